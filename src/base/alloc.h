@@ -1,0 +1,25 @@
+/*
+ * Allocation that cannot fail: out of memory aborts. That is safe because the crash handler
+ * restores the terminal and the guardian restores tracefs.
+ */
+#pragma once
+
+#include <stdarg.h>
+#include <stddef.h>
+#include <stdlib.h>
+#include <sys/param.h>
+
+#define ARRAY_SIZE(array) (sizeof(array) / sizeof((array)[0]))
+#define NEW(type) ((type *)xcalloc(1, sizeof(type)))
+#define PRINTF_LIKE(text, first) __attribute__((format(printf, text, first)))
+#define NEVER_NULL __attribute__((returns_nonnull))
+#define UNUSED __attribute__((unused))
+
+NEVER_NULL void *xmalloc(size_t size);
+NEVER_NULL void *xcalloc(size_t count, size_t size);
+NEVER_NULL void *xrealloc(void *memory, size_t count, size_t size);
+NEVER_NULL void *xmemdup(const void *memory, size_t size);
+NEVER_NULL char *xstrdup(const char *text);
+NEVER_NULL char *xstrndup(const char *text, size_t length);
+NEVER_NULL PRINTF_LIKE(1, 2) char *xasprintf(const char *format, ...);
+NEVER_NULL PRINTF_LIKE(1, 0) char *xvasprintf(const char *format, va_list arguments);

@@ -1,0 +1,131 @@
+#include "base/file.h"
+
+#include "base/text.h"
+
+#include <errno.h>
+#include <linux/openat2.h>
+#include <sys/eventfd.h>
+#include <sys/stat.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+char *file_read_rest(int fd, size_t *size)
+{
+	text_buffer text = { 0 };
+
+	for (;;) {
+		vec_reserve(&text, text.count + 4096);
+
+		ssize_t got = read(fd, text.items + text.count, text.capacity - text.count);
+		if (!got)
+			break;
+		if (got < 0 && errno != EINTR) {
+			vec_free(&text);
+			return NULL;
+		}
+		text.count += (size_t)MAX(got, 0);
+	}
+	if (size)
+		*size = text.count;
+	return text_finish(&text);
+}
+
+char *file_read(int directory, const char *format, ...)
+{
+	char path[PATH_MAX];
+	va_list arguments;
+
+	va_start(arguments, format);
+	vsnprintf(path, sizeof(path), format, arguments);
+	va_end(arguments);
+
+	int fd = openat(directory, path, O_RDONLY | O_CLOEXEC);
+	char *text = fd < 0 ? NULL : file_read_rest(fd, NULL);
+	file_close(&fd);
+	return text;
+}
+
+int64_t file_read_number(int directory, const char *path, int64_t fallback)
+{
+	char *text = file_read(directory, "%s", path), *end = text;
+	int64_t number = text ? strtoll(text, &end, 10) : 0;
+
+	if (end == text)
+		number = fallback;
+	free(text);
+	return number;
+}
+
+bool file_write_all(int fd, const void *bytes, size_t size)
+{
+	for (size_t done = 0; done < size;) {
+		ssize_t written = write(fd, (const char *)bytes + done, size - done);
+
+		if (!written)
+			errno = EIO;
+		if (written <= 0 && errno != EINTR)
+			return false;
+		done += (size_t)MAX(written, 0);
+	}
+	return true;
+}
+
+static int open_handle(int root, const char *path)
+{
+	struct open_how how = { .flags = O_PATH | O_CLOEXEC, .resolve = RESOLVE_IN_ROOT };
+
+	if (root == AT_FDCWD)
+		return open(path, O_PATH | O_CLOEXEC);
+
+	int handle = (int)syscall(SYS_openat2, root, path, &how, sizeof(how));
+	if (handle < 0 && errno == ENOSYS) /* before Linux 5.6 */
+		handle = openat(root, path + strspn(path, "/"), O_PATH | O_CLOEXEC | O_NOFOLLOW);
+	return handle;
+}
+
+int file_open_regular(int root, const char *format, ...)
+{
+	char path[PATH_MAX];
+	struct stat status;
+	va_list arguments;
+	int fd = -1;
+
+	va_start(arguments, format);
+	vsnprintf(path, sizeof(path), format, arguments);
+	va_end(arguments);
+
+	/* O_PATH first: merely opening a device can have effects, and a FIFO would block. */
+	int handle = open_handle(root, path);
+	if (handle < 0)
+		return -1;
+	if (!fstat(handle, &status) && S_ISREG(status.st_mode)) {
+		snprintf(path, sizeof(path), "/proc/self/fd/%d", handle);
+		fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+	} else {
+		errno = EINVAL;
+	}
+	file_close(&handle);
+	return fd;
+}
+
+void file_close(int *fd)
+{
+	int cause = errno;
+
+	if (*fd >= 0)
+		close(*fd);
+	*fd = -1;
+	errno = cause;
+}
+
+void file_signal(int event_fd)
+{
+	eventfd_write(event_fd, 1);
+}
+
+void file_clear_signal(int event_fd)
+{
+	eventfd_t count;
+
+	eventfd_read(event_fd, &count);
+}

@@ -1,0 +1,26 @@
+/* Small helpers over file descriptors. On failure they leave the cause in errno. */
+#pragma once
+
+#include "base/alloc.h"
+
+#include <fcntl.h>
+#include <stdbool.h>
+#include <stdint.h>
+
+/* All that is left of the file, with a NUL after it, or NULL. `size` may be NULL. */
+char *file_read_rest(int fd, size_t *size);
+/* The text of the file at a formatted path, relative to `directory` (or AT_FDCWD), or NULL. */
+PRINTF_LIKE(2, 3) char *file_read(int directory, const char *format, ...);
+/* The number that a file starts with, or `fallback`. */
+int64_t file_read_number(int directory, const char *path, int64_t fallback);
+bool file_write_all(int fd, const void *bytes, size_t size);
+/*
+ * Opens a file that someone else controls, for reading. A FIFO or a device is never opened.
+ * Unless `root` is AT_FDCWD, the path and its symbolic links cannot leave that directory.
+ */
+PRINTF_LIKE(2, 3) int file_open_regular(int root, const char *format, ...);
+/* Closes `*fd` if it is open, sets it to -1 and keeps errno. */
+void file_close(int *fd);
+/* Makes an eventfd readable, and unreadable again. */
+void file_signal(int event_fd);
+void file_clear_signal(int event_fd);

@@ -1,0 +1,132 @@
+#include "base/map.h"
+
+#include "base/alloc.h"
+
+#include <string.h>
+
+static size_t home_slot(const struct map *map, uint64_t key)
+{
+	return hash_mix(0, key) & (map->capacity - 1);
+}
+
+/* The slot that holds `key`, or the empty one where it belongs. */
+static struct map_entry *probe(const struct map *map, uint64_t key)
+{
+	if (!key)
+		return &map->entries[map->capacity];
+
+	size_t slot = home_slot(map, key);
+	while (map->entries[slot].key && map->entries[slot].key != key)
+		slot = (slot + 1) & (map->capacity - 1);
+	return &map->entries[slot];
+}
+
+static bool is_used(const struct map *map, const struct map_entry *entry)
+{
+	return entry->key || (map->has_zero_key && entry == &map->entries[map->capacity]);
+}
+
+static void grow(struct map *map)
+{
+	struct map old = *map;
+
+	map->capacity = MAX(old.capacity * 2, 8);
+	map->entries = xcalloc(map->capacity + 1, sizeof(*map->entries));
+	map_foreach(entry, &old)
+		*probe(map, entry->key) = *entry;
+	free(old.entries);
+}
+
+struct map_entry *map_find(const struct map *map, uint64_t key)
+{
+	if (!map->count)
+		return NULL;
+
+	struct map_entry *entry = probe(map, key);
+	return is_used(map, entry) ? entry : NULL;
+}
+
+struct map_entry *map_insert(struct map *map, uint64_t key)
+{
+	if (map->count * 4 >= map->capacity * 3)
+		grow(map);
+
+	struct map_entry *entry = probe(map, key);
+	if (!is_used(map, entry)) {
+		*entry = (struct map_entry){ .key = key };
+		map->has_zero_key |= !key;
+		map->count++;
+	}
+	return entry;
+}
+
+void map_remove(struct map *map, uint64_t key)
+{
+	const struct map_entry *entry = map_find(map, key);
+
+	if (!entry)
+		return;
+	map->count--;
+	if (!key) {
+		map->has_zero_key = false;
+		return;
+	}
+
+	/* Pull back later entries of the run, so that no search stops at the hole. */
+	size_t mask = map->capacity - 1, hole = (size_t)(entry - map->entries);
+	for (size_t slot = (hole + 1) & mask; map->entries[slot].key; slot = (slot + 1) & mask) {
+		size_t distance = (slot - home_slot(map, map->entries[slot].key)) & mask;
+
+		if (distance >= ((slot - hole) & mask)) {
+			map->entries[hole] = map->entries[slot];
+			hole = slot;
+		}
+	}
+	map->entries[hole].key = 0;
+}
+
+struct map_entry *map_next(const struct map *map, struct map_entry *previous)
+{
+	if (!map->entries)
+		return NULL;
+	for (struct map_entry *entry = previous ? previous + 1 : map->entries;
+	     entry <= &map->entries[map->capacity]; entry++)
+		if (is_used(map, entry))
+			return entry;
+	return NULL;
+}
+
+struct map map_copy(const struct map *map)
+{
+	struct map copy = *map;
+
+	if (map->entries)
+		copy.entries = xmemdup(map->entries, (map->capacity + 1) * sizeof(*map->entries));
+	return copy;
+}
+
+void map_free(struct map *map)
+{
+	free(map->entries);
+	*map = (struct map){ 0 };
+}
+
+void map_free_pointers(struct map *map)
+{
+	map_foreach(entry, map)
+		free(entry->pointer);
+	map_free(map);
+}
+
+uint64_t hash_text(uint64_t hash, const char *text)
+{
+	size_t length = strlen(text);
+
+	for (size_t done = 0; done < length; done += sizeof(uint64_t)) {
+		uint64_t word = 0;
+
+		memcpy(&word, text + done, MIN(sizeof(word), length - done));
+		hash = hash_mix(hash, word);
+	}
+	return hash_mix(hash, length);
+}

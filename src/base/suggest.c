@@ -1,0 +1,82 @@
+#include "base/suggest.h"
+
+#include "base/text.h"
+
+enum {
+	LONGEST_COMPARED = 100
+};
+
+static size_t edit_distance(const char *a, size_t a_length, const char *b, size_t b_length)
+{
+	size_t row[LONGEST_COMPARED + 1];
+
+	for (size_t j = 0; j <= b_length; j++)
+		row[j] = j;
+	for (size_t i = 1; i <= a_length; i++) {
+		size_t diagonal = row[0];
+
+		row[0] = i;
+		for (size_t j = 1; j <= b_length; j++) {
+			size_t replaced = diagonal + (a[i - 1] != b[j - 1]);
+
+			diagonal = row[j];
+			row[j] = MIN(replaced, MIN(row[j], row[j - 1]) + 1);
+		}
+	}
+	return row[b_length];
+}
+
+/* Typing slips rank first, then longer names that contain the wanted one. */
+static size_t distance_to(const char *wanted, const char *candidate)
+{
+	/* A parameter list counts only if the user typed one. */
+	size_t length = strchr(wanted, '(') ? strlen(candidate) : strcspn(candidate, "(");
+	size_t wanted_length = strlen(wanted);
+	size_t tolerated = MIN(1 + wanted_length / 4, 3);
+
+	if (MAX(length, wanted_length) > LONGEST_COMPARED)
+		return SIZE_MAX;
+	if (MAX(length, wanted_length) - MIN(length, wanted_length) <= tolerated) {
+		size_t distance = edit_distance(wanted, wanted_length, candidate, length);
+
+		if (distance <= tolerated)
+			return distance;
+	}
+	return wanted_length >= 3 && strcasestr(candidate, wanted) ? length + tolerated : SIZE_MAX;
+}
+
+void suggest_consider(struct suggestions *suggestions, const char *candidate)
+{
+	size_t distance = distance_to(suggestions->wanted, candidate), place = 0;
+
+	if (distance == SIZE_MAX)
+		return;
+	for (; place < suggestions->count && suggestions->best[place].distance <= distance; place++)
+		if (!strcmp(suggestions->best[place].name, candidate))
+			return;
+	if (place == SUGGESTION_COUNT)
+		return;
+	suggestions->count = MIN(suggestions->count + 1, SUGGESTION_COUNT);
+	for (size_t i = suggestions->count - 1; i > place; i--)
+		suggestions->best[i] = suggestions->best[i - 1];
+	text_copy(suggestions->best[place].name, candidate);
+	suggestions->best[place].distance = distance;
+}
+
+const char *suggest_phrase(struct suggestions *suggestions)
+{
+	text_buffer phrase = { 0 };
+
+	for (size_t i = 0; i < suggestions->count; i++) {
+		bool last = i + 1 == suggestions->count;
+
+		text_append(&phrase, "%s%s%s",
+			    !i	   ? "; did you mean "
+			    : last ? " or "
+				   : ", ",
+			    suggestions->best[i].name, last ? "?" : "");
+	}
+	text_copy(suggestions->phrase, phrase.count ? phrase.items : "");
+	vec_free(&phrase);
+	return suggestions->phrase;
+}
