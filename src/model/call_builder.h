@@ -1,0 +1,72 @@
+/*
+ * Joins entry and exit records, in time order, into whole calls of a root. A call with any end
+ * missing is dropped and counted: it is never patched up or joined to another.
+ */
+#pragma once
+
+#include "base/map.h"
+#include "base/vec.h"
+
+enum trace_kind {
+	TRACE_ENTRY,
+	TRACE_EXIT,
+	TRACE_HIT, /* of the flat tracer */
+	TRACE_GAP, /* records are missing from now until `time` */
+};
+
+/* The kernel's flags in a trace record. */
+enum trace_flag {
+	TRACE_IRQS_OFF = 0x01,
+	TRACE_NEED_RESCHED = 0x04,
+	TRACE_HARD_IRQ = 0x08,
+	TRACE_SOFT_IRQ = 0x10,
+	TRACE_PREEMPT_RESCHED = 0x20,
+	TRACE_NMI = 0x40,
+	TRACE_BH_OFF = 0x80,
+};
+
+struct trace_record {
+	enum trace_kind kind;
+	uint64_t time;
+	uint32_t cpu, tid;
+	uint8_t flags, preempt_count;
+	int32_t depth;
+	uint32_t function, caller; /* an exit's function may be 0, for unknown */
+	bool is_root;		   /* the function is one of the roots */
+	bool is_interrupt_edge; /* the function belongs to an interrupt, though its flags do not say
+				   so */
+	uint64_t duration;	/* of an exit */
+	uint64_t lost;		/* in a gap; 0 if unknown */
+};
+
+/* The same layout as the steps of a kept call. */
+struct call_step {
+	uint64_t function, depth, start, duration, self;
+};
+
+struct traced_call {
+	uint64_t start, end;
+	uint32_t tid, cpu;
+	bool overflowed; /* too many callees: the later ones count as their callers' self time */
+	VEC(struct call_step) steps;
+};
+
+typedef void call_handler(void *context, const struct traced_call *call);
+typedef void trace_handler(void *context, const struct trace_record *record);
+
+/* Start with the first group set and the rest zero. */
+struct call_builder {
+	call_handler *handle;
+	void *context;
+	bool any_root; /* every outermost call is a root */
+	bool with_interrupts;
+
+	uint64_t dropped;
+	uint64_t gap_end;
+	struct map open; /* by thread */
+	struct open_call *spare;
+};
+
+void call_builder_add(struct call_builder *builder, const struct trace_record *record);
+/* Drops the calls that are still open, and frees all memory. The builder stays usable. */
+void call_builder_drop_open(struct call_builder *builder);

@@ -1,0 +1,155 @@
+#include "model/catalog.h"
+
+#include "base/text.h"
+
+enum {
+	MAX_INLINE_DEPTH = 256
+};
+
+void catalog_init(struct catalog *catalog)
+{
+	*catalog = (struct catalog){ 0 };
+	vec_extend(&catalog->images, 1);
+	vec_extend(&catalog->functions, 1);
+	vec_extend(&catalog->tasks, 1);
+	vec_extend(&catalog->locations, 1);
+	vec_extend(&catalog->stacks, 1);
+	vec_extend(&catalog->paths, 1);
+}
+
+void catalog_free(struct catalog *catalog)
+{
+	vec_free(&catalog->images);
+	vec_free(&catalog->functions);
+	vec_free(&catalog->tasks);
+	vec_free(&catalog->locations);
+	vec_free(&catalog->stacks);
+	vec_free(&catalog->paths);
+	map_free(&catalog->texts);
+	arena_free(&catalog->arena);
+}
+
+const char *catalog_text(struct catalog *catalog, const char *text)
+{
+	struct map_entry *entry = map_insert(&catalog->texts, hash_text(0, text));
+
+	if (!entry->pointer) {
+		char *clean = text_sanitize(text);
+
+		entry->pointer = arena_text(&catalog->arena, clean);
+		free(clean);
+	}
+	return entry->pointer;
+}
+
+static bool define_image(struct catalog *catalog, struct image image)
+{
+	if (image.id != catalog->images.count)
+		return false;
+	image.name = catalog_text(catalog, image.name);
+	image.path = catalog_text(catalog, image.path);
+	image.build_id = catalog_text(catalog, image.build_id);
+	vec_push(&catalog->images, arena_copy(&catalog->arena, &image, sizeof(image)));
+	return true;
+}
+
+static bool define_function(struct catalog *catalog, struct function function)
+{
+	if (function.id != catalog->functions.count ||
+	    !catalog_has(&catalog->images, function.image_id))
+		return false;
+	function.image = catalog->images.items[function.image_id];
+	function.name = catalog_text(catalog, function.name);
+	function.note = catalog_text(catalog, function.note);
+	vec_push(&catalog->functions, arena_copy(&catalog->arena, &function, sizeof(function)));
+	return true;
+}
+
+static bool define_task(struct catalog *catalog, struct task task)
+{
+	if (task.id != catalog->tasks.count)
+		return false;
+	task.comm = catalog_text(catalog, task.comm);
+	task.process_comm = catalog_text(catalog, task.process_comm);
+	task.cgroup = catalog_text(catalog, task.cgroup);
+	vec_push(&catalog->tasks, arena_copy(&catalog->arena, &task, sizeof(task)));
+	return true;
+}
+
+static bool define_location(struct catalog *catalog, struct location location)
+{
+	struct numbers *functions = &location.functions;
+
+	if (!location.id || location.id > catalog->locations.count || !functions->count ||
+	    functions->count > MAX_INLINE_DEPTH ||
+	    !catalog_has(&catalog->images, location.image_id))
+		return false;
+	for (size_t i = 0; i < functions->count; i++)
+		if (!catalog_has(&catalog->functions, functions->items[i]))
+			return false;
+	functions->items =
+		arena_copy(&catalog->arena, functions->items, functions->count * sizeof(uint64_t));
+	vec_extend(&catalog->locations, location.id + 1);
+	catalog->locations.items[location.id] = location;
+	return true;
+}
+
+static bool define_stack(struct catalog *catalog, struct stack stack)
+{
+	if (stack.id != catalog->stacks.count || stack.parent >= stack.id ||
+	    !catalog_has(&catalog->locations, stack.location))
+		return false;
+
+	struct catalog_stack parent = catalog->stacks.items[stack.parent];
+	if (parent.depth >= MAX_STACK_DEPTH)
+		return false;
+	vec_push(&catalog->stacks, { stack.parent, stack.location, (uint16_t)(parent.depth + 1),
+				     (uint16_t)(parent.flags | stack.flags) });
+	return true;
+}
+
+static bool define_path(struct catalog *catalog, struct call_path path)
+{
+	if (path.id != catalog->paths.count || path.parent >= path.id ||
+	    !catalog_has(&catalog->functions, path.function))
+		return false;
+
+	uint32_t depth = catalog->paths.items[path.parent].depth + 1;
+	if (depth > MAX_STACK_DEPTH)
+		return false;
+	vec_push(&catalog->paths, { path.parent, depth, catalog->functions.items[path.function] });
+	return true;
+}
+
+bool catalog_define(struct catalog *catalog, const struct event *event)
+{
+	switch (event->kind) {
+	case EVENT_IMAGE:
+		return define_image(catalog, event->image);
+	case EVENT_FUNCTION:
+		return define_function(catalog, event->function);
+	case EVENT_TASK:
+		return define_task(catalog, event->task);
+	case EVENT_LOCATION:
+		return define_location(catalog, event->location);
+	case EVENT_STACK:
+		return define_stack(catalog, event->stack);
+	case EVENT_CALL_PATH:
+		return define_path(catalog, event->call_path);
+	default:
+		return false;
+	}
+}
+
+void catalog_expand(const struct catalog *catalog, uint32_t stack, bool with_inlined,
+		    function_vec *frames)
+{
+	frames->count = 0;
+	for (; stack; stack = catalog->stacks.items[stack].parent) {
+		struct numbers functions =
+			catalog->locations.items[catalog->stacks.items[stack].location].functions;
+
+		for (size_t i = with_inlined ? functions.count : 1; i--;)
+			vec_push(frames, catalog->functions.items[functions.items[i]]);
+	}
+}

@@ -1,0 +1,51 @@
+/*
+ * The things that events define, by id. Images, functions, tasks and their strings never change
+ * or move, so a snapshot may point at them from another thread. All strings are sanitised.
+ */
+#pragma once
+
+#include "base/arena.h"
+#include "base/map.h"
+#include "base/vec.h"
+#include "model/event.h"
+
+/* Deeper stacks and call paths are refused, which bounds every walk over them. */
+enum {
+	MAX_STACK_DEPTH = 4096
+};
+
+typedef VEC(const struct function *) function_vec;
+
+struct catalog_stack {
+	uint32_t parent, location;
+	uint16_t depth, flags;
+};
+
+struct catalog_path {
+	uint32_t parent, depth;
+	const struct function *function;
+};
+
+/* Item 0 of each table is an unused blank. */
+struct catalog {
+	struct arena arena;
+	struct map texts;
+	VEC(const struct image *) images;
+	function_vec functions;
+	VEC(const struct task *) tasks;
+	VEC(struct location) locations;
+	VEC(struct catalog_stack) stacks;
+	VEC(struct catalog_path) paths;
+};
+
+#define catalog_has(table, id) ((id) && (id) < (table)->count)
+
+void catalog_init(struct catalog *catalog);
+void catalog_free(struct catalog *catalog);
+/* False if the event is no definition, or refers to something undefined. */
+bool catalog_define(struct catalog *catalog, const struct event *event);
+/* The sanitised, shared copy of `text`. */
+const char *catalog_text(struct catalog *catalog, const char *text);
+/* Replaces `frames` with the stack's functions, innermost first. */
+void catalog_expand(const struct catalog *catalog, uint32_t stack, bool with_inlined,
+		    function_vec *frames);

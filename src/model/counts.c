@@ -1,0 +1,223 @@
+#include "model/counts.h"
+
+#include "base/clock.h"
+
+static void tally_free(struct tally *tally)
+{
+	for (size_t i = 0; i < COUNTER_COUNT; i++)
+		map_free(&tally->counters[i]);
+	*tally = (struct tally){ 0 };
+}
+
+static void tally_copy(struct tally *copy, const struct tally *tally)
+{
+	*copy = *tally;
+	for (size_t i = 0; i < COUNTER_COUNT; i++)
+		copy->counters[i] = map_copy(&tally->counters[i]);
+}
+
+static void tally_count(struct tally *tally, enum counter counter, uint64_t key, uint64_t amount)
+{
+	map_insert(&tally->counters[counter], key)->value += amount;
+}
+
+static void tally_add(struct tally *tally, const struct event *event)
+{
+	switch (event->kind) {
+	case EVENT_SAMPLE:
+		tally_count(tally, COUNTER_SAMPLE_WEIGHT,
+			    pair_key(event->sample.task, event->sample.stack),
+			    event->sample.weight);
+		tally->samples++;
+		tally->weight += event->sample.weight;
+		break;
+	case EVENT_PATH_TIMING:
+		tally_count(tally, COUNTER_PATH_CALLS, event->path_timing.path,
+			    event->path_timing.calls);
+		break;
+	case EVENT_FUNCTION_CALLS:
+		tally_count(tally, COUNTER_FUNCTION_CALLS,
+			    pair_key(event->function_calls.function, event->function_calls.caller),
+			    event->function_calls.calls);
+		break;
+	case EVENT_PROBE_HITS:
+		tally_count(tally, COUNTER_PROBE_HITS,
+			    pair_key(event->probe_hits.probe, event->probe_hits.stack),
+			    event->probe_hits.calls);
+		break;
+	case EVENT_LOSS:
+		tally->losses[event->loss.kind] += event->loss.count;
+		break;
+	case EVENT_TICK:
+		tally->cpu.own_cpu += event->tick.own_cpu;
+		tally->cpu.tracing_cpu += event->tick.tracing_cpu;
+		tally->cpu.idle_cpu += event->tick.idle_cpu;
+		tally->cpu.all_cpu += event->tick.all_cpu;
+		break;
+	default:
+		break;
+	}
+}
+
+/* A second includes its end, so that what a tick sums up falls into the second that it closes. */
+static uint64_t second_of(uint64_t time)
+{
+	return time ? (time - 1) / SECOND : 0;
+}
+
+static void add_to_tallies(struct counts *counts, const struct event *event)
+{
+	uint64_t second = second_of(event->time);
+	struct tally *slot = &counts->seconds[second % TALLY_SLOTS];
+
+	if (slot->second < second) {
+		tally_free(slot);
+		slot->second = second;
+	}
+	if (slot->second == second)
+		tally_add(slot, event);
+	tally_add(&counts->total, event);
+}
+
+static void keep_slow_call(struct counts *counts, uint64_t time, struct kept_call call)
+{
+	struct slow_call *fastest = NULL;
+	const uint64_t *root = call.steps.items;
+	size_t rivals = 0;
+
+	vec_foreach(rival, &counts->slow_calls) {
+		const uint64_t *other = rival->call.steps.items;
+
+		if (other[STEP_FUNCTION] != root[STEP_FUNCTION])
+			continue;
+		rivals++;
+		if (!fastest || other[STEP_DURATION] < fastest->call.steps.items[STEP_DURATION])
+			fastest = rival;
+	}
+	if (rivals >= KEPT_CALLS_PER_ROOT) {
+		if (fastest->call.steps.items[STEP_DURATION] >= root[STEP_DURATION])
+			return;
+		free((void *)fastest->call.steps.items);
+		vec_erase(&counts->slow_calls, (size_t)(fastest - counts->slow_calls.items), 1);
+	}
+	call.steps.items = xmemdup(root, call.steps.count * sizeof(*root));
+	vec_push(&counts->slow_calls, { time, call });
+}
+
+static void keep_recent_hit(struct counts *counts, const struct function_hit *hit)
+{
+	uint64_t serial =
+		counts->recent_hits.count ? vec_last(&counts->recent_hits)->serial + 1 : 1;
+
+	if (counts->recent_hits.count == 2 * (size_t)RECENT_HIT_COUNT)
+		vec_erase(&counts->recent_hits, 0, RECENT_HIT_COUNT);
+	vec_push(&counts->recent_hits, { serial, *hit });
+}
+
+void counts_add(struct counts *counts, const struct event *event)
+{
+	if (event->time < counts->since)
+		return;
+	switch (event->kind) {
+	case EVENT_KEPT_CALL:
+		keep_slow_call(counts, event->time, event->kept_call);
+		return;
+	case EVENT_FUNCTION_HIT:
+		keep_recent_hit(counts, &event->function_hit);
+		return;
+	case EVENT_PATH_TIMING:
+		vec_extend(&counts->timings, (size_t)event->path_timing.path + 1);
+		timing_add(&counts->timings.items[event->path_timing.path], &event->path_timing);
+		break;
+	case EVENT_FUNCTION_CALLS:
+		counts->function_call_flags |= event->function_calls.flags;
+		break;
+	case EVENT_TICK:
+		counts->now = MAX(counts->now, event->time);
+		break;
+	default:
+		break;
+	}
+	add_to_tallies(counts, event);
+}
+
+static void tally_clear_tracing(struct tally *tally)
+{
+	map_free(&tally->counters[COUNTER_PATH_CALLS]);
+	map_free(&tally->counters[COUNTER_FUNCTION_CALLS]);
+	tally->losses[LOSS_TRACE_EVENTS] = tally->losses[LOSS_CALLS] = tally->cpu.tracing_cpu = 0;
+}
+
+void counts_clear_tracing(struct counts *counts, uint64_t time)
+{
+	tally_clear_tracing(&counts->total);
+	for (size_t i = 0; i < TALLY_SLOTS; i++)
+		tally_clear_tracing(&counts->seconds[i]);
+	vec_foreach(timing, &counts->timings)
+		vec_free(&timing->buckets);
+	vec_foreach(slow, &counts->slow_calls)
+		free((void *)slow->call.steps.items);
+	vec_free(&counts->timings);
+	vec_free(&counts->slow_calls);
+	vec_free(&counts->recent_hits);
+	counts->function_call_flags = 0;
+	counts->tracing_since = time;
+}
+
+void counts_copy(struct counts *copy, const struct counts *counts)
+{
+	*copy = (struct counts){ .since = counts->since,
+				 .now = counts->now,
+				 .tracing_since = counts->tracing_since,
+				 .function_call_flags = counts->function_call_flags };
+	tally_copy(&copy->total, &counts->total);
+	for (size_t i = 0; i < TALLY_SLOTS; i++)
+		tally_copy(&copy->seconds[i], &counts->seconds[i]);
+	vec_extend(&copy->timings, counts->timings.count);
+	for (uint32_t path = 0; path < counts->timings.count; path++) {
+		struct path_timing timing = timing_as_event(&counts->timings.items[path], path);
+
+		timing_add(&copy->timings.items[path], &timing);
+	}
+	vec_foreach(slow, &counts->slow_calls)
+		keep_slow_call(copy, slow->time, slow->call);
+	vec_append(&copy->recent_hits, counts->recent_hits.items, counts->recent_hits.count);
+}
+
+void counts_free(struct counts *counts)
+{
+	counts_clear_tracing(counts, 0);
+	tally_free(&counts->total);
+	for (size_t i = 0; i < TALLY_SLOTS; i++)
+		tally_free(&counts->seconds[i]);
+	*counts = (struct counts){ 0 };
+}
+
+struct window counts_window(const struct counts *counts)
+{
+	struct window window = { .start = counts->now, .end = counts->now };
+	uint64_t last = second_of(counts->now);
+
+	for (uint64_t age = 0; age < WINDOW_SECONDS && age <= last; age++) {
+		uint64_t second = last - age, place = WINDOW_SECONDS - 1 - age;
+		uint64_t start = MAX(second * SECOND, counts->since);
+		const struct tally *slot = &counts->seconds[second % TALLY_SLOTS];
+
+		if (start >= window.start)
+			break;
+		window.seconds[place] = slot->second == second ? slot : NULL;
+		window.durations[place] = window.start - start;
+		window.start = start;
+	}
+	return window;
+}
+
+double window_rate(const struct window *window, enum counter counter, uint64_t key, uint64_t since)
+{
+	uint64_t start = MAX(window->start, since), count = 0;
+
+	for (size_t i = 0; i < WINDOW_SECONDS; i++)
+		if (window->seconds[i])
+			count += map_value(&window->seconds[i]->counters[counter], key);
+	return start < window->end ? (double)count * SECOND / (double)(window->end - start) : 0;
+}

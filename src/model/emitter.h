@@ -1,0 +1,34 @@
+/* A source's end of the event stream: hands out ids, and defines each thing on first use. */
+#pragma once
+
+#include "base/alloc.h"
+#include "base/map.h"
+#include "model/event.h"
+
+/* Start with `handle` and `context` set and the rest zero. */
+struct emitter {
+	event_handler *handle;
+	void *context;
+	struct map images, functions, stacks, tasks, paths, markers;
+	uint32_t location_count;
+	uint64_t last_status[SOURCE_COUNT];
+};
+
+void emitter_free(struct emitter *emitter);
+void emit(const struct emitter *emitter, struct event event);
+
+/* Each returns the id of its argument, whose own `id` is ignored. NULL strings count as "". */
+uint32_t emit_image(struct emitter *emitter, struct image image);
+uint32_t emit_function(struct emitter *emitter, struct function function);
+uint32_t emit_task(struct emitter *emitter, struct task task);
+uint32_t emit_stack(struct emitter *emitter, uint32_t parent, uint32_t location);
+uint32_t emit_call_path(struct emitter *emitter, uint32_t parent, uint32_t function);
+/* Defines a new location if `location.id` is 0, and else renames that one. */
+uint32_t emit_location(struct emitter *emitter, struct location location);
+/* A one-frame stack that stands for what is missing, with `note` saying why. */
+uint32_t emit_marker_stack(struct emitter *emitter, const char *name, const char *note);
+uint32_t emit_truncated_root(struct emitter *emitter);
+
+void emit_loss(const struct emitter *emitter, uint64_t time, enum loss_kind kind, uint64_t count);
+/* Does nothing if the status is unchanged. */
+void emit_status(struct emitter *emitter, uint64_t time, struct status status);

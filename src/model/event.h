@@ -1,0 +1,246 @@
+/*
+ * Everything that a source can say. A recording is these events on disk, so the numbers in the
+ * enums are part of the file format (doc/recording.md): add to them, never renumber.
+ *
+ * Ids count from 1 in order of definition, and 0 means none. Times are nanoseconds since the
+ * session began. Strings are never NULL, and belong to the sender.
+ */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+struct numbers {
+	const uint64_t *items;
+	size_t count;
+};
+
+struct session {
+	uint64_t started; /* nanoseconds since 1970 */
+	const char *host, *kernel, *machine;
+};
+
+enum image_kind {
+	IMAGE_FILE,
+	IMAGE_KERNEL,
+	IMAGE_JIT,
+	IMAGE_NONE
+};
+
+struct image {
+	uint32_t id, kind;
+	const char *name, *path, *build_id;
+};
+
+enum function_flag {
+	FUNCTION_INLINED = 1 << 0,
+	FUNCTION_UNNAMED = 1 << 1,   /* `note` says why */
+	FUNCTION_MARKER = 1 << 2,    /* not code: [truncated] and its like */
+	FUNCTION_INTERRUPT = 1 << 3, /* the kernel's way into or out of an interrupt */
+};
+
+struct function {
+	uint32_t id, image_id, flags;
+	uint64_t address; /* as linked; 0 where the name alone identifies it */
+	const char *name, *note;
+	const struct image *image; /* filled in by the catalog */
+};
+
+/* A code address. It is defined again whenever better names arrive. */
+struct location {
+	uint32_t id, image_id;
+	uint64_t address;
+	struct numbers
+		functions; /* the real function, then those inlined into it, outermost first */
+};
+
+enum stack_flag {
+	STACK_TRUNCATED = 1 << 0
+};
+
+/* A stack is its innermost location on top of a shorter stack. */
+struct stack {
+	uint32_t id, parent, location;
+	uint32_t flags; /* those of the root hold for the whole stack */
+};
+
+enum task_flag {
+	TASK_IDLE = 1 << 0
+};
+
+/* A thread under one name. `birth` tells apart processes that had the same PID. */
+struct task {
+	uint32_t id, pid, tid, birth, flags;
+	const char *comm, *process_comm, *cgroup;
+};
+
+struct sample {
+	uint32_t task, stack;
+	uint64_t weight;
+};
+
+enum loss_kind {
+	LOSS_SAMPLES,
+	LOSS_PROCESS_RECORDS, /* forks, execs and mappings */
+	LOSS_THROTTLES,
+	LOSS_TRACE_EVENTS,
+	LOSS_CALLS, /* traced calls with a missing end */
+	LOSS_KIND_COUNT
+};
+
+struct loss {
+	uint32_t kind;
+	uint64_t count;
+};
+
+/* Moves the clock on. The figures are for the time since the last tick. */
+struct tick {
+	uint64_t own_cpu, tracing_cpu;
+	uint64_t idle_cpu, all_cpu;
+};
+
+enum source {
+	SOURCE_SCOPE,
+	SOURCE_SAMPLING,
+	SOURCE_SYMBOLS,
+	SOURCE_TRACING,
+	SOURCE_PROBES,
+	SOURCE_COUNT
+};
+enum source_state {
+	STATE_OFF,
+	STATE_STARTING,
+	STATE_RUNNING,
+	STATE_PAUSED,
+	STATE_ENDED,
+	STATE_FAILED
+};
+
+enum status_flag {
+	STATUS_FLAT = 1 << 0, /* the function tracer, not the graph */
+	STATUS_NARROWED = 1 << 1,
+	STATUS_INTERRUPTED = 1 << 2, /* tracing stopped for a while, so counts are too low */
+};
+
+struct status {
+	uint32_t source, state, flags;
+	uint32_t generation; /* of tracing: a new one starts its counts from zero */
+	const char *summary, *problem;
+};
+
+enum message_level {
+	MESSAGE_INFO,
+	MESSAGE_PROBLEM,
+	MESSAGE_OUTPUT,
+	MESSAGE_DEBUG
+};
+
+struct message {
+	uint32_t level;
+	const char *text;
+};
+
+/* A node of the timed call tree. */
+struct call_path {
+	uint32_t id, parent, function;
+};
+
+enum count_flag {
+	COUNT_ESTIMATED = 1 << 0, /* scaled up from slices of time */
+	COUNT_PARTIAL = 1 << 1,	  /* some calls may be missing */
+};
+
+struct path_timing {
+	uint32_t path, flags;
+	uint64_t calls, total, self, max;
+	struct numbers histogram; /* pairs: longest duration of a bucket, calls in it */
+};
+
+enum step_field {
+	STEP_FUNCTION,
+	STEP_DEPTH,
+	STEP_START,
+	STEP_DURATION,
+	STEP_SELF,
+	STEP_FIELDS
+};
+
+/* One call of a root as it ran. The event's time is its start. */
+struct kept_call {
+	uint32_t tid, cpu, flags;
+	const char *comm;
+	struct numbers steps; /* STEP_FIELDS numbers for each call, in order of entry */
+};
+
+struct function_calls {
+	uint32_t function, caller, flags;
+	uint64_t calls;
+};
+
+/* One line of the flat tracer's event list. */
+struct function_hit {
+	uint32_t function, caller, tid, cpu;
+	uint64_t kernel_time;
+	const char *comm, *context;
+};
+
+struct probe {
+	uint32_t id, function, state, flags;
+	const char *note;
+};
+
+struct probe_hits {
+	uint32_t probe, stack;
+	uint64_t calls;
+};
+
+enum event_kind {
+	EVENT_SESSION = 1,
+	EVENT_IMAGE,
+	EVENT_FUNCTION,
+	EVENT_LOCATION,
+	EVENT_STACK,
+	EVENT_TASK,
+	EVENT_SAMPLE,
+	EVENT_LOSS,
+	EVENT_TICK,
+	EVENT_STATUS,
+	EVENT_MESSAGE,
+	EVENT_CALL_PATH,
+	EVENT_PATH_TIMING,
+	EVENT_KEPT_CALL,
+	EVENT_FUNCTION_CALLS,
+	EVENT_FUNCTION_HIT,
+	EVENT_PROBE,
+	EVENT_PROBE_HITS,
+	EVENT_KIND_LIMIT
+};
+
+struct event {
+	enum event_kind kind;
+	uint64_t time; /* 0 for a definition */
+	union {
+		struct session session;
+		struct image image;
+		struct function function;
+		struct location location;
+		struct stack stack;
+		struct task task;
+		struct sample sample;
+		struct loss loss;
+		struct tick tick;
+		struct status status;
+		struct message message;
+		struct call_path call_path;
+		struct path_timing path_timing;
+		struct kept_call kept_call;
+		struct function_calls function_calls;
+		struct function_hit function_hit;
+		struct probe probe;
+		struct probe_hits probe_hits;
+	};
+};
+
+/* Returns false for an event that makes no sense, such as one with an undefined id. */
+typedef bool event_handler(void *context, const struct event *event);

@@ -1,0 +1,135 @@
+#include "model/narrowing.h"
+
+#include "base/clock.h"
+
+#define UNEXPLAINED_TIME (100 * MICROSECOND)
+#define UNEXPLAINED_FACTOR 10
+#define BURST_TAIL (300 * MILLISECOND) /* after it has seen what it was after */
+#define SHORTEST_IDLE_BURST SECOND
+/* On a quiet machine a burst costs next to nothing, and can wait long for a rare call. */
+#define LONGEST_BURST (15 * SECOND)
+#define BURST_COST_LIMIT (500 * MILLISECOND)
+#define SHORTEST_PAUSE SECOND
+#define LONGEST_PATIENCE (60 * SECOND)
+
+struct learned_function {
+	uint64_t calls, self;		     /* in calls that ran with everything hooked */
+	uint64_t tolerated, tolerated_until; /* self time that a burst has failed to explain */
+};
+
+void narrowing_init(struct narrowing *narrowing, unsigned depth_limit)
+{
+	*narrowing = (struct narrowing){ .depth_limit = depth_limit,
+					 .wants_burst = true,
+					 .wide_since = NEVER,
+					 .patience = 4 * SHORTEST_PAUSE };
+}
+
+void narrowing_free(struct narrowing *narrowing)
+{
+	map_free_pointers(&narrowing->learned);
+	map_free(&narrowing->late);
+}
+
+void narrowing_widened(struct narrowing *narrowing, uint64_t now)
+{
+	narrowing->wide_since = now;
+	narrowing->wide_until = NEVER;
+	narrowing->burst_cost = narrowing->satisfied_at = 0;
+	narrowing->learned_before_burst = narrowing->learned.count;
+}
+
+void narrowing_narrowed(struct narrowing *narrowing, uint64_t now)
+{
+	narrowing->wide_until = MIN(narrowing->wide_until, now);
+	narrowing->ever_narrowed = true;
+}
+
+static struct learned_function *learn(struct narrowing *narrowing, uint64_t function)
+{
+	struct map_entry *entry = map_insert(&narrowing->learned, function);
+
+	if (!entry->pointer) {
+		entry->pointer = NEW(struct learned_function);
+		if (narrowing->ever_narrowed)
+			map_insert(&narrowing->late, function);
+	}
+	return entry->pointer;
+}
+
+static bool is_unexplained(const struct narrowing *narrowing, const struct traced_call *call,
+			   const struct call_step *step, const struct learned_function *known)
+{
+	if (narrowing->depth_limit && step->depth + 1 >= narrowing->depth_limit)
+		return false;
+	if (call->end < known->tolerated_until && step->self <= known->tolerated)
+		return false;
+	if (!known->calls)
+		return !step->depth; /* a root that was idle in every burst */
+	return step->self > UNEXPLAINED_TIME &&
+	       step->self > UNEXPLAINED_FACTOR * (known->self / known->calls) &&
+	       step->self > call->steps.items[0].duration / 4;
+}
+
+bool narrowing_observe(struct narrowing *narrowing, const struct traced_call *call,
+		       const struct map *sleepers)
+{
+	bool whole = call->start >= narrowing->wide_since && call->end <= narrowing->wide_until;
+
+	vec_foreach(step, &call->steps) {
+		struct learned_function *known = learn(narrowing, step->function);
+
+		if (whole) {
+			known->calls++;
+			known->self += step->self;
+			if (!narrowing->satisfied_at &&
+			    (!narrowing->suspect ||
+			     (step->function == narrowing->suspect &&
+			      step->duration >= narrowing->suspect_time / 2)))
+				narrowing->satisfied_at = call->end;
+		} else if (!narrowing->wants_burst && call->end >= narrowing->next_burst &&
+			   !map_find(sleepers, step->function) &&
+			   is_unexplained(narrowing, call, step, known)) {
+			narrowing->wants_burst = true;
+			narrowing->suspect = (uint32_t)step->function;
+			narrowing->suspect_time = known->calls ? step->self : 0;
+		}
+	}
+	return whole;
+}
+
+static bool is_burst_over(const struct narrowing *narrowing, uint64_t now)
+{
+	uint64_t length = now - narrowing->wide_since;
+
+	if (narrowing->satisfied_at)
+		return now >= narrowing->satisfied_at + BURST_TAIL;
+	if (length < SHORTEST_IDLE_BURST)
+		return false;
+	return !narrowing->suspect || narrowing->burst_cost > BURST_COST_LIMIT ||
+	       length > LONGEST_BURST;
+}
+
+void narrowing_update(struct narrowing *narrowing, uint64_t now, uint64_t cost, double budget)
+{
+	if (!narrowing->wants_burst || narrowing->wide_until != NEVER)
+		return;
+	narrowing->burst_cost += cost;
+	if (!is_burst_over(narrowing, now))
+		return;
+
+	uint64_t paid_off = budget > 0 ? (uint64_t)((double)narrowing->burst_cost / budget) : 0;
+	narrowing->wants_burst = false;
+	narrowing->next_burst = now + MAX(SHORTEST_PAUSE, paid_off);
+
+	/* Preemption and interrupts also make calls slow. Do not chase the same delay for ever. */
+	if (narrowing->suspect_time &&
+	    (!narrowing->satisfied_at ||
+	     narrowing->learned.count == narrowing->learned_before_burst)) {
+		struct learned_function *suspect = learn(narrowing, narrowing->suspect);
+
+		narrowing->patience = MIN(2 * narrowing->patience, LONGEST_PATIENCE);
+		suspect->tolerated = 2 * narrowing->suspect_time;
+		suspect->tolerated_until = now + narrowing->patience;
+	}
+}

@@ -1,0 +1,41 @@
+/*
+ * Decides which functions to hook below the graph's roots.
+ *
+ * Hooking all of them slows the whole kernel, so that is done only in bursts, to learn the roots'
+ * callees. In between, only those are hooked. A call whose time they do not explain starts
+ * another burst.
+ */
+#pragma once
+
+#include "model/call_builder.h"
+
+struct narrowing {
+	struct map learned; /* function → struct learned_function */
+	struct map late;    /* functions that were unhooked for some of the time */
+	unsigned depth_limit;
+	bool wants_burst; /* the decision; the kernel follows a little later */
+	bool ever_narrowed;
+
+	/* All functions were hooked from `wide_since` until `wide_until`. */
+	uint64_t wide_since, wide_until;
+	uint64_t burst_cost;
+	uint64_t satisfied_at; /* when the burst saw what it was after, or 0 */
+	size_t learned_before_burst;
+
+	/* The unexplained time that started the last burst. */
+	uint32_t suspect;
+	uint64_t suspect_time;
+	uint64_t next_burst, patience;
+};
+
+void narrowing_init(struct narrowing *narrowing, unsigned depth_limit);
+void narrowing_free(struct narrowing *narrowing);
+/* To be called when the kernel has hooked everything, and before it stops doing so. */
+void narrowing_widened(struct narrowing *narrowing, uint64_t now);
+void narrowing_narrowed(struct narrowing *narrowing, uint64_t now);
+/* Learns from a call. Returns whether all functions were hooked while it ran. */
+bool narrowing_observe(struct narrowing *narrowing, const struct traced_call *call,
+		       const struct map *sleepers);
+/* Ends the burst if it has done its job. `cost` is new CPU time; `budget` a share of a CPU, or 0.
+ */
+void narrowing_update(struct narrowing *narrowing, uint64_t now, uint64_t cost, double budget);

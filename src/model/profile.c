@@ -1,0 +1,206 @@
+#include "model/profile.h"
+
+#include "base/text.h"
+
+enum {
+	LOG_LINES = 1000
+};
+
+static void status_store(struct status *slot, struct status status)
+{
+	status.summary = text_sanitize(status.summary);
+	status.problem = text_sanitize(status.problem);
+	free((void *)slot->summary);
+	free((void *)slot->problem);
+	*slot = status;
+}
+
+struct profile *profile_create(void)
+{
+	struct profile *profile = NEW(struct profile);
+
+	catalog_init(&profile->catalog);
+	profile->session = (struct session){ .host = "", .kernel = "", .machine = "" };
+	for (uint32_t source = 0; source < SOURCE_COUNT; source++)
+		status_store(&profile->statuses[source],
+			     (struct status){ source, .summary = "", .problem = "" });
+	vec_extend(&profile->probes, 1);
+	return profile;
+}
+
+void profile_destroy(struct profile *profile)
+{
+	if (!profile)
+		return;
+	profile_freeze(profile, false);
+	for (size_t source = 0; source < SOURCE_COUNT; source++) {
+		free((void *)profile->statuses[source].summary);
+		free((void *)profile->statuses[source].problem);
+	}
+	vec_foreach(line, &profile->log)
+		free(line->text);
+	vec_free(&profile->log);
+	vec_free(&profile->probes);
+	counts_free(&profile->counts);
+	catalog_free(&profile->catalog);
+	free(profile);
+}
+
+static void apply_session(struct profile *profile, struct session session)
+{
+	session.host = catalog_text(&profile->catalog, session.host);
+	session.kernel = catalog_text(&profile->catalog, session.kernel);
+	session.machine = catalog_text(&profile->catalog, session.machine);
+	profile->session = session;
+}
+
+static void apply_status(struct profile *profile, uint64_t time, struct status status)
+{
+	if (status.source >= SOURCE_COUNT)
+		return;
+	if (status.source == SOURCE_TRACING &&
+	    status.generation != profile->statuses[SOURCE_TRACING].generation)
+		counts_clear_tracing(&profile->counts, time);
+	if (status.source == SOURCE_TRACING &&
+	    profile->statuses[SOURCE_TRACING].state == STATE_STARTING)
+		profile->counts.tracing_since = time;
+	status_store(&profile->statuses[status.source], status);
+}
+
+static void apply_message(struct profile *profile, uint64_t time, struct message message)
+{
+	uint64_t serial = profile->log.count ? vec_last(&profile->log)->serial + 1 : 1;
+
+	if (profile->log.count == 2 * (size_t)LOG_LINES) {
+		for (size_t i = 0; i < LOG_LINES; i++)
+			free(profile->log.items[i].text);
+		vec_erase(&profile->log, 0, LOG_LINES);
+	}
+	vec_push(&profile->log, { serial, time, message.level, text_sanitize(message.text) });
+}
+
+static bool apply_probe(struct profile *profile, uint64_t time, struct probe probe)
+{
+	if (!probe.id || probe.id > profile->probes.count ||
+	    !catalog_has(&profile->catalog.functions, probe.function))
+		return false;
+	if (probe.id == profile->probes.count)
+		vec_push(&profile->probes, { .since = time });
+	probe.note = catalog_text(&profile->catalog, probe.note);
+	profile->probes.items[probe.id].probe = probe;
+	return true;
+}
+
+/* A root, then calls that each go at most one level deeper than the one before. */
+static bool are_valid_steps(const struct catalog *catalog, struct numbers steps)
+{
+	uint64_t deepest = 0;
+
+	if (!steps.count || steps.count % STEP_FIELDS)
+		return false;
+	for (const uint64_t *step = steps.items; step < steps.items + steps.count;
+	     step += STEP_FIELDS) {
+		if (!catalog_has(&catalog->functions, step[STEP_FUNCTION]) ||
+		    step[STEP_DEPTH] > deepest || step[STEP_DEPTH] >= MAX_STACK_DEPTH ||
+		    (!step[STEP_DEPTH] && step != steps.items))
+			return false;
+		deepest = step[STEP_DEPTH] + 1;
+	}
+	return true;
+}
+
+/* Checks an event that counts something, and makes its strings last. */
+static bool adopt(struct profile *profile, struct event *event)
+{
+	struct catalog *catalog = &profile->catalog;
+	struct function_hit *hit = &event->function_hit;
+
+	switch (event->kind) {
+	case EVENT_SAMPLE:
+		return catalog_has(&catalog->tasks, event->sample.task) &&
+		       catalog_has(&catalog->stacks, event->sample.stack);
+	case EVENT_PATH_TIMING:
+		return catalog_has(&catalog->paths, event->path_timing.path);
+	case EVENT_KEPT_CALL:
+		event->kept_call.comm = catalog_text(catalog, event->kept_call.comm);
+		return are_valid_steps(catalog, event->kept_call.steps);
+	case EVENT_FUNCTION_CALLS:
+		return catalog_has(&catalog->functions, event->function_calls.function) &&
+		       catalog_has(&catalog->functions, event->function_calls.caller);
+	case EVENT_FUNCTION_HIT:
+		hit->comm = catalog_text(catalog, hit->comm);
+		hit->context = catalog_text(catalog, hit->context);
+		return catalog_has(&catalog->functions, hit->function) &&
+		       catalog_has(&catalog->functions, hit->caller);
+	case EVENT_PROBE_HITS:
+		return catalog_has(&profile->probes, event->probe_hits.probe) &&
+		       catalog_has(&catalog->stacks, event->probe_hits.stack);
+	case EVENT_LOSS:
+		/* A kind from a later version is still a loss. */
+		if (event->loss.kind >= LOSS_KIND_COUNT)
+			event->loss.kind = LOSS_SAMPLES;
+		return true;
+	default:
+		return true;
+	}
+}
+
+bool profile_apply(void *context, const struct event *event)
+{
+	struct profile *profile = context;
+	struct event counted;
+
+	switch (event->kind) {
+	case EVENT_SESSION:
+		apply_session(profile, event->session);
+		return true;
+	case EVENT_STATUS:
+		apply_status(profile, event->time, event->status);
+		return true;
+	case EVENT_MESSAGE:
+		apply_message(profile, event->time, event->message);
+		return true;
+	case EVENT_PROBE:
+		return apply_probe(profile, event->time, event->probe);
+	case EVENT_IMAGE:
+	case EVENT_FUNCTION:
+	case EVENT_LOCATION:
+	case EVENT_STACK:
+	case EVENT_TASK:
+	case EVENT_CALL_PATH:
+		return catalog_define(&profile->catalog, event);
+	default:
+		counted = *event;
+		if (!adopt(profile, &counted))
+			return false;
+		counts_add(&profile->counts, &counted);
+		return true;
+	}
+}
+
+void profile_reset(struct profile *profile, uint64_t time)
+{
+	counts_free(&profile->counts);
+	profile->counts.since = profile->counts.now = profile->counts.tracing_since = time;
+	if (profile->frozen) {
+		counts_free(profile->frozen);
+		counts_copy(profile->frozen, &profile->counts);
+	}
+}
+
+void profile_freeze(struct profile *profile, bool frozen)
+{
+	if (frozen && !profile->frozen) {
+		profile->frozen = NEW(struct counts);
+		counts_copy(profile->frozen, &profile->counts);
+	} else if (!frozen && profile->frozen) {
+		counts_free(profile->frozen);
+		free(profile->frozen);
+		profile->frozen = NULL;
+	}
+}
+
+const struct counts *profile_shown_counts(const struct profile *profile)
+{
+	return profile->frozen ? profile->frozen : &profile->counts;
+}

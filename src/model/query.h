@@ -1,0 +1,63 @@
+/* What a pane or a report wants to see. */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+
+/* With the fields of struct tree_node that each one fills in, besides the label. */
+enum view {
+	VIEW_SYMBOLS,	/* function, self, total, trend */
+	VIEW_IMAGES,	/* image, self, total, trend */
+	VIEW_PROCESSES, /* task, self, total, trend */
+	VIEW_THREADS,	/* the same */
+	VIEW_STACKS,	/* a row a thread name, with function, self and total below it */
+	VIEW_RELATIVES, /* "Callers" and "Callees" of the focus, with the same below them */
+	VIEW_GRAPH,	/* function, calls, total, self, rate, timing */
+	VIEW_SLOWEST,	/* function, total, self, time, call */
+	VIEW_FUNCTIONS, /* function, calls, rate; its callers below it */
+	VIEW_EVENTS,	/* function, hit */
+	VIEW_PROBES, /* probe, then its stacks (calls, rate), then their frames from the caller out
+		      */
+	VIEW_ANNOTATION, /* an instruction a row: self, time (its address), remark (its source line)
+			  */
+	VIEW_LOG,	 /* time, level */
+	VIEW_COUNT
+};
+
+#define VIEW_BIT(view) (1U << (view))
+
+enum sort_key {
+	SORT_SELF,
+	SORT_TOTAL,
+	SORT_NAME,
+	SORT_IMAGE,
+	SORT_KEY_COUNT
+};
+enum graph_sort {
+	GRAPH_BY_CALL_ORDER,
+	GRAPH_BY_TOTAL,
+	GRAPH_BY_MAX,
+	GRAPH_BY_CALLS,
+	GRAPH_SORT_COUNT
+};
+
+/*
+ * Choosing a process or thread leaves other samples out, so shares are of its samples. Choosing
+ * an image, or hiding kernel or user code, hides frames and leaves all shares as they are.
+ */
+struct zoom {
+	uint32_t pid, tid;
+	const char *image; /* by name or path */
+	bool hide_kernel, hide_user;
+};
+
+struct query {
+	uint32_t views; /* VIEW_BIT of each view to build */
+	bool cumulative, frozen;
+	enum sort_key sort;
+	enum graph_sort graph_sort;
+	struct zoom zoom;
+	uint32_t focus;	     /* the function of VIEW_RELATIVES and VIEW_ANNOTATION */
+	bool checks_tracing; /* find out whether ftrace would work */
+	bool inverted;	     /* VIEW_STACKS starts from the leaves */
+};

@@ -1,0 +1,131 @@
+#include "model/snapshot.h"
+
+#include "base/clock.h"
+#include "model/views.h"
+
+/* Costs follow the last few seconds, so that a change shows soon. */
+enum {
+	COST_SECONDS = 3
+};
+
+static double ratio(uint64_t part, uint64_t whole)
+{
+	return whole ? (double)part / (double)whole : 0;
+}
+
+static void measure_costs(struct snapshot *snapshot, const struct view_input *input)
+{
+	const struct counts *counts = input->counts;
+	struct tick cpu = counts->total.cpu;
+	uint64_t span = snapshot->span,
+		 tracing_span = counts->now - MIN(counts->tracing_since, counts->now);
+
+	if (!input->query->cumulative) {
+		cpu = (struct tick){ 0 };
+		span = 0;
+		for (size_t i = 0; i < WINDOW_SECONDS; i++) {
+			const struct tick *second = input->window.seconds[i]
+							    ? &input->window.seconds[i]->cpu
+							    : &(struct tick){ 0 };
+
+			cpu.tracing_cpu += second->tracing_cpu;
+			if (i < WINDOW_SECONDS - COST_SECONDS)
+				continue;
+			cpu.own_cpu += second->own_cpu;
+			cpu.idle_cpu += second->idle_cpu;
+			cpu.all_cpu += second->all_cpu;
+			span += input->window.durations[i];
+		}
+		/* Tracing in slices is uneven, and takes the whole window to average out. */
+		tracing_span = MIN(tracing_span, snapshot->span);
+	}
+	snapshot->own_cost = ratio(cpu.own_cpu, span);
+	snapshot->tracing_cost = ratio(cpu.tracing_cpu, tracing_span);
+	snapshot->idle = cpu.all_cpu ? ratio(cpu.idle_cpu, cpu.all_cpu) : -1;
+}
+
+static void summarise(struct snapshot *snapshot, const struct view_input *input)
+{
+	const struct profile *profile = input->profile;
+
+	snapshot->session = profile->session;
+	for (size_t source = 0; source < SOURCE_COUNT; source++) {
+		struct status *status = &snapshot->statuses[source];
+
+		*status = profile->statuses[source];
+		status->summary = arena_text(&snapshot->arena, status->summary);
+		status->problem = arena_text(&snapshot->arena, status->problem);
+	}
+	snapshot->time = input->counts->now;
+	snapshot->span = snapshot->time -
+			 (input->query->cumulative ? input->counts->since : input->window.start);
+	vec_foreach(group, view_samples(input)) {
+		snapshot->samples += group->count;
+		if (profile->catalog.stacks.items[group->stack].flags & STACK_TRUNCATED)
+			snapshot->truncated += group->count;
+	}
+	vec_foreach(each, &profile->probes)
+		snapshot->probe_count += each->probe.state != STATE_OFF;
+	memcpy(snapshot->losses, input->counts->total.losses, sizeof(snapshot->losses));
+	measure_costs(snapshot, input);
+}
+
+static void build_log(struct snapshot *snapshot, const struct profile *profile)
+{
+	struct tree *tree = view_wanted(snapshot, VIEW_LOG);
+	const struct log_line *latest = NULL;
+
+	vec_foreach(line, &profile->log) {
+		if (line->level == MESSAGE_INFO || line->level == MESSAGE_PROBLEM)
+			latest = line;
+		if (!tree)
+			continue;
+
+		uint32_t row = tree_child(tree, 0, line->serial);
+		tree_at(tree, row)->label = arena_text(&snapshot->arena, line->text);
+		tree_at(tree, row)->time = line->time;
+		tree_at(tree, row)->level = line->level;
+	}
+	if (tree)
+		tree_sort(tree, NULL);
+	if (latest) {
+		snapshot->message_serial = latest->serial;
+		snapshot->message = (struct message){ latest->level,
+						      arena_text(&snapshot->arena, latest->text) };
+	}
+}
+
+struct snapshot *snapshot_build(const struct profile *profile, const struct query *query)
+{
+	struct snapshot *snapshot = NEW(struct snapshot);
+	struct view_input input;
+
+	snapshot->query = *query;
+	if (catalog_has(&profile->catalog.functions, query->focus))
+		snapshot->focus = profile->catalog.functions.items[query->focus];
+	view_input_init(&input, profile, query);
+	summarise(snapshot, &input);
+	view_build_hot_lists(snapshot, &input);
+	view_build_stacks(snapshot, &input);
+	view_build_tracing(snapshot, &input);
+	view_build_probes(snapshot, &input);
+	build_log(snapshot, profile);
+	view_input_free(&input);
+	return snapshot;
+}
+
+void snapshot_free(struct snapshot *snapshot)
+{
+	if (!snapshot)
+		return;
+	for (size_t view = 0; view < VIEW_COUNT; view++)
+		tree_free(&snapshot->views[view]);
+	arena_free(&snapshot->arena);
+	free(snapshot);
+}
+
+uint64_t snapshot_lost(const struct snapshot *snapshot)
+{
+	return snapshot->losses[LOSS_SAMPLES] + snapshot->losses[LOSS_PROCESS_RECORDS] +
+	       snapshot->losses[LOSS_TRACE_EVENTS];
+}

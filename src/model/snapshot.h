@@ -1,0 +1,36 @@
+/* The answer to a query: finished, read-only, and valid for as long as its profile exists. */
+#pragma once
+
+#include "base/arena.h"
+#include "model/query.h"
+#include "model/tree.h"
+
+struct profile;
+
+struct snapshot {
+	struct query query;
+	struct arena arena;
+	struct tree views[VIEW_COUNT];
+	const struct function *focus;
+
+	struct session session;
+	struct status statuses[SOURCE_COUNT];
+	uint64_t time; /* since the session began */
+	uint64_t span; /* the time that the samples cover */
+	uint64_t samples, truncated;
+	uint64_t losses[LOSS_KIND_COUNT]; /* since the start or the last reset */
+	double own_cost, tracing_cost;	  /* shares of one CPU */
+	double idle; /* share of all CPUs, or negative if it was not measured */
+	unsigned probe_count;
+	bool estimated; /* some traced figures are scaled */
+
+	/* The latest message for the user. */
+	uint64_t message_serial;
+	struct message message;
+};
+
+NEVER_NULL struct snapshot *snapshot_build(const struct profile *profile,
+					   const struct query *query);
+void snapshot_free(struct snapshot *snapshot);
+/* Records that the kernel or functop could not keep, from all sources. */
+uint64_t snapshot_lost(const struct snapshot *snapshot);

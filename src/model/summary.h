@@ -1,0 +1,31 @@
+/* The wording that the screen and the text reports share. */
+#pragma once
+
+#include "base/text.h"
+#include "base/units.h"
+#include "model/snapshot.h"
+
+struct fact {
+	char *text;
+	bool is_warning;
+	bool starts_line;
+};
+
+typedef VEC(struct fact) fact_vec;
+
+/* What is being watched and how, what that costs, and what was lost. */
+fact_vec summary_facts(const struct snapshot *snapshot);
+void summary_free(fact_vec *facts);
+
+/* "~" before an estimate, ">" before a count that may be too low, or "". */
+const char *summary_count_mark(uint32_t flags);
+struct figure summary_calls(const struct tree_node *node);
+struct figure summary_rate(const struct tree_node *node);
+/* Such as "+12 !3": how many calls earned each marker. The caller frees it. */
+NEVER_NULL char *summary_markers(const struct timing *timing);
+/* Such as "10 us - 20 us". */
+struct figure summary_bar_range(const struct timing_bar *bar);
+/* Who made a kept call, when and where. The caller frees it. */
+NEVER_NULL char *summary_kept_call(const struct tree_node *root);
+/* " [inlined]" or "". */
+const char *summary_inline_mark(const struct function *function);

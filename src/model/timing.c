@@ -1,0 +1,141 @@
+#include "model/timing.h"
+
+#include "base/clock.h"
+
+#define LONGEST_DURATION (1000000 * SECOND)
+
+static uint64_t bucket_limit(uint64_t duration)
+{
+	uint64_t step = 1;
+
+	duration = MIN(duration, LONGEST_DURATION);
+	while (duration > 100 * step)
+		step *= 10;
+	return roundup(duration, step);
+}
+
+static void add_to_bucket(struct timing *timing, uint64_t duration, uint64_t calls)
+{
+	uint64_t limit = bucket_limit(duration);
+	size_t after = vec_count_up_to(&timing->buckets, limit, limit);
+
+	if (after && timing->buckets.items[after - 1].limit == limit)
+		timing->buckets.items[after - 1].calls += calls;
+	else if (calls)
+		vec_insert(&timing->buckets, after, (struct timing_bucket){ limit, calls });
+}
+
+void timing_add_call(struct timing *timing, uint64_t duration, uint64_t self)
+{
+	timing->calls++;
+	timing->total += duration;
+	timing->self += self;
+	timing->max = MAX(timing->max, duration);
+	add_to_bucket(timing, duration, 1);
+}
+
+void timing_add(struct timing *timing, const struct path_timing *more)
+{
+	timing->calls += more->calls;
+	timing->total += more->total;
+	timing->self += more->self;
+	timing->max = MAX(timing->max, more->max);
+	timing->flags |= more->flags;
+	for (size_t i = 0; i + 1 < more->histogram.count; i += 2)
+		add_to_bucket(timing, more->histogram.items[i], more->histogram.items[i + 1]);
+}
+
+struct path_timing timing_as_event(const struct timing *timing, uint32_t path)
+{
+	return (struct path_timing){
+		.path = path,
+		.flags = timing->flags,
+		.calls = timing->calls,
+		.total = timing->total,
+		.self = timing->self,
+		.max = timing->max,
+		.histogram = { (const uint64_t *)timing->buckets.items, 2 * timing->buckets.count },
+	};
+}
+
+void timing_scale(struct timing *timing, double factor)
+{
+	uint64_t seen = 0, given = 0;
+
+	/* Round the running sum, so that the buckets still add up to the calls. */
+	vec_foreach(bucket, &timing->buckets) {
+		seen += bucket->calls;
+		bucket->calls = scale_count(seen, factor) - given;
+		given += bucket->calls;
+	}
+
+	/* Sums grow as much as the rounded count did, so that averages stay as measured. */
+	double applied = seen ? (double)given / (double)seen : 1;
+	timing->calls = given;
+	timing->total = scale_count(timing->total, applied);
+	timing->self = scale_count(timing->self, applied);
+	timing->flags |= COUNT_ESTIMATED;
+}
+
+uint64_t timing_percentile(const struct timing *timing, unsigned percent)
+{
+	uint64_t seen = 0;
+
+	vec_foreach(bucket, &timing->buckets) {
+		seen += bucket->calls;
+		if (seen * 100 >= timing->calls * percent)
+			return MIN(bucket->limit, timing->max);
+	}
+	return timing->max;
+}
+
+/* 0 for no marker, else its place in TIMING_MARKERS plus one. */
+static size_t marker_rank(uint64_t duration)
+{
+	size_t rank = 0;
+
+	for (uint64_t over = 10 * MICROSECOND; rank < MARKER_COUNT && duration > over; over *= 10)
+		rank++;
+	return rank;
+}
+
+const char *timing_marker(uint64_t duration)
+{
+	static const char *const markers[MARKER_COUNT + 1] = { "", "+", "!", "#", "*", "@", "$" };
+
+	return markers[marker_rank(duration)];
+}
+
+void timing_count_markers(const struct timing *timing, uint64_t counts[MARKER_COUNT])
+{
+	memset(counts, 0, MARKER_COUNT * sizeof(*counts));
+	vec_foreach(bucket, &timing->buckets)
+		if (marker_rank(bucket->limit))
+			counts[marker_rank(bucket->limit) - 1] += bucket->calls;
+}
+
+static struct timing_bar next_bar(struct timing_bar bar)
+{
+	uint64_t leading = bar.limit;
+
+	while (leading >= 10)
+		leading /= 10;
+	return (struct timing_bar){ bar.limit, leading == 2 ? bar.limit / 2 * 5 : bar.limit * 2,
+				    0 };
+}
+
+timing_bar_vec timing_bars(const struct timing *timing)
+{
+	timing_bar_vec bars = { 0 };
+	struct timing_bar bar = { 0, 1, 0 };
+
+	vec_foreach(bucket, &timing->buckets) {
+		for (; bucket->limit > bar.limit; bar = next_bar(bar))
+			if (bar.calls || bars.count)
+				vec_push(&bars, bar);
+		bar.calls += bucket->calls;
+	}
+	if (bar.calls)
+		vec_push(&bars, bar);
+	return bars;
+}

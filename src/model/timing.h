@@ -1,0 +1,51 @@
+/* How long the calls of one function took. */
+#pragma once
+
+#include "base/vec.h"
+#include "model/event.h"
+
+/* The kernel's markers, for calls over 10 us, 100 us, 1 ms, 10 ms, 100 ms and 1 s. */
+#define TIMING_MARKERS "+!#*@$"
+enum {
+	MARKER_COUNT = sizeof(TIMING_MARKERS) - 1
+};
+
+/*
+ * A duration is rounded up to two significant digits. So a percentile is at most 10% too high,
+ * and since each marker's threshold is the limit of a bucket, marker counts are exact.
+ */
+struct timing_bucket {
+	uint64_t limit, calls;
+};
+
+struct timing {
+	uint64_t calls, total, self, max;
+	uint32_t flags;
+	VEC(struct timing_bucket) buckets; /* by rising limit; none is empty */
+};
+
+/* A bar of a histogram: the calls that took more than `above` and at most `limit`. */
+struct timing_bar {
+	uint64_t above, limit, calls;
+};
+
+typedef VEC(struct timing_bar) timing_bar_vec;
+
+void timing_add_call(struct timing *timing, uint64_t duration, uint64_t self);
+void timing_add(struct timing *timing, const struct path_timing *more);
+/* The result points into `timing`. */
+struct path_timing timing_as_event(const struct timing *timing, uint32_t path);
+/* Multiplies the counts and sums by `factor` and marks them as estimated. */
+void timing_scale(struct timing *timing, double factor);
+uint64_t timing_percentile(const struct timing *timing, unsigned percent);
+/* How many calls earned each marker, and no higher one. */
+void timing_count_markers(const struct timing *timing, uint64_t counts[MARKER_COUNT]);
+/* Bars with limits of 1, 2, 5, 10..., from the fastest call to the slowest. */
+timing_bar_vec timing_bars(const struct timing *timing);
+/* "" if the duration earns none. */
+const char *timing_marker(uint64_t duration);
+
+static inline uint64_t scale_count(uint64_t count, double factor)
+{
+	return (uint64_t)((double)count * factor + 0.5);
+}

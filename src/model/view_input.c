@@ -1,0 +1,73 @@
+#include "model/views.h"
+
+/* The idle task also takes interrupts, and those are real work. */
+static bool is_idle(const struct catalog *catalog, const struct task *task, uint32_t stack,
+		    function_vec *frames)
+{
+	if (!(task->flags & TASK_IDLE))
+		return false;
+	catalog_expand(catalog, stack, false, frames);
+	vec_foreach(frame, frames)
+		if ((*frame)->flags & FUNCTION_INTERRUPT)
+			return false;
+	return true;
+}
+
+/*
+ * Turns weights into samples of average weight. The remainder is carried along, so the counts add
+ * up to the samples taken; with a fixed period each count is exact.
+ */
+static void collect(const struct view_input *input, const struct tally *tally, int32_t second,
+		    sample_group_vec *groups)
+{
+	const struct catalog *catalog = &input->profile->catalog;
+	const struct zoom *zoom = &input->query->zoom;
+	unsigned __int128 carried = 0;
+	function_vec frames = { 0 };
+
+	if (!tally || !tally->weight)
+		return;
+	map_foreach(entry, &tally->counters[COUNTER_SAMPLE_WEIGHT]) {
+		const struct task *task = catalog->tasks.items[pair_high(entry->key)];
+
+		carried += (unsigned __int128)entry->value * tally->samples;
+
+		uint64_t count = (uint64_t)(carried / tally->weight);
+		carried -= (unsigned __int128)count * tally->weight;
+		if (count && (!zoom->pid || task->pid == zoom->pid) &&
+		    (!zoom->tid || task->tid == zoom->tid) &&
+		    !is_idle(catalog, task, pair_low(entry->key), &frames))
+			vec_push(groups, { task, pair_low(entry->key), second, count });
+	}
+	vec_free(&frames);
+}
+
+void view_input_init(struct view_input *input, const struct profile *profile,
+		     const struct query *query)
+{
+	const struct counts *counts = profile_shown_counts(profile);
+
+	*input = (struct view_input){ profile, counts, query, .window = counts_window(counts) };
+	for (int32_t second = 0; second < WINDOW_SECONDS; second++)
+		collect(input, input->window.seconds[second], second, &input->recent);
+	if (query->cumulative)
+		collect(input, &counts->total, -1, &input->all);
+}
+
+void view_input_free(struct view_input *input)
+{
+	vec_free(&input->recent);
+	vec_free(&input->all);
+}
+
+bool view_shows(const struct zoom *zoom, const struct function *function)
+{
+	const struct image *image = function->image;
+
+	if (function->flags & FUNCTION_MARKER)
+		return true;
+	if (image->kind == IMAGE_KERNEL ? zoom->hide_kernel : zoom->hide_user)
+		return false;
+	return !zoom->image || !strcmp(zoom->image, image->name) ||
+	       !strcmp(zoom->image, image->path);
+}

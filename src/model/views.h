@@ -1,0 +1,46 @@
+/* The builders behind snapshot_build(). Each fills in its views if the query asks for them. */
+#pragma once
+
+#include "model/profile.h"
+#include "model/snapshot.h"
+
+/* Samples that share a task and a stack. */
+struct sample_group {
+	const struct task *task;
+	uint32_t stack;
+	int32_t second; /* its place in the window, or -1 */
+	uint64_t count;
+};
+
+typedef VEC(struct sample_group) sample_group_vec;
+
+struct view_input {
+	const struct profile *profile;
+	const struct counts *counts;
+	const struct query *query;
+	struct window window;
+	sample_group_vec recent; /* in the window */
+	sample_group_vec all;	 /* only for a cumulative query */
+};
+
+/* Collects the samples that the query selects, without idle time. */
+void view_input_init(struct view_input *input, const struct profile *profile,
+		     const struct query *query);
+void view_input_free(struct view_input *input);
+bool view_shows(const struct zoom *zoom, const struct function *function);
+
+static inline const sample_group_vec *view_samples(const struct view_input *input)
+{
+	return input->query->cumulative ? &input->all : &input->recent;
+}
+
+/* The tree to fill in, or NULL if the query does not ask for it. */
+static inline struct tree *view_wanted(struct snapshot *snapshot, enum view view)
+{
+	return snapshot->query.views & VIEW_BIT(view) ? &snapshot->views[view] : NULL;
+}
+
+void view_build_hot_lists(struct snapshot *snapshot, const struct view_input *input);
+void view_build_stacks(struct snapshot *snapshot, const struct view_input *input);
+void view_build_tracing(struct snapshot *snapshot, const struct view_input *input);
+void view_build_probes(struct snapshot *snapshot, const struct view_input *input);
