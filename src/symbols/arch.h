@@ -1,0 +1,57 @@
+/* What differs between processors. Each has one arch_*.c. */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#if defined(__x86_64__)
+/* DWARF's numbers. The column of the return address doubles as the program counter. */
+enum {
+	REGISTER_FP = 6,
+	REGISTER_SP = 7,
+	REGISTER_IP = 16,
+	REGISTER_COUNT = 17
+};
+/* How far the canonical frame address lies above the stack pointer on entry to a function. */
+enum {
+	ENTRY_CFA_OFFSET = 8
+};
+enum {
+	DIRECT_BRANCH_SIZE = 5
+};
+#define ARCH_ELF_MACHINE EM_X86_64
+#define ARCH_ELF_IRELATIVE R_X86_64_IRELATIVE
+#define ARCH_CAPSTONE CS_ARCH_X86, CS_MODE_64
+#else
+#error "functop has no support for this processor"
+#endif
+
+/* The registers to ask perf for, and how to put its answer into DWARF's order. */
+extern const uint64_t arch_perf_registers;
+void arch_registers_from_perf(const uint64_t *sampled, uint64_t registers[REGISTER_COUNT]);
+/* Whether the thread is in a system call, so that its ip is past the instruction that it runs. */
+bool arch_is_in_system_call(const uint64_t registers[REGISTER_COUNT]);
+
+/* Where a direct call or jump at `address` goes, or 0. `code` has DIRECT_BRANCH_SIZE bytes. */
+uint64_t arch_call_target(const uint8_t *code, uint64_t address);
+uint64_t arch_jump_target(const uint8_t *code, uint64_t address);
+/* The length of the landing pad that a function may start with, or 0. */
+size_t arch_landing_pad_size(const uint8_t *code, size_t size);
+
+/* The address of the slot that a PLT stub jumps through, or 0. */
+uint64_t arch_plt_slot(const uint8_t *stub, size_t size, uint64_t address);
+/* Whether a PLT starts with the stub that calls the dynamic linker. */
+bool arch_plt_is_lazy(const uint8_t *code, size_t size);
+/*
+ * A lazy PLT stub pushes a word part-way through. If this DWARF expression says so, returns the
+ * offset within a stub from which the word is on the stack; else 0.
+ */
+unsigned arch_plt_push_offset(const uint8_t *expression, size_t size);
+enum {
+	PLT_STUB_SIZE = 16,
+	PLT_PUSH_OFFSET = 11
+};
+
+/* Whether a uprobe can sit on an instruction that starts with this byte. */
+bool arch_is_safe_to_probe(uint8_t first_byte);

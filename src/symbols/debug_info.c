@@ -1,0 +1,187 @@
+#include "symbols/debug_info.h"
+
+#include "base/map.h"
+#include "symbols/demangle.h"
+#include "symbols/elf_file.h"
+
+#include <dwarf.h>
+#include <elfutils/libdw.h>
+
+enum {
+	DEEPEST_NESTING = 200
+};
+
+/* An address range of a compilation unit or of an inlined call. */
+struct scope {
+	uint64_t low, high;
+	uint64_t reach; /* the highest `high` of this scope and those before it */
+	unsigned depth;
+	Dwarf_Die die;
+};
+
+typedef VEC(struct scope) scope_vec;
+
+struct debug_info {
+	Elf *elf;
+	Dwarf *dwarf;
+	scope_vec units;	  /* our own index, since .debug_aranges is often missing */
+	struct map inlined_calls; /* scope_vec by unit, filled on first use */
+};
+
+static void add_ranges(scope_vec *scopes, Dwarf_Die *die, unsigned depth)
+{
+	Dwarf_Addr base, low, high;
+
+	/* The linker leaves discarded code at address 0. */
+	for (ptrdiff_t next = 0; (next = dwarf_ranges(die, next, &base, &low, &high)) > 0;)
+		if (low && low < high)
+			vec_push(scopes, { low, high, .depth = depth, .die = *die });
+}
+
+static int compare_starts(const void *left, const void *right)
+{
+	const struct scope *a = left, *b = right;
+
+	return COMPARE(a->low, b->low);
+}
+
+static int compare_depths(const void *left, const void *right)
+{
+	const struct scope *a = left, *b = right;
+
+	return COMPARE(a->depth, b->depth);
+}
+
+static void index_scopes(scope_vec *scopes)
+{
+	uint64_t reach = 0;
+
+	vec_sort(scopes, compare_starts);
+	vec_foreach(scope, scopes)
+		scope->reach = reach = MAX(reach, scope->high);
+}
+
+/* The scopes that hold `address`, outermost first. */
+static scope_vec find_scopes(const scope_vec *scopes, uint64_t address)
+{
+	scope_vec found = { 0 };
+
+	for (size_t i = vec_count_up_to(scopes, low, address);
+	     i-- && scopes->items[i].reach > address;)
+		if (scopes->items[i].high > address)
+			vec_push(&found, scopes->items[i]);
+	vec_sort(&found, compare_depths);
+	return found;
+}
+
+struct debug_info *debug_info_open(int fd)
+{
+	struct debug_info *info = NEW(struct debug_info);
+	Dwarf_CU *unit = NULL;
+	Dwarf_Die die;
+
+	info->elf = elf_file_open(fd);
+	info->dwarf = info->elf ? dwarf_begin_elf(info->elf, DWARF_C_READ, NULL) : NULL;
+	if (!info->dwarf) {
+		debug_info_close(info);
+		return NULL;
+	}
+	while (!dwarf_get_units(info->dwarf, unit, &unit, NULL, NULL, &die, NULL))
+		add_ranges(&info->units, &die, 0);
+	index_scopes(&info->units);
+	return info;
+}
+
+void debug_info_close(struct debug_info *info)
+{
+	if (!info)
+		return;
+	map_foreach(entry, &info->inlined_calls)
+		vec_free((scope_vec *)entry->pointer);
+	map_free_pointers(&info->inlined_calls);
+	vec_free(&info->units);
+	dwarf_end(info->dwarf);
+	elf_end(info->elf);
+	free(info);
+}
+
+static bool find_unit(const struct debug_info *info, uint64_t address, Dwarf_Die *unit)
+{
+	scope_vec units = find_scopes(&info->units, address);
+	bool found = units.count;
+
+	if (found)
+		*unit = units.items[0].die;
+	vec_free(&units);
+	return found;
+}
+
+static void collect_inlined_calls(scope_vec *calls, Dwarf_Die *unit)
+{
+	Dwarf_Die path[DEEPEST_NESTING];
+
+	if (dwarf_child(unit, &path[0]))
+		return;
+	for (unsigned depth = 0;;) {
+		if (dwarf_tag(&path[depth]) == DW_TAG_inlined_subroutine)
+			add_ranges(calls, &path[depth], depth);
+		if (depth + 1 < DEEPEST_NESTING && !dwarf_child(&path[depth], &path[depth + 1])) {
+			depth++;
+			continue;
+		}
+		while (dwarf_siblingof(&path[depth], &path[depth]))
+			if (!depth--)
+				return;
+	}
+}
+
+static const char *name_of(Dwarf_Die *die)
+{
+	static const unsigned attributes[] = { DW_AT_linkage_name, DW_AT_MIPS_linkage_name,
+					       DW_AT_name };
+	Dwarf_Attribute value;
+
+	for (size_t i = 0; i < ARRAY_SIZE(attributes); i++) {
+		const char *name =
+			dwarf_formstring(dwarf_attr_integrate(die, attributes[i], &value));
+
+		/* In C a linkage name is only an internal alias, such as glibc's __GI_ ones. */
+		if (name && (attributes[i] == DW_AT_name || text_starts_with(name, "_Z") ||
+			     text_starts_with(name, "_R")))
+			return name;
+	}
+	return NULL;
+}
+
+void debug_info_inlined(struct debug_info *info, uint64_t address, text_list *names)
+{
+	Dwarf_Die unit;
+
+	if (!find_unit(info, address, &unit))
+		return;
+
+	struct map_entry *calls = map_insert(&info->inlined_calls, dwarf_dieoffset(&unit));
+	if (!calls->pointer) {
+		calls->pointer = NEW(scope_vec);
+		collect_inlined_calls(calls->pointer, &unit);
+		index_scopes(calls->pointer);
+	}
+
+	scope_vec found = find_scopes(calls->pointer, address);
+	for (size_t i = 0; i < found.count; i++) {
+		const char *name = name_of(&found.items[i].die);
+
+		/* Identical functions that the linker merged each claim the address. */
+		if (name && (!i || found.items[i].depth != found.items[i - 1].depth))
+			vec_push(names, demangle(name));
+	}
+	vec_free(&found);
+}
+
+const char *debug_info_line(struct debug_info *info, uint64_t address, int *line)
+{
+	Dwarf_Die unit;
+	Dwarf_Line *row = find_unit(info, address, &unit) ? dwarf_getsrc_die(&unit, address) : NULL;
+
+	return row && !dwarf_lineno(row, line) ? dwarf_linesrc(row, NULL, NULL) : NULL;
+}

@@ -1,0 +1,122 @@
+#include "symbols/elf_file.h"
+
+#include "base/text.h"
+
+#include <pthread.h>
+
+#define LARGEST_UNPACKED_SECTION (UINT64_C(2) << 30)
+enum {
+	LONGEST_BUILD_ID = 64
+};
+
+static void start_libelf(void)
+{
+	elf_version(EV_CURRENT);
+}
+
+Elf *elf_file_open(int fd)
+{
+	static pthread_once_t once = PTHREAD_ONCE_INIT;
+
+	pthread_once(&once, start_libelf);
+
+	Elf *elf = fd < 0 ? NULL : elf_begin(fd, ELF_C_READ, NULL);
+	if (elf && elf_kind(elf) != ELF_K_ELF) {
+		elf_end(elf);
+		return NULL;
+	}
+	return elf;
+}
+
+bool elf_file_next_section(Elf *elf, struct elf_section *section)
+{
+	size_t names;
+
+	if (!elf || elf_getshdrstrndx(elf, &names))
+		return false;
+	section->handle = elf_nextscn(elf, section->handle);
+	if (!section->handle || !gelf_getshdr(section->handle, &section->header))
+		return false;
+	section->name = elf_strptr(elf, names, section->header.sh_name);
+	if (!section->name)
+		section->name = "";
+	return true;
+}
+
+bool elf_file_find_section(Elf *elf, const char *name, struct elf_section *section)
+{
+	for (*section = (struct elf_section){ 0 }; elf_file_next_section(elf, section);)
+		if (section->header.sh_type != SHT_NOBITS && !strcmp(section->name, name))
+			return true;
+	return false;
+}
+
+static struct cursor cursor_over_data(const Elf_Data *data)
+{
+	return data && data->d_buf ? cursor_over(data->d_buf, data->d_size) : cursor_over(NULL, 0);
+}
+
+struct cursor elf_file_section_bytes(const struct elf_section *section)
+{
+	GElf_Chdr packed;
+
+	if (gelf_getchdr(section->handle, &packed) &&
+	    (packed.ch_size > LARGEST_UNPACKED_SECTION || elf_compress(section->handle, 0, 0) < 0))
+		return cursor_over_data(NULL);
+	return cursor_over_data(elf_getdata(section->handle, NULL));
+}
+
+struct cursor elf_file_bytes(Elf *elf, uint64_t offset, uint64_t size)
+{
+	return cursor_over_data(elf_getdata_rawchunk(elf, (int64_t)offset, size, ELF_T_BYTE));
+}
+
+bool elf_file_next_segment(Elf *elf, uint32_t type, int *index, GElf_Phdr *header)
+{
+	while (gelf_getphdr(elf, (*index)++, header))
+		if (header->p_type == type)
+			return true;
+	return false;
+}
+
+char *elf_notes_build_id(struct cursor notes)
+{
+	while (cursor_left(&notes)) {
+		uint64_t name_size = cursor_u32(&notes), size = cursor_u32(&notes);
+		uint32_t type = cursor_u32(&notes);
+		const uint8_t *name = cursor_take(&notes, roundup(name_size, sizeof(type)));
+		const uint8_t *id = cursor_take(&notes, roundup(size, sizeof(type)));
+
+		if (name && id && type == NT_GNU_BUILD_ID && name_size == sizeof("GNU") &&
+		    !memcmp(name, "GNU", sizeof("GNU")) && size >= 2 && size <= LONGEST_BUILD_ID)
+			return text_hex(id, size);
+	}
+	return NULL;
+}
+
+char *elf_file_build_id(Elf *elf)
+{
+	struct elf_section section = { 0 };
+	GElf_Phdr segment;
+	char *id = NULL;
+
+	/* Sections first: the segments of a separate debug file point at nothing. */
+	while (!id && elf_file_next_section(elf, &section))
+		if (section.header.sh_type == SHT_NOTE)
+			id = elf_notes_build_id(elf_file_section_bytes(&section));
+	for (int index = 0; !id && elf_file_next_segment(elf, PT_NOTE, &index, &segment);)
+		id = elf_notes_build_id(elf_file_bytes(elf, segment.p_offset, segment.p_filesz));
+	return id;
+}
+
+char *elf_file_interpreter(Elf *elf)
+{
+	GElf_Phdr segment;
+	int index = 0;
+
+	if (!elf_file_next_segment(elf, PT_INTERP, &index, &segment))
+		return NULL;
+
+	struct cursor path = elf_file_bytes(elf, segment.p_offset, segment.p_filesz);
+	return xstrdup(cursor_text(&path));
+}

@@ -1,0 +1,33 @@
+/*
+ * libelf, made brief. Files are read rather than mapped, so one that shrinks cannot fault us.
+ * A handle belongs to one thread; any number of handles may share a descriptor.
+ */
+#pragma once
+
+#include "base/cursor.h"
+
+#include <gelf.h>
+
+struct elf_section {
+	Elf_Scn *handle;
+	GElf_Shdr header;
+	const char *name;
+};
+
+/* NULL unless `fd` is an ELF file. Close with elf_end(), which leaves `fd` open. */
+Elf *elf_file_open(int fd);
+/* Steps through the sections. Start with a zeroed one. */
+bool elf_file_next_section(Elf *elf, struct elf_section *section);
+/* Finds a section that has contents in this file. */
+bool elf_file_find_section(Elf *elf, const char *name, struct elf_section *section);
+/* The contents, decompressed, until the handle is closed. Empty on failure. */
+struct cursor elf_file_section_bytes(const struct elf_section *section);
+/* In hex; NULL if there is none. */
+char *elf_file_build_id(Elf *elf);
+char *elf_notes_build_id(struct cursor notes);
+/* The program interpreter, or NULL. */
+char *elf_file_interpreter(Elf *elf);
+/* `size` bytes from an offset in the file, until the handle is closed. Empty on failure. */
+struct cursor elf_file_bytes(Elf *elf, uint64_t offset, uint64_t size);
+/* Finds the next program header of a type, from `*index` on. */
+bool elf_file_next_segment(Elf *elf, uint32_t type, int *index, GElf_Phdr *header);

@@ -1,0 +1,305 @@
+#include "symbols/kernel_symbols.h"
+
+#include "base/file.h"
+#include "base/map.h"
+#include "symbols/elf_symbols.h"
+
+#include <bpf/bpf.h>
+#include <errno.h>
+#include <inttypes.h>
+#include <unistd.h>
+
+#define KALLSYMS "/proc/kallsyms"
+
+enum {
+	/* For code with no known end, such as a trampoline. */
+	UNBOUNDED_SIZE = 4096,
+	MAX_BPF_FUNCTIONS = 256,
+};
+
+static uint16_t module_number(struct kernel_symbols *kernel, char *bracketed)
+{
+	const char *name = strsep(&bracketed, "]") + 1;
+
+	/* A module's symbols come together. */
+	if (!kernel->modules.count || strcmp(*vec_last(&kernel->modules), name) != 0) {
+		if (kernel->modules.count == UINT16_MAX)
+			return UINT16_MAX;
+		text_list_add(&kernel->modules, name);
+	}
+	return (uint16_t)kernel->modules.count;
+}
+
+void kernel_symbols_parse(struct kernel_symbols *kernel, FILE *lines)
+{
+	size_t capacity = 0;
+	char *line = NULL;
+
+	while (getline(&line, &capacity, lines) > 0) {
+		static const char blanks[] = " \t\r\n";
+		char *rest, *text = line + (text_starts_with(line, "\xef\xbb\xbf") ? 3 : 0);
+		uint64_t address = strtoull(text, &rest, 16);
+
+		if (!address || !strspn(rest, blanks))
+			continue;
+
+		const char *type = strtok_r(rest, blanks, &rest),
+			   *name = strtok_r(NULL, blanks, &rest);
+		char *module = strtok_r(NULL, blanks, &rest);
+		/* __pfx_ marks the padding before a function. */
+		if (!name || type[1] || !strchr("tTwW", *type) || symbol_is_mapping_mark(name) ||
+		    text_starts_with(name, "__pfx_"))
+			continue;
+
+		/* Among aliases the first stays first, which is also the name that ftrace uses. */
+		struct symbol symbol = { .start = address,
+					 .module = module && *module == '['
+							   ? module_number(kernel, module)
+							   : 0 };
+		symbol_table_add(&kernel->table, symbol, name, strlen(name));
+	}
+	free(line);
+}
+
+static bool parse_file(struct kernel_symbols *kernel, const char *path)
+{
+	FILE *lines = fopen(path, "re");
+
+	if (!lines)
+		return false;
+	kernel_symbols_parse(kernel, lines);
+	fclose(lines);
+	return true;
+}
+
+/* By the hash of its name: where each module's memory ends. */
+static struct map read_module_ends(void)
+{
+	char *text = file_read(AT_FDCWD, "/proc/modules"), *rest = text;
+	struct map ends = { 0 };
+
+	for (char *line; (line = text_next_line(&rest));) {
+		size_t name_length = strcspn(line, " ");
+		const char *address = strstr(line, " 0x");
+		char *name = xstrndup(line, name_length);
+
+		if (address)
+			map_insert(&ends, hash_text(0, name))->value =
+				strtoull(address, NULL, 16) +
+				strtoull(line + name_length, NULL, 10);
+		free(name);
+	}
+	free(text);
+	return ends;
+}
+
+/* By start address. Empty without the privilege to list BPF programs. */
+static struct map read_bpf_sizes(void)
+{
+	struct map sizes = { 0 };
+
+	for (uint32_t id = 0; !bpf_prog_get_next_id(id, &id);) {
+		uint64_t starts[MAX_BPF_FUNCTIONS] = { 0 };
+		uint32_t lengths[MAX_BPF_FUNCTIONS] = { 0 };
+		struct bpf_prog_info info = {
+			.nr_jited_ksyms = MAX_BPF_FUNCTIONS,
+			.jited_ksyms = (uintptr_t)starts,
+			.nr_jited_func_lens = MAX_BPF_FUNCTIONS,
+			.jited_func_lens = (uintptr_t)lengths,
+		};
+		uint32_t size = sizeof(info);
+		int fd = bpf_prog_get_fd_by_id(id);
+
+		if (fd >= 0 && !bpf_obj_get_info_by_fd(fd, &info, &size))
+			for (size_t i = 0; i < MIN(info.nr_jited_ksyms, MAX_BPF_FUNCTIONS); i++)
+				map_insert(&sizes, starts[i])->value = lengths[i];
+		file_close(&fd);
+	}
+	return sizes;
+}
+
+/* The list has no sizes. Without ends, code loaded later would take the name of what lies below. */
+static void bound_symbols(struct kernel_symbols *kernel)
+{
+	struct map module_ends = read_module_ends();
+	struct map bpf_sizes =
+		text_list_has(&kernel->modules, "bpf") ? read_bpf_sizes() : (struct map){ 0 };
+	const struct symbol *next = NULL;
+
+	for (size_t i = kernel->table.symbols.count; i--;) {
+		struct symbol *symbol = &kernel->table.symbols.items[i];
+		uint64_t end =
+			symbol->start + (map_value(&bpf_sizes, symbol->start) ?: UNBOUNDED_SIZE);
+
+		if (i + 1 < kernel->table.symbols.count && symbol[1].start != symbol->start)
+			next = &symbol[1];
+		if (symbol->size)
+			continue;
+		if (!symbol->module) {
+			/* Leave out the gap after _etext. */
+			if (next && !next->module &&
+			    strcmp(symbol_name(&kernel->table, symbol), "_etext") != 0)
+				end = next->start;
+		} else {
+			uint64_t module_end =
+				map_value(&module_ends,
+					  hash_text(0, kernel->modules.items[symbol->module - 1]));
+
+			if (module_end > symbol->start)
+				end = module_end;
+		}
+		symbol->size = (uint32_t)MIN(MIN(end, next ? next->start : end) - symbol->start,
+					     UINT32_MAX);
+	}
+	map_free(&module_ends);
+	map_free(&bpf_sizes);
+}
+
+static bool read_vmlinux(const char *path, struct symbol_table *table, struct error *error)
+{
+	int fd = file_open_regular(AT_FDCWD, "%s", path);
+
+	if (fd < 0)
+		return error_reject(error, "cannot open %s: %s", path, strerror(errno));
+
+	Elf *elf = elf_file_open(fd);
+	char *theirs = elf ? elf_file_build_id(elf) : NULL, *ours = kernel_build_id();
+	bool usable = false;
+
+	if (!elf)
+		error_format(error, true,
+			     "%s is not an ELF file; --vmlinux needs the uncompressed kernel, not "
+			     "vmlinuz",
+			     path);
+	else if (theirs && ours && strcmp(theirs, ours) != 0)
+		error_format(error, true,
+			     "%s is not the running kernel: its build id is %s, not %s", path,
+			     theirs, ours);
+	else if (!(usable = elf_symbols_add(table, elf)))
+		error_format(error, true,
+			     "%s has no symbols; use the one from the kernel's debug package",
+			     path);
+	free(theirs);
+	free(ours);
+	elf_end(elf);
+	file_close(&fd);
+	return usable;
+}
+
+static bool read_map(const char *path, struct symbol_table *table, struct error *error)
+{
+	struct kernel_symbols map = { 0 };
+
+	if (!parse_file(&map, path))
+		return error_reject(error, "cannot open %s: %s", path, strerror(errno));
+	/* The modules in a saved list may have moved. */
+	vec_foreach(symbol, &map.table.symbols)
+		if (!symbol->module)
+			symbol_table_add(table, *symbol, symbol_name(&map.table, symbol),
+					 strlen(symbol_name(&map.table, symbol)));
+	kernel_symbols_free(&map);
+	return table->symbols.count ||
+	       error_reject(error,
+			    "%s lists no kernel functions; Debian's System.map is a stub, and the "
+			    "real one is in the kernel's -dbg package",
+			    path);
+}
+
+static bool is_unrandomised(void)
+{
+	char *arguments = file_read(AT_FDCWD, "/proc/cmdline");
+	bool fixed = arguments && strstr(arguments, "nokaslr");
+
+	free(arguments);
+	return fixed;
+}
+
+/* Puts the symbols of `file` in place of the kernel's own, moved to where the kernel runs. */
+static bool substitute(struct kernel_symbols *kernel, struct symbol_table *file, const char *path,
+		       struct error *error)
+{
+	const struct symbol *linked = symbol_table_find_name(file, "_stext");
+	const struct symbol *running = symbol_table_find_name(&kernel->table, "_stext");
+	size_t kept = 0;
+
+	if (!linked)
+		return error_reject(error, "%s has no _stext, so it is not a kernel's", path);
+	if (!running && !is_unrandomised())
+		return error_reject(
+			error, "cannot tell where the code of %s runs, since " KERNEL_HIDDEN_ADVICE,
+			path);
+	kernel->slide = running ? running->start - linked->start : 0;
+	vec_foreach(symbol, &file->symbols)
+		symbol->start += kernel->slide;
+	vec_foreach(symbol, &kernel->table.symbols)
+		if (symbol->module)
+			kernel->table.symbols.items[kept++] = *symbol;
+	kernel->table.symbols.count = kept;
+	symbol_table_take(&kernel->table, file);
+	return true;
+}
+
+bool kernel_symbols_load(struct kernel_symbols *kernel, const struct kernel_symbol_files *files,
+			 struct error *error)
+{
+	const char *path = files->vmlinux ? files->vmlinux : files->map;
+	struct symbol_table file = { 0 };
+
+	kernel->hidden = !kernel_addresses_visible();
+	if (!kernel->hidden)
+		parse_file(kernel, KALLSYMS);
+
+	bool loaded = !path || ((files->vmlinux ? read_vmlinux : read_map)(path, &file, error) &&
+				substitute(kernel, &file, path, error));
+	symbol_table_free(&file);
+	symbol_table_sort(&kernel->table);
+	bound_symbols(kernel);
+	return loaded;
+}
+
+void kernel_symbols_free(struct kernel_symbols *kernel)
+{
+	symbol_table_free(&kernel->table);
+	text_list_free(&kernel->modules);
+}
+
+char *kernel_build_id(void)
+{
+	int fd = open("/sys/kernel/notes", O_RDONLY | O_CLOEXEC);
+	size_t size = 0;
+	char *notes = fd < 0 ? NULL : file_read_rest(fd, &size);
+	char *id = elf_notes_build_id(cursor_over(notes, size));
+
+	free(notes);
+	file_close(&fd);
+	return id;
+}
+
+bool kernel_addresses_visible(void)
+{
+	FILE *lines = fopen(KALLSYMS, "re");
+	bool visible = false;
+	char line[1024];
+
+	/* Per-CPU variables come first on older kernels, and have small addresses anyway. */
+	while (lines && fgets(line, sizeof(line), lines)) {
+		if (strstr(line, " T ") || strstr(line, " t ")) {
+			visible = strtoull(line, NULL, 16);
+			break;
+		}
+	}
+	if (lines)
+		fclose(lines);
+	return visible;
+}
+
+bool kernel_is_interrupt_edge(const char *name)
+{
+	static const char *const prefixes[] = { "asm_sysvec_", "asm_common_interrupt", "irq_enter",
+						"irq_exit", "__irq_exit" };
+
+	for (size_t i = 0; i < ARRAY_SIZE(prefixes); i++)
+		if (text_starts_with(name, prefixes[i]))
+			return true;
+	return false;
+}

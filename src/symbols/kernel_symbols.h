@@ -1,0 +1,34 @@
+/* The names of the running kernel, its modules and its BPF programs. */
+#pragma once
+
+#include "base/error.h"
+#include "symbols/symbol_table.h"
+
+/* A zeroed one is empty. */
+struct kernel_symbols {
+	struct symbol_table table;
+	text_list modules; /* by symbol.module, from 1 */
+	uint64_t slide;	   /* from the addresses in a vmlinux file to the running ones */
+	bool hidden;	   /* the kernel would not tell its addresses */
+};
+
+/* Files that stand in for the kernel's own list. Both may be NULL. */
+struct kernel_symbol_files {
+	const char *vmlinux, *map;
+};
+
+/* Fails only if one of `files` is unusable. */
+bool kernel_symbols_load(struct kernel_symbols *kernel, const struct kernel_symbol_files *files,
+			 struct error *error);
+/* Adds the code symbols in the lines of System.map or kallsyms, without sizes and unsorted. */
+void kernel_symbols_parse(struct kernel_symbols *kernel, FILE *lines);
+void kernel_symbols_free(struct kernel_symbols *kernel);
+/* In hex; NULL if it is unknown. */
+char *kernel_build_id(void);
+/* Whether /proc/kallsyms shows real addresses to this process. */
+bool kernel_addresses_visible(void);
+/* The functions through which the kernel enters and leaves an interrupt. */
+bool kernel_is_interrupt_edge(const char *name);
+
+#define KERNEL_HIDDEN_ADVICE                                                                       \
+	"kernel addresses are hidden: run as root, with sysctl kernel.kptr_restrict=1"

@@ -1,0 +1,37 @@
+/* One step up the stack with libunwind, for the frames that no simple rule describes. */
+#pragma once
+
+#include "symbols/unwinder.h"
+
+#define ALL_REGISTERS ((1U << REGISTER_COUNT) - 1)
+
+struct frame {
+	uint64_t registers[REGISTER_COUNT];
+	uint32_t known; /* a bit a register */
+};
+
+enum step_result {
+	STEP_DONE,
+	STEP_AT_END,
+	STEP_NEEDS_REGISTER,
+	STEP_OUT_OF_BYTES,
+	STEP_FAILED
+};
+
+struct libunwind_step *libunwind_step_create(void);
+void libunwind_step_destroy(struct libunwind_step *step);
+/* Turns `frame`, which is running the instruction at `address`, into its caller's. */
+enum step_result libunwind_step(struct libunwind_step *step, const struct user_stack *stack,
+				uint64_t address, const struct code_place *place,
+				struct frame *frame);
+
+static inline bool user_stack_read(const struct user_stack *stack, uint64_t address,
+				   uint64_t *value)
+{
+	uint64_t offset = address - stack->registers[REGISTER_SP];
+
+	if (stack->size < sizeof(*value) || offset > stack->size - sizeof(*value))
+		return false;
+	memcpy(value, stack->bytes + offset, sizeof(*value));
+	return true;
+}

@@ -1,0 +1,109 @@
+#include "symbols/perf_map.h"
+
+#include <ctype.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+enum {
+	CHUNK_SIZE = 256 * 1024,
+	MOST_AT_ONCE = 256 << 20,
+	LONGEST_NAME = 1024
+};
+
+static void parse_line(char *line, jit_symbol_vec *symbols)
+{
+	struct jit_symbol symbol;
+	char *end;
+
+	symbol.start = strtoull(line, &end, 16);
+	if (end == line || !isblank((uint8_t)*end))
+		return;
+	symbol.size = strtoull(end, &end, 16);
+	if (!symbol.size || symbol.start + symbol.size < symbol.start || !isblank((uint8_t)*end))
+		return;
+	end = text_trim(end);
+	if (*end) {
+		symbol.name = xstrndup(end, LONGEST_NAME);
+		vec_push(symbols, symbol);
+	}
+}
+
+jit_symbol_vec perf_map_read(int fd, uint64_t *offset)
+{
+	jit_symbol_vec symbols = { 0 };
+	char *chunk = xmalloc(CHUNK_SIZE);
+	struct stat status;
+
+	if (!fstat(fd, &status) && (uint64_t)status.st_size < *offset)
+		*offset = 0; /* written anew */
+	for (uint64_t limit = *offset + MOST_AT_ONCE; *offset < limit;) {
+		ssize_t got = pread(fd, chunk, CHUNK_SIZE, (off_t)*offset);
+		char *line = chunk;
+
+		for (char *end; got > 0 && (end = memchr(line, '\n', (size_t)(chunk + got - line)));
+		     line = end + 1) {
+			*end = '\0';
+			parse_line(line, &symbols);
+		}
+		/* A last line without its end is still being written. */
+		if (line == chunk && got < CHUNK_SIZE)
+			break;
+		*offset += line == chunk ? CHUNK_SIZE : (uint64_t)(line - chunk);
+	}
+	free(chunk);
+	return symbols;
+}
+
+struct aged_symbol {
+	struct jit_symbol symbol;
+	size_t serial;
+};
+
+static int compare_starts(const void *left, const void *right)
+{
+	const struct aged_symbol *a = left, *b = right;
+
+	return COMPARE(a->symbol.start, b->symbol.start);
+}
+
+void perf_map_update(struct perf_map *map, jit_symbol_vec *added)
+{
+	VEC(struct aged_symbol) all = { 0 };
+	size_t kept = 0;
+
+	vec_append(&map->symbols, added->items, added->count);
+	vec_free(added);
+	vec_foreach(symbol, &map->symbols)
+		vec_push(&all, { *symbol, all.count });
+	vec_sort(&all, compare_starts);
+	vec_foreach(next, &all) {
+		struct aged_symbol *last = kept ? &all.items[kept - 1] : NULL;
+
+		if (!last || last->symbol.start + last->symbol.size <= next->symbol.start) {
+			all.items[kept++] = *next;
+		} else if (last->serial < next->serial) {
+			free(last->symbol.name);
+			*last = *next;
+		} else {
+			free(next->symbol.name);
+		}
+	}
+	for (map->symbols.count = 0; map->symbols.count < kept; map->symbols.count++)
+		map->symbols.items[map->symbols.count] = all.items[map->symbols.count].symbol;
+	vec_free(&all);
+}
+
+const struct jit_symbol *perf_map_find(const struct perf_map *map, uint64_t address)
+{
+	size_t after = vec_count_up_to(&map->symbols, start, address);
+	const struct jit_symbol *symbol = after ? &map->symbols.items[after - 1] : NULL;
+
+	return symbol && address - symbol->start < symbol->size ? symbol : NULL;
+}
+
+void perf_map_free(struct perf_map *map)
+{
+	vec_foreach(symbol, &map->symbols)
+		free(symbol->name);
+	vec_free(&map->symbols);
+}

@@ -1,0 +1,26 @@
+/* The names that a JIT compiler writes to /tmp/perf-PID.map: lines of START SIZE NAME. */
+#pragma once
+
+#include "base/text.h"
+
+struct jit_symbol {
+	uint64_t start, size;
+	char *name;
+};
+
+typedef VEC(struct jit_symbol) jit_symbol_vec;
+
+/* A zeroed one is empty. */
+struct perf_map {
+	jit_symbol_vec symbols; /* sorted, and never overlapping */
+};
+
+/*
+ * Reads the whole lines that the file has gained since `*offset`, and moves that on. Lines that
+ * make no sense are passed over.
+ */
+jit_symbol_vec perf_map_read(int fd, uint64_t *offset);
+/* Takes over the new symbols. Code is reused, so each one replaces those that it overlaps. */
+void perf_map_update(struct perf_map *map, jit_symbol_vec *added);
+const struct jit_symbol *perf_map_find(const struct perf_map *map, uint64_t address);
+void perf_map_free(struct perf_map *map);
