@@ -1,0 +1,84 @@
+#include "source/ftrace_meter.h"
+
+#include "base/clock.h"
+#include "source/perf_event.h"
+#include "source/perf_set.h"
+
+/* In all; and at least, for each CPU. Neither divides the kernel's tick. */
+enum {
+	SAMPLES_A_SECOND = 194,
+	SLOWEST_RATE = 23,
+	RING_SIZE = 32 * 1024
+};
+
+struct ftrace_meter {
+	struct perf_set *set;
+};
+
+struct ftrace_meter *ftrace_meter_open(void)
+{
+	u32_vec cpus = procfs_online_cpus();
+	uint64_t period = SECOND / MAX(SAMPLES_A_SECOND / MAX(cpus.count, 2), SLOWEST_RATE);
+	struct error ignored;
+	struct ftrace_meter meter = { perf_set_create(perf_kernel_meter_attr(period), &cpus,
+						      RING_SIZE, false, &ignored) };
+
+	vec_free(&cpus);
+	if (meter.set && perf_set_watch_cpus(meter.set, NULL, &ignored))
+		return xmemdup(&meter, sizeof(meter));
+	perf_set_destroy(meter.set);
+	return NULL;
+}
+
+void ftrace_meter_close(struct ftrace_meter *meter)
+{
+	if (meter)
+		perf_set_destroy(meter->set);
+	free(meter);
+}
+
+static bool is_hook_code(const struct kernel_symbols *kernel, uint64_t address, bool is_leaf)
+{
+	static const char *const prefixes[] = {
+		"ftrace_",
+		"__ftrace_",
+		"function_graph_enter",
+		"prepare_ftrace_return",
+		"function_trace_call",
+		"trace_graph_",
+		"__trace_graph_",
+	};
+	const struct symbol *symbol = symbol_table_find(&kernel->table, address);
+
+	/* A trampoline is newer than our list of symbols. */
+	if (!symbol)
+		return is_leaf;
+
+	const char *name = symbol_name(&kernel->table, symbol);
+	for (size_t i = 0; i < ARRAY_SIZE(prefixes); i++)
+		if (text_starts_with(name, prefixes[i]))
+			return true;
+	/* Further up, it is only the return address of a traced function. */
+	return is_leaf && !strcmp(name, "return_to_handler");
+}
+
+uint64_t ftrace_meter_read(struct ftrace_meter *meter, const struct kernel_symbols *kernel)
+{
+	record_vec records = { 0 };
+	uint64_t cost = 0;
+
+	perf_set_drain(meter->set, &records);
+	vec_foreach(record, &records) {
+		const struct sample_record *sample = &(*record)->sample;
+		bool in_hook = false;
+
+		for (size_t i = 0; (*record)->kind == RECORD_SAMPLE && !in_hook &&
+				   i < sample->kernel_frames.count;
+		     i++)
+			in_hook = is_hook_code(kernel, sample->kernel_frames.items[i], !i);
+		cost += in_hook ? sample->period : 0;
+		free(*record);
+	}
+	vec_free(&records);
+	return cost;
+}

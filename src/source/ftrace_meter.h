@@ -1,0 +1,13 @@
+/*
+ * Measures the CPU time that the kernel spends in ftrace, by sampling. Counting events would miss
+ * the hooks that record nothing, and those are most of the cost.
+ */
+#pragma once
+
+#include "symbols/kernel_symbols.h"
+
+/* NULL if the whole system cannot be sampled. */
+struct ftrace_meter *ftrace_meter_open(void);
+void ftrace_meter_close(struct ftrace_meter *meter);
+/* Nanoseconds, summed over all CPUs, since the last call. */
+uint64_t ftrace_meter_read(struct ftrace_meter *meter, const struct kernel_symbols *kernel);

@@ -1,0 +1,158 @@
+#include "source/mapped_file.h"
+
+#include "base/clock.h"
+#include "base/file.h"
+#include "symbols/binary.h"
+
+#include <errno.h>
+#include <inttypes.h>
+#include <linux/magic.h>
+#include <sys/statfs.h>
+
+#define DELETED_MARK " (deleted)"
+
+static bool is_vdso(const struct code_mapping *mapping)
+{
+	return !strcmp(mapping->path, VDSO_PATH);
+}
+
+bool mapping_has_file(const struct code_mapping *mapping)
+{
+	static const char *const anonymous[] = { "//", "/dev/zero", "/anon_hugepage", "/SYSV" };
+
+	for (size_t i = 0; i < ARRAY_SIZE(anonymous); i++)
+		if (text_starts_with(mapping->path, anonymous[i]) &&
+		    !text_starts_with(mapping->path, "//toolong"))
+			return false;
+	/* A 32-bit process has another vDSO than ours, and maps it low. */
+	return mapping->path[0] == '/' || (is_vdso(mapping) && mapping->start > UINT32_MAX);
+}
+
+char *mapping_path(const struct code_mapping *mapping)
+{
+	const char *path = mapping->path;
+
+	return xstrndup(path,
+			strlen(path) -
+				(text_ends_with(path, DELETED_MARK) ? strlen(DELETED_MARK) : 0));
+}
+
+/* These file systems give stat() another device than they give a mapping. */
+static bool has_virtual_devices(int fd)
+{
+	struct statfs system;
+
+	return !fstatfs(fd, &system) &&
+	       (system.f_type == OVERLAYFS_SUPER_MAGIC || system.f_type == BTRFS_SUPER_MAGIC);
+}
+
+/* Inode numbers are reused, and a file that nobody runs any more can be overwritten. */
+static bool changed_since(const struct stat *status, uint64_t time)
+{
+	uint64_t now = clock_read(CLOCK_REALTIME), changed = timespec_ns(status->st_ctim);
+
+	return time && changed > now - (clock_now() - time) && changed <= now;
+}
+
+/* Returns `fd` if it is the mapped file; else closes it. `time` is 0 where it cannot have changed.
+ */
+static int verify(int fd, const struct code_mapping *mapping, uint64_t time)
+{
+	struct stat status;
+
+	if (fd >= 0 && (fstat(fd, &status) || status.st_ino != mapping->inode ||
+			(status.st_dev != mapping->device && !has_virtual_devices(fd)) ||
+			changed_since(&status, time))) {
+		file_close(&fd);
+		errno = ESTALE;
+	}
+	return fd;
+}
+
+/* As `tid` sees the path, or as we do if that is 0. */
+static int open_by_path(const struct code_mapping *mapping, uint32_t tid, uint64_t time)
+{
+	char root_path[32];
+
+	snprintf(root_path, sizeof(root_path), "/proc/%u/root", tid);
+
+	int root = open(tid ? root_path : "/", O_PATH | O_DIRECTORY | O_CLOEXEC);
+	int fd =
+		root < 0 ? -1 : verify(file_open_regular(root, "%s", mapping->path), mapping, time);
+	file_close(&root);
+	return fd;
+}
+
+int mapping_open(const struct code_mapping *mapping, const struct mapper *mapper,
+		 const char **problem)
+{
+	if (is_vdso(mapping)) {
+		*problem = "the vDSO could not be copied";
+		return binary_copy_vdso();
+	}
+
+	/* map_files takes privilege and the exact range; exe serves the program, even if deleted.
+	 */
+	int fd = verify(file_open_regular(AT_FDCWD, "/proc/%u/map_files/%" PRIx64 "-%" PRIx64,
+					  mapper->tid, mapping->start, mapping->end),
+			mapping, 0);
+	if (fd < 0)
+		fd = verify(file_open_regular(AT_FDCWD, "/proc/%u/exe", mapper->tid), mapping, 0);
+	if (fd < 0)
+		fd = open_by_path(mapping, mapper->tid, mapper->time);
+	if (fd < 0 && mapper->parent)
+		fd = open_by_path(mapping, mapper->parent, mapper->time);
+	if (fd < 0)
+		fd = open_by_path(mapping, 0, mapper->time);
+
+	if (errno == EACCES || errno == EPERM)
+		*problem = "you may not read this file; run as root";
+	else if (errno == EMFILE)
+		*problem = "functop ran out of file descriptors; raise `ulimit -n`";
+	else
+		*problem = "this file was deleted or replaced before it could be read; root can "
+			   "read it while its process lives";
+	return fd;
+}
+
+bool mapped_file_changed(const struct mapped_file *file)
+{
+	struct stat now;
+
+	return file->fd >= 0 && (fstat(file->fd, &now) || now.st_size != file->opened_as.st_size ||
+				 timespec_ns(now.st_mtim) != timespec_ns(file->opened_as.st_mtim));
+}
+
+struct mapped_file *mapped_file_get(struct map *cache, const struct code_mapping *mapping,
+				    const struct mapper *mapper)
+{
+	/* While we hold a file open, no other can have its inode. */
+	uint64_t key = hash_mix(mapping->device, mapping->inode);
+	struct mapped_file *file = map_pointer(cache, key);
+
+	if (!file || file->fd < 0 || mapped_file_changed(file)) {
+		file = NEW(struct mapped_file);
+		file->cache = cache;
+		file->key = key;
+		file->path = mapping_path(mapping);
+		file->fd = mapping_open(mapping, mapper, &file->problem);
+		file->root = file->fd < 0 ? -1 : procfs_open_foreign_root(mapper->tid);
+		if (file->fd >= 0)
+			fstat(file->fd, &file->opened_as);
+		map_insert(cache, key)->pointer = file;
+	}
+	file->references++;
+	return file;
+}
+
+void mapped_file_release(struct mapped_file *file)
+{
+	if (!file || --file->references)
+		return;
+	if (map_pointer(file->cache, file->key) == file)
+		map_remove(file->cache, file->key);
+	file_close(&file->fd);
+	file_close(&file->root);
+	free(file->path);
+	free(file);
+}

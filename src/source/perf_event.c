@@ -1,0 +1,170 @@
+#include "source/perf_event.h"
+
+#include "base/file.h"
+#include "base/units.h"
+
+#include <errno.h>
+#include <inttypes.h>
+#include <sched.h>
+#include <sys/syscall.h>
+#include <time.h>
+#include <unistd.h>
+
+#define PARANOID "/proc/sys/kernel/perf_event_paranoid"
+#define MAX_RATE "/proc/sys/kernel/perf_event_max_sample_rate"
+#define PMUS "/sys/bus/event_source/devices/"
+
+/* Both are missing from older headers. */
+enum {
+	FORMAT_LOST = 1 << 4,
+	PMU_TYPE_SHIFT = 32
+};
+
+static struct perf_event_attr software_attr(uint64_t config)
+{
+	return (struct perf_event_attr){
+		.size = sizeof(struct perf_event_attr),
+		.type = PERF_TYPE_SOFTWARE,
+		.config = config,
+		.sample_type = PERF_COMMON_FIELDS,
+		.sample_id_all = 1,
+		.use_clockid = 1,
+		.clockid = CLOCK_MONOTONIC,
+	};
+}
+
+struct perf_event_attr perf_tracker_attr(const struct perf_support *support)
+{
+	struct perf_event_attr attr = software_attr(PERF_COUNT_SW_DUMMY);
+
+	/* mmap2 only changes the form of the records that mmap asks for. */
+	attr.mmap = attr.mmap2 = attr.comm = attr.comm_exec = attr.task = 1;
+	attr.exclude_kernel = 1;
+	attr.read_format = support->counts_losses ? FORMAT_LOST : 0;
+	return attr;
+}
+
+struct perf_event_attr perf_sampler_attr(const struct perf_support *support, uint32_t hz,
+					 uint32_t stack_size)
+{
+	struct perf_event_attr attr = software_attr(PERF_COUNT_SW_CPU_CLOCK);
+
+	if (support->has_cycles) {
+		attr.type = PERF_TYPE_HARDWARE;
+		attr.config = PERF_COUNT_HW_CPU_CYCLES;
+		attr.exclude_guest = 1;
+	}
+	attr.freq = 1;
+	attr.sample_freq = hz;
+	attr.sample_type = PERF_WHOLE_STACK_FIELDS;
+	attr.sample_regs_user = arch_perf_registers;
+	attr.sample_stack_user = stack_size;
+	attr.exclude_callchain_user = 1;
+	attr.exclude_kernel = attr.exclude_hv = !support->sees_kernel;
+	attr.read_format = support->counts_losses ? FORMAT_LOST : 0;
+	return attr;
+}
+
+struct perf_event_attr perf_kernel_meter_attr(uint64_t period)
+{
+	struct perf_event_attr attr = software_attr(PERF_COUNT_SW_CPU_CLOCK);
+
+	attr.sample_period = period;
+	attr.sample_type = PERF_KERNEL_STACK_FIELDS;
+	attr.sample_max_stack = 10;
+	attr.exclude_user = attr.exclude_callchain_user = attr.exclude_idle = 1;
+	return attr;
+}
+
+/* The PMU of an efficiency core, or 0 for the default one. */
+static uint64_t hybrid_pmu(uint32_t cpu)
+{
+	char *list = file_read(AT_FDCWD, PMUS "cpu_atom/cpus");
+	u32_vec cpus = { 0 };
+	bool is_atom =
+		list && units_parse_ranges(list, LARGEST_CPU, &cpus) && u32_vec_has(&cpus, cpu);
+
+	vec_free(&cpus);
+	free(list);
+	return is_atom ? (uint64_t)file_read_number(AT_FDCWD, PMUS "cpu_atom/type", 0) : 0;
+}
+
+int perf_open(struct perf_event_attr attr, int pid, uint32_t cpu, unsigned long flags)
+{
+	if (attr.type == PERF_TYPE_HARDWARE)
+		attr.config |= hybrid_pmu(cpu) << PMU_TYPE_SHIFT;
+	return (int)syscall(SYS_perf_event_open, &attr, pid, cpu, -1, flags | PERF_FLAG_FD_CLOEXEC);
+}
+
+/* The event is never enabled. */
+static bool can_open(struct perf_event_attr attr, int pid)
+{
+	attr.disabled = 1;
+
+	int fd = perf_open(attr, pid, (uint32_t)MAX(sched_getcpu(), 0), 0);
+	bool opened = fd >= 0;
+	file_close(&fd);
+	return opened;
+}
+
+const char *perf_privilege_advice(int level)
+{
+	static const char *const advice[] = {
+		"run as root, or: sysctl kernel.perf_event_paranoid=0",
+		"run as root, or: sysctl kernel.perf_event_paranoid=1",
+		"run as root, or: sysctl kernel.perf_event_paranoid=2",
+	};
+
+	return advice[level];
+}
+
+static bool explain_refusal(struct error *error)
+{
+	int cause = errno;
+	int64_t paranoia = file_read_number(AT_FDCWD, PARANOID, 0);
+
+	if (cause == ENOSYS && access(PARANOID, F_OK))
+		return error_set(error,
+				 "this kernel has no perf events; it needs CONFIG_PERF_EVENTS");
+	if ((cause == EACCES || cause == EPERM) && paranoia > 2)
+		return error_set(
+			error,
+			"sampling is forbidden, since kernel.perf_event_paranoid is %" PRId64
+			"; %s",
+			paranoia, perf_privilege_advice(2));
+	if (cause == EACCES || cause == EPERM || cause == ENOSYS)
+		return error_set(error,
+				 "a seccomp filter or security module refuses perf_event_open; "
+				 "give the container CAP_PERFMON and CAP_SYS_ADMIN");
+	return error_set(error, "perf_event_open: %s", strerror(cause));
+}
+
+bool perf_check_support(struct perf_support *support, struct error *error)
+{
+	enum {
+		ANY_RATE = 1,
+		ANY_STACK_SIZE = 64
+	};
+	bool *const features[] = { &support->sees_kernel, &support->has_cycles,
+				   &support->counts_losses };
+
+	*support = (struct perf_support){ .max_rate = (uint32_t)file_read_number(AT_FDCWD, MAX_RATE,
+										 INT32_MAX) };
+	if (!can_open(perf_sampler_attr(support, ANY_RATE, ANY_STACK_SIZE), 0))
+		return explain_refusal(error);
+	for (size_t i = 0; i < ARRAY_SIZE(features); i++) {
+		*features[i] = true;
+		*features[i] = can_open(perf_sampler_attr(support, ANY_RATE, ANY_STACK_SIZE), 0);
+	}
+	support->sees_system = can_open(software_attr(PERF_COUNT_SW_DUMMY), -1);
+	return true;
+}
+
+bool perf_check_rate(const struct perf_support *support, uint32_t hz, struct error *error)
+{
+	return hz <= support->max_rate ||
+	       error_reject(error,
+			    "%u Hz is over the kernel's limit of %u; lower -F, or raise the sysctl "
+			    "kernel.perf_event_max_sample_rate",
+			    hz, support->max_rate);
+}

@@ -1,0 +1,30 @@
+/* perf_event_open: the events that we use, what we may open, and why not. */
+#pragma once
+
+#include "base/error.h"
+#include "source/perf_record.h"
+
+struct perf_support {
+	bool has_cycles; /* there is a PMU */
+	bool sees_kernel;
+	bool sees_system;
+	bool counts_losses; /* PERF_FORMAT_LOST */
+	uint32_t max_rate;
+};
+
+/* Tries harmless events on ourselves. Fails if not even our own code can be sampled. */
+bool perf_check_support(struct perf_support *support, struct error *error);
+bool perf_check_rate(const struct perf_support *support, uint32_t hz, struct error *error);
+/* The sysctl or capability that would allow an event that needs this paranoia level. */
+const char *perf_privilege_advice(int level);
+
+/* Reports forks, execs, exits and mappings. */
+struct perf_event_attr perf_tracker_attr(const struct perf_support *support);
+/* Samples CPU time, with a copy of `stack_size` bytes of the user stack. */
+struct perf_event_attr perf_sampler_attr(const struct perf_support *support, uint32_t hz,
+					 uint32_t stack_size);
+/* Samples the innermost frames of busy kernel code. */
+struct perf_event_attr perf_kernel_meter_attr(uint64_t period);
+
+/* A descriptor, or -1 with errno. Picks the right PMU on a hybrid CPU. */
+int perf_open(struct perf_event_attr attr, int pid, uint32_t cpu, unsigned long flags);

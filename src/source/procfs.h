@@ -1,0 +1,50 @@
+/* What /proc and /sys say about processes and CPUs. A task may be gone at any moment. */
+#pragma once
+
+#include "base/text.h"
+
+#include <sys/types.h>
+
+enum {
+	COMM_SIZE = 64,
+	LARGEST_PID = 1 << 22,
+	LARGEST_CPU = 4095
+};
+
+struct task_status {
+	uint32_t pid, parent;
+	uint32_t inner_pid; /* in its own PID namespace */
+	uid_t uid;	    /* effective */
+	uint32_t thread_count;
+	bool is_zombie;
+};
+
+/* An executable mapping. */
+struct code_mapping {
+	uint64_t start, end, offset;
+	dev_t device;
+	uint64_t inode;
+	const char *path; /* may be empty, or end in " (deleted)" */
+};
+
+typedef void mapping_handler(void *context, const struct code_mapping *mapping);
+
+u32_vec procfs_processes(void);
+u32_vec procfs_threads(uint32_t pid);
+bool procfs_status(uint32_t tid, struct task_status *status);
+/* Whether any thread of the process still runs. */
+bool procfs_is_alive(uint32_t pid);
+bool procfs_comm(uint32_t tid, char comm[COMM_SIZE]);
+/* Its container, if the cgroup's name gives that away, or else its cgroup. NULL if unknown. */
+char *procfs_container(uint32_t pid);
+char *cgroup_describe(const char *path);
+/* `*reader` is set first, to the thread that is asked: a main thread that has exited has no list.
+ */
+bool procfs_mappings(uint32_t pid, mapping_handler *handle, void *context, uint32_t *reader);
+/* Its root directory if it has other mounts than ours or is in a chroot; else -1. */
+int procfs_open_foreign_root(uint32_t tid);
+
+bool procfs_in_initial_pid_namespace(void);
+u32_vec procfs_online_cpus(void);
+/* Time since boot, in nanoseconds, summed over `cpus`. */
+void procfs_cpu_times(const u32_vec *cpus, uint64_t *idle, uint64_t *all);

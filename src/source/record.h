@@ -1,0 +1,68 @@
+/* What the kernel reports about running tasks, decoded. Each is one allocation; free() it. */
+#pragma once
+
+#include "model/event.h"
+#include "source/procfs.h"
+#include "symbols/unwinder.h"
+
+enum record_kind {
+	RECORD_SAMPLE,
+	RECORD_PROBE_STACK,
+	RECORD_MAPPING,
+	RECORD_COMM,
+	RECORD_EXEC, /* with the new comm */
+	RECORD_FORK, /* of a thread too */
+	RECORD_EXIT,
+	RECORD_LOSS,
+};
+
+enum user_part {
+	USER_NONE, /* a kernel thread */
+	USER_NATIVE,
+	USER_FOREIGN, /* a 32-bit process: only its ip is usable */
+};
+
+struct sample_record {
+	uint64_t event_id, period;
+	uint32_t cpu, set_serial;
+	struct numbers kernel_frames; /* innermost first */
+	enum user_part user_part;
+	struct user_stack user;
+	bool filled_the_copy; /* the stack goes on above the bytes that were copied */
+};
+
+struct probe_stack_record {
+	uint64_t key;
+	uint32_t probe;
+	struct numbers frames;
+};
+
+struct record {
+	enum record_kind kind;
+	uint64_t time; /* CLOCK_MONOTONIC */
+	uint32_t pid, tid;
+	size_t size;
+	union {
+		struct sample_record sample;
+		struct probe_stack_record probe_stack;
+		struct code_mapping mapping;
+		const char *comm;
+		struct {
+			uint32_t pid, tid;
+		} parent;
+		struct loss loss;
+	};
+	uint64_t payload[]; /* what the pointers above point to */
+};
+
+typedef VEC(struct record *) record_vec;
+
+/* A copy of `fields`, with room for a payload. */
+static inline struct record *record_create(const struct record *fields, size_t payload_size)
+{
+	struct record *record = xmalloc(sizeof(*record) + payload_size);
+
+	*record = *fields;
+	record->size = sizeof(*record) + payload_size;
+	return record;
+}

@@ -1,0 +1,167 @@
+#include "source/record_reader.h"
+
+#include "base/clock.h"
+#include "base/file.h"
+
+#include <stdatomic.h>
+#include <sys/epoll.h>
+#include <sys/eventfd.h>
+
+/* Past this backlog, samples are counted as lost instead of queued. */
+#define LARGEST_BACKLOG ((size_t)128 << 20)
+
+struct record_reader {
+	struct mailbox *mailbox;
+	record_handler *handle;
+	void *context;
+	int epoll, stop_signal;
+	pthread_t thread;
+	atomic_bool stopping;
+	atomic_size_t backlog;
+
+	pthread_mutex_t lock; /* for the rest */
+	VEC(struct record_feed) feeds;
+	record_vec held;
+};
+
+struct batch {
+	struct job job;
+	struct record_reader *reader;
+	record_vec records;
+	size_t size;
+};
+
+static void deliver_batch(struct job *job)
+{
+	struct batch *batch = (struct batch *)job;
+
+	vec_foreach(record, &batch->records)
+		batch->reader->handle(batch->reader->context, *record);
+	batch->reader->backlog -= batch->size;
+	vec_free(&batch->records);
+	free(batch);
+}
+
+static int compare_times(const void *left, const void *right)
+{
+	const struct record *a = *(struct record *const *)left, *b = *(struct record *const *)right;
+
+	/* With a coarse clock: fork, then exec, then mappings, then samples. */
+	return a->time != b->time ? COMPARE(a->time, b->time) : COMPARE(b->kind, a->kind);
+}
+
+/*
+ * Whatever caused a record was written before that record's time. So once all buffers have been
+ * drained after `horizon`, the records from before it have their causes among them.
+ */
+static void post_records(struct record_reader *reader, uint64_t horizon)
+{
+	struct batch batch = { .job.done = deliver_batch, .reader = reader };
+	bool overloaded = reader->backlog > LARGEST_BACKLOG;
+	size_t ready = 0, dropped = 0;
+
+	vec_sort(&reader->held, compare_times);
+	for (; ready < reader->held.count && reader->held.items[ready]->time < horizon; ready++) {
+		struct record *record = reader->held.items[ready];
+
+		if (overloaded && record->kind == RECORD_SAMPLE) {
+			dropped++;
+			free(record);
+		} else {
+			batch.size += record->size;
+			vec_push(&batch.records, record);
+		}
+	}
+	vec_erase(&reader->held, 0, ready);
+	if (dropped)
+		vec_push(&batch.records,
+			 record_create(&(struct record){ RECORD_LOSS, clock_now(),
+							 .loss = { LOSS_SAMPLES, dropped } },
+				       0));
+	if (batch.records.count) {
+		reader->backlog += batch.size;
+		mailbox_post(reader->mailbox, xmemdup(&batch, sizeof(batch)));
+	}
+}
+
+void record_reader_drain(struct record_reader *reader)
+{
+	pthread_mutex_lock(&reader->lock);
+
+	uint64_t horizon = reader->stopping ? NEVER : clock_now();
+	vec_foreach(feed, &reader->feeds)
+		feed->drain(feed->source, &reader->held);
+	post_records(reader, horizon);
+	pthread_mutex_unlock(&reader->lock);
+}
+
+static void *read_records(void *argument)
+{
+	struct record_reader *reader = argument;
+	struct epoll_event ready[64];
+
+	while (!reader->stopping) {
+		epoll_wait(reader->epoll, ready, ARRAY_SIZE(ready), -1);
+		record_reader_drain(reader);
+		/* A storm of forks must not become a storm of wake-ups. */
+		clock_sleep(MILLISECOND);
+	}
+	return NULL;
+}
+
+void record_reader_wake_on(struct record_reader *reader, int fd)
+{
+	epoll_ctl(reader->epoll, EPOLL_CTL_ADD, fd,
+		  &(struct epoll_event){ .events = EPOLLIN | EPOLLET });
+}
+
+struct record_reader *record_reader_create(struct mailbox *mailbox, record_handler *handle,
+					   void *context)
+{
+	struct record_reader *reader = NEW(struct record_reader);
+
+	reader->mailbox = mailbox;
+	reader->handle = handle;
+	reader->context = context;
+	reader->epoll = epoll_create1(EPOLL_CLOEXEC);
+	reader->stop_signal = eventfd(0, EFD_CLOEXEC);
+	pthread_mutex_init(&reader->lock, NULL);
+	record_reader_wake_on(reader, reader->stop_signal);
+	reader->thread = thread_start("reader", read_records, reader);
+	return reader;
+}
+
+void record_reader_stop(struct record_reader *reader)
+{
+	reader->stopping = true;
+	file_signal(reader->stop_signal);
+	pthread_join(reader->thread, NULL);
+	record_reader_drain(reader);
+}
+
+void record_reader_destroy(struct record_reader *reader)
+{
+	file_close(&reader->epoll);
+	file_close(&reader->stop_signal);
+	pthread_mutex_destroy(&reader->lock);
+	vec_free(&reader->feeds);
+	vec_free(&reader->held);
+	free(reader);
+}
+
+void record_reader_add(struct record_reader *reader, struct record_feed feed)
+{
+	pthread_mutex_lock(&reader->lock);
+	vec_push(&reader->feeds, feed);
+	pthread_mutex_unlock(&reader->lock);
+}
+
+void record_reader_remove(struct record_reader *reader, struct record_feed feed)
+{
+	pthread_mutex_lock(&reader->lock);
+	feed.drain(feed.source, &reader->held);
+	for (size_t i = reader->feeds.count; i--;)
+		if (reader->feeds.items[i].source == feed.source)
+			vec_erase(&reader->feeds, i, 1);
+	pthread_mutex_unlock(&reader->lock);
+}
