@@ -1,0 +1,36 @@
+/* A recording: the event stream in compressed, checksummed blocks. See doc/recording.md. */
+#pragma once
+
+#include "base/error.h"
+#include "model/event.h"
+
+#define RECORDING_MAGIC                                                                            \
+	"\x89"                                                                                     \
+	"functop"
+enum {
+	RECORDING_MAGIC_SIZE = sizeof(RECORDING_MAGIC) - 1,
+	RECORDING_VERSION = 1
+};
+enum {
+	RECORDING_LARGEST_BLOCK = 64 << 20
+};
+
+/* The descriptor stays the caller's. Nothing happens before the first flush, not even `replaces`.
+ */
+NEVER_NULL struct recording_writer *recording_writer_create(int fd, bool replaces);
+void recording_write(struct recording_writer *writer, const struct event *event);
+/* 0, or the errno of the first write that failed. Nothing is written after that. */
+int recording_flush(struct recording_writer *writer);
+/* Marks the recording as complete, flushes it and frees the writer. */
+int recording_finish(struct recording_writer *writer);
+void recording_abandon(struct recording_writer *writer);
+
+enum replay_result {
+	REPLAY_WHOLE,
+	REPLAY_PART, /* the events up to some point are good; the error says what follows them */
+	REPLAY_FAILED,
+};
+
+/* `name` is for messages. */
+enum replay_result recording_replay(int fd, const char *name, event_handler *handle, void *context,
+				    struct error *error);

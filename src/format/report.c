@@ -1,0 +1,92 @@
+#include "format/report.h"
+
+static const struct report_view views[] = {
+	{ "symbols", VIEW_SYMBOLS, NULL, "samples", SOURCE_SAMPLING },
+	{ "images", VIEW_IMAGES, NULL, "samples", SOURCE_SAMPLING },
+	{ "processes", VIEW_PROCESSES, NULL, "samples", SOURCE_SAMPLING },
+	{ "threads", VIEW_THREADS, NULL, "samples", SOURCE_SAMPLING },
+	{ "stacks", VIEW_STACKS, NULL, "samples", SOURCE_SAMPLING },
+	{ "callers", VIEW_RELATIVES, "Callers", "samples", SOURCE_SAMPLING },
+	{ "callees", VIEW_RELATIVES, "Callees", "samples", SOURCE_SAMPLING },
+	{ "graph", VIEW_GRAPH, NULL, "ns", SOURCE_TRACING },
+	{ "slowest", VIEW_SLOWEST, NULL, "ns", SOURCE_TRACING },
+	{ "functions", VIEW_FUNCTIONS, NULL, "calls", SOURCE_TRACING },
+	{ "events", VIEW_EVENTS, NULL, "calls", SOURCE_TRACING },
+	{ "probes", VIEW_PROBES, NULL, "calls", SOURCE_PROBES },
+};
+
+const struct report_view *report_view_at(size_t index)
+{
+	return index < ARRAY_SIZE(views) ? &views[index] : NULL;
+}
+
+const struct report_view *report_view_named(const char *name)
+{
+	for (size_t i = 0; i < ARRAY_SIZE(views); i++)
+		if (!strcmp(views[i].name, name))
+			return &views[i];
+	return NULL;
+}
+
+size_t report_default_views(const struct snapshot *snapshot, const struct report_view *chosen[3])
+{
+	const struct status *statuses = snapshot->statuses;
+	const char *names[] = {
+		statuses[SOURCE_PROBES].state != STATE_OFF ? "probes" : NULL,
+		statuses[SOURCE_TRACING].state == STATE_OFF    ? NULL
+		: statuses[SOURCE_TRACING].flags & STATUS_FLAT ? "functions"
+							       : "graph",
+		statuses[SOURCE_SAMPLING].state != STATE_OFF ? "symbols" : NULL,
+	};
+	size_t count = 0;
+
+	/* Those that only have a failure to tell of come last. */
+	for (int failed = 0; failed <= 1; failed++) {
+		for (size_t i = 0; i < ARRAY_SIZE(names); i++) {
+			const struct report_view *view =
+				names[i] ? report_view_named(names[i]) : NULL;
+
+			if (view && (statuses[view->source].state == STATE_FAILED) == failed)
+				chosen[count++] = view;
+		}
+	}
+	if (!count)
+		chosen[count++] = report_view_named("symbols");
+	return count;
+}
+
+uint32_t report_next_row(const struct report *report, uint32_t row)
+{
+	const struct tree *tree = report_tree(report);
+	const char *branch = report->view->branch;
+
+	if (branch && !row) {
+		tree_foreach_child(heading, tree, 0)
+			if (!strcmp(tree_at(tree, heading)->label, branch))
+				return tree_at(tree, heading)->first_child;
+		return 0;
+	}
+	row = tree_next(tree, row, true);
+	return row && branch && tree_at(tree, row)->depth == 1 ? 0 : row;
+}
+
+u32_vec report_path(const struct report *report, uint32_t row)
+{
+	const struct tree *tree = report_tree(report);
+	u32_vec path = { 0 };
+
+	vec_extend(&path, tree_at(tree, row)->depth - (report->view->branch ? 1 : 0));
+	for (size_t i = path.count; i--; row = tree_at(tree, row)->parent)
+		path.items[i] = row;
+	return path;
+}
+
+u32_vec report_probe_stack(const struct tree *probes, uint32_t stack)
+{
+	u32_vec frames = { 0 };
+
+	vec_push(&frames, tree_at(probes, stack)->parent);
+	tree_foreach_child(frame, probes, stack)
+		vec_insert(&frames, 0, frame);
+	return frames;
+}

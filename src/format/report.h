@@ -1,0 +1,51 @@
+/* A view of a snapshot, written out for people or for scripts. */
+#pragma once
+
+#include "model/snapshot.h"
+
+#include <stdio.h>
+
+#define REPORT_VIEW_NAMES                                                                          \
+	"symbols, images, processes, threads, stacks, callers, callees, graph, slowest, "          \
+	"functions, events and probes"
+
+struct report_view {
+	const char *name;
+	enum view view;
+	const char *branch; /* only the rows below the top-level row with this label */
+	const char *unit;
+	enum source source;
+};
+
+struct report {
+	FILE *out;
+	const struct snapshot *snapshot;
+	const struct report_view *view;
+	size_t row_limit;    /* of flat lists in text; 0 is none */
+	const char *warning; /* about the recording; may be NULL */
+};
+
+/* Both NULL if there is none. */
+const struct report_view *report_view_at(size_t index);
+const struct report_view *report_view_named(const char *name);
+/* The views that a snapshot's sources have data for, most specific first. Returns how many. */
+size_t report_default_views(const struct snapshot *snapshot, const struct report_view *views[3]);
+
+/* What was watched, what it cost and what was lost. */
+void report_text_summary(FILE *out, const struct snapshot *snapshot);
+void report_text(const struct report *report);
+void report_json(const struct report *report);
+/* Needs VIEW_STACKS for any view of samples. False if the view has no stacks to fold. */
+bool report_folded(const struct report *report);
+
+/* Steps through the rows of a report from top to bottom. Start with 0; 0 is the end. */
+uint32_t report_next_row(const struct report *report, uint32_t row);
+/* The rows from the top of the report down to `row`. */
+u32_vec report_path(const struct report *report, uint32_t row);
+/* The rows that name the frames of a stack in VIEW_PROBES, from its root to the probed function. */
+u32_vec report_probe_stack(const struct tree *probes, uint32_t stack);
+
+static inline const struct tree *report_tree(const struct report *report)
+{
+	return &report->snapshot->views[report->view->view];
+}
