@@ -1,0 +1,230 @@
+#include "engine/completion.h"
+
+#include "base/units.h"
+#include "model/views.h"
+
+enum {
+	MOST_CANDIDATES = 30
+};
+
+struct offers {
+	struct completion *completion;
+	const char *word; /* the end of the text, which is being completed */
+	char *common;	  /* what all replacements start with */
+};
+
+static void offer(struct offers *offers, const char *replacement, const char *shown)
+{
+	text_list *candidates = &offers->completion->candidates;
+	size_t same = 0;
+
+	if (!offers->common)
+		offers->common = xstrdup(replacement);
+	while (offers->common[same] && offers->common[same] == replacement[same])
+		same++;
+	offers->common[same] = '\0';
+	if (candidates->count < MOST_CANDIDATES) {
+		char *clean = text_sanitize(shown);
+
+		if (!text_list_has(candidates, clean))
+			text_list_add(candidates, clean);
+		free(clean);
+	}
+}
+
+static void offer_if_prefix(struct offers *offers, const char *name)
+{
+	if (*offers->word && text_starts_with(name, offers->word))
+		offer(offers, name, name);
+}
+
+/* A process can be found by the start of its PID or by a part of its name. */
+static void complete_pids(struct offers *offers, const struct live *live, const char *text)
+{
+	u32_vec pids = *offers->word ? procfs_processes() : (u32_vec){ 0 };
+	struct scope scope = { 0 };
+	char comm[COMM_SIZE];
+	struct error error;
+
+	vec_foreach(pid, &pids) {
+		char *digits = xasprintf("%u", *pid);
+
+		if (procfs_comm(*pid, comm) &&
+		    (text_starts_with(digits, offers->word) || strstr(comm, offers->word))) {
+			char *shown = xasprintf("%s %s", digits, comm);
+
+			offer(offers, digits, shown);
+			free(shown);
+		}
+		free(digits);
+	}
+	vec_free(&pids);
+	if (offers->completion->candidates.count > 1 &&
+	    !text_starts_with(offers->common, offers->word))
+		text_replace(&offers->common, NULL);
+
+	offers->completion->is_problem =
+		!sampling_parse_scope(&live->sampling, text, &scope, &error);
+	offers->completion->hint =
+		offers->completion->is_problem ? xstrdup(error.message) : scope_describe(&scope);
+	scope_free(&scope);
+}
+
+static void complete_probe(struct offers *offers, const struct live *live,
+			   const struct profile *profile)
+{
+	const char *colon = strchr(offers->word, ':');
+	size_t image_length = colon && colon[1] != ':' ? (size_t)(colon - offers->word) : 0;
+	const char *image = offers->word;
+
+	offers->word += image_length ? image_length + 1 : 0;
+	/* The catalog has the demangled names that were sampled; the tables have all the rest. */
+	vec_foreach(function, &profile->catalog.functions)
+		if (*function && (*function)->image->kind == IMAGE_FILE &&
+		    !((*function)->flags & FUNCTION_INLINED) &&
+		    !strncmp((*function)->image->name, image, image_length))
+			offer_if_prefix(offers, (*function)->name);
+	vec_foreach(each, &live->stacks.files.images)
+		if (!strncmp(text_basename((*each)->path), image, image_length))
+			vec_foreach(symbol, &(*each)->symbols.symbols)
+				if (symbol->kind != SYMBOL_STUB)
+					offer_if_prefix(offers,
+							symbol_name(&(*each)->symbols, symbol));
+}
+
+static bool is_traceable(const struct ftrace_functions *functions, const char *name)
+{
+	vec_foreach(function, &functions->list)
+		if (!strcmp(function->name, name))
+			return true;
+	return false;
+}
+
+/* Follows the busiest line of sampled callers upward. */
+static const char *nearest_traceable_caller(const struct profile *profile,
+					    const struct ftrace_functions *functions,
+					    const char *name)
+{
+	struct query query = { .views = VIEW_BIT(VIEW_RELATIVES), .cumulative = true };
+	const char *found = NULL;
+
+	vec_foreach(function, &profile->catalog.functions)
+		if (*function && (*function)->image->kind == IMAGE_KERNEL &&
+		    !strcmp((*function)->name, name))
+			query.focus = (*function)->id;
+
+	struct snapshot *snapshot = snapshot_build(profile, &query);
+	const struct tree *tree = &snapshot->views[VIEW_RELATIVES];
+	for (uint32_t row = tree_next(tree, 0, true);
+	     row && !found && (row = tree_at(tree, row)->first_child);)
+		if (tree_at(tree, row)->image->kind == IMAGE_KERNEL &&
+		    is_traceable(functions, tree_at(tree, row)->label))
+			found = tree_at(tree, row)->label;
+	snapshot_free(snapshot);
+	return found;
+}
+
+static void complete_patterns(struct offers *offers, struct tracing *tracing, const char *text)
+{
+	const struct ftrace_functions *functions = &tracing->driver.functions;
+	text_list patterns = { 0 };
+
+	text_list_split(&patterns, text, " ,");
+	vec_foreach(function, &functions->list)
+		offer_if_prefix(offers, function->name);
+	if (patterns.count && !offers->completion->hint && !text_list_has(&patterns, "all")) {
+		u32_vec places = ftrace_functions_match(functions, &patterns);
+
+		offers->completion->hint =
+			xasprintf("matches %s function%s", units_count(places.count).text,
+				  units_plural(places.count));
+		vec_free(&places);
+	}
+	text_list_free(&patterns);
+}
+
+static void complete_tracing(struct offers *offers, struct tracing *tracing,
+			     const struct profile *profile, enum setting setting, const char *text)
+{
+	struct completion *completion = offers->completion;
+	bool has_patterns = setting <= SETTING_NOTRACE;
+	struct trace_settings settings;
+	const char *untraceable, *caller = NULL;
+	struct error error;
+
+	const char *obstacle = tracing_obstacle(
+		tracing, setting == SETTING_ROOTS ? TRACER_GRAPH : TRACER_FUNCTION);
+	if (obstacle) {
+		completion->is_problem = true;
+		completion->hint = xstrdup(obstacle);
+		return;
+	}
+	if (has_patterns && !tracing_load_lists(tracing)) {
+		completion->is_provisional = true;
+		completion->hint = xstrdup("reading the kernel's list of functions");
+		return;
+	}
+	completion->is_problem =
+		!tracing_try(tracing, setting, text, &settings, &untraceable, &error);
+	if (untraceable && !strcmp(untraceable, offers->word))
+		caller = nearest_traceable_caller(profile, &tracing->driver.functions, untraceable);
+	if (caller) {
+		completion->hint = xasprintf("%s. Tab takes its nearest traceable caller, %s",
+					     error.message, caller);
+		offer(offers, caller, caller);
+	} else {
+		completion->hint = completion->is_problem ? xstrdup(error.message) : NULL;
+		if (has_patterns)
+			complete_patterns(offers, tracing, text);
+	}
+	trace_settings_free(&settings);
+}
+
+struct completion completion_make(struct live *live, const struct profile *profile,
+				  enum setting setting, const char *text)
+{
+	struct completion completion = { setting, .asked = xstrdup(text) };
+	struct offers offers = { &completion, text + strlen(text), NULL };
+
+	/* A probe's name may have spaces and commas in it. */
+	while (offers.word > text && (setting == SETTING_PROBE || !strchr(" ,", offers.word[-1])))
+		offers.word--;
+	if (setting == SETTING_PIDS)
+		complete_pids(&offers, live, text);
+	else if (setting == SETTING_PROBE)
+		complete_probe(&offers, live, profile);
+	else if (setting >= SETTING_ROOTS)
+		complete_tracing(&offers, &live->tracing, profile, setting, text);
+
+	char *completed = xasprintf("%.*s%s", (int)(offers.word - text), text,
+				    offers.common ? offers.common : offers.word);
+	char *hint = text_sanitize(completion.hint ? completion.hint : "");
+	completion.completed = text_sanitize(completed);
+	free(completion.hint);
+	completion.hint = hint;
+	free(completed);
+	free(offers.common);
+	return completion;
+}
+
+struct completion completion_copy(const struct completion *completion)
+{
+	struct completion copy = { completion->setting,
+				   .candidates = text_list_copy(&completion->candidates),
+				   .is_problem = completion->is_problem,
+				   .is_provisional = completion->is_provisional };
+
+	text_replace(&copy.asked, completion->asked);
+	text_replace(&copy.completed, completion->completed);
+	text_replace(&copy.hint, completion->hint);
+	return copy;
+}
+
+void completion_free(struct completion *completion)
+{
+	free(completion->asked);
+	free(completion->completed);
+	free(completion->hint);
+	text_list_free(&completion->candidates);
+	*completion = (struct completion){ 0 };
+}

@@ -1,0 +1,422 @@
+#include "engine/engine.h"
+
+#include "base/clock.h"
+#include "base/file.h"
+#include "engine/completion.h"
+
+#include <errno.h>
+#include <poll.h>
+#include <sys/eventfd.h>
+#include <unistd.h>
+
+/* The first frames come early, and then ever further apart. */
+#define FIRST_FRAME (40 * MILLISECOND)
+/* How long news may wait for a frame, when no key is waiting for it too. */
+#define NEWS_DELAY (100 * MILLISECOND)
+enum {
+	LONGEST_OUTPUT_LINE = 1000
+};
+
+#define STACK_VIEWS (VIEW_BIT(VIEW_STACKS) | VIEW_BIT(VIEW_RELATIVES))
+
+enum command_kind {
+	COMMAND_QUERY,
+	COMMAND_SET,
+	COMMAND_COMPLETE,
+	COMMAND_RESET,
+	COMMAND_LOG,
+	COMMAND_STOP
+};
+
+struct engine_command {
+	struct job job;
+	struct engine *engine;
+	enum command_kind kind;
+	struct query query;
+	enum setting setting;
+	enum message_level level;
+	char *text;
+};
+
+struct engine {
+	struct core core;
+	struct profile *profile;
+	struct live *live; /* NULL for a recording */
+	pthread_t thread;
+	uint64_t commands_sent; /* belongs to the thread that sends them */
+
+	struct query query;
+	struct completion completion;
+	struct annotation annotation;
+	uint64_t commands_seen, refreshes;
+	uint64_t started, next_tick, next_refresh, next_frame; /* times in the event stream */
+	bool is_stopping;
+	int recording_failure;
+	int command_output;
+	text_buffer output_line;
+
+	pthread_mutex_t lock; /* for `view` */
+	struct engine_view *view;
+	int view_signal;
+};
+
+static void want_frame(struct engine *engine, uint64_t delay)
+{
+	engine->next_frame = MIN(engine->next_frame, core_now(&engine->core) + delay);
+}
+
+static bool handle_event(void *context, const struct event *event)
+{
+	struct engine *engine = context;
+	const struct engine_config *config = engine->core.config;
+
+	if (event->kind == EVENT_STATUS || event->kind == EVENT_MESSAGE ||
+	    event->kind == EVENT_PROBE)
+		want_frame(engine,
+			   event->kind == EVENT_MESSAGE && event->message.level >= MESSAGE_OUTPUT
+				   ? SECOND
+				   : NEWS_DELAY);
+	if (config && config->recording)
+		recording_write(config->recording, event);
+	if (config && config->tell && event->kind == EVENT_MESSAGE && !engine->core.is_starting)
+		config->tell(event->message.level, event->message.text);
+	return profile_apply(engine->profile, event);
+}
+
+static void publish_view(struct engine *engine)
+{
+	struct engine_view *view = NEW(struct engine_view);
+
+	view->snapshot = snapshot_build(engine->profile, &engine->query);
+	if (engine->live && !engine->is_stopping && view->snapshot->focus &&
+	    engine->query.views & VIEW_BIT(VIEW_ANNOTATION))
+		annotation_prepare(&engine->annotation, &engine->live->stacks,
+				   view->snapshot->focus);
+	annotation_build_view(&engine->annotation, engine->profile, view->snapshot);
+	engine->annotation.has_changed = false;
+	view->commands_seen = engine->commands_seen;
+	view->refreshes = engine->refreshes;
+	view->is_live = engine->live;
+	view->recording_failure = engine->recording_failure;
+	view->completion = completion_copy(&engine->completion);
+	for (enum setting setting = 0; setting < SETTING_COUNT; setting++)
+		view->settings[setting] =
+			engine->live ? live_get(engine->live, setting) : xstrdup("");
+	engine->next_frame = NEVER;
+
+	pthread_mutex_lock(&engine->lock);
+	struct engine_view *unseen = engine->view;
+	engine->view = view;
+	file_signal(engine->view_signal);
+	pthread_mutex_unlock(&engine->lock);
+	engine_view_free(unseen);
+}
+
+static void complete(struct engine *engine, enum setting setting, const char *text)
+{
+	struct completion completion =
+		completion_make(engine->live, engine->profile, setting, text);
+
+	completion_free(&engine->completion);
+	engine->completion = completion;
+}
+
+static void run_command(struct job *job)
+{
+	struct engine_command *command = (struct engine_command *)job;
+	struct engine *engine = command->engine;
+	struct live *live = engine->live;
+
+	if (command->kind == COMMAND_QUERY) {
+		engine->query = command->query;
+		profile_freeze(engine->profile, engine->query.frozen);
+		if (live && engine->query.views & STACK_VIEWS && !live->stacks.wants_inlines) {
+			live->stacks.wants_inlines = true;
+			stacks_update_inlines(&live->stacks);
+		}
+		if (live && engine->query.checks_tracing)
+			tracing_load_lists(&live->tracing);
+	} else if (command->kind == COMMAND_LOG) {
+		core_say(&engine->core, command->level, "%s", command->text);
+	} else if (command->kind == COMMAND_STOP) {
+		engine->is_stopping = true;
+	} else if (!live) {
+		core_say(&engine->core, MESSAGE_PROBLEM,
+			 "this is a recording, and cannot be changed");
+	} else if (command->kind == COMMAND_SET) {
+		live_set(live, command->setting, command->text);
+	} else if (command->kind == COMMAND_COMPLETE) {
+		complete(engine, command->setting, command->text);
+	} else {
+		live_reset(live);
+	}
+	engine->commands_seen++;
+	want_frame(engine, 0);
+	free(command->text);
+	free(command);
+}
+
+static void read_command_output(struct engine *engine)
+{
+	char bytes[4096];
+	ssize_t got = read(engine->command_output, bytes, sizeof(bytes));
+
+	if (!got || (got < 0 && errno != EAGAIN)) {
+		engine->command_output = -1;
+		bytes[0] = '\n';
+		got = engine->output_line.count > 0;
+	}
+	for (ssize_t i = 0; i < got; i++) {
+		bool ends_line = bytes[i] == '\n' || bytes[i] == '\r';
+
+		if (!ends_line)
+			vec_push(&engine->output_line,
+				 bytes[i] == '\t' || !bytes[i] ? ' ' : bytes[i]);
+		if (engine->output_line.count &&
+		    (ends_line || engine->output_line.count == LONGEST_OUTPUT_LINE)) {
+			core_say(&engine->core, MESSAGE_OUTPUT, "%.*s",
+				 (int)engine->output_line.count, engine->output_line.items);
+			engine->output_line.count = 0;
+		}
+	}
+}
+
+/* Ticks fall on whole seconds, so that the window and the recording move on whatever the refresh
+ * interval. */
+static void schedule_tick(struct engine *engine, uint64_t time)
+{
+	uint64_t age = time - engine->started;
+
+	engine->next_tick = MIN(time - time % SECOND + SECOND, engine->next_refresh);
+	if (engine->core.config->has_screen && age < SECOND / 2)
+		engine->next_tick = MIN(engine->next_tick, time + MAX(age / 2, FIRST_FRAME));
+}
+
+static void tick(struct engine *engine, uint64_t now)
+{
+	const struct engine_config *config = engine->core.config;
+	/* After a stall, the ticks that were missed are not made up. */
+	uint64_t time = now - engine->next_tick < SECOND ? engine->next_tick : now;
+
+	live_tick(engine->live, time);
+	if (config->recording)
+		engine->recording_failure = recording_flush(config->recording);
+	if (time >= engine->next_refresh || time - engine->started < SECOND ||
+	    engine->recording_failure)
+		want_frame(engine, 0);
+	if (time >= engine->next_refresh) {
+		engine->refreshes++;
+		engine->next_refresh =
+			MAX(engine->next_refresh + config->refresh_interval, time + 1);
+	}
+	schedule_tick(engine, time);
+}
+
+/* Returns by when it must be called again. */
+static uint64_t update_sources(struct engine *engine)
+{
+	uint64_t now = core_now(&engine->core);
+
+	if (now >= engine->next_tick)
+		tick(engine, now);
+
+	uint64_t deadline = tracing_update(&engine->live->tracing);
+	if (engine->completion.is_provisional) {
+		complete(engine, engine->completion.setting, engine->completion.asked);
+		want_frame(engine, engine->completion.is_provisional ? SECOND : 0);
+	}
+	if (engine->annotation.has_changed)
+		want_frame(engine, 0);
+	return MIN(deadline, engine->core.origin + engine->next_tick);
+}
+
+static void *run_model(void *argument)
+{
+	struct engine *engine = argument;
+
+	while (!engine->is_stopping) {
+		uint64_t deadline = engine->live ? update_sources(engine) : NEVER;
+
+		if (core_now(&engine->core) >= engine->next_frame)
+			publish_view(engine);
+		if (engine->next_frame != NEVER)
+			deadline = MIN(deadline, engine->core.origin + engine->next_frame);
+
+		struct pollfd waits[] = { { engine->core.mailbox.fd, POLLIN, 0 },
+					  { engine->command_output, POLLIN, 0 } };
+		poll(waits, ARRAY_SIZE(waits),
+		     engine->is_stopping ? 0 : clock_poll_timeout(deadline));
+		if (waits[1].revents)
+			read_command_output(engine);
+		mailbox_deliver(&engine->core.mailbox);
+	}
+	return NULL;
+}
+
+static struct engine *engine_create(const struct engine_config *config, struct profile *profile,
+				    const struct query *query)
+{
+	struct engine *engine = NEW(struct engine);
+
+	core_init(&engine->core, config, handle_event, engine);
+	pthread_mutex_init(&engine->lock, NULL);
+	engine->profile = profile;
+	engine->query = *query;
+	engine->command_output = config ? config->command_output : -1;
+	engine->view_signal = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
+	return engine;
+}
+
+/* Without a screen there is no pane to say why in, and no key to try something else with. */
+static bool check_some_source_works(const struct profile *profile, struct error *error)
+{
+	static const enum source sources[] = { SOURCE_SAMPLING, SOURCE_TRACING, SOURCE_PROBES };
+
+	error_format(error, false,
+		     "there is nothing to watch, since sampling is off; add --graph, --functions "
+		     "or --probe");
+	for (size_t i = 0; i < ARRAY_SIZE(sources); i++) {
+		const struct status *status = &profile->statuses[sources[i]];
+
+		if (status->state == STATE_FAILED)
+			error_format(error, false, "%s", status->problem);
+		else if (status->state != STATE_OFF)
+			return true;
+	}
+	return false;
+}
+
+struct engine *engine_start(const struct engine_config *config, struct error *error)
+{
+	struct engine *engine = engine_create(config, profile_create(), &config->query);
+
+	engine->live = NEW(struct live);
+	live_start(engine->live, &engine->core, engine->profile);
+	*error = engine->core.rejection;
+	if (error->bad_request ||
+	    (!config->has_screen && !check_some_source_works(engine->profile, error))) {
+		live_stop(engine->live, false, -1);
+		engine_destroy(engine);
+		return NULL;
+	}
+	/* Held back until now, so that a failure to start is a single line. */
+	vec_foreach(line, &engine->profile->log)
+		if (config->tell)
+			config->tell(line->level, line->text);
+
+	/* Arming a tracer can take seconds, and whole seconds keep the first refresh in step. */
+	engine->started = core_now(&engine->core);
+	engine->next_refresh =
+		engine->started - engine->started % SECOND + config->refresh_interval;
+	while (engine->next_refresh < engine->started + config->refresh_interval / 2)
+		engine->next_refresh += MIN(config->refresh_interval, SECOND);
+	schedule_tick(engine, engine->started);
+	engine->thread = thread_start("model", run_model, engine);
+	return engine;
+}
+
+struct engine *engine_open(struct profile *profile, const struct query *query)
+{
+	struct engine *engine = engine_create(NULL, profile, query);
+
+	engine->thread = thread_start("model", run_model, engine);
+	return engine;
+}
+
+static uint64_t send_command(struct engine *engine, struct engine_command command, const char *text)
+{
+	command.job.done = run_command;
+	command.engine = engine;
+	text_replace(&command.text, text);
+	mailbox_post(&engine->core.mailbox, xmemdup(&command, sizeof(command)));
+	return ++engine->commands_sent;
+}
+
+uint64_t engine_query(struct engine *engine, const struct query *query)
+{
+	return send_command(
+		engine, (struct engine_command){ .kind = COMMAND_QUERY, .query = *query }, NULL);
+}
+
+uint64_t engine_set(struct engine *engine, enum setting setting, const char *text)
+{
+	return send_command(
+		engine, (struct engine_command){ .kind = COMMAND_SET, .setting = setting }, text);
+}
+
+uint64_t engine_complete(struct engine *engine, enum setting setting, const char *text)
+{
+	return send_command(engine,
+			    (struct engine_command){ .kind = COMMAND_COMPLETE, .setting = setting },
+			    text);
+}
+
+uint64_t engine_reset(struct engine *engine)
+{
+	return send_command(engine, (struct engine_command){ .kind = COMMAND_RESET }, NULL);
+}
+
+uint64_t engine_log(struct engine *engine, enum message_level level, const char *text)
+{
+	return send_command(engine, (struct engine_command){ .kind = COMMAND_LOG, .level = level },
+			    text);
+}
+
+void engine_stop(struct engine *engine, bool wait_for_names, int interrupt)
+{
+	/* From the join on, the caller is the model thread. */
+	send_command(engine, (struct engine_command){ .kind = COMMAND_STOP }, NULL);
+	pthread_join(engine->thread, NULL);
+	if (engine->live)
+		live_stop(engine->live, wait_for_names, interrupt);
+	publish_view(engine);
+}
+
+const char *engine_leftovers(const struct engine *engine)
+{
+	return engine->live && engine->live->tracing.leftovers.message[0]
+		       ? engine->live->tracing.leftovers.message
+		       : NULL;
+}
+
+void engine_destroy(struct engine *engine)
+{
+	engine_view_free(engine->view);
+	if (engine->live)
+		live_free(engine->live);
+	free(engine->live);
+	core_free(&engine->core);
+	annotation_free(&engine->annotation);
+	completion_free(&engine->completion);
+	profile_destroy(engine->profile);
+	vec_free(&engine->output_line);
+	file_close(&engine->view_signal);
+	pthread_mutex_destroy(&engine->lock);
+	free(engine);
+}
+
+int engine_fd(const struct engine *engine)
+{
+	return engine->view_signal;
+}
+
+struct engine_view *engine_take_view(struct engine *engine)
+{
+	pthread_mutex_lock(&engine->lock);
+	struct engine_view *view = engine->view;
+	engine->view = NULL;
+	file_clear_signal(engine->view_signal);
+	pthread_mutex_unlock(&engine->lock);
+	return view;
+}
+
+void engine_view_free(struct engine_view *view)
+{
+	if (!view)
+		return;
+	snapshot_free(view->snapshot);
+	completion_free(&view->completion);
+	for (size_t i = 0; i < SETTING_COUNT; i++)
+		free(view->settings[i]);
+	free(view);
+}

@@ -1,0 +1,64 @@
+/*
+ * Runs the sources and the model on threads of their own. Commands go in and views come out, and
+ * none of these calls waits for the kernel or a disk, apart from starting and stopping.
+ */
+#pragma once
+
+#include "base/error.h"
+#include "base/text.h"
+#include "model/snapshot.h"
+
+/* Whatever can be changed in the kernel. Each is set from text, by an option or at a prompt. */
+enum setting {
+	SETTING_PIDS,	   /* a list, or "all" */
+	SETTING_PROBE,	   /* adds one */
+	SETTING_UNPROBE,   /* removes one */
+	SETTING_ROOTS,	   /* patterns, or "all" */
+	SETTING_FUNCTIONS, /* switches to the flat tracer, with these patterns as the filter */
+	SETTING_FILTER,
+	SETTING_NOTRACE,
+	SETTING_DEPTH,
+	SETTING_THRESHOLD,
+	SETTING_BUDGET,
+	SETTING_INTERRUPTS, /* this one and the rest are "on" or "off" */
+	SETTING_SLEEP_TIME,
+	SETTING_NARROW,
+	SETTING_TRACING,
+	SETTING_COUNT
+};
+
+/* What a prompt can say about its text before Enter is pressed. */
+struct completion {
+	enum setting setting;
+	char *asked;	 /* NULL until there has been a question */
+	char *completed; /* the text after Tab */
+	text_list candidates;
+	char *hint;
+	bool is_problem;     /* the hint says why Enter would fail */
+	bool is_provisional; /* a better answer is on its way */
+};
+
+struct engine_view {
+	struct snapshot *snapshot;
+	uint64_t commands_seen;
+	uint64_t refreshes;	       /* how many refresh intervals have passed */
+	bool is_live;		       /* as opposed to a recording */
+	int recording_failure;	       /* an errno, or 0 */
+	char *settings[SETTING_COUNT]; /* the present values */
+	struct completion completion;
+};
+
+struct engine;
+
+/* Readable while there is a view to take. */
+int engine_fd(const struct engine *engine);
+/* The newest view, or NULL. It must be freed before the engine is. */
+struct engine_view *engine_take_view(struct engine *engine);
+void engine_view_free(struct engine_view *view);
+
+/* Each returns the value that `commands_seen` has in the views that show its effect. */
+uint64_t engine_query(struct engine *engine, const struct query *query);
+uint64_t engine_set(struct engine *engine, enum setting setting, const char *text);
+uint64_t engine_complete(struct engine *engine, enum setting setting, const char *text);
+uint64_t engine_reset(struct engine *engine);
+uint64_t engine_log(struct engine *engine, enum message_level level, const char *text);

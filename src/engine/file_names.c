@@ -1,0 +1,320 @@
+#include "engine/file_names.h"
+
+#include "base/clock.h"
+#include "base/file.h"
+#include "symbols/demangle.h"
+#include "symbols/elf_symbols.h"
+
+#include <inttypes.h>
+#include <unistd.h>
+
+#define PYTHON_ADVICE                                                                              \
+	"Python's own functions show only through a perf map: use Python 3.12 or later, with "     \
+	"`python -X perf`"
+
+struct open_job {
+	struct core_job job;
+	struct file_names *names;
+	struct mapped_file file; /* a copy, with the same descriptors */
+	struct mapped_file *original;
+	struct code_image *image;
+};
+
+struct symbols_job {
+	struct core_job job;
+	struct file_names *names;
+	struct code_image *image;
+	int debug_fd, dwarf_fd;
+	struct symbol_table symbols;
+	bool is_complete;
+	struct error error;
+};
+
+/* What to type to get a file's debug symbols, on this distribution. */
+static char *stripped_advice(const struct code_image *image)
+{
+	if (image->binary->is_vdso)
+		return xstrdup("the vDSO's inner functions have no symbols; they come with the "
+			       "kernel's debug package");
+	if (image->has_all_symbols)
+		return xstrdup("no symbol covers this code; it may be generated, or stripped "
+			       "before linking");
+	if (!text_starts_with(image->path, "/usr/") && !text_starts_with(image->path, "/lib") &&
+	    !text_starts_with(image->path, "/bin/") && !text_starts_with(image->path, "/sbin/"))
+		return xstrdup("stripped; install its debug file, give --symfs a folder with an "
+			       "unstripped copy, or set DEBUGINFOD_URLS");
+
+	const char *command = !access("/etc/debian_version", F_OK)   ? "find-dbgsym-packages"
+			      : !access("/etc/redhat-release", F_OK) ? "dnf debuginfo-install"
+								     : NULL;
+	return command ? xasprintf("stripped; install its debug symbols (`%s %s`), or set "
+				   "DEBUGINFOD_URLS",
+				   command, image->path)
+		       : xstrdup("stripped; install its debug symbols, or set DEBUGINFOD_URLS");
+}
+
+static uint32_t function_at(struct emitter *emitter, const struct code_image *image,
+			    uint64_t address)
+{
+	struct function function = { .image_id = image->id, .flags = FUNCTION_UNNAMED };
+	const struct symbol *symbol = symbol_table_find(&image->symbols, address);
+	char *name = NULL, *note = NULL;
+
+	if (!image->binary) {
+		function.name = "[unknown]";
+		function.note = image->problem;
+	} else if (!image->has_symbols) {
+		function.name = "[loading]";
+		function.note = "its symbols are being read";
+	} else if (symbol) {
+		function.flags = 0;
+		function.address = symbol->start;
+		function.name = name = demangle(symbol_name(&image->symbols, symbol));
+		function.note = !strcmp(name, "_PyEval_EvalFrameDefault") ? PYTHON_ADVICE : NULL;
+	} else {
+		/* Its unwind entry still says where the function starts. */
+		const struct unwind_range *range =
+			unwind_table_find_range(&image->binary->unwind, address);
+
+		function.address = range ? range->start : address;
+		function.name = name =
+			xasprintf("%s+0x%" PRIx64, text_basename(image->path), function.address);
+		function.note = note = stripped_advice(image);
+	}
+
+	uint32_t id = emit_function(emitter, function);
+	free(name);
+	free(note);
+	return id;
+}
+
+uint32_t file_names_location(struct file_names *names, struct code_image *image, uint64_t address)
+{
+	struct map_entry *known = map_insert(&image->locations, address);
+
+	if (!known->value) {
+		struct code_site site = { 0, image->id,
+					  function_at(&names->core->emitter, image, address),
+					  address };
+
+		inlines_name_site(names->core, image->dwarf, &site);
+		vec_push(&image->sites, site);
+		known->value = site.location;
+	}
+	return (uint32_t)known->value;
+}
+
+static bool has_dwarf(int fd)
+{
+	Elf *elf = elf_file_open(fd);
+	struct elf_section section;
+	bool found = elf_file_find_section(elf, ".debug_info", &section);
+
+	elf_end(elf);
+	return found;
+}
+
+static void read_symbols(void *argument)
+{
+	struct symbols_job *job = argument;
+	const struct binary *binary = job->image->binary;
+
+	if (job->job.core->abandoned)
+		return;
+	job->is_complete = elf_symbols_load(&job->symbols, binary, job->debug_fd);
+	job->dwarf_fd = binary->has_dwarf	   ? binary->fd
+			: has_dwarf(job->debug_fd) ? job->debug_fd
+						   : -1;
+}
+
+static void adopt_symbols(struct symbols_job *job)
+{
+	struct code_image *image = job->image;
+	struct core *core = job->job.core;
+
+	symbol_table_free(&image->symbols);
+	image->symbols = job->symbols;
+	image->has_symbols = true;
+	image->has_all_symbols = job->is_complete;
+	if (job->dwarf_fd >= 0 && !image->dwarf)
+		image->dwarf = dwarf_source_create(job->dwarf_fd, 0);
+	vec_foreach(site, &image->sites) {
+		site->function = function_at(&core->emitter, image, site->address);
+		inlines_name_site(core, image->dwarf, site);
+	}
+}
+
+static struct symbols_job *symbols_job_create(struct file_names *names, struct code_image *image,
+					      int debug_fd)
+{
+	struct symbols_job *job = NEW(struct symbols_job);
+
+	*job = (struct symbols_job){
+		.names = names, .image = image, .debug_fd = debug_fd, .dwarf_fd = -1
+	};
+	return job;
+}
+
+static void download_symbols(void *argument)
+{
+	struct symbols_job *job = argument;
+	const char *wanted = job->image->binary->build_id;
+
+	job->debug_fd = debuginfod_fetch(wanted, &job->names->progress, &job->error);
+
+	Elf *elf = elf_file_open(job->debug_fd);
+	char *build_id = elf ? elf_file_build_id(elf) : NULL;
+	if (build_id && !strcmp(build_id, wanted))
+		read_symbols(job);
+	free(build_id);
+	elf_end(elf);
+}
+
+static void finish_download(void *argument)
+{
+	struct symbols_job *job = argument;
+	struct file_names *names = job->names;
+
+	if (job->symbols.symbols.count)
+		adopt_symbols(job);
+	if (job->error.message[0] && !names->download_failed)
+		core_say(names->core, MESSAGE_PROBLEM, "%s", job->error.message);
+	names->download_failed |= job->error.message[0];
+	vec_erase(&names->downloads, 0, 1);
+	file_close(&job->debug_fd);
+}
+
+static void finish_symbols(void *argument)
+{
+	struct symbols_job *job = argument;
+	struct code_image *image = job->image;
+
+	adopt_symbols(job);
+	if (!image->dwarf && image->binary->build_id && debuginfod_is_wanted() &&
+	    !job->job.core->abandoned) {
+		vec_push(&job->names->downloads, image);
+		core_submit(job->job.core, WORKER_DOWNLOAD,
+			    symbols_job_create(job->names, image, -1), download_symbols,
+			    finish_download);
+	}
+}
+
+/* A stripped copy has the same build id as its original, hence the size. */
+static uint64_t identify(const struct mapped_file *file, const char *problem, Elf *elf)
+{
+	uint64_t identity = hash_text(0, text_basename(file->path));
+	char *build_id = problem ? NULL : elf_file_build_id(elf);
+
+	if (problem)
+		return hash_text(identity, problem);
+	identity = hash_mix(identity, (uint64_t)file->opened_as.st_size);
+	identity = build_id ? hash_text(identity, build_id)
+			    : hash_mix(hash_mix(identity, file->key),
+				       timespec_ns(file->opened_as.st_mtim));
+	free(build_id);
+	return identity;
+}
+
+static void open_file(void *argument)
+{
+	struct open_job *job = argument;
+	const struct mapped_file *file = &job->file;
+	Elf *elf = elf_file_open(file->fd);
+	const char *problem = file->fd < 0 ? file->problem
+			      : mapped_file_changed(file)
+				      ? "this file was overwritten before it could be read"
+			      : !elf ? "this is not an ELF file"
+				     : NULL;
+	struct map_entry *known =
+		map_insert(&job->names->by_identity, identify(file, problem, elf));
+
+	elf_end(elf);
+	if (!known->pointer) {
+		struct code_image *image = known->pointer = NEW(struct code_image);
+
+		image->path = xstrdup(file->path);
+		image->problem = problem ? problem : "this file could not be read";
+		if (!problem && !job->job.core->abandoned)
+			image->binary = binary_open(
+				file->fd, &(struct debug_search){ file->path, file->root,
+								  job->job.core->config->symfs });
+	}
+	job->image = known->pointer;
+}
+
+static void adopt_file(void *argument)
+{
+	struct open_job *job = argument;
+	struct file_names *names = job->names;
+	struct code_image *image = job->original->image = job->image;
+
+	if (!image->id) {
+		image->id = emit_image(
+			&names->core->emitter,
+			(struct image){ 0, IMAGE_FILE, text_basename(image->path), image->path,
+					image->binary ? image->binary->build_id : NULL });
+		vec_push(&names->images, image);
+		if (image->binary)
+			core_submit(names->core, WORKER_LOADER,
+				    symbols_job_create(names, image, image->binary->debug_fd),
+				    read_symbols, finish_symbols);
+	}
+	mapped_file_release(job->original);
+	names->on_loaded(names->context);
+}
+
+struct code_image *file_names_image(struct file_names *names, struct mapped_file *file)
+{
+	if (!file->is_loading) {
+		struct open_job *job = NEW(struct open_job);
+
+		file->is_loading = true;
+		file->references++;
+		*job = (struct open_job){ .names = names, .file = *file, .original = file };
+		core_submit(names->core, WORKER_LOADER, job, open_file, adopt_file);
+	}
+	return file->image;
+}
+
+struct code_image *file_names_find(const struct file_names *names, uint32_t id)
+{
+	vec_foreach(image, &names->images)
+		if ((*image)->id == id)
+			return *image;
+	return NULL;
+}
+
+char *file_names_progress(const struct file_names *names)
+{
+	uint64_t bytes = names->progress.bytes, total = names->progress.total;
+
+	if (names->downloads.count) {
+		const char *name = text_basename(names->downloads.items[0]->path);
+
+		return total ? xasprintf("downloading symbols of %s: %.0f%%", name,
+					 100 * (double)bytes / (double)total)
+			     : xasprintf("downloading symbols of %s: %" PRIu64 " kB", name,
+					 bytes / 1024);
+	}
+	return names->core->jobs[WORKER_LOADER] || names->core->jobs[WORKER_KALLSYMS]
+		       ? xstrdup("loading symbols")
+		       : NULL;
+}
+
+void file_names_free(struct file_names *names)
+{
+	vec_foreach(each, &names->images) {
+		struct code_image *image = *each;
+
+		binary_close(image->binary);
+		dwarf_source_destroy(image->dwarf);
+		symbol_table_free(&image->symbols);
+		map_free(&image->locations);
+		vec_free(&image->sites);
+		free(image->path);
+		free(image);
+	}
+	vec_free(&names->images);
+	vec_free(&names->downloads);
+	map_free(&names->by_identity);
+}

@@ -1,0 +1,166 @@
+#include "engine/kernel_names.h"
+
+#include "base/clock.h"
+#include "base/file.h"
+
+#define LONGEST_LOAD_INTERVAL (64 * SECOND)
+/* In the map of locations, above the id. */
+#define ENTERS_INTERRUPT (UINT64_C(1) << 32)
+
+struct load_job {
+	struct core_job job;
+	struct kernel_names *names;
+	size_t site_count; /* of those that were seen before the list was read */
+	struct kernel_symbols symbols;
+	struct error error;
+	bool loaded;
+};
+
+void kernel_names_init(struct kernel_names *names, struct core *core)
+{
+	*names = (struct kernel_names){ core, .vmlinux = -1, .build_id = kernel_build_id(),
+					.load_interval = SECOND };
+}
+
+void kernel_names_free(struct kernel_names *names)
+{
+	kernel_symbols_free(&names->symbols);
+	dwarf_source_destroy(names->dwarf);
+	file_close(&names->vmlinux);
+	map_free(&names->locations);
+	vec_free(&names->unnamed);
+	free(names->build_id);
+}
+
+static uint32_t module_image(struct kernel_names *names, const char *module)
+{
+	char name[80];
+
+	snprintf(name, sizeof(name), "[%s]", *module ? module : "kernel");
+	return emit_image(&names->core->emitter,
+			  (struct image){ .kind = IMAGE_KERNEL,
+					  .name = name,
+					  .build_id = *module ? NULL : names->build_id });
+}
+
+uint32_t kernel_names_function(struct kernel_names *names, const char *module, const char *name)
+{
+	return emit_function(
+		&names->core->emitter,
+		(struct function){ .image_id = module_image(names, module),
+				   .flags = kernel_is_interrupt_edge(name) ? FUNCTION_INTERRUPT : 0,
+				   .name = name });
+}
+
+const char *kernel_names_lookup(const struct kernel_names *names, uint64_t address,
+				const char **module)
+{
+	const struct symbol *symbol = symbol_table_find(&names->symbols.table, address);
+
+	*module = symbol && symbol->module ? names->symbols.modules.items[symbol->module - 1] : "";
+	return symbol ? symbol_name(&names->symbols.table, symbol) : NULL;
+}
+
+static uint32_t unnamed_function(struct kernel_names *names)
+{
+	struct function function = { .image_id = module_image(names, ""),
+				     .flags = FUNCTION_UNNAMED,
+				     .name = "[unknown]" };
+
+	if (!names->is_loaded) {
+		function.name = "[loading]";
+		function.note = "the kernel's symbols are being read";
+	} else {
+		function.note = names->symbols.hidden
+					? KERNEL_HIDDEN_ADVICE
+					: "not in /proc/kallsyms: code that came and went, such as "
+					  "a BPF program or a trampoline";
+	}
+	return emit_function(&names->core->emitter, function);
+}
+
+/* Returns whether the address has a name. */
+static bool name_site(struct kernel_names *names, struct code_site *site)
+{
+	const char *module, *name = kernel_names_lookup(names, site->address, &module);
+
+	site->image = module_image(names, module);
+	site->function =
+		name ? kernel_names_function(names, module, name) : unnamed_function(names);
+	inlines_name_site(names->core, name && !*module ? names->dwarf : NULL, site);
+	map_insert(&names->locations, site->address)->value =
+		site->location | (name && text_starts_with(name, "asm_") ? ENTERS_INTERRUPT : 0);
+	return name;
+}
+
+static void read_list(void *argument)
+{
+	struct load_job *job = argument;
+
+	job->loaded = kernel_symbols_load(&job->symbols, &job->job.core->config->kernel_files,
+					  &job->error);
+}
+
+static void adopt_list(void *argument)
+{
+	struct load_job *job = argument;
+	struct kernel_names *names = job->names;
+	const char *vmlinux = names->core->config->kernel_files.vmlinux;
+	size_t kept = 0;
+
+	if (!job->loaded)
+		core_refuse(names->core, &job->error);
+	if (job->loaded && vmlinux && !names->dwarf) {
+		names->vmlinux = file_open_regular(AT_FDCWD, "%s", vmlinux);
+		names->dwarf = dwarf_source_create(names->vmlinux, job->symbols.slide);
+	}
+	kernel_symbols_free(&names->symbols);
+	names->symbols = job->symbols;
+	names->is_loaded = true;
+	names->is_loading = false;
+	names->next_load = clock_now() + names->load_interval;
+	names->load_interval = MIN(2 * names->load_interval, LONGEST_LOAD_INTERVAL);
+	for (size_t i = 0; i < names->unnamed.count; i++)
+		if (!name_site(names, &names->unnamed.items[i]) && i >= job->site_count &&
+		    !names->symbols.hidden)
+			names->unnamed.items[kept++] = names->unnamed.items[i];
+	names->unnamed.count = kept;
+}
+
+static void start_loading(struct kernel_names *names)
+{
+	struct load_job *job = NEW(struct load_job);
+
+	job->names = names;
+	job->site_count = names->unnamed.count;
+	names->is_loading = true;
+	core_submit(names->core, WORKER_KALLSYMS, job, read_list, adopt_list);
+}
+
+void kernel_names_load(struct kernel_names *names)
+{
+	if (!names->is_loaded && !names->is_loading)
+		start_loading(names);
+}
+
+void kernel_names_update(struct kernel_names *names, bool now)
+{
+	if (names->unnamed.count && !names->is_loading && (now || clock_now() >= names->next_load))
+		start_loading(names);
+}
+
+uint32_t kernel_names_location(struct kernel_names *names, uint64_t address, bool *enters_interrupt)
+{
+	uint64_t known = map_value(&names->locations, address);
+
+	if (!known) {
+		struct code_site site = { .address = address };
+
+		if (!name_site(names, &site) && !names->symbols.hidden)
+			vec_push(&names->unnamed, site);
+		kernel_names_load(names);
+		known = map_value(&names->locations, address);
+	}
+	*enters_interrupt = known & ENTERS_INTERRUPT;
+	return (uint32_t)known;
+}

@@ -1,0 +1,35 @@
+/* Names kernel addresses. The list of symbols is read in the background, and again as code is
+ * added. */
+#pragma once
+
+#include "engine/inlines.h"
+
+struct kernel_names {
+	struct core *core;
+	struct kernel_symbols symbols;
+	bool is_loaded, is_loading;
+	int vmlinux; /* or -1 */
+	char *build_id;
+	struct dwarf_source *dwarf;
+
+	struct map locations;  /* by address */
+	code_site_vec unnamed; /* waiting for the next list */
+	uint64_t next_load, load_interval;
+};
+
+void kernel_names_init(struct kernel_names *names, struct core *core);
+void kernel_names_free(struct kernel_names *names);
+/* Starts reading the list, if that has not been done. */
+void kernel_names_load(struct kernel_names *names);
+/* Reads the list again if some addresses need it: when the time has come, or `now`. */
+void kernel_names_update(struct kernel_names *names, bool now);
+
+/* `*enters_interrupt` says whether the frame above was interrupted rather than calling. */
+uint32_t kernel_names_location(struct kernel_names *names, uint64_t address,
+			       bool *enters_interrupt);
+/* `module` is "" or a module's name. */
+uint32_t kernel_names_function(struct kernel_names *names, const char *module, const char *name);
+/* The name of the function at an address and of its module, or NULL. They last until the next
+ * update. */
+const char *kernel_names_lookup(const struct kernel_names *names, uint64_t address,
+				const char **module);

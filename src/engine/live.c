@@ -1,0 +1,252 @@
+#include "engine/live.h"
+
+#include "base/clock.h"
+#include "source/ftrace_journal.h"
+
+#include <poll.h>
+#include <sys/utsname.h>
+#include <unistd.h>
+
+/* A little under a second, so that every tick on a whole second has one. */
+#define SWEEP_INTERVAL (900 * MILLISECOND)
+
+static void scope_replaced(void *context)
+{
+	struct live *live = context;
+
+	live_reset(live);
+	probing_follow_scope(&live->probing, true);
+	tracing_follow_scope(&live->tracing, 0);
+}
+
+static void process_joined(void *context, uint32_t pid, bool forked)
+{
+	struct live *live = context;
+
+	probing_follow_scope(&live->probing, false);
+	if (!forked)
+		tracing_follow_scope(&live->tracing, pid);
+}
+
+/* Waits for mail, or for tracing's next poll, and handles it. Returns whether `interrupt` is
+ * readable. */
+static bool serve_once(struct live *live, int interrupt)
+{
+	struct pollfd waits[] = { { live->core->mailbox.fd, POLLIN, 0 }, { interrupt, POLLIN, 0 } };
+
+	poll(waits, ARRAY_SIZE(waits), clock_poll_timeout(tracing_update(&live->tracing)));
+	mailbox_deliver(&live->core->mailbox);
+	tracing_update(&live->tracing);
+	return waits[1].revents;
+}
+
+static void emit_session(struct core *core)
+{
+	struct utsname system = { 0 };
+
+	uname(&system);
+	emit(&core->emitter,
+	     (struct event){ EVENT_SESSION,
+			     .session = { clock_read(CLOCK_REALTIME), system.nodename,
+					  system.release, system.machine } });
+}
+
+static struct tick read_totals(const struct live *live)
+{
+	const struct scope *scope = &live->sampling.scope;
+	struct tick totals = { .own_cpu = clock_read(CLOCK_PROCESS_CPUTIME_ID) };
+
+	if (scope->kind == SCOPE_SYSTEM)
+		procfs_cpu_times(&live->cpus, &totals.idle_cpu, &totals.all_cpu);
+	return totals;
+}
+
+static void repair_tracefs(struct core *core)
+{
+	struct error error;
+	int repaired = journal_repair_orphans(&error);
+
+	if (repaired < 0)
+		core_say(core, MESSAGE_PROBLEM,
+			 "an earlier functop was killed while tracing, and tracefs cannot be put "
+			 "back: %s",
+			 error.message);
+	else if (repaired)
+		core_say(core, MESSAGE_INFO,
+			 "an earlier functop was killed while tracing; tracefs has been put back");
+}
+
+void live_start(struct live *live, struct core *core, struct profile *profile)
+{
+	const struct engine_config *config = core->config;
+	bool has_kernel_files = config->kernel_files.vmlinux || config->kernel_files.map;
+
+	*live = (struct live){ .core = core, .profile = profile };
+	core->is_starting = true;
+	emit_session(core);
+	repair_tracefs(core);
+	stacks_init(&live->stacks, core, probing_learn_stack, &live->probing);
+	/* A recording has to hold them; a screen can wait until they are looked at. */
+	live->stacks.wants_inlines =
+		config->recording || config->query.views & VIEW_BIT(VIEW_STACKS);
+	probing_init(&live->probing, core, &live->sampling);
+	tracing_init(&live->tracing, core, &live->sampling);
+	sampling_start(&live->sampling, core, &live->stacks,
+		       (struct scope_observer){ live, scope_replaced, process_joined });
+	if (has_kernel_files)
+		kernel_names_load(&live->stacks.kernel);
+	vec_foreach(request, &config->requests)
+		if (!core->rejection.bad_request)
+			live_set(live, request->setting, request->text);
+
+	/* So that the pane can say at once what it needs. For root that takes work, and waits for a
+	 * key. */
+	if (config->has_screen && geteuid())
+		tracing_load_lists(&live->tracing);
+	tracing_update(&live->tracing);
+	while (!core->rejection.bad_request &&
+	       (core->jobs[WORKER_PROBES] || !tracing_is_settled(&live->tracing) ||
+		(has_kernel_files && !live->stacks.kernel.is_loaded)))
+		serve_once(live, -1);
+	core->is_starting = core->rejection.bad_request;
+
+	if (config->cpus.count)
+		vec_append(&live->cpus, config->cpus.items, config->cpus.count);
+	else
+		live->cpus = procfs_online_cpus();
+	live->totals = read_totals(live);
+}
+
+void live_set(struct live *live, enum setting setting, const char *text)
+{
+	if (setting == SETTING_PIDS)
+		sampling_change_scope(&live->sampling, text);
+	else if (setting == SETTING_PROBE)
+		probing_add(&live->probing, text);
+	else if (setting == SETTING_UNPROBE)
+		probing_remove(&live->probing, text);
+	else
+		tracing_request(&live->tracing, setting, text);
+}
+
+char *live_get(const struct live *live, enum setting setting)
+{
+	const struct scope *scope = &live->sampling.scope;
+	text_buffer pids = { 0 };
+
+	if (setting >= SETTING_ROOTS)
+		return trace_settings_get(&live->tracing.settings, setting);
+	if (setting != SETTING_PIDS)
+		return probing_describe(&live->probing);
+	vec_foreach(pid, &scope->pids)
+		if (map_find(&live->sampling.members, *pid))
+			text_append(&pids, "%s%u", pids.count ? " " : "", *pid);
+	return text_finish(&pids);
+}
+
+static void emit_tick(struct live *live, uint64_t time)
+{
+	struct tick totals = read_totals(live), before = live->totals;
+	struct tick tick = { totals.own_cpu - before.own_cpu, tracing_report(&live->tracing, time),
+			     0, 0 };
+
+	/* Neither holds across a change of scope. */
+	if (before.all_cpu && totals.all_cpu > before.all_cpu) {
+		tick.all_cpu = totals.all_cpu - before.all_cpu;
+		tick.idle_cpu =
+			MIN(totals.idle_cpu - MIN(before.idle_cpu, totals.idle_cpu), tick.all_cpu);
+	}
+	live->totals = totals;
+	live->last_tick = time;
+	probing_report(&live->probing, time);
+	emit(&live->core->emitter, (struct event){ EVENT_TICK, time, .tick = tick });
+}
+
+static void publish_progress(struct live *live)
+{
+	char *progress = file_names_progress(&live->stacks.files);
+
+	core_status(live->core,
+		    (struct status){ SOURCE_SYMBOLS, progress ? STATE_RUNNING : STATE_OFF,
+				     .summary = progress });
+	free(progress);
+}
+
+void live_tick(struct live *live, uint64_t time)
+{
+	/* When everything has exited the clock stops, so that the last profile stays on screen. */
+	bool has_ended = live->sampling.has_ended && live->profile->counts.now >= live->ended_at;
+
+	record_reader_drain(live->sampling.reader);
+	mailbox_deliver(&live->core->mailbox);
+	publish_progress(live);
+	if (!has_ended || !tracing_is_settled(&live->tracing) || live->stacks.waiting.count)
+		emit_tick(live, time);
+	if (!live->sampling.has_ended && time - live->last_sweep >= SWEEP_INTERVAL) {
+		live->last_sweep = time;
+		sampling_update(&live->sampling);
+		/* One more tick, for what the sources still hold. */
+		live->ended_at = core_now(live->core);
+	}
+	stacks_update_names(&live->stacks, false);
+}
+
+void live_reset(struct live *live)
+{
+	uint64_t now = core_now(live->core);
+
+	/* Hits so far belong to the time before. */
+	probing_report(&live->probing, now);
+	tracing_forget_counts(&live->tracing);
+	profile_reset(live->profile, now);
+}
+
+static void abandon_names(struct live *live)
+{
+	live->core->abandoned = true;
+	live->stacks.files.progress.cancelled = true;
+	live->stacks.wants_inlines = false;
+}
+
+static void finish_jobs(struct live *live, int interrupt)
+{
+	struct core *core = live->core;
+
+	for (stacks_update_inlines(&live->stacks); core_has_jobs(core);
+	     stacks_update_inlines(&live->stacks))
+		if (serve_once(live, core->abandoned ? -1 : interrupt))
+			abandon_names(live);
+}
+
+void live_stop(struct live *live, bool wait_for_names, int interrupt)
+{
+	struct core *core = live->core;
+
+	if (!wait_for_names)
+		abandon_names(live);
+	live->sampling.is_stopping = live->tracing.is_stopping = true;
+	probing_stop(&live->probing);
+	tracing_update(&live->tracing);
+	while (core->jobs[WORKER_PERF] || core->jobs[WORKER_PROBES])
+		serve_once(live, -1);
+	sampling_stop(&live->sampling);
+
+	uint64_t end = core_now(core);
+	mailbox_deliver(&core->mailbox);
+	finish_jobs(live, interrupt);
+	if (!core->abandoned) {
+		stacks_update_names(&live->stacks, true);
+		finish_jobs(live, interrupt);
+	}
+	publish_progress(live);
+	emit_tick(live, MAX(end, live->last_tick));
+}
+
+void live_free(struct live *live)
+{
+	tracing_free(&live->tracing);
+	probing_free(&live->probing);
+	sampling_free(&live->sampling);
+	stacks_free(&live->stacks);
+	vec_free(&live->cpus);
+}

@@ -1,0 +1,31 @@
+/* All the sources of a running session, and the clock that drives them. */
+#pragma once
+
+#include "engine/annotation.h"
+#include "engine/probing.h"
+#include "engine/tracing.h"
+
+struct live {
+	struct core *core;
+	struct profile *profile;
+	struct stacks stacks;
+	struct sampling sampling;
+	struct probing probing;
+	struct tracing tracing;
+
+	uint64_t last_tick, last_sweep, ended_at;
+	struct tick totals; /* as of the last tick, since boot or since we started */
+	u32_vec cpus;
+};
+
+/* Returns once all sources are armed, or have said why not. A bad request is left in the core. */
+void live_start(struct live *live, struct core *core, struct profile *profile);
+void live_set(struct live *live, enum setting setting, const char *text);
+/* The present value. The caller frees it. */
+NEVER_NULL char *live_get(const struct live *live, enum setting setting);
+/* Collects what has happened up to `time` in the event stream, and moves the clock there. */
+void live_tick(struct live *live, uint64_t time);
+void live_reset(struct live *live);
+/* See engine_stop(). */
+void live_stop(struct live *live, bool wait_for_names, int interrupt);
+void live_free(struct live *live);

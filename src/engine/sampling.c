@@ -1,0 +1,519 @@
+#include "engine/sampling.h"
+
+#include "base/clock.h"
+
+#include <unistd.h>
+
+enum {
+	/* Neither is a multiple of the kernel's tick or of common timers. */
+	PROCESS_RATE = 999,
+	SYSTEM_RATE = 99,
+	FIRST_STACK_SIZE = 16 * 1024,
+	/* A whole record must fit in 64 kB, with a full kernel chain. */
+	LARGEST_STACK_SIZE = 62 * 1024,
+	TRACKER_RING_SIZE = 128 * 1024,
+	/* The copy grows when this many stacks, and one in GROW_ONE_IN, were too deep for it. */
+	GROW_AFTER = 2,
+	GROW_ONE_IN = 1000,
+	FEWEST_SAMPLES_IN_A_RING = 4,
+};
+
+#define LARGEST_RING ((size_t)8 << 20)
+#define ALL_RINGS ((size_t)64 << 20)
+
+/* Opens new sets, adds processes to the present ones, or closes old ones. */
+struct perf_job {
+	struct core_job job;
+	struct sampling *sampling;
+	struct scope scope;
+	u32_vec pids;
+	uint32_t stack_size;
+	bool is_new_scope;
+	struct perf_set *tracker, *sampler;
+	struct error error;
+	bool failed;
+};
+
+static uint32_t rate_for(const struct sampling *sampling, const struct scope *scope)
+{
+	uint32_t asked = sampling->core->config->rate;
+	uint32_t usual = scope->kind == SCOPE_SYSTEM || scope->kind == SCOPE_USER ? SYSTEM_RATE
+										  : PROCESS_RATE;
+
+	return asked == DEFAULT_RATE ? MIN(usual, sampling->support.max_rate) : asked;
+}
+
+static bool is_cpu_wide(const struct sampling *sampling, const struct scope *scope)
+{
+	return scope->kind == SCOPE_SYSTEM ||
+	       (scope->kind == SCOPE_CGROUP && sampling->support.sees_system);
+}
+
+/* Room for a quarter of a second, so that a busy machine can keep the reader waiting. */
+static size_t sampler_ring_size(uint32_t rate, uint32_t stack_size, size_t cpu_count)
+{
+	size_t wanted = (size_t)MAX(rate / 4, 16) * stack_size, size = LARGEST_RING;
+
+	while (size / 2 >= wanted ||
+	       (size * cpu_count > ALL_RINGS && size / 2 >= 16 * (size_t)stack_size))
+		size /= 2;
+	return size;
+}
+
+static bool watch(const struct perf_job *job, struct perf_set *set, bool from_exec,
+		  struct error *error)
+{
+	size_t watched = 0;
+
+	if (is_cpu_wide(job->sampling, &job->scope))
+		return perf_set_watch_cpus(set, job->scope.name, error);
+	vec_foreach(pid, &job->pids)
+		watched += perf_set_watch_process(set, *pid, from_exec, error);
+	/* A search may find processes that are not ours to look at. */
+	return watched == job->pids.count ||
+	       (watched && scope_is_open(&job->scope) && error->bad_request);
+}
+
+static struct perf_set *open_set(struct perf_job *job, struct perf_event_attr attr,
+				 const u32_vec *cpus, size_t ring_size)
+{
+	struct perf_set *set = perf_set_create(attr, cpus, ring_size, attr.task, &job->error);
+
+	if (set) {
+		set->valid_from = NEVER;
+		if (watch(job, set, job->is_new_scope && job->scope.kind == SCOPE_COMMAND,
+			  &job->error))
+			return set;
+	}
+	perf_set_destroy(set);
+	job->failed = true;
+	return NULL;
+}
+
+static void open_sets(void *argument)
+{
+	struct perf_job *job = argument;
+	const struct sampling *sampling = job->sampling;
+	const u32_vec *chosen = &sampling->core->config->cpus;
+	uint32_t rate = rate_for(sampling, &job->scope);
+	u32_vec online = procfs_online_cpus();
+
+	if (job->is_new_scope)
+		job->tracker = open_set(job, perf_tracker_attr(&sampling->support), &online,
+					TRACKER_RING_SIZE);
+	if (rate && !job->failed)
+		job->sampler =
+			open_set(job, perf_sampler_attr(&sampling->support, rate, job->stack_size),
+				 chosen->count ? chosen : &online,
+				 sampler_ring_size(rate, job->stack_size, online.count));
+	vec_free(&online);
+}
+
+static void close_sets(void *argument)
+{
+	const struct perf_job *job = argument;
+
+	perf_set_destroy(job->tracker);
+	perf_set_destroy(job->sampler);
+}
+
+static void drain_set(void *set, record_vec *records)
+{
+	perf_set_drain(set, records);
+}
+
+static void drain_set_last(void *set, record_vec *records)
+{
+	perf_set_drain_last(set, records);
+}
+
+/* Swaps `*slot` with `*other`, either of which may be NULL, so that no sample is missed or doubled.
+ */
+static void swap_set(struct sampling *sampling, struct perf_set **slot, struct perf_set **other)
+{
+	struct perf_set *old = *slot, *new = *other;
+	uint64_t now = clock_now();
+
+	if (new) {
+		new->valid_from = now;
+		record_reader_add(sampling->reader, (struct record_feed){ drain_set, new });
+		vec_foreach(ring, &new->rings)
+			record_reader_wake_on(sampling->reader, ring->fd);
+	}
+	if (old) {
+		old->valid_until = now;
+		record_reader_remove(sampling->reader, (struct record_feed){ drain_set_last, old });
+	}
+	*slot = new;
+	*other = old;
+}
+
+static void publish_scope(struct sampling *sampling)
+{
+	core_status(sampling->core,
+		    (struct status){ SOURCE_SCOPE,
+				     sampling->has_ended ? STATE_ENDED : STATE_RUNNING,
+				     .summary = sampling->description });
+}
+
+static void publish_sampling(struct sampling *sampling, const char *problem)
+{
+	const struct perf_support *support = &sampling->support;
+	uint32_t rate = rate_for(sampling, &sampling->scope);
+	char *summary = xasprintf("%s %u Hz%s", support->has_cycles ? "cycles" : "cpu-clock", rate,
+				  support->sees_kernel ? "" : ", user code only");
+	struct status status = { SOURCE_SAMPLING, STATE_RUNNING, .summary = summary };
+
+	if (!sampling->core->config->rate)
+		status = (struct status){ SOURCE_SAMPLING, .state = STATE_OFF };
+	else if (problem)
+		status = (struct status){ SOURCE_SAMPLING, STATE_FAILED, .problem = problem };
+	core_status(sampling->core, status);
+	free(summary);
+}
+
+static void add_member(struct sampling *sampling, uint32_t pid)
+{
+	map_insert(&sampling->members, pid);
+	/* Open its files now: it may not be there by its first sample. */
+	process_table_get(&sampling->stacks->processes, pid);
+}
+
+static void adopt_scope(struct sampling *sampling, struct perf_job *job)
+{
+	const u32_vec *cpus = &sampling->core->config->cpus;
+	text_buffer description = { 0 };
+	char *scope = scope_describe(&job->scope);
+
+	text_append(&description, "%s", scope);
+	for (size_t i = 0; i < cpus->count; i++)
+		text_append(&description, i ? ",%u" : " on CPU %u", cpus->items[i]);
+	free(scope);
+	free(sampling->description);
+	sampling->description = text_finish(&description);
+	scope_free(&sampling->scope);
+	sampling->scope = scope_copy(&job->scope);
+	sampling->has_ended = sampling->cannot_grow = false;
+	sampling->stacks->may_repeat = !is_cpu_wide(sampling, &sampling->scope);
+
+	/* What we know of processes that were not being followed is out of date. */
+	process_table_distrust(&sampling->stacks->processes);
+	map_free(&sampling->members);
+	map_free(&sampling->search_ages);
+	sampling->unwatched.count = 0;
+	vec_foreach(pid, &job->pids)
+		add_member(sampling, *pid);
+	publish_scope(sampling);
+}
+
+static struct perf_job *job_create(struct sampling *sampling, const struct scope *scope,
+				   u32_vec pids)
+{
+	struct perf_job *job = NEW(struct perf_job);
+
+	*job = (struct perf_job){ .sampling = sampling,
+				  .scope = scope_copy(scope),
+				  .pids = pids,
+				  .stack_size = FIRST_STACK_SIZE };
+	return job;
+}
+
+static void job_clear(struct perf_job *job)
+{
+	scope_free(&job->scope);
+	vec_free(&job->pids);
+}
+
+static void start_next_job(struct sampling *sampling);
+
+static void finish_job(void *argument)
+{
+	struct perf_job *job = argument;
+
+	job_clear(job);
+	job->sampling->is_busy = false;
+	start_next_job(job->sampling);
+}
+
+/* Whatever sets are in the job afterwards are closed. */
+static void adopt_sets(void *argument)
+{
+	struct perf_job *job = argument, *closing = NEW(struct perf_job);
+	struct sampling *sampling = job->sampling;
+
+	if (job->is_new_scope && job->failed) {
+		core_refuse(sampling->core, &job->error);
+	} else if (job->is_new_scope) {
+		swap_set(sampling, &sampling->tracker, &job->tracker);
+		swap_set(sampling, &sampling->sampler, &job->sampler);
+		adopt_scope(sampling, job);
+		if (sampling->is_supported)
+			publish_sampling(sampling, NULL);
+		sampling->observer.replaced(sampling->observer.context);
+	} else if (job->failed || job->sampler->rings.items[0].size <
+					  FEWEST_SAMPLES_IN_A_RING * (size_t)job->stack_size) {
+		sampling->cannot_grow = true;
+		core_say(sampling->core, MESSAGE_INFO,
+			 "deep stacks stay truncated, for want of locked memory or descriptors; "
+			 "raise `ulimit -l` and `ulimit -n`");
+	} else {
+		swap_set(sampling, &sampling->sampler, &job->sampler);
+		core_say(sampling->core, MESSAGE_DEBUG,
+			 "stacks are deep: now copying up to %u kB of each",
+			 job->stack_size / 1024);
+	}
+	sampling->catch_up_until = job->is_new_scope ? 0 : clock_now();
+	sampling->stacks->unwound = sampling->stacks->out_of_bytes = 0;
+	*closing = (struct perf_job){ .tracker = job->tracker, .sampler = job->sampler };
+	core_submit(sampling->core, WORKER_PERF, closing, close_sets, NULL);
+	finish_job(job);
+}
+
+static void extend_sets(void *argument)
+{
+	struct perf_job *job = argument;
+	struct perf_set *sets[] = { job->tracker, job->sampler };
+
+	for (size_t i = 0; i < ARRAY_SIZE(sets); i++) {
+		if (!sets[i])
+			continue;
+		perf_set_prune(sets[i]);
+		job->failed |= !watch(job, sets[i], false, &job->error) && !job->error.bad_request;
+	}
+}
+
+static void finish_extending(void *argument)
+{
+	struct perf_job *job = argument;
+
+	if (job->failed)
+		core_say(job->sampling->core, MESSAGE_PROBLEM,
+			 "a new process is not being sampled: %s", job->error.message);
+	finish_job(job);
+}
+
+static void open_nothing(UNUSED void *job)
+{
+}
+
+static bool should_grow(const struct sampling *sampling)
+{
+	const struct stacks *stacks = sampling->stacks;
+
+	return stacks->out_of_bytes >= GROW_AFTER &&
+	       stacks->out_of_bytes * GROW_ONE_IN >= stacks->unwound && sampling->sampler &&
+	       !sampling->cannot_grow &&
+	       sampling->sampler->attr.sample_stack_user < LARGEST_STACK_SIZE;
+}
+
+static void start_next_job(struct sampling *sampling)
+{
+	struct perf_job *job;
+
+	if (sampling->is_busy || sampling->is_stopping)
+		return;
+	if (sampling->next_scope) {
+		job = job_create(sampling, sampling->next_scope,
+				 scope_members(sampling->next_scope, NULL));
+		job->is_new_scope = true;
+		scope_free(sampling->next_scope);
+		free(sampling->next_scope);
+		sampling->next_scope = NULL;
+		core_submit(sampling->core, WORKER_PERF, job,
+			    sampling->is_supported ? open_sets : open_nothing, adopt_sets);
+	} else if (should_grow(sampling)) {
+		job = job_create(sampling, &sampling->scope, sampling_members(sampling));
+		job->stack_size =
+			MIN(2 * sampling->sampler->attr.sample_stack_user, LARGEST_STACK_SIZE);
+		sampling->catch_up_until = NEVER;
+		core_submit(sampling->core, WORKER_PERF, job, open_sets, adopt_sets);
+	} else if (sampling->unwatched.count) {
+		job = job_create(sampling, &sampling->scope, sampling->unwatched);
+		job->tracker = sampling->tracker;
+		job->sampler = sampling->sampler;
+		sampling->unwatched = (u32_vec){ 0 };
+		core_submit(sampling->core, WORKER_PERF, job, extend_sets, finish_extending);
+	} else {
+		return;
+	}
+	sampling->is_busy = true;
+}
+
+static void join(struct sampling *sampling, uint32_t pid, bool forked, bool needs_events)
+{
+	add_member(sampling, pid);
+	if (needs_events && !is_cpu_wide(sampling, &sampling->scope))
+		vec_push(&sampling->unwatched, pid);
+	sampling->observer.joined(sampling->observer.context, pid, forked);
+}
+
+static void handle_record(void *context, struct record *record)
+{
+	struct sampling *sampling = context;
+	uint32_t pid = record->pid;
+	bool is_child =
+		record->kind == RECORD_FORK && map_find(&sampling->members, record->parent.pid);
+	/* Only a descendant can have inherited our events, even if its fork was lost. */
+	bool is_sampled = record->kind == RECORD_SAMPLE && sampling->sampler &&
+			  record->sample.set_serial == sampling->sampler->serial &&
+			  sampling->stacks->may_repeat;
+	bool may_have_missed_events = is_child && record->time < sampling->catch_up_until;
+
+	stacks_add(sampling->stacks, record);
+	if ((is_child || is_sampled) && pid && pid <= LARGEST_PID &&
+	    !map_find(&sampling->members, pid))
+		join(sampling, pid, true, may_have_missed_events);
+	start_next_job(sampling);
+}
+
+static bool check_cpus(const u32_vec *cpus, struct error *error)
+{
+	u32_vec online = procfs_online_cpus();
+	bool valid = true;
+
+	vec_foreach(cpu, cpus)
+		valid = valid &&
+			(u32_vec_has(&online, *cpu) ||
+			 error_reject(error, "CPU %u is not online; the highest that is, is %u",
+				      *cpu, *vec_last(&online)));
+	vec_free(&online);
+	return valid;
+}
+
+void sampling_start(struct sampling *sampling, struct core *core, struct stacks *stacks,
+		    struct scope_observer observer)
+{
+	const struct engine_config *config = core->config;
+	struct perf_job *job;
+	struct error error;
+
+	*sampling =
+		(struct sampling){ core, stacks,
+				   record_reader_create(&core->mailbox, handle_record, sampling),
+				   .observer = observer };
+	sampling->is_supported = perf_check_support(&sampling->support, &error);
+
+	bool only_own = config->scope_is_default && sampling->is_supported &&
+			!sampling->support.sees_system;
+	const struct scope *scope =
+		only_own ? &(struct scope){ .kind = SCOPE_USER } : &config->scope;
+	job = job_create(sampling, scope, scope_members(scope, NULL));
+	job->is_new_scope = true;
+	if (!check_cpus(&config->cpus, &job->error) ||
+	    (config->rate != DEFAULT_RATE &&
+	     !perf_check_rate(&sampling->support, config->rate, &job->error))) {
+		job->failed = true;
+	} else if (!sampling->is_supported) {
+		job->failed = true;
+		job->error = error;
+	} else {
+		open_sets(job);
+	}
+	swap_set(sampling, &sampling->tracker, &job->tracker);
+	swap_set(sampling, &sampling->sampler, &job->sampler);
+	adopt_scope(sampling, job);
+	publish_sampling(sampling, job->failed ? job->error.message : NULL);
+	if (job->failed && (config->rate || job->error.bad_request))
+		core_refuse(core, &job->error);
+	if (sampling->sampler && !sampling->support.sees_kernel)
+		core_say(core, MESSAGE_INFO, "time in the kernel is not sampled; to see it, %s",
+			 perf_privilege_advice(1));
+	job_clear(job);
+	free(job);
+}
+
+void sampling_stop(struct sampling *sampling)
+{
+	struct perf_set **sets[] = { &sampling->sampler, &sampling->tracker };
+
+	for (size_t i = 0; i < ARRAY_SIZE(sets); i++) {
+		struct perf_set *old = NULL;
+
+		if (*sets[i])
+			perf_set_disable(*sets[i]);
+		swap_set(sampling, sets[i], &old);
+		perf_set_destroy(old);
+	}
+	record_reader_stop(sampling->reader);
+}
+
+void sampling_free(struct sampling *sampling)
+{
+	record_reader_destroy(sampling->reader);
+	if (sampling->next_scope)
+		scope_free(sampling->next_scope);
+	free(sampling->next_scope);
+	scope_free(&sampling->scope);
+	free(sampling->description);
+	map_free(&sampling->members);
+	map_free(&sampling->search_ages);
+	vec_free(&sampling->unwatched);
+}
+
+bool sampling_parse_scope(const struct sampling *sampling, const char *text, struct scope *scope,
+			  struct error *error)
+{
+	if (*text && strcmp(text, "all") != 0)
+		return scope_from_pids(scope, text, error) &&
+		       (!u32_vec_has(&scope->pids, (uint32_t)getpid()) ||
+			error_reject(error, "PID %d is functop itself; watch it from a second one",
+				     getpid()));
+	scope->kind = sampling->is_supported && !sampling->support.sees_system ? SCOPE_USER
+									       : SCOPE_SYSTEM;
+	return true;
+}
+
+void sampling_change_scope(struct sampling *sampling, const char *text)
+{
+	struct scope scope = { 0 };
+	struct error error;
+
+	if (!sampling_parse_scope(sampling, text, &scope, &error)) {
+		core_refuse(sampling->core, &error);
+		scope_free(&scope);
+		return;
+	}
+	if (sampling->next_scope)
+		scope_free(sampling->next_scope);
+	free(sampling->next_scope);
+	sampling->next_scope = xmemdup(&scope, sizeof(scope));
+	start_next_job(sampling);
+}
+
+u32_vec sampling_members(const struct sampling *sampling)
+{
+	u32_vec pids = { 0 };
+
+	map_foreach(member, &sampling->members)
+		vec_push(&pids, (uint32_t)member->key);
+	return pids;
+}
+
+void sampling_update(struct sampling *sampling)
+{
+	struct process_table *table = &sampling->stacks->processes;
+	u32_vec pids = sampling_members(sampling);
+
+	if (!sampling->tracker)
+		process_table_distrust(table);
+	process_table_sweep(table);
+	vec_foreach(pid, &pids) {
+		const struct process *process = map_pointer(&table->processes, *pid);
+
+		if (!process || process->has_exited)
+			map_remove(&sampling->members, *pid);
+	}
+	vec_free(&pids);
+
+	if (scope_is_open(&sampling->scope)) {
+		pids = scope_members(&sampling->scope, &sampling->search_ages);
+		vec_foreach(pid, &pids)
+			if (!map_find(&sampling->members, *pid) && procfs_is_alive(*pid))
+				join(sampling, *pid, false, true);
+		vec_free(&pids);
+	} else if (sampling->scope.kind != SCOPE_SYSTEM) {
+		sampling->has_ended = !sampling->members.count;
+	}
+	publish_scope(sampling);
+	start_next_job(sampling);
+}

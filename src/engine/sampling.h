@@ -1,0 +1,55 @@
+/* The scope, the processes in it, and the perf events that follow and sample them. */
+#pragma once
+
+#include "engine/stacks.h"
+#include "source/perf_event.h"
+#include "source/perf_set.h"
+#include "source/record_reader.h"
+
+/* Others who follow the scope. */
+struct scope_observer {
+	void *context;
+	void (*replaced)(void *context);
+	/* `forked` is false for a process that was found by a search. */
+	void (*joined)(void *context, uint32_t pid, bool forked);
+};
+
+struct sampling {
+	struct core *core;
+	struct stacks *stacks;
+	struct record_reader *reader;
+	struct scope_observer observer;
+
+	struct scope scope;
+	char *description;
+	struct map members; /* pids; empty for the whole system */
+	struct map search_ages;
+	bool has_ended; /* all its processes have exited */
+
+	struct perf_support support;
+	bool is_supported;
+	struct perf_set *tracker, *sampler; /* either may be NULL */
+	bool cannot_grow;
+
+	/* Work for WORKER_PERF, which gets one job at a time. */
+	bool is_busy, is_stopping;
+	struct scope *next_scope;
+	u32_vec unwatched;
+	uint64_t
+		catch_up_until; /* children forked before this may have missed the newest sampler */
+};
+
+/* Opens the events before it returns. A failure shows in the status, or rejects the request. */
+void sampling_start(struct sampling *sampling, struct core *core, struct stacks *stacks,
+		    struct scope_observer observer);
+/* Stops the events and posts their last records. No job of WORKER_PERF may be left. */
+void sampling_stop(struct sampling *sampling);
+void sampling_free(struct sampling *sampling);
+
+/* A list of PIDs, or "all". `scope` must be empty. */
+bool sampling_parse_scope(const struct sampling *sampling, const char *text, struct scope *scope,
+			  struct error *error);
+void sampling_change_scope(struct sampling *sampling, const char *text);
+/* Once a second: notices the processes that have left or joined. */
+void sampling_update(struct sampling *sampling);
+u32_vec sampling_members(const struct sampling *sampling);

@@ -1,0 +1,50 @@
+/* Starting and stopping the engine, which is the command line's business. */
+#pragma once
+
+#include "engine/engine.h"
+#include "format/recording.h"
+#include "model/profile.h"
+#include "source/scope.h"
+#include "symbols/kernel_symbols.h"
+
+#define DEFAULT_RATE UINT32_MAX
+
+struct setting_request {
+	enum setting setting;
+	const char *text;
+};
+
+/* Must outlive the engine. */
+struct engine_config {
+	struct scope scope;
+	bool scope_is_default; /* so it may shrink to our own processes */
+	u32_vec cpus;	       /* empty: all */
+	uint32_t rate;	       /* Hz, 0 or DEFAULT_RATE */
+	VEC(struct setting_request) requests;
+	const char *symfs;
+	struct kernel_symbol_files kernel_files;
+
+	uint64_t refresh_interval;
+	struct query query; /* the first one */
+	bool has_screen;
+	struct recording_writer *recording; /* may be NULL */
+	int command_output;		    /* a descriptor whose lines go to the log, or -1 */
+	/* Hears of each message, on any thread. May be NULL. */
+	void (*tell)(enum message_level level, const char *text);
+};
+
+/*
+ * Returns once every source is armed or has said why it cannot be. Fails if a request is bad, or
+ * if there is no screen and no source works.
+ */
+struct engine *engine_start(const struct engine_config *config, struct error *error);
+/* Serves views of a finished profile, which it takes over. */
+struct engine *engine_open(struct profile *profile, const struct query *query);
+/*
+ * Switches everything off and puts the kernel back. With `wait_for_names` it finishes loading
+ * symbols first, unless `interrupt` (a descriptor, or -1) becomes readable. A last view follows.
+ */
+void engine_stop(struct engine *engine, bool wait_for_names, int interrupt);
+/* What could not be put back, after engine_stop(); or NULL. */
+const char *engine_leftovers(const struct engine *engine);
+void engine_destroy(struct engine *engine);

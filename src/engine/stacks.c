@@ -1,0 +1,370 @@
+#include "engine/stacks.h"
+
+/* Past this, samples that wait for a file are counted as lost. */
+#define MOST_WAITING_BYTES ((size_t)128 << 20)
+
+/* The kernel's default limit. A chain this long has probably been cut. */
+enum {
+	LONGEST_KERNEL_CHAIN = 127
+};
+
+static enum code_state find_code(void *context, uint64_t address, struct code_place *place)
+{
+	struct stacks *stacks = context;
+	const struct code_region *region = address_space_find(stacks->current->space, address);
+
+	*place = (struct code_place){ 0 };
+	if (!region)
+		return CODE_UNMAPPED;
+	if (!region->file)
+		return CODE_FOUND;
+
+	const struct code_image *image = file_names_image(&stacks->files, region->file);
+	if (!image)
+		return CODE_NOT_LOADED_YET;
+	if (image->binary &&
+	    binary_address_of(image->binary, address - region->start + region->offset,
+			      &place->address))
+		place->binary = image->binary;
+	return CODE_FOUND;
+}
+
+static uint32_t unknown_location(struct stacks *stacks)
+{
+	struct emitter *emitter = &stacks->core->emitter;
+
+	if (!stacks->unknown_location) {
+		struct code_site site = { .image = emit_image(
+						  emitter, (struct image){ .kind = IMAGE_NONE,
+									   .name = "[unknown]" }) };
+
+		site.function = emit_function(
+			emitter,
+			(struct function){ .image_id = site.image,
+					   .flags = FUNCTION_UNNAMED,
+					   .name = "[unknown]",
+					   .note = "in no known mapping: the process left before "
+						   "it could be examined, is outside our PID "
+						   "namespace, or records of it were lost" });
+		inlines_name_site(stacks->core, NULL, &site);
+		stacks->unknown_location = site.location;
+	}
+	return stacks->unknown_location;
+}
+
+/* The file, if any, must have been loaded. */
+static uint32_t user_location(struct stacks *stacks, uint64_t address)
+{
+	const struct pending_stack *pending = stacks->current;
+	const struct code_region *region = address_space_find(pending->space, address);
+	struct code_image *image = region && region->file ? region->file->image : NULL;
+	uint64_t linked = 0;
+
+	if (image && image->binary &&
+	    binary_address_of(image->binary, address - region->start + region->offset, &linked))
+		return file_names_location(&stacks->files, image, linked);
+	if (region && pending->jit && (!image || text_starts_with(image->path, "/memfd:")))
+		return jit_code_location(&stacks->jits, pending->jit, address);
+	return image && !image->binary ? file_names_location(&stacks->files, image, 0)
+				       : unknown_location(stacks);
+}
+
+static uint32_t emit_user_frames(struct stacks *stacks, bool is_whole)
+{
+	uint32_t stack = is_whole ? 0 : emit_truncated_root(&stacks->core->emitter);
+
+	for (size_t i = stacks->frames.count; i--;)
+		stack = emit_stack(&stacks->core->emitter, stack,
+				   user_location(stacks, stacks->frames.items[i]));
+	return stack;
+}
+
+static uint32_t emit_kernel_frames(struct stacks *stacks, uint32_t stack, struct numbers frames)
+{
+	uint32_t locations[MAX_USER_FRAMES];
+	size_t count = MIN(frames.count, ARRAY_SIZE(locations));
+	bool is_exact = true;
+
+	/* A return address lies past its call. */
+	for (size_t i = 0; i < count; i++)
+		locations[i] = kernel_names_location(&stacks->kernel, frames.items[i] - !is_exact,
+						     &is_exact);
+	while (count--)
+		stack = emit_stack(&stacks->core->emitter, stack, locations[count]);
+	return stack;
+}
+
+static enum unwind_result unwind_sample(struct stacks *stacks, const struct sample_record *sample)
+{
+	struct code_place place;
+
+	stacks->frames.count = 0;
+	if (sample->kernel_frames.count == LONGEST_KERNEL_CHAIN)
+		return STACK_UNFINISHED;
+	if (sample->user_part == USER_NATIVE)
+		return unwinder_walk(&stacks->unwinder, &sample->user, &stacks->frames);
+	/* A kernel thread; or a task that is starting or exiting, and has no user memory. */
+	if (sample->user_part == USER_NONE)
+		return STACK_WHOLE;
+	vec_push(&stacks->frames, sample->user.registers[REGISTER_IP]);
+	return find_code(stacks, stacks->frames.items[0], &place) == CODE_NOT_LOADED_YET
+		       ? STACK_MUST_WAIT
+		       : STACK_UNFINISHED;
+}
+
+static bool resolve_sample(struct stacks *stacks, const struct pending_stack *pending)
+{
+	const struct sample_record *sample = &pending->record->sample;
+	enum unwind_result result = unwind_sample(stacks, sample);
+
+	if (result == STACK_MUST_WAIT)
+		return false;
+	stacks->unwound++;
+	stacks->out_of_bytes += result == STACK_OUT_OF_BYTES && sample->filled_the_copy;
+
+	uint32_t stack = emit_kernel_frames(stacks, emit_user_frames(stacks, result == STACK_WHOLE),
+					    sample->kernel_frames);
+	emit(&stacks->core->emitter,
+	     (struct event){ EVENT_SAMPLE, core_time(stacks->core, pending->record->time),
+			     .sample = { pending->task, stack, MAX(sample->period, 1) } });
+	return true;
+}
+
+/*
+ * The BPF program follows frame pointers blindly. Past a function that keeps none, its frames would
+ * be false, so the stack ends there.
+ */
+static enum unwind_result check_probe_frames(struct stacks *stacks, struct numbers frames)
+{
+	stacks->frames.count = 0;
+	for (size_t i = 0; i < frames.count; i++) {
+		uint64_t address = frames.items[i] - (i > 0);
+		struct code_place place;
+		enum code_state state = find_code(stacks, address, &place);
+
+		if (state == CODE_NOT_LOADED_YET)
+			return STACK_MUST_WAIT;
+		if (state == CODE_UNMAPPED && i)
+			break;
+		vec_push(&stacks->frames, address);
+
+		struct unwind_row row =
+			place.binary ? unwind_table_find(&place.binary->unwind, place.address)
+				     : (struct unwind_row){ 0 };
+		if (row.rule == UNWIND_END)
+			return STACK_WHOLE;
+		if (i && row.rule != UNWIND_NONE && !unwind_row_keeps_frame_pointer(row))
+			break;
+	}
+	return STACK_UNFINISHED;
+}
+
+static bool resolve_probe_stack(struct stacks *stacks, const struct record *record)
+{
+	enum unwind_result result = check_probe_frames(stacks, record->probe_stack.frames);
+
+	if (result != STACK_MUST_WAIT)
+		stacks->on_probe_stack(stacks->context, record,
+				       emit_user_frames(stacks, result == STACK_WHOLE));
+	return result != STACK_MUST_WAIT;
+}
+
+static bool resolve(struct stacks *stacks, const struct pending_stack *pending)
+{
+	stacks->current = pending;
+
+	bool resolved = pending->record->kind == RECORD_SAMPLE
+				? resolve_sample(stacks, pending)
+				: resolve_probe_stack(stacks, pending->record);
+	stacks->current = NULL;
+	return resolved;
+}
+
+static void release(const struct pending_stack *pending)
+{
+	address_space_release(pending->space);
+	jit_code_release(pending->jit);
+	free(pending->record);
+}
+
+static void retry_waiting(void *context)
+{
+	struct stacks *stacks = context;
+	size_t kept = 0;
+
+	vec_foreach(pending, &stacks->waiting) {
+		if (resolve(stacks, pending)) {
+			stacks->waiting_bytes -= pending->record->size;
+			release(pending);
+		} else {
+			stacks->waiting.items[kept++] = *pending;
+		}
+	}
+	stacks->waiting.count = kept;
+}
+
+static bool is_repeat(struct thread *thread, const struct sample_record *sample)
+{
+	if (thread->set_serial != sample->set_serial)
+		map_free(&thread->events);
+	thread->set_serial = sample->set_serial;
+
+	struct map_entry *counted = map_insert(&thread->events, sample->cpu);
+	if (!counted->value)
+		counted->value = sample->event_id;
+	return counted->value != sample->event_id;
+}
+
+static uint32_t task_of(struct stacks *stacks, struct process *process, uint32_t tid)
+{
+	struct thread *thread = process_thread(process, tid);
+
+	if (!thread->task)
+		thread->task = emit_task(&stacks->core->emitter,
+					 (struct task){ 0, process->pid, tid, process->birth, 0,
+							thread->comm, process->comm,
+							process_container(process) });
+	return thread->task;
+}
+
+/* A task with no PID: the idle task, one outside our namespace, or one that has been reaped. */
+static uint32_t nameless_task(struct stacks *stacks, const struct record *record)
+{
+	bool may_be_idle = !record->pid && record->kind == RECORD_SAMPLE &&
+			   record->sample.user_part == USER_NONE;
+	const char *name = record->pid ? "[exited]" : may_be_idle ? "[idle]" : "[other namespace]";
+
+	return emit_task(&stacks->core->emitter,
+			 (struct task){ .birth = UINT32_MAX - (record->pid ? 0 : 1 + may_be_idle),
+					.flags = may_be_idle ? TASK_IDLE : 0,
+					.comm = name,
+					.process_comm = name });
+}
+
+static uint64_t first_user_address(const struct record *record)
+{
+	if (record->kind == RECORD_PROBE_STACK)
+		return record->probe_stack.frames.items[0];
+	return record->sample.user_part == USER_NONE ? 0
+						     : record->sample.user.registers[REGISTER_IP];
+}
+
+/* Returns false for a sample that has come already. */
+static bool find_process(struct stacks *stacks, struct pending_stack *pending)
+{
+	const struct record *record = pending->record;
+	uint64_t address = first_user_address(record);
+
+	if (!record->pid || record->pid > LARGEST_PID) {
+		pending->task = nameless_task(stacks, record);
+		return true;
+	}
+
+	struct process *process = process_table_get(&stacks->processes, record->pid);
+	const struct code_region *region = address_space_find(process->space, address);
+	/* In the middle of an exec the registers are still the old program's, and prove nothing. */
+	bool is_in_user_code =
+		record->kind == RECORD_PROBE_STACK || !record->sample.kernel_frames.count;
+	if (process->maps_are_stale || (!region && is_in_user_code))
+		process_table_refresh(&stacks->processes, process);
+	/* A forked child has its parent's compiled code without ever mapping it. */
+	else if (region && !region->file)
+		jit_names_attach(&stacks->jits, process, record->tid);
+
+	if (record->kind == RECORD_SAMPLE) {
+		if (stacks->may_repeat &&
+		    is_repeat(process_thread(process, record->tid), &record->sample))
+			return false;
+		pending->task = task_of(stacks, process, record->tid);
+	}
+	pending->space = address_space_share(process->space);
+	pending->jit = jit_code_share(process->jit);
+	return true;
+}
+
+static void add_stack(struct stacks *stacks, struct record *record)
+{
+	struct pending_stack pending = { .record = record };
+
+	if (find_process(stacks, &pending) && !resolve(stacks, &pending)) {
+		if (stacks->waiting_bytes < MOST_WAITING_BYTES || record->kind != RECORD_SAMPLE) {
+			stacks->waiting_bytes += record->size;
+			vec_push(&stacks->waiting, pending);
+			return;
+		}
+		emit_loss(&stacks->core->emitter, core_time(stacks->core, record->time),
+			  LOSS_SAMPLES, 1);
+	}
+	release(&pending);
+}
+
+void stacks_add(struct stacks *stacks, struct record *record)
+{
+	if (record->kind == RECORD_SAMPLE || record->kind == RECORD_PROBE_STACK) {
+		add_stack(stacks, record);
+		return;
+	}
+	if (record->kind == RECORD_LOSS) {
+		emit_loss(&stacks->core->emitter, core_time(stacks->core, record->time),
+			  record->loss.kind, record->loss.count);
+		if (record->loss.kind == LOSS_PROCESS_RECORDS)
+			process_table_distrust(&stacks->processes);
+	}
+	process_table_apply(&stacks->processes, record);
+	free(record);
+}
+
+static void found_anonymous_code(void *context, struct process *process, uint32_t tid)
+{
+	jit_names_attach(context, process, tid);
+}
+
+static void left_program(UNUSED void *context, struct process *process)
+{
+	jit_code_release(process->jit);
+	process->jit = NULL;
+}
+
+void stacks_init(struct stacks *stacks, struct core *core, probe_stack_handler *on_probe_stack,
+		 void *context)
+{
+	*stacks = (struct stacks){
+		.core = core,
+		.processes.observer = { &stacks->jits, found_anonymous_code, left_program },
+		.files = { .core = core, .on_loaded = retry_waiting, .context = stacks },
+		.jits.core = core,
+		.on_probe_stack = on_probe_stack,
+		.context = context,
+		.unwinder = { .find = find_code, .context = stacks },
+	};
+	kernel_names_init(&stacks->kernel, core);
+}
+
+void stacks_update_inlines(struct stacks *stacks)
+{
+	if (!stacks->wants_inlines)
+		return;
+	inlines_resolve(stacks->core, stacks->kernel.dwarf);
+	vec_foreach(image, &stacks->files.images)
+		inlines_resolve(stacks->core, (*image)->dwarf);
+}
+
+void stacks_update_names(struct stacks *stacks, bool last)
+{
+	kernel_names_update(&stacks->kernel, last);
+	jit_names_update(&stacks->jits);
+	stacks_update_inlines(stacks);
+}
+
+void stacks_free(struct stacks *stacks)
+{
+	vec_foreach(pending, &stacks->waiting)
+		release(pending);
+	vec_free(&stacks->waiting);
+	vec_free(&stacks->frames);
+	unwinder_free(&stacks->unwinder);
+	process_table_free(&stacks->processes);
+	jit_names_free(&stacks->jits);
+	file_names_free(&stacks->files);
+	kernel_names_free(&stacks->kernel);
+}

@@ -1,0 +1,47 @@
+/* Turns the kernel's records into tasks, stacks and samples in the event stream. */
+#pragma once
+
+#include "engine/file_names.h"
+#include "engine/jit_names.h"
+#include "engine/kernel_names.h"
+
+/* A record with a stack, and its process as it was at that moment. */
+struct pending_stack {
+	struct record *record;
+	uint32_t task;
+	struct address_space *space;
+	struct jit_code *jit;
+};
+
+typedef void probe_stack_handler(void *context, const struct record *record, uint32_t stack);
+
+struct stacks {
+	struct core *core;
+	struct process_table processes;
+	struct kernel_names kernel;
+	struct file_names files;
+	struct jit_names jits;
+	probe_stack_handler *on_probe_stack;
+	void *context;
+
+	bool may_repeat; /* a thread may have two events, of which one must be ignored */
+	bool wants_inlines;
+	uint64_t unwound, out_of_bytes; /* since the stack copy last changed size */
+
+	struct unwinder unwinder;
+	const struct pending_stack *current;
+	u64_vec frames;
+	uint32_t unknown_location;
+	VEC(struct pending_stack) waiting; /* for a file to be loaded */
+	size_t waiting_bytes;
+};
+
+void stacks_init(struct stacks *stacks, struct core *core, probe_stack_handler *on_probe_stack,
+		 void *context);
+void stacks_free(struct stacks *stacks);
+/* Takes over any kind of record. */
+void stacks_add(struct stacks *stacks, struct record *record);
+/* Starts the background work that improves names. `last`: there will be no more records. */
+void stacks_update_names(struct stacks *stacks, bool last);
+/* Starts only the search for inlined functions, if they are wanted. */
+void stacks_update_inlines(struct stacks *stacks);

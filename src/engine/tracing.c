@@ -1,0 +1,502 @@
+#include "engine/tracing.h"
+
+#include "base/clock.h"
+#include "base/units.h"
+
+#define POLL_INTERVAL (50 * MILLISECOND)
+#define NOTHING_LIMITS                                                                             \
+	"without a root, a filter or chosen processes, tracing would cover the whole kernel"
+
+/* What writing a record costs the kernel, for when it cannot be measured. */
+enum {
+	ASSUMED_RECORD_COST = 150
+};
+
+static enum ftrace_tracer tracer_for(const struct trace_settings *settings)
+{
+	return settings->mode == MODE_FLAT ? TRACER_FUNCTION : TRACER_GRAPH;
+}
+
+static bool is_limited(const struct tracing *tracing, const struct trace_settings *settings)
+{
+	return settings->mode == MODE_NONE || settings->roots.count || settings->filter.count ||
+	       tracing->sampling->scope.kind != SCOPE_SYSTEM;
+}
+
+static bool has_no_processes(const struct tracing *tracing)
+{
+	return tracing->sampling->scope.kind != SCOPE_SYSTEM && !tracing->sampling->members.count;
+}
+
+static bool should_run(const struct tracing *tracing)
+{
+	const struct trace_settings *settings = &tracing->settings;
+
+	return settings->mode != MODE_NONE && settings->on && is_limited(tracing, settings) &&
+	       !has_no_processes(tracing) && !tracing->failure && !tracing->is_stopping;
+}
+
+static char *describe(const struct tracing *tracing)
+{
+	const struct trace_settings *settings = &tracing->settings;
+	char *subject = trace_settings_get(settings, settings->mode == MODE_FLAT ? SETTING_FILTER
+										 : SETTING_ROOTS);
+	bool is_learning = tracing->intake && tracing->intake->narrows && tracing->is_wide &&
+			   should_run(tracing);
+	text_buffer text = { 0 };
+
+	text_append(&text, "%s (%s%s function%s", *subject ? subject : "all",
+		    is_learning					 ? "learning from "
+		    : tracing->was_narrowed && !tracing->is_wide ? "narrowed to "
+								 : "",
+		    units_count(tracing->hooked_count).text, units_plural(tracing->hooked_count));
+	if (settings->mode != MODE_FLAT) {
+		if (settings->depth)
+			text_append(&text, ", depth %u", settings->depth);
+		if (settings->threshold)
+			text_append(&text, ", from %s", units_duration(settings->threshold).text);
+		text_append(&text, "%s%s", settings->with_interrupts ? ", with interrupts" : "",
+			    settings->with_sleep ? "" : ", no sleep time");
+	}
+	text_append(&text, "%s%s%s)",
+		    settings->filter.count && settings->mode != MODE_FLAT ? ", filtered" : "",
+		    settings->notrace.count ? ", some excluded" : "",
+		    tracing->intake && tracing->intake->text.handle &&
+				    tracing->sampling->stacks->kernel.symbols.hidden
+			    ? ", as text"
+			    : "");
+	free(subject);
+	return text_finish(&text);
+}
+
+const char *tracing_obstacle(const struct tracing *tracing, enum ftrace_tracer tracer)
+{
+	const struct error *error = tracing->driver.is_loaded && tracer == TRACER_GRAPH
+					    ? &tracing->driver.graph_problem
+					    : &tracing->load_problem;
+
+	return error->message[0] ? error->message : NULL;
+}
+
+static void publish(struct tracing *tracing)
+{
+	const struct trace_settings *settings =
+		tracing->proposed ? tracing->proposed : &tracing->settings;
+	struct status status = { SOURCE_TRACING, STATE_RUNNING, .generation = tracing->generation };
+	char *summary = tracing->has_started && !tracing->needs_restart &&
+					tracing->settings.mode != MODE_NONE
+				? describe(tracing)
+				: NULL;
+
+	if (tracing->failure) {
+		status.state = STATE_FAILED;
+		status.problem = tracing->failure;
+	} else if (settings->mode == MODE_NONE) {
+		status.state = STATE_OFF;
+		status.problem = tracing_obstacle(tracing, TRACER_GRAPH);
+	} else if (!is_limited(tracing, settings)) {
+		status.state = STATE_ENDED;
+		status.problem = "stopped: " NOTHING_LIMITS;
+	} else if (!settings->on || has_no_processes(tracing)) {
+		/* Said only once it is true. */
+		status.state = tracing->driver.is_busy || tracing->driver.claim ? STATE_RUNNING
+			       : settings->on					? STATE_ENDED
+										: STATE_PAUSED;
+	} else if (!summary) {
+		status.state = STATE_STARTING;
+	}
+	status.flags = ((settings->mode ?: tracing->failed_mode) == MODE_FLAT ? STATUS_FLAT : 0) |
+		       (tracing->was_narrowed ? STATUS_NARROWED : 0) |
+		       (tracing->was_interrupted ? STATUS_INTERRUPTED : 0);
+	status.summary = summary;
+	core_status(tracing->core, status);
+	free(summary);
+}
+
+static uint64_t take_cost(struct tracing *tracing)
+{
+	struct trace_intake *intake = tracing->intake;
+	struct ftrace_meter *meter = tracing->driver.meter;
+	uint64_t cost =
+		intake->cpu_time + (meter ? ftrace_meter_read(meter, &intake->kernel->symbols)
+					  : intake->records * ASSUMED_RECORD_COST);
+
+	intake->cpu_time = intake->records = 0;
+	return cost;
+}
+
+/* Charges the time up to `now`, and `extra` CPU time, to the budget or to the burst. */
+static void account(struct tracing *tracing, uint64_t now, uint64_t extra)
+{
+	if (!tracing->is_accounting)
+		return;
+
+	struct trace_intake *intake = tracing->intake;
+	uint64_t cost = take_cost(tracing) + extra;
+	/* A burst is short, and pays by putting off the next one. So learning never makes counts
+	 * inexact. */
+	bool is_burst = intake->narrows && tracing->is_wide && tracing->is_recording;
+
+	tracing->unreported_cost += cost;
+	budget_update(&tracing->budget, MAX(now, tracing->budget.updated), tracing->is_recording,
+		      is_burst ? 0 : cost);
+	if (is_burst)
+		narrowing_update(&intake->narrowing, MAX(now, intake->narrowing.wide_since), cost,
+				 tracing->budget.share);
+}
+
+static void flush(struct tracing *tracing, uint64_t time)
+{
+	trace_intake_flush(tracing->intake, time, budget_take_factor(&tracing->budget));
+}
+
+static void discard_proposal(struct tracing *tracing)
+{
+	if (tracing->proposed)
+		trace_settings_free(tracing->proposed);
+	free(tracing->proposed);
+	tracing->proposed = NULL;
+}
+
+static void fail(struct tracing *tracing, const struct error *error)
+{
+	if (!tracing->failure || strcmp(tracing->failure, error->message) != 0)
+		core_refuse(tracing->core, error);
+	text_replace(&tracing->failure, error->message);
+}
+
+static void began_recording(struct tracing *tracing, const struct step_outcome *outcome)
+{
+	if (tracing->is_accounting) {
+		/* The rest is over, so the slice before it can be scaled. */
+		account(tracing, outcome->finished, outcome->cpu_time);
+		flush(tracing, core_now(tracing->core));
+	} else {
+		take_cost(tracing);
+		budget_init(&tracing->budget, tracing->settings.budget, outcome->finished);
+	}
+	tracing->is_accounting = tracing->is_recording = tracing->has_started = true;
+}
+
+static void on_step(void *context, const struct step_outcome *outcome)
+{
+	struct tracing *tracing = context;
+
+	if (outcome->step == DRIVER_UNHOOK || (outcome->step == DRIVER_HOOK && outcome->failed)) {
+		account(tracing, outcome->finished, outcome->cpu_time);
+		tracing->is_recording = false;
+	}
+	if (outcome->step == DRIVER_UNHOOK ||
+	    (outcome->step == DRIVER_HOOK && !tracing->driver.is_hooked))
+		trace_intake_end(tracing->intake);
+
+	if (outcome->step == DRIVER_LOAD) {
+		tracing->load_problem = outcome->failed ? outcome->error : (struct error){ 0 };
+	} else if (outcome->failed) {
+		if (outcome->step == DRIVER_RELEASE)
+			error_format(
+				&tracing->leftovers, false,
+				"tracefs is not as it was: %s. The next functop will try again",
+				outcome->error.message);
+		fail(tracing, &outcome->error);
+	} else if (outcome->step == DRIVER_HOOK || outcome->step == DRIVER_REHOOK) {
+		if (outcome->step == DRIVER_HOOK)
+			began_recording(tracing, outcome);
+		if (tracing->is_wide)
+			narrowing_widened(&tracing->intake->narrowing, outcome->finished);
+	}
+}
+
+void tracing_init(struct tracing *tracing, struct core *core, struct sampling *sampling)
+{
+	*tracing = (struct tracing){ core,
+				     sampling,
+				     { core, on_step, .context = tracing },
+				     .settings = trace_settings_default() };
+}
+
+void tracing_free(struct tracing *tracing)
+{
+	discard_proposal(tracing);
+	trace_intake_destroy(tracing->intake);
+	trace_settings_free(&tracing->settings);
+	ftrace_functions_free(&tracing->driver.functions);
+	vec_free(&tracing->new_pids);
+	free(tracing->failure);
+}
+
+static bool has_lists(const struct tracing *tracing)
+{
+	return tracing->driver.is_loaded && tracing->sampling->stacks->kernel.is_loaded;
+}
+
+bool tracing_load_lists(struct tracing *tracing)
+{
+	tracing->wants_list = true;
+	return has_lists(tracing);
+}
+
+static bool check(const struct tracing *tracing, const struct trace_settings *settings,
+		  const char **untraceable, struct error *error)
+{
+	return trace_settings_check(settings, &tracing->driver.functions,
+				    &tracing->sampling->stacks->kernel.symbols, untraceable, error);
+}
+
+bool tracing_try(const struct tracing *tracing, enum setting setting, const char *text,
+		 struct trace_settings *result, const char **untraceable, struct error *error)
+{
+	*result = trace_settings_copy(&tracing->settings);
+	*untraceable = NULL;
+	return trace_settings_set(result, setting, text, error) &&
+	       (!has_lists(tracing) || check(tracing, result, untraceable, error));
+}
+
+void tracing_request(struct tracing *tracing, enum setting setting, const char *text)
+{
+	struct trace_settings changed =
+		trace_settings_copy(tracing->proposed ? tracing->proposed : &tracing->settings);
+	struct error error;
+
+	if (!trace_settings_set(&changed, setting, text, &error)) {
+		core_refuse(tracing->core, &error);
+		trace_settings_free(&changed);
+		return;
+	}
+	discard_proposal(tracing);
+	tracing->proposed = xmemdup(&changed, sizeof(changed));
+}
+
+/* Switching off and on again is the one change that keeps the counts. */
+static bool changes_counts(const struct trace_settings *a, const struct trace_settings *b)
+{
+	bool differ = a->mode != b->mode;
+
+	for (enum setting setting = SETTING_ROOTS; setting < SETTING_TRACING; setting++) {
+		char *first = trace_settings_get(a, setting),
+		     *second = trace_settings_get(b, setting);
+
+		differ |= strcmp(first, second) != 0;
+		free(first);
+		free(second);
+	}
+	return differ;
+}
+
+static void consider_proposal(struct tracing *tracing)
+{
+	struct trace_settings *proposed = tracing->proposed;
+	const char *obstacle = tracing_obstacle(tracing, tracer_for(proposed)), *untraceable;
+	struct error error;
+
+	if (tracing->core->is_starting && !is_limited(tracing, proposed)) {
+		error_format(&error, true,
+			     NOTHING_LIMITS "; add --filter GLOB, -p PID or a command");
+		core_refuse(tracing->core, &error);
+	} else if (obstacle && proposed->mode != MODE_NONE) {
+		error_format(&error, false, "%s", obstacle);
+		core_refuse(tracing->core, &error);
+		/* The flat tracer may be running, and goes on. */
+		if (tracing->settings.mode == MODE_NONE)
+			text_replace(&tracing->failure, obstacle);
+		tracing->failed_mode = proposed->mode;
+	} else if (tracing->load_problem.message[0]) {
+		core_refuse(tracing->core, &tracing->load_problem);
+	} else if ((proposed->mode != MODE_NONE || proposed->filter.count ||
+		    proposed->notrace.count) &&
+		   !tracing_load_lists(tracing)) {
+		return;
+	} else if (!check(tracing, proposed, &untraceable, &error)) {
+		core_refuse(tracing->core, &error);
+	} else {
+		struct trace_settings old = tracing->settings;
+
+		tracing->needs_restart |= changes_counts(&old, proposed);
+		tracing->settings = *proposed;
+		*proposed = old;
+		text_replace(&tracing->failure, NULL);
+	}
+	discard_proposal(tracing);
+}
+
+void tracing_follow_scope(struct tracing *tracing, uint32_t joined_pid)
+{
+	if (!joined_pid)
+		tracing->needs_restart = true;
+	else if (tracing->driver.claim)
+		vec_push(&tracing->new_pids, joined_pid);
+}
+
+static void start_generation(struct tracing *tracing)
+{
+	struct stacks *stacks = tracing->sampling->stacks;
+
+	trace_intake_destroy(tracing->intake);
+	tracing->intake = trace_intake_create(tracing->core, &stacks->kernel, &stacks->processes,
+					      &tracing->settings);
+	tracing->generation++;
+	tracing->needs_restart = tracing->has_started = tracing->was_interrupted =
+		tracing->was_narrowed = tracing->is_accounting = false;
+	tracing->budget = (struct budget){ 0 };
+}
+
+static size_t count_hooks(const struct ftrace_functions *functions, const struct ftrace_plan *plan)
+{
+	u32_vec places = ftrace_functions_match(functions,
+						plan->hooks.count ? &plan->hooks : &plan->notrace);
+	size_t count = plan->hooks.count ? places.count : functions->list.count - places.count;
+
+	for (size_t i = 0; plan->hooks.count && i < places.count; i++)
+		count -= ftrace_patterns_match(&plan->notrace,
+					       &functions->list.items[places.items[i]]);
+	vec_free(&places);
+	return count;
+}
+
+static void start_hooking(struct tracing *tracing, enum trace_step step)
+{
+	struct trace_intake *intake = tracing->intake;
+	const struct trace_settings *settings = &intake->settings;
+	bool narrowed = intake->narrows && !intake->narrowing.wants_burst;
+	struct ftrace_plan plan = {
+		.roots = text_list_copy(&settings->roots),
+		.hooks = trace_intake_hooks(intake, narrowed),
+		.notrace = text_list_copy(&settings->notrace),
+		.whole_system = tracing->sampling->scope.kind == SCOPE_SYSTEM,
+		.pids = sampling_members(tracing->sampling),
+		.depth = settings->depth,
+		.with_interrupts = settings->with_interrupts,
+		.with_sleep = settings->with_sleep,
+	};
+
+	if (narrowed)
+		narrowing_narrowed(&intake->narrowing, clock_now());
+	else if (step == DRIVER_HOOK)
+		narrowing_widened(&intake->narrowing, clock_now());
+	if (step == DRIVER_HOOK) {
+		trace_intake_begin(intake,
+				   tracing->driver.claim->as_text ? NULL : &tracing->driver.layout);
+		tracing->new_pids.count = 0;
+	}
+	tracing->is_wide = !narrowed;
+	tracing->was_narrowed |= narrowed;
+	tracing->learned_when_hooked = intake->narrowing.learned.count;
+	tracing->hooked_count = count_hooks(&tracing->driver.functions, &plan);
+	trace_driver_run(&tracing->driver, step, tracer_for(settings), plan, intake);
+}
+
+static bool needs_rehook(const struct tracing *tracing)
+{
+	const struct narrowing *narrowing = &tracing->intake->narrowing;
+
+	return tracing->intake->narrows &&
+	       (narrowing->wants_burst != tracing->is_wide ||
+		(!tracing->is_wide && narrowing->learned.count != tracing->learned_when_hooked));
+}
+
+static void run(struct tracing *tracing, enum trace_step step)
+{
+	struct ftrace_plan plan = { 0 };
+
+	if (step == DRIVER_ADD_PIDS) {
+		plan.pids = tracing->new_pids;
+		tracing->new_pids = (u32_vec){ 0 };
+	}
+	trace_driver_run(&tracing->driver, step,
+			 tracer_for(tracing->proposed ? tracing->proposed : &tracing->settings),
+			 plan, NULL);
+}
+
+static void steer_hooked(struct tracing *tracing)
+{
+	if (!should_run(tracing) || tracing->needs_restart || tracing->needs_unhook ||
+	    tracing->budget.resting)
+		run(tracing, DRIVER_UNHOOK);
+	else if (tracing->new_pids.count)
+		run(tracing, DRIVER_ADD_PIDS);
+	else if (needs_rehook(tracing))
+		start_hooking(tracing, DRIVER_REHOOK);
+}
+
+static void steer_unhooked(struct tracing *tracing)
+{
+	const struct ftrace_claim *claim = tracing->driver.claim;
+	bool wanted = should_run(tracing);
+
+	tracing->needs_unhook = false;
+	if (!wanted && tracing->is_accounting) {
+		/* Time that the user has tracing off is not made up for. */
+		account(tracing, tracing->budget.resting ? clock_now() : tracing->budget.updated,
+			0);
+		flush(tracing, core_now(tracing->core));
+		tracing->is_accounting = tracing->budget.resting = false;
+	}
+	if (tracing->needs_restart && (wanted || tracing->settings.mode == MODE_NONE))
+		start_generation(tracing);
+
+	if (claim && (!wanted || claim->tracer != tracer_for(&tracing->settings)))
+		run(tracing, DRIVER_RELEASE);
+	else if (wanted && !claim)
+		run(tracing, DRIVER_CLAIM);
+	else if (wanted && !tracing->budget.resting)
+		start_hooking(tracing, DRIVER_HOOK);
+}
+
+static void poll_kernel(struct tracing *tracing, uint64_t now)
+{
+	tracing->next_poll = now + POLL_INTERVAL;
+	if (!guardian_heartbeat(&tracing->driver.claim->guardian)) {
+		tracing->needs_unhook = tracing->was_interrupted = true;
+		core_say(tracing->core, MESSAGE_PROBLEM,
+			 "functop was stalled, so tracing was switched off for a while");
+	}
+	/* While the kernel is being switched, nobody knows yet when recording began or ended. */
+	if (!tracing->driver.is_busy)
+		account(tracing, now, 0);
+}
+
+uint64_t tracing_update(struct tracing *tracing)
+{
+	struct trace_driver *driver = &tracing->driver;
+	uint64_t now = clock_now();
+
+	if (tracing->proposed)
+		consider_proposal(tracing);
+	if (driver->claim && now >= tracing->next_poll)
+		poll_kernel(tracing, now);
+	if (driver->is_loaded)
+		kernel_names_load(&tracing->sampling->stacks->kernel);
+	if (!driver->is_busy && tracing->wants_list && !driver->is_loaded &&
+	    !tracing->load_problem.message[0] && !tracing->is_stopping)
+		run(tracing, DRIVER_LOAD);
+	else if (!driver->is_busy)
+		(driver->is_hooked ? steer_hooked : steer_unhooked)(tracing);
+	publish(tracing);
+	return driver->claim ? tracing->next_poll : NEVER;
+}
+
+uint64_t tracing_report(struct tracing *tracing, uint64_t time)
+{
+	uint64_t cost = tracing->unreported_cost;
+
+	if (tracing->is_recording && budget_can_report(&tracing->budget))
+		flush(tracing, time);
+	tracing->unreported_cost = 0;
+	return cost;
+}
+
+void tracing_forget_counts(struct tracing *tracing)
+{
+	if (!tracing->intake)
+		return;
+	trace_totals_clear(&tracing->intake->totals);
+	tracing->intake->builder.dropped = 0;
+	tracing->was_interrupted = false;
+	map_free(&tracing->intake->narrowing.late);
+}
+
+bool tracing_is_settled(const struct tracing *tracing)
+{
+	return !tracing->proposed && !tracing->driver.is_busy &&
+	       (should_run(tracing) ? tracing->has_started : !tracing->driver.claim);
+}

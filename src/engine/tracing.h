@@ -1,0 +1,59 @@
+/* Decides what ftrace should be doing, from the settings, the scope, the budget and what it has
+ * seen. */
+#pragma once
+
+#include "engine/sampling.h"
+#include "engine/trace_driver.h"
+#include "model/budget.h"
+
+struct tracing {
+	struct core *core;
+	struct sampling *sampling;
+	struct trace_driver driver;
+	struct trace_settings settings;
+	struct trace_settings *proposed; /* waiting for the lists that it is checked against */
+	bool wants_list;
+	struct error load_problem; /* why the lists cannot be loaded, or empty */
+
+	/* One generation: a run under the same settings, whose counts add up. */
+	struct trace_intake *intake;
+	uint32_t generation;
+	bool needs_restart, has_started, was_interrupted, was_narrowed;
+	char *failure;
+	enum trace_mode failed_mode; /* the last one that the kernel did not have */
+
+	bool needs_unhook, is_recording, is_stopping;
+	bool is_wide; /* every function is hooked */
+	size_t hooked_count, learned_when_hooked;
+	u32_vec new_pids;
+
+	struct budget budget;
+	bool is_accounting;
+	uint64_t unreported_cost, next_poll;
+	struct error leftovers;
+};
+
+void tracing_init(struct tracing *tracing, struct core *core, struct sampling *sampling);
+void tracing_free(struct tracing *tracing);
+
+/* The settings with one change, checked against the kernel if its lists are loaded. */
+bool tracing_try(const struct tracing *tracing, enum setting setting, const char *text,
+		 struct trace_settings *result, const char **untraceable, struct error *error);
+/* Changes take effect at the next tracing_update(), together or not at all. */
+void tracing_request(struct tracing *tracing, enum setting setting, const char *text);
+/* Why the kernel cannot give us a graph, or the flat tracer; NULL if it can, or if that is not
+ * known yet. */
+const char *tracing_obstacle(const struct tracing *tracing, enum ftrace_tracer tracer);
+/* Starts loading the lists of functions. Returns whether they are there. */
+bool tracing_load_lists(struct tracing *tracing);
+/* The scope has gained a process that the kernel does not know of; or, with 0, has been replaced.
+ */
+void tracing_follow_scope(struct tracing *tracing, uint32_t joined_pid);
+
+/* To be called after anything has happened, and again by the time that it returns. */
+uint64_t tracing_update(struct tracing *tracing);
+/* Emits what has been counted. Returns the CPU time that tracing has taken since the last call. */
+uint64_t tracing_report(struct tracing *tracing, uint64_t time);
+void tracing_forget_counts(struct tracing *tracing);
+/* Whether the kernel has caught up with the settings. */
+bool tracing_is_settled(const struct tracing *tracing);
