@@ -1,0 +1,31 @@
+#include "ui/actions.h"
+
+#include "base/alloc.h"
+
+#define K(...)                                                                                     \
+	{                                                                                          \
+		__VA_ARGS__                                                                        \
+	}
+#define HEADING(title) { .group = (title), .action = ACTION_NONE },
+#define ENTRY(name, ...) { NULL, ACTION_##name, __VA_ARGS__ },
+
+const struct action_entry action_entries[] = { ACTIONS(HEADING, ENTRY) };
+const size_t action_entry_count = ARRAY_SIZE(action_entries);
+
+enum action action_for_key(int key)
+{
+	for (size_t i = 0; i < action_entry_count; i++)
+		for (const int *bound = action_entries[i].keys; *bound; bound++)
+			if (*bound == key)
+				return action_entries[i].action;
+	return ACTION_NONE;
+}
+
+const struct action_entry *action_entry(enum action action)
+{
+	const struct action_entry *entry = action_entries;
+
+	while (entry->action != action)
+		entry++;
+	return entry;
+}

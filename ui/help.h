@@ -1,0 +1,6 @@
+#pragma once
+
+#include "ui/line.h"
+
+/* Keeps `*top`, the first line shown, within the text. */
+void help_draw(struct area area, int *top);

@@ -1,0 +1,124 @@
+#include "ui/line.h"
+
+#include <curses.h>
+#include <wchar.h>
+
+/* Takes the next character, or '?' if the terminal cannot show it. Returns its width. */
+static int next_character(const char **text, wchar_t *shown)
+{
+	uint32_t character;
+	size_t length = text_decode(*text, &character);
+	int width = !length || character < ' ' ? -1
+		    : character < 0x7f	       ? 1
+		    : terminal_is_unicode()    ? wcwidth((wchar_t)character)
+					       : -1;
+
+	*text += MAX(length, 1);
+	*shown = width < 0 ? L'?' : (wchar_t)character;
+	return width < 0 ? 1 : width;
+}
+
+int text_columns(const char *text)
+{
+	int columns = 0;
+	wchar_t shown;
+
+	while (*text)
+		columns += next_character(&text, &shown);
+	return columns;
+}
+
+static void put_until(struct line *line, const char *text, int end)
+{
+	move(line->y, line->x);
+	while (*text) {
+		wchar_t shown;
+		int width = next_character(&text, &shown);
+
+		if (line->x + width > end)
+			return;
+		addnwstr(&shown, 1);
+		line->x += width;
+	}
+}
+
+void line_put(struct line *line, enum style style, const char *text)
+{
+	if (line->x >= line->end)
+		return;
+	terminal_use_style(line->is_selected ? STYLE_SELECTED : style);
+	if (line->x + text_columns(text) <= line->end) {
+		put_until(line, text, line->end);
+		return;
+	}
+	put_until(line, text, line->end - 1);
+	put_until(line, terminal_glyphs()->ellipsis, line->end);
+	put_until(line, " ", line->end);
+}
+
+void line_print(struct line *line, enum style style, const char *format, ...)
+{
+	va_list arguments;
+
+	va_start(arguments, format);
+	char *text = xvasprintf(format, arguments);
+	va_end(arguments);
+	line_put(line, style, text);
+	free(text);
+}
+
+void line_fill(struct line *line, enum style style, const char *glyph, int end)
+{
+	for (int missing = MIN(end, line->end) - line->x; missing > 0; missing--)
+		line_put(line, style, glyph);
+}
+
+void line_field(struct line *line, enum style style, int width, const char *text)
+{
+	struct line field = *line;
+
+	field.end = MIN(line->x + abs(width), line->end);
+	if (width > 0)
+		line_fill(&field, style, " ", line->x + width - text_columns(text));
+	line_put(&field, style, text);
+	line_fill(&field, style, " ", field.end);
+	line->x = field.x;
+}
+
+text_list text_wrap(const char *text, int width)
+{
+	text_list lines = { 0 };
+
+	while (*text) {
+		const char *end = text, *last_space = NULL;
+		wchar_t shown;
+
+		for (int columns = 0; *end;) {
+			const char *next = end;
+
+			last_space = *end == ' ' && end != text ? end : last_space;
+			columns += next_character(&next, &shown);
+			if (columns > width && end != text)
+				break;
+			end = next;
+		}
+		end = *end && last_space ? last_space : end;
+		vec_push(&lines, xstrndup(text, (size_t)(end - text)));
+		text = end + strspn(end, " ");
+	}
+	return lines;
+}
+
+int area_paragraph(struct area area, enum style style, const char *text)
+{
+	text_list lines = text_wrap(text, area.width - 2);
+	int count = (int)lines.count;
+
+	for (int row = 0; row < count; row++) {
+		struct line line = line_in(area, row);
+
+		line_print(&line, style, " %s", lines.items[row]);
+	}
+	text_list_free(&lines);
+	return count;
+}

@@ -1,0 +1,35 @@
+/* Draws text on one row of the screen, clipped by columns and never inside a character. */
+#pragma once
+
+#include "base/text.h"
+#include "ui/terminal.h"
+
+struct line {
+	int y, x, end;
+	bool is_selected; /* overrides every style */
+};
+
+/* Rows of the screen, at its full width. */
+struct area {
+	int top, height, width;
+};
+
+static inline struct line line_in(struct area area, int row)
+{
+	return (struct line){ area.top + row, 0, row >= 0 && row < area.height ? area.width : 0,
+			      false };
+}
+
+/* The text must be sanitised. One that does not fit ends in an ellipsis. */
+void line_put(struct line *line, enum style style, const char *text);
+PRINTF_LIKE(3, 4) void line_print(struct line *line, enum style style, const char *format, ...);
+/* In exactly `width` columns: on the right, or on the left if `width` is negative. */
+void line_field(struct line *line, enum style style, int width, const char *text);
+/* Repeats a glyph of one column up to column `end`. */
+void line_fill(struct line *line, enum style style, const char *glyph, int end);
+
+int text_columns(const char *text);
+/* Breaks text at spaces into lines of at most `width` columns. */
+text_list text_wrap(const char *text, int width);
+/* Draws wrapped text with a margin. Returns how many rows it needs, whether or not they fit. */
+int area_paragraph(struct area area, enum style style, const char *text);

@@ -1,0 +1,331 @@
+/* What ftrace sees: the timed tree and its slowest calls, or the flat tracer's counts and events.
+ */
+#include "base/clock.h"
+#include "model/summary.h"
+#include "ui/state.h"
+
+static const char *column_slowest_marker(const struct row *row)
+{
+	return timing_marker(row->node->timing->max);
+}
+
+static struct figure column_average(const struct row *row)
+{
+	return units_duration(row->node->total / row->node->calls);
+}
+
+static struct figure column_p99(const struct row *row)
+{
+	return units_duration(timing_percentile(row->node->timing, 99));
+}
+
+static struct figure column_max(const struct row *row)
+{
+	return units_duration(row->node->timing->max);
+}
+
+static struct figure column_self_of_own(const struct row *row)
+{
+	return units_share(row->node->self, row->node->total);
+}
+
+static void draw_timed_name(struct line *line, const struct row *row)
+{
+	char *markers = summary_markers(row->node->timing);
+
+	line_put(line, STYLE_PLAIN, row->node->label);
+	if (line->x + 2 + text_columns(markers) <= line->end)
+		line_print(line, STYLE_DIM, "  %s", markers);
+	free(markers);
+}
+
+static const struct table graph_table = {
+	VIEW_GRAPH,
+	{
+		{ "", -1, NULL, column_slowest_marker, .style = STYLE_WARNING },
+		{ "CALLS", 10, .figure = column_calls },
+		{ "CALLS/s", 9, column_rate, .narrowest_screen = 100 },
+		{ "AVG", 7, .figure = column_average },
+		{ "P99", 7, column_p99, .narrowest_screen = 80 },
+		{ "MAX", 7, .figure = column_max },
+		{ "SELF", 6, .figure = column_self_of_own },
+	},
+	"FUNCTION",
+	draw_timed_name,
+	.open_depth = 1,
+};
+
+static const char *column_marker(const struct row *row)
+{
+	return timing_marker(row->node->total);
+}
+
+static struct figure column_duration(const struct row *row)
+{
+	return units_duration(row->node->total);
+}
+
+static struct figure column_self_time(const struct row *row)
+{
+	return units_duration(row->node->self);
+}
+
+static struct figure column_start(const struct row *row)
+{
+	return units_duration(row->node->time - tree_top_of(row->tree, row->node)->time);
+}
+
+static void draw_call(struct line *line, const struct row *row)
+{
+	line_put(line, STYLE_PLAIN, row->node->label);
+	if (row->node->depth == 1) {
+		char *call = summary_kept_call(row->node);
+
+		line_print(line, STYLE_DIM, "  %s", call);
+		free(call);
+	}
+}
+
+static const struct table slowest_table = {
+	VIEW_SLOWEST,
+	{
+		{ "", -1, NULL, column_marker, .style = STYLE_WARNING },
+		{ "TIME", 7, .figure = column_duration },
+		{ "SELF", 7, .figure = column_self_time },
+		{ "AFTER", 7, column_start, NULL, STYLE_DIM, 100 },
+	},
+	"FUNCTION",
+	.draw_name = draw_call,
+};
+
+static void draw_function_or_caller(struct line *line, const struct row *row)
+{
+	line_print(line, STYLE_PLAIN, "%s%s%s",
+		   row->node->depth > 1 ? terminal_glyphs()->called_by : "",
+		   row->node->depth > 1 ? " " : "", row->node->label);
+}
+
+static const struct table functions_table = {
+	VIEW_FUNCTIONS,
+	{ { "CALLS", 12, .figure = column_calls }, { "CALLS/s", 10, .figure = column_rate } },
+	"FUNCTION",
+	.draw_name = draw_function_or_caller,
+};
+
+static const char *column_task(const struct row *row)
+{
+	return row->node->hit->event.comm;
+}
+
+static struct figure column_pid(const struct row *row)
+{
+	return units_plain(row->node->hit->event.tid);
+}
+
+static struct figure column_cpu(const struct row *row)
+{
+	return units_plain(row->node->hit->event.cpu);
+}
+
+static const char *column_flags(const struct row *row)
+{
+	return row->node->hit->event.context;
+}
+
+static struct figure column_timestamp(const struct row *row)
+{
+	return units_seconds(row->node->hit->event.kernel_time, 6);
+}
+
+static void draw_event(struct line *line, const struct row *row)
+{
+	line_put(line, STYLE_PLAIN, row->node->label);
+	line_print(line, STYLE_DIM, " %s %s", terminal_glyphs()->called_by,
+		   row->node->hit->caller->name);
+}
+
+static const struct table events_table = {
+	VIEW_EVENTS,
+	{ { "TASK", -10, .text = column_task },
+	  { "PID", 7, .figure = column_pid },
+	  { "CPU", 3, .figure = column_cpu },
+	  { "FLAGS", 5, .text = column_flags },
+	  { "TIMESTAMP", 14, .figure = column_timestamp } },
+	"FUNCTION",
+	draw_event,
+	.is_flat = true,
+	.follows_end = true,
+};
+
+static void init(struct ui *ui)
+{
+	const struct table *tables[] = { &graph_table, &slowest_table, &functions_table,
+					 &events_table };
+
+	for (size_t i = 0; i < ARRAY_SIZE(tables); i++)
+		ui->pages[tables[i]->view] = page_create(tables[i]);
+}
+
+static struct page *page(struct ui *ui)
+{
+	if (ui->view && ui_status(ui, SOURCE_TRACING)->flags & STATUS_FLAT)
+		return &ui->pages[ui->shows_calls ? VIEW_EVENTS : VIEW_FUNCTIONS];
+	return &ui->pages[ui->shows_calls ? VIEW_SLOWEST : VIEW_GRAPH];
+}
+
+static void describe(struct ui *ui, text_buffer *title)
+{
+	static const char *const views[VIEW_COUNT] = { [VIEW_SLOWEST] = "slowest calls",
+						       [VIEW_FUNCTIONS] =
+							       "calls by function and caller",
+						       [VIEW_EVENTS] = "latest calls" };
+	static const char *const orders[GRAPH_SORT_COUNT] = { NULL, "total time", "maximum",
+							      "calls" };
+	enum view view = page(ui)->table->view;
+
+	if (views[view])
+		title_add(title, "%s", views[view]);
+	else if (orders[ui->query.graph_sort])
+		title_add(title, "sorted by %s", orders[ui->query.graph_sort]);
+}
+
+static const char *empty_text(struct ui *ui)
+{
+	const struct status *status = ui_status(ui, SOURCE_TRACING);
+
+	if (*status->problem)
+		return status->problem;
+	switch (status->state) {
+	case STATE_OFF:
+		return ui->view->is_live
+			       ? "Press f on a kernel function to time everything that it calls, "
+				 "or m to count its calls by caller."
+			       : "This recording has no graph. Record one with --graph FUNCTION.";
+	case STATE_STARTING:
+		return "Hooking kernel functions.";
+	case STATE_PAUSED:
+		return "Tracing is off. T switches it on.";
+	default:
+		return "No call has finished yet.";
+	}
+}
+
+static const char *idle_hint(struct ui *ui)
+{
+	const struct status *status = ui_status(ui, SOURCE_TRACING);
+
+	if (status->state != STATE_OFF)
+		return NULL;
+	return *status->problem	   ? status->problem
+	       : ui->view->is_live ? "f on a kernel function times its callees"
+				   : "not recorded";
+}
+
+/* Opens the call that `o` asked for, once the snapshot has the calls. */
+static void update(struct ui *ui)
+{
+	struct page *slowest = &ui->pages[VIEW_SLOWEST];
+	const struct tree *tree = page_tree(slowest, ui->view);
+
+	tree_foreach_child(call, tree, 0) {
+		if (tree_at(tree, call)->function->id != ui->wanted_slow_root)
+			continue;
+		ui->wanted_slow_root = 0;
+		tree_list_unfold_below(&slowest->list, tree, call);
+		tree_list_select(&slowest->list, tree, call);
+		slowest->list.top = slowest->list.cursor;
+	}
+}
+
+static int draw_histogram(const struct tree_node *node, struct area area)
+{
+	timing_bar_vec bars = timing_bars(node->timing);
+	int shown = MIN((int)bars.count, area.height / 2);
+	uint64_t tallest = 1;
+
+	area = (struct area){ area.top + area.height - shown - 1, shown + 1, area.width };
+
+	struct line title = line_in(area, 0);
+	char *markers = summary_markers(node->timing);
+	line_print(&title, STYLE_STRONG, " Durations of %s  ", node->label);
+	line_print(&title, STYLE_DIM, "%s calls/s  %s", summary_rate(node).text, markers);
+	free(markers);
+
+	/* Where they do not all fit, the fastest bars share a row. */
+	while ((int)bars.count > MAX(shown, 1)) {
+		bars.items[1].above = bars.items[0].above;
+		bars.items[1].calls += bars.items[0].calls;
+		vec_erase(&bars, 0, 1);
+	}
+	vec_foreach(bar, &bars)
+		tallest = MAX(tallest, bar->calls);
+	for (int i = 0; i < shown; i++) {
+		const struct timing_bar *bar = &bars.items[i];
+		struct line line = line_in(area, i + 1);
+
+		line_print(&line, STYLE_WARNING, " %1s", timing_marker(bar->limit));
+		line_print(&line, STYLE_PLAIN, " %s %10s  ", summary_bar_range(bar).text,
+			   units_marked(summary_count_mark(node->flags), units_count(bar->calls))
+				   .text);
+		line_fill(&line, STYLE_HOT, terminal_glyphs()->bar,
+			  line.x + (bar->calls > 0) +
+				  (int)((double)bar->calls / (double)tallest *
+					(line.end - line.x - 2)));
+	}
+	vec_free(&bars);
+	return area.height;
+}
+
+static void draw(struct ui *ui, struct area area)
+{
+	struct page *shown = page(ui);
+	const struct tree_node *node = tree_list_selected(&shown->list, page_tree(shown, ui->view));
+	const char *problem = ui_status(ui, SOURCE_TRACING)->problem;
+	bool has_focus = ui->focus == PANE_GRAPH;
+	int used = area_paragraph(area, STYLE_WARNING, problem);
+
+	area = (struct area){ area.top + used, area.height - used, area.width };
+	if (ui->shows_histogram && has_focus && node && shown->table == &graph_table &&
+	    area.height > 3)
+		area.height -= draw_histogram(node, area);
+	page_draw(shown, ui->view, area, has_focus, ui->search);
+}
+
+static bool act(struct ui *ui, enum action action)
+{
+	const struct tree_node *node = ui_selected(ui);
+	bool is_tree = page(ui)->table == &graph_table;
+
+	if (action == ACTION_NEXT_VIEW ||
+	    (action == ACTION_BACK && ui->shows_calls && !page(ui)->list.filter)) {
+		ui->shows_calls = !ui->shows_calls;
+	} else if (action == ACTION_SLOWEST && is_tree && node) {
+		ui->wanted_slow_root =
+			tree_top_of(page_tree(page(ui), ui->view), node)->function->id;
+		ui->shows_calls = true;
+	} else if (action == ACTION_HISTOGRAM) {
+		ui->shows_histogram = !ui->shows_histogram;
+	} else if (action == ACTION_SORT) {
+		ui->query.graph_sort = (ui->query.graph_sort + 1) % GRAPH_SORT_COUNT;
+	} else {
+		return false;
+	}
+	return true;
+}
+
+const struct pane graph_pane = {
+	"Graph",
+	init,
+	page,
+	describe,
+	empty_text,
+	idle_hint,
+	act,
+	update,
+	draw,
+	.footer = (const enum action[]){ ACTION_BUDGET, ACTION_BACK, ACTION_UNFOLD, ACTION_FOLD,
+					 ACTION_SLOWEST, ACTION_HISTOGRAM, ACTION_TRACE,
+					 ACTION_EXCLUDE, ACTION_NEXT_VIEW, ACTION_TRACING,
+					 ACTION_TRACE_FILTER, ACTION_FUNCTIONS, ACTION_COSTLIEST,
+					 ACTION_ENTER, ACTION_SORT, ACTION_NEXT_PANE, ACTION_NONE },
+};

@@ -1,0 +1,51 @@
+/* functop's messages, and the output of the command that it runs. */
+#include "ui/state.h"
+
+static struct figure column_time(const struct row *row)
+{
+	return units_seconds(row->node->time, 1);
+}
+
+static void draw_message(struct line *line, const struct row *row)
+{
+	enum message_level level = row->node->level;
+
+	if (level != MESSAGE_OUTPUT)
+		line_put(line, STYLE_DIM, "functop: ");
+	line_put(line,
+		 level == MESSAGE_PROBLEM ? STYLE_WARNING
+		 : level == MESSAGE_DEBUG ? STYLE_DIM
+					  : STYLE_PLAIN,
+		 row->node->label);
+}
+
+static const struct table log_table = {
+	VIEW_LOG,	 { { "TIME", 7, column_time, .style = STYLE_DIM } },
+	"MESSAGE",	 draw_message,
+	.is_flat = true, .follows_end = true
+};
+
+static void init(struct ui *ui)
+{
+	ui->pages[VIEW_LOG] = page_create(&log_table);
+}
+
+static struct page *page(struct ui *ui)
+{
+	return &ui->pages[VIEW_LOG];
+}
+
+static const char *empty_text(UNUSED struct ui *ui)
+{
+	return "No messages, and no output from a command.";
+}
+
+const struct pane log_pane = {
+	"Log",
+	init,
+	page,
+	NULL,
+	empty_text,
+	.footer = (const enum action[]){ ACTION_SEARCH, ACTION_NEXT_MATCH, ACTION_FILTER,
+					 ACTION_BACK, ACTION_NEXT_PANE, ACTION_NONE },
+};

@@ -1,0 +1,54 @@
+/* The processes that the samples fell in. */
+#include "ui/state.h"
+
+static struct figure column_pid(const struct row *row)
+{
+	return units_plain(row->node->task->pid);
+}
+
+static const char *column_command(const struct row *row)
+{
+	return row->node->label;
+}
+
+static void draw_container(struct line *line, const struct row *row)
+{
+	line_put(line, STYLE_DIM, row->node->task->cgroup);
+}
+
+const struct table processes_table = {
+	VIEW_PROCESSES,
+	{ SELF_COLUMN,
+	  TREND_COLUMN,
+	  { "PID", 7, .figure = column_pid },
+	  { "COMMAND", -16, .text = column_command } },
+	"CONTAINER OR CGROUP",
+	draw_container,
+	.is_flat = true,
+};
+
+static void init(struct ui *ui)
+{
+	ui->processes = page_create(&processes_table);
+}
+
+static struct page *page(struct ui *ui)
+{
+	return &ui->processes;
+}
+
+static void describe(struct ui *ui, text_buffer *title)
+{
+	title_add_zoom(ui, title);
+}
+
+const struct pane processes_pane = {
+	"Processes",
+	init,
+	page,
+	describe,
+	ui_no_samples_text,
+	.footer = (const enum action[]){ ACTION_PIDS, ACTION_ENTER, ACTION_BACK, ACTION_FILTER,
+					 ACTION_SEARCH, ACTION_SORT, ACTION_FREEZE,
+					 ACTION_NEXT_PANE, ACTION_NONE },
+};

@@ -1,0 +1,195 @@
+/* The hottest symbols, images or threads; and, once drilled into, a function's relatives or code.
+ */
+#include "ui/state.h"
+
+#include <inttypes.h>
+
+static struct figure column_tid(const struct row *row)
+{
+	return units_plain(row->node->task->tid);
+}
+
+static void draw_thread(struct line *line, const struct row *row)
+{
+	line_put(line, STYLE_PLAIN, row->node->label);
+	line_print(line, STYLE_DIM, "  in %s (%u)", row->node->task->process_comm,
+		   row->node->task->pid);
+}
+
+static const struct table symbols_table = { VIEW_SYMBOLS,
+					    { SELF_COLUMN, TOTAL_COLUMN, TREND_COLUMN,
+					      IMAGE_COLUMN },
+					    "SYMBOL",
+					    .is_flat = true };
+static const struct table images_table = {
+	VIEW_IMAGES, { SELF_COLUMN, TOTAL_COLUMN, TREND_COLUMN }, "IMAGE", .is_flat = true
+};
+static const struct table threads_table = {
+	VIEW_THREADS,
+	{ SELF_COLUMN, TREND_COLUMN, { "TID", 7, .figure = column_tid } },
+	"THREAD",
+	draw_thread,
+	.is_flat = true
+};
+
+static bool is_in_callers(const struct row *row)
+{
+	return tree_top_of(row->tree, row->node) ==
+	       tree_at(row->tree, tree_at(row->tree, 0)->first_child);
+}
+
+static struct figure column_callee_self(const struct row *row)
+{
+	return is_in_callers(row) ? (struct figure){ "" } : column_self(row);
+}
+
+static struct figure column_share_of_focus(const struct row *row)
+{
+	return units_share(row->node->total,
+			   tree_at(row->tree, tree_at(row->tree, 0)->first_child)->total);
+}
+
+const struct table relatives_table = {
+	VIEW_RELATIVES,
+	{ { "SHARE", 6, .figure = column_share_of_focus },
+	  TOTAL_COLUMN,
+	  { "SELF", 6, .figure = column_callee_self },
+	  { "IMAGE", -14, NULL, column_image, STYLE_DIM, 70 } },
+	"FUNCTION",
+	.open_depth = 1,
+};
+
+static struct figure column_instruction_share(const struct row *row)
+{
+	return row->node->self ? units_share(row->node->self, tree_at(row->tree, 0)->self)
+			       : (struct figure){ "" };
+}
+
+static struct figure column_address(const struct row *row)
+{
+	struct figure address;
+
+	snprintf(address.text, sizeof(address.text), "%" PRIx64, row->node->time);
+	return address;
+}
+
+static void draw_instruction(struct line *line, const struct row *row)
+{
+	enum {
+		INSTRUCTION_WIDTH = 40
+	};
+	int end = line->x + INSTRUCTION_WIDTH;
+
+	line_put(line, row->node->self ? STYLE_STRONG : STYLE_PLAIN, row->node->label);
+	line_fill(line, STYLE_PLAIN, " ", end);
+	line_print(line, STYLE_DIM, " %s", row->node->remark);
+}
+
+const struct table annotation_table = {
+	VIEW_ANNOTATION,
+	{ { "SHARE", 6, column_instruction_share, .style = STYLE_HOT },
+	  { "ADDRESS", 16, column_address, .style = STYLE_DIM } },
+	"INSTRUCTION",
+	draw_instruction,
+	.is_flat = true,
+};
+
+static void init(struct ui *ui)
+{
+	ui->pages[VIEW_SYMBOLS] = page_create(&symbols_table);
+	ui->pages[VIEW_IMAGES] = page_create(&images_table);
+	ui->pages[VIEW_PROCESSES] = page_create(&processes_table);
+	ui->pages[VIEW_THREADS] = page_create(&threads_table);
+}
+
+static struct page *page(struct ui *ui)
+{
+	return ui->trail.count ? &vec_last(&ui->trail)->page : &ui->pages[ui->grouping];
+}
+
+static void describe_trail(const struct ui *ui, text_buffer *title)
+{
+	enum {
+		CRUMBS_SHOWN = 3
+	};
+	const struct glyphs *glyphs = terminal_glyphs();
+	size_t first = ui->trail.count - MIN(ui->trail.count, CRUMBS_SHOWN);
+
+	text_append(title, "%s", first ? glyphs->ellipsis : "");
+	for (const struct crumb *crumb = &ui->trail.items[first]; crumb <= vec_last(&ui->trail);
+	     crumb++)
+		text_append(title, "%s%s %s%s", title->count ? " " : "", glyphs->then,
+			    crumb->page.table == &annotation_table ? "code of " : "",
+			    crumb->function->name);
+}
+
+static void describe(struct ui *ui, text_buffer *title)
+{
+	static const char *const groupings[] = { NULL, "by image", "by process", "by thread" };
+	static const char *const orders[SORT_KEY_COUNT] = { NULL, "total", "name", "image" };
+
+	if (ui->trail.count)
+		describe_trail(ui, title);
+	if (!ui->trail.count && groupings[ui->grouping])
+		title_add(title, "%s", groupings[ui->grouping]);
+	if (!ui->trail.count && orders[ui->query.sort])
+		title_add(title, "sorted by %s", orders[ui->query.sort]);
+	title_add_zoom(ui, title);
+}
+
+static const char *empty_text(struct ui *ui)
+{
+	if (!ui->trail.count || !ui->view->snapshot->samples)
+		return ui_no_samples_text(ui);
+	return page(ui)->table == &annotation_table
+		       ? "Its code is not at hand, and no sample has fallen in it."
+		       : "No sample has this function in its stack. For exact callers use b on "
+			 "user code, or m in the kernel.";
+}
+
+/* The code opens at its hottest instruction. */
+static void update(struct ui *ui)
+{
+	struct page *shown = page(ui);
+	const struct tree *tree = page_tree(shown, ui->view);
+	uint32_t hottest = 0;
+
+	if (shown->table != &annotation_table || shown->list.cursor_key)
+		return;
+	tree_foreach_child(row, tree, 0)
+		if (!hottest || tree_at(tree, row)->self > tree_at(tree, hottest)->self)
+			hottest = row;
+	tree_list_select(&shown->list, tree, hottest);
+	shown->list.top = shown->list.cursor -
+			  MIN(shown->list.cursor, (size_t)ui->areas[PANE_SYMBOLS].height / 2);
+}
+
+static bool act(struct ui *ui, enum action action)
+{
+	if (action == ACTION_BACK && ui->trail.count && !page(ui)->list.filter) {
+		struct crumb *left = &ui->trail.items[--ui->trail.count];
+
+		tree_list_free(&left->page.list);
+		ui_focus(ui, left->origin);
+		return true;
+	}
+	if (action != ACTION_NEXT_VIEW || ui->trail.count)
+		return false;
+	ui->grouping = ui->grouping == VIEW_THREADS ? VIEW_SYMBOLS : ui->grouping + 1;
+	return true;
+}
+
+const struct pane symbols_pane = {
+	"Symbols",
+	init,
+	page,
+	describe,
+	empty_text,
+	.act = act,
+	.update = update,
+	.footer = (const enum action[]){ ACTION_ENTER, ACTION_BACK, ACTION_UNFOLD, ACTION_FOLD,
+					 ACTION_TRACE, ACTION_PROBE, ACTION_ANNOTATE,
+					 ACTION_NEXT_MATCH, ACTION_PIDS, ACTION_FILTER,
+					 ACTION_FREEZE, ACTION_NEXT_VIEW, ACTION_SEARCH,
+					 ACTION_SORT, ACTION_NEXT_PANE, ACTION_NONE },
+};

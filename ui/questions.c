@@ -1,0 +1,161 @@
+#include "ui/questions.h"
+
+static const struct {
+	enum action action;
+	enum setting setting;
+	const char *question;
+} questions[] = {
+	{ ACTION_PIDS, SETTING_PIDS, "Watch PIDs, or all" },
+	{ ACTION_PROBE, SETTING_PROBE, "Probe" },
+	{ ACTION_NONE, SETTING_UNPROBE, "Remove probe" },
+	{ ACTION_TRACE, SETTING_ROOTS, "Graph roots" },
+	{ ACTION_FUNCTIONS, SETTING_FUNCTIONS, "Count calls of" },
+	{ ACTION_TRACE_FILTER, SETTING_FILTER, "Trace only" },
+	{ ACTION_NOTRACE, SETTING_NOTRACE, "Exclude" },
+	{ ACTION_EXCLUDE, SETTING_NOTRACE, "Exclude" },
+	{ ACTION_DEPTH, SETTING_DEPTH, "Depth (0: no limit)" },
+	{ ACTION_THRESHOLD, SETTING_THRESHOLD, "Keep calls that take at least" },
+	{ ACTION_BUDGET, SETTING_BUDGET, "Budget in % of a CPU (0: no limit, exact counts)" },
+	{ ACTION_INTERRUPTS, SETTING_INTERRUPTS, "Interrupts in the graph" },
+	{ ACTION_SLEEP_TIME, SETTING_SLEEP_TIME, "Count time asleep" },
+	{ ACTION_NARROW, SETTING_NARROW, "Narrow to known callees (off: hook everything)" },
+	{ ACTION_TRACING, SETTING_TRACING, "Tracing" },
+};
+
+static void ask(struct ui *ui, enum setting setting, const char *text)
+{
+	size_t i = 0;
+
+	while (questions[i].setting != setting)
+		i++;
+	prompt_open(&ui->prompt, PROMPT_SETTING, questions[i].question, text);
+	ui->prompt.setting = setting;
+	engine_complete(ui->engine, setting, ui->prompt.text);
+}
+
+/* The list with `word` added; or without it, if it is there and `may_remove` is set. */
+static char *toggle_word(const char *list, const char *word, bool may_remove)
+{
+	text_list words = { 0 }, result = { 0 };
+
+	text_list_split(&words, list, " ");
+	vec_foreach(each, &words)
+		if (!word || (strcmp(*each, word) != 0 && strcmp(*each, "all") != 0))
+			text_list_add(&result, *each);
+	if (word && !(may_remove && text_list_has(&words, word)))
+		text_list_add(&result, word);
+
+	char *text = text_list_join(&result, " ");
+	text_list_free(&words);
+	text_list_free(&result);
+	return text;
+}
+
+static bool is_real(const struct function *function, enum image_kind kind)
+{
+	return function && function->image->kind == kind && !(function->flags & FUNCTION_MARKER) &&
+	       function->name[0] != '[';
+}
+
+static void ask_probe(struct ui *ui, const struct function *function)
+{
+	if (function && function->flags & FUNCTION_INLINED)
+		ui_notify(ui, false,
+			  "%s is inlined here, and a probe sees only its calls that are not",
+			  function->name);
+	else if (is_real(function, IMAGE_KERNEL))
+		ui_notify(
+			ui, false,
+			"probes go on user functions; for %s, f times it and m counts it by caller",
+			function->name);
+	else if (is_real(function, IMAGE_JIT))
+		ui_notify(ui, false, "code that is compiled at run time cannot be probed");
+	if (!is_real(function, IMAGE_FILE)) {
+		ask(ui, SETTING_PROBE, "");
+		return;
+	}
+
+	char *spec = xasprintf("%s:%s", function->image->name, function->name);
+	ask(ui, function_is_probed(ui->view, function) ? SETTING_UNPROBE : SETTING_PROBE, spec);
+	free(spec);
+}
+
+static char *prefill_pids(struct ui *ui, const char *present)
+{
+	const struct tree_node *node = ui_selected(ui);
+
+	if (!node || !node->task || !node->task->pid)
+		return xstrdup(*present ? present : "all");
+	/* The only one stays: an empty list would mean the whole system. */
+	return toggle_word(present, units_plain(node->task->pid).text, strchr(present, ' '));
+}
+
+static char *prefill(struct ui *ui, enum action action, enum setting setting)
+{
+	const struct function *function = ui_selected_function(ui);
+	const char *present = ui->view->settings[setting],
+		   *name = is_real(function, IMAGE_KERNEL) ? function->name : NULL;
+
+	if (action == ACTION_TRACE && is_real(function, IMAGE_FILE))
+		ui_notify(ui, false,
+			  "the graph times kernel functions; for %s, b counts its calls by stack",
+			  function->name);
+	switch (action) {
+	case ACTION_PIDS:
+		return prefill_pids(ui, present);
+	case ACTION_TRACE:
+	case ACTION_EXCLUDE:
+		return toggle_word(present, name, true);
+	case ACTION_FUNCTIONS:
+		return toggle_word(present, *present ? NULL : name, false);
+	case ACTION_BUDGET:
+		return xstrdup(strcmp(present, "0") != 0 ? "0" : "20");
+	default:
+		return xstrdup(setting < SETTING_INTERRUPTS ? present
+			       : !strcmp(present, "on")	    ? "off"
+							    : "on");
+	}
+}
+
+bool question_ask(struct ui *ui, enum action action)
+{
+	const struct tree_node *node = ui_selected(ui);
+	size_t i = 0;
+
+	while (i < ARRAY_SIZE(questions) && questions[i].action != action)
+		i++;
+	if (i == ARRAY_SIZE(questions) || action == ACTION_NONE)
+		return false;
+
+	if (!ui->view->is_live) {
+		ui_notify(ui, true, "this is a recording, so there is no kernel to change");
+	} else if (action == ACTION_EXCLUDE && ui->focus == PANE_PROBES && node) {
+		ask_probe(ui, tree_top_of(page_tree(ui_page(ui), ui->view), node)->function);
+	} else if (action == ACTION_PROBE) {
+		ask_probe(ui, ui_selected_function(ui));
+	} else {
+		char *text = prefill(ui, action, questions[i].setting);
+
+		ask(ui, questions[i].setting, text);
+		free(text);
+	}
+	return true;
+}
+
+void question_answer(struct ui *ui)
+{
+	enum setting setting = ui->prompt.setting;
+	const char *text = text_trim(ui->prompt.text);
+
+	if (setting == SETTING_PROBE && !*text)
+		return;
+	ui->awaited = engine_set(ui->engine, setting, text);
+	if (setting == SETTING_PIDS)
+		ui->query.zoom.pid = ui->query.zoom.tid = 0;
+	if (setting == SETTING_PROBE)
+		ui_focus(ui, PANE_PROBES);
+	if ((setting == SETTING_ROOTS && *text) || setting == SETTING_FUNCTIONS) {
+		ui->shows_calls = false;
+		ui_focus(ui, PANE_GRAPH);
+	}
+}

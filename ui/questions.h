@@ -1,0 +1,9 @@
+/* The prompts behind the keys that change the kernel, filled in from the selected row. */
+#pragma once
+
+#include "ui/state.h"
+
+/* Returns false for an action that asks nothing. */
+bool question_ask(struct ui *ui, enum action action);
+/* Sends the prompt's text to the engine, and turns to the pane that will show the result. */
+void question_answer(struct ui *ui);

@@ -1,0 +1,217 @@
+#include "ui/screen.h"
+
+#include "model/summary.h"
+#include "ui/dispatch.h"
+#include "ui/help.h"
+#include "ui/layout.h"
+
+#include <curses.h>
+
+enum {
+	GAP = 3,
+	MOST_HEADER_ROWS = 5,
+	MOST_NOTICE_ROWS = 3,
+	HISTOGRAM_ROWS = 14
+};
+
+/* The facts flow over as many rows as they need. Returns how many. */
+static int draw_header(const struct ui *ui, struct area screen)
+{
+	fact_vec facts = summary_facts(ui->view->snapshot);
+	struct area area = { 0, MIN(MOST_HEADER_ROWS, screen.height / 4), screen.width };
+	struct line line = line_in(area, 0);
+	int row = 0;
+
+	line_put(&line, STYLE_ACCENT, " functop");
+	if (ui->query.frozen)
+		line_put(&line, STYLE_WARNING, "  FROZEN");
+	vec_foreach(fact, &facts) {
+		if (fact->starts_line || line.x + GAP + text_columns(fact->text) > area.width)
+			line = line_in(area, ++row);
+		line_print(&line, fact->is_warning ? STYLE_WARNING : STYLE_PLAIN, "%*s%s",
+			   line.x ? GAP : 1, "", fact->text);
+	}
+	summary_free(&facts);
+	/* Narrow screens get a second row from the start, so that nothing jumps when it fills. */
+	return MIN(MAX(row + 1, screen.width < 120 ? 2 : 1), area.height);
+}
+
+static void draw_title(struct ui *ui, enum pane_id id, struct line line, const char *hint)
+{
+	const char *rule = terminal_glyphs()->rule, *filter = panes[id]->page(ui)->list.filter;
+	text_buffer remarks = { 0 }, others = { 0 };
+
+	if (hint)
+		title_add(&remarks, "%s", hint);
+	else if (panes[id]->describe)
+		panes[id]->describe(ui, &remarks);
+	if (filter)
+		title_add(&remarks, "filter '%s'", filter);
+	line_print(&line, STYLE_DIM, "%s ", rule);
+	line_print(&line, id == ui->focus ? STYLE_ACCENT : STYLE_PLAIN,
+		   id == ui->focus ? "[%d %s] " : "%d %s ", id + 1, panes[id]->name);
+	if (remarks.count)
+		line_print(&line, hint ? STYLE_DIM : STYLE_PLAIN, "%s ", remarks.items);
+
+	/* The panes that can take this one's place. */
+	for (enum pane_id other = 0; id == ui->top_pane && other < PANE_COUNT; other++)
+		if (other != id && other != PANE_GRAPH && other != PANE_PROBES)
+			text_append(&others, " %d %s ", other + 1, panes[other]->name);
+	if (others.count && line.x + (int)others.count + GAP < line.end) {
+		line_fill(&line, STYLE_DIM, rule, line.end - (int)others.count - 1);
+		line_put(&line, STYLE_DIM, others.items);
+	}
+	line_fill(&line, STYLE_DIM, rule, line.end);
+	vec_free(&remarks);
+	vec_free(&others);
+}
+
+static const char *idle_hint(struct ui *ui, enum pane_id id)
+{
+	return id != ui->focus && panes[id]->idle_hint ? panes[id]->idle_hint(ui) : NULL;
+}
+
+static bool is_empty(struct ui *ui, enum pane_id id)
+{
+	return tree_is_empty(page_tree(panes[id]->page(ui), ui->view));
+}
+
+static int wanted_height(struct ui *ui, enum pane_id id, int width)
+{
+	if (idle_hint(ui, id))
+		return 1;
+	if (is_empty(ui, id))
+		return 1 + area_paragraph((struct area){ .width = width }, STYLE_PLAIN,
+					  panes[id]->empty_text(ui));
+	if (id == PANE_FLAME)
+		return INT16_MAX;
+	return 3 + (int)MIN(panes[id]->page(ui)->list.rows.count, INT16_MAX) +
+	       (id == ui->focus && ui->shows_histogram ? HISTOGRAM_ROWS : 0);
+}
+
+static void draw_pane(struct ui *ui, enum pane_id id, struct area area)
+{
+	const struct pane *pane = panes[id];
+	struct area body = { area.top + 1, area.height - 1, area.width };
+
+	ui->areas[id] = area;
+	draw_title(ui, id, line_in(area, 0), idle_hint(ui, id));
+	if (body.height <= 0)
+		return;
+	if (is_empty(ui, id))
+		area_paragraph(body, STYLE_PLAIN, pane->empty_text(ui));
+	else if (pane->draw)
+		pane->draw(ui, body);
+	else
+		page_draw(pane->page(ui), ui->view, body, id == ui->focus, ui->search);
+}
+
+static void draw_panes(struct ui *ui, struct area area)
+{
+	const enum pane_id shown[SLOT_COUNT] = { ui->top_pane, PANE_GRAPH, PANE_PROBES };
+	int wanted[SLOT_COUNT], heights[SLOT_COUNT], focus = 0;
+
+	for (enum pane_id id = 0; id < PANE_COUNT; id++)
+		ui->areas[id] = (struct area){ .width = area.width };
+	for (int slot = 0; slot < SLOT_COUNT; slot++) {
+		wanted[slot] = wanted_height(ui, shown[slot], area.width);
+		focus = shown[slot] == ui->focus ? slot : focus;
+	}
+	layout_share(area.height, wanted, focus, ui->is_maximised, heights);
+	for (int slot = 0; slot < SLOT_COUNT; area.top += heights[slot++])
+		draw_pane(ui, shown[slot], (struct area){ area.top, heights[slot], area.width });
+}
+
+static void draw_key(struct line *line, enum action action, const char *label, int end)
+{
+	const char *names = action_entry(action)->key_names;
+	int length = (int)strcspn(names, " ");
+
+	if (line->x + length + text_columns(label) + 2 > end)
+		return;
+	line_print(line, STYLE_ACCENT, " %.*s", length, names);
+	line_print(line, STYLE_PLAIN, " %s%s", label, action == ACTION_QUIT ? "" : " ");
+}
+
+static void draw_footer(struct ui *ui, struct line line)
+{
+	int end = line.end - (int)strlen("  ? help  q quit");
+
+	for (const enum action *action = panes[ui->focus]->footer; *action != ACTION_NONE;
+	     action++) {
+		const char *label = dispatch_label(ui, *action);
+
+		if (label)
+			draw_key(&line, *action, label, end);
+	}
+	draw_key(&line, ACTION_HELP, "help", line.end);
+	draw_key(&line, ACTION_QUIT, "quit", line.end);
+}
+
+/* Draws text in the rows above `bottom`, and returns the new bottom. */
+static int draw_above(struct area screen, int bottom, enum style style, const char *text)
+{
+	int rows = MIN(area_paragraph((struct area){ .width = screen.width }, style, text),
+		       MIN(MOST_NOTICE_ROWS, screen.height / 6));
+
+	area_paragraph((struct area){ bottom - rows, rows, screen.width }, style, text);
+	return bottom - rows;
+}
+
+static int draw_completion(const struct completion *completion, struct area screen, int bottom)
+{
+	char *candidates = text_list_join(&completion->candidates, "  ");
+
+	bottom = draw_above(screen, bottom, completion->is_problem ? STYLE_WARNING : STYLE_PLAIN,
+			    completion->hint);
+	if (completion->candidates.count > 1 ||
+	    strcmp(completion->asked, completion->completed) != 0) {
+		struct line line = line_in(screen, --bottom);
+
+		line_print(&line, STYLE_DIM, " Tab: %s", candidates);
+	}
+	free(candidates);
+	return bottom;
+}
+
+/* The latest message; else what there is to say about the selected row. */
+static int draw_notices(struct ui *ui, struct area screen, int bottom)
+{
+	const struct tree_node *node = ui_selected(ui);
+
+	if (prompt_is_answered(&ui->prompt, &ui->view->completion))
+		bottom = draw_completion(&ui->view->completion, screen, bottom);
+	if (ui->notice)
+		return draw_above(screen, bottom,
+				  ui->notice_is_problem ? STYLE_WARNING : STYLE_PLAIN, ui->notice);
+	if (ui->prompt.purpose || ui->shows_help || !node)
+		return bottom;
+	if (ui->focus == PANE_LOG && text_columns(node->label) > screen.width - 20)
+		return draw_above(screen, bottom, STYLE_PLAIN, node->label);
+	return node->function ? draw_above(screen, bottom, STYLE_PLAIN, node->function->note)
+			      : bottom;
+}
+
+void screen_draw(struct ui *ui)
+{
+	struct area screen = { 0, LINES, COLS };
+	struct line last = line_in(screen, screen.height - 1);
+
+	erase();
+
+	int top = draw_header(ui, screen), bottom = draw_notices(ui, screen, screen.height - 1);
+	struct area body = { top, bottom - top, screen.width };
+	if (ui->shows_help) {
+		help_draw(body, &ui->help_top);
+		line_put(&last, STYLE_ACCENT,
+			 " Up, Down, PgUp and PgDn scroll; any other key closes the help");
+	} else {
+		draw_panes(ui, body);
+		if (ui->prompt.purpose)
+			move(last.y, prompt_draw(&ui->prompt, last));
+		else
+			draw_footer(ui, last);
+	}
+	curs_set(ui->prompt.purpose != PROMPT_CLOSED);
+	refresh();
+}

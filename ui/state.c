@@ -1,0 +1,90 @@
+#include "ui/state.h"
+
+const struct pane *const panes[PANE_COUNT] = { &symbols_pane, &graph_pane,     &probes_pane,
+					       &flame_pane,   &processes_pane, &log_pane };
+
+struct page *ui_page(struct ui *ui)
+{
+	return panes[ui->focus]->page(ui);
+}
+
+const struct tree_node *ui_selected(struct ui *ui)
+{
+	const struct page *page = ui_page(ui);
+
+	return panes[ui->focus]->selected
+		       ? panes[ui->focus]->selected(ui)
+		       : tree_list_selected(&page->list, page_tree(page, ui->view));
+}
+
+const struct function *ui_selected_function(struct ui *ui)
+{
+	const struct tree_node *node = ui_selected(ui);
+
+	if (node && node->function)
+		return node->function;
+	/* A heading or an instruction stands for the function that was drilled into. */
+	return ui->focus == PANE_SYMBOLS && ui->trail.count ? vec_last(&ui->trail)->function : NULL;
+}
+
+const struct status *ui_status(const struct ui *ui, enum source source)
+{
+	return &ui->view->snapshot->statuses[source];
+}
+
+void ui_focus(struct ui *ui, enum pane_id pane)
+{
+	ui->focus = pane;
+	if (pane != PANE_GRAPH && pane != PANE_PROBES)
+		ui->top_pane = pane;
+}
+
+void ui_notify(struct ui *ui, bool is_problem, const char *format, ...)
+{
+	va_list arguments;
+
+	va_start(arguments, format);
+	char *text = xvasprintf(format, arguments);
+	va_end(arguments);
+	free(ui->notice);
+	ui->notice = text;
+	ui->notice_is_problem = is_problem;
+}
+
+void title_add(text_buffer *title, const char *format, ...)
+{
+	va_list arguments;
+
+	va_start(arguments, format);
+	char *text = xvasprintf(format, arguments);
+	va_end(arguments);
+	text_append(title, "%s%s", title->count ? ", " : "", text);
+	free(text);
+}
+
+void title_add_zoom(const struct ui *ui, text_buffer *title)
+{
+	const struct zoom *zoom = &ui->query.zoom;
+
+	if (zoom->pid || zoom->tid)
+		title_add(title, "only %s", ui->zoom_label);
+	if (zoom->image)
+		title_add(title, "only %s", zoom->image);
+	if (zoom->hide_kernel)
+		title_add(title, "kernel hidden");
+	if (zoom->hide_user)
+		title_add(title, "user code hidden");
+}
+
+const char *ui_no_samples_text(struct ui *ui)
+{
+	const struct status *sampling = ui_status(ui, SOURCE_SAMPLING);
+
+	if (sampling->state == STATE_FAILED)
+		return sampling->problem;
+	if (sampling->state == STATE_OFF)
+		return "Sampling is off (-F 0).";
+	if (ui->view->snapshot->samples)
+		return "Every row is hidden. Esc clears the zoom.";
+	return "No samples: nothing that is being watched has run on a CPU.";
+}

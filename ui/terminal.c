@@ -1,0 +1,169 @@
+#include "ui/terminal.h"
+
+#include <curses.h>
+#include <langinfo.h>
+#include <locale.h>
+#include <signal.h>
+#include <string.h>
+#include <sys/ioctl.h>
+#include <termios.h>
+#include <unistd.h>
+
+enum {
+	ESCAPE_DELAY_MS = 50
+};
+
+static const struct glyphs unicode_glyphs = {
+	"─", "▸", "▾", "←", "›", "…", "█", "▏", { "▁", "▂", "▃", "▄", "▅", "▆", "▇", "█" }
+};
+static const struct glyphs ascii_glyphs = { "-",  ">", "v",
+					    "<-", ">", "~",
+					    "#",  "|", { "_", ".", ":", "-", "=", "+", "*", "#" } };
+
+/* No meaning rests on colour alone. */
+static const struct {
+	short foreground, background;
+	attr_t with_colour, without;
+} styles[STYLE_COUNT] = {
+	[STYLE_PLAIN] = { -1, -1, A_NORMAL, A_NORMAL },
+	[STYLE_DIM] = { -1, -1, A_DIM, A_NORMAL },
+	[STYLE_STRONG] = { -1, -1, A_BOLD, A_BOLD },
+	[STYLE_WARNING] = { COLOR_RED, -1, A_BOLD, A_BOLD },
+	[STYLE_HOT] = { COLOR_RED, -1, A_NORMAL, A_NORMAL },
+	[STYLE_KERNEL] = { COLOR_MAGENTA, -1, A_NORMAL, A_NORMAL },
+	[STYLE_ACCENT] = { COLOR_CYAN, -1, A_BOLD, A_BOLD },
+	[STYLE_SELECTED] = { -1, -1, A_REVERSE, A_REVERSE },
+	[STYLE_FLAME_USER] = { COLOR_BLACK, COLOR_YELLOW, A_NORMAL, A_NORMAL },
+	[STYLE_FLAME_USER_2] = { COLOR_BLACK, COLOR_GREEN, A_NORMAL, A_NORMAL },
+	[STYLE_FLAME_KERNEL] = { COLOR_BLACK, COLOR_MAGENTA, A_NORMAL, A_NORMAL },
+	[STYLE_FLAME_OTHER] = { COLOR_BLACK, COLOR_CYAN, A_NORMAL, A_NORMAL },
+	[STYLE_FLAME_MATCH] = { COLOR_WHITE, COLOR_BLUE, A_BOLD, A_BOLD | A_UNDERLINE },
+};
+
+static const int crash_signals[] = { SIGSEGV, SIGBUS, SIGFPE, SIGILL, SIGABRT };
+
+/* A process has one terminal, and the crash handler has to find it. */
+static struct {
+	SCREEN *screen;
+	bool is_unicode, has_colour;
+	struct termios modes;
+	char reset[256];
+	size_t reset_length;
+	struct sigaction old_handlers[ARRAY_SIZE(crash_signals)];
+} terminal;
+
+static void restore_crash_handlers(void)
+{
+	for (size_t i = 0; i < ARRAY_SIZE(crash_signals); i++)
+		sigaction(crash_signals[i], &terminal.old_handlers[i], NULL);
+}
+
+/* No curses calls here: they are not safe in a handler. */
+static void on_crash(int signal)
+{
+	UNUSED ssize_t written = write(STDOUT_FILENO, terminal.reset, terminal.reset_length);
+
+	tcsetattr(STDIN_FILENO, TCSANOW, &terminal.modes);
+	restore_crash_handlers();
+	raise(signal);
+}
+
+static void prepare_for_crashes(bool has_mouse)
+{
+	static const char *const capabilities[] = { "sgr0", "cnorm", "rmkx", "rmcup" };
+
+	snprintf(terminal.reset, sizeof(terminal.reset), "%s", has_mouse ? "\033[?1006;1000l" : "");
+	for (size_t i = 0; i < ARRAY_SIZE(capabilities); i++) {
+		const char *sequence = tigetstr(capabilities[i]);
+		size_t used = strlen(terminal.reset);
+
+		/* Without any $<delay> at its end. */
+		if (sequence)
+			snprintf(terminal.reset + used, sizeof(terminal.reset) - used, "%.*s",
+				 (int)strcspn(sequence, "$"), sequence);
+	}
+	terminal.reset_length = strlen(terminal.reset);
+	for (size_t i = 0; i < ARRAY_SIZE(crash_signals); i++)
+		sigaction(crash_signals[i], &(struct sigaction){ .sa_handler = on_crash },
+			  &terminal.old_handlers[i]);
+}
+
+bool terminal_open(bool ascii, bool no_colour, const char **notice, struct error *error)
+{
+	const char *no_color = getenv("NO_COLOR");
+
+	/* Only the character set: numbers keep their points and commas. */
+	terminal.is_unicode =
+		setlocale(LC_CTYPE, "") && !strcmp(nl_langinfo(CODESET), "UTF-8") && !ascii;
+	tcgetattr(STDIN_FILENO, &terminal.modes);
+	terminal.screen = newterm(NULL, stdout, stdin);
+	if (!terminal.screen) {
+		/* New terminals reach old servers before their descriptions do, and nearly all
+		 * speak xterm. */
+		terminal.screen = newterm("xterm", stdout, stdin);
+		*notice = "this machine does not know your TERM, so xterm is assumed";
+	}
+	if (!terminal.screen)
+		return error_set(error,
+				 "this machine has no description of the terminal '%s'; set TERM "
+				 "to one that it has, or use -b",
+				 getenv("TERM") ?: "");
+
+	cbreak();
+	noecho();
+	nonl();
+	keypad(stdscr, true);
+	nodelay(stdscr, true);
+	curs_set(0);
+	if (!getenv("ESCDELAY"))
+		set_escdelay(ESCAPE_DELAY_MS);
+	mouseinterval(0);
+	prepare_for_crashes(mousemask(BUTTON1_PRESSED | BUTTON4_PRESSED | BUTTON5_PRESSED, NULL));
+
+	terminal.has_colour = !no_colour && !(no_color && *no_color) && has_colors() &&
+			      start_color() == OK && use_default_colors() == OK;
+	for (short style = 1; terminal.has_colour && style < STYLE_COUNT; style++)
+		init_pair(style, styles[style].foreground, styles[style].background);
+	return true;
+}
+
+void terminal_close(void)
+{
+	endwin();
+	delscreen(terminal.screen);
+	restore_crash_handlers();
+}
+
+void terminal_suspend(void)
+{
+	endwin();
+	raise(SIGSTOP);
+	terminal_resize();
+}
+
+void terminal_resize(void)
+{
+	struct winsize size;
+
+	if (!ioctl(STDOUT_FILENO, TIOCGWINSZ, &size) && size.ws_row && size.ws_col)
+		resize_term(size.ws_row, size.ws_col);
+	clearok(curscr, true);
+}
+
+const struct glyphs *terminal_glyphs(void)
+{
+	return terminal.is_unicode ? &unicode_glyphs : &ascii_glyphs;
+}
+
+bool terminal_is_unicode(void)
+{
+	return terminal.is_unicode;
+}
+
+void terminal_use_style(enum style style)
+{
+	if (terminal.has_colour)
+		attr_set(styles[style].with_colour, (short)style, NULL);
+	else
+		attr_set(styles[style].without, 0, NULL);
+}

@@ -1,0 +1,212 @@
+#include "ui/tree_list.h"
+
+#include "base/text.h"
+
+bool node_matches(const struct tree_node *node, const char *text)
+{
+	return strcasestr(node->label, text) ||
+	       (node->image && strcasestr(node->image->name, text));
+}
+
+uint32_t tree_search(const struct tree *tree, uint32_t from, const char *text, bool backwards)
+{
+	uint32_t first = 0, last = 0, before = 0, after = 0;
+	bool passed = !from;
+
+	for (uint32_t node = 0; (node = tree_next(tree, node, true)); passed |= node == from) {
+		if (!node_matches(tree_at(tree, node), text))
+			continue;
+		first = first ? first : node;
+		last = node;
+		if (passed && !after)
+			after = node;
+		else if (!passed && node != from)
+			before = node;
+	}
+	return backwards ? (before ? before : last) : (after ? after : first);
+}
+
+uint32_t tree_costliest_child(const struct tree *tree, uint32_t node)
+{
+	uint32_t best = 0;
+
+	tree_foreach_child(child, tree, node) {
+		const struct tree_node *a = tree_at(tree, child), *b = tree_at(tree, best);
+
+		if (!best || a->total > b->total || (a->total == b->total && a->calls > b->calls))
+			best = child;
+	}
+	return best;
+}
+
+bool tree_list_is_unfolded(const struct tree_list *list, const struct tree_node *node)
+{
+	uint64_t fold = map_value(&list->folds, node->key);
+
+	return node->first_child && (fold ? fold == 2 : node->depth <= list->open_depth);
+}
+
+static void set_unfolded(struct tree_list *list, const struct tree_node *node, bool unfolded)
+{
+	if (node->first_child)
+		map_insert(&list->folds, node->key)->value = 1 + unfolded;
+}
+
+enum relevance {
+	HIDDEN,
+	ABOVE_MATCH,
+	MATCH
+};
+
+/* A filter keeps the matches, the way down to them, and what is below them. */
+static uint8_t *apply_filter(const struct tree *tree, const char *filter)
+{
+	uint8_t *marks = xcalloc(tree->nodes.count, 1);
+
+	/* A parent always comes before its children. */
+	for (uint32_t index = 1; index < tree->nodes.count; index++) {
+		const struct tree_node *node = tree_at(tree, index);
+
+		if (marks[node->parent] != MATCH && !node_matches(node, filter))
+			continue;
+		marks[index] = MATCH;
+		for (uint32_t above = node->parent; above && !marks[above];
+		     above = tree_at(tree, above)->parent)
+			marks[above] = ABOVE_MATCH;
+	}
+	return marks;
+}
+
+static void move_to(struct tree_list *list, const struct tree *tree, size_t row)
+{
+	if (!list->rows.count)
+		return;
+	list->cursor = MIN(row, list->rows.count - 1);
+	list->cursor_key = tree_at(tree, list->rows.items[list->cursor])->key;
+}
+
+void tree_list_update(struct tree_list *list, const struct tree *tree)
+{
+	uint8_t *marks = list->filter ? apply_filter(tree, list->filter) : NULL;
+	bool descend = true;
+
+	list->rows.count = 0;
+	for (uint32_t node = 0; (node = tree_next(tree, node, descend));) {
+		enum relevance relevance = marks ? marks[node] : MATCH;
+
+		if (relevance != HIDDEN)
+			vec_push(&list->rows, node);
+		descend = relevance == ABOVE_MATCH ||
+			  (relevance == MATCH && tree_list_is_unfolded(list, tree_at(tree, node)));
+	}
+	free(marks);
+	if (!list->rows.count)
+		return;
+	if (!list->cursor_key) {
+		list->cursor = list->follows_end ? list->rows.count - 1 : 0;
+		return;
+	}
+
+	/* A row that has been folded away leaves the cursor to its parent; one that is gone, to its
+	 * successor. */
+	size_t row = list->rows.count;
+	for (uint32_t node = tree_find(tree, list->cursor_key); node && row == list->rows.count;
+	     node = tree_at(tree, node)->parent)
+		row = u32_vec_find(&list->rows, node);
+	move_to(list, tree, row < list->rows.count ? row : list->cursor);
+}
+
+void tree_list_free(struct tree_list *list)
+{
+	map_free(&list->folds);
+	vec_free(&list->rows);
+	text_replace(&list->filter, NULL);
+}
+
+const struct tree_node *tree_list_selected(const struct tree_list *list, const struct tree *tree)
+{
+	return list->cursor < list->rows.count ? tree_at(tree, list->rows.items[list->cursor])
+					       : NULL;
+}
+
+void tree_list_select(struct tree_list *list, const struct tree *tree, uint32_t node)
+{
+	if (!node)
+		return;
+	list->cursor_key = tree_at(tree, node)->key;
+	while ((node = tree_at(tree, node)->parent))
+		set_unfolded(list, tree_at(tree, node), true);
+	tree_list_update(list, tree);
+}
+
+void tree_list_unfold_below(struct tree_list *list, const struct tree *tree, uint32_t node)
+{
+	uint32_t depth = tree_at(tree, node)->depth;
+
+	do
+		set_unfolded(list, tree_at(tree, node), true);
+	while ((node = tree_next(tree, node, true)) && tree_at(tree, node)->depth > depth);
+	tree_list_update(list, tree);
+}
+
+static bool act_on_folds(struct tree_list *list, const struct tree *tree, enum action action,
+			 uint32_t index)
+{
+	const struct tree_node *node = tree_at(tree, index);
+	bool is_unfolded = tree_list_is_unfolded(list, node);
+
+	if (action == ACTION_UNFOLD_ALL || action == ACTION_FOLD_ALL) {
+		map_free(&list->folds);
+		list->open_depth = action == ACTION_UNFOLD_ALL ? UINT32_MAX : 0;
+	} else if ((action == ACTION_UNFOLD && !is_unfolded) ||
+		   (action == ACTION_FOLD && is_unfolded)) {
+		set_unfolded(list, node, !is_unfolded);
+		list->cursor_key = node->key;
+	} else if (action == ACTION_UNFOLD) {
+		tree_list_select(list, tree, node->first_child);
+	} else if (action == ACTION_FOLD || action == ACTION_PARENT) {
+		tree_list_select(list, tree, node->parent);
+	} else if (action == ACTION_COSTLIEST) {
+		tree_list_select(list, tree, tree_costliest_child(tree, index));
+	} else {
+		return false;
+	}
+	tree_list_update(list, tree);
+	return true;
+}
+
+bool tree_list_act(struct tree_list *list, const struct tree *tree, enum action action, size_t page)
+{
+	size_t cursor = list->cursor,
+	       step = action == ACTION_UP || action == ACTION_DOWN ? 1 : MAX(page, 1);
+
+	if (cursor >= list->rows.count)
+		return false;
+	switch (action) {
+	case ACTION_UP:
+	case ACTION_PAGE_UP:
+		move_to(list, tree, cursor - MIN(cursor, step));
+		return true;
+	case ACTION_DOWN:
+	case ACTION_PAGE_DOWN:
+		move_to(list, tree, cursor + step);
+		return true;
+	case ACTION_FIRST:
+	case ACTION_LAST:
+		move_to(list, tree, action == ACTION_FIRST ? 0 : SIZE_MAX);
+		/* Back where it began, the cursor lets go of its row again. */
+		if ((action == ACTION_LAST) == list->follows_end)
+			list->cursor_key = 0;
+		return true;
+	default:
+		return act_on_folds(list, tree, action, list->rows.items[cursor]);
+	}
+}
+
+void tree_list_scroll(struct tree_list *list, size_t height)
+{
+	list->top = MIN(list->top, list->rows.count - MIN(height, list->rows.count));
+	list->top = MIN(list->top, list->cursor);
+	if (height && list->cursor >= list->top + height)
+		list->top = list->cursor - height + 1;
+}

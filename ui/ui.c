@@ -1,0 +1,198 @@
+#include "ui/ui.h"
+
+#include "base/clock.h"
+#include "ui/dispatch.h"
+#include "ui/screen.h"
+
+#include <poll.h>
+#include <signal.h>
+#include <sys/signalfd.h>
+#include <unistd.h>
+
+/* Keys typed ahead wait this long at most for the snapshot that the one before asked for. */
+#define TYPE_AHEAD_WAIT (250 * MILLISECOND)
+
+struct loop {
+	struct ui ui;
+	const struct ui_options *options;
+	uint64_t message_serial;
+	uint64_t wait_until;
+	bool needs_drawing;
+};
+
+static bool same_query(const struct query *a, const struct query *b)
+{
+	return a->views == b->views && a->cumulative == b->cumulative && a->frozen == b->frozen &&
+	       a->sort == b->sort && a->graph_sort == b->graph_sort && a->focus == b->focus &&
+	       a->checks_tracing == b->checks_tracing && a->inverted == b->inverted &&
+	       a->zoom.pid == b->zoom.pid && a->zoom.tid == b->zoom.tid &&
+	       a->zoom.image == b->zoom.image && a->zoom.hide_kernel == b->zoom.hide_kernel &&
+	       a->zoom.hide_user == b->zoom.hide_user;
+}
+
+/* Asks for just what is on screen. */
+static void send_query(struct ui *ui)
+{
+	const enum pane_id shown[] = { ui->top_pane, PANE_GRAPH, PANE_PROBES };
+
+	ui->query.views = 0;
+	for (size_t i = 0; i < ARRAY_SIZE(shown); i++)
+		ui->query.views |= VIEW_BIT(panes[shown[i]]->page(ui)->table->view);
+	ui->query.focus = ui->trail.count ? vec_last(&ui->trail)->function->id : 0;
+	ui->query.checks_tracing |= ui->focus == PANE_GRAPH;
+	if (!same_query(&ui->query, &ui->sent_query))
+		ui->awaited = engine_query(ui->engine, &ui->query);
+	ui->sent_query = ui->query;
+}
+
+/* Rows are indexes into the snapshot, so every page that can be reached must follow it. */
+static void update_pages(struct ui *ui)
+{
+	static const struct tree nothing;
+
+	for (enum pane_id id = 0; id < PANE_COUNT; id++) {
+		struct page *page = panes[id]->page(ui);
+		bool is_stale = id == PANE_SYMBOLS && ui->trail.count &&
+				ui->view->snapshot->focus != vec_last(&ui->trail)->function;
+
+		tree_list_update(&page->list, is_stale || id == PANE_FLAME
+						      ? &nothing
+						      : page_tree(page, ui->view));
+		if (panes[id]->update && !is_stale)
+			panes[id]->update(ui);
+	}
+}
+
+static void catch_up(struct loop *loop)
+{
+	struct ui *ui = &loop->ui;
+
+	if (prompt_complete(&ui->prompt, &ui->view->completion))
+		engine_complete(ui->engine, ui->prompt.setting, ui->prompt.text);
+	send_query(ui);
+	update_pages(ui);
+	loop->needs_drawing = true;
+}
+
+static void take_view(struct loop *loop)
+{
+	struct ui *ui = &loop->ui;
+	struct engine_view *view = engine_take_view(ui->engine);
+
+	if (!view)
+		return;
+	engine_view_free(ui->view);
+	ui->view = view;
+	if (view->snapshot->message_serial > loop->message_serial)
+		ui_notify(ui, view->snapshot->message.level == MESSAGE_PROBLEM, "%s",
+			  view->snapshot->message.text);
+	loop->message_serial = view->snapshot->message_serial;
+	ui->wants_to_quit |=
+		loop->options->refresh_limit && view->refreshes >= loop->options->refresh_limit;
+	catch_up(loop);
+}
+
+static bool is_waiting(const struct loop *loop)
+{
+	const struct ui *ui = &loop->ui;
+
+	return !ui->view ||
+	       ((ui->view->commands_seen < ui->awaited || ui->prompt.wants_completion) &&
+		clock_now() < loop->wait_until);
+}
+
+static void take_keys(struct loop *loop)
+{
+	for (struct key key; !loop->ui.wants_to_quit && !is_waiting(loop) && key_read(&key);) {
+		dispatch_key(&loop->ui, key);
+		catch_up(loop);
+		loop->wait_until = clock_now() + TYPE_AHEAD_WAIT;
+	}
+}
+
+static void take_signals(struct loop *loop)
+{
+	for (struct signalfd_siginfo info;
+	     read(loop->options->signals, &info, sizeof(info)) == sizeof(info);) {
+		if (info.ssi_signo == SIGTSTP)
+			terminal_suspend();
+		else if (info.ssi_signo == SIGWINCH || info.ssi_signo == SIGCONT)
+			terminal_resize();
+		else
+			loop->ui.wants_to_quit |= loop->options->on_signal(loop->options->context,
+									   (int)info.ssi_signo);
+		loop->needs_drawing = true;
+	}
+}
+
+static void run_once(struct loop *loop)
+{
+	enum {
+		ENGINE,
+		SIGNALS,
+		INPUT,
+		OUTPUT
+	};
+	bool waiting = is_waiting(loop);
+	struct pollfd waits[] = {
+		[ENGINE] = { engine_fd(loop->ui.engine), POLLIN, 0 },
+		[SIGNALS] = { loop->options->signals, POLLIN, 0 },
+		[INPUT] = { STDIN_FILENO, waiting ? 0 : POLLIN, 0 },
+		/* A terminal that is behind gets only the newest frame, when it has room. */
+		[OUTPUT] = { STDOUT_FILENO, loop->needs_drawing && !waiting ? POLLOUT : 0, 0 },
+	};
+
+	poll(waits, ARRAY_SIZE(waits),
+	     clock_poll_timeout(MIN(loop->options->deadline,
+				    waiting && loop->ui.view ? loop->wait_until : NEVER)));
+	if ((waits[INPUT].revents | waits[OUTPUT].revents) & (POLLHUP | POLLERR | POLLNVAL) ||
+	    clock_now() >= loop->options->deadline) {
+		loop->ui.wants_to_quit = true;
+		return;
+	}
+	if (waits[SIGNALS].revents)
+		take_signals(loop);
+	if (waits[ENGINE].revents)
+		take_view(loop);
+	take_keys(loop);
+	if (waits[OUTPUT].revents && !is_waiting(loop) && !loop->ui.wants_to_quit) {
+		screen_draw(&loop->ui);
+		loop->needs_drawing = false;
+	}
+}
+
+static void ui_free(struct ui *ui)
+{
+	for (size_t i = 0; i < VIEW_COUNT; i++)
+		tree_list_free(&ui->pages[i].list);
+	vec_foreach(crumb, &ui->trail)
+		tree_list_free(&crumb->page.list);
+	tree_list_free(&ui->processes.list);
+	vec_free(&ui->trail);
+	vec_free(&ui->flame.boxes);
+	free(ui->search);
+	free(ui->zoom_label);
+	free(ui->notice);
+	engine_view_free(ui->view);
+}
+
+bool ui_run(struct engine *engine, const struct query *first_query,
+	    const struct ui_options *options, struct error *error)
+{
+	struct loop loop = { .ui = { .engine = engine, .query = *first_query },
+			     .options = options };
+	const char *notice = NULL;
+
+	if (!terminal_open(options->ascii, options->no_colour, &notice, error))
+		return false;
+	if (notice)
+		engine_log(engine, MESSAGE_INFO, notice);
+	for (enum pane_id id = 0; id < PANE_COUNT; id++)
+		panes[id]->init(&loop.ui);
+	send_query(&loop.ui);
+	while (!loop.ui.wants_to_quit)
+		run_once(&loop);
+	terminal_close();
+	ui_free(&loop.ui);
+	return true;
+}
