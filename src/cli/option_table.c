@@ -1,0 +1,97 @@
+#include "cli/option_table.h"
+
+#include "format/report.h"
+
+#define TOP (1U << SUBCOMMAND_TOP)
+#define RECORD (1U << SUBCOMMAND_RECORD)
+#define OPEN (1U << SUBCOMMAND_OPEN)
+#define REPORT (1U << SUBCOMMAND_REPORT)
+#define LIVE (TOP | RECORD)
+#define SHOWING (TOP | OPEN | REPORT)
+
+const struct option_entry option_entries[] = {
+	{ .help = "What to watch (default: the whole system, or else your own processes)" },
+	{ OPTION_PID, LIVE, "pid", "PID,...", "these processes, with later children" },
+	{ OPTION_COMM, LIVE, "comm", "NAME", "processes with this name" },
+	{ OPTION_CGROUP, LIVE, "cgroup", "PATH", "this cgroup and those below it" },
+	{ OPTION_CPUS, LIVE, "cpus", "LIST", "only on these CPUs, such as 0,2-5" },
+	{ OPTION_RATE, LIVE, "rate", "HZ", "samples a second (999; whole system 99; 0 is off)" },
+	{ OPTION_DURATION, LIVE, "duration", "SECONDS", "stop after this long" },
+	{ .help = "Tracing the kernel" },
+	{ OPTION_GRAPH, LIVE, "graph", "FUNCTION",
+	  "time the calls below it; repeatable; all: no root" },
+	{ OPTION_FUNCTIONS, LIVE, "functions", NULL, "count calls by function and caller instead" },
+	{ OPTION_FILTER, LIVE, "filter", "GLOB", "trace only these functions; repeatable" },
+	{ OPTION_NOTRACE, LIVE, "notrace", "GLOB", "do not trace these functions; repeatable" },
+	{ OPTION_DEPTH, LIVE, "depth", "N", "levels of the graph (12; 0 is no limit)" },
+	{ OPTION_THRESHOLD, LIVE, "threshold", "TIME",
+	  "keep only calls of a root this long, such as 5ms" },
+	{ OPTION_INTERRUPTS, LIVE, "irqs", NULL, "show interrupts in the graph" },
+	{ OPTION_NO_SLEEP_TIME, LIVE, "no-sleep-time", NULL, "leave time asleep out of the graph" },
+	{ OPTION_NO_NARROW, LIVE, "no-narrow", NULL,
+	  "keep every function hooked, at a higher cost" },
+	{ OPTION_TRACING_OFF, TOP, "tracing-off", NULL, "set tracing up, but wait for the T key" },
+	{ OPTION_BUDGET, LIVE, "budget", "PERCENT",
+	  "of one CPU that tracing may cost (20; 0 is no limit)" },
+	{ .help = "Probing user code" },
+	{ OPTION_PROBE, LIVE, "probe", "[IMAGE:]FUNCTION", "count its calls by stack; repeatable" },
+	{ .help = "Where symbols are" },
+	{ OPTION_SYMFS, LIVE, "symfs", "DIR", "unstripped files or debug files" },
+	{ OPTION_VMLINUX, LIVE, "vmlinux", "FILE", "the running kernel, with symbols" },
+	{ OPTION_MAP, LIVE, "map", "FILE", "its System.map" },
+	{ .help = "Output" },
+	{ OPTION_BATCH, TOP, "batch", NULL, "print text, as top -b does" },
+	{ OPTION_DELAY, TOP, "delay", "SECONDS", "between refreshes (1)" },
+	{ OPTION_COUNT, TOP, "count", "COUNT", "stop after this many refreshes" },
+	{ OPTION_CUMULATIVE, TOP, "cumulative", NULL, "all samples, not those of the last 10 s" },
+	{ OPTION_OUTPUT, RECORD, "output", "FILE", "where to record; - is standard output" },
+	{ OPTION_FORCE, RECORD, "force", NULL, "overwrite that file" },
+	{ OPTION_VIEW, TOP | REPORT, "view", "VIEW", "what to print; see below" },
+	{ OPTION_FORMAT, REPORT, "format", "FORMAT", "text, json or folded" },
+	{ OPTION_SYMBOL, REPORT, "symbol", "FUNCTION", "whose callers or callees to show" },
+	{ OPTION_SORT, SHOWING, "sort", "KEY", "self, total, name or image" },
+	{ OPTION_IMAGE, SHOWING, "image", "NAME", "show only this image's functions" },
+	{ OPTION_HIDE_KERNEL, SHOWING, "hide-kernel", NULL, "hide kernel code" },
+	{ OPTION_HIDE_USER, SHOWING, "hide-user", NULL, "hide user code" },
+	{ OPTION_ASCII, TOP | OPEN, "ascii", NULL, "draw with ASCII only" },
+	{ OPTION_NO_COLOR, TOP | OPEN, "no-color", NULL, "draw without colour, as NO_COLOR does" },
+	{ OPTION_HELP, UINT_MAX, "help", NULL, "this text" },
+	{ OPTION_VERSION, UINT_MAX, "version", NULL, "the version" },
+};
+
+const size_t option_entry_count = ARRAY_SIZE(option_entries);
+
+void options_print_help(FILE *out)
+{
+	enum {
+		HELP_COLUMN = 27
+	};
+
+	fputs("Usage: functop [OPTIONS] [-- COMMAND...]                 live view\n"
+	      "       functop record -o FILE [OPTIONS] [-- COMMAND...]  record, with no screen\n"
+	      "       functop open FILE                                 the same view on a file\n"
+	      "       functop report FILE [--view VIEW] [--format FORMAT]\n"
+	      "       functop doctor                                    what works here\n",
+	      out);
+	for (const struct option_entry *entry = option_entries;
+	     entry < option_entries + option_entry_count; entry++) {
+		if (!entry->id) {
+			fprintf(out, "\n%s:\n", entry->help);
+			continue;
+		}
+
+		int column = entry->id < OPTION_LONG_ONLY ? fprintf(out, "  -%c, ", entry->id)
+							  : fprintf(out, "  ");
+		column += fprintf(out, "--%s %s", entry->name,
+				  entry->argument ? entry->argument : "");
+		fprintf(out, "%*s%s\n", MAX(HELP_COLUMN - column, 1), "", entry->help);
+	}
+	fputs("\nViews:", out);
+	for (size_t i = 0; report_view_at(i); i++)
+		fprintf(out, "%s%s",
+			!i	? " "
+			: i % 7 ? ", "
+				: ",\n       ",
+			report_view_at(i)->name);
+	fputs("\nIn the live view, ? lists the keys.\n", out);
+}

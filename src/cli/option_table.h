@@ -1,0 +1,56 @@
+/* The one table of options. It feeds the parser and --help, and a test holds the manual page to it.
+ */
+#pragma once
+
+#include "cli/options.h"
+
+enum option_id {
+	OPTION_PID = 'p',
+	OPTION_CPUS = 'C',
+	OPTION_RATE = 'F',
+	OPTION_BATCH = 'b',
+	OPTION_DELAY = 'd',
+	OPTION_COUNT = 'n',
+	OPTION_OUTPUT = 'o',
+	OPTION_HELP = 'h',
+	OPTION_VERSION = 'V',
+	OPTION_LONG_ONLY = 256,
+	OPTION_COMM,
+	OPTION_CGROUP,
+	OPTION_DURATION,
+	OPTION_GRAPH,
+	OPTION_FUNCTIONS,
+	OPTION_FILTER,
+	OPTION_NOTRACE,
+	OPTION_DEPTH,
+	OPTION_THRESHOLD,
+	OPTION_INTERRUPTS,
+	OPTION_NO_SLEEP_TIME,
+	OPTION_NO_NARROW,
+	OPTION_TRACING_OFF,
+	OPTION_BUDGET,
+	OPTION_PROBE,
+	OPTION_VMLINUX,
+	OPTION_MAP,
+	OPTION_SYMFS,
+	OPTION_CUMULATIVE,
+	OPTION_IMAGE,
+	OPTION_HIDE_KERNEL,
+	OPTION_HIDE_USER,
+	OPTION_SORT,
+	OPTION_VIEW,
+	OPTION_FORMAT,
+	OPTION_SYMBOL,
+	OPTION_FORCE,
+	OPTION_ASCII,
+	OPTION_NO_COLOR,
+};
+
+struct option_entry {
+	enum option_id id;    /* 0 in a heading, which has only `help` */
+	unsigned subcommands; /* a bit for each that takes it */
+	const char *name, *argument, *help;
+};
+
+extern const struct option_entry option_entries[];
+extern const size_t option_entry_count;

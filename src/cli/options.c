@@ -1,0 +1,378 @@
+#include "cli/options.h"
+
+#include "base/clock.h"
+#include "base/suggest.h"
+#include "base/units.h"
+#include "cli/option_table.h"
+#include "engine/trace_settings.h"
+#include "format/report.h"
+#include "source/procfs.h"
+
+#include <getopt.h>
+#include <sys/stat.h>
+
+#define SHORTEST_DELAY (10 * MILLISECOND)
+
+static const char *const subcommand_names[] = { "", "record", "open", "report", "doctor" };
+static const char *const sort_names[SORT_KEY_COUNT] = { "self", "total", "name", "image" };
+
+struct parser {
+	struct options *options;
+	text_buffer values[SETTING_COUNT]; /* a repeated option adds to a list */
+	const char *tracing_option;	   /* one that means nothing without a tracer */
+	bool is_flat;
+};
+
+static size_t find_name(const char *const *names, size_t count, const char *name)
+{
+	size_t index = 0;
+
+	while (index < count && strcmp(names[index], name) != 0)
+		index++;
+	return index;
+}
+
+static bool set(struct parser *parser, const struct option_entry *entry, enum setting setting,
+		const char *text, struct error *error)
+{
+	struct trace_settings scratch = trace_settings_default();
+	text_buffer *value = &parser->values[setting];
+
+	if (setting > SETTING_NOTRACE)
+		value->count = 0;
+	text_append(value, "%s%s", value->count ? " " : "", text);
+	if (setting != SETTING_ROOTS && setting != SETTING_BUDGET)
+		parser->tracing_option = entry->name;
+
+	bool valid = (text[strspn(text, " ,")] || error_reject(error, "it is empty")) &&
+		     trace_settings_set(&scratch, setting, value->items, error);
+	trace_settings_free(&scratch);
+	return valid;
+}
+
+static bool parse_seconds(const char *text, uint64_t least, uint64_t *ns, struct error *error)
+{
+	return (units_parse_duration(text, SECOND, ns) && *ns >= least) ||
+	       error_reject(error,
+			    "'%s' is not a time of %s or more; write it like 2, 0.5 or 250ms", text,
+			    units_duration(least).text);
+}
+
+static bool check_pids(const char *list, struct error *error)
+{
+	return (*list && !list[strspn(list, "0123456789, \n")]) ||
+	       error_reject(error, "'%s' is not a list of PIDs; to choose by name, use --comm",
+			    list);
+}
+
+static bool apply_source_option(struct parser *parser, const struct option_entry *entry,
+				const char *text, struct error *error)
+{
+	struct engine_config *engine = &parser->options->engine;
+	struct stat status;
+	uint64_t number;
+
+	switch (entry->id) {
+	case OPTION_CPUS:
+		return units_parse_ranges(text, LARGEST_CPU, &engine->cpus) ||
+		       error_reject(error, "'%s' is not a list of CPUs; write it like 0,2-5", text);
+	case OPTION_RATE:
+		if (!text_to_number(text, INT32_MAX, &number))
+			return error_reject(error, "'%s' is not a number of samples a second",
+					    text);
+		engine->rate = (uint32_t)number;
+		return true;
+	case OPTION_GRAPH:
+		return set(parser, entry, SETTING_ROOTS, text, error);
+	case OPTION_FILTER:
+		return set(parser, entry, SETTING_FILTER, text, error);
+	case OPTION_NOTRACE:
+		return set(parser, entry, SETTING_NOTRACE, text, error);
+	case OPTION_DEPTH:
+		return set(parser, entry, SETTING_DEPTH, text, error);
+	case OPTION_THRESHOLD:
+		return set(parser, entry, SETTING_THRESHOLD, text, error);
+	case OPTION_BUDGET:
+		return set(parser, entry, SETTING_BUDGET, text, error);
+	case OPTION_INTERRUPTS:
+		return set(parser, entry, SETTING_INTERRUPTS, "on", error);
+	case OPTION_NO_SLEEP_TIME:
+		return set(parser, entry, SETTING_SLEEP_TIME, "off", error);
+	case OPTION_NO_NARROW:
+		return set(parser, entry, SETTING_NARROW, "off", error);
+	case OPTION_TRACING_OFF:
+		return set(parser, entry, SETTING_TRACING, "off", error);
+	case OPTION_PROBE:
+		vec_push(&engine->requests, { SETTING_PROBE, text });
+		return *text || error_reject(error, "it names no function");
+	default:
+		engine->symfs = text;
+		return (!stat(text, &status) && S_ISDIR(status.st_mode)) ||
+		       error_reject(error, "'%s' is not a directory", text);
+	}
+}
+
+/* The options that only store their argument, or that they were given. */
+static bool store(struct parser *parser, enum option_id id, const char *text)
+{
+	struct options *options = parser->options;
+	struct query *query = &options->engine.query;
+	const struct {
+		enum option_id id;
+		bool *flag;
+		const char **text;
+	} slots[] = {
+		{ OPTION_BATCH, &options->batch, NULL },
+		{ OPTION_FORCE, &options->force, NULL },
+		{ OPTION_ASCII, &options->ascii, NULL },
+		{ OPTION_NO_COLOR, &options->no_colour, NULL },
+		{ OPTION_HELP, &options->wants_help, NULL },
+		{ OPTION_VERSION, &options->wants_version, NULL },
+		{ OPTION_FUNCTIONS, &parser->is_flat, NULL },
+		{ OPTION_CUMULATIVE, &query->cumulative, NULL },
+		{ OPTION_HIDE_KERNEL, &query->zoom.hide_kernel, NULL },
+		{ OPTION_HIDE_USER, &query->zoom.hide_user, NULL },
+		{ OPTION_COMM, NULL, &options->comm },
+		{ OPTION_CGROUP, NULL, &options->cgroup },
+		{ OPTION_OUTPUT, NULL, &options->file },
+		{ OPTION_SYMBOL, NULL, &options->symbol },
+		{ OPTION_IMAGE, NULL, &query->zoom.image },
+		{ OPTION_VMLINUX, NULL, &options->engine.kernel_files.vmlinux },
+		{ OPTION_MAP, NULL, &options->engine.kernel_files.map },
+	};
+
+	for (size_t i = 0; i < ARRAY_SIZE(slots); i++) {
+		if (slots[i].id != id)
+			continue;
+		if (slots[i].flag)
+			*slots[i].flag = true;
+		else
+			*slots[i].text = text;
+		return true;
+	}
+	return false;
+}
+
+static bool apply(struct parser *parser, const struct option_entry *entry, const char *text,
+		  struct error *error)
+{
+	struct options *options = parser->options;
+
+	switch (entry->id) {
+	case OPTION_PID:
+		text_append(&options->pids, "%s,", text);
+		return check_pids(text, error);
+	case OPTION_DURATION:
+		return parse_seconds(text, MILLISECOND, &options->duration, error);
+	case OPTION_DELAY:
+		return parse_seconds(text, SHORTEST_DELAY, &options->engine.refresh_interval,
+				     error);
+	case OPTION_COUNT:
+		return (text_to_number(text, UINT32_MAX, &options->refresh_limit) &&
+			options->refresh_limit) ||
+		       error_reject(error, "'%s' is not a count of 1 or more", text);
+	case OPTION_SORT:
+		options->engine.query.sort =
+			(enum sort_key)find_name(sort_names, SORT_KEY_COUNT, text);
+		return options->engine.query.sort < SORT_KEY_COUNT ||
+		       error_reject(error, "'%s' is not one of self, total, name and image", text);
+	case OPTION_VIEW:
+		options->view = text;
+		return report_view_named(text) ||
+		       error_reject(error, "'%s' is not one of " REPORT_VIEW_NAMES, text);
+	case OPTION_FORMAT:
+		options->format = text;
+		return !strcmp(text, "text") || !strcmp(text, "json") || !strcmp(text, "folded") ||
+		       error_reject(error, "'%s' is not one of text, json and folded", text);
+	default:
+		return store(parser, entry->id, text) ||
+		       apply_source_option(parser, entry, text, error);
+	}
+}
+
+static const struct option_entry *find_entry(int id)
+{
+	for (size_t i = 0; id && i < option_entry_count; i++)
+		if ((int)option_entries[i].id == id)
+			return &option_entries[i];
+	return NULL;
+}
+
+static bool explain_bad_option(int result, const char *word, struct error *error)
+{
+	const struct option_entry *entry = find_entry(optopt);
+	char *name = xstrndup(word, strcspn(word, "="));
+	struct suggestions near = { .wanted = name };
+
+	for (size_t i = 0; i < option_entry_count; i++) {
+		char *known =
+			option_entries[i].id ? xasprintf("--%s", option_entries[i].name) : NULL;
+
+		if (known)
+			suggest_consider(&near, known);
+		free(known);
+	}
+	if (entry && result == ':')
+		error_format(error, true, "%s needs a value: %s", name, entry->argument);
+	else if (entry)
+		error_format(error, true, "%s takes no value", name);
+	else if (optopt)
+		error_format(error, true, "unknown option -%c; see functop --help", optopt);
+	else
+		error_format(error, true, "unknown option %s%s", name,
+			     near.count ? suggest_phrase(&near) : "; see functop --help");
+	free(name);
+	return false;
+}
+
+static bool take_operand(struct options *options, const char *word, struct error *error)
+{
+	struct suggestions near = { .wanted = word };
+
+	if ((options->subcommand == SUBCOMMAND_OPEN || options->subcommand == SUBCOMMAND_REPORT) &&
+	    !options->file) {
+		options->file = word;
+		return true;
+	}
+	if (options->subcommand > SUBCOMMAND_RECORD)
+		return error_reject(error, "unexpected argument '%s'", word);
+	for (size_t i = 1;
+	     options->subcommand == SUBCOMMAND_TOP && i < ARRAY_SIZE(subcommand_names); i++)
+		suggest_consider(&near, subcommand_names[i]);
+	return error_reject(error, "unexpected argument '%s'%s", word,
+			    near.count ? suggest_phrase(&near)
+				       : "; a command to run goes after --");
+}
+
+static bool read_words(struct parser *parser, int count, char **words, const struct option *longs,
+		       const char *shorts, struct error *error)
+{
+	struct options *options = parser->options;
+
+	optind = 0;
+	for (int id, long_index = -1;
+	     (id = getopt_long(count, words, shorts, longs, &long_index)) != -1; long_index = -1) {
+		const struct option_entry *entry = find_entry(id);
+
+		if (id == 1) {
+			if (!take_operand(options, optarg, error))
+				return false;
+			continue;
+		}
+		if (!entry)
+			return explain_bad_option(id, words[optind - 1], error);
+		if (!(entry->subcommands >> options->subcommand & 1))
+			error_format(error, true, "it does not go with `functop%s%s`",
+				     options->subcommand ? " " : "",
+				     subcommand_names[options->subcommand]);
+		else if (apply(parser, entry, optarg, error))
+			continue;
+		return long_index < 0
+			       ? error_reject(error, "-%c: %s", id, error->message)
+			       : error_reject(error, "--%s: %s", entry->name, error->message);
+	}
+	if (options->subcommand <= SUBCOMMAND_RECORD && optind < count)
+		options->command = words + optind;
+	for (; !options->command && optind < count; optind++)
+		if (!take_operand(options, words[optind], error))
+			return false;
+	return true;
+}
+
+static bool read_options(struct parser *parser, int count, char **words, struct error *error)
+{
+	VEC(struct option) longs = { 0 };
+	text_buffer shorts = { 0 };
+
+	/* Operands come in order, and errors are ours to word. */
+	text_append(&shorts, "-:");
+	for (const struct option_entry *entry = option_entries;
+	     entry < option_entries + option_entry_count; entry++) {
+		if (entry->id)
+			vec_push(&longs,
+				 { entry->name, entry->argument ? required_argument : no_argument,
+				   NULL, (int)entry->id });
+		if (entry->id && entry->id < OPTION_LONG_ONLY)
+			text_append(&shorts, "%c%s", entry->id, entry->argument ? ":" : "");
+	}
+	vec_extend(&longs, longs.count + 1);
+
+	bool valid = read_words(parser, count, words, longs.items, shorts.items, error);
+	vec_free(&longs);
+	vec_free(&shorts);
+	return valid;
+}
+
+static bool check_combination(const struct parser *parser, struct error *error)
+{
+	const struct options *options = parser->options;
+	const struct report_view *view = options->view ? report_view_named(options->view) : NULL;
+	bool has_graph = parser->values[SETTING_ROOTS].count, needs_symbol = view && view->branch;
+
+	if (!!options->pids.count + !!options->comm + !!options->cgroup + !!options->command > 1)
+		return error_reject(error, "give only one of -p, --comm, --cgroup and a command");
+	if (has_graph && parser->is_flat)
+		return error_reject(error, "give only one of --graph and --functions");
+	if (parser->tracing_option && !has_graph && !parser->is_flat &&
+	    (options->batch || options->subcommand == SUBCOMMAND_RECORD))
+		return error_reject(error, "--%s needs --graph or --functions",
+				    parser->tracing_option);
+	if (options->subcommand == SUBCOMMAND_RECORD && !options->file)
+		return error_reject(error, "record needs -o FILE");
+	if ((options->subcommand == SUBCOMMAND_OPEN || options->subcommand == SUBCOMMAND_REPORT) &&
+	    !options->file)
+		return error_reject(error, "%s needs the file of a recording",
+				    subcommand_names[options->subcommand]);
+	if (needs_symbol != !!options->symbol)
+		return error_reject(error, "in a report, --symbol FUNCTION goes with --view "
+					   "callers or --view callees, and they with it");
+	return true;
+}
+
+static void add_requests(struct parser *parser)
+{
+	struct options *options = parser->options;
+
+	/* A command that is being recorded was started to be measured, and exact counts matter
+	 * more. */
+	if (options->subcommand == SUBCOMMAND_RECORD && options->command &&
+	    !parser->values[SETTING_BUDGET].count)
+		text_append(&parser->values[SETTING_BUDGET], "0");
+	for (enum setting setting = SETTING_ROOTS; setting < SETTING_COUNT; setting++) {
+		if (!parser->values[setting].count &&
+		    !(setting == SETTING_FUNCTIONS && parser->is_flat))
+			continue;
+		vec_push(&options->owned, text_finish(&parser->values[setting]));
+		vec_push(&options->engine.requests, { setting, *vec_last(&options->owned) });
+	}
+}
+
+bool options_parse(struct options *options, int count, char **arguments, struct error *error)
+{
+	struct parser parser = { .options = options };
+	size_t subcommand = count > 1 ? find_name(subcommand_names, ARRAY_SIZE(subcommand_names),
+						  arguments[1]) %
+						ARRAY_SIZE(subcommand_names)
+				      : 0;
+
+	*options = (struct options){
+		(enum subcommand)subcommand,
+		.engine = { .rate = DEFAULT_RATE, .refresh_interval = SECOND, .command_output = -1 }
+	};
+
+	bool valid = read_options(&parser, count - (subcommand > 0), arguments + (subcommand > 0),
+				  error) &&
+		     (options->wants_help || options->wants_version ||
+		      check_combination(&parser, error));
+	add_requests(&parser);
+	return valid;
+}
+
+void options_free(struct options *options)
+{
+	vec_free(&options->pids);
+	vec_free(&options->engine.cpus);
+	vec_free(&options->engine.requests);
+	scope_free(&options->engine.scope);
+	text_list_free(&options->owned);
+}

@@ -1,0 +1,38 @@
+/* The command line. It is a promise to scripts: add to it, never change it. */
+#pragma once
+
+#include "engine/setup.h"
+
+enum {
+	STATUS_FAILURE = 1,
+	STATUS_USAGE = 2
+};
+
+enum subcommand {
+	SUBCOMMAND_TOP,
+	SUBCOMMAND_RECORD,
+	SUBCOMMAND_OPEN,
+	SUBCOMMAND_REPORT,
+	SUBCOMMAND_DOCTOR
+};
+
+struct options {
+	enum subcommand subcommand;
+	bool wants_help, wants_version;
+	char *const *command; /* NULL if there is none */
+	const char *file;     /* to read, or to write */
+
+	text_buffer pids;
+	const char *comm, *cgroup;
+	struct engine_config engine;	  /* all but its scope */
+	text_list owned;		  /* strings that `engine` points to */
+	uint64_t duration, refresh_limit; /* 0 is none */
+
+	bool batch, force, ascii, no_colour;
+	const char *view, *format, *symbol;
+};
+
+/* A failure is a usage error. */
+bool options_parse(struct options *options, int count, char **arguments, struct error *error);
+void options_free(struct options *options);
+void options_print_help(FILE *out);

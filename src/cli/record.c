@@ -1,0 +1,113 @@
+/* `functop record` */
+#include "base/file.h"
+#include "base/units.h"
+#include "cli/cli.h"
+#include "cli/watch.h"
+
+#include <errno.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+struct output {
+	const char *path;
+	int fd;
+	bool is_new, is_file;
+};
+
+/* An old recording is not emptied yet: the new one may never start. */
+static bool open_output(struct output *output, bool force, struct error *error)
+{
+	struct stat status;
+
+	if (!strcmp(output->path, "-")) {
+		output->fd = fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, 0);
+		return !isatty(STDOUT_FILENO) ||
+		       error_set(error, "a recording is not for a terminal; redirect the output, "
+					"or give -o a file");
+	}
+	/* It holds kernel addresses and other people's process names. */
+	output->fd = open(output->path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+	output->is_new = output->fd >= 0;
+	if (!output->is_new && errno == EEXIST) {
+		output->is_file = stat(output->path, &status) || S_ISREG(status.st_mode);
+		if (output->is_file && !force &&
+		    (lstat(output->path, &status) || !S_ISREG(status.st_mode) || status.st_size))
+			return error_set(error,
+					 "%s exists already; choose another name, or overwrite it "
+					 "with --force",
+					 output->path);
+		output->fd = open(output->path, O_WRONLY | O_CLOEXEC);
+	}
+	return output->fd >= 0 ||
+	       error_set(error, "cannot write %s: %s", output->path, strerror(errno));
+}
+
+static bool goes_on(UNUSED void *context, const struct engine_view *view)
+{
+	return !view->recording_failure;
+}
+
+static void say_summary(const char *path, const struct snapshot *snapshot)
+{
+	text_buffer text = { 0 };
+
+	text_append(&text, "recorded %s s to %s", units_seconds(snapshot->span, 1).text,
+		    strcmp(path, "-") != 0 ? path : "standard output");
+	if (snapshot->statuses[SOURCE_SAMPLING].state == STATE_RUNNING)
+		text_append(&text, ", %s sample%s", units_count(snapshot->samples).text,
+			    units_plural(snapshot->samples));
+	if (snapshot_lost(snapshot))
+		text_append(&text, "; %s events were LOST",
+			    units_count(snapshot_lost(snapshot)).text);
+	if (snapshot->estimated)
+		text_append(&text, "; tracing went over its budget, so its counts are estimates");
+	cli_say("%s", text.items);
+	vec_free(&text);
+}
+
+static int finish(struct watch *watch, struct output *output)
+{
+	const struct options *options = watch->options;
+
+	/* The last snapshot is for the summary. */
+	engine_query(watch->engine, &(struct query){ .cumulative = true });
+
+	struct engine_view *last = watch_stop(watch, true);
+	int failure = recording_finish(options->engine.recording);
+	int status = options->command && !watch->was_cut_short ? watch->command.status : 0;
+
+	if (close(output->fd) && !failure)
+		failure = errno;
+	if (failure) {
+		cli_say("cannot write %s: %s; what was written before that can still be read",
+			output->path, strerror(failure));
+		status = STATUS_FAILURE;
+	} else {
+		say_summary(output->path, last->snapshot);
+	}
+	engine_view_free(last);
+	return watch_free(watch, status);
+}
+
+int record_main(struct options *options)
+{
+	struct output output = { options->file, .fd = -1 };
+	struct watch watch;
+	struct error error;
+
+	if (open_output(&output, options->force, &error)) {
+		options->engine.recording = recording_writer_create(output.fd, output.is_file);
+		if (watch_start(&watch, options,
+				!strcmp(output.path, "-") ? STREAMS_OUTPUT_TO_ERROR
+							  : STREAMS_SHARED,
+				&error)) {
+			watch_run(&watch, goes_on, NULL);
+			return finish(&watch, &output);
+		}
+		recording_abandon(options->engine.recording);
+	}
+	if (output.is_new)
+		unlink(output.path);
+	file_close(&output.fd);
+	return cli_fail(&error);
+}

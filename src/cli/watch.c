@@ -1,0 +1,136 @@
+#include "cli/watch.h"
+
+#include "base/clock.h"
+#include "base/file.h"
+#include "cli/cli.h"
+#include "cli/signals.h"
+
+#include <poll.h>
+#include <signal.h>
+#include <sys/resource.h>
+
+static bool choose_scope(struct watch *watch, enum command_streams streams, struct error *error)
+{
+	struct options *options = watch->options;
+	struct scope *scope = &options->engine.scope;
+
+	if (options->pids.count)
+		return scope_from_pids(scope, options->pids.items, error);
+	if (options->comm)
+		return scope_from_comm(scope, options->comm, error);
+	if (options->cgroup)
+		return scope_from_cgroup(scope, options->cgroup, error);
+	options->engine.scope_is_default = !options->command;
+	if (!options->command)
+		return true;
+	if (!command_prepare(&watch->command, options->command, streams, error))
+		return false;
+	*scope = (struct scope){ SCOPE_COMMAND, .name = xstrdup(watch->command.path) };
+	vec_push(&scope->pids, (uint32_t)watch->command.pid);
+	options->engine.command_output = watch->command.output;
+	return true;
+}
+
+static void raise_limit(int resource)
+{
+	struct rlimit limit;
+
+	if (!getrlimit(resource, &limit)) {
+		limit.rlim_cur = limit.rlim_max;
+		setrlimit(resource, &limit);
+	}
+}
+
+static void tell(enum message_level level, const char *text)
+{
+	if (level == MESSAGE_INFO || level == MESSAGE_PROBLEM)
+		cli_say("%s", text);
+}
+
+bool watch_start(struct watch *watch, struct options *options, enum command_streams streams,
+		 struct error *error)
+{
+	struct engine_config *config = &options->engine;
+
+	*watch = (struct watch){ options, { .gate = -1, .output = -1 }, .signals = -1 };
+	if (choose_scope(watch, streams, error)) {
+		/* Only now, so that the command inherits none of it. */
+		raise_limit(RLIMIT_NOFILE);
+		raise_limit(RLIMIT_MEMLOCK);
+		watch->signals = signals_capture(config->has_screen);
+		config->tell = config->has_screen ? NULL : tell;
+		watch->engine = engine_start(config, error);
+	}
+	if (watch->engine && (!options->command || command_release(&watch->command, error))) {
+		watch->deadline = options->duration ? clock_now() + options->duration : NEVER;
+		return true;
+	}
+	if (watch->engine)
+		engine_stop(watch->engine, false, -1);
+	watch_free(watch, 0);
+	return false;
+}
+
+/* Returns whether to go on. */
+static bool handle_signals(struct watch *watch, bool *was_passed_on)
+{
+	bool from_terminal;
+
+	for (int signal; (signal = signals_next(watch->signals, &from_terminal));) {
+		if (signal == SIGCHLD)
+			continue;
+		/* The command decides when it ends; but a second signal ends it. */
+		if (!watch->options->command || *was_passed_on)
+			return false;
+		*was_passed_on = true;
+		if (!from_terminal && !command_has_exited(&watch->command))
+			kill(watch->command.pid,
+			     signal == SIGINT || signal == SIGHUP ? signal : SIGTERM);
+		watch->deadline = from_terminal ? watch->deadline
+						: MIN(watch->deadline, clock_now() + 2 * SECOND);
+	}
+	return !watch->options->command || !command_has_exited(&watch->command);
+}
+
+void watch_run(struct watch *watch, view_handler *handle, void *context)
+{
+	struct pollfd waits[] = { { watch->signals, POLLIN, 0 },
+				  { engine_fd(watch->engine), POLLIN, 0 } };
+	bool was_signalled = false, goes_on = true;
+
+	while (goes_on && clock_now() < watch->deadline && handle_signals(watch, &was_signalled)) {
+		poll(waits, ARRAY_SIZE(waits), clock_poll_timeout(watch->deadline));
+
+		struct engine_view *view = engine_take_view(watch->engine);
+		if (view)
+			goes_on = (watch->options->command ||
+				   view->snapshot->statuses[SOURCE_SCOPE].state != STATE_ENDED) &&
+				  handle(context, view);
+		engine_view_free(view);
+	}
+	watch->was_cut_short =
+		watch->options->command && !was_signalled && !command_has_exited(&watch->command);
+}
+
+struct engine_view *watch_stop(struct watch *watch, bool wait_for_names)
+{
+	int interrupt = signals_interrupt();
+
+	engine_stop(watch->engine, wait_for_names, interrupt);
+	file_close(&interrupt);
+	command_end(&watch->command);
+	return engine_take_view(watch->engine);
+}
+
+int watch_free(struct watch *watch, int status)
+{
+	if (watch->engine && engine_leftovers(watch->engine)) {
+		cli_say("%s", engine_leftovers(watch->engine));
+		status = STATUS_FAILURE;
+	}
+	if (watch->engine)
+		engine_destroy(watch->engine);
+	command_end(&watch->command);
+	file_close(&watch->signals);
+	return status;
+}
