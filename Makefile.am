@@ -154,4 +154,5 @@ src/source/probe_program.$(OBJEXT): bpf/probe.bpf.o
 EXTRA_DIST = bootstrap bpf/probe.bpf.c bpf/probe.h doc .clang-format .clang-tidy
 CLEANFILES = bpf/probe.bpf.o
 
+check_PROGRAMS =
 include tests/Makefile.am

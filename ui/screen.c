@@ -49,7 +49,10 @@ static void draw_title(struct ui *ui, enum pane_id id, struct line line, const c
 		title_add(&remarks, "filter '%s'", filter);
 	line_print(&line, STYLE_DIM, "%s ", rule);
 	line_print(&line, id == ui->focus ? STYLE_ACCENT : STYLE_PLAIN,
-		   id == ui->focus ? "[%d %s] " : "%d %s ", id + 1, panes[id]->name);
+		   id == ui->focus ? "[%d %s] "
+		   : remarks.count ? "%d %s: "
+				   : "%d %s ",
+		   id + 1, panes[id]->name);
 	if (remarks.count)
 		line_print(&line, hint ? STYLE_DIM : STYLE_PLAIN, "%s ", remarks.items);
 

@@ -8,22 +8,24 @@ enum {
 
 static size_t edit_distance(const char *a, size_t a_length, const char *b, size_t b_length)
 {
-	size_t row[LONGEST_COMPARED + 1];
+	size_t rows[3][LONGEST_COMPARED + 1] = { 0 };
 
 	for (size_t j = 0; j <= b_length; j++)
-		row[j] = j;
+		rows[0][j] = j;
 	for (size_t i = 1; i <= a_length; i++) {
-		size_t diagonal = row[0];
+		size_t *row = rows[i % 3];
+		const size_t *above = rows[(i + 2) % 3], *two_above = rows[(i + 1) % 3];
 
 		row[0] = i;
 		for (size_t j = 1; j <= b_length; j++) {
-			size_t replaced = diagonal + (a[i - 1] != b[j - 1]);
-
-			diagonal = row[j];
-			row[j] = MIN(replaced, MIN(row[j], row[j - 1]) + 1);
+			row[j] = MIN(above[j - 1] + (a[i - 1] != b[j - 1]),
+				     MIN(above[j], row[j - 1]) + 1);
+			/* Two swapped letters are one slip. */
+			if (i > 1 && j > 1 && a[i - 1] == b[j - 2] && a[i - 2] == b[j - 1])
+				row[j] = MIN(row[j], two_above[j - 2] + 1);
 		}
 	}
-	return row[b_length];
+	return rows[a_length % 3][b_length];
 }
 
 /* Typing slips rank first, then longer names that contain the wanted one. */
@@ -32,7 +34,7 @@ static size_t distance_to(const char *wanted, const char *candidate)
 	/* A parameter list counts only if the user typed one. */
 	size_t length = strchr(wanted, '(') ? strlen(candidate) : strcspn(candidate, "(");
 	size_t wanted_length = strlen(wanted);
-	size_t tolerated = MIN(1 + wanted_length / 4, 3);
+	size_t tolerated = MIN(1 + wanted_length / 6, 3);
 
 	if (MAX(length, wanted_length) > LONGEST_COMPARED)
 		return SIZE_MAX;

@@ -11,7 +11,8 @@ void core_init(struct core *core, const struct engine_config *config, event_hand
 							 "ftrace-control" };
 
 	core->config = config;
-	core->origin = clock_now();
+	core->origin = config ? NEVER : clock_now();
+	core->end = NEVER;
 	core->emitter = (struct emitter){ .handle = handle, .context = context };
 	mailbox_init(&core->mailbox);
 	for (size_t i = 0; i < WORKER_COUNT; i++)
@@ -61,6 +62,7 @@ bool core_has_jobs(const struct core *core)
 
 uint64_t core_time(const struct core *core, uint64_t clock)
 {
+	clock = MIN(clock, core->end);
 	return clock > core->origin ? clock - core->origin : 1;
 }
 

@@ -21,7 +21,9 @@ enum worker_id {
 
 struct core {
 	const struct engine_config *config; /* any thread may read it */
-	uint64_t origin;		    /* CLOCK_MONOTONIC when the session began */
+	/* CLOCK_MONOTONIC, or NEVER until then. Arming and disarming, which take seconds, lie
+	 * outside. */
+	uint64_t origin, end;
 	struct mailbox mailbox;
 	struct emitter emitter;
 	struct worker *workers[WORKER_COUNT];

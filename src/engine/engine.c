@@ -49,8 +49,8 @@ struct engine {
 	struct completion completion;
 	struct annotation annotation;
 	uint64_t commands_seen, refreshes;
-	uint64_t started, next_tick, next_refresh, next_frame; /* times in the event stream */
-	bool is_stopping;
+	uint64_t next_tick, next_refresh, next_frame; /* times in the event stream */
+	bool has_started, is_stopping;
 	int recording_failure;
 	int command_output;
 	text_buffer output_line;
@@ -78,7 +78,7 @@ static bool handle_event(void *context, const struct event *event)
 				   : NEWS_DELAY);
 	if (config && config->recording)
 		recording_write(config->recording, event);
-	if (config && config->tell && event->kind == EVENT_MESSAGE && !engine->core.is_starting)
+	if (config && config->tell && event->kind == EVENT_MESSAGE && engine->has_started)
 		config->tell(event->message.level, event->message.text);
 	return profile_apply(engine->profile, event);
 }
@@ -185,11 +185,10 @@ static void read_command_output(struct engine *engine)
  * interval. */
 static void schedule_tick(struct engine *engine, uint64_t time)
 {
-	uint64_t age = time - engine->started;
 
 	engine->next_tick = MIN(time - time % SECOND + SECOND, engine->next_refresh);
-	if (engine->core.config->has_screen && age < SECOND / 2)
-		engine->next_tick = MIN(engine->next_tick, time + MAX(age / 2, FIRST_FRAME));
+	if (engine->core.config->has_screen && time < SECOND / 2)
+		engine->next_tick = MIN(engine->next_tick, time + MAX(time / 2, FIRST_FRAME));
 }
 
 static void tick(struct engine *engine, uint64_t now)
@@ -201,8 +200,7 @@ static void tick(struct engine *engine, uint64_t now)
 	live_tick(engine->live, time);
 	if (config->recording)
 		engine->recording_failure = recording_flush(config->recording);
-	if (time >= engine->next_refresh || time - engine->started < SECOND ||
-	    engine->recording_failure)
+	if (time >= engine->next_refresh || time < SECOND || engine->recording_failure)
 		want_frame(engine, 0);
 	if (time >= engine->next_refresh) {
 		engine->refreshes++;
@@ -304,13 +302,9 @@ struct engine *engine_start(const struct engine_config *config, struct error *er
 		if (config->tell)
 			config->tell(line->level, line->text);
 
-	/* Arming a tracer can take seconds, and whole seconds keep the first refresh in step. */
-	engine->started = core_now(&engine->core);
-	engine->next_refresh =
-		engine->started - engine->started % SECOND + config->refresh_interval;
-	while (engine->next_refresh < engine->started + config->refresh_interval / 2)
-		engine->next_refresh += MIN(config->refresh_interval, SECOND);
-	schedule_tick(engine, engine->started);
+	engine->has_started = true;
+	engine->next_refresh = config->refresh_interval;
+	schedule_tick(engine, 0);
 	engine->thread = thread_start("model", run_model, engine);
 	return engine;
 }

@@ -83,7 +83,6 @@ void live_start(struct live *live, struct core *core, struct profile *profile)
 
 	*live = (struct live){ .core = core, .profile = profile };
 	core->is_starting = true;
-	emit_session(core);
 	repair_tracefs(core);
 	stacks_init(&live->stacks, core, probing_learn_stack, &live->probing);
 	/* A recording has to hold them; a screen can wait until they are looked at. */
@@ -108,7 +107,9 @@ void live_start(struct live *live, struct core *core, struct profile *profile)
 	       (core->jobs[WORKER_PROBES] || !tracing_is_settled(&live->tracing) ||
 		(has_kernel_files && !live->stacks.kernel.is_loaded)))
 		serve_once(live, -1);
-	core->is_starting = core->rejection.bad_request;
+	core->is_starting = false;
+	core->origin = clock_now();
+	emit_session(core);
 
 	if (config->cpus.count)
 		vec_append(&live->cpus, config->cpus.items, config->cpus.count);
@@ -222,6 +223,7 @@ void live_stop(struct live *live, bool wait_for_names, int interrupt)
 {
 	struct core *core = live->core;
 
+	core->end = clock_now();
 	if (!wait_for_names)
 		abandon_names(live);
 	live->sampling.is_stopping = live->tracing.is_stopping = true;
@@ -231,7 +233,6 @@ void live_stop(struct live *live, bool wait_for_names, int interrupt)
 		serve_once(live, -1);
 	sampling_stop(&live->sampling);
 
-	uint64_t end = core_now(core);
 	mailbox_deliver(&core->mailbox);
 	finish_jobs(live, interrupt);
 	if (!core->abandoned) {
@@ -239,7 +240,7 @@ void live_stop(struct live *live, bool wait_for_names, int interrupt)
 		finish_jobs(live, interrupt);
 	}
 	publish_progress(live);
-	emit_tick(live, MAX(end, live->last_tick));
+	emit_tick(live, core_now(core));
 }
 
 void live_free(struct live *live)

@@ -359,6 +359,11 @@ static void handle_record(void *context, struct record *record)
 			  sampling->stacks->may_repeat;
 	bool may_have_missed_events = is_child && record->time < sampling->catch_up_until;
 
+	if (record->kind == RECORD_SAMPLE &&
+	    (record->time < sampling->core->origin || record->time > sampling->core->end)) {
+		free(record);
+		return;
+	}
 	stacks_add(sampling->stacks, record);
 	if ((is_child || is_sampled) && pid && pid <= LARGEST_PID &&
 	    !map_find(&sampling->members, pid))

@@ -138,7 +138,7 @@ struct trace_intake *trace_intake_create(struct core *core, struct kernel_names 
 	intake->totals.emitter = &core->emitter;
 	intake->totals.thread_name = thread_name;
 	intake->totals.context = intake;
-	intake->totals.origin = core->origin;
+	intake->totals.origin = &core->origin;
 	return intake;
 }
 
@@ -202,6 +202,9 @@ text_list trace_intake_hooks(const struct trace_intake *intake, bool narrowed)
 		return hooks;
 	vec_foreach(root, &settings->roots)
 		text_list_add(&hooks, *root);
+	/* What runs below these has no flag to show that it belongs to an interrupt. */
+	if (narrowed && settings->depth != 1)
+		text_list_split(&hooks, "irq_enter_rcu irq_exit_rcu", " ");
 	map_foreach(learned, &intake->narrowing.learned)
 		text_list_add(&hooks, map_pointer(&intake->patterns, learned->key));
 	return hooks;

@@ -46,9 +46,10 @@ static char *describe(const struct tracing *tracing)
 	text_buffer text = { 0 };
 
 	text_append(&text, "%s (%s%s function%s", *subject ? subject : "all",
-		    is_learning					 ? "learning from "
-		    : tracing->was_narrowed && !tracing->is_wide ? "narrowed to "
-								 : "",
+		    tracing->was_narrowed
+			    ? (tracing->is_wide ? "narrowed, relearning from " : "narrowed to ")
+		    : is_learning ? "learning from "
+				  : "",
 		    units_count(tracing->hooked_count).text, units_plural(tracing->hooked_count));
 	if (settings->mode != MODE_FLAT) {
 		if (settings->depth)
@@ -365,7 +366,7 @@ static void start_hooking(struct tracing *tracing, enum trace_step step)
 		.whole_system = tracing->sampling->scope.kind == SCOPE_SYSTEM,
 		.pids = sampling_members(tracing->sampling),
 		.depth = settings->depth,
-		.with_interrupts = settings->with_interrupts,
+
 		.with_sleep = settings->with_sleep,
 	};
 
@@ -409,6 +410,7 @@ static void run(struct tracing *tracing, enum trace_step step)
 
 static void steer_hooked(struct tracing *tracing)
 {
+	tracing->is_in_rest = should_run(tracing) && tracing->budget.resting;
 	if (!should_run(tracing) || tracing->needs_restart || tracing->needs_unhook ||
 	    tracing->budget.resting)
 		run(tracing, DRIVER_UNHOOK);
@@ -426,7 +428,8 @@ static void steer_unhooked(struct tracing *tracing)
 	tracing->needs_unhook = false;
 	if (!wanted && tracing->is_accounting) {
 		/* Time that the user has tracing off is not made up for. */
-		account(tracing, tracing->budget.resting ? clock_now() : tracing->budget.updated,
+		account(tracing,
+			tracing->is_in_rest ? tracing->core->origin + core_now(tracing->core) : 0,
 			0);
 		flush(tracing, core_now(tracing->core));
 		tracing->is_accounting = tracing->budget.resting = false;

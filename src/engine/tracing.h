@@ -28,7 +28,7 @@ struct tracing {
 	u32_vec new_pids;
 
 	struct budget budget;
-	bool is_accounting;
+	bool is_accounting, is_in_rest;
 	uint64_t unreported_cost, next_poll;
 	struct error leftovers;
 };

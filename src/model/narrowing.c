@@ -9,6 +9,7 @@
 /* On a quiet machine a burst costs next to nothing, and can wait long for a rare call. */
 #define LONGEST_BURST (15 * SECOND)
 #define BURST_COST_LIMIT (500 * MILLISECOND)
+#define UNBUDGETED_SHARE 0.5 /* of a CPU, that bursts may average when there is no budget */
 #define SHORTEST_PAUSE SECOND
 #define LONGEST_PATIENCE (60 * SECOND)
 
@@ -118,7 +119,8 @@ void narrowing_update(struct narrowing *narrowing, uint64_t now, uint64_t cost, 
 	if (!is_burst_over(narrowing, now))
 		return;
 
-	uint64_t paid_off = budget > 0 ? (uint64_t)((double)narrowing->burst_cost / budget) : 0;
+	uint64_t paid_off = (uint64_t)((double)narrowing->burst_cost /
+				       (budget > 0 ? budget : UNBUDGETED_SHARE));
 	narrowing->wants_burst = false;
 	narrowing->next_burst = now + MAX(SHORTEST_PAUSE, paid_off);
 

@@ -56,7 +56,7 @@ void trace_totals_add_call(struct trace_totals *totals, const struct traced_call
 
 		emit(totals->emitter,
 		     (struct event){ EVENT_KEPT_CALL,
-				     call->start - MIN(totals->origin, call->start),
+				     call->start - MIN(*totals->origin, call->start),
 				     .kept_call = kept });
 	}
 }

@@ -12,7 +12,7 @@ struct trace_totals {
 	struct emitter *emitter;
 	thread_namer *thread_name;
 	void *context;
-	uint64_t origin; /* the trace clock when the session began */
+	const uint64_t *origin; /* the trace clock when the session began */
 
 	VEC(struct timing) timings; /* by call path */
 	struct map slowest;	    /* by root: the durations of its slowest calls */

@@ -45,7 +45,9 @@ static const struct control {
 	{ "set_graph_notrace", "", GRAPH_ONLY | GLOBAL },
 	{ "max_graph_depth", NULL, GRAPH_ONLY | GLOBAL },
 	{ "tracing_thresh", "0", GRAPH_ONLY | GLOBAL },
-	{ "options/funcgraph-irqs", NULL, GRAPH_ONLY | GLOBAL },
+	/* Without it, the tail of an interrupt passes for callees. We leave interrupts out
+	   ourselves. */
+	{ "options/funcgraph-irqs", "1", GRAPH_ONLY | GLOBAL },
 	{ "options/sleep-time", NULL, GRAPH_ONLY | GLOBAL },
 	{ "options/funcgraph-retaddr", "0", GRAPH_ONLY | GLOBAL | OPTIONAL },
 	{ "options/funcgraph-abstime", "1", GRAPH_ONLY | GLOBAL | TEXT_ONLY },

@@ -183,8 +183,7 @@ static bool write_graph_controls(const struct ftrace_claim *claim,
 	snprintf(depth, sizeof(depth), "%u", plan->depth);
 	return write_roots(claim, functions, &plan->roots, error) &&
 	       ftrace_set(claim, "max_graph_depth", depth, error) &&
-	       ftrace_set(claim, "options/funcgraph-irqs", plan->with_interrupts ? "1" : "0",
-			  error) &&
+
 	       ftrace_set(claim, "options/sleep-time", plan->with_sleep ? "1" : "0", error);
 }
 

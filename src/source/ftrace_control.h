@@ -12,7 +12,7 @@ struct ftrace_plan {
 	bool whole_system;
 	u32_vec pids;	/* otherwise, these with their threads and later children */
 	unsigned depth; /* 0: no limit */
-	bool with_interrupts, with_sleep;
+	bool with_sleep;
 };
 
 void ftrace_plan_free(struct ftrace_plan *plan);

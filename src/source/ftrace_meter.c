@@ -4,6 +4,8 @@
 #include "source/perf_event.h"
 #include "source/perf_set.h"
 
+#include <unistd.h>
+
 /* In all; and at least, for each CPU. Neither divides the kernel's tick. */
 enum {
 	SAMPLES_A_SECOND = 194,
@@ -65,16 +67,17 @@ static bool is_hook_code(const struct kernel_symbols *kernel, uint64_t address, 
 uint64_t ftrace_meter_read(struct ftrace_meter *meter, const struct kernel_symbols *kernel)
 {
 	record_vec records = { 0 };
+	uint32_t own_pid = (uint32_t)getpid();
 	uint64_t cost = 0;
 
 	perf_set_drain(meter->set, &records);
 	vec_foreach(record, &records) {
 		const struct sample_record *sample = &(*record)->sample;
-		bool in_hook = false;
+		/* Our own time is counted by our clocks. */
+		bool counts = (*record)->kind == RECORD_SAMPLE && (*record)->pid != own_pid,
+		     in_hook = false;
 
-		for (size_t i = 0; (*record)->kind == RECORD_SAMPLE && !in_hook &&
-				   i < sample->kernel_frames.count;
-		     i++)
+		for (size_t i = 0; counts && !in_hook && i < sample->kernel_frames.count; i++)
 			in_hook = is_hook_code(kernel, sample->kernel_frames.items[i], !i);
 		cost += in_hook ? sample->period : 0;
 		free(*record);

@@ -87,7 +87,7 @@ static struct unwind_row flatten(const struct frame_state *state, bool is_signal
 		    state->cfa_offset < 0 || state->cfa_offset > LARGEST_CFA_OFFSET)
 			return row;
 		row.rule = state->cfa_register == REGISTER_SP ? UNWIND_FROM_SP : UNWIND_FROM_FP;
-		row.cfa_offset = state->cfa_offset & LARGEST_CFA_OFFSET;
+		row.cfa_offset = (uint64_t)state->cfa_offset & LARGEST_CFA_OFFSET;
 	}
 	row.fp_offset = (int16_t)(fp.how == AT_OFFSET ? fp.offset : 0);
 	row.return_offset = (int16_t)caller.offset;

@@ -12,7 +12,7 @@ static uint32_t alias_rank(const GElf_Sym *symbol, const char *name, size_t leng
 	uint32_t is_local = GELF_ST_BIND(symbol->st_info) == STB_LOCAL;
 
 	return is_label << 24 | is_local << 20 | (uint32_t)MIN(strspn(name, "_"), 15) << 16 |
-	       (uint32_t)MIN(length, 0xffff);
+	       (uint32_t)MIN(length, 0xff) << 8 | (uint8_t)name[length - 1];
 }
 
 static bool is_code(Elf *elf, const GElf_Sym *symbol)
@@ -41,7 +41,7 @@ static void add_section(struct symbol_table *table, Elf *elf, const struct elf_s
 							 : NULL;
 
 		/* Annobin's notes and the assembler's local labels also sit at code addresses. */
-		if (!name || !*name || symbol_is_mapping_mark(name) ||
+		if (!name || !*name || *name == '@' || symbol_is_mapping_mark(name) ||
 		    text_starts_with(name, ".L") || text_starts_with(name, ".annobin"))
 			continue;
 
