@@ -156,3 +156,6 @@ CLEANFILES = bpf/probe.bpf.o
 
 check_PROGRAMS =
 include tests/Makefile.am
+include lists/stacks.am
+include lists/tracing.am
+include lists/files.am

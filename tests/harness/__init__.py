@@ -1,0 +1,1 @@
+"""What the screen, live and guest tests share."""

@@ -1,0 +1,149 @@
+"""The base of every test that runs the real binary."""
+import contextlib
+import functools
+import itertools
+import json
+import os
+import shutil
+import signal
+import subprocess
+import tempfile
+import unittest
+from pathlib import Path
+
+from . import places
+from .terminal import Terminal
+from .waiting import patience
+
+AS_NOBODY = ("setpriv", "--reuid=65534", "--regid=65534", "--clear-groups")
+
+
+def without_sanitizers(test):
+    """Marks a test or a class that the sanitized build cannot, or need not, run."""
+    test.sanitizers = False
+    return test
+
+
+class Report:
+    """One view as JSON."""
+
+    def __init__(self, text):
+        document = json.loads(text)
+        self.document, self.meta, self.rows = document, document["meta"], document["rows"]
+
+    def where(self, **fields):
+        return [row for row in self.rows if all(row[key] == fields[key] for key in fields)]
+
+    def one(self, **fields):
+        rows = self.where(**fields)
+        assert len(rows) == 1, f"{len(rows)} rows have {fields}, among {self.rows[:25]}"
+        return rows[0]
+
+    def share(self, column="self", **fields):
+        """The percentage of all samples that the matching rows hold."""
+        return 100 * sum(row[column] for row in self.where(**fields)) / self.meta["samples"]
+
+
+class Case(unittest.TestCase):
+    maxDiff = None
+    _numbers = itertools.count()
+
+    def allows_sanitizers(self):
+        marked = (self, getattr(self, self._testMethodName))
+        return all(getattr(thing, "sanitizers", True) for thing in marked)
+
+    def setUp(self):
+        self.folder = Path(tempfile.mkdtemp(prefix="functop-test-"))
+        self.folder.chmod(0o755)
+        self.addCleanup(shutil.rmtree, self.folder)
+        self.addCleanup(self._fail_on_sanitizer_logs)
+        # The user's own debuginfod servers are not ours to call.
+        os.environ.pop("DEBUGINFOD_URLS", None)
+
+    def _fail_on_sanitizer_logs(self):
+        if places.is_sanitized():
+            logs = list(Path(os.environ["FUNCTOP_SANITIZER_LOGS"]).glob("sanitizer.*"))
+            text = "".join(log.read_text(errors="replace") for log in logs)
+            for log in logs:
+                log.unlink()
+            if text:
+                self.fail(text)
+
+    @functools.cached_property
+    def binary(self):
+        return places.build() / "functop"
+
+    def new_path(self, suffix=""):
+        return self.folder / f"file{next(self._numbers)}{suffix}"
+
+    def copy(self, program, name=None):
+        """A copy in this test's folder, which any user can run and the test can change."""
+        return Path(shutil.copy(program, self.folder / (name or Path(program).name)))
+
+    def need_programs(self, *programs):
+        for program in programs:
+            if not shutil.which(program):
+                self.skipTest(f"{program} is not installed")
+
+    def need_root(self, reason):
+        if os.geteuid():
+            self.skipTest(f"{reason} needs root")
+
+    def need_sampling(self):
+        paranoid = int(Path("/proc/sys/kernel/perf_event_paranoid").read_text())
+        if paranoid > 2:
+            self.need_root(f"sampling under perf_event_paranoid {paranoid}")
+
+    def run_program(self, *command, status=0, env=None, **options):
+        """Runs to the end, and checks the exit status unless that is None."""
+        options = {"cwd": self.folder, "encoding": "utf-8", "errors": "surrogateescape", **options}
+        if "input" not in options:
+            options.setdefault("stdin", subprocess.DEVNULL)
+        result = subprocess.run(list(map(str, command)), capture_output=True, timeout=patience(),
+                                env={**os.environ, **(env or {})}, **options)
+        if status is not None:
+            self.assertEqual(result.returncode, status, f"{command}\n{result.stderr}")
+        return result
+
+    def start(self, *command, env=None, **options):
+        """Starts a program that is ended, with its process group, when the test ends."""
+        options = {"cwd": self.folder, "stdin": subprocess.DEVNULL, "stdout": subprocess.DEVNULL,
+                   "text": True, **options}
+        process = subprocess.Popen(list(map(str, command)), start_new_session=True,
+                                   env={**os.environ, **(env or {})}, **options)
+        self.addCleanup(_end, process)
+        return process
+
+    def functop(self, *arguments, prefix=(), **options):
+        return self.run_program(*prefix, self.binary, *arguments, **options)
+
+    def record(self, *arguments, **options):
+        """Returns the recording's path."""
+        path = self.new_path(".functop")
+        self.functop("record", "-o", path, *arguments, **options)
+        return path
+
+    def report(self, path, view, *arguments):
+        return Report(self.functop("report", path, "--view", view, "--format", "json",
+                                   *arguments).stdout)
+
+    def folded(self, path, *arguments):
+        """{(comm, root, ..., leaf): count}"""
+        lines = self.functop("report", path, "--format", "folded", *arguments).stdout.splitlines()
+        pairs = (line.rpartition(" ") for line in lines)
+        return {tuple(stack.split(";")): int(count) for stack, _, count in pairs}
+
+    def terminal(self, *arguments, size=(120, 40), env=None, prefix=()):
+        """Starts functop in tmux."""
+        self.need_programs("tmux")
+        terminal = Terminal([*prefix, self.binary, *arguments], size, env or {}, self.folder)
+        self.addCleanup(terminal.close)
+        return terminal
+
+
+def _end(process):
+    with process:
+        # Until it is reaped, its id is ours and cannot be someone else's.
+        if process.returncode is None:
+            with contextlib.suppress(ProcessLookupError):
+                os.killpg(process.pid, signal.SIGKILL)

@@ -1,0 +1,23 @@
+"""Where things are, for the process that runs tests."""
+import os
+from pathlib import Path
+
+TESTS = Path(__file__).resolve().parent.parent
+SOURCE = TESTS.parent
+
+
+def build():
+    return Path(os.environ["FUNCTOP_BUILD"])
+
+
+def workload_cache():
+    return Path(os.environ["FUNCTOP_WORKLOADS"])
+
+
+def guest_series():
+    """"6.1" or "6.12" inside a guest, else None."""
+    return os.environ.get("FUNCTOP_GUEST")
+
+
+def is_sanitized():
+    return "FUNCTOP_SANITIZER_LOGS" in os.environ

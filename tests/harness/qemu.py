@@ -1,0 +1,132 @@
+"""Boots Debian's stock kernels under software emulation, for tests that change a kernel's state."""
+import fcntl
+import os
+import re
+import shlex
+import shutil
+import subprocess
+import tempfile
+from pathlib import Path
+
+from . import places
+
+SERIES = ("6.1", "6.12")
+PATIENCE_SECONDS = 3000
+BOOT_MODULES = ("virtio_pci", "9pnet_virtio", "9p")
+# Copied to /modules in the guest, for tests to load.
+TEST_MODULES = ("dummy", "overlay")
+SEARCH_PATH = f"{os.environ.get('PATH', '')}:/usr/sbin:/sbin"
+
+
+class Unavailable(Exception):
+    pass
+
+
+def _run(*command, **options):
+    result = subprocess.run(command, capture_output=True, env={**os.environ, "PATH": SEARCH_PATH},
+                            **options)
+    if result.returncode:
+        raise Unavailable(f"{command[0]} failed: {result.stderr.decode(errors='replace')}")
+    return result.stdout
+
+
+def _newest_package(series):
+    listed = _run("apt-cache", "pkgnames", f"linux-image-{series}.").decode().split()
+    stock = [name for name in listed if re.fullmatch(r"linux-image-[\d.]+[-+]\w+-amd64", name)]
+    if not stock:
+        raise Unavailable(f"apt knows no Debian {series} kernel, which Debian 12 has")
+    return max(stock, key=lambda name: [int(number) for number in re.findall(r"\d+", name)])
+
+
+class Kernel:
+    """A kernel package, unpacked into the user's cache and never installed."""
+
+    def __init__(self, series):
+        for program in ("qemu-system-x86_64", "busybox", "cpio", "modprobe", "xz", "apt-get"):
+            if not shutil.which(program, path=SEARCH_PATH):
+                raise Unavailable(f"a guest needs {program}")
+        cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "functop-tests")
+        cache.mkdir(parents=True, exist_ok=True)
+        self.series = series
+        self.folder = cache / "-".join(("linux", series, *TEST_MODULES))
+        with open(cache / f"{series}.lock", "w") as lock:
+            fcntl.flock(lock, fcntl.LOCK_EX)
+            if not self.folder.exists():
+                with tempfile.TemporaryDirectory(dir=cache) as scratch:
+                    self._unpack(Path(scratch)).rename(self.folder)
+
+    def _unpack(self, scratch):
+        root, kept = scratch / "root", scratch / "kept"
+        _run("apt-get", "download", "-qq", _newest_package(self.series), cwd=scratch)
+        _run("dpkg-deb", "-x", next(scratch.glob("*.deb")), root)
+        release = next((root / "lib/modules").iterdir()).name
+        _run("depmod", "-b", root, release)
+        (kept / "boot-modules").mkdir(parents=True)
+        (kept / "modules").mkdir()
+
+        def module_files(*names):
+            steps = _run("modprobe", "-d", root, "-S", release, "-a", "--show-depends", *names)
+            return dict.fromkeys(re.findall(r"^insmod (\S+)", steps.decode(), re.MULTILINE))
+
+        for order, path in enumerate(module_files(*BOOT_MODULES)):
+            (kept / f"boot-modules/{order:02}.ko").write_bytes(_run("xz", "-dcf", path))
+        for path in module_files(*TEST_MODULES):
+            name = Path(path).name.removesuffix(".xz")
+            (kept / "modules" / name).write_bytes(_run("xz", "-dcf", path))
+        shutil.copy(root / f"boot/vmlinuz-{release}", kept / "vmlinuz")
+        return kept
+
+
+class Guest:
+    """Runs a command as root. It reads /usr, tests/ and the workloads, and writes only `out`."""
+
+    def __init__(self, kernel, build, out, command):
+        self.out = out
+        shares = {"usr": "/usr", "tests": places.TESTS, "workloads": places.workload_cache()}
+        arguments = [
+            "timeout", "--foreground", str(PATIENCE_SECONDS), "qemu-system-x86_64",
+            # With a thread for each CPU, QEMU 7.2 hangs while ftrace patches the guest's code.
+            "-accel", "tcg,thread=single", "-cpu", "Nehalem", "-smp", "2", "-m", "1536",
+            "-nodefaults", "-display", "none", "-no-reboot", "-serial", f"file:{out}/console",
+            "-kernel", kernel.folder / "vmlinuz", "-initrd", self._initrd(kernel, build, command),
+            "-append", "console=ttyS0 quiet panic=-1 mitigations=off",
+            "-virtfs", f"local,path={out},mount_tag=out,security_model=none",
+        ]
+        for tag, path in shares.items():
+            arguments += ["-virtfs", f"local,path={str(path).replace(',', ',,')},mount_tag={tag},"
+                          "security_model=none,readonly=on,multidevs=remap"]
+        self.process = subprocess.Popen(arguments, stdin=subprocess.DEVNULL)
+
+    def _initrd(self, kernel, build, command):
+        with tempfile.TemporaryDirectory() as folder:
+            root = Path(folder)
+            shutil.copytree(kernel.folder / "boot-modules", root / "boot-modules")
+            shutil.copy(places.TESTS / "harness/guest-init", root / "init")
+            shutil.copy(shutil.which("busybox"), root)
+            # What the guest finds at the top of its file system.
+            files = root / "files"
+            shutil.copytree(kernel.folder / "modules", files / "modules")
+            shutil.copytree("/etc/alternatives", files / "etc/alternatives", symlinks=True)
+            shutil.copy("/etc/ld.so.cache", files / "etc")
+            (files / "build").mkdir()
+            shutil.copy(build / "functop", files / "build")
+            (files / "command").write_text(
+                "export HOME=/tmp LANG=C.UTF-8 PATH=/usr/local/bin:/usr/sbin:/usr/bin\n"
+                f"export FUNCTOP_GUEST={kernel.series} FUNCTOP_BUILD=/build\n"
+                f"export FUNCTOP_WORKLOADS=/workloads\ncd /tests && {shlex.join(command)}\n")
+            names = "\n".join(str(path.relative_to(root)) for path in sorted(root.rglob("*")))
+            initrd = self.out / "initrd"
+            initrd.write_bytes(_run("cpio", "-o", "-H", "newc", "-R", "0:0", cwd=root,
+                                    input=names.encode()))
+        return initrd
+
+    def last_words(self):
+        logs = (self.out / "log", self.out / "console")
+        return "\n".join(log.read_text(errors="replace")[-4000:] for log in logs if log.exists())
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *_):
+        self.process.terminate()
+        self.process.wait()

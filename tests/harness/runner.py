@@ -1,0 +1,87 @@
+"""Finds the tests, shares them among the CPUs, and sums up in one line."""
+import argparse
+import collections
+import os
+import textwrap
+import threading
+import unittest
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+from . import jobs, places, qemu
+
+
+def parse_arguments():
+    parser = argparse.ArgumentParser(prog="tests/run")
+    parser.add_argument("--build", type=Path, required=True, help="a folder that holds functop")
+    parser.add_argument("--sanitized", type=Path, help="a second build, with ASan and UBSan")
+    parser.add_argument("--kernel", action="append", choices=qemu.SERIES,
+                        help="boot only this guest")
+    parser.add_argument("--jobs", type=int, default=min(len(os.sched_getaffinity(0)), 4))
+    parser.add_argument("names", nargs="*", help="run only tests whose names hold one of these")
+    return parser.parse_args()
+
+
+def modules_of(folder, wanted):
+    """Yields the wanted tests of each module, as lists of TestCases."""
+    for path in sorted((places.TESTS / folder).glob("test_*.py")):
+        module = __import__(f"{folder}.{path.stem}", fromlist=["*"])
+        suites = unittest.defaultTestLoader.loadTestsFromModule(module)
+        if tests := [test for suite in suites for test in suite if wanted(test.id())]:
+            yield tests
+
+
+def plan(arguments):
+    """Yields (label, job). The guests take longest, so they start first."""
+    def wanted(name):
+        return not arguments.names or any(part in name for part in arguments.names)
+
+    build = arguments.build.resolve()
+    if names := [test.id() for tests in modules_of("guest", wanted) for test in tests]:
+        for series in arguments.kernel or qemu.SERIES:
+            yield f" [{series}]", jobs.guest_tests(build, names, series)
+    builds = [("", build, False)]
+    if arguments.sanitized:
+        builds.append((" [sanitized]", arguments.sanitized.resolve(), True))
+    for label, folder, sanitized in builds:
+        if not arguments.names or any(part.startswith("unit") for part in arguments.names):
+            yield label, jobs.unit_tests(folder, wanted)
+        for tests in [*modules_of("screen", wanted), *modules_of("live", wanted)]:
+            if names := [test.id() for test in tests if not sanitized or test.allows_sanitizers()]:
+                yield label, jobs.host_tests(folder, names, sanitized)
+
+
+class Tally:
+    def __init__(self):
+        self.counts = collections.Counter()
+        self.failed = []
+        self.lock = threading.Lock()
+
+    def take(self, label, job):
+        for result in job:
+            line = f"{result.outcome:8}{result.name}{label}"
+            if result.seconds >= 1:
+                line += f" ({result.seconds:.0f} s)"
+            if result.outcome != "passed":
+                line += "\n" + textwrap.indent(result.detail.rstrip(), "        ")
+            with self.lock:
+                self.counts[result.outcome] += 1
+                if result.outcome == "failed":
+                    self.failed.append(result.name + label)
+                print(line, flush=True)
+
+
+def main():
+    arguments = parse_arguments()
+    os.environ["FUNCTOP_BUILD"] = str(arguments.build.resolve())
+    os.environ["FUNCTOP_WORKLOADS"] = str(arguments.build.resolve() / "tests/built")
+    places.workload_cache().mkdir(parents=True, exist_ok=True)
+    tally = Tally()
+    with ThreadPoolExecutor(arguments.jobs) as pool:
+        for running in [pool.submit(tally.take, *job) for job in plan(arguments)]:
+            running.result()
+    print()
+    for name in tally.failed:
+        print(f"failed  {name}")
+    print(", ".join(f"{tally.counts[word]} {word}" for word in ("passed", "failed", "skipped")))
+    return 1 if tally.failed or not tally.counts else 0

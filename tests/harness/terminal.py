@@ -1,0 +1,127 @@
+"""A real terminal: a tmux server of our own that runs one command."""
+import contextlib
+import os
+import re
+import shlex
+import signal
+import subprocess
+import tempfile
+from pathlib import Path
+
+from .waiting import wait_until
+
+# The shell outlives the command, so that the terminal can be examined afterwards.
+WRAPPER = """trap : INT QUIT
+stty -g >{folder}/modes-before
+sh -c 'echo $$ >"$0"; exec "$@"' {folder}/pid {command}
+status=$?
+stty -g >{folder}/modes-after
+echo $status >{folder}/status
+exec cat
+"""
+
+
+class Terminal:
+    def __init__(self, command, size, env, cwd):
+        self._scratch = tempfile.TemporaryDirectory(prefix="functop-tmux-")
+        self.folder = Path(self._scratch.name)
+        settings = [f"{name}={value}" for name, value in {"LANG": "C.UTF-8", **env}.items()]
+        line = shlex.join(["env", "-u", "LC_ALL", "-u", "NO_COLOR", *settings, *map(str, command)])
+        (self.folder / "script").write_text(WRAPPER.format(folder=self.folder, command=line))
+        (self.folder / "config").write_text("set -g status off\nset -s escape-time 0\n")
+        self.tmux("-f", self.folder / "config", "new-session", "-d", "-x", size[0], "-y", size[1],
+                  "-c", cwd, "sh", self.folder / "script")
+
+    def tmux(self, *arguments, check=True):
+        command = ["tmux", "-u", "-S", self.folder / "socket", *arguments]
+        return subprocess.run(list(map(str, command)), check=check, capture_output=True,
+                              encoding="utf-8", errors="replace").stdout
+
+    def _read(self, name):
+        path = self.folder / name
+        return path.read_text().strip() if path.exists() else ""
+
+    @property
+    def pid(self):
+        return int(wait_until(lambda: self._read("pid"), "the command to start"))
+
+    def press(self, *keys):
+        """Keys have tmux's names: "q", "Enter", "Escape", "Down", "C-c"."""
+        self.tmux("send-keys", "--", *keys)
+
+    def type(self, text):
+        self.tmux("send-keys", "-l", "--", text.replace(";", "\\;") if text[-1] == ";" else text)
+
+    def resize(self, columns, rows):
+        self.tmux("resize-window", "-x", columns, "-y", rows)
+
+    def screen(self, attributes=False):
+        return self.tmux("capture-pane", "-p", *(["-e"] if attributes else []))
+
+    def wait_for(self, pattern):
+        """Returns the match. `^` and `$` match at each line."""
+        return wait_until(lambda: re.search(pattern, self.screen(), re.MULTILINE),
+                          lambda: f"{pattern!r} on this screen:\n{self.screen()}")
+
+    def wait_for_no(self, pattern):
+        wait_until(lambda: not re.search(pattern, self.screen(), re.MULTILINE),
+                   lambda: f"{pattern!r} to leave this screen:\n{self.screen()}")
+
+    def selected(self):
+        """The text in reverse video between the first line and the last: the cursor's row."""
+        is_reversed, found = False, []
+        for line in self.screen(attributes=True).splitlines()[1:-1]:
+            text = ""
+            for codes, plain in re.findall(r"\x1b\[([\d;]*)m|([^\x1b]+)", line):
+                for code in codes.split(";") if not plain else ():
+                    is_reversed = code == "7" or is_reversed and code not in ("", "0", "27")
+                text += plain if is_reversed else ""
+            found += [text] if text.strip() else []
+        return "\n".join(found)
+
+    def wait_for_selected(self, pattern):
+        return wait_until(lambda: re.search(pattern, self.selected()),
+                          lambda: f"the cursor on {pattern!r} on this screen:\n{self.screen()}")
+
+    def answer(self, key, prompt, text):
+        """Opens a prompt with `key`, replaces what it offers with `text`, and confirms."""
+        self.press(key)
+        self.wait_for(prompt)
+        self.press("C-u")
+        if text:
+            self.type(text)
+        self.press("Enter")
+
+    def exit_status(self):
+        return int(wait_until(lambda: self._read("status"),
+                              lambda: f"the command to end, on this screen:\n{self.screen()}"))
+
+    def is_restored(self):
+        """After the command: line discipline, main screen, cursor and mouse are as they were."""
+        self.exit_status()
+        flags = "#{alternate_on}#{cursor_flag}#{mouse_any_flag}#{keypad_cursor_flag}"
+        wait_until(lambda: self.tmux("display", "-p", flags).strip() == "0100",
+                   lambda: f"the terminal's modes to return: {self.tmux('display', '-p', flags)}")
+        return self._read("modes-before") == self._read("modes-after")
+
+    def hang_up(self):
+        self.tmux("kill-server", check=False)
+
+    def close(self):
+        pid = self.pid
+        try:
+            if not self._read("status"):
+                with contextlib.suppress(ProcessLookupError):
+                    os.kill(pid, signal.SIGTERM)
+                    os.kill(pid, signal.SIGCONT)
+                wait_until(lambda: has_ended(pid), "the command to end on SIGTERM")
+        finally:
+            self.hang_up()
+            self._scratch.cleanup()
+
+
+def has_ended(pid):
+    try:
+        return Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[0] == "Z"
+    except (FileNotFoundError, ProcessLookupError):
+        return True
