@@ -182,8 +182,8 @@ static bool apply(struct parser *parser, const struct option_entry *entry, const
 		       error_reject(error, "'%s' is not one of " REPORT_VIEW_NAMES, text);
 	case OPTION_FORMAT:
 		options->format = text;
-		return !strcmp(text, "text") || !strcmp(text, "json") || !strcmp(text, "folded") ||
-		       error_reject(error, "'%s' is not one of text, json and folded", text);
+		return report_format_named(text) ||
+		       error_reject(error, "'%s' is not one of " REPORT_FORMAT_NAMES, text);
 	default:
 		return store(parser, entry->id, text) ||
 		       apply_source_option(parser, entry, text, error);

@@ -75,36 +75,32 @@ static bool write_views(const struct options *options, const struct profile *pro
 			const struct report_view **views, size_t count, const char *warning,
 			struct error *error)
 {
-	const char *format = options->format ? options->format : "text";
+	const struct report_format *format = report_format_named(options->format ?: "text");
 	struct query query = options->engine.query;
-	bool written = true;
 
+	if (!(views[0] = report_view_in(format, views[0], error)))
+		return false;
 	for (size_t i = 0; i < count; i++)
-		query.views |= VIEW_BIT(!strcmp(format, "folded") && views[i]->view < VIEW_STACKS
-						? VIEW_STACKS
-						: views[i]->view);
+		query.views |= VIEW_BIT(views[i]->view);
 
 	struct snapshot *snapshot = snapshot_build(profile, &query);
-	struct report report = { stdout, snapshot, views[0], .warning = warning };
-	if (!strcmp(format, "json")) {
-		report_json(&report);
-	} else if (!strcmp(format, "folded")) {
-		written = report_folded(&report) ||
-			  error_set(error, "the %s view has no stacks to fold; use text or json",
-				    views[0]->name);
-		if (snapshot_lost(snapshot) ||
-		    (snapshot->estimated && views[0]->source == SOURCE_TRACING))
-			cli_say("some of this recording was lost or estimated, which this format "
-				"cannot show; see the text report");
-	} else {
+	struct report report = { stdout, .snapshot = snapshot };
+	if (warning)
+		text_list_add(&report.notes, warning);
+	if (format->write == report_text)
 		report_text_summary(stdout, snapshot);
-		while (count--) {
-			report.view = views[count];
-			report_text(&report);
-		}
+	while (count--) {
+		report.view = views[count];
+		format->write(&report);
 	}
+	if (!format->tells_of_losses &&
+	    (snapshot_lost(snapshot) ||
+	     (snapshot->estimated && views[0]->source == SOURCE_TRACING)))
+		cli_say("some of this recording was lost or estimated, which this format "
+			"cannot show; see the text report");
+	text_list_free(&report.notes);
 	snapshot_free(snapshot);
-	return written;
+	return true;
 }
 
 static bool report(struct options *options, const struct profile *profile, const char *warning,

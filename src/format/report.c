@@ -28,6 +28,53 @@ const struct report_view *report_view_named(const char *name)
 	return NULL;
 }
 
+static const struct report_format formats[] = {
+	{ "text", ".txt", report_text, .tells_of_losses = true },
+	{ "json", ".json", report_json, .tells_of_losses = true },
+	{ "csv", ".csv", .write = report_csv },
+	{ "folded", ".folded", report_folded, .is_of_stacks = true },
+	{ "svg", ".svg", report_svg, .is_of_stacks = true, .tells_of_losses = true },
+	{ "pprof", ".pprof .pb.gz", report_pprof, .is_of_stacks = true, .is_binary = true },
+};
+
+const struct report_format *report_format_named(const char *name)
+{
+	for (size_t i = 0; i < ARRAY_SIZE(formats); i++)
+		if (!strcmp(formats[i].name, name))
+			return &formats[i];
+	return NULL;
+}
+
+const struct report_format *report_format_for_file(const char *path)
+{
+	const struct report_format *found = NULL;
+
+	for (size_t i = 0; i < ARRAY_SIZE(formats); i++) {
+		text_list endings = { 0 };
+
+		text_list_split(&endings, formats[i].endings, " ");
+		vec_foreach(ending, &endings)
+			if (text_ends_with(path, *ending))
+				found = &formats[i];
+		text_list_free(&endings);
+	}
+	return found;
+}
+
+const struct report_view *report_view_in(const struct report_format *format,
+					 const struct report_view *view, struct error *error)
+{
+	if (!format->is_of_stacks)
+		return view;
+	if (view->view <= VIEW_STACKS)
+		return report_view_named("stacks");
+	if (view->view <= VIEW_FUNCTIONS || view->view == VIEW_PROBES)
+		return view;
+	error_format(error, true, "the %s view has no stacks to show as %s; use text, json or csv",
+		     view->name, format->name);
+	return NULL;
+}
+
 size_t report_default_views(const struct snapshot *snapshot, const struct report_view *chosen[3])
 {
 	const struct status *statuses = snapshot->statuses;

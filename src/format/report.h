@@ -1,6 +1,8 @@
 /* A view of a snapshot, written out for people or for scripts. */
 #pragma once
 
+#include "base/error.h"
+#include "base/text.h"
 #include "model/snapshot.h"
 
 #include <stdio.h>
@@ -21,13 +23,29 @@ struct report {
 	FILE *out;
 	const struct snapshot *snapshot;
 	const struct report_view *view;
-	size_t row_limit;    /* of flat lists in text; 0 is none */
-	const char *warning; /* about the recording; may be NULL */
+	size_t row_limit; /* of flat lists in text; 0 is none */
+	text_list notes;  /* sanitised, about the file that it comes from */
+};
+
+#define REPORT_FORMAT_NAMES "text, json, csv, folded, svg, pprof and readprofile"
+
+struct report_format {
+	const char *name;
+	const char *endings; /* of the names of such files, with spaces between */
+	void (*write)(const struct report *report);
+	bool is_of_stacks; /* it shows any view of samples as their stacks */
+	bool tells_of_losses, is_binary;
 };
 
 /* Both NULL if there is none. */
 const struct report_view *report_view_at(size_t index);
 const struct report_view *report_view_named(const char *name);
+/* Both NULL if there is none. */
+const struct report_format *report_format_named(const char *name);
+const struct report_format *report_format_for_file(const char *path);
+/* The view that a format writes when `view` is asked for; NULL if it cannot show that. */
+const struct report_view *report_view_in(const struct report_format *format,
+					 const struct report_view *view, struct error *error);
 /* The views that a snapshot's sources have data for, most specific first. Returns how many. */
 size_t report_default_views(const struct snapshot *snapshot, const struct report_view *views[3]);
 
@@ -35,8 +53,10 @@ size_t report_default_views(const struct snapshot *snapshot, const struct report
 void report_text_summary(FILE *out, const struct snapshot *snapshot);
 void report_text(const struct report *report);
 void report_json(const struct report *report);
-/* Needs VIEW_STACKS for any view of samples. False if the view has no stacks to fold. */
-bool report_folded(const struct report *report);
+void report_csv(const struct report *report);
+void report_folded(const struct report *report);
+void report_svg(const struct report *report);
+void report_pprof(const struct report *report);
 
 /* Steps through the rows of a report from top to bottom. Start with 0; 0 is the end. */
 uint32_t report_next_row(const struct report *report, uint32_t row);

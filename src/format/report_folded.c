@@ -1,5 +1,5 @@
 /* `root;...;leaf count`, as the flame graph scripts read it. */
-#include "format/report.h"
+#include "format/report_stacks.h"
 
 #include <ctype.h>
 #include <inttypes.h>
@@ -29,37 +29,25 @@ static void print_name(FILE *out, const char *name)
 		      out);
 }
 
-static void print_line(FILE *out, const struct tree *tree, u32_vec rows, uint64_t count)
+static void print_stack(void *context, const struct report_stack *stack)
 {
-	for (size_t i = 0; i < rows.count; i++) {
-		const struct tree_node *node = tree_at(tree, rows.items[i]);
+	const struct report *report = context;
 
-		fputs(i ? ";" : "", out);
-		print_name(out, node->label);
-		fputs(frame_suffix(node->function), out);
+	if (!stack->self && !stack->old_self)
+		return;
+	vec_foreach(frame, &stack->frames) {
+		fputs(frame == stack->frames.items ? "" : ";", report->out);
+		print_name(report->out, (*frame)->label);
+		fputs(frame_suffix((*frame)->function), report->out);
 	}
-	fprintf(out, " %" PRIu64 "\n", count);
-	vec_free(&rows);
+	if (report->snapshot->is_diff)
+		fprintf(report->out, " %" PRIu64, stack->old_self);
+	fprintf(report->out, " %" PRIu64 "\n", stack->self);
 }
 
-bool report_folded(const struct report *report)
+void report_folded(const struct report *report)
 {
-	enum view view = report->view->view;
-	struct report source = *report;
+	struct report context = *report;
 
-	if (view <= VIEW_STACKS)
-		source.view = report_view_named("stacks");
-	else if (view != VIEW_GRAPH && view != VIEW_PROBES)
-		return false;
-
-	const struct tree *tree = report_tree(&source);
-	for (uint32_t row = 0; (row = report_next_row(&source, row));) {
-		const struct tree_node *node = tree_at(tree, row);
-
-		if (view == VIEW_PROBES && node->depth == 2)
-			print_line(report->out, tree, report_probe_stack(tree, row), node->calls);
-		else if (node->self)
-			print_line(report->out, tree, report_path(&source, row), node->self);
-	}
-	return true;
+	report_each_stack(report, print_stack, &context);
 }

@@ -28,7 +28,7 @@ static void tally_add(struct tally *tally, const struct event *event)
 		tally_count(tally, COUNTER_SAMPLE_WEIGHT,
 			    pair_key(event->sample.task, event->sample.stack),
 			    event->sample.weight);
-		tally->samples++;
+		tally->samples += 1 + event->sample.repeats;
 		tally->weight += event->sample.weight;
 		break;
 	case EVENT_PATH_TIMING:

@@ -38,12 +38,14 @@ enum function_flag {
 	FUNCTION_UNNAMED = 1 << 1,   /* `note` says why */
 	FUNCTION_MARKER = 1 << 2,    /* not code: [truncated] and its like */
 	FUNCTION_INTERRUPT = 1 << 3, /* the kernel's way into or out of an interrupt */
+	FUNCTION_RELATIVE = 1 << 4,  /* the addresses of its locations count from its start */
 };
 
 struct function {
 	uint32_t id, image_id, flags;
 	uint64_t address; /* as linked; 0 where the name alone identifies it */
 	const char *name, *note;
+	uint32_t size;		   /* in bytes, where the source says; else 0 */
 	const struct image *image; /* filled in by the catalog */
 };
 
@@ -66,7 +68,8 @@ struct stack {
 };
 
 enum task_flag {
-	TASK_IDLE = 1 << 0
+	TASK_IDLE = 1 << 0,
+	TASK_UNKNOWN = 1 << 1, /* the source does not say whose samples these are */
 };
 
 /* A thread under one name. `birth` tells apart processes that had the same PID. */
@@ -77,7 +80,8 @@ struct task {
 
 struct sample {
 	uint32_t task, stack;
-	uint64_t weight;
+	uint64_t weight;  /* of all that the event stands for */
+	uint64_t repeats; /* how many samples it stands for, besides the first */
 };
 
 enum loss_kind {
@@ -121,6 +125,9 @@ enum status_flag {
 	STATUS_FLAT = 1 << 0, /* the function tracer, not the graph */
 	STATUS_NARROWED = 1 << 1,
 	STATUS_INTERRUPTED = 1 << 2, /* tracing stopped for a while, so counts are too low */
+	STATUS_IMPORTED =
+		1 << 8,	       /* of the scope: another tool's file, which says nothing of costs */
+	STATUS_TICKS = 1 << 9, /* of sampling: the kernel's own profile, /proc/profile */
 };
 
 struct status {
@@ -149,6 +156,7 @@ struct call_path {
 enum count_flag {
 	COUNT_ESTIMATED = 1 << 0, /* scaled up from slices of time */
 	COUNT_PARTIAL = 1 << 1,	  /* some calls may be missing */
+	COUNT_UNTIMED = 1 << 8,	  /* from a trace without timestamps, so there is no rate */
 };
 
 struct path_timing {

@@ -64,6 +64,9 @@ static void summarise(struct snapshot *snapshot, const struct view_input *input)
 		if (profile->catalog.stacks.items[group->stack].flags & STACK_TRUNCATED)
 			snapshot->truncated += group->count;
 	}
+	snapshot->sample_weight =
+		input->counts->total.weight / MAX(input->counts->total.samples, 1);
+	snapshot->counts_ticks = snapshot->statuses[SOURCE_SAMPLING].flags & STATUS_TICKS;
 	vec_foreach(each, &profile->probes)
 		snapshot->probe_count += each->probe.state != STATE_OFF;
 	memcpy(snapshot->losses, input->counts->total.losses, sizeof(snapshot->losses));
@@ -128,4 +131,9 @@ uint64_t snapshot_lost(const struct snapshot *snapshot)
 {
 	return snapshot->losses[LOSS_SAMPLES] + snapshot->losses[LOSS_PROCESS_RECORDS] +
 	       snapshot->losses[LOSS_TRACE_EVENTS];
+}
+
+double snapshot_change(const struct snapshot *snapshot, uint64_t before, uint64_t after)
+{
+	return ratio(after, snapshot->samples) - ratio(before, snapshot->old_samples);
 }

@@ -18,6 +18,10 @@ struct snapshot {
 	uint64_t time; /* since the session began */
 	uint64_t span; /* the time that the samples cover */
 	uint64_t samples, truncated;
+	uint64_t sample_weight; /* the average, in the unit of the sampled event */
+	bool counts_ticks;	/* the samples are from /proc/profile */
+	bool is_diff;
+	uint64_t old_samples;
 	uint64_t losses[LOSS_KIND_COUNT]; /* since the start or the last reset */
 	double own_cost, tracing_cost;	  /* shares of one CPU */
 	double idle; /* share of all CPUs, or negative if it was not measured */
@@ -34,3 +38,5 @@ NEVER_NULL struct snapshot *snapshot_build(const struct profile *profile,
 void snapshot_free(struct snapshot *snapshot);
 /* Records that the kernel or functop could not keep, from all sources. */
 uint64_t snapshot_lost(const struct snapshot *snapshot);
+/* In a diff: by how much a share grew, as a fraction of all samples. */
+double snapshot_change(const struct snapshot *snapshot, uint64_t before, uint64_t after);

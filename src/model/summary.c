@@ -2,6 +2,8 @@
 
 #include "base/clock.h"
 
+#include <math.h>
+
 PRINTF_LIKE(3, 4) static void add_fact(fact_vec *facts, bool is_warning, const char *format, ...)
 {
 	va_list arguments;
@@ -109,8 +111,24 @@ struct figure summary_calls(const struct tree_node *node)
 
 struct figure summary_rate(const struct tree_node *node)
 {
+	if (node->flags & COUNT_UNTIMED)
+		return (struct figure){ "-" };
 	return units_marked(summary_count_mark(node->flags & COUNT_ESTIMATED),
 			    units_rate(node->rate));
+}
+
+struct figure summary_change(double change)
+{
+	struct figure figure;
+
+	snprintf(figure.text, sizeof(figure.text), fabs(change) < 0.0005 ? "0.0%%" : "%+.1f%%",
+		 100 * change);
+	return figure;
+}
+
+double summary_per_byte(uint64_t ticks, uint64_t size)
+{
+	return size ? (double)ticks / (double)size : 0;
 }
 
 char *summary_markers(const struct timing *timing)

@@ -21,6 +21,10 @@ void summary_free(fact_vec *facts);
 const char *summary_count_mark(uint32_t flags);
 struct figure summary_calls(const struct tree_node *node);
 struct figure summary_rate(const struct tree_node *node);
+/* A change of share, in percentage points with their sign. */
+struct figure summary_change(double change);
+/* 0 if the size is unknown. */
+double summary_per_byte(uint64_t ticks, uint64_t size);
 /* Such as "+12 !3": how many calls earned each marker. The caller frees it. */
 NEVER_NULL char *summary_markers(const struct timing *timing);
 /* Such as "10 us - 20 us". */

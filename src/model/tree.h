@@ -19,6 +19,7 @@ struct tree_node {
 	const struct image *image;
 	const struct task *task;
 	uint64_t self, total, calls, time;
+	uint64_t old_self, old_total; /* in a diff */
 	float rate;
 	uint32_t flags; /* enum count_flag */
 	union {
