@@ -108,6 +108,8 @@ class Terminal:
         self.tmux("kill-server", check=False)
 
     def close(self):
+        if not self.folder.exists():
+            return
         pid = self.pid
         try:
             if not self._read("status"):
