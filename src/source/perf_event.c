@@ -60,7 +60,9 @@ struct perf_event_attr perf_sampler_attr(const struct perf_support *support, uin
 	attr.sample_regs_user = arch_perf_registers;
 	attr.sample_stack_user = stack_size;
 	attr.exclude_callchain_user = 1;
-	attr.exclude_kernel = attr.exclude_hv = !support->sees_kernel;
+	/* Newer kernels also refuse an ordinary user who asks for kernel frames. */
+	attr.exclude_kernel = attr.exclude_callchain_kernel = attr.exclude_hv =
+		!support->sees_kernel;
 	attr.read_format = support->counts_losses ? FORMAT_LOST : 0;
 	return attr;
 }
