@@ -153,6 +153,18 @@ static const char *name_of(Dwarf_Die *die)
 	return NULL;
 }
 
+static scope_vec find_inlined_calls(struct debug_info *info, Dwarf_Die *unit, uint64_t address)
+{
+	struct map_entry *calls = map_insert(&info->inlined_calls, dwarf_dieoffset(unit));
+
+	if (!calls->pointer) {
+		calls->pointer = NEW(scope_vec);
+		collect_inlined_calls(calls->pointer, unit);
+		index_scopes(calls->pointer);
+	}
+	return find_scopes(calls->pointer, address);
+}
+
 void debug_info_inlined(struct debug_info *info, uint64_t address, text_list *names)
 {
 	Dwarf_Die unit;
@@ -160,14 +172,7 @@ void debug_info_inlined(struct debug_info *info, uint64_t address, text_list *na
 	if (!find_unit(info, address, &unit))
 		return;
 
-	struct map_entry *calls = map_insert(&info->inlined_calls, dwarf_dieoffset(&unit));
-	if (!calls->pointer) {
-		calls->pointer = NEW(scope_vec);
-		collect_inlined_calls(calls->pointer, &unit);
-		index_scopes(calls->pointer);
-	}
-
-	scope_vec found = find_scopes(calls->pointer, address);
+	scope_vec found = find_inlined_calls(info, &unit, address);
 	for (size_t i = 0; i < found.count; i++) {
 		const char *name = name_of(&found.items[i].die);
 
@@ -184,4 +189,52 @@ const char *debug_info_line(struct debug_info *info, uint64_t address, int *line
 	Dwarf_Line *row = find_unit(info, address, &unit) ? dwarf_getsrc_die(&unit, address) : NULL;
 
 	return row && !dwarf_lineno(row, line) ? dwarf_linesrc(row, NULL, NULL) : NULL;
+}
+
+static char *full_path(Dwarf_Die *unit, const char *file)
+{
+	Dwarf_Attribute value;
+	const char *folder = dwarf_formstring(dwarf_attr(unit, DW_AT_comp_dir, &value));
+
+	return *file == '/' || !folder || text_starts_with(file, folder)
+		       ? xstrdup(file)
+		       : xasprintf("%s/%s", folder, file);
+}
+
+static struct source_place call_place(Dwarf_Die *unit, Dwarf_Die *call)
+{
+	Dwarf_Word file = 0, line = 0;
+	Dwarf_Attribute value;
+	Dwarf_Files *files;
+	const char *name = NULL;
+
+	if (!dwarf_formudata(dwarf_attr(call, DW_AT_call_file, &value), &file) &&
+	    !dwarf_getsrcfiles(unit, &files, NULL))
+		name = dwarf_filesrc(files, file, NULL, NULL);
+	dwarf_formudata(dwarf_attr(call, DW_AT_call_line, &value), &line);
+	return (struct source_place){ NULL, name ? full_path(unit, name) : xstrdup(""), (int)line };
+}
+
+source_place_vec debug_info_places(struct debug_info *info, uint64_t address)
+{
+	source_place_vec places = { 0 };
+	char *function = NULL;
+	Dwarf_Die unit;
+	int line;
+	const char *file = debug_info_line(info, address, &line);
+
+	if (!file || !find_unit(info, address, &unit))
+		return places;
+
+	scope_vec calls = find_inlined_calls(info, &unit, address);
+	for (size_t i = 0; i < calls.count; i++) {
+		if (i && calls.items[i].depth == calls.items[i - 1].depth)
+			continue;
+		vec_push(&places, call_place(&unit, &calls.items[i].die));
+		vec_last(&places)->function = function;
+		function = demangle(name_of(&calls.items[i].die) ?: "");
+	}
+	vec_push(&places, { function, full_path(&unit, file), line });
+	vec_free(&calls);
+	return places;
 }

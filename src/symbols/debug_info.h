@@ -10,3 +10,17 @@ void debug_info_close(struct debug_info *info);
 void debug_info_inlined(struct debug_info *info, uint64_t address, text_list *names);
 /* The source file of `address` and its line, or NULL. */
 const char *debug_info_line(struct debug_info *info, uint64_t address, int *line);
+
+struct source_place {
+	char *function; /* NULL for the real one */
+	char *file;	/* as full a path as DWARF has */
+	int line;
+};
+
+typedef VEC(struct source_place) source_place_vec;
+
+/*
+ * Where `address` is in the real function, and then in each function inlined there, outermost
+ * first. Empty if it has no line. The caller frees the strings too.
+ */
+source_place_vec debug_info_places(struct debug_info *info, uint64_t address);
