@@ -34,7 +34,10 @@ static uint32_t add_heading(const struct walk *walk, uint32_t parent, const char
 
 static void add_stack(const struct walk *walk, const struct task *task, bool inverted)
 {
-	if (inverted)
+	if (task->flags & TASK_UNKNOWN)
+		add_frames(walk, 0, inverted ? 0 : (ptrdiff_t)walk->frames.count - 1,
+			   inverted ? 1 : -1);
+	else if (inverted)
 		add_heading(walk, add_frames(walk, 0, 0, 1), task->comm);
 	else
 		add_frames(walk, add_heading(walk, 0, task->comm),
