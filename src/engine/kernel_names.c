@@ -143,6 +143,12 @@ void kernel_names_load(struct kernel_names *names)
 		start_loading(names);
 }
 
+void kernel_names_reload(struct kernel_names *names)
+{
+	if (!names->is_loading)
+		start_loading(names);
+}
+
 void kernel_names_update(struct kernel_names *names, bool now)
 {
 	if (names->unnamed.count && !names->is_loading && (now || clock_now() >= names->next_load))

@@ -21,6 +21,8 @@ void kernel_names_init(struct kernel_names *names, struct core *core);
 void kernel_names_free(struct kernel_names *names);
 /* Starts reading the list, if that has not been done. */
 void kernel_names_load(struct kernel_names *names);
+/* Starts reading the list again, unless that is under way. */
+void kernel_names_reload(struct kernel_names *names);
 /* Reads the list again if some addresses need it: when the time has come, or `now`. */
 void kernel_names_update(struct kernel_names *names, bool now);
 

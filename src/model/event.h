@@ -125,6 +125,8 @@ enum status_flag {
 	STATUS_FLAT = 1 << 0, /* the function tracer, not the graph */
 	STATUS_NARROWED = 1 << 1,
 	STATUS_INTERRUPTED = 1 << 2, /* tracing stopped for a while, so counts are too low */
+	STATUS_SLICED = 1 << 3,	     /* tracing went over its budget, so counts are estimates */
+	STATUS_LOSSY = 1 << 4,	     /* trace records were lost, so counts are too low */
 	STATUS_IMPORTED =
 		1 << 8,	       /* of the scope: another tool's file, which says nothing of costs */
 	STATUS_TICKS = 1 << 9, /* of sampling: the kernel's own profile, /proc/profile */
