@@ -30,27 +30,47 @@ struct symbols_job {
 	struct error error;
 };
 
-/* What to type to get a file's debug symbols, on this distribution. */
+static bool is_packaged(const struct code_image *image)
+{
+	static const char *const folders[] = { "/usr/bin/", "/usr/sbin/", "/usr/lib",
+					       "/bin/",	    "/sbin/",	  "/lib" };
+
+	for (size_t i = 0; i < ARRAY_SIZE(folders); i++)
+		if (text_starts_with(image->path, folders[i]))
+			return image->binary->build_id;
+	return false;
+}
+
+/* Why there is no name, and what to type to get one on this distribution. */
 static char *stripped_advice(const struct code_image *image)
 {
-	if (image->binary->is_vdso)
-		return xstrdup("the vDSO's inner functions have no symbols; they come with the "
-			       "kernel's debug package");
+	const char *id = image->binary->build_id;
+	const char *or_download = id && !debuginfod_is_wanted() ? ", or set DEBUGINFOD_URLS" : "";
+
 	if (image->has_all_symbols)
 		return xstrdup("no symbol covers this code; it may be generated, or stripped "
 			       "before linking");
-	if (!text_starts_with(image->path, "/usr/") && !text_starts_with(image->path, "/lib") &&
-	    !text_starts_with(image->path, "/bin/") && !text_starts_with(image->path, "/sbin/"))
-		return xstrdup("stripped; install its debug file, give --symfs a folder with an "
-			       "unstripped copy, or set DEBUGINFOD_URLS");
-
-	const char *command = !access("/etc/debian_version", F_OK)   ? "find-dbgsym-packages"
-			      : !access("/etc/redhat-release", F_OK) ? "dnf debuginfo-install"
-								     : NULL;
-	return command ? xasprintf("stripped; install its debug symbols (`%s %s`), or set "
-				   "DEBUGINFOD_URLS",
-				   command, image->path)
-		       : xstrdup("stripped; install its debug symbols, or set DEBUGINFOD_URLS");
+	if (image->is_downloading)
+		return xstrdup("stripped; its symbols are being downloaded");
+	if (image->binary->is_vdso)
+		return xstrdup("the vDSO's inner functions have no symbols; they come with the "
+			       "kernel's debug package");
+	if (!is_packaged(image))
+		return xasprintf("stripped; give --symfs a folder with its debug file or an "
+				 "unstripped copy%s",
+				 or_download);
+	if (image->is_foreign)
+		return xasprintf("stripped; install its debug symbols in its container or here%s",
+				 or_download);
+	if (!access("/etc/debian_version", F_OK))
+		return xasprintf(
+			"stripped; install the package that `find-dbgsym-packages %s` names%s",
+			image->path, or_download);
+	if (!access("/etc/redhat-release", F_OK))
+		return xasprintf("stripped; run `dnf --enablerepo='*debug*' install "
+				 "/usr/lib/debug/.build-id/%.2s/%s.debug`%s",
+				 id, id + 2, or_download);
+	return xasprintf("stripped; install its debug symbols%s", or_download);
 }
 
 static uint32_t function_at(struct emitter *emitter, const struct code_image *image,
@@ -107,8 +127,7 @@ uint32_t file_names_location(struct file_names *names, struct code_image *image,
 static bool has_dwarf(int fd)
 {
 	Elf *elf = elf_file_open(fd);
-	struct elf_section section;
-	bool found = elf_file_find_section(elf, ".debug_info", &section);
+	bool found = elf_file_has_dwarf(elf);
 
 	elf_end(elf);
 	return found;
@@ -127,10 +146,17 @@ static void read_symbols(void *argument)
 						   : -1;
 }
 
+static void rename_sites(struct core *core, struct code_image *image)
+{
+	vec_foreach(site, &image->sites) {
+		site->function = function_at(&core->emitter, image, site->address);
+		inlines_name_site(core, image->dwarf, site);
+	}
+}
+
 static void adopt_symbols(struct symbols_job *job)
 {
 	struct code_image *image = job->image;
-	struct core *core = job->job.core;
 
 	symbol_table_free(&image->symbols);
 	image->symbols = job->symbols;
@@ -138,10 +164,6 @@ static void adopt_symbols(struct symbols_job *job)
 	image->has_all_symbols = job->is_complete;
 	if (job->dwarf_fd >= 0 && !image->dwarf)
 		image->dwarf = dwarf_source_create(job->dwarf_fd, 0);
-	vec_foreach(site, &image->sites) {
-		site->function = function_at(&core->emitter, image, site->address);
-		inlines_name_site(core, image->dwarf, site);
-	}
 }
 
 static struct symbols_job *symbols_job_create(struct file_names *names, struct code_image *image,
@@ -177,6 +199,8 @@ static void finish_download(void *argument)
 
 	if (job->symbols.symbols.count)
 		adopt_symbols(job);
+	job->image->is_downloading = false;
+	rename_sites(names->core, job->image);
 	if (job->error.message[0] && !names->download_failed)
 		core_say(names->core, MESSAGE_PROBLEM, "%s", job->error.message);
 	names->download_failed |= job->error.message[0];
@@ -192,11 +216,13 @@ static void finish_symbols(void *argument)
 	adopt_symbols(job);
 	if (!image->dwarf && image->binary->build_id && debuginfod_is_wanted() &&
 	    !job->job.core->abandoned) {
+		image->is_downloading = true;
 		vec_push(&job->names->downloads, image);
 		core_submit(job->job.core, WORKER_DOWNLOAD,
 			    symbols_job_create(job->names, image, -1), download_symbols,
 			    finish_download);
 	}
+	rename_sites(job->job.core, image);
 }
 
 /* A stripped copy has the same build id as its original, hence the size. */
@@ -233,6 +259,7 @@ static void open_file(void *argument)
 		struct code_image *image = known->pointer = NEW(struct code_image);
 
 		image->path = xstrdup(file->path);
+		image->is_foreign = file->root >= 0;
 		image->problem = problem ? problem : "this file could not be read";
 		if (!problem && !job->job.core->abandoned)
 			image->binary = binary_open(

@@ -14,10 +14,11 @@ struct code_image {
 	char *path;
 	struct binary *binary; /* NULL if it cannot be read, and then `problem` says why */
 	const char *problem;
+	bool is_foreign; /* found under another root than ours */
 
 	uint32_t id; /* 0 until the model thread has taken it over from the loader */
 	struct symbol_table symbols;
-	bool has_symbols, has_all_symbols;
+	bool has_symbols, has_all_symbols, is_downloading;
 	struct dwarf_source *dwarf;
 	struct map locations; /* by address */
 	code_site_vec sites;

@@ -1,6 +1,10 @@
 #include "engine/jit_names.h"
 
+#include "base/clock.h"
 #include "base/file.h"
+
+/* File times are coarse, and the wall clock may have been stepped a little. */
+#define CLOCK_SLACK (2 * SECOND)
 
 /* Many programs have a trampoline or two outside any file. */
 enum {
@@ -23,8 +27,9 @@ struct jit_code {
 	/* These belong to the loader while it reads. */
 	int root, fd;
 	struct task_status owner;
-	uint64_t offset;
-	bool has_wrong_owner;
+	uint64_t started; /* of the process, by the wall clock */
+	struct perf_map_position position;
+	const char *refusal; /* why the map that is there is not used */
 };
 
 struct read_job {
@@ -36,7 +41,7 @@ struct read_job {
 static char *advice_for(const char *comm, uint32_t inner_pid)
 {
 	static const char *const runtimes[][2] = {
-		{ "node", "start node with --perf-basic-prof" },
+		{ "node", "start node with --perf-basic-prof --interpreted-frames-native-stack" },
 		{ "java", "run `jcmd PID Compiler.perfmap`, and start Java with "
 			  "-XX:+PreserveFramePointer" },
 		{ "python", "start Python with -X perf" },
@@ -64,6 +69,7 @@ void jit_names_attach(struct jit_names *names, struct process *process, uint32_t
 	/* Without knowing whose it was, no map can be trusted to be its own. */
 	if (!procfs_status(process->pid, &code->owner))
 		code->owner.inner_pid = 0;
+	code->started = procfs_start_time(process->pid);
 	code->advice = advice_for(process->comm,
 				  code->owner.inner_pid ? code->owner.inner_pid : process->pid);
 	vec_push(&names->all, code);
@@ -98,6 +104,18 @@ static uint32_t function_at(struct core *core, const struct jit_code *code, uint
 	return emit_function(&core->emitter, function);
 }
 
+/* Anyone can write to /tmp, and maps stay there after their process has gone. */
+static const char *find_refusal(const struct jit_code *code, const struct stat *map)
+{
+	if (map->st_uid != code->owner.uid && map->st_uid != 0)
+		return "compiled at run time, and its perf map was ignored because another user "
+		       "owns it";
+	if (code->fd < 0 && timespec_ns(map->st_mtim) + CLOCK_SLACK < code->started)
+		return "compiled at run time, and its perf map was ignored because it is older "
+		       "than the process";
+	return NULL;
+}
+
 static void read_map(void *argument)
 {
 	struct read_job *job = argument;
@@ -108,21 +126,17 @@ static void read_map(void *argument)
 					     "/tmp/perf-%u.map", code->owner.inner_pid)
 			 : -1;
 
-	/* Anyone can write to /tmp. */
-	if (fd >= 0 &&
-	    (fstat(fd, &status) || (status.st_uid != code->owner.uid && status.st_uid != 0))) {
-		code->has_wrong_owner = true;
+	if (fd >= 0 && (fstat(fd, &status) || (code->refusal = find_refusal(code, &status))))
 		file_close(&fd);
-	}
 	if (fd >= 0 && (code->fd < 0 || fstat(code->fd, &known) || known.st_ino != status.st_ino)) {
 		file_close(&code->fd);
 		code->fd = fd;
-		code->offset = 0;
+		code->position = (struct perf_map_position){ 0 };
 	} else {
 		file_close(&fd);
 	}
 	if (code->fd >= 0)
-		job->added = perf_map_read(code->fd, &code->offset);
+		job->added = perf_map_read(code->fd, &code->position);
 }
 
 /* An address that had a name keeps it for the samples so far: the code there has been replaced. */
@@ -155,9 +169,8 @@ static void adopt_symbols(void *argument)
 	struct core *core = job->job.core;
 
 	code->is_reading = false;
-	if (code->has_wrong_owner)
-		text_replace(&code->advice, "compiled at run time, and its perf map was ignored "
-					    "because another user owns it");
+	if (code->refusal)
+		text_replace(&code->advice, code->refusal);
 	if (job->added.count)
 		perf_map_update(&code->map, &job->added);
 	rename_sites(core, code);

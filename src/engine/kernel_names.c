@@ -6,11 +6,15 @@
 #define LONGEST_LOAD_INTERVAL (64 * SECOND)
 /* In the map of locations, above the id. */
 #define ENTERS_INTERRUPT (UINT64_C(1) << 32)
+#define IS_MOVABLE (UINT64_C(1) << 33)
 
 struct load_job {
 	struct core_job job;
 	struct kernel_names *names;
 	size_t site_count; /* of those that were seen before the list was read */
+	size_t movable_count;
+	struct map owners; /* if any: there is no need to read while these remain */
+	bool is_needless;
 	struct kernel_symbols symbols;
 	struct error error;
 	bool loaded;
@@ -29,6 +33,8 @@ void kernel_names_free(struct kernel_names *names)
 	file_close(&names->vmlinux);
 	map_free(&names->locations);
 	vec_free(&names->unnamed);
+	vec_free(&names->movable);
+	map_free(&names->sampled);
 	free(names->build_id);
 }
 
@@ -89,7 +95,10 @@ static bool name_site(struct kernel_names *names, struct code_site *site)
 		name ? kernel_names_function(names, module, name) : unnamed_function(names);
 	inlines_name_site(names->core, name && !*module ? names->dwarf : NULL, site);
 	map_insert(&names->locations, site->address)->value =
-		site->location | (name && text_starts_with(name, "asm_") ? ENTERS_INTERRUPT : 0);
+		site->location | (name && text_starts_with(name, "asm_") ? ENTERS_INTERRUPT : 0) |
+		(*module ? IS_MOVABLE : 0);
+	if (*module)
+		vec_push(&names->movable, *site);
 	return name;
 }
 
@@ -97,8 +106,31 @@ static void read_list(void *argument)
 {
 	struct load_job *job = argument;
 
-	job->loaded = kernel_symbols_load(&job->symbols, &job->job.core->config->kernel_files,
+	job->is_needless = job->owners.count && kernel_owners_remain(&job->owners);
+	map_free(&job->owners);
+	job->loaded = job->is_needless ||
+		      kernel_symbols_load(&job->symbols, &job->job.core->config->kernel_files,
 					  &job->error);
+}
+
+/* Samples so far keep the name of code that has gone, unless it had gone before they came. */
+static void forget_unloaded(struct kernel_names *names)
+{
+	code_site_vec sites = names->movable;
+
+	names->movable = (code_site_vec){ 0 };
+	for (size_t i = 0; i < sites.count; i++) {
+		struct code_site *site = &sites.items[i];
+		const char *module, *name = kernel_names_lookup(names, site->address, &module);
+
+		if (name && kernel_names_function(names, module, name) == site->function)
+			vec_push(&names->movable, *site);
+		else if (name && i >= names->checked_count)
+			name_site(names, site);
+		else
+			map_remove(&names->locations, site->address);
+	}
+	vec_free(&sites);
 }
 
 static void adopt_list(void *argument)
@@ -108,6 +140,11 @@ static void adopt_list(void *argument)
 	const char *vmlinux = names->core->config->kernel_files.vmlinux;
 	size_t kept = 0;
 
+	names->is_loading = false;
+	if (job->is_needless) {
+		names->checked_count = job->movable_count;
+		return;
+	}
 	if (!job->loaded)
 		core_refuse(names->core, &job->error);
 	if (job->loaded && vmlinux && !names->dwarf) {
@@ -117,7 +154,7 @@ static void adopt_list(void *argument)
 	kernel_symbols_free(&names->symbols);
 	names->symbols = job->symbols;
 	names->is_loaded = true;
-	names->is_loading = false;
+	forget_unloaded(names);
 	names->next_load = clock_now() + names->load_interval;
 	names->load_interval = MIN(2 * names->load_interval, LONGEST_LOAD_INTERVAL);
 	for (size_t i = 0; i < names->unnamed.count; i++)
@@ -125,14 +162,18 @@ static void adopt_list(void *argument)
 		    !names->symbols.hidden)
 			names->unnamed.items[kept++] = names->unnamed.items[i];
 	names->unnamed.count = kept;
+	names->checked_count = names->movable.count;
 }
 
-static void start_loading(struct kernel_names *names)
+static void start_loading(struct kernel_names *names, struct map owners)
 {
 	struct load_job *job = NEW(struct load_job);
 
 	job->names = names;
 	job->site_count = names->unnamed.count;
+	job->movable_count = names->movable.count;
+	job->owners = owners;
+	map_free(&names->sampled);
 	names->is_loading = true;
 	core_submit(names->core, WORKER_KALLSYMS, job, read_list, adopt_list);
 }
@@ -140,19 +181,37 @@ static void start_loading(struct kernel_names *names)
 void kernel_names_load(struct kernel_names *names)
 {
 	if (!names->is_loaded && !names->is_loading)
-		start_loading(names);
+		start_loading(names, (struct map){ 0 });
+}
+
+static struct map sampled_owners(const struct kernel_names *names)
+{
+	struct map owners = { 0 };
+
+	map_foreach(address, &names->sampled) {
+		const struct symbol *symbol =
+			symbol_table_find(&names->symbols.table, address->key);
+		uint64_t key = symbol ? kernel_owner_of(&names->symbols, symbol) : 0;
+
+		map_insert(&owners, key)->value = map_value(&names->symbols.owners, key);
+	}
+	return owners;
 }
 
 void kernel_names_reload(struct kernel_names *names)
 {
 	if (!names->is_loading)
-		start_loading(names);
+		start_loading(names, (struct map){ 0 });
 }
 
 void kernel_names_update(struct kernel_names *names, bool now)
 {
-	if (names->unnamed.count && !names->is_loading && (now || clock_now() >= names->next_load))
-		start_loading(names);
+	if (names->is_loading)
+		return;
+	if (names->unnamed.count && (now || clock_now() >= names->next_load))
+		start_loading(names, (struct map){ 0 });
+	else if (names->sampled.count)
+		start_loading(names, sampled_owners(names));
 }
 
 uint32_t kernel_names_location(struct kernel_names *names, uint64_t address, bool *enters_interrupt)
@@ -167,6 +226,8 @@ uint32_t kernel_names_location(struct kernel_names *names, uint64_t address, boo
 		kernel_names_load(names);
 		known = map_value(&names->locations, address);
 	}
+	if (known & IS_MOVABLE)
+		map_insert(&names->sampled, address);
 	*enters_interrupt = known & ENTERS_INTERRUPT;
 	return (uint32_t)known;
 }

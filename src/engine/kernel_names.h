@@ -15,6 +15,11 @@ struct kernel_names {
 	struct map locations;  /* by address */
 	code_site_vec unnamed; /* waiting for the next list */
 	uint64_t next_load, load_interval;
+
+	/* Modules and BPF programs can be unloaded, and others then take their addresses. */
+	code_site_vec movable;
+	size_t checked_count; /* of those, the first so many are known to have been named rightly */
+	struct map sampled;   /* their addresses that were asked for since the last check */
 };
 
 void kernel_names_init(struct kernel_names *names, struct core *core);
@@ -23,7 +28,10 @@ void kernel_names_free(struct kernel_names *names);
 void kernel_names_load(struct kernel_names *names);
 /* Starts reading the list again, unless that is under way. */
 void kernel_names_reload(struct kernel_names *names);
-/* Reads the list again if some addresses need it: when the time has come, or `now`. */
+/*
+ * Reads the list again if sampled code has been unloaded; or if some addresses have no name, when
+ * the time has come or `now`.
+ */
 void kernel_names_update(struct kernel_names *names, bool now);
 
 /* `*enters_interrupt` says whether the frame above was interrupted rather than calling. */

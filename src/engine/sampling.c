@@ -404,7 +404,7 @@ void sampling_start(struct sampling *sampling, struct core *core, struct stacks 
 		only_own ? &(struct scope){ .kind = SCOPE_USER } : &config->scope;
 	job = job_create(sampling, scope, scope_members(scope, NULL));
 	job->is_new_scope = true;
-	if (!check_cpus(&config->cpus, &job->error) ||
+	if (!procfs_check(&job->error) || !check_cpus(&config->cpus, &job->error) ||
 	    (config->rate != DEFAULT_RATE &&
 	     !perf_check_rate(&sampling->support, config->rate, &job->error))) {
 		job->failed = true;

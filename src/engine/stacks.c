@@ -220,10 +220,11 @@ static uint32_t task_of(struct stacks *stacks, struct process *process, uint32_t
 	struct thread *thread = process_thread(process, tid);
 
 	if (!thread->task)
-		thread->task = emit_task(&stacks->core->emitter,
-					 (struct task){ 0, process->pid, tid, process->birth, 0,
-							thread->comm, process->comm,
-							process_container(process) });
+		thread->task = emit_task(
+			&stacks->core->emitter,
+			(struct task){ 0, process->pid, tid, process->birth, 0, thread->comm,
+				       process->comm,
+				       process_table_container(&stacks->processes, process) });
 	return thread->task;
 }
 
@@ -252,7 +253,7 @@ static uint64_t first_user_address(const struct record *record)
 /* Returns false for a sample that has come already. */
 static bool find_process(struct stacks *stacks, struct pending_stack *pending)
 {
-	const struct record *record = pending->record;
+	struct record *record = pending->record;
 	uint64_t address = first_user_address(record);
 
 	if (!record->pid || record->pid > LARGEST_PID) {
@@ -262,9 +263,14 @@ static bool find_process(struct stacks *stacks, struct pending_stack *pending)
 
 	struct process *process = process_table_get(&stacks->processes, record->pid);
 	const struct code_region *region = address_space_find(process->space, address);
-	/* In the middle of an exec the registers are still the old program's, and prove nothing. */
 	bool is_in_user_code =
 		record->kind == RECORD_PROBE_STACK || !record->sample.kernel_frames.count;
+
+	/* In the middle of an exec there is no user stack, and the registers are the old program's.
+	 */
+	process->is_in_exec &= !region && !is_in_user_code;
+	if (process->is_in_exec)
+		record->sample.user_part = USER_NONE;
 	if (process->maps_are_stale || (!region && is_in_user_code))
 		process_table_refresh(&stacks->processes, process);
 	/* A forked child has its parent's compiled code without ever mapping it. */

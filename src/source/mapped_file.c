@@ -137,6 +137,9 @@ struct mapped_file *mapped_file_get(struct map *cache, const struct code_mapping
 		file->path = mapping_path(mapping);
 		file->fd = mapping_open(mapping, mapper, &file->problem);
 		file->root = file->fd < 0 ? -1 : procfs_open_foreign_root(mapper->tid);
+		if (file->fd >= 0 && file->root < 0 && mapper->parent &&
+		    !procfs_is_alive(mapper->tid))
+			file->root = procfs_open_foreign_root(mapper->parent);
 		if (file->fd >= 0)
 			fstat(file->fd, &file->opened_as);
 		map_insert(cache, key)->pointer = file;

@@ -134,10 +134,18 @@ bool process_table_thread_name(const struct process_table *table, uint32_t tid,
 	return false;
 }
 
-const char *process_container(struct process *process)
+const char *process_table_container(const struct process_table *table, struct process *process)
 {
+	const struct process *parent = map_pointer(&table->processes, process->parent);
+
 	if (!process->container)
-		process->container = procfs_container(process->pid) ?: xstrdup("");
+		process->container = procfs_container(process->pid);
+	/* It has gone already, and most likely stayed where it was born. */
+	if (!process->container && parent)
+		process->container = parent->container ? xstrdup(parent->container)
+						       : procfs_container(parent->pid);
+	if (!process->container)
+		process->container = xstrdup("");
 	return process->container;
 }
 
@@ -185,6 +193,7 @@ void process_table_apply(struct process_table *table, const struct record *recor
 		process = process ? process : add_process(table, record->pid);
 		leave_program(table, process);
 		process->maps_are_stale = process->has_exited = false;
+		process->is_in_exec = true;
 		rename_thread(process, record->tid, record->comm);
 		break;
 	case RECORD_COMM:
@@ -214,6 +223,7 @@ void process_table_distrust(struct process_table *table)
 		struct process *process = entry->pointer;
 
 		process->maps_are_stale = process->may_have_exited = process->pid;
+		process->is_in_exec = false;
 		process->maps_read = 0;
 	}
 }

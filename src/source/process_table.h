@@ -18,11 +18,12 @@ struct process {
 	uint32_t pid, parent;
 	uint32_t birth; /* differs between processes that had the same pid */
 	char comm[COMM_SIZE];
-	char *container;    /* NULL until process_container() is asked */
+	char *container;    /* NULL until it is asked for */
 	struct map threads; /* by tid */
 	struct address_space *space;
 	uint64_t maps_read; /* when /proc was last asked */
 	bool maps_are_stale;
+	bool is_in_exec; /* no sample has shown the new program running yet */
 	bool leader_exited, may_have_exited, has_exited;
 	struct jit_code *jit; /* for the observer */
 };
@@ -49,7 +50,7 @@ NEVER_NULL struct process *process_table_get(struct process_table *table, uint32
 NEVER_NULL struct thread *process_thread(struct process *process, uint32_t tid);
 bool process_table_thread_name(const struct process_table *table, uint32_t tid,
 			       char comm[COMM_SIZE]);
-const char *process_container(struct process *process);
+const char *process_table_container(const struct process_table *table, struct process *process);
 /* Applies a mapping, comm, exec, fork or exit. */
 void process_table_apply(struct process_table *table, const struct record *record);
 /* To be called when records were lost: nothing that we know may hold any more. */

@@ -10,6 +10,13 @@
 #include <unistd.h>
 
 #define INITIAL_PID_NAMESPACE 0xeffffffcU /* PROC_PID_INIT_INO */
+#define TASK_IS_EXITING 4U		  /* PF_EXITING */
+
+enum {
+	STAT_NAME = 2,
+	STAT_FLAGS = 9,
+	STAT_START_TIME = 22
+};
 
 static u32_vec list_numbers(const char *path)
 {
@@ -71,6 +78,43 @@ bool procfs_status(uint32_t tid, struct task_status *status)
 	return status->pid;
 }
 
+bool procfs_check(struct error *error)
+{
+	char *text = file_read(AT_FDCWD, "/proc/self/status");
+	/* There is a column for each namespace, from that of /proc down to ours. */
+	bool is_ours = text && status_number(text, "\nNStgid:", 0) ==
+				       status_number(text, "\nNStgid:", UINT_MAX - 1);
+
+	free(text);
+	return is_ours ||
+	       error_reject(error,
+			    "/proc belongs to another PID namespace, or is missing, so processes "
+			    "cannot be examined; mount it here: mount -t proc proc /proc");
+}
+
+/* A column of /proc/PID/stat, numbered as in proc(5); or `fallback`. */
+static uint64_t stat_number(uint32_t pid, int column, uint64_t fallback)
+{
+	char *text = file_read(AT_FDCWD, "/proc/%u/stat", pid);
+	const char *at = text ? strrchr(text, ')') : NULL;
+
+	for (int passed = STAT_NAME; at && passed < column; passed++)
+		at = strchr(at + 1, ' ');
+
+	uint64_t number = at ? strtoull(at, NULL, 10) : fallback;
+	free(text);
+	return number;
+}
+
+uint64_t procfs_start_time(uint32_t pid)
+{
+	uint64_t ticks = stat_number(pid, STAT_START_TIME, NEVER);
+
+	return ticks == NEVER ? 0
+			      : clock_read(CLOCK_REALTIME) - clock_read(CLOCK_BOOTTIME) +
+					ticks * (SECOND / (uint64_t)sysconf(_SC_CLK_TCK));
+}
+
 bool procfs_is_alive(uint32_t pid)
 {
 	struct task_status status;
@@ -122,6 +166,10 @@ char *procfs_container(uint32_t pid)
 		if (path && (!best || path[1]))
 			best = path;
 	}
+
+	/* The old hierarchies show every task that is exiting at their root. */
+	if (best && !best[1] && stat_number(pid, STAT_FLAGS, TASK_IS_EXITING) & TASK_IS_EXITING)
+		best = NULL;
 
 	char *description = best ? cgroup_describe(best) : NULL;
 	free(text);

@@ -1,6 +1,7 @@
 /* What /proc and /sys say about processes and CPUs. A task may be gone at any moment. */
 #pragma once
 
+#include "base/error.h"
 #include "base/text.h"
 
 #include <sys/types.h>
@@ -29,11 +30,15 @@ struct code_mapping {
 
 typedef void mapping_handler(void *context, const struct code_mapping *mapping);
 
+/* Fails unless /proc numbers processes as our system calls do. */
+bool procfs_check(struct error *error);
 u32_vec procfs_processes(void);
 u32_vec procfs_threads(uint32_t pid);
 bool procfs_status(uint32_t tid, struct task_status *status);
 /* Whether any thread of the process still runs. */
 bool procfs_is_alive(uint32_t pid);
+/* When it started, by the wall clock and to within a tick, in nanoseconds; 0 if it is gone. */
+uint64_t procfs_start_time(uint32_t pid);
 bool procfs_comm(uint32_t tid, char comm[COMM_SIZE]);
 /* Its container, if the cgroup's name gives that away, or else its cgroup. NULL if unknown. */
 char *procfs_container(uint32_t pid);

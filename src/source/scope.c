@@ -37,7 +37,8 @@ bool scope_from_pids(struct scope *scope, const char *list, struct error *error)
 	scope->kind = SCOPE_PIDS;
 	text_list_split(&words, list, ", \n");
 
-	bool valid = words.count || error_reject(error, "the list of PIDs is empty");
+	bool valid = procfs_check(error) &&
+		     (words.count || error_reject(error, "the list of PIDs is empty"));
 	vec_foreach(word, &words)
 		valid = valid && add_pid(scope, *word, error);
 	text_list_free(&words);

@@ -17,6 +17,7 @@ struct binary {
 	char *build_id; /* may be NULL */
 	bool is_native; /* of this machine's architecture and word size */
 	bool is_vdso, has_dwarf;
+	bool is_python; /* CPython, whose perf trampolines keep no frame pointer */
 	VEC(struct segment) segments;
 	struct unwind_table unwind;
 };

@@ -15,10 +15,10 @@ enum {
 };
 
 struct wanted {
+	Elf *binary;
 	const char *build_id;
 	bool has_checksum;
 	uint32_t checksum;
-	text_list paths;
 };
 
 static uint32_t file_checksum(int fd)
@@ -32,12 +32,27 @@ static uint32_t file_checksum(int fd)
 	return (uint32_t)checksum;
 }
 
+/* All that shows an unstripped copy to be one, if there is no build id. */
+static bool has_same_code(Elf *binary, Elf *copy)
+{
+	struct elf_section ours, theirs;
+
+	if (!elf_file_find_section(binary, ".text", &ours) ||
+	    !elf_file_find_section(copy, ".text", &theirs) ||
+	    ours.header.sh_addr != theirs.header.sh_addr ||
+	    ours.header.sh_size != theirs.header.sh_size)
+		return false;
+
+	struct cursor a = elf_file_section_bytes(&ours), b = elf_file_section_bytes(&theirs);
+	return cursor_left(&a) && cursor_left(&a) == cursor_left(&b) &&
+	       !memcmp(a.at, b.at, cursor_left(&a));
+}
+
 static bool is_wanted(int fd, const struct wanted *wanted)
 {
 	Elf *elf = elf_file_open(fd);
 	struct elf_section section;
-	bool matches = elf_file_find_section(elf, ".symtab", &section) ||
-		       elf_file_find_section(elf, ".debug_info", &section);
+	bool matches = elf_file_find_section(elf, ".symtab", &section) || elf_file_has_dwarf(elf);
 
 	if (matches && wanted->build_id) {
 		char *build_id = elf_file_build_id(elf);
@@ -45,7 +60,8 @@ static bool is_wanted(int fd, const struct wanted *wanted)
 		matches = build_id && !strcmp(build_id, wanted->build_id);
 		free(build_id);
 	} else if (matches) {
-		matches = wanted->has_checksum && file_checksum(fd) == wanted->checksum;
+		matches = (wanted->has_checksum && file_checksum(fd) == wanted->checksum) ||
+			  has_same_code(wanted->binary, elf);
 	}
 	elf_end(elf);
 	return matches;
@@ -81,7 +97,7 @@ static const char *read_debug_link(Elf *binary, struct wanted *wanted)
 
 int debug_file_find(Elf *binary, const char *build_id, const struct debug_search *search)
 {
-	struct wanted wanted = { .build_id = build_id };
+	struct wanted wanted = { binary, .build_id = build_id };
 	const char *link = read_debug_link(binary, &wanted), *path = search->path;
 	int folder = (int)(text_basename(path) - path), fd = -1;
 	text_list paths = { 0 };

@@ -9,7 +9,7 @@ struct debug_search {
 	const char *symfs; /* may be NULL */
 };
 
-/* A descriptor, or -1. Only a file with the same build id or checksum is taken. */
+/* A descriptor, or -1. Only a file with the same build id, checksum or code is taken. */
 int debug_file_find(Elf *binary, const char *build_id, const struct debug_search *search);
 /* The ELF file packed into .gnu_debugdata (MiniDebugInfo) as a descriptor, or -1. */
 int debug_file_unpack_mini(Elf *binary);

@@ -153,13 +153,24 @@ static const char *name_of(Dwarf_Die *die)
 	return NULL;
 }
 
+/* With -gsplit-dwarf a unit is a stub, and libdw finds the rest in a .dwo file. */
+static Dwarf_Die *whole_unit(Dwarf_Die *unit, Dwarf_Die *split)
+{
+	uint8_t type;
+
+	return !dwarf_cu_info(unit->cu, NULL, &type, NULL, split, NULL, NULL, NULL) &&
+			       type == DW_UT_skeleton && split->addr
+		       ? split
+		       : unit;
+}
+
 static scope_vec find_inlined_calls(struct debug_info *info, Dwarf_Die *unit, uint64_t address)
 {
 	struct map_entry *calls = map_insert(&info->inlined_calls, dwarf_dieoffset(unit));
 
 	if (!calls->pointer) {
 		calls->pointer = NEW(scope_vec);
-		collect_inlined_calls(calls->pointer, unit);
+		collect_inlined_calls(calls->pointer, whole_unit(unit, &(Dwarf_Die){ 0 }));
 		index_scopes(calls->pointer);
 	}
 	return find_scopes(calls->pointer, address);

@@ -51,6 +51,14 @@ bool elf_file_find_section(Elf *elf, const char *name, struct elf_section *secti
 	return false;
 }
 
+bool elf_file_has_dwarf(Elf *elf)
+{
+	struct elf_section section;
+
+	return elf_file_find_section(elf, ".debug_info", &section) ||
+	       elf_file_find_section(elf, ".zdebug_info", &section);
+}
+
 static struct cursor cursor_over_data(const Elf_Data *data)
 {
 	return data && data->d_buf ? cursor_over(data->d_buf, data->d_size) : cursor_over(NULL, 0);

@@ -22,6 +22,7 @@ bool elf_file_next_section(Elf *elf, struct elf_section *section);
 bool elf_file_find_section(Elf *elf, const char *name, struct elf_section *section);
 /* The contents, decompressed, until the handle is closed. Empty on failure. */
 struct cursor elf_file_section_bytes(const struct elf_section *section);
+bool elf_file_has_dwarf(Elf *elf);
 /* In hex; NULL if there is none. */
 char *elf_file_build_id(Elf *elf);
 char *elf_notes_build_id(struct cursor notes);

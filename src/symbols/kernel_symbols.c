@@ -1,7 +1,6 @@
 #include "symbols/kernel_symbols.h"
 
 #include "base/file.h"
-#include "base/map.h"
 #include "symbols/elf_symbols.h"
 
 #include <bpf/bpf.h>
@@ -73,10 +72,9 @@ static bool parse_file(struct kernel_symbols *kernel, const char *path)
 }
 
 /* By the hash of its name: where each module's memory ends. */
-static struct map read_module_ends(void)
+static void add_modules(struct map *owners)
 {
 	char *text = file_read(AT_FDCWD, "/proc/modules"), *rest = text;
-	struct map ends = { 0 };
 
 	for (char *line; (line = text_next_line(&rest));) {
 		size_t name_length = strcspn(line, " ");
@@ -84,20 +82,17 @@ static struct map read_module_ends(void)
 		char *name = xstrndup(line, name_length);
 
 		if (address)
-			map_insert(&ends, hash_text(0, name))->value =
+			map_insert(owners, hash_text(0, name))->value =
 				strtoull(address, NULL, 16) +
 				strtoull(line + name_length, NULL, 10);
 		free(name);
 	}
 	free(text);
-	return ends;
 }
 
-/* By start address. Empty without the privilege to list BPF programs. */
-static struct map read_bpf_sizes(void)
+/* By start address: its program's id and its size. None without the privilege to list them. */
+static void add_bpf_functions(struct map *owners)
 {
-	struct map sizes = { 0 };
-
 	for (uint32_t id = 0; !bpf_prog_get_next_id(id, &id);) {
 		uint64_t starts[MAX_BPF_FUNCTIONS] = { 0 };
 		uint32_t lengths[MAX_BPF_FUNCTIONS] = { 0 };
@@ -112,24 +107,46 @@ static struct map read_bpf_sizes(void)
 
 		if (fd >= 0 && !bpf_obj_get_info_by_fd(fd, &info, &size))
 			for (size_t i = 0; i < MIN(info.nr_jited_ksyms, MAX_BPF_FUNCTIONS); i++)
-				map_insert(&sizes, starts[i])->value = lengths[i];
+				map_insert(owners, starts[i])->value = pair_key(id, lengths[i]);
 		file_close(&fd);
 	}
-	return sizes;
+}
+
+static bool is_bpf(const struct kernel_symbols *kernel, const struct symbol *symbol)
+{
+	return symbol->module && !strcmp(kernel->modules.items[symbol->module - 1], "bpf");
+}
+
+uint64_t kernel_owner_of(const struct kernel_symbols *kernel, const struct symbol *symbol)
+{
+	if (!symbol->module)
+		return 0;
+	return is_bpf(kernel, symbol) ? symbol->start
+				      : hash_text(0, kernel->modules.items[symbol->module - 1]);
+}
+
+bool kernel_owners_remain(const struct map *owners)
+{
+	struct map present = { 0 };
+	bool remain = true;
+
+	add_modules(&present);
+	add_bpf_functions(&present);
+	map_foreach(owner, owners)
+		remain = remain && map_value(&present, owner->key) == owner->value;
+	map_free(&present);
+	return remain;
 }
 
 /* The list has no sizes. Without ends, code loaded later would take the name of what lies below. */
 static void bound_symbols(struct kernel_symbols *kernel)
 {
-	struct map module_ends = read_module_ends();
-	struct map bpf_sizes =
-		text_list_has(&kernel->modules, "bpf") ? read_bpf_sizes() : (struct map){ 0 };
 	const struct symbol *next = NULL;
 
 	for (size_t i = kernel->table.symbols.count; i--;) {
 		struct symbol *symbol = &kernel->table.symbols.items[i];
-		uint64_t end =
-			symbol->start + (map_value(&bpf_sizes, symbol->start) ?: UNBOUNDED_SIZE);
+		uint64_t owner = map_value(&kernel->owners, kernel_owner_of(kernel, symbol));
+		uint64_t end = symbol->start + UNBOUNDED_SIZE;
 
 		if (i + 1 < kernel->table.symbols.count && symbol[1].start != symbol->start)
 			next = &symbol[1];
@@ -140,19 +157,14 @@ static void bound_symbols(struct kernel_symbols *kernel)
 			if (next && !next->module &&
 			    strcmp(symbol_name(&kernel->table, symbol), "_etext") != 0)
 				end = next->start;
-		} else {
-			uint64_t module_end =
-				map_value(&module_ends,
-					  hash_text(0, kernel->modules.items[symbol->module - 1]));
-
-			if (module_end > symbol->start)
-				end = module_end;
+		} else if (is_bpf(kernel, symbol)) {
+			end = owner ? symbol->start + pair_low(owner) : end;
+		} else if (owner > symbol->start) {
+			end = owner;
 		}
 		symbol->size = (uint32_t)MIN(MIN(end, next ? next->start : end) - symbol->start,
 					     UINT32_MAX);
 	}
-	map_free(&module_ends);
-	map_free(&bpf_sizes);
 }
 
 static bool read_vmlinux(const char *path, struct symbol_table *table, struct error *error)
@@ -214,6 +226,21 @@ static bool is_unrandomised(void)
 	return fixed;
 }
 
+/* Whether some functions, spread over the kernel, are in `file` where they run. */
+static bool has_same_layout(const struct kernel_symbols *kernel, const struct symbol_table *file)
+{
+	static const char *const landmarks[] = { "do_exit", "vfs_write", "schedule", "_etext" };
+
+	for (size_t i = 0; i < ARRAY_SIZE(landmarks); i++) {
+		const struct symbol *linked = symbol_table_find_name(file, landmarks[i]);
+		const struct symbol *running = symbol_table_find_name(&kernel->table, landmarks[i]);
+
+		if (linked && running && linked->start + kernel->slide != running->start)
+			return false;
+	}
+	return true;
+}
+
 /* Puts the symbols of `file` in place of the kernel's own, moved to where the kernel runs. */
 static bool substitute(struct kernel_symbols *kernel, struct symbol_table *file, const char *path,
 		       struct error *error)
@@ -229,6 +256,11 @@ static bool substitute(struct kernel_symbols *kernel, struct symbol_table *file,
 			error, "cannot tell where the code of %s runs, since " KERNEL_HIDDEN_ADVICE,
 			path);
 	kernel->slide = running ? running->start - linked->start : 0;
+	if (!has_same_layout(kernel, file))
+		return error_reject(error,
+				    "%s is not the running kernel's: its functions lie elsewhere "
+				    "than in " KALLSYMS,
+				    path);
 	vec_foreach(symbol, &file->symbols)
 		symbol->start += kernel->slide;
 	vec_foreach(symbol, &kernel->table.symbols)
@@ -246,8 +278,12 @@ bool kernel_symbols_load(struct kernel_symbols *kernel, const struct kernel_symb
 	struct symbol_table file = { 0 };
 
 	kernel->hidden = !kernel_addresses_visible();
-	if (!kernel->hidden)
+	if (!kernel->hidden) {
+		/* These first: what changes between the two readings then shows as changed. */
+		add_modules(&kernel->owners);
+		add_bpf_functions(&kernel->owners);
 		parse_file(kernel, KALLSYMS);
+	}
 
 	bool loaded = !path || ((files->vmlinux ? read_vmlinux : read_map)(path, &file, error) &&
 				substitute(kernel, &file, path, error));
@@ -261,6 +297,7 @@ void kernel_symbols_free(struct kernel_symbols *kernel)
 {
 	symbol_table_free(&kernel->table);
 	text_list_free(&kernel->modules);
+	map_free(&kernel->owners);
 }
 
 char *kernel_build_id(void)

@@ -2,14 +2,17 @@
 #pragma once
 
 #include "base/error.h"
+#include "base/map.h"
 #include "symbols/symbol_table.h"
 
 /* A zeroed one is empty. */
 struct kernel_symbols {
 	struct symbol_table table;
 	text_list modules; /* by symbol.module, from 1 */
-	uint64_t slide;	   /* from the addresses in a vmlinux file to the running ones */
-	bool hidden;	   /* the kernel would not tell its addresses */
+	struct map
+		owners; /* the modules and BPF functions that were loaded; see kernel_owner_of() */
+	uint64_t slide; /* from the addresses in a vmlinux file to the running ones */
+	bool hidden;	/* the kernel would not tell its addresses */
 };
 
 /* Files that stand in for the kernel's own list. Both may be NULL. */
@@ -22,6 +25,10 @@ bool kernel_symbols_load(struct kernel_symbols *kernel, const struct kernel_symb
 			 struct error *error);
 /* Adds the code symbols in the lines of System.map or kallsyms, without sizes and unsorted. */
 void kernel_symbols_parse(struct kernel_symbols *kernel, FILE *lines);
+/* The key in `owners` of the module or BPF function that holds a symbol; 0 for the kernel's own. */
+uint64_t kernel_owner_of(const struct kernel_symbols *kernel, const struct symbol *symbol);
+/* Whether these entries of `owners` still hold. Other code may have taken their addresses. */
+bool kernel_owners_remain(const struct map *owners);
 void kernel_symbols_free(struct kernel_symbols *kernel);
 /* In hex; NULL if it is unknown. */
 char *kernel_build_id(void);

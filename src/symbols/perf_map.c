@@ -1,13 +1,15 @@
 #include "symbols/perf_map.h"
 
+#include "base/map.h"
+
 #include <ctype.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 enum {
 	CHUNK_SIZE = 256 * 1024,
 	MOST_AT_ONCE = 256 << 20,
-	LONGEST_NAME = 1024
+	LONGEST_NAME = 1024,
+	FINGERPRINT_SIZE = 1024
 };
 
 static void parse_line(char *line, jit_symbol_vec *symbols)
@@ -15,6 +17,7 @@ static void parse_line(char *line, jit_symbol_vec *symbols)
 	struct jit_symbol symbol;
 	char *end;
 
+	line += text_starts_with(line, "\xef\xbb\xbf") ? 3 : 0;
 	symbol.start = strtoull(line, &end, 16);
 	if (end == line || !isblank((uint8_t)*end))
 		return;
@@ -28,14 +31,24 @@ static void parse_line(char *line, jit_symbol_vec *symbols)
 	}
 }
 
-jit_symbol_vec perf_map_read(int fd, uint64_t *offset)
+static uint64_t fingerprint_before(int fd, uint64_t offset)
 {
+	char text[FINGERPRINT_SIZE + 1] = "";
+	size_t size = MIN(offset, FINGERPRINT_SIZE);
+
+	return pread(fd, text, size, (off_t)(offset - size)) == (ssize_t)size ? hash_text(0, text)
+									      : 0;
+}
+
+jit_symbol_vec perf_map_read(int fd, struct perf_map_position *position)
+{
+	uint64_t *offset = &position->offset;
 	jit_symbol_vec symbols = { 0 };
 	char *chunk = xmalloc(CHUNK_SIZE);
-	struct stat status;
 
-	if (!fstat(fd, &status) && (uint64_t)status.st_size < *offset)
-		*offset = 0; /* written anew */
+	/* Java writes the whole file again each time that it is asked to. */
+	if (fingerprint_before(fd, *offset) != position->fingerprint)
+		*offset = 0;
 	for (uint64_t limit = *offset + MOST_AT_ONCE; *offset < limit;) {
 		ssize_t got = pread(fd, chunk, CHUNK_SIZE, (off_t)*offset);
 		char *line = chunk;
@@ -50,6 +63,7 @@ jit_symbol_vec perf_map_read(int fd, uint64_t *offset)
 			break;
 		*offset += line == chunk ? CHUNK_SIZE : (uint64_t)(line - chunk);
 	}
+	position->fingerprint = fingerprint_before(fd, *offset);
 	free(chunk);
 	return symbols;
 }

@@ -15,11 +15,17 @@ struct perf_map {
 	jit_symbol_vec symbols; /* sorted, and never overlapping */
 };
 
+/* How far a file has been read. A zeroed one is its start. */
+struct perf_map_position {
+	uint64_t offset;
+	uint64_t fingerprint; /* of the bytes just before it */
+};
+
 /*
- * Reads the whole lines that the file has gained since `*offset`, and moves that on. Lines that
- * make no sense are passed over.
+ * Reads the whole lines that the file has gained since `*position`, and moves that on; or all of
+ * them, if it has been written anew. Lines that make no sense are passed over.
  */
-jit_symbol_vec perf_map_read(int fd, uint64_t *offset);
+jit_symbol_vec perf_map_read(int fd, struct perf_map_position *position);
 /* Takes over the new symbols. Code is reused, so each one replaces those that it overlaps. */
 void perf_map_update(struct perf_map *map, jit_symbol_vec *added);
 const struct jit_symbol *perf_map_find(const struct perf_map *map, uint64_t address);

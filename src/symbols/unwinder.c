@@ -16,6 +16,11 @@ static const struct unwind_row function_entry_rule = { .rule = UNWIND_FROM_SP,
 						       .cfa_offset = ENTRY_CFA_OFFSET,
 						       .return_offset = -ENTRY_CFA_OFFSET };
 
+/* `python -X perf` runs each function through a stub that only aligns the stack and calls on. */
+static const struct unwind_row trampoline_rule = { .rule = UNWIND_FROM_SP,
+						   .cfa_offset = 2 * ENTRY_CFA_OFFSET,
+						   .return_offset = -ENTRY_CFA_OFFSET };
+
 static enum step_result apply_rule(const struct user_stack *stack, struct unwind_row row,
 				   struct frame *frame)
 {
@@ -66,7 +71,41 @@ struct walk {
 	const struct user_stack *stack;
 	bool libunwind_only;
 	struct frame frame;
+	const struct binary *callee; /* of the frame before; may be NULL */
 };
+
+static bool returns_to_python(const struct walk *walk, struct unwind_row rule)
+{
+	struct code_place caller;
+	uint64_t address;
+
+	return user_stack_read(walk->stack,
+			       walk->frame.registers[REGISTER_SP] + rule.cfa_offset +
+				       (uint64_t)rule.return_offset,
+			       &address) &&
+	       walk->unwinder->find(walk->unwinder->context, address, &caller) == CODE_FOUND &&
+	       caller.binary && caller.binary->is_python;
+}
+
+/* For code that no unwind entry covers. */
+static struct unwind_row guess_rule(const struct walk *walk, uint64_t address,
+				    const struct code_place *place, bool is_leaf)
+{
+	const uint64_t *registers = walk->frame.registers;
+
+	if (place->binary)
+		return is_leaf && is_bare_leaf(walk->unwinder, walk->stack, address)
+			       ? function_entry_rule
+			       : FRAME_POINTER_ROW;
+	if (registers[REGISTER_FP] == registers[REGISTER_SP])
+		return FRAME_POINTER_ROW;
+	if (is_leaf && returns_to_python(walk, function_entry_rule))
+		return function_entry_rule;
+	if ((is_leaf || (walk->callee && walk->callee->is_python)) &&
+	    returns_to_python(walk, trampoline_rule))
+		return trampoline_rule;
+	return FRAME_POINTER_ROW;
+}
 
 static enum step_result step(struct walk *walk, uint64_t address, const struct code_place *place,
 			     struct unwind_row row, bool is_leaf)
@@ -76,11 +115,7 @@ static enum step_result step(struct walk *walk, uint64_t address, const struct c
 	if (row.rule == UNWIND_OPAQUE)
 		return STEP_FAILED;
 	if (row.rule == UNWIND_NONE)
-		return apply_rule(walk->stack,
-				  is_leaf && place->binary &&
-						  is_bare_leaf(unwinder, walk->stack, address)
-					  ? function_entry_rule
-					  : FRAME_POINTER_ROW,
+		return apply_rule(walk->stack, guess_rule(walk, address, place, is_leaf),
 				  &walk->frame);
 
 	/* libunwind is given .eh_frame only. */
@@ -93,6 +128,21 @@ static enum step_result step(struct walk *walk, uint64_t address, const struct c
 				      &walk->frame);
 	}
 	return row.rule == UNWIND_END ? STEP_AT_END : apply_rule(walk->stack, row, &walk->frame);
+}
+
+/*
+ * Whether a return address is the start of a function, with nothing before it that could have
+ * called. makecontext() plants one, and above it there are no frames.
+ */
+static bool is_planted(const struct code_place *before, struct unwind_row row)
+{
+	uint64_t address = before->address + 1;
+	uint8_t code[DIRECT_BRANCH_SIZE];
+
+	return before->binary && row.rule == UNWIND_NONE &&
+	       unwind_table_next_start(&before->binary->unwind, before->address) == address &&
+	       binary_read(before->binary, address - sizeof(code), code, sizeof(code)) &&
+	       !arch_call_target(code, address - sizeof(code));
 }
 
 /* STEP_DONE means that a file is not loaded yet. */
@@ -120,6 +170,10 @@ static enum step_result walk_frames(struct walk *walk, u64_vec *frames)
 		if (place.binary)
 			row = unwind_table_find(&place.binary->unwind, place.address);
 
+		if (is_past && frames->count && is_planted(&place, row)) {
+			vec_push(frames, address + 1);
+			return STEP_FAILED;
+		}
 		/* A signal handler returns to the very start of its trampoline. */
 		vec_push(frames, address + (row.rule == UNWIND_SIGNAL && frames->count && is_past));
 
@@ -127,6 +181,7 @@ static enum step_result walk_frames(struct walk *walk, u64_vec *frames)
 		if (result != STEP_DONE)
 			return result;
 		is_past = row.rule != UNWIND_SIGNAL;
+		walk->callee = place.binary;
 	}
 	return STEP_FAILED;
 }

@@ -1,0 +1,120 @@
+"""The base of tests that look at sampled stacks and their names."""
+import collections
+import contextlib
+import signal
+import subprocess
+from pathlib import Path
+
+from .case import Case
+from .waiting import patience, wait_until
+
+TRUNCATED = "[truncated]"
+
+
+def user_stacks(folded):
+    """{(root, ..., leaf): count}, without the thread's name and kernel or inlined frames."""
+    stacks = collections.Counter()
+    for frames, count in folded.items():
+        stacks[tuple(name for name in frames[1:] if not name.endswith(("_[k]", "_[i]")))] += count
+    return stacks
+
+
+def holds(frames, names):
+    return any(frames[at:at + len(names)] == names for at in range(len(frames)))
+
+
+def count_through(stacks, *names):
+    """The samples whose stacks have these frames, one after the other."""
+    return sum(count for frames, count in stacks.items() if holds(frames, names))
+
+
+def describe(stacks):
+    commonest = collections.Counter(stacks).most_common(12)
+    return "".join(f"\n{count:6} {';'.join(frames)[-600:]}" for frames, count in commonest)
+
+
+def _thread_names(pid):
+    with contextlib.suppress(FileNotFoundError, ProcessLookupError):
+        return [path.read_text().strip() for path in Path(f"/proc/{pid}/task").glob("*/comm")]
+    return []
+
+
+class SampledCase(Case):
+    def setUp(self):
+        super().setUp()
+        self.need_sampling()
+
+    def stacks(self, recording):
+        return user_stacks(self.folded(recording))
+
+    def stacks_of(self, *command, **options):
+        return self.stacks(self.record("--", *command, **options))
+
+    def stacks_so_far(self, recorder):
+        """Of a recording that is still being written, and may be empty yet."""
+        if self.functop("report", recorder.path, status=None).returncode:
+            return {}
+        return self.stacks(recorder.path)
+
+    def assert_mostly_through(self, stacks, *names, percent=80):
+        self.assertGreater(100 * count_through(stacks, *names), percent * sum(stacks.values()),
+                           f"too few stacks have {names}:{describe(stacks)}")
+
+    def assert_whole_through(self, stacks, *names):
+        """Most stacks have these frames, and all of those start at the program's entry point."""
+        self.assert_mostly_through(stacks, *names)
+        roots = {frames[0] for frames in stacks if holds(frames, names)}
+        self.assertEqual(roots, {"_start"}, describe(stacks))
+
+    def need_namespaces(self):
+        self.need_programs("unshare")
+        if self.run_program(*self.contained("true"), status=None).returncode:
+            self.skipTest("mount and PID namespaces cannot be made here; that needs root")
+
+    def contained(self, script):
+        """A command that runs a script as the first process of new mount and PID namespaces."""
+        return ["unshare", "--mount", "--pid", "--fork", "--kill-child", "--mount-proc",
+                "sh", "-ec", script]
+
+    def child_of(self, process):
+        return int(self.run_program("pgrep", "-P", process.pid).stdout)
+
+    def start_gated(self, *command, **options):
+        """Starts a workload that stops at each wait_at_gate()."""
+        return self.start(*command, env={"GATE": "1"}, stdin=subprocess.PIPE,
+                          stdout=subprocess.PIPE, **options)
+
+    def reach_gate(self, process):
+        self.assertEqual(process.stdout.readline(), "ready\n")
+
+    def open_gate(self, process):
+        process.stdin.write("\n")
+        process.stdin.flush()
+
+    def finish(self, process):
+        self.open_gate(process)
+        self.assertEqual(process.wait(patience()), 0)
+
+    @contextlib.contextmanager
+    def recording(self, *arguments, prefix=(), env=None):
+        """Records for as long as the block runs. Gives functop's process, which has a `path`."""
+        folder = self.new_path()
+        folder.mkdir()
+        folder.chmod(0o777)
+        with open(folder / "errors", "w") as errors:
+            process = self.start(*prefix, self.binary, "record", "-o", folder / "recording",
+                                 *arguments, env=env, stderr=errors)
+        process.path, process.errors = folder / "recording", (folder / "errors").read_text
+        # That thread starts once every source is armed.
+        wait_until(lambda: process.poll() is not None or "model" in _thread_names(process.pid),
+                   "functop to start")
+        self.assertIsNone(process.poll(), process.errors())
+        yield process
+        process.send_signal(signal.SIGINT)
+        self.assertEqual(process.wait(patience()), 0, process.errors())
+
+    def record_rest(self, process, *arguments, pid=None, **options):
+        """Attaches to a workload that is at its last gate, and records it to its end."""
+        with self.recording("-p", pid or process.pid, *arguments, **options) as recorder:
+            self.finish(process)
+        return recorder.path
