@@ -117,12 +117,18 @@ static enum style box_style(const struct ui *ui, const struct tree_node *node)
 
 static void draw_details(const struct ui *ui, struct line line, const struct tree_node *node)
 {
+	static const char hint[] = "arrows move";
 	uint64_t samples = ui->view->snapshot->samples;
 
 	line_print(&line, STYLE_STRONG, " %s", units_share(node->total, samples).text);
 	line_print(&line, STYLE_PLAIN, " total, %s self  ", units_share(node->self, samples).text);
 	line_print(&line, STYLE_STRONG, "%s%s", node->label, summary_inline_mark(node->function));
-	line_print(&line, STYLE_DIM, "  %s", node->image ? node->image->name : "");
+	line_print(&line, STYLE_DIM, "  %s",
+		   node->image ? node->image->name : "threads of this name");
+	if (ui->focus == PANE_FLAME && line.x + (int)sizeof(hint) < line.end) {
+		line_fill(&line, STYLE_PLAIN, " ", line.end - (int)sizeof(hint));
+		line_put(&line, STYLE_DIM, hint);
+	}
 }
 
 static void draw(struct ui *ui, struct area area)
@@ -192,6 +198,43 @@ static uint32_t neighbour(const struct flame *flame, uint32_t node, int directio
 	return 0;
 }
 
+/* Above the zoom that is the next step towards it, which need not be the costliest. */
+static uint32_t widest_child(const struct flame *flame, const struct tree *tree, uint32_t node)
+{
+	uint32_t widest = 0;
+
+	vec_foreach(box, &flame->boxes)
+		if (tree_at(tree, box->node)->parent == node &&
+		    (!widest || tree_at(tree, box->node)->total > tree_at(tree, widest)->total))
+			widest = box->node;
+	return widest;
+}
+
+/* Goes down the widest boxes by `rows`, or up if that is negative, for as far as there are any. */
+static uint32_t travel(const struct flame *flame, const struct tree *tree, uint32_t node, int rows)
+{
+	for (uint32_t next; rows; rows += rows < 0 ? 1 : -1, node = next) {
+		next = rows < 0 ? tree_at(tree, node)->parent : widest_child(flame, tree, node);
+		if (!next)
+			break;
+	}
+	return node;
+}
+
+static int rows_to_travel(const struct flame *flame, enum action action)
+{
+	const int rows[ACTION_NONE + 1] = {
+		[ACTION_UP] = -1,
+		[ACTION_PARENT] = -1,
+		[ACTION_PAGE_UP] = -flame->area.height,
+		[ACTION_PAGE_DOWN] = flame->area.height,
+		[ACTION_FIRST] = -INT_MAX,
+		[ACTION_LAST] = INT_MAX,
+	};
+
+	return rows[action];
+}
+
 static void click(struct ui *ui, int x, int y)
 {
 	uint32_t node = 0;
@@ -215,14 +258,13 @@ static bool act(struct ui *ui, enum action action)
 	}
 	if (!node)
 		return false;
-	if (action == ACTION_UP || action == ACTION_PARENT)
-		select_node(ui, tree_at(tree, node)->parent);
+	if (rows_to_travel(&ui->flame, action))
+		select_node(ui, travel(&ui->flame, tree, node, rows_to_travel(&ui->flame, action)));
 	else if (action == ACTION_DOWN || action == ACTION_COSTLIEST)
-		select_node(ui, tree_costliest_child(tree, node));
+		select_node(ui, widest_child(&ui->flame, tree, node)
+					?: tree_costliest_child(tree, node));
 	else if (action == ACTION_FOLD || action == ACTION_UNFOLD)
 		select_node(ui, neighbour(&ui->flame, node, action == ACTION_FOLD ? -1 : 1));
-	else if (action == ACTION_FIRST)
-		ui->flame.cursor_key = tree_top_of(tree, tree_at(tree, node))->key;
 	else if (action == ACTION_ENTER)
 		ui->flame.cursor_key = ui->flame.zoom_key = tree_at(tree, node)->key;
 	else if (action == ACTION_BACK && tree_find(tree, ui->flame.zoom_key))

@@ -11,9 +11,15 @@ static const char *column_command(const struct row *row)
 	return row->node->label;
 }
 
+/* A cgroup's path says most at its end, so a long one loses its first folders. */
 static void draw_container(struct line *line, const struct row *row)
 {
-	line_put(line, STYLE_DIM, row->node->task->cgroup);
+	const char *whole = row->node->task->cgroup, *path = whole;
+
+	for (const char *next; *path && text_columns(path) + (path > whole) > line->end - line->x &&
+			       (next = strchr(path + 1, '/'));)
+		path = next;
+	line_print(line, STYLE_DIM, "%s%s", path > whole ? terminal_glyphs()->ellipsis : "", path);
 }
 
 const struct table processes_table = {

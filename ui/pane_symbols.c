@@ -9,11 +9,14 @@ static struct figure column_tid(const struct row *row)
 	return units_plain(row->node->task->tid);
 }
 
-static void draw_thread(struct line *line, const struct row *row)
+static const char *column_thread(const struct row *row)
 {
-	line_put(line, STYLE_PLAIN, row->node->label);
-	line_print(line, STYLE_DIM, "  in %s (%u)", row->node->task->process_comm,
-		   row->node->task->pid);
+	return row->node->label;
+}
+
+static void draw_process(struct line *line, const struct row *row)
+{
+	line_print(line, STYLE_DIM, "%u %s", row->node->task->pid, row->node->task->process_comm);
 }
 
 static const struct table symbols_table = { VIEW_SYMBOLS,
@@ -24,13 +27,14 @@ static const struct table symbols_table = { VIEW_SYMBOLS,
 static const struct table images_table = {
 	VIEW_IMAGES, { SELF_COLUMN, TOTAL_COLUMN, TREND_COLUMN }, "IMAGE", .is_flat = true
 };
-static const struct table threads_table = {
-	VIEW_THREADS,
-	{ SELF_COLUMN, TREND_COLUMN, { "TID", 7, .figure = column_tid } },
-	"THREAD",
-	draw_thread,
-	.is_flat = true
-};
+static const struct table threads_table = { VIEW_THREADS,
+					    { SELF_COLUMN,
+					      TREND_COLUMN,
+					      { "TID", 7, .figure = column_tid },
+					      { "THREAD", -16, .text = column_thread } },
+					    "PROCESS",
+					    draw_process,
+					    .is_flat = true };
 
 static bool is_in_callers(const struct row *row)
 {
@@ -49,6 +53,21 @@ static struct figure column_share_of_focus(const struct row *row)
 			   tree_at(row->tree, tree_at(row->tree, 0)->first_child)->total);
 }
 
+/* The callees' shares leave out the function's own code, so their heading gives that. */
+static void draw_relative(struct line *line, const struct row *row)
+{
+	const struct tree_node *node = row->node;
+
+	table_draw_name(line, row);
+	if (node->function)
+		return;
+	if (is_in_callers(row))
+		line_print(line, STYLE_PLAIN, " of %s", row->snapshot->focus->name);
+	else
+		line_print(line, STYLE_DIM, "  (%s is in its own code)",
+			   units_share(node->self, node->total).text);
+}
+
 const struct table relatives_table = {
 	VIEW_RELATIVES,
 	{ { "SHARE", 6, .figure = column_share_of_focus },
@@ -56,6 +75,7 @@ const struct table relatives_table = {
 	  { "SELF", 6, .figure = column_callee_self },
 	  { "IMAGE", -14, NULL, column_image, STYLE_DIM, 70 } },
 	"FUNCTION",
+	draw_relative,
 	.open_depth = 1,
 };
 
@@ -107,20 +127,46 @@ static struct page *page(struct ui *ui)
 	return ui->trail.count ? &vec_last(&ui->trail)->page : &ui->pages[ui->grouping];
 }
 
+/* Without a C++ function's parameters, for which a title has no room. */
+static char *describe_crumb(const struct crumb *crumb)
+{
+	const char *name = crumb->function->name, *end = strrchr(name, ')');
+	size_t length = strlen(name);
+
+	if (end && (!end[1] || !strcmp(end, ") const"))) {
+		for (int open = 1; open && end > name;) {
+			end--;
+			open += (*end == ')') - (*end == '(');
+		}
+		length = end > name ? (size_t)(end - name) : length;
+	}
+	return xasprintf("%s %s%.*s", terminal_glyphs()->then,
+			 crumb->page.table == &annotation_table ? "code of " : "", (int)length,
+			 name);
+}
+
+/* The newest steps, as many as there is room for. */
 static void describe_trail(const struct ui *ui, text_buffer *title)
 {
 	enum {
-		CRUMBS_SHOWN = 3
+		REST_OF_TITLE = 20
 	};
-	const struct glyphs *glyphs = terminal_glyphs();
-	size_t first = ui->trail.count - MIN(ui->trail.count, CRUMBS_SHOWN);
+	int room = ui->areas[PANE_SYMBOLS].width - REST_OF_TITLE;
+	text_list crumbs = { 0 };
 
-	text_append(title, "%s", first ? glyphs->ellipsis : "");
-	for (const struct crumb *crumb = &ui->trail.items[first]; crumb <= vec_last(&ui->trail);
-	     crumb++)
-		text_append(title, "%s%s %s%s", title->count ? " " : "", glyphs->then,
-			    crumb->page.table == &annotation_table ? "code of " : "",
-			    crumb->function->name);
+	for (size_t i = ui->trail.count; i-- && room >= 0;) {
+		char *crumb = describe_crumb(&ui->trail.items[i]);
+
+		room -= text_columns(crumb) + 1;
+		if (room < 0 && crumbs.count)
+			text_replace(&crumb, terminal_glyphs()->ellipsis);
+		vec_insert(&crumbs, 0, crumb);
+	}
+
+	char *trail = text_list_join(&crumbs, " ");
+	text_append(title, "%s", trail);
+	free(trail);
+	text_list_free(&crumbs);
 }
 
 static void describe(struct ui *ui, text_buffer *title)
@@ -187,9 +233,10 @@ const struct pane symbols_pane = {
 	empty_text,
 	.act = act,
 	.update = update,
-	.footer = (const enum action[]){ ACTION_ENTER, ACTION_BACK, ACTION_UNFOLD, ACTION_FOLD,
-					 ACTION_TRACE, ACTION_PROBE, ACTION_ANNOTATE,
-					 ACTION_NEXT_MATCH, ACTION_PIDS, ACTION_FILTER,
-					 ACTION_FREEZE, ACTION_NEXT_VIEW, ACTION_SEARCH,
-					 ACTION_SORT, ACTION_NEXT_PANE, ACTION_NONE },
+	.footer =
+		(const enum action[]){ ACTION_ENTER, ACTION_BACK, ACTION_UNFOLD, ACTION_FOLD,
+				       ACTION_TRACE, ACTION_PROBE, ACTION_ANNOTATE,
+				       ACTION_NEXT_MATCH, ACTION_PIDS, ACTION_FILTER,
+				       ACTION_NEXT_VIEW, ACTION_FREEZE, ACTION_SEARCH, ACTION_SORT,
+				       ACTION_ZOOM_TASK, ACTION_NEXT_PANE, ACTION_NONE },
 };

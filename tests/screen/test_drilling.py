@@ -1,0 +1,171 @@
+"""From a hot function to its callers, its threads and its place in the flame graph."""
+import re
+
+from harness.case import without_sanitizers
+from harness.sampled import SampledCase
+from harness.workload import Workload
+
+SPLIT = Workload("split.c", "-O2")
+INLINED = Workload("inlined.c", "-O2", "-g")
+FRAMES = Workload("frames.c", "-O2")
+WORDS = Workload("words.cc", "-O2")
+OLD_AND_NEW = Workload("old_and_new.c", "-O2", "-pthread")
+FOREVER = 10**9
+SHARE = r"<?([\d.]+)%"
+
+
+class Small(SampledCase):
+    size = (80, 24)
+
+    def open(self, *command):
+        """A recording holds still, so that each key has one right answer."""
+        self.path = self.record("--", *command)
+        self.screen = self.terminal("open", self.path, size=self.size)
+        self.screen.wait_for(r"\[1 Symbols\].*\n.*SYMBOL\n.*%")
+
+    def watch(self, *command):
+        self.screen = self.terminal("-d", 0.2, "--", *command, size=self.size)
+
+    def press(self, *keys, then):
+        self.screen.press(*keys)
+        return self.screen.wait_for(then)
+
+    def move(self, *keys, to):
+        self.screen.press(*keys)
+        self.screen.wait_for_selected(to)
+
+    def share_of(self, name, column="total"):
+        return self.report(self.path, "symbols").share(column, symbol=name)
+
+    def test_callers_callees_breadcrumb_and_back(self):
+        self.open(SPLIT, 500)
+        callers = self.press("Enter", then=r"\[1 Symbols\] › burn ─.*\n.*\n.*▾ Callers of burn\n"
+                             + "".join(rf" +{SHARE} .* ▸ {name}\n"
+                                       for name in ("heavy", "light", "tiny")))
+        self.assertAlmostEqual(float(callers[1]),
+                               100 * self.share_of("heavy") / self.share_of("burn"), delta=0.1)
+        self.screen.wait_for(r"Callees +\((9\d|100)\.\d% is in its own code\)")
+        self.press("Down", "Right", then=r"▾ heavy\n.*  ▸ main\n")
+        self.press("Down", "Enter", then="› burn › main ─")
+        self.screen.wait_for(r"Callees .*\n.* heavy\n.* light\n.* tiny\n")
+        self.press("Escape", then=r"› burn ─(.*\n)+.*▾ heavy")
+        self.screen.wait_for_selected("main")
+        self.press("Left", "Left", then=r"▸ heavy\n.*▸ light")
+        self.press("Escape", then=r"\[1 Symbols\] ─.*\n.*SYMBOL")
+        self.screen.wait_for_selected("burn")
+
+    def test_a_long_breadcrumb_keeps_its_newest_steps(self):
+        self.open(WORDS, 300)
+        self.screen.answer("/", "Search", "Counter::add")
+        self.press("Enter", then="› words::Counter::add ─")
+        for name in ("words::count", "main", "__libc_start_call_main", "__libc_start_main"):
+            self.screen.wait_for("Callers of")
+            self.press("Down", "Enter", then=f"› {name} ─|› \\S+ ─" if "libc" in name
+                       else f"› {name} ─")
+        self.screen.wait_for(r"\] … › .*main " if self.size[0] < 100 else r"\] › words::Counter")
+
+    def test_inlined_frames_appear_live_when_drilling(self):
+        self.watch(INLINED, FOREVER)
+        self.screen.wait_for_selected("host")
+        self.press("Enter", then=r"Callees.*\n(.*\n)*.*▸ wrapper \[inlined\]")
+        self.screen.answer("/", "Search", "wrapper")
+        self.screen.wait_for_selected("wrapper")
+        self.press("Enter", then=r"› host › wrapper ─(.*\n)+.* spin \[inlined\]")
+
+    def test_truncated_stacks_are_in_the_header_and_the_callers(self):
+        self.open(FRAMES, "array", 200, 70000)
+        self.screen.wait_for(r"truncated (9\d|100)")
+        self.press("Enter", "Down", "Right", then=r"▾ run_array\n.* \[truncated\]")
+        self.press("Down", then="outer callers of these stacks could not be found")
+
+    def test_an_unnamed_row_says_what_to_do(self):
+        self.open(Workload("split.c", "-O2", "-s"), 200)
+        self.screen.wait_for_selected(r"split\+0x")
+        self.screen.wait_for("stripped; give --symfs")
+
+    def test_grouping_and_zooming_to_a_thread(self):
+        self.open(OLD_AND_NEW, 200)
+        self.press("v", then=r"by image.*\n.*IMAGE\n +(9\d|100)\.\d% .* old_and_new$")
+        self.press("v", then=r"by process.*\n.*COMMAND.*\n +100\.0% .* old_and_new ")
+        threads = self.press("v", then=r"by thread.*\n.*TID +THREAD +PROCESS\n"
+                             + r".* (\d+)  (old|new) +\d+ old_and_new\n" * 2)
+        self.press("Enter", then=rf"only thread {threads[1]} {threads[2]} .*\n.*SYMBOL\n"
+                   rf" +(9\d|100)\.\d% .* {threads[2]}_work$")
+        self.assertNotIn(f"{threads[4]}_work", self.screen.screen())
+        self.press("4", then=rf"Flame\] only thread.*\n.*\n▏{threads[2]} *$")
+        self.press("1", "Escape", then=f"{threads[4]}_work")
+        self.press("t", then="by thread")
+
+    def test_zooming_to_an_image_keeps_the_shares(self):
+        self.open(SPLIT, 300)
+        before = self.screen.wait_for(rf"{SHARE} +{SHARE} .* burn$").groups()
+        self.screen.wait_for("libc.so")
+        self.press("d", then=r"\] only split ")
+        self.screen.wait_for_no("libc.so")
+        self.assertEqual(self.screen.wait_for(rf"{SHARE} +{SHARE} .* burn$").groups(), before)
+        self.press("4", then=r"^▏_start *\n▏main")
+        self.press("Escape", then=r"^▏_start *\n▏__libc_start_main")
+
+    def test_hiding_kernel_or_user_code_keeps_the_shares(self):
+        self.need_root("sampling the kernel")
+        self.open("dd", "if=/dev/zero", "of=/dev/null", "bs=1M", "count=3000")
+        top = self.screen.wait_for(r"SYMBOL\n(.*\[kernel\].*)$")[1]
+        self.press("K", then=r"kernel hidden(.*\n)+.* libc\.so")
+        self.screen.wait_for_no(r"\[kernel\]")
+        self.press("U", then=r"user code hidden.*\n.*\n" + re.escape(top))
+        self.screen.wait_for_no(r"libc\.so")
+        self.press("4", then=r"^▏dd.*\n(▏.*)?▏entry_SYSCALL")
+        self.press("U", then=r"\[4 Flame\] ─(.*\n)+.*▏__libc_start_main")
+
+    def test_flame_boxes_are_as_wide_as_their_shares(self):
+        self.open(SPLIT, 500)
+        row = self.press("4", then=r"▏main.*\n(.*▏heavy.*▏light.*▏t.*)$")[1]
+        for name, next_name in (("heavy", "light"), ("light", "t")):
+            columns = row.index(f"▏{next_name}") - row.index(f"▏{name}")
+            self.assertAlmostEqual(columns, self.size[0] * self.share_of(name) / 100, delta=1.01)
+
+    def test_flame_keys_zoom_search_and_inversion(self):
+        self.open(SPLIT, 500)
+        self.press("4", then=r"100\.0% total, .* split +threads of this name")
+        self.move("G", to="burn")
+        self.move("Up", to="heavy")
+        self.move("Right", to="light")
+        shown = self.press("Enter", then=rf"zoomed to light.*\n +{SHARE} total.* light +split")
+        self.assertAlmostEqual(float(shown[1]), self.share_of("light"), delta=0.1)
+        self.screen.wait_for(r"^▏main *\n▏light *\n.*▏burn")
+        self.move("Up", to="main")
+        self.move("Down", to="light")
+        self.press("r", then="› light ─")
+        self.press("Escape", then="zoomed to light")
+        self.press("Escape", then="▏heavy.*▏light")
+        self.move("g", to="split")
+        self.screen.answer("/", "Search", "tiny")
+        matched = self.screen.wait_for(f"'tiny' matches {SHARE}")
+        self.assertAlmostEqual(float(matched[1]), self.share_of("tiny"), delta=0.1)
+        self.press("n", then="self +tiny +split")
+        self.press("i", then=r"leaves first.*\n.*\n.*▏burn.*\n.*▏heavy.*▏light")
+
+    def test_flame_scrolls_down_a_deep_stack_and_counts_recursion_once(self):
+        self.open(FRAMES, "recursion", 200, 100)
+        self.press("4", then="▏run_recursion")
+        self.assertNotIn("▏leaf", self.screen.screen())
+        self.press("G", then="▏leaf")
+        self.screen.answer("/", "Search", "recurse")
+        matched = self.screen.wait_for(f"'recurse' matches {SHARE}")
+        self.assertAlmostEqual(float(matched[1]), self.share_of("recurse"), delta=0.1)
+
+    def test_live_flame_annotates_and_offers_to_probe_its_function(self):
+        self.watch(SPLIT, FOREVER)
+        self.screen.wait_for_selected("burn")
+        self.press("4", then="▏heavy.*▏light")
+        self.screen.answer("/", "Search", "light")
+        self.move("n", to="light")
+        self.press("b", then="split:light")
+        self.press("Escape", then="q quit")
+        self.press("a", then="› code of light")
+        self.press("Escape", then=r"\[4 Flame\]")
+
+
+@without_sanitizers
+class Large(Small):
+    size = (160, 50)
