@@ -159,3 +159,4 @@ include tests/Makefile.am
 include lists/stacks.am
 include lists/tracing.am
 include lists/files.am
+include lists/probes.am
