@@ -24,7 +24,7 @@ struct symbols_job {
 	struct core_job job;
 	struct file_names *names;
 	struct code_image *image;
-	int debug_fd, dwarf_fd;
+	int debug_fd, dwarf_fd, shared_fd;
 	struct symbol_table symbols;
 	bool is_complete;
 	struct error error;
@@ -162,34 +162,54 @@ static void adopt_symbols(struct symbols_job *job)
 	image->symbols = job->symbols;
 	image->has_symbols = true;
 	image->has_all_symbols = job->is_complete;
-	if (job->dwarf_fd >= 0 && !image->dwarf)
+	if (job->dwarf_fd >= 0 && !image->dwarf) {
 		image->dwarf = dwarf_source_create(job->dwarf_fd, 0);
+		image->dwarf->shared_fd = fcntl(job->shared_fd, F_DUPFD_CLOEXEC, 0);
+	}
 }
 
 static struct symbols_job *symbols_job_create(struct file_names *names, struct code_image *image,
-					      int debug_fd)
+					      int debug_fd, int shared_fd)
 {
 	struct symbols_job *job = NEW(struct symbols_job);
 
-	*job = (struct symbols_job){
-		.names = names, .image = image, .debug_fd = debug_fd, .dwarf_fd = -1
-	};
+	*job = (struct symbols_job){ .names = names,
+				     .image = image,
+				     .debug_fd = debug_fd,
+				     .dwarf_fd = -1,
+				     .shared_fd = shared_fd };
 	return job;
+}
+
+/* -1 unless a server has a file that really is of this build. */
+static int download(struct symbols_job *job, const char *wanted)
+{
+	int fd = debuginfod_fetch(wanted, &job->names->progress, &job->error);
+	Elf *elf = elf_file_open(fd);
+	char *build_id = elf ? elf_file_build_id(elf) : NULL;
+
+	if (!build_id || strcmp(build_id, wanted) != 0)
+		file_close(&fd);
+	free(build_id);
+	elf_end(elf);
+	return fd;
 }
 
 static void download_symbols(void *argument)
 {
 	struct symbols_job *job = argument;
-	const char *wanted = job->image->binary->build_id;
 
-	job->debug_fd = debuginfod_fetch(wanted, &job->names->progress, &job->error);
+	job->debug_fd = download(job, job->image->binary->build_id);
+	if (job->debug_fd < 0)
+		return;
 
 	Elf *elf = elf_file_open(job->debug_fd);
-	char *build_id = elf ? elf_file_build_id(elf) : NULL;
-	if (build_id && !strcmp(build_id, wanted))
-		read_symbols(job);
-	free(build_id);
+	char *shared_id = debug_file_shared_id(elf, NULL);
+	if (shared_id)
+		job->shared_fd = download(job, shared_id);
+	free(shared_id);
 	elf_end(elf);
+	read_symbols(job);
 }
 
 static void finish_download(void *argument)
@@ -206,6 +226,7 @@ static void finish_download(void *argument)
 	names->download_failed |= job->error.message[0];
 	vec_erase(&names->downloads, 0, 1);
 	file_close(&job->debug_fd);
+	file_close(&job->shared_fd);
 }
 
 static void finish_symbols(void *argument)
@@ -219,7 +240,7 @@ static void finish_symbols(void *argument)
 		image->is_downloading = true;
 		vec_push(&job->names->downloads, image);
 		core_submit(job->job.core, WORKER_DOWNLOAD,
-			    symbols_job_create(job->names, image, -1), download_symbols,
+			    symbols_job_create(job->names, image, -1, -1), download_symbols,
 			    finish_download);
 	}
 	rename_sites(job->job.core, image);
@@ -283,7 +304,8 @@ static void adopt_file(void *argument)
 		vec_push(&names->images, image);
 		if (image->binary)
 			core_submit(names->core, WORKER_LOADER,
-				    symbols_job_create(names, image, image->binary->debug_fd),
+				    symbols_job_create(names, image, image->binary->debug_fd,
+						       image->binary->shared_fd),
 				    read_symbols, finish_symbols);
 	}
 	mapped_file_release(job->original);

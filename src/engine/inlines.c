@@ -18,6 +18,7 @@ struct dwarf_source *dwarf_source_create(int fd, uint64_t slide)
 	struct dwarf_source *source = NEW(struct dwarf_source);
 
 	source->fd = fcntl(fd, F_DUPFD_CLOEXEC, 0);
+	source->shared_fd = -1;
 	source->slide = slide;
 	return source;
 }
@@ -28,6 +29,7 @@ void dwarf_source_destroy(struct dwarf_source *source)
 		return;
 	debug_info_close(source->info);
 	file_close(&source->fd);
+	file_close(&source->shared_fd);
 	vec_free(&source->waiting);
 	free(source);
 }
@@ -36,6 +38,8 @@ struct debug_info *dwarf_source_info(struct dwarf_source *source)
 {
 	if (source && !source->is_opened) {
 		source->info = debug_info_open(source->fd);
+		if (source->info)
+			debug_info_add_shared(source->info, source->shared_fd);
 		source->is_opened = true;
 	}
 	return source ? source->info : NULL;

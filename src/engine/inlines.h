@@ -15,6 +15,7 @@ typedef VEC(struct code_site) code_site_vec;
 /* The DWARF of one file. */
 struct dwarf_source {
 	int fd;
+	int shared_fd;	/* its own, or -1; see debug_info_add_shared() */
 	uint64_t slide; /* from its addresses to those of the sites */
 	code_site_vec waiting;
 	bool is_busy;

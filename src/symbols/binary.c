@@ -126,11 +126,10 @@ static bool is_program(Elf *elf)
 	return true;
 }
 
-static void build_unwind_table(struct binary *binary, Elf *elf, uint64_t entry)
+static void build_unwind_table(struct binary *binary, Elf *elf, Elf *debug, uint64_t entry)
 {
 	struct cfi_section eh_frame = find_eh_frame(binary, elf);
 	struct unwind_table *table = &binary->unwind;
-	Elf *debug = elf_file_open(binary->debug_fd);
 
 	table->base = binary->segments.items[0].address;
 	table->eh_frame_address = eh_frame.address;
@@ -143,7 +142,6 @@ static void build_unwind_table(struct binary *binary, Elf *elf, uint64_t entry)
 	add_layer(table, elf, plt_flatten);
 	if (!binary->is_vdso && is_program(elf))
 		mark_entry_point(table, entry);
-	elf_end(debug);
 }
 
 struct binary *binary_open(int fd, const struct debug_search *search)
@@ -167,11 +165,15 @@ struct binary *binary_open(int fd, const struct debug_search *search)
 	binary->has_dwarf = elf_file_has_dwarf(elf);
 	binary->is_python = elf_file_find_section(elf, ".PyRuntime", &section);
 	binary->debug_fd = binary->has_dwarf ? -1 : debug_file_find(elf, binary->build_id, search);
+
+	Elf *debug = elf_file_open(binary->debug_fd);
+	binary->shared_fd = debug_file_find_shared(debug ? debug : elf, search);
 	for (int index = 0; elf_file_next_segment(elf, PT_LOAD, &index, &segment);)
 		vec_push(&binary->segments, { segment.p_offset, segment.p_vaddr, segment.p_filesz,
 					      segment.p_flags & PF_X });
 	if (binary->is_native && binary->segments.count)
-		build_unwind_table(binary, elf, header.e_entry);
+		build_unwind_table(binary, elf, debug, header.e_entry);
+	elf_end(debug);
 	elf_end(elf);
 	return binary;
 }
@@ -182,6 +184,7 @@ void binary_close(struct binary *binary)
 		return;
 	file_close(&binary->fd);
 	file_close(&binary->debug_fd);
+	file_close(&binary->shared_fd);
 	free(binary->build_id);
 	vec_free(&binary->segments);
 	unwind_table_free(&binary->unwind);

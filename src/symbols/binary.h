@@ -14,6 +14,7 @@ struct segment {
 struct binary {
 	int fd;
 	int debug_fd;	/* a separate debug file, or -1 */
+	int shared_fd;	/* the DWARF that dwz moved out of either, or -1 */
 	char *build_id; /* may be NULL */
 	bool is_native; /* of this machine's architecture and word size */
 	bool is_vdso, has_dwarf;

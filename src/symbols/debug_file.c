@@ -10,7 +10,7 @@
 
 #define DEBUG_DIRECTORY "/usr/lib/debug"
 enum {
-	CHUNK_SIZE = 64 * 1024,
+	CHUNK_SIZE = 16 * 1024,
 	LARGEST_MINI_FILE = 256 << 20
 };
 
@@ -52,7 +52,8 @@ static bool is_wanted(int fd, const struct wanted *wanted)
 {
 	Elf *elf = elf_file_open(fd);
 	struct elf_section section;
-	bool matches = elf_file_find_section(elf, ".symtab", &section) || elf_file_has_dwarf(elf);
+	bool matches = elf_file_find_section(elf, ".symtab", &section) || elf_file_has_dwarf(elf) ||
+		       elf_file_find_section(elf, ".debug_str", &section);
 
 	if (matches && wanted->build_id) {
 		char *build_id = elf_file_build_id(elf);
@@ -95,38 +96,79 @@ static const char *read_debug_link(Elf *binary, struct wanted *wanted)
 	return link.failed ? NULL : text_basename(name);
 }
 
+/* Tries `paths`, which it frees, and the usual places of a build id. `link` may be NULL. */
+static int search_paths(text_list *paths, const char *link, const struct debug_search *search,
+			const struct wanted *wanted)
+{
+	const char *id = wanted->build_id, *name = text_basename(search->path);
+	int fd = -1;
+
+	if (id)
+		vec_insert(paths, 0,
+			   xasprintf(DEBUG_DIRECTORY "/.build-id/%.2s/%s.debug", id, id + 2));
+	if (search->root >= 0)
+		fd = open_first(paths, search->root, "", wanted);
+	if (fd < 0)
+		fd = open_first(paths, AT_FDCWD, "", wanted);
+	if (fd < 0 && search->symfs) {
+		/* A copy of the root file system, or simply a folder of files. */
+		text_list_add(paths, search->path);
+		vec_push(paths, xasprintf("/%s", name));
+		vec_push(paths, xasprintf("/%s.debug", name));
+		if (link)
+			vec_push(paths, xasprintf("/%s", link));
+		if (id)
+			vec_push(paths, xasprintf("/.build-id/%.2s/%s.debug", id, id + 2));
+		fd = open_first(paths, AT_FDCWD, search->symfs, wanted);
+	}
+	text_list_free(paths);
+	return fd;
+}
+
 int debug_file_find(Elf *binary, const char *build_id, const struct debug_search *search)
 {
 	struct wanted wanted = { binary, .build_id = build_id };
 	const char *link = read_debug_link(binary, &wanted), *path = search->path;
-	int folder = (int)(text_basename(path) - path), fd = -1;
+	int folder = (int)(text_basename(path) - path);
 	text_list paths = { 0 };
 
-	if (build_id)
-		vec_push(&paths, xasprintf(DEBUG_DIRECTORY "/.build-id/%.2s/%s.debug", build_id,
-					   build_id + 2));
 	if (link) {
 		vec_push(&paths, xasprintf("%.*s%s", folder, path, link));
 		vec_push(&paths, xasprintf("%.*s.debug/%s", folder, path, link));
 		vec_push(&paths, xasprintf(DEBUG_DIRECTORY "%.*s%s", folder, path, link));
 	}
-	if (search->root >= 0)
-		fd = open_first(&paths, search->root, "", &wanted);
-	if (fd < 0)
-		fd = open_first(&paths, AT_FDCWD, "", &wanted);
-	if (fd < 0 && search->symfs) {
-		/* A copy of the root file system, or simply a folder of files. */
+	return search_paths(&paths, link, search, &wanted);
+}
+
+char *debug_file_shared_id(Elf *debug, const char **path)
+{
+	struct elf_section section;
+
+	if (!elf_file_find_section(debug, ".gnu_debugaltlink", &section))
+		return NULL;
+
+	struct cursor link = elf_file_section_bytes(&section);
+	const char *name = cursor_text(&link);
+	if (path)
+		*path = name;
+	return cursor_left(&link) >= 2 ? text_hex(link.at, cursor_left(&link)) : NULL;
+}
+
+int debug_file_find_shared(Elf *debug, const struct debug_search *search)
+{
+	const char *path = NULL;
+	char *build_id = debug_file_shared_id(debug, &path);
+	text_list paths = { 0 };
+
+	if (!build_id)
+		return -1;
+	/* libdw follows a relative path by itself. */
+	if (*path == '/')
 		text_list_add(&paths, path);
-		vec_push(&paths, xasprintf("/%s", text_basename(path)));
-		vec_push(&paths, xasprintf("/%s.debug", text_basename(path)));
-		if (link)
-			vec_push(&paths, xasprintf("/%s", link));
-		if (build_id)
-			vec_push(&paths,
-				 xasprintf("/.build-id/%.2s/%s.debug", build_id, build_id + 2));
-		fd = open_first(&paths, AT_FDCWD, search->symfs, &wanted);
-	}
-	text_list_free(&paths);
+
+	int fd = search_paths(&paths, text_basename(path), search,
+			      &(struct wanted){ .build_id = build_id });
+	free(build_id);
 	return fd;
 }
 

@@ -22,8 +22,8 @@ struct scope {
 typedef VEC(struct scope) scope_vec;
 
 struct debug_info {
-	Elf *elf;
-	Dwarf *dwarf;
+	Elf *elf, *shared_elf;
+	Dwarf *dwarf, *shared;
 	scope_vec units;	  /* our own index, since .debug_aranges is often missing */
 	struct map inlined_calls; /* scope_vec by unit, filled on first use */
 };
@@ -92,6 +92,15 @@ struct debug_info *debug_info_open(int fd)
 	return info;
 }
 
+void debug_info_add_shared(struct debug_info *info, int fd)
+{
+	info->shared_elf = elf_file_open(fd);
+	info->shared =
+		info->shared_elf ? dwarf_begin_elf(info->shared_elf, DWARF_C_READ, NULL) : NULL;
+	if (info->shared)
+		dwarf_setalt(info->dwarf, info->shared);
+}
+
 void debug_info_close(struct debug_info *info)
 {
 	if (!info)
@@ -101,7 +110,9 @@ void debug_info_close(struct debug_info *info)
 	map_free_pointers(&info->inlined_calls);
 	vec_free(&info->units);
 	dwarf_end(info->dwarf);
+	dwarf_end(info->shared);
 	elf_end(info->elf);
+	elf_end(info->shared_elf);
 	free(info);
 }
 

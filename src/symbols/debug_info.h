@@ -5,6 +5,8 @@
 
 /* NULL if the file has no DWARF. `fd` must stay open. */
 struct debug_info *debug_info_open(int fd);
+/* Adds the file that dwz moved shared DWARF into, before any lookup. `fd` must stay open. */
+void debug_info_add_shared(struct debug_info *info, int fd);
 void debug_info_close(struct debug_info *info);
 /* Adds the demangled names of the functions inlined at `address`, outermost first. */
 void debug_info_inlined(struct debug_info *info, uint64_t address, text_list *names);

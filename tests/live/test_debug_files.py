@@ -35,6 +35,13 @@ class Stripped(SampledCase):
         build_id = self.build_id(program)
         return f".build-id/{build_id[:2]}/{build_id[2:]}.debug"
 
+    def shrink_with_dwz(self):
+        """Returns a debug file, and the file that holds what it shares with another."""
+        self.need_programs("dwz")
+        debug, other = self.debug_file(LAYERS, "shrunk"), self.debug_file(IMPOSTOR, "other")
+        self.run_program("dwz", "-m", "common", "-M", "/absent/common", debug, other)
+        return debug, self.folder / "common"
+
     def assert_named(self, recording):
         self.assert_whole_through(self.stacks(recording), *LAYERS_STACK)
         self.assert_mostly_through(self.folded(recording), "inner", "spin_[i]")
@@ -89,6 +96,12 @@ class DebugFiles(Stripped):
                 self.assert_named(self.record("--symfs", "symfs", "--", program, 100))
                 debug.unlink()
 
+    def test_symfs_with_dwarf_that_is_shared(self):
+        (self.folder / "symfs").mkdir()
+        for path, name in zip(self.shrink_with_dwz(), ("app.debug", "common")):
+            path.rename(self.folder / "symfs" / name)
+        self.assert_named(self.record("--symfs", "symfs", "--", self.strip(LAYERS)))
+
     def test_symfs_with_another_build(self):
         self.debug_file(IMPOSTOR, "symfs/app")
         self.assert_unnamed(self.record("--symfs", "symfs", "--", self.strip(LAYERS)))
@@ -115,14 +128,15 @@ class DebugFiles(Stripped):
 
 
 class Debuginfod(Stripped):
-    def serve(self, program):
-        """A server that sends half of the debug file, and the rest once `self.go_on` is set."""
-        body = self.debug_file(program, "served").read_bytes()
-        wanted, go_on = f"/buildid/{self.build_id(LAYERS)}/debuginfo", threading.Event()
+    def serve(self, program, *more):
+        """Sends half of the file that it has for LAYERS, and the rest once `self.go_on` is set."""
+        files = {self.build_id(LAYERS): program, **{self.build_id(path): path for path in more}}
+        bodies = {f"/buildid/{name}/debuginfo": Path(files[name]).read_bytes() for name in files}
+        go_on = threading.Event()
 
         class Handler(http.server.BaseHTTPRequestHandler):
             def do_GET(self):
-                if self.path != wanted:
+                if not (body := bodies.get(self.path)):
                     return self.send_error(404)
                 self.send_response(200)
                 self.send_header("Content-Length", str(len(body)))
@@ -140,6 +154,11 @@ class Debuginfod(Stripped):
 
     def test_recording_waits_for_the_download(self):
         env = self.serve(LAYERS)
+        self.go_on.set()
+        self.assert_named(self.record("--", self.strip(LAYERS), env=env))
+
+    def test_dwarf_that_is_shared_is_downloaded_too(self):
+        env = self.serve(*self.shrink_with_dwz())
         self.go_on.set()
         self.assert_named(self.record("--", self.strip(LAYERS), env=env))
 
