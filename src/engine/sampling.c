@@ -46,7 +46,7 @@ static uint32_t rate_for(const struct sampling *sampling, const struct scope *sc
 static bool is_cpu_wide(const struct sampling *sampling, const struct scope *scope)
 {
 	return scope->kind == SCOPE_SYSTEM ||
-	       (scope->kind == SCOPE_CGROUP && sampling->support.sees_system);
+	       (scope->kind == SCOPE_CGROUP && sampling->sees_cgroup);
 }
 
 /* Room for a quarter of a second, so that a busy machine can keep the reader waiting. */
@@ -402,6 +402,7 @@ void sampling_start(struct sampling *sampling, struct core *core, struct stacks 
 			!sampling->support.sees_system;
 	const struct scope *scope =
 		only_own ? &(struct scope){ .kind = SCOPE_USER } : &config->scope;
+	sampling->sees_cgroup = scope->kind == SCOPE_CGROUP && perf_can_watch_cgroup(scope->name);
 	job = job_create(sampling, scope, scope_members(scope, NULL));
 	job->is_new_scope = true;
 	if (!procfs_check(&job->error) || !check_cpus(&config->cpus, &job->error) ||
@@ -420,6 +421,11 @@ void sampling_start(struct sampling *sampling, struct core *core, struct stacks 
 	publish_sampling(sampling, job->failed ? job->error.message : NULL);
 	if (job->failed && (config->rate || job->error.bad_request))
 		core_refuse(core, &job->error);
+	if (sampling->sampler && scope->kind == SCOPE_CGROUP && !sampling->sees_cgroup)
+		core_say(core, MESSAGE_INFO,
+			 "this cgroup cannot be sampled as a whole, which takes root and the "
+			 "perf_event controller; a process that is moved into it may be missed for "
+			 "a second");
 	if (sampling->sampler && !sampling->support.sees_kernel)
 		core_say(core, MESSAGE_INFO, "time in the kernel is not sampled; to see it, %s",
 			 perf_privilege_advice(1));

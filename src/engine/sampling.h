@@ -28,6 +28,7 @@ struct sampling {
 
 	struct perf_support support;
 	bool is_supported;
+	bool sees_cgroup; /* as a whole; else its processes are followed one by one */
 	struct perf_set *tracker, *sampler; /* either may be NULL */
 	bool cannot_grow;
 

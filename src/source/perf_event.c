@@ -99,14 +99,24 @@ int perf_open(struct perf_event_attr attr, int pid, uint32_t cpu, unsigned long 
 }
 
 /* The event is never enabled. */
-static bool can_open(struct perf_event_attr attr, int pid)
+static bool can_open(struct perf_event_attr attr, int pid, unsigned long flags)
 {
 	attr.disabled = 1;
 
-	int fd = perf_open(attr, pid, (uint32_t)MAX(sched_getcpu(), 0), 0);
+	int fd = perf_open(attr, pid, (uint32_t)MAX(sched_getcpu(), 0), flags);
 	bool opened = fd >= 0;
 	file_close(&fd);
 	return opened;
+}
+
+bool perf_can_watch_cgroup(const char *directory)
+{
+	int fd = open(directory, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+	bool can =
+		fd >= 0 && can_open(software_attr(PERF_COUNT_SW_DUMMY), fd, PERF_FLAG_PID_CGROUP);
+
+	file_close(&fd);
+	return can;
 }
 
 const char *perf_privilege_advice(int level)
@@ -152,13 +162,13 @@ bool perf_check_support(struct perf_support *support, struct error *error)
 
 	*support = (struct perf_support){ .max_rate = (uint32_t)file_read_number(AT_FDCWD, MAX_RATE,
 										 INT32_MAX) };
-	if (!can_open(perf_sampler_attr(support, ANY_RATE, ANY_STACK_SIZE), 0))
+	if (!can_open(perf_sampler_attr(support, ANY_RATE, ANY_STACK_SIZE), 0, 0))
 		return explain_refusal(error);
 	for (size_t i = 0; i < ARRAY_SIZE(features); i++) {
 		*features[i] = true;
-		*features[i] = can_open(perf_sampler_attr(support, ANY_RATE, ANY_STACK_SIZE), 0);
+		*features[i] = can_open(perf_sampler_attr(support, ANY_RATE, ANY_STACK_SIZE), 0, 0);
 	}
-	support->sees_system = can_open(software_attr(PERF_COUNT_SW_DUMMY), -1);
+	support->sees_system = can_open(software_attr(PERF_COUNT_SW_DUMMY), -1, 0);
 	return true;
 }
 

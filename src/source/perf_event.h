@@ -15,6 +15,8 @@ struct perf_support {
 /* Tries harmless events on ourselves. Fails if not even our own code can be sampled. */
 bool perf_check_support(struct perf_support *support, struct error *error);
 bool perf_check_rate(const struct perf_support *support, uint32_t hz, struct error *error);
+/* Not in a hierarchy that lacks the perf_event controller, and not without privilege. */
+bool perf_can_watch_cgroup(const char *directory);
 /* The sysctl or capability that would allow an event that needs this paranoia level. */
 const char *perf_privilege_advice(int level);
 

@@ -1,0 +1,141 @@
+"""Sampling by name, cgroup, CPU and the whole system; and the kernel's code that comes and goes."""
+import os
+from pathlib import Path
+
+from harness.sampled import SampledCase, holds
+from harness.waiting import wait_until
+from harness.workload import Workload
+
+LAYERS = Workload("layers.c", "-O2")
+IMPOSTOR = Workload("layers.c", "-O2", "-DLEAF=impostor", name="other")
+BPF_LOOP = Workload("bpf_loop.c", "-O2")
+LAYERS_STACK = ("main", "outer", "middle", "inner")
+FOREVER = 10**9
+CONTAINER_ID = "0123456789ab" + "c" * 52
+
+
+class Scopes(SampledCase):
+    def pids(self, recording):
+        return {row["pid"] for row in self.report(recording, "processes").rows}
+
+    def wait_for_frame(self, recorder, part):
+        def folded():
+            return self.functop("report", recorder.path, "--format", "folded", status=None).stdout
+        wait_until(lambda: part in folded(), lambda: f"{part} among\n{folded()[-3000:]}")
+
+    def cgroup(self, path):
+        folder = Path("/sys/fs/cgroup", path)
+        folder.mkdir()
+        self.addCleanup(folder.rmdir)
+        return folder
+
+    def start_in(self, cgroup, *command):
+        return self.start("sh", "-c", f'echo $$ >{cgroup}/cgroup.procs; exec "$@"', "sh", *command)
+
+    def test_comm_takes_in_later_processes_of_that_name(self):
+        first = self.start_gated(LAYERS, 500)
+        self.start(IMPOSTOR, FOREVER)
+        self.reach_gate(first)
+        with self.recording("--comm", "layers", "-F", 99) as recorder:
+            self.finish(first)
+            later = self.start(self.copy(IMPOSTOR, "layers"), FOREVER)
+            self.wait_for_frame(recorder, "impostor")
+        self.assertEqual(self.pids(recorder.path), {first.pid, later.pid})
+        self.assertGreater(self.report(recorder.path, "symbols").one(symbol="inner")["self"], 10)
+
+    def test_cgroup_takes_in_those_below_it_and_names_containers(self):
+        # The kernel gives cgroups their perf_event controller once any other has been enabled.
+        for controllers in ("", "+pids"):
+            Path("/sys/fs/cgroup/cgroup.subtree_control").write_text(controllers)
+            name = f"web{len(controllers)}.slice"
+            service = self.cgroup(name)
+            container = self.cgroup(f"{name}/docker-{CONTAINER_ID}.scope")
+            outsider = self.start(IMPOSTOR, FOREVER)
+            with self.recording("--cgroup", name, "-F", 99) as recorder:
+                first = self.start_in(service, LAYERS, FOREVER)
+                second = self.start_in(container, IMPOSTOR, FOREVER)
+                self.wait_for_frame(recorder, "middle;inner")
+                self.wait_for_frame(recorder, "middle;impostor")
+                for process in (outsider, first, second):
+                    process.kill()
+            rows = self.report(recorder.path, "processes").rows
+            self.assertEqual({row["pid"]: row["cgroup"] for row in rows},
+                             {first.pid: f"/{name}", second.pid: "docker:0123456789ab"})
+        self.assertNotIn("as a whole", recorder.errors())
+
+    def test_cpus(self):
+        self.start("taskset", "-c", 0, IMPOSTOR, FOREVER)
+        with self.recording("-C", 1) as recorder:
+            self.run_program("taskset", "-c", 1, LAYERS, 500)
+        symbols = self.report(recorder.path, "symbols")
+        self.assertEqual(symbols.meta["scope"], "whole system on CPU 1")
+        self.assertGreater(symbols.one(symbol="inner")["self"], 10)
+        self.assertEqual(symbols.where(symbol="impostor"), [])
+        self.assertEqual({frames[0] for frames in self.stacks(recorder.path)
+                          if holds(frames, LAYERS_STACK)}, {"_start"})
+
+    def test_idle_time_is_a_figure_and_no_row(self):
+        self.start(LAYERS, FOREVER)
+        terminal = self.terminal()
+        terminal.wait_for(r"idle [1-5]\d%(.*\n)+.*SYMBOL\n +([6-9]\d|100)\.\d% .* layers +inner$")
+
+    def test_screen_of_the_whole_system(self):
+        self.cgroup("system.slice")
+        self.cgroup("system.slice/system-with-a-long-name.slice")
+        service = self.cgroup("system.slice/system-with-a-long-name.slice/web.service")
+        self.start_in(service, LAYERS, FOREVER)
+        self.start_in(self.cgroup(f"libpod-{CONTAINER_ID}.scope"), IMPOSTOR, FOREVER)
+        terminal = self.terminal(size=(80, 24))
+        terminal.wait_for("whole system")
+        terminal.press("5")
+        terminal.wait_for(r"layers +…/web\.service$")
+        terminal.wait_for(r"other +podman:0123456789ab$")
+        terminal.resize(160, 50)
+        terminal.wait_for(r"layers +/system\.slice/system-with-a-long-name\.slice/web\.service$")
+
+    def test_f_in_the_flame_pane_offers_its_kernel_function(self):
+        terminal = self.terminal("-F", 99, "--", "dd", "if=/dev/zero", "of=/dev/null", "bs=1M")
+        terminal.wait_for("Symbols")
+        terminal.press("4")
+        terminal.wait_for("▏ksys_read")
+        terminal.answer("/", "Search", "ksys_read")
+        terminal.press("n")
+        terminal.wait_for(r"self +ksys_read")
+        terminal.press("f")
+        terminal.wait_for(r": ksys_read *\n?\Z")
+
+    def test_module_that_is_loaded_after_the_start(self):
+        if "overlay" in Path("/proc/modules").read_text():
+            self.run_program("/busybox", "rmmod", "overlay")
+        for name in ("lower", "upper", "work", "merged"):
+            (self.folder / name).mkdir()
+        with self.recording("-p", os.getpid(), "-F", 99) as recorder:
+            self.wait_for_frame(recorder, "do_syscall_64_[k]")
+            self.run_program("/busybox", "insmod", "/modules/overlay.ko")
+            self.addCleanup(self.run_program, "/busybox", "rmmod", "overlay")
+            self.run_program("mount", "-t", "overlay", "none", "merged", "-o",
+                             "lowerdir=lower,upperdir=upper,workdir=work")
+            self.addCleanup(self.run_program, "umount", "merged")
+            for number in range(3000):
+                (self.folder / f"merged/{number}").exists()
+        symbols = self.report(recorder.path, "symbols")
+        self.assertEqual(symbols.one(symbol="ovl_lookup")["image"], "[overlay]")
+
+    def test_bpf_programs_that_take_turns_at_one_address(self):
+        def listed():
+            return self.run_program("grep", "-E", "_(first|second)\\s", "/proc/kallsyms",
+                                    status=None).stdout
+
+        with self.recording("-p", os.getpid(), "-F", 99) as recorder:
+            process = self.start_gated(BPF_LOOP, 1500, "first", "second")
+            for name in ("first", "second"):
+                self.reach_gate(process)
+                self.wait_for_frame(recorder, f"_{name}_[k]")
+                self.open_gate(process)
+                self.reach_gate(process)
+                wait_until(lambda: not listed(), "the program to be freed")
+                self.open_gate(process)
+        rows = self.report(recorder.path, "symbols").where(image="[bpf]")
+        samples = {row["symbol"].split("_")[-1]: row["self"] for row in rows}
+        self.assertEqual(samples.keys(), {"first", "second"})
+        self.assertGreater(samples["second"], samples["first"] / 4)
