@@ -71,39 +71,61 @@ jit_symbol_vec perf_map_read(int fd, struct perf_map_position *position)
 struct aged_symbol {
 	struct jit_symbol symbol;
 	size_t serial;
+	bool is_replaced;
 };
 
+/* The newest first among those that start together. */
 static int compare_starts(const void *left, const void *right)
 {
 	const struct aged_symbol *a = left, *b = right;
 
-	return COMPARE(a->symbol.start, b->symbol.start);
+	return a->symbol.start != b->symbol.start ? COMPARE(a->symbol.start, b->symbol.start)
+						  : COMPARE(b->serial, a->serial);
+}
+
+static uint64_t end_of(const struct aged_symbol *aged)
+{
+	return aged->symbol.start + aged->symbol.size;
 }
 
 void perf_map_update(struct perf_map *map, jit_symbol_vec *added)
 {
 	VEC(struct aged_symbol) all = { 0 };
-	size_t kept = 0;
+	VEC(struct aged_symbol *) open = { 0 }; /* earlier ones that reach the present address */
 
 	vec_append(&map->symbols, added->items, added->count);
 	vec_free(added);
 	vec_foreach(symbol, &map->symbols)
-		vec_push(&all, { *symbol, all.count });
+		vec_push(&all, { *symbol, all.count, false });
 	vec_sort(&all, compare_starts);
+	/* Code that has been replaced has still replaced what was there before it. */
 	vec_foreach(next, &all) {
-		struct aged_symbol *last = kept ? &all.items[kept - 1] : NULL;
+		bool is_covered = false;
+		size_t kept = 0;
 
-		if (!last || last->symbol.start + last->symbol.size <= next->symbol.start) {
-			all.items[kept++] = *next;
-		} else if (last->serial < next->serial) {
-			free(last->symbol.name);
-			*last = *next;
-		} else {
-			free(next->symbol.name);
+		vec_foreach(each, &open) {
+			struct aged_symbol *earlier = *each;
+			bool is_newer = earlier->serial > next->serial;
+
+			if (end_of(earlier) <= next->symbol.start)
+				continue;
+			(is_newer ? next : earlier)->is_replaced = true;
+			is_covered |= is_newer && end_of(earlier) >= end_of(next);
+			if (is_newer || end_of(earlier) > end_of(next))
+				open.items[kept++] = earlier;
 		}
+		open.count = kept;
+		if (!is_covered)
+			vec_push(&open, next);
 	}
-	for (map->symbols.count = 0; map->symbols.count < kept; map->symbols.count++)
-		map->symbols.items[map->symbols.count] = all.items[map->symbols.count].symbol;
+	map->symbols.count = 0;
+	vec_foreach(aged, &all) {
+		if (aged->is_replaced)
+			free(aged->symbol.name);
+		else
+			vec_push(&map->symbols, aged->symbol);
+	}
+	vec_free(&open);
 	vec_free(&all);
 }
 
