@@ -50,11 +50,12 @@ void perf_ring_drain(struct perf_ring *ring, uint64_t fields, record_vec *record
 		size_t start = tail & (ring->size - 1), before_end = ring->size - start;
 		const uint8_t *bytes = data + start;
 		size_t size = ((const struct perf_event_header *)bytes)->size;
-		uint8_t joined[UINT16_MAX];
+		uint8_t *joined = NULL;
 
 		if (size < sizeof(struct perf_event_header) || size > head - tail)
 			break;
 		if (size > before_end) {
+			joined = xmalloc(size);
 			memcpy(joined, bytes, before_end);
 			memcpy(joined + before_end, data, size - before_end);
 			bytes = joined;
@@ -63,6 +64,7 @@ void perf_ring_drain(struct perf_ring *ring, uint64_t fields, record_vec *record
 		struct record *record = perf_record_decode(bytes, size, fields);
 		if (record)
 			vec_push(records, record);
+		free(joined);
 		tail += size;
 	}
 	__atomic_store_n(&ring->control->data_tail, head, __ATOMIC_SEQ_CST);
