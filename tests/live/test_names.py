@@ -162,6 +162,14 @@ class SpecialCode(SampledCase):
                      "main.(*counter).inner")
             self.assertEqual(max(stacks, key=stacks.get), whole)
 
+    def test_32_bit_program_is_named_and_truncated(self):
+        program = Workload("bare32.c", "-O2", "-m32", "-nostdlib", "-static", "-ffreestanding")
+        try:
+            self.run_program(program)
+        except OSError:
+            self.skipTest("this kernel runs no 32-bit programs")
+        self.assert_mostly_through(self.stacks_of(program), "[truncated]", "count_down")
+
     def test_vdso(self):
         recording = self.record("--", FRAMES, "vdso", 300)
         self.assert_whole_through(self.stacks(recording), "main", "run_vdso", "clock_gettime")

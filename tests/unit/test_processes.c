@@ -1,0 +1,114 @@
+/* perf's records, address spaces and the names of cgroups. */
+#include "source/address_space.h"
+#include "source/perf_record.h"
+#include "unit.h"
+
+/* Decodes the record, having checked that it is refused if it is cut before `shortest`. */
+static struct record *decode(const u64_vec *words, size_t shortest)
+{
+	size_t size = words->count * sizeof(uint64_t);
+
+	for (size_t cut = 1; cut < shortest; cut++) {
+		void *part = xmemdup(words->items, cut);
+
+		assert_null(perf_record_decode(part, cut, PERF_WHOLE_STACK_FIELDS));
+		free(part);
+	}
+	return perf_record_decode(words->items, size, PERF_WHOLE_STACK_FIELDS);
+}
+
+#define ADD(words, ...)                                                                            \
+	vec_append(words, ((const uint64_t[]){ __VA_ARGS__ }),                                     \
+		   ARRAY_SIZE(((const uint64_t[]){ __VA_ARGS__ })))
+
+TEST(a_sample_has_kernel_frames_registers_and_the_valid_part_of_its_stack)
+{
+	const uint64_t leaf = 0xffffffff81000010, caller = 0xffffffff81000020;
+	u64_vec words = { 0 };
+
+	/* ip, tid and pid, time, id, CPU, period; then the chain. */
+	ADD(&words, PERF_RECORD_SAMPLE, leaf, pair_key(8, 7), 1234, 99, 1, 1000);
+	ADD(&words, 3, (uint64_t)PERF_CONTEXT_KERNEL, leaf, caller, PERF_SAMPLE_REGS_ABI_64);
+	for (uint64_t i = 0; i < REGISTER_COUNT; i++)
+		ADD(&words, 100 + i);
+	ADD(&words, 24, 0xaa, 0xbb, 0xcc, 16);
+
+	struct record *record = decode(&words, words.count * sizeof(uint64_t));
+	const struct sample_record *sample = &record->sample;
+	assert_int_equal(record->pid, 7);
+	assert_int_equal(record->tid, 8);
+	assert_int_equal(sample->period, 1000);
+	assert_int_equal(sample->kernel_frames.count, 2);
+	assert_int_equal(sample->kernel_frames.items[1], caller);
+	assert_int_equal(sample->user.registers[REGISTER_SP], 107);
+	assert_int_equal(sample->user.registers[REGISTER_IP], 108);
+	assert_int_equal(sample->user.size, 16);
+	assert_int_equal(sample->user.bytes[8], 0xbb);
+	assert_false(sample->filled_the_copy);
+	free(record);
+	vec_free(&words);
+}
+
+TEST(a_mapping_keeps_its_inode_when_another_listeners_flag_leaks_into_it)
+{
+	const uint32_t build_id_flag = 1 << 14;
+	u64_vec words = { 0 };
+	uint64_t path = 0;
+
+	memcpy(&path, "/bin/sh", sizeof(path));
+	/* Start, size, offset, device, inode, generation, protection; then the trailer. */
+	ADD(&words, pair_key(build_id_flag, PERF_RECORD_MMAP2), pair_key(8, 7));
+	ADD(&words, 0x1000, 0x500, 0x200, pair_key(1, 8), 4242, 0, 5, path);
+	ADD(&words, pair_key(8, 7), 1234, 99, 1);
+
+	struct record *record = decode(&words, words.count * sizeof(uint64_t));
+	assert_int_equal(record->kind, RECORD_MAPPING);
+	assert_int_equal(record->time, 1234);
+	assert_int_equal(record->mapping.end, 0x1500);
+	assert_int_equal(record->mapping.inode, 4242);
+	assert_string_equal(record->mapping.path, "/bin/sh");
+	free(record);
+	vec_free(&words);
+}
+
+TEST(a_mapping_splits_the_one_below_it_and_leaves_earlier_copies_alone)
+{
+	struct address_space *space = NULL;
+	struct mapped_file file = { .references = 2 };
+
+	address_space_map(&space, (struct code_region){ 100, 400, 1000, &file });
+
+	struct address_space *before = address_space_share(space);
+	address_space_map(&space, (struct code_region){ .start = 200, .end = 300 });
+	assert_ptr_equal(address_space_find(before, 250)->file, &file);
+	assert_ptr_equal(address_space_find(space, 199)->file, &file);
+	assert_null(address_space_find(space, 250)->file);
+	assert_int_equal(address_space_find(space, 300)->offset, 1200);
+	assert_null(address_space_find(space, 400));
+	address_space_release(before);
+	address_space_release(space);
+	assert_int_equal(file.references, 1);
+}
+
+#define ID "0123456789abcdef0123456789abcdef0123456789abcdef0123456789abcdef"
+
+TEST(a_cgroup_gives_its_container_away)
+{
+	static const char *const paths[][2] = {
+		{ "/system.slice/docker-" ID ".scope", "docker:0123456789ab" },
+		{ "/docker/" ID, "docker:0123456789ab" },
+		{ "/machine.slice/libpod-" ID ".scope/container", "podman:0123456789ab" },
+		{ "/kubepods.slice/kubepods-pod1_2.slice/cri-containerd-" ID ".scope",
+		  "k8s:0123456789ab" },
+		{ "/ecs/task/" ID, "container:0123456789ab" },
+		{ "/system.slice/docker.service", "/system.slice/docker.service" },
+		{ "/", "/" },
+	};
+
+	for (size_t i = 0; i < ARRAY_SIZE(paths); i++) {
+		char *description = cgroup_describe(paths[i][0]);
+
+		assert_string_equal(description, paths[i][1]);
+		free(description);
+	}
+}
