@@ -251,6 +251,9 @@ static bool substitute(struct kernel_symbols *kernel, struct symbol_table *file,
 
 	if (!linked)
 		return error_reject(error, "%s has no _stext, so it is not a kernel's", path);
+	if (!symbol_table_find_name(file, "_etext") &&
+	    symbol_table_find_name(&kernel->table, "_etext"))
+		return error_reject(error, "%s has no _etext, so it has been cut short", path);
 	if (!running && !is_unrandomised())
 		return error_reject(
 			error, "cannot tell where the code of %s runs, since " KERNEL_HIDDEN_ADVICE,

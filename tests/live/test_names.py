@@ -261,6 +261,7 @@ class KernelFiles(SampledCase):
         stub.write_text("ffffffffffffffff B The real System.map is in another package\n")
         self.assertIn("lists no kernel functions", self.refusal("--map", stub))
         self.assertIn("No such file", self.refusal("--map", "missing"))
+        self.assertIn("cut short", self.refusal("--map", self.write_map(self.symbols[:5000])))
         self.assertIn("not an ELF file", self.refusal("--vmlinux", stub))
         self.assertRegex(self.refusal("--vmlinux", LAYERS), "not the running kernel|not a kernel")
 
