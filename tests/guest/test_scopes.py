@@ -75,9 +75,13 @@ class Scopes(SampledCase):
                           if holds(frames, LAYERS_STACK)}, {"_start"})
 
     def test_idle_time_is_a_figure_and_no_row(self):
+        recording = self.record("-C", 1, "--duration", 3, prefix=("taskset", "-c", 0))
+        symbols = self.report(recording, "symbols")
+        self.assertGreater(symbols.meta["idle"], 0.5)
+        self.assertEqual([row for row in symbols.rows if row["self"] and "halt" in row["symbol"]],
+                         [])
         self.start(LAYERS, FOREVER)
-        terminal = self.terminal()
-        terminal.wait_for(r"idle [1-5]\d%(.*\n)+.*SYMBOL\n +([6-9]\d|100)\.\d% .* layers +inner$")
+        self.terminal().wait_for(r"idle \d+%(.*\n)+.*SYMBOL\n.* layers +inner$")
 
     def test_screen_of_the_whole_system(self):
         self.cgroup("system.slice")

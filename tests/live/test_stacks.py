@@ -267,13 +267,13 @@ class RealPrograms(SampledCase):
         self.assert_mostly_through(self.check("xz", "-kf", "-T1", "numbers"), "lzma_code")
 
     def test_cxx(self):
-        stacks = self.check(WORDS, 1000)
+        stacks = self.check(WORDS, 2000)
         self.assert_mostly_through(stacks, "main", "words::count(long)", percent=50)
         self.assert_mostly_through(stacks, "__cxa_throw", "_Unwind_RaiseException", percent=2)
 
     @without_sanitizers
     def test_static(self):
-        self.assert_mostly_through(self.check(STATIC_WORDS, 1000), "words::Counter::add(long)",
+        self.assert_mostly_through(self.check(STATIC_WORDS, 2000), "words::Counter::add(long)",
                                    percent=50)
 
     @without_sanitizers

@@ -8,13 +8,15 @@
 namespace words
 {
 
-struct Counter {
+class Counter
+{
 	std::map<std::string, long> counts;
 
+      public:
 	KEEP void add(long number)
 	{
 		counts[std::to_string(number * 7919 % 5000)]++;
-		if (number % 64 == 0)
+		if (number % 256 == 0)
 			throw std::runtime_error("a round number");
 	}
 };
