@@ -121,7 +121,7 @@ static void add_program(struct search *search, const char *path)
 	char *linker = elf ? elf_file_interpreter(elf) : NULL;
 	char *listing = linker ? list_libraries(linker, program) : NULL, *rest = listing;
 
-	if (elf) {
+	if (program && elf) {
 		add_by_path(search, program, true);
 		if (search->image && is_named(path, search->image))
 			add_file(search, program, file_open_regular(AT_FDCWD, "%s", program), -1,

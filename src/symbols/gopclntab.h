@@ -8,4 +8,4 @@
 
 /* Both do nothing for a file that has no such table. */
 void gopclntab_add_symbols(Elf *elf, struct symbol_table *symbols);
-void gopclntab_flatten(Elf *elf, struct unwind_table *table);
+void gopclntab_flatten(Elf *elf, struct unwind_table *unwind);
