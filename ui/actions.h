@@ -25,12 +25,12 @@
 	X(UNFOLD_ALL, K('E'), "E", "", "unfold all") \
 	X(FOLD_ALL, K('C'), "C", "", "fold all") \
 	X(PARENT, K('u'), "u", "", "parent") \
-	X(COSTLIEST, K('l'), "l", "costliest", "costliest child") \
+	X(COSTLIEST, K('l'), "l", "costliest", "costliest child; in code, the next hottest line") \
 	G("Drilling") \
 	X(ENTER, K('\r', '\n'), "Enter", "callers", "callers and callees; zoom in on a flame, process or image") \
 	X(RELATIVES, K('r'), "r", "callers", "callers and callees, in the flame pane too") \
 	X(BACK, K(KEY_ESCAPE), "Esc", "back", "go back; then clear the filter, search and zoom") \
-	X(ANNOTATE, K('a'), "a", "annotate", "instructions of the function, with their samples") \
+	X(ANNOTATE, K('a'), "a", "annotate", "source and assembly of the function, with their samples") \
 	X(NEXT_VIEW, K('v'), "v", "view", "group by symbol, image, process or thread; slowest calls; events") \
 	X(ZOOM_TASK, K('t'), "t", "zoom", "zoom to the thread or process") \
 	X(ZOOM_IMAGE, K('d'), "d", "", "zoom to the image") \
@@ -46,6 +46,11 @@
 	X(FREEZE, K('Z'), "Z", "freeze", "freeze the figures; counting goes on") \
 	X(RESET, K('z'), "z", "", "reset all counts") \
 	X(CUMULATIVE, K('c'), "c", "", "samples of the last 10 s, or all of them") \
+	G("Time") \
+	X(EARLIER, K('['), "[", "earlier", "step back, through the last ten minutes or a whole file") \
+	X(LATER, K(']'), "]", "later", "step forward; Esc leaves the past") \
+	X(SHORTER, K('{'), "{", "", "look at a shorter stretch of time") \
+	X(LONGER, K('}'), "}", "", "look at a longer one") \
 	G("Changing the kernel; each asks first") \
 	X(PIDS, K('p'), "p", "pids", "choose the processes to watch") \
 	X(PROBE, K('b'), "b", "probe", "count a user function's calls by stack, or stop that") \
@@ -65,6 +70,7 @@
 	X(SLOWEST, K('o'), "o", "slowest", "the root's slowest call, as it ran") \
 	X(HISTOGRAM, K('H'), "H", "histogram", "histogram of the row's durations") \
 	G("Other") \
+	X(SAVE, K('w'), "w", "save", "save a recording, or this view as text, JSON, CSV, SVG or pprof") \
 	X(REDRAW, K(CONTROL('L')), "Ctrl-L", "", "redraw") \
 	X(HELP, K('?', 'h'), "? h", "help", "this help") \
 	X(QUIT, K('q'), "q", "quit", "quit")

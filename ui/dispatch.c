@@ -2,6 +2,9 @@
 #include "ui/dispatch.h"
 
 #include "ui/questions.h"
+#include "ui/timeline.h"
+
+#include <time.h>
 
 static void select_node(struct ui *ui, uint32_t node)
 {
@@ -32,6 +35,23 @@ static void search(struct ui *ui, bool backwards, bool may_stay)
 		ui_notify(ui, true, "nothing here matches '%s'", ui->search);
 }
 
+static void ask_where_to_save(struct ui *ui)
+{
+	time_t now = time(NULL);
+	struct tm local;
+	char name[64];
+
+	strftime(name, sizeof(name),
+		 ui->view->snapshot->is_diff ? "diff-%Y%m%d-%H%M%S.svg" : "%Y%m%d-%H%M%S.functop",
+		 localtime_r(&now, &local));
+	prompt_open(&ui->prompt, PROMPT_SAVE, "Save as", name);
+}
+
+static void reset(struct ui *ui)
+{
+	ui->awaited = engine_reset(ui->engine);
+}
+
 static void press_in_prompt(struct ui *ui, int key)
 {
 	struct prompt *prompt = &ui->prompt;
@@ -45,6 +65,12 @@ static void press_in_prompt(struct ui *ui, int key)
 		text_replace(&ui->search, text);
 		if (ui->focus != PANE_FLAME)
 			search(ui, false, true);
+	} else if (prompt->purpose == PROMPT_SAVE) {
+		if (outcome == PROMPT_ACCEPTED && *text_trim(prompt->text))
+			engine_save(ui->engine, ui_page(ui)->table->view, text_trim(prompt->text));
+	} else if (prompt->purpose == PROMPT_RESET) {
+		if (outcome == PROMPT_ACCEPTED && prompt->text[0] == 'y')
+			reset(ui);
 	} else if (outcome == PROMPT_ACCEPTED) {
 		question_answer(ui);
 	} else if (outcome == PROMPT_EDITED) {
@@ -88,7 +114,11 @@ static void drill(struct ui *ui, const struct table *table)
 	if (!function || (last && ui->focus == PANE_SYMBOLS && last->function == function &&
 			  last->page.table == table))
 		return;
-	vec_push(&ui->trail, { function, page_create(table), ui->focus });
+	if (table == &code_table && ui->view->snapshot->is_diff) {
+		ui_notify(ui, false, "a diff has no code; open either file to annotate it");
+		return;
+	}
+	vec_push(&ui->trail, { function, page_create(table), .origin = ui->focus });
 	ui_focus(ui, PANE_SYMBOLS);
 }
 
@@ -143,6 +173,8 @@ static void go_back(struct ui *ui)
 		text_replace(&ui_page(ui)->list.filter, NULL);
 	else if (ui->search)
 		text_replace(&ui->search, NULL);
+	else if (ui->query.to)
+		ui->query.from = ui->query.to = 0;
 	else if (is_zoomed(&ui->query.zoom))
 		ui->query.zoom = (struct zoom){ 0 };
 	else
@@ -161,7 +193,7 @@ static void act_on_selection(struct ui *ui, enum action action)
 	else if (action == ACTION_ENTER || action == ACTION_RELATIVES)
 		drill(ui, &relatives_table);
 	else if (action == ACTION_ANNOTATE)
-		drill(ui, &annotation_table);
+		drill(ui, &code_table);
 }
 
 static void act(struct ui *ui, enum action action, int key)
@@ -208,7 +240,14 @@ static void act(struct ui *ui, enum action action, int key)
 		query->frozen = !query->frozen;
 		break;
 	case ACTION_RESET:
-		ui->awaited = engine_reset(ui->engine);
+		if (ui->view->feed == FEED_TICKS)
+			prompt_open(&ui->prompt, PROMPT_RESET,
+				    "Set the kernel's counters to zero, for everybody", "yes");
+		else
+			reset(ui);
+		break;
+	case ACTION_SAVE:
+		ask_where_to_save(ui);
 		break;
 	case ACTION_CUMULATIVE:
 		query->cumulative = !query->cumulative;
@@ -228,11 +267,40 @@ static void act(struct ui *ui, enum action action, int key)
 	}
 }
 
-void dispatch_key(struct ui *ui, struct key key)
+static bool act_in_pane(struct ui *ui, enum action action)
 {
 	const struct pane *pane = panes[ui->focus];
-	enum action action = action_for_key(key.code);
 	struct page *page = ui_page(ui);
+	const struct page_behaviour *own = page->table->behaviour;
+	size_t depth = ui->trail.count;
+	char *name = depth ? vec_last(&ui->trail)->name : NULL;
+	bool is_done = (own && own->act(ui, action)) || (pane->act && pane->act(ui, action)) ||
+		       tree_list_act(&page->list, page_tree(page, ui->view), action,
+				     (size_t)page->area.height);
+
+	if (ui->trail.count < depth)
+		free(name);
+	return is_done;
+}
+
+static bool ask(struct ui *ui, enum action action)
+{
+	if (!question_ask(ui, action))
+		return false;
+	if (ui->view->feed == FEED_STREAM)
+		ui_notify(ui, true,
+			  "the stream is one-way, so nothing can be changed from here; give "
+			  "--graph, --probe or -p to the functop that records");
+	else if (ui->view->feed == FEED_TICKS)
+		ui_notify(
+			ui, true,
+			"this is only /proc/profile; to trace or probe, run functop with no file");
+	return true;
+}
+
+void dispatch_key(struct ui *ui, struct key key)
+{
+	enum action action = action_for_key(key.code);
 
 	text_replace(&ui->notice, NULL);
 	if (ui->prompt.purpose)
@@ -241,10 +309,7 @@ void dispatch_key(struct ui *ui, struct key key)
 		press_in_help(ui, action);
 	else if (key.code == KEY_CLICK)
 		click(ui, key.x, key.y);
-	else if (!(pane->act && pane->act(ui, action)) &&
-		 !tree_list_act(&page->list, page_tree(page, ui->view), action,
-				(size_t)page->area.height) &&
-		 !question_ask(ui, action))
+	else if (!act_in_pane(ui, action) && !timeline_act(ui, action) && !ask(ui, action))
 		act(ui, action, key.code);
 }
 
@@ -261,6 +326,8 @@ static const char *label_for_function(struct ui *ui, enum action action, const c
 		return function && function_is_probed(ui->view, function) ? "unprobe" : usual;
 	if (action == ACTION_EXCLUDE && ui->view->is_live && function)
 		return ui->focus == PANE_PROBES ? "remove" : usual;
+	if (action == ACTION_ANNOTATE && (kind == IMAGE_NONE || ui->view->snapshot->is_diff))
+		return NULL;
 	return (action == ACTION_ANNOTATE || action == ACTION_RELATIVES ||
 		action == ACTION_ENTER) &&
 			       function
@@ -268,7 +335,7 @@ static const char *label_for_function(struct ui *ui, enum action action, const c
 		       : NULL;
 }
 
-const char *dispatch_label(struct ui *ui, enum action action)
+static const char *usual_label(struct ui *ui, enum action action)
 {
 	const struct tree_node *node = ui_selected(ui);
 	const struct page *page = ui_page(ui);
@@ -295,6 +362,8 @@ const char *dispatch_label(struct ui *ui, enum action action)
 		return node && node->first_child ? usual : NULL;
 	case ACTION_BACK:
 		return has_way_back ? usual : NULL;
+	case ACTION_EARLIER:
+		return timeline_can_step(ui) && !ui->query.to ? usual : NULL;
 	case ACTION_NEXT_MATCH:
 		return ui->search ? usual : NULL;
 	case ACTION_NEXT_VIEW:
@@ -304,7 +373,7 @@ const char *dispatch_label(struct ui *ui, enum action action)
 	case ACTION_HISTOGRAM:
 		return node && page->table->view == VIEW_GRAPH ? usual : NULL;
 	case ACTION_FREEZE:
-		return !ui->view->is_live ? NULL : ui->query.frozen ? "unfreeze" : usual;
+		return ui->view->feed == FEED_FILE ? NULL : ui->query.frozen ? "unfreeze" : usual;
 	case ACTION_BUDGET:
 		return ui->view->is_live && ui->view->snapshot->estimated ? usual : NULL;
 	case ACTION_PIDS:
@@ -321,4 +390,11 @@ const char *dispatch_label(struct ui *ui, enum action action)
 	default:
 		return usual;
 	}
+}
+
+const char *dispatch_label(struct ui *ui, enum action action)
+{
+	const struct page_behaviour *own = ui_page(ui)->table->behaviour;
+
+	return own ? own->label(ui, action, usual_label(ui, action)) : usual_label(ui, action);
 }

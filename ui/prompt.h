@@ -9,6 +9,8 @@ enum prompt_purpose {
 	PROMPT_CLOSED,
 	PROMPT_SEARCH,
 	PROMPT_FILTER,
+	PROMPT_SAVE,
+	PROMPT_RESET,
 	PROMPT_SETTING
 };
 enum prompt_outcome {

@@ -4,6 +4,7 @@
 #include "ui/dispatch.h"
 #include "ui/help.h"
 #include "ui/layout.h"
+#include "ui/timeline.h"
 
 #include <curses.h>
 
@@ -23,6 +24,8 @@ static int draw_header(const struct ui *ui, struct area screen)
 	int row = 0;
 
 	line_put(&line, STYLE_ACCENT, " functop");
+	if (ui->view->feed == FEED_STREAM)
+		line_put(&line, STYLE_ACCENT, "  STREAM");
 	if (ui->query.frozen)
 		line_put(&line, STYLE_WARNING, "  FROZEN");
 	vec_foreach(fact, &facts) {
@@ -83,6 +86,8 @@ static int wanted_height(struct ui *ui, enum pane_id id, int width)
 {
 	if (idle_hint(ui, id))
 		return 1;
+	if (panes[id]->page(ui)->table->behaviour)
+		return INT16_MAX;
 	if (is_empty(ui, id))
 		return 1 + area_paragraph((struct area){ .width = width }, STYLE_PLAIN,
 					  panes[id]->empty_text(ui));
@@ -101,7 +106,9 @@ static void draw_pane(struct ui *ui, enum pane_id id, struct area area)
 	draw_title(ui, id, line_in(area, 0), idle_hint(ui, id));
 	if (body.height <= 0)
 		return;
-	if (is_empty(ui, id))
+	if (pane->page(ui)->table->behaviour)
+		pane->page(ui)->table->behaviour->draw(ui, body);
+	else if (is_empty(ui, id))
 		area_paragraph(body, STYLE_PLAIN, pane->empty_text(ui));
 	else if (pane->draw)
 		pane->draw(ui, body);
@@ -138,10 +145,11 @@ static void draw_key(struct line *line, enum action action, const char *label, i
 
 static void draw_footer(struct ui *ui, struct line line)
 {
+	const struct page_behaviour *own = ui_page(ui)->table->behaviour;
 	int end = line.end - (int)strlen("  ? help  q quit");
 
-	for (const enum action *action = panes[ui->focus]->footer; *action != ACTION_NONE;
-	     action++) {
+	for (const enum action *action = own ? own->footer : panes[ui->focus]->footer;
+	     *action != ACTION_NONE; action++) {
 		const char *label = dispatch_label(ui, *action);
 
 		if (label)
@@ -184,6 +192,10 @@ static int draw_notices(struct ui *ui, struct area screen, int bottom)
 
 	if (prompt_is_answered(&ui->prompt, &ui->view->completion))
 		bottom = draw_completion(&ui->view->completion, screen, bottom);
+	if (ui->prompt.purpose == PROMPT_SAVE)
+		bottom = draw_above(screen, bottom, STYLE_PLAIN,
+				    "A recording of everything; or this view, if the name ends in "
+				    ".txt, .json, .csv, .folded, .svg or .pprof");
 	if (ui->notice)
 		return draw_above(screen, bottom,
 				  ui->notice_is_problem ? STYLE_WARNING : STYLE_PLAIN, ui->notice);
@@ -203,6 +215,9 @@ void screen_draw(struct ui *ui)
 	erase();
 
 	int top = draw_header(ui, screen), bottom = draw_notices(ui, screen, screen.height - 1);
+	if (ui->query.to && top < bottom)
+		timeline_draw(ui, line_in(screen, top++));
+
 	struct area body = { top, bottom - top, screen.width };
 	if (ui->shows_help) {
 		help_draw(body, &ui->help_top);

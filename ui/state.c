@@ -82,6 +82,9 @@ const char *ui_no_samples_text(struct ui *ui)
 
 	if (sampling->state == STATE_FAILED)
 		return sampling->problem;
+	if (sampling->state == STATE_OFF && !ui->view->is_live)
+		return ui->view->feed == FEED_STREAM ? "The stream has no samples so far."
+						     : "This file has no samples.";
 	if (sampling->state == STATE_OFF)
 		return "Sampling is off (-F 0).";
 	if (ui->view->snapshot->samples)

@@ -19,6 +19,11 @@ struct crumb {
 	const struct function *function;
 	struct page page;
 	enum pane_id origin;
+	/* For code: a callee that the profile does not know, in the image of `function`; or 0 and
+	 * NULL. */
+	uint64_t target;
+	char *name;
+	enum code_form form; /* that the cursor was placed in */
 };
 
 struct flame_box {
@@ -82,10 +87,19 @@ struct pane {
 	const enum action *footer;
 };
 
+/* What a page does differently from the pane that it is in. */
+struct page_behaviour {
+	void (*draw)(struct ui *ui, struct area area);
+	void (*update)(struct ui *ui);
+	bool (*act)(struct ui *ui, enum action action);
+	const char *(*label)(struct ui *ui, enum action action, const char *usual);
+	const enum action *footer;
+};
+
 extern const struct pane symbols_pane, graph_pane, probes_pane, flame_pane, processes_pane,
 	log_pane;
 extern const struct pane *const panes[PANE_COUNT];
-extern const struct table relatives_table, annotation_table, processes_table;
+extern const struct table relatives_table, annotation_table, code_table, processes_table;
 
 struct page *ui_page(struct ui *ui);
 /* Both may be NULL. */

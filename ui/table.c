@@ -111,6 +111,73 @@ const char *column_image(const struct row *row)
 	return row->node->image ? row->node->image->name : "";
 }
 
+static bool compares_totals(const struct row *row)
+{
+	return row->tree == &row->snapshot->views[VIEW_RELATIVES] ||
+	       row->snapshot->query.sort == SORT_TOTAL;
+}
+
+static struct figure column_before(const struct row *row)
+{
+	return units_share(compares_totals(row) ? row->node->old_total : row->node->old_self,
+			   row->snapshot->old_samples);
+}
+
+static struct figure column_after(const struct row *row)
+{
+	return compares_totals(row) ? column_total(row) : column_self(row);
+}
+
+static struct figure column_change(const struct row *row)
+{
+	const struct tree_node *node = row->node;
+
+	return summary_change(compares_totals(row)
+				      ? snapshot_change(row->snapshot, node->old_total, node->total)
+				      : snapshot_change(row->snapshot, node->old_self, node->self));
+}
+
+static struct figure column_ticks(const struct row *row)
+{
+	return units_count(row->node->self);
+}
+
+static struct figure column_per_byte(const struct row *row)
+{
+	struct figure load = { "" };
+
+	if (row->node->function->size)
+		snprintf(load.text, sizeof(load.text), "%.4f",
+			 summary_per_byte(row->node->self, row->node->function->size));
+	return load;
+}
+
+/* A diff and /proc/profile have figures of their own, and without times there is no trend. */
+static struct table fit_table(const struct table *table, const struct engine_view *view)
+{
+	static const struct column diff[] = { { "BEFORE", 6, .figure = column_before },
+					      { "AFTER", 6, .figure = column_after },
+					      { "CHANGE", 7, column_change,
+						.style = STYLE_STRONG } };
+	static const struct column ticks[] = { { "TICKS", 10, .figure = column_ticks },
+					       SELF_COLUMN,
+					       { "PER BYTE", 9, .figure = column_per_byte } };
+	bool is_diff = view->snapshot->is_diff,
+	     has_ticks = view->snapshot->counts_ticks && table->view == VIEW_SYMBOLS;
+	struct table fitted = *table;
+	size_t count = is_diff || has_ticks ? ARRAY_SIZE(diff) : 0;
+
+	memset(fitted.columns, 0, sizeof(fitted.columns));
+	memcpy(fitted.columns, is_diff ? diff : ticks, count * sizeof(*diff));
+	for (const struct column *column = table->columns;
+	     column->title && count + 1 < ARRAY_SIZE(fitted.columns); column++)
+		if (column->figure == column_trend
+			    ? !is_diff && (view->feed != FEED_FILE || view->timeline.end)
+			    : !has_ticks && (!is_diff || column->text))
+			fitted.columns[count++] = *column;
+	return fitted;
+}
+
 /* The titles, if there is no row. */
 static void draw_columns(struct line *line, const struct table *table, const struct row *row,
 			 int screen_width)
@@ -151,7 +218,10 @@ static void draw_fold(struct line *line, const struct page *page, const struct t
 void page_draw(struct page *page, const struct engine_view *view, struct area area, bool has_focus,
 	       const char *search)
 {
-	const struct table *table = page->table;
+	const struct table fitted = page->table->view <= VIEW_RELATIVES
+					    ? fit_table(page->table, view)
+					    : *page->table,
+			   *table = &fitted;
 	struct row row = { view, view->snapshot, .tree = page_tree(page, view) };
 	const struct tree_node *selected = tree_list_selected(&page->list, row.tree);
 	struct line titles = line_in(area, 0);

@@ -31,6 +31,7 @@ struct table {
 	bool is_flat;
 	uint32_t open_depth;
 	bool follows_end;
+	const struct page_behaviour *behaviour; /* NULL: its pane's */
 };
 
 /* A table, and where the user is in it. */

@@ -17,7 +17,7 @@ struct loop {
 	const struct ui_options *options;
 	uint64_t message_serial;
 	uint64_t wait_until;
-	bool needs_drawing;
+	bool needs_drawing, has_chosen_pane;
 };
 
 static bool same_query(const struct query *a, const struct query *b)
@@ -27,7 +27,8 @@ static bool same_query(const struct query *a, const struct query *b)
 	       a->checks_tracing == b->checks_tracing && a->inverted == b->inverted &&
 	       a->zoom.pid == b->zoom.pid && a->zoom.tid == b->zoom.tid &&
 	       a->zoom.image == b->zoom.image && a->zoom.hide_kernel == b->zoom.hide_kernel &&
-	       a->zoom.hide_user == b->zoom.hide_user;
+	       a->zoom.hide_user == b->zoom.hide_user && a->from == b->from && a->to == b->to &&
+	       a->code_form == b->code_form && a->code_target == b->code_target;
 }
 
 /* Asks for just what is on screen. */
@@ -39,6 +40,7 @@ static void send_query(struct ui *ui)
 	for (size_t i = 0; i < ARRAY_SIZE(shown); i++)
 		ui->query.views |= VIEW_BIT(panes[shown[i]]->page(ui)->table->view);
 	ui->query.focus = ui->trail.count ? vec_last(&ui->trail)->function->id : 0;
+	ui->query.code_target = ui->trail.count ? vec_last(&ui->trail)->target : 0;
 	ui->query.checks_tracing |= ui->focus == PANE_GRAPH;
 	if (!same_query(&ui->query, &ui->sent_query))
 		ui->awaited = engine_query(ui->engine, &ui->query);
@@ -52,13 +54,18 @@ static void update_pages(struct ui *ui)
 
 	for (enum pane_id id = 0; id < PANE_COUNT; id++) {
 		struct page *page = panes[id]->page(ui);
-		bool is_stale = id == PANE_SYMBOLS && ui->trail.count &&
-				ui->view->snapshot->focus != vec_last(&ui->trail)->function;
+		bool is_stale =
+			id == PANE_SYMBOLS && ui->trail.count &&
+			(ui->view->snapshot->focus != vec_last(&ui->trail)->function ||
+			 ui->view->snapshot->query.code_target != vec_last(&ui->trail)->target ||
+			 (page->table->view == VIEW_ANNOTATION && !ui->view->snapshot->code.name));
 
 		tree_list_update(&page->list, is_stale || id == PANE_FLAME
 						      ? &nothing
 						      : page_tree(page, ui->view));
-		if (panes[id]->update && !is_stale)
+		if (page->table->behaviour)
+			page->table->behaviour->update(ui);
+		else if (panes[id]->update && !is_stale)
 			panes[id]->update(ui);
 	}
 }
@@ -74,6 +81,29 @@ static void catch_up(struct loop *loop)
 	loop->needs_drawing = true;
 }
 
+/* A file opens at the pane that it has data for, and shows all of its time. */
+static void follow_feed(struct loop *loop, const struct engine_view *view)
+{
+	const struct status *statuses = view->snapshot->statuses;
+	bool has_tracing = statuses[SOURCE_TRACING].state != STATE_OFF;
+	struct ui *ui = &loop->ui;
+
+	if (view->feed == FEED_FILE && (!ui->view || ui->view->feed != FEED_FILE))
+		ui->query.cumulative = true;
+	if (ui->query.to && ui->query.to <= view->timeline.since)
+		ui->query.from = ui->query.to = 0;
+	if (!view->is_live && !loop->has_chosen_pane &&
+	    statuses[SOURCE_SAMPLING].state == STATE_OFF &&
+	    (has_tracing || view->snapshot->probe_count)) {
+		ui_focus(ui, has_tracing ? PANE_GRAPH : PANE_PROBES);
+		loop->has_chosen_pane = true;
+	}
+	/* The other end says it on standard error too, which ssh writes over the screen. */
+	if (ui->view && ui->view->feed == FEED_STREAM &&
+	    view->snapshot->message_serial > loop->message_serial)
+		terminal_resize();
+}
+
 static void take_view(struct loop *loop)
 {
 	struct ui *ui = &loop->ui;
@@ -81,6 +111,7 @@ static void take_view(struct loop *loop)
 
 	if (!view)
 		return;
+	follow_feed(loop, view);
 	engine_view_free(ui->view);
 	ui->view = view;
 	if (view->snapshot->message_serial > loop->message_serial)
@@ -165,8 +196,10 @@ static void ui_free(struct ui *ui)
 {
 	for (size_t i = 0; i < VIEW_COUNT; i++)
 		tree_list_free(&ui->pages[i].list);
-	vec_foreach(crumb, &ui->trail)
+	vec_foreach(crumb, &ui->trail) {
 		tree_list_free(&crumb->page.list);
+		free(crumb->name);
+	}
 	tree_list_free(&ui->processes.list);
 	vec_free(&ui->trail);
 	vec_free(&ui->flame.boxes);

@@ -1,9 +1,43 @@
 #include "cli/cli.h"
 
-#include "base/file.h"
+#include "base/clock.h"
 
 #include <errno.h>
+#include <stdatomic.h>
 #include <unistd.h>
+
+#define PROGRESS_INTERVAL (100 * MILLISECOND)
+enum {
+	PROGRESS_WIDTH = 70
+};
+
+/* When the line of progress was drawn, or 0. Any thread may say something over it. */
+static _Atomic uint64_t progress_time;
+
+void cli_progress(const char *format, ...)
+{
+	va_list arguments;
+
+	/* In the background, the line is not ours. */
+	if (clock_now() - progress_time < PROGRESS_INTERVAL ||
+	    tcgetpgrp(STDERR_FILENO) != getpgrp())
+		return;
+	va_start(arguments, format);
+	char *text = xvasprintf(format, arguments);
+	va_end(arguments);
+
+	char *clean = text_sanitize(text);
+	progress_time = clock_now();
+	fprintf(stderr, "\rfunctop: %-*.*s\r", PROGRESS_WIDTH, PROGRESS_WIDTH, clean);
+	free(clean);
+	free(text);
+}
+
+void cli_end_progress(void)
+{
+	if (atomic_exchange(&progress_time, 0))
+		fprintf(stderr, "\r%*s\r", PROGRESS_WIDTH + (int)strlen("functop: "), "");
+}
 
 void cli_say(const char *format, ...)
 {
@@ -14,6 +48,7 @@ void cli_say(const char *format, ...)
 	va_end(arguments);
 
 	char *clean = text_sanitize(text);
+	cli_end_progress();
 	fprintf(stderr, "functop: %s\n", clean);
 	free(clean);
 	free(text);
@@ -39,25 +74,4 @@ int cli_finish_output(int status)
 		return status;
 	cli_say("cannot write the output: %s", strerror(errno));
 	return STATUS_FAILURE;
-}
-
-struct profile *cli_load_recording(const char *path, struct error *error)
-{
-	bool is_input = !strcmp(path, "-");
-	int fd = is_input ? dup(STDIN_FILENO) : open(path, O_RDONLY | O_CLOEXEC);
-
-	*error = (struct error){ 0 };
-	if (fd < 0) {
-		error_format(error, false, "cannot open %s: %s", path, strerror(errno));
-		return NULL;
-	}
-
-	struct profile *profile = profile_create();
-	if (recording_replay(fd, is_input ? "standard input" : path, profile_apply, profile,
-			     error) == REPLAY_FAILED) {
-		profile_destroy(profile);
-		profile = NULL;
-	}
-	file_close(&fd);
-	return profile;
 }

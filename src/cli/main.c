@@ -15,8 +15,9 @@ static void fill_standard_streams(void)
 
 int main(int count, char **arguments)
 {
-	static int (*const subcommands[])(struct options *) = { top_main, record_main, open_main,
-								report_main, doctor_main };
+	static int (*const subcommands[])(struct options *) = { top_main,    record_main, open_main,
+								report_main, report_main, diff_main,
+								doctor_main };
 	struct options options;
 	struct error error;
 	int status = STATUS_USAGE;

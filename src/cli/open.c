@@ -1,39 +1,152 @@
-/* `functop open` */
+/* `functop open` and `functop diff` */
 #include "base/clock.h"
 #include "base/file.h"
 #include "cli/cli.h"
+#include "cli/keyboard.h"
+#include "cli/load.h"
 #include "cli/signals.h"
+#include "model/diff.h"
 #include "ui/ui.h"
 
 #include <signal.h>
+#include <unistd.h>
 
 static bool on_signal(UNUSED void *context, int signal)
 {
 	return signal != SIGCHLD;
 }
 
-int open_main(struct options *options)
+static bool has_screen(const struct options *options)
 {
-	struct query *query = &options->engine.query;
-	struct error error;
+	return !options->batch && !options->view && !options->format &&
+	       (cli_has_terminal() ||
+		((!strcmp(options->file, "-") || !strcmp(options->new_file ?: "", "-")) &&
+		 keyboard_is_at_hand()));
+}
 
-	if (!cli_has_terminal())
-		return report_main(options);
-
-	struct profile *profile = cli_load_recording(options->file, &error);
-	if (!profile)
-		return cli_fail(&error);
-	query->cumulative = true;
-
+/* Ends the engine. `notes` may be NULL. */
+static int show(const struct options *options, struct engine *engine, const text_list *notes)
+{
 	struct ui_options ui = { options->ascii, options->no_colour, NEVER,
 				 .signals = signals_capture(true), .on_signal = on_signal };
-	struct engine *engine = engine_open(profile, query);
-	if (error.message[0])
-		engine_log(engine, MESSAGE_PROBLEM, error.message);
+	struct error error = { .message = "cannot read keys from /dev/tty" };
+	char *joined = notes ? text_list_join(notes, "; ") : NULL;
 
-	bool shown = ui_run(engine, query, &ui, &error);
+	if (joined && *joined)
+		engine_log(engine, MESSAGE_PROBLEM, joined);
+	bool shown = (isatty(STDIN_FILENO) || keyboard_take()) &&
+		     ui_run(engine, &options->engine.query, &ui, &error);
 	engine_stop(engine, false, -1);
 	engine_destroy(engine);
 	file_close(&ui.signals);
+	free(joined);
 	return shown ? 0 : cli_fail(&error);
+}
+
+static bool can_follow(const struct load *load)
+{
+	return load->import.input.is_stream && !load->options->from && !load->options->to &&
+	       load->import.kind != FILE_TICKS && load->import.kind != FILE_FOLDED;
+}
+
+static int show_file(struct options *options, struct load *load)
+{
+	struct engine_config *config = &options->engine;
+	bool is_followed = can_follow(load);
+	struct engine *engine;
+	struct error error;
+
+	/* The lines of another tool may have no times, and then there is no last ten seconds. */
+	config->query.cumulative = !is_followed || load->import.kind != FILE_RECORDING;
+	if (is_followed) {
+		if (!isatty(STDIN_FILENO) && keyboard_take())
+			keyboard_dismiss_others();
+		return show(options, engine_follow(config, &load->import), NULL);
+	}
+	if (load->import.kind == FILE_TICKS && load_is_running_kernel(options->file)) {
+		engine = engine_watch_ticks(config, &error);
+	} else if (load_read(load, true, &error) &&
+		   report_check_image(options, load->profile, &error)) {
+		engine = engine_open(config, load->profile, load->history);
+		load->profile = NULL;
+		load->history = NULL;
+	} else {
+		engine = NULL;
+	}
+	return engine ? show(options, engine, &load->import.notes) : cli_fail(&error);
+}
+
+int open_main(struct options *options)
+{
+	struct load load;
+	struct error error;
+
+	if (!has_screen(options))
+		return report_main(options);
+	options->engine.has_screen = true;
+
+	int status = load_open(&load, options, options->file, &error) ? show_file(options, &load)
+								      : cli_fail(&error);
+	load_close(&load);
+	return status;
+}
+
+static bool load_side(struct load *load, const struct options *options, const char *path,
+		      text_list *notes, struct error *error)
+{
+	if (!load_open(load, options, path, error) || !load_read(load, false, error))
+		return false;
+	vec_foreach(note, &load->import.notes)
+		text_list_add(notes, *note);
+	return load->profile->counts.total.samples ||
+	       error_set(error, "%s has no samples, and diff compares those",
+			 load->import.input.name);
+}
+
+/* NULL on failure. */
+static struct profile *load_diff(const struct options *options, text_list *notes,
+				 struct error *error)
+{
+	struct profile *diff = NULL;
+	struct load before, after;
+
+	if (load_side(&before, options, options->file, notes, error)) {
+		if (load_side(&after, options, options->new_file, notes, error))
+			diff = diff_profiles(before.profile, after.profile);
+		load_close(&after);
+	}
+	load_close(&before);
+	if (!diff)
+		return NULL;
+
+	char *names = xasprintf("%s -> %s", text_basename(options->file),
+				text_basename(options->new_file));
+	profile_apply(diff,
+		      &(struct event){ EVENT_STATUS,
+				       .status = { SOURCE_SCOPE, STATE_RUNNING, STATUS_IMPORTED,
+						   .summary = names, .problem = "" } });
+	free(names);
+	return diff;
+}
+
+int diff_main(struct options *options)
+{
+	text_list notes = { 0 };
+	struct error error;
+	struct profile *diff = load_diff(options, &notes, &error);
+	int status;
+
+	options->engine.query.cumulative = true;
+	options->engine.has_screen = has_screen(options);
+	if (!diff || !report_check_image(options, diff, &error)) {
+		status = cli_fail(&error);
+	} else if (options->engine.has_screen) {
+		status = show(options, engine_open(&options->engine, diff, NULL), &notes);
+		diff = NULL;
+	} else {
+		status = report_print(options, diff, &notes);
+	}
+	profile_destroy(diff);
+	text_list_free(&notes);
+	return status;
 }

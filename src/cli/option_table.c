@@ -6,8 +6,11 @@
 #define RECORD (1U << SUBCOMMAND_RECORD)
 #define OPEN (1U << SUBCOMMAND_OPEN)
 #define REPORT (1U << SUBCOMMAND_REPORT)
+#define ANNOTATE (1U << SUBCOMMAND_ANNOTATE)
+#define DIFF (1U << SUBCOMMAND_DIFF)
+#define READING (OPEN | REPORT | ANNOTATE | DIFF)
 #define LIVE (TOP | RECORD)
-#define SHOWING (TOP | OPEN | REPORT)
+#define SHOWING (TOP | OPEN | REPORT | DIFF)
 
 const struct option_entry option_entries[] = {
 	{ .help = "What to watch (default: the whole system, or else your own processes)" },
@@ -36,26 +39,38 @@ const struct option_entry option_entries[] = {
 	{ .help = "Probing user code" },
 	{ OPTION_PROBE, LIVE, "probe", "[IMAGE:]FUNCTION", "count its calls by stack; repeatable" },
 	{ .help = "Where symbols are" },
-	{ OPTION_SYMFS, LIVE, "symfs", "DIR", "unstripped files or debug files" },
-	{ OPTION_VMLINUX, LIVE, "vmlinux", "FILE", "the running kernel, with symbols" },
-	{ OPTION_MAP, LIVE, "map", "FILE", "its System.map" },
+	{ OPTION_SYMFS, LIVE | READING, "symfs", "DIR", "unstripped files or debug files" },
+	{ OPTION_VMLINUX, LIVE | READING, "vmlinux", "FILE", "the profiled kernel, with symbols" },
+	{ OPTION_MAP, LIVE | READING, "map", "FILE", "its System.map, or a copy of its kallsyms" },
+	{ OPTION_SOURCE_DIR, TOP | OPEN | REPORT | ANNOTATE, "source-dir", "DIR",
+	  "source code, for annotation; repeatable" },
+
+	{ .help = "Reading a file" },
+	{ OPTION_FROM, READING, "from", "SECONDS",
+	  "only what happened after this, from its start" },
+	{ OPTION_TO, READING, "to", "SECONDS", "only what happened up to this" },
+	{ OPTION_SOURCE, REPORT | ANNOTATE, "source", NULL, "annotate the source (default: both)" },
+	{ OPTION_ASSEMBLY, REPORT | ANNOTATE, "asm", NULL, "annotate the assembly" },
+	{ OPTION_RESET, REPORT, "reset", NULL, "set /proc/profile to zero after the report" },
 	{ .help = "Output" },
-	{ OPTION_BATCH, TOP, "batch", NULL, "print text, as top -b does" },
+	{ OPTION_BATCH, TOP | DIFF, "batch", NULL, "print text, as top -b does" },
 	{ OPTION_DELAY, TOP, "delay", "SECONDS", "between refreshes (1)" },
 	{ OPTION_COUNT, TOP, "count", "COUNT", "stop after this many refreshes" },
 	{ OPTION_CUMULATIVE, TOP, "cumulative", NULL, "all samples, not those of the last 10 s" },
 	{ OPTION_OUTPUT, RECORD, "output", "FILE", "where to record; - is standard output" },
 	{ OPTION_FORCE, RECORD, "force", NULL, "overwrite that file" },
-	{ OPTION_VIEW, TOP | REPORT, "view", "VIEW", "what to print; see below" },
-	{ OPTION_FORMAT, REPORT, "format", "FORMAT",
+	{ OPTION_VIEW, TOP | REPORT | DIFF, "view", "VIEW", "what to print; see below" },
+	{ OPTION_FORMAT, REPORT | ANNOTATE | DIFF, "format", "FORMAT",
 	  "text, json, csv, folded, svg, pprof or readprofile" },
-	{ OPTION_SYMBOL, REPORT, "symbol", "FUNCTION", "whose callers or callees to show" },
+	{ OPTION_SYMBOL, REPORT | DIFF, "symbol", "FUNCTION",
+	  "whose callers, callees or code to show" },
 	{ OPTION_SORT, SHOWING, "sort", "KEY", "self, total, name or image" },
-	{ OPTION_IMAGE, SHOWING, "image", "NAME", "show only this image's functions" },
+	{ OPTION_IMAGE, SHOWING | ANNOTATE, "image", "NAME", "show only this image's functions" },
 	{ OPTION_HIDE_KERNEL, SHOWING, "hide-kernel", NULL, "hide kernel code" },
 	{ OPTION_HIDE_USER, SHOWING, "hide-user", NULL, "hide user code" },
-	{ OPTION_ASCII, TOP | OPEN, "ascii", NULL, "draw with ASCII only" },
-	{ OPTION_NO_COLOR, TOP | OPEN, "no-color", NULL, "draw without colour, as NO_COLOR does" },
+	{ OPTION_ASCII, TOP | OPEN | DIFF, "ascii", NULL, "draw with ASCII only" },
+	{ OPTION_NO_COLOR, TOP | OPEN | DIFF, "no-color", NULL,
+	  "draw without colour, as NO_COLOR does" },
 	{ OPTION_HELP, UINT_MAX, "help", NULL, "this text" },
 	{ OPTION_VERSION, UINT_MAX, "version", NULL, "the version" },
 };
@@ -72,6 +87,8 @@ void options_print_help(FILE *out)
 	      "       functop record -o FILE [OPTIONS] [-- COMMAND...]  record, with no screen\n"
 	      "       functop open FILE                                 the same view on a file\n"
 	      "       functop report FILE [--view VIEW] [--format FORMAT]\n"
+	      "       functop annotate FILE SYMBOL [--source] [--asm]\n"
+	      "       functop diff OLD NEW                              shares before and after\n"
 	      "       functop doctor                                    what works here\n",
 	      out);
 	for (const struct option_entry *entry = option_entries;

@@ -13,14 +13,15 @@
 
 #define SHORTEST_DELAY (10 * MILLISECOND)
 
-static const char *const subcommand_names[] = { "", "record", "open", "report", "doctor" };
+static const char *const subcommand_names[] = { "",	    "record", "open",  "report",
+						"annotate", "diff",   "doctor" };
 static const char *const sort_names[SORT_KEY_COUNT] = { "self", "total", "name", "image" };
 
 struct parser {
 	struct options *options;
 	text_buffer values[SETTING_COUNT]; /* a repeated option adds to a list */
 	const char *tracing_option;	   /* one that means nothing without a tracer */
-	bool is_flat;
+	bool is_flat, wants_source, wants_assembly;
 };
 
 static size_t find_name(const char *const *names, size_t count, const char *name)
@@ -106,7 +107,10 @@ static bool apply_source_option(struct parser *parser, const struct option_entry
 		vec_push(&engine->requests, { SETTING_PROBE, text });
 		return *text || error_reject(error, "it names no function");
 	default:
-		engine->symfs = text;
+		if (entry->id == OPTION_SOURCE_DIR)
+			text_list_add(&engine->source_folders, text);
+		else
+			engine->symfs = text;
 		return (!stat(text, &status) && S_ISDIR(status.st_mode)) ||
 		       error_reject(error, "'%s' is not a directory", text);
 	}
@@ -124,6 +128,9 @@ static bool store(struct parser *parser, enum option_id id, const char *text)
 	} slots[] = {
 		{ OPTION_BATCH, &options->batch, NULL },
 		{ OPTION_FORCE, &options->force, NULL },
+		{ OPTION_RESET, &options->resets, NULL },
+		{ OPTION_SOURCE, &parser->wants_source, NULL },
+		{ OPTION_ASSEMBLY, &parser->wants_assembly, NULL },
 		{ OPTION_ASCII, &options->ascii, NULL },
 		{ OPTION_NO_COLOR, &options->no_colour, NULL },
 		{ OPTION_HELP, &options->wants_help, NULL },
@@ -164,6 +171,10 @@ static bool apply(struct parser *parser, const struct option_entry *entry, const
 		return check_pids(text, error);
 	case OPTION_DURATION:
 		return parse_seconds(text, MILLISECOND, &options->duration, error);
+	case OPTION_FROM:
+		return parse_seconds(text, 0, &options->from, error);
+	case OPTION_TO:
+		return parse_seconds(text, MICROSECOND, &options->to, error);
 	case OPTION_DELAY:
 		return parse_seconds(text, SHORTEST_DELAY, &options->engine.refresh_interval,
 				     error);
@@ -182,7 +193,7 @@ static bool apply(struct parser *parser, const struct option_entry *entry, const
 		       error_reject(error, "'%s' is not one of " REPORT_VIEW_NAMES, text);
 	case OPTION_FORMAT:
 		options->format = text;
-		return report_format_named(text) ||
+		return report_format_named(text) || !strcmp(text, CLASSIC_FORMAT) ||
 		       error_reject(error, "'%s' is not one of " REPORT_FORMAT_NAMES, text);
 	default:
 		return store(parser, entry->id, text) ||
@@ -225,13 +236,22 @@ static bool explain_bad_option(int result, const char *word, struct error *error
 	return false;
 }
 
+static bool reads_file(const struct options *options)
+{
+	return options->subcommand >= SUBCOMMAND_OPEN && options->subcommand <= SUBCOMMAND_DIFF;
+}
+
 static bool take_operand(struct options *options, const char *word, struct error *error)
 {
 	struct suggestions near = { .wanted = word };
 
-	if ((options->subcommand == SUBCOMMAND_OPEN || options->subcommand == SUBCOMMAND_REPORT) &&
-	    !options->file) {
-		options->file = word;
+	const char **slot = !options->file				 ? &options->file
+			    : options->subcommand == SUBCOMMAND_ANNOTATE ? &options->symbol
+			    : options->subcommand == SUBCOMMAND_DIFF	 ? &options->new_file
+									 : NULL;
+
+	if (reads_file(options) && slot && !*slot) {
+		*slot = word;
 		return true;
 	}
 	if (options->subcommand > SUBCOMMAND_RECORD)
@@ -307,7 +327,8 @@ static bool check_combination(const struct parser *parser, struct error *error)
 {
 	const struct options *options = parser->options;
 	const struct report_view *view = options->view ? report_view_named(options->view) : NULL;
-	bool has_graph = parser->values[SETTING_ROOTS].count, needs_symbol = view && view->branch;
+	bool has_graph = parser->values[SETTING_ROOTS].count,
+	     needs_symbol = view && (view->branch || view->view == VIEW_ANNOTATION);
 
 	if (!!options->pids.count + !!options->comm + !!options->cgroup + !!options->command > 1)
 		return error_reject(error, "give only one of -p, --comm, --cgroup and a command");
@@ -319,13 +340,24 @@ static bool check_combination(const struct parser *parser, struct error *error)
 				    parser->tracing_option);
 	if (options->subcommand == SUBCOMMAND_RECORD && !options->file)
 		return error_reject(error, "record needs -o FILE");
-	if ((options->subcommand == SUBCOMMAND_OPEN || options->subcommand == SUBCOMMAND_REPORT) &&
-	    !options->file)
+	if (options->subcommand == SUBCOMMAND_ANNOTATE && !options->symbol)
+		return error_reject(error, "annotate needs a file and the name of a function");
+	if (options->subcommand == SUBCOMMAND_DIFF && !options->new_file)
+		return error_reject(error, "diff needs two files, the old and the new");
+	if (options->subcommand == SUBCOMMAND_DIFF && view && view->view > VIEW_RELATIVES)
+		return error_reject(error, "diff compares samples, and has no %s view", view->name);
+	if (options->format && !strcmp(options->format, CLASSIC_FORMAT) &&
+	    (options->subcommand != SUBCOMMAND_REPORT || (view && view->view != VIEW_SYMBOLS)))
+		return error_reject(error, "--format " CLASSIC_FORMAT
+					   " shows only the symbols of a report");
+	if (options->to && options->to <= options->from)
+		return error_reject(error, "--to must be later than --from");
+	if (reads_file(options) && !options->file)
 		return error_reject(error, "%s needs the file of a recording",
 				    subcommand_names[options->subcommand]);
 	if (needs_symbol != !!options->symbol)
 		return error_reject(error, "in a report, --symbol FUNCTION goes with --view "
-					   "callers or --view callees, and they with it");
+					   "callers, callees or annotation, and they with it");
 	return true;
 }
 
@@ -357,6 +389,7 @@ bool options_parse(struct options *options, int count, char **arguments, struct 
 
 	*options = (struct options){
 		(enum subcommand)subcommand,
+		.view = subcommand == SUBCOMMAND_ANNOTATE ? "annotation" : NULL,
 		.engine = { .rate = DEFAULT_RATE, .refresh_interval = SECOND, .command_output = -1 }
 	};
 
@@ -364,6 +397,8 @@ bool options_parse(struct options *options, int count, char **arguments, struct 
 				  error) &&
 		     (options->wants_help || options->wants_version ||
 		      check_combination(&parser, error));
+	if (parser.wants_source != parser.wants_assembly)
+		options->engine.query.code_form = parser.wants_source ? CODE_SOURCE : CODE_ASSEMBLY;
 	add_requests(&parser);
 	return valid;
 }
@@ -373,6 +408,7 @@ void options_free(struct options *options)
 	vec_free(&options->pids);
 	vec_free(&options->engine.cpus);
 	vec_free(&options->engine.requests);
+	text_list_free(&options->engine.source_folders);
 	scope_free(&options->engine.scope);
 	text_list_free(&options->owned);
 }

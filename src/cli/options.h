@@ -8,11 +8,16 @@ enum {
 	STATUS_USAGE = 2
 };
 
+/* The one format that is not a view of a profile. */
+#define CLASSIC_FORMAT "readprofile"
+
 enum subcommand {
 	SUBCOMMAND_TOP,
 	SUBCOMMAND_RECORD,
 	SUBCOMMAND_OPEN,
 	SUBCOMMAND_REPORT,
+	SUBCOMMAND_ANNOTATE,
+	SUBCOMMAND_DIFF,
 	SUBCOMMAND_DOCTOR
 };
 
@@ -21,6 +26,8 @@ struct options {
 	bool wants_help, wants_version;
 	char *const *command; /* NULL if there is none */
 	const char *file;     /* to read, or to write */
+	const char *new_file; /* of a diff */
+	uint64_t from, to;    /* the part of a file to read; 0 is no limit */
 
 	text_buffer pids;
 	const char *comm, *cgroup;
@@ -28,7 +35,7 @@ struct options {
 	text_list owned;		  /* strings that `engine` points to */
 	uint64_t duration, refresh_limit; /* 0 is none */
 
-	bool batch, force, ascii, no_colour;
+	bool batch, force, resets, ascii, no_colour;
 	const char *view, *format, *symbol;
 };
 

@@ -42,8 +42,14 @@ static bool open_output(struct output *output, bool force, struct error *error)
 	       error_set(error, "cannot write %s: %s", output->path, strerror(errno));
 }
 
-static bool goes_on(UNUSED void *context, const struct engine_view *view)
+static bool goes_on(void *context, const struct engine_view *view)
 {
+	const struct options *options = context;
+
+	/* A command has the terminal, and so may the reader of a stream. */
+	if (!options->command && strcmp(options->file, "-") != 0)
+		cli_progress("recording, %s s so far; Ctrl-C ends it",
+			     units_seconds(view->snapshot->time, 0).text);
 	return !view->recording_failure;
 }
 
@@ -72,6 +78,8 @@ static int finish(struct watch *watch, struct output *output)
 	/* The last snapshot is for the summary. */
 	engine_query(watch->engine, &(struct query){ .cumulative = true });
 
+	if (strcmp(output->path, "-") != 0)
+		cli_progress("reading symbols; Ctrl-C skips that");
 	struct engine_view *last = watch_stop(watch, true);
 	int failure = recording_finish(options->engine.recording);
 	int status = options->command && !watch->was_cut_short ? watch->command.status : 0;
@@ -101,7 +109,7 @@ int record_main(struct options *options)
 				!strcmp(output.path, "-") ? STREAMS_OUTPUT_TO_ERROR
 							  : STREAMS_SHARED,
 				&error)) {
-			watch_run(&watch, goes_on, NULL);
+			watch_run(&watch, goes_on, options);
 			return finish(&watch, &output);
 		}
 		recording_abandon(options->engine.recording);

@@ -1,21 +1,31 @@
-/* `functop report` */
+/* `functop report` and `functop annotate` */
 #include "format/report.h"
 
+#include "base/clock.h"
 #include "base/suggest.h"
 #include "cli/cli.h"
+#include "cli/load.h"
+#include "engine/listing_maker.h"
+#include "engine/ticks.h"
+#include "model/views.h"
 
-static bool check_image(const struct catalog *catalog, const char *name, struct error *error)
+#include <unistd.h>
+
+bool report_check_image(const struct options *options, const struct profile *profile,
+			struct error *error)
 {
+	const char *name = options->engine.query.zoom.image;
 	struct suggestions near = { .wanted = name };
 
-	vec_foreach(image, &catalog->images) {
+	if (!name)
+		return true;
+	vec_foreach(image, &profile->catalog.images) {
 		if (*image && (!strcmp((*image)->name, name) || !strcmp((*image)->path, name)))
 			return true;
 		if (*image)
 			suggest_consider(&near, (*image)->name);
 	}
-	return error_reject(error, "this recording has no image '%s'%s", name,
-			    suggest_phrase(&near));
+	return error_reject(error, "this file has no image '%s'%s", name, suggest_phrase(&near));
 }
 
 /* Of the functions with this name, with or without its parameters, the one with the most samples.
@@ -29,7 +39,8 @@ static bool find_focus(const struct profile *profile, struct query *query, const
 	vec_foreach(each, &profile->catalog.functions) {
 		const struct function *function = *each;
 
-		if (!function)
+		if (!function || (query->views & VIEW_BIT(VIEW_ANNOTATION) &&
+				  !view_shows(&query->zoom, function)))
 			continue;
 		suggest_consider(&near, function->name);
 		if (!text_starts_with(function->name, name) ||
@@ -40,8 +51,9 @@ static bool find_focus(const struct profile *profile, struct query *query, const
 			snapshot_build(profile, &(struct query){ VIEW_BIT(VIEW_RELATIVES), true,
 								 .focus = function->id });
 		const struct tree *tree = &snapshot->views[VIEW_RELATIVES];
-		if (!tree_is_empty(tree) && tree_at(tree, 1)->total > most) {
-			most = tree_at(tree, 1)->total;
+		if (!tree_is_empty(tree) &&
+		    tree_at(tree, 1)->total + tree_at(tree, 1)->old_total > most) {
+			most = tree_at(tree, 1)->total + tree_at(tree, 1)->old_total;
 			query->focus = function->id;
 		}
 		snapshot_free(snapshot);
@@ -65,28 +77,64 @@ static bool check_recorded(const struct snapshot *summary, const struct report_v
 		return error_set(error, "this recording has no %s, because %s", view->name,
 				 status->problem);
 	if (status->state == STATE_OFF ||
-	    (view->source == SOURCE_TRACING && !!(status->flags & STATUS_FLAT) != wants_flat))
-		return error_set(error, "this recording has no %s; record with %s", view->name,
-				 option);
+	    (view->source == SOURCE_TRACING && !!(status->flags & STATUS_FLAT) != wants_flat)) {
+		const struct report_view *present[3];
+
+		report_default_views(summary, present);
+		return summary->statuses[SOURCE_SCOPE].flags & STATUS_IMPORTED
+			       ? error_set(error, "this file has no %s; try --view %s", view->name,
+					   present[0]->name)
+			       : error_set(error, "this recording has no %s; record with %s",
+					   view->name, option);
+	}
 	return true;
 }
 
+static bool add_annotation(const struct options *options, const struct profile *profile,
+			   struct snapshot *snapshot, struct error *error)
+{
+	const struct function *subject = listing_subject(profile, snapshot->focus);
+	struct listing_request request = { subject, listing_known_address(profile, subject),
+					   .open = { -1, -1 }, .release = profile->session.kernel };
+	struct image_code *code = NULL;
+
+	cli_progress("reading the code of %s", subject->image->name);
+	struct listing listing = listing_make(&request, &options->engine, &code);
+	bool has_code = listing.name || error_set(error, "cannot annotate %s: %s", subject->name,
+						  listing.note.items);
+
+	cli_end_progress();
+	if (has_code)
+		listing_build_view(&listing, subject, profile, snapshot);
+	listing_free(&listing);
+	image_code_close(code);
+	return has_code;
+}
+
 static bool write_views(const struct options *options, const struct profile *profile,
-			const struct report_view **views, size_t count, const char *warning,
+			const struct report_view **views, size_t count, const text_list *notes,
 			struct error *error)
 {
 	const struct report_format *format = report_format_named(options->format ?: "text");
 	struct query query = options->engine.query;
 
+	if (format->is_binary && isatty(STDOUT_FILENO))
+		return error_set(error, "%s is not for a terminal; redirect the output to a file",
+				 format->name);
 	if (!(views[0] = report_view_in(format, views[0], error)))
 		return false;
+	query.views = 0;
 	for (size_t i = 0; i < count; i++)
 		query.views |= VIEW_BIT(views[i]->view);
 
 	struct snapshot *snapshot = snapshot_build(profile, &query);
-	struct report report = { stdout, .snapshot = snapshot };
-	if (warning)
-		text_list_add(&report.notes, warning);
+	struct report report = { stdout, .snapshot = snapshot, .notes = *notes };
+
+	if (query.views & VIEW_BIT(VIEW_ANNOTATION) &&
+	    !add_annotation(options, profile, snapshot, error)) {
+		snapshot_free(snapshot);
+		return false;
+	}
 	if (format->write == report_text)
 		report_text_summary(stdout, snapshot);
 	while (count--) {
@@ -98,12 +146,12 @@ static bool write_views(const struct options *options, const struct profile *pro
 	     (snapshot->estimated && views[0]->source == SOURCE_TRACING)))
 		cli_say("some of this recording was lost or estimated, which this format "
 			"cannot show; see the text report");
-	text_list_free(&report.notes);
+
 	snapshot_free(snapshot);
 	return true;
 }
 
-static bool report(struct options *options, const struct profile *profile, const char *warning,
+static bool report(struct options *options, const struct profile *profile, const text_list *notes,
 		   struct error *error)
 {
 	struct query *query = &options->engine.query;
@@ -115,29 +163,63 @@ static bool report(struct options *options, const struct profile *profile, const
 
 	snapshot_free(summary);
 	query->cumulative = true;
-	return is_recorded &&
-	       (!query->zoom.image || check_image(&profile->catalog, query->zoom.image, error)) &&
+	query->views = VIEW_BIT(views[0]->view);
+	query->to = options->to ?: options->from ? NEVER : 0;
+	return is_recorded && report_check_image(options, profile, error) &&
 	       (!options->symbol || find_focus(profile, query, options->symbol, error)) &&
 	       write_views(options, profile, views,
 			   options->format && strcmp(options->format, "text") != 0 ? 1 : count,
-			   warning, error);
+			   notes, error);
+}
+
+int report_print(struct options *options, const struct profile *profile, const text_list *notes)
+{
+	struct error error;
+
+	vec_foreach(note, notes)
+		cli_say("%s", *note);
+	return report(options, profile, notes, &error) ? cli_finish_output(0) : cli_fail(&error);
+}
+
+static int print_classic(struct load *load)
+{
+	struct tick_profile ticks;
+	struct error error;
+
+	if (load->import.kind != FILE_TICKS) {
+		cli_say("--format " CLASSIC_FORMAT " is for " TICK_PROFILE_PATH
+			" or a copy of it, which %s is not",
+			load->import.input.name);
+		return STATUS_FAILURE;
+	}
+	if (!tick_profile_read(&ticks, &load->import.input, &load->map, &error))
+		return cli_fail(&error);
+	if (error.message[0])
+		cli_say("%s", error.message);
+	tick_profile_print_classic(stdout, &ticks, &load->map);
+	vec_free(&ticks.buckets);
+	return cli_finish_output(0);
 }
 
 int report_main(struct options *options)
 {
-	struct error damage, error;
-	struct profile *profile = cli_load_recording(options->file, &damage);
+	bool is_classic = options->format && !strcmp(options->format, CLASSIC_FORMAT);
+	struct error error;
+	struct load load;
+	int status;
 
-	if (!profile)
-		return cli_fail(&damage);
-
-	char *warning = damage.message[0] ? text_sanitize(damage.message) : NULL;
-	if (warning)
-		cli_say("%s", warning);
-
-	int status =
-		report(options, profile, warning, &error) ? cli_finish_output(0) : cli_fail(&error);
-	free(warning);
-	profile_destroy(profile);
+	if (options->resets && strcmp(options->file, TICK_PROFILE_PATH) != 0) {
+		cli_say("--reset is for " TICK_PROFILE_PATH " itself, not for a file");
+		return STATUS_USAGE;
+	}
+	if (!load_open(&load, options, options->file, &error) ||
+	    (!is_classic && !load_read(&load, false, &error)))
+		status = cli_fail(&error);
+	else
+		status = is_classic ? print_classic(&load)
+				    : report_print(options, load.profile, &load.import.notes);
+	if (!status && options->resets && !ticks_reset_kernel(&error))
+		status = cli_fail(&error);
+	load_close(&load);
 	return status;
 }

@@ -1,21 +1,21 @@
-/* The instructions of one function, each with its samples. */
+/* Keeps the listing that the screen looks at, and has a worker make the next one. */
 #pragma once
 
+#include "engine/listing_maker.h"
 #include "engine/stacks.h"
-#include "symbols/disassembly.h"
 
 /* A zeroed one is empty. */
 struct annotation {
-	uint32_t function; /* the one that the listing is of, or is being made for */
+	uint32_t focus; /* with `target`: what the listing is of, or is being made for */
+	uint64_t target;
+	const struct function *subject;
 	bool is_busy, has_changed;
-	instruction_vec instructions;
-	text_list source_lines; /* for each instruction, or empty */
+	struct listing listing;
+	struct image_code *cache; /* the worker's, while it is busy */
 };
 
-/* Starts disassembling the function, unless that has been done. */
-void annotation_prepare(struct annotation *annotation, struct stacks *stacks,
-			const struct function *function);
-/* Fills in VIEW_ANNOTATION. Without a listing it has just the addresses that were sampled. */
-void annotation_build_view(const struct annotation *annotation, const struct profile *profile,
+/* Fills in VIEW_ANNOTATION if it is wanted, or starts work on it. `files` is NULL unless live. */
+void annotation_build_view(struct annotation *annotation, struct core *core,
+			   const struct file_names *files, const struct profile *profile,
 			   struct snapshot *snapshot);
 void annotation_free(struct annotation *annotation);

@@ -5,14 +5,13 @@
 void core_init(struct core *core, const struct engine_config *config, event_handler *handle,
 	       void *context)
 {
-	static const char *const names[WORKER_COUNT] = { "loader",	  "kallsyms",
-							 "dwarf",	  "download",
-							 "perf-control",  "probe-control",
-							 "ftrace-control" };
+	static const char *const names[WORKER_COUNT] = {
+		"loader",	 "kallsyms",	   "dwarf",    "download", "perf-control",
+		"probe-control", "ftrace-control", "listings", "files"
+	};
 
 	core->config = config;
-	core->origin = config ? NEVER : clock_now();
-	core->end = NEVER;
+	core->origin = core->end = NEVER;
 	core->emitter = (struct emitter){ .handle = handle, .context = context };
 	mailbox_init(&core->mailbox);
 	for (size_t i = 0; i < WORKER_COUNT; i++)

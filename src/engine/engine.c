@@ -3,6 +3,9 @@
 #include "base/clock.h"
 #include "base/file.h"
 #include "engine/completion.h"
+#include "engine/saving.h"
+#include "engine/stream.h"
+#include "engine/ticks.h"
 
 #include <errno.h>
 #include <poll.h>
@@ -13,6 +16,7 @@
 #define FIRST_FRAME (40 * MILLISECOND)
 /* How long news may wait for a frame, when no key is waiting for it too. */
 #define NEWS_DELAY (100 * MILLISECOND)
+#define LIVE_HISTORY (600 * SECOND)
 enum {
 	LONGEST_OUTPUT_LINE = 1000
 };
@@ -24,6 +28,7 @@ enum command_kind {
 	COMMAND_SET,
 	COMMAND_COMPLETE,
 	COMMAND_RESET,
+	COMMAND_SAVE,
 	COMMAND_LOG,
 	COMMAND_STOP
 };
@@ -34,6 +39,7 @@ struct engine_command {
 	enum command_kind kind;
 	struct query query;
 	enum setting setting;
+	enum view view;
 	enum message_level level;
 	char *text;
 };
@@ -41,7 +47,11 @@ struct engine_command {
 struct engine {
 	struct core core;
 	struct profile *profile;
-	struct live *live; /* NULL for a recording */
+	struct history *history; /* NULL without a screen, and for a diff */
+	/* At most one of these three; none for a file. */
+	struct live *live;
+	struct stream *stream;
+	struct ticks *ticks;
 	pthread_t thread;
 	uint64_t commands_sent; /* belongs to the thread that sends them */
 
@@ -76,24 +86,50 @@ static bool handle_event(void *context, const struct event *event)
 			   event->kind == EVENT_MESSAGE && event->message.level >= MESSAGE_OUTPUT
 				   ? SECOND
 				   : NEWS_DELAY);
-	if (config && config->recording)
+	if (!engine->live && event_counts(event->kind))
+		want_frame(engine, NEWS_DELAY);
+	if (config->recording)
 		recording_write(config->recording, event);
-	if (config && config->tell && event->kind == EVENT_MESSAGE && engine->has_started)
+	if (config->tell && event->kind == EVENT_MESSAGE && engine->has_started)
 		config->tell(event->message.level, event->message.text);
-	return profile_apply(engine->profile, event);
+	if (!profile_apply(engine->profile, event))
+		return false;
+	if (engine->history)
+		history_add(engine->history, event);
+	return true;
+}
+
+static struct snapshot *build_snapshot(struct engine *engine, const struct query *query)
+{
+	struct profile *profile = engine->profile;
+
+	if (query->to && engine->history && !profile->moment)
+		profile_show_moment(profile,
+				    history_moment(engine->history, query->from, query->to));
+
+	struct snapshot *snapshot = snapshot_build(profile, query);
+	if (!engine->is_stopping)
+		annotation_build_view(&engine->annotation, &engine->core,
+				      engine->live ? &engine->live->stacks.files : NULL, profile,
+				      snapshot);
+	return snapshot;
+}
+
+static enum feed feed_of(const struct engine *engine)
+{
+	if (engine->stream && !stream_has_ended(engine->stream))
+		return FEED_STREAM;
+	return engine->live ? FEED_LIVE : engine->ticks ? FEED_TICKS : FEED_FILE;
 }
 
 static void publish_view(struct engine *engine)
 {
 	struct engine_view *view = NEW(struct engine_view);
 
-	view->snapshot = snapshot_build(engine->profile, &engine->query);
-	if (engine->live && !engine->is_stopping && view->snapshot->focus &&
-	    engine->query.views & VIEW_BIT(VIEW_ANNOTATION))
-		annotation_prepare(&engine->annotation, &engine->live->stacks,
-				   view->snapshot->focus);
-	annotation_build_view(&engine->annotation, engine->profile, view->snapshot);
-	engine->annotation.has_changed = false;
+	view->snapshot = build_snapshot(engine, &engine->query);
+	view->feed = feed_of(engine);
+	if (engine->history)
+		view->timeline = history_timeline(engine->history);
 	view->commands_seen = engine->commands_seen;
 	view->refreshes = engine->refreshes;
 	view->is_live = engine->live;
@@ -121,6 +157,46 @@ static void complete(struct engine *engine, enum setting setting, const char *te
 	engine->completion = completion;
 }
 
+static void save(struct engine *engine, enum view shown, const char *path)
+{
+	const struct report_format *format = report_format_for_file(path);
+	struct report report = { .view = report_view_of(shown) ?: report_view_of(VIEW_SYMBOLS) };
+	struct query query = engine->query;
+	struct error error;
+
+	if (!format && engine->history) {
+		saving_record(&engine->core, engine->history, path);
+	} else if (!format) {
+		core_say(&engine->core, MESSAGE_PROBLEM,
+			 "a diff is saved as a report: end the name in " REPORT_ENDINGS);
+	} else if (!(report.view = report_view_in(format, report.view, &error))) {
+		core_say(&engine->core, MESSAGE_PROBLEM, "%s", error.message);
+	} else {
+		query.views = VIEW_BIT(report.view->view);
+		/* Folded stacks and their like are always root first. */
+		query.inverted &= !format->is_of_stacks || format->write == report_svg;
+
+		struct snapshot *snapshot = build_snapshot(engine, &query);
+		report.snapshot = snapshot;
+		saving_export(&engine->core, format, report, path);
+		snapshot_free(snapshot);
+	}
+}
+
+static void reset(struct engine *engine)
+{
+	struct error error;
+
+	if (engine->live)
+		live_reset(engine->live);
+	else if (feed_of(engine) == FEED_FILE)
+		core_say(&engine->core, MESSAGE_PROBLEM, "this is a file, and cannot be changed");
+	else if (engine->ticks && !ticks_reset_kernel(&error))
+		core_say(&engine->core, MESSAGE_PROBLEM, "%s", error.message);
+	else
+		profile_reset(engine->profile, engine->profile->counts.now);
+}
+
 static void run_command(struct job *job)
 {
 	struct engine_command *command = (struct engine_command *)job;
@@ -128,6 +204,9 @@ static void run_command(struct job *job)
 	struct live *live = engine->live;
 
 	if (command->kind == COMMAND_QUERY) {
+		if (command->query.from != engine->query.from ||
+		    command->query.to != engine->query.to)
+			profile_show_moment(engine->profile, NULL);
 		engine->query = command->query;
 		profile_freeze(engine->profile, engine->query.frozen);
 		if (live && engine->query.views & STACK_VIEWS && !live->stacks.wants_inlines) {
@@ -140,15 +219,16 @@ static void run_command(struct job *job)
 		core_say(&engine->core, command->level, "%s", command->text);
 	} else if (command->kind == COMMAND_STOP) {
 		engine->is_stopping = true;
+	} else if (command->kind == COMMAND_SAVE) {
+		save(engine, command->view, command->text);
+	} else if (command->kind == COMMAND_RESET) {
+		reset(engine);
 	} else if (!live) {
-		core_say(&engine->core, MESSAGE_PROBLEM,
-			 "this is a recording, and cannot be changed");
+		core_say(&engine->core, MESSAGE_PROBLEM, "this is a file, and cannot be changed");
 	} else if (command->kind == COMMAND_SET) {
 		live_set(live, command->setting, command->text);
-	} else if (command->kind == COMMAND_COMPLETE) {
-		complete(engine, command->setting, command->text);
 	} else {
-		live_reset(live);
+		complete(engine, command->setting, command->text);
 	}
 	engine->commands_seen++;
 	want_frame(engine, 0);
@@ -223,9 +303,19 @@ static uint64_t update_sources(struct engine *engine)
 		complete(engine, engine->completion.setting, engine->completion.asked);
 		want_frame(engine, engine->completion.is_provisional ? SECOND : 0);
 	}
-	if (engine->annotation.has_changed)
-		want_frame(engine, 0);
+
 	return MIN(deadline, engine->core.origin + engine->next_tick);
+}
+
+static uint64_t update_ticks(struct engine *engine)
+{
+	uint64_t now = core_now(&engine->core);
+
+	if (now >= engine->next_tick) {
+		ticks_update(engine->ticks);
+		engine->next_tick = now - now % SECOND + SECOND;
+	}
+	return engine->core.origin + engine->next_tick;
 }
 
 static void *run_model(void *argument)
@@ -233,9 +323,11 @@ static void *run_model(void *argument)
 	struct engine *engine = argument;
 
 	while (!engine->is_stopping) {
-		uint64_t deadline = engine->live ? update_sources(engine) : NEVER;
+		uint64_t deadline = engine->live    ? update_sources(engine)
+				    : engine->ticks ? update_ticks(engine)
+						    : NEVER;
 
-		if (core_now(&engine->core) >= engine->next_frame)
+		if (engine->annotation.has_changed || core_now(&engine->core) >= engine->next_frame)
 			publish_view(engine);
 		if (engine->next_frame != NEVER)
 			deadline = MIN(deadline, engine->core.origin + engine->next_frame);
@@ -251,17 +343,25 @@ static void *run_model(void *argument)
 	return NULL;
 }
 
-static struct engine *engine_create(const struct engine_config *config, struct profile *profile,
-				    const struct query *query)
+static struct engine *engine_create(const struct engine_config *config, struct profile *profile)
 {
 	struct engine *engine = NEW(struct engine);
 
 	core_init(&engine->core, config, handle_event, engine);
 	pthread_mutex_init(&engine->lock, NULL);
 	engine->profile = profile;
-	engine->query = *query;
-	engine->command_output = config ? config->command_output : -1;
+	engine->query = config->query;
+	engine->command_output = config->command_output;
 	engine->view_signal = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
+	return engine;
+}
+
+static struct engine *engine_create_empty(const struct engine_config *config)
+{
+	struct engine *engine = engine_create(config, profile_create());
+
+	if (config->has_screen)
+		engine->history = history_create(engine->profile, LIVE_HISTORY, HISTORY_CAP);
 	return engine;
 }
 
@@ -286,7 +386,7 @@ static bool check_some_source_works(const struct profile *profile, struct error 
 
 struct engine *engine_start(const struct engine_config *config, struct error *error)
 {
-	struct engine *engine = engine_create(config, profile_create(), &config->query);
+	struct engine *engine = engine_create_empty(config);
 
 	engine->live = NEW(struct live);
 	live_start(engine->live, &engine->core, engine->profile);
@@ -309,10 +409,36 @@ struct engine *engine_start(const struct engine_config *config, struct error *er
 	return engine;
 }
 
-struct engine *engine_open(struct profile *profile, const struct query *query)
+struct engine *engine_open(const struct engine_config *config, struct profile *profile,
+			   struct history *history)
 {
-	struct engine *engine = engine_create(NULL, profile, query);
+	struct engine *engine = engine_create(config, profile);
 
+	engine->history = history;
+	engine->core.origin = clock_now();
+	engine->thread = thread_start("model", run_model, engine);
+	return engine;
+}
+
+struct engine *engine_follow(const struct engine_config *config, struct import *import)
+{
+	struct engine *engine = engine_create(config, profile_create());
+
+	engine->history = history_create(engine->profile, NEVER, HISTORY_CAP);
+	engine->core.origin = clock_now();
+	engine->stream = stream_start(&engine->core, import);
+	engine->thread = thread_start("model", run_model, engine);
+	return engine;
+}
+
+struct engine *engine_watch_ticks(const struct engine_config *config, struct error *error)
+{
+	struct engine *engine = engine_create_empty(config);
+
+	if (!(engine->ticks = ticks_open(&engine->core, true, error))) {
+		engine_destroy(engine);
+		return NULL;
+	}
 	engine->thread = thread_start("model", run_model, engine);
 	return engine;
 }
@@ -350,6 +476,12 @@ uint64_t engine_reset(struct engine *engine)
 	return send_command(engine, (struct engine_command){ .kind = COMMAND_RESET }, NULL);
 }
 
+uint64_t engine_save(struct engine *engine, enum view view, const char *path)
+{
+	return send_command(engine, (struct engine_command){ .kind = COMMAND_SAVE, .view = view },
+			    path);
+}
+
 uint64_t engine_log(struct engine *engine, enum message_level level, const char *text)
 {
 	return send_command(engine, (struct engine_command){ .kind = COMMAND_LOG, .level = level },
@@ -363,6 +495,12 @@ void engine_stop(struct engine *engine, bool wait_for_names, int interrupt)
 	pthread_join(engine->thread, NULL);
 	if (engine->live)
 		live_stop(engine->live, wait_for_names, interrupt);
+	stream_destroy(engine->stream);
+	engine->stream = NULL;
+	/* A file that is being saved is finished. */
+	for (engine->core.abandoned = true; core_has_jobs(&engine->core);
+	     mailbox_deliver(&engine->core.mailbox))
+		poll(&(struct pollfd){ engine->core.mailbox.fd, POLLIN, 0 }, 1, -1);
 	publish_view(engine);
 }
 
@@ -380,6 +518,8 @@ void engine_destroy(struct engine *engine)
 		live_free(engine->live);
 	free(engine->live);
 	core_free(&engine->core);
+	ticks_destroy(engine->ticks);
+	history_destroy(engine->history);
 	annotation_free(&engine->annotation);
 	completion_free(&engine->completion);
 	profile_destroy(engine->profile);

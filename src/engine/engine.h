@@ -38,11 +38,31 @@ struct completion {
 	bool is_provisional; /* a better answer is on its way */
 };
 
+enum feed {
+	FEED_LIVE,
+	FEED_FILE, /* also a stream that has ended */
+	FEED_STREAM,
+	FEED_TICKS, /* the running kernel's /proc/profile */
+};
+
+enum {
+	TIMELINE_POINTS = 240
+};
+
+/* The time that can be looked back at, and how busy it was. */
+struct timeline {
+	uint64_t since; /* the last reset */
+	uint64_t start, end;
+	float peaks[TIMELINE_POINTS]; /* samples a second, or calls if there are none */
+};
+
 struct engine_view {
 	struct snapshot *snapshot;
 	uint64_t commands_seen;
-	uint64_t refreshes;	       /* how many refresh intervals have passed */
-	bool is_live;		       /* as opposed to a recording */
+	uint64_t refreshes; /* how many refresh intervals have passed */
+	bool is_live;	    /* so the kernel can be changed */
+	enum feed feed;
+	struct timeline timeline;
 	int recording_failure;	       /* an errno, or 0 */
 	char *settings[SETTING_COUNT]; /* the present values */
 	struct completion completion;
@@ -60,5 +80,8 @@ void engine_view_free(struct engine_view *view);
 uint64_t engine_query(struct engine *engine, const struct query *query);
 uint64_t engine_set(struct engine *engine, enum setting setting, const char *text);
 uint64_t engine_complete(struct engine *engine, enum setting setting, const char *text);
+/* With FEED_TICKS it resets the kernel's own counters. */
 uint64_t engine_reset(struct engine *engine);
+/* A report of `view`, if the path ends like one; else a recording of everything. */
+uint64_t engine_save(struct engine *engine, enum view view, const char *path);
 uint64_t engine_log(struct engine *engine, enum message_level level, const char *text);

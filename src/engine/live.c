@@ -1,6 +1,7 @@
 #include "engine/live.h"
 
 #include "base/clock.h"
+#include "engine/ticks.h"
 #include "source/ftrace_journal.h"
 
 #include <poll.h>
@@ -76,6 +77,24 @@ static void repair_tracefs(struct core *core)
 			 "an earlier functop was killed while tracing; tracefs has been put back");
 }
 
+/* Ticks are not told apart by process or CPU, so they can stand in only for the whole system. */
+static void fall_back_on_ticks(struct live *live)
+{
+	const struct engine_config *config = live->core->config;
+	struct error error;
+
+	if (live->sampling.is_supported || !config->rate ||
+	    live->sampling.scope.kind != SCOPE_SYSTEM || config->cpus.count ||
+	    access(TICK_PROFILE_PATH, F_OK))
+		return;
+	live->ticks = ticks_open(live->core, false, &error);
+	core_say(live->core, live->ticks ? MESSAGE_INFO : MESSAGE_PROBLEM, "%s",
+		 live->ticks
+			 ? "there are no perf events, so these are the ticks of " TICK_PROFILE_PATH
+			   ": kernel code only, and no callers"
+			 : error.message);
+}
+
 void live_start(struct live *live, struct core *core, struct profile *profile)
 {
 	const struct engine_config *config = core->config;
@@ -92,6 +111,7 @@ void live_start(struct live *live, struct core *core, struct profile *profile)
 	tracing_init(&live->tracing, core, &live->sampling);
 	sampling_start(&live->sampling, core, &live->stacks,
 		       (struct scope_observer){ live, scope_replaced, process_joined });
+	fall_back_on_ticks(live);
 	if (has_kernel_files)
 		kernel_names_load(&live->stacks.kernel);
 	vec_foreach(request, &config->requests)
@@ -178,6 +198,8 @@ void live_tick(struct live *live, uint64_t time)
 	/* When everything has exited the clock stops, so that the last profile stays on screen. */
 	bool has_ended = live->sampling.has_ended && live->profile->counts.now >= live->ended_at;
 
+	if (live->ticks)
+		ticks_update(live->ticks);
 	record_reader_drain(live->sampling.reader);
 	mailbox_deliver(&live->core->mailbox);
 	publish_progress(live);
@@ -232,6 +254,8 @@ void live_stop(struct live *live, bool wait_for_names, int interrupt)
 	while (core->jobs[WORKER_PERF] || core->jobs[WORKER_PROBES])
 		serve_once(live, -1);
 	sampling_stop(&live->sampling);
+	if (live->ticks)
+		ticks_stop(live->ticks);
 
 	mailbox_deliver(&core->mailbox);
 	finish_jobs(live, interrupt);
@@ -245,6 +269,7 @@ void live_stop(struct live *live, bool wait_for_names, int interrupt)
 
 void live_free(struct live *live)
 {
+	ticks_destroy(live->ticks);
 	tracing_free(&live->tracing);
 	probing_free(&live->probing);
 	sampling_free(&live->sampling);

@@ -12,6 +12,7 @@ struct live {
 	struct sampling sampling;
 	struct probing probing;
 	struct tracing tracing;
+	struct ticks *ticks; /* in place of sampling, or NULL */
 
 	uint64_t last_tick, last_sweep, ended_at;
 	struct tick totals; /* as of the last tick, since boot or since we started */

@@ -9,6 +9,9 @@
 
 #define DEFAULT_RATE UINT32_MAX
 
+struct history;
+struct import;
+
 struct setting_request {
 	enum setting setting;
 	const char *text;
@@ -22,6 +25,7 @@ struct engine_config {
 	uint32_t rate;	       /* Hz, 0 or DEFAULT_RATE */
 	VEC(struct setting_request) requests;
 	const char *symfs;
+	text_list source_folders;
 	struct kernel_symbol_files kernel_files;
 
 	uint64_t refresh_interval;
@@ -38,8 +42,13 @@ struct engine_config {
  * if there is no screen and no source works.
  */
 struct engine *engine_start(const struct engine_config *config, struct error *error);
-/* Serves views of a finished profile, which it takes over. */
-struct engine *engine_open(struct profile *profile, const struct query *query);
+/* Serves views of a finished profile. It takes over that and its history, which may be NULL. */
+NEVER_NULL struct engine *engine_open(const struct engine_config *config, struct profile *profile,
+				      struct history *history);
+/* Serves views of a pipe as it is written. The import must outlive the engine. */
+NEVER_NULL struct engine *engine_follow(const struct engine_config *config, struct import *import);
+/* Serves views of the running kernel's /proc/profile. */
+struct engine *engine_watch_ticks(const struct engine_config *config, struct error *error);
 /*
  * Switches everything off and puts the kernel back. With `wait_for_names` it finishes loading
  * symbols first, unless `interrupt` (a descriptor, or -1) becomes readable. A last view follows.

@@ -41,7 +41,7 @@ static const struct field layouts[EVENT_KIND_LIMIT][MAX_FIELDS] = {
 	[EVENT_LOSS] = { F(loss.kind), F(loss.count) },
 	[EVENT_TICK] = { F(tick.own_cpu), F(tick.tracing_cpu), F(tick.idle_cpu), F(tick.all_cpu) },
 	[EVENT_STATUS] = { F(status.source), F(status.state), F(status.flags), F(status.generation),
-			   F(status.summary), F(status.problem) },
+			   F(status.summary), F(status.problem), F(status.code_size) },
 	[EVENT_MESSAGE] = { F(message.level), F(message.text) },
 	[EVENT_CALL_PATH] = { F(call_path.id), F(call_path.parent), F(call_path.function) },
 	[EVENT_PATH_TIMING] = { F(path_timing.path), F(path_timing.flags), F(path_timing.calls),
@@ -171,4 +171,9 @@ enum decode_result event_decode(struct event_codec *codec, struct cursor *bytes,
 	for (const struct field *field = layouts[kind]; field->type; field++)
 		get_field(codec, &body, field->type, (char *)event + field->offset);
 	return body.failed ? DECODE_FAILED : DECODED_EVENT;
+}
+
+void event_codec_free(struct event_codec *codec)
+{
+	vec_free(&codec->numbers);
 }

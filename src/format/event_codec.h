@@ -28,3 +28,4 @@ void event_encode_end(byte_vec *bytes);
 /* The event points into the bytes and the codec. */
 enum decode_result event_decode(struct event_codec *codec, struct cursor *bytes,
 				struct event *event);
+void event_codec_free(struct event_codec *codec);

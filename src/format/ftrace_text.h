@@ -1,13 +1,7 @@
-/* Reads the text that the function and function_graph tracers print, a line at a time. */
+/* Turns the text of trace_pipe into the records that the kernel's raw pages would give. */
 #pragma once
 
-#include "model/call_builder.h"
-
-/* The names point into the line. `module` is "" for the kernel itself; `function` is "" for a bare
- * brace. */
-struct trace_names {
-	const char *function, *module, *caller;
-};
+#include "format/ftrace_line.h"
 
 typedef void text_trace_handler(void *context, struct trace_record *record,
 				const struct trace_names *names);

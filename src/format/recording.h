@@ -1,7 +1,7 @@
 /* A recording: the event stream in compressed, checksummed blocks. See doc/recording.md. */
 #pragma once
 
-#include "base/error.h"
+#include "format/input.h"
 #include "model/event.h"
 
 #define RECORDING_MAGIC                                                                            \
@@ -31,6 +31,5 @@ enum replay_result {
 	REPLAY_FAILED,
 };
 
-/* `name` is for messages. */
-enum replay_result recording_replay(int fd, const char *name, event_handler *handle, void *context,
+enum replay_result recording_replay(struct input *input, event_handler *handle, void *context,
 				    struct error *error);

@@ -2,9 +2,7 @@
 #include "format/event_codec.h"
 #include "format/recording.h"
 
-#include <errno.h>
 #include <inttypes.h>
-#include <unistd.h>
 #include <zstd.h>
 
 enum block_result {
@@ -15,8 +13,7 @@ enum block_result {
 };
 
 struct reader {
-	int fd, failure;
-	uint64_t offset;
+	struct input *input;
 	event_handler *handle;
 	void *context;
 	ZSTD_DCtx *decompressor;
@@ -24,45 +21,23 @@ struct reader {
 	byte_vec packed, block;
 };
 
-/* Fewer than `size` bytes only at the end or on failure. */
-static size_t read_bytes(struct reader *reader, void *bytes, size_t size)
+static bool read_header(struct input *input, struct error *error)
 {
-	size_t done = 0;
-
-	for (ssize_t got;
-	     done < size && (got = read(reader->fd, (char *)bytes + done, size - done));) {
-		if (got < 0 && errno != EINTR) {
-			reader->failure = errno;
-			break;
-		}
-		done += (size_t)MAX(got, 0);
-	}
-	reader->offset += done;
-	return done;
-}
-
-static bool read_header(struct reader *reader, const char *name, struct error *error)
-{
-	char magic[RECORDING_MAGIC_SIZE + 1] = "";
-	size_t got = read_bytes(reader, magic, RECORDING_MAGIC_SIZE);
+	char magic[RECORDING_MAGIC_SIZE];
 	uint32_t version = 0;
 
-	if (reader->failure)
-		return error_set(error, "cannot read %s: %s", name, strerror(reader->failure));
-	if (!got)
-		return error_set(error, "%s is empty", name);
-	if (strcmp(magic, RECORDING_MAGIC) != 0)
-		return error_set(
-			error,
-			"%s is not a functop recording%s; make one with: functop record -o FILE",
-			name, text_starts_with(magic, "PERFILE2") ? " but a perf.data file" : "");
-	if (read_bytes(reader, &version, sizeof(version)) < sizeof(version) || !version)
-		return error_set(error, "%s is damaged: its header has no version", name);
+	if (input_read(input, magic, sizeof(magic)) < sizeof(magic) ||
+	    input_read(input, &version, sizeof(version)) < sizeof(version))
+		return error_set(error,
+				 "%s is cut short inside its header; nothing in it can be read",
+				 input->name);
+	if (memcmp(magic, RECORDING_MAGIC, sizeof(magic)) != 0 || !version)
+		return error_set(error, "%s is damaged: its header has no version", input->name);
 	return version <= RECORDING_VERSION ||
 	       error_set(error,
 			 "%s has format version %u, and this functop reads up to version %d; use a "
 			 "newer functop",
-			 name, version, RECORDING_VERSION);
+			 input->name, version, RECORDING_VERSION);
 }
 
 static enum block_result replay_events(struct reader *reader, struct cursor bytes)
@@ -86,12 +61,12 @@ static enum block_result replay_block(struct reader *reader)
 {
 	uint32_t length;
 
-	if (read_bytes(reader, &length, sizeof(length)) < sizeof(length))
+	if (input_read(reader->input, &length, sizeof(length)) < sizeof(length))
 		return BLOCK_MISSING;
 	if (length > RECORDING_LARGEST_BLOCK)
 		return BLOCK_DAMAGED;
 	vec_reserve(&reader->packed, length);
-	if (read_bytes(reader, reader->packed.items, length) < length)
+	if (input_read(reader->input, reader->packed.items, length) < length)
 		return BLOCK_MISSING;
 
 	/* The values for "unknown" and "invalid" are huge too. */
@@ -105,32 +80,37 @@ static enum block_result replay_block(struct reader *reader)
 	return replay_events(reader, cursor_over(reader->block.items, size));
 }
 
-static enum replay_result replay_blocks(struct reader *reader, const char *name,
-					struct error *error)
+static enum replay_result replay_blocks(struct reader *reader, struct error *error)
 {
-	uint64_t first = reader->offset, start;
+	const char *name = reader->input->name;
+	uint64_t first = reader->input->offset, start;
 	enum block_result result;
 	char extra;
 
 	do {
-		start = reader->offset;
+		start = reader->input->offset;
 		result = replay_block(reader);
 	} while (result == BLOCK_GOOD);
 
 	const char *rest =
 		start == first ? "nothing in it can be read" : "only what came before is shown";
-	if (result == BLOCK_LAST && !read_bytes(reader, &extra, 1))
+	if (result == BLOCK_LAST && !input_read(reader->input, &extra, 1))
 		return REPLAY_WHOLE;
 	if (result == BLOCK_LAST)
 		error_format(error, false,
 			     "%s has more data after the end of its recording, which is not shown",
 			     name);
-	else if (reader->failure)
+	else if (reader->input->problem)
 		error_format(error, false, "cannot read %s past byte %" PRIu64 ": %s; %s", name,
-			     start, strerror(reader->failure), rest);
+			     start, reader->input->problem, rest);
 	else if (result == BLOCK_DAMAGED)
 		error_format(error, false, "%s is damaged at byte %" PRIu64 "; %s", name, start,
 			     rest);
+	else if (reader->input->is_stream)
+		error_format(error, false,
+			     "%s is cut short at byte %" PRIu64
+			     ", as when functop is killed or the connection breaks; %s",
+			     name, start, rest);
 	else
 		error_format(error, false,
 			     "%s is cut short at byte %" PRIu64
@@ -139,17 +119,16 @@ static enum replay_result replay_blocks(struct reader *reader, const char *name,
 	return start == first && result != BLOCK_LAST ? REPLAY_FAILED : REPLAY_PART;
 }
 
-enum replay_result recording_replay(int fd, const char *name, event_handler *handle, void *context,
+enum replay_result recording_replay(struct input *input, event_handler *handle, void *context,
 				    struct error *error)
 {
-	struct reader reader = { fd, .handle = handle, .context = context,
+	struct reader reader = { input, .handle = handle, .context = context,
 				 .decompressor = ZSTD_createDCtx() };
-	enum replay_result result = read_header(&reader, name, error)
-					    ? replay_blocks(&reader, name, error)
-					    : REPLAY_FAILED;
+	enum replay_result result =
+		read_header(input, error) ? replay_blocks(&reader, error) : REPLAY_FAILED;
 
 	ZSTD_freeDCtx(reader.decompressor);
-	vec_free(&reader.codec.numbers);
+	event_codec_free(&reader.codec);
 	vec_free(&reader.packed);
 	vec_free(&reader.block);
 	return result;

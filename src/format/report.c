@@ -13,11 +13,20 @@ static const struct report_view views[] = {
 	{ "functions", VIEW_FUNCTIONS, NULL, "calls", SOURCE_TRACING },
 	{ "events", VIEW_EVENTS, NULL, "calls", SOURCE_TRACING },
 	{ "probes", VIEW_PROBES, NULL, "calls", SOURCE_PROBES },
+	{ "annotation", VIEW_ANNOTATION, NULL, "samples", SOURCE_SAMPLING },
 };
 
 const struct report_view *report_view_at(size_t index)
 {
 	return index < ARRAY_SIZE(views) ? &views[index] : NULL;
+}
+
+const struct report_view *report_view_of(enum view view)
+{
+	for (size_t i = 0; i < ARRAY_SIZE(views); i++)
+		if (views[i].view == view)
+			return &views[i];
+	return NULL;
 }
 
 const struct report_view *report_view_named(const char *name)

@@ -9,7 +9,7 @@
 
 #define REPORT_VIEW_NAMES                                                                          \
 	"symbols, images, processes, threads, stacks, callers, callees, graph, slowest, "          \
-	"functions, events and probes"
+	"functions, events, probes and annotation"
 
 struct report_view {
 	const char *name;
@@ -29,6 +29,8 @@ struct report {
 
 #define REPORT_FORMAT_NAMES "text, json, csv, folded, svg, pprof and readprofile"
 
+#define REPORT_ENDINGS ".txt, .json, .csv, .folded, .svg or .pprof"
+
 struct report_format {
 	const char *name;
 	const char *endings; /* of the names of such files, with spaces between */
@@ -37,8 +39,9 @@ struct report_format {
 	bool tells_of_losses, is_binary;
 };
 
-/* Both NULL if there is none. */
+/* Each is NULL if there is none. */
 const struct report_view *report_view_at(size_t index);
+const struct report_view *report_view_of(enum view view);
 const struct report_view *report_view_named(const char *name);
 /* Both NULL if there is none. */
 const struct report_format *report_format_named(const char *name);

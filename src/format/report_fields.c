@@ -1,7 +1,10 @@
 /* Field names and types here are a promise to scripts: add to them, never change them. */
 #include "format/report_fields.h"
 
+#include "model/listing.h"
 #include "model/summary.h"
+
+#include <inttypes.h>
 
 /* Returns false for a row that has no object of its own. */
 typedef bool row_filler(json_object *row, const struct report *report, uint32_t index);
@@ -230,6 +233,26 @@ static bool fill_probe_row(json_object *row, const struct report *report, uint32
 	return true;
 }
 
+static bool fill_code_row(json_object *row, const struct report *report, uint32_t index)
+{
+	const struct tree_node *node = tree_at(report_tree(report), index);
+	const struct code_row *code = node->code;
+	char address[24];
+
+	put_text(row, "kind", code->is_source ? "source" : "instruction");
+	/* As text, since a kernel's addresses are too large for many readers of JSON. */
+	snprintf(address, sizeof(address), "0x%" PRIx64, code->address);
+	put_text(row, "address", code->is_source ? "" : address);
+	put_text(row, "file", code->file);
+	put_number(row, "line", code->line);
+	put_text(row, "inlined", code->inlined);
+	put_number(row, "self", node->self);
+	put_number(row, "total", node->total);
+	put_text(row, "text", node->label ?: "");
+	put_text(row, "callee", code->target_name);
+	return true;
+}
+
 json_object *report_meta(const struct report *report)
 {
 	const struct snapshot *snapshot = report->snapshot;
@@ -253,6 +276,12 @@ json_object *report_meta(const struct report *report)
 	put_fraction(meta, "own_cost", snapshot->own_cost);
 	if (snapshot->is_diff)
 		put_number(meta, "old_samples", snapshot->old_samples);
+	if (snapshot->is_stretch)
+		put_number(meta, "from_ns", snapshot->time - snapshot->span);
+	if (report->view->view == VIEW_ANNOTATION) {
+		put_text(meta, "symbol", snapshot->code.name ?: "");
+		put_number(meta, "symbol_samples", snapshot->code.samples);
+	}
 	if (snapshot->idle >= 0)
 		put_fraction(meta, "idle", snapshot->idle);
 	if (status == tracing) {
@@ -265,6 +294,8 @@ json_object *report_meta(const struct report *report)
 	json_object *notes = put_array(meta, "notes");
 	if (*status->problem)
 		json_object_array_add(notes, json_object_new_string(status->problem));
+	if (report->view->view == VIEW_ANNOTATION && snapshot->code.note && *snapshot->code.note)
+		json_object_array_add(notes, json_object_new_string(snapshot->code.note));
 	vec_foreach(note, &report->notes)
 		json_object_array_add(notes, json_object_new_string(*note));
 	return meta;
@@ -292,6 +323,8 @@ static const struct {
 	[VIEW_SLOWEST] = { fill_slow_row,
 			   "function duration_ns time_ns comm tid cpu partial steps" },
 	[VIEW_FUNCTIONS] = { fill_function_row, "function caller calls estimated partial" },
+	[VIEW_ANNOTATION] = { fill_code_row,
+			      "kind address file line inlined self total text callee" },
 	[VIEW_EVENTS] = { fill_event_row, "function caller comm tid cpu flags timestamp_ns" },
 	[VIEW_PROBES] = { fill_probe_row, "probe stack calls sum image inlined estimated partial" },
 };

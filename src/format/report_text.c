@@ -1,6 +1,7 @@
 #include "base/clock.h"
 #include "format/report.h"
 #include "model/catalog.h"
+#include "model/listing.h"
 #include "model/summary.h"
 
 enum {
@@ -45,10 +46,27 @@ static void print_indented_name(const struct report *report, const struct tree_n
 	fprintf(report->out, "%s%s", node->label, summary_inline_mark(node->function));
 }
 
+static void print_change(const struct report *report, uint64_t before, uint64_t after)
+{
+	const struct snapshot *snapshot = report->snapshot;
+
+	fprintf(report->out, "%7s %7s %8s", units_share(before, snapshot->old_samples).text,
+		units_share(after, snapshot->samples).text,
+		summary_change(snapshot_change(snapshot, before, after)).text);
+}
+
 static void print_hot_row(const struct report *report, const struct tree_node *node)
 {
-	print_shares(report, node);
-	fprintf(report->out, " %9s  ", units_count(node->self).text);
+	if (report->snapshot->is_diff) {
+		print_change(report, node->old_self, node->self);
+		fprintf(report->out, " %9s  ",
+			summary_change(
+				snapshot_change(report->snapshot, node->old_total, node->total))
+				.text);
+	} else {
+		print_shares(report, node);
+		fprintf(report->out, " %9s  ", units_count(node->self).text);
+	}
 	if (node->function)
 		fprintf(report->out, "%-20s  %s", node->image->name, node->label);
 	else if (node->image)
@@ -62,8 +80,61 @@ static void print_hot_row(const struct report *report, const struct tree_node *n
 
 static void print_stack_row(const struct report *report, const struct tree_node *node)
 {
-	print_shares(report, node);
+	if (report->snapshot->is_diff)
+		print_change(report, node->old_total, node->total);
+	else
+		print_shares(report, node);
 	print_indented_name(report, node);
+}
+
+static void print_ticks(const struct report *report, uint64_t ticks, uint64_t size,
+			const char *name)
+{
+	fprintf(report->out, "%11s %7s ", units_count(ticks).text,
+		units_share(ticks, report->snapshot->samples).text);
+	fprintf(report->out, size ? "%9.4f" : "         ", summary_per_byte(ticks, size));
+	fprintf(report->out, "  %s", name);
+}
+
+static void print_tick_row(const struct report *report, const struct tree_node *node)
+{
+	print_ticks(report, node->self, node->function->size, node->label);
+}
+
+static void print_tick_sums(const struct report *report)
+{
+	bool has_unknown = false;
+
+	tree_foreach_child(row, report_tree(report), 0)
+		has_unknown |=
+			!strcmp(tree_at(report_tree(report), row)->label, UNKNOWN_TICKS_NAME);
+	if (!has_unknown) {
+		print_ticks(report, 0, 0, UNKNOWN_TICKS_NAME);
+		fputc('\n', report->out);
+	}
+	print_ticks(report, report->snapshot->samples, report->snapshot->code_size, "total");
+	fputc('\n', report->out);
+}
+
+static void print_code_row(const struct report *report, const struct tree_node *node)
+{
+	enum {
+		PLACE_COLUMN = 72
+	};
+	const struct snapshot *snapshot = report->snapshot;
+	const struct code_row *code = node->code;
+	char *place = summary_code_place(snapshot, node);
+	int column = fprintf(
+		report->out, "%7s  %*s %s %*s%s",
+		node->total ? units_share(node->total, snapshot->code.samples).text : "",
+		snapshot->code.position_width, summary_code_position(node).text, code->arrows,
+		2 * ((int)node->depth - 1), "", summary_code_text(snapshot, node));
+
+	if (*code->target_name)
+		column += fprintf(report->out, " <%s>", code->target_name);
+	if (*place)
+		fprintf(report->out, "%*s%s", MAX(PLACE_COLUMN - column, 2), "", place);
+	free(place);
 }
 
 static void print_graph_row(const struct report *report, const struct tree_node *node)
@@ -180,14 +251,40 @@ static const struct {
 	[VIEW_FUNCTIONS] = { "       CALLS   CALLS/s  FUNCTION", print_function_row, 0 },
 	[VIEW_EVENTS] = { "            TASK     PID CPU FLAGS       TIMESTAMP  FUNCTION",
 			  print_event_row, 0 },
+	[VIEW_ANNOTATION] = { "  SHARE  CODE", print_code_row, 0 },
 	[VIEW_PROBES] = { "  SHARE   CALLS/s        CALLS  FUNCTION", print_probe_row, 2 },
 };
+
+static void print_heading(const struct report *report, bool shows_ticks)
+{
+	const struct snapshot *snapshot = report->snapshot;
+	enum view view = report->view->view;
+	const char *heading = tables[view].heading;
+
+	if (view == VIEW_ANNOTATION && snapshot->code.name) {
+		char *subject = summary_code(snapshot);
+
+		fprintf(report->out, "\n%s\n%s%s", subject, snapshot->code.note,
+			*snapshot->code.note ? "\n" : "");
+		free(subject);
+	}
+	if (shows_ticks)
+		fputs("\n      TICKS   SHARE  PER BYTE  FUNCTION\n", report->out);
+	else if (snapshot->is_diff && view <= VIEW_THREADS)
+		fprintf(report->out, "\n BEFORE   AFTER   CHANGE  OF TOTAL%s\n",
+			strstr(heading, "SAMPLES") + strlen("SAMPLES"));
+	else if (snapshot->is_diff)
+		fputs("\n BEFORE   AFTER   CHANGE  FUNCTION\n", report->out);
+	else
+		fprintf(report->out, "\n%s\n", heading);
+}
 
 void report_text(const struct report *report)
 {
 	const struct status *status = &report->snapshot->statuses[report->view->source];
 	const struct tree *tree = report_tree(report);
 	enum view view = report->view->view;
+	bool shows_ticks = view == VIEW_SYMBOLS && report->snapshot->counts_ticks;
 	function_vec shown = { 0 };
 	struct map notes = { 0 };
 
@@ -195,7 +292,7 @@ void report_text(const struct report *report)
 		fprintf(report->out, "\n%s: %s\n", report->view->name, status->problem);
 	if (status->state == STATE_FAILED && tree_is_empty(tree))
 		return;
-	fprintf(report->out, "\n%s\n", tables[view].heading);
+	print_heading(report, shows_ticks);
 	for (uint32_t row = 0; (row = report_next_row(report, row));) {
 		const struct tree_node *node = tree_at(tree, row);
 
@@ -204,10 +301,12 @@ void report_text(const struct report *report)
 			break;
 		if (tables[view].deepest && node->depth > tables[view].deepest)
 			continue;
-		tables[view].print(report, node);
+		(shows_ticks ? print_tick_row : tables[view].print)(report, node);
 		fputc('\n', report->out);
 		vec_push(&shown, node->function);
 	}
+	if (shows_ticks)
+		print_tick_sums(report);
 	vec_foreach(function, &shown)
 		print_note(report, *function, &notes);
 	if (view == VIEW_GRAPH && !report->row_limit)

@@ -136,6 +136,7 @@ struct status {
 	uint32_t source, state, flags;
 	uint32_t generation; /* of tracing: a new one starts its counts from zero */
 	const char *summary, *problem;
+	uint64_t code_size; /* with STATUS_TICKS: the bytes of the kernel's code */
 };
 
 enum message_level {
@@ -251,6 +252,13 @@ struct event {
 		struct probe_hits probe_hits;
 	};
 };
+
+/* Whether it adds to the counts, as opposed to defining or announcing something. */
+static inline bool event_counts(enum event_kind kind)
+{
+	return (kind >= EVENT_SAMPLE && kind <= EVENT_TICK) ||
+	       (kind >= EVENT_PATH_TIMING && kind != EVENT_PROBE);
+}
 
 /* Returns false for an event that makes no sense, such as one with an undefined id. */
 typedef bool event_handler(void *context, const struct event *event);

@@ -15,15 +15,28 @@ static void status_store(struct status *slot, struct status status)
 	*slot = status;
 }
 
+static void statuses_init(struct status statuses[SOURCE_COUNT])
+{
+	for (uint32_t source = 0; source < SOURCE_COUNT; source++)
+		status_store(&statuses[source],
+			     (struct status){ source, .summary = "", .problem = "" });
+}
+
+static void statuses_free(struct status statuses[SOURCE_COUNT])
+{
+	for (size_t source = 0; source < SOURCE_COUNT; source++) {
+		free((void *)statuses[source].summary);
+		free((void *)statuses[source].problem);
+	}
+}
+
 struct profile *profile_create(void)
 {
 	struct profile *profile = NEW(struct profile);
 
 	catalog_init(&profile->catalog);
 	profile->session = (struct session){ .host = "", .kernel = "", .machine = "" };
-	for (uint32_t source = 0; source < SOURCE_COUNT; source++)
-		status_store(&profile->statuses[source],
-			     (struct status){ source, .summary = "", .problem = "" });
+	statuses_init(profile->statuses);
 	vec_extend(&profile->probes, 1);
 	return profile;
 }
@@ -33,10 +46,11 @@ void profile_destroy(struct profile *profile)
 	if (!profile)
 		return;
 	profile_freeze(profile, false);
-	for (size_t source = 0; source < SOURCE_COUNT; source++) {
-		free((void *)profile->statuses[source].summary);
-		free((void *)profile->statuses[source].problem);
-	}
+	moment_destroy(profile->moment);
+	if (profile->baseline)
+		counts_free(profile->baseline);
+	free(profile->baseline);
+	statuses_free(profile->statuses);
 	vec_foreach(line, &profile->log)
 		free(line->text);
 	vec_free(&profile->log);
@@ -54,17 +68,20 @@ static void apply_session(struct profile *profile, struct session session)
 	profile->session = session;
 }
 
-static void apply_status(struct profile *profile, uint64_t time, struct status status)
+static void apply_status(struct status statuses[SOURCE_COUNT], struct counts *counts,
+			 const struct event *event)
 {
+	struct status status = event->status;
+	uint64_t time = MAX(event->time, counts->since);
+
 	if (status.source >= SOURCE_COUNT)
 		return;
 	if (status.source == SOURCE_TRACING &&
-	    status.generation != profile->statuses[SOURCE_TRACING].generation)
-		counts_clear_tracing(&profile->counts, time);
-	if (status.source == SOURCE_TRACING &&
-	    profile->statuses[SOURCE_TRACING].state == STATE_STARTING)
-		profile->counts.tracing_since = time;
-	status_store(&profile->statuses[status.source], status);
+	    status.generation != statuses[SOURCE_TRACING].generation)
+		counts_clear_tracing(counts, time);
+	if (status.source == SOURCE_TRACING && statuses[SOURCE_TRACING].state == STATE_STARTING)
+		counts->tracing_since = time;
+	status_store(&statuses[status.source], status);
 }
 
 static void apply_message(struct profile *profile, uint64_t time, struct message message)
@@ -155,7 +172,7 @@ bool profile_apply(void *context, const struct event *event)
 		apply_session(profile, event->session);
 		return true;
 	case EVENT_STATUS:
-		apply_status(profile, event->time, event->status);
+		apply_status(profile->statuses, &profile->counts, event);
 		return true;
 	case EVENT_MESSAGE:
 		apply_message(profile, event->time, event->message);
@@ -182,6 +199,7 @@ void profile_reset(struct profile *profile, uint64_t time)
 {
 	counts_free(&profile->counts);
 	profile->counts.since = profile->counts.now = profile->counts.tracing_since = time;
+	profile_show_moment(profile, NULL);
 	if (profile->frozen) {
 		counts_free(profile->frozen);
 		counts_copy(profile->frozen, &profile->counts);
@@ -202,5 +220,39 @@ void profile_freeze(struct profile *profile, bool frozen)
 
 const struct counts *profile_shown_counts(const struct profile *profile)
 {
-	return profile->frozen ? profile->frozen : &profile->counts;
+	return profile->moment ? &profile->moment->counts : profile->frozen ?: &profile->counts;
+}
+
+void profile_show_moment(struct profile *profile, struct moment *moment)
+{
+	moment_destroy(profile->moment);
+	profile->moment = moment;
+}
+
+struct moment *moment_create(uint64_t since)
+{
+	struct moment *moment = NEW(struct moment);
+
+	moment->counts.since = moment->counts.now = moment->counts.tracing_since = since;
+	statuses_init(moment->statuses);
+	return moment;
+}
+
+void moment_apply(struct moment *moment, struct profile *profile, const struct event *event)
+{
+	struct event counted = *event;
+
+	if (event->kind == EVENT_STATUS)
+		apply_status(moment->statuses, &moment->counts, event);
+	else if (adopt(profile, &counted))
+		counts_add(&moment->counts, &counted);
+}
+
+void moment_destroy(struct moment *moment)
+{
+	if (!moment)
+		return;
+	counts_free(&moment->counts);
+	statuses_free(moment->statuses);
+	free(moment);
 }

@@ -15,10 +15,18 @@ struct log_line {
 	char *text;
 };
 
+/* A stretch of the past, counted again. */
+struct moment {
+	struct counts counts;
+	struct status statuses[SOURCE_COUNT]; /* as at its end; owns their strings */
+};
+
 struct profile {
 	struct catalog catalog;
 	struct counts counts;
-	struct counts *frozen; /* what snapshots show while the view is frozen */
+	struct counts *frozen;	 /* what snapshots show while the view is frozen */
+	struct moment *moment;	 /* the same while the view is in the past */
+	struct counts *baseline; /* in a diff: the old samples */
 	struct session session;
 	struct status statuses[SOURCE_COUNT]; /* owns their strings */
 	VEC(struct profile_probe) probes;     /* by id, from 1 */
@@ -33,3 +41,10 @@ bool profile_apply(void *context, const struct event *event);
 void profile_reset(struct profile *profile, uint64_t time);
 void profile_freeze(struct profile *profile, bool frozen);
 const struct counts *profile_shown_counts(const struct profile *profile);
+/* Takes over the moment. NULL goes back to the present. */
+void profile_show_moment(struct profile *profile, struct moment *moment);
+
+NEVER_NULL struct moment *moment_create(uint64_t since);
+/* Takes an event that counts something or is a status, and that the profile has accepted before. */
+void moment_apply(struct moment *moment, struct profile *profile, const struct event *event);
+void moment_destroy(struct moment *moment);

@@ -18,8 +18,7 @@ enum view {
 	VIEW_EVENTS,	/* function, hit */
 	VIEW_PROBES, /* probe, then its stacks (calls, rate), then their frames from the caller out
 		      */
-	VIEW_ANNOTATION, /* an instruction a row: self, time (its address), remark (its source line)
-			  */
+	VIEW_ANNOTATION, /* a line or an instruction a row: self, total, code */
 	VIEW_LOG,	 /* time, level */
 	VIEW_COUNT
 };
@@ -51,6 +50,13 @@ struct zoom {
 	bool hide_kernel, hide_user;
 };
 
+enum code_form {
+	CODE_BOTH,
+	CODE_SOURCE,
+	CODE_ASSEMBLY,
+	CODE_FORM_COUNT
+};
+
 struct query {
 	uint32_t views; /* VIEW_BIT of each view to build */
 	bool cumulative, frozen;
@@ -60,4 +66,8 @@ struct query {
 	uint32_t focus;	     /* the function of VIEW_RELATIVES and VIEW_ANNOTATION */
 	bool checks_tracing; /* find out whether ftrace would work */
 	bool inverted;	     /* VIEW_STACKS starts from the leaves */
+	uint64_t from, to;   /* a stretch of the past, unless `to` is 0 */
+	enum code_form code_form;
+	uint64_t
+		code_target; /* if not 0: annotate the function here in the focus's image instead */
 };

@@ -1,6 +1,7 @@
 #include "model/snapshot.h"
 
 #include "base/clock.h"
+#include "model/diff.h"
 #include "model/views.h"
 
 /* Costs follow the last few seconds, so that a change shows soon. */
@@ -52,7 +53,7 @@ static void summarise(struct snapshot *snapshot, const struct view_input *input)
 	for (size_t source = 0; source < SOURCE_COUNT; source++) {
 		struct status *status = &snapshot->statuses[source];
 
-		*status = profile->statuses[source];
+		*status = (profile->moment ? profile->moment->statuses : profile->statuses)[source];
 		status->summary = arena_text(&snapshot->arena, status->summary);
 		status->problem = arena_text(&snapshot->arena, status->problem);
 	}
@@ -67,6 +68,8 @@ static void summarise(struct snapshot *snapshot, const struct view_input *input)
 	snapshot->sample_weight =
 		input->counts->total.weight / MAX(input->counts->total.samples, 1);
 	snapshot->counts_ticks = snapshot->statuses[SOURCE_SAMPLING].flags & STATUS_TICKS;
+	snapshot->code_size = snapshot->statuses[SOURCE_SAMPLING].code_size;
+	snapshot->is_stretch = profile->moment || input->query->to;
 	vec_foreach(each, &profile->probes)
 		snapshot->probe_count += each->probe.state != STATE_OFF;
 	memcpy(snapshot->losses, input->counts->total.losses, sizeof(snapshot->losses));
@@ -98,15 +101,16 @@ static void build_log(struct snapshot *snapshot, const struct profile *profile)
 	}
 }
 
-struct snapshot *snapshot_build(const struct profile *profile, const struct query *query)
+static struct snapshot *build(const struct profile *profile, const struct query *query)
 {
 	struct snapshot *snapshot = NEW(struct snapshot);
 	struct view_input input;
 
 	snapshot->query = *query;
+	snapshot->query.cumulative |= profile->moment || profile->baseline;
 	if (catalog_has(&profile->catalog.functions, query->focus))
 		snapshot->focus = profile->catalog.functions.items[query->focus];
-	view_input_init(&input, profile, query);
+	view_input_init(&input, profile, &snapshot->query);
 	summarise(snapshot, &input);
 	view_build_hot_lists(snapshot, &input);
 	view_build_stacks(snapshot, &input);
@@ -114,6 +118,21 @@ struct snapshot *snapshot_build(const struct profile *profile, const struct quer
 	view_build_probes(snapshot, &input);
 	build_log(snapshot, profile);
 	view_input_free(&input);
+	return snapshot;
+}
+
+struct snapshot *snapshot_build(const struct profile *profile, const struct query *query)
+{
+	struct snapshot *snapshot = build(profile, query);
+
+	if (profile->baseline) {
+		struct profile old = *profile;
+
+		old.frozen = profile->baseline;
+		struct snapshot *before = build(&old, query);
+		diff_snapshots(snapshot, before);
+		snapshot_free(before);
+	}
 	return snapshot;
 }
 

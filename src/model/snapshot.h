@@ -7,6 +7,8 @@
 
 struct profile;
 
+#define UNKNOWN_TICKS_NAME "*unknown*"
+
 struct snapshot {
 	struct query query;
 	struct arena arena;
@@ -20,6 +22,8 @@ struct snapshot {
 	uint64_t samples, truncated;
 	uint64_t sample_weight; /* the average, in the unit of the sampled event */
 	bool counts_ticks;	/* the samples are from /proc/profile */
+	uint64_t code_size;	/* with that: the bytes of the kernel's code */
+	bool is_stretch;	/* a part of the time was chosen */
 	bool is_diff;
 	uint64_t old_samples;
 	uint64_t losses[LOSS_KIND_COUNT]; /* since the start or the last reset */
@@ -27,6 +31,15 @@ struct snapshot {
 	double idle; /* share of all CPUs, or negative if it was not measured */
 	unsigned probe_count;
 	bool estimated; /* some traced figures are scaled */
+
+	/* About VIEW_ANNOTATION. */
+	struct {
+		const char *name, *note;   /* NULL until the code has been read */
+		uint64_t samples, outside; /* in the function, and of those not in its code */
+		enum code_form form;
+		bool has_source;
+		int position_width; /* of the widest address or line number */
+	} code;
 
 	/* The latest message for the user. */
 	uint64_t message_serial;

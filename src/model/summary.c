@@ -1,7 +1,9 @@
 #include "model/summary.h"
 
 #include "base/clock.h"
+#include "model/listing.h"
 
+#include <inttypes.h>
 #include <math.h>
 
 PRINTF_LIKE(3, 4) static void add_fact(fact_vec *facts, bool is_warning, const char *format, ...)
@@ -13,21 +15,55 @@ PRINTF_LIKE(3, 4) static void add_fact(fact_vec *facts, bool is_warning, const c
 	va_end(arguments);
 }
 
+static bool is_imported(const struct snapshot *snapshot)
+{
+	return snapshot->statuses[SOURCE_SCOPE].flags & STATUS_IMPORTED;
+}
+
+static void add_time_fact(fact_vec *facts, const struct snapshot *snapshot)
+{
+	double seconds = (double)snapshot->span / SECOND;
+	bool cumulative = snapshot->query.cumulative;
+
+	if (snapshot->is_stretch)
+		add_fact(facts, true, "from %s to %s s",
+			 units_seconds(snapshot->time - snapshot->span, 1).text,
+			 units_seconds(snapshot->time, 1).text);
+	else if (!is_imported(snapshot) ||
+		 (snapshot->span && !(snapshot->counts_ticks && cumulative)))
+		add_fact(facts, false, "%s %.*f s", cumulative ? "over" : "last",
+			 cumulative || seconds < 1, seconds);
+}
+
+static void add_count_fact(fact_vec *facts, const struct snapshot *snapshot)
+{
+	uint64_t count = snapshot->samples;
+
+	if (snapshot->is_diff)
+		add_fact(facts, false, "%s samples before, %s after",
+			 units_count(snapshot->old_samples).text, units_count(count).text);
+	else if (snapshot->counts_ticks)
+		add_fact(facts, false, "total %s tick%s, %.4f per byte", units_count(count).text,
+			 units_plural(count), summary_per_byte(count, snapshot->code_size));
+	else
+		add_fact(facts, false, "%s sample%s", units_count(count).text, units_plural(count));
+}
+
 static void add_sampling_facts(fact_vec *facts, const struct snapshot *snapshot)
 {
 	const struct status *sampling = &snapshot->statuses[SOURCE_SAMPLING];
-	double seconds = (double)snapshot->span / SECOND;
 
 	if (sampling->state == STATE_OFF || sampling->state == STATE_FAILED) {
-		add_fact(facts, sampling->state == STATE_FAILED, "sampling %s",
-			 sampling->state == STATE_OFF ? "off" : "unavailable");
+		if (!is_imported(snapshot))
+			add_fact(facts, sampling->state == STATE_FAILED, "sampling %s",
+				 sampling->state == STATE_OFF ? "off" : "unavailable");
+		if (snapshot->is_stretch)
+			add_time_fact(facts, snapshot);
 		return;
 	}
 	add_fact(facts, false, "%s", sampling->summary);
-	add_fact(facts, false, "%s %.*f s", snapshot->query.cumulative ? "over" : "last",
-		 snapshot->query.cumulative || seconds < 1, seconds);
-	add_fact(facts, false, "%s sample%s", units_count(snapshot->samples).text,
-		 units_plural(snapshot->samples));
+	add_time_fact(facts, snapshot);
+	add_count_fact(facts, snapshot);
 	if (snapshot->truncated)
 		add_fact(facts, snapshot->truncated * 100 >= snapshot->samples, "truncated %s",
 			 units_share(snapshot->truncated, snapshot->samples).text);
@@ -53,7 +89,8 @@ static void add_tracing_facts(fact_vec *facts, const struct snapshot *snapshot)
 	add_fact(facts, tracing->state == STATE_FAILED, "%s%s%s%s",
 		 tracing->flags & STATUS_FLAT ? "functions" : "graph", state,
 		 *tracing->summary ? ": " : "", tracing->summary);
-	if (tracing->state == STATE_RUNNING || snapshot->tracing_cost > 0)
+	if (!is_imported(snapshot) &&
+	    (tracing->state == STATE_RUNNING || snapshot->tracing_cost > 0))
 		add_fact(facts, false, "tracing cost ~%.*f%%", snapshot->tracing_cost < 0.1,
 			 100 * snapshot->tracing_cost);
 	if (snapshot->estimated)
@@ -70,15 +107,18 @@ fact_vec summary_facts(const struct snapshot *snapshot)
 	const struct status *scope = &snapshot->statuses[SOURCE_SCOPE];
 	fact_vec facts = { 0 };
 
-	add_fact(&facts, false, "%s", snapshot->session.host);
+	if (*snapshot->session.host)
+		add_fact(&facts, false, "%s", snapshot->session.host);
 	add_fact(&facts, scope->state == STATE_ENDED && !snapshot->query.cumulative, "%s%s",
 		 scope->summary, scope->state == STATE_ENDED ? " (exited)" : "");
 	add_sampling_facts(&facts, snapshot);
-	add_fact(&facts, snapshot_lost(snapshot), "lost %s",
-		 units_count(snapshot_lost(snapshot)).text);
+	if (!is_imported(snapshot) || snapshot_lost(snapshot))
+		add_fact(&facts, snapshot_lost(snapshot), "lost %s",
+			 units_count(snapshot_lost(snapshot)).text);
 	if (snapshot->idle >= 0)
 		add_fact(&facts, false, "idle %.0f%%", 100 * snapshot->idle);
-	add_fact(&facts, false, "own cost %.1f%%", 100 * snapshot->own_cost);
+	if (!is_imported(snapshot))
+		add_fact(&facts, false, "own cost %.1f%%", 100 * snapshot->own_cost);
 	if (snapshot->statuses[SOURCE_SYMBOLS].state == STATE_RUNNING)
 		add_fact(&facts, false, "%s", snapshot->statuses[SOURCE_SYMBOLS].summary);
 
@@ -163,4 +203,54 @@ char *summary_kept_call(const struct tree_node *root)
 const char *summary_inline_mark(const struct function *function)
 {
 	return function && function->flags & FUNCTION_INLINED ? " [inlined]" : "";
+}
+
+char *summary_code(const struct snapshot *snapshot)
+{
+	const struct function *focus = snapshot->focus;
+	uint64_t samples = snapshot->code.samples;
+	text_buffer text = { 0 };
+
+	text_append(&text, "%s sample%s (%s of all) in %s", units_count(samples).text,
+		    units_plural(samples), units_share(samples, snapshot->samples).text,
+		    snapshot->code.name);
+	if (*focus->image->name)
+		text_append(&text, " of %s", focus->image->name);
+	if (focus->flags & FUNCTION_INLINED && !snapshot->query.code_target)
+		text_append(&text, ", where %s is inlined", focus->name);
+	if (snapshot->code.outside)
+		text_append(&text, "; %s of them are outside the code below",
+			    units_count(snapshot->code.outside).text);
+	return text_finish(&text);
+}
+
+struct figure summary_code_position(const struct tree_node *node)
+{
+	struct figure address;
+
+	snprintf(address.text, sizeof(address.text), "%" PRIx64, node->code->address);
+	return node->code->is_source ? units_plain(node->code->line) : address;
+}
+
+const char *summary_code_text(const struct snapshot *snapshot, const struct tree_node *node)
+{
+	const char *text = node->label ?: "";
+
+	return snapshot->code.form == CODE_BOTH || node->depth > 1 ? text + strspn(text, " ")
+								   : text;
+}
+
+char *summary_code_place(const struct snapshot *snapshot, const struct tree_node *node)
+{
+	const struct code_row *code = node->code;
+	bool names_line =
+		snapshot->code.form == CODE_ASSEMBLY
+			? *code->file
+			: code->is_source && (*code->inlined ||
+					      (node->total && !*summary_code_text(snapshot, node)));
+
+	if (!names_line)
+		return xstrdup("");
+	return xasprintf("%s%s%s:%u", code->inlined, *code->inlined ? " [inlined] " : "",
+			 text_basename(code->file), code->line);
 }

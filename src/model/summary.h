@@ -33,3 +33,11 @@ struct figure summary_bar_range(const struct timing_bar *bar);
 NEVER_NULL char *summary_kept_call(const struct tree_node *root);
 /* " [inlined]" or "". */
 const char *summary_inline_mark(const struct function *function);
+
+/* For VIEW_ANNOTATION: whose code it is, and its samples. The caller frees it. */
+NEVER_NULL char *summary_code(const struct snapshot *snapshot);
+/* A row's address or line number. */
+struct figure summary_code_position(const struct tree_node *node);
+const char *summary_code_text(const struct snapshot *snapshot, const struct tree_node *node);
+/* Where a row's code is from, unless that is plain from the rows around it. The caller frees it. */
+NEVER_NULL char *summary_code_place(const struct snapshot *snapshot, const struct tree_node *node);

@@ -29,6 +29,7 @@ struct tree_node {
 		const struct traced_hit *hit;
 		const struct probe *probe;
 		const char *remark;
+		struct code_row *code;
 		enum message_level level;
 	};
 };

@@ -1,0 +1,24 @@
+/*
+ * The events behind a profile's counts, compressed in slices of a second, so that any stretch of
+ * time can be counted again. To stay under its cap it sums neighbouring slices into one.
+ */
+#pragma once
+
+#include "engine/engine.h"
+#include "model/profile.h"
+
+enum {
+	HISTORY_CAP = 16 << 20
+};
+
+/* What is older than `keeps` becomes a single slice; NEVER keeps all. */
+NEVER_NULL struct history *history_create(struct profile *profile, uint64_t keeps, size_t cap);
+void history_destroy(struct history *history);
+/* Takes each event that the profile has accepted. A reset of the profile empties the history. */
+void history_add(struct history *history, const struct event *event);
+/* The counts after `from` and up to `to`, both widened to the edges of slices. */
+NEVER_NULL struct moment *history_moment(struct history *history, uint64_t from, uint64_t to);
+/* Events that rebuild the whole profile. Their clock starts at its last reset. */
+void history_replay(struct history *history, event_handler *handle, void *context);
+struct timeline history_timeline(struct history *history);
+size_t history_size(const struct history *history);

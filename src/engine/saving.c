@@ -1,0 +1,97 @@
+#include "engine/saving.h"
+
+#include "base/file.h"
+#include "base/units.h"
+
+#include <errno.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+struct save_job {
+	struct core_job job;
+	char *path, *what, *bytes;
+	size_t size;
+	int failure;
+};
+
+static void write_file(void *argument)
+{
+	struct save_job *job = argument;
+	int fd = open(job->path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+
+	if (fd < 0 || !file_write_all(fd, job->bytes, job->size))
+		job->failure = errno;
+	if (fd >= 0 && close(fd) && !job->failure)
+		job->failure = errno;
+	if (fd >= 0 && job->failure)
+		unlink(job->path);
+}
+
+static void tell(void *argument)
+{
+	struct save_job *job = argument;
+
+	if (job->failure == EEXIST)
+		core_say(job->job.core, MESSAGE_PROBLEM,
+			 "%s exists already, and is left as it is; choose another name", job->path);
+	else if (job->failure)
+		core_say(job->job.core, MESSAGE_PROBLEM, "cannot write %s: %s", job->path,
+			 strerror(job->failure));
+	else
+		core_say(job->job.core, MESSAGE_INFO, "saved %s as %s (%s kB)", job->what,
+			 job->path, units_count(howmany(job->size, 1000)).text);
+	free(job->path);
+	free(job->what);
+	free(job->bytes);
+}
+
+/* No shell has seen the path, so a ~ is ours to expand. */
+static void submit(struct core *core, struct save_job job, const char *path)
+{
+	if (!job.bytes) {
+		core_say(core, MESSAGE_PROBLEM, "cannot save %s: %s", path, strerror(errno));
+		free(job.what);
+		return;
+	}
+	job.path = text_starts_with(path, "~/") && getenv("HOME")
+			   ? xasprintf("%s%s", getenv("HOME"), path + 1)
+			   : xstrdup(path);
+	core_submit(core, WORKER_FILES, xmemdup(&job, sizeof(job)), write_file, tell);
+}
+
+static bool record_event(void *writer, const struct event *event)
+{
+	recording_write(writer, event);
+	return true;
+}
+
+void saving_record(struct core *core, struct history *history, const char *path)
+{
+	struct save_job job = { .what = xstrdup("a recording") };
+	int fd = memfd_create("recording", MFD_CLOEXEC);
+
+	if (fd >= 0) {
+		struct recording_writer *writer = recording_writer_create(fd, false);
+
+		history_replay(history, record_event, writer);
+		if (!(errno = recording_finish(writer)) && !lseek(fd, 0, SEEK_SET))
+			job.bytes = file_read_rest(fd, &job.size);
+		file_close(&fd);
+	}
+	submit(core, job, path);
+}
+
+void saving_export(struct core *core, const struct report_format *format, struct report report,
+		   const char *path)
+{
+	struct save_job job = { .what = xasprintf("the %s view in %s", report.view->name,
+						  format->name) };
+
+	if ((report.out = open_memstream(&job.bytes, &job.size))) {
+		if (format->write == report_text)
+			report_text_summary(report.out, report.snapshot);
+		format->write(&report);
+		fclose(report.out);
+	}
+	submit(core, job, path);
+}

@@ -1,0 +1,41 @@
+/* A file or a pipe, read in order. gzip, xz, zstd and UTF-16 are unwrapped on the way. */
+#pragma once
+
+#include "base/cursor.h"
+#include "base/error.h"
+#include "base/vec.h"
+
+struct input {
+	int fd;
+	const char *name;	/* for messages */
+	bool is_stream;		/* not a regular file, so more may come at any time */
+	uint64_t size, fetched; /* in bytes as stored; a stream has no size */
+	uint64_t offset;	/* of the next unwrapped byte */
+	const char *problem;	/* why it ended early, or NULL */
+
+	/* If set, called before each read(). It may wait for `fd`; false ends the input. */
+	bool (*before_read)(void *context, const struct input *input);
+	void *context;
+
+	byte_vec buffer;
+	size_t consumed; /* of the buffer */
+	bool has_ended;
+	struct unwrapper *unwrapper;
+};
+
+/* "-" is standard input. The path must outlive the input. Nothing is read yet. */
+bool input_open(struct input *input, const char *path, struct error *error);
+void input_close(struct input *input);
+/* What comes next, without consuming it: at least `size` bytes, unless the input ends first. */
+struct cursor input_peek(struct input *input, size_t size);
+/* At most as much as has been peeked at. */
+void input_skip(struct input *input, size_t size);
+/* Fewer than `size` bytes only at the end. */
+size_t input_read(struct input *input, void *bytes, size_t size);
+/* Whether reading on would wait for the writer. */
+bool input_would_wait(const struct input *input);
+/* Looks at how the input starts, and from then on unwraps it if it needs that. */
+void input_unwrap(struct input *input);
+
+#define input_starts_with(input, magic) input_has_prefix(input, magic, sizeof(magic) - 1)
+bool input_has_prefix(struct input *input, const void *bytes, size_t size);

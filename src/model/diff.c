@@ -1,0 +1,245 @@
+#include "model/diff.h"
+
+#include "model/emitter.h"
+#include "model/replay.h"
+
+#include <math.h>
+
+struct merger {
+	struct profile *merged;
+	struct emitter emitter;
+	struct map shared_names; /* those that one profile has in several images */
+	struct map functions, locations, tasks, pids;
+	bool has_common_task;
+
+	const struct catalog *from;
+	struct counts *to;
+	u32_vec stacks; /* by id in `from` */
+};
+
+static void find_shared_names(const struct catalog *catalog, struct map *shared)
+{
+	struct map images = { 0 };
+
+	for (size_t id = 1; id < catalog->functions.count; id++) {
+		const struct function *function = catalog->functions.items[id];
+		uint64_t name = hash_text(0, function->name),
+			 image = hash_text(0, function->image->name);
+		struct map_entry *seen = map_insert(&images, name);
+
+		if (seen->value && seen->value != image)
+			map_insert(shared, name);
+		seen->value = image;
+	}
+	map_free(&images);
+}
+
+static bool have_common_task(const struct profile *before, const struct profile *after)
+{
+	struct map names = { 0 };
+	bool found = false;
+
+	map_foreach(entry, &before->counts.total.counters[COUNTER_SAMPLE_WEIGHT])
+		map_insert(&names,
+			   hash_text(0, before->catalog.tasks.items[pair_high(entry->key)]->comm));
+	map_foreach(entry, &after->counts.total.counters[COUNTER_SAMPLE_WEIGHT])
+		found = found ||
+			map_find(
+				&names,
+				hash_text(0,
+					  after->catalog.tasks.items[pair_high(entry->key)]->comm));
+	map_free(&names);
+	return found;
+}
+
+/* Two builds of a program may have two names, so the image counts only where it has to. */
+static uint32_t merge_function(struct merger *merger, const struct function *function)
+{
+	uint64_t key = hash_text(0, function->name);
+	const struct image *image = function->image;
+
+	if (map_find(&merger->shared_names, key))
+		key = hash_text(key, image->name);
+
+	struct map_entry *known =
+		map_insert(&merger->functions, hash_mix(key, function->flags & FUNCTION_INLINED));
+	if (!known->value)
+		known->value = emit_function(
+			&merger->emitter,
+			(struct function){
+				.image_id = emit_image(
+					&merger->emitter,
+					(struct image){ .kind = image->kind, .name = image->name }),
+				.flags = function->flags,
+				.name = function->name,
+				.note = function->note });
+	return (uint32_t)known->value;
+}
+
+static uint32_t merge_location(struct merger *merger, const struct location *location)
+{
+	u64_vec functions = { 0 };
+	uint64_t key = 0;
+
+	for (size_t i = 0; i < location->functions.count; i++) {
+		vec_push(&functions,
+			 merge_function(
+				 merger,
+				 merger->from->functions.items[location->functions.items[i]]));
+		key = hash_mix(key, *vec_last(&functions));
+	}
+
+	struct map_entry *known = map_insert(&merger->locations, key);
+	if (!known->value && functions.count)
+		known->value = emit_location(
+			&merger->emitter,
+			(struct location){ .image_id = merger->merged->catalog.functions
+							       .items[functions.items[0]]
+							       ->image_id,
+					   .functions = { functions.items, functions.count } });
+	vec_free(&functions);
+	return (uint32_t)known->value;
+}
+
+/* If no thread has a namesake, they are all one, or no stack would have its like. */
+static uint32_t merge_task(struct merger *merger, const struct task *task)
+{
+	struct task merged = *task;
+
+	if (!merger->has_common_task)
+		merged = (struct task){ .flags = TASK_UNKNOWN | (task->flags & TASK_IDLE),
+					.comm = "[all]",
+					.process_comm = "[all]" };
+
+	uint64_t process = hash_text(0, merged.process_comm);
+	struct map_entry *pid = map_insert(&merger->pids, process),
+			 *known = map_insert(
+				 &merger->tasks,
+				 hash_mix(hash_text(process, merged.comm), merged.flags));
+	merged.birth = (uint32_t)process;
+	merged.pid = (uint32_t)(pid->value = pid->value ?: merged.pid);
+	if (!known->value)
+		known->value = emit_task(&merger->emitter, merged);
+	return (uint32_t)known->value;
+}
+
+static bool merge_event(void *context, const struct event *original)
+{
+	struct merger *merger = context;
+	struct event event = *original;
+
+	if (event.kind == EVENT_SAMPLE) {
+		event.sample.task =
+			merge_task(merger, merger->from->tasks.items[event.sample.task]);
+		event.sample.stack = merger->stacks.items[event.sample.stack];
+	}
+	if (event.kind == EVENT_SAMPLE ||
+	    (event.kind == EVENT_LOSS && event.loss.kind < LOSS_TRACE_EVENTS))
+		counts_add(merger->to, &event);
+	return true;
+}
+
+static void merge_side(struct merger *merger, const struct profile *side, struct counts *to)
+{
+	merger->from = &side->catalog;
+	merger->to = to;
+	vec_extend(&merger->stacks, side->catalog.stacks.count);
+	for (size_t id = 1; id < side->catalog.stacks.count; id++) {
+		const struct catalog_stack *stack = &side->catalog.stacks.items[id];
+		uint32_t merged = emit_stack(
+			&merger->emitter, merger->stacks.items[stack->parent],
+			merge_location(merger, &side->catalog.locations.items[stack->location]));
+
+		merger->merged->catalog.stacks.items[merged].flags |= stack->flags;
+		merger->stacks.items[id] = merged;
+	}
+	replay_counts(&side->counts, 1, merge_event, merger);
+}
+
+struct profile *diff_profiles(const struct profile *before, const struct profile *after)
+{
+	struct profile *merged = profile_create();
+	struct merger merger = { merged,
+				 { .handle = profile_apply, .context = merged },
+				 .has_common_task = have_common_task(before, after) };
+	struct status sampling = after->statuses[SOURCE_SAMPLING];
+
+	find_shared_names(&before->catalog, &merger.shared_names);
+	find_shared_names(&after->catalog, &merger.shared_names);
+	merged->baseline = NEW(struct counts);
+	merge_side(&merger, after, &merged->counts);
+	merge_side(&merger, before, merged->baseline);
+	sampling.flags &= ~(uint32_t)STATUS_TICKS;
+	emit_status(&merger.emitter, 0, sampling);
+
+	emitter_free(&merger.emitter);
+	map_free(&merger.shared_names);
+	map_free(&merger.functions);
+	map_free(&merger.locations);
+	map_free(&merger.tasks);
+	map_free(&merger.pids);
+	vec_free(&merger.stacks);
+	return merged;
+}
+
+/* The same row has the same key in both, since they share their ids. Parents come first. */
+static void merge_tree(struct tree *tree, const struct tree *before)
+{
+	for (uint32_t index = 1; index < before->nodes.count; index++) {
+		const struct tree_node *old = tree_at(before, index);
+
+		vec_extend(&tree->nodes, 1);
+		if (!tree_find(tree, old->key)) {
+			vec_push(&tree->nodes,
+				 { .key = old->key,
+				   .parent = tree_find(tree, tree_at(before, old->parent)->key),
+				   .depth = old->depth,
+				   .label = old->label,
+				   .function = old->function,
+				   .image = old->image,
+				   .task = old->task });
+			map_insert(&tree->by_key, old->key)->value = tree->nodes.count - 1;
+		}
+		tree_at(tree, tree_find(tree, old->key))->old_self = old->self;
+		tree_at(tree, tree_find(tree, old->key))->old_total = old->total;
+	}
+}
+
+/* `rate` has no other use in a view of samples, and holds the size of the change. */
+static int by_change(const struct tree_node *a, const struct tree_node *b)
+{
+	return a->rate != b->rate ? COMPARE(b->rate, a->rate) : tree_by_total(a, b);
+}
+
+static int headings_then_change(const struct tree_node *a, const struct tree_node *b)
+{
+	return a->depth == 1 ? 0 : by_change(a, b);
+}
+
+void diff_snapshots(struct snapshot *snapshot, const struct snapshot *before)
+{
+	enum sort_key sort = snapshot->query.sort;
+
+	snapshot->is_diff = true;
+	snapshot->old_samples = before->samples;
+	for (size_t kind = 0; kind < LOSS_KIND_COUNT; kind++)
+		snapshot->losses[kind] += before->losses[kind];
+	for (enum view view = VIEW_SYMBOLS; view <= VIEW_RELATIVES; view++) {
+		struct tree *tree = &snapshot->views[view];
+
+		merge_tree(tree, &before->views[view]);
+		vec_foreach(node, &tree->nodes) {
+			double self = fabs(snapshot_change(snapshot, node->old_self, node->self));
+			double total =
+				fabs(snapshot_change(snapshot, node->old_total, node->total));
+
+			/* Among the many callers with no time of their own, the total decides. */
+			node->rate = (float)(sort == SORT_TOTAL || view == VIEW_RELATIVES
+						     ? total
+						     : self + total / 1000);
+		}
+		tree_sort(tree, view == VIEW_RELATIVES			   ? headings_then_change
+				: view == VIEW_STACKS || sort == SORT_NAME ? tree_by_label
+									   : by_change);
+	}
+}

@@ -1,0 +1,101 @@
+#include "model/replay.h"
+
+#include "model/emitter.h"
+
+static void replay_catalog(const struct catalog *catalog, const struct emitter *out)
+{
+	for (uint32_t id = 1; id < catalog->images.count; id++)
+		emit(out, (struct event){ EVENT_IMAGE, .image = *catalog->images.items[id] });
+	for (uint32_t id = 1; id < catalog->functions.count; id++)
+		emit(out,
+		     (struct event){ EVENT_FUNCTION, .function = *catalog->functions.items[id] });
+	for (uint32_t id = 1; id < catalog->tasks.count; id++)
+		emit(out, (struct event){ EVENT_TASK, .task = *catalog->tasks.items[id] });
+	for (uint32_t id = 1; id < catalog->locations.count; id++)
+		emit(out,
+		     (struct event){ EVENT_LOCATION, .location = catalog->locations.items[id] });
+	for (uint32_t id = 1; id < catalog->stacks.count; id++) {
+		const struct catalog_stack *stack = &catalog->stacks.items[id];
+
+		emit(out,
+		     (struct event){ EVENT_STACK, .stack = { id, stack->parent, stack->location,
+							     stack->flags } });
+	}
+	for (uint32_t id = 1; id < catalog->paths.count; id++) {
+		const struct catalog_path *path = &catalog->paths.items[id];
+
+		emit(out, (struct event){ EVENT_CALL_PATH,
+					  .call_path = { id, path->parent, path->function->id } });
+	}
+}
+
+void replay_definitions(const struct profile *profile, event_handler *handle, void *context)
+{
+	const struct emitter out = { .handle = handle, .context = context };
+
+	emit(&out, (struct event){ EVENT_SESSION, .session = profile->session });
+	replay_catalog(&profile->catalog, &out);
+	for (size_t id = 1; id < profile->probes.count; id++)
+		emit(&out, (struct event){ EVENT_PROBE, profile->probes.items[id].since,
+					   .probe = profile->probes.items[id].probe });
+}
+
+/* Only the number of all samples is known. It is shared out by weight, with at least one each. */
+static void replay_samples(const struct tally *tally, uint64_t time, const struct emitter *out)
+{
+	const struct map *weights = &tally->counters[COUNTER_SAMPLE_WEIGHT];
+	uint64_t left = tally->samples, rivals = weights->count;
+
+	map_foreach(entry, weights) {
+		uint64_t fair = (uint64_t)((unsigned __int128)entry->value * tally->samples /
+					   MAX(tally->weight, 1));
+		uint64_t count = --rivals ? MAX(MIN(fair, left - rivals), 1) : left;
+
+		left -= count;
+		emit(out, (struct event){ EVENT_SAMPLE, time,
+					  .sample = { .task = pair_high(entry->key),
+						      .stack = pair_low(entry->key),
+						      .weight = entry->value,
+						      .repeats = count - 1 } });
+	}
+}
+
+static void replay_tracing(const struct counts *counts, uint64_t time, const struct emitter *out)
+{
+	for (uint32_t path = 1; path < counts->timings.count; path++)
+		if (counts->timings.items[path].calls)
+			emit(out, (struct event){ EVENT_PATH_TIMING, time,
+						  .path_timing = timing_as_event(
+							  &counts->timings.items[path], path) });
+	vec_foreach(slow, &counts->slow_calls)
+		emit(out, (struct event){ EVENT_KEPT_CALL, slow->time, .kept_call = slow->call });
+	map_foreach(entry, &counts->total.counters[COUNTER_FUNCTION_CALLS])
+		emit(out, (struct event){ EVENT_FUNCTION_CALLS, time,
+					  .function_calls = {
+						  pair_high(entry->key), pair_low(entry->key),
+						  counts->function_call_flags, entry->value } });
+	vec_foreach(recent, &counts->recent_hits)
+		emit(out, (struct event){ EVENT_FUNCTION_HIT, time, .function_hit = recent->hit });
+}
+
+static void replay_probes(const struct counts *counts, uint64_t time, const struct emitter *out)
+{
+	map_foreach(entry, &counts->total.counters[COUNTER_PROBE_HITS])
+		emit(out, (struct event){ EVENT_PROBE_HITS, time,
+					  .probe_hits = { .probe = pair_high(entry->key),
+							  .stack = pair_low(entry->key),
+							  .calls = entry->value } });
+}
+
+void replay_counts(const struct counts *counts, uint64_t time, event_handler *handle, void *context)
+{
+	const struct emitter out = { .handle = handle, .context = context };
+
+	replay_samples(&counts->total, time, &out);
+	replay_tracing(counts, time, &out);
+	replay_probes(counts, time, &out);
+	for (enum loss_kind kind = 0; kind < LOSS_KIND_COUNT; kind++)
+		emit_loss(&out, time, kind, counts->total.losses[kind]);
+	if (counts->now)
+		emit(&out, (struct event){ EVENT_TICK, counts->now, .tick = counts->total.cpu });
+}
