@@ -38,6 +38,10 @@ static void draw_code(struct line *line, const struct row *row)
 		   summary_code_position(node).text);
 	line_put(line, STYLE_PLAIN, " ");
 	draw_arrows(line, code->arrows);
+	/* That code is inlined matters more than the end of its text. */
+	int end = line->end;
+	if (*code->inlined && *place)
+		line->end -= MIN(text_columns(place) + 2, (end - line->x) / 2);
 	line_print(line,
 		   code->is_source && row->snapshot->code.form == CODE_BOTH ? STYLE_ACCENT
 		   : node->total					    ? STYLE_STRONG
@@ -46,6 +50,7 @@ static void draw_code(struct line *line, const struct row *row)
 		   summary_code_text(row->snapshot, node));
 	if (*code->target_name)
 		line_print(line, STYLE_KERNEL, " <%s>", code->target_name);
+	line->end = end;
 	if (*place) {
 		line_fill(line, STYLE_PLAIN, " ",
 			  MIN(PLACE_COLUMN, line->end - text_columns(place) - 2));

@@ -341,6 +341,8 @@ static const char *usual_label(struct ui *ui, enum action action)
 	const struct page *page = ui_page(ui);
 	const char *usual = action_entry(action)->label;
 	bool is_drilling = ui->focus == PANE_SYMBOLS && ui->trail.count;
+	bool has_callers = !ui->view->snapshot->counts_ticks &&
+			   (ui->view->feed != FEED_FILE || ui->view->snapshot->samples);
 	bool has_way_back = is_drilling || page->list.filter || ui->search ||
 			    is_zoomed(&ui->query.zoom) ||
 			    (ui->focus == PANE_GRAPH && ui->shows_calls) ||
@@ -350,7 +352,7 @@ static const char *usual_label(struct ui *ui, enum action action)
 	case ACTION_ENTER:
 		if (node && !is_drilling && (!node->function || ui->focus == PANE_FLAME))
 			return "zoom";
-		return node && node->function ? usual : NULL;
+		return node && node->function && has_callers ? usual : NULL;
 	case ACTION_UNFOLD:
 	case ACTION_FOLD:
 		return node && node->first_child &&

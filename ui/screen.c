@@ -127,6 +127,9 @@ static void draw_panes(struct ui *ui, struct area area)
 		wanted[slot] = wanted_height(ui, shown[slot], area.width);
 		focus = shown[slot] == ui->focus ? slot : focus;
 	}
+	/* The top pane of a file without samples has no use for room. */
+	if (focus && ui->view->feed == FEED_FILE && is_empty(ui, shown[0]))
+		wanted[focus] = INT16_MAX;
 	layout_share(area.height, wanted, focus, ui->is_maximised, heights);
 	for (int slot = 0; slot < SLOT_COUNT; area.top += heights[slot++])
 		draw_pane(ui, shown[slot], (struct area){ area.top, heights[slot], area.width });

@@ -59,6 +59,7 @@ struct ui {
 	bool shows_calls;	   /* the graph pane has single calls: the slowest, or the latest */
 	uint32_t wanted_slow_root; /* a function whose slowest call is to be opened */
 	VEC(struct crumb) trail;
+	uint64_t stretch; /* the length of time that [ and ] step by */
 	struct page processes;
 	struct flame flame;
 };

@@ -35,11 +35,15 @@ static uint64_t first_length(const struct timeline *timeline)
 static void choose(struct ui *ui, uint64_t from, uint64_t length)
 {
 	const struct timeline *timeline = &ui->view->timeline;
-	uint64_t end = ui->view->feed == FEED_FILE ? roundup(timeline->end, SECOND)
-						   : timeline->end / SECOND * SECOND;
+	bool is_file = ui->view->feed == FEED_FILE;
+	uint64_t end = (timeline->end + (is_file ? SECOND / 2 : 0)) / SECOND * SECOND;
 
+	ui->stretch = length;
 	ui->query.from = MAX(MIN(from, end - MIN(length, end)), timeline->start) / SECOND * SECOND;
 	ui->query.to = ui->query.from + length;
+	/* The last bit of a file is too short to stand alone. */
+	if (is_file && ui->query.to >= end)
+		ui->query.to = MAX(ui->query.to, timeline->end);
 }
 
 static void step(struct ui *ui, bool backwards)
@@ -47,7 +51,7 @@ static void step(struct ui *ui, bool backwards)
 	const struct timeline *timeline = &ui->view->timeline;
 	struct query *query = &ui->query;
 	bool is_file = ui->view->feed == FEED_FILE;
-	uint64_t length = query->to ? query->to - query->from : first_length(timeline);
+	uint64_t length = query->to ? ui->stretch : first_length(timeline);
 
 	if (!query->to && backwards)
 		choose(ui, is_file ? NEVER : timeline->end - MIN(2 * length, timeline->end),
@@ -73,7 +77,7 @@ static void step(struct ui *ui, bool backwards)
 static void resize(struct ui *ui, bool is_longer)
 {
 	const struct query *query = &ui->query;
-	uint64_t length = query->to - query->from;
+	uint64_t length = ui->stretch;
 	size_t i = 0;
 
 	while (lengths[i] * SECOND < length)
