@@ -58,7 +58,9 @@ static void lay_out(struct flame *flame, const struct tree *tree, int width)
 		    end = (int)((double)(start + node->total) * scale + 0.5);
 		next_start.items[node->depth] += node->total;
 		next_start.items[node->depth + 1] = start;
-		descend = end > x;
+		/* Rounding alone would give a whole column to any sliver that lies on a boundary.
+		 */
+		descend = end > x && (double)node->total * scale >= 1;
 		if (descend)
 			vec_push(&flame->boxes, { index, (int)node->depth - 1, x, end - x });
 	}

@@ -1,4 +1,5 @@
 """From a hot function to its callers, its threads and its place in the flame graph."""
+import collections
 import re
 
 from harness.case import without_sanitizers
@@ -103,8 +104,8 @@ class Small(SampledCase):
         self.press("d", then=r"\] only split ")
         self.screen.wait_for_no("libc.so")
         self.assertEqual(self.screen.wait_for(rf"{SHARE} +{SHARE} .* burn$").groups(), before)
-        self.press("4", then=r"^▏_start *\n▏main")
-        self.press("Escape", then=r"^▏_start *\n▏__libc_start_main")
+        self.press("4", then=r"▏_start.*\n.*▏main")
+        self.press("Escape", then=r"▏_start.*\n.*▏__libc_start_main")
 
     def test_hiding_kernel_or_user_code_keeps_the_shares(self):
         self.need_root("sampling the kernel")
@@ -124,10 +125,19 @@ class Small(SampledCase):
             columns = row.index(f"▏{next_name}") - row.index(f"▏{name}")
             self.assertAlmostEqual(columns, self.size[0] * self.share_of(name) / 100, delta=1.01)
 
+    def test_flame_leaves_out_what_is_narrower_than_a_column(self):
+        self.open(SPLIT, 1000)
+        shown = self.press("4", then=r"^▏split *\n((▏.*| .*|)\n)+?─")[0]
+        wide = collections.Counter()
+        for frames, count in self.folded(self.path).items():
+            wide.update({frames[:end + 1]: count for end in range(len(frames))})
+        least = wide["split",] / self.size[0]
+        self.assertLessEqual(shown.count("▏"), sum(count >= least for count in wide.values()))
+
     def test_flame_keys_zoom_search_and_inversion(self):
         self.open(SPLIT, 500)
         self.press("4", then=r"100\.0% total, .* split +threads of this name")
-        self.move("G", to="burn")
+        self.move(*["Down"] * 6, to="burn")
         self.move("Up", to="heavy")
         self.move("Right", to="light")
         shown = self.press("Enter", then=rf"zoomed to light.*\n +{SHARE} total.* light +split")
