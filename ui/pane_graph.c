@@ -198,8 +198,9 @@ static const char *empty_text(struct ui *ui)
 	switch (status->state) {
 	case STATE_OFF:
 		return ui->view->is_live
-			       ? "Press f on a kernel function to time everything that it calls, "
-				 "or m to count its calls by caller."
+			       ? "Press f to time everything that a kernel function calls, or m to "
+				 "count its calls by caller. Type its name, or select it in "
+				 "Symbols first."
 			       : "This recording has no graph. Record one with --graph FUNCTION.";
 	case STATE_STARTING:
 		return "Hooking kernel functions.";

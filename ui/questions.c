@@ -108,6 +108,12 @@ static char *prefill(struct ui *ui, enum action action, enum setting setting)
 		return toggle_word(present, name, true);
 	case ACTION_FUNCTIONS:
 		return toggle_word(present, *present ? NULL : name, false);
+	case ACTION_TRACING:
+		/* After a failure it is on in name only. */
+		return xstrdup(!strcmp(present, "on") &&
+					       ui_status(ui, SOURCE_TRACING)->state != STATE_FAILED
+				       ? "off"
+				       : "on");
 	case ACTION_BUDGET:
 		return xstrdup(strcmp(present, "0") != 0 ? "0" : "20");
 	default:

@@ -143,6 +143,26 @@ static void complete_patterns(struct offers *offers, struct tracing *tracing, co
 	text_list_free(&patterns);
 }
 
+/* A name that is still being typed is no mistake, unless something else is wrong too. */
+static void excuse_unfinished_name(struct offers *offers, const struct tracing *tracing,
+				   enum setting setting, const char *text)
+{
+	char *as_glob = xasprintf("%s*", text);
+	struct trace_settings settings;
+	const char *untraceable;
+	struct error error;
+
+	if (tracing_try(tracing, setting, as_glob, &settings, &untraceable, &error)) {
+		free(offers->completion->hint);
+		offers->completion->hint = xasprintf(
+			"not a whole name yet; Tab completes it, and %s* takes all that start so",
+			offers->word);
+		offers->completion->is_problem = false;
+	}
+	trace_settings_free(&settings);
+	free(as_glob);
+}
+
 static void complete_tracing(struct offers *offers, struct tracing *tracing,
 			     const struct profile *profile, enum setting setting, const char *text)
 {
@@ -176,6 +196,8 @@ static void complete_tracing(struct offers *offers, struct tracing *tracing,
 		completion->hint = completion->is_problem ? xstrdup(error.message) : NULL;
 		if (has_patterns)
 			complete_patterns(offers, tracing, text);
+		if (completion->is_problem && !untraceable && completion->candidates.count)
+			excuse_unfinished_name(offers, tracing, setting, text);
 	}
 	trace_settings_free(&settings);
 }

@@ -4,6 +4,8 @@
 #include "base/file.h"
 #include "source/tracefs.h"
 
+#include <unistd.h>
+
 /* The worker changes only its own copy of the driver. */
 struct step_job {
 	struct core_job job;
@@ -14,26 +16,39 @@ struct step_job {
 	struct step_outcome outcome;
 };
 
-static bool load(struct trace_driver *driver, enum ftrace_tracer tracer, struct error *error)
+static bool load(struct trace_driver *driver, struct error *error)
 {
 	int tracefs = tracefs_open(error);
+	struct ftrace_functions functions = { 0 };
+	bool loaded = tracefs >= 0 && ftrace_check_support(tracefs, TRACER_FUNCTION, error) &&
+		      ftrace_functions_load(&functions, tracefs, error);
 
-	driver->is_loaded = tracefs >= 0 && ftrace_check_support(tracefs, TRACER_FUNCTION, error) &&
-			    ftrace_functions_load(&driver->functions, tracefs, error);
-	if (tracefs >= 0 && !ftrace_check_support(tracefs, TRACER_GRAPH, &driver->graph_problem) &&
-	    tracer == TRACER_GRAPH)
-		*error = driver->graph_problem;
+	if (loaded) {
+		driver->is_loaded = true;
+		driver->functions = functions;
+		ftrace_check_support(tracefs, TRACER_GRAPH, &driver->graph_problem);
+	}
 	file_close(&tracefs);
-	return driver->is_loaded;
+	return loaded;
 }
 
 static bool claim(struct trace_driver *driver, enum ftrace_tracer tracer, struct error *error)
 {
-	driver->claim = ftrace_claim(tracer, error);
-	if (!driver->claim || driver->claim->as_text)
-		return driver->claim;
-	driver->meter = ftrace_meter_open();
-	return trace_layout_read(&driver->layout, driver->claim, error);
+	int tracefs = tracefs_open(error);
+
+	if (tracefs < 0)
+		return false;
+
+	bool has_addresses = kernel_addresses_visible(),
+	     has_pages = trace_layout_read(&driver->layout, tracefs, tracer) &&
+			 !faccessat(tracefs, "per_cpu/cpu0/trace_pipe_raw", R_OK, AT_EACCESS);
+	file_close(&tracefs);
+	driver->claim = ftrace_claim(tracer, !has_addresses || !has_pages, error);
+	if (!driver->claim)
+		return false;
+	driver->layout.page_size = trace_page_size(driver->claim);
+	driver->meter = has_addresses ? ftrace_meter_open() : NULL;
+	return true;
 }
 
 static bool hook(struct step_job *job, struct error *error)
@@ -46,7 +61,11 @@ static bool hook(struct step_job *job, struct error *error)
 						  &driver->core->mailbox, trace_intake_add,
 						  job->intake, error);
 	job->outcome.finished = clock_now();
-	return driver->pipes && ftrace_record(driver->claim, true, error);
+	if (!driver->pipes || !ftrace_record(driver->claim, true, error))
+		return false;
+	control_watch_start(&driver->watch, driver->claim->tracefs, driver->claim->prefix,
+			    driver->claim->tracer == TRACER_GRAPH);
+	return true;
 }
 
 static bool unhook(struct step_job *job, struct error *error)
@@ -56,6 +75,7 @@ static bool unhook(struct step_job *job, struct error *error)
 
 	job->outcome.finished = clock_now();
 	ftrace_pipes_close(driver->pipes);
+	control_watch_free(&driver->watch);
 	driver->pipes = NULL;
 	driver->is_hooked = false;
 	return ftrace_unhook(driver->claim, error) && stopped;
@@ -68,7 +88,7 @@ static bool perform(struct step_job *job, struct error *error)
 
 	switch (job->outcome.step) {
 	case DRIVER_LOAD:
-		return load(driver, job->tracer, error);
+		return load(driver, error);
 	case DRIVER_CLAIM:
 		return claim(driver, job->tracer, error);
 	case DRIVER_HOOK:
@@ -77,6 +97,9 @@ static bool perform(struct step_job *job, struct error *error)
 		return ftrace_rehook(driver->claim, &driver->functions, &job->plan, error);
 	case DRIVER_ADD_PIDS:
 		return ftrace_add_pids(driver->claim, &job->plan, error);
+	case DRIVER_WATCH:
+		return ftrace_is_alone(driver->claim, error) &&
+		       control_watch_check(&driver->watch, driver->claim->tracefs, error);
 	case DRIVER_UNHOOK:
 		return unhook(job, error);
 	default:
@@ -103,6 +126,8 @@ static void finish_step(void *argument)
 	struct step_job *job = argument;
 	struct trace_driver *driver = job->driver;
 
+	if (driver->functions.text != job->copy.functions.text)
+		ftrace_functions_free(&driver->functions);
 	*driver = job->copy;
 	ftrace_plan_free(&job->plan);
 	driver->on_step(driver->context, &job->outcome);

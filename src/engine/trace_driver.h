@@ -5,6 +5,7 @@
 #include "engine/trace_intake.h"
 #include "source/ftrace_control.h"
 #include "source/ftrace_meter.h"
+#include "source/ftrace_rivals.h"
 
 enum trace_step {
 	DRIVER_LOAD, /* the list of functions */
@@ -12,6 +13,7 @@ enum trace_step {
 	DRIVER_HOOK,
 	DRIVER_REHOOK,
 	DRIVER_ADD_PIDS,
+	DRIVER_WATCH, /* fails if someone else has taken to our controls */
 	DRIVER_UNHOOK,
 	DRIVER_RELEASE,
 };
@@ -38,8 +40,9 @@ struct trace_driver {
 	struct ftrace_meter *meter; /* may be NULL */
 	struct trace_layout layout;
 	struct ftrace_pipes *pipes;
+	struct control_watch watch;
 };
 
-/* Takes over the plan. `tracer` is for DRIVER_LOAD and DRIVER_CLAIM; `intake` for DRIVER_HOOK. */
+/* Takes over the plan. `tracer` is for DRIVER_CLAIM; `intake` for DRIVER_HOOK. */
 void trace_driver_run(struct trace_driver *driver, enum trace_step step, enum ftrace_tracer tracer,
 		      struct ftrace_plan plan, struct trace_intake *intake);

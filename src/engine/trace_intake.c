@@ -65,6 +65,7 @@ static void add_record(struct trace_intake *intake, struct trace_record *record,
 	record->is_root = function & IS_ROOT;
 	record->is_interrupt_edge = function & IS_INTERRUPT_EDGE;
 	intake->records++;
+	intake->has_lost_records |= record->kind == TRACE_GAP;
 	/* Where the kernel had no room to say how many, it was at least one. */
 	if (record->kind == TRACE_GAP)
 		emit_loss(&intake->core->emitter, core_now(intake->core), LOSS_TRACE_EVENTS,
@@ -183,6 +184,11 @@ void trace_intake_add(void *context, struct trace_batch *batch)
 			ftrace_text_add(&intake->text, (const char *)chunk->bytes.items,
 					chunk->bytes.count);
 	intake->cpu_time += batch->cpu_time + clock_read(CLOCK_THREAD_CPUTIME_ID) - began;
+}
+
+void trace_intake_forget_addresses(struct trace_intake *intake)
+{
+	map_free(&intake->known);
 }
 
 void trace_intake_flush(struct trace_intake *intake, uint64_t time, double factor)

@@ -14,7 +14,7 @@ struct trace_intake {
 	struct kernel_names *kernel;
 	struct process_table *processes;
 	struct trace_settings settings;
-	bool narrows;
+	bool narrows, has_lost_records;
 	struct narrowing narrowing;
 
 	/* Since they were last taken. */
@@ -40,6 +40,8 @@ void trace_intake_begin(struct trace_intake *intake, const struct trace_layout *
 void trace_intake_end(struct trace_intake *intake);
 /* A trace_batch_handler. */
 void trace_intake_add(void *context, struct trace_batch *batch);
+/* For when a module has come or gone. */
+void trace_intake_forget_addresses(struct trace_intake *intake);
 /* Emits the totals since the last flush, as estimates if `factor` is over 1. */
 void trace_intake_flush(struct trace_intake *intake, uint64_t time, double factor);
 /* The patterns for set_ftrace_filter. `narrowed`: just the roots and their known callees. */

@@ -1,11 +1,10 @@
 #include "engine/tracing.h"
 
 #include "base/clock.h"
-#include "base/units.h"
+#include "engine/trace_status.h"
 
 #define POLL_INTERVAL (50 * MILLISECOND)
-#define NOTHING_LIMITS                                                                             \
-	"without a root, a filter or chosen processes, tracing would cover the whole kernel"
+#define WATCH_INTERVAL SECOND
 
 /* What writing a record costs the kernel, for when it cannot be measured. */
 enum {
@@ -15,103 +14,6 @@ enum {
 static enum ftrace_tracer tracer_for(const struct trace_settings *settings)
 {
 	return settings->mode == MODE_FLAT ? TRACER_FUNCTION : TRACER_GRAPH;
-}
-
-static bool is_limited(const struct tracing *tracing, const struct trace_settings *settings)
-{
-	return settings->mode == MODE_NONE || settings->roots.count || settings->filter.count ||
-	       tracing->sampling->scope.kind != SCOPE_SYSTEM;
-}
-
-static bool has_no_processes(const struct tracing *tracing)
-{
-	return tracing->sampling->scope.kind != SCOPE_SYSTEM && !tracing->sampling->members.count;
-}
-
-static bool should_run(const struct tracing *tracing)
-{
-	const struct trace_settings *settings = &tracing->settings;
-
-	return settings->mode != MODE_NONE && settings->on && is_limited(tracing, settings) &&
-	       !has_no_processes(tracing) && !tracing->failure && !tracing->is_stopping;
-}
-
-static char *describe(const struct tracing *tracing)
-{
-	const struct trace_settings *settings = &tracing->settings;
-	char *subject = trace_settings_get(settings, settings->mode == MODE_FLAT ? SETTING_FILTER
-										 : SETTING_ROOTS);
-	bool is_learning = tracing->intake && tracing->intake->narrows && tracing->is_wide &&
-			   should_run(tracing);
-	text_buffer text = { 0 };
-
-	text_append(&text, "%s (%s%s function%s", *subject ? subject : "all",
-		    tracing->was_narrowed
-			    ? (tracing->is_wide ? "narrowed, relearning from " : "narrowed to ")
-		    : is_learning ? "learning from "
-				  : "",
-		    units_count(tracing->hooked_count).text, units_plural(tracing->hooked_count));
-	if (settings->mode != MODE_FLAT) {
-		if (settings->depth)
-			text_append(&text, ", depth %u", settings->depth);
-		if (settings->threshold)
-			text_append(&text, ", from %s", units_duration(settings->threshold).text);
-		text_append(&text, "%s%s", settings->with_interrupts ? ", with interrupts" : "",
-			    settings->with_sleep ? "" : ", no sleep time");
-	}
-	text_append(&text, "%s%s%s)",
-		    settings->filter.count && settings->mode != MODE_FLAT ? ", filtered" : "",
-		    settings->notrace.count ? ", some excluded" : "",
-		    tracing->intake && tracing->intake->text.handle &&
-				    tracing->sampling->stacks->kernel.symbols.hidden
-			    ? ", as text"
-			    : "");
-	free(subject);
-	return text_finish(&text);
-}
-
-const char *tracing_obstacle(const struct tracing *tracing, enum ftrace_tracer tracer)
-{
-	const struct error *error = tracing->driver.is_loaded && tracer == TRACER_GRAPH
-					    ? &tracing->driver.graph_problem
-					    : &tracing->load_problem;
-
-	return error->message[0] ? error->message : NULL;
-}
-
-static void publish(struct tracing *tracing)
-{
-	const struct trace_settings *settings =
-		tracing->proposed ? tracing->proposed : &tracing->settings;
-	struct status status = { SOURCE_TRACING, STATE_RUNNING, .generation = tracing->generation };
-	char *summary = tracing->has_started && !tracing->needs_restart &&
-					tracing->settings.mode != MODE_NONE
-				? describe(tracing)
-				: NULL;
-
-	if (tracing->failure) {
-		status.state = STATE_FAILED;
-		status.problem = tracing->failure;
-	} else if (settings->mode == MODE_NONE) {
-		status.state = STATE_OFF;
-		status.problem = tracing_obstacle(tracing, TRACER_GRAPH);
-	} else if (!is_limited(tracing, settings)) {
-		status.state = STATE_ENDED;
-		status.problem = "stopped: " NOTHING_LIMITS;
-	} else if (!settings->on || has_no_processes(tracing)) {
-		/* Said only once it is true. */
-		status.state = tracing->driver.is_busy || tracing->driver.claim ? STATE_RUNNING
-			       : settings->on					? STATE_ENDED
-										: STATE_PAUSED;
-	} else if (!summary) {
-		status.state = STATE_STARTING;
-	}
-	status.flags = ((settings->mode ?: tracing->failed_mode) == MODE_FLAT ? STATUS_FLAT : 0) |
-		       (tracing->was_narrowed ? STATUS_NARROWED : 0) |
-		       (tracing->was_interrupted ? STATUS_INTERRUPTED : 0);
-	status.summary = summary;
-	core_status(tracing->core, status);
-	free(summary);
 }
 
 static uint64_t take_cost(struct tracing *tracing)
@@ -151,6 +53,14 @@ static void flush(struct tracing *tracing, uint64_t time)
 	trace_intake_flush(tracing->intake, time, budget_take_factor(&tracing->budget));
 }
 
+/* Time in which tracing is off for any reason but the budget is not made up for. */
+static void end_accounting(struct tracing *tracing)
+{
+	if (tracing->is_accounting)
+		flush(tracing, core_now(tracing->core));
+	tracing->is_accounting = tracing->is_in_rest = tracing->budget.resting = false;
+}
+
 static void discard_proposal(struct tracing *tracing)
 {
 	if (tracing->proposed)
@@ -177,21 +87,47 @@ static void began_recording(struct tracing *tracing, const struct step_outcome *
 		budget_init(&tracing->budget, tracing->settings.budget, outcome->finished);
 	}
 	tracing->is_accounting = tracing->is_recording = tracing->has_started = true;
+	tracing->is_in_rest = false;
+}
+
+static void check_guardian(struct tracing *tracing)
+{
+	struct trace_driver *driver = &tracing->driver;
+	enum guardian_news news = guardian_heartbeat(&driver->claim->guardian);
+	struct error error;
+
+	if (news == GUARDIAN_UNHOOKED) {
+		if (!tracing->was_interrupted)
+			core_say(tracing->core, MESSAGE_PROBLEM,
+				 "functop was stalled, so tracing was switched off for a while");
+		tracing->needs_unhook = tracing->was_interrupted = true;
+	} else if (news == GUARDIAN_GONE && !driver->is_busy && !tracing->failure &&
+		   !ftrace_replace_guardian(driver->claim, &error)) {
+		fail(tracing, &error);
+	}
 }
 
 static void on_step(void *context, const struct step_outcome *outcome)
 {
 	struct tracing *tracing = context;
 
-	if (outcome->step == DRIVER_UNHOOK || (outcome->step == DRIVER_HOOK && outcome->failed)) {
+	if (outcome->step == DRIVER_UNHOOK ||
+	    (outcome->step == DRIVER_HOOK && !tracing->driver.is_hooked)) {
+		trace_intake_end(tracing->intake);
 		account(tracing, outcome->finished, outcome->cpu_time);
 		tracing->is_recording = false;
+		if (!tracing->is_in_rest)
+			end_accounting(tracing);
 	}
-	if (outcome->step == DRIVER_UNHOOK ||
-	    (outcome->step == DRIVER_HOOK && !tracing->driver.is_hooked))
-		trace_intake_end(tracing->intake);
+	/* Our own guardian is no stranger. */
+	if (outcome->step == DRIVER_WATCH && outcome->failed) {
+		check_guardian(tracing);
+		if (tracing->needs_unhook)
+			return;
+	}
 
 	if (outcome->step == DRIVER_LOAD) {
+		tracing->wants_list = false;
 		tracing->load_problem = outcome->failed ? outcome->error : (struct error){ 0 };
 	} else if (outcome->failed) {
 		if (outcome->step == DRIVER_RELEASE)
@@ -228,12 +164,22 @@ void tracing_free(struct tracing *tracing)
 
 static bool has_lists(const struct tracing *tracing)
 {
-	return tracing->driver.is_loaded && tracing->sampling->stacks->kernel.is_loaded;
+	return tracing->driver.is_loaded && tracing->sampling->stacks->kernel.is_loaded &&
+	       !tracing->lists_are_stale;
+}
+
+static void check_lists(struct tracing *tracing)
+{
+	if (has_lists(tracing) && !ftrace_functions_are_current(&tracing->driver.functions)) {
+		tracing->lists_are_stale = tracing->wants_list = true;
+		kernel_names_reload(&tracing->sampling->stacks->kernel);
+	}
 }
 
 bool tracing_load_lists(struct tracing *tracing)
 {
-	tracing->wants_list = true;
+	tracing->wants_list |= !tracing->driver.is_loaded;
+	check_lists(tracing);
 	return has_lists(tracing);
 }
 
@@ -290,7 +236,7 @@ static void consider_proposal(struct tracing *tracing)
 	const char *obstacle = tracing_obstacle(tracing, tracer_for(proposed)), *untraceable;
 	struct error error;
 
-	if (tracing->core->is_starting && !is_limited(tracing, proposed)) {
+	if (tracing->core->is_starting && !tracing_is_limited(tracing, proposed)) {
 		error_format(&error, true,
 			     NOTHING_LIMITS "; add --filter GLOB, -p PID or a command");
 		core_refuse(tracing->core, &error);
@@ -322,22 +268,27 @@ static void consider_proposal(struct tracing *tracing)
 
 void tracing_follow_scope(struct tracing *tracing, uint32_t joined_pid)
 {
-	if (!joined_pid)
-		tracing->needs_restart = true;
-	else if (tracing->driver.claim)
+	if (joined_pid && tracing->driver.claim)
 		vec_push(&tracing->new_pids, joined_pid);
+	if (joined_pid)
+		return;
+	tracing->needs_restart = true;
+	/* The old scope may have been the cause. */
+	if (tracing->settings.mode != MODE_NONE)
+		text_replace(&tracing->failure, NULL);
 }
 
 static void start_generation(struct tracing *tracing)
 {
 	struct stacks *stacks = tracing->sampling->stacks;
 
+	end_accounting(tracing);
 	trace_intake_destroy(tracing->intake);
 	tracing->intake = trace_intake_create(tracing->core, &stacks->kernel, &stacks->processes,
 					      &tracing->settings);
 	tracing->generation++;
 	tracing->needs_restart = tracing->has_started = tracing->was_interrupted =
-		tracing->was_narrowed = tracing->is_accounting = false;
+		tracing->was_narrowed = tracing->was_sliced = false;
 	tracing->budget = (struct budget){ 0 };
 }
 
@@ -366,7 +317,6 @@ static void start_hooking(struct tracing *tracing, enum trace_step step)
 		.whole_system = tracing->sampling->scope.kind == SCOPE_SYSTEM,
 		.pids = sampling_members(tracing->sampling),
 		.depth = settings->depth,
-
 		.with_sleep = settings->with_sleep,
 	};
 
@@ -375,8 +325,8 @@ static void start_hooking(struct tracing *tracing, enum trace_step step)
 	else if (step == DRIVER_HOOK)
 		narrowing_widened(&intake->narrowing, clock_now());
 	if (step == DRIVER_HOOK) {
-		trace_intake_begin(intake,
-				   tracing->driver.claim->as_text ? NULL : &tracing->driver.layout);
+		tracing->reads_text = tracing->driver.claim->as_text;
+		trace_intake_begin(intake, tracing->reads_text ? NULL : &tracing->driver.layout);
 		tracing->new_pids.count = 0;
 	}
 	tracing->is_wide = !narrowed;
@@ -403,36 +353,38 @@ static void run(struct tracing *tracing, enum trace_step step)
 		plan.pids = tracing->new_pids;
 		tracing->new_pids = (u32_vec){ 0 };
 	}
-	trace_driver_run(&tracing->driver, step,
-			 tracer_for(tracing->proposed ? tracing->proposed : &tracing->settings),
-			 plan, NULL);
+	trace_driver_run(&tracing->driver, step, tracer_for(&tracing->settings), plan, NULL);
 }
 
 static void steer_hooked(struct tracing *tracing)
 {
-	tracing->is_in_rest = should_run(tracing) && tracing->budget.resting;
-	if (!should_run(tracing) || tracing->needs_restart || tracing->needs_unhook ||
-	    tracing->budget.resting)
+	bool goes_on =
+		tracing_should_run(tracing) && !tracing->needs_restart && !tracing->needs_unhook;
+
+	tracing->is_in_rest = goes_on && tracing->budget.resting;
+	tracing->was_sliced |= tracing->is_in_rest;
+	if (!goes_on || tracing->is_in_rest) {
 		run(tracing, DRIVER_UNHOOK);
-	else if (tracing->new_pids.count)
+	} else if (tracing->new_pids.count) {
 		run(tracing, DRIVER_ADD_PIDS);
-	else if (needs_rehook(tracing))
+	} else if (needs_rehook(tracing)) {
 		start_hooking(tracing, DRIVER_REHOOK);
+	} else if (clock_now() >= tracing->next_watch) {
+		tracing->next_watch = clock_now() + WATCH_INTERVAL;
+		check_lists(tracing);
+		run(tracing, DRIVER_WATCH);
+	}
 }
 
 static void steer_unhooked(struct tracing *tracing)
 {
 	const struct ftrace_claim *claim = tracing->driver.claim;
-	bool wanted = should_run(tracing);
+	bool wanted = tracing_should_run(tracing);
 
 	tracing->needs_unhook = false;
-	if (!wanted && tracing->is_accounting) {
-		/* Time that the user has tracing off is not made up for. */
-		account(tracing,
-			tracing->is_in_rest ? tracing->core->origin + core_now(tracing->core) : 0,
-			0);
-		flush(tracing, core_now(tracing->core));
-		tracing->is_accounting = tracing->budget.resting = false;
+	if (!wanted) {
+		account(tracing, MIN(clock_now(), tracing->core->end), 0);
+		end_accounting(tracing);
 	}
 	if (tracing->needs_restart && (wanted || tracing->settings.mode == MODE_NONE))
 		start_generation(tracing);
@@ -448,11 +400,7 @@ static void steer_unhooked(struct tracing *tracing)
 static void poll_kernel(struct tracing *tracing, uint64_t now)
 {
 	tracing->next_poll = now + POLL_INTERVAL;
-	if (!guardian_heartbeat(&tracing->driver.claim->guardian)) {
-		tracing->needs_unhook = tracing->was_interrupted = true;
-		core_say(tracing->core, MESSAGE_PROBLEM,
-			 "functop was stalled, so tracing was switched off for a while");
-	}
+	check_guardian(tracing);
 	/* While the kernel is being switched, nobody knows yet when recording began or ended. */
 	if (!tracing->driver.is_busy)
 		account(tracing, now, 0);
@@ -463,18 +411,24 @@ uint64_t tracing_update(struct tracing *tracing)
 	struct trace_driver *driver = &tracing->driver;
 	uint64_t now = clock_now();
 
+	if (tracing->lists_are_stale && !tracing->wants_list &&
+	    !tracing->sampling->stacks->kernel.is_loading) {
+		tracing->lists_are_stale = false;
+		if (tracing->intake)
+			trace_intake_forget_addresses(tracing->intake);
+	}
 	if (tracing->proposed)
 		consider_proposal(tracing);
 	if (driver->claim && now >= tracing->next_poll)
 		poll_kernel(tracing, now);
 	if (driver->is_loaded)
 		kernel_names_load(&tracing->sampling->stacks->kernel);
-	if (!driver->is_busy && tracing->wants_list && !driver->is_loaded &&
-	    !tracing->load_problem.message[0] && !tracing->is_stopping)
+	if (!driver->is_busy && tracing->wants_list && !tracing->load_problem.message[0] &&
+	    !tracing->is_stopping)
 		run(tracing, DRIVER_LOAD);
 	else if (!driver->is_busy)
 		(driver->is_hooked ? steer_hooked : steer_unhooked)(tracing);
-	publish(tracing);
+	tracing_publish(tracing);
 	return driver->claim ? tracing->next_poll : NEVER;
 }
 
@@ -494,12 +448,14 @@ void tracing_forget_counts(struct tracing *tracing)
 		return;
 	trace_totals_clear(&tracing->intake->totals);
 	tracing->intake->builder.dropped = 0;
-	tracing->was_interrupted = false;
+	tracing->was_interrupted = tracing->intake->has_lost_records = false;
+	tracing->was_sliced = tracing->is_in_rest;
 	map_free(&tracing->intake->narrowing.late);
 }
 
 bool tracing_is_settled(const struct tracing *tracing)
 {
-	return !tracing->proposed && !tracing->driver.is_busy &&
-	       (should_run(tracing) ? tracing->has_started : !tracing->driver.claim);
+	return !tracing->proposed &&
+	       (tracing_should_run(tracing) ? tracing->has_started
+					    : !tracing->driver.is_busy && !tracing->driver.claim);
 }

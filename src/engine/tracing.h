@@ -12,24 +12,24 @@ struct tracing {
 	struct trace_driver driver;
 	struct trace_settings settings;
 	struct trace_settings *proposed; /* waiting for the lists that it is checked against */
-	bool wants_list;
+	bool wants_list, lists_are_stale;
 	struct error load_problem; /* why the lists cannot be loaded, or empty */
 
 	/* One generation: a run under the same settings, whose counts add up. */
 	struct trace_intake *intake;
 	uint32_t generation;
-	bool needs_restart, has_started, was_interrupted, was_narrowed;
+	bool needs_restart, has_started, was_interrupted, was_narrowed, was_sliced;
 	char *failure;
 	enum trace_mode failed_mode; /* the last one that the kernel did not have */
 
-	bool needs_unhook, is_recording, is_stopping;
+	bool needs_unhook, is_recording, is_stopping, reads_text;
 	bool is_wide; /* every function is hooked */
 	size_t hooked_count, learned_when_hooked;
 	u32_vec new_pids;
 
 	struct budget budget;
 	bool is_accounting, is_in_rest;
-	uint64_t unreported_cost, next_poll;
+	uint64_t unreported_cost, next_poll, next_watch;
 	struct error leftovers;
 };
 

@@ -42,7 +42,9 @@ void budget_update(struct budget *budget, uint64_t now, bool was_tracing, uint64
 
 bool budget_can_report(const struct budget *budget)
 {
-	return !budget->resting && (!budget->sliced || budget->slice_length >= CONTINUOUS_AFTER);
+	/* Once the allowance has run out, what is counted stands for the coming rest too. */
+	return !budget->resting && budget->allowance >= 0 &&
+	       (!budget->sliced || budget->slice_length >= CONTINUOUS_AFTER);
 }
 
 double budget_take_factor(struct budget *budget)

@@ -2,7 +2,6 @@
 
 enum {
 	MAX_STEPS = 200000,
-	MAX_FRAMES = 256,
 	/* Threads that exit inside a call never close it. */
 	MAX_OPEN_CALLS = 65536,
 };
@@ -97,7 +96,7 @@ static void add_entry(struct call_builder *builder, struct open_call *open,
 	 * proves nothing: the kernel lowers the depth before it writes the exit.
 	 */
 	if (open && ((starts && !interrupts && record->depth <= open->frames.items[0].depth) ||
-		     open->frames.count == MAX_FRAMES)) {
+		     open->frames.count == MOST_CALL_FRAMES)) {
 		drop_calls(builder, thread_key(record), open);
 		open = NULL;
 	}

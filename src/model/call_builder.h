@@ -7,6 +7,11 @@
 #include "base/map.h"
 #include "base/vec.h"
 
+/* A deeper call is dropped. The kernel itself follows no more than 50 or so. */
+enum {
+	MOST_CALL_FRAMES = 256
+};
+
 enum trace_kind {
 	TRACE_ENTRY,
 	TRACE_EXIT,

@@ -29,6 +29,7 @@ void narrowing_init(struct narrowing *narrowing, unsigned depth_limit)
 void narrowing_free(struct narrowing *narrowing)
 {
 	map_free_pointers(&narrowing->learned);
+	map_free(&narrowing->edges);
 	map_free(&narrowing->late);
 }
 
@@ -37,7 +38,7 @@ void narrowing_widened(struct narrowing *narrowing, uint64_t now)
 	narrowing->wide_since = now;
 	narrowing->wide_until = NEVER;
 	narrowing->burst_cost = narrowing->satisfied_at = 0;
-	narrowing->learned_before_burst = narrowing->learned.count;
+	narrowing->edges_before_burst = narrowing->edges.count;
 }
 
 void narrowing_narrowed(struct narrowing *narrowing, uint64_t now)
@@ -58,43 +59,76 @@ static struct learned_function *learn(struct narrowing *narrowing, uint64_t func
 	return entry->pointer;
 }
 
-static bool is_unexplained(const struct narrowing *narrowing, const struct traced_call *call,
-			   const struct call_step *step, const struct learned_function *known)
+/*
+ * The time in a step that a burst could explain, and whose time that is. An unhooked function shows
+ * as its caller's own time, or by a known function turning up under a caller that never called it.
+ */
+static struct suspicion suspect_step(const struct narrowing *narrowing,
+				     const struct traced_call *call, const struct call_step *step,
+				     uint32_t caller, const struct map *sleepers)
 {
+	const struct learned_function *known = map_pointer(&narrowing->learned, step->function);
+	uint64_t least = MAX(UNEXPLAINED_TIME, call->steps.items[0].duration / 4);
+
+	if (caller && step->duration > least &&
+	    !map_find(&narrowing->edges, pair_key(caller, (uint32_t)step->function)))
+		return (struct suspicion){ caller, step->duration };
 	if (narrowing->depth_limit && step->depth + 1 >= narrowing->depth_limit)
-		return false;
-	if (call->end < known->tolerated_until && step->self <= known->tolerated)
-		return false;
+		return (struct suspicion){ 0 };
+	/* A root that was idle in every burst. */
 	if (!known->calls)
-		return !step->depth; /* a root that was idle in every burst */
-	return step->self > UNEXPLAINED_TIME &&
-	       step->self > UNEXPLAINED_FACTOR * (known->self / known->calls) &&
-	       step->self > call->steps.items[0].duration / 4;
+		return (struct suspicion){ step->depth ? 0 : (uint32_t)step->function, 0 };
+	if (step->self > least && step->self > UNEXPLAINED_FACTOR * (known->self / known->calls) &&
+	    !map_find(sleepers, step->function))
+		return (struct suspicion){ (uint32_t)step->function, step->self };
+	return (struct suspicion){ 0 };
+}
+
+static void consider_burst(struct narrowing *narrowing, struct suspicion suspicion, uint64_t now)
+{
+	const struct learned_function *known = map_pointer(&narrowing->learned, suspicion.function);
+
+	if (!known || (now < known->tolerated_until && suspicion.time <= known->tolerated))
+		return;
+	narrowing->wants_burst = true;
+	narrowing->suspect = suspicion;
+}
+
+static void learn_whole_step(struct narrowing *narrowing, const struct call_step *step,
+			     uint32_t caller, uint64_t now)
+{
+	struct learned_function *known = learn(narrowing, step->function);
+	const struct suspicion *suspect = &narrowing->suspect;
+
+	known->calls++;
+	known->self += step->self;
+	map_insert(&narrowing->edges, pair_key(caller, (uint32_t)step->function));
+	if (!narrowing->satisfied_at &&
+	    (!suspect->function ||
+	     (step->function == suspect->function && step->duration >= suspect->time / 2)))
+		narrowing->satisfied_at = now;
 }
 
 bool narrowing_observe(struct narrowing *narrowing, const struct traced_call *call,
 		       const struct map *sleepers)
 {
 	bool whole = call->start >= narrowing->wide_since && call->end <= narrowing->wide_until;
+	uint32_t callers[MOST_CALL_FRAMES + 1];
 
+	callers[0] = 0;
 	vec_foreach(step, &call->steps) {
-		struct learned_function *known = learn(narrowing, step->function);
+		uint32_t caller = callers[step->depth];
 
+		callers[step->depth + 1] = (uint32_t)step->function;
 		if (whole) {
-			known->calls++;
-			known->self += step->self;
-			if (!narrowing->satisfied_at &&
-			    (!narrowing->suspect ||
-			     (step->function == narrowing->suspect &&
-			      step->duration >= narrowing->suspect_time / 2)))
-				narrowing->satisfied_at = call->end;
-		} else if (!narrowing->wants_burst && call->end >= narrowing->next_burst &&
-			   !map_find(sleepers, step->function) &&
-			   is_unexplained(narrowing, call, step, known)) {
-			narrowing->wants_burst = true;
-			narrowing->suspect = (uint32_t)step->function;
-			narrowing->suspect_time = known->calls ? step->self : 0;
+			learn_whole_step(narrowing, step, caller, call->end);
+			continue;
 		}
+		learn(narrowing, step->function);
+		if (!narrowing->wants_burst && call->end >= narrowing->next_burst)
+			consider_burst(narrowing,
+				       suspect_step(narrowing, call, step, caller, sleepers),
+				       call->end);
 	}
 	return whole;
 }
@@ -107,7 +141,7 @@ static bool is_burst_over(const struct narrowing *narrowing, uint64_t now)
 		return now >= narrowing->satisfied_at + BURST_TAIL;
 	if (length < SHORTEST_IDLE_BURST)
 		return false;
-	return !narrowing->suspect || narrowing->burst_cost > BURST_COST_LIMIT ||
+	return !narrowing->suspect.function || narrowing->burst_cost > BURST_COST_LIMIT ||
 	       length > LONGEST_BURST;
 }
 
@@ -125,13 +159,12 @@ void narrowing_update(struct narrowing *narrowing, uint64_t now, uint64_t cost, 
 	narrowing->next_burst = now + MAX(SHORTEST_PAUSE, paid_off);
 
 	/* Preemption and interrupts also make calls slow. Do not chase the same delay for ever. */
-	if (narrowing->suspect_time &&
-	    (!narrowing->satisfied_at ||
-	     narrowing->learned.count == narrowing->learned_before_burst)) {
-		struct learned_function *suspect = learn(narrowing, narrowing->suspect);
+	if (narrowing->suspect.time &&
+	    (!narrowing->satisfied_at || narrowing->edges.count == narrowing->edges_before_burst)) {
+		struct learned_function *suspect = learn(narrowing, narrowing->suspect.function);
 
 		narrowing->patience = MIN(2 * narrowing->patience, LONGEST_PATIENCE);
-		suspect->tolerated = 2 * narrowing->suspect_time;
+		suspect->tolerated = 2 * narrowing->suspect.time;
 		suspect->tolerated_until = now + narrowing->patience;
 	}
 }

@@ -9,8 +9,15 @@
 
 #include "model/call_builder.h"
 
+/* Time in a function that its hooked callees do not explain. */
+struct suspicion {
+	uint32_t function; /* 0 for none */
+	uint64_t time;	   /* 0 for a root that no burst has seen */
+};
+
 struct narrowing {
 	struct map learned; /* function → struct learned_function */
+	struct map edges;   /* the (caller, callee) pairs that bursts have seen */
 	struct map late;    /* functions that were unhooked for some of the time */
 	unsigned depth_limit;
 	bool wants_burst; /* the decision; the kernel follows a little later */
@@ -20,11 +27,9 @@ struct narrowing {
 	uint64_t wide_since, wide_until;
 	uint64_t burst_cost;
 	uint64_t satisfied_at; /* when the burst saw what it was after, or 0 */
-	size_t learned_before_burst;
+	size_t edges_before_burst;
 
-	/* The unexplained time that started the last burst. */
-	uint32_t suspect;
-	uint64_t suspect_time;
+	struct suspicion suspect; /* what started the last burst */
 	uint64_t next_burst, patience;
 };
 

@@ -1,7 +1,5 @@
 #include "model/trace_totals.h"
 
-#include "model/catalog.h"
-
 #include <stdio.h>
 
 _Static_assert(sizeof(struct call_step) == STEP_FIELDS * sizeof(uint64_t),
@@ -28,7 +26,7 @@ static bool ranks(struct trace_totals *totals, const struct call_step *root)
 void trace_totals_add_call(struct trace_totals *totals, const struct traced_call *call, bool whole,
 			   const struct map *late)
 {
-	uint32_t paths[MAX_STACK_DEPTH];
+	uint32_t paths[MOST_CALL_FRAMES];
 
 	vec_foreach(step, &call->steps) {
 		uint32_t path =

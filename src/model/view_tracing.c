@@ -10,6 +10,15 @@ static const struct timing *copy_timing(struct arena *arena, const struct timing
 	return copy;
 }
 
+/* What holds for every count, even one that has not moved since the trouble began. */
+static uint32_t common_flags(const struct view_input *input)
+{
+	uint32_t status = input->profile->statuses[SOURCE_TRACING].flags;
+
+	return (status & STATUS_SLICED ? COUNT_ESTIMATED : 0) |
+	       (status & (STATUS_LOSSY | STATUS_INTERRUPTED) ? COUNT_PARTIAL : 0);
+}
+
 static int by_max(const struct tree_node *a, const struct tree_node *b)
 {
 	return COMPARE(b->timing->max, a->timing->max);
@@ -35,7 +44,9 @@ static void build_graph(struct tree *tree, struct arena *arena, const struct vie
 		node->calls = timing->calls;
 		node->total = timing->total;
 		node->self = timing->self;
-		node->flags = timing->flags;
+		/* Below a function that was unhooked for a while, callees went to another row. */
+		node->flags = timing->flags | common_flags(input) |
+			      (tree_at(tree, node->parent)->flags & COUNT_PARTIAL);
 		node->rate = (float)window_rate(&input->window, COUNTER_PATH_CALLS, id,
 						counts->tracing_since);
 		node->timing = copy_timing(arena, timing);
@@ -89,6 +100,7 @@ static void build_functions(struct tree *tree, const struct view_input *input)
 {
 	const function_vec *functions = &input->profile->catalog.functions;
 	const struct counts *counts = input->counts;
+	uint32_t flags = counts->function_call_flags | common_flags(input);
 
 	map_foreach(entry, &counts->total.counters[COUNTER_FUNCTION_CALLS]) {
 		double rate = window_rate(&input->window, COUNTER_FUNCTION_CALLS, entry->key,
@@ -96,9 +108,9 @@ static void build_functions(struct tree *tree, const struct view_input *input)
 		uint32_t row =
 			tree_function_child(tree, 0, functions->items[pair_high(entry->key)]);
 
-		add_calls(tree, row, entry->value, rate, counts->function_call_flags);
+		add_calls(tree, row, entry->value, rate, flags);
 		row = tree_function_child(tree, row, functions->items[pair_low(entry->key)]);
-		add_calls(tree, row, entry->value, rate, counts->function_call_flags);
+		add_calls(tree, row, entry->value, rate, flags);
 	}
 	tree_sort(tree, by_calls_then_name);
 }
@@ -133,7 +145,8 @@ void view_build_tracing(struct snapshot *snapshot, const struct view_input *inpu
 	if ((tree = view_wanted(snapshot, VIEW_EVENTS)))
 		build_events(tree, &snapshot->arena, input);
 
-	snapshot->estimated = input->counts->function_call_flags & COUNT_ESTIMATED;
+	snapshot->estimated =
+		(input->counts->function_call_flags | common_flags(input)) & COUNT_ESTIMATED;
 	vec_foreach(timing, &input->counts->timings)
 		snapshot->estimated |= timing->flags & COUNT_ESTIMATED;
 }

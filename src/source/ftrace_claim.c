@@ -2,9 +2,8 @@
 
 #include "base/file.h"
 #include "source/ftrace_journal.h"
-#include "source/procfs.h"
+#include "source/ftrace_rivals.h"
 #include "source/tracefs.h"
-#include "symbols/kernel_symbols.h"
 
 #include <errno.h>
 #include <sys/file.h>
@@ -24,6 +23,7 @@ enum control_flag {
 	GLOBAL = 1 << 1, /* shared with other instances, at least on some kernels */
 	OPTIONAL = 1 << 2,
 	TEXT_ONLY = 1 << 3,
+	FLAT_ONLY = 1 << 4,
 };
 
 /* Every file that we write. Those without a value are set elsewhere. */
@@ -41,6 +41,8 @@ static const struct control {
 	{ "set_ftrace_notrace_pid", "", OPTIONAL },
 	{ "options/function-fork", NULL, 0 },
 	{ "options/overwrite", "1", 0 },
+	{ "options/func-no-repeats", "0", FLAT_ONLY | GLOBAL | OPTIONAL },
+	{ "options/func_stack_trace", "0", FLAT_ONLY | GLOBAL | OPTIONAL },
 	{ "set_graph_function", NULL, GRAPH_ONLY | GLOBAL },
 	{ "set_graph_notrace", "", GRAPH_ONLY | GLOBAL },
 	{ "max_graph_depth", NULL, GRAPH_ONLY | GLOBAL },
@@ -59,6 +61,9 @@ static const struct control {
 	{ "options/context-info", "1", TEXT_ONLY },
 	{ "options/irq-info", "1", TEXT_ONLY },
 	{ "options/print-parent", "1", TEXT_ONLY },
+	{ "options/record-tgid", "0", TEXT_ONLY },
+	{ "options/sym-addr", "0", TEXT_ONLY },
+	{ "options/sym-offset", "0", TEXT_ONLY },
 	{ "options/raw", "0", TEXT_ONLY },
 	{ "options/hex", "0", TEXT_ONLY },
 	{ "options/bin", "0", TEXT_ONLY },
@@ -96,24 +101,6 @@ bool ftrace_check_support(int tracefs, enum ftrace_tracer tracer, struct error *
 	return true;
 }
 
-static bool check_instance_leaves_graph(int tracefs, const char *prefix, struct error *error)
-{
-	char *tracer = tracefs_read(tracefs, error, "%scurrent_tracer", prefix);
-	bool is_free = tracer || errno == ENOENT;
-
-	/* The latency tracers use the threshold, and can draw call graphs too. */
-	if (tracer && strcmp(tracer, "nop") != 0 && strcmp(tracer, "function") != 0 &&
-	    (!strcmp(tracer, "function_graph") || !tracefs_equals(tracefs, "0", "tracing_thresh") ||
-	     tracefs_equals(tracefs, "1", "%soptions/display-graph", prefix)))
-		is_free = error_set(
-			error,
-			"someone else is running the %s tracer (tracefs's %scurrent_tracer), and "
-			"it shares controls with ours; theirs was left untouched",
-			tracer, prefix);
-	free(tracer);
-	return is_free;
-}
-
 bool ftrace_check_graph_is_free(int tracefs, struct error *error)
 {
 	if (flock(tracefs, LOCK_EX | LOCK_NB)) {
@@ -126,63 +113,7 @@ bool ftrace_check_graph_is_free(int tracefs, struct error *error)
 		free(user);
 		return false;
 	}
-
-	text_list prefixes = tracefs_prefixes(tracefs);
-	bool is_free =
-		!tracefs_equals(tracefs, "1", "function_profile_enabled") ||
-		error_set(error,
-			  "someone else is running ftrace's profiler (function_profile_enabled), "
-			  "and it shares controls with ours; theirs was left untouched");
-	vec_foreach(prefix, &prefixes)
-		is_free = is_free && check_instance_leaves_graph(tracefs, *prefix, error);
-	text_list_free(&prefixes);
-	return is_free;
-}
-
-static uint64_t count_unread_events(int tracefs)
-{
-	uint64_t unread = 0;
-
-	for (int cpu = 0; cpu < get_nprocs_conf(); cpu++) {
-		char *stats = tracefs_read(tracefs, NULL, "per_cpu/cpu%d/stats", cpu);
-
-		if (stats && text_starts_with(stats, "entries: "))
-			unread += strtoull(stats + strlen("entries: "), NULL, 10);
-		free(stats);
-	}
-	return unread;
-}
-
-static bool check_top_level_is_free(int tracefs, struct error *error)
-{
-#define SHARED "this kernel can run function_graph only in the top-level trace buffer, and "
-	char *tracer = tracefs_read(tracefs, error, "current_tracer");
-	char *filter = tracer ? tracefs_read(tracefs, error, "set_ftrace_filter") : NULL;
-	char *events = filter ? tracefs_read(tracefs, error, "set_event") : NULL;
-	uint64_t unread = count_unread_events(tracefs);
-	bool is_free = events;
-
-	if (is_free && strcmp(tracer, "nop") != 0)
-		is_free = error_set(
-			error,
-			SHARED
-			"someone else is running the %s tracer there; theirs was left untouched",
-			tracer);
-	if (is_free && (*events || strchr(filter, ':')))
-		is_free = error_set(error,
-				    SHARED
-				    "someone else has %s enabled there; theirs were left untouched",
-				    *events ? "events" : "triggers");
-	if (is_free && unread)
-		is_free = error_set(error,
-				    SHARED "that holds %llu events of someone else's; save them, "
-					   "then empty tracefs's `trace` file",
-				    (unsigned long long)unread);
-	free(events);
-	free(filter);
-	free(tracer);
-	return is_free;
-#undef SHARED
+	return rivals_leave_graph(tracefs, NULL, error);
 }
 
 static bool make_instance(struct ftrace_claim *claim, struct error *error)
@@ -220,12 +151,12 @@ static bool choose_buffer(struct ftrace_claim *claim, struct error *error)
 		return true;
 	unlinkat(claim->tracefs, claim->prefix, AT_REMOVEDIR);
 	claim->prefix[0] = '\0';
-	return check_top_level_is_free(claim->tracefs, error);
+	return rivals_leave_top_level(claim->tracefs, error);
 }
 
 static bool is_used(const struct ftrace_claim *claim, const struct control *control)
 {
-	return (claim->tracer == TRACER_GRAPH || !(control->flags & GRAPH_ONLY)) &&
+	return !(control->flags & (claim->tracer == TRACER_GRAPH ? FLAT_ONLY : GRAPH_ONLY)) &&
 	       (claim->as_text || !(control->flags & TEXT_ONLY)) &&
 	       (!(control->flags & OPTIONAL) || !faccessat(claim->tracefs, control->name, F_OK, 0));
 }
@@ -237,8 +168,7 @@ static bool save_controls(const struct ftrace_claim *claim, struct error *error)
 		if (is_used(claim, control) && (!claim->prefix[0] || control->flags & GLOBAL) &&
 		    !journal_save(claim->journal, claim->tracefs, "", control->name, error))
 			return false;
-	/* Last, so that the tracer is stopped before anything else is put back. */
-	return journal_save(claim->journal, claim->tracefs, claim->prefix, "current_tracer", error);
+	return true;
 }
 
 bool ftrace_set(const struct ftrace_claim *claim, const char *control, const char *value,
@@ -302,17 +232,22 @@ static bool take(struct ftrace_claim *claim, struct error *error)
 	       set_controls(claim, error);
 }
 
-struct ftrace_claim *ftrace_claim(enum ftrace_tracer tracer, struct error *error)
+struct ftrace_claim *ftrace_claim(enum ftrace_tracer tracer, bool as_text, struct error *error)
 {
 	struct ftrace_claim *claim = NEW(struct ftrace_claim);
 	struct error ignored;
 
-	*claim = (struct ftrace_claim){ tracer, !kernel_addresses_visible(), -1, -1,
-					.guardian.socket = -1 };
+	*claim = (struct ftrace_claim){ tracer, as_text, -1, -1, .guardian.socket = -1 };
 	if (take(claim, error))
 		return claim;
 	ftrace_release(claim, &ignored);
 	return NULL;
+}
+
+bool ftrace_replace_guardian(struct ftrace_claim *claim, struct error *error)
+{
+	guardian_stop(&claim->guardian);
+	return guardian_start(&claim->guardian, claim->tracefs, claim->journal, error);
 }
 
 bool ftrace_release(struct ftrace_claim *claim, struct error *error)

@@ -13,7 +13,7 @@ enum ftrace_tracer {
 
 struct ftrace_claim {
 	enum ftrace_tracer tracer;
-	bool as_text; /* kernel addresses are hidden, so the kernel has to write the names */
+	bool as_text; /* we read trace_pipe, not the binary pages */
 	int tracefs, journal;
 	char prefix[64]; /* of our instance, or "" */
 	struct guardian guardian;
@@ -26,9 +26,11 @@ bool ftrace_check_support(int tracefs, enum ftrace_tracer tracer, struct error *
 bool ftrace_check_graph_is_free(int tracefs, struct error *error);
 
 /* On failure, tracefs is as it was. */
-struct ftrace_claim *ftrace_claim(enum ftrace_tracer tracer, struct error *error);
+struct ftrace_claim *ftrace_claim(enum ftrace_tracer tracer, bool as_text, struct error *error);
 /* Writes a control in our instance, or at the top level if it exists only there. */
 bool ftrace_set(const struct ftrace_claim *claim, const char *control, const char *value,
 		struct error *error);
+/* For when the guardian has been killed. */
+bool ftrace_replace_guardian(struct ftrace_claim *claim, struct error *error);
 /* Puts everything back and frees the claim, whose pipes must be closed. Takes NULL. */
 bool ftrace_release(struct ftrace_claim *claim, struct error *error);

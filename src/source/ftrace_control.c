@@ -1,6 +1,8 @@
 #include "source/ftrace_control.h"
 
 #include "base/map.h"
+#include "source/ftrace_journal.h"
+#include "source/ftrace_rivals.h"
 #include "source/procfs.h"
 #include "source/tracefs.h"
 
@@ -183,8 +185,13 @@ static bool write_graph_controls(const struct ftrace_claim *claim,
 	snprintf(depth, sizeof(depth), "%u", plan->depth);
 	return write_roots(claim, functions, &plan->roots, error) &&
 	       ftrace_set(claim, "max_graph_depth", depth, error) &&
-
 	       ftrace_set(claim, "options/sleep-time", plan->with_sleep ? "1" : "0", error);
+}
+
+bool ftrace_is_alone(const struct ftrace_claim *claim, struct error *error)
+{
+	return claim->tracer != TRACER_GRAPH ||
+	       rivals_leave_graph(claim->tracefs, claim->prefix, error);
 }
 
 bool ftrace_hook(const struct ftrace_claim *claim, const struct ftrace_functions *functions,
@@ -193,11 +200,12 @@ bool ftrace_hook(const struct ftrace_claim *claim, const struct ftrace_functions
 	if (!tracefs_equals(claim->tracefs, "nop", "%scurrent_tracer", claim->prefix))
 		return error_set(error, "someone else has started a tracer in the trace buffer "
 					"that functop was using; theirs was left untouched");
-	if (!ftrace_rehook(claim, functions, plan, error) ||
+	if (!ftrace_is_alone(claim, error) || !ftrace_rehook(claim, functions, plan, error) ||
 	    !write_functions(claim, "set_ftrace_notrace", functions, &plan->notrace, error) ||
 	    (claim->tracer == TRACER_GRAPH &&
 	     !write_graph_controls(claim, functions, plan, error)) ||
-	    !write_scope(claim, plan, error))
+	    !write_scope(claim, plan, error) ||
+	    !journal_add_tracer(claim->journal, claim->prefix, error))
 		return false;
 	if (ftrace_set(claim, "current_tracer", ftrace_tracer_name(claim->tracer), error))
 		return true;
@@ -205,6 +213,7 @@ bool ftrace_hook(const struct ftrace_claim *claim, const struct ftrace_functions
 		error_format(error, false,
 			     "someone else is reading the trace buffer that function_graph needs "
 			     "(trace_pipe is open); theirs was left untouched");
+	journal_remove_tracer(claim->journal, &(struct error){ 0 });
 	return false;
 }
 
@@ -221,5 +230,6 @@ bool ftrace_rehook(const struct ftrace_claim *claim, const struct ftrace_functio
 
 bool ftrace_unhook(const struct ftrace_claim *claim, struct error *error)
 {
-	return ftrace_set(claim, "current_tracer", "nop", error);
+	return ftrace_set(claim, "current_tracer", "nop", error) &&
+	       journal_remove_tracer(claim->journal, error);
 }

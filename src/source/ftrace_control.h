@@ -17,6 +17,8 @@ struct ftrace_plan {
 
 void ftrace_plan_free(struct ftrace_plan *plan);
 
+/* Whether nobody else has started a tracer that shares controls with ours. */
+bool ftrace_is_alone(const struct ftrace_claim *claim, struct error *error);
 /* Sets everything up and hooks the functions, but records nothing yet. The pipes must be closed. */
 bool ftrace_hook(const struct ftrace_claim *claim, const struct ftrace_functions *functions,
 		 const struct ftrace_plan *plan, struct error *error);

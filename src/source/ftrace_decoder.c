@@ -72,31 +72,30 @@ bool record_layout_parse(struct record_layout *layout, enum trace_kind kind, con
 	return complete;
 }
 
-bool trace_layout_read(struct trace_layout *layout, const struct ftrace_claim *claim,
-		       struct error *error)
+bool trace_layout_read(struct trace_layout *layout, int tracefs, enum ftrace_tracer tracer)
 {
-	char *size_control = xasprintf("%sbuffer_subbuf_size_kb", claim->prefix);
 	bool known = true;
 
-	*layout = (struct trace_layout){
-		.page_size = 1024 * (size_t)file_read_number(claim->tracefs, size_control,
-							     sysconf(_SC_PAGESIZE) / 1024)
-	};
-	free(size_control);
+	*layout = (struct trace_layout){ 0 };
 	for (enum trace_kind kind = TRACE_ENTRY; known && kind < TRACE_GAP; kind++) {
-		if ((kind == TRACE_HIT) != (claim->tracer == TRACER_FUNCTION))
+		if ((kind == TRACE_HIT) != (tracer == TRACER_FUNCTION))
 			continue;
 
-		char *format = tracefs_read(claim->tracefs, error, "events/ftrace/%s/format",
+		char *format = tracefs_read(tracefs, NULL, "events/ftrace/%s/format",
 					    record_names[kind].event);
-		known = format &&
-			(record_layout_parse(&layout->records[kind], kind, format) ||
-			 error_set(error,
-				   "this kernel's %s records lack a field that functop needs",
-				   record_names[kind].event));
+		known = format && record_layout_parse(&layout->records[kind], kind, format);
 		free(format);
 	}
 	return known;
+}
+
+size_t trace_page_size(const struct ftrace_claim *claim)
+{
+	char *control = xasprintf("%sbuffer_subbuf_size_kb", claim->prefix);
+	int64_t kilobytes = file_read_number(claim->tracefs, control, sysconf(_SC_PAGESIZE) / 1024);
+
+	free(control);
+	return 1024 * (size_t)kilobytes;
 }
 
 struct ftrace_decoder *ftrace_decoder_create(const struct trace_layout *layout,

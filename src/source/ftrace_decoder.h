@@ -32,8 +32,9 @@ struct trace_layout {
 typedef void raw_trace_handler(void *context, struct trace_record *record, uint64_t function,
 			       uint64_t caller);
 
-bool trace_layout_read(struct trace_layout *layout, const struct ftrace_claim *claim,
-		       struct error *error);
+/* All but the page size. False if a format is missing, or lacks a field that we need. */
+bool trace_layout_read(struct trace_layout *layout, int tracefs, enum ftrace_tracer tracer);
+size_t trace_page_size(const struct ftrace_claim *claim);
 bool record_layout_parse(struct record_layout *layout, enum trace_kind kind, const char *format);
 
 struct ftrace_decoder *ftrace_decoder_create(const struct trace_layout *layout,

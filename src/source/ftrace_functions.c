@@ -1,8 +1,10 @@
 #include "source/ftrace_functions.h"
 
+#include "base/file.h"
 #include "base/map.h"
 #include "source/tracefs.h"
 
+#include <ctype.h>
 #include <fnmatch.h>
 
 #define MODULE_MARK ":mod:"
@@ -22,11 +24,29 @@ void ftrace_functions_parse(struct ftrace_functions *functions, char *text)
 	}
 }
 
+static uint64_t hash_modules(void)
+{
+	char *text = file_read(AT_FDCWD, "/proc/modules"), *rest = text;
+	uint64_t hash = 0;
+
+	for (char *line; (line = text_next_line(&rest));)
+		hash = hash_text(hash, strsep(&line, " "));
+	free(text);
+	return hash;
+}
+
+bool ftrace_functions_are_current(const struct ftrace_functions *functions)
+{
+	return functions->modules == hash_modules();
+}
+
 bool ftrace_functions_load(struct ftrace_functions *functions, int tracefs, struct error *error)
 {
+	uint64_t modules = hash_modules();
 	char *text = tracefs_read(tracefs, error, "available_filter_functions");
 
 	ftrace_functions_parse(functions, text);
+	functions->modules = modules;
 	return text;
 }
 
@@ -43,6 +63,10 @@ static bool is_plain(const char *pattern)
 
 bool ftrace_pattern_matches(const char *pattern, const struct traceable *function)
 {
+	/* This settles it for nearly all of some 50,000 functions. */
+	if (isalnum((unsigned char)*pattern) && *pattern != *function->name)
+		return false;
+
 	const char *name = function->name, *module = strstr(pattern, MODULE_MARK);
 	size_t length = module ? (size_t)(module - pattern) : strlen(pattern);
 	char glob[256];

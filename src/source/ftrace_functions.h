@@ -12,9 +12,12 @@ struct traceable {
 struct ftrace_functions {
 	char *text;
 	VEC(struct traceable) list;
+	uint64_t modules; /* a hash of those that were loaded */
 };
 
 bool ftrace_functions_load(struct ftrace_functions *functions, int tracefs, struct error *error);
+/* False once a module has come or gone. */
+bool ftrace_functions_are_current(const struct ftrace_functions *functions);
 /* Takes over `text`, which is in the form of available_filter_functions. */
 void ftrace_functions_parse(struct ftrace_functions *functions, char *text);
 void ftrace_functions_free(struct ftrace_functions *functions);

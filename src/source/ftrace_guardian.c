@@ -74,12 +74,16 @@ void guardian_stop(struct guardian *guardian)
 	guardian->pid = 0;
 }
 
-bool guardian_heartbeat(const struct guardian *guardian)
+enum guardian_news guardian_heartbeat(const struct guardian *guardian)
 {
 	char alarms[16];
 
 	send(guardian->socket, "", 1, MSG_DONTWAIT | MSG_NOSIGNAL);
-	return recv(guardian->socket, alarms, sizeof(alarms), MSG_DONTWAIT) <= 0;
+
+	ssize_t got = recv(guardian->socket, alarms, sizeof(alarms), MSG_DONTWAIT);
+	if (got > 0)
+		return GUARDIAN_UNHOOKED;
+	return got < 0 && errno == EAGAIN ? GUARDIAN_WATCHING : GUARDIAN_GONE;
 }
 
 int guardian_main(void)
@@ -103,6 +107,9 @@ int guardian_main(void)
 				break;
 			unhooked = false;
 		} else {
+			/* Before, so that we are not taken for a stranger; and after, in case the
+			 * owner has woken up and hooked again meanwhile. */
+			send(SOCKET_FD, "", 1, MSG_DONTWAIT | MSG_NOSIGNAL);
 			journal_unhook(JOURNAL_FD, TRACEFS_FD);
 			send(SOCKET_FD, "", 1, MSG_DONTWAIT | MSG_NOSIGNAL);
 			unhooked = true;

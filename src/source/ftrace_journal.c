@@ -138,6 +138,35 @@ bool journal_save_instance(int journal, const char *prefix, struct error *error)
 	return append(journal, prefix, "", error);
 }
 
+/* It is always the last entry, so that the tracer is stopped before anything else is put back. */
+bool journal_add_tracer(int journal, const char *prefix, struct error *error)
+{
+	char *path = xasprintf("%scurrent_tracer", prefix);
+	bool added = append(journal, path, "nop", error);
+
+	free(path);
+	return added;
+}
+
+static const struct entry *tracer_entry(const struct contents *contents)
+{
+	return contents->entries.count &&
+			       text_ends_with(vec_last(&contents->entries)->path, "current_tracer")
+		       ? vec_last(&contents->entries)
+		       : NULL;
+}
+
+bool journal_remove_tracer(int journal, struct error *error)
+{
+	struct contents contents = read_contents(journal);
+	const struct entry *tracer = tracer_entry(&contents);
+	bool removed = !tracer || !ftruncate(journal, tracer->path - contents.bytes) ||
+		       error_set(error, "cannot write to " STATE_DIRECTORY ": %s", strerror(errno));
+
+	free_contents(&contents);
+	return removed;
+}
+
 /* Many controls do not accept what they print. */
 static char *writable_form(const struct entry *entry)
 {
@@ -192,55 +221,72 @@ static bool restore_patiently(int tracefs, const struct entry *entry, struct err
 	return true;
 }
 
-static void unhook(const struct contents *contents, int tracefs)
+static void unhook(const struct entry *tracer, int tracefs)
 {
-	vec_foreach(entry, &contents->entries) {
-		int prefix = (int)(text_basename(entry->path) - entry->path);
+	int prefix = (int)(text_basename(tracer->path) - tracer->path);
 
-		if (!text_ends_with(entry->path, "current_tracer"))
-			continue;
-		tracefs_write(tracefs, NULL, "0", "%.*stracing_on", prefix, entry->path);
-		/* Only the first function, which runs at boot; and then not even that. */
-		tracefs_write(tracefs, NULL, "1", "%.*sset_ftrace_filter", prefix, entry->path);
-		tracefs_write(tracefs, NULL, "1", "%.*sset_ftrace_notrace", prefix, entry->path);
-	}
+	tracefs_write(tracefs, NULL, "0", "%.*stracing_on", prefix, tracer->path);
+	/* Only the first function, which runs at boot; and then not even that. */
+	tracefs_write(tracefs, NULL, "1", "%.*sset_ftrace_filter", prefix, tracer->path);
+	tracefs_write(tracefs, NULL, "1", "%.*sset_ftrace_notrace", prefix, tracer->path);
 }
 
 void journal_unhook(int journal, int tracefs)
 {
 	struct contents contents = read_contents(journal);
 
-	unhook(&contents, tracefs);
+	if (tracer_entry(&contents))
+		unhook(tracer_entry(&contents), tracefs);
 	free_contents(&contents);
 }
 
-/* Whether someone has started a tracer of their own where ours was, while ours was off or dead. */
-static bool is_taken_over(const struct contents *contents, int tracefs)
+static bool stop_tracer(const struct entry *tracer, int tracefs, struct error *error)
 {
-	return contents->entries.count &&
-	       !strcmp(vec_last(&contents->entries)->path, "current_tracer") &&
-	       !tracefs_equals(tracefs, "nop", "current_tracer") &&
-	       !tracefs_equals(tracefs, "function_graph", "current_tracer");
+	/* Ours was the graph. Any other was started there after we had died. */
+	if (!strcmp(tracer->path, "current_tracer") &&
+	    !tracefs_equals(tracefs, "function_graph", "current_tracer"))
+		return true;
+	if (restore_patiently(tracefs, tracer, error))
+		return true;
+	unhook(tracer, tracefs);
+	return false;
+}
+
+static bool runs_anywhere(int tracefs, const char *tracer)
+{
+	text_list prefixes = tracefs_prefixes(tracefs);
+	bool runs = false;
+
+	vec_foreach(prefix, &prefixes)
+		runs |= tracefs_equals(tracefs, tracer, "%scurrent_tracer", *prefix);
+	text_list_free(&prefixes);
+	return runs;
+}
+
+/* Whether a control now belongs to a tracer that someone else has started since we changed it. */
+static bool is_taken_over(const char *path, int tracefs)
+{
+	if (text_ends_with(path, "/"))
+		return false;
+	/* We write nothing but 0. */
+	if (!strcmp(path, "tracing_thresh") && !tracefs_equals(tracefs, "0", "%s", path))
+		return true;
+	if (strstr(path, "graph") || strstr(path, "sleep-time") || !strcmp(path, "tracing_thresh"))
+		return runs_anywhere(tracefs, "function_graph");
+	return !tracefs_equals(tracefs, "nop", "current_tracer");
 }
 
 static bool restore_entries(const struct contents *contents, int tracefs, struct error *error)
 {
-	bool taken_over = is_taken_over(contents, tracefs), restored = true;
+	const struct entry *tracer = tracer_entry(contents);
+	bool restored = true;
 
-	for (size_t i = contents->entries.count; i-- > 1;) {
-		const struct entry *entry = &contents->entries.items[i];
-
-		if ((taken_over && !strstr(entry->path, "graph_") &&
-		     !strstr(entry->path, "options/")) ||
-		    restore_patiently(tracefs, entry, error))
-			continue;
-		restored = false;
-		/* Emptying the filters of a running tracer would make it trace everything. */
-		if (text_ends_with(entry->path, "current_tracer")) {
-			unhook(contents, tracefs);
-			break;
-		}
-	}
+	/* Emptying the filters of a running tracer would make it trace everything. */
+	if (tracer && !stop_tracer(tracer, tracefs, error))
+		return false;
+	for (size_t i = contents->entries.count - !!tracer; i-- > 1;)
+		if (!is_taken_over(contents->entries.items[i].path, tracefs))
+			restored &= restore_patiently(tracefs, &contents->entries.items[i], error);
 	return restored;
 }
 

@@ -13,6 +13,9 @@ bool journal_save(int journal, int tracefs, const char *prefix, const char *cont
 		  struct error *error);
 /* Notes an instance that is about to be made. */
 bool journal_save_instance(int journal, const char *prefix, struct error *error);
+/* These bracket the time in which a running tracer is ours. At any other it is someone else's. */
+bool journal_add_tracer(int journal, const char *prefix, struct error *error);
+bool journal_remove_tracer(int journal, struct error *error);
 
 /* Puts everything back and deletes the journal. On failure it stays, for another try. */
 bool journal_restore(int journal, int tracefs, struct error *error);

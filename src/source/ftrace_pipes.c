@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "base/file.h"
+#include "base/units.h"
 #include "source/procfs.h"
 
 #include <errno.h>
@@ -135,6 +136,20 @@ static bool open_pipe(struct ftrace_pipes *pipes, const struct ftrace_claim *cla
 	return fd >= 0;
 }
 
+/* Those that are offline too, since they can come back at any time. */
+static u32_vec present_cpus(void)
+{
+	char *list = file_read(AT_FDCWD, "/sys/devices/system/cpu/present");
+	u32_vec cpus = { 0 };
+	bool known = list && units_parse_ranges(list, LARGEST_CPU, &cpus);
+
+	free(list);
+	if (known)
+		return cpus;
+	vec_free(&cpus);
+	return procfs_online_cpus();
+}
+
 static void free_pipes(struct ftrace_pipes *pipes)
 {
 	vec_foreach(pipe, &pipes->open)
@@ -149,7 +164,7 @@ struct ftrace_pipes *ftrace_pipes_open(const struct ftrace_claim *claim, size_t 
 				       void *context, struct error *error)
 {
 	struct ftrace_pipes *pipes = NEW(struct ftrace_pipes);
-	u32_vec cpus = procfs_online_cpus();
+	u32_vec cpus = present_cpus();
 	bool opened = true;
 
 	pipes->page_size = claim->as_text ? 0 : page_size;

@@ -1,0 +1,176 @@
+#include "base/clock.h"
+#include "model/narrowing.h"
+#include "unit.h"
+
+enum {
+	ROOT = 1,
+	COMMON,
+	SLEEPER,
+	RARE
+};
+
+#define FAST (5 * MICROSECOND)
+#define SLOW (20 * MILLISECOND)
+#define BUDGET 0.2
+
+struct bench {
+	struct narrowing narrowing;
+	struct map sleepers;
+	uint64_t now;
+};
+
+/* A chain of calls from the root down, ending in 0, with the time spent in the last one. */
+static bool observe(struct bench *bench, const uint32_t *chain, uint64_t time)
+{
+	struct traced_call call = { .start = bench->now, .end = bench->now + time };
+
+	for (uint64_t depth = 0; chain[depth]; depth++)
+		vec_push(&call.steps,
+			 { chain[depth], depth, 0, time, chain[depth + 1] ? 0 : time });
+	bench->now += time;
+
+	bool whole = narrowing_observe(&bench->narrowing, &call, &bench->sleepers);
+	vec_free(&call.steps);
+	return whole;
+}
+
+#define OBSERVE(bench, time, ...) observe(bench, (const uint32_t[]){ __VA_ARGS__, 0 }, time)
+
+/* Lets a burst run to its end, at `cost` a second. Returns how long that took. */
+static uint64_t finish_burst(struct bench *bench, uint64_t cost)
+{
+	uint64_t began = bench->now;
+
+	while (bench->narrowing.wants_burst) {
+		bench->now += SECOND / 10;
+		narrowing_update(&bench->narrowing, bench->now, cost / 10, BUDGET);
+	}
+	narrowing_narrowed(&bench->narrowing, bench->now);
+	return bench->now - began;
+}
+
+static struct bench start(unsigned depth_limit)
+{
+	struct bench bench = { .now = SECOND };
+
+	narrowing_init(&bench.narrowing, depth_limit);
+	narrowing_widened(&bench.narrowing, bench.now);
+	map_insert(&bench.sleepers, SLEEPER);
+	return bench;
+}
+
+static struct bench start_narrowed(unsigned depth_limit)
+{
+	struct bench bench = start(depth_limit);
+
+	assert_true(OBSERVE(&bench, FAST, ROOT, COMMON));
+	assert_true(OBSERVE(&bench, FAST, ROOT, COMMON, SLEEPER));
+	assert_true(finish_burst(&bench, 0) < SECOND);
+	bench.now = bench.narrowing.next_burst;
+	return bench;
+}
+
+static void end(struct bench *bench)
+{
+	narrowing_free(&bench->narrowing);
+	map_free(&bench->sleepers);
+}
+
+TEST(narrowing_stays_while_calls_are_explained)
+{
+	struct bench bench = start_narrowed(0);
+
+	assert_int_equal(bench.narrowing.learned.count, 3);
+	assert_false(OBSERVE(&bench, 2 * FAST, ROOT, COMMON));
+	OBSERVE(&bench, SLOW, ROOT, COMMON, SLEEPER);
+	assert_false(bench.narrowing.wants_burst);
+	assert_int_equal(bench.narrowing.late.count, 0);
+	end(&bench);
+}
+
+TEST(narrowing_relearns_until_it_has_seen_the_slow_path)
+{
+	struct bench bench = start_narrowed(0);
+
+	OBSERVE(&bench, SLOW, ROOT, COMMON);
+	assert_true(bench.narrowing.wants_burst);
+	narrowing_widened(&bench.narrowing, bench.now);
+	OBSERVE(&bench, FAST, ROOT, COMMON);
+	narrowing_update(&bench.narrowing, bench.now += 3 * SECOND, 0, BUDGET);
+	assert_true(bench.narrowing.wants_burst);
+
+	assert_true(OBSERVE(&bench, SLOW, ROOT, COMMON, RARE));
+	assert_true(finish_burst(&bench, 0) < SECOND);
+	assert_int_equal(bench.narrowing.late.count, 1);
+	assert_non_null(map_find(&bench.narrowing.late, RARE));
+	end(&bench);
+}
+
+TEST(narrowing_relearns_when_a_known_function_has_a_new_caller)
+{
+	struct bench bench = start_narrowed(0);
+
+	OBSERVE(&bench, FAST, ROOT, SLEEPER);
+	assert_false(bench.narrowing.wants_burst);
+	OBSERVE(&bench, SLOW, ROOT, SLEEPER);
+	assert_true(bench.narrowing.wants_burst);
+	end(&bench);
+}
+
+TEST(narrowing_expects_no_callees_at_the_depth_limit)
+{
+	struct bench bench = start_narrowed(2);
+
+	OBSERVE(&bench, SLOW, ROOT, COMMON);
+	assert_false(bench.narrowing.wants_burst);
+	end(&bench);
+}
+
+TEST(narrowing_learns_an_idle_root_when_it_first_runs)
+{
+	struct bench bench = start(0);
+
+	assert_int_equal(finish_burst(&bench, 0), SECOND);
+	bench.now = bench.narrowing.next_burst;
+	assert_false(OBSERVE(&bench, FAST, ROOT));
+	assert_true(bench.narrowing.wants_burst);
+	end(&bench);
+}
+
+TEST(narrowing_pays_for_a_burst_before_the_next)
+{
+	struct bench bench = start(0);
+
+	finish_burst(&bench, 2 * SECOND);
+	bench.now += 9 * SECOND;
+	OBSERVE(&bench, SLOW, ROOT);
+	assert_false(bench.narrowing.wants_burst);
+	bench.now += SECOND;
+	OBSERVE(&bench, SLOW, ROOT);
+	assert_true(bench.narrowing.wants_burst);
+	end(&bench);
+}
+
+TEST(narrowing_gives_up_on_a_delay_that_it_cannot_find)
+{
+	struct bench bench = start_narrowed(0);
+
+	OBSERVE(&bench, SLOW, ROOT, COMMON);
+	narrowing_widened(&bench.narrowing, bench.now);
+	assert_true(finish_burst(&bench, SECOND) <= SECOND);
+	bench.now = bench.narrowing.next_burst;
+	OBSERVE(&bench, SLOW, ROOT, COMMON);
+	assert_false(bench.narrowing.wants_burst);
+	OBSERVE(&bench, 3 * SLOW, ROOT, COMMON);
+	assert_true(bench.narrowing.wants_burst);
+	end(&bench);
+}
+
+TEST(narrowing_calls_a_call_partial_that_began_before_the_burst)
+{
+	struct bench bench = start(0);
+
+	bench.now--;
+	assert_false(OBSERVE(&bench, SLOW, ROOT));
+	end(&bench);
+}
