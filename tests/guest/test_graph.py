@@ -1,12 +1,223 @@
-"""function_graph on workloads whose calls are known."""
-from harness.case import Case
-from harness.workload import Workload
+"""function_graph and the flat tracer, by option, on workloads whose calls are known."""
+import collections
+import os
+import re
+import signal
 
-MKDIRS = Workload("mkdirs.c", "-O2")
+from harness.waiting import wait_until
+
+from .tracing import (MKDIR_FILTER, SYSCALLS, TRACEFS, TracingCase, calls_by_path,
+                      guardians, in_own_mounts, listed, put_back,
+                      recording_buffer, wait_for_recording, wait_for_unhooking, write)
+
+MILLISECOND = 1_000_000
+SLEEP, MIGRATE, READV = (f"__x64_sys_{name}"
+                         for name in ("clock_nanosleep", "sched_setaffinity", "readv"))
+MKDIR_CALLEES = ("--graph", "vfs_mkdir", "--filter", MKDIR_FILTER)
+INTERRUPT_CODE = re.compile("irq_enter|irq_exit|sysvec|hrtimer_interrupt|do_softirq|^tick_irq")
 
 
-class Graph(Case):
+def names_in(report):
+    return {row["path"][-1] for row in report.rows}
+
+
+class Counts(TracingCase):
     def test_every_mkdir_is_counted(self):
-        recording = self.record("-F", 0, "--graph", "vfs_mkdir", "--filter", "vfs_mkdir",
-                                "--", MKDIRS, 500)
-        self.assertEqual(self.report(recording, "graph").one(path=["vfs_mkdir"])["calls"], 500)
+        graph = self.report(self.trace("--graph", "vfs_mkdir", orders=["mkdir 200"]), "graph")
+        root = self.assert_exact(graph, "vfs_mkdir", 200)
+        self.assert_exact(graph, "vfs_mkdir shmem_mkdir", 200)
+        self.assertFalse(graph.meta["estimated"])
+        self.assertEqual(sum(row["self_ns"] for row in graph.rows), root["total_ns"])
+        self.assertEqual(sum(bar["calls"] for bar in root["histogram"]), 200)
+        self.assertLessEqual(root["p99_ns"], root["max_ns"])
+
+    def test_the_tree_is_the_one_that_trace_cmd_sees(self):
+        self.need_programs("trace-cmd")
+        ours = calls_by_path(self.report(self.trace(*MKDIR_CALLEES, orders=["mkdir 100"]), "graph"))
+        self.addCleanup(put_back, self.found)
+        self.addCleanup(write, "trace", "")
+        filters = [f"-l{pattern}" for pattern in ("vfs_mkdir", *MKDIR_FILTER.split())]
+        # It mounts debugfs, and leaves that.
+        trace_cmd = (*in_own_mounts("true"), "trace-cmd")
+        self.run_program(*trace_cmd, "start", "-p", "function_graph", "-g", "vfs_mkdir", *filters)
+        self.run_program(SYSCALLS, "move 1 0", "mkdir 100")
+        theirs, path = collections.Counter(), []
+        text = self.run_program(*trace_cmd, "show").stdout
+        for indent, name in re.findall(r"\|  ( *)([\w.]+)\(\)", text):
+            path[len(indent) // 2:] = [name]
+            theirs[" ".join(path)] += 1
+        self.assertGreater(len(theirs), 5)
+        self.assertEqual(ours, dict(theirs))
+
+    def test_a_pid_brings_its_threads_and_children_and_nobody_else(self):
+        chosen, other = self.worker(), self.worker()
+        functop = self.start_recording("--graph", "all", "--filter", "vfs_mkdir vfs_rmdir",
+                                       "-p", chosen.pid)
+        other.begin("mkdir paced")
+        for order in ("mkdir 100", "thread 20", "child 3"):
+            chosen.do(order)
+        self.assertGreater(other.stop(), 0)
+        self.assertEqual(calls_by_path(self.finish(functop)), {"vfs_mkdir": 123, "vfs_rmdir": 123})
+
+    def test_calls_that_sleep_or_migrate_stay_whole_and_apart(self):
+        sleeper, mover = self.worker(), self.worker()
+        functop = self.start_recording("--graph", SLEEP, "--graph", MIGRATE, "--filter",
+                                       "hrtimer_nanosleep sched_setaffinity schedule",
+                                       "-p", f"{sleeper.pid},{mover.pid}")
+        sleeper.begin("sleep 20 15")
+        mover.do("migrate 200")
+        sleeper.result()
+        sleeper.do("sleep 1 1100")
+        graph = self.finish(functop)
+        sleeps = self.assert_exact(graph, SLEEP, 21)
+        self.assert_exact(graph, f"{SLEEP} hrtimer_nanosleep", 21)
+        self.assert_exact(graph, f"{MIGRATE} sched_setaffinity", 200)
+        self.assertGreaterEqual(sleeps["total_ns"], 1400 * MILLISECOND)
+        self.assertEqual(sleeps["marker"], "$")
+        self.assertEqual(sum(sleeps["markers"][marker] for marker in "*@$"), 21)
+
+        slowest = self.report(functop.recording, "slowest").where(function=SLEEP)[0]
+        self.assertEqual((slowest["duration_ns"], slowest["comm"], slowest["tid"],
+                          slowest["partial"]), (sleeps["max_ns"], "syscalls", sleeper.pid, False))
+        self.assertEqual([(step["depth"], step["function"]) for step in slowest["steps"]
+                          if step["marker"] == "$"],
+                         list(enumerate((SLEEP, "hrtimer_nanosleep", "schedule"))))
+
+    def test_lost_events_drop_calls_and_say_so(self):
+        worker = self.worker()
+        functop = self.start_recording(*MKDIR_CALLEES, "-p", worker.pid)
+        worker.do("move 1 0")
+        write(recording_buffer() / "buffer_size_kb", 8)
+        stopped = (*guardians(), functop.pid)
+        for pid in stopped:
+            os.kill(pid, signal.SIGSTOP)
+        worker.do("mkdir 500")
+        for pid in reversed(stopped):
+            os.kill(pid, signal.SIGCONT)
+        graph = self.finish(functop)
+        calls = graph.one(path=["vfs_mkdir"])["calls"]
+        self.assertTrue(0 < calls < 500, calls)
+        self.assertGreater(graph.meta["lost"], 0)
+        self.assertIn("LOST", functop.said)
+        # Half of a call, or two joined, would make some callee's count differ.
+        self.assertEqual({(row["calls"] % calls, row["partial"]) for row in graph.rows},
+                         {(0, True)})
+
+    def test_the_flat_tracer_counts_by_caller(self):
+        recording = self.trace("--functions", "--filter", "vfs_mkdir inc_nlink",
+                               orders=["move 1 1", "mkdir 150"])
+        self.assert_flat_counts(recording, 150)
+
+    def assert_flat_counts(self, recording, calls):
+        functions = self.report(recording, "functions")
+        self.assertEqual(functions.one(function="vfs_mkdir", caller="do_mkdirat")["calls"], calls)
+        self.assertEqual(functions.one(function="inc_nlink", caller="shmem_mkdir")["calls"], calls)
+        events = self.report(recording, "events").where(function="vfs_mkdir")
+        self.assertEqual(len(events), calls)
+        self.assertEqual({(event["cpu"], event["caller"]) for event in events}, {(1, "do_mkdirat")})
+        self.assertEqual({event["comm"] for event in events}, {"syscalls"})
+        times = [event["timestamp_ns"] for event in events]
+        self.assertEqual(times, sorted(set(times)))
+
+    def test_text_is_read_when_addresses_are_hidden(self):
+        self.set_sysctl("kernel/kptr_restrict", 2)
+        recording = self.trace("--graph", f"vfs_mkdir {MIGRATE}", "--filter",
+                               f"{MKDIR_FILTER} sched_setaffinity schedule",
+                               orders=["mkdir 100", "migrate 50"])
+        graph = self.report(recording, "graph")
+        self.assertIn("as text", graph.meta["source"])
+        calls = calls_by_path(graph)
+        self.assertEqual(calls["vfs_mkdir shmem_mkdir shmem_mknod d_instantiate"], 100)
+        # The kernel's text can pair an entry with a later call's exit on the same CPU.
+        self.assertEqual(calls.get(MIGRATE, 0) + graph.meta["dropped_calls"], 50)
+        self.assertEqual(calls.get(MIGRATE), calls.get(f"{MIGRATE} sched_setaffinity"))
+
+    def test_text_is_read_when_the_formats_are_missing(self):
+        with self.someone_else_sets({"options/record-tgid": 1, "options/sym-offset": 1,
+                                     "options/func-no-repeats": 1}):
+            recording = self.trace(
+                "--functions", "--filter", "vfs_mkdir inc_nlink", orders=["move 1 1", "mkdir 50"],
+                prefix=in_own_mounts(f"mount -t tmpfs none {TRACEFS}/events"))
+        self.assertIn("as text", self.report(recording, "functions").meta["source"])
+        self.assert_flat_counts(recording, 50)
+
+
+class Options(TracingCase):
+    def test_depth_exclusion_and_sleep_time(self):
+        recording = self.trace("--graph", f"vfs_mkdir {SLEEP}", "--filter", MKDIR_FILTER,
+                               "--depth", 2, "--notrace", "shmem_mkdir", "--no-sleep-time",
+                               orders=["mkdir 10", "sleep 1 1500"])
+        graph = self.report(recording, "graph")
+        self.assert_exact(graph, "vfs_mkdir shmem_mknod", 10)
+        self.assertEqual(max(len(row["path"]) for row in graph.rows), 2)
+        self.assertLess(self.assert_exact(graph, SLEEP, 1)["max_ns"], 1400 * MILLISECOND)
+
+    def test_threshold_and_cpus(self):
+        recording = self.trace("--graph", SLEEP, "--filter", "hrtimer_nanosleep", "-C", 1,
+                               "--threshold", "900ms",
+                               orders=["move 1 0", "sleep 1 950", "move 1 1", "sleep 5 0",
+                                       "sleep 2 950"])
+        self.assertEqual(calls_by_path(self.report(recording, "graph")),
+                         {SLEEP: 2, f"{SLEEP} hrtimer_nanosleep": 2})
+
+    def test_interrupts_are_left_out_unless_asked_for(self):
+        def graph(*options):
+            return self.report(self.trace(
+                "--graph", READV, "--filter", "irq_* *sysvec* hrtimer_* tick_* *softirq* idle_cpu",
+                *options, orders=["zeros 4 50000000"]), "graph")
+
+        self.assertEqual(calls_by_path(graph()), {READV: 4})
+        with_interrupts = graph("--irqs")
+        self.assert_exact(with_interrupts, READV, 4)
+        self.assertLessEqual({"hrtimer_interrupt", "irq_exit_rcu"}, names_in(with_interrupts))
+
+
+class Cost(TracingCase):
+    def test_narrowing_misses_no_call_and_learns_a_late_slow_path(self):
+        worker = self.worker()
+        functop = self.start_recording("--graph", READV, "-p", worker.pid)
+        hooks = recording_buffer() / "set_ftrace_filter"
+
+        def timer_is_hooked():
+            return any(name.startswith("timerfd_read") for name in listed(hooks))
+
+        worker.begin("zeros paced 1")
+        wait_until(lambda: listed(hooks), "the hooks to be narrowed")
+        calls = worker.stop()
+        self.assertFalse(timer_is_hooked())
+        worker.begin("timer paced 200")
+        wait_until(timer_is_hooked, "the slow path to be learned")
+        calls += worker.stop() + worker.do("timer 1 1100")
+
+        graph = self.finish(functop)
+        self.assert_exact(graph, READV, calls)
+        self.assertTrue(graph.meta["narrowed"])
+        self.assertEqual(list(filter(INTERRUPT_CODE.search, names_in(graph))), [])
+        late = [row for row in graph.rows if "timerfd_read" in " ".join(row["path"])]
+        self.assertEqual({row["partial"] for row in late}, {True})
+        self.assertIn("schedule", [row["path"][-1] for row in late if row["marker"] == "$"])
+
+    def test_over_budget_it_runs_in_slices_and_is_unhooked_between_them(self):
+        worker = self.worker()
+        functop = self.start_recording(*MKDIR_CALLEES, "-p", worker.pid, budget=30)
+        worker.begin("mkdir flood")
+        wait_for_unhooking()
+        wait_for_recording()
+        wait_for_unhooking()
+        functop.send_signal(signal.SIGINT)
+        calls = worker.stop()
+        graph = self.finish(functop)
+        root = graph.one(path=["vfs_mkdir"])
+        self.assertTrue(graph.meta["estimated"] and root["estimated"])
+        self.assertIn("estimates", functop.said)
+        # The workload runs faster while it is not traced, so the estimate is a low one.
+        self.assertTrue(calls / 50 < root["calls"] < calls * 3, (root["calls"], calls))
+
+    def test_the_cost_includes_hooks_that_record_nothing(self):
+        worker = self.worker()
+        functop = self.start_recording("--graph", "vfs_mkdir", "--filter", "*getppid *pid_nr*",
+                                       "-p", worker.pid)
+        worker.do("getppid 300000")
+        graph = self.finish(functop)
+        self.assertEqual(graph.rows, [])
+        self.assertGreater(graph.meta["tracing_cost"], 0.1)

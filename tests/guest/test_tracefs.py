@@ -1,0 +1,178 @@
+"""However tracing ends, and whoever else is there, tracefs is left as it was found."""
+import os
+import signal
+import socket
+
+from harness.terminal import has_ended
+from harness.waiting import wait_until
+
+from .tracing import (JOURNALS, ONLY_MKDIR, SYSCALLS, TRACEFS, TracingCase, calls_by_path,
+                      graph_has_instances, guardians, hooked_functions, in_own_mounts, listed,
+                      put_back, read, recording_buffer, tracefs_state, wait_for_recording,
+                      wait_for_unhooking, write)
+
+
+class Endings(TracingCase):
+    def test_a_signal_ends_it_in_order(self):
+        functop = self.start_recording(*ONLY_MKDIR)
+        functop.send_signal(signal.SIGUSR1)
+        self.assertEqual(functop.wait(), 0)
+        # By functop's exit, not some time after it.
+        self.assertEqual(tracefs_state(), self.found)
+
+    def test_a_crash(self):
+        functop = self.start_recording("--functions", "--filter", "vfs_mkdir")
+        functop.send_signal(signal.SIGSEGV)
+        self.assertEqual(functop.wait(), -signal.SIGSEGV)
+
+    def test_sigkill_of_the_whole_group_even_after_the_guardian_was_killed(self):
+        functop = self.start_recording(*ONLY_MKDIR)
+        first, = guardians()
+        os.kill(first, signal.SIGKILL)
+        wait_until(lambda: set(guardians()) - {first}, "a new guardian")
+        self.assertEqual(hooked_functions(), {"vfs_mkdir"})
+        os.killpg(functop.pid, signal.SIGKILL)
+        self.assertEqual(functop.wait(), -signal.SIGKILL)
+
+    def test_the_terminal_goes_away_while_sighup_is_ignored(self):
+        terminal = self.terminal("-F", 0, *ONLY_MKDIR, prefix=("env", "--ignore-signal=HUP"))
+        terminal.wait_for("graph: vfs_mkdir")
+        pid = terminal.pid
+        terminal.hang_up()
+        wait_until(lambda: has_ended(pid), "functop to exit")
+
+    def test_a_stall_unhooks_until_it_is_over(self):
+        worker = self.worker()
+        functop = self.start_recording(*ONLY_MKDIR, "-p", worker.pid)
+        worker.do("mkdir 10")
+        functop.send_signal(signal.SIGSTOP)
+        wait_for_unhooking()
+        worker.do("mkdir 100")
+        functop.send_signal(signal.SIGCONT)
+        wait_for_recording()
+        worker.do("mkdir 1")
+        graph = self.finish(functop)
+        root = graph.one(path=["vfs_mkdir"])
+        self.assertEqual((root["calls"], root["partial"], root["estimated"]), (11, True, False))
+        self.assertTrue(graph.meta["interrupted"])
+        self.assertIn("stalled", functop.said)
+
+    def test_the_next_start_repairs_when_both_were_killed(self):
+        functop = self.start_recording(*ONLY_MKDIR)
+        functop.send_signal(signal.SIGSTOP)
+        os.kill(*guardians(), signal.SIGKILL)
+        functop.kill()
+        functop.wait()
+        wait_until(lambda: not guardians(), "the guardian to die")
+        self.assertEqual(listed("set_graph_function"), ["vfs_mkdir"])
+        self.assertEqual([path.stat().st_mode & 0o777 for path in (JOURNALS, *JOURNALS.iterdir())],
+                         [0o700, 0o600])
+        result = self.functop("record", "-o", self.new_path(), "-F", 1, "--", "true")
+        self.assertIn("tracefs has been put back", result.stderr)
+
+
+class Others(TracingCase):
+    def refusal(self, *arguments, **options):
+        """The one line that functop says instead of tracing."""
+        result = self.functop("record", "-o", self.new_path(), "-F", 0, *arguments, "--", "true",
+                              status=1, **options)
+        self.assertEqual(len(result.stderr.splitlines()), 1, result.stderr)
+        return result.stderr
+
+    def test_a_second_graph_user_is_refused_by_name(self):
+        worker = self.worker()
+        first = self.start_recording(*ONLY_MKDIR, "-p", worker.pid)
+        self.assertIn(f"functop (PID {first.pid}, started by root) is already tracing",
+                      self.refusal("--graph", "vfs_rmdir"))
+        worker.do("mkdir 10")
+        self.assertEqual(calls_by_path(self.finish(first)), {"vfs_mkdir": 10})
+
+    def test_a_graph_that_runs_already_is_untouched(self):
+        with self.someone_else_sets({"set_ftrace_filter": "vfs_rmdir", "max_graph_depth": 3,
+                                     "current_tracer": "function_graph"}):
+            self.run_program(SYSCALLS, "mkdir 1")
+            self.assertIn("someone else is running the function_graph tracer",
+                          self.refusal(*ONLY_MKDIR))
+            self.assertIn("vfs_rmdir()", read("trace"))
+
+    def test_the_top_level_is_used_only_if_it_is_free(self):
+        with self.someone_else_sets({"set_ftrace_filter": "vfs_rmdir",
+                                     "current_tracer": "function"}):
+            self.run_program(SYSCALLS, "mkdir 1")
+            if graph_has_instances():
+                graph = self.report(self.trace(*ONLY_MKDIR, orders=["mkdir 5"]), "graph")
+                self.assertEqual(calls_by_path(graph), {"vfs_mkdir": 5})
+            else:
+                self.assertIn("someone else is running the function tracer",
+                              self.refusal(*ONLY_MKDIR))
+            self.assertIn("vfs_rmdir <-", read("trace"))
+
+    def test_it_gives_way_to_someone_who_comes_later(self):
+        functop = self.start_recording(*ONLY_MKDIR)
+        if graph_has_instances():
+            self.addCleanup(put_back, self.found)
+            write("set_ftrace_filter", "vfs_rmdir")
+            write("current_tracer", "function_graph")
+        write("set_graph_function", "vfs_rmdir")
+        self.assertIn("someone else", functop.stderr.readline())
+        wait_until(lambda: not guardians(), "functop to let go of tracefs")
+        if graph_has_instances():
+            self.assertEqual((read("current_tracer"), listed("set_graph_function")),
+                             ("function_graph", ["vfs_rmdir"]))
+        self.assertNotIn("vfs_mkdir", hooked_functions())
+        self.assertIn("someone else", self.finish(functop).meta["notes"][0])
+
+    def test_values_that_were_left_set_are_overridden_and_put_back(self):
+        with self.someone_else_sets({
+                "set_ftrace_filter": "vfs_rmdir", "set_ftrace_notrace": "shmem_mkdir",
+                "set_graph_function": "vfs_open", "set_graph_notrace": "vfs_mkdir",
+                "max_graph_depth": 1, "tracing_thresh": 500000, "set_ftrace_pid": 1,
+                "tracing_cpumask": 1, "trace_clock": "counter", "tracing_on": 0,
+                "options/sleep-time": 0, "options/funcgraph-irqs": 0, "options/overwrite": 0}):
+            recording = self.trace("--graph", "vfs_mkdir", "--filter", "shmem_mkdir",
+                                   orders=["move 1 1", "mkdir 20"])
+        self.assertEqual(calls_by_path(self.report(recording, "graph")),
+                         {"vfs_mkdir": 20, "vfs_mkdir shmem_mkdir": 20})
+
+    def test_an_unreadable_control_is_named(self):
+        with socket.socket(socket.AF_UNIX) as unopenable:
+            unopenable.bind(str(self.folder / "socket"))
+        script = f"mount --bind socket {TRACEFS}/max_graph_depth"
+        self.assertIn("max_graph_depth", self.refusal(*ONLY_MKDIR, prefix=in_own_mounts(script)))
+
+    def test_a_missing_control_is_named(self):
+        script = f"mount -t tmpfs none {TRACEFS}/options"
+        self.assertRegex(self.refusal(*ONLY_MKDIR, prefix=in_own_mounts(script)),
+                         r"options/\S+: No such file")
+
+    def test_a_failure_at_the_last_step_leaves_nothing_half_set(self):
+        script = f"mount --bind -o ro {TRACEFS}/max_graph_depth {TRACEFS}/max_graph_depth"
+        self.assertRegex(self.refusal(*ONLY_MKDIR, prefix=in_own_mounts(script)),
+                         "max_graph_depth: Read-only")
+
+    def test_a_pattern_that_matches_nothing_is_named(self):
+        self.assertIn("'vfs_nothing*' matches no",
+                      self.refusal("--graph", "vfs_mkdir", "--filter", "vfs_nothing*"))
+
+
+class Places(TracingCase):
+    def test_tracefs_is_mounted_privately_if_it_has_to_be(self):
+        recording = self.record("-F", 0, *ONLY_MKDIR, "--", "sh", "-c",
+                                f"! grep tracefs /proc/mounts && {SYSCALLS} 'mkdir 7'",
+                                prefix=in_own_mounts(f"umount {TRACEFS}"))
+        self.assertEqual(calls_by_path(self.report(recording, "graph")), {"vfs_mkdir": 7})
+
+    def test_in_a_pid_namespace_it_says_what_cannot_work(self):
+        result = self.functop("record", "-o", self.new_path(), "-F", 0, *ONLY_MKDIR, "--", "true",
+                              prefix=("unshare", "--pid", "--fork", "--mount-proc"), status=1)
+        self.assertIn("PID namespace; trace the whole system", result.stderr)
+
+    def test_in_a_pid_namespace_the_whole_system_can_be_traced(self):
+        path = self.new_path()
+        outer = self.start("unshare", "--pid", "--fork", "--mount-proc", self.binary, "record",
+                           "-o", path, "-F", 0, "--budget", 0, *ONLY_MKDIR)
+        wait_until(recording_buffer, "tracing to start")
+        self.run_program(SYSCALLS, "mkdir 9")
+        os.killpg(outer.pid, signal.SIGINT)
+        self.assertEqual(outer.wait(), 0)
+        self.assertEqual(calls_by_path(self.report(path, "graph")), {"vfs_mkdir": 9})
