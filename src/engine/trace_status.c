@@ -19,7 +19,7 @@ bool tracing_should_run(const struct tracing *tracing)
 
 	return settings->mode != MODE_NONE && settings->on &&
 	       tracing_is_limited(tracing, settings) && !has_no_processes(tracing) &&
-	       !tracing->failure && !tracing->is_stopping;
+	       !tracing->failure && !tracing->is_stopping && !tracing->suspended_since;
 }
 
 static char *describe(const struct tracing *tracing)

@@ -1,7 +1,10 @@
 #include "engine/tracing.h"
 
 #include "base/clock.h"
+#include "base/file.h"
 #include "engine/trace_status.h"
+
+#include <sys/eventfd.h>
 
 #define POLL_INTERVAL (50 * MILLISECOND)
 #define WATCH_INTERVAL SECOND
@@ -149,7 +152,8 @@ void tracing_init(struct tracing *tracing, struct core *core, struct sampling *s
 	*tracing = (struct tracing){ core,
 				     sampling,
 				     { core, on_step, .context = tracing },
-				     .settings = trace_settings_default() };
+				     .settings = trace_settings_default(),
+.let_go_signal = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK) };
 }
 
 void tracing_free(struct tracing *tracing)
@@ -160,6 +164,7 @@ void tracing_free(struct tracing *tracing)
 	ftrace_functions_free(&tracing->driver.functions);
 	vec_free(&tracing->new_pids);
 	free(tracing->failure);
+	file_close(&tracing->let_go_signal);
 }
 
 static bool has_lists(const struct tracing *tracing)
@@ -429,6 +434,8 @@ uint64_t tracing_update(struct tracing *tracing)
 	else if (!driver->is_busy)
 		(driver->is_hooked ? steer_hooked : steer_unhooked)(tracing);
 	tracing_publish(tracing);
+	if (tracing->suspended_since && !driver->is_busy && !driver->claim)
+		file_signal(tracing->let_go_signal);
 	return driver->claim ? tracing->next_poll : NEVER;
 }
 

@@ -27,6 +27,9 @@ struct tracing {
 	size_t hooked_count, learned_when_hooked;
 	u32_vec new_pids;
 
+	uint64_t suspended_since; /* or 0 */
+	int let_go_signal; /* any thread may wait for it: suspended, and with no claim left */
+
 	struct budget budget;
 	bool is_accounting, is_in_rest;
 	uint64_t unreported_cost, next_poll, next_watch;
