@@ -153,7 +153,7 @@ void tracing_init(struct tracing *tracing, struct core *core, struct sampling *s
 				     sampling,
 				     { core, on_step, .context = tracing },
 				     .settings = trace_settings_default(),
-.let_go_signal = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK) };
+				     .let_go_signal = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK) };
 }
 
 void tracing_free(struct tracing *tracing)

@@ -3,20 +3,20 @@ import re
 
 from harness.waiting import wait_until
 
-from .tracing import (MKDIR_FILTER, ONLY_MKDIR, TracingCase, guardians, hooked_functions, listed,
-                      read, recording_buffer, wait_for_recording)
+from .tracing import (MKDIR_FILTER, ONLY_MKDIR, TRACEFS, TracingCase, guardians, hooked_functions,
+                      in_own_mounts, listed, read, recording_buffer, wait_for_recording)
 
 SLEEP = "__x64_sys_clock_nanosleep"
 
 
 def row(calls, function):
     """A pattern for a row of the Graph pane."""
-    return rf"^.? +{calls} .*[ ▸▾]{function}\b"
+    return rf"^ ?.? +{calls} .*[ ▸▾]{function}\b"
 
 
 class Keys(TracingCase):
-    def open(self, *arguments, size=(120, 40)):
-        self.screen = self.terminal(*arguments, size=size)
+    def open(self, *arguments, **options):
+        self.screen = self.terminal(*arguments, **options)
         self.screen.wait_for("1 Symbols")
         return self.screen
 
@@ -137,8 +137,8 @@ class Keys(TracingCase):
         screen.press("H")
         screen.wait_for(rf"Durations of {SLEEP}(.*\n)+ \$ .* s +1 ")
         screen.press("H", "o")
-        screen.wait_for(rf"^\$ .*{SLEEP} +syscalls-{worker.pid} on CPU \d at [\d.]+ s\n"
-                        r"\$ .*hrtimer_nanosleep\n\$ .*schedule$")
+        screen.wait_for(rf"^ ?\$ .*{SLEEP} +syscalls-{worker.pid} on CPU \d at [\d.]+ s\n"
+                        r" ?\$ .*hrtimer_nanosleep\n ?\$ .*schedule$")
         screen.press("Escape")
         screen.wait_for(row(4, SLEEP))
 
@@ -155,7 +155,7 @@ class Keys(TracingCase):
         screen.answer("D", "Depth", "2")
         screen.answer("L", "take at least", "700ms")
         self.confirm("I", "Interrupts in the graph: on$")
-        self.wait_for_graph(r".*depth 2, at least 700 ms, with interrupts\)")
+        self.wait_for_graph(r".*depth 2, at least 700 ms, with interrupts")
         self.assertEqual((read("max_graph_depth"), read("tracing_thresh")), ("2", "0"))
         worker.do("sleep 2 0")
         worker.do("sleep 1 750")
@@ -233,6 +233,18 @@ class Keys(TracingCase):
         wait_for_recording()
         self.run_program("/busybox", "ip", "link", "add", "test0", "type", "dummy")
         screen.wait_for(row(1, "dummy_setup"))
+        self.quit()
+
+    def test_without_function_graph_the_flat_tracer_is_offered(self):
+        (self.folder / "tracers").write_text("function nop\n")
+        screen = self.open("-F", 0, "--graph", "vfs_mkdir", prefix=in_own_mounts(
+            f"mount --bind tracers {TRACEFS}/available_tracers"))
+        screen.press("2")
+        screen.wait_for(r"no function_graph tracer(?s:.*)press\s+m")
+        screen.answer("m", "Count calls of", "vfs_mkdir")
+        wait_for_recording()
+        self.worker().do("mkdir 3")
+        screen.wait_for(row(3, "vfs_mkdir"))
         self.quit()
 
     def test_an_untraceable_function_offers_its_caller(self):
