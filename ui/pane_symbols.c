@@ -2,8 +2,6 @@
  */
 #include "ui/state.h"
 
-#include <inttypes.h>
-
 static struct figure column_tid(const struct row *row)
 {
 	return units_plain(row->node->task->tid);
@@ -79,41 +77,6 @@ const struct table relatives_table = {
 	.open_depth = 1,
 };
 
-static struct figure column_instruction_share(const struct row *row)
-{
-	return row->node->self ? units_share(row->node->self, tree_at(row->tree, 0)->self)
-			       : (struct figure){ "" };
-}
-
-static struct figure column_address(const struct row *row)
-{
-	struct figure address;
-
-	snprintf(address.text, sizeof(address.text), "%" PRIx64, row->node->time);
-	return address;
-}
-
-static void draw_instruction(struct line *line, const struct row *row)
-{
-	enum {
-		INSTRUCTION_WIDTH = 40
-	};
-	int end = line->x + INSTRUCTION_WIDTH;
-
-	line_put(line, row->node->self ? STYLE_STRONG : STYLE_PLAIN, row->node->label);
-	line_fill(line, STYLE_PLAIN, " ", end);
-	line_print(line, STYLE_DIM, " %s", row->node->remark);
-}
-
-const struct table annotation_table = {
-	VIEW_ANNOTATION,
-	{ { "SHARE", 6, column_instruction_share, .style = STYLE_HOT },
-	  { "ADDRESS", 16, column_address, .style = STYLE_DIM } },
-	"INSTRUCTION",
-	draw_instruction,
-	.is_flat = true,
-};
-
 static void init(struct ui *ui)
 {
 	ui->pages[VIEW_SYMBOLS] = page_create(&symbols_table);
@@ -130,7 +93,7 @@ static struct page *page(struct ui *ui)
 /* Without a C++ function's parameters, for which a title has no room. */
 static char *describe_crumb(const struct crumb *crumb)
 {
-	const char *name = crumb->function->name, *end = strrchr(name, ')');
+	const char *name = crumb->name ?: crumb->function->name, *end = strrchr(name, ')');
 	size_t length = strlen(name);
 
 	if (end && (!end[1] || !strcmp(end, ") const"))) {
@@ -141,8 +104,7 @@ static char *describe_crumb(const struct crumb *crumb)
 		length = end > name ? (size_t)(end - name) : length;
 	}
 	return xasprintf("%s %s%.*s", terminal_glyphs()->then,
-			 crumb->page.table == &annotation_table ? "code of " : "", (int)length,
-			 name);
+			 crumb->page.table == &code_table ? "code of " : "", (int)length, name);
 }
 
 /* The newest steps, as many as there is room for. */
@@ -187,27 +149,8 @@ static const char *empty_text(struct ui *ui)
 {
 	if (!ui->trail.count || !ui->view->snapshot->samples)
 		return ui_no_samples_text(ui);
-	return page(ui)->table == &annotation_table
-		       ? "Its code is not at hand, and no sample has fallen in it."
-		       : "No sample has this function in its stack. For exact callers use b on "
-			 "user code, or m in the kernel.";
-}
-
-/* The code opens at its hottest instruction. */
-static void update(struct ui *ui)
-{
-	struct page *shown = page(ui);
-	const struct tree *tree = page_tree(shown, ui->view);
-	uint32_t hottest = 0;
-
-	if (shown->table != &annotation_table || shown->list.cursor_key)
-		return;
-	tree_foreach_child(row, tree, 0)
-		if (!hottest || tree_at(tree, row)->self > tree_at(tree, hottest)->self)
-			hottest = row;
-	tree_list_select(&shown->list, tree, hottest);
-	shown->list.top = shown->list.cursor -
-			  MIN(shown->list.cursor, (size_t)ui->areas[PANE_SYMBOLS].height / 2);
+	return "No sample has this function in its stack. For exact callers use b on "
+	       "user code, or m in the kernel.";
 }
 
 static bool act(struct ui *ui, enum action action)
@@ -232,11 +175,10 @@ const struct pane symbols_pane = {
 	describe,
 	empty_text,
 	.act = act,
-	.update = update,
-	.footer =
-		(const enum action[]){ ACTION_ENTER, ACTION_BACK, ACTION_UNFOLD, ACTION_FOLD,
-				       ACTION_TRACE, ACTION_PROBE, ACTION_ANNOTATE,
-				       ACTION_NEXT_MATCH, ACTION_PIDS, ACTION_FILTER,
-				       ACTION_NEXT_VIEW, ACTION_FREEZE, ACTION_SEARCH, ACTION_SORT,
-				       ACTION_ZOOM_TASK, ACTION_NEXT_PANE, ACTION_NONE },
+	.footer = (const enum action[]){ ACTION_ENTER, ACTION_BACK, ACTION_UNFOLD, ACTION_FOLD,
+					 ACTION_TRACE, ACTION_PROBE, ACTION_ANNOTATE,
+					 ACTION_EARLIER, ACTION_NEXT_MATCH, ACTION_PIDS,
+					 ACTION_FILTER, ACTION_NEXT_VIEW, ACTION_FREEZE,
+					 ACTION_SAVE, ACTION_SEARCH, ACTION_SORT, ACTION_ZOOM_TASK,
+					 ACTION_NEXT_PANE, ACTION_NONE },
 };
