@@ -12,6 +12,8 @@ from pathlib import Path
 from . import places, qemu, workload
 
 Result = collections.namedtuple("Result", "name outcome detail seconds", defaults=("", 0))
+# ncurses keeps its first screen when it does not know the terminal.
+KNOWN_LEAKS = "leak:new_prescr\n"
 
 
 def _follow(process, results_path, names, explain):
@@ -53,7 +55,10 @@ def host_tests(build, names, sanitized):
             # Open to all, since some tests run functop as another user.
             os.chmod(folder, 0o1777)
             env["FUNCTOP_SANITIZER_LOGS"] = folder
+            leaks = Path(folder, "known-leaks")
+            leaks.write_text(KNOWN_LEAKS)
             env["ASAN_OPTIONS"] = f"log_path={folder}/sanitizer"
+            env["LSAN_OPTIONS"] = f"suppressions={leaks}:print_suppressions=0"
             env["UBSAN_OPTIONS"] = f"log_path={folder}/sanitizer:print_stacktrace=1"
         with log.open("w") as output:
             process = subprocess.Popen(

@@ -81,7 +81,7 @@ class Commands(Case):
         self.assertIn("err\n", result.stderr)
 
     def test_the_command_inherits_nothing_of_ours(self):
-        script = "ls /proc/$$/fd; ulimit -n; ulimit -l; grep '^Sig[BI]' /proc/$$/status"
+        script = "ls /proc/$$/fd; ulimit -n; ulimit -l; exec grep '^Sig[BI]' /proc/$$/status"
         self.assertEqual(self.functop("record", "-o", "out", "--", "sh", "-c", script).stdout,
                          self.run_program("sh", "-c", script).stdout)
 
