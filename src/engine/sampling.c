@@ -81,6 +81,7 @@ static struct perf_set *open_set(struct perf_job *job, struct perf_event_attr at
 
 	if (set) {
 		set->valid_from = NEVER;
+		set->anchors_threads = attr.freq && !job->sampling->support.stops_trading;
 		if (watch(job, set, job->is_new_scope && job->scope.kind == SCOPE_COMMAND,
 			  &job->error))
 			return set;

@@ -40,6 +40,8 @@ struct perf_event_attr perf_tracker_attr(const struct perf_support *support)
 	/* mmap2 only changes the form of the records that mmap asks for. */
 	attr.mmap = attr.mmap2 = attr.comm = attr.comm_exec = attr.task = 1;
 	attr.exclude_kernel = 1;
+	/* It takes no samples, so all that this does is turn off the trading of events. */
+	attr.sample_type |= support->stops_trading ? PERF_SAMPLE_READ : 0;
 	attr.read_format = support->counts_losses ? FORMAT_LOST : 0;
 	return attr;
 }
@@ -168,6 +170,11 @@ bool perf_check_support(struct perf_support *support, struct error *error)
 		*features[i] = true;
 		*features[i] = can_open(perf_sampler_attr(support, ANY_RATE, ANY_STACK_SIZE), 0, 0);
 	}
+	support->stops_trading = true;
+
+	struct perf_event_attr tracker = perf_tracker_attr(support);
+	tracker.inherit = 1;
+	support->stops_trading = can_open(tracker, 0, 0);
 	support->sees_system = can_open(software_attr(PERF_COUNT_SW_DUMMY), -1, 0);
 	return true;
 }

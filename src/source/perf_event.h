@@ -10,6 +10,13 @@ struct perf_support {
 	bool sees_system;
 	bool counts_losses; /* PERF_FORMAT_LOST */
 	uint32_t max_rate;
+	/*
+	 * To switch quickly, a parent and its child trade their events. When the child exits, the
+	 * parent's progress towards its next sample goes with it, so a parent that forks often is
+	 * hardly sampled at all. From Linux 6.12, an inherited event with PERF_SAMPLE_READ stops
+	 * that.
+	 */
+	bool stops_trading;
 };
 
 /* Tries harmless events on ourselves. Fails if not even our own code can be sampled. */

@@ -107,6 +107,18 @@ static bool open_events(struct perf_set *set, struct perf_event_attr attr, int p
 	return true;
 }
 
+static bool open_anchor(struct perf_set *set, uint32_t tid)
+{
+	struct perf_event_attr attr = set->attr;
+
+	attr.disabled = 1;
+
+	int fd = perf_open(attr, (int)tid, set->rings.items[0].cpu, 0);
+	if (fd >= 0)
+		vec_push(&set->events, fd);
+	return fd >= 0;
+}
+
 bool perf_set_watch_cpus(struct perf_set *set, const char *cgroup, struct error *error)
 {
 	int directory = cgroup ? open(cgroup, O_RDONLY | O_DIRECTORY | O_CLOEXEC) : -1;
@@ -157,7 +169,8 @@ bool perf_set_watch_process(struct perf_set *set, uint32_t pid, bool from_exec, 
 
 			if (!watched || map_find(&set->threads, *tid))
 				continue;
-			if (open_events(set, attr, (int)*tid, 0)) {
+			if (open_events(set, attr, (int)*tid, 0) &&
+			    (!set->anchors_threads || open_anchor(set, *tid))) {
 				map_insert(&set->threads, *tid)->value =
 					(uint64_t)set->events.items[first];
 				found_more = true;
@@ -197,12 +210,12 @@ void perf_set_prune(struct perf_set *set)
 			map_remove(&set->threads, thread->key);
 		}
 	}
-	/* A thread's events are neighbours, one for each ring. */
+	/* A thread's events are neighbours, one for each ring, and its anchor. */
 	for (size_t i = 0, closing = 0; i < set->events.count; i++) {
 		int fd = set->events.items[i];
 
 		if (map_find(&closed, (uint64_t)fd))
-			closing = set->rings.count;
+			closing = set->rings.count + set->anchors_threads;
 		if (!closing) {
 			set->events.items[kept++] = fd;
 			continue;

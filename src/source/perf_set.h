@@ -13,6 +13,11 @@ struct perf_set {
 	uint32_t serial;
 	VEC(struct perf_ring) rings;
 
+	/*
+	 * Gives each watched thread one more event, which is never enabled or inherited. Its
+	 * children then differ from it, and cannot trade events with it; see struct perf_support.
+	 */
+	bool anchors_threads;
 	VEC(int) events;
 	struct map threads; /* those with events of their own, and the first of these */
 	uint64_t lost_by_closed;

@@ -2,12 +2,14 @@
 import os
 from pathlib import Path
 
+from harness import places
 from harness.sampled import SampledCase, holds
 from harness.waiting import wait_until
 from harness.workload import Workload
 
 LAYERS = Workload("layers.c", "-O2")
 IMPOSTOR = Workload("layers.c", "-O2", "-DLEAF=impostor", name="other")
+FORKS = Workload("forks.c", "-O2")
 BPF_LOOP = Workload("bpf_loop.c", "-O2")
 LAYERS_STACK = ("main", "outer", "middle", "inner")
 FOREVER = 10**9
@@ -62,6 +64,12 @@ class Scopes(SampledCase):
             self.assertEqual({row["pid"]: row["cgroup"] for row in rows},
                              {first.pid: f"/{name}", second.pid: "docker:0123456789ab"})
         self.assertNotIn("as a whole", recorder.errors())
+
+    def test_a_parent_that_forks_often_keeps_its_samples(self):
+        # Only the newer kernel can do the same for a descendant.
+        shell = ("sh", "-c", '"$@"; :', "sh") if places.guest_series() != "6.1" else ()
+        recording = self.record("-F", 49, "--", *shell, FORKS, 2000)
+        self.assertGreater(self.report(recording, "processes").rows[0]["self"], 49)
 
     def test_cpus(self):
         self.start("taskset", "-c", 0, IMPOSTOR, FOREVER)

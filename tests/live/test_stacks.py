@@ -11,6 +11,7 @@ from harness.workload import Workload
 
 SPLIT = Workload("split.c", "-O2")
 FRAMES = Workload("frames.c", "-O2")
+FORKS = Workload("forks.c", "-O2")
 LAYERS = Workload("layers.c", "-O2")
 OLD_AND_NEW = Workload("old_and_new.c", "-O2", "-pthread")
 WORDS = Workload("words.cc", "-O2")
@@ -206,6 +207,12 @@ class Threads(SampledCase):
         wait_until(lambda: "zombie" in Path(f"/proc/{process.pid}/status").read_text(),
                    "the main thread to exit")
         self.check_both_are_counted(process)
+
+
+class Forks(SampledCase):
+    def test_a_parent_that_forks_often_keeps_its_samples(self):
+        processes = self.report(self.record("--", FORKS, 300), "processes")
+        self.assertGreater(processes.rows[0]["self"], 150)
 
 
 class Loss(SampledCase):
