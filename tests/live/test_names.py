@@ -181,11 +181,8 @@ class SpecialCode(SampledCase):
                       ["-fcf-protection", "-Wl,-z,ibtplt,-z,now"]):
             with self.subTest(flags):
                 self.need_programs("ld.gold", "ld.lld")
-                stacks = self.stacks(self.record("-F", 4999, "--",
-                                                 Workload("frames.c", "-O2", *flags), "plt", 150))
-                in_stub = [frames for frames in stacks if "strlen@plt" in frames]
-                self.assertEqual([(frames[0], *frames[-3:]) for frames in in_stub],
-                                 [("_start", "main", "run_plt", "strlen@plt")], describe(stacks))
+                stacks = self.stacks_of(Workload("frames.c", "-O2", *flags), "plt", 150)
+                self.assert_whole_through(stacks, "main", "run_plt", "strlen@plt")
 
 
 class Inlined(SampledCase):

@@ -4,7 +4,10 @@
 #include <alloca.h>
 #include <signal.h>
 #include <string.h>
+#include <sys/mman.h>
+#include <sys/time.h>
 #include <ucontext.h>
+#include <unistd.h>
 
 static long duration, size;
 
@@ -155,13 +158,30 @@ KEEP static void run_vdso(void)
 			clock_gettime(CLOCK_MONOTONIC_COARSE, &now);
 }
 
+static void leave(int number)
+{
+	_exit(number != SIGVTALRM);
+}
+
+/* Some CPUs never stop for an interrupt on a lone jump, so the stub is made to jump to itself. */
 KEEP static void run_plt(void)
 {
 	static const char *volatile empty = "";
+	const struct itimerval timer = { .it_value = { duration / 1000, duration % 1000 * 1000 } };
+	char *stub, *jump;
+	int distance;
 
-	while (cpu_milliseconds() < duration)
-		for (int i = 0; i < 100000; i++)
-			sink = strlen(empty);
+	__asm__("lea strlen@PLT(%%rip), %0" : "=r"(stub));
+	for (jump = stub; memcmp(jump, "\xff\x25", 2) != 0;)
+		jump++;
+	memcpy(&distance, jump + 2, sizeof(distance));
+
+	char *slot = jump + 2 + sizeof(distance) + distance;
+	mprotect(slot - (unsigned long)slot % 4096, 4096, PROT_READ | PROT_WRITE);
+	sigaction(SIGVTALRM, &(struct sigaction){ .sa_handler = leave }, NULL);
+	setitimer(ITIMER_VIRTUAL, &timer, NULL);
+	*(char *volatile *)slot = stub;
+	sink = strlen(empty);
 }
 
 int main(int argc, char **argv)
