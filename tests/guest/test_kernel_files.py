@@ -1,0 +1,82 @@
+"""The running kernel's /proc/profile and /proc/kcore."""
+import re
+import sys
+from pathlib import Path
+
+from harness.case import Case
+from harness.waiting import wait_until
+
+PROFILE, SWITCH = Path("/proc/profile"), Path("/sys/kernel/profiling")
+IN_KERNEL = ("dd", "if=/dev/urandom", "of=/dev/null", "bs=64k")
+# Runs a command for which perf_event_open fails with ENOSYS, as on a kernel built without it.
+WITHOUT_PERF = (sys.executable, "-c", """
+import ctypes, os, struct, sys
+steps = (0x20, 0, 0, 0), (0x15, 0, 1, 298), (6, 0, 0, 0x50000 + 38), (6, 0, 0, 0x7fff0000)
+code = ctypes.create_string_buffer(b"".join(struct.pack("HBBI", *step) for step in steps))
+assert not ctypes.CDLL(None).prctl(22, 2, struct.pack("HP", len(steps), ctypes.addressof(code)))
+os.execv(sys.argv[1], sys.argv[1:])
+""")
+
+
+def ticks_so_far():
+    return sum(memoryview(PROFILE.read_bytes()).cast("I")[1:])
+
+
+class KernelFiles(Case):
+    def test_ticks_are_read_and_reset_but_never_switched_on(self):
+        """One test, because counting cannot be switched off again."""
+        self.assertIn("stays on until a reboot", self.functop("report", PROFILE, status=1).stderr)
+        self.functop("-b", "-n", 1, prefix=WITHOUT_PERF, status=1)
+        self.assertEqual((SWITCH.read_text(), PROFILE.exists()), ("0\n", False))
+
+        SWITCH.write_text("8")
+        self.start(*IN_KERNEL)
+        wait_until(lambda: ticks_so_far() > 1000, "some ticks")
+        self.check_copy()
+        self.check_screen()
+        self.check_fallback()
+
+    def check_copy(self):
+        (self.folder / "copy").write_bytes(PROFILE.read_bytes())
+        files = ("copy", "--map", "/proc/kallsyms")
+        self.assertEqual(
+            self.functop("report", *files, "--format", "readprofile").stdout,
+            self.run_program("readprofile", "-p", "copy", "-m", "/proc/kallsyms").stdout)
+        before = ticks_so_far()
+        report = self.report(PROFILE, "symbols", "--reset")
+        after = ticks_so_far()
+        self.assertGreaterEqual(report.meta["samples"], before)
+        self.assertTrue([row for row in report.rows[:5] if "chacha" in row["symbol"]])
+        self.assertLess(after, before)
+
+    def check_screen(self):
+        screen = self.terminal("open", PROFILE)
+
+        def total():
+            return int(screen.wait_for(r"total ([\d,]+) tick")[1].replace(",", ""))
+
+        screen.wait_for(r"PER BYTE(.*\n)+.*chacha")
+        first = total()
+        wait_until(lambda: total() > first + 500, "the ticks to grow")
+        before = ticks_so_far()
+        screen.press("z")
+        screen.wait_for("Set the kernel's counters to zero")
+        screen.press("Enter")
+        wait_until(lambda: total() < first + 500, "the screen to start again")
+        self.assertLess(ticks_so_far(), before)
+        screen.press("q")
+        self.assertEqual(screen.exit_status(), 0)
+
+    def check_fallback(self):
+        screen = self.terminal(prefix=WITHOUT_PERF)
+        screen.wait_for(r"kernel ticks, step 256(.*\n)+.*PER BYTE(.*\n)+.*chacha")
+        screen.press("q")
+        self.assertEqual(screen.exit_status(), 0)
+
+    def test_a_kernel_function_is_annotated_from_memory(self):
+        path = self.record("--", *IN_KERNEL, "count=300")
+        hottest = self.report(path, "symbols", "--hide-user").rows[0]
+        code = self.report(path, "annotation", "--symbol", hottest["symbol"])
+        self.assertEqual(sum(row["self"] for row in code.rows), hottest["self"])
+        self.assertTrue([row for row in code.rows if re.match("ret|jmp", row["text"])])
+        self.assertIn("give --vmlinux", code.meta["notes"][0])

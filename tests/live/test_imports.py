@@ -1,0 +1,214 @@
+"""The text of other tools, clean and as it arrives after being pasted."""
+import collections
+import gzip
+import lzma
+import re
+
+from harness.case import Case, Report
+from harness.sampled import SampledCase
+from harness.workload import Workload
+
+from live.made import sample_bytes
+
+SPLIT = Workload("split.c", "-O2", "-g")
+FOLDED = "app;main;parse 30\napp;main;std::map<int, int>::at(int const&) 20\napp;vfs_read_[k] 5\n"
+PERF_SCRIPT = """\
+Web Content 2  4121/4122 [003] 1277.014613:     250000 cpu-clock:pppH:
+\tffffffff816d92ca vfs_write+0x7a ([kernel.kallsyms])
+\t            125f f(int, char (*)[4])+0xf (/opt/my app (old)/app)
+\t            1100 main+0x10 (/opt/my app (old)/app)
+
+Web Content 2  4121/4122 [003] 1277.014700: sched:sched_wakeup: comm=x pid=7 prio=120
+\t            1100 main+0x10 (/opt/my app (old)/app)
+
+Web Content 2  4121/4122 [003] 1279.014863:     250000 cpu-clock:pppH:
+\t            1100 main+0x10 (/opt/my app (old)/app)
+"""
+PASTINGS = {
+    "CRLF": lambda text: text.replace("\n", "\r\n").encode(),
+    "CR": lambda text: text.replace("\n", "\r").encode(),
+    "byte-order mark": lambda text: text.encode("utf-8-sig"),
+    "UTF-16": lambda text: text.replace("\n", "\r\n").encode("utf-16"),
+    "prompt": lambda text: f"root@web-3:/tmp# cat out.txt\n{text}".encode(),
+    "title": lambda text: f"Hi Ann,\n\nhere is the trace from run 2\n\n{text}".encode(),
+    "blank lines": lambda text: text.replace("\n", "\n\n").encode(),
+    "tabs": lambda text: "".join(
+        re.sub(" {2,}$", "\t", line[at:at + 8]) if len(line) > at + 8 else line[at:at + 8]
+        for line in text.expandtabs().splitlines(True) for at in range(0, len(line), 8)).encode(),
+    "quoted": lambda text: "".join(f"> {line}" for line in text.splitlines(True)).encode(),
+    "indented": lambda text: "".join(f"    {line}" for line in text.splitlines(True)).encode(),
+    "trailing blanks": lambda text: text.replace("\n", "   \n").encode(),
+    "no last newline": lambda text: text.rstrip("\n").encode(),
+    "gzip": lambda text: gzip.compress(text.encode()),
+    "xz": lambda text: lzma.compress(text.encode()),
+}
+
+
+def sample(name):
+    return sample_bytes(f"{name}.txt").decode()
+
+
+def true_tree(text):
+    """{path: (calls, nanoseconds)} of a whole trace of one task."""
+    path, tree = [], collections.defaultdict(lambda: (0, 0))
+    for duration, call in re.findall(r"^ \d\) .*?([\d.]*)(?: us)? +\| +(.*)", text, re.MULTILINE):
+        if not call.startswith("}"):
+            path.append(re.match(r"[\w.]+", call)[0])
+        if duration:
+            calls, total = tree[tuple(path)]
+            tree[tuple(path)] = calls + 1, total + round(1000 * float(duration))
+            path.pop()
+    return dict(tree)
+
+
+def tree_of(report):
+    return {tuple(row["path"]): (row["calls"], row["total_ns"]) for row in report.rows}
+
+
+class Imports(Case):
+    def read(self, content, *options):
+        """The view that the file has data for."""
+        (self.folder / "input").write_bytes(content.encode() if isinstance(content, str)
+                                            else content)
+        return Report(self.functop("report", "input", "--format", "json", *options).stdout)
+
+
+class Ftrace(Imports):
+    def test_every_set_of_columns_gives_the_true_tree(self):
+        truth = true_tree(sample("graph-default"))
+        self.assertGreater(len(truth), 100)
+        for name in "graph-default", "graph-latency", "graph-proc-abstime-tail":
+            self.assertEqual(tree_of(self.read(sample(name))), truth, name)
+        without_cpu = re.sub(r"(?m)^ \d\) ", "", sample("graph-default"))
+        self.assertEqual(tree_of(self.read(without_cpu)), truth)
+
+    def test_without_durations_calls_are_still_counted(self):
+        report = self.read(re.sub(r"(?m)^( \d\)).*?\|", r"\1", sample("graph-default")))
+        self.assertEqual(tree_of(report), {path: (calls, 0) for path, (calls, _)
+                                           in true_tree(sample("graph-default")).items()})
+        self.assertIn("has no durations", report.meta["notes"][0])
+
+    def test_tasks_are_told_apart_by_their_column_or_by_banners(self):
+        tree = tree_of(self.read(sample("graph-sleeping")))
+        self.assertEqual(tree[("vfs_read",)][0], sample("graph-sleeping").count(" vfs_read() {"))
+        self.assertEqual(tree_of(self.read(sample("graph-switches"))), tree)
+
+    def test_lost_events_are_counted_and_join_no_calls(self):
+        report = self.read(sample("graph-lost"))
+        self.assertEqual(report.meta["lost"], 41470)
+        self.assertFalse(report.where(path=["read_zero"]))
+        self.assertEqual(report.one(path=["[truncated]", "read_zero"])["total_ns"], 2484)
+
+    def test_a_start_in_mid_call_makes_no_false_root(self):
+        report = self.read(sample("graph-mid-call"))
+        self.assertEqual({row["path"][0] for row in report.rows}, {"[truncated]"})
+        self.assertIn("input, line 9: the start or the end of a call is missing",
+                      report.meta["notes"][0])
+
+    def test_a_cut_anywhere_gives_whole_calls_and_says_so(self):
+        lines = sample("graph-default").splitlines(True)
+        truth = true_tree("".join(lines))
+        for cut in range(20, len(lines) - 20, 37):
+            for part in lines[:cut], lines[cut:]:
+                report = self.read("".join(part))
+                self.assertRegex(" ".join(report.meta["notes"]), r"line \d+: .* call")
+                self.assertLessEqual({path for path in tree_of(report) if path[0] != "[truncated]"},
+                                     set(truth))
+
+    def test_the_function_tracer_counts_by_caller(self):
+        text = sample("function")
+        truth = collections.Counter(re.findall(r": (\S+) <-(\S+)", text))
+        for columns in (text, text.replace(" ..... ", " "), text.replace(" [0", " (    160) [0"),
+                        re.sub(r"(?m)^ .*?: ", "", text), text.replace(" cat-", " a-1 [b]: c-")):
+            self.assertEqual({(row["function"], row["caller"]): row["calls"]
+                              for row in self.read(columns).rows}, truth)
+
+    def test_trace_cmd_and_its_other_events(self):
+        graph, flat = (self.read(sample(f"trace-cmd-{name}")) for name in ("graph", "function"))
+        self.assertEqual(tree_of(graph)[("vfs_mkdir",)], (3, 852101 + 139688 + 1223054))
+        self.assertEqual(graph.one(path=["vfs_mkdir", "shmem_mkdir"])["marker"], "#")
+        self.assertEqual(flat.one(function="vfs_mkdir")["calls"], 3)
+        for report in graph, flat:
+            self.assertIn("input: 1 other trace event was passed over", report.meta["notes"])
+
+    def test_a_wrapped_line_is_named(self):
+        text = sample("function").replace("14.694657: vfs_open <-", "14.694657: vfs_open\n<-")
+        self.assertRegex(self.read(text).meta["notes"][0], "line 15: .* wrapped")
+
+    def test_it_opens_at_the_graph(self):
+        (self.folder / "trace").write_text(sample("graph-default"))
+        screen = self.terminal("open", "trace", size=(80, 24))
+        screen.wait_for(r"\[2 Graph\](.*\n)+ ! +2 +793 us .* do_sys_openat2")
+
+
+class Stacks(Imports):
+    def test_folded_stacks_come_out_as_they_went_in(self):
+        self.assertEqual(self.functop("report", "-", "--format", "folded", input=FOLDED).stdout,
+                         FOLDED)
+        self.assertEqual(self.read(FOLDED + FOLDED).one(symbol="parse")["self"], 60)
+        self.assertEqual(self.read(FOLDED).one(symbol="vfs_read")["image"], "[kernel]")
+
+    def test_a_bad_count_is_named(self):
+        report = self.read(FOLDED + "app;main 1,500\n")
+        self.assertEqual(report.meta["samples"], 55)
+        self.assertIn("line 4: its count is not a whole number", report.meta["notes"][0])
+
+    def test_perf_script_with_awkward_names(self):
+        report = self.read(PERF_SCRIPT)
+        self.assertEqual(self.folded("input"), {
+            ("Web Content_2", "main", "f(int, char (*)[4])", "vfs_write_[k]"): 1,
+            ("Web Content_2", "main"): 1})
+        self.assertEqual(report.meta["notes"], ["input: 1 other trace event was passed over"])
+        self.assertEqual(self.read(PERF_SCRIPT, "--from", 1).meta["samples"], 1)
+
+
+class AnyText(Imports):
+    def test_pasting_changes_nothing(self):
+        texts = {name: sample(name) for name in ("graph-default", "graph-latency", "graph-switches",
+                                                 "function", "trace-cmd-graph")}
+        for name, text in {**texts, "folded": FOLDED, "perf script": PERF_SCRIPT}.items():
+            clean = self.read(text).rows
+            for pasting, paste in PASTINGS.items():
+                with self.subTest(name=name, pasting=pasting):
+                    self.assertEqual(self.read(paste(text)).rows, clean)
+
+    def test_what_cannot_be_read_is_named(self):
+        for content, message in [
+            (b"PERFILE2" + bytes(100), "convert it with: perf script -i input"),
+            (b"\x17\x08Dtracing7\0" + bytes(100), "convert it with: trace-cmd report -i input"),
+            (b"", "input is empty"),
+            (b"Dear Ann,\nthe server is slow.\n", "no line looks like one of them"),
+            (b"# tracer: nop\n#\n", "a trace with no function calls"),
+            (gzip.compress(FOLDED.encode())[:20], "cut short"),
+        ]:
+            (self.folder / "input").write_bytes(content)
+            for command in "report", "open":
+                self.assertIn(message, self.functop(command, "input", status=1).stderr)
+
+    def test_a_view_or_a_time_that_the_file_lacks_is_refused(self):
+        self.read(FOLDED)
+        for options, message in [(["--view", "graph"], "has no graph; try --view symbols"),
+                                 (["--from", 1], "has no times")]:
+            self.assertIn(message, self.functop("report", "input", *options, status=1).stderr)
+
+
+class RealPerf(SampledCase, Imports):
+    def perf(self, *arguments):
+        return self.run_program("perf", *arguments, env={"HOME": str(self.folder)}).stdout
+
+    def test_perf_script_gives_the_counts_of_perf_report(self):
+        self.need_programs("perf")
+        for stacks in [], ["--call-graph", "dwarf,2048"]:
+            self.perf("record", "-N", "-e", "cpu-clock:u", "-F", 199, *stacks, SPLIT, 400)
+            counted = self.perf("report", "--stdio", "-g", "none", "--no-children", "--no-inline",
+                                "-F", "sample,symbol")
+            burn = int(re.search(r"(\d+) +\[\.\] burn", counted)[1])
+            for fields in [], ["-F", "+pid,+srcline"], ["-F", "comm,tid,event,ip,sym"], [
+                    "--header", "--ns"]:
+                with self.subTest(stacks=stacks, fields=fields):
+                    report = self.read(self.perf("script", *fields))
+                    self.assertEqual((report.one(symbol="burn")["self"], report.meta["notes"]),
+                                     (burn, []))
+                    self.assertEqual(bool(report.where(symbol="heavy")), bool(stacks))
+        self.assertIn("perf script -i perf.data",
+                      self.functop("report", "perf.data", status=1).stderr)
