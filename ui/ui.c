@@ -141,12 +141,19 @@ static void take_keys(struct loop *loop)
 	}
 }
 
+static void suspend(const struct loop *loop)
+{
+	engine_suspend(loop->ui.engine);
+	terminal_suspend();
+	engine_resume(loop->ui.engine);
+}
+
 static void take_signals(struct loop *loop)
 {
 	for (struct signalfd_siginfo info;
 	     read(loop->options->signals, &info, sizeof(info)) == sizeof(info);) {
 		if (info.ssi_signo == SIGTSTP)
-			terminal_suspend();
+			suspend(loop);
 		else if (info.ssi_signo == SIGWINCH || info.ssi_signo == SIGCONT)
 			terminal_resize();
 		else

@@ -77,7 +77,12 @@ static bool handle_signals(struct watch *watch, bool *was_passed_on)
 	bool from_terminal;
 
 	for (int signal; (signal = signals_next(watch->signals, &from_terminal));) {
-		if (signal == SIGCHLD)
+		if (signal == SIGTSTP) {
+			engine_suspend(watch->engine);
+			raise(SIGSTOP);
+			engine_resume(watch->engine);
+		}
+		if (signal == SIGCHLD || signal == SIGTSTP)
 			continue;
 		/* The command decides when it ends; but a second signal ends it. */
 		if (!watch->options->command || *was_passed_on)

@@ -6,6 +6,7 @@
 #include "engine/saving.h"
 #include "engine/stream.h"
 #include "engine/ticks.h"
+#include "engine/trace_suspension.h"
 
 #include <errno.h>
 #include <poll.h>
@@ -486,6 +487,18 @@ uint64_t engine_log(struct engine *engine, enum message_level level, const char 
 {
 	return send_command(engine, (struct engine_command){ .kind = COMMAND_LOG, .level = level },
 			    text);
+}
+
+void engine_suspend(struct engine *engine)
+{
+	if (engine->live)
+		tracing_suspend(&engine->live->tracing);
+}
+
+void engine_resume(struct engine *engine)
+{
+	if (engine->live)
+		tracing_resume(&engine->live->tracing);
 }
 
 void engine_stop(struct engine *engine, bool wait_for_names, int interrupt)

@@ -85,3 +85,7 @@ uint64_t engine_reset(struct engine *engine);
 /* A report of `view`, if the path ends like one; else a recording of everything. */
 uint64_t engine_save(struct engine *engine, enum view view, const char *path);
 uint64_t engine_log(struct engine *engine, enum message_level level, const char *text);
+
+/* These go around stopping the process. The first waits until tracing is off. */
+void engine_suspend(struct engine *engine);
+void engine_resume(struct engine *engine);
