@@ -138,9 +138,9 @@ static bool act(struct ui *ui, enum action action)
 	const struct tree_node *node = is_ready(ui) ? ui_selected(ui) : NULL;
 
 	if (action == ACTION_NEXT_VIEW || action == ACTION_ANNOTATE) {
-		if (snapshot->code.has_source)
+		if (snapshot->code.has_source || !is_ready(ui))
 			ui->query.code_form = (ui->query.code_form + 1) % CODE_FORM_COUNT;
-		else if (node)
+		else
 			ui_notify(ui, false, "there is no source for this function, only assembly");
 	} else if (action == ACTION_COSTLIEST && node) {
 		uint32_t row = (uint32_t)(node - snapshot->views[VIEW_ANNOTATION].nodes.items);

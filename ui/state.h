@@ -100,7 +100,7 @@ struct page_behaviour {
 extern const struct pane symbols_pane, graph_pane, probes_pane, flame_pane, processes_pane,
 	log_pane;
 extern const struct pane *const panes[PANE_COUNT];
-extern const struct table relatives_table, annotation_table, code_table, processes_table;
+extern const struct table relatives_table, code_table, processes_table;
 
 struct page *ui_page(struct ui *ui);
 /* Both may be NULL. */

@@ -123,13 +123,18 @@ static void take_view(struct loop *loop)
 	catch_up(loop);
 }
 
+static bool awaits_code(const struct snapshot *snapshot)
+{
+	return snapshot->query.views & VIEW_BIT(VIEW_ANNOTATION) && !snapshot->code.name;
+}
+
 static bool is_waiting(const struct loop *loop)
 {
 	const struct ui *ui = &loop->ui;
 
-	return !ui->view ||
-	       ((ui->view->commands_seen < ui->awaited || ui->prompt.wants_completion) &&
-		clock_now() < loop->wait_until);
+	return !ui->view || ((ui->view->commands_seen < ui->awaited ||
+			      ui->prompt.wants_completion || awaits_code(ui->view->snapshot)) &&
+			     clock_now() < loop->wait_until);
 }
 
 static void take_keys(struct loop *loop)

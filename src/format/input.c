@@ -32,6 +32,7 @@ bool input_open(struct input *input, const char *path, struct error *error)
 void input_close(struct input *input)
 {
 	unwrapper_destroy(input->unwrapper);
+	input->unwrapper = NULL;
 	vec_free(&input->buffer);
 	file_close(&input->fd);
 }

@@ -28,7 +28,7 @@ struct tree_node {
 		const struct kept_call *call; /* without its steps */
 		const struct traced_hit *hit;
 		const struct probe *probe;
-		const char *remark;
+
 		struct code_row *code;
 		enum message_level level;
 	};

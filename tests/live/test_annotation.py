@@ -90,7 +90,9 @@ class Annotation(SampledCase, Annotating):
     def test_keys_find_hot_lines_and_follow_jumps_and_calls(self):
         screen = self.terminal("open", self.record("--", LINES, 500), size=(80, 24))
         screen.wait_for_selected("work")
-        screen.press("a", "v")
+        screen.press("a")
+        screen.wait_for("in work of lines")
+        screen.press("v")
         screen.wait_for_selected(r"% +21 +for \(long")
         screen.press("l")
         screen.wait_for_selected(r"% +9 .*folded_in \[inlined\]")
@@ -129,5 +131,5 @@ class OtherProcessor(Annotating):
         recording.sample(0.5, ["spin"], 9, recording.image(build_id="abcdef12"), address=0x400004)
         recording.tick(1)
         report = self.annotate(recording.write(self.new_path()), "spin", "--symfs", self.folder)
-        self.assertRegex(report.one(self=9)["text"], r"^ldr +w\d+, \[x")
+        self.assertRegex(report.one(kind="instruction", total=9)["text"], r"^ldr +w\d+, \[x")
         self.assertEqual(share(report, "v++"), 100)

@@ -199,7 +199,8 @@ class RealPerf(SampledCase, Imports):
     def test_perf_script_gives_the_counts_of_perf_report(self):
         self.need_programs("perf")
         for stacks in [], ["--call-graph", "dwarf,2048"]:
-            self.perf("record", "-N", "-e", "cpu-clock:u", "-F", 199, *stacks, SPLIT, 400)
+            self.perf("record", "-N", "-o", "perf.data", "-e", "cpu-clock:u", "-F", 199, *stacks,
+                      SPLIT, 400)
             counted = self.perf("report", "--stdio", "-g", "none", "--no-children", "--no-inline",
                                 "-F", "sample,symbol")
             burn = int(re.search(r"(\d+) +\[\.\] burn", counted)[1])
