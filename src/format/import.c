@@ -39,6 +39,7 @@ static bool survey_text(struct import *import, struct error *error)
 	size_t votes[ARRAY_SIZE(importers)] = { 0 }, others = 0;
 	struct lines *lines = &import->lines;
 	bool says_tracer = false;
+	size_t first_other = 0;
 
 	import->kind = FILE_FTRACE;
 	for (const char *line;
@@ -56,6 +57,8 @@ static bool survey_text(struct import *import, struct error *error)
 		if (kind <= FILE_FOLDED && ++votes[kind] > votes[import->kind])
 			import->kind = kind;
 		others += kind > FILE_FOLDED && *line && *line != '#';
+		if (!first_other && others)
+			first_other = lines->ahead.count;
 		says_tracer |= text_starts_with(line, "# tracer: ");
 	}
 	/* Any prose has lines that end in a number. A few others may be a prompt or a title. */
@@ -64,6 +67,11 @@ static bool survey_text(struct import *import, struct error *error)
 		return true;
 	if (import->input.problem)
 		return fail_to_read(&import->input, error);
+	if (says_tracer && first_other)
+		return error_set(error,
+				 "%s, line %zu: neither this nor any later line is a call as the "
+				 "function or function_graph tracer prints it",
+				 import->input.name, first_other);
 	if (says_tracer)
 		return error_set(error,
 				 "%s is a trace with no function calls in it; use the function or "

@@ -243,9 +243,13 @@ static void add_data(struct ftrace *ftrace, const struct ftrace_line *line)
 static void add_line(struct ftrace *ftrace, char *text)
 {
 	struct import *import = ftrace->import;
+	/* Above the data, a line may be a title or a prompt; but not one that ends like a call. */
+	bool is_expected = import->used_lines ||
+			   (strstr(text, " | ") && strchr(";{}", text[strlen(text) - 1])) ||
+			   (strstr(text, " us ") && strchr(text, '|')) || strstr(text, " <-");
 	struct ftrace_line line = ftrace_line_parse(text);
 
-	if (line.kind == FTRACE_UNKNOWN && import->used_lines) {
+	if (line.kind == FTRACE_UNKNOWN && is_expected) {
 		import_stray_line(import, "it is not ftrace output; was it wrapped or cut?");
 	} else if (line.kind == FTRACE_LOST) {
 		/* Any thread may have visited the CPU that lost them. The count is at least one. */

@@ -135,6 +135,10 @@ class Ftrace(Imports):
         text = sample("function").replace("14.694657: vfs_open <-", "14.694657: vfs_open\n<-")
         self.assertRegex(self.read(text).meta["notes"][0], "line 15: .* wrapped")
 
+    def test_a_garbled_first_call_is_not_taken_for_a_title(self):
+        text = sample("graph-default").replace("mutex_unlock();", "mutex unlock", 1)
+        self.assertIn("line 5: it is not ftrace output", self.read(text).meta["notes"][0])
+
     def test_it_opens_at_the_graph(self):
         (self.folder / "trace").write_text(sample("graph-default"))
         screen = self.terminal("open", "trace", size=(80, 24))
@@ -179,6 +183,7 @@ class AnyText(Imports):
             (b"", "input is empty"),
             (b"Dear Ann,\nthe server is slow.\n", "no line looks like one of them"),
             (b"# tracer: nop\n#\n", "a trace with no function calls"),
+            (b"# tracer: function_graph\n0),1.0 us,f\n", "input, line 2: neither this"),
             (gzip.compress(FOLDED.encode())[:20], "cut short"),
         ]:
             (self.folder / "input").write_bytes(content)
