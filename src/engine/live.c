@@ -165,9 +165,9 @@ char *live_get(const struct live *live, enum setting setting)
 	return text_finish(&pids);
 }
 
-static void emit_tick(struct live *live, uint64_t time)
+static void emit_tick(struct live *live, uint64_t time, struct tick totals)
 {
-	struct tick totals = read_totals(live), before = live->totals;
+	struct tick before = live->totals;
 	struct tick tick = { totals.own_cpu - before.own_cpu, tracing_report(&live->tracing, time),
 			     0, 0 };
 
@@ -204,7 +204,7 @@ void live_tick(struct live *live, uint64_t time)
 	mailbox_deliver(&live->core->mailbox);
 	publish_progress(live);
 	if (!has_ended || !tracing_is_settled(&live->tracing) || live->stacks.waiting.count)
-		emit_tick(live, time);
+		emit_tick(live, time, read_totals(live));
 	if (!live->sampling.has_ended && time - live->last_sweep >= SWEEP_INTERVAL) {
 		live->last_sweep = time;
 		sampling_update(&live->sampling);
@@ -244,6 +244,8 @@ static void finish_jobs(struct live *live, int interrupt)
 void live_stop(struct live *live, bool wait_for_names, int interrupt)
 {
 	struct core *core = live->core;
+	/* What follows lies outside the session, so its cost would inflate the share. */
+	struct tick totals = read_totals(live);
 
 	core->end = clock_now();
 	if (!wait_for_names)
@@ -264,7 +266,7 @@ void live_stop(struct live *live, bool wait_for_names, int interrupt)
 		finish_jobs(live, interrupt);
 	}
 	publish_progress(live);
-	emit_tick(live, core_now(core));
+	emit_tick(live, core_now(core), totals);
 }
 
 void live_free(struct live *live)

@@ -310,6 +310,13 @@ void listing_build_view(const struct listing *listing, const struct function *su
 		subject = function_at(&builder, listing->start, listing->name);
 	snapshot->code.name = arena_text(&snapshot->arena, subject ? subject->name : listing->name ?: snapshot->focus->name);
 	snapshot->code.note = arena_text(&snapshot->arena, listing->note.items ?: "");
+	if (snapshot->counts_ticks && listing->name) {
+		char *note = xasprintf("ticks are on the instruction where their bucket starts%s%s",
+				       listing->note.count ? "; " : "", snapshot->code.note);
+
+		snapshot->code.note = arena_text(&snapshot->arena, note);
+		free(note);
+	}
 	snapshot->code.has_source = has_source(listing);
 	snapshot->code.form = has_source(listing) ? snapshot->query.code_form : CODE_ASSEMBLY;
 	view_input_init(&input, profile, &snapshot->query);
