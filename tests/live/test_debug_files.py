@@ -1,6 +1,7 @@
 """Stripped programs are named from whatever holds their symbols, or say what is missing."""
 import http.server
 import re
+import socket
 import threading
 from pathlib import Path
 
@@ -149,7 +150,10 @@ class Debuginfod(Stripped):
         threading.Thread(target=self.server.serve_forever, args=[0.02]).start()
         for step in (self.server.server_close, self.server.shutdown, go_on.set):
             self.addCleanup(step)
-        return {"DEBUGINFOD_URLS": f"http://127.0.0.1:{self.server.server_port}",
+        return self.environment(self.server.server_port)
+
+    def environment(self, port):
+        return {"DEBUGINFOD_URLS": f"http://127.0.0.1:{port}",
                 "DEBUGINFOD_CACHE_PATH": str(self.folder / "cache"), "no_proxy": "127.0.0.1"}
 
     def test_recording_waits_for_the_download(self):
@@ -168,9 +172,10 @@ class Debuginfod(Stripped):
         self.assert_unnamed(self.record("--", self.strip(LAYERS), env=env))
 
     def test_server_that_fails_is_reported_once(self):
-        env = self.serve(LAYERS)
-        self.server.RequestHandlerClass = lambda connection, *_: connection.close()
-        result = self.functop("record", "-o", "recording", "--", self.strip(LAYERS), env=env)
+        with socket.socket() as deaf:
+            deaf.bind(("127.0.0.1", 0))
+            result = self.functop("record", "-o", "recording", "--", self.strip(LAYERS),
+                                  env=self.environment(deaf.getsockname()[1]))
         self.assertEqual(result.stderr.count("check DEBUGINFOD_URLS"), 1, result.stderr)
         self.assert_unnamed(self.folder / "recording")
 
