@@ -241,7 +241,7 @@ void page_draw(struct page *page, const struct engine_view *view, struct area ar
 		struct line line = line_in(page->area, (int)(i - page->list.top));
 
 		row.node = tree_at(row.tree, page->list.rows.items[i]);
-		line.is_selected = has_focus && row.node == selected;
+		line.is_selected = has_focus && i == page->list.cursor;
 		draw_columns(&line, table, &row, area.width);
 		if (!table->is_flat)
 			draw_fold(&line, page, row.node, hidden_levels);

@@ -114,7 +114,7 @@ bool input_has_prefix(struct input *input, const void *bytes, size_t size)
 {
 	struct cursor next = input_peek(input, size);
 
-	return cursor_left(&next) >= size && !memcmp(next.at, bytes, size);
+	return next.at && cursor_left(&next) >= size && !memcmp(next.at, bytes, size);
 }
 
 void input_unwrap(struct input *input)

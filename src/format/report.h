@@ -50,7 +50,7 @@ const struct report_format *report_format_for_file(const char *path);
 const struct report_view *report_view_in(const struct report_format *format,
 					 const struct report_view *view, struct error *error);
 /* The views that a snapshot's sources have data for, most specific first. Returns how many. */
-size_t report_default_views(const struct snapshot *snapshot, const struct report_view *views[3]);
+size_t report_default_views(const struct snapshot *snapshot, const struct report_view *chosen[3]);
 
 /* What was watched, what it cost and what was lost. */
 void report_text_summary(FILE *out, const struct snapshot *snapshot);

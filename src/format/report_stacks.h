@@ -3,9 +3,10 @@
 
 #include "format/report.h"
 
+typedef VEC(const struct tree_node *) node_vec;
+
 struct report_stack {
-	VEC(const struct tree_node *)
-		frames; /* root first; one without a function is a thread's name */
+	node_vec frames; /* root first; one without a function is a thread's name */
 	/* In the view's unit. `rest` also has what hidden frames took below the last one. */
 	uint64_t self, rest;
 	uint64_t old_self, old_rest; /* in a diff */

@@ -165,7 +165,7 @@ static void add_instruction(struct builder *builder, const struct listing_instru
 	code->target_name = arena_text(&builder->snapshot->arena, instruction->target_name);
 	if (code->flow == FLOW_CALL)
 		code->callee = function_at(builder, code->target, code->target_name);
-	if (instruction->place_count)
+	if (instruction->places && instruction->place_count)
 		set_place(builder, code, &instruction->places[instruction->place_count - 1]);
 }
 
@@ -177,7 +177,7 @@ static void build_assembly(struct builder *builder, bool with_source)
 
 	vec_foreach(instruction, &builder->listing->instructions) {
 		const struct listing_place *place =
-			with_source && instruction->place_count
+			with_source && instruction->places && instruction->place_count
 				? &instruction->places[instruction->place_count - 1]
 				: NULL;
 		uint64_t samples =

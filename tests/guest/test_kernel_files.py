@@ -1,12 +1,14 @@
-"""The running kernel's /proc/profile and /proc/kcore."""
+"""The running kernel's /proc/profile, /proc/kcore and trace text."""
+import itertools
 import re
 import sys
 from pathlib import Path
 
-from harness.case import Case
+from harness.case import Case, Report
 from harness.waiting import wait_until
 
 PROFILE, SWITCH = Path("/proc/profile"), Path("/sys/kernel/profiling")
+TRACEFS = Path("/sys/kernel/tracing")
 IN_KERNEL = ("dd", "if=/dev/urandom", "of=/dev/null", "bs=64k")
 # Runs a command for which perf_event_open fails with ENOSYS, as on a kernel built without it.
 WITHOUT_PERF = (sys.executable, "-c", """
@@ -80,3 +82,56 @@ class KernelFiles(Case):
         self.assertEqual(sum(row["self"] for row in code.rows), hottest["self"])
         self.assertTrue([row for row in code.rows if re.match("ret|jmp", row["text"])])
         self.assertIn("give --vmlinux", code.meta["notes"][0])
+
+
+class EveryColumn(Case):
+    """One buffer, printed by the kernel in each way that it can."""
+
+    def set(self, name, value):
+        before = "".join(line for line in (TRACEFS / name).read_text().splitlines(True)
+                         if line[0] != "#")
+        self.addCleanup((TRACEFS / name).write_text, before)
+        (TRACEFS / name).write_text(value)
+
+    def printings(self, tracer, combined, alone):
+        """The rows for each combination of some options, and with each other one turned over."""
+        self.set("tracing_on", "0")
+        self.set("set_ftrace_filter", "vfs_mkdir\nshmem_mkdir\nshmem_mknod\n")
+        self.set("current_tracer", tracer)
+        (TRACEFS / "tracing_on").write_text("1")
+        self.run_program("taskset", 1, "mkdir", "a", "b", "c")
+        (TRACEFS / "tracing_on").write_text("0")
+        usual = {name: (TRACEFS / "options" / name).read_text().strip() for name in combined + alone
+                 if (TRACEFS / "options" / name).exists()}
+        for name, value in usual.items():
+            self.set(f"options/{name}", value)
+        changes = [dict(zip(combined, values))
+                   for values in itertools.product("01", repeat=len(combined))]
+        changes += [{name: "10"[int(usual[name])]} for name in alone if name in usual]
+        for change in changes:
+            for name, value in {**usual, **change}.items():
+                (TRACEFS / "options" / name).write_text(value)
+            report = Report(self.functop("report", TRACEFS / "trace", "--format", "json").stdout)
+            yield report, f"{change}\n{report.meta['notes']}\n{(TRACEFS / 'trace').read_text()}"
+
+    def test_function_graph(self):
+        times = set()
+        for report, text in self.printings(
+                "function_graph",
+                ["funcgraph-cpu", "funcgraph-proc", "funcgraph-abstime", "funcgraph-duration",
+                 "latency-format"],
+                ["funcgraph-overhead", "funcgraph-tail", "funcgraph-overrun", "funcgraph-retval",
+                 "context-info", "sym-offset", "sym-addr"]):
+            self.assertEqual([(row["path"][-1], len(row["path"]), row["calls"])
+                              for row in report.rows],
+                             [("vfs_mkdir", 1, 3), ("shmem_mkdir", 2, 3), ("shmem_mknod", 3, 3)],
+                             text)
+            times.add(tuple(row["total_ns"] for row in report.rows))
+        self.assertEqual(len(times - {(0, 0, 0)}), 1, times)
+
+    def test_function(self):
+        for report, text in self.printings(
+                "function", ["irq-info", "record-tgid", "latency-format", "sym-offset"],
+                ["sym-addr", "context-info", "print-parent"]):
+            self.assertEqual({row["function"]: row["calls"] for row in report.rows},
+                             {"vfs_mkdir": 3, "shmem_mkdir": 3, "shmem_mknod": 3}, text)
