@@ -64,7 +64,7 @@ static inline uint32_t pair_low(uint64_t key)
 /* Folds `value` into `hash`, for keys that are wider than 64 bits. */
 static inline uint64_t hash_mix(uint64_t hash, uint64_t value)
 {
-	hash = (hash * 0x9e3779b97f4a7c15 + 1) ^ value;
+	hash = (hash + 1) * 0x9e3779b97f4a7c15 ^ value;
 	hash = (hash ^ hash >> 32) * 0xd6e8feb86659fd93;
 	hash = (hash ^ hash >> 32) * 0xd6e8feb86659fd93;
 	return hash ^ hash >> 32;

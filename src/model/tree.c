@@ -5,8 +5,7 @@ uint32_t tree_child(struct tree *tree, uint32_t parent, uint64_t id)
 	vec_extend(&tree->nodes, 1);
 
 	const struct tree_node *above = tree_at(tree, parent);
-	/* Inverted, because 0 and 1 mix to 0, which is the key of the root. */
-	uint64_t key = hash_mix(~above->key, id);
+	uint64_t key = hash_mix(above->key, id);
 	struct map_entry *entry = map_insert(&tree->by_key, key);
 
 	if (!entry->value) {
