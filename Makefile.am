@@ -79,7 +79,6 @@ libfunctop_a_SOURCES = \
 	src/source/perf_record.c src/source/perf_record.h \
 	src/source/perf_ring.c src/source/perf_ring.h \
 	src/source/perf_set.c src/source/perf_set.h \
-	src/source/probe_program.c src/source/probe_program.h \
 	src/source/probe_target.c src/source/probe_target.h \
 	src/source/process_table.c src/source/process_table.h \
 	src/source/procfs.c src/source/procfs.h \
@@ -144,15 +143,18 @@ libfunctop_a_SOURCES = \
 	src/cli/top.c \
 	src/cli/watch.c src/cli/watch.h
 
-bpf/probe.bpf.o: bpf/probe.bpf.c bpf/probe.h
+BPF_FILES = bpf/functop.bpf.c bpf/kernel.h bpf/probe.h bpf/shared.h bpf/tally.h bpf/walk.h
+BPF_FLAGS = -target bpf -mcpu=v3 -O2 -g -Wall -Wextra -Wno-missing-field-initializers
+
+bpf/functop.bpf.o: $(BPF_FILES)
 	$(AM_V_at)$(MKDIR_P) bpf
-	$(AM_V_GEN)$(CLANG) -target bpf -O2 -g -Wall -Wextra $(WERROR) -I/usr/include/$(MULTIARCH) \
-		$(LIBRARY_CFLAGS) -c $(srcdir)/bpf/probe.bpf.c -o $@
+	$(AM_V_GEN)$(CLANG) $(BPF_FLAGS) $(WERROR) -I/usr/include/$(MULTIARCH) $(LIBRARY_CFLAGS) \
+		-c $(srcdir)/bpf/functop.bpf.c -o $@
 
-src/source/probe_program.$(OBJEXT): bpf/probe.bpf.o
+src/source/bpf_loader.$(OBJEXT): bpf/functop.bpf.o
 
-EXTRA_DIST = bootstrap bpf/probe.bpf.c bpf/probe.h doc .clang-format .clang-tidy
-CLEANFILES = bpf/probe.bpf.o
+EXTRA_DIST = bootstrap $(BPF_FILES) doc .clang-format .clang-tidy
+CLEANFILES = bpf/functop.bpf.o
 
 check_PROGRAMS =
 include tests/Makefile.am

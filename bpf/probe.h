@@ -1,30 +1,396 @@
-/* What the probe program and its loader agree on. */
+/*
+ * Probes on a function's entries and exits. A call is known by the place of its return address on
+ * the stack, so nothing is rewritten, and one that is left by a throw or a longjmp just stays open.
+ */
 #pragma once
 
-#include <linux/types.h>
+#include "tally.h"
 
 enum {
-	PROBE_MAX_FRAMES = 127,
-	PROBE_MAX_STACKS = 65536,
-	PROBE_MAX_CPUS = 4096,
-	PROBE_RING_SIZE = 1 << 21,
-	/* Counts are keyed by a stack's hash. Keys below this are probe ids, and count hits whose
-	 * stack found no room. */
-	PROBE_FIRST_STACK_KEY = 1 << 20,
+	GO_STACK_TOP = 8, /* in the goroutine that r14 points at */
+	TIMED_ONE_IN = 16,
+	LONGEST_BELIEVED_HIT = 200 * 1000,
 };
 
-/* An attachment's cookie has the process, or 0 for any, above the probe's id. */
-#define PROBE_COOKIE(pid, probe) ((__u64)(pid) << 32 | (probe))
-
-struct probe_settings {
-	__u64 namespace_device, namespace_inode; /* of our PID namespace; 0 for the initial one */
-	__u32 own_pid;
-	__u8 ignored_cpus[PROBE_MAX_CPUS];
+struct open_call {
+	__u64 start, return_address, stack, call_serial;
 };
 
-/* Sent once for each new stack. After that its hits are only counted. */
-struct probe_stack {
-	__u64 key, time;
-	__u32 pid, tid, probe, frame_count;
-	__u64 frames[PROBE_MAX_FRAMES]; /* the probed address, then return addresses */
+MAP(probes, ARRAY, PROBE_MAX_PROBES, __u32, struct probe_state, BPF_F_MMAPABLE);
+MAP(sites, ARRAY, PROBE_MAX_SITES, __u32, struct probe_site, BPF_F_MMAPABLE);
+MAP(call_rings, ARRAY, PROBE_MAX_CALL_RINGS, __u32, struct probe_call_ring, BPF_F_MMAPABLE);
+MAP(open_calls, LRU_HASH, PROBE_MAX_OPEN_CALLS, __u64, struct open_call, 0);
+/* Hits that have been counted, and will be met again. */
+MAP(claims, LRU_HASH, 4096, __u64, __u64, 0);
+
+struct visit {
+	struct hit hit;
+	struct probe_site *site;
+	struct probe_state *probe;
+	__u64 frame, return_address;
+	__u32 site_index;
 };
+
+static __always_inline __u64 register_at(__u64 registers, __u8 offset)
+{
+	return offset == PROBE_NO_REGISTER ? 0 : read_kernel((void *)(registers + offset));
+}
+
+/* `registers` is the address of a struct pt_regs. Returns whether there is a value. */
+__noinline int read_operand(__u64 registers, const struct probe_operand *operand, __u64 *result)
+{
+	if (!operand || !result || !operand->size)
+		return 0;
+
+	__u64 value = register_at(registers, operand->base) +
+		      register_at(registers, operand->index) * operand->scale +
+		      (__u64)operand->offset;
+	if (operand->is_in_memory) {
+		if ((__s64)value < 0)
+			value = read_kernel((void *)value);
+		else if (!read_user(&value, value))
+			return 0;
+	}
+
+	__u32 unused_bits = (64U - 8U * operand->size) % 64;
+	value <<= unused_bits;
+	*result = operand->is_signed ? (__u64)((__s64)value >> unused_bits) : value >> unused_bits;
+	return 1;
+}
+
+static __always_inline bool passes_condition(const struct visit *visit, __u64 registers)
+{
+	const struct probe_operand *tested = &visit->site->tested;
+	__u64 value = 0, limit = visit->probe->limit;
+
+	if (!tested->size)
+		return true;
+	if (!read_operand(registers, tested, &value))
+		return false;
+
+	bool is_less = tested->is_signed ? (__s64)value < (__s64)limit : value < limit;
+	return visit->probe->relations & (value == limit ? RELATION_EQUAL
+					  : is_less	 ? RELATION_LESS
+							 : RELATION_GREATER);
+}
+
+static __always_inline __u8 read_text(char *text, __u64 address, bool may_sleep)
+{
+	long size = (__s64)address < 0
+			    ? bpf_probe_read_kernel_str(text, PROBE_TEXT_SIZE, (void *)address)
+			    : bpf_probe_read_user_str(text, PROBE_TEXT_SIZE, (void *)address);
+
+	/* A literal that the program has not touched yet is not in memory. */
+	if (size < 0 && may_sleep && !bpf_copy_from_user(text, 1, (void *)address)) {
+		bpf_copy_from_user(text, 1, (void *)(address + PROBE_TEXT_SIZE - 1));
+		size = bpf_probe_read_user_str(text, PROBE_TEXT_SIZE, (void *)address);
+	}
+	return size > 0 ? (__u8)size : 0;
+}
+
+struct argument_reader {
+	const struct probe_site *site;
+	struct probe_call *call;
+	__u64 registers;
+};
+
+static __always_inline long keep_argument(__u64 index, struct argument_reader *reader,
+					  bool may_sleep)
+{
+	if (index >= PROBE_MAX_ARGUMENTS)
+		return 1;
+
+	const struct probe_operand *operand = &reader->site->arguments[index];
+	struct probe_call *call = reader->call;
+	__u64 value = 0;
+	if (!read_operand(reader->registers, operand, &value))
+		return 0;
+	call->known |= 1U << index;
+	call->arguments[index] = value;
+	call->text_sizes[index] = operand->text && value >> PAGE_SHIFT
+					  ? read_text(call->texts[index], value,
+						      may_sleep && operand->text == TEXT_FOR_SURE)
+					  : 0;
+	return 0;
+}
+
+static long keep_user_argument(__u64 index, struct argument_reader *reader)
+{
+	return keep_argument(index, reader, true);
+}
+
+static long keep_kernel_argument(__u64 index, struct argument_reader *reader)
+{
+	return keep_argument(index, reader, false);
+}
+
+/* NULL if someone else is writing it. */
+static __always_inline struct probe_call *lock_call(struct probe_call_ring *ring, __u64 serial)
+{
+	struct probe_call *call = &ring->calls[serial % PROBE_KEPT_CALLS];
+	__u64 even = call->sequence & ~1ULL;
+
+	return __sync_val_compare_and_swap(&call->sequence, even, even + 1) == even ? call : NULL;
+}
+
+static __always_inline void unlock_call(struct probe_call *call)
+{
+	__sync_fetch_and_add(&call->sequence, 1);
+}
+
+/* Returns the call's serial, or 0. */
+static __always_inline __u64 keep_call(const struct visit *visit, __u64 registers,
+				       bool is_in_kernel)
+{
+	struct probe_call_ring *ring = element(&call_rings, visit->probe->call_ring - 1);
+	__u64 serial = ring ? __sync_fetch_and_add(&ring->serial, 1) + 1 : 0;
+	struct argument_reader reader = { visit->site, ring ? lock_call(ring, serial) : NULL,
+					  registers };
+	struct probe_call *call = reader.call;
+
+	if (!call)
+		return 0;
+	call->serial = serial;
+	call->stack = visit->hit.key;
+	call->time = bpf_ktime_get_ns();
+	call->pid = visit->hit.pid;
+	call->tid = visit->hit.tid;
+	call->site = visit->site_index;
+	call->probe_serial = visit->hit.probe_serial;
+	call->ending = call->known = 0;
+	bpf_get_current_comm(call->comm, sizeof(call->comm));
+	bpf_loop(PROBE_MAX_ARGUMENTS, is_in_kernel ? keep_kernel_argument : keep_user_argument,
+		 &reader, 0);
+	unlock_call(call);
+	return serial;
+}
+
+static __always_inline __u64 call_key(const struct visit *visit)
+{
+	return mix(mix(visit->hit.process, visit->frame),
+		   (__u64)visit->probe->serial << 32 | visit->probe->epoch);
+}
+
+static __always_inline bool is_within(struct probe_span span, __u64 site, __u64 address)
+{
+	return address - site - (__u64)span.start < span.size;
+}
+
+/* One entry of a probe may hand a call on to another, such as f to f.part.0. */
+static __always_inline bool was_counted(const struct visit *visit, __u64 ip)
+{
+	const struct probe_site *site = visit->site;
+	__u64 key = call_key(visit), return_address = visit->return_address;
+	bool is_repeat = is_within(site->wrappers[0], ip, return_address - 1) ||
+			 is_within(site->wrappers[1], ip, return_address - 1);
+
+	if (site->roles & ROLE_MAY_BE_PASSED_TO) {
+		const __u64 *passed = bpf_map_lookup_elem(&claims, &key);
+
+		is_repeat |= passed && *passed == return_address;
+		bpf_map_delete_elem(&claims, &key);
+	}
+	if (site->roles & ROLE_MAY_PASS_ON)
+		bpf_map_update_elem(&claims, &key, &return_address, BPF_ANY);
+	return is_repeat;
+}
+
+__noinline int open_call(__u64 key, __u64 return_address, __u64 stack, __u64 call_serial,
+			 __u32 trap_cost)
+{
+	struct open_call open = { bpf_ktime_get_ns() + trap_cost, return_address, stack,
+				  call_serial };
+
+	return (int)bpf_map_update_elem(&open_calls, &key, &open, BPF_ANY);
+}
+
+static __always_inline void enter(struct visit *visit, struct pt_regs *context, __u64 registers,
+				  bool is_in_kernel)
+{
+	const struct probe_site *site = visit->site;
+
+	if (!passes_condition(visit, registers)) {
+		/* An earlier call in this frame may never have returned. */
+		if (visit->probe->is_timed)
+			bpf_map_delete_elem(&open_calls, &(__u64){ call_key(visit) });
+		return;
+	}
+
+	struct tally_count *count = count_of_stack(&visit->hit, context, is_in_kernel);
+	if (!count)
+		return;
+
+	__u64 value = 0;
+	if (site->sum.size && read_operand(registers, &site->sum, &value))
+		__sync_fetch_and_add(&count->sum, value);
+	if (site->hist.size && read_operand(registers, &site->hist, &value) &&
+	    add_to_bucket(visit->hit.key, BUCKET_ARGUMENT,
+			  value_bucket(value, site->hist.is_signed, 0)))
+		__sync_fetch_and_add(&count->unbucketed, 1);
+	__sync_fetch_and_add(&count->hits, 1);
+
+	__u64 serial = visit->probe->call_ring ? keep_call(visit, registers, is_in_kernel) : 0;
+	if (visit->probe->is_timed)
+		open_call(call_key(visit), visit->return_address, visit->hit.key, serial,
+			  site->trap_cost);
+}
+
+static __always_inline bool jumps_to_own_code(const struct probe_site *site, __u64 registers,
+					      __u64 ip)
+{
+	__u64 target = 0;
+
+	return read_operand(registers, &site->jump_target, &target) &&
+	       (is_within(site->own_code[0], ip, target) ||
+		is_within(site->own_code[1], ip, target));
+}
+
+__noinline int close_call(__u64 key, __u64 return_address, __u32 site_index, __u64 registers,
+			  __u64 now)
+{
+	const struct probe_site *site = element(&sites, site_index);
+	struct probe_state *probe = site ? element(&probes, site->probe) : NULL;
+	const struct open_call *found = bpf_map_lookup_elem(&open_calls, &key);
+
+	if (!probe || !found || found->return_address != return_address)
+		return 0;
+
+	struct open_call open = *found;
+	__u64 duration = now > open.start ? now - open.start : 0, result = 0;
+	struct tally_count *count = bpf_map_lookup_elem(&counts, &open.stack);
+	bpf_map_delete_elem(&open_calls, &key);
+	if (!count)
+		return 0;
+	if (read_operand(registers, &site->result, &result) &&
+	    add_to_bucket(open.stack, BUCKET_RESULT,
+			  value_bucket(result, site->result.is_signed, TALLY_EXACT_BELOW)))
+		__sync_fetch_and_add(&count->unbucketed, 1);
+	count_duration(count, open.stack, duration);
+	if (site->roles & ROLE_JUMP_OUT)
+		probe->jumped_out++;
+
+	struct probe_call_ring *ring = element(&call_rings, probe->call_ring - 1);
+	struct probe_call *call = ring ? lock_call(ring, open.call_serial) : NULL;
+	if (!call)
+		return 0;
+	if (call->serial == open.call_serial) {
+		call->duration = duration;
+		call->result = result;
+		call->ending = site->roles & (ROLE_RETURN | ROLE_JUMP_OUT);
+	}
+	unlock_call(call);
+	return 0;
+}
+
+static __always_inline void leave(const struct visit *visit, __u64 registers, __u64 now)
+{
+	close_call(call_key(visit), visit->return_address, visit->site_index, registers, now);
+}
+
+/* While a probe has both kinds of attachment, the newer one runs first and claims the hit. */
+static __always_inline bool is_claimed(const struct visit *visit, bool is_for_one_process)
+{
+	__u64 key = mix(mix(visit->probe->serial, visit->probe->epoch),
+			PROBE_COOKIE(visit->hit.tid, visit->site_index));
+
+	if (!is_for_one_process)
+		return !bpf_map_delete_elem(&claims, &key);
+	bpf_map_update_elem(&claims, &key, &key, BPF_ANY);
+	return false;
+}
+
+/* Returns whether the hit is one to count. `*started` is set for those whose cost is measured. */
+static __always_inline bool arrive(struct visit *visit, struct pt_regs *context, __u64 *started)
+{
+	__u64 cookie = bpf_get_attach_cookie(context);
+	__u32 wanted = cookie >> 32;
+
+	visit->site_index = (__u32)cookie;
+	visit->site = element(&sites, visit->site_index);
+	if (!visit->site)
+		return false;
+	visit->probe = element(&probes, visit->site->probe);
+	if (!visit->probe)
+		return false;
+	if (__sync_fetch_and_add(&visit->site->hits, 1) % TIMED_ONE_IN == 0 ||
+	    visit->site->roles & (ROLE_RETURN | ROLE_JUMP_OUT))
+		*started = bpf_ktime_get_ns();
+	visit->hit.probe_serial = visit->probe->serial;
+
+	enum standing standing = meet_task(&visit->hit);
+	if (standing == OUTSIDER)
+		visit->probe->outsider_hits++;
+	/* The kernel may filter by address space, which a vfork child shares. */
+	return standing == COUNTED && visit->probe->is_enabled &&
+	       (!wanted || wanted == visit->hit.pid) &&
+	       !(visit->probe->is_narrowing && is_claimed(visit, wanted));
+}
+
+static __always_inline void charge(const struct visit *visit, __u64 started)
+{
+	__u64 spent = started ? bpf_ktime_get_ns() - started : 0;
+	bool is_always_timed = visit->site->roles & (ROLE_RETURN | ROLE_JUMP_OUT);
+
+	/* A longer one was preempted. */
+	if (spent && spent < LONGEST_BELIEVED_HIT)
+		__sync_fetch_and_add(&visit->probe->busy_time,
+				     is_always_timed ? spent : spent * TIMED_ONE_IN);
+}
+
+static __always_inline __u64 address_of(struct pt_regs *context)
+{
+	return read_kernel(&context);
+}
+
+SEC("uprobe.s")
+int probe_user(struct pt_regs *context)
+{
+	struct visit visit = { 0 };
+	__u64 started = 0, registers = address_of(context), ip = context->rip;
+
+	if (!arrive(&visit, context, &started))
+		return 0;
+
+	__u32 roles = visit.site->roles;
+	__u64 sp = context->rsp + visit.site->frame_size, stack_top = 0;
+	read_user(&visit.return_address, sp);
+	visit.frame = sp;
+	/* Go moves its stacks, but a frame keeps its distance from the top. */
+	if (roles & ROLE_GO && read_user(&stack_top, context->r14 + GO_STACK_TOP))
+		visit.frame = mix(context->r14, stack_top - sp);
+	if (roles & ROLE_ENTRY && !was_counted(&visit, ip)) {
+		visit.hit.entered = ip;
+		visit.hit.start =
+			(struct registers){ visit.return_address, sp + 8, context->rbp, 1 };
+		visit.hit.user_registers = (const struct pt_regs *)registers;
+		enter(&visit, context, registers, false);
+	}
+	if (roles & ROLE_ENDS_LOOP)
+		bpf_map_delete_elem(&claims, &(__u64){ call_key(&visit) });
+	if (roles & ROLE_RETURN ||
+	    (roles & ROLE_JUMP_OUT && !jumps_to_own_code(visit.site, registers, ip)))
+		leave(&visit, registers, started);
+	charge(&visit, started);
+	return 0;
+}
+
+/* The kernel's own return probes are safe: it has no exceptions, and its stacks stay put. */
+SEC("kprobe")
+int probe_kernel(struct pt_regs *context)
+{
+	struct visit visit = { 0 };
+	__u64 started = 0, registers = address_of(context);
+
+	if (!arrive(&visit, context, &started))
+		return 0;
+	if (visit.site->roles & ROLE_ENTRY) {
+		visit.frame = context->rsp;
+		start_at_kernel_entry(&visit.hit);
+		enter(&visit, context, registers, true);
+	} else {
+		visit.frame = context->rsp - 8;
+		leave(&visit, registers, started);
+	}
+	charge(&visit, started);
+	return 0;
+}

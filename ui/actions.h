@@ -31,7 +31,7 @@
 	X(RELATIVES, K('r'), "r", "callers", "callers and callees, in the flame pane too") \
 	X(BACK, K(KEY_ESCAPE), "Esc", "back", "go back; then clear the filter, search and zoom") \
 	X(ANNOTATE, K('a'), "a", "annotate", "source and assembly of the function, with their samples") \
-	X(NEXT_VIEW, K('v'), "v", "view", "group by symbol, image, process or thread; slowest calls; events") \
+	X(NEXT_VIEW, K('v'), "v", "view", "group by symbol, image, process or thread; single calls; callers") \
 	X(ZOOM_TASK, K('t'), "t", "zoom", "zoom to the thread or process") \
 	X(ZOOM_IMAGE, K('d'), "d", "", "zoom to the image") \
 	X(HIDE_KERNEL, K('K'), "K", "", "hide kernel code") \
@@ -53,7 +53,8 @@
 	X(LONGER, K('}'), "}", "", "look at a longer one") \
 	G("Changing the kernel; each asks first") \
 	X(PIDS, K('p'), "p", "pids", "choose the processes to watch") \
-	X(PROBE, K('b'), "b", "probe", "count a user function's calls by stack, or stop that") \
+	X(PROBE, K('b'), "b", "probe", "count a function's calls by stack, or stop that") \
+	X(EDIT_PROBE, K('e'), "e", "edit", "edit the probe") \
 	X(TRACE, K('f'), "f", "trace", "time the calls below a kernel function, or stop that") \
 	X(FUNCTIONS, K('m'), "m", "count calls", "count kernel functions by caller, with the flat tracer") \
 	X(EXCLUDE, K('x'), "x", "exclude", "exclude the function from tracing; remove the probe") \
@@ -65,10 +66,10 @@
 	X(SLEEP_TIME, K('S'), "S", "", "time asleep in the graph") \
 	X(NARROW, K('W'), "W", "", "hook only known callees, or everything") \
 	X(BUDGET, K('B'), "B", "exact", "lift or set the limit on the cost of tracing") \
-	X(TRACING, K('T'), "T", "on/off", "tracing on or off") \
-	G("In the graph") \
+	X(TRACING, K('T'), "T", "on/off", "tracing on or off; pause or resume the probe") \
+	G("In the graph and the probes") \
 	X(SLOWEST, K('o'), "o", "slowest", "the root's slowest call, as it ran") \
-	X(HISTOGRAM, K('H'), "H", "histogram", "histogram of the row's durations") \
+	X(HISTOGRAM, K('H'), "H", "histogram", "histograms of the row") \
 	G("Other") \
 	X(SAVE, K('w'), "w", "save", "save a recording, or this view as text, JSON, CSV, SVG or pprof") \
 	X(REDRAW, K(CONTROL('L')), "Ctrl-L", "", "redraw") \

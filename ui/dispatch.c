@@ -1,6 +1,7 @@
 /* From keys to changes of state: first the prompt or the help, then the pane, then the rest. */
 #include "ui/dispatch.h"
 
+#include "ui/picker.h"
 #include "ui/questions.h"
 #include "ui/timeline.h"
 
@@ -303,7 +304,9 @@ void dispatch_key(struct ui *ui, struct key key)
 	enum action action = action_for_key(key.code);
 
 	text_replace(&ui->notice, NULL);
-	if (ui->prompt.purpose)
+	if (ui->prompt.purpose == PROMPT_PICK)
+		picker_press(ui, key.code);
+	else if (ui->prompt.purpose)
 		press_in_prompt(ui, key.code);
 	else if (ui->shows_help)
 		press_in_help(ui, action);
@@ -322,10 +325,13 @@ static const char *label_for_function(struct ui *ui, enum action action, const c
 	    (kind == IMAGE_KERNEL || ui->focus == PANE_GRAPH))
 		return function && function_is_traced(ui->view, function) ? "untrace" : usual;
 	if (action == ACTION_PROBE && ui->view->is_live &&
-	    (kind == IMAGE_FILE || ui->focus == PANE_PROBES))
-		return function && function_is_probed(ui->view, function) ? "unprobe" : usual;
+	    (kind == IMAGE_FILE || kind == IMAGE_KERNEL || ui->focus == PANE_PROBES))
+		return function && ui->focus != PANE_PROBES &&
+				       function_is_probed(ui->view, function)
+			       ? "unprobe"
+			       : usual;
 	if (action == ACTION_EXCLUDE && ui->view->is_live && function)
-		return ui->focus == PANE_PROBES ? "remove" : usual;
+		return usual;
 	if (action == ACTION_ANNOTATE && (kind == IMAGE_NONE || ui->view->snapshot->is_diff))
 		return NULL;
 	return (action == ACTION_ANNOTATE || action == ACTION_RELATIVES ||
@@ -333,6 +339,19 @@ static const char *label_for_function(struct ui *ui, enum action action, const c
 			       function
 		       ? usual
 		       : NULL;
+}
+
+static const char *label_for_probe(struct ui *ui, enum action action, const char *usual)
+{
+	const struct probe *probe = ui_selected_probe(ui);
+
+	if (!probe || (action != ACTION_HISTOGRAM && !ui->view->is_live))
+		return NULL;
+	if (action == ACTION_HISTOGRAM)
+		return probe->measures & (MEASURE_HIST | MEASURE_TIME) ? usual : NULL;
+	if (action == ACTION_TRACING)
+		return probe->state == STATE_PAUSED ? "resume" : "pause";
+	return action == ACTION_EXCLUDE ? "remove" : usual;
 }
 
 static const char *usual_label(struct ui *ui, enum action action)
@@ -348,6 +367,9 @@ static const char *usual_label(struct ui *ui, enum action action)
 			    (ui->focus == PANE_GRAPH && ui->shows_calls) ||
 			    (ui->focus == PANE_FLAME && ui->flame.zoom_key);
 
+	if (ui->focus == PANE_PROBES && (action == ACTION_EDIT_PROBE || action == ACTION_EXCLUDE ||
+					 action == ACTION_TRACING || action == ACTION_HISTOGRAM))
+		return label_for_probe(ui, action, usual);
 	switch (action) {
 	case ACTION_ENTER:
 		if (node && !is_drilling && (!node->function || ui->focus == PANE_FLAME))
@@ -377,7 +399,10 @@ static const char *usual_label(struct ui *ui, enum action action)
 	case ACTION_FREEZE:
 		return ui->view->feed == FEED_FILE ? NULL : ui->query.frozen ? "unfreeze" : usual;
 	case ACTION_BUDGET:
-		return ui->view->is_live && ui->view->snapshot->estimated ? usual : NULL;
+		return ui->view->is_live && (ui->view->snapshot->estimated ||
+					     ui->view->snapshot->probes_are_estimated)
+			       ? usual
+			       : NULL;
 	case ACTION_PIDS:
 	case ACTION_TRACING:
 	case ACTION_TRACE_FILTER:

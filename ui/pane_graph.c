@@ -2,6 +2,7 @@
  */
 #include "base/clock.h"
 #include "model/summary.h"
+#include "ui/histogram.h"
 #include "ui/state.h"
 
 static const char *column_slowest_marker(const struct row *row)
@@ -92,7 +93,7 @@ static const struct table slowest_table = {
 		{ "", -1, NULL, column_marker, .style = STYLE_WARNING },
 		{ "TIME", 7, .figure = column_duration },
 		{ "SELF", 7, .figure = column_self_time },
-		{ "AFTER", 7, column_start, NULL, STYLE_DIM, 100 },
+		{ "AFTER", 7, column_start, NULL, STYLE_DIM, .narrowest_screen = 100 },
 	},
 	"FUNCTION",
 	.draw_name = draw_call,
@@ -240,41 +241,16 @@ static void update(struct ui *ui)
 
 static int draw_histogram(const struct tree_node *node, struct area area)
 {
-	timing_bar_vec bars = timing_bars(node->timing);
-	int shown = MIN((int)bars.count, area.height / 2);
-	uint64_t tallest = 1;
-
-	area = (struct area){ area.top + area.height - shown - 1, shown + 1, area.width };
-
-	struct line title = line_in(area, 0);
+	struct histogram histogram =
+		histogram_of_timing(xasprintf("Durations of %s", node->label), node->timing);
 	char *markers = summary_markers(node->timing);
-	line_print(&title, STYLE_STRONG, " Durations of %s  ", node->label);
-	line_print(&title, STYLE_DIM, "%s calls/s  %s", summary_rate(node).text, markers);
+	char *remark = xasprintf("%s calls/s  %s", summary_rate(node).text, markers);
+	int rows = histogram_draw(&histogram, remark, area, area.height / 2 + 1);
+
+	histogram_free(&histogram);
 	free(markers);
-
-	/* Where they do not all fit, the fastest bars share a row. */
-	while ((int)bars.count > MAX(shown, 1)) {
-		bars.items[1].above = bars.items[0].above;
-		bars.items[1].calls += bars.items[0].calls;
-		vec_erase(&bars, 0, 1);
-	}
-	vec_foreach(bar, &bars)
-		tallest = MAX(tallest, bar->calls);
-	for (int i = 0; i < shown; i++) {
-		const struct timing_bar *bar = &bars.items[i];
-		struct line line = line_in(area, i + 1);
-
-		line_print(&line, STYLE_WARNING, " %1s", timing_marker(bar->limit));
-		line_print(&line, STYLE_PLAIN, " %s %10s  ", summary_bar_range(bar).text,
-			   units_marked(summary_count_mark(node->flags), units_count(bar->calls))
-				   .text);
-		line_fill(&line, STYLE_HOT, terminal_glyphs()->bar,
-			  line.x + (bar->calls > 0) +
-				  (int)((double)bar->calls / (double)tallest *
-					(line.end - line.x - 2)));
-	}
-	vec_free(&bars);
-	return area.height;
+	free(remark);
+	return rows;
 }
 
 static void draw(struct ui *ui, struct area area)

@@ -1,70 +1,155 @@
-/* Each probe with its stacks. A stack unfolds into its frames. */
+/* Each probe with its stacks or its tree of callers; or the latest calls. */
+#include "model/probe_figures.h"
+#include "model/probe_spec.h"
 #include "model/summary.h"
+#include "ui/histogram.h"
 #include "ui/state.h"
 
-enum {
-	PROBE_DEPTH = 1,
-	STACK_DEPTH,
-	FRAME_DEPTH
-};
+#define PROBE_COLUMN(name, figure_of)                                                              \
+	static struct figure name(const struct row *row)                                           \
+	{                                                                                          \
+		return row->node->probe ? (figure_of) : (struct figure){ "" };                     \
+	}
 
-static struct figure column_share(const struct row *row)
+/* A frame of a stack has no figures. */
+PROBE_COLUMN(column_share,
+	     row->node->depth > 1
+		     ? units_share(row->node->calls, tree_top_of(row->tree, row->node)->calls)
+		     : (struct figure){ "" })
+PROBE_COLUMN(column_probe_rate, column_rate(row))
+PROBE_COLUMN(column_probe_calls, column_calls(row))
+PROBE_COLUMN(column_sum, probe_figure_sum(row->node->probe))
+PROBE_COLUMN(column_sum_rate, probe_figure_sum_rate(row->node->probe))
+PROBE_COLUMN(column_average, probe_figure_average(row->node->probe))
+PROBE_COLUMN(column_p99, probe_figure_p99(row->node->probe))
+PROBE_COLUMN(column_max, probe_figure_max(row->node->probe))
+
+static const char *column_marker(const struct row *row)
 {
-	return row->node->depth == STACK_DEPTH
-		       ? units_share(row->node->calls, tree_at(row->tree, row->node->parent)->calls)
-		       : (struct figure){ "" };
+	return row->node->probe ? timing_marker(row->node->probe->totals.timing.max) : "";
 }
 
-static struct figure column_probe_rate(const struct row *row)
+static void draw_frame(struct line *line, const struct tree_node *frame)
 {
-	return row->node->depth < FRAME_DEPTH ? column_rate(row) : (struct figure){ "" };
+	line_put(line, STYLE_PLAIN, frame->label);
+	line_put(line, STYLE_DIM, summary_inline_mark(frame->function));
 }
 
-static struct figure column_probe_calls(const struct row *row)
+static void draw_callers(struct line *line, const struct row *row, bool after_function)
 {
-	return row->node->depth < FRAME_DEPTH ? column_calls(row) : (struct figure){ "" };
+	for (uint32_t frame = row->node->first_child; frame;
+	     frame = tree_at(row->tree, frame)->next_sibling) {
+		if (after_function || frame != row->node->first_child)
+			line_print(line, STYLE_DIM, " %s ", terminal_glyphs()->called_by);
+		draw_frame(line, tree_at(row->tree, frame));
+	}
+}
+
+static void draw_probe(struct line *line, const struct tree_node *node)
+{
+	const struct probe *probe = &node->probe->probe;
+
+	line_put(line, STYLE_STRONG, node->label);
+	line_put(line, STYLE_ACCENT, probe_spec_clauses(probe->spec));
+	if (probe->state == STATE_PAUSED)
+		line_put(line, STYLE_WARNING, "  paused");
+	line_print(line, STYLE_DIM, "  %s", node->image->name);
+	if (*probe->note)
+		line_print(line, STYLE_WARNING, "  %s", probe->note);
 }
 
 static void draw_name(struct line *line, const struct row *row)
 {
-	const struct tree_node *node = row->node;
-
-	if (node->depth != STACK_DEPTH) {
-		line_put(line, node->depth == PROBE_DEPTH ? STYLE_STRONG : STYLE_PLAIN,
-			 node->label);
-		line_print(line, STYLE_DIM, "%s  %s", summary_inline_mark(node->function),
-			   node->image->name);
-		if (node->depth == PROBE_DEPTH && *node->probe->note)
-			line_print(line, STYLE_WARNING, "  %s", node->probe->note);
-		return;
-	}
-	for (uint32_t frame = node->first_child; frame;
-	     frame = tree_at(row->tree, frame)->next_sibling) {
-		if (frame != node->first_child)
-			line_print(line, STYLE_DIM, " %s ", terminal_glyphs()->called_by);
-		line_put(line, STYLE_PLAIN, tree_at(row->tree, frame)->label);
-		line_put(line, STYLE_DIM, summary_inline_mark(tree_at(row->tree, frame)->function));
+	if (row->node->depth == 1) {
+		draw_probe(line, row->node);
+	} else if (row->node->probe && row->tree == &row->snapshot->views[VIEW_PROBES]) {
+		draw_callers(line, row, false);
+	} else {
+		draw_frame(line, row->node);
+		line_print(line, STYLE_DIM, "  %s", row->node->image->name);
 	}
 }
 
-static const struct table probes_table = {
-	VIEW_PROBES,
-	{ { "SHARE", 6, .figure = column_share },
-	  { "CALLS/s", 9, .figure = column_probe_rate },
-	  { "CALLS", 12, .figure = column_probe_calls } },
-	"FUNCTION AND CALLERS",
-	draw_name,
-	.open_depth = PROBE_DEPTH,
+#define FIGURE_COLUMNS                                                                             \
+	{                                                                                          \
+		{ "", -1, NULL, column_marker, STYLE_WARNING, .needed_measure = MEASURE_TIME },    \
+			{ "SHARE", 6, .figure = column_share },                                    \
+			{ "CALLS/s", 9, column_probe_rate, .narrowest_screen = 110 },              \
+			{ "CALLS", 11, .figure = column_probe_calls },                             \
+			{ "SUM/s", 11, column_sum_rate, .narrowest_screen = 120,                   \
+			  .needed_measure = MEASURE_SUM },                                         \
+			{ "SUM", 14, column_sum, .needed_measure = MEASURE_SUM },                  \
+			{ "AVG", 7, column_average, .needed_measure = MEASURE_TIME },              \
+			{ "P99", 7, column_p99, .narrowest_screen = 100,                           \
+			  .needed_measure = MEASURE_TIME },                                        \
+			{ "MAX", 7, column_max, .needed_measure = MEASURE_TIME },                  \
+	}
+
+static const struct table stacks_table = { VIEW_PROBES, FIGURE_COLUMNS, "FUNCTION AND CALLERS",
+					   draw_name, .open_depth = 1 };
+static const struct table callers_table = { VIEW_PROBE_CALLERS, FIGURE_COLUMNS,
+					    "FUNCTION AND CALLERS", draw_name, .open_depth = 2 };
+
+static struct figure column_time(const struct row *row)
+{
+	return row->node->depth == 1 ? units_seconds(row->node->time, 6) : (struct figure){ "" };
+}
+
+static const char *column_task(const struct row *row)
+{
+	return row->node->depth == 1 ? row->node->probed_call->comm : "";
+}
+
+static struct figure column_thread(const struct row *row)
+{
+	return row->node->depth == 1 ? units_plain(row->node->probed_call->tid)
+				     : (struct figure){ "" };
+}
+
+static void draw_call(struct line *line, const struct row *row)
+{
+	if (row->node->depth > 1) {
+		draw_name(line, row);
+		return;
+	}
+
+	char *call = call_figure_text(row->node->probed_call, row->node->label);
+	line_put(line, STYLE_STRONG, call);
+	draw_callers(line, row, true);
+	free(call);
+}
+
+static const struct table calls_table = {
+	VIEW_PROBED_CALLS,
+	{ { "TIME", 11, .figure = column_time },
+	  { "TASK", -10, NULL, column_task, .narrowest_screen = 100 },
+	  { "TID", 7, .figure = column_thread } },
+	"CALL AND CALLERS",
+	.draw_name = draw_call,
 };
+
+static const struct table *const tables[] = { &stacks_table, &callers_table, &calls_table };
 
 static void init(struct ui *ui)
 {
-	ui->pages[VIEW_PROBES] = page_create(&probes_table);
+	for (size_t i = 0; i < ARRAY_SIZE(tables); i++)
+		ui->pages[tables[i]->view] = page_create(tables[i]);
 }
 
 static struct page *page(struct ui *ui)
 {
-	return &ui->pages[VIEW_PROBES];
+	return &ui->pages[tables[ui->probe_page]->view];
+}
+
+static bool shows_calls(struct ui *ui)
+{
+	return page(ui)->table == &calls_table;
+}
+
+static void describe(struct ui *ui, text_buffer *title)
+{
+	if (ui->probe_page)
+		title_add(title, shows_calls(ui) ? "latest calls" : "tree of callers");
 }
 
 static const char *empty_text(struct ui *ui)
@@ -73,8 +158,12 @@ static const char *empty_text(struct ui *ui)
 
 	if (*problem)
 		return problem;
+	if (ui->view->snapshot->probe_count)
+		return "No call has been kept yet. A probe keeps its latest calls if it has sum=, "
+		       "hist=, "
+		       "time or if. v goes back to the stacks.";
 	return ui->view->is_live
-		       ? "Press b on a user function to count its calls exactly, stack by stack."
+		       ? "Press b on a function to count its calls exactly, stack by stack."
 		       : "This recording has no probes. Record one with --probe FUNCTION.";
 }
 
@@ -85,18 +174,99 @@ static const char *idle_hint(struct ui *ui)
 	if (ui->view->snapshot->probe_count || status->state == STATE_FAILED)
 		return NULL;
 	return *status->problem	   ? status->problem
-	       : ui->view->is_live ? "b on a user function counts its calls by stack"
+	       : ui->view->is_live ? "b on a function counts its calls by stack"
 				   : "not recorded";
+}
+
+/* The nearest row at or above the cursor that has figures, or NULL. */
+static const struct tree_node *selected_figures(struct ui *ui)
+{
+	const struct tree *tree = page_tree(page(ui), ui->view);
+	const struct tree_node *node = tree_list_selected(&page(ui)->list, tree);
+
+	if (!node || shows_calls(ui))
+		return NULL;
+	return node->probe ? node : tree_at(tree, node->parent);
+}
+
+/* A histogram of an argument was asked for by name, so it shows unless H hides it. */
+static int draw_histograms(struct ui *ui, const struct tree_node *node, struct area area)
+{
+	bool has_values = node->probe->probe.measures & MEASURE_HIST;
+	histogram_vec histograms = probe_figure_histograms(node->probe);
+	int room = has_values != ui->shows_histogram ? area.height * 2 / 3 : 0, used = 0;
+	char *remark = xasprintf("%s%s", node->depth > 1 ? "under " : "of ", node->label);
+
+	for (size_t i = histograms.count; i--;) {
+		used += histogram_draw(&histograms.items[i], remark,
+				       (struct area){ area.top, area.height - used, area.width },
+				       (room - used) / (int)(i + 1));
+		histogram_free(&histograms.items[i]);
+	}
+	vec_free(&histograms);
+	free(remark);
+	return used;
+}
+
+/* What has no room in the row itself. */
+static int draw_remarks(const struct tree_node *node, struct area area)
+{
+	const char *note = node->depth == 1 ? node->probe->probe.note : "";
+	char *outcomes = probe_figure_outcomes(node->probe);
+	char *text = xasprintf("%s%s%s", outcomes, *outcomes && *note ? "; " : "", note);
+	int rows = MIN(area_paragraph((struct area){ .width = area.width }, STYLE_PLAIN, text),
+		       area.height / 4);
+
+	area_paragraph((struct area){ area.top + area.height - rows, rows, area.width },
+		       STYLE_PLAIN, text);
+	free(outcomes);
+	free(text);
+	return rows;
+}
+
+static void draw(struct ui *ui, struct area area)
+{
+	const struct tree_node *node = ui->focus == PANE_PROBES ? selected_figures(ui) : NULL;
+
+	if (node) {
+		area.height -= draw_remarks(node, area);
+		area.height -= draw_histograms(ui, node, area);
+	}
+	page_draw(page(ui), ui->view, area, ui->focus == PANE_PROBES, ui->search);
+}
+
+static bool act(struct ui *ui, enum action action)
+{
+	if (action == ACTION_NEXT_VIEW)
+		ui->probe_page = (ui->probe_page + 1) % ARRAY_SIZE(tables);
+	else if (action == ACTION_BACK && ui->probe_page && !page(ui)->list.filter)
+		ui->probe_page = 0;
+	else if (action == ACTION_HISTOGRAM)
+		ui->shows_histogram = !ui->shows_histogram;
+	else
+		return false;
+	return true;
+}
+
+const struct probe *ui_selected_probe(struct ui *ui)
+{
+	const struct tree_node *node = ui->focus == PANE_PROBES ? selected_figures(ui) : NULL;
+
+	return node ? &node->probe->probe : NULL;
 }
 
 const struct pane probes_pane = {
 	"Probes",
 	init,
 	page,
-	NULL,
+	describe,
 	empty_text,
 	idle_hint,
-	.footer = (const enum action[]){ ACTION_UNFOLD, ACTION_FOLD, ACTION_PROBE, ACTION_EXCLUDE,
+	act,
+	.draw = draw,
+	.footer = (const enum action[]){ ACTION_BUDGET, ACTION_UNFOLD, ACTION_FOLD,
+					 ACTION_EDIT_PROBE, ACTION_NEXT_VIEW, ACTION_EXCLUDE,
+					 ACTION_TRACING, ACTION_HISTOGRAM, ACTION_PROBE,
 					 ACTION_ENTER, ACTION_ANNOTATE, ACTION_FREEZE,
 					 ACTION_FILTER, ACTION_NEXT_PANE, ACTION_NONE },
 };

@@ -71,7 +71,7 @@ const struct table relatives_table = {
 	{ { "SHARE", 6, .figure = column_share_of_focus },
 	  TOTAL_COLUMN,
 	  { "SELF", 6, .figure = column_callee_self },
-	  { "IMAGE", -16, NULL, column_image, STYLE_DIM, 70 } },
+	  { "IMAGE", -16, NULL, column_image, STYLE_DIM, .narrowest_screen = 70 } },
 	"FUNCTION",
 	draw_relative,
 	.open_depth = 1,

@@ -8,6 +8,9 @@ static const struct {
 	{ ACTION_PIDS, SETTING_PIDS, "Watch PIDs, or all" },
 	{ ACTION_PROBE, SETTING_PROBE, "Probe" },
 	{ ACTION_NONE, SETTING_UNPROBE, "Remove probe" },
+	{ ACTION_NONE, SETTING_PAUSE_PROBE, "Pause probe" },
+	{ ACTION_NONE, SETTING_RESUME_PROBE, "Resume probe" },
+	{ ACTION_EDIT_PROBE, SETTING_EDIT_PROBE, "Change probe to" },
 	{ ACTION_TRACE, SETTING_ROOTS, "Graph roots" },
 	{ ACTION_FUNCTIONS, SETTING_FUNCTIONS, "Count calls of" },
 	{ ACTION_TRACE_FILTER, SETTING_FILTER, "Trace only" },
@@ -63,21 +66,32 @@ static void ask_probe(struct ui *ui, const struct function *function)
 		ui_notify(ui, false,
 			  "%s is inlined here, and a probe sees only its calls that are not",
 			  function->name);
-	else if (is_real(function, IMAGE_KERNEL))
-		ui_notify(
-			ui, false,
-			"probes go on user functions; for %s, f times it and m counts it by caller",
-			function->name);
 	else if (is_real(function, IMAGE_JIT))
 		ui_notify(ui, false, "code that is compiled at run time cannot be probed");
-	if (!is_real(function, IMAGE_FILE)) {
+	if (!is_real(function, IMAGE_FILE) && !is_real(function, IMAGE_KERNEL)) {
 		ask(ui, SETTING_PROBE, "");
 		return;
 	}
 
-	char *spec = xasprintf("%s:%s", function->image->name, function->name);
-	ask(ui, function_is_probed(ui->view, function) ? SETTING_UNPROBE : SETTING_PROBE, spec);
+	char *present = ui->focus == PANE_PROBES ? NULL : function_probe(ui->view, function);
+	char *spec = present ?: xasprintf("%s:%s", function->image->name, function->name);
+	ask(ui, present ? SETTING_UNPROBE : SETTING_PROBE, spec);
 	free(spec);
+}
+
+static void ask_about_probe(struct ui *ui, enum action action, const struct probe *probe)
+{
+	if (!probe) {
+		ui_notify(ui, false, "select a probe among its stacks first");
+		return;
+	}
+	text_replace(&ui->edited_probe, probe->spec);
+	ask(ui,
+	    action == ACTION_EXCLUDE	   ? SETTING_UNPROBE
+	    : action == ACTION_EDIT_PROBE  ? SETTING_EDIT_PROBE
+	    : probe->state == STATE_PAUSED ? SETTING_RESUME_PROBE
+					   : SETTING_PAUSE_PROBE,
+	    probe->spec);
 }
 
 static char *prefill_pids(struct ui *ui, const char *present)
@@ -125,7 +139,6 @@ static char *prefill(struct ui *ui, enum action action, enum setting setting)
 
 bool question_ask(struct ui *ui, enum action action)
 {
-	const struct tree_node *node = ui_selected(ui);
 	size_t i = 0;
 
 	while (i < ARRAY_SIZE(questions) && questions[i].action != action)
@@ -135,8 +148,10 @@ bool question_ask(struct ui *ui, enum action action)
 
 	if (!ui->view->is_live) {
 		ui_notify(ui, true, "this is a recording, so there is no kernel to change");
-	} else if (action == ACTION_EXCLUDE && ui->focus == PANE_PROBES && node) {
-		ask_probe(ui, tree_top_of(page_tree(ui_page(ui), ui->view), node)->function);
+	} else if (action == ACTION_EDIT_PROBE ||
+		   (ui->focus == PANE_PROBES &&
+		    (action == ACTION_EXCLUDE || action == ACTION_TRACING))) {
+		ask_about_probe(ui, action, ui_selected_probe(ui));
 	} else if (action == ACTION_PROBE) {
 		ask_probe(ui, ui_selected_function(ui));
 	} else {
@@ -153,9 +168,13 @@ void question_answer(struct ui *ui)
 	enum setting setting = ui->prompt.setting;
 	const char *text = text_trim(ui->prompt.text);
 
-	if (setting == SETTING_PROBE && !*text)
+	if ((setting == SETTING_PROBE || setting == SETTING_EDIT_PROBE) && !*text)
 		return;
-	ui->awaited = engine_set(ui->engine, setting, text);
+
+	char *request = setting == SETTING_EDIT_PROBE ? xasprintf("%s\n%s", ui->edited_probe, text)
+						      : xstrdup(text);
+	ui->awaited = engine_set(ui->engine, setting, request);
+	free(request);
 	if (setting == SETTING_PIDS)
 		ui->query.zoom.pid = ui->query.zoom.tid = 0;
 	if (setting == SETTING_PROBE)

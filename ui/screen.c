@@ -4,6 +4,7 @@
 #include "ui/dispatch.h"
 #include "ui/help.h"
 #include "ui/layout.h"
+#include "ui/picker.h"
 #include "ui/timeline.h"
 
 #include <curses.h>
@@ -195,6 +196,8 @@ static int draw_notices(struct ui *ui, struct area screen, int bottom)
 
 	if (prompt_is_answered(&ui->prompt, &ui->view->completion))
 		bottom = draw_completion(&ui->view->completion, screen, bottom);
+	if (ui->prompt.purpose == PROMPT_PICK)
+		bottom = picker_draw(ui, screen, bottom);
 	if (ui->prompt.purpose == PROMPT_SAVE)
 		bottom = draw_above(screen, bottom, STYLE_PLAIN,
 				    "A recording of everything; or this view, if the name ends in "

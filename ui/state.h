@@ -58,6 +58,10 @@ struct ui {
 	enum view grouping;	   /* of the symbols pane */
 	bool shows_calls;	   /* the graph pane has single calls: the slowest, or the latest */
 	uint32_t wanted_slow_root; /* a function whose slowest call is to be opened */
+	size_t probe_page;
+	char *edited_probe;
+	size_t choice; /* in the picker */
+	uint64_t choices_seen;
 	VEC(struct crumb) trail;
 	uint64_t stretch; /* the length of time that [ and ] step by */
 	struct page processes;
@@ -106,6 +110,8 @@ struct page *ui_page(struct ui *ui);
 /* Both may be NULL. */
 const struct tree_node *ui_selected(struct ui *ui);
 const struct function *ui_selected_function(struct ui *ui);
+/* NULL outside the probes pane. */
+const struct probe *ui_selected_probe(struct ui *ui);
 const struct status *ui_status(const struct ui *ui, enum source source);
 void ui_focus(struct ui *ui, enum pane_id pane);
 PRINTF_LIKE(3, 4) void ui_notify(struct ui *ui, bool is_problem, const char *format, ...);

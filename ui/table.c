@@ -37,13 +37,27 @@ bool function_is_traced(const struct engine_view *view, const struct function *f
 	       is_listed(view->settings[SETTING_ROOTS], " ", function->name);
 }
 
+char *function_probe(const struct engine_view *view, const struct function *function)
+{
+	const char *titles = view->settings[SETTING_PROBE],
+		   *specs = view->settings[SETTING_UNPROBE];
+	char *title = xasprintf("%s:%s\n", function->image->name, function->name);
+
+	while (*titles && !text_starts_with(titles, title)) {
+		titles = strchr(titles, '\n') + 1;
+		specs = strchr(specs, '\n') + 1;
+	}
+	free(title);
+	return *titles ? xstrndup(specs, strcspn(specs, "\n")) : NULL;
+}
+
 bool function_is_probed(const struct engine_view *view, const struct function *function)
 {
-	char *spec = xasprintf("%s:%s", function->image->name, function->name);
-	bool probed = is_listed(view->settings[SETTING_PROBE], "\n", spec);
+	char *spec = function_probe(view, function);
+	bool is_probed = spec;
 
 	free(spec);
-	return probed;
+	return is_probed;
 }
 
 void table_draw_name(struct line *line, const struct row *row)
@@ -178,6 +192,24 @@ static struct table fit_table(const struct table *table, const struct engine_vie
 	return fitted;
 }
 
+/* Where sums and times both need room, a narrow screen does without some of their columns. */
+static struct table fit_probe_table(const struct table *table, uint32_t measures)
+{
+	bool is_crowded = measures & MEASURE_SUM && measures & MEASURE_TIME;
+	struct table fitted = *table;
+	size_t count = 0;
+
+	memset(fitted.columns, 0, sizeof(fitted.columns));
+	for (const struct column *column = table->columns; column->title; column++) {
+		if (column->needed_measure & ~measures)
+			continue;
+		fitted.columns[count] = *column;
+		fitted.columns[count++].narrowest_screen =
+			is_crowded ? column->narrowest_screen : 0;
+	}
+	return fitted;
+}
+
 /* The titles, if there is no row. */
 static void draw_columns(struct line *line, const struct table *table, const struct row *row,
 			 int screen_width)
@@ -220,6 +252,10 @@ void page_draw(struct page *page, const struct engine_view *view, struct area ar
 {
 	const struct table fitted = page->table->view <= VIEW_RELATIVES
 					    ? fit_table(page->table, view)
+				    : page->table->view == VIEW_PROBES ||
+						    page->table->view == VIEW_PROBE_CALLERS
+					    ? fit_probe_table(page->table,
+							      view->snapshot->probe_measures)
 					    : *page->table,
 			   *table = &fitted;
 	struct row row = { view, view->snapshot, .tree = page_tree(page, view) };

@@ -20,12 +20,13 @@ struct column {
 	struct figure (*figure)(const struct row *row);
 	const char *(*text)(const struct row *row);
 	enum style style;
-	int narrowest_screen; /* it is left out on a narrower one */
+	int narrowest_screen;	 /* it is left out on a narrower one */
+	uint32_t needed_measure; /* it is left out unless some probe has this */
 };
 
 struct table {
 	enum view view;
-	struct column columns[9];
+	struct column columns[10];
 	const char *name_title;
 	void (*draw_name)(struct line *line, const struct row *row); /* NULL: table_draw_name */
 	bool is_flat;
@@ -49,6 +50,8 @@ void page_draw(struct page *page, const struct engine_view *view, struct area ar
 /* The label, and whether the function is inlined, traced or probed. */
 void table_draw_name(struct line *line, const struct row *row);
 bool function_is_traced(const struct engine_view *view, const struct function *function);
+/* The spec of its probe, or NULL. The caller frees it. */
+char *function_probe(const struct engine_view *view, const struct function *function);
 bool function_is_probed(const struct engine_view *view, const struct function *function);
 
 /* Columns that many tables have. */
@@ -69,9 +72,9 @@ const char *column_image(const struct row *row);
 	}
 #define TREND_COLUMN                                                                               \
 	{                                                                                          \
-		"TREND", -WINDOW_SECONDS, column_trend, NULL, STYLE_HOT, 60                        \
+		"TREND", -WINDOW_SECONDS, column_trend, NULL, STYLE_HOT, .narrowest_screen = 60    \
 	}
 #define IMAGE_COLUMN                                                                               \
 	{                                                                                          \
-		"IMAGE", -16, NULL, column_image, STYLE_DIM, 50                                    \
+		"IMAGE", -16, NULL, column_image, STYLE_DIM, .narrowest_screen = 50                \
 	}

@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "ui/dispatch.h"
+#include "ui/picker.h"
 #include "ui/screen.h"
 
 #include <poll.h>
@@ -76,6 +77,7 @@ static void catch_up(struct loop *loop)
 
 	if (prompt_complete(&ui->prompt, &ui->view->completion))
 		engine_complete(ui->engine, ui->prompt.setting, ui->prompt.text);
+	picker_update(ui);
 	send_query(ui);
 	update_pages(ui);
 	loop->needs_drawing = true;
@@ -216,6 +218,7 @@ static void ui_free(struct ui *ui)
 	vec_free(&ui->trail);
 	vec_free(&ui->flame.boxes);
 	free(ui->search);
+	free(ui->edited_probe);
 	free(ui->zoom_label);
 	free(ui->notice);
 	engine_view_free(ui->view);

@@ -1,11 +1,12 @@
 /* `functop doctor`: what works here, what does not, and the fix. */
 #include "base/file.h"
 #include "cli/cli.h"
+#include "source/bpf_loader.h"
 #include "source/ftrace_claim.h"
 #include "source/ftrace_journal.h"
 #include "source/perf_event.h"
-#include "source/probe_program.h"
 #include "source/tracefs.h"
+#include "source/uprobe_link.h"
 #include "symbols/debuginfod.h"
 
 #include <sys/utsname.h>
@@ -67,11 +68,15 @@ static void check_tracing(void)
 static void check_probes(void)
 {
 	struct error error;
-	struct probe_program *program =
-		probe_program_check(&error) ? probe_program_load(&(u32_vec){ 0 }, &error) : NULL;
+	struct bpf_loader *loader = uprobe_check(&error) && bpf_loader_check("probes", &error)
+					    ? bpf_loader_open(&error)
+					    : NULL;
+	bool works = loader && bpf_loader_program(loader, "probe_user", &error);
 
-	finding(program, "probes", program ? "uprobes and BPF" : error.message);
-	probe_program_unload(program);
+	finding(works, "probes", works ? "uprobes and BPF" : error.message);
+	works = works && kprobe_check(&error) && bpf_loader_program(loader, "probe_kernel", &error);
+	finding(works, "kprobes", works ? "probes on kernel functions" : error.message);
+	bpf_loader_close(loader);
 }
 
 int doctor_main(UNUSED struct options *options)

@@ -37,7 +37,9 @@ const struct option_entry option_entries[] = {
 	{ OPTION_BUDGET, LIVE, "budget", "PERCENT",
 	  "of one CPU that tracing may cost (20; 0 is no limit)" },
 	{ .help = "Probing user code" },
-	{ OPTION_PROBE, LIVE, "probe", "[IMAGE:]FUNCTION", "count its calls by stack; repeatable" },
+	{ OPTION_PROBE, LIVE, "probe", "SPEC",
+	  "count calls by stack: [IMAGE:]FUNCTION [sum=ARG] [hist=ARG] [time] [wide] [if ARG OP "
+	  "NUMBER]; repeatable" },
 	{ .help = "Where symbols are" },
 	{ OPTION_SYMFS, LIVE | READING, "symfs", "DIR", "unstripped files or debug files" },
 	{ OPTION_VMLINUX, LIVE | READING, "vmlinux", "FILE", "the profiled kernel, with symbols" },

@@ -142,8 +142,7 @@ static bool write_views(const struct options *options, const struct profile *pro
 		format->write(&report);
 	}
 	if (!format->tells_of_losses &&
-	    (snapshot_lost(snapshot) ||
-	     (snapshot->estimated && views[0]->source == SOURCE_TRACING)))
+	    (snapshot_lost(snapshot) || report_is_estimated(snapshot, views[0])))
 		cli_say("some of this recording was lost or estimated, which this format "
 			"cannot show; see the text report");
 

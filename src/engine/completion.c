@@ -70,6 +70,19 @@ static void complete_pids(struct offers *offers, const struct live *live, const 
 	scope_free(&scope);
 }
 
+static void check_probe(struct completion *completion, const char *text)
+{
+	struct probe_spec spec;
+	struct error error;
+
+	completion->is_problem = !probe_spec_parse(&spec, text, &error) && *text;
+	completion->hint = xstrdup(completion->is_problem
+					   ? error.message
+					   : "Add sum=ARG, hist=ARG, time, or if ARG OP NUMBER. "
+					     "ARG is a parameter's name, or arg0, arg1...");
+	probe_spec_free(&spec);
+}
+
 static void complete_probe(struct offers *offers, const struct live *live,
 			   const struct profile *profile)
 {
@@ -77,6 +90,7 @@ static void complete_probe(struct offers *offers, const struct live *live,
 	size_t image_length = colon && colon[1] != ':' ? (size_t)(colon - offers->word) : 0;
 	const char *image = offers->word;
 
+	check_probe(offers->completion, image);
 	offers->word += image_length ? image_length + 1 : 0;
 	/* The catalog has the demangled names that were sampled; the tables have all the rest. */
 	vec_foreach(function, &profile->catalog.functions)
@@ -209,11 +223,12 @@ struct completion completion_make(struct live *live, const struct profile *profi
 	struct offers offers = { &completion, text + strlen(text), NULL };
 
 	/* A probe's name may have spaces and commas in it. */
-	while (offers.word > text && (setting == SETTING_PROBE || !strchr(" ,", offers.word[-1])))
+	while (offers.word > text && (setting == SETTING_PROBE || setting == SETTING_EDIT_PROBE ||
+				      !strchr(" ,", offers.word[-1])))
 		offers.word--;
 	if (setting == SETTING_PIDS)
 		complete_pids(&offers, live, text);
-	else if (setting == SETTING_PROBE)
+	else if (setting == SETTING_PROBE || setting == SETTING_EDIT_PROBE)
 		complete_probe(&offers, live, profile);
 	else if (setting >= SETTING_ROOTS)
 		complete_tracing(&offers, &live->tracing, profile, setting, text);

@@ -136,6 +136,10 @@ static void publish_view(struct engine *engine)
 	view->is_live = engine->live;
 	view->recording_failure = engine->recording_failure;
 	view->completion = completion_copy(&engine->completion);
+	if (engine->live)
+		view->choices =
+			(struct choices){ engine->live->probing.choices.serial,
+					  text_list_copy(&engine->live->probing.choices.specs) };
 	for (enum setting setting = 0; setting < SETTING_COUNT; setting++)
 		view->settings[setting] =
 			engine->live ? live_get(engine->live, setting) : xstrdup("");
@@ -299,7 +303,7 @@ static uint64_t update_sources(struct engine *engine)
 	if (now >= engine->next_tick)
 		tick(engine, now);
 
-	uint64_t deadline = tracing_update(&engine->live->tracing);
+	uint64_t deadline = live_update(engine->live);
 	if (engine->completion.is_provisional) {
 		complete(engine, engine->completion.setting, engine->completion.asked);
 		want_frame(engine, engine->completion.is_provisional ? SECOND : 0);
@@ -563,6 +567,7 @@ void engine_view_free(struct engine_view *view)
 		return;
 	snapshot_free(view->snapshot);
 	completion_free(&view->completion);
+	text_list_free(&view->choices.specs);
 	for (size_t i = 0; i < SETTING_COUNT; i++)
 		free(view->settings[i]);
 	free(view);

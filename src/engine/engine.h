@@ -10,11 +10,14 @@
 
 /* Whatever can be changed in the kernel. Each is set from text, by an option or at a prompt. */
 enum setting {
-	SETTING_PIDS,	   /* a list, or "all" */
-	SETTING_PROBE,	   /* adds one */
-	SETTING_UNPROBE,   /* removes one */
-	SETTING_ROOTS,	   /* patterns, or "all" */
-	SETTING_FUNCTIONS, /* switches to the flat tracer, with these patterns as the filter */
+	SETTING_PIDS,	 /* a list, or "all" */
+	SETTING_PROBE,	 /* adds one */
+	SETTING_UNPROBE, /* removes one */
+	SETTING_PAUSE_PROBE,
+	SETTING_RESUME_PROBE,
+	SETTING_EDIT_PROBE, /* the old spec, a newline, and the new one */
+	SETTING_ROOTS,	    /* patterns, or "all" */
+	SETTING_FUNCTIONS,  /* switches to the flat tracer, with these patterns as the filter */
 	SETTING_FILTER,
 	SETTING_NOTRACE,
 	SETTING_DEPTH,
@@ -56,6 +59,12 @@ struct timeline {
 	float peaks[TIMELINE_POINTS]; /* samples a second, or calls if there are none */
 };
 
+/* The probes that a name might have meant. A new `serial` is a new question. */
+struct choices {
+	uint64_t serial;
+	text_list specs;
+};
+
 struct engine_view {
 	struct snapshot *snapshot;
 	uint64_t commands_seen;
@@ -66,6 +75,7 @@ struct engine_view {
 	int recording_failure;	       /* an errno, or 0 */
 	char *settings[SETTING_COUNT]; /* the present values */
 	struct completion completion;
+	struct choices choices;
 };
 
 struct engine;

@@ -16,7 +16,8 @@ static void scope_replaced(void *context)
 	struct live *live = context;
 
 	live_reset(live);
-	probing_follow_scope(&live->probing, true);
+	tallies_replace_scope(&live->tallies);
+	probing_replace_scope(&live->probing);
 	tracing_follow_scope(&live->tracing, 0);
 }
 
@@ -24,9 +25,18 @@ static void process_joined(void *context, uint32_t pid, bool forked)
 {
 	struct live *live = context;
 
-	probing_follow_scope(&live->probing, false);
+	tallies_add_member(&live->tallies, pid);
+	probing_add_process(&live->probing);
 	if (!forked)
 		tracing_follow_scope(&live->tracing, pid);
+}
+
+uint64_t live_update(struct live *live)
+{
+	uint64_t tracing = tracing_update(&live->tracing);
+	uint64_t probing = probing_update(&live->probing, live->tracing.settings.budget);
+
+	return MIN(tracing, probing);
 }
 
 /* Waits for mail, or for tracing's next poll, and handles it. Returns whether `interrupt` is
@@ -35,7 +45,7 @@ static bool serve_once(struct live *live, int interrupt)
 {
 	struct pollfd waits[] = { { live->core->mailbox.fd, POLLIN, 0 }, { interrupt, POLLIN, 0 } };
 
-	poll(waits, ARRAY_SIZE(waits), clock_poll_timeout(tracing_update(&live->tracing)));
+	poll(waits, ARRAY_SIZE(waits), clock_poll_timeout(live_update(live)));
 	mailbox_deliver(&live->core->mailbox);
 	tracing_update(&live->tracing);
 	return waits[1].revents;
@@ -103,11 +113,14 @@ void live_start(struct live *live, struct core *core, struct profile *profile)
 	*live = (struct live){ .core = core, .profile = profile };
 	core->is_starting = true;
 	repair_tracefs(core);
-	stacks_init(&live->stacks, core, probing_learn_stack, &live->probing);
+	stacks_init(
+		&live->stacks, core,
+		(struct stack_observer){ &live->tallies, tallies_learn_stack, tallies_note_file });
 	/* A recording has to hold them; a screen can wait until they are looked at. */
 	live->stacks.wants_inlines =
 		config->recording || config->query.views & VIEW_BIT(VIEW_STACKS);
-	probing_init(&live->probing, core, &live->sampling);
+	tallies_init(&live->tallies, core, &live->sampling);
+	probing_init(&live->probing, &live->tallies);
 	tracing_init(&live->tracing, core, &live->sampling);
 	sampling_start(&live->sampling, core, &live->stacks,
 		       (struct scope_observer){ live, scope_replaced, process_joined });
@@ -142,10 +155,8 @@ void live_set(struct live *live, enum setting setting, const char *text)
 {
 	if (setting == SETTING_PIDS)
 		sampling_change_scope(&live->sampling, text);
-	else if (setting == SETTING_PROBE)
-		probing_add(&live->probing, text);
-	else if (setting == SETTING_UNPROBE)
-		probing_remove(&live->probing, text);
+	else if (setting < SETTING_ROOTS)
+		probing_request(&live->probing, setting, text);
 	else
 		tracing_request(&live->tracing, setting, text);
 }
@@ -157,8 +168,10 @@ char *live_get(const struct live *live, enum setting setting)
 
 	if (setting >= SETTING_ROOTS)
 		return trace_settings_get(&live->tracing.settings, setting);
+	if (setting == SETTING_PROBE || setting == SETTING_UNPROBE)
+		return probing_describe(&live->probing, setting == SETTING_UNPROBE);
 	if (setting != SETTING_PIDS)
-		return probing_describe(&live->probing);
+		return xstrdup("");
 	vec_foreach(pid, &scope->pids)
 		if (map_find(&live->sampling.members, *pid))
 			text_append(&pids, "%s%u", pids.count ? " " : "", *pid);
@@ -179,7 +192,8 @@ static void emit_tick(struct live *live, uint64_t time, struct tick totals)
 	}
 	live->totals = totals;
 	live->last_tick = time;
-	probing_report(&live->probing, time);
+	tallies_collect(&live->tallies);
+	tick.tracing_cpu += probing_report(&live->probing, time);
 	emit(&live->core->emitter, (struct event){ EVENT_TICK, time, .tick = tick });
 }
 
@@ -219,6 +233,7 @@ void live_reset(struct live *live)
 	uint64_t now = core_now(live->core);
 
 	/* Hits so far belong to the time before. */
+	tallies_collect(&live->tallies);
 	probing_report(&live->probing, now);
 	tracing_forget_counts(&live->tracing);
 	profile_reset(live->profile, now);
@@ -275,6 +290,7 @@ void live_free(struct live *live)
 	tracing_free(&live->tracing);
 	probing_free(&live->probing);
 	sampling_free(&live->sampling);
+	tallies_free(&live->tallies);
 	stacks_free(&live->stacks);
 	vec_free(&live->cpus);
 }

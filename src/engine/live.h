@@ -10,6 +10,7 @@ struct live {
 	struct profile *profile;
 	struct stacks stacks;
 	struct sampling sampling;
+	struct tallies tallies;
 	struct probing probing;
 	struct tracing tracing;
 	struct ticks *ticks; /* in place of sampling, or NULL */
@@ -24,6 +25,8 @@ void live_start(struct live *live, struct core *core, struct profile *profile);
 void live_set(struct live *live, enum setting setting, const char *text);
 /* The present value. The caller frees it. */
 NEVER_NULL char *live_get(const struct live *live, enum setting setting);
+/* Lets the sources that run on timers act. Returns by when it must be called again. */
+uint64_t live_update(struct live *live);
 /* Collects what has happened up to `time` in the event stream, and moves the clock there. */
 void live_tick(struct live *live, uint64_t time);
 void live_reset(struct live *live);

@@ -1,413 +1,264 @@
 #include "engine/probing.h"
 
-#include "source/probe_program.h"
-#include "source/probe_target.h"
+#include "base/clock.h"
+#include "source/uprobe_link.h"
 
-#define LATE_NOTE "calls that a new process made before it could be probed are missing"
-
-struct active_probe {
-	char *spec; /* IMAGE:FUNCTION, once it has been found */
-	uint32_t key;
-	struct probe event;
-
-	/* These belong to WORKER_PROBES after the probe has been added. */
-	struct probe_target target;
-	struct map links; /* by (pid, site); pid 0 is every process */
-};
-
-struct counted_stack {
-	uint32_t probe_key, pid, stack;
-	uint64_t reported;
-};
-
-/* Brings the attachments of some probes in line with `pids`. */
-struct probe_job {
+struct plan_job {
 	struct core_job job;
 	struct probing *probing;
-	VEC(struct active_probe *) probes;
-	u32_vec pids;
-	char *program; /* a command that has not started yet */
+	char *replaced; /* may be NULL */
+	struct probe_spec spec;
+	struct file_shelf shelf;
+	struct probe_plan plan;
+	text_list choices;
+	bool has_failed;
 	struct error error;
-	bool failed, is_unavailable;
 };
 
-/* libbpf's warnings come on the worker. */
-struct log_job {
-	struct job job;
-	struct core *core;
-	char *line;
-};
-
-static void deliver_log(struct job *job)
+static struct core *core_of(const struct probing *probing)
 {
-	struct log_job *log = (struct log_job *)job;
-
-	core_say(log->core, MESSAGE_DEBUG, "%s", log->line);
-	free(log->line);
-	free(log);
+	return probing->context.tallies->core;
 }
 
-static void post_log(void *core, const char *line)
-{
-	struct log_job log = { { .done = deliver_log }, core, xstrdup(line) };
-
-	mailbox_post(&log.core->mailbox, xmemdup(&log, sizeof(log)));
-}
-
-void probing_init(struct probing *probing, struct core *core, struct sampling *sampling)
-{
-	struct error error;
-
-	*probing = (struct probing){ .core = core, .sampling = sampling };
-	probe_program_set_log(post_log, core);
-	if (!probe_program_check(&error))
-		core_status(core,
-			    (struct status){ SOURCE_PROBES, STATE_OFF, .problem = error.message });
-}
-
-static void sync_probe(struct probe_job *job, struct active_probe *probe)
-{
-	struct map old = probe->links;
-
-	probe->links = (struct map){ 0 };
-	vec_foreach(pid, &job->pids) {
-		for (uint32_t i = 0; i < probe->target.sites.count; i++) {
-			const struct probe_site *site = &probe->target.sites.items[i];
-			struct bpf_link *link = map_pointer(&old, pair_key(*pid, i));
-			struct error error = { 0 };
-
-			map_remove(&old, pair_key(*pid, i));
-			if (!link)
-				link = probe_program_attach(job->probing->worker_program,
-							    probe->key, site->binary->fd,
-							    site->offset, *pid, &error);
-			if (link)
-				map_insert(&probe->links, pair_key(*pid, i))->pointer = link;
-			if (error.message[0]) {
-				job->error = error;
-				job->failed = true;
-			}
-		}
-	}
-	map_foreach(entry, &old)
-		probe_program_detach(entry->pointer);
-	map_free(&old);
-}
-
-static void sync_probes(void *argument)
-{
-	struct probe_job *job = argument;
-
-	vec_foreach(probe, &job->probes)
-		sync_probe(job, *probe);
-}
-
-/* `attached`: to the whole scope, rather than to nothing. */
-static struct probe_job *job_create(struct probing *probing, bool attached)
-{
-	struct probe_job *job = NEW(struct probe_job);
-
-	job->probing = probing;
-	if (attached && probing->sampling->scope.kind == SCOPE_SYSTEM)
-		vec_push(&job->pids, 0);
-	else if (attached)
-		job->pids = sampling_members(probing->sampling);
-	return job;
-}
-
-static void job_clear(void *argument)
-{
-	struct probe_job *job = argument;
-
-	vec_free(&job->probes);
-	vec_free(&job->pids);
-	free(job->program);
-}
-
-static void destroy_probe(struct active_probe *probe)
-{
-	probe_target_free(&probe->target);
-	map_free(&probe->links);
-	free(probe->spec);
-	free(probe);
-}
-
-static void finish_removing(void *argument)
-{
-	struct probe_job *job = argument;
-
-	destroy_probe(job->probes.items[0]);
-	job_clear(job);
-}
-
-static void discard(struct probing *probing, struct active_probe *probe)
-{
-	struct probe_job *job = job_create(probing, false);
-
-	vec_push(&job->probes, probe);
-	core_submit(probing->core, WORKER_PROBES, job, sync_probes, finish_removing);
-}
-
-static void publish(struct probing *probing, const struct active_probe *probe)
-{
-	emit(&probing->core->emitter,
-	     (struct event){ EVENT_PROBE, core_now(probing->core), .probe = probe->event });
-}
-
-static void start_sync(struct probing *probing);
-
-static void finish_sync(void *argument)
-{
-	struct probe_job *job = argument;
-
-	if (job->failed)
-		core_say(job->probing->core, MESSAGE_PROBLEM, "a process is not being probed: %s",
-			 job->error.message);
-	job->probing->is_syncing = false;
-	start_sync(job->probing);
-	job_clear(job);
-}
-
-static void start_sync(struct probing *probing)
-{
-	if (!probing->needs_sync || probing->is_syncing || !probing->probes.count)
-		return;
-
-	struct probe_job *job = job_create(probing, !probing->is_stopping);
-	vec_append(&job->probes, probing->probes.items, probing->probes.count);
-	probing->needs_sync = false;
-	probing->is_syncing = true;
-	core_submit(probing->core, WORKER_PROBES, job, sync_probes, finish_sync);
-}
-
-static void find_and_attach(void *argument)
-{
-	struct probe_job *job = argument;
-	struct active_probe *probe = job->probes.items[0];
-	const struct engine_config *config = job->job.core->config;
-	struct probe_program **program = &job->probing->worker_program;
-	struct probe_search search = { &job->pids, job->program, u32_vec_has(&job->pids, 0),
-				       config->symfs };
-
-	job->failed = !probe_target_find(&probe->target, probe->spec, &search, &job->error);
-	if (job->failed)
-		return;
-	if (!*program && probe_program_check(&job->error))
-		*program = probe_program_load(&config->cpus, &job->error);
-	job->failed = job->is_unavailable = !*program;
-	if (*program)
-		sync_probe(job, probe);
-}
-
-/* With or without its image. Returns the count if there is none. */
-static size_t find_probe(const struct probing *probing, const char *spec)
+static size_t index_of(const struct probing *probing, const char *text)
 {
 	size_t index = 0;
 
-	while (index < probing->probes.count &&
-	       strcmp(probing->probes.items[index]->spec, spec) != 0 &&
-	       strcmp(probing->probes.items[index]->target.name, spec) != 0)
+	while (index < probing->groups.count &&
+	       strcmp(probing->groups.items[index]->text, text) != 0)
 		index++;
 	return index;
 }
 
-static void activate(struct probing *probing, struct active_probe *probe)
+static void remove_group(struct probing *probing, const char *text)
 {
-	const struct probe_target *target = &probe->target;
-	struct emitter *emitter = &probing->core->emitter;
-	uint32_t image = emit_image(
-		emitter, (struct image){ 0, IMAGE_FILE, text_basename(target->path), target->path,
-					 target->sites.items[0].binary->build_id });
-	uint32_t function = emit_function(emitter, (struct function){ .image_id = image,
-								      .address = target->address,
-								      .name = target->name });
+	size_t index = index_of(probing, text);
 
-	probe->event = (struct probe){ ++probing->last_id, function, STATE_RUNNING, 0, "" };
-	vec_push(&probing->probes, probe);
-	probing->sampling->stacks->wants_inlines = true;
-	publish(probing, probe);
-	core_status(probing->core, (struct status){ SOURCE_PROBES, .state = STATE_RUNNING });
-	/* The scope may have changed meanwhile. */
-	probing->needs_sync = true;
-	start_sync(probing);
+	if (index == probing->groups.count)
+		return;
+
+	struct probe_group *group = probing->groups.items[index];
+	vec_erase(&probing->groups, index, 1);
+	free(map_pointer(&probing->replaced, (uintptr_t)group));
+	map_remove(&probing->replaced, (uintptr_t)group);
+	probe_group_destroy(group);
 }
 
-static void finish_adding(void *argument)
+static void refuse(struct probing *probing, const struct error *error)
 {
-	struct probe_job *job = argument;
-	struct probing *probing = job->probing;
-	struct active_probe *probe = job->probes.items[0];
-
-	if (!probing->program && probe->target.name && !job->is_unavailable) {
-		probing->program = probing->worker_program;
-		record_reader_add(probing->sampling->reader,
-				  (struct record_feed){ probe_program_drain, probing->program });
-		record_reader_wake_on(probing->sampling->reader,
-				      probe_program_fd(probing->program));
-	}
-	if (!job->failed) {
-		free(probe->spec);
-		probe->spec =
-			xasprintf("%s:%s", text_basename(probe->target.path), probe->target.name);
-	}
-	if (job->failed) {
-		if (!job->error.bad_request && !probing->probes.count)
-			core_status(probing->core,
-				    (struct status){ SOURCE_PROBES, STATE_FAILED,
-						     .problem = job->error.message });
-		core_refuse(probing->core, &job->error);
-		discard(probing, probe);
-	} else if (find_probe(probing, probe->spec) < probing->probes.count) {
-		core_say(probing->core, MESSAGE_INFO, "%s is probed already", probe->spec);
-		discard(probing, probe);
-	} else {
-		activate(probing, probe);
-	}
-	job_clear(job);
+	if (!error->bad_request && !probing->groups.count)
+		core_status(core_of(probing), (struct status){ SOURCE_PROBES, STATE_FAILED,
+							       .problem = error->message });
+	core_refuse(core_of(probing), error);
 }
 
-void probing_add(struct probing *probing, const char *spec)
+static void group_settled(struct probe_group *group, const struct error *failure)
 {
-	const struct scope *scope = &probing->sampling->scope;
-	struct probe_job *job = job_create(probing, true);
-	struct active_probe *probe = NEW(struct active_probe);
+	struct probing *probing = (struct probing *)group->context;
+	const char *replaced = map_pointer(&probing->replaced, (uintptr_t)group);
 
-	probe->spec = xstrdup(spec);
-	probe->key = ++probing->last_key;
-	vec_push(&job->probes, probe);
-	if (scope->kind == SCOPE_COMMAND && probing->core->is_starting)
-		job->program = xstrdup(scope->name);
-	core_submit(probing->core, WORKER_PROBES, job, find_and_attach, finish_adding);
-}
-
-void probing_remove(struct probing *probing, const char *spec)
-{
-	size_t index = find_probe(probing, spec);
-
-	if (index == probing->probes.count) {
-		core_say(probing->core, MESSAGE_PROBLEM, "there is no probe on '%s'", spec);
+	if (failure) {
+		remove_group(probing, group->text);
+		refuse(probing, failure);
 		return;
 	}
-
-	struct active_probe *probe = probing->probes.items[index];
-	probe->event.state = STATE_OFF;
-	publish(probing, probe);
-	vec_erase(&probing->probes, index, 1);
-	discard(probing, probe);
+	if (replaced)
+		remove_group(probing, replaced);
+	core_status(core_of(probing), (struct status){ SOURCE_PROBES, .state = STATE_RUNNING });
 }
 
-char *probing_describe(const struct probing *probing)
+void probing_init(struct probing *probing, struct tallies *tallies)
+{
+	struct error error;
+
+	*probing = (struct probing){ .context = { tallies, .settled = group_settled } };
+	if (!uprobe_check(&error) || !bpf_loader_check("probes", &error))
+		core_status(tallies->core,
+			    (struct status){ SOURCE_PROBES, STATE_OFF, .problem = error.message });
+}
+
+static void make_plan(void *argument)
+{
+	struct plan_job *job = argument;
+
+	job->has_failed = true;
+	if (!probe_plan_make(&job->plan, &job->shelf, &job->spec, &job->choices, &job->error) ||
+	    !bpf_loader_check("probes", &job->error))
+		return;
+
+	bool is_kernel = job->plan.targets.items->module;
+	job->has_failed =
+		(!is_kernel && !uprobe_check(&job->error)) ||
+		!tallies_load(job->probing->context.tallies,
+			      is_kernel ? "probe_kernel" : "probe_user", &job->shelf, &job->error);
+}
+
+/* A path stays as it was typed, since a short name finds only files that are in use. */
+static char *spell_out(const struct probe_spec *spec, const struct probe_target *target)
+{
+	const char *image = spec->image && (strchr(spec->image, '/') || probe_spec_is_glob(spec))
+				    ? spec->image
+			    : target->module ? "kernel"
+					     : text_basename(target->entries.items->file->path);
+	char *text = probe_spec_is_glob(spec) && !spec->image
+			     ? xasprintf("%s%s", spec->function, spec->clauses)
+			     : xasprintf("%s:%s%s", image,
+					 probe_spec_is_glob(spec) ? spec->function : target->name,
+					 spec->clauses);
+	char *clean = text_sanitize(text);
+
+	free(text);
+	return clean;
+}
+
+static void start_group(struct plan_job *job)
+{
+	struct probing *probing = job->probing;
+	char *text = spell_out(&job->spec, job->plan.targets.items);
+	struct probe_group *group = NULL;
+
+	tallies_adopt(probing->context.tallies);
+	if (index_of(probing, text) < probing->groups.count)
+		core_say(core_of(probing), MESSAGE_INFO, "%s is probed already", text);
+	else if (!(group = probe_group_create(&probing->context, text, &job->spec, &job->plan,
+					      &job->error)))
+		refuse(probing, &job->error);
+	if (group) {
+		vec_push(&probing->groups, group);
+		map_insert(&probing->replaced, (uintptr_t)group)->pointer = job->replaced;
+		job->replaced = NULL;
+	}
+	free(text);
+}
+
+static void finish_plan(void *argument)
+{
+	struct plan_job *job = argument;
+	struct probing *probing = job->probing;
+
+	if (job->choices.count && !core_of(probing)->is_starting) {
+		text_list_free(&probing->choices.specs);
+		probing->choices.serial++;
+		vec_foreach(choice, &job->choices)
+			vec_push(&probing->choices.specs, text_sanitize(*choice));
+		core_say(core_of(probing), MESSAGE_INFO, "'%s' names %zu functions",
+			 job->spec.function, job->choices.count);
+	} else if (job->has_failed) {
+		refuse(probing, &job->error);
+	} else if (!probing->is_stopping) {
+		start_group(job);
+	}
+	probe_plan_free(&job->plan);
+	file_shelf_free(&job->shelf);
+	probe_spec_free(&job->spec);
+	text_list_free(&job->choices);
+	free(job->replaced);
+}
+
+static void add(struct probing *probing, const char *text, char *replaced)
+{
+	struct plan_job *job = NEW(struct plan_job);
+
+	*job = (struct plan_job){ .probing = probing,
+				  .replaced = replaced,
+				  .shelf = tallies_shelf(probing->context.tallies) };
+	job->has_failed = !probe_spec_parse(&job->spec, text, &job->error);
+	if (job->has_failed) {
+		finish_plan(job);
+		free(job);
+	} else {
+		core_submit(core_of(probing), WORKER_PROBES, job, make_plan, finish_plan);
+	}
+}
+
+void probing_request(struct probing *probing, enum setting setting, const char *text)
+{
+	size_t index = index_of(probing, text);
+	const char *newline = strchr(text, '\n');
+
+	if (setting == SETTING_PROBE) {
+		add(probing, text, NULL);
+	} else if (setting == SETTING_EDIT_PROBE && newline) {
+		add(probing, newline + 1, xstrndup(text, (size_t)(newline - text)));
+	} else if (index == probing->groups.count) {
+		core_say(core_of(probing), MESSAGE_PROBLEM, "there is no probe '%s'", text);
+	} else if (setting == SETTING_UNPROBE) {
+		remove_group(probing, text);
+	} else {
+		probing->groups.items[index]->is_paused = setting == SETTING_PAUSE_PROBE;
+		probe_group_steer(probing->groups.items[index]);
+	}
+}
+
+char *probing_describe(const struct probing *probing, bool specs)
 {
 	text_buffer list = { 0 };
 
-	vec_foreach(probe, &probing->probes)
-		text_append(&list, "%s\n", (*probe)->spec);
+	vec_foreach(group, &probing->groups)
+		vec_foreach(function, &(*group)->functions)
+			text_append(&list, "%s\n", specs ? (*group)->text : function->title);
 	return text_finish(&list);
 }
 
-void probing_follow_scope(struct probing *probing, bool replaced)
+void probing_replace_scope(struct probing *probing)
 {
-	uint32_t flags = replaced ? 0 : COUNT_PARTIAL;
-
-	vec_foreach(each, &probing->probes) {
-		struct probe *event = &(*each)->event;
-
-		if (event->flags == flags)
-			continue;
-		event->flags = flags;
-		event->note = replaced ? "" : LATE_NOTE;
-		publish(probing, *each);
-	}
-	probing->needs_sync = true;
-	start_sync(probing);
-}
-
-static struct counted_stack *counted(struct probing *probing, uint64_t key)
-{
-	struct map_entry *entry = map_insert(&probing->stacks, key);
-
-	if (!entry->pointer)
-		entry->pointer = NEW(struct counted_stack);
-	return entry->pointer;
-}
-
-void probing_learn_stack(void *context, const struct record *record, uint32_t stack)
-{
-	struct counted_stack *known = counted(context, record->probe_stack.key);
-
-	*known = (struct counted_stack){ record->probe_stack.probe, record->pid, stack,
-					 known->reported };
-}
-
-static const struct active_probe *probe_with_key(const struct probing *probing, uint32_t key)
-{
-	vec_foreach(probe, &probing->probes)
-		if ((*probe)->key == key)
-			return *probe;
-	return NULL;
-}
-
-static void report_count(struct probing *probing, uint64_t time, uint64_t key, uint64_t count)
-{
-	struct emitter *emitter = &probing->core->emitter;
-	struct counted_stack *known = counted(probing, key);
-
-	if (!probe_key_is_stack(key))
-		known->probe_key = (uint32_t)key;
-	if (!known->probe_key)
-		return; /* its stack is on the way */
-
-	const struct active_probe *probe = probe_with_key(probing, known->probe_key);
-	if (probe && count > known->reported) {
-		uint32_t stack =
-			known->stack ? known->stack
-				     : emit_marker_stack(
-					       emitter, "[not stored]",
-					       "there was no room for the stacks of these calls");
-
-		emit(emitter, (struct event){ EVENT_PROBE_HITS, time,
-					      .probe_hits = { probe->event.id, stack,
-							      count - known->reported } });
-		known->reported = count;
-	}
-
-	/* Make room, unless the probe is only just being added. */
-	bool is_over =
-		probe ? known->pid && !map_find(&probing->sampling->stacks->processes.processes,
-						known->pid)
-		      : !probing->core->jobs[WORKER_PROBES];
-	if (is_over) {
-		probe_program_forget(probing->program, key);
-		map_remove(&probing->stacks, key);
-		free(known);
-		probing->needs_sync = true;
+	vec_foreach(group, &probing->groups) {
+		hooks_replace_scope((*group)->hooks);
+		probe_group_mark_missed(*group, false);
 	}
 }
 
-void probing_report(struct probing *probing, uint64_t time)
+void probing_add_process(struct probing *probing)
 {
-	if (!probing->program || (!probing->probes.count && !probing->stacks.count))
-		return;
+	vec_foreach(group, &probing->groups)
+		if ((*group)->hooks && hooks_add_process((*group)->hooks))
+			probe_group_mark_missed(*group, true);
+}
 
-	struct map counts = probe_program_counts(probing->program);
-	map_foreach(entry, &counts)
-		report_count(probing, time, entry->key, entry->value);
-	map_free(&counts);
-	start_sync(probing);
+uint64_t probing_update(struct probing *probing, double budget)
+{
+	bool is_lifted = probing->budget > 0 && budget <= 0;
+	uint64_t now = clock_now(), deadline = NEVER;
+
+	probing->budget = budget;
+	probing->context.share = budget / (double)MAX(probing->groups.count, 1);
+	vec_foreach(group, &probing->groups) {
+		if (is_lifted && (*group)->slicer.has_sliced)
+			probe_group_restart(*group);
+		if (now >= slicer_deadline(&(*group)->slicer))
+			probe_group_steer(*group);
+		deadline = MIN(deadline, slicer_deadline(&(*group)->slicer));
+	}
+	return deadline;
+}
+
+uint64_t probing_report(struct probing *probing, uint64_t time)
+{
+	uint64_t cost = 0;
+
+	vec_foreach(group, &probing->groups) {
+		probe_group_steer(*group);
+		cost += slicer_report(&(*group)->slicer, time);
+	}
+	return cost;
 }
 
 void probing_stop(struct probing *probing)
 {
-	probing->is_stopping = probing->needs_sync = true;
-	start_sync(probing);
+	probing->is_stopping = true;
+	vec_foreach(group, &probing->groups) {
+		(*group)->is_stopped = true;
+		probe_group_steer(*group);
+		hooks_release((*group)->hooks);
+		(*group)->hooks = NULL;
+	}
 }
 
 void probing_free(struct probing *probing)
 {
-	vec_foreach(probe, &probing->probes)
-		destroy_probe(*probe);
-	vec_free(&probing->probes);
-	map_free_pointers(&probing->stacks);
-	probe_program_unload(probing->worker_program);
-	probe_program_set_log(NULL, NULL);
+	vec_foreach(group, &probing->groups)
+		probe_group_destroy(*group);
+	vec_free(&probing->groups);
+	map_free_pointers(&probing->replaced);
+	text_list_free(&probing->choices.specs);
 }

@@ -365,6 +365,8 @@ static void handle_record(void *context, struct record *record)
 		free(record);
 		return;
 	}
+	if (record->kind == RECORD_COUNTED_STACK)
+		record->sample.counted.is_in_scope = sampling_covers(sampling, pid);
 	stacks_add(sampling->stacks, record);
 	if ((is_child || is_sampled) && pid && pid <= LARGEST_PID &&
 	    !map_find(&sampling->members, pid))
@@ -490,6 +492,11 @@ void sampling_change_scope(struct sampling *sampling, const char *text)
 	free(sampling->next_scope);
 	sampling->next_scope = xmemdup(&scope, sizeof(scope));
 	start_next_job(sampling);
+}
+
+bool sampling_covers(const struct sampling *sampling, uint32_t pid)
+{
+	return sampling->scope.kind == SCOPE_SYSTEM || map_find(&sampling->members, pid);
 }
 
 u32_vec sampling_members(const struct sampling *sampling)

@@ -53,4 +53,5 @@ bool sampling_parse_scope(const struct sampling *sampling, const char *text, str
 void sampling_change_scope(struct sampling *sampling, const char *text);
 /* Once a second: notices the processes that have left or joined. */
 void sampling_update(struct sampling *sampling);
+bool sampling_covers(const struct sampling *sampling, uint32_t pid);
 u32_vec sampling_members(const struct sampling *sampling);

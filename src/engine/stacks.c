@@ -18,6 +18,8 @@ static enum code_state find_code(void *context, uint64_t address, struct code_pl
 		return CODE_UNMAPPED;
 	if (!region->file)
 		return CODE_FOUND;
+	if (stacks->current->record->sample.counted.credit)
+		stacks->observer.saw_file(stacks->observer.context, region->file, true);
 
 	const struct code_image *image = file_names_image(&stacks->files, region->file);
 	if (!image)
@@ -94,6 +96,18 @@ static uint32_t emit_kernel_frames(struct stacks *stacks, uint32_t stack, struct
 	return stack;
 }
 
+static enum unwind_result take_walked_frames(struct stacks *stacks,
+					     const struct sample_record *sample)
+{
+	struct code_place place;
+
+	vec_append(&stacks->frames, sample->user_frames.items, sample->user_frames.count);
+	vec_foreach(address, &stacks->frames)
+		if (find_code(stacks, *address, &place) == CODE_NOT_LOADED_YET)
+			return STACK_MUST_WAIT;
+	return sample->user_part == USER_WALKED ? STACK_WHOLE : STACK_UNFINISHED;
+}
+
 static enum unwind_result unwind_sample(struct stacks *stacks, const struct sample_record *sample)
 {
 	struct code_place place;
@@ -101,6 +115,8 @@ static enum unwind_result unwind_sample(struct stacks *stacks, const struct samp
 	stacks->frames.count = 0;
 	if (sample->kernel_frames.count == LONGEST_KERNEL_CHAIN)
 		return STACK_UNFINISHED;
+	if (sample->user_part == USER_WALKED || sample->user_part == USER_CUT)
+		return take_walked_frames(stacks, sample);
 	if (sample->user_part == USER_NATIVE)
 		return unwinder_walk(&stacks->unwinder, &sample->user, &stacks->frames);
 	/* A kernel thread; or a task that is starting or exiting, and has no user memory. */
@@ -119,63 +135,27 @@ static bool resolve_sample(struct stacks *stacks, const struct pending_stack *pe
 
 	if (result == STACK_MUST_WAIT)
 		return false;
-	stacks->unwound++;
-	stacks->out_of_bytes += result == STACK_OUT_OF_BYTES && sample->filled_the_copy;
 
 	uint32_t stack = emit_kernel_frames(stacks, emit_user_frames(stacks, result == STACK_WHOLE),
 					    sample->kernel_frames);
+	if (pending->record->kind == RECORD_COUNTED_STACK) {
+		stacks->observer.learnt_stack(stacks->observer.context, pending->record,
+					      pending->task, stack);
+		return true;
+	}
+	stacks->unwound++;
+	stacks->out_of_bytes += result == STACK_OUT_OF_BYTES && sample->filled_the_copy;
 	emit(&stacks->core->emitter,
 	     (struct event){ EVENT_SAMPLE, core_time(stacks->core, pending->record->time),
 			     .sample = { pending->task, stack, MAX(sample->period, 1) } });
 	return true;
 }
 
-/*
- * The BPF program follows frame pointers blindly. Past a function that keeps none, its frames would
- * be false, so the stack ends there.
- */
-static enum unwind_result check_probe_frames(struct stacks *stacks, struct numbers frames)
-{
-	stacks->frames.count = 0;
-	for (size_t i = 0; i < frames.count; i++) {
-		uint64_t address = frames.items[i] - (i > 0);
-		struct code_place place;
-		enum code_state state = find_code(stacks, address, &place);
-
-		if (state == CODE_NOT_LOADED_YET)
-			return STACK_MUST_WAIT;
-		if (state == CODE_UNMAPPED && i)
-			break;
-		vec_push(&stacks->frames, address);
-
-		struct unwind_row row =
-			place.binary ? unwind_table_find(&place.binary->unwind, place.address)
-				     : (struct unwind_row){ 0 };
-		if (row.rule == UNWIND_END)
-			return STACK_WHOLE;
-		if (i && row.rule != UNWIND_NONE && !unwind_row_keeps_frame_pointer(row))
-			break;
-	}
-	return STACK_UNFINISHED;
-}
-
-static bool resolve_probe_stack(struct stacks *stacks, const struct record *record)
-{
-	enum unwind_result result = check_probe_frames(stacks, record->probe_stack.frames);
-
-	if (result != STACK_MUST_WAIT)
-		stacks->on_probe_stack(stacks->context, record,
-				       emit_user_frames(stacks, result == STACK_WHOLE));
-	return result != STACK_MUST_WAIT;
-}
-
 static bool resolve(struct stacks *stacks, const struct pending_stack *pending)
 {
 	stacks->current = pending;
 
-	bool resolved = pending->record->kind == RECORD_SAMPLE
-				? resolve_sample(stacks, pending)
-				: resolve_probe_stack(stacks, pending->record);
+	bool resolved = resolve_sample(stacks, pending);
 	stacks->current = NULL;
 	return resolved;
 }
@@ -244,8 +224,8 @@ static uint32_t nameless_task(struct stacks *stacks, const struct record *record
 
 static uint64_t first_user_address(const struct record *record)
 {
-	if (record->kind == RECORD_PROBE_STACK)
-		return record->probe_stack.frames.items[0];
+	if (record->sample.user_frames.count)
+		return record->sample.user_frames.items[0];
 	return record->sample.user_part == USER_NONE ? 0
 						     : record->sample.user.registers[REGISTER_IP];
 }
@@ -263,8 +243,7 @@ static bool find_process(struct stacks *stacks, struct pending_stack *pending)
 
 	struct process *process = process_table_get(&stacks->processes, record->pid);
 	const struct code_region *region = address_space_find(process->space, address);
-	bool is_in_user_code =
-		record->kind == RECORD_PROBE_STACK || !record->sample.kernel_frames.count;
+	bool is_in_user_code = !record->sample.kernel_frames.count;
 
 	/* In the middle of an exec there is no user stack, and the registers are the old program's.
 	 */
@@ -277,12 +256,10 @@ static bool find_process(struct stacks *stacks, struct pending_stack *pending)
 	else if (region && !region->file)
 		jit_names_attach(&stacks->jits, process, record->tid);
 
-	if (record->kind == RECORD_SAMPLE) {
-		if (stacks->may_repeat &&
-		    is_repeat(process_thread(process, record->tid), &record->sample))
-			return false;
-		pending->task = task_of(stacks, process, record->tid);
-	}
+	if (record->kind == RECORD_SAMPLE && stacks->may_repeat &&
+	    is_repeat(process_thread(process, record->tid), &record->sample))
+		return false;
+	pending->task = task_of(stacks, process, record->tid);
 	pending->space = address_space_share(process->space);
 	pending->jit = jit_code_share(process->jit);
 	return true;
@@ -304,9 +281,19 @@ static void add_stack(struct stacks *stacks, struct record *record)
 	release(&pending);
 }
 
+static void announce_mapping(const struct stacks *stacks, const struct record *record)
+{
+	const struct process *process = map_pointer(&stacks->processes.processes, record->pid);
+	const struct code_region *region =
+		process ? address_space_find(process->space, record->mapping.start) : NULL;
+
+	if (region && region->file)
+		stacks->observer.saw_file(stacks->observer.context, region->file, false);
+}
+
 void stacks_add(struct stacks *stacks, struct record *record)
 {
-	if (record->kind == RECORD_SAMPLE || record->kind == RECORD_PROBE_STACK) {
+	if (record->kind == RECORD_SAMPLE || record->kind == RECORD_COUNTED_STACK) {
 		add_stack(stacks, record);
 		return;
 	}
@@ -317,6 +304,8 @@ void stacks_add(struct stacks *stacks, struct record *record)
 			process_table_distrust(&stacks->processes);
 	}
 	process_table_apply(&stacks->processes, record);
+	if (record->kind == RECORD_MAPPING)
+		announce_mapping(stacks, record);
 	free(record);
 }
 
@@ -331,16 +320,14 @@ static void left_program(UNUSED void *context, struct process *process)
 	process->jit = NULL;
 }
 
-void stacks_init(struct stacks *stacks, struct core *core, probe_stack_handler *on_probe_stack,
-		 void *context)
+void stacks_init(struct stacks *stacks, struct core *core, struct stack_observer observer)
 {
 	*stacks = (struct stacks){
 		.core = core,
 		.processes.observer = { &stacks->jits, found_anonymous_code, left_program },
 		.files = { .core = core, .on_loaded = retry_waiting, .context = stacks },
 		.jits.core = core,
-		.on_probe_stack = on_probe_stack,
-		.context = context,
+		.observer = observer,
 		.unwinder = { .find = find_code, .context = stacks },
 	};
 	kernel_names_init(&stacks->kernel, core);

@@ -13,7 +13,14 @@ struct pending_stack {
 	struct jit_code *jit;
 };
 
-typedef void probe_stack_handler(void *context, const struct record *record, uint32_t stack);
+/* Whoever counts stacks in BPF. */
+struct stack_observer {
+	void *context;
+	void (*learnt_stack)(void *context, const struct record *record, uint32_t task,
+			     uint32_t stack);
+	/* A file has been mapped; or `is_needed`, since a stack had to be copied for want of it. */
+	void (*saw_file)(void *context, const struct mapped_file *file, bool is_needed);
+};
 
 struct stacks {
 	struct core *core;
@@ -21,8 +28,7 @@ struct stacks {
 	struct kernel_names kernel;
 	struct file_names files;
 	struct jit_names jits;
-	probe_stack_handler *on_probe_stack;
-	void *context;
+	struct stack_observer observer;
 
 	bool may_repeat; /* a thread may have two events, of which one must be ignored */
 	bool wants_inlines;
@@ -36,8 +42,7 @@ struct stacks {
 	size_t waiting_bytes;
 };
 
-void stacks_init(struct stacks *stacks, struct core *core, probe_stack_handler *on_probe_stack,
-		 void *context);
+void stacks_init(struct stacks *stacks, struct core *core, struct stack_observer observer);
 void stacks_free(struct stacks *stacks);
 /* Takes over any kind of record. */
 void stacks_add(struct stacks *stacks, struct record *record);

@@ -20,7 +20,7 @@ struct field {
 	}
 
 enum {
-	MAX_FIELDS = 9
+	MAX_FIELDS = 13
 };
 
 /* This table is the file format. A new field goes at the end of its row. */
@@ -56,8 +56,18 @@ static const struct field layouts[EVENT_KIND_LIMIT][MAX_FIELDS] = {
 				 F(function_hit.kernel_time), F(function_hit.comm),
 				 F(function_hit.context) },
 	[EVENT_PROBE] = { F(probe.id), F(probe.function), F(probe.state), F(probe.flags),
-			  F(probe.note) },
-	[EVENT_PROBE_HITS] = { F(probe_hits.probe), F(probe_hits.stack), F(probe_hits.calls) },
+			  F(probe.note), F(probe.spec), F(probe.measures), F(probe.sum_name),
+			  F(probe.hist_name) },
+	[EVENT_PROBE_HITS] = { F(probe_hits.probe), F(probe_hits.stack), F(probe_hits.calls),
+			       F(probe_hits.flags), F(probe_hits.sum), F(probe_hits.finished),
+			       F(probe_hits.total_time), F(probe_hits.longest_time),
+			       F(probe_hits.durations), F(probe_hits.values),
+			       F(probe_hits.results) },
+	[EVENT_PROBED_CALL] = { F(probed_call.probe), F(probed_call.stack), F(probed_call.pid),
+				F(probed_call.tid), F(probed_call.flags), F(probed_call.serial),
+				F(probed_call.duration), F(probed_call.result), F(probed_call.comm),
+				F(probed_call.names), F(probed_call.texts),
+				F(probed_call.arguments) },
 };
 
 static void put_number(byte_vec *bytes, uint64_t value)
@@ -128,8 +138,7 @@ void event_encode_end(byte_vec *bytes)
 }
 
 /* A field that the record is too short for is zero or empty: an older version wrote it. */
-static void get_field(struct event_codec *codec, struct cursor *body, enum field_type type,
-		      void *value)
+static void get_field(u64_vec *list, struct cursor *body, enum field_type type, void *value)
 {
 	bool present = cursor_left(body);
 
@@ -145,10 +154,9 @@ static void get_field(struct event_codec *codec, struct cursor *body, enum field
 	} else if (type == FIELD_U64) {
 		*(uint64_t *)value = number;
 	} else {
-		for (codec->numbers.count = 0; codec->numbers.count < number && !body->failed;)
-			vec_push(&codec->numbers, cursor_uleb(body));
-		*(struct numbers *)value =
-			(struct numbers){ codec->numbers.items, codec->numbers.count };
+		for (list->count = 0; list->count < number && !body->failed;)
+			vec_push(list, cursor_uleb(body));
+		*(struct numbers *)value = (struct numbers){ list->items, list->count };
 	}
 }
 
@@ -168,12 +176,16 @@ enum decode_result event_decode(struct event_codec *codec, struct cursor *bytes,
 
 	struct cursor body = cursor_over(fields, length);
 	*event = (struct event){ .kind = (enum event_kind)kind, .time = time };
-	for (const struct field *field = layouts[kind]; field->type; field++)
-		get_field(codec, &body, field->type, (char *)event + field->offset);
+	u64_vec *list = codec->lists;
+	for (const struct field *field = layouts[kind]; field->type; field++) {
+		get_field(list, &body, field->type, (char *)event + field->offset);
+		list += field->type == FIELD_NUMBERS;
+	}
 	return body.failed ? DECODE_FAILED : DECODED_EVENT;
 }
 
 void event_codec_free(struct event_codec *codec)
 {
-	vec_free(&codec->numbers);
+	for (size_t i = 0; i < ARRAY_SIZE(codec->lists); i++)
+		vec_free(&codec->lists[i]);
 }

@@ -13,7 +13,7 @@ enum {
 /* Times are stored as differences. Start each block with a zeroed codec. */
 struct event_codec {
 	uint64_t previous_time;
-	u64_vec numbers; /* behind the last event that was decoded */
+	u64_vec lists[3]; /* behind the last event that was decoded; none has more */
 };
 
 enum decode_result {

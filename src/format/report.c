@@ -13,6 +13,8 @@ static const struct report_view views[] = {
 	{ "functions", VIEW_FUNCTIONS, NULL, "calls", SOURCE_TRACING },
 	{ "events", VIEW_EVENTS, NULL, "calls", SOURCE_TRACING },
 	{ "probes", VIEW_PROBES, NULL, "calls", SOURCE_PROBES },
+	{ "probe-tree", VIEW_PROBE_CALLERS, NULL, "calls", SOURCE_PROBES },
+	{ "calls", VIEW_PROBED_CALLS, NULL, "calls", SOURCE_PROBES },
 	{ "annotation", VIEW_ANNOTATION, NULL, "samples", SOURCE_SAMPLING },
 };
 
@@ -77,6 +79,8 @@ const struct report_view *report_view_in(const struct report_format *format,
 		return view;
 	if (view->view <= VIEW_STACKS)
 		return report_view_named("stacks");
+	if (view->view == VIEW_PROBE_CALLERS)
+		return report_view_named("probes");
 	if (view->view <= VIEW_FUNCTIONS || view->view == VIEW_PROBES)
 		return view;
 	error_format(error, true, "the %s view has no stacks to show as %s; use text, json or csv",
@@ -141,7 +145,7 @@ u32_vec report_probe_stack(const struct tree *probes, uint32_t stack)
 {
 	u32_vec frames = { 0 };
 
-	vec_push(&frames, tree_at(probes, stack)->parent);
+	vec_push(&frames, tree_at(probes, stack)->parent ?: stack);
 	tree_foreach_child(frame, probes, stack)
 		vec_insert(&frames, 0, frame);
 	return frames;

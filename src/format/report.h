@@ -9,7 +9,7 @@
 
 #define REPORT_VIEW_NAMES                                                                          \
 	"symbols, images, processes, threads, stacks, callers, callees, graph, slowest, "          \
-	"functions, events, probes and annotation"
+	"functions, events, probes, probe-tree, calls and annotation"
 
 struct report_view {
 	const char *name;
@@ -65,8 +65,17 @@ void report_pprof(const struct report *report);
 uint32_t report_next_row(const struct report *report, uint32_t row);
 /* The rows from the top of the report down to `row`. */
 u32_vec report_path(const struct report *report, uint32_t row);
-/* The rows that name the frames of a stack in VIEW_PROBES, from its root to the probed function. */
+/* The rows that name the frames of a probe's stack or call, from its root to the probed function.
+ */
 u32_vec report_probe_stack(const struct tree *probes, uint32_t stack);
+
+static inline bool report_is_estimated(const struct snapshot *snapshot,
+				       const struct report_view *view)
+{
+	return view->source == SOURCE_PROBES
+		       ? snapshot->probes_are_estimated
+		       : view->source == SOURCE_TRACING && snapshot->estimated;
+}
 
 static inline const struct tree *report_tree(const struct report *report)
 {

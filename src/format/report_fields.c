@@ -2,6 +2,7 @@
 #include "format/report_fields.h"
 
 #include "model/listing.h"
+#include "model/probe_figures.h"
 #include "model/summary.h"
 
 #include <inttypes.h>
@@ -206,30 +207,147 @@ static bool fill_event_row(json_object *row, const struct report *report, uint32
 	return true;
 }
 
+static void put_integer(json_object *object, const char *key, uint64_t value, bool is_signed)
+{
+	json_object_object_add(object, key,
+			       is_signed ? json_object_new_int64((int64_t)value)
+					 : json_object_new_uint64(value));
+}
+
+static void put_buckets(json_object *row, const char *key, const value_bucket_vec *buckets,
+			bool is_signed, uint64_t exact_below)
+{
+	value_bucket_vec ordered = value_buckets_in_order(buckets, is_signed);
+	json_object *array = put_array(row, key);
+
+	vec_foreach(bucket, &ordered) {
+		json_object *entry = json_object_new_object();
+		uint64_t range[2];
+
+		value_bucket_range(bucket->value, is_signed, exact_below, range);
+		put_integer(entry, "from", range[0], is_signed);
+		put_integer(entry, "to", range[1], is_signed);
+		put_number(entry, "calls", bucket->calls);
+		json_object_array_add(array, entry);
+	}
+	vec_free(&ordered);
+}
+
+static void put_probe_figures(json_object *row, const struct tree_node *node)
+{
+	const struct probe_totals *totals = &node->probe->totals;
+	const struct probe *probe = &node->probe->probe;
+
+	put_number(row, "calls", node->calls);
+	if (probe->measures & MEASURE_SUM)
+		put_integer(row, "sum", totals->sum, probe->measures & MEASURE_SUM_IS_SIGNED);
+	else
+		json_object_object_add(row, "sum", NULL);
+	put_text(row, "spec", probe->spec);
+	put_count_flags(row, node);
+	if (probe->measures & MEASURE_HIST)
+		put_buckets(row, "values", &totals->values,
+			    probe->measures & MEASURE_HIST_IS_SIGNED, 0);
+	if (probe->measures & MEASURE_TIME) {
+		put_number(row, "unfinished", probe_totals_unfinished(totals));
+		put_number(row, "total_ns", totals->timing.total);
+		put_number(row, "avg_ns", totals->timing.total / MAX(totals->timing.calls, 1));
+		put_number(row, "p99_ns", timing_percentile(&totals->timing, 99));
+		put_number(row, "max_ns", totals->timing.max);
+		put_text(row, "marker", timing_marker(totals->timing.max));
+		put_distribution(row, &totals->timing);
+	}
+	if (probe->measures & MEASURE_RESULT)
+		put_buckets(row, "results", &totals->results,
+			    probe->measures & MEASURE_RESULT_IS_SIGNED, EXACT_RESULTS_BELOW);
+	if (*probe->note)
+		put_text(row, "note", probe->note);
+}
+
+static void put_probe_stack(json_object *row, const struct tree *tree, uint32_t index)
+{
+	const struct tree_node *probe = tree_top_of(tree, tree_at(tree, index));
+	u32_vec frames = report_probe_stack(tree, index);
+
+	put_text(row, "probe", probe->label);
+
+	json_object *names = put_array(row, "stack"), *inlined = put_array(row, "inlined");
+	vec_foreach(frame, &frames) {
+		const struct tree_node *node = tree_at(tree, *frame);
+
+		json_object_array_add(names, json_object_new_string(node->label));
+		json_object_array_add(
+			inlined,
+			json_object_new_boolean(*summary_inline_mark(node->function) != '\0'));
+	}
+	vec_free(&frames);
+	put_text(row, "image", probe->image->name);
+}
+
+static void put_call(json_object *row, const struct call_figures *call)
+{
+	put_number(row, "time_ns", call->time);
+	put_text(row, "comm", call->comm);
+	put_number(row, "pid", call->pid);
+	put_number(row, "tid", call->tid);
+
+	json_object *arguments = put_array(row, "arguments");
+	for (size_t i = 0; i < call->argument_count; i++) {
+		const struct call_argument *argument = &call->arguments[i];
+		json_object *entry = json_object_new_object();
+
+		put_text(entry, "name", argument->name);
+		if (argument->form == ARGUMENT_UNREAD)
+			json_object_object_add(entry, "value", NULL);
+		else
+			put_integer(entry, "value", argument->value,
+				    argument->form == ARGUMENT_SIGNED);
+		if (argument->form == ARGUMENT_TEXT || argument->form == ARGUMENT_CUT_TEXT) {
+			put_text(entry, "text", argument->text);
+			put_flag(entry, "cut", argument->form == ARGUMENT_CUT_TEXT);
+		}
+		json_object_array_add(arguments, entry);
+	}
+	if (call->flags & CALL_FINISHED)
+		put_number(row, "duration_ns", call->duration);
+	if (call->flags & CALL_RETURNED && call->measures & MEASURE_RESULT)
+		put_integer(row, "result", call->result, call->measures & MEASURE_RESULT_IS_SIGNED);
+}
+
 static bool fill_probe_row(json_object *row, const struct report *report, uint32_t index)
 {
-	const struct tree *tree = report_tree(report);
-	const struct tree_node *node = tree_at(tree, index), *probe = tree_at(tree, node->parent);
+	const struct tree_node *node = tree_at(report_tree(report), index);
 
 	if (node->depth != 2)
 		return false;
-	put_text(row, "probe", probe->label);
+	put_probe_stack(row, report_tree(report), index);
+	put_probe_figures(row, node);
 
-	json_object *names = put_array(row, "stack"), *inlined = json_object_new_array();
-	u32_vec frames = report_probe_stack(tree, index);
-	vec_foreach(frame, &frames) {
-		json_object_array_add(names, json_object_new_string(tree_at(tree, *frame)->label));
-		json_object_array_add(
-			inlined,
-			json_object_new_boolean(
-				*summary_inline_mark(tree_at(tree, *frame)->function) != '\0'));
+	json_object *latest = node->probe->latest ? put_array(row, "latest") : NULL;
+	for (const struct call_figures *call = node->probe->latest; call; call = call->earlier) {
+		json_object *entry = json_object_new_object();
+
+		put_call(entry, call);
+		json_object_array_add(latest, entry);
 	}
-	vec_free(&frames);
-	put_number(row, "calls", node->calls);
-	json_object_object_add(row, "sum", NULL);
-	put_text(row, "image", probe->image->name);
-	json_object_object_add(row, "inlined", inlined);
-	put_count_flags(row, node);
+	return true;
+}
+
+static bool fill_probe_caller_row(json_object *row, const struct report *report, uint32_t index)
+{
+	put_path(row, report, index);
+	put_probe_figures(row, tree_at(report_tree(report), index));
+	return true;
+}
+
+static bool fill_probed_call_row(json_object *row, const struct report *report, uint32_t index)
+{
+	const struct tree_node *node = tree_at(report_tree(report), index);
+
+	if (node->depth != 1)
+		return false;
+	put_probe_stack(row, report_tree(report), index);
+	put_call(row, node->probed_call);
 	return true;
 }
 
@@ -263,7 +381,7 @@ json_object *report_meta(const struct report *report)
 	put_number(meta, "samples", snapshot->samples);
 	put_number(meta, "lost", snapshot_lost(snapshot));
 	put_number(meta, "truncated", snapshot->truncated);
-	put_flag(meta, "estimated", status == tracing && snapshot->estimated);
+	put_flag(meta, "estimated", report_is_estimated(snapshot, report->view));
 	put_text(meta, "unit", report->view->unit);
 	put_text(meta, "view", report->view->name);
 	put_text(meta, "host", snapshot->session.host);
@@ -288,8 +406,9 @@ json_object *report_meta(const struct report *report)
 		put_number(meta, "dropped_calls", snapshot->losses[LOSS_CALLS]);
 		put_flag(meta, "narrowed", tracing->flags & STATUS_NARROWED);
 		put_flag(meta, "interrupted", tracing->flags & STATUS_INTERRUPTED);
-		put_fraction(meta, "tracing_cost", snapshot->tracing_cost);
 	}
+	if (report->view->source != SOURCE_SAMPLING)
+		put_fraction(meta, "tracing_cost", snapshot->tracing_cost);
 
 	json_object *notes = put_array(meta, "notes");
 	if (*status->problem)
@@ -306,6 +425,10 @@ const char *report_json_text(json_object *object)
 	return json_object_to_json_string_ext(object, JSON_C_TO_STRING_PLAIN |
 							      JSON_C_TO_STRING_NOSLASHESCAPE);
 }
+
+#define PROBE_COLUMNS                                                                              \
+	"estimated partial spec note values unfinished total_ns avg_ns p99_ns max_ns marker "      \
+	"markers histogram results"
 
 /* The columns name every field that a row can have, in the order of a CSV file. */
 static const struct {
@@ -326,7 +449,11 @@ static const struct {
 	[VIEW_ANNOTATION] = { fill_code_row,
 			      "kind address file line inlined self total text callee" },
 	[VIEW_EVENTS] = { fill_event_row, "function caller comm tid cpu flags timestamp_ns" },
-	[VIEW_PROBES] = { fill_probe_row, "probe stack calls sum image inlined estimated partial" },
+	[VIEW_PROBES] = { fill_probe_row,
+			  "probe stack calls sum image inlined " PROBE_COLUMNS " latest" },
+	[VIEW_PROBE_CALLERS] = { fill_probe_caller_row, "path calls sum " PROBE_COLUMNS },
+	[VIEW_PROBED_CALLS] = { fill_probed_call_row, "probe stack time_ns comm pid tid arguments "
+						      "duration_ns result image inlined" },
 };
 
 text_list report_columns(const struct report *report)

@@ -111,8 +111,7 @@ static void print_tooltip(const struct flame *flame, const struct tree_node *nod
 	const struct report *report = flame->report;
 	const struct tree_node *root = tree_at(&flame->tree, 0);
 	bool is_time = !strcmp(report->view->unit, "ns");
-	const char *mark =
-		report->snapshot->estimated && report->view->source != SOURCE_SAMPLING ? "~" : "";
+	const char *mark = report_is_estimated(report->snapshot, report->view) ? "~" : "";
 
 	print_text(report->out, node->label);
 	fprintf(report->out, "%s (%s%s%s%s, ", summary_inline_mark(node->function), mark,

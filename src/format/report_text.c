@@ -1,12 +1,11 @@
 #include "base/clock.h"
-#include "format/report.h"
+#include "format/report_probes.h"
 #include "model/catalog.h"
 #include "model/listing.h"
 #include "model/summary.h"
 
 enum {
 	LINE_WIDTH = 100,
-	BAR_WIDTH = 40,
 	DEEPEST_INDENT = 60
 };
 
@@ -182,45 +181,6 @@ static void print_event_row(const struct report *report, const struct tree_node 
 		node->hit->caller->name);
 }
 
-static void print_probe_row(const struct report *report, const struct tree_node *node)
-{
-	const struct tree *tree = report_tree(report);
-
-	fprintf(report->out, "%7s %9s %12s  ",
-		node->depth > 1 ? units_share(node->calls, tree_at(tree, node->parent)->calls).text
-				: "",
-		summary_rate(node).text, summary_calls(node).text);
-	if (node->depth == 1)
-		fprintf(report->out, "%s  (%s%s%s)", node->label, node->image->name,
-			*node->probe->note ? "; " : "", node->probe->note);
-	for (uint32_t frame = node->depth > 1 ? node->first_child : 0; frame;
-	     frame = tree_at(tree, frame)->next_sibling)
-		fprintf(report->out, "%s<- %s%s", frame == node->first_child ? "  " : " ",
-			tree_at(tree, frame)->label,
-			summary_inline_mark(tree_at(tree, frame)->function));
-}
-
-static void print_histogram(const struct report *report, const struct tree_node *root)
-{
-	timing_bar_vec bars = timing_bars(root->timing);
-	uint64_t tallest = 1;
-
-	vec_foreach(bar, &bars)
-		tallest = MAX(tallest, bar->calls);
-	fprintf(report->out, "\nDurations of %s\n", root->label);
-	vec_foreach(bar, &bars) {
-		fprintf(report->out, "%19s %11s  ", summary_bar_range(bar).text,
-			units_marked(summary_count_mark(root->flags), units_count(bar->calls))
-				.text);
-		for (uint64_t i = 0;
-		     i < BAR_WIDTH && (double)i < (double)bar->calls / (double)tallest * BAR_WIDTH;
-		     i++)
-			fputc('=', report->out);
-		fputc('\n', report->out);
-	}
-	vec_free(&bars);
-}
-
 /* Each note once, and only for the rows that were printed. */
 static void print_note(const struct report *report, const struct function *function,
 		       struct map *printed)
@@ -252,7 +212,6 @@ static const struct {
 	[VIEW_EVENTS] = { "            TASK     PID CPU FLAGS       TIMESTAMP  FUNCTION",
 			  print_event_row, 0 },
 	[VIEW_ANNOTATION] = { "  SHARE  CODE", print_code_row, 0 },
-	[VIEW_PROBES] = { "  SHARE   CALLS/s        CALLS  FUNCTION", print_probe_row, 2 },
 };
 
 static void print_heading(const struct report *report, bool shows_ticks)
@@ -292,6 +251,10 @@ void report_text(const struct report *report)
 		fprintf(report->out, "\n%s: %s\n", report->view->name, status->problem);
 	if (status->state == STATE_FAILED && tree_is_empty(tree))
 		return;
+	if (report->view->source == SOURCE_PROBES) {
+		(view == VIEW_PROBED_CALLS ? report_text_probed_calls : report_text_probes)(report);
+		return;
+	}
 	print_heading(report, shows_ticks);
 	for (uint32_t row = 0; (row = report_next_row(report, row));) {
 		const struct tree_node *node = tree_at(tree, row);
@@ -311,7 +274,10 @@ void report_text(const struct report *report)
 		print_note(report, *function, &notes);
 	if (view == VIEW_GRAPH && !report->row_limit)
 		tree_foreach_child(root, tree, 0)
-			print_histogram(report, tree_at(tree, root));
+			report_text_histogram(report->out,
+					      histogram_of_timing(xstrdup("Durations of"),
+								  tree_at(tree, root)->timing),
+					      tree_at(tree, root)->label);
 	map_free(&notes);
 	vec_free(&shown);
 }

@@ -44,6 +44,10 @@ static void tally_add(struct tally *tally, const struct event *event)
 		tally_count(tally, COUNTER_PROBE_HITS,
 			    pair_key(event->probe_hits.probe, event->probe_hits.stack),
 			    event->probe_hits.calls);
+		if (event->probe_hits.sum)
+			tally_count(tally, COUNTER_PROBE_SUM,
+				    pair_key(event->probe_hits.probe, event->probe_hits.stack),
+				    event->probe_hits.sum);
 		break;
 	case EVENT_LOSS:
 		tally->losses[event->loss.kind] += event->loss.count;
@@ -125,6 +129,12 @@ void counts_add(struct counts *counts, const struct event *event)
 	case EVENT_FUNCTION_HIT:
 		keep_recent_hit(counts, &event->function_hit);
 		return;
+	case EVENT_PROBED_CALL:
+		probe_counts_add_call(&counts->probes, event->time, &event->probed_call);
+		return;
+	case EVENT_PROBE_HITS:
+		probe_counts_add_hits(&counts->probes, &event->probe_hits);
+		break;
 	case EVENT_PATH_TIMING:
 		vec_extend(&counts->timings, (size_t)event->path_timing.path + 1);
 		timing_add(&counts->timings.items[event->path_timing.path], &event->path_timing);
@@ -169,7 +179,8 @@ void counts_copy(struct counts *copy, const struct counts *counts)
 	*copy = (struct counts){ .since = counts->since,
 				 .now = counts->now,
 				 .tracing_since = counts->tracing_since,
-				 .function_call_flags = counts->function_call_flags };
+				 .function_call_flags = counts->function_call_flags,
+				 .probes = probe_counts_copy(&counts->probes) };
 	tally_copy(&copy->total, &counts->total);
 	for (size_t i = 0; i < TALLY_SLOTS; i++)
 		tally_copy(&copy->seconds[i], &counts->seconds[i]);
@@ -187,6 +198,7 @@ void counts_copy(struct counts *copy, const struct counts *counts)
 void counts_free(struct counts *counts)
 {
 	counts_clear_tracing(counts, 0);
+	probe_counts_free(&counts->probes);
 	tally_free(&counts->total);
 	for (size_t i = 0; i < TALLY_SLOTS; i++)
 		tally_free(&counts->seconds[i]);
@@ -219,5 +231,7 @@ double window_rate(const struct window *window, enum counter counter, uint64_t k
 	for (size_t i = 0; i < WINDOW_SECONDS; i++)
 		if (window->seconds[i])
 			count += map_value(&window->seconds[i]->counters[counter], key);
-	return start < window->end ? (double)count * SECOND / (double)(window->end - start) : 0;
+	/* A sum may be negative. */
+	return start < window->end ? (double)(int64_t)count * SECOND / (double)(window->end - start)
+				   : 0;
 }

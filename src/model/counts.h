@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/map.h"
-#include "model/timing.h"
+#include "model/probe_counts.h"
 
 enum {
 	WINDOW_SECONDS = 10,
@@ -17,6 +17,7 @@ enum counter {
 	COUNTER_PATH_CALLS,	/* by call path */
 	COUNTER_FUNCTION_CALLS, /* by (function, caller) */
 	COUNTER_PROBE_HITS,	/* by (probe, stack) */
+	COUNTER_PROBE_SUM,	/* the same */
 	COUNTER_COUNT
 };
 
@@ -47,6 +48,7 @@ struct counts {
 	VEC(struct slow_call) slow_calls;
 	VEC(struct recent_hit) recent_hits; /* oldest first */
 	uint32_t function_call_flags;
+	struct probe_counts probes;
 };
 
 /* The seconds of the sliding window, oldest first. */

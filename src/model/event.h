@@ -157,9 +157,10 @@ struct call_path {
 };
 
 enum count_flag {
-	COUNT_ESTIMATED = 1 << 0, /* scaled up from slices of time */
-	COUNT_PARTIAL = 1 << 1,	  /* some calls may be missing */
-	COUNT_UNTIMED = 1 << 8,	  /* from a trace without timestamps, so there is no rate */
+	COUNT_ESTIMATED = 1 << 0,  /* scaled up from slices of time */
+	COUNT_PARTIAL = 1 << 1,	   /* some calls may be missing */
+	COUNT_UNBUCKETED = 1 << 2, /* some calls are missing from a histogram */
+	COUNT_UNTIMED = 1 << 8,	   /* from a trace without timestamps, so there is no rate */
 };
 
 struct path_timing {
@@ -196,14 +197,54 @@ struct function_hit {
 	const char *comm, *context;
 };
 
-struct probe {
-	uint32_t id, function, state, flags;
-	const char *note;
+enum probe_measure {
+	MEASURE_SUM = 1 << 0,
+	MEASURE_HIST = 1 << 1,
+	MEASURE_TIME = 1 << 2,
+	MEASURE_RESULT = 1 << 3,
+	MEASURE_SUM_IS_SIGNED = 1 << 4,
+	MEASURE_HIST_IS_SIGNED = 1 << 5,
+	MEASURE_RESULT_IS_SIGNED = 1 << 6,
 };
 
+struct probe {
+	uint32_t id, function, state, flags;
+	const char *note, *spec;
+	uint32_t measures;
+	const char *sum_name, *hist_name;
+};
+
+/* The last three are pairs: a bucket's longest duration or its value nearest 0, and its calls. */
 struct probe_hits {
 	uint32_t probe, stack;
 	uint64_t calls;
+	uint32_t flags;
+	uint64_t sum; /* wraps round, so it may be read with a sign */
+	uint64_t finished, total_time, longest_time;
+	struct numbers durations, values, results;
+};
+
+enum argument_form {
+	ARGUMENT_UNREAD,
+	ARGUMENT_SIGNED,
+	ARGUMENT_UNSIGNED,
+	ARGUMENT_ADDRESS,
+	ARGUMENT_TEXT,
+	ARGUMENT_CUT_TEXT,
+};
+
+enum call_flag {
+	CALL_FINISHED = 1 << 0,
+	CALL_RETURNED = 1 << 1, /* so there is a result */
+};
+
+/* One call of a probed function. The event's time is its start; it comes again when it finishes. */
+struct probed_call {
+	uint32_t probe, stack, pid, tid, flags;
+	uint64_t serial, duration, result;
+	const char *comm;
+	const char *names, *texts; /* a line for each argument */
+	struct numbers arguments;  /* pairs: enum argument_form, value */
 };
 
 enum event_kind {
@@ -225,6 +266,7 @@ enum event_kind {
 	EVENT_FUNCTION_HIT,
 	EVENT_PROBE,
 	EVENT_PROBE_HITS,
+	EVENT_PROBED_CALL,
 	EVENT_KIND_LIMIT
 };
 
@@ -250,6 +292,7 @@ struct event {
 		struct function_hit function_hit;
 		struct probe probe;
 		struct probe_hits probe_hits;
+		struct probed_call probed_call;
 	};
 };
 

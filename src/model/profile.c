@@ -104,6 +104,9 @@ static bool apply_probe(struct profile *profile, uint64_t time, struct probe pro
 	if (probe.id == profile->probes.count)
 		vec_push(&profile->probes, { .since = time });
 	probe.note = catalog_text(&profile->catalog, probe.note);
+	probe.spec = catalog_text(&profile->catalog, probe.spec);
+	probe.sum_name = catalog_text(&profile->catalog, probe.sum_name);
+	probe.hist_name = catalog_text(&profile->catalog, probe.hist_name);
 	profile->probes.items[probe.id].probe = probe;
 	return true;
 }
@@ -152,6 +155,10 @@ static bool adopt(struct profile *profile, struct event *event)
 	case EVENT_PROBE_HITS:
 		return catalog_has(&profile->probes, event->probe_hits.probe) &&
 		       catalog_has(&catalog->stacks, event->probe_hits.stack);
+	case EVENT_PROBED_CALL:
+		event->probed_call.comm = catalog_text(catalog, event->probed_call.comm);
+		return catalog_has(&profile->probes, event->probed_call.probe) &&
+		       catalog_has(&catalog->stacks, event->probed_call.stack);
 	case EVENT_LOSS:
 		/* A kind from a later version is still a loss. */
 		if (event->loss.kind >= LOSS_KIND_COUNT)

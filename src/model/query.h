@@ -6,20 +6,21 @@
 
 /* With the fields of struct tree_node that each one fills in, besides the label. */
 enum view {
-	VIEW_SYMBOLS,	/* function, self, total, trend */
-	VIEW_IMAGES,	/* image, self, total, trend */
-	VIEW_PROCESSES, /* task, self, total, trend */
-	VIEW_THREADS,	/* the same */
-	VIEW_STACKS,	/* a row a thread name, with function, self and total below it */
-	VIEW_RELATIVES, /* "Callers" and "Callees" of the focus, with the same below them */
-	VIEW_GRAPH,	/* function, calls, total, self, rate, timing */
-	VIEW_SLOWEST,	/* function, total, self, time, call */
-	VIEW_FUNCTIONS, /* function, calls, rate; its callers below it */
-	VIEW_EVENTS,	/* function, hit */
-	VIEW_PROBES, /* probe, then its stacks (calls, rate), then their frames from the caller out
-		      */
-	VIEW_ANNOTATION, /* a line or an instruction a row: self, total, code */
-	VIEW_LOG,	 /* time, level */
+	VIEW_SYMBOLS,	    /* function, self, total, trend */
+	VIEW_IMAGES,	    /* image, self, total, trend */
+	VIEW_PROCESSES,	    /* task, self, total, trend */
+	VIEW_THREADS,	    /* the same */
+	VIEW_STACKS,	    /* a row a thread name, with function, self and total below it */
+	VIEW_RELATIVES,	    /* "Callers" and "Callees" of the focus, with the same below them */
+	VIEW_GRAPH,	    /* function, calls, total, self, rate, timing */
+	VIEW_SLOWEST,	    /* function, total, self, time, call */
+	VIEW_FUNCTIONS,	    /* function, calls, rate; its callers below it */
+	VIEW_EVENTS,	    /* function, hit */
+	VIEW_PROBES,	    /* probe, calls, rate; the same for its stacks; then their frames */
+	VIEW_PROBE_CALLERS, /* the same for a probe and the tree of its callers */
+	VIEW_PROBED_CALLS,  /* time, probed_call; then its frames */
+	VIEW_ANNOTATION,    /* a line or an instruction a row: self, total, code */
+	VIEW_LOG,	    /* time, level */
 	VIEW_COUNT
 };
 

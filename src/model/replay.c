@@ -78,22 +78,13 @@ static void replay_tracing(const struct counts *counts, uint64_t time, const str
 		emit(out, (struct event){ EVENT_FUNCTION_HIT, time, .function_hit = recent->hit });
 }
 
-static void replay_probes(const struct counts *counts, uint64_t time, const struct emitter *out)
-{
-	map_foreach(entry, &counts->total.counters[COUNTER_PROBE_HITS])
-		emit(out, (struct event){ EVENT_PROBE_HITS, time,
-					  .probe_hits = { .probe = pair_high(entry->key),
-							  .stack = pair_low(entry->key),
-							  .calls = entry->value } });
-}
-
 void replay_counts(const struct counts *counts, uint64_t time, event_handler *handle, void *context)
 {
 	const struct emitter out = { .handle = handle, .context = context };
 
 	replay_samples(&counts->total, time, &out);
 	replay_tracing(counts, time, &out);
-	replay_probes(counts, time, &out);
+	probe_counts_replay(&counts->probes, time, handle, context);
 	for (enum loss_kind kind = 0; kind < LOSS_KIND_COUNT; kind++)
 		emit_loss(&out, time, kind, counts->total.losses[kind]);
 	if (counts->now)

@@ -72,6 +72,14 @@ static void add_sampling_facts(fact_vec *facts, const struct snapshot *snapshot)
 			 units_count(snapshot->losses[LOSS_THROTTLES]).text);
 }
 
+#define OVER_BUDGET "over budget: ~ marks estimates"
+
+static void add_cost_fact(fact_vec *facts, const struct snapshot *snapshot)
+{
+	add_fact(facts, false, "tracing cost ~%.*f%%", snapshot->tracing_cost < 0.1,
+		 100 * snapshot->tracing_cost);
+}
+
 static void add_tracing_facts(fact_vec *facts, const struct snapshot *snapshot)
 {
 	static const char *const states[] = { [STATE_STARTING] = " starting",
@@ -91,15 +99,26 @@ static void add_tracing_facts(fact_vec *facts, const struct snapshot *snapshot)
 		 *tracing->summary ? ": " : "", tracing->summary);
 	if (!is_imported(snapshot) &&
 	    (tracing->state == STATE_RUNNING || snapshot->tracing_cost > 0))
-		add_fact(facts, false, "tracing cost ~%.*f%%", snapshot->tracing_cost < 0.1,
-			 100 * snapshot->tracing_cost);
+		add_cost_fact(facts, snapshot);
 	if (snapshot->estimated)
-		add_fact(facts, true, "over budget: ~ marks estimates");
+		add_fact(facts, true, OVER_BUDGET);
 	if (tracing->flags & STATUS_INTERRUPTED)
 		add_fact(facts, true, "interrupted: counts are too low");
 	if (dropped)
 		add_fact(facts, true, "%s unfinished call%s dropped", units_count(dropped).text,
 			 units_plural(dropped));
+}
+
+/* Their cost is a part of that of tracing. */
+static void add_probe_facts(fact_vec *facts, const struct snapshot *snapshot)
+{
+	if (!snapshot->probe_count)
+		return;
+	add_fact(facts, false, "probes: %u", snapshot->probe_count);
+	if (snapshot->statuses[SOURCE_TRACING].state == STATE_OFF)
+		add_cost_fact(facts, snapshot);
+	if (snapshot->probes_are_estimated && !snapshot->estimated)
+		add_fact(facts, true, OVER_BUDGET);
 }
 
 fact_vec summary_facts(const struct snapshot *snapshot)
@@ -125,8 +144,7 @@ fact_vec summary_facts(const struct snapshot *snapshot)
 	/* What is switched on in the kernel gets a line of its own. */
 	size_t first = facts.count;
 	add_tracing_facts(&facts, snapshot);
-	if (snapshot->probe_count)
-		add_fact(&facts, false, "probes: %u", snapshot->probe_count);
+	add_probe_facts(&facts, snapshot);
 	if (first < facts.count)
 		facts.items[first].starts_line = true;
 	return facts;
@@ -182,15 +200,6 @@ char *summary_markers(const struct timing *timing)
 			text_append(&text, "%s%c%s", text.count ? " " : "", TIMING_MARKERS[i],
 				    units_count(counts[i]).text);
 	return text_finish(&text);
-}
-
-struct figure summary_bar_range(const struct timing_bar *bar)
-{
-	struct figure range;
-
-	snprintf(range.text, sizeof(range.text), "%7.12s - %7.12s", units_duration(bar->above).text,
-		 units_duration(bar->limit).text);
-	return range;
 }
 
 char *summary_kept_call(const struct tree_node *root)

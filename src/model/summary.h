@@ -27,8 +27,6 @@ struct figure summary_change(double change);
 double summary_per_byte(uint64_t ticks, uint64_t size);
 /* Such as "+12 !3": how many calls earned each marker. The caller frees it. */
 NEVER_NULL char *summary_markers(const struct timing *timing);
-/* Such as "10 us - 20 us". */
-struct figure summary_bar_range(const struct timing_bar *bar);
 /* Who made a kept call, when and where. The caller frees it. */
 NEVER_NULL char *summary_kept_call(const struct tree_node *root);
 /* " [inlined]" or "". */

@@ -27,7 +27,8 @@ struct tree_node {
 		const struct timing *timing;
 		const struct kept_call *call; /* without its steps */
 		const struct traced_hit *hit;
-		const struct probe *probe;
+		const struct probe_figures *probe;
+		const struct call_figures *probed_call;
 
 		struct code_row *code;
 		enum message_level level;

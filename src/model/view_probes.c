@@ -1,67 +1,249 @@
-/* Each probe, its stacks by number of calls, and the frames of each stack. */
+/* Each probe with its stacks or its tree of callers, and the latest calls. */
+#include "base/text.h"
+#include "model/probe_figures.h"
 #include "model/views.h"
 
-/* Stacks that differ only in the call site within a function are one row. */
-static uint32_t stack_row(struct tree *tree, uint32_t probe_row, const function_vec *frames)
+struct builder {
+	struct snapshot *snapshot;
+	const struct view_input *input;
+	struct tree *tree;
+	VEC(struct probe_figures) figures; /* by row */
+	function_vec frames;
+};
+
+static struct probe_figures *figures_of(struct builder *builder, uint32_t row, uint32_t probe)
 {
-	uint64_t id = 0;
+	const struct profile *profile = builder->input->profile;
 
-	vec_foreach(frame, frames)
-		id = hash_mix(id, (*frame)->id);
-
-	/* The innermost frame is the probed function, unless the stack was not stored at all. */
-	size_t first_caller = frames->count > 1;
-	uint32_t row = tree_function_row(tree, probe_row, id, frames->items[first_caller]);
-	for (size_t i = first_caller; i < frames->count; i++)
-		tree_function_row(tree, row, i, frames->items[i]);
-	return row;
+	vec_extend(&builder->figures, (size_t)row + 1);
+	builder->figures.items[row].probe = profile->probes.items[probe].probe;
+	return &builder->figures.items[row];
 }
 
-static uint32_t probe_row(struct tree *tree, const struct profile *profile, uint32_t id)
+static uint32_t probe_row(struct builder *builder, uint32_t id)
 {
+	const struct profile *profile = builder->input->profile;
+
 	return tree_function_row(
-		tree, 0, id,
+		builder->tree, 0, id,
 		profile->catalog.functions.items[profile->probes.items[id].probe.function]);
 }
 
-static int busiest_stack_first(const struct tree_node *a, const struct tree_node *b)
+/* The innermost frame is the probed function, unless the stack was not stored at all. */
+static size_t expand_callers(struct builder *builder, uint32_t stack)
 {
-	return a->depth == 2 ? tree_by_calls(a, b) : 0;
+	size_t first = 0;
+
+	catalog_expand(&builder->input->profile->catalog, stack, true, &builder->frames);
+	while (first + 1 < builder->frames.count &&
+	       builder->frames.items[first]->flags & FUNCTION_INLINED)
+		first++;
+	return first + (first + 1 < builder->frames.count);
+}
+
+static void add_frames(struct builder *builder, uint32_t row, size_t first)
+{
+	for (size_t i = first; i < builder->frames.count; i++)
+		tree_function_row(builder->tree, row, i - first, builder->frames.items[i]);
+}
+
+/* Stacks that differ only in the call site within a function are one row. */
+static uint32_t stack_row(struct builder *builder, uint32_t probe, uint32_t stack)
+{
+	size_t first = expand_callers(builder, stack);
+	uint64_t id = 0;
+
+	for (size_t i = first; i < builder->frames.count; i++)
+		id = hash_mix(id, builder->frames.items[i]->id);
+
+	uint32_t row = tree_function_row(builder->tree, probe_row(builder, probe), id,
+					 builder->frames.items[first]);
+	add_frames(builder, row, first);
+	return row;
+}
+
+static uint32_t outermost_caller_row(struct builder *builder, uint32_t probe, uint32_t stack)
+{
+	uint32_t row = probe_row(builder, probe);
+
+	for (size_t i = expand_callers(builder, stack); i < builder->frames.count; i++)
+		row = tree_function_child(builder->tree, row, builder->frames.items[i]);
+	return row;
+}
+
+static void add_totals(struct builder *builder, uint32_t row, const struct map_entry *entry)
+{
+	const struct view_input *input = builder->input;
+	const struct profile_probe *probe = &input->profile->probes.items[pair_high(entry->key)];
+	struct probe_hits hits = probe_totals_as_event(entry->pointer, 0, 0);
+	double rate = window_rate(&input->window, COUNTER_PROBE_HITS, entry->key, probe->since);
+	double sum_rate = window_rate(&input->window, COUNTER_PROBE_SUM, entry->key, probe->since);
+
+	for (; row; row = tree_at(builder->tree, row)->parent) {
+		struct probe_figures *figures = figures_of(builder, row, probe->probe.id);
+		struct tree_node *node = tree_at(builder->tree, row);
+
+		probe_totals_add(&figures->totals, &hits);
+		figures->sum_rate += sum_rate;
+		node->calls += hits.calls;
+		node->rate += (float)rate;
+		node->flags |= probe->probe.flags | hits.flags;
+	}
+}
+
+static const char *take_line(struct arena *arena, const char **lines)
+{
+	size_t length = strcspn(*lines, "\n");
+	char *line = xstrndup(*lines, length), *clean = text_sanitize(line);
+	const char *copy = arena_text(arena, clean);
+
+	*lines += length + ((*lines)[length] != '\0');
+	free(line);
+	free(clean);
+	return copy;
+}
+
+static struct call_figures *describe_call(struct builder *builder, const struct latest_call *latest)
+{
+	struct arena *arena = &builder->snapshot->arena;
+	const struct probed_call *call = &latest->call;
+	struct call_figures *figures = arena_alloc(arena, sizeof(*figures));
+	const char *names = call->names, *texts = call->texts;
+	size_t count = call->arguments.count / 2;
+	struct call_argument *arguments = arena_alloc(arena, count * sizeof(*arguments));
+
+	for (size_t i = 0; i < count; i++) {
+		arguments[i].name = take_line(arena, &names);
+		arguments[i].text = take_line(arena, &texts);
+		arguments[i].form = (enum argument_form)call->arguments.items[2 * i];
+		arguments[i].value = call->arguments.items[2 * i + 1];
+	}
+	*figures = (struct call_figures){
+		.time = latest->time,
+		.measures = builder->input->profile->probes.items[call->probe].probe.measures,
+		.flags = call->flags,
+		.pid = call->pid,
+		.tid = call->tid,
+		.comm = arena_text(arena, call->comm),
+		.duration = call->duration,
+		.result = call->result,
+		.arguments = arguments,
+		.argument_count = count,
+	};
+	return figures;
+}
+
+static bool is_on(const struct builder *builder, uint32_t probe)
+{
+	return builder->input->profile->probes.items[probe].probe.state != STATE_OFF;
+}
+
+static void attach_latest_calls(struct builder *builder)
+{
+	vec_foreach(latest, &builder->input->counts->probes.latest) {
+		if (!is_on(builder, latest->call.probe))
+			continue;
+
+		uint32_t row = stack_row(builder, latest->call.probe, latest->call.stack);
+		struct probe_figures *figures = figures_of(builder, row, latest->call.probe);
+		struct call_figures *call = describe_call(builder, latest);
+		call->earlier = figures->latest;
+		figures->latest = call;
+	}
+}
+
+#define move_to_arena(arena, vec)                                                                  \
+	do {                                                                                       \
+		void *heap_ = (vec)->items;                                                        \
+		(vec)->items = arena_copy(arena, heap_, (vec)->count * vec_item_size(vec));        \
+		free(heap_);                                                                       \
+	} while (0)
+
+static void hand_over_figures(struct builder *builder)
+{
+	struct arena *arena = &builder->snapshot->arena;
+
+	vec_foreach(figures, &builder->figures) {
+		if (!figures->probe.id)
+			continue;
+		move_to_arena(arena, &figures->totals.timing.buckets);
+		move_to_arena(arena, &figures->totals.values);
+		move_to_arena(arena, &figures->totals.results);
+		tree_at(builder->tree, (uint32_t)(figures - builder->figures.items))->probe =
+			arena_copy(arena, figures, sizeof(*figures));
+	}
+	vec_free(&builder->figures);
+}
+
+static int busiest_first(const struct tree_node *a, const struct tree_node *b)
+{
+	return a->probe ? tree_by_calls(a, b) : 0;
+}
+
+static void build_totals(struct builder *builder, enum view view)
+{
+	if (!(builder->tree = view_wanted(builder->snapshot, view)))
+		return;
+	vec_foreach(each, &builder->input->profile->probes) {
+		if (each->probe.state == STATE_OFF)
+			continue;
+
+		uint32_t row = probe_row(builder, each->probe.id);
+		figures_of(builder, row, each->probe.id);
+		tree_at(builder->tree, row)->flags = each->probe.flags;
+	}
+	map_foreach(entry, &builder->input->counts->probes.totals)
+		if (is_on(builder, pair_high(entry->key)))
+			add_totals(builder,
+				   (view == VIEW_PROBES ? stack_row : outermost_caller_row)(
+					   builder, pair_high(entry->key), pair_low(entry->key)),
+				   entry);
+	if (view == VIEW_PROBES)
+		attach_latest_calls(builder);
+	hand_over_figures(builder);
+	tree_sort(builder->tree, busiest_first);
+}
+
+static int newest_first(const struct tree_node *a, const struct tree_node *b)
+{
+	return a->depth == 1 ? COMPARE(b->time, a->time) : 0;
+}
+
+static void build_calls(struct builder *builder)
+{
+	const struct profile *profile = builder->input->profile;
+
+	if (!(builder->tree = view_wanted(builder->snapshot, VIEW_PROBED_CALLS)))
+		return;
+	vec_foreach(latest, &builder->input->counts->probes.latest) {
+		const struct probe *probe = &profile->probes.items[latest->call.probe].probe;
+
+		if (!is_on(builder, probe->id))
+			continue;
+
+		uint32_t row = tree_function_row(builder->tree, 0,
+						 hash_mix(probe->id, latest->call.serial),
+						 profile->catalog.functions.items[probe->function]);
+		tree_at(builder->tree, row)->time = latest->time;
+		tree_at(builder->tree, row)->probed_call = describe_call(builder, latest);
+		add_frames(builder, row, expand_callers(builder, latest->call.stack));
+	}
+	tree_sort(builder->tree, newest_first);
 }
 
 void view_build_probes(struct snapshot *snapshot, const struct view_input *input)
 {
-	const struct profile *profile = input->profile;
-	struct tree *tree = view_wanted(snapshot, VIEW_PROBES);
-	function_vec frames = { 0 };
+	struct builder builder = { snapshot, .input = input };
 
-	if (!tree)
-		return;
-	vec_foreach(each, &profile->probes) {
-		if (each->probe.state == STATE_OFF)
-			continue;
-
-		uint32_t row = probe_row(tree, profile, each->probe.id);
-		tree_at(tree, row)->probe =
-			arena_copy(&snapshot->arena, &each->probe, sizeof(each->probe));
-		tree_at(tree, row)->flags = each->probe.flags;
-	}
-	map_foreach(entry, &input->counts->total.counters[COUNTER_PROBE_HITS]) {
-		const struct profile_probe *hit = &profile->probes.items[pair_high(entry->key)];
-
-		if (hit->probe.state == STATE_OFF)
-			continue;
-		catalog_expand(&profile->catalog, pair_low(entry->key), true, &frames);
-
-		float rate = (float)window_rate(&input->window, COUNTER_PROBE_HITS, entry->key,
-						hit->since);
-		uint32_t row = stack_row(tree, probe_row(tree, profile, hit->probe.id), &frames);
-		for (; row; row = tree_at(tree, row)->parent) {
-			tree_at(tree, row)->calls += entry->value;
-			tree_at(tree, row)->rate += rate;
-			tree_at(tree, row)->flags = hit->probe.flags;
-		}
-	}
-	tree_sort(tree, busiest_stack_first);
-	vec_free(&frames);
+	vec_foreach(each, &input->profile->probes)
+		snapshot->probe_measures |=
+			each->probe.state == STATE_OFF ? 0 : each->probe.measures;
+	map_foreach(entry, &input->counts->probes.totals)
+		snapshot->probes_are_estimated |=
+			is_on(&builder, pair_high(entry->key)) &&
+			((const struct probe_totals *)entry->pointer)->flags & COUNT_ESTIMATED;
+	build_totals(&builder, VIEW_PROBES);
+	build_totals(&builder, VIEW_PROBE_CALLERS);
+	build_calls(&builder);
+	vec_free(&builder.frames);
 }

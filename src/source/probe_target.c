@@ -1,292 +1,411 @@
 #include "source/probe_target.h"
 
 #include "base/suggest.h"
-#include "source/procfs.h"
-#include "symbols/arch.h"
 #include "symbols/demangle.h"
-#include "symbols/elf_symbols.h"
+#include "symbols/function_code.h"
+#include "symbols/kernel_symbols.h"
+#include "symbols/signature.h"
 
+#include <fnmatch.h>
 #include <inttypes.h>
 
-struct match {
-	const struct code_file *file;
-	struct binary *binary;
-	char *name;
-	uint64_t address;
-	bool is_exact, is_resolver;
+enum closeness {
+	MATCH_NONE,
+	MATCH_LOOSE,
+	MATCH_BUT_FOR_PARAMETERS,
+	MATCH_EXACT,
 };
 
 struct lookup {
 	const char *wanted;
-	struct suggestions near;
-	VEC(struct match) matches;
-	VEC(struct binary *) binaries;
-	bool some_are_stripped;
+	char *word; /* that the symbol of any match has in it */
+	bool is_glob;
+	int best; /* the rank of the targets */
+	probe_target_vec targets;
+	bool met_cold_part, met_stripped_program;
 };
 
-const char *probe_spec_split(const char *spec, char **image)
+/* Spaces are a matter of taste: `f(char *)` is `f(char*)`. Returns the rest of `name`, or NULL. */
+static const char *skip_prefix(const char *name, const char *prefix)
 {
-	const char *colon = spec + strcspn(spec, ":(<");
-	bool has_image = colon[0] == ':' && (colon[1] != ':' || colon == spec);
-
-	*image = has_image && colon != spec ? xstrndup(spec, (size_t)(colon - spec)) : NULL;
-	return *image ? colon + 1 : spec;
+	for (; *prefix; prefix++) {
+		if (*prefix == ' ')
+			continue;
+		name += strspn(name, " ");
+		if (*name++ != *prefix)
+			return NULL;
+	}
+	return name;
 }
 
-/* `method` and `Class::method` both name `ns::Class::method(int) const`. */
-static bool names_loosely(const char *wanted, const char *name)
+/* Whether only template arguments, an ABI tag, parameters and qualifiers are left. */
+static bool ends_name(const char *rest)
 {
-	size_t length = strlen(wanted);
+	int depth = 0;
 
-	if (strstr(name, "[clone .cold") || strstr(name, "[clone .part"))
+	if (*rest && !strchr("(<[ ", *rest))
 		return false;
-	for (const char *at = name; (at = strstr(at, wanted)); at++) {
-		bool starts = at == name || (at - name > 2 && at[-1] == ':' && at[-2] == ':' &&
-					     !memchr(name, '<', (size_t)(at - name)));
-
-		if (starts && (!at[length] || (at[length] == '(' && !strstr(at + length, ")::"))))
-			return true;
+	for (; *rest; rest++) {
+		depth += (*rest == '(' || *rest == '<' || *rest == '[') -
+			 (*rest == ')' || *rest == '>' || *rest == ']');
+		if (!depth && (*rest == ':' || *rest == '.'))
+			return false;
 	}
-	return false;
+	return true;
+}
+
+/* `method` and `Class::method` both name `ns::Class::method(int) const`; `work` names `main.work`.
+ */
+static enum closeness closeness_of(const struct lookup *lookup, const char *name)
+{
+	int depth = 0;
+
+	if (lookup->is_glob) {
+		char *bare = xstrndup(name, strcspn(name + 1, "(") + 1);
+		bool matches =
+			!fnmatch(lookup->wanted, name, 0) || !fnmatch(lookup->wanted, bare, 0);
+
+		free(bare);
+		return matches ? MATCH_EXACT : MATCH_NONE;
+	}
+	for (const char *at = name; *at; at++) {
+		const char *rest = !depth && (at == name || strchr(":. /", at[-1]))
+					   ? skip_prefix(at, lookup->wanted)
+					   : NULL;
+
+		if (rest && ends_name(rest))
+			return at != name ? MATCH_LOOSE
+			       : *rest	  ? MATCH_BUT_FOR_PARAMETERS
+					  : MATCH_EXACT;
+		depth += (*at == '(' || *at == '<') - (*at == ')' || *at == '>');
+		depth = MAX(depth, 0);
+	}
+	return MATCH_NONE;
+}
+
+static char *last_word(const char *name)
+{
+	static const char letters[] =
+		"abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_";
+	size_t end = strcspn(name, "(<["), start = end;
+
+	while (start && strchr(letters, name[start - 1]))
+		start--;
+	/* Mangling spells these in its own way. */
+	if (strstr(name, "operator") || text_starts_with(name, "std::"))
+		start = end;
+	return xstrndup(name + start, end - start);
+}
+
+static void add_entry(struct probe_target *target, struct target_entry entry, const char *symbol)
+{
+	vec_foreach(known, &target->entries)
+		if (known->file == entry.file && known->address == entry.address)
+			return;
+	entry.symbol = xstrdup(symbol);
+	vec_push(&target->entries, entry);
+}
+
+/* A resolver returns one of the functions whose addresses it has in its code. */
+static void add_symbol(struct probe_target *target, struct examined_file *file,
+		       const struct symbol *symbol, const char *name)
+{
+	if (symbol->kind != SYMBOL_RESOLVER) {
+		add_entry(target, (struct target_entry){ file, .address = symbol->start }, name);
+		return;
+	}
+
+	struct function_code resolver = function_code_read(file, symbol->start);
+	vec_foreach(operation, &resolver.operations) {
+		uint64_t address = operation->mentioned;
+
+		if (address && address != symbol->start &&
+		    examined_file_span(file, address).start == address)
+			add_entry(target, (struct target_entry){ file, address, NULL, true }, name);
+	}
+	function_code_free(&resolver);
+}
+
+static const char *image_of(const struct probe_target *target)
+{
+	return target->module	       ? "kernel"
+	       : target->entries.count ? text_basename(target->entries.items[0].file->path)
+				       : "";
+}
+
+/* NULL if better matches have been found. Builds of one library share a target. */
+static struct probe_target *target_for(struct lookup *lookup, const struct examined_file *file,
+				       const char *name, enum closeness closeness)
+{
+	const char *image = file ? text_basename(file->path) : "kernel";
+	/* The dynamic linker has private copies of some of libc's functions. */
+	int rank = 2 * (int)closeness + !text_starts_with(image, "ld-");
+
+	if (rank < lookup->best)
+		return NULL;
+	if (rank > lookup->best)
+		probe_targets_free(&lookup->targets);
+	lookup->best = rank;
+	vec_foreach(target, &lookup->targets)
+		if (!strcmp(target->name, name) &&
+		    (!target->entries.count || !strcmp(image_of(target), image)))
+			return target;
+	if (lookup->targets.count > MOST_GLOB_MATCHES)
+		return NULL;
+	vec_push(&lookup->targets, { .name = xstrdup(name) });
+	return vec_last(&lookup->targets);
+}
+
+static struct probe_target *match_symbol(struct lookup *lookup, const struct examined_file *file,
+					 const char *symbol)
+{
+	char *base = xstrndup(symbol, clone_base_length(symbol)), *name = demangle(base);
+	enum closeness closeness =
+		!strcmp(base, lookup->wanted) ? MATCH_EXACT : closeness_of(lookup, name);
+	struct probe_target *target = NULL;
+
+	/* A clone may also be asked for by its own name. */
+	if (!closeness && symbol[strlen(base)] && !lookup->is_glob) {
+		free(name);
+		name = demangle(symbol);
+		if (!strcmp(name, lookup->wanted) || !strcmp(symbol, lookup->wanted))
+			closeness = MATCH_EXACT;
+	}
+	if (closeness && strstr(symbol + strlen(base), ".cold"))
+		lookup->met_cold_part = true;
+	else if (closeness)
+		target = target_for(lookup, file, name, closeness);
+	free(base);
+	free(name);
+	return target;
 }
 
 /* An unnamed function is shown, and may be asked for, as IMAGE+0xADDRESS. */
-static void match_address(struct lookup *lookup, struct match match)
+static void match_address(struct lookup *lookup, struct examined_file *file)
 {
 	const char *plus = strstr(lookup->wanted, "+0x");
-	char *end;
+	char *end = NULL;
+	uint64_t address = plus ? strtoull(plus + 1, &end, 16) : 0;
 
-	match.address = plus ? strtoull(plus + 1, &end, 16) : 0;
+	if (!address || *end || examined_file_span(file, address).start != address ||
+	    strncmp(lookup->wanted, text_basename(file->path), (size_t)(plus - lookup->wanted)) !=
+		    0)
+		return;
 
-	const struct unwind_range *range =
-		unwind_table_find_range(&match.binary->unwind, match.address);
-	if (plus && !*end && range && range->start == match.address &&
-	    !strncmp(lookup->wanted, text_basename(match.file->path),
-		     (size_t)(plus - lookup->wanted))) {
-		match.name =
-			xasprintf("%s+0x%" PRIx64, text_basename(match.file->path), match.address);
-		vec_push(&lookup->matches, match);
+	char *name = examined_file_name(file, address);
+	struct probe_target *target = target_for(lookup, file, name, MATCH_EXACT);
+	if (target)
+		add_entry(target, (struct target_entry){ file, .address = address }, name);
+	free(name);
+}
+
+static void search_file(struct lookup *lookup, struct examined_file *file)
+{
+	uint64_t matched = 0;
+
+	match_address(lookup, file);
+	vec_foreach(symbol, &file->symbols.symbols) {
+		const char *name = symbol_name(&file->symbols, symbol);
+		/* Under a glob, a function with several names is still one function. */
+		struct probe_target *target =
+			symbol->kind != SYMBOL_STUB && strstr(name, lookup->word) &&
+					!(lookup->is_glob && symbol->start == matched)
+				? match_symbol(lookup, file, name)
+				: NULL;
+
+		if (!target)
+			continue;
+		matched = symbol->start;
+		add_symbol(target, file, symbol, name);
 	}
 }
 
-static void search_file(struct lookup *lookup, const struct code_file *file, const char *symfs)
+static void search_kernel(struct lookup *lookup, struct suggestions *near)
 {
-	struct match match = {
-		file, .binary = binary_open(file->fd,
-					    &(struct debug_search){ file->path, file->root, symfs })
-	};
-	struct symbol_table table = { 0 };
+	struct kernel_symbols kernel = { 0 };
+	struct error unused;
 
-	if (!match.binary)
-		return;
-	vec_push(&lookup->binaries, match.binary);
-	lookup->some_are_stripped |=
-		!elf_symbols_load(&table, match.binary, match.binary->debug_fd) && file->is_program;
-	match_address(lookup, match);
-	vec_foreach(symbol, &table.symbols) {
-		if (symbol->kind == SYMBOL_STUB)
+	kernel_symbols_load(&kernel, &(struct kernel_symbol_files){ 0 }, &unused);
+	vec_foreach(symbol, &kernel.table.symbols) {
+		const char *name = symbol_name(&kernel.table, symbol);
+		struct probe_target *target =
+			strstr(name, lookup->word) && !text_starts_with(name, "__pfx_")
+				? match_symbol(lookup, NULL, name)
+				: NULL;
+
+		if (near && !lookup->targets.count)
+			suggest_consider(near, name);
+		if (!target)
 			continue;
-		match.name = demangle(symbol_name(&table, symbol));
-		match.address = symbol->start;
-		match.is_resolver = symbol->kind == SYMBOL_RESOLVER;
-		match.is_exact = !strcmp(match.name, lookup->wanted) ||
-				 !strcmp(symbol_name(&table, symbol), lookup->wanted);
-		if (match.is_exact || names_loosely(lookup->wanted, match.name)) {
-			vec_push(&lookup->matches, match);
-		} else {
-			suggest_consider(&lookup->near, match.name);
-			free(match.name);
+		text_replace(&target->module,
+			     symbol->module ? kernel.modules.items[symbol->module - 1] : "");
+		add_entry(target, (struct target_entry){ .address = symbol->start }, name);
+	}
+	kernel_symbols_free(&kernel);
+}
+
+/* As in linking, a program's own function hides a library's. */
+static void search_files(struct lookup *lookup, struct file_shelf *shelf,
+			 const shelved_file_vec *files)
+{
+	vec_foreach(shelved, files) {
+		bool is_program = (*shelved)->file.is_program;
+
+		if (lookup->targets.count && !is_program && shelved[-1]->file.is_program)
+			break;
+
+		struct examined_file *file = file_shelf_open(shelf, *shelved);
+		if (!file)
+			continue;
+		lookup->met_stripped_program |= is_program && !file->has_all_symbols;
+		search_file(lookup, file);
+	}
+}
+
+static bool refuse_unknown(const struct lookup *lookup, const shelved_file_vec *files,
+			   struct suggestions *near, const char *where, struct error *error)
+{
+	if (lookup->met_cold_part)
+		return error_reject(error,
+				    "%s is a part of a function, and is never called; name the "
+				    "function itself",
+				    lookup->wanted);
+	vec_foreach(shelved, files) {
+		const struct examined_file *file = (*shelved)->examined;
+
+		for (size_t i = 0; file && i < file->symbols.symbols.count; i++) {
+			char *name = demangle(
+				symbol_name(&file->symbols, &file->symbols.symbols.items[i]));
+
+			if (!strchr(lookup->wanted, '('))
+				name[strcspn(name, "(")] = '\0';
+			if (file->symbols.symbols.items[i].kind != SYMBOL_STUB)
+				suggest_consider(near, name);
+			free(name);
 		}
 	}
-	symbol_table_free(&table);
+
+	const char *advice = suggest_phrase(near);
+	if (!*advice && lookup->met_stripped_program)
+		advice = "; the program is stripped, so install its debug symbols";
+	return error_reject(error, "no function %s'%s' in %s%s", lookup->is_glob ? "matches " : "",
+			    lookup->wanted, where, advice);
 }
 
-static bool is_dynamic_linker(const struct match *match)
+static bool refuse_several(const struct lookup *lookup, const struct probe_spec *spec,
+			   text_list *choices, struct error *error)
 {
-	return text_starts_with(text_basename(match->file->path), "ld-");
-}
+	text_buffer listed = { 0 };
+	bool is_one_image = true;
 
-/* Exact names beat loose ones; the dynamic linker's private copies of libc's functions come last.
- */
-static int preference(const struct match *match)
-{
-	return 2 * match->is_exact + !is_dynamic_linker(match);
-}
+	vec_foreach(target, &lookup->targets)
+		is_one_image &= !strcmp(image_of(target), image_of(lookup->targets.items));
+	vec_foreach(target, &lookup->targets) {
+		const char *image = is_one_image ? spec->image : image_of(target);
+		char *choice = xasprintf("%s%s%s", image ?: "", image ? ":" : "", target->name);
 
-static void keep_preferred(struct lookup *lookup)
-{
-	size_t kept = 0;
-	int best = 0;
-
-	vec_foreach(match, &lookup->matches)
-		best = MAX(best, preference(match));
-	vec_foreach(match, &lookup->matches) {
-		const struct match *last = kept ? &lookup->matches.items[kept - 1] : NULL;
-
-		if (preference(match) == best &&
-		    !(last && last->binary == match->binary && last->address == match->address))
-			lookup->matches.items[kept++] = *match;
-		else
-			free(match->name);
-	}
-	lookup->matches.count = kept;
-}
-
-static bool check_unambiguous(const struct lookup *lookup, struct error *error)
-{
-	text_list choices = { 0 };
-	bool one_image = true;
-
-	vec_foreach(match, &lookup->matches)
-		one_image &= !strcmp(text_basename(match->file->path),
-				     text_basename(lookup->matches.items[0].file->path));
-	vec_foreach(match, &lookup->matches) {
-		char *choice =
-			xasprintf("'%s%s%s'", one_image ? "" : text_basename(match->file->path),
-				  one_image ? "" : ":", match->name);
-
-		if (!text_list_has(&choices, choice))
-			text_list_add(&choices, choice);
+		text_append(&listed, "%s'%s'", listed.count ? ", " : "", choice);
+		vec_push(choices, xasprintf("%s%s", choice, spec->clauses));
 		free(choice);
 	}
-
-	char *listed = text_list_join(&choices, ", ");
-	bool is_one = choices.count == 1 ||
-		      error_reject(error, "'%s' names %zu functions; choose one of %s",
-				   lookup->wanted, choices.count, listed);
-	free(listed);
-	text_list_free(&choices);
-	return is_one;
+	error_format(error, true, "'%s' names %zu functions; choose one of %s", lookup->wanted,
+		     lookup->targets.count, listed.items);
+	vec_free(&listed);
+	return false;
 }
 
-static bool add_site(struct probe_target *target, const struct match *match, struct error *error)
+static bool check_targets(const struct lookup *lookup, struct error *error)
 {
-	struct probe_site site = { match->binary, .owns_binary = false };
-	uint8_t first_byte;
-
-	if (match->is_resolver)
-		return error_reject(error,
-				    "%s is an ifunc, which only picks another function when the "
-				    "program starts; probe the one that the symbols pane shows",
-				    match->name);
-	if (strstr(match->name, ".cold"))
-		return error_reject(
-			error,
-			"%s is a part of a function and is never called; probe the function itself",
-			match->name);
-	if (!match->binary->is_native)
-		return error_reject(
-			error,
-			"%s is not 64-bit code for this machine, so its stacks cannot be walked",
-			match->file->path);
-	if (!binary_offset_of(match->binary, match->address, &site.offset) ||
-	    !binary_read(match->binary, match->address, &first_byte, 1))
-		return error_reject(error, "%s has no code in %s", match->name, match->file->path);
-	if (!arch_is_safe_to_probe(first_byte))
-		return error_reject(error,
-				    "%s starts with a vector instruction, which the kernel may run "
-				    "wrongly under a probe",
-				    match->name);
-	vec_push(&target->sites, site);
+	if (lookup->targets.count > MOST_GLOB_MATCHES)
+		return error_reject(error, "'%s' matches more than %d functions; narrow it",
+				    lookup->wanted, MOST_GLOB_MATCHES);
+	vec_foreach(target, &lookup->targets) {
+		if (!target->entries.count)
+			return error_reject(
+				error,
+				"%s is an ifunc whose choices cannot be found; name the "
+				"function that the symbols pane shows",
+				target->name);
+		vec_foreach(entry, &target->entries)
+			if (entry->file && !entry->file->binary->is_native)
+				return error_reject(
+					error,
+					"%s is not 64-bit code for this machine, so its "
+					"stacks cannot be walked",
+					entry->file->path);
+	}
 	return true;
 }
 
-static bool choose(struct probe_target *target, struct lookup *lookup, const char *image,
-		   struct error *error)
+bool probe_targets_find(probe_target_vec *targets, struct file_shelf *shelf,
+			const struct probe_spec *spec, text_list *choices, struct error *error)
 {
-	keep_preferred(lookup);
-	if (!lookup->matches.count) {
-		const char *near = suggest_phrase(&lookup->near);
-
-		return error_reject(
-			error, "no function '%s' in %s%s", lookup->wanted,
-			image ? image : "the program or its libraries",
-			*near || !lookup->some_are_stripped
-				? near
-				: "; the program is stripped, so install its debug symbols");
-	}
-	if (!check_unambiguous(lookup, error))
-		return false;
-	vec_foreach(match, &lookup->matches)
-		if (!add_site(target, match, error))
-			return false;
-	target->name = xstrdup(lookup->matches.items[0].name);
-	target->path = xstrdup(lookup->matches.items[0].file->path);
-	target->address = lookup->matches.items[0].address;
-	return true;
-}
-
-/* Each binary goes to the first site in it, or is closed. */
-static void hand_over_binaries(struct probe_target *target, const struct lookup *lookup)
-{
-	vec_foreach(binary, &lookup->binaries) {
-		size_t site = 0;
-
-		while (site < target->sites.count && target->sites.items[site].binary != *binary)
-			site++;
-		if (site < target->sites.count)
-			target->sites.items[site].owns_binary = true;
-		else
-			binary_close(*binary);
-	}
-}
-
-static bool search_files(struct probe_target *target, const code_file_vec *files,
-			 const char *function, const char *image, const char *symfs,
-			 struct error *error)
-{
-	struct lookup lookup = { function, .near.wanted = function };
-
-	/* As in linking, a program's own function hides a library's. */
-	for (int programs = 1; programs >= 0 && !lookup.matches.count; programs--)
-		vec_foreach(file, files)
-			if (file->is_program == programs)
-				search_file(&lookup, file, symfs);
-
-	bool found = choose(target, &lookup, image, error);
-	hand_over_binaries(target, &lookup);
-	vec_foreach(match, &lookup.matches)
-		free(match->name);
-	vec_free(&lookup.matches);
-	vec_free(&lookup.binaries);
-	return found;
-}
-
-bool probe_target_find(struct probe_target *target, const char *spec,
-		       const struct probe_search *search, struct error *error)
-{
-	char *image;
-	const char *function = probe_spec_split(spec, &image);
-	u32_vec everyone = search->is_whole_system && image ? procfs_processes() : (u32_vec){ 0 };
-	code_file_vec files = code_files_find(search->is_whole_system ? &everyone : search->pids,
-					      search->program, image);
+	struct lookup lookup = { spec->function, .is_glob = probe_spec_is_glob(spec) };
+	struct suggestions near = { .wanted = spec->function };
+	bool is_kernel = spec->image && probe_image_is_kernel(spec->image);
+	bool is_only_kernel = is_kernel || (!spec->image && shelf->search.is_whole_system);
+	shelved_file_vec files =
+		is_kernel ? (shelved_file_vec){ 0 } : file_shelf_list(shelf, spec->image);
 	bool found = false;
 
-	if (!*function)
-		error_format(error, true,
-			     "the probe '%s' names no function; write [IMAGE:]FUNCTION", spec);
-	else if (search->is_whole_system && !image)
-		error_format(error, true,
-			     "say which file '%s' is in, as IMAGE:%s, or choose processes with -p",
-			     function, function);
-	else if (!files.count && image)
+	lookup.word = lookup.is_glob ? xstrdup("") : last_word(spec->function);
+	search_files(&lookup, shelf, &files);
+	if (is_only_kernel || (!spec->image && !lookup.targets.count && !lookup.is_glob))
+		search_kernel(&lookup, is_only_kernel ? &near : NULL);
+
+	if (spec->image && !is_kernel && !files.count)
 		error_format(error, true, "no program or library '%s' is in use; give its path",
-			     image);
+			     spec->image);
+	else if (!lookup.targets.count)
+		refuse_unknown(&lookup, &files, &near,
+			       spec->image	? spec->image
+			       : is_only_kernel ? "the kernel (for a user function, write "
+						  "IMAGE:FUNCTION or choose processes with -p)"
+						: "the program or its libraries",
+			       error);
+	else if (lookup.targets.count > 1 && !lookup.is_glob)
+		refuse_several(&lookup, spec, choices, error);
 	else
-		found = search_files(target, &files, function, image, search->symfs, error);
-	code_files_free(&files);
-	vec_free(&everyone);
-	free(image);
+		found = check_targets(&lookup, error);
+	*targets = lookup.targets;
+	vec_free(&files);
+	free(lookup.word);
 	return found;
+}
+
+struct probe_target probe_target_of_import(struct file_shelf *shelf, const char *name)
+{
+	shelved_file_vec files = file_shelf_list(shelf, NULL);
+	struct probe_target target = { .name = demangle(name) };
+
+	/* Only the process knows which library it took, so every candidate is an entry. */
+	vec_foreach(shelved, &files) {
+		struct examined_file *file = file_shelf_open(shelf, *shelved);
+
+		if (!file || !file->binary->is_native ||
+		    text_starts_with(text_basename(file->path), "ld-"))
+			continue;
+		vec_foreach(symbol, &file->symbols.symbols)
+			if (symbol->kind != SYMBOL_STUB &&
+			    !strcmp(symbol_name(&file->symbols, symbol), name))
+				add_symbol(&target, file, symbol, name);
+	}
+	vec_free(&files);
+	return target;
 }
 
 void probe_target_free(struct probe_target *target)
 {
-	vec_foreach(site, &target->sites)
-		if (site->owns_binary)
-			binary_close(site->binary);
-	vec_free(&target->sites);
+	vec_foreach(entry, &target->entries)
+		free(entry->symbol);
+	vec_free(&target->entries);
 	free(target->name);
-	free(target->path);
-	*target = (struct probe_target){ 0 };
+	free(target->module);
+}
+
+void probe_targets_free(probe_target_vec *targets)
+{
+	vec_foreach(target, targets)
+		probe_target_free(target);
+	vec_free(targets);
 }

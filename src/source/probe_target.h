@@ -1,33 +1,37 @@
-/* From `[IMAGE:]FUNCTION` to the places in files where a probe goes. */
+/* From a function's name, as a person would write it, to the code that it stands for. */
 #pragma once
 
-#include "source/code_files.h"
-#include "symbols/binary.h"
+#include "model/probe_spec.h"
+#include "source/file_shelf.h"
 
-struct probe_site {
-	struct binary *binary;
-	uint64_t offset;
-	bool owns_binary; /* sites in one file share it */
+enum {
+	MOST_GLOB_MATCHES = 256
 };
 
-/* Static functions that share a name are several sites of one target. */
+struct target_entry {
+	struct examined_file *file; /* NULL in the kernel */
+	uint64_t address;
+	char *symbol;
+	bool is_chosen_by_ifunc;
+};
+
+/* Clones, symbol versions, an ifunc's choices and static namesakes are entries of one target. */
 struct probe_target {
-	char *name, *path;
-	uint64_t address; /* of the first site */
-	VEC(struct probe_site) sites;
+	char *name;
+	char *module; /* in the kernel: "" or a module's name; else NULL */
+	VEC(struct target_entry) entries;
 };
 
-struct probe_search {
-	const u32_vec *pids;
-	const char *program; /* instead of `pids`, for a command that has not started */
-	bool is_whole_system;
-	const char *symfs;
-};
+typedef VEC(struct probe_target) probe_target_vec;
 
-/* Splits at the first colon that is not part of `::`. The image may be NULL; the caller frees it.
+/*
+ * Finds one target, or those of a glob. They last as long as the shelf. If the name stands for
+ * several functions it fails, and `choices` gets a spec for each.
  */
-const char *probe_spec_split(const char *spec, char **image);
-/* `target` must be empty. */
-bool probe_target_find(struct probe_target *target, const char *spec,
-		       const struct probe_search *search, struct error *error);
+bool probe_targets_find(probe_target_vec *targets, struct file_shelf *shelf,
+			const struct probe_spec *spec, text_list *choices, struct error *error);
+/* The function that the dynamic linker would bind to a symbol. It has no entries if there is none.
+ */
+struct probe_target probe_target_of_import(struct file_shelf *shelf, const char *symbol);
 void probe_target_free(struct probe_target *target);
+void probe_targets_free(probe_target_vec *targets);

@@ -7,7 +7,7 @@
 
 enum record_kind {
 	RECORD_SAMPLE,
-	RECORD_PROBE_STACK,
+	RECORD_COUNTED_STACK, /* one that a BPF program has begun to count under a key */
 	RECORD_MAPPING,
 	RECORD_COMM,
 	RECORD_EXEC, /* with the new comm */
@@ -20,6 +20,15 @@ enum user_part {
 	USER_NONE, /* a kernel thread */
 	USER_NATIVE,
 	USER_FOREIGN, /* a 32-bit process: only its ip is usable */
+	USER_WALKED,  /* by a BPF program, to the end */
+	USER_CUT,     /* the same, but not to the end */
+};
+
+struct counted_as {
+	uint64_t key, process;
+	uint32_t owner;
+	bool is_in_scope; /* when the record came */
+	uint32_t credit;  /* that its copy of the stack has taken */
 };
 
 struct sample_record {
@@ -28,13 +37,9 @@ struct sample_record {
 	struct numbers kernel_frames; /* innermost first */
 	enum user_part user_part;
 	struct user_stack user;
-	bool filled_the_copy; /* the stack goes on above the bytes that were copied */
-};
-
-struct probe_stack_record {
-	uint64_t key;
-	uint32_t probe;
-	struct numbers frames;
+	bool filled_the_copy;	    /* the stack goes on above the bytes that were copied */
+	struct numbers user_frames; /* if they have been walked */
+	struct counted_as counted;
 };
 
 struct record {
@@ -44,7 +49,6 @@ struct record {
 	size_t size;
 	union {
 		struct sample_record sample;
-		struct probe_stack_record probe_stack;
 		struct code_mapping mapping;
 		const char *comm;
 		struct {

@@ -5,7 +5,6 @@
 #include "symbols/elf_file.h"
 
 #include <dwarf.h>
-#include <elfutils/libdw.h>
 
 enum {
 	DEEPEST_NESTING = 200
@@ -116,7 +115,7 @@ void debug_info_close(struct debug_info *info)
 	free(info);
 }
 
-static bool find_unit(const struct debug_info *info, uint64_t address, Dwarf_Die *unit)
+bool debug_info_unit(const struct debug_info *info, uint64_t address, Dwarf_Die *unit)
 {
 	scope_vec units = find_scopes(&info->units, address);
 	bool found = units.count;
@@ -191,7 +190,7 @@ void debug_info_inlined(struct debug_info *info, uint64_t address, text_list *na
 {
 	Dwarf_Die unit;
 
-	if (!find_unit(info, address, &unit))
+	if (!debug_info_unit(info, address, &unit))
 		return;
 
 	scope_vec found = find_inlined_calls(info, &unit, address);
@@ -208,7 +207,8 @@ void debug_info_inlined(struct debug_info *info, uint64_t address, text_list *na
 const char *debug_info_line(struct debug_info *info, uint64_t address, int *line)
 {
 	Dwarf_Die unit;
-	Dwarf_Line *row = find_unit(info, address, &unit) ? dwarf_getsrc_die(&unit, address) : NULL;
+	Dwarf_Line *row =
+		debug_info_unit(info, address, &unit) ? dwarf_getsrc_die(&unit, address) : NULL;
 
 	return row && !dwarf_lineno(row, line) ? dwarf_linesrc(row, NULL, NULL) : NULL;
 }
@@ -245,7 +245,7 @@ source_place_vec debug_info_places(struct debug_info *info, uint64_t address)
 	int line;
 	const char *file = debug_info_line(info, address, &line);
 
-	if (!file || !find_unit(info, address, &unit))
+	if (!file || !debug_info_unit(info, address, &unit))
 		return places;
 
 	scope_vec calls = find_inlined_calls(info, &unit, address);

@@ -3,11 +3,15 @@
 
 #include "base/text.h"
 
+#include <elfutils/libdw.h>
+
 /* NULL if the file has no DWARF. `fd` must stay open. */
 struct debug_info *debug_info_open(int fd);
 /* Adds the file that dwz moved shared DWARF into, before any lookup. `fd` must stay open. */
 void debug_info_add_shared(struct debug_info *info, int fd);
 void debug_info_close(struct debug_info *info);
+/* Finds the compilation unit that holds `address`. */
+bool debug_info_unit(const struct debug_info *info, uint64_t address, Dwarf_Die *unit);
 /* Adds the demangled names of the functions inlined at `address`, outermost first. */
 void debug_info_inlined(struct debug_info *info, uint64_t address, text_list *names);
 /* The source file of `address` and its line, or NULL. */

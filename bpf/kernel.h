@@ -1,0 +1,97 @@
+/* The kernel's fields that we read, which libbpf finds by name, and what all programs use. */
+#pragma once
+
+#include "shared.h"
+
+#include <asm/ptrace.h>
+#include <linux/bpf.h>
+#include <linux/errno.h>
+#include <stdbool.h>
+
+#include <bpf/bpf_core_read.h>
+#include <bpf/bpf_helpers.h>
+
+#define BY_NAME __attribute__((preserve_access_index))
+
+struct inode {
+	__s64 i_size;
+} BY_NAME;
+
+struct file {
+	struct inode *f_inode;
+} BY_NAME;
+
+struct mm_struct {
+	struct {
+		void *vdso;
+	} BY_NAME context;
+	unsigned long start_stack;
+} BY_NAME;
+
+struct vm_area_struct {
+	unsigned long vm_start, vm_end, vm_flags, vm_pgoff;
+	struct mm_struct *vm_mm;
+	struct file *vm_file;
+} BY_NAME;
+
+struct upid {
+	int nr;
+	void *ns;
+};
+
+struct pid {
+	unsigned int level;
+	struct upid numbers[1];
+} BY_NAME;
+
+struct task_struct {
+	unsigned int flags;
+	int pid, tgid;
+	struct mm_struct *mm;
+	struct task_struct *group_leader;
+	struct pid *thread_pid;
+	__u64 start_time;
+} BY_NAME;
+
+enum {
+	PAGE_SHIFT = 12,
+	VM_EXEC = 0x4,
+	PF_IO_WORKER = 0x10,
+	PF_KTHREAD = 0x200000,
+	NATIVE_CODE_SEGMENT = 0x33,
+};
+
+#define MAP(name, kind, entries, key_type, value_type, flags)                                      \
+	struct {                                                                                   \
+		__uint(type, BPF_MAP_TYPE_##kind);                                                 \
+		__uint(max_entries, entries);                                                      \
+		__uint(map_flags, flags);                                                          \
+		__type(key, key_type);                                                             \
+		__type(value, value_type);                                                         \
+	} name SEC(".maps")
+
+static __always_inline void *element(void *array, __u32 index)
+{
+	return bpf_map_lookup_elem(array, &index);
+}
+
+static __always_inline __u64 mix(__u64 hash, __u64 value)
+{
+	hash = ((hash + 1) * 0x9e3779b97f4a7c15 ^ value) * 0xd6e8feb86659fd93;
+	hash = (hash ^ hash >> 32) * 0xd6e8feb86659fd93;
+	return hash ^ hash >> 32;
+}
+
+static __always_inline bool read_user(__u64 *word, __u64 address)
+{
+	return !bpf_probe_read_user(word, sizeof(*word), (void *)address);
+}
+
+/* Turns a pointer into a plain number, which the verifier lets us compute with. */
+static __always_inline __u64 read_kernel(const void *address)
+{
+	__u64 word = 0;
+
+	bpf_probe_read_kernel(&word, sizeof(word), address);
+	return word;
+}

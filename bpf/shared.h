@@ -1,0 +1,197 @@
+/* What the BPF programs and their loader agree on. */
+#pragma once
+
+#include <linux/types.h>
+
+/* Unwind tables */
+
+enum {
+	TABLE_BLOCK_ROWS = 128,
+	TABLE_MAX_BLOCKS = 1 << 16,
+	TABLE_MAX_FILES = 4096,
+	TABLE_VDSO_KEY = 1,
+};
+
+enum table_rule_kind {
+	RULE_UNKNOWN, /* trust the frame pointer */
+	RULE_FROM_SP,
+	RULE_FROM_FP,
+	RULE_PLT,
+	RULE_END,
+	RULE_SIGNAL,
+	RULE_NEEDS_COPY, /* only user space can follow it */
+	RULE_OPAQUE,
+};
+
+/* As in struct unwind_row. */
+union table_rule {
+	struct {
+		__u32 cfa_offset : 28, kind : 4;
+		__s16 fp_offset, return_offset;
+	};
+	__u64 bits;
+};
+
+/* A file's rows fill consecutive blocks. Unused rows have the largest offset. */
+struct table_block {
+	__u32 offsets[TABLE_BLOCK_ROWS]; /* in the file */
+	union table_rule rules[TABLE_BLOCK_ROWS];
+};
+
+#define TABLE_BLOCKS(first, count) ((__u64)(first) << 32 | (count))
+
+/* Counts by stack */
+
+enum {
+	TALLY_MAX_STACKS = 1 << 16,
+	TALLY_MAX_BUCKETS = 1 << 18,
+	TALLY_MAX_PROCESSES = 1 << 16,
+	TALLY_MAX_CPUS = 4096,
+	TALLY_RING_SIZE = 1 << 24,
+	TALLY_KERNEL_FRAMES = 127,
+	TALLY_USER_FRAMES = 1024,
+	TALLY_LARGEST_COPY = 32 * 1024,
+	/* Of a return value: smaller magnitudes have a bucket each. */
+	TALLY_EXACT_BELOW = 256,
+};
+
+/* A key without this bit is the serial of a probe, and counts hits whose stack found no room. */
+#define TALLY_STACK_KEY (1ULL << 63)
+
+struct tally_count {
+	__u64 hits, sum;
+	__u64 finished, total_time, longest_time;
+	__u64 unbucketed; /* how often a histogram had no room */
+};
+
+struct tally_settings {
+	__u64 own_namespace, scope_started;
+	__u32 own_level, own_pid, is_whole_system, has_buckets;
+	/* A copied stack takes bytes of credit, which come back once it has been dealt with. */
+	__s64 copy_credit;
+	__u64 copies;
+	__u64 identified_file;
+	struct tally_count zero; /* a program has no room for one on its stack */
+	__u8 ignored_cpus[TALLY_MAX_CPUS];
+};
+
+enum tally_bucket_kind {
+	BUCKET_DURATION, /* by its limit, as in struct timing_bucket */
+	BUCKET_ARGUMENT, /* by the value with all but the top bit of its magnitude cleared */
+	BUCKET_RESULT,	 /* the same, from TALLY_EXACT_BELOW on */
+};
+
+struct tally_bucket {
+	__u64 stack, kind, value;
+};
+
+enum tally_user_part {
+	USER_FRAMES_WHOLE,
+	USER_FRAMES_CUT,
+	USER_STACK_COPY, /* struct pt_regs, and then the stack's bytes */
+};
+
+/*
+ * Sent once for each new stack; after that its hits are only counted. In the kernel it is followed
+ * by room for TALLY_KERNEL_FRAMES, and then comes the user part. Frames go from the innermost out.
+ */
+struct tally_stack {
+	__u64 key, time, process;
+	__u32 pid, tid, probe_serial;
+	__u32 is_in_kernel, kernel_size;
+	__u32 user_part, user_size, credit;
+};
+
+/* Probes */
+
+enum {
+	PROBE_MAX_PROBES = 1024,
+	PROBE_MAX_SITES = 8192,
+	PROBE_MAX_OPEN_CALLS = 1 << 15,
+	PROBE_MAX_ARGUMENTS = 8,
+	PROBE_TEXT_SIZE = 64,
+	PROBE_MAX_CALL_RINGS = 32,
+	PROBE_KEPT_CALLS = 32,
+	PROBE_NO_REGISTER = 0xff,
+};
+
+/* An attachment's cookie has the process, or 0 for any, above the index of the site. */
+#define PROBE_COOKIE(pid, site) ((__u64)(pid) << 32 | (site))
+
+enum probe_text {
+	TEXT_NEVER,
+	TEXT_MAYBE,
+	TEXT_FOR_SURE
+};
+
+/* base + index * scale + offset, or what memory holds there. Registers are offsets in pt_regs. */
+struct probe_operand {
+	__s32 offset;
+	__u8 base, index, scale;
+	__u8 size; /* 0 if there is no such operand */
+	__u8 is_in_memory, is_signed;
+	__u8 text; /* enum probe_text */
+};
+
+/* Relative to the site. */
+struct probe_span {
+	__s32 start;
+	__u32 size;
+};
+
+enum probe_role {
+	ROLE_ENTRY = 1 << 0,
+	ROLE_RETURN = 1 << 1,
+	ROLE_JUMP_OUT = 1 << 2,	   /* the call goes on in code that is not probed */
+	ROLE_MAY_PASS_ON = 1 << 3, /* to another entry of the probe, by a jump */
+	ROLE_MAY_BE_PASSED_TO = 1 << 4,
+	ROLE_ENDS_LOOP = 1 << 5, /* an exit of a function that passes calls on to itself */
+	ROLE_GO = 1 << 6,
+};
+
+struct probe_site {
+	__u64 hits;
+	__u32 probe, roles;
+	__u32 trap_cost;	       /* in nanoseconds, which is taken off the times of calls */
+	__u32 frame_size;	       /* how far the stack pointer has moved since the entry */
+	struct probe_span wrappers[2]; /* calls from here have been counted already */
+	struct probe_span own_code[2];
+	struct probe_operand jump_target; /* a jump to its own code is no exit */
+	struct probe_operand sum, hist, tested, result, arguments[PROBE_MAX_ARGUMENTS];
+};
+
+enum probe_relation {
+	RELATION_LESS = 1 << 0,
+	RELATION_EQUAL = 1 << 1,
+	RELATION_GREATER = 1 << 2,
+};
+
+struct probe_state {
+	__u32 serial; /* unlike the index, never used again */
+	__u32 epoch;  /* a new one forgets the calls that are open */
+	__u32 is_enabled, is_timed;
+	__u32 is_narrowing; /* attached both to every process and to single ones */
+	__u32 call_ring;    /* from 1, or 0 to keep no calls */
+	__u32 relations;    /* to `limit`, in which a call counts */
+	__u64 limit;
+	__u64 busy_time; /* in the program, estimated from some of the hits */
+	__u64 outsider_hits;
+	__u64 jumped_out; /* calls whose time ended at a jump */
+};
+
+struct probe_call {
+	__u64 sequence; /* odd while it is being written */
+	__u64 serial, stack, time, duration, result;
+	__u32 pid, tid, site, probe_serial;
+	__u32 ending; /* the role of the exit that it took, or 0 */
+	__u32 known;  /* a bit for each argument that could be read */
+	char comm[16];
+	__u64 arguments[PROBE_MAX_ARGUMENTS];
+	char texts[PROBE_MAX_ARGUMENTS][PROBE_TEXT_SIZE];
+	__u8 text_sizes[PROBE_MAX_ARGUMENTS]; /* with the NUL; 0 if unreadable */
+};
+
+struct probe_call_ring {
+	__u64 serial;
+	struct probe_call calls[PROBE_KEPT_CALLS];
+};

@@ -1,0 +1,234 @@
+/*
+ * Walks a user stack by the unwind tables. Mappings are asked of the kernel at each hit, so that
+ * they are right even in the instant after an exec, a fork or a dlopen.
+ */
+#pragma once
+
+#include "kernel.h"
+
+enum {
+	RULE_CACHE_BITS = 14,
+	BLOCK_SEARCH_STEPS = 17,
+	PLT_STUB_SIZE = 16,
+	/* Where a signal's trampoline finds the interrupted registers, from its stack pointer. */
+	SIGNAL_FP = 120,
+	SIGNAL_SP = 160,
+	SIGNAL_IP = 168,
+};
+
+/* `check` is the key xor the rule, so that a half-written entry matches nothing. */
+struct cached_rule {
+	__u64 check, rule;
+};
+
+MAP(tables, HASH, TABLE_MAX_FILES, __u64, __u64, 0);
+MAP(table_blocks, HASH, TABLE_MAX_BLOCKS, __u32, struct table_block, BPF_F_NO_PREALLOC);
+MAP(rule_cache, ARRAY, 1 << RULE_CACHE_BITS, __u32, struct cached_rule, 0);
+
+struct mapping {
+	__u64 start, size;
+	__u64 bias; /* from an offset in the file to an address */
+	__u64 file; /* 0 for anonymous memory */
+	__u64 flags;
+};
+
+struct registers {
+	__u64 ip, sp, fp;
+	__u64 is_past; /* a return address lies past its call, maybe in the next function */
+};
+
+struct walk_state {
+	struct registers at;
+	__u64 code_start, code_size, bias, table; /* of the last mapping */
+	__u64 hash;
+	__u64 outcome; /* enum tally_user_part */
+};
+
+struct walk {
+	struct walk_state state;
+	__u64 *frames;
+	__u64 capacity;
+};
+
+static long note_mapping(struct task_struct *task, struct vm_area_struct *area,
+			 struct mapping *mapping)
+{
+	struct file *file = area->vm_file;
+
+	(void)task;
+	mapping->start = area->vm_start;
+	mapping->size = area->vm_end - area->vm_start;
+	mapping->bias = area->vm_start - (area->vm_pgoff << PAGE_SHIFT);
+	mapping->flags = area->vm_flags;
+	mapping->file = 0;
+	/* The loader holds each file open, so that no other gets its inode. */
+	if (file) {
+		mapping->file = mix(read_kernel(&file->f_inode), (__u64)file->f_inode->i_size);
+	} else if (read_kernel(&area->vm_mm->context.vdso) == area->vm_start) {
+		mapping->file = TABLE_VDSO_KEY;
+		mapping->bias = area->vm_start;
+	}
+	return 0;
+}
+
+static __always_inline long find_mapping(struct mapping *mapping, __u64 address)
+{
+	return bpf_find_vma(bpf_get_current_task_btf(), address, note_mapping, mapping, 0);
+}
+
+/* Functions that are not static are verified once, rather than for each path that calls them. */
+__noinline __u32 search_table(__u32 first, __u32 count, __u32 offset)
+{
+	for (int step = 0; step < BLOCK_SEARCH_STEPS && count > 1; step++) {
+		const struct table_block *middle = element(&table_blocks, first + count / 2);
+
+		if (middle && middle->offsets[0] <= offset) {
+			first += count / 2;
+			count -= count / 2;
+		} else {
+			count /= 2;
+		}
+	}
+	return first;
+}
+
+__noinline __u64 search_block(__u32 number, __u32 offset)
+{
+	const struct table_block *block = element(&table_blocks, number);
+	__u32 row = 0;
+
+	if (!block || offset < block->offsets[0])
+		return 0;
+	for (__u32 step = TABLE_BLOCK_ROWS / 2; step; step /= 2)
+		if (block->offsets[(row + step) % TABLE_BLOCK_ROWS] <= offset)
+			row += step;
+	return block->rules[row % TABLE_BLOCK_ROWS].bits;
+}
+
+static __always_inline __u64 find_rule(__u64 table, __u32 offset)
+{
+	__u64 key = TABLE_BLOCKS(table >> 32, offset);
+	struct cached_rule *cached =
+		element(&rule_cache, (key * 0x9e3779b97f4a7c15) >> (64 - RULE_CACHE_BITS));
+
+	if (!cached || !(__u32)table)
+		return 0;
+
+	__u64 rule = *(volatile __u64 *)&cached->rule;
+	if ((cached->check ^ rule) != key) {
+		rule = search_block(search_table(table >> 32, (__u32)table, offset), offset);
+		*cached = (struct cached_rule){ key ^ rule, rule };
+	}
+	return rule;
+}
+
+static __always_inline bool step_over_signal(struct registers *at)
+{
+	at->is_past = 0;
+	return read_user(&at->ip, at->sp + SIGNAL_IP) && read_user(&at->fp, at->sp + SIGNAL_FP) &&
+	       read_user(&at->sp, at->sp + SIGNAL_SP);
+}
+
+static __always_inline bool step_by_rule(struct registers *at, union table_rule rule)
+{
+	if (rule.kind == RULE_UNKNOWN)
+		rule = (union table_rule){ { 16, RULE_FROM_FP, -16, -8 } };
+
+	__u64 cfa = (rule.kind == RULE_FROM_FP ? at->fp : at->sp) + rule.cfa_offset;
+	if (rule.kind == RULE_PLT)
+		cfa = at->sp + (at->ip % PLT_STUB_SIZE >= rule.cfa_offset ? 16 : 8);
+	if (cfa <= at->sp || !read_user(&at->ip, cfa + (__u64)rule.return_offset))
+		return false;
+
+	/* In an epilogue the slot is below the stack pointer, and the register already restored. */
+	__u64 slot = cfa + (__u64)rule.fp_offset;
+	if (rule.fp_offset && slot >= at->sp && !read_user(&at->fp, slot))
+		return false;
+	at->sp = cfa;
+	at->is_past = 1;
+	return true;
+}
+
+enum arrival {
+	FOUND_CODE,
+	FOUND_NO_CODE,
+	FOUND_NO_TABLE
+};
+
+__noinline int enter_mapping(struct walk_state *walk, __u64 address)
+{
+	struct mapping mapping = { 0 };
+	long failure = find_mapping(&mapping, address);
+
+	if (!walk || failure == -ENOENT || (!failure && !(mapping.flags & VM_EXEC)))
+		return FOUND_NO_CODE;
+
+	const __u64 *table = bpf_map_lookup_elem(&tables, &mapping.file);
+	/* Someone is changing the mappings, or this file's table has not come yet. */
+	if (failure || (mapping.file && !table))
+		return FOUND_NO_TABLE;
+	walk->code_start = mapping.start;
+	walk->code_size = mapping.size;
+	walk->bias = mapping.bias;
+	walk->table = table ? *table : 0;
+	walk->hash = mix(walk->hash, mapping.file);
+	return FOUND_CODE;
+}
+
+/* Returns the frame's address, and moves on to its caller; at the end `ip` becomes 0. */
+__noinline __u64 leave_frame(struct walk_state *walk, int arrival)
+{
+	if (!walk)
+		return 0;
+
+	__u64 address = walk->at.ip - walk->at.is_past;
+	union table_rule rule = { .kind = arrival == FOUND_NO_TABLE ? RULE_NEEDS_COPY
+								    : RULE_OPAQUE };
+	bool goes_on = false;
+
+	if (arrival == FOUND_CODE)
+		rule.bits = find_rule(walk->table, (__u32)(address - walk->bias));
+	if (rule.kind == RULE_END) {
+		walk->outcome = USER_FRAMES_WHOLE;
+	} else if (rule.kind == RULE_NEEDS_COPY) {
+		walk->outcome = USER_STACK_COPY;
+	} else if (rule.kind == RULE_SIGNAL) {
+		/* A handler returns to the very start of its trampoline. */
+		address = walk->at.ip;
+		goes_on = step_over_signal(&walk->at);
+	} else if (rule.kind != RULE_OPAQUE) {
+		goes_on = step_by_rule(&walk->at, rule);
+	}
+	if (!goes_on)
+		walk->at.ip = 0;
+	address = arrival == FOUND_NO_CODE ? 0 : address;
+	walk->hash = mix(walk->hash, address);
+	return address;
+}
+
+static long walk_frame(__u64 index, struct walk *walk)
+{
+	struct walk_state *state = &walk->state;
+	__u64 address = state->at.ip - state->at.is_past;
+	int arrival = address - state->code_start < state->code_size
+			      ? FOUND_CODE
+			      : enter_mapping(state, address);
+
+	address = leave_frame(state, arrival);
+	if (walk->frames && index < walk->capacity)
+		walk->frames[index] = address;
+	if (!state->at.ip)
+		return 1;
+	return 0;
+}
+
+/*
+ * Hashes the frames from `start` out, and stores as many as fit. Returns how many there are. The
+ * last is 0 if the walk ran into something that is not code.
+ */
+static __always_inline __u64 walk_stack(struct walk *walk, const struct registers *start,
+					__u64 *frames, __u64 capacity)
+{
+	*walk = (struct walk){ { *start, .outcome = USER_FRAMES_CUT }, frames, capacity };
+	return (__u64)bpf_loop(TALLY_USER_FRAMES, walk_frame, walk, 0);
+}

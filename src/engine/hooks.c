@@ -1,0 +1,319 @@
+#include "engine/hooks.h"
+
+#include "base/file.h"
+#include "source/hooked_file.h"
+
+/* A kprobe on a function's entry is a call, not a trap. */
+enum {
+	KPROBE_COST = 100
+};
+
+struct hooked_site {
+	uint64_t charged_hits;
+	char *kernel_function;
+};
+
+struct hooks {
+	struct tallies *tallies;
+	struct hooks_owner owner;
+	const char *program;
+	uint32_t first_site;
+	VEC(struct hooked_site) sites;
+	bool is_always_wide;
+
+	bool is_wanted, is_attached, is_released;
+	bool is_busy, is_stale;
+	bool has_chosen_widths, must_narrow;
+	bool has_wide_files, has_narrow_files, has_headless_process;
+	uint64_t outsider_hits;
+
+	/* These belong to the job while there is one. */
+	VEC(struct hooked_file) files;
+	struct probe_link kernel_link;
+};
+
+struct hooks_job {
+	struct core_job job;
+	struct hooks *hooks;
+	u32_vec pids;
+	bool is_wanted, must_be_wide, must_choose, must_narrow;
+	bool has_failed;
+	struct error error;
+};
+
+static struct probe_site *site_at(const struct hooks *hooks, size_t index)
+{
+	return &hooks->tallies->loader->sites[hooks->first_site + index];
+}
+
+static struct probe_state *probe_of(const struct hooks *hooks, size_t index)
+{
+	return &hooks->tallies->loader->probes[site_at(hooks, index)->probe];
+}
+
+/* The kernel tells a process by its main thread's address space, which goes when that exits. */
+static bool is_headless(uint32_t pid)
+{
+	struct task_status status;
+
+	return procfs_status(pid, &status) && status.is_zombie && procfs_is_alive(pid);
+}
+
+static void mark_overlap(const struct hooks *hooks, bool overlaps)
+{
+	for (size_t i = 0; i < hooks->sites.count; i++)
+		probe_of(hooks, i)->is_narrowing = overlaps;
+}
+
+static void attach_file(struct hooks_job *job, struct hooked_file *file)
+{
+	const struct bpf_program *program = bpf_loader_program(job->hooks->tallies->worker.loader,
+							       job->hooks->program, &job->error);
+	bool was_wide = file->is_wide, had_links = file->links.count;
+
+	if (job->must_be_wide || job->must_narrow || job->must_choose)
+		file->is_wide = job->must_be_wide ||
+				(!job->must_narrow && hooked_file_is_private(file, &job->pids));
+	/* Only the step from wide to narrow can be made without a gap or a hit counted twice. */
+	if (file->is_wide && !was_wide)
+		hooked_file_prune(file, NULL);
+	if (was_wide && !file->is_wide && had_links)
+		mark_overlap(job->hooks, true);
+	job->has_failed |= !program || !hooked_file_attach(file, program, &job->pids, &job->error);
+	hooked_file_prune(file, &job->pids);
+	mark_overlap(job->hooks, false);
+}
+
+static void attach_kernel(struct hooks_job *job)
+{
+	struct hooks *hooks = job->hooks;
+
+	for (size_t i = 0; i < hooks->sites.count; i++) {
+		const char *function = hooks->sites.items[i].kernel_function;
+		const struct bpf_program *program =
+			function ? bpf_loader_program(hooks->tallies->worker.loader, "probe_kernel",
+						      &job->error)
+				 : NULL;
+
+		job->has_failed |=
+			function &&
+			!(program &&
+			  kprobe_link_attach(&hooks->kernel_link, program, function,
+					     site_at(hooks, i)->roles & ROLE_RETURN,
+					     hooks->first_site + (uint32_t)i, &job->error));
+	}
+}
+
+static void run_job(void *argument)
+{
+	struct hooks_job *job = argument;
+	struct hooks *hooks = job->hooks;
+
+	vec_foreach(pid, &job->pids)
+		job->must_be_wide |= job->is_wanted && is_headless(*pid);
+	vec_foreach(file, &hooks->files) {
+		if (job->is_wanted)
+			attach_file(job, file);
+		else
+			hooked_file_prune(file, NULL);
+	}
+	if (!job->is_wanted)
+		probe_link_detach(&hooks->kernel_link);
+	else if (!hooks->kernel_link.singles.count)
+		attach_kernel(job);
+}
+
+static void destroy(struct hooks *hooks)
+{
+	tallies_release_slots(hooks->tallies, SLOT_SITE, hooks->first_site, hooks->sites.count);
+	vec_foreach(file, &hooks->files)
+		hooked_file_free(file);
+	vec_foreach(site, &hooks->sites)
+		free(site->kernel_function);
+	vec_free(&hooks->files);
+	vec_free(&hooks->sites);
+	free(hooks);
+}
+
+static void start_job(struct hooks *hooks);
+
+static void finish_job(void *argument)
+{
+	struct hooks_job *job = argument;
+	struct hooks *hooks = job->hooks;
+
+	vec_free(&job->pids);
+	hooks->is_busy = false;
+	hooks->is_attached = job->is_wanted;
+	hooks->has_wide_files = hooks->has_narrow_files = false;
+	vec_foreach(file, &hooks->files)
+		*(file->is_wide ? &hooks->has_wide_files : &hooks->has_narrow_files) = true;
+	if (hooks->is_released && !hooks->is_attached) {
+		destroy(hooks);
+		return;
+	}
+	start_job(hooks);
+	if (!hooks->is_released)
+		hooks->owner.changed(hooks->owner.context, job->has_failed ? &job->error : NULL);
+}
+
+static void start_job(struct hooks *hooks)
+{
+	const struct sampling *sampling = hooks->tallies->sampling;
+
+	if (hooks->is_busy ||
+	    (hooks->is_wanted == hooks->is_attached && !(hooks->is_stale && hooks->is_wanted)))
+		return;
+
+	struct hooks_job *job = NEW(struct hooks_job);
+	*job = (struct hooks_job){
+		.hooks = hooks,
+		.pids = sampling_members(sampling),
+		.is_wanted = hooks->is_wanted,
+		.must_be_wide = hooks->is_always_wide || sampling->scope.kind == SCOPE_SYSTEM,
+		.must_choose = !hooks->has_chosen_widths,
+		.must_narrow = hooks->must_narrow,
+	};
+	hooks->has_chosen_widths |= hooks->is_wanted;
+	hooks->is_busy = true;
+	hooks->is_stale = false;
+	core_submit(hooks->tallies->core, WORKER_PROBES, job, run_job, finish_job);
+}
+
+static void add_place(struct hooks *hooks, struct map *indexes, const struct planned_site *site,
+		      uint32_t number)
+{
+	struct map_entry *index = map_insert(indexes, (uintptr_t)site->file);
+	uint64_t offset = 0;
+
+	if (!index->value) {
+		vec_push(&hooks->files,
+			 { .places.fd = fcntl(site->file->binary->fd, F_DUPFD_CLOEXEC, 0) });
+		index->value = hooks->files.count;
+	}
+
+	struct uprobe_places *places = &hooks->files.items[index->value - 1].places;
+	binary_offset_of(site->file->binary, site->address, &offset);
+	vec_push(&places->offsets, offset);
+	vec_push(&places->sites, number);
+}
+
+struct hooks *hooks_create(struct tallies *tallies, const struct hooks_plan *plan,
+			   struct hooks_owner owner)
+{
+	uint32_t first_site = tallies_take_slots(tallies, SLOT_SITE, plan->sites->count);
+	struct map indexes = { 0 };
+
+	if (!first_site)
+		return NULL;
+
+	struct hooks *hooks = NEW(struct hooks);
+	*hooks = (struct hooks){ tallies, owner, plan->program, first_site,
+				 .is_always_wide = plan->is_wide };
+	vec_foreach(site, plan->sites) {
+		struct probe_site *shared = site_at(hooks, hooks->sites.count);
+
+		*shared = site->settings;
+		shared->probe += plan->first_probe;
+		shared->trap_cost =
+			site->file ? (uint32_t)tallies->trap_costs[site->fit] : KPROBE_COST;
+		if (site->file)
+			add_place(hooks, &indexes, site, first_site + (uint32_t)hooks->sites.count);
+		vec_push(&hooks->sites,
+			 { .kernel_function = site->file ? NULL : xstrdup(site->kernel_function) });
+	}
+	map_free(&indexes);
+	return hooks;
+}
+
+void hooks_release(struct hooks *hooks)
+{
+	if (!hooks)
+		return;
+	/* Probe 0 counts nothing, and the owner's own may be given to someone else at once. */
+	for (size_t i = 0; i < hooks->sites.count; i++)
+		site_at(hooks, i)->probe = 0;
+	hooks->is_released = true;
+	hooks_want(hooks, false);
+	if (!hooks->is_busy)
+		destroy(hooks);
+}
+
+void hooks_want(struct hooks *hooks, bool attached)
+{
+	hooks->is_wanted = attached;
+	start_job(hooks);
+}
+
+bool hooks_are_attached(const struct hooks *hooks)
+{
+	return hooks->is_attached && hooks->is_wanted;
+}
+
+static void refresh(struct hooks *hooks)
+{
+	hooks->is_stale = true;
+	start_job(hooks);
+}
+
+void hooks_replace_scope(struct hooks *hooks)
+{
+	hooks->has_chosen_widths = hooks->must_narrow = hooks->has_headless_process = false;
+	refresh(hooks);
+}
+
+bool hooks_add_process(struct hooks *hooks)
+{
+	if (hooks->has_narrow_files || hooks->is_busy)
+		refresh(hooks);
+	return hooks->has_narrow_files && hooks->is_attached;
+}
+
+static bool has_headless_member(const struct sampling *sampling)
+{
+	map_foreach(member, &sampling->members) {
+		const struct process *process =
+			map_pointer(&sampling->stacks->processes.processes, member->key);
+
+		if (process && process->leader_exited && is_headless(process->pid))
+			return true;
+	}
+	return false;
+}
+
+bool hooks_update(struct hooks *hooks)
+{
+	uint64_t outsider_hits = 0;
+
+	if (hooks->is_busy || !hooks->is_attached)
+		return false;
+	if (hooks->has_narrow_files && !hooks->has_headless_process &&
+	    has_headless_member(hooks->tallies->sampling)) {
+		hooks->has_headless_process = true;
+		refresh(hooks);
+		return true;
+	}
+	for (size_t i = 0; i < hooks->sites.count; i++)
+		outsider_hits += probe_of(hooks, i)->outsider_hits;
+	if (outsider_hits > hooks->outsider_hits && hooks->has_wide_files && !hooks->must_narrow) {
+		hooks->must_narrow = true;
+		refresh(hooks);
+	}
+	hooks->outsider_hits = outsider_hits;
+	return false;
+}
+
+uint64_t hooks_take_cost(struct hooks *hooks)
+{
+	uint64_t cost = 0;
+
+	vec_foreach(site, &hooks->sites) {
+		const struct probe_site *shared =
+			site_at(hooks, (size_t)(site - hooks->sites.items));
+		uint64_t hits = shared->hits;
+
+		cost += (hits - site->charged_hits) * shared->trap_cost;
+		site->charged_hits = hits;
+	}
+	return cost;
+}

@@ -1,0 +1,450 @@
+#include "engine/tallies.h"
+
+#include "base/clock.h"
+#include "base/file.h"
+#include "source/trap_cost.h"
+
+#include <bpf/bpf.h>
+
+/* How long the record of a fork may take to reach us, or a search to find a new process. */
+#define JOINING_TIME (3 * SECOND)
+
+enum {
+	BUCKET_KINDS = BUCKET_RESULT + 1
+};
+
+struct counted_stack {
+	struct counted_as as;
+	uint32_t pid, task, stack;
+	uint64_t learnt_at;
+	bool is_outsider, has_returned_credit, was_over;
+	struct tally_count now, reported;
+	struct map buckets[BUCKET_KINDS]; /* as reported, by value */
+	u64_vec new_buckets[BUCKET_KINDS];
+};
+
+/* libbpf's warnings come on the worker. */
+struct log_job {
+	struct job job;
+	struct core *core;
+	char *line;
+};
+
+static void deliver_log(struct job *job)
+{
+	struct log_job *log = (struct log_job *)job;
+
+	core_say(log->core, MESSAGE_DEBUG, "%s", log->line);
+	free(log->line);
+	free(log);
+}
+
+static void post_log(void *core, const char *line)
+{
+	struct log_job log = { { .done = deliver_log }, core, xstrdup(line) };
+
+	mailbox_post(&log.core->mailbox, xmemdup(&log, sizeof(log)));
+}
+
+void tallies_init(struct tallies *tallies, struct core *core, struct sampling *sampling)
+{
+	*tallies = (struct tallies){ .core = core, .sampling = sampling };
+	bpf_loader_set_log(post_log, core);
+}
+
+struct file_shelf tallies_shelf(const struct tallies *tallies)
+{
+	const struct scope *scope = &tallies->sampling->scope;
+	bool is_unborn = scope->kind == SCOPE_COMMAND && tallies->core->is_starting;
+
+	return (struct file_shelf){ .search = { sampling_members(tallies->sampling),
+						is_unborn ? xstrdup(scope->name) : NULL,
+						scope->kind == SCOPE_SYSTEM,
+						tallies->core->config->symfs } };
+}
+
+static bool open_maps(struct tallies *tallies, struct error *error)
+{
+	if (tallies->worker.tally)
+		return true;
+	if (!tallies->worker.loader && !(tallies->worker.loader = bpf_loader_open(error)))
+		return false;
+	bpf_tables_add_vdso(&tallies->worker.tables, tallies->worker.loader);
+	tallies->worker.tally =
+		bpf_tally_open(tallies->worker.loader, &tallies->core->config->cpus, error);
+	return tallies->worker.tally;
+}
+
+bool tallies_load(struct tallies *tallies, const char *program, struct file_shelf *shelf,
+		  struct error *error)
+{
+	if (!open_maps(tallies, error) ||
+	    !bpf_loader_program(tallies->worker.loader, program, error))
+		return false;
+	if (!tallies->trap_costs[FIT_EMULATED] && !strcmp(program, "probe_user"))
+		trap_cost_measure(tallies->worker.loader, 0, tallies->trap_costs);
+
+	shelved_file_vec all = file_shelf_list(shelf, NULL);
+	vec_free(&all);
+	map_foreach(entry, &shelf->files) {
+		const struct shelved_file *file = entry->pointer;
+
+		bpf_tables_add(&tallies->worker.tables, tallies->worker.loader, &file->file,
+			       file->examined ? file->examined->binary : NULL, shelf->search.symfs);
+	}
+	return true;
+}
+
+void tallies_adopt(struct tallies *tallies)
+{
+	if (tallies->loader)
+		return;
+	tallies->loader = tallies->worker.loader;
+	tallies->tally = tallies->worker.tally;
+	tallies->sampling->stacks->wants_inlines = true;
+	record_reader_add(tallies->sampling->reader,
+			  (struct record_feed){ bpf_tally_drain, tallies->tally });
+	record_reader_wake_on(tallies->sampling->reader, tallies->tally->ring);
+	tallies_replace_scope(tallies);
+}
+
+uint32_t tallies_add_owner(struct tallies *tallies, struct tally_owner owner)
+{
+	uint64_t serial = ++tallies->last_serial;
+
+	/* The count of last resort, which keeps the total exact when the map is full. */
+	if (bpf_map_update_elem(tallies->tally->counts, &serial, &(struct tally_count){ 0 },
+				BPF_NOEXIST))
+		return 0;
+	map_insert(&tallies->owners, serial)->pointer = xmemdup(&owner, sizeof(owner));
+	map_insert(&tallies->stacks, serial)->pointer =
+		xmemdup(&(struct counted_stack){ .as = { serial, .owner = (uint32_t)serial,
+							 .is_in_scope = true } },
+			sizeof(struct counted_stack));
+	return (uint32_t)serial;
+}
+
+void tallies_remove_owner(struct tallies *tallies, uint32_t serial)
+{
+	free(map_pointer(&tallies->owners, serial));
+	map_remove(&tallies->owners, serial);
+}
+
+uint32_t tallies_take_slots(struct tallies *tallies, enum slot_kind kind, size_t count)
+{
+	static const size_t limits[] = { PROBE_MAX_SITES, PROBE_MAX_PROBES,
+					 PROBE_MAX_CALL_RINGS + 1 };
+	byte_vec *slots = &tallies->slots[kind];
+	size_t run = 0;
+
+	vec_extend(slots, limits[kind]);
+	for (size_t i = 1; i < slots->count; i++) {
+		run = slots->items[i] ? 0 : run + 1;
+		if (run == count) {
+			memset(slots->items + i + 1 - count, 1, count);
+			return (uint32_t)(i + 1 - count);
+		}
+	}
+	return 0;
+}
+
+void tallies_release_slots(struct tallies *tallies, enum slot_kind kind, uint32_t first,
+			   size_t count)
+{
+	if (first)
+		memset(tallies->slots[kind].items + first, 0, count);
+}
+
+void tallies_add_member(struct tallies *tallies, uint32_t pid)
+{
+	if (tallies->tally && !map_insert(&tallies->members, pid)->value++)
+		bpf_map_update_elem(tallies->tally->members, &pid, &(uint8_t){ 1 }, BPF_ANY);
+}
+
+static void drop_former_members(struct tallies *tallies)
+{
+	u32_vec former = { 0 };
+
+	map_foreach(member, &tallies->members)
+		if (!map_find(&tallies->sampling->members, member->key))
+			vec_push(&former, (uint32_t)member->key);
+	vec_foreach(pid, &former) {
+		bpf_map_delete_elem(tallies->tally->members, pid);
+		map_remove(&tallies->members, *pid);
+	}
+	vec_free(&former);
+}
+
+void tallies_replace_scope(struct tallies *tallies)
+{
+	const struct sampling *sampling = tallies->sampling;
+	uint64_t now = clock_now();
+
+	if (!tallies->loader)
+		return;
+	tallies->loader->settings->is_whole_system = sampling->scope.kind == SCOPE_SYSTEM;
+	tallies->loader->settings->scope_started = now - MIN(now, JOINING_TIME);
+	drop_former_members(tallies);
+	map_foreach(member, &sampling->members)
+		tallies_add_member(tallies, (uint32_t)member->key);
+	map_foreach(entry, &tallies->stacks) {
+		struct counted_stack *known = entry->pointer;
+
+		known->as.is_in_scope = !(entry->key & TALLY_STACK_KEY);
+		known->is_outsider = false;
+		known->learnt_at = now;
+	}
+}
+
+void tallies_learn_stack(void *context, const struct record *record, uint32_t task, uint32_t stack)
+{
+	struct tallies *tallies = context;
+	struct map_entry *entry = map_insert(&tallies->stacks, record->sample.counted.key);
+
+	if (!entry->pointer)
+		entry->pointer = NEW(struct counted_stack);
+
+	struct counted_stack *known = entry->pointer;
+	known->as = record->sample.counted;
+	known->pid = record->pid;
+	known->task = task;
+	known->stack = stack;
+	known->learnt_at = clock_now();
+}
+
+struct table_job {
+	struct core_job job;
+	struct tallies *tallies;
+	code_file_vec files;
+	bool is_full;
+};
+
+static void upload_table(void *argument)
+{
+	struct table_job *job = argument;
+	struct tallies *tallies = job->tallies;
+
+	if (!tallies->core->abandoned)
+		bpf_tables_add(&tallies->worker.tables, tallies->worker.loader, job->files.items,
+			       NULL, tallies->core->config->symfs);
+	job->is_full = tallies->worker.tables.is_full;
+	code_files_free(&job->files);
+}
+
+static void finish_upload(void *argument)
+{
+	const struct table_job *job = argument;
+
+	if (job->is_full && !job->tallies->has_told_of_full_tables)
+		core_say(job->job.core, MESSAGE_PROBLEM,
+			 "there is no room in the kernel for more unwind tables, so some counted "
+			 "stacks will be truncated");
+	job->tallies->has_told_of_full_tables |= job->is_full;
+}
+
+/* A whole system maps far more than its counted stacks go through. */
+void tallies_note_file(void *context, const struct mapped_file *file, bool is_needed)
+{
+	struct tallies *tallies = context;
+	uint64_t identity = hash_mix(file->key, (uint64_t)file->opened_as.st_size);
+
+	if (!tallies->owners.count || file->fd < 0 || !strcmp(file->path, VDSO_PATH) ||
+	    (!is_needed && tallies->sampling->scope.kind == SCOPE_SYSTEM) ||
+	    tallies->has_told_of_full_tables ||
+	    map_insert(&tallies->requested_files, identity)->value++)
+		return;
+
+	struct table_job *job = NEW(struct table_job);
+	job->tallies = tallies;
+	vec_push(&job->files, { xstrdup(file->path), fcntl(file->fd, F_DUPFD_CLOEXEC, 0),
+				.root = fcntl(file->root, F_DUPFD_CLOEXEC, 0) });
+	core_submit(tallies->core, WORKER_PROBES, job, upload_table, finish_upload);
+}
+
+/* A count whose stack is still on the way is left for the next round. */
+static void read_count(void *context, const void *key, const void *value)
+{
+	const struct tallies *tallies = context;
+	struct counted_stack *known = map_pointer(&tallies->stacks, *(const uint64_t *)key);
+
+	if (known)
+		memcpy(&known->now, value, sizeof(known->now));
+}
+
+static void read_bucket(void *context, const void *key, const void *value)
+{
+	const struct tallies *tallies = context;
+	const struct tally_bucket *bucket = key;
+	struct counted_stack *known = map_pointer(&tallies->stacks, bucket->stack);
+	uint64_t count = *(const uint64_t *)value;
+
+	if (!known || bucket->kind >= BUCKET_KINDS)
+		return;
+
+	struct map_entry *reported = map_insert(&known->buckets[bucket->kind], bucket->value);
+	if (count > reported->value) {
+		vec_push(&known->new_buckets[bucket->kind], bucket->value);
+		vec_push(&known->new_buckets[bucket->kind], count - reported->value);
+	}
+	reported->value = count;
+}
+
+static struct numbers new_pairs(const struct counted_stack *known, enum tally_bucket_kind kind)
+{
+	return (struct numbers){ known->new_buckets[kind].items, known->new_buckets[kind].count };
+}
+
+/* The kernel keeps the longest call of all time, which may lie before a reset. */
+static uint64_t longest_new_time(const struct counted_stack *known)
+{
+	struct numbers durations = new_pairs(known, BUCKET_DURATION);
+	uint64_t longest = 0;
+
+	if (known->now.longest_time > known->reported.longest_time)
+		return known->now.longest_time;
+	for (size_t i = 0; i < durations.count; i += 2)
+		longest = MAX(longest, durations.items[i]);
+	return MIN(longest, known->now.longest_time);
+}
+
+static uint32_t stack_of(struct tallies *tallies, const struct counted_stack *known)
+{
+	return known->stack
+		       ?: emit_marker_stack(&tallies->core->emitter, "[not stored]",
+					    "there was no room for the stacks of these calls");
+}
+
+static void report(struct tallies *tallies, struct counted_stack *known)
+{
+	const struct tally_owner *owner = map_pointer(&tallies->owners, known->as.owner);
+	const struct tally_count *now = &known->now, *before = &known->reported;
+	struct probe_hits news = {
+		.calls = now->hits - before->hits,
+		.flags = now->unbucketed > before->unbucketed ? COUNT_UNBUCKETED : 0,
+		.sum = now->sum - before->sum,
+		.finished = now->finished - before->finished,
+		.total_time = now->total_time - before->total_time,
+		.longest_time = longest_new_time(known),
+		.durations = new_pairs(known, BUCKET_DURATION),
+		.values = new_pairs(known, BUCKET_ARGUMENT),
+		.results = new_pairs(known, BUCKET_RESULT),
+	};
+
+	if (owner && known->as.is_in_scope &&
+	    (memcmp(now, before, sizeof(*now)) != 0 ||
+	     news.durations.count + news.values.count + news.results.count)) {
+		news.stack = stack_of(tallies, known);
+		owner->count(owner->context, known->task, &news);
+	}
+	known->reported = known->now;
+	for (size_t kind = 0; kind < BUCKET_KINDS; kind++)
+		vec_free(&known->new_buckets[kind]);
+}
+
+/* The programs count any process that is too new for us to have listed. Returns whether we know. */
+static bool decide_on(struct tallies *tallies, struct counted_stack *known, uint64_t now)
+{
+	const struct sampling *sampling = tallies->sampling;
+
+	known->as.is_in_scope |= !known->is_outsider && sampling_covers(sampling, known->pid);
+	if (known->as.is_in_scope || known->is_outsider)
+		return true;
+	if (scope_is_open(&sampling->scope) && now - known->learnt_at < JOINING_TIME)
+		return false;
+	bpf_map_update_elem(tallies->tally->outsiders, &known->as.process, &(uint8_t){ 1 },
+			    BPF_ANY);
+	return known->is_outsider = true;
+}
+
+static bool is_over(const struct tallies *tallies, const struct counted_stack *known)
+{
+	const struct tally_owner *owner = map_pointer(&tallies->owners, known->as.owner);
+
+	if (!owner || known->is_outsider)
+		return true;
+	/* A copy of a stack stands for one hit. */
+	if (known->as.credit && known->now.hits && (!owner->is_timed || known->now.finished))
+		return true;
+	return known->pid && !map_find(&tallies->sampling->stacks->processes.processes, known->pid);
+}
+
+static void free_counted(struct counted_stack *known)
+{
+	for (size_t kind = 0; kind < BUCKET_KINDS; kind++) {
+		map_free(&known->buckets[kind]);
+		vec_free(&known->new_buckets[kind]);
+	}
+	free(known);
+}
+
+static void forget(struct tallies *tallies, uint64_t key)
+{
+	struct counted_stack *known = map_pointer(&tallies->stacks, key);
+
+	bpf_map_delete_elem(tallies->tally->counts, &key);
+	for (uint64_t kind = 0; kind < BUCKET_KINDS; kind++)
+		map_foreach(bucket, &known->buckets[kind])
+			bpf_map_delete_elem(tallies->tally->buckets,
+					    &(struct tally_bucket){ key, kind, bucket->key });
+	map_remove(&tallies->stacks, key);
+	free_counted(known);
+}
+
+void tallies_collect(struct tallies *tallies)
+{
+	uint64_t now = clock_now();
+	u64_vec over = { 0 };
+
+	if (!tallies->stacks.count)
+		return;
+	drop_former_members(tallies);
+	bpf_map_visit(tallies->tally->counts, sizeof(uint64_t), sizeof(struct tally_count),
+		      read_count, tallies);
+	if (tallies->loader->settings->has_buckets)
+		bpf_map_visit(tallies->tally->buckets, sizeof(struct tally_bucket),
+			      sizeof(uint64_t), read_bucket, tallies);
+	map_foreach(entry, &tallies->stacks) {
+		struct counted_stack *known = entry->pointer;
+
+		if (!decide_on(tallies, known, now))
+			continue;
+		report(tallies, known);
+		if (known->as.credit && !known->has_returned_credit)
+			__atomic_fetch_add(&tallies->loader->settings->copy_credit,
+					   known->as.credit, __ATOMIC_RELAXED);
+		known->has_returned_credit = true;
+		/* One more round, for a hit that was being counted, and for the kept calls. */
+		if (!is_over(tallies, known))
+			known->was_over = false;
+		else if (known->was_over)
+			vec_push(&over, entry->key);
+		else
+			known->was_over = true;
+	}
+	vec_foreach(key, &over)
+		forget(tallies, *key);
+	vec_free(&over);
+}
+
+uint32_t tallies_stack_of(struct tallies *tallies, uint64_t key)
+{
+	const struct counted_stack *known = map_pointer(&tallies->stacks, key);
+
+	return known && known->as.is_in_scope ? stack_of(tallies, known) : 0;
+}
+
+void tallies_free(struct tallies *tallies)
+{
+	map_foreach(entry, &tallies->stacks)
+		free_counted(entry->pointer);
+	map_free(&tallies->stacks);
+	map_free_pointers(&tallies->owners);
+	map_free(&tallies->members);
+	map_free(&tallies->requested_files);
+	for (size_t kind = 0; kind < SLOT_KIND_COUNT; kind++)
+		vec_free(&tallies->slots[kind]);
+	bpf_tables_free(&tallies->worker.tables);
+	bpf_tally_close(tallies->worker.tally);
+	bpf_loader_close(tallies->worker.loader);
+	bpf_loader_set_log(NULL, NULL);
+}

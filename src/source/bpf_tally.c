@@ -1,0 +1,128 @@
+#include "source/bpf_tally.h"
+
+#include "symbols/operation.h"
+
+#include <bpf/bpf.h>
+#include <bpf/libbpf.h>
+#include <errno.h>
+#include <unistd.h>
+
+static void decode_copy(struct sample_record *sample, const uint8_t *bytes, size_t size)
+{
+	if (size < SAVED_REGISTERS_SIZE)
+		return;
+	for (uint8_t number = 0; number < REGISTER_COUNT; number++)
+		memcpy(&sample->user.registers[number], bytes + operation_register_offset(number),
+		       sizeof(uint64_t));
+	sample->user_part = USER_NATIVE;
+	sample->user.bytes = bytes + SAVED_REGISTERS_SIZE;
+	sample->user.size = size - SAVED_REGISTERS_SIZE;
+}
+
+/* The first frame is 0 unless a function has just been entered; the last, if it was no code. */
+static void decode_frames(struct sample_record *sample, const uint64_t *frames, size_t count,
+			  bool is_whole)
+{
+	size_t skipped = count && !frames[0];
+
+	count -= count > skipped && !frames[count - 1];
+	sample->user_frames = (struct numbers){ frames + skipped, count - skipped };
+	sample->user_part = !is_whole			? USER_CUT
+			    : sample->user_frames.count ? USER_WALKED
+							: USER_NONE;
+}
+
+static int take_stack(void *context, void *data, size_t size)
+{
+	const struct bpf_tally *tally = context;
+	const struct tally_stack *stack = data;
+
+	if (size < sizeof(*stack))
+		return 0;
+
+	size_t kernel_room = stack->is_in_kernel ? TALLY_KERNEL_FRAMES * sizeof(uint64_t) : 0;
+	size_t kernel_size = MIN(stack->kernel_size, kernel_room);
+	size_t user_size = MIN(stack->user_size, size - sizeof(*stack) - kernel_room);
+	struct record *record = record_create(&(struct record){ RECORD_COUNTED_STACK, stack->time,
+								stack->pid, .tid = stack->tid },
+					      kernel_size + user_size);
+	struct sample_record *sample = &record->sample;
+	uint64_t *user = record->payload + kernel_size / sizeof(uint64_t);
+
+	memcpy(record->payload, stack + 1, kernel_size);
+	memcpy(user, (const char *)(stack + 1) + kernel_room, user_size);
+	sample->counted = (struct counted_as){ stack->key, stack->process, stack->probe_serial,
+					       .credit = stack->credit };
+	sample->kernel_frames = (struct numbers){ record->payload, kernel_size / sizeof(uint64_t) };
+	if (stack->user_part == USER_STACK_COPY)
+		decode_copy(sample, (const uint8_t *)user, user_size);
+	else
+		decode_frames(sample, user, user_size / sizeof(uint64_t),
+			      stack->user_part == USER_FRAMES_WHOLE);
+	vec_push(tally->drain_into, record);
+	return 0;
+}
+
+struct bpf_tally *bpf_tally_open(const struct bpf_loader *loader, const u32_vec *cpus,
+				 struct error *error)
+{
+	struct tally_settings *settings = loader->settings;
+	struct bpf_tally *tally = NEW(struct bpf_tally);
+
+	*tally = (struct bpf_tally){ .ring = bpf_loader_map(loader, "new_stacks"),
+				     .counts = bpf_loader_map(loader, "counts"),
+				     .buckets = bpf_loader_map(loader, "buckets"),
+				     .members = bpf_loader_map(loader, "members"),
+				     .outsiders = bpf_loader_map(loader, "outsiders") };
+	settings->own_pid = (uint32_t)getpid();
+	/* The rest of the ring is for stacks that were walked. */
+	settings->copy_credit = TALLY_RING_SIZE / 8 * 7;
+	memset(settings->ignored_cpus, cpus->count > 0, sizeof(settings->ignored_cpus));
+	vec_foreach(cpu, cpus)
+		settings->ignored_cpus[*cpu % TALLY_MAX_CPUS] = 0;
+	tally->new_stacks = ring_buffer__new(tally->ring, take_stack, tally, NULL);
+	if (tally->new_stacks)
+		return tally;
+	error_format(error, false, "cannot map the ring of BPF's stacks: %s", strerror(errno));
+	free(tally);
+	return NULL;
+}
+
+void bpf_tally_close(struct bpf_tally *tally)
+{
+	if (tally)
+		ring_buffer__free(tally->new_stacks);
+	free(tally);
+}
+
+void bpf_tally_drain(void *source, record_vec *records)
+{
+	struct bpf_tally *tally = source;
+
+	tally->drain_into = records;
+	ring_buffer__consume(tally->new_stacks);
+}
+
+void bpf_map_visit(int map, size_t key_size, size_t value_size, bpf_entry_handler *handle,
+		   void *context)
+{
+	enum {
+		BATCH = 1024
+	};
+	char *keys = xmalloc(BATCH * key_size), *values = xmalloc(BATCH * value_size);
+	uint64_t position = 0;
+
+	for (bool has_more = true, is_first = true; has_more; is_first = false) {
+		uint32_t count = BATCH;
+
+		has_more = !bpf_map_lookup_batch(map, is_first ? NULL : &position, &position, keys,
+						 values, &count, NULL);
+		/* The last batch fails with ENOENT, and still holds entries. */
+		if (!has_more && errno != ENOENT)
+			break;
+		for (size_t i = 0; i < count; i++)
+			handle(context, keys + i * key_size, values + i * value_size);
+	}
+	free(keys);
+	free(values);
+}

@@ -1,0 +1,91 @@
+#include "source/hooked_file.h"
+
+#include "base/file.h"
+#include "source/procfs.h"
+
+#include <sys/stat.h>
+#include <unistd.h>
+
+struct inode_search {
+	uint64_t inode;
+	bool is_found;
+};
+
+/* Under overlayfs the device differs between containers that share a file. */
+static void compare_inode(void *context, const struct code_mapping *mapping)
+{
+	struct inode_search *search = context;
+
+	search->is_found |= mapping->inode == search->inode;
+}
+
+bool hooked_file_is_private(const struct hooked_file *file, const u32_vec *pids)
+{
+	struct stat status;
+	uint32_t reader;
+
+	if (fstat(file->places.fd, &status))
+		return false;
+
+	struct inode_search search = { .inode = status.st_ino };
+	u32_vec everyone = procfs_processes();
+	/* We come first, since we have the commonest libraries. */
+	vec_insert(&everyone, 0, (uint32_t)getpid());
+	vec_foreach(pid, &everyone)
+		if (!search.is_found && !u32_vec_has(pids, *pid))
+			procfs_mappings(*pid, compare_inode, &search, &reader);
+	vec_free(&everyone);
+	return !search.is_found;
+}
+
+static bool attach_one(struct hooked_file *file, const struct bpf_program *program, uint32_t pid,
+		       struct error *error)
+{
+	struct probe_link link = { 0 };
+	struct error failure;
+
+	if (map_find(&file->links, pid))
+		return true;
+	if (uprobe_link_attach(&link, program, &file->places, pid, &failure))
+		map_insert(&file->links, pid)->pointer = xmemdup(&link, sizeof(link));
+	else if (failure.message[0])
+		return *error = failure, false;
+	return true;
+}
+
+bool hooked_file_attach(struct hooked_file *file, const struct bpf_program *program,
+			const u32_vec *pids, struct error *error)
+{
+	bool is_attached = true;
+
+	if (file->is_wide)
+		return attach_one(file, program, 0, error);
+	vec_foreach(pid, pids)
+		is_attached &= attach_one(file, program, *pid, error);
+	return is_attached;
+}
+
+void hooked_file_prune(struct hooked_file *file, const u32_vec *pids)
+{
+	struct map old = file->links;
+
+	file->links = (struct map){ 0 };
+	map_foreach(entry, &old) {
+		if (pids &&
+		    (file->is_wide ? !entry->key : u32_vec_has(pids, (uint32_t)entry->key))) {
+			map_insert(&file->links, entry->key)->pointer = entry->pointer;
+			continue;
+		}
+		probe_link_detach(entry->pointer);
+		free(entry->pointer);
+	}
+	map_free(&old);
+}
+
+void hooked_file_free(struct hooked_file *file)
+{
+	map_free(&file->links);
+	vec_free(&file->places.offsets);
+	vec_free(&file->places.sites);
+	file_close(&file->places.fd);
+}

@@ -1,0 +1,37 @@
+/* Attaches a BPF program to instructions. The kernel undoes it when we exit, in whatever way. */
+#pragma once
+
+#include "base/error.h"
+#include "base/vec.h"
+
+struct bpf_program;
+
+/* BPF_TRACE_UPROBE_MULTI, of Linux 6.6, which older headers and libbpf lack. */
+enum {
+	UPROBE_MULTI_ATTACH_TYPE = 48
+};
+
+struct uprobe_places {
+	int fd;
+	u64_vec offsets;
+	u32_vec sites;
+};
+
+/* A zeroed one is detached. */
+struct probe_link {
+	int multi_fd; /* plus one */
+	VEC(struct bpf_link *) singles;
+};
+
+bool uprobe_check(struct error *error);
+bool kprobe_check(struct error *error);
+/* Whether one link can hold many places, which then take one wait to remove rather than one each.
+ */
+bool uprobe_link_can_be_multi(void);
+
+/* For `pid`, or for anyone if that is 0. If the process has exited, fails with an empty message. */
+bool uprobe_link_attach(struct probe_link *link, const struct bpf_program *program,
+			const struct uprobe_places *places, uint32_t pid, struct error *error);
+bool kprobe_link_attach(struct probe_link *link, const struct bpf_program *program,
+			const char *function, bool is_return, uint32_t site, struct error *error);
+void probe_link_detach(struct probe_link *link);

@@ -1,0 +1,52 @@
+#include "ui/picker.h"
+
+static const text_list *choices_of(const struct ui *ui)
+{
+	return &ui->view->choices.specs;
+}
+
+static void choose(struct ui *ui, size_t index)
+{
+	ui->choice = MIN(index, choices_of(ui)->count - 1);
+	prompt_open(&ui->prompt, PROMPT_PICK, "Probe which? (Up, Down, Enter)",
+		    choices_of(ui)->items[ui->choice]);
+}
+
+void picker_update(struct ui *ui)
+{
+	if (ui->view->choices.serial == ui->choices_seen ||
+	    (ui->prompt.purpose && ui->prompt.purpose != PROMPT_PICK))
+		return;
+	ui->choices_seen = ui->view->choices.serial;
+	choose(ui, 0);
+}
+
+void picker_press(struct ui *ui, int key)
+{
+	enum action action = action_for_key(key);
+
+	if (action == ACTION_ENTER)
+		ui->awaited =
+			engine_set(ui->engine, SETTING_PROBE, choices_of(ui)->items[ui->choice]);
+	if (action == ACTION_ENTER || action == ACTION_BACK || action == ACTION_QUIT)
+		ui->prompt.purpose = PROMPT_CLOSED;
+	else if (action == ACTION_DOWN || action == ACTION_NEXT_PANE)
+		choose(ui, (ui->choice + 1) % choices_of(ui)->count);
+	else if (action == ACTION_UP)
+		choose(ui, (ui->choice ?: choices_of(ui)->count) - 1);
+}
+
+int picker_draw(const struct ui *ui, struct area screen, int bottom)
+{
+	size_t rows = MIN(choices_of(ui)->count, (size_t)screen.height / 2);
+	size_t first = ui->choice - MIN(ui->choice, rows - 1);
+
+	for (size_t i = 0; i < rows; i++) {
+		struct line line = line_in(screen, bottom - (int)(rows - i));
+
+		line.is_selected = first + i == ui->choice;
+		line_print(&line, STYLE_PLAIN, "   %s", choices_of(ui)->items[first + i]);
+		line_fill(&line, STYLE_PLAIN, " ", line.end);
+	}
+	return bottom - (int)rows;
+}

@@ -1,0 +1,10 @@
+/* A short list to choose from, when a probe's name stands for several functions. */
+#pragma once
+
+#include "ui/state.h"
+
+/* Opens it if the view has choices that are new. */
+void picker_update(struct ui *ui);
+void picker_press(struct ui *ui, int key);
+/* Draws it in the rows above `bottom`, and returns the new bottom. */
+int picker_draw(const struct ui *ui, struct area screen, int bottom);
