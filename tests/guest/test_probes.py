@@ -1,0 +1,47 @@
+"""The faults of probes on each kernel, and the probes that reach beyond our own processes."""
+from guest.probing import PROBED, Faults, ProbeCase, calls_by_caller, total
+
+
+class UserFunctions(Faults, ProbeCase):
+    def test_a_wide_probe_misses_no_child_though_a_stranger_has_the_file(self):
+        program = self.copy(PROBED)
+        self.start(program, "paced")
+        rows = self.report(self.record("-F", 0, "--probe", "z wide", "--", program, "children"),
+                           "probes").rows
+        self.assertEqual(calls_by_caller(rows), {"x": 3300, "y": 7000})
+
+    def test_the_whole_system_is_counted(self):
+        program = self.copy(PROBED)
+        with self.recording("-F", 0, "--budget", 0, "--probe", f"{program}:z") as recorder:
+            self.run_program(program, "callers")
+            self.run_program(program, "threads")
+        self.assertEqual(calls_by_caller(self.report(recorder.path, "probes").rows),
+                         {"x": 1500, "y": 3500})
+
+
+class KernelFunctions(ProbeCase):
+    def test_calls_are_counted_summed_and_timed_with_both_stacks(self):
+        report = self.probe(["vfs_mkdir time sum=mode", "kernel:vfs_rmdir if arg0 == 1"],
+                            PROBED, "folders", 50)
+        row = report.one()
+        self.assertEqual((row["calls"], row["sum"], row["unfinished"]), (50, 50 * 0o750, 0))
+        self.assertEqual(row["stack"][0], "_start")
+        self.assertEqual(row["stack"][-2:], ["do_mkdirat", "vfs_mkdir"])
+        self.assertIn("folders", row["stack"])
+        self.assertEqual(row["results"], [{"from": 0, "to": 0, "calls": 50}])
+        self.assertGreater(row["max_ns"], 0)
+
+    def test_strings_are_kept_as_text(self):
+        rows = self.probe(["do_sys_openat2 if dfd == -100"], PROBED, "callers").rows
+        texts = {argument.get("text") for row in rows for call in row.get("latest", [])
+                 for argument in call["arguments"] if argument["name"] == "filename"}
+        self.assertTrue(any(text and text.endswith("libc.so.6") for text in texts), texts)
+
+    def test_a_glob_counts_each_function(self):
+        report = self.probe(["kernel:vfs_??dir"], PROBED, "folders", 20)
+        self.assertEqual([total(report.where(probe=name)) for name in ("vfs_mkdir", "vfs_rmdir")],
+                         [20, 20])
+
+    def test_a_function_that_takes_no_probe_is_refused_by_name(self):
+        result = self.functop("-b", "--probe", "kernel:do_int3", "--", "true", status=1)
+        self.assertRegex(result.stderr, r"\Afunctop: .*allows no probe on do_int3.*\n\Z")
