@@ -162,3 +162,6 @@ include lists/stacks.am
 include lists/tracing.am
 include lists/files.am
 include lists/probes.am
+include lists/events.am
+include lists/package.am
+include lists/quality.am
