@@ -5,10 +5,16 @@
 
 #include <math.h>
 
+enum {
+	IN_OLD = 1,
+	IN_NEW = 2
+};
+
 struct merger {
 	struct profile *merged;
 	struct emitter emitter;
 	struct map shared_names; /* those that one profile has in several images */
+	struct map image_names;	 /* with a bit for each profile that has it */
 	struct map functions, locations, tasks, pids;
 	bool has_common_task;
 
@@ -32,6 +38,12 @@ static void find_shared_names(const struct catalog *catalog, struct map *shared)
 		seen->value = image;
 	}
 	map_free(&images);
+}
+
+static void note_image_names(const struct catalog *catalog, uint64_t side, struct map *names)
+{
+	for (size_t id = 1; id < catalog->images.count; id++)
+		map_insert(names, hash_text(0, catalog->images.items[id]->name))->value |= side;
 }
 
 static bool have_common_task(const struct profile *before, const struct profile *after)
@@ -58,7 +70,8 @@ static uint32_t merge_function(struct merger *merger, const struct function *fun
 	uint64_t key = hash_text(0, function->name);
 	const struct image *image = function->image;
 
-	if (map_find(&merger->shared_names, key))
+	if (map_find(&merger->shared_names, key) &&
+	    map_value(&merger->image_names, hash_text(0, image->name)) == (IN_OLD | IN_NEW))
 		key = hash_text(key, image->name);
 
 	struct map_entry *known =
@@ -166,6 +179,8 @@ struct profile *diff_profiles(const struct profile *before, const struct profile
 
 	find_shared_names(&before->catalog, &merger.shared_names);
 	find_shared_names(&after->catalog, &merger.shared_names);
+	note_image_names(&before->catalog, IN_OLD, &merger.image_names);
+	note_image_names(&after->catalog, IN_NEW, &merger.image_names);
 	merged->baseline = NEW(struct counts);
 	merge_side(&merger, after, &merged->counts);
 	merge_side(&merger, before, merged->baseline);
@@ -174,6 +189,7 @@ struct profile *diff_profiles(const struct profile *before, const struct profile
 
 	emitter_free(&merger.emitter);
 	map_free(&merger.shared_names);
+	map_free(&merger.image_names);
 	map_free(&merger.functions);
 	map_free(&merger.locations);
 	map_free(&merger.tasks);

@@ -252,6 +252,16 @@ class Diff(Reports):
         screen.wait_for("saved .* as change.svg")
         self.assertIn("Differential flame graph", (self.folder / "change.svg").read_text())
 
+    def test_a_renamed_program_is_still_the_same_program(self):
+        for name in "app-1", "app-2":
+            recording = made.Recording()
+            for image, count in (name, 9), ("ld.so", 1):
+                recording.sample(0.5, ["_start"], count, recording.image(image),
+                                 thread=(7, 7, name))
+            recording.write(self.folder / name)
+        folded = self.functop("diff", "app-1", "app-2", "--format", "folded").stdout
+        self.assertEqual(sorted(folded.splitlines()), ["_start 1 1", "_start 9 9"])
+
     def test_any_two_kinds_of_file_compare(self):
         (self.folder / "stacks").write_text("main;same 1\nmain;gone 3\n")
         report = Report(self.functop("diff", "stacks", self.old, "--format", "json").stdout)
