@@ -2,6 +2,7 @@
 #include "base/file.h"
 #include "base/units.h"
 #include "cli/cli.h"
+#include "cli/signals.h"
 #include "cli/watch.h"
 
 #include <errno.h>
@@ -81,14 +82,18 @@ static int finish(struct watch *watch, struct output *output)
 	if (strcmp(output->path, "-") != 0)
 		cli_progress("reading symbols; Ctrl-C skips that");
 	struct engine_view *last = watch_stop(watch, true);
-	int failure = recording_finish(options->engine.recording);
+	int interrupt = signals_interrupt();
+	int failure = recording_finish(options->engine.recording, interrupt);
 	int status = options->command && !watch->was_cut_short ? watch->command.status : 0;
 
+	file_close(&interrupt);
 	if (close(output->fd) && !failure)
 		failure = errno;
 	if (failure) {
 		cli_say("cannot write %s: %s; what was written before that can still be read",
-			output->path, strerror(failure));
+			output->path,
+			failure == ENOBUFS || failure == EINTR ? "its reader has stopped reading"
+							       : strerror(failure));
 		status = STATUS_FAILURE;
 	} else {
 		say_summary(output->path, last->snapshot);

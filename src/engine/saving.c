@@ -74,7 +74,7 @@ void saving_record(struct core *core, struct history *history, const char *path)
 		struct recording_writer *writer = recording_writer_create(fd, false);
 
 		history_replay(history, record_event, writer);
-		if (!(errno = recording_finish(writer)) && !lseek(fd, 0, SEEK_SET))
+		if (!(errno = recording_finish(writer, -1)) && !lseek(fd, 0, SEEK_SET))
 			job.bytes = file_read_rest(fd, &job.size);
 		file_close(&fd);
 	}

@@ -19,10 +19,16 @@ enum {
  */
 NEVER_NULL struct recording_writer *recording_writer_create(int fd, bool replaces);
 void recording_write(struct recording_writer *writer, const struct event *event);
-/* 0, or the errno of the first write that failed. Nothing is written after that. */
+/*
+ * 0, or the errno of the first write that failed. Nothing is written after that. What a stalled
+ * pipe does not take is kept for the next time.
+ */
 int recording_flush(struct recording_writer *writer);
-/* Marks the recording as complete, flushes it and frees the writer. */
-int recording_finish(struct recording_writer *writer);
+/*
+ * Marks the recording as complete, flushes it and frees the writer. It waits for a stalled pipe
+ * until `interrupt` (a descriptor, or -1) is readable.
+ */
+int recording_finish(struct recording_writer *writer, int interrupt);
 void recording_abandon(struct recording_writer *writer);
 
 enum replay_result {

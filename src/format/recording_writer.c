@@ -1,20 +1,26 @@
+#include "base/clock.h"
 #include "base/file.h"
 #include "format/event_codec.h"
 #include "format/recording.h"
 
 #include <errno.h>
+#include <poll.h>
 #include <sys/stat.h>
 #include <unistd.h>
 #include <zstd.h>
 
 enum {
 	FULL_BLOCK = 1 << 20,
-	COMPRESSION_LEVEL = 3
+	COMPRESSION_LEVEL = 3,
+	LARGEST_BACKLOG = 64 << 20
 };
+
+/* The thread that writes also keeps tracing within its budget, so it cannot wait for long. */
+#define PIPE_PATIENCE (50 * MILLISECOND)
 
 struct recording_writer {
 	int fd, failure;
-	bool must_empty_file;
+	bool must_empty_file, is_pipe;
 	ZSTD_CCtx *compressor;
 	struct event_codec codec;
 	byte_vec block, output;
@@ -24,9 +30,12 @@ struct recording_writer *recording_writer_create(int fd, bool replaces)
 {
 	struct recording_writer *writer = NEW(struct recording_writer);
 	uint32_t version = RECORDING_VERSION;
+	struct stat status;
 
 	writer->fd = fd;
 	writer->must_empty_file = replaces;
+	writer->is_pipe =
+		!fstat(fd, &status) && (S_ISFIFO(status.st_mode) || S_ISSOCK(status.st_mode));
 	writer->compressor = ZSTD_createCCtx();
 	if (writer->compressor) {
 		ZSTD_CCtx_setParameter(writer->compressor, ZSTD_c_compressionLevel,
@@ -45,6 +54,26 @@ void recording_write(struct recording_writer *writer, const struct event *event)
 	event_encode(&writer->codec, event, &writer->block);
 	if (writer->block.count >= FULL_BLOCK)
 		recording_flush(writer);
+}
+
+static int send_output(struct recording_writer *writer, uint64_t patience)
+{
+	byte_vec *output = &writer->output;
+	uint64_t deadline = clock_now() + patience;
+	size_t sent = 0;
+
+	/* The descriptor is shared, so it has to stay blocking. A ready pipe takes PIPE_BUF at
+	 * once. */
+	while (sent < output->count && poll(&(struct pollfd){ writer->fd, POLLOUT, 0 }, 1,
+					    clock_poll_timeout(deadline)) > 0) {
+		size_t size = MIN(output->count - sent, writer->is_pipe ? PIPE_BUF : SIZE_MAX);
+
+		if (!file_write_all(writer->fd, output->items + sent, size))
+			return errno;
+		sent += size;
+	}
+	vec_erase(output, 0, sent);
+	return output->count > LARGEST_BACKLOG ? ENOBUFS : 0;
 }
 
 static int write_block(struct recording_writer *writer)
@@ -68,9 +97,8 @@ static int write_block(struct recording_writer *writer)
 		return ENOMEM;
 	length = (uint32_t)size;
 	memcpy(output->items + output->count, &length, sizeof(length));
-	return file_write_all(writer->fd, output->items, output->count + sizeof(length) + size)
-		       ? 0
-		       : errno;
+	output->count += sizeof(length) + size;
+	return send_output(writer, PIPE_PATIENCE);
 }
 
 int recording_flush(struct recording_writer *writer)
@@ -79,16 +107,22 @@ int recording_flush(struct recording_writer *writer)
 		return writer->failure;
 	if (!writer->failure)
 		writer->failure = write_block(writer);
-	writer->block.count = writer->output.count = 0;
+	writer->block.count = 0;
 	writer->codec.previous_time = 0;
 	return writer->failure;
 }
 
-int recording_finish(struct recording_writer *writer)
+int recording_finish(struct recording_writer *writer, int interrupt)
 {
 	event_encode_end(&writer->block);
 
 	int failure = recording_flush(writer);
+	for (size_t left; !failure && (left = writer->output.count);) {
+		failure = send_output(writer, SECOND);
+		if (!failure && writer->output.count == left &&
+		    poll(&(struct pollfd){ interrupt, POLLIN, 0 }, 1, 0) > 0)
+			failure = EINTR;
+	}
 	recording_abandon(writer);
 	return failure;
 }

@@ -1,13 +1,16 @@
 """What a recording promises: to last, to travel, and never to replace a file unasked."""
+import fcntl
 import json
 import os
 import resource
 import signal
 import struct
+import subprocess
 
 from harness import places
 from harness.case import Case, Report
 from harness.sampled import SampledCase
+from harness.terminal import has_ended
 from harness.waiting import patience, wait_until
 from harness.workload import Workload
 
@@ -100,6 +103,34 @@ class Recorded(SampledCase):
             f"{self.binary} report - --format json")
         self.assertIn("hello\n", result.stderr)
         self.assertGreater(Report(result.stdout).share(symbol="burn"), 70)
+
+    def record_to_stalled_pipe(self):
+        """Returns once the recorder has stopped its command, with more to write than fits."""
+        reader, writer = os.pipe()
+        fcntl.fcntl(writer, fcntl.F_SETPIPE_SZ, 4096)
+        recorder = self.start(self.binary, "record", "-o", "-", "--duration", 4, "--", "sh", "-c",
+                              f"echo $$ >pid; exec {SPLIT} {FOREVER}", stdout=writer,
+                              stderr=subprocess.PIPE)
+        os.close(writer)
+        pid = self.folder / "pid"
+        wait_until(lambda: pid.exists() and pid.read_text() and has_ended(int(pid.read_text())),
+                   "the recording to end")
+        pipe = open(reader, "rb")
+        self.addCleanup(pipe.close)
+        return recorder, pipe
+
+    def test_a_stalled_reader_holds_up_nothing_and_misses_nothing(self):
+        recorder, pipe = self.record_to_stalled_pipe()
+        (self.folder / "late").write_bytes(pipe.read())
+        self.assertEqual(recorder.wait(patience()), 0)
+        meta = self.report("late", "symbols").meta
+        self.assertEqual((meta["lost"], meta["notes"]), (0, []))
+
+    def test_a_signal_ends_the_wait_for_a_stalled_reader(self):
+        recorder, _ = self.record_to_stalled_pipe()
+        recorder.terminate()
+        self.assertEqual(recorder.wait(patience()), 1)
+        self.assertIn("its reader has stopped reading", recorder.stderr.read())
 
     def test_progress_shows_on_a_terminal_and_is_wiped(self):
         workload = self.start(SPLIT, FOREVER)
