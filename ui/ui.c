@@ -37,7 +37,8 @@ static void send_query(struct ui *ui)
 {
 	const enum pane_id shown[] = { ui->top_pane, PANE_GRAPH, PANE_PROBES };
 
-	ui->query.views = 0;
+	/* Stacks make the engine find inlined frames, which a recording should have too. */
+	ui->query.views = ui->prompt.purpose == PROMPT_SAVE ? VIEW_BIT(VIEW_STACKS) : 0;
 	for (size_t i = 0; i < ARRAY_SIZE(shown); i++)
 		ui->query.views |= VIEW_BIT(panes[shown[i]]->page(ui)->table->view);
 	ui->query.focus = ui->trail.count ? vec_last(&ui->trail)->function->id : 0;

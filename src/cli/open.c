@@ -59,8 +59,7 @@ static int show_file(struct options *options, struct load *load)
 	/* The lines of another tool may have no times, and then there is no last ten seconds. */
 	config->query.cumulative = !is_followed || load->import.kind != FILE_RECORDING;
 	if (is_followed) {
-		if (!isatty(STDIN_FILENO) && keyboard_take())
-			keyboard_dismiss_others();
+		keyboard_dismiss_others();
 		return show(options, engine_follow(config, &load->import), NULL);
 	}
 	if (load->import.kind == FILE_TICKS && load_is_running_kernel(options->file)) {

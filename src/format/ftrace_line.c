@@ -190,23 +190,32 @@ static bool parse_hit(char *at, bool needs_caller, struct ftrace_line *line)
 	return true;
 }
 
+/* Seconds, or microseconds since the start. Only a CPU after it tells those from a duration. */
+static bool take_graph_time(char **text, uint64_t *time)
+{
+	char *at = *text;
+	bool is_time = take_decimal(&at, SECOND, time) && take(&at, "|");
+
+	if (!is_time) {
+		at = *text;
+		is_time = take_decimal(&at, MICROSECOND, time) && take(&at, "us") &&
+			  take(&at, "|") && skip_spaces(at)[strspn(skip_spaces(at), DIGITS)] == ')';
+	}
+	if (is_time)
+		*text = at;
+	return is_time;
+}
+
 /* The time and the CPU. Returns what follows them. */
 static char *parse_graph_start(char *text, struct ftrace_line *line)
 {
 	struct ftrace_line trial = *line;
-	char *at = text;
 	uint64_t time;
+	char *at;
 
-	if (take_decimal(&at, SECOND, &time) && take(&at, "|")) {
+	if (take_graph_time(&text, &time)) {
 		line->record.time = time;
 		line->has_time = true;
-		text = at;
-	} else if (at = text, take_decimal(&at, MICROSECOND, &time) && take(&at, "us") &&
-				      take(&at, "|") &&
-				      skip_spaces(at)[strspn(skip_spaces(at), DIGITS)] == ')') {
-		line->record.time = time;
-		line->has_time = true;
-		text = at;
 	}
 	at = text;
 	if (!take_cpu(&at, &trial) || *at != ')')

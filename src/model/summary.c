@@ -138,7 +138,7 @@ fact_vec summary_facts(const struct snapshot *snapshot)
 		add_fact(&facts, false, "idle %.0f%%", 100 * snapshot->idle);
 	if (!is_imported(snapshot))
 		add_fact(&facts, false, "own cost %.1f%%", 100 * snapshot->own_cost);
-	if (snapshot->statuses[SOURCE_SYMBOLS].state == STATE_RUNNING)
+	if (snapshot->statuses[SOURCE_SYMBOLS].state == STATE_RUNNING && !snapshot->is_stretch)
 		add_fact(&facts, false, "%s", snapshot->statuses[SOURCE_SYMBOLS].summary);
 
 	/* What is switched on in the kernel gets a line of its own. */
