@@ -1,4 +1,5 @@
 """Recordings made from doc/recording.md alone, so that their true content is known exactly."""
+import ctypes
 import lzma
 import struct
 
@@ -86,6 +87,29 @@ class Recording:
         self.flush()
         path.write_bytes(self.bytes)
         return path
+
+
+def block_ends(data):
+    """Where the header and each whole block end."""
+    ends = [12]
+    while ends[-1] + 4 <= len(data):
+        ends.append(ends[-1] + 4 + struct.unpack_from("<I", data, ends[-1])[0])
+    return [end for end in ends if end <= len(data)]
+
+
+def lengthened(original, path, seconds):
+    """A real recording, followed by seconds in which nothing happens."""
+    data, plain = original.read_bytes(), ctypes.create_string_buffer(1 << 20)
+    last = block_ends(data)[-2]
+    size = ctypes.CDLL("libzstd.so.1").ZSTD_decompress(plain, len(plain), data[last + 4:],
+                                                       len(data) - last - 4)
+    recording = Recording()
+    recording.bytes = bytearray(data[:last])
+    recording.block = bytearray(plain.raw[:size].removesuffix(bytes([END, 0, 0])))
+    recording.flush()
+    for second in range(100, seconds):
+        recording.tick(second)
+    return recording.write(path)
 
 
 def with_stacks(path, stacks, **options):

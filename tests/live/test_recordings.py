@@ -15,16 +15,10 @@ from harness.waiting import patience, wait_until
 from harness.workload import Workload
 
 from live import made
+from live.made import block_ends
 
 SPLIT = Workload("split.c", "-O2")
 FOREVER = 10**9
-
-
-def block_ends(data):
-    ends = [12]
-    while ends[-1] + 4 <= len(data):
-        ends.append(ends[-1] + 4 + struct.unpack_from("<I", data, ends[-1])[0])
-    return [end for end in ends if end <= len(data)]
 
 
 class Recorded(SampledCase):

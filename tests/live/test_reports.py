@@ -59,7 +59,7 @@ class Reports(Case):
 class Views(Reports):
     def test_text_json_and_csv_have_the_same_rows(self):
         views = [(GRAPH, [view]) for view in ("symbols", "images", "processes", "threads", "stacks",
-                                              "graph", "slowest", "probes")]
+                                              "graph", "slowest", "probes", "probe-tree", "calls")]
         views += [(GRAPH, ["callers", "--symbol", "burn"]), (FLAT, ["functions"]),
                   (GRAPH, ["callees", "--symbol", "main"]), (FLAT, ["events"])]
         for path, view in views:

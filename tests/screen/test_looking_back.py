@@ -1,11 +1,13 @@
 """Stepping through time, saving, and following another machine."""
 import getpass
+import json
 import os
 import shlex
 import shutil
 import socket
 import subprocess
 
+from harness import places
 from harness.case import Case, Report
 from harness.sampled import SampledCase
 from harness.terminal import Terminal, has_ended
@@ -48,6 +50,16 @@ class InAFile(Case):
         self.screen.wait_for("saved a recording as copy")
         self.assertEqual(self.folded("copy"),
                          {("app", "main", "steady"): 100000, ("app", "main", "spike"): 90})
+
+    def test_w_keeps_every_source_even_where_seconds_had_to_be_summed(self):
+        for original in sorted((places.TESTS / "recordings").glob("*.functop")):
+            path = made.lengthened(original, self.new_path(), 20000)
+            self.screen = self.terminal("open", path)
+            self.screen.answer("w", "Save as", f"{path}.copy")
+            self.screen.wait_for("saved a recording")
+            for view in json.loads(original.with_suffix(".json").read_text()):
+                self.assertCountEqual(self.report(f"{path}.copy", view).rows,
+                                      self.report(original, view).rows, view)
 
     def test_w_exports_the_stretch_and_replaces_no_file(self):
         self.screen = self.terminal("open", made.with_spike(self.new_path(), 60, 3))
