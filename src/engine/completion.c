@@ -222,6 +222,8 @@ struct completion completion_make(struct live *live, const struct profile *profi
 	struct completion completion = { setting, .asked = xstrdup(text) };
 	struct offers offers = { &completion, text + strlen(text), NULL };
 
+	/* Pasted text asks once for each character. */
+	tracing_keep_alive(&live->tracing);
 	/* A probe's name may have spaces and commas in it. */
 	while (offers.word > text && (setting == SETTING_PROBE || setting == SETTING_EDIT_PROBE ||
 				      !strchr(" ,", offers.word[-1])))

@@ -98,6 +98,8 @@ static bool perform(struct step_job *job, struct error *error)
 	case DRIVER_ADD_PIDS:
 		return ftrace_add_pids(driver->claim, &job->plan, error);
 	case DRIVER_WATCH:
+		if (driver->meter && ftrace_meter_misses_a_cpu(driver->meter))
+			driver->meter = ftrace_meter_open() ?: driver->meter;
 		return ftrace_is_alone(driver->claim, error) &&
 		       control_watch_check(&driver->watch, driver->claim->tracefs, error);
 	case DRIVER_UNHOOK:
@@ -128,6 +130,8 @@ static void finish_step(void *argument)
 
 	if (driver->functions.text != job->copy.functions.text)
 		ftrace_functions_free(&driver->functions);
+	if (driver->meter != job->copy.meter)
+		ftrace_meter_close(driver->meter);
 	*driver = job->copy;
 	ftrace_plan_free(&job->plan);
 	driver->on_step(driver->context, &job->outcome);

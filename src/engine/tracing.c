@@ -6,7 +6,8 @@
 
 #include <sys/eventfd.h>
 
-#define POLL_INTERVAL (50 * MILLISECOND)
+#define POLL_INTERVAL (100 * MILLISECOND)
+#define HEARTBEAT_INTERVAL (500 * MILLISECOND)
 #define WATCH_INTERVAL SECOND
 
 /* What writing a record costs the kernel, for when it cannot be measured. */
@@ -99,6 +100,7 @@ static void check_guardian(struct tracing *tracing)
 	enum guardian_news news = guardian_heartbeat(&driver->claim->guardian);
 	struct error error;
 
+	tracing->next_heartbeat = clock_now() + HEARTBEAT_INTERVAL;
 	if (news == GUARDIAN_UNHOOKED) {
 		if (!tracing->was_interrupted)
 			core_say(tracing->core, MESSAGE_PROBLEM,
@@ -122,6 +124,9 @@ static void on_step(void *context, const struct step_outcome *outcome)
 		if (!tracing->is_in_rest)
 			end_accounting(tracing);
 	}
+	/* The first heartbeat arms the guardian, so it has to come before any hook. */
+	if (outcome->step == DRIVER_CLAIM && !outcome->failed)
+		check_guardian(tracing);
 	/* Our own guardian is no stranger. */
 	if (outcome->step == DRIVER_WATCH && outcome->failed) {
 		check_guardian(tracing);
@@ -402,10 +407,15 @@ static void steer_unhooked(struct tracing *tracing)
 		start_hooking(tracing, DRIVER_HOOK);
 }
 
-static void poll_kernel(struct tracing *tracing, uint64_t now)
+void tracing_keep_alive(struct tracing *tracing)
 {
+	uint64_t now = clock_now();
+
+	if (!tracing->driver.claim || now < tracing->next_poll)
+		return;
 	tracing->next_poll = now + POLL_INTERVAL;
-	check_guardian(tracing);
+	if (now >= tracing->next_heartbeat)
+		check_guardian(tracing);
 	/* While the kernel is being switched, nobody knows yet when recording began or ended. */
 	if (!tracing->driver.is_busy)
 		account(tracing, now, 0);
@@ -414,7 +424,6 @@ static void poll_kernel(struct tracing *tracing, uint64_t now)
 uint64_t tracing_update(struct tracing *tracing)
 {
 	struct trace_driver *driver = &tracing->driver;
-	uint64_t now = clock_now();
 
 	if (tracing->lists_are_stale && !tracing->wants_list &&
 	    !tracing->sampling->stacks->kernel.is_loading) {
@@ -424,8 +433,7 @@ uint64_t tracing_update(struct tracing *tracing)
 	}
 	if (tracing->proposed)
 		consider_proposal(tracing);
-	if (driver->claim && now >= tracing->next_poll)
-		poll_kernel(tracing, now);
+	tracing_keep_alive(tracing);
 	if (driver->is_loaded)
 		kernel_names_load(&tracing->sampling->stacks->kernel);
 	if (!driver->is_busy && tracing->wants_list && !tracing->load_problem.message[0] &&

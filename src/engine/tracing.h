@@ -32,7 +32,7 @@ struct tracing {
 
 	struct budget budget;
 	bool is_accounting, is_in_rest;
-	uint64_t unreported_cost, next_poll, next_watch;
+	uint64_t unreported_cost, next_poll, next_heartbeat, next_watch;
 	struct error leftovers;
 };
 
@@ -55,6 +55,8 @@ void tracing_follow_scope(struct tracing *tracing, uint32_t joined_pid);
 
 /* To be called after anything has happened, and again by the time that it returns. */
 uint64_t tracing_update(struct tracing *tracing);
+/* For between long jobs on the model thread, which the guardian would take for a stall. */
+void tracing_keep_alive(struct tracing *tracing);
 /* Emits what has been counted. Returns the CPU time that tracing has taken since the last call. */
 uint64_t tracing_report(struct tracing *tracing, uint64_t time);
 void tracing_forget_counts(struct tracing *tracing);

@@ -33,6 +33,7 @@ static const struct control {
 } controls[] = {
 	{ "tracing_on", "0", 0 },
 	{ "buffer_size_kb", NULL, 0 },
+	{ "buffer_percent", "10", OPTIONAL },
 	{ "tracing_cpumask", NULL, 0 },
 	{ "trace_clock", "mono", 0 },
 	{ "set_ftrace_filter", NULL, 0 },
@@ -161,12 +162,28 @@ static bool is_used(const struct ftrace_claim *claim, const struct control *cont
 	       (!(control->flags & OPTIONAL) || !faccessat(claim->tracefs, control->name, F_OK, 0));
 }
 
+static bool save_control(const struct ftrace_claim *claim, const char *name, struct error *error)
+{
+	bool saved = true;
+
+	/* That is what it reads as when the CPUs' buffers differ in size. */
+	if (strcmp(name, "buffer_size_kb") != 0 || !tracefs_equals(claim->tracefs, "X", "%s", name))
+		return journal_save(claim->journal, claim->tracefs, "", name, error);
+	for (int cpu = 0; saved && cpu < get_nprocs_conf(); cpu++) {
+		char *prefix = xasprintf("per_cpu/cpu%d/", cpu);
+
+		saved = journal_save(claim->journal, claim->tracefs, prefix, name, error);
+		free(prefix);
+	}
+	return saved;
+}
+
 static bool save_controls(const struct ftrace_claim *claim, struct error *error)
 {
 	for (const struct control *control = controls; control < controls + ARRAY_SIZE(controls);
 	     control++)
 		if (is_used(claim, control) && (!claim->prefix[0] || control->flags & GLOBAL) &&
-		    !journal_save(claim->journal, claim->tracefs, "", control->name, error))
+		    !save_control(claim, control->name, error))
 			return false;
 	return true;
 }
@@ -247,7 +264,10 @@ struct ftrace_claim *ftrace_claim(enum ftrace_tracer tracer, bool as_text, struc
 bool ftrace_replace_guardian(struct ftrace_claim *claim, struct error *error)
 {
 	guardian_stop(&claim->guardian);
-	return guardian_start(&claim->guardian, claim->tracefs, claim->journal, error);
+	if (!guardian_start(&claim->guardian, claim->tracefs, claim->journal, error))
+		return false;
+	guardian_heartbeat(&claim->guardian);
+	return true;
 }
 
 bool ftrace_release(struct ftrace_claim *claim, struct error *error)

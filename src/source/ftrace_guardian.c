@@ -20,7 +20,7 @@ enum {
 	JOURNAL_FD = STDERR_FILENO
 };
 enum {
-	STALL_MS = 4000
+	STALL_SECONDS = 4
 };
 
 static int spawn(pid_t *pid, int socket, int tracefs, int journal)
@@ -86,9 +86,19 @@ enum guardian_news guardian_heartbeat(const struct guardian *guardian)
 	return got < 0 && errno == EAGAIN ? GUARDIAN_WATCHING : GUARDIAN_GONE;
 }
 
-int guardian_main(void)
+/* A second at a time, so that a pause of the whole machine counts as only one. */
+static bool hears_from_owner(bool may_give_up)
 {
 	struct pollfd owner = { .fd = SOCKET_FD, .events = POLLIN };
+
+	for (int second = 0; second < STALL_SECONDS; second++)
+		if (poll(&owner, 1, may_give_up ? 1000 : -1))
+			return true;
+	return false;
+}
+
+int guardian_main(void)
+{
 	struct error error;
 	char beats[256];
 
@@ -102,7 +112,7 @@ int guardian_main(void)
 
 	/* Nothing is hooked before the first heartbeat. */
 	for (bool unhooked = true;;) {
-		if (poll(&owner, 1, unhooked ? -1 : STALL_MS)) {
+		if (hears_from_owner(!unhooked)) {
 			if (read(SOCKET_FD, beats, sizeof(beats)) <= 0)
 				break;
 			unhooked = false;

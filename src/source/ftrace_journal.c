@@ -226,9 +226,12 @@ static void unhook(const struct entry *tracer, int tracefs)
 	int prefix = (int)(text_basename(tracer->path) - tracer->path);
 
 	tracefs_write(tracefs, NULL, "0", "%.*stracing_on", prefix, tracer->path);
-	/* Only the first function, which runs at boot; and then not even that. */
+	/*
+	 * Leaves only the first function, which runs at boot. It must not be excluded: 6.12 takes
+	 * the exclusions out of the graph's filter, and an empty filter hooks everything.
+	 */
+	tracefs_write(tracefs, NULL, "", "%.*sset_ftrace_notrace", prefix, tracer->path);
 	tracefs_write(tracefs, NULL, "1", "%.*sset_ftrace_filter", prefix, tracer->path);
-	tracefs_write(tracefs, NULL, "1", "%.*sset_ftrace_notrace", prefix, tracer->path);
 }
 
 void journal_unhook(int journal, int tracefs)

@@ -15,6 +15,7 @@ enum {
 
 struct ftrace_meter {
 	struct perf_set *set;
+	u64_vec clocks; /* of the set's events, when they were last looked at */
 };
 
 struct ftrace_meter *ftrace_meter_open(void)
@@ -22,8 +23,8 @@ struct ftrace_meter *ftrace_meter_open(void)
 	u32_vec cpus = procfs_online_cpus();
 	uint64_t period = SECOND / MAX(SAMPLES_A_SECOND / MAX(cpus.count, 2), SLOWEST_RATE);
 	struct error ignored;
-	struct ftrace_meter meter = { perf_set_create(perf_kernel_meter_attr(period), &cpus,
-						      RING_SIZE, false, &ignored) };
+	struct ftrace_meter meter = { .set = perf_set_create(perf_kernel_meter_attr(period), &cpus,
+							     RING_SIZE, false, &ignored) };
 
 	vec_free(&cpus);
 	if (meter.set && perf_set_watch_cpus(meter.set, NULL, &ignored))
@@ -34,9 +35,31 @@ struct ftrace_meter *ftrace_meter_open(void)
 
 void ftrace_meter_close(struct ftrace_meter *meter)
 {
-	if (meter)
-		perf_set_destroy(meter->set);
+	if (!meter)
+		return;
+	perf_set_destroy(meter->set);
+	vec_free(&meter->clocks);
 	free(meter);
+}
+
+bool ftrace_meter_misses_a_cpu(struct ftrace_meter *meter)
+{
+	u32_vec online = procfs_online_cpus();
+	size_t ticking = 0;
+
+	/* An event's clock stops for good when its CPU goes offline. */
+	vec_extend(&meter->clocks, meter->set->events.count);
+	for (size_t i = 0; i < meter->clocks.count; i++) {
+		uint64_t values[2] = { 0 };
+
+		if (read(meter->set->events.items[i], values, sizeof(values)) > 0)
+			ticking += values[0] != meter->clocks.items[i];
+		meter->clocks.items[i] = values[0];
+	}
+
+	bool misses = ticking < online.count;
+	vec_free(&online);
+	return misses;
 }
 
 static bool is_hook_code(const struct kernel_symbols *kernel, uint64_t address, bool is_leaf)

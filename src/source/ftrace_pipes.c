@@ -11,10 +11,11 @@
 #include <sys/eventfd.h>
 #include <unistd.h>
 
-/* On a timer, since a pipe polls as readable only when its buffer is half full. */
+/* A pipe polls as readable only once its buffer holds buffer_percent, so there is a timer too. */
 enum {
-	BUSY_INTERVAL_MS = 10,
-	QUIET_INTERVAL_MS = 50
+	INTERVAL_MS = 100,
+	PAUSE_MS = 10,
+	WORTH_A_WAKEUP = 16 * 1024
 };
 enum {
 	TEXT_READ_SIZE = 8192,
@@ -83,8 +84,8 @@ static void read_pipe(int fd, size_t page_size, uint64_t horizon, byte_vec *byte
 	}
 }
 
-/* Returns how many bytes there were. */
-static size_t drain(const struct ftrace_pipes *pipes, uint64_t horizon)
+/* Returns how many bytes there were. An empty batch is posted only if `must_post` is set. */
+static size_t drain(const struct ftrace_pipes *pipes, uint64_t horizon, bool must_post)
 {
 	struct posted_batch *posted = xmemdup(&pipes->blank, sizeof(*posted));
 	uint64_t began = clock_read(CLOCK_THREAD_CPUTIME_ID);
@@ -104,19 +105,36 @@ static size_t drain(const struct ftrace_pipes *pipes, uint64_t horizon)
 	posted->batch.cpu_time = clock_read(CLOCK_THREAD_CPUTIME_ID) - began;
 	posted->size = size;
 	backlog += size;
-	mailbox_post(pipes->mailbox, &posted->job);
+	if (size || must_post)
+		mailbox_post(pipes->mailbox, &posted->job);
+	else
+		free(posted);
 	return size;
 }
 
 static void *read_pipes(void *argument)
 {
 	const struct ftrace_pipes *pipes = argument;
-	struct pollfd stop = { .fd = pipes->stop_signal, .events = POLLIN };
+	VEC(struct pollfd) waits = { 0 };
 
-	for (size_t size = 1; poll(&stop, 1, size ? BUSY_INTERVAL_MS : QUIET_INTERVAL_MS) <= 0;)
-		if (backlog < LARGEST_BACKLOG)
-			size = drain(pipes, clock_now());
-	drain(pipes, NEVER);
+	vec_push(&waits, { pipes->stop_signal, POLLIN, 0 });
+	vec_foreach(pipe, &pipes->open)
+		vec_push(&waits, { pipe->fd, POLLIN, 0 });
+	for (size_t size = 0;;) {
+		bool was_woken = poll(waits.items, waits.count, INTERVAL_MS) > 0,
+		     has_room = backlog < LARGEST_BACKLOG;
+
+		if (waits.items[0].revents)
+			break;
+		/* The last batch may have had records from beyond its horizon. */
+		if (has_room)
+			size = drain(pipes, clock_now(), size);
+		/* Text, old kernels and offline CPUs poll as ready, however little there is. */
+		if (!has_room || (was_woken && size < WORTH_A_WAKEUP))
+			poll(waits.items, 1, PAUSE_MS);
+	}
+	drain(pipes, NEVER, true);
+	vec_free(&waits);
 	return NULL;
 }
 
