@@ -1,7 +1,9 @@
 """However tracing ends, and whoever else is there, tracefs is left as it was found."""
 import os
+import shutil
 import signal
 import socket
+from pathlib import Path
 
 from harness.terminal import has_ended
 from harness.waiting import wait_until
@@ -43,7 +45,7 @@ class Endings(TracingCase):
 
     def test_a_stall_unhooks_until_it_is_over(self):
         worker = self.worker()
-        functop = self.start_recording(*ONLY_MKDIR, "-p", worker.pid)
+        functop = self.start_recording(*ONLY_MKDIR, "--notrace", "*initcall*", "-p", worker.pid)
         worker.do("mkdir 10")
         functop.send_signal(signal.SIGSTOP)
         wait_for_unhooking()
@@ -72,13 +74,6 @@ class Endings(TracingCase):
 
 
 class Others(TracingCase):
-    def refusal(self, *arguments, **options):
-        """The one line that functop says instead of tracing."""
-        result = self.functop("record", "-o", self.new_path(), "-F", 0, *arguments, "--", "true",
-                              status=1, **options)
-        self.assertEqual(len(result.stderr.splitlines()), 1, result.stderr)
-        return result.stderr
-
     def test_a_second_graph_user_is_refused_by_name(self):
         worker = self.worker()
         first = self.start_recording(*ONLY_MKDIR, "-p", worker.pid)
@@ -134,6 +129,14 @@ class Others(TracingCase):
         self.assertEqual(calls_by_path(self.report(recording, "graph")),
                          {"vfs_mkdir": 20, "vfs_mkdir shmem_mkdir": 20})
 
+    def test_buffers_of_different_sizes_are_put_back(self):
+        sizes = [f"per_cpu/cpu{cpu}/buffer_size_kb" for cpu in (0, 1)]
+        write(sizes[1], 64)
+        before = list(map(read, sizes))
+        self.addCleanup(write, "buffer_size_kb", before[0])
+        self.trace(*ONLY_MKDIR, orders=["mkdir 1"])
+        self.assertEqual(list(map(read, sizes)), before)
+
     def test_an_unreadable_control_is_named(self):
         with socket.socket(socket.AF_UNIX) as unopenable:
             unopenable.bind(str(self.folder / "socket"))
@@ -155,7 +158,64 @@ class Others(TracingCase):
                       self.refusal("--graph", "vfs_mkdir", "--filter", "vfs_nothing*"))
 
 
+class State(TracingCase):
+    """The journal tells root what to write into tracefs, so nobody else may have a hand in it."""
+
+    def plant_journal(self, folder):
+        (folder / "ftrace-1-1").write_bytes(b"ftrace-1-1\0someone\0max_graph_depth\0" b"7\0")
+
+    def assert_is_refused(self):
+        self.assertIn("must be root's own directory", self.refusal(*ONLY_MKDIR))
+        self.assertEqual((read("max_graph_depth"), os.listdir(JOURNALS)), ("0", ["ftrace-1-1"]))
+
+    def test_a_folder_that_others_can_write_is_refused(self):
+        JOURNALS.mkdir()
+        self.addCleanup(shutil.rmtree, JOURNALS)
+        self.plant_journal(JOURNALS)
+        for owner, mode in ((65534, 0o700), (0, 0o1777)):
+            os.chown(JOURNALS, owner, 0)
+            JOURNALS.chmod(mode)
+            self.assert_is_refused()
+
+    def test_no_symlink_is_followed(self):
+        elsewhere = self.folder / "elsewhere"
+        elsewhere.mkdir(0o700)
+        self.plant_journal(elsewhere)
+        JOURNALS.symlink_to(elsewhere)
+        try:
+            self.assert_is_refused()
+        finally:
+            JOURNALS.unlink()
+
+        JOURNALS.mkdir(0o700)
+        self.addCleanup(shutil.rmtree, JOURNALS)
+        (JOURNALS / "ftrace-1-1").symlink_to(elsewhere / "ftrace-1-1")
+        self.trace(*ONLY_MKDIR, orders=["mkdir 1"])
+        self.assertEqual(read("max_graph_depth"), "0")
+        self.assertIn(b"someone", (elsewhere / "ftrace-1-1").read_bytes())
+
+
 class Places(TracingCase):
+    def test_a_cpu_goes_offline_and_comes_back(self):
+        online = Path("/sys/devices/system/cpu/cpu1/online")
+        self.addCleanup(online.write_text, "1")
+        worker = self.worker()
+        online.write_text("0")
+        functop = self.start_recording(*ONLY_MKDIR, "--filter", "*getppid *pid_nr*")
+        for _ in range(2):
+            worker.do("mkdir 1")
+            online.write_text("1")
+            worker.do("move 1 1")
+            worker.do("mkdir 50")
+            online.write_text("0")
+        online.write_text("1")
+        worker.do("move 1 1")
+        worker.do("getppid 600000")
+        graph = self.finish(functop)
+        self.assert_exact(graph, "vfs_mkdir", 102)
+        # Nearly all of it was spent on the CPU that came back.
+        self.assertGreater(graph.meta["tracing_cost"], 0.05)
+
     def test_tracefs_is_mounted_privately_if_it_has_to_be(self):
         recording = self.record("-F", 0, *ONLY_MKDIR, "--", "sh", "-c",
                                 f"! grep tracefs /proc/mounts && {SYSCALLS} 'mkdir 7'",

@@ -90,7 +90,9 @@ def wait_for_recording():
 
 
 def wait_for_unhooking():
-    wait_until(lambda: not hooked_functions(), "every function to be unhooked")
+    """The guardian has to leave one function hooked, and picks one that runs only at boot."""
+    wait_until(lambda: all("initcall" in name for name in hooked_functions()),
+               lambda: f"{len(hooked_functions())} functions to be unhooked")
 
 
 class Worker:
@@ -158,6 +160,13 @@ class TracingCase(Case):
     def trace(self, *arguments, orders, **options):
         """Records the workload from start to end."""
         return self.record("-F", 0, *arguments, "--", SYSCALLS, *orders, **options)
+
+    def refusal(self, *arguments, **options):
+        """The one line that functop says instead of tracing."""
+        result = self.functop("record", "-o", self.new_path(), "-F", 0, *arguments, "--", "true",
+                              status=1, **options)
+        self.assertEqual(len(result.stderr.splitlines()), 1, result.stderr)
+        return result.stderr
 
     def start_recording(self, *arguments, budget=0):
         """Returns functop's process once it is tracing."""

@@ -115,15 +115,32 @@ static bool ask_parent(long size)
 	return getppid() >= 0;
 }
 
+static bool open_then_sleep(long milliseconds)
+{
+	return !close(open("/etc/passwd", O_RDONLY | O_CLOEXEC)) && sleep_for(milliseconds);
+}
+
+/* Everyday calls, which share locks and file helpers with most others. */
+static bool call_mixed(long size)
+{
+	static int ends[2];
+	struct stat status;
+	char byte = 0;
+
+	return (ends[1] || !pipe(ends)) && ask_parent(size) && !fstat(ends[0], &status) &&
+	       write(ends[1], &byte, 1) == 1 && read(ends[0], &byte, 1) == 1;
+}
+
 static verb *find_verb(const char *name)
 {
 	static const struct {
 		const char *name;
 		verb *call;
 	} verbs[] = {
-		{ "mkdir", make_folder }, { "thread", in_thread }, { "child", in_child },
-		{ "sleep", sleep_for },	  { "move", move_to },	   { "migrate", migrate },
-		{ "zeros", read_zeros },  { "timer", read_timer }, { "getppid", ask_parent },
+		{ "mkdir", make_folder },    { "thread", in_thread }, { "child", in_child },
+		{ "sleep", sleep_for },	     { "move", move_to },     { "migrate", migrate },
+		{ "zeros", read_zeros },     { "timer", read_timer }, { "getppid", ask_parent },
+		{ "open", open_then_sleep }, { "mixed", call_mixed },
 	};
 
 	for (size_t i = 0; i < sizeof(verbs) / sizeof(*verbs); i++)
