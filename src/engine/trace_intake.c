@@ -17,7 +17,7 @@ static uint64_t learn_function(struct trace_intake *intake, uint64_t key, const 
 	if (!pattern->pointer)
 		pattern->pointer = xstrdup(name);
 	if (!strcmp(name, "schedule") || !strcmp(name, "__schedule") ||
-	    text_starts_with(name, "preempt_schedule"))
+	    text_starts_with(name, "preempt_schedule") || text_ends_with(name, "_cond_resched"))
 		map_insert(&intake->sleepers, id);
 	return map_insert(&intake->known, key)->value =
 		       id |

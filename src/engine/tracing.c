@@ -147,8 +147,13 @@ static void on_step(void *context, const struct step_outcome *outcome)
 	} else if (outcome->step == DRIVER_HOOK || outcome->step == DRIVER_REHOOK) {
 		if (outcome->step == DRIVER_HOOK)
 			began_recording(tracing, outcome);
+		else
+			tracing->unreported_cost += outcome->cpu_time;
 		if (tracing->is_wide)
 			narrowing_widened(&tracing->intake->narrowing, outcome->finished);
+		else if (outcome->step == DRIVER_REHOOK)
+			narrowing_charge(&tracing->intake->narrowing, outcome->cpu_time,
+					 tracing->budget.share);
 	}
 }
 

@@ -21,7 +21,8 @@ struct open_call {
 	VEC(struct open_frame) frames;
 	uint8_t context;
 	bool broken;
-	struct open_call *next; /* the call that this one interrupted, or the next spare one */
+	uint64_t interrupted_since; /* or 0 */
+	struct open_call *next;	    /* the call that this one interrupted, or the next spare one */
 };
 
 /* Every CPU has an idle task, and all have the id 0. */
@@ -40,6 +41,7 @@ static struct open_call *open_call(struct call_builder *builder, const struct tr
 	open->context = record->flags & CONTEXT_FLAGS;
 	open->frames.count = open->call.steps.count = 0;
 	open->call.start = record->time;
+	open->call.interrupted = open->interrupted_since = 0;
 	open->call.tid = record->tid;
 	open->call.cpu = record->cpu;
 	open->call.overflowed = open->broken = false;
@@ -149,6 +151,14 @@ static void add_exit(struct call_builder *builder, struct open_call *open,
 	close_call(builder, thread_key(record), open);
 }
 
+static void time_interrupts(struct open_call *open, const struct trace_record *record)
+{
+	if (open->interrupted_since)
+		open->call.interrupted += record->time - MIN(open->interrupted_since, record->time);
+	open->interrupted_since =
+		(record->flags & CONTEXT_FLAGS) != open->context ? record->time : 0;
+}
+
 void call_builder_add(struct call_builder *builder, const struct trace_record *record)
 {
 	if (builder->open.count > MAX_OPEN_CALLS)
@@ -156,6 +166,8 @@ void call_builder_add(struct call_builder *builder, const struct trace_record *r
 
 	struct open_call *open = map_pointer(&builder->open, thread_key(record));
 
+	if (open && record->kind != TRACE_GAP)
+		time_interrupts(open, record);
 	/* Any thread may have visited the CPU that lost records, so no call across a gap is safe.
 	 */
 	if (record->kind == TRACE_GAP)

@@ -54,6 +54,7 @@ struct traced_call {
 	uint32_t tid, cpu;
 	bool overflowed; /* too many callees: the later ones count as their callers' self time */
 	VEC(struct call_step) steps;
+	uint64_t interrupted; /* the time that records show to have gone to interrupts */
 };
 
 typedef void call_handler(void *context, const struct traced_call *call);

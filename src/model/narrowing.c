@@ -9,13 +9,21 @@
 /* On a quiet machine a burst costs next to nothing, and can wait long for a rare call. */
 #define LONGEST_BURST (15 * SECOND)
 #define BURST_COST_LIMIT (500 * MILLISECOND)
-#define UNBUDGETED_SHARE 0.5 /* of a CPU, that bursts may average when there is no budget */
+#define UNBUDGETED_SHARE 0.2 /* of a CPU, that bursts may average when there is no budget */
 #define SHORTEST_PAUSE SECOND
+#define LONGEST_PAUSE (30 * SECOND)
 #define LONGEST_PATIENCE (60 * SECOND)
+
+/* A burst can explain only what recurs. After each one that was in vain, it has to recur more. */
+enum {
+	FEWEST_STRIKES = 2,
+	MOST_STRIKES = 8
+};
 
 struct learned_function {
 	uint64_t calls, self;		     /* in calls that ran with everything hooked */
 	uint64_t tolerated, tolerated_until; /* self time that a burst has failed to explain */
+	uint64_t strikes, last_strike;	     /* unexplained calls since the last burst */
 };
 
 void narrowing_init(struct narrowing *narrowing, unsigned depth_limit)
@@ -23,6 +31,7 @@ void narrowing_init(struct narrowing *narrowing, unsigned depth_limit)
 	*narrowing = (struct narrowing){ .depth_limit = depth_limit,
 					 .wants_burst = true,
 					 .wide_since = NEVER,
+					 .strikes_needed = FEWEST_STRIKES,
 					 .patience = 4 * SHORTEST_PAUSE };
 }
 
@@ -38,7 +47,9 @@ void narrowing_widened(struct narrowing *narrowing, uint64_t now)
 	narrowing->wide_since = now;
 	narrowing->wide_until = NEVER;
 	narrowing->burst_cost = narrowing->satisfied_at = 0;
-	narrowing->edges_before_burst = narrowing->edges.count;
+	narrowing->has_explained = false;
+	map_foreach(entry, &narrowing->learned)
+		((struct learned_function *)entry->pointer)->strikes = 0;
 }
 
 void narrowing_narrowed(struct narrowing *narrowing, uint64_t now)
@@ -68,7 +79,8 @@ static struct suspicion suspect_step(const struct narrowing *narrowing,
 				     uint32_t caller, const struct map *sleepers)
 {
 	const struct learned_function *known = map_pointer(&narrowing->learned, step->function);
-	uint64_t least = MAX(UNEXPLAINED_TIME, call->steps.items[0].duration / 4);
+	uint64_t least =
+		MAX(UNEXPLAINED_TIME, call->steps.items[0].duration / 4) + call->interrupted;
 
 	if (caller && step->duration > least &&
 	    !map_find(&narrowing->edges, pair_key(caller, (uint32_t)step->function)))
@@ -86,9 +98,14 @@ static struct suspicion suspect_step(const struct narrowing *narrowing,
 
 static void consider_burst(struct narrowing *narrowing, struct suspicion suspicion, uint64_t now)
 {
-	const struct learned_function *known = map_pointer(&narrowing->learned, suspicion.function);
+	struct learned_function *known = map_pointer(&narrowing->learned, suspicion.function);
 
 	if (!known || (now < known->tolerated_until && suspicion.time <= known->tolerated))
+		return;
+	known->strikes = now < known->last_strike + LONGEST_PATIENCE ? known->strikes + 1 : 1;
+	known->last_strike = now;
+	if (now < narrowing->next_burst ||
+	    (suspicion.time && known->strikes < narrowing->strikes_needed))
 		return;
 	narrowing->wants_burst = true;
 	narrowing->suspect = suspicion;
@@ -102,7 +119,8 @@ static void learn_whole_step(struct narrowing *narrowing, const struct call_step
 
 	known->calls++;
 	known->self += step->self;
-	map_insert(&narrowing->edges, pair_key(caller, (uint32_t)step->function));
+	if (!map_insert(&narrowing->edges, pair_key(caller, (uint32_t)step->function))->value++)
+		narrowing->has_explained |= caller == suspect->function;
 	if (!narrowing->satisfied_at &&
 	    (!suspect->function ||
 	     (step->function == suspect->function && step->duration >= suspect->time / 2)))
@@ -125,7 +143,7 @@ bool narrowing_observe(struct narrowing *narrowing, const struct traced_call *ca
 			continue;
 		}
 		learn(narrowing, step->function);
-		if (!narrowing->wants_burst && call->end >= narrowing->next_burst)
+		if (!narrowing->wants_burst)
 			consider_burst(narrowing,
 				       suspect_step(narrowing, call, step, caller, sleepers),
 				       call->end);
@@ -153,18 +171,27 @@ void narrowing_update(struct narrowing *narrowing, uint64_t now, uint64_t cost, 
 	if (!is_burst_over(narrowing, now))
 		return;
 
-	uint64_t paid_off = (uint64_t)((double)narrowing->burst_cost /
-				       (budget > 0 ? budget : UNBUDGETED_SHARE));
 	narrowing->wants_burst = false;
-	narrowing->next_burst = now + MAX(SHORTEST_PAUSE, paid_off);
-
-	/* Preemption and interrupts also make calls slow. Do not chase the same delay for ever. */
-	if (narrowing->suspect.time &&
-	    (!narrowing->satisfied_at || narrowing->edges.count == narrowing->edges_before_burst)) {
-		struct learned_function *suspect = learn(narrowing, narrowing->suspect.function);
-
-		narrowing->patience = MIN(2 * narrowing->patience, LONGEST_PATIENCE);
-		suspect->tolerated = 2 * narrowing->suspect.time;
-		suspect->tolerated_until = now + narrowing->patience;
+	narrowing->next_burst = now + SHORTEST_PAUSE;
+	narrowing_charge(narrowing, narrowing->burst_cost, budget);
+	if (!narrowing->suspect.time)
+		return;
+	if (narrowing->satisfied_at && narrowing->has_explained) {
+		narrowing->strikes_needed = FEWEST_STRIKES;
+		return;
 	}
+
+	/* Preemption and a hypervisor also make calls slow. Do not chase the same delay for ever.
+	 */
+	struct learned_function *suspect = learn(narrowing, narrowing->suspect.function);
+	narrowing->patience = MIN(2 * narrowing->patience, LONGEST_PATIENCE);
+	narrowing->strikes_needed = MIN(2 * narrowing->strikes_needed, MOST_STRIKES);
+	suspect->tolerated = 2 * narrowing->suspect.time;
+	suspect->tolerated_until = now + narrowing->patience;
+}
+
+void narrowing_charge(struct narrowing *narrowing, uint64_t cost, double budget)
+{
+	narrowing->next_burst += MIN(
+		(uint64_t)((double)cost / (budget > 0 ? budget : UNBUDGETED_SHARE)), LONGEST_PAUSE);
 }

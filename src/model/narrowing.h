@@ -2,7 +2,7 @@
  * Decides which functions to hook below the graph's roots.
  *
  * Hooking all of them slows the whole kernel, so that is done only in bursts, to learn the roots'
- * callees. In between, only those are hooked. A call whose time they do not explain starts
+ * callees. In between, only those are hooked. Calls whose time they do not explain start
  * another burst.
  */
 #pragma once
@@ -27,10 +27,10 @@ struct narrowing {
 	uint64_t wide_since, wide_until;
 	uint64_t burst_cost;
 	uint64_t satisfied_at; /* when the burst saw what it was after, or 0 */
-	size_t edges_before_burst;
+	bool has_explained;    /* the burst has found a new callee of the suspect */
 
 	struct suspicion suspect; /* what started the last burst */
-	uint64_t next_burst, patience;
+	uint64_t next_burst, patience, strikes_needed;
 };
 
 void narrowing_init(struct narrowing *narrowing, unsigned depth_limit);
@@ -44,3 +44,5 @@ bool narrowing_observe(struct narrowing *narrowing, const struct traced_call *ca
 /* Ends the burst if it has done its job. `cost` is new CPU time; `budget` a share of a CPU, or 0.
  */
 void narrowing_update(struct narrowing *narrowing, uint64_t now, uint64_t cost, double budget);
+/* Puts off the next burst, to pay for ending the last one. */
+void narrowing_charge(struct narrowing *narrowing, uint64_t cost, double budget);

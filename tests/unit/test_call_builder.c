@@ -106,6 +106,21 @@ TEST(calls_hide_an_interrupt_with_its_edges_unless_asked)
 	check(with_interrupts, script, "0R:20:10 1i:1:1 1a:2:2 1i:3:2 2b:1:1 1a:4:4 t1 c0|", 0);
 }
 
+static void note_interrupted(void *time, const struct traced_call *call)
+{
+	*(uint64_t *)time = call->interrupted;
+}
+
+TEST(calls_know_their_time_in_interrupts)
+{
+	uint64_t interrupted = 0;
+	struct call_builder builder = { note_interrupted, .context = &interrupted };
+
+	play(&builder, "R0( i1( + i1)1 i1( - i1)1 a1( a1)1 R0)9");
+	assert_int_equal(interrupted, 3);
+	call_builder_drop_open(&builder);
+}
+
 TEST(calls_of_a_root_in_a_hidden_interrupt_still_count)
 {
 	check(usual, "R0( + a1( S2( b3( b3)1 S2)2 a1)3 - R0)9", "0S:2:1 1b:1:1 t1 c0|0R:9:9 t1 c0|",

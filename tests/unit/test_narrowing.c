@@ -16,13 +16,15 @@ enum {
 struct bench {
 	struct narrowing narrowing;
 	struct map sleepers;
-	uint64_t now;
+	uint64_t now, interrupted;
 };
 
 /* A chain of calls from the root down, ending in 0, with the time spent in the last one. */
 static bool observe(struct bench *bench, const uint32_t *chain, uint64_t time)
 {
-	struct traced_call call = { .start = bench->now, .end = bench->now + time };
+	struct traced_call call = { .start = bench->now,
+				    .end = bench->now + time,
+				    .interrupted = bench->interrupted };
 
 	for (uint64_t depth = 0; chain[depth]; depth++)
 		vec_push(&call.steps,
@@ -35,6 +37,19 @@ static bool observe(struct bench *bench, const uint32_t *chain, uint64_t time)
 }
 
 #define OBSERVE(bench, time, ...) observe(bench, (const uint32_t[]){ __VA_ARGS__, 0 }, time)
+
+/* How many such calls it takes to start a burst; 0 if twenty do not. */
+static int count_strikes(struct bench *bench, const uint32_t *chain, uint64_t time)
+{
+	for (int calls = 1; calls <= 20; calls++) {
+		observe(bench, chain, time);
+		if (bench->narrowing.wants_burst)
+			return calls;
+	}
+	return 0;
+}
+
+#define STRIKES(bench, time, ...) count_strikes(bench, (const uint32_t[]){ __VA_ARGS__, 0 }, time)
 
 /* Lets a burst run to its end, at `cost` a second. Returns how long that took. */
 static uint64_t finish_burst(struct bench *bench, uint64_t cost)
@@ -82,8 +97,9 @@ TEST(narrowing_stays_while_calls_are_explained)
 
 	assert_int_equal(bench.narrowing.learned.count, 3);
 	assert_false(OBSERVE(&bench, 2 * FAST, ROOT, COMMON));
-	OBSERVE(&bench, SLOW, ROOT, COMMON, SLEEPER);
-	assert_false(bench.narrowing.wants_burst);
+	assert_int_equal(STRIKES(&bench, SLOW, ROOT, COMMON, SLEEPER), 0);
+	bench.interrupted = SLOW - FAST;
+	assert_int_equal(STRIKES(&bench, SLOW, ROOT, COMMON), 0);
 	assert_int_equal(bench.narrowing.late.count, 0);
 	end(&bench);
 }
@@ -92,8 +108,7 @@ TEST(narrowing_relearns_until_it_has_seen_the_slow_path)
 {
 	struct bench bench = start_narrowed(0);
 
-	OBSERVE(&bench, SLOW, ROOT, COMMON);
-	assert_true(bench.narrowing.wants_burst);
+	assert_int_equal(STRIKES(&bench, SLOW, ROOT, COMMON), 2);
 	narrowing_widened(&bench.narrowing, bench.now);
 	OBSERVE(&bench, FAST, ROOT, COMMON);
 	narrowing_update(&bench.narrowing, bench.now += 3 * SECOND, 0, BUDGET);
@@ -103,6 +118,8 @@ TEST(narrowing_relearns_until_it_has_seen_the_slow_path)
 	assert_true(finish_burst(&bench, 0) < SECOND);
 	assert_int_equal(bench.narrowing.late.count, 1);
 	assert_non_null(map_find(&bench.narrowing.late, RARE));
+	bench.now = bench.narrowing.next_burst;
+	assert_int_equal(STRIKES(&bench, SLOW, ROOT), 2);
 	end(&bench);
 }
 
@@ -110,10 +127,8 @@ TEST(narrowing_relearns_when_a_known_function_has_a_new_caller)
 {
 	struct bench bench = start_narrowed(0);
 
-	OBSERVE(&bench, FAST, ROOT, SLEEPER);
-	assert_false(bench.narrowing.wants_burst);
-	OBSERVE(&bench, SLOW, ROOT, SLEEPER);
-	assert_true(bench.narrowing.wants_burst);
+	assert_int_equal(STRIKES(&bench, FAST, ROOT, SLEEPER), 0);
+	assert_int_equal(STRIKES(&bench, SLOW, ROOT, SLEEPER), 2);
 	end(&bench);
 }
 
@@ -121,8 +136,7 @@ TEST(narrowing_expects_no_callees_at_the_depth_limit)
 {
 	struct bench bench = start_narrowed(2);
 
-	OBSERVE(&bench, SLOW, ROOT, COMMON);
-	assert_false(bench.narrowing.wants_burst);
+	assert_int_equal(STRIKES(&bench, SLOW, ROOT, COMMON), 0);
 	end(&bench);
 }
 
@@ -142,7 +156,7 @@ TEST(narrowing_pays_for_a_burst_before_the_next)
 	struct bench bench = start(0);
 
 	finish_burst(&bench, 2 * SECOND);
-	bench.now += 9 * SECOND;
+	bench.now += 10 * SECOND;
 	OBSERVE(&bench, SLOW, ROOT);
 	assert_false(bench.narrowing.wants_burst);
 	bench.now += SECOND;
@@ -155,14 +169,12 @@ TEST(narrowing_gives_up_on_a_delay_that_it_cannot_find)
 {
 	struct bench bench = start_narrowed(0);
 
-	OBSERVE(&bench, SLOW, ROOT, COMMON);
+	STRIKES(&bench, SLOW, ROOT, COMMON);
 	narrowing_widened(&bench.narrowing, bench.now);
 	assert_true(finish_burst(&bench, SECOND) <= SECOND);
 	bench.now = bench.narrowing.next_burst;
-	OBSERVE(&bench, SLOW, ROOT, COMMON);
-	assert_false(bench.narrowing.wants_burst);
-	OBSERVE(&bench, 3 * SLOW, ROOT, COMMON);
-	assert_true(bench.narrowing.wants_burst);
+	assert_int_equal(STRIKES(&bench, SLOW, ROOT, COMMON), 0);
+	assert_int_equal(STRIKES(&bench, 3 * SLOW, ROOT, COMMON), 4);
 	end(&bench);
 }
 
