@@ -31,8 +31,8 @@ int signals_capture(bool with_terminal)
 	sigaddset(&set, SIGINT);
 	sigaddset(&set, SIGTERM);
 	sigaddset(&set, SIGCHLD);
+	add_unless_ignored(&set, SIGTSTP);
 	if (with_terminal) {
-		add_unless_ignored(&set, SIGTSTP);
 		sigaddset(&set, SIGWINCH);
 		sigaddset(&set, SIGCONT);
 	}
