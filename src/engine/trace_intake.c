@@ -28,7 +28,7 @@ static uint64_t learn_function(struct trace_intake *intake, uint64_t key, const 
 		       (kernel_is_interrupt_edge(name) ? IS_INTERRUPT_EDGE : 0);
 }
 
-static uint64_t function_at(struct trace_intake *intake, uint64_t address)
+static uint64_t look_up_function(struct trace_intake *intake, uint64_t address)
 {
 	uint64_t known = map_value(&intake->known, address);
 	char digits[24];
@@ -39,6 +39,15 @@ static uint64_t function_at(struct trace_intake *intake, uint64_t address)
 	const char *module, *name = kernel_names_lookup(intake->kernel, address, &module);
 	snprintf(digits, sizeof(digits), "0x%" PRIx64, address);
 	return learn_function(intake, address, module, name ? name : digits);
+}
+
+static inline uint64_t function_at(struct trace_intake *intake, uint64_t address)
+{
+	struct map_entry *recent = &intake->recent[address / 16 % ARRAY_SIZE(intake->recent)];
+
+	if (recent->key != address)
+		*recent = (struct map_entry){ address, { look_up_function(intake, address) } };
+	return recent->value;
 }
 
 static uint64_t function_named(struct trace_intake *intake, const char *module, const char *name)
@@ -189,6 +198,7 @@ void trace_intake_add(void *context, struct trace_batch *batch)
 void trace_intake_forget_addresses(struct trace_intake *intake)
 {
 	map_free(&intake->known);
+	memset(intake->recent, 0, sizeof(intake->recent));
 }
 
 void trace_intake_flush(struct trace_intake *intake, uint64_t time, double factor)

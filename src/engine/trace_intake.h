@@ -22,10 +22,11 @@ struct trace_intake {
 
 	struct ftrace_decoder *decoder; /* NULL for text */
 	struct ftrace_text text;
-	struct map known;    /* a function's id and roles, by address or by the hash of its name */
-	struct map patterns; /* a function's name, by id */
-	struct map sleepers; /* the ids of functions whose own time is spent waiting */
-	struct map comms;    /* by tid, until the next flush */
+	struct map known; /* a function's id and roles, by address or by the hash of its name */
+	struct map_entry recent[1024]; /* a cache of `known`, by address */
+	struct map patterns;	       /* a function's name, by id */
+	struct map sleepers;	       /* the ids of functions whose own time is spent waiting */
+	struct map comms;	       /* by tid, until the next flush */
 	struct call_builder builder;
 	struct trace_totals totals;
 };

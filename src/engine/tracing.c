@@ -6,7 +6,9 @@
 
 #include <sys/eventfd.h>
 
-#define POLL_INTERVAL (100 * MILLISECOND)
+#define POLL_INTERVAL (150 * MILLISECOND)
+/* When the thread is awake anyway, polling this much early saves a wake-up. */
+#define POLL_SLACK (100 * MILLISECOND)
 #define HEARTBEAT_INTERVAL (500 * MILLISECOND)
 #define WATCH_INTERVAL SECOND
 
@@ -416,7 +418,7 @@ void tracing_keep_alive(struct tracing *tracing)
 {
 	uint64_t now = clock_now();
 
-	if (!tracing->driver.claim || now < tracing->next_poll)
+	if (!tracing->driver.claim || now + POLL_SLACK < tracing->next_poll)
 		return;
 	tracing->next_poll = now + POLL_INTERVAL;
 	if (now >= tracing->next_heartbeat)

@@ -18,6 +18,7 @@ struct open_frame {
 
 struct open_call {
 	struct traced_call call;
+	uint64_t thread;
 	VEC(struct open_frame) frames;
 	uint8_t context;
 	bool broken;
@@ -45,28 +46,29 @@ static struct open_call *open_call(struct call_builder *builder, const struct tr
 	open->call.tid = record->tid;
 	open->call.cpu = record->cpu;
 	open->call.overflowed = open->broken = false;
-	map_insert(&builder->open, thread_key(record))->pointer = open;
+	open->thread = thread_key(record);
+	map_insert(&builder->open, open->thread)->pointer = builder->latest = open;
 	return open;
 }
 
 /* Returns the call that is open after it. */
-static struct open_call *close_call(struct call_builder *builder, uint64_t thread,
-				    struct open_call *open)
+static struct open_call *close_call(struct call_builder *builder, struct open_call *open)
 {
 	struct open_call *interrupted = open->next;
 
 	if (interrupted)
-		map_insert(&builder->open, thread)->pointer = interrupted;
+		map_insert(&builder->open, open->thread)->pointer = interrupted;
 	else
-		map_remove(&builder->open, thread);
+		map_remove(&builder->open, open->thread);
+	builder->latest = NULL;
 	open->next = builder->spare;
 	builder->spare = open;
 	return interrupted;
 }
 
-static void drop_calls(struct call_builder *builder, uint64_t thread, struct open_call *open)
+static void drop_calls(struct call_builder *builder, struct open_call *open)
 {
-	for (; open; open = close_call(builder, thread, open))
+	for (; open; open = close_call(builder, open))
 		builder->dropped += open->call.steps.count > 0;
 }
 
@@ -99,7 +101,7 @@ static void add_entry(struct call_builder *builder, struct open_call *open,
 	 */
 	if (open && ((starts && !interrupts && record->depth <= open->frames.items[0].depth) ||
 		     open->frames.count == MOST_CALL_FRAMES)) {
-		drop_calls(builder, thread_key(record), open);
+		drop_calls(builder, open);
 		open = NULL;
 	}
 	if (open && vec_last(&open->frames)->step == NO_STEP)
@@ -129,7 +131,7 @@ static void add_exit(struct call_builder *builder, struct open_call *open,
 		open->broken = true;
 		open->frames.count = 1;
 		if (record->depth <= open->frames.items[0].depth)
-			drop_calls(builder, thread_key(record), open);
+			drop_calls(builder, open);
 		return;
 	}
 	if (frame.step != NO_STEP) {
@@ -148,7 +150,7 @@ static void add_exit(struct call_builder *builder, struct open_call *open,
 		builder->dropped++;
 	else if (open->call.steps.count)
 		builder->handle(builder->context, &open->call);
-	close_call(builder, thread_key(record), open);
+	close_call(builder, open);
 }
 
 static void time_interrupts(struct open_call *open, const struct trace_record *record)
@@ -164,8 +166,10 @@ void call_builder_add(struct call_builder *builder, const struct trace_record *r
 	if (builder->open.count > MAX_OPEN_CALLS)
 		call_builder_drop_open(builder);
 
-	struct open_call *open = map_pointer(&builder->open, thread_key(record));
+	if (!builder->latest || builder->latest->thread != thread_key(record))
+		builder->latest = map_pointer(&builder->open, thread_key(record));
 
+	struct open_call *open = builder->latest;
 	if (open && record->kind != TRACE_GAP)
 		time_interrupts(open, record);
 	/* Any thread may have visited the CPU that lost records, so no call across a gap is safe.
@@ -183,7 +187,7 @@ void call_builder_drop_open(struct call_builder *builder)
 	struct map threads = map_copy(&builder->open);
 
 	map_foreach(entry, &threads)
-		drop_calls(builder, entry->key, entry->pointer);
+		drop_calls(builder, entry->pointer);
 	map_free(&threads);
 	map_free(&builder->open);
 	while (builder->spare) {

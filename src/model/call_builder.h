@@ -69,7 +69,8 @@ struct call_builder {
 
 	uint64_t dropped;
 	uint64_t gap_end;
-	struct map open; /* by thread */
+	struct map open;	  /* by thread */
+	struct open_call *latest; /* in that map, and most often the next one wanted; or NULL */
 	struct open_call *spare;
 };
 

@@ -1,18 +1,15 @@
 #include "source/ftrace_decoder.h"
 
-#include "base/cursor.h"
 #include "base/file.h"
+#include "source/ftrace_page.h"
 #include "source/tracefs.h"
 
 #include <event-parse.h>
-#include <kbuffer.h>
 #include <unistd.h>
 
 /* Every record starts with a u16 type, u8 flags, u8 preemption count and s32 thread id. */
 enum {
-	COMMON_SIZE = 8,
-	PAGE_HEADER_SIZE = 16,
-	PAGE_LENGTH_MASK = (1 << 27) - 1
+	COMMON_SIZE = 8
 };
 
 static const struct {
@@ -28,11 +25,10 @@ static const struct {
 
 struct cpu_stream {
 	uint32_t cpu;
-	struct kbuffer *page;
-	byte_vec pages;
+	byte_vec pages, old_pages;
 	size_t next_page;
-	const uint8_t *record; /* the next one, or NULL */
-	unsigned long long time;
+	struct ftrace_page page;
+	struct cursor record; /* the next one, or empty */
 };
 
 struct ftrace_decoder {
@@ -112,40 +108,29 @@ void ftrace_decoder_destroy(struct ftrace_decoder *decoder)
 	if (!decoder)
 		return;
 	vec_foreach(stream, &decoder->streams) {
-		kbuffer_free(stream->page);
+		vec_free(&stream->old_pages);
 		vec_free(&stream->pages);
 	}
 	vec_free(&decoder->streams);
 	free(decoder);
 }
 
-static bool has_sane_length(const uint8_t *page, size_t page_size)
-{
-	struct cursor header = cursor_over(page + sizeof(uint64_t), sizeof(uint64_t));
-
-	return (cursor_u64(&header) & PAGE_LENGTH_MASK) <= page_size - PAGE_HEADER_SIZE;
-}
-
 /* A gap is announced as soon as the page before it is used up, which is when it begins. */
-static void load_next_page(const struct ftrace_decoder *decoder, struct cpu_stream *stream)
+static void advance(const struct ftrace_decoder *decoder, struct cpu_stream *stream)
 {
 	size_t page_size = decoder->layout.page_size;
 
-	while (!stream->record && stream->next_page + page_size <= stream->pages.count) {
-		uint8_t *page = stream->pages.items + stream->next_page;
-
+	for (;;) {
+		stream->record = ftrace_page_next(&stream->page);
+		if (stream->record.at || stream->next_page + page_size > stream->pages.count)
+			return;
+		stream->page = ftrace_page_open(stream->pages.items + stream->next_page, page_size);
 		stream->next_page += page_size;
-		if (!has_sane_length(page, page_size) || kbuffer_load_subbuffer(stream->page, page))
-			continue;
-
-		/* -1 if the page had no room for the count. */
-		int missed = kbuffer_missed_events(stream->page);
-		stream->record = kbuffer_read_event(stream->page, &stream->time);
-		if (missed)
+		if (stream->page.follows_loss)
 			decoder->handle(decoder->context,
-					&(struct trace_record){
-						TRACE_GAP, kbuffer_timestamp(stream->page),
-						stream->cpu, .lost = (uint64_t)MAX(missed, 0) },
+					&(struct trace_record){ TRACE_GAP, stream->page.time,
+								stream->cpu,
+								.lost = stream->page.lost },
 					0, 0);
 	}
 }
@@ -171,8 +156,7 @@ static uint64_t read_field(const uint8_t *record, const struct record_layout *la
 
 static void decode_record(const struct ftrace_decoder *decoder, const struct cpu_stream *stream)
 {
-	struct cursor common =
-		cursor_over(stream->record, (size_t)MAX(kbuffer_event_size(stream->page), 0));
+	struct cursor common = stream->record;
 	size_t size = cursor_left(&common);
 	uint16_t type = (uint16_t)cursor_number(&common, sizeof(type));
 
@@ -182,17 +166,17 @@ static void decode_record(const struct ftrace_decoder *decoder, const struct cpu
 		if (layout->type != type || !layout->size || size < layout->size)
 			continue;
 
-		uint64_t called = read_field(stream->record, layout, FIELD_CALL_TIME),
-			 returned = read_field(stream->record, layout, FIELD_RETURN_TIME);
-		struct trace_record record = { kind, stream->time, stream->cpu,
+		uint64_t called = read_field(stream->record.at, layout, FIELD_CALL_TIME),
+			 returned = read_field(stream->record.at, layout, FIELD_RETURN_TIME);
+		struct trace_record record = { kind, stream->page.time, stream->cpu,
 					       .duration = returned - MIN(called, returned) };
 		record.flags = cursor_u8(&common);
 		record.preempt_count = cursor_u8(&common);
 		record.tid = cursor_u32(&common);
-		record.depth = (int32_t)read_field(stream->record, layout, FIELD_DEPTH);
+		record.depth = (int32_t)read_field(stream->record.at, layout, FIELD_DEPTH);
 		decoder->handle(decoder->context, &record,
-				read_field(stream->record, layout, FIELD_FUNCTION),
-				read_field(stream->record, layout, FIELD_CALLER));
+				read_field(stream->record.at, layout, FIELD_FUNCTION),
+				read_field(stream->record.at, layout, FIELD_CALLER));
 		return;
 	}
 }
@@ -202,61 +186,72 @@ static struct cpu_stream *stream_of(struct ftrace_decoder *decoder, uint32_t cpu
 	vec_foreach(stream, &decoder->streams)
 		if (stream->cpu == cpu)
 			return stream;
-	vec_push(&decoder->streams,
-		 { cpu, .page = kbuffer_alloc(KBUFFER_LSIZE_8, KBUFFER_ENDIAN_LITTLE) });
+	vec_push(&decoder->streams, { .cpu = cpu });
 	return vec_last(&decoder->streams);
 }
 
-/* Keeps the page that is being read, and the position in it. */
 static void add_pages(const struct ftrace_decoder *decoder, struct cpu_stream *stream,
 		      struct trace_chunk *chunk)
 {
-	if (!stream->record) {
-		vec_free(&stream->pages);
-		stream->pages = chunk->bytes;
-		stream->next_page = 0;
-		chunk->bytes = (byte_vec){ 0 };
-		load_next_page(decoder, stream);
-		return;
-	}
+	byte_vec old = stream->pages;
+	size_t used = stream->next_page;
 
-	size_t page_size = decoder->layout.page_size;
-	int position = kbuffer_curr_offset(stream->page);
-	vec_erase(&stream->pages, 0, stream->next_page - page_size);
-	vec_append(&stream->pages, chunk->bytes.items, chunk->bytes.count);
-	stream->next_page = page_size;
-	kbuffer_load_subbuffer(stream->page, stream->pages.items);
-	stream->record = kbuffer_read_event(stream->page, &stream->time);
-	while (stream->record && kbuffer_curr_offset(stream->page) < position)
-		stream->record = kbuffer_next_event(stream->page, &stream->time);
+	stream->pages = chunk->bytes;
+	stream->next_page = 0;
+	chunk->bytes = (byte_vec){ 0 };
+	if (used < old.count) {
+		byte_vec joined = { 0 };
+
+		vec_append(&joined, old.items + used, old.count - used);
+		vec_append(&joined, stream->pages.items, stream->pages.count);
+		vec_free(&stream->pages);
+		stream->pages = joined;
+	}
+	/* The page that is being read lies in the old pages, unless it is older still. */
+	if (used) {
+		vec_free(&stream->old_pages);
+		stream->old_pages = old;
+	} else {
+		vec_free(&old);
+	}
+	if (!stream->record.at)
+		advance(decoder, stream);
+}
+
+static uint64_t next_time(const struct cpu_stream *stream)
+{
+	return stream->record.at ? stream->page.time : UINT64_MAX;
+}
+
+/* The streams are a heap, with the earliest next record first. */
+static void sink(struct cpu_stream **heap, size_t count, size_t place)
+{
+	for (size_t child; (child = 2 * place + 1) < count; place = child) {
+		struct cpu_stream *stream = heap[place];
+
+		child += child + 1 < count && next_time(heap[child + 1]) < next_time(heap[child]);
+		if (next_time(stream) <= next_time(heap[child]))
+			return;
+		heap[place] = heap[child];
+		heap[child] = stream;
+	}
 }
 
 void ftrace_decoder_add(struct ftrace_decoder *decoder, struct trace_batch *batch)
 {
+	VEC(struct cpu_stream *) heap = { 0 };
+
 	vec_foreach(chunk, &batch->chunks)
 		add_pages(decoder, stream_of(decoder, chunk->cpu), chunk);
-
-	for (;;) {
-		struct cpu_stream *earliest = NULL;
-		uint64_t until = batch->horizon;
-
-		vec_foreach(stream, &decoder->streams) {
-			if (!stream->record || stream->time >= until)
-				continue;
-			if (earliest && earliest->time <= stream->time) {
-				until = stream->time + 1;
-			} else {
-				until = earliest ? earliest->time + 1 : until;
-				earliest = stream;
-			}
-		}
-		if (!earliest)
-			return;
-		/* Stay on this CPU until another has something earlier. */
-		do {
-			decode_record(decoder, earliest);
-			earliest->record = kbuffer_next_event(earliest->page, &earliest->time);
-			load_next_page(decoder, earliest);
-		} while (earliest->record && earliest->time < until);
+	vec_foreach(stream, &decoder->streams)
+		if (stream->record.at)
+			vec_push(&heap, stream);
+	for (size_t place = heap.count / 2; place--;)
+		sink(heap.items, heap.count, place);
+	while (heap.count && next_time(heap.items[0]) < batch->horizon) {
+		decode_record(decoder, heap.items[0]);
+		advance(decoder, heap.items[0]);
+		sink(heap.items, heap.count, 0);
 	}
+	vec_free(&heap);
 }

@@ -1,9 +1,11 @@
 #include "base/clock.h"
 #include "base/text.h"
 #include "source/ftrace_decoder.h"
+#include "source/ftrace_page.h"
 #include "unit.h"
 
 #include <inttypes.h>
+#include <kbuffer.h>
 
 enum {
 	PAGE_BYTES = 4096,
@@ -210,4 +212,50 @@ TEST(decoder_passes_over_what_it_cannot_read)
 	add_page(&bench, 0, page_of(200, "b"));
 	expect(&bench, NEVER, "ab");
 	ftrace_decoder_destroy(bench.decoder);
+}
+
+TEST(decoder_keeps_its_place_over_many_batches)
+{
+	struct bench bench;
+
+	start(&bench);
+	add_page(&bench, 0, page_of(100, "abc"));
+	add_page(&bench, 0, page_of(200, "d"));
+	expect(&bench, 105, "a");
+	add_page(&bench, 0, page_of(300, "e"));
+	expect(&bench, 115, "b");
+	add_page(&bench, 0, page_of(400, "f"));
+	for (uint32_t cpu = 1; cpu < 8; cpu++)
+		add_page(&bench, cpu, page_of(250 - cpu, (char[]){ (char)('0' + cpu), 0 }));
+	expect(&bench, NEVER, "cd7654321ef");
+	ftrace_decoder_destroy(bench.decoder);
+}
+
+TEST(pages_read_as_libtraceevent_reads_them)
+{
+	/* A record, a long delay, a long record, a discarded one, a record, a time, a record. */
+	static const uint32_t words[] = {
+		7 << 5 | 2,  1, 2, 5 << 5 | 30, 3, 9 << 5,	 16,  3,	  4, 5,
+		1 << 5 | 29, 8, 0, 4 << 5 | 1,	6, 77 << 5 | 31, 900, 2 << 5 | 1, 7,
+	};
+	struct page bytes = { .time = 1000, .commit = sizeof(words) };
+	struct kbuffer *theirs = kbuffer_alloc(KBUFFER_LSIZE_8, KBUFFER_ENDIAN_LITTLE);
+	unsigned long long time;
+	int records = 0;
+
+	memcpy(bytes.data, words, sizeof(words));
+	kbuffer_load_subbuffer(theirs, &bytes);
+
+	struct ftrace_page ours = ftrace_page_open(&bytes, sizeof(bytes));
+	for (const void *expected = kbuffer_read_event(theirs, &time); expected;
+	     expected = kbuffer_next_event(theirs, &time), records++) {
+		struct cursor record = ftrace_page_next(&ours);
+
+		assert_ptr_equal(record.at, expected);
+		assert_int_equal(cursor_left(&record), kbuffer_event_size(theirs));
+		assert_int_equal(ours.time, time);
+	}
+	assert_null(ftrace_page_next(&ours).at);
+	assert_int_equal(records, 4);
+	kbuffer_free(theirs);
 }
