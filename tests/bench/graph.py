@@ -1,0 +1,192 @@
+"""What function_graph costs with functop and with its peers, measured in a guest.
+
+Each public function returns two lists with a figure for each run: functop's, and the peer's.
+To run one alone, from tests/: python3 -m bench.graph BUILD event_cpu|unrelated_slowdown
+"""
+import contextlib
+import json
+import os
+import re
+import resource
+import signal
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+from guest.tracing import (SYSCALLS, TRACEFS, Worker, guardians, in_own_mounts, listed, put_back,
+                           read, tracefs_state, wait_for_recording, write)
+from harness import places, qemu, workload
+from harness.waiting import wait_until
+
+MKDIRS = 10000
+# Functions that neither reader calls, so that the hooks do not add to a reader's time.
+MKDIR_CALLEES = "vfs_mkdir shmem_* security_inode_* *_inode inode_* d_* simple_* inc_nlink".split()
+UNRELATED_SECONDS = 4
+
+
+def event_cpu(build, runs, series="6.12"):
+    """Nanoseconds of CPU time for each event: functop's whole way from the kernel's buffer to a
+    recorded tree, and dd's for only reading trace_pipe."""
+    return _in_guest(build, series, "event_cpu", runs)
+
+
+def unrelated_slowdown(build, runs, series="6.12"):
+    """The time added to a loop of getppid, fstat, read and write, as a share of its time alone,
+    while do_sys_openat2 is graphed with its callees: by functop, and by trace-cmd."""
+    return _in_guest(build, series, "unrelated_slowdown", runs)
+
+
+def _in_guest(build, series, row, runs):
+    os.environ["FUNCTOP_WORKLOADS"] = str(Path(build).resolve() / "tests/built")
+    places.workload_cache().mkdir(parents=True, exist_ok=True)
+    workload.build_declared("guest.tracing")
+    command = ["/usr/bin/python3", "-B", "-m", "bench.graph", row, str(runs)]
+    with tempfile.TemporaryDirectory(prefix="functop-guest-") as folder:
+        with qemu.Guest(qemu.Kernel(series), Path(build), Path(folder), command) as guest:
+            guest.process.wait()
+            if not Path(folder, "figures").exists():
+                raise RuntimeError(guest.last_words())
+        return tuple(json.loads(Path(folder, "figures").read_text()))
+
+
+@contextlib.contextmanager
+def _running(*command, **options):
+    options = {"stdout": subprocess.DEVNULL, "text": True, **options}
+    with subprocess.Popen(list(map(str, command)), start_new_session=True, **options) as process:
+        try:
+            yield process
+        finally:
+            if process.poll() is None:
+                os.killpg(process.pid, signal.SIGINT)
+
+
+@contextlib.contextmanager
+def _worker():
+    with _running(SYSCALLS, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as process:
+        yield Worker(process)
+
+
+@contextlib.contextmanager
+def _tracefs_put_back():
+    found = tracefs_state()
+    try:
+        yield
+    finally:
+        write("current_tracer", "nop")
+        put_back(found)
+        write("trace", "")
+
+
+def _functop(*arguments):
+    return _running(places.build() / "functop", "record", "--force", "-o", "graph.functop",
+                    "-F", 0, "--budget", 0, *arguments)
+
+
+def _graph():
+    """What _functop() has recorded. A figure counts only if nothing was lost."""
+    graph = json.loads(subprocess.check_output(
+        [places.build() / "functop", "report", "graph.functop", "--format", "json"]))
+    assert not graph["meta"]["lost"] and not graph["meta"]["estimated"], graph["meta"]
+    return graph["rows"]
+
+
+def _cpu_time(pids):
+    # The ids that clock_getcpuclockid() makes.
+    return sum(time.clock_gettime_ns(~pid << 3 | 2) for pid in pids)
+
+
+def _event_cpu_of_functop(worker):
+    with _functop("--graph", "vfs_mkdir", "--filter", " ".join(MKDIR_CALLEES), "--depth", 0,
+                  "--irqs", "-p", worker.pid) as functop:
+        stats = wait_for_recording() / "per_cpu/cpu0/stats"
+        pids = (functop.pid, *guardians())
+        before = _cpu_time(pids)
+        worker.do(f"mkdir {MKDIRS}")
+        wait_until(lambda: read(stats).startswith("entries: 0\n"), "the buffer to be read")
+        time.sleep(0.2)
+        spent = _cpu_time(pids) - before
+    rows = _graph()
+    assert rows[0]["calls"] == MKDIRS, rows[0]
+    return spent / sum(2 * row["calls"] for row in rows)
+
+
+def _event_cpu_of_dd(worker):
+    with _tracefs_put_back():
+        for control, value in {"buffer_size_kb": 40000, "set_ftrace_pid": worker.pid,
+                               "set_ftrace_filter": " ".join(MKDIR_CALLEES),
+                               "set_graph_function": "vfs_mkdir",
+                               "current_tracer": "function_graph"}.items():
+            write(control, value)
+        worker.do(f"mkdir {MKDIRS}")
+        write("tracing_on", 0)
+        events = int(re.match(r"entries: (\d+)", read("per_cpu/cpu0/stats"))[1])
+        before = resource.getrusage(resource.RUSAGE_CHILDREN)
+        subprocess.run(["dd", f"if={TRACEFS}/trace_pipe", "of=/dev/null", "bs=64k",
+                        "iflag=nonblock"], stderr=subprocess.DEVNULL)
+        after = resource.getrusage(resource.RUSAGE_CHILDREN)
+        assert read("per_cpu/cpu0/stats").startswith("entries: 0\n")
+    return 1e9 * (after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime) / events
+
+
+def _measure_event_cpu():
+    with _worker() as worker:
+        return _event_cpu_of_functop(worker), _event_cpu_of_dd(worker)
+
+
+def _time_unrelated(worker):
+    began = time.monotonic()
+    worker.begin("mixed flood")
+    time.sleep(UNRELATED_SECONDS)
+    rounds = worker.stop()
+    return (time.monotonic() - began) / rounds
+
+
+def _time_under_functop(worker):
+    with _functop("--graph", "do_sys_openat2", "--depth", 0):
+        hooks = wait_for_recording() / "set_ftrace_filter"
+        wait_until(lambda: listed(hooks), "the first burst to end")
+        taken = _time_unrelated(worker)
+    assert len(_graph()) > 50
+    return taken
+
+
+def _time_under_trace_cmd(worker):
+    # It mounts debugfs, and leaves that.
+    with _tracefs_put_back(), _running(
+            *in_own_mounts("true"), "trace-cmd", "record", "-p", "function_graph",
+            "-g", "do_sys_openat2", stderr=subprocess.DEVNULL):
+        wait_until(lambda: (read("current_tracer"), read("tracing_on")) == ("function_graph", "1"),
+                   "trace-cmd to start")
+        return _time_unrelated(worker)
+
+
+def _measure_unrelated_slowdown():
+    with _worker() as worker, _worker() as opener:
+        opener.begin("open flood 50")
+        alone = _time_unrelated(worker)
+        traced = _time_under_functop(worker), _time_under_trace_cmd(worker)
+        alone = (alone + _time_unrelated(worker)) / 2
+    return [taken / alone - 1 for taken in traced]
+
+
+def _main_in_guest(row, runs):
+    measure = {"event_cpu": _measure_event_cpu, "unrelated_slowdown": _measure_unrelated_slowdown}
+    os.chdir("/tmp")
+    # The emulator runs its CPUs in turn, so time on one would also be charged to the other.
+    os.sched_setaffinity(0, {0})
+    pairs = [measure[row]() for _ in range(int(runs))]
+    Path("/out/figures").write_text(json.dumps(list(zip(*pairs))))
+
+
+def _main(build, row, runs=3, series="6.12"):
+    ours, theirs = _in_guest(build, series, row, runs)
+    for name, figures in (("functop", ours), ("peer", theirs)):
+        print(f"{name:8}", *(f"{figure:9.2f}" for figure in figures))
+    print(f"ratio    {statistics.median(ours) / statistics.median(theirs):9.2f}")
+
+
+if __name__ == "__main__":
+    (_main_in_guest if places.guest_series() else _main)(*sys.argv[1:])
