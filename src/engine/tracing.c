@@ -96,6 +96,16 @@ static void began_recording(struct tracing *tracing, const struct step_outcome *
 	tracing->is_in_rest = false;
 }
 
+/* The change is part of a burst, and is paid for in the same way. */
+static void changed_hooks(struct tracing *tracing, const struct step_outcome *outcome)
+{
+	uint64_t cost = take_cost(tracing) + outcome->cpu_time;
+
+	tracing->unreported_cost += cost;
+	if (!tracing->is_wide)
+		narrowing_charge(&tracing->intake->narrowing, cost, tracing->budget.share);
+}
+
 static void check_guardian(struct tracing *tracing)
 {
 	struct trace_driver *driver = &tracing->driver;
@@ -147,15 +157,9 @@ static void on_step(void *context, const struct step_outcome *outcome)
 				outcome->error.message);
 		fail(tracing, &outcome->error);
 	} else if (outcome->step == DRIVER_HOOK || outcome->step == DRIVER_REHOOK) {
-		if (outcome->step == DRIVER_HOOK)
-			began_recording(tracing, outcome);
-		else
-			tracing->unreported_cost += outcome->cpu_time;
+		(outcome->step == DRIVER_HOOK ? began_recording : changed_hooks)(tracing, outcome);
 		if (tracing->is_wide)
 			narrowing_widened(&tracing->intake->narrowing, outcome->finished);
-		else if (outcome->step == DRIVER_REHOOK)
-			narrowing_charge(&tracing->intake->narrowing, outcome->cpu_time,
-					 tracing->budget.share);
 	}
 }
 
