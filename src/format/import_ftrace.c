@@ -34,10 +34,23 @@ bool ftrace_recognises(char *text)
 	       (line.kind != FTRACE_EXIT || line.has_duration || line.has_cpu);
 }
 
+static bool is_of_graph(const struct ftrace_line *line)
+{
+	return line->kind >= FTRACE_ENTRY;
+}
+
+/* Whether a line is indented as the braces say, given the one before it. */
+static bool is_in_step(const struct ftrace_line *before, const struct ftrace_line *line)
+{
+	return line->record.depth ==
+	       before->record.depth + (before->kind == FTRACE_ENTRY) - (line->kind == FTRACE_EXIT);
+}
+
 /* Which tracer it is, and whether what can be missing is. */
 static void survey(struct ftrace *ftrace)
 {
-	size_t counts[FTRACE_EXIT + 1] = { 0 }, indented = 0, flat = 0, named_exits = 0;
+	size_t counts[FTRACE_EXIT + 1] = { 0 }, indented = 0, flat = 0, named_exits = 0, pairs = 0,
+				    out_of_step = 0;
 	struct ftrace_line previous = { 0 };
 
 	vec_foreach(text, &ftrace->import->lines.ahead) {
@@ -47,18 +60,25 @@ static void survey(struct ftrace *ftrace)
 		counts[line.kind]++;
 		named_exits += line.kind == FTRACE_EXIT && *line.names.function;
 		ftrace->has_durations |= line.has_duration;
-		if (previous.kind == FTRACE_ENTRY &&
-		    (line.kind == FTRACE_ENTRY || line.kind == FTRACE_LEAF) &&
+		if (is_of_graph(&previous) && is_of_graph(&line) &&
 		    line.record.cpu == previous.record.cpu &&
-		    line.record.tid == previous.record.tid)
-			++*(line.record.depth == previous.record.depth + 1 ? &indented : &flat);
+		    line.record.tid == previous.record.tid) {
+			pairs++;
+			out_of_step += !is_in_step(&previous, &line);
+			if (previous.kind == FTRACE_ENTRY && line.kind != FTRACE_EXIT)
+				++*(is_in_step(&previous, &line) ? &indented : &flat);
+		}
 		previous = line.kind >= FTRACE_SWITCH ? line : previous;
 		free(copy);
 	}
 	ftrace->is_flat = counts[FTRACE_HIT] >
 			  counts[FTRACE_ENTRY] + counts[FTRACE_LEAF] + counts[FTRACE_EXIT];
 	ftrace->calls.has_only_exits = !counts[FTRACE_ENTRY] && !counts[FTRACE_LEAF] && named_exits;
-	ftrace->calls.lacks_indentation = flat > indented;
+	/* Tabs of another width than ours leave some of it right. Interrupts put a few lines off.
+	 */
+	ftrace->calls.lacks_indentation =
+		flat > indented || (ftrace->import->lines.has_tabs &&
+				    !ftrace->calls.has_only_exits && 20 * out_of_step > pairs);
 }
 
 static bool forward_event(void *context, const struct event *original)

@@ -91,6 +91,7 @@ static bool read_line(struct lines *lines)
 	if (!has_end && (!length || lines->input->problem))
 		return false;
 	tidy(&lines->line, (const char *)bytes.at, (const char *)bytes.at + length);
+	lines->has_tabs = lines->has_tabs || (length && memchr(bytes.at, '\t', length));
 	lines->after_return = has_end && bytes.at[length] == '\r';
 	input_skip(lines->input, length + has_end);
 	return true;

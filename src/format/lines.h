@@ -15,6 +15,7 @@ struct lines {
 	size_t next_ahead;
 	text_buffer line;
 	bool after_return;
+	bool has_tabs; /* so far */
 };
 
 /* The caller may change it, until the next call. NULL at the end. */

@@ -35,6 +35,8 @@ PASTINGS = {
     "tabs": lambda text: "".join(
         re.sub(" {2,}$", "\t", line[at:at + 8]) if len(line) > at + 8 else line[at:at + 8]
         for line in text.expandtabs().splitlines(True) for at in range(0, len(line), 8)).encode(),
+    "a tab for four spaces": lambda text: text.replace("    ", "\t").encode(),
+    "squeezed": lambda text: re.sub(" +", " ", text).encode(),
     "quoted": lambda text: "".join(f"> {line}" for line in text.splitlines(True)).encode(),
     "indented": lambda text: "".join(f"    {line}" for line in text.splitlines(True)).encode(),
     "trailing blanks": lambda text: text.replace("\n", "   \n").encode(),
