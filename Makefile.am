@@ -24,7 +24,6 @@ libfunctop_a_SOURCES = \
 	src/base/vec.c src/base/vec.h \
 	src/base/worker.c src/base/worker.h \
 	src/symbols/arch.h \
-	src/symbols/arch_x86_64.c \
 	src/symbols/binary.c src/symbols/binary.h \
 	src/symbols/cfi.c src/symbols/cfi.h \
 	src/symbols/cfi_program.c src/symbols/cfi_program.h \
@@ -144,11 +143,13 @@ libfunctop_a_SOURCES = \
 	src/cli/watch.c src/cli/watch.h
 
 BPF_FILES = bpf/functop.bpf.c bpf/kernel.h bpf/probe.h bpf/shared.h bpf/tally.h bpf/walk.h
-BPF_FLAGS = -target bpf -mcpu=v3 -O2 -g -Wall -Wextra -Wno-missing-field-initializers
+BPF_FILES += bpf/arch_arm64.h bpf/arch_x86_64.h
+BPF_FLAGS = -D__TARGET_ARCH_$(BPF_ARCH) -nostdlibinc \
+	-target bpf -mcpu=v3 -O2 -g -Wall -Wextra -Wno-missing-field-initializers
 
 bpf/functop.bpf.o: $(BPF_FILES)
 	$(AM_V_at)$(MKDIR_P) bpf
-	$(AM_V_GEN)$(CLANG) $(BPF_FLAGS) $(WERROR) -I/usr/include/$(MULTIARCH) $(LIBRARY_CFLAGS) \
+	$(AM_V_GEN)$(CLANG) $(BPF_FLAGS) $(WERROR) $(BPF_INCLUDES) $(LIBRARY_CFLAGS) \
 		-c $(srcdir)/bpf/functop.bpf.c -o $@
 
 src/source/bpf_loader.$(OBJEXT): bpf/functop.bpf.o

@@ -8,7 +8,10 @@ AC_PROG_CC
 AM_PROG_AR
 AC_PROG_RANLIB
 AC_CANONICAL_HOST
-AS_CASE([$host], [x86_64-*linux*], [], [AC_MSG_ERROR([functop runs on x86-64 Linux, not on $host])])
+AS_CASE([$host], [x86_64-*linux*], [BPF_ARCH=x86], [aarch64-*linux*], [BPF_ARCH=arm64],
+  [AC_MSG_ERROR([functop runs on x86-64 and arm64 Linux, not on $host])])
+AC_SUBST([BPF_ARCH])
+AM_CONDITIONAL([ARM64], [test "$BPF_ARCH" = arm64])
 
 AC_ARG_ENABLE([werror], [AS_HELP_STRING([--enable-werror], [treat warnings as errors])],
   [AS_IF([test "$enableval" = yes], [AC_SUBST([WERROR], [-Werror])])])
@@ -62,8 +65,9 @@ On Debian and Ubuntu, ./bootstrap build installs them.])])
 dnl Warnings in other people's headers are not ours to fix.
 AC_SUBST([LIBRARY_CFLAGS], [$($PKG_CONFIG --cflags-only-I $modules | sed 's/-I/-isystem /g')])
 AC_SUBST([LIBRARY_LIBS], [$($PKG_CONFIG --libs $modules)])
-dnl With a BPF target, clang does not look where Debian keeps <asm/...>.
-AC_SUBST([MULTIARCH], [$($CC -print-multiarch 2>/dev/null)])
+dnl With a BPF target, clang knows neither a sysroot nor where Debian keeps <asm/...>.
+AC_SUBST([BPF_INCLUDES], [$($CC $CPPFLAGS -E -v - </dev/null 2>&1 |
+  sed -n '/^#include </,/^End/s/^ \(.*\)/-idirafter \1/p' | tr '\n' ' ')])
 
 AC_SUBST([CMOCKA_LIBS], [$($PKG_CONFIG --libs cmocka 2>/dev/null)])
 AM_CONDITIONAL([HAVE_CMOCKA], [test -n "$CMOCKA_LIBS"])

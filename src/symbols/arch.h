@@ -1,28 +1,16 @@
-/* What differs between processors. Each has one arch_*.c. */
+/* What differs between processors. Each has one arch_*.h and one arch_*.c. */
 #pragma once
+
+#include "symbols/unwind_table.h"
 
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 
 #if defined(__x86_64__)
-/* DWARF's numbers. The column of the return address doubles as the program counter. */
-enum {
-	REGISTER_FP = 6,
-	REGISTER_SP = 7,
-	REGISTER_IP = 16,
-	REGISTER_COUNT = 17
-};
-/* How far the canonical frame address lies above the stack pointer on entry to a function. */
-enum {
-	ENTRY_CFA_OFFSET = 8
-};
-enum {
-	DIRECT_BRANCH_SIZE = 5
-};
-#define ARCH_ELF_MACHINE EM_X86_64
-#define ARCH_ELF_IRELATIVE R_X86_64_IRELATIVE
-#define ARCH_CAPSTONE CS_ARCH_X86, CS_MODE_64
+#include "symbols/arch_x86_64.h"
+#elif defined(__aarch64__)
+#include "symbols/arch_arm64.h"
 #else
 #error "functop has no support for this processor"
 #endif
@@ -48,10 +36,7 @@ bool arch_plt_is_lazy(const uint8_t *code, size_t size);
  * offset within a stub from which the word is on the stack; else 0.
  */
 unsigned arch_plt_push_offset(const uint8_t *expression, size_t size);
-enum {
-	PLT_STUB_SIZE = 16,
-	PLT_PUSH_OFFSET = 11
-};
 
-/* Whether a uprobe can sit on an instruction that starts with this byte. */
-bool arch_is_safe_to_probe(uint8_t first_byte);
+/* Adds entries for the code of the vDSO, if this processor's comes without CFI. */
+void arch_flatten_vdso(struct unwind_table *table, const uint8_t *code, size_t size,
+		       uint64_t address);

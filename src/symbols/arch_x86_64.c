@@ -90,9 +90,7 @@ unsigned arch_plt_push_offset(const uint8_t *expression, size_t size)
 	return literal > DW_OP_lit0 && literal <= DW_OP_lit15 ? literal - DW_OP_lit0 : 0;
 }
 
-bool arch_is_safe_to_probe(uint8_t first_byte)
+void arch_flatten_vdso(UNUSED struct unwind_table *table, UNUSED const uint8_t *code,
+		       UNUSED size_t size, UNUSED uint64_t address)
 {
-	/* The kernel can take the opcode after a VEX or EVEX prefix for a branch, and emulate that.
-	 */
-	return first_byte != 0xc4 && first_byte != 0xc5 && first_byte != 0x62;
 }

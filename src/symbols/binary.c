@@ -86,6 +86,17 @@ static void flatten_debug_frame(Elf *elf, struct unwind_table *table)
 			    &(struct cfi_section){ elf_file_section_bytes(&section), 0, true });
 }
 
+static void flatten_vdso(Elf *elf, struct unwind_table *table)
+{
+	struct elf_section section;
+
+	if (elf_file_find_section(elf, ".text", &section)) {
+		struct cursor code = elf_file_section_bytes(&section);
+
+		arch_flatten_vdso(table, code.at, cursor_left(&code), section.header.sh_addr);
+	}
+}
+
 static void add_layer(struct unwind_table *table, Elf *elf,
 		      void (*flatten)(Elf *, struct unwind_table *))
 {
@@ -140,7 +151,9 @@ static void build_unwind_table(struct binary *binary, Elf *elf, Elf *debug, uint
 	add_layer(table, elf, flatten_debug_frame);
 	add_layer(table, debug, flatten_debug_frame);
 	add_layer(table, elf, plt_flatten);
-	if (!binary->is_vdso && is_program(elf))
+	if (binary->is_vdso)
+		add_layer(table, elf, flatten_vdso);
+	else if (is_program(elf))
 		mark_entry_point(table, entry);
 }
 

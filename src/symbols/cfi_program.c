@@ -73,8 +73,8 @@ static struct unwind_row flatten(const struct frame_state *state, bool is_signal
 		return (struct unwind_row){ .rule = UNWIND_END };
 	if (is_signal_frame)
 		return (struct unwind_row){ .rule = UNWIND_SIGNAL };
-	if (!is_near(caller) || (fp.how > UNDEFINED && !is_near(fp)) ||
-	    state->saved[TRACKED_SP].how > UNDEFINED)
+	if (!(is_near(caller) || (HAS_LINK_REGISTER && caller.how == UNCHANGED)) ||
+	    (fp.how > UNDEFINED && !is_near(fp)) || state->saved[TRACKED_SP].how > UNDEFINED)
 		return row;
 
 	if (state->cfa_is_expression) {
@@ -170,6 +170,7 @@ static bool run_extended(struct machine *machine, uint8_t opcode)
 
 	switch (opcode) {
 	case DW_CFA_nop:
+	case DW_CFA_AARCH64_negate_ra_state: /* a signature is taken off in any case */
 		return true;
 	case DW_CFA_advance_loc1:
 	case DW_CFA_advance_loc2:

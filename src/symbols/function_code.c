@@ -9,6 +9,8 @@ enum {
 	LONGEST_GO_PROLOGUE = 8,
 };
 
+#define CALLERS_REGISTERS (1U << REGISTER_FP | (uint32_t)HAS_LINK_REGISTER << REGISTER_LINK)
+
 static bool decode_span(const struct examined_file *file, struct code_span span,
 			operation_vec *operations)
 {
@@ -213,7 +215,7 @@ struct entry_site function_code_entry(const struct function_code *code, uint32_t
 	     at = next_of(code, at)) {
 		if (at == start + 1)
 			neighbours = decode_neighbours(code);
-		if (at != start && (code->doubt || written & (needed | 1U << REGISTER_FP) ||
+		if (at != start && (code->doubt || written & (needed | CALLERS_REGISTERS) ||
 				    !frame_size_at(code, at->address, written, &frame_size) ||
 				    function_code_jumps_to(code, at->address) ||
 				    any_jumps_to(&neighbours, at->address) ||

@@ -117,13 +117,17 @@ static void add_frame_rows(struct unwind_table *unwind, const struct go_table *t
 	for (uint64_t change; address - function->range.start < function->range.size &&
 			      (change = cursor_uleb(&values));) {
 		size += change & 1 ? ~(change >> 1) : change >> 1;
-		if (size > LARGEST_CFA_OFFSET - ENTRY_CFA_OFFSET)
+		if (size > (HAS_LINK_REGISTER ? INT16_MAX : LARGEST_CFA_OFFSET - ENTRY_CFA_OFFSET))
 			return;
-		unwind_table_add_row(unwind, address,
-				     (struct unwind_row){ .rule = UNWIND_FROM_SP,
-							  .cfa_offset = (size + ENTRY_CFA_OFFSET) &
-									LARGEST_CFA_OFFSET,
-							  .return_offset = -ENTRY_CFA_OFFSET });
+
+		/* Go saves a link register at the bottom of the frame. */
+		int64_t return_offset = HAS_LINK_REGISTER ? -(int64_t)size : -ENTRY_CFA_OFFSET;
+		unwind_table_add_row(
+			unwind, address,
+			(struct unwind_row){ .rule = UNWIND_FROM_SP,
+					     .cfa_offset =
+						     (size + ENTRY_CFA_OFFSET) & LARGEST_CFA_OFFSET,
+					     .return_offset = (int16_t)return_offset });
 		address += cursor_uleb(&values) * table->instruction_size;
 	}
 }

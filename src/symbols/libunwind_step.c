@@ -127,7 +127,7 @@ static int get_dyn_info_list_addr(UNUSED unw_addr_space_t space, unw_word_t *add
 static int access_fpreg(UNUSED unw_addr_space_t space, UNUSED unw_regnum_t number,
 			unw_fpreg_t *value, UNUSED int write, UNUSED void *argument)
 {
-	*value = 0;
+	memset(value, 0, sizeof(*value));
 	return -UNW_EBADREG;
 }
 
@@ -161,14 +161,15 @@ static void read_caller(unw_cursor_t *cursor, const struct frame *callee, struct
 	for (int number = 0; number < REGISTER_COUNT; number++) {
 		unw_save_loc_t saved;
 
-		if (!unw_get_reg(cursor, number, &caller->registers[number])) {
-			caller->known |= 1U << number;
+		if (!unw_get_reg(cursor, number == REGISTER_IP ? UNW_REG_IP : number,
+				 &caller->registers[number])) {
+			caller->known |= REGISTER_BIT(number);
 		} else if (!unw_get_save_loc(cursor, number, &saved) &&
 			   saved.type == UNW_SLT_MEMORY &&
 			   saved.u.addr < callee->registers[REGISTER_SP]) {
 			/* In an epilogue: it has been popped already. */
 			caller->registers[number] = callee->registers[number];
-			caller->known |= callee->known & 1U << number;
+			caller->known |= callee->known & REGISTER_BIT(number);
 		}
 	}
 }
@@ -198,6 +199,9 @@ enum step_result libunwind_step(struct libunwind_step *step, const struct user_s
 	/* It also stops, wrongly, where the CFI leaves the frame pointer undefined. */
 	if (!result)
 		return caller.registers[REGISTER_IP] ? STEP_FAILED : STEP_AT_END;
+	caller.registers[REGISTER_IP] = arch_code_address(caller.registers[REGISTER_IP]);
+	if (HAS_LINK_REGISTER)
+		caller.known &= ~REGISTER_BIT(REGISTER_LINK);
 	*frame = caller;
 	return STEP_DONE;
 }

@@ -3,11 +3,12 @@
 
 #include "symbols/unwinder.h"
 
-#define ALL_REGISTERS ((1U << REGISTER_COUNT) - 1)
+#define REGISTER_BIT(number) (UINT64_C(1) << (number))
+#define ALL_REGISTERS (REGISTER_BIT(REGISTER_COUNT) - 1)
 
 struct frame {
 	uint64_t registers[REGISTER_COUNT];
-	uint32_t known; /* a bit a register */
+	uint64_t known; /* a bit a register */
 };
 
 enum step_result {

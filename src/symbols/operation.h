@@ -3,6 +3,7 @@
 #pragma once
 
 #include "base/vec.h"
+#include "symbols/arch.h"
 
 enum {
 	NO_REGISTER = 0xff,
@@ -62,12 +63,11 @@ uint64_t operation_far_target(const uint8_t *code, size_t size, uint64_t address
 const uint8_t *operation_argument_registers(bool is_go);
 /* Where the kernel saves a register in struct pt_regs. */
 uint8_t operation_register_offset(uint8_t number);
+/* Puts SAVED_REGISTERS_SIZE bytes of a struct pt_regs into DWARF's order. */
+void operation_read_saved(const uint8_t *saved, uint64_t registers[REGISTER_COUNT]);
 
 enum {
 	RESULT_REGISTER = 0,
-	SAVED_REGISTERS_SIZE = 21 * 8,
-	/* How far a short jump can reach. */
-	SHORT_JUMP_REACH = 128 + 2,
 };
 
 /* Functions of our own that do nothing, by enum probe_fit, for measuring what a trap costs. */

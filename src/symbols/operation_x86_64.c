@@ -47,6 +47,13 @@ uint8_t operation_register_offset(uint8_t number)
 	return number < REGISTER_COUNT ? offsets[number] : NO_REGISTER;
 }
 
+void operation_read_saved(const uint8_t *saved, uint64_t registers[REGISTER_COUNT])
+{
+	for (uint8_t number = 0; number < REGISTER_COUNT; number++)
+		memcpy(&registers[number], saved + operation_register_offset(number),
+		       sizeof(*registers));
+}
+
 const uint8_t *operation_argument_registers(bool is_go)
 {
 	static const uint8_t c[] = { 5, 4, 1, 2, 8, 9, NO_REGISTER };
@@ -247,7 +254,7 @@ bool operations_decode(operation_vec *operations, const uint8_t *code, size_t si
 	size_t at = 0;
 	csh capstone;
 
-	if (cs_open(ARCH_CAPSTONE, &capstone) != CS_ERR_OK)
+	if (cs_open(CS_ARCH_X86, CS_MODE_64, &capstone) != CS_ERR_OK)
 		return false;
 	cs_option(capstone, CS_OPT_DETAIL, CS_OPT_ON);
 

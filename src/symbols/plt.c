@@ -113,9 +113,11 @@ void plt_flatten(Elf *elf, struct unwind_table *table)
 			 */
 			unwind_table_add_row(table, start,
 					     (struct unwind_row){ .rule = UNWIND_OPAQUE });
-			start += PLT_STUB_SIZE;
-			row.rule = UNWIND_PLT;
-			row.cfa_offset = PLT_PUSH_OFFSET;
+			start += PLT_HEADER_SIZE;
+			if (PLT_PUSH_OFFSET) {
+				row.rule = UNWIND_PLT;
+				row.cfa_offset = PLT_PUSH_OFFSET;
+			}
 		}
 		unwind_table_add_row(table, start, row);
 	}

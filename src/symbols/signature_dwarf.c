@@ -173,6 +173,8 @@ static struct argument_places first_place(struct signature *signature, Dwarf_Die
 	Dwarf_Word size;
 
 	signature->result = describe(function, &size);
+	if (!RESULT_ADDRESS_IS_ARGUMENT)
+		return places;
 	if (signature->result.kind == VALUE_OTHER && size > LARGEST_RESULT_IN_REGISTERS)
 		places.registers++;
 	/* Where a small class goes depends on its constructors. */

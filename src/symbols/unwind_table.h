@@ -22,7 +22,7 @@ struct unwind_row {
 	uint32_t cfa_offset : 28;
 	uint32_t rule : 4;
 	int16_t fp_offset; /* where the caller's frame pointer is, from the CFA; 0 if unchanged */
-	int16_t return_offset; /* where the return address is, from the CFA */
+	int16_t return_offset; /* the same for the return address; 0 if in the link register */
 };
 
 #define LARGEST_CFA_OFFSET 0xfffffff

@@ -2,7 +2,8 @@
 
 #include "symbols/libunwind_step.h"
 
-#define SIMPLE_REGISTERS (1U << REGISTER_IP | 1U << REGISTER_SP | 1U << REGISTER_FP)
+#define SIMPLE_REGISTERS                                                                           \
+	(REGISTER_BIT(REGISTER_IP) | REGISTER_BIT(REGISTER_SP) | REGISTER_BIT(REGISTER_FP))
 
 /* The longest function without CFI that is recognised by the call that entered it. */
 enum {
@@ -21,44 +22,85 @@ static const struct unwind_row trampoline_rule = { .rule = UNWIND_FROM_SP,
 						   .cfa_offset = 2 * ENTRY_CFA_OFFSET,
 						   .return_offset = -ENTRY_CFA_OFFSET };
 
+static bool knows(const struct frame *frame, unsigned number)
+{
+	return frame->known & REGISTER_BIT(number);
+}
+
+static bool read_return_address(const struct user_stack *stack, const struct frame *frame,
+				uint64_t cfa, struct unwind_row row, uint64_t *address)
+{
+	uint64_t found = frame->registers[REGISTER_LINK];
+
+	if (row.return_offset ? !user_stack_read(stack, cfa + (uint64_t)row.return_offset, &found)
+			      : !knows(frame, REGISTER_LINK))
+		return false;
+	*address = arch_code_address(found);
+	return true;
+}
+
 static enum step_result apply_rule(const struct user_stack *stack, struct unwind_row row,
 				   struct frame *frame)
 {
 	uint64_t *registers = frame->registers, sp = registers[REGISTER_SP];
+
+	/* With only a lower bound for sp, the frame's own record must show where it is. */
+	if (!knows(frame, REGISTER_SP) && row.rule != UNWIND_FROM_FP) {
+		if (row.fp_offset >= 0 || row.return_offset != row.fp_offset + 8)
+			return STEP_FAILED;
+		row.rule = UNWIND_FROM_FP;
+		row.cfa_offset = (uint32_t)-row.fp_offset & LARGEST_CFA_OFFSET;
+	}
+
 	uint64_t cfa = (row.rule == UNWIND_FROM_FP ? registers[REGISTER_FP] : sp) +
 		       (uint64_t)row.cfa_offset;
-
 	if (row.rule == UNWIND_PLT)
 		cfa = sp + ENTRY_CFA_OFFSET +
 		      (registers[REGISTER_IP] % PLT_STUB_SIZE >= (uint64_t)row.cfa_offset
 			       ? sizeof(uint64_t)
 			       : 0);
-	if (cfa <= sp || (row.rule == UNWIND_FROM_FP && !(frame->known >> REGISTER_FP & 1)))
+	if (cfa < sp + (row.return_offset != 0) ||
+	    (row.rule == UNWIND_FROM_FP && !knows(frame, REGISTER_FP)))
 		return STEP_FAILED;
-	if (!user_stack_read(stack, cfa + (uint64_t)row.return_offset, &registers[REGISTER_IP]))
-		return cfa - sp < LONGEST_FRAME ? STEP_OUT_OF_BYTES : STEP_FAILED;
+	if (!read_return_address(stack, frame, cfa, row, &registers[REGISTER_IP]))
+		return row.return_offset && cfa - sp < LONGEST_FRAME ? STEP_OUT_OF_BYTES
+								     : STEP_FAILED;
 
 	/* In an epilogue the slot is below the stack pointer, and the register already restored. */
 	uint64_t slot = cfa + (uint64_t)row.fp_offset;
 	if (row.fp_offset && slot >= sp) {
 		if (!user_stack_read(stack, slot, &registers[REGISTER_FP]))
 			return STEP_FAILED;
-		frame->known |= 1U << REGISTER_FP;
+		frame->known |= REGISTER_BIT(REGISTER_FP);
 	}
 	registers[REGISTER_SP] = cfa;
-	frame->known &= SIMPLE_REGISTERS;
+	frame->known = (frame->known & SIMPLE_REGISTERS) | REGISTER_BIT(REGISTER_SP);
 	return STEP_DONE;
 }
 
-/* Whether the top of the stack is the return address of a call to just before `address`. */
+static enum step_result leave_signal_frame(const struct user_stack *stack, struct frame *frame)
+{
+	uint64_t saved = frame->registers[REGISTER_SP] + SIGNAL_REGISTERS_OFFSET;
+
+	if (!knows(frame, REGISTER_SP))
+		return STEP_FAILED;
+	for (size_t i = 0; i < REGISTER_COUNT; i++)
+		if (!user_stack_read(stack, saved + i * sizeof(uint64_t), &frame->registers[i]))
+			return STEP_OUT_OF_BYTES;
+	frame->known = ALL_REGISTERS;
+	return STEP_DONE;
+}
+
+/* Whether the return address on entry would be that of a call to just before `address`. */
 static bool is_bare_leaf(const struct unwinder *unwinder, const struct user_stack *stack,
-			 uint64_t address)
+			 const struct frame *frame, uint64_t address)
 {
 	uint8_t code[DIRECT_BRANCH_SIZE];
 	struct code_place caller;
 	uint64_t call;
 
-	if (!user_stack_read(stack, stack->registers[REGISTER_SP], &call))
+	if (!read_return_address(stack, frame, frame->registers[REGISTER_SP] + ENTRY_CFA_OFFSET,
+				 function_entry_rule, &call))
 		return false;
 	call -= sizeof(code);
 	return unwinder->find(unwinder->context, call, &caller) == CODE_FOUND && caller.binary &&
@@ -79,10 +121,9 @@ static bool returns_to_python(const struct walk *walk, struct unwind_row rule)
 	struct code_place caller;
 	uint64_t address;
 
-	return user_stack_read(walk->stack,
-			       walk->frame.registers[REGISTER_SP] + rule.cfa_offset +
-				       (uint64_t)rule.return_offset,
-			       &address) &&
+	return read_return_address(walk->stack, &walk->frame,
+				   walk->frame.registers[REGISTER_SP] + rule.cfa_offset, rule,
+				   &address) &&
 	       walk->unwinder->find(walk->unwinder->context, address, &caller) == CODE_FOUND &&
 	       caller.binary && caller.binary->is_python;
 }
@@ -94,7 +135,7 @@ static struct unwind_row guess_rule(const struct walk *walk, uint64_t address,
 	const uint64_t *registers = walk->frame.registers;
 
 	if (place->binary)
-		return is_leaf && is_bare_leaf(walk->unwinder, walk->stack, address)
+		return is_leaf && is_bare_leaf(walk->unwinder, walk->stack, &walk->frame, address)
 			       ? function_entry_rule
 			       : FRAME_POINTER_ROW;
 	if (registers[REGISTER_FP] == registers[REGISTER_SP])
@@ -114,9 +155,16 @@ static enum step_result step(struct walk *walk, uint64_t address, const struct c
 
 	if (row.rule == UNWIND_OPAQUE)
 		return STEP_FAILED;
-	if (row.rule == UNWIND_NONE)
-		return apply_rule(walk->stack, guess_rule(walk, address, place, is_leaf),
-				  &walk->frame);
+	if (row.rule == UNWIND_NONE) {
+		row = guess_rule(walk, address, place, is_leaf);
+
+		enum step_result result = apply_rule(walk->stack, row, &walk->frame);
+		if (row.rule == UNWIND_FROM_FP && !FRAME_POINTER_GIVES_SP)
+			walk->frame.known &= ~REGISTER_BIT(REGISTER_SP);
+		return result;
+	}
+	if (row.rule == UNWIND_SIGNAL && SIGNAL_REGISTERS_OFFSET != 0)
+		return leave_signal_frame(walk->stack, &walk->frame);
 
 	/* libunwind is given .eh_frame only. */
 	if (row.rule == UNWIND_COMPLEX || row.rule == UNWIND_SIGNAL ||

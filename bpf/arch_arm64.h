@@ -1,0 +1,84 @@
+/* What BPF programs know of arm64; arch_x86_64.h says what each part is for. */
+#pragma once
+
+/* Its start, which is also struct user_pt_regs. */
+struct pt_regs {
+	__u64 regs[31], sp, pc, pstate;
+};
+
+enum {
+	ENTRY_CFA_OFFSET = 0,
+	MODE_32_BIT = 0x10,
+	SIGNAL_FP = 544,
+	SIGNAL_LINK = 552,
+	SIGNAL_SP = 560,
+	SIGNAL_IP = 568,
+};
+
+#define IP_OF(saved) ((saved)->pc)
+#define SP_OF(saved) ((saved)->sp)
+#define GOROUTINE_OF(saved) ((saved)->regs[28])
+
+/* Pointer authentication keeps its signature above these bits. */
+#define CODE_ADDRESS_MASK ((1ULL << 48) - 1)
+
+struct registers {
+	__u64 ip, sp, fp;
+	__u32 is_past;
+	__u32 is_sp_too_low; /* a frame record does not tell where its frame ends */
+	__u64 link;	     /* 0 once a call has overwritten it */
+};
+
+static __always_inline bool is_native(const struct pt_regs *user)
+{
+	return !(user->pstate & MODE_32_BIT);
+}
+
+static __always_inline struct registers registers_of(const struct pt_regs *user)
+{
+	return (struct registers){ user->pc, user->sp, user->regs[29], .link = user->regs[30] };
+}
+
+static __always_inline void read_return_address(__u64 *address, const struct pt_regs *user,
+						__u64 sp)
+{
+	(void)sp;
+	*address = user->regs[30] & CODE_ADDRESS_MASK;
+}
+
+static __always_inline struct registers registers_of_caller(const struct pt_regs *user, __u64 sp,
+							    __u64 return_address)
+{
+	return (struct registers){ return_address, sp, user->regs[29], 1 };
+}
+
+static __always_inline bool step_over_signal(struct registers *at)
+{
+	at->is_past = 0;
+	return !at->is_sp_too_low && read_user(&at->ip, at->sp + SIGNAL_IP) &&
+	       read_user(&at->fp, at->sp + SIGNAL_FP) &&
+	       read_user(&at->link, at->sp + SIGNAL_LINK) && read_user(&at->sp, at->sp + SIGNAL_SP);
+}
+
+static __always_inline bool step_by_rule(struct registers *at, union table_rule rule)
+{
+	bool is_guess = rule.kind == RULE_UNKNOWN;
+
+	if (is_guess)
+		rule = (union table_rule){ { 16, RULE_FROM_FP, -16, -8 } };
+
+	__u64 cfa = (rule.kind == RULE_FROM_FP ? at->fp : at->sp) + rule.cfa_offset;
+	if (at->is_sp_too_low && rule.kind != RULE_FROM_FP) {
+		if (!rule.fp_offset || rule.return_offset != rule.fp_offset + 8)
+			return false;
+		cfa = at->fp - (__u64)rule.fp_offset;
+	}
+	if (!rule.return_offset)
+		at->ip = at->link;
+	else if (cfa <= at->sp || !read_user(&at->ip, cfa + (__u64)rule.return_offset))
+		return false;
+	if (rule.fp_offset && !read_user(&at->fp, cfa + (__u64)rule.fp_offset))
+		return false;
+	*at = (struct registers){ at->ip & CODE_ADDRESS_MASK, cfa, at->fp, 1, is_guess };
+	return true;
+}
