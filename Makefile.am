@@ -7,7 +7,6 @@ ARFLAGS = cr
 
 bin_PROGRAMS = functop
 functop_SOURCES = src/cli/main.c
-dist_man_MANS = doc/functop.1
 
 noinst_LIBRARIES = libfunctop.a
 libfunctop_a_SOURCES = \

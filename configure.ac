@@ -1,7 +1,7 @@
 AC_INIT([functop], [0.1.0])
 AC_CONFIG_SRCDIR([src/cli/main.c])
 AC_CONFIG_AUX_DIR([.autotools])
-AM_INIT_AUTOMAKE([foreign subdir-objects no-define -Wall -Werror])
+AM_INIT_AUTOMAKE([foreign subdir-objects no-define -Wall -Wno-portability -Werror])
 AM_SILENT_RULES([yes])
 
 AC_PROG_CC
@@ -18,6 +18,14 @@ AC_ARG_ENABLE([werror], [AS_HELP_STRING([--enable-werror], [treat warnings as er
 AC_ARG_ENABLE([sanitizers], [AS_HELP_STRING([--enable-sanitizers], [build with ASan and UBSan])],
   [AS_IF([test "$enableval" = yes],
     [AC_SUBST([SANITIZE], ["-fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer"])])])
+AC_ARG_ENABLE([static-binary],
+  [AS_HELP_STRING([--enable-static-binary], [link one file that needs no libraries])])
+AM_CONDITIONAL([STATIC_BINARY], [test "$enable_static_binary" = yes])
+AC_ARG_WITH([zsh-completion-dir],
+  [AS_HELP_STRING([--with-zsh-completion-dir=DIR], [default: DATADIR/zsh/site-functions])],
+  [], [with_zsh_completion_dir='${datadir}/zsh/site-functions'])
+AC_SUBST([zshcompletiondir], [$with_zsh_completion_dir])
+AC_SUBST([bashcompletiondir], ['${datadir}/bash-completion/completions'])
 
 dnl Everything is checked before anything fails, so that one run names all that is missing.
 missing=
@@ -58,6 +66,8 @@ AC_SEARCH_LIBS([dlopen], [dl])
 AC_ARG_VAR([CLANG], [the compiler for BPF programs])
 AC_CHECK_PROG([CLANG], [clang], [clang])
 AS_IF([test -z "$CLANG"], [FUNCTOP_MISSING([clang], [clang], [clang])])
+AC_CHECK_PROG([INFOCMP], [infocmp], [infocmp])
+AS_IF([test -z "$INFOCMP"], [FUNCTOP_MISSING([infocmp], [ncurses-bin], [ncurses])])
 
 AS_IF([test -n "$missing"], [AC_MSG_ERROR([these are missing:$missing
 On Debian and Ubuntu, ./bootstrap build installs them.])])
@@ -65,10 +75,20 @@ On Debian and Ubuntu, ./bootstrap build installs them.])])
 dnl Warnings in other people's headers are not ours to fix.
 AC_SUBST([LIBRARY_CFLAGS], [$($PKG_CONFIG --cflags-only-I $modules | sed 's/-I/-isystem /g')])
 AC_SUBST([LIBRARY_LIBS], [$($PKG_CONFIG --libs $modules)])
+AS_IF([test "$enable_static_binary" = yes], [
+  AC_DEFINE([STATIC_BINARY], [1], [No library can be loaded at run time.])
+  LIBRARY_LIBS="-Wl,--start-group $($PKG_CONFIG --static --libs $modules) -Wl,--end-group"
+  AC_MSG_CHECKING([for static libraries])
+  saved_libs=$LIBS
+  LIBS="-static $LIBRARY_LIBS $LIBS"
+  AC_LINK_IFELSE([AC_LANG_PROGRAM()], [AC_MSG_RESULT([yes])],
+    [AC_MSG_ERROR([some are missing, and config.log names them. On Debian and Ubuntu, the -dev packages and libbz2-dev hold them all.])])
+  LIBS=$saved_libs])
 dnl With a BPF target, clang knows neither a sysroot nor where Debian keeps <asm/...>.
 AC_SUBST([BPF_INCLUDES], [$($CC $CPPFLAGS -E -v - </dev/null 2>&1 |
   sed -n '/^#include </,/^End/s/^ \(.*\)/-idirafter \1/p' | tr '\n' ' ')])
 
+AC_ARG_VAR([ONLY], [make check runs only tests whose names hold one of these words])
 AC_SUBST([CMOCKA_LIBS], [$($PKG_CONFIG --libs cmocka 2>/dev/null)])
 AM_CONDITIONAL([HAVE_CMOCKA], [test -n "$CMOCKA_LIBS"])
 AS_IF([test -z "$CMOCKA_LIBS"],

@@ -24,9 +24,10 @@ enum {
 
 struct registers {
 	__u64 ip, sp, fp;
-	__u32 is_past;
-	__u32 is_sp_too_low; /* a frame record does not tell where its frame ends */
-	__u64 link;	     /* 0 once a call has overwritten it */
+	/* In one word, since a program's stack is nearly full. */
+	__u64 is_past : 8;
+	__u64 is_sp_too_low : 8; /* a frame record does not tell where its frame ends */
+	__u64 link : 48;	 /* 0 once a call has overwritten it */
 };
 
 static __always_inline bool is_native(const struct pt_regs *user)
@@ -54,10 +55,12 @@ static __always_inline struct registers registers_of_caller(const struct pt_regs
 
 static __always_inline bool step_over_signal(struct registers *at)
 {
+	if (at->is_sp_too_low || !read_user(&at->ip, at->sp + SIGNAL_LINK))
+		return false;
+	at->link = at->ip;
 	at->is_past = 0;
-	return !at->is_sp_too_low && read_user(&at->ip, at->sp + SIGNAL_IP) &&
-	       read_user(&at->fp, at->sp + SIGNAL_FP) &&
-	       read_user(&at->link, at->sp + SIGNAL_LINK) && read_user(&at->sp, at->sp + SIGNAL_SP);
+	return read_user(&at->ip, at->sp + SIGNAL_IP) && read_user(&at->fp, at->sp + SIGNAL_FP) &&
+	       read_user(&at->sp, at->sp + SIGNAL_SP);
 }
 
 static __always_inline bool step_by_rule(struct registers *at, union table_rule rule)

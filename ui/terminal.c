@@ -1,5 +1,7 @@
 #include "ui/terminal.h"
 
+#include "base/text.h"
+
 #include <curses.h>
 #include <langinfo.h>
 #include <locale.h>
@@ -88,6 +90,50 @@ static void prepare_for_crashes(bool has_mouse)
 			  &terminal.old_handlers[i]);
 }
 
+/* Lines of "NAME hex:DESCRIPTION". The assembler finds the file in the build directory. */
+__asm__(".pushsection .rodata\n"
+	"own_descriptions: .incbin \"ui/terminals.txt\"\n"
+	".byte 0\n"
+	".popsection");
+extern const char own_descriptions[] __attribute__((visibility("hidden")));
+
+/* New terminals reach old servers before their descriptions do, and nearly all speak xterm. */
+static const char *nearest_terminal(const char **notice)
+{
+#define ASSUMED(name) name, "this machine does not know your TERM, so " name " is assumed"
+	static const struct {
+		const char *prefix, *name, *notice;
+	} families[] = { { "screen", ASSUMED("screen") },
+			 { "tmux", ASSUMED("screen") },
+			 { "linux", ASSUMED("linux") },
+			 { "vt", ASSUMED("vt100") },
+			 { "", ASSUMED("xterm") } };
+	size_t i = 0;
+
+	while (!text_starts_with(getenv("TERM") ?: "", families[i].prefix))
+		i++;
+	*notice = families[i].notice;
+	return families[i].name;
+}
+
+/* For a machine with no terminfo database. ncurses takes a whole description in TERMINFO. */
+static SCREEN *open_with_own_description(const char *name)
+{
+	const char *line = strstr(own_descriptions, name) + strlen(name) + 1;
+	char *description = xasprintf("%.*s", (int)strcspn(line, "\n"), line);
+	const char *users = getenv("TERMINFO");
+
+	setenv("TERMINFO", description, true);
+	free(description);
+
+	SCREEN *screen = newterm(name, stdout, stdin);
+	if (users)
+		setenv("TERMINFO", users, true);
+	else
+		unsetenv("TERMINFO");
+	return screen;
+}
+
 bool terminal_open(bool ascii, bool no_colour, const char **notice, struct error *error)
 {
 	const char *no_color = getenv("NO_COLOR");
@@ -98,10 +144,9 @@ bool terminal_open(bool ascii, bool no_colour, const char **notice, struct error
 	tcgetattr(STDIN_FILENO, &terminal.modes);
 	terminal.screen = newterm(NULL, stdout, stdin);
 	if (!terminal.screen) {
-		/* New terminals reach old servers before their descriptions do, and nearly all
-		 * speak xterm. */
-		terminal.screen = newterm("xterm", stdout, stdin);
-		*notice = "this machine does not know your TERM, so xterm is assumed";
+		const char *name = nearest_terminal(notice);
+
+		terminal.screen = newterm(name, stdout, stdin) ?: open_with_own_description(name);
 	}
 	if (!terminal.screen)
 		return error_set(error,

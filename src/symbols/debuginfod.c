@@ -19,6 +19,16 @@ static struct {
 	__typeof__(debuginfod_get_user_data) *get_user_data;
 } api;
 
+#ifdef STATIC_BINARY
+/* The library would bring in a second C library, maybe of another version. */
+#define ADVICE "a static functop cannot download; fetch the files yourself, and use --symfs"
+
+static void load_library(void)
+{
+}
+#else
+#define ADVICE LIBRARY " cannot be loaded; install libdebuginfod"
+
 static void load_library(void)
 {
 	void *library = dlopen(LIBRARY, RTLD_NOW);
@@ -28,6 +38,7 @@ static void load_library(void)
 		     LOAD(set_progressfn) && LOAD(set_user_data) && LOAD(get_user_data);
 #undef LOAD
 }
+#endif
 
 static int report_progress(debuginfod_client *client, long bytes, long total)
 {
@@ -45,18 +56,23 @@ bool debuginfod_is_wanted(void)
 	return urls && urls[strspn(urls, " ")];
 }
 
-int debuginfod_fetch(const char *build_id, struct download_progress *progress, struct error *error)
+bool debuginfod_check(struct error *error)
 {
 	static pthread_once_t once = PTHREAD_ONCE_INIT;
 
 	pthread_once(&once, load_library);
-	*error = (struct error){ 0 };
+	return api.loaded || error_set(error, "DEBUGINFOD_URLS is set, but " ADVICE);
+}
 
-	debuginfod_client *client = api.loaded ? api.begin() : NULL;
+int debuginfod_fetch(const char *build_id, struct download_progress *progress, struct error *error)
+{
+	*error = (struct error){ 0 };
+	if (!debuginfod_check(error))
+		return -1;
+
+	debuginfod_client *client = api.begin();
 	if (!client) {
-		error_format(error, false,
-			     "DEBUGINFOD_URLS is set, but " LIBRARY
-			     " cannot be loaded; install libdebuginfod");
+		error_format(error, false, "debuginfod: cannot start a client");
 		return -1;
 	}
 	progress->bytes = progress->total = 0;

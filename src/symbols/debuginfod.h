@@ -13,5 +13,7 @@ struct download_progress {
 };
 
 bool debuginfod_is_wanted(void);
+/* Whether its library can be loaded. */
+bool debuginfod_check(struct error *error);
 /* Blocks. Returns a descriptor, or -1; the message is empty if the servers just lack the file. */
 int debuginfod_fetch(const char *build_id, struct download_progress *progress, struct error *error);

@@ -67,17 +67,29 @@ def host_tests(build, names, sanitized):
         yield from _follow(process, results, names, log.read_text)
 
 
-def guest_tests(build, names, series):
+def _read_handed_over(build, folder):
+    """A recording from another machine, and the report that functop made of it there."""
+    arguments = (folder / "arguments").read_text().split("\n")
+    run = subprocess.run([build / "functop", "report", folder / "recording", *arguments],
+                         capture_output=True, text=True)
+    same = run.stdout == (folder / "report").read_text()
+    return Result(f"opens_here.{folder.name}", "passed" if same else "failed",
+                  run.stderr or run.stdout[:2000])
+
+
+def guest_tests(build, names, series, native_build=None):
     try:
         kernel = qemu.Kernel(series)
     except qemu.Unavailable as reason:
         outcome = "failed" if os.environ.get("CI") else "skipped"
         yield from (Result(name, outcome, str(reason)) for name in names)
         return
-    workload.build_declared("guest.")
+    workload.build_declared(names[0].partition(".")[0] + ".")
     with tempfile.TemporaryDirectory(prefix="functop-guest-") as folder:
         results = Path(folder, "results")
         results.touch()
         command = ["/usr/bin/python3", "-B", "-m", "harness.worker", "/out/results", *names]
         with qemu.Guest(kernel, build, Path(folder), command) as guest:
             yield from _follow(guest.process, results, names, guest.last_words)
+        for recording in sorted(Path(folder).glob("handed-over/*")):
+            yield _read_handed_over(native_build or build, recording)

@@ -8,14 +8,16 @@ import unittest
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-from . import jobs, places, qemu
+from . import jobs, places, qemu, workload
 
 
 def parse_arguments():
     parser = argparse.ArgumentParser(prog="tests/run")
     parser.add_argument("--build", type=Path, required=True, help="a folder that holds functop")
     parser.add_argument("--sanitized", type=Path, help="a second build, with ASan and UBSan")
-    parser.add_argument("--kernel", action="append", choices=qemu.SERIES,
+    parser.add_argument("--arm64", type=Path, help="run only tests/arm64, on this cross build")
+    parser.add_argument("--packages", action="store_true", help="run only tests/packages")
+    parser.add_argument("--kernel", action="append", metavar="SERIES",
                         help="boot only this guest")
     parser.add_argument("--jobs", type=int, default=min(len(os.sched_getaffinity(0)), 4))
     parser.add_argument("names", nargs="*", help="run only tests whose names hold one of these")
@@ -37,6 +39,16 @@ def plan(arguments):
         return not arguments.names or any(part in name for part in arguments.names)
 
     build = arguments.build.resolve()
+    if arguments.arm64:
+        workload.compile_for_arm64()
+        names = [test.id() for tests in modules_of("arm64", wanted) for test in tests]
+        for series in (arguments.kernel or qemu.ARM64_SERIES) if names else ():
+            yield f" [{series}]", jobs.guest_tests(arguments.arm64.resolve(), names, series, build)
+        return
+    if arguments.packages:
+        for tests in modules_of("packages", wanted):
+            yield "", jobs.host_tests(build, [test.id() for test in tests], False)
+        return
     if names := [test.id() for tests in modules_of("guest", wanted) for test in tests]:
         for series in arguments.kernel or qemu.SERIES:
             yield f" [{series}]", jobs.guest_tests(build, names, series)
@@ -74,7 +86,8 @@ class Tally:
 def main():
     arguments = parse_arguments()
     os.environ["FUNCTOP_BUILD"] = str(arguments.build.resolve())
-    os.environ["FUNCTOP_WORKLOADS"] = str(arguments.build.resolve() / "tests/built")
+    os.environ["FUNCTOP_WORKLOADS"] = str((arguments.arm64 or arguments.build).resolve()
+                                          / "tests/built")
     places.workload_cache().mkdir(parents=True, exist_ok=True)
     tally = Tally()
     with ThreadPoolExecutor(arguments.jobs) as pool:

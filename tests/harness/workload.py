@@ -16,6 +16,11 @@ COMPILERS = {".c": ["gcc"], ".cc": ["g++"], ".rs": ["rustc"], ".go": ["go", "bui
 _declared = []
 
 
+def compile_for_arm64():
+    COMPILERS[".c"] = ["aarch64-linux-gnu-gcc"]
+    os.environ["GOARCH"] = "arm64"
+
+
 class Workload:
     """Pass one wherever a path is wanted. A guest cannot compile, so its tests declare theirs
     at the top of the module, and the host builds those before it boots."""
