@@ -1,0 +1,192 @@
+/* The files that `open` and `report` read, each taken through to every view and format. */
+#include "targets.h"
+
+#include "base/file.h"
+#include "format/event_codec.h"
+#include "format/ftrace_text.h"
+#include "format/import.h"
+#include "format/report.h"
+#include "format/tick_profile.h"
+#include "model/profile.h"
+#include "symbols/kernel_symbols.h"
+
+#include <sys/mman.h>
+#include <unistd.h>
+
+struct fuzz_file fuzz_file_of(struct cursor bytes)
+{
+	struct fuzz_file file = { .fd = memfd_create("input", MFD_CLOEXEC) };
+
+	require(file.fd >= 0 && file_write_all(file.fd, bytes.at, cursor_left(&bytes)));
+	snprintf(file.path, sizeof(file.path), "/proc/self/fd/%d", file.fd);
+	return file;
+}
+
+static void write_report(const struct snapshot *snapshot, const struct report_view *view,
+			 const struct report_format *format)
+{
+	char *text = NULL;
+	size_t size = 0;
+	struct report report = { open_memstream(&text, &size), snapshot, .view = view };
+
+	if (format->write == report_text)
+		report_text_summary(report.out, snapshot);
+	format->write(&report);
+	fclose(report.out);
+	require(format->is_binary || (!memchr(text, '\033', size) && strlen(text) == size));
+	free(text);
+}
+
+/* One format an input, so that each takes little time. */
+static void report_every_view(const struct profile *profile, size_t choice)
+{
+	static const char *const formats[] = { "text", "json", "csv", "folded", "svg", "pprof" };
+	const struct report_format *format =
+		report_format_named(formats[choice % ARRAY_SIZE(formats)]);
+	struct query query = { VIEW_BIT(VIEW_COUNT) - 1, .cumulative = choice % 5,
+			       .inverted = choice % 7 == 1, .focus = 1 };
+	struct snapshot *snapshot = snapshot_build(profile, &query);
+	const struct report_view *view;
+	struct error error;
+
+	for (size_t i = 0; (view = report_view_at(i)); i++)
+		if (view->view != VIEW_ANNOTATION &&
+		    (snapshot->focus || view->view != VIEW_RELATIVES) &&
+		    (!i || !tree_is_empty(&snapshot->views[view->view])) &&
+		    report_view_in(format, view, &error) == view)
+			write_report(snapshot, view, format);
+	snapshot_free(snapshot);
+}
+
+static void import_as(enum file_kind kind, struct cursor bytes, const struct kernel_map *map)
+{
+	struct fuzz_file file = fuzz_file_of(bytes);
+	struct import import;
+	struct error error;
+
+	if (import_open(&import, file.path, &error)) {
+		struct profile *profile = profile_create();
+
+		import.map = map;
+		if (import.kind == kind && import_run(&import, profile_apply, profile, &error))
+			report_every_view(profile, cursor_left(&bytes));
+		profile_destroy(profile);
+		import_close(&import);
+	}
+	close(file.fd);
+}
+
+void fuzz_recording(struct cursor bytes)
+{
+	import_as(FILE_RECORDING, bytes, NULL);
+}
+
+/* What is inside a recording's blocks, which their checksums keep from the target above. */
+void fuzz_events(struct cursor bytes)
+{
+	struct profile *profile = profile_create();
+	struct event_codec codec = { 0 };
+	size_t size = cursor_left(&bytes);
+	struct event event;
+
+	while (cursor_left(&bytes)) {
+		enum decode_result result = event_decode(&codec, &bytes, &event);
+
+		if (result == DECODE_FAILED)
+			break;
+		if (result == DECODED_EVENT)
+			profile_apply(profile, &event);
+	}
+	report_every_view(profile, size);
+	event_codec_free(&codec);
+	profile_destroy(profile);
+}
+
+static void check_record(UNUSED void *context, struct trace_record *record,
+			 UNUSED const struct trace_names *names)
+{
+	require(record->kind <= TRACE_GAP);
+}
+
+/* As a file, and as trace_pipe gives it. */
+void fuzz_ftrace_text(struct cursor bytes)
+{
+	struct ftrace_text parser = { .handle = check_record };
+	size_t half = cursor_left(&bytes) / 2;
+
+	import_as(FILE_FTRACE, bytes, NULL);
+	ftrace_text_add(&parser, (const char *)bytes.at, half);
+	ftrace_text_add(&parser, (const char *)bytes.at + half, cursor_left(&bytes) - half);
+	ftrace_text_free(&parser);
+}
+
+void fuzz_perf_script(struct cursor bytes)
+{
+	import_as(FILE_PERF_SCRIPT, bytes, NULL);
+}
+
+void fuzz_folded(struct cursor bytes)
+{
+	import_as(FILE_FOLDED, bytes, NULL);
+}
+
+static void read_ticks(struct cursor ticks, const struct kernel_map *map)
+{
+	struct fuzz_file file = fuzz_file_of(ticks);
+	struct tick_profile profile;
+	struct error error;
+	struct input input;
+
+	import_as(FILE_TICKS, ticks, map);
+	require(input_open(&input, file.path, &error));
+	if (tick_profile_read(&profile, &input, map, &error)) {
+		FILE *out = fopen("/dev/null", "we");
+
+		require(out);
+		tick_profile_print_classic(out, &profile, map);
+		fclose(out);
+		vec_free(&profile.buckets);
+	}
+	input_close(&input);
+	close(file.fd);
+}
+
+void fuzz_ticks(struct cursor bytes)
+{
+	const uint64_t start = UINT64_C(0xffffffff81000000);
+	struct kernel_map map = { .path = "System.map" };
+	struct error error;
+
+	kernel_map_add(&map, start, 'T', "_stext");
+	kernel_map_add(&map, start + 3, 't', "__pfx_first");
+	kernel_map_add(&map, start + 19, 't', "first");
+	kernel_map_add(&map, start + 19, 'W', "alias");
+	kernel_map_add(&map, start + 40, 'T', "second");
+	kernel_map_add(&map, start + 64, 'T', cursor_left(&bytes) % 8 ? "_etext" : "last");
+	require(kernel_map_finish(&map, &error));
+	read_ticks(bytes, &map);
+	kernel_map_free(&map);
+}
+
+/* Both readers of System.map and kallsyms: for a file of ticks, and for the running kernel. */
+void fuzz_symbol_map(struct cursor bytes)
+{
+	static const uint32_t ticks[] = { 8, 1, 0, 2, 3, 0, 0, 4, 5 };
+	struct fuzz_file file = fuzz_file_of(bytes);
+	struct kernel_symbols kernel = { 0 };
+	struct kernel_map map = { 0 };
+	FILE *lines = fopen(file.path, "re");
+	struct error error;
+
+	if (kernel_map_read(&map, file.path, &error))
+		read_ticks(cursor_over(ticks, sizeof(ticks)), &map);
+	kernel_map_free(&map);
+	require(lines);
+	kernel_symbols_parse(&kernel, lines);
+	symbol_table_sort(&kernel.table);
+	vec_foreach(symbol, &kernel.table.symbols)
+		kernel_owner_of(&kernel, symbol);
+	kernel_symbols_free(&kernel);
+	fclose(lines);
+	close(file.fd);
+}

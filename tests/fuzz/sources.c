@@ -1,0 +1,188 @@
+/* What a live session reads: the kernel's records, other people's programs, and probes. */
+#include "targets.h"
+
+#include "base/clock.h"
+#include "model/probe_spec.h"
+#include "source/ftrace_decoder.h"
+#include "source/perf_record.h"
+#include "symbols/cfi.h"
+#include "symbols/demangle.h"
+#include "symbols/elf_symbols.h"
+#include "symbols/operation.h"
+#include "symbols/perf_map.h"
+
+#include <unistd.h>
+
+static void check_call(UNUSED void *context, const struct traced_call *call)
+{
+	require(call->steps.count && !call->steps.items[0].depth);
+	for (size_t i = 1; i < call->steps.count; i++)
+		require(call->steps.items[i].depth &&
+			call->steps.items[i].depth <= call->steps.items[i - 1].depth + 1);
+	vec_foreach(step, &call->steps)
+		require(step->self <= step->duration);
+}
+
+static void build_calls(void *context, struct trace_record *record, uint64_t function,
+			uint64_t caller)
+{
+	record->function = (uint8_t)function + 1U;
+	record->caller = (uint8_t)caller + 1U;
+	record->is_root = function & 1;
+	if (record->kind != TRACE_HIT)
+		call_builder_add(context, record);
+}
+
+/* Pages are short here, so that a small input has several. They go to two CPUs in turn. */
+void fuzz_ftrace_pages(struct cursor bytes)
+{
+	static const struct trace_layout layout = {
+		256,
+		{ [TRACE_ENTRY] = { 11,
+				    20,
+				    { [FIELD_FUNCTION] = { 8, 8 }, [FIELD_DEPTH] = { 16, 4 } } },
+		  [TRACE_EXIT] = { 10,
+				   40,
+				   { [FIELD_FUNCTION] = { 8, 8 },
+				     [FIELD_DEPTH] = { 16, 4 },
+				     [FIELD_CALL_TIME] = { 24, 8 },
+				     [FIELD_RETURN_TIME] = { 32, 8 } } },
+		  [TRACE_HIT] = { 1,
+				  24,
+				  { [FIELD_FUNCTION] = { 8, 8 }, [FIELD_CALLER] = { 16, 8 } } } }
+	};
+	struct call_builder builder = { check_call, .any_root = cursor_left(&bytes) & 1,
+					.with_interrupts = cursor_left(&bytes) & 2 };
+	struct ftrace_decoder *decoder = ftrace_decoder_create(&layout, build_calls, &builder);
+
+	for (uint32_t page = 0; cursor_left(&bytes) >= layout.page_size; page++) {
+		struct trace_batch batch = { .horizon = page % 4 == 3 ? NEVER : page * 1000U };
+		struct trace_chunk chunk = { .cpu = page % 2 };
+
+		vec_append(&chunk.bytes, cursor_take(&bytes, layout.page_size), layout.page_size);
+		vec_push(&batch.chunks, chunk);
+		ftrace_decoder_add(decoder, &batch);
+		vec_free(&batch.chunks.items[0].bytes);
+		vec_free(&batch.chunks);
+	}
+	ftrace_decoder_add(decoder, &(struct trace_batch){ .horizon = NEVER });
+	ftrace_decoder_destroy(decoder);
+	call_builder_drop_open(&builder);
+}
+
+void fuzz_perf_records(struct cursor bytes)
+{
+	static const uint64_t layouts[] = { PERF_COMMON_FIELDS, PERF_KERNEL_STACK_FIELDS,
+					    PERF_WHOLE_STACK_FIELDS };
+
+	for (size_t i = 0; i < ARRAY_SIZE(layouts); i++) {
+		struct record *record =
+			perf_record_decode(bytes.at, cursor_left(&bytes), layouts[i]);
+
+		if (!record)
+			continue;
+		if (record->kind == RECORD_SAMPLE)
+			free(xmemdup(record->sample.user.bytes, record->sample.user.size));
+		if (record->kind == RECORD_MAPPING)
+			require(strlen(record->mapping.path) < cursor_left(&bytes));
+		if (record->kind == RECORD_COMM || record->kind == RECORD_EXEC)
+			require(strlen(record->comm) < cursor_left(&bytes));
+		free(record);
+	}
+}
+
+void fuzz_probe_spec(struct cursor bytes)
+{
+	char *text = xstrndup((const char *)bytes.at, cursor_left(&bytes));
+	struct probe_spec spec;
+	struct error error = { 0 };
+
+	if (probe_spec_parse(&spec, text, &error)) {
+		require(*spec.function);
+		probe_spec_is_glob(&spec);
+	} else {
+		require(*error.message);
+	}
+	require(strlen(probe_spec_clauses(text)) <= strlen(text));
+	probe_spec_free(&spec);
+	free(text);
+}
+
+static void check_table(const struct unwind_table *table)
+{
+	for (size_t i = 1; i < table->rows.count; i++)
+		require(table->rows.items[i - 1].offset <= table->rows.items[i].offset);
+	vec_foreach(range, &table->ranges) {
+		require(unwind_table_find_range(table, range->start) == range);
+		unwind_table_find(table, range->start + range->size - 1);
+	}
+}
+
+/* The same bytes as .eh_frame and as .debug_frame, the second laid over the first. */
+void fuzz_unwind_table(struct cursor bytes)
+{
+	struct unwind_table table = { 0 }, layer = { 0 };
+
+	cfi_header_target(bytes, 0x2000);
+	cfi_flatten(&table, &(struct cfi_section){ bytes, 0x2000, false });
+	cfi_flatten(&layer, &(struct cfi_section){ bytes, 0, true });
+	unwind_table_merge(&table, &layer);
+	check_table(&table);
+	unwind_table_free(&table);
+}
+
+/* The file is read when half of it has been written, and again when it is whole. */
+void fuzz_perf_map(struct cursor bytes)
+{
+	struct perf_map_position position = { 0 };
+	struct perf_map map = { 0 };
+
+	for (size_t halves = 1; halves <= 2; halves++) {
+		struct fuzz_file file =
+			fuzz_file_of(cursor_over(bytes.at, cursor_left(&bytes) * halves / 2));
+		jit_symbol_vec added = perf_map_read(file.fd, &position);
+
+		perf_map_update(&map, &added);
+		close(file.fd);
+	}
+	vec_foreach(symbol, &map.symbols)
+		require(perf_map_find(&map, symbol->start + symbol->size - 1) == symbol);
+	perf_map_free(&map);
+}
+
+void fuzz_instructions(struct cursor bytes)
+{
+	operation_vec operations = { 0 };
+	uint64_t next = 0x1000;
+	bool is_whole = operations_decode(&operations, bytes.at, cursor_left(&bytes), next);
+
+	operation_far_target(bytes.at, cursor_left(&bytes), next);
+	vec_foreach(operation, &operations) {
+		require(operation->address == next && operation->size &&
+			operation->size <= LONGEST_OPERATION);
+		next = operation_end(operation);
+	}
+	require(is_whole ? next == 0x1000 + cursor_left(&bytes)
+			 : next < 0x1000 + cursor_left(&bytes));
+	vec_free(&operations);
+}
+
+/* Symbols, PLTs, Go's table, notes and unwind tables, all as a sampled program's are read. */
+void fuzz_elf(struct cursor bytes)
+{
+	struct fuzz_file file = fuzz_file_of(bytes);
+	struct binary *binary = binary_open(file.fd, &(struct debug_search){ file.path, -1, NULL });
+	struct symbol_table table = { 0 };
+
+	if (binary) {
+		check_table(&binary->unwind);
+		elf_symbols_load(&table, binary, -1);
+	}
+	vec_foreach(symbol, &table.symbols) {
+		symbol_table_find(&table, symbol->start);
+		free(demangle(symbol_name(&table, symbol)));
+	}
+	symbol_table_free(&table);
+	binary_close(binary);
+	close(file.fd);
+}
