@@ -7,6 +7,7 @@
  */
 #include "base/clock.h"
 #include "format/importers.h"
+#include "model/catalog.h"
 
 #include <ctype.h>
 
@@ -143,7 +144,8 @@ static bool parse_frame(char *text, struct frame *frame)
 	for (char *at = name + strlen(name); text_ends_with(name, ")") && --at > name;) {
 		nesting += (*at == ')') - (*at == '(');
 		if (!nesting && at[-1] == ' ') {
-			name[strlen(name) - 1] = at[-1] = '\0';
+			name[strlen(name) - 1] = '\0';
+			at[-1] = '\0';
 			frame->image = at + 1;
 		}
 		if (!nesting)
@@ -241,6 +243,9 @@ static void finish_sample(struct script *script)
 
 static void add_frame(struct script *script, struct frame frame)
 {
+	/* So many make a truncated stack already. */
+	if (script->frames.count == MAX_STACK_DEPTH)
+		return;
 	frame.name = xstrdup(frame.name);
 	frame.image = xstrdup(frame.image);
 	vec_push(&script->frames, frame);
