@@ -3,12 +3,13 @@ import collections
 import os
 import re
 import signal
+from pathlib import Path
 
 from harness.waiting import wait_until
 
-from .tracing import (MKDIR_FILTER, SYSCALLS, TRACEFS, TracingCase, calls_by_path,
-                      guardians, in_own_mounts, listed, put_back,
-                      recording_buffer, wait_for_recording, wait_for_unhooking, write)
+from .tracing import (MKDIR_FILTER, ONLY_MKDIR, SYSCALLS, TRACEFS, TracingCase, calls_by_path,
+                      guardians, in_own_mounts, listed, put_back, recording_buffer,
+                      wait_for_recording, wait_for_unhooking, write)
 
 MILLISECOND = 1_000_000
 SLEEP, MIGRATE, READV = (f"__x64_sys_{name}"
@@ -58,6 +59,29 @@ class Counts(TracingCase):
             chosen.do(order)
         self.assertGreater(other.stop(), 0)
         self.assertEqual(calls_by_path(self.finish(functop)), {"vfs_mkdir": 123, "vfs_rmdir": 123})
+
+    def test_a_process_that_joins_the_cgroup_later_is_traced(self):
+        first, later = self.worker(), self.worker()
+        group = Path("/sys/fs/cgroup/traced")
+        group.mkdir()
+        self.addCleanup(group.rmdir)
+        for worker in (first, later):
+            self.addCleanup(worker.exit)
+        (group / "cgroup.procs").write_text(str(first.pid))
+        functop = self.start_recording(*ONLY_MKDIR, "--cgroup", group)
+        first.do("mkdir 1")
+        later.do("mkdir 100")
+        (group / "cgroup.procs").write_text(str(later.pid))
+        pids = recording_buffer() / "set_ftrace_pid"
+        wait_until(lambda: str(later.pid) in listed(pids), "the new member to be traced")
+        later.do("mkdir 10")
+        self.assertEqual(calls_by_path(self.finish(functop)), {"vfs_mkdir": 11})
+
+    def test_a_name_covers_the_copies_that_the_compiler_made(self):
+        graph = self.report(self.trace("--graph", "do_mkdirat", "--filter", "link_path_walk",
+                                       orders=["mkdir 10"]), "graph")
+        self.assertEqual([row["calls"] for row in graph.rows
+                          if row["path"][-1].startswith("link_path_walk.part.")], [10])
 
     def test_calls_that_sleep_or_migrate_stay_whole_and_apart(self):
         sleeper, mover = self.worker(), self.worker()

@@ -201,7 +201,8 @@ class Places(TracingCase):
         self.addCleanup(online.write_text, "1")
         worker = self.worker()
         online.write_text("0")
-        functop = self.start_recording(*ONLY_MKDIR, "--filter", "*getppid *pid_nr*")
+        screen = self.terminal("-F", 0, "--budget", 0, *ONLY_MKDIR, "--filter", "*getppid *pid_nr*")
+        wait_for_recording()
         for _ in range(2):
             worker.do("mkdir 1")
             online.write_text("1")
@@ -210,11 +211,11 @@ class Places(TracingCase):
             online.write_text("0")
         online.write_text("1")
         worker.do("move 1 1")
-        worker.do("getppid 600000")
-        graph = self.finish(functop)
-        self.assert_exact(graph, "vfs_mkdir", 102)
-        # Nearly all of it was spent on the CPU that came back.
-        self.assertGreater(graph.meta["tracing_cost"], 0.05)
+        screen.wait_for(" 102 .* vfs_mkdir")
+        # The cost on the CPU that came back is measured too.
+        screen.wait_for(r"tracing cost ~\d\.\d%")
+        worker.begin("getppid flood")
+        screen.wait_for(r"tracing cost ~\d\d+%")
 
     def test_tracefs_is_mounted_privately_if_it_has_to_be(self):
         recording = self.record("-F", 0, *ONLY_MKDIR, "--", "sh", "-c",
