@@ -25,6 +25,8 @@ MKDIRS = 10000
 # Functions that neither reader calls, so that the hooks do not add to a reader's time.
 MKDIR_CALLEES = "vfs_mkdir shmem_* security_inode_* *_inode inode_* d_* simple_* inc_nlink".split()
 UNRELATED_SECONDS = 4
+# Neither tool is charged for starting. Later bursts of functop's count, if they fall in a run.
+SETTLING_SECONDS = 5
 
 
 def event_cpu(build, runs, series="6.12"):
@@ -148,6 +150,7 @@ def _time_under_functop(worker):
     with _functop("--graph", "do_sys_openat2", "--depth", 0):
         hooks = wait_for_recording() / "set_ftrace_filter"
         wait_until(lambda: listed(hooks), "the first burst to end")
+        time.sleep(SETTLING_SECONDS)
         taken = _time_unrelated(worker)
     assert len(_graph()) > 50
     return taken
@@ -160,6 +163,7 @@ def _time_under_trace_cmd(worker):
             "-g", "do_sys_openat2", stderr=subprocess.DEVNULL):
         wait_until(lambda: (read("current_tracer"), read("tracing_on")) == ("function_graph", "1"),
                    "trace-cmd to start")
+        time.sleep(SETTLING_SECONDS)
         return _time_unrelated(worker)
 
 
