@@ -96,6 +96,21 @@ static struct suspicion suspect_step(const struct narrowing *narrowing,
 	return (struct suspicion){ 0 };
 }
 
+/* Preemption and a hypervisor strike anywhere, so a slow path has to stand out from the rest. */
+static bool stands_out(const struct narrowing *narrowing, uint64_t strikes, uint64_t now)
+{
+	uint64_t suspects = 0;
+
+	if (strikes < narrowing->strikes_needed)
+		return false;
+	map_foreach(entry, &narrowing->learned) {
+		const struct learned_function *known = entry->pointer;
+
+		suspects += known->strikes && now < known->last_strike + LONGEST_PATIENCE;
+	}
+	return strikes >= narrowing->strikes_needed + suspects / 2;
+}
+
 static void consider_burst(struct narrowing *narrowing, struct suspicion suspicion, uint64_t now)
 {
 	struct learned_function *known = map_pointer(&narrowing->learned, suspicion.function);
@@ -105,7 +120,7 @@ static void consider_burst(struct narrowing *narrowing, struct suspicion suspici
 	known->strikes = now < known->last_strike + LONGEST_PATIENCE ? known->strikes + 1 : 1;
 	known->last_strike = now;
 	if (now < narrowing->next_burst ||
-	    (suspicion.time && known->strikes < narrowing->strikes_needed))
+	    (suspicion.time && !stands_out(narrowing, known->strikes, now)))
 		return;
 	narrowing->wants_burst = true;
 	narrowing->suspect = suspicion;
@@ -181,8 +196,7 @@ void narrowing_update(struct narrowing *narrowing, uint64_t now, uint64_t cost, 
 		return;
 	}
 
-	/* Preemption and a hypervisor also make calls slow. Do not chase the same delay for ever.
-	 */
+	/* Do not chase the same delay for ever. */
 	struct learned_function *suspect = learn(narrowing, narrowing->suspect.function);
 	narrowing->patience = MIN(2 * narrowing->patience, LONGEST_PATIENCE);
 	narrowing->strikes_needed = MIN(2 * narrowing->strikes_needed, MOST_STRIKES);

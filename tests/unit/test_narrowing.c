@@ -132,6 +132,20 @@ TEST(narrowing_relearns_when_a_known_function_has_a_new_caller)
 	end(&bench);
 }
 
+TEST(narrowing_is_slower_to_chase_delays_that_strike_all_over)
+{
+	struct bench bench = start(0);
+
+	for (uint32_t callee = 10; callee < 20; callee++)
+		OBSERVE(&bench, FAST, ROOT, callee);
+	finish_burst(&bench, 0);
+	bench.now = bench.narrowing.next_burst;
+	for (uint32_t callee = 10; callee < 19; callee++)
+		OBSERVE(&bench, SLOW, ROOT, callee);
+	assert_int_equal(STRIKES(&bench, SLOW, ROOT, 19), 7);
+	end(&bench);
+}
+
 TEST(narrowing_expects_no_callees_at_the_depth_limit)
 {
 	struct bench bench = start_narrowed(2);
