@@ -1,4 +1,5 @@
 /* All programs are one object, so that they share their maps. Each is loaded when it is needed. */
+#include "graph.h"
 #include "probe.h"
 
 /* The helpers that read memory need a licence that is compatible with the GPL. */

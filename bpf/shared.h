@@ -61,6 +61,7 @@ enum {
 struct tally_count {
 	__u64 hits, sum;
 	__u64 finished, total_time, longest_time;
+	__u64 overhead;	  /* the time that probes took below a call of the graph */
 	__u64 unbucketed; /* how often a histogram had no room */
 };
 
@@ -100,6 +101,8 @@ struct tally_stack {
 	__u32 pid, tid, probe_serial;
 	__u32 is_in_kernel, kernel_size;
 	__u32 user_part, user_size, credit;
+	__u32 call; /* in the graph: which call it is, below the path with the key `parent` */
+	__u64 parent;
 };
 
 /* Probes */
@@ -147,6 +150,17 @@ enum probe_role {
 	ROLE_MAY_BE_PASSED_TO = 1 << 4,
 	ROLE_ENDS_LOOP = 1 << 5, /* an exit of a function that passes calls on to itself */
 	ROLE_GO = 1 << 6,
+	ROLE_CALL = 1 << 7,
+	ROLE_TAIL_CALL = 1 << 8,
+};
+
+struct graph_site {
+	__u64 identity,
+		callee; /* of the function that it is in, and of the one that it calls; or 0 */
+	__s32 entry;	/* of its function, relative to the site */
+	__u32 call, ended_call; /* the numbers of the call that it makes, and of the one just before
+				   it */
+	__u8 size, is_from_fp;	/* of the instruction; and what `frame_size` counts from */
 };
 
 struct probe_site {
@@ -156,6 +170,7 @@ struct probe_site {
 	__u32 frame_size;	       /* how far the stack pointer has moved since the entry */
 	struct probe_span wrappers[2]; /* calls from here have been counted already */
 	struct probe_span own_code[2];
+	struct graph_site graph;
 	struct probe_operand jump_target; /* a jump to its own code is no exit */
 	struct probe_operand sum, hist, tested, result, arguments[PROBE_MAX_ARGUMENTS];
 };
@@ -174,7 +189,9 @@ struct probe_state {
 	__u32 call_ring;    /* from 1, or 0 to keep no calls */
 	__u32 relations;    /* to `limit`, in which a call counts */
 	__u64 limit;
-	__u64 busy_time; /* in the program, estimated from some of the hits */
+	__u32 depth, slow_calls; /* of a graph; the second is its slot, from 1 */
+	__u64 moved_calls;	 /* that ended in another thread */
+	__u64 busy_time;	 /* in the program, estimated from some of the hits */
 	__u64 outsider_hits;
 	__u64 jumped_out; /* calls whose time ended at a jump */
 };
@@ -194,4 +211,30 @@ struct probe_call {
 struct probe_call_ring {
 	__u64 serial;
 	struct probe_call calls[PROBE_KEPT_CALLS];
+};
+
+/* The graph of user calls */
+
+enum {
+	GRAPH_MAX_ROOTS = 8,
+	GRAPH_MAX_DEPTH = 64,
+	GRAPH_MAX_TAIL_CALLS = 4,
+	GRAPH_MAX_FRAMES = 1 << 14,
+	GRAPH_MAX_LOGS = 256,
+	GRAPH_MAX_STEPS = 256,
+	GRAPH_KEPT_CALLS = 5,
+};
+
+struct graph_step {
+	__u64 path, start, duration, self;
+};
+
+/* One call of a root, as it ran. */
+struct graph_log {
+	__u64 sequence; /* odd while it is being written */
+	__u64 owner;	/* the key of the root's frame; once it is kept, the serial of its probe */
+	__u64 time;
+	__u32 tid, cpu, step_count, is_partial;
+	char comm[16];
+	struct graph_step steps[GRAPH_MAX_STEPS];
 };

@@ -206,15 +206,20 @@ __noinline __u64 leave_frame(struct walk_state *walk, int arrival)
 	return address;
 }
 
+static __always_inline __u64 walk_step(struct walk_state *state)
+{
+	__u64 address = state->at.ip - state->at.is_past;
+
+	return leave_frame(state, address - state->code_start < state->code_size
+					  ? FOUND_CODE
+					  : enter_mapping(state, address));
+}
+
 static long walk_frame(__u64 index, struct walk *walk)
 {
 	struct walk_state *state = &walk->state;
-	__u64 address = state->at.ip - state->at.is_past;
-	int arrival = address - state->code_start < state->code_size
-			      ? FOUND_CODE
-			      : enter_mapping(state, address);
+	__u64 address = walk_step(state);
 
-	address = leave_frame(state, arrival);
 	if (walk->frames && index < walk->capacity)
 		walk->frames[index] = address;
 	if (!state->at.ip)

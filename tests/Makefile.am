@@ -14,4 +14,4 @@ clean-local:
 
 .PHONY: lint
 lint:
-	$(srcdir)/tests/lint $(DEFS) $(AM_CPPFLAGS)
+	$(srcdir)/tests/lint $(DEFS) -I$(abs_builddir) $(AM_CPPFLAGS)

@@ -55,9 +55,9 @@
 	X(PIDS, K('p'), "p", "pids", "choose the processes to watch") \
 	X(PROBE, K('b'), "b", "probe", "count a function's calls by stack, or stop that") \
 	X(EDIT_PROBE, K('e'), "e", "edit", "edit the probe") \
-	X(TRACE, K('f'), "f", "trace", "time the calls below a kernel function, or stop that") \
+	X(TRACE, K('f'), "f", "trace", "time the calls below a function, or stop that; go on into a system call") \
 	X(FUNCTIONS, K('m'), "m", "count calls", "count kernel functions by caller, with the flat tracer") \
-	X(EXCLUDE, K('x'), "x", "exclude", "exclude the function from tracing; remove the probe") \
+	X(EXCLUDE, K('x'), "x", "exclude", "exclude the function from tracing; remove the probe or the user root") \
 	X(TRACE_FILTER, K('F'), "F", "filters", "edit the functions to trace (set_ftrace_filter)") \
 	X(NOTRACE, K('X'), "X", "", "edit the functions to exclude (set_ftrace_notrace)") \
 	X(DEPTH, K('D'), "D", "", "depth of the graph") \

@@ -322,8 +322,10 @@ static const char *label_for_function(struct ui *ui, enum action action, const c
 	enum image_kind kind = function ? function->image->kind : IMAGE_NONE;
 
 	if (action == ACTION_TRACE && ui->view->is_live &&
-	    (kind == IMAGE_KERNEL || ui->focus == PANE_GRAPH))
-		return function && function_is_traced(ui->view, function) ? "untrace" : usual;
+	    (kind == IMAGE_KERNEL || kind == IMAGE_FILE || ui->focus == PANE_GRAPH))
+		return question_system_call(ui)				    ? "into kernel"
+		       : function && function_is_traced(ui->view, function) ? "untrace"
+									    : usual;
 	if (action == ACTION_PROBE && ui->view->is_live &&
 	    (kind == IMAGE_FILE || kind == IMAGE_KERNEL || ui->focus == PANE_PROBES))
 		return function && ui->focus != PANE_PROBES &&
@@ -331,7 +333,7 @@ static const char *label_for_function(struct ui *ui, enum action action, const c
 			       ? "unprobe"
 			       : usual;
 	if (action == ACTION_EXCLUDE && ui->view->is_live && function)
-		return usual;
+		return kind == IMAGE_KERNEL ? usual : "remove";
 	if (action == ACTION_ANNOTATE && (kind == IMAGE_NONE || ui->view->snapshot->is_diff))
 		return NULL;
 	return (action == ACTION_ANNOTATE || action == ACTION_RELATIVES ||
@@ -377,7 +379,9 @@ static const char *usual_label(struct ui *ui, enum action action)
 		return node && node->function && has_callers ? usual : NULL;
 	case ACTION_UNFOLD:
 	case ACTION_FOLD:
-		return node && node->first_child &&
+		return node &&
+				       (node->first_child ||
+					(node->flags & COUNT_UNOPENED && ui->view->is_live)) &&
 				       tree_list_is_unfolded(&page->list, node) ==
 					       (action == ACTION_FOLD)
 			       ? usual

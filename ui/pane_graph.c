@@ -12,17 +12,17 @@ static const char *column_slowest_marker(const struct row *row)
 
 static struct figure column_average(const struct row *row)
 {
-	return units_duration(row->node->total / row->node->calls);
+	return summary_duration(row->node->timing, timing_average(row->node->timing));
 }
 
 static struct figure column_p99(const struct row *row)
 {
-	return units_duration(timing_percentile(row->node->timing, 99));
+	return summary_duration(row->node->timing, timing_percentile(row->node->timing, 99));
 }
 
 static struct figure column_max(const struct row *row)
 {
-	return units_duration(row->node->timing->max);
+	return summary_duration(row->node->timing, row->node->timing->max);
 }
 
 static struct figure column_self_of_own(const struct row *row)
@@ -32,12 +32,19 @@ static struct figure column_self_of_own(const struct row *row)
 
 static void draw_timed_name(struct line *line, const struct row *row)
 {
-	char *markers = summary_markers(row->node->timing);
+	char *remarks = summary_timed_row(row->node->timing);
 
 	line_put(line, STYLE_PLAIN, row->node->label);
-	if (line->x + 2 + text_columns(markers) <= line->end)
-		line_print(line, STYLE_DIM, "  %s", markers);
-	free(markers);
+	/* A count that is cut short would be a wrong one. */
+	while (*remarks && line->x + 2 + text_columns(remarks) > line->end)
+		*(strrchr(remarks, ',') ?: strrchr(remarks, ' ') ?: remarks) = '\0';
+	line_print(line, STYLE_DIM, "%s%s", *remarks ? "  " : "", remarks);
+	free(remarks);
+}
+
+static struct figure column_overhead(const struct row *row)
+{
+	return summary_overhead(row->node->timing);
 }
 
 static const struct table graph_table = {
@@ -46,10 +53,11 @@ static const struct table graph_table = {
 		{ "", -1, NULL, column_slowest_marker, .style = STYLE_WARNING },
 		{ "CALLS", 10, .figure = column_calls },
 		{ "CALLS/s", 9, column_rate, .narrowest_screen = 100 },
-		{ "AVG", 7, .figure = column_average },
-		{ "P99", 7, column_p99, .narrowest_screen = 80 },
-		{ "MAX", 7, .figure = column_max },
+		{ "AVG", 8, .figure = column_average },
+		{ "P99", 8, column_p99, .narrowest_screen = 80 },
+		{ "MAX", 8, .figure = column_max },
 		{ "SELF", 6, .figure = column_self_of_own },
+		{ "PROBES", 7, column_overhead, NULL, STYLE_DIM, 110, .is_for_user_graph = true },
 	},
 	"FUNCTION",
 	draw_timed_name,
@@ -199,12 +207,12 @@ static const char *empty_text(struct ui *ui)
 	switch (status->state) {
 	case STATE_OFF:
 		return ui->view->is_live
-			       ? "Press f to time everything that a kernel function calls, or m to "
+			       ? "Press f to time everything that a function calls, or m to "
 				 "count its calls by caller. Type its name, or select it in "
 				 "Symbols first."
 			       : "This recording has no graph. Record one with --graph FUNCTION.";
 	case STATE_STARTING:
-		return "Hooking kernel functions.";
+		return "Hooking functions.";
 	case STATE_PAUSED:
 		return "Tracing is off. T switches it on.";
 	default:
@@ -219,7 +227,7 @@ static const char *idle_hint(struct ui *ui)
 	if (status->state != STATE_OFF)
 		return NULL;
 	return *status->problem	   ? status->problem
-	       : ui->view->is_live ? "f on a kernel function times its callees"
+	       : ui->view->is_live ? "f on a function times its callees"
 				   : "not recorded";
 }
 
@@ -268,11 +276,28 @@ static void draw(struct ui *ui, struct area area)
 	page_draw(shown, ui->view, area, has_focus, ui->search);
 }
 
+/* The probes of a user tree follow its folds. */
+static void follow_fold(struct ui *ui, const struct tree_node *node, enum action action)
+{
+	bool is_unfolded = tree_list_is_unfolded(&page(ui)->list, node);
+
+	if (!ui->view->is_live || !(node->flags & COUNT_IN_USER_CODE) ||
+	    is_unfolded != (action == ACTION_FOLD))
+		return;
+	ui->awaited = engine_set(ui->engine, is_unfolded ? SETTING_FOLD : SETTING_UNFOLD,
+				 units_plain(node->timing->path).text);
+	if (node->flags & COUNT_UNOPENED && !is_unfolded)
+		ui_notify(ui, false, "probing the calls of %s; the counts start again",
+			  node->label);
+}
+
 static bool act(struct ui *ui, enum action action)
 {
 	const struct tree_node *node = ui_selected(ui);
 	bool is_tree = page(ui)->table == &graph_table;
 
+	if (is_tree && node && (action == ACTION_UNFOLD || action == ACTION_FOLD))
+		follow_fold(ui, node, action);
 	if (action == ACTION_NEXT_VIEW ||
 	    (action == ACTION_BACK && ui->shows_calls && !page(ui)->list.filter)) {
 		ui->shows_calls = !ui->shows_calls;

@@ -1,5 +1,7 @@
 #include "ui/questions.h"
 
+#include "model/probe_spec.h"
+
 static const struct {
 	enum action action;
 	enum setting setting;
@@ -12,6 +14,9 @@ static const struct {
 	{ ACTION_NONE, SETTING_RESUME_PROBE, "Resume probe" },
 	{ ACTION_EDIT_PROBE, SETTING_EDIT_PROBE, "Change probe to" },
 	{ ACTION_TRACE, SETTING_ROOTS, "Graph roots" },
+	{ ACTION_NONE, SETTING_USER_ROOT, "Graph root" },
+	{ ACTION_NONE, SETTING_UNROOT, "Remove root" },
+	{ ACTION_NONE, SETTING_CROSSING, "Go on into the kernel at" },
 	{ ACTION_FUNCTIONS, SETTING_FUNCTIONS, "Count calls of" },
 	{ ACTION_TRACE_FILTER, SETTING_FILTER, "Trace only" },
 	{ ACTION_NOTRACE, SETTING_NOTRACE, "Exclude" },
@@ -110,10 +115,6 @@ static char *prefill(struct ui *ui, enum action action, enum setting setting)
 	const char *present = ui->view->settings[setting],
 		   *name = is_real(function, IMAGE_KERNEL) ? function->name : NULL;
 
-	if (action == ACTION_TRACE && is_real(function, IMAGE_FILE))
-		ui_notify(ui, false,
-			  "the graph times kernel functions; for %s, b counts its calls by stack",
-			  function->name);
 	switch (action) {
 	case ACTION_PIDS:
 		return prefill_pids(ui, present);
@@ -137,6 +138,36 @@ static char *prefill(struct ui *ui, enum action action, enum setting setting)
 	}
 }
 
+const char *question_system_call(struct ui *ui)
+{
+	const struct tree_node *node = ui_selected(ui);
+	const char *entered =
+		node && ui_page(ui)->table->view == VIEW_GRAPH ? node->timing->system_call : NULL;
+
+	return entered && *entered && strcmp(entered, ui->view->settings[SETTING_ROOTS]) != 0
+		       ? entered
+		       : NULL;
+}
+
+/* x on any row of a user tree is about its root. */
+static void ask_user_root(struct ui *ui, enum action action, const struct function *function)
+{
+	if (action == ACTION_TRACE && question_system_call(ui)) {
+		ask(ui, SETTING_CROSSING, question_system_call(ui));
+		return;
+	}
+	if (action == ACTION_EXCLUDE)
+		function = tree_top_of(page_tree(ui_page(ui), ui->view), ui_selected(ui))->function;
+	if (function->flags & FUNCTION_INLINED)
+		ui_notify(ui, false,
+			  "%s is inlined here, and only its calls that are not can be timed",
+			  function->name);
+
+	char *spec = xasprintf("%s:%s", function->image->name, function->name);
+	ask(ui, function_is_traced(ui->view, function) ? SETTING_UNROOT : SETTING_USER_ROOT, spec);
+	free(spec);
+}
+
 bool question_ask(struct ui *ui, enum action action)
 {
 	size_t i = 0;
@@ -152,6 +183,10 @@ bool question_ask(struct ui *ui, enum action action)
 		   (ui->focus == PANE_PROBES &&
 		    (action == ACTION_EXCLUDE || action == ACTION_TRACING))) {
 		ask_about_probe(ui, action, ui_selected_probe(ui));
+	} else if ((action == ACTION_TRACE ||
+		    (action == ACTION_EXCLUDE && ui->focus == PANE_GRAPH)) &&
+		   is_real(ui_selected_function(ui), IMAGE_FILE)) {
+		ask_user_root(ui, action, ui_selected_function(ui));
 	} else if (action == ACTION_PROBE) {
 		ask_probe(ui, ui_selected_function(ui));
 	} else {
@@ -168,8 +203,11 @@ void question_answer(struct ui *ui)
 	enum setting setting = ui->prompt.setting;
 	const char *text = text_trim(ui->prompt.text);
 
-	if ((setting == SETTING_PROBE || setting == SETTING_EDIT_PROBE) && !*text)
+	if (setting > SETTING_PIDS && setting < SETTING_ROOTS && !*text)
 		return;
+	/* Either prompt takes either kind of root. */
+	if (setting == SETTING_ROOTS || setting == SETTING_USER_ROOT)
+		setting = probe_spec_names_user_code(text) ? SETTING_USER_ROOT : SETTING_ROOTS;
 
 	char *request = setting == SETTING_EDIT_PROBE ? xasprintf("%s\n%s", ui->edited_probe, text)
 						      : xstrdup(text);
@@ -179,7 +217,8 @@ void question_answer(struct ui *ui)
 		ui->query.zoom.pid = ui->query.zoom.tid = 0;
 	if (setting == SETTING_PROBE)
 		ui_focus(ui, PANE_PROBES);
-	if ((setting == SETTING_ROOTS && *text) || setting == SETTING_FUNCTIONS) {
+	if ((setting == SETTING_ROOTS && *text) || setting == SETTING_USER_ROOT ||
+	    setting == SETTING_FUNCTIONS) {
 		ui->shows_calls = false;
 		ui_focus(ui, PANE_GRAPH);
 	}

@@ -7,3 +7,6 @@
 bool question_ask(struct ui *ui, enum action action);
 /* Sends the prompt's text to the engine, and turns to the pane that will show the result. */
 void question_answer(struct ui *ui);
+/* The kernel functions that the selected row of a user tree enters, unless they are traced; or
+ * NULL. */
+const char *question_system_call(struct ui *ui);

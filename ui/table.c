@@ -33,8 +33,13 @@ static bool is_listed(const char *list, const char *separator, const char *name)
 
 bool function_is_traced(const struct engine_view *view, const struct function *function)
 {
-	return function->image->kind == IMAGE_KERNEL &&
-	       is_listed(view->settings[SETTING_ROOTS], " ", function->name);
+	if (function->image->kind == IMAGE_KERNEL)
+		return is_listed(view->settings[SETTING_ROOTS], " ", function->name);
+
+	char *title = xasprintf("%s:%s", function->image->name, function->name);
+	bool is_root = is_listed(view->settings[SETTING_USER_ROOT], "\n", title);
+	free(title);
+	return is_root;
 }
 
 char *function_probe(const struct engine_view *view, const struct function *function)
@@ -192,16 +197,19 @@ static struct table fit_table(const struct table *table, const struct engine_vie
 	return fitted;
 }
 
-/* Where sums and times both need room, a narrow screen does without some of their columns. */
-static struct table fit_probe_table(const struct table *table, uint32_t measures)
+/* Leaves out what is not measured. A probe gives up columns only if it has both sums and times. */
+static struct table fit_traced_table(const struct table *table, const struct snapshot *snapshot)
 {
-	bool is_crowded = measures & MEASURE_SUM && measures & MEASURE_TIME;
+	uint32_t measures = snapshot->probe_measures;
+	bool is_crowded = (table->view != VIEW_PROBES && table->view != VIEW_PROBE_CALLERS) ||
+			  (measures & MEASURE_SUM && measures & MEASURE_TIME);
 	struct table fitted = *table;
 	size_t count = 0;
 
 	memset(fitted.columns, 0, sizeof(fitted.columns));
 	for (const struct column *column = table->columns; column->title; column++) {
-		if (column->needed_measure & ~measures)
+		if (column->needed_measure & ~measures ||
+		    (column->is_for_user_graph && !snapshot->has_user_graph))
 			continue;
 		fitted.columns[count] = *column;
 		fitted.columns[count++].narrowest_screen =
@@ -242,9 +250,9 @@ static void draw_fold(struct line *line, const struct page *page, const struct t
 
 	line_fill(line, STYLE_PLAIN, " ", MIN(line->x + 2 * level, line->end - SHORTEST_NAME / 2));
 	line_print(line, STYLE_DIM, "%s ",
-		   !node->first_child			      ? " "
-		   : tree_list_is_unfolded(&page->list, node) ? glyphs->unfolded
-							      : glyphs->folded);
+		   !node->first_child && !(node->flags & COUNT_UNOPENED) ? " "
+		   : tree_list_is_unfolded(&page->list, node)		 ? glyphs->unfolded
+									 : glyphs->folded);
 }
 
 void page_draw(struct page *page, const struct engine_view *view, struct area area, bool has_focus,
@@ -252,11 +260,7 @@ void page_draw(struct page *page, const struct engine_view *view, struct area ar
 {
 	const struct table fitted = page->table->view <= VIEW_RELATIVES
 					    ? fit_table(page->table, view)
-				    : page->table->view == VIEW_PROBES ||
-						    page->table->view == VIEW_PROBE_CALLERS
-					    ? fit_probe_table(page->table,
-							      view->snapshot->probe_measures)
-					    : *page->table,
+					    : fit_traced_table(page->table, view->snapshot),
 			   *table = &fitted;
 	struct row row = { view, view->snapshot, .tree = page_tree(page, view) };
 	const struct tree_node *selected = tree_list_selected(&page->list, row.tree);

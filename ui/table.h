@@ -22,6 +22,7 @@ struct column {
 	enum style style;
 	int narrowest_screen;	 /* it is left out on a narrower one */
 	uint32_t needed_measure; /* it is left out unless some probe has this */
+	bool is_for_user_graph;
 };
 
 struct table {

@@ -48,7 +48,7 @@ bool tree_list_is_unfolded(const struct tree_list *list, const struct tree_node 
 
 static void set_unfolded(struct tree_list *list, const struct tree_node *node, bool unfolded)
 {
-	if (node->first_child)
+	if (node->first_child || node->flags & COUNT_UNOPENED)
 		map_insert(&list->folds, node->key)->value = 1 + unfolded;
 }
 

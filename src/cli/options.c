@@ -6,6 +6,7 @@
 #include "cli/option_table.h"
 #include "engine/trace_settings.h"
 #include "format/report.h"
+#include "model/probe_spec.h"
 #include "source/procfs.h"
 
 #include <getopt.h>
@@ -21,7 +22,7 @@ struct parser {
 	struct options *options;
 	text_buffer values[SETTING_COUNT]; /* a repeated option adds to a list */
 	const char *tracing_option;	   /* one that means nothing without a tracer */
-	bool is_flat, wants_source, wants_assembly;
+	bool is_flat, has_user_root, wants_source, wants_assembly;
 };
 
 static size_t find_name(const char *const *names, size_t count, const char *name)
@@ -84,6 +85,10 @@ static bool apply_source_option(struct parser *parser, const struct option_entry
 		engine->rate = (uint32_t)number;
 		return true;
 	case OPTION_GRAPH:
+		if (probe_spec_names_user_code(text)) {
+			vec_push(&engine->requests, { SETTING_USER_ROOT, text });
+			return parser->has_user_root = true;
+		}
 		return set(parser, entry, SETTING_ROOTS, text, error);
 	case OPTION_FILTER:
 		return set(parser, entry, SETTING_FILTER, text, error);
@@ -327,7 +332,7 @@ static bool check_combination(const struct parser *parser, struct error *error)
 {
 	const struct options *options = parser->options;
 	const struct report_view *view = options->view ? report_view_named(options->view) : NULL;
-	bool has_graph = parser->values[SETTING_ROOTS].count,
+	bool has_graph = parser->values[SETTING_ROOTS].count || parser->has_user_root,
 	     needs_symbol = view && (view->branch || view->view == VIEW_ANNOTATION);
 
 	if (!!options->pids.count + !!options->comm + !!options->cgroup + !!options->command > 1)

@@ -90,7 +90,6 @@ static void complete_probe(struct offers *offers, const struct live *live,
 	size_t image_length = colon && colon[1] != ':' ? (size_t)(colon - offers->word) : 0;
 	const char *image = offers->word;
 
-	check_probe(offers->completion, image);
 	offers->word += image_length ? image_length + 1 : 0;
 	/* The catalog has the demangled names that were sampled; the tables have all the rest. */
 	vec_foreach(function, &profile->catalog.functions)
@@ -188,7 +187,7 @@ static void complete_tracing(struct offers *offers, struct tracing *tracing,
 
 	const char *obstacle = tracing_obstacle(
 		tracing, setting == SETTING_ROOTS ? TRACER_GRAPH : TRACER_FUNCTION);
-	if (obstacle) {
+	if (obstacle && has_patterns) {
 		completion->is_problem = true;
 		completion->hint = xstrdup(obstacle);
 		return;
@@ -224,13 +223,20 @@ struct completion completion_make(struct live *live, const struct profile *profi
 
 	/* Pasted text asks once for each character. */
 	tracing_keep_alive(&live->tracing);
+	bool is_probe = setting == SETTING_PROBE || setting == SETTING_EDIT_PROBE;
+	bool names_user_code = is_probe || setting == SETTING_USER_ROOT ||
+			       (setting == SETTING_ROOTS && probe_spec_names_user_code(text));
+
+	if (is_probe)
+		check_probe(&completion, text);
+	if (setting == SETTING_CROSSING)
+		setting = SETTING_ROOTS;
 	/* A probe's name may have spaces and commas in it. */
-	while (offers.word > text && (setting == SETTING_PROBE || setting == SETTING_EDIT_PROBE ||
-				      !strchr(" ,", offers.word[-1])))
+	while (offers.word > text && (names_user_code || !strchr(" ,", offers.word[-1])))
 		offers.word--;
 	if (setting == SETTING_PIDS)
 		complete_pids(&offers, live, text);
-	else if (setting == SETTING_PROBE || setting == SETTING_EDIT_PROBE)
+	else if (names_user_code)
 		complete_probe(&offers, live, profile);
 	else if (setting >= SETTING_ROOTS)
 		complete_tracing(&offers, &live->tracing, profile, setting, text);

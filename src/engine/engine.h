@@ -16,8 +16,13 @@ enum setting {
 	SETTING_PAUSE_PROBE,
 	SETTING_RESUME_PROBE,
 	SETTING_EDIT_PROBE, /* the old spec, a newline, and the new one */
-	SETTING_ROOTS,	    /* patterns, or "all" */
-	SETTING_FUNCTIONS,  /* switches to the flat tracer, with these patterns as the filter */
+	SETTING_USER_ROOT,  /* adds one */
+	SETTING_UNROOT,	    /* removes one */
+	SETTING_UNFOLD,	    /* probes the calls of a user function, by the id of its path */
+	SETTING_FOLD,
+	SETTING_CROSSING,  /* kernel roots, for the processes that have called the user roots */
+	SETTING_ROOTS,	   /* patterns, or "all" */
+	SETTING_FUNCTIONS, /* switches to the flat tracer, with these patterns as the filter */
 	SETTING_FILTER,
 	SETTING_NOTRACE,
 	SETTING_DEPTH,

@@ -250,6 +250,11 @@ bool hooks_are_attached(const struct hooks *hooks)
 	return hooks->is_attached && hooks->is_wanted;
 }
 
+size_t hooks_site_count(const struct hooks *hooks)
+{
+	return hooks->sites.count;
+}
+
 static void refresh(struct hooks *hooks)
 {
 	hooks->is_stale = true;

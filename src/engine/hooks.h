@@ -26,6 +26,7 @@ void hooks_release(struct hooks *hooks);
 
 void hooks_want(struct hooks *hooks, bool attached);
 bool hooks_are_attached(const struct hooks *hooks);
+size_t hooks_site_count(const struct hooks *hooks);
 void hooks_replace_scope(struct hooks *hooks);
 /* A process has joined the scope. Returns whether it may have run the sites unseen. */
 bool hooks_add_process(struct hooks *hooks);

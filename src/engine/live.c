@@ -1,6 +1,7 @@
 #include "engine/live.h"
 
 #include "base/clock.h"
+#include "base/file.h"
 #include "engine/ticks.h"
 #include "source/ftrace_journal.h"
 
@@ -18,6 +19,7 @@ static void scope_replaced(void *context)
 	live_reset(live);
 	tallies_replace_scope(&live->tallies);
 	probing_replace_scope(&live->probing);
+	user_graph_replace_scope(&live->user_graph);
 	tracing_follow_scope(&live->tracing, 0);
 }
 
@@ -27,16 +29,24 @@ static void process_joined(void *context, uint32_t pid, bool forked)
 
 	tallies_add_member(&live->tallies, pid);
 	probing_add_process(&live->probing);
+	user_graph_add_process(&live->user_graph);
 	if (!forked)
 		tracing_follow_scope(&live->tracing, pid);
 }
 
 uint64_t live_update(struct live *live)
 {
-	uint64_t tracing = tracing_update(&live->tracing);
-	uint64_t probing = probing_update(&live->probing, live->tracing.settings.budget);
+	const struct tracing *tracing = &live->tracing;
+	uint64_t deadline = tracing_update(&live->tracing);
+	bool has_both = live->probing.groups.count && live->user_graph.trees.count;
+	double budget = tracing->settings.budget / (has_both ? 2 : 1);
+	uint64_t probing = probing_update(&live->probing, budget, tracing->suspended_since);
+	uint64_t user_graph = user_graph_update(&live->user_graph, budget);
 
-	return MIN(tracing, probing);
+	if (tracing->suspended_since && !tracing->driver.is_busy && !tracing->driver.claim &&
+	    !live->core->jobs[WORKER_PROBES])
+		file_signal(tracing->let_go_signal);
+	return MIN(deadline, MIN(probing, user_graph));
 }
 
 /* Waits for mail, or for tracing's next poll, and handles it. Returns whether `interrupt` is
@@ -47,7 +57,7 @@ static bool serve_once(struct live *live, int interrupt)
 
 	poll(waits, ARRAY_SIZE(waits), clock_poll_timeout(live_update(live)));
 	mailbox_deliver(&live->core->mailbox);
-	tracing_update(&live->tracing);
+	live_update(live);
 	return waits[1].revents;
 }
 
@@ -122,6 +132,7 @@ void live_start(struct live *live, struct core *core, struct profile *profile)
 	tallies_init(&live->tallies, core, &live->sampling);
 	probing_init(&live->probing, &live->tallies);
 	tracing_init(&live->tracing, core, &live->sampling);
+	user_graph_init(&live->user_graph, &live->tallies, &live->tracing);
 	sampling_start(&live->sampling, core, &live->stacks,
 		       (struct scope_observer){ live, scope_replaced, process_joined });
 	fall_back_on_ticks(live);
@@ -135,7 +146,7 @@ void live_start(struct live *live, struct core *core, struct profile *profile)
 	 * key. */
 	if (config->has_screen && geteuid())
 		tracing_load_lists(&live->tracing);
-	tracing_update(&live->tracing);
+	live_update(live);
 	while (!core->rejection.bad_request &&
 	       (core->jobs[WORKER_PROBES] || !tracing_is_settled(&live->tracing) ||
 		(has_kernel_files && !live->stacks.kernel.is_loaded)))
@@ -155,8 +166,10 @@ void live_set(struct live *live, enum setting setting, const char *text)
 {
 	if (setting == SETTING_PIDS)
 		sampling_change_scope(&live->sampling, text);
-	else if (setting < SETTING_ROOTS)
+	else if (setting < SETTING_USER_ROOT)
 		probing_request(&live->probing, setting, text);
+	else if (setting < SETTING_ROOTS)
+		user_graph_request(&live->user_graph, setting, text);
 	else
 		tracing_request(&live->tracing, setting, text);
 }
@@ -170,6 +183,8 @@ char *live_get(const struct live *live, enum setting setting)
 		return trace_settings_get(&live->tracing.settings, setting);
 	if (setting == SETTING_PROBE || setting == SETTING_UNPROBE)
 		return probing_describe(&live->probing, setting == SETTING_UNPROBE);
+	if (setting == SETTING_USER_ROOT)
+		return user_graph_describe(&live->user_graph);
 	if (setting != SETTING_PIDS)
 		return xstrdup("");
 	vec_foreach(pid, &scope->pids)
@@ -193,7 +208,8 @@ static void emit_tick(struct live *live, uint64_t time, struct tick totals)
 	live->totals = totals;
 	live->last_tick = time;
 	tallies_collect(&live->tallies);
-	tick.tracing_cpu += probing_report(&live->probing, time);
+	tick.tracing_cpu +=
+		probing_report(&live->probing, time) + user_graph_report(&live->user_graph, time);
 	emit(&live->core->emitter, (struct event){ EVENT_TICK, time, .tick = tick });
 }
 
@@ -235,6 +251,8 @@ void live_reset(struct live *live)
 	/* Hits so far belong to the time before. */
 	tallies_collect(&live->tallies);
 	probing_report(&live->probing, now);
+	user_graph_report(&live->user_graph, now);
+	user_graph_forget_counts(&live->user_graph);
 	tracing_forget_counts(&live->tracing);
 	profile_reset(live->profile, now);
 }
@@ -250,6 +268,7 @@ static void finish_jobs(struct live *live, int interrupt)
 {
 	struct core *core = live->core;
 
+	live_update(live);
 	for (stacks_update_inlines(&live->stacks); core_has_jobs(core);
 	     stacks_update_inlines(&live->stacks))
 		if (serve_once(live, core->abandoned ? -1 : interrupt))
@@ -267,6 +286,7 @@ void live_stop(struct live *live, bool wait_for_names, int interrupt)
 		abandon_names(live);
 	live->sampling.is_stopping = live->tracing.is_stopping = true;
 	probing_stop(&live->probing);
+	user_graph_stop(&live->user_graph);
 	tracing_update(&live->tracing);
 	while (core->jobs[WORKER_PERF] || core->jobs[WORKER_PROBES])
 		serve_once(live, -1);
@@ -287,6 +307,7 @@ void live_stop(struct live *live, bool wait_for_names, int interrupt)
 void live_free(struct live *live)
 {
 	ticks_destroy(live->ticks);
+	user_graph_free(&live->user_graph);
 	tracing_free(&live->tracing);
 	probing_free(&live->probing);
 	sampling_free(&live->sampling);

@@ -3,7 +3,7 @@
 
 #include "engine/annotation.h"
 #include "engine/probing.h"
-#include "engine/tracing.h"
+#include "engine/user_graph.h"
 
 struct live {
 	struct core *core;
@@ -13,6 +13,7 @@ struct live {
 	struct tallies tallies;
 	struct probing probing;
 	struct tracing tracing;
+	struct user_graph user_graph;
 	struct ticks *ticks; /* in place of sampling, or NULL */
 
 	uint64_t last_tick, last_sweep, ended_at;

@@ -2,17 +2,6 @@
 
 #include <ctype.h>
 
-/* Fails while the program is writing it. */
-static bool copy_call(struct probe_call *copy, const struct probe_call *call)
-{
-	uint64_t sequence = __atomic_load_n(&call->sequence, __ATOMIC_ACQUIRE);
-
-	memcpy(copy, call, sizeof(*copy));
-	__atomic_thread_fence(__ATOMIC_ACQUIRE);
-	copy->sequence = sequence;
-	return sequence % 2 == 0 && __atomic_load_n(&call->sequence, __ATOMIC_RELAXED) == sequence;
-}
-
 /* Where the type is unknown, any pointer might be a string. */
 static bool looks_like_text(const char *text)
 {
@@ -93,7 +82,8 @@ void call_reader_emit(struct call_reader *reader, struct tallies *tallies, calle
 		struct probe_call call;
 
 		/* One whose stack is still on the way is left for the next time. */
-		if (!copy_call(&call, &ring->calls[slot]) || call.sequence == reader->seen[slot] ||
+		if (!bpf_copy_if_settled(&call, &ring->calls[slot], sizeof(call)) ||
+		    call.sequence == reader->seen[slot] ||
 		    !find(context, call.probe_serial, &event.probe, &signature) ||
 		    !(event.stack = tallies_stack_of(tallies, call.stack)))
 			continue;

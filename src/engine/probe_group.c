@@ -1,7 +1,7 @@
 #include "engine/probe_group.h"
 
 #define LATE_NOTE "a new process ran before it could be probed; `wide` probes it in advance"
-#define ROUGH_NOTE "some calls are shorter than a probe's own trap, so their times are rough"
+#define ROUGH_NOTE "some calls take little more than a probe's own trap, so their times are rough"
 #define JUMP_NOTE "some calls go on in a function that it jumps to, and are timed only up to there"
 
 _Static_assert((int)COMPARE_LESS == RELATION_LESS && (int)COMPARE_EQUAL == RELATION_EQUAL &&
@@ -22,10 +22,14 @@ static void publish(struct probed_function *function, enum source_state state)
 
 	if (group->has_missed_calls)
 		text_list_add(&notes, LATE_NOTE);
+	if (group->was_suspended)
+		text_list_add(&notes, "calls were not counted while functop was suspended");
 
 	char *note = text_list_join(&notes, "; ");
 	event.state = state;
-	event.flags = group->has_missed_calls || function->is_inlined ? COUNT_PARTIAL : 0;
+	event.flags = group->has_missed_calls || group->was_suspended || function->is_inlined
+			      ? COUNT_PARTIAL
+			      : 0;
 	event.note = note;
 	emit(&core_of(group)->emitter,
 	     (struct event){ EVENT_PROBE, core_now(core_of(group)), .probe = event });
@@ -34,8 +38,10 @@ static void publish(struct probed_function *function, enum source_state state)
 	free(note);
 }
 
-static void publish_all(struct probe_group *group)
+void probe_group_publish(struct probe_group *group)
 {
+	if (!group->has_started)
+		return;
 	vec_foreach(function, &group->functions) {
 		function->event.id = function->event.id ?: ++group->context->last_id;
 		publish(function, group->is_paused ? STATE_PAUSED : STATE_RUNNING);
@@ -84,7 +90,8 @@ static void flush(void *context, uint64_t time, double factor)
 			const struct timing *timing =
 				&((struct probe_totals *)entry->pointer)->timing;
 
-			if (timing->total < timing->calls * function->trap_cost)
+			if (timing->calls &&
+			    timing_percentile(timing, 50) < 2 * function->trap_cost)
 				add_note(function, ROUGH_NOTE);
 			if (factor > 1)
 				probe_totals_scale(entry->pointer, factor,
@@ -106,7 +113,7 @@ static void flush(void *context, uint64_t time, double factor)
 
 void probe_group_steer(struct probe_group *group)
 {
-	bool is_off = group->is_paused || group->is_stopped ||
+	bool is_off = group->is_paused || group->is_stopped || group->context->is_suspended ||
 		      (group->has_started && group->context->tallies->sampling->has_ended);
 
 	if (!group->hooks)
@@ -118,7 +125,7 @@ void probe_group_steer(struct probe_group *group)
 		probe_group_mark_missed(group, true);
 	if (group->has_started &&
 	    group->is_paused != (group->functions.items->event.state == STATE_PAUSED))
-		publish_all(group);
+		probe_group_publish(group);
 }
 
 static void hooks_changed(void *context, const struct error *failure)
@@ -136,7 +143,7 @@ static void hooks_changed(void *context, const struct error *failure)
 	}
 	if (!group->has_started) {
 		group->has_started = true;
-		publish_all(group);
+		probe_group_publish(group);
 		group->context->settled(group, NULL);
 	}
 	probe_group_steer(group);
@@ -194,8 +201,8 @@ static bool add_function(struct probe_group *group, const struct probe_spec *spe
 	function->title = title_of(planned->target);
 	if (probe_spec_keeps_calls(spec) && !group->calls.ring)
 		text_list_add(&function->notes, "too many probes keep their latest calls already");
-	function->serial =
-		tallies_add_owner(tallies, (struct tally_owner){ function, count, spec->is_timed });
+	function->serial = tallies_add_owner(
+		tallies, (struct tally_owner){ function, count, .is_timed = spec->is_timed });
 	*state = (struct probe_state){ .serial = function->serial,
 				       .is_timed = spec->is_timed,
 				       .call_ring = group->calls.ring,
@@ -288,7 +295,7 @@ void probe_group_restart(struct probe_group *group)
 	slicer_switch(&group->slicer, false, true);
 	withdraw(group);
 	group->slicer.has_sliced = group->has_missed_calls = false;
-	publish_all(group);
+	probe_group_publish(group);
 	probe_group_steer(group);
 }
 
@@ -297,6 +304,5 @@ void probe_group_mark_missed(struct probe_group *group, bool has_missed_calls)
 	if (group->has_missed_calls == has_missed_calls)
 		return;
 	group->has_missed_calls = has_missed_calls;
-	if (group->has_started)
-		publish_all(group);
+	probe_group_publish(group);
 }

@@ -24,6 +24,7 @@ struct probed_function {
 struct probe_context {
 	struct tallies *tallies;
 	uint32_t last_id;
+	bool is_suspended;
 	double share; /* of the budget, for each group */
 	/* A group could not be attached, or is attached for the first time. */
 	void (*settled)(struct probe_group *group, const struct error *failure);
@@ -37,7 +38,7 @@ struct probe_group {
 	struct hooks *hooks;
 	struct slicer slicer;
 	struct call_reader calls;
-	bool is_paused, is_stopped, has_started, has_missed_calls;
+	bool is_paused, is_stopped, has_started, has_missed_calls, was_suspended;
 };
 
 /* Takes the signatures and notes from the plan, and starts attaching. */
@@ -49,6 +50,8 @@ void probe_group_destroy(struct probe_group *group);
 
 /* Brings it in line with its budget, and with `is_paused` and `is_stopped`. */
 void probe_group_steer(struct probe_group *group);
+/* Tells of its state and notes. */
+void probe_group_publish(struct probe_group *group);
 /* Forgets its counts, which may be estimates. */
 void probe_group_restart(struct probe_group *group);
 /* Says that calls may be missing, or no longer. */

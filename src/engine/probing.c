@@ -215,17 +215,23 @@ void probing_add_process(struct probing *probing)
 			probe_group_mark_missed(*group, true);
 }
 
-uint64_t probing_update(struct probing *probing, double budget)
+uint64_t probing_update(struct probing *probing, double budget, bool is_suspended)
 {
+	bool has_turned = is_suspended != probing->context.is_suspended;
 	bool is_lifted = probing->budget > 0 && budget <= 0;
 	uint64_t now = clock_now(), deadline = NEVER;
 
 	probing->budget = budget;
+	probing->context.is_suspended = is_suspended;
 	probing->context.share = budget / (double)MAX(probing->groups.count, 1);
 	vec_foreach(group, &probing->groups) {
 		if (is_lifted && (*group)->slicer.has_sliced)
 			probe_group_restart(*group);
-		if (now >= slicer_deadline(&(*group)->slicer))
+		if (has_turned && !(*group)->is_paused) {
+			(*group)->was_suspended = true;
+			probe_group_publish(*group);
+		}
+		if (has_turned || now >= slicer_deadline(&(*group)->slicer))
 			probe_group_steer(*group);
 		deadline = MIN(deadline, slicer_deadline(&(*group)->slicer));
 	}

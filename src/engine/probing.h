@@ -24,7 +24,7 @@ NEVER_NULL char *probing_describe(const struct probing *probing, bool specs);
 void probing_replace_scope(struct probing *probing);
 void probing_add_process(struct probing *probing);
 /* `budget` is a share of one CPU for all probes, or 0. Returns by when to call it again. */
-uint64_t probing_update(struct probing *probing, double budget);
+uint64_t probing_update(struct probing *probing, double budget, bool is_suspended);
 /* After tallies_collect(): emits what is new, and returns the CPU time that it has cost. */
 uint64_t probing_report(struct probing *probing, uint64_t time);
 /* Detaches everything, in the background. The last counts can still be reported. */

@@ -78,11 +78,15 @@ static bool open_maps(struct tallies *tallies, struct error *error)
 bool tallies_load(struct tallies *tallies, const char *program, struct file_shelf *shelf,
 		  struct error *error)
 {
-	if (!open_maps(tallies, error) ||
-	    !bpf_loader_program(tallies->worker.loader, program, error))
+	const struct bpf_program *loaded =
+		open_maps(tallies, error)
+			? bpf_loader_program(tallies->worker.loader, program, error)
+			: NULL;
+
+	if (!loaded)
 		return false;
-	if (!tallies->trap_costs[FIT_EMULATED] && !strcmp(program, "probe_user"))
-		trap_cost_measure(tallies->worker.loader, 0, tallies->trap_costs);
+	if (bpf_program_is_uprobe(loaded) && !tallies->trap_costs[FIT_EMULATED])
+		trap_cost_measure(loaded, 0, tallies->trap_costs);
 
 	shelved_file_vec all = file_shelf_list(shelf, NULL);
 	vec_free(&all);
@@ -133,7 +137,7 @@ void tallies_remove_owner(struct tallies *tallies, uint32_t serial)
 uint32_t tallies_take_slots(struct tallies *tallies, enum slot_kind kind, size_t count)
 {
 	static const size_t limits[] = { PROBE_MAX_SITES, PROBE_MAX_PROBES,
-					 PROBE_MAX_CALL_RINGS + 1 };
+					 PROBE_MAX_CALL_RINGS + 1, GRAPH_MAX_ROOTS + 1 };
 	byte_vec *slots = &tallies->slots[kind];
 	size_t run = 0;
 
@@ -210,12 +214,16 @@ void tallies_learn_stack(void *context, const struct record *record, uint32_t ta
 	known->task = task;
 	known->stack = stack;
 	known->learnt_at = clock_now();
+
+	const struct tally_owner *owner = map_pointer(&tallies->owners, known->as.owner);
+	if (owner && owner->learn_key)
+		owner->learn_key(owner->context, record);
 }
 
 struct table_job {
 	struct core_job job;
 	struct tallies *tallies;
-	code_file_vec files;
+	struct code_file file;
 	bool is_full;
 };
 
@@ -225,10 +233,10 @@ static void upload_table(void *argument)
 	struct tallies *tallies = job->tallies;
 
 	if (!tallies->core->abandoned)
-		bpf_tables_add(&tallies->worker.tables, tallies->worker.loader, job->files.items,
-			       NULL, tallies->core->config->symfs);
+		bpf_tables_add(&tallies->worker.tables, tallies->worker.loader, &job->file, NULL,
+			       tallies->core->config->symfs);
 	job->is_full = tallies->worker.tables.is_full;
-	code_files_free(&job->files);
+	code_file_close(&job->file);
 }
 
 static void finish_upload(void *argument)
@@ -256,8 +264,7 @@ void tallies_note_file(void *context, const struct mapped_file *file, bool is_ne
 
 	struct table_job *job = NEW(struct table_job);
 	job->tallies = tallies;
-	vec_push(&job->files, { xstrdup(file->path), fcntl(file->fd, F_DUPFD_CLOEXEC, 0),
-				.root = fcntl(file->root, F_DUPFD_CLOEXEC, 0) });
+	job->file = code_file_of(file);
 	core_submit(tallies->core, WORKER_PROBES, job, upload_table, finish_upload);
 }
 
@@ -333,8 +340,12 @@ static void report(struct tallies *tallies, struct counted_stack *known)
 	if (owner && known->as.is_in_scope &&
 	    (memcmp(now, before, sizeof(*now)) != 0 ||
 	     news.durations.count + news.values.count + news.results.count)) {
-		news.stack = stack_of(tallies, known);
-		owner->count(owner->context, known->task, &news);
+		news.stack = owner->count ? stack_of(tallies, known) : 0;
+		if (owner->count)
+			owner->count(owner->context, known->task, &news);
+		else
+			owner->count_key(owner->context, known->as.key, &news,
+					 now->overhead - before->overhead);
 	}
 	known->reported = known->now;
 	for (size_t kind = 0; kind < BUCKET_KINDS; kind++)
@@ -380,7 +391,10 @@ static void free_counted(struct counted_stack *known)
 static void forget(struct tallies *tallies, uint64_t key)
 {
 	struct counted_stack *known = map_pointer(&tallies->stacks, key);
+	const struct tally_owner *owner = map_pointer(&tallies->owners, known->as.owner);
 
+	if (owner && owner->forget_key)
+		owner->forget_key(owner->context, key);
 	bpf_map_delete_elem(tallies->tally->counts, &key);
 	for (uint64_t kind = 0; kind < BUCKET_KINDS; kind++)
 		map_foreach(bucket, &known->buckets[kind])

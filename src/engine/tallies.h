@@ -15,12 +15,19 @@ struct tally_owner {
 	/* `news` has no probe. Its stack is [not stored], and `task` 0, where there was no room. */
 	void (*count)(void *context, uint32_t task, const struct probe_hits *news);
 	bool is_timed; /* so a count changes again when its call finishes */
+
+	/* Instead of `count`, for an owner whose keys stand for something other than stacks. */
+	void (*learn_key)(void *context, const struct record *record);
+	void (*count_key)(void *context, uint64_t key, const struct probe_hits *news,
+			  uint64_t overhead);
+	void (*forget_key)(void *context, uint64_t key);
 };
 
 enum slot_kind {
 	SLOT_SITE,
 	SLOT_PROBE,
 	SLOT_CALL_RING,
+	SLOT_SLOW_CALLS,
 	SLOT_KIND_COUNT
 };
 

@@ -108,6 +108,7 @@ bool trace_settings_set(struct trace_settings *settings, enum setting setting, c
 					    "for no limit",
 					    text, DEEPEST);
 		settings->depth = (unsigned)number;
+		settings->has_depth = true;
 		return true;
 	case SETTING_THRESHOLD:
 		return units_parse_duration(text, MICROSECOND, &settings->threshold) ||
@@ -168,9 +169,7 @@ static bool explain_no_match(const char *pattern, const struct ftrace_functions 
 		return error_reject(error, "'%s' matches no kernel function that can be traced",
 				    pattern);
 	if (strchr(pattern, ':'))
-		return error_reject(error,
-				    "'%s' is a user function, and the graph times only kernel "
-				    "functions; a probe counts its calls",
+		return error_reject(error, "'%s' is a user function; make it a root by itself",
 				    pattern);
 	vec_foreach(function, &functions->list)
 		suggest_consider(&near, function->name);

@@ -19,6 +19,7 @@ struct trace_settings {
 	uint64_t threshold;
 	double budget; /* a share of one CPU; 0 is no limit */
 	bool with_interrupts, with_sleep, narrow, on;
+	bool has_depth; /* else user code has a default of its own */
 };
 
 struct trace_settings trace_settings_default(void);

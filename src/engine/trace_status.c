@@ -46,6 +46,8 @@ static char *describe(const struct tracing *tracing)
 		text_append(&text, "%s%s", settings->with_interrupts ? ", with interrupts" : "",
 			    settings->with_sleep ? "" : ", no sleep time");
 	}
+	vec_foreach(pid, &tracing->confined)
+		text_append(&text, pid == tracing->confined.items ? ", pid %u" : " %u", *pid);
 	text_append(&text, "%s%s%s)",
 		    settings->filter.count && settings->mode != MODE_FLAT ? ", filtered" : "",
 		    settings->notrace.count ? ", some excluded" : "",
@@ -61,6 +63,34 @@ const char *tracing_obstacle(const struct tracing *tracing, enum ftrace_tracer t
 					    : &tracing->load_problem;
 
 	return error->message[0] ? error->message : NULL;
+}
+
+static char *join(const char *first, const char *separator, const char *second)
+{
+	bool has_both = first && *first && second && *second;
+
+	return xasprintf("%s%s%s", first ?: "", has_both ? separator : "", second ?: "");
+}
+
+static void publish_with_companion(const struct tracing *tracing, struct status status)
+{
+	const struct status *user = &tracing->companion;
+	bool is_alone = user->state && (status.state == STATE_OFF || status.state == STATE_FAILED);
+	char *summary = join(user->summary, ", ", status.summary);
+	/* What this kernel lacks is no news to someone who times user code. */
+	char *problem = join(user->problem, "; ",
+			     is_alone && status.state == STATE_OFF ? NULL : status.problem);
+
+	if (is_alone)
+		status = (struct status){ SOURCE_TRACING, user->state,
+					  .generation = status.generation };
+	status.flags |= user->flags;
+	status.generation += user->generation;
+	status.summary = summary;
+	status.problem = problem;
+	core_status(tracing->core, status);
+	free(summary);
+	free(problem);
 }
 
 void tracing_publish(struct tracing *tracing)
@@ -96,6 +126,16 @@ void tracing_publish(struct tracing *tracing)
 		       (tracing->was_sliced ? STATUS_SLICED : 0) |
 		       (tracing->intake && tracing->intake->has_lost_records ? STATUS_LOSSY : 0);
 	status.summary = summary;
-	core_status(tracing->core, status);
+	publish_with_companion(tracing, status);
 	free(summary);
+}
+
+void tracing_set_companion(struct tracing *tracing, const struct status *status)
+{
+	free((void *)tracing->companion.summary);
+	free((void *)tracing->companion.problem);
+	tracing->companion = *status;
+	tracing->companion.summary = xstrdup(status->summary);
+	tracing->companion.problem = xstrdup(status->problem);
+	tracing_publish(tracing);
 }

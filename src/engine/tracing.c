@@ -179,6 +179,9 @@ void tracing_free(struct tracing *tracing)
 	trace_settings_free(&tracing->settings);
 	ftrace_functions_free(&tracing->driver.functions);
 	vec_free(&tracing->new_pids);
+	vec_free(&tracing->confined);
+	free((void *)tracing->companion.summary);
+	free((void *)tracing->companion.problem);
 	free(tracing->failure);
 	file_close(&tracing->let_go_signal);
 }
@@ -233,6 +236,15 @@ void tracing_request(struct tracing *tracing, enum setting setting, const char *
 	}
 	discard_proposal(tracing);
 	tracing->proposed = xmemdup(&changed, sizeof(changed));
+	if (setting == SETTING_ROOTS || setting == SETTING_FUNCTIONS)
+		tracing_confine(tracing, (u32_vec){ 0 });
+}
+
+void tracing_confine(struct tracing *tracing, u32_vec pids)
+{
+	tracing->needs_restart |= tracing->confined.count || pids.count;
+	vec_free(&tracing->confined);
+	tracing->confined = pids;
 }
 
 /* Switching off and on again is the one change that keeps the counts. */
@@ -268,7 +280,8 @@ static void consider_proposal(struct tracing *tracing)
 		if (tracing->settings.mode == MODE_NONE)
 			text_replace(&tracing->failure, obstacle);
 		tracing->failed_mode = proposed->mode;
-	} else if (tracing->load_problem.message[0]) {
+	} else if (tracing->load_problem.message[0] &&
+		   (proposed->filter.count || proposed->notrace.count)) {
 		core_refuse(tracing->core, &tracing->load_problem);
 	} else if ((proposed->mode != MODE_NONE || proposed->filter.count ||
 		    proposed->notrace.count) &&
@@ -289,11 +302,12 @@ static void consider_proposal(struct tracing *tracing)
 
 void tracing_follow_scope(struct tracing *tracing, uint32_t joined_pid)
 {
-	if (joined_pid && tracing->driver.claim)
+	if (joined_pid && tracing->driver.claim && !tracing->confined.count)
 		vec_push(&tracing->new_pids, joined_pid);
 	if (joined_pid)
 		return;
 	tracing->needs_restart = true;
+	vec_free(&tracing->confined);
 	/* The old scope may have been the cause. */
 	if (tracing->settings.mode != MODE_NONE)
 		text_replace(&tracing->failure, NULL);
@@ -335,12 +349,15 @@ static void start_hooking(struct tracing *tracing, enum trace_step step)
 		.roots = text_list_copy(&settings->roots),
 		.hooks = trace_intake_hooks(intake, narrowed),
 		.notrace = text_list_copy(&settings->notrace),
-		.whole_system = tracing->sampling->scope.kind == SCOPE_SYSTEM,
-		.pids = sampling_members(tracing->sampling),
+		.whole_system =
+			tracing->sampling->scope.kind == SCOPE_SYSTEM && !tracing->confined.count,
+		.pids = tracing->confined.count ? (u32_vec){ 0 }
+						: sampling_members(tracing->sampling),
 		.depth = settings->depth,
 		.with_sleep = settings->with_sleep,
 	};
 
+	vec_append(&plan.pids, tracing->confined.items, tracing->confined.count);
 	if (narrowed)
 		narrowing_narrowed(&intake->narrowing, clock_now());
 	else if (step == DRIVER_HOOK)
@@ -453,8 +470,6 @@ uint64_t tracing_update(struct tracing *tracing)
 	else if (!driver->is_busy)
 		(driver->is_hooked ? steer_hooked : steer_unhooked)(tracing);
 	tracing_publish(tracing);
-	if (tracing->suspended_since && !driver->is_busy && !driver->claim)
-		file_signal(tracing->let_go_signal);
 	return driver->claim ? tracing->next_poll : NEVER;
 }
 

@@ -26,6 +26,9 @@ struct tracing {
 	bool is_wide; /* every function is hooked */
 	size_t hooked_count, learned_when_hooked;
 	u32_vec new_pids;
+	u32_vec confined; /* the only processes to trace, if the roots were reached from user code
+			   */
+	struct status companion; /* of the roots in user code; owns its strings */
 
 	uint64_t suspended_since; /* or 0 */
 	int let_go_signal; /* any thread may wait for it: suspended, and with no claim left */
@@ -47,6 +50,8 @@ void tracing_request(struct tracing *tracing, enum setting setting, const char *
 /* Why the kernel cannot give us a graph, or the flat tracer; NULL if it can, or if that is not
  * known yet. */
 const char *tracing_obstacle(const struct tracing *tracing, enum ftrace_tracer tracer);
+/* For the roots that have just been requested. Takes over the list. */
+void tracing_confine(struct tracing *tracing, u32_vec pids);
 /* Starts loading the lists of functions. Returns whether they are there. */
 bool tracing_load_lists(struct tracing *tracing);
 /* The scope has gained a process that the kernel does not know of; or, with 0, has been replaced.

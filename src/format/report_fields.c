@@ -147,6 +147,14 @@ static bool fill_graph_row(json_object *row, const struct report *report, uint32
 	put_number(row, "p99_ns", timing_percentile(node->timing, 99));
 	put_count_flags(row, node);
 	put_distribution(row, node->timing);
+	if (!(node->flags & COUNT_IN_USER_CODE))
+		return true;
+	put_text(row, "image", node->image->name);
+	put_number(row, "unfinished", timing_unfinished(node->timing));
+	put_number(row, "overhead_ns", node->timing->overhead);
+	put_flag(row, "dominated", timing_is_dominated(node->timing));
+	put_text(row, "lines", node->timing->lines);
+	put_text(row, "system_call", node->timing->system_call);
 	return true;
 }
 
@@ -251,7 +259,7 @@ static void put_probe_figures(json_object *row, const struct tree_node *node)
 	if (probe->measures & MEASURE_TIME) {
 		put_number(row, "unfinished", probe_totals_unfinished(totals));
 		put_number(row, "total_ns", totals->timing.total);
-		put_number(row, "avg_ns", totals->timing.total / MAX(totals->timing.calls, 1));
+		put_number(row, "avg_ns", timing_average(&totals->timing));
 		put_number(row, "p99_ns", timing_percentile(&totals->timing, 99));
 		put_number(row, "max_ns", totals->timing.max);
 		put_text(row, "marker", timing_marker(totals->timing.max));
@@ -442,7 +450,8 @@ static const struct {
 	[VIEW_STACKS] = { fill_stack_row, "path image inlined self total" },
 	[VIEW_RELATIVES] = { fill_stack_row, "path image inlined self total" },
 	[VIEW_GRAPH] = { fill_graph_row, "path calls total_ns self_ns max_ns marker p99_ns "
-					 "estimated partial markers histogram" },
+					 "estimated partial markers histogram image unfinished "
+					 "overhead_ns dominated lines system_call" },
 	[VIEW_SLOWEST] = { fill_slow_row,
 			   "function duration_ns time_ns comm tid cpu partial steps" },
 	[VIEW_FUNCTIONS] = { fill_function_row, "function caller calls estimated partial" },

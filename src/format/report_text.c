@@ -138,13 +138,17 @@ static void print_code_row(const struct report *report, const struct tree_node *
 
 static void print_graph_row(const struct report *report, const struct tree_node *node)
 {
-	char *markers = summary_markers(node->timing);
+	const struct timing *timing = node->timing;
+	char *markers = summary_timed_row(timing);
 
-	fprintf(report->out, "%1s %11s %9s %8s %8s %8s %6s", timing_marker(node->timing->max),
+	fprintf(report->out, "%1s %11s %9s %8s %8s %8s %6s", timing_marker(timing->max),
 		summary_calls(node).text, summary_rate(node).text,
-		units_duration(node->total / node->calls).text,
-		units_duration(timing_percentile(node->timing, 99)).text,
-		units_duration(node->timing->max).text, units_share(node->self, node->total).text);
+		summary_duration(timing, timing_average(timing)).text,
+		summary_duration(timing, timing_percentile(timing, 99)).text,
+		summary_duration(timing, timing->max).text,
+		units_share(node->self, node->total).text);
+	if (report->snapshot->has_user_graph)
+		fprintf(report->out, " %8s", summary_overhead(timing).text);
 	print_indented_name(report, node);
 	fprintf(report->out, *markers ? "  (%s)" : "%s", markers);
 	free(markers);
@@ -234,6 +238,9 @@ static void print_heading(const struct report *report, bool shows_ticks)
 			strstr(heading, "SAMPLES") + strlen("SAMPLES"));
 	else if (snapshot->is_diff)
 		fputs("\n BEFORE   AFTER   CHANGE  FUNCTION\n", report->out);
+	else if (view == VIEW_GRAPH && snapshot->has_user_graph)
+		fprintf(report->out, "\n%.*s PROBES  FUNCTION\n",
+			(int)(strlen(heading) - strlen("FUNCTION")), heading);
 	else
 		fprintf(report->out, "\n%s\n", heading);
 }

@@ -33,7 +33,9 @@ static void tally_add(struct tally *tally, const struct event *event)
 		break;
 	case EVENT_PATH_TIMING:
 		tally_count(tally, COUNTER_PATH_CALLS, event->path_timing.path,
-			    event->path_timing.calls);
+			    event->path_timing.flags & COUNT_IN_USER_CODE
+				    ? event->path_timing.entries
+				    : event->path_timing.calls);
 		break;
 	case EVENT_FUNCTION_CALLS:
 		tally_count(tally, COUNTER_FUNCTION_CALLS,

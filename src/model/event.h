@@ -160,13 +160,21 @@ enum count_flag {
 	COUNT_ESTIMATED = 1 << 0,  /* scaled up from slices of time */
 	COUNT_PARTIAL = 1 << 1,	   /* some calls may be missing */
 	COUNT_UNBUCKETED = 1 << 2, /* some calls are missing from a histogram */
-	COUNT_UNTIMED = 1 << 8,	   /* from a trace without timestamps, so there is no rate */
+	COUNT_IN_USER_CODE = 1 << 3,
+	COUNT_UNOPENED = 1 << 4, /* it makes calls that are not probed */
+	COUNT_UNTIMED = 1 << 8,	 /* from a trace without timestamps, so there is no rate */
 };
 
 struct path_timing {
 	uint32_t path, flags;
 	uint64_t calls, total, self, max;
 	struct numbers histogram; /* pairs: longest duration of a bucket, calls in it */
+
+	/* In user code: calls begun, finished or not; and the probes' time, which the times leave
+	 * out. */
+	uint64_t entries, overhead;
+	const char *lines;	 /* of the calls, in the caller's source */
+	const char *system_call; /* the kernel functions that it enters itself */
 };
 
 enum step_field {

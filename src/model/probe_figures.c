@@ -143,8 +143,8 @@ char *probe_figure_outcomes(const struct probe_figures *figures)
 
 	text_append(&text, "%s", markers);
 	free(markers);
-	if (figures->probe.measures & MEASURE_TIME && unfinished)
-		text_append(&text, "%s%s%s unfinished", text.count ? ", " : "", mark_of(figures),
+	if (figures->probe.measures & MEASURE_TIME && unfinished && !*mark_of(figures))
+		text_append(&text, "%s%s unfinished", text.count ? ", " : "",
 			    units_count(unfinished).text);
 	append_results(&text, figures);
 	return text_finish(&text);

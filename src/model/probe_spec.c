@@ -186,6 +186,11 @@ bool probe_spec_keeps_calls(const struct probe_spec *spec)
 	return *spec->sum.name || *spec->hist.name || *spec->tested.name || spec->is_timed;
 }
 
+bool probe_spec_names_user_code(const char *text)
+{
+	return strpbrk(text, ":(") && !strstr(text, ":mod:");
+}
+
 /* The screen shows the kernel and its modules in brackets. */
 bool probe_image_is_kernel(const char *image)
 {

@@ -140,6 +140,9 @@ static bool adopt(struct profile *profile, struct event *event)
 		return catalog_has(&catalog->tasks, event->sample.task) &&
 		       catalog_has(&catalog->stacks, event->sample.stack);
 	case EVENT_PATH_TIMING:
+		event->path_timing.lines = catalog_text(catalog, event->path_timing.lines);
+		event->path_timing.system_call =
+			catalog_text(catalog, event->path_timing.system_call);
 		return catalog_has(&catalog->paths, event->path_timing.path);
 	case EVENT_KEPT_CALL:
 		event->kept_call.comm = catalog_text(catalog, event->kept_call.comm);

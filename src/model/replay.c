@@ -63,7 +63,7 @@ static void replay_samples(const struct tally *tally, uint64_t time, const struc
 static void replay_tracing(const struct counts *counts, uint64_t time, const struct emitter *out)
 {
 	for (uint32_t path = 1; path < counts->timings.count; path++)
-		if (counts->timings.items[path].calls)
+		if (counts->timings.items[path].calls || counts->timings.items[path].entries)
 			emit(out, (struct event){ EVENT_PATH_TIMING, time,
 						  .path_timing = timing_as_event(
 							  &counts->timings.items[path], path) });

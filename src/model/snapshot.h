@@ -30,6 +30,7 @@ struct snapshot {
 	double own_cost, tracing_cost;	  /* shares of one CPU */
 	double idle; /* share of all CPUs, or negative if it was not measured */
 	unsigned probe_count;
+	bool has_user_graph, has_dominated_rows;
 	uint32_t probe_measures; /* of any probe */
 	bool probes_are_estimated;
 	bool estimated; /* some traced figures are scaled */

@@ -102,6 +102,8 @@ static void add_tracing_facts(fact_vec *facts, const struct snapshot *snapshot)
 		add_cost_fact(facts, snapshot);
 	if (snapshot->estimated)
 		add_fact(facts, true, OVER_BUDGET);
+	if (snapshot->has_dominated_rows)
+		add_fact(facts, true, "? marks times that the probes dominate");
 	if (tracing->flags & STATUS_INTERRUPTED)
 		add_fact(facts, true, "interrupted: counts are too low");
 	if (dropped)
@@ -200,6 +202,38 @@ char *summary_markers(const struct timing *timing)
 			text_append(&text, "%s%c%s", text.count ? " " : "", TIMING_MARKERS[i],
 				    units_count(counts[i]).text);
 	return text_finish(&text);
+}
+
+char *summary_timed_row(const struct timing *timing)
+{
+	char *markers = summary_markers(timing);
+	text_buffer text = { 0 };
+
+	text_append(&text, "%s", markers);
+	free(markers);
+	/* The end of each slice cuts calls short. */
+	if (timing_unfinished(timing) && !(timing->flags & COUNT_ESTIMATED))
+		text_append(&text, "%s%s unfinished", text.count ? ", " : "",
+			    units_count(timing_unfinished(timing)).text);
+	if (timing->system_call && *timing->system_call)
+		text_append(&text, "%ssystem call", text.count ? ", " : "");
+	if (timing->lines && *timing->lines)
+		text_append(&text, "%s%s", text.count ? ", " : "", timing->lines);
+	return text_finish(&text);
+}
+
+struct figure summary_duration(const struct timing *timing, uint64_t duration)
+{
+	return timing->calls ? units_marked(timing_is_dominated(timing) ? "?" : "",
+					    units_duration(duration))
+			     : (struct figure){ "-" };
+}
+
+struct figure summary_overhead(const struct timing *timing)
+{
+	return timing->flags & COUNT_IN_USER_CODE && timing->calls
+		       ? units_duration(timing->overhead / timing->calls)
+		       : (struct figure){ "" };
 }
 
 char *summary_kept_call(const struct tree_node *root)

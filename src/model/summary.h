@@ -27,6 +27,13 @@ struct figure summary_change(double change);
 double summary_per_byte(uint64_t ticks, uint64_t size);
 /* Such as "+12 !3": how many calls earned each marker. The caller frees it. */
 NEVER_NULL char *summary_markers(const struct timing *timing);
+/* A row's markers, and for user code its source lines and what is odd about it. The caller frees
+ * it. */
+NEVER_NULL char *summary_timed_row(const struct timing *timing);
+/* "-" where no call has finished; with a "?" where probes dominate the time. */
+struct figure summary_duration(const struct timing *timing, uint64_t duration);
+/* What the probes took of each call; empty in the kernel. */
+struct figure summary_overhead(const struct timing *timing);
 /* Who made a kept call, when and where. The caller frees it. */
 NEVER_NULL char *summary_kept_call(const struct tree_node *root);
 /* " [inlined]" or "". */

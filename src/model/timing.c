@@ -41,6 +41,10 @@ void timing_add(struct timing *timing, const struct path_timing *more)
 	timing->self += more->self;
 	timing->max = MAX(timing->max, more->max);
 	timing->flags |= more->flags;
+	timing->entries += more->entries;
+	timing->overhead += more->overhead;
+	timing->lines = more->lines;
+	timing->system_call = more->system_call;
 	for (size_t i = 0; i + 1 < more->histogram.count; i += 2)
 		add_to_bucket(timing, more->histogram.items[i], more->histogram.items[i + 1]);
 }
@@ -55,6 +59,10 @@ struct path_timing timing_as_event(const struct timing *timing, uint32_t path)
 		.self = timing->self,
 		.max = timing->max,
 		.histogram = { (const uint64_t *)timing->buckets.items, 2 * timing->buckets.count },
+		.entries = timing->entries,
+		.overhead = timing->overhead,
+		.lines = timing->lines ?: "",
+		.system_call = timing->system_call ?: "",
 	};
 }
 

@@ -21,6 +21,9 @@ struct timing_bucket {
 struct timing {
 	uint64_t calls, total, self, max;
 	uint32_t flags;
+	uint32_t path; /* only in a snapshot */
+	uint64_t entries, overhead;
+	const char *lines, *system_call;   /* may be NULL */
 	VEC(struct timing_bucket) buckets; /* by rising limit; none is empty */
 };
 
@@ -44,6 +47,23 @@ void timing_count_markers(const struct timing *timing, uint64_t counts[MARKER_CO
 timing_bar_vec timing_bars(const struct timing *timing);
 /* "" if the duration earns none. */
 const char *timing_marker(uint64_t duration);
+
+static inline uint64_t timing_average(const struct timing *timing)
+{
+	return timing->total / MAX(timing->calls, 1);
+}
+
+static inline uint64_t timing_unfinished(const struct timing *timing)
+{
+	return timing->entries - MIN(timing->calls, timing->entries);
+}
+
+/* Whether the probes take so much of a typical call that its time is rough. */
+static inline bool timing_is_dominated(const struct timing *timing)
+{
+	return timing->calls &&
+	       2 * (timing->overhead / timing->calls) > timing_percentile(timing, 50);
+}
 
 static inline uint64_t scale_count(uint64_t count, double factor)
 {

@@ -1,10 +1,12 @@
 /* The views of ftrace data: the timed tree, its slowest calls, and the flat tracer's two lists. */
 #include "model/views.h"
 
-static const struct timing *copy_timing(struct arena *arena, const struct timing *timing)
+static const struct timing *copy_timing(struct arena *arena, const struct timing *timing,
+					uint32_t path)
 {
 	struct timing *copy = arena_copy(arena, timing, sizeof(*timing));
 
+	copy->path = path;
 	copy->buckets.items = arena_copy(arena, timing->buckets.items,
 					 timing->buckets.count * vec_item_size(&timing->buckets));
 	return copy;
@@ -36,12 +38,12 @@ static void build_graph(struct tree *tree, struct arena *arena, const struct vie
 		const struct catalog_path *path = &input->profile->catalog.paths.items[id];
 		const struct timing *timing = &counts->timings.items[id];
 
-		if (!timing->calls || (path->parent && !rows[path->parent]))
+		if (!(timing->calls || timing->entries) || (path->parent && !rows[path->parent]))
 			continue;
 		rows[id] = tree_function_child(tree, rows[path->parent], path->function);
 
 		struct tree_node *node = tree_at(tree, rows[id]);
-		node->calls = timing->calls;
+		node->calls = MAX(timing->calls, timing->entries);
 		node->total = timing->total;
 		node->self = timing->self;
 		/* Below a function that was unhooked for a while, callees went to another row. */
@@ -49,7 +51,7 @@ static void build_graph(struct tree *tree, struct arena *arena, const struct vie
 			      (tree_at(tree, node->parent)->flags & COUNT_PARTIAL);
 		node->rate = (float)window_rate(&input->window, COUNTER_PATH_CALLS, id,
 						counts->tracing_since);
-		node->timing = copy_timing(arena, timing);
+		node->timing = copy_timing(arena, timing, id);
 	}
 	tree_sort(tree, orders[input->query->graph_sort]);
 	free(rows);
@@ -147,6 +149,9 @@ void view_build_tracing(struct snapshot *snapshot, const struct view_input *inpu
 
 	snapshot->estimated =
 		(input->counts->function_call_flags | common_flags(input)) & COUNT_ESTIMATED;
-	vec_foreach(timing, &input->counts->timings)
+	vec_foreach(timing, &input->counts->timings) {
 		snapshot->estimated |= timing->flags & COUNT_ESTIMATED;
+		snapshot->has_user_graph |= timing->flags & COUNT_IN_USER_CODE;
+		snapshot->has_dominated_rows |= timing_is_dominated(timing);
+	}
 }

@@ -20,6 +20,8 @@ __asm__(".pushsection .rodata\n"
 extern const char bpf_bytes[] __attribute__((visibility("hidden")));
 extern const char bpf_bytes_end[] __attribute__((visibility("hidden")));
 
+/* The maps with such a name are large, and only the program with such a name has them. */
+#define GRAPH_PREFIX "graph_"
 #define NEEDS_ROOT "%s need root; run functop with sudo, or give it CAP_SYS_ADMIN"
 
 static struct {
@@ -91,16 +93,18 @@ static struct bpf_program *load(struct bpf_loader *loader, const char *name, str
 		explain_refusal(error, errno);
 		return NULL;
 	}
-	bpf_object__for_each_program(program, object)
-	{
+	bpf_object__for_each_program(program, object) {
 		if (!strcmp(bpf_program__name(program), name))
 			wanted = program;
 		bpf_program__set_autoload(program, program == wanted);
 	}
-	bpf_object__for_each_map(map, object) if (loader->maps && !bpf_map__is_internal(map))
-		bpf_map__reuse_fd(map, bpf_loader_map(loader, bpf_map__name(map)));
-	if (loader->has_multi_links &&
-	    text_starts_with(bpf_program__section_name(wanted), "uprobe"))
+	bpf_object__for_each_map(map, object) {
+		if (text_starts_with(bpf_map__name(map), GRAPH_PREFIX))
+			bpf_map__set_autocreate(map, text_starts_with(name, GRAPH_PREFIX));
+		else if (loader->maps && !bpf_map__is_internal(map))
+			bpf_map__reuse_fd(map, bpf_loader_map(loader, bpf_map__name(map)));
+	}
+	if (loader->has_multi_links && bpf_program_is_uprobe(wanted))
 		bpf_program__set_expected_attach_type(
 			wanted, (enum bpf_attach_type)UPROBE_MULTI_ATTACH_TYPE);
 	if (bpf_object__load(object)) {
@@ -112,28 +116,21 @@ static struct bpf_program *load(struct bpf_loader *loader, const char *name, str
 	return wanted;
 }
 
-struct bpf_program *bpf_loader_program(struct bpf_loader *loader, const char *name,
-				       struct error *error)
+static const struct bpf_map *find_map(const struct bpf_loader *loader, const char *name)
 {
-	vec_foreach(object, &loader->objects) {
-		struct bpf_program *program = bpf_object__find_program_by_name(*object, name);
-
-		if (bpf_program__autoload(program))
-			return program;
-	}
-	return load(loader, name, error);
+	return bpf_object__find_map_by_name(
+		text_starts_with(name, GRAPH_PREFIX) ? loader->graph_maps : loader->maps, name);
 }
 
 int bpf_loader_map(const struct bpf_loader *loader, const char *name)
 {
-	return bpf_object__find_map_fd_by_name(loader->maps, name);
+	return bpf_map__fd(find_map(loader, name));
 }
 
 static size_t size_of_array(const struct bpf_loader *loader, const char *name)
 {
-	const struct bpf_map *map = bpf_object__find_map_by_name(loader->maps, name);
-
-	return (size_t)bpf_map__value_size(map) * bpf_map__max_entries(map);
+	return (size_t)bpf_map__value_size(find_map(loader, name)) *
+	       bpf_map__max_entries(find_map(loader, name));
 }
 
 static void *share_array(const struct bpf_loader *loader, const char *name)
@@ -148,6 +145,35 @@ static void unshare_array(const struct bpf_loader *loader, const char *name, voi
 {
 	if (memory)
 		munmap(memory, size_of_array(loader, name));
+}
+
+struct bpf_program *bpf_loader_program(struct bpf_loader *loader, const char *name,
+				       struct error *error)
+{
+	struct bpf_program *program;
+
+	vec_foreach(object, &loader->objects)
+		if (bpf_program__autoload(program =
+						  bpf_object__find_program_by_name(*object, name)))
+			return program;
+	if (!(program = load(loader, name, error)) || !text_starts_with(name, GRAPH_PREFIX))
+		return program;
+	loader->graph_maps = *vec_last(&loader->objects);
+	if ((loader->slow_calls = share_array(loader, "graph_slowest")))
+		return program;
+	explain_refusal(error, errno);
+	bpf_object__close(loader->objects.items[--loader->objects.count]);
+	return NULL;
+}
+
+bool bpf_copy_if_settled(void *copy, const void *shared, size_t size)
+{
+	uint64_t sequence = __atomic_load_n((const uint64_t *)shared, __ATOMIC_ACQUIRE);
+
+	memcpy(copy, shared, size);
+	memcpy(copy, &sequence, sizeof(sequence));
+	return sequence % 2 == 0 &&
+	       __atomic_fetch_add((uint64_t *)shared, 0, __ATOMIC_ACQ_REL) == sequence;
 }
 
 /* The program also notes our PID namespace. */
@@ -211,6 +237,7 @@ void bpf_loader_close(struct bpf_loader *loader)
 		return;
 	unshare_array(loader, "settings", loader->settings);
 	unshare_array(loader, "probes", loader->probes);
+	unshare_array(loader, "graph_slowest", loader->slow_calls);
 	unshare_array(loader, "sites", loader->sites);
 	unshare_array(loader, "call_rings", loader->call_rings);
 	vec_foreach(object, &loader->objects)

@@ -8,7 +8,7 @@
 /* Once loaded, any thread may use the maps. Only one at a time may ask for programs. */
 struct bpf_loader {
 	VEC(struct bpf_object *) objects; /* the first owns the maps; then one for each program */
-	struct bpf_object *maps;
+	struct bpf_object *maps, *graph_maps;
 	int identify;
 	bool has_multi_links;
 
@@ -17,6 +17,7 @@ struct bpf_loader {
 	struct probe_state *probes;
 	struct probe_site *sites;
 	struct probe_call_ring *call_rings;
+	struct graph_log *slow_calls; /* once the graph's program is loaded */
 };
 
 /* Receives libbpf's warnings, on any thread. */
@@ -34,3 +35,6 @@ struct bpf_program *bpf_loader_program(struct bpf_loader *loader, const char *na
 				       struct error *error);
 /* The key by which the programs know the file, or 0. */
 uint64_t bpf_loader_identify(const struct bpf_loader *loader, int fd);
+/* Copies a shared record that starts with a sequence number. Fails while a program is writing it.
+ */
+bool bpf_copy_if_settled(void *copy, const void *shared, size_t size);

@@ -51,8 +51,9 @@ static int take_stack(void *context, void *data, size_t size)
 
 	memcpy(record->payload, stack + 1, kernel_size);
 	memcpy(user, (const char *)(stack + 1) + kernel_room, user_size);
-	sample->counted = (struct counted_as){ stack->key, stack->process, stack->probe_serial,
-					       .credit = stack->credit };
+	sample->counted =
+		(struct counted_as){ stack->key,  stack->process, stack->probe_serial,
+				     stack->call, stack->parent,  .credit = stack->credit };
 	sample->kernel_frames = (struct numbers){ record->payload, kernel_size / sizeof(uint64_t) };
 	if (stack->user_part == USER_STACK_COPY)
 		decode_copy(sample, (const uint8_t *)user, user_size);

@@ -1,7 +1,6 @@
 #include "source/code_files.h"
 
 #include "base/file.h"
-#include "source/mapped_file.h"
 #include "symbols/elf_file.h"
 
 #include <errno.h>
@@ -167,14 +166,56 @@ code_file_vec code_files_find(const u32_vec *pids, const char *program, const ch
 	return search.files;
 }
 
+struct code_file code_file_of(const struct mapped_file *file)
+{
+	return (struct code_file){ xstrdup(file->path), fcntl(file->fd, F_DUPFD_CLOEXEC, 0),
+				   .root = fcntl(file->root, F_DUPFD_CLOEXEC, 0) };
+}
+
+void code_file_close(struct code_file *file)
+{
+	text_replace(&file->path, NULL);
+	file_close(&file->fd);
+	file_close(&file->root);
+}
+
 void code_files_free(code_file_vec *files)
 {
-	vec_foreach(file, files) {
-		free(file->path);
-		file_close(&file->fd);
-		file_close(&file->root);
-	}
+	vec_foreach(file, files)
+		code_file_close(file);
 	vec_free(files);
+}
+
+struct inode_search {
+	uint64_t inode;
+	bool is_found;
+};
+
+/* Under overlayfs the device differs between containers that share a file. */
+static void compare_inode(void *context, const struct code_mapping *mapping)
+{
+	struct inode_search *search = context;
+
+	search->is_found |= mapping->inode == search->inode;
+}
+
+u32_vec code_files_users(int fd, const u32_vec *ignored, size_t most)
+{
+	u32_vec everyone = procfs_processes(), users = { 0 };
+	struct stat status = { 0 };
+	uint32_t reader;
+
+	fstat(fd, &status);
+	vec_foreach(pid, &everyone) {
+		struct inode_search search = { .inode = status.st_ino };
+
+		if (users.count < most && !u32_vec_has(ignored, *pid))
+			procfs_mappings(*pid, compare_inode, &search, &reader);
+		if (search.is_found)
+			vec_push(&users, *pid);
+	}
+	vec_free(&everyone);
+	return users;
 }
 
 static bool is_runnable(const char *path)

@@ -1,6 +1,7 @@
 /* The files whose code a scope runs, or will run. */
 #pragma once
 
+#include "source/mapped_file.h"
 #include "source/scope.h"
 
 struct code_file {
@@ -16,6 +17,11 @@ typedef VEC(struct code_file) code_file_vec;
  * or a short name such as libc, only those that it names.
  */
 code_file_vec code_files_find(const u32_vec *pids, const char *program, const char *image);
+/* With descriptors of its own. */
+struct code_file code_file_of(const struct mapped_file *file);
+void code_file_close(struct code_file *file);
 void code_files_free(code_file_vec *files);
+/* Up to `most` processes that run code from the file, other than `ignored`. */
+u32_vec code_files_users(int fd, const u32_vec *ignored, size_t most);
 /* Where exec would find a command. NULL with errno if it would not. */
 char *code_files_search_path(const char *command);

@@ -4,7 +4,11 @@
 
 #include <sys/stat.h>
 
-static struct shelved_file *shelve(struct file_shelf *shelf, struct code_file *file)
+enum {
+	USERS_LOOKED_AT = 4
+};
+
+struct shelved_file *file_shelf_add(struct file_shelf *shelf, struct code_file *file)
 {
 	struct stat status = { 0 };
 
@@ -19,21 +23,59 @@ static struct shelved_file *shelve(struct file_shelf *shelf, struct code_file *f
 	return known->pointer;
 }
 
-shelved_file_vec file_shelf_list(struct file_shelf *shelf, const char *image)
+static u32_vec users_of_files(const struct file_shelf *shelf)
+{
+	u32_vec users = { 0 };
+
+	map_foreach(entry, &shelf->files) {
+		const struct shelved_file *file = entry->pointer;
+		u32_vec found = users.count ? (u32_vec){ 0 }
+					    : code_files_users(file->file.fd, &(u32_vec){ 0 },
+							       USERS_LOOKED_AT);
+
+		vec_append(&users, found.items, found.count);
+		vec_free(&found);
+	}
+	return users;
+}
+
+static shelved_file_vec find_files(struct file_shelf *shelf, const char *image)
 {
 	const struct probe_search *search = &shelf->search;
-	u32_vec everyone = search->is_whole_system && image ? procfs_processes() : (u32_vec){ 0 };
-	code_file_vec files = code_files_find(search->is_whole_system ? &everyone : &search->pids,
+	u32_vec chosen = !search->is_whole_system ? (u32_vec){ 0 }
+			 : image		  ? procfs_processes()
+						  : users_of_files(shelf);
+	code_file_vec files = code_files_find(search->is_whole_system ? &chosen : &search->pids,
 					      search->program, image);
 	shelved_file_vec list = { 0 };
 
 	for (int programs = 1; programs >= 0; programs--)
 		vec_foreach(file, &files)
 			if (file->is_program == programs)
-				vec_push(&list, shelve(shelf, file));
+				vec_push(&list, file_shelf_add(shelf, file));
 	code_files_free(&files);
-	vec_free(&everyone);
+	vec_free(&chosen);
 	return list;
+}
+
+shelved_file_vec file_shelf_list(struct file_shelf *shelf, const char *image)
+{
+	shelved_file_vec copy = { 0 };
+
+	if (image)
+		return find_files(shelf, image);
+	if (!shelf->all.count)
+		shelf->all = find_files(shelf, NULL);
+	vec_append(&copy, shelf->all.items, shelf->all.count);
+	return copy;
+}
+
+void file_shelf_search(struct file_shelf *shelf, struct probe_search search)
+{
+	vec_free(&shelf->all);
+	vec_free(&shelf->search.pids);
+	free(shelf->search.program);
+	shelf->search = search;
 }
 
 struct examined_file *file_shelf_open(const struct file_shelf *shelf, struct shelved_file *shelved)
@@ -50,16 +92,12 @@ struct examined_file *file_shelf_open(const struct file_shelf *shelf, struct she
 
 void file_shelf_free(struct file_shelf *shelf)
 {
-	code_file_vec files = { 0 };
-
 	map_foreach(entry, &shelf->files) {
-		const struct shelved_file *shelved = entry->pointer;
+		struct shelved_file *shelved = entry->pointer;
 
 		examined_file_close(shelved->examined);
-		vec_push(&files, shelved->file);
+		code_file_close(&shelved->file);
 	}
-	code_files_free(&files);
 	map_free_pointers(&shelf->files);
-	vec_free(&shelf->search.pids);
-	text_replace(&shelf->search.program, NULL);
+	file_shelf_search(shelf, (struct probe_search){ 0 });
 }

@@ -1,41 +1,15 @@
 #include "source/hooked_file.h"
 
 #include "base/file.h"
-#include "source/procfs.h"
-
-#include <sys/stat.h>
-#include <unistd.h>
-
-struct inode_search {
-	uint64_t inode;
-	bool is_found;
-};
-
-/* Under overlayfs the device differs between containers that share a file. */
-static void compare_inode(void *context, const struct code_mapping *mapping)
-{
-	struct inode_search *search = context;
-
-	search->is_found |= mapping->inode == search->inode;
-}
+#include "source/code_files.h"
 
 bool hooked_file_is_private(const struct hooked_file *file, const u32_vec *pids)
 {
-	struct stat status;
-	uint32_t reader;
+	u32_vec strangers = code_files_users(file->places.fd, pids, 1);
+	bool is_private = !strangers.count;
 
-	if (fstat(file->places.fd, &status))
-		return false;
-
-	struct inode_search search = { .inode = status.st_ino };
-	u32_vec everyone = procfs_processes();
-	/* We come first, since we have the commonest libraries. */
-	vec_insert(&everyone, 0, (uint32_t)getpid());
-	vec_foreach(pid, &everyone)
-		if (!search.is_found && !u32_vec_has(pids, *pid))
-			procfs_mappings(*pid, compare_inode, &search, &reader);
-	vec_free(&everyone);
-	return !search.is_found;
+	vec_free(&strangers);
+	return is_private;
 }
 
 static bool attach_one(struct hooked_file *file, const struct bpf_program *program, uint32_t pid,

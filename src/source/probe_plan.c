@@ -251,11 +251,7 @@ static bool plan_user_entry(const struct planner *planner, const struct function
 
 	struct entry_site entry = function_code_entry(code, readings.registers);
 	if (!entry.operation)
-		return error_reject(
-			planner->error,
-			"%s starts with instructions that the kernel cannot run under a "
-			"probe; try its caller",
-			planner->function->target->name);
+		return error_reject(planner->error, NO_ENTRY_SITE, planner->function->target->name);
 
 	struct probe_site *site =
 		site_list_at(planner->sites, planner->probe, code->file, entry.operation);

@@ -19,6 +19,7 @@ struct target_entry {
 struct probe_target {
 	char *name;
 	char *module; /* in the kernel: "" or a module's name; else NULL */
+	bool is_named_by_user;
 	VEC(struct target_entry) entries;
 };
 

@@ -27,6 +27,8 @@ enum user_part {
 struct counted_as {
 	uint64_t key, process;
 	uint32_t owner;
+	uint32_t call; /* in a user graph: which call it is, below the path with the key `parent` */
+	uint64_t parent;
 	bool is_in_scope; /* when the record came */
 	uint32_t credit;  /* that its copy of the stack has taken */
 };

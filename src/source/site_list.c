@@ -55,6 +55,14 @@ struct probe_operand site_operand(struct place place, uint32_t frame_size)
 	};
 }
 
+void site_watch_target(struct probe_site *site, const struct function_code *code,
+		       const struct operation *operation, struct place target)
+{
+	site->jump_target = site_operand(target, 0);
+	for (size_t i = 0; i < ARRAY_SIZE(code->spans); i++)
+		site->own_code[i] = site_span(operation->address, code->spans[i]);
+}
+
 /* Returns whether the exits of the code at `address` will be probed. */
 static bool follow(struct exit_search *search, struct examined_file *file, uint64_t address)
 {
@@ -101,11 +109,8 @@ static void add_exit(struct exit_search *search, const struct function_code *cod
 	struct probe_site *site = site_list_at(search->sites, search->probe, code->file, operation);
 	site->roles |= (operation->flow == OP_RETURN ? ROLE_RETURN : ROLE_JUMP_OUT) |
 		       (code->file->is_go ? ROLE_GO : 0);
-	if (operation->flow == OP_RETURN || operation->target)
-		return;
-	site->jump_target = site_operand(operation->target_place, 0);
-	for (size_t i = 0; i < ARRAY_SIZE(code->spans); i++)
-		site->own_code[i] = site_span(operation->address, code->spans[i]);
+	if (operation->flow != OP_RETURN && !operation->target && !site->jump_target.size)
+		site_watch_target(site, code, operation, operation->target_place);
 }
 
 static void add_exits_of(struct exit_search *search, struct function_code code)

@@ -22,6 +22,13 @@ struct probe_site *site_list_at(site_list *sites, uint32_t probe, struct examine
 struct probe_span site_span(uint64_t site, struct code_span span);
 /* `frame_size` is how far the stack pointer has moved since `place` held. */
 struct probe_operand site_operand(struct place place, uint32_t frame_size);
+/* Has the site read where an indirect jump or call goes, and tell that from the function's own
+ * code. */
+void site_watch_target(struct probe_site *site, const struct function_code *code,
+		       const struct operation *operation, struct place target);
+
+#define NO_ENTRY_SITE                                                                              \
+	"%s starts with instructions that the kernel cannot run under a probe; try its caller"
 
 /*
  * Adds the exits of a function, and of those that it goes on in by a jump. Says in `notes` where

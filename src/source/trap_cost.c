@@ -3,7 +3,6 @@
 #include "base/clock.h"
 #include "base/file.h"
 #include "source/procfs.h"
-#include "source/uprobe_link.h"
 
 #include <unistd.h>
 
@@ -41,12 +40,11 @@ static uint64_t time_calls(void (*sample)(void))
 	return best / CALLS_A_ROUND;
 }
 
-void trap_cost_measure(struct bpf_loader *loader, uint32_t site, uint64_t costs[FIT_NONE])
+void trap_cost_measure(const struct bpf_program *program, uint32_t site, uint64_t costs[FIT_NONE])
 {
 	struct uprobe_places places = { .fd = open("/proc/self/exe", O_RDONLY | O_CLOEXEC) };
 	struct probe_link link = { 0 };
 	struct error error;
-	const struct bpf_program *program = bpf_loader_program(loader, "probe_user", &error);
 	uint32_t reader;
 
 	costs[FIT_EMULATED] = MICROSECOND;
@@ -54,7 +52,7 @@ void trap_cost_measure(struct bpf_loader *loader, uint32_t site, uint64_t costs[
 	procfs_mappings((uint32_t)getpid(), find_samples, &places, &reader);
 	while (places.sites.count < places.offsets.count)
 		vec_push(&places.sites, site);
-	if (program && places.offsets.count == FIT_NONE &&
+	if (places.offsets.count == FIT_NONE &&
 	    uprobe_link_attach(&link, program, &places, (uint32_t)getpid(), &error))
 		for (size_t fit = 0; fit < FIT_NONE; fit++)
 			costs[fit] = time_calls(operation_samples[fit]);

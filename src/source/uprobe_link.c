@@ -1,6 +1,7 @@
 #include "source/uprobe_link.h"
 
 #include "base/file.h"
+#include "base/text.h"
 #include "bpf/shared.h"
 
 #include <bpf/bpf.h>
@@ -21,6 +22,11 @@ struct multi_request {
 	uint64_t path, offsets, reference_counters, cookies;
 	uint32_t count, multi_flags, pid, padding;
 };
+
+bool bpf_program_is_uprobe(const struct bpf_program *program)
+{
+	return text_starts_with(bpf_program__section_name(program), "uprobe");
+}
 
 bool uprobe_check(struct error *error)
 {

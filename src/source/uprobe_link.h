@@ -23,6 +23,7 @@ struct probe_link {
 	VEC(struct bpf_link *) singles;
 };
 
+bool bpf_program_is_uprobe(const struct bpf_program *program);
 bool uprobe_check(struct error *error);
 bool kprobe_check(struct error *error);
 /* Whether one link can hold many places, which then take one wait to remove rather than one each.

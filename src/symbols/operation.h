@@ -49,6 +49,7 @@ struct operation {
 	uint8_t flow; /* enum flow */
 	uint8_t fit;  /* enum probe_fit */
 	bool saves_register;
+	bool loads_constant; /* which is `mentioned` */
 };
 
 typedef VEC(struct operation) operation_vec;

@@ -232,6 +232,12 @@ static void describe(struct operation *operation, csh capstone, const cs_insn *d
 		else if (operand->type == X86_OP_IMM && decoded->id == X86_INS_MOV)
 			operation->mentioned = (uint64_t)operand->imm;
 	}
+	operation->loads_constant =
+		x86->op_count == 2 && first->type == X86_OP_REG &&
+		(decoded->id == X86_INS_MOV
+			 ? first[1].type == X86_OP_IMM
+			 : decoded->id == X86_INS_XOR && first[1].type == X86_OP_REG &&
+				   first[1].reg == first->reg);
 	if (x86->op_count && (operation->flow == OP_CALL || operation_is_branch(operation))) {
 		if (first->type == X86_OP_IMM)
 			operation->target = (uint64_t)first->imm;

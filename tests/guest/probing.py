@@ -2,7 +2,6 @@
 import collections
 from pathlib import Path
 
-from harness import places
 from harness.sampled import SampledCase
 from harness.workload import Workload
 
@@ -12,7 +11,7 @@ CLONES = Workload("clones.c", "-O2", "-g", "-fipa-cp-clone")
 SHAPES = Workload("shapes.cc", "-O2", "-g")
 GROWING = Workload("growing.go")
 VERSIONS = Workload("versions.c", "-O2", "-shared", "-fPIC",
-                    f"-Wl,--version-script={places.TESTS}/workloads/versions.map",
+                    "-Wl,--version-script=versions.map",
                     name="libversions.so")
 
 

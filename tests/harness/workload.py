@@ -55,7 +55,7 @@ class Workload:
         inputs = [*self.flags, self.source] if compiler[0] == "go" else [self.source, *self.flags]
         result = subprocess.run([*compiler, "-o", scratch / self.name, *inputs], text=True,
                                 env={**os.environ, "GOCACHE": str(built.parent / "go")},
-                                capture_output=True)
+                                capture_output=True, cwd=self.source.parent)
         assert result.returncode == 0, f"{self.source.name} does not compile:\n{result.stderr}"
         # Another worker may have got there first.
         with contextlib.suppress(OSError):

@@ -1,0 +1,440 @@
+/*
+ * A timed tree of user calls, from probes on call instructions and on what follows them. A frame is
+ * known by its place on the stack and its return address. So no thread has a shadow stack that a
+ * throw, a longjmp or a swapcontext could put out of step.
+ */
+#pragma once
+
+#include "probe.h"
+
+enum {
+	LOG_TRIES = 4,
+	NO_STEP = GRAPH_MAX_STEPS,
+};
+
+/* A function that runs in a frame. After a tail call there are several. */
+struct graph_level {
+	__u64 path;
+	__u64 identity; /* as in struct graph_site, or the address that an indirect call went to */
+	__u64 start, stolen_at_start, child_time;
+	__u32 step;
+};
+
+struct graph_frame {
+	__u64 return_address, thread;
+	__u64 root; /* the key of the root's frame */
+	__u64 root_start;
+	__u64 child; /* the key of the frame of the call that is under way, or 0 */
+	__u32 child_call, log;
+	__u32 depth;	   /* of its first level */
+	__u32 level_count; /* 0 for a call of the root that is too deep to be counted */
+	__u32 is_root, has_lost_track;
+	struct graph_level levels[GRAPH_MAX_TAIL_CALLS];
+};
+
+MAP(graph_frames, LRU_HASH, GRAPH_MAX_FRAMES, __u64, struct graph_frame, 0);
+MAP(graph_blank, ARRAY, 1, __u32, struct graph_frame, 0);
+/* The time that probes have taken from each thread. Its clock leaves that out. */
+MAP(graph_stolen, LRU_HASH, GRAPH_MAX_FRAMES, __u64, __u64, 0);
+MAP(graph_logs, ARRAY, GRAPH_MAX_LOGS, __u32, struct graph_log, 0);
+MAP(graph_slowest, ARRAY, GRAPH_MAX_ROOTS *GRAPH_KEPT_CALLS, __u32, struct graph_log,
+    BPF_F_MMAPABLE);
+
+/* What a hit knows of its thread. It holds no pointers, so that global functions can take it. */
+struct graph_moment {
+	__u64 now, stolen, wall_time;
+	__u64 thread, keys;
+	__u64 stack_top; /* in Go, which moves its stacks; else 0 */
+	__u32 probe, tid;
+};
+
+static __always_inline __u64 frame_key(const struct graph_moment *moment, __u64 address)
+{
+	return mix(moment->keys,
+		   moment->stack_top ? mix(moment->thread, moment->stack_top - address) : address);
+}
+
+static __always_inline struct graph_frame *frame_at(__u64 key, __u64 return_address)
+{
+	struct graph_frame *frame = bpf_map_lookup_elem(&graph_frames, &key);
+
+	return frame && frame->return_address == return_address ? frame : NULL;
+}
+
+static __always_inline struct graph_level *level_of(struct graph_frame *frame, __u32 index)
+{
+	barrier_var(index);
+	return &frame->levels[index % GRAPH_MAX_TAIL_CALLS];
+}
+
+/* NULL if another call has taken it over. */
+static __always_inline struct graph_log *log_of(const struct graph_frame *frame)
+{
+	struct graph_log *log = element(&graph_logs, frame->log);
+
+	return log && log->owner == frame->root ? log : NULL;
+}
+
+/* A log stays taken if its call never returns, so the oldest of a few is as good as a free one. */
+__noinline __u32 take_log(__u64 owner, __u64 wall_time)
+{
+	__u64 oldest = ~0ULL;
+	__u32 chosen = 0;
+
+	for (__u32 try = 0; try < LOG_TRIES && oldest; try++) {
+		__u32 index = mix(owner, try) % GRAPH_MAX_LOGS;
+		const struct graph_log *rival = element(&graph_logs, index);
+		__u64 since = rival && rival->owner && rival->owner != owner ? rival->time : 0;
+
+		chosen = since < oldest ? index : chosen;
+		oldest = since < oldest ? since : oldest;
+	}
+
+	struct graph_log *log = element(&graph_logs, chosen);
+	if (log) {
+		log->owner = owner;
+		log->time = wall_time;
+		log->step_count = log->is_partial = 0;
+	}
+	return chosen;
+}
+
+__noinline int keep_if_slow(__u32 log_index, const struct graph_moment *moment)
+{
+	const struct graph_log *log = element(&graph_logs, log_index);
+	const struct probe_state *probe = moment ? element(&probes, moment->probe) : NULL;
+	__u64 shortest = ~0ULL;
+	__u32 chosen = 0;
+
+	if (!log || !probe)
+		return 0;
+	for (__u32 i = 0; i < GRAPH_KEPT_CALLS; i++) {
+		__u32 index = (probe->slow_calls - 1) * GRAPH_KEPT_CALLS + i;
+		const struct graph_log *rival = element(&graph_slowest, index);
+		__u64 duration =
+			rival && rival->owner == probe->serial ? rival->steps[0].duration : 0;
+
+		chosen = duration < shortest ? index : chosen;
+		shortest = duration < shortest ? duration : shortest;
+	}
+
+	struct graph_log *kept = element(&graph_slowest, chosen);
+	__u64 even = kept ? kept->sequence & ~1ULL : 0;
+	if (!kept || log->steps[0].duration < shortest ||
+	    __sync_val_compare_and_swap(&kept->sequence, even, even + 1) != even)
+		return 0;
+	bpf_probe_read_kernel(&kept->owner, sizeof(*kept) - sizeof(kept->sequence), &log->owner);
+	kept->owner = probe->serial;
+	kept->tid = moment->tid;
+	kept->cpu = bpf_get_smp_processor_id();
+	bpf_get_current_comm(kept->comm, sizeof(kept->comm));
+	__sync_fetch_and_add(&kept->sequence, 1);
+	return 0;
+}
+
+/* Ends the frame's last level. Returns how long that ran. */
+__noinline __u64 end_level(__u64 key, const struct graph_moment *moment, __u64 below,
+			   int has_returned)
+{
+	struct graph_frame *frame = bpf_map_lookup_elem(&graph_frames, &key);
+	struct probe_state *probe = moment ? element(&probes, moment->probe) : NULL;
+
+	if (!frame || !probe || !frame->level_count)
+		return below;
+
+	const struct graph_level *level = level_of(frame, --frame->level_count);
+	struct tally_count *count = bpf_map_lookup_elem(&counts, &level->path);
+	struct graph_log *log = log_of(frame);
+	bool has_moved = frame->thread != moment->thread;
+	__u64 inner = level->child_time + below, elapsed = moment->now - level->start;
+	__u64 duration = !has_moved && (__s64)elapsed > (__s64)inner ? elapsed : inner;
+
+	probe->moved_calls += has_moved;
+	if (count && has_returned && !has_moved) {
+		__sync_fetch_and_add(&count->sum, duration - inner);
+		__sync_fetch_and_add(&count->overhead, moment->stolen - level->stolen_at_start);
+		count_duration(count, level->path, duration);
+	}
+
+	__u32 step = level->step;
+	if (log && step < GRAPH_MAX_STEPS) {
+		log->steps[step].duration = duration;
+		log->steps[step].self = duration - inner;
+		log->is_partial |= has_moved || frame->child;
+	}
+	return duration;
+}
+
+/* Returns how long the frame stood. */
+__noinline __u64 end_frame(__u64 key, const struct graph_moment *moment, int has_returned)
+{
+	__u64 duration = 0;
+
+	for (int level = 0; level < GRAPH_MAX_TAIL_CALLS; level++)
+		duration = end_level(key, moment, duration, has_returned);
+
+	const struct graph_frame *frame = bpf_map_lookup_elem(&graph_frames, &key);
+	struct graph_log *log = frame && frame->is_root ? log_of(frame) : NULL;
+	if (log && moment) {
+		if (frame->thread == moment->thread)
+			keep_if_slow(frame->log, moment);
+		log->owner = 0;
+	}
+	bpf_map_delete_elem(&graph_frames, &key);
+	return duration;
+}
+
+/* Returns false if there is no room for the path; then the call is only counted as lost. */
+static __noinline bool count_path(struct hit *hit, __u64 parent, __u32 call, __u64 target)
+{
+	hit->key = mix(mix(mix(mix(hit->process, hit->probe_serial), parent), call), target) |
+		   TALLY_STACK_KEY;
+
+	struct tally_count *count = bpf_map_lookup_elem(&counts, &hit->key);
+	struct tally_stack *record = count ? NULL : begin_record(hit, NULL, false, sizeof(target));
+	if (record) {
+		record->parent = parent;
+		record->call = call;
+		record->user_size = sizeof(target);
+		*(__u64 *)user_part_of(record, false) = target;
+		finish_record(hit, record, true);
+		count = bpf_map_lookup_elem(&counts, &hit->key);
+	}
+	if (!count) {
+		hit->key = hit->probe_serial;
+		count = bpf_map_lookup_elem(&counts, &hit->key);
+	}
+	if (count)
+		__sync_fetch_and_add(&count->hits, 1);
+	return hit->key & TALLY_STACK_KEY;
+}
+
+__noinline int begin_level(__u64 key, const struct graph_moment *moment, __u64 path, __u64 identity)
+{
+	struct graph_frame *frame = bpf_map_lookup_elem(&graph_frames, &key);
+
+	if (!frame || !moment)
+		return 0;
+
+	struct graph_log *log = log_of(frame);
+	__u32 step = log ? log->step_count : NO_STEP;
+	*level_of(frame, frame->level_count++) =
+		(struct graph_level){ path, identity, moment->now, moment->stolen, 0, step };
+	if (log && step < GRAPH_MAX_STEPS) {
+		log->steps[step] = (struct graph_step){ path, moment->now - frame->root_start };
+		log->step_count++;
+	} else if (log) {
+		log->is_partial = true;
+	}
+	return 0;
+}
+
+static __always_inline struct graph_frame *begin_frame(__u64 key, const struct graph_moment *moment,
+						       __u64 return_address)
+{
+	const struct graph_frame *blank = element(&graph_blank, 0);
+	struct graph_frame *frame =
+		blank && !bpf_map_update_elem(&graph_frames, &key, blank, BPF_ANY)
+			? bpf_map_lookup_elem(&graph_frames, &key)
+			: NULL;
+
+	if (frame) {
+		frame->return_address = return_address;
+		frame->thread = moment->thread;
+	}
+	return frame;
+}
+
+struct frame_search {
+	struct walk_state walk;
+	struct graph_moment moment;
+	__u64 is_found;
+};
+
+static long seek_frame(__u64 index, struct frame_search *search)
+{
+	(void)index;
+	walk_step(&search->walk);
+	if (!search->walk.at.ip)
+		return 1;
+	if (!frame_at(frame_key(&search->moment, search->walk.at.sp), search->walk.at.ip))
+		return 0;
+	search->is_found = true;
+	return 1;
+}
+
+/* Whether a call of the root comes from below another, through code that is not probed. */
+__noinline int is_nested(const struct graph_moment *moment, __u64 return_address, __u64 sp,
+			 __u64 fp)
+{
+	if (!moment)
+		return false;
+
+	struct frame_search search = { { { return_address, sp, fp, 1 } }, *moment };
+	bpf_loop(TALLY_USER_FRAMES, seek_frame, &search, 0);
+	return search.is_found != 0;
+}
+
+struct graph_visit {
+	struct visit visit;
+	struct graph_moment moment;
+	__u64 key, ip, target;
+};
+
+static __always_inline void enter_root(struct graph_visit *at, __u64 fp)
+{
+	struct visit *visit = &at->visit;
+	struct graph_frame *frame = frame_at(at->key, visit->return_address);
+
+	/* The call has been counted where it was made, or this is a jump back to the start. */
+	if (frame && frame->level_count &&
+	    (!frame->is_root || visit->site->roles & ROLE_MAY_BE_PASSED_TO))
+		return;
+
+	bool is_counted = !is_nested(&at->moment, visit->return_address, visit->frame, fp) &&
+			  count_path(&visit->hit, 0, 0, 0);
+	frame = begin_frame(at->key, &at->moment, visit->return_address);
+	if (!frame || !is_counted)
+		return;
+	frame->is_root = true;
+	frame->root = at->key;
+	frame->root_start = at->moment.now;
+	frame->log = take_log(at->key, at->moment.wall_time);
+	begin_level(at->key, &at->moment, visit->hit.key, visit->site->graph.identity);
+}
+
+/* The frame may by now belong to a function that its own jumped to, unseen. */
+static __always_inline bool runs_in(struct graph_frame *frame, const struct graph_visit *at)
+{
+	const struct graph_site *site = &at->visit.site->graph;
+	__u64 identity = level_of(frame, frame->level_count - 1)->identity;
+
+	return frame->level_count && !frame->has_lost_track &&
+	       (!identity || identity == site->identity || identity == at->ip + (__u64)site->entry);
+}
+
+/* A call that comes back by another way than its return has been left by a throw or a longjmp. */
+static __always_inline void end_child(struct graph_frame *frame, const struct graph_visit *at)
+{
+	__u64 duration = end_frame(frame->child, &at->moment,
+				   frame->child_call == at->visit.site->graph.ended_call);
+
+	level_of(frame, frame->level_count - 1)->child_time += duration;
+	frame->child = 0;
+}
+
+static __always_inline void begin_call(struct graph_frame *frame, struct graph_visit *at, __u64 sp)
+{
+	const struct probe_site *site = at->visit.site;
+	__u64 key = site->roles & ROLE_TAIL_CALL ? at->key : frame_key(&at->moment, sp);
+	bool is_counted = frame && frame->depth + frame->level_count <= at->visit.probe->depth &&
+			  (key != at->key || frame->level_count < GRAPH_MAX_TAIL_CALLS) &&
+			  count_path(&at->visit.hit, level_of(frame, frame->level_count - 1)->path,
+				     site->graph.call, at->target);
+
+	if (!is_counted) {
+		/* An earlier call from here may never have returned. */
+		if (key != at->key)
+			bpf_map_delete_elem(&graph_frames, &key);
+		else if (frame)
+			frame->has_lost_track = true;
+		return;
+	}
+	if (key != at->key) {
+		struct graph_frame *child =
+			begin_frame(key, &at->moment, at->ip + site->graph.size);
+
+		if (!child)
+			return;
+		child->root = frame->root;
+		child->root_start = frame->root_start;
+		child->log = frame->log;
+		child->depth = frame->depth + frame->level_count;
+		frame->child = key;
+		frame->child_call = site->graph.call;
+	}
+	begin_level(key, &at->moment, at->visit.hit.key, at->target ?: site->graph.callee);
+}
+
+/* A table of virtual functions that the program has not touched yet is not in memory. */
+static __always_inline void find_target(struct graph_visit *at, __u64 registers)
+{
+	struct probe_operand slot = at->visit.site->jump_target;
+
+	if (!slot.size || read_operand(registers, &slot, &at->target))
+		return;
+	slot.is_in_memory = false;
+	read_operand(registers, &slot, &at->target);
+	bpf_copy_from_user(&at->target, sizeof(at->target), (void *)at->target);
+}
+
+static __always_inline __u64 *set_moment(struct graph_visit *at, const struct pt_regs *context)
+{
+	struct graph_moment *moment = &at->moment;
+	const struct visit *visit = &at->visit;
+
+	moment->probe = visit->site->probe;
+	moment->tid = visit->hit.tid;
+	moment->keys =
+		mix(visit->hit.process, (__u64)visit->probe->serial << 32 | visit->probe->epoch);
+	moment->thread = mix(visit->hit.process, visit->hit.tid);
+	if (visit->site->roles & ROLE_GO &&
+	    read_user(&moment->stack_top, context->r14 + GO_STACK_TOP))
+		moment->thread = mix(visit->hit.process, context->r14);
+
+	__u64 *stolen = bpf_map_lookup_elem(&graph_stolen, &moment->thread);
+	if (!stolen) {
+		bpf_map_update_elem(&graph_stolen, &moment->thread, &moment->stolen, BPF_NOEXIST);
+		stolen = bpf_map_lookup_elem(&graph_stolen, &moment->thread);
+	}
+	moment->stolen = stolen ? *stolen : 0;
+	moment->now = moment->wall_time - moment->stolen;
+	return stolen;
+}
+
+SEC("uprobe.s")
+int graph_user(struct pt_regs *context)
+{
+	struct graph_visit at = { .moment.wall_time = bpf_ktime_get_ns(), .ip = context->rip };
+	__u64 unused = 0, sp = context->rsp, fp = context->rbp;
+
+	if (!arrive(&at.visit, context, &unused))
+		return 0;
+
+	const struct probe_site *site = at.visit.site;
+	find_target(&at, address_of(context));
+	at.visit.frame = (site->graph.is_from_fp ? fp : sp) + site->frame_size + 8;
+	read_user(&at.visit.return_address, at.visit.frame - 8);
+
+	__u64 *stolen = set_moment(&at, context);
+	at.key = frame_key(&at.moment, at.visit.frame);
+	if (site->roles & ROLE_ENTRY)
+		enter_root(&at, fp);
+
+	bool stays = at.target && site->roles & (ROLE_TAIL_CALL | ROLE_JUMP_OUT) &&
+		     (is_within(site->own_code[0], at.ip, at.target) ||
+		      is_within(site->own_code[1], at.ip, at.target));
+	struct graph_frame *frame = frame_at(at.key, at.visit.return_address);
+	struct graph_frame *running =
+		frame && site->graph.identity && runs_in(frame, &at) ? frame : NULL;
+	if (running && running->child)
+		end_child(running, &at);
+	if (site->roles & (ROLE_CALL | ROLE_TAIL_CALL) && !stays)
+		begin_call(running, &at, sp);
+	if (site->roles & (ROLE_RETURN | ROLE_JUMP_OUT) && !stays && frame &&
+	    (frame->is_root || !frame->level_count)) {
+		if (site->roles & ROLE_JUMP_OUT) {
+			at.visit.probe->jumped_out++;
+			if (running && site->roles & ROLE_TAIL_CALL && frame->level_count > 1)
+				end_level(at.key, &at.moment, 0, false);
+		}
+		end_frame(at.key, &at.moment, true);
+	}
+
+	__u64 spent = bpf_ktime_get_ns() - at.moment.wall_time;
+	if (stolen)
+		*stolen += spent + site->trap_cost;
+	if (spent < LONGEST_BELIEVED_HIT)
+		__sync_fetch_and_add(&at.visit.probe->busy_time, spent);
+	return 0;
+}

@@ -1,0 +1,18 @@
+"""User trees on each kernel, and the way from one into the kernel's own graph."""
+from guest.user_trees import TREE, TreeCase, Trees
+
+
+class UserTrees(Trees, TreeCase):
+    def test_f_on_a_system_call_goes_on_into_the_kernel_for_that_process(self):
+        process = self.start(self.copy(TREE), "requests", 10**9)
+        terminal = self.terminal("-F", 0, "--budget", 0, "--graph", "tree:request")
+        terminal.wait_for(r"mkdir .*system call")
+        terminal.press("2")
+        terminal.answer("/", "Search", "mkdir")
+        terminal.wait_for_selected("mkdir")
+        terminal.wait_for("f into kernel")
+        terminal.press("f")
+        terminal.wait_for("Go on into the kernel at: __x64_sys_mkdir")
+        terminal.press("Enter")
+        terminal.wait_for(rf"__x64_sys_mkdir \(.*pid {process.pid}\)")
+        terminal.wait_for(r" request [^$]* __x64_sys_mkdir.*\n[^$]* do_mkdirat")

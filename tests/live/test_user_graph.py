@@ -1,0 +1,103 @@
+"""Timed trees of user calls, on this machine's own kernel."""
+import re
+import shutil
+
+from guest.user_trees import TREE, TreeCase, Trees, calls_by_path
+from harness.waiting import wait_until
+
+
+class KnownTrees(Trees, TreeCase):
+    def test_times_markers_lines_and_the_slowest_call(self):
+        report = self.graph("request", 2, "requests", 20)
+        short = report.one(path=["request", "inner", "nap"])
+        long = report.one(path=["request", "nap"])
+        self.assertEqual((sum(short["markers"].values()), short["markers"]["+"]), (40, 0))
+        self.assertEqual((long["marker"], long["dominated"]), ("@", False))
+        self.assertGreaterEqual(long["max_ns"], 300_000_000)
+        self.assertGreater(short["overhead_ns"], 0)
+
+        source = TREE.source.read_text().splitlines()
+        numbers = report.one(path=["request", "inner"])["lines"].removeprefix("tree.cc:").split(",")
+        self.assertEqual([source[int(number) - 1] for number in numbers], ["\tinner();"] * 2)
+
+        slowest = self.report(self.path, "slowest").rows[0]
+        self.assertEqual([(step["depth"], step["function"]) for step in slowest["steps"]],
+                         [(0, "request"), (1, "quick"), *[(1, "inner"), (2, "quick"), (2, "nap")] * 2,
+                          (1, "nap"), (2, "usleep"), (1, "mkdir")])
+        self.assertEqual(slowest["duration_ns"], report.one(path=["request"])["max_ns"])
+
+    def test_a_row_that_the_probes_dominate_is_flagged(self):
+        report = self.graph("descend", 20, "recursion", 2000)
+        self.assertTrue(report.one(path=["descend"])["dominated"])
+        text = self.functop("report", self.path).stdout
+        self.assertRegex(text, r"\? marks times[^$]* PROBES [^$]*\?\d")
+
+    def test_calls_that_move_between_threads_are_counted_and_not_timed(self):
+        report = self.graph("switcher", None, "migration", 10)
+        row = report.one(path=["switcher"])
+        self.assertEqual((row["calls"], row["unfinished"]), (20, 10))
+        self.assertIn("another thread", report.meta["notes"][0])
+
+    def test_code_in_doubt_is_refused(self):
+        error = self.functop("-b", "--graph", "tree:doubtful", "--", TREE, status=1).stderr
+        self.assertRegex(error, r"\Afunctop: doubtful cannot be timed: a jump goes into the middle")
+
+    def test_over_budget_the_counts_are_estimates(self):
+        process = self.start(self.copy(TREE), "recursion", 10**12)
+        with self.recording("-p", process.pid, "-F", 0, "--budget", 2,
+                            "--graph", "tree:descend") as recorder:
+            wait_until(lambda: re.search(r"~[\d,]+ .* descend", self.functop(
+                "report", recorder.path, status=None).stdout), "an estimate")
+        report = self.report(recorder.path, "graph")
+        self.assertTrue(report.meta["estimated"])
+        self.assertEqual(set(calls_by_path(report, "estimated").values()), {True})
+
+
+class Keys(TreeCase):
+    def select(self, terminal, name):
+        terminal.wait_for(rf"[ ▸▾] {name}\b")
+        terminal.answer("/", "Search", name)
+        terminal.wait_for_selected(name)
+
+    def test_probes_follow_the_folds(self):
+        process = self.start(self.copy(TREE), "requests", 10**9)
+        terminal = self.terminal("-p", process.pid, "-F", 0, "--budget", 0, size=(80, 24))
+        terminal.answer("f", "Graph roots", "tree:request")
+        before = int(terminal.wait_for(r"graph: request \((\d+) probes\)")[1])
+        self.select(terminal, "inner")
+        terminal.press("Right")
+        terminal.wait_for(r"▾ inner.*\n.* quick.*\n.* ▸ nap")
+        self.assertGreater(int(terminal.wait_for(r"\((\d+) probes\)")[1]), before)
+        terminal.press("Left")
+        terminal.wait_for(rf"\({before} probes\)")
+        terminal.press("o")
+        terminal.wait_for(r"slowest calls[^$]* request +tree-\d+")
+        terminal.press("Escape")
+        terminal.wait_for_no("slowest calls")
+        terminal.press("x")
+        terminal.wait_for("Remove root: tree:request")
+        terminal.press("Enter")
+        terminal.wait_for_no("graph: request")
+
+    def test_the_walk_down_to_the_running_redis_command(self):
+        self.need_programs("redis-server", "redis-benchmark")
+        socket = self.new_path(".socket")
+        server = self.start(self.copy(shutil.which("redis-server")), "--port", 0,
+                            "--unixsocket", socket, "--save", "")
+        wait_until(socket.exists, "redis-server to listen")
+        self.start("redis-benchmark", "-s", socket, "-l", "-P", 16, "-r", 100000, "-t", "zadd")
+        terminal = self.terminal("-p", server.pid, size=(120, 60))
+        self.select(terminal, "zslInsert")
+        terminal.press("Enter")
+        terminal.wait_for("Callers")
+        terminal.press("E")
+        self.select(terminal, "processCommand")
+        terminal.answer("f", "Graph root: redis-server:processCommand",
+                        "redis-server:processCommand")
+        terminal.press("O")
+        terminal.wait_for(r"▸ call\b")
+        terminal.answer("\\", "Filter", "call")
+        terminal.press("G")
+        terminal.wait_for_selected(r"▸ call\b")
+        terminal.press("Right", "Escape")
+        terminal.wait_for(r"▾ call\b[^$]* ▸ zaddCommand")
