@@ -379,8 +379,8 @@ static __always_inline __u64 *set_moment(struct graph_visit *at, const struct pt
 		mix(visit->hit.process, (__u64)visit->probe->serial << 32 | visit->probe->epoch);
 	moment->thread = mix(visit->hit.process, visit->hit.tid);
 	if (visit->site->roles & ROLE_GO &&
-	    read_user(&moment->stack_top, context->r14 + GO_STACK_TOP))
-		moment->thread = mix(visit->hit.process, context->r14);
+	    read_user(&moment->stack_top, GOROUTINE_OF(context) + GO_STACK_TOP))
+		moment->thread = mix(visit->hit.process, GOROUTINE_OF(context));
 
 	__u64 *stolen = bpf_map_lookup_elem(&graph_stolen, &moment->thread);
 	if (!stolen) {
@@ -395,16 +395,18 @@ static __always_inline __u64 *set_moment(struct graph_visit *at, const struct pt
 SEC("uprobe.s")
 int graph_user(struct pt_regs *context)
 {
-	struct graph_visit at = { .moment.wall_time = bpf_ktime_get_ns(), .ip = context->rip };
-	__u64 unused = 0, sp = context->rsp, fp = context->rbp;
+	struct graph_visit at = { .moment.wall_time = bpf_ktime_get_ns(), .ip = IP_OF(context) };
+	__u64 unused = 0, sp = SP_OF(context), fp = registers_of(context).fp;
 
 	if (!arrive(&at.visit, context, &unused))
 		return 0;
 
 	const struct probe_site *site = at.visit.site;
 	find_target(&at, address_of(context));
-	at.visit.frame = (site->graph.is_from_fp ? fp : sp) + site->frame_size + 8;
-	read_user(&at.visit.return_address, at.visit.frame - 8);
+	at.visit.frame = (site->graph.is_from_fp ? fp : sp) + site->frame_size + ENTRY_CFA_OFFSET;
+	read_return_address(&at.visit.return_address, context, at.visit.frame - ENTRY_CFA_OFFSET);
+	if (site->graph.saved_return && read_user(&at.visit.return_address, at.visit.frame + (__u64)site->graph.saved_return))
+		at.visit.return_address &= CODE_ADDRESS_MASK;
 
 	__u64 *stolen = set_moment(&at, context);
 	at.key = frame_key(&at.moment, at.visit.frame);

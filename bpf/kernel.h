@@ -3,7 +3,6 @@
 
 #include "shared.h"
 
-#include <asm/ptrace.h>
 #include <linux/bpf.h>
 #include <linux/errno.h>
 #include <stdbool.h>
@@ -54,11 +53,10 @@ struct task_struct {
 } BY_NAME;
 
 enum {
-	PAGE_SHIFT = 12,
+	PAGE_SHIFT = 12, /* of the smallest page that any kernel has */
 	VM_EXEC = 0x4,
 	PF_IO_WORKER = 0x10,
 	PF_KTHREAD = 0x200000,
-	NATIVE_CODE_SEGMENT = 0x33,
 };
 
 #define MAP(name, kind, entries, key_type, value_type, flags)                                      \
@@ -95,3 +93,9 @@ static __always_inline __u64 read_kernel(const void *address)
 	bpf_probe_read_kernel(&word, sizeof(word), address);
 	return word;
 }
+
+#ifdef __TARGET_ARCH_arm64
+#include "arch_arm64.h"
+#else
+#include "arch_x86_64.h"
+#endif

@@ -7,7 +7,7 @@
 #include "tally.h"
 
 enum {
-	GO_STACK_TOP = 8, /* in the goroutine that r14 points at */
+	GO_STACK_TOP = 8, /* in a goroutine */
 	TIMED_ONE_IN = 16,
 	LONGEST_BELIEVED_HIT = 200 * 1000,
 };
@@ -346,22 +346,21 @@ SEC("uprobe.s")
 int probe_user(struct pt_regs *context)
 {
 	struct visit visit = { 0 };
-	__u64 started = 0, registers = address_of(context), ip = context->rip;
+	__u64 started = 0, registers = address_of(context), ip = IP_OF(context);
 
 	if (!arrive(&visit, context, &started))
 		return 0;
 
 	__u32 roles = visit.site->roles;
-	__u64 sp = context->rsp + visit.site->frame_size, stack_top = 0;
-	read_user(&visit.return_address, sp);
+	__u64 sp = SP_OF(context) + visit.site->frame_size, stack_top = 0;
+	read_return_address(&visit.return_address, context, sp);
 	visit.frame = sp;
 	/* Go moves its stacks, but a frame keeps its distance from the top. */
-	if (roles & ROLE_GO && read_user(&stack_top, context->r14 + GO_STACK_TOP))
-		visit.frame = mix(context->r14, stack_top - sp);
+	if (roles & ROLE_GO && read_user(&stack_top, GOROUTINE_OF(context) + GO_STACK_TOP))
+		visit.frame = mix(GOROUTINE_OF(context), stack_top - sp);
 	if (roles & ROLE_ENTRY && !was_counted(&visit, ip)) {
 		visit.hit.entered = ip;
-		visit.hit.start =
-			(struct registers){ visit.return_address, sp + 8, context->rbp, 1 };
+		visit.hit.start = registers_of_caller(context, sp, visit.return_address);
 		visit.hit.user_registers = (const struct pt_regs *)registers;
 		enter(&visit, context, registers, false);
 	}
@@ -384,11 +383,11 @@ int probe_kernel(struct pt_regs *context)
 	if (!arrive(&visit, context, &started))
 		return 0;
 	if (visit.site->roles & ROLE_ENTRY) {
-		visit.frame = context->rsp;
+		visit.frame = SP_OF(context);
 		start_at_kernel_entry(&visit.hit);
 		enter(&visit, context, registers, true);
 	} else {
-		visit.frame = context->rsp - 8;
+		visit.frame = SP_OF(context) - ENTRY_CFA_OFFSET;
 		leave(&visit, registers, started);
 	}
 	charge(&visit, started);

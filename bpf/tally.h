@@ -95,10 +95,8 @@ static __always_inline void start_at_kernel_entry(struct hit *hit)
 	if (!task->mm || task->flags & (PF_KTHREAD | PF_IO_WORKER))
 		return;
 	hit->user_registers = user;
-	if ((__u16)user->cs == NATIVE_CODE_SEGMENT)
-		/* The syscall instruction leaves the return address in rcx. */
-		hit->start = (struct registers){ user->rip, user->rsp, user->rbp,
-						 user->rcx == user->rip };
+	if (is_native(user))
+		hit->start = registers_of(user);
 }
 
 /* `kernel` is the program's context if the hit is in the kernel, and else NULL. */
@@ -209,7 +207,7 @@ __noinline __u64 size_of_copy(__u64 sp)
 static __always_inline struct tally_count *count_of_copy(struct hit *hit, void *kernel,
 							 bool is_in_kernel)
 {
-	__u64 sp = read_kernel(&hit->user_registers->rsp), size = size_of_copy(sp);
+	__u64 sp = read_kernel(&SP_OF(hit->user_registers)), size = size_of_copy(sp);
 
 	if (size <= MEDIUM_RECORD)
 		send_copy(hit, kernel, is_in_kernel, sp, size, MEDIUM_RECORD);

@@ -9,11 +9,6 @@
 enum {
 	RULE_CACHE_BITS = 14,
 	BLOCK_SEARCH_STEPS = 17,
-	PLT_STUB_SIZE = 16,
-	/* Where a signal's trampoline finds the interrupted registers, from its stack pointer. */
-	SIGNAL_FP = 120,
-	SIGNAL_SP = 160,
-	SIGNAL_IP = 168,
 };
 
 /* `check` is the key xor the rule, so that a half-written entry matches nothing. */
@@ -25,16 +20,14 @@ MAP(tables, HASH, TABLE_MAX_FILES, __u64, __u64, 0);
 MAP(table_blocks, HASH, TABLE_MAX_BLOCKS, __u32, struct table_block, BPF_F_NO_PREALLOC);
 MAP(rule_cache, ARRAY, 1 << RULE_CACHE_BITS, __u32, struct cached_rule, 0);
 
+/* The loader sets it. */
+const volatile __u64 page_size SEC(".rodata.page") = 1 << PAGE_SHIFT;
+
 struct mapping {
 	__u64 start, size;
 	__u64 bias; /* from an offset in the file to an address */
 	__u64 file; /* 0 for anonymous memory */
 	__u64 flags;
-};
-
-struct registers {
-	__u64 ip, sp, fp;
-	__u64 is_past; /* a return address lies past its call, maybe in the next function */
 };
 
 struct walk_state {
@@ -58,7 +51,7 @@ static long note_mapping(struct task_struct *task, struct vm_area_struct *area,
 	(void)task;
 	mapping->start = area->vm_start;
 	mapping->size = area->vm_end - area->vm_start;
-	mapping->bias = area->vm_start - (area->vm_pgoff << PAGE_SHIFT);
+	mapping->bias = area->vm_start - area->vm_pgoff * page_size;
 	mapping->flags = area->vm_flags;
 	mapping->file = 0;
 	/* The loader holds each file open, so that no other gets its inode. */
@@ -120,33 +113,6 @@ static __always_inline __u64 find_rule(__u64 table, __u32 offset)
 		*cached = (struct cached_rule){ key ^ rule, rule };
 	}
 	return rule;
-}
-
-static __always_inline bool step_over_signal(struct registers *at)
-{
-	at->is_past = 0;
-	return read_user(&at->ip, at->sp + SIGNAL_IP) && read_user(&at->fp, at->sp + SIGNAL_FP) &&
-	       read_user(&at->sp, at->sp + SIGNAL_SP);
-}
-
-static __always_inline bool step_by_rule(struct registers *at, union table_rule rule)
-{
-	if (rule.kind == RULE_UNKNOWN)
-		rule = (union table_rule){ { 16, RULE_FROM_FP, -16, -8 } };
-
-	__u64 cfa = (rule.kind == RULE_FROM_FP ? at->fp : at->sp) + rule.cfa_offset;
-	if (rule.kind == RULE_PLT)
-		cfa = at->sp + (at->ip % PLT_STUB_SIZE >= rule.cfa_offset ? 16 : 8);
-	if (cfa <= at->sp || !read_user(&at->ip, cfa + (__u64)rule.return_offset))
-		return false;
-
-	/* In an epilogue the slot is below the stack pointer, and the register already restored. */
-	__u64 slot = cfa + (__u64)rule.fp_offset;
-	if (rule.fp_offset && slot >= at->sp && !read_user(&at->fp, slot))
-		return false;
-	at->sp = cfa;
-	at->is_past = 1;
-	return true;
 }
 
 enum arrival {

@@ -57,7 +57,8 @@ static enum prompt_outcome replace(struct prompt *prompt, size_t from, const cha
 static enum prompt_outcome type(struct prompt *prompt, int key, bool replaces_all)
 {
 	char bytes[MB_LEN_MAX];
-	size_t length = key >= ' ' && key < KEY_ARROW_UP ? wcrtomb(bytes, key, NULL) : SIZE_MAX;
+	size_t length =
+		key >= ' ' && key < KEY_ARROW_UP ? wcrtomb(bytes, (wchar_t)key, NULL) : SIZE_MAX;
 
 	return length == SIZE_MAX
 		       ? PROMPT_UNCHANGED

@@ -104,6 +104,8 @@ static struct bpf_program *load(struct bpf_loader *loader, const char *name, str
 		else if (loader->maps && !bpf_map__is_internal(map))
 			bpf_map__reuse_fd(map, bpf_loader_map(loader, bpf_map__name(map)));
 	}
+	bpf_map__set_initial_value(bpf_object__find_map_by_name(object, ".rodata.page"),
+				   &(uint64_t){ (uint64_t)getpagesize() }, sizeof(uint64_t));
 	if (loader->has_multi_links && bpf_program_is_uprobe(wanted))
 		bpf_program__set_expected_attach_type(
 			wanted, (enum bpf_attach_type)UPROBE_MULTI_ATTACH_TYPE);

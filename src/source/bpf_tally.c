@@ -11,9 +11,7 @@ static void decode_copy(struct sample_record *sample, const uint8_t *bytes, size
 {
 	if (size < SAVED_REGISTERS_SIZE)
 		return;
-	for (uint8_t number = 0; number < REGISTER_COUNT; number++)
-		memcpy(&sample->user.registers[number], bytes + operation_register_offset(number),
-		       sizeof(uint64_t));
+	operation_read_saved(bytes, sample->user.registers);
 	sample->user_part = USER_NATIVE;
 	sample->user.bytes = bytes + SAVED_REGISTERS_SIZE;
 	sample->user.size = size - SAVED_REGISTERS_SIZE;

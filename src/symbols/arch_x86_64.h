@@ -25,11 +25,13 @@ enum {
 	SAVED_REGISTERS_SIZE = 21 * 8, /* as BPF programs copy them */
 	DIRECT_BRANCH_SIZE = 5,
 	SHORT_JUMP_REACH = 128 + 2,
+	SYSTEM_CALL_REGISTER = 0,
 	PLT_STUB_SIZE = 16,
 	PLT_HEADER_SIZE = 16,
 	PLT_PUSH_OFFSET = 11, /* or 0, if a stub pushes nothing */
 };
 
+#define SYSTEM_CALL_PREFIX "__x64_sys_"
 #define ARCH_ELF_MACHINE EM_X86_64
 #define ARCH_ELF_IRELATIVE R_X86_64_IRELATIVE
 

@@ -132,6 +132,9 @@ static struct operation describe(uint32_t word, uint64_t address)
 		operation.fit = a64_is_address(word) ? FIT_EMULATED : FIT_STEPPED;
 		if (a64_is_address(word) && !(word >> 31))
 			operation.mentioned = a64_address(word, address);
+		/* movz, without a shift */
+		if ((operation.loads_constant = a64_is(word, 0x7fe00000, 0x52800000)))
+			operation.mentioned = a64_field(word, 5, 16);
 	} else if (a64_is(word, 0xffff0000, 0)) {
 		operation.flow = OP_TRAP;
 	}

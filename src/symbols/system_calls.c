@@ -1,5 +1,7 @@
 #include "symbols/system_calls.h"
 
+#include "symbols/arch.h"
+
 #include <sys/syscall.h>
 
 /* How far before the system call its number may be loaded. */

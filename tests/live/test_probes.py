@@ -77,8 +77,9 @@ class Counts(ProbeCase):
         program = self.copy(PROBED)
         process = self.start_gated(program, "callers")
         self.reach_gate(process)
-        start, end = (int(address, 16) for address in re.search(
-            rf"(\w+)-(\w+) r-xp.*{program}", Path(f"/proc/{process.pid}/maps").read_text()).groups())
+        maps = Path(f"/proc/{process.pid}/maps").read_text()
+        start, end = (int(address, 16)
+                      for address in re.search(rf"(\w+)-(\w+) r-xp.*{program}", maps).groups())
 
         def code():
             with open(f"/proc/{process.pid}/mem", "rb", buffering=0) as memory:
@@ -114,7 +115,8 @@ class Arguments(ProbeCase):
         self.assertIn("arg0:i32", report.where(spec="probed:z sum=arg0")[0]["note"])
 
     def test_each_comparison(self):
-        expected = {"== 1": 300, "!= 1": 700, "< 1": 700, "<= 1": 1000, "> -2": 300, ">= -0x2": 1000}
+        expected = {"== 1": 300, "!= 1": 700, "< 1": 700, "<= 1": 1000, "> -2": 300,
+                    ">= -0x2": 1000}
         report = self.probe([f"z if n {test}" for test in expected], PROBED, "callers")
         self.assertEqual({test: total(report.where(spec=f"probed:z if n {test}"))
                           for test in expected}, expected)

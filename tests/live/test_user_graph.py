@@ -21,8 +21,9 @@ class KnownTrees(Trees, TreeCase):
         self.assertEqual([source[int(number) - 1] for number in numbers], ["\tinner();"] * 2)
 
         slowest = self.report(self.path, "slowest").rows[0]
+        inner = [(1, "inner"), (2, "quick"), (2, "nap")]
         self.assertEqual([(step["depth"], step["function"]) for step in slowest["steps"]],
-                         [(0, "request"), (1, "quick"), *[(1, "inner"), (2, "quick"), (2, "nap")] * 2,
+                         [(0, "request"), (1, "quick"), *inner, *inner,
                           (1, "nap"), (2, "usleep"), (1, "mkdir")])
         self.assertEqual(slowest["duration_ns"], report.one(path=["request"])["max_ns"])
 
