@@ -29,7 +29,11 @@ struct graph_frame {
 	__u32 depth;	   /* of its first level */
 	__u32 level_count; /* 0 for a call of the root that is too deep to be counted */
 	__u32 is_root, has_lost_track;
-	struct graph_level levels[GRAPH_MAX_TAIL_CALLS];
+	union {
+		struct graph_level levels[GRAPH_MAX_TAIL_CALLS];
+		struct walk_state
+			walk; /* until there are levels; a program's stack has no room for it */
+	};
 };
 
 MAP(graph_frames, LRU_HASH, GRAPH_MAX_FRAMES, __u64, struct graph_frame, 0);
@@ -246,33 +250,30 @@ static __always_inline struct graph_frame *begin_frame(__u64 key, const struct g
 }
 
 struct frame_search {
-	struct walk_state walk;
-	struct graph_moment moment;
-	__u64 is_found;
+	struct walk_state *walk;
+	const struct graph_moment *moment;
 };
 
 static long seek_frame(__u64 index, struct frame_search *search)
 {
+	const struct registers *at = &search->walk->at;
+
 	(void)index;
-	walk_step(&search->walk);
-	if (!search->walk.at.ip)
+	walk_step(search->walk);
+	if (!at->ip)
 		return 1;
-	if (!frame_at(frame_key(&search->moment, search->walk.at.sp), search->walk.at.ip))
-		return 0;
-	search->is_found = true;
-	return 1;
+	if (frame_at(frame_key(search->moment, at->sp), at->ip))
+		return 1;
+	return 0;
 }
 
 /* Whether a call of the root comes from below another, through code that is not probed. */
-__noinline int is_nested(const struct graph_moment *moment, __u64 return_address, __u64 sp,
-			 __u64 fp)
+static __always_inline bool is_nested(struct walk_state *walk, const struct graph_moment *moment)
 {
-	if (!moment)
-		return false;
+	struct frame_search search = { walk, moment };
 
-	struct frame_search search = { { { return_address, sp, fp, 1 } }, *moment };
 	bpf_loop(TALLY_USER_FRAMES, seek_frame, &search, 0);
-	return search.is_found != 0;
+	return walk->at.ip && frame_at(frame_key(moment, walk->at.sp), walk->at.ip);
 }
 
 struct graph_visit {
@@ -291,10 +292,11 @@ static __always_inline void enter_root(struct graph_visit *at, __u64 fp)
 	    (!frame->is_root || visit->site->roles & ROLE_MAY_BE_PASSED_TO))
 		return;
 
-	bool is_counted = !is_nested(&at->moment, visit->return_address, visit->frame, fp) &&
-			  count_path(&visit->hit, 0, 0, 0);
 	frame = begin_frame(at->key, &at->moment, visit->return_address);
-	if (!frame || !is_counted)
+	if (!frame)
+		return;
+	frame->walk.at = (struct registers){ visit->return_address, visit->frame, fp, 1 };
+	if (is_nested(&frame->walk, &at->moment) || !count_path(&visit->hit, 0, 0, 0))
 		return;
 	frame->is_root = true;
 	frame->root = at->key;
@@ -357,7 +359,7 @@ static __always_inline void begin_call(struct graph_frame *frame, struct graph_v
 }
 
 /* A table of virtual functions that the program has not touched yet is not in memory. */
-static __always_inline void find_target(struct graph_visit *at, __u64 registers)
+static __noinline void find_target(struct graph_visit *at, __u64 registers)
 {
 	struct probe_operand slot = at->visit.site->jump_target;
 
@@ -405,7 +407,8 @@ int graph_user(struct pt_regs *context)
 	find_target(&at, address_of(context));
 	at.visit.frame = (site->graph.is_from_fp ? fp : sp) + site->frame_size + ENTRY_CFA_OFFSET;
 	read_return_address(&at.visit.return_address, context, at.visit.frame - ENTRY_CFA_OFFSET);
-	if (site->graph.saved_return && read_user(&at.visit.return_address, at.visit.frame + (__u64)site->graph.saved_return))
+	if (site->graph.saved_return &&
+	    read_user(&at.visit.return_address, at.visit.frame + (__u64)site->graph.saved_return))
 		at.visit.return_address &= CODE_ADDRESS_MASK;
 
 	__u64 *stolen = set_moment(&at, context);

@@ -160,8 +160,9 @@ struct graph_site {
 	__s32 entry;	/* of its function, relative to the site */
 	__u32 call, ended_call; /* the numbers of the call that it makes, and of the one just before
 				   it */
-	__s16 saved_return; /* from the frame's top, if the return address has moved since the entry */
-	__u8 size, is_from_fp;	/* of the instruction; and what `frame_size` counts from */
+	__s16 saved_return; /* from the frame's top, if the return address has moved since the entry
+			     */
+	__u8 size, is_from_fp; /* of the instruction; and what `frame_size` counts from */
 };
 
 struct probe_site {
