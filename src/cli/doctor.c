@@ -1,14 +1,18 @@
 /* `functop doctor`: what works here, what does not, and the fix. */
 #include "base/file.h"
 #include "cli/cli.h"
+#include "cli/remedy.h"
 #include "source/bpf_loader.h"
 #include "source/ftrace_claim.h"
 #include "source/ftrace_journal.h"
 #include "source/perf_event.h"
+#include "source/procfs.h"
 #include "source/tracefs.h"
 #include "source/uprobe_link.h"
 #include "symbols/debuginfod.h"
+#include "symbols/operation.h"
 
+#include <errno.h>
 #include <sys/utsname.h>
 #include <unistd.h>
 
@@ -20,30 +24,53 @@ static void finding(bool works, const char *subject, const char *detail)
 	free(clean);
 }
 
-static void check_sampling(void)
+/* A finding that may have failed for want of these capabilities. */
+static void privileged_finding(struct remedy *remedy, bool works, const char *subject,
+			       const char *detail, uint64_t needed)
+{
+	char *command = works ? NULL : remedy_add(remedy, needed);
+
+	finding(works, subject, detail);
+	if (command)
+		printf("%27s $ %s\n", "", command);
+	free(command);
+}
+
+static void check_sampling(struct remedy *remedy)
 {
 	struct perf_support support;
 	struct error error;
 	bool works = perf_check_support(&support, &error);
+	/* Debian's level 3 gives way to nothing less. */
+	uint64_t needed = file_read_number(AT_FDCWD, "/proc/sys/kernel/perf_event_paranoid", 0) > 2
+				  ? CAPABILITY(SYS_ADMIN)
+				  : CAPABILITY(PERFMON);
 
-	finding(works, "sampling",
-		!works		     ? error.message
-		: support.has_cycles ? "cycles"
-				     : "cpu-clock, since there are no hardware counters");
-	finding(support.sees_kernel, "sampling the kernel",
-		support.sees_kernel ? "allowed"
-		: works		    ? perf_privilege_advice(1)
-				    : "needs sampling");
-	finding(support.sees_system, "the whole system",
-		support.sees_system ? "allowed"
-		: works		    ? perf_privilege_advice(0)
-				    : "needs sampling");
+	privileged_finding(remedy, works, "sampling",
+			   !works		? error.message
+			   : support.has_cycles ? "cycles"
+						: "cpu-clock, since there are no hardware counters",
+			   needed);
+	privileged_finding(remedy, support.sees_kernel, "sampling the kernel",
+			   support.sees_kernel ? "allowed" : perf_privilege_advice(1), needed);
+	privileged_finding(remedy, support.sees_system, "the whole system",
+			   support.sees_system ? "allowed" : perf_privilege_advice(0), needed);
 	works = kernel_addresses_visible();
-	finding(works, "kernel names", works ? "from /proc/kallsyms" : KERNEL_HIDDEN_ADVICE);
+	privileged_finding(remedy, works, "kernel names",
+			   works ? "from /proc/kallsyms" : KERNEL_HIDDEN_ADVICE,
+			   CAPABILITY(SYSLOG));
+	works = remedy->held & CAPABILITY(SYS_PTRACE);
+	privileged_finding(remedy, works, "other users' names",
+			   works ? "from their mappings" : "their mappings are hidden",
+			   CAPABILITY(SYS_PTRACE));
 }
 
-static void check_tracing(void)
+static void check_tracing(struct remedy *remedy)
 {
+	const uint64_t needed = CAPABILITY(DAC_OVERRIDE) | CAPABILITY(SYSLOG) |
+				(access("/sys/kernel/tracing/trace", F_OK) && errno == ENOENT
+					 ? CAPABILITY(SYS_ADMIN)
+					 : 0);
 	struct error error;
 	int repaired = journal_repair_orphans(&error);
 
@@ -55,9 +82,12 @@ static void check_tracing(void)
 	int tracefs = tracefs_open(&error);
 	bool works = tracefs >= 0 && ftrace_check_support(tracefs, TRACER_GRAPH, &error) &&
 		     ftrace_check_graph_is_free(tracefs, &error);
-	finding(works, "graph", works ? "function_graph" : error.message);
+	privileged_finding(remedy, works, "graph", works ? "function_graph" : error.message,
+			   tracefs < 0 ? needed : 0);
 	works = tracefs >= 0 && ftrace_check_support(tracefs, TRACER_FUNCTION, &error);
-	finding(works, "functions", works ? "the flat function tracer" : error.message);
+	privileged_finding(remedy, works, "functions",
+			   works ? "the flat function tracer" : error.message,
+			   tracefs < 0 ? needed : 0);
 	if (works && !procfs_in_initial_pid_namespace())
 		finding(false, "tracing by PID",
 			"ftrace knows no PID namespaces; trace the whole system, or run functop on "
@@ -65,33 +95,82 @@ static void check_tracing(void)
 	file_close(&tracefs);
 }
 
-static void check_probes(void)
+static void find_sample(void *context, const struct code_mapping *mapping)
+{
+	struct uprobe_places *places = context;
+	uint64_t address = (uintptr_t)operation_samples[FIT_EMULATED];
+
+	if (address >= mapping->start && address < mapping->end) {
+		vec_push(&places->offsets, address - mapping->start + mapping->offset);
+		vec_push(&places->sites, 0);
+	}
+}
+
+/* Attaching takes more privilege than loading, so one is put on a function of our own. */
+static bool try_uprobe(const struct bpf_program *program, struct error *error)
+{
+	struct uprobe_places places = { .fd = open("/proc/self/exe", O_RDONLY | O_CLOEXEC) };
+	struct probe_link link = { 0 };
+	uint32_t reader;
+
+	procfs_mappings((uint32_t)getpid(), find_sample, &places, &reader);
+
+	bool works = uprobe_link_attach(&link, program, &places, (uint32_t)getpid(), error) ||
+		     (errno != EACCES && errno != EPERM);
+	probe_link_detach(&link);
+	vec_free(&places.offsets);
+	vec_free(&places.sites);
+	file_close(&places.fd);
+	return works;
+}
+
+static void check_probes(struct remedy *remedy)
+{
+	struct error error, kernel_error;
+	bool has_uprobes = uprobe_check(&error), has_kprobes = kprobe_check(&kernel_error);
+	struct bpf_loader *loader =
+		has_uprobes && bpf_loader_check("probes", &error) ? bpf_loader_open(&error) : NULL;
+	const struct bpf_program *program =
+		loader ? bpf_loader_program(loader, "probe_user", &error) : NULL;
+	bool works = program && try_uprobe(program, &error);
+
+	privileged_finding(remedy, works, "probes", works ? "uprobes and BPF" : error.message,
+			   has_uprobes ? CAPABILITY(SYS_ADMIN) : 0);
+	works = has_kprobes && loader && bpf_loader_program(loader, "probe_kernel", &error);
+	privileged_finding(remedy, works, "kprobes",
+			   works	 ? "probes on kernel functions"
+			   : has_kprobes ? error.message
+					 : kernel_error.message,
+			   has_kprobes ? CAPABILITY(BPF) | CAPABILITY(PERFMON) | CAPABILITY(SYSLOG)
+				       : 0);
+	bpf_loader_close(loader);
+}
+
+static void check_debuginfod(void)
 {
 	struct error error;
-	struct bpf_loader *loader = uprobe_check(&error) && bpf_loader_check("probes", &error)
-					    ? bpf_loader_open(&error)
-					    : NULL;
-	bool works = loader && bpf_loader_program(loader, "probe_user", &error);
 
-	finding(works, "probes", works ? "uprobes and BPF" : error.message);
-	works = works && kprobe_check(&error) && bpf_loader_program(loader, "probe_kernel", &error);
-	finding(works, "kprobes", works ? "probes on kernel functions" : error.message);
-	bpf_loader_close(loader);
+	if (!debuginfod_is_wanted())
+		finding(false, "debuginfod",
+			"set DEBUGINFOD_URLS to download the symbols of stripped programs");
+	else if (!debuginfod_check(&error))
+		finding(false, "debuginfod", error.message);
+	else
+		finding(true, "debuginfod", getenv("DEBUGINFOD_URLS"));
 }
 
 int doctor_main(UNUSED struct options *options)
 {
+	struct remedy remedy = remedy_begin();
 	struct utsname system = { 0 };
 
 	uname(&system);
 	printf("functop " PACKAGE_VERSION " on Linux %s %s, as user %u\n\n", system.release,
 	       system.machine, geteuid());
-	check_sampling();
-	check_tracing();
-	check_probes();
-	finding(debuginfod_is_wanted(), "debuginfod",
-		debuginfod_is_wanted()
-			? getenv("DEBUGINFOD_URLS")
-			: "set DEBUGINFOD_URLS to download the symbols of stripped programs");
+	check_sampling(&remedy);
+	check_tracing(&remedy);
+	check_probes(&remedy);
+	check_debuginfod();
+	remedy_print(&remedy);
 	return cli_finish_output(0);
 }
