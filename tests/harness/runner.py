@@ -46,6 +46,7 @@ def plan(arguments):
             yield f" [{series}]", jobs.guest_tests(arguments.arm64.resolve(), names, series, build)
         return
     if arguments.packages:
+        os.environ["FUNCTOP_PATIENCE"] = "3600"
         for tests in modules_of("packages", wanted):
             yield "", jobs.host_tests(build, [test.id() for test in tests], False)
         return

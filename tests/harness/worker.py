@@ -1,11 +1,12 @@
 """Runs the named tests in this process, and appends a line of JSON for each to a file."""
 import json
+import os
 import signal
 import sys
 import time
 import unittest
 
-PATIENCE_SECONDS = 600
+PATIENCE_SECONDS = int(os.environ.get("FUNCTOP_PATIENCE", 600))
 
 
 class ResultFile(unittest.TestResult):
