@@ -118,7 +118,8 @@ class Probes(Arm64Case):
         self.hand_over(self.path, "probes")
 
     def test_hard_frames_are_walked_in_the_kernel(self):
-        for kind, chain in (("signal", ["handler", "work"]), ("x19", ["run_x19", "from_x19", "work"]),
+        for kind, chain in (("signal", ["handler", "work"]),
+                            ("x19", ["run_x19", "from_x19", "work"]),
                             ("bare", ["run_bare", "without_cfi", "work"])):
             row = self.probe(["frameless"], LINKS, kind).one()
             self.assertEqual(row["stack"][-len(chain) - 1:-1], chain)

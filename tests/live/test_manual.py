@@ -32,7 +32,8 @@ class Manual(Case):
         page = self.run_program("mandoc", "-Tascii", "-Owidth=500",
                                 places.build() / "doc/functop.1").stdout
         body = re.search(rf"(?ms)^{title}\n(.*?)^\S", re.sub(".\b", "", page))[1]
-        return [" ".join(text.split()) for text in re.findall(r"(?m)^ {7}\S.*\n(?: {14}.*\n)?", body)]
+        paragraphs = re.findall(r"(?m)^ {7}\S.*\n(?: {14}.*\n)?", body)
+        return [" ".join(text.split()) for text in paragraphs]
 
     def test_the_page_is_valid(self):
         self.need_programs("mandoc")

@@ -73,9 +73,10 @@ class Packages(Case):
         self.assertIn(f"Version: {self.run_program(program, '-V').stdout.split()[1]}\n", fields)
         libraries = re.findall(r"NEEDED +(\S+)", self.run_program("objdump", "-p", program).stdout)
         self.assertTrue(libraries)
+        named = set(re.split(r"[\s,]", fields))
         for library in libraries:
             owners = self.run_program("dpkg", "-S", f"*/{library}").stdout
-            self.assertTrue(set(re.findall(r"(?m)^[^:]+", owners)) & set(re.split("[ ,\n]", fields)),
+            self.assertTrue(set(re.findall(r"(?m)^[^:]+", owners)) & named,
                             f"{library} is not in {fields}")
 
     def test_the_static_binary_needs_nothing_but_a_kernel(self):
