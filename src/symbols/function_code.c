@@ -64,6 +64,9 @@ static const char *check_boundaries(const struct function_code *code)
 {
 	const struct unwind_table *table = &code->file->binary->unwind;
 
+	/* Its unwind entry starts a byte early. */
+	if (unwind_table_find(table, code->entry).rule == UNWIND_SIGNAL)
+		return "it is the trampoline that signal handlers return to";
 	vec_foreach(operation, &code->operations)
 		if (function_code_holds(code, operation->target) &&
 		    !is_boundary(code, operation->target))

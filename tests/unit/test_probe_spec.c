@@ -1,0 +1,65 @@
+#include "model/probe_figures.h"
+#include "model/probe_spec.h"
+#include "symbols/signature.h"
+#include "unit.h"
+
+static void check_target(const char *text, const char *image, const char *function,
+			 const char *clauses)
+{
+	struct probe_spec spec;
+	struct error error;
+
+	assert_true(probe_spec_parse(&spec, text, &error));
+	assert_string_equal(spec.image ?: "", image);
+	assert_string_equal(spec.function, function);
+	assert_string_equal(spec.clauses, clauses);
+	probe_spec_free(&spec);
+}
+
+TEST(a_probe_splits_into_image_function_and_clauses)
+{
+	check_target("add", "", "add", "");
+	check_target("  libc:malloc\tsum=arg0   time ", "libc", "malloc", " sum=arg0 time");
+	check_target("ns::f(int, char const*) const if n>=-1", "", "ns::f(int, char const*) const",
+		     " if n>=-1");
+	check_target("/opt/a b/app:A::operator=(A const&) wide", "/opt/a b/app",
+		     "A::operator=(A const&)", " wide");
+	check_target("bool operator==<int>(a::b) time", "", "bool operator==<int>(a::b)", " time");
+	check_target("time", "", "time", "");
+	check_target("libc:time time", "libc", "time", " time");
+}
+
+static bool is_glob(const char *function)
+{
+	return probe_spec_is_glob(&(struct probe_spec){ .function = (char *)function });
+}
+
+TEST(a_star_in_a_type_is_no_glob)
+{
+	assert_true(is_glob("dict*"));
+	assert_true(is_glob("ns::*(char*)"));
+	assert_false(is_glob("f(char*)"));
+	assert_false(is_glob("A::operator*(int)"));
+	assert_false(is_glob("main.(*T).f"));
+}
+
+TEST(only_a_compilers_suffix_is_cut_from_a_name)
+{
+	assert_int_equal(clone_base_length("f.constprop.0.isra.0"), 1);
+	assert_int_equal(clone_base_length("f.cold"), 1);
+	assert_int_equal(clone_base_length("main.partition"), strlen("main.partition"));
+}
+
+TEST(value_buckets_cover_both_ends_of_the_range)
+{
+	uint64_t range[2];
+
+	value_bucket_range((uint64_t)INT64_MIN, true, 0, range);
+	assert_true(range[0] == (uint64_t)INT64_MIN && range[1] == range[0]);
+	value_bucket_range(UINT64_C(1) << 63, false, 0, range);
+	assert_true(range[1] == UINT64_MAX);
+	value_bucket_range((uint64_t)-256, true, EXACT_RESULTS_BELOW, range);
+	assert_true((int64_t)range[0] == -511 && (int64_t)range[1] == -256);
+	value_bucket_range(0, true, 0, range);
+	assert_true(!range[0] && !range[1]);
+}
