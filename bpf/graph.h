@@ -172,12 +172,12 @@ __noinline __u64 end_level(__u64 key, const struct graph_moment *moment, __u64 b
 /* Returns how long the frame stood. */
 __noinline __u64 end_frame(__u64 key, const struct graph_moment *moment, int has_returned)
 {
+	const struct graph_frame *frame = bpf_map_lookup_elem(&graph_frames, &key);
 	__u64 duration = 0;
 
-	for (int level = 0; level < GRAPH_MAX_TAIL_CALLS; level++)
+	for (int level = 0; frame && frame->level_count && level < GRAPH_MAX_TAIL_CALLS; level++)
 		duration = end_level(key, moment, duration, has_returned);
 
-	const struct graph_frame *frame = bpf_map_lookup_elem(&graph_frames, &key);
 	struct graph_log *log = frame && frame->is_root ? log_of(frame) : NULL;
 	if (log && moment) {
 		if (frame->thread == moment->thread)

@@ -36,8 +36,16 @@ static void draw_timed_name(struct line *line, const struct row *row)
 
 	line_put(line, STYLE_PLAIN, row->node->label);
 	/* A count that is cut short would be a wrong one. */
-	while (*remarks && line->x + 2 + text_columns(remarks) > line->end)
-		*(strrchr(remarks, ',') ?: strrchr(remarks, ' ') ?: remarks) = '\0';
+	while (*remarks && line->x + 2 + text_columns(remarks) > line->end) {
+		char *last = remarks + strlen(remarks);
+
+		while (last > remarks && !text_starts_with(last, ", "))
+			last--;
+		*(last > remarks ? last
+		  : strrchr(remarks, ' ') && strchr(TIMING_MARKERS, *remarks)
+			  ? strrchr(remarks, ' ')
+			  : remarks) = '\0';
+	}
 	line_print(line, STYLE_DIM, "%s%s", *remarks ? "  " : "", remarks);
 	free(remarks);
 }

@@ -194,7 +194,7 @@ static int draw_histograms(struct ui *ui, const struct tree_node *node, struct a
 {
 	bool has_values = node->probe->probe.measures & MEASURE_HIST;
 	histogram_vec histograms = probe_figure_histograms(node->probe);
-	int room = has_values != ui->shows_histogram ? area.height * 2 / 3 : 0, used = 0;
+	int room = has_values != ui->shows_histogram ? area.height / 2 + 1 : 0, used = 0;
 	char *remark = xasprintf("%s%s", node->depth > 1 ? "under " : "of ", node->label);
 
 	for (size_t i = histograms.count; i--;) {

@@ -85,6 +85,10 @@ static bool is_empty(struct ui *ui, enum pane_id id)
 
 static int wanted_height(struct ui *ui, enum pane_id id, int width)
 {
+	bool has_details = ui->shows_histogram ||
+			   (id == PANE_PROBES &&
+			    ui->view->snapshot->probe_measures & (MEASURE_HIST | MEASURE_TIME));
+
 	if (idle_hint(ui, id))
 		return 1;
 	if (panes[id]->page(ui)->table->behaviour)
@@ -95,7 +99,7 @@ static int wanted_height(struct ui *ui, enum pane_id id, int width)
 	if (id == PANE_FLAME)
 		return INT16_MAX;
 	return 3 + (int)MIN(panes[id]->page(ui)->list.rows.count, INT16_MAX) +
-	       (id == ui->focus && ui->shows_histogram ? HISTOGRAM_ROWS : 0);
+	       (id == ui->focus && has_details ? HISTOGRAM_ROWS : 0);
 }
 
 static void draw_pane(struct ui *ui, enum pane_id id, struct area area)
