@@ -11,6 +11,8 @@ from pathlib import Path
 from . import places
 
 SERIES = ("6.1", "6.12")
+# The second has pages of 16 kB.
+ARM64_SERIES = ("6.1-arm64", "6.12-arm64-16k")
 PATIENCE_SECONDS = 3000
 BOOT_MODULES = ("virtio_pci", "9pnet_virtio", "9p")
 # Copied to /modules in the guest, for tests to load.
@@ -30,9 +32,35 @@ def _run(*command, **options):
     return result.stdout
 
 
-def _newest_package(series):
-    listed = _run("apt-cache", "pkgnames", f"linux-image-{series}.").decode().split()
-    stock = [name for name in listed if re.fullmatch(r"linux-image-[\d.]+[-+]\w+-amd64", name)]
+class X86:
+    emulator = "qemu-system-x86_64"
+    arguments = ("-cpu", "Nehalem")
+    console = "ttyS0"
+    apt_prefix = ()
+    root = Path("/")
+
+    @property
+    def busybox(self):
+        return shutil.which("busybox")
+
+
+class Arm64:
+    emulator = "qemu-system-aarch64"
+    # The architecture's own algorithm for signing pointers is slow to emulate.
+    arguments = ("-machine", "virt", "-cpu", "max,pauth-impdef=on,sve=off,sme=off")
+    console = "ttyAMA0"
+    apt_prefix = (places.SOURCE / "packaging/arm64-root",)
+
+    def __init__(self):
+        self.root = Path(_run(*self.apt_prefix).decode().strip())
+        self.busybox = self.root / "bin/busybox"
+
+
+def _newest_package(machine, series):
+    version, _, flavour = series.partition("-")
+    listed = _run(*machine.apt_prefix, "apt-cache", "pkgnames", f"linux-image-{version}.")
+    stock = re.findall(rf"^linux-image-[\d.]+[-+]\w+-{flavour or 'amd64'}$", listed.decode(),
+                       re.MULTILINE)
     if not stock:
         raise Unavailable(f"apt knows no Debian {series} kernel, which Debian 12 has")
     return max(stock, key=lambda name: [int(number) for number in re.findall(r"\d+", name)])
@@ -42,7 +70,8 @@ class Kernel:
     """A kernel package, unpacked into the user's cache and never installed."""
 
     def __init__(self, series):
-        for program in ("qemu-system-x86_64", "busybox", "cpio", "modprobe", "xz", "apt-get"):
+        self.machine = Arm64() if series in ARM64_SERIES else X86()
+        for program in (self.machine.emulator, "busybox", "cpio", "modprobe", "xz", "apt-get"):
             if not shutil.which(program, path=SEARCH_PATH):
                 raise Unavailable(f"a guest needs {program}")
         cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "functop-tests")
@@ -57,7 +86,8 @@ class Kernel:
 
     def _unpack(self, scratch):
         root, kept = scratch / "root", scratch / "kept"
-        _run("apt-get", "download", "-qq", _newest_package(self.series), cwd=scratch)
+        _run(*self.machine.apt_prefix, "apt-get", "download", "-qq",
+             _newest_package(self.machine, self.series), cwd=scratch)
         _run("dpkg-deb", "-x", next(scratch.glob("*.deb")), root)
         release = next((root / "lib/modules").iterdir()).name
         _run("depmod", "-b", root, release)
@@ -82,14 +112,15 @@ class Guest:
 
     def __init__(self, kernel, build, out, command):
         self.out = out
-        shares = {"usr": "/usr", "tests": places.TESTS, "workloads": places.workload_cache()}
+        shares = {"usr": kernel.machine.root / "usr", "tests": places.TESTS,
+                  "workloads": places.workload_cache()}
         arguments = [
-            "timeout", "--foreground", str(PATIENCE_SECONDS), "qemu-system-x86_64",
+            "timeout", "--foreground", str(PATIENCE_SECONDS), kernel.machine.emulator,
             # With a thread for each CPU, QEMU 7.2 hangs while ftrace patches the guest's code.
-            "-accel", "tcg,thread=single", "-cpu", "Nehalem", "-smp", "2", "-m", "1536",
+            "-accel", "tcg,thread=single", *kernel.machine.arguments, "-smp", "2", "-m", "1536",
             "-nodefaults", "-display", "none", "-no-reboot", "-serial", f"file:{out}/console",
             "-kernel", kernel.folder / "vmlinuz", "-initrd", self._initrd(kernel, build, command),
-            "-append", "console=ttyS0 quiet panic=-1 mitigations=off",
+            "-append", f"console={kernel.machine.console} quiet panic=-1 mitigations=off",
             "-virtfs", f"local,path={out},mount_tag=out,security_model=none",
         ]
         for tag, path in shares.items():
@@ -102,12 +133,14 @@ class Guest:
             root = Path(folder)
             shutil.copytree(kernel.folder / "boot-modules", root / "boot-modules")
             shutil.copy(places.TESTS / "harness/guest-init", root / "init")
-            shutil.copy(shutil.which("busybox"), root)
+            shutil.copy(kernel.machine.busybox, root)
             # What the guest finds at the top of its file system.
             files = root / "files"
             shutil.copytree(kernel.folder / "modules", files / "modules")
-            shutil.copytree("/etc/alternatives", files / "etc/alternatives", symlinks=True)
-            shutil.copy("/etc/ld.so.cache", files / "etc")
+            (files / "etc").mkdir()
+            if isinstance(kernel.machine, X86):
+                shutil.copytree("/etc/alternatives", files / "etc/alternatives", symlinks=True)
+                shutil.copy("/etc/ld.so.cache", files / "etc")
             (files / "build").mkdir()
             shutil.copy(build / "functop", files / "build")
             (files / "command").write_text(
