@@ -159,7 +159,8 @@ static bool is_used(const struct ftrace_claim *claim, const struct control *cont
 {
 	return !(control->flags & (claim->tracer == TRACER_GRAPH ? FLAT_ONLY : GRAPH_ONLY)) &&
 	       (claim->as_text || !(control->flags & TEXT_ONLY)) &&
-	       (!(control->flags & OPTIONAL) || !faccessat(claim->tracefs, control->name, F_OK, 0));
+	       (!(control->flags & OPTIONAL) ||
+		!faccessat(claim->tracefs, control->name, F_OK, AT_EACCESS));
 }
 
 static bool save_control(const struct ftrace_claim *claim, const char *name, struct error *error)
@@ -194,9 +195,9 @@ bool ftrace_set(const struct ftrace_claim *claim, const char *control, const cha
 	char *own = xasprintf("%s%s", claim->prefix, control);
 	bool is_global = !strchr(control, '/') &&
 			 (strstr(control, "graph_") || !strcmp(control, "tracing_thresh"));
-	bool written =
-		tracefs_write(claim->tracefs, error, value, "%s",
-			      is_global && faccessat(claim->tracefs, own, F_OK, 0) ? control : own);
+	bool written = tracefs_write(
+		claim->tracefs, error, value, "%s",
+		is_global && faccessat(claim->tracefs, own, F_OK, AT_EACCESS) ? control : own);
 
 	free(own);
 	return written;

@@ -38,7 +38,7 @@ static int open_mounted(void)
 		/* It may be hidden under another mount, or be a bind mount of just an instance. */
 		root = open(entry.mnt_dir, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
 		if (root >= 0 && (fstatfs(root, &system) || system.f_type != TRACEFS_MAGIC ||
-				  faccessat(root, "instances", F_OK, 0)))
+				  faccessat(root, "instances", F_OK, AT_EACCESS)))
 			file_close(&root);
 	}
 	if (mounts)
