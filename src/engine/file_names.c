@@ -267,19 +267,29 @@ static void open_file(void *argument)
 	struct open_job *job = argument;
 	const struct mapped_file *file = &job->file;
 	Elf *elf = elf_file_open(file->fd);
-	const char *problem = file->fd < 0 ? file->problem
-			      : mapped_file_changed(file)
-				      ? "this file was overwritten before it could be read"
-			      : !elf ? "this is not an ELF file"
-				     : NULL;
-	struct map_entry *known =
-		map_insert(&job->names->by_identity, identify(file, problem, elf));
+	const char *problem =
+		file->fd < 0		    ? file->problem
+		: mapped_file_changed(file) ? "this file was overwritten before it could be read"
+		: !elf ? "this is not an ELF file, or it unpacks to far more than its size"
+		       : NULL;
+	struct map *images = &job->names->by_identity;
+	uint64_t identity = identify(file, problem, elf);
+	const char *path = file->path;
 
+	/* Each keeps its symbols and descriptors for as long as the session lasts. */
+	if (images->count >= LIVE_LIMITS.images && !map_find(images, identity)) {
+		problem = "this session has reached its limit of programs and libraries; start "
+			  "functop again";
+		path = OTHER_NAME;
+		identity = 0;
+	}
+
+	struct map_entry *known = map_insert(images, identity);
 	elf_end(elf);
 	if (!known->pointer) {
 		struct code_image *image = known->pointer = NEW(struct code_image);
 
-		image->path = xstrdup(file->path);
+		image->path = xstrdup(path);
 		image->is_foreign = file->root >= 0;
 		image->problem = problem ? problem : "this file could not be read";
 		if (!problem && !job->job.core->abandoned)

@@ -1,7 +1,38 @@
 #include "model/emitter.h"
 
+#include <stdio.h>
+
+enum {
+	WARMTH_SLOTS = 1 << 16,
+	WARM = 16, /* how often something must come up, at first */
+	/* It must be twice as warm for each further eighth of the limit. */
+	WARMTH_STEPS = 8,
+};
+
+#define OTHER_NOTE                                                                                 \
+	"this session has reached one of its limits, and adds up here what is seldom seen"
+
+struct warmth {
+	uint32_t tag, count;
+};
+
+struct folding {
+	struct limits limits;
+	const struct map *weights;
+	struct map shared_tasks;
+	uint32_t other_task, other_location;
+	uint32_t last_folded_stack;
+	struct warmth *warmth; /* by hash; NULL until a limit is reached */
+};
+
 void emitter_free(struct emitter *emitter)
 {
+	if (emitter->folding) {
+		map_free(&emitter->folding->shared_tasks);
+		free(emitter->folding->warmth);
+	}
+	free(emitter->folding);
+	emitter->folding = NULL;
 	map_free(&emitter->images);
 	map_free(&emitter->functions);
 	map_free(&emitter->stacks);
@@ -12,7 +43,41 @@ void emitter_free(struct emitter *emitter)
 
 void emit(const struct emitter *emitter, struct event event)
 {
+	const struct folding *folding = emitter->folding;
+
+	if (folding && event.kind == EVENT_SAMPLE &&
+	    folding->weights->count >= folding->limits.pairs &&
+	    !map_find(folding->weights, pair_key(event.sample.task, event.sample.stack)))
+		event.sample.task = folding->other_task;
 	emitter->handle(emitter->context, &event);
+}
+
+/* Whether `key` would be one too many in the emitter's map of that name. */
+#define is_past_limit(emitter, table, key)                                                         \
+	((emitter)->folding && (emitter)->table.count >= (emitter)->folding->limits.table &&       \
+	 !map_find(&(emitter)->table, key))
+
+/* Counts one more sighting. Rivals for a slot wear each other down, so the frequent one keeps it.
+ */
+static bool has_become_warm(struct folding *folding, uint64_t key, size_t count, size_t limit)
+{
+	uint64_t hash = hash_mix(0, key), step = (count - limit) * WARMTH_STEPS / limit;
+
+	if (!folding->warmth)
+		folding->warmth = xcalloc(WARMTH_SLOTS, sizeof(*folding->warmth));
+
+	struct warmth *slot = &folding->warmth[hash % WARMTH_SLOTS];
+	if (slot->tag == pair_high(hash))
+		slot->count++;
+	else if (slot->count > 1)
+		slot->count--;
+	else
+		*slot = (struct warmth){ pair_high(hash), 1 };
+	if (slot->tag != pair_high(hash) || step >= WARMTH_STEPS ||
+	    slot->count < (uint32_t)WARM << step)
+		return false;
+	slot->count = 0;
+	return true;
 }
 
 /* Finds or assigns the id for `key`; true if it is new. */
@@ -44,24 +109,90 @@ uint32_t emit_image(struct emitter *emitter, struct image image)
 	return image.id;
 }
 
+static uint64_t function_key(struct function *function)
+{
+	uint64_t key = hash_mix(pair_key(function->image_id, function->flags), function->address);
+
+	return mix_text(mix_text(key, &function->name), &function->note);
+}
+
+static struct function other_function(uint32_t image)
+{
+	return (struct function){
+		.image_id = image, .flags = FUNCTION_UNNAMED, .name = OTHER_NAME, .note = OTHER_NOTE
+	};
+}
+
 uint32_t emit_function(struct emitter *emitter, struct function function)
 {
-	uint64_t key = hash_mix(pair_key(function.image_id, function.flags), function.address);
+	uint64_t key = function_key(&function);
 
-	key = mix_text(mix_text(key, &function.name), &function.note);
+	if (is_past_limit(emitter, functions, key)) {
+		function = other_function(function.image_id);
+		key = function_key(&function);
+	}
 	if (intern(&emitter->functions, key, &function.id))
 		emit(emitter, (struct event){ EVENT_FUNCTION, .function = function });
 	return function.id;
 }
 
-uint32_t emit_task(struct emitter *emitter, struct task task)
+static uint64_t task_key(struct task *task)
 {
-	uint64_t key = hash_mix(pair_key(task.pid, task.tid), pair_key(task.birth, task.flags));
+	uint64_t key = hash_mix(pair_key(task->pid, task->tid), pair_key(task->birth, task->flags));
 
-	key = mix_text(mix_text(mix_text(key, &task.comm), &task.process_comm), &task.cgroup);
+	return mix_text(mix_text(mix_text(key, &task->comm), &task->process_comm), &task->cgroup);
+}
+
+static uint32_t intern_task(struct emitter *emitter, uint64_t key, struct task task)
+{
 	if (intern(&emitter->tasks, key, &task.id))
 		emit(emitter, (struct event){ EVENT_TASK, .task = task });
 	return task.id;
+}
+
+/* Cold tasks share a row with their namesakes, while there is room for such rows. */
+static uint32_t emit_shared_task(struct emitter *emitter, const char *program)
+{
+	struct folding *folding = emitter->folding;
+	char name[64];
+
+	snprintf(name, sizeof(name), "%.32s%s" OTHER_NAME, program, *program ? " " : "");
+
+	struct task task = { .birth = (uint32_t)hash_text(0, name),
+			     .comm = name,
+			     .process_comm = name };
+	uint64_t key = task_key(&task);
+
+	if (folding->shared_tasks.count > folding->limits.tasks / WARMTH_STEPS &&
+	    !map_find(&emitter->tasks, key))
+		return folding->other_task;
+	task.id = intern_task(emitter, key, task);
+	map_insert(&folding->shared_tasks, task.id);
+	return task.id;
+}
+
+uint32_t emit_task(struct emitter *emitter, struct task task)
+{
+	uint64_t key = task_key(&task);
+
+	/* Idle time in a shared row would pass for work. */
+	if (is_past_limit(emitter, tasks, key) && !(task.flags & TASK_IDLE) &&
+	    !has_become_warm(emitter->folding, key, emitter->tasks.count,
+			     emitter->folding->limits.tasks))
+		return emit_shared_task(emitter, task.process_comm);
+	return intern_task(emitter, key, task);
+}
+
+void emitter_limit(struct emitter *emitter, struct limits limits, const struct map *weights)
+{
+	emitter->folding = NEW(struct folding);
+	*emitter->folding = (struct folding){ limits, .weights = weights };
+	emitter->folding->other_task = emit_shared_task(emitter, "");
+}
+
+bool emitter_task_is_shared(const struct emitter *emitter, uint32_t task)
+{
+	return emitter->folding && map_find(&emitter->folding->shared_tasks, task);
 }
 
 static uint32_t intern_stack(struct emitter *emitter, struct stack stack)
@@ -71,13 +202,37 @@ static uint32_t intern_stack(struct emitter *emitter, struct stack stack)
 	return stack.id;
 }
 
+/* A cold stack keeps its innermost frame, so self time stays right, and loses its callers. */
 uint32_t emit_stack(struct emitter *emitter, uint32_t parent, uint32_t location)
 {
-	return intern_stack(emitter, (struct stack){ .parent = parent, .location = location });
+	struct folding *folding = emitter->folding;
+	uint64_t key = pair_key(parent, location);
+	bool is_cold =
+		parent && is_past_limit(emitter, stacks, key) &&
+		(parent == folding->last_folded_stack ||
+		 !has_become_warm(folding, key, emitter->stacks.count, folding->limits.stacks));
+
+	if (is_cold)
+		parent = emit_marker_stack(emitter, OTHER_NAME, OTHER_NOTE);
+
+	uint32_t id =
+		intern_stack(emitter, (struct stack){ .parent = parent, .location = location });
+	if (is_cold)
+		folding->last_folded_stack = id;
+	return id;
+}
+
+static uint32_t emit_other_function(struct emitter *emitter)
+{
+	return emit_function(
+		emitter, other_function(emit_image(emitter, (struct image){ .kind = IMAGE_NONE })));
 }
 
 uint32_t emit_call_path(struct emitter *emitter, uint32_t parent, uint32_t function)
 {
+	if (is_past_limit(emitter, paths, pair_key(parent, function)))
+		function = emit_other_function(emitter);
+
 	struct call_path path = { .parent = parent, .function = function };
 
 	if (intern(&emitter->paths, pair_key(parent, function), &path.id))
@@ -85,12 +240,32 @@ uint32_t emit_call_path(struct emitter *emitter, uint32_t parent, uint32_t funct
 	return path.id;
 }
 
-uint32_t emit_location(struct emitter *emitter, struct location location)
+static uint32_t define_location(struct emitter *emitter, struct location location)
 {
 	if (!location.id)
 		location.id = ++emitter->location_count;
 	emit(emitter, (struct event){ EVENT_LOCATION, .location = location });
 	return location.id;
+}
+
+uint32_t emit_location(struct emitter *emitter, struct location location)
+{
+	struct folding *folding = emitter->folding;
+
+	if (!folding || (location.id ? location.id != folding->other_location
+				     : emitter->location_count < folding->limits.locations))
+		return define_location(emitter, location);
+	/* It stands for many addresses, so none of them may rename it. */
+	if (!folding->other_location) {
+		uint64_t function = emit_other_function(emitter);
+
+		folding->other_location = define_location(
+			emitter,
+			(struct location){ .image_id = emit_image(
+						   emitter, (struct image){ .kind = IMAGE_NONE }),
+					   .functions = { &function, 1 } });
+	}
+	return folding->other_location;
 }
 
 uint32_t emit_marker_stack(struct emitter *emitter, const char *name, const char *note)
@@ -104,9 +279,9 @@ uint32_t emit_marker_stack(struct emitter *emitter, const char *name, const char
 								  .flags = FUNCTION_MARKER,
 								  .name = name,
 								  .note = note });
-		uint32_t location =
-			emit_location(emitter, (struct location){ .image_id = image,
-								  .functions = { &function, 1 } });
+		uint32_t location = define_location(
+			emitter,
+			(struct location){ .image_id = image, .functions = { &function, 1 } });
 
 		known->value = intern_stack(
 			emitter, (struct stack){ .location = location, .flags = STACK_TRUNCATED });

@@ -4,6 +4,7 @@
 #include "base/alloc.h"
 #include "base/map.h"
 #include "model/event.h"
+#include "model/limits.h"
 
 /* Start with `handle` and `context` set and the rest zero. */
 struct emitter {
@@ -12,7 +13,17 @@ struct emitter {
 	struct map images, functions, stacks, tasks, paths, markers;
 	uint32_t location_count;
 	uint64_t last_status[SOURCE_COUNT];
+	struct folding *folding; /* NULL if there are no limits */
 };
+
+/*
+ * Ids last as long as the session, so memory is bounded by handing out fewer. Past its limit, a
+ * task or a stack gets an id only once it has come up often, and is [other] until then. No count
+ * is lost. `weights` is the profile's map of samples by task and stack.
+ */
+void emitter_limit(struct emitter *emitter, struct limits limits, const struct map *weights);
+/* Whether the id stands for many tasks, so that emit_task() may give a better one next time. */
+bool emitter_task_is_shared(const struct emitter *emitter, uint32_t task);
 
 void emitter_free(struct emitter *emitter);
 void emit(const struct emitter *emitter, struct event event);
