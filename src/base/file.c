@@ -70,32 +70,36 @@ bool file_write_all(int fd, const void *bytes, size_t size)
 	return true;
 }
 
-static int open_handle(int root, const char *path)
+static int open_handle(int root, const char *path, int flags)
 {
-	struct open_how how = { .flags = O_PATH | O_CLOEXEC, .resolve = RESOLVE_IN_ROOT };
+	struct open_how how = { .flags = (unsigned)flags, .resolve = RESOLVE_IN_ROOT };
+	int handle = -1;
 
 	if (root == AT_FDCWD)
-		return open(path, O_PATH | O_CLOEXEC);
-
-	int handle = (int)syscall(SYS_openat2, root, path, &how, sizeof(how));
+		return open(path, flags);
+	/* A rename anywhere on the machine, while ".." is looked up, gives EAGAIN. */
+	for (int tries = 0; tries < 8 && (!tries || (handle < 0 && errno == EAGAIN)); tries++)
+		handle = (int)syscall(SYS_openat2, root, path, &how, sizeof(how));
 	if (handle < 0 && errno == ENOSYS) /* before Linux 5.6 */
-		handle = openat(root, path + strspn(path, "/"), O_PATH | O_CLOEXEC | O_NOFOLLOW);
+		handle = openat(root, path + strspn(path, "/"), flags | O_NOFOLLOW);
 	return handle;
 }
 
-int file_open_regular(int root, const char *format, ...)
+PRINTF_LIKE(3, 0)
+static int open_regular(int root, int flags, const char *format, va_list arguments)
 {
 	char path[PATH_MAX];
 	struct stat status;
-	va_list arguments;
 	int fd = -1;
 
-	va_start(arguments, format);
-	vsnprintf(path, sizeof(path), format, arguments);
-	va_end(arguments);
+	/* A path that has been cut may be another file's. */
+	if (vsnprintf(path, sizeof(path), format, arguments) >= (int)sizeof(path)) {
+		errno = ENAMETOOLONG;
+		return -1;
+	}
 
 	/* O_PATH first: merely opening a device can have effects, and a FIFO would block. */
-	int handle = open_handle(root, path);
+	int handle = open_handle(root, path, flags | O_PATH | O_CLOEXEC);
 	if (handle < 0)
 		return -1;
 	if (!fstat(handle, &status) && S_ISREG(status.st_mode)) {
@@ -105,6 +109,26 @@ int file_open_regular(int root, const char *format, ...)
 		errno = EINVAL;
 	}
 	file_close(&handle);
+	return fd;
+}
+
+int file_open_regular(int root, const char *format, ...)
+{
+	va_list arguments;
+
+	va_start(arguments, format);
+	int fd = open_regular(root, 0, format, arguments);
+	va_end(arguments);
+	return fd;
+}
+
+int file_open_no_link(int root, const char *format, ...)
+{
+	va_list arguments;
+
+	va_start(arguments, format);
+	int fd = open_regular(root, O_NOFOLLOW, format, arguments);
+	va_end(arguments);
 	return fd;
 }
 

@@ -19,6 +19,8 @@ bool file_write_all(int fd, const void *bytes, size_t size);
  * Unless `root` is AT_FDCWD, the path and its symbolic links cannot leave that directory.
  */
 PRINTF_LIKE(2, 3) int file_open_regular(int root, const char *format, ...);
+/* The same, where the last part of the path may not be a symbolic link. */
+PRINTF_LIKE(2, 3) int file_open_no_link(int root, const char *format, ...);
 /* Closes `*fd` if it is open, sets it to -1 and keeps errno. */
 void file_close(int *fd);
 /* Makes an eventfd readable, and unreadable again. */

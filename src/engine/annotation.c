@@ -35,7 +35,8 @@ static struct open_code copy_descriptors(const struct file_names *files, uint32_
 
 	return (struct open_code){
 		image && image->binary ? fcntl(image->binary->fd, F_DUPFD_CLOEXEC, 0) : -1,
-		image && image->dwarf ? fcntl(image->dwarf->fd, F_DUPFD_CLOEXEC, 0) : -1
+		image && image->dwarf ? fcntl(image->dwarf->fd, F_DUPFD_CLOEXEC, 0) : -1,
+		image && image->is_foreign
 	};
 }
 

@@ -38,6 +38,7 @@ static bool try_file(struct image_code *code, int fd, const char *path, const ch
 						    .symfs = symfs });
 		code->machine = header.e_machine;
 		code->modified = timespec_ns(status.st_mtim);
+		code->owner = status.st_uid;
 		text_replace(&code->path, path);
 	}
 	free(found);
@@ -112,6 +113,8 @@ static void open_dwarf(struct image_code *code, int known)
 		code->dwarf_fd = debuginfod_fetch(binary->build_id, &progress, &ignored);
 	elf_symbols_load(&code->symbols, binary, binary->has_dwarf ? -1 : code->dwarf_fd);
 	code->info = debug_info_open(code->dwarf_fd);
+	if (code->info)
+		debug_info_add_shared(code->info, binary->shared_fd);
 }
 
 /* A module has no build id in a profile, so it goes by the kernel's release. */
@@ -210,6 +213,8 @@ struct image_code *image_code_open(const struct image *image, struct open_code k
 				     : "the profile does not say which file this is from");
 	else if ((is_open = find_file(code, known.fd, config->symfs, error)))
 		open_dwarf(code, known.dwarf_fd);
+	if (known.is_foreign)
+		code->owner = (uid_t)-1;
 	if (is_open)
 		return code;
 	image_code_close(code);

@@ -17,6 +17,7 @@ struct image_code {
 	unsigned machine;
 	char *path;
 	uint64_t modified;  /* nanoseconds since 1970 */
+	uid_t owner;	    /* -1 for a container's file, whose owner means nothing here */
 	bool is_unverified; /* the profile has no build id to check it by */
 	bool may_download;
 };
@@ -24,6 +25,7 @@ struct image_code {
 /* What a live session has open, which is right whatever has become of the path. -1 for none. */
 struct open_code {
 	int fd, dwarf_fd;
+	bool is_foreign; /* from a container */
 };
 
 /* `release` is that of the kernel that the profile was taken on. */

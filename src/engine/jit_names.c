@@ -8,7 +8,9 @@
 
 /* Many programs have a trampoline or two outside any file. */
 enum {
-	SITES_WORTH_A_MESSAGE = 3
+	SITES_WORTH_A_MESSAGE = 3,
+	LARGEST_MAP = 1 << 30,
+	MOST_SYMBOLS = 1 << 21,
 };
 
 struct jit_site {
@@ -29,6 +31,7 @@ struct jit_code {
 	struct task_status owner;
 	uint64_t started; /* of the process, by the wall clock */
 	struct perf_map_position position;
+	bool is_full;
 	const char *refusal; /* why the map that is there is not used */
 };
 
@@ -97,14 +100,17 @@ static uint32_t function_at(struct core *core, const struct jit_code *code, uint
 	if (!symbol) {
 		function.flags = FUNCTION_UNNAMED;
 		function.note =
-			code->map.symbols.count
+			code->map.symbols.count && !code->is_full
 				? "compiled at run time, and not listed in the process's perf map"
 				: code->advice;
 	}
 	return emit_function(&core->emitter, function);
 }
 
-/* Anyone can write to /tmp, and maps stay there after their process has gone. */
+/*
+ * Anyone can write to /tmp, and maps stay there after their process has gone. A symbolic link is
+ * not followed: it would lend its maker the owner of any file.
+ */
 static const char *find_refusal(const struct jit_code *code, const struct stat *map)
 {
 	if (map->st_uid != code->owner.uid && map->st_uid != 0)
@@ -113,6 +119,9 @@ static const char *find_refusal(const struct jit_code *code, const struct stat *
 	if (code->fd < 0 && timespec_ns(map->st_mtim) + CLOCK_SLACK < code->started)
 		return "compiled at run time, and its perf map was ignored because it is older "
 		       "than the process";
+	if (map->st_size > LARGEST_MAP || code->is_full)
+		return "compiled at run time, and its perf map is read no further because it has "
+		       "over 1 GiB or two million names";
 	return NULL;
 }
 
@@ -122,7 +131,7 @@ static void read_map(void *argument)
 	struct jit_code *code = job->code;
 	struct stat status, known;
 	int fd = code->owner.inner_pid
-			 ? file_open_regular(code->root < 0 ? AT_FDCWD : code->root,
+			 ? file_open_no_link(code->root < 0 ? AT_FDCWD : code->root,
 					     "/tmp/perf-%u.map", code->owner.inner_pid)
 			 : -1;
 
@@ -135,7 +144,8 @@ static void read_map(void *argument)
 	} else {
 		file_close(&fd);
 	}
-	if (code->fd >= 0)
+	/* The one that is open may have been unlinked, and still grow. */
+	if (code->fd >= 0 && !fstat(code->fd, &status) && !find_refusal(code, &status))
 		job->added = perf_map_read(code->fd, &code->position);
 }
 
@@ -173,6 +183,7 @@ static void adopt_symbols(void *argument)
 		text_replace(&code->advice, code->refusal);
 	if (job->added.count)
 		perf_map_update(&code->map, &job->added);
+	code->is_full = code->map.symbols.count >= MOST_SYMBOLS;
 	rename_sites(core, code);
 	if (code->fd < 0 && !code->is_explained && code->sites.count >= SITES_WORTH_A_MESSAGE) {
 		core_say(core, MESSAGE_INFO, "some code in PID %u has no names: it was %s",

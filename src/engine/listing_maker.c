@@ -7,10 +7,12 @@
 
 #include <inttypes.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
 enum {
 	LONGEST_FUNCTION = 1 << 20,
-	LARGEST_SOURCE = 64 << 20,
+	LARGEST_SOURCE = 64 << 20, /* of all of a function's files together */
+	MOST_SOURCE_LINES = 1 << 20,
 	TAB_STOP = 4,
 	/* A kernel moves by a multiple of the first at each boot, and a module by one of the
 	 * second. */
@@ -23,6 +25,7 @@ struct maker {
 	const struct engine_config *config;
 	const struct image_code *code;
 	struct map files; /* one more than the index, by path */
+	size_t source_bytes;
 };
 
 static const char *keep(struct listing *listing, const char *text)
@@ -61,16 +64,28 @@ static char *expand_tabs(const char *line)
 	return clean;
 }
 
-static bool read_source(struct maker *maker, const char *path, text_list *lines)
+/* Whoever makes a program chooses its source paths, and must not have root show a secret. */
+static bool may_show(const struct image_code *code, const struct stat *source)
+{
+	return source->st_mode & S_IROTH || source->st_uid == code->owner || !code->owner ||
+	       code->owner == geteuid();
+}
+
+static bool read_source(struct maker *maker, const char *path, bool is_given, text_list *lines)
 {
 	int fd = file_open_regular(AT_FDCWD, "%s", path);
 	struct stat status;
-	char *text =
-		fd >= 0 && !fstat(fd, &status) && status.st_size && status.st_size < LARGEST_SOURCE
-			? file_read_rest(fd, NULL)
-			: NULL;
+	char *text = NULL;
 
-	for (char *rest = text, *line; (line = text_next_line(&rest));)
+	if (fd >= 0 && !fstat(fd, &status) && status.st_size &&
+	    (size_t)status.st_size < LARGEST_SOURCE - maker->source_bytes &&
+	    (is_given || may_show(maker->code, &status))) {
+		/* No more than that, though it may be growing. */
+		text = xcalloc((size_t)status.st_size + 1, 1);
+		maker->source_bytes += (size_t)MAX(read(fd, text, (size_t)status.st_size), 0);
+	}
+	for (char *rest = text, *line;
+	     lines->count < MOST_SOURCE_LINES && (line = text_next_line(&rest));)
 		vec_push(lines, expand_tabs(line));
 	if (text && !maker->listing.files.count &&
 	    timespec_ns(status.st_mtim) > maker->code->modified + SECOND)
@@ -95,7 +110,8 @@ static void find_source(struct maker *maker, const char *path, text_list *lines)
 		vec_push(&paths, xasprintf("%s/%s", config->symfs, path));
 	text_list_add(&paths, path);
 	vec_foreach(candidate, &paths)
-		if (read_source(maker, *candidate, lines))
+		if (read_source(maker, *candidate,
+				candidate != vec_last(&paths) && !strstr(path, "../"), lines))
 			break;
 	text_list_free(&paths);
 	if (lines->count || maker->listing.files.count)
