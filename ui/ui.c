@@ -1,6 +1,7 @@
 #include "ui/ui.h"
 
 #include "base/clock.h"
+#include "base/stall.h"
 #include "ui/dispatch.h"
 #include "ui/picker.h"
 #include "ui/screen.h"
@@ -8,10 +9,13 @@
 #include <poll.h>
 #include <signal.h>
 #include <sys/signalfd.h>
+#include <termios.h>
 #include <unistd.h>
 
 /* Keys typed ahead wait this long at most for the snapshot that the one before asked for. */
 #define TYPE_AHEAD_WAIT (250 * MILLISECOND)
+/* So long may a terminal that is not reading hold up the clean-up. */
+#define CLOSING_WAIT (3 * SECOND)
 
 struct loop {
 	struct ui ui;
@@ -200,11 +204,26 @@ static void run_once(struct loop *loop)
 		take_signals(loop);
 	if (waits[ENGINE].revents)
 		take_view(loop);
+	/* Room for a byte is not room for a frame. A key or a signal ends the wait for more. */
+	stall_watch_begin((struct stall_watch){ { STDIN_FILENO, loop->options->signals },
+						loop->options->deadline });
 	take_keys(loop);
 	if (waits[OUTPUT].revents && !is_waiting(loop) && !loop->ui.wants_to_quit) {
 		screen_draw(&loop->ui);
 		loop->needs_drawing = false;
 	}
+	if (stall_watch_end()) {
+		terminal_resize();
+		loop->needs_drawing = true;
+	}
+}
+
+static void close_terminal(const struct termios *modes)
+{
+	stall_watch_begin((struct stall_watch){ { -1, -1 }, clock_now() + CLOSING_WAIT });
+	terminal_close();
+	if (stall_watch_end())
+		tcsetattr(STDIN_FILENO, TCSANOW, modes);
 }
 
 static void ui_free(struct ui *ui)
@@ -231,7 +250,9 @@ bool ui_run(struct engine *engine, const struct query *first_query,
 	struct loop loop = { .ui = { .engine = engine, .query = *first_query },
 			     .options = options };
 	const char *notice = NULL;
+	struct termios modes = { 0 };
 
+	tcgetattr(STDIN_FILENO, &modes);
 	if (!terminal_open(options->ascii, options->no_colour, &notice, error))
 		return false;
 	if (notice)
@@ -241,7 +262,7 @@ bool ui_run(struct engine *engine, const struct query *first_query,
 	send_query(&loop.ui);
 	while (!loop.ui.wants_to_quit)
 		run_once(&loop);
-	terminal_close();
+	close_terminal(&modes);
 	ui_free(&loop.ui);
 	return true;
 }
