@@ -1,5 +1,6 @@
 #include "base/clock.h"
 #include "base/units.h"
+#include "format/import_gauge.h"
 #include "format/importers.h"
 #include "format/recording.h"
 #include "format/tick_profile.h"
@@ -12,6 +13,7 @@ enum {
 	/* A file is judged by this many lines of data, which must come within so many lines. */
 	SURVEYED_DATA = 500,
 	SURVEYED_LINES = 20000,
+	SURVEYED_BYTES = 8 << 20,
 	MOST_INLINED = 64,
 };
 
@@ -44,6 +46,7 @@ static bool survey_text(struct import *import, struct error *error)
 	import->kind = FILE_FTRACE;
 	for (const char *line;
 	     votes[import->kind] < SURVEYED_DATA && lines->ahead.count < SURVEYED_LINES &&
+	     import->input.offset < SURVEYED_BYTES &&
 	     !(votes[import->kind] && import->kind != FILE_FOLDED && lines_would_wait(lines)) &&
 	     (line = lines_look_ahead(lines));) {
 		enum file_kind kind = FILE_FTRACE;
@@ -79,7 +82,10 @@ static bool survey_text(struct import *import, struct error *error)
 				 import->input.name);
 	return error_set(error, "%s is not " KNOWN_KINDS ": no line%s looks like one of them",
 			 import->input.name,
-			 lines->ahead.count == SURVEYED_LINES ? " near its start" : "");
+			 lines->ahead.count == SURVEYED_LINES ||
+					 import->input.offset >= SURVEYED_BYTES
+				 ? " near its start"
+				 : "");
 }
 
 static bool recognise(struct import *import, struct error *error)
@@ -179,10 +185,8 @@ static bool run_ticks(struct import *import, struct error *error)
 	return true;
 }
 
-bool import_run(struct import *import, event_handler *handle, void *context, struct error *error)
+static bool run_any(struct import *import, struct error *error)
 {
-	*error = (struct error){ 0 };
-	import->emitter = (struct emitter){ .handle = handle, .context = context };
 	if (import->kind == FILE_TICKS)
 		return run_ticks(import, error);
 	if (import->kind != FILE_RECORDING) {
@@ -190,10 +194,27 @@ bool import_run(struct import *import, event_handler *handle, void *context, str
 		return true;
 	}
 
-	enum replay_result result = recording_replay(&import->input, handle, context, error);
+	enum replay_result result = recording_replay(&import->input, import->emitter.handle,
+						     import->emitter.context, error);
 	if (result == REPLAY_PART)
 		import_note(import, "%s", error->message);
 	return result != REPLAY_FAILED;
+}
+
+bool import_run(struct import *import, event_handler *handle, void *context, struct error *error)
+{
+	struct import_gauge gauge = { &import->input, FILE_LIMITS, .handle = handle,
+				      .context = context };
+
+	*error = (struct error){ 0 };
+	import->emitter = (struct emitter){ .handle = import_gauge_pass, .context = &gauge };
+
+	bool has_run = run_any(import, error);
+	import_gauge_free(&gauge);
+	if (!import->input.is_refused)
+		return has_run;
+	text_list_free(&import->notes);
+	return fail_to_read(&import->input, error);
 }
 
 void import_note(struct import *import, const char *format, ...)

@@ -31,7 +31,8 @@ struct import {
 
 /* Reads as much as it takes to know `kind`. The import must not move. On failure it is closed. */
 bool import_open(struct import *import, const char *path, struct error *error);
-/* Reads to the end. It fails only if nothing is usable; any other trouble is in the notes. */
+/* Reads to the end. It fails if nothing is usable, or past a limit; other trouble is in the notes.
+ */
 bool import_run(struct import *import, event_handler *handle, void *context, struct error *error);
 void import_close(struct import *import);
 PRINTF_LIKE(2, 3) void import_note(struct import *import, const char *format, ...);

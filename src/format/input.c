@@ -9,7 +9,10 @@
 #include <unistd.h>
 
 enum {
-	CHUNK_SIZE = 64 * 1024
+	CHUNK_SIZE = 64 * 1024,
+	/* Real traces unpack to less than a hundred times their size. */
+	LARGEST_RATIO = 500,
+	UNPACKED_AT_ANY_RATIO = 128 << 20,
 };
 
 bool input_open(struct input *input, const char *path, struct error *error)
@@ -59,12 +62,32 @@ static bool fetch(struct input *input, byte_vec *bytes)
 	return got > 0;
 }
 
+void input_refuse(struct input *input, const char *problem)
+{
+	if (!input->is_refused)
+		input->problem = problem;
+	input->is_refused = input->has_ended = true;
+}
+
+bool input_count_unpacked(struct input *input, uint64_t size)
+{
+	input->unpacked += size;
+	if (input->unpacked > UNPACKED_AT_ANY_RATIO + LARGEST_RATIO * input->fetched)
+		input_refuse(input,
+			     "it unpacks to over 500 times its size, which no real profile does");
+	return !input->is_refused;
+}
+
 static bool refill(struct input *input)
 {
+	size_t before = input->buffer.count;
+
 	if (!input->unwrapper)
 		return fetch(input, &input->buffer);
 
 	enum unwrap_result result = unwrapper_run(input->unwrapper, &input->buffer);
+	if (!input_count_unpacked(input, input->buffer.count - before))
+		return false;
 	if (result == UNWRAP_DAMAGED)
 		input->problem = "its compression is damaged";
 	if (result == UNWRAP_DAMAGED || result == UNWRAP_GOING)

@@ -12,6 +12,8 @@ struct input {
 	uint64_t size, fetched; /* in bytes as stored; a stream has no size */
 	uint64_t offset;	/* of the next unwrapped byte */
 	const char *problem;	/* why it ended early, or NULL */
+	bool is_refused;	/* the problem is that it has passed a limit */
+	uint64_t unpacked;	/* bytes that have come out of compression */
 
 	/* If set, called before each read(). It may wait for `fd`; false ends the input. */
 	bool (*before_read)(void *context, const struct input *input);
@@ -34,6 +36,10 @@ void input_skip(struct input *input, size_t size);
 size_t input_read(struct input *input, void *bytes, size_t size);
 /* Whether reading on would wait for the writer. */
 bool input_would_wait(const struct input *input);
+/* Ends the input, since it has passed a limit. `problem` must last. */
+void input_refuse(struct input *input, const char *problem);
+/* Counts bytes that are unpacked from it. False, and refused, if it is a decompression bomb. */
+bool input_count_unpacked(struct input *input, uint64_t size);
 /* Looks at how the input starts, and from then on unwraps it if it needs that. */
 void input_unwrap(struct input *input);
 

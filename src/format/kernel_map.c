@@ -4,6 +4,11 @@
 
 #include <inttypes.h>
 
+enum {
+	MOST_SYMBOLS = 1 << 21,
+	LARGEST_MAP = 256 << 20
+};
+
 void kernel_map_add(struct kernel_map *map, uint64_t address, char type, const char *name)
 {
 	vec_push(&map->symbols, { address, arena_text(&map->arena, name), type });
@@ -36,6 +41,10 @@ static bool read_lines(struct kernel_map *map, struct lines *lines, struct error
 					 "/usr/lib/debug/boot. A copy of /proc/kallsyms, made as "
 					 "root, will do too",
 					 map->path);
+		if (map->symbols.count == MOST_SYMBOLS || lines->input->offset > LARGEST_MAP)
+			input_refuse(
+				lines->input,
+				"it has over two million symbols or 256 MiB, which are the limits");
 		/* A prompt may stand above or below; inside, a bad line would give its ticks to
 		 * another. */
 		if (!add_line(map, line))

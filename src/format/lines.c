@@ -2,8 +2,7 @@
 
 enum {
 	TAB_STOP = 8,
-	/* A folded stack of C++ templates is long. The rest of a longer line comes as another one.
-	 */
+	/* A folded stack of C++ templates is long. */
 	LONGEST_LINE = 16 << 20,
 };
 
@@ -87,8 +86,10 @@ static bool read_line(struct lines *lines)
 		 !lines->input->has_ended);
 
 	bool has_end = length < cursor_left(&bytes);
+	if (length >= LONGEST_LINE)
+		input_refuse(lines->input, "it has a line of over 16 MiB, which is the limit");
 	/* Where the input broke off, half a line could pass for a whole one. */
-	if (!has_end && (!length || lines->input->problem))
+	if (lines->input->is_refused || (!has_end && (!length || lines->input->problem)))
 		return false;
 	tidy(&lines->line, (const char *)bytes.at, (const char *)bytes.at + length);
 	lines->has_tabs = lines->has_tabs || (length && memchr(bytes.at, '\t', length));

@@ -71,7 +71,8 @@ static enum block_result replay_block(struct reader *reader)
 
 	/* The values for "unknown" and "invalid" are huge too. */
 	unsigned long long size = ZSTD_getFrameContentSize(reader->packed.items, length);
-	if (size > RECORDING_LARGEST_BLOCK || !reader->decompressor)
+	if (size > RECORDING_LARGEST_BLOCK || !reader->decompressor ||
+	    !input_count_unpacked(reader->input, size))
 		return BLOCK_DAMAGED;
 	vec_reserve(&reader->block, size);
 	if (ZSTD_decompressDCtx(reader->decompressor, reader->block.items, size,

@@ -8,8 +8,10 @@
 
 #define FUZZ_TARGETS(X)                                                                            \
 	X(recording)                                                                               \
-	X(events) X(ftrace_text) X(perf_script) X(folded) X(ticks) X(symbol_map) X(ftrace_pages)   \
-		X(perf_records) X(probe_spec) X(unwind_table) X(perf_map) X(instructions) X(elf)
+	X(events)                                                                                  \
+	X(ftrace_text)                                                                             \
+	X(perf_script) X(folded) X(ticks) X(symbol_map) X(ftrace_pages) X(perf_records)            \
+		X(probe_spec) X(unwind_table) X(perf_map) X(instructions) X(elf)
 
 #define DECLARE_TARGET(name) void fuzz_##name(struct cursor bytes);
 FUZZ_TARGETS(DECLARE_TARGET)
