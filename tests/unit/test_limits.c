@@ -1,0 +1,192 @@
+#include "format/import_gauge.h"
+#include "model/emitter.h"
+#include "model/profile.h"
+#include "model/snapshot.h"
+#include "unit.h"
+
+#include <stdio.h>
+
+static const struct limits small = { 8, 64, 64, 64, 64, 64, 512 };
+
+struct bench {
+	struct profile *profile;
+	struct emitter emitter;
+	uint32_t image;
+};
+
+static bool apply_strictly(void *profile, const struct event *event)
+{
+	assert_true(profile_apply(profile, event));
+	return true;
+}
+
+static void start(struct bench *bench)
+{
+	bench->profile = profile_create();
+	bench->emitter = (struct emitter){ .handle = apply_strictly, .context = bench->profile };
+	emitter_limit(&bench->emitter, small,
+		      &bench->profile->counts.total.counters[COUNTER_SAMPLE_WEIGHT]);
+	bench->image = emit_image(&bench->emitter, (struct image){ .name = "app" });
+}
+
+static void finish(struct bench *bench)
+{
+	emitter_free(&bench->emitter);
+	profile_destroy(bench->profile);
+}
+
+static uint32_t function_of(struct bench *bench, unsigned number)
+{
+	char name[16];
+
+	snprintf(name, sizeof(name), "f%u", number);
+	return emit_function(&bench->emitter,
+			     (struct function){ .image_id = bench->image, .name = name });
+}
+
+static uint32_t locate(struct bench *bench, uint32_t id, unsigned number)
+{
+	uint64_t function = function_of(bench, number);
+
+	return emit_location(&bench->emitter,
+			     (struct location){ id, bench->image, number, { &function, 1 } });
+}
+
+static void sample(struct bench *bench, uint32_t pid, uint32_t stack)
+{
+	struct task task = { .pid = pid, .tid = pid, .comm = "cc", .process_comm = "cc" };
+
+	emit(&bench->emitter,
+	     (struct event){ EVENT_SAMPLE, 1,
+			     .sample = { emit_task(&bench->emitter, task), stack, 1, 0 } });
+}
+
+/* The samples of the rows with this label, and with this PID unless that is 0. */
+static uint64_t self_of(const struct bench *bench, enum view view, const char *label, uint32_t pid)
+{
+	struct snapshot *snapshot = snapshot_build(
+		bench->profile, &(struct query){ VIEW_BIT(view), .cumulative = true });
+	uint64_t self = 0;
+
+	vec_foreach(node, &snapshot->views[view].nodes)
+		if (node->label && !strcmp(node->label, label) && (!pid || node->task->pid == pid))
+			self += node->self;
+	snapshot_free(snapshot);
+	return self;
+}
+
+TEST(cold_processes_share_a_row_and_a_hot_one_gets_its_own)
+{
+	struct bench bench;
+
+	start(&bench);
+
+	uint32_t stack = emit_stack(&bench.emitter, 0, locate(&bench, 0, 1));
+	for (uint32_t pid = 1; pid <= 100000; pid++)
+		sample(&bench, pid, stack);
+	for (int i = 0; i < 1000; i++)
+		sample(&bench, 200000, stack);
+	assert_in_range(bench.profile->catalog.tasks.count, small.tasks, small.tasks + 3);
+	assert_in_range(self_of(&bench, VIEW_PROCESSES, "cc", 200000), 980, 1000);
+	assert_int_equal(self_of(&bench, VIEW_PROCESSES, "cc", 0) +
+				 self_of(&bench, VIEW_PROCESSES, "cc [other]", 0),
+			 101000);
+	finish(&bench);
+}
+
+static uint32_t stack_of_digits(struct bench *bench, unsigned number)
+{
+	uint32_t stack = 0;
+
+	for (unsigned place = 10000; place; place /= 10)
+		stack = emit_stack(&bench->emitter, stack, 1 + number / place % 10);
+	return stack;
+}
+
+TEST(cold_stacks_lose_their_callers_but_no_sample)
+{
+	struct bench bench;
+	uint32_t hot = 0;
+
+	start(&bench);
+	for (unsigned digit = 0; digit < 10; digit++)
+		locate(&bench, 0, digit);
+	for (unsigned number = 0; number < 1000; number++)
+		sample(&bench, 1, stack_of_digits(&bench, number));
+	for (int i = 0; i < 10000; i++)
+		hot = stack_of_digits(&bench, 98765);
+	assert_int_equal(bench.profile->catalog.stacks.items[hot].depth, 5);
+	assert_false(bench.profile->catalog.stacks.items[hot].flags & STACK_TRUNCATED);
+
+	for (unsigned number = 1000; number < 100000; number++)
+		sample(&bench, number % 60, stack_of_digits(&bench, number));
+	assert_in_range(bench.profile->catalog.stacks.count, small.stacks, 2 * small.stacks + 20);
+	assert_in_range(bench.profile->counts.total.counters[COUNTER_SAMPLE_WEIGHT].count, 1,
+			small.pairs + bench.profile->catalog.stacks.count);
+	assert_int_equal(self_of(&bench, VIEW_SYMBOLS, "f7", 0), 10000);
+	assert_true(bench.profile->catalog.stacks.items[stack_of_digits(&bench, 55555)].flags &
+		    STACK_TRUNCATED);
+	finish(&bench);
+}
+
+TEST(code_past_the_limit_is_other_and_cannot_be_renamed)
+{
+	struct bench bench;
+	uint32_t location = 0;
+
+	start(&bench);
+	for (unsigned number = 0; number < 1000; number++)
+		sample(&bench, 1,
+		       emit_stack(&bench.emitter, 0, location = locate(&bench, 0, number)));
+	locate(&bench, location, 1);
+	assert_int_equal(self_of(&bench, VIEW_SYMBOLS, "f1", 0), 1);
+	assert_int_equal(self_of(&bench, VIEW_SYMBOLS, OTHER_NAME, 0), 1000 - small.locations);
+	assert_in_range(bench.profile->catalog.functions.count, 1, small.functions + 3);
+	finish(&bench);
+}
+
+TEST(call_paths_past_the_limit_are_other_below_their_parent)
+{
+	struct bench bench;
+	uint32_t last = 0;
+
+	start(&bench);
+	for (unsigned number = 0; number < 2500; number++)
+		last = emit_call_path(
+			&bench.emitter,
+			emit_call_path(&bench.emitter, 0, function_of(&bench, number / 50)),
+			function_of(&bench, number % 50));
+	assert_in_range(bench.profile->catalog.paths.count, small.paths, 2 * small.paths);
+	assert_string_equal(bench.profile->catalog.paths.items[last].function->name, OTHER_NAME);
+	assert_int_equal(bench.profile->catalog.paths.items[last].depth, 2);
+	finish(&bench);
+}
+
+static bool accept(UNUSED void *context, UNUSED const struct event *event)
+{
+	return true;
+}
+
+TEST(a_file_is_refused_at_the_first_thing_too_many)
+{
+	static const struct {
+		enum event_kind kind;
+		uint32_t most;
+		const char *word;
+	} cases[] = { { EVENT_STACK, 64, "stacks" },
+		      { EVENT_CALL_PATH, 64, "call paths" },
+		      { EVENT_LOCATION, 64, "addresses" },
+		      { EVENT_SAMPLE, 1024, "by thread" } };
+
+	for (size_t i = 0; i < ARRAY_SIZE(cases); i++) {
+		struct input input = { 0 };
+		struct import_gauge gauge = { &input, small, .handle = accept };
+		struct event event = { cases[i].kind, .location.id = 1 };
+
+		while (import_gauge_pass(&gauge, &event))
+			event.location.id++;
+		assert_int_equal(event.location.id, cases[i].most + 1);
+		assert_non_null(strstr(input.problem, cases[i].word));
+		import_gauge_free(&gauge);
+	}
+}
