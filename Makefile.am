@@ -165,3 +165,4 @@ include lists/probes.am
 include lists/events.am
 include lists/package.am
 include lists/quality.am
+include lists/bench.am

@@ -1,19 +1,14 @@
-"""What function_graph costs with functop and with its peers, measured in a guest.
-
-Each public function returns two lists with a figure for each run: functop's, and the peer's.
-To run one alone, from tests/: python3 -m bench.graph BUILD event_cpu|unrelated_slowdown
-"""
+"""What function_graph costs with functop and with its peers, measured in a guest."""
 import contextlib
 import json
 import os
 import re
 import resource
-import signal
-import statistics
 import subprocess
 import sys
 import tempfile
 import time
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from guest.tracing import (SYSCALLS, TRACEFS, Worker, guardians, in_own_mounts, listed, put_back,
@@ -21,6 +16,11 @@ from guest.tracing import (SYSCALLS, TRACEFS, Worker, guardians, in_own_mounts, 
 from harness import places, qemu, workload
 from harness.waiting import wait_until
 
+from . import keys
+from .figures import Figure
+from .programs import Screen, cpu_seconds, functop, functop_report, running
+
+SERIES = "6.12"
 MKDIRS = 10000
 # Functions that neither reader calls, so that the hooks do not add to a reader's time.
 MKDIR_CALLEES = "vfs_mkdir shmem_* security_inode_* *_inode inode_* d_* simple_* inc_nlink".split()
@@ -29,45 +29,40 @@ UNRELATED_SECONDS = 4
 SETTLING_SECONDS = 5
 
 
-def event_cpu(build, runs, series="6.12"):
-    """Nanoseconds of CPU time for each event: functop's whole way from the kernel's buffer to a
-    recorded tree, and dd's for only reading trace_pipe."""
-    return _in_guest(build, series, "event_cpu", runs)
+def event_cpu(options):
+    """functop's whole way from the kernel's buffer to a recorded tree, and dd's for only reading
+    trace_pipe."""
+    yield Figure("CPU for an event, ns", *_in_guest("event_cpu", options.runs), 0.33)
 
 
-def unrelated_slowdown(build, runs, series="6.12"):
+def unrelated_slowdown(options):
     """The time added to a loop of getppid, fstat, read and write, as a share of its time alone,
     while do_sys_openat2 is graphed with its callees: by functop, and by trace-cmd."""
-    return _in_guest(build, series, "unrelated_slowdown", runs)
+    yield Figure("time added to other system calls, times",
+                 *_in_guest("unrelated_slowdown", options.runs), 0.5)
 
 
-def _in_guest(build, series, row, runs):
-    os.environ["FUNCTOP_WORKLOADS"] = str(Path(build).resolve() / "tests/built")
-    places.workload_cache().mkdir(parents=True, exist_ok=True)
+def keys_while_switching(options):
+    switching, resting = (sum(runs, []) for runs in _in_guest("keys", options.runs))
+    yield from keys.figures("a key while ftrace is switched", switching)
+    yield Figure("a key in the same guest at rest, ms", resting)
+
+
+def _in_guest(row, runs):
+    """A list for each figure, with its value in each run."""
     workload.build_declared("guest.tracing")
     command = ["/usr/bin/python3", "-B", "-m", "bench.graph", row, str(runs)]
     with tempfile.TemporaryDirectory(prefix="functop-guest-") as folder:
-        with qemu.Guest(qemu.Kernel(series), Path(build), Path(folder), command) as guest:
+        with qemu.Guest(qemu.Kernel(SERIES), places.build(), Path(folder), command) as guest:
             guest.process.wait()
             if not Path(folder, "figures").exists():
                 raise RuntimeError(guest.last_words())
-        return tuple(json.loads(Path(folder, "figures").read_text()))
-
-
-@contextlib.contextmanager
-def _running(*command, **options):
-    options = {"stdout": subprocess.DEVNULL, "text": True, **options}
-    with subprocess.Popen(list(map(str, command)), start_new_session=True, **options) as process:
-        try:
-            yield process
-        finally:
-            if process.poll() is None:
-                os.killpg(process.pid, signal.SIGINT)
+        return json.loads(Path(folder, "figures").read_text())
 
 
 @contextlib.contextmanager
 def _worker():
-    with _running(SYSCALLS, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as process:
+    with running(SYSCALLS, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as process:
         yield Worker(process)
 
 
@@ -83,28 +78,26 @@ def _tracefs_put_back():
 
 
 def _functop(*arguments):
-    return _running(places.build() / "functop", "record", "--force", "-o", "graph.functop",
-                    "-F", 0, "--budget", 0, *arguments)
+    return running(*functop("record", "--force", "-o", "graph.functop", "-F", 0, "--budget", 0,
+                            *arguments))
 
 
 def _graph():
     """What _functop() has recorded. A figure counts only if nothing was lost."""
-    graph = json.loads(subprocess.check_output(
-        [places.build() / "functop", "report", "graph.functop", "--format", "json"]))
+    graph = functop_report("graph.functop")
     assert not graph["meta"]["lost"] and not graph["meta"]["estimated"], graph["meta"]
     return graph["rows"]
 
 
 def _cpu_time(pids):
-    # The ids that clock_getcpuclockid() makes.
-    return sum(time.clock_gettime_ns(~pid << 3 | 2) for pid in pids)
+    return 1e9 * sum(map(cpu_seconds, pids))
 
 
 def _event_cpu_of_functop(worker):
     with _functop("--graph", "vfs_mkdir", "--filter", " ".join(MKDIR_CALLEES), "--depth", 0,
-                  "--irqs", "-p", worker.pid) as functop:
+                  "--irqs", "-p", worker.pid) as recorder:
         stats = wait_for_recording() / "per_cpu/cpu0/stats"
-        pids = (functop.pid, *guardians())
+        pids = (recorder.pid, *guardians())
         before = _cpu_time(pids)
         worker.do(f"mkdir {MKDIRS}")
         wait_until(lambda: read(stats).startswith("entries: 0\n"), "the buffer to be read")
@@ -158,7 +151,7 @@ def _time_under_functop(worker):
 
 def _time_under_trace_cmd(worker):
     # It mounts debugfs, and leaves that.
-    with _tracefs_put_back(), _running(
+    with _tracefs_put_back(), running(
             *in_own_mounts("true"), "trace-cmd", "record", "-p", "function_graph",
             "-g", "do_sys_openat2", stderr=subprocess.DEVNULL):
         wait_until(lambda: (read("current_tracer"), read("tracing_on")) == ("function_graph", "1"),
@@ -176,21 +169,32 @@ def _measure_unrelated_slowdown():
     return [taken / alone - 1 for taken in traced]
 
 
+def _measure_keys():
+    """From the key that switches the graph on until it records, with all functions hooked."""
+    with _worker() as worker, Screen(*functop("-p", worker.pid, "-F", 0, "--graph", "vfs_mkdir",
+                                              "--tracing-off")) as screen:
+        wait_until(lambda: screen.time_to_first({b"functop"}), "the first frame")
+        resting, switching = keys.answer_times(screen, "?", 20), []
+        screen.answer_time("T\r")
+        with ThreadPoolExecutor() as pool:
+            # Reading tracefs waits for the switch too.
+            switched = pool.submit(wait_for_recording)
+            while not switched.done():
+                switching += keys.answer_times(screen, "?", 2)
+            switched.result()
+    return switching, resting
+
+
 def _main_in_guest(row, runs):
-    measure = {"event_cpu": _measure_event_cpu, "unrelated_slowdown": _measure_unrelated_slowdown}
+    measure = {"event_cpu": _measure_event_cpu, "unrelated_slowdown": _measure_unrelated_slowdown,
+               "keys": _measure_keys}
     os.chdir("/tmp")
     # The emulator runs its CPUs in turn, so time on one would also be charged to the other.
-    os.sched_setaffinity(0, {0})
+    if row != "keys":
+        os.sched_setaffinity(0, {0})
     pairs = [measure[row]() for _ in range(int(runs))]
     Path("/out/figures").write_text(json.dumps(list(zip(*pairs))))
 
 
-def _main(build, row, runs=3, series="6.12"):
-    ours, theirs = _in_guest(build, series, row, runs)
-    for name, figures in (("functop", ours), ("peer", theirs)):
-        print(f"{name:8}", *(f"{figure:9.2f}" for figure in figures))
-    print(f"ratio    {statistics.median(ours) / statistics.median(theirs):9.2f}")
-
-
 if __name__ == "__main__":
-    (_main_in_guest if places.guest_series() else _main)(*sys.argv[1:])
+    _main_in_guest(*sys.argv[1:])

@@ -1,0 +1,244 @@
+/*
+ * replay CPUS PROCESSES STACKS SECONDS: what functop would cost on a machine with that many busy
+ * CPUs at 99 Hz. It samples itself to get real stacks, deals copies of them out to invented
+ * processes, and takes those the live view's way: ordering, unwinding, counting, the history and a
+ * snapshot each second. Prints milliseconds of CPU time a second, and the megabytes that it grew
+ * by.
+ */
+#include "base/clock.h"
+#include "base/file.h"
+#include "engine/history.h"
+#include "engine/stacks.h"
+#include "source/perf_event.h"
+#include "source/perf_set.h"
+#include "source/record_reader.h"
+
+#include <poll.h>
+#include <unistd.h>
+
+enum {
+	RATE = 99,
+	/* As often as the rings of a busy machine wake the reader. */
+	DRAINS_A_SECOND = 11,
+	CAPTURE_RATE = 10000,
+	STACK_SIZE = 16 * 1024,
+	RING_SIZE = 8 << 20,
+	DEPTH = 20,
+};
+
+struct machine {
+	uint32_t cpus, processes, stack_count, seconds;
+	record_vec templates;
+	uint64_t time, random;
+	struct core core;
+	struct stacks stacks;
+	struct profile *profile;
+	struct history *history;
+};
+
+static uint32_t draw(struct machine *machine, size_t limit)
+{
+	machine->random = hash_mix(machine->random, 1);
+	return (uint32_t)(machine->random % limit);
+}
+
+static volatile uint64_t sink;
+static void (*const steps[4])(uint64_t path, int depth);
+
+/* Two bits of the path choose each callee, so hardly two samples have the same stack. */
+#define STEP(name, amount)                                                                         \
+	static void name(uint64_t path, int depth)                                                 \
+	{                                                                                          \
+		if (depth)                                                                         \
+			steps[path % 4](path / 4, depth - 1);                                      \
+		for (int i = 0; !depth && i < 1000; i++)                                           \
+			sink++;                                                                    \
+		sink += (amount);                                                                  \
+	}
+
+STEP(north, 1)
+STEP(east, 2)
+STEP(south, 3)
+STEP(west, 4)
+
+static void (*const steps[4])(uint64_t path, int depth) = { north, east, south, west };
+
+static bool capture_templates(struct machine *machine, struct error *error)
+{
+	struct perf_support support;
+	u32_vec cpus = procfs_online_cpus();
+	struct perf_set *set =
+		perf_check_support(&support, error)
+			? perf_set_create(perf_sampler_attr(&support, CAPTURE_RATE, STACK_SIZE),
+					  &cpus, RING_SIZE, false, error)
+			: NULL;
+	bool is_sampling = set && perf_set_watch_process(set, (uint32_t)getpid(), false, error);
+	record_vec records = { 0 };
+
+	while (is_sampling && machine->templates.count < machine->stack_count) {
+		for (int i = 0; i < 1000; i++)
+			north(draw(machine, UINT32_MAX), DEPTH);
+		perf_set_drain(set, &records);
+		vec_foreach(record, &records)
+			if ((*record)->kind == RECORD_SAMPLE &&
+			    !(*record)->sample.kernel_frames.count)
+				vec_push(&machine->templates, *record);
+			else
+				free(*record);
+		records.count = 0;
+	}
+	perf_set_destroy(set);
+	vec_free(&records);
+	vec_free(&cpus);
+	return is_sampling;
+}
+
+static uint32_t pid_of(uint32_t process)
+{
+	return LARGEST_PID - process;
+}
+
+/* Each stack belongs to one process, and each process has at least one. */
+static struct record *invent_sample(struct machine *machine, uint32_t cpu, uint64_t time)
+{
+	uint32_t pair = draw(machine, MAX(machine->stack_count, machine->processes));
+	const struct record *template = machine->templates.items[pair % machine->stack_count];
+	struct record *record = xmemdup(template, template->size);
+
+	record->pid = record->tid = pid_of(pair % machine->processes);
+	record->time = time;
+	record->sample.cpu = cpu;
+	record->sample.user.bytes = (const uint8_t *)record->payload;
+	return record;
+}
+
+static void drain_rings(void *source, record_vec *records)
+{
+	struct machine *machine = source;
+
+	for (uint32_t cpu = 0; cpu < machine->cpus; cpu++) {
+		uint64_t phase = draw(machine, SECOND / RATE);
+
+		for (uint64_t i = 0; i < RATE / DRAINS_A_SECOND; i++)
+			vec_push(records, invent_sample(machine, cpu,
+							machine->time + phase + i * SECOND / RATE));
+	}
+	machine->time += SECOND / DRAINS_A_SECOND;
+}
+
+static void handle_record(void *context, struct record *record)
+{
+	stacks_add(context, record);
+}
+
+static bool handle_event(void *context, const struct event *event)
+{
+	const struct machine *machine = context;
+	bool is_valid = profile_apply(machine->profile, event);
+
+	if (is_valid)
+		history_add(machine->history, event);
+	return is_valid;
+}
+
+static void ignore_file(UNUSED void *context, UNUSED const struct mapped_file *file,
+			UNUSED bool is_needed)
+{
+}
+
+static void finish_jobs(struct core *core)
+{
+	for (mailbox_deliver(&core->mailbox); core_has_jobs(core); mailbox_deliver(&core->mailbox))
+		poll(&(struct pollfd){ core->mailbox.fd, POLLIN, 0 }, 1, -1);
+}
+
+static void start_processes(struct machine *machine)
+{
+	uint32_t self = (uint32_t)getpid();
+
+	for (uint32_t i = 0; i < machine->processes; i++)
+		stacks_add(&machine->stacks,
+			   record_create(&(struct record){ RECORD_FORK, machine->time, pid_of(i),
+							   pid_of(i), .parent = { self, self } },
+					 0));
+}
+
+static void play(struct machine *machine)
+{
+	struct record_reader *reader =
+		record_reader_create(&machine->core.mailbox, handle_record, &machine->stacks);
+
+	record_reader_add(reader, (struct record_feed){ drain_rings, machine });
+	for (uint64_t second = 1; second <= machine->seconds; second++) {
+		for (int i = 0; i < DRAINS_A_SECOND; i++) {
+			record_reader_drain(reader);
+			finish_jobs(&machine->core);
+		}
+		emit(&machine->core.emitter, (struct event){ EVENT_TICK, .time = second * SECOND });
+		snapshot_free(snapshot_build(machine->profile,
+					     &(struct query){ .views = VIEW_BIT(VIEW_SYMBOLS) }));
+	}
+}
+
+static double peak_megabytes(void)
+{
+	char *status = file_read(AT_FDCWD, "/proc/self/status");
+	const char *line = status ? strstr(status, "VmHWM:") : NULL;
+	double kilobytes = line ? strtod(line + strlen("VmHWM:"), NULL) : 0;
+
+	free(status);
+	return kilobytes / 1024;
+}
+
+/* Starts the peak afresh, so that it is the replay's. */
+static double resident_megabytes(void)
+{
+	int fd = open("/proc/self/clear_refs", O_WRONLY | O_CLOEXEC);
+
+	file_write_all(fd, "5", 1);
+	file_close(&fd);
+	return peak_megabytes();
+}
+
+int main(int argc, char **argv)
+{
+	static const struct engine_config config;
+	static struct machine machine;
+	uint32_t *const sizes[] = { &machine.cpus, &machine.processes, &machine.stack_count,
+				    &machine.seconds };
+	struct error error;
+
+	for (int i = 0; i < (int)ARRAY_SIZE(sizes); i++)
+		if (i + 1 >= argc || !(*sizes[i] = (uint32_t)strtoul(argv[i + 1], NULL, 10))) {
+			fputs("usage: replay CPUS PROCESSES STACKS SECONDS\n", stderr);
+			return 2;
+		}
+	if (!capture_templates(&machine, &error)) {
+		fprintf(stderr, "replay: %s\n", error.message);
+		return 1;
+	}
+
+	double memory = resident_megabytes();
+	uint64_t began = clock_read(CLOCK_PROCESS_CPUTIME_ID);
+
+	machine.profile = profile_create();
+	machine.history = history_create(machine.profile, NEVER, HISTORY_CAP);
+	core_init(&machine.core, &config, handle_event, &machine);
+	/* The reader holds back what lies in the future. */
+	machine.time = machine.core.origin = clock_now() - (machine.seconds + 1) * SECOND;
+	stacks_init(&machine.stacks, &machine.core,
+		    (struct stack_observer){ .saw_file = ignore_file });
+	start_processes(&machine);
+	play(&machine);
+	printf("%f %f\n",
+	       (double)(clock_read(CLOCK_PROCESS_CPUTIME_ID) - began) / MILLISECOND /
+		       machine.seconds,
+	       peak_megabytes() - memory);
+
+	const struct snapshot *all =
+		snapshot_build(machine.profile, &(struct query){ .cumulative = true });
+	if (all->samples == (uint64_t)machine.cpus * RATE * machine.seconds && !all->truncated)
+		return 0;
+	fputs("replay: samples were lost or truncated\n", stderr);
+	return 1;
+}

@@ -1,0 +1,186 @@
+"""What sampling costs, beside perf. Where they can, both watch one process at the same time."""
+import contextlib
+import os
+import re
+import shutil
+import signal
+import socket
+import subprocess
+import time
+from pathlib import Path
+
+from harness.waiting import wait_until
+from harness.workload import Workload
+
+from .figures import Figure, columns
+from .programs import (Screen, cpu_seconds, cpu_seconds_of, functop, functop_report,
+                       peak_megabytes, require, running)
+
+LAYERS = Workload("layers.c", "-O2")
+SOCKET = "redis.socket"
+RATE = 999
+REPORT_SAMPLES_A_SECOND = 500000 / 30
+
+
+@contextlib.contextmanager
+def redis(is_loaded=True):
+    require("redis-server", "redis-benchmark", "perf")
+    with contextlib.ExitStack() as stack:
+        server = stack.enter_context(running(
+            "redis-server", "--port", 0, "--unixsocket", SOCKET, "--save", "",
+            stop_signal=signal.SIGKILL))
+        wait_until(Path(SOCKET).exists, "redis-server to listen")
+        stack.callback(os.unlink, SOCKET)
+        if is_loaded:
+            stack.enter_context(running(
+                "redis-benchmark", "-s", SOCKET, "-l", "-q", "-P", 16, "-r", 100000, "-n", 50000,
+                "-t", "set,get,incr,lpush,lpop,sadd,hset,zadd", stop_signal=signal.SIGKILL))
+            wait_until(lambda: requests_served() > 400000, "the load to go round once")
+        yield server.pid
+
+
+def requests_served():
+    with socket.socket(socket.AF_UNIX) as connection:
+        connection.connect(SOCKET)
+        connection.sendall(b"INFO stats\r\n")
+        return int(re.search(rb"total_commands_processed:(\d+)", connection.recv(1 << 16))[1])
+
+
+def function_names(*files):
+    """Those that cannot be taken for a word in a heading."""
+    listing = subprocess.check_output(["nm", "--dynamic", "--defined-only", *files])
+    return set(re.findall(rb" [Tt] ((?=\w*[a-z][A-Z_])\w{8,})\b", listing))
+
+
+def perf(subcommand, pid, rate=RATE, stack="dwarf"):
+    return ["perf", subcommand, "-p", pid, "-F", rate, "--call-graph", stack, "--no-bpf-event"]
+
+
+def perf_record(*arguments):
+    return running(*perf("record", *arguments), "--no-buildid-cache", "-m", "8M", "-o", "perf.data",
+                   stderr=subprocess.DEVNULL)
+
+
+def functop_record(pid, rate=RATE):
+    return running(*functop("record", "-p", pid, "-F", rate, "--force", "-o", "own.functop"),
+                   stderr=subprocess.DEVNULL)
+
+
+def top(options):
+    def measure(screen):
+        first = wait_until(lambda: screen.time_to_first(names), "a named symbol")
+        return (cpu_seconds(screen.pid), peak_megabytes(screen.pid), 1000 * first,
+                screen.bytes_since(0) / options.seconds)
+
+    def run():
+        with Screen(*functop("-p", pid, "-F", RATE)) as ours:
+            # So that neither start is slowed by the other.
+            time.sleep(1)
+            with Screen(*perf("top", pid)) as theirs:
+                time.sleep(options.seconds - 1)
+                figures = measure(ours)
+                ours.answer_time("Z")
+                frozen = time.monotonic() + 0.2
+                time.sleep(1)
+                figures += measure(theirs)
+            time.sleep(2)
+            return *figures, ours.bytes_since(frozen) / (time.monotonic() - frozen)
+
+    with redis() as pid:
+        names = function_names(shutil.which("redis-server"))
+        cpu, memory, first, output, *peer, frozen = columns(run() for _ in range(options.runs))
+    yield Figure(f"own CPU in {options.seconds:g} s, s", cpu, peer[0], 0.25)
+    yield Figure("peak RSS, MB", memory, peer[1], 0.5)
+    yield Figure("time to the first named symbol, ms", first, peer[2], 0.15)
+    yield Figure("terminal output, B/s", output, limit=4000)
+    yield Figure("terminal output while frozen, B/s", frozen, limit=10)
+
+
+def recording(options):
+    def run():
+        with functop_record(pid), perf_record(pid):
+            time.sleep(options.seconds)
+        return [os.path.getsize(path) / 1024 for path in ("own.functop", "perf.data")]
+
+    with redis() as pid:
+        yield Figure("size, kB", *columns(run() for _ in range(options.runs)), 0.005)
+
+
+def report(options):
+    """perf copies 2 kB of each stack here. With its usual 8 kB, the file would take 4 GB."""
+    wanted, rate = options.seconds * REPORT_SAMPLES_A_SECOND, 20000
+    with redis() as pid, functop_record(pid, rate), perf_record(pid, rate, "dwarf,2048"):
+        end = cpu_seconds(pid) + wanted / rate
+        while cpu_seconds(pid) < end:
+            time.sleep(0.1)
+    statistics = subprocess.check_output(["perf", "report", "--stats"], stderr=subprocess.DEVNULL)
+    yield Figure("samples", [functop_report("own.functop")["meta"]["samples"]],
+                 [int(re.search(rb"SAMPLE events:\s*(\d+)", statistics)[1])])
+    yield Figure("CPU for a report with stacks, s", *columns(
+        (cpu_seconds_of(*functop("report", "own.functop", "--view", "stacks")),
+         cpu_seconds_of("perf", "report", "--stdio", "--no-inline"))
+        for _ in range(options.runs)), 0.1)
+
+
+def throughput(options):
+    """The server's CPU time includes the interrupts that take its samples."""
+    def cost_under(sampler):
+        with sampler:
+            time.sleep(0.6)
+            spent, served = cpu_seconds(pid), requests_served()
+            time.sleep(options.seconds / 30)
+            return 1e9 * (cpu_seconds(pid) - spent) / (requests_served() - served)
+
+    with redis() as pid:
+        ours, theirs, alone = columns(
+            map(cost_under, (functop_record(pid), perf_record(pid), contextlib.nullcontext()))
+            for _ in range(3 * options.runs))
+    yield Figure("the target's CPU for a request, ns", ours, theirs, 1)
+    yield Figure("the same, with no sampler", alone)
+
+
+def idle(options):
+    def run():
+        spent = cpu_seconds(screen.pid)
+        time.sleep(options.seconds / 6)
+        return 100 * (cpu_seconds(screen.pid) - spent) / (options.seconds / 6)
+
+    with running("sleep", "infinity") as target, Screen(*functop("-p", target.pid)) as screen:
+        time.sleep(2)
+        yield Figure("own CPU with an idle target, %", [run() for _ in range(options.runs)],
+                     limit=0.1)
+
+
+def loss(options):
+    def run():
+        cpu_seconds_of(*functop("record", "-F", 10000, "--force", "-o", "own.functop", "--",
+                                LAYERS, int(1000 * options.seconds / 6)))
+        meta = functop_report("own.functop")["meta"]
+        return meta["samples"], meta["lost"], meta["truncated"]
+
+    samples, lost, truncated = columns(run() for _ in range(options.runs))
+    yield Figure("samples at 10,000 Hz", samples)
+    yield Figure("truncated stacks", truncated)
+    yield Figure("samples lost, in all runs", [sum(lost)], limit=0)
+
+
+@contextlib.contextmanager
+def compiler_at_work():
+    """Debian's clang runs in libLLVM and libclang-cpp, of about 110 and 60 MB."""
+    require("clang")
+    Path("endless.c").write_text("".join(
+        f"int f{i}(int *p, int n) {{ int s = {i}; while (n--) s += p[n] * n; return s; }}\n"
+        for i in range(20000)))
+    with running("clang", "-O3", "-c", "endless.c", stop_signal=signal.SIGKILL) as compiler:
+        wait_until(lambda: cpu_seconds(compiler.pid) > 1, "clang to reach its optimiser")
+        yield compiler.pid
+
+
+def large_binary(options):
+    def run():
+        with Screen(*functop("-p", pid)) as screen:
+            return 1000 * wait_until(lambda: screen.time_to_first({b"llvm"}), "a name in libLLVM")
+
+    with compiler_at_work() as pid:
+        yield Figure("time to a name in libLLVM, ms", [run() for _ in range(options.runs)],
+                     limit=1000)
