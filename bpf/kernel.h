@@ -24,7 +24,7 @@ struct mm_struct {
 	struct {
 		void *vdso;
 	} BY_NAME context;
-	unsigned long start_stack;
+	unsigned long start_stack, exec_vm;
 } BY_NAME;
 
 struct vm_area_struct {
@@ -44,19 +44,51 @@ struct pid {
 } BY_NAME;
 
 struct task_struct {
-	unsigned int flags;
-	int pid, tgid;
+	struct {
+		__u32 cpu;
+	} BY_NAME thread_info;
+	unsigned int __state, flags; /* NOLINT(bugprone-reserved-identifier): the kernel's name */
+	unsigned int in_iowait : 1;
+	int pid, tgid, on_cpu, exit_state;
 	struct mm_struct *mm;
 	struct task_struct *group_leader;
 	struct pid *thread_pid;
-	__u64 start_time;
+	__u64 start_time, self_exec_id;
+} BY_NAME;
+
+struct perf_event {
+	struct {
+		__u64 config2;
+	} BY_NAME attr;
+	struct perf_event *parent;
+	__u64 id;
+} BY_NAME;
+
+struct bpf_perf_event_data_kern {
+	struct perf_event *event;
+} BY_NAME;
+
+struct bpf_iter_meta {
+	struct seq_file *seq;
+} BY_NAME;
+
+struct bpf_iter__task {
+	struct bpf_iter_meta *meta;
+	struct task_struct *task;
 } BY_NAME;
 
 enum {
 	PAGE_SHIFT = 12, /* of the smallest page that any kernel has */
 	VM_EXEC = 0x4,
 	PF_IO_WORKER = 0x10,
+	PF_FORKNOEXEC = 0x40,
 	PF_KTHREAD = 0x200000,
+	TASK_UNINTERRUPTIBLE = 0x2,
+	TASK_STOPPED = 0x4,
+	TASK_TRACED = 0x8,
+	TASK_DEAD = 0x80,
+	TASK_WAKING = 0x200,
+	TASK_NOLOAD = 0x400,
 };
 
 #define MAP(name, kind, entries, key_type, value_type, flags)                                      \

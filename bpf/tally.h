@@ -63,11 +63,10 @@ enum standing {
 };
 
 /* A process that is too new to be listed is counted, and user space decides. */
-static __always_inline enum standing meet_task(struct hit *hit)
+static __always_inline enum standing meet_thread(struct hit *hit, struct task_struct *task,
+						 __u32 cpu)
 {
 	struct tally_settings *own = hit->settings = element(&settings, 0);
-	struct task_struct *task = bpf_get_current_task_btf();
-	__u32 cpu = bpf_get_smp_processor_id();
 
 	if (!own)
 		return IGNORED;
@@ -76,7 +75,7 @@ static __always_inline enum standing meet_task(struct hit *hit)
 	hit->process = mix(born, (__u64)task->tgid);
 	hit->pid = own->own_level ? number_of(own, task->group_leader) : (__u32)task->tgid;
 	hit->tid = own->own_level ? number_of(own, task) : (__u32)task->pid;
-	if (hit->pid == own->own_pid || (cpu < TALLY_MAX_CPUS && own->ignored_cpus[cpu]))
+	if (hit->pid == own->own_pid || own->ignored_cpus[cpu % TALLY_MAX_CPUS])
 		return IGNORED;
 	if (own->is_whole_system || bpf_map_lookup_elem(&members, &hit->pid))
 		return COUNTED;
@@ -86,13 +85,23 @@ static __always_inline enum standing meet_task(struct hit *hit)
 		       : OUTSIDER;
 }
 
+static __always_inline enum standing meet_task(struct hit *hit)
+{
+	return meet_thread(hit, bpf_get_current_task_btf(), bpf_get_smp_processor_id());
+}
+
+static __always_inline bool has_user_stack(const struct task_struct *task)
+{
+	return task->mm && !(task->flags & (PF_KTHREAD | PF_IO_WORKER));
+}
+
 /* For a hit in the kernel: starts the walk where the task left user space, if it has any. */
 static __always_inline void start_at_kernel_entry(struct hit *hit)
 {
 	struct task_struct *task = bpf_get_current_task_btf();
 	const struct pt_regs *user = (const struct pt_regs *)bpf_task_pt_regs(task);
 
-	if (!task->mm || task->flags & (PF_KTHREAD | PF_IO_WORKER))
+	if (!has_user_stack(task))
 		return;
 	hit->user_registers = user;
 	if (is_native(user))
@@ -228,13 +237,13 @@ __noinline __u64 hash_kernel_frames(__u32 size)
 	return hash;
 }
 
-/* Sets the hit's key too. NULL only if the probe has no count of last resort. */
-static __always_inline struct tally_count *count_of_stack(struct hit *hit, void *kernel,
-							  bool is_in_kernel)
+static __always_inline struct tally_count *find_count(struct hit *hit, void *kernel,
+						      bool is_in_kernel, __u64 owner)
 {
-	struct walk walk = { .state.outcome =
-				     hit->user_registers ? USER_FRAMES_CUT : USER_FRAMES_WHOLE };
-	__u64 key = mix(mix(hit->process, hit->probe_serial), hit->entered);
+	struct walk walk = { .state = { .outcome = hit->user_registers ? USER_FRAMES_CUT
+								       : USER_FRAMES_WHOLE,
+					.space = is_in_kernel ? current_space() : 0 } };
+	__u64 key = mix(mix(hit->process, owner), hit->entered);
 	__u64 depth = hit->start.ip ? walk_stack(&walk, &hit->start, NULL, 0) : 0;
 	struct tally_count *count = NULL;
 
@@ -264,6 +273,20 @@ static __always_inline struct tally_count *count_of_stack(struct hit *hit, void 
 		return count;
 	hit->key = hit->probe_serial;
 	return bpf_map_lookup_elem(&counts, &hit->key);
+}
+
+/* Sets the hit's key too. NULL only if the probe has no count of last resort. */
+static __always_inline struct tally_count *count_of_stack(struct hit *hit, void *kernel,
+							  bool is_in_kernel)
+{
+	return find_count(hit, kernel, is_in_kernel, hit->probe_serial);
+}
+
+/* The same, with each thread counted apart. */
+static __always_inline struct tally_count *count_of_thread_stack(struct hit *hit, void *kernel,
+								 bool is_in_kernel)
+{
+	return find_count(hit, kernel, is_in_kernel, (__u64)hit->tid << 32 | hit->probe_serial);
 }
 
 __noinline __u64 value_bucket(__u64 value, __u32 is_signed, __u64 exact_below)

@@ -9,6 +9,9 @@
 enum {
 	RULE_CACHE_BITS = 14,
 	BLOCK_SEARCH_STEPS = 17,
+	KNOWN_MAPPINGS = 32,
+	/* Mappings are remembered for at most 2^33 ns, about 9 s. */
+	KNOWN_TIME_SHIFT = 33,
 };
 
 /* `check` is the key xor the rule, so that a half-written entry matches nothing. */
@@ -30,11 +33,24 @@ struct mapping {
 	__u64 flags;
 };
 
+/*
+ * With interrupts off, as in the scheduler, the kernel looks up only one mapping a hit. So hits in
+ * the kernel remember the code that they have found, and the first few of a process are copied.
+ */
+struct known_mappings {
+	__u64 count;
+	struct mapping mappings[KNOWN_MAPPINGS];
+};
+
+MAP(known_mappings, LRU_HASH, 1024, __u64, struct known_mappings, 0);
+MAP(no_mappings, ARRAY, 1, __u32, struct known_mappings, 0);
+
 struct walk_state {
 	struct registers at;
 	__u64 code_start, code_size, bias, table; /* of the last mapping */
 	__u64 hash;
-	__u64 outcome; /* enum tally_user_part */
+	__u32 outcome; /* enum tally_user_part */
+	__u32 space;   /* the key of its known mappings, or 0 to remember none */
 };
 
 struct walk {
@@ -67,6 +83,52 @@ static long note_mapping(struct task_struct *task, struct vm_area_struct *area,
 static __always_inline long find_mapping(struct mapping *mapping, __u64 address)
 {
 	return bpf_find_vma(bpf_get_current_task_btf(), address, note_mapping, mapping, 0);
+}
+
+/* Changes with an exec, and with the amount of code that is mapped. */
+static __always_inline __u32 current_space(void)
+{
+	struct task_struct *task = bpf_get_current_task_btf();
+
+	return (__u32)mix(
+		mix(task->group_leader->start_time + (__u64)task->tgid, task->self_exec_id),
+		task->mm->exec_vm << 32 | bpf_ktime_get_ns() >> KNOWN_TIME_SHIFT);
+}
+
+static __always_inline long recall_mapping(struct mapping *mapping, __u64 space, __u64 address)
+{
+	struct known_mappings *known = space ? bpf_map_lookup_elem(&known_mappings, &space) : NULL;
+
+	for (int i = 0; known && i < KNOWN_MAPPINGS; i++) {
+		if (address - known->mappings[i].start < known->mappings[i].size) {
+			*mapping = known->mappings[i];
+			return 0;
+		}
+	}
+
+	long failure = find_mapping(mapping, address);
+	if (failure || !space || !(mapping->flags & VM_EXEC))
+		return failure;
+	if (!known) {
+		const struct known_mappings *none = element(&no_mappings, 0);
+
+		if (none)
+			bpf_map_update_elem(&known_mappings, &space, none, BPF_NOEXIST);
+		known = bpf_map_lookup_elem(&known_mappings, &space);
+	}
+	if (known) {
+		volatile struct mapping *slot =
+			&known->mappings[__sync_fetch_and_add(&known->count, 1) % KNOWN_MAPPINGS];
+
+		/* Another thread may be reading, and takes none without a size. */
+		slot->size = 0;
+		slot->start = mapping->start;
+		slot->bias = mapping->bias;
+		slot->file = mapping->file;
+		slot->flags = mapping->flags;
+		slot->size = mapping->size;
+	}
+	return 0;
 }
 
 /* Functions that are not static are verified once, rather than for each path that calls them. */
@@ -124,9 +186,12 @@ enum arrival {
 __noinline int enter_mapping(struct walk_state *walk, __u64 address)
 {
 	struct mapping mapping = { 0 };
-	long failure = find_mapping(&mapping, address);
 
-	if (!walk || failure == -ENOENT || (!failure && !(mapping.flags & VM_EXEC)))
+	if (!walk)
+		return FOUND_NO_CODE;
+
+	long failure = recall_mapping(&mapping, walk->space, address);
+	if (failure == -ENOENT || (!failure && !(mapping.flags & VM_EXEC)))
 		return FOUND_NO_CODE;
 
 	const __u64 *table = bpf_map_lookup_elem(&tables, &mapping.file);
@@ -200,6 +265,8 @@ static long walk_frame(__u64 index, struct walk *walk)
 static __always_inline __u64 walk_stack(struct walk *walk, const struct registers *start,
 					__u64 *frames, __u64 capacity)
 {
-	*walk = (struct walk){ { *start, .outcome = USER_FRAMES_CUT }, frames, capacity };
+	*walk = (struct walk){ { *start, .outcome = USER_FRAMES_CUT, .space = walk->state.space },
+			       frames,
+			       capacity };
 	return (__u64)bpf_loop(TALLY_USER_FRAMES, walk_frame, walk, 0);
 }

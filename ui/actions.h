@@ -53,6 +53,7 @@
 	X(LONGER, K('}'), "}", "", "look at a longer one") \
 	G("Changing the kernel; each asks first") \
 	X(PIDS, K('p'), "p", "pids", "choose the processes to watch") \
+	X(EVENT, K('M'), "M", "measure", "measure another event: off-cpu, wall, alloc, page-faults...") \
 	X(PROBE, K('b'), "b", "probe", "count a function's calls by stack, or stop that") \
 	X(EDIT_PROBE, K('e'), "e", "edit", "edit the probe") \
 	X(TRACE, K('f'), "f", "trace", "time the calls below a function, or stop that; go on into a system call") \

@@ -404,10 +404,12 @@ static const char *usual_label(struct ui *ui, enum action action)
 		return ui->view->feed == FEED_FILE ? NULL : ui->query.frozen ? "unfreeze" : usual;
 	case ACTION_BUDGET:
 		return ui->view->is_live && (ui->view->snapshot->estimated ||
-					     ui->view->snapshot->probes_are_estimated)
+					     ui->view->snapshot->probes_are_estimated ||
+					     snapshot_weights_are_estimated(ui->view->snapshot))
 			       ? usual
 			       : NULL;
 	case ACTION_PIDS:
+	case ACTION_EVENT:
 	case ACTION_TRACING:
 	case ACTION_TRACE_FILTER:
 	case ACTION_FUNCTIONS:

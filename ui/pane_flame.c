@@ -123,6 +123,9 @@ static void draw_details(const struct ui *ui, struct line line, const struct tre
 	uint64_t samples = ui->view->snapshot->samples;
 
 	line_print(&line, STYLE_STRONG, " %s", units_share(node->total, samples).text);
+	if (ui->view->snapshot->unit != UNIT_SAMPLES)
+		line_print(&line, STYLE_STRONG, " (%s)",
+			   summary_amount(ui->view->snapshot, node->total).text);
 	line_print(&line, STYLE_PLAIN, " total, %s self  ", units_share(node->self, samples).text);
 	line_print(&line, STYLE_STRONG, "%s%s", node->label, summary_inline_mark(node->function));
 	line_print(&line, STYLE_DIM, "  %s",

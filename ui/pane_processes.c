@@ -25,6 +25,7 @@ static void draw_container(struct line *line, const struct row *row)
 const struct table processes_table = {
 	VIEW_PROCESSES,
 	{ SELF_COLUMN,
+	  WEIGHT_COLUMNS,
 	  TREND_COLUMN,
 	  { "PID", 7, .figure = column_pid },
 	  { "COMMAND", -16, .text = column_command } },

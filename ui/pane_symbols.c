@@ -18,15 +18,18 @@ static void draw_process(struct line *line, const struct row *row)
 }
 
 static const struct table symbols_table = { VIEW_SYMBOLS,
-					    { SELF_COLUMN, TOTAL_COLUMN, TREND_COLUMN,
-					      IMAGE_COLUMN },
+					    { SELF_COLUMN, TOTAL_COLUMN, WEIGHT_COLUMNS,
+					      TREND_COLUMN, IMAGE_COLUMN },
 					    "SYMBOL",
 					    .is_flat = true };
-static const struct table images_table = {
-	VIEW_IMAGES, { SELF_COLUMN, TOTAL_COLUMN, TREND_COLUMN }, "IMAGE", .is_flat = true
-};
+static const struct table images_table = { VIEW_IMAGES,
+					   { SELF_COLUMN, TOTAL_COLUMN, WEIGHT_COLUMNS,
+					     TREND_COLUMN },
+					   "IMAGE",
+					   .is_flat = true };
 static const struct table threads_table = { VIEW_THREADS,
 					    { SELF_COLUMN,
+					      WEIGHT_COLUMNS,
 					      TREND_COLUMN,
 					      { "TID", 7, .figure = column_tid },
 					      { "THREAD", -16, .text = column_thread } },
@@ -70,6 +73,7 @@ const struct table relatives_table = {
 	VIEW_RELATIVES,
 	{ { "SHARE", 6, .figure = column_share_of_focus },
 	  TOTAL_COLUMN,
+	  WEIGHT_COLUMNS,
 	  { "SELF", 6, .figure = column_callee_self },
 	  { "IMAGE", -16, NULL, column_image, STYLE_DIM, .narrowest_screen = 70 } },
 	"FUNCTION",
@@ -175,10 +179,11 @@ const struct pane symbols_pane = {
 	describe,
 	empty_text,
 	.act = act,
-	.footer = (const enum action[]){ ACTION_ENTER, ACTION_BACK, ACTION_UNFOLD, ACTION_FOLD,
-					 ACTION_TRACE, ACTION_PROBE, ACTION_ANNOTATE,
-					 ACTION_EARLIER, ACTION_NEXT_MATCH, ACTION_PIDS,
-					 ACTION_FILTER, ACTION_NEXT_VIEW, ACTION_FREEZE,
-					 ACTION_SAVE, ACTION_SEARCH, ACTION_SORT, ACTION_ZOOM_TASK,
+	.footer = (const enum action[]){ ACTION_ENTER,	   ACTION_BACK,	   ACTION_UNFOLD,
+					 ACTION_FOLD,	   ACTION_TRACE,   ACTION_PROBE,
+					 ACTION_ANNOTATE,  ACTION_EARLIER, ACTION_NEXT_MATCH,
+					 ACTION_PIDS,	   ACTION_FILTER,  ACTION_NEXT_VIEW,
+					 ACTION_FREEZE,	   ACTION_SAVE,	   ACTION_EVENT,
+					 ACTION_SEARCH,	   ACTION_SORT,	   ACTION_ZOOM_TASK,
 					 ACTION_NEXT_PANE, ACTION_NONE },
 };

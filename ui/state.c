@@ -89,5 +89,8 @@ const char *ui_no_samples_text(struct ui *ui)
 		return "Sampling is off (-F 0).";
 	if (ui->view->snapshot->samples)
 		return "Every row is hidden. Esc clears the zoom.";
+	if (ui->view->snapshot->unit != UNIT_SAMPLES)
+		return "Nothing has been counted: the event has not happened in what is being "
+		       "watched.";
 	return "No samples: nothing that is being watched has run on a CPU.";
 }

@@ -93,6 +93,16 @@ struct figure column_total(const struct row *row)
 	return units_share(row->node->total, row->snapshot->samples);
 }
 
+struct figure column_amount(const struct row *row)
+{
+	return summary_amount(row->snapshot, row->node->total);
+}
+
+struct figure column_weighed_calls(const struct row *row)
+{
+	return summary_weighed_calls(row->snapshot, row->node->calls);
+}
+
 /* Each row is scaled to its own peak. */
 struct figure column_trend(const struct row *row)
 {
@@ -192,7 +202,9 @@ static struct table fit_table(const struct table *table, const struct engine_vie
 	     column->title && count + 1 < ARRAY_SIZE(fitted.columns); column++)
 		if (column->figure == column_trend
 			    ? !is_diff && (view->feed != FEED_FILE || view->timeline.end)
-			    : !has_ticks && (!is_diff || column->text))
+			    : !has_ticks && (!is_diff || column->text) &&
+				      (!column->needed_unit ||
+				       column->needed_unit == view->snapshot->unit))
 			fitted.columns[count++] = *column;
 	return fitted;
 }

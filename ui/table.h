@@ -20,14 +20,15 @@ struct column {
 	struct figure (*figure)(const struct row *row);
 	const char *(*text)(const struct row *row);
 	enum style style;
-	int narrowest_screen;	 /* it is left out on a narrower one */
-	uint32_t needed_measure; /* it is left out unless some probe has this */
+	int narrowest_screen;	      /* it is left out on a narrower one */
+	uint32_t needed_measure;      /* it is left out unless some probe has this */
+	enum weight_unit needed_unit; /* it is left out in any other, unless this is samples */
 	bool is_for_user_graph;
 };
 
 struct table {
 	enum view view;
-	struct column columns[10];
+	struct column columns[12];
 	const char *name_title;
 	void (*draw_name)(struct line *line, const struct row *row); /* NULL: table_draw_name */
 	bool is_flat;
@@ -58,6 +59,8 @@ bool function_is_probed(const struct engine_view *view, const struct function *f
 /* Columns that many tables have. */
 struct figure column_self(const struct row *row);
 struct figure column_total(const struct row *row);
+struct figure column_amount(const struct row *row);
+struct figure column_weighed_calls(const struct row *row);
 struct figure column_trend(const struct row *row);
 struct figure column_calls(const struct row *row);
 struct figure column_rate(const struct row *row);
@@ -71,6 +74,17 @@ const char *column_image(const struct row *row);
 	{                                                                                          \
 		"TOTAL", 6, .figure = column_total                                                 \
 	}
+#define WEIGHT_COLUMN(title, unit, function, screen)                                               \
+	{                                                                                          \
+		title, 10, function, .narrowest_screen = (screen), .needed_unit = (unit)           \
+	}
+/* The row's total in the profile's unit. */
+#define WEIGHT_COLUMNS                                                                             \
+	WEIGHT_COLUMN("HITS", UNIT_HITS, column_amount, 0),                                        \
+		WEIGHT_COLUMN("TIME", UNIT_NS, column_amount, 0),                                  \
+		WEIGHT_COLUMN("WAITS", UNIT_NS, column_weighed_calls, 100),                        \
+		WEIGHT_COLUMN("BYTES", UNIT_BYTES, column_amount, 0),                              \
+		WEIGHT_COLUMN("CALLS", UNIT_BYTES, column_weighed_calls, 80)
 #define TREND_COLUMN                                                                               \
 	{                                                                                          \
 		"TREND", -WINDOW_SECONDS, column_trend, NULL, STYLE_HOT, .narrowest_screen = 60    \

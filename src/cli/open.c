@@ -6,6 +6,7 @@
 #include "cli/load.h"
 #include "cli/signals.h"
 #include "model/diff.h"
+#include "model/weight.h"
 #include "ui/ui.h"
 
 #include <signal.h>
@@ -102,6 +103,30 @@ static bool load_side(struct load *load, const struct options *options, const ch
 			 load->import.input.name);
 }
 
+/* Shares of two events in one unit can be compared, with a note. */
+static bool check_alike(const struct load *before, const struct load *after, text_list *notes,
+			struct error *error)
+{
+	const struct status *old = &before->profile->statuses[SOURCE_SAMPLING],
+			    *new = &after->profile->statuses[SOURCE_SAMPLING];
+	int old_length = (int)strcspn(old->summary, " ,"),
+	    new_length = (int)strcspn(new->summary, " ,");
+
+	if (old->unit != new->unit)
+		return error_set(
+			error,
+			"%s is in %s (%s) and %s in %s (%s), which cannot be compared; record "
+			"both with the same event",
+			before->import.input.name, weight_names(old->unit)->noun, old->summary,
+			after->import.input.name, weight_names(new->unit)->noun, new->summary);
+	if (old_length != new_length ||
+	    strncmp(old->summary, new->summary, (size_t)old_length) != 0)
+		vec_push(notes,
+			 xasprintf("the two may be of different events: %.*s before, %.*s after",
+				   old_length, old->summary, new_length, new->summary));
+	return true;
+}
+
 /* NULL on failure. */
 static struct profile *load_diff(const struct options *options, text_list *notes,
 				 struct error *error)
@@ -110,7 +135,8 @@ static struct profile *load_diff(const struct options *options, text_list *notes
 	struct load before, after;
 
 	if (load_side(&before, options, options->file, notes, error)) {
-		if (load_side(&after, options, options->new_file, notes, error))
+		if (load_side(&after, options, options->new_file, notes, error) &&
+		    check_alike(&before, &after, notes, error))
 			diff = diff_profiles(before.profile, after.profile);
 		load_close(&after);
 	}

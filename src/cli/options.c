@@ -7,6 +7,7 @@
 #include "engine/trace_settings.h"
 #include "format/report.h"
 #include "model/probe_spec.h"
+#include "source/event_spec.h"
 #include "source/procfs.h"
 
 #include <getopt.h>
@@ -22,6 +23,7 @@ struct parser {
 	struct options *options;
 	text_buffer values[SETTING_COUNT]; /* a repeated option adds to a list */
 	const char *tracing_option;	   /* one that means nothing without a tracer */
+	const char *event, *period;
 	bool is_flat, has_user_root, wants_source, wants_assembly;
 };
 
@@ -67,6 +69,17 @@ static bool check_pids(const char *list, struct error *error)
 			    list);
 }
 
+static bool choose_event(struct parser *parser, const char *name, struct error *error)
+{
+	if (!name[strspn(name, " ")])
+		return error_reject(error, "it names no event");
+	if (strchr(name, ',') || (parser->event && strcmp(parser->event, name) != 0))
+		return error_reject(error, "a profile has one event; give only one of -e EVENT, "
+					   "--off-cpu, --wall and --alloc");
+	parser->event = name;
+	return true;
+}
+
 static bool apply_source_option(struct parser *parser, const struct option_entry *entry,
 				const char *text, struct error *error)
 {
@@ -84,6 +97,16 @@ static bool apply_source_option(struct parser *parser, const struct option_entry
 					    text);
 		engine->rate = (uint32_t)number;
 		return true;
+	case OPTION_EVENT:
+		return choose_event(parser, text, error);
+	case OPTION_OFF_CPU:
+	case OPTION_WALL:
+	case OPTION_ALLOC:
+		return choose_event(parser, entry->name, error);
+	case OPTION_PERIOD:
+		parser->period = text;
+		return (text_to_number(text, INT64_MAX, &number) && number) ||
+		       error_reject(error, "'%s' is not a period of 1 or more", text);
 	case OPTION_GRAPH:
 		if (probe_spec_names_user_code(text)) {
 			vec_push(&engine->requests, { SETTING_USER_ROOT, text });
@@ -337,6 +360,10 @@ static bool check_combination(const struct parser *parser, struct error *error)
 
 	if (!!options->pids.count + !!options->comm + !!options->cgroup + !!options->command > 1)
 		return error_reject(error, "give only one of -p, --comm, --cgroup and a command");
+	if (parser->period && !parser->event)
+		return error_reject(error, "--period needs -e EVENT");
+	if (parser->period && options->engine.rate && options->engine.rate != DEFAULT_RATE)
+		return error_reject(error, "give only one of -F and --period");
 	if (has_graph && parser->is_flat)
 		return error_reject(error, "give only one of --graph and --functions");
 	if (parser->tracing_option && !has_graph && !parser->is_flat &&
@@ -370,6 +397,11 @@ static void add_requests(struct parser *parser)
 {
 	struct options *options = parser->options;
 
+	options->engine.event = parser->event;
+	if (parser->event && parser->period) {
+		vec_push(&options->owned, xasprintf("%s period=%s", parser->event, parser->period));
+		options->engine.event = *vec_last(&options->owned);
+	}
 	/* A command that is being recorded was started to be measured, and exact counts matter
 	 * more. */
 	if (options->subcommand == SUBCOMMAND_RECORD && options->command &&
@@ -382,6 +414,14 @@ static void add_requests(struct parser *parser)
 		vec_push(&options->owned, text_finish(&parser->values[setting]));
 		vec_push(&options->engine.requests, { setting, *vec_last(&options->owned) });
 	}
+}
+
+/* Whether this kernel has a tracepoint is no matter of usage. */
+static bool check_event(const char *text, struct error *error)
+{
+	struct event_spec spec;
+
+	return !text || event_spec_parse(&spec, text, error) || spec.family == FAMILY_TRACEPOINT;
 }
 
 bool options_parse(struct options *options, int count, char **arguments, struct error *error)
@@ -405,7 +445,7 @@ bool options_parse(struct options *options, int count, char **arguments, struct 
 	if (parser.wants_source != parser.wants_assembly)
 		options->engine.query.code_form = parser.wants_source ? CODE_SOURCE : CODE_ASSEMBLY;
 	add_requests(&parser);
-	return valid;
+	return valid && check_event(options->engine.event, error);
 }
 
 void options_free(struct options *options)

@@ -4,6 +4,7 @@
 #include "cli/cli.h"
 #include "cli/signals.h"
 #include "cli/watch.h"
+#include "model/summary.h"
 
 #include <errno.h>
 #include <sys/stat.h>
@@ -61,12 +62,12 @@ static void say_summary(const char *path, const struct snapshot *snapshot)
 	text_append(&text, "recorded %s s to %s", units_seconds(snapshot->span, 1).text,
 		    strcmp(path, "-") != 0 ? path : "standard output");
 	if (snapshot->statuses[SOURCE_SAMPLING].state == STATE_RUNNING)
-		text_append(&text, ", %s sample%s", units_count(snapshot->samples).text,
-			    units_plural(snapshot->samples));
+		text_append(&text, ", %s", summary_whole(snapshot).text);
 	if (snapshot_lost(snapshot))
 		text_append(&text, "; %s events were LOST",
 			    units_count(snapshot_lost(snapshot)).text);
-	if (snapshot->estimated || snapshot->probes_are_estimated)
+	if (snapshot->estimated || snapshot->probes_are_estimated ||
+	    snapshot_weights_are_estimated(snapshot))
 		text_append(&text, "; tracing went over its budget, so its counts are estimates");
 	cli_say("%s", text.items);
 	vec_free(&text);

@@ -111,6 +111,15 @@ static bool add_annotation(const struct options *options, const struct profile *
 	return has_code;
 }
 
+static void say_cautions(const struct report *report)
+{
+	text_list cautions = report_cautions(report);
+
+	vec_foreach(caution, &cautions)
+		cli_say("%s", *caution);
+	text_list_free(&cautions);
+}
+
 static bool write_views(const struct options *options, const struct profile *profile,
 			const struct report_view **views, size_t count, const text_list *notes,
 			struct error *error)
@@ -145,6 +154,8 @@ static bool write_views(const struct options *options, const struct profile *pro
 	    (snapshot_lost(snapshot) || report_is_estimated(snapshot, views[0])))
 		cli_say("some of this recording was lost or estimated, which this format "
 			"cannot show; see the text report");
+	if (!format->tells_of_losses)
+		say_cautions(&report);
 
 	snapshot_free(snapshot);
 	return true;

@@ -18,6 +18,7 @@ static void scope_replaced(void *context)
 
 	live_reset(live);
 	tallies_replace_scope(&live->tallies);
+	weighing_replace_scope(&live->weighing);
 	probing_replace_scope(&live->probing);
 	user_graph_replace_scope(&live->user_graph);
 	tracing_follow_scope(&live->tracing, 0);
@@ -28,21 +29,30 @@ static void process_joined(void *context, uint32_t pid, bool forked)
 	struct live *live = context;
 
 	tallies_add_member(&live->tallies, pid);
+	weighing_add_process(&live->weighing, forked);
 	probing_add_process(&live->probing);
 	user_graph_add_process(&live->user_graph);
 	if (!forked)
 		tracing_follow_scope(&live->tracing, pid);
 }
 
+static void event_changed(void *live)
+{
+	live_reset(live);
+}
+
 uint64_t live_update(struct live *live)
 {
 	const struct tracing *tracing = &live->tracing;
 	uint64_t deadline = tracing_update(&live->tracing);
-	bool has_both = live->probing.groups.count && live->user_graph.trees.count;
-	double budget = tracing->settings.budget / (has_both ? 2 : 1);
+	int sharers = !!live->probing.groups.count + !!live->user_graph.trees.count +
+		      !!live->weighing.allocations;
+	double budget = tracing->settings.budget / MAX(sharers, 1);
 	uint64_t probing = probing_update(&live->probing, budget, tracing->suspended_since);
 	uint64_t user_graph = user_graph_update(&live->user_graph, budget);
+	uint64_t weighing = weighing_update(&live->weighing, budget, tracing->suspended_since);
 
+	deadline = MIN(deadline, weighing);
 	if (tracing->suspended_since && !tracing->driver.is_busy && !tracing->driver.claim &&
 	    !live->core->jobs[WORKER_PROBES])
 		file_signal(tracing->let_go_signal);
@@ -103,7 +113,7 @@ static void fall_back_on_ticks(struct live *live)
 	const struct engine_config *config = live->core->config;
 	struct error error;
 
-	if (live->sampling.is_supported || !config->rate ||
+	if (live->sampling.is_supported || !config->rate || config->event ||
 	    live->sampling.scope.kind != SCOPE_SYSTEM || config->cpus.count ||
 	    access(TICK_PROFILE_PATH, F_OK))
 		return;
@@ -113,6 +123,20 @@ static void fall_back_on_ticks(struct live *live)
 			 ? "there are no perf events, so these are the ticks of " TICK_PROFILE_PATH
 			   ": kernel code only, and no callers"
 			 : error.message);
+}
+
+/* Last of all sources, since what it counts while others are being armed is counted too. */
+static void start_event(struct live *live)
+{
+	struct core *core = live->core;
+
+	if (!core->config->event || core->rejection.bad_request || live->sampling.has_failed)
+		return;
+	weighing_request(&live->weighing, core->config->event);
+	for (live_update(live); !weighing_is_settled(&live->weighing) || core->jobs[WORKER_PERF] ||
+				core->jobs[WORKER_PROBES];
+	     live_update(live))
+		serve_once(live, -1);
 }
 
 void live_start(struct live *live, struct core *core, struct profile *profile)
@@ -130,6 +154,9 @@ void live_start(struct live *live, struct core *core, struct profile *profile)
 	live->stacks.wants_inlines =
 		config->recording || config->query.views & VIEW_BIT(VIEW_STACKS);
 	tallies_init(&live->tallies, core, &live->sampling);
+	live->weighing = (struct weighing){ .tallies = &live->tallies,
+					    .reset = event_changed,
+					    .context = live };
 	probing_init(&live->probing, &live->tallies);
 	tracing_init(&live->tracing, core, &live->sampling);
 	user_graph_init(&live->user_graph, &live->tallies, &live->tracing);
@@ -151,8 +178,10 @@ void live_start(struct live *live, struct core *core, struct profile *profile)
 	       (core->jobs[WORKER_PROBES] || !tracing_is_settled(&live->tracing) ||
 		(has_kernel_files && !live->stacks.kernel.is_loaded)))
 		serve_once(live, -1);
+	start_event(live);
 	core->is_starting = false;
 	core->origin = clock_now();
+	weighing_begin(&live->weighing);
 	emit_session(core);
 
 	if (config->cpus.count)
@@ -166,6 +195,8 @@ void live_set(struct live *live, enum setting setting, const char *text)
 {
 	if (setting == SETTING_PIDS)
 		sampling_change_scope(&live->sampling, text);
+	else if (setting == SETTING_EVENT)
+		weighing_request(&live->weighing, text);
 	else if (setting < SETTING_USER_ROOT)
 		probing_request(&live->probing, setting, text);
 	else if (setting < SETTING_ROOTS)
@@ -185,6 +216,8 @@ char *live_get(const struct live *live, enum setting setting)
 		return probing_describe(&live->probing, setting == SETTING_UNPROBE);
 	if (setting == SETTING_USER_ROOT)
 		return user_graph_describe(&live->user_graph);
+	if (setting == SETTING_EVENT)
+		return event_spec_text(&live->weighing.spec);
 	if (setting != SETTING_PIDS)
 		return xstrdup("");
 	vec_foreach(pid, &scope->pids)
@@ -210,6 +243,7 @@ static void emit_tick(struct live *live, uint64_t time, struct tick totals)
 	tallies_collect(&live->tallies);
 	tick.tracing_cpu +=
 		probing_report(&live->probing, time) + user_graph_report(&live->user_graph, time);
+	tick.tracing_cpu += weighing_report(&live->weighing, time);
 	emit(&live->core->emitter, (struct event){ EVENT_TICK, time, .tick = tick });
 }
 
@@ -253,6 +287,7 @@ void live_reset(struct live *live)
 	probing_report(&live->probing, now);
 	user_graph_report(&live->user_graph, now);
 	user_graph_forget_counts(&live->user_graph);
+	weighing_forget(&live->weighing);
 	tracing_forget_counts(&live->tracing);
 	profile_reset(live->profile, now);
 }
@@ -285,6 +320,7 @@ void live_stop(struct live *live, bool wait_for_names, int interrupt)
 	if (!wait_for_names)
 		abandon_names(live);
 	live->sampling.is_stopping = live->tracing.is_stopping = true;
+	weighing_stop(&live->weighing);
 	probing_stop(&live->probing);
 	user_graph_stop(&live->user_graph);
 	tracing_update(&live->tracing);
@@ -309,6 +345,7 @@ void live_free(struct live *live)
 	ticks_destroy(live->ticks);
 	user_graph_free(&live->user_graph);
 	tracing_free(&live->tracing);
+	weighing_free(&live->weighing);
 	probing_free(&live->probing);
 	sampling_free(&live->sampling);
 	tallies_free(&live->tallies);

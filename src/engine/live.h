@@ -4,6 +4,7 @@
 #include "engine/annotation.h"
 #include "engine/probing.h"
 #include "engine/user_graph.h"
+#include "engine/weighing.h"
 
 struct live {
 	struct core *core;
@@ -11,6 +12,7 @@ struct live {
 	struct stacks stacks;
 	struct sampling sampling;
 	struct tallies tallies;
+	struct weighing weighing;
 	struct probing probing;
 	struct tracing tracing;
 	struct user_graph user_graph;

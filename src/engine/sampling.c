@@ -1,6 +1,7 @@
 #include "engine/sampling.h"
 
 #include "base/clock.h"
+#include "engine/sampling_status.h"
 
 #include <unistd.h>
 
@@ -8,6 +9,7 @@ enum {
 	/* Neither is a multiple of the kernel's tick or of common timers. */
 	PROCESS_RATE = 999,
 	SYSTEM_RATE = 99,
+	UNKNOWN_RATE = 100000, /* for the size of the rings */
 	FIRST_STACK_SIZE = 16 * 1024,
 	/* A whole record must fit in 64 kB, with a full kernel chain. */
 	LARGEST_STACK_SIZE = 62 * 1024,
@@ -28,19 +30,39 @@ struct perf_job {
 	struct scope scope;
 	u32_vec pids;
 	uint32_t stack_size;
-	bool is_new_scope;
+	struct sampled_event event;
+	uint32_t generation, rate;
+	bool has_sampler, is_new_scope, is_new_event, is_before_exec;
 	struct perf_set *tracker, *sampler;
 	struct error error;
 	bool failed;
 };
 
-static uint32_t rate_for(const struct sampling *sampling, const struct scope *scope)
+uint32_t sampling_rate(const struct sampling *sampling, const struct scope *scope)
 {
 	uint32_t asked = sampling->core->config->rate;
 	uint32_t usual = scope->kind == SCOPE_SYSTEM || scope->kind == SCOPE_USER ? SYSTEM_RATE
 										  : PROCESS_RATE;
+	const struct event_spec *spec = &sampling->event.spec;
 
-	return asked == DEFAULT_RATE ? MIN(usual, sampling->support.max_rate) : asked;
+	if (spec->period || event_spec_has_hits(spec) || spec->family == FAMILY_OFF_CPU ||
+	    spec->family == FAMILY_ALLOC)
+		return 0;
+	/* A rate of 0 is off only until an event is asked for by name. */
+	return asked == DEFAULT_RATE || (!asked && *spec->name)
+		       ? MIN(usual, sampling->support.max_rate)
+		       : asked;
+}
+
+static bool needs_sampler(const struct sampling *sampling, const struct scope *scope)
+{
+	const struct sampled_event *event = &sampling->event;
+
+	if (sampling->awaits_event)
+		return false;
+	if (event_spec_has_hits(&event->spec))
+		return !event->is_counted || event->spec.family == FAMILY_SOFTWARE;
+	return event->spec.period || sampling_rate(sampling, scope);
 }
 
 static bool is_cpu_wide(const struct sampling *sampling, const struct scope *scope)
@@ -74,6 +96,11 @@ static bool watch(const struct perf_job *job, struct perf_set *set, bool from_ex
 	       (watched && scope_is_open(&job->scope) && error->bad_request);
 }
 
+static bool is_counter(const struct perf_job *job)
+{
+	return job->event.is_counted && job->event.spec.family == FAMILY_SOFTWARE;
+}
+
 static struct perf_set *open_set(struct perf_job *job, struct perf_event_attr attr,
 				 const u32_vec *cpus, size_t ring_size)
 {
@@ -81,9 +108,13 @@ static struct perf_set *open_set(struct perf_job *job, struct perf_event_attr at
 
 	if (set) {
 		set->valid_from = NEVER;
-		set->anchors_threads = attr.freq && !job->sampling->support.stops_trading;
-		if (watch(job, set, job->is_new_scope && job->scope.kind == SCOPE_COMMAND,
-			  &job->error))
+		set->anchors_threads = (attr.freq || attr.sample_period > 1) &&
+				       !job->sampling->support.stops_trading;
+		if (!attr.task && is_counter(job)) {
+			set->program = job->event.program;
+			set->attr.config2 = set->serial;
+		}
+		if (watch(job, set, job->is_before_exec, &job->error))
 			return set;
 	}
 	perf_set_destroy(set);
@@ -96,17 +127,23 @@ static void open_sets(void *argument)
 	struct perf_job *job = argument;
 	const struct sampling *sampling = job->sampling;
 	const u32_vec *chosen = &sampling->core->config->cpus;
-	uint32_t rate = rate_for(sampling, &job->scope);
 	u32_vec online = procfs_online_cpus();
 
 	if (job->is_new_scope)
 		job->tracker = open_set(job, perf_tracker_attr(&sampling->support), &online,
 					TRACKER_RING_SIZE);
-	if (rate && !job->failed)
+	if (!chosen->count)
+		chosen = &online;
+	if (!job->failed && is_counter(job))
+		job->sampler = open_set(job, perf_counter_attr(&job->event.spec), chosen, 0);
+	else if (!job->failed && job->has_sampler)
 		job->sampler =
-			open_set(job, perf_sampler_attr(&sampling->support, rate, job->stack_size),
-				 chosen->count ? chosen : &online,
-				 sampler_ring_size(rate, job->stack_size, online.count));
+			open_set(job,
+				 perf_event_sampler_attr(&sampling->support, &job->event.spec,
+							 job->rate, job->stack_size),
+				 chosen,
+				 sampler_ring_size(job->rate ?: UNKNOWN_RATE, job->stack_size,
+						   online.count));
 	vec_free(&online);
 }
 
@@ -142,11 +179,23 @@ static void swap_set(struct sampling *sampling, struct perf_set **slot, struct p
 			record_reader_wake_on(sampling->reader, ring->fd);
 	}
 	if (old) {
-		old->valid_until = now;
+		old->valid_until = MIN((uint64_t)old->valid_until, now);
 		record_reader_remove(sampling->reader, (struct record_feed){ drain_set_last, old });
 	}
 	*slot = new;
 	*other = old;
+}
+
+/* One that was opened for an earlier event takes nothing, until the next job replaces it. */
+static void swap_sampler(struct sampling *sampling, struct perf_job *job)
+{
+	bool is_current = job->generation == sampling->generation;
+
+	if (job->sampler && !is_current)
+		job->sampler->valid_until = 0;
+	else if (job->sampler && is_counter(job))
+		*job->event.live_set = job->sampler->serial;
+	swap_set(sampling, &sampling->sampler, &job->sampler);
 }
 
 static void publish_scope(struct sampling *sampling)
@@ -155,22 +204,6 @@ static void publish_scope(struct sampling *sampling)
 		    (struct status){ SOURCE_SCOPE,
 				     sampling->has_ended ? STATE_ENDED : STATE_RUNNING,
 				     .summary = sampling->description });
-}
-
-static void publish_sampling(struct sampling *sampling, const char *problem)
-{
-	const struct perf_support *support = &sampling->support;
-	uint32_t rate = rate_for(sampling, &sampling->scope);
-	char *summary = xasprintf("%s %u Hz%s", support->has_cycles ? "cycles" : "cpu-clock", rate,
-				  support->sees_kernel ? "" : ", user code only");
-	struct status status = { SOURCE_SAMPLING, STATE_RUNNING, .summary = summary };
-
-	if (!sampling->core->config->rate)
-		status = (struct status){ SOURCE_SAMPLING, .state = STATE_OFF };
-	else if (problem)
-		status = (struct status){ SOURCE_SAMPLING, STATE_FAILED, .problem = problem };
-	core_status(sampling->core, status);
-	free(summary);
 }
 
 static void add_member(struct sampling *sampling, uint32_t pid)
@@ -215,7 +248,13 @@ static struct perf_job *job_create(struct sampling *sampling, const struct scope
 	*job = (struct perf_job){ .sampling = sampling,
 				  .scope = scope_copy(scope),
 				  .pids = pids,
-				  .stack_size = FIRST_STACK_SIZE };
+				  .stack_size = FIRST_STACK_SIZE,
+				  .event = sampling->event,
+				  .generation = sampling->generation,
+				  .rate = sampling_rate(sampling, scope),
+				  .has_sampler = needs_sampler(sampling, scope),
+				  .is_before_exec = scope->kind == SCOPE_COMMAND &&
+						    sampling->core->is_starting };
 	return job;
 }
 
@@ -246,11 +285,16 @@ static void adopt_sets(void *argument)
 		core_refuse(sampling->core, &job->error);
 	} else if (job->is_new_scope) {
 		swap_set(sampling, &sampling->tracker, &job->tracker);
-		swap_set(sampling, &sampling->sampler, &job->sampler);
+		swap_sampler(sampling, job);
 		adopt_scope(sampling, job);
 		if (sampling->is_supported)
-			publish_sampling(sampling, NULL);
+			sampling_publish(sampling, NULL);
 		sampling->observer.replaced(sampling->observer.context);
+	} else if (job->is_new_event) {
+		swap_sampler(sampling, job);
+		sampling->cannot_grow = false;
+		if (job->failed && job->generation == sampling->generation)
+			sampling_fail(sampling, &job->error);
 	} else if (job->failed || job->sampler->rings.items[0].size <
 					  FEWEST_SAMPLES_IN_A_RING * (size_t)job->stack_size) {
 		sampling->cannot_grow = true;
@@ -258,12 +302,12 @@ static void adopt_sets(void *argument)
 			 "deep stacks stay truncated, for want of locked memory or descriptors; "
 			 "raise `ulimit -l` and `ulimit -n`");
 	} else {
-		swap_set(sampling, &sampling->sampler, &job->sampler);
+		swap_sampler(sampling, job);
 		core_say(sampling->core, MESSAGE_DEBUG,
 			 "stacks are deep: now copying up to %u kB of each",
 			 job->stack_size / 1024);
 	}
-	sampling->catch_up_until = job->is_new_scope ? 0 : clock_now();
+	sampling->catch_up_until = job->is_new_scope || job->is_before_exec ? 0 : clock_now();
 	sampling->stacks->unwound = sampling->stacks->out_of_bytes = 0;
 	*closing = (struct perf_job){ .tracker = job->tracker, .sampler = job->sampler };
 	core_submit(sampling->core, WORKER_PERF, closing, close_sets, NULL);
@@ -303,7 +347,7 @@ static bool should_grow(const struct sampling *sampling)
 
 	return stacks->out_of_bytes >= GROW_AFTER &&
 	       stacks->out_of_bytes * GROW_ONE_IN >= stacks->unwound && sampling->sampler &&
-	       !sampling->cannot_grow &&
+	       !sampling->cannot_grow && !sampling->sampler->program &&
 	       sampling->sampler->attr.sample_stack_user < LARGEST_STACK_SIZE;
 }
 
@@ -322,6 +366,12 @@ static void start_next_job(struct sampling *sampling)
 		sampling->next_scope = NULL;
 		core_submit(sampling->core, WORKER_PERF, job,
 			    sampling->is_supported ? open_sets : open_nothing, adopt_sets);
+	} else if (sampling->sampler_generation != sampling->generation) {
+		job = job_create(sampling, &sampling->scope, sampling_members(sampling));
+		job->is_new_event = true;
+		sampling->sampler_generation = sampling->generation;
+		sampling->catch_up_until = NEVER;
+		core_submit(sampling->core, WORKER_PERF, job, open_sets, adopt_sets);
 	} else if (should_grow(sampling)) {
 		job = job_create(sampling, &sampling->scope, sampling_members(sampling));
 		job->stack_size =
@@ -398,7 +448,7 @@ void sampling_start(struct sampling *sampling, struct core *core, struct stacks 
 	*sampling =
 		(struct sampling){ core, stacks,
 				   record_reader_create(&core->mailbox, handle_record, sampling),
-				   .observer = observer };
+				   .observer = observer, .awaits_event = config->event };
 	sampling->is_supported = perf_check_support(&sampling->support, &error);
 
 	bool only_own = config->scope_is_default && sampling->is_supported &&
@@ -421,7 +471,7 @@ void sampling_start(struct sampling *sampling, struct core *core, struct stacks 
 	swap_set(sampling, &sampling->tracker, &job->tracker);
 	swap_set(sampling, &sampling->sampler, &job->sampler);
 	adopt_scope(sampling, job);
-	publish_sampling(sampling, job->failed ? job->error.message : NULL);
+	sampling_publish(sampling, job->failed ? job->error.message : NULL);
 	if (job->failed && (config->rate || job->error.bad_request))
 		core_refuse(core, &job->error);
 	if (sampling->sampler && scope->kind == SCOPE_CGROUP && !sampling->sees_cgroup)
@@ -429,7 +479,7 @@ void sampling_start(struct sampling *sampling, struct core *core, struct stacks 
 			 "this cgroup cannot be sampled as a whole, which takes root and the "
 			 "perf_event controller; a process that is moved into it may be missed for "
 			 "a second");
-	if (sampling->sampler && !sampling->support.sees_kernel)
+	if (sampling->tracker && config->rate && !sampling->support.sees_kernel)
 		core_say(core, MESSAGE_INFO, "time in the kernel is not sampled; to see it, %s",
 			 perf_privilege_advice(1));
 	job_clear(job);
@@ -491,6 +541,23 @@ void sampling_change_scope(struct sampling *sampling, const char *text)
 		scope_free(sampling->next_scope);
 	free(sampling->next_scope);
 	sampling->next_scope = xmemdup(&scope, sizeof(scope));
+	start_next_job(sampling);
+}
+
+void sampling_change_event(struct sampling *sampling, const struct sampled_event *event)
+{
+	if (sampling->sampler)
+		sampling->sampler->valid_until =
+			MIN((uint64_t)sampling->sampler->valid_until, clock_now());
+	if (event->live_set)
+		*event->live_set = 0;
+	sampling->event = *event;
+	sampling->generation++;
+	sampling->qualities = 0;
+	sampling->awaits_event = false;
+	sampling->stacks->trims_tracepoints =
+		event->spec.family == FAMILY_TRACEPOINT || event_spec_has_waits(&event->spec);
+	sampling_publish(sampling, NULL);
 	start_next_job(sampling);
 }
 

@@ -14,6 +14,13 @@ struct scope_observer {
 	void (*joined)(void *context, uint32_t pid, bool forked);
 };
 
+struct sampled_event {
+	struct event_spec spec;
+	bool is_counted;    /* in BPF, so that these two are set */
+	int program;	    /* for the perf events of a software event */
+	uint32_t *live_set; /* as in struct event_settings */
+};
+
 struct sampling {
 	struct core *core;
 	struct stacks *stacks;
@@ -31,6 +38,13 @@ struct sampling {
 	bool sees_cgroup; /* as a whole; else its processes are followed one by one */
 	struct perf_set *tracker, *sampler; /* either may be NULL */
 	bool cannot_grow;
+
+	struct sampled_event event;
+	uint32_t generation;	     /* of the event; 0 for the first */
+	uint32_t sampler_generation; /* the latest that a sampler was opened for */
+	uint32_t qualities;	     /* status flags from whoever counts the event */
+	bool awaits_event;	     /* the first one has yet to be chosen */
+	bool has_failed;
 
 	/* Work for WORKER_PERF, which gets one job at a time. */
 	bool is_busy, is_stopping;
@@ -51,6 +65,10 @@ void sampling_free(struct sampling *sampling);
 bool sampling_parse_scope(const struct sampling *sampling, const char *text, struct scope *scope,
 			  struct error *error);
 void sampling_change_scope(struct sampling *sampling, const char *text);
+/* No sample of the old event is taken after this. */
+void sampling_change_event(struct sampling *sampling, const struct sampled_event *event);
+/* The rate for a scope; 0 if the event is not sampled at a rate. */
+uint32_t sampling_rate(const struct sampling *sampling, const struct scope *scope);
 /* Once a second: notices the processes that have left or joined. */
 void sampling_update(struct sampling *sampling);
 bool sampling_covers(const struct sampling *sampling, uint32_t pid);

@@ -23,6 +23,7 @@ struct engine_config {
 	bool scope_is_default; /* so it may shrink to our own processes */
 	u32_vec cpus;	       /* empty: all */
 	uint32_t rate;	       /* Hz, 0 or DEFAULT_RATE */
+	const char *event;     /* as SETTING_EVENT takes it; NULL for CPU time */
 	VEC(struct setting_request) requests;
 	const char *symfs;
 	text_list source_folders;

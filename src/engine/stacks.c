@@ -81,17 +81,39 @@ static uint32_t emit_user_frames(struct stacks *stacks, bool is_whole)
 	return stack;
 }
 
+/* The frames from a tracepoint's dispatcher up to the program that took the stack. */
+static size_t count_tracing_frames(const struct stacks *stacks, struct numbers frames)
+{
+	enum {
+		MOST_TRACING_FRAMES = 6
+	};
+	static const char *const prefixes[] = { "bpf_trace_run", "__bpf_trace_", "__traceiter_",
+						"perf_trace_" };
+	size_t count = 0;
+
+	for (size_t i = 0; i + 1 < frames.count && i < MOST_TRACING_FRAMES; i++) {
+		const char *module, *name = kernel_names_lookup(&stacks->kernel,
+								frames.items[i] - (i > 0), &module);
+
+		for (size_t j = 0; name && j < ARRAY_SIZE(prefixes); j++)
+			if (text_starts_with(name, prefixes[j]))
+				count = i + 1;
+	}
+	return count;
+}
+
 static uint32_t emit_kernel_frames(struct stacks *stacks, uint32_t stack, struct numbers frames)
 {
 	uint32_t locations[MAX_USER_FRAMES];
 	size_t count = MIN(frames.count, ARRAY_SIZE(locations));
-	bool is_exact = true;
+	size_t first = stacks->trims_tracepoints ? count_tracing_frames(stacks, frames) : 0;
+	bool is_exact = !first;
 
 	/* A return address lies past its call. */
-	for (size_t i = 0; i < count; i++)
+	for (size_t i = first; i < count; i++)
 		locations[i] = kernel_names_location(&stacks->kernel, frames.items[i] - !is_exact,
 						     &is_exact);
-	while (count--)
+	while (count-- > first)
 		stack = emit_stack(&stacks->core->emitter, stack, locations[count]);
 	return stack;
 }
@@ -135,6 +157,9 @@ static bool resolve_sample(struct stacks *stacks, const struct pending_stack *pe
 
 	if (result == STACK_MUST_WAIT)
 		return false;
+	if (sample->counted.owner && sample->counted.owner == stacks->callee_owner &&
+	    stacks->frames.count > 1)
+		vec_erase(&stacks->frames, 0, 1);
 
 	uint32_t stack = emit_kernel_frames(stacks, emit_user_frames(stacks, result == STACK_WHOLE),
 					    sample->kernel_frames);

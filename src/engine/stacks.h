@@ -32,6 +32,8 @@ struct stacks {
 
 	bool may_repeat; /* a thread may have two events, of which one must be ignored */
 	bool wants_inlines;
+	bool trims_tracepoints;
+	uint32_t callee_owner; /* whose counted stacks leave out the function that was entered */
 	uint64_t unwound, out_of_bytes; /* since the stack copy last changed size */
 
 	struct unwinder unwinder;

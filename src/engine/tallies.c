@@ -15,9 +15,9 @@ enum {
 
 struct counted_stack {
 	struct counted_as as;
-	uint32_t pid, task, stack;
+	uint32_t pid, tid, task, stack;
 	uint64_t learnt_at;
-	bool is_outsider, has_returned_credit, was_over;
+	bool is_outsider, has_returned_credit, was_over, is_waiting;
 	struct tally_count now, reported;
 	struct map buckets[BUCKET_KINDS]; /* as reported, by value */
 	u64_vec new_buckets[BUCKET_KINDS];
@@ -128,8 +128,23 @@ uint32_t tallies_add_owner(struct tallies *tallies, struct tally_owner owner)
 	return (uint32_t)serial;
 }
 
+uint32_t tallies_add_thread_owner(struct tallies *tallies, struct tally_owner owner)
+{
+	uint32_t serial = tallies_add_owner(tallies, owner);
+
+	if (serial)
+		map_insert(&tallies->thread_owners, serial);
+	return serial;
+}
+
+static bool is_by_thread(const struct tallies *tallies, const struct counted_stack *known)
+{
+	return map_find(&tallies->thread_owners, known->as.owner);
+}
+
 void tallies_remove_owner(struct tallies *tallies, uint32_t serial)
 {
+	map_remove(&tallies->thread_owners, serial);
 	free(map_pointer(&tallies->owners, serial));
 	map_remove(&tallies->owners, serial);
 }
@@ -211,6 +226,7 @@ void tallies_learn_stack(void *context, const struct record *record, uint32_t ta
 	struct counted_stack *known = entry->pointer;
 	known->as = record->sample.counted;
 	known->pid = record->pid;
+	known->tid = record->tid;
 	known->task = task;
 	known->stack = stack;
 	known->learnt_at = clock_now();
@@ -274,8 +290,23 @@ static void read_count(void *context, const void *key, const void *value)
 	const struct tallies *tallies = context;
 	struct counted_stack *known = map_pointer(&tallies->stacks, *(const uint64_t *)key);
 
-	if (known)
+	if (known) {
 		memcpy(&known->now, value, sizeof(known->now));
+		known->is_waiting = false;
+	}
+}
+
+static void read_wait(void *context, UNUSED const void *key, const void *value)
+{
+	const struct tallies *tallies = context;
+	const struct open_wait *wait = value;
+	struct counted_stack *known = map_pointer(&tallies->stacks, wait->stack);
+
+	if (!known)
+		return;
+	known->is_waiting = true;
+	*(wait->is_runnable ? &known->now.total_time : &known->now.sum) +=
+		wait_length(wait, tallies->loader->events->waits_from, tallies->collected_at);
 }
 
 static void read_bucket(void *context, const void *key, const void *value)
@@ -324,6 +355,13 @@ static uint32_t stack_of(struct tallies *tallies, const struct counted_stack *kn
 static void report(struct tallies *tallies, struct counted_stack *known)
 {
 	const struct tally_owner *owner = map_pointer(&tallies->owners, known->as.owner);
+
+	/* A wait that ended between the reading of the two maps is in neither, until next time. */
+	if (owner && owner->is_timed && is_by_thread(tallies, known)) {
+		known->now.sum = MAX(known->now.sum, known->reported.sum);
+		known->now.total_time = MAX(known->now.total_time, known->reported.total_time);
+	}
+
 	const struct tally_count *now = &known->now, *before = &known->reported;
 	struct probe_hits news = {
 		.calls = now->hits - before->hits,
@@ -373,10 +411,16 @@ static bool is_over(const struct tallies *tallies, const struct counted_stack *k
 
 	if (!owner || known->is_outsider)
 		return true;
+	if (known->is_waiting)
+		return false;
 	/* A copy of a stack stands for one hit. */
 	if (known->as.credit && known->now.hits && (!owner->is_timed || known->now.finished))
 		return true;
-	return known->pid && !map_find(&tallies->sampling->stacks->processes.processes, known->pid);
+
+	const struct process *process =
+		map_pointer(&tallies->sampling->stacks->processes.processes, known->pid);
+	return known->pid && (!process || (is_by_thread(tallies, known) &&
+					   !map_find(&process->threads, known->tid)));
 }
 
 static void free_counted(struct counted_stack *known)
@@ -414,6 +458,10 @@ void tallies_collect(struct tallies *tallies)
 	drop_former_members(tallies);
 	bpf_map_visit(tallies->tally->counts, sizeof(uint64_t), sizeof(struct tally_count),
 		      read_count, tallies);
+	tallies->collected_at = MIN(now, tallies->waits_until);
+	if (tallies->waits_until)
+		bpf_map_visit(bpf_loader_map(tallies->loader, "waits"), sizeof(uint64_t),
+			      sizeof(struct open_wait), read_wait, tallies);
 	if (tallies->loader->settings->has_buckets)
 		bpf_map_visit(tallies->tally->buckets, sizeof(struct tally_bucket),
 			      sizeof(uint64_t), read_bucket, tallies);
@@ -453,6 +501,7 @@ void tallies_free(struct tallies *tallies)
 		free_counted(entry->pointer);
 	map_free(&tallies->stacks);
 	map_free_pointers(&tallies->owners);
+	map_free(&tallies->thread_owners);
 	map_free(&tallies->members);
 	map_free(&tallies->requested_files);
 	for (size_t kind = 0; kind < SLOT_KIND_COUNT; kind++)

@@ -41,7 +41,9 @@ struct tallies {
 
 	struct map owners; /* struct tally_owner by serial */
 	struct map stacks; /* struct counted_stack by key */
-	struct map members, requested_files;
+	struct map thread_owners, members, requested_files;
+	uint64_t waits_until; /* open waits count up to this time; 0 if there are none */
+	uint64_t collected_at;
 	uint32_t last_serial;
 	byte_vec slots[SLOT_KIND_COUNT];
 	bool has_told_of_full_tables;
@@ -66,6 +68,8 @@ void tallies_adopt(struct tallies *tallies);
 
 /* Returns the serial that the owner's hits must carry; 0 if there is no room for another. */
 uint32_t tallies_add_owner(struct tallies *tallies, struct tally_owner owner);
+/* The same for counts that are kept by thread. If they are timed, they are waits. */
+uint32_t tallies_add_thread_owner(struct tallies *tallies, struct tally_owner owner);
 void tallies_remove_owner(struct tallies *tallies, uint32_t serial);
 /* Finds `count` entries in a row in one of the shared arrays. Returns the first, or 0. */
 uint32_t tallies_take_slots(struct tallies *tallies, enum slot_kind kind, size_t count);

@@ -1,13 +1,15 @@
 #include "format/report.h"
 
+#include "model/cautions.h"
+
 static const struct report_view views[] = {
-	{ "symbols", VIEW_SYMBOLS, NULL, "samples", SOURCE_SAMPLING },
-	{ "images", VIEW_IMAGES, NULL, "samples", SOURCE_SAMPLING },
-	{ "processes", VIEW_PROCESSES, NULL, "samples", SOURCE_SAMPLING },
-	{ "threads", VIEW_THREADS, NULL, "samples", SOURCE_SAMPLING },
-	{ "stacks", VIEW_STACKS, NULL, "samples", SOURCE_SAMPLING },
-	{ "callers", VIEW_RELATIVES, "Callers", "samples", SOURCE_SAMPLING },
-	{ "callees", VIEW_RELATIVES, "Callees", "samples", SOURCE_SAMPLING },
+	{ "symbols", VIEW_SYMBOLS, NULL, NULL, SOURCE_SAMPLING },
+	{ "images", VIEW_IMAGES, NULL, NULL, SOURCE_SAMPLING },
+	{ "processes", VIEW_PROCESSES, NULL, NULL, SOURCE_SAMPLING },
+	{ "threads", VIEW_THREADS, NULL, NULL, SOURCE_SAMPLING },
+	{ "stacks", VIEW_STACKS, NULL, NULL, SOURCE_SAMPLING },
+	{ "callers", VIEW_RELATIVES, "Callers", NULL, SOURCE_SAMPLING },
+	{ "callees", VIEW_RELATIVES, "Callees", NULL, SOURCE_SAMPLING },
 	{ "graph", VIEW_GRAPH, NULL, "ns", SOURCE_TRACING },
 	{ "slowest", VIEW_SLOWEST, NULL, "ns", SOURCE_TRACING },
 	{ "functions", VIEW_FUNCTIONS, NULL, "calls", SOURCE_TRACING },
@@ -15,7 +17,7 @@ static const struct report_view views[] = {
 	{ "probes", VIEW_PROBES, NULL, "calls", SOURCE_PROBES },
 	{ "probe-tree", VIEW_PROBE_CALLERS, NULL, "calls", SOURCE_PROBES },
 	{ "calls", VIEW_PROBED_CALLS, NULL, "calls", SOURCE_PROBES },
-	{ "annotation", VIEW_ANNOTATION, NULL, "samples", SOURCE_SAMPLING },
+	{ "annotation", VIEW_ANNOTATION, NULL, NULL, SOURCE_SAMPLING },
 };
 
 const struct report_view *report_view_at(size_t index)
@@ -113,6 +115,12 @@ size_t report_default_views(const struct snapshot *snapshot, const struct report
 	if (!count)
 		chosen[count++] = report_view_named("symbols");
 	return count;
+}
+
+text_list report_cautions(const struct report *report)
+{
+	return report->view->source == SOURCE_SAMPLING ? cautions_of(report->snapshot)
+						       : (text_list){ 0 };
 }
 
 uint32_t report_next_row(const struct report *report, uint32_t row)

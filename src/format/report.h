@@ -4,6 +4,7 @@
 #include "base/error.h"
 #include "base/text.h"
 #include "model/snapshot.h"
+#include "model/weight.h"
 
 #include <stdio.h>
 
@@ -15,7 +16,7 @@ struct report_view {
 	const char *name;
 	enum view view;
 	const char *branch; /* only the rows below the top-level row with this label */
-	const char *unit;
+	const char *unit;   /* NULL: that of the samples */
 	enum source source;
 };
 
@@ -61,6 +62,8 @@ void report_folded(const struct report *report);
 void report_svg(const struct report *report);
 void report_pprof(const struct report *report);
 
+/* The ways in which it misleads; see cautions_of(). */
+text_list report_cautions(const struct report *report);
 /* Steps through the rows of a report from top to bottom. Start with 0; 0 is the end. */
 uint32_t report_next_row(const struct report *report, uint32_t row);
 /* The rows from the top of the report down to `row`. */
@@ -72,9 +75,20 @@ u32_vec report_probe_stack(const struct tree *probes, uint32_t stack);
 static inline bool report_is_estimated(const struct snapshot *snapshot,
 				       const struct report_view *view)
 {
-	return view->source == SOURCE_PROBES
-		       ? snapshot->probes_are_estimated
-		       : view->source == SOURCE_TRACING && snapshot->estimated;
+	if (view->source == SOURCE_SAMPLING)
+		return snapshot_weights_are_estimated(snapshot);
+	return view->source == SOURCE_PROBES ? snapshot->probes_are_estimated : snapshot->estimated;
+}
+
+static inline const char *report_unit(const struct report *report)
+{
+	return report->view->unit ?: weight_names(report->snapshot->unit)->field;
+}
+
+/* Whether the rows have the number of waits or allocations beside their amounts. */
+static inline bool report_has_weighed_calls(const struct report *report)
+{
+	return report->view->view <= VIEW_RELATIVES && weight_names(report->snapshot->unit)->calls;
 }
 
 static inline const struct tree *report_tree(const struct report *report)

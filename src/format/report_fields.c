@@ -88,6 +88,8 @@ static bool fill_hot_row(json_object *row, const struct report *report, uint32_t
 	}
 	put_number(row, "self", node->self);
 	put_number(row, "total", node->total);
+	if (report_has_weighed_calls(report))
+		put_number(row, "calls", node->calls);
 	put_baseline(row, report, node);
 	if (node->function && report->snapshot->counts_ticks)
 		put_fraction(row, "per_byte", summary_per_byte(node->self, node->function->size));
@@ -109,6 +111,8 @@ static bool fill_stack_row(json_object *row, const struct report *report, uint32
 	put_flag(row, "inlined", *summary_inline_mark(node->function));
 	put_number(row, "self", node->self);
 	put_number(row, "total", node->total);
+	if (report_has_weighed_calls(report))
+		put_number(row, "calls", node->calls);
 	put_baseline(row, report, node);
 	return true;
 }
@@ -390,7 +394,7 @@ json_object *report_meta(const struct report *report)
 	put_number(meta, "lost", snapshot_lost(snapshot));
 	put_number(meta, "truncated", snapshot->truncated);
 	put_flag(meta, "estimated", report_is_estimated(snapshot, report->view));
-	put_text(meta, "unit", report->view->unit);
+	put_text(meta, "unit", report_unit(report));
 	put_text(meta, "view", report->view->name);
 	put_text(meta, "host", snapshot->session.host);
 	put_text(meta, "kernel", snapshot->session.kernel);
@@ -400,6 +404,10 @@ json_object *report_meta(const struct report *report)
 	put_number(meta, "duration_ns", snapshot->span);
 	put_number(meta, "throttled", snapshot->losses[LOSS_THROTTLES]);
 	put_fraction(meta, "own_cost", snapshot->own_cost);
+	if (report_has_weighed_calls(report)) {
+		put_number(meta, "calls", snapshot->calls);
+		put_flag(meta, "partial", status->flags & STATUS_LOSSY);
+	}
 	if (snapshot->is_diff)
 		put_number(meta, "old_samples", snapshot->old_samples);
 	if (snapshot->is_stretch)
@@ -415,8 +423,14 @@ json_object *report_meta(const struct report *report)
 		put_flag(meta, "narrowed", tracing->flags & STATUS_NARROWED);
 		put_flag(meta, "interrupted", tracing->flags & STATUS_INTERRUPTED);
 	}
-	if (report->view->source != SOURCE_SAMPLING)
+	if (report->view->source != SOURCE_SAMPLING || snapshot->unit != UNIT_SAMPLES)
 		put_fraction(meta, "tracing_cost", snapshot->tracing_cost);
+
+	json_object *warnings = put_array(meta, "warnings");
+	text_list cautions = report_cautions(report);
+	vec_foreach(caution, &cautions)
+		json_object_array_add(warnings, json_object_new_string(*caution));
+	text_list_free(&cautions);
 
 	json_object *notes = put_array(meta, "notes");
 	if (*status->problem)
@@ -472,6 +486,8 @@ text_list report_columns(const struct report *report)
 	text_list_split(&columns, tables[report->view->view].columns, " ");
 	if (report->snapshot->counts_ticks && report->view->view == VIEW_SYMBOLS)
 		text_list_add(&columns, "per_byte");
+	if (report_has_weighed_calls(report))
+		text_list_add(&columns, "calls");
 	if (report->snapshot->is_diff)
 		text_list_split(&columns, "old_self old_total self_change total_change", " ");
 	return columns;

@@ -202,10 +202,13 @@ static void put_sample_types(struct pprof *pprof, const struct report *report)
 	} periods[] = { { "cpu-clock", "cpu", "nanoseconds" },
 			{ "task-clock", "cpu", "nanoseconds" },
 			{ "cycles", "cycles", "count" } };
-	const char *unit = report->view->unit;
+	const char *unit = report_unit(report);
 	bool is_time = !strcmp(unit, "ns");
 
-	put_pair(pprof, &pprof->profile, PROFILE_SAMPLE_TYPE, is_time ? "time" : unit,
+	put_pair(pprof, &pprof->profile, PROFILE_SAMPLE_TYPE,
+		 is_time		  ? "time"
+		 : !strcmp(unit, "bytes") ? "alloc_space"
+					  : unit,
 		 is_time		  ? "nanoseconds"
 		 : !strcmp(unit, "bytes") ? "bytes"
 					  : "count");
@@ -255,6 +258,10 @@ void report_pprof(const struct report *report)
 		put_number(&pprof.profile, PROFILE_TIME,
 			   snapshot->session.started + snapshot->time - snapshot->span);
 	put_number(&pprof.profile, PROFILE_DURATION, snapshot->span);
+	text_list cautions = report_cautions(report);
+	vec_foreach(caution, &cautions)
+		put_number(&pprof.profile, PROFILE_COMMENT, string_index(&pprof, *caution));
+	text_list_free(&cautions);
 	vec_foreach(note, &report->notes)
 		put_number(&pprof.profile, PROFILE_COMMENT, string_index(&pprof, *note));
 	/* pprof takes the first mapping for the program, so that goes before any library. */

@@ -110,13 +110,14 @@ static void print_tooltip(const struct flame *flame, const struct tree_node *nod
 {
 	const struct report *report = flame->report;
 	const struct tree_node *root = tree_at(&flame->tree, 0);
-	bool is_time = !strcmp(report->view->unit, "ns");
+	const char *unit = report->view->unit ?: weight_names(report->snapshot->unit)->noun;
+	bool is_time = !strcmp(report_unit(report), "ns");
 	const char *mark = report_is_estimated(report->snapshot, report->view) ? "~" : "";
 
 	print_text(report->out, node->label);
 	fprintf(report->out, "%s (%s%s%s%s, ", summary_inline_mark(node->function), mark,
 		is_time ? units_duration(node->total).text : units_count(node->total).text,
-		is_time ? "" : " ", is_time ? "" : report->view->unit);
+		is_time ? "" : " ", is_time ? "" : unit);
 	print_text(report->out, units_share(node->total, root->total).text);
 	if (report->snapshot->is_diff) {
 		fputs(", was ", report->out);

@@ -33,6 +33,13 @@ static void print_shares(const struct report *report, const struct tree_node *no
 
 	fprintf(report->out, "%7s %7s", units_share(node->self, samples).text,
 		units_share(node->total, samples).text);
+	if (report->snapshot->unit != UNIT_SAMPLES)
+		fprintf(report->out, " %12s %12s",
+			summary_amount(report->snapshot, node->self).text,
+			summary_amount(report->snapshot, node->total).text);
+	if (report_has_weighed_calls(report))
+		fprintf(report->out, " %11s",
+			summary_weighed_calls(report->snapshot, node->calls).text);
 }
 
 static void print_indented_name(const struct report *report, const struct tree_node *node)
@@ -64,7 +71,9 @@ static void print_hot_row(const struct report *report, const struct tree_node *n
 				.text);
 	} else {
 		print_shares(report, node);
-		fprintf(report->out, " %9s  ", units_count(node->self).text);
+		if (report->snapshot->unit == UNIT_SAMPLES)
+			fprintf(report->out, " %9s", units_count(node->self).text);
+		fputs("  ", report->out);
 	}
 	if (node->function)
 		fprintf(report->out, "%-20s  %s", node->image->name, node->label);
@@ -218,6 +227,20 @@ static const struct {
 	[VIEW_ANNOTATION] = { "  SHARE  CODE", print_code_row, 0 },
 };
 
+static void print_weighed_heading(const struct report *report, const char *heading)
+{
+	const struct unit_names *names = weight_names(report->snapshot->unit);
+	const char *last = strstr(heading, "SAMPLES") ? "SAMPLES" : "TOTAL";
+	int width = 12 - (int)strlen(names->heading) - 1;
+
+	fprintf(report->out, "\n   SELF   TOTAL %*s %s %*s %s", width, "SELF", names->heading,
+		width, "TOTAL", names->heading);
+	if (names->calls)
+		fprintf(report->out, " %11s",
+			report->snapshot->unit == UNIT_NS ? "WAITS" : "CALLS");
+	fprintf(report->out, "%s\n", strstr(heading, last) + strlen(last));
+}
+
 static void print_heading(const struct report *report, bool shows_ticks)
 {
 	const struct snapshot *snapshot = report->snapshot;
@@ -241,6 +264,8 @@ static void print_heading(const struct report *report, bool shows_ticks)
 	else if (view == VIEW_GRAPH && snapshot->has_user_graph)
 		fprintf(report->out, "\n%.*s PROBES  FUNCTION\n",
 			(int)(strlen(heading) - strlen("FUNCTION")), heading);
+	else if (snapshot->unit != UNIT_SAMPLES && view <= VIEW_RELATIVES)
+		print_weighed_heading(report, heading);
 	else
 		fprintf(report->out, "\n%s\n", heading);
 }

@@ -28,6 +28,10 @@ static void tally_add(struct tally *tally, const struct event *event)
 		tally_count(tally, COUNTER_SAMPLE_WEIGHT,
 			    pair_key(event->sample.task, event->sample.stack),
 			    event->sample.weight);
+		if (event->sample.calls)
+			tally_count(tally, COUNTER_SAMPLE_CALLS,
+				    pair_key(event->sample.task, event->sample.stack),
+				    event->sample.calls);
 		tally->samples += 1 + event->sample.repeats;
 		tally->weight += event->sample.weight;
 		break;
@@ -151,6 +155,20 @@ void counts_add(struct counts *counts, const struct event *event)
 		break;
 	}
 	add_to_tallies(counts, event);
+}
+
+static void tally_clear_samples(struct tally *tally)
+{
+	map_free(&tally->counters[COUNTER_SAMPLE_WEIGHT]);
+	map_free(&tally->counters[COUNTER_SAMPLE_CALLS]);
+	tally->samples = tally->weight = 0;
+}
+
+void counts_clear_samples(struct counts *counts)
+{
+	tally_clear_samples(&counts->total);
+	for (size_t i = 0; i < TALLY_SLOTS; i++)
+		tally_clear_samples(&counts->seconds[i]);
 }
 
 static void tally_clear_tracing(struct tally *tally)

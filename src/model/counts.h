@@ -14,6 +14,7 @@ enum {
 
 enum counter {
 	COUNTER_SAMPLE_WEIGHT,	/* by (task, stack) */
+	COUNTER_SAMPLE_CALLS,	/* the same */
 	COUNTER_PATH_CALLS,	/* by call path */
 	COUNTER_FUNCTION_CALLS, /* by (function, caller) */
 	COUNTER_PROBE_HITS,	/* by (probe, stack) */
@@ -60,6 +61,7 @@ struct window {
 
 /* Adds an event that counts something. Its ids must be valid, and its strings must last. */
 void counts_add(struct counts *counts, const struct event *event);
+void counts_clear_samples(struct counts *counts);
 void counts_clear_tracing(struct counts *counts, uint64_t time);
 void counts_copy(struct counts *copy, const struct counts *counts);
 void counts_free(struct counts *counts);

@@ -182,10 +182,12 @@ struct profile *diff_profiles(const struct profile *before, const struct profile
 	note_image_names(&before->catalog, IN_OLD, &merger.image_names);
 	note_image_names(&after->catalog, IN_NEW, &merger.image_names);
 	merged->baseline = NEW(struct counts);
-	merge_side(&merger, after, &merged->counts);
-	merge_side(&merger, before, merged->baseline);
+	sampling.flags |= before->statuses[SOURCE_SAMPLING].flags &
+			  (STATUS_SLICED | STATUS_LOSSY | STATUS_ROUND_RATE);
 	sampling.flags &= ~(uint32_t)STATUS_TICKS;
 	emit_status(&merger.emitter, 0, sampling);
+	merge_side(&merger, after, &merged->counts);
+	merge_side(&merger, before, merged->baseline);
 
 	emitter_free(&merger.emitter);
 	map_free(&merger.shared_names);

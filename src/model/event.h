@@ -82,6 +82,7 @@ struct sample {
 	uint32_t task, stack;
 	uint64_t weight;  /* of all that the event stands for */
 	uint64_t repeats; /* how many samples it stands for, besides the first */
+	uint64_t calls;	  /* the hits, waits or allocations, if they were counted and not sampled */
 };
 
 enum loss_kind {
@@ -128,8 +129,19 @@ enum status_flag {
 	STATUS_SLICED = 1 << 3,	     /* tracing went over its budget, so counts are estimates */
 	STATUS_LOSSY = 1 << 4,	     /* trace records were lost, so counts are too low */
 	STATUS_IMPORTED =
-		1 << 8,	       /* of the scope: another tool's file, which says nothing of costs */
-	STATUS_TICKS = 1 << 9, /* of sampling: the kernel's own profile, /proc/profile */
+		1 << 8,		/* of the scope: another tool's file, which says nothing of costs */
+	STATUS_TICKS = 1 << 9,	/* of sampling: the kernel's own profile, /proc/profile */
+	STATUS_TIMER = 1 << 10, /* of sampling: it cannot fire while interrupts are off */
+	STATUS_ROUND_RATE = 1 << 11, /* of sampling: it may keep step with a periodic job */
+};
+
+/* Only samples are scaled to an average weight. In the other units a weight is the amount. */
+enum weight_unit {
+	UNIT_SAMPLES,
+	UNIT_HITS,
+	UNIT_NS,
+	UNIT_BYTES,
+	UNIT_COUNT
 };
 
 struct status {
@@ -137,6 +149,7 @@ struct status {
 	uint32_t generation; /* of tracing: a new one starts its counts from zero */
 	const char *summary, *problem;
 	uint64_t code_size; /* with STATUS_TICKS: the bytes of the kernel's code */
+	uint32_t unit;	    /* of sampling; a new one starts its counts from zero */
 };
 
 enum message_level {

@@ -76,6 +76,8 @@ static void apply_status(struct status statuses[SOURCE_COUNT], struct counts *co
 
 	if (status.source >= SOURCE_COUNT)
 		return;
+	if (status.source == SOURCE_SAMPLING && status.unit != statuses[SOURCE_SAMPLING].unit)
+		counts_clear_samples(counts);
 	if (status.source == SOURCE_TRACING &&
 	    status.generation != statuses[SOURCE_TRACING].generation)
 		counts_clear_tracing(counts, time);
@@ -182,6 +184,8 @@ bool profile_apply(void *context, const struct event *event)
 		apply_session(profile, event->session);
 		return true;
 	case EVENT_STATUS:
+		if (event->status.unit >= UNIT_COUNT)
+			return false;
 		apply_status(profile->statuses, &profile->counts, event);
 		return true;
 	case EVENT_MESSAGE:

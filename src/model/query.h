@@ -6,7 +6,7 @@
 
 /* With the fields of struct tree_node that each one fills in, besides the label. */
 enum view {
-	VIEW_SYMBOLS,	    /* function, self, total, trend */
+	VIEW_SYMBOLS,	    /* function, self, total, calls, trend */
 	VIEW_IMAGES,	    /* image, self, total, trend */
 	VIEW_PROCESSES,	    /* task, self, total, trend */
 	VIEW_THREADS,	    /* the same */

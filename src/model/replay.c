@@ -52,11 +52,15 @@ static void replay_samples(const struct tally *tally, uint64_t time, const struc
 		uint64_t count = --rivals ? MAX(MIN(fair, left - rivals), 1) : left;
 
 		left -= count;
-		emit(out, (struct event){ EVENT_SAMPLE, time,
-					  .sample = { .task = pair_high(entry->key),
-						      .stack = pair_low(entry->key),
-						      .weight = entry->value,
-						      .repeats = count - 1 } });
+		emit(out,
+		     (struct event){
+			     EVENT_SAMPLE, time,
+			     .sample = { .task = pair_high(entry->key),
+					 .stack = pair_low(entry->key),
+					 .weight = entry->value,
+					 .repeats = count - 1,
+					 .calls = map_value(&tally->counters[COUNTER_SAMPLE_CALLS],
+							    entry->key) } });
 	}
 }
 

@@ -1,6 +1,7 @@
 #include "model/snapshot.h"
 
 #include "base/clock.h"
+#include "model/cautions.h"
 #include "model/diff.h"
 #include "model/views.h"
 
@@ -57,11 +58,16 @@ static void summarise(struct snapshot *snapshot, const struct view_input *input)
 		status->summary = arena_text(&snapshot->arena, status->summary);
 		status->problem = arena_text(&snapshot->arena, status->problem);
 	}
+	snapshot->unit = input->unit;
 	snapshot->time = input->counts->now;
 	snapshot->span = snapshot->time -
 			 (input->query->cumulative ? input->counts->since : input->window.start);
 	vec_foreach(group, view_samples(input)) {
 		snapshot->samples += group->count;
+		snapshot->calls += group->calls;
+		if (snapshot->statuses[SOURCE_SAMPLING].flags & STATUS_TIMER &&
+		    cautions_unmasks_interrupts(view_leaf(&profile->catalog, group->stack)))
+			snapshot->unmasked += group->count;
 		if (profile->catalog.stacks.items[group->stack].flags & STACK_TRUNCATED)
 			snapshot->truncated += group->count;
 	}

@@ -17,9 +17,12 @@ struct snapshot {
 
 	struct session session;
 	struct status statuses[SOURCE_COUNT];
-	uint64_t time; /* since the session began */
-	uint64_t span; /* the time that the samples cover */
+	uint64_t time;	       /* since the session began */
+	uint64_t span;	       /* the time that the samples cover */
+	enum weight_unit unit; /* of these three, and of `self` and `total` in views of samples */
 	uint64_t samples, truncated;
+	uint64_t unmasked;	/* by a timer, in the functions that turn interrupts on */
+	uint64_t calls;		/* the hits, waits or allocations that were counted */
 	uint64_t sample_weight; /* the average, in the unit of the sampled event */
 	bool counts_ticks;	/* the samples are from /proc/profile */
 	uint64_t code_size;	/* with that: the bytes of the kernel's code */
@@ -54,5 +57,10 @@ NEVER_NULL struct snapshot *snapshot_build(const struct profile *profile,
 void snapshot_free(struct snapshot *snapshot);
 /* Records that the kernel or functop could not keep, from all sources. */
 uint64_t snapshot_lost(const struct snapshot *snapshot);
+static inline bool snapshot_weights_are_estimated(const struct snapshot *snapshot)
+{
+	return snapshot->statuses[SOURCE_SAMPLING].flags & STATUS_SLICED;
+}
+
 /* In a diff: by how much a share grew, as a fraction of all samples. */
 double snapshot_change(const struct snapshot *snapshot, uint64_t before, uint64_t after);

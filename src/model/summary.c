@@ -1,7 +1,9 @@
 #include "model/summary.h"
 
 #include "base/clock.h"
+#include "model/cautions.h"
 #include "model/listing.h"
+#include "model/weight.h"
 
 #include <inttypes.h>
 #include <math.h>
@@ -35,18 +37,48 @@ static void add_time_fact(fact_vec *facts, const struct snapshot *snapshot)
 			 cumulative || seconds < 1, seconds);
 }
 
+static const char *weight_mark(const struct snapshot *snapshot)
+{
+	if (snapshot_weights_are_estimated(snapshot))
+		return summary_count_mark(COUNT_ESTIMATED);
+	return summary_count_mark(
+		snapshot->statuses[SOURCE_SAMPLING].flags & STATUS_LOSSY ? COUNT_PARTIAL : 0);
+}
+
+struct figure summary_whole(const struct snapshot *snapshot)
+{
+	return units_marked(weight_mark(snapshot),
+			    weight_phrase(snapshot->unit, snapshot->samples));
+}
+
+struct figure summary_amount(const struct snapshot *snapshot, uint64_t amount)
+{
+	return units_marked(weight_mark(snapshot), weight_amount(snapshot->unit, amount));
+}
+
+struct figure summary_weighed_calls(const struct snapshot *snapshot, uint64_t calls)
+{
+	return units_marked(weight_mark(snapshot), units_count(calls));
+}
+
 static void add_count_fact(fact_vec *facts, const struct snapshot *snapshot)
 {
+	const char *calls = weight_names(snapshot->unit)->calls;
 	uint64_t count = snapshot->samples;
 
 	if (snapshot->is_diff)
-		add_fact(facts, false, "%s samples before, %s after",
-			 units_count(snapshot->old_samples).text, units_count(count).text);
+		add_fact(facts, false, "%s before, %s after",
+			 weight_phrase(snapshot->unit, snapshot->old_samples).text,
+			 weight_amount(snapshot->unit, count).text);
 	else if (snapshot->counts_ticks)
 		add_fact(facts, false, "total %s tick%s, %.4f per byte", units_count(count).text,
 			 units_plural(count), summary_per_byte(count, snapshot->code_size));
 	else
-		add_fact(facts, false, "%s sample%s", units_count(count).text, units_plural(count));
+		add_fact(facts, false, "%s", summary_whole(snapshot).text);
+	if (calls && !snapshot->is_diff)
+		add_fact(facts, false, "%s %s%s",
+			 summary_weighed_calls(snapshot, snapshot->calls).text, calls,
+			 units_plural(snapshot->calls));
 }
 
 static void add_sampling_facts(fact_vec *facts, const struct snapshot *snapshot)
@@ -149,6 +181,13 @@ fact_vec summary_facts(const struct snapshot *snapshot)
 	add_probe_facts(&facts, snapshot);
 	if (first < facts.count)
 		facts.items[first].starts_line = true;
+	else if (snapshot->unit != UNIT_SAMPLES && snapshot->tracing_cost > 0)
+		add_cost_fact(&facts, snapshot);
+
+	text_list cautions = cautions_of(snapshot);
+	vec_foreach(caution, &cautions)
+		add_fact(&facts, true, "%s", *caution);
+	text_list_free(&cautions);
 	return facts;
 }
 
@@ -254,16 +293,15 @@ char *summary_code(const struct snapshot *snapshot)
 	uint64_t samples = snapshot->code.samples;
 	text_buffer text = { 0 };
 
-	text_append(&text, "%s sample%s (%s of all) in %s", units_count(samples).text,
-		    units_plural(samples), units_share(samples, snapshot->samples).text,
-		    snapshot->code.name);
+	text_append(&text, "%s (%s of all) in %s", weight_phrase(snapshot->unit, samples).text,
+		    units_share(samples, snapshot->samples).text, snapshot->code.name);
 	if (*focus->image->name)
 		text_append(&text, " of %s", focus->image->name);
 	if (focus->flags & FUNCTION_INLINED && !snapshot->query.code_target)
 		text_append(&text, ", where %s is inlined", focus->name);
 	if (snapshot->code.outside)
 		text_append(&text, "; %s of them are outside the code below",
-			    units_count(snapshot->code.outside).text);
+			    weight_amount(snapshot->unit, snapshot->code.outside).text);
 	return text_finish(&text);
 }
 

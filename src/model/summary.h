@@ -19,6 +19,10 @@ void summary_free(fact_vec *facts);
 
 /* "~" before an estimate, ">" before a count that may be too low, or "". */
 const char *summary_count_mark(uint32_t flags);
+/* All the samples, time or bytes, with the unit. These three are marked if they are not exact. */
+struct figure summary_whole(const struct snapshot *snapshot);
+struct figure summary_amount(const struct snapshot *snapshot, uint64_t amount);
+struct figure summary_weighed_calls(const struct snapshot *snapshot, uint64_t calls);
 struct figure summary_calls(const struct tree_node *node);
 struct figure summary_rate(const struct tree_node *node);
 /* A change of share, in percentage points with their sign. */

@@ -43,8 +43,9 @@ bool time_range_apply(void *context, const struct event *event)
 
 	if (event->kind == EVENT_TICK)
 		return apply_tick(range, *event);
-	range->has_sums |=
-		event->kind == EVENT_SAMPLE ? event->sample.repeats > 0 : event_counts(event->kind);
+	range->has_sums |= event->kind == EVENT_SAMPLE
+				   ? event->sample.repeats || event->sample.calls
+				   : event_counts(event->kind);
 	if (event->time > range->to ||
 	    (range->from && event->time <= range->from && event_counts(event->kind)))
 		return true;

@@ -59,22 +59,26 @@ static bool is_by_task(const struct list_builder *builder)
 static uint32_t self_row(struct list_builder *builder, const struct sample_group *group)
 {
 	const struct catalog *catalog = &builder->input->profile->catalog;
-	const struct location *leaf =
-		&catalog->locations.items[catalog->stacks.items[group->stack].location];
-	const struct function *function = catalog->functions.items[leaf->functions.items[0]];
+	const struct function *function = view_leaf(catalog, group->stack);
+	uint32_t caller = catalog->stacks.items[group->stack].parent;
 
+	/* A wait ends in a marker, which is in no image. */
+	if (builder->view == VIEW_IMAGES && function->flags & FUNCTION_MARKER && caller)
+		function = view_leaf(catalog, caller);
 	if (!is_by_task(builder))
 		return frame_row(builder, function);
 	return view_shows(&builder->input->query->zoom, function) ? task_row(builder, group->task)
 								  : 0;
 }
 
-static void add_total(struct list_builder *builder, uint32_t row, uint64_t count)
+static void add_total(struct list_builder *builder, uint32_t row, const struct sample_group *group)
 {
 	vec_extend(&builder->last_group, (size_t)row + 1);
 	/* Recursion puts a row into a stack many times, and it counts once. */
-	if (row && builder->last_group.items[row] != builder->group_serial)
-		tree_at(builder->tree, row)->total += count;
+	if (row && builder->last_group.items[row] != builder->group_serial) {
+		tree_at(builder->tree, row)->total += group->count;
+		tree_at(builder->tree, row)->calls += group->calls;
+	}
 	builder->last_group.items[row] = builder->group_serial;
 }
 
@@ -86,12 +90,12 @@ static void add_group(struct list_builder *builder, const struct sample_group *g
 		tree_at(builder->tree, row)->self += group->count;
 	builder->group_serial++;
 	if (is_by_task(builder)) {
-		add_total(builder, task_row(builder, group->task), group->count);
+		add_total(builder, task_row(builder, group->task), group);
 		return;
 	}
 	catalog_expand(&builder->input->profile->catalog, group->stack, false, &builder->frames);
 	vec_foreach(frame, &builder->frames)
-		add_total(builder, frame_row(builder, *frame), group->count);
+		add_total(builder, frame_row(builder, *frame), group);
 }
 
 static void add_to_trend(struct list_builder *builder, const struct sample_group *group)

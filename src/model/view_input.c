@@ -25,19 +25,22 @@ static void collect(const struct view_input *input, const struct tally *tally, i
 	unsigned __int128 carried = 0;
 	function_vec frames = { 0 };
 
-	if (!tally || !tally->weight)
+	if (!tally || (!tally->weight && input->unit == UNIT_SAMPLES))
 		return;
 	map_foreach(entry, &tally->counters[COUNTER_SAMPLE_WEIGHT]) {
 		const struct task *task = catalog->tasks.items[pair_high(entry->key)];
+		uint64_t count = entry->value,
+			 calls = map_value(&tally->counters[COUNTER_SAMPLE_CALLS], entry->key);
 
-		carried += (unsigned __int128)entry->value * tally->samples;
-
-		uint64_t count = (uint64_t)(carried / tally->weight);
-		carried -= (unsigned __int128)count * tally->weight;
-		if (count && (!zoom->pid || task->pid == zoom->pid) &&
+		if (input->unit == UNIT_SAMPLES) {
+			carried += (unsigned __int128)entry->value * tally->samples;
+			count = (uint64_t)(carried / tally->weight);
+			carried -= (unsigned __int128)count * tally->weight;
+		}
+		if ((count || calls) && (!zoom->pid || task->pid == zoom->pid) &&
 		    (!zoom->tid || task->tid == zoom->tid) &&
 		    !is_idle(catalog, task, pair_low(entry->key), &frames))
-			vec_push(groups, { task, pair_low(entry->key), second, count });
+			vec_push(groups, { task, pair_low(entry->key), second, count, calls });
 	}
 	vec_free(&frames);
 }
@@ -48,6 +51,9 @@ void view_input_init(struct view_input *input, const struct profile *profile,
 	const struct counts *counts = profile_shown_counts(profile);
 
 	*input = (struct view_input){ profile, counts, query, .window = counts_window(counts) };
+	input->unit =
+		(profile->moment ? profile->moment->statuses : profile->statuses)[SOURCE_SAMPLING]
+			.unit;
 	for (int32_t second = 0; second < WINDOW_SECONDS; second++)
 		collect(input, input->window.seconds[second], second, &input->recent);
 	if (query->cumulative)

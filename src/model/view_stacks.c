@@ -6,7 +6,7 @@ struct walk {
 	struct tree *tree;
 	const struct zoom *zoom;
 	function_vec frames; /* innermost first */
-	uint64_t count;
+	uint64_t count, calls;
 };
 
 /* Hangs the frames from `first` on, stepping by `direction`, below `node`. Returns the last row. */
@@ -17,6 +17,7 @@ static uint32_t add_frames(const struct walk *walk, uint32_t node, ptrdiff_t fir
 			continue;
 		node = tree_function_child(walk->tree, node, walk->frames.items[i]);
 		tree_at(walk->tree, node)->total += walk->count;
+		tree_at(walk->tree, node)->calls += walk->calls;
 		if (!i)
 			tree_at(walk->tree, node)->self += walk->count;
 	}
@@ -29,6 +30,7 @@ static uint32_t add_heading(const struct walk *walk, uint32_t parent, const char
 
 	tree_at(walk->tree, node)->label = label;
 	tree_at(walk->tree, node)->total += walk->count;
+	tree_at(walk->tree, node)->calls += walk->calls;
 	return node;
 }
 
@@ -82,6 +84,7 @@ void view_build_stacks(struct snapshot *snapshot, const struct view_input *input
 	vec_foreach(group, view_samples(input)) {
 		catalog_expand(&input->profile->catalog, group->stack, true, &walk.frames);
 		walk.count = group->count;
+		walk.calls = group->calls;
 		if ((walk.tree = stacks))
 			add_stack(&walk, group->task, input->query->inverted);
 		if ((walk.tree = relatives))

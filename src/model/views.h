@@ -9,7 +9,8 @@ struct sample_group {
 	const struct task *task;
 	uint32_t stack;
 	int32_t second; /* its place in the window, or -1 */
-	uint64_t count;
+	uint64_t count; /* in the unit */
+	uint64_t calls;
 };
 
 typedef VEC(struct sample_group) sample_group_vec;
@@ -18,6 +19,7 @@ struct view_input {
 	const struct profile *profile;
 	const struct counts *counts;
 	const struct query *query;
+	enum weight_unit unit;
 	struct window window;
 	sample_group_vec recent; /* in the window */
 	sample_group_vec all;	 /* only for a cumulative query */
@@ -32,6 +34,15 @@ bool view_shows(const struct zoom *zoom, const struct function *function);
 static inline const sample_group_vec *view_samples(const struct view_input *input)
 {
 	return input->query->cumulative ? &input->all : &input->recent;
+}
+
+/* The real function of a stack's innermost frame. */
+static inline const struct function *view_leaf(const struct catalog *catalog, uint32_t stack)
+{
+	const struct location *leaf =
+		&catalog->locations.items[catalog->stacks.items[stack].location];
+
+	return catalog->functions.items[leaf->functions.items[0]];
 }
 
 /* The tree to fill in, or NULL if the query does not ask for it. */

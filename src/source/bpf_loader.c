@@ -220,10 +220,12 @@ struct bpf_loader *bpf_loader_open(struct error *error)
 		loader->identify = bpf_program__fd(identify);
 		loader->has_multi_links = uprobe_link_can_be_multi();
 		loader->settings = share_array(loader, "settings");
+		loader->events = share_array(loader, "event_settings");
 		loader->probes = share_array(loader, "probes");
 		loader->sites = share_array(loader, "sites");
 		loader->call_rings = share_array(loader, "call_rings");
-		if (loader->settings && loader->probes && loader->sites && loader->call_rings) {
+		if (loader->settings && loader->events && loader->probes && loader->sites &&
+		    loader->call_rings) {
 			run_identify(loader, NULL);
 			return loader;
 		}
@@ -238,6 +240,7 @@ void bpf_loader_close(struct bpf_loader *loader)
 	if (!loader)
 		return;
 	unshare_array(loader, "settings", loader->settings);
+	unshare_array(loader, "event_settings", loader->events);
 	unshare_array(loader, "probes", loader->probes);
 	unshare_array(loader, "graph_slowest", loader->slow_calls);
 	unshare_array(loader, "sites", loader->sites);

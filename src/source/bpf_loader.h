@@ -3,7 +3,7 @@
 
 #include "base/error.h"
 #include "base/vec.h"
-#include "bpf/shared.h"
+#include "bpf/shared_events.h"
 
 /* Once loaded, any thread may use the maps. Only one at a time may ask for programs. */
 struct bpf_loader {
@@ -14,6 +14,7 @@ struct bpf_loader {
 
 	/* Shared with the kernel. */
 	struct tally_settings *settings;
+	struct event_settings *events;
 	struct probe_state *probes;
 	struct probe_site *sites;
 	struct probe_call_ring *call_rings;

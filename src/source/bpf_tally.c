@@ -7,7 +7,7 @@
 #include <errno.h>
 #include <unistd.h>
 
-static void decode_copy(struct sample_record *sample, const uint8_t *bytes, size_t size)
+void bpf_tally_decode_copy(struct sample_record *sample, const uint8_t *bytes, size_t size)
 {
 	if (size < SAVED_REGISTERS_SIZE)
 		return;
@@ -54,7 +54,7 @@ static int take_stack(void *context, void *data, size_t size)
 				     stack->call, stack->parent,  .credit = stack->credit };
 	sample->kernel_frames = (struct numbers){ record->payload, kernel_size / sizeof(uint64_t) };
 	if (stack->user_part == USER_STACK_COPY)
-		decode_copy(sample, (const uint8_t *)user, user_size);
+		bpf_tally_decode_copy(sample, (const uint8_t *)user, user_size);
 	else
 		decode_frames(sample, user, user_size / sizeof(uint64_t),
 			      stack->user_part == USER_FRAMES_WHOLE);

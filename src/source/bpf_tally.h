@@ -16,6 +16,8 @@ struct bpf_tally *bpf_tally_open(const struct bpf_loader *loader, const u32_vec 
 void bpf_tally_close(struct bpf_tally *tally);
 /* The drain function of a record_feed whose source is the tally. */
 void bpf_tally_drain(void *source, record_vec *records);
+/* `bytes` are a struct pt_regs, and then those of the stack. */
+void bpf_tally_decode_copy(struct sample_record *sample, const uint8_t *bytes, size_t size);
 
 typedef void bpf_entry_handler(void *context, const void *key, const void *value);
 /* Goes through a hash map, many entries to a system call. */

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/error.h"
+#include "source/event_spec.h"
 #include "source/perf_record.h"
 
 struct perf_support {
@@ -22,6 +23,9 @@ struct perf_support {
 /* Tries harmless events on ourselves. Fails if not even our own code can be sampled. */
 bool perf_check_support(struct perf_support *support, struct error *error);
 bool perf_check_rate(const struct perf_support *support, uint32_t hz, struct error *error);
+/* Whether each of `cpus`, or every CPU if that is empty, has the event and lets us use it. */
+bool perf_check_event(const struct perf_support *support, const struct event_spec *spec,
+		      const u32_vec *cpus, struct error *error);
 /* Not in a hierarchy that lacks the perf_event controller, and not without privilege. */
 bool perf_can_watch_cgroup(const char *directory);
 /* The sysctl or capability that would allow an event that needs this paranoia level. */
@@ -29,11 +33,19 @@ const char *perf_privilege_advice(int level);
 
 /* Reports forks, execs, exits and mappings. */
 struct perf_event_attr perf_tracker_attr(const struct perf_support *support);
-/* Samples CPU time, with a copy of `stack_size` bytes of the user stack. */
+/* Takes samples, with a copy of `stack_size` bytes of the user stack. A period overrides `hz`. */
+struct perf_event_attr perf_event_sampler_attr(const struct perf_support *support,
+					       const struct event_spec *spec, uint32_t hz,
+					       uint32_t stack_size);
+/* The same for CPU time. */
 struct perf_event_attr perf_sampler_attr(const struct perf_support *support, uint32_t hz,
 					 uint32_t stack_size);
+/* Runs a BPF program for each hit of a software event. */
+struct perf_event_attr perf_counter_attr(const struct event_spec *spec);
 /* Samples the innermost frames of busy kernel code. */
 struct perf_event_attr perf_kernel_meter_attr(uint64_t period);
 
+/* Directs a hardware event to the PMU of one kind of core; 0 is the default one. */
+void perf_choose_pmu(struct perf_event_attr *attr, uint64_t pmu);
 /* A descriptor, or -1 with errno. Picks the right PMU on a hybrid CPU. */
 int perf_open(struct perf_event_attr attr, int pid, uint32_t cpu, unsigned long flags);

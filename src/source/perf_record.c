@@ -40,7 +40,7 @@ static struct record *decode_sample(struct cursor *body, uint16_t misc, uint64_t
 	fixed.time = cursor_u64(body);
 	fixed.sample.event_id = cursor_u64(body);
 	fixed.sample.cpu = (uint32_t)cursor_u64(body);
-	fixed.sample.period = cursor_u64(body);
+	fixed.sample.period = fields & PERF_SAMPLE_PERIOD ? cursor_u64(body) : 0;
 
 	uint64_t depth = cursor_u64(body);
 	const uint8_t *chain =

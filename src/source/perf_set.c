@@ -98,6 +98,7 @@ static bool open_events(struct perf_set *set, struct perf_event_attr attr, int p
 		int fd = perf_open(attr, pid, ring->cpu, flags);
 
 		if (fd < 0 || ioctl(fd, PERF_EVENT_IOC_SET_OUTPUT, ring->fd) ||
+		    (set->program && ioctl(fd, PERF_EVENT_IOC_SET_BPF, set->program)) ||
 		    (!attr.enable_on_exec && ioctl(fd, PERF_EVENT_IOC_ENABLE, 0))) {
 			file_close(&fd);
 			return false;
@@ -248,6 +249,8 @@ void perf_set_drain(struct perf_set *set, record_vec *records)
 			set->lost_reported += record->loss.count;
 		if (record->kind == RECORD_SAMPLE) {
 			record->sample.set_serial = set->serial;
+			if (!set->attr.freq)
+				record->sample.period = set->attr.sample_period;
 			if (record->time < set->valid_from || record->time >= set->valid_until) {
 				free(record);
 				continue;

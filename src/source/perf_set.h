@@ -18,6 +18,7 @@ struct perf_set {
 	 * children then differ from it, and cannot trade events with it; see struct perf_support.
 	 */
 	bool anchors_threads;
+	int program; /* a BPF program that takes the place of the samples, or 0 */
 	VEC(int) events;
 	struct map threads; /* those with events of their own, and the first of these */
 	uint64_t lost_by_closed;

@@ -1,0 +1,94 @@
+/*
+ * Counts the calls of allocators and the bytes that they are asked for. Only entries are probed.
+ * A site's first two arguments are the factors of the size.
+ */
+#pragma once
+
+#include "probe.h"
+
+/* More than any address space, so the call fails. */
+#define ABSURD_SIZE (1ULL << 47)
+
+/* The allocator that a thread entered last. */
+struct last_allocation {
+	__u64 ip, frame, return_address, size;
+	__u32 site;
+	__u32 first_site; /* of the call that was counted */
+};
+
+MAP(last_allocations, LRU_HASH, 8192, __u64, struct last_allocation, 0);
+
+/* One allocator hands a request on to another by a call or by a jump: new to malloc, say. */
+__noinline int is_handed_on(__u64 thread, struct last_allocation *now)
+{
+	struct last_allocation *last = bpf_map_lookup_elem(&last_allocations, &thread);
+	const struct probe_site *outer = last ? element(&sites, last->site) : NULL;
+	const struct probe_site *inner = now ? element(&sites, now->site) : NULL;
+
+	if (!inner)
+		return false;
+	if (!last || !outer) {
+		/* Linux 6.1 takes a map's values only from the function's own stack. */
+		struct last_allocation first = *now;
+
+		bpf_map_update_elem(&last_allocations, &thread, &first, BPF_ANY);
+		return false;
+	}
+
+	bool is_called = is_within(outer->own_code[0], last->ip, now->return_address - 1) ||
+			 is_within(outer->own_code[1], last->ip, now->return_address - 1);
+	bool is_jumped_to =
+		outer->roles & ROLE_MAY_PASS_ON && inner->roles & ROLE_MAY_BE_PASSED_TO &&
+		now->frame == last->frame && now->return_address == last->return_address &&
+		now->size >= last->size && now->site != last->site && now->site != last->first_site;
+	if (is_called || is_jumped_to)
+		now->first_site = last->first_site;
+	*last = *now;
+	return is_called || is_jumped_to;
+}
+
+__noinline __u64 requested_size(__u64 registers, const struct probe_site *site)
+{
+	__u64 size = 0, count = 1;
+
+	if (!site)
+		return 0;
+	read_operand(registers, &site->arguments[0], &size);
+	read_operand(registers, &site->arguments[1], &count);
+
+	/* Roughly, since the exact product may overflow. */
+	bool is_absurd = size >= ABSURD_SIZE || count >= ABSURD_SIZE ||
+			 (size >> 16) * (count >> 16) >= ABSURD_SIZE >> 32 ||
+			 size * count >= ABSURD_SIZE;
+	return is_absurd ? 0 : size * count;
+}
+
+SEC("uprobe.s")
+int count_allocation(struct pt_regs *context)
+{
+	struct visit visit = { 0 };
+	__u64 started = 0, registers = address_of(context);
+
+	if (!arrive(&visit, context, &started))
+		return 0;
+
+	__u64 sp = SP_OF(context) + visit.site->frame_size;
+	struct last_allocation now = {
+		IP_OF(context),	 sp, 0, requested_size(registers, visit.site), visit.site_index,
+		visit.site_index
+	};
+	read_return_address(&now.return_address, context, sp);
+	if (!is_handed_on(mix(visit.hit.process, visit.hit.tid), &now)) {
+		visit.hit.start = registers_of_caller(context, sp, now.return_address);
+		visit.hit.entered = now.ip;
+		visit.hit.user_registers = (const struct pt_regs *)registers;
+
+		struct tally_count *count = count_of_thread_stack(&visit.hit, context, false);
+		if (count) {
+			__sync_fetch_and_add(&count->sum, now.size);
+			__sync_fetch_and_add(&count->hits, 1);
+		}
+	}
+	charge(&visit, started);
+	return 0;
+}

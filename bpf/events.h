@@ -1,0 +1,117 @@
+/* Counts every hit of a tracepoint or a software event, by thread and stack. */
+#pragma once
+
+#include "shared_events.h"
+#include "tally.h"
+
+enum {
+	METERED_ONE_IN = 16,
+	LONGEST_METERED_HIT = 1000 * 1000,
+};
+
+MAP(event_settings, ARRAY, 1, __u32, struct event_settings, BPF_F_MMAPABLE);
+/* By thread and CPU. */
+MAP(chosen_events, LRU_HASH, 8192, __u64, __u64, 0);
+
+static __always_inline __u64 start_meter(void)
+{
+	return bpf_get_prandom_u32() % METERED_ONE_IN ? 0 : bpf_ktime_get_ns();
+}
+
+static __always_inline void stop_meter(struct event_settings *events, __u64 started)
+{
+	__u64 spent = started ? bpf_ktime_get_ns() - started : 0;
+
+	if (spent && spent < LONGEST_METERED_HIT)
+		__sync_fetch_and_add(&events->busy_time, spent * METERED_ONE_IN);
+}
+
+static __always_inline bool is_watched(struct hit *hit, const struct event_settings *events,
+				       struct task_struct *task, __u32 cpu)
+{
+	/* The idle task has no PID. */
+	return hit->probe_serial && meet_thread(hit, task, cpu) == COUNTED &&
+	       !(hit->pid && hit->pid == events->unborn_pid && task->flags & PF_FORKNOEXEC);
+}
+
+static __always_inline bool is_current_watched(struct hit *hit, const struct event_settings *events)
+{
+	return is_watched(hit, events, bpf_get_current_task_btf(), bpf_get_smp_processor_id());
+}
+
+static __always_inline void count_hit(struct hit *hit, void *context, bool is_in_kernel)
+{
+	start_at_kernel_entry(hit);
+
+	struct tally_count *count = count_of_thread_stack(hit, context, is_in_kernel);
+	if (count)
+		__sync_fetch_and_add(&count->hits, 1);
+}
+
+static __always_inline int hit_tracepoint(void *context, bool is_in_kernel)
+{
+	struct event_settings *events = element(&event_settings, 0);
+
+	if (events) {
+		struct hit hit = { .probe_serial = events->tracepoint_serial };
+		__u64 started = start_meter();
+
+		if (is_current_watched(&hit, events))
+			count_hit(&hit, context, is_in_kernel);
+		stop_meter(events, started);
+	}
+	/* 0 would hide the hit from everyone else who uses the tracepoint. */
+	return 1;
+}
+
+SEC("tracepoint")
+int count_tracepoint(void *context)
+{
+	return hit_tracepoint(context, true);
+}
+
+/* The kernel's part of these stacks is the same for all. */
+SEC("tracepoint")
+int count_syscall(void *context)
+{
+	return hit_tracepoint(context, false);
+}
+
+/* A thread may have both inherited an event and been given one. The first to fire is chosen. */
+__noinline int is_chosen_event(__u64 address, __u32 live_set)
+{
+	struct perf_event *event = (struct perf_event *)address;
+	struct task_struct *task = bpf_get_current_task_btf();
+
+	if (BPF_CORE_READ(event, attr.config2) != live_set)
+		return false;
+
+	struct perf_event *original = BPF_CORE_READ(event, parent) ?: event;
+	__u64 id = BPF_CORE_READ(original, id);
+	__u64 key = mix(mix(task->start_time, (__u64)task->pid),
+			(__u64)live_set << 32 | bpf_get_smp_processor_id());
+	const __u64 *chosen = bpf_map_lookup_elem(&chosen_events, &key);
+	if (chosen)
+		return *chosen == id;
+	bpf_map_update_elem(&chosen_events, &key, &id, BPF_ANY);
+	return true;
+}
+
+SEC("perf_event")
+int count_software(void *context)
+{
+	struct event_settings *events = element(&event_settings, 0);
+
+	if (!events)
+		return 0;
+
+	struct hit hit = { .probe_serial = events->software_serial };
+	struct bpf_perf_event_data_kern *data = (void *)read_kernel(&context);
+	__u64 started = start_meter();
+	if (is_current_watched(&hit, events) &&
+	    is_chosen_event((__u64)BPF_CORE_READ(data, event), events->live_set))
+		count_hit(&hit, context, true);
+	stop_meter(events, started);
+	/* The event takes no sample of its own. */
+	return 0;
+}

@@ -1,0 +1,144 @@
+/* Sums the time that threads spend off their CPUs, by the stack at which they left. */
+#pragma once
+
+#include "events.h"
+
+/* By the address of the task, since an exec can change a thread's id. */
+MAP(waits, HASH, MAX_WAITING_THREADS, __u64, struct open_wait, BPF_F_NO_PREALLOC);
+MAP(found_scratch, ARRAY, 1, __u32, struct found_wait, 0);
+
+_Static_assert(sizeof(struct pt_regs) <= SAVED_REGISTER_WORDS * sizeof(__u64), "registers fit");
+
+static __always_inline enum wait_kind kind_of_wait(struct task_struct *task, __u32 state)
+{
+	if (!state || state == TASK_WAKING)
+		return WAIT_FOR_CPU;
+	if (BPF_CORE_READ_BITFIELD_PROBED(task, in_iowait))
+		return WAIT_DISK;
+	if (state & (TASK_STOPPED | TASK_TRACED))
+		return WAIT_STOPPED;
+	return (state & (TASK_UNINTERRUPTIBLE | TASK_NOLOAD)) == TASK_UNINTERRUPTIBLE
+		       ? WAIT_UNINTERRUPTIBLE
+		       : WAIT_ASLEEP;
+}
+
+/* The thread has been woken, and now waits for a CPU; or it has got one. */
+__noinline int advance_wait(__u64 thread, __u32 has_cpu)
+{
+	struct open_wait *wait = bpf_map_lookup_elem(&waits, &thread);
+
+	if (!wait)
+		return 0;
+
+	const struct event_settings *events = element(&event_settings, 0);
+	struct open_wait past = *wait;
+	struct tally_count *count = bpf_map_lookup_elem(&counts, &past.stack);
+	__u64 now = bpf_ktime_get_ns();
+	if (!events || !events->wait_serials[0])
+		return 0;
+
+	/* First, so that a reader never finds the same time both in the count and still open. */
+	if (has_cpu)
+		bpf_map_delete_elem(&waits, &thread);
+	else
+		*(volatile __u64 *)&wait->since = now;
+	if (!has_cpu)
+		*(volatile __u64 *)&wait->is_runnable = true;
+	if (!count)
+		return 0;
+	__sync_fetch_and_add(past.is_runnable ? &count->total_time : &count->sum,
+			     wait_length(&past, events->waits_from, now));
+	if (has_cpu)
+		__sync_fetch_and_add(&count->finished, 1);
+	return 0;
+}
+
+__noinline int begin_wait(__u64 thread, __u64 stack, __u64 since, __u32 is_runnable)
+{
+	struct open_wait wait = { stack, since, is_runnable };
+
+	return (int)bpf_map_update_elem(&waits, &thread, &wait, BPF_ANY);
+}
+
+/* Its arguments: whether it is a preemption, the old task, the new one, the old one's state. */
+SEC("tp_btf/sched_switch")
+int wait_at_switch(__u64 *arguments)
+{
+	struct event_settings *events = element(&event_settings, 0);
+	struct task_struct *task = bpf_get_current_task_btf();
+	__u64 started = start_meter();
+
+	if (!events)
+		return 0;
+	advance_wait(read_kernel(&arguments[2]), true);
+
+	/* A signal may have called the sleep off. */
+	__u32 state = (bool)arguments[0] || !task->__state ? 0 : (__u32)arguments[3];
+	enum wait_kind kind = kind_of_wait(task, state);
+	struct hit hit = { .probe_serial = events->wait_serials[kind] };
+	if (task->pid && !(state & TASK_DEAD) && is_current_watched(&hit, events)) {
+		__u64 now = bpf_ktime_get_ns();
+
+		start_at_kernel_entry(&hit);
+
+		struct tally_count *count = count_of_thread_stack(&hit, arguments, true);
+		if (count &&
+		    !begin_wait(bpf_get_current_task(), hit.key, now, kind == WAIT_FOR_CPU)) {
+			__sync_fetch_and_add(&count->hits, 1);
+		} else {
+			__sync_fetch_and_add(&events->lost, 1);
+		}
+	}
+	stop_meter(events, started);
+	return 0;
+}
+
+SEC("tp_btf/sched_wakeup")
+int wait_at_wakeup(__u64 *arguments)
+{
+	advance_wait(read_kernel(&arguments[0]), false);
+	return 0;
+}
+
+/* Opens a wait for each thread that is off its CPU and has none. One may run at a time. */
+SEC("iter/task")
+int find_waits(struct bpf_iter__task *context)
+{
+	const struct event_settings *events = element(&event_settings, 0);
+	struct found_wait *found = element(&found_scratch, 0);
+	struct task_struct *task = context->task;
+
+	if (!task || !events || !found || task->on_cpu || task->exit_state)
+		return 0;
+
+	enum wait_kind kind = kind_of_wait(task, task->__state);
+	struct hit hit = { .probe_serial = events->wait_serials[kind] };
+	found->thread = read_kernel(&task);
+	if (!is_watched(&hit, events, task, task->thread_info.cpu) ||
+	    bpf_map_lookup_elem(&waits, &found->thread))
+		return 0;
+
+	struct open_wait wait = { mix(1, __sync_fetch_and_add(&hit.settings->copies, 1)) |
+					  TALLY_STACK_KEY,
+				  bpf_ktime_get_ns(), kind == WAIT_FOR_CPU };
+	long size = bpf_get_task_stack(task, found->kernel_frames, sizeof(found->kernel_frames), 0);
+	found->stack = (struct tally_stack){ wait.stack,  wait.since,
+					     hit.process, hit.pid,
+					     hit.tid,	  hit.probe_serial,
+					     true,	  size > 0 ? (__u32)size : 0 };
+	if (has_user_stack(task) && !bpf_probe_read_kernel(found->registers, sizeof(struct pt_regs),
+							   (void *)bpf_task_pt_regs(task))) {
+		found->stack.user_size = sizeof(struct pt_regs);
+		found->stack.user_part = is_native((struct pt_regs *)found->registers)
+						 ? USER_STACK_COPY
+						 : USER_FRAMES_CUT;
+	}
+	/* When the buffer is full the task comes again, so nothing may have been changed. */
+	if (bpf_seq_write(context->meta->seq, found, sizeof(*found)) ||
+	    bpf_map_update_elem(&counts, &wait.stack, &hit.settings->zero, BPF_NOEXIST) ||
+	    bpf_map_update_elem(&waits, &found->thread, &wait, BPF_NOEXIST))
+		return 0;
+	if (*(volatile int *)&task->on_cpu)
+		advance_wait(found->thread, true);
+	return 0;
+}

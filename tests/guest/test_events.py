@@ -1,0 +1,165 @@
+"""Waits and tracepoints, whose programs run for every process, and the rest on each kernel."""
+import signal
+from pathlib import Path
+
+from guest.weighing import ALLOCATES, WAITS, KnownAmounts, WeighingCase
+from harness.case import AS_NOBODY
+from harness.sampled import holds
+from harness.waiting import wait_until
+
+SLEEPING, FOR_CPU = "[sleeping]", "[waiting for a CPU]"
+
+
+def time_in(stacks, function, *endings):
+    return sum(time for stack, time in stacks.items()
+               if function in stack and (not endings or stack[-1] in endings))
+
+
+class Amounts(KnownAmounts, WeighingCase):
+    def test_allocations_of_the_whole_system_are_counted(self):
+        # The guest's own libraries are on 9p, where no uprobe can go.
+        library = self.copy("/usr/lib/x86_64-linux-gnu/libc.so.6")
+        process = self.start("env", f"LD_PRELOAD={library}", "GATE=1", ALLOCATES,
+                             stdin=-1, stdout=-1)
+        self.reach_gate(process)
+        with self.recording("--alloc", "--budget", 0) as recorder:
+            self.finish(process)
+        self.assertEqual(self.report(recorder.path, "symbols").one(symbol="small_site")["calls"],
+                         3000)
+
+
+class Waits(WeighingCase):
+    def measure(self, option, job):
+        """Gives the stacks, and what the workload says each function waited and took."""
+        self.path = self.new_path()
+        lines = self.functop("record", "-o", self.path, option, "--", WAITS, job).stdout
+        rows = [line.split() for line in lines.splitlines()]
+        return self.folded(self.path), {name: (int(waited), int(took))
+                                        for name, waited, took in rows}
+
+    def assert_shares(self, stacks, truth):
+        measured = {name: time_in(stacks, name) for name in truth}
+        for name in truth:
+            self.assertAlmostEqual(100 * measured[name] / sum(measured.values()),
+                                   100 * truth[name] / sum(truth.values()), delta=2,
+                                   msg=(measured, truth))
+
+    def test_two_sleeps_have_their_shares(self):
+        stacks, told = self.measure("--off-cpu", "sleeps")
+        self.assert_shares(stacks, {name: took for name, (_, took) in told.items()})
+        self.assertAlmostEqual(time_in(stacks, "long_sleep", SLEEPING) / 1e9, 1.2, delta=0.3)
+        longest = max(stacks, key=stacks.get)
+        self.assertEqual((longest[1], longest[-2:]), ("_start", ("__schedule", SLEEPING)))
+        self.assertTrue(holds(longest, ["main", "long_sleep", "do_nanosleep"]), longest)
+        report = self.report(self.path, "symbols")
+        self.assertEqual([report.meta[key] for key in ("unit", "truncated", "lost")], ["ns", 0, 0])
+        self.assertGreaterEqual(report.one(symbol="long_sleep")["calls"], 8)
+        self.assertEqual(sum(row["self"] for row in self.report(self.path, "images").rows),
+                         report.meta["samples"])
+
+    def test_a_contended_mutex_is_charged_to_the_thread_that_waits(self):
+        stacks, told = self.measure("--off-cpu", "mutex")
+        self.assert_shares(stacks, {name: took for name, (_, took) in told.items()})
+        longest = max((stack for stack in stacks if "take_lock" in stack), key=stacks.get)
+        self.assertEqual((longest[0], longest[-1]), ("contender", SLEEPING))
+        self.assertIn("futex_wait", longest)
+
+    def test_wall_time_has_running_and_waiting(self):
+        stacks, told = self.measure("--wall", "mixed")
+        self.assert_shares(stacks, {name: took for name, (_, took) in told.items()})
+        self.assertEqual(time_in(stacks, "compute", SLEEPING), 0)
+
+    def test_rivals_for_one_cpu_wait_for_it(self):
+        stacks, _ = self.measure("--off-cpu", "rivals")
+        self.assertGreater(time_in(stacks, "rival", FOR_CPU), 0.2e9)
+        self.assertEqual(time_in(stacks, "rival", SLEEPING), 0)
+
+    def test_a_disk_wait_is_told_from_a_sleep(self):
+        self.run_program("busybox", "insmod", "/modules/loop.ko", status=None)
+        disk = self.new_path()
+        disk.write_bytes(bytes(1 << 20))
+        self.run_program("busybox", "losetup", "/dev/loop0", disk)
+        self.addCleanup(self.run_program, "busybox", "losetup", "-d", "/dev/loop0")
+        stacks = self.folded(self.record("--off-cpu", "--", WAITS, "disk", "/dev/loop0"))
+        self.assertGreater(time_in(stacks, "read_disk", "[disk wait]"),
+                           time_in(stacks, "read_disk", SLEEPING))
+
+    def test_a_thread_that_never_wakes_is_shown_with_its_whole_stack(self):
+        blocked, stopped = self.start_gated(WAITS), self.start_gated(WAITS)
+        for process in (blocked, stopped):
+            self.reach_gate(process)
+        stopped.send_signal(signal.SIGSTOP)
+        for process, state in ((blocked, "S"), (stopped, "T")):
+            self.wait_for_state(process, state)
+        report = self.symbols("--off-cpu", "-p", f"{blocked.pid},{stopped.pid}", "--duration", 1)
+        for name in (SLEEPING, "[stopped]"):
+            self.assertAlmostEqual(report.one(symbol=name)["self"] / report.meta["duration_ns"], 1,
+                                   delta=0.1)
+        self.assertEqual({(stack[1], "stuck" in stack) for stack in self.folded(self.path)},
+                         {("_start", True)})
+
+    def wait_for_state(self, process, state):
+        wait_until(lambda: Path(f"/proc/{process.pid}/stat").read_text().split()[2] == state,
+                   f"state {state}")
+
+    def test_the_whole_system_has_its_sleepers(self):
+        process = self.start_gated(WAITS)
+        self.reach_gate(process)
+        stacks = self.folded(self.record("--off-cpu", "--duration", 1))
+        self.assertGreater(time_in(stacks, "stuck", SLEEPING), 0.5e9)
+        self.assertGreater(time_in(stacks, "kthreadd", SLEEPING), 0.5e9)
+
+    def test_an_ordinary_user_is_told_what_it_takes(self):
+        result = self.run_program(*AS_NOBODY, self.copy(self.binary), "-b", "--off-cpu", "--",
+                                  "true", status=1)
+        self.assertRegex(result.stderr, r"\Afunctop: .*root.*\n\Z")
+
+
+class Tracepoints(WeighingCase):
+    def breaks(self, *options):
+        report = self.symbols("-e", "syscalls:sys_enter_brk", *options, "--", WAITS, "breaks")
+        return [report.one(symbol=name)["total"] for name in ("few_breaks", "many_breaks")]
+
+    def test_every_brk_is_counted_and_a_stranger_is_left_out(self):
+        self.start("sh", "-c", f"while :; do {WAITS} breaks; sleep 0.2; done")
+        self.assertEqual(self.breaks(), [300, 700])
+
+    def test_a_period_samples_them(self):
+        few, many = self.breaks("--period", 10)
+        self.assertAlmostEqual(few, 30, delta=2)
+        self.assertAlmostEqual(many, 70, delta=2)
+
+    def test_the_scheduler_has_whole_stacks_without_the_tracing_frames(self):
+        for event in ("sched:sched_switch", "context-switches"):
+            stacks = self.folded(self.record("-e", event, "--", WAITS, "sleeps"))
+            sleeps = {stack: count for stack, count in stacks.items()
+                      if holds(stack, ["long_sleep", "do_nanosleep", "schedule"])}
+            self.assertEqual(sum(sleeps.values()), 8, stacks)
+            self.assertEqual({(stack[1], stack[-1]) for stack in sleeps},
+                             {("_start", "__schedule")})
+
+    def test_a_wrong_name_gets_the_nearest(self):
+        for name, status in (("syscalls:sys_enter_bkr", 1), ("sys_enter_brk", 2)):
+            result = self.functop("-b", "-e", name, "--", "true", status=status)
+            self.assertRegex(result.stderr, rf"'{name}'; did you mean syscalls:sys_enter_brk")
+
+
+class Keys(WeighingCase):
+    def test_one_key_goes_through_the_events(self):
+        process = self.start(WAITS, "forever")
+        terminal = self.terminal("-p", process.pid)
+        terminal.wait_for("cpu-clock 999 Hz")
+        terminal.answer("M", "Measure", "off-cpu")
+        terminal.wait_for(r"off-cpu .* \d+ waits")
+        terminal.wait_for(r"TIME +WAITS")
+        terminal.wait_for(r"[\d.]+ m?s .* short_sleep")
+        terminal.answer("M", "Measure", "wall")
+        terminal.wait_for(r"wall 999 Hz")
+        terminal.wait_for(r"[\d.]+ m?s .* \[sleeping\]")
+        terminal.press("M", "C-u")
+        terminal.type("syscalls:sys_enter_munm")
+        terminal.press("Tab")
+        terminal.wait_for("Measure.*: syscalls:sys_enter_munmap")
+        terminal.press("Enter")
+        terminal.wait_for(r"100\.0% .* touch_few")
+        terminal.wait_for_no(r"sleeping")
