@@ -88,12 +88,32 @@ struct worker *worker_create(const char *name, struct mailbox *results)
 	return worker;
 }
 
+/* Returns 0 or an errno. */
+static int try_thread(pthread_t *thread, const char *name, void *(*run)(void *), void *argument)
+{
+	static const int faults[] = { SIGSEGV, SIGBUS, SIGFPE, SIGILL, SIGABRT };
+	sigset_t blocked, before;
+
+	sigfillset(&blocked);
+	for (size_t i = 0; i < ARRAY_SIZE(faults); i++)
+		sigdelset(&blocked, faults[i]);
+	pthread_sigmask(SIG_SETMASK, &blocked, &before);
+
+	int failure = pthread_create(thread, NULL, run, argument);
+	pthread_sigmask(SIG_SETMASK, &before, NULL);
+	if (!failure)
+		pthread_setname_np(*thread, name);
+	return failure;
+}
+
 void worker_submit(struct worker *worker, struct job *job)
 {
-	mailbox_post(&worker->inbox, job);
+	worker->started =
+		worker->started || !try_thread(&worker->thread, worker->name, worker_run, worker);
+	/* A fork storm can use up every PID. Slow is better than dead. */
 	if (!worker->started)
-		worker->thread = thread_start(worker->name, worker_run, worker);
-	worker->started = true;
+		job->work(job);
+	mailbox_post(worker->started ? &worker->inbox : worker->results, job);
 }
 
 void worker_destroy(struct worker *worker)
@@ -110,21 +130,15 @@ void worker_destroy(struct worker *worker)
 
 pthread_t thread_start(const char *name, void *(*run)(void *), void *argument)
 {
-	static const int faults[] = { SIGSEGV, SIGBUS, SIGFPE, SIGILL, SIGABRT };
-	sigset_t blocked, before;
 	pthread_t thread;
+	int failure = try_thread(&thread, name, run, argument);
 
-	sigfillset(&blocked);
-	for (size_t i = 0; i < ARRAY_SIZE(faults); i++)
-		sigdelset(&blocked, faults[i]);
-	pthread_sigmask(SIG_SETMASK, &blocked, &before);
-
-	int failure = pthread_create(&thread, NULL, run, argument);
-	pthread_sigmask(SIG_SETMASK, &before, NULL);
 	if (failure) {
-		fprintf(stderr, "functop: cannot start a thread: %s\n", strerror(failure));
+		fprintf(stderr,
+			"functop: cannot start a thread: %s; see `ulimit -u` and the cgroup's "
+			"pids.max\n",
+			strerror(failure));
 		abort();
 	}
-	pthread_setname_np(thread, name);
 	return thread;
 }

@@ -296,6 +296,11 @@ static void open_file(void *argument)
 			image->binary = binary_open(
 				file->fd, &(struct debug_search){ file->path, file->root,
 								  job->job.core->config->symfs });
+		if (image->binary && image->binary->fd < 0) {
+			binary_close(image->binary);
+			image->binary = NULL;
+			image->problem = OUT_OF_DESCRIPTORS;
+		}
 	}
 	job->image = known->pointer;
 }
@@ -317,6 +322,11 @@ static void adopt_file(void *argument)
 				    symbols_job_create(names, image, image->binary->debug_fd,
 						       image->binary->shared_fd),
 				    read_symbols, finish_symbols);
+	}
+	if (!names->lacks_descriptors && !strcmp(image->problem, OUT_OF_DESCRIPTORS)) {
+		core_say(names->core, MESSAGE_PROBLEM,
+			 "some code has no names: " OUT_OF_DESCRIPTORS);
+		names->lacks_descriptors = true;
 	}
 	mapped_file_release(job->original);
 	names->on_loaded(names->context);

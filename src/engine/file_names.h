@@ -32,7 +32,7 @@ struct file_names {
 	struct map by_identity;		    /* belongs to WORKER_LOADER */
 	VEC(struct code_image *) downloads; /* the first is in progress */
 	struct download_progress progress;
-	bool download_failed;
+	bool download_failed, lacks_descriptors;
 };
 
 void file_names_free(struct file_names *names);

@@ -108,7 +108,7 @@ int mapping_open(const struct code_mapping *mapping, const struct mapper *mapper
 	if (errno == EACCES || errno == EPERM)
 		*problem = "you may not read this file; run as root";
 	else if (errno == EMFILE)
-		*problem = "functop ran out of file descriptors; raise `ulimit -n`";
+		*problem = OUT_OF_DESCRIPTORS;
 	else
 		*problem = "this file was deleted or replaced before it could be read; root can "
 			   "read it while its process lives";

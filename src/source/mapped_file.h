@@ -6,6 +6,8 @@
 
 #include <sys/stat.h>
 
+#define OUT_OF_DESCRIPTORS "functop ran out of file descriptors; raise `ulimit -n`"
+
 /* Shared by all mappings of one inode. */
 struct mapped_file {
 	unsigned references;

@@ -5,6 +5,7 @@
 #include "base/units.h"
 
 #include <dirent.h>
+#include <errno.h>
 #include <sys/stat.h>
 #include <sys/sysmacros.h>
 #include <unistd.h>
@@ -15,7 +16,8 @@
 enum {
 	STAT_NAME = 2,
 	STAT_FLAGS = 9,
-	STAT_START_TIME = 22
+	STAT_START_TIME = 22,
+	SPARE_DESCRIPTORS = 24
 };
 
 static u32_vec list_numbers(const char *path)
@@ -78,8 +80,25 @@ bool procfs_status(uint32_t tid, struct task_status *status)
 	return status->pid;
 }
 
+/* With fewer, all manner of things would fail, each blaming something else. */
+static bool has_spare_descriptors(void)
+{
+	int spares[SPARE_DESCRIPTORS];
+
+	for (size_t i = 0; i < ARRAY_SIZE(spares); i++)
+		spares[i] = open("/", O_PATH | O_CLOEXEC);
+
+	bool has_all = spares[ARRAY_SIZE(spares) - 1] >= 0 || errno != EMFILE;
+	for (size_t i = 0; i < ARRAY_SIZE(spares); i++)
+		file_close(&spares[i]);
+	return has_all;
+}
+
 bool procfs_check(struct error *error)
 {
+	if (!has_spare_descriptors())
+		return error_reject(error, "too few file descriptors are left; raise `ulimit -n`");
+
 	char *text = file_read(AT_FDCWD, "/proc/self/status");
 	/* There is a column for each namespace, from that of /proc down to ours. */
 	bool is_ours = text && status_number(text, "\nNStgid:", 0) ==
