@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "base/file.h"
+#include "base/map.h"
 #include "base/units.h"
 
 #include <dirent.h>
@@ -278,6 +279,23 @@ u32_vec procfs_online_cpus(void)
 			vec_push(&cpus, (uint32_t)cpus.count);
 	free(text);
 	return cpus;
+}
+
+/* A CPU's topology folder is made anew each time that it comes online. */
+uint64_t procfs_cpu_epoch(void)
+{
+	u32_vec online = procfs_online_cpus();
+	uint64_t epoch = 0;
+
+	vec_foreach(cpu, &online) {
+		struct stat topology;
+		char path[64];
+
+		snprintf(path, sizeof(path), "/sys/devices/system/cpu/cpu%u/topology", *cpu);
+		epoch = hash_mix(hash_mix(epoch, *cpu), stat(path, &topology) ? 0 : topology.st_ino);
+	}
+	vec_free(&online);
+	return epoch;
 }
 
 void procfs_cpu_times(const u32_vec *cpus, uint64_t *idle, uint64_t *all)

@@ -30,7 +30,7 @@ struct code_mapping {
 
 typedef void mapping_handler(void *context, const struct code_mapping *mapping);
 
-/* Fails unless /proc numbers processes as our system calls do. */
+/* Fails unless /proc numbers processes as our system calls do, and descriptors are left. */
 bool procfs_check(struct error *error);
 u32_vec procfs_processes(void);
 u32_vec procfs_threads(uint32_t pid);
@@ -51,5 +51,7 @@ int procfs_open_foreign_root(uint32_t tid);
 
 bool procfs_in_initial_pid_namespace(void);
 u32_vec procfs_online_cpus(void);
+/* Changes whenever a CPU goes offline or comes online, even if that is undone at once. */
+uint64_t procfs_cpu_epoch(void);
 /* Time since boot, in nanoseconds, summed over `cpus`. */
 void procfs_cpu_times(const u32_vec *cpus, uint64_t *idle, uint64_t *all);
