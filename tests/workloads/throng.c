@@ -1,0 +1,86 @@
+/*
+ * throng threads|forks|execs COUNT [MICROSECONDS]: at each gate, starts so many tasks that each
+ * spin for so long. The threads all live at once; the processes follow one another.
+ */
+#include "spin.h"
+
+#include <pthread.h>
+#include <string.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+static pthread_barrier_t barrier;
+static long microseconds;
+
+KEEP static void toil(void)
+{
+	struct timespec start, now;
+
+	clock_gettime(CLOCK_THREAD_CPUTIME_ID, &start);
+	do {
+		for (unsigned long i = 0; i < 10000; i++)
+			sink += i;
+		clock_gettime(CLOCK_THREAD_CPUTIME_ID, &now);
+	} while ((now.tv_sec - start.tv_sec) * 1000000 + (now.tv_nsec - start.tv_nsec) / 1000 <
+		 microseconds);
+}
+
+static void *run_thread(void *unused)
+{
+	pthread_barrier_wait(&barrier);
+	toil();
+	return unused;
+}
+
+static int run_threads(long count)
+{
+	pthread_t *threads = calloc((size_t)count, sizeof(*threads));
+	pthread_attr_t attributes;
+
+	pthread_barrier_init(&barrier, NULL, (unsigned)count + 1);
+	pthread_attr_init(&attributes);
+	pthread_attr_setstacksize(&attributes, (size_t)256 * 1024);
+	for (long i = 0; i < count; i++)
+		if (!threads || pthread_create(&threads[i], &attributes, run_thread, NULL))
+			exit(1);
+	wait_at_gate();
+	pthread_barrier_wait(&barrier);
+	for (long i = 0; i < count; i++)
+		pthread_join(threads[i], NULL);
+	free(threads);
+	return 0;
+}
+
+static int run_forks(long count)
+{
+	do {
+		wait_at_gate();
+		for (long i = 0; i < count; i++) {
+			if (!fork()) {
+				toil();
+				_exit(0);
+			}
+			if (wait(NULL) < 0)
+				return 1;
+		}
+	} while (getenv("GATE"));
+	return 0;
+}
+
+int main(int argc, char **argv)
+{
+	long count = argument_or(argc, argv, 2, 1);
+	char left[24];
+
+	microseconds = argument_or(argc, argv, 3, 0);
+	if (argc < 3)
+		return 2;
+	if (!strcmp(argv[1], "threads"))
+		return run_threads(count);
+	if (!strcmp(argv[1], "forks"))
+		return run_forks(count);
+	toil();
+	snprintf(left, sizeof(left), "%ld", count - 1);
+	argv[2] = left;
+	return count > 1 && execv(argv[0], argv);
+}
