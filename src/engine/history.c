@@ -55,7 +55,7 @@ static bool add_to_slice(void *context, const struct event *event)
 	slice->earliest = MIN(slice->earliest, event->time);
 	slice->latest = MAX(slice->latest, event->time);
 	if (event->kind == EVENT_SAMPLE)
-		slice->samples += 1 + event->sample.repeats;
+		slice->samples += event->sample.calls ?: 1 + event->sample.repeats;
 	else if (event->kind == EVENT_PATH_TIMING)
 		slice->calls += event->path_timing.calls;
 	else if (event->kind == EVENT_FUNCTION_CALLS)

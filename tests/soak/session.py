@@ -1,6 +1,7 @@
 """The guest's side of the soak: every source on, and processes that keep coming and going."""
 import os
 import re
+import subprocess
 import time
 from pathlib import Path
 
@@ -14,7 +15,8 @@ STALLED_MINUTE = 2
 
 def holdings(pid):
     status = Path(f"/proc/{pid}/status").read_text()
-    files = os.popen(f"readlink /proc/{pid}/fd/*").read()
+    files = subprocess.run(f"readlink /proc/{pid}/fd/*", shell=True, capture_output=True,
+                           text=True).stdout
     return {"RssAnon kB": int(re.search(r"RssAnon:\s+(\d+)", status)[1]),
             "threads": int(re.search(r"Threads:\s+(\d+)", status)[1]),
             "descriptors": files.count("\n"),
