@@ -1,5 +1,9 @@
 /* `functop`: the live view, or the same as text. */
+#include "base/clock.h"
+#include "base/file.h"
+#include "base/stall.h"
 #include "cli/cli.h"
+#include "cli/signals.h"
 #include "cli/watch.h"
 #include "format/report.h"
 #include "ui/ui.h"
@@ -13,6 +17,8 @@ enum {
 struct batch {
 	const struct options *options;
 	uint64_t refreshes, printed;
+	int interrupt;
+	bool has_stalled;
 };
 
 static void print_frame(struct batch *batch, const struct snapshot *snapshot)
@@ -40,8 +46,13 @@ static bool print_refresh(void *context, const struct engine_view *view)
 	/* The last frame waits for the end, when all names and counts are in. */
 	if (batch->printed + 1 == batch->options->refresh_limit)
 		return false;
+	/* A reader that has stopped must not keep tracing on after a signal. */
+	stall_watch_begin((struct stall_watch){ { batch->interrupt, -1 }, NEVER });
 	print_frame(batch, view->snapshot);
-	return !fflush(stdout);
+
+	bool was_written = !fflush(stdout);
+	batch->has_stalled = stall_watch_end();
+	return was_written && !batch->has_stalled;
 }
 
 static int run_batch(struct options *options)
@@ -56,10 +67,13 @@ static int run_batch(struct options *options)
 					VIEW_BIT(VIEW_FUNCTIONS) | VIEW_BIT(VIEW_PROBES);
 	if (!watch_start(&watch, options, STREAMS_SHARED, &error))
 		return cli_fail(&error);
+	batch.interrupt = signals_interrupt();
 	watch_run(&watch, print_refresh, &batch);
+	file_close(&batch.interrupt);
 
 	struct engine_view *last = watch_stop(&watch, !ferror(stdout));
-	print_frame(&batch, last->snapshot);
+	if (!batch.has_stalled)
+		print_frame(&batch, last->snapshot);
 
 	int status = cli_finish_output(0);
 	engine_view_free(last);

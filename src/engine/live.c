@@ -183,6 +183,8 @@ void live_start(struct live *live, struct core *core, struct profile *profile)
 	core->origin = clock_now();
 	weighing_begin(&live->weighing);
 	emit_session(core);
+	emitter_limit(&core->emitter, LIVE_LIMITS,
+		      &profile->counts.total.counters[COUNTER_SAMPLE_WEIGHT]);
 
 	if (config->cpus.count)
 		vec_append(&live->cpus, config->cpus.items, config->cpus.count);

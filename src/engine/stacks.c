@@ -224,7 +224,7 @@ static uint32_t task_of(struct stacks *stacks, struct process *process, uint32_t
 {
 	struct thread *thread = process_thread(process, tid);
 
-	if (!thread->task)
+	if (!thread->task || emitter_task_is_shared(&stacks->core->emitter, thread->task))
 		thread->task = emit_task(
 			&stacks->core->emitter,
 			(struct task){ 0, process->pid, tid, process->birth, 0, thread->comm,

@@ -162,7 +162,7 @@ int debug_file_find_shared(Elf *debug, const struct debug_search *search)
 
 	if (!build_id)
 		return -1;
-	/* libdw follows a relative path by itself. */
+	/* debug_info_open() follows a relative path. */
 	if (*path == '/')
 		text_list_add(&paths, path);
 

@@ -1,10 +1,15 @@
 #include "symbols/debug_info.h"
 
+#include "base/file.h"
 #include "base/map.h"
+#include "symbols/debug_file.h"
 #include "symbols/demangle.h"
 #include "symbols/elf_file.h"
 
 #include <dwarf.h>
+#include <errno.h>
+#include <sys/stat.h>
+#include <unistd.h>
 
 enum {
 	DEEPEST_NESTING = 200
@@ -23,6 +28,9 @@ typedef VEC(struct scope) scope_vec;
 struct debug_info {
 	Elf *elf, *shared_elf;
 	Dwarf *dwarf, *shared;
+	char *folder; /* of the file; relative paths in it start there */
+	int own_shared_fd;
+	bool is_trusted;	  /* its owner is root, or the user */
 	scope_vec units;	  /* our own index, since .debug_aranges is often missing */
 	struct map inlined_calls; /* scope_vec by unit, filled on first use */
 };
@@ -73,31 +81,91 @@ static scope_vec find_scopes(const scope_vec *scopes, uint64_t address)
 	return found;
 }
 
+static void index_units(struct debug_info *info)
+{
+	Dwarf_Die die;
+
+	for (Dwarf_CU *unit = NULL;
+	     !dwarf_get_units(info->dwarf, unit, &unit, NULL, NULL, &die, NULL);)
+		add_ranges(&info->units, &die, 0);
+	index_scopes(&info->units);
+}
+
+static void examine_file(struct debug_info *info, int fd)
+{
+	char link[32], path[PATH_MAX] = "";
+	uint64_t user = geteuid();
+	struct stat status;
+
+	snprintf(link, sizeof(link), "/proc/self/fd/%d", fd);
+	if (readlink(link, path, sizeof(path) - 1) < 0)
+		path[0] = '\0';
+	info->folder = xstrndup(path, (size_t)(text_basename(path) - path));
+	if (!user)
+		text_to_number(getenv("SUDO_UID") ?: "0", UINT32_MAX, &user);
+	info->is_trusted = !fstat(fd, &status) && (!status.st_uid || status.st_uid == user);
+}
+
+static int open_named(const struct debug_info *info, const char *folder, const char *name)
+{
+	if (*name == '/')
+		return file_open_regular(AT_FDCWD, "%s", name);
+	return file_open_regular(AT_FDCWD, "%s%s/%s", *folder == '/' ? "" : info->folder, folder,
+				 name);
+}
+
+static void find_shared(struct debug_info *info, const char *path, const char *wanted)
+{
+	info->own_shared_fd = open_named(info, "", path);
+
+	Elf *elf = elf_file_open(info->own_shared_fd);
+	char *build_id = elf ? elf_file_build_id(elf) : NULL;
+	if (build_id && !strcmp(build_id, wanted))
+		debug_info_add_shared(info, info->own_shared_fd);
+	free(build_id);
+	elf_end(elf);
+}
+
+/*
+ * Left to itself, libdw would open whatever the file names as its shared DWARF, even a FIFO. So
+ * there are no units to look into until that has been found here.
+ */
 struct debug_info *debug_info_open(int fd)
 {
 	struct debug_info *info = NEW(struct debug_info);
-	Dwarf_CU *unit = NULL;
-	Dwarf_Die die;
+	struct elf_section link;
+	const char *path;
 
+	info->own_shared_fd = -1;
 	info->elf = elf_file_open(fd);
 	info->dwarf = info->elf ? dwarf_begin_elf(info->elf, DWARF_C_READ, NULL) : NULL;
 	if (!info->dwarf) {
 		debug_info_close(info);
 		return NULL;
 	}
-	while (!dwarf_get_units(info->dwarf, unit, &unit, NULL, NULL, &die, NULL))
-		add_ranges(&info->units, &die, 0);
-	index_scopes(&info->units);
+	examine_file(info, fd);
+
+	char *shared_id = debug_file_shared_id(info->elf, &path);
+	if (shared_id)
+		find_shared(info, path, shared_id);
+	else if (!elf_file_find_section(info->elf, ".gnu_debugaltlink", &link))
+		index_units(info);
+	free(shared_id);
 	return info;
 }
 
 void debug_info_add_shared(struct debug_info *info, int fd)
 {
+	if (info->shared)
+		return;
+	elf_end(info->shared_elf);
 	info->shared_elf = elf_file_open(fd);
 	info->shared =
 		info->shared_elf ? dwarf_begin_elf(info->shared_elf, DWARF_C_READ, NULL) : NULL;
 	if (info->shared)
 		dwarf_setalt(info->dwarf, info->shared);
+	if (info->shared && !info->units.count)
+		index_units(info);
 }
 
 void debug_info_close(struct debug_info *info)
@@ -112,6 +180,8 @@ void debug_info_close(struct debug_info *info)
 	dwarf_end(info->shared);
 	elf_end(info->elf);
 	elf_end(info->shared_elf);
+	file_close(&info->own_shared_fd);
+	free(info->folder);
 	free(info);
 }
 
@@ -163,12 +233,42 @@ static const char *name_of(Dwarf_Die *die)
 	return NULL;
 }
 
+static bool is_elf_or_absent(const struct debug_info *info, const char *folder, const char *name)
+{
+	int fd = open_named(info, folder, name);
+	bool is_absent = fd < 0 && errno == ENOENT;
+	Elf *elf = elf_file_open(fd);
+	bool is_elf = elf;
+
+	elf_end(elf);
+	file_close(&fd);
+	return is_absent || is_elf;
+}
+
+/*
+ * libdw opens a .dwo file by itself, and maps it. Another user could swap it for a FIFO after any
+ * check, or shrink it, so theirs are left alone.
+ */
+static bool may_read_split(const struct debug_info *info, Dwarf_Die *unit)
+{
+	Dwarf_Attribute value;
+	const char *folder = dwarf_formstring(dwarf_attr(unit, DW_AT_comp_dir, &value)) ?: "";
+	const char *name =
+		dwarf_formstring(dwarf_attr(unit, DW_AT_dwo_name, &value)
+					 ?: dwarf_attr(unit, DW_AT_GNU_dwo_name, &value));
+
+	return name && info->is_trusted && is_elf_or_absent(info, "", name) &&
+	       is_elf_or_absent(info, folder, name);
+}
+
 /* With -gsplit-dwarf a unit is a stub, and libdw finds the rest in a .dwo file. */
-static Dwarf_Die *whole_unit(Dwarf_Die *unit, Dwarf_Die *split)
+static Dwarf_Die *whole_unit(const struct debug_info *info, Dwarf_Die *unit, Dwarf_Die *split)
 {
 	uint8_t type;
 
-	return !dwarf_cu_info(unit->cu, NULL, &type, NULL, split, NULL, NULL, NULL) &&
+	return may_read_split(info, unit) &&
+			       !dwarf_cu_info(unit->cu, NULL, &type, NULL, split, NULL, NULL,
+					      NULL) &&
 			       type == DW_UT_skeleton && split->addr
 		       ? split
 		       : unit;
@@ -180,7 +280,7 @@ static scope_vec find_inlined_calls(struct debug_info *info, Dwarf_Die *unit, ui
 
 	if (!calls->pointer) {
 		calls->pointer = NEW(scope_vec);
-		collect_inlined_calls(calls->pointer, whole_unit(unit, &(Dwarf_Die){ 0 }));
+		collect_inlined_calls(calls->pointer, whole_unit(info, unit, &(Dwarf_Die){ 0 }));
 		index_scopes(calls->pointer);
 	}
 	return find_scopes(calls->pointer, address);

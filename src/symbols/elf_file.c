@@ -3,10 +3,14 @@
 #include "base/text.h"
 
 #include <pthread.h>
+#include <sys/stat.h>
 
 #define LARGEST_UNPACKED_SECTION (UINT64_C(2) << 30)
 enum {
-	LONGEST_BUILD_ID = 64
+	LONGEST_BUILD_ID = 64,
+	/* Against what a file takes on disk. Compressed DWARF unpacks to under ten times that. */
+	LARGEST_RATIO = 32,
+	UNPACKED_AT_ANY_RATIO = 64 << 20,
 };
 
 static void start_libelf(void)
@@ -14,14 +18,46 @@ static void start_libelf(void)
 	elf_version(EV_CURRENT);
 }
 
+static uint64_t unpacked_size(const struct elf_section *section)
+{
+	GElf_Chdr packed;
+
+	if (gelf_getchdr(section->handle, &packed))
+		return packed.ch_size;
+	if (!text_starts_with(section->name, ".zdebug"))
+		return 0;
+
+	struct cursor start = elf_file_section_bytes(section);
+	cursor_take(&start, strlen("ZLIB"));
+	return __builtin_bswap64(cursor_u64(&start));
+}
+
+/* libdw unpacks every section that it knows, and any number of sections can share their bytes. */
+static bool fits(Elf *elf, uint64_t room)
+{
+	for (struct elf_section section = { 0 }; elf_file_next_section(elf, &section);)
+		if (section.header.sh_type != SHT_NOBITS &&
+		    (__builtin_sub_overflow(room, section.header.sh_size, &room) ||
+		     __builtin_sub_overflow(room, unpacked_size(&section), &room)))
+			return false;
+	return true;
+}
+
 Elf *elf_file_open(int fd)
 {
 	static pthread_once_t once = PTHREAD_ONCE_INIT;
+	struct stat status;
 
 	pthread_once(&once, start_libelf);
+	if (fd < 0 || fstat(fd, &status))
+		return NULL;
 
-	Elf *elf = fd < 0 ? NULL : elf_begin(fd, ELF_C_READ, NULL);
-	if (elf && elf_kind(elf) != ELF_K_ELF) {
+	/* A hole costs its maker nothing. Some file systems do not count blocks. */
+	uint64_t stored = (uint64_t)(status.st_blocks ? status.st_blocks * S_BLKSIZE
+						      : status.st_size),
+		 room = UNPACKED_AT_ANY_RATIO + LARGEST_RATIO * stored;
+	Elf *elf = (uint64_t)status.st_size > room ? NULL : elf_begin(fd, ELF_C_READ, NULL);
+	if (elf && (elf_kind(elf) != ELF_K_ELF || !fits(elf, room))) {
 		elf_end(elf);
 		return NULL;
 	}

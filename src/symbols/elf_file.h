@@ -14,7 +14,7 @@ struct elf_section {
 	const char *name;
 };
 
-/* NULL unless `fd` is an ELF file. Close with elf_end(), which leaves `fd` open. */
+/* NULL unless `fd` is an ELF file, and no bomb. Close with elf_end(), which leaves `fd` open. */
 Elf *elf_file_open(int fd);
 /* Steps through the sections. Start with a zeroed one. */
 bool elf_file_next_section(Elf *elf, struct elf_section *section);

@@ -8,6 +8,7 @@
 enum {
 	CHUNK_SIZE = 256 * 1024,
 	MOST_AT_ONCE = 256 << 20,
+	MOST_SYMBOLS_AT_ONCE = 1 << 20,
 	LONGEST_NAME = 1024,
 	FINGERPRINT_SIZE = 1024
 };
@@ -49,7 +50,8 @@ jit_symbol_vec perf_map_read(int fd, struct perf_map_position *position)
 	/* Java writes the whole file again each time that it is asked to. */
 	if (fingerprint_before(fd, *offset) != position->fingerprint)
 		*offset = 0;
-	for (uint64_t limit = *offset + MOST_AT_ONCE; *offset < limit;) {
+	for (uint64_t limit = *offset + MOST_AT_ONCE;
+	     *offset < limit && symbols.count < MOST_SYMBOLS_AT_ONCE;) {
 		ssize_t got = pread(fd, chunk, CHUNK_SIZE, (off_t)*offset);
 		char *line = chunk;
 
