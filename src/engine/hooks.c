@@ -180,29 +180,25 @@ static void start_job(struct hooks *hooks)
 	core_submit(hooks->tallies->core, WORKER_PROBES, job, run_job, finish_job);
 }
 
-static void add_place(struct hooks *hooks, struct map *indexes, const struct planned_site *site,
-		      uint32_t number)
+static void add_file(struct hooks *hooks, const site_list *sites, const struct examined_file *file)
 {
-	struct map_entry *index = map_insert(indexes, (uintptr_t)site->file);
-	uint64_t offset = 0;
+	struct uprobe_places places = { .fd = fcntl(file->binary->fd, F_DUPFD_CLOEXEC, 0) };
+	uint64_t offset;
 
-	if (!index->value) {
-		vec_push(&hooks->files,
-			 { .places.fd = fcntl(site->file->binary->fd, F_DUPFD_CLOEXEC, 0) });
-		index->value = hooks->files.count;
+	for (uint32_t i = 0; i < sites->count; i++) {
+		if (sites->items[i].file != file || !binary_offset_of(file->binary, sites->items[i].address, &offset))
+			continue;
+		vec_push(&places.offsets, offset);
+		vec_push(&places.sites, hooks->first_site + i);
 	}
-
-	struct uprobe_places *places = &hooks->files.items[index->value - 1].places;
-	binary_offset_of(site->file->binary, site->address, &offset);
-	vec_push(&places->offsets, offset);
-	vec_push(&places->sites, number);
+	vec_push(&hooks->files, { .places = places });
 }
 
 struct hooks *hooks_create(struct tallies *tallies, const struct hooks_plan *plan,
 			   struct hooks_owner owner)
 {
 	uint32_t first_site = tallies_take_slots(tallies, SLOT_SITE, plan->sites->count);
-	struct map indexes = { 0 };
+	struct map files = { 0 };
 
 	if (!first_site)
 		return NULL;
@@ -217,12 +213,12 @@ struct hooks *hooks_create(struct tallies *tallies, const struct hooks_plan *pla
 		shared->probe += plan->first_probe;
 		shared->trap_cost =
 			site->file ? (uint32_t)tallies->trap_costs[site->fit] : KPROBE_COST;
-		if (site->file)
-			add_place(hooks, &indexes, site, first_site + (uint32_t)hooks->sites.count);
+		if (site->file && !map_insert(&files, (uintptr_t)site->file)->value++)
+			add_file(hooks, plan->sites, site->file);
 		vec_push(&hooks->sites,
 			 { .kernel_function = site->file ? NULL : xstrdup(site->kernel_function) });
 	}
-	map_free(&indexes);
+	map_free(&files);
 	return hooks;
 }
 

@@ -111,34 +111,44 @@ static uint32_t function_of(struct emitter *emitter, const struct callee *callee
 							 .name = callee->name });
 }
 
-/* NULL until it and all above it have arrived and been named. */
-static struct user_row *row_of(struct user_paths *paths, uint64_t key, unsigned depth)
+static struct user_row *make_row(struct user_paths *paths, const struct counted_path *path, const struct user_row *parent)
 {
-	struct counted_path *path = map_pointer(&paths->keys, key);
 	struct emitter *emitter = &paths->tallies->core->emitter;
+	const struct call_site *call = path->call && path->call <= paths->calls.count ? paths->calls.items[path->call - 1] : NULL;
+	const struct callee *callee = !parent ? paths->root : !call ? NULL : call->callee ?: path->callee;
 
-	if (!path || path->row || depth > GRAPH_MAX_DEPTH || path->call > paths->calls.count)
-		return path ? path->row : NULL;
-
-	const struct call_site *call = path->call ? paths->calls.items[path->call - 1] : NULL;
-	const struct callee *callee = !call ? paths->root : call->callee ?: path->callee;
-	const struct user_row *parent = call ? row_of(paths, path->parent, depth + 1) : NULL;
-	if (!callee || (call && !parent))
+	if (!callee)
 		return NULL;
 
-	uint32_t id =
-		emit_call_path(emitter, parent ? parent->path : 0, function_of(emitter, callee));
+	uint32_t id = emit_call_path(emitter, parent ? parent->path : 0, function_of(emitter, callee));
 	struct map_entry *known = map_insert(&paths->rows, id);
 	if (!known->pointer)
-		known->pointer = xmemdup(&(struct user_row){ id, parent ? parent->path : 0,
-							     parent ? parent->depth + 1 : 0,
-							     .callee = callee },
+		known->pointer = xmemdup(&(struct user_row){ id, parent ? parent->path : 0, parent ? parent->depth + 1 : 0, .callee = callee },
 					 sizeof(struct user_row));
-	path->row = known->pointer;
-	path->row->is_partial |= parent && map_find(&paths->late, (uintptr_t)parent->callee);
-	if (call && *call->line && !text_list_has(&path->row->lines, call->line))
-		text_list_add(&path->row->lines, call->line);
-	return path->row;
+
+	struct user_row *row = known->pointer;
+	row->is_partial |= parent && map_find(&paths->late, (uintptr_t)parent->callee);
+	if (call && *call->line && !text_list_has(&row->lines, call->line))
+		text_list_add(&row->lines, call->line);
+	return row;
+}
+
+/* NULL until it and all above it have arrived and been named. */
+static const struct user_row *row_of(struct user_paths *paths, uint64_t key)
+{
+	struct counted_path *chain[GRAPH_MAX_DEPTH + 1];
+	const struct user_row *row = NULL;
+	size_t count = 0;
+
+	for (; key && !row; key = chain[count++]->parent) {
+		if (count == ARRAY_SIZE(chain) || !(chain[count] = map_pointer(&paths->keys, key)))
+			return NULL;
+		row = chain[count]->row;
+	}
+	for (count -= row != NULL; count--;)
+		if (!(row = chain[count]->row = make_row(paths, chain[count], row)))
+			break;
+	return row;
 }
 
 /* Such as "server.c:120,135". */
@@ -198,7 +208,7 @@ static bool emit_slow_call(struct user_paths *paths, struct graph_log *log)
 
 	for (size_t i = 0; is_known && i < MIN(log->step_count, GRAPH_MAX_STEPS); i++) {
 		const struct graph_step *step = &log->steps[i];
-		const struct user_row *row = row_of(paths, step->path, 0);
+		const struct user_row *row = row_of(paths, step->path);
 
 		if (!(is_known = row))
 			break;
@@ -262,7 +272,7 @@ void user_paths_flush(struct user_paths *paths, uint64_t time, double factor)
 			 { ((const struct counted_path *)entry->pointer)->call, entry->key });
 	vec_sort(&ordered, by_call);
 	vec_foreach(each, &ordered)
-		row_of(paths, each->key, 0);
+		row_of(paths, each->key);
 	emit_slow_calls(paths);
 	vec_foreach(each, &ordered) {
 		struct counted_path *path = map_pointer(&paths->keys, each->key);

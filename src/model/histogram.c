@@ -4,9 +4,10 @@
 
 struct histogram histogram_of_timing(char *title, const struct timing *timing)
 {
-	struct histogram histogram = { title, .mark = summary_count_mark(timing->flags) };
+	struct histogram histogram = { .mark = summary_count_mark(timing->flags) };
 	timing_bar_vec bars = timing_bars(timing);
 
+	histogram.title = title;
 	vec_foreach(bar, &bars)
 		vec_push(&histogram.bars, { xasprintf("%7s - %7s", units_duration(bar->above).text,
 						      units_duration(bar->limit).text),

@@ -154,8 +154,9 @@ static struct histogram histogram_of_values(char *title, const value_bucket_vec 
 					    bool is_signed, uint64_t exact_below)
 {
 	value_bucket_vec ordered = value_buckets_in_order(buckets, is_signed);
-	struct histogram histogram = { .title = title };
+	struct histogram histogram = { 0 };
 
+	histogram.title = title;
 	vec_foreach(bucket, &ordered)
 		vec_push(&histogram.bars, { describe_bucket(bucket->value, is_signed, exact_below),
 					    "", bucket->calls });

@@ -38,5 +38,5 @@ shelved_file_vec file_shelf_list(struct file_shelf *shelf, const char *image);
 /* Takes over the file's contents, unless it has that file already. */
 struct shelved_file *file_shelf_add(struct file_shelf *shelf, struct code_file *file);
 /* NULL if it is no ELF file. */
-struct examined_file *file_shelf_open(const struct file_shelf *shelf, struct shelved_file *file);
+struct examined_file *file_shelf_open(const struct file_shelf *shelf, struct shelved_file *shelved);
 void file_shelf_free(struct file_shelf *shelf);

@@ -33,6 +33,6 @@ bool probe_targets_find(probe_target_vec *targets, struct file_shelf *shelf,
 			const struct probe_spec *spec, text_list *choices, struct error *error);
 /* The function that the dynamic linker would bind to a symbol. It has no entries if there is none.
  */
-struct probe_target probe_target_of_import(struct file_shelf *shelf, const char *symbol);
+struct probe_target probe_target_of_import(struct file_shelf *shelf, const char *name);
 void probe_target_free(struct probe_target *target);
 void probe_targets_free(probe_target_vec *targets);

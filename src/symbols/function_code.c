@@ -63,9 +63,10 @@ static bool is_boundary(const struct function_code *code, uint64_t address)
 static const char *check_boundaries(const struct function_code *code)
 {
 	const struct unwind_table *table = &code->file->binary->unwind;
+	struct unwind_row first = unwind_table_find(table, code->entry);
 
 	/* Its unwind entry starts a byte early. */
-	if (unwind_table_find(table, code->entry).rule == UNWIND_SIGNAL)
+	if (first.rule == UNWIND_SIGNAL)
 		return "it is the trampoline that signal handlers return to";
 	vec_foreach(operation, &code->operations)
 		if (function_code_holds(code, operation->target) &&

@@ -29,10 +29,10 @@ static const x86_reg register_names[REGISTER_COUNT][5] = {
 
 static uint8_t register_number(unsigned name)
 {
-	for (uint8_t number = 0; name != X86_REG_INVALID && number < REGISTER_COUNT; number++)
+	for (unsigned number = 0; name != X86_REG_INVALID && number < REGISTER_COUNT; number++)
 		for (size_t part = 0; part < ARRAY_SIZE(register_names[0]); part++)
 			if (register_names[number][part] == name)
-				return number;
+				return (uint8_t)number;
 	return NO_REGISTER;
 }
 

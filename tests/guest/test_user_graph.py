@@ -15,4 +15,4 @@ class UserTrees(Trees, TreeCase):
         terminal.wait_for("Go on into the kernel at: __x64_sys_mkdir")
         terminal.press("Enter")
         terminal.wait_for(rf"__x64_sys_mkdir \(.*pid {process.pid}\)")
-        terminal.wait_for(r" request [^$]* __x64_sys_mkdir.*\n[^$]* do_mkdirat")
+        terminal.wait_for(r" request [\s\S]* __x64_sys_mkdir[\s\S]* do_mkdirat")

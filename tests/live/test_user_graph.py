@@ -31,7 +31,7 @@ class KnownTrees(Trees, TreeCase):
         report = self.graph("descend", 20, "recursion", 2000)
         self.assertTrue(report.one(path=["descend"])["dominated"])
         text = self.functop("report", self.path).stdout
-        self.assertRegex(text, r"\? marks times[^$]* PROBES [^$]*\?\d")
+        self.assertRegex(text, r"\? marks times[\s\S]* PROBES [\s\S]*\?\d")
 
     def test_calls_that_move_between_threads_are_counted_and_not_timed(self):
         report = self.graph("switcher", None, "migration", 10)
@@ -72,7 +72,7 @@ class Keys(TreeCase):
         terminal.press("Left")
         terminal.wait_for(rf"\({before} probes\)")
         terminal.press("o")
-        terminal.wait_for(r"slowest calls[^$]* request +tree-\d+")
+        terminal.wait_for(r"slowest calls[\s\S]* request +tree-\d+")
         terminal.press("Escape")
         terminal.wait_for_no("slowest calls")
         terminal.press("x")
@@ -101,4 +101,4 @@ class Keys(TreeCase):
         terminal.press("G")
         terminal.wait_for_selected(r"▸ call\b")
         terminal.press("Right", "Escape")
-        terminal.wait_for(r"▾ call\b[^$]* ▸ zaddCommand")
+        terminal.wait_for(r"▾ call\b[\s\S]* ▸ zaddCommand")

@@ -82,9 +82,9 @@ class ProbeKeys(ProbeCase):
         terminal.press("H")
         terminal.wait_for(r"Durations +of z")
         terminal.press("v")
-        terminal.wait_for(r"tree of callers[^$]* 700 .* y +probed\n.* 700 .* callers +probed")
+        terminal.wait_for(r"tree of callers[\s\S]* 700 .* y +probed\n.* 700 .* callers +probed")
         terminal.press("v")
-        terminal.wait_for(r"latest calls[^$]*probed +\d+ +. z\(n=-2\) in \d.* . y . callers")
+        terminal.wait_for(r"latest calls[\s\S]*probed +\d+ +. z\(n=-2\) in \d.* . y . callers")
 
     def test_overloads_open_a_picker(self):
         terminal = self.terminal("--", self.copy(PLUS), 10**12)

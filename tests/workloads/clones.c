@@ -53,7 +53,7 @@ void (*volatile call_guarded)(long) = guarded, (*volatile call_small)(long) = sm
 int main(void)
 {
 	for (long i = 0; i < 100; i++) {
-		by_field(&(struct pair){ i + sink, 0 });
+		by_field(&(struct pair){ i + (long)sink, 0 });
 		scaled(7, i);
 		chilly(i);
 		call_small(i);

@@ -1,5 +1,4 @@
 /* probed MODE [COUNT]: calls whose numbers, stacks and arguments are known. */
-#define _GNU_SOURCE
 #include "spin.h"
 
 #include <dlfcn.h>

@@ -123,6 +123,7 @@ static void all_kinds()
 
 C_FUNCTION void descend(int depth);
 
+// NOLINTNEXTLINE(misc-no-recursion)
 C_FUNCTION void go_between(int depth)
 {
 	descend(depth);
