@@ -107,8 +107,11 @@ static __always_inline long recall_mapping(struct mapping *mapping, __u64 space,
 	}
 
 	long failure = find_mapping(mapping, address);
-	if (failure || !space || !(mapping->flags & VM_EXEC))
+	if (!space || (failure && failure != -ENOENT))
 		return failure;
+	/* What is no code is remembered too, since a second walk must end as the first did. */
+	if (failure)
+		*mapping = (struct mapping){ .start = address, .size = 1 };
 	if (!known) {
 		const struct known_mappings *none = element(&no_mappings, 0);
 

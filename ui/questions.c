@@ -8,6 +8,7 @@ static const struct {
 	const char *question;
 } questions[] = {
 	{ ACTION_PIDS, SETTING_PIDS, "Watch PIDs, or all" },
+	{ ACTION_EVENT, SETTING_EVENT, "Measure" },
 	{ ACTION_PROBE, SETTING_PROBE, "Probe" },
 	{ ACTION_NONE, SETTING_UNPROBE, "Remove probe" },
 	{ ACTION_NONE, SETTING_PAUSE_PROBE, "Pause probe" },
@@ -129,6 +130,8 @@ static char *prefill(struct ui *ui, enum action action, enum setting setting)
 					       ui_status(ui, SOURCE_TRACING)->state != STATE_FAILED
 				       ? "off"
 				       : "on");
+	case ACTION_EVENT:
+		return xstrdup(strcmp(present, "cpu") != 0 ? "cpu" : "off-cpu");
 	case ACTION_BUDGET:
 		return xstrdup(strcmp(present, "0") != 0 ? "0" : "20");
 	default:

@@ -70,6 +70,36 @@ static void complete_pids(struct offers *offers, const struct live *live, const 
 	scope_free(&scope);
 }
 
+/* A tracepoint can also be found by the part of its name after the colon. */
+static void complete_event(struct offers *offers, struct weighing *weighing, const char *text)
+{
+	struct completion *completion = offers->completion;
+	const text_list *names = weighing_names(weighing);
+	struct event_spec spec;
+	struct error error;
+
+	vec_foreach(name, names)
+		if (offers->word == text && text_starts_with(*name, text))
+			offer(offers, *name, *name);
+	for (size_t i = 0, found = completion->candidates.count; !found && i < names->count; i++) {
+		const char *colon = strchr(names->items[i], ':');
+
+		if (colon && offers->word == text && text_starts_with(colon + 1, text))
+			offer(offers, names->items[i], names->items[i]);
+	}
+	if (offers->common && !strstr(offers->common, offers->word))
+		text_replace(&offers->common, NULL);
+	if (weighing_check(weighing, text, &spec, &error)) {
+		completion->hint = xasprintf(
+			"%s. Others: cpu, off-cpu, wall, alloc, page-faults, a tracepoint",
+			event_spec_meaning(&spec));
+		return;
+	}
+	completion->is_problem = !completion->candidates.count || text_list_has(names, text);
+	completion->hint = xstrdup(
+		completion->is_problem ? error.message : "not a whole name yet; Tab completes it");
+}
+
 static void check_probe(struct completion *completion, const char *text)
 {
 	struct probe_spec spec;
@@ -236,6 +266,8 @@ struct completion completion_make(struct live *live, const struct profile *profi
 		offers.word--;
 	if (setting == SETTING_PIDS)
 		complete_pids(&offers, live, text);
+	else if (setting == SETTING_EVENT)
+		complete_event(&offers, &live->weighing, text);
 	else if (names_user_code)
 		complete_probe(&offers, live, profile);
 	else if (setting >= SETTING_ROOTS)

@@ -6,9 +6,6 @@
 #include <unistd.h>
 
 enum {
-	/* Neither is a multiple of the kernel's tick or of common timers. */
-	PROCESS_RATE = 999,
-	SYSTEM_RATE = 99,
 	UNKNOWN_RATE = 100000, /* for the size of the rings */
 	FIRST_STACK_SIZE = 16 * 1024,
 	/* A whole record must fit in 64 kB, with a full kernel chain. */
@@ -37,22 +34,6 @@ struct perf_job {
 	struct error error;
 	bool failed;
 };
-
-uint32_t sampling_rate(const struct sampling *sampling, const struct scope *scope)
-{
-	uint32_t asked = sampling->core->config->rate;
-	uint32_t usual = scope->kind == SCOPE_SYSTEM || scope->kind == SCOPE_USER ? SYSTEM_RATE
-										  : PROCESS_RATE;
-	const struct event_spec *spec = &sampling->event.spec;
-
-	if (spec->period || event_spec_has_hits(spec) || spec->family == FAMILY_OFF_CPU ||
-	    spec->family == FAMILY_ALLOC)
-		return 0;
-	/* A rate of 0 is off only until an event is asked for by name. */
-	return asked == DEFAULT_RATE || (!asked && *spec->name)
-		       ? MIN(usual, sampling->support.max_rate)
-		       : asked;
-}
 
 static bool needs_sampler(const struct sampling *sampling, const struct scope *scope)
 {

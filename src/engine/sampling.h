@@ -67,8 +67,6 @@ bool sampling_parse_scope(const struct sampling *sampling, const char *text, str
 void sampling_change_scope(struct sampling *sampling, const char *text);
 /* No sample of the old event is taken after this. */
 void sampling_change_event(struct sampling *sampling, const struct sampled_event *event);
-/* The rate for a scope; 0 if the event is not sampled at a rate. */
-uint32_t sampling_rate(const struct sampling *sampling, const struct scope *scope);
 /* Once a second: notices the processes that have left or joined. */
 void sampling_update(struct sampling *sampling);
 bool sampling_covers(const struct sampling *sampling, uint32_t pid);

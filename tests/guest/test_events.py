@@ -49,8 +49,8 @@ class Waits(WeighingCase):
         self.assert_shares(stacks, {name: took for name, (_, took) in told.items()})
         self.assertAlmostEqual(time_in(stacks, "long_sleep", SLEEPING) / 1e9, 1.2, delta=0.3)
         longest = max(stacks, key=stacks.get)
-        self.assertEqual((longest[1], longest[-2:]), ("_start", ("__schedule", SLEEPING)))
-        self.assertTrue(holds(longest, ["main", "long_sleep", "do_nanosleep"]), longest)
+        self.assertEqual((longest[1], longest[-2:]), ("_start", ("__schedule_[k]", SLEEPING)))
+        self.assertTrue(holds(longest, ["main", "long_sleep", "do_nanosleep_[k]"]), longest)
         report = self.report(self.path, "symbols")
         self.assertEqual([report.meta[key] for key in ("unit", "truncated", "lost")], ["ns", 0, 0])
         self.assertGreaterEqual(report.one(symbol="long_sleep")["calls"], 8)
@@ -62,7 +62,7 @@ class Waits(WeighingCase):
         self.assert_shares(stacks, {name: took for name, (_, took) in told.items()})
         longest = max((stack for stack in stacks if "take_lock" in stack), key=stacks.get)
         self.assertEqual((longest[0], longest[-1]), ("contender", SLEEPING))
-        self.assertIn("futex_wait", longest)
+        self.assertIn("futex_wait_[k]", longest)
 
     def test_wall_time_has_running_and_waiting(self):
         stacks, told = self.measure("--wall", "mixed")
@@ -133,10 +133,10 @@ class Tracepoints(WeighingCase):
         for event in ("sched:sched_switch", "context-switches"):
             stacks = self.folded(self.record("-e", event, "--", WAITS, "sleeps"))
             sleeps = {stack: count for stack, count in stacks.items()
-                      if holds(stack, ["long_sleep", "do_nanosleep", "schedule"])}
+                      if holds(stack, ["long_sleep", "do_nanosleep_[k]", "schedule_[k]"])}
             self.assertEqual(sum(sleeps.values()), 8, stacks)
             self.assertEqual({(stack[1], stack[-1]) for stack in sleeps},
-                             {("_start", "__schedule")})
+                             {("_start", "__schedule_[k]")})
 
     def test_a_wrong_name_gets_the_nearest(self):
         for name, status in (("syscalls:sys_enter_bkr", 1), ("sys_enter_brk", 2)):
