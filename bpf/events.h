@@ -31,7 +31,8 @@ static __always_inline bool is_watched(struct hit *hit, const struct event_setti
 {
 	/* The idle task has no PID. */
 	return hit->probe_serial && meet_thread(hit, task, cpu) == COUNTED &&
-	       !(hit->pid && hit->pid == events->unborn_pid && task->flags & PF_FORKNOEXEC);
+	       !(hit->pid && hit->pid == events->unborn_pid &&
+		 task->group_leader->flags & PF_FORKNOEXEC);
 }
 
 static __always_inline bool is_current_watched(struct hit *hit, const struct event_settings *events)

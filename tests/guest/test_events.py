@@ -66,7 +66,11 @@ class Waits(WeighingCase):
 
     def test_wall_time_has_running_and_waiting(self):
         stacks, told = self.measure("--wall", "mixed")
+        _, computing = told.pop("compute")
         self.assert_shares(stacks, {name: took for name, (_, took) in told.items()})
+        # An emulated timer misses its turns while the host runs something else.
+        running = time_in(stacks, "compute") - time_in(stacks, "compute", FOR_CPU)
+        self.assertTrue(0.05 * computing < running < 1.05 * computing, (running, computing))
         self.assertEqual(time_in(stacks, "compute", SLEEPING), 0)
 
     def test_rivals_for_one_cpu_wait_for_it(self):

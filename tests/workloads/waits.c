@@ -35,7 +35,7 @@ static long off_cpu(void)
 	static long name##_waited, name##_took;                                                    \
 	static KEEP void name(void)                                                                \
 	{                                                                                          \
-		long off = off_cpu(), start = now(CLOCK_MONOTONIC);                                \
+		long start = now(CLOCK_MONOTONIC), off = off_cpu();                                \
 		__VA_ARGS__;                                                                       \
 		name##_waited += off_cpu() - off;                                                  \
 		name##_took += now(CLOCK_MONOTONIC) - start;                                       \
