@@ -30,6 +30,11 @@ class Arm64Case(ProbeCase):
 
 
 class Sampling(Arm64Case):
+    def stacks(self, recording):
+        """Without the start of the process, which emulation makes long."""
+        return {frames: count for frames, count in super().stacks(recording).items()
+                if frames and not frames[0].startswith("ld-linux")}
+
     def stacks_in(self, program, kind):
         return self.stacks(self.record("-F", 299, "--", program, kind, 2000))
 
@@ -137,3 +142,11 @@ class Probes(Arm64Case):
         self.assertEqual((row["stack"][0], row["stack"][-1]), ("_start", "vfs_mkdir"))
         self.assertIn("run_folders", row["stack"])
         self.assertIn("__arm64_sys_mkdirat", row["stack"])
+
+    def test_the_calls_below_a_user_function(self):
+        for program in (LINKS, SIGNED):
+            graph = self.report(self.record("-F", 0, "--graph", "links:run_calls", "--depth", 2,
+                                            "--", self.copy(program), "calls"), "graph")
+            for path, calls in (([], 1), (["tenth"], 30), (["tenth", "frameless"], 30),
+                                (["passes_on"], 70)):
+                self.assertEqual(graph.one(path=["run_calls", *path])["calls"], calls)

@@ -137,6 +137,7 @@ int main(int argc, char **argv)
 	};
 
 	duration = argument_or(argc, argv, 2, 0);
+	duration += duration ? cpu_milliseconds() : 0;
 	for (size_t i = 0; argc > 1 && i < sizeof(kinds) / sizeof(*kinds); i++) {
 		if (!strcmp(argv[1], kinds[i].name)) {
 			kinds[i].run();
