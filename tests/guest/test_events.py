@@ -4,7 +4,6 @@ from pathlib import Path
 
 from guest.weighing import ALLOCATES, WAITS, KnownAmounts, WeighingCase
 from harness.case import AS_NOBODY
-from harness.sampled import holds
 from harness.waiting import wait_until
 
 SLEEPING, FOR_CPU = "[sleeping]", "[waiting for a CPU]"
@@ -50,7 +49,7 @@ class Waits(WeighingCase):
         self.assertAlmostEqual(time_in(stacks, "long_sleep", SLEEPING) / 1e9, 1.2, delta=0.3)
         longest = max(stacks, key=stacks.get)
         self.assertEqual((longest[1], longest[-2:]), ("_start", ("__schedule_[k]", SLEEPING)))
-        self.assertTrue(holds(longest, ["main", "long_sleep", "do_nanosleep_[k]"]), longest)
+        self.assertLessEqual({"main", "long_sleep", "do_nanosleep_[k]"}, set(longest))
         report = self.report(self.path, "symbols")
         self.assertEqual([report.meta[key] for key in ("unit", "truncated", "lost")], ["ns", 0, 0])
         self.assertGreaterEqual(report.one(symbol="long_sleep")["calls"], 8)
@@ -137,7 +136,7 @@ class Tracepoints(WeighingCase):
         for event in ("sched:sched_switch", "context-switches"):
             stacks = self.folded(self.record("-e", event, "--", WAITS, "sleeps"))
             sleeps = {stack: count for stack, count in stacks.items()
-                      if holds(stack, ["long_sleep", "do_nanosleep_[k]", "schedule_[k]"])}
+                      if {"long_sleep", "do_nanosleep_[k]", "schedule_[k]"} <= set(stack)}
             self.assertEqual(sum(sleeps.values()), 8, stacks)
             self.assertEqual({(stack[1], stack[-1]) for stack in sleeps},
                              {("_start", "__schedule_[k]")})
