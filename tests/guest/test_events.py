@@ -138,8 +138,9 @@ class Tracepoints(WeighingCase):
             sleeps = {stack: count for stack, count in stacks.items()
                       if {"long_sleep", "do_nanosleep_[k]", "schedule_[k]"} <= set(stack)}
             self.assertEqual(sum(sleeps.values()), 8, stacks)
-            self.assertEqual({(stack[1], stack[-1]) for stack in sleeps},
-                             {("_start", "__schedule_[k]")})
+            # Some kernels start the stack in the caller of the function that has the event.
+            self.assertLessEqual({(stack[1], stack[-1]) for stack in sleeps},
+                                 {("_start", "__schedule_[k]"), ("_start", "schedule_[k]")})
 
     def test_a_wrong_name_gets_the_nearest(self):
         for name, status in (("syscalls:sys_enter_bkr", 1), ("sys_enter_brk", 2)):
