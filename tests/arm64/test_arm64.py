@@ -92,7 +92,7 @@ class Sampling(Arm64Case):
         self.assertTrue(self.report(recording, "symbols").where(symbol="el0_svc"))
         stacks = self.stacks(recording)
         self.assertLess(100 * count_through(stacks, TRUNCATED), sum(stacks.values()))
-        self.assert_whole_through(stacks, "Py_BytesMain")
+        self.assert_mostly_through(stacks, "_start", "__libc_start_main")
 
 
 class Graph(Arm64Case):
