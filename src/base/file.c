@@ -3,9 +3,11 @@
 #include "base/text.h"
 
 #include <errno.h>
+#include <linux/magic.h>
 #include <linux/openat2.h>
 #include <sys/eventfd.h>
 #include <sys/stat.h>
+#include <sys/statfs.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -85,6 +87,16 @@ static int open_handle(int root, const char *path, int flags)
 	return handle;
 }
 
+/* Such as /proc/kmsg and trace_pipe, where reading takes something away from others. */
+static bool is_kernel_stream(int handle, const struct stat *status)
+{
+	struct statfs system;
+
+	return !status->st_size && !fstatfs(handle, &system) &&
+	       (system.f_type == PROC_SUPER_MAGIC || system.f_type == TRACEFS_MAGIC ||
+		system.f_type == DEBUGFS_MAGIC);
+}
+
 PRINTF_LIKE(3, 0)
 static int open_regular(int root, int flags, const char *format, va_list arguments)
 {
@@ -102,7 +114,8 @@ static int open_regular(int root, int flags, const char *format, va_list argumen
 	int handle = open_handle(root, path, flags | O_PATH | O_CLOEXEC);
 	if (handle < 0)
 		return -1;
-	if (!fstat(handle, &status) && S_ISREG(status.st_mode)) {
+	if (!fstat(handle, &status) && S_ISREG(status.st_mode) &&
+	    !is_kernel_stream(handle, &status)) {
 		snprintf(path, sizeof(path), "/proc/self/fd/%d", handle);
 		fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
 	} else {

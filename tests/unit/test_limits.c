@@ -1,3 +1,4 @@
+#include "base/file.h"
 #include "format/import_gauge.h"
 #include "model/emitter.h"
 #include "model/profile.h"
@@ -189,4 +190,13 @@ TEST(a_file_is_refused_at_the_first_thing_too_many)
 		assert_non_null(strstr(input.problem, cases[i].word));
 		import_gauge_free(&gauge);
 	}
+}
+
+TEST(an_endless_file_of_the_kernel_is_not_opened)
+{
+	int fd = file_open_regular(AT_FDCWD, "/proc/self/exe");
+
+	assert_true(fd >= 0);
+	file_close(&fd);
+	assert_int_equal(file_open_regular(AT_FDCWD, "/proc/self/pagemap"), -1);
 }
