@@ -10,6 +10,7 @@
 #include <unistd.h>
 
 static pthread_barrier_t barrier;
+static pthread_mutex_t turn = PTHREAD_MUTEX_INITIALIZER;
 static long microseconds;
 
 KEEP static void toil(void)
@@ -28,7 +29,10 @@ KEEP static void toil(void)
 static void *run_thread(void *unused)
 {
 	pthread_barrier_wait(&barrier);
+	/* One at a time, so that the rest of the machine is not starved. */
+	pthread_mutex_lock(&turn);
 	toil();
+	pthread_mutex_unlock(&turn);
 	return unused;
 }
 
