@@ -64,6 +64,13 @@ static bool is_near(struct saved saved)
 	       saved.offset <= INT16_MAX;
 }
 
+/* The CFI of glibc's lazy resolver on arm64 leaves out the pair that the PLT has pushed. */
+static bool is_lazy_resolver(const struct frame_state *state)
+{
+	return HAS_LINK_REGISTER && state->saved[TRACKED_RETURN].how == AT_OFFSET &&
+	       state->saved[TRACKED_RETURN].offset == 8;
+}
+
 static struct unwind_row flatten(const struct frame_state *state, bool is_signal_frame)
 {
 	struct saved fp = state->saved[TRACKED_FP], caller = state->saved[TRACKED_RETURN];
@@ -91,12 +98,21 @@ static struct unwind_row flatten(const struct frame_state *state, bool is_signal
 	}
 	row.fp_offset = (int16_t)(fp.how == AT_OFFSET ? fp.offset : 0);
 	row.return_offset = (int16_t)caller.offset;
+	if (row.rule == UNWIND_FROM_SP && is_lazy_resolver(state)) {
+		row.cfa_offset = (row.cfa_offset + 16U) & LARGEST_CFA_OFFSET;
+		row.return_offset = -8;
+		row.fp_offset = (int16_t)(row.fp_offset ? row.fp_offset - 16 : 0);
+	}
 	return row;
 }
 
 static void advance(struct machine *machine, uint64_t steps)
 {
-	unwind_table_add_row(machine->table, machine->address,
+	uint64_t start = vec_last(&machine->table->ranges)->start;
+	/* Its first rule comes after its landing pad, and holds there too. */
+	bool is_late = is_lazy_resolver(&machine->state) && machine->address == start + 4;
+
+	unwind_table_add_row(machine->table, is_late ? start : machine->address,
 			     flatten(&machine->state, machine->common->is_signal_frame));
 	machine->address += steps * machine->common->code_alignment;
 }

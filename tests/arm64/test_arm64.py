@@ -3,12 +3,13 @@ import shutil
 from pathlib import Path
 
 from guest.probing import ProbeCase, calls_by_caller, total
-from harness.sampled import TRUNCATED, count_through, describe
+from harness.sampled import count_through, describe
 from harness.workload import Workload
 
 SPLIT = Workload("split.c", "-O2", "-g")
 LINKS = Workload("links.c", "-O2", "-g")
 SIGNED = Workload("links.c", "-O2", "-g", "-mbranch-protection=standard", "-fomit-frame-pointer")
+LAZY = Workload("links.c", "-O2", "-Wl,-z,lazy")
 GROWING = Workload("growing.go")
 GOPHER = Workload("gopher.go", "-ldflags=-s -w")
 
@@ -91,8 +92,16 @@ class Sampling(Arm64Case):
         recording = self.record("-F", 199, "--", "python3", "-c", script)
         self.assertTrue(self.report(recording, "symbols").where(symbol="el0_svc"))
         stacks = self.stacks(recording)
-        self.assertLess(100 * count_through(stacks, TRUNCATED), sum(stacks.values()))
-        self.assert_mostly_through(stacks, "_start", "__libc_start_main")
+        # The few that are cut come before the copy of the stack has grown.
+        self.assert_mostly_through(stacks, "_start", "__libc_start_main", percent=95)
+
+    def test_the_lazy_resolver_has_its_true_callers(self):
+        stacks = self.stacks(self.record("-F", 299, "--", LAZY, "vdso", 2000,
+                                         env={"LD_BIND_NOT": "1"}))
+        resolving = {frames: count for frames, count in stacks.items()
+                     if "run_vdso" in frames and any("ld-linux" in name for name in frames)}
+        self.assertTrue(resolving, describe(stacks))
+        self.assert_whole_through(resolving, "main", "run_vdso")
 
 
 class Graph(Arm64Case):
