@@ -17,7 +17,7 @@ enum {
 	FEWEST_SAMPLES_IN_A_RING = 4,
 };
 
-#define LARGEST_RING ((size_t)8 << 20)
+#define LARGEST_RING ((size_t)32 << 20)
 #define ALL_RINGS ((size_t)64 << 20)
 
 /* Opens new sets, adds processes to the present ones, or closes old ones. */
