@@ -73,11 +73,30 @@ static uint32_t user_location(struct stacks *stacks, uint64_t address)
 
 static uint32_t emit_user_frames(struct stacks *stacks, bool is_whole)
 {
-	uint32_t stack = is_whole ? 0 : emit_truncated_root(&stacks->core->emitter);
+	struct emitter *emitter = &stacks->core->emitter;
+	uint32_t stack = is_whole ? 0 : emit_truncated_root(emitter);
+	uint64_t key = stack;
 
-	for (size_t i = stacks->frames.count; i--;)
-		stack = emit_stack(&stacks->core->emitter, stack,
-				   user_location(stacks, stacks->frames.items[i]));
+	stacks->locations.count = 0;
+	for (size_t i = stacks->frames.count; i--;) {
+		vec_push(&stacks->locations, user_location(stacks, stacks->frames.items[i]));
+		key = hash_mix(key, *vec_last(&stacks->locations));
+	}
+
+	uint32_t known = (uint32_t)map_value(&stacks->user_stacks, key);
+	if (known)
+		return known;
+
+	/* One that was folded into [other] may get an id of its own next time. */
+	bool is_folded = false;
+	vec_foreach(location, &stacks->locations) {
+		uint64_t pair = pair_key(stack, *location);
+
+		stack = emit_stack(emitter, stack, *location);
+		is_folded |= map_value(&emitter->stacks, pair) != stack;
+	}
+	if (!is_folded && stack)
+		map_insert(&stacks->user_stacks, key)->value = stack;
 	return stack;
 }
 
@@ -380,6 +399,8 @@ void stacks_free(struct stacks *stacks)
 		release(pending);
 	vec_free(&stacks->waiting);
 	vec_free(&stacks->frames);
+	vec_free(&stacks->locations);
+	map_free(&stacks->user_stacks);
 	unwinder_free(&stacks->unwinder);
 	process_table_free(&stacks->processes);
 	jit_names_free(&stacks->jits);

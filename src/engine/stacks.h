@@ -39,6 +39,9 @@ struct stacks {
 	struct unwinder unwinder;
 	const struct pending_stack *current;
 	u64_vec frames;
+	u32_vec locations;
+	/* By the hash of its locations, which saves a cache miss for each frame. */
+	struct map user_stacks;
 	uint32_t unknown_location;
 	VEC(struct pending_stack) waiting; /* for a file to be loaded */
 	size_t waiting_bytes;
