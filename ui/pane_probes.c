@@ -38,7 +38,7 @@ static void draw_frame(struct line *line, const struct tree_node *frame)
 static void draw_callers(struct line *line, const struct row *row, bool after_function)
 {
 	for (uint32_t frame = row->node->first_child; frame;
-	     frame = tree_at(row->tree, frame)->next_sibling) {
+	     frame = tree_next_sibling(row->tree, frame)) {
 		if (after_function || frame != row->node->first_child)
 			line_print(line, STYLE_DIM, " %s ", terminal_glyphs()->called_by);
 		draw_frame(line, tree_at(row->tree, frame));

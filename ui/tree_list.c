@@ -97,7 +97,8 @@ void tree_list_update(struct tree_list *list, const struct tree *tree)
 		if (relevance != HIDDEN)
 			vec_push(&list->rows, node);
 		descend = relevance == ABOVE_MATCH ||
-			  (relevance == MATCH && tree_list_is_unfolded(list, tree_at(tree, node)));
+			  (relevance == MATCH && !tree->is_flat &&
+			   tree_list_is_unfolded(list, tree_at(tree, node)));
 	}
 	free(marks);
 	if (!list->rows.count)

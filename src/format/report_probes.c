@@ -155,7 +155,7 @@ static void print_details(const struct report *report, uint32_t probe)
 	print_histograms(report, node, subject);
 	tree_foreach_child(stack, tree, probe) {
 		if (stacks++ == STACKS_WITH_HISTOGRAMS ||
-		    !tree_at(tree, node->first_child)->next_sibling)
+		    !tree_next_sibling(tree, node->first_child))
 			break;
 
 		char *callers = callers_of(tree, stack),

@@ -136,6 +136,8 @@ struct snapshot *snapshot_build(const struct profile *profile, const struct quer
 
 		old.frozen = profile->baseline;
 		struct snapshot *before = build(&old, query);
+		for (size_t view = 0; view < VIEW_COUNT; view++)
+			tree_index(&snapshot->views[view]);
 		diff_snapshots(snapshot, before);
 		snapshot_free(before);
 	}

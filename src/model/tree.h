@@ -3,6 +3,7 @@
 
 #include "base/map.h"
 #include "model/counts.h"
+#include "model/query.h"
 
 struct traced_hit {
 	struct function_hit event;
@@ -11,9 +12,9 @@ struct traced_hit {
 
 /* Each view fills in the fields that it has a use for; see enum view. */
 struct tree_node {
-	uint64_t key; /* the same for the same row in every snapshot */
-	uint32_t parent, first_child, next_sibling; /* indexes; 0 is the root, or none */
-	uint32_t depth;				    /* 1 at the top */
+	uint64_t key;		      /* the same for the same row in every snapshot */
+	uint32_t parent, first_child; /* indexes; 0 is the root, or none */
+	uint32_t depth;		      /* 1 at the top */
 	const char *label;
 	const struct function *function;
 	const struct image *image;
@@ -38,7 +39,10 @@ struct tree_node {
 /* A zeroed tree is empty. Nodes move when one is added. */
 struct tree {
 	VEC(struct tree_node) nodes;
-	struct map by_key;
+	/* By node. Apart from the nodes, so that a walk does not wait for each in turn. */
+	u32_vec next_siblings;
+	bool is_flat;	   /* as of the last sort */
+	struct map by_key; /* of the first nodes, or of all after tree_index() */
 };
 
 /* Negative if `a` comes first. */
@@ -51,8 +55,17 @@ uint32_t tree_function_row(struct tree *tree, uint32_t parent, uint64_t id,
 			   const struct function *function);
 /* The same, where the function itself tells the row apart. */
 uint32_t tree_function_child(struct tree *tree, uint32_t parent, const struct function *function);
+/* Adds a function that the caller knows to be new at the top, and spares the cost of indexing it.
+ */
+uint32_t tree_add_function(struct tree *tree, const struct function *function);
+/* Makes tree_find() quick for those rows too. */
+void tree_index(struct tree *tree);
 /* Links the siblings, which must be done before the tree is read. NULL: as they were added. */
 void tree_sort(struct tree *tree, tree_order *order);
+/* The same as tree_sort() with tree_by_self() and its like, and much faster on a large tree. */
+void tree_rank(struct tree *tree, enum sort_key sort);
+/* Links the siblings as they come in `order`, which lists every node but the root. */
+void tree_link(struct tree *tree, const u32_vec *order);
 void tree_free(struct tree *tree);
 
 /* The index of the node with this key, or 0. */
@@ -73,6 +86,12 @@ static inline struct tree_node *tree_at(const struct tree *tree, uint32_t index)
 	return &tree->nodes.items[index];
 }
 
+/* 0 for the last one. */
+static inline uint32_t tree_next_sibling(const struct tree *tree, uint32_t index)
+{
+	return tree->next_siblings.items[index];
+}
+
 static inline bool tree_is_empty(const struct tree *tree)
 {
 	return tree->nodes.count < 2;
@@ -80,4 +99,4 @@ static inline bool tree_is_empty(const struct tree *tree)
 
 #define tree_foreach_child(child, tree, index)                                                     \
 	for (uint32_t child = (tree)->nodes.count ? tree_at(tree, index)->first_child : 0; child;  \
-	     child = tree_at(tree, child)->next_sibling)
+	     child = tree_next_sibling(tree, child))

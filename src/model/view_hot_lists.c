@@ -45,7 +45,7 @@ static uint32_t frame_row(struct list_builder *builder, const struct function *f
 	if (*row || !view_shows(&builder->input->query->zoom, function))
 		return *row;
 	if (builder->view == VIEW_SYMBOLS)
-		*row = tree_function_child(builder->tree, 0, function);
+		*row = tree_add_function(builder->tree, function);
 	else if (!(function->flags & FUNCTION_MARKER))
 		*row = image_row(builder->tree, function->image);
 	return *row;
@@ -113,17 +113,8 @@ static void add_to_trend(struct list_builder *builder, const struct sample_group
 				      (float)builder->input->window.durations[group->second];
 }
 
-static int by_image(const struct tree_node *a, const struct tree_node *b)
-{
-	int order = a->image && b->image ? strcmp(a->image->name, b->image->name) : 0;
-
-	return order ? order : tree_by_self(a, b);
-}
-
 static void build_list(struct snapshot *snapshot, const struct view_input *input, enum view view)
 {
-	static tree_order *const orders[SORT_KEY_COUNT] = { tree_by_self, tree_by_total,
-							    tree_by_label, by_image };
 	struct list_builder builder = { snapshot, input, view,
 					.tree = view_wanted(snapshot, view) };
 
@@ -134,7 +125,7 @@ static void build_list(struct snapshot *snapshot, const struct view_input *input
 		add_group(&builder, group);
 	vec_foreach(group, &input->recent)
 		add_to_trend(&builder, group);
-	tree_sort(builder.tree, orders[input->query->sort]);
+	tree_rank(builder.tree, input->query->sort);
 	vec_free(&builder.function_rows);
 	vec_free(&builder.last_group);
 	vec_free(&builder.frames);

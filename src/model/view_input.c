@@ -1,3 +1,5 @@
+#include "base/alloc.h"
+#include "model/key_sort.h"
 #include "model/views.h"
 
 /* The idle task also takes interrupts, and those are real work. */
@@ -45,6 +47,24 @@ static void collect(const struct view_input *input, const struct tally *tally, i
 	vec_free(&frames);
 }
 
+/* Stacks, their locations and their functions were defined together, and so lie together. */
+static void order_by_stack(sample_group_vec *groups)
+{
+	size_t count = groups->count;
+	struct keyed *order = xmalloc((2 * count + 1) * sizeof(*order));
+	sample_group_vec ordered = { 0 };
+
+	for (size_t i = 0; i < count; i++)
+		order[i] = (struct keyed){ groups->items[i].stack, (uint32_t)i };
+	key_sort(order, order + count, count);
+	vec_reserve(&ordered, count);
+	for (size_t i = 0; i < count; i++)
+		vec_push(&ordered, groups->items[order[i].index]);
+	vec_free(groups);
+	*groups = ordered;
+	free(order);
+}
+
 void view_input_init(struct view_input *input, const struct profile *profile,
 		     const struct query *query)
 {
@@ -58,6 +78,8 @@ void view_input_init(struct view_input *input, const struct profile *profile,
 		collect(input, input->window.seconds[second], second, &input->recent);
 	if (query->cumulative)
 		collect(input, &counts->total, -1, &input->all);
+	order_by_stack(&input->recent);
+	order_by_stack(&input->all);
 }
 
 void view_input_free(struct view_input *input)

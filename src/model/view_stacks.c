@@ -92,7 +92,7 @@ void view_build_stacks(struct snapshot *snapshot, const struct view_input *input
 	}
 	/* By name, so that a live flame graph holds still. */
 	if (stacks)
-		tree_sort(stacks, tree_by_label);
+		tree_rank(stacks, SORT_NAME);
 	if (relatives)
 		tree_sort(relatives, headings_then_total);
 	vec_free(&walk.frames);
