@@ -27,7 +27,7 @@ const struct option_entry option_entries[] = {
 	{ OPTION_EVENT, LIVE, "event", "EVENT",
 	  "such as page-faults, cycles or sched:sched_switch" },
 	{ OPTION_PERIOD, LIVE, "period", "N", "take one sample for every N of the event" },
-	{ .help = "Tracing the kernel" },
+	{ .help = "Timing and counting calls" },
 	{ OPTION_GRAPH, LIVE, "graph", "FUNCTION",
 	  "time the calls below it, or below a user IMAGE:FUNCTION; repeatable; all: no root" },
 	{ OPTION_FUNCTIONS, LIVE, "functions", NULL, "count calls by function and caller instead" },
@@ -44,7 +44,7 @@ const struct option_entry option_entries[] = {
 	{ OPTION_TRACING_OFF, TOP, "tracing-off", NULL, "set tracing up, but wait for the T key" },
 	{ OPTION_BUDGET, LIVE, "budget", "PERCENT",
 	  "of one CPU that tracing may cost (20; 0 is no limit)" },
-	{ .help = "Probing user code" },
+	{ .help = "Probes" },
 	{ OPTION_PROBE, LIVE, "probe", "SPEC",
 	  "count calls by stack: [IMAGE:]FUNCTION [sum=ARG] [hist=ARG] [time] [wide] [if ARG OP "
 	  "NUMBER]; repeatable" },

@@ -186,7 +186,8 @@ static void add_file(struct hooks *hooks, const site_list *sites, const struct e
 	uint64_t offset;
 
 	for (uint32_t i = 0; i < sites->count; i++) {
-		if (sites->items[i].file != file || !binary_offset_of(file->binary, sites->items[i].address, &offset))
+		if (sites->items[i].file != file ||
+		    !binary_offset_of(file->binary, sites->items[i].address, &offset))
 			continue;
 		vec_push(&places.offsets, offset);
 		vec_push(&places.sites, hooks->first_site + i);

@@ -46,12 +46,13 @@ uint64_t live_update(struct live *live)
 	const struct tracing *tracing = &live->tracing;
 	uint64_t deadline = tracing_update(&live->tracing);
 	int sharers = !!live->probing.groups.count + !!live->user_graph.trees.count +
-		      !!live->weighing.allocations;
+		      !!live->weighing.allocations + tracing->is_accounting;
 	double budget = tracing->settings.budget / MAX(sharers, 1);
 	uint64_t probing = probing_update(&live->probing, budget, tracing->suspended_since);
 	uint64_t user_graph = user_graph_update(&live->user_graph, budget);
 	uint64_t weighing = weighing_update(&live->weighing, budget, tracing->suspended_since);
 
+	tracing_share_budget(&live->tracing, budget);
 	deadline = MIN(deadline, weighing);
 	if (tracing->suspended_since && !tracing->driver.is_busy && !tracing->driver.claim &&
 	    !live->core->jobs[WORKER_PROBES])

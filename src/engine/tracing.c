@@ -240,6 +240,12 @@ void tracing_request(struct tracing *tracing, enum setting setting, const char *
 		tracing_confine(tracing, (u32_vec){ 0 });
 }
 
+void tracing_share_budget(struct tracing *tracing, double share)
+{
+	if (tracing->is_accounting && !tracing->needs_restart)
+		tracing->budget.share = share;
+}
+
 void tracing_confine(struct tracing *tracing, u32_vec pids)
 {
 	tracing->needs_restart |= tracing->confined.count || pids.count;

@@ -52,6 +52,8 @@ void tracing_request(struct tracing *tracing, enum setting setting, const char *
 const char *tracing_obstacle(const struct tracing *tracing, enum ftrace_tracer tracer);
 /* For the roots that have just been requested. Takes over the list. */
 void tracing_confine(struct tracing *tracing, u32_vec pids);
+/* Its part of the budget, while other sources use some too. */
+void tracing_share_budget(struct tracing *tracing, double share);
 /* Starts loading the lists of functions. Returns whether they are there. */
 bool tracing_load_lists(struct tracing *tracing);
 /* The scope has gained a process that the kernel does not know of; or, with 0, has been replaced.

@@ -111,19 +111,25 @@ static uint32_t function_of(struct emitter *emitter, const struct callee *callee
 							 .name = callee->name });
 }
 
-static struct user_row *make_row(struct user_paths *paths, const struct counted_path *path, const struct user_row *parent)
+static struct user_row *make_row(struct user_paths *paths, const struct counted_path *path,
+				 const struct user_row *parent)
 {
 	struct emitter *emitter = &paths->tallies->core->emitter;
-	const struct call_site *call = path->call && path->call <= paths->calls.count ? paths->calls.items[path->call - 1] : NULL;
+	const struct call_site *call = path->call && path->call <= paths->calls.count
+					       ? paths->calls.items[path->call - 1]
+					       : NULL;
 	const struct callee *callee = !parent ? paths->root : !call ? NULL : call->callee ?: path->callee;
 
 	if (!callee)
 		return NULL;
 
-	uint32_t id = emit_call_path(emitter, parent ? parent->path : 0, function_of(emitter, callee));
+	uint32_t id =
+		emit_call_path(emitter, parent ? parent->path : 0, function_of(emitter, callee));
 	struct map_entry *known = map_insert(&paths->rows, id);
 	if (!known->pointer)
-		known->pointer = xmemdup(&(struct user_row){ id, parent ? parent->path : 0, parent ? parent->depth + 1 : 0, .callee = callee },
+		known->pointer = xmemdup(&(struct user_row){ id, parent ? parent->path : 0,
+							     parent ? parent->depth + 1 : 0,
+							     .callee = callee },
 					 sizeof(struct user_row));
 
 	struct user_row *row = known->pointer;

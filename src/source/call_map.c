@@ -214,7 +214,7 @@ static struct probe_site *site_in(site_list *sites, const struct function_body *
 	site->graph.entry = (int32_t)(body->code.entry - operation->address);
 	if (is_frame_known(&body->code, operation)) {
 		if (row.return_offset != -ENTRY_CFA_OFFSET)
- site->graph.saved_return = row.return_offset;
+			site->graph.saved_return = row.return_offset;
 		site->graph.is_from_fp = row.rule == UNWIND_FROM_FP;
 		site->frame_size = row.cfa_offset - (uint32_t)ENTRY_CFA_OFFSET;
 	}

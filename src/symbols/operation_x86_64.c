@@ -49,8 +49,8 @@ uint8_t operation_register_offset(uint8_t number)
 
 void operation_read_saved(const uint8_t *saved, uint64_t registers[REGISTER_COUNT])
 {
-	for (uint8_t number = 0; number < REGISTER_COUNT; number++)
-		memcpy(&registers[number], saved + operation_register_offset(number),
+	for (unsigned number = 0; number < REGISTER_COUNT; number++)
+		memcpy(&registers[number], saved + operation_register_offset((uint8_t)number),
 		       sizeof(*registers));
 }
 
