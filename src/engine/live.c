@@ -235,8 +235,10 @@ static void emit_tick(struct live *live, uint64_t time, struct tick totals)
 	struct tick tick = { totals.own_cpu - before.own_cpu, tracing_report(&live->tracing, time),
 			     0, 0 };
 
-	/* Neither holds across a change of scope. */
-	if (before.all_cpu && totals.all_cpu > before.all_cpu) {
+	/* Neither holds across a change of scope. A CPU that is back brings all of its past. */
+	if (before.all_cpu && totals.all_cpu > before.all_cpu &&
+	    totals.all_cpu - before.all_cpu <=
+		    2 * (time - live->last_tick + SECOND) * live->cpus.count) {
 		tick.all_cpu = totals.all_cpu - before.all_cpu;
 		tick.idle_cpu =
 			MIN(totals.idle_cpu - MIN(before.idle_cpu, totals.idle_cpu), tick.all_cpu);

@@ -29,7 +29,7 @@ struct perf_job {
 	uint32_t stack_size;
 	struct sampled_event event;
 	uint32_t generation, rate;
-	bool has_sampler, is_new_scope, is_new_event, is_before_exec;
+	bool has_sampler, is_new_scope, is_new_event, is_new_cpus, is_before_exec;
 	struct perf_set *tracker, *sampler;
 	struct error error;
 	bool failed;
@@ -107,14 +107,17 @@ static void open_sets(void *argument)
 {
 	struct perf_job *job = argument;
 	const struct sampling *sampling = job->sampling;
-	const u32_vec *chosen = &sampling->core->config->cpus;
-	u32_vec online = procfs_online_cpus();
+	const u32_vec *asked = &sampling->core->config->cpus;
+	u32_vec online = procfs_online_cpus(), usable = { 0 };
 
-	if (job->is_new_scope)
+	if (job->is_new_scope || job->is_new_cpus)
 		job->tracker = open_set(job, perf_tracker_attr(&sampling->support), &online,
 					TRACKER_RING_SIZE);
-	if (!chosen->count)
-		chosen = &online;
+	vec_foreach(cpu, asked)
+		if (u32_vec_has(&online, *cpu))
+			vec_push(&usable, *cpu);
+
+	const u32_vec *chosen = usable.count ? &usable : asked->count ? asked : &online;
 	if (!job->failed && is_counter(job))
 		job->sampler = open_set(job, perf_counter_attr(&job->event.spec), chosen, 0);
 	else if (!job->failed && job->has_sampler)
@@ -125,6 +128,7 @@ static void open_sets(void *argument)
 				 chosen,
 				 sampler_ring_size(job->rate ?: UNKNOWN_RATE, job->stack_size,
 						   online.count));
+	vec_free(&usable);
 	vec_free(&online);
 }
 
@@ -256,6 +260,17 @@ static void finish_job(void *argument)
 	start_next_job(job->sampling);
 }
 
+static void adopt_cpus(struct sampling *sampling, struct perf_job *job)
+{
+	if (!job->failed) {
+		swap_set(sampling, &sampling->tracker, &job->tracker);
+		swap_sampler(sampling, job);
+		process_table_distrust(&sampling->stacks->processes);
+	}
+	core_say(sampling->core, MESSAGE_PROBLEM, "CPUs have gone offline or come online; %s",
+		 job->failed ? job->error.message : "a second of their samples may be missing");
+}
+
 /* Whatever sets are in the job afterwards are closed. */
 static void adopt_sets(void *argument)
 {
@@ -271,6 +286,8 @@ static void adopt_sets(void *argument)
 		if (sampling->is_supported)
 			sampling_publish(sampling, NULL);
 		sampling->observer.replaced(sampling->observer.context);
+	} else if (job->is_new_cpus) {
+		adopt_cpus(sampling, job);
 	} else if (job->is_new_event) {
 		swap_sampler(sampling, job);
 		sampling->cannot_grow = false;
@@ -353,6 +370,12 @@ static void start_next_job(struct sampling *sampling)
 		sampling->sampler_generation = sampling->generation;
 		sampling->catch_up_until = NEVER;
 		core_submit(sampling->core, WORKER_PERF, job, open_sets, adopt_sets);
+	} else if (sampling->has_new_cpus) {
+		job = job_create(sampling, &sampling->scope, sampling_members(sampling));
+		job->is_new_cpus = true;
+		sampling->has_new_cpus = false;
+		sampling->catch_up_until = NEVER;
+		core_submit(sampling->core, WORKER_PERF, job, open_sets, adopt_sets);
 	} else if (should_grow(sampling)) {
 		job = job_create(sampling, &sampling->scope, sampling_members(sampling));
 		job->stack_size =
@@ -430,6 +453,7 @@ void sampling_start(struct sampling *sampling, struct core *core, struct stacks 
 		(struct sampling){ core, stacks,
 				   record_reader_create(&core->mailbox, handle_record, sampling),
 				   .observer = observer, .awaits_event = config->event };
+	sampling->cpu_epoch = procfs_cpu_epoch();
 	sampling->is_supported = perf_check_support(&sampling->support, &error);
 
 	bool only_own = config->scope_is_default && sampling->is_supported &&
@@ -560,7 +584,11 @@ void sampling_update(struct sampling *sampling)
 {
 	struct process_table *table = &sampling->stacks->processes;
 	u32_vec pids = sampling_members(sampling);
+	uint64_t epoch = procfs_cpu_epoch();
 
+	/* A CPU that has been offline has lost its events for good, and a new one has none. */
+	sampling->has_new_cpus |= sampling->tracker && epoch != sampling->cpu_epoch;
+	sampling->cpu_epoch = epoch;
 	if (!sampling->tracker)
 		process_table_distrust(table);
 	process_table_sweep(table);

@@ -38,6 +38,8 @@ struct sampling {
 	bool sees_cgroup; /* as a whole; else its processes are followed one by one */
 	struct perf_set *tracker, *sampler; /* either may be NULL */
 	bool cannot_grow;
+	uint64_t cpu_epoch;
+	bool has_new_cpus;
 
 	struct sampled_event event;
 	uint32_t generation;	     /* of the event; 0 for the first */

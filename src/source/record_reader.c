@@ -7,7 +7,7 @@
 #include <sys/epoll.h>
 #include <sys/eventfd.h>
 
-/* Past this backlog, samples are counted as lost instead of queued. */
+/* Past this backlog, samples are counted as lost instead of queued; past twice that, forks too. */
 #define LARGEST_BACKLOG ((size_t)128 << 20)
 
 struct record_reader {
@@ -58,14 +58,20 @@ static void post_records(struct record_reader *reader, uint64_t horizon)
 {
 	struct batch batch = { .job.done = deliver_batch, .reader = reader };
 	bool overloaded = reader->backlog > LARGEST_BACKLOG;
-	size_t ready = 0, dropped = 0;
+	bool swamped = reader->backlog > 2 * LARGEST_BACKLOG;
+	uint64_t dropped[LOSS_KIND_COUNT] = { 0 };
+	size_t ready = 0;
 
 	vec_sort(&reader->held, compare_times);
 	for (; ready < reader->held.count && reader->held.items[ready]->time < horizon; ready++) {
 		struct record *record = reader->held.items[ready];
 
 		if (overloaded && record->kind == RECORD_SAMPLE) {
-			dropped++;
+			dropped[LOSS_SAMPLES]++;
+			free(record);
+		} else if (swamped && record->kind >= RECORD_MAPPING &&
+			   record->kind <= RECORD_EXIT) {
+			dropped[LOSS_PROCESS_RECORDS]++;
 			free(record);
 		} else {
 			batch.size += record->size;
@@ -73,11 +79,12 @@ static void post_records(struct record_reader *reader, uint64_t horizon)
 		}
 	}
 	vec_erase(&reader->held, 0, ready);
-	if (dropped)
-		vec_push(&batch.records,
-			 record_create(&(struct record){ RECORD_LOSS, clock_now(),
-							 .loss = { LOSS_SAMPLES, dropped } },
-				       0));
+	for (enum loss_kind kind = 0; kind < LOSS_KIND_COUNT; kind++)
+		if (dropped[kind])
+			vec_push(&batch.records,
+				 record_create(&(struct record){ RECORD_LOSS, clock_now(),
+								 .loss = { kind, dropped[kind] } },
+					       0));
 	if (batch.records.count) {
 		reader->backlog += batch.size;
 		mailbox_post(reader->mailbox, xmemdup(&batch, sizeof(batch)));
