@@ -63,7 +63,8 @@ static __always_inline bool step_over_signal(struct registers *at)
 	       read_user(&at->sp, at->sp + SIGNAL_SP);
 }
 
-static __always_inline bool step_by_rule(struct registers *at, union table_rule rule)
+static __always_inline bool step_by_rule(struct registers *at, union table_rule rule,
+					 struct stack_window *window)
 {
 	bool is_guess = rule.kind == RULE_UNKNOWN;
 
@@ -78,9 +79,9 @@ static __always_inline bool step_by_rule(struct registers *at, union table_rule 
 	}
 	if (!rule.return_offset)
 		at->ip = at->link;
-	else if (cfa <= at->sp || !read_user(&at->ip, cfa + (__u64)rule.return_offset))
+	else if (cfa <= at->sp || !read_stack(window, &at->ip, cfa + (__u64)rule.return_offset))
 		return false;
-	if (rule.fp_offset && !read_user(&at->fp, cfa + (__u64)rule.fp_offset))
+	if (rule.fp_offset && !read_stack(window, &at->fp, cfa + (__u64)rule.fp_offset))
 		return false;
 	*at = (struct registers){ at->ip & CODE_ADDRESS_MASK, cfa, at->fp, 1, is_guess };
 	return true;

@@ -117,6 +117,33 @@ static __always_inline bool read_user(__u64 *word, __u64 address)
 	return !bpf_probe_read_user(word, sizeof(*word), (void *)address);
 }
 
+enum {
+	WINDOW_SIZE = 512 /* it divides a page, so all of a window can be read or none */
+};
+
+/* A read of user memory costs nearly the same whatever its size, so a walk reads many frames'. */
+struct stack_window {
+	__u64 start;
+	__u64 words[WINDOW_SIZE / 8];
+};
+
+/* `window` may be NULL. */
+static __always_inline bool read_stack(struct stack_window *window, __u64 *word, __u64 address)
+{
+	__u64 start = address & -(__u64)WINDOW_SIZE;
+
+	if (!window || address % 8)
+		return read_user(word, address);
+	if (window->start != start) {
+		window->start = ~0ULL;
+		if (bpf_probe_read_user(window->words, WINDOW_SIZE, (void *)start))
+			return false;
+		window->start = start;
+	}
+	*word = window->words[address % WINDOW_SIZE / 8];
+	return true;
+}
+
 /* Turns a pointer into a plain number, which the verifier lets us compute with. */
 static __always_inline __u64 read_kernel(const void *address)
 {

@@ -9,6 +9,7 @@
 enum {
 	RULE_CACHE_BITS = 14,
 	BLOCK_SEARCH_STEPS = 17,
+	ENTERED_MAPPINGS = 4,
 	KNOWN_MAPPINGS = 32,
 	/* Mappings are remembered for at most 2^33 ns, about 9 s. */
 	KNOWN_TIME_SHIFT = 33,
@@ -45,12 +46,27 @@ struct known_mappings {
 MAP(known_mappings, LRU_HASH, 1024, __u64, struct known_mappings, 0);
 MAP(no_mappings, ARRAY, 1, __u32, struct known_mappings, 0);
 
+struct entered_mapping {
+	__u64 start, size, bias, table, file;
+};
+
+/* What one walk has read so far. A hit that preempts that walk does without. */
+struct walk_scratch {
+	__u64 is_taken;
+	__u64 entered_count;
+	struct entered_mapping entered[ENTERED_MAPPINGS];
+	struct stack_window window;
+};
+
+MAP(walk_scratch, PERCPU_ARRAY, 1, __u32, struct walk_scratch, 0);
+
 struct walk_state {
 	struct registers at;
 	__u64 code_start, code_size, bias, table; /* of the last mapping */
 	__u64 hash;
-	__u32 outcome; /* enum tally_user_part */
-	__u32 space;   /* the key of its known mappings, or 0 to remember none */
+	__u16 outcome; /* enum tally_user_part */
+	__u16 has_scratch;
+	__u32 space; /* the key of its known mappings, or 0 to remember none */
 };
 
 struct walk {
@@ -186,6 +202,34 @@ enum arrival {
 	FOUND_NO_TABLE
 };
 
+static __always_inline struct walk_scratch *scratch_of(const struct walk_state *walk)
+{
+	return walk->has_scratch ? element(&walk_scratch, 0) : NULL;
+}
+
+static __always_inline void adopt_mapping(struct walk_state *walk, struct entered_mapping mapping)
+{
+	walk->code_start = mapping.start;
+	walk->code_size = mapping.size;
+	walk->bias = mapping.bias;
+	walk->table = mapping.table;
+	walk->hash = mix(walk->hash, mapping.file);
+}
+
+/* Stacks go back and forth between a program and its libraries. */
+__noinline int reenter_mapping(struct walk_state *walk, __u64 address)
+{
+	const struct walk_scratch *scratch = walk ? scratch_of(walk) : NULL;
+
+	for (__u64 i = 0; scratch && i < ENTERED_MAPPINGS && i < scratch->entered_count; i++) {
+		if (address - scratch->entered[i].start < scratch->entered[i].size) {
+			adopt_mapping(walk, scratch->entered[i]);
+			return true;
+		}
+	}
+	return false;
+}
+
 __noinline int enter_mapping(struct walk_state *walk, __u64 address)
 {
 	struct mapping mapping = { 0 };
@@ -201,11 +245,13 @@ __noinline int enter_mapping(struct walk_state *walk, __u64 address)
 	/* Someone is changing the mappings, or this file's table has not come yet. */
 	if (failure || (mapping.file && !table))
 		return FOUND_NO_TABLE;
-	walk->code_start = mapping.start;
-	walk->code_size = mapping.size;
-	walk->bias = mapping.bias;
-	walk->table = table ? *table : 0;
-	walk->hash = mix(walk->hash, mapping.file);
+
+	struct walk_scratch *scratch = scratch_of(walk);
+	struct entered_mapping entered = { mapping.start, mapping.size, mapping.bias,
+					   table ? *table : 0, mapping.file };
+	adopt_mapping(walk, entered);
+	if (scratch)
+		scratch->entered[scratch->entered_count++ % ENTERED_MAPPINGS] = entered;
 	return FOUND_CODE;
 }
 
@@ -231,7 +277,9 @@ __noinline __u64 leave_frame(struct walk_state *walk, int arrival)
 		address = walk->at.ip;
 		goes_on = step_over_signal(&walk->at);
 	} else if (rule.kind != RULE_OPAQUE) {
-		goes_on = step_by_rule(&walk->at, rule);
+		struct walk_scratch *scratch = scratch_of(walk);
+
+		goes_on = step_by_rule(&walk->at, rule, scratch ? &scratch->window : NULL);
 	}
 	if (!goes_on)
 		walk->at.ip = 0;
@@ -244,7 +292,8 @@ static __always_inline __u64 walk_step(struct walk_state *state)
 {
 	__u64 address = state->at.ip - state->at.is_past;
 
-	return leave_frame(state, address - state->code_start < state->code_size
+	return leave_frame(state, address - state->code_start < state->code_size ||
+						  reenter_mapping(state, address)
 					  ? FOUND_CODE
 					  : enter_mapping(state, address));
 }
@@ -261,6 +310,18 @@ static long walk_frame(__u64 index, struct walk *walk)
 	return 0;
 }
 
+/* Programs do not change CPU while they run. */
+__noinline int take_scratch(void)
+{
+	struct walk_scratch *scratch = element(&walk_scratch, 0);
+
+	if (!scratch || __sync_val_compare_and_swap(&scratch->is_taken, 0, 1))
+		return false;
+	scratch->entered_count = 0;
+	scratch->window.start = ~0ULL;
+	return true;
+}
+
 /*
  * Hashes the frames from `start` out, and stores as many as fit. Returns how many there are. The
  * last is 0 if the walk ran into something that is not code.
@@ -271,5 +332,11 @@ static __always_inline __u64 walk_stack(struct walk *walk, const struct register
 	*walk = (struct walk){ { *start, .outcome = USER_FRAMES_CUT, .space = walk->state.space },
 			       frames,
 			       capacity };
-	return (__u64)bpf_loop(TALLY_USER_FRAMES, walk_frame, walk, 0);
+	walk->state.has_scratch = take_scratch();
+
+	long count = bpf_loop(TALLY_USER_FRAMES, walk_frame, walk, 0);
+	struct walk_scratch *scratch = scratch_of(&walk->state);
+	if (scratch)
+		scratch->is_taken = false;
+	return (__u64)count;
 }
