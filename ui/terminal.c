@@ -154,6 +154,9 @@ bool terminal_open(bool ascii, bool no_colour, const char **notice, struct error
 				 "to one that it has, or use -b",
 				 getenv("TERM") ?: "");
 
+	/* Until it has resumed once, ncurses 6 writes at each move of the cursor: a packet each. */
+	endwin();
+	refresh();
 	cbreak();
 	noecho();
 	nonl();
