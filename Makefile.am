@@ -142,7 +142,7 @@ libfunctop_a_SOURCES = \
 	src/cli/watch.c src/cli/watch.h
 
 BPF_FILES = bpf/functop.bpf.c bpf/kernel.h bpf/probe.h bpf/shared.h bpf/tally.h bpf/walk.h
-BPF_FILES += bpf/arch_arm64.h bpf/arch_x86_64.h bpf/graph.h
+BPF_FILES += bpf/arch_arm64.h bpf/arch_x86_64.h bpf/clock.h bpf/graph.h
 BPF_FLAGS = -D__TARGET_ARCH_$(BPF_ARCH) -nostdlibinc \
 	-target bpf -mcpu=v3 -O2 -g -Wall -Wextra -Wno-missing-field-initializers
 

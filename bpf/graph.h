@@ -38,8 +38,6 @@ struct graph_frame {
 
 MAP(graph_frames, LRU_HASH, GRAPH_MAX_FRAMES, __u64, struct graph_frame, 0);
 MAP(graph_blank, ARRAY, 1, __u32, struct graph_frame, 0);
-/* The time that probes have taken from each thread. Its clock leaves that out. */
-MAP(graph_stolen, LRU_HASH, GRAPH_MAX_FRAMES, __u64, __u64, 0);
 MAP(graph_logs, ARRAY, GRAPH_MAX_LOGS, __u32, struct graph_log, 0);
 MAP(graph_slowest, ARRAY, GRAPH_MAX_ROOTS *GRAPH_KEPT_CALLS, __u32, struct graph_log,
     BPF_F_MMAPABLE);
@@ -370,7 +368,7 @@ static __noinline void find_target(struct graph_visit *at, __u64 registers)
 	bpf_copy_from_user(&at->target, sizeof(at->target), (void *)at->target);
 }
 
-static __always_inline __u64 *set_moment(struct graph_visit *at, const struct pt_regs *context)
+static __always_inline void set_moment(struct graph_visit *at, const struct pt_regs *context)
 {
 	struct graph_moment *moment = &at->moment;
 	const struct visit *visit = &at->visit;
@@ -379,19 +377,13 @@ static __always_inline __u64 *set_moment(struct graph_visit *at, const struct pt
 	moment->tid = visit->hit.tid;
 	moment->keys =
 		mix(visit->hit.process, (__u64)visit->probe->serial << 32 | visit->probe->epoch);
-	moment->thread = mix(visit->hit.process, visit->hit.tid);
+	moment->thread = bpf_get_current_pid_tgid();
 	if (visit->site->roles & ROLE_GO &&
 	    read_user(&moment->stack_top, GOROUTINE_OF(context) + GO_STACK_TOP))
 		moment->thread = mix(visit->hit.process, GOROUTINE_OF(context));
-
-	__u64 *stolen = bpf_map_lookup_elem(&graph_stolen, &moment->thread);
-	if (!stolen) {
-		bpf_map_update_elem(&graph_stolen, &moment->thread, &moment->stolen, BPF_NOEXIST);
-		stolen = bpf_map_lookup_elem(&graph_stolen, &moment->thread);
-	}
-	moment->stolen = stolen ? *stolen : 0;
+	moment->stolen =
+		begin_hit(moment->thread, at->ip, moment->wall_time, visit->site->trap_cost);
 	moment->now = moment->wall_time - moment->stolen;
-	return stolen;
 }
 
 SEC("uprobe.s")
@@ -400,7 +392,7 @@ int graph_user(struct pt_regs *context)
 	struct graph_visit at = { .moment.wall_time = bpf_ktime_get_ns(), .ip = IP_OF(context) };
 	__u64 unused = 0, sp = SP_OF(context), fp = registers_of(context).fp;
 
-	if (!arrive(&at.visit, context, &unused))
+	if (!admit(&at.visit, context, &unused))
 		return 0;
 
 	const struct probe_site *site = at.visit.site;
@@ -411,7 +403,7 @@ int graph_user(struct pt_regs *context)
 	    read_user(&at.visit.return_address, at.visit.frame + (__u64)site->graph.saved_return))
 		at.visit.return_address &= CODE_ADDRESS_MASK;
 
-	__u64 *stolen = set_moment(&at, context);
+	set_moment(&at, context);
 	at.key = frame_key(&at.moment, at.visit.frame);
 	if (site->roles & ROLE_ENTRY)
 		enter_root(&at, fp);
@@ -437,8 +429,7 @@ int graph_user(struct pt_regs *context)
 	}
 
 	__u64 spent = bpf_ktime_get_ns() - at.moment.wall_time;
-	if (stolen)
-		*stolen += spent + site->trap_cost;
+	end_hit(at.moment.thread, at.moment.wall_time + spent);
 	if (spent < LONGEST_BELIEVED_HIT)
 		__sync_fetch_and_add(&at.visit.probe->busy_time, spent);
 	return 0;

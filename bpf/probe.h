@@ -4,6 +4,7 @@
  */
 #pragma once
 
+#include "clock.h"
 #include "tally.h"
 
 enum {
@@ -13,7 +14,8 @@ enum {
 };
 
 struct open_call {
-	__u64 start, return_address, stack, call_serial;
+	__u64 start, stolen, thread, trap_cost;
+	__u64 return_address, stack, call_serial;
 };
 
 MAP(probes, ARRAY, PROBE_MAX_PROBES, __u32, struct probe_state, BPF_F_MMAPABLE);
@@ -195,13 +197,26 @@ static __always_inline bool was_counted(const struct visit *visit, __u64 ip)
 	return is_repeat;
 }
 
-__noinline int open_call(__u64 key, __u64 return_address, __u64 stack, __u64 call_serial,
-			 __u32 trap_cost)
+__noinline int open_call(__u64 key, __u64 return_address, __u64 stack, __u64 call_serial)
 {
-	struct open_call open = { bpf_ktime_get_ns() + trap_cost, return_address, stack,
-				  call_serial };
+	__u64 thread = bpf_get_current_pid_tgid();
+	const struct thread_clock *clock = bpf_map_lookup_elem(&clocks, &thread);
 
+	if (!clock)
+		return 0;
+
+	struct open_call open = { clock->hit_began, clock->stolen, thread,     clock->trap_cost,
+				  return_address,   stack,	   call_serial };
 	return (int)bpf_map_update_elem(&open_calls, &key, &open, BPF_ANY);
+}
+
+/* Of a call that has moved between threads, only its own trap is known. */
+__noinline __u64 overhead_since(__u64 thread, __u64 stolen, __u64 trap_cost)
+{
+	const struct thread_clock *clock =
+		thread == bpf_get_current_pid_tgid() ? bpf_map_lookup_elem(&clocks, &thread) : NULL;
+
+	return clock && clock->stolen >= stolen ? clock->stolen - stolen : trap_cost;
 }
 
 static __always_inline void enter(struct visit *visit, struct pt_regs *context, __u64 registers,
@@ -231,8 +246,7 @@ static __always_inline void enter(struct visit *visit, struct pt_regs *context, 
 
 	__u64 serial = visit->probe->call_ring ? keep_call(visit, registers, is_in_kernel) : 0;
 	if (visit->probe->is_timed)
-		open_call(call_key(visit), visit->return_address, visit->hit.key, serial,
-			  site->trap_cost);
+		open_call(call_key(visit), visit->return_address, visit->hit.key, serial);
 }
 
 static __always_inline bool jumps_to_own_code(const struct probe_site *site, __u64 registers,
@@ -255,25 +269,27 @@ __noinline int close_call(__u64 key, __u64 return_address, __u32 site_index, __u
 	if (!probe || !found || found->return_address != return_address)
 		return 0;
 
-	struct open_call open = *found;
-	__u64 duration = now > open.start ? now - open.start : 0, result = 0;
-	struct tally_count *count = bpf_map_lookup_elem(&counts, &open.stack);
+	__u64 stack = found->stack, call_serial = found->call_serial, result = 0;
+	__u64 overhead = overhead_since(found->thread, found->stolen, found->trap_cost);
+	__u64 duration = now > found->start + overhead ? now - found->start - overhead : 0;
+	struct tally_count *count = bpf_map_lookup_elem(&counts, &stack);
 	bpf_map_delete_elem(&open_calls, &key);
 	if (!count)
 		return 0;
 	if (read_operand(registers, &site->result, &result) &&
-	    add_to_bucket(open.stack, BUCKET_RESULT,
+	    add_to_bucket(stack, BUCKET_RESULT,
 			  value_bucket(result, site->result.is_signed, TALLY_EXACT_BELOW)))
 		__sync_fetch_and_add(&count->unbucketed, 1);
-	count_duration(count, open.stack, duration);
+	__sync_fetch_and_add(&count->overhead, overhead);
+	count_duration(count, stack, duration);
 	if (site->roles & ROLE_JUMP_OUT)
 		probe->jumped_out++;
 
 	struct probe_call_ring *ring = element(&call_rings, probe->call_ring - 1);
-	struct probe_call *call = ring ? lock_call(ring, open.call_serial) : NULL;
+	struct probe_call *call = ring ? lock_call(ring, call_serial) : NULL;
 	if (!call)
 		return 0;
-	if (call->serial == open.call_serial) {
+	if (call->serial == call_serial) {
 		call->duration = duration;
 		call->result = result;
 		call->ending = site->roles & (ROLE_RETURN | ROLE_JUMP_OUT);
@@ -300,7 +316,7 @@ static __always_inline bool is_claimed(const struct visit *visit, bool is_for_on
 }
 
 /* Returns whether the hit is one to count. `*started` is set for those whose cost is measured. */
-static __always_inline bool arrive(struct visit *visit, struct pt_regs *context, __u64 *started)
+static __always_inline bool admit(struct visit *visit, struct pt_regs *context, __u64 *started)
 {
 	__u64 cookie = bpf_get_attach_cookie(context);
 	__u32 wanted = cookie >> 32;
@@ -312,8 +328,7 @@ static __always_inline bool arrive(struct visit *visit, struct pt_regs *context,
 	visit->probe = element(&probes, visit->site->probe);
 	if (!visit->probe)
 		return false;
-	if (__sync_fetch_and_add(&visit->site->hits, 1) % TIMED_ONE_IN == 0 ||
-	    visit->site->roles & (ROLE_RETURN | ROLE_JUMP_OUT))
+	if (__sync_fetch_and_add(&visit->site->hits, 1) % TIMED_ONE_IN == 0)
 		*started = bpf_ktime_get_ns();
 	visit->hit.probe_serial = visit->probe->serial;
 
@@ -326,15 +341,29 @@ static __always_inline bool arrive(struct visit *visit, struct pt_regs *context,
 	       !(visit->probe->is_narrowing && is_claimed(visit, wanted));
 }
 
+static __always_inline bool arrive(struct visit *visit, struct pt_regs *context, __u64 *started)
+{
+	if (!admit(visit, context, started))
+		return false;
+	if (visit->hit.settings->has_clocks) {
+		*started = bpf_ktime_get_ns();
+		begin_hit(bpf_get_current_pid_tgid(), IP_OF(context), *started,
+			  visit->site->trap_cost);
+	}
+	return true;
+}
+
 static __always_inline void charge(const struct visit *visit, __u64 started)
 {
-	__u64 spent = started ? bpf_ktime_get_ns() - started : 0;
-	bool is_always_timed = visit->site->roles & (ROLE_RETURN | ROLE_JUMP_OUT);
+	__u64 now = started ? bpf_ktime_get_ns() : 0, spent = now - started;
+	bool has_clocks = visit->hit.settings->has_clocks;
 
+	if (started && has_clocks)
+		end_hit(bpf_get_current_pid_tgid(), now);
 	/* A longer one was preempted. */
 	if (spent && spent < LONGEST_BELIEVED_HIT)
 		__sync_fetch_and_add(&visit->probe->busy_time,
-				     is_always_timed ? spent : spent * TIMED_ONE_IN);
+				     has_clocks ? spent : spent * TIMED_ONE_IN);
 }
 
 static __always_inline __u64 address_of(struct pt_regs *context)

@@ -411,9 +411,11 @@ static const char *usual_label(struct ui *ui, enum action action)
 	case ACTION_PIDS:
 	case ACTION_EVENT:
 	case ACTION_TRACING:
+		return ui->view->is_live ? usual : NULL;
 	case ACTION_TRACE_FILTER:
 	case ACTION_FUNCTIONS:
-		return ui->view->is_live ? usual : NULL;
+		return ui->view->is_live && !(node && node->flags & COUNT_IN_USER_CODE) ? usual
+											: NULL;
 	case ACTION_TRACE:
 	case ACTION_PROBE:
 	case ACTION_EXCLUDE:

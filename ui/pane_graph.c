@@ -209,7 +209,16 @@ static void describe(struct ui *ui, text_buffer *title)
 static const char *empty_text(struct ui *ui)
 {
 	const struct status *status = ui_status(ui, SOURCE_TRACING);
+	static char text[sizeof(struct error) + 100];
 
+	if (*status->problem && status->state == STATE_OFF && ui->view->is_live &&
+	    !*ui_status(ui, SOURCE_PROBES)->problem) {
+		snprintf(text, sizeof(text),
+			 "Press f on a user function to time its callees. Kernel functions cannot "
+			 "be traced: %s",
+			 status->problem);
+		return text;
+	}
 	if (*status->problem)
 		return status->problem;
 	switch (status->state) {
@@ -306,6 +315,10 @@ static bool act(struct ui *ui, enum action action)
 
 	if (is_tree && node && (action == ACTION_UNFOLD || action == ACTION_FOLD))
 		follow_fold(ui, node, action);
+	if (action == ACTION_UNFOLD_ALL && ui->view->is_live && ui->view->snapshot->has_user_graph)
+		ui_notify(ui, false,
+			  "E unfolds what is probed. Right probes the calls of a row, and D whole "
+			  "levels");
 	if (action == ACTION_NEXT_VIEW ||
 	    (action == ACTION_BACK && ui->shows_calls && !page(ui)->list.filter)) {
 		ui->shows_calls = !ui->shows_calls;

@@ -79,10 +79,10 @@ static void draw_name(struct line *line, const struct row *row)
 			{ "SUM/s", 11, column_sum_rate, .narrowest_screen = 120,                   \
 			  .needed_measure = MEASURE_SUM },                                         \
 			{ "SUM", 14, column_sum, .needed_measure = MEASURE_SUM },                  \
-			{ "AVG", 7, column_average, .needed_measure = MEASURE_TIME },              \
-			{ "P99", 7, column_p99, .narrowest_screen = 100,                           \
+			{ "AVG", 8, column_average, .needed_measure = MEASURE_TIME },              \
+			{ "P99", 8, column_p99, .narrowest_screen = 100,                           \
 			  .needed_measure = MEASURE_TIME },                                        \
-			{ "MAX", 7, column_max, .needed_measure = MEASURE_TIME },                  \
+			{ "MAX", 8, column_max, .needed_measure = MEASURE_TIME },                  \
 	}
 
 static const struct table stacks_table = { VIEW_PROBES, FIGURE_COLUMNS, "FUNCTION AND CALLERS",

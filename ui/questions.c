@@ -216,6 +216,9 @@ void question_answer(struct ui *ui)
 						      : xstrdup(text);
 	ui->awaited = engine_set(ui->engine, setting, request);
 	free(request);
+	if (setting == SETTING_DEPTH && *ui->view->settings[SETTING_USER_ROOT])
+		ui->pages[VIEW_GRAPH].list.open_depth =
+			(uint32_t)strtoul(text, NULL, 10) ?: UINT32_MAX;
 	if (setting == SETTING_PIDS)
 		ui->query.zoom.pid = ui->query.zoom.tid = 0;
 	if (setting == SETTING_PROBE)

@@ -299,7 +299,7 @@ void page_draw(struct page *page, const struct engine_view *view, struct area ar
 			draw_fold(&line, page, row.node, hidden_levels);
 		(table->draw_name ? table->draw_name : table_draw_name)(&line, &row);
 		if (search && node_matches(row.node, search))
-			line_put(&line, STYLE_ACCENT, " *");
+			line_put(&line, STYLE_ACCENT, "  <");
 		line_fill(&line, STYLE_PLAIN, " ", line.is_selected ? line.end : 0);
 	}
 }

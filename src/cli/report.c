@@ -146,8 +146,8 @@ static bool write_views(const struct options *options, const struct profile *pro
 	}
 	if (format->write == report_text)
 		report_text_summary(stdout, snapshot);
-	while (count--) {
-		report.view = views[count];
+	for (size_t i = 0; i < count; i++) {
+		report.view = views[i];
 		format->write(&report);
 	}
 	if (!format->tells_of_losses &&

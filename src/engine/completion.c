@@ -7,6 +7,8 @@ enum {
 	MOST_CANDIDATES = 30
 };
 
+#define CONFIRMATION "Enter confirms, Esc cancels"
+
 struct offers {
 	struct completion *completion;
 	const char *word; /* the end of the text, which is being completed */
@@ -91,7 +93,7 @@ static void complete_event(struct offers *offers, struct weighing *weighing, con
 		text_replace(&offers->common, NULL);
 	if (weighing_check(weighing, text, &spec, &error)) {
 		completion->hint = xasprintf(
-			"%s. Others: cpu, off-cpu, wall, alloc, page-faults, a tracepoint",
+			"Measures %s. Others: cpu, off-cpu, wall, alloc, page-faults, a tracepoint",
 			event_spec_meaning(&spec));
 		return;
 	}
@@ -236,7 +238,9 @@ static void complete_tracing(struct offers *offers, struct tracing *tracing,
 					     error.message, caller);
 		offer(offers, caller, caller);
 	} else {
-		completion->hint = completion->is_problem ? xstrdup(error.message) : NULL;
+		completion->hint = completion->is_problem ? xstrdup(error.message)
+				   : has_patterns	  ? NULL
+							  : xstrdup(CONFIRMATION);
 		if (has_patterns)
 			complete_patterns(offers, tracing, text);
 		if (completion->is_problem && !untraceable && completion->candidates.count)
@@ -259,6 +263,9 @@ struct completion completion_make(struct live *live, const struct profile *profi
 
 	if (is_probe)
 		check_probe(&completion, text);
+	else if (setting > SETTING_PROBE && setting < SETTING_ROOTS && !names_user_code &&
+		 setting != SETTING_CROSSING)
+		completion.hint = xstrdup(CONFIRMATION);
 	if (setting == SETTING_CROSSING)
 		setting = SETTING_ROOTS;
 	/* A probe's name may have spaces and commas in it. */

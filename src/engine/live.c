@@ -213,6 +213,9 @@ char *live_get(const struct live *live, enum setting setting)
 	const struct scope *scope = &live->sampling.scope;
 	text_buffer pids = { 0 };
 
+	if (setting == SETTING_DEPTH && live->user_graph.trees.count &&
+	    !live->tracing.settings.mode && !live->tracing.settings.has_depth)
+		return xasprintf("%u", live->user_graph.context.depth);
 	if (setting >= SETTING_ROOTS)
 		return trace_settings_get(&live->tracing.settings, setting);
 	if (setting == SETTING_PROBE || setting == SETTING_UNPROBE)

@@ -1,7 +1,6 @@
 #include "engine/probe_group.h"
 
 #define LATE_NOTE "a new process ran before it could be probed; `wide` probes it in advance"
-#define ROUGH_NOTE "some calls take little more than a probe's own trap, so their times are rough"
 #define JUMP_NOTE "some calls go on in a function that it jumps to, and are timed only up to there"
 
 _Static_assert((int)COMPARE_LESS == RELATION_LESS && (int)COMPARE_EQUAL == RELATION_EQUAL &&
@@ -87,12 +86,6 @@ static void flush(void *context, uint64_t time, double factor)
 		size_t index = (size_t)(function - group->functions.items);
 
 		map_foreach(entry, &function->unreported.totals) {
-			const struct timing *timing =
-				&((struct probe_totals *)entry->pointer)->timing;
-
-			if (timing->calls &&
-			    timing_percentile(timing, 50) < 2 * function->trap_cost)
-				add_note(function, ROUGH_NOTE);
 			if (factor > 1)
 				probe_totals_scale(entry->pointer, factor,
 						   function->event.measures &
@@ -202,7 +195,8 @@ static bool add_function(struct probe_group *group, const struct probe_spec *spe
 	if (probe_spec_keeps_calls(spec) && !group->calls.ring)
 		text_list_add(&function->notes, "too many probes keep their latest calls already");
 	function->serial = tallies_add_owner(
-		tallies, (struct tally_owner){ function, count, .is_timed = spec->is_timed });
+		tallies, (struct tally_owner){ function, count, .is_timed = spec->is_timed,
+					       .has_clock = spec->is_timed });
 	*state = (struct probe_state){ .serial = function->serial,
 				       .is_timed = spec->is_timed,
 				       .call_ring = group->calls.ring,
@@ -246,10 +240,6 @@ struct probe_group *probe_group_create(struct probe_context *context, const char
 		probe_group_destroy(group);
 		return NULL;
 	}
-	vec_foreach(site, &plan->sites)
-		if (site->file && site->settings.roles & ROLE_ENTRY)
-			group->functions.items[site->settings.probe].trap_cost =
-				tallies->trap_costs[site->fit];
 	probe_group_steer(group);
 	return group;
 }

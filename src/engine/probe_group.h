@@ -15,7 +15,6 @@ struct probed_function {
 	char *title; /* IMAGE:FUNCTION, as the screen names it */
 	struct signature signature;
 	text_list notes;
-	uint64_t trap_cost; /* of its entry */
 	bool is_inlined;
 	struct probe_counts unreported;
 };

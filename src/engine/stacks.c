@@ -14,7 +14,8 @@ static enum code_state find_code(void *context, uint64_t address, struct code_pl
 	const struct code_region *region = address_space_find(stacks->current->space, address);
 
 	*place = (struct code_place){ 0 };
-	if (!region)
+	/* A stepped instruction does not tell whose it is, so its frame cannot be unwound. */
+	if (!region || region->is_for_uprobes)
 		return CODE_UNMAPPED;
 	if (!region->file)
 		return CODE_FOUND;
@@ -31,27 +32,32 @@ static enum code_state find_code(void *context, uint64_t address, struct code_pl
 	return CODE_FOUND;
 }
 
-static uint32_t unknown_location(struct stacks *stacks)
+static uint32_t nameless_location(struct stacks *stacks, uint32_t *location, const char *name,
+				  const char *note)
 {
 	struct emitter *emitter = &stacks->core->emitter;
 
-	if (!stacks->unknown_location) {
-		struct code_site site = { .image = emit_image(
-						  emitter, (struct image){ .kind = IMAGE_NONE,
-									   .name = "[unknown]" }) };
+	if (!*location) {
+		struct code_site site = { .image = emit_image(emitter,
+							      (struct image){ .kind = IMAGE_NONE,
+									      .name = name }) };
 
-		site.function = emit_function(
-			emitter,
-			(struct function){ .image_id = site.image,
-					   .flags = FUNCTION_UNNAMED,
-					   .name = "[unknown]",
-					   .note = "in no known mapping: the process left before "
-						   "it could be examined, is outside our PID "
-						   "namespace, or records of it were lost" });
+		site.function = emit_function(emitter, (struct function){ .image_id = site.image,
+									  .flags = FUNCTION_UNNAMED,
+									  .name = name,
+									  .note = note });
 		inlines_name_site(stacks->core, NULL, &site);
-		stacks->unknown_location = site.location;
+		*location = site.location;
 	}
-	return stacks->unknown_location;
+	return *location;
+}
+
+static uint32_t unknown_location(struct stacks *stacks)
+{
+	return nameless_location(
+		stacks, &stacks->unknown_location, "[unknown]",
+		"in no known mapping: the process left before it could be examined, is outside our "
+		"PID namespace, or records of it were lost");
 }
 
 /* The file, if any, must have been loaded. */
@@ -65,6 +71,10 @@ static uint32_t user_location(struct stacks *stacks, uint64_t address)
 	if (image && image->binary &&
 	    binary_address_of(image->binary, address - region->start + region->offset, &linked))
 		return file_names_location(&stacks->files, image, linked);
+	if (region && region->is_for_uprobes)
+		return nameless_location(stacks, &stacks->uprobe_location, "[uprobes]",
+					 "the cost of a probe: the kernel runs a probed "
+					 "instruction here, out of its place");
 	if (region && pending->jit && (!image || text_starts_with(image->path, "/memfd:")))
 		return jit_code_location(&stacks->jits, pending->jit, address);
 	return image && !image->binary ? file_names_location(&stacks->files, image, 0)
@@ -297,7 +307,7 @@ static bool find_process(struct stacks *stacks, struct pending_stack *pending)
 	if (process->maps_are_stale || (!region && is_in_user_code))
 		process_table_refresh(&stacks->processes, process);
 	/* A forked child has its parent's compiled code without ever mapping it. */
-	else if (region && !region->file)
+	else if (region && !region->file && !region->is_for_uprobes)
 		jit_names_attach(&stacks->jits, process, record->tid);
 
 	if (record->kind == RECORD_SAMPLE && stacks->may_repeat &&

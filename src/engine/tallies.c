@@ -120,6 +120,7 @@ uint32_t tallies_add_owner(struct tallies *tallies, struct tally_owner owner)
 	if (bpf_map_update_elem(tallies->tally->counts, &serial, &(struct tally_count){ 0 },
 				BPF_NOEXIST))
 		return 0;
+	tallies->loader->settings->has_clocks |= owner.has_clock;
 	map_insert(&tallies->owners, serial)->pointer = xmemdup(&owner, sizeof(owner));
 	map_insert(&tallies->stacks, serial)->pointer =
 		xmemdup(&(struct counted_stack){ .as = { serial, .owner = (uint32_t)serial,
@@ -373,6 +374,7 @@ static void report(struct tallies *tallies, struct counted_stack *known)
 		.durations = new_pairs(known, BUCKET_DURATION),
 		.values = new_pairs(known, BUCKET_ARGUMENT),
 		.results = new_pairs(known, BUCKET_RESULT),
+		.overhead = now->overhead - before->overhead,
 	};
 
 	if (owner && known->as.is_in_scope &&
@@ -382,8 +384,7 @@ static void report(struct tallies *tallies, struct counted_stack *known)
 		if (owner->count)
 			owner->count(owner->context, known->task, &news);
 		else
-			owner->count_key(owner->context, known->as.key, &news,
-					 now->overhead - before->overhead);
+			owner->count_key(owner->context, known->as.key, &news);
 	}
 	known->reported = known->now;
 	for (size_t kind = 0; kind < BUCKET_KINDS; kind++)

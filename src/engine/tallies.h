@@ -14,12 +14,12 @@ struct tally_owner {
 	void *context;
 	/* `news` has no probe. Its stack is [not stored], and `task` 0, where there was no room. */
 	void (*count)(void *context, uint32_t task, const struct probe_hits *news);
-	bool is_timed; /* so a count changes again when its call finishes */
+	bool is_timed;	/* so a count changes again when its call finishes */
+	bool has_clock; /* its times leave out those of all probes */
 
 	/* Instead of `count`, for an owner whose keys stand for something other than stacks. */
 	void (*learn_key)(void *context, const struct record *record);
-	void (*count_key)(void *context, uint64_t key, const struct probe_hits *news,
-			  uint64_t overhead);
+	void (*count_key)(void *context, uint64_t key, const struct probe_hits *news);
 	void (*forget_key)(void *context, uint64_t key);
 };
 

@@ -72,7 +72,8 @@ static char *join(const char *first, const char *separator, const char *second)
 	return xasprintf("%s%s%s", first ?: "", has_both ? separator : "", second ?: "");
 }
 
-static void publish_with_companion(const struct tracing *tracing, struct status status)
+static void publish_with_companion(const struct tracing *tracing, struct status status,
+				   uint64_t time)
 {
 	const struct status *user = &tracing->companion;
 	bool is_alone = user->state && (status.state == STATE_OFF || status.state == STATE_FAILED);
@@ -88,12 +89,12 @@ static void publish_with_companion(const struct tracing *tracing, struct status 
 	status.generation += user->generation;
 	status.summary = summary;
 	status.problem = problem;
-	core_status(tracing->core, status);
+	emit_status(&tracing->core->emitter, time, status);
 	free(summary);
 	free(problem);
 }
 
-void tracing_publish(struct tracing *tracing)
+static void publish(struct tracing *tracing, uint64_t time)
 {
 	const struct trace_settings *settings =
 		tracing->proposed ? tracing->proposed : &tracing->settings;
@@ -126,16 +127,21 @@ void tracing_publish(struct tracing *tracing)
 		       (tracing->was_sliced ? STATUS_SLICED : 0) |
 		       (tracing->intake && tracing->intake->has_lost_records ? STATUS_LOSSY : 0);
 	status.summary = summary;
-	publish_with_companion(tracing, status);
+	publish_with_companion(tracing, status, time);
 	free(summary);
 }
 
-void tracing_set_companion(struct tracing *tracing, const struct status *status)
+void tracing_publish(struct tracing *tracing)
+{
+	publish(tracing, core_now(tracing->core));
+}
+
+void tracing_set_companion(struct tracing *tracing, const struct status *status, uint64_t time)
 {
 	free((void *)tracing->companion.summary);
 	free((void *)tracing->companion.problem);
 	tracing->companion = *status;
 	tracing->companion.summary = xstrdup(status->summary);
 	tracing->companion.problem = xstrdup(status->problem);
-	tracing_publish(tracing);
+	publish(tracing, time);
 }

@@ -10,6 +10,6 @@
 bool tracing_is_limited(const struct tracing *tracing, const struct trace_settings *settings);
 bool tracing_should_run(const struct tracing *tracing);
 /* Says how the roots in user code are doing, and emits the status of both. */
-void tracing_set_companion(struct tracing *tracing, const struct status *status);
+void tracing_set_companion(struct tracing *tracing, const struct status *status, uint64_t time);
 /* Emits the status, if it has changed. */
 void tracing_publish(struct tracing *tracing);

@@ -36,7 +36,7 @@ static void gather_notes(const struct user_tree *tree, text_list *notes)
 				 "are counted but not timed");
 }
 
-static void publish(struct user_graph *graph)
+static void publish(struct user_graph *graph, uint64_t time)
 {
 	struct status status = { SOURCE_TRACING, graph->failure ? STATE_FAILED : STATE_OFF,
 				 .generation = graph->context.generation };
@@ -64,7 +64,7 @@ static void publish(struct user_graph *graph)
 	char *problem = text_list_join(&notes, "; ");
 	status.summary = summary.items ?: "";
 	status.problem = graph->failure && !graph->trees.count ? graph->failure : problem;
-	tracing_set_companion(graph->tracing, &status);
+	tracing_set_companion(graph->tracing, &status, time);
 	free(problem);
 	text_list_free(&notes);
 	vec_free(&summary);
@@ -79,7 +79,7 @@ void user_graph_forget_counts(struct user_graph *graph)
 }
 
 /* The tree that asks for it has slowest calls that are new already. */
-static void new_generation(struct tree_context *context)
+static void new_generation(struct tree_context *context, uint64_t since)
 {
 	struct user_graph *graph = (struct user_graph *)context;
 
@@ -87,7 +87,7 @@ static void new_generation(struct tree_context *context)
 	tracing_forget_counts(graph->tracing);
 	vec_foreach(tree, &graph->trees)
 		memset((*tree)->paths.slow_sequences, 0, sizeof((*tree)->paths.slow_sequences));
-	publish(graph);
+	publish(graph, since);
 }
 
 void user_graph_init(struct user_graph *graph, struct tallies *tallies, struct tracing *tracing)
@@ -104,7 +104,7 @@ static void remove_tree(struct user_graph *graph, size_t index)
 	vec_erase(&graph->trees, index, 1);
 	user_tree_release(tree);
 	if (had_counts)
-		new_generation(&graph->context);
+		new_generation(&graph->context, core_now(core_of(graph)));
 }
 
 /* The first tree before `end` with this title; or `end`. */
@@ -240,7 +240,7 @@ uint64_t user_graph_update(struct user_graph *graph, double budget)
 		deadline = MIN(deadline, slicer_deadline(&tree->slicer));
 	}
 	drop_failed_trees(graph);
-	publish(graph);
+	publish(graph, core_now(core_of(graph)));
 	return deadline;
 }
 

@@ -13,7 +13,6 @@ struct counted_path {
 	const struct callee *callee; /* of an indirect call, once it is named */
 	struct user_row *row;
 	struct probe_totals unreported; /* its sum is the self time */
-	uint64_t overhead;
 	bool is_forgotten;
 };
 
@@ -45,8 +44,7 @@ static void learn_path(void *context, const struct record *record)
 	vec_push(&paths->new_links, link);
 }
 
-static void count_path(void *context, uint64_t key, const struct probe_hits *news,
-		       uint64_t overhead)
+static void count_path(void *context, uint64_t key, const struct probe_hits *news)
 {
 	struct user_paths *paths = context;
 	struct counted_path *path = map_pointer(&paths->keys, key);
@@ -56,7 +54,6 @@ static void count_path(void *context, uint64_t key, const struct probe_hits *new
 		return;
 	}
 	probe_totals_add(&path->unreported, news);
-	path->overhead += overhead;
 	paths->has_news = true;
 }
 
@@ -86,8 +83,9 @@ uint32_t user_paths_restart(struct user_paths *paths)
 		((struct user_row *)entry->pointer)->is_partial = false;
 	return paths->serial = tallies_add_owner(
 		       paths->tallies,
-		       (struct tally_owner){ paths, .is_timed = true, .learn_key = learn_path,
-					     .count_key = count_path, .forget_key = forget_path });
+		       (struct tally_owner){ paths, .is_timed = true, .has_clock = true,
+					     .learn_key = learn_path, .count_key = count_path,
+					     .forget_key = forget_path });
 }
 
 void user_paths_name(struct user_paths *paths, const struct call_link *link)
@@ -194,14 +192,12 @@ static void emit_timing(struct user_paths *paths, struct counted_path *path, uin
 	event.flags |= COUNT_IN_USER_CODE | (row->is_partial ? COUNT_PARTIAL : 0) |
 		       (row->callee->makes_calls && !is_open ? COUNT_UNOPENED : 0);
 	event.entries = totals->calls;
-	event.overhead = scale_count(path->overhead, factor);
 	event.lines = lines;
 	event.system_call = row->callee->system_call ?: "";
 	emit(&paths->tallies->core->emitter,
 	     (struct event){ EVENT_PATH_TIMING, time, .path_timing = event });
 	probe_totals_free(totals);
 	*totals = (struct probe_totals){ 0 };
-	path->overhead = 0;
 	free(lines);
 }
 

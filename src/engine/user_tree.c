@@ -2,6 +2,8 @@
 
 #include "source/uprobe_link.h"
 
+#define NO_ROOM "there is no room for more probes; fold or remove something first"
+
 struct tree_job {
 	struct core_job job;
 	struct user_tree *tree;
@@ -56,7 +58,7 @@ static void flush(void *context, uint64_t time, double factor)
 		return;
 	if (tree->starts_a_generation && tree->paths.has_news) {
 		tree->starts_a_generation = false;
-		tree->context->new_generation(tree->context);
+		tree->context->new_generation(tree->context, tree->restarted_at);
 	}
 	user_paths_flush(&tree->paths, time, factor);
 }
@@ -67,6 +69,7 @@ static void restart_counts(struct user_tree *tree)
 
 	tree->starts_a_generation = tree->has_started;
 	tree->has_started = true;
+	tree->restarted_at = core_now(core_of(tree));
 	tree->has_changed_shape = false;
 	state->depth = tree->paths.depth;
 	state->serial = user_paths_restart(&tree->paths);
@@ -148,8 +151,10 @@ static void adopt_knowledge(struct user_tree *tree, struct tree_job *job)
 	map_foreach(callee, &job->plan.expanded)
 		if (!map_find(&paths->expanded, callee->key))
 			map_insert(&paths->late, callee->key);
-	map_free(&paths->expanded);
-	paths->expanded = map_copy(&job->plan.expanded);
+	if (job->is_for_the_user)
+		map_free(&paths->expanded);
+	map_foreach(callee, &job->plan.expanded)
+		map_insert(&paths->expanded, callee->key);
 	paths->depth = deepest_row(tree, job->request.depth);
 	text_list_free(&tree->notes);
 	tree->notes = text_list_copy(&job->plan.notes);
@@ -162,6 +167,9 @@ static void adopt_plan(struct user_tree *tree, struct tree_job *job)
 	uint32_t old_depth = tree->paths.depth;
 
 	adopt_knowledge(tree, job);
+	/* It has named the last indirect calls, and its batches are gone. */
+	if (tree->is_stopped)
+		return;
 	tree->has_changed_shape |=
 		job->is_for_the_user &&
 		(plan->sites.count || plan->stale_batches.count || tree->paths.depth != old_depth);
@@ -169,11 +177,13 @@ static void adopt_plan(struct user_tree *tree, struct tree_job *job)
 		release_batch(tree->batches.items[plan->stale_batches.items[i]]);
 		vec_erase(&tree->batches, plan->stale_batches.items[i], 1);
 	}
-	if (!tree->is_stopped &&
-	    (!take_slots(tree) ||
-	     (plan->sites.count && !add_batch(tree, plan, has_root, job->is_for_the_user))))
-		error_format(&tree->failure, false,
-			     "there is no room for more probes; fold or remove something first");
+
+	bool has_room = take_slots(tree) && (!plan->sites.count ||
+					     add_batch(tree, plan, has_root, job->is_for_the_user));
+	if (!has_room && job->is_for_the_user)
+		error_format(&tree->failure, false, NO_ROOM);
+	else if (!has_room)
+		notes_add(&tree->notes, NO_ROOM);
 	tree->site_count = 0;
 	vec_foreach(batch, &tree->batches)
 		tree->site_count += hooks_site_count((*batch)->hooks);
@@ -238,6 +248,7 @@ static void start_plan(struct user_tree *tree)
 	*job = (struct tree_job){ .tree = tree,
 				  .search = tallies_shelf(tree->context->tallies).search,
 				  .request = { &tree->spec, tree->context->depth,
+					       .only_adds = !tree->needs_plan,
 					       .links = tree->paths.new_links },
 				  .plan.root = tree->paths.root,
 				  .is_for_the_user = tree->needs_plan };

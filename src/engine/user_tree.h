@@ -12,7 +12,7 @@ struct tree_context {
 	double share; /* of the budget, for each tree */
 	bool is_paused;
 	uint32_t generation; /* a new one starts all counts from zero */
-	void (*new_generation)(struct tree_context *context);
+	void (*new_generation)(struct tree_context *context, uint64_t since);
 };
 
 /* Bodies that were attached together. */
@@ -36,6 +36,7 @@ struct user_tree {
 	size_t site_count;
 	struct error failure; /* or empty */
 
+	uint64_t restarted_at;
 	uint32_t planned_depth;
 	bool needs_plan, is_planning, is_released, is_stopped;
 	bool has_changed_shape;	  /* so its counts must start again, once the probes are in */

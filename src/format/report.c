@@ -15,6 +15,7 @@ static const struct report_view views[] = {
 	{ "functions", VIEW_FUNCTIONS, NULL, "calls", SOURCE_TRACING },
 	{ "events", VIEW_EVENTS, NULL, "calls", SOURCE_TRACING },
 	{ "probes", VIEW_PROBES, NULL, "calls", SOURCE_PROBES },
+	{ "probe-sums", VIEW_PROBES, NULL, "sum", SOURCE_PROBES },
 	{ "probe-tree", VIEW_PROBE_CALLERS, NULL, "calls", SOURCE_PROBES },
 	{ "calls", VIEW_PROBED_CALLS, NULL, "calls", SOURCE_PROBES },
 	{ "annotation", VIEW_ANNOTATION, NULL, NULL, SOURCE_SAMPLING },

@@ -10,7 +10,7 @@
 
 #define REPORT_VIEW_NAMES                                                                          \
 	"symbols, images, processes, threads, stacks, callers, callees, graph, slowest, "          \
-	"functions, events, probes, probe-tree, calls and annotation"
+	"functions, events, probes, probe-sums, probe-tree, calls and annotation"
 
 struct report_view {
 	const char *name;

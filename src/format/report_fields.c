@@ -268,6 +268,8 @@ static void put_probe_figures(json_object *row, const struct tree_node *node)
 		put_number(row, "max_ns", totals->timing.max);
 		put_text(row, "marker", timing_marker(totals->timing.max));
 		put_distribution(row, &totals->timing);
+		put_number(row, "overhead_ns", totals->timing.overhead);
+		put_flag(row, "dominated", timing_is_dominated(&totals->timing));
 	}
 	if (probe->measures & MEASURE_RESULT)
 		put_buckets(row, "results", &totals->results,
@@ -450,7 +452,7 @@ const char *report_json_text(json_object *object)
 
 #define PROBE_COLUMNS                                                                              \
 	"estimated partial spec note values unfinished total_ns avg_ns p99_ns max_ns marker "      \
-	"markers histogram results"
+	"markers histogram overhead_ns dominated results"
 
 /* The columns name every field that a row can have, in the order of a CSV file. */
 static const struct {

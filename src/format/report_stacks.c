@@ -1,5 +1,7 @@
 #include "format/report_stacks.h"
 
+#include "model/probe_figures.h"
+
 static void weigh_row(const struct report *report, uint32_t row, struct report_stack *stack)
 {
 	const struct tree *tree = report_tree(report);
@@ -31,6 +33,13 @@ static u32_vec describe_row(const struct report *report, uint32_t row, struct re
 	stack->self = stack->rest = node->calls;
 	if (node->depth != 2)
 		return rows;
+	if (report->view == report_view_named("probe-sums")) {
+		stack->self = stack->rest = node->probe->totals.sum;
+		/* A flame has no room for a negative sum. */
+		if (!stack->self || (node->probe->probe.measures & MEASURE_SUM_IS_SIGNED &&
+				     (int64_t)stack->self < 0))
+			return rows;
+	}
 	if (report->view->view == VIEW_PROBES)
 		return report_probe_stack(tree, row);
 	vec_push(&rows, row);

@@ -65,11 +65,10 @@ text_list cautions_of(const struct snapshot *snapshot)
 
 	add_loss_cautions(&cautions, snapshot);
 	if (snapshot->unmasked && snapshot->unmasked * 100 / NOTABLE_PERCENT >= snapshot->samples)
-		vec_push(
-			&cautions,
-			xasprintf("%s is misplaced, from code with interrupts off: see callers, or "
-				  "use a PMU",
-				  units_share(snapshot->unmasked, snapshot->samples).text));
+		vec_push(&cautions,
+			 xasprintf("%s of samples come from code with interrupts off: see callers, "
+				   "or use a PMU",
+				   units_share(snapshot->unmasked, snapshot->samples).text));
 	if (status->flags & STATUS_ROUND_RATE)
 		text_list_add(&cautions,
 			      "a round rate can lock step with a periodic job: use -F 99 or 999");

@@ -249,7 +249,7 @@ double window_rate(const struct window *window, enum counter counter, uint64_t k
 	uint64_t start = MAX(window->start, since), count = 0;
 
 	for (size_t i = 0; i < WINDOW_SECONDS; i++)
-		if (window->seconds[i])
+		if (window->seconds[i] && window->seconds[i]->second >= second_of(since))
 			count += map_value(&window->seconds[i]->counters[counter], key);
 	/* A sum may be negative. */
 	return start < window->end ? (double)(int64_t)count * SECOND / (double)(window->end - start)

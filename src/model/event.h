@@ -235,7 +235,7 @@ struct probe {
 	const char *sum_name, *hist_name;
 };
 
-/* The last three are pairs: a bucket's longest duration or its value nearest 0, and its calls. */
+/* The lists are pairs: a bucket's longest duration or its value nearest 0, and its calls. */
 struct probe_hits {
 	uint32_t probe, stack;
 	uint64_t calls;
@@ -243,6 +243,7 @@ struct probe_hits {
 	uint64_t sum; /* wraps round, so it may be read with a sign */
 	uint64_t finished, total_time, longest_time;
 	struct numbers durations, values, results;
+	uint64_t overhead; /* the probes' time, which the durations leave out */
 };
 
 enum argument_form {

@@ -1,5 +1,6 @@
 #include "model/probe_figures.h"
 
+#include "base/clock.h"
 #include "model/summary.h"
 
 #include <inttypes.h>
@@ -46,7 +47,7 @@ struct figure probe_figure_average(const struct probe_figures *figures)
 {
 	const struct timing *timing = &figures->totals.timing;
 
-	return timing->calls ? units_duration(timing->total / timing->calls)
+	return timing->calls ? summary_duration(timing, timing_average(timing))
 			     : (struct figure){ "" };
 }
 
@@ -54,7 +55,7 @@ struct figure probe_figure_p99(const struct probe_figures *figures)
 {
 	const struct timing *timing = &figures->totals.timing;
 
-	return timing->calls ? units_duration(timing_percentile(timing, 99))
+	return timing->calls ? summary_duration(timing, timing_percentile(timing, 99))
 			     : (struct figure){ "" };
 }
 
@@ -62,7 +63,7 @@ struct figure probe_figure_max(const struct probe_figures *figures)
 {
 	const struct timing *timing = &figures->totals.timing;
 
-	return timing->calls ? units_duration(timing->max) : (struct figure){ "" };
+	return timing->calls ? summary_duration(timing, timing->max) : (struct figure){ "" };
 }
 
 void value_bucket_range(uint64_t value, bool is_signed, uint64_t exact_below, uint64_t range[2])
@@ -138,11 +139,15 @@ static void append_results(text_buffer *text, const struct probe_figures *figure
 char *probe_figure_outcomes(const struct probe_figures *figures)
 {
 	uint64_t unfinished = probe_totals_unfinished(&figures->totals);
-	char *markers = summary_markers(&figures->totals.timing);
+	uint64_t counts[MARKER_COUNT], over = 10 * MICROSECOND;
 	text_buffer text = { 0 };
 
-	text_append(&text, "%s", markers);
-	free(markers);
+	timing_count_markers(&figures->totals.timing, counts);
+	for (size_t i = 0; i < MARKER_COUNT; i++, over *= 10)
+		if (counts[i])
+			text_append(&text, "%s%c %s%s over %s", text.count ? ", " : "",
+				    TIMING_MARKERS[i], mark_of(figures),
+				    units_count(counts[i]).text, units_duration(over).text);
 	if (figures->probe.measures & MEASURE_TIME && unfinished && !*mark_of(figures))
 		text_append(&text, "%s%s unfinished", text.count ? ", " : "",
 			    units_count(unfinished).text);

@@ -34,7 +34,7 @@ struct figure probe_figure_sum_rate(const struct probe_figures *figures);
 struct figure probe_figure_average(const struct probe_figures *figures);
 struct figure probe_figure_p99(const struct probe_figures *figures);
 struct figure probe_figure_max(const struct probe_figures *figures);
-/* Such as "+12 !3, 2 unfinished, returns 0 (90%) or -1 (10%)", or "". The caller frees it. */
+/* Such as "+ 12 over 10.0 us, 2 unfinished, returns 0 (9), -1 (1)", or "". The caller frees it. */
 NEVER_NULL char *probe_figure_outcomes(const struct probe_figures *figures);
 /* Of the argument, the durations and the results, as far as they are measured. */
 histogram_vec probe_figure_histograms(const struct probe_figures *figures);

@@ -22,6 +22,7 @@ const char *probe_spec_clauses(const char *text)
 		depth += (*at == '(') - (*at == ')');
 		if (depth <= 0 && strchr(BLANKS, *at) &&
 		    (is_word(at + 1, "time") || is_word(at + 1, "if") || is_word(at + 1, "wide") ||
+		     is_word(at + 1, "sum") || is_word(at + 1, "hist") ||
 		     (letters && at[1 + letters] == '=' && !text_starts_with(at + 1, "operator"))))
 			return at;
 	}
@@ -68,6 +69,8 @@ static bool parse_limit(struct probe_spec *spec, const char **at, struct error *
 	int length = (int)strcspn(*at, BLANKS);
 	char *end;
 
+	if (**at == '"' || **at == '\'')
+		return error_reject(error, "'if' compares numbers, not text");
 	errno = 0;
 	spec->limit = strtoull(digits, &end, text_starts_with(digits, "0x") ? 16 : 10);
 	spec->limit_is_negative = **at == '-' && spec->limit;

@@ -26,6 +26,7 @@ void probe_totals_add(struct probe_totals *totals, const struct probe_hits *more
 	timing_add(&totals->timing, &(struct path_timing){ .calls = more->finished,
 							   .total = more->total_time,
 							   .max = more->longest_time,
+							   .overhead = more->overhead,
 							   .histogram = more->durations });
 	add_buckets(&totals->values, more->values);
 	add_buckets(&totals->results, more->results);
@@ -46,6 +47,7 @@ struct probe_hits probe_totals_as_event(const struct probe_totals *totals, uint3
 		.durations = timing_as_event(&totals->timing, 0).histogram,
 		.values = as_pairs(&totals->values),
 		.results = as_pairs(&totals->results),
+		.overhead = totals->timing.overhead,
 	};
 }
 

@@ -105,6 +105,9 @@ static bool apply_probe(struct profile *profile, uint64_t time, struct probe pro
 		return false;
 	if (probe.id == profile->probes.count)
 		vec_push(&profile->probes, { .since = time });
+	if (profile->probes.items[probe.id].probe.state == STATE_PAUSED &&
+	    probe.state == STATE_RUNNING)
+		profile->probes.items[probe.id].since = time;
 	probe.note = catalog_text(&profile->catalog, probe.note);
 	probe.spec = catalog_text(&profile->catalog, probe.spec);
 	probe.sum_name = catalog_text(&profile->catalog, probe.sum_name);

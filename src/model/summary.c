@@ -134,8 +134,6 @@ static void add_tracing_facts(fact_vec *facts, const struct snapshot *snapshot)
 		add_cost_fact(facts, snapshot);
 	if (snapshot->estimated)
 		add_fact(facts, true, OVER_BUDGET);
-	if (snapshot->has_dominated_rows)
-		add_fact(facts, true, "? marks times that the probes dominate");
 	if (tracing->flags & STATUS_INTERRUPTED)
 		add_fact(facts, true, "interrupted: counts are too low");
 	if (dropped)
@@ -179,12 +177,16 @@ fact_vec summary_facts(const struct snapshot *snapshot)
 	size_t first = facts.count;
 	add_tracing_facts(&facts, snapshot);
 	add_probe_facts(&facts, snapshot);
+	if (snapshot->has_dominated_rows)
+		add_fact(&facts, true, "? marks times that the probes dominate");
 	if (first < facts.count)
 		facts.items[first].starts_line = true;
 	else if (snapshot->unit != UNIT_SAMPLES && snapshot->tracing_cost > 0)
 		add_cost_fact(&facts, snapshot);
 
-	text_list cautions = cautions_of(snapshot);
+	bool shows_samples =
+		snapshot->query.views & ((VIEW_BIT(VIEW_GRAPH) - 1) | VIEW_BIT(VIEW_ANNOTATION));
+	text_list cautions = shows_samples ? cautions_of(snapshot) : (text_list){ 0 };
 	vec_foreach(caution, &cautions)
 		add_fact(&facts, true, "%s", *caution);
 	text_list_free(&cautions);

@@ -82,6 +82,7 @@ void timing_scale(struct timing *timing, double factor)
 	timing->calls = given;
 	timing->total = scale_count(timing->total, applied);
 	timing->self = scale_count(timing->self, applied);
+	timing->overhead = scale_count(timing->overhead, applied);
 	timing->flags |= COUNT_ESTIMATED;
 }
 

@@ -79,6 +79,8 @@ static void add_totals(struct builder *builder, uint32_t row, const struct map_e
 	double rate = window_rate(&input->window, COUNTER_PROBE_HITS, entry->key, probe->since);
 	double sum_rate = window_rate(&input->window, COUNTER_PROBE_SUM, entry->key, probe->since);
 
+	if (probe->probe.state == STATE_PAUSED)
+		rate = sum_rate = 0;
 	for (; row; row = tree_at(builder->tree, row)->parent) {
 		struct probe_figures *figures = figures_of(builder, row, probe->probe.id);
 		struct tree_node *node = tree_at(builder->tree, row);
@@ -238,10 +240,14 @@ void view_build_probes(struct snapshot *snapshot, const struct view_input *input
 	vec_foreach(each, &input->profile->probes)
 		snapshot->probe_measures |=
 			each->probe.state == STATE_OFF ? 0 : each->probe.measures;
-	map_foreach(entry, &input->counts->probes.totals)
-		snapshot->probes_are_estimated |=
-			is_on(&builder, pair_high(entry->key)) &&
-			((const struct probe_totals *)entry->pointer)->flags & COUNT_ESTIMATED;
+	map_foreach(entry, &input->counts->probes.totals) {
+		const struct probe_totals *totals = entry->pointer;
+
+		if (!is_on(&builder, pair_high(entry->key)))
+			continue;
+		snapshot->probes_are_estimated |= totals->flags & COUNT_ESTIMATED;
+		snapshot->has_dominated_rows |= timing_is_dominated(&totals->timing);
+	}
 	build_totals(&builder, VIEW_PROBES);
 	build_totals(&builder, VIEW_PROBE_CALLERS);
 	build_calls(&builder);

@@ -27,7 +27,8 @@ static void keep_part(struct address_space *space, struct code_region region, ui
 		return;
 	if (region.file)
 		region.file->references++;
-	vec_push(&space->regions, { from, to, region.offset + (from - region.start), region.file });
+	vec_push(&space->regions, { from, to, region.offset + (from - region.start), region.file,
+				    region.is_for_uprobes });
 }
 
 /* A JIT reports its memory again each time that it makes some executable. */

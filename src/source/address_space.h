@@ -9,6 +9,7 @@
 struct code_region {
 	uint64_t start, end, offset;
 	struct mapped_file *file; /* NULL for anonymous memory */
+	bool is_for_uprobes; /* the page in which the kernel steps through a probed instruction */
 };
 
 /* NULL is an empty address space. */

@@ -22,6 +22,9 @@ static bool is_named(const char *path, const char *image)
 
 	if (!image || !strcmp(path, image) || !strcmp(name, image))
 		return true;
+	/* bcc's users leave the lib out. */
+	if (!text_starts_with(name, image) && text_starts_with(name, "lib"))
+		name += strlen("lib");
 	if (!text_starts_with(name, image))
 		return false;
 	name += strlen(image);

@@ -262,6 +262,22 @@ static void search_files(struct lookup *lookup, struct file_shelf *shelf,
 	}
 }
 
+/* Types can be spelt in many ways, so offer the overloads as the mangler spells them. */
+static void suggest_overloads(const struct lookup *lookup, const shelved_file_vec *files,
+			      text_buffer *advice)
+{
+	char *bare = xstrndup(lookup->wanted, strcspn(lookup->wanted, "("));
+	struct lookup again = { bare, .word = lookup->word };
+
+	vec_foreach(shelved, files)
+		if (*bare && strcmp(bare, lookup->wanted) != 0 && (*shelved)->examined)
+			search_file(&again, (*shelved)->examined);
+	vec_foreach(target, &again.targets)
+		text_append(advice, "%s'%s'", advice->count ? ", " : "; there is ", target->name);
+	probe_targets_free(&again.targets);
+	free(bare);
+}
+
 static bool refuse_unknown(const struct lookup *lookup, const shelved_file_vec *files,
 			   struct suggestions *near, const char *where, struct error *error)
 {
@@ -285,11 +301,16 @@ static bool refuse_unknown(const struct lookup *lookup, const shelved_file_vec *
 		}
 	}
 
-	const char *advice = suggest_phrase(near);
-	if (!*advice && lookup->met_stripped_program)
-		advice = "; the program is stripped, so install its debug symbols";
-	return error_reject(error, "no function %s'%s' in %s%s", lookup->is_glob ? "matches " : "",
-			    lookup->wanted, where, advice);
+	text_buffer advice = { 0 };
+	suggest_overloads(lookup, files, &advice);
+	if (!advice.count)
+		text_append(&advice, "%s", suggest_phrase(near));
+	if (!advice.count && lookup->met_stripped_program)
+		text_append(&advice, "; the program is stripped, so install its debug symbols");
+	error_format(error, true, "no function %s'%s' in %s%s", lookup->is_glob ? "matches " : "",
+		     lookup->wanted, where, advice.items);
+	vec_free(&advice);
+	return false;
 }
 
 static bool refuse_several(const struct lookup *lookup, const struct probe_spec *spec,

@@ -14,7 +14,8 @@ static void add_mapping(void *context, const struct code_mapping *mapping)
 {
 	const struct mapping_target *target = context;
 	const struct process_observer *observer = &target->table->observer;
-	struct code_region region = { mapping->start, mapping->end, mapping->offset, NULL };
+	struct code_region region = { mapping->start, mapping->end, mapping->offset,
+				      .is_for_uprobes = !strcmp(mapping->path, "[uprobes]") };
 
 	if (mapping_has_file(mapping))
 		region.file = mapped_file_get(&target->table->files, mapping, &target->mapper);

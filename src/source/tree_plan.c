@@ -119,7 +119,7 @@ static bool keep_batches(struct tree_plan *plan, const struct tree_request *requ
 		bool is_wanted = true;
 
 		map_foreach(body, batch)
-			is_wanted &= map_find(missing, body->key) != NULL;
+			is_wanted &= request->only_adds || map_find(missing, body->key);
 		if (!is_wanted)
 			vec_push(&plan->stale_batches, i);
 		else

@@ -19,6 +19,7 @@ struct tree_request {
 	const struct probe_spec *spec;
 	uint32_t depth;	   /* down to which everything is probed */
 	struct map opened; /* callees that are probed at any depth */
+	bool only_adds;	   /* the counts go on, so nothing may be detached */
 	call_link_vec links;
 	VEC(struct map) batches; /* the bodies that each has attached; the first has the root */
 };

@@ -159,10 +159,24 @@ static bool is_go_result(Dwarf_Die *parameter)
 	return flag;
 }
 
-static int note_inlined_call(UNUSED Dwarf_Die *call, void *found)
+/* GCC splits a function, and often inlines the part straight back into it. */
+static int note_inlined_call(Dwarf_Die *call, void *argument)
 {
-	*(bool *)found = true;
-	return DWARF_CB_ABORT;
+	struct function_search *search = argument;
+	Dwarf_Addr base, low, high;
+
+	search->is_found = dwarf_ranges(call, 0, &base, &low, &high) > 0 &&
+			   dwarf_haspc(&search->function, low) <= 0;
+	return search->is_found ? DWARF_CB_ABORT : DWARF_CB_OK;
+}
+
+static bool is_inlined_elsewhere(Dwarf_Die *source, const Dwarf_Die *function)
+{
+	struct function_search search = { .function = *function };
+
+	if (dwarf_func_inline(source) > 0)
+		dwarf_func_inline_instances(source, note_inlined_call, &search);
+	return search.is_found;
 }
 
 static struct argument_places first_place(struct signature *signature, Dwarf_Die *function,
@@ -221,9 +235,7 @@ bool signature_from_dwarf(struct signature *signature, struct examined_file *fil
 			read_place(&parameter, &search.function, &copy, entry);
 		vec_push(&found.parameters, parameter);
 	}
-	if (dwarf_func_inline(&source) > 0)
-		dwarf_func_inline_instances(&source, note_inlined_call,
-					    &found.is_inlined_elsewhere);
+	found.is_inlined_elsewhere = is_inlined_elsewhere(&source, &search.function);
 	if (!found.parameters.count && !found.result.kind &&
 	    !dwarf_hasattr_integrate(&source, DW_AT_prototyped) && !found.is_inlined_elsewhere)
 		return false;

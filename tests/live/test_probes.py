@@ -150,6 +150,19 @@ class Arguments(ProbeCase):
                                           {"from": 0, "to": 0, "calls": 20}])
         self.assertEqual((jumper["calls"], jumper["unfinished"]), (3, 0))
 
+    def test_the_traps_of_inner_probes_are_left_out_of_a_time(self):
+        report = self.probe(["x time", "callers time", "z time"], PROBED, "callers")
+        outer, inner = report.one(probe="callers"), report.where(probe="z")
+        self.assertGreater(outer["overhead_ns"], total(inner, "overhead_ns"))
+        self.assertTrue(all(row["dominated"] for row in inner), inner)
+
+    def test_a_probes_own_page_is_not_taken_for_compiled_code(self):
+        path = self.new_path()
+        result = self.functop("record", "-o", path, "--probe", "add(int)", "--",
+                              self.copy(PLUS), 20000)
+        self.assertNotIn("compiled at run time", result.stderr)
+        self.assertEqual(self.report(path, "images").where(image="[jit]"), [])
+
 
 class Names(ProbeCase):
     def refusal(self, spec, program=PLUS):
@@ -181,6 +194,9 @@ class Names(ProbeCase):
     def test_mistakes_are_named(self):
         for spec, words in {
                 "add": "choose one of 'add(int)', 'add(int, int)'",
+                "add(signed)": "there is 'add(int)', 'add(int, int)'",
+                "add(int) sum n": "'sum' means nothing",
+                'add(int) if n == "big"': "numbers, not text",
                 "smal": "did you mean small",
                 "nowhere:add": "no program or library 'nowhere'",
                 "zz*": "no function matches 'zz*'",
@@ -200,5 +216,7 @@ class Names(ProbeCase):
         folded = self.folded(path, "--view", "probes")
         self.assertEqual({stack[-2]: count for stack, count in folded.items()},
                          {"x": 300, "y": 700})
+        sums = self.folded(path, "--view", "probe-sums")
+        self.assertEqual({stack[-2]: count for stack, count in sums.items()}, {"x": 300})
         self.assertEqual(self.report(path, "probe-tree").one(path=["z", "y"])["sum"], -1400)
         self.assertRegex(self.functop("report", path, "--format", "csv").stdout, ';y;z",700,-1400,')

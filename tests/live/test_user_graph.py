@@ -39,6 +39,12 @@ class KnownTrees(Trees, TreeCase):
         self.assertEqual((row["calls"], row["unfinished"]), (20, 10))
         self.assertIn("another thread", report.meta["notes"][0])
 
+    def test_no_limit_to_the_depth_stops_at_what_can_be_probed(self):
+        report = self.graph("kinds", "0", "kinds", 40)
+        self.assertEqual(report.one(path=["kinds", "by_jump", "inner", "nap", "usleep"])["calls"],
+                         40)
+        self.assertEqual(report.one(path=["kinds", "Circle::draw()"])["calls"], 30)
+
     def test_code_in_doubt_is_refused(self):
         error = self.functop("-b", "--graph", "tree:doubtful", "--", TREE, status=1).stderr
         self.assertRegex(error, r"\Afunctop: doubtful cannot be timed: a jump goes into the middle")

@@ -70,7 +70,7 @@ TEST(each_way_to_mislead_has_its_warning)
 	sample_in(&emitter, "vfs_read", 800);
 	assert_cautions(profile, 0, "");
 	sample_in(&emitter, "_raw_spin_unlock_irqrestore", 100);
-	assert_cautions(profile, 1, "10.0% is misplaced");
+	assert_cautions(profile, 1, "10.0% of samples come from code with interrupts off");
 	emit_loss(&emitter, 1, LOSS_SAMPLES, 1);
 	assert_cautions(profile, 2, "lost samples");
 	emit_loss(&emitter, 1, LOSS_THROTTLES, 1);

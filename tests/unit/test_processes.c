@@ -76,7 +76,7 @@ TEST(a_mapping_splits_the_one_below_it_and_leaves_earlier_copies_alone)
 	struct address_space *space = NULL;
 	struct mapped_file file = { .references = 2 };
 
-	address_space_map(&space, (struct code_region){ 100, 400, 1000, &file });
+	address_space_map(&space, (struct code_region){ 100, 400, 1000, .file = &file });
 
 	struct address_space *before = address_space_share(space);
 	address_space_map(&space, (struct code_region){ .start = 200, .end = 300 });
