@@ -137,7 +137,7 @@ struct debug_info *debug_info_open(int fd)
 	const char *path;
 
 	info->own_shared_fd = -1;
-	info->elf = elf_file_open(fd);
+	info->elf = elf_file_open_for_dwarf(fd);
 	info->dwarf = info->elf ? dwarf_begin_elf(info->elf, DWARF_C_READ, NULL) : NULL;
 	if (!info->dwarf) {
 		debug_info_close(info);
@@ -159,7 +159,7 @@ void debug_info_add_shared(struct debug_info *info, int fd)
 	if (info->shared)
 		return;
 	elf_end(info->shared_elf);
-	info->shared_elf = elf_file_open(fd);
+	info->shared_elf = elf_file_open_for_dwarf(fd);
 	info->shared =
 		info->shared_elf ? dwarf_begin_elf(info->shared_elf, DWARF_C_READ, NULL) : NULL;
 	if (info->shared)

@@ -4,6 +4,7 @@
 
 #include <pthread.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
 #define LARGEST_UNPACKED_SECTION (UINT64_C(2) << 30)
 enum {
@@ -18,10 +19,30 @@ static void start_libelf(void)
 	elf_version(EV_CURRENT);
 }
 
-static uint64_t unpacked_size(const struct elf_section *section)
+/* What a compressed section says now. libelf would read all of it for the sake of its header. */
+static uint64_t peek_unpacked_size(Elf *elf, int fd, const struct elf_section *section)
+{
+	union {
+		Elf32_Chdr narrow;
+		Elf64_Chdr wide;
+	} header = { 0 };
+	Elf_Data data = { &header, ELF_T_CHDR, EV_CURRENT,
+			  .d_size = gelf_fsize(elf, ELF_T_CHDR, 1, EV_CURRENT) };
+	const char *identity = elf_getident(elf, NULL);
+
+	if (!identity || pread(fd, &header, sizeof(header), (off_t)section->header.sh_offset) < 0 ||
+	    !gelf_xlatetom(elf, &data, &data, (unsigned char)identity[EI_DATA]))
+		return UINT64_MAX;
+	return gelf_getclass(elf) == ELFCLASS64 ? header.wide.ch_size : header.narrow.ch_size;
+}
+
+/* Without `fd`, libelf reads and keeps the section, so that the answer cannot change later. */
+static uint64_t unpacked_size(Elf *elf, int fd, const struct elf_section *section)
 {
 	GElf_Chdr packed;
 
+	if (fd >= 0 && section->header.sh_flags & SHF_COMPRESSED)
+		return peek_unpacked_size(elf, fd, section);
 	if (gelf_getchdr(section->handle, &packed))
 		return packed.ch_size;
 	if (!text_starts_with(section->name, ".zdebug"))
@@ -33,17 +54,17 @@ static uint64_t unpacked_size(const struct elf_section *section)
 }
 
 /* libdw unpacks every section that it knows, and any number of sections can share their bytes. */
-static bool fits(Elf *elf, uint64_t room)
+static bool fits(Elf *elf, int fd, uint64_t room)
 {
 	for (struct elf_section section = { 0 }; elf_file_next_section(elf, &section);)
 		if (section.header.sh_type != SHT_NOBITS &&
 		    (__builtin_sub_overflow(room, section.header.sh_size, &room) ||
-		     __builtin_sub_overflow(room, unpacked_size(&section), &room)))
+		     __builtin_sub_overflow(room, unpacked_size(elf, fd, &section), &room)))
 			return false;
 	return true;
 }
 
-Elf *elf_file_open(int fd)
+static Elf *open_checked(int fd, bool will_unpack_all)
 {
 	static pthread_once_t once = PTHREAD_ONCE_INIT;
 	struct stat status;
@@ -57,11 +78,21 @@ Elf *elf_file_open(int fd)
 						      : status.st_size),
 		 room = UNPACKED_AT_ANY_RATIO + LARGEST_RATIO * stored;
 	Elf *elf = (uint64_t)status.st_size > room ? NULL : elf_begin(fd, ELF_C_READ, NULL);
-	if (elf && (elf_kind(elf) != ELF_K_ELF || !fits(elf, room))) {
+	if (elf && (elf_kind(elf) != ELF_K_ELF || !fits(elf, will_unpack_all ? -1 : fd, room))) {
 		elf_end(elf);
 		return NULL;
 	}
 	return elf;
+}
+
+Elf *elf_file_open(int fd)
+{
+	return open_checked(fd, false);
+}
+
+Elf *elf_file_open_for_dwarf(int fd)
+{
+	return open_checked(fd, true);
 }
 
 bool elf_file_next_section(Elf *elf, struct elf_section *section)

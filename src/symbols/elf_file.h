@@ -16,6 +16,8 @@ struct elf_section {
 
 /* NULL unless `fd` is an ELF file, and no bomb. Close with elf_end(), which leaves `fd` open. */
 Elf *elf_file_open(int fd);
+/* The same for libdw, which unpacks everything. This reads the compressed sections at once. */
+Elf *elf_file_open_for_dwarf(int fd);
 /* Steps through the sections. Start with a zeroed one. */
 bool elf_file_next_section(Elf *elf, struct elf_section *section);
 /* Finds a section that has contents in this file. */
