@@ -193,6 +193,29 @@ static bool is_planted(const struct code_place *before, struct unwind_row row)
 	       !arch_call_target(code, address - sizeof(code));
 }
 
+enum {
+	RECENT_ROW_BITS = 11
+};
+
+struct recent_row {
+	struct code_place place;
+	struct unwind_row row;
+};
+
+/* Samples come in batches that find the caches cold, where a binary search misses at each step. */
+static struct unwind_row find_row(struct unwinder *unwinder, struct code_place place)
+{
+	if (!unwinder->recent_rows)
+		unwinder->recent_rows = xcalloc(1 << RECENT_ROW_BITS, sizeof(struct recent_row));
+
+	struct recent_row *recent = &unwinder->recent_rows[place.address * 0x9e3779b97f4a7c15 >>
+							   (64 - RECENT_ROW_BITS)];
+	if (recent->place.binary != place.binary || recent->place.address != place.address)
+		*recent = (struct recent_row){ place, unwind_table_find(&place.binary->unwind,
+									place.address) };
+	return recent->row;
+}
+
 /* STEP_DONE means that a file is not loaded yet. */
 static enum step_result walk_frames(struct walk *walk, u64_vec *frames)
 {
@@ -216,7 +239,7 @@ static enum step_result walk_frames(struct walk *walk, u64_vec *frames)
 			return STEP_FAILED;
 		}
 		if (place.binary)
-			row = unwind_table_find(&place.binary->unwind, place.address);
+			row = find_row(walk->unwinder, place);
 
 		if (is_past && frames->count && is_planted(&place, row)) {
 			vec_push(frames, address + 1);
@@ -262,4 +285,6 @@ void unwinder_free(struct unwinder *unwinder)
 {
 	libunwind_step_destroy(unwinder->libunwind);
 	unwinder->libunwind = NULL;
+	free(unwinder->recent_rows);
+	unwinder->recent_rows = NULL;
 }

@@ -35,12 +35,13 @@ enum unwind_result {
 	STACK_MUST_WAIT, /* try again when more files are loaded */
 };
 
-/* Start with `find` and `context` set and the rest zero. */
+/* Start with `find` and `context` set and the rest zero. The binaries must outlive it. */
 struct unwinder {
 	code_finder *find;
 	void *context;
 	bool libunwind_only; /* the slow reference, which is otherwise a fallback */
 	struct libunwind_step *libunwind;
+	struct recent_row *recent_rows;
 };
 
 /*
