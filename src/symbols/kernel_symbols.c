@@ -29,43 +29,70 @@ static uint16_t module_number(struct kernel_symbols *kernel, char *bracketed)
 	return (uint16_t)kernel->modules.count;
 }
 
+static bool is_blank(char letter)
+{
+	return letter == ' ' || letter == '\t' || letter == '\r' || letter == '\n';
+}
+
+/* Ends the word in place. Most of a start's time goes on this list, so strtok() is too slow. */
+static char *next_word(char **rest, size_t *length)
+{
+	char *word = *rest, *end;
+
+	while (is_blank(*word))
+		word++;
+	for (end = word; (unsigned char)*end > ' ' || (*end && !is_blank(*end));)
+		end++;
+	*length = (size_t)(end - word);
+	*rest = end + (*end != '\0');
+	*end = '\0';
+	return word;
+}
+
+static void parse_line(struct kernel_symbols *kernel, char *rest)
+{
+	static const char padding[] = "__pfx_"; /* before a function */
+	size_t length, name_length;
+	const char *number = next_word(&rest, &length), *type = next_word(&rest, &length);
+
+	if (length != 1 || !strchr("tTwW", *type))
+		return;
+
+	const char *name = next_word(&rest, &name_length);
+	if (!name_length || !strncmp(name, padding, strlen(padding)) ||
+	    symbol_is_mapping_mark(name))
+		return;
+
+	char *end, *module = next_word(&rest, &length);
+	struct symbol symbol = { .start = strtoull(number, &end, 16) };
+	if (!symbol.start || *end)
+		return;
+	symbol.module = *module == '[' ? module_number(kernel, module) : 0;
+	/* Among aliases the first stays first, which is also the name that ftrace uses. */
+	symbol_table_add(&kernel->table, symbol, name, name_length);
+}
+
 void kernel_symbols_parse(struct kernel_symbols *kernel, FILE *lines)
 {
-	size_t capacity = 0;
+	static const char byte_order_mark[] = "\xef\xbb\xbf";
+	size_t capacity = 0, mark_length = strlen(byte_order_mark);
 	char *line = NULL;
 
-	while (getline(&line, &capacity, lines) > 0) {
-		static const char blanks[] = " \t\r\n";
-		char *rest, *text = line + (text_starts_with(line, "\xef\xbb\xbf") ? 3 : 0);
-		uint64_t address = strtoull(text, &rest, 16);
-
-		if (!address || !strspn(rest, blanks))
-			continue;
-
-		const char *type = strtok_r(rest, blanks, &rest),
-			   *name = strtok_r(NULL, blanks, &rest);
-		char *module = strtok_r(NULL, blanks, &rest);
-		/* __pfx_ marks the padding before a function. */
-		if (!name || type[1] || !strchr("tTwW", *type) || symbol_is_mapping_mark(name) ||
-		    text_starts_with(name, "__pfx_"))
-			continue;
-
-		/* Among aliases the first stays first, which is also the name that ftrace uses. */
-		struct symbol symbol = { .start = address,
-					 .module = module && *module == '['
-							   ? module_number(kernel, module)
-							   : 0 };
-		symbol_table_add(&kernel->table, symbol, name, strlen(name));
-	}
+	while (getline(&line, &capacity, lines) > 0)
+		parse_line(kernel,
+			   line + (strncmp(line, byte_order_mark, mark_length) ? 0 : mark_length));
 	free(line);
 }
 
 static bool parse_file(struct kernel_symbols *kernel, const char *path)
 {
 	FILE *lines = fopen(path, "re");
+	/* stdio would read /proc a kilobyte at a time. */
+	char buffer[4096];
 
 	if (!lines)
 		return false;
+	setvbuf(lines, buffer, _IOFBF, sizeof(buffer));
 	kernel_symbols_parse(kernel, lines);
 	fclose(lines);
 	return true;

@@ -25,6 +25,22 @@ static int compare_symbols(const void *left, const void *right)
 	return a->rank != b->rank ? COMPARE(a->rank, b->rank) : COMPARE(a->name, b->name);
 }
 
+/* The kernel lists its own symbols in order, and then those of modules and BPF programs. */
+static void sort_tail(struct symbol *symbols, size_t ordered, size_t count)
+{
+	size_t left = count - ordered;
+
+	qsort(symbols + ordered, left, sizeof(*symbols), compare_symbols);
+
+	struct symbol *tail = xmemdup(symbols + ordered, left * sizeof(*symbols));
+	while (left)
+		symbols[--count] =
+			ordered && compare_symbols(&symbols[ordered - 1], &tail[left - 1]) > 0
+				? symbols[--ordered]
+				: tail[--left];
+	free(tail);
+}
+
 void symbol_table_sort(struct symbol_table *table)
 {
 	struct symbol *symbols = table->symbols.items;
@@ -33,7 +49,7 @@ void symbol_table_sort(struct symbol_table *table)
 	while (ordered < count && compare_symbols(&symbols[ordered - 1], &symbols[ordered]) <= 0)
 		ordered++;
 	if (ordered < count)
-		vec_sort(&table->symbols, compare_symbols);
+		sort_tail(symbols, ordered, count);
 
 	for (size_t first = 0, end; first < count; first = end) {
 		uint32_t size = 0;
