@@ -101,6 +101,7 @@ static bool read_source(struct maker *maker, const char *path, bool is_given, te
 static void find_source(struct maker *maker, const char *path, text_list *lines)
 {
 	const struct engine_config *config = maker->config;
+	bool stays_below = !strstr(path, "../");
 	text_list paths = { 0 };
 
 	vec_foreach(folder, &config->source_folders)
@@ -111,7 +112,7 @@ static void find_source(struct maker *maker, const char *path, text_list *lines)
 	text_list_add(&paths, path);
 	vec_foreach(candidate, &paths)
 		if (read_source(maker, *candidate,
-				candidate != vec_last(&paths) && !strstr(path, "../"), lines))
+				candidate != vec_last(&paths) && stays_below, lines))
 			break;
 	text_list_free(&paths);
 	if (lines->count || maker->listing.files.count)
