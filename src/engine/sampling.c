@@ -1,38 +1,19 @@
 #include "engine/sampling.h"
 
 #include "base/clock.h"
+#include "engine/perf_job.h"
 #include "engine/sampling_status.h"
 
 #include <unistd.h>
 
 enum {
-	UNKNOWN_RATE = 100000, /* for the size of the rings */
 	FIRST_STACK_SIZE = 16 * 1024,
 	/* A whole record must fit in 64 kB, with a full kernel chain. */
 	LARGEST_STACK_SIZE = 62 * 1024,
-	TRACKER_RING_SIZE = 128 * 1024,
 	/* The copy grows when this many stacks, and one in GROW_ONE_IN, were too deep for it. */
 	GROW_AFTER = 2,
 	GROW_ONE_IN = 1000,
 	FEWEST_SAMPLES_IN_A_RING = 4,
-};
-
-#define LARGEST_RING ((size_t)32 << 20)
-#define ALL_RINGS ((size_t)64 << 20)
-
-/* Opens new sets, adds processes to the present ones, or closes old ones. */
-struct perf_job {
-	struct core_job job;
-	struct sampling *sampling;
-	struct scope scope;
-	u32_vec pids;
-	uint32_t stack_size;
-	struct sampled_event event;
-	uint32_t generation, rate;
-	bool has_sampler, is_new_scope, is_new_event, is_new_cpus, is_before_exec;
-	struct perf_set *tracker, *sampler;
-	struct error error;
-	bool failed;
 };
 
 static bool needs_sampler(const struct sampling *sampling, const struct scope *scope)
@@ -44,100 +25,6 @@ static bool needs_sampler(const struct sampling *sampling, const struct scope *s
 	if (event_spec_has_hits(&event->spec))
 		return !event->is_counted || event->spec.family == FAMILY_SOFTWARE;
 	return event->spec.period || sampling_rate(sampling, scope);
-}
-
-static bool is_cpu_wide(const struct sampling *sampling, const struct scope *scope)
-{
-	return scope->kind == SCOPE_SYSTEM ||
-	       (scope->kind == SCOPE_CGROUP && sampling->sees_cgroup);
-}
-
-/* Room for a quarter of a second, so that a busy machine can keep the reader waiting. */
-static size_t sampler_ring_size(uint32_t rate, uint32_t stack_size, size_t cpu_count)
-{
-	size_t wanted = (size_t)MAX(rate / 4, 16) * stack_size, size = LARGEST_RING;
-
-	while (size / 2 >= wanted ||
-	       (size * cpu_count > ALL_RINGS && size / 2 >= 16 * (size_t)stack_size))
-		size /= 2;
-	return size;
-}
-
-static bool watch(const struct perf_job *job, struct perf_set *set, bool from_exec,
-		  struct error *error)
-{
-	size_t watched = 0;
-
-	if (is_cpu_wide(job->sampling, &job->scope))
-		return perf_set_watch_cpus(set, job->scope.name, error);
-	vec_foreach(pid, &job->pids)
-		watched += perf_set_watch_process(set, *pid, from_exec, error);
-	/* A search may find processes that are not ours to look at. */
-	return watched == job->pids.count ||
-	       (watched && scope_is_open(&job->scope) && error->bad_request);
-}
-
-static bool is_counter(const struct perf_job *job)
-{
-	return job->event.is_counted && job->event.spec.family == FAMILY_SOFTWARE;
-}
-
-static struct perf_set *open_set(struct perf_job *job, struct perf_event_attr attr,
-				 const u32_vec *cpus, size_t ring_size)
-{
-	struct perf_set *set = perf_set_create(attr, cpus, ring_size, attr.task, &job->error);
-
-	if (set) {
-		set->valid_from = NEVER;
-		set->anchors_threads = (attr.freq || attr.sample_period > 1) &&
-				       !job->sampling->support.stops_trading;
-		if (!attr.task && is_counter(job)) {
-			set->program = job->event.program;
-			set->attr.config2 = set->serial;
-		}
-		if (watch(job, set, job->is_before_exec, &job->error))
-			return set;
-	}
-	perf_set_destroy(set);
-	job->failed = true;
-	return NULL;
-}
-
-static void open_sets(void *argument)
-{
-	struct perf_job *job = argument;
-	const struct sampling *sampling = job->sampling;
-	const u32_vec *asked = &sampling->core->config->cpus;
-	u32_vec online = procfs_online_cpus(), usable = { 0 };
-
-	if (job->is_new_scope || job->is_new_cpus)
-		job->tracker = open_set(job, perf_tracker_attr(&sampling->support), &online,
-					TRACKER_RING_SIZE);
-	vec_foreach(cpu, asked)
-		if (u32_vec_has(&online, *cpu))
-			vec_push(&usable, *cpu);
-
-	const u32_vec *chosen = usable.count ? &usable : asked->count ? asked : &online;
-	if (!job->failed && is_counter(job))
-		job->sampler = open_set(job, perf_counter_attr(&job->event.spec), chosen, 0);
-	else if (!job->failed && job->has_sampler)
-		job->sampler =
-			open_set(job,
-				 perf_event_sampler_attr(&sampling->support, &job->event.spec,
-							 job->rate, job->stack_size),
-				 chosen,
-				 sampler_ring_size(job->rate ?: UNKNOWN_RATE, job->stack_size,
-						   online.count));
-	vec_free(&usable);
-	vec_free(&online);
-}
-
-static void close_sets(void *argument)
-{
-	const struct perf_job *job = argument;
-
-	perf_set_destroy(job->tracker);
-	perf_set_destroy(job->sampler);
 }
 
 static void drain_set(void *set, record_vec *records)
@@ -178,7 +65,7 @@ static void swap_sampler(struct sampling *sampling, struct perf_job *job)
 
 	if (job->sampler && !is_current)
 		job->sampler->valid_until = 0;
-	else if (job->sampler && is_counter(job))
+	else if (job->sampler && perf_job_is_counter(job))
 		*job->event.live_set = job->sampler->serial;
 	swap_set(sampling, &sampling->sampler, &job->sampler);
 }
@@ -213,7 +100,7 @@ static void adopt_scope(struct sampling *sampling, struct perf_job *job)
 	scope_free(&sampling->scope);
 	sampling->scope = scope_copy(&job->scope);
 	sampling->has_ended = sampling->cannot_grow = false;
-	sampling->stacks->may_repeat = !is_cpu_wide(sampling, &sampling->scope);
+	sampling->stacks->may_repeat = !sampling_is_cpu_wide(sampling, &sampling->scope);
 
 	/* What we know of processes that were not being followed is out of date. */
 	process_table_distrust(&sampling->stacks->processes);
@@ -308,21 +195,8 @@ static void adopt_sets(void *argument)
 	sampling->catch_up_until = job->is_new_scope || job->is_before_exec ? 0 : clock_now();
 	sampling->stacks->unwound = sampling->stacks->out_of_bytes = 0;
 	*closing = (struct perf_job){ .tracker = job->tracker, .sampler = job->sampler };
-	core_submit(sampling->core, WORKER_PERF, closing, close_sets, NULL);
+	core_submit(sampling->core, WORKER_PERF, closing, perf_job_close, NULL);
 	finish_job(job);
-}
-
-static void extend_sets(void *argument)
-{
-	struct perf_job *job = argument;
-	struct perf_set *sets[] = { job->tracker, job->sampler };
-
-	for (size_t i = 0; i < ARRAY_SIZE(sets); i++) {
-		if (!sets[i])
-			continue;
-		perf_set_prune(sets[i]);
-		job->failed |= !watch(job, sets[i], false, &job->error) && !job->error.bad_request;
-	}
 }
 
 static void finish_extending(void *argument)
@@ -363,31 +237,31 @@ static void start_next_job(struct sampling *sampling)
 		free(sampling->next_scope);
 		sampling->next_scope = NULL;
 		core_submit(sampling->core, WORKER_PERF, job,
-			    sampling->is_supported ? open_sets : open_nothing, adopt_sets);
+			    sampling->is_supported ? perf_job_open : open_nothing, adopt_sets);
 	} else if (sampling->sampler_generation != sampling->generation) {
 		job = job_create(sampling, &sampling->scope, sampling_members(sampling));
 		job->is_new_event = true;
 		sampling->sampler_generation = sampling->generation;
 		sampling->catch_up_until = NEVER;
-		core_submit(sampling->core, WORKER_PERF, job, open_sets, adopt_sets);
+		core_submit(sampling->core, WORKER_PERF, job, perf_job_open, adopt_sets);
 	} else if (sampling->has_new_cpus) {
 		job = job_create(sampling, &sampling->scope, sampling_members(sampling));
 		job->is_new_cpus = true;
 		sampling->has_new_cpus = false;
 		sampling->catch_up_until = NEVER;
-		core_submit(sampling->core, WORKER_PERF, job, open_sets, adopt_sets);
+		core_submit(sampling->core, WORKER_PERF, job, perf_job_open, adopt_sets);
 	} else if (should_grow(sampling)) {
 		job = job_create(sampling, &sampling->scope, sampling_members(sampling));
 		job->stack_size =
 			MIN(2 * sampling->sampler->attr.sample_stack_user, LARGEST_STACK_SIZE);
 		sampling->catch_up_until = NEVER;
-		core_submit(sampling->core, WORKER_PERF, job, open_sets, adopt_sets);
+		core_submit(sampling->core, WORKER_PERF, job, perf_job_open, adopt_sets);
 	} else if (sampling->unwatched.count) {
 		job = job_create(sampling, &sampling->scope, sampling->unwatched);
 		job->tracker = sampling->tracker;
 		job->sampler = sampling->sampler;
 		sampling->unwatched = (u32_vec){ 0 };
-		core_submit(sampling->core, WORKER_PERF, job, extend_sets, finish_extending);
+		core_submit(sampling->core, WORKER_PERF, job, perf_job_extend, finish_extending);
 	} else {
 		return;
 	}
@@ -397,7 +271,7 @@ static void start_next_job(struct sampling *sampling)
 static void join(struct sampling *sampling, uint32_t pid, bool forked, bool needs_events)
 {
 	add_member(sampling, pid);
-	if (needs_events && !is_cpu_wide(sampling, &sampling->scope))
+	if (needs_events && !sampling_is_cpu_wide(sampling, &sampling->scope))
 		vec_push(&sampling->unwatched, pid);
 	sampling->observer.joined(sampling->observer.context, pid, forked);
 }
@@ -471,7 +345,7 @@ void sampling_start(struct sampling *sampling, struct core *core, struct stacks 
 		job->failed = true;
 		job->error = error;
 	} else {
-		open_sets(job);
+		perf_job_open(job);
 	}
 	swap_set(sampling, &sampling->tracker, &job->tracker);
 	swap_set(sampling, &sampling->sampler, &job->sampler);
