@@ -178,7 +178,7 @@ fact_vec summary_facts(const struct snapshot *snapshot)
 	add_tracing_facts(&facts, snapshot);
 	add_probe_facts(&facts, snapshot);
 	if (snapshot->has_dominated_rows)
-		add_fact(&facts, true, "? marks times that the probes dominate");
+		add_fact(&facts, false, "? marks times that the probes dominate");
 	if (first < facts.count)
 		facts.items[first].starts_line = true;
 	else if (snapshot->unit != UNIT_SAMPLES && snapshot->tracing_cost > 0)
