@@ -46,7 +46,7 @@ class Soak(TracingCase):
             rows.append(holdings(terminal.process.pid))
             print(f"minute {minute:3}", *(f"{name} {value}" for name, value in rows[-1].items()),
                   sep=", ")
-        self.check_counts(terminal)
+        lost = self.check_counts(terminal)
         terminal.type("q")
         self.assertEqual(terminal.process.wait(patience()), 0)
 
@@ -56,6 +56,7 @@ class Soak(TracingCase):
             self.assertLessEqual(min(row[name] for row in last), max(row[name] for row in middle))
         self.assertLess(min(row["RssAnon kB"] for row in last),
                         1.1 * max(row["RssAnon kB"] for row in middle))
+        self.assertEqual(lost, 0)
 
     def check_counts(self, terminal):
         path = self.new_path(".functop")
@@ -67,4 +68,4 @@ class Soak(TracingCase):
         print(f"{meta['samples']} samples, {meta['lost']} lost, {traced} traced calls, "
               f"{probed} probed calls")
         self.assertTrue(meta["samples"] and traced and probed)
-        self.assertEqual(meta["lost"], 0)
+        return meta["lost"]
