@@ -18,11 +18,13 @@ class Amounts(KnownAmounts, WeighingCase):
     def test_allocations_of_the_whole_system_are_counted(self):
         # The guest's own libraries are on 9p, where no uprobe can go.
         library = self.copy("/usr/lib/x86_64-linux-gnu/libc.so.6")
-        process = self.start("env", f"LD_PRELOAD={library}", "GATE=1", ALLOCATES,
+        process = self.start("env", f"LD_PRELOAD={library}", "GATE=1", "LINGER=1", ALLOCATES,
                              stdin=-1, stdout=-1)
         self.reach_gate(process)
         with self.recording("--alloc", "--budget", 0) as recorder:
-            self.finish(process)
+            # Its mappings are read at its first hit, so it must outlive that.
+            self.open_gate(process)
+            self.reach_gate(process)
         self.assertEqual(self.report(recorder.path, "symbols").one(symbol="small_site")["calls"],
                          3000)
 
@@ -36,16 +38,17 @@ class Waits(WeighingCase):
         return self.folded(self.path), {name: (int(waited), int(took))
                                         for name, waited, took in rows}
 
-    def assert_shares(self, stacks, truth):
-        measured = {name: time_in(stacks, name) for name in truth}
-        for name in truth:
-            self.assertAlmostEqual(100 * measured[name] / sum(measured.values()),
-                                   100 * truth[name] / sum(truth.values()), delta=2,
-                                   msg=(measured, truth))
+    def assert_shares(self, stacks, told):
+        """Within 2 points. On a quiet machine the two bounds are the same; on a busy one the
+        workload cannot tell a wait from the host holding its CPU back."""
+        two_points = 0.02 * sum(took for _, took in told.values())
+        for name, (waited, took) in told.items():
+            self.assertTrue(waited - two_points <= time_in(stacks, name) <= took + two_points,
+                            (name, time_in(stacks, name), told))
 
     def test_two_sleeps_have_their_shares(self):
         stacks, told = self.measure("--off-cpu", "sleeps")
-        self.assert_shares(stacks, {name: took for name, (_, took) in told.items()})
+        self.assert_shares(stacks, told)
         self.assertAlmostEqual(time_in(stacks, "long_sleep", SLEEPING) / 1e9, 1.2, delta=0.3)
         longest = max(stacks, key=stacks.get)
         self.assertEqual((longest[1], longest[-2:]), ("_start", ("__schedule_[k]", SLEEPING)))
@@ -58,7 +61,7 @@ class Waits(WeighingCase):
 
     def test_a_contended_mutex_is_charged_to_the_thread_that_waits(self):
         stacks, told = self.measure("--off-cpu", "mutex")
-        self.assert_shares(stacks, {name: took for name, (_, took) in told.items()})
+        self.assert_shares(stacks, told)
         longest = max((stack for stack in stacks if "take_lock" in stack), key=stacks.get)
         self.assertEqual((longest[0], longest[-1]), ("contender", SLEEPING))
         self.assertIn("futex_wait_[k]", longest)
@@ -66,7 +69,7 @@ class Waits(WeighingCase):
     def test_wall_time_has_running_and_waiting(self):
         stacks, told = self.measure("--wall", "mixed")
         _, computing = told.pop("compute")
-        self.assert_shares(stacks, {name: took for name, (_, took) in told.items()})
+        self.assert_shares(stacks, told)
         # An emulated timer misses its turns while the host runs something else.
         running = time_in(stacks, "compute") - time_in(stacks, "compute", FOR_CPU)
         self.assertTrue(0.05 * computing < running < 1.05 * computing, (running, computing))
@@ -137,7 +140,8 @@ class Tracepoints(WeighingCase):
             stacks = self.folded(self.record("-e", event, "--", WAITS, "sleeps"))
             sleeps = {stack: count for stack, count in stacks.items()
                       if {"long_sleep", "do_nanosleep_[k]", "schedule_[k]"} <= set(stack)}
-            self.assertEqual(sum(sleeps.values()), 8, stacks)
+            # A sleep that is woken early goes back to sleep.
+            self.assertGreaterEqual(sum(sleeps.values()), 8, stacks)
             # Some kernels start the stack in the caller of the function that has the event.
             self.assertLessEqual({(stack[1], stack[-1]) for stack in sleeps},
                                  {("_start", "__schedule_[k]"), ("_start", "schedule_[k]")})

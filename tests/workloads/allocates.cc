@@ -53,4 +53,6 @@ int main(int argc, char **argv)
 			   by_posix_memalign, by_aligned_alloc, by_memalign, by_valloc, by_new,
 			   by_new_array, by_nothrow_new, by_aligned_new, by_failing, by_pointer })
 		site(20);
+	if (getenv("LINGER"))
+		wait_at_gate();
 }

@@ -1,5 +1,7 @@
 /* Waits, faults and system calls whose true amounts are known. The first argument picks one. */
+#ifndef _GNU_SOURCE
 #define _GNU_SOURCE
+#endif
 #include "spin.h"
 
 #include <fcntl.h>
