@@ -111,8 +111,8 @@ static void find_source(struct maker *maker, const char *path, text_list *lines)
 		vec_push(&paths, xasprintf("%s/%s", config->symfs, path));
 	text_list_add(&paths, path);
 	vec_foreach(candidate, &paths)
-		if (read_source(maker, *candidate,
-				candidate != vec_last(&paths) && stays_below, lines))
+		if (read_source(maker, *candidate, candidate != vec_last(&paths) && stays_below,
+				lines))
 			break;
 	text_list_free(&paths);
 	if (lines->count || maker->listing.files.count)
