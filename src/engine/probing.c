@@ -160,8 +160,8 @@ static void add(struct probing *probing, const char *text, char *replaced)
 	struct plan_job *job = NEW(struct plan_job);
 
 	*job = (struct plan_job){ .probing = probing,
-				  .replaced = replaced,
 				  .shelf = tallies_shelf(probing->context.tallies) };
+	job->replaced = replaced;
 	job->has_failed = !probe_spec_parse(&job->spec, text, &job->error);
 	if (job->has_failed) {
 		finish_plan(job);

@@ -292,7 +292,8 @@ uint64_t procfs_cpu_epoch(void)
 		char path[64];
 
 		snprintf(path, sizeof(path), "/sys/devices/system/cpu/cpu%u/topology", *cpu);
-		epoch = hash_mix(hash_mix(epoch, *cpu), stat(path, &topology) ? 0 : topology.st_ino);
+		epoch = hash_mix(hash_mix(epoch, *cpu),
+				 stat(path, &topology) ? 0 : topology.st_ino);
 	}
 	vec_free(&online);
 	return epoch;

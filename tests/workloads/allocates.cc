@@ -24,6 +24,7 @@ constexpr std::align_val_t line{ 64 };
 SITE(small_site, kept = malloc(100), free(kept))
 SITE(large_site, kept = malloc(900), free(kept))
 SITE(by_calloc, kept = calloc(7, 30), free(kept))
+// NOLINTNEXTLINE(clang-analyzer-unix.Malloc): `nothing` is always null.
 SITE(by_new_realloc, kept = realloc(nothing, 220), free(kept))
 SITE(by_growing, kept = realloc(kept = malloc(10), 5000), free(kept))
 SITE(by_reallocarray, kept = reallocarray(nothing, 10, 23), free(kept))
