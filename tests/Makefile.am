@@ -15,3 +15,45 @@ clean-local:
 .PHONY: lint
 lint:
 	$(srcdir)/tests/lint $(DEFS) -I$(abs_builddir) $(AM_CPPFLAGS)
+
+EXTRA_DIST += tests/bench
+
+check_PROGRAMS += tests/unwind-compare
+tests_unwind_compare_SOURCES = tests/unwind_compare.c
+
+FUZZ_TARGET_FILES = tests/fuzz/targets.h tests/fuzz/files.c tests/fuzz/sources.c
+EXTRA_PROGRAMS = tests/fuzz/fuzzer
+tests_fuzz_fuzzer_SOURCES = tests/fuzz/main.c $(FUZZ_TARGET_FILES)
+tests_fuzz_fuzzer_LDFLAGS = $(AM_LDFLAGS) -fsanitize=fuzzer
+EXTRA_DIST += tests/fuzz/run tests/fuzz/inputs
+
+# make fuzz ONLY='--seconds 60 folded elf'
+.PHONY: fuzz
+fuzz:
+	$(srcdir)/tests/fuzz/run --build $(builddir)/fuzzing $(ONLY)
+
+EXTRA_DIST += tests/soak
+
+# make soak ONLY='--minutes 60 --kernel 6.1'
+.PHONY: soak
+soak: $(bin_PROGRAMS)
+	$(srcdir)/tests/soak/run --build $(builddir) $(ONLY)
+
+EXTRA_DIST += tests/races
+
+.PHONY: check-races
+check-races:
+	$(srcdir)/tests/races $(builddir)/races $(ONLY)
+
+check_PROGRAMS += tests/boundaries
+tests_boundaries_SOURCES = tests/boundaries.c
+
+EXTRA_DIST += tests/samples tests/recordings
+
+check_PROGRAMS += tests/bench/replay
+tests_bench_replay_SOURCES = tests/bench/replay.c
+
+# make bench ONLY='--runs 5 top probe'
+.PHONY: bench
+bench: test-programs
+	$(srcdir)/tests/bench/run --build $(builddir) $(ONLY)

@@ -1,13 +1,3 @@
-# Sources and test programs, added with +=.
-libfunctop_a_SOURCES += src/cli/remedy.c src/cli/remedy.h
-if ARM64
-libfunctop_a_SOURCES += src/symbols/arch_arm64.c src/symbols/arch_arm64.h \
-	src/symbols/encoding_arm64.h src/symbols/operation_arm64.c
-else
-libfunctop_a_SOURCES += src/symbols/arch_x86_64.c src/symbols/arch_x86_64.h \
-	src/symbols/operation_x86_64.c
-endif
-
 # The manual page and the completions are filled in from the program's own tables.
 TABLES = $(srcdir)/src/cli/option_table.c $(srcdir)/src/cli/option_table.h \
 	$(srcdir)/src/format/report.c $(srcdir)/ui/actions.h
@@ -35,11 +25,6 @@ uninstall-local:
 	rm -rf '$(DESTDIR)$(docdir)/doc'
 
 # For machines with no terminfo database: a line of "NAME hex:DESCRIPTION" for each.
-ui/terminals.txt:
-	$(AM_V_GEN)$(MKDIR_P) ui && for name in xterm screen linux vt100; do \
-		hex=$$($(INFOCMP) -0 -q -Q1 $$name) && echo $$name $$hex || exit; \
-	done >$@.part && mv $@.part $@
-ui/terminal.$(OBJEXT): ui/terminals.txt
 
 if STATIC_BINARY
 functop_LDFLAGS = $(AM_LDFLAGS) -static
@@ -67,4 +52,4 @@ dist-hook:
 EXTRA_DIST += debian/changelog debian/control debian/rules debian/source/format \
 	packaging/arm64-root packaging/cross-arm64 packaging/fill.awk packaging/functop.bash.in \
 	packaging/functop.zsh.in tests/arm64 tests/packages
-CLEANFILES += $(man_MANS) $(bashcompletion_DATA) $(zshcompletion_DATA) ui/terminals.txt
+CLEANFILES += $(man_MANS) $(bashcompletion_DATA) $(zshcompletion_DATA)
