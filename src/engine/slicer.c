@@ -18,7 +18,7 @@ bool slicer_charge(struct slicer *slicer, uint64_t trap_cost, double share, bool
 	slicer->budget.share = share;
 	if (slicer->is_accounting)
 		budget_update(&slicer->budget, clock_now(), slicer->is_counting, cost);
-	slicer->budget.resting &= !is_paused && share > 0;
+	slicer->budget.resting &= slicer->is_accounting && !is_paused && share > 0;
 	slicer->has_sliced |= slicer->budget.resting;
 	return !is_paused && !slicer->budget.resting;
 }

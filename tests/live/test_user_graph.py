@@ -86,6 +86,14 @@ class Keys(TreeCase):
         terminal.press("Enter")
         terminal.wait_for_no("graph: request")
 
+    def test_a_row_can_be_unfolded_between_two_slices(self):
+        process = self.start(self.copy(TREE), "recursion", 10**12)
+        terminal = self.terminal("-p", process.pid, "-F", 0, "--budget", 5,
+                                 "--graph", "tree:descend")
+        terminal.wait_for(r"~[\d,]+ .* ▸ descend")
+        terminal.press("2", "G", "Right")
+        terminal.wait_for(r"▾ descend.*\n.*▾ descend.*\n.*▸ descend")
+
     def test_the_walk_down_to_the_running_redis_command(self):
         self.need_programs("redis-server", "redis-benchmark")
         socket = self.new_path(".socket")
