@@ -16,7 +16,7 @@ clean-local:
 lint:
 	$(srcdir)/tests/lint $(DEFS) -I$(abs_builddir) $(AM_CPPFLAGS)
 
-EXTRA_DIST += tests/bench
+EXTRA_DIST += tests/bench/run $(srcdir)/tests/bench/*.py
 
 check_PROGRAMS += tests/unwind-compare
 tests_unwind_compare_SOURCES = tests/unwind_compare.c
