@@ -117,6 +117,9 @@ static KEEP void read_disk(const char *path)
 	static char block[PAGE] __attribute__((aligned(PAGE)));
 	int fd = open(path, O_RDONLY | O_DIRECT);
 
+	/* Else the device's worker preempts the reader, who then never has to wait for the data. */
+	if (sched_setscheduler(0, SCHED_FIFO, &(struct sched_param){ .sched_priority = 1 }))
+		exit(1);
 	for (int i = 0; i < 200; i++)
 		if (pread(fd, block, PAGE, 0) != PAGE)
 			exit(1);
