@@ -19,7 +19,9 @@ class Sampling(Case):
         recording = self.record("--", SPLIT, 1000)
         symbols = self.report(recording, "symbols")
         self.assertEqual((symbols.rows[0]["symbol"], symbols.rows[0]["image"]), ("burn", "split"))
-        self.assertGreater(symbols.share(symbol="burn"), 95)
+        # On a busy machine, interrupts take some of its self time.
+        self.assertGreater(symbols.share("total", symbol="burn"), 95)
+        self.assertGreater(symbols.share(symbol="burn") / symbols.share(image="split"), 0.99)
         self.assertRegex(symbols.meta["source"], r"^(cycles|cpu-clock) 999 Hz")
         self.assertRegex(self.functop("report", recording).stdout,
                          r"SYMBOL\n +\d+\.\d% +\d+\.\d% +[\d,]+ +split +burn\n")
