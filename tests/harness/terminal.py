@@ -114,8 +114,9 @@ class Terminal:
         try:
             if not self._read("status"):
                 with contextlib.suppress(ProcessLookupError):
-                    os.kill(pid, signal.SIGTERM)
+                    # A later SIGCONT could cancel the stop that LeakSanitizer waits for at exit.
                     os.kill(pid, signal.SIGCONT)
+                    os.kill(pid, signal.SIGTERM)
                 wait_until(lambda: has_ended(pid), "the command to end on SIGTERM")
         finally:
             self.hang_up()
