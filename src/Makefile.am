@@ -91,6 +91,7 @@ libfunctop_a_SOURCES += \
 	src/format/text_calls.c src/format/text_calls.h \
 	src/format/tick_profile.c src/format/tick_profile.h \
 	src/format/unwrapper.c src/format/unwrapper.h \
+	src/format/varint.h \
 	src/model/budget.c src/model/budget.h \
 	src/model/call_builder.c src/model/call_builder.h \
 	src/model/catalog.c src/model/catalog.h \

@@ -1,5 +1,7 @@
 #include "format/event_codec.h"
 
+#include "format/varint.h"
+
 enum field_type {
 	FIELD_NONE,
 	FIELD_U32,
@@ -74,13 +76,6 @@ static const struct field layouts[EVENT_KIND_LIMIT][MAX_FIELDS] = {
 				F(probed_call.arguments) },
 };
 
-static void put_number(byte_vec *bytes, uint64_t value)
-{
-	for (; value >= 0x80; value >>= 7)
-		vec_push(bytes, (uint8_t)(value | 0x80));
-	vec_push(bytes, (uint8_t)value);
-}
-
 /* 0 for no time; else one more than the difference from the last time, with its sign in bit 0. */
 static uint64_t pack_time(struct event_codec *codec, uint64_t time)
 {
@@ -106,22 +101,22 @@ static void put_field(byte_vec *bytes, enum field_type type, const void *value)
 	const char *const *text = value;
 
 	if (type == FIELD_U32) {
-		put_number(bytes, *(const uint32_t *)value);
+		put_varint(bytes, *(const uint32_t *)value);
 	} else if (type == FIELD_U64) {
-		put_number(bytes, *(const uint64_t *)value);
+		put_varint(bytes, *(const uint64_t *)value);
 	} else if (type == FIELD_TEXT) {
 		vec_append(bytes, *text, strlen(*text) + 1);
 	} else {
-		put_number(bytes, numbers->count);
+		put_varint(bytes, numbers->count);
 		for (size_t i = 0; i < numbers->count; i++)
-			put_number(bytes, numbers->items[i]);
+			put_varint(bytes, numbers->items[i]);
 	}
 }
 
 void event_encode(struct event_codec *codec, const struct event *event, byte_vec *bytes)
 {
-	put_number(bytes, event->kind);
-	put_number(bytes, pack_time(codec, event->time));
+	put_varint(bytes, event->kind);
+	put_varint(bytes, pack_time(codec, event->time));
 
 	size_t start = bytes->count;
 	for (const struct field *field = layouts[event->kind]; field->type; field++)

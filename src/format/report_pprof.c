@@ -1,6 +1,7 @@
 /* pprof's profile.proto, gzipped. The numbers of its fields are in the enums below. */
 #include "base/map.h"
 #include "format/report_stacks.h"
+#include "format/varint.h"
 
 #include <zlib.h>
 
@@ -56,13 +57,6 @@ struct pprof {
 	struct map strings, mappings, functions, locations;
 	uint64_t period; /* what a sample stands for, as a second value; 0 for none */
 };
-
-static void put_varint(byte_vec *message, uint64_t value)
-{
-	for (; value >= 0x80; value >>= 7)
-		vec_push(message, (uint8_t)(value | 0x80));
-	vec_push(message, (uint8_t)value);
-}
 
 static void put_number(byte_vec *message, unsigned field, uint64_t value)
 {
