@@ -118,9 +118,7 @@ static bool try_uprobe(const struct bpf_program *program, struct error *error)
 	bool works = uprobe_link_attach(&link, program, &places, (uint32_t)getpid(), error) ||
 		     (errno != EACCES && errno != EPERM);
 	probe_link_detach(&link);
-	vec_free(&places.offsets);
-	vec_free(&places.sites);
-	file_close(&places.fd);
+	uprobe_places_free(&places);
 	return works;
 }
 

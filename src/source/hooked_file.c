@@ -59,7 +59,5 @@ void hooked_file_prune(struct hooked_file *file, const u32_vec *pids)
 void hooked_file_free(struct hooked_file *file)
 {
 	map_free(&file->links);
-	vec_free(&file->places.offsets);
-	vec_free(&file->places.sites);
-	file_close(&file->places.fd);
+	uprobe_places_free(&file->places);
 }

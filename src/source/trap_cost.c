@@ -57,7 +57,5 @@ void trap_cost_measure(const struct bpf_program *program, uint32_t site, uint64_
 		for (size_t fit = 0; fit < FIT_NONE; fit++)
 			costs[fit] = time_calls(operation_samples[fit]);
 	probe_link_detach(&link);
-	vec_free(&places.offsets);
-	vec_free(&places.sites);
-	file_close(&places.fd);
+	uprobe_places_free(&places);
 }

@@ -161,3 +161,10 @@ void probe_link_detach(struct probe_link *link)
 		bpf_link__destroy(*single);
 	vec_free(&link->singles);
 }
+
+void uprobe_places_free(struct uprobe_places *places)
+{
+	vec_free(&places->offsets);
+	vec_free(&places->sites);
+	file_close(&places->fd);
+}

@@ -17,6 +17,9 @@ struct uprobe_places {
 	u32_vec sites;
 };
 
+/* Closes the file too. */
+void uprobe_places_free(struct uprobe_places *places);
+
 /* A zeroed one is detached. */
 struct probe_link {
 	int multi_fd; /* plus one */
