@@ -92,6 +92,7 @@ libfunctop_a_SOURCES += \
 	src/format/tick_profile.c src/format/tick_profile.h \
 	src/format/unwrapper.c src/format/unwrapper.h \
 	src/format/varint.h \
+	src/model/alphabet.c src/model/alphabet.h \
 	src/model/budget.c src/model/budget.h \
 	src/model/call_builder.c src/model/call_builder.h \
 	src/model/catalog.c src/model/catalog.h \
@@ -120,6 +121,7 @@ libfunctop_a_SOURCES += \
 	src/model/trace_totals.c src/model/trace_totals.h \
 	src/model/tree.c src/model/tree.h \
 	src/model/tree_rank.c \
+	src/model/view_flame.c \
 	src/model/view_hot_lists.c \
 	src/model/view_input.c \
 	src/model/view_probes.c \

@@ -107,6 +107,8 @@ static struct snapshot *build_snapshot(struct engine *engine, const struct query
 	if (query->to && engine->history && !profile->moment)
 		profile_show_moment(profile,
 				    history_moment(engine->history, query->from, query->to));
+	if (query->views)
+		alphabet_update(&profile->catalog.alphabet, &profile->catalog.functions);
 
 	struct snapshot *snapshot = snapshot_build(profile, query);
 	if (!engine->is_stopping)

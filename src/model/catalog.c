@@ -23,8 +23,10 @@ void catalog_free(struct catalog *catalog)
 	vec_free(&catalog->functions);
 	vec_free(&catalog->tasks);
 	vec_free(&catalog->locations);
+	vec_free(&catalog->real_functions);
 	vec_free(&catalog->stacks);
 	vec_free(&catalog->paths);
+	alphabet_free(&catalog->alphabet);
 	map_free(&catalog->texts);
 	arena_free(&catalog->arena);
 }
@@ -91,6 +93,8 @@ static bool define_location(struct catalog *catalog, struct location location)
 		arena_copy(&catalog->arena, functions->items, functions->count * sizeof(uint64_t));
 	vec_extend(&catalog->locations, location.id + 1);
 	catalog->locations.items[location.id] = location;
+	vec_extend(&catalog->real_functions, location.id + 1);
+	catalog->real_functions.items[location.id] = (uint32_t)functions->items[0];
 	return true;
 }
 

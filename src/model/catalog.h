@@ -6,15 +6,12 @@
 
 #include "base/arena.h"
 #include "base/map.h"
-#include "base/vec.h"
-#include "model/event.h"
+#include "model/alphabet.h"
 
 /* Deeper stacks and call paths are refused, which bounds every walk over them. */
 enum {
 	MAX_STACK_DEPTH = 4096
 };
-
-typedef VEC(const struct function *) function_vec;
 
 struct catalog_stack {
 	uint32_t parent, location;
@@ -34,8 +31,10 @@ struct catalog {
 	function_vec functions;
 	VEC(const struct task *) tasks;
 	VEC(struct location) locations;
+	u32_vec real_functions; /* by location. Apart, so that it fits in a cache */
 	VEC(struct catalog_stack) stacks;
 	VEC(struct catalog_path) paths;
+	struct alphabet alphabet; /* whoever builds many snapshots keeps it up to date */
 };
 
 #define catalog_has(table, id) ((id) && (id) < (table)->count)
@@ -49,3 +48,9 @@ const char *catalog_text(struct catalog *catalog, const char *text);
 /* Replaces `frames` with the stack's functions, innermost first. */
 void catalog_expand(const struct catalog *catalog, uint32_t stack, bool with_inlined,
 		    function_vec *frames);
+
+/* The id of the real function in a stack's innermost frame. */
+static inline uint32_t catalog_leaf(const struct catalog *catalog, uint32_t stack)
+{
+	return catalog->real_functions.items[catalog->stacks.items[stack].location];
+}

@@ -15,6 +15,7 @@ struct tree_node {
 	uint64_t key;		      /* the same for the same row in every snapshot */
 	uint32_t parent, first_child; /* indexes; 0 is the root, or none */
 	uint32_t depth;		      /* 1 at the top */
+	uint32_t label_place;	      /* in the alphabet, if that is known; else 0 */
 	const char *label;
 	const struct function *function;
 	const struct image *image;

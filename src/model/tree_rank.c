@@ -50,6 +50,15 @@ static uint64_t key_of(const struct tree_node *node, const struct tie *tie)
 	}
 }
 
+/* False, with the keys in no useful state, unless all the rows have a place in the alphabet. */
+static bool read_label_places(const struct tree *tree, struct keyed *rows, size_t count)
+{
+	for (size_t i = 0; i < count; i++)
+		if (!(rows[i].key = tree_at(tree, rows[i].index)->label_place))
+			return false;
+	return true;
+}
+
 static void read_keys(const struct tree *tree, struct keyed *rows, const struct tie *tie)
 {
 	for (size_t i = 0; i < tie->count; i++) {
@@ -93,6 +102,10 @@ void tree_rank(struct tree *tree, enum sort_key sort)
 		struct tie tie = ties.items[--ties.count];
 		size_t end = tie.first + tie.count;
 
+		if (*tie.field == FIELD_LABEL && read_label_places(tree, rows + tie.first, tie.count)) {
+			key_sort(rows + tie.first, rows + count, tie.count);
+			continue;
+		}
 		read_keys(tree, rows + tie.first, &tie);
 		key_sort(rows + tie.first, rows + count, tie.count);
 		for (size_t first = tie.first, past = first; first < end; first = past) {

@@ -3,14 +3,12 @@
 #include "model/views.h"
 
 struct list_builder {
-	struct snapshot *snapshot;
 	const struct view_input *input;
+	const struct catalog *catalog;
 	enum view view;
 	struct tree *tree;
 	u32_vec function_rows; /* by function id; saves a hash lookup a frame */
-	u64_vec last_group;    /* by row: the last group that counted towards its total */
-	uint64_t group_serial;
-	function_vec frames;
+	u32_vec last_stack;    /* by row: the last stack that counted towards its total */
 };
 
 static uint32_t task_row(struct list_builder *builder, const struct task *task)
@@ -37,18 +35,26 @@ static uint32_t image_row(struct tree *tree, const struct image *image)
 	return row;
 }
 
-/* The row that a frame counts towards, or 0. */
-static uint32_t frame_row(struct list_builder *builder, const struct function *function)
+static uint32_t add_row(struct list_builder *builder, uint32_t id)
 {
-	uint32_t *row = &builder->function_rows.items[function->id];
+	const struct function *function = builder->catalog->functions.items[id];
 
-	if (*row || !view_shows(&builder->input->query->zoom, function))
-		return *row;
-	if (builder->view == VIEW_SYMBOLS)
-		*row = tree_add_function(builder->tree, function);
-	else if (!(function->flags & FUNCTION_MARKER))
-		*row = image_row(builder->tree, function->image);
-	return *row;
+	if (!view_shows(&builder->input->query->zoom, function))
+		return 0;
+	if (builder->view == VIEW_IMAGES)
+		return function->flags & FUNCTION_MARKER ? 0 : image_row(builder->tree, function->image);
+
+	uint32_t row = tree_add_function(builder->tree, function);
+	tree_at(builder->tree, row)->label_place = alphabet_place(&builder->catalog->alphabet, id);
+	return row;
+}
+
+/* The row that a stack's innermost frame counts towards, or 0. */
+static uint32_t frame_row(struct list_builder *builder, uint32_t stack)
+{
+	uint32_t id = catalog_leaf(builder->catalog, stack), *row = &builder->function_rows.items[id];
+
+	return *row ?: (*row = add_row(builder, id));
 }
 
 static bool is_by_task(const struct list_builder *builder)
@@ -58,28 +64,23 @@ static bool is_by_task(const struct list_builder *builder)
 
 static uint32_t self_row(struct list_builder *builder, const struct sample_group *group)
 {
-	const struct catalog *catalog = &builder->input->profile->catalog;
-	const struct function *function = view_leaf(catalog, group->stack);
-	uint32_t caller = catalog->stacks.items[group->stack].parent;
+	const struct zoom *zoom = &builder->input->query->zoom;
+	uint32_t stack = group->stack;
 
+	if (is_by_task(builder))
+		return view_shows_all(zoom) || view_shows(zoom, view_leaf(builder->catalog, stack))
+			       ? task_row(builder, group->task)
+			       : 0;
 	/* A wait ends in a marker, which is in no image. */
-	if (builder->view == VIEW_IMAGES && function->flags & FUNCTION_MARKER && caller)
-		function = view_leaf(catalog, caller);
-	if (!is_by_task(builder))
-		return frame_row(builder, function);
-	return view_shows(&builder->input->query->zoom, function) ? task_row(builder, group->task)
-								  : 0;
+	if (builder->view == VIEW_IMAGES && view_leaf(builder->catalog, stack)->flags & FUNCTION_MARKER)
+		stack = builder->catalog->stacks.items[stack].parent ?: stack;
+	return frame_row(builder, stack);
 }
 
 static void add_total(struct list_builder *builder, uint32_t row, const struct sample_group *group)
 {
-	vec_extend(&builder->last_group, (size_t)row + 1);
-	/* Recursion puts a row into a stack many times, and it counts once. */
-	if (row && builder->last_group.items[row] != builder->group_serial) {
-		tree_at(builder->tree, row)->total += group->count;
-		tree_at(builder->tree, row)->calls += group->calls;
-	}
-	builder->last_group.items[row] = builder->group_serial;
+	tree_at(builder->tree, row)->total += group->count;
+	tree_at(builder->tree, row)->calls += group->calls;
 }
 
 static void add_group(struct list_builder *builder, const struct sample_group *group)
@@ -88,47 +89,57 @@ static void add_group(struct list_builder *builder, const struct sample_group *g
 
 	if (row)
 		tree_at(builder->tree, row)->self += group->count;
-	builder->group_serial++;
 	if (is_by_task(builder)) {
-		add_total(builder, task_row(builder, group->task), group);
+		add_total(builder, row ?: task_row(builder, group->task), group);
 		return;
 	}
-	catalog_expand(&builder->input->profile->catalog, group->stack, false, &builder->frames);
-	vec_foreach(frame, &builder->frames)
-		add_total(builder, frame_row(builder, *frame), group);
+	for (uint32_t frame = group->stack; frame; frame = builder->catalog->stacks.items[frame].parent) {
+		row = frame_row(builder, frame);
+		vec_extend(&builder->last_stack, (size_t)row + 1);
+		/* Recursion puts a row into a stack many times, and it counts once. */
+		if (row && builder->last_stack.items[row] != group->stack)
+			add_total(builder, row, group);
+		builder->last_stack.items[row] = group->stack;
+	}
 }
 
-static void add_to_trend(struct list_builder *builder, const struct sample_group *group)
+static void add_trends(struct list_builder *builder, struct arena *arena)
 {
-	uint32_t row = self_row(builder, group);
+	const struct view_input *input = builder->input;
+	size_t count = builder->tree->nodes.count;
+	float (*trends)[WINDOW_SECONDS] =
+		input->recent.count ? arena_alloc(arena, count * sizeof(*trends)) : NULL;
 
-	if (!row)
-		return;
+	vec_foreach(group, &input->recent) {
+		uint32_t row = self_row(builder, group);
 
-	struct tree_node *node = tree_at(builder->tree, row);
-	if (!node->trend)
-		node->trend =
-			arena_alloc(&builder->snapshot->arena, WINDOW_SECONDS * sizeof(float));
-	node->trend[group->second] += (float)group->count * (float)SECOND /
-				      (float)builder->input->window.durations[group->second];
+		if (row < count)
+			trends[row][group->second] += (float)group->count * (float)SECOND /
+						      (float)input->window.durations[group->second];
+	}
+	for (uint32_t row = 1; trends && row < count; row++)
+		tree_at(builder->tree, row)->trend = trends[row];
 }
 
 static void build_list(struct snapshot *snapshot, const struct view_input *input, enum view view)
 {
-	struct list_builder builder = { snapshot, input, view,
+	struct list_builder builder = { input, &input->profile->catalog, view,
 					.tree = view_wanted(snapshot, view) };
 
 	if (!builder.tree)
 		return;
-	vec_extend(&builder.function_rows, input->profile->catalog.functions.count);
-	vec_foreach(group, view_samples(input))
-		add_group(&builder, group);
-	vec_foreach(group, &input->recent)
-		add_to_trend(&builder, group);
+	vec_extend(&builder.function_rows, builder.catalog->functions.count);
+	if (view == VIEW_SYMBOLS)
+		vec_reserve(&builder.tree->nodes, builder.catalog->functions.count);
+	for (size_t next = 0; next < view_samples(input)->count;) {
+		struct sample_group sum = view_sum_next(input, is_by_task(&builder), &next);
+
+		add_group(&builder, &sum);
+	}
+	add_trends(&builder, &snapshot->arena);
 	tree_rank(builder.tree, input->query->sort);
 	vec_free(&builder.function_rows);
-	vec_free(&builder.last_group);
-	vec_free(&builder.frames);
+	vec_free(&builder.last_stack);
 }
 
 void view_build_hot_lists(struct snapshot *snapshot, const struct view_input *input)

@@ -33,6 +33,7 @@ static void collect(const struct view_input *input, const struct tally *tally, i
 
 	if (!tally || (!tally->weight && input->unit == UNIT_SAMPLES))
 		return;
+	vec_reserve(groups, groups->count + tally->counters[COUNTER_SAMPLE_WEIGHT].count);
 	map_foreach(entry, &tally->counters[COUNTER_SAMPLE_WEIGHT]) {
 		const struct task *task = catalog->tasks.items[pair_high(entry->key)];
 		uint64_t count = entry->value,
@@ -84,8 +85,7 @@ void view_input_init(struct view_input *input, const struct profile *profile,
 		collect(input, input->window.seconds[second], second, &input->recent);
 	if (query->cumulative)
 		collect(input, &counts->total, -1, &input->all);
-	order_by_stack(&input->recent);
-	order_by_stack(&input->all);
+	order_by_stack(query->cumulative ? &input->all : &input->recent);
 }
 
 void view_input_free(struct view_input *input)
@@ -98,7 +98,7 @@ bool view_shows(const struct zoom *zoom, const struct function *function)
 {
 	const struct image *image = function->image;
 
-	if (function->flags & FUNCTION_MARKER)
+	if (view_shows_all(zoom) || function->flags & FUNCTION_MARKER)
 		return true;
 	if (image->kind == IMAGE_KERNEL ? zoom->hide_kernel : zoom->hide_user)
 		return false;

@@ -1,4 +1,4 @@
-/* Trees of sampled stacks: all of them for the flame graph, and those through one function. */
+/* Trees of sampled stacks: all of them, either way up, and those through one function. */
 #include "model/views.h"
 
 /* One stack on its way into a tree. */
@@ -34,16 +34,12 @@ static uint32_t add_heading(const struct walk *walk, uint32_t parent, const char
 	return node;
 }
 
-static void add_stack(const struct walk *walk, const struct task *task, bool inverted)
+static void add_inverted(const struct walk *walk, const struct task *task)
 {
-	if (task->flags & TASK_UNKNOWN)
-		add_frames(walk, 0, inverted ? 0 : (ptrdiff_t)walk->frames.count - 1,
-			   inverted ? 1 : -1);
-	else if (inverted)
-		add_heading(walk, add_frames(walk, 0, 0, 1), task->comm);
-	else
-		add_frames(walk, add_heading(walk, 0, task->comm),
-			   (ptrdiff_t)walk->frames.count - 1, -1);
+	uint32_t root = add_frames(walk, 0, 0, 1);
+
+	if (!(task->flags & TASK_UNKNOWN))
+		add_heading(walk, root, task->comm);
 }
 
 /* Under recursion, callers start at the innermost call and callees at the outermost. */
@@ -73,27 +69,51 @@ static int headings_then_total(const struct tree_node *a, const struct tree_node
 	return a->depth == 1 ? 0 : tree_by_total(a, b);
 }
 
+static struct walk *walk_over(struct walk *walk, const struct view_input *input,
+			      struct sample_group group)
+{
+	catalog_expand(&input->profile->catalog, group.stack, true, &walk->frames);
+	walk->count = group.count;
+	walk->calls = group.calls;
+	return walk;
+}
+
+static void build_inverted(struct tree *tree, const struct view_input *input)
+{
+	struct walk walk = { tree, .zoom = &input->query->zoom };
+
+	for (size_t next = 0; next < view_samples(input)->count;) {
+		struct sample_group sum = view_sum_next(input, true, &next);
+
+		add_inverted(walk_over(&walk, input, sum), sum.task);
+	}
+	vec_free(&walk.frames);
+}
+
+static void build_relatives(struct tree *tree, const struct view_input *input,
+			    const struct function *focus)
+{
+	struct walk walk = { tree, .zoom = &input->query->zoom };
+
+	for (size_t next = 0; next < view_samples(input)->count;)
+		add_relatives(walk_over(&walk, input, view_sum_next(input, false, &next)), focus);
+	vec_free(&walk.frames);
+	tree_sort(tree, headings_then_total);
+}
+
 void view_build_stacks(struct snapshot *snapshot, const struct view_input *input)
 {
 	struct tree *stacks = view_wanted(snapshot, VIEW_STACKS);
-	struct tree *relatives = snapshot->focus ? view_wanted(snapshot, VIEW_RELATIVES) : NULL;
-	struct walk walk = { .zoom = &input->query->zoom };
 
-	if (!stacks && !relatives)
+	if (snapshot->focus && view_wanted(snapshot, VIEW_RELATIVES))
+		build_relatives(&snapshot->views[VIEW_RELATIVES], input, snapshot->focus);
+	if (!stacks)
 		return;
-	vec_foreach(group, view_samples(input)) {
-		catalog_expand(&input->profile->catalog, group->stack, true, &walk.frames);
-		walk.count = group->count;
-		walk.calls = group->calls;
-		if ((walk.tree = stacks))
-			add_stack(&walk, group->task, input->query->inverted);
-		if ((walk.tree = relatives))
-			add_relatives(&walk, snapshot->focus);
-	}
+	(input->query->inverted ? build_inverted : view_build_flame)(stacks, input);
+	vec_foreach(node, &stacks->nodes)
+		if (node->function)
+			node->label_place =
+				alphabet_place(&input->profile->catalog.alphabet, node->function->id);
 	/* By name, so that a live flame graph holds still. */
-	if (stacks)
-		tree_rank(stacks, SORT_NAME);
-	if (relatives)
-		tree_sort(relatives, headings_then_total);
-	vec_free(&walk.frames);
+	tree_rank(stacks, SORT_NAME);
 }

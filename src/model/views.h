@@ -21,6 +21,7 @@ struct view_input {
 	const struct query *query;
 	enum weight_unit unit;
 	struct window window;
+	/* Whichever view_samples() gives is in the order of its stacks. */
 	sample_group_vec recent; /* in the window */
 	sample_group_vec all;	 /* only for a cumulative query */
 };
@@ -31,18 +32,39 @@ void view_input_init(struct view_input *input, const struct profile *profile,
 void view_input_free(struct view_input *input);
 bool view_shows(const struct zoom *zoom, const struct function *function);
 
+static inline bool view_shows_all(const struct zoom *zoom)
+{
+	return !zoom->image && !zoom->hide_kernel && !zoom->hide_user;
+}
+
 static inline const sample_group_vec *view_samples(const struct view_input *input)
 {
 	return input->query->cumulative ? &input->all : &input->recent;
 }
 
+/*
+ * Adds up the groups from `*next` on that share a stack, and with `by_task` a task too, and moves
+ * past them. So a stack is walked once, however many seconds it came up in.
+ */
+static inline struct sample_group view_sum_next(const struct view_input *input, bool by_task,
+						size_t *next)
+{
+	const sample_group_vec *groups = view_samples(input);
+	struct sample_group sum = groups->items[(*next)++];
+
+	for (; *next < groups->count && groups->items[*next].stack == sum.stack &&
+	       (!by_task || groups->items[*next].task == sum.task);
+	     ++*next) {
+		sum.count += groups->items[*next].count;
+		sum.calls += groups->items[*next].calls;
+	}
+	return sum;
+}
+
 /* The real function of a stack's innermost frame. */
 static inline const struct function *view_leaf(const struct catalog *catalog, uint32_t stack)
 {
-	const struct location *leaf =
-		&catalog->locations.items[catalog->stacks.items[stack].location];
-
-	return catalog->functions.items[leaf->functions.items[0]];
+	return catalog->functions.items[catalog_leaf(catalog, stack)];
 }
 
 /* The tree to fill in, or NULL if the query does not ask for it. */
@@ -53,5 +75,7 @@ static inline struct tree *view_wanted(struct snapshot *snapshot, enum view view
 
 void view_build_hot_lists(struct snapshot *snapshot, const struct view_input *input);
 void view_build_stacks(struct snapshot *snapshot, const struct view_input *input);
+/* For view_build_stacks(); it leaves the tree unsorted. */
+void view_build_flame(struct tree *tree, const struct view_input *input);
 void view_build_tracing(struct snapshot *snapshot, const struct view_input *input);
 void view_build_probes(struct snapshot *snapshot, const struct view_input *input);
