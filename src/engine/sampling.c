@@ -465,6 +465,10 @@ void sampling_update(struct sampling *sampling)
 	sampling->cpu_epoch = epoch;
 	if (!sampling->tracker)
 		process_table_distrust(table);
+	if (!sampling->is_busy) {
+		perf_set_ask_for_losses(sampling->tracker);
+		perf_set_ask_for_losses(sampling->sampler);
+	}
 	process_table_sweep(table);
 	vec_foreach(pid, &pids) {
 		const struct process *process = map_pointer(&table->processes, *pid);

@@ -40,11 +40,12 @@ void perf_ring_close(struct perf_ring *ring)
 	file_close(&ring->fd);
 }
 
-void perf_ring_drain(struct perf_ring *ring, uint64_t fields, record_vec *records)
+bool perf_ring_drain(struct perf_ring *ring, uint64_t fields, record_vec *records)
 {
 	const uint8_t *data = (const uint8_t *)ring->control + page_size();
 	uint64_t head = __atomic_load_n(&ring->control->data_head, __ATOMIC_ACQUIRE);
 	uint64_t tail = ring->control->data_tail;
+	bool was_full = head - tail + MIN(UINT16_MAX, ring->size / 2) >= ring->size;
 
 	while (tail != head) {
 		size_t start = tail & (ring->size - 1), before_end = ring->size - start;
@@ -68,4 +69,5 @@ void perf_ring_drain(struct perf_ring *ring, uint64_t fields, record_vec *record
 		tail += size;
 	}
 	__atomic_store_n(&ring->control->data_tail, head, __ATOMIC_SEQ_CST);
+	return was_full;
 }

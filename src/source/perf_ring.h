@@ -13,5 +13,8 @@ struct perf_ring {
 /* The descriptor polls as readable each time `wake_bytes` more have been written. Sets errno. */
 bool perf_ring_open(struct perf_ring *ring, uint32_t cpu, size_t size, size_t wake_bytes);
 void perf_ring_close(struct perf_ring *ring);
-/* Moves all waiting records to `records`. `fields` is the events' sample_type. */
-void perf_ring_drain(struct perf_ring *ring, uint64_t fields, record_vec *records);
+/*
+ * Moves all waiting records to `records`. `fields` is the events' sample_type. Returns whether the
+ * ring was so full that a record may not have fitted.
+ */
+bool perf_ring_drain(struct perf_ring *ring, uint64_t fields, record_vec *records);

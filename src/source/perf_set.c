@@ -15,6 +15,11 @@ enum {
 	THREAD_SCANS = 4
 };
 
+/* Some kernels count as lost the ticks that a timer has skipped, and no ring tells of those. */
+enum {
+	RECORDS_FOR_ONE_QUESTION = 1000
+};
+
 static bool explain_descriptors(struct error *error)
 {
 	return error_set(error, "out of file descriptors, since each thread needs two for each "
@@ -236,17 +241,30 @@ void perf_set_disable(struct perf_set *set)
 		ioctl(*fd, PERF_EVENT_IOC_DISABLE, 0);
 }
 
+/* Rings and events count the same losses, and either may be ahead. */
+static uint64_t take_new_losses(struct perf_set *set)
+{
+	uint64_t before = set->lost_reported, by_events = set->lost_by_events;
+
+	set->lost_reported = MAX(before, MAX(set->lost_by_rings, by_events));
+	return set->lost_reported - before;
+}
+
 void perf_set_drain(struct perf_set *set, record_vec *records)
 {
 	size_t kept = records->count;
 
 	vec_foreach(ring, &set->rings)
-		perf_ring_drain(ring, set->attr.sample_type, records);
+		if (perf_ring_drain(ring, set->attr.sample_type, records))
+			set->was_full = true;
+	set->records_since_asking += records->count - kept;
 	for (size_t i = kept; i < records->count; i++) {
 		struct record *record = records->items[i];
 
-		if (record->kind == RECORD_LOSS && record->loss.kind != LOSS_THROTTLES)
-			set->lost_reported += record->loss.count;
+		if (record->kind == RECORD_LOSS && record->loss.kind != LOSS_THROTTLES) {
+			set->lost_by_rings += record->loss.count;
+			record->loss.count = take_new_losses(set);
+		}
 		if (record->kind == RECORD_SAMPLE) {
 			record->sample.set_serial = set->serial;
 			if (!set->attr.freq)
@@ -259,22 +277,36 @@ void perf_set_drain(struct perf_set *set, record_vec *records)
 		records->items[kept++] = record;
 	}
 	records->count = kept;
+
+	struct loss loss = { set->attr.sample_type & PERF_SAMPLE_IP ? LOSS_SAMPLES
+								    : LOSS_PROCESS_RECORDS,
+			     take_new_losses(set) };
+	if (loss.count)
+		vec_push(records,
+			 record_create(&(struct record){ RECORD_LOSS, clock_now(), .loss = loss },
+				       0));
+}
+
+static void ask_events(struct perf_set *set)
+{
+	uint64_t lost = set->lost_by_closed;
+
+	set->was_full = false;
+	set->records_since_asking = 0;
+	vec_foreach(fd, &set->events)
+		lost += read_lost(set, *fd);
+	set->lost_by_events = lost;
+}
+
+void perf_set_ask_for_losses(struct perf_set *set)
+{
+	if (set && (set->was_full ||
+		    set->records_since_asking > RECORDS_FOR_ONE_QUESTION * set->events.count))
+		ask_events(set);
 }
 
 void perf_set_drain_last(struct perf_set *set, record_vec *records)
 {
-	uint64_t lost = set->lost_by_closed;
-
-	vec_foreach(fd, &set->events)
-		lost += read_lost(set, *fd);
+	ask_events(set);
 	perf_set_drain(set, records);
-	if (lost > set->lost_reported) {
-		struct loss loss = { set->attr.sample_type & PERF_SAMPLE_IP ? LOSS_SAMPLES
-									    : LOSS_PROCESS_RECORDS,
-				     lost - set->lost_reported };
-
-		vec_push(records,
-			 record_create(&(struct record){ RECORD_LOSS, clock_now(), .loss = loss },
-				       0));
-	}
 }

@@ -26,7 +26,11 @@ struct perf_set {
 	/* Samples outside this time are dropped, so that one set can take over from another
 	 * exactly. */
 	_Atomic uint64_t valid_from, valid_until;
-	uint64_t lost_reported;
+
+	/* A ring announces a loss only with its next record, so the events are asked too. */
+	_Atomic uint64_t lost_by_events, records_since_asking;
+	_Atomic bool was_full;
+	uint64_t lost_by_rings, lost_reported;
 };
 
 /* Takes smaller rings if `ring_size` cannot be locked. `urgent`: wake the reader for every record.
@@ -45,5 +49,7 @@ void perf_set_prune(struct perf_set *set);
 void perf_set_disable(struct perf_set *set);
 
 void perf_set_drain(struct perf_set *set, record_vec *records);
-/* A ring announces a loss only with its next record. This adds what is still unannounced. */
+/* For the next drain to report. It does nothing until that is worth a call for each event. */
+void perf_set_ask_for_losses(struct perf_set *set);
+/* Asks for losses in any case, and drains. */
 void perf_set_drain_last(struct perf_set *set, record_vec *records);

@@ -38,6 +38,16 @@ class Stalls(SampledCase):
 
         wait_until(lambda: saved_samples() > 2850, "the samples of three seconds")
 
+    def test_a_loss_shows_though_no_sample_follows_it(self):
+        target = self.start_gated(THRONG, "threads", 1, 1500000)
+        self.reach_gate(target)
+        terminal = RawTerminal(self, [self.binary, "-p", target.pid])
+        terminal.wait_for("lost 0")
+        terminal.process.send_signal(signal.SIGSTOP)
+        self.finish(target)
+        terminal.process.send_signal(signal.SIGCONT)
+        terminal.wait_for("lost samples skew")
+
     def test_it_can_still_be_ended(self):
         for name, end in [("q", lambda: terminal.type("q")),
                           ("SIGTERM", lambda: terminal.process.terminate())]:
