@@ -16,10 +16,14 @@ bool sampling_is_cpu_wide(const struct sampling *sampling, const struct scope *s
 	       (scope->kind == SCOPE_CGROUP && sampling->sees_cgroup);
 }
 
-/* Room for a quarter of a second, so that a busy machine can keep the reader waiting. */
+/*
+ * Room for a quarter of a second, and at low rates for a whole one, so that a busy machine can keep
+ * the reader waiting.
+ */
 static size_t sampler_ring_size(uint32_t rate, uint32_t stack_size, size_t cpu_count)
 {
-	size_t wanted = (size_t)MAX(rate / 4, 16) * stack_size, size = LARGEST_RING;
+	size_t wanted = (size_t)MAX(MAX(rate / 4, MIN(rate, 128)), 16) * stack_size,
+	       size = LARGEST_RING;
 
 	while (size / 2 >= wanted ||
 	       (size * cpu_count > ALL_RINGS && size / 2 >= 16 * (size_t)stack_size))

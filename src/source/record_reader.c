@@ -6,9 +6,14 @@
 #include <stdatomic.h>
 #include <sys/epoll.h>
 #include <sys/eventfd.h>
+#include <sys/resource.h>
 
 /* Past this backlog, samples are counted as lost instead of queued; past twice that, forks too. */
 #define LARGEST_BACKLOG ((size_t)128 << 20)
+
+enum {
+	READER_BOOST = -10
+};
 
 struct record_reader {
 	struct mailbox *mailbox;
@@ -107,6 +112,8 @@ static void *read_records(void *argument)
 	struct record_reader *reader = argument;
 	struct epoll_event ready[64];
 
+	/* It does little, and on a crowded machine must do it in time. This takes privilege. */
+	setpriority(PRIO_PROCESS, 0, getpriority(PRIO_PROCESS, 0) + READER_BOOST);
 	while (!reader->stopping) {
 		epoll_wait(reader->epoll, ready, ARRAY_SIZE(ready), -1);
 		record_reader_drain(reader);
