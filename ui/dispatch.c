@@ -316,6 +316,17 @@ void dispatch_key(struct ui *ui, struct key key)
 		act(ui, action, key.code);
 }
 
+bool dispatch_needs_no_rows(const struct ui *ui, struct key key)
+{
+	enum action action = action_for_key(key.code);
+
+	return !ui->prompt.purpose &&
+	       (ui->shows_help || action == ACTION_HELP || action == ACTION_PANE ||
+		action == ACTION_NEXT_PANE || action == ACTION_MAXIMISE ||
+		action == ACTION_CUMULATIVE || action == ACTION_HIDE_KERNEL ||
+		action == ACTION_HIDE_USER || (action == ACTION_SORT && !ui->trail.count));
+}
+
 static const char *label_for_function(struct ui *ui, enum action action, const char *usual)
 {
 	const struct function *function = ui_selected_function(ui);

@@ -45,6 +45,8 @@ static void draw_title(struct ui *ui, enum pane_id id, struct line line, const c
 	const char *rule = terminal_glyphs()->rule, *filter = panes[id]->page(ui)->list.filter;
 	text_buffer remarks = { 0 }, others = { 0 };
 
+	if (id == ui->focus && ui_is_updating(ui))
+		title_add(&remarks, "updating");
 	if (hint)
 		title_add(&remarks, "%s", hint);
 	else if (panes[id]->describe)
@@ -83,6 +85,15 @@ static bool is_empty(struct ui *ui, enum pane_id id)
 	return tree_is_empty(page_tree(panes[id]->page(ui), ui->view));
 }
 
+/* The snapshot is from before the page came up, so it cannot be said to be empty. */
+static bool is_awaited(struct ui *ui, enum pane_id id)
+{
+	const struct query *answered = &ui->view->snapshot->query;
+
+	return !(answered->views & VIEW_BIT(panes[id]->page(ui)->table->view)) ||
+	       (id == PANE_SYMBOLS && answered->focus != ui->query.focus);
+}
+
 static int wanted_height(struct ui *ui, enum pane_id id, int width)
 {
 	bool has_details = ui->shows_histogram ||
@@ -91,7 +102,7 @@ static int wanted_height(struct ui *ui, enum pane_id id, int width)
 
 	if (idle_hint(ui, id))
 		return 1;
-	if (panes[id]->page(ui)->table->behaviour)
+	if (panes[id]->page(ui)->table->behaviour || is_awaited(ui, id))
 		return INT16_MAX;
 	if (is_empty(ui, id))
 		return 1 + area_paragraph((struct area){ .width = width }, STYLE_PLAIN,
@@ -109,7 +120,7 @@ static void draw_pane(struct ui *ui, enum pane_id id, struct area area)
 
 	ui->areas[id] = area;
 	draw_title(ui, id, line_in(area, 0), idle_hint(ui, id));
-	if (body.height <= 0)
+	if (body.height <= 0 || is_awaited(ui, id))
 		return;
 	if (pane->page(ui)->table->behaviour)
 		pane->page(ui)->table->behaviour->draw(ui, body);

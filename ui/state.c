@@ -32,6 +32,11 @@ const struct status *ui_status(const struct ui *ui, enum source source)
 	return &ui->view->snapshot->statuses[source];
 }
 
+bool ui_is_updating(const struct ui *ui)
+{
+	return ui->view->commands_seen < ui->awaited;
+}
+
 void ui_focus(struct ui *ui, enum pane_id pane)
 {
 	ui->focus = pane;

@@ -113,6 +113,8 @@ const struct function *ui_selected_function(struct ui *ui);
 /* NULL outside the probes pane. */
 const struct probe *ui_selected_probe(struct ui *ui);
 const struct status *ui_status(const struct ui *ui, enum source source);
+/* The snapshot does not yet show what the last key asked for. */
+bool ui_is_updating(const struct ui *ui);
 void ui_focus(struct ui *ui, enum pane_id pane);
 PRINTF_LIKE(3, 4) void ui_notify(struct ui *ui, bool is_problem, const char *format, ...);
 /* Adds a remark to a pane's title. */

@@ -14,6 +14,8 @@
 
 /* Keys typed ahead wait this long at most for the snapshot that the one before asked for. */
 #define TYPE_AHEAD_WAIT (250 * MILLISECOND)
+/* A key's first frame waits this long for that snapshot, and then says that it is to come. */
+#define ANSWER_WAIT (8 * MILLISECOND)
 /* So long may a terminal that is not reading hold up the clean-up. */
 #define CLOSING_WAIT (3 * SECOND)
 
@@ -21,8 +23,9 @@ struct loop {
 	struct ui ui;
 	const struct ui_options *options;
 	uint64_t message_serial;
-	uint64_t wait_until;
-	bool needs_drawing, has_chosen_pane;
+	uint64_t last_key_time;
+	struct key next_key;
+	bool has_next_key, needs_drawing, has_chosen_pane;
 };
 
 static bool same_query(const struct query *a, const struct query *b)
@@ -135,21 +138,31 @@ static bool awaits_code(const struct snapshot *snapshot)
 	return snapshot->query.views & VIEW_BIT(VIEW_ANNOTATION) && !snapshot->code.name;
 }
 
-static bool is_waiting(const struct loop *loop)
+/* When a wait of this length after the last key ends; 0 if there is nothing to wait for. */
+static uint64_t end_of_wait(const struct loop *loop, uint64_t length)
 {
 	const struct ui *ui = &loop->ui;
+	uint64_t end = loop->last_key_time + length;
 
-	return !ui->view || ((ui->view->commands_seen < ui->awaited ||
-			      ui->prompt.wants_completion || awaits_code(ui->view->snapshot)) &&
-			     clock_now() < loop->wait_until);
+	if (!ui->view)
+		return NEVER;
+	return (ui_is_updating(ui) || ui->prompt.wants_completion ||
+		awaits_code(ui->view->snapshot)) &&
+			       clock_now() < end
+		       ? end
+		       : 0;
 }
 
 static void take_keys(struct loop *loop)
 {
-	for (struct key key; !loop->ui.wants_to_quit && !is_waiting(loop) && key_read(&key);) {
-		dispatch_key(&loop->ui, key);
+	while (loop->ui.view && !loop->ui.wants_to_quit &&
+	       (loop->has_next_key = loop->has_next_key || key_read(&loop->next_key)) &&
+	       (!end_of_wait(loop, TYPE_AHEAD_WAIT) ||
+		dispatch_needs_no_rows(&loop->ui, loop->next_key))) {
+		loop->has_next_key = false;
+		loop->last_key_time = clock_now();
+		dispatch_key(&loop->ui, loop->next_key);
 		catch_up(loop);
-		loop->wait_until = clock_now() + TYPE_AHEAD_WAIT;
 	}
 }
 
@@ -183,18 +196,18 @@ static void run_once(struct loop *loop)
 		INPUT,
 		OUTPUT
 	};
-	bool waiting = is_waiting(loop);
+	uint64_t frame_time = loop->needs_drawing ? end_of_wait(loop, ANSWER_WAIT) : NEVER;
+	uint64_t key_time = loop->has_next_key ? end_of_wait(loop, TYPE_AHEAD_WAIT) : NEVER;
 	struct pollfd waits[] = {
 		[ENGINE] = { engine_fd(loop->ui.engine), POLLIN, 0 },
 		[SIGNALS] = { loop->options->signals, POLLIN, 0 },
-		[INPUT] = { STDIN_FILENO, waiting ? 0 : POLLIN, 0 },
+		[INPUT] = { STDIN_FILENO, loop->ui.view && !loop->has_next_key ? POLLIN : 0, 0 },
 		/* A terminal that is behind gets only the newest frame, when it has room. */
-		[OUTPUT] = { STDOUT_FILENO, loop->needs_drawing && !waiting ? POLLOUT : 0, 0 },
+		[OUTPUT] = { STDOUT_FILENO, frame_time ? 0 : POLLOUT, 0 },
 	};
 
 	poll(waits, ARRAY_SIZE(waits),
-	     clock_poll_timeout(MIN(loop->options->deadline,
-				    waiting && loop->ui.view ? loop->wait_until : NEVER)));
+	     clock_poll_timeout(MIN(loop->options->deadline, MIN(frame_time ?: NEVER, key_time))));
 	if ((waits[INPUT].revents | waits[OUTPUT].revents) & (POLLHUP | POLLERR | POLLNVAL) ||
 	    clock_now() >= loop->options->deadline) {
 		loop->ui.wants_to_quit = true;
@@ -208,7 +221,7 @@ static void run_once(struct loop *loop)
 	stall_watch_begin((struct stall_watch){ { STDIN_FILENO, loop->options->signals },
 						loop->options->deadline });
 	take_keys(loop);
-	if (waits[OUTPUT].revents && !is_waiting(loop) && !loop->ui.wants_to_quit) {
+	if (waits[OUTPUT].revents && !end_of_wait(loop, ANSWER_WAIT) && !loop->ui.wants_to_quit) {
 		screen_draw(&loop->ui);
 		loop->needs_drawing = false;
 	}

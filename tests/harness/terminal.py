@@ -55,8 +55,16 @@ class Terminal:
     def resize(self, columns, rows):
         self.tmux("resize-window", "-x", columns, "-y", rows)
 
-    def screen(self, attributes=False):
+    def frame(self, attributes=False):
         return self.tmux("capture-pane", "-p", *(["-e"] if attributes else []))
+
+    def screen(self, attributes=False):
+        """The first frame whose rows are what its titles say."""
+        def settled():
+            frame = self.frame(attributes)
+            return not re.search(r"\] (\x1b\[[\d;]*m)*updating", frame) and [frame]
+
+        return wait_until(settled, lambda: f"the rows of this screen:\n{self.frame()}")[0]
 
     def wait_for(self, pattern):
         """Returns the match. `^` and `$` match at each line."""
