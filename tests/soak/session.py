@@ -4,6 +4,7 @@ import re
 import subprocess
 import time
 from pathlib import Path
+from statistics import median
 
 from guest.tracing import MKDIR_FILTER, SYSCALLS, TracingCase, wait_for_recording
 from harness.raw_terminal import RawTerminal
@@ -11,6 +12,8 @@ from harness.waiting import patience, wait_until
 
 CHURN = 'while "$0" "child 3" "thread 2" "mkdir 5" "sleep 1 500"; do :; done'
 STALLED_MINUTE = 2
+# A process that has just exited holds a few descriptors for another second.
+SLACK = {"RssAnon kB": 1.05, "descriptors": 1.02, "BPF objects": 1, "perf events": 1, "threads": 1}
 
 
 def holdings(pid):
@@ -27,11 +30,12 @@ def holdings(pid):
 
 class Soak(TracingCase):
     def test_it_stays_flat(self):
-        minutes = int(os.environ["MINUTES"])
+        minutes, event = int(os.environ["MINUTES"]), os.environ["EVENT"]
         self.start("sh", "-c", CHURN, SYSCALLS)
         terminal = RawTerminal(self, [
             self.binary, "--graph", "vfs_mkdir", "--filter", f"vfs_mkdir {MKDIR_FILTER}",
-            "--probe", f"{SYSCALLS}:make_folder time hist=arg0", "--probe", "libc:mkdir"])
+            "--graph", f"{SYSCALLS}:in_thread", "--probe", f"{SYSCALLS}:make_folder time hist=arg0",
+            "--probe", "libc:mkdir", *(["-e", event] if event else [])])
         wait_for_recording()
         terminal.wait_for("probes: 2")
         began, rows = time.monotonic(), []
@@ -39,7 +43,7 @@ class Soak(TracingCase):
             if minute == STALLED_MINUTE:
                 terminal.stall()
             else:
-                terminal.type("123456"[minute % 6])
+                terminal.type("412356"[(minute - 1) % 6])
             time.sleep(max(0, began + 60 * minute - time.monotonic()))
             terminal.is_reading = True
             self.assertIsNone(terminal.process.poll(), terminal.output)
@@ -52,20 +56,21 @@ class Soak(TracingCase):
 
         # The history fills for ten minutes, so the second third is the one to compare with.
         middle, last = rows[minutes // 3:2 * minutes // 3], rows[2 * minutes // 3:]
-        for name in "descriptors", "BPF objects", "perf events", "threads":
-            self.assertLessEqual(min(row[name] for row in last), max(row[name] for row in middle))
-        self.assertLess(min(row["RssAnon kB"] for row in last),
-                        1.1 * max(row["RssAnon kB"] for row in middle))
+        for name, slack in SLACK.items():
+            self.assertLessEqual(median(row[name] for row in last),
+                                 slack * median(row[name] for row in middle), name)
         self.assertEqual(lost, 0)
 
     def check_counts(self, terminal):
-        path = self.new_path(".functop")
+        """The recording stays, for whoever wants to know why the soak failed."""
+        path = "/out/session.functop"
         terminal.type(f"1w\x15{path}\r")
         wait_until(lambda: not self.functop("report", path, status=None).returncode, "a file")
         meta = self.report(path, "symbols").meta
-        traced = self.report(path, "graph").one(path=["vfs_mkdir"])["calls"]
+        graph = self.report(path, "graph")
+        traced, timed = (graph.one(path=[root])["calls"] for root in ("vfs_mkdir", "in_thread"))
         probed = sum(row["calls"] for row in self.report(path, "probes").rows)
         print(f"{meta['samples']} samples, {meta['lost']} lost, {traced} traced calls, "
-              f"{probed} probed calls")
-        self.assertTrue(meta["samples"] and traced and probed)
+              f"{timed} in the user graph, {probed} probed calls")
+        self.assertTrue(meta["samples"] and traced and timed and probed)
         return meta["lost"]
