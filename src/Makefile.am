@@ -43,6 +43,7 @@ libfunctop_a_SOURCES += \
 	src/engine/probe_calls.c src/engine/probe_calls.h \
 	src/engine/probe_group.c src/engine/probe_group.h \
 	src/engine/probing.c src/engine/probing.h \
+	src/engine/pruning.c src/engine/pruning.h \
 	src/engine/sampling.c src/engine/sampling.h \
 	src/engine/sampling_status.c src/engine/sampling_status.h \
 	src/engine/saving.c src/engine/saving.h \
@@ -112,7 +113,9 @@ libfunctop_a_SOURCES += \
 	src/model/probe_spec.c src/model/probe_spec.h \
 	src/model/probe_totals.c src/model/probe_totals.h \
 	src/model/profile.c src/model/profile.h \
+	src/model/pruner.c src/model/pruner.h \
 	src/model/query.h \
+	src/model/renumbering.c src/model/renumbering.h \
 	src/model/replay.c src/model/replay.h \
 	src/model/snapshot.c src/model/snapshot.h \
 	src/model/summary.c src/model/summary.h \

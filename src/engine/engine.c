@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "base/file.h"
 #include "engine/completion.h"
+#include "engine/pruning.h"
 #include "engine/saving.h"
 #include "engine/stream.h"
 #include "engine/ticks.h"
@@ -95,6 +96,8 @@ static bool handle_event(void *context, const struct event *event)
 		config->tell(event->message.level, event->message.text);
 	if (!profile_apply(engine->profile, event))
 		return false;
+	if (engine->live && !config->recording && event->kind == EVENT_SAMPLE)
+		pruner_note(&engine->live->pruner, event);
 	if (engine->history)
 		history_add(engine->history, event);
 	return true;
@@ -285,6 +288,7 @@ static void tick(struct engine *engine, uint64_t now)
 	uint64_t time = now - engine->next_tick < SECOND ? engine->next_tick : now;
 
 	live_tick(engine->live, time);
+	pruning_update(engine->live, engine->history, engine->query.cumulative);
 	if (config->recording)
 		engine->recording_failure = recording_flush(config->recording);
 	if (time >= engine->next_refresh || time < SECOND || engine->recording_failure)

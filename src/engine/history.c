@@ -304,6 +304,45 @@ void history_replay(struct history *history, event_handler *handle, void *contex
 						     .message = { line->level, line->text } });
 }
 
+struct rewrite {
+	struct renumbering *renumbering;
+	struct event_codec codec;
+	byte_vec bytes;
+};
+
+static bool rewrite_event(void *context, const struct event *original)
+{
+	struct rewrite *rewrite = context;
+	struct event event = *original;
+
+	renumber_event(rewrite->renumbering, &event);
+	event_encode(&rewrite->codec, &event, &rewrite->bytes);
+	return true;
+}
+
+/* Leaves it uncompressed. */
+static void renumber_slice(struct slice *slice, struct renumbering *renumbering)
+{
+	struct rewrite rewrite = { .renumbering = renumbering };
+
+	read_slice(slice, rewrite_event, &rewrite);
+	vec_free(&slice->bytes);
+	slice->bytes = rewrite.bytes;
+	slice->codec = rewrite.codec;
+	slice->plain_size = 0;
+}
+
+void history_renumber(struct history *history, struct renumbering *renumbering)
+{
+	follow_reset(history);
+	history->size = 0;
+	vec_foreach(slice, &history->slices) {
+		renumber_slice(slice, renumbering);
+		compress_slice(history, slice);
+	}
+	renumber_slice(&history->open, renumbering);
+}
+
 struct timeline history_timeline(struct history *history)
 {
 	follow_reset(history);

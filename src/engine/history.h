@@ -5,7 +5,7 @@
 #pragma once
 
 #include "engine/engine.h"
-#include "model/profile.h"
+#include "model/renumbering.h"
 
 enum {
 	HISTORY_CAP = 16 << 20
@@ -20,5 +20,6 @@ void history_add(struct history *history, const struct event *event);
 NEVER_NULL struct moment *history_moment(struct history *history, uint64_t from, uint64_t to);
 /* Events that rebuild the whole profile. Their clock starts at its last reset. */
 void history_replay(struct history *history, event_handler *handle, void *context);
+void history_renumber(struct history *history, struct renumbering *renumbering);
 struct timeline history_timeline(struct history *history);
 size_t history_size(const struct history *history);

@@ -145,7 +145,7 @@ void live_start(struct live *live, struct core *core, struct profile *profile)
 	const struct engine_config *config = core->config;
 	bool has_kernel_files = config->kernel_files.vmlinux || config->kernel_files.map;
 
-	*live = (struct live){ .core = core, .profile = profile };
+	*live = (struct live){ .core = core, .profile = profile, .pruner.limits = LIVE_LIMITS };
 	core->is_starting = true;
 	repair_tracefs(core);
 	stacks_init(
@@ -358,5 +358,6 @@ void live_free(struct live *live)
 	sampling_free(&live->sampling);
 	tallies_free(&live->tallies);
 	stacks_free(&live->stacks);
+	pruner_free(&live->pruner);
 	vec_free(&live->cpus);
 }

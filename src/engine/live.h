@@ -5,6 +5,7 @@
 #include "engine/probing.h"
 #include "engine/user_graph.h"
 #include "engine/weighing.h"
+#include "model/pruner.h"
 
 struct live {
 	struct core *core;
@@ -17,8 +18,9 @@ struct live {
 	struct tracing tracing;
 	struct user_graph user_graph;
 	struct ticks *ticks; /* in place of sampling, or NULL */
+	struct pruner pruner;
 
-	uint64_t last_tick, last_sweep, ended_at;
+	uint64_t last_tick, last_sweep, last_trim, ended_at;
 	struct tick totals; /* as of the last tick, since boot or since we started */
 	u32_vec cpus;
 };

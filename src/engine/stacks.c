@@ -387,6 +387,19 @@ void stacks_init(struct stacks *stacks, struct core *core, struct stack_observer
 	kernel_names_init(&stacks->kernel, core);
 }
 
+void stacks_renumber(struct stacks *stacks, struct renumbering *renumbering)
+{
+	map_free(&stacks->user_stacks);
+	vec_foreach(pending, &stacks->waiting)
+		pending->task = renumber_task(renumbering, pending->task);
+	map_foreach(process, &stacks->processes.processes)
+		map_foreach(entry, &((struct process *)process->pointer)->threads) {
+			struct thread *thread = entry->pointer;
+
+			thread->task = renumber_task(renumbering, thread->task);
+		}
+}
+
 void stacks_update_inlines(struct stacks *stacks)
 {
 	if (!stacks->wants_inlines)

@@ -4,6 +4,7 @@
 #include "engine/file_names.h"
 #include "engine/jit_names.h"
 #include "engine/kernel_names.h"
+#include "model/renumbering.h"
 
 /* A record with a stack, and its process as it was at that moment. */
 struct pending_stack {
@@ -51,6 +52,7 @@ void stacks_init(struct stacks *stacks, struct core *core, struct stack_observer
 void stacks_free(struct stacks *stacks);
 /* Takes over any kind of record. */
 void stacks_add(struct stacks *stacks, struct record *record);
+void stacks_renumber(struct stacks *stacks, struct renumbering *renumbering);
 /* Starts the background work that improves names. `last`: there will be no more records. */
 void stacks_update_names(struct stacks *stacks, bool last);
 /* Starts only the search for inlined functions, if they are wanted. */

@@ -195,6 +195,16 @@ static void drop_former_members(struct tallies *tallies)
 	vec_free(&former);
 }
 
+void tallies_renumber(struct tallies *tallies, struct renumbering *renumbering)
+{
+	map_foreach(entry, &tallies->stacks) {
+		struct counted_stack *known = entry->pointer;
+
+		known->task = renumber_task(renumbering, known->task);
+		known->stack = renumber_stack(renumbering, known->stack);
+	}
+}
+
 void tallies_replace_scope(struct tallies *tallies)
 {
 	const struct sampling *sampling = tallies->sampling;

@@ -76,6 +76,7 @@ uint32_t tallies_take_slots(struct tallies *tallies, enum slot_kind kind, size_t
 void tallies_release_slots(struct tallies *tallies, enum slot_kind kind, uint32_t first,
 			   size_t count);
 
+void tallies_renumber(struct tallies *tallies, struct renumbering *renumbering);
 void tallies_replace_scope(struct tallies *tallies);
 void tallies_add_member(struct tallies *tallies, uint32_t pid);
 /* For a stack_observer. */

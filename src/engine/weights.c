@@ -39,6 +39,21 @@ void weights_flush(struct weights *weights, uint64_t time, double factor)
 	weights_forget(weights);
 }
 
+void weights_renumber(struct weights *weights, struct renumbering *renumbering)
+{
+	struct map old = weights->unreported;
+
+	weights->unreported = (struct map){ 0 };
+	map_foreach(entry, &old) {
+		const struct sample *sample = entry->pointer;
+
+		weights_add(weights, renumber_task(renumbering, sample->task),
+			    renumber_stack(renumbering, sample->stack), sample->weight,
+			    sample->calls);
+	}
+	map_free_pointers(&old);
+}
+
 void weights_forget(struct weights *weights)
 {
 	map_free_pointers(&weights->unreported);

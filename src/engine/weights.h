@@ -2,6 +2,7 @@
 #pragma once
 
 #include "engine/core.h"
+#include "model/renumbering.h"
 
 /* Start with `core` set and the rest zero. */
 struct weights {
@@ -14,4 +15,5 @@ void weights_add(struct weights *weights, uint32_t task, uint32_t stack, uint64_
 		 uint64_t calls);
 /* Emits them, multiplied by `factor`. */
 void weights_flush(struct weights *weights, uint64_t time, double factor);
+void weights_renumber(struct weights *weights, struct renumbering *renumbering);
 void weights_forget(struct weights *weights);

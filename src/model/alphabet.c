@@ -53,9 +53,10 @@ static void number_places(struct alphabet *alphabet, const function_vec *functio
 	vec_foreach(id, &alphabet->ids) {
 		uint32_t was = places[*id];
 		/* Old neighbours are told apart by their old places, which spares a cache miss. */
-		bool is_namesake = was && previous_was
-					   ? was == previous_was
-					   : previous && !compare_names(&previous, id, (void *)functions);
+		bool is_namesake =
+			was && previous_was
+				? was == previous_was
+				: previous && !compare_names(&previous, id, (void *)functions);
 
 		places[*id] = place += !is_namesake;
 		previous = *id;

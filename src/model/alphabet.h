@@ -1,4 +1,5 @@
-/* The functions in the order of their names, so that a live view need not compare them each time. */
+/* The functions in the order of their names, so that a live view need not compare them each time.
+ */
 #pragma once
 
 #include "base/vec.h"

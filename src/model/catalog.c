@@ -2,46 +2,92 @@
 
 #include "base/text.h"
 
+#include <stdatomic.h>
+
 enum {
 	MAX_INLINE_DEPTH = 256
 };
 
+struct task_store {
+	atomic_uint references;
+	struct arena arena;
+	struct map texts;
+};
+
+struct task_store *task_store_share(struct task_store *store)
+{
+	store->references++;
+	return store;
+}
+
+void task_store_release(struct task_store *store)
+{
+	if (!store || --store->references)
+		return;
+	map_free(&store->texts);
+	arena_free(&store->arena);
+	free(store);
+}
+
+struct generation catalog_start_generation(struct catalog *catalog)
+{
+	struct generation old = { catalog->task_store, catalog->tasks, catalog->stacks };
+
+	catalog->task_store = task_store_share(NEW(struct task_store));
+	catalog->tasks = (task_vec){ 0 };
+	catalog->stacks = (catalog_stack_vec){ 0 };
+	vec_extend(&catalog->tasks, 1);
+	vec_extend(&catalog->stacks, 1);
+	return old;
+}
+
+void generation_free(struct generation *generation)
+{
+	task_store_release(generation->task_store);
+	vec_free(&generation->tasks);
+	vec_free(&generation->stacks);
+}
+
 void catalog_init(struct catalog *catalog)
 {
 	*catalog = (struct catalog){ 0 };
+	catalog_start_generation(catalog);
 	vec_extend(&catalog->images, 1);
 	vec_extend(&catalog->functions, 1);
-	vec_extend(&catalog->tasks, 1);
 	vec_extend(&catalog->locations, 1);
-	vec_extend(&catalog->stacks, 1);
 	vec_extend(&catalog->paths, 1);
 }
 
 void catalog_free(struct catalog *catalog)
 {
+	generation_free(
+		&(struct generation){ catalog->task_store, catalog->tasks, catalog->stacks });
 	vec_free(&catalog->images);
 	vec_free(&catalog->functions);
-	vec_free(&catalog->tasks);
 	vec_free(&catalog->locations);
 	vec_free(&catalog->real_functions);
-	vec_free(&catalog->stacks);
 	vec_free(&catalog->paths);
 	alphabet_free(&catalog->alphabet);
 	map_free(&catalog->texts);
 	arena_free(&catalog->arena);
 }
 
-const char *catalog_text(struct catalog *catalog, const char *text)
+static const char *shared_text(struct map *texts, struct arena *arena, const char *text)
 {
-	struct map_entry *entry = map_insert(&catalog->texts, hash_text(0, text));
+	struct map_entry *entry = map_insert(texts, hash_text(0, text));
 
 	if (!entry->pointer) {
 		char *clean = text_sanitize(text);
 
-		entry->pointer = arena_text(&catalog->arena, clean);
+		entry->pointer = arena_text(arena, clean);
 		free(clean);
 	}
 	return entry->pointer;
+}
+
+const char *catalog_text(struct catalog *catalog, const char *text)
+{
+	return shared_text(&catalog->texts, &catalog->arena, text);
 }
 
 static bool define_image(struct catalog *catalog, struct image image)
@@ -69,12 +115,14 @@ static bool define_function(struct catalog *catalog, struct function function)
 
 static bool define_task(struct catalog *catalog, struct task task)
 {
+	struct task_store *store = catalog->task_store;
+
 	if (task.id != catalog->tasks.count)
 		return false;
-	task.comm = catalog_text(catalog, task.comm);
-	task.process_comm = catalog_text(catalog, task.process_comm);
-	task.cgroup = catalog_text(catalog, task.cgroup);
-	vec_push(&catalog->tasks, arena_copy(&catalog->arena, &task, sizeof(task)));
+	task.comm = shared_text(&store->texts, &store->arena, task.comm);
+	task.process_comm = shared_text(&store->texts, &store->arena, task.process_comm);
+	task.cgroup = shared_text(&store->texts, &store->arena, task.cgroup);
+	vec_push(&catalog->tasks, arena_copy(&store->arena, &task, sizeof(task)));
 	return true;
 }
 

@@ -1,6 +1,7 @@
 /*
  * The things that events define, by id. Images, functions, tasks and their strings never change
- * or move, so a snapshot may point at them from another thread. All strings are sanitised.
+ * or move, so a snapshot may point at them from another thread; for tasks it shares their store.
+ * All strings are sanitised.
  */
 #pragma once
 
@@ -23,16 +24,27 @@ struct catalog_path {
 	const struct function *function;
 };
 
+typedef VEC(const struct task *) task_vec;
+typedef VEC(struct catalog_stack) catalog_stack_vec;
+
+/* The part of a catalog that a live session replaces from time to time. */
+struct generation {
+	struct task_store *task_store;
+	task_vec tasks;
+	catalog_stack_vec stacks;
+};
+
 /* Item 0 of each table is an unused blank. */
 struct catalog {
 	struct arena arena;
 	struct map texts;
 	VEC(const struct image *) images;
 	function_vec functions;
-	VEC(const struct task *) tasks;
+	struct task_store *task_store;
+	task_vec tasks;
 	VEC(struct location) locations;
 	u32_vec real_functions; /* by location. Apart, so that it fits in a cache */
-	VEC(struct catalog_stack) stacks;
+	catalog_stack_vec stacks;
 	VEC(struct catalog_path) paths;
 	struct alphabet alphabet; /* whoever builds many snapshots keeps it up to date */
 };
@@ -41,6 +53,13 @@ struct catalog {
 
 void catalog_init(struct catalog *catalog);
 void catalog_free(struct catalog *catalog);
+/* Hands over all tasks and stacks, and leaves none. */
+struct generation catalog_start_generation(struct catalog *catalog);
+void generation_free(struct generation *generation);
+/* Any thread may release a share. */
+struct task_store *task_store_share(struct task_store *store);
+void task_store_release(struct task_store *store);
+
 /* False if the event is no definition, or refers to something undefined. */
 bool catalog_define(struct catalog *catalog, const struct event *event);
 /* The sanitised, shared copy of `text`. */

@@ -1,6 +1,7 @@
 #include "model/emitter.h"
 
 #include <stdio.h>
+#include <string.h>
 
 enum {
 	WARMTH_SLOTS = 1 << 16,
@@ -10,7 +11,7 @@ enum {
 };
 
 #define OTHER_NOTE                                                                                 \
-	"this session has reached one of its limits, and adds up here what is seldom seen"
+	"what is seldom seen is added up here, once it is ten minutes old or a limit is reached"
 
 struct warmth {
 	uint32_t tag, count;
@@ -20,6 +21,7 @@ struct folding {
 	struct limits limits;
 	const struct map *weights;
 	struct map shared_tasks;
+	struct map callers_names; /* by hash */
 	uint32_t other_task, other_location;
 	uint32_t last_folded_stack;
 	struct warmth *warmth; /* by hash; NULL until a limit is reached */
@@ -29,6 +31,7 @@ void emitter_free(struct emitter *emitter)
 {
 	if (emitter->folding) {
 		map_free(&emitter->folding->shared_tasks);
+		map_free(&emitter->folding->callers_names);
 		free(emitter->folding->warmth);
 	}
 	free(emitter->folding);
@@ -41,10 +44,27 @@ void emitter_free(struct emitter *emitter)
 	map_free(&emitter->markers);
 }
 
+/* The catalog keeps for good the name of each thread that has made a traced or probed call. */
+static void limit_name(struct folding *folding, const char **comm)
+{
+	uint64_t key = hash_text(0, *comm);
+
+	if (folding->callers_names.count < folding->limits.callers_names)
+		map_insert(&folding->callers_names, key);
+	else if (!map_find(&folding->callers_names, key))
+		*comm = OTHER_NAME;
+}
+
 void emit(const struct emitter *emitter, struct event event)
 {
-	const struct folding *folding = emitter->folding;
+	struct folding *folding = emitter->folding;
 
+	if (folding && event.kind == EVENT_KEPT_CALL)
+		limit_name(folding, &event.kept_call.comm);
+	if (folding && event.kind == EVENT_FUNCTION_HIT)
+		limit_name(folding, &event.function_hit.comm);
+	if (folding && event.kind == EVENT_PROBED_CALL)
+		limit_name(folding, &event.probed_call.comm);
 	if (folding && event.kind == EVENT_SAMPLE &&
 	    folding->weights->count >= folding->limits.pairs &&
 	    !map_find(folding->weights, pair_key(event.sample.task, event.sample.stack)))
@@ -150,6 +170,11 @@ static uint32_t intern_task(struct emitter *emitter, uint64_t key, struct task t
 	return task.id;
 }
 
+static size_t most_shared_tasks(const struct folding *folding)
+{
+	return folding->limits.tasks / WARMTH_STEPS;
+}
+
 /* Cold tasks share a row with their namesakes, while there is room for such rows. */
 static uint32_t emit_shared_task(struct emitter *emitter, const char *program)
 {
@@ -163,7 +188,7 @@ static uint32_t emit_shared_task(struct emitter *emitter, const char *program)
 			     .process_comm = name };
 	uint64_t key = task_key(&task);
 
-	if (folding->shared_tasks.count > folding->limits.tasks / WARMTH_STEPS &&
+	if (folding->shared_tasks.count > most_shared_tasks(folding) &&
 	    !map_find(&emitter->tasks, key))
 		return folding->other_task;
 	task.id = intern_task(emitter, key, task);
@@ -190,12 +215,50 @@ void emitter_limit(struct emitter *emitter, struct limits limits, const struct m
 	emitter->folding->other_task = emit_shared_task(emitter, "");
 }
 
+void emitter_start_generation(struct emitter *emitter)
+{
+	struct folding *folding = emitter->folding;
+
+	map_free(&emitter->stacks);
+	map_free(&emitter->tasks);
+	map_free(&folding->shared_tasks);
+	free(folding->warmth);
+	folding->warmth = NULL;
+	folding->last_folded_stack = 0;
+	folding->other_task = emit_shared_task(emitter, "");
+}
+
+static bool is_shared(const struct task *task)
+{
+	return !task->pid && strstr(task->comm, OTHER_NAME);
+}
+
+uint32_t emit_task_again(struct emitter *emitter, struct task task)
+{
+	task.id = intern_task(emitter, task_key(&task), task);
+	if (is_shared(&task))
+		map_insert(&emitter->folding->shared_tasks, task.id);
+	return task.id;
+}
+
+uint32_t emit_cold_task(struct emitter *emitter, const struct task *task)
+{
+	const struct folding *folding = emitter->folding;
+
+	if (task->pid)
+		return emit_shared_task(emitter, task->process_comm);
+	/* Half of the shared rows are left for programs that are yet to come. */
+	return is_shared(task) && folding->shared_tasks.count > most_shared_tasks(folding) / 2
+		       ? folding->other_task
+		       : emit_task_again(emitter, *task);
+}
+
 bool emitter_task_is_shared(const struct emitter *emitter, uint32_t task)
 {
 	return emitter->folding && map_find(&emitter->folding->shared_tasks, task);
 }
 
-static uint32_t intern_stack(struct emitter *emitter, struct stack stack)
+uint32_t emit_stack_again(struct emitter *emitter, struct stack stack)
 {
 	if (intern(&emitter->stacks, pair_key(stack.parent, stack.location), &stack.id))
 		emit(emitter, (struct event){ EVENT_STACK, .stack = stack });
@@ -216,7 +279,7 @@ uint32_t emit_stack(struct emitter *emitter, uint32_t parent, uint32_t location)
 		parent = emit_marker_stack(emitter, OTHER_NAME, OTHER_NOTE);
 
 	uint32_t id =
-		intern_stack(emitter, (struct stack){ .parent = parent, .location = location });
+		emit_stack_again(emitter, (struct stack){ .parent = parent, .location = location });
 	if (is_cold)
 		folding->last_folded_stack = id;
 	return id;
@@ -268,7 +331,7 @@ uint32_t emit_location(struct emitter *emitter, struct location location)
 	return folding->other_location;
 }
 
-uint32_t emit_marker_stack(struct emitter *emitter, const char *name, const char *note)
+static uint32_t marker_location(struct emitter *emitter, const char *name, const char *note)
 {
 	struct map_entry *known = map_insert(&emitter->markers, hash_text(0, name));
 
@@ -279,14 +342,24 @@ uint32_t emit_marker_stack(struct emitter *emitter, const char *name, const char
 								  .flags = FUNCTION_MARKER,
 								  .name = name,
 								  .note = note });
-		uint32_t location = define_location(
+
+		known->value = define_location(
 			emitter,
 			(struct location){ .image_id = image, .functions = { &function, 1 } });
-
-		known->value = intern_stack(
-			emitter, (struct stack){ .location = location, .flags = STACK_TRUNCATED });
 	}
 	return (uint32_t)known->value;
+}
+
+uint32_t emit_gap_location(struct emitter *emitter)
+{
+	return marker_location(emitter, OTHER_NAME, OTHER_NOTE);
+}
+
+uint32_t emit_marker_stack(struct emitter *emitter, const char *name, const char *note)
+{
+	return emit_stack_again(emitter,
+				(struct stack){ .location = marker_location(emitter, name, note),
+						.flags = STACK_TRUNCATED });
 }
 
 uint32_t emit_truncated_root(struct emitter *emitter)

@@ -17,9 +17,9 @@ struct emitter {
 };
 
 /*
- * Ids last as long as the session, so memory is bounded by handing out fewer. Past its limit, a
- * task or a stack gets an id only once it has come up often, and is [other] until then. No count
- * is lost. `weights` is the profile's map of samples by task and stack.
+ * Bounds memory by handing out fewer ids. Past its limit, a task or a stack gets one only once it
+ * has come up often, and is [other] until then. No count is lost. `weights` is the profile's map of
+ * samples by task and stack.
  */
 void emitter_limit(struct emitter *emitter, struct limits limits, const struct map *weights);
 /* Whether the id stands for many tasks, so that emit_task() may give a better one next time. */
@@ -39,6 +39,15 @@ uint32_t emit_location(struct emitter *emitter, struct location location);
 /* A one-frame stack that stands for what is missing, with `note` saying why. */
 uint32_t emit_marker_stack(struct emitter *emitter, const char *name, const char *note);
 uint32_t emit_truncated_root(struct emitter *emitter);
+
+/* For a renumbering, which no limit hinders. The first forgets all tasks and stacks. */
+void emitter_start_generation(struct emitter *emitter);
+uint32_t emit_stack_again(struct emitter *emitter, struct stack stack);
+uint32_t emit_task_again(struct emitter *emitter, struct task task);
+/* The row that the task shares with others. */
+uint32_t emit_cold_task(struct emitter *emitter, const struct task *task);
+/* The frame [other], which stands for those that were left out. */
+uint32_t emit_gap_location(struct emitter *emitter);
 
 void emit_loss(const struct emitter *emitter, uint64_t time, enum loss_kind kind, uint64_t count);
 /* Does nothing if the status is unchanged. */

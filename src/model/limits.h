@@ -5,7 +5,8 @@
 
 struct limits {
 	size_t images, functions, locations, stacks, tasks, paths;
-	size_t pairs; /* of a task and a stack, with samples */
+	size_t pairs;	      /* of a task and a stack, with samples */
+	size_t callers_names; /* of the threads in traced and probed calls; only live */
 };
 
 /* Past these a live session folds what is cold into [other]; see emitter_limit(). */
@@ -16,7 +17,8 @@ struct limits {
 			  .stacks = 1 << 21,                                                       \
 			  .tasks = 10000,                                                          \
 			  .paths = 1 << 17,                                                        \
-			  .pairs = 1 << 22 })
+			  .pairs = 1 << 22,                                                        \
+			  .callers_names = 1 << 16 })
 
 /* Past these a file is refused. They leave room for all that a live session can write. */
 #define FILE_LIMITS                                                                                \

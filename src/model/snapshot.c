@@ -112,6 +112,7 @@ static struct snapshot *build(const struct profile *profile, const struct query 
 	struct snapshot *snapshot = NEW(struct snapshot);
 	struct view_input input;
 
+	snapshot->task_store = task_store_share(profile->catalog.task_store);
 	snapshot->query = *query;
 	snapshot->query.cumulative |= profile->moment || profile->baseline;
 	if (catalog_has(&profile->catalog.functions, query->focus))
@@ -150,6 +151,7 @@ void snapshot_free(struct snapshot *snapshot)
 		return;
 	for (size_t view = 0; view < VIEW_COUNT; view++)
 		tree_free(&snapshot->views[view]);
+	task_store_release(snapshot->task_store);
 	arena_free(&snapshot->arena);
 	free(snapshot);
 }

@@ -12,6 +12,7 @@ struct profile;
 struct snapshot {
 	struct query query;
 	struct arena arena;
+	struct task_store *task_store; /* its share */
 	struct tree views[VIEW_COUNT];
 	const struct function *focus;
 

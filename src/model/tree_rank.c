@@ -102,7 +102,8 @@ void tree_rank(struct tree *tree, enum sort_key sort)
 		struct tie tie = ties.items[--ties.count];
 		size_t end = tie.first + tie.count;
 
-		if (*tie.field == FIELD_LABEL && read_label_places(tree, rows + tie.first, tie.count)) {
+		if (*tie.field == FIELD_LABEL &&
+		    read_label_places(tree, rows + tie.first, tie.count)) {
 			key_sort(rows + tie.first, rows + count, tie.count);
 			continue;
 		}

@@ -36,7 +36,8 @@ static uint32_t place_stack(struct flame_builder *builder, const struct task *ta
 	const struct catalog *catalog = builder->catalog;
 	const char *comm = task->flags & TASK_UNKNOWN ? "" : task->comm;
 
-	for (; stack && builder->placings[stack].comm != comm; stack = catalog->stacks.items[stack].parent)
+	for (; stack && builder->placings[stack].comm != comm;
+	     stack = catalog->stacks.items[stack].parent)
 		vec_push(&builder->unplaced, stack);
 
 	uint32_t row = stack ? builder->placings[stack].row : heading_row(builder->tree, task);
@@ -46,7 +47,8 @@ static uint32_t place_stack(struct flame_builder *builder, const struct task *ta
 		struct numbers ids = functions_of(catalog, stack);
 		for (size_t i = 0; i < ids.count; i++)
 			if (view_shows(builder->zoom, catalog->functions.items[ids.items[i]]))
-				row = tree_function_child(builder->tree, row, catalog->functions.items[ids.items[i]]);
+				row = tree_function_child(builder->tree, row,
+							  catalog->functions.items[ids.items[i]]);
 		builder->placings[stack] = (struct placing){ comm, row };
 	}
 	return row;
@@ -69,7 +71,8 @@ void view_build_flame(struct tree *tree, const struct view_input *input)
 {
 	const struct catalog *catalog = &input->profile->catalog;
 	struct flame_builder builder = { tree, catalog, &input->query->zoom,
-					 .placings = xcalloc(catalog->stacks.count, sizeof(struct placing)) };
+					 .placings = xcalloc(catalog->stacks.count,
+							     sizeof(struct placing)) };
 
 	for (size_t next = 0; next < view_samples(input)->count;)
 		add_group(&builder, view_sum_next(input, true, &next));

@@ -42,7 +42,9 @@ static uint32_t add_row(struct list_builder *builder, uint32_t id)
 	if (!view_shows(&builder->input->query->zoom, function))
 		return 0;
 	if (builder->view == VIEW_IMAGES)
-		return function->flags & FUNCTION_MARKER ? 0 : image_row(builder->tree, function->image);
+		return function->flags & FUNCTION_MARKER
+			       ? 0
+			       : image_row(builder->tree, function->image);
 
 	uint32_t row = tree_add_function(builder->tree, function);
 	tree_at(builder->tree, row)->label_place = alphabet_place(&builder->catalog->alphabet, id);
@@ -52,7 +54,8 @@ static uint32_t add_row(struct list_builder *builder, uint32_t id)
 /* The row that a stack's innermost frame counts towards, or 0. */
 static uint32_t frame_row(struct list_builder *builder, uint32_t stack)
 {
-	uint32_t id = catalog_leaf(builder->catalog, stack), *row = &builder->function_rows.items[id];
+	uint32_t id = catalog_leaf(builder->catalog, stack),
+		 *row = &builder->function_rows.items[id];
 
 	return *row ?: (*row = add_row(builder, id));
 }
@@ -72,7 +75,8 @@ static uint32_t self_row(struct list_builder *builder, const struct sample_group
 			       ? task_row(builder, group->task)
 			       : 0;
 	/* A wait ends in a marker, which is in no image. */
-	if (builder->view == VIEW_IMAGES && view_leaf(builder->catalog, stack)->flags & FUNCTION_MARKER)
+	if (builder->view == VIEW_IMAGES &&
+	    view_leaf(builder->catalog, stack)->flags & FUNCTION_MARKER)
 		stack = builder->catalog->stacks.items[stack].parent ?: stack;
 	return frame_row(builder, stack);
 }
@@ -93,7 +97,8 @@ static void add_group(struct list_builder *builder, const struct sample_group *g
 		add_total(builder, row ?: task_row(builder, group->task), group);
 		return;
 	}
-	for (uint32_t frame = group->stack; frame; frame = builder->catalog->stacks.items[frame].parent) {
+	for (uint32_t frame = group->stack; frame;
+	     frame = builder->catalog->stacks.items[frame].parent) {
 		row = frame_row(builder, frame);
 		vec_extend(&builder->last_stack, (size_t)row + 1);
 		/* Recursion puts a row into a stack many times, and it counts once. */
@@ -107,7 +112,7 @@ static void add_trends(struct list_builder *builder, struct arena *arena)
 {
 	const struct view_input *input = builder->input;
 	size_t count = builder->tree->nodes.count;
-	float (*trends)[WINDOW_SECONDS] =
+	float(*trends)[WINDOW_SECONDS] =
 		input->recent.count ? arena_alloc(arena, count * sizeof(*trends)) : NULL;
 
 	vec_foreach(group, &input->recent) {

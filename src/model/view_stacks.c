@@ -112,8 +112,8 @@ void view_build_stacks(struct snapshot *snapshot, const struct view_input *input
 	(input->query->inverted ? build_inverted : view_build_flame)(stacks, input);
 	vec_foreach(node, &stacks->nodes)
 		if (node->function)
-			node->label_place =
-				alphabet_place(&input->profile->catalog.alphabet, node->function->id);
+			node->label_place = alphabet_place(&input->profile->catalog.alphabet,
+							   node->function->id);
 	/* By name, so that a live flame graph holds still. */
 	tree_rank(stacks, SORT_NAME);
 }

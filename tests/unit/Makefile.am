@@ -18,6 +18,7 @@ tests_unit_unit_SOURCES = \
 	tests/unit/test_probe_spec.c \
 	tests/unit/test_processes.c \
 	tests/unit/test_properties.c \
+	tests/unit/test_pruner.c \
 	tests/unit/test_symbols.c \
 	tests/unit/test_system.c \
 	tests/unit/test_text.c \

@@ -7,7 +7,7 @@
 
 #include <stdio.h>
 
-static const struct limits small = { 8, 64, 64, 64, 64, 64, 512 };
+static const struct limits small = { 8, 64, 64, 64, 64, 64, 512, 4 };
 
 struct bench {
 	struct profile *profile;

@@ -95,7 +95,7 @@ static uint64_t make_profile(uint64_t seed, struct profile *profile, event_handl
 	uint64_t state = seed, count = 1 + below(&state, 1500);
 
 	if (seed % 2)
-		emitter_limit(&emitter, (struct limits){ 99, 99, 99, 200, 8, 20, 300 },
+		emitter_limit(&emitter, (struct limits){ 99, 99, 99, 200, 8, 20, 300, 4 },
 			      &profile->counts.total.counters[COUNTER_SAMPLE_WEIGHT]);
 	make_code(&emitter, &state);
 	for (uint64_t i = 1; i <= count; i++) {

@@ -1,6 +1,9 @@
 #include "base/arena.h"
+#include "model/alphabet.h"
 #include "model/tree.h"
 #include "unit.h"
+
+#include <stdio.h>
 
 enum {
 	ROWS = 5000
@@ -80,4 +83,35 @@ TEST(ranking_gives_the_order_that_comparing_gives)
 	tree_free(&ranked);
 	tree_free(&compared);
 	arena_free(&labels);
+}
+
+TEST(an_alphabet_that_grows_orders_all_names_and_ties_namesakes)
+{
+	static struct function functions[300];
+	struct alphabet alphabet = { 0 };
+	struct arena names = { 0 };
+	function_vec known = { 0 };
+
+	vec_extend(&known, 1);
+	for (uint32_t id = 1; id < ARRAY_SIZE(functions); id++) {
+		char name[8];
+
+		snprintf(name, sizeof(name), "f%u", (unsigned)(hash_mix(id, 1) % 200));
+		functions[id].name = arena_text(&names, name);
+		vec_push(&known, &functions[id]);
+		assert_int_equal(alphabet_place(&alphabet, id), 0);
+		if (hash_mix(id, 2) % 8)
+			continue;
+		alphabet_update(&alphabet, &known);
+		for (uint32_t a = 1; a <= id; a++)
+			for (uint32_t b = 1; b < a; b++)
+				assert_int_equal(
+					COMPARE(alphabet_place(&alphabet, a),
+						alphabet_place(&alphabet, b)),
+					COMPARE(strcmp(functions[a].name, functions[b].name), 0));
+	}
+	assert_true(alphabet.ids.count > 250);
+	alphabet_free(&alphabet);
+	arena_free(&names);
+	vec_free(&known);
 }

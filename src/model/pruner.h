@@ -1,0 +1,22 @@
+/* Decides which of a live session's stacks and tasks have gone cold, and when to fold them. */
+#pragma once
+
+#include "model/renumbering.h"
+
+/* Start with `limits` set and the rest zero. */
+struct pruner {
+	struct limits limits;
+	u32_vec stack_seconds, task_seconds; /* by id: when it was last sampled, from 1 */
+	size_t stacks_left, tasks_left;	     /* by the last pruning */
+	uint64_t not_before;
+};
+
+/* Takes each sample that the profile has accepted. */
+void pruner_note(struct pruner *pruner, const struct event *sample);
+/* `is_patient`: totals are being looked at, so nothing is folded short of a limit. */
+bool pruner_is_due(const struct pruner *pruner, const struct profile *profile, bool is_patient);
+/* These two wrap renumbering_start() and renumbering_end(). */
+void pruner_start(struct pruner *pruner, struct renumbering *renumbering, struct profile *profile,
+		  struct emitter *emitter);
+void pruner_end(struct pruner *pruner, struct renumbering *renumbering);
+void pruner_free(struct pruner *pruner);

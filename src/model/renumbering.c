@@ -1,0 +1,160 @@
+#include "model/renumbering.h"
+
+static const struct catalog_stack *old_stack(const struct renumbering *renumbering, uint32_t stack)
+{
+	return &renumbering->old.stacks.items[stack];
+}
+
+static uint32_t copy_frame(struct renumbering *renumbering, uint32_t new_parent, uint32_t stack)
+{
+	const struct catalog_stack *frame = old_stack(renumbering, stack);
+
+	return emit_stack_again(renumbering->emitter,
+				(struct stack){ 0, new_parent, frame->location, frame->flags });
+}
+
+uint32_t renumber_stack(struct renumbering *renumbering, uint32_t stack)
+{
+	uint32_t *ids = renumbering->stacks.items;
+	u32_vec *path = &renumbering->path;
+
+	for (; stack && !ids[stack]; stack = old_stack(renumbering, stack)->parent)
+		vec_push(path, stack);
+	while (path->count) {
+		uint32_t parent = ids[stack];
+
+		stack = path->items[--path->count];
+		ids[stack] = copy_frame(renumbering, parent, stack);
+	}
+	return ids[stack];
+}
+
+uint32_t renumber_task(struct renumbering *renumbering, uint32_t task)
+{
+	uint32_t *id = &renumbering->tasks.items[task];
+
+	if (task && !*id)
+		*id = emit_task_again(renumbering->emitter, *renumbering->old.tasks.items[task]);
+	return *id;
+}
+
+static bool ends_in_marker(const struct renumbering *renumbering, uint32_t stack)
+{
+	const struct catalog *catalog = renumbering->catalog;
+	uint32_t function = catalog->real_functions.items[old_stack(renumbering, stack)->location];
+
+	return catalog->functions.items[function]->flags & FUNCTION_MARKER;
+}
+
+/* [other] takes the place of the frames between the trunk and the innermost, so self time holds. */
+static uint32_t fold_stack(struct renumbering *renumbering, uint32_t stack)
+{
+	uint32_t parent = old_stack(renumbering, stack)->parent;
+	/* A wait ends in a marker, and then it is the frame before that tells where it was. */
+	uint32_t inner = parent && ends_in_marker(renumbering, stack) ? parent : stack;
+	uint32_t caller = old_stack(renumbering, inner)->parent, trunk = caller;
+
+	while (trunk && renumbering->stack_fates.items[trunk] != FATE_TRUNK)
+		trunk = old_stack(renumbering, trunk)->parent;
+	if (trunk == caller)
+		return renumber_stack(renumbering, stack);
+
+	uint32_t other = emit_gap_location(renumbering->emitter);
+	uint32_t folded = renumber_stack(renumbering, trunk);
+	if (old_stack(renumbering, trunk)->location != other)
+		folded = emit_stack_again(renumbering->emitter,
+					  (struct stack){ 0, folded, other, STACK_TRUNCATED });
+	folded = copy_frame(renumbering, folded, inner);
+	return inner == stack ? folded : copy_frame(renumbering, folded, stack);
+}
+
+static uint64_t renumber_sampled(struct renumbering *renumbering, uint64_t pair)
+{
+	uint32_t task = pair_high(pair), stack = pair_low(pair);
+
+	task = renumbering->task_fates.items[task] == FATE_FOLDED
+		       ? emit_cold_task(renumbering->emitter, renumbering->old.tasks.items[task])
+		       : renumber_task(renumbering, task);
+	stack = renumbering->stack_fates.items[stack] == FATE_FOLDED
+			? fold_stack(renumbering, stack)
+			: renumber_stack(renumbering, stack);
+	return pair_key(task, stack);
+}
+
+static uint64_t renumber_probed(struct renumbering *renumbering, uint64_t pair)
+{
+	return pair_key(pair_high(pair), renumber_stack(renumbering, pair_low(pair)));
+}
+
+void renumber_event(struct renumbering *renumbering, struct event *event)
+{
+	if (event->kind == EVENT_SAMPLE) {
+		uint64_t pair = renumber_sampled(renumbering,
+						 pair_key(event->sample.task, event->sample.stack));
+
+		event->sample.task = pair_high(pair);
+		event->sample.stack = pair_low(pair);
+	} else if (event->kind == EVENT_PROBE_HITS) {
+		event->probe_hits.stack = renumber_stack(renumbering, event->probe_hits.stack);
+	} else if (event->kind == EVENT_PROBED_CALL) {
+		event->probed_call.stack = renumber_stack(renumbering, event->probed_call.stack);
+	}
+}
+
+/* Values that come to share a key are added up. */
+static void renumber_keys(struct renumbering *renumbering, struct map *map,
+			  uint64_t (*renumber)(struct renumbering *renumbering, uint64_t key))
+{
+	struct map old = *map;
+
+	*map = (struct map){ 0 };
+	map_foreach(entry, &old)
+		map_insert(map, renumber(renumbering, entry->key))->value += entry->value;
+	map_free(&old);
+}
+
+static void renumber_tally(struct renumbering *renumbering, struct tally *tally)
+{
+	renumber_keys(renumbering, &tally->counters[COUNTER_SAMPLE_WEIGHT], renumber_sampled);
+	renumber_keys(renumbering, &tally->counters[COUNTER_SAMPLE_CALLS], renumber_sampled);
+	renumber_keys(renumbering, &tally->counters[COUNTER_PROBE_HITS], renumber_probed);
+	renumber_keys(renumbering, &tally->counters[COUNTER_PROBE_SUM], renumber_probed);
+}
+
+void renumbering_start(struct renumbering *renumbering, struct profile *profile,
+		       struct emitter *emitter, byte_vec stack_fates, byte_vec task_fates)
+{
+	struct counts *counts = &profile->counts;
+
+	*renumbering = (struct renumbering){ emitter, &profile->catalog,
+					     catalog_start_generation(&profile->catalog),
+					     stack_fates, .task_fates = task_fates };
+	emitter_start_generation(emitter);
+	vec_extend(&renumbering->stacks, renumbering->old.stacks.count);
+	vec_extend(&renumbering->tasks, renumbering->old.tasks.count);
+	/* These first, since views rely on their order: for a task's latest name, and for speed. */
+	for (uint32_t task = 1; task < task_fates.count; task++)
+		if (task_fates.items[task] != FATE_FOLDED)
+			renumber_task(renumbering, task);
+	for (uint32_t stack = 1; stack < stack_fates.count; stack++)
+		if (stack_fates.items[stack] != FATE_FOLDED)
+			renumber_stack(renumbering, stack);
+
+	renumber_tally(renumbering, &counts->total);
+	for (size_t slot = 0; slot < TALLY_SLOTS; slot++)
+		renumber_tally(renumbering, &counts->seconds[slot]);
+	/* Probes' stacks are never folded, so no two of these pointers meet. */
+	renumber_keys(renumbering, &counts->probes.totals, renumber_probed);
+	vec_foreach(latest, &counts->probes.latest)
+		latest->call.stack = renumber_stack(renumbering, latest->call.stack);
+}
+
+void renumbering_end(struct renumbering *renumbering)
+{
+	generation_free(&renumbering->old);
+	vec_free(&renumbering->stack_fates);
+	vec_free(&renumbering->task_fates);
+	vec_free(&renumbering->stacks);
+	vec_free(&renumbering->tasks);
+	vec_free(&renumbering->path);
+}
