@@ -21,7 +21,16 @@ bpf/functop.bpf.o: $(BPF_FILES)
 	$(AM_V_GEN)$(CLANG) $(BPF_FLAGS) $(WERROR) $(BPF_INCLUDES) $(LIBRARY_CFLAGS) \
 		-c $(srcdir)/bpf/functop.bpf.c -o $@
 
-src/source/bpf_loader.$(OBJEXT): bpf/functop.bpf.o
+NAMES_BPF_FILES = bpf/names.bpf.c bpf/shared_names.h
 
-EXTRA_DIST += $(BPF_FILES)
-CLEANFILES += bpf/functop.bpf.o
+# Without type information, which it does not need and which takes time to load.
+bpf/names.bpf.o: $(NAMES_BPF_FILES)
+	$(AM_V_at)$(MKDIR_P) bpf
+	$(AM_V_GEN)$(CLANG) $(BPF_FLAGS) -g0 $(WERROR) $(BPF_INCLUDES) $(LIBRARY_CFLAGS) \
+		-c $(srcdir)/bpf/names.bpf.c -o $@
+
+src/source/bpf_loader.$(OBJEXT): bpf/functop.bpf.o
+src/source/kernel_lookup.$(OBJEXT): bpf/names.bpf.o
+
+EXTRA_DIST += $(BPF_FILES) $(NAMES_BPF_FILES)
+CLEANFILES += bpf/functop.bpf.o bpf/names.bpf.o

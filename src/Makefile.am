@@ -154,6 +154,7 @@ libfunctop_a_SOURCES += \
 	src/source/ftrace_pipes.c src/source/ftrace_pipes.h \
 	src/source/ftrace_rivals.c src/source/ftrace_rivals.h \
 	src/source/hooked_file.c src/source/hooked_file.h \
+	src/source/kernel_lookup.c src/source/kernel_lookup.h \
 	src/source/kernel_signature.c src/source/kernel_signature.h \
 	src/source/mapped_file.c src/source/mapped_file.h \
 	src/source/perf_event.c src/source/perf_event.h \

@@ -125,6 +125,9 @@ static bool try_uprobe(const struct bpf_program *program, struct error *error)
 static void check_probes(struct remedy *remedy)
 {
 	struct error error, kernel_error;
+
+	bpf_loader_set_log(NULL, NULL);
+
 	bool has_uprobes = uprobe_check(&error), has_kprobes = kprobe_check(&kernel_error);
 	struct bpf_loader *loader =
 		has_uprobes && bpf_loader_check("probes", &error) ? bpf_loader_open(&error) : NULL;

@@ -8,6 +8,12 @@
 #define ENTERS_INTERRUPT (UINT64_C(1) << 32)
 #define IS_MOVABLE (UINT64_C(1) << 33)
 
+struct lookup_job {
+	struct core_job job;
+	struct kernel_names *names;
+	struct kernel_lookup *lookup;
+};
+
 struct load_job {
 	struct core_job job;
 	struct kernel_names *names;
@@ -28,6 +34,7 @@ void kernel_names_init(struct kernel_names *names, struct core *core)
 
 void kernel_names_free(struct kernel_names *names)
 {
+	kernel_lookup_close(names->lookup);
 	kernel_symbols_free(&names->symbols);
 	dwarf_source_destroy(names->dwarf);
 	file_close(&names->vmlinux);
@@ -58,13 +65,23 @@ uint32_t kernel_names_function(struct kernel_names *names, const char *module, c
 				   .name = name });
 }
 
-const char *kernel_names_lookup(const struct kernel_names *names, uint64_t address,
-				const char **module)
+static const char *find_name(const struct kernel_symbols *symbols, uint64_t address,
+			     const char **module)
 {
-	const struct symbol *symbol = symbol_table_find(&names->symbols.table, address);
+	const struct symbol *symbol = symbol_table_find(&symbols->table, address);
 
-	*module = symbol && symbol->module ? names->symbols.modules.items[symbol->module - 1] : "";
-	return symbol ? symbol_name(&names->symbols.table, symbol) : NULL;
+	*module = symbol && symbol->module ? symbols->modules.items[symbol->module - 1] : "";
+	return symbol ? symbol_name(&symbols->table, symbol) : NULL;
+}
+
+const char *kernel_names_lookup(struct kernel_names *names, uint64_t address, const char **module)
+{
+	const char *name = find_name(&names->symbols, address, module);
+
+	if (name || !names->lookup)
+		return name;
+	kernel_lookup_learn(names->lookup, address, &names->symbols);
+	return find_name(&names->symbols, address, module);
 }
 
 static uint32_t unnamed_function(struct kernel_names *names)
@@ -151,6 +168,8 @@ static void adopt_list(void *argument)
 		names->vmlinux = file_open_regular(AT_FDCWD, "%s", vmlinux);
 		names->dwarf = dwarf_source_create(names->vmlinux, job->symbols.slide);
 	}
+	kernel_lookup_close(names->lookup);
+	names->lookup = NULL;
 	kernel_symbols_free(&names->symbols);
 	names->symbols = job->symbols;
 	names->is_loaded = true;
@@ -184,6 +203,71 @@ void kernel_names_load(struct kernel_names *names)
 		start_loading(names, (struct map){ 0 });
 }
 
+static void open_lookup(void *argument)
+{
+	struct lookup_job *job = argument;
+
+	job->lookup = kernel_lookup_open();
+}
+
+static void adopt_lookup(void *argument)
+{
+	const struct lookup_job *job = argument;
+	struct kernel_names *names = job->names;
+	size_t kept = 0;
+
+	names->is_opening_lookup = false;
+	if (names->is_loaded) {
+		kernel_lookup_close(job->lookup);
+		return;
+	}
+	names->lookup = job->lookup;
+	/* A list that is on its way counts on these sites being left as they are. */
+	if (names->is_loading)
+		return;
+	vec_foreach(site, &names->unnamed)
+		if (!names->lookup || !name_site(names, site))
+			names->unnamed.items[kept++] = *site;
+	names->unnamed.count = kept;
+	if (kept)
+		kernel_names_load(names);
+}
+
+/* For an address that has no name so far. */
+static void start_naming(struct kernel_names *names)
+{
+	if (!names->has_tried_lookup && !names->is_loaded && !names->is_loading) {
+		struct lookup_job *job = NEW(struct lookup_job);
+
+		job->names = names;
+		names->has_tried_lookup = names->is_opening_lookup = true;
+		core_submit(names->core, WORKER_KALLSYMS, job, open_lookup, adopt_lookup);
+	} else if (!names->is_opening_lookup) {
+		kernel_names_load(names);
+	}
+}
+
+/* Whether the kernel still gives the names that it gave. */
+static bool sampled_code_remains(const struct kernel_names *names)
+{
+	struct kernel_symbols present = { 0 };
+	bool remains = true;
+
+	map_foreach(address, &names->sampled) {
+		const char *module, *old_module,
+			*old = find_name(&names->symbols, address->key, &old_module);
+
+		if (!find_name(&present, address->key, &module))
+			kernel_lookup_learn(names->lookup, address->key, &present);
+
+		const char *name = find_name(&present, address->key, &module);
+		remains =
+			remains && name && old && !strcmp(name, old) && !strcmp(module, old_module);
+	}
+	kernel_symbols_free(&present);
+	return remains;
+}
+
 static struct map sampled_owners(const struct kernel_names *names)
 {
 	struct map owners = { 0 };
@@ -206,12 +290,17 @@ void kernel_names_reload(struct kernel_names *names)
 
 void kernel_names_update(struct kernel_names *names, bool now)
 {
-	if (names->is_loading)
+	if (names->is_loading || names->is_opening_lookup)
 		return;
-	if (names->unnamed.count && (now || clock_now() >= names->next_load))
+	if ((names->unnamed.count && (now || clock_now() >= names->next_load)) ||
+	    (names->lookup && !sampled_code_remains(names))) {
 		start_loading(names, (struct map){ 0 });
-	else if (names->sampled.count)
+	} else if (names->lookup) {
+		names->checked_count = names->movable.count;
+		map_free(&names->sampled);
+	} else if (names->sampled.count) {
 		start_loading(names, sampled_owners(names));
+	}
 }
 
 uint32_t kernel_names_location(struct kernel_names *names, uint64_t address, bool *enters_interrupt)
@@ -221,9 +310,10 @@ uint32_t kernel_names_location(struct kernel_names *names, uint64_t address, boo
 	if (!known) {
 		struct code_site site = { .address = address };
 
-		if (!name_site(names, &site) && !names->symbols.hidden)
+		if (!name_site(names, &site) && !names->symbols.hidden) {
 			vec_push(&names->unnamed, site);
-		kernel_names_load(names);
+			start_naming(names);
+		}
 		known = map_value(&names->locations, address);
 	}
 	if (known & IS_MOVABLE)

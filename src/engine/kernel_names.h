@@ -1,13 +1,18 @@
-/* Names kernel addresses. The list of symbols is read in the background, and again as code is
- * added. */
+/*
+ * Names kernel addresses: one by one for as long as that will do, and else from the whole list of
+ * symbols, which is read in the background, and again as code is added.
+ */
 #pragma once
 
 #include "engine/inlines.h"
+#include "source/kernel_lookup.h"
 
 struct kernel_names {
 	struct core *core;
 	struct kernel_symbols symbols;
-	bool is_loaded, is_loading;
+	bool is_loaded, is_loading;   /* the whole list */
+	struct kernel_lookup *lookup; /* until it is loaded; may be NULL */
+	bool has_tried_lookup, is_opening_lookup;
 	int vmlinux; /* or -1 */
 	char *build_id;
 	struct dwarf_source *dwarf;
@@ -40,6 +45,5 @@ uint32_t kernel_names_location(struct kernel_names *names, uint64_t address,
 /* `module` is "" or a module's name. */
 uint32_t kernel_names_function(struct kernel_names *names, const char *module, const char *name);
 /* The name of the function at an address and of its module, or NULL. They last until the next
- * update. */
-const char *kernel_names_lookup(const struct kernel_names *names, uint64_t address,
-				const char **module);
+ * call. */
+const char *kernel_names_lookup(struct kernel_names *names, uint64_t address, const char **module);

@@ -111,7 +111,7 @@ static uint32_t emit_user_frames(struct stacks *stacks, bool is_whole)
 }
 
 /* The frames from a tracepoint's dispatcher up to the program that took the stack. */
-static size_t count_tracing_frames(const struct stacks *stacks, struct numbers frames)
+static size_t count_tracing_frames(struct stacks *stacks, struct numbers frames)
 {
 	enum {
 		MOST_TRACING_FRAMES = 6

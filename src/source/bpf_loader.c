@@ -11,14 +11,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-/* The assembler finds the object in the build directory. */
-__asm__(".pushsection .rodata\n"
-	".balign 8\n"
-	"bpf_bytes: .incbin \"bpf/functop.bpf.o\"\n"
-	"bpf_bytes_end:\n"
-	".popsection");
-extern const char bpf_bytes[] __attribute__((visibility("hidden")));
-extern const char bpf_bytes_end[] __attribute__((visibility("hidden")));
+EMBED_BPF_OBJECT(bpf_bytes, "bpf/functop.bpf.o");
 
 /* The maps with such a name are large, and only the program with such a name has them. */
 #define GRAPH_PREFIX "graph_"
@@ -46,6 +39,7 @@ void bpf_loader_set_log(bpf_log_handler *handle, void *context)
 {
 	log_target.handle = handle;
 	log_target.context = context;
+	libbpf_set_print(print_log);
 }
 
 static bool has_capability(unsigned number)
@@ -212,7 +206,6 @@ struct bpf_loader *bpf_loader_open(struct error *error)
 {
 	struct bpf_loader *loader = NEW(struct bpf_loader);
 
-	libbpf_set_print(print_log);
 
 	const struct bpf_program *identify = load(loader, "identify", error);
 	if (identify) {

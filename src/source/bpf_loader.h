@@ -5,6 +5,14 @@
 #include "base/vec.h"
 #include "bpf/shared_events.h"
 
+/* Defines NAME and NAME_end around a file, which the assembler finds in the build directory. */
+#define EMBED_BPF_OBJECT(name, path)                                                               \
+	__asm__(".pushsection .rodata\n"                                                           \
+		".balign 8\n" #name ": .incbin \"" path "\"\n" #name "_end:\n"                     \
+		".popsection");                                                                    \
+	extern const char name[] __attribute__((visibility("hidden")));                            \
+	extern const char name##_end[] __attribute__((visibility("hidden")))
+
 /* Once loaded, any thread may use the maps. Only one at a time may ask for programs. */
 struct bpf_loader {
 	VEC(struct bpf_object *) objects; /* the first owns the maps; then one for each program */
@@ -21,7 +29,7 @@ struct bpf_loader {
 	struct graph_log *slow_calls; /* once the graph's program is loaded */
 };
 
-/* Receives libbpf's warnings, on any thread. */
+/* Receives libbpf's warnings, on any thread. Set one, or NULL, before anything is loaded. */
 typedef void bpf_log_handler(void *context, const char *line);
 void bpf_loader_set_log(bpf_log_handler *handle, void *context);
 

@@ -16,17 +16,35 @@ enum {
 	MAX_BPF_FUNCTIONS = 256,
 };
 
-static uint16_t module_number(struct kernel_symbols *kernel, char *bracketed)
+static uint16_t module_number(struct kernel_symbols *kernel, const char *name)
 {
-	const char *name = strsep(&bracketed, "]") + 1;
+	enum {
+		RECENT_MODULES = 64
+	};
+	size_t count = kernel->modules.count;
 
-	/* A module's symbols come together. */
-	if (!kernel->modules.count || strcmp(*vec_last(&kernel->modules), name) != 0) {
-		if (kernel->modules.count == UINT16_MAX)
-			return UINT16_MAX;
+	/* In the list a module's symbols come together, and a profile meets few modules. */
+	for (size_t number = count; number && number + RECENT_MODULES > count; number--)
+		if (!strcmp(kernel->modules.items[number - 1], name))
+			return (uint16_t)number;
+	if (count < UINT16_MAX)
 		text_list_add(&kernel->modules, name);
-	}
 	return (uint16_t)kernel->modules.count;
+}
+
+void kernel_symbols_insert(struct kernel_symbols *kernel, struct symbol symbol, const char *name,
+			   const char *module)
+{
+	struct symbol_table *table = &kernel->table;
+	size_t place = vec_count_up_to(&table->symbols, start, symbol.start),
+	       count = table->symbols.count;
+
+	symbol.module = module ? module_number(kernel, module) : 0;
+	symbol_table_add(table, symbol, name, strlen(name));
+	if (table->symbols.count > count) {
+		symbol = table->symbols.items[--table->symbols.count];
+		vec_insert(&table->symbols, place, symbol);
+	}
 }
 
 static bool is_blank(char letter)
@@ -67,7 +85,7 @@ static void parse_line(struct kernel_symbols *kernel, char *rest)
 	struct symbol symbol = { .start = strtoull(number, &end, 16) };
 	if (!symbol.start || *end)
 		return;
-	symbol.module = *module == '[' ? module_number(kernel, module) : 0;
+	symbol.module = *module == '[' ? module_number(kernel, strsep(&module, "]") + 1) : 0;
 	/* Among aliases the first stays first, which is also the name that ftrace uses. */
 	symbol_table_add(&kernel->table, symbol, name, name_length);
 }

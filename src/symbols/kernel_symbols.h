@@ -25,6 +25,9 @@ bool kernel_symbols_load(struct kernel_symbols *kernel, const struct kernel_symb
 			 struct error *error);
 /* Adds the code symbols in the lines of System.map or kallsyms, without sizes and unsorted. */
 void kernel_symbols_parse(struct kernel_symbols *kernel, FILE *lines);
+/* Adds a symbol with a size to a sorted table. `module` is NULL for the kernel's own. */
+void kernel_symbols_insert(struct kernel_symbols *kernel, struct symbol symbol, const char *name,
+			   const char *module);
 /* The key in `owners` of the module or BPF function that holds a symbol; 0 for the kernel's own. */
 uint64_t kernel_owner_of(const struct kernel_symbols *kernel, const struct symbol *symbol);
 /* Whether these entries of `owners` still hold. Other code may have taken their addresses. */

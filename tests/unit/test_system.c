@@ -1,5 +1,6 @@
 #include "base/file.h"
 #include "base/worker.h"
+#include "source/kernel_lookup.h"
 #include "unit.h"
 
 #include <errno.h>
@@ -99,4 +100,42 @@ TEST(a_worker_finishes_every_job_in_order_on_its_own_thread)
 	assert_false(has_mail(&results));
 	assert_int_equal(finished, 1000);
 	mailbox_destroy(&results);
+}
+
+TEST(the_kernel_names_single_addresses_as_its_list_does)
+{
+	struct kernel_lookup *lookup = kernel_lookup_open();
+	struct kernel_symbols list = { 0 }, asked = { 0 };
+	struct error error;
+
+	if (!lookup)
+		skip();
+	assert_true(kernel_symbols_load(&list, &(struct kernel_symbol_files){ 0 }, &error));
+
+	uint64_t start = symbol_table_find_name(&list.table, "_stext")->start;
+	uint64_t length = symbol_table_find_name(&list.table, "_etext")->start - start;
+	for (uint64_t i = 0; i < 2000; i++) {
+		const struct symbol *listed =
+			symbol_table_find(&list.table, start + hash_mix(i, 0) % length);
+
+		/* Further on may lie the padding of the next function, which the list leaves out.
+		 */
+		if (!symbol_table_find(&asked.table, listed->start))
+			kernel_lookup_learn(lookup, listed->start, &asked);
+
+		const struct symbol *found = symbol_table_find(&asked.table, listed->start);
+		assert_non_null(found);
+		assert_int_equal(found->module, 0);
+		assert_in_range(found->size, 1, listed->size);
+		if (!text_starts_with(symbol_name(&asked.table, found), "__pfx_"))
+			assert_string_equal(symbol_name(&asked.table, found),
+					    symbol_name(&list.table, listed));
+	}
+
+	size_t count = asked.table.symbols.count;
+	kernel_lookup_learn(lookup, 4096, &asked);
+	assert_int_equal(asked.table.symbols.count, count);
+	kernel_symbols_free(&list);
+	kernel_symbols_free(&asked);
+	kernel_lookup_close(lookup);
 }
