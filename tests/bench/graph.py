@@ -43,9 +43,11 @@ def unrelated_slowdown(options):
 
 
 def keys_while_switching(options):
-    switching, resting = (sum(runs, []) for runs in _in_guest("keys", options.runs))
+    switching, resting, echoed = (sum(runs, []) for runs in _in_guest("keys", options.runs))
     yield from keys.figures("a key while ftrace is switched", switching)
     yield Figure("a key in the same guest at rest, ms", resting)
+    yield Figure("p99 beside that of cat, during the switch, ms", [keys.p99(switching)],
+                 [keys.p99(echoed)])
 
 
 def _in_guest(row, runs):
@@ -171,18 +173,21 @@ def _measure_unrelated_slowdown():
 
 def _measure_keys():
     """From the key that switches the graph on until it records, with all functions hooked."""
-    with _worker() as worker, Screen(*functop("-p", worker.pid, "-F", 0, "--graph", "vfs_mkdir",
-                                              "--tracing-off")) as screen:
+    with (_worker() as worker, Screen("sh", "-c", "stty raw -echo; echo ready; exec cat") as cat,
+          Screen(*functop("-p", worker.pid, "-F", 0, "--graph", "vfs_mkdir",
+                          "--tracing-off")) as screen):
+        wait_until(lambda: cat.time_to_first({b"ready"}), "cat to start")
         wait_until(lambda: screen.time_to_first({b"functop"}), "the first frame")
-        resting, switching = keys.answer_times(screen, "?", 20), []
+        resting, switching, echoed = keys.answer_times(screen, "?", 20), [], []
         screen.answer_time("T\r")
         with ThreadPoolExecutor() as pool:
             # Reading tracefs waits for the switch too.
             switched = pool.submit(wait_for_recording)
             while not switched.done():
                 switching += keys.answer_times(screen, "?", 2)
+                echoed += keys.answer_times(cat, "?", 2)
             switched.result()
-    return switching, resting
+    return switching, resting, echoed
 
 
 def _main_in_guest(row, runs):

@@ -13,6 +13,7 @@ from .sampling import compiler_at_work
 
 CROWD = Workload("crowd.c", "-O2")
 LIMIT = 30
+SHOW_CURSOR = b"\x1b[?25h"
 # Every key changes the screen, and each round ends where it began.
 MOVES = ["j", "k", "\x1b[6~", "\x1b[5~", "G", "g"]
 VIEWS = ["s", "s", "s", "s", "5", "1", "4", "1", "?", "?"]
@@ -27,10 +28,23 @@ def answer_times(screen, keys, count):
     return times
 
 
+def row_times(screen, keys, count):
+    """Until the key's rows are there: a search waits for those, and then shows the cursor."""
+    times = []
+    for key in itertools.islice(itertools.cycle(keys), count):
+        times.append(1000 * screen.time_until(f"{key}/", SHOW_CURSOR))
+        screen.answer_time("\r")
+        time.sleep(0.023)
+    return times
+
+
+def p99(times):
+    return sorted(times)[math.ceil(0.99 * len(times)) - 1]
+
+
 def figures(title, times):
     yield Figure(f"{title}, ms", times)
-    yield Figure(f"  p99 of {len(times)}", [sorted(times)[math.ceil(0.99 * len(times)) - 1]],
-                 limit=LIMIT)
+    yield Figure(f"  p99 of {len(times)}", [p99(times)], limit=LIMIT)
 
 
 def with_many_symbols(options):
@@ -45,6 +59,8 @@ def with_many_symbols(options):
         yield from figures("a key that moves", answer_times(screen, MOVES, 60 * options.runs))
         yield from figures("a key that changes the view",
                            answer_times(screen, VIEWS, 50 * options.runs))
+        yield Figure("  until its rows are there, ms",
+                     row_times(screen, VIEWS[:-2], 16 * options.runs))
 
 
 def while_symbols_load(options):

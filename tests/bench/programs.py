@@ -105,12 +105,17 @@ class Screen:
 
     def answer_time(self, key):
         """Seconds from a key to the next output."""
+        return self.time_until(key, b"")
+
+    def time_until(self, keys, wanted):
+        """Seconds from the keys to the output that holds these bytes."""
         with self._arrival:
             seen, pressed = len(self.chunks), time.monotonic()
-            self.type(key)
-            assert self._arrival.wait_for(lambda: len(self.chunks) > seen, patience()), \
-                f"{key!r} had no answer"
-            return self.chunks[seen][0] - pressed
+            self.type(keys)
+            came = self._arrival.wait_for(
+                lambda: [came for came, chunk in self.chunks[seen:] if wanted in chunk], patience())
+            assert came, f"{keys!r} had no answer"
+            return came[0] - pressed
 
     def bytes_since(self, moment):
         return sum(len(chunk) for came, chunk in self.chunks if came >= moment)
