@@ -6,10 +6,12 @@
 #include "source/ftrace_decoder.h"
 #include "source/perf_record.h"
 #include "symbols/cfi.h"
+#include "symbols/debug_info.h"
 #include "symbols/demangle.h"
 #include "symbols/elf_symbols.h"
 #include "symbols/operation.h"
 #include "symbols/perf_map.h"
+#include "symbols/signature.h"
 
 #include <unistd.h>
 
@@ -184,5 +186,43 @@ void fuzz_elf(struct cursor bytes)
 	}
 	symbol_table_free(&table);
 	binary_close(binary);
+	close(file.fd);
+}
+
+static void check_places(struct debug_info *info, uint64_t address)
+{
+	source_place_vec places = debug_info_places(info, address);
+	text_list inlined = { 0 };
+
+	debug_info_inlined(info, address, &inlined);
+	require(!places.count || inlined.count < places.count);
+	vec_foreach(place, &places) {
+		require(place->file && !place->function == (place == places.items));
+		free(place->function);
+		free(place->file);
+	}
+	vec_free(&places);
+	text_list_free(&inlined);
+}
+
+/* The signature of each function, and the lines and inlined calls of its first bytes. */
+void fuzz_dwarf(struct cursor bytes)
+{
+	struct fuzz_file file = fuzz_file_of(bytes);
+	struct examined_file *examined =
+		examined_file_open(file.fd, &(struct debug_search){ file.path, -1, NULL });
+
+	for (size_t i = 0; examined && i < MIN(examined->symbols.symbols.count, 8U); i++) {
+		const struct symbol *symbol = &examined->symbols.symbols.items[i];
+		struct debug_info *info = examined_file_debug_info(examined);
+		struct signature signature = signature_of(examined, symbol->start);
+
+		vec_foreach(parameter, &signature.parameters)
+			require(parameter->size <= sizeof(uint64_t));
+		signature_free(&signature);
+		for (uint64_t at = 0; info && at < MIN(symbol->size, 64U); at += 4)
+			check_places(info, symbol->start + at);
+	}
+	examined_file_close(examined);
 	close(file.fd);
 }
