@@ -29,6 +29,7 @@ struct debug_info {
 	Elf *elf, *shared_elf;
 	Dwarf *dwarf, *shared;
 	char *folder; /* of the file; relative paths in it start there */
+	text_list ended_sections;
 	int own_shared_fd;
 	bool is_trusted;	  /* its owner is root, or the user */
 	scope_vec units;	  /* our own index, since .debug_aranges is often missing */
@@ -91,6 +92,32 @@ static void index_units(struct debug_info *info)
 	index_scopes(&info->units);
 }
 
+static bool holds_text(const char *section)
+{
+	return strstr(section, "debug_info") || strstr(section, "debug_types") ||
+	       strstr(section, "debug_line_str") ||
+	       (strstr(section, "debug_str") && !strstr(section, "offsets"));
+}
+
+/* libdw 0.188 reads on past a section whose last string has no end, so it gets a copy with one. */
+static Dwarf *begin_dwarf(struct debug_info *info, Elf *elf)
+{
+	Dwarf *dwarf = elf ? dwarf_begin_elf(elf, DWARF_C_READ, NULL) : NULL;
+
+	for (struct elf_section section = { 0 }; dwarf && elf_file_next_section(elf, &section);) {
+		Elf_Data *data =
+			holds_text(section.name) ? elf_getdata(section.handle, NULL) : NULL;
+
+		if (data && data->d_buf && data->d_size &&
+		    ((const char *)data->d_buf)[data->d_size - 1]) {
+			data->d_buf =
+				memcpy(xcalloc(data->d_size + 1, 1), data->d_buf, data->d_size);
+			vec_push(&info->ended_sections, data->d_buf);
+		}
+	}
+	return dwarf;
+}
+
 static void examine_file(struct debug_info *info, int fd)
 {
 	char link[32], path[PATH_MAX] = "";
@@ -138,7 +165,7 @@ struct debug_info *debug_info_open(int fd)
 
 	info->own_shared_fd = -1;
 	info->elf = elf_file_open_for_dwarf(fd);
-	info->dwarf = info->elf ? dwarf_begin_elf(info->elf, DWARF_C_READ, NULL) : NULL;
+	info->dwarf = begin_dwarf(info, info->elf);
 	if (!info->dwarf) {
 		debug_info_close(info);
 		return NULL;
@@ -160,8 +187,7 @@ void debug_info_add_shared(struct debug_info *info, int fd)
 		return;
 	elf_end(info->shared_elf);
 	info->shared_elf = elf_file_open_for_dwarf(fd);
-	info->shared =
-		info->shared_elf ? dwarf_begin_elf(info->shared_elf, DWARF_C_READ, NULL) : NULL;
+	info->shared = begin_dwarf(info, info->shared_elf);
 	if (info->shared)
 		dwarf_setalt(info->dwarf, info->shared);
 	if (info->shared && !info->units.count)
@@ -180,6 +206,7 @@ void debug_info_close(struct debug_info *info)
 	dwarf_end(info->shared);
 	elf_end(info->elf);
 	elf_end(info->shared_elf);
+	text_list_free(&info->ended_sections);
 	file_close(&info->own_shared_fd);
 	free(info->folder);
 	free(info);
