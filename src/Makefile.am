@@ -3,8 +3,10 @@ libfunctop_a_SOURCES += \
 	src/base/arena.c src/base/arena.h \
 	src/base/clock.h \
 	src/base/cursor.h \
+	src/base/errand.c src/base/errand.h \
 	src/base/error.c src/base/error.h \
 	src/base/file.c src/base/file.h \
+	src/base/foreign_file.c src/base/foreign_file.h \
 	src/base/map.c src/base/map.h \
 	src/base/stall.c src/base/stall.h \
 	src/base/suggest.c src/base/suggest.h \

@@ -1,19 +1,32 @@
 #include "base/worker.h"
 
 #include "base/file.h"
+#include "base/map.h"
 
-#include <poll.h>
 #include <signal.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/eventfd.h>
+#include <unistd.h>
+
+/* A worker's thread. One that has been left behind frees this itself. */
+struct hand {
+	struct worker *worker;
+	pthread_t thread;
+	pid_t tid;
+	struct job *job;
+};
 
 struct worker {
 	const char *name;
-	struct mailbox inbox, *results;
-	struct job stop;
-	pthread_t thread;
-	bool started;
+	struct mailbox *results;
+	struct sleep_watch watch;
+
+	pthread_mutex_t lock; /* for the rest */
+	pthread_cond_t has_news;
+	struct job *first, *last;
+	struct hand *hand;
+	bool is_stopping;
 };
 
 void mailbox_init(struct mailbox *mailbox)
@@ -64,32 +77,45 @@ void mailbox_destroy(struct mailbox *mailbox)
 
 static void *worker_run(void *argument)
 {
-	struct worker *worker = argument;
+	struct hand *hand = argument;
+	struct worker *worker = hand->worker;
 
-	for (;;) {
-		poll(&(struct pollfd){ .fd = worker->inbox.fd, .events = POLLIN }, 1, -1);
-		for (struct job *job = mailbox_take_all(&worker->inbox), *next; job; job = next) {
-			if (job == &worker->stop)
-				return NULL;
-			next = job->next;
-			job->work(job);
-			mailbox_post(worker->results, job);
+	pthread_mutex_lock(&worker->lock);
+	hand->tid = gettid();
+	while (worker->first || !worker->is_stopping) {
+		struct job *job = hand->job = worker->first;
+
+		if (!job) {
+			pthread_cond_wait(&worker->has_news, &worker->lock);
+			continue;
 		}
+		worker->first = job->next;
+		pthread_mutex_unlock(&worker->lock);
+		job->work(job);
+		pthread_mutex_lock(&worker->lock);
+		hand->job = NULL;
+		if (worker->hand != hand) {
+			pthread_mutex_unlock(&worker->lock);
+			free(hand);
+			mailbox_post(worker->results, job);
+			return NULL;
+		}
+		mailbox_post(worker->results, job);
 	}
+	pthread_mutex_unlock(&worker->lock);
+	return NULL;
 }
 
 struct worker *worker_create(const char *name, struct mailbox *results)
 {
 	struct worker *worker = NEW(struct worker);
 
-	worker->name = name;
-	worker->results = results;
-	mailbox_init(&worker->inbox);
+	*worker = (struct worker){ name, results, .lock = PTHREAD_MUTEX_INITIALIZER,
+				   .has_news = PTHREAD_COND_INITIALIZER };
 	return worker;
 }
 
-/* Returns 0 or an errno. */
-static int try_thread(pthread_t *thread, const char *name, void *(*run)(void *), void *argument)
+int thread_try(pthread_t *thread, const char *name, void *(*run)(void *), void *argument)
 {
 	static const int faults[] = { SIGSEGV, SIGBUS, SIGFPE, SIGILL, SIGABRT };
 	sigset_t blocked, before;
@@ -106,32 +132,93 @@ static int try_thread(pthread_t *thread, const char *name, void *(*run)(void *),
 	return failure;
 }
 
+static bool start_hand(struct worker *worker)
+{
+	struct hand *hand = NEW(struct hand);
+
+	hand->worker = worker;
+	if (thread_try(&hand->thread, worker->name, worker_run, hand)) {
+		free(hand);
+		return false;
+	}
+	if (worker->hand)
+		pthread_detach(worker->hand->thread);
+	worker->hand = hand;
+	return true;
+}
+
 void worker_submit(struct worker *worker, struct job *job)
 {
-	worker->started =
-		worker->started || !try_thread(&worker->thread, worker->name, worker_run, worker);
+	pthread_mutex_lock(&worker->lock);
+
+	bool has_thread = worker->hand || start_hand(worker);
+	if (has_thread) {
+		job->next = NULL;
+		*(worker->first ? &worker->last->next : &worker->first) = job;
+		worker->last = job;
+	}
+	pthread_mutex_unlock(&worker->lock);
+	pthread_cond_signal(&worker->has_news);
 	/* A fork storm can use up every PID. Slow is better than dead. */
-	if (!worker->started)
+	if (!has_thread) {
 		job->work(job);
-	mailbox_post(worker->started ? &worker->inbox : worker->results, job);
+		mailbox_post(worker->results, job);
+	}
+}
+
+struct job *worker_stuck_job(struct worker *worker, uint64_t time)
+{
+	pthread_mutex_lock(&worker->lock);
+
+	struct job *job = worker->hand ? worker->hand->job : NULL;
+	pid_t tid = job ? worker->hand->tid : 0;
+	pthread_mutex_unlock(&worker->lock);
+	return job && sleep_watch_look(&worker->watch, tid) >= time ? job : NULL;
+}
+
+bool worker_leave_behind(struct worker *worker, const struct job *job)
+{
+	pthread_mutex_lock(&worker->lock);
+
+	bool is_left = worker->hand->job == job && start_hand(worker);
+	pthread_mutex_unlock(&worker->lock);
+	return is_left;
 }
 
 void worker_destroy(struct worker *worker)
 {
 	if (!worker)
 		return;
-	if (worker->started) {
-		mailbox_post(&worker->inbox, &worker->stop);
-		pthread_join(worker->thread, NULL);
-	}
-	mailbox_destroy(&worker->inbox);
+	pthread_mutex_lock(&worker->lock);
+	worker->is_stopping = true;
+	pthread_cond_signal(&worker->has_news);
+	pthread_mutex_unlock(&worker->lock);
+	if (worker->hand)
+		pthread_join(worker->hand->thread, NULL);
+	free(worker->hand);
+	pthread_cond_destroy(&worker->has_news);
+	pthread_mutex_destroy(&worker->lock);
 	free(worker);
+}
+
+uint64_t sleep_watch_look(struct sleep_watch *watch, pid_t tid)
+{
+	char *status = file_read(AT_FDCWD, "/proc/self/task/%d/status", tid);
+	const char *switches = status ? strstr(status, "\nvoluntary_ctxt_switches:") : NULL;
+	uint64_t wakings = hash_text((uint64_t)tid, switches ?: "");
+	bool is_same_sleep =
+		switches && !strstr(status, "\nState:\tR") && wakings == watch->wakings;
+
+	*watch = (struct sleep_watch){ wakings,
+				       is_same_sleep ? watch->asleep + SLEEP_WATCH_INTERVAL : 0 };
+	free(status);
+	return watch->asleep;
 }
 
 pthread_t thread_start(const char *name, void *(*run)(void *), void *argument)
 {
 	pthread_t thread;
-	int failure = try_thread(&thread, name, run, argument);
+	int failure = thread_try(&thread, name, run, argument);
 
 	if (failure) {
 		fprintf(stderr,

@@ -1,4 +1,6 @@
+#include "base/foreign_file.h"
 #include "cli/cli.h"
+#include "engine/core.h"
 #include "source/ftrace_guardian.h"
 
 #include <errno.h>
@@ -35,6 +37,12 @@ int main(int count, char **arguments)
 		status = cli_finish_output(0);
 	} else {
 		status = subcommands[options.subcommand](&options);
+	}
+	if (core_has_stayed()) {
+		cli_say("all is done, but a file system does not answer. If it is FUSE, the kernel "
+			"may hold this process until it does, or is unmounted with `umount -f`");
+		fflush(NULL);
+		foreign_exit(status);
 	}
 	options_free(&options);
 	return status;

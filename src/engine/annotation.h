@@ -9,9 +9,10 @@ struct annotation {
 	uint32_t focus; /* with `target`: what the listing is of, or is being made for */
 	uint64_t target;
 	const struct function *subject;
+	const void *awaited; /* the job that makes it, or NULL */
 	bool is_busy, has_changed;
 	struct listing listing;
-	struct image_code *cache; /* the worker's, while it is busy */
+	struct image_code *cache; /* a job takes it along */
 };
 
 /* Fills in VIEW_ANNOTATION if it is wanted, or starts work on it. `files` is NULL unless live. */

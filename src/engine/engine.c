@@ -337,7 +337,9 @@ static void *run_model(void *argument)
 		uint64_t deadline = engine->live    ? update_sources(engine)
 				    : engine->ticks ? update_ticks(engine)
 						    : NEVER;
+		uint64_t next_look = core_watch_jobs(&engine->core);
 
+		deadline = MIN(deadline, next_look);
 		if (engine->annotation.has_changed || core_now(&engine->core) >= engine->next_frame)
 			publish_view(engine);
 		if (engine->next_frame != NEVER)
@@ -521,9 +523,7 @@ void engine_stop(struct engine *engine, bool wait_for_names, int interrupt)
 	stream_destroy(engine->stream);
 	engine->stream = NULL;
 	/* A file that is being saved is finished. */
-	for (engine->core.abandoned = true; core_has_jobs(&engine->core);
-	     mailbox_deliver(&engine->core.mailbox))
-		poll(&(struct pollfd){ engine->core.mailbox.fd, POLLIN, 0 }, 1, -1);
+	core_drain(&engine->core);
 	publish_view(engine);
 }
 
@@ -536,6 +536,8 @@ const char *engine_leftovers(const struct engine *engine)
 
 void engine_destroy(struct engine *engine)
 {
+	if (core_must_stay(&engine->core))
+		return;
 	engine_view_free(engine->view);
 	if (engine->live)
 		live_free(engine->live);

@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "base/file.h"
+#include "base/foreign_file.h"
 #include "symbols/demangle.h"
 #include "symbols/elf_symbols.h"
 
@@ -164,6 +165,7 @@ static void adopt_symbols(struct symbols_job *job)
 	image->has_all_symbols = job->is_complete;
 	if (job->dwarf_fd >= 0 && !image->dwarf) {
 		image->dwarf = dwarf_source_create(job->dwarf_fd, 0);
+		image->dwarf->path = image->path;
 		image->dwarf->shared_fd = fcntl(job->shared_fd, F_DUPFD_CLOEXEC, 0);
 	}
 }
@@ -262,6 +264,68 @@ static uint64_t identify(const struct mapped_file *file, const char *problem, El
 	return identity;
 }
 
+static void destroy_image(struct code_image *image)
+{
+	binary_close(image->binary);
+	dwarf_source_destroy(image->dwarf);
+	symbol_table_free(&image->symbols);
+	map_free(&image->locations);
+	vec_free(&image->sites);
+	free(image->path);
+	free(image);
+}
+
+static struct code_image *create_image(const struct core *core, const struct mapped_file *file,
+				       const char *problem)
+{
+	struct code_image *image = NEW(struct code_image);
+
+	image->path = xstrdup(file->path);
+	image->is_foreign = file->root >= 0;
+	image->problem = problem ? problem : "this file could not be read";
+	if (!problem && !core->abandoned)
+		image->binary =
+			binary_open(file->fd, &(struct debug_search){ file->path, file->root,
+								      core->config->symfs });
+	if (image->binary && image->binary->fd < 0) {
+		binary_close(image->binary);
+		image->binary = NULL;
+		image->problem = OUT_OF_DESCRIPTORS;
+	}
+	return image;
+}
+
+/* Each keeps its symbols and descriptors for as long as the session lasts, hence the limit. */
+static struct code_image *image_of(struct file_names *names, const struct mapped_file *file,
+				   const char *problem, uint64_t identity)
+{
+	pthread_mutex_lock(&names->lock);
+	if (names->by_identity.count >= LIVE_LIMITS.images &&
+	    !map_find(&names->by_identity, identity))
+		identity = 0;
+
+	struct code_image *image = map_pointer(&names->by_identity, identity);
+	pthread_mutex_unlock(&names->lock);
+	if (image)
+		return image;
+
+	struct code_image *created =
+		identity ? create_image(names->core, file, problem)
+			 : create_image(names->core,
+					&(struct mapped_file){ .path = OTHER_NAME, .root = -1 },
+					"this session has reached its limit of programs and "
+					"libraries; start functop again");
+	pthread_mutex_lock(&names->lock);
+
+	/* A copy of the file may have been loaded while this one did not answer. */
+	struct map_entry *known = map_insert(&names->by_identity, identity);
+	image = known->pointer = known->pointer ?: created;
+	pthread_mutex_unlock(&names->lock);
+	if (image != created)
+		destroy_image(created);
+	return image;
+}
+
 static void open_file(void *argument)
 {
 	struct open_job *job = argument;
@@ -272,37 +336,28 @@ static void open_file(void *argument)
 		: mapped_file_changed(file) ? "this file was overwritten before it could be read"
 		: !elf ? "this is not an ELF file, or it unpacks to far more than its size"
 		       : NULL;
-	struct map *images = &job->names->by_identity;
 	uint64_t identity = identify(file, problem, elf);
-	const char *path = file->path;
 
-	/* Each keeps its symbols and descriptors for as long as the session lasts. */
-	if (images->count >= LIVE_LIMITS.images && !map_find(images, identity)) {
-		problem = "this session has reached its limit of programs and libraries; start "
-			  "functop again";
-		path = OTHER_NAME;
-		identity = 0;
-	}
-
-	struct map_entry *known = map_insert(images, identity);
 	elf_end(elf);
-	if (!known->pointer) {
-		struct code_image *image = known->pointer = NEW(struct code_image);
+	job->image = image_of(job->names, file, problem, identity);
+}
 
-		image->path = xstrdup(path);
-		image->is_foreign = file->root >= 0;
-		image->problem = problem ? problem : "this file could not be read";
-		if (!problem && !job->job.core->abandoned)
-			image->binary = binary_open(
-				file->fd, &(struct debug_search){ file->path, file->root,
-								  job->job.core->config->symfs });
-		if (image->binary && image->binary->fd < 0) {
-			binary_close(image->binary);
-			image->binary = NULL;
-			image->problem = OUT_OF_DESCRIPTORS;
-		}
-	}
-	job->image = known->pointer;
+static void adopt_image(struct file_names *names, struct code_image *image)
+{
+	const struct binary *binary = image->binary;
+
+	if (image->id)
+		return;
+	image->id = emit_image(&names->core->emitter,
+			       (struct image){ 0, IMAGE_FILE, text_basename(image->path),
+					       image->path, binary ? binary->build_id : NULL });
+	vec_push(&names->images, image);
+	if (binary)
+		core_submit_reading(
+			names->core, WORKER_LOADER,
+			symbols_job_create(names, image, binary->debug_fd, binary->shared_fd),
+			read_symbols, finish_symbols,
+			(struct job_file){ image->path, binary->fd, NULL });
 }
 
 static void adopt_file(void *argument)
@@ -311,24 +366,28 @@ static void adopt_file(void *argument)
 	struct file_names *names = job->names;
 	struct code_image *image = job->original->image = job->image;
 
-	if (!image->id) {
-		image->id = emit_image(
-			&names->core->emitter,
-			(struct image){ 0, IMAGE_FILE, text_basename(image->path), image->path,
-					image->binary ? image->binary->build_id : NULL });
-		vec_push(&names->images, image);
-		if (image->binary)
-			core_submit(names->core, WORKER_LOADER,
-				    symbols_job_create(names, image, image->binary->debug_fd,
-						       image->binary->shared_fd),
-				    read_symbols, finish_symbols);
-	}
+	if (!image->id && !strcmp(image->problem, NOT_ANSWERING))
+		core_say(names->core, MESSAGE_PROBLEM, "cannot read %s: " NOT_ANSWERING,
+			 image->path);
+	adopt_image(names, image);
 	if (!names->lacks_descriptors && !strcmp(image->problem, OUT_OF_DESCRIPTORS)) {
 		core_say(names->core, MESSAGE_PROBLEM,
 			 "some code has no names: " OUT_OF_DESCRIPTORS);
 		names->lacks_descriptors = true;
 	}
 	mapped_file_release(job->original);
+	names->on_loaded(names->context);
+}
+
+/* Its samples are counted without names, until it answers after all. */
+static void do_without_file(void *argument)
+{
+	const struct open_job *job = argument;
+	struct file_names *names = job->names;
+
+	job->original->image = image_of(names, &job->file, NOT_ANSWERING,
+					identify(&job->file, NOT_ANSWERING, NULL));
+	adopt_image(names, job->original->image);
 	names->on_loaded(names->context);
 }
 
@@ -340,7 +399,8 @@ struct code_image *file_names_image(struct file_names *names, struct mapped_file
 		file->is_loading = true;
 		file->references++;
 		*job = (struct open_job){ .names = names, .file = *file, .original = file };
-		core_submit(names->core, WORKER_LOADER, job, open_file, adopt_file);
+		core_submit_reading(names->core, WORKER_LOADER, job, open_file, adopt_file,
+				    (struct job_file){ file->path, file->fd, do_without_file });
 	}
 	return file->image;
 }
@@ -365,24 +425,16 @@ char *file_names_progress(const struct file_names *names)
 			     : xasprintf("downloading symbols of %s: %" PRIu64 " kB", name,
 					 bytes / 1024);
 	}
-	return names->core->jobs[WORKER_LOADER] || names->core->jobs[WORKER_KALLSYMS]
+	return core_is_busy(names->core, WORKER_LOADER) ||
+			       core_is_busy(names->core, WORKER_KALLSYMS)
 		       ? xstrdup("loading symbols")
 		       : NULL;
 }
 
 void file_names_free(struct file_names *names)
 {
-	vec_foreach(each, &names->images) {
-		struct code_image *image = *each;
-
-		binary_close(image->binary);
-		dwarf_source_destroy(image->dwarf);
-		symbol_table_free(&image->symbols);
-		map_free(&image->locations);
-		vec_free(&image->sites);
-		free(image->path);
-		free(image);
-	}
+	vec_foreach(image, &names->images)
+		destroy_image(*image);
 	vec_free(&names->images);
 	vec_free(&names->downloads);
 	map_free(&names->by_identity);

@@ -29,7 +29,8 @@ struct file_names {
 	void (*on_loaded)(void *context);
 	void *context;
 	VEC(struct code_image *) images;
-	struct map by_identity;		    /* belongs to WORKER_LOADER */
+	pthread_mutex_t lock; /* for `by_identity`, which loaders fill */
+	struct map by_identity;
 	VEC(struct code_image *) downloads; /* the first is in progress */
 	struct download_progress progress;
 	bool download_failed, lacks_descriptors;

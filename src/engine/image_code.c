@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "base/file.h"
+#include "base/foreign_file.h"
 #include "symbols/arch.h"
 #include "symbols/debuginfod.h"
 #include "symbols/elf_symbols.h"
@@ -226,7 +227,7 @@ void image_code_close(struct image_code *code)
 	if (!code)
 		return;
 	debug_info_close(code->info);
-	file_close(&code->dwarf_fd);
+	foreign_close(&code->dwarf_fd);
 	binary_close(code->binary);
 	binary_close(code->memory);
 	symbol_table_free(&code->symbols);

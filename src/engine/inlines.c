@@ -17,6 +17,7 @@ struct dwarf_source *dwarf_source_create(int fd, uint64_t slide)
 {
 	struct dwarf_source *source = NEW(struct dwarf_source);
 
+	source->path = "the kernel's debug file";
 	source->fd = fcntl(fd, F_DUPFD_CLOEXEC, 0);
 	source->shared_fd = -1;
 	source->slide = slide;
@@ -107,5 +108,6 @@ void inlines_resolve(struct core *core, struct dwarf_source *source)
 	job->names = xcalloc(job->sites.count, sizeof(*job->names));
 	source->waiting = (code_site_vec){ 0 };
 	source->is_busy = true;
-	core_submit(core, WORKER_DWARF, job, find_names, emit_names);
+	core_submit_reading(core, WORKER_DWARF, job, find_names, emit_names,
+			    (struct job_file){ source->path, source->fd, NULL });
 }

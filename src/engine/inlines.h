@@ -14,6 +14,7 @@ typedef VEC(struct code_site) code_site_vec;
 
 /* The DWARF of one file. */
 struct dwarf_source {
+	const char *path; /* of the program, for messages */
 	int fd;
 	int shared_fd;	/* its own, or -1; see debug_info_add_shared() */
 	uint64_t slide; /* from its addresses to those of the sites */

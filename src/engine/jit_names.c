@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "base/file.h"
+#include "base/foreign_file.h"
 
 /* File times are coarse, and the wall clock may have been stepped a little. */
 #define CLOCK_SLACK (2 * SECOND)
@@ -39,6 +40,7 @@ struct read_job {
 	struct core_job job;
 	struct jit_code *code;
 	jit_symbol_vec added;
+	char path[32];
 };
 
 static char *advice_for(const char *comm, uint32_t inner_pid)
@@ -130,10 +132,9 @@ static void read_map(void *argument)
 	struct read_job *job = argument;
 	struct jit_code *code = job->code;
 	struct stat status, known;
-	int fd = code->owner.inner_pid
-			 ? file_open_no_link(code->root < 0 ? AT_FDCWD : code->root,
-					     "/tmp/perf-%u.map", code->owner.inner_pid)
-			 : -1;
+	int fd = code->owner.inner_pid ? file_open_no_link(code->root < 0 ? AT_FDCWD : code->root,
+							   "%s", job->path)
+				       : -1;
 
 	if (fd >= 0 && (fstat(fd, &status) || (code->refusal = find_refusal(code, &status))))
 		file_close(&fd);
@@ -198,7 +199,10 @@ static void start_reading(struct core *core, struct jit_code *code)
 
 	job->code = code;
 	code->is_reading = true;
-	core_submit(core, WORKER_LOADER, job, read_map, adopt_symbols);
+	snprintf(job->path, sizeof(job->path), "/tmp/perf-%u.map", code->owner.inner_pid);
+	core_submit_reading(
+		core, WORKER_LOADER, job, read_map, adopt_symbols,
+		(struct job_file){ job->path, code->fd < 0 ? code->root : code->fd, NULL });
 }
 
 uint32_t jit_code_location(struct jit_names *names, struct jit_code *code, uint64_t address)
@@ -224,7 +228,7 @@ uint32_t jit_code_location(struct jit_names *names, struct jit_code *code, uint6
 static void destroy_code(struct jit_code *code)
 {
 	file_close(&code->root);
-	file_close(&code->fd);
+	foreign_close(&code->fd);
 	perf_map_free(&code->map);
 	map_free_pointers(&code->sites);
 	free(code->advice);

@@ -55,7 +55,7 @@ uint64_t live_update(struct live *live)
 	tracing_share_budget(&live->tracing, budget);
 	deadline = MIN(deadline, weighing);
 	if (tracing->suspended_since && !tracing->driver.is_busy && !tracing->driver.claim &&
-	    !live->core->jobs[WORKER_PROBES])
+	    !core_is_busy(live->core, WORKER_PROBES))
 		file_signal(tracing->let_go_signal);
 	return MIN(deadline, MIN(probing, user_graph));
 }
@@ -65,8 +65,9 @@ uint64_t live_update(struct live *live)
 static bool serve_once(struct live *live, int interrupt)
 {
 	struct pollfd waits[] = { { live->core->mailbox.fd, POLLIN, 0 }, { interrupt, POLLIN, 0 } };
+	uint64_t deadline = live_update(live), next_look = core_watch_jobs(live->core);
 
-	poll(waits, ARRAY_SIZE(waits), clock_poll_timeout(live_update(live)));
+	poll(waits, ARRAY_SIZE(waits), clock_poll_timeout(MIN(deadline, next_look)));
 	mailbox_deliver(&live->core->mailbox);
 	live_update(live);
 	return waits[1].revents;
@@ -134,8 +135,9 @@ static void start_event(struct live *live)
 	if (!core->config->event || core->rejection.bad_request || live->sampling.has_failed)
 		return;
 	weighing_request(&live->weighing, core->config->event);
-	for (live_update(live); !weighing_is_settled(&live->weighing) || core->jobs[WORKER_PERF] ||
-				core->jobs[WORKER_PROBES];
+	for (live_update(live); !core->is_stuck[WORKER_PROBES] &&
+				(!weighing_is_settled(&live->weighing) || core->jobs[WORKER_PERF] ||
+				 core->jobs[WORKER_PROBES]);
 	     live_update(live))
 		serve_once(live, -1);
 }
@@ -176,8 +178,9 @@ void live_start(struct live *live, struct core *core, struct profile *profile)
 		tracing_load_lists(&live->tracing);
 	live_update(live);
 	while (!core->rejection.bad_request &&
-	       (core->jobs[WORKER_PROBES] || !tracing_is_settled(&live->tracing) ||
-		(has_kernel_files && !live->stacks.kernel.is_loaded)))
+	       (core_is_busy(core, WORKER_PROBES) || !tracing_is_settled(&live->tracing) ||
+		(has_kernel_files && !live->stacks.kernel.is_loaded &&
+		 !core->is_stuck[WORKER_KALLSYMS])))
 		serve_once(live, -1);
 	start_event(live);
 	core->is_starting = false;
@@ -332,7 +335,7 @@ void live_stop(struct live *live, bool wait_for_names, int interrupt)
 	probing_stop(&live->probing);
 	user_graph_stop(&live->user_graph);
 	tracing_update(&live->tracing);
-	while (core->jobs[WORKER_PERF] || core->jobs[WORKER_PROBES])
+	while (core->jobs[WORKER_PERF] || core_is_busy(core, WORKER_PROBES))
 		serve_once(live, -1);
 	sampling_stop(&live->sampling);
 	if (live->ticks)

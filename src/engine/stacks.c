@@ -309,6 +309,12 @@ static bool find_process(struct stacks *stacks, struct pending_stack *pending)
 	/* A forked child has its parent's compiled code without ever mapping it. */
 	else if (region && !region->file && !region->is_for_uprobes)
 		jit_names_attach(&stacks->jits, process, record->tid);
+	if (process->is_stuck && !process->is_explained) {
+		core_say(stacks->core, MESSAGE_PROBLEM,
+			 "the code of PID %u has no names for now: /proc/%u/maps does not answer",
+			 process->pid, process->pid);
+		process->is_explained = true;
+	}
 
 	if (record->kind == RECORD_SAMPLE && stacks->may_repeat &&
 	    is_repeat(process_thread(process, record->tid), &record->sample))
@@ -379,7 +385,10 @@ void stacks_init(struct stacks *stacks, struct core *core, struct stack_observer
 	*stacks = (struct stacks){
 		.core = core,
 		.processes.observer = { &stacks->jits, found_anonymous_code, left_program },
-		.files = { .core = core, .on_loaded = retry_waiting, .context = stacks },
+		.files = { .core = core,
+			   .on_loaded = retry_waiting,
+			   .context = stacks,
+			   .lock = PTHREAD_MUTEX_INITIALIZER },
 		.jits.core = core,
 		.observer = observer,
 		.unwinder = { .find = find_code, .context = stacks },

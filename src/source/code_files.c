@@ -1,6 +1,7 @@
 #include "source/code_files.h"
 
 #include "base/file.h"
+#include "base/foreign_file.h"
 #include "symbols/elf_file.h"
 
 #include <errno.h>
@@ -56,7 +57,8 @@ static void add_mapped(void *context, const struct code_mapping *mapping)
 	if (path[0] == '/' && mapping_has_file(mapping) && is_named(path, search->image))
 		add_file(search, path, mapping_open(mapping, &search->mapper, &problem),
 			 procfs_open_foreign_root(search->mapper.tid),
-			 !stat(link, &program) && program.st_ino == mapping->inode);
+			 foreign_stat(AT_FDCWD, link, &program) &&
+				 program.st_ino == mapping->inode);
 	free(path);
 }
 
@@ -178,7 +180,7 @@ struct code_file code_file_of(const struct mapped_file *file)
 void code_file_close(struct code_file *file)
 {
 	text_replace(&file->path, NULL);
-	file_close(&file->fd);
+	foreign_close(&file->fd);
 	file_close(&file->root);
 }
 
@@ -208,7 +210,7 @@ u32_vec code_files_users(int fd, const u32_vec *ignored, size_t most)
 	struct stat status = { 0 };
 	uint32_t reader;
 
-	fstat(fd, &status);
+	foreign_stat(fd, "", &status);
 	vec_foreach(pid, &everyone) {
 		struct inode_search search = { .inode = status.st_ino };
 

@@ -109,10 +109,18 @@ void command_end(struct command *command)
 	if (command->pid && !command->has_exited) {
 		kill(target, SIGTERM);
 		kill(target, SIGCONT);
-		for (uint64_t deadline = clock_now() + TIME_TO_EXIT; !command_has_exited(command);
-		     clock_sleep(2 * MILLISECOND))
-			if (clock_now() > deadline)
+		for (uint64_t deadline = clock_now() + TIME_TO_EXIT;
+		     command->pid && !command_has_exited(command); clock_sleep(2 * MILLISECOND)) {
+			uint64_t now = clock_now();
+
+			if (now > deadline)
 				kill(target, SIGKILL);
+			/* A file system that does not answer can hold it for ever. */
+			if (now > deadline + TIME_TO_EXIT && !command_has_exited(command)) {
+				command->pid = 0;
+				command->status = STATUS_SIGNALLED + SIGKILL;
+			}
+		}
 	}
 	file_close(&command->output);
 	text_replace(&command->path, NULL);

@@ -1,6 +1,7 @@
 #include "source/hooked_file.h"
 
 #include "base/file.h"
+#include "base/foreign_file.h"
 #include "source/code_files.h"
 
 bool hooked_file_is_private(const struct hooked_file *file, const u32_vec *pids)
@@ -59,5 +60,6 @@ void hooked_file_prune(struct hooked_file *file, const u32_vec *pids)
 void hooked_file_free(struct hooked_file *file)
 {
 	map_free(&file->links);
+	foreign_close(&file->places.fd);
 	uprobe_places_free(&file->places);
 }

@@ -1,7 +1,9 @@
 #include "source/mapped_file.h"
 
 #include "base/clock.h"
+#include "base/errand.h"
 #include "base/file.h"
+#include "base/foreign_file.h"
 #include "symbols/binary.h"
 
 #include <errno.h>
@@ -83,21 +85,47 @@ static int open_by_path(const struct code_mapping *mapping, uint32_t tid, uint64
 	return fd;
 }
 
-int mapping_open(const struct code_mapping *mapping, const struct mapper *mapper,
-		 const char **problem)
+struct opening {
+	struct errand errand;
+	struct code_mapping mapping;
+	struct mapper mapper;
+	char path[PATH_MAX];
+	bool wants_root;
+
+	int fd, root;
+	struct stat status;
+	const char *problem;
+};
+
+/* Opens a link in /proc only if it leads to the file: another's file system may not answer. */
+static int open_link(struct opening *opening, const char *name)
 {
-	if (is_vdso(mapping)) {
-		*problem = "the vDSO could not be copied";
-		return binary_copy_vdso();
-	}
+	struct stat status;
+	char link[96];
+
+	snprintf(link, sizeof(link), "/proc/%u/%s", opening->mapper.tid, name);
+	opening->errand.cause = CAUSE_TASK(opening->mapper.tid);
+
+	bool is_same =
+		foreign_stat(AT_FDCWD, link, &status) && status.st_ino == opening->mapping.inode;
+	opening->errand.cause = CAUSE_DEVICE(opening->mapping.device);
+	return is_same ? verify(file_open_regular(AT_FDCWD, "%s", link), &opening->mapping, 0) : -1;
+}
+
+static int find_file(struct opening *opening)
+{
+	const struct code_mapping *mapping = &opening->mapping;
+	const struct mapper *mapper = &opening->mapper;
+	char range[64];
 
 	/* map_files takes privilege and the exact range; exe serves the program, even if deleted.
 	 */
-	int fd = verify(file_open_regular(AT_FDCWD, "/proc/%u/map_files/%" PRIx64 "-%" PRIx64,
-					  mapper->tid, mapping->start, mapping->end),
-			mapping, 0);
+	snprintf(range, sizeof(range), "map_files/%" PRIx64 "-%" PRIx64, mapping->start,
+		 mapping->end);
+
+	int fd = open_link(opening, range);
 	if (fd < 0)
-		fd = verify(file_open_regular(AT_FDCWD, "/proc/%u/exe", mapper->tid), mapping, 0);
+		fd = open_link(opening, "exe");
 	if (fd < 0)
 		fd = open_by_path(mapping, mapper->tid, mapper->time);
 	if (fd < 0 && mapper->parent)
@@ -106,21 +134,72 @@ int mapping_open(const struct code_mapping *mapping, const struct mapper *mapper
 		fd = open_by_path(mapping, 0, mapper->time);
 
 	if (errno == EACCES || errno == EPERM)
-		*problem = "you may not read this file; run as root";
+		opening->problem = "you may not read this file; run as root";
 	else if (errno == EMFILE)
-		*problem = OUT_OF_DESCRIPTORS;
+		opening->problem = OUT_OF_DESCRIPTORS;
 	else
-		*problem = "this file was deleted or replaced before it could be read; root can "
-			   "read it while its process lives";
+		opening->problem =
+			"this file was deleted or replaced before it could be read; root can "
+			"read it while its process lives";
 	return fd;
+}
+
+static void open_file(void *argument)
+{
+	struct opening *opening = argument;
+	const struct mapper *mapper = &opening->mapper;
+
+	opening->mapping.path = opening->path;
+	opening->problem = "the vDSO could not be copied";
+	opening->fd = is_vdso(&opening->mapping) ? binary_copy_vdso() : find_file(opening);
+	if (opening->fd < 0 || !opening->wants_root)
+		return;
+	fstat(opening->fd, &opening->status);
+	opening->root = procfs_open_foreign_root(mapper->tid);
+	if (opening->root < 0 && mapper->parent && !procfs_is_alive(mapper->tid))
+		opening->root = procfs_open_foreign_root(mapper->parent);
+}
+
+static void close_file(void *argument)
+{
+	struct opening *opening = argument;
+
+	file_close(&opening->fd);
+	file_close(&opening->root);
+}
+
+static void try_opening(struct opening *opening, const struct code_mapping *mapping,
+			const struct mapper *mapper, bool wants_root)
+{
+	*opening = (struct opening){ { open_file, close_file, CAUSE_TASK(mapper->tid) },
+				     *mapping,
+				     *mapper,
+				     .wants_root = wants_root,
+				     .fd = -1,
+				     .root = -1 };
+	text_copy(opening->path, mapping->path);
+	if (errand_is_stuck_on(CAUSE_DEVICE(mapping->device)) ||
+	    !errand_run(&opening->errand, sizeof(*opening)))
+		opening->problem = NOT_ANSWERING;
+}
+
+int mapping_open(const struct code_mapping *mapping, const struct mapper *mapper,
+		 const char **problem)
+{
+	struct opening opening;
+
+	try_opening(&opening, mapping, mapper, false);
+	*problem = opening.problem;
+	return opening.fd;
 }
 
 bool mapped_file_changed(const struct mapped_file *file)
 {
 	struct stat now;
 
-	return file->fd >= 0 && (fstat(file->fd, &now) || now.st_size != file->opened_as.st_size ||
-				 timespec_ns(now.st_mtim) != timespec_ns(file->opened_as.st_mtim));
+	return file->fd >= 0 &&
+	       (!foreign_stat(file->fd, "", &now) || now.st_size != file->opened_as.st_size ||
+		timespec_ns(now.st_mtim) != timespec_ns(file->opened_as.st_mtim));
 }
 
 struct mapped_file *mapped_file_get(struct map *cache, const struct code_mapping *mapping,
@@ -131,17 +210,17 @@ struct mapped_file *mapped_file_get(struct map *cache, const struct code_mapping
 	struct mapped_file *file = map_pointer(cache, key);
 
 	if (!file || file->fd < 0 || mapped_file_changed(file)) {
+		struct opening opening;
+
+		try_opening(&opening, mapping, mapper, true);
 		file = NEW(struct mapped_file);
 		file->cache = cache;
 		file->key = key;
 		file->path = mapping_path(mapping);
-		file->fd = mapping_open(mapping, mapper, &file->problem);
-		file->root = file->fd < 0 ? -1 : procfs_open_foreign_root(mapper->tid);
-		if (file->fd >= 0 && file->root < 0 && mapper->parent &&
-		    !procfs_is_alive(mapper->tid))
-			file->root = procfs_open_foreign_root(mapper->parent);
-		if (file->fd >= 0)
-			fstat(file->fd, &file->opened_as);
+		file->fd = opening.fd;
+		file->root = opening.root;
+		file->opened_as = opening.status;
+		file->problem = opening.problem;
 		map_insert(cache, key)->pointer = file;
 	}
 	file->references++;
@@ -154,7 +233,7 @@ void mapped_file_release(struct mapped_file *file)
 		return;
 	if (map_pointer(file->cache, file->key) == file)
 		map_remove(file->cache, file->key);
-	file_close(&file->fd);
+	foreign_close(&file->fd);
 	file_close(&file->root);
 	free(file->path);
 	free(file);

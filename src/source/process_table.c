@@ -1,6 +1,8 @@
 #include "source/process_table.h"
 
 #include "base/clock.h"
+#include "base/errand.h"
+#include "base/foreign_file.h"
 
 #define SHORTEST_REFRESH_INTERVAL (500 * MILLISECOND)
 
@@ -19,6 +21,9 @@ static void add_mapping(void *context, const struct code_mapping *mapping)
 
 	if (mapping_has_file(mapping))
 		region.file = mapped_file_get(&target->table->files, mapping, &target->mapper);
+	/* Its next samples have it tried again. */
+	if (region.file && region.file->fd < 0 && !strcmp(region.file->problem, NOT_ANSWERING))
+		target->process->maps_are_stale = true;
 	/* Some JITs keep their code in a memfd. The kernel's own pages are in brackets. */
 	if (region.file ? text_starts_with(mapping->path, "/memfd:")
 			: mapping->path[0] != '[' || text_starts_with(mapping->path, "[anon"))
@@ -33,12 +38,14 @@ static void read_from_proc(struct process_table *table, struct process *process)
 	struct address_space *old = process->space;
 
 	process->space = NULL;
+	process->maps_are_stale = false;
 	if (procfs_mappings(process->pid, add_mapping, &target, &target.mapper.tid))
 		address_space_release(old);
 	else
 		process->space = old;
 	process->maps_read = clock_now();
-	process->maps_are_stale = false;
+	process->is_stuck = errand_is_stuck_on(CAUSE_TASK(target.mapper.tid));
+	process->maps_are_stale |= process->is_stuck;
 	procfs_comm(process->pid, process->comm);
 }
 

@@ -23,7 +23,9 @@ struct process {
 	struct address_space *space;
 	uint64_t maps_read; /* when /proc was last asked */
 	bool maps_are_stale;
-	bool is_in_exec; /* no sample has shown the new program running yet */
+	bool is_stuck;	   /* it holds a lock that /proc needs */
+	bool is_explained; /* for the observer */
+	bool is_in_exec;   /* no sample has shown the new program running yet */
 	bool leader_exited, may_have_exited, has_exited;
 	struct jit_code *jit; /* for the observer */
 };

@@ -1,7 +1,9 @@
 #include "source/procfs.h"
 
 #include "base/clock.h"
+#include "base/errand.h"
 #include "base/file.h"
+#include "base/foreign_file.h"
 #include "base/map.h"
 #include "base/units.h"
 
@@ -112,10 +114,37 @@ bool procfs_check(struct error *error)
 			    "cannot be examined; mount it here: mount -t proc proc /proc");
 }
 
+struct reading {
+	struct errand errand;
+	uint32_t tid;
+	const char *name;
+	char *text;
+};
+
+static void read_text(void *argument)
+{
+	struct reading *reading = argument;
+
+	reading->text = file_read(AT_FDCWD, "/proc/%u/%s", reading->tid, reading->name);
+}
+
+static void free_text(void *argument)
+{
+	free(((struct reading *)argument)->text);
+}
+
+/* For the files that take a lock, which a task may hold while it waits for a file system. */
+static char *read_locked(uint32_t tid, const char *name)
+{
+	struct reading reading = { { read_text, free_text, CAUSE_TASK(tid) }, tid, name, NULL };
+
+	return errand_run(&reading.errand, sizeof(reading)) ? reading.text : NULL;
+}
+
 /* A column of /proc/PID/stat, numbered as in proc(5); or `fallback`. */
 static uint64_t stat_number(uint32_t pid, int column, uint64_t fallback)
 {
-	char *text = file_read(AT_FDCWD, "/proc/%u/stat", pid);
+	char *text = read_locked(pid, "stat");
 	const char *at = text ? strrchr(text, ')') : NULL;
 
 	for (int passed = STAT_NAME; at && passed < column; passed++)
@@ -220,7 +249,7 @@ static void parse_mapping(char *line, mapping_handler *handle, void *context)
 
 bool procfs_mappings(uint32_t pid, mapping_handler *handle, void *context, uint32_t *reader)
 {
-	char *text = file_read(AT_FDCWD, "/proc/%u/maps", pid);
+	char *text = read_locked(pid, "maps");
 
 	*reader = pid;
 	if (text && !*text) {
@@ -229,7 +258,7 @@ bool procfs_mappings(uint32_t pid, mapping_handler *handle, void *context, uint3
 		if (threads.count > 1) {
 			*reader = *vec_last(&threads);
 			free(text);
-			text = file_read(AT_FDCWD, "/proc/%u/maps", *reader);
+			text = read_locked(*reader, "maps");
 		}
 		vec_free(&threads);
 	}
@@ -248,7 +277,7 @@ static bool shares_with_us(uint32_t tid, const char *link)
 
 	snprintf(path, sizeof(path), "/proc/%u/%s", tid, link);
 	snprintf(own_path, sizeof(own_path), "/proc/self/%s", link);
-	return stat(path, &theirs) || stat(own_path, &ours) ||
+	return !foreign_stat(AT_FDCWD, path, &theirs) || !foreign_stat(AT_FDCWD, own_path, &ours) ||
 	       (theirs.st_dev == ours.st_dev && theirs.st_ino == ours.st_ino);
 }
 

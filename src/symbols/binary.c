@@ -1,6 +1,7 @@
 #include "symbols/binary.h"
 
 #include "base/file.h"
+#include "base/foreign_file.h"
 #include "symbols/arch.h"
 #include "symbols/cfi.h"
 #include "symbols/gopclntab.h"
@@ -48,8 +49,10 @@ bool binary_read(const struct binary *binary, uint64_t address, void *bytes, siz
 {
 	uint64_t offset;
 
-	return binary_offset_of(binary, address, &offset) &&
-	       pread(binary->fd, bytes, size, (off_t)offset) == (ssize_t)size;
+	if (!binary_offset_of(binary, address, &offset))
+		return false;
+	return binary->may_stall ? foreign_read(binary->fd, bytes, size, offset)
+				 : pread(binary->fd, bytes, size, (off_t)offset) == (ssize_t)size;
 }
 
 static struct cfi_section find_eh_frame(const struct binary *binary, Elf *elf)
@@ -171,6 +174,7 @@ struct binary *binary_open(int fd, const struct debug_search *search)
 
 	struct binary *binary = NEW(struct binary);
 	binary->fd = fcntl(fd, F_DUPFD_CLOEXEC, 0);
+	binary->may_stall = foreign_may_stall(fd);
 	binary->build_id = elf_file_build_id(elf);
 	binary->is_native =
 		header.e_machine == ARCH_ELF_MACHINE && gelf_getclass(elf) == ELFCLASS64;
@@ -195,9 +199,9 @@ void binary_close(struct binary *binary)
 {
 	if (!binary)
 		return;
-	file_close(&binary->fd);
-	file_close(&binary->debug_fd);
-	file_close(&binary->shared_fd);
+	foreign_close(&binary->fd);
+	foreign_close(&binary->debug_fd);
+	foreign_close(&binary->shared_fd);
 	free(binary->build_id);
 	vec_free(&binary->segments);
 	unwind_table_free(&binary->unwind);

@@ -1,6 +1,7 @@
 #include "symbols/debug_info.h"
 
 #include "base/file.h"
+#include "base/foreign_file.h"
 #include "base/map.h"
 #include "symbols/debug_file.h"
 #include "symbols/demangle.h"
@@ -207,7 +208,7 @@ void debug_info_close(struct debug_info *info)
 	elf_end(info->elf);
 	elf_end(info->shared_elf);
 	text_list_free(&info->ended_sections);
-	file_close(&info->own_shared_fd);
+	foreign_close(&info->own_shared_fd);
 	free(info->folder);
 	free(info);
 }

@@ -16,7 +16,7 @@ ARM64_SERIES = ("6.1-arm64", "6.12-arm64-16k")
 PATIENCE_SECONDS = 3000
 BOOT_MODULES = ("virtio_pci", "9pnet_virtio", "9p")
 # Copied to /modules in the guest, for tests to load.
-TEST_MODULES = ("dummy", "loop", "overlay")
+TEST_MODULES = ("dummy", "fuse", "loop", "overlay")
 SEARCH_PATH = f"{os.environ.get('PATH', '')}:/usr/sbin:/sbin"
 
 

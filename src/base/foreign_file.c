@@ -1,0 +1,184 @@
+#include "base/foreign_file.h"
+
+#include "base/clock.h"
+#include "base/errand.h"
+#include "base/file.h"
+#include "base/map.h"
+#include "base/text.h"
+
+#include <dirent.h>
+#include <errno.h>
+#include <sched.h>
+#include <signal.h>
+#include <sys/statfs.h>
+#include <sys/syscall.h>
+#include <sys/sysmacros.h>
+#include <unistd.h>
+
+struct file_errand {
+	struct errand errand;
+	int fd;
+	void *bytes;
+	size_t size;
+	uint64_t offset;
+	bool is_whole;
+};
+
+bool foreign_stat(int fd, const char *path, struct stat *status)
+{
+	struct statx known;
+
+	if (statx(fd, path, AT_EMPTY_PATH | AT_STATX_DONT_SYNC,
+		  STATX_INO | STATX_SIZE | STATX_MTIME, &known))
+		/* An old seccomp filter refuses statx(). */
+		return errno == EPERM && !fstatat(fd, path, status, AT_EMPTY_PATH);
+	*status = (struct stat){ .st_dev = makedev(known.stx_dev_major, known.stx_dev_minor),
+				 .st_ino = known.stx_ino,
+				 .st_size = (off_t)known.stx_size,
+				 .st_mtim = { known.stx_mtime.tv_sec, known.stx_mtime.tv_nsec } };
+	return true;
+}
+
+/* 0 for a disk, and for tmpfs, which alone has seals. */
+static dev_t device_with_server(int fd)
+{
+	struct stat status;
+
+	return fd >= 0 && foreign_stat(fd, "", &status) && !major(status.st_dev) &&
+			       fcntl(fd, F_GET_SEALS) < 0
+		       ? status.st_dev
+		       : 0;
+}
+
+bool foreign_may_stall(int fd)
+{
+	return device_with_server(fd);
+}
+
+/* No cache answers this. */
+static void ask_server(void *argument)
+{
+	const struct file_errand *errand = argument;
+	struct statfs system;
+
+	fstatfs(errand->fd, &system);
+}
+
+static bool run_on_device(void (*work)(void *), int fd, dev_t device)
+{
+	struct file_errand errand = { { work, NULL, CAUSE_DEVICE(device) }, .fd = fd };
+
+	return errand_run(&errand.errand, sizeof(errand));
+}
+
+bool foreign_answers(int fd)
+{
+	dev_t device = device_with_server(fd);
+
+	return !device || run_on_device(ask_server, fd, device);
+}
+
+/* With `are_files`, those that have a path; else the pipes, sockets, perf events and BPF links. */
+static u32_vec list_descriptors(bool are_files)
+{
+	DIR *folder = opendir("/proc/self/fd");
+	u32_vec found = { 0 };
+	uint64_t fd;
+	char first;
+
+	if (!folder)
+		return found;
+	for (const struct dirent *entry; (entry = readdir(folder));)
+		if (text_to_number(entry->d_name, INT_MAX, &fd) && (int)fd != dirfd(folder) &&
+		    readlinkat(dirfd(folder), entry->d_name, &first, 1) == 1 &&
+		    (first == '/') == are_files)
+			vec_push(&found, (uint32_t)fd);
+	closedir(folder);
+	return found;
+}
+
+bool foreign_all_answer(void)
+{
+	u32_vec files = list_descriptors(true);
+	struct map asked = { 0 };
+	bool do_all = true;
+
+	vec_foreach(fd, &files) {
+		dev_t device = device_with_server((int)*fd);
+
+		if (do_all && device && !map_insert(&asked, device)->value++)
+			do_all = run_on_device(ask_server, (int)*fd, device);
+	}
+	map_free(&asked);
+	vec_free(&files);
+	return do_all;
+}
+
+static void read_bytes(void *argument)
+{
+	struct file_errand *errand = argument;
+
+	errand->is_whole = pread(errand->fd, errand->bytes, errand->size, (off_t)errand->offset) ==
+			   (ssize_t)errand->size;
+}
+
+static void free_bytes(void *argument)
+{
+	free(((struct file_errand *)argument)->bytes);
+}
+
+bool foreign_read(int fd, void *bytes, size_t size, uint64_t offset)
+{
+	struct file_errand errand = { { read_bytes, free_bytes,
+					CAUSE_DEVICE(device_with_server(fd)) },
+				      fd,
+				      xmalloc(size),
+				      size,
+				      offset,
+				      .is_whole = false };
+
+	if (!errand_run(&errand.errand, sizeof(errand)))
+		return false;
+	if (errand.is_whole)
+		memcpy(bytes, errand.bytes, size);
+	free(errand.bytes);
+	return errand.is_whole;
+}
+
+/* A close waits for a FUSE server, and not even SIGKILL ends that. So ask it first. */
+static void ask_and_close(void *argument)
+{
+	ask_server(argument);
+	file_close(&((struct file_errand *)argument)->fd);
+}
+
+void foreign_close(int *fd)
+{
+	int cause = errno;
+	dev_t device = device_with_server(*fd);
+
+	if (device)
+		run_on_device(ask_and_close, *fd, device);
+	else
+		file_close(fd);
+	*fd = -1;
+	errno = cause;
+}
+
+/* The last to leave a table of descriptors closes them. That is this child, and nobody waits. */
+void foreign_exit(int status)
+{
+	u32_vec others = list_descriptors(false);
+	pid_t parent = getpid();
+
+	vec_foreach(fd, &others)
+		close((int)*fd);
+	for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++)
+		close(fd);
+	if (!syscall(SYS_clone, CLONE_FILES | SIGCHLD, 0, 0, 0, 0)) {
+		while (getppid() == parent)
+			clock_sleep(100 * MILLISECOND);
+		syscall(SYS_exit_group, 0);
+	}
+	_exit(status);
+}
