@@ -97,7 +97,20 @@ static u32_vec list_descriptors(bool are_files)
 	return found;
 }
 
-bool foreign_all_answer(void)
+/* Only FUSE is asked about the close of a file that was read. What is unknown may be FUSE. */
+static bool closes_at_once(const char *mounts, dev_t device)
+{
+	char number[32];
+
+	snprintf(number, sizeof(number), " %u:%u /", major(device), minor(device));
+
+	const char *line = mounts ? strstr(mounts, number) : NULL;
+	const char *type = line ? strstr(line, " - ") : NULL;
+	return type && !text_starts_with(type, " - fuse") && !text_starts_with(type, " - overlay");
+}
+
+/* Leaves out those of `mounts`, which may be NULL, that close at once. */
+static bool all_answer(const char *mounts)
 {
 	u32_vec files = list_descriptors(true);
 	struct map asked = { 0 };
@@ -106,12 +119,27 @@ bool foreign_all_answer(void)
 	vec_foreach(fd, &files) {
 		dev_t device = device_with_server((int)*fd);
 
-		if (do_all && device && !map_insert(&asked, device)->value++)
+		if (do_all && device && !map_insert(&asked, device)->value++ &&
+		    !closes_at_once(mounts, device))
 			do_all = run_on_device(ask_server, (int)*fd, device);
 	}
 	map_free(&asked);
 	vec_free(&files);
 	return do_all;
+}
+
+bool foreign_all_answer(void)
+{
+	return all_answer(NULL);
+}
+
+bool foreign_all_can_be_closed(void)
+{
+	char *mounts = file_read(AT_FDCWD, "/proc/self/mountinfo");
+	bool can_all = all_answer(mounts);
+
+	free(mounts);
+	return can_all;
 }
 
 static void read_bytes(void *argument)

@@ -16,6 +16,8 @@ bool foreign_may_stall(int fd);
 bool foreign_answers(int fd);
 /* The same of every file that this process has open. */
 bool foreign_all_answer(void);
+/* If not, a child would get stuck in exec, with a copy of every descriptor. */
+bool foreign_all_can_be_closed(void);
 /* Reads exactly `size` bytes. */
 bool foreign_read(int fd, void *bytes, size_t size, uint64_t offset);
 /* As file_close(). A descriptor stays open if its file system is known not to answer. */

@@ -1,6 +1,7 @@
 #include "source/ftrace_guardian.h"
 
 #include "base/file.h"
+#include "base/foreign_file.h"
 #include "source/ftrace_journal.h"
 
 #include <errno.h>
@@ -51,6 +52,9 @@ bool guardian_start(struct guardian *guardian, int tracefs, int journal, struct 
 	char ready;
 
 	*guardian = (struct guardian){ .socket = -1 };
+	if (!foreign_all_can_be_closed())
+		return error_set(error, "cannot start the ftrace guardian while a FUSE file system "
+					"does not answer; start functop again");
 	if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, sockets))
 		return error_set(error, "cannot start the ftrace guardian: %s", strerror(errno));
 

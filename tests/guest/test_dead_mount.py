@@ -124,3 +124,13 @@ class DeadMount(TracingCase, SampledCase):
             self.assertEqual(terminal.process.wait(patience()), 0)
             self.assertTrue(terminal.has_its_modes_back())
             self.assert_tracefs_is(before)
+
+    def test_tracing_is_refused_since_its_guardian_would_get_stuck(self):
+        far = self.start_far()
+        terminal = RawTerminal(self, [self.binary, "-p", far.pid])
+        terminal.wait_for("far1")
+        with self.stalled():
+            terminal.type("4f\x15vfs_mkdir\r")
+            terminal.wait_for("FUSE")
+            terminal.process.terminate()
+            self.assertEqual(terminal.process.wait(patience()), 0)
