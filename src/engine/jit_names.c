@@ -40,6 +40,7 @@ struct read_job {
 	struct core_job job;
 	struct jit_code *code;
 	jit_symbol_vec added;
+	size_t room;
 	char path[32];
 };
 
@@ -147,7 +148,7 @@ static void read_map(void *argument)
 	}
 	/* The one that is open may have been unlinked, and still grow. */
 	if (code->fd >= 0 && !fstat(code->fd, &status) && !find_refusal(code, &status))
-		job->added = perf_map_read(code->fd, &code->position);
+		job->added = perf_map_read(code->fd, &code->position, job->room);
 }
 
 /* An address that had a name keeps it for the samples so far: the code there has been replaced. */
@@ -198,6 +199,7 @@ static void start_reading(struct core *core, struct jit_code *code)
 	struct read_job *job = NEW(struct read_job);
 
 	job->code = code;
+	job->room = MOST_SYMBOLS - MIN(code->map.symbols.count, MOST_SYMBOLS);
 	code->is_reading = true;
 	snprintf(job->path, sizeof(job->path), "/tmp/perf-%u.map", code->owner.inner_pid);
 	core_submit_reading(

@@ -41,7 +41,7 @@ static uint64_t fingerprint_before(int fd, uint64_t offset)
 									      : 0;
 }
 
-jit_symbol_vec perf_map_read(int fd, struct perf_map_position *position)
+jit_symbol_vec perf_map_read(int fd, struct perf_map_position *position, size_t room)
 {
 	uint64_t *offset = &position->offset;
 	jit_symbol_vec symbols = { 0 };
@@ -51,7 +51,7 @@ jit_symbol_vec perf_map_read(int fd, struct perf_map_position *position)
 	if (fingerprint_before(fd, *offset) != position->fingerprint)
 		*offset = 0;
 	for (uint64_t limit = *offset + MOST_AT_ONCE;
-	     *offset < limit && symbols.count < MOST_SYMBOLS_AT_ONCE;) {
+	     *offset < limit && symbols.count < MIN(room, MOST_SYMBOLS_AT_ONCE);) {
 		ssize_t got = pread(fd, chunk, CHUNK_SIZE, (off_t)*offset);
 		char *line = chunk;
 

@@ -24,8 +24,9 @@ struct perf_map_position {
 /*
  * Reads the whole lines that the file has gained since `*position`, and moves that on; or all of
  * them, if it has been written anew. Lines that make no sense are passed over.
+ * It stops soon after `room` names.
  */
-jit_symbol_vec perf_map_read(int fd, struct perf_map_position *position);
+jit_symbol_vec perf_map_read(int fd, struct perf_map_position *position, size_t room);
 /* Takes over the new symbols. Code is reused, so each one replaces those that it overlaps. */
 void perf_map_update(struct perf_map *map, jit_symbol_vec *added);
 const struct jit_symbol *perf_map_find(const struct perf_map *map, uint64_t address);

@@ -142,7 +142,7 @@ void fuzz_perf_map(struct cursor bytes)
 	for (size_t halves = 1; halves <= 2; halves++) {
 		struct fuzz_file file =
 			fuzz_file_of(cursor_over(bytes.at, cursor_left(&bytes) * halves / 2));
-		jit_symbol_vec added = perf_map_read(file.fd, &position);
+		jit_symbol_vec added = perf_map_read(file.fd, &position, SIZE_MAX);
 
 		perf_map_update(&map, &added);
 		close(file.fd);

@@ -3,6 +3,7 @@ check_PROGRAMS += tests/unit/unit
 endif
 tests_unit_unit_LDADD = $(LDADD) $(CMOCKA_LIBS)
 tests_unit_unit_SOURCES = \
+	tests/unit/engine_bench.h \
 	tests/unit/main.c \
 	tests/unit/test_budget.c \
 	tests/unit/test_call_builder.c \
@@ -14,11 +15,13 @@ tests_unit_unit_SOURCES = \
 	tests/unit/test_fuzz_inputs.c \
 	tests/unit/test_history.c \
 	tests/unit/test_limits.c \
+	tests/unit/test_live_limits.c \
 	tests/unit/test_narrowing.c \
 	tests/unit/test_probe_spec.c \
 	tests/unit/test_processes.c \
 	tests/unit/test_properties.c \
 	tests/unit/test_pruner.c \
+	tests/unit/test_stuck.c \
 	tests/unit/test_symbols.c \
 	tests/unit/test_system.c \
 	tests/unit/test_text.c \

@@ -75,7 +75,7 @@ static void write_and_read(struct map_file *file, const char *text)
 {
 	assert_true(file_write_all(file->fd, text, strlen(text)));
 
-	jit_symbol_vec added = perf_map_read(file->fd, &file->position);
+	jit_symbol_vec added = perf_map_read(file->fd, &file->position, SIZE_MAX);
 	perf_map_update(&file->map, &added);
 }
 

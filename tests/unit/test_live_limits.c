@@ -1,0 +1,150 @@
+/* The limits of a live session that lie outside the profile, at their real sizes. */
+#include "engine/file_names.h"
+#include "engine/jit_names.h"
+#include "engine_bench.h"
+#include "source/record_reader.h"
+
+#include <unistd.h>
+
+static void ignore_load(UNUSED void *context)
+{
+}
+
+static const struct code_image *load(struct engine_bench *bench, struct file_names *names,
+				     size_t number)
+{
+	struct map cache = { 0 };
+	struct mapped_file *file = NEW(struct mapped_file);
+
+	*file = (struct mapped_file){ 1,	&cache,	    .path = xasprintf("/lib%zu.so", number),
+				      .fd = -1, .root = -1, .problem = "gone" };
+	assert_null(file_names_image(names, file));
+	engine_bench_settle(bench);
+
+	const struct code_image *image = file->image;
+	mapped_file_release(file);
+	return image;
+}
+
+TEST(files_past_the_limit_share_one_image_and_known_ones_keep_theirs)
+{
+	struct engine_bench bench;
+	struct file_names names = { &bench.core, ignore_load, .lock = PTHREAD_MUTEX_INITIALIZER };
+	const size_t limit = LIVE_LIMITS.images;
+
+	engine_bench_start(&bench);
+	for (size_t i = 0; i < limit; i++)
+		assert_string_not_equal(load(&bench, &names, i)->path, OTHER_NAME);
+	for (size_t i = limit; i < limit + 10; i++)
+		assert_string_equal(load(&bench, &names, i)->path, OTHER_NAME);
+	assert_string_equal(load(&bench, &names, 7)->path, "/lib7.so");
+	assert_int_equal(names.images.count, limit + 1);
+	file_names_free(&names);
+	engine_bench_finish(&bench);
+}
+
+static const struct function *function_at(const struct engine_bench *bench, struct jit_names *names,
+					  struct jit_code *code, uint64_t address)
+{
+	const struct catalog *catalog = &bench->profile->catalog;
+	uint32_t location = jit_code_location(names, code, address);
+
+	return catalog->functions.items[catalog->locations.items[location].functions.items[0]];
+}
+
+/* The last step starts just below the limit. */
+TEST(a_perf_map_is_read_up_to_about_two_million_names)
+{
+	static const unsigned steps[] = { 1000000, 2000000, 2300000, 2300000 };
+	struct process process = { .pid = (uint32_t)getpid() };
+	char *path = xasprintf("/tmp/perf-%u.map", process.pid);
+	struct engine_bench bench;
+	struct jit_names names = { .core = &bench.core };
+	unsigned written = 0;
+
+	unlink(path);
+
+	FILE *map = fopen(path, "wxe");
+	assert_non_null(map);
+	engine_bench_start(&bench);
+	jit_names_attach(&names, &process, process.pid);
+	jit_code_location(&names, process.jit, 0);
+	for (size_t i = 0; i < ARRAY_SIZE(steps); i++) {
+		engine_bench_settle(&bench);
+		while (written < steps[i])
+			fprintf(map, "%x 1 f\n", ++written);
+		fflush(map);
+		jit_names_update(&names);
+	}
+	engine_bench_settle(&bench);
+	unlink(path);
+	fclose(map);
+	assert_string_equal(function_at(&bench, &names, process.jit, 2090000)->name, "f");
+
+	const struct function *past = function_at(&bench, &names, process.jit, 2200000);
+	assert_string_equal(past->name, "[unknown]");
+	assert_non_null(strstr(past->note, "two million names"));
+	jit_names_free(&names);
+	engine_bench_finish(&bench);
+	free(path);
+}
+
+struct traffic {
+	enum record_kind kind; /* of the next record, which passes for a mebibyte */
+	uint64_t delivered[RECORD_LOSS], lost[LOSS_KIND_COUNT];
+};
+
+static void give_record(void *source, record_vec *records)
+{
+	const struct traffic *traffic = source;
+
+	vec_push(records, record_create(&(struct record){ .kind = traffic->kind }, 0));
+	(*vec_last(records))->size = 1 << 20;
+}
+
+static void count_record(void *context, struct record *record)
+{
+	struct traffic *traffic = context;
+
+	if (record->kind == RECORD_LOSS)
+		traffic->lost[record->loss.kind] += record->loss.count;
+	else
+		traffic->delivered[record->kind]++;
+	free(record);
+}
+
+static void offer(struct record_reader *reader, struct traffic *traffic, enum record_kind kind,
+		  unsigned count)
+{
+	for (traffic->kind = kind; count--;)
+		record_reader_drain(reader);
+}
+
+TEST(a_backlog_loses_samples_and_then_forks_and_counts_both)
+{
+	struct traffic traffic = { 0 };
+	struct mailbox mailbox;
+
+	mailbox_init(&mailbox);
+
+	struct record_reader *reader = record_reader_create(&mailbox, count_record, &traffic);
+	/* So that only this thread drains. */
+	record_reader_stop(reader);
+	record_reader_add(reader, (struct record_feed){ give_record, &traffic });
+	offer(reader, &traffic, RECORD_SAMPLE, 200);
+	offer(reader, &traffic, RECORD_FORK, 200);
+	offer(reader, &traffic, RECORD_COUNTED_STACK, 1);
+	mailbox_deliver(&mailbox);
+	assert_in_range(traffic.delivered[RECORD_SAMPLE], 128, 129);
+	assert_in_range(traffic.delivered[RECORD_FORK], 127, 129);
+	assert_int_equal(traffic.delivered[RECORD_SAMPLE] + traffic.lost[LOSS_SAMPLES], 200);
+	assert_int_equal(traffic.delivered[RECORD_FORK] + traffic.lost[LOSS_PROCESS_RECORDS], 200);
+	assert_int_equal(traffic.delivered[RECORD_COUNTED_STACK], 1);
+
+	traffic = (struct traffic){ 0 };
+	offer(reader, &traffic, RECORD_SAMPLE, 100);
+	mailbox_deliver(&mailbox);
+	assert_int_equal(traffic.delivered[RECORD_SAMPLE], 100);
+	record_reader_destroy(reader);
+	mailbox_destroy(&mailbox);
+}
