@@ -130,7 +130,7 @@ class DeadMount(TracingCase, SampledCase):
         terminal = RawTerminal(self, [self.binary, "-p", far.pid])
         terminal.wait_for("far1")
         with self.stalled():
-            terminal.type("4f\x15vfs_mkdir\r")
+            terminal.type("f\x15vfs_mkdir\r")
             terminal.wait_for("FUSE")
             terminal.process.terminate()
             self.assertEqual(terminal.process.wait(patience()), 0)
