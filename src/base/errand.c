@@ -11,8 +11,8 @@
 /* A thread. Those that are idle stay, and there is one unless errands overlap or get stuck. */
 struct runner {
 	pthread_cond_t has_work, has_finished;
-	pid_t tid;
 	struct errand *errand; /* NULL while it is idle */
+	pid_t tid;
 	bool is_finished, is_stuck;
 };
 

@@ -90,7 +90,6 @@ class RandomKeys(TracingCase):
 
     def test_nothing_crashes_and_tracefs_is_put_back(self):
         chance = random.Random(int(os.environ.get("SEED", 1)))
-        self.start("sh", "-c", 'while "$0" "child 1" "mkdir 3" "sleep 1 300"; do :; done', SYSCALLS)
         # Emulated and under ThreadSanitizer, it would do nothing but unwind its own samples.
         rate = ("-F", 5) if b"__tsan_init" in self.binary.read_bytes() else ()
         terminal = RawTerminal(self, [
@@ -98,6 +97,7 @@ class RandomKeys(TracingCase):
             "--probe", f"{SYSCALLS}:make_folder time"], (120, 40),
             env={"TSAN_OPTIONS": f"log_path={self.folder}/races"})
         terminal.wait_for("probes: 1")
+        self.start("sh", "-c", 'while "$0" "child 1" "mkdir 3" "sleep 1 300"; do :; done', SYSCALLS)
         for _ in range(40):
             terminal.type("".join(self.next_keys(chance) for _ in range(15)))
             wait_until(lambda: not terminal.unread_keys() or terminal.process.poll() is not None,
