@@ -2,6 +2,7 @@
 import os
 from pathlib import Path
 
+from guest.tracing import in_own_mounts
 from harness import places
 from harness.sampled import SampledCase, holds
 from harness.waiting import wait_until
@@ -116,22 +117,41 @@ class Scopes(SampledCase):
         terminal.press("f")
         terminal.wait_for(r": ksys_read *\n?\Z")
 
-    def test_module_that_is_loaded_after_the_start(self):
-        if "overlay" in Path("/proc/modules").read_text():
-            self.run_program("/busybox", "rmmod", "overlay")
+    def mount_overlay(self):
         for name in ("lower", "upper", "work", "merged"):
             (self.folder / name).mkdir()
+        self.run_program("/busybox", "insmod", "/modules/overlay.ko")
+        self.addCleanup(self.run_program, "/busybox", "rmmod", "overlay")
+        self.run_program("mount", "-t", "overlay", "none", "merged", "-o",
+                         "lowerdir=lower,upperdir=upper,workdir=work")
+        self.addCleanup(self.run_program, "umount", "merged")
+
+    def search_overlay(self):
+        for number in range(3000):
+            (self.folder / f"merged/{number}").exists()
+
+    def unload_overlay(self):
+        if "overlay" in Path("/proc/modules").read_text():
+            self.run_program("/busybox", "rmmod", "overlay")
+
+    def test_module_that_is_loaded_after_the_start(self):
+        self.unload_overlay()
         with self.recording("-p", os.getpid(), "-F", 99) as recorder:
             self.wait_for_frame(recorder, "do_syscall_64_[k]")
-            self.run_program("/busybox", "insmod", "/modules/overlay.ko")
-            self.addCleanup(self.run_program, "/busybox", "rmmod", "overlay")
-            self.run_program("mount", "-t", "overlay", "none", "merged", "-o",
-                             "lowerdir=lower,upperdir=upper,workdir=work")
-            self.addCleanup(self.run_program, "umount", "merged")
-            for number in range(3000):
-                (self.folder / f"merged/{number}").exists()
+            self.mount_overlay()
+            self.search_overlay()
         symbols = self.report(recorder.path, "symbols")
         self.assertEqual(symbols.one(symbol="ovl_lookup")["image"], "[overlay]")
+
+    def test_module_is_named_without_reading_kallsyms(self):
+        self.unload_overlay()
+        self.mount_overlay()
+        no_list = in_own_mounts("mount --bind /dev/null /proc/kallsyms")
+        with self.recording("-p", os.getpid(), "-F", 99, prefix=no_list) as recorder:
+            self.search_overlay()
+        symbols = self.report(recorder.path, "symbols")
+        self.assertEqual(symbols.one(symbol="ovl_lookup")["image"], "[overlay]")
+        self.assertEqual(symbols.one(symbol="do_syscall_64")["image"], "[kernel]")
 
     def test_bpf_programs_that_take_turns_at_one_address(self):
         def listed():
