@@ -231,11 +231,11 @@ uint64_t user_graph_update(struct user_graph *graph, double budget)
 
 		tree->was_suspended |= graph->tracing->suspended_since && settings->on;
 		/* The first plan waits for the settings that came with the root. */
-		if (has_work ? !graph->tracing->proposed
-			     : now >= slicer_deadline(&tree->slicer) ||
-				       context->depth != before.depth ||
-				       context->is_paused != before.is_paused ||
-				       context->share != before.share)
+		if ((tree->batches.count && context->is_paused != before.is_paused) ||
+		    (has_work ? !graph->tracing->proposed
+			      : now >= slicer_deadline(&tree->slicer) ||
+					context->depth != before.depth ||
+					context->share != before.share))
 			user_tree_steer(tree);
 		deadline = MIN(deadline, slicer_deadline(&tree->slicer));
 	}

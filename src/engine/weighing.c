@@ -36,6 +36,7 @@ struct links_job {
 	struct core_job job;
 	struct weighing *weighing;
 	struct event_links links;
+	uint64_t waits_until;
 	record_vec records;
 };
 
@@ -116,12 +117,15 @@ static void detach(void *argument)
 {
 	struct links_job *job = argument;
 
-	bpf_events_detach(&job->links, job->weighing->tallies->worker.loader);
+	bpf_events_detach(&job->links, job->weighing->tallies->worker.loader, job->waits_until);
 }
 
-static void release_links(struct weighing *weighing, struct event_links *links)
+static void release_links(struct weighing *weighing, struct event_links *links,
+			  uint64_t waits_until)
 {
-	struct links_job job = { .weighing = weighing, .links = *links };
+	struct links_job job = { .weighing = weighing,
+				 .links = *links,
+				 .waits_until = waits_until };
 
 	if (links->links.count)
 		core_submit(weighing->tallies->core, WORKER_PROBES, xmemdup(&job, sizeof(job)),
@@ -151,17 +155,36 @@ static void drop_owners(struct weighing *weighing)
 	weights_forget(&weighing->weights);
 }
 
-static uint32_t add_owner(struct weighing *weighing, enum wait_kind wait)
+static void add_owners(struct weighing *weighing)
 {
-	struct counted_kind *kind = &weighing->kinds[wait];
 	bool has_waits = event_spec_has_waits(&weighing->spec);
-	struct tally_owner owner = { .context = kind,
-				     .count = has_waits ? count_waits : count_hits,
-				     .is_timed = has_waits };
 
-	*kind = (struct counted_kind){ weighing, tallies_add_thread_owner(weighing->tallies, owner),
-				       wait };
-	return kind->serial;
+	for (enum wait_kind wait = 0; wait < (has_waits ? WAIT_KIND_COUNT : 1); wait++) {
+		struct counted_kind *kind = &weighing->kinds[wait];
+		struct tally_owner owner = { .context = kind,
+					     .count = has_waits ? count_waits : count_hits,
+					     .is_timed = has_waits };
+
+		*kind = (struct counted_kind){ weighing,
+					       tallies_add_thread_owner(weighing->tallies, owner),
+					       wait };
+	}
+}
+
+static void switch_programs_on(struct weighing *weighing)
+{
+	struct event_settings *settings = weighing->tallies->loader->events;
+
+	if (weighing->spec.family == FAMILY_TRACEPOINT)
+		settings->tracepoint_serial = weighing->kinds[0].serial;
+	if (weighing->spec.family == FAMILY_SOFTWARE)
+		settings->software_serial = weighing->kinds[0].serial;
+	if (!event_spec_has_waits(&weighing->spec))
+		return;
+	for (enum wait_kind kind = 0; kind < WAIT_KIND_COUNT; kind++)
+		settings->wait_serials[kind] = weighing->kinds[kind].serial;
+	weighing->tallies->waits_until = NEVER;
+	weighing->must_find_waits = true;
 }
 
 static void start_programs(struct weighing *weighing)
@@ -173,16 +196,8 @@ static void start_programs(struct weighing *weighing)
 	weighing->weights.core = tallies->core;
 	settings->unborn_pid = scope->kind == SCOPE_COMMAND ? scope->pids.items[0] : 0;
 	settings->waits_from = tallies->core->is_starting ? NEVER : clock_now();
-	if (weighing->spec.family == FAMILY_TRACEPOINT)
-		settings->tracepoint_serial = add_owner(weighing, 0);
-	if (weighing->spec.family == FAMILY_SOFTWARE)
-		settings->software_serial = add_owner(weighing, 0);
-	if (!event_spec_has_waits(&weighing->spec))
-		return;
-	for (enum wait_kind kind = 0; kind < WAIT_KIND_COUNT; kind++)
-		settings->wait_serials[kind] = add_owner(weighing, kind);
-	tallies->waits_until = NEVER;
-	weighing->must_find_waits = true;
+	add_owners(weighing);
+	switch_programs_on(weighing);
 }
 
 /* `job` is NULL for an event that is only sampled. */
@@ -193,7 +208,8 @@ static void change_to(struct weighing *weighing, const struct event_spec *spec,
 	struct sampled_event event = { *spec, .is_counted = job };
 
 	switch_programs_off(weighing);
-	release_links(weighing, &weighing->links);
+	release_links(weighing, &weighing->links, 0);
+	weighing->is_detached = weighing->was_suspended = false;
 	drop_owners(weighing);
 	weighing->spec = *spec;
 	if (job) {
@@ -261,7 +277,7 @@ static void finish_preparing(void *argument)
 	} else if (!weighing->is_stopping) {
 		change_to(weighing, &job->spec, job);
 	}
-	release_links(weighing, &job->links);
+	release_links(weighing, &job->links, 0);
 	allocator_plan_free(&job->allocators);
 	map_free(&job->seen_files);
 	file_shelf_free(&job->shelf);
@@ -331,6 +347,68 @@ static void learn_waits(void *argument)
 	vec_free(&job->records);
 }
 
+/* The waits that are open end here. */
+static void stop_counting(struct weighing *weighing)
+{
+	struct tallies *tallies = weighing->tallies;
+
+	if (tallies->waits_until == NEVER)
+		tallies->waits_until = clock_now();
+	switch_programs_off(weighing);
+}
+
+static void attach_again(void *argument)
+{
+	struct change_job *job = argument;
+
+	job->has_failed = !bpf_events_attach(&job->links, job->weighing->tallies->worker.loader,
+					     &job->spec, &job->error);
+}
+
+static void finish_resuming(void *argument)
+{
+	struct change_job *job = argument;
+	struct weighing *weighing = job->weighing;
+	struct sampling *sampling = sampling_of(weighing);
+	struct sampled_event event = sampling->event;
+
+	weighing->is_busy = weighing->is_detached = false;
+	if (job->has_failed)
+		sampling_fail(sampling, &job->error);
+	if (job->has_failed || weighing->is_stopping) {
+		release_links(weighing, &job->links, 0);
+		return;
+	}
+	weighing->links = job->links;
+	/* For a new sampler. */
+	sampling_change_event(sampling, &event);
+	switch_programs_on(weighing);
+}
+
+/* A functop that is stopped could not take its programs out, whatever they cost. */
+static void follow_suspension(struct weighing *weighing, bool is_suspended)
+{
+	const struct sampling *sampling = sampling_of(weighing);
+
+	if (is_suspended && sampling->sampler && !sampling->is_busy)
+		perf_set_disable(sampling->sampler);
+	if (weighing->is_busy || is_suspended == weighing->is_detached)
+		return;
+	if (is_suspended) {
+		weighing->is_detached = weighing->was_suspended = true;
+		stop_counting(weighing);
+		release_links(weighing, &weighing->links, weighing->tallies->waits_until);
+		return;
+	}
+
+	struct change_job job = { .weighing = weighing, .spec = weighing->spec };
+	core_say(sampling->core, MESSAGE_PROBLEM, "%s was not counted while functop was suspended",
+		 weighing->spec.name);
+	weighing->is_busy = true;
+	core_submit(sampling->core, WORKER_PROBES, xmemdup(&job, sizeof(job)), attach_again,
+		    finish_resuming);
+}
+
 uint64_t weighing_update(struct weighing *weighing, double share, bool is_suspended)
 {
 	bool is_lifted = weighing->share > 0 && share <= 0;
@@ -340,6 +418,8 @@ uint64_t weighing_update(struct weighing *weighing, double share, bool is_suspen
 		return NEVER;
 	if (weighing->wanted && !weighing->is_busy)
 		start_change(weighing);
+	if (weighing->kinds[0].serial)
+		follow_suspension(weighing, is_suspended);
 	if (weighing->must_find_waits && !weighing->is_busy && weighing->links.finder) {
 		struct links_job job = { .weighing = weighing, .links = weighing->links };
 
@@ -385,6 +465,7 @@ uint64_t weighing_report(struct weighing *weighing, uint64_t time)
 		 lost = settings->lost - weighing->reported_losses;
 	weighing->charged_time += cost;
 	weighing->reported_losses += lost;
+	sampling_qualify(sampling_of(weighing), weighing->was_suspended ? STATUS_INTERRUPTED : 0);
 	weights_flush(&weighing->weights, time, 1);
 	emit_loss(&weighing->tallies->core->emitter, time, LOSS_SAMPLES, lost);
 	return cost;
@@ -393,6 +474,7 @@ uint64_t weighing_report(struct weighing *weighing, uint64_t time)
 void weighing_forget(struct weighing *weighing)
 {
 	weights_forget(&weighing->weights);
+	weighing->was_suspended = weighing->is_detached;
 	if (weighing->allocations) {
 		allocations_forget(weighing->allocations);
 		sampling_qualify(sampling_of(weighing), allocations_flags(weighing->allocations));
@@ -417,16 +499,14 @@ void weighing_add_process(struct weighing *weighing, bool forked)
 void weighing_stop(struct weighing *weighing)
 {
 	weighing->is_stopping = true;
-	if (weighing->tallies->waits_until)
-		weighing->tallies->waits_until = clock_now();
-	switch_programs_off(weighing);
+	stop_counting(weighing);
 	if (weighing->allocations)
 		allocations_stop(weighing->allocations);
 }
 
 void weighing_free(struct weighing *weighing)
 {
-	bpf_events_detach(&weighing->links, weighing->tallies->worker.loader);
+	bpf_events_detach(&weighing->links, weighing->tallies->worker.loader, 0);
 	drop_owners(weighing);
 	free(weighing->wanted);
 	text_list_free(&weighing->names);

@@ -21,6 +21,7 @@ struct weighing {
 	struct event_spec *wanted; /* until its job starts; else NULL */
 	text_list names;	   /* see weighing_names() */
 	bool is_busy, is_stopping, must_find_waits;
+	bool is_detached, was_suspended; /* by Ctrl-Z: now, and since the last reset */
 	double share;
 
 	struct event_links links; /* only WORKER_PROBES looks inside */

@@ -88,7 +88,24 @@ static void add_key(void *keys, const void *key, UNUSED const void *value)
 	vec_push((u64_vec *)keys, *(const uint64_t *)key);
 }
 
-void bpf_events_detach(struct event_links *links, const struct bpf_loader *loader)
+/* The wait goes first, so that a reader never finds its time both in the count and still open. */
+static void end_wait(const struct bpf_loader *loader, uint64_t thread, uint64_t time)
+{
+	int waits = bpf_loader_map(loader, "waits"), counts = bpf_loader_map(loader, "counts");
+	struct tally_count count;
+	struct open_wait wait;
+
+	if (bpf_map_lookup_elem(waits, &thread, &wait) || bpf_map_delete_elem(waits, &thread) ||
+	    !time || bpf_map_lookup_elem(counts, &wait.stack, &count))
+		return;
+	*(wait.is_runnable ? &count.total_time : &count.sum) +=
+		wait_length(&wait, loader->events->waits_from, time);
+	count.finished++;
+	bpf_map_update_elem(counts, &wait.stack, &count, BPF_EXIST);
+}
+
+void bpf_events_detach(struct event_links *links, const struct bpf_loader *loader,
+		       uint64_t waits_until)
 {
 	u64_vec threads = { 0 };
 
@@ -99,7 +116,7 @@ void bpf_events_detach(struct event_links *links, const struct bpf_loader *loade
 
 		bpf_map_visit(waits, sizeof(uint64_t), sizeof(struct open_wait), add_key, &threads);
 		vec_foreach(thread, &threads)
-			bpf_map_delete_elem(waits, thread);
+			end_wait(loader, *thread, waits_until);
 	}
 	bpf_link__destroy(links->finder);
 	vec_free(&links->links);
