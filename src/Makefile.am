@@ -178,6 +178,7 @@ libfunctop_a_SOURCES += \
 	src/symbols/arch.h \
 	src/symbols/binary.c src/symbols/binary.h \
 	src/symbols/cfi.c src/symbols/cfi.h \
+	src/symbols/cfi_expression.c src/symbols/cfi_expression.h \
 	src/symbols/cfi_program.c src/symbols/cfi_program.h \
 	src/symbols/debug_file.c src/symbols/debug_file.h \
 	src/symbols/debug_info.c src/symbols/debug_info.h \

@@ -7,7 +7,9 @@
 
 enum {
 	FORMAT_MASK = 0x0f,
-	RELATIVE_TO_MASK = 0x70
+	RELATIVE_TO_MASK = 0x70,
+	/* Its instructions run again for each function. A compiler's has some 30 bytes. */
+	LARGEST_COMMON = 512
 };
 
 struct record {
@@ -134,7 +136,8 @@ static const struct cfi_common *find_common(const struct cfi_section *section, s
 		return known->pointer;
 	cursor_take(&cursor, offset);
 
-	struct cfi_common *common = read_record(section, &cursor, &record) && record.is_common
+	struct cfi_common *common = read_record(section, &cursor, &record) && record.is_common &&
+						    cursor_left(&record.body) <= LARGEST_COMMON
 					    ? read_common(record.body)
 					    : NULL;
 	map_insert(commons, offset)->pointer = common;

@@ -5,6 +5,7 @@
 #include "symbols/cfi_program.h"
 
 #include "symbols/arch.h"
+#include "symbols/cfi_expression.h"
 
 #include <dwarf.h>
 
@@ -134,6 +135,24 @@ static void restore(struct machine *machine, uint64_t number)
 		machine->initial.saved[tracked(machine, number)];
 }
 
+/* Its simple rules still hold. */
+static void keep_from_libunwind(const struct machine *machine)
+{
+	vec_last(&machine->table->ranges)->entry = 0;
+}
+
+/* It is empty if it is cut short. */
+static struct cursor take_expression(struct machine *machine)
+{
+	uint64_t size = cursor_uleb(&machine->code);
+	const uint8_t *bytes = cursor_take(&machine->code, size);
+	struct cursor expression = cursor_over(bytes, bytes ? size : 0);
+
+	if (!cfi_expression_is_harmless(expression))
+		keep_from_libunwind(machine);
+	return expression;
+}
+
 /* The instructions whose first operand is a register that they give a rule for. */
 static bool run_register_rule(struct machine *machine, uint8_t opcode)
 {
@@ -155,10 +174,14 @@ static bool run_register_rule(struct machine *machine, uint8_t opcode)
 		return true;
 	case DW_CFA_expression:
 	case DW_CFA_val_expression:
-		cursor_take(code, cursor_uleb(code));
+		take_expression(machine);
 		save(machine, number, ELSEWHERE, 0);
 		return true;
 	case DW_CFA_register:
+		if (cursor_uleb(code) >= REGISTER_COUNT)
+			keep_from_libunwind(machine);
+		save(machine, number, ELSEWHERE, 0);
+		return true;
 	case DW_CFA_val_offset:
 	case DW_CFA_val_offset_sf:
 	case DW_CFA_GNU_negative_offset_extended:
@@ -172,11 +195,11 @@ static bool run_register_rule(struct machine *machine, uint8_t opcode)
 
 static void define_cfa_expression(struct machine *machine)
 {
-	uint64_t size = cursor_uleb(&machine->code);
-	const uint8_t *expression = cursor_take(&machine->code, size);
+	struct cursor expression = take_expression(machine);
+	size_t size = cursor_left(&expression);
 
 	machine->state.cfa_is_expression = true;
-	machine->state.plt_push_offset = expression ? arch_plt_push_offset(expression, size) : 0;
+	machine->state.plt_push_offset = size ? arch_plt_push_offset(expression.at, size) : 0;
 }
 
 static bool run_extended(struct machine *machine, uint8_t opcode)
@@ -266,9 +289,12 @@ void cfi_program_run(struct unwind_table *table, const struct cfi_common *common
 
 	bool understood = run(&machine, common->instructions);
 	machine.initial = machine.state;
-	if (understood && run(&machine, instructions))
+	understood = understood && run(&machine, instructions);
+	if (understood)
 		advance(&machine, 0);
 	else
 		unwind_table_add_row(table, machine.address,
 				     (struct unwind_row){ .rule = UNWIND_COMPLEX });
+	if (!understood || common->return_register >= REGISTER_COUNT)
+		keep_from_libunwind(&machine);
 }

@@ -11,7 +11,9 @@ int dwarf_search_unwind_table(unw_addr_space_t space, unw_word_t ip, unw_dyn_inf
 #define TABLE_ADDRESS UINT64_C(0xfffffffffffff000)
 enum {
 	LINE_SIZE = 256,
-	LINE_COUNT = 64
+	LINE_COUNT = 64,
+	/* In one step. The file may have changed since its entries were vetted. */
+	MOST_READS = 1 << 18
 };
 
 /* libunwind reads CFI a byte at a time. */
@@ -31,6 +33,7 @@ struct libunwind_step {
 	const struct binary *binary;
 	const struct unwind_range *range;
 	uint64_t bias; /* from linked to running addresses */
+	uint32_t reads;
 	enum step_result failure;
 };
 
@@ -74,7 +77,7 @@ static int access_mem(UNUSED unw_addr_space_t space, unw_word_t address, unw_wor
 {
 	struct libunwind_step *step = argument;
 
-	if (write)
+	if (write || ++step->reads > MOST_READS)
 		return -UNW_EINVAL;
 	if (address == TABLE_ADDRESS) {
 		/* Two 32-bit offsets from the function: to itself, and to its FDE. */
@@ -187,6 +190,7 @@ enum step_result libunwind_step(struct libunwind_step *step, const struct user_s
 	step->binary = place->binary;
 	step->range = unwind_table_find_range(&place->binary->unwind, place->address);
 	step->bias = address - place->address;
+	step->reads = 0;
 	step->failure = STEP_FAILED;
 	if (!step->space || !step->range || !step->range->entry ||
 	    unw_init_remote(&cursor, step->space, step))

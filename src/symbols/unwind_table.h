@@ -31,7 +31,7 @@ struct unwind_row {
 struct unwind_range {
 	uint64_t start;
 	uint32_t size;
-	uint32_t entry; /* offset of its FDE in .eh_frame; 0 if it comes from elsewhere */
+	uint32_t entry; /* offset of its FDE in .eh_frame; 0 if it is not for libunwind */
 };
 
 /* Start with `base`, the file's lowest address, set and the rest zero. */

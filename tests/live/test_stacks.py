@@ -68,6 +68,10 @@ class HardFrames(SampledCase):
                              count_through(stacks, *chain[:depth]), describe(stacks))
         self.assert_whole_through(stacks, *chain[:2])
 
+    def test_an_unwind_entry_that_loops_for_ever_only_cuts_the_stack(self):
+        self.assert_mostly_through(self.stacks_of(FRAMES, "endless"),
+                                   TRUNCATED, "call_in_endless_frame", "leaf")
+
     def test_signal_handler(self):
         stacks = self.stacks_of(FRAMES, "signal")
         self.assert_whole_through(stacks, "handler", "leaf")

@@ -130,6 +130,49 @@ TEST(cfi_leaves_to_libunwind_what_no_simple_rule_says)
 	expect_rule_and_free(FLATTEN(DW_CFA_high_user), UNWIND_COMPLEX);
 }
 
+static bool is_given_to_libunwind(struct unwind_table table)
+{
+	bool is_given = unwind_table_find_range(&table, START)->entry;
+
+	unwind_table_free(&table);
+	return is_given;
+}
+
+TEST(cfi_that_could_hang_or_crash_libunwind_is_kept_from_it)
+{
+	assert_true(is_given_to_libunwind(FLATTEN(DW_CFA_def_cfa_expression, 4, DW_OP_breg7,
+						  DW_OP_regx, DW_OP_div, DW_OP_deref)));
+	assert_false(is_given_to_libunwind(
+		FLATTEN(DW_CFA_def_cfa_expression, 3, DW_OP_skip, 0xfd, 0xff)));
+	assert_false(is_given_to_libunwind(
+		FLATTEN(DW_CFA_expression, REGISTER_RBX, 2, DW_OP_dup, DW_OP_div)));
+	assert_false(is_given_to_libunwind(
+		FLATTEN(DW_CFA_val_expression, REGISTER_RBX, 3, DW_OP_bregx, 0x7f, 0)));
+	assert_false(is_given_to_libunwind(FLATTEN(DW_CFA_register, REGISTER_RBX, 0x7f)));
+	assert_false(is_given_to_libunwind(FLATTEN(DW_CFA_high_user)));
+	expect_rule_and_free(FLATTEN(DW_CFA_expression, REGISTER_RBX, 1, DW_OP_div),
+			     UNWIND_FROM_SP);
+}
+
+TEST(cfi_whose_common_part_is_huge_is_left_out)
+{
+	byte_vec usual = eh_frame_of((const uint8_t[]){ DW_CFA_nop }, 1), bytes = { 0 };
+	uint32_t size, padding = 4096;
+
+	memcpy(&size, usual.items, sizeof(size));
+	add_word(&bytes, size + padding);
+	vec_append(&bytes, usual.items + sizeof(size), size);
+	vec_extend(&bytes, bytes.count + padding);
+	add_word(&bytes, 3 * sizeof(uint32_t) + 1);
+	add_word(&bytes, (uint32_t)bytes.count);
+	add_word(&bytes, (uint32_t)(START - (SECTION_ADDRESS + bytes.count)));
+	add_word(&bytes, SIZE);
+	vec_push(&bytes, 0);
+	expect_rule_and_free(flatten_bytes(bytes.items, bytes.count), UNWIND_NONE);
+	vec_free(&bytes);
+	vec_free(&usual);
+}
+
 TEST(cfi_that_is_cut_or_damaged_gives_an_ordered_table)
 {
 	static const uint8_t program[] = { DW_CFA_advance_loc | 1,

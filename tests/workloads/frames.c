@@ -125,6 +125,18 @@ KEEP static void run_rbx(void)
 	sink++;
 }
 
+/* The expression for its frame jumps back to its own start. */
+void call_in_endless_frame(void (*function)(void));
+__asm__(".text\n.type call_in_endless_frame, @function\ncall_in_endless_frame:\n.cfi_startproc\n"
+	"push %rax\n.cfi_escape 0x0f, 3, 0x2f, 0xfd, 0xff\ncall *%rdi\npop %rax\nret\n"
+	".cfi_endproc\n.size call_in_endless_frame, . - call_in_endless_frame");
+
+KEEP static void run_endless(void)
+{
+	call_in_endless_frame(leaf);
+	sink++;
+}
+
 KEEP __attribute__((noreturn)) static void never_returns(void)
 {
 	leaf();
@@ -197,6 +209,7 @@ int main(int argc, char **argv)
 		{ "recursion", run_recursion },
 		{ "realigned", run_realigned },
 		{ "rbx", run_rbx },
+		{ "endless", run_endless },
 		{ "noreturn", run_noreturn },
 		{ "coroutine", run_coroutine },
 		{ "vdso", run_vdso },
