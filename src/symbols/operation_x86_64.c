@@ -177,6 +177,22 @@ static enum flow flow_of(csh capstone, const cs_insn *decoded)
 	}
 }
 
+/*
+ * A single step would show: pushf saves the trap flag, a repeated instruction meets its probe again
+ * for each round, and a system call sleeps or clones in the kernel's copy of the instruction.
+ */
+static bool is_upset_by_a_step(const struct operation *operation, const cs_insn *decoded)
+{
+	const cs_x86 *x86 = &decoded->detail->x86;
+	uint8_t opcode = decoded->bytes[decoded->size - 1];
+	bool is_string = (opcode >= 0xa4 && opcode <= 0xa7) || (opcode >= 0xaa && opcode <= 0xaf);
+
+	return decoded->id == X86_INS_PUSHF || decoded->id == X86_INS_PUSHFQ ||
+	       operation->flow == OP_SYSTEM_CALL ||
+	       (is_string && x86->opcode[0] == opcode &&
+		(x86->prefix[0] == X86_PREFIX_REP || x86->prefix[0] == X86_PREFIX_REPNE));
+}
+
 /* See uprobe_init_insn(), branch_setup_xol_ops() and push_setup_xol_ops() in the kernel. */
 static enum probe_fit fit_of(const struct operation *operation, const cs_insn *decoded)
 {
@@ -187,8 +203,8 @@ static enum probe_fit fit_of(const struct operation *operation, const cs_insn *d
 	while (*opcode && strchr(prefixes, *opcode))
 		opcode++;
 	if (operation->flow == OP_TRAP || decoded->id == X86_INS_XBEGIN ||
-	    (*opcode && strchr(refused, *opcode)) || *opcode == 0xc4 || *opcode == 0xc5 ||
-	    *opcode == 0x62)
+	    is_upset_by_a_step(operation, decoded) || (*opcode && strchr(refused, *opcode)) ||
+	    *opcode == 0xc4 || *opcode == 0xc5 || *opcode == 0x62)
 		return FIT_NONE;
 	/* It takes xchg %r8,%rax for a nop, and refuses a branch with an operand size prefix. */
 	if ((*opcode & 0xf1) == 0x41 && opcode[1] == 0x90)

@@ -17,6 +17,7 @@ tests_unit_unit_SOURCES = \
 	tests/unit/test_limits.c \
 	tests/unit/test_live_limits.c \
 	tests/unit/test_narrowing.c \
+	tests/unit/test_operations.c \
 	tests/unit/test_probe_spec.c \
 	tests/unit/test_processes.c \
 	tests/unit/test_properties.c \
