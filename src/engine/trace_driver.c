@@ -149,6 +149,7 @@ void trace_driver_run(struct trace_driver *driver, enum trace_step step, enum ft
 				  .intake = intake,
 				  .outcome.step = step };
 	driver->is_busy = true;
+	driver->step = step;
 	if (step == DRIVER_RELEASE) {
 		driver->claim = NULL;
 		driver->meter = NULL;

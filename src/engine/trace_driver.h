@@ -34,6 +34,7 @@ struct trace_driver {
 	void *context;
 
 	bool is_busy, is_loaded, is_hooked;
+	enum trace_step step;	    /* while it is busy */
 	struct error graph_problem; /* once loaded: why there can be no graph, or empty */
 	struct ftrace_functions functions;
 	struct ftrace_claim *claim;

@@ -94,6 +94,9 @@ static void began_recording(struct tracing *tracing, const struct step_outcome *
 	}
 	tracing->is_accounting = tracing->is_recording = tracing->has_started = true;
 	tracing->is_in_rest = false;
+	/* The session has not begun yet. */
+	if (tracing->core->is_starting && !tracing->needs_unhook)
+		tracing->was_interrupted = false;
 }
 
 /* The change is part of a burst, and is paid for in the same way. */
@@ -106,6 +109,15 @@ static void changed_hooks(struct tracing *tracing, const struct step_outcome *ou
 		narrowing_charge(&tracing->intake->narrowing, cost, tracing->budget.share);
 }
 
+/* Once the end of tracing is under way, a stall takes nothing from the counts. */
+static bool is_over(const struct tracing *tracing)
+{
+	const struct trace_driver *driver = &tracing->driver;
+
+	return !tracing_should_run(tracing) &&
+	       (!driver->is_hooked || (driver->is_busy && driver->step == DRIVER_UNHOOK));
+}
+
 static void check_guardian(struct tracing *tracing)
 {
 	struct trace_driver *driver = &tracing->driver;
@@ -113,8 +125,10 @@ static void check_guardian(struct tracing *tracing)
 	struct error error;
 
 	tracing->next_heartbeat = clock_now() + HEARTBEAT_INTERVAL;
-	if (news == GUARDIAN_UNHOOKED) {
-		if (!tracing->was_interrupted)
+	if (news == GUARDIAN_UNHOOKED && is_over(tracing)) {
+		tracing->needs_unhook = true;
+	} else if (news == GUARDIAN_UNHOOKED) {
+		if (!tracing->was_interrupted && !tracing->core->is_starting)
 			core_say(tracing->core, MESSAGE_PROBLEM,
 				 "functop was stalled, so tracing was switched off for a while");
 		tracing->needs_unhook = tracing->was_interrupted = true;
@@ -502,7 +516,9 @@ void tracing_forget_counts(struct tracing *tracing)
 
 bool tracing_is_settled(const struct tracing *tracing)
 {
+	bool must_hook_again = tracing->core->is_starting && tracing->was_interrupted;
+
 	return !tracing->proposed &&
-	       (tracing_should_run(tracing) ? tracing->has_started
+	       (tracing_should_run(tracing) ? tracing->has_started && !must_hook_again
 					    : !tracing->driver.is_busy && !tracing->driver.claim);
 }

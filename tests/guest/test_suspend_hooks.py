@@ -38,11 +38,6 @@ class SuspendHooks(ProbeCase):
         functop.send_signal(signal.SIGCONT)
         wait_until(lambda: attachments(functop.pid) == attached, "the programs to be attached")
 
-    def rows_so_far(self, functop, view):
-        if self.functop("report", functop.path, status=None).returncode:
-            return []
-        return self.report(functop.path, view).rows
-
     def test_probes_a_user_graph_and_a_tracepoint_skip_the_gap_and_go_on(self):
         worker = self.worker()
         with self.recording("-p", worker.pid, "--budget", 0, "--probe", "make_folder", "--probe",

@@ -5,6 +5,7 @@ import signal
 import socket
 from pathlib import Path
 
+from harness.sampled import thread_names
 from harness.terminal import has_ended
 from harness.waiting import wait_until
 
@@ -58,6 +59,25 @@ class Endings(TracingCase):
         self.assertEqual((root["calls"], root["partial"], root["estimated"]), (11, True, False))
         self.assertTrue(graph.meta["interrupted"])
         self.assertIn("stalled", functop.said)
+
+    def test_a_stall_before_the_command_runs_loses_nothing(self):
+        path = self.new_path()
+        functop = self.start(self.binary, "record", "-o", path, "-F", 0, "--graph", "vfs_mkdir",
+                             "--filter", "*tcp* *xfrm*", "--", SYSCALLS, "mkdir 10")
+        # Hooking begins just after this entry is written, and takes a while.
+        while not any(b"current_tracer" in journal.read_bytes() for journal in JOURNALS.glob("*")):
+            self.assertIsNone(functop.poll())
+        functop.send_signal(signal.SIGSTOP)
+        if "model" in thread_names(functop.pid):
+            functop.send_signal(signal.SIGCONT)
+            functop.wait()
+            self.skipTest("functop had started before it could be stopped")
+        wait_until(lambda: any(len(listed(folder / "set_ftrace_filter")) == 1
+                               for folder in (TRACEFS, *TRACEFS.glob("instances/*"))),
+                   "the guardian to unhook")
+        functop.send_signal(signal.SIGCONT)
+        self.assertEqual(functop.wait(), 0)
+        self.assert_exact(self.report(path, "graph"), "vfs_mkdir", 10)
 
     def test_the_next_start_repairs_when_both_were_killed(self):
         functop = self.start_recording(*ONLY_MKDIR)

@@ -33,7 +33,7 @@ def describe(stacks):
     return "".join(f"\n{count:6} {';'.join(frames)[-600:]}" for frames, count in commonest)
 
 
-def _thread_names(pid):
+def thread_names(pid):
     with contextlib.suppress(FileNotFoundError, ProcessLookupError):
         return [path.read_text().strip() for path in Path(f"/proc/{pid}/task").glob("*/comm")]
     return []
@@ -55,6 +55,11 @@ class SampledCase(Case):
         if self.functop("report", recorder.path, status=None).returncode:
             return {}
         return self.stacks(recorder.path)
+
+    def rows_so_far(self, recorder, view):
+        if self.functop("report", recorder.path, status=None).returncode:
+            return []
+        return self.report(recorder.path, view).rows
 
     def assert_mostly_through(self, stacks, *names, percent=80):
         self.assertGreater(100 * count_through(stacks, *names), percent * sum(stacks.values()),
@@ -106,7 +111,7 @@ class SampledCase(Case):
                                  *arguments, env=env, stderr=errors)
         process.path, process.errors = folder / "recording", (folder / "errors").read_text
         # That thread starts once every source is armed.
-        wait_until(lambda: process.poll() is not None or "model" in _thread_names(process.pid),
+        wait_until(lambda: process.poll() is not None or "model" in thread_names(process.pid),
                    "functop to start")
         self.assertIsNone(process.poll(), process.errors())
         yield process
