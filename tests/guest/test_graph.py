@@ -24,7 +24,9 @@ def names_in(report):
 
 class Counts(TracingCase):
     def test_every_mkdir_is_counted(self):
-        graph = self.report(self.trace("--graph", "vfs_mkdir", orders=["mkdir 200"]), "graph")
+        # Narrowing would leave callees out if the first mkdir took over a second to come.
+        graph = self.report(self.trace("--graph", "vfs_mkdir", "--no-narrow",
+                                       orders=["mkdir 200"]), "graph")
         root = self.assert_exact(graph, "vfs_mkdir", 200)
         self.assert_exact(graph, "vfs_mkdir shmem_mkdir", 200)
         self.assertFalse(graph.meta["estimated"])
