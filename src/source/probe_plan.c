@@ -266,6 +266,15 @@ static bool plan_user_entry(const struct planner *planner, const struct function
 				   &planner->function->notes, planner->error);
 }
 
+/* A kprobe is set by name. Older kernels take the first function, whose calls would count twice. */
+static bool check_name_is_unique(const struct planner *planner, const struct target_entry *entry)
+{
+	vec_foreach(other, &planner->function->target->entries)
+		if (other != entry && !strcmp(other->symbol, entry->symbol))
+			return error_reject(planner->error, SHARED_KERNEL_NAME, entry->symbol);
+	return true;
+}
+
 static bool plan_kernel_entry(const struct planner *planner, const struct target_entry *entry,
 			      const struct signature *signature)
 {
@@ -274,7 +283,8 @@ static bool plan_kernel_entry(const struct planner *planner, const struct target
 	};
 	struct readings readings;
 
-	if (!kprobe_check(planner->error) || !plan_readings(planner, signature, false, &readings))
+	if (!kprobe_check(planner->error) || !check_name_is_unique(planner, entry) ||
+	    !plan_readings(planner, signature, false, &readings))
 		return false;
 	vec_push(planner->sites, site);
 	fill_entry(&vec_last(planner->sites)->settings, &readings);

@@ -144,9 +144,7 @@ bool kprobe_link_attach(struct probe_link *link, const struct bpf_program *progr
 		error_format(error, true, "the kernel allows no probe on %s; try its caller",
 			     function);
 	else if (errno == EADDRNOTAVAIL)
-		error_format(error, true,
-			     "the kernel has several functions named %s, and probes none",
-			     function);
+		error_format(error, true, SHARED_KERNEL_NAME, function);
 	else
 		error_format(error, false, "cannot attach a kprobe to %s: %s", function,
 			     strerror(errno));

@@ -11,6 +11,8 @@ enum {
 	UPROBE_MULTI_ATTACH_TYPE = 48
 };
 
+#define SHARED_KERNEL_NAME "the kernel has several functions named %s, and probes none"
+
 struct uprobe_places {
 	int fd;
 	u64_vec offsets;

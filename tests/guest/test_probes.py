@@ -42,6 +42,12 @@ class KernelFunctions(ProbeCase):
         self.assertEqual([total(report.where(probe=name)) for name in ("vfs_mkdir", "vfs_rmdir")],
                          [20, 20])
 
+    def test_a_name_that_several_functions_have_is_left_out_of_a_glob(self):
+        report = self.probe(["kernel:[tv][yf][ps][e_][_m][sk][hd][oi]?"], PROBED, "folders", 20)
+        row = report.one(probe="vfs_mkdir")
+        self.assertEqual(row["calls"], 20)
+        self.assertIn("several functions named type_show", row["note"])
+
     def test_a_function_that_takes_no_probe_is_refused_by_name(self):
         result = self.functop("-b", "--probe", "kernel:do_int3", "--", "true", status=1)
         self.assertRegex(result.stderr, r"\Afunctop: .*allows no probe on do_int3.*\n\Z")
