@@ -9,7 +9,7 @@ enum {
 
 struct counted_path {
 	uint64_t parent; /* a key, or 0 for the root */
-	uint32_t call;
+	uint32_t call, pid;
 	const struct callee *callee; /* of an indirect call, once it is named */
 	struct user_row *row;
 	struct probe_totals unreported; /* its sum is the self time */
@@ -25,8 +25,9 @@ static void learn_path(void *context, const struct record *record)
 
 	if (known->pointer)
 		return;
-	known->pointer = xmemdup(&(struct counted_path){ as->parent, .call = as->call },
-				 sizeof(struct counted_path));
+	known->pointer =
+		xmemdup(&(struct counted_path){ as->parent, .call = as->call, .pid = record->pid },
+			sizeof(struct counted_path));
 	if (!as->parent && as->is_in_scope && !u32_vec_has(&paths->pids, record->pid))
 		vec_push(&paths->pids, record->pid);
 	if (!as->call || as->call > paths->calls.count || paths->calls.items[as->call - 1]->callee)
@@ -59,11 +60,16 @@ static void count_path(void *context, uint64_t key, const struct probe_hits *new
 
 static void forget_path(void *context, uint64_t key)
 {
-	const struct user_paths *paths = context;
+	struct user_paths *paths = context;
 	struct counted_path *path = map_pointer(&paths->keys, key);
 
-	if (path)
-		path->is_forgotten = true;
+	if (!path)
+		return;
+	path->is_forgotten = true;
+	/* A root's key goes only with its process. */
+	for (size_t i = 0; !path->parent && i < paths->pids.count; i++)
+		if (paths->pids.items[i] == path->pid)
+			vec_erase(&paths->pids, i, 1);
 }
 
 static void drop_keys(struct user_paths *paths)
