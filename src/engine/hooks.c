@@ -24,7 +24,9 @@ struct hooks {
 	bool is_wanted, is_attached, is_released;
 	bool is_busy, is_stale;
 	bool has_chosen_widths, must_narrow;
-	bool has_wide_files, has_narrow_files, has_headless_process;
+	bool has_wide_files, has_narrow_files;
+	bool has_late_process;	   /* it joined while a job ran, which did not know of it */
+	struct map leader_changes; /* of each member that has had any, as of the last job */
 	uint64_t outsider_hits;
 
 	/* These belong to the job while there is one. */
@@ -36,6 +38,7 @@ struct hooks_job {
 	struct core_job job;
 	struct hooks *hooks;
 	u32_vec pids;
+	u32_vec with_new_leader; /* the kernel still looks for their old main threads */
 	bool is_wanted, must_be_wide, must_choose, must_narrow;
 	bool has_failed;
 	struct error error;
@@ -74,6 +77,8 @@ static void attach_file(struct hooks_job *job, struct hooked_file *file)
 	if (job->must_be_wide || job->must_narrow || job->must_choose)
 		file->is_wide = job->must_be_wide ||
 				(!job->must_narrow && hooked_file_is_private(file, &job->pids));
+	vec_foreach(pid, &job->with_new_leader)
+		hooked_file_drop(file, *pid);
 	/* Only the step from wide to narrow can be made without a gap or a hit counted twice. */
 	if (file->is_wide && !was_wide)
 		hooked_file_prune(file, NULL);
@@ -132,6 +137,7 @@ static void destroy(struct hooks *hooks)
 		free(site->kernel_function);
 	vec_free(&hooks->files);
 	vec_free(&hooks->sites);
+	map_free(&hooks->leader_changes);
 	free(hooks);
 }
 
@@ -143,6 +149,7 @@ static void finish_job(void *argument)
 	struct hooks *hooks = job->hooks;
 
 	vec_free(&job->pids);
+	vec_free(&job->with_new_leader);
 	hooks->is_busy = false;
 	hooks->is_attached = job->is_wanted;
 	hooks->has_wide_files = hooks->has_narrow_files = false;
@@ -157,6 +164,34 @@ static void finish_job(void *argument)
 		hooks->owner.changed(hooks->owner.context, job->has_failed ? &job->error : NULL);
 }
 
+static const struct process *process_of(const struct hooks *hooks, uint64_t pid)
+{
+	return map_pointer(&hooks->tallies->sampling->stacks->processes.processes, pid);
+}
+
+static bool has_new_leader(const struct hooks *hooks, const struct process *process)
+{
+	return process->leader_changes != map_value(&hooks->leader_changes, process->pid);
+}
+
+static u32_vec take_new_leaders(struct hooks *hooks)
+{
+	struct map changes = { 0 };
+	u32_vec pids = { 0 };
+
+	map_foreach(member, &hooks->tallies->sampling->members) {
+		const struct process *process = process_of(hooks, member->key);
+
+		if (process && has_new_leader(hooks, process))
+			vec_push(&pids, process->pid);
+		if (process && process->leader_changes)
+			map_insert(&changes, process->pid)->value = process->leader_changes;
+	}
+	map_free(&hooks->leader_changes);
+	hooks->leader_changes = changes;
+	return pids;
+}
+
 static void start_job(struct hooks *hooks)
 {
 	const struct sampling *sampling = hooks->tallies->sampling;
@@ -169,6 +204,7 @@ static void start_job(struct hooks *hooks)
 	*job = (struct hooks_job){
 		.hooks = hooks,
 		.pids = sampling_members(sampling),
+		.with_new_leader = take_new_leaders(hooks),
 		.is_wanted = hooks->is_wanted,
 		.must_be_wide = hooks->is_always_wide || sampling->scope.kind == SCOPE_SYSTEM,
 		.must_choose = !hooks->has_chosen_widths,
@@ -260,24 +296,25 @@ static void refresh(struct hooks *hooks)
 
 void hooks_replace_scope(struct hooks *hooks)
 {
-	hooks->has_chosen_widths = hooks->must_narrow = hooks->has_headless_process = false;
+	hooks->has_chosen_widths = hooks->must_narrow = false;
 	refresh(hooks);
 }
 
 bool hooks_add_process(struct hooks *hooks)
 {
+	hooks->has_late_process |= hooks->is_busy && hooks->is_attached;
 	if (hooks->has_narrow_files || hooks->is_busy)
 		refresh(hooks);
 	return hooks->has_narrow_files && hooks->is_attached;
 }
 
-static bool has_headless_member(const struct sampling *sampling)
+static bool has_lost_a_leader(const struct hooks *hooks)
 {
-	map_foreach(member, &sampling->members) {
-		const struct process *process =
-			map_pointer(&sampling->stacks->processes.processes, member->key);
+	map_foreach(member, &hooks->tallies->sampling->members) {
+		const struct process *process = process_of(hooks, member->key);
 
-		if (process && process->leader_exited && is_headless(process->pid))
+		if (process && (has_new_leader(hooks, process) ||
+				(process->leader_exited && is_headless(process->pid))))
 			return true;
 	}
 	return false;
@@ -285,13 +322,13 @@ static bool has_headless_member(const struct sampling *sampling)
 
 bool hooks_update(struct hooks *hooks)
 {
+	bool has_gap = hooks->has_late_process && hooks->has_narrow_files;
 	uint64_t outsider_hits = 0;
 
 	if (hooks->is_busy || !hooks->is_attached)
-		return false;
-	if (hooks->has_narrow_files && !hooks->has_headless_process &&
-	    has_headless_member(hooks->tallies->sampling)) {
-		hooks->has_headless_process = true;
+		return has_gap;
+	hooks->has_late_process = false;
+	if (hooks->has_narrow_files && has_lost_a_leader(hooks)) {
 		refresh(hooks);
 		return true;
 	}
@@ -302,7 +339,7 @@ bool hooks_update(struct hooks *hooks)
 		refresh(hooks);
 	}
 	hooks->outsider_hits = outsider_hits;
-	return false;
+	return has_gap;
 }
 
 uint64_t hooks_take_cost(struct hooks *hooks)

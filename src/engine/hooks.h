@@ -30,7 +30,7 @@ size_t hooks_site_count(const struct hooks *hooks);
 void hooks_replace_scope(struct hooks *hooks);
 /* A process has joined the scope. Returns whether it may have run the sites unseen. */
 bool hooks_add_process(struct hooks *hooks);
-/* Now and then: notices outsiders, and main threads that have exited. Returns as above. */
+/* Now and then: notices outsiders, and main threads that have gone. Returns as above. */
 bool hooks_update(struct hooks *hooks);
 /* The CPU time that the kernel's traps have taken since the last call. */
 uint64_t hooks_take_cost(struct hooks *hooks);

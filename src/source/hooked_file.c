@@ -57,6 +57,16 @@ void hooked_file_prune(struct hooked_file *file, const u32_vec *pids)
 	map_free(&old);
 }
 
+void hooked_file_drop(struct hooked_file *file, uint32_t pid)
+{
+	struct probe_link *link = map_pointer(&file->links, pid);
+
+	if (link)
+		probe_link_detach(link);
+	free(link);
+	map_remove(&file->links, pid);
+}
+
 void hooked_file_free(struct hooked_file *file)
 {
 	map_free(&file->links);

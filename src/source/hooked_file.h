@@ -21,5 +21,7 @@ bool hooked_file_attach(struct hooked_file *file, const struct bpf_program *prog
 			const u32_vec *pids, struct error *error);
 /* Detaches all that is not needed for `pids`, or everything if that is NULL. */
 void hooked_file_prune(struct hooked_file *file, const u32_vec *pids);
+/* Detaches what is set for that one process. */
+void hooked_file_drop(struct hooked_file *file, uint32_t pid);
 /* It must be detached. */
 void hooked_file_free(struct hooked_file *file);

@@ -186,6 +186,14 @@ static void apply_fork(struct process_table *table, const struct record *record)
 	rename_thread(child, record->tid, comm);
 }
 
+static void note_new_leader(struct process *process)
+{
+	const struct thread *leader = map_pointer(&process->threads, process->pid);
+
+	process->leader_changes += process->leader_exited || (leader && leader->has_exited);
+	process->leader_exited = false;
+}
+
 void process_table_apply(struct process_table *table, const struct record *record)
 {
 	struct process *process = map_pointer(&table->processes, record->pid);
@@ -199,6 +207,7 @@ void process_table_apply(struct process_table *table, const struct record *recor
 		break;
 	case RECORD_EXEC:
 		process = process ? process : add_process(table, record->pid);
+		note_new_leader(process);
 		leave_program(table, process);
 		process->maps_are_stale = process->has_exited = false;
 		process->is_in_exec = true;

@@ -16,7 +16,8 @@ struct thread {
 
 struct process {
 	uint32_t pid, parent;
-	uint32_t birth; /* differs between processes that had the same pid */
+	uint32_t birth;		 /* differs between processes that had the same pid */
+	uint32_t leader_changes; /* by an exec in another thread, which takes the leader's place */
 	char comm[COMM_SIZE];
 	char *container;    /* NULL until it is asked for */
 	struct map threads; /* by tid */

@@ -3,6 +3,7 @@ import collections
 from pathlib import Path
 
 from harness.sampled import SampledCase
+from harness.waiting import wait_until
 from harness.workload import Workload
 
 PROBED = Workload("probed.c", "-O2", "-g")
@@ -132,6 +133,18 @@ class Faults:
         self.reach_gate(process)
         path = self.record_rest(process, "-F", 0, "--budget", 0, "--probe", "z")
         self.assertEqual(calls_by_caller(self.report(path, "probes").rows), {"x": 300, "y": 700})
+
+    def test_counting_goes_on_after_an_exec_by_another_thread_than_the_first(self):
+        program = self.copy(PROBED)
+        # With a stranger in the file, the probe is set for the one process.
+        self.reach_gate(self.start_gated(program, "callers"))
+        process = self.start_gated(program, "usurped")
+        self.reach_gate(process)
+        with self.recording("-p", process.pid, "-F", 0, "--budget", 0, "--probe", "z") as recorder:
+            self.open_gate(process)
+            wait_until(lambda: total(self.rows_so_far(recorder, "probes")), "calls to be counted")
+        self.assertEqual({row["partial"] for row in self.report(recorder.path, "probes").rows},
+                         {True})
 
     def test_a_stranger_that_runs_the_same_file_is_not_counted(self):
         program = self.copy(PROBED)

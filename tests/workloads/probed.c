@@ -270,6 +270,22 @@ KEEP static void headless(void)
 	pthread_exit(NULL);
 }
 
+static void *start_anew(void *unused)
+{
+	execl("/proc/self/exe", "probed", "paced", NULL);
+	return unused;
+}
+
+/* The thread that calls exec takes the place of the main thread. */
+KEEP static void usurped(void)
+{
+	pthread_t thread;
+
+	unsetenv("GATE");
+	pthread_create(&thread, NULL, start_anew, NULL);
+	pthread_join(thread, NULL);
+}
+
 KEEP static void plugin(void)
 {
 	void (*run)(void (*)(void)) =
@@ -296,7 +312,7 @@ int main(int argc, char **argv)
 		      MODE(paths),     MODE(compare), MODE(odd),      MODE(moved),
 		      MODE(arguments), MODE(naps),    MODE(jumps),    MODE(contexts),
 		      MODE(confined),  MODE(signals), MODE(children), MODE(threads),
-		      MODE(headless),  MODE(plugin),  MODE(folders) };
+		      MODE(headless),  MODE(plugin),  MODE(folders),  MODE(usurped) };
 
 	count = argument_or(argc, argv, 2, 100);
 	library = argv[argc - 1];
