@@ -1,10 +1,16 @@
 #include "engine/weighing.h"
 
 #include "base/clock.h"
+#include "base/units.h"
 #include "engine/sampling_status.h"
 #include "source/uprobe_link.h"
 
 #include <bpf/libbpf.h>
+
+#define NOTABLE_STOLEN_TIME (100 * MILLISECOND)
+enum {
+	NOTABLE_STOLEN_PERCENT = 5
+};
 
 static const struct {
 	const char *name, *note;
@@ -187,6 +193,33 @@ static void switch_programs_on(struct weighing *weighing)
 	weighing->must_find_waits = true;
 }
 
+static void restart_steal_watch(struct weighing *weighing)
+{
+	weighing->has_stolen_time = false;
+	if (weighing->spec.family == FAMILY_WALL)
+		weighing->demanded_before = procfs_demanded_time();
+}
+
+/* A virtual CPU that is held back misses its timer's samples, and its thread is in no wait. */
+static void watch_steal(struct weighing *weighing)
+{
+	if (weighing->spec.family != FAMILY_WALL || weighing->has_stolen_time)
+		return;
+
+	struct demanded_time now = procfs_demanded_time(), before = weighing->demanded_before;
+	uint64_t stolen = now.stolen - MIN(before.stolen, now.stolen);
+	uint64_t all = MAX(now.all - MIN(before.all, now.all), stolen);
+
+	weighing->has_stolen_time =
+		stolen >= NOTABLE_STOLEN_TIME && stolen >= all / 100 * NOTABLE_STOLEN_PERCENT;
+	if (weighing->has_stolen_time)
+		core_say(
+			weighing->tallies->core, MESSAGE_PROBLEM,
+			"the hypervisor has held back %s of the CPU time that this machine wanted, "
+			"so running time may be too low",
+			units_share(stolen, all).text);
+}
+
 static void start_programs(struct weighing *weighing)
 {
 	struct tallies *tallies = weighing->tallies;
@@ -197,6 +230,7 @@ static void start_programs(struct weighing *weighing)
 	settings->unborn_pid = scope->kind == SCOPE_COMMAND ? scope->pids.items[0] : 0;
 	settings->waits_from = tallies->core->is_starting ? NEVER : clock_now();
 	add_owners(weighing);
+	restart_steal_watch(weighing);
 	switch_programs_on(weighing);
 }
 
@@ -465,6 +499,7 @@ uint64_t weighing_report(struct weighing *weighing, uint64_t time)
 		 lost = settings->lost - weighing->reported_losses;
 	weighing->charged_time += cost;
 	weighing->reported_losses += lost;
+	watch_steal(weighing);
 	sampling_qualify(sampling_of(weighing), weighing->was_suspended ? STATUS_INTERRUPTED : 0);
 	weights_flush(&weighing->weights, time, 1);
 	emit_loss(&weighing->tallies->core->emitter, time, LOSS_SAMPLES, lost);
@@ -475,6 +510,7 @@ void weighing_forget(struct weighing *weighing)
 {
 	weights_forget(&weighing->weights);
 	weighing->was_suspended = weighing->is_detached;
+	restart_steal_watch(weighing);
 	if (weighing->allocations) {
 		allocations_forget(weighing->allocations);
 		sampling_qualify(sampling_of(weighing), allocations_flags(weighing->allocations));

@@ -3,6 +3,7 @@
 
 #include "engine/allocations.h"
 #include "source/bpf_events.h"
+#include "source/procfs.h"
 
 /* Whose counts a serial stands for. */
 struct counted_kind {
@@ -30,6 +31,8 @@ struct weighing {
 	struct weights weights;
 	struct allocations *allocations;
 	uint64_t charged_time, reported_losses;
+	struct demanded_time demanded_before; /* when counting began */
+	bool has_stolen_time;
 };
 
 /* A failure leaves the present event as it is. */

@@ -328,6 +328,28 @@ uint64_t procfs_cpu_epoch(void)
 	return epoch;
 }
 
+struct demanded_time procfs_demanded_time(void)
+{
+	enum {
+		IDLE = 3,
+		IOWAIT = 4,
+		STEAL = 7
+	};
+	uint64_t tick = SECOND / (uint64_t)sysconf(_SC_CLK_TCK);
+	char *text = file_read(AT_FDCWD, "/proc/stat");
+	char *line = text && text_starts_with(text, "cpu ") ? text + strlen("cpu ") : NULL;
+	struct demanded_time demanded = { 0 };
+
+	for (int column = 0; line && column <= STEAL; column++) {
+		uint64_t time = strtoull(line, &line, 10) * tick;
+
+		demanded.all += column == IDLE || column == IOWAIT ? 0 : time;
+		demanded.stolen += column == STEAL ? time : 0;
+	}
+	free(text);
+	return demanded;
+}
+
 void procfs_cpu_times(const u32_vec *cpus, uint64_t *idle, uint64_t *all)
 {
 	/* The guest columns that follow these are already part of the user ones. */

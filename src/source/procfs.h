@@ -55,3 +55,11 @@ u32_vec procfs_online_cpus(void);
 uint64_t procfs_cpu_epoch(void);
 /* Time since boot, in nanoseconds, summed over `cpus`. */
 void procfs_cpu_times(const u32_vec *cpus, uint64_t *idle, uint64_t *all);
+
+/* The time for which any CPU had work, and the part of it that a hypervisor gave to others. */
+struct demanded_time {
+	uint64_t all, stolen;
+};
+
+/* Since boot. */
+struct demanded_time procfs_demanded_time(void);

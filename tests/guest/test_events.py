@@ -2,6 +2,7 @@
 import signal
 from pathlib import Path
 
+from guest.tracing import in_own_mounts
 from guest.weighing import ALLOCATES, WAITS, KnownAmounts, WeighingCase
 from harness.case import AS_NOBODY
 from harness.waiting import wait_until
@@ -45,6 +46,18 @@ class Waits(WeighingCase):
         for name, (waited, took) in told.items():
             self.assertTrue(waited - two_points <= time_in(stacks, name) <= took + two_points,
                             (name, time_in(stacks, name), told))
+
+    def test_time_that_a_hypervisor_takes_is_told_of(self):
+        def said(steal):
+            stat = self.new_path()
+            stat.write_text("cpu  1000 0 1000 1000 0 0 0 1000 0 0\n")
+            later = f"cpu  1200 0 1100 9000 0 0 0 {1000 + steal} 0 0"
+            return self.functop("record", "-o", self.new_path(), "--wall", "--", "sh", "-c",
+                                f"echo '{later}' > {stat}",
+                                prefix=in_own_mounts(f"mount --bind {stat} /proc/stat")).stderr
+
+        self.assertIn("the hypervisor has held back 25.0% of", said(100))
+        self.assertNotIn("hypervisor", said(12))
 
     def test_two_sleeps_have_their_shares(self):
         stacks, told = self.measure("--off-cpu", "sleeps")
