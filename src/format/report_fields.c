@@ -408,7 +408,7 @@ json_object *report_meta(const struct report *report)
 	put_fraction(meta, "own_cost", snapshot->own_cost);
 	if (report_has_weighed_calls(report)) {
 		put_number(meta, "calls", snapshot->calls);
-		put_flag(meta, "partial", status->flags & STATUS_LOSSY);
+		put_flag(meta, "partial", status->flags & (STATUS_LOSSY | STATUS_INTERRUPTED));
 	}
 	if (snapshot->is_diff)
 		put_number(meta, "old_samples", snapshot->old_samples);

@@ -41,6 +41,8 @@ static void add_loss_cautions(text_list *cautions, const struct snapshot *snapsh
 		text_list_add(cautions, "lost mappings leave code unnamed: watch fewer processes");
 	if (status->flags & STATUS_SLICED)
 		text_list_add(cautions, "over budget, so ~ estimated: --budget 0 (key B) is exact");
+	if (status->flags & STATUS_INTERRUPTED)
+		text_list_add(cautions, "nothing was counted while functop was suspended");
 	if (status->flags & STATUS_LOSSY)
 		text_list_add(cautions,
 			      "some allocations ran unprobed: attach with -p once it has started");

@@ -41,8 +41,10 @@ static const char *weight_mark(const struct snapshot *snapshot)
 {
 	if (snapshot_weights_are_estimated(snapshot))
 		return summary_count_mark(COUNT_ESTIMATED);
-	return summary_count_mark(
-		snapshot->statuses[SOURCE_SAMPLING].flags & STATUS_LOSSY ? COUNT_PARTIAL : 0);
+	return summary_count_mark(snapshot->statuses[SOURCE_SAMPLING].flags &
+						  (STATUS_LOSSY | STATUS_INTERRUPTED)
+					  ? COUNT_PARTIAL
+					  : 0);
 }
 
 struct figure summary_whole(const struct snapshot *snapshot)

@@ -78,6 +78,8 @@ class SuspendHooks(ProbeCase):
             wait_until(lambda: waited() > before + 2e9, "the wait to go on")
         meta = self.report(functop.path, "symbols").meta
         self.assertLess(meta["samples"], meta["duration_ns"])
+        self.assertTrue(meta["partial"])
+        self.assertIn("nothing was counted while functop was suspended", meta["warnings"])
         self.assertIn("wall was not counted while functop was suspended", functop.errors())
 
     def test_faults_are_counted_again_after_the_gap(self):
