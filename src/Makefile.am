@@ -171,6 +171,7 @@ libfunctop_a_SOURCES += \
 	src/source/record_reader.c src/source/record_reader.h \
 	src/source/scope.c src/source/scope.h \
 	src/source/site_list.c src/source/site_list.h \
+	src/source/stack_roots.c src/source/stack_roots.h \
 	src/source/tracefs.c src/source/tracefs.h \
 	src/source/trap_cost.c src/source/trap_cost.h \
 	src/source/tree_plan.c src/source/tree_plan.h \

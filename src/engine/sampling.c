@@ -46,6 +46,7 @@ static void swap_set(struct sampling *sampling, struct perf_set **slot, struct p
 
 	if (new) {
 		new->valid_from = now;
+		new->roots = &sampling->stacks->roots;
 		record_reader_add(sampling->reader, (struct record_feed){ drain_set, new });
 		vec_foreach(ring, &new->rings)
 			record_reader_wake_on(sampling->reader, ring->fd);

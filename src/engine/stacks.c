@@ -179,6 +179,18 @@ static enum unwind_result unwind_sample(struct stacks *stacks, const struct samp
 		       : STACK_UNFINISHED;
 }
 
+/* Only the C library's root lasts as long as its thread. A coroutine's may lie amid live frames. */
+static void note_root(struct stacks *stacks, const struct record *record)
+{
+	const uint64_t *outermost = vec_last(&stacks->frames);
+	struct code_place callee;
+
+	if (stacks->frames.count > 1 && find_code(stacks, outermost[-1], &callee) == CODE_FOUND &&
+	    callee.binary && callee.binary->is_libc)
+		stack_roots_note(&stacks->roots, record->tid, &record->sample.user,
+				 stacks->unwinder.outermost_sp, *outermost + 1);
+}
+
 static bool resolve_sample(struct stacks *stacks, const struct pending_stack *pending)
 {
 	const struct sample_record *sample = &pending->record->sample;
@@ -186,6 +198,9 @@ static bool resolve_sample(struct stacks *stacks, const struct pending_stack *pe
 
 	if (result == STACK_MUST_WAIT)
 		return false;
+	if (result == STACK_WHOLE && sample->user_part == USER_NATIVE &&
+	    pending->record->kind == RECORD_SAMPLE)
+		note_root(stacks, pending->record);
 	if (sample->counted.owner && sample->counted.owner == stacks->callee_owner &&
 	    stacks->frames.count > 1)
 		vec_erase(&stacks->frames, 0, 1);

@@ -5,6 +5,7 @@
 #include "engine/jit_names.h"
 #include "engine/kernel_names.h"
 #include "model/renumbering.h"
+#include "source/stack_roots.h"
 
 /* A record with a stack, and its process as it was at that moment. */
 struct pending_stack {
@@ -38,6 +39,7 @@ struct stacks {
 	uint64_t unwound, out_of_bytes; /* since the stack copy last changed size */
 
 	struct unwinder unwinder;
+	struct stack_roots roots;
 	const struct pending_stack *current;
 	u64_vec frames;
 	u32_vec locations;

@@ -30,7 +30,8 @@ static void decode_user_part(struct cursor *body, struct sample_record *sample)
 	sample->filled_the_copy = used >= room;
 }
 
-static struct record *decode_sample(struct cursor *body, uint16_t misc, uint64_t fields)
+static struct record *decode_sample(struct cursor *body, uint16_t misc, uint64_t fields,
+				    const struct stack_roots *roots)
 {
 	struct record fixed = { .kind = RECORD_SAMPLE };
 	uint64_t ip = cursor_u64(body);
@@ -49,6 +50,9 @@ static struct record *decode_sample(struct cursor *body, uint16_t misc, uint64_t
 		decode_user_part(body, &fixed.sample);
 	if (!chain || body->failed)
 		return NULL;
+	if (roots)
+		fixed.sample.user.size =
+			stack_roots_needed_size(roots, fixed.tid, &fixed.sample.user);
 
 	struct record *record =
 		record_create(&fixed, (depth + 1) * sizeof(uint64_t) + fixed.sample.user.size);
@@ -107,14 +111,15 @@ static struct record *decode_mapping(struct record *fixed, struct cursor *body)
 	return mapping->end > mapping->start ? with_text(fixed, body) : NULL;
 }
 
-struct record *perf_record_decode(const void *bytes, size_t size, uint64_t fields)
+struct record *perf_record_decode(const void *bytes, size_t size, uint64_t fields,
+				  const struct stack_roots *roots)
 {
 	struct cursor body = cursor_over(bytes, size);
 	uint32_t type = cursor_u32(&body);
 	uint16_t misc = (uint16_t)cursor_u32(&body);
 
 	if (type == PERF_RECORD_SAMPLE)
-		return decode_sample(&body, misc, fields);
+		return decode_sample(&body, misc, fields, roots);
 	if (cursor_left(&body) < TRAILER_SIZE)
 		return NULL;
 	body.end -= TRAILER_SIZE;

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "source/record.h"
+#include "source/stack_roots.h"
 
 #include <linux/perf_event.h>
 
@@ -12,5 +13,9 @@
 #define PERF_WHOLE_STACK_FIELDS                                                                    \
 	(PERF_KERNEL_STACK_FIELDS | PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER)
 
-/* NULL for a record that is of no interest or makes no sense. `fields` is the sample_type. */
-struct record *perf_record_decode(const void *bytes, size_t size, uint64_t fields);
+/*
+ * NULL for a record that is of no interest or makes no sense. `fields` is the sample_type, and
+ * `roots` may be NULL.
+ */
+struct record *perf_record_decode(const void *bytes, size_t size, uint64_t fields,
+				  const struct stack_roots *roots);

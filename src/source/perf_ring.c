@@ -40,7 +40,8 @@ void perf_ring_close(struct perf_ring *ring)
 	file_close(&ring->fd);
 }
 
-bool perf_ring_drain(struct perf_ring *ring, uint64_t fields, record_vec *records)
+bool perf_ring_drain(struct perf_ring *ring, uint64_t fields, const struct stack_roots *roots,
+		     record_vec *records)
 {
 	const uint8_t *data = (const uint8_t *)ring->control + page_size();
 	uint64_t head = __atomic_load_n(&ring->control->data_head, __ATOMIC_ACQUIRE);
@@ -55,6 +56,9 @@ bool perf_ring_drain(struct perf_ring *ring, uint64_t fields, record_vec *record
 
 		if (size < sizeof(struct perf_event_header) || size > head - tail)
 			break;
+		/* The next record is cold, and if as long as this one, is read at both ends. */
+		__builtin_prefetch(data + ((tail + size) & (ring->size - 1)));
+		__builtin_prefetch(data + ((tail + 2 * size - 1) & (ring->size - 1)));
 		if (size > before_end) {
 			joined = xmalloc(size);
 			memcpy(joined, bytes, before_end);
@@ -62,7 +66,7 @@ bool perf_ring_drain(struct perf_ring *ring, uint64_t fields, record_vec *record
 			bytes = joined;
 		}
 
-		struct record *record = perf_record_decode(bytes, size, fields);
+		struct record *record = perf_record_decode(bytes, size, fields, roots);
 		if (record)
 			vec_push(records, record);
 		free(joined);

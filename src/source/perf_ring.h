@@ -17,4 +17,5 @@ void perf_ring_close(struct perf_ring *ring);
  * Moves all waiting records to `records`. `fields` is the events' sample_type. Returns whether the
  * ring was so full that a record may not have fitted.
  */
-bool perf_ring_drain(struct perf_ring *ring, uint64_t fields, record_vec *records);
+bool perf_ring_drain(struct perf_ring *ring, uint64_t fields, const struct stack_roots *roots,
+		     record_vec *records);

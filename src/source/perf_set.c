@@ -255,7 +255,7 @@ void perf_set_drain(struct perf_set *set, record_vec *records)
 	size_t kept = records->count;
 
 	vec_foreach(ring, &set->rings)
-		if (perf_ring_drain(ring, set->attr.sample_type, records))
+		if (perf_ring_drain(ring, set->attr.sample_type, set->roots, records))
 			set->was_full = true;
 	set->records_since_asking += records->count - kept;
 	for (size_t i = kept; i < records->count; i++) {

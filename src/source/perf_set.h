@@ -12,6 +12,7 @@ struct perf_set {
 	struct perf_event_attr attr;
 	uint32_t serial;
 	VEC(struct perf_ring) rings;
+	const struct stack_roots *roots; /* or NULL */
 
 	/*
 	 * Gives each watched thread one more event, which is never enabled or inherited. Its

@@ -179,6 +179,7 @@ struct binary *binary_open(int fd, const struct debug_search *search)
 	binary->is_native =
 		header.e_machine == ARCH_ELF_MACHINE && gelf_getclass(elf) == ELFCLASS64;
 	binary->is_vdso = !strcmp(search->path, VDSO_PATH);
+	binary->is_libc = strstr(search->path, "/libc.so.") || strstr(search->path, "/libc-2.");
 	binary->has_dwarf = elf_file_has_dwarf(elf);
 	binary->is_python = elf_file_find_section(elf, ".PyRuntime", &section);
 	binary->debug_fd = binary->has_dwarf ? -1 : debug_file_find(elf, binary->build_id, search);

@@ -17,7 +17,7 @@ struct binary {
 	int shared_fd;	/* the DWARF that dwz moved out of either, or -1 */
 	char *build_id; /* may be NULL */
 	bool is_native; /* of this machine's architecture and word size */
-	bool is_vdso, has_dwarf, may_stall;
+	bool is_vdso, is_libc, has_dwarf, may_stall;
 	bool is_python; /* CPython, whose perf trampolines keep no frame pointer */
 	VEC(struct segment) segments;
 	struct unwind_table unwind;

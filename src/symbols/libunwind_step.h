@@ -25,14 +25,3 @@ void libunwind_step_destroy(struct libunwind_step *step);
 enum step_result libunwind_step(struct libunwind_step *step, const struct user_stack *stack,
 				uint64_t address, const struct code_place *place,
 				struct frame *frame);
-
-static inline bool user_stack_read(const struct user_stack *stack, uint64_t address,
-				   uint64_t *value)
-{
-	uint64_t offset = address - stack->registers[REGISTER_SP];
-
-	if (stack->size < sizeof(*value) || offset > stack->size - sizeof(*value))
-		return false;
-	memcpy(value, stack->bytes + offset, sizeof(*value));
-	return true;
-}

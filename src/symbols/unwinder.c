@@ -271,6 +271,7 @@ enum unwind_result unwinder_walk(struct unwinder *unwinder, const struct user_st
 	}
 	switch (result) {
 	case STEP_AT_END:
+		unwinder->outermost_sp = walk.frame.registers[REGISTER_SP];
 		return STACK_WHOLE;
 	case STEP_DONE:
 		return STACK_MUST_WAIT;

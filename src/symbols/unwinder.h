@@ -4,6 +4,8 @@
 #include "symbols/arch.h"
 #include "symbols/binary.h"
 
+#include <string.h>
+
 /* Deeper stacks are cut, and reported as unfinished. */
 enum {
 	MAX_USER_FRAMES = 1024
@@ -14,6 +16,17 @@ struct user_stack {
 	const uint8_t *bytes; /* from the stack pointer up */
 	size_t size;
 };
+
+static inline bool user_stack_read(const struct user_stack *stack, uint64_t address,
+				   uint64_t *value)
+{
+	uint64_t offset = address - stack->registers[REGISTER_SP];
+
+	if (stack->size < sizeof(*value) || offset > stack->size - sizeof(*value))
+		return false;
+	memcpy(value, stack->bytes + offset, sizeof(*value));
+	return true;
+}
 
 enum code_state {
 	CODE_UNMAPPED,
@@ -42,6 +55,7 @@ struct unwinder {
 	bool libunwind_only; /* the slow reference, which is otherwise a fallback */
 	struct libunwind_step *libunwind;
 	struct recent_row *recent_rows;
+	uint64_t outermost_sp; /* in the last stack, if that was whole */
 };
 
 /*

@@ -101,6 +101,12 @@ class HardFrames(SampledCase):
             if "leaf" in frames:
                 self.assertRegex(";".join(frames), r"^\[truncated\];(\w+context|libc\S+);leaf")
 
+    def test_a_coroutines_root_amid_live_frames_does_not_end_later_stacks(self):
+        stacks = self.stacks_of(FRAMES, "inner_root")
+        self.assertGreater(count_through(stacks, "call_as_root", "leaf"), 0, describe(stacks))
+        later = {frames for frames in stacks if "leaf" in frames and "call_as_root" not in frames}
+        self.assertEqual({frames[0] for frames in later}, {"_start"}, describe(stacks))
+
 
 class DeepStacks(SampledCase):
     def test_array_of_64_kb_is_truncated_and_counted(self):

@@ -11,10 +11,10 @@ static struct record *decode(const u64_vec *words, size_t shortest)
 	for (size_t cut = 1; cut < shortest; cut++) {
 		void *part = xmemdup(words->items, cut);
 
-		assert_null(perf_record_decode(part, cut, PERF_WHOLE_STACK_FIELDS));
+		assert_null(perf_record_decode(part, cut, PERF_WHOLE_STACK_FIELDS, NULL));
 		free(part);
 	}
-	return perf_record_decode(words->items, size, PERF_WHOLE_STACK_FIELDS);
+	return perf_record_decode(words->items, size, PERF_WHOLE_STACK_FIELDS, NULL);
 }
 
 #define ADD(words, ...)                                                                            \
@@ -47,6 +47,25 @@ TEST(a_sample_has_kernel_frames_registers_and_the_valid_part_of_its_stack)
 	assert_false(sample->filled_the_copy);
 	free(record);
 	vec_free(&words);
+}
+
+TEST(a_stack_is_cut_above_its_threads_root_only_while_that_is_in_place)
+{
+	static struct stack_roots roots;
+	const uint64_t sp = 0x7000, ip = 0x401234;
+	uint64_t words[1024] = { [9] = ip };
+	struct user_stack stack = { { [REGISTER_SP] = sp }, (uint8_t *)words, sizeof(words) };
+
+	assert_int_equal(stack_roots_needed_size(&roots, 7, &stack), sizeof(words));
+	stack_roots_note(&roots, 7, &stack, sp + 80, ip);
+	assert_in_range(stack_roots_needed_size(&roots, 7, &stack), 80, 512);
+	assert_int_equal(stack_roots_needed_size(&roots, 7 + STACK_ROOT_COUNT, &stack),
+			 sizeof(words));
+	stack.registers[REGISTER_SP] = sp + 4096;
+	assert_int_equal(stack_roots_needed_size(&roots, 7, &stack), sizeof(words));
+	stack.registers[REGISTER_SP] = sp;
+	words[9]++;
+	assert_int_equal(stack_roots_needed_size(&roots, 7, &stack), sizeof(words));
 }
 
 TEST(a_mapping_keeps_its_inode_when_another_listeners_flag_leaks_into_it)

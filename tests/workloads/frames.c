@@ -161,6 +161,22 @@ KEEP static void run_coroutine(void)
 	swapcontext(&caller, &coroutine);
 }
 
+void call_as_root(void (*function)(void), char *top);
+__asm__(".text\n.type call_as_root, @function\ncall_as_root:\n.cfi_startproc\n.cfi_undefined rip\n"
+	"push %rbx\nmov %rsp, %rbx\nmov %rsi, %rsp\ncall *%rdi\nmov %rbx, %rsp\npop %rbx\nret\n"
+	".cfi_endproc\n.size call_as_root, . - call_as_root");
+
+/* A coroutine ends, and leaves its outermost frame lying between the callers of later samples. */
+KEEP static void run_inner_root(void)
+{
+	_Alignas(16) char stack[8192];
+
+	call_as_root(leaf, stack + sizeof(stack) - 2048);
+	duration *= 4;
+	leaf();
+	__asm__ volatile("" : : "r"(stack) : "memory");
+}
+
 KEEP static void run_vdso(void)
 {
 	struct timespec now;
@@ -212,6 +228,7 @@ int main(int argc, char **argv)
 		{ "endless", run_endless },
 		{ "noreturn", run_noreturn },
 		{ "coroutine", run_coroutine },
+		{ "inner_root", run_inner_root },
 		{ "vdso", run_vdso },
 		{ "plt", run_plt },
 	};
