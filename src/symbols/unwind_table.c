@@ -112,8 +112,3 @@ uint64_t unwind_table_next_start(const struct unwind_table *table, uint64_t addr
 
 	return next < table->ranges.count ? table->ranges.items[next].start : UINT64_MAX;
 }
-
-bool unwind_row_keeps_frame_pointer(struct unwind_row row)
-{
-	return same_rule(&row, &FRAME_POINTER_ROW);
-}

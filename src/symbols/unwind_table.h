@@ -64,4 +64,3 @@ uint64_t unwind_table_next_start(const struct unwind_table *table, uint64_t addr
 #define FRAME_POINTER_ROW                                                                          \
 	((struct unwind_row){                                                                      \
 		.rule = UNWIND_FROM_FP, .cfa_offset = 16, .fp_offset = -16, .return_offset = -8 })
-bool unwind_row_keeps_frame_pointer(struct unwind_row row);

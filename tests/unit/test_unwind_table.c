@@ -105,7 +105,7 @@ TEST(cfi_follows_a_prologue_and_an_early_return)
 	expect_row(&table, START + 3, UNWIND_FROM_SP, 16, -16);
 	expect_row(&table, START + 4, UNWIND_FROM_FP, 16, -16);
 	expect_row(&table, START + 0x84, UNWIND_FROM_SP, 8, 0);
-	assert_true(unwind_row_keeps_frame_pointer(unwind_table_find(&table, START + SIZE - 1)));
+	expect_row(&table, START + SIZE - 1, UNWIND_FROM_FP, 16, -16);
 	expect_row(&table, START + SIZE, UNWIND_NONE, 0, 0);
 	unwind_table_free(&table);
 }
