@@ -68,6 +68,8 @@ struct figure units_share(uint64_t part, uint64_t whole)
 
 struct figure units_rate(double per_second)
 {
+	if (per_second < 0 || per_second >= (double)UINT64_MAX)
+		return figure_of("%.1e", per_second);
 	return per_second > 0 && per_second < 9.95 ? figure_of("%.1f", per_second)
 						   : units_count((uint64_t)(per_second + 0.5));
 }

@@ -5,6 +5,7 @@
 TEST(counts_are_grouped_by_thousands)
 {
 	assert_string_equal(units_count(0).text, "0");
+	assert_string_equal(units_rate(6.1e24).text, "6.1e+24");
 	assert_string_equal(units_count(999).text, "999");
 	assert_string_equal(units_count(1234567).text, "1,234,567");
 	assert_string_equal(units_count(UINT64_MAX).text, "18,446,744,073,709,551,615");
