@@ -113,12 +113,13 @@ static void look_at_worker(struct core *core, enum worker_id id)
 
 	if (!job)
 		return;
-	if (job->file.path && core->left_behind < MOST_LEFT_BEHIND &&
+	/* Counted first, since the next thread looks at the count as soon as it starts. */
+	if (core->left_behind++ < MOST_LEFT_BEHIND && job->file.path &&
 	    worker_leave_behind(core->workers[id], &job->job)) {
 		job->is_left_behind = true;
-		core->left_behind++;
 		core->jobs[id]--;
 	} else {
+		core->left_behind--;
 		core_say(core, MESSAGE_PROBLEM,
 			 "%s cannot go on until a file system or a process answers",
 			 id == WORKER_PROBES ? "changes to probes" : "reading symbols");
