@@ -108,13 +108,16 @@ void tree_list_update(struct tree_list *list, const struct tree *tree)
 		return;
 	}
 
-	/* A row that has been folded away leaves the cursor to its parent; one that is gone, to its
-	 * successor. */
+	/*
+	 * A row that has been folded away leaves the cursor to its parent; one that is filtered
+	 * out, to the first row; one that is gone, to its successor.
+	 */
+	uint32_t selected = tree_find(tree, list->cursor_key);
 	size_t row = list->rows.count;
-	for (uint32_t node = tree_find(tree, list->cursor_key); node && row == list->rows.count;
+	for (uint32_t node = selected; node && row == list->rows.count;
 	     node = tree_at(tree, node)->parent)
 		row = u32_vec_find(&list->rows, node);
-	move_to(list, tree, row < list->rows.count ? row : list->cursor);
+	move_to(list, tree, row < list->rows.count ? row : selected ? 0 : list->cursor);
 }
 
 void tree_list_free(struct tree_list *list)
