@@ -297,6 +297,7 @@ void live_reset(struct live *live)
 	tallies_collect(&live->tallies);
 	probing_report(&live->probing, now);
 	user_graph_report(&live->user_graph, now);
+	probing_forget_counts(&live->probing);
 	user_graph_forget_counts(&live->user_graph);
 	weighing_forget(&live->weighing);
 	tracing_forget_counts(&live->tracing);

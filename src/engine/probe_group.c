@@ -29,6 +29,8 @@ static void publish(struct probed_function *function, enum source_state state)
 	event.flags = group->has_missed_calls || group->was_suspended || function->is_inlined
 			      ? COUNT_PARTIAL
 			      : 0;
+	/* A rest may hide calls even if the slices around it saw none. */
+	event.flags |= group->slicer.has_sliced ? COUNT_ESTIMATED : 0;
 	event.note = note;
 	emit(&core_of(group)->emitter,
 	     (struct event){ EVENT_PROBE, core_now(core_of(group)), .probe = event });
@@ -111,12 +113,14 @@ void probe_group_steer(struct probe_group *group)
 
 	if (!group->hooks)
 		return;
+
+	bool had_sliced = group->slicer.has_sliced;
 	hooks_want(group->hooks, slicer_charge(&group->slicer, hooks_take_cost(group->hooks),
 					       group->context->share, is_off));
 	slicer_switch(&group->slicer, hooks_are_attached(group->hooks), is_off);
 	if (hooks_update(group->hooks))
 		probe_group_mark_missed(group, true);
-	if (group->has_started &&
+	if (group->slicer.has_sliced != had_sliced ||
 	    group->is_paused != (group->functions.items->event.state == STATE_PAUSED))
 		probe_group_publish(group);
 }

@@ -249,6 +249,15 @@ uint64_t probing_report(struct probing *probing, uint64_t time)
 	return cost;
 }
 
+void probing_forget_counts(struct probing *probing)
+{
+	vec_foreach(group, &probing->groups) {
+		(*group)->slicer.has_sliced = (*group)->slicer.budget.resting;
+		(*group)->was_suspended = false;
+		probe_group_publish(*group);
+	}
+}
+
 void probing_stop(struct probing *probing)
 {
 	probing->is_stopping = true;

@@ -27,5 +27,7 @@ void probing_add_process(struct probing *probing);
 uint64_t probing_update(struct probing *probing, double budget, bool is_suspended);
 /* After tallies_collect(): emits what is new, and returns the CPU time that it has cost. */
 uint64_t probing_report(struct probing *probing, uint64_t time);
+/* What made the counts inexact is forgotten with them. */
+void probing_forget_counts(struct probing *probing);
 /* Detaches everything, in the background. The last counts can still be reported. */
 void probing_stop(struct probing *probing);

@@ -53,7 +53,8 @@ static void publish(struct user_graph *graph, uint64_t time)
 				    tree->paths.root->name, units_count(tree->site_count).text,
 				    units_plural(tree->site_count));
 		status.flags |= (tree->has_missed_calls ? STATUS_LOSSY : 0) |
-				(tree->was_suspended ? STATUS_INTERRUPTED : 0);
+				(tree->was_suspended ? STATUS_INTERRUPTED : 0) |
+				(tree->slicer.has_sliced ? STATUS_SLICED : 0);
 		gather_notes(tree, &notes);
 	}
 	if (graph->trees.count && graph->tracing->settings.threshold)
@@ -75,6 +76,7 @@ void user_graph_forget_counts(struct user_graph *graph)
 	vec_foreach(tree, &graph->trees) {
 		user_paths_forget_slow_calls(&(*tree)->paths);
 		(*tree)->has_missed_calls = (*tree)->was_suspended = false;
+		(*tree)->slicer.has_sliced = (*tree)->slicer.budget.resting;
 	}
 }
 

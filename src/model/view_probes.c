@@ -16,8 +16,11 @@ static struct probe_figures *figures_of(struct builder *builder, uint32_t row, u
 	const struct profile *profile = builder->input->profile;
 
 	vec_extend(&builder->figures, (size_t)row + 1);
-	builder->figures.items[row].probe = profile->probes.items[probe].probe;
-	return &builder->figures.items[row];
+
+	struct probe_figures *figures = &builder->figures.items[row];
+	figures->probe = profile->probes.items[probe].probe;
+	figures->totals.flags |= figures->probe.flags & COUNT_ESTIMATED;
+	return figures;
 }
 
 static uint32_t probe_row(struct builder *builder, uint32_t id)
@@ -237,9 +240,12 @@ void view_build_probes(struct snapshot *snapshot, const struct view_input *input
 {
 	struct builder builder = { snapshot, .input = input };
 
-	vec_foreach(each, &input->profile->probes)
-		snapshot->probe_measures |=
-			each->probe.state == STATE_OFF ? 0 : each->probe.measures;
+	vec_foreach(each, &input->profile->probes) {
+		if (each->probe.state == STATE_OFF)
+			continue;
+		snapshot->probe_measures |= each->probe.measures;
+		snapshot->probes_are_estimated |= each->probe.flags & COUNT_ESTIMATED;
+	}
 	map_foreach(entry, &input->counts->probes.totals) {
 		const struct probe_totals *totals = entry->pointer;
 

@@ -73,6 +73,18 @@ class Counts(ProbeCase):
         self.assertGreater(report.meta["tracing_cost"], 0)
         self.assertIn("estimates", recorder.errors())
 
+    def test_a_count_is_an_estimate_though_no_slice_has_added_to_it(self):
+        """A call that passes the condition may have come between two slices."""
+        process = self.start(self.copy(PROBED), "forever")
+        terminal = self.terminal("-p", process.pid, "-F", 0, "--budget", 2,
+                                 "--probe", "z if n > 1000")
+        terminal.wait_for(r"~0 .* z\b")
+        process.send_signal(signal.SIGSTOP)
+        wait_until(lambda: terminal.press("z") or re.search(r" 0 .* z\b", terminal.screen()),
+                   terminal.screen)
+        process.send_signal(signal.SIGCONT)
+        terminal.wait_for(r"~0 .* z\b")
+
     def test_nothing_stays_attached_after_sigkill(self):
         program = self.copy(PROBED)
         process = self.start_gated(program, "callers")
