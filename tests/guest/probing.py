@@ -40,7 +40,8 @@ class ProbeCase(SampledCase):
 
     def probe(self, specs, program, *arguments):
         """Runs a copy of the program, which nobody else can be running, under some probes."""
-        self.path = self.record("-F", 0, *options_for(specs), "--", self.copy(program), *arguments)
+        self.path = self.record("-F", 0, "--budget", 0, *options_for(specs), "--",
+                                self.copy(program), *arguments)
         return self.report(self.path, "probes")
 
     def assert_whole(self, rows):

@@ -172,7 +172,12 @@ class SpecialCode(SampledCase):
 
     def test_vdso(self):
         recording = self.record("--", FRAMES, "vdso", 300)
-        self.assert_whole_through(self.stacks(recording), "main", "run_vdso", "clock_gettime")
+        stacks = self.stacks(recording)
+        self.assert_whole_through(stacks, "main", "run_vdso")
+        # How much goes to the loop around the call depends on the processor.
+        self.assert_mostly_through(stacks, "run_vdso", "clock_gettime", percent=30)
+        self.assertFalse([stack for stack in stacks
+                          if "clock_gettime" in stack and "main" not in stack])
         top = self.report(recording, "symbols").where(image="[vdso]")[0]
         self.assertIn("clock_gettime", top["symbol"])
 

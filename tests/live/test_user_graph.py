@@ -91,8 +91,9 @@ class Keys(TreeCase):
         terminal = self.terminal("-p", process.pid, "-F", 0, "--budget", 5,
                                  "--graph", "tree:descend")
         terminal.wait_for(r"~[\d,]+ .* ▸ descend")
-        terminal.press("2", "G", "Right")
-        terminal.wait_for(r"▾ descend.*\n.*▾ descend.*\n.*▸ descend")
+        # A slice that begins deep in the recursion also sees the root call go_between.
+        terminal.press("2", "l", "Right")
+        terminal.wait_for(r"(▾ descend(.*\n)+.*){2}▸ descend")
 
     def test_the_walk_down_to_the_running_redis_command(self):
         self.need_programs("redis-server", "redis-benchmark")

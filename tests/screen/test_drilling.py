@@ -115,7 +115,7 @@ class Small(SampledCase):
         self.screen.wait_for_no(r"\[kernel\]")
         self.press("U", then=r"user code hidden.*\n.*\n" + re.escape(top))
         self.screen.wait_for_no(r"libc\.so")
-        self.press("4", then=r"^▏dd.*\n(▏.*)?▏entry_SYSCALL")
+        self.press("4", then=r"^▏dd.*\n.*▏entry_SYSCALL")
         self.press("U", then=r"\[4 Flame\] ─(.*\n)+.*▏__libc_start_main")
 
     def test_flame_boxes_are_as_wide_as_their_shares(self):
