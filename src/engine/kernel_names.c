@@ -69,8 +69,10 @@ static const char *find_name(const struct kernel_symbols *symbols, uint64_t addr
 			     const char **module)
 {
 	const struct symbol *symbol = symbol_table_find(&symbols->table, address);
+	size_t number = symbol ? symbol->module : 0;
 
-	*module = symbol && symbol->module ? symbols->modules.items[symbol->module - 1] : "";
+	*module = number && number <= symbols->modules.count ? symbols->modules.items[number - 1]
+							     : "";
 	return symbol ? symbol_name(&symbols->table, symbol) : NULL;
 }
 

@@ -28,10 +28,11 @@ static void collect(const struct view_input *input, const struct tally *tally, i
 {
 	const struct catalog *catalog = &input->profile->catalog;
 	const struct zoom *zoom = &input->query->zoom;
+	bool counts_samples = input->unit == UNIT_SAMPLES;
 	unsigned __int128 carried = 0;
 	function_vec frames = { 0 };
 
-	if (!tally || (!tally->weight && input->unit == UNIT_SAMPLES))
+	if (!tally || (!tally->weight && counts_samples))
 		return;
 	vec_reserve(groups, groups->count + tally->counters[COUNTER_SAMPLE_WEIGHT].count);
 	map_foreach(entry, &tally->counters[COUNTER_SAMPLE_WEIGHT]) {
@@ -39,7 +40,7 @@ static void collect(const struct view_input *input, const struct tally *tally, i
 		uint64_t count = entry->value,
 			 calls = map_value(&tally->counters[COUNTER_SAMPLE_CALLS], entry->key);
 
-		if (input->unit == UNIT_SAMPLES) {
+		if (counts_samples) {
 			carried += (unsigned __int128)entry->value * tally->samples;
 			count = (uint64_t)(carried / tally->weight);
 			carried -= (unsigned __int128)count * tally->weight;

@@ -206,7 +206,6 @@ struct bpf_loader *bpf_loader_open(struct error *error)
 {
 	struct bpf_loader *loader = NEW(struct bpf_loader);
 
-
 	const struct bpf_program *identify = load(loader, "identify", error);
 	if (identify) {
 		loader->maps = loader->objects.items[0];
