@@ -513,11 +513,25 @@ void engine_resume(struct engine *engine)
 		tracing_resume(&engine->live->tracing);
 }
 
+/* A model that is far behind would keep tracing on while it counted what nobody will look at. */
+static void join_model(struct engine *engine, bool may_hurry)
+{
+	struct timespec deadline;
+
+	clock_gettime(CLOCK_REALTIME, &deadline);
+	deadline.tv_sec++;
+	if (!pthread_timedjoin_np(engine->thread, NULL, &deadline))
+		return;
+	if (may_hurry)
+		record_reader_hurry(engine->live->sampling.reader);
+	pthread_join(engine->thread, NULL);
+}
+
 void engine_stop(struct engine *engine, bool wait_for_names, int interrupt)
 {
 	/* From the join on, the caller is the model thread. */
 	send_command(engine, (struct engine_command){ .kind = COMMAND_STOP }, NULL);
-	pthread_join(engine->thread, NULL);
+	join_model(engine, engine->live && !wait_for_names && !engine->core.config->recording);
 	if (engine->live)
 		live_stop(engine->live, wait_for_names, interrupt);
 	stream_destroy(engine->stream);

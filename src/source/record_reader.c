@@ -21,7 +21,7 @@ struct record_reader {
 	void *context;
 	int epoll, stop_signal;
 	pthread_t thread;
-	atomic_bool stopping;
+	atomic_bool stopping, is_hurried;
 	atomic_size_t backlog;
 
 	pthread_mutex_t lock; /* for the rest */
@@ -36,13 +36,31 @@ struct batch {
 	size_t size;
 };
 
+static struct record *record_of_loss(enum loss_kind kind, uint64_t count)
+{
+	return record_create(&(struct record){ RECORD_LOSS, clock_now(), .loss = { kind, count } },
+			     0);
+}
+
 static void deliver_batch(struct job *job)
 {
 	struct batch *batch = (struct batch *)job;
+	struct record_reader *reader = batch->reader;
+	uint64_t skipped = 0;
 
-	vec_foreach(record, &batch->records)
-		batch->reader->handle(batch->reader->context, *record);
-	batch->reader->backlog -= batch->size;
+	vec_foreach(each, &batch->records) {
+		enum record_kind kind = (*each)->kind;
+
+		if (reader->is_hurried && (kind == RECORD_SAMPLE || kind == RECORD_COUNTED_STACK)) {
+			skipped++;
+			free(*each);
+		} else {
+			reader->handle(reader->context, *each);
+		}
+	}
+	if (skipped)
+		reader->handle(reader->context, record_of_loss(LOSS_SAMPLES, skipped));
+	reader->backlog -= batch->size;
 	vec_free(&batch->records);
 	free(batch);
 }
@@ -86,10 +104,7 @@ static void post_records(struct record_reader *reader, uint64_t horizon)
 	vec_erase(&reader->held, 0, ready);
 	for (enum loss_kind kind = 0; kind < LOSS_KIND_COUNT; kind++)
 		if (dropped[kind])
-			vec_push(&batch.records,
-				 record_create(&(struct record){ RECORD_LOSS, clock_now(),
-								 .loss = { kind, dropped[kind] } },
-					       0));
+			vec_push(&batch.records, record_of_loss(kind, dropped[kind]));
 	if (batch.records.count) {
 		reader->backlog += batch.size;
 		mailbox_post(reader->mailbox, xmemdup(&batch, sizeof(batch)));
@@ -143,6 +158,11 @@ struct record_reader *record_reader_create(struct mailbox *mailbox, record_handl
 	record_reader_wake_on(reader, reader->stop_signal);
 	reader->thread = thread_start("reader", read_records, reader);
 	return reader;
+}
+
+void record_reader_hurry(struct record_reader *reader)
+{
+	reader->is_hurried = true;
 }
 
 void record_reader_stop(struct record_reader *reader)

@@ -73,7 +73,7 @@ class DeadMount(TracingCase, SampledCase):
         self.open_gate(far)
         with contextlib.ExitStack() as stall:
             stall.enter_context(self.stalled())
-            with self.recording("-p", f"{far.pid},{near.pid}") as recorder:
+            with self.recording("-F", 10, "-p", f"{far.pid},{near.pid}") as recorder:
                 self.wait_for_frame(recorder, "split", "burn")
                 self.wait_for_frame(recorder, "far1", "[unknown]")
                 self.assertIn(f"cannot read {self.mount}/far1", recorder.errors())

@@ -145,6 +145,15 @@ TEST(a_backlog_loses_samples_and_then_forks_and_counts_both)
 	offer(reader, &traffic, RECORD_SAMPLE, 100);
 	mailbox_deliver(&mailbox);
 	assert_int_equal(traffic.delivered[RECORD_SAMPLE], 100);
+
+	traffic = (struct traffic){ 0 };
+	offer(reader, &traffic, RECORD_SAMPLE, 50);
+	offer(reader, &traffic, RECORD_FORK, 5);
+	record_reader_hurry(reader);
+	mailbox_deliver(&mailbox);
+	assert_int_equal(traffic.delivered[RECORD_SAMPLE], 0);
+	assert_int_equal(traffic.lost[LOSS_SAMPLES], 50);
+	assert_int_equal(traffic.delivered[RECORD_FORK], 5);
 	record_reader_destroy(reader);
 	mailbox_destroy(&mailbox);
 }
