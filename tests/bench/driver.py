@@ -1,6 +1,7 @@
 """Chooses rows, runs each in a scratch folder, and prints their figures."""
 import argparse
 import os
+import signal
 import sys
 import tempfile
 import unittest
@@ -75,6 +76,8 @@ def main():
     places.workload_cache().mkdir(parents=True, exist_ok=True)
     if os.geteuid():
         sys.exit("bench: kernel samples and uprobes take root")
+    # Programs are ended by SIGINT, which a shell's background job would have them ignore.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
     print(HEADING)
     chosen = [row for row in ROWS if any(name in row for name in options.names or [""])]
     return 0 if all([run_row(row, options) for row in chosen]) else 1
