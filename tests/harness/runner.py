@@ -10,6 +10,8 @@ from pathlib import Path
 
 from . import jobs, places, qemu, workload
 
+MOST_REPEATED_DETAILS = 10
+
 
 def parse_arguments():
     parser = argparse.ArgumentParser(prog="tests/run")
@@ -80,7 +82,7 @@ class Tally:
             with self.lock:
                 self.counts[result.outcome] += 1
                 if result.outcome == "failed":
-                    self.failed.append(result.name + label)
+                    self.failed.append(line)
                 print(line, flush=True)
 
 
@@ -95,7 +97,8 @@ def main():
         for running in [pool.submit(tally.take, *job) for job in plan(arguments)]:
             running.result()
     print()
-    for name in tally.failed:
-        print(f"failed  {name}")
+    # Once more, since the end of a long log may be all that is kept.
+    for report in tally.failed:
+        print(report if len(tally.failed) <= MOST_REPEATED_DETAILS else report.partition("\n")[0])
     print(", ".join(f"{tally.counts[word]} {word}" for word in ("passed", "failed", "skipped")))
     return 1 if tally.failed or not tally.counts else 0

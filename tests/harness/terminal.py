@@ -3,6 +3,7 @@ import contextlib
 import os
 import re
 import shlex
+import shutil
 import signal
 import subprocess
 import tempfile
@@ -23,8 +24,7 @@ exec cat
 
 class Terminal:
     def __init__(self, command, size, env, cwd):
-        self._scratch = tempfile.TemporaryDirectory(prefix="functop-tmux-")
-        self.folder = Path(self._scratch.name)
+        self.folder = Path(tempfile.mkdtemp(prefix="functop-tmux-"))
         settings = [f"{name}={value}" for name, value in {"LANG": "C.UTF-8", **env}.items()]
         line = shlex.join(["env", "-u", "LC_ALL", "-u", "NO_COLOR", *settings, *map(str, command)])
         (self.folder / "script").write_text(WRAPPER.format(folder=self.folder, command=line))
@@ -128,7 +128,8 @@ class Terminal:
                 wait_until(lambda: has_ended(pid), "the command to end on SIGTERM")
         finally:
             self.hang_up()
-            self._scratch.cleanup()
+            # Under its old name, the shell might add a file while it is being emptied.
+            shutil.rmtree(self.folder.rename(f"{self.folder}-closed"))
 
 
 def has_ended(pid):
