@@ -31,7 +31,7 @@ static bool choose_scope(struct watch *watch, enum command_streams streams, stru
 	return true;
 }
 
-static void raise_limit(int resource)
+static void raise_limit(__typeof__(RLIMIT_NOFILE) resource)
 {
 	struct rlimit limit;
 
