@@ -29,6 +29,7 @@ libfunctop_a_SOURCES += \
 	src/cli/watch.c src/cli/watch.h \
 	src/engine/allocations.c src/engine/allocations.h \
 	src/engine/annotation.c src/engine/annotation.h \
+	src/engine/announced_code.c src/engine/announced_code.h \
 	src/engine/completion.c src/engine/completion.h \
 	src/engine/core.c src/engine/core.h \
 	src/engine/engine.c src/engine/engine.h \

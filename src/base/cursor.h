@@ -51,6 +51,11 @@ static inline uint8_t cursor_u8(struct cursor *cursor)
 	return (uint8_t)cursor_number(cursor, 1);
 }
 
+static inline uint16_t cursor_u16(struct cursor *cursor)
+{
+	return (uint16_t)cursor_number(cursor, 2);
+}
+
 static inline uint32_t cursor_u32(struct cursor *cursor)
 {
 	return (uint32_t)cursor_number(cursor, 4);

@@ -17,8 +17,7 @@ struct lookup_job {
 struct load_job {
 	struct core_job job;
 	struct kernel_names *names;
-	size_t site_count; /* of those that were seen before the list was read */
-	size_t movable_count;
+	uint64_t serial;   /* what is before it was seen before the list was read */
 	struct map owners; /* if any: there is no need to read while these remain */
 	bool is_needless;
 	struct kernel_symbols symbols;
@@ -42,6 +41,7 @@ void kernel_names_free(struct kernel_names *names)
 	vec_free(&names->unnamed);
 	vec_free(&names->movable);
 	map_free(&names->sampled);
+	announced_code_free(&names->announced);
 	free(names->build_id);
 }
 
@@ -76,9 +76,18 @@ static const char *find_name(const struct kernel_symbols *symbols, uint64_t addr
 	return symbol ? symbol_name(&symbols->table, symbol) : NULL;
 }
 
+static const char *known_name(const struct kernel_names *names, uint64_t address,
+			      const char **module)
+{
+	const struct announcement *announced = announced_code_find(&names->announced, address);
+
+	*module = "bpf";
+	return announced ? announced->name : find_name(&names->symbols, address, module);
+}
+
 const char *kernel_names_lookup(struct kernel_names *names, uint64_t address, const char **module)
 {
-	const char *name = find_name(&names->symbols, address, module);
+	const char *name = known_name(names, address, module);
 
 	if (name || !names->lookup)
 		return name;
@@ -86,13 +95,13 @@ const char *kernel_names_lookup(struct kernel_names *names, uint64_t address, co
 	return find_name(&names->symbols, address, module);
 }
 
-static uint32_t unnamed_function(struct kernel_names *names)
+static uint32_t unnamed_function(struct kernel_names *names, bool is_final)
 {
 	struct function function = { .image_id = module_image(names, ""),
 				     .flags = FUNCTION_UNNAMED,
 				     .name = "[unknown]" };
 
-	if (!names->is_loaded) {
+	if (!is_final) {
 		function.name = "[loading]";
 		function.note = "the kernel's symbols are being read";
 	} else {
@@ -110,14 +119,14 @@ static bool name_site(struct kernel_names *names, struct code_site *site)
 	const char *module, *name = kernel_names_lookup(names, site->address, &module);
 
 	site->image = module_image(names, module);
-	site->function =
-		name ? kernel_names_function(names, module, name) : unnamed_function(names);
+	site->function = name ? kernel_names_function(names, module, name)
+			      : unnamed_function(names, names->is_loaded);
 	inlines_name_site(names->core, name && !*module ? names->dwarf : NULL, site);
 	map_insert(&names->locations, site->address)->value =
 		site->location | (name && text_starts_with(name, "asm_") ? ENTERS_INTERRUPT : 0) |
 		(*module ? IS_MOVABLE : 0);
 	if (*module)
-		vec_push(&names->movable, *site);
+		vec_push(&names->movable, (struct noted_site){ *site, names->next_serial++ });
 	return name;
 }
 
@@ -135,16 +144,16 @@ static void read_list(void *argument)
 /* Samples so far keep the name of code that has gone, unless it had gone before they came. */
 static void forget_unloaded(struct kernel_names *names)
 {
-	code_site_vec sites = names->movable;
+	noted_site_vec sites = names->movable;
 
-	names->movable = (code_site_vec){ 0 };
-	for (size_t i = 0; i < sites.count; i++) {
-		struct code_site *site = &sites.items[i];
+	names->movable = (noted_site_vec){ 0 };
+	vec_foreach(noted, &sites) {
+		struct code_site *site = &noted->site;
 		const char *module, *name = kernel_names_lookup(names, site->address, &module);
 
 		if (name && kernel_names_function(names, module, name) == site->function)
-			vec_push(&names->movable, *site);
-		else if (name && i >= names->checked_count)
+			vec_push(&names->movable, *noted);
+		else if (name && noted->serial >= names->checked_serial)
 			name_site(names, site);
 		else
 			map_remove(&names->locations, site->address);
@@ -161,7 +170,7 @@ static void adopt_list(void *argument)
 
 	names->is_loading = false;
 	if (job->is_needless) {
-		names->checked_count = job->movable_count;
+		names->checked_serial = job->serial;
 		return;
 	}
 	if (!job->loaded)
@@ -178,12 +187,15 @@ static void adopt_list(void *argument)
 	forget_unloaded(names);
 	names->next_load = clock_now() + names->load_interval;
 	names->load_interval = MIN(2 * names->load_interval, LONGEST_LOAD_INTERVAL);
-	for (size_t i = 0; i < names->unnamed.count; i++)
-		if (!name_site(names, &names->unnamed.items[i]) && i >= job->site_count &&
+	vec_foreach(noted, &names->unnamed)
+		if (!name_site(names, &noted->site) && noted->serial >= job->serial &&
 		    !names->symbols.hidden)
-			names->unnamed.items[kept++] = names->unnamed.items[i];
+			names->unnamed.items[kept++] = *noted;
 	names->unnamed.count = kept;
-	names->checked_count = names->movable.count;
+	names->checked_serial = names->next_serial;
+	/* Only the list can be checked, and an unloading outside the scope is not announced. */
+	if (!names->symbols.hidden)
+		announced_code_expire_before(&names->announced, job->serial);
 }
 
 static void start_loading(struct kernel_names *names, struct map owners)
@@ -191,8 +203,7 @@ static void start_loading(struct kernel_names *names, struct map owners)
 	struct load_job *job = NEW(struct load_job);
 
 	job->names = names;
-	job->site_count = names->unnamed.count;
-	job->movable_count = names->movable.count;
+	job->serial = names->next_serial;
 	job->owners = owners;
 	map_free(&names->sampled);
 	names->is_loading = true;
@@ -227,9 +238,9 @@ static void adopt_lookup(void *argument)
 	/* A list that is on its way counts on these sites being left as they are. */
 	if (names->is_loading)
 		return;
-	vec_foreach(site, &names->unnamed)
-		if (!names->lookup || !name_site(names, site))
-			names->unnamed.items[kept++] = *site;
+	vec_foreach(noted, &names->unnamed)
+		if (!names->lookup || !name_site(names, &noted->site))
+			names->unnamed.items[kept++] = *noted;
 	names->unnamed.count = kept;
 	if (kept)
 		kernel_names_load(names);
@@ -257,7 +268,7 @@ static bool sampled_code_remains(const struct kernel_names *names)
 
 	map_foreach(address, &names->sampled) {
 		const char *module, *old_module,
-			*old = find_name(&names->symbols, address->key, &old_module);
+			*old = known_name(names, address->key, &old_module);
 
 		if (!find_name(&present, address->key, &module))
 			kernel_lookup_learn(names->lookup, address->key, &present);
@@ -290,15 +301,66 @@ void kernel_names_reload(struct kernel_names *names)
 		start_loading(names, (struct map){ 0 });
 }
 
+static void forget_sites(struct kernel_names *names, noted_site_vec *sites, uint64_t start,
+			 uint64_t end)
+{
+	size_t kept = 0;
+
+	vec_foreach(noted, sites) {
+		struct code_site *site = &noted->site;
+
+		if (site->address < start || site->address >= end) {
+			sites->items[kept++] = *noted;
+			continue;
+		}
+		map_remove(&names->locations, site->address);
+		map_remove(&names->sampled, site->address);
+		if (sites == &names->unnamed) {
+			site->function = unnamed_function(names, true);
+			inlines_name_site(names->core, NULL, site);
+		}
+	}
+	sites->count = kept;
+}
+
+/* Samples so far keep the names that they have. */
+static void forget_code(void *context, uint64_t start, uint64_t end)
+{
+	struct kernel_names *names = context;
+
+	forget_sites(names, &names->movable, start, end);
+	forget_sites(names, &names->unnamed, start, end);
+}
+
+void kernel_names_announce(struct kernel_names *names, const struct bpf_code *code)
+{
+	announced_code_apply(&names->announced, code, names->next_serial++,
+			     (struct code_listener){ names, forget_code });
+}
+
+static bool has_unchecked_announcements(const struct kernel_names *names)
+{
+	if (!names->lookup && !names->symbols.hidden)
+		map_foreach(address, &names->sampled)
+			if (announced_code_find(&names->announced, address->key))
+				return true;
+	return false;
+}
+
 void kernel_names_update(struct kernel_names *names, bool now)
 {
+	bool is_due = clock_now() >= names->next_load;
+
+	announced_code_drop_expiring(&names->announced,
+				     (struct code_listener){ names, forget_code });
 	if (names->is_loading || names->is_opening_lookup)
 		return;
-	if ((names->unnamed.count && (now || clock_now() >= names->next_load)) ||
+	if ((names->unnamed.count && (now || is_due)) ||
+	    (is_due && has_unchecked_announcements(names)) ||
 	    (names->lookup && !sampled_code_remains(names))) {
 		start_loading(names, (struct map){ 0 });
 	} else if (names->lookup) {
-		names->checked_count = names->movable.count;
+		names->checked_serial = names->next_serial;
 		map_free(&names->sampled);
 	} else if (names->sampled.count) {
 		start_loading(names, sampled_owners(names));
@@ -313,7 +375,8 @@ uint32_t kernel_names_location(struct kernel_names *names, uint64_t address, boo
 		struct code_site site = { .address = address };
 
 		if (!name_site(names, &site) && !names->symbols.hidden) {
-			vec_push(&names->unnamed, site);
+			vec_push(&names->unnamed,
+				 (struct noted_site){ site, names->next_serial++ });
 			start_naming(names);
 		}
 		known = map_value(&names->locations, address);

@@ -1,11 +1,20 @@
 /*
  * Names kernel addresses: one by one for as long as that will do, and else from the whole list of
- * symbols, which is read in the background, and again as code is added.
+ * symbols, which is read in the background, and again as code is added. What the kernel has
+ * announced comes before either.
  */
 #pragma once
 
+#include "engine/announced_code.h"
 #include "engine/inlines.h"
 #include "source/kernel_lookup.h"
+
+struct noted_site {
+	struct code_site site;
+	uint64_t serial;
+};
+
+typedef VEC(struct noted_site) noted_site_vec;
 
 struct kernel_names {
 	struct core *core;
@@ -17,14 +26,16 @@ struct kernel_names {
 	char *build_id;
 	struct dwarf_source *dwarf;
 
-	struct map locations;  /* by address */
-	code_site_vec unnamed; /* waiting for the next list */
+	struct map locations;	/* by address */
+	noted_site_vec unnamed; /* waiting for the next list */
 	uint64_t next_load, load_interval;
 
 	/* Modules and BPF programs can be unloaded, and others then take their addresses. */
-	code_site_vec movable;
-	size_t checked_count; /* of those, the first so many are known to have been named rightly */
-	struct map sampled;   /* their addresses that were asked for since the last check */
+	noted_site_vec movable;
+	uint64_t checked_serial; /* those before it are known to have been named rightly */
+	struct map sampled;	 /* their addresses that were asked for since the last check */
+	struct announced_code announced;
+	uint64_t next_serial; /* of sites and announcements */
 };
 
 void kernel_names_init(struct kernel_names *names, struct core *core);
@@ -38,6 +49,7 @@ void kernel_names_reload(struct kernel_names *names);
  * the time has come or `now`.
  */
 void kernel_names_update(struct kernel_names *names, bool now);
+void kernel_names_announce(struct kernel_names *names, const struct bpf_code *code);
 
 /* `*enters_interrupt` says whether the frame above was interrupted rather than calling. */
 uint32_t kernel_names_location(struct kernel_names *names, uint64_t address,

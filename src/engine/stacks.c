@@ -131,20 +131,19 @@ static size_t count_tracing_frames(struct stacks *stacks, struct numbers frames)
 	return count;
 }
 
-static uint32_t emit_kernel_frames(struct stacks *stacks, uint32_t stack, struct numbers frames)
+static u32_vec locate_kernel_frames(struct stacks *stacks, struct numbers frames)
 {
-	uint32_t locations[MAX_USER_FRAMES];
-	size_t count = MIN(frames.count, ARRAY_SIZE(locations));
 	size_t first = stacks->trims_tracepoints ? count_tracing_frames(stacks, frames) : 0;
 	bool is_exact = !first;
+	u32_vec locations = { 0 };
 
+	if (frames.count)
+		vec_reserve(&locations, frames.count);
 	/* A return address lies past its call. */
-	for (size_t i = first; i < count; i++)
-		locations[i] = kernel_names_location(&stacks->kernel, frames.items[i] - !is_exact,
-						     &is_exact);
-	while (count-- > first)
-		stack = emit_stack(&stacks->core->emitter, stack, locations[count]);
-	return stack;
+	for (size_t i = first; i < frames.count; i++)
+		vec_push(&locations, kernel_names_location(&stacks->kernel,
+							   frames.items[i] - !is_exact, &is_exact));
+	return locations;
 }
 
 static enum unwind_result take_walked_frames(struct stacks *stacks,
@@ -205,8 +204,10 @@ static bool resolve_sample(struct stacks *stacks, const struct pending_stack *pe
 	    stacks->frames.count > 1)
 		vec_erase(&stacks->frames, 0, 1);
 
-	uint32_t stack = emit_kernel_frames(stacks, emit_user_frames(stacks, result == STACK_WHOLE),
-					    sample->kernel_frames);
+	uint32_t stack = emit_user_frames(stacks, result == STACK_WHOLE);
+	for (size_t i = pending->kernel_locations.count; i--;)
+		stack = emit_stack(&stacks->core->emitter, stack,
+				   pending->kernel_locations.items[i]);
 	if (pending->record->kind == RECORD_COUNTED_STACK) {
 		stacks->observer.learnt_stack(stacks->observer.context, pending->record,
 					      pending->task, stack);
@@ -233,6 +234,7 @@ static void release(const struct pending_stack *pending)
 {
 	address_space_release(pending->space);
 	jit_code_release(pending->jit);
+	free(pending->kernel_locations.items);
 	free(pending->record);
 }
 
@@ -344,7 +346,12 @@ static void add_stack(struct stacks *stacks, struct record *record)
 {
 	struct pending_stack pending = { .record = record };
 
-	if (find_process(stacks, &pending) && !resolve(stacks, &pending)) {
+	if (!find_process(stacks, &pending)) {
+		free(record);
+		return;
+	}
+	pending.kernel_locations = locate_kernel_frames(stacks, record->sample.kernel_frames);
+	if (!resolve(stacks, &pending)) {
 		if (stacks->waiting_bytes < MOST_WAITING_BYTES || record->kind != RECORD_SAMPLE) {
 			stacks->waiting_bytes += record->size;
 			vec_push(&stacks->waiting, pending);
@@ -378,6 +385,8 @@ void stacks_add(struct stacks *stacks, struct record *record)
 		if (record->loss.kind == LOSS_PROCESS_RECORDS)
 			process_table_distrust(&stacks->processes);
 	}
+	if (record->kind == RECORD_BPF_CODE)
+		kernel_names_announce(&stacks->kernel, &record->bpf_code);
 	process_table_apply(&stacks->processes, record);
 	if (record->kind == RECORD_MAPPING)
 		announce_mapping(stacks, record);

@@ -7,12 +7,13 @@
 #include "model/renumbering.h"
 #include "source/stack_roots.h"
 
-/* A record with a stack, and its process as it was at that moment. */
+/* A record with a stack, and its process and the kernel as they were at that moment. */
 struct pending_stack {
 	struct record *record;
 	uint32_t task;
 	struct address_space *space;
 	struct jit_code *jit;
+	u32_vec kernel_locations; /* innermost first */
 };
 
 /* Whoever counts stacks in BPF. */

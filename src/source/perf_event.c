@@ -50,6 +50,7 @@ struct perf_event_attr perf_tracker_attr(const struct perf_support *support)
 
 	/* mmap2 only changes the form of the records that mmap asks for. */
 	attr.mmap = attr.mmap2 = attr.comm = attr.comm_exec = attr.task = 1;
+	attr.ksymbol = support->announces_code;
 	attr.exclude_kernel = 1;
 	/* It takes no samples, so all that this does is turn off the trading of events. */
 	attr.sample_type |= support->stops_trading ? PERF_SAMPLE_READ : 0;
@@ -209,6 +210,8 @@ bool perf_check_support(struct perf_support *support, struct error *error)
 		*features[i] = true;
 		*features[i] = can_open(perf_sampler_attr(support, ANY_RATE, ANY_STACK_SIZE), 0, 0);
 	}
+	support->announces_code = support->sees_kernel;
+	support->announces_code &= can_open(perf_tracker_attr(support), 0, 0);
 	support->stops_trading = true;
 
 	struct perf_event_attr tracker = perf_tracker_attr(support);

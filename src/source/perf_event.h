@@ -9,7 +9,8 @@ struct perf_support {
 	bool has_cycles; /* there is a PMU */
 	bool sees_kernel;
 	bool sees_system;
-	bool counts_losses; /* PERF_FORMAT_LOST */
+	bool counts_losses;  /* PERF_FORMAT_LOST */
+	bool announces_code; /* PERF_RECORD_KSYMBOL */
 	uint32_t max_rate;
 	/*
 	 * To switch quickly, a parent and its child trade their events. When the child exits, the
@@ -31,7 +32,7 @@ bool perf_can_watch_cgroup(const char *directory);
 /* The sysctl or capability that would allow an event that needs this paranoia level. */
 const char *perf_privilege_advice(int level);
 
-/* Reports forks, execs, exits and mappings. */
+/* Reports forks, execs, exits, mappings and BPF code. */
 struct perf_event_attr perf_tracker_attr(const struct perf_support *support);
 /* Takes samples, with a copy of `stack_size` bytes of the user stack. A period overrides `hz`. */
 struct perf_event_attr perf_event_sampler_attr(const struct perf_support *support,

@@ -84,8 +84,10 @@ static struct record *with_text(struct record *fixed, struct cursor *body)
 		return NULL;
 
 	struct record *record = record_create(fixed, strlen(text) + 1);
-	*(fixed->kind == RECORD_MAPPING ? &record->mapping.path : &record->comm) =
-		memcpy(record->payload, text, strlen(text) + 1);
+	const char **field = fixed->kind == RECORD_MAPPING    ? &record->mapping.path
+			     : fixed->kind == RECORD_BPF_CODE ? &record->bpf_code.name
+							      : &record->comm;
+	*field = memcpy(record->payload, text, strlen(text) + 1);
 	return record;
 }
 
@@ -111,6 +113,21 @@ static struct record *decode_mapping(struct record *fixed, struct cursor *body)
 	return mapping->end > mapping->start ? with_text(fixed, body) : NULL;
 }
 
+static struct record *decode_kernel_symbol(struct record *fixed, struct cursor *body)
+{
+	struct bpf_code *code = &fixed->bpf_code;
+
+	fixed->kind = RECORD_BPF_CODE;
+	code->start = cursor_u64(body);
+	code->end = code->start + cursor_u32(body);
+
+	uint16_t type = cursor_u16(body);
+	code->is_gone = cursor_u16(body) & PERF_RECORD_KSYMBOL_FLAGS_UNREGISTER;
+	return type == PERF_RECORD_KSYMBOL_TYPE_BPF && code->end > code->start
+		       ? with_text(fixed, body)
+		       : NULL;
+}
+
 struct record *perf_record_decode(const void *bytes, size_t size, uint64_t fields,
 				  const struct stack_roots *roots)
 {
@@ -129,6 +146,8 @@ struct record *perf_record_decode(const void *bytes, size_t size, uint64_t field
 	switch (type) {
 	case PERF_RECORD_MMAP2:
 		return decode_mapping(&fixed, &body);
+	case PERF_RECORD_KSYMBOL:
+		return decode_kernel_symbol(&fixed, &body);
 	case PERF_RECORD_COMM:
 		fixed.kind = misc & PERF_RECORD_MISC_COMM_EXEC ? RECORD_EXEC : RECORD_COMM;
 		fixed.pid = cursor_u32(&body);

@@ -282,9 +282,7 @@ void perf_set_drain(struct perf_set *set, record_vec *records)
 								    : LOSS_PROCESS_RECORDS,
 			     take_new_losses(set) };
 	if (loss.count)
-		vec_push(records,
-			 record_create(&(struct record){ RECORD_LOSS, clock_now(), .loss = loss },
-				       0));
+		vec_push(records, record_of_loss(loss.kind, loss.count));
 }
 
 static void ask_events(struct perf_set *set)

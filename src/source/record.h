@@ -1,6 +1,7 @@
 /* What the kernel reports about running tasks, decoded. Each is one allocation; free() it. */
 #pragma once
 
+#include "base/clock.h"
 #include "model/event.h"
 #include "source/procfs.h"
 #include "symbols/unwinder.h"
@@ -9,6 +10,7 @@ enum record_kind {
 	RECORD_SAMPLE,
 	RECORD_COUNTED_STACK, /* one that a BPF program has begun to count under a key */
 	RECORD_MAPPING,
+	RECORD_BPF_CODE,
 	RECORD_COMM,
 	RECORD_EXEC, /* with the new comm */
 	RECORD_FORK, /* of a thread too */
@@ -44,6 +46,13 @@ struct sample_record {
 	struct counted_as counted;
 };
 
+/* A BPF function or trampoline that the kernel has loaded, or is about to free. */
+struct bpf_code {
+	uint64_t start, end;
+	const char *name;
+	bool is_gone;
+};
+
 struct record {
 	enum record_kind kind;
 	uint64_t time; /* CLOCK_MONOTONIC */
@@ -52,6 +61,7 @@ struct record {
 	union {
 		struct sample_record sample;
 		struct code_mapping mapping;
+		struct bpf_code bpf_code;
 		const char *comm;
 		struct {
 			uint32_t pid, tid;
@@ -71,4 +81,10 @@ static inline struct record *record_create(const struct record *fields, size_t p
 	*record = *fields;
 	record->size = sizeof(*record) + payload_size;
 	return record;
+}
+
+static inline struct record *record_of_loss(enum loss_kind kind, uint64_t count)
+{
+	return record_create(&(struct record){ RECORD_LOSS, clock_now(), .loss = { kind, count } },
+			     0);
 }

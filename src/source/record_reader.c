@@ -36,12 +36,6 @@ struct batch {
 	size_t size;
 };
 
-static struct record *record_of_loss(enum loss_kind kind, uint64_t count)
-{
-	return record_create(&(struct record){ RECORD_LOSS, clock_now(), .loss = { kind, count } },
-			     0);
-}
-
 static void deliver_batch(struct job *job)
 {
 	struct batch *batch = (struct batch *)job;

@@ -87,6 +87,9 @@ void fuzz_perf_records(struct cursor bytes)
 			free(xmemdup(record->sample.user.bytes, record->sample.user.size));
 		if (record->kind == RECORD_MAPPING)
 			require(strlen(record->mapping.path) < cursor_left(&bytes));
+		if (record->kind == RECORD_BPF_CODE)
+			require(record->bpf_code.start < record->bpf_code.end &&
+				strlen(record->bpf_code.name) < cursor_left(&bytes));
 		if (record->kind == RECORD_COMM || record->kind == RECORD_EXEC)
 			require(strlen(record->comm) < cursor_left(&bytes));
 		free(record);

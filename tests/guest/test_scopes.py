@@ -1,5 +1,7 @@
 """Sampling by name, cgroup, CPU and the whole system; and the kernel's code that comes and goes."""
 import os
+import signal
+import subprocess
 from pathlib import Path
 
 from guest.tracing import in_own_mounts
@@ -153,21 +155,42 @@ class Scopes(SampledCase):
         self.assertEqual(symbols.one(symbol="ovl_lookup")["image"], "[overlay]")
         self.assertEqual(symbols.one(symbol="do_syscall_64")["image"], "[kernel]")
 
-    def test_bpf_programs_that_take_turns_at_one_address(self):
-        def listed():
-            return self.run_program("grep", "-E", "_(first|second)\\s", "/proc/kallsyms",
-                                    status=None).stdout
+    def wait_until_freed(self, name):
+        wait_until(lambda: not self.run_program("grep", f"_{name}\\s", "/proc/kallsyms",
+                                                status=None).stdout, "the program to be freed")
 
-        with self.recording("-p", os.getpid(), "-F", 99) as recorder:
-            process = self.start_gated(BPF_LOOP, 1500, "first", "second")
+    def samples_by_program(self, recording):
+        rows = self.report(recording, "symbols").where(image="[bpf]")
+        return {row["symbol"].split("_")[-1]: row["self"] for row in rows}
+
+    def test_bpf_programs_that_take_turns_at_one_address(self):
+        process = self.start_gated(BPF_LOOP, 400, "before", "first", "second")
+        self.reach_gate(process)
+        # Stopped, functop comes to the samples only when the programs have gone.
+        with self.recording("-p", process.pid, "-F", 49) as recorder:
+            recorder.send_signal(signal.SIGSTOP)
+            for name in ("before", "first", "second"):
+                self.open_gate(process)
+                self.reach_gate(process)
+                self.wait_until_freed(name)
+                if name != "second":
+                    self.open_gate(process)
+                    self.reach_gate(process)
+            recorder.send_signal(signal.SIGCONT)
+        self.assertEqual(self.samples_by_program(recorder.path).keys(), {"first", "second"})
+
+    def test_bpf_programs_that_are_loaded_outside_the_scope(self):
+        shell = self.start("sh", stdin=subprocess.PIPE, stdout=subprocess.PIPE)
+        with self.recording("-p", shell.pid, "-F", 99) as recorder:
             for name in ("first", "second"):
-                self.reach_gate(process)
+                loader = self.start_gated(BPF_LOOP, 0, name)
+                self.reach_gate(loader)
+                print(f"{BPF_LOOP} {FOREVER} - &", file=shell.stdin, flush=True)
                 self.wait_for_frame(recorder, f"_{name}_[k]")
-                self.open_gate(process)
-                self.reach_gate(process)
-                wait_until(lambda: not listed(), "the program to be freed")
-                self.open_gate(process)
-        rows = self.report(recorder.path, "symbols").where(image="[bpf]")
-        samples = {row["symbol"].split("_")[-1]: row["self"] for row in rows}
-        self.assertEqual(samples.keys(), {"first", "second"})
-        self.assertGreater(samples["second"], samples["first"] / 4)
+                print("kill $!; wait; echo ready", file=shell.stdin, flush=True)
+                self.reach_gate(shell)
+                self.open_gate(loader)
+                self.reach_gate(loader)
+                self.finish(loader)
+                self.wait_until_freed(name)
+        self.assertEqual(self.samples_by_program(recorder.path).keys(), {"first", "second"})

@@ -1,4 +1,7 @@
-/* bpf_loop MILLISECONDS NAME...: loads a BPF program under each name in turn, runs and drops it. */
+/*
+ * bpf_loop MILLISECONDS NAME...: loads a BPF program under each name in turn, runs and drops it. The
+ * name "-" stands for the newest program, whoever has loaded it.
+ */
 #include "spin.h"
 
 #include <linux/bpf.h>
@@ -26,12 +29,22 @@ static int load(const char *name)
 	return (int)syscall(SYS_bpf, BPF_PROG_LOAD, &attr, sizeof(attr));
 }
 
+static int open_newest(void)
+{
+	union bpf_attr attr = { 0 };
+
+	while (!syscall(SYS_bpf, BPF_PROG_GET_NEXT_ID, &attr, sizeof(attr)))
+		attr.start_id = attr.next_id;
+	attr.next_id = 0;
+	return (int)syscall(SYS_bpf, BPF_PROG_GET_FD_BY_ID, &attr, sizeof(attr));
+}
+
 int main(int argc, char **argv)
 {
 	static char packet[64];
 
 	for (int i = 2; i < argc; i++) {
-		int program = load(argv[i]);
+		int program = *argv[i] == '-' ? open_newest() : load(argv[i]);
 		long end = cpu_milliseconds() + argument_or(argc, argv, 1, 0);
 
 		while (cpu_milliseconds() < end) {
