@@ -36,24 +36,29 @@ struct batch {
 	size_t size;
 };
 
+static void drop_record(struct record *record, uint64_t dropped[LOSS_KIND_COUNT])
+{
+	bool is_stack = record->kind == RECORD_SAMPLE || record->kind == RECORD_COUNTED_STACK;
+
+	dropped[is_stack ? LOSS_SAMPLES : LOSS_PROCESS_RECORDS]++;
+	free(record);
+}
+
 static void deliver_batch(struct job *job)
 {
 	struct batch *batch = (struct batch *)job;
 	struct record_reader *reader = batch->reader;
-	uint64_t skipped = 0;
+	uint64_t dropped[LOSS_KIND_COUNT] = { 0 };
 
 	vec_foreach(each, &batch->records) {
-		enum record_kind kind = (*each)->kind;
-
-		if (reader->is_hurried && (kind == RECORD_SAMPLE || kind == RECORD_COUNTED_STACK)) {
-			skipped++;
-			free(*each);
-		} else {
+		if (reader->is_hurried && (*each)->kind != RECORD_LOSS)
+			drop_record(*each, dropped);
+		else
 			reader->handle(reader->context, *each);
-		}
 	}
-	if (skipped)
-		reader->handle(reader->context, record_of_loss(LOSS_SAMPLES, skipped));
+	for (enum loss_kind kind = 0; kind < LOSS_KIND_COUNT; kind++)
+		if (dropped[kind])
+			reader->handle(reader->context, record_of_loss(kind, dropped[kind]));
 	reader->backlog -= batch->size;
 	vec_free(&batch->records);
 	free(batch);
@@ -83,13 +88,9 @@ static void post_records(struct record_reader *reader, uint64_t horizon)
 	for (; ready < reader->held.count && reader->held.items[ready]->time < horizon; ready++) {
 		struct record *record = reader->held.items[ready];
 
-		if (overloaded && record->kind == RECORD_SAMPLE) {
-			dropped[LOSS_SAMPLES]++;
-			free(record);
-		} else if (swamped && record->kind >= RECORD_MAPPING &&
-			   record->kind <= RECORD_EXIT) {
-			dropped[LOSS_PROCESS_RECORDS]++;
-			free(record);
+		if ((overloaded && record->kind == RECORD_SAMPLE) ||
+		    (swamped && record->kind >= RECORD_MAPPING && record->kind <= RECORD_EXIT)) {
+			drop_record(record, dropped);
 		} else {
 			batch.size += record->size;
 			vec_push(&batch.records, record);

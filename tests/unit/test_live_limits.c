@@ -153,7 +153,7 @@ TEST(a_backlog_loses_samples_and_then_forks_and_counts_both)
 	mailbox_deliver(&mailbox);
 	assert_int_equal(traffic.delivered[RECORD_SAMPLE], 0);
 	assert_int_equal(traffic.lost[LOSS_SAMPLES], 50);
-	assert_int_equal(traffic.delivered[RECORD_FORK], 5);
+	assert_int_equal(traffic.lost[LOSS_PROCESS_RECORDS], 5);
 	record_reader_destroy(reader);
 	mailbox_destroy(&mailbox);
 }
