@@ -215,7 +215,8 @@ void allocations_forget(struct allocations *allocations)
 {
 	slicer_switch(&allocations->slicer, false, true);
 	weights_forget(&allocations->weights);
-	allocations->has_missed_calls = allocations->slicer.has_sliced = false;
+	slicer_forget(&allocations->slicer);
+	allocations->has_missed_calls = false;
 	steer(allocations);
 }
 

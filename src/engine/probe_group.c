@@ -288,7 +288,8 @@ void probe_group_restart(struct probe_group *group)
 		return;
 	slicer_switch(&group->slicer, false, true);
 	withdraw(group);
-	group->slicer.has_sliced = group->has_missed_calls = false;
+	slicer_forget(&group->slicer);
+	group->has_missed_calls = false;
 	probe_group_publish(group);
 	probe_group_steer(group);
 }

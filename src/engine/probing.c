@@ -252,7 +252,7 @@ uint64_t probing_report(struct probing *probing, uint64_t time)
 void probing_forget_counts(struct probing *probing)
 {
 	vec_foreach(group, &probing->groups) {
-		(*group)->slicer.has_sliced = (*group)->slicer.budget.resting;
+		slicer_forget(&(*group)->slicer);
 		(*group)->was_suspended = false;
 		probe_group_publish(*group);
 	}

@@ -51,6 +51,11 @@ void slicer_switch(struct slicer *slicer, bool is_attached, bool is_paused)
 	enable(slicer, counts);
 }
 
+void slicer_forget(struct slicer *slicer)
+{
+	slicer->has_sliced = slicer->is_accounting && slicer->budget.resting;
+}
+
 uint64_t slicer_deadline(const struct slicer *slicer)
 {
 	if (!slicer->is_accounting)

@@ -24,6 +24,8 @@ struct slicer {
 bool slicer_charge(struct slicer *slicer, uint64_t trap_cost, double share, bool is_paused);
 /* After that. Counting starts only once all sites are attached. */
 void slicer_switch(struct slicer *slicer, bool is_attached, bool is_paused);
+/* Once the counts so far are gone, only a rest that is under way makes new ones estimates. */
+void slicer_forget(struct slicer *slicer);
 /* When slicer_charge() is due again. */
 uint64_t slicer_deadline(const struct slicer *slicer);
 /* After tallies_collect(): flushes, unless a slice waits for its rest. Returns the cost. */

@@ -76,7 +76,7 @@ void user_graph_forget_counts(struct user_graph *graph)
 	vec_foreach(tree, &graph->trees) {
 		user_paths_forget_slow_calls(&(*tree)->paths);
 		(*tree)->has_missed_calls = (*tree)->was_suspended = false;
-		(*tree)->slicer.has_sliced = (*tree)->slicer.budget.resting;
+		slicer_forget(&(*tree)->slicer);
 	}
 }
 
