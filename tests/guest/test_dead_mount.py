@@ -8,6 +8,7 @@ from pathlib import Path
 
 from harness.raw_terminal import RawTerminal
 from harness.sampled import SampledCase
+from harness.terminal import state_of
 from harness.waiting import patience, wait_until
 from harness.workload import Workload
 
@@ -25,10 +26,6 @@ print(ctypes.addressof(ctypes.c_char.from_buffer(page)), flush=True)
 input()
 mmap.mmap(-1, 1)
 """
-
-
-def state_of(process):
-    return Path(f"/proc/{process.pid}/status").read_text().partition("State:\t")[2][0]
 
 
 class DeadMount(TracingCase, SampledCase):
@@ -49,7 +46,7 @@ class DeadMount(TracingCase, SampledCase):
     @contextlib.contextmanager
     def stalled(self):
         self.server.send_signal(signal.SIGSTOP)
-        wait_until(lambda: state_of(self.server) == "T", "the server to stop")
+        wait_until(lambda: state_of(self.server.pid) == "T", "the server to stop")
         try:
             yield
         finally:
@@ -107,7 +104,7 @@ class DeadMount(TracingCase, SampledCase):
             wait_until(lambda: "folio_wait" in Path(f"/proc/{reader.pid}/stack").read_text(),
                        "the page to be asked for")
             self.open_gate(holder)
-            wait_until(lambda: state_of(holder) == "D", "it to wait for its lock")
+            wait_until(lambda: state_of(holder.pid) == "D", "it to wait for its lock")
             with self.recording("-p", f"{holder.pid},{near.pid}") as recorder:
                 self.wait_for_frame(recorder, "split", "burn")
 

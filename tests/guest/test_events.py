@@ -1,10 +1,10 @@
 """Waits and tracepoints, whose programs run for every process, and the rest on each kernel."""
 import signal
-from pathlib import Path
 
 from guest.tracing import in_own_mounts
 from guest.weighing import ALLOCATES, WAITS, KnownAmounts, WeighingCase
 from harness.case import AS_NOBODY
+from harness.terminal import state_of
 from harness.waiting import wait_until
 
 SLEEPING, FOR_CPU = "[sleeping]", "[waiting for a CPU]"
@@ -118,7 +118,7 @@ class Waits(WeighingCase):
                          {("_start", True)})
 
     def wait_for_state(self, process, state):
-        wait_until(lambda: Path(f"/proc/{process.pid}/stat").read_text().split()[2] == state,
+        wait_until(lambda: state_of(process.pid) == state,
                    f"state {state}")
 
     def test_the_whole_system_has_its_sleepers(self):

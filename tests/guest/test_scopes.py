@@ -167,7 +167,7 @@ class Scopes(SampledCase):
         process = self.start_gated(BPF_LOOP, 400, "before", "first", "second")
         self.reach_gate(process)
         # Stopped, functop comes to the samples only when the programs have gone.
-        with self.recording("-p", process.pid, "-F", 49) as recorder:
+        with self.recording("-p", process.pid, "-F", 33) as recorder:
             recorder.send_signal(signal.SIGSTOP)
             for name in ("before", "first", "second"):
                 self.open_gate(process)

@@ -1,8 +1,8 @@
 """Ctrl-Z lets go of ftrace before functop stops, and the gap is marked afterwards."""
 import os
 import signal
-from pathlib import Path
 
+from harness.terminal import state_of
 from harness.waiting import wait_until
 
 from .tracing import ONLY_MKDIR, TracingCase, tracefs_state, wait_for_recording
@@ -14,7 +14,7 @@ class Suspend(TracingCase):
         worker = self.worker()
         worker.do("mkdir 10")
         suspend()
-        wait_until(lambda: ") T " in Path(f"/proc/{pid}/stat").read_text(), "functop to stop")
+        wait_until(lambda: state_of(pid) == "T", "functop to stop")
         self.assertEqual(tracefs_state(), self.found)
         worker.do("mkdir 100")
         os.kill(pid, signal.SIGCONT)

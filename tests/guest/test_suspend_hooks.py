@@ -3,6 +3,7 @@ import contextlib
 import signal
 from pathlib import Path
 
+from harness.terminal import state_of
 from harness.waiting import wait_until
 
 from .probing import ProbeCase, total
@@ -19,10 +20,6 @@ def attachments(pid):
     return count
 
 
-def is_stopped(pid):
-    return ") T " in Path(f"/proc/{pid}/stat").read_text()
-
-
 class SuspendHooks(ProbeCase):
     def worker(self):
         return Worker(self.start(self.copy(SYSCALLS), stdin=-1, stdout=-1))
@@ -32,7 +29,7 @@ class SuspendHooks(ProbeCase):
         attached = attachments(functop.pid)
         self.assertGreater(attached, 0)
         functop.send_signal(signal.SIGTSTP)
-        wait_until(lambda: is_stopped(functop.pid), "functop to stop")
+        wait_until(lambda: state_of(functop.pid) == "T", "functop to stop")
         self.assertEqual(attachments(functop.pid), 0)
         yield
         functop.send_signal(signal.SIGCONT)
@@ -86,7 +83,7 @@ class SuspendHooks(ProbeCase):
         worker = self.worker()
         with self.recording("-p", worker.pid, "-e", "page-faults") as functop:
             functop.send_signal(signal.SIGTSTP)
-            wait_until(lambda: is_stopped(functop.pid), "functop to stop")
+            wait_until(lambda: state_of(functop.pid) == "T", "functop to stop")
             worker.do("zeros 1 40000000")
             functop.send_signal(signal.SIGCONT)
             wait_until(lambda: worker.do("child 1") and self.rows_so_far(functop, "symbols"),

@@ -1,5 +1,10 @@
 """Adding, editing, pausing and removing probes from the keyboard."""
+import os
+import signal
+
 from guest.probing import PROBED, ProbeCase
+from harness.terminal import state_of
+from harness.waiting import wait_until
 from harness.workload import Workload
 
 PLUS = Workload("plus.cc", "-O2", "-g")
@@ -36,6 +41,19 @@ class ProbeKeys(ProbeCase):
         terminal.answer("B", "Budget", "0")
         terminal.wait_for_no(r"over budget|~\d+,\d")
         terminal.wait_for(r"100\.0%.* forever . main")
+
+    def test_calls_missed_under_ctrl_z_are_admitted_until_a_reset(self):
+        terminal = self.watch_rounds("--probe", "z", size=(160, 40))
+        terminal.press("3")
+        self.round()
+        terminal.wait_for(r" 1,000 .* z\b")
+        os.kill(terminal.pid, signal.SIGTSTP)
+        wait_until(lambda: state_of(terminal.pid) == "T", "functop to stop")
+        self.round()
+        os.kill(terminal.pid, signal.SIGCONT)
+        terminal.wait_for(r">1,000 .* z\b")
+        terminal.press("z")
+        terminal.wait_for(r" 0 .* z\b")
 
     def test_a_probe_is_edited_paused_reset_and_removed(self):
         terminal = self.watch_rounds("--probe", "z")
