@@ -19,6 +19,7 @@ struct load_job {
 	struct kernel_names *names;
 	uint64_t serial;   /* what is before it was seen before the list was read */
 	struct map owners; /* if any: there is no need to read while these remain */
+	struct map sampled;
 	bool is_needless;
 	struct kernel_symbols symbols;
 	struct error error;
@@ -142,18 +143,30 @@ static void read_list(void *argument)
 }
 
 /* Samples so far keep the name of code that has gone, unless it had gone before they came. */
-static void forget_unloaded(struct kernel_names *names)
+static void forget_unloaded(struct kernel_names *names, const struct map *sampled)
 {
 	noted_site_vec sites = names->movable;
+	bool has_warned = false;
 
 	names->movable = (noted_site_vec){ 0 };
 	vec_foreach(noted, &sites) {
 		struct code_site *site = &noted->site;
 		const char *module, *name = kernel_names_lookup(names, site->address, &module);
 
-		if (name && kernel_names_function(names, module, name) == site->function)
+		if (name && kernel_names_function(names, module, name) == site->function) {
 			vec_push(&names->movable, *noted);
-		else if (name && noted->serial >= names->checked_serial)
+			continue;
+		}
+		if (name && !has_warned &&
+		    (map_find(sampled, site->address) ||
+		     map_find(&names->sampled, site->address))) {
+			core_say(names->core, MESSAGE_INFO,
+				 "%s has taken the address of unloaded code; about a second's "
+				 "samples may have the other's name",
+				 name);
+			has_warned = true;
+		}
+		if (name && noted->serial >= names->checked_serial)
 			name_site(names, site);
 		else
 			map_remove(&names->locations, site->address);
@@ -171,6 +184,7 @@ static void adopt_list(void *argument)
 	names->is_loading = false;
 	if (job->is_needless) {
 		names->checked_serial = job->serial;
+		map_free(&job->sampled);
 		return;
 	}
 	if (!job->loaded)
@@ -184,7 +198,8 @@ static void adopt_list(void *argument)
 	kernel_symbols_free(&names->symbols);
 	names->symbols = job->symbols;
 	names->is_loaded = true;
-	forget_unloaded(names);
+	forget_unloaded(names, &job->sampled);
+	map_free(&job->sampled);
 	names->next_load = clock_now() + names->load_interval;
 	names->load_interval = MIN(2 * names->load_interval, LONGEST_LOAD_INTERVAL);
 	vec_foreach(noted, &names->unnamed)
@@ -205,7 +220,8 @@ static void start_loading(struct kernel_names *names, struct map owners)
 	job->names = names;
 	job->serial = names->next_serial;
 	job->owners = owners;
-	map_free(&names->sampled);
+	job->sampled = names->sampled;
+	names->sampled = (struct map){ 0 };
 	names->is_loading = true;
 	core_submit(names->core, WORKER_KALLSYMS, job, read_list, adopt_list);
 }

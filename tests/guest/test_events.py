@@ -118,8 +118,7 @@ class Waits(WeighingCase):
                          {("_start", True)})
 
     def wait_for_state(self, process, state):
-        wait_until(lambda: state_of(process.pid) == state,
-                   f"state {state}")
+        wait_until(lambda: state_of(process.pid) == state, f"state {state}")
 
     def test_the_whole_system_has_its_sleepers(self):
         process = self.start_gated(WAITS)

@@ -185,7 +185,7 @@ class Scopes(SampledCase):
             for name in ("first", "second"):
                 loader = self.start_gated(BPF_LOOP, 0, name)
                 self.reach_gate(loader)
-                print(f"{BPF_LOOP} {FOREVER} - &", file=shell.stdin, flush=True)
+                print(f"{BPF_LOOP} {FOREVER} -{name} &", file=shell.stdin, flush=True)
                 self.wait_for_frame(recorder, f"_{name}_[k]")
                 print("kill $!; wait; echo ready", file=shell.stdin, flush=True)
                 self.reach_gate(shell)

@@ -1,11 +1,12 @@
 /*
- * bpf_loop MILLISECONDS NAME...: loads a BPF program under each name in turn, runs and drops it. The
- * name "-" stands for the newest program, whoever has loaded it.
+ * bpf_loop MILLISECONDS NAME...: loads a BPF program under each name in turn, runs and drops it.
+ * -NAME stands for one that somebody else has loaded.
  */
 #include "spin.h"
 
 #include <linux/bpf.h>
 #include <stdint.h>
+#include <string.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -29,14 +30,23 @@ static int load(const char *name)
 	return (int)syscall(SYS_bpf, BPF_PROG_LOAD, &attr, sizeof(attr));
 }
 
-static int open_newest(void)
+static int open_loaded(const char *name)
 {
-	union bpf_attr attr = { 0 };
+	for (union bpf_attr next = { 0 };
+	     !syscall(SYS_bpf, BPF_PROG_GET_NEXT_ID, &next, sizeof(next));
+	     next.start_id = next.next_id) {
+		union bpf_attr attr = { .prog_id = next.next_id };
+		struct bpf_prog_info info = { 0 };
+		int program = (int)syscall(SYS_bpf, BPF_PROG_GET_FD_BY_ID, &attr, sizeof(attr));
 
-	while (!syscall(SYS_bpf, BPF_PROG_GET_NEXT_ID, &attr, sizeof(attr)))
-		attr.start_id = attr.next_id;
-	attr.next_id = 0;
-	return (int)syscall(SYS_bpf, BPF_PROG_GET_FD_BY_ID, &attr, sizeof(attr));
+		attr = (union bpf_attr){ .info = { (uint32_t)program, sizeof(info),
+						   (uintptr_t)&info } };
+		if (!syscall(SYS_bpf, BPF_OBJ_GET_INFO_BY_FD, &attr, sizeof(attr)) &&
+		    !strcmp(info.name, name))
+			return program;
+		close(program);
+	}
+	return -1;
 }
 
 int main(int argc, char **argv)
@@ -44,7 +54,7 @@ int main(int argc, char **argv)
 	static char packet[64];
 
 	for (int i = 2; i < argc; i++) {
-		int program = *argv[i] == '-' ? open_newest() : load(argv[i]);
+		int program = *argv[i] == '-' ? open_loaded(argv[i] + 1) : load(argv[i]);
 		long end = cpu_milliseconds() + argument_or(argc, argv, 1, 0);
 
 		while (cpu_milliseconds() < end) {
