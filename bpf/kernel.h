@@ -27,6 +27,17 @@ struct mm_struct {
 	unsigned long start_stack, exec_vm;
 } BY_NAME;
 
+/* Since Linux 6.4 this counts changes to the mappings. It has had two types. */
+struct mm_struct___with_number {
+	int mm_lock_seq;
+} BY_NAME;
+
+struct mm_struct___with_seqcount {
+	struct {
+		unsigned int sequence;
+	} BY_NAME mm_lock_seq;
+} BY_NAME;
+
 struct vm_area_struct {
 	unsigned long vm_start, vm_end, vm_flags, vm_pgoff;
 	struct mm_struct *vm_mm;

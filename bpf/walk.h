@@ -1,6 +1,6 @@
 /*
- * Walks a user stack by the unwind tables. Mappings are asked of the kernel at each hit, so that
- * they are right even in the instant after an exec, a fork or a dlopen.
+ * Walks a user stack by the unwind tables. Mappings are asked of the kernel unless it says that
+ * none has changed, so that they are right even in the instant after an exec, a fork or a dlopen.
  */
 #pragma once
 
@@ -9,7 +9,7 @@
 enum {
 	RULE_CACHE_BITS = 14,
 	BLOCK_SEARCH_STEPS = 17,
-	ENTERED_MAPPINGS = 4,
+	ENTERED_MAPPINGS = 8,
 	KNOWN_MAPPINGS = 32,
 	/* Mappings are remembered for at most 2^33 ns, about 9 s. */
 	KNOWN_TIME_SHIFT = 33,
@@ -53,6 +53,7 @@ struct entered_mapping {
 /* What one walk has read so far. A hit that preempts that walk does without. */
 struct walk_scratch {
 	__u64 is_taken;
+	__u64 version; /* of the mappings; while it holds, later walks keep `entered` */
 	__u64 entered_count;
 	struct entered_mapping entered[ENTERED_MAPPINGS];
 	struct stack_window window;
@@ -101,14 +102,33 @@ static __always_inline long find_mapping(struct mapping *mapping, __u64 address)
 	return bpf_find_vma(bpf_get_current_task_btf(), address, note_mapping, mapping, 0);
 }
 
-/* Changes with an exec, and with the amount of code that is mapped. */
+/* Changes with an exec. */
+static __always_inline __u64 program_of(const struct task_struct *task)
+{
+	return mix(task->group_leader->start_time + (__u64)task->tgid, task->self_exec_id);
+}
+
+/* Changes with any mapping. 0 if the kernel does not tell. */
+static __always_inline __u64 version_of_mappings(void)
+{
+	const struct task_struct *task = bpf_get_current_task_btf();
+	const struct mm_struct___with_number *older = (const void *)task->mm;
+	const struct mm_struct___with_seqcount *newer = (const void *)task->mm;
+
+	if (bpf_core_field_exists(older->mm_lock_seq))
+		return mix(program_of(task), (__u32)older->mm_lock_seq);
+	if (bpf_core_field_exists(newer->mm_lock_seq.sequence))
+		return mix(program_of(task), newer->mm_lock_seq.sequence);
+	return 0;
+}
+
+/* Changes with the amount of code that is mapped. */
 static __always_inline __u32 current_space(void)
 {
 	struct task_struct *task = bpf_get_current_task_btf();
 
-	return (__u32)mix(
-		mix(task->group_leader->start_time + (__u64)task->tgid, task->self_exec_id),
-		task->mm->exec_vm << 32 | bpf_ktime_get_ns() >> KNOWN_TIME_SHIFT);
+	return (__u32)mix(program_of(task),
+			  task->mm->exec_vm << 32 | bpf_ktime_get_ns() >> KNOWN_TIME_SHIFT);
 }
 
 static __always_inline long recall_mapping(struct mapping *mapping, __u64 space, __u64 address)
@@ -311,13 +331,18 @@ static long walk_frame(__u64 index, struct walk *walk)
 }
 
 /* Programs do not change CPU while they run. */
-__noinline int take_scratch(void)
+__noinline int take_scratch(__u32 space)
 {
 	struct walk_scratch *scratch = element(&walk_scratch, 0);
 
 	if (!scratch || __sync_val_compare_and_swap(&scratch->is_taken, 0, 1))
 		return false;
-	scratch->entered_count = 0;
+
+	/* What comes from the known mappings may be out of date. */
+	__u64 version = space ? 0 : version_of_mappings();
+	if (!version || version != scratch->version)
+		scratch->entered_count = 0;
+	scratch->version = version;
 	scratch->window.start = ~0ULL;
 	return true;
 }
@@ -332,7 +357,7 @@ static __always_inline __u64 walk_stack(struct walk *walk, const struct register
 	*walk = (struct walk){ { *start, .outcome = USER_FRAMES_CUT, .space = walk->state.space },
 			       frames,
 			       capacity };
-	walk->state.has_scratch = take_scratch();
+	walk->state.has_scratch = take_scratch(walk->state.space);
 
 	long count = bpf_loop(TALLY_USER_FRAMES, walk_frame, walk, 0);
 	struct walk_scratch *scratch = scratch_of(&walk->state);

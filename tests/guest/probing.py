@@ -14,6 +14,8 @@ GROWING = Workload("growing.go")
 VERSIONS = Workload("versions.c", "-O2", "-shared", "-fPIC",
                     "-Wl,--version-script=versions.map",
                     name="libversions.so")
+TWINS = [Workload("twin.c", "-O2", "-shared", "-fPIC", f"-DNAME={name}", name=f"{name}.so")
+         for name in ("first", "second")]
 
 
 def calls_by_caller(rows):
@@ -67,6 +69,25 @@ class Faults:
         self.assertEqual(calls_by_caller(report.where(probe="twice")), {"call_back": 400})
         self.assertEqual(report.one(probe="z")["stack"][-4:], ["plugin", "call_back", "x", "z"])
         self.assert_whole(report.rows)
+
+    def test_libraries_that_take_turns_at_one_address_keep_their_own_calls(self):
+        for library in TWINS:
+            self.copy(library)
+        process = self.start_gated(self.copy(PROBED), "twins")
+        self.reach_gate(process)
+        with self.recording("-p", process.pid, "-F", 0, "--budget", 0, "--probe", "z") as recorder:
+            for turn in range(1, 21):
+                self.open_gate(process)
+                self.reach_gate(process)
+                # Until functop has met both files, stacks are copied and not walked.
+                if turn == 2:
+                    wait_until(lambda: total(self.rows_so_far(recorder, "probes")) == 400,
+                               "the first calls")
+        calls = collections.Counter()
+        for row in self.report(recorder.path, "probes").rows:
+            calls[tuple(row["stack"][-4:])] += row["calls"]
+        self.assertEqual(calls, {("call_back", name, "x", "z"): 2000
+                                 for name in ("first", "second")})
 
     def test_hand_written_functions_are_counted_once_a_call(self):
         report = self.probe(["sizeless", "countdown", "vector_first"], PROBED, "odd")

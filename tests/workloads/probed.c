@@ -21,6 +21,7 @@
 
 static long count;
 static const char *library;
+static void *handle;
 
 KEEP void z(int n)
 {
@@ -288,10 +289,22 @@ KEEP static void usurped(void)
 
 KEEP static void plugin(void)
 {
-	void (*run)(void (*)(void)) =
-		(void (*)(void (*)(void)))dlsym(dlopen(library, RTLD_NOW), "call_back");
+	handle = dlopen(library, RTLD_NOW);
+
+	void (*run)(void (*)(void)) = (void (*)(void (*)(void)))dlsym(handle, "call_back");
 
 	REPEAT(200) run(x);
+}
+
+/* Two libraries take turns at one address. */
+KEEP static void twins(void)
+{
+	for (int turn = 0; turn < 20; turn++) {
+		library = turn % 2 ? "./second.so" : "./first.so";
+		plugin();
+		dlclose(handle);
+		wait_at_gate();
+	}
 }
 
 KEEP static void folders(void)
@@ -312,7 +325,8 @@ int main(int argc, char **argv)
 		      MODE(paths),     MODE(compare), MODE(odd),      MODE(moved),
 		      MODE(arguments), MODE(naps),    MODE(jumps),    MODE(contexts),
 		      MODE(confined),  MODE(signals), MODE(children), MODE(threads),
-		      MODE(headless),  MODE(plugin),  MODE(folders),  MODE(usurped) };
+		      MODE(headless),  MODE(plugin),  MODE(folders),  MODE(usurped),
+		      MODE(twins) };
 
 	count = argument_or(argc, argv, 2, 100);
 	library = argv[argc - 1];
