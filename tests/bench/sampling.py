@@ -23,7 +23,7 @@ REPORT_SAMPLES_A_SECOND = 500000 / 30
 
 
 @contextlib.contextmanager
-def redis(is_loaded=True):
+def redis(is_loaded=True, is_pinned=False):
     require("redis-server", "redis-benchmark", "perf")
     with contextlib.ExitStack() as stack:
         server = stack.enter_context(running(
@@ -32,9 +32,12 @@ def redis(is_loaded=True):
         wait_until(Path(SOCKET).exists, "redis-server to listen")
         stack.callback(os.unlink, SOCKET)
         if is_loaded:
-            stack.enter_context(running(
+            client = stack.enter_context(running(
                 "redis-benchmark", "-s", SOCKET, "-l", "-q", "-P", 16, "-r", 100000, "-n", 50000,
                 "-t", "set,get,incr,lpush,lpop,sadd,hset,zadd", stop_signal=signal.SIGKILL))
+            # Left alone, the two share a CPU at times, which changes the cost by a third.
+            for process, choose in ((server, min), (client, max)) if is_pinned else ():
+                os.sched_setaffinity(process.pid, {choose(os.sched_getaffinity(0))})
             wait_until(lambda: requests_served() > 400000, "the load to go round once")
         yield server.pid
 
@@ -131,7 +134,7 @@ def throughput(options):
             time.sleep(options.seconds / 30)
             return 1e9 * (cpu_seconds(pid) - spent) / (requests_served() - served)
 
-    with redis() as pid:
+    with redis(is_pinned=True) as pid:
         ours, theirs, alone = columns(
             map(cost_under, (functop_record(pid), perf_record(pid), contextlib.nullcontext()))
             for _ in range(3 * options.runs))
