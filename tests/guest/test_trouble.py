@@ -90,16 +90,14 @@ class RandomKeys(TracingCase):
 
     def test_nothing_crashes_and_tracefs_is_put_back(self):
         chance = random.Random(int(os.environ.get("SEED", 1)))
-        # Emulated and under ThreadSanitizer, it would fall behind its sources without end.
-        is_slow = b"__tsan_init" in self.binary.read_bytes()
-        rate, pause = (("-F", 5), "sleep 20") if is_slow else ((), ":")
+        # Emulated and under ThreadSanitizer, it would do nothing but unwind its own samples.
+        rate = ("-F", 5) if b"__tsan_init" in self.binary.read_bytes() else ()
         terminal = RawTerminal(self, [
             self.binary, *rate, "--graph", "vfs_mkdir", "--filter", f"vfs_mkdir {MKDIR_FILTER}",
             "--probe", f"{SYSCALLS}:make_folder time"], (120, 40),
             env={"TSAN_OPTIONS": f"log_path={self.folder}/races"})
         terminal.wait_for("probes: 1")
-        self.start("sh", "-c", f'while "$0" "child 1" "mkdir 3" "sleep 1 300"; do {pause}; done',
-                   SYSCALLS)
+        self.start("sh", "-c", 'while "$0" "child 1" "mkdir 3" "sleep 1 300"; do :; done', SYSCALLS)
         for _ in range(40):
             terminal.type("".join(self.next_keys(chance) for _ in range(15)))
             wait_until(lambda: not terminal.unread_keys() or terminal.process.poll() is not None,
