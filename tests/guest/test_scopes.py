@@ -177,7 +177,9 @@ class Scopes(SampledCase):
                     self.open_gate(process)
                     self.reach_gate(process)
             recorder.send_signal(signal.SIGCONT)
-        self.assertEqual(self.samples_by_program(recorder.path).keys(), {"first", "second"})
+        samples = self.samples_by_program(recorder.path)
+        self.assertEqual(samples.keys(), {"first", "second"})
+        self.assertGreater(samples["second"], samples["first"] / 4)
 
     def test_bpf_programs_that_are_loaded_outside_the_scope(self):
         shell = self.start("sh", stdin=subprocess.PIPE, stdout=subprocess.PIPE)
