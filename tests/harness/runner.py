@@ -22,6 +22,8 @@ def parse_arguments():
     parser.add_argument("--kernel", action="append", metavar="SERIES",
                         help="boot only this guest")
     parser.add_argument("--jobs", type=int, default=min(len(os.sched_getaffinity(0)), 4))
+    parser.add_argument("--repeat", type=int, default=1, metavar="N",
+                        help="run each module's tests N times, to find a rare failure")
     parser.add_argument("names", nargs="*", help="run only tests whose names hold one of these")
     return parser.parse_args()
 
@@ -54,7 +56,7 @@ def plan(arguments):
         return
     if names := [test.id() for tests in modules_of("guest", wanted) for test in tests]:
         for series in arguments.kernel or qemu.SERIES:
-            yield f" [{series}]", jobs.guest_tests(build, names, series)
+            yield f" [{series}]", jobs.guest_tests(build, names * arguments.repeat, series)
     builds = [("", build, False)]
     if arguments.sanitized:
         builds.append((" [sanitized]", arguments.sanitized.resolve(), True))
@@ -63,7 +65,7 @@ def plan(arguments):
             yield label, jobs.unit_tests(folder, wanted)
         for tests in [*modules_of("screen", wanted), *modules_of("live", wanted)]:
             if names := [test.id() for test in tests if not sanitized or test.allows_sanitizers()]:
-                yield label, jobs.host_tests(folder, names, sanitized)
+                yield label, jobs.host_tests(folder, names * arguments.repeat, sanitized)
 
 
 class Tally:
