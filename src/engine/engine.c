@@ -275,7 +275,6 @@ static void read_command_output(struct engine *engine)
  * interval. */
 static void schedule_tick(struct engine *engine, uint64_t time)
 {
-
 	engine->next_tick = MIN(time - time % SECOND + SECOND, engine->next_refresh);
 	if (engine->core.config->has_screen && time < SECOND / 2)
 		engine->next_tick = MIN(engine->next_tick, time + MAX(time / 2, FIRST_FRAME));

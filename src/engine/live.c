@@ -272,15 +272,18 @@ void live_tick(struct live *live, uint64_t time)
 {
 	/* When everything has exited the clock stops, so that the last profile stays on screen. */
 	bool has_ended = live->sampling.has_ended && live->profile->counts.now >= live->ended_at;
+	bool sweeps = !live->sampling.has_ended && time - live->last_sweep >= SWEEP_INTERVAL;
 
 	if (live->ticks)
 		ticks_update(live->ticks);
+	if (sweeps)
+		sampling_find_exits(&live->sampling);
 	record_reader_drain(live->sampling.reader);
 	mailbox_deliver(&live->core->mailbox);
 	publish_progress(live);
 	if (!has_ended || !tracing_is_settled(&live->tracing) || live->stacks.waiting.count)
 		emit_tick(live, time, read_totals(live));
-	if (!live->sampling.has_ended && time - live->last_sweep >= SWEEP_INTERVAL) {
+	if (sweeps) {
 		live->last_sweep = time;
 		sampling_update(&live->sampling);
 		/* One more tick, for what the sources still hold. */

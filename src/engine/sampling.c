@@ -455,22 +455,26 @@ u32_vec sampling_members(const struct sampling *sampling)
 	return pids;
 }
 
+void sampling_find_exits(struct sampling *sampling)
+{
+	if (!sampling->tracker)
+		process_table_distrust(&sampling->stacks->processes);
+	process_table_sweep(&sampling->stacks->processes);
+}
+
 void sampling_update(struct sampling *sampling)
 {
-	struct process_table *table = &sampling->stacks->processes;
+	const struct process_table *table = &sampling->stacks->processes;
 	u32_vec pids = sampling_members(sampling);
 	uint64_t epoch = procfs_cpu_epoch();
 
 	/* A CPU that has been offline has lost its events for good, and a new one has none. */
 	sampling->has_new_cpus |= sampling->tracker && epoch != sampling->cpu_epoch;
 	sampling->cpu_epoch = epoch;
-	if (!sampling->tracker)
-		process_table_distrust(table);
 	if (!sampling->is_busy) {
 		perf_set_ask_for_losses(sampling->tracker);
 		perf_set_ask_for_losses(sampling->sampler);
 	}
-	process_table_sweep(table);
 	vec_foreach(pid, &pids) {
 		const struct process *process = map_pointer(&table->processes, *pid);
 

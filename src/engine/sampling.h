@@ -69,7 +69,11 @@ bool sampling_parse_scope(const struct sampling *sampling, const char *text, str
 void sampling_change_scope(struct sampling *sampling, const char *text);
 /* No sample of the old event is taken after this. */
 void sampling_change_event(struct sampling *sampling, const struct sampled_event *event);
-/* Once a second: notices the processes that have left or joined. */
+/*
+ * Both once a second, with all records so far handled in between: a process that has exited must
+ * stay a member until its last stacks and forks have come.
+ */
+void sampling_find_exits(struct sampling *sampling);
 void sampling_update(struct sampling *sampling);
 bool sampling_covers(const struct sampling *sampling, uint32_t pid);
 u32_vec sampling_members(const struct sampling *sampling);

@@ -6,12 +6,14 @@ from pathlib import Path
 
 from guest.probing import (PROBED, PROBED_O0, SHAPES, Faults, ProbeCase, calls_by_caller,
                            options_for, total)
+from harness.case import without_sanitizers
 from harness.waiting import wait_until
 from harness.workload import Workload
 
 PLUS_O0 = Workload("plus.cc", "-O0")
 PLUS = Workload("plus.cc", "-O2", "-g")
 BARE_PROBED = Workload("probed.c", "-O2")
+STALL = Workload("stall.c", "-O2", "-shared", "-fPIC", name="stall.so")
 BARE_SHAPES = Workload("shapes.cc", "-O2")
 
 
@@ -56,6 +58,19 @@ class Counts(ProbeCase):
         report = self.probe(["padded", "padded sum=arg0", "padded sum=arg1"], PROBED, "moved", 100)
         self.assertEqual({row["sum"]: (row["calls"], row["stack"][-2]) for row in report.rows},
                          {None: (100, "moved"), 300: (100, "moved"), 400: (100, "moved")})
+
+    @without_sanitizers
+    def test_calls_count_though_their_process_is_found_gone_before_they_are_read(self):
+        process = self.start_gated(self.copy(PROBED), "callers")
+        self.reach_gate(process)
+        stall = {"LD_PRELOAD": str(STALL), "STALL_AT": f"/proc/{process.pid}/status"}
+        with self.recording("-p", process.pid, "-F", 0, "--budget", 0, "--probe", "z",
+                            env=stall) as recorder:
+            wait_until((self.folder / "stalled").exists, "functop to look for the process")
+            self.finish(process)
+            (self.folder / "stalled").unlink()
+        self.assertEqual(calls_by_caller(self.report(recorder.path, "probes").rows),
+                         {"y": 700, "x": 300})
 
     def test_children_that_may_have_escaped_are_admitted(self):
         rows = self.probe(["libc:memcmp"], PROBED, "children").rows
