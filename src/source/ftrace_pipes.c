@@ -18,7 +18,11 @@ enum {
 	WORTH_A_WAKEUP = 16 * 1024
 };
 enum {
-	TEXT_READ_SIZE = 8192,
+	/*
+	 * The kernel formats at most a page, and tries again with a line that did not fit. If that
+	 * was the last entry of a CPU, it prints an earlier one in its place. So no page is filled.
+	 */
+	TEXT_READ_SIZE = 2048,
 	TEXT_AT_ONCE = 1 << 20
 };
 

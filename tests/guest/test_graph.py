@@ -147,15 +147,16 @@ class Counts(TracingCase):
 
     def test_text_is_read_when_addresses_are_hidden(self):
         self.set_sysctl("kernel/kptr_restrict", 2)
+        # So many that a read is likely to end at the last entry of a CPU. They also pin the worker.
         recording = self.trace("--graph", f"vfs_mkdir {MIGRATE}", "--filter",
                                f"{MKDIR_FILTER} sched_setaffinity schedule",
-                               orders=["mkdir 100", "migrate 50"])
+                               orders=["migrate 1500", "mkdir 100"])
         graph = self.report(recording, "graph")
         self.assertIn("as text", graph.meta["source"])
         calls = calls_by_path(graph)
         self.assertEqual(calls["vfs_mkdir shmem_mkdir shmem_mknod d_instantiate"], 100)
         # The kernel's text can pair an entry with a later call's exit on the same CPU.
-        self.assertEqual(calls.get(MIGRATE, 0) + graph.meta["dropped_calls"], 50)
+        self.assertEqual(calls.get(MIGRATE, 0) + graph.meta["dropped_calls"], 1500)
         self.assertEqual(calls.get(MIGRATE), calls.get(f"{MIGRATE} sched_setaffinity"))
 
     def test_text_is_read_when_the_formats_are_missing(self):
