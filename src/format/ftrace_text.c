@@ -39,6 +39,7 @@ static void parse_line(struct ftrace_text *parser, char *text)
 	struct trace_record leaf_exit = record;
 	send(parser, &record, &line.names);
 	leaf_exit.kind = TRACE_EXIT;
+	leaf_exit.is_paired = true;
 	if (line.kind == FTRACE_LEAF)
 		send(parser, &leaf_exit, &line.names);
 }

@@ -22,6 +22,7 @@ struct open_call {
 	VEC(struct open_frame) frames;
 	uint8_t context;
 	bool broken;
+	uint32_t paired_on;	    /* 1 + the CPU of its last record, if that was paired; or 0 */
 	uint64_t interrupted_since; /* or 0 */
 	struct open_call *next;	    /* the call that this one interrupted, or the next spare one */
 };
@@ -43,6 +44,7 @@ static struct open_call *open_call(struct call_builder *builder, const struct tr
 	open->frames.count = open->call.steps.count = 0;
 	open->call.start = record->time;
 	open->call.interrupted = open->interrupted_since = 0;
+	open->paired_on = 0;
 	open->call.tid = record->tid;
 	open->call.cpu = record->cpu;
 	open->call.overflowed = open->broken = false;
@@ -161,6 +163,16 @@ static void time_interrupts(struct open_call *open, const struct trace_record *r
 		(record->flags & CONTEXT_FLAGS) != open->context ? record->time : 0;
 }
 
+/*
+ * The kernel pairs an entry with the next record of its CPU. If the thread has left that CPU, that
+ * can be the exit of a later call, with that call's duration.
+ */
+static void check_pairing(struct open_call *open, const struct trace_record *record)
+{
+	open->broken |= open->paired_on && open->paired_on != record->cpu + 1;
+	open->paired_on = record->is_paired ? record->cpu + 1 : 0;
+}
+
 void call_builder_add(struct call_builder *builder, const struct trace_record *record)
 {
 	if (builder->open.count > MAX_OPEN_CALLS)
@@ -170,8 +182,10 @@ void call_builder_add(struct call_builder *builder, const struct trace_record *r
 		builder->latest = map_pointer(&builder->open, thread_key(record));
 
 	struct open_call *open = builder->latest;
-	if (open && record->kind != TRACE_GAP)
+	if (open && record->kind != TRACE_GAP) {
 		time_interrupts(open, record);
+		check_pairing(open, record);
+	}
 	/* Any thread may have visited the CPU that lost records, so no call across a gap is safe.
 	 */
 	if (record->kind == TRACE_GAP)

@@ -42,6 +42,7 @@ struct trace_record {
 				   so */
 	uint64_t duration;	/* of an exit */
 	uint64_t lost;		/* in a gap; 0 if unknown */
+	bool is_paired;		/* an exit that the kernel's text put on one line with an entry */
 };
 
 /* The same layout as the steps of a kept call. */

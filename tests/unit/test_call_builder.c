@@ -9,7 +9,7 @@
  * A script is a list of words, one for each nanosecond. "R0(" enters the function R at depth 0,
  * and "R0)5" leaves it after 5 ns. Capital letters are roots, and i is the edge of an interrupt.
  * "t2" and "c1" choose the thread and the CPU; "+" and "-" enter and leave a hard interrupt;
- * "_9" is a gap that lasts for 9 words.
+ * "_9" is a gap that lasts for 9 words; "a1;5" is an exit that text has paired with its entry.
  */
 
 /* "depth:function:duration:self", and a bar after each call. */
@@ -41,6 +41,7 @@ static void play(struct call_builder *builder, const char *script)
 								 .time = record.time + number });
 		} else {
 			record.kind = word[2] == '(' ? TRACE_ENTRY : TRACE_EXIT;
+			record.is_paired = word[2] == ';';
 			record.function = (uint8_t)*word;
 			record.depth = (int32_t)number;
 			record.duration = strtoul(word + 3, NULL, 10);
@@ -147,6 +148,12 @@ TEST(calls_across_a_gap_are_dropped_though_their_ends_match)
 {
 	check(usual, "R0( _1 R0)5 R0( R0)2", "0R:2:2 t1 c0|", 1);
 	check(usual, "_4 c1 R0( R0)1 R0( R0)2", "0R:2:2 t1 c1|", 1);
+}
+
+TEST(calls_are_dropped_if_the_kernels_text_may_hold_a_later_calls_exit)
+{
+	check(usual, "R0( a1( a1;9 c1 R0)5 R0( a1( a1;1 R0)2", "0R:2:1 1a:1:1 t1 c1|", 1);
+	check(usual, "R0( a1( a1;1 b1( c1 b1)2 R0)5", "0R:5:2 1a:1:1 1b:2:2 t1 c0|", 0);
 }
 
 TEST(calls_that_leak_in_are_no_roots)
