@@ -2,7 +2,9 @@
  * Preloaded into functop: holds its model thread as it first opens the file that STALL_AT names.
  * It makes ./stalled, and goes on when that has been removed.
  */
+#ifndef _GNU_SOURCE
 #define _GNU_SOURCE
+#endif
 #include <fcntl.h>
 #include <stdarg.h>
 #include <stdbool.h>
