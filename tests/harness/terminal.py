@@ -98,7 +98,17 @@ class Terminal:
         self.press("C-u")
         if text:
             self.type(text)
+        self._confirm()
+
+    def _confirm(self):
+        """Until the prompt has gone, its hint can pass for the result."""
+        def question():
+            return self.frame().splitlines()[-1].partition(": ")[:2]
+
+        asked = wait_until(lambda: (found := question())[1] and found,
+                           lambda: f"a prompt on this screen:\n{self.frame()}")
         self.press("Enter")
+        wait_until(lambda: question() != asked, lambda: f"the prompt to close:\n{self.frame()}")
 
     def exit_status(self):
         return int(wait_until(lambda: self._read("status"),

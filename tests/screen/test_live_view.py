@@ -118,7 +118,6 @@ class LiveView(Case):
     def test_a_bad_pid_is_refused_and_watching_goes_on(self):
         terminal = self.watch_split()
         terminal.answer("p", "Watch PIDs", "4194305")
-        terminal.wait_for_no("Watch PIDs")
         terminal.wait_for("no process has PID 4194305")
         terminal.wait_for(rf"pid {self.target.pid} split")
 
