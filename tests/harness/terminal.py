@@ -103,7 +103,7 @@ class Terminal:
     def _confirm(self):
         """Until the prompt has gone, its hint can pass for the result."""
         def question():
-            return self.frame().splitlines()[-1].partition(": ")[:2]
+            return self.frame().splitlines()[-1].partition(":")[:2]
 
         asked = wait_until(lambda: (found := question())[1] and found,
                            lambda: f"a prompt on this screen:\n{self.frame()}")
