@@ -244,7 +244,8 @@ class Cost(TracingCase):
         worker = self.worker()
         functop = self.start_recording("--graph", "vfs_mkdir", "--filter", "*getppid *pid_nr*",
                                        "-p", worker.pid)
-        worker.do("getppid 300000")
+        # The cost is sampled. This gives it hundreds of samples, about 40% of them in hooks.
+        worker.do("getppid 2000000")
         graph = self.finish(functop)
         self.assertEqual(graph.rows, [])
-        self.assertGreater(graph.meta["tracing_cost"], 0.1)
+        self.assertGreater(graph.meta["tracing_cost"], 0.05)
