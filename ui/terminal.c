@@ -1,5 +1,7 @@
 #include "ui/terminal.h"
 
+#include "base/clock.h"
+#include "base/stall.h"
 #include "base/text.h"
 
 #include <curses.h>
@@ -10,6 +12,9 @@
 #include <sys/ioctl.h>
 #include <termios.h>
 #include <unistd.h>
+
+/* So long may a terminal that is not reading hold up the clean-up, or Ctrl-Z. */
+#define LEAVING_WAIT (3 * SECOND)
 
 enum {
 	ESCAPE_DELAY_MS = 50
@@ -135,6 +140,22 @@ static SCREEN *open_with_own_description(const char *name)
 	return screen;
 }
 
+static void do_nothing(UNUSED int signal)
+{
+}
+
+/*
+ * Unless SIGTSTP has a handler, ncurses ignores it while it draws, which discards one that waits to
+ * be read from a signalfd. The signal is blocked, so this handler never runs.
+ */
+static void keep_ctrl_z_from_curses(void)
+{
+	struct sigaction action;
+
+	if (!sigaction(SIGTSTP, NULL, &action) && action.sa_handler == SIG_DFL)
+		sigaction(SIGTSTP, &(struct sigaction){ .sa_handler = do_nothing }, NULL);
+}
+
 bool terminal_open(bool ascii, bool no_colour, const char **notice, struct error *error)
 {
 	const char *no_color = getenv("NO_COLOR");
@@ -143,6 +164,7 @@ bool terminal_open(bool ascii, bool no_colour, const char **notice, struct error
 	terminal.is_unicode =
 		setlocale(LC_CTYPE, "") && !strcmp(nl_langinfo(CODESET), "UTF-8") && !ascii;
 	tcgetattr(STDIN_FILENO, &terminal.modes);
+	keep_ctrl_z_from_curses();
 	terminal.screen = newterm(NULL, stdout, stdin);
 	if (!terminal.screen) {
 		const char *name = nearest_terminal(notice);
@@ -176,16 +198,24 @@ bool terminal_open(bool ascii, bool no_colour, const char **notice, struct error
 	return true;
 }
 
+static void give_back(void)
+{
+	stall_watch_begin((struct stall_watch){ { -1, -1 }, clock_now() + LEAVING_WAIT });
+	endwin();
+	if (stall_watch_end())
+		tcsetattr(STDIN_FILENO, TCSANOW, &terminal.modes);
+}
+
 void terminal_close(void)
 {
-	endwin();
+	give_back();
 	delscreen(terminal.screen);
 	restore_crash_handlers();
 }
 
 void terminal_suspend(void)
 {
-	endwin();
+	give_back();
 	raise(SIGSTOP);
 	terminal_resize();
 }

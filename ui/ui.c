@@ -9,15 +9,12 @@
 #include <poll.h>
 #include <signal.h>
 #include <sys/signalfd.h>
-#include <termios.h>
 #include <unistd.h>
 
 /* Keys typed ahead wait this long at most for the snapshot that the one before asked for. */
 #define TYPE_AHEAD_WAIT (250 * MILLISECOND)
 /* A key's first frame waits this long for that snapshot, and then says that it is to come. */
 #define ANSWER_WAIT (8 * MILLISECOND)
-/* So long may a terminal that is not reading hold up the clean-up. */
-#define CLOSING_WAIT (3 * SECOND)
 
 struct loop {
 	struct ui ui;
@@ -231,14 +228,6 @@ static void run_once(struct loop *loop)
 	}
 }
 
-static void close_terminal(const struct termios *modes)
-{
-	stall_watch_begin((struct stall_watch){ { -1, -1 }, clock_now() + CLOSING_WAIT });
-	terminal_close();
-	if (stall_watch_end())
-		tcsetattr(STDIN_FILENO, TCSANOW, modes);
-}
-
 static void ui_free(struct ui *ui)
 {
 	for (size_t i = 0; i < VIEW_COUNT; i++)
@@ -263,9 +252,7 @@ bool ui_run(struct engine *engine, const struct query *first_query,
 	struct loop loop = { .ui = { .engine = engine, .query = *first_query },
 			     .options = options };
 	const char *notice = NULL;
-	struct termios modes = { 0 };
 
-	tcgetattr(STDIN_FILENO, &modes);
 	if (!terminal_open(options->ascii, options->no_colour, &notice, error))
 		return false;
 	if (notice)
@@ -275,7 +262,7 @@ bool ui_run(struct engine *engine, const struct query *first_query,
 	send_query(&loop.ui);
 	while (!loop.ui.wants_to_quit)
 		run_once(&loop);
-	close_terminal(&modes);
+	terminal_close();
 	ui_free(&loop.ui);
 	return true;
 }

@@ -1,11 +1,14 @@
 """A bad link: a terminal that stops reading, and one of any size."""
 import os
 import random
+import re
 import select
 import signal
+from pathlib import Path
 
 from harness.raw_terminal import RawTerminal
 from harness.sampled import SampledCase
+from harness.terminal import state_of
 from harness.waiting import patience, wait_until
 from harness.workload import Workload
 
@@ -72,6 +75,28 @@ class Stalls(SampledCase):
         wait_until(lambda: not terminal.unread_keys(), "the key to be read")
         terminal.is_reading = True
         wait_until(lambda: "previous page" in terminal.output, "the help")
+
+    def test_ctrl_z_stops_it_and_the_screen_recovers(self):
+        terminal = self.watch()
+        terminal.stall()
+        terminal.process.send_signal(signal.SIGTSTP)
+        wait_until(lambda: state_of(terminal.process.pid) == "T", "functop to stop")
+        self.assertTrue(terminal.has_its_modes_back())
+        terminal.is_reading = True
+        terminal.process.send_signal(signal.SIGCONT)
+        terminal.type("?")
+        terminal.wait_for("previous page")
+
+    def test_drawing_never_ignores_ctrl_z(self):
+        """To ignore a signal for a moment is to discard one that is pending."""
+        terminal = self.watch()
+        status = Path(f"/proc/{terminal.process.pid}/status")
+        for _ in range(50):
+            terminal.type("\f")
+            for _ in range(200):
+                ignored = int(re.search(r"SigIgn:\s*(\w+)", status.read_text())[1], 16)
+                self.assertFalse(ignored & 1 << signal.SIGTSTP - 1)
+            wait_until(lambda: not terminal.unread_keys(), "the key to be read")
 
     def test_batch_output_that_nobody_reads_can_be_ended(self):
         unread, output = os.pipe()
