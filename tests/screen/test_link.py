@@ -84,8 +84,9 @@ class Stalls(SampledCase):
         self.assertTrue(terminal.has_its_modes_back())
         terminal.is_reading = True
         terminal.process.send_signal(signal.SIGCONT)
+        terminal.wait_for("999 Hz")
         terminal.type("?")
-        terminal.wait_for("previous page")
+        wait_until(lambda: "previous page" in terminal.output, "the help")
 
     def test_drawing_never_ignores_ctrl_z(self):
         """To ignore a signal for a moment is to discard one that is pending."""
