@@ -9,17 +9,21 @@ from .tracing import ONLY_MKDIR, TracingCase, tracefs_state, wait_for_recording
 
 
 class Suspend(TracingCase):
+    def setUp(self):
+        super().setUp()
+        # Before tracing begins: the first use of a workload copies it, which takes a mkdir.
+        self.caller = self.worker()
+
     def call_around(self, suspend, pid):
         """Makes 11 calls while tracing is on, and 100 while functop is stopped."""
-        worker = self.worker()
-        worker.do("mkdir 10")
+        self.caller.do("mkdir 10")
         suspend()
         wait_until(lambda: state_of(pid) == "T", "functop to stop")
         self.assertEqual(tracefs_state(), self.found)
-        worker.do("mkdir 100")
+        self.caller.do("mkdir 100")
         os.kill(pid, signal.SIGCONT)
         wait_for_recording()
-        worker.do("mkdir 1")
+        self.caller.do("mkdir 1")
 
     def test_the_live_view(self):
         screen = self.terminal("-F", 0, "--budget", 0, *ONLY_MKDIR)
