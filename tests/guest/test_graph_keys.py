@@ -236,6 +236,7 @@ class Keys(TracingCase):
         self.quit()
 
     def test_without_function_graph_the_flat_tracer_is_offered(self):
+        worker = self.worker()
         (self.folder / "tracers").write_text("function nop\n")
         screen = self.open("-F", 0, "--graph", "vfs_mkdir", prefix=in_own_mounts(
             f"mount --bind tracers {TRACEFS}/available_tracers"))
@@ -243,7 +244,7 @@ class Keys(TracingCase):
         screen.wait_for(r"no function_graph tracer(?s:.*)press\s+m")
         screen.answer("m", "Count calls of", "vfs_mkdir")
         wait_for_recording()
-        self.worker().do("mkdir 3")
+        worker.do("mkdir 3")
         screen.wait_for(row(3, "vfs_mkdir"))
         self.quit()
 
