@@ -18,6 +18,24 @@ from .waiting import patience
 AS_NOBODY = ("setpriv", "--reuid=65534", "--regid=65534", "--clear-groups")
 
 
+def quick(test):
+    """Marks a test or a class as part of `./bootstrap check quick`."""
+    test.quick = True
+    return test
+
+
+def on_every_kernel(test):
+    """Marks a guest test or class that depends on the kernel's version. Others get one kernel."""
+    test.on_every_kernel = True
+    return test
+
+
+def is_marked(test, mark):
+    """Whether a TestCase, or its class, has one of the marks above."""
+    marked = (test, getattr(test, test._testMethodName))
+    return any(getattr(thing, mark.__name__, False) for thing in marked)
+
+
 def without_sanitizers(test):
     """Marks a test or a class that the sanitized build cannot, or need not, run."""
     test.sanitizers = False

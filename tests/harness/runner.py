@@ -9,6 +9,7 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from . import jobs, places, qemu, workload
+from .case import is_marked, on_every_kernel, quick
 
 MOST_REPEATED_DETAILS = 10
 
@@ -20,7 +21,8 @@ def parse_arguments():
     parser.add_argument("--arm64", type=Path, help="run only tests/arm64, on this cross build")
     parser.add_argument("--packages", action="store_true", help="run only tests/packages")
     parser.add_argument("--kernel", action="append", metavar="SERIES",
-                        help="boot only this guest")
+                        help="boot only this guest, and run all guest tests in it")
+    parser.add_argument("--quick", action="store_true", help="run only tests marked @quick")
     parser.add_argument("--jobs", type=int, default=min(len(os.sched_getaffinity(0)), 4))
     parser.add_argument("--repeat", type=int, default=1, metavar="N",
                         help="run each module's tests N times, to find a rare failure")
@@ -33,14 +35,17 @@ def modules_of(folder, wanted):
     for path in sorted((places.TESTS / folder).glob("test_*.py")):
         module = __import__(f"{folder}.{path.stem}", fromlist=["*"])
         suites = unittest.defaultTestLoader.loadTestsFromModule(module)
-        if tests := [test for suite in suites for test in suite if wanted(test.id())]:
+        if tests := [test for suite in suites for test in suite if wanted(test)]:
             yield tests
 
 
 def plan(arguments):
     """Yields (label, job). The guests take longest, so they start first."""
-    def wanted(name):
+    def is_named(name):
         return not arguments.names or any(part in name for part in arguments.names)
+
+    def wanted(test):
+        return is_named(test.id()) and (not arguments.quick or is_marked(test, quick))
 
     build = arguments.build.resolve()
     if arguments.arm64:
@@ -54,15 +59,18 @@ def plan(arguments):
         for tests in modules_of("packages", wanted):
             yield "", jobs.host_tests(build, [test.id() for test in tests], False)
         return
-    if names := [test.id() for tests in modules_of("guest", wanted) for test in tests]:
-        for series in arguments.kernel or qemu.SERIES:
+    guest_tests = [test for tests in modules_of("guest", wanted) for test in tests]
+    for series in arguments.kernel or qemu.SERIES[:1 if arguments.quick else None]:
+        takes_all = arguments.kernel or series == qemu.SERIES[0]
+        if names := [test.id() for test in guest_tests
+                     if takes_all or is_marked(test, on_every_kernel)]:
             yield f" [{series}]", jobs.guest_tests(build, names * arguments.repeat, series)
     builds = [("", build, False)]
     if arguments.sanitized:
         builds.append((" [sanitized]", arguments.sanitized.resolve(), True))
     for label, folder, sanitized in builds:
         if not arguments.names or any(part.startswith("unit") for part in arguments.names):
-            yield label, jobs.unit_tests(folder, wanted)
+            yield label, jobs.unit_tests(folder, is_named)
         for tests in [*modules_of("screen", wanted), *modules_of("live", wanted)]:
             if names := [test.id() for test in tests if not sanitized or test.allows_sanitizers()]:
                 yield label, jobs.host_tests(folder, names * arguments.repeat, sanitized)
