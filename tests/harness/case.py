@@ -30,16 +30,16 @@ def on_every_kernel(test):
     return test
 
 
+def without_sanitizers(test):
+    """Marks a test or a class that the sanitized build cannot, or need not, run."""
+    test.without_sanitizers = True
+    return test
+
+
 def is_marked(test, mark):
     """Whether a TestCase, or its class, has one of the marks above."""
     marked = (test, getattr(test, test._testMethodName))
     return any(getattr(thing, mark.__name__, False) for thing in marked)
-
-
-def without_sanitizers(test):
-    """Marks a test or a class that the sanitized build cannot, or need not, run."""
-    test.sanitizers = False
-    return test
 
 
 class Report:
@@ -65,10 +65,6 @@ class Report:
 class Case(unittest.TestCase):
     maxDiff = None
     _numbers = itertools.count()
-
-    def allows_sanitizers(self):
-        marked = (self, getattr(self, self._testMethodName))
-        return all(getattr(thing, "sanitizers", True) for thing in marked)
 
     def setUp(self):
         self.folder = Path(tempfile.mkdtemp(prefix="functop-test-"))

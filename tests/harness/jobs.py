@@ -1,54 +1,66 @@
-"""The kinds of work that the runner does side by side. Each yields Results as they come."""
+"""The kinds of work that the runner does side by side.
+
+Each is a generator. It yields Results as they come and None while it has to wait, and ends what it
+has started when it is closed."""
 import collections
+import contextlib
 import json
 import os
-import re
+import signal
 import subprocess
 import sys
 import tempfile
-import time
 from pathlib import Path
 
-from . import places, qemu, workload
+from . import places, qemu
 
 Result = collections.namedtuple("Result", "name outcome detail seconds", defaults=("", 0))
 # ncurses keeps its first screen when it does not know the terminal.
 KNOWN_LEAKS = "leak:new_prescr\n"
+CLEAN_UP_SECONDS = 20
+
+
+@contextlib.contextmanager
+def _python(module, *arguments, env=None):
+    """Gives the process, and a function that reads its output."""
+    with tempfile.NamedTemporaryFile(prefix="functop-log-") as log:
+        # In a session of its own it hears of Ctrl-C once, from us, and can clean up in peace.
+        process = subprocess.Popen([sys.executable, "-B", "-m", f"harness.{module}", *arguments],
+                                   env=env, cwd=places.TESTS, stdin=subprocess.DEVNULL,
+                                   stdout=log, stderr=log, start_new_session=True)
+        try:
+            yield process, lambda: Path(log.name).read_text(errors="replace")
+        finally:
+            if process.returncode is None:
+                _stop(process)
+
+
+def _stop(process):
+    os.killpg(process.pid, signal.SIGTERM)
+    try:
+        process.wait(CLEAN_UP_SECONDS)
+    except subprocess.TimeoutExpired:
+        os.killpg(process.pid, signal.SIGKILL)
+        process.wait()
 
 
 def _follow(process, results_path, names, explain):
     """Yields what a worker writes. A test that it never reports has failed."""
-    seen = 0
-    while True:
+    seen, ended = [], False
+    while not ended:
+        yield None
         ended = process.poll() is not None
-        lines = results_path.read_text().split("\n")[:-1]
-        yield from (Result(*json.loads(line)) for line in lines[seen:])
-        seen = len(lines)
-        if ended:
-            break
-        time.sleep(0.2)
-    for index, name in enumerate(names[seen:]):
+        for line in results_path.read_text().split("\n")[len(seen):-1]:
+            result = Result(*json.loads(line))
+            seen.append(result.name)
+            yield result
+    for index, name in enumerate(collections.Counter(names) - collections.Counter(seen)):
         yield Result(name, "failed", "never ran" if index else f"no result\n{explain()}")
 
 
-def unit_tests(build, wanted):
-    program = build / "tests/unit/unit"
-    if not program.exists():
-        yield Result("unit", "skipped", "cmocka was missing when configure ran")
-        return
-    run = subprocess.run([program], env={**os.environ, "CMOCKA_MESSAGE_OUTPUT": "TAP"},
-                         cwd=places.TESTS, capture_output=True, text=True, errors="replace")
-    lines = re.findall(r"^(ok|not ok) \d+ - (\S+)\n((?:#.*\n)*)", run.stdout, re.MULTILINE)
-    for verdict, name, comments in lines:
-        if wanted(f"unit.{name}"):
-            yield Result(f"unit.{name}", "passed" if verdict == "ok" else "failed", comments)
-    if not lines or (run.returncode and all(line[0] == "ok" for line in lines)):
-        yield Result("unit", "failed", f"exit status {run.returncode}\n{run.stderr}")
-
-
-def host_tests(build, names, sanitized):
+def host_tests(build, names, sanitized=False):
     with tempfile.TemporaryDirectory(prefix="functop-job-") as folder:
-        results, log = Path(folder, "results"), Path(folder, "log")
+        results = Path(folder, "results")
         results.touch()
         env = {**os.environ, "FUNCTOP_BUILD": str(build)}
         if sanitized:
@@ -60,11 +72,17 @@ def host_tests(build, names, sanitized):
             env["ASAN_OPTIONS"] = f"log_path={folder}/sanitizer"
             env["LSAN_OPTIONS"] = f"suppressions={leaks}:print_suppressions=0"
             env["UBSAN_OPTIONS"] = f"log_path={folder}/sanitizer:print_stacktrace=1"
-        with log.open("w") as output:
-            process = subprocess.Popen(
-                [sys.executable, "-B", "-m", "harness.worker", results, *names], env=env,
-                cwd=places.TESTS, stdin=subprocess.DEVNULL, stdout=output, stderr=output)
-        yield from _follow(process, results, names, log.read_text)
+        with _python("worker", results, *names, env=env) as (process, output):
+            yield from _follow(process, results, names, output)
+
+
+def prepare_guest(names, series):
+    """Returns what went wrong, if anything. What has been done once is not done again."""
+    modules = dict.fromkeys(name.rsplit(".", 2)[0] for name in names)
+    with _python("prepare", series, *modules) as (process, output):
+        while process.poll() is None:
+            yield None
+        return process.returncode and output()
 
 
 def _read_handed_over(build, folder):
@@ -72,24 +90,29 @@ def _read_handed_over(build, folder):
     arguments = (folder / "arguments").read_text().split("\n")
     run = subprocess.run([build / "functop", "report", folder / "recording", *arguments],
                          capture_output=True, text=True)
-    same = run.stdout == (folder / "report").read_text()
-    return Result(f"opens_here.{folder.name}", "passed" if same else "failed",
-                  run.stderr or run.stdout[:2000])
+    return run.stdout != (folder / "report").read_text() and (
+        f"its recording reads differently on the host:\n{run.stderr or run.stdout[:2000]}")
 
 
-def guest_tests(build, names, series, native_build=None):
+def guest_tests(build, names, series, native_build):
+    if fault := (yield from prepare_guest(names, series)):
+        yield from (Result(name, "failed", "never ran" if index else fault)
+                    for index, name in enumerate(names))
+        return
     try:
         kernel = qemu.Kernel(series)
     except qemu.Unavailable as reason:
         outcome = "failed" if os.environ.get("CI") else "skipped"
         yield from (Result(name, outcome, str(reason)) for name in names)
         return
-    workload.build_declared(names[0].partition(".")[0] + ".")
     with tempfile.TemporaryDirectory(prefix="functop-guest-") as folder:
         results = Path(folder, "results")
         results.touch()
         command = ["/usr/bin/python3", "-B", "-m", "harness.worker", "/out/results", *names]
         with qemu.Guest(kernel, build, Path(folder), command) as guest:
-            yield from _follow(guest.process, results, names, guest.last_words)
-        for recording in sorted(Path(folder).glob("handed-over/*")):
-            yield _read_handed_over(native_build or build, recording)
+            for result in _follow(guest.process, results, names, guest.last_words):
+                if result and result.outcome == "passed":
+                    handed = Path(folder, "handed-over", result.name.rpartition(".")[2])
+                    if fault := handed.exists() and _read_handed_over(native_build, handed):
+                        result = result._replace(outcome="failed", detail=fault)
+                yield result

@@ -11,10 +11,12 @@ def patience():
 
 def wait_until(condition, describe):
     """Returns the first true value of condition(). `describe` is text, or a function giving it."""
-    deadline = time.monotonic() + patience()
+    started = time.monotonic()
     while not (value := condition()):
-        if time.monotonic() > deadline:
+        waited = time.monotonic() - started
+        if waited > patience():
             awaited = describe() if callable(describe) else describe
             raise AssertionError(f"waited in vain for {awaited}")
-        time.sleep(0.25 if places.guest_series() else 0.03)
+        # To look often takes a process, so a long wait looks less often.
+        time.sleep(0.25 if places.guest_series() else min(0.01 + waited / 8, 0.2))
     return value

@@ -1,4 +1,5 @@
-"""Runs the named tests in this process, and appends a line of JSON for each to a file."""
+"""worker RESULTS NAMES: runs these tests, and appends a line of JSON for each to a file."""
+import itertools
 import json
 import os
 import signal
@@ -6,28 +7,60 @@ import sys
 import time
 import unittest
 
+from .unit import UnitTest
+
 PATIENCE_SECONDS = int(os.environ.get("FUNCTOP_PATIENCE", 600))
 
 
 class ResultFile(unittest.TestResult):
     def __init__(self, path):
         super().__init__()
-        self.path = path
+        self.path, self.running, self.unreported = path, None, []
 
-    def run_one(self, name):
-        self.failures, self.errors, self.skipped = [], [], []
-        started = time.monotonic()
+    def startTest(self, test):
+        self.running, self.started = test, time.monotonic()
         signal.alarm(PATIENCE_SECONDS)
-        unittest.defaultTestLoader.loadTestsFromName(name).run(self)
+
+    def stopTest(self, test):
         signal.alarm(0)
+        # Unless a stop has cut it short.
+        if not isinstance(sys.exc_info()[1], KeyboardInterrupt):
+            self.unreported.remove(test.id())
+            self.write([test.id()], time.monotonic() - self.started)
+
+    def write(self, names, seconds=0):
         if faults := self.failures + self.errors:
             outcome, detail = "failed", "\n".join(f"{test}\n{text}" for test, text in faults)
         elif self.skipped:
             outcome, detail = "skipped", self.skipped[0][1]
         else:
             outcome, detail = "passed", ""
+        self.failures, self.errors, self.skipped = [], [], []
         with open(self.path, "a") as file:
-            print(json.dumps([name, outcome, detail, time.monotonic() - started]), file=file)
+            for name in names:
+                print(json.dumps([name, outcome, detail, seconds]), file=file)
+
+    def run_class(self, tests):
+        """One suite, so that they share their class's set-up."""
+        self.unreported = [test.id() for test in tests]
+        try:
+            unittest.TestSuite(tests).run(self)
+        except KeyboardInterrupt:
+            # unittest leaves these undone, and they end the programs that a test has started.
+            if self.running:
+                self.running.doCleanups()
+            tests[0].doClassCleanups()
+            raise
+        # What is left came from the class's set-up or clean-up.
+        if self.failures or self.errors or self.skipped:
+            self.write(self.unreported or [tests[0].id().rpartition(".")[0]])
+
+
+def load(name):
+    if name.startswith("unit."):
+        return UnitTest(name)
+    test, = unittest.defaultTestLoader.loadTestsFromName(name)
+    return test
 
 
 def give_up(*_):
@@ -36,6 +69,7 @@ def give_up(*_):
 
 if __name__ == "__main__":
     signal.signal(signal.SIGALRM, give_up)
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
     results = ResultFile(sys.argv[1])
-    for test_name in sys.argv[2:]:
-        results.run_one(test_name)
+    for _, tests_of_class in itertools.groupby(map(load, sys.argv[2:]), type):
+        results.run_class(list(tests_of_class))

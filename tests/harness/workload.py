@@ -1,5 +1,6 @@
 """Programs in tests/workloads, whose true profile is known, compiled when a test first asks."""
 import contextlib
+import fcntl
 import functools
 import hashlib
 import os
@@ -42,7 +43,11 @@ class Workload:
                 shutil.copytree(built, Path("/tmp", built.name))
             return Path("/tmp", built.name, self.name)
         if not built.exists():
-            self._compile(built)
+            with open(f"{built}.lock", "w") as lock:
+                # Another worker may be at it.
+                fcntl.flock(lock, fcntl.LOCK_EX)
+                if not built.exists():
+                    self._compile(built)
         return built / self.name
 
     def _compile(self, built):
@@ -57,9 +62,7 @@ class Workload:
                                 env={**os.environ, "GOCACHE": str(built.parent / "go")},
                                 capture_output=True, cwd=self.source.parent)
         assert result.returncode == 0, f"{self.source.name} does not compile:\n{result.stderr}"
-        # Another worker may have got there first.
-        with contextlib.suppress(OSError):
-            scratch.rename(built)
+        scratch.rename(built)
 
     def __fspath__(self):
         return str(self.path)
