@@ -1,4 +1,5 @@
-AM_CPPFLAGS = -D_GNU_SOURCE -DNCURSES_WIDECHAR -I$(srcdir)/src -I$(srcdir) $(LIBRARY_CFLAGS)
+# With -iquote, src/linux/ and bpf/ cannot hide the system's headers.
+AM_CPPFLAGS = -D_GNU_SOURCE -DNCURSES_WIDECHAR -iquote $(srcdir)/src -iquote $(srcdir) $(LIBRARY_CFLAGS)
 AM_CFLAGS = -std=gnu11 -pthread -Wall -Wextra -Wshadow -Wconversion -Wstrict-prototypes \
 	-Wmissing-prototypes -Wformat=2 -Wno-format-nonliteral $(WERROR) $(SANITIZE)
 AM_LDFLAGS = -pthread $(SANITIZE)

@@ -10,7 +10,7 @@ BPF_FILES = \
 	bpf/probe.h \
 	bpf/shared.h \
 	bpf/shared_events.h \
-	bpf/tally.h \
+	bpf/counting.h \
 	bpf/waits.h \
 	bpf/walk.h
 BPF_FLAGS = -D__TARGET_ARCH_$(BPF_ARCH) -nostdlibinc \
@@ -29,8 +29,8 @@ bpf/names.bpf.o: $(NAMES_BPF_FILES)
 	$(AM_V_GEN)$(CLANG) $(BPF_FLAGS) -g0 $(WERROR) $(BPF_INCLUDES) $(LIBRARY_CFLAGS) \
 		-c $(srcdir)/bpf/names.bpf.c -o $@
 
-src/source/bpf_loader.$(OBJEXT): bpf/functop.bpf.o
-src/source/kernel_lookup.$(OBJEXT): bpf/names.bpf.o
+src/bpf_host/bpf_loader.$(OBJEXT): bpf/functop.bpf.o
+src/bpf_host/kernel_lookup.$(OBJEXT): bpf/names.bpf.o
 
 EXTRA_DIST += $(BPF_FILES) $(NAMES_BPF_FILES)
 CLEANFILES += bpf/functop.bpf.o bpf/names.bpf.o

@@ -83,7 +83,7 @@ int count_allocation(struct pt_regs *context)
 		visit.hit.entered = now.ip;
 		visit.hit.user_registers = (const struct pt_regs *)registers;
 
-		struct tally_count *count = count_of_thread_stack(&visit.hit, context, false);
+		struct stack_count *count = count_of_thread_stack(&visit.hit, context, false);
 		if (count) {
 			__sync_fetch_and_add(&count->sum, now.size);
 			__sync_fetch_and_add(&count->hits, 1);

@@ -1,8 +1,8 @@
 /* Counts every hit of a tracepoint or a software event, by thread and stack. */
 #pragma once
 
+#include "counting.h"
 #include "shared_events.h"
-#include "tally.h"
 
 enum {
 	METERED_ONE_IN = 16,
@@ -44,7 +44,7 @@ static __always_inline void count_hit(struct hit *hit, void *context, bool is_in
 {
 	start_at_kernel_entry(hit);
 
-	struct tally_count *count = count_of_thread_stack(hit, context, is_in_kernel);
+	struct stack_count *count = count_of_thread_stack(hit, context, is_in_kernel);
 	if (count)
 		__sync_fetch_and_add(&count->hits, 1);
 }

@@ -145,7 +145,7 @@ __noinline __u64 end_level(__u64 key, const struct graph_moment *moment, __u64 b
 		return below;
 
 	const struct graph_level *level = level_of(frame, --frame->level_count);
-	struct tally_count *count = bpf_map_lookup_elem(&counts, &level->path);
+	struct stack_count *count = bpf_map_lookup_elem(&counts, &level->path);
 	struct graph_log *log = log_of(frame);
 	bool has_moved = frame->thread != moment->thread;
 	__u64 inner = level->child_time + below, elapsed = moment->now - level->start;
@@ -190,10 +190,11 @@ __noinline __u64 end_frame(__u64 key, const struct graph_moment *moment, int has
 static __noinline bool count_path(struct hit *hit, __u64 parent, __u32 call, __u64 target)
 {
 	hit->key = mix(mix(mix(mix(hit->process, hit->probe_serial), parent), call), target) |
-		   TALLY_STACK_KEY;
+		   COUNTS_STACK_KEY;
 
-	struct tally_count *count = bpf_map_lookup_elem(&counts, &hit->key);
-	struct tally_stack *record = count ? NULL : begin_record(hit, NULL, false, sizeof(target));
+	struct stack_count *count = bpf_map_lookup_elem(&counts, &hit->key);
+	struct new_stack_record *record =
+		count ? NULL : begin_record(hit, NULL, false, sizeof(target));
 	if (record) {
 		record->parent = parent;
 		record->call = call;
@@ -208,7 +209,7 @@ static __noinline bool count_path(struct hit *hit, __u64 parent, __u32 call, __u
 	}
 	if (count)
 		__sync_fetch_and_add(&count->hits, 1);
-	return hit->key & TALLY_STACK_KEY;
+	return hit->key & COUNTS_STACK_KEY;
 }
 
 __noinline int begin_level(__u64 key, const struct graph_moment *moment, __u64 path, __u64 identity)
@@ -270,7 +271,7 @@ static __always_inline bool is_nested(struct walk_state *walk, const struct grap
 {
 	struct frame_search search = { walk, moment };
 
-	bpf_loop(TALLY_USER_FRAMES, seek_frame, &search, 0);
+	bpf_loop(COUNTS_USER_FRAMES, seek_frame, &search, 0);
 	return walk->at.ip && frame_at(frame_key(moment, walk->at.sp), walk->at.ip);
 }
 

@@ -5,7 +5,7 @@
 #pragma once
 
 #include "clock.h"
-#include "tally.h"
+#include "counting.h"
 
 enum {
 	GO_STACK_TOP = 8, /* in a goroutine */
@@ -231,7 +231,7 @@ static __always_inline void enter(struct visit *visit, struct pt_regs *context, 
 		return;
 	}
 
-	struct tally_count *count = count_of_stack(&visit->hit, context, is_in_kernel);
+	struct stack_count *count = count_of_stack(&visit->hit, context, is_in_kernel);
 	if (!count)
 		return;
 
@@ -272,13 +272,13 @@ __noinline int close_call(__u64 key, __u64 return_address, __u32 site_index, __u
 	__u64 stack = found->stack, call_serial = found->call_serial, result = 0;
 	__u64 overhead = overhead_since(found->thread, found->stolen, found->trap_cost);
 	__u64 duration = now > found->start + overhead ? now - found->start - overhead : 0;
-	struct tally_count *count = bpf_map_lookup_elem(&counts, &stack);
+	struct stack_count *count = bpf_map_lookup_elem(&counts, &stack);
 	bpf_map_delete_elem(&open_calls, &key);
 	if (!count)
 		return 0;
 	if (read_operand(registers, &site->result, &result) &&
 	    add_to_bucket(stack, BUCKET_RESULT,
-			  value_bucket(result, site->result.is_signed, TALLY_EXACT_BELOW)))
+			  value_bucket(result, site->result.is_signed, COUNTS_EXACT_BELOW)))
 		__sync_fetch_and_add(&count->unbucketed, 1);
 	__sync_fetch_and_add(&count->overhead, overhead);
 	count_duration(count, stack, duration);

@@ -43,29 +43,29 @@ struct table_block {
 /* Counts by stack */
 
 enum {
-	TALLY_MAX_STACKS = 1 << 16,
-	TALLY_MAX_BUCKETS = 1 << 18,
-	TALLY_MAX_PROCESSES = 1 << 16,
-	TALLY_MAX_CPUS = 4096,
-	TALLY_RING_SIZE = 1 << 24,
-	TALLY_KERNEL_FRAMES = 127,
-	TALLY_USER_FRAMES = 1024,
-	TALLY_LARGEST_COPY = 32 * 1024,
+	COUNTS_MAX_STACKS = 1 << 16,
+	COUNTS_MAX_BUCKETS = 1 << 18,
+	COUNTS_MAX_PROCESSES = 1 << 16,
+	COUNTS_MAX_CPUS = 4096,
+	COUNTS_RING_SIZE = 1 << 24,
+	COUNTS_KERNEL_FRAMES = 127,
+	COUNTS_USER_FRAMES = 1024,
+	COUNTS_LARGEST_COPY = 32 * 1024,
 	/* Of a return value: smaller magnitudes have a bucket each. */
-	TALLY_EXACT_BELOW = 256,
+	COUNTS_EXACT_BELOW = 256,
 };
 
 /* A key without this bit is the serial of a probe, and counts hits whose stack found no room. */
-#define TALLY_STACK_KEY (1ULL << 63)
+#define COUNTS_STACK_KEY (1ULL << 63)
 
-struct tally_count {
+struct stack_count {
 	__u64 hits, sum;
 	__u64 finished, total_time, longest_time;
 	__u64 overhead;	  /* the time that probes took below a call of the graph */
 	__u64 unbucketed; /* how often a histogram had no room */
 };
 
-struct tally_settings {
+struct count_settings {
 	__u64 own_namespace, scope_started;
 	__u32 own_level, own_pid, is_whole_system, has_buckets;
 	__u32 has_clocks; /* something is timed, so every probe notes the time that it takes */
@@ -73,21 +73,21 @@ struct tally_settings {
 	__s64 copy_credit;
 	__u64 copies;
 	__u64 identified_file;
-	struct tally_count zero; /* a program has no room for one on its stack */
-	__u8 ignored_cpus[TALLY_MAX_CPUS];
+	struct stack_count zero; /* a program has no room for one on its stack */
+	__u8 ignored_cpus[COUNTS_MAX_CPUS];
 };
 
-enum tally_bucket_kind {
+enum count_bucket_kind {
 	BUCKET_DURATION, /* by its limit, as in struct timing_bucket */
 	BUCKET_ARGUMENT, /* by the value with all but the top bit of its magnitude cleared */
-	BUCKET_RESULT,	 /* the same, from TALLY_EXACT_BELOW on */
+	BUCKET_RESULT,	 /* the same, from COUNTS_EXACT_BELOW on */
 };
 
-struct tally_bucket {
+struct count_bucket {
 	__u64 stack, kind, value;
 };
 
-enum tally_user_part {
+enum new_stack_user_part {
 	USER_FRAMES_WHOLE,
 	USER_FRAMES_CUT,
 	USER_STACK_COPY, /* struct pt_regs, and then the stack's bytes */
@@ -95,9 +95,9 @@ enum tally_user_part {
 
 /*
  * Sent once for each new stack; after that its hits are only counted. In the kernel it is followed
- * by room for TALLY_KERNEL_FRAMES, and then comes the user part. Frames go from the innermost out.
+ * by room for COUNTS_KERNEL_FRAMES, and then comes the user part. Frames go from the innermost out.
  */
-struct tally_stack {
+struct new_stack_record {
 	__u64 key, time, process;
 	__u32 pid, tid, probe_serial;
 	__u32 is_in_kernel, kernel_size;

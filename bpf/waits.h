@@ -32,7 +32,7 @@ __noinline int advance_wait(__u64 thread, __u32 has_cpu)
 
 	const struct event_settings *events = element(&event_settings, 0);
 	struct open_wait past = *wait;
-	struct tally_count *count = bpf_map_lookup_elem(&counts, &past.stack);
+	struct stack_count *count = bpf_map_lookup_elem(&counts, &past.stack);
 	__u64 now = bpf_ktime_get_ns();
 	if (!events || !events->wait_serials[0])
 		return 0;
@@ -81,7 +81,7 @@ int wait_at_switch(__u64 *arguments)
 
 		start_at_kernel_entry(&hit);
 
-		struct tally_count *count = count_of_thread_stack(&hit, arguments, true);
+		struct stack_count *count = count_of_thread_stack(&hit, arguments, true);
 		if (count &&
 		    !begin_wait(bpf_get_current_task(), hit.key, now, kind == WAIT_FOR_CPU)) {
 			__sync_fetch_and_add(&count->hits, 1);
@@ -119,13 +119,13 @@ int find_waits(struct bpf_iter__task *context)
 		return 0;
 
 	struct open_wait wait = { mix(1, __sync_fetch_and_add(&hit.settings->copies, 1)) |
-					  TALLY_STACK_KEY,
+					  COUNTS_STACK_KEY,
 				  bpf_ktime_get_ns(), kind == WAIT_FOR_CPU };
 	long size = bpf_get_task_stack(task, found->kernel_frames, sizeof(found->kernel_frames), 0);
-	found->stack = (struct tally_stack){ wait.stack,  wait.since,
-					     hit.process, hit.pid,
-					     hit.tid,	  hit.probe_serial,
-					     true,	  size > 0 ? (__u32)size : 0 };
+	found->stack = (struct new_stack_record){ wait.stack,  wait.since,
+						  hit.process, hit.pid,
+						  hit.tid,     hit.probe_serial,
+						  true,	       size > 0 ? (__u32)size : 0 };
 	if (has_user_stack(task) && !bpf_probe_read_kernel(found->registers, sizeof(struct pt_regs),
 							   (void *)bpf_task_pt_regs(task))) {
 		found->stack.user_size = sizeof(struct pt_regs);

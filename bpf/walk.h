@@ -65,7 +65,7 @@ struct walk_state {
 	struct registers at;
 	__u64 code_start, code_size, bias, table; /* of the last mapping */
 	__u64 hash;
-	__u16 outcome; /* enum tally_user_part */
+	__u16 outcome; /* enum new_stack_user_part */
 	__u16 has_scratch;
 	__u32 space; /* the key of its known mappings, or 0 to remember none */
 };
@@ -359,7 +359,7 @@ static __always_inline __u64 walk_stack(struct walk *walk, const struct register
 			       capacity };
 	walk->state.has_scratch = take_scratch(walk->state.space);
 
-	long count = bpf_loop(TALLY_USER_FRAMES, walk_frame, walk, 0);
+	long count = bpf_loop(COUNTS_USER_FRAMES, walk_frame, walk, 0);
 	struct walk_scratch *scratch = scratch_of(&walk->state);
 	if (scratch)
 		scratch->is_taken = false;

@@ -1,7 +1,7 @@
 /* boundaries FILE: prints where functop takes each instruction to start, for comparing with
  * objdump. */
 #include "base/file.h"
-#include "symbols/function_code.h"
+#include "symbols/arch/function_code.h"
 
 #include <inttypes.h>
 

@@ -3,11 +3,11 @@
  * table, and with libunwind alone. Prints the stacks that differ, and a sum, to standard error.
  */
 #include "base/clock.h"
-#include "source/command.h"
-#include "source/perf_event.h"
-#include "source/perf_set.h"
-#include "source/process_table.h"
-#include "source/record_reader.h"
+#include "cli/command.h"
+#include "linux/perf_open.h"
+#include "linux/perf_set.h"
+#include "linux/record_reader.h"
+#include "resolve/process_table.h"
 
 #include <inttypes.h>
 #include <poll.h>

@@ -1,6 +1,6 @@
 /* A function's source and instructions with their samples, as a page of the symbols pane. */
-#include "model/listing.h"
-#include "model/summary.h"
+#include "annotate/listing.h"
+#include "present/summary.h"
 #include "ui/state.h"
 
 #include <inttypes.h>

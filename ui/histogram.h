@@ -1,6 +1,6 @@
 #pragma once
 
-#include "model/histogram.h"
+#include "present/histogram.h"
 #include "ui/line.h"
 
 /* Draws it at the bottom of the area, in at most `rows` with its title. Returns how many it took.

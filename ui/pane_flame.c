@@ -1,5 +1,5 @@
 /* All sampled stacks as a flame graph, with the roots at the top. */
-#include "model/summary.h"
+#include "present/summary.h"
 #include "ui/state.h"
 
 /* The page only says which view is needed; the pane keeps its own cursor. */

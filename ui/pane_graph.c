@@ -1,7 +1,7 @@
 /* What ftrace sees: the timed tree and its slowest calls, or the flat tracer's counts and events.
  */
 #include "base/clock.h"
-#include "model/summary.h"
+#include "present/summary.h"
 #include "ui/histogram.h"
 #include "ui/state.h"
 

@@ -1,7 +1,7 @@
 /* Each probe with its stacks or its tree of callers; or the latest calls. */
-#include "model/probe_figures.h"
 #include "model/probe_spec.h"
-#include "model/summary.h"
+#include "present/probe_figures.h"
+#include "present/summary.h"
 #include "ui/histogram.h"
 #include "ui/state.h"
 

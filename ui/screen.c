@@ -1,6 +1,6 @@
 #include "ui/screen.h"
 
-#include "model/summary.h"
+#include "present/summary.h"
 #include "ui/dispatch.h"
 #include "ui/help.h"
 #include "ui/layout.h"

@@ -1,6 +1,6 @@
 #include "ui/table.h"
 
-#include "model/summary.h"
+#include "present/summary.h"
 
 /* Columns of a name that indentation may not take. */
 enum {

@@ -1,7 +1,7 @@
 #include "base/foreign_file.h"
 
+#include "base/bounded_call.h"
 #include "base/clock.h"
-#include "base/errand.h"
 #include "base/file.h"
 #include "base/map.h"
 #include "base/text.h"
@@ -15,8 +15,8 @@
 #include <sys/sysmacros.h>
 #include <unistd.h>
 
-struct file_errand {
-	struct errand errand;
+struct file_call {
+	struct bounded_call base;
 	int fd;
 	void *bytes;
 	size_t size;
@@ -58,17 +58,17 @@ bool foreign_may_stall(int fd)
 /* No cache answers this. */
 static void ask_server(void *argument)
 {
-	const struct file_errand *errand = argument;
+	const struct file_call *call = argument;
 	struct statfs system;
 
-	fstatfs(errand->fd, &system);
+	fstatfs(call->fd, &system);
 }
 
 static bool run_on_device(void (*work)(void *), int fd, dev_t device)
 {
-	struct file_errand errand = { { work, NULL, CAUSE_DEVICE(device) }, .fd = fd };
+	struct file_call call = { { work, NULL, CAUSE_DEVICE(device) }, .fd = fd };
 
-	return errand_run(&errand.errand, sizeof(errand));
+	return bounded_call_run(&call.base, sizeof(call));
 }
 
 bool foreign_answers(int fd)
@@ -144,40 +144,39 @@ bool foreign_all_can_be_closed(void)
 
 static void read_bytes(void *argument)
 {
-	struct file_errand *errand = argument;
+	struct file_call *call = argument;
 
-	errand->is_whole = pread(errand->fd, errand->bytes, errand->size, (off_t)errand->offset) ==
-			   (ssize_t)errand->size;
+	call->is_whole = pread(call->fd, call->bytes, call->size, (off_t)call->offset) ==
+			 (ssize_t)call->size;
 }
 
 static void free_bytes(void *argument)
 {
-	free(((struct file_errand *)argument)->bytes);
+	free(((struct file_call *)argument)->bytes);
 }
 
 bool foreign_read(int fd, void *bytes, size_t size, uint64_t offset)
 {
-	struct file_errand errand = { { read_bytes, free_bytes,
-					CAUSE_DEVICE(device_with_server(fd)) },
-				      fd,
-				      xmalloc(size),
-				      size,
-				      offset,
-				      .is_whole = false };
+	struct file_call call = { { read_bytes, free_bytes, CAUSE_DEVICE(device_with_server(fd)) },
+				  fd,
+				  xmalloc(size),
+				  size,
+				  offset,
+				  .is_whole = false };
 
-	if (!errand_run(&errand.errand, sizeof(errand)))
+	if (!bounded_call_run(&call.base, sizeof(call)))
 		return false;
-	if (errand.is_whole)
-		memcpy(bytes, errand.bytes, size);
-	free(errand.bytes);
-	return errand.is_whole;
+	if (call.is_whole)
+		memcpy(bytes, call.bytes, size);
+	free(call.bytes);
+	return call.is_whole;
 }
 
 /* A close waits for a FUSE server, and not even SIGKILL ends that. So ask it first. */
 static void ask_and_close(void *argument)
 {
 	ask_server(argument);
-	file_close(&((struct file_errand *)argument)->fd);
+	file_close(&((struct file_call *)argument)->fd);
 }
 
 void foreign_close(int *fd)

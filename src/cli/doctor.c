@@ -1,16 +1,16 @@
 /* `functop doctor`: what works here, what does not, and the fix. */
 #include "base/file.h"
+#include "bpf_host/bpf_loader.h"
+#include "bpf_host/uprobe_link.h"
 #include "cli/cli.h"
 #include "cli/remedy.h"
-#include "source/bpf_loader.h"
-#include "source/ftrace_claim.h"
-#include "source/ftrace_journal.h"
-#include "source/perf_event.h"
-#include "source/procfs.h"
-#include "source/tracefs.h"
-#include "source/uprobe_link.h"
-#include "symbols/debuginfod.h"
-#include "symbols/operation.h"
+#include "linux/perf_open.h"
+#include "linux/procfs.h"
+#include "linux/tracefs.h"
+#include "sources/ftrace/ftrace_claim.h"
+#include "sources/ftrace/ftrace_journal.h"
+#include "symbols/arch/operation.h"
+#include "symbols/elf/debuginfod.h"
 
 #include <errno.h>
 #include <sys/utsname.h>

@@ -4,8 +4,8 @@
 #include "base/units.h"
 #include "cli/cli.h"
 #include "engine/history.h"
-#include "engine/ticks.h"
 #include "model/time_range.h"
+#include "sources/proc_profile/proc_profile.h"
 
 #include <sys/stat.h>
 #include <unistd.h>

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "cli/options.h"
-#include "format/import.h"
+#include "format/import/import.h"
 
 struct load {
 	const struct options *options;

@@ -1,7 +1,7 @@
 #include "base/foreign_file.h"
 #include "cli/cli.h"
-#include "engine/core.h"
-#include "source/ftrace_guardian.h"
+#include "session/core.h"
+#include "sources/ftrace/ftrace_guardian.h"
 
 #include <errno.h>
 #include <fcntl.h>

@@ -6,7 +6,7 @@
 #include "cli/load.h"
 #include "cli/signals.h"
 #include "model/diff.h"
-#include "model/weight.h"
+#include "present/weight.h"
 #include "ui/ui.h"
 
 #include <signal.h>

@@ -1,6 +1,6 @@
 #include "cli/option_table.h"
 
-#include "format/report.h"
+#include "format/export/report.h"
 
 #define TOP (1U << SUBCOMMAND_TOP)
 #define RECORD (1U << SUBCOMMAND_RECORD)

@@ -4,11 +4,11 @@
 #include "base/suggest.h"
 #include "base/units.h"
 #include "cli/option_table.h"
-#include "engine/trace_settings.h"
-#include "format/report.h"
+#include "format/export/report.h"
+#include "linux/event_spec.h"
+#include "linux/procfs.h"
 #include "model/probe_spec.h"
-#include "source/event_spec.h"
-#include "source/procfs.h"
+#include "sources/ftrace/trace_settings.h"
 
 #include <getopt.h>
 #include <sys/stat.h>

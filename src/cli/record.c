@@ -4,7 +4,7 @@
 #include "cli/cli.h"
 #include "cli/signals.h"
 #include "cli/watch.h"
-#include "model/summary.h"
+#include "present/summary.h"
 
 #include <errno.h>
 #include <sys/stat.h>

@@ -1,13 +1,13 @@
 /* `functop report` and `functop annotate` */
-#include "format/report.h"
+#include "format/export/report.h"
 
+#include "annotate/listing_maker.h"
 #include "base/clock.h"
 #include "base/suggest.h"
 #include "cli/cli.h"
 #include "cli/load.h"
-#include "engine/listing_maker.h"
-#include "engine/ticks.h"
 #include "model/views.h"
+#include "sources/proc_profile/proc_profile.h"
 
 #include <unistd.h>
 

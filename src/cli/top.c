@@ -5,7 +5,7 @@
 #include "cli/cli.h"
 #include "cli/signals.h"
 #include "cli/watch.h"
-#include "format/report.h"
+#include "format/export/report.h"
 #include "ui/ui.h"
 
 #include <signal.h>

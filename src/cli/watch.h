@@ -1,8 +1,8 @@
 /* A run of the live engine from start to end, with or without a command. */
 #pragma once
 
+#include "cli/command.h"
 #include "cli/options.h"
-#include "source/command.h"
 
 struct watch {
 	struct options *options;

@@ -1,8 +1,8 @@
 /* Keeps the listing that the screen looks at, and has a worker make the next one. */
 #pragma once
 
-#include "engine/listing_maker.h"
-#include "engine/stacks.h"
+#include "annotate/listing_maker.h"
+#include "resolve/resolver.h"
 
 /* A zeroed one is empty. */
 struct annotation {

@@ -129,7 +129,7 @@ static void complete_probe(struct offers *offers, const struct live *live,
 		    !((*function)->flags & FUNCTION_INLINED) &&
 		    !strncmp((*function)->image->name, image, image_length))
 			offer_if_prefix(offers, (*function)->name);
-	vec_foreach(each, &live->stacks.files.images)
+	vec_foreach(each, &live->resolver.files.images)
 		if (!strncmp(text_basename((*each)->path), image, image_length))
 			vec_foreach(symbol, &(*each)->symbols.symbols)
 				if (symbol->kind != SYMBOL_STUB)

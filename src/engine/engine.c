@@ -6,8 +6,8 @@
 #include "engine/pruning.h"
 #include "engine/saving.h"
 #include "engine/stream.h"
-#include "engine/ticks.h"
-#include "engine/trace_suspension.h"
+#include "sources/ftrace/trace_suspension.h"
+#include "sources/proc_profile/proc_profile.h"
 
 #include <errno.h>
 #include <poll.h>
@@ -116,7 +116,7 @@ static struct snapshot *build_snapshot(struct engine *engine, const struct query
 	struct snapshot *snapshot = snapshot_build(profile, query);
 	if (!engine->is_stopping)
 		annotation_build_view(&engine->annotation, &engine->core,
-				      engine->live ? &engine->live->stacks.files : NULL, profile,
+				      engine->live ? &engine->live->resolver.files : NULL, profile,
 				      snapshot);
 	return snapshot;
 }
@@ -219,9 +219,9 @@ static void run_command(struct job *job)
 			profile_show_moment(engine->profile, NULL);
 		engine->query = command->query;
 		profile_freeze(engine->profile, engine->query.frozen);
-		if (live && engine->query.views & STACK_VIEWS && !live->stacks.wants_inlines) {
-			live->stacks.wants_inlines = true;
-			stacks_update_inlines(&live->stacks);
+		if (live && engine->query.views & STACK_VIEWS && !live->resolver.wants_inlines) {
+			live->resolver.wants_inlines = true;
+			resolver_update_inlines(&live->resolver);
 		}
 		if (live && engine->query.checks_tracing)
 			tracing_load_lists(&live->tracing);

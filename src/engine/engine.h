@@ -11,7 +11,7 @@
 /* Whatever can be changed in the kernel. Each is set from text, by an option or at a prompt. */
 enum setting {
 	SETTING_PIDS,	 /* a list, or "all" */
-	SETTING_EVENT,	 /* see source/event_spec.h */
+	SETTING_EVENT,	 /* see linux/event_spec.h */
 	SETTING_PROBE,	 /* adds one */
 	SETTING_UNPROBE, /* removes one */
 	SETTING_PAUSE_PROBE,

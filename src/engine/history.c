@@ -1,7 +1,7 @@
 #include "engine/history.h"
 
 #include "base/clock.h"
-#include "format/event_codec.h"
+#include "format/recording/event_codec.h"
 #include "model/replay.h"
 
 #include <zstd.h>

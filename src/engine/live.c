@@ -2,8 +2,8 @@
 
 #include "base/clock.h"
 #include "base/file.h"
-#include "engine/ticks.h"
-#include "source/ftrace_journal.h"
+#include "sources/ftrace/ftrace_journal.h"
+#include "sources/proc_profile/proc_profile.h"
 
 #include <poll.h>
 #include <sys/utsname.h>
@@ -17,7 +17,7 @@ static void scope_replaced(void *context)
 	struct live *live = context;
 
 	live_reset(live);
-	tallies_replace_scope(&live->tallies);
+	stack_counts_replace_scope(&live->counts);
 	weighing_replace_scope(&live->weighing);
 	probing_replace_scope(&live->probing);
 	user_graph_replace_scope(&live->user_graph);
@@ -28,7 +28,7 @@ static void process_joined(void *context, uint32_t pid, bool forked)
 {
 	struct live *live = context;
 
-	tallies_add_member(&live->tallies, pid);
+	stack_counts_add_member(&live->counts, pid);
 	weighing_add_process(&live->weighing, forked);
 	probing_add_process(&live->probing);
 	user_graph_add_process(&live->user_graph);
@@ -150,24 +150,24 @@ void live_start(struct live *live, struct core *core, struct profile *profile)
 	*live = (struct live){ .core = core, .profile = profile, .pruner.limits = LIVE_LIMITS };
 	core->is_starting = true;
 	repair_tracefs(core);
-	stacks_init(
-		&live->stacks, core,
-		(struct stack_observer){ &live->tallies, tallies_learn_stack, tallies_note_file });
+	resolver_init(&live->resolver, core,
+		      (struct stack_observer){ &live->counts, stack_counts_learn_stack,
+					       stack_counts_note_file });
 	/* A recording has to hold them; a screen can wait until they are looked at. */
-	live->stacks.wants_inlines =
+	live->resolver.wants_inlines =
 		config->recording || config->query.views & VIEW_BIT(VIEW_STACKS);
-	tallies_init(&live->tallies, core, &live->sampling);
-	live->weighing = (struct weighing){ .tallies = &live->tallies,
+	stack_counts_init(&live->counts, core, &live->sampling);
+	live->weighing = (struct weighing){ .counts = &live->counts,
 					    .reset = event_changed,
 					    .context = live };
-	probing_init(&live->probing, &live->tallies);
+	probing_init(&live->probing, &live->counts);
 	tracing_init(&live->tracing, core, &live->sampling);
-	user_graph_init(&live->user_graph, &live->tallies, &live->tracing);
-	sampling_start(&live->sampling, core, &live->stacks,
+	user_graph_init(&live->user_graph, &live->counts, &live->tracing);
+	sampling_start(&live->sampling, core, &live->resolver,
 		       (struct scope_observer){ live, scope_replaced, process_joined });
 	fall_back_on_ticks(live);
 	if (has_kernel_files)
-		kernel_names_load(&live->stacks.kernel);
+		kernel_names_load(&live->resolver.kernel);
 	vec_foreach(request, &config->requests)
 		if (!core->rejection.bad_request)
 			live_set(live, request->setting, request->text);
@@ -179,7 +179,7 @@ void live_start(struct live *live, struct core *core, struct profile *profile)
 	live_update(live);
 	while (!core->rejection.bad_request &&
 	       (core_is_busy(core, WORKER_PROBES) || !tracing_is_settled(&live->tracing) ||
-		(has_kernel_files && !live->stacks.kernel.is_loaded &&
+		(has_kernel_files && !live->resolver.kernel.is_loaded &&
 		 !core->is_stuck[WORKER_KALLSYMS])))
 		serve_once(live, -1);
 	start_event(live);
@@ -251,7 +251,7 @@ static void emit_tick(struct live *live, uint64_t time, struct tick totals)
 	}
 	live->totals = totals;
 	live->last_tick = time;
-	tallies_collect(&live->tallies);
+	stack_counts_collect(&live->counts);
 	tick.tracing_cpu +=
 		probing_report(&live->probing, time) + user_graph_report(&live->user_graph, time);
 	tick.tracing_cpu += weighing_report(&live->weighing, time);
@@ -260,7 +260,7 @@ static void emit_tick(struct live *live, uint64_t time, struct tick totals)
 
 static void publish_progress(struct live *live)
 {
-	char *progress = file_names_progress(&live->stacks.files);
+	char *progress = file_names_progress(&live->resolver.files);
 
 	core_status(live->core,
 		    (struct status){ SOURCE_SYMBOLS, progress ? STATE_RUNNING : STATE_OFF,
@@ -281,7 +281,7 @@ void live_tick(struct live *live, uint64_t time)
 	record_reader_drain(live->sampling.reader);
 	mailbox_deliver(&live->core->mailbox);
 	publish_progress(live);
-	if (!has_ended || !tracing_is_settled(&live->tracing) || live->stacks.waiting.count)
+	if (!has_ended || !tracing_is_settled(&live->tracing) || live->resolver.waiting.count)
 		emit_tick(live, time, read_totals(live));
 	if (sweeps) {
 		live->last_sweep = time;
@@ -289,7 +289,7 @@ void live_tick(struct live *live, uint64_t time)
 		/* One more tick, for what the sources still hold. */
 		live->ended_at = core_now(live->core);
 	}
-	stacks_update_names(&live->stacks, false);
+	resolver_update_names(&live->resolver, false);
 }
 
 void live_reset(struct live *live)
@@ -297,7 +297,7 @@ void live_reset(struct live *live)
 	uint64_t now = core_now(live->core);
 
 	/* Hits so far belong to the time before. */
-	tallies_collect(&live->tallies);
+	stack_counts_collect(&live->counts);
 	probing_report(&live->probing, now);
 	user_graph_report(&live->user_graph, now);
 	probing_forget_counts(&live->probing);
@@ -310,8 +310,8 @@ void live_reset(struct live *live)
 static void abandon_names(struct live *live)
 {
 	live->core->abandoned = true;
-	live->stacks.files.progress.cancelled = true;
-	live->stacks.wants_inlines = false;
+	live->resolver.files.progress.cancelled = true;
+	live->resolver.wants_inlines = false;
 }
 
 static void finish_jobs(struct live *live, int interrupt)
@@ -319,8 +319,8 @@ static void finish_jobs(struct live *live, int interrupt)
 	struct core *core = live->core;
 
 	live_update(live);
-	for (stacks_update_inlines(&live->stacks); core_has_jobs(core);
-	     stacks_update_inlines(&live->stacks))
+	for (resolver_update_inlines(&live->resolver); core_has_jobs(core);
+	     resolver_update_inlines(&live->resolver))
 		if (serve_once(live, core->abandoned ? -1 : interrupt))
 			abandon_names(live);
 }
@@ -348,7 +348,7 @@ void live_stop(struct live *live, bool wait_for_names, int interrupt)
 	mailbox_deliver(&core->mailbox);
 	finish_jobs(live, interrupt);
 	if (!core->abandoned) {
-		stacks_update_names(&live->stacks, true);
+		resolver_update_names(&live->resolver, true);
 		finish_jobs(live, interrupt);
 	}
 	publish_progress(live);
@@ -363,8 +363,8 @@ void live_free(struct live *live)
 	weighing_free(&live->weighing);
 	probing_free(&live->probing);
 	sampling_free(&live->sampling);
-	tallies_free(&live->tallies);
-	stacks_free(&live->stacks);
+	stack_counts_free(&live->counts);
+	resolver_free(&live->resolver);
 	pruner_free(&live->pruner);
 	vec_free(&live->cpus);
 }

@@ -2,17 +2,17 @@
 #pragma once
 
 #include "engine/annotation.h"
-#include "engine/probing.h"
-#include "engine/user_graph.h"
-#include "engine/weighing.h"
 #include "model/pruner.h"
+#include "sources/events/events.h"
+#include "sources/probes/probes.h"
+#include "sources/user_graph/user_graph.h"
 
 struct live {
 	struct core *core;
 	struct profile *profile;
-	struct stacks stacks;
+	struct resolver resolver;
 	struct sampling sampling;
-	struct tallies tallies;
+	struct stack_counts counts;
 	struct weighing weighing;
 	struct probing probing;
 	struct tracing tracing;

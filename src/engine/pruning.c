@@ -15,8 +15,8 @@ static void prune(struct live *live, struct history *history)
 	pruner_start(&live->pruner, &renumbering, live->profile, &live->core->emitter);
 	if (history)
 		history_renumber(history, &renumbering);
-	stacks_renumber(&live->stacks, &renumbering);
-	tallies_renumber(&live->tallies, &renumbering);
+	resolver_renumber(&live->resolver, &renumbering);
+	stack_counts_renumber(&live->counts, &renumbering);
 	weights_renumber(&live->weighing.weights, &renumbering);
 	pruner_end(&live->pruner, &renumbering);
 	core_say(live->core, MESSAGE_DEBUG,

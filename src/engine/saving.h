@@ -1,9 +1,9 @@
 /* Writes what the screen holds to a new file, without making the model thread wait for a disk. */
 #pragma once
 
-#include "engine/core.h"
 #include "engine/history.h"
-#include "format/report.h"
+#include "format/export/report.h"
+#include "session/core.h"
 
 /* Each says in a message how it went. */
 void saving_record(struct core *core, struct history *history, const char *path);

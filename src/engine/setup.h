@@ -2,9 +2,9 @@
 #pragma once
 
 #include "engine/engine.h"
-#include "format/recording.h"
+#include "format/recording/recording.h"
 #include "model/profile.h"
-#include "source/scope.h"
+#include "session/scope.h"
 #include "symbols/kernel_symbols.h"
 
 #define DEFAULT_RATE UINT32_MAX

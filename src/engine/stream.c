@@ -1,7 +1,7 @@
 #include "engine/stream.h"
 
 #include "base/file.h"
-#include "format/event_codec.h"
+#include "format/recording/event_codec.h"
 
 #include <poll.h>
 #include <sys/eventfd.h>

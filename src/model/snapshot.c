@@ -1,9 +1,9 @@
 #include "model/snapshot.h"
 
 #include "base/clock.h"
-#include "model/cautions.h"
 #include "model/diff.h"
 #include "model/views.h"
+#include "present/cautions.h"
 
 /* Costs follow the last few seconds, so that a change shows soon. */
 enum {

@@ -1,7 +1,7 @@
 #include "symbols/kernel_symbols.h"
 
 #include "base/file.h"
-#include "symbols/elf_symbols.h"
+#include "symbols/elf/elf_symbols.h"
 
 #include <bpf/bpf.h>
 #include <errno.h>

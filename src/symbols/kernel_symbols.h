@@ -3,7 +3,7 @@
 
 #include "base/error.h"
 #include "base/map.h"
-#include "symbols/symbol_table.h"
+#include "symbols/elf/symbol_table.h"
 
 /* A zeroed one is empty. */
 struct kernel_symbols {

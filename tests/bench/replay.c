@@ -8,10 +8,10 @@
 #include "base/clock.h"
 #include "base/file.h"
 #include "engine/history.h"
-#include "engine/stacks.h"
-#include "source/perf_event.h"
-#include "source/perf_set.h"
-#include "source/record_reader.h"
+#include "linux/perf_open.h"
+#include "linux/perf_set.h"
+#include "linux/record_reader.h"
+#include "resolve/resolver.h"
 
 #include <poll.h>
 #include <unistd.h>
@@ -31,7 +31,7 @@ struct machine {
 	record_vec templates;
 	uint64_t time, random;
 	struct core core;
-	struct stacks stacks;
+	struct resolver resolver;
 	struct profile *profile;
 	struct history *history;
 };
@@ -128,7 +128,7 @@ static void drain_rings(void *source, record_vec *records)
 
 static void handle_record(void *context, struct record *record)
 {
-	stacks_add(context, record);
+	resolver_add(context, record);
 }
 
 static bool handle_event(void *context, const struct event *event)
@@ -157,16 +157,16 @@ static void start_processes(struct machine *machine)
 	uint32_t self = (uint32_t)getpid();
 
 	for (uint32_t i = 0; i < machine->processes; i++)
-		stacks_add(&machine->stacks,
-			   record_create(&(struct record){ RECORD_FORK, machine->time, pid_of(i),
-							   pid_of(i), .parent = { self, self } },
-					 0));
+		resolver_add(&machine->resolver,
+			     record_create(&(struct record){ RECORD_FORK, machine->time, pid_of(i),
+							     pid_of(i), .parent = { self, self } },
+					   0));
 }
 
 static void play(struct machine *machine)
 {
 	struct record_reader *reader =
-		record_reader_create(&machine->core.mailbox, handle_record, &machine->stacks);
+		record_reader_create(&machine->core.mailbox, handle_record, &machine->resolver);
 
 	record_reader_add(reader, (struct record_feed){ drain_rings, machine });
 	for (uint64_t second = 1; second <= machine->seconds; second++) {
@@ -226,8 +226,8 @@ int main(int argc, char **argv)
 	core_init(&machine.core, &config, handle_event, &machine);
 	/* The reader holds back what lies in the future. */
 	machine.time = machine.core.origin = clock_now() - (machine.seconds + 1) * SECOND;
-	stacks_init(&machine.stacks, &machine.core,
-		    (struct stack_observer){ .saw_file = ignore_file });
+	resolver_init(&machine.resolver, &machine.core,
+		      (struct stack_observer){ .saw_file = ignore_file });
 	start_processes(&machine);
 	play(&machine);
 	printf("%f %f\n",

@@ -2,11 +2,11 @@
 #include "targets.h"
 
 #include "base/file.h"
-#include "format/event_codec.h"
-#include "format/ftrace_text.h"
-#include "format/import.h"
-#include "format/report.h"
-#include "format/tick_profile.h"
+#include "format/export/report.h"
+#include "format/import/ftrace_text.h"
+#include "format/import/import.h"
+#include "format/import/proc_profile_file.h"
+#include "format/recording/event_codec.h"
 #include "model/profile.h"
 #include "symbols/kernel_symbols.h"
 

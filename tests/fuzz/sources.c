@@ -2,16 +2,16 @@
 #include "targets.h"
 
 #include "base/clock.h"
+#include "linux/perf_record.h"
 #include "model/probe_spec.h"
-#include "source/ftrace_decoder.h"
-#include "source/perf_record.h"
-#include "symbols/cfi.h"
-#include "symbols/debug_info.h"
+#include "sources/ftrace/ftrace_decoder.h"
+#include "symbols/arch/operation.h"
 #include "symbols/demangle.h"
-#include "symbols/elf_symbols.h"
-#include "symbols/operation.h"
+#include "symbols/dwarf/debug_info.h"
+#include "symbols/dwarf/signature.h"
+#include "symbols/elf/elf_symbols.h"
 #include "symbols/perf_map.h"
-#include "symbols/signature.h"
+#include "symbols/unwind/cfi.h"
 
 #include <unistd.h>
 

@@ -1,8 +1,8 @@
 /* An engine's core without an engine, whose events go into a profile. */
 #pragma once
 
-#include "engine/core.h"
 #include "model/profile.h"
+#include "session/core.h"
 #include "unit.h"
 
 #include <poll.h>

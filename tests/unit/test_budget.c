@@ -1,5 +1,5 @@
 #include "base/clock.h"
-#include "model/budget.h"
+#include "session/allowance.h"
 #include "unit.h"
 
 #define STEP (50 * MILLISECOND)

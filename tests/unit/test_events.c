@@ -1,8 +1,8 @@
-#include "model/cautions.h"
+#include "linux/perf_open.h"
 #include "model/emitter.h"
 #include "model/profile.h"
-#include "model/weight.h"
-#include "source/perf_event.h"
+#include "present/cautions.h"
+#include "present/weight.h"
 #include "unit.h"
 
 static struct perf_event_attr attr_on(const char *name, uint64_t pmu)

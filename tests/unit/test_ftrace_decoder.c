@@ -1,7 +1,7 @@
 #include "base/clock.h"
 #include "base/text.h"
-#include "source/ftrace_decoder.h"
-#include "source/ftrace_page.h"
+#include "sources/ftrace/ftrace_decoder.h"
+#include "sources/ftrace/ftrace_page.h"
 #include "unit.h"
 
 #include <inttypes.h>

@@ -1,4 +1,4 @@
-#include "source/ftrace_functions.h"
+#include "sources/ftrace/ftrace_functions.h"
 #include "unit.h"
 
 static void expect(const char *patterns, const char *expected)

@@ -1,5 +1,5 @@
 #include "base/file.h"
-#include "format/import_gauge.h"
+#include "format/import/import_gauge.h"
 #include "model/emitter.h"
 #include "model/profile.h"
 #include "model/snapshot.h"

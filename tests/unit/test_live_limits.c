@@ -1,8 +1,8 @@
 /* The limits of a live session that lie outside the profile, at their real sizes. */
-#include "engine/file_names.h"
-#include "engine/jit_names.h"
 #include "engine_bench.h"
-#include "source/record_reader.h"
+#include "linux/record_reader.h"
+#include "resolve/file_names.h"
+#include "resolve/runtime/jit_names.h"
 
 #include <unistd.h>
 

@@ -1,5 +1,5 @@
 #include "base/clock.h"
-#include "model/narrowing.h"
+#include "sources/ftrace/narrowing.h"
 #include "unit.h"
 
 enum {

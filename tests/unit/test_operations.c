@@ -1,5 +1,5 @@
 /* Which x86-64 instructions may take a probe. */
-#include "symbols/operation.h"
+#include "symbols/arch/operation.h"
 #include "unit.h"
 
 static void expect_fit(const char *code, enum probe_fit fit)

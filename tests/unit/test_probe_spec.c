@@ -1,6 +1,6 @@
-#include "model/probe_figures.h"
 #include "model/probe_spec.h"
-#include "symbols/signature.h"
+#include "present/probe_figures.h"
+#include "symbols/dwarf/signature.h"
 #include "unit.h"
 
 static void check_target(const char *text, const char *image, const char *function,

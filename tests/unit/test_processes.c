@@ -1,6 +1,6 @@
 /* perf's records, address spaces and the names of cgroups. */
-#include "source/address_space.h"
-#include "source/perf_record.h"
+#include "linux/perf_record.h"
+#include "resolve/address_space.h"
 #include "unit.h"
 
 /* Decodes the record, having checked that it is refused if it is cut before `shortest`. */

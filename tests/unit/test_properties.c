@@ -1,7 +1,7 @@
 /* What holds for any profile, checked on random ones. The seeds are fixed. */
 #include "base/clock.h"
-#include "format/event_codec.h"
-#include "format/recording.h"
+#include "format/recording/event_codec.h"
+#include "format/recording/recording.h"
 #include "model/profile.h"
 #include "model/snapshot.h"
 #include "model/trace_totals.h"

@@ -1,51 +1,51 @@
 /* Calls that do not return, played by reads of an empty pipe. */
-#include "base/errand.h"
+#include "base/bounded_call.h"
 #include "engine_bench.h"
 
 #include <unistd.h>
 
-struct piped_errand {
-	struct errand errand;
+struct piped_call {
+	struct bounded_call base;
 	int fd;
 	char byte;
 };
 
 static void read_byte(void *argument)
 {
-	struct piped_errand *errand = argument;
+	struct piped_call *call = argument;
 
-	if (read(errand->fd, &errand->byte, 1) != 1)
-		errand->byte = '-';
+	if (read(call->fd, &call->byte, 1) != 1)
+		call->byte = '-';
 }
 
-static char run_errand(int fd, uint64_t cause)
+static char run_call(int fd, uint64_t cause)
 {
-	struct piped_errand errand = { { read_byte, NULL, cause }, fd, '\0' };
+	struct piped_call call = { { read_byte, NULL, cause }, fd, '\0' };
 
-	errand_run(&errand.errand, sizeof(errand));
-	return errand.byte;
+	bounded_call_run(&call.base, sizeof(call));
+	return call.byte;
 }
 
-TEST(a_stuck_errand_bars_its_own_cause_until_it_returns)
+TEST(a_stuck_call_bars_its_own_cause_until_it_returns)
 {
 	int ends[2];
 
 	assert_int_equal(pipe(ends), 0);
-	assert_int_equal(run_errand(ends[0], CAUSE_DEVICE(1)), '\0');
-	assert_int_equal(run_errand(-1, CAUSE_DEVICE(1)), '\0');
-	assert_int_equal(run_errand(-1, CAUSE_TASK(1)), '-');
-	assert_int_equal(errand_count_stuck(), 1);
+	assert_int_equal(run_call(ends[0], CAUSE_DEVICE(1)), '\0');
+	assert_int_equal(run_call(-1, CAUSE_DEVICE(1)), '\0');
+	assert_int_equal(run_call(-1, CAUSE_TASK(1)), '-');
+	assert_int_equal(bounded_call_count_stuck(), 1);
 	assert_int_equal(write(ends[1], "ab", 2), 2);
-	while (errand_is_stuck_on(CAUSE_DEVICE(1)))
+	while (bounded_call_is_stuck_on(CAUSE_DEVICE(1)))
 		clock_sleep(MILLISECOND);
-	assert_int_equal(run_errand(ends[0], CAUSE_DEVICE(1)), 'b');
+	assert_int_equal(run_call(ends[0], CAUSE_DEVICE(1)), 'b');
 	close(ends[0]);
 	close(ends[1]);
 }
 
 struct piped_job {
 	struct core_job job;
-	struct piped_errand reading;
+	struct piped_call reading;
 	text_buffer *history;
 };
 

@@ -1,8 +1,8 @@
 /* Symbol tables, the kernel's lists, perf maps, mangled names and damaged ELF files. */
 #include "base/file.h"
-#include "symbols/binary.h"
 #include "symbols/demangle.h"
-#include "symbols/elf_symbols.h"
+#include "symbols/elf/binary.h"
+#include "symbols/elf/elf_symbols.h"
 #include "symbols/kernel_symbols.h"
 #include "symbols/perf_map.h"
 #include "unit.h"

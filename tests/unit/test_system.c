@@ -1,6 +1,6 @@
 #include "base/file.h"
 #include "base/worker.h"
-#include "source/kernel_lookup.h"
+#include "bpf_host/kernel_lookup.h"
 #include "unit.h"
 
 #include <errno.h>

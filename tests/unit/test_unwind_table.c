@@ -1,6 +1,6 @@
 /* Call frame information, written out byte by byte, and the table that it flattens to. */
-#include "symbols/arch.h"
-#include "symbols/cfi.h"
+#include "symbols/arch/arch.h"
+#include "symbols/unwind/cfi.h"
 #include "unit.h"
 
 #include <dwarf.h>

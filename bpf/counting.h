@@ -1,0 +1,373 @@
+/*
+ * Counts by stack, with no stack-id map, whose buckets collide. A stack is walked once to hash it,
+ * and again only if it is new, so there is no scratch buffer for a preempting hit to overwrite.
+ */
+#pragma once
+
+#include "walk.h"
+
+enum {
+	/* The ring takes only records whose size is a constant, so they come in three. */
+	SMALL_RECORD = 32 * 8,
+	MEDIUM_RECORD = 2048,
+	LARGE_RECORD = COUNTS_USER_FRAMES * 8,
+	LEAST_CREDIT = 4096,
+};
+
+struct kernel_frames {
+	__u64 frames[COUNTS_KERNEL_FRAMES];
+};
+
+MAP(settings, ARRAY, 1, __u32, struct count_settings, BPF_F_MMAPABLE);
+MAP(counts, HASH, COUNTS_MAX_STACKS, __u64, struct stack_count, 0);
+MAP(buckets, HASH, COUNTS_MAX_BUCKETS, struct count_bucket, __u64, BPF_F_NO_PREALLOC);
+MAP(members, HASH, COUNTS_MAX_PROCESSES, __u32, __u8, BPF_F_NO_PREALLOC);
+MAP(outsiders, LRU_HASH, 4096, __u64, __u8, 0);
+/* Only for programs that cannot be preempted. */
+MAP(kernel_scratch, PERCPU_ARRAY, 1, __u32, struct kernel_frames, 0);
+
+struct {
+	__uint(type, BPF_MAP_TYPE_RINGBUF);
+	__uint(max_entries, COUNTS_RING_SIZE);
+} new_stacks SEC(".maps");
+
+struct hit {
+	struct count_settings *settings;
+	__u64 process; /* unlike its pid, never used again */
+	__u32 pid, tid, probe_serial;
+	__u64 key;
+	/* The walk starts at `start`. A function that has just been entered comes before that. */
+	__u64 entered;
+	struct registers start;
+	const struct pt_regs *user_registers;
+};
+
+/* As our PID namespace numbers the task; 0 if it is outside. */
+static __always_inline __u32 number_of(const struct count_settings *own, struct task_struct *task)
+{
+	struct pid *pid = BPF_CORE_READ(task, thread_pid);
+	struct upid number = { 0 };
+
+	if (BPF_CORE_READ(pid, level) >= own->own_level)
+		bpf_probe_read_kernel(
+			&number, sizeof(number),
+			(struct upid *)__builtin_preserve_access_index(&pid->numbers) +
+				own->own_level);
+	return (__u64)number.ns == own->own_namespace ? (__u32)number.nr : 0;
+}
+
+enum standing {
+	IGNORED,
+	OUTSIDER,
+	COUNTED
+};
+
+/* A process that is too new to be listed is counted, and user space decides. */
+static __always_inline enum standing meet_thread(struct hit *hit, struct task_struct *task,
+						 __u32 cpu)
+{
+	struct count_settings *own = hit->settings = element(&settings, 0);
+
+	if (!own)
+		return IGNORED;
+
+	__u64 born = task->group_leader->start_time;
+	hit->process = mix(born, (__u64)task->tgid);
+	hit->pid = own->own_level ? number_of(own, task->group_leader) : (__u32)task->tgid;
+	hit->tid = own->own_level ? number_of(own, task) : (__u32)task->pid;
+	if (hit->pid == own->own_pid || own->ignored_cpus[cpu % COUNTS_MAX_CPUS])
+		return IGNORED;
+	if (own->is_whole_system || bpf_map_lookup_elem(&members, &hit->pid))
+		return COUNTED;
+	return hit->pid && born >= own->scope_started &&
+			       !bpf_map_lookup_elem(&outsiders, &hit->process)
+		       ? COUNTED
+		       : OUTSIDER;
+}
+
+static __always_inline enum standing meet_task(struct hit *hit)
+{
+	return meet_thread(hit, bpf_get_current_task_btf(), bpf_get_smp_processor_id());
+}
+
+static __always_inline bool has_user_stack(const struct task_struct *task)
+{
+	return task->mm && !(task->flags & (PF_KTHREAD | PF_IO_WORKER));
+}
+
+/* For a hit in the kernel: starts the walk where the task left user space, if it has any. */
+static __always_inline void start_at_kernel_entry(struct hit *hit)
+{
+	struct task_struct *task = bpf_get_current_task_btf();
+	const struct pt_regs *user = (const struct pt_regs *)bpf_task_pt_regs(task);
+
+	if (!has_user_stack(task))
+		return;
+	hit->user_registers = user;
+	if (is_native(user))
+		hit->start = registers_of(user);
+}
+
+/* `kernel` is the program's context if the hit is in the kernel, and else NULL. */
+static __always_inline struct new_stack_record *begin_record(const struct hit *hit, void *kernel,
+							     bool is_in_kernel, __u64 user_room)
+{
+	__u64 kernel_room = is_in_kernel ? sizeof(struct kernel_frames) : 0;
+	struct new_stack_record *record =
+		bpf_ringbuf_reserve(&new_stacks, sizeof(*record) + kernel_room + user_room, 0);
+
+	if (!record)
+		return NULL;
+	*record = (struct new_stack_record){ hit->key, bpf_ktime_get_ns(), hit->process, hit->pid,
+					     hit->tid, hit->probe_serial,  is_in_kernel };
+	if (is_in_kernel) {
+		long size = bpf_get_stack(kernel, record + 1, sizeof(struct kernel_frames), 0);
+
+		record->kernel_size = size > 0 ? (__u32)size : 0;
+	}
+	return record;
+}
+
+static __always_inline void *user_part_of(struct new_stack_record *record, bool is_in_kernel)
+{
+	return (char *)(record + 1) + (is_in_kernel ? sizeof(struct kernel_frames) : 0);
+}
+
+static __always_inline bool finish_record(const struct hit *hit, struct new_stack_record *record,
+					  bool is_valid)
+{
+	if (!is_valid ||
+	    bpf_map_update_elem(&counts, &hit->key, &hit->settings->zero, BPF_NOEXIST)) {
+		bpf_ringbuf_discard(record, BPF_RB_NO_WAKEUP);
+		return false;
+	}
+	bpf_ringbuf_submit(record, 0);
+	return true;
+}
+
+/* If the second walk differs from the first, nothing is sent. */
+static __always_inline void send_frames(const struct hit *hit, struct walk *walk, void *kernel,
+					bool is_in_kernel, __u64 room)
+{
+	struct new_stack_record *record =
+		begin_record(hit, kernel, is_in_kernel, room + sizeof(__u64));
+	__u64 expected = walk->state.hash;
+
+	if (!record)
+		return;
+
+	__u64 *frames = user_part_of(record, is_in_kernel);
+	frames[0] = hit->entered;
+
+	__u64 count = hit->start.ip ? walk_stack(walk, &hit->start, frames + 1, room / 8) : 0;
+	record->user_size = (__u32)(count + 1) * sizeof(__u64);
+	record->user_part =
+		walk->state.outcome == USER_FRAMES_WHOLE ? USER_FRAMES_WHOLE : USER_FRAMES_CUT;
+	finish_record(hit, record, walk->state.hash == expected && count <= room / 8);
+}
+
+/* A copy has a key to itself, since nobody knows yet which other hits share its stack. */
+static __always_inline void send_copy(struct hit *hit, void *kernel, bool is_in_kernel, __u64 sp,
+				      __u64 size, __u64 room)
+{
+	struct count_settings *own = hit->settings;
+	__s64 credit = room < LEAST_CREDIT ? LEAST_CREDIT : (__s64)room;
+
+	if (own->copy_credit < credit)
+		return;
+	hit->key = mix(1, __sync_fetch_and_add(&own->copies, 1)) | COUNTS_STACK_KEY;
+
+	struct new_stack_record *record =
+		begin_record(hit, kernel, is_in_kernel, sizeof(struct pt_regs) + room);
+	if (!record)
+		return;
+
+	struct pt_regs *registers = user_part_of(record, is_in_kernel);
+	bpf_probe_read_kernel(registers, sizeof(*registers), hit->user_registers);
+	barrier_var(size);
+	if (size > room || bpf_probe_read_user(registers + 1, (__u32)size, (void *)sp))
+		size = 0;
+	record->user_part = USER_STACK_COPY;
+	record->user_size = (__u32)(sizeof(*registers) + size);
+	record->credit = (__u32)credit;
+	if (finish_record(hit, record, true))
+		__sync_fetch_and_add(&own->copy_credit, -credit);
+}
+
+/* How much of the stack above `sp` is worth copying, and can be read. */
+__noinline __u64 size_of_copy(__u64 sp)
+{
+	/* Above this, a main thread has only its arguments and environment. */
+	__u64 top = bpf_get_current_task_btf()->mm->start_stack, word = 0;
+	struct mapping stack = { 0 };
+
+	if (top - sp > COUNTS_LARGEST_COPY)
+		top = find_mapping(&stack, sp) ? sp + COUNTS_LARGEST_COPY
+					       : stack.start + stack.size;
+	for (__u64 page = 0; page < COUNTS_LARGEST_COPY >> PAGE_SHIFT; page++) {
+		__u64 next = ((sp >> PAGE_SHIFT) + page + 1) << PAGE_SHIFT;
+
+		if (next >= top)
+			break;
+		if (!read_user(&word, next))
+			return next - sp;
+	}
+	return top - sp < COUNTS_LARGEST_COPY ? top - sp : COUNTS_LARGEST_COPY;
+}
+
+static __always_inline struct stack_count *count_of_copy(struct hit *hit, void *kernel,
+							 bool is_in_kernel)
+{
+	__u64 sp = read_kernel(&SP_OF(hit->user_registers)), size = size_of_copy(sp);
+
+	if (size <= MEDIUM_RECORD)
+		send_copy(hit, kernel, is_in_kernel, sp, size, MEDIUM_RECORD);
+	else if (size <= LARGE_RECORD)
+		send_copy(hit, kernel, is_in_kernel, sp, size, LARGE_RECORD);
+	else
+		send_copy(hit, kernel, is_in_kernel, sp, size, COUNTS_LARGEST_COPY);
+	return bpf_map_lookup_elem(&counts, &hit->key);
+}
+
+__noinline __u64 hash_kernel_frames(__u32 size)
+{
+	const struct kernel_frames *scratch = element(&kernel_scratch, 0);
+	__u64 hash = 0;
+
+	for (__u32 i = 0; scratch && i < COUNTS_KERNEL_FRAMES && i * sizeof(__u64) < size; i++)
+		hash = mix(hash, scratch->frames[i]);
+	return hash;
+}
+
+static __always_inline struct stack_count *find_count(struct hit *hit, void *kernel,
+						      bool is_in_kernel, __u64 owner)
+{
+	struct walk walk = { .state = { .outcome = hit->user_registers ? USER_FRAMES_CUT
+								       : USER_FRAMES_WHOLE,
+					.space = is_in_kernel ? current_space() : 0 } };
+	__u64 key = mix(mix(hit->process, owner), hit->entered);
+	__u64 depth = hit->start.ip ? walk_stack(&walk, &hit->start, NULL, 0) : 0;
+	struct stack_count *count = NULL;
+
+	if (walk.state.outcome == USER_STACK_COPY) {
+		hit->key = 0;
+		count = count_of_copy(hit, kernel, is_in_kernel);
+	}
+	if (count)
+		return count;
+	if (is_in_kernel) {
+		struct kernel_frames *scratch = element(&kernel_scratch, 0);
+		long size = scratch ? bpf_get_stack(kernel, scratch, sizeof(*scratch), 0) : 0;
+
+		key = mix(key, hash_kernel_frames(size > 0 ? (__u32)size : 0));
+	}
+	hit->key = mix(key, walk.state.hash) | COUNTS_STACK_KEY;
+	count = bpf_map_lookup_elem(&counts, &hit->key);
+	if (count)
+		return count;
+
+	if (depth <= SMALL_RECORD / 8)
+		send_frames(hit, &walk, kernel, is_in_kernel, SMALL_RECORD);
+	else
+		send_frames(hit, &walk, kernel, is_in_kernel, LARGE_RECORD);
+	count = bpf_map_lookup_elem(&counts, &hit->key);
+	if (count)
+		return count;
+	hit->key = hit->probe_serial;
+	return bpf_map_lookup_elem(&counts, &hit->key);
+}
+
+/* Sets the hit's key too. NULL only if the probe has no count of last resort. */
+static __always_inline struct stack_count *count_of_stack(struct hit *hit, void *kernel,
+							  bool is_in_kernel)
+{
+	return find_count(hit, kernel, is_in_kernel, hit->probe_serial);
+}
+
+/* The same, with each thread counted apart. */
+static __always_inline struct stack_count *count_of_thread_stack(struct hit *hit, void *kernel,
+								 bool is_in_kernel)
+{
+	return find_count(hit, kernel, is_in_kernel, (__u64)hit->tid << 32 | hit->probe_serial);
+}
+
+__noinline __u64 value_bucket(__u64 value, __u32 is_signed, __u64 exact_below)
+{
+	bool is_negative = is_signed && (__s64)value < 0;
+	__u64 magnitude = is_negative ? -value : value;
+
+	if (magnitude < exact_below)
+		return value;
+	for (int shift = 1; shift < 64; shift *= 2)
+		magnitude |= magnitude >> shift;
+	magnitude -= magnitude >> 1;
+	return is_negative ? -magnitude : magnitude;
+}
+
+/* Rounded up to two significant digits. */
+__noinline __u64 duration_bucket(__u64 duration)
+{
+	__u64 step = 1;
+
+	for (int digits = 0; digits < 14 && duration > 100 * step; digits++)
+		step *= 10;
+	return (duration + step - 1) / step * step;
+}
+
+/* Returns 1 if there was no room. */
+__noinline __u64 add_to_bucket(__u64 stack, __u64 kind, __u64 value)
+{
+	struct count_bucket bucket = { stack, kind, value };
+	__u64 *count = bpf_map_lookup_elem(&buckets, &bucket), zero = 0;
+
+	if (!count) {
+		struct count_settings *own = element(&settings, 0);
+
+		if (own)
+			own->has_buckets = true;
+		bpf_map_update_elem(&buckets, &bucket, &zero, BPF_NOEXIST);
+		count = bpf_map_lookup_elem(&buckets, &bucket);
+	}
+	if (count)
+		__sync_fetch_and_add(count, 1);
+	return !count;
+}
+
+static __always_inline void count_duration(struct stack_count *count, __u64 stack, __u64 duration)
+{
+	enum {
+		TRIES = 4
+	};
+
+	for (int try = 0; try < TRIES; try++) {
+		__u64 longest = count->longest_time;
+
+		if (duration <= longest ||
+		    __sync_val_compare_and_swap(&count->longest_time, longest, duration) == longest)
+			break;
+	}
+	if (add_to_bucket(stack, BUCKET_DURATION, duration_bucket(duration)))
+		__sync_fetch_and_add(&count->unbucketed, 1);
+	__sync_fetch_and_add(&count->total_time, duration);
+	__sync_fetch_and_add(&count->finished, 1);
+}
+
+/* Run by the loader on itself, with an address at which it has mapped a file. */
+SEC("raw_tp")
+int identify(struct bpf_raw_tracepoint_args *context)
+{
+	struct count_settings *own = element(&settings, 0);
+	struct pid *pid = BPF_CORE_READ(bpf_get_current_task_btf(), thread_pid);
+	struct mapping mapping = { 0 };
+
+	if (!own)
+		return 1;
+	own->own_level = BPF_CORE_READ(pid, level);
+	own->own_namespace = read_kernel(
+		&((struct upid *)__builtin_preserve_access_index(&pid->numbers))[own->own_level]
+			 .ns);
+
+	long failure = find_mapping(&mapping, context->args[0]);
+	own->identified_file = mapping.file;
+	return (int)-failure;
+}

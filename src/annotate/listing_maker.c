@@ -1,0 +1,334 @@
+#include "annotate/listing_maker.h"
+
+#include "base/clock.h"
+#include "base/file.h"
+#include "symbols/arch/disassembly.h"
+#include "symbols/demangle.h"
+
+#include <inttypes.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+enum {
+	LONGEST_FUNCTION = 1 << 20,
+	LARGEST_SOURCE = 64 << 20, /* of all of a function's files together */
+	MOST_SOURCE_LINES = 1 << 20,
+	TAB_STOP = 4,
+	/* A kernel moves by a multiple of the first at each boot, and a module by one of the
+	 * second. */
+	KERNEL_ALIGNMENT = 2 << 20,
+	MODULE_ALIGNMENT = 4096,
+};
+
+struct maker {
+	struct listing listing;
+	const struct engine_config *config;
+	const struct image_code *code;
+	struct map files; /* one more than the index, by path */
+	size_t source_bytes;
+};
+
+static const char *keep(struct listing *listing, const char *text)
+{
+	char *clean = text_sanitize(text);
+	const char *kept = arena_text(&listing->arena, clean);
+
+	free(clean);
+	return kept;
+}
+
+PRINTF_LIKE(2, 3) static void add_note(struct listing *listing, const char *format, ...)
+{
+	va_list arguments;
+
+	va_start(arguments, format);
+	char *text = xvasprintf(format, arguments);
+	va_end(arguments);
+	text_append(&listing->note, "%s%s", listing->note.count ? "; " : "", keep(listing, text));
+	free(text);
+}
+
+static char *expand_tabs(const char *line)
+{
+	text_buffer wide = { 0 };
+
+	for (; *line && !(*line == '\r' && !line[1]); line++) {
+		do
+			vec_push(&wide, (char)(*line == '\t' || *line == '\f' ? ' ' : *line));
+		while (*line == '\t' && wide.count % TAB_STOP);
+	}
+	vec_push(&wide, '\0');
+
+	char *clean = text_sanitize(wide.items);
+	vec_free(&wide);
+	return clean;
+}
+
+/* Whoever makes a program chooses its source paths, and must not have root show a secret. */
+static bool may_show(const struct image_code *code, const struct stat *source)
+{
+	return source->st_mode & S_IROTH || source->st_uid == code->owner || !code->owner ||
+	       code->owner == geteuid();
+}
+
+static bool read_source(struct maker *maker, const char *path, bool is_given, text_list *lines)
+{
+	int fd = file_open_regular(AT_FDCWD, "%s", path);
+	struct stat status;
+	char *text = NULL;
+
+	if (fd >= 0 && !fstat(fd, &status) && status.st_size &&
+	    (size_t)status.st_size < LARGEST_SOURCE - maker->source_bytes &&
+	    (is_given || may_show(maker->code, &status))) {
+		/* No more than that, though it may be growing. */
+		text = xcalloc((size_t)status.st_size + 1, 1);
+		maker->source_bytes += (size_t)MAX(read(fd, text, (size_t)status.st_size), 0);
+	}
+	for (char *rest = text, *line;
+	     lines->count < MOST_SOURCE_LINES && (line = text_next_line(&rest));)
+		vec_push(lines, expand_tabs(line));
+	if (text && !maker->listing.files.count &&
+	    timespec_ns(status.st_mtim) > maker->code->modified + SECOND)
+		add_note(&maker->listing,
+			 "%s is newer than the program, so its lines may have moved", path);
+	free(text);
+	file_close(&fd);
+	return lines->count;
+}
+
+/* In a folder that was given, ever less of the path is tried: the tree may have been built
+ * anywhere. */
+static void find_source(struct maker *maker, const char *path, text_list *lines)
+{
+	const struct engine_config *config = maker->config;
+	bool stays_below = !strstr(path, "../");
+	text_list paths = { 0 };
+
+	vec_foreach(folder, &config->source_folders)
+		for (const char *tail = path; tail; tail = strchr(tail, '/'))
+			vec_push(&paths, xasprintf("%s/%s", *folder, tail += strspn(tail, "/")));
+	if (config->symfs)
+		vec_push(&paths, xasprintf("%s/%s", config->symfs, path));
+	text_list_add(&paths, path);
+	vec_foreach(candidate, &paths)
+		if (read_source(maker, *candidate, candidate != vec_last(&paths) && stays_below,
+				lines))
+			break;
+	text_list_free(&paths);
+	if (lines->count || maker->listing.files.count)
+		return;
+
+	char *folders = text_list_join(&config->source_folders, ", ");
+	add_note(&maker->listing, "no source: sought at %s%s%s%s%s; --source-dir says where it is",
+		 path, *folders ? ", below " : "", folders, config->symfs ? ", below " : "",
+		 config->symfs ?: "");
+	free(folders);
+}
+
+static uint32_t file_index(struct maker *maker, const char *path)
+{
+	struct map_entry *known = map_insert(&maker->files, hash_text(0, path));
+
+	if (!known->value) {
+		struct listing_file file = { .path = keep(&maker->listing, path) };
+
+		find_source(maker, path, &file.lines);
+		vec_push(&maker->listing.files, file);
+		known->value = maker->listing.files.count;
+	}
+	return (uint32_t)known->value - 1;
+}
+
+static void add_places(struct maker *maker, struct listing_instruction *instruction)
+{
+	source_place_vec found =
+		maker->code->info ? debug_info_places(maker->code->info, instruction->address)
+				  : (source_place_vec){ 0 };
+	struct listing_place *places =
+		arena_alloc(&maker->listing.arena, (found.count + 1) * sizeof(*places));
+
+	instruction->places = places;
+	vec_foreach(place, &found) {
+		places[instruction->place_count++] =
+			(struct listing_place){ keep(&maker->listing, place->function ?: ""),
+						file_index(maker, place->file),
+						(uint32_t)MAX(place->line, 0) };
+		free(place->function);
+		free(place->file);
+	}
+	vec_free(&found);
+}
+
+/* The function that holds an address, by its symbol or else by its unwind entry. Returns its name.
+ */
+static const char *function_around(struct maker *maker, uint64_t address, uint64_t *start,
+				   uint64_t *size)
+{
+	const struct image_code *code = maker->code;
+	const struct symbol *symbol = symbol_table_find(&code->symbols, address);
+	const struct unwind_range *range =
+		!symbol && code->binary ? unwind_table_find_range(&code->binary->unwind, address)
+					: NULL;
+
+	if (!symbol && !range)
+		return NULL;
+	*start = symbol ? symbol->start : range->start;
+	*size = symbol ? symbol->size : range->size;
+
+	char *name = symbol ? demangle(symbol_name(&code->symbols, symbol))
+			    : xasprintf("%s+0x%" PRIx64, code->image->name, *start);
+	const char *kept = keep(&maker->listing, name);
+	free(name);
+	return kept;
+}
+
+static void add_instruction(struct maker *maker, const struct instruction *decoded)
+{
+	struct listing *listing = &maker->listing;
+	struct listing_instruction instruction = { decoded->address, decoded->target,
+						   .text = keep(listing, decoded->text),
+						   .target_name = "" };
+	uint64_t start, size;
+
+	if (decoded->target && decoded->target - listing->start < listing->size) {
+		instruction.flow = FLOW_JUMP;
+	} else if (decoded->target) {
+		const char *name = function_around(maker, decoded->target, &start, &size);
+
+		instruction.flow = name ? FLOW_CALL : FLOW_ONWARD;
+		instruction.target_name = name ?: "";
+		instruction.target = name ? start : decoded->target;
+	}
+	add_places(maker, &instruction);
+	vec_push(&listing->instructions, instruction);
+}
+
+/* perf writes C++ names without their parameters. */
+static bool has_name(const char *symbol, const char *name)
+{
+	if (!text_starts_with(symbol, "_Z") && !text_starts_with(symbol, "_R"))
+		return !strcmp(symbol, name);
+
+	char *plain = demangle(symbol);
+	bool matches = !strcmp(symbol, name) ||
+		       (text_starts_with(plain, name) && strchr("(", plain[strlen(name)]));
+	free(plain);
+	return matches;
+}
+
+static uint64_t alignment_of(const struct image *image)
+{
+	return strcmp(image->name, "[kernel]") != 0 ? MODULE_ALIGNMENT : KERNEL_ALIGNMENT;
+}
+
+/* Several functions can have one name. An address that has been seen tells which it is. */
+static uint64_t find_by_name(struct maker *maker, const struct listing_request *request)
+{
+	const struct symbol_table *symbols = &maker->code->symbols;
+	const struct function *function = request->function;
+	bool is_relative = function->flags & FUNCTION_RELATIVE;
+	uint64_t found = 0;
+
+	vec_foreach(symbol, &symbols->symbols) {
+		uint64_t offset = is_relative ? request->known_address
+					      : (request->known_address - symbol->start) %
+							alignment_of(function->image);
+
+		if ((request->known_address && offset >= symbol->size) ||
+		    !has_name(symbol_name(symbols, symbol), function->name))
+			continue;
+		if (found && found != symbol->start) {
+			add_note(&maker->listing,
+				 "%s has several functions of this name, and this is the first",
+				 maker->code->path);
+			break;
+		}
+		found = symbol->start;
+	}
+	return found;
+}
+
+static bool locate(struct maker *maker, const struct listing_request *request)
+{
+	const struct function *function = request->function;
+	struct listing *listing = &maker->listing;
+	bool is_relative = function->flags & FUNCTION_RELATIVE,
+	     is_kernel = function->image->kind == IMAGE_KERNEL;
+	uint64_t address = request->target
+				   ?: is_relative || is_kernel || !function->address
+				      ? find_by_name(maker, request)
+				      : function->address;
+
+	listing->name =
+		address ? function_around(maker, address, &listing->start, &listing->size) : NULL;
+	listing->base = is_relative ? 0 : listing->start;
+	listing->mask = is_relative || !is_kernel ? UINT64_MAX
+			: listing->size > alignment_of(function->image)
+				? KERNEL_ALIGNMENT - 1
+				: alignment_of(function->image) - 1;
+	return listing->name && listing->size && listing->size <= LONGEST_FUNCTION;
+}
+
+static void list_code(struct maker *maker)
+{
+	struct listing *listing = &maker->listing;
+	const struct image_code *code = maker->code;
+	uint8_t *bytes = xmalloc(listing->size);
+	bool was_read = image_code_read(code, listing->start, bytes, listing->size);
+	instruction_vec decoded =
+		was_read ? disassemble(code->machine, bytes, listing->size, listing->start)
+			 : (instruction_vec){ 0 };
+
+	vec_foreach(instruction, &decoded) {
+		add_instruction(maker, instruction);
+		free(instruction->text);
+	}
+	if (!decoded.count)
+		add_note(listing,
+			 was_read ? "%s is for a processor whose code functop cannot disassemble"
+				  : "cannot read this code from %s",
+			 code->path);
+	else if (!listing->files.count && code->image->kind == IMAGE_KERNEL)
+		add_note(listing,
+			 "no source: %s has no line numbers for this function; give --vmlinux the "
+			 "kernel from its debug package",
+			 code->path);
+	else if (!listing->files.count)
+		add_note(listing,
+			 "no source: %s has no line numbers for this function; build it with -g, "
+			 "or install its debug file",
+			 code->path);
+	if (decoded.count && code->is_unverified)
+		add_note(listing, "the profile has no build id, so %s is taken on trust",
+			 code->path);
+	vec_free(&decoded);
+	free(bytes);
+}
+
+struct listing listing_make(const struct listing_request *request,
+			    const struct engine_config *config, struct image_code **cache)
+{
+	const struct function *function = request->function;
+	struct maker maker = { .config = config };
+	struct error error = { .message = "this row is not a function with code of its own" };
+
+	if (*cache && (*cache)->image != function->image) {
+		image_code_close(*cache);
+		*cache = NULL;
+	}
+	if (!(function->flags & (FUNCTION_MARKER | FUNCTION_INLINED)))
+		maker.code = *cache = *cache
+					      ?: image_code_open(function->image, request->open,
+								 request->release, config, &error);
+	if (!maker.code)
+		add_note(&maker.listing, "%s", error.message);
+	else if (!locate(&maker, request))
+		add_note(&maker.listing, "cannot tell where %s starts and ends in %s",
+			 function->name, maker.code->path);
+	else
+		list_code(&maker);
+	if (!maker.listing.instructions.count)
+		maker.listing.name = NULL;
+	map_free(&maker.files);
+	return maker.listing;
+}

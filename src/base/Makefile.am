@@ -1,0 +1,16 @@
+libfunctop_a_SOURCES += \
+	src/base/alloc.c src/base/alloc.h \
+	src/base/arena.c src/base/arena.h \
+	src/base/bounded_call.c src/base/bounded_call.h \
+	src/base/clock.h \
+	src/base/cursor.h \
+	src/base/error.c src/base/error.h \
+	src/base/file.c src/base/file.h \
+	src/base/foreign_file.c src/base/foreign_file.h \
+	src/base/map.c src/base/map.h \
+	src/base/stall.c src/base/stall.h \
+	src/base/suggest.c src/base/suggest.h \
+	src/base/text.c src/base/text.h \
+	src/base/units.c src/base/units.h \
+	src/base/vec.c src/base/vec.h \
+	src/base/worker.c src/base/worker.h

@@ -1,0 +1,127 @@
+#include "bpf_host/count_maps.h"
+
+#include "symbols/arch/operation.h"
+
+#include <bpf/bpf.h>
+#include <bpf/libbpf.h>
+#include <errno.h>
+#include <unistd.h>
+
+void count_maps_decode_copy(struct sample_record *sample, const uint8_t *bytes, size_t size)
+{
+	if (size < SAVED_REGISTERS_SIZE)
+		return;
+	operation_read_saved(bytes, sample->user.registers);
+	sample->user_part = USER_NATIVE;
+	sample->user.bytes = bytes + SAVED_REGISTERS_SIZE;
+	sample->user.size = size - SAVED_REGISTERS_SIZE;
+}
+
+/* The first frame is 0 unless a function has just been entered; the last, if it was no code. */
+static void decode_frames(struct sample_record *sample, const uint64_t *frames, size_t count,
+			  bool is_whole)
+{
+	size_t skipped = count && !frames[0];
+
+	count -= count > skipped && !frames[count - 1];
+	sample->user_frames = (struct numbers){ frames + skipped, count - skipped };
+	sample->user_part = !is_whole			? USER_CUT
+			    : sample->user_frames.count ? USER_WALKED
+							: USER_NONE;
+}
+
+static int take_stack(void *context, void *data, size_t size)
+{
+	const struct count_maps *maps = context;
+	const struct new_stack_record *stack = data;
+
+	if (size < sizeof(*stack))
+		return 0;
+
+	size_t kernel_room = stack->is_in_kernel ? COUNTS_KERNEL_FRAMES * sizeof(uint64_t) : 0;
+	size_t kernel_size = MIN(stack->kernel_size, kernel_room);
+	size_t user_size = MIN(stack->user_size, size - sizeof(*stack) - kernel_room);
+	struct record *record = record_create(&(struct record){ RECORD_COUNTED_STACK, stack->time,
+								stack->pid, .tid = stack->tid },
+					      kernel_size + user_size);
+	struct sample_record *sample = &record->sample;
+	uint64_t *user = record->payload + kernel_size / sizeof(uint64_t);
+
+	memcpy(record->payload, stack + 1, kernel_size);
+	memcpy(user, (const char *)(stack + 1) + kernel_room, user_size);
+	sample->counted =
+		(struct counted_as){ stack->key,  stack->process, stack->probe_serial,
+				     stack->call, stack->parent,  .credit = stack->credit };
+	sample->kernel_frames = (struct numbers){ record->payload, kernel_size / sizeof(uint64_t) };
+	if (stack->user_part == USER_STACK_COPY)
+		count_maps_decode_copy(sample, (const uint8_t *)user, user_size);
+	else
+		decode_frames(sample, user, user_size / sizeof(uint64_t),
+			      stack->user_part == USER_FRAMES_WHOLE);
+	vec_push(maps->drain_into, record);
+	return 0;
+}
+
+struct count_maps *count_maps_open(const struct bpf_loader *loader, const u32_vec *cpus,
+				   struct error *error)
+{
+	struct count_settings *settings = loader->settings;
+	struct count_maps *maps = NEW(struct count_maps);
+
+	*maps = (struct count_maps){ .ring = bpf_loader_map(loader, "new_stacks"),
+				     .counts = bpf_loader_map(loader, "counts"),
+				     .buckets = bpf_loader_map(loader, "buckets"),
+				     .members = bpf_loader_map(loader, "members"),
+				     .outsiders = bpf_loader_map(loader, "outsiders") };
+	settings->own_pid = (uint32_t)getpid();
+	/* The rest of the ring is for stacks that were walked. */
+	settings->copy_credit = COUNTS_RING_SIZE / 8 * 7;
+	memset(settings->ignored_cpus, cpus->count > 0, sizeof(settings->ignored_cpus));
+	vec_foreach(cpu, cpus)
+		settings->ignored_cpus[*cpu % COUNTS_MAX_CPUS] = 0;
+	maps->new_stacks = ring_buffer__new(maps->ring, take_stack, maps, NULL);
+	if (maps->new_stacks)
+		return maps;
+	error_format(error, false, "cannot map the ring of BPF's stacks: %s", strerror(errno));
+	free(maps);
+	return NULL;
+}
+
+void count_maps_close(struct count_maps *maps)
+{
+	if (maps)
+		ring_buffer__free(maps->new_stacks);
+	free(maps);
+}
+
+void count_maps_drain(void *source, record_vec *records)
+{
+	struct count_maps *maps = source;
+
+	maps->drain_into = records;
+	ring_buffer__consume(maps->new_stacks);
+}
+
+void bpf_map_visit(int map, size_t key_size, size_t value_size, bpf_entry_handler *handle,
+		   void *context)
+{
+	enum {
+		BATCH = 1024
+	};
+	char *keys = xmalloc(BATCH * key_size), *values = xmalloc(BATCH * value_size);
+	uint64_t position = 0;
+
+	for (bool has_more = true, is_first = true; has_more; is_first = false) {
+		uint32_t count = BATCH;
+
+		has_more = !bpf_map_lookup_batch(map, is_first ? NULL : &position, &position, keys,
+						 values, &count, NULL);
+		/* The last batch fails with ENOENT, and still holds entries. */
+		if (!has_more && errno != ENOENT)
+			break;
+		for (size_t i = 0; i < count; i++)
+			handle(context, keys + i * key_size, values + i * value_size);
+	}
+	free(keys);
+	free(values);
+}

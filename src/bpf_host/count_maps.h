@@ -1,0 +1,25 @@
+/* Reads what the BPF programs have counted, and tells them whom to count. */
+#pragma once
+
+#include "bpf_host/bpf_loader.h"
+#include "linux/record.h"
+
+struct count_maps {
+	struct ring_buffer *new_stacks;
+	record_vec *drain_into;
+	int ring, counts, buckets, members, outsiders;
+};
+
+/* Counts on `cpus`, or on all if that is empty. */
+struct count_maps *count_maps_open(const struct bpf_loader *loader, const u32_vec *cpus,
+				   struct error *error);
+void count_maps_close(struct count_maps *maps);
+/* The drain function of a record_feed whose source is a struct count_maps. */
+void count_maps_drain(void *source, record_vec *records);
+/* `bytes` are a struct pt_regs, and then those of the stack. */
+void count_maps_decode_copy(struct sample_record *sample, const uint8_t *bytes, size_t size);
+
+typedef void bpf_entry_handler(void *context, const void *key, const void *value);
+/* Goes through a hash map, many entries to a system call. */
+void bpf_map_visit(int map, size_t key_size, size_t value_size, bpf_entry_handler *handle,
+		   void *context);

@@ -1,0 +1,168 @@
+#include "bpf_host/uprobe_link.h"
+
+#include "base/file.h"
+#include "base/text.h"
+#include "bpf/shared.h"
+
+#include <bpf/bpf.h>
+#include <bpf/libbpf.h>
+#include <errno.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#define EVENT_SOURCES "/sys/bus/event_source/devices/"
+
+enum {
+	KERNEL_ENOTSUPP = 524
+};
+
+/* The link_create and uprobe_multi parts of union bpf_attr. */
+struct multi_request {
+	uint32_t program, target, attach_type, flags;
+	uint64_t path, offsets, reference_counters, cookies;
+	uint32_t count, multi_flags, pid, padding;
+};
+
+bool bpf_program_is_uprobe(const struct bpf_program *program)
+{
+	return text_starts_with(bpf_program__section_name(program), "uprobe");
+}
+
+bool uprobe_check(struct error *error)
+{
+	return !access(EVENT_SOURCES "uprobe/type", F_OK) ||
+	       error_set(error, "this kernel has no uprobes; probes need CONFIG_UPROBE_EVENTS");
+}
+
+/* Without this source, libbpf would go through tracefs, where a crash leaves things behind. */
+bool kprobe_check(struct error *error)
+{
+	return !access(EVENT_SOURCES "kprobe/type", F_OK) ||
+	       error_set(error, "this kernel has no kprobes; probes on its functions need "
+				"CONFIG_KPROBE_EVENTS");
+}
+
+static int create_multi(int program, const char *path, const u64_vec *offsets,
+			const uint64_t *cookies, uint32_t pid)
+{
+	struct multi_request request = { .program = (uint32_t)program,
+					 .attach_type = UPROBE_MULTI_ATTACH_TYPE,
+					 .path = (uintptr_t)path,
+					 .offsets = (uintptr_t)offsets->items,
+					 .cookies = (uintptr_t)cookies,
+					 .count = (uint32_t)offsets->count,
+					 .pid = pid };
+
+	return (int)syscall(SYS_bpf, BPF_LINK_CREATE, &request, sizeof(request));
+}
+
+/*
+ * Neither request can succeed, since / is no regular file. Kernels that take a negative pid are
+ * those that filter by thread rather than by process.
+ */
+bool uprobe_link_can_be_multi(void)
+{
+	static const struct bpf_insn nothing[] = { { .code = BPF_ALU64 | BPF_MOV | BPF_K },
+						   { .code = BPF_JMP | BPF_EXIT } };
+	LIBBPF_OPTS(bpf_prog_load_opts, options,
+		    .expected_attach_type = (enum bpf_attach_type)UPROBE_MULTI_ATTACH_TYPE);
+	u64_vec offsets = { &(uint64_t){ 0 }, .count = 1 };
+	int program = bpf_prog_load(BPF_PROG_TYPE_KPROBE, NULL, "Dual MIT/GPL", nothing,
+				    ARRAY_SIZE(nothing), &options);
+	bool works = program >= 0 && create_multi(program, "/", &offsets, NULL, 0) < 0 &&
+		     errno == EBADF && create_multi(program, "/", &offsets, NULL, UINT32_MAX) < 0 &&
+		     errno == EINVAL;
+
+	file_close(&program);
+	return works;
+}
+
+static bool attach_multi(struct probe_link *link, const struct bpf_program *program,
+			 const char *path, const struct uprobe_places *places, uint32_t pid)
+{
+	u64_vec cookies = { 0 };
+
+	vec_foreach(site, &places->sites)
+		vec_push(&cookies, PROBE_COOKIE(pid, *site));
+	link->multi_fd =
+		create_multi(bpf_program__fd(program), path, &places->offsets, cookies.items, pid) +
+		1;
+	vec_free(&cookies);
+	return link->multi_fd;
+}
+
+static bool attach_singly(struct probe_link *link, const struct bpf_program *program,
+			  const char *path, const struct uprobe_places *places, uint32_t pid)
+{
+	for (size_t i = 0; i < places->offsets.count; i++) {
+		LIBBPF_OPTS(bpf_uprobe_opts, options,
+			    .bpf_cookie = PROBE_COOKIE(pid, places->sites.items[i]));
+		struct bpf_link *single = bpf_program__attach_uprobe_opts(
+			program, pid ? (pid_t)pid : -1, path, places->offsets.items[i], &options);
+
+		if (!single)
+			return false;
+		vec_push(&link->singles, single);
+	}
+	return true;
+}
+
+bool uprobe_link_attach(struct probe_link *link, const struct bpf_program *program,
+			const struct uprobe_places *places, uint32_t pid, struct error *error)
+{
+	bool is_multi = (int)bpf_program__expected_attach_type(program) == UPROBE_MULTI_ATTACH_TYPE;
+	char path[32];
+
+	snprintf(path, sizeof(path), "/proc/self/fd/%d", places->fd);
+	if ((is_multi ? attach_multi : attach_singly)(link, program, path, places, pid))
+		return true;
+
+	int cause = errno;
+	probe_link_detach(link);
+	*error = (struct error){ 0 };
+	if (cause == EACCES || cause == EPERM)
+		return error_set(error, "uprobes need root; run functop with sudo, or give it "
+					"CAP_SYS_ADMIN");
+	if (cause == KERNEL_ENOTSUPP || cause == EOPNOTSUPP || cause == ENOEXEC)
+		return error_set(error, "the kernel cannot probe one of the instructions");
+	if (cause == EIO)
+		return error_set(error, "the file is on a file system that takes no uprobes; copy "
+					"it to a local one");
+	return cause != ESRCH && error_set(error, "cannot attach a uprobe: %s", strerror(cause));
+}
+
+bool kprobe_link_attach(struct probe_link *link, const struct bpf_program *program,
+			const char *function, bool is_return, uint32_t site, struct error *error)
+{
+	LIBBPF_OPTS(bpf_kprobe_opts, options, .bpf_cookie = PROBE_COOKIE(0, site),
+		    .retprobe = is_return);
+	struct bpf_link *single = bpf_program__attach_kprobe_opts(program, function, &options);
+
+	if (single)
+		vec_push(&link->singles, single);
+	else if (errno == EINVAL)
+		error_format(error, true, "the kernel allows no probe on %s; try its caller",
+			     function);
+	else if (errno == EADDRNOTAVAIL)
+		error_format(error, true, SHARED_KERNEL_NAME, function);
+	else
+		error_format(error, false, "cannot attach a kprobe to %s: %s", function,
+			     strerror(errno));
+	return single;
+}
+
+void probe_link_detach(struct probe_link *link)
+{
+	file_close(&(int){ link->multi_fd - 1 });
+	link->multi_fd = 0;
+	vec_foreach(single, &link->singles)
+		bpf_link__destroy(*single);
+	vec_free(&link->singles);
+}
+
+void uprobe_places_free(struct uprobe_places *places)
+{
+	vec_free(&places->offsets);
+	vec_free(&places->sites);
+	file_close(&places->fd);
+}

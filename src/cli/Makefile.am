@@ -1,0 +1,15 @@
+libfunctop_a_SOURCES += \
+	src/cli/cli.c src/cli/cli.h \
+	src/cli/command.c src/cli/command.h \
+	src/cli/doctor.c \
+	src/cli/keyboard.c src/cli/keyboard.h \
+	src/cli/load.c src/cli/load.h \
+	src/cli/open.c \
+	src/cli/option_table.c src/cli/option_table.h \
+	src/cli/options.c src/cli/options.h \
+	src/cli/record.c \
+	src/cli/remedy.c src/cli/remedy.h \
+	src/cli/report.c \
+	src/cli/signals.c src/cli/signals.h \
+	src/cli/top.c \
+	src/cli/watch.c src/cli/watch.h

@@ -1,0 +1,33 @@
+libfunctop_a_SOURCES += \
+	src/format/export/report.c src/format/export/report.h \
+	src/format/export/report_csv.c \
+	src/format/export/report_fields.c src/format/export/report_fields.h \
+	src/format/export/report_folded.c \
+	src/format/export/report_json.c \
+	src/format/export/report_pprof.c \
+	src/format/export/report_probes.c src/format/export/report_probes.h \
+	src/format/export/report_stacks.c src/format/export/report_stacks.h \
+	src/format/export/report_svg.c \
+	src/format/export/report_text.c \
+	src/format/import/ftrace_line.c src/format/import/ftrace_line.h \
+	src/format/import/ftrace_text.c src/format/import/ftrace_text.h \
+	src/format/import/import.c src/format/import/import.h \
+	src/format/import/import_folded.c \
+	src/format/import/import_ftrace.c \
+	src/format/import/import_gauge.c src/format/import/import_gauge.h \
+	src/format/import/import_perf_script.c \
+	src/format/import/importers.h \
+	src/format/import/kernel_map.c src/format/import/kernel_map.h \
+	src/format/import/lines.c src/format/import/lines.h \
+	src/format/import/proc_profile_file.c src/format/import/proc_profile_file.h \
+	src/format/import/text_calls.c src/format/import/text_calls.h \
+	src/format/input.c src/format/input.h \
+	src/format/recording/event_codec.c src/format/recording/event_codec.h \
+	src/format/recording/recording.h \
+	src/format/recording/recording_reader.c \
+	src/format/recording/recording_writer.c \
+	src/format/unwrapper.c src/format/unwrapper.h \
+	src/format/varint.h
+
+src/format/export/report_svg.$(OBJEXT): src/format/export/report_svg.js
+EXTRA_DIST += src/format/export/report_svg.js

@@ -1,0 +1,53 @@
+/* `root;...;leaf count`, as the flame graph scripts read it. */
+#include "format/export/report_stacks.h"
+
+#include <ctype.h>
+#include <inttypes.h>
+
+static const char *frame_suffix(const struct function *function)
+{
+	if (!function)
+		return "";
+	if (function->flags & FUNCTION_INLINED)
+		return "_[i]";
+	return function->image->kind == IMAGE_KERNEL ? "_[k]"
+	       : function->image->kind == IMAGE_JIT  ? "_[j]"
+						     : "";
+}
+
+/* The format has no escapes. A name that ends in a space and a number would read as a count. */
+static void print_name(FILE *out, const char *name)
+{
+	size_t length = strlen(name), number = length;
+
+	while (number && (isdigit((uint8_t)name[number - 1]) || name[number - 1] == '.'))
+		number--;
+	for (size_t i = 0; i < length; i++)
+		fputc(name[i] == ';'			  ? ':'
+		      : name[i] == ' ' && i + 1 == number ? '_'
+							  : name[i],
+		      out);
+}
+
+static void print_stack(void *context, const struct report_stack *stack)
+{
+	const struct report *report = context;
+
+	if (!stack->self && !stack->old_self)
+		return;
+	vec_foreach(frame, &stack->frames) {
+		fputs(frame == stack->frames.items ? "" : ";", report->out);
+		print_name(report->out, (*frame)->label);
+		fputs(frame_suffix((*frame)->function), report->out);
+	}
+	if (report->snapshot->is_diff)
+		fprintf(report->out, " %" PRIu64, stack->old_self);
+	fprintf(report->out, " %" PRIu64 "\n", stack->self);
+}
+
+void report_folded(const struct report *report)
+{
+	struct report context = *report;
+
+	report_each_stack(report, print_stack, &context);
+}

@@ -1,0 +1,315 @@
+#include "annotate/listing.h"
+#include "base/clock.h"
+#include "format/export/report_probes.h"
+#include "model/catalog.h"
+#include "present/summary.h"
+
+enum {
+	LINE_WIDTH = 100,
+	DEEPEST_INDENT = 60
+};
+
+typedef void row_printer(const struct report *report, const struct tree_node *node);
+
+void report_text_summary(FILE *out, const struct snapshot *snapshot)
+{
+	fact_vec facts = summary_facts(snapshot);
+	int column = fprintf(out, "functop");
+
+	vec_foreach(fact, &facts) {
+		if (fact->starts_line || column + (int)strlen(fact->text) > LINE_WIDTH) {
+			fputc('\n', out);
+			column = 0;
+		}
+		column += fprintf(out, "%s%s", column ? "   " : "", fact->text);
+	}
+	fputc('\n', out);
+	summary_free(&facts);
+}
+
+static void print_shares(const struct report *report, const struct tree_node *node)
+{
+	uint64_t samples = report->snapshot->samples;
+
+	fprintf(report->out, "%7s %7s", units_share(node->self, samples).text,
+		units_share(node->total, samples).text);
+	if (report->snapshot->unit != UNIT_SAMPLES)
+		fprintf(report->out, " %12s %12s",
+			summary_amount(report->snapshot, node->self).text,
+			summary_amount(report->snapshot, node->total).text);
+	if (report_has_weighed_calls(report))
+		fprintf(report->out, " %11s",
+			summary_weighed_calls(report->snapshot, node->calls).text);
+}
+
+static void print_indented_name(const struct report *report, const struct tree_node *node)
+{
+	int depth = (int)node->depth - (report->view->branch ? 2 : 1);
+
+	fprintf(report->out, "  %*s", 2 * MIN(depth, DEEPEST_INDENT), "");
+	if (depth > DEEPEST_INDENT)
+		fprintf(report->out, "(%d) ", depth);
+	fprintf(report->out, "%s%s", node->label, summary_inline_mark(node->function));
+}
+
+static void print_change(const struct report *report, uint64_t before, uint64_t after)
+{
+	const struct snapshot *snapshot = report->snapshot;
+
+	fprintf(report->out, "%7s %7s %8s", units_share(before, snapshot->old_samples).text,
+		units_share(after, snapshot->samples).text,
+		summary_change(snapshot_change(snapshot, before, after)).text);
+}
+
+static void print_hot_row(const struct report *report, const struct tree_node *node)
+{
+	if (report->snapshot->is_diff) {
+		print_change(report, node->old_self, node->self);
+		fprintf(report->out, " %9s  ",
+			summary_change(
+				snapshot_change(report->snapshot, node->old_total, node->total))
+				.text);
+	} else {
+		print_shares(report, node);
+		if (report->snapshot->unit == UNIT_SAMPLES)
+			fprintf(report->out, " %9s", units_count(node->self).text);
+		fputs("  ", report->out);
+	}
+	if (node->function)
+		fprintf(report->out, "%-20s  %s", node->image->name, node->label);
+	else if (node->image)
+		fputs(node->label, report->out);
+	else if (report->view->view == VIEW_THREADS)
+		fprintf(report->out, "%7u %7u  %s", node->task->pid, node->task->tid, node->label);
+	else
+		fprintf(report->out, "%7u  %-16s %s", node->task->pid, node->label,
+			node->task->cgroup);
+}
+
+static void print_stack_row(const struct report *report, const struct tree_node *node)
+{
+	if (report->snapshot->is_diff)
+		print_change(report, node->old_total, node->total);
+	else
+		print_shares(report, node);
+	print_indented_name(report, node);
+}
+
+static void print_ticks(const struct report *report, uint64_t ticks, uint64_t size,
+			const char *name)
+{
+	fprintf(report->out, "%11s %7s ", units_count(ticks).text,
+		units_share(ticks, report->snapshot->samples).text);
+	fprintf(report->out, size ? "%9.4f" : "         ", summary_per_byte(ticks, size));
+	fprintf(report->out, "  %s", name);
+}
+
+static void print_tick_row(const struct report *report, const struct tree_node *node)
+{
+	print_ticks(report, node->self, node->function->size, node->label);
+}
+
+static void print_tick_sums(const struct report *report)
+{
+	bool has_unknown = false;
+
+	tree_foreach_child(row, report_tree(report), 0)
+		has_unknown |=
+			!strcmp(tree_at(report_tree(report), row)->label, UNKNOWN_TICKS_NAME);
+	if (!has_unknown) {
+		print_ticks(report, 0, 0, UNKNOWN_TICKS_NAME);
+		fputc('\n', report->out);
+	}
+	print_ticks(report, report->snapshot->samples, report->snapshot->code_size, "total");
+	fputc('\n', report->out);
+}
+
+static void print_code_row(const struct report *report, const struct tree_node *node)
+{
+	enum {
+		PLACE_COLUMN = 72
+	};
+	const struct snapshot *snapshot = report->snapshot;
+	const struct code_row *code = node->code;
+	char *place = summary_code_place(snapshot, node);
+	int column = fprintf(
+		report->out, "%7s  %*s %s %*s%s",
+		node->total ? units_share(node->total, snapshot->code.samples).text : "",
+		snapshot->code.position_width, summary_code_position(node).text, code->arrows,
+		2 * ((int)node->depth - 1), "", summary_code_text(snapshot, node));
+
+	if (*code->target_name)
+		column += fprintf(report->out, " <%s>", code->target_name);
+	if (*place)
+		fprintf(report->out, "%*s%s", MAX(PLACE_COLUMN - column, 2), "", place);
+	free(place);
+}
+
+static void print_graph_row(const struct report *report, const struct tree_node *node)
+{
+	const struct timing *timing = node->timing;
+	char *markers = summary_timed_row(timing);
+
+	fprintf(report->out, "%1s %11s %9s %8s %8s %8s %6s", timing_marker(timing->max),
+		summary_calls(node).text, summary_rate(node).text,
+		summary_duration(timing, timing_average(timing)).text,
+		summary_duration(timing, timing_percentile(timing, 99)).text,
+		summary_duration(timing, timing->max).text,
+		units_share(node->self, node->total).text);
+	if (report->snapshot->has_user_graph)
+		fprintf(report->out, " %8s", summary_overhead(timing).text);
+	print_indented_name(report, node);
+	fprintf(report->out, *markers ? "  (%s)" : "%s", markers);
+	free(markers);
+}
+
+static void print_slow_row(const struct report *report, const struct tree_node *node)
+{
+	const struct tree_node *root = tree_top_of(report_tree(report), node);
+
+	fprintf(report->out, "%1s %8s %8s %8s", timing_marker(node->total),
+		units_duration(node->total).text, units_duration(node->self).text,
+		units_duration(node->time - root->time).text);
+	print_indented_name(report, node);
+	if (node == root) {
+		char *call = summary_kept_call(root);
+
+		fprintf(report->out, "  (%s)", call);
+		free(call);
+	}
+}
+
+static void print_function_row(const struct report *report, const struct tree_node *node)
+{
+	fprintf(report->out, "%12s %9s  %s%s", summary_calls(node).text, summary_rate(node).text,
+		node->depth > 1 ? "  <- " : "", node->label);
+}
+
+static void print_event_row(const struct report *report, const struct tree_node *node)
+{
+	const struct function_hit *hit = &node->hit->event;
+
+	fprintf(report->out, "%16s %7u %3u %5s %15.6f  %s <- %s", hit->comm, hit->tid, hit->cpu,
+		hit->context, (double)hit->kernel_time / SECOND, node->label,
+		node->hit->caller->name);
+}
+
+/* Each note once, and only for the rows that were printed. */
+static void print_note(const struct report *report, const struct function *function,
+		       struct map *printed)
+{
+	if (function && *function->note &&
+	    !map_insert(printed, hash_text(function->image_id, function->note))->value++)
+		fprintf(report->out, "%s%s: %s\n", printed->count == 1 ? "\n" : "",
+			*function->image->name ? function->image->name : function->name,
+			function->note);
+}
+
+static const struct {
+	const char *heading;
+	row_printer *print;
+	uint32_t deepest; /* 0 is no limit */
+} tables[VIEW_COUNT] = {
+	[VIEW_SYMBOLS] = { "   SELF   TOTAL   SAMPLES  IMAGE                 SYMBOL", print_hot_row,
+			   1 },
+	[VIEW_IMAGES] = { "   SELF   TOTAL   SAMPLES  IMAGE", print_hot_row, 1 },
+	[VIEW_PROCESSES] = { "   SELF   TOTAL   SAMPLES      PID  COMMAND          CGROUP",
+			     print_hot_row, 1 },
+	[VIEW_THREADS] = { "   SELF   TOTAL   SAMPLES      PID     TID  THREAD", print_hot_row, 1 },
+	[VIEW_STACKS] = { "   SELF   TOTAL  FUNCTION", print_stack_row, 0 },
+	[VIEW_RELATIVES] = { "   SELF   TOTAL  FUNCTION", print_stack_row, 0 },
+	[VIEW_GRAPH] = { "        CALLS   CALLS/s      AVG      P99      MAX   SELF  FUNCTION",
+			 print_graph_row, 0 },
+	[VIEW_SLOWEST] = { "      TIME     SELF    AFTER  FUNCTION", print_slow_row, 0 },
+	[VIEW_FUNCTIONS] = { "       CALLS   CALLS/s  FUNCTION", print_function_row, 0 },
+	[VIEW_EVENTS] = { "            TASK     PID CPU FLAGS       TIMESTAMP  FUNCTION",
+			  print_event_row, 0 },
+	[VIEW_ANNOTATION] = { "  SHARE  CODE", print_code_row, 0 },
+};
+
+static void print_weighed_heading(const struct report *report, const char *heading)
+{
+	const struct unit_names *names = weight_names(report->snapshot->unit);
+	const char *last = strstr(heading, "SAMPLES") ? "SAMPLES" : "TOTAL";
+	int width = 12 - (int)strlen(names->heading) - 1;
+
+	fprintf(report->out, "\n   SELF   TOTAL %*s %s %*s %s", width, "SELF", names->heading,
+		width, "TOTAL", names->heading);
+	if (names->calls)
+		fprintf(report->out, " %11s",
+			report->snapshot->unit == UNIT_NS ? "WAITS" : "CALLS");
+	fprintf(report->out, "%s\n", strstr(heading, last) + strlen(last));
+}
+
+static void print_heading(const struct report *report, bool shows_ticks)
+{
+	const struct snapshot *snapshot = report->snapshot;
+	enum view view = report->view->view;
+	const char *heading = tables[view].heading;
+
+	if (view == VIEW_ANNOTATION && snapshot->code.name) {
+		char *subject = summary_code(snapshot);
+
+		fprintf(report->out, "\n%s\n%s%s", subject, snapshot->code.note,
+			*snapshot->code.note ? "\n" : "");
+		free(subject);
+	}
+	if (shows_ticks)
+		fputs("\n      TICKS   SHARE  PER BYTE  FUNCTION\n", report->out);
+	else if (snapshot->is_diff && view <= VIEW_THREADS)
+		fprintf(report->out, "\n BEFORE   AFTER   CHANGE  OF TOTAL%s\n",
+			strstr(heading, "SAMPLES") + strlen("SAMPLES"));
+	else if (snapshot->is_diff)
+		fputs("\n BEFORE   AFTER   CHANGE  FUNCTION\n", report->out);
+	else if (view == VIEW_GRAPH && snapshot->has_user_graph)
+		fprintf(report->out, "\n%.*s PROBES  FUNCTION\n",
+			(int)(strlen(heading) - strlen("FUNCTION")), heading);
+	else if (snapshot->unit != UNIT_SAMPLES && view <= VIEW_RELATIVES)
+		print_weighed_heading(report, heading);
+	else
+		fprintf(report->out, "\n%s\n", heading);
+}
+
+void report_text(const struct report *report)
+{
+	const struct status *status = &report->snapshot->statuses[report->view->source];
+	const struct tree *tree = report_tree(report);
+	enum view view = report->view->view;
+	bool shows_ticks = view == VIEW_SYMBOLS && report->snapshot->counts_ticks;
+	function_vec shown = { 0 };
+	struct map notes = { 0 };
+
+	if (*status->problem)
+		fprintf(report->out, "\n%s: %s\n", report->view->name, status->problem);
+	if (status->state == STATE_FAILED && tree_is_empty(tree))
+		return;
+	if (report->view->source == SOURCE_PROBES) {
+		(view == VIEW_PROBED_CALLS ? report_text_probed_calls : report_text_probes)(report);
+		return;
+	}
+	print_heading(report, shows_ticks);
+	for (uint32_t row = 0; (row = report_next_row(report, row));) {
+		const struct tree_node *node = tree_at(tree, row);
+
+		if (report->row_limit && tables[view].deepest == 1 &&
+		    shown.count == report->row_limit)
+			break;
+		if (tables[view].deepest && node->depth > tables[view].deepest)
+			continue;
+		(shows_ticks ? print_tick_row : tables[view].print)(report, node);
+		fputc('\n', report->out);
+		vec_push(&shown, node->function);
+	}
+	if (shows_ticks)
+		print_tick_sums(report);
+	vec_foreach(function, &shown)
+		print_note(report, *function, &notes);
+	if (view == VIEW_GRAPH && !report->row_limit)
+		tree_foreach_child(root, tree, 0)
+			report_text_histogram(report->out,
+					      histogram_of_timing(xstrdup("Durations of"),
+								  tree_at(tree, root)->timing),
+					      tree_at(tree, root)->label);
+	map_free(&notes);
+	vec_free(&shown);
+}

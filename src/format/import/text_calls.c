@@ -1,0 +1,140 @@
+#include "format/import/text_calls.h"
+
+enum {
+	DEEPEST = 1000
+};
+
+static void hand_over(struct text_calls *calls, const struct text_thread *thread,
+		      const struct text_step *root, bool is_root)
+{
+	struct traced_call *call = &calls->call;
+	struct {
+		const struct text_step *end;
+		size_t step;
+	} path[DEEPEST + 2];
+	size_t depth = 0;
+
+	*call = (struct traced_call){ .start = root->start,
+				      .end = root->start + root->duration,
+				      .tid = thread->tid,
+				      .cpu = thread->cpu,
+				      .steps = call->steps };
+	call->steps.count = 0;
+	if (!is_root) {
+		path[depth].end = root + root->size;
+		path[depth++].step = 0;
+		vec_push(&call->steps, { calls->unknown_root, .duration = root->duration });
+	}
+	for (const struct text_step *step = root; step < root + root->size; step++) {
+		while (depth && step >= path[depth - 1].end)
+			depth--;
+		if (depth) {
+			uint64_t *self = &call->steps.items[path[depth - 1].step].self;
+
+			*self -= MIN(*self, step->duration);
+		}
+		path[depth].end = step + step->size;
+		path[depth].step = call->steps.count;
+		vec_push(&call->steps,
+			 { step->function, depth++, step->start - MIN(root->start, step->start),
+			   step->duration, step->duration });
+	}
+	calls->handle(calls->context, call);
+}
+
+static void mark_broken(struct text_calls *calls, struct text_thread *thread)
+{
+	calls->dropped += !thread->is_broken;
+	thread->is_broken = true;
+}
+
+void text_calls_abandon(struct text_calls *calls, struct text_thread *thread)
+{
+	if (thread->steps.count)
+		mark_broken(calls, thread);
+	for (size_t i = 0; i < thread->steps.count; i += MAX(thread->steps.items[i].size, 1))
+		if (thread->steps.items[i].size)
+			hand_over(calls, thread, &thread->steps.items[i], false);
+	vec_free(&thread->steps);
+	vec_free(&thread->open);
+}
+
+static struct text_step *innermost(const struct text_thread *thread)
+{
+	return thread->open.count ? &thread->steps.items[*vec_last(&thread->open)] : NULL;
+}
+
+void text_calls_enter(struct text_calls *calls, struct text_thread *thread,
+		      const struct trace_record *record)
+{
+	const struct text_step *caller = innermost(thread);
+	int32_t depth = calls->lacks_indentation ? (int32_t)thread->open.count : record->depth;
+
+	/*
+	 * An interrupt can be one level off either way: the kernel changes the depth before it
+	 * writes an entry or an exit. Anything else that is not one level down means that lines are
+	 * missing.
+	 */
+	if (caller && (abs(depth - caller->depth - 1) > (record->is_interrupt_edge ? 1 : 0) ||
+		       thread->open.count == DEEPEST))
+		text_calls_abandon(calls, thread);
+	if (!thread->open.count) {
+		thread->cpu = record->cpu;
+		thread->is_broken &= depth > 0;
+	}
+	vec_push(&thread->open, thread->steps.count);
+	vec_push(&thread->steps, { record->function, depth, .start = record->time });
+}
+
+static void finish_outermost(struct text_calls *calls, struct text_thread *thread, bool is_root)
+{
+	if (!is_root)
+		mark_broken(calls, thread);
+	hand_over(calls, thread, thread->steps.items, is_root);
+	thread->steps.count = 0;
+}
+
+/* The deeper calls that ended just before are its callees. */
+static void add_lone_exit(struct text_calls *calls, struct text_thread *thread,
+			  const struct trace_record *record)
+{
+	int32_t depth = MIN(record->depth, DEEPEST - 1);
+	size_t first = 0;
+
+	while (first < thread->steps.count && thread->steps.items[first].depth <= depth)
+		first += thread->steps.items[first].size;
+
+	struct text_step step = { record->function, depth,
+				  record->time - MIN(record->duration, record->time),
+				  record->duration, thread->steps.count - first + 1 };
+	vec_insert(&thread->steps, first, step);
+	thread->cpu = record->cpu;
+	if (!depth)
+		finish_outermost(calls, thread, true);
+}
+
+void text_calls_exit(struct text_calls *calls, struct text_thread *thread,
+		     const struct trace_record *record)
+{
+	struct text_step *step = innermost(thread);
+
+	if (calls->has_only_exits && record->function && !step) {
+		add_lone_exit(calls, thread, record);
+		return;
+	}
+	if (!step || (!calls->lacks_indentation && step->depth != record->depth) ||
+	    (record->function && record->function != step->function)) {
+		text_calls_abandon(calls, thread);
+		mark_broken(calls, thread);
+		thread->is_broken = record->depth > 0;
+		return;
+	}
+	step->duration = record->duration;
+	step->size = thread->steps.count - thread->open.items[--thread->open.count];
+	if (thread->open.count)
+		return;
+	if (step == thread->steps.items)
+		finish_outermost(calls, thread, !step->depth);
+	else
+		text_calls_abandon(calls, thread);
+}

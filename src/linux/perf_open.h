@@ -1,0 +1,52 @@
+/* perf_event_open: the events that we use, what we may open, and why not. */
+#pragma once
+
+#include "base/error.h"
+#include "linux/event_spec.h"
+#include "linux/perf_record.h"
+
+struct perf_support {
+	bool has_cycles; /* there is a PMU */
+	bool sees_kernel;
+	bool sees_system;
+	bool counts_losses;  /* PERF_FORMAT_LOST */
+	bool announces_code; /* PERF_RECORD_KSYMBOL */
+	uint32_t max_rate;
+	/*
+	 * To switch quickly, a parent and its child trade their events. When the child exits, the
+	 * parent's progress towards its next sample goes with it, so a parent that forks often is
+	 * hardly sampled at all. From Linux 6.12, an inherited event with PERF_SAMPLE_READ stops
+	 * that.
+	 */
+	bool stops_trading;
+};
+
+/* Tries harmless events on ourselves. Fails if not even our own code can be sampled. */
+bool perf_check_support(struct perf_support *support, struct error *error);
+bool perf_check_rate(const struct perf_support *support, uint32_t hz, struct error *error);
+/* Whether each of `cpus`, or every CPU if that is empty, has the event and lets us use it. */
+bool perf_check_event(const struct perf_support *support, const struct event_spec *spec,
+		      const u32_vec *cpus, struct error *error);
+/* Not in a hierarchy that lacks the perf_event controller, and not without privilege. */
+bool perf_can_watch_cgroup(const char *directory);
+/* The sysctl or capability that would allow an event that needs this paranoia level. */
+const char *perf_privilege_advice(int level);
+
+/* Reports forks, execs, exits, mappings and BPF code. */
+struct perf_event_attr perf_tracker_attr(const struct perf_support *support);
+/* Takes samples, with a copy of `stack_size` bytes of the user stack. A period overrides `hz`. */
+struct perf_event_attr perf_event_sampler_attr(const struct perf_support *support,
+					       const struct event_spec *spec, uint32_t hz,
+					       uint32_t stack_size);
+/* The same for CPU time. */
+struct perf_event_attr perf_sampler_attr(const struct perf_support *support, uint32_t hz,
+					 uint32_t stack_size);
+/* Runs a BPF program for each hit of a software event. */
+struct perf_event_attr perf_counter_attr(const struct event_spec *spec);
+/* Samples the innermost frames of busy kernel code. */
+struct perf_event_attr perf_kernel_meter_attr(uint64_t period);
+
+/* Directs a hardware event to the PMU of one kind of core; 0 is the default one. */
+void perf_choose_pmu(struct perf_event_attr *attr, uint64_t pmu);
+/* A descriptor, or -1 with errno. Picks the right PMU on a hybrid CPU. */
+int perf_open(struct perf_event_attr attr, int pid, uint32_t cpu, unsigned long flags);

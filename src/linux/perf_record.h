@@ -1,0 +1,21 @@
+/* The layout of our perf events' records, and their decoder. */
+#pragma once
+
+#include "linux/record.h"
+#include "linux/stack_roots.h"
+
+#include <linux/perf_event.h>
+
+/* Every event has these fields, so that every record ends in the same way. */
+#define PERF_COMMON_FIELDS (PERF_SAMPLE_TID | PERF_SAMPLE_TIME | PERF_SAMPLE_ID | PERF_SAMPLE_CPU)
+#define PERF_KERNEL_STACK_FIELDS                                                                   \
+	(PERF_COMMON_FIELDS | PERF_SAMPLE_IP | PERF_SAMPLE_PERIOD | PERF_SAMPLE_CALLCHAIN)
+#define PERF_WHOLE_STACK_FIELDS                                                                    \
+	(PERF_KERNEL_STACK_FIELDS | PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER)
+
+/*
+ * NULL for a record that is of no interest or makes no sense. `fields` is the sample_type, and
+ * `roots` may be NULL.
+ */
+struct record *perf_record_decode(const void *bytes, size_t size, uint64_t fields,
+				  const struct stack_roots *roots);

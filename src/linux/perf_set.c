@@ -1,0 +1,310 @@
+#include "linux/perf_set.h"
+
+#include "base/clock.h"
+#include "base/file.h"
+#include "linux/perf_open.h"
+
+#include <errno.h>
+#include <poll.h>
+#include <stdatomic.h>
+#include <sys/ioctl.h>
+#include <unistd.h>
+
+/* Enough to catch threads that were started while we attached, in a process that never rests. */
+enum {
+	THREAD_SCANS = 4
+};
+
+/* Some kernels count as lost the ticks that a timer has skipped, and no ring tells of those. */
+enum {
+	RECORDS_FOR_ONE_QUESTION = 1000
+};
+
+static bool explain_descriptors(struct error *error)
+{
+	return error_set(error, "out of file descriptors, since each thread needs two for each "
+				"CPU; raise `ulimit -n`");
+}
+
+static void close_rings(struct perf_set *set)
+{
+	vec_foreach(ring, &set->rings)
+		perf_ring_close(ring);
+	vec_free(&set->rings);
+}
+
+static bool open_rings(struct perf_set *set, const u32_vec *cpus, size_t size, bool urgent)
+{
+	vec_foreach(cpu, cpus) {
+		struct perf_ring ring;
+
+		if (!perf_ring_open(&ring, *cpu, size, urgent ? 1 : size / 4)) {
+			int cause = errno;
+
+			close_rings(set);
+			errno = cause;
+			return false;
+		}
+		vec_push(&set->rings, ring);
+	}
+	return true;
+}
+
+struct perf_set *perf_set_create(struct perf_event_attr attr, const u32_vec *cpus, size_t ring_size,
+				 bool urgent, struct error *error)
+{
+	static atomic_uint serial;
+	size_t smallest = MAX((size_t)sysconf(_SC_PAGESIZE), 2 * (size_t)attr.sample_stack_user);
+	struct perf_set *set = NEW(struct perf_set);
+
+	set->attr = attr;
+	set->serial = ++serial;
+	set->valid_until = NEVER;
+	for (size_t size = MAX(ring_size, smallest); !open_rings(set, cpus, size, urgent);
+	     size /= 2) {
+		bool is_too_large = errno == EPERM || errno == ENOMEM;
+
+		if (is_too_large && size / 2 >= smallest)
+			continue;
+		if (is_too_large)
+			error_format(error, false,
+				     "cannot lock %zu kB a CPU for sampling; raise `ulimit -l` or "
+				     "the sysctl kernel.perf_event_mlock_kb",
+				     size / 1024);
+		else if (errno == EMFILE)
+			explain_descriptors(error);
+		else
+			error_format(error, false, "cannot open a perf ring: %s", strerror(errno));
+		free(set);
+		return NULL;
+	}
+	return set;
+}
+
+void perf_set_destroy(struct perf_set *set)
+{
+	if (!set)
+		return;
+	vec_foreach(fd, &set->events)
+		file_close(fd);
+	vec_free(&set->events);
+	map_free(&set->threads);
+	close_rings(set);
+	free(set);
+}
+
+/* Opens an event on each CPU. Sets errno. */
+static bool open_events(struct perf_set *set, struct perf_event_attr attr, int pid,
+			unsigned long flags)
+{
+	/* Enabled only once it has a ring, so that nothing is dropped unseen. */
+	attr.disabled = 1;
+	vec_foreach(ring, &set->rings) {
+		int fd = perf_open(attr, pid, ring->cpu, flags);
+
+		if (fd < 0 || ioctl(fd, PERF_EVENT_IOC_SET_OUTPUT, ring->fd) ||
+		    (set->program && ioctl(fd, PERF_EVENT_IOC_SET_BPF, set->program)) ||
+		    (!attr.enable_on_exec && ioctl(fd, PERF_EVENT_IOC_ENABLE, 0))) {
+			file_close(&fd);
+			return false;
+		}
+		vec_push(&set->events, fd);
+	}
+	return true;
+}
+
+static bool open_anchor(struct perf_set *set, uint32_t tid)
+{
+	struct perf_event_attr attr = set->attr;
+
+	attr.disabled = 1;
+
+	int fd = perf_open(attr, (int)tid, set->rings.items[0].cpu, 0);
+	if (fd >= 0)
+		vec_push(&set->events, fd);
+	return fd >= 0;
+}
+
+bool perf_set_watch_cpus(struct perf_set *set, const char *cgroup, struct error *error)
+{
+	int directory = cgroup ? open(cgroup, O_RDONLY | O_DIRECTORY | O_CLOEXEC) : -1;
+	bool opened = (!cgroup || directory >= 0) &&
+		      open_events(set, set->attr, directory, cgroup ? PERF_FLAG_PID_CGROUP : 0);
+
+	file_close(&directory);
+	if (opened)
+		return true;
+	if (errno == EMFILE)
+		return explain_descriptors(error);
+	if (errno == EACCES || errno == EPERM)
+		return error_set(error, "not allowed to sample the whole system; %s",
+				 perf_privilege_advice(0));
+	return error_set(error, "cannot sample %s: %s", cgroup ? cgroup : "the whole system",
+			 strerror(errno));
+}
+
+static bool explain_thread_failure(uint32_t pid, struct error *error)
+{
+	if (errno == EMFILE)
+		return explain_descriptors(error);
+	if (errno == EACCES || errno == EPERM)
+		return error_reject(error,
+				    "not allowed to sample PID %u: it is another user's, or is not "
+				    "dumpable; run as root",
+				    pid);
+	return error_set(error, "cannot sample PID %u: %s", pid, strerror(errno));
+}
+
+/*
+ * A thread that starts during the scan may both inherit an event and be given one. Its samples
+ * then come twice, with different event ids, and the reader of the samples keeps one.
+ */
+bool perf_set_watch_process(struct perf_set *set, uint32_t pid, bool from_exec, struct error *error)
+{
+	struct perf_event_attr attr = set->attr;
+	bool found_more = true, watched = true;
+
+	attr.inherit = 1;
+	attr.enable_on_exec = from_exec;
+	for (int scan = 0; scan < THREAD_SCANS && found_more && watched; scan++) {
+		u32_vec threads = procfs_threads(pid);
+
+		found_more = false;
+		vec_foreach(tid, &threads) {
+			size_t first = set->events.count;
+
+			if (!watched || map_find(&set->threads, *tid))
+				continue;
+			if (open_events(set, attr, (int)*tid, 0) &&
+			    (!set->anchors_threads || open_anchor(set, *tid))) {
+				map_insert(&set->threads, *tid)->value =
+					(uint64_t)set->events.items[first];
+				found_more = true;
+			} else if (errno != ESRCH) {
+				watched = explain_thread_failure(pid, error);
+			}
+		}
+		vec_free(&threads);
+	}
+	return watched;
+}
+
+static uint64_t read_lost(const struct perf_set *set, int fd)
+{
+	struct {
+		uint64_t count, lost;
+	} values;
+
+	return set->attr.read_format && read(fd, &values, sizeof(values)) == sizeof(values)
+		       ? values.lost
+		       : 0;
+}
+
+void perf_set_prune(struct perf_set *set)
+{
+	struct map closed = { 0 }, threads = map_copy(&set->threads);
+	size_t kept = 0;
+
+	/* Only for threads that are gone: polling an event takes the wake-up of its ring. */
+	map_foreach(thread, &threads) {
+		struct pollfd event = { .fd = (int)thread->value };
+		char path[32];
+
+		snprintf(path, sizeof(path), "/proc/%u", (uint32_t)thread->key);
+		if (access(path, F_OK) && poll(&event, 1, 0) > 0 && event.revents & POLLHUP) {
+			map_insert(&closed, thread->value);
+			map_remove(&set->threads, thread->key);
+		}
+	}
+	/* A thread's events are neighbours, one for each ring, and its anchor. */
+	for (size_t i = 0, closing = 0; i < set->events.count; i++) {
+		int fd = set->events.items[i];
+
+		if (map_find(&closed, (uint64_t)fd))
+			closing = set->rings.count + set->anchors_threads;
+		if (!closing) {
+			set->events.items[kept++] = fd;
+			continue;
+		}
+		closing--;
+		set->lost_by_closed += read_lost(set, fd);
+		close(fd);
+	}
+	set->events.count = kept;
+	map_free(&closed);
+	map_free(&threads);
+}
+
+void perf_set_disable(struct perf_set *set)
+{
+	vec_foreach(fd, &set->events)
+		ioctl(*fd, PERF_EVENT_IOC_DISABLE, 0);
+}
+
+/* Rings and events count the same losses, and either may be ahead. */
+static uint64_t take_new_losses(struct perf_set *set)
+{
+	uint64_t before = set->lost_reported, by_events = set->lost_by_events;
+
+	set->lost_reported = MAX(before, MAX(set->lost_by_rings, by_events));
+	return set->lost_reported - before;
+}
+
+void perf_set_drain(struct perf_set *set, record_vec *records)
+{
+	size_t kept = records->count;
+
+	vec_foreach(ring, &set->rings)
+		if (perf_ring_drain(ring, set->attr.sample_type, set->roots, records))
+			set->was_full = true;
+	set->records_since_asking += records->count - kept;
+	for (size_t i = kept; i < records->count; i++) {
+		struct record *record = records->items[i];
+
+		if (record->kind == RECORD_LOSS && record->loss.kind != LOSS_THROTTLES) {
+			set->lost_by_rings += record->loss.count;
+			record->loss.count = take_new_losses(set);
+		}
+		if (record->kind == RECORD_SAMPLE) {
+			record->sample.set_serial = set->serial;
+			if (!set->attr.freq)
+				record->sample.period = set->attr.sample_period;
+			if (record->time < set->valid_from || record->time >= set->valid_until) {
+				free(record);
+				continue;
+			}
+		}
+		records->items[kept++] = record;
+	}
+	records->count = kept;
+
+	struct loss loss = { set->attr.sample_type & PERF_SAMPLE_IP ? LOSS_SAMPLES
+								    : LOSS_PROCESS_RECORDS,
+			     take_new_losses(set) };
+	if (loss.count)
+		vec_push(records, record_of_loss(loss.kind, loss.count));
+}
+
+static void ask_events(struct perf_set *set)
+{
+	uint64_t lost = set->lost_by_closed;
+
+	set->was_full = false;
+	set->records_since_asking = 0;
+	vec_foreach(fd, &set->events)
+		lost += read_lost(set, *fd);
+	set->lost_by_events = lost;
+}
+
+void perf_set_ask_for_losses(struct perf_set *set)
+{
+	if (set && (set->was_full ||
+		    set->records_since_asking > RECORDS_FOR_ONE_QUESTION * set->events.count))
+		ask_events(set);
+}
+
+void perf_set_drain_last(struct perf_set *set, record_vec *records)
+{
+	ask_events(set);
+	perf_set_drain(set, records);
+}

@@ -1,0 +1,56 @@
+/*
+ * One kind of perf event over a whole scope: a ring a CPU, and the events that feed them.
+ * One thread may drain a set while another changes its events.
+ */
+#pragma once
+
+#include "base/error.h"
+#include "base/map.h"
+#include "linux/perf_ring.h"
+
+struct perf_set {
+	struct perf_event_attr attr;
+	uint32_t serial;
+	VEC(struct perf_ring) rings;
+	const struct stack_roots *roots; /* or NULL */
+
+	/*
+	 * Gives each watched thread one more event, which is never enabled or inherited. Its
+	 * children then differ from it, and cannot trade events with it; see struct perf_support.
+	 */
+	bool anchors_threads;
+	int program; /* a BPF program that takes the place of the samples, or 0 */
+	VEC(int) events;
+	struct map threads; /* those with events of their own, and the first of these */
+	uint64_t lost_by_closed;
+
+	/* Samples outside this time are dropped, so that one set can take over from another
+	 * exactly. */
+	_Atomic uint64_t valid_from, valid_until;
+
+	/* A ring announces a loss only with its next record, so the events are asked too. */
+	_Atomic uint64_t lost_by_events, records_since_asking;
+	_Atomic bool was_full;
+	uint64_t lost_by_rings, lost_reported;
+};
+
+/* Takes smaller rings if `ring_size` cannot be locked. `urgent`: wake the reader for every record.
+ */
+struct perf_set *perf_set_create(struct perf_event_attr attr, const u32_vec *cpus, size_t ring_size,
+				 bool urgent, struct error *error);
+void perf_set_destroy(struct perf_set *set);
+
+/* Watches everything on the set's CPUs, or only a cgroup if its directory is given. */
+bool perf_set_watch_cpus(struct perf_set *set, const char *cgroup, struct error *error);
+/* Watches all threads and later children, at once or from its next exec. It may have exited. */
+bool perf_set_watch_process(struct perf_set *set, uint32_t pid, bool from_exec,
+			    struct error *error);
+/* Closes the events whose thread and all its descendants have exited. */
+void perf_set_prune(struct perf_set *set);
+void perf_set_disable(struct perf_set *set);
+
+void perf_set_drain(struct perf_set *set, record_vec *records);
+/* For the next drain to report. It does nothing until that is worth a call for each event. */
+void perf_set_ask_for_losses(struct perf_set *set);
+/* Asks for losses in any case, and drains. */
+void perf_set_drain_last(struct perf_set *set, record_vec *records);

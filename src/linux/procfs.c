@@ -1,0 +1,377 @@
+#include "linux/procfs.h"
+
+#include "base/bounded_call.h"
+#include "base/clock.h"
+#include "base/file.h"
+#include "base/foreign_file.h"
+#include "base/map.h"
+#include "base/units.h"
+
+#include <dirent.h>
+#include <errno.h>
+#include <sys/stat.h>
+#include <sys/sysmacros.h>
+#include <unistd.h>
+
+#define INITIAL_PID_NAMESPACE 0xeffffffcU /* PROC_PID_INIT_INO */
+#define TASK_IS_EXITING 4U		  /* PF_EXITING */
+
+enum {
+	STAT_NAME = 2,
+	STAT_FLAGS = 9,
+	STAT_START_TIME = 22,
+	SPARE_DESCRIPTORS = 24
+};
+
+static u32_vec list_numbers(const char *path)
+{
+	DIR *directory = opendir(path);
+	u32_vec numbers = { 0 };
+	uint64_t number;
+
+	if (!directory)
+		return numbers;
+	for (const struct dirent *entry; (entry = readdir(directory));)
+		if (text_to_number(entry->d_name, LARGEST_PID, &number))
+			vec_push(&numbers, (uint32_t)number);
+	closedir(directory);
+	return numbers;
+}
+
+u32_vec procfs_processes(void)
+{
+	return list_numbers("/proc");
+}
+
+u32_vec procfs_threads(uint32_t pid)
+{
+	char path[32];
+
+	snprintf(path, sizeof(path), "/proc/%u/task", pid);
+	return list_numbers(path);
+}
+
+/* The number in a column of a status line, or in its last column if it has fewer. */
+static uint32_t status_number(const char *text, const char *field, unsigned column)
+{
+	char *at = strstr(text, field);
+	uint32_t number = 0;
+
+	if (!at)
+		return 0;
+	at += strlen(field);
+	for (unsigned i = 0; i <= column && *at == '\t'; i++)
+		number = (uint32_t)strtoul(at, &at, 10);
+	return number;
+}
+
+bool procfs_status(uint32_t tid, struct task_status *status)
+{
+	char *text = file_read(AT_FDCWD, "/proc/%u/status", tid);
+
+	if (!text)
+		return false;
+	*status = (struct task_status){
+		.pid = status_number(text, "\nTgid:", 0),
+		.parent = status_number(text, "\nPPid:", 0),
+		.inner_pid = status_number(text, "\nNStgid:", UINT_MAX - 1),
+		.uid = status_number(text, "\nUid:", 1),
+		.thread_count = status_number(text, "\nThreads:", 0),
+		.is_zombie = strstr(text, "\nState:\tZ") || strstr(text, "\nState:\tX"),
+	};
+	free(text);
+	return status->pid;
+}
+
+/* With fewer, all manner of things would fail, each blaming something else. */
+static bool has_spare_descriptors(void)
+{
+	int spares[SPARE_DESCRIPTORS];
+
+	for (size_t i = 0; i < ARRAY_SIZE(spares); i++)
+		spares[i] = open("/", O_PATH | O_CLOEXEC);
+
+	bool has_all = spares[ARRAY_SIZE(spares) - 1] >= 0 || errno != EMFILE;
+	for (size_t i = 0; i < ARRAY_SIZE(spares); i++)
+		file_close(&spares[i]);
+	return has_all;
+}
+
+bool procfs_check(struct error *error)
+{
+	if (!has_spare_descriptors())
+		return error_reject(error, "too few file descriptors are left; raise `ulimit -n`");
+
+	char *text = file_read(AT_FDCWD, "/proc/self/status");
+	/* There is a column for each namespace, from that of /proc down to ours. */
+	bool is_ours = text && status_number(text, "\nNStgid:", 0) ==
+				       status_number(text, "\nNStgid:", UINT_MAX - 1);
+
+	free(text);
+	return is_ours ||
+	       error_reject(error,
+			    "/proc belongs to another PID namespace, or is missing, so processes "
+			    "cannot be examined; mount it here: mount -t proc proc /proc");
+}
+
+struct reading {
+	struct bounded_call base;
+	uint32_t tid;
+	const char *name;
+	char *text;
+};
+
+static void read_text(void *argument)
+{
+	struct reading *reading = argument;
+
+	reading->text = file_read(AT_FDCWD, "/proc/%u/%s", reading->tid, reading->name);
+}
+
+static void free_text(void *argument)
+{
+	free(((struct reading *)argument)->text);
+}
+
+/* For the files that take a lock, which a task may hold while it waits for a file system. */
+static char *read_locked(uint32_t tid, const char *name)
+{
+	struct reading reading = { { read_text, free_text, CAUSE_TASK(tid) }, tid, name, NULL };
+
+	return bounded_call_run(&reading.base, sizeof(reading)) ? reading.text : NULL;
+}
+
+/* A column of /proc/PID/stat, numbered as in proc(5); or `fallback`. */
+static uint64_t stat_number(uint32_t pid, int column, uint64_t fallback)
+{
+	char *text = read_locked(pid, "stat");
+	const char *at = text ? strrchr(text, ')') : NULL;
+
+	for (int passed = STAT_NAME; at && passed < column; passed++)
+		at = strchr(at + 1, ' ');
+
+	uint64_t number = at ? strtoull(at, NULL, 10) : fallback;
+	free(text);
+	return number;
+}
+
+uint64_t procfs_start_time(uint32_t pid)
+{
+	uint64_t ticks = stat_number(pid, STAT_START_TIME, NEVER);
+
+	return ticks == NEVER ? 0
+			      : clock_read(CLOCK_REALTIME) - clock_read(CLOCK_BOOTTIME) +
+					ticks * (SECOND / (uint64_t)sysconf(_SC_CLK_TCK));
+}
+
+bool procfs_is_alive(uint32_t pid)
+{
+	struct task_status status;
+
+	return procfs_status(pid, &status) && (!status.is_zombie || status.thread_count > 1);
+}
+
+bool procfs_comm(uint32_t tid, char comm[COMM_SIZE])
+{
+	char *text = file_read(AT_FDCWD, "/proc/%u/comm", tid);
+	bool found = text && *text;
+
+	if (found)
+		snprintf(comm, COMM_SIZE, "%.*s", (int)strlen(text) - 1, text);
+	free(text);
+	return found;
+}
+
+char *cgroup_describe(const char *path)
+{
+	static const char *const runtimes[][2] = {
+		{ "docker", "docker" },		{ "libpod", "podman" }, { "kubepods", "k8s" },
+		{ "containerd", "containerd" }, { "crio", "cri-o" },
+	};
+	enum {
+		CONTAINER_ID_LENGTH = 64
+	};
+
+	for (const char *at = path; *at; at++) {
+		if (strspn(at, "0123456789abcdef") != CONTAINER_ID_LENGTH)
+			continue;
+		for (size_t i = 0; i < ARRAY_SIZE(runtimes); i++)
+			if (strstr(path, runtimes[i][0]))
+				return xasprintf("%s:%.12s", runtimes[i][1], at);
+		return xasprintf("container:%.12s", at);
+	}
+	return xstrdup(path);
+}
+
+char *procfs_container(uint32_t pid)
+{
+	char *text = file_read(AT_FDCWD, "/proc/%u/cgroup", pid), *rest = text;
+	const char *best = NULL;
+
+	/* The unified hierarchy comes last. With the old ones, take any that is not the root. */
+	for (const char *line; (line = text_next_line(&rest));) {
+		const char *path = strchr(line, '/');
+
+		if (path && (!best || path[1]))
+			best = path;
+	}
+
+	/* The old hierarchies show every task that is exiting at their root. */
+	if (best && !best[1] && stat_number(pid, STAT_FLAGS, TASK_IS_EXITING) & TASK_IS_EXITING)
+		best = NULL;
+
+	char *description = best ? cgroup_describe(best) : NULL;
+	free(text);
+	return description;
+}
+
+static void parse_mapping(char *line, mapping_handler *handle, void *context)
+{
+	enum {
+		PERMISSIONS_WIDTH = 6,
+		EXECUTE_COLUMN = 3
+	};
+	struct code_mapping mapping;
+
+	mapping.start = strtoull(line, &line, 16);
+	mapping.end = strtoull(line + (*line == '-'), &line, 16);
+	if (strnlen(line, PERMISSIONS_WIDTH) < PERMISSIONS_WIDTH || line[EXECUTE_COLUMN] != 'x')
+		return;
+	mapping.offset = strtoull(line + PERMISSIONS_WIDTH, &line, 16);
+
+	unsigned major = (unsigned)strtoul(line, &line, 16);
+	unsigned minor = (unsigned)strtoul(line + (*line == ':'), &line, 16);
+	mapping.device = makedev(major, minor);
+	mapping.inode = strtoull(line, &line, 10);
+	mapping.path = line + strspn(line, " ");
+	handle(context, &mapping);
+}
+
+bool procfs_mappings(uint32_t pid, mapping_handler *handle, void *context, uint32_t *reader)
+{
+	char *text = read_locked(pid, "maps");
+
+	*reader = pid;
+	if (text && !*text) {
+		u32_vec threads = procfs_threads(pid);
+
+		if (threads.count > 1) {
+			*reader = *vec_last(&threads);
+			free(text);
+			text = read_locked(*reader, "maps");
+		}
+		vec_free(&threads);
+	}
+
+	bool found = text && *text;
+	for (char *rest = text, *line; (line = text_next_line(&rest));)
+		parse_mapping(line, handle, context);
+	free(text);
+	return found;
+}
+
+static bool shares_with_us(uint32_t tid, const char *link)
+{
+	char path[48], own_path[48];
+	struct stat theirs, ours;
+
+	snprintf(path, sizeof(path), "/proc/%u/%s", tid, link);
+	snprintf(own_path, sizeof(own_path), "/proc/self/%s", link);
+	return !foreign_stat(AT_FDCWD, path, &theirs) || !foreign_stat(AT_FDCWD, own_path, &ours) ||
+	       (theirs.st_dev == ours.st_dev && theirs.st_ino == ours.st_ino);
+}
+
+int procfs_open_foreign_root(uint32_t tid)
+{
+	char path[32];
+
+	if (shares_with_us(tid, "ns/mnt") && shares_with_us(tid, "root"))
+		return -1;
+	snprintf(path, sizeof(path), "/proc/%u/root", tid);
+	return open(path, O_PATH | O_DIRECTORY | O_CLOEXEC);
+}
+
+bool procfs_in_initial_pid_namespace(void)
+{
+	struct stat namespace;
+
+	return stat("/proc/self/ns/pid", &namespace) || namespace.st_ino == INITIAL_PID_NAMESPACE;
+}
+
+u32_vec procfs_online_cpus(void)
+{
+	char *text = file_read(AT_FDCWD, "/sys/devices/system/cpu/online");
+	u32_vec cpus = { 0 };
+
+	if (!text || !units_parse_ranges(text, LARGEST_CPU, &cpus))
+		for (cpus.count = 0; (long)cpus.count < sysconf(_SC_NPROCESSORS_ONLN);)
+			vec_push(&cpus, (uint32_t)cpus.count);
+	free(text);
+	return cpus;
+}
+
+/* A CPU's topology folder is made anew each time that it comes online. */
+uint64_t procfs_cpu_epoch(void)
+{
+	u32_vec online = procfs_online_cpus();
+	uint64_t epoch = 0;
+
+	vec_foreach(cpu, &online) {
+		struct stat topology;
+		char path[64];
+
+		snprintf(path, sizeof(path), "/sys/devices/system/cpu/cpu%u/topology", *cpu);
+		epoch = hash_mix(hash_mix(epoch, *cpu),
+				 stat(path, &topology) ? 0 : topology.st_ino);
+	}
+	vec_free(&online);
+	return epoch;
+}
+
+struct demanded_time procfs_demanded_time(void)
+{
+	enum {
+		IDLE = 3,
+		IOWAIT = 4,
+		STEAL = 7
+	};
+	uint64_t tick = SECOND / (uint64_t)sysconf(_SC_CLK_TCK);
+	char *text = file_read(AT_FDCWD, "/proc/stat");
+	char *line = text && text_starts_with(text, "cpu ") ? text + strlen("cpu ") : NULL;
+	struct demanded_time demanded = { 0 };
+
+	for (int column = 0; line && column <= STEAL; column++) {
+		uint64_t time = strtoull(line, &line, 10) * tick;
+
+		demanded.all += column == IDLE || column == IOWAIT ? 0 : time;
+		demanded.stolen += column == STEAL ? time : 0;
+	}
+	free(text);
+	return demanded;
+}
+
+void procfs_cpu_times(const u32_vec *cpus, uint64_t *idle, uint64_t *all)
+{
+	/* The guest columns that follow these are already part of the user ones. */
+	enum {
+		IDLE = 3,
+		IOWAIT = 4,
+		COLUMNS = 8
+	};
+	uint64_t tick = SECOND / (uint64_t)sysconf(_SC_CLK_TCK);
+	char *text = file_read(AT_FDCWD, "/proc/stat"), *rest = text;
+
+	*idle = *all = 0;
+	for (char *line; (line = text_next_line(&rest)) && text_starts_with(line, "cpu");) {
+		line += strlen("cpu");
+		if (*line == ' ' || !u32_vec_has(cpus, (uint32_t)strtoul(line, &line, 10)))
+			continue;
+		for (int column = 0; column < COLUMNS; column++) {
+			uint64_t time = strtoull(line, &line, 10) * tick;
+
+			*all += time;
+			*idle += column == IDLE || column == IOWAIT ? time : 0;
+		}
+	}
+	free(text);
+}

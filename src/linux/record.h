@@ -1,0 +1,90 @@
+/* What the kernel reports about running tasks, decoded. Each is one allocation; free() it. */
+#pragma once
+
+#include "base/clock.h"
+#include "linux/procfs.h"
+#include "model/event.h"
+#include "symbols/unwind/unwinder.h"
+
+enum record_kind {
+	RECORD_SAMPLE,
+	RECORD_COUNTED_STACK, /* one that a BPF program has begun to count under a key */
+	RECORD_MAPPING,
+	RECORD_BPF_CODE,
+	RECORD_COMM,
+	RECORD_EXEC, /* with the new comm */
+	RECORD_FORK, /* of a thread too */
+	RECORD_EXIT,
+	RECORD_LOSS,
+};
+
+enum user_part {
+	USER_NONE, /* a kernel thread */
+	USER_NATIVE,
+	USER_FOREIGN, /* a 32-bit process: only its ip is usable */
+	USER_WALKED,  /* by a BPF program, to the end */
+	USER_CUT,     /* the same, but not to the end */
+};
+
+struct counted_as {
+	uint64_t key, process;
+	uint32_t owner;
+	uint32_t call; /* in a user graph: which call it is, below the path with the key `parent` */
+	uint64_t parent;
+	bool is_in_scope; /* when the record came */
+	uint32_t credit;  /* that its copy of the stack has taken */
+};
+
+struct sample_record {
+	uint64_t event_id, period;
+	uint32_t cpu, set_serial;
+	struct numbers kernel_frames; /* innermost first */
+	enum user_part user_part;
+	struct user_stack user;
+	bool filled_the_copy;	    /* the stack goes on above the bytes that were copied */
+	struct numbers user_frames; /* if they have been walked */
+	struct counted_as counted;
+};
+
+/* A BPF function or trampoline that the kernel has loaded, or is about to free. */
+struct bpf_code {
+	uint64_t start, end;
+	const char *name;
+	bool is_gone;
+};
+
+struct record {
+	enum record_kind kind;
+	uint64_t time; /* CLOCK_MONOTONIC */
+	uint32_t pid, tid;
+	size_t size;
+	union {
+		struct sample_record sample;
+		struct code_mapping mapping;
+		struct bpf_code bpf_code;
+		const char *comm;
+		struct {
+			uint32_t pid, tid;
+		} parent;
+		struct loss loss;
+	};
+	uint64_t payload[]; /* what the pointers above point to */
+};
+
+typedef VEC(struct record *) record_vec;
+
+/* A copy of `fields`, with room for a payload. */
+static inline struct record *record_create(const struct record *fields, size_t payload_size)
+{
+	struct record *record = xmalloc(sizeof(*record) + payload_size);
+
+	*record = *fields;
+	record->size = sizeof(*record) + payload_size;
+	return record;
+}
+
+static inline struct record *record_of_loss(enum loss_kind kind, uint64_t count)
+{
+	return record_create(&(struct record){ RECORD_LOSS, clock_now(), .loss = { kind, count } },
+			     0);
+}

@@ -1,0 +1,65 @@
+#include "present/histogram.h"
+
+#include "present/summary.h"
+
+struct histogram histogram_of_timing(char *title, const struct timing *timing)
+{
+	struct histogram histogram = { .mark = summary_count_mark(timing->flags) };
+	timing_bar_vec bars = timing_bars(timing);
+
+	histogram.title = title;
+	vec_foreach(bar, &bars)
+		vec_push(&histogram.bars, { xasprintf("%7s - %7s", units_duration(bar->above).text,
+						      units_duration(bar->limit).text),
+					    timing_marker(bar->limit), bar->calls });
+	vec_free(&bars);
+	return histogram;
+}
+
+void histogram_fit(struct histogram *histogram, size_t rows)
+{
+	size_t merged = histogram->bars.count - MIN(MAX(rows, 1), histogram->bars.count);
+
+	if (!merged)
+		return;
+
+	struct histogram_bar *kept = &histogram->bars.items[merged];
+	const char *last = strstr(kept->label, " - ") ?: strstr(kept->label, " to ");
+	char *label = xasprintf("up to %s", last ? last + 3 + strspn(last + 3, " ") : kept->label);
+	for (size_t i = 0; i < merged; i++) {
+		kept->calls += histogram->bars.items[i].calls;
+		free(histogram->bars.items[i].label);
+	}
+	free(kept->label);
+	kept->label = label;
+	vec_erase(&histogram->bars, 0, merged);
+}
+
+int histogram_label_width(const struct histogram *histogram)
+{
+	size_t width = 0;
+
+	vec_foreach(bar, &histogram->bars)
+		width = MAX(width, strlen(bar->label));
+	return (int)width;
+}
+
+int histogram_bar_length(const struct histogram *histogram, const struct histogram_bar *bar,
+			 int width)
+{
+	uint64_t tallest = 1;
+
+	vec_foreach(other, &histogram->bars)
+		tallest = MAX(tallest, other->calls);
+
+	double length = (double)bar->calls / (double)tallest * width;
+	return (int)length + (length > (int)length);
+}
+
+void histogram_free(struct histogram *histogram)
+{
+	vec_foreach(bar, &histogram->bars)
+		free(bar->label);
+	vec_free(&histogram->bars);
+	free(histogram->title);
+}

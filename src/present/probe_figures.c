@@ -1,0 +1,258 @@
+#include "present/probe_figures.h"
+
+#include "base/clock.h"
+#include "present/summary.h"
+
+#include <inttypes.h>
+
+enum {
+	RESULTS_IN_A_LINE = 3
+};
+
+static struct figure signed_count(uint64_t value, bool is_signed)
+{
+	bool is_negative = is_signed && (int64_t)value < 0;
+
+	return units_marked(is_negative ? "-" : "", units_count(is_negative ? -value : value));
+}
+
+static const char *mark_of(const struct probe_figures *figures)
+{
+	return summary_count_mark(figures->totals.flags & COUNT_ESTIMATED);
+}
+
+struct figure probe_figure_sum(const struct probe_figures *figures)
+{
+	uint32_t measures = figures->probe.measures;
+
+	if (!(measures & MEASURE_SUM))
+		return (struct figure){ "" };
+	return units_marked(mark_of(figures),
+			    signed_count(figures->totals.sum, measures & MEASURE_SUM_IS_SIGNED));
+}
+
+struct figure probe_figure_sum_rate(const struct probe_figures *figures)
+{
+	bool is_negative = figures->sum_rate < 0;
+
+	if (!(figures->probe.measures & MEASURE_SUM))
+		return (struct figure){ "" };
+	return units_marked(
+		mark_of(figures),
+		units_marked(is_negative ? "-" : "",
+			     units_rate(is_negative ? -figures->sum_rate : figures->sum_rate)));
+}
+
+struct figure probe_figure_average(const struct probe_figures *figures)
+{
+	const struct timing *timing = &figures->totals.timing;
+
+	return timing->calls ? summary_duration(timing, timing_average(timing))
+			     : (struct figure){ "" };
+}
+
+struct figure probe_figure_p99(const struct probe_figures *figures)
+{
+	const struct timing *timing = &figures->totals.timing;
+
+	return timing->calls ? summary_duration(timing, timing_percentile(timing, 99))
+			     : (struct figure){ "" };
+}
+
+struct figure probe_figure_max(const struct probe_figures *figures)
+{
+	const struct timing *timing = &figures->totals.timing;
+
+	return timing->calls ? summary_duration(timing, timing->max) : (struct figure){ "" };
+}
+
+void value_bucket_range(uint64_t value, bool is_signed, uint64_t exact_below, uint64_t range[2])
+{
+	bool is_negative = is_signed && (int64_t)value < 0;
+	uint64_t magnitude = is_negative ? -value : value;
+	uint64_t spread = magnitude < MAX(exact_below, 1) || (is_negative && magnitude >> 63)
+				  ? 0
+				  : magnitude - 1;
+
+	range[0] = is_negative ? value - spread : value;
+	range[1] = is_negative ? value : value + spread;
+}
+
+value_bucket_vec value_buckets_in_order(const value_bucket_vec *buckets, bool is_signed)
+{
+	size_t positive =
+		is_signed ? vec_count_up_to(buckets, value, (uint64_t)INT64_MAX) : buckets->count;
+	value_bucket_vec ordered = { 0 };
+
+	for (size_t i = 0; i < buckets->count; i++)
+		vec_push(&ordered, buckets->items[(positive + i) % buckets->count]);
+	return ordered;
+}
+
+/* Large powers of two are easier to read as such. */
+static char *describe_bucket(uint64_t value, bool is_signed, uint64_t exact_below)
+{
+	uint64_t range[2];
+
+	value_bucket_range(value, is_signed, exact_below, range);
+	if (range[0] == range[1])
+		return xstrdup(signed_count(value, is_signed).text);
+	if (range[1] - range[0] >= UINT32_MAX) {
+		const char *sign = is_signed && (int64_t)value < 0 ? "-" : "";
+		int bit = __builtin_ctzll(value);
+
+		return xasprintf("%s2^%d to %s2^%d", sign, bit + (*sign != '\0'), sign,
+				 bit + !*sign);
+	}
+	return xasprintf("%s to %s", signed_count(range[0], is_signed).text,
+			 signed_count(range[1], is_signed).text);
+}
+
+static int by_calls(const void *left, const void *right)
+{
+	const struct value_bucket *a = left, *b = right;
+
+	return a->calls != b->calls ? COMPARE(b->calls, a->calls) : COMPARE(a->value, b->value);
+}
+
+static void append_results(text_buffer *text, const struct probe_figures *figures)
+{
+	bool is_signed = figures->probe.measures & MEASURE_RESULT_IS_SIGNED;
+	value_bucket_vec results = value_buckets_in_order(&figures->totals.results, is_signed);
+
+	vec_sort(&results, by_calls);
+	for (size_t i = 0; i < MIN(results.count, RESULTS_IN_A_LINE); i++) {
+		char *value =
+			describe_bucket(results.items[i].value, is_signed, EXACT_RESULTS_BELOW);
+
+		text_append(text, "%s%s%s", text->count ? ", " : "", i ? "" : "returns ", value);
+		if (results.count > 1)
+			text_append(text, " (%s%s)", mark_of(figures),
+				    units_count(results.items[i].calls).text);
+		free(value);
+	}
+	if (results.count > RESULTS_IN_A_LINE)
+		text_append(text, " and more");
+	vec_free(&results);
+}
+
+char *probe_figure_outcomes(const struct probe_figures *figures)
+{
+	uint64_t unfinished = probe_totals_unfinished(&figures->totals);
+	uint64_t counts[MARKER_COUNT], over = 10 * MICROSECOND;
+	text_buffer text = { 0 };
+
+	timing_count_markers(&figures->totals.timing, counts);
+	for (size_t i = 0; i < MARKER_COUNT; i++, over *= 10)
+		if (counts[i])
+			text_append(&text, "%s%c %s%s over %s", text.count ? ", " : "",
+				    TIMING_MARKERS[i], mark_of(figures),
+				    units_count(counts[i]).text, units_duration(over).text);
+	if (figures->probe.measures & MEASURE_TIME && unfinished && !*mark_of(figures))
+		text_append(&text, "%s%s unfinished", text.count ? ", " : "",
+			    units_count(unfinished).text);
+	append_results(&text, figures);
+	return text_finish(&text);
+}
+
+static struct histogram histogram_of_values(char *title, const value_bucket_vec *buckets,
+					    bool is_signed, uint64_t exact_below)
+{
+	value_bucket_vec ordered = value_buckets_in_order(buckets, is_signed);
+	struct histogram histogram = { 0 };
+
+	histogram.title = title;
+	vec_foreach(bucket, &ordered)
+		vec_push(&histogram.bars, { describe_bucket(bucket->value, is_signed, exact_below),
+					    "", bucket->calls });
+	vec_free(&ordered);
+	return histogram;
+}
+
+histogram_vec probe_figure_histograms(const struct probe_figures *figures)
+{
+	const struct probe_totals *totals = &figures->totals;
+	const char *gaps = totals->flags & COUNT_UNBUCKETED ? " (some found no room)" : "";
+	uint32_t measures = figures->probe.measures;
+	histogram_vec histograms = { 0 };
+
+	if (totals->values.count)
+		vec_push(&histograms,
+			 histogram_of_values(
+				 xasprintf("Values of %s%s", figures->probe.hist_name, gaps),
+				 &totals->values, measures & MEASURE_HIST_IS_SIGNED, 0));
+	if (totals->timing.buckets.count)
+		vec_push(&histograms,
+			 histogram_of_timing(xasprintf("Durations%s", gaps), &totals->timing));
+	if (totals->results.count)
+		vec_push(&histograms,
+			 histogram_of_values(xasprintf("Results%s", gaps), &totals->results,
+					     measures & MEASURE_RESULT_IS_SIGNED,
+					     EXACT_RESULTS_BELOW));
+	vec_foreach(histogram, &histograms)
+		histogram->mark = mark_of(figures);
+	return histograms;
+}
+
+static void append_value(text_buffer *text, const struct call_argument *argument)
+{
+	switch (argument->form) {
+	case ARGUMENT_SIGNED:
+		text_append(text, "%" PRId64, (int64_t)argument->value);
+		break;
+	case ARGUMENT_UNSIGNED:
+		text_append(text, "%" PRIu64, argument->value);
+		break;
+	case ARGUMENT_ADDRESS:
+		text_append(text, "%#" PRIx64, argument->value);
+		break;
+	case ARGUMENT_TEXT:
+	case ARGUMENT_CUT_TEXT:
+		text_append(text, "\"%s\"%s", argument->text,
+			    argument->form == ARGUMENT_TEXT ? "" : "...");
+		break;
+	default:
+		text_append(text, "?");
+	}
+}
+
+/* Without its list of types, if it ends in one. */
+static int name_length(const char *function)
+{
+	const char *end = strrchr(function, ')');
+	int depth = 0;
+
+	for (const char *at = end && !strpbrk(end, ".:") ? end : function; at > function; at--)
+		if (!(depth += (*at == ')') - (*at == '(')))
+			return (int)(at - function);
+	return (int)strlen(function);
+}
+
+char *call_figure_text(const struct call_figures *call, const char *function)
+{
+	text_buffer text = { 0 };
+
+	text_append(&text, "%.*s(", name_length(function), function);
+	for (size_t i = 0; i < call->argument_count; i++) {
+		text_append(&text, "%s%s=", i ? ", " : "", call->arguments[i].name);
+		append_value(&text, &call->arguments[i]);
+	}
+	text_append(&text, ")");
+	if (call->flags & CALL_RETURNED && call->measures & MEASURE_RESULT) {
+		bool is_small = call->result + UINT32_MAX <= 2 * (uint64_t)UINT32_MAX;
+
+		text_append(&text, " = ");
+		append_value(&text,
+			     &(struct call_argument){ "", "",
+						      !is_small ? ARGUMENT_ADDRESS
+						      : call->measures & MEASURE_RESULT_IS_SIGNED
+							      ? ARGUMENT_SIGNED
+							      : ARGUMENT_UNSIGNED,
+						      call->result });
+	}
+	if (call->flags & CALL_FINISHED)
+		text_append(&text, " in %s", units_duration(call->duration).text);
+	else if (call->measures & MEASURE_TIME)
+		text_append(&text, " unfinished");
+	return text_finish(&text);
+}

@@ -1,0 +1,341 @@
+#include "present/summary.h"
+
+#include "annotate/listing.h"
+#include "base/clock.h"
+#include "present/cautions.h"
+#include "present/weight.h"
+
+#include <inttypes.h>
+#include <math.h>
+
+PRINTF_LIKE(3, 4) static void add_fact(fact_vec *facts, bool is_warning, const char *format, ...)
+{
+	va_list arguments;
+
+	va_start(arguments, format);
+	vec_push(facts, { xvasprintf(format, arguments), is_warning, false });
+	va_end(arguments);
+}
+
+static bool is_imported(const struct snapshot *snapshot)
+{
+	return snapshot->statuses[SOURCE_SCOPE].flags & STATUS_IMPORTED;
+}
+
+static void add_time_fact(fact_vec *facts, const struct snapshot *snapshot)
+{
+	double seconds = (double)snapshot->span / SECOND;
+	bool cumulative = snapshot->query.cumulative;
+
+	if (snapshot->is_stretch)
+		add_fact(facts, true, "from %s to %s s",
+			 units_seconds(snapshot->time - snapshot->span, 1).text,
+			 units_seconds(snapshot->time, 1).text);
+	else if (!is_imported(snapshot) ||
+		 (snapshot->span && !(snapshot->counts_ticks && cumulative)))
+		add_fact(facts, false, "%s %.*f s", cumulative ? "over" : "last",
+			 cumulative || seconds < 1, seconds);
+}
+
+static const char *weight_mark(const struct snapshot *snapshot)
+{
+	if (snapshot_weights_are_estimated(snapshot))
+		return summary_count_mark(COUNT_ESTIMATED);
+	return summary_count_mark(snapshot->statuses[SOURCE_SAMPLING].flags &
+						  (STATUS_LOSSY | STATUS_INTERRUPTED)
+					  ? COUNT_PARTIAL
+					  : 0);
+}
+
+struct figure summary_whole(const struct snapshot *snapshot)
+{
+	return units_marked(weight_mark(snapshot),
+			    weight_phrase(snapshot->unit, snapshot->samples));
+}
+
+struct figure summary_amount(const struct snapshot *snapshot, uint64_t amount)
+{
+	return units_marked(weight_mark(snapshot), weight_amount(snapshot->unit, amount));
+}
+
+struct figure summary_weighed_calls(const struct snapshot *snapshot, uint64_t calls)
+{
+	return units_marked(weight_mark(snapshot), units_count(calls));
+}
+
+static void add_count_fact(fact_vec *facts, const struct snapshot *snapshot)
+{
+	const char *calls = weight_names(snapshot->unit)->calls;
+	uint64_t count = snapshot->samples;
+
+	if (snapshot->is_diff)
+		add_fact(facts, false, "%s before, %s after",
+			 weight_phrase(snapshot->unit, snapshot->old_samples).text,
+			 weight_amount(snapshot->unit, count).text);
+	else if (snapshot->counts_ticks)
+		add_fact(facts, false, "total %s tick%s, %.4f per byte", units_count(count).text,
+			 units_plural(count), summary_per_byte(count, snapshot->code_size));
+	else
+		add_fact(facts, false, "%s", summary_whole(snapshot).text);
+	if (calls && !snapshot->is_diff)
+		add_fact(facts, false, "%s %s%s",
+			 summary_weighed_calls(snapshot, snapshot->calls).text, calls,
+			 units_plural(snapshot->calls));
+}
+
+static void add_sampling_facts(fact_vec *facts, const struct snapshot *snapshot)
+{
+	const struct status *sampling = &snapshot->statuses[SOURCE_SAMPLING];
+
+	if (sampling->state == STATE_OFF || sampling->state == STATE_FAILED) {
+		if (!is_imported(snapshot))
+			add_fact(facts, sampling->state == STATE_FAILED, "sampling %s",
+				 sampling->state == STATE_OFF ? "off" : "unavailable");
+		if (snapshot->is_stretch)
+			add_time_fact(facts, snapshot);
+		return;
+	}
+	add_fact(facts, false, "%s", sampling->summary);
+	add_time_fact(facts, snapshot);
+	add_count_fact(facts, snapshot);
+	if (snapshot->truncated)
+		add_fact(facts, snapshot->truncated * 100 >= snapshot->samples, "truncated %s",
+			 units_share(snapshot->truncated, snapshot->samples).text);
+	if (snapshot->losses[LOSS_THROTTLES])
+		add_fact(facts, true, "throttled %s times",
+			 units_count(snapshot->losses[LOSS_THROTTLES]).text);
+}
+
+#define OVER_BUDGET "over budget: ~ marks estimates"
+
+static void add_cost_fact(fact_vec *facts, const struct snapshot *snapshot)
+{
+	add_fact(facts, false, "tracing cost ~%.*f%%", snapshot->tracing_cost < 0.1,
+		 100 * snapshot->tracing_cost);
+}
+
+static void add_tracing_facts(fact_vec *facts, const struct snapshot *snapshot)
+{
+	static const char *const states[] = { [STATE_STARTING] = " starting",
+					      [STATE_PAUSED] = " off",
+					      [STATE_ENDED] = " stopped",
+					      [STATE_FAILED] = " unavailable" };
+	const struct status *tracing = &snapshot->statuses[SOURCE_TRACING];
+	const char *state = tracing->state < ARRAY_SIZE(states) && states[tracing->state]
+				    ? states[tracing->state]
+				    : "";
+	uint64_t dropped = snapshot->losses[LOSS_CALLS];
+
+	if (tracing->state == STATE_OFF)
+		return;
+	add_fact(facts, tracing->state == STATE_FAILED, "%s%s%s%s",
+		 tracing->flags & STATUS_FLAT ? "functions" : "graph", state,
+		 *tracing->summary ? ": " : "", tracing->summary);
+	if (!is_imported(snapshot) &&
+	    (tracing->state == STATE_RUNNING || snapshot->tracing_cost > 0))
+		add_cost_fact(facts, snapshot);
+	if (snapshot->estimated)
+		add_fact(facts, true, OVER_BUDGET);
+	if (tracing->flags & STATUS_INTERRUPTED)
+		add_fact(facts, true, "interrupted: counts are too low");
+	if (dropped)
+		add_fact(facts, true, "%s unfinished call%s dropped", units_count(dropped).text,
+			 units_plural(dropped));
+}
+
+/* Their cost is a part of that of tracing. */
+static void add_probe_facts(fact_vec *facts, const struct snapshot *snapshot)
+{
+	if (!snapshot->probe_count)
+		return;
+	add_fact(facts, false, "probes: %u", snapshot->probe_count);
+	if (snapshot->statuses[SOURCE_TRACING].state == STATE_OFF)
+		add_cost_fact(facts, snapshot);
+	if (snapshot->probes_are_estimated && !snapshot->estimated)
+		add_fact(facts, true, OVER_BUDGET);
+}
+
+fact_vec summary_facts(const struct snapshot *snapshot)
+{
+	const struct status *scope = &snapshot->statuses[SOURCE_SCOPE];
+	fact_vec facts = { 0 };
+
+	if (*snapshot->session.host)
+		add_fact(&facts, false, "%s", snapshot->session.host);
+	add_fact(&facts, scope->state == STATE_ENDED && !snapshot->query.cumulative, "%s%s",
+		 scope->summary, scope->state == STATE_ENDED ? " (exited)" : "");
+	add_sampling_facts(&facts, snapshot);
+	if (!is_imported(snapshot) || snapshot_lost(snapshot))
+		add_fact(&facts, snapshot_lost(snapshot), "lost %s",
+			 units_count(snapshot_lost(snapshot)).text);
+	if (snapshot->idle >= 0)
+		add_fact(&facts, false, "idle %.0f%%", 100 * snapshot->idle);
+	if (!is_imported(snapshot))
+		add_fact(&facts, false, "own cost %.1f%%", 100 * snapshot->own_cost);
+	if (snapshot->statuses[SOURCE_SYMBOLS].state == STATE_RUNNING && !snapshot->is_stretch)
+		add_fact(&facts, false, "%s", snapshot->statuses[SOURCE_SYMBOLS].summary);
+
+	/* What is switched on in the kernel gets a line of its own. */
+	size_t first = facts.count;
+	add_tracing_facts(&facts, snapshot);
+	add_probe_facts(&facts, snapshot);
+	if (snapshot->has_dominated_rows)
+		add_fact(&facts, false, "? marks times that the probes dominate");
+	if (first < facts.count)
+		facts.items[first].starts_line = true;
+	else if (snapshot->unit != UNIT_SAMPLES && snapshot->tracing_cost > 0)
+		add_cost_fact(&facts, snapshot);
+
+	bool shows_samples =
+		snapshot->query.views & ((VIEW_BIT(VIEW_GRAPH) - 1) | VIEW_BIT(VIEW_ANNOTATION));
+	text_list cautions = shows_samples ? cautions_of(snapshot) : (text_list){ 0 };
+	vec_foreach(caution, &cautions)
+		add_fact(&facts, true, "%s", *caution);
+	text_list_free(&cautions);
+	return facts;
+}
+
+void summary_free(fact_vec *facts)
+{
+	vec_foreach(fact, facts)
+		free(fact->text);
+	vec_free(facts);
+}
+
+const char *summary_count_mark(uint32_t flags)
+{
+	return flags & COUNT_ESTIMATED ? "~" : flags & COUNT_PARTIAL ? ">" : "";
+}
+
+struct figure summary_calls(const struct tree_node *node)
+{
+	return units_marked(summary_count_mark(node->flags), units_count(node->calls));
+}
+
+struct figure summary_rate(const struct tree_node *node)
+{
+	if (node->flags & COUNT_UNTIMED)
+		return (struct figure){ "-" };
+	return units_marked(summary_count_mark(node->flags & COUNT_ESTIMATED),
+			    units_rate(node->rate));
+}
+
+struct figure summary_change(double change)
+{
+	struct figure figure;
+
+	snprintf(figure.text, sizeof(figure.text), fabs(change) < 0.0005 ? "0.0%%" : "%+.1f%%",
+		 100 * change);
+	return figure;
+}
+
+double summary_per_byte(uint64_t ticks, uint64_t size)
+{
+	return size ? (double)ticks / (double)size : 0;
+}
+
+char *summary_markers(const struct timing *timing)
+{
+	uint64_t counts[MARKER_COUNT];
+	text_buffer text = { 0 };
+
+	timing_count_markers(timing, counts);
+	for (size_t i = 0; i < MARKER_COUNT; i++)
+		if (counts[i])
+			text_append(&text, "%s%c%s", text.count ? " " : "", TIMING_MARKERS[i],
+				    units_count(counts[i]).text);
+	return text_finish(&text);
+}
+
+char *summary_timed_row(const struct timing *timing)
+{
+	char *markers = summary_markers(timing);
+	text_buffer text = { 0 };
+
+	text_append(&text, "%s", markers);
+	free(markers);
+	/* The end of each slice cuts calls short. */
+	if (timing_unfinished(timing) && !(timing->flags & COUNT_ESTIMATED))
+		text_append(&text, "%s%s unfinished", text.count ? ", " : "",
+			    units_count(timing_unfinished(timing)).text);
+	if (timing->system_call && *timing->system_call)
+		text_append(&text, "%ssystem call", text.count ? ", " : "");
+	if (timing->lines && *timing->lines)
+		text_append(&text, "%s%s", text.count ? ", " : "", timing->lines);
+	return text_finish(&text);
+}
+
+struct figure summary_duration(const struct timing *timing, uint64_t duration)
+{
+	return timing->calls ? units_marked(timing_is_dominated(timing) ? "?" : "",
+					    units_duration(duration))
+			     : (struct figure){ "-" };
+}
+
+struct figure summary_overhead(const struct timing *timing)
+{
+	return timing->flags & COUNT_IN_USER_CODE && timing->calls
+		       ? units_duration(timing->overhead / timing->calls)
+		       : (struct figure){ "" };
+}
+
+char *summary_kept_call(const struct tree_node *root)
+{
+	return xasprintf("%s-%u on CPU %u at %.6f s%s", root->call->comm, root->call->tid,
+			 root->call->cpu, (double)root->time / SECOND,
+			 root->flags & COUNT_PARTIAL ? ", partial" : "");
+}
+
+const char *summary_inline_mark(const struct function *function)
+{
+	return function && function->flags & FUNCTION_INLINED ? " [inlined]" : "";
+}
+
+char *summary_code(const struct snapshot *snapshot)
+{
+	const struct function *focus = snapshot->focus;
+	uint64_t samples = snapshot->code.samples;
+	text_buffer text = { 0 };
+
+	text_append(&text, "%s (%s of all) in %s", weight_phrase(snapshot->unit, samples).text,
+		    units_share(samples, snapshot->samples).text, snapshot->code.name);
+	if (*focus->image->name)
+		text_append(&text, " of %s", focus->image->name);
+	if (focus->flags & FUNCTION_INLINED && !snapshot->query.code_target)
+		text_append(&text, ", where %s is inlined", focus->name);
+	if (snapshot->code.outside)
+		text_append(&text, "; %s of them are outside the code below",
+			    weight_amount(snapshot->unit, snapshot->code.outside).text);
+	return text_finish(&text);
+}
+
+struct figure summary_code_position(const struct tree_node *node)
+{
+	struct figure address;
+
+	snprintf(address.text, sizeof(address.text), "%" PRIx64, node->code->address);
+	return node->code->is_source ? units_plain(node->code->line) : address;
+}
+
+const char *summary_code_text(const struct snapshot *snapshot, const struct tree_node *node)
+{
+	const char *text = node->label ?: "";
+
+	return snapshot->code.form == CODE_BOTH || node->depth > 1 ? text + strspn(text, " ")
+								   : text;
+}
+
+char *summary_code_place(const struct snapshot *snapshot, const struct tree_node *node)
+{
+	const struct code_row *code = node->code;
+	bool names_line =
+		snapshot->code.form == CODE_ASSEMBLY
+			? *code->file
+			: code->is_source && (*code->inlined ||
+					      (node->total && !*summary_code_text(snapshot, node)));
+
+	if (!names_line)
+		return xstrdup("");
+	return xasprintf("%s%s%s:%u", code->inlined, *code->inlined ? " [inlined] " : "",
+			 text_basename(code->file), code->line);
+}

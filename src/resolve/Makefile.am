@@ -1,0 +1,11 @@
+libfunctop_a_SOURCES += \
+	src/resolve/address_space.c src/resolve/address_space.h \
+	src/resolve/announced_code.c src/resolve/announced_code.h \
+	src/resolve/code_files.c src/resolve/code_files.h \
+	src/resolve/file_names.c src/resolve/file_names.h \
+	src/resolve/inlines.c src/resolve/inlines.h \
+	src/resolve/kernel_names.c src/resolve/kernel_names.h \
+	src/resolve/mapped_file.c src/resolve/mapped_file.h \
+	src/resolve/process_table.c src/resolve/process_table.h \
+	src/resolve/resolver.c src/resolve/resolver.h \
+	src/resolve/runtime/jit_names.c src/resolve/runtime/jit_names.h

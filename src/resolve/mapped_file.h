@@ -1,0 +1,46 @@
+/* The files that processes run code from, opened while they can still be reached. */
+#pragma once
+
+#include "base/map.h"
+#include "linux/procfs.h"
+
+#include <sys/stat.h>
+
+#define OUT_OF_DESCRIPTORS "functop ran out of file descriptors; raise `ulimit -n`"
+
+/* Shared by all mappings of one inode. */
+struct mapped_file {
+	unsigned references;
+	struct map *cache;
+	uint64_t key;
+	char *path; /* as its process sees it */
+	int fd;	    /* -1 if it could not be opened, and then `problem` says why */
+	int root;   /* its process's root directory, or -1 if that is ours */
+	struct stat opened_as;
+	const char *problem;
+
+	/* For whoever loads it. */
+	struct code_image *image;
+	bool is_loading;
+};
+
+/* Who mapped a file, and so through whom it can be reached. */
+struct mapper {
+	uint32_t tid, parent;
+	uint64_t time; /* CLOCK_MONOTONIC, or 0 if it is mapped right now */
+};
+
+/* Whether the mapping is of a file (or the vDSO), rather than of memory that a JIT fills. */
+bool mapping_has_file(const struct code_mapping *mapping);
+/* Opens the very file that was mapped, whatever its path leads to by now. -1 if that fails. */
+int mapping_open(const struct code_mapping *mapping, const struct mapper *mapper,
+		 const char **problem);
+/* The path without the kernel's mark on a deleted file. The caller frees it. */
+NEVER_NULL char *mapping_path(const struct code_mapping *mapping);
+
+/* Returns a new reference. `cache` must outlive it. */
+NEVER_NULL struct mapped_file *
+mapped_file_get(struct map *cache, const struct code_mapping *mapping, const struct mapper *mapper);
+void mapped_file_release(struct mapped_file *file);
+/* Whether the file's contents have been written to since it was opened. */
+bool mapped_file_changed(const struct mapped_file *file);

@@ -1,0 +1,295 @@
+#include "resolve/process_table.h"
+
+#include "base/bounded_call.h"
+#include "base/clock.h"
+#include "base/foreign_file.h"
+
+#define SHORTEST_REFRESH_INTERVAL (500 * MILLISECOND)
+
+struct mapping_target {
+	struct process_table *table;
+	struct process *process;
+	struct mapper mapper;
+};
+
+static void add_mapping(void *context, const struct code_mapping *mapping)
+{
+	const struct mapping_target *target = context;
+	const struct process_observer *observer = &target->table->observer;
+	struct code_region region = { mapping->start, mapping->end, mapping->offset,
+				      .is_for_uprobes = !strcmp(mapping->path, "[uprobes]") };
+
+	if (mapping_has_file(mapping))
+		region.file = mapped_file_get(&target->table->files, mapping, &target->mapper);
+	/* Its next samples have it tried again. */
+	if (region.file && region.file->fd < 0 && !strcmp(region.file->problem, NOT_ANSWERING))
+		target->process->maps_are_stale = true;
+	/* Some JITs keep their code in a memfd. The kernel's own pages are in brackets. */
+	if (region.file ? text_starts_with(mapping->path, "/memfd:")
+			: mapping->path[0] != '[' || text_starts_with(mapping->path, "[anon"))
+		observer->found_anonymous_code(observer->context, target->process,
+					       target->mapper.tid);
+	address_space_map(&target->process->space, region);
+}
+
+static void read_from_proc(struct process_table *table, struct process *process)
+{
+	struct mapping_target target = { table, process, { .parent = process->parent } };
+	struct address_space *old = process->space;
+
+	process->space = NULL;
+	process->maps_are_stale = false;
+	if (procfs_mappings(process->pid, add_mapping, &target, &target.mapper.tid))
+		address_space_release(old);
+	else
+		process->space = old;
+	process->maps_read = clock_now();
+	process->is_stuck = bounded_call_is_stuck_on(CAUSE_TASK(target.mapper.tid));
+	process->maps_are_stale |= process->is_stuck;
+	procfs_comm(process->pid, process->comm);
+}
+
+static void forget_thread(struct process *process, uint32_t tid)
+{
+	struct thread *thread = map_pointer(&process->threads, tid);
+
+	if (thread)
+		map_free(&thread->events);
+	free(thread);
+	map_remove(&process->threads, tid);
+}
+
+static void forget_threads(struct process *process, bool only_exited)
+{
+	struct map threads = map_copy(&process->threads);
+
+	map_foreach(entry, &threads)
+		if (!only_exited || ((struct thread *)entry->pointer)->has_exited)
+			forget_thread(process, (uint32_t)entry->key);
+	map_free(&threads);
+}
+
+static void leave_program(struct process_table *table, struct process *process)
+{
+	table->observer.left_program(table->observer.context, process);
+	address_space_release(process->space);
+	process->space = NULL;
+	text_replace(&process->container, NULL);
+	forget_threads(process, false);
+}
+
+static void forget_process(struct process_table *table, uint32_t pid)
+{
+	struct process *process = map_pointer(&table->processes, pid);
+
+	if (!process)
+		return;
+	leave_program(table, process);
+	map_free(&process->threads);
+	free(process);
+	map_remove(&table->processes, pid);
+}
+
+static struct process *add_process(struct process_table *table, uint32_t pid)
+{
+	struct process *process = NEW(struct process);
+
+	forget_process(table, pid);
+	process->pid = pid;
+	process->birth = ++table->births;
+	map_insert(&table->processes, pid)->pointer = process;
+	return process;
+}
+
+struct process *process_table_get(struct process_table *table, uint32_t pid)
+{
+	struct process *process = map_pointer(&table->processes, pid);
+
+	if (!process) {
+		process = add_process(table, pid);
+		process->may_have_exited = pid;
+		text_copy(process->comm, "[unknown]");
+		read_from_proc(table, process);
+	}
+	return process;
+}
+
+struct thread *process_thread(struct process *process, uint32_t tid)
+{
+	struct map_entry *entry = map_insert(&process->threads, tid);
+
+	if (!entry->pointer) {
+		struct thread *thread = entry->pointer = NEW(struct thread);
+
+		if (tid == process->pid || !procfs_comm(tid, thread->comm))
+			text_copy(thread->comm, process->comm);
+	}
+	return entry->pointer;
+}
+
+bool process_table_thread_name(const struct process_table *table, uint32_t tid,
+			       char comm[COMM_SIZE])
+{
+	map_foreach(entry, &table->processes) {
+		const struct thread *thread =
+			map_pointer(&((const struct process *)entry->pointer)->threads, tid);
+
+		if (thread) {
+			memcpy(comm, thread->comm, COMM_SIZE);
+			return true;
+		}
+	}
+	return false;
+}
+
+const char *process_table_container(const struct process_table *table, struct process *process)
+{
+	const struct process *parent = map_pointer(&table->processes, process->parent);
+
+	if (!process->container)
+		process->container = procfs_container(process->pid);
+	/* It has gone already, and most likely stayed where it was born. */
+	if (!process->container && parent)
+		process->container = parent->container ? xstrdup(parent->container)
+						       : procfs_container(parent->pid);
+	if (!process->container)
+		process->container = xstrdup("");
+	return process->container;
+}
+
+static void rename_thread(struct process *process, uint32_t tid, const char *comm)
+{
+	struct thread *thread = process_thread(process, tid);
+
+	text_copy(thread->comm, comm);
+	thread->task = 0;
+	if (tid != process->pid)
+		return;
+	text_copy(process->comm, comm);
+	map_foreach(entry, &process->threads)
+		((struct thread *)entry->pointer)->task = 0;
+}
+
+static void apply_fork(struct process_table *table, const struct record *record)
+{
+	struct process *parent = process_table_get(table, record->parent.pid), *child = parent;
+	char comm[COMM_SIZE];
+
+	text_copy(comm, process_thread(parent, record->parent.tid)->comm);
+	if (record->pid != record->parent.pid) {
+		child = add_process(table, record->pid);
+		child->parent = parent->pid;
+		child->space = address_space_share(parent->space);
+		child->maps_are_stale = parent->maps_are_stale;
+	}
+	forget_thread(child, record->tid);
+	rename_thread(child, record->tid, comm);
+}
+
+static void note_new_leader(struct process *process)
+{
+	const struct thread *leader = map_pointer(&process->threads, process->pid);
+
+	process->leader_changes += process->leader_exited || (leader && leader->has_exited);
+	process->leader_exited = false;
+}
+
+void process_table_apply(struct process_table *table, const struct record *record)
+{
+	struct process *process = map_pointer(&table->processes, record->pid);
+
+	/* 0 is a task outside our PID namespace, and -1 one that has been reaped. */
+	if (!record->pid || record->pid > LARGEST_PID)
+		return;
+	switch (record->kind) {
+	case RECORD_FORK:
+		apply_fork(table, record);
+		break;
+	case RECORD_EXEC:
+		process = process ? process : add_process(table, record->pid);
+		note_new_leader(process);
+		leave_program(table, process);
+		process->maps_are_stale = process->has_exited = false;
+		process->is_in_exec = true;
+		rename_thread(process, record->tid, record->comm);
+		break;
+	case RECORD_COMM:
+		rename_thread(process_table_get(table, record->pid), record->tid, record->comm);
+		break;
+	case RECORD_MAPPING:
+		process = process_table_get(table, record->pid);
+		add_mapping(
+			&(struct mapping_target){
+				table, process, { record->tid, process->parent, record->time } },
+			&record->mapping);
+		break;
+	case RECORD_EXIT:
+		if (process) {
+			process_thread(process, record->tid)->has_exited = true;
+			process->may_have_exited = true;
+		}
+		break;
+	default:
+		break;
+	}
+}
+
+void process_table_distrust(struct process_table *table)
+{
+	map_foreach(entry, &table->processes) {
+		struct process *process = entry->pointer;
+
+		process->maps_are_stale = process->may_have_exited = process->pid;
+		process->is_in_exec = false;
+		process->maps_read = 0;
+	}
+}
+
+void process_table_refresh(struct process_table *table, struct process *process)
+{
+	char comm[COMM_SIZE];
+
+	if (process->has_exited || clock_now() - process->maps_read < SHORTEST_REFRESH_INTERVAL)
+		return;
+	text_copy(comm, process->comm);
+	read_from_proc(table, process);
+	if (strcmp(comm, process->comm) != 0) {
+		text_copy(comm, process->comm);
+		rename_thread(process, process->pid, comm);
+	}
+}
+
+void process_table_sweep(struct process_table *table)
+{
+	struct map processes = map_copy(&table->processes);
+
+	map_foreach(entry, &processes) {
+		struct process *process = entry->pointer;
+
+		if (process->has_exited) {
+			forget_process(table, process->pid);
+		} else if (process->may_have_exited) {
+			/* An exit is reported before it is over, so keep asking once the leader has
+			 * left. */
+			const struct thread *leader = map_pointer(&process->threads, process->pid);
+
+			process->has_exited = !procfs_is_alive(process->pid);
+			process->leader_exited |= leader && leader->has_exited;
+			process->may_have_exited = process->leader_exited;
+			if (!process->has_exited)
+				forget_threads(process, true);
+		}
+	}
+	map_free(&processes);
+}
+
+void process_table_free(struct process_table *table)
+{
+	struct map processes = map_copy(&table->processes);
+
+	map_foreach(entry, &processes)
+		forget_process(table, (uint32_t)entry->key);
+	map_free(&processes);
+	map_free(&table->processes);
+	map_free(&table->files);
+}

@@ -1,0 +1,64 @@
+/* The processes being watched: kept up to date from records, and from /proc where those fail. */
+#pragma once
+
+#include "linux/record.h"
+#include "resolve/address_space.h"
+
+struct thread {
+	char comm[COMM_SIZE];
+	bool has_exited;
+	uint32_t task; /* its id in the event stream; 0 after a change of name */
+
+	/* For each CPU, the perf event whose samples count, among those of one set. */
+	uint32_t set_serial;
+	struct map events;
+};
+
+struct process {
+	uint32_t pid, parent;
+	uint32_t birth;		 /* differs between processes that had the same pid */
+	uint32_t leader_changes; /* by an exec in another thread, which takes the leader's place */
+	char comm[COMM_SIZE];
+	char *container;    /* NULL until it is asked for */
+	struct map threads; /* by tid */
+	struct address_space *space;
+	uint64_t maps_read; /* when /proc was last asked */
+	bool maps_are_stale;
+	bool is_stuck;	   /* it holds a lock that /proc needs */
+	bool is_explained; /* for the observer */
+	bool is_in_exec;   /* no sample has shown the new program running yet */
+	bool leader_exited, may_have_exited, has_exited;
+	struct jit_code *jit; /* for the observer */
+};
+
+struct process_observer {
+	void *context;
+	/* The process has code outside any file. `tid` is a thread that is likely to be alive. */
+	void (*found_anonymous_code)(void *context, struct process *process, uint32_t tid);
+	/* Its program is gone, by exec or exit. */
+	void (*left_program)(void *context, struct process *process);
+};
+
+/* Start with `observer` set and the rest zero. */
+struct process_table {
+	struct process_observer observer;
+	struct map processes; /* by pid */
+	struct map files;
+	uint32_t births;
+};
+
+void process_table_free(struct process_table *table);
+/* Finds a process, or learns about it from /proc. */
+NEVER_NULL struct process *process_table_get(struct process_table *table, uint32_t pid);
+NEVER_NULL struct thread *process_thread(struct process *process, uint32_t tid);
+bool process_table_thread_name(const struct process_table *table, uint32_t tid,
+			       char comm[COMM_SIZE]);
+const char *process_table_container(const struct process_table *table, struct process *process);
+/* Applies a mapping, comm, exec, fork or exit. */
+void process_table_apply(struct process_table *table, const struct record *record);
+/* To be called when records were lost: nothing that we know may hold any more. */
+void process_table_distrust(struct process_table *table);
+/* Reads the mappings again, unless that was done a moment ago. */
+void process_table_refresh(struct process_table *table, struct process *process);
+/* Notices exits, and forgets those noticed by the call before: their last samples have come. */
+void process_table_sweep(struct process_table *table);

@@ -1,0 +1,467 @@
+#include "resolve/resolver.h"
+
+/* Past this, samples that wait for a file are counted as lost. */
+#define MOST_WAITING_BYTES ((size_t)128 << 20)
+
+/* The kernel's default limit. A chain this long has probably been cut. */
+enum {
+	LONGEST_KERNEL_CHAIN = 127
+};
+
+static enum code_state find_code(void *context, uint64_t address, struct code_place *place)
+{
+	struct resolver *resolver = context;
+	const struct code_region *region = address_space_find(resolver->current->space, address);
+
+	*place = (struct code_place){ 0 };
+	/* A stepped instruction does not tell whose it is, so its frame cannot be unwound. */
+	if (!region || region->is_for_uprobes)
+		return CODE_UNMAPPED;
+	if (!region->file)
+		return CODE_FOUND;
+	if (resolver->current->record->sample.counted.credit)
+		resolver->observer.saw_file(resolver->observer.context, region->file, true);
+
+	const struct code_image *image = file_names_image(&resolver->files, region->file);
+	if (!image)
+		return CODE_NOT_LOADED_YET;
+	if (image->binary &&
+	    binary_address_of(image->binary, address - region->start + region->offset,
+			      &place->address))
+		place->binary = image->binary;
+	return CODE_FOUND;
+}
+
+static uint32_t nameless_location(struct resolver *resolver, uint32_t *location, const char *name,
+				  const char *note)
+{
+	struct emitter *emitter = &resolver->core->emitter;
+
+	if (!*location) {
+		struct code_site site = { .image = emit_image(emitter,
+							      (struct image){ .kind = IMAGE_NONE,
+									      .name = name }) };
+
+		site.function = emit_function(emitter, (struct function){ .image_id = site.image,
+									  .flags = FUNCTION_UNNAMED,
+									  .name = name,
+									  .note = note });
+		inlines_name_site(resolver->core, NULL, &site);
+		*location = site.location;
+	}
+	return *location;
+}
+
+static uint32_t unknown_location(struct resolver *resolver)
+{
+	return nameless_location(
+		resolver, &resolver->unknown_location, "[unknown]",
+		"in no known mapping: the process left before it could be examined, is outside our "
+		"PID namespace, or records of it were lost");
+}
+
+/* The file, if any, must have been loaded. */
+static uint32_t user_location(struct resolver *resolver, uint64_t address)
+{
+	const struct pending_stack *pending = resolver->current;
+	const struct code_region *region = address_space_find(pending->space, address);
+	struct code_image *image = region && region->file ? region->file->image : NULL;
+	uint64_t linked = 0;
+
+	if (image && image->binary &&
+	    binary_address_of(image->binary, address - region->start + region->offset, &linked))
+		return file_names_location(&resolver->files, image, linked);
+	if (region && region->is_for_uprobes)
+		return nameless_location(resolver, &resolver->uprobe_location, "[uprobes]",
+					 "the cost of a probe: the kernel runs a probed "
+					 "instruction here, out of its place");
+	if (region && pending->jit && (!image || text_starts_with(image->path, "/memfd:")))
+		return jit_code_location(&resolver->jits, pending->jit, address);
+	return image && !image->binary ? file_names_location(&resolver->files, image, 0)
+				       : unknown_location(resolver);
+}
+
+static uint32_t emit_user_frames(struct resolver *resolver, bool is_whole)
+{
+	struct emitter *emitter = &resolver->core->emitter;
+	uint32_t stack = is_whole ? 0 : emit_truncated_root(emitter);
+	uint64_t key = stack;
+
+	resolver->locations.count = 0;
+	for (size_t i = resolver->frames.count; i--;) {
+		vec_push(&resolver->locations, user_location(resolver, resolver->frames.items[i]));
+		key = hash_mix(key, *vec_last(&resolver->locations));
+	}
+
+	uint32_t known = (uint32_t)map_value(&resolver->user_stacks, key);
+	if (known)
+		return known;
+
+	/* One that was folded into [other] may get an id of its own next time. */
+	bool is_folded = false;
+	vec_foreach(location, &resolver->locations) {
+		uint64_t pair = pair_key(stack, *location);
+
+		stack = emit_stack(emitter, stack, *location);
+		is_folded |= map_value(&emitter->stacks, pair) != stack;
+	}
+	if (!is_folded && stack)
+		map_insert(&resolver->user_stacks, key)->value = stack;
+	return stack;
+}
+
+/* The frames from a tracepoint's dispatcher up to the program that took the stack. */
+static size_t count_tracing_frames(struct resolver *resolver, struct numbers frames)
+{
+	enum {
+		MOST_TRACING_FRAMES = 6
+	};
+	static const char *const prefixes[] = { "bpf_trace_run", "__bpf_trace_", "__traceiter_",
+						"perf_trace_" };
+	size_t count = 0;
+
+	for (size_t i = 0; i + 1 < frames.count && i < MOST_TRACING_FRAMES; i++) {
+		const char *module, *name = kernel_names_lookup(&resolver->kernel,
+								frames.items[i] - (i > 0), &module);
+
+		for (size_t j = 0; name && j < ARRAY_SIZE(prefixes); j++)
+			if (text_starts_with(name, prefixes[j]))
+				count = i + 1;
+	}
+	return count;
+}
+
+static u32_vec locate_kernel_frames(struct resolver *resolver, struct numbers frames)
+{
+	size_t first = resolver->trims_tracepoints ? count_tracing_frames(resolver, frames) : 0;
+	bool is_exact = !first;
+	u32_vec locations = { 0 };
+
+	if (frames.count)
+		vec_reserve(&locations, frames.count);
+	/* A return address lies past its call. */
+	for (size_t i = first; i < frames.count; i++)
+		vec_push(&locations, kernel_names_location(&resolver->kernel,
+							   frames.items[i] - !is_exact, &is_exact));
+	return locations;
+}
+
+static enum unwind_result take_walked_frames(struct resolver *resolver,
+					     const struct sample_record *sample)
+{
+	struct code_place place;
+
+	vec_append(&resolver->frames, sample->user_frames.items, sample->user_frames.count);
+	vec_foreach(address, &resolver->frames)
+		if (find_code(resolver, *address, &place) == CODE_NOT_LOADED_YET)
+			return STACK_MUST_WAIT;
+	return sample->user_part == USER_WALKED ? STACK_WHOLE : STACK_UNFINISHED;
+}
+
+static enum unwind_result unwind_sample(struct resolver *resolver,
+					const struct sample_record *sample)
+{
+	struct code_place place;
+
+	resolver->frames.count = 0;
+	if (sample->kernel_frames.count == LONGEST_KERNEL_CHAIN)
+		return STACK_UNFINISHED;
+	if (sample->user_part == USER_WALKED || sample->user_part == USER_CUT)
+		return take_walked_frames(resolver, sample);
+	if (sample->user_part == USER_NATIVE)
+		return unwinder_walk(&resolver->unwinder, &sample->user, &resolver->frames);
+	/* A kernel thread; or a task that is starting or exiting, and has no user memory. */
+	if (sample->user_part == USER_NONE)
+		return STACK_WHOLE;
+	vec_push(&resolver->frames, sample->user.registers[REGISTER_IP]);
+	return find_code(resolver, resolver->frames.items[0], &place) == CODE_NOT_LOADED_YET
+		       ? STACK_MUST_WAIT
+		       : STACK_UNFINISHED;
+}
+
+/* Only the C library's root lasts as long as its thread. A coroutine's may lie amid live frames. */
+static void note_root(struct resolver *resolver, const struct record *record)
+{
+	const uint64_t *outermost = vec_last(&resolver->frames);
+	struct code_place callee;
+
+	if (resolver->frames.count > 1 &&
+	    find_code(resolver, outermost[-1], &callee) == CODE_FOUND && callee.binary &&
+	    callee.binary->is_libc)
+		stack_roots_note(&resolver->roots, record->tid, &record->sample.user,
+				 resolver->unwinder.outermost_sp, *outermost + 1);
+}
+
+static bool resolve_sample(struct resolver *resolver, const struct pending_stack *pending)
+{
+	const struct sample_record *sample = &pending->record->sample;
+	enum unwind_result result = unwind_sample(resolver, sample);
+
+	if (result == STACK_MUST_WAIT)
+		return false;
+	if (result == STACK_WHOLE && sample->user_part == USER_NATIVE &&
+	    pending->record->kind == RECORD_SAMPLE)
+		note_root(resolver, pending->record);
+	if (sample->counted.owner && sample->counted.owner == resolver->callee_owner &&
+	    resolver->frames.count > 1)
+		vec_erase(&resolver->frames, 0, 1);
+
+	uint32_t stack = emit_user_frames(resolver, result == STACK_WHOLE);
+	for (size_t i = pending->kernel_locations.count; i--;)
+		stack = emit_stack(&resolver->core->emitter, stack,
+				   pending->kernel_locations.items[i]);
+	if (pending->record->kind == RECORD_COUNTED_STACK) {
+		resolver->observer.learnt_stack(resolver->observer.context, pending->record,
+						pending->task, stack);
+		return true;
+	}
+	resolver->unwound++;
+	resolver->out_of_bytes += result == STACK_OUT_OF_BYTES && sample->filled_the_copy;
+	emit(&resolver->core->emitter,
+	     (struct event){ EVENT_SAMPLE, core_time(resolver->core, pending->record->time),
+			     .sample = { pending->task, stack, MAX(sample->period, 1) } });
+	return true;
+}
+
+static bool resolve(struct resolver *resolver, const struct pending_stack *pending)
+{
+	resolver->current = pending;
+
+	bool resolved = resolve_sample(resolver, pending);
+	resolver->current = NULL;
+	return resolved;
+}
+
+static void release(const struct pending_stack *pending)
+{
+	address_space_release(pending->space);
+	jit_code_release(pending->jit);
+	free(pending->kernel_locations.items);
+	free(pending->record);
+}
+
+static void retry_waiting(void *context)
+{
+	struct resolver *resolver = context;
+	size_t kept = 0;
+
+	vec_foreach(pending, &resolver->waiting) {
+		if (resolve(resolver, pending)) {
+			resolver->waiting_bytes -= pending->record->size;
+			release(pending);
+		} else {
+			resolver->waiting.items[kept++] = *pending;
+		}
+	}
+	resolver->waiting.count = kept;
+}
+
+static bool is_repeat(struct thread *thread, const struct sample_record *sample)
+{
+	if (thread->set_serial != sample->set_serial)
+		map_free(&thread->events);
+	thread->set_serial = sample->set_serial;
+
+	struct map_entry *counted = map_insert(&thread->events, sample->cpu);
+	if (!counted->value)
+		counted->value = sample->event_id;
+	return counted->value != sample->event_id;
+}
+
+static uint32_t task_of(struct resolver *resolver, struct process *process, uint32_t tid)
+{
+	struct thread *thread = process_thread(process, tid);
+
+	if (!thread->task || emitter_task_is_shared(&resolver->core->emitter, thread->task))
+		thread->task = emit_task(
+			&resolver->core->emitter,
+			(struct task){ 0, process->pid, tid, process->birth, 0, thread->comm,
+				       process->comm,
+				       process_table_container(&resolver->processes, process) });
+	return thread->task;
+}
+
+/* A task with no PID: the idle task, one outside our namespace, or one that has been reaped. */
+static uint32_t nameless_task(struct resolver *resolver, const struct record *record)
+{
+	bool may_be_idle = !record->pid && record->kind == RECORD_SAMPLE &&
+			   record->sample.user_part == USER_NONE;
+	const char *name = record->pid ? "[exited]" : may_be_idle ? "[idle]" : "[other namespace]";
+
+	return emit_task(&resolver->core->emitter,
+			 (struct task){ .birth = UINT32_MAX - (record->pid ? 0 : 1 + may_be_idle),
+					.flags = may_be_idle ? TASK_IDLE : 0,
+					.comm = name,
+					.process_comm = name });
+}
+
+static uint64_t first_user_address(const struct record *record)
+{
+	if (record->sample.user_frames.count)
+		return record->sample.user_frames.items[0];
+	return record->sample.user_part == USER_NONE ? 0
+						     : record->sample.user.registers[REGISTER_IP];
+}
+
+/* Returns false for a sample that has come already. */
+static bool find_process(struct resolver *resolver, struct pending_stack *pending)
+{
+	struct record *record = pending->record;
+	uint64_t address = first_user_address(record);
+
+	if (!record->pid || record->pid > LARGEST_PID) {
+		pending->task = nameless_task(resolver, record);
+		return true;
+	}
+
+	struct process *process = process_table_get(&resolver->processes, record->pid);
+	const struct code_region *region = address_space_find(process->space, address);
+	bool is_in_user_code = !record->sample.kernel_frames.count;
+
+	/* In the middle of an exec there is no user stack, and the registers are the old program's.
+	 */
+	process->is_in_exec &= !region && !is_in_user_code;
+	if (process->is_in_exec)
+		record->sample.user_part = USER_NONE;
+	if (process->maps_are_stale || (!region && is_in_user_code))
+		process_table_refresh(&resolver->processes, process);
+	/* A forked child has its parent's compiled code without ever mapping it. */
+	else if (region && !region->file && !region->is_for_uprobes)
+		jit_names_attach(&resolver->jits, process, record->tid);
+	if (process->is_stuck && !process->is_explained) {
+		core_say(resolver->core, MESSAGE_PROBLEM,
+			 "the code of PID %u has no names for now: /proc/%u/maps does not answer",
+			 process->pid, process->pid);
+		process->is_explained = true;
+	}
+
+	if (record->kind == RECORD_SAMPLE && resolver->may_repeat &&
+	    is_repeat(process_thread(process, record->tid), &record->sample))
+		return false;
+	pending->task = task_of(resolver, process, record->tid);
+	pending->space = address_space_share(process->space);
+	pending->jit = jit_code_share(process->jit);
+	return true;
+}
+
+static void add_stack(struct resolver *resolver, struct record *record)
+{
+	struct pending_stack pending = { .record = record };
+
+	if (!find_process(resolver, &pending)) {
+		free(record);
+		return;
+	}
+	pending.kernel_locations = locate_kernel_frames(resolver, record->sample.kernel_frames);
+	if (!resolve(resolver, &pending)) {
+		if (resolver->waiting_bytes < MOST_WAITING_BYTES || record->kind != RECORD_SAMPLE) {
+			resolver->waiting_bytes += record->size;
+			vec_push(&resolver->waiting, pending);
+			return;
+		}
+		emit_loss(&resolver->core->emitter, core_time(resolver->core, record->time),
+			  LOSS_SAMPLES, 1);
+	}
+	release(&pending);
+}
+
+static void announce_mapping(const struct resolver *resolver, const struct record *record)
+{
+	const struct process *process = map_pointer(&resolver->processes.processes, record->pid);
+	const struct code_region *region =
+		process ? address_space_find(process->space, record->mapping.start) : NULL;
+
+	if (region && region->file)
+		resolver->observer.saw_file(resolver->observer.context, region->file, false);
+}
+
+void resolver_add(struct resolver *resolver, struct record *record)
+{
+	if (record->kind == RECORD_SAMPLE || record->kind == RECORD_COUNTED_STACK) {
+		add_stack(resolver, record);
+		return;
+	}
+	if (record->kind == RECORD_LOSS) {
+		emit_loss(&resolver->core->emitter, core_time(resolver->core, record->time),
+			  record->loss.kind, record->loss.count);
+		if (record->loss.kind == LOSS_PROCESS_RECORDS)
+			process_table_distrust(&resolver->processes);
+	}
+	if (record->kind == RECORD_BPF_CODE)
+		kernel_names_announce(&resolver->kernel, &record->bpf_code);
+	process_table_apply(&resolver->processes, record);
+	if (record->kind == RECORD_MAPPING)
+		announce_mapping(resolver, record);
+	free(record);
+}
+
+static void found_anonymous_code(void *context, struct process *process, uint32_t tid)
+{
+	jit_names_attach(context, process, tid);
+}
+
+static void left_program(UNUSED void *context, struct process *process)
+{
+	jit_code_release(process->jit);
+	process->jit = NULL;
+}
+
+void resolver_init(struct resolver *resolver, struct core *core, struct stack_observer observer)
+{
+	*resolver = (struct resolver){
+		.core = core,
+		.processes.observer = { &resolver->jits, found_anonymous_code, left_program },
+		.files = { .core = core,
+			   .on_loaded = retry_waiting,
+			   .context = resolver,
+			   .lock = PTHREAD_MUTEX_INITIALIZER },
+		.jits.core = core,
+		.observer = observer,
+		.unwinder = { .find = find_code, .context = resolver },
+	};
+	kernel_names_init(&resolver->kernel, core);
+}
+
+void resolver_renumber(struct resolver *resolver, struct renumbering *renumbering)
+{
+	map_free(&resolver->user_stacks);
+	vec_foreach(pending, &resolver->waiting)
+		pending->task = renumber_task(renumbering, pending->task);
+	map_foreach(process, &resolver->processes.processes)
+		map_foreach(entry, &((struct process *)process->pointer)->threads) {
+			struct thread *thread = entry->pointer;
+
+			thread->task = renumber_task(renumbering, thread->task);
+		}
+}
+
+void resolver_update_inlines(struct resolver *resolver)
+{
+	if (!resolver->wants_inlines)
+		return;
+	inlines_resolve(resolver->core, resolver->kernel.dwarf);
+	vec_foreach(image, &resolver->files.images)
+		inlines_resolve(resolver->core, (*image)->dwarf);
+}
+
+void resolver_update_names(struct resolver *resolver, bool last)
+{
+	kernel_names_update(&resolver->kernel, last);
+	jit_names_update(&resolver->jits);
+	resolver_update_inlines(resolver);
+}
+
+void resolver_free(struct resolver *resolver)
+{
+	vec_foreach(pending, &resolver->waiting)
+		release(pending);
+	vec_free(&resolver->waiting);
+	vec_free(&resolver->frames);
+	vec_free(&resolver->locations);
+	map_free(&resolver->user_stacks);
+	unwinder_free(&resolver->unwinder);
+	process_table_free(&resolver->processes);
+	jit_names_free(&resolver->jits);
+	file_names_free(&resolver->files);
+	kernel_names_free(&resolver->kernel);
+}

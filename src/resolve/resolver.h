@@ -1,0 +1,62 @@
+/* Turns the kernel's records into tasks, stacks and samples in the event stream. */
+#pragma once
+
+#include "linux/stack_roots.h"
+#include "model/renumbering.h"
+#include "resolve/file_names.h"
+#include "resolve/kernel_names.h"
+#include "resolve/runtime/jit_names.h"
+
+/* A record with a stack, and its process and the kernel as they were at that moment. */
+struct pending_stack {
+	struct record *record;
+	uint32_t task;
+	struct address_space *space;
+	struct jit_code *jit;
+	u32_vec kernel_locations; /* innermost first */
+};
+
+/* Whoever counts stacks in BPF. */
+struct stack_observer {
+	void *context;
+	void (*learnt_stack)(void *context, const struct record *record, uint32_t task,
+			     uint32_t stack);
+	/* A file has been mapped; or `is_needed`, since a stack had to be copied for want of it. */
+	void (*saw_file)(void *context, const struct mapped_file *file, bool is_needed);
+};
+
+struct resolver {
+	struct core *core;
+	struct process_table processes;
+	struct kernel_names kernel;
+	struct file_names files;
+	struct jit_names jits;
+	struct stack_observer observer;
+
+	bool may_repeat; /* a thread may have two events, of which one must be ignored */
+	bool wants_inlines;
+	bool trims_tracepoints;
+	uint32_t callee_owner; /* whose counted stacks leave out the function that was entered */
+	uint64_t unwound, out_of_bytes; /* since the stack copy last changed size */
+
+	struct unwinder unwinder;
+	struct stack_roots roots;
+	const struct pending_stack *current;
+	u64_vec frames;
+	u32_vec locations;
+	/* By the hash of its locations, which saves a cache miss for each frame. */
+	struct map user_stacks;
+	uint32_t unknown_location, uprobe_location;
+	VEC(struct pending_stack) waiting; /* for a file to be loaded */
+	size_t waiting_bytes;
+};
+
+void resolver_init(struct resolver *resolver, struct core *core, struct stack_observer observer);
+void resolver_free(struct resolver *resolver);
+/* Takes over any kind of record. */
+void resolver_add(struct resolver *resolver, struct record *record);
+void resolver_renumber(struct resolver *resolver, struct renumbering *renumbering);
+/* Starts the background work that improves names. `last`: there will be no more records. */
+void resolver_update_names(struct resolver *resolver, bool last);
+/* Starts only the search for inlined functions, if they are wanted. */
+void resolver_update_inlines(struct resolver *resolver);

@@ -1,0 +1,265 @@
+#include "resolve/runtime/jit_names.h"
+
+#include "base/clock.h"
+#include "base/file.h"
+#include "base/foreign_file.h"
+
+/* File times are coarse, and the wall clock may have been stepped a little. */
+#define CLOCK_SLACK (2 * SECOND)
+
+/* Many programs have a trampoline or two outside any file. */
+enum {
+	SITES_WORTH_A_MESSAGE = 3,
+	LARGEST_MAP = 1 << 30,
+	MOST_SYMBOLS = 1 << 21,
+};
+
+struct jit_site {
+	struct code_site site;
+	bool is_settled; /* the map has been read since it was first seen, and had a name for it */
+};
+
+struct jit_code {
+	unsigned references;
+	uint32_t image;
+	char *advice;
+	bool is_reading, is_finished, is_explained;
+	struct perf_map map;
+	struct map sites; /* struct jit_site by address */
+
+	/* These belong to the loader while it reads. */
+	int root, fd;
+	struct task_status owner;
+	uint64_t started; /* of the process, by the wall clock */
+	struct perf_map_position position;
+	bool is_full;
+	const char *refusal; /* why the map that is there is not used */
+};
+
+struct read_job {
+	struct core_job job;
+	struct jit_code *code;
+	jit_symbol_vec added;
+	size_t room;
+	char path[32];
+};
+
+static char *advice_for(const char *comm, uint32_t inner_pid)
+{
+	static const char *const runtimes[][2] = {
+		{ "node", "start node with --perf-basic-prof --interpreted-frames-native-stack" },
+		{ "java", "run `jcmd PID Compiler.perfmap`, and start Java with "
+			  "-XX:+PreserveFramePointer" },
+		{ "python", "start Python with -X perf" },
+		{ "dotnet", "set DOTNET_PerfMapEnabled=1" },
+	};
+	const char *how = "have the runtime write one (node --perf-basic-prof, jcmd PID "
+			  "Compiler.perfmap, python -X perf)";
+
+	for (size_t i = 0; i < ARRAY_SIZE(runtimes); i++)
+		if (text_starts_with(comm, runtimes[i][0]))
+			how = runtimes[i][1];
+	return xasprintf("compiled at run time, and there is no /tmp/perf-%u.map; %s", inner_pid,
+			 how);
+}
+
+void jit_names_attach(struct jit_names *names, struct process *process, uint32_t tid)
+{
+	if (process->jit)
+		return;
+
+	struct jit_code *code = process->jit = NEW(struct jit_code);
+	code->references = 1;
+	code->fd = -1;
+	code->root = procfs_open_foreign_root(tid);
+	/* Without knowing whose it was, no map can be trusted to be its own. */
+	if (!procfs_status(process->pid, &code->owner))
+		code->owner.inner_pid = 0;
+	code->started = procfs_start_time(process->pid);
+	code->advice = advice_for(process->comm,
+				  code->owner.inner_pid ? code->owner.inner_pid : process->pid);
+	vec_push(&names->all, code);
+}
+
+struct jit_code *jit_code_share(struct jit_code *code)
+{
+	if (code)
+		code->references++;
+	return code;
+}
+
+void jit_code_release(struct jit_code *code)
+{
+	if (code)
+		code->references--;
+}
+
+static uint32_t function_at(struct core *core, const struct jit_code *code, uint64_t address)
+{
+	const struct jit_symbol *symbol = perf_map_find(&code->map, address);
+	struct function function = { .image_id = code->image,
+				     .name = symbol ? symbol->name : "[unknown]" };
+
+	if (!symbol) {
+		function.flags = FUNCTION_UNNAMED;
+		function.note =
+			code->map.symbols.count && !code->is_full
+				? "compiled at run time, and not listed in the process's perf map"
+				: code->advice;
+	}
+	return emit_function(&core->emitter, function);
+}
+
+/*
+ * Anyone can write to /tmp, and maps stay there after their process has gone. A symbolic link is
+ * not followed: it would lend its maker the owner of any file.
+ */
+static const char *find_refusal(const struct jit_code *code, const struct stat *map)
+{
+	if (map->st_uid != code->owner.uid && map->st_uid != 0)
+		return "compiled at run time, and its perf map was ignored because another user "
+		       "owns it";
+	if (code->fd < 0 && timespec_ns(map->st_mtim) + CLOCK_SLACK < code->started)
+		return "compiled at run time, and its perf map was ignored because it is older "
+		       "than the process";
+	if (map->st_size > LARGEST_MAP || code->is_full)
+		return "compiled at run time, and its perf map is read no further because it has "
+		       "over 1 GiB or two million names";
+	return NULL;
+}
+
+static void read_map(void *argument)
+{
+	struct read_job *job = argument;
+	struct jit_code *code = job->code;
+	struct stat status, known;
+	int fd = code->owner.inner_pid ? file_open_no_link(code->root < 0 ? AT_FDCWD : code->root,
+							   "%s", job->path)
+				       : -1;
+
+	if (fd >= 0 && (fstat(fd, &status) || (code->refusal = find_refusal(code, &status))))
+		file_close(&fd);
+	if (fd >= 0 && (code->fd < 0 || fstat(code->fd, &known) || known.st_ino != status.st_ino)) {
+		file_close(&code->fd);
+		code->fd = fd;
+		code->position = (struct perf_map_position){ 0 };
+	} else {
+		file_close(&fd);
+	}
+	/* The one that is open may have been unlinked, and still grow. */
+	if (code->fd >= 0 && !fstat(code->fd, &status) && !find_refusal(code, &status))
+		job->added = perf_map_read(code->fd, &code->position, job->room);
+}
+
+/* An address that had a name keeps it for the samples so far: the code there has been replaced. */
+static void rename_sites(struct core *core, struct jit_code *code)
+{
+	struct map sites = map_copy(&code->sites);
+
+	map_foreach(entry, &sites) {
+		struct jit_site *known = entry->pointer;
+		uint32_t function = function_at(core, code, known->site.address);
+
+		if (known->is_settled && function != known->site.function) {
+			map_remove(&code->sites, entry->key);
+			free(known);
+			continue;
+		}
+		if (function != known->site.function) {
+			known->site.function = function;
+			inlines_name_site(core, NULL, &known->site);
+		}
+		known->is_settled = perf_map_find(&code->map, known->site.address);
+	}
+	map_free(&sites);
+}
+
+static void adopt_symbols(void *argument)
+{
+	struct read_job *job = argument;
+	struct jit_code *code = job->code;
+	struct core *core = job->job.core;
+
+	code->is_reading = false;
+	if (code->refusal)
+		text_replace(&code->advice, code->refusal);
+	if (job->added.count)
+		perf_map_update(&code->map, &job->added);
+	code->is_full = code->map.symbols.count >= MOST_SYMBOLS;
+	rename_sites(core, code);
+	if (code->fd < 0 && !code->is_explained && code->sites.count >= SITES_WORTH_A_MESSAGE) {
+		core_say(core, MESSAGE_INFO, "some code in PID %u has no names: it was %s",
+			 code->owner.pid, code->advice);
+		code->is_explained = true;
+	}
+}
+
+static void start_reading(struct core *core, struct jit_code *code)
+{
+	struct read_job *job = NEW(struct read_job);
+
+	job->code = code;
+	job->room = MOST_SYMBOLS - MIN(code->map.symbols.count, MOST_SYMBOLS);
+	code->is_reading = true;
+	snprintf(job->path, sizeof(job->path), "/tmp/perf-%u.map", code->owner.inner_pid);
+	core_submit_reading(
+		core, WORKER_LOADER, job, read_map, adopt_symbols,
+		(struct job_file){ job->path, code->fd < 0 ? code->root : code->fd, NULL });
+}
+
+uint32_t jit_code_location(struct jit_names *names, struct jit_code *code, uint64_t address)
+{
+	struct map_entry *entry = map_insert(&code->sites, address);
+
+	if (!code->image) {
+		code->image = emit_image(&names->core->emitter,
+					 (struct image){ .kind = IMAGE_JIT, .name = "[jit]" });
+		start_reading(names->core, code);
+	}
+	if (!entry->pointer) {
+		struct jit_site *added = entry->pointer = NEW(struct jit_site);
+
+		added->site =
+			(struct code_site){ 0, code->image, function_at(names->core, code, address),
+					    address };
+		inlines_name_site(names->core, NULL, &added->site);
+	}
+	return ((const struct jit_site *)entry->pointer)->site.location;
+}
+
+static void destroy_code(struct jit_code *code)
+{
+	file_close(&code->root);
+	foreign_close(&code->fd);
+	perf_map_free(&code->map);
+	map_free_pointers(&code->sites);
+	free(code->advice);
+	free(code);
+}
+
+void jit_names_update(struct jit_names *names)
+{
+	size_t kept = 0;
+
+	vec_foreach(each, &names->all) {
+		struct jit_code *code = *each;
+
+		if (!code->is_reading && !code->references && (code->is_finished || !code->image)) {
+			destroy_code(code);
+			continue;
+		}
+		if (!code->is_reading && code->image) {
+			code->is_finished = !code->references;
+			start_reading(names->core, code);
+		}
+		names->all.items[kept++] = code;
+	}
+	names->all.count = kept;
+}
+
+void jit_names_free(struct jit_names *names)
+{
+	vec_foreach(code, &names->all)
+		destroy_code(*code);
+	vec_free(&names->all);
+}

@@ -1,0 +1,43 @@
+/* The files of a scope, each opened for examining when it is first looked at. */
+#pragma once
+
+#include "resolve/code_files.h"
+#include "symbols/elf/examined_file.h"
+
+/* Where to find the files. */
+struct file_search {
+	u32_vec pids;
+	char *program; /* instead of `pids`, for a command that has not started */
+	bool is_whole_system;
+	const char *symfs;
+};
+
+struct scope_file {
+	struct code_file file;
+	struct examined_file *examined;
+	bool has_been_opened;
+};
+
+typedef VEC(struct scope_file *) scope_file_vec;
+
+/* Start with `search` set, which it takes over, and the rest zero. */
+struct scope_files {
+	struct file_search search;
+	struct map files;   /* struct scope_file by inode */
+	scope_file_vec all; /* as listed last, without an image */
+};
+
+/* Takes over another search, since the scope may have changed. The files stay. */
+void scope_files_search(struct scope_files *scope_files, struct file_search search);
+/*
+ * The scope's files that `image` names, or all of them if it is NULL; programs come first. Of the
+ * whole system, all are those of a few processes that use what is listed already. The caller
+ * frees the vector only.
+ */
+scope_file_vec scope_files_list(struct scope_files *scope_files, const char *image);
+/* Takes over the file's contents, unless it has that file already. */
+struct scope_file *scope_files_add(struct scope_files *scope_files, struct code_file *file);
+/* NULL if it is no ELF file. */
+struct examined_file *scope_files_open(const struct scope_files *scope_files,
+				       struct scope_file *listed);
+void scope_files_free(struct scope_files *scope_files);

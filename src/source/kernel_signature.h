@@ -1,6 +1,0 @@
-#pragma once
-
-#include "symbols/signature.h"
-
-/* From the running kernel's BTF, or else guessed. `module` is "" or a module's name. */
-struct signature kernel_signature_of(const char *module, const char *symbol);

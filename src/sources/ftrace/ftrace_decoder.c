@@ -1,0 +1,257 @@
+#include "sources/ftrace/ftrace_decoder.h"
+
+#include "base/file.h"
+#include "linux/tracefs.h"
+#include "sources/ftrace/ftrace_page.h"
+
+#include <event-parse.h>
+#include <unistd.h>
+
+/* Every record starts with a u16 type, u8 flags, u8 preemption count and s32 thread id. */
+enum {
+	COMMON_SIZE = 8
+};
+
+static const struct {
+	const char *event, *fields[FIELD_COUNT];
+} record_names[TRACE_GAP] = {
+	[TRACE_ENTRY] = { "funcgraph_entry",
+			  { [FIELD_FUNCTION] = "func", [FIELD_DEPTH] = "depth" } },
+	[TRACE_EXIT] = { "funcgraph_exit",
+			 { "func", "depth", [FIELD_CALL_TIME] = "calltime",
+			   [FIELD_RETURN_TIME] = "rettime" } },
+	[TRACE_HIT] = { "function", { [FIELD_FUNCTION] = "ip", [FIELD_CALLER] = "parent_ip" } },
+};
+
+struct cpu_stream {
+	uint32_t cpu;
+	byte_vec pages, old_pages;
+	size_t next_page;
+	struct ftrace_page page;
+	struct cursor record; /* the next one, or empty */
+};
+
+struct ftrace_decoder {
+	struct trace_layout layout;
+	raw_trace_handler *handle;
+	void *context;
+	VEC(struct cpu_stream) streams;
+};
+
+bool record_layout_parse(struct record_layout *layout, enum trace_kind kind, const char *format)
+{
+	struct tep_handle *parser = tep_alloc();
+	struct tep_event *event = NULL;
+
+	tep_set_loglevel(TEP_LOG_NONE);
+	if (parser)
+		tep_parse_format(parser, &event, format, strlen(format), "ftrace");
+
+	bool complete = event;
+	*layout = (struct record_layout){ .type = event ? (uint16_t)event->id : 0,
+					  .size = COMMON_SIZE };
+	for (size_t i = 0; complete && i < FIELD_COUNT; i++) {
+		if (!record_names[kind].fields[i])
+			continue;
+
+		const struct tep_format_field *field =
+			tep_find_field(event, record_names[kind].fields[i]);
+		complete = field && field->size > 0 && field->size <= (int)sizeof(uint64_t) &&
+			   field->offset >= 0;
+		if (complete) {
+			layout->fields[i] = (struct field_place){ (uint16_t)field->offset,
+								  (uint16_t)field->size };
+			layout->size = MAX(layout->size, (uint16_t)(field->offset + field->size));
+		}
+	}
+	tep_free(parser);
+	return complete;
+}
+
+bool trace_layout_read(struct trace_layout *layout, int tracefs, enum ftrace_tracer tracer)
+{
+	bool known = true;
+
+	*layout = (struct trace_layout){ 0 };
+	for (enum trace_kind kind = TRACE_ENTRY; known && kind < TRACE_GAP; kind++) {
+		if ((kind == TRACE_HIT) != (tracer == TRACER_FUNCTION))
+			continue;
+
+		char *format = tracefs_read(tracefs, NULL, "events/ftrace/%s/format",
+					    record_names[kind].event);
+		known = format && record_layout_parse(&layout->records[kind], kind, format);
+		free(format);
+	}
+	return known;
+}
+
+size_t trace_page_size(const struct ftrace_claim *claim)
+{
+	char *control = xasprintf("%sbuffer_subbuf_size_kb", claim->prefix);
+	int64_t kilobytes = file_read_number(claim->tracefs, control, sysconf(_SC_PAGESIZE) / 1024);
+
+	free(control);
+	return 1024 * (size_t)kilobytes;
+}
+
+struct ftrace_decoder *ftrace_decoder_create(const struct trace_layout *layout,
+					     raw_trace_handler *handle, void *context)
+{
+	struct ftrace_decoder *decoder = NEW(struct ftrace_decoder);
+
+	*decoder = (struct ftrace_decoder){ *layout, handle, .context = context };
+	return decoder;
+}
+
+void ftrace_decoder_destroy(struct ftrace_decoder *decoder)
+{
+	if (!decoder)
+		return;
+	vec_foreach(stream, &decoder->streams) {
+		vec_free(&stream->old_pages);
+		vec_free(&stream->pages);
+	}
+	vec_free(&decoder->streams);
+	free(decoder);
+}
+
+/* A gap is announced as soon as the page before it is used up, which is when it begins. */
+static void advance(const struct ftrace_decoder *decoder, struct cpu_stream *stream)
+{
+	size_t page_size = decoder->layout.page_size;
+
+	for (;;) {
+		stream->record = ftrace_page_next(&stream->page);
+		if (stream->record.at || stream->next_page + page_size > stream->pages.count)
+			return;
+		stream->page = ftrace_page_open(stream->pages.items + stream->next_page, page_size);
+		stream->next_page += page_size;
+		if (stream->page.follows_loss)
+			decoder->handle(decoder->context,
+					&(struct trace_record){ TRACE_GAP, stream->page.time,
+								stream->cpu,
+								.lost = stream->page.lost },
+					0, 0);
+	}
+}
+
+static uint64_t read_field(const uint8_t *record, const struct record_layout *layout, size_t field)
+{
+	const uint8_t *at = record + layout->fields[field].offset;
+	uint64_t wide;
+	uint32_t narrow;
+
+	/* Fixed sizes, so that the copies become plain loads. */
+	switch (layout->fields[field].size) {
+	case sizeof(wide):
+		memcpy(&wide, at, sizeof(wide));
+		return wide;
+	case sizeof(narrow):
+		memcpy(&narrow, at, sizeof(narrow));
+		return narrow;
+	default:
+		return layout->fields[field].size ? *at : 0;
+	}
+}
+
+static void decode_record(const struct ftrace_decoder *decoder, const struct cpu_stream *stream)
+{
+	struct cursor common = stream->record;
+	size_t size = cursor_left(&common);
+	uint16_t type = (uint16_t)cursor_number(&common, sizeof(type));
+
+	for (enum trace_kind kind = TRACE_ENTRY; kind < TRACE_GAP; kind++) {
+		const struct record_layout *layout = &decoder->layout.records[kind];
+
+		if (layout->type != type || !layout->size || size < layout->size)
+			continue;
+
+		uint64_t called = read_field(stream->record.at, layout, FIELD_CALL_TIME),
+			 returned = read_field(stream->record.at, layout, FIELD_RETURN_TIME);
+		struct trace_record record = { kind, stream->page.time, stream->cpu,
+					       .duration = returned - MIN(called, returned) };
+		record.flags = cursor_u8(&common);
+		record.preempt_count = cursor_u8(&common);
+		record.tid = cursor_u32(&common);
+		record.depth = (int32_t)read_field(stream->record.at, layout, FIELD_DEPTH);
+		decoder->handle(decoder->context, &record,
+				read_field(stream->record.at, layout, FIELD_FUNCTION),
+				read_field(stream->record.at, layout, FIELD_CALLER));
+		return;
+	}
+}
+
+static struct cpu_stream *stream_of(struct ftrace_decoder *decoder, uint32_t cpu)
+{
+	vec_foreach(stream, &decoder->streams)
+		if (stream->cpu == cpu)
+			return stream;
+	vec_push(&decoder->streams, { .cpu = cpu });
+	return vec_last(&decoder->streams);
+}
+
+static void add_pages(const struct ftrace_decoder *decoder, struct cpu_stream *stream,
+		      struct trace_chunk *chunk)
+{
+	byte_vec old = stream->pages;
+	size_t used = stream->next_page;
+
+	stream->pages = chunk->bytes;
+	stream->next_page = 0;
+	chunk->bytes = (byte_vec){ 0 };
+	if (used < old.count) {
+		byte_vec joined = { 0 };
+
+		vec_append(&joined, old.items + used, old.count - used);
+		vec_append(&joined, stream->pages.items, stream->pages.count);
+		vec_free(&stream->pages);
+		stream->pages = joined;
+	}
+	/* The page that is being read lies in the old pages, unless it is older still. */
+	if (used) {
+		vec_free(&stream->old_pages);
+		stream->old_pages = old;
+	} else {
+		vec_free(&old);
+	}
+	if (!stream->record.at)
+		advance(decoder, stream);
+}
+
+static uint64_t next_time(const struct cpu_stream *stream)
+{
+	return stream->record.at ? stream->page.time : UINT64_MAX;
+}
+
+/* The streams are a heap, with the earliest next record first. */
+static void sink(struct cpu_stream **heap, size_t count, size_t place)
+{
+	for (size_t child; (child = 2 * place + 1) < count; place = child) {
+		struct cpu_stream *stream = heap[place];
+
+		child += child + 1 < count && next_time(heap[child + 1]) < next_time(heap[child]);
+		if (next_time(stream) <= next_time(heap[child]))
+			return;
+		heap[place] = heap[child];
+		heap[child] = stream;
+	}
+}
+
+void ftrace_decoder_add(struct ftrace_decoder *decoder, struct trace_batch *batch)
+{
+	VEC(struct cpu_stream *) heap = { 0 };
+
+	vec_foreach(chunk, &batch->chunks)
+		add_pages(decoder, stream_of(decoder, chunk->cpu), chunk);
+	vec_foreach(stream, &decoder->streams)
+		if (stream->record.at)
+			vec_push(&heap, stream);
+	for (size_t place = heap.count / 2; place--;)
+		sink(heap.items, heap.count, place);
+	while (heap.count && next_time(heap.items[0]) < batch->horizon) {
+		decode_record(decoder, heap.items[0]);
+		advance(decoder, heap.items[0]);
+		sink(heap.items, heap.count, 0);
+	}
+	vec_free(&heap);
+}

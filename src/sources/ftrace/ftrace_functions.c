@@ -1,0 +1,137 @@
+#include "sources/ftrace/ftrace_functions.h"
+
+#include "base/file.h"
+#include "base/map.h"
+#include "linux/tracefs.h"
+
+#include <ctype.h>
+#include <fnmatch.h>
+
+#define MODULE_MARK ":mod:"
+
+void ftrace_functions_parse(struct ftrace_functions *functions, char *text)
+{
+	*functions = (struct ftrace_functions){ .text = text };
+	for (char *line; (line = text_next_line(&text));) {
+		struct traceable function = { .name = strsep(&line, " "), .module = "" };
+
+		if (line && *line++ == '[')
+			function.module = strsep(&line, "]");
+		/* A weak function that was overridden keeps its place, but has no name. */
+		if (text_starts_with(function.name, "__ftrace_invalid_address__"))
+			function.name = "";
+		vec_push(&functions->list, function);
+	}
+}
+
+static uint64_t hash_modules(void)
+{
+	char *text = file_read(AT_FDCWD, "/proc/modules"), *rest = text;
+	uint64_t hash = 0;
+
+	for (char *line; (line = text_next_line(&rest));)
+		hash = hash_text(hash, strsep(&line, " "));
+	free(text);
+	return hash;
+}
+
+bool ftrace_functions_are_current(const struct ftrace_functions *functions)
+{
+	return functions->modules == hash_modules();
+}
+
+bool ftrace_functions_load(struct ftrace_functions *functions, int tracefs, struct error *error)
+{
+	uint64_t modules = hash_modules();
+	char *text = tracefs_read(tracefs, error, "available_filter_functions");
+
+	ftrace_functions_parse(functions, text);
+	functions->modules = modules;
+	return text;
+}
+
+void ftrace_functions_free(struct ftrace_functions *functions)
+{
+	vec_free(&functions->list);
+	text_replace(&functions->text, NULL);
+}
+
+static bool is_plain(const char *pattern)
+{
+	return !strpbrk(pattern, "*?[:");
+}
+
+bool ftrace_pattern_matches(const char *pattern, const struct traceable *function)
+{
+	/* This settles it for nearly all of some 50,000 functions. */
+	if (isalnum((unsigned char)*pattern) && *pattern != *function->name)
+		return false;
+
+	const char *name = function->name, *module = strstr(pattern, MODULE_MARK);
+	size_t length = module ? (size_t)(module - pattern) : strlen(pattern);
+	char glob[256];
+
+	if (!*name || length >= sizeof(glob) ||
+	    (module && fnmatch(module + strlen(MODULE_MARK), function->module, 0) != 0))
+		return false;
+	if (!length)
+		return module;
+	if (!strncmp(name, pattern, length) && (!name[length] || name[length] == '.'))
+		return true;
+	if (is_plain(pattern))
+		return false;
+	memcpy(glob, pattern, length);
+	glob[length] = '\0';
+	return !fnmatch(glob, name, 0);
+}
+
+bool ftrace_patterns_match(const text_list *patterns, const struct traceable *function)
+{
+	vec_foreach(pattern, patterns)
+		if (ftrace_pattern_matches(*pattern, function))
+			return true;
+	return false;
+}
+
+/* Whether the name, or the name without some of its suffixes, is among those hashed. */
+static bool is_listed(const struct map *names, const char *name)
+{
+	char stem[256];
+
+	if (map_find(names, hash_text(0, name)))
+		return true;
+	if (!strchr(name, '.'))
+		return false;
+	text_copy(stem, name);
+	for (char *dot; (dot = strrchr(stem, '.'));) {
+		*dot = '\0';
+		if (map_find(names, hash_text(0, stem)))
+			return true;
+	}
+	return false;
+}
+
+u32_vec ftrace_functions_match(const struct ftrace_functions *functions, const text_list *patterns)
+{
+	struct map names = { 0 };
+	text_list globs = { 0 };
+	u32_vec places = { 0 };
+
+	/* A narrowed graph has thousands of plain names. */
+	vec_foreach(pattern, patterns) {
+		if (is_plain(*pattern))
+			map_insert(&names, hash_text(0, *pattern));
+		else
+			text_list_add(&globs, *pattern);
+	}
+	for (uint32_t place = 0; patterns->count && place < functions->list.count; place++) {
+		const struct traceable *function = &functions->list.items[place];
+
+		if (*function->name &&
+		    (is_listed(&names, function->name) || ftrace_patterns_match(&globs, function)))
+			vec_push(&places, place);
+	}
+	text_list_free(&globs);
+	map_free(&names);
+	return places;
+}

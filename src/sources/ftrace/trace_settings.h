@@ -1,0 +1,39 @@
+/* What the user wants from ftrace. */
+#pragma once
+
+#include "engine/engine.h"
+#include "sources/ftrace/ftrace_functions.h"
+#include "symbols/kernel_symbols.h"
+
+enum trace_mode {
+	MODE_NONE,
+	MODE_ROOTS,
+	MODE_ALL, /* a graph with no root */
+	MODE_FLAT,
+};
+
+struct trace_settings {
+	enum trace_mode mode;
+	text_list roots, filter, notrace; /* patterns */
+	unsigned depth;
+	uint64_t threshold;
+	double budget; /* a share of one CPU; 0 is no limit */
+	bool with_interrupts, with_sleep, narrow, on;
+	bool has_depth; /* else user code has a default of its own */
+};
+
+struct trace_settings trace_settings_default(void);
+struct trace_settings trace_settings_copy(const struct trace_settings *settings);
+void trace_settings_free(struct trace_settings *settings);
+
+/* Checks only the form of the text. For SETTING_ROOTS and those after it. */
+bool trace_settings_set(struct trace_settings *settings, enum setting setting, const char *text,
+			struct error *error);
+/* The value, as trace_settings_set() takes it. */
+NEVER_NULL char *trace_settings_get(const struct trace_settings *settings, enum setting setting);
+/* Checks every pattern against the kernel. `*untraceable` is set to a function that ftrace cannot
+ * hook. */
+bool trace_settings_check(const struct trace_settings *settings,
+			  const struct ftrace_functions *functions,
+			  const struct kernel_symbols *kernel, const char **untraceable,
+			  struct error *error);

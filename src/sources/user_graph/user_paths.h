@@ -1,0 +1,42 @@
+/* Turns the paths that BPF counts for a user call tree into timings and slowest calls. */
+#pragma once
+
+#include "session/stack_counts.h"
+#include "sources/user_graph/tree_plan.h"
+
+/* What the tree knows of a row. */
+struct user_row {
+	uint32_t path, parent, depth;
+	const struct callee *callee;
+	text_list lines;
+	bool is_partial;
+};
+
+/* Start with `counts` set and the rest zero. */
+struct user_paths {
+	struct stack_counts *counts;
+
+	/* Kept up to date by the tree. */
+	const struct callee *root;
+	VEC(const struct call_site *) calls; /* by number - 1 */
+	struct map expanded, late; /* callees; the late ones were probed after counting began */
+	uint32_t depth;
+	call_link_vec new_links; /* that the tree must have named */
+
+	uint32_t serial;
+	struct map keys; /* struct counted_path by key */
+	struct map rows; /* struct user_row by path */
+	u32_vec pids;	 /* that have called the root */
+	uint64_t dropped;
+	bool has_news;
+	uint32_t slow_calls; /* its slot, from 1 */
+	uint64_t slow_sequences[GRAPH_KEPT_CALLS];
+};
+
+/* Leaves all counts so far behind. Returns the serial that hits must carry, or 0 without room. */
+uint32_t user_paths_restart(struct user_paths *paths);
+void user_paths_name(struct user_paths *paths, const struct call_link *link);
+void user_paths_flush(struct user_paths *paths, uint64_t time, double factor);
+/* So that the next calls can be the slowest. */
+void user_paths_forget_slow_calls(struct user_paths *paths);
+void user_paths_free(struct user_paths *paths);

@@ -1,0 +1,42 @@
+libfunctop_a_SOURCES += \
+	src/symbols/arch/arch.h \
+	src/symbols/arch/disassembly.c src/symbols/arch/disassembly.h \
+	src/symbols/arch/function_code.c src/symbols/arch/function_code.h \
+	src/symbols/arch/operation.h \
+	src/symbols/arch/system_calls.c src/symbols/arch/system_calls.h \
+	src/symbols/demangle.c src/symbols/demangle.h \
+	src/symbols/dwarf/debug_info.c src/symbols/dwarf/debug_info.h \
+	src/symbols/dwarf/signature.c src/symbols/dwarf/signature.h \
+	src/symbols/dwarf/signature_dwarf.c \
+	src/symbols/elf/binary.c src/symbols/elf/binary.h \
+	src/symbols/elf/debug_file.c src/symbols/elf/debug_file.h \
+	src/symbols/elf/debuginfod.c src/symbols/elf/debuginfod.h \
+	src/symbols/elf/elf_file.c src/symbols/elf/elf_file.h \
+	src/symbols/elf/elf_symbols.c src/symbols/elf/elf_symbols.h \
+	src/symbols/elf/examined_file.c src/symbols/elf/examined_file.h \
+	src/symbols/elf/gopclntab.c src/symbols/elf/gopclntab.h \
+	src/symbols/elf/plt.c src/symbols/elf/plt.h \
+	src/symbols/elf/symbol_table.c src/symbols/elf/symbol_table.h \
+	src/symbols/kernel_symbols.c src/symbols/kernel_symbols.h \
+	src/symbols/perf_map.c src/symbols/perf_map.h \
+	src/symbols/unwind/cfi.c src/symbols/unwind/cfi.h \
+	src/symbols/unwind/cfi_expression.c src/symbols/unwind/cfi_expression.h \
+	src/symbols/unwind/cfi_program.c src/symbols/unwind/cfi_program.h \
+	src/symbols/unwind/libunwind_step.c src/symbols/unwind/libunwind_step.h \
+	src/symbols/unwind/unwind_table.c src/symbols/unwind/unwind_table.h \
+	src/symbols/unwind/unwinder.c src/symbols/unwind/unwinder.h
+
+if ARM64
+libfunctop_a_SOURCES += src/symbols/arch/arch_arm64.c src/symbols/arch/arch_arm64.h \
+	src/symbols/arch/encoding_arm64.h src/symbols/arch/operation_arm64.c
+else
+libfunctop_a_SOURCES += src/symbols/arch/arch_x86_64.c src/symbols/arch/arch_x86_64.h \
+	src/symbols/arch/operation_x86_64.c
+endif
+
+system_call_list.h:
+	$(AM_V_GEN)echo '#include <sys/syscall.h>' | $(CC) $(CPPFLAGS) -E -dM - | \
+		sed -n 's/^#define SYS_\([a-z0-9_]*\) .*/SYSTEM_CALL(\1)/p' | sort >$@
+
+src/symbols/arch/system_calls.$(OBJEXT) lint: system_call_list.h
+CLEANFILES += system_call_list.h

@@ -1,0 +1,65 @@
+/* What a function takes and returns, and where each is on entry. */
+#pragma once
+
+#include "symbols/arch/operation.h"
+#include "symbols/elf/examined_file.h"
+
+enum value_kind {
+	VALUE_NONE,    /* void */
+	VALUE_UNKNOWN, /* a register, of which nothing is known */
+	VALUE_SIGNED,
+	VALUE_UNSIGNED,
+	VALUE_POINTER,
+	VALUE_TEXT, /* a pointer to char */
+	VALUE_FLOAT,
+	VALUE_OTHER,
+};
+
+struct parameter {
+	char name[48]; /* may be empty */
+	enum value_kind kind;
+	uint8_t size;
+	bool has_place;
+	struct place place;
+};
+
+enum signature_source {
+	SIGNATURE_GUESSED, /* just the registers that carry arguments */
+	SIGNATURE_FROM_NAME,
+	SIGNATURE_FROM_TYPES,
+};
+
+struct signature {
+	enum signature_source source;
+	VEC(struct parameter) parameters;
+	struct parameter result;
+	bool is_inlined_elsewhere;
+	const char *assumption; /* that the places rest on, or NULL */
+};
+
+/* From DWARF, or else from the mangled name, or else guessed. */
+struct signature signature_of(struct examined_file *file, uint64_t entry);
+struct signature signature_guess(bool is_go);
+/* Each fails if it has nothing to go by. */
+bool signature_from_dwarf(struct signature *signature, struct examined_file *file, uint64_t entry);
+bool signature_from_name(struct signature *signature, const struct examined_file *file,
+			 const char *name);
+void signature_free(struct signature *signature);
+
+/* Hands out places as the calling convention does. Start with `registers` set and the rest zero. */
+struct argument_places {
+	const uint8_t *registers;
+	int64_t stack_used;
+	unsigned floats_used;
+	bool is_lost; /* after something whose way of passing is not known */
+};
+
+void argument_places_assign(struct argument_places *places, struct parameter *parameter);
+
+/* The length of a symbol's name without the .isra.0 or .part.1 of a copy that a compiler made. */
+size_t clone_base_length(const char *name);
+
+static inline bool value_is_integer(enum value_kind kind)
+{
+	return kind >= VALUE_UNKNOWN && kind <= VALUE_TEXT;
+}

@@ -1,0 +1,197 @@
+#include "symbols/elf/elf_file.h"
+
+#include "base/text.h"
+
+#include <pthread.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#define LARGEST_UNPACKED_SECTION (UINT64_C(2) << 30)
+enum {
+	LONGEST_BUILD_ID = 64,
+	/* Against what a file takes on disk. Compressed DWARF unpacks to under ten times that. */
+	LARGEST_RATIO = 32,
+	UNPACKED_AT_ANY_RATIO = 64 << 20,
+};
+
+static void start_libelf(void)
+{
+	elf_version(EV_CURRENT);
+}
+
+/* What a compressed section says now. libelf would read all of it for the sake of its header. */
+static uint64_t peek_unpacked_size(Elf *elf, int fd, const struct elf_section *section)
+{
+	union {
+		Elf32_Chdr narrow;
+		Elf64_Chdr wide;
+	} header = { 0 };
+	Elf_Data data = { &header, ELF_T_CHDR, EV_CURRENT,
+			  .d_size = gelf_fsize(elf, ELF_T_CHDR, 1, EV_CURRENT) };
+	const char *identity = elf_getident(elf, NULL);
+
+	if (!identity || pread(fd, &header, sizeof(header), (off_t)section->header.sh_offset) < 0 ||
+	    !gelf_xlatetom(elf, &data, &data, (unsigned char)identity[EI_DATA]))
+		return UINT64_MAX;
+	return gelf_getclass(elf) == ELFCLASS64 ? header.wide.ch_size : header.narrow.ch_size;
+}
+
+/* Without `fd`, libelf reads and keeps the section, so that the answer cannot change later. */
+static uint64_t unpacked_size(Elf *elf, int fd, const struct elf_section *section)
+{
+	GElf_Chdr packed;
+
+	if (fd >= 0 && section->header.sh_flags & SHF_COMPRESSED)
+		return peek_unpacked_size(elf, fd, section);
+	if (gelf_getchdr(section->handle, &packed))
+		return packed.ch_size;
+	if (!text_starts_with(section->name, ".zdebug"))
+		return 0;
+
+	struct cursor start = elf_file_section_bytes(section);
+	cursor_take(&start, strlen("ZLIB"));
+	return __builtin_bswap64(cursor_u64(&start));
+}
+
+/* libdw unpacks every section that it knows, and any number of sections can share their bytes. */
+static bool fits(Elf *elf, int fd, uint64_t room)
+{
+	for (struct elf_section section = { 0 }; elf_file_next_section(elf, &section);)
+		if (section.header.sh_type != SHT_NOBITS &&
+		    (__builtin_sub_overflow(room, section.header.sh_size, &room) ||
+		     __builtin_sub_overflow(room, unpacked_size(elf, fd, &section), &room)))
+			return false;
+	return true;
+}
+
+static Elf *open_checked(int fd, bool will_unpack_all)
+{
+	static pthread_once_t once = PTHREAD_ONCE_INIT;
+	struct stat status;
+
+	pthread_once(&once, start_libelf);
+	if (fd < 0 || fstat(fd, &status))
+		return NULL;
+
+	/* A hole costs its maker nothing. Some file systems do not count blocks. */
+	uint64_t stored = (uint64_t)(status.st_blocks ? status.st_blocks * S_BLKSIZE
+						      : status.st_size),
+		 room = UNPACKED_AT_ANY_RATIO + LARGEST_RATIO * stored;
+	Elf *elf = (uint64_t)status.st_size > room ? NULL : elf_begin(fd, ELF_C_READ, NULL);
+	if (elf && (elf_kind(elf) != ELF_K_ELF || !fits(elf, will_unpack_all ? -1 : fd, room))) {
+		elf_end(elf);
+		return NULL;
+	}
+	return elf;
+}
+
+Elf *elf_file_open(int fd)
+{
+	return open_checked(fd, false);
+}
+
+Elf *elf_file_open_for_dwarf(int fd)
+{
+	return open_checked(fd, true);
+}
+
+bool elf_file_next_section(Elf *elf, struct elf_section *section)
+{
+	size_t names;
+
+	if (!elf || elf_getshdrstrndx(elf, &names))
+		return false;
+	section->handle = elf_nextscn(elf, section->handle);
+	if (!section->handle || !gelf_getshdr(section->handle, &section->header))
+		return false;
+	section->name = elf_strptr(elf, names, section->header.sh_name);
+	if (!section->name)
+		section->name = "";
+	return true;
+}
+
+bool elf_file_find_section(Elf *elf, const char *name, struct elf_section *section)
+{
+	for (*section = (struct elf_section){ 0 }; elf_file_next_section(elf, section);)
+		if (section->header.sh_type != SHT_NOBITS && !strcmp(section->name, name))
+			return true;
+	return false;
+}
+
+bool elf_file_has_dwarf(Elf *elf)
+{
+	struct elf_section section;
+
+	return elf_file_find_section(elf, ".debug_info", &section) ||
+	       elf_file_find_section(elf, ".zdebug_info", &section);
+}
+
+static struct cursor cursor_over_data(const Elf_Data *data)
+{
+	return data && data->d_buf ? cursor_over(data->d_buf, data->d_size) : cursor_over(NULL, 0);
+}
+
+struct cursor elf_file_section_bytes(const struct elf_section *section)
+{
+	GElf_Chdr packed;
+
+	if (gelf_getchdr(section->handle, &packed) &&
+	    (packed.ch_size > LARGEST_UNPACKED_SECTION || elf_compress(section->handle, 0, 0) < 0))
+		return cursor_over_data(NULL);
+	return cursor_over_data(elf_getdata(section->handle, NULL));
+}
+
+struct cursor elf_file_bytes(Elf *elf, uint64_t offset, uint64_t size)
+{
+	return cursor_over_data(elf_getdata_rawchunk(elf, (int64_t)offset, size, ELF_T_BYTE));
+}
+
+bool elf_file_next_segment(Elf *elf, uint32_t type, int *index, GElf_Phdr *header)
+{
+	while (gelf_getphdr(elf, (*index)++, header))
+		if (header->p_type == type)
+			return true;
+	return false;
+}
+
+char *elf_notes_build_id(struct cursor notes)
+{
+	while (cursor_left(&notes)) {
+		uint64_t name_size = cursor_u32(&notes), size = cursor_u32(&notes);
+		uint32_t type = cursor_u32(&notes);
+		const uint8_t *name = cursor_take(&notes, roundup(name_size, sizeof(type)));
+		const uint8_t *id = cursor_take(&notes, roundup(size, sizeof(type)));
+
+		if (name && id && type == NT_GNU_BUILD_ID && name_size == sizeof("GNU") &&
+		    !memcmp(name, "GNU", sizeof("GNU")) && size >= 2 && size <= LONGEST_BUILD_ID)
+			return text_hex(id, size);
+	}
+	return NULL;
+}
+
+char *elf_file_build_id(Elf *elf)
+{
+	struct elf_section section = { 0 };
+	GElf_Phdr segment;
+	char *id = NULL;
+
+	/* Sections first: the segments of a separate debug file point at nothing. */
+	while (!id && elf_file_next_section(elf, &section))
+		if (section.header.sh_type == SHT_NOTE)
+			id = elf_notes_build_id(elf_file_section_bytes(&section));
+	for (int index = 0; !id && elf_file_next_segment(elf, PT_NOTE, &index, &segment);)
+		id = elf_notes_build_id(elf_file_bytes(elf, segment.p_offset, segment.p_filesz));
+	return id;
+}
+
+char *elf_file_interpreter(Elf *elf)
+{
+	GElf_Phdr segment;
+	int index = 0;
+
+	if (!elf_file_next_segment(elf, PT_INTERP, &index, &segment))
+		return NULL;
+
+	struct cursor path = elf_file_bytes(elf, segment.p_offset, segment.p_filesz);
+	return xstrdup(cursor_text(&path));
+}

@@ -1,0 +1,155 @@
+#include "symbols/elf/gopclntab.h"
+
+#include "symbols/arch/arch.h"
+
+#define MAGIC_1_16 0xfffffffa
+#define MAGIC_1_18 0xfffffff0
+#define MAGIC_1_20 0xfffffff1
+
+enum {
+	FLAG_TOP_FRAME = 1 << 0,
+	FLAG_WRITES_SP = 1 << 1
+};
+
+struct go_table {
+	struct cursor bytes;
+	uint32_t magic;
+	uint8_t instruction_size;
+	size_t address_size; /* in the list of functions */
+	uint64_t count, text_start;
+	uint64_t names, values, functions; /* offsets */
+};
+
+struct go_function {
+	struct unwind_range range;
+	const char *name;
+	uint32_t frame_sizes; /* offset among the values */
+	uint8_t flags;
+};
+
+static struct cursor at_offset(const struct go_table *table, uint64_t offset)
+{
+	struct cursor cursor = table->bytes;
+
+	cursor_take(&cursor, offset);
+	return cursor;
+}
+
+static bool open_table(Elf *elf, struct go_table *table)
+{
+	struct elf_section section;
+
+	if (!elf_file_find_section(elf, ".gopclntab", &section) &&
+	    !elf_file_find_section(elf, ".data.rel.ro.gopclntab", &section))
+		return false;
+	*table = (struct go_table){ .bytes = elf_file_section_bytes(&section) };
+
+	struct cursor header = table->bytes;
+	table->magic = cursor_u32(&header);
+	cursor_take(&header, 2);
+	table->instruction_size = cursor_u8(&header);
+
+	size_t word = cursor_u8(&header);
+	if ((word != 4 && word != 8) || (table->magic != MAGIC_1_16 && table->magic != MAGIC_1_18 &&
+					 table->magic != MAGIC_1_20))
+		return false;
+	table->address_size = table->magic == MAGIC_1_16 ? word : 4;
+	table->count = cursor_number(&header, word);
+	cursor_take(&header, word); /* the number of files */
+	if (table->magic != MAGIC_1_16) {
+		table->text_start = cursor_number(&header, word);
+		/* Left for a relocation in a position-independent program. */
+		if (!table->text_start && elf_file_find_section(elf, ".text", &section))
+			table->text_start = section.header.sh_addr;
+	}
+	table->names = cursor_number(&header, word);
+	cursor_take(&header, 2 * word); /* compilation units and file names */
+	table->values = cursor_number(&header, word);
+	table->functions = cursor_number(&header, word);
+	return !header.failed;
+}
+
+static bool read_function(const struct go_table *table, uint64_t index,
+			  struct go_function *function)
+{
+	struct cursor list = at_offset(table, table->functions + index * 2 * table->address_size);
+	uint64_t start = cursor_number(&list, table->address_size);
+	struct cursor record =
+		at_offset(table, table->functions + cursor_number(&list, table->address_size));
+	uint64_t end = cursor_number(&list, table->address_size);
+
+	cursor_take(&record, table->address_size);
+
+	struct cursor name = at_offset(table, table->names + cursor_u32(&record));
+	function->name = cursor_text(&name);
+	function->range = (struct unwind_range){ .start = table->text_start + start,
+						 .size = (uint32_t)(end - start) };
+	cursor_take(&record, 8); /* args, deferreturn */
+	function->frame_sizes = cursor_u32(&record);
+	/* pcfile, pcln, npcdata, cuOffset, from 1.20 startLine, and funcID */
+	cursor_take(&record, table->magic == MAGIC_1_20 ? 21 : 17);
+	function->flags = cursor_u8(&record);
+	return index < table->count && !list.failed && !record.failed;
+}
+
+void gopclntab_add_symbols(Elf *elf, struct symbol_table *symbols)
+{
+	struct go_function function;
+	struct go_table table;
+
+	if (!open_table(elf, &table))
+		return;
+	for (uint64_t i = 0; read_function(&table, i, &function); i++)
+		symbol_table_add(symbols,
+				 (struct symbol){ .start = function.range.start,
+						  .size = function.range.size },
+				 function.name, strlen(function.name));
+}
+
+/* The sizes are pairs of changes: to the value (zigzag), and to the address up to which it holds.
+ */
+static void add_frame_rows(struct unwind_table *unwind, const struct go_table *table,
+			   const struct go_function *function)
+{
+	struct cursor values = at_offset(table, table->values + function->frame_sizes);
+	uint64_t address = function->range.start, size = UINT64_MAX;
+
+	for (uint64_t change; address - function->range.start < function->range.size &&
+			      (change = cursor_uleb(&values));) {
+		size += change & 1 ? ~(change >> 1) : change >> 1;
+		if (size > (HAS_LINK_REGISTER ? INT16_MAX : LARGEST_CFA_OFFSET - ENTRY_CFA_OFFSET))
+			return;
+
+		/* Go saves a link register at the bottom of the frame. */
+		int64_t return_offset = HAS_LINK_REGISTER ? -(int64_t)size : -ENTRY_CFA_OFFSET;
+		unwind_table_add_row(
+			unwind, address,
+			(struct unwind_row){ .rule = UNWIND_FROM_SP,
+					     .cfa_offset =
+						     (size + ENTRY_CFA_OFFSET) & LARGEST_CFA_OFFSET,
+					     .return_offset = (int16_t)return_offset });
+		address += cursor_uleb(&values) * table->instruction_size;
+	}
+}
+
+void gopclntab_flatten(Elf *elf, struct unwind_table *unwind)
+{
+	struct go_function function;
+	struct go_table table;
+
+	if (!open_table(elf, &table))
+		return;
+	for (uint64_t i = 0; read_function(&table, i, &function); i++) {
+		if (!function.frame_sizes || !unwind_table_begin_entry(unwind, function.range))
+			continue;
+		if (function.flags & FLAG_TOP_FRAME &&
+		    !text_starts_with(function.name, "runtime.sigtramp"))
+			unwind_table_add_row(unwind, function.range.start,
+					     (struct unwind_row){ .rule = UNWIND_END });
+		else if (function.flags & FLAG_WRITES_SP)
+			unwind_table_add_row(unwind, function.range.start,
+					     (struct unwind_row){ .rule = UNWIND_OPAQUE });
+		else
+			add_frame_rows(unwind, &table, &function);
+	}
+}

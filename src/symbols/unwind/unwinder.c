@@ -1,0 +1,291 @@
+#include "symbols/unwind/unwinder.h"
+
+#include "symbols/unwind/libunwind_step.h"
+
+#define SIMPLE_REGISTERS                                                                           \
+	(REGISTER_BIT(REGISTER_IP) | REGISTER_BIT(REGISTER_SP) | REGISTER_BIT(REGISTER_FP))
+
+/* The longest function without CFI that is recognised by the call that entered it. */
+enum {
+	LONGEST_BARE_LEAF = 1024
+};
+
+/* A register that points further up than this is no frame pointer. */
+#define LONGEST_FRAME (UINT64_C(1) << 20)
+
+static const struct unwind_row function_entry_rule = { .rule = UNWIND_FROM_SP,
+						       .cfa_offset = ENTRY_CFA_OFFSET,
+						       .return_offset = -ENTRY_CFA_OFFSET };
+
+/* `python -X perf` runs each function through a stub that only aligns the stack and calls on. */
+static const struct unwind_row trampoline_rule = { .rule = UNWIND_FROM_SP,
+						   .cfa_offset = 2 * ENTRY_CFA_OFFSET,
+						   .return_offset = -ENTRY_CFA_OFFSET };
+
+static bool knows(const struct frame *frame, unsigned number)
+{
+	return frame->known & REGISTER_BIT(number);
+}
+
+static bool read_return_address(const struct user_stack *stack, const struct frame *frame,
+				uint64_t cfa, struct unwind_row row, uint64_t *address)
+{
+	uint64_t found = frame->registers[REGISTER_LINK];
+
+	if (row.return_offset ? !user_stack_read(stack, cfa + (uint64_t)row.return_offset, &found)
+			      : !knows(frame, REGISTER_LINK))
+		return false;
+	*address = arch_code_address(found);
+	return true;
+}
+
+static enum step_result apply_rule(const struct user_stack *stack, struct unwind_row row,
+				   struct frame *frame)
+{
+	uint64_t *registers = frame->registers, sp = registers[REGISTER_SP];
+
+	/* With only a lower bound for sp, the frame's own record must show where it is. */
+	if (!knows(frame, REGISTER_SP) && row.rule != UNWIND_FROM_FP) {
+		if (row.fp_offset >= 0 || row.return_offset != row.fp_offset + 8)
+			return STEP_FAILED;
+		row.rule = UNWIND_FROM_FP;
+		row.cfa_offset = (uint32_t)-row.fp_offset & LARGEST_CFA_OFFSET;
+	}
+
+	uint64_t cfa = (row.rule == UNWIND_FROM_FP ? registers[REGISTER_FP] : sp) +
+		       (uint64_t)row.cfa_offset;
+	if (row.rule == UNWIND_PLT)
+		cfa = sp + ENTRY_CFA_OFFSET +
+		      (registers[REGISTER_IP] % PLT_STUB_SIZE >= (uint64_t)row.cfa_offset
+			       ? sizeof(uint64_t)
+			       : 0);
+	if (cfa < sp + (row.return_offset != 0) ||
+	    (row.rule == UNWIND_FROM_FP && !knows(frame, REGISTER_FP)))
+		return STEP_FAILED;
+	if (!read_return_address(stack, frame, cfa, row, &registers[REGISTER_IP]))
+		return row.return_offset && cfa - sp < LONGEST_FRAME ? STEP_OUT_OF_BYTES
+								     : STEP_FAILED;
+
+	/* In an epilogue the slot is below the stack pointer, and the register already restored. */
+	uint64_t slot = cfa + (uint64_t)row.fp_offset;
+	if (row.fp_offset && slot >= sp) {
+		if (!user_stack_read(stack, slot, &registers[REGISTER_FP]))
+			return STEP_FAILED;
+		frame->known |= REGISTER_BIT(REGISTER_FP);
+	}
+	registers[REGISTER_SP] = cfa;
+	frame->known = (frame->known & SIMPLE_REGISTERS) | REGISTER_BIT(REGISTER_SP);
+	return STEP_DONE;
+}
+
+static enum step_result leave_signal_frame(const struct user_stack *stack, struct frame *frame)
+{
+	uint64_t saved = frame->registers[REGISTER_SP] + SIGNAL_REGISTERS_OFFSET;
+
+	if (!knows(frame, REGISTER_SP))
+		return STEP_FAILED;
+	for (size_t i = 0; i < REGISTER_COUNT; i++)
+		if (!user_stack_read(stack, saved + i * sizeof(uint64_t), &frame->registers[i]))
+			return STEP_OUT_OF_BYTES;
+	frame->known = ALL_REGISTERS;
+	return STEP_DONE;
+}
+
+/* Whether the return address on entry would be that of a call to just before `address`. */
+static bool is_bare_leaf(const struct unwinder *unwinder, const struct user_stack *stack,
+			 const struct frame *frame, uint64_t address)
+{
+	uint8_t code[DIRECT_BRANCH_SIZE];
+	struct code_place caller;
+	uint64_t call;
+
+	if (!read_return_address(stack, frame, frame->registers[REGISTER_SP] + ENTRY_CFA_OFFSET,
+				 function_entry_rule, &call))
+		return false;
+	call -= sizeof(code);
+	return unwinder->find(unwinder->context, call, &caller) == CODE_FOUND && caller.binary &&
+	       binary_read(caller.binary, caller.address, code, sizeof(code)) &&
+	       address - arch_call_target(code, call) < LONGEST_BARE_LEAF;
+}
+
+struct walk {
+	struct unwinder *unwinder;
+	const struct user_stack *stack;
+	bool libunwind_only;
+	struct frame frame;
+	const struct binary *callee; /* of the frame before; may be NULL */
+};
+
+static bool returns_to_python(const struct walk *walk, struct unwind_row rule)
+{
+	struct code_place caller;
+	uint64_t address;
+
+	return read_return_address(walk->stack, &walk->frame,
+				   walk->frame.registers[REGISTER_SP] + rule.cfa_offset, rule,
+				   &address) &&
+	       walk->unwinder->find(walk->unwinder->context, address, &caller) == CODE_FOUND &&
+	       caller.binary && caller.binary->is_python;
+}
+
+/* For code that no unwind entry covers. */
+static struct unwind_row guess_rule(const struct walk *walk, uint64_t address,
+				    const struct code_place *place, bool is_leaf)
+{
+	const uint64_t *registers = walk->frame.registers;
+
+	if (place->binary)
+		return is_leaf && is_bare_leaf(walk->unwinder, walk->stack, &walk->frame, address)
+			       ? function_entry_rule
+			       : FRAME_POINTER_ROW;
+	if (registers[REGISTER_FP] == registers[REGISTER_SP])
+		return FRAME_POINTER_ROW;
+	if (is_leaf && returns_to_python(walk, function_entry_rule))
+		return function_entry_rule;
+	if ((is_leaf || (walk->callee && walk->callee->is_python)) &&
+	    returns_to_python(walk, trampoline_rule))
+		return trampoline_rule;
+	return FRAME_POINTER_ROW;
+}
+
+static enum step_result step(struct walk *walk, uint64_t address, const struct code_place *place,
+			     struct unwind_row row, bool is_leaf)
+{
+	struct unwinder *unwinder = walk->unwinder;
+
+	if (row.rule == UNWIND_OPAQUE)
+		return STEP_FAILED;
+	if (row.rule == UNWIND_NONE) {
+		row = guess_rule(walk, address, place, is_leaf);
+
+		enum step_result result = apply_rule(walk->stack, row, &walk->frame);
+		if (row.rule == UNWIND_FROM_FP && !FRAME_POINTER_GIVES_SP)
+			walk->frame.known &= ~REGISTER_BIT(REGISTER_SP);
+		return result;
+	}
+	if (row.rule == UNWIND_SIGNAL && SIGNAL_REGISTERS_OFFSET != 0)
+		return leave_signal_frame(walk->stack, &walk->frame);
+
+	/* libunwind is given .eh_frame only. */
+	if (row.rule == UNWIND_COMPLEX || row.rule == UNWIND_SIGNAL ||
+	    (walk->libunwind_only &&
+	     unwind_table_find_range(&place->binary->unwind, place->address)->entry)) {
+		if (!unwinder->libunwind)
+			unwinder->libunwind = libunwind_step_create();
+		return libunwind_step(unwinder->libunwind, walk->stack, address, place,
+				      &walk->frame);
+	}
+	return row.rule == UNWIND_END ? STEP_AT_END : apply_rule(walk->stack, row, &walk->frame);
+}
+
+/*
+ * Whether a return address is the start of a function, with nothing before it that could have
+ * called. makecontext() plants one, and above it there are no frames.
+ */
+static bool is_planted(const struct code_place *before, struct unwind_row row)
+{
+	uint64_t address = before->address + 1;
+	uint8_t code[DIRECT_BRANCH_SIZE];
+
+	return before->binary && row.rule == UNWIND_NONE &&
+	       unwind_table_next_start(&before->binary->unwind, before->address) == address &&
+	       binary_read(before->binary, address - sizeof(code), code, sizeof(code)) &&
+	       !arch_call_target(code, address - sizeof(code));
+}
+
+enum {
+	RECENT_ROW_BITS = 11
+};
+
+struct recent_row {
+	struct code_place place;
+	struct unwind_row row;
+};
+
+/* Samples come in batches that find the caches cold, where a binary search misses at each step. */
+static struct unwind_row find_row(struct unwinder *unwinder, struct code_place place)
+{
+	if (!unwinder->recent_rows)
+		unwinder->recent_rows = xcalloc(1 << RECENT_ROW_BITS, sizeof(struct recent_row));
+
+	struct recent_row *recent = &unwinder->recent_rows[place.address * 0x9e3779b97f4a7c15 >>
+							   (64 - RECENT_ROW_BITS)];
+	if (recent->place.binary != place.binary || recent->place.address != place.address)
+		*recent = (struct recent_row){ place, unwind_table_find(&place.binary->unwind,
+									place.address) };
+	return recent->row;
+}
+
+/* STEP_DONE means that a file is not loaded yet. */
+static enum step_result walk_frames(struct walk *walk, u64_vec *frames)
+{
+	/* A return address lies past its call, maybe in the next function. */
+	bool is_past = arch_is_in_system_call(walk->stack->registers);
+
+	memcpy(walk->frame.registers, walk->stack->registers, sizeof(walk->frame.registers));
+	walk->frame.known = ALL_REGISTERS;
+	for (frames->count = 0; frames->count < MAX_USER_FRAMES;) {
+		uint64_t address = walk->frame.registers[REGISTER_IP] - is_past;
+		struct code_place place = { 0 };
+		enum code_state state =
+			walk->unwinder->find(walk->unwinder->context, address, &place);
+		struct unwind_row row = { 0 };
+
+		if (state == CODE_NOT_LOADED_YET)
+			return STEP_DONE;
+		if (state == CODE_UNMAPPED) {
+			if (!frames->count)
+				vec_push(frames, address);
+			return STEP_FAILED;
+		}
+		if (place.binary)
+			row = find_row(walk->unwinder, place);
+
+		if (is_past && frames->count && is_planted(&place, row)) {
+			vec_push(frames, address + 1);
+			return STEP_FAILED;
+		}
+		/* A signal handler returns to the very start of its trampoline. */
+		vec_push(frames, address + (row.rule == UNWIND_SIGNAL && frames->count && is_past));
+
+		enum step_result result = step(walk, address, &place, row, frames->count == 1);
+		if (result != STEP_DONE)
+			return result;
+		is_past = row.rule != UNWIND_SIGNAL;
+		walk->callee = place.binary;
+	}
+	return STEP_FAILED;
+}
+
+enum unwind_result unwinder_walk(struct unwinder *unwinder, const struct user_stack *stack,
+				 u64_vec *frames)
+{
+	struct walk walk = { unwinder, stack, .libunwind_only = unwinder->libunwind_only };
+	enum step_result result = walk_frames(&walk, frames);
+
+	/* Simple rules recover three registers. A frame that needs others needs every step exact.
+	 */
+	if (result == STEP_NEEDS_REGISTER && !walk.libunwind_only) {
+		walk.libunwind_only = true;
+		result = walk_frames(&walk, frames);
+	}
+	switch (result) {
+	case STEP_AT_END:
+		unwinder->outermost_sp = walk.frame.registers[REGISTER_SP];
+		return STACK_WHOLE;
+	case STEP_DONE:
+		return STACK_MUST_WAIT;
+	case STEP_OUT_OF_BYTES:
+		return STACK_OUT_OF_BYTES;
+	default:
+		return STACK_UNFINISHED;
+	}
+}
+
+void unwinder_free(struct unwinder *unwinder)
+{
+	libunwind_step_destroy(unwinder->libunwind);
+	unwinder->libunwind = NULL;
+	free(unwinder->recent_rows);
+	unwinder->recent_rows = NULL;
+}
