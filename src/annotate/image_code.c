@@ -194,8 +194,8 @@ static bool open_kernel(struct image_code *code, const char *release, const char
 }
 
 struct image_code *image_code_open(const struct image *image, struct open_code known,
-				   const char *release, const struct engine_config *config,
-				   struct error *error)
+				   const char *release, const struct symbol_paths *where,
+				   bool may_download, struct error *error)
 {
 	struct image_code *code = NEW(struct image_code);
 	bool is_open = false;
@@ -204,15 +204,15 @@ struct image_code *image_code_open(const struct image *image, struct open_code k
 	code->image = image;
 	code->dwarf_fd = -1;
 	/* On a screen, nothing could call a download off. */
-	code->may_download = !config->has_screen;
+	code->may_download = may_download;
 	if (image->kind == IMAGE_KERNEL)
-		is_open = open_kernel(code, release, config->kernel_files.vmlinux, error);
+		is_open = open_kernel(code, release, where->kernel_files.vmlinux, error);
 	else if (image->kind != IMAGE_FILE)
 		error_format(error, false,
 			     image->kind == IMAGE_JIT
 				     ? "code that is compiled at run time is in no file"
 				     : "the profile does not say which file this is from");
-	else if ((is_open = find_file(code, known.fd, config->symfs, error)))
+	else if ((is_open = find_file(code, known.fd, where->symfs, error)))
 		open_dwarf(code, known.dwarf_fd);
 	if (known.is_foreign)
 		code->owner = (uid_t)-1;

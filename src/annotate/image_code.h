@@ -2,9 +2,10 @@
  */
 #pragma once
 
-#include "engine/setup.h"
+#include "model/event.h"
 #include "symbols/dwarf/debug_info.h"
 #include "symbols/elf/binary.h"
+#include "symbols/symbol_paths.h"
 
 struct image_code {
 	const struct image *image;
@@ -30,7 +31,7 @@ struct open_code {
 
 /* `release` is that of the kernel that the profile was taken on. */
 struct image_code *image_code_open(const struct image *image, struct open_code known,
-				   const char *release, const struct engine_config *config,
-				   struct error *error);
+				   const char *release, const struct symbol_paths *where,
+				   bool may_download, struct error *error);
 void image_code_close(struct image_code *code);
 bool image_code_read(const struct image_code *code, uint64_t address, void *bytes, size_t size);

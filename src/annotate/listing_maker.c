@@ -22,7 +22,7 @@ enum {
 
 struct maker {
 	struct listing listing;
-	const struct engine_config *config;
+	const struct symbol_paths *where;
 	const struct image_code *code;
 	struct map files; /* one more than the index, by path */
 	size_t source_bytes;
@@ -100,15 +100,15 @@ static bool read_source(struct maker *maker, const char *path, bool is_given, te
  * anywhere. */
 static void find_source(struct maker *maker, const char *path, text_list *lines)
 {
-	const struct engine_config *config = maker->config;
+	const struct symbol_paths *where = maker->where;
 	bool stays_below = !strstr(path, "../");
 	text_list paths = { 0 };
 
-	vec_foreach(folder, &config->source_folders)
+	vec_foreach(folder, &where->source_folders)
 		for (const char *tail = path; tail; tail = strchr(tail, '/'))
 			vec_push(&paths, xasprintf("%s/%s", *folder, tail += strspn(tail, "/")));
-	if (config->symfs)
-		vec_push(&paths, xasprintf("%s/%s", config->symfs, path));
+	if (where->symfs)
+		vec_push(&paths, xasprintf("%s/%s", where->symfs, path));
 	text_list_add(&paths, path);
 	vec_foreach(candidate, &paths)
 		if (read_source(maker, *candidate, candidate != vec_last(&paths) && stays_below,
@@ -118,10 +118,10 @@ static void find_source(struct maker *maker, const char *path, text_list *lines)
 	if (lines->count || maker->listing.files.count)
 		return;
 
-	char *folders = text_list_join(&config->source_folders, ", ");
+	char *folders = text_list_join(&where->source_folders, ", ");
 	add_note(&maker->listing, "no source: sought at %s%s%s%s%s; --source-dir says where it is",
-		 path, *folders ? ", below " : "", folders, config->symfs ? ", below " : "",
-		 config->symfs ?: "");
+		 path, *folders ? ", below " : "", folders, where->symfs ? ", below " : "",
+		 where->symfs ?: "");
 	free(folders);
 }
 
@@ -305,11 +305,11 @@ static void list_code(struct maker *maker)
 	free(bytes);
 }
 
-struct listing listing_make(const struct listing_request *request,
-			    const struct engine_config *config, struct image_code **cache)
+struct listing listing_make(const struct listing_request *request, const struct symbol_paths *where,
+			    struct image_code **cache)
 {
 	const struct function *function = request->function;
-	struct maker maker = { .config = config };
+	struct maker maker = { .where = where };
 	struct error error = { .message = "this row is not a function with code of its own" };
 
 	if (*cache && (*cache)->image != function->image) {
@@ -317,9 +317,10 @@ struct listing listing_make(const struct listing_request *request,
 		*cache = NULL;
 	}
 	if (!(function->flags & (FUNCTION_MARKER | FUNCTION_INLINED)))
-		maker.code = *cache = *cache
-					      ?: image_code_open(function->image, request->open,
-								 request->release, config, &error);
+		maker.code = *cache =
+			*cache
+				?: image_code_open(function->image, request->open, request->release,
+						   where, request->may_download, &error);
 	if (!maker.code)
 		add_note(&maker.listing, "%s", error.message);
 	else if (!locate(&maker, request))

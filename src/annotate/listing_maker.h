@@ -10,8 +10,9 @@ struct listing_request {
 	uint64_t target;	/* if not 0, list the function here in the same image instead */
 	struct open_code open;
 	const char *release; /* of the profile's kernel */
+	bool may_download;
 };
 
 /* `*cache` keeps the last image open for the next call; close it at the end. */
-struct listing listing_make(const struct listing_request *request,
-			    const struct engine_config *config, struct image_code **cache);
+struct listing listing_make(const struct listing_request *request, const struct symbol_paths *where,
+			    struct image_code **cache);

@@ -7,6 +7,7 @@ libfunctop_a_SOURCES += \
 	src/base/error.c src/base/error.h \
 	src/base/file.c src/base/file.h \
 	src/base/foreign_file.c src/base/foreign_file.h \
+	src/base/jobs.c src/base/jobs.h \
 	src/base/map.c src/base/map.h \
 	src/base/stall.c src/base/stall.h \
 	src/base/suggest.c src/base/suggest.h \

@@ -55,7 +55,7 @@ bool load_open(struct load *load, const struct options *options, const char *pat
 		return false;
 	load->import.map = &load->map;
 	return load->import.kind != FILE_TICKS ||
-	       ticks_load_map(&load->map, &options->engine.kernel_files,
+	       ticks_load_map(&load->map, &options->engine.paths.kernel_files,
 			      load_is_running_kernel(path), error);
 }
 

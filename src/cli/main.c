@@ -1,6 +1,6 @@
 #include "base/foreign_file.h"
+#include "base/jobs.h"
 #include "cli/cli.h"
-#include "session/core.h"
 #include "sources/ftrace/ftrace_guardian.h"
 
 #include <errno.h>
@@ -38,7 +38,7 @@ int main(int count, char **arguments)
 	} else {
 		status = subcommands[options.subcommand](&options);
 	}
-	if (core_has_stayed()) {
+	if (jobs_have_stayed()) {
 		cli_say("all is done, but a file system does not answer. If it is FUSE, the kernel "
 			"may hold this process until it does, or is unmounted with `umount -f`");
 		fflush(NULL);

@@ -136,9 +136,9 @@ static bool apply_source_option(struct parser *parser, const struct option_entry
 		return *text || error_reject(error, "it names no function");
 	default:
 		if (entry->id == OPTION_SOURCE_DIR)
-			text_list_add(&engine->source_folders, text);
+			text_list_add(&engine->paths.source_folders, text);
 		else
-			engine->symfs = text;
+			engine->paths.symfs = text;
 		return (!stat(text, &status) && S_ISDIR(status.st_mode)) ||
 		       error_reject(error, "'%s' is not a directory", text);
 	}
@@ -172,8 +172,8 @@ static bool store(struct parser *parser, enum option_id id, const char *text)
 		{ OPTION_OUTPUT, NULL, &options->file },
 		{ OPTION_SYMBOL, NULL, &options->symbol },
 		{ OPTION_IMAGE, NULL, &query->zoom.image },
-		{ OPTION_VMLINUX, NULL, &options->engine.kernel_files.vmlinux },
-		{ OPTION_MAP, NULL, &options->engine.kernel_files.map },
+		{ OPTION_VMLINUX, NULL, &options->engine.paths.kernel_files.vmlinux },
+		{ OPTION_MAP, NULL, &options->engine.paths.kernel_files.map },
 	};
 
 	for (size_t i = 0; i < ARRAY_SIZE(slots); i++) {
@@ -453,7 +453,7 @@ void options_free(struct options *options)
 	vec_free(&options->pids);
 	vec_free(&options->engine.cpus);
 	vec_free(&options->engine.requests);
-	text_list_free(&options->engine.source_folders);
+	text_list_free(&options->engine.paths.source_folders);
 	scope_free(&options->engine.scope);
 	text_list_free(&options->owned);
 }

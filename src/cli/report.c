@@ -95,11 +95,12 @@ static bool add_annotation(const struct options *options, const struct profile *
 {
 	const struct function *subject = listing_subject(profile, snapshot->focus);
 	struct listing_request request = { subject, listing_known_address(profile, subject),
-					   .open = { -1, -1 }, .release = profile->session.kernel };
+					   .open = { -1, -1 }, .release = profile->session.kernel,
+					   .may_download = true };
 	struct image_code *code = NULL;
 
 	cli_progress("reading the code of %s", subject->image->name);
-	struct listing listing = listing_make(&request, &options->engine, &code);
+	struct listing listing = listing_make(&request, &options->engine.paths, &code);
 	bool has_code = listing.name || error_set(error, "cannot annotate %s: %s", subject->name,
 						  listing.note.items);
 

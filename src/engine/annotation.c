@@ -3,9 +3,11 @@
 #include "base/file.h"
 #include "base/foreign_file.h"
 
+static const struct job_queue listing_queue = { "listings", PATIENCE_WITH_A_FILE, READING_SYMBOLS };
+
 struct listing_job {
-	struct core_job job;
-	struct annotation *annotation;
+	const atomic_bool *is_abandoned;
+	const struct symbol_paths *paths;
 	struct listing_request request;
 	struct listing listing;
 	struct image_code *cache;
@@ -15,16 +17,16 @@ static void make_listing(void *argument)
 {
 	struct listing_job *job = argument;
 
-	if (!job->job.core->abandoned)
-		job->listing = listing_make(&job->request, job->job.core->config, &job->cache);
+	if (!*job->is_abandoned)
+		job->listing = listing_make(&job->request, job->paths, &job->cache);
 	file_close(&job->request.open.fd);
 	file_close(&job->request.open.dwarf_fd);
 }
 
-static void adopt_listing(void *argument)
+static void adopt_listing(void *owner, void *argument)
 {
 	struct listing_job *job = argument;
-	struct annotation *annotation = job->annotation;
+	struct annotation *annotation = owner;
 
 	if (annotation->awaited != job) {
 		listing_free(&job->listing);
@@ -39,9 +41,9 @@ static void adopt_listing(void *argument)
 	annotation->has_changed = true;
 }
 
-static void explain_delay(void *argument)
+static void explain_delay(void *owner, UNUSED void *job)
 {
-	struct annotation *annotation = ((struct listing_job *)argument)->annotation;
+	struct annotation *annotation = owner;
 
 	text_append(&annotation->listing.note,
 		    "the program or its source cannot be read: " NOT_ANSWERING);
@@ -60,9 +62,9 @@ static struct open_code copy_descriptors(const struct file_names *files, uint32_
 	};
 }
 
-void annotation_build_view(struct annotation *annotation, struct core *core,
-			   const struct file_names *files, const struct profile *profile,
-			   struct snapshot *snapshot)
+void annotation_build_view(struct annotation *annotation, struct jobs *jobs,
+			   const struct symbol_paths *paths, const struct file_names *files,
+			   const struct profile *profile, struct snapshot *snapshot)
 {
 	const struct function *focus = snapshot->focus;
 
@@ -84,17 +86,22 @@ void annotation_build_view(struct annotation *annotation, struct core *core,
 	annotation->subject = listing_subject(profile, focus);
 	annotation->is_busy = true;
 	annotation->awaited = job;
-	job->annotation = annotation;
+	job->is_abandoned = &jobs->are_abandoned;
+	job->paths = paths;
 	job->cache = annotation->cache;
 	annotation->cache = NULL;
 	job->request = (struct listing_request){
-		annotation->subject, listing_known_address(profile, annotation->subject),
-		annotation->target, copy_descriptors(files, focus->image_id),
-		profile->session.kernel
+		annotation->subject,	 listing_known_address(profile, annotation->subject),
+		annotation->target,	 copy_descriptors(files, focus->image_id),
+		profile->session.kernel, .may_download = false
 	};
-	core_submit_reading(core, WORKER_LISTINGS, job, make_listing, adopt_listing,
-			    (struct job_file){ annotation->subject->image->path,
-					       job->request.open.fd, explain_delay });
+	jobs_submit(jobs, &listing_queue,
+		    (struct job_plan){ job,
+				       make_listing,
+				       annotation,
+				       adopt_listing,
+				       { annotation->subject->image->path, job->request.open.fd,
+					 explain_delay } });
 }
 
 void annotation_free(struct annotation *annotation)

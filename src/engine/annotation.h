@@ -2,6 +2,7 @@
 #pragma once
 
 #include "annotate/listing_maker.h"
+#include "model/snapshot.h"
 #include "resolve/resolver.h"
 
 /* A zeroed one is empty. */
@@ -16,7 +17,7 @@ struct annotation {
 };
 
 /* Fills in VIEW_ANNOTATION if it is wanted, or starts work on it. `files` is NULL unless live. */
-void annotation_build_view(struct annotation *annotation, struct core *core,
-			   const struct file_names *files, const struct profile *profile,
-			   struct snapshot *snapshot);
+void annotation_build_view(struct annotation *annotation, struct jobs *jobs,
+			   const struct symbol_paths *paths, const struct file_names *files,
+			   const struct profile *profile, struct snapshot *snapshot);
 void annotation_free(struct annotation *annotation);

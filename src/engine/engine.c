@@ -115,9 +115,9 @@ static struct snapshot *build_snapshot(struct engine *engine, const struct query
 
 	struct snapshot *snapshot = snapshot_build(profile, query);
 	if (!engine->is_stopping)
-		annotation_build_view(&engine->annotation, &engine->core,
-				      engine->live ? &engine->live->resolver.files : NULL, profile,
-				      snapshot);
+		annotation_build_view(
+			&engine->annotation, &engine->core.jobs, &engine->core.config->paths,
+			engine->live ? &engine->live->resolver.files : NULL, profile, snapshot);
 	return snapshot;
 }
 
@@ -175,7 +175,7 @@ static void save(struct engine *engine, enum view shown, const char *path)
 	struct error error;
 
 	if (!format && engine->history) {
-		saving_record(&engine->core, engine->history, path);
+		saving_record(&engine->core.jobs, &engine->core.emitter, engine->history, path);
 	} else if (!format) {
 		core_say(&engine->core, MESSAGE_PROBLEM,
 			 "a diff is saved as a report: end the name in " REPORT_ENDINGS);
@@ -188,7 +188,7 @@ static void save(struct engine *engine, enum view shown, const char *path)
 
 		struct snapshot *snapshot = build_snapshot(engine, &query);
 		report.snapshot = snapshot;
-		saving_export(&engine->core, format, report, path);
+		saving_export(&engine->core.jobs, &engine->core.emitter, format, report, path);
 		snapshot_free(snapshot);
 	}
 }
@@ -314,7 +314,7 @@ static uint64_t update_sources(struct engine *engine)
 		want_frame(engine, engine->completion.is_provisional ? SECOND : 0);
 	}
 
-	return MIN(deadline, engine->core.origin + engine->next_tick);
+	return MIN(deadline, engine->core.emitter.origin + engine->next_tick);
 }
 
 static uint64_t update_ticks(struct engine *engine)
@@ -325,7 +325,7 @@ static uint64_t update_ticks(struct engine *engine)
 		ticks_update(engine->ticks);
 		engine->next_tick = now - now % SECOND + SECOND;
 	}
-	return engine->core.origin + engine->next_tick;
+	return engine->core.emitter.origin + engine->next_tick;
 }
 
 static void *run_model(void *argument)
@@ -336,21 +336,14 @@ static void *run_model(void *argument)
 		uint64_t deadline = engine->live    ? update_sources(engine)
 				    : engine->ticks ? update_ticks(engine)
 						    : NEVER;
-		uint64_t next_look = core_watch_jobs(&engine->core);
 
-		deadline = MIN(deadline, next_look);
 		if (engine->annotation.has_changed || core_now(&engine->core) >= engine->next_frame)
 			publish_view(engine);
 		if (engine->next_frame != NEVER)
-			deadline = MIN(deadline, engine->core.origin + engine->next_frame);
+			deadline = MIN(deadline, engine->core.emitter.origin + engine->next_frame);
 
-		struct pollfd waits[] = { { engine->core.mailbox.fd, POLLIN, 0 },
-					  { engine->command_output, POLLIN, 0 } };
-		poll(waits, ARRAY_SIZE(waits),
-		     engine->is_stopping ? 0 : clock_poll_timeout(deadline));
-		if (waits[1].revents)
+		if (jobs_serve(&engine->core.jobs, deadline, engine->command_output))
 			read_command_output(engine);
-		mailbox_deliver(&engine->core.mailbox);
 	}
 	return NULL;
 }
@@ -427,7 +420,7 @@ struct engine *engine_open(const struct engine_config *config, struct profile *p
 	struct engine *engine = engine_create(config, profile);
 
 	engine->history = history;
-	engine->core.origin = clock_now();
+	engine->core.emitter.origin = clock_now();
 	engine->thread = thread_start("model", run_model, engine);
 	return engine;
 }
@@ -437,8 +430,8 @@ struct engine *engine_follow(const struct engine_config *config, struct import *
 	struct engine *engine = engine_create(config, profile_create());
 
 	engine->history = history_create(engine->profile, NEVER, HISTORY_CAP);
-	engine->core.origin = clock_now();
-	engine->stream = stream_start(&engine->core, import);
+	engine->core.emitter.origin = clock_now();
+	engine->stream = stream_start(&engine->core.jobs.mailbox, &engine->core.emitter, import);
 	engine->thread = thread_start("model", run_model, engine);
 	return engine;
 }
@@ -460,7 +453,7 @@ static uint64_t send_command(struct engine *engine, struct engine_command comman
 	command.job.done = run_command;
 	command.engine = engine;
 	text_replace(&command.text, text);
-	mailbox_post(&engine->core.mailbox, xmemdup(&command, sizeof(command)));
+	mailbox_post(&engine->core.jobs.mailbox, xmemdup(&command, sizeof(command)));
 	return ++engine->commands_sent;
 }
 
@@ -536,7 +529,7 @@ void engine_stop(struct engine *engine, bool wait_for_names, int interrupt)
 	stream_destroy(engine->stream);
 	engine->stream = NULL;
 	/* A file that is being saved is finished. */
-	core_drain(&engine->core);
+	jobs_drain(&engine->core.jobs);
 	publish_view(engine);
 }
 
@@ -549,7 +542,7 @@ const char *engine_leftovers(const struct engine *engine)
 
 void engine_destroy(struct engine *engine)
 {
-	if (core_must_stay(&engine->core))
+	if (jobs_must_stay(&engine->core.jobs))
 		return;
 	engine_view_free(engine->view);
 	if (engine->live)

@@ -60,17 +60,12 @@ uint64_t live_update(struct live *live)
 	return MIN(deadline, MIN(probing, user_graph));
 }
 
-/* Waits for mail, or for tracing's next poll, and handles it. Returns whether `interrupt` is
- * readable. */
 static bool serve_once(struct live *live, int interrupt)
 {
-	struct pollfd waits[] = { { live->core->mailbox.fd, POLLIN, 0 }, { interrupt, POLLIN, 0 } };
-	uint64_t deadline = live_update(live), next_look = core_watch_jobs(live->core);
+	bool is_interrupted = jobs_serve(&live->core->jobs, live_update(live), interrupt);
 
-	poll(waits, ARRAY_SIZE(waits), clock_poll_timeout(MIN(deadline, next_look)));
-	mailbox_deliver(&live->core->mailbox);
 	live_update(live);
-	return waits[1].revents;
+	return is_interrupted;
 }
 
 static void emit_session(struct core *core)
@@ -135,9 +130,10 @@ static void start_event(struct live *live)
 	if (!core->config->event || core->rejection.bad_request || live->sampling.has_failed)
 		return;
 	weighing_request(&live->weighing, core->config->event);
-	for (live_update(live); !core->is_stuck[WORKER_PROBES] &&
-				(!weighing_is_settled(&live->weighing) || core->jobs[WORKER_PERF] ||
-				 core->jobs[WORKER_PROBES]);
+	for (live_update(live);
+	     !jobs_are_stuck(&core->jobs, &core_queues[WORKER_PROBES]) &&
+	     (!weighing_is_settled(&live->weighing) || core_is_busy(core, WORKER_PERF) ||
+	      core_is_busy(core, WORKER_PROBES));
 	     live_update(live))
 		serve_once(live, -1);
 }
@@ -145,12 +141,13 @@ static void start_event(struct live *live)
 void live_start(struct live *live, struct core *core, struct profile *profile)
 {
 	const struct engine_config *config = core->config;
-	bool has_kernel_files = config->kernel_files.vmlinux || config->kernel_files.map;
+	bool has_kernel_files =
+		config->paths.kernel_files.vmlinux || config->paths.kernel_files.map;
 
 	*live = (struct live){ .core = core, .profile = profile, .pruner.limits = LIVE_LIMITS };
 	core->is_starting = true;
 	repair_tracefs(core);
-	resolver_init(&live->resolver, core,
+	resolver_init(&live->resolver, &core->resolving,
 		      (struct stack_observer){ &live->counts, stack_counts_learn_stack,
 					       stack_counts_note_file });
 	/* A recording has to hold them; a screen can wait until they are looked at. */
@@ -180,11 +177,11 @@ void live_start(struct live *live, struct core *core, struct profile *profile)
 	while (!core->rejection.bad_request &&
 	       (core_is_busy(core, WORKER_PROBES) || !tracing_is_settled(&live->tracing) ||
 		(has_kernel_files && !live->resolver.kernel.is_loaded &&
-		 !core->is_stuck[WORKER_KALLSYMS])))
+		 !jobs_are_stuck(&core->jobs, &kallsyms_queue))))
 		serve_once(live, -1);
 	start_event(live);
 	core->is_starting = false;
-	core->origin = clock_now();
+	core->emitter.origin = clock_now();
 	weighing_begin(&live->weighing);
 	emit_session(core);
 	emitter_limit(&core->emitter, LIVE_LIMITS,
@@ -279,7 +276,7 @@ void live_tick(struct live *live, uint64_t time)
 	if (sweeps)
 		sampling_find_exits(&live->sampling);
 	record_reader_drain(live->sampling.reader);
-	mailbox_deliver(&live->core->mailbox);
+	mailbox_deliver(&live->core->jobs.mailbox);
 	publish_progress(live);
 	if (!has_ended || !tracing_is_settled(&live->tracing) || live->resolver.waiting.count)
 		emit_tick(live, time, read_totals(live));
@@ -309,7 +306,7 @@ void live_reset(struct live *live)
 
 static void abandon_names(struct live *live)
 {
-	live->core->abandoned = true;
+	live->core->jobs.are_abandoned = true;
 	live->resolver.files.progress.cancelled = true;
 	live->resolver.wants_inlines = false;
 }
@@ -319,9 +316,9 @@ static void finish_jobs(struct live *live, int interrupt)
 	struct core *core = live->core;
 
 	live_update(live);
-	for (resolver_update_inlines(&live->resolver); core_has_jobs(core);
+	for (resolver_update_inlines(&live->resolver); jobs_are_pending(&core->jobs, NULL);
 	     resolver_update_inlines(&live->resolver))
-		if (serve_once(live, core->abandoned ? -1 : interrupt))
+		if (serve_once(live, core->jobs.are_abandoned ? -1 : interrupt))
 			abandon_names(live);
 }
 
@@ -331,7 +328,8 @@ void live_stop(struct live *live, bool wait_for_names, int interrupt)
 	/* What follows lies outside the session, so its cost would inflate the share. */
 	struct tick totals = read_totals(live);
 
-	core->end = clock_now();
+	core->emitter.end = clock_now();
+	core->jobs.is_closing = true;
 	if (!wait_for_names)
 		abandon_names(live);
 	live->sampling.is_stopping = live->tracing.is_stopping = true;
@@ -339,15 +337,15 @@ void live_stop(struct live *live, bool wait_for_names, int interrupt)
 	probing_stop(&live->probing);
 	user_graph_stop(&live->user_graph);
 	tracing_update(&live->tracing);
-	while (core->jobs[WORKER_PERF] || core_is_busy(core, WORKER_PROBES))
+	while (core_is_busy(core, WORKER_PERF) || core_is_busy(core, WORKER_PROBES))
 		serve_once(live, -1);
 	sampling_stop(&live->sampling);
 	if (live->ticks)
 		ticks_stop(live->ticks);
 
-	mailbox_deliver(&core->mailbox);
+	mailbox_deliver(&core->jobs.mailbox);
 	finish_jobs(live, interrupt);
-	if (!core->abandoned) {
+	if (!core->jobs.are_abandoned) {
 		resolver_update_names(&live->resolver, true);
 		finish_jobs(live, interrupt);
 	}

@@ -2,13 +2,15 @@
 
 #include "base/file.h"
 #include "base/units.h"
+#include "format/recording/recording.h"
 
 #include <errno.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
+static const struct job_queue saving_queue = { .thread_name = "files" };
+
 struct save_job {
-	struct core_job job;
 	char *path, *what, *bytes;
 	size_t size;
 	int failure;
@@ -27,36 +29,40 @@ static void write_file(void *argument)
 		unlink(job->path);
 }
 
-static void tell(void *argument)
+static void tell(void *emitter, void *argument)
 {
 	struct save_job *job = argument;
 
 	if (job->failure == EEXIST)
-		core_say(job->job.core, MESSAGE_PROBLEM,
-			 "%s exists already, and is left as it is; choose another name", job->path);
+		emit_message(emitter, MESSAGE_PROBLEM,
+			     "%s exists already, and is left as it is; choose another name",
+			     job->path);
 	else if (job->failure)
-		core_say(job->job.core, MESSAGE_PROBLEM, "cannot write %s: %s", job->path,
-			 strerror(job->failure));
+		emit_message(emitter, MESSAGE_PROBLEM, "cannot write %s: %s", job->path,
+			     strerror(job->failure));
 	else
-		core_say(job->job.core, MESSAGE_INFO, "saved %s as %s (%s kB)", job->what,
-			 job->path, units_count(howmany(job->size, 1000)).text);
+		emit_message(emitter, MESSAGE_INFO, "saved %s as %s (%s kB)", job->what, job->path,
+			     units_count(howmany(job->size, 1000)).text);
 	free(job->path);
 	free(job->what);
 	free(job->bytes);
 }
 
 /* No shell has seen the path, so a ~ is ours to expand. */
-static void submit(struct core *core, struct save_job job, const char *path)
+static void submit(struct jobs *jobs, struct emitter *emitter, struct save_job job,
+		   const char *path)
 {
 	if (!job.bytes) {
-		core_say(core, MESSAGE_PROBLEM, "cannot save %s: %s", path, strerror(errno));
+		emit_message(emitter, MESSAGE_PROBLEM, "cannot save %s: %s", path, strerror(errno));
 		free(job.what);
 		return;
 	}
 	job.path = text_starts_with(path, "~/") && getenv("HOME")
 			   ? xasprintf("%s%s", getenv("HOME"), path + 1)
 			   : xstrdup(path);
-	core_submit(core, WORKER_FILES, xmemdup(&job, sizeof(job)), write_file, tell);
+	jobs_submit(jobs, &saving_queue,
+		    (struct job_plan){ xmemdup(&job, sizeof(job)), write_file, emitter,
+				       .finish = tell });
 }
 
 static bool record_event(void *writer, const struct event *event)
@@ -65,7 +71,8 @@ static bool record_event(void *writer, const struct event *event)
 	return true;
 }
 
-void saving_record(struct core *core, struct history *history, const char *path)
+void saving_record(struct jobs *jobs, struct emitter *emitter, struct history *history,
+		   const char *path)
 {
 	struct save_job job = { .what = xstrdup("a recording") };
 	int fd = memfd_create("recording", MFD_CLOEXEC);
@@ -78,11 +85,11 @@ void saving_record(struct core *core, struct history *history, const char *path)
 			job.bytes = file_read_rest(fd, &job.size);
 		file_close(&fd);
 	}
-	submit(core, job, path);
+	submit(jobs, emitter, job, path);
 }
 
-void saving_export(struct core *core, const struct report_format *format, struct report report,
-		   const char *path)
+void saving_export(struct jobs *jobs, struct emitter *emitter, const struct report_format *format,
+		   struct report report, const char *path)
 {
 	struct save_job job = { .what = xasprintf("the %s view in %s", report.view->name,
 						  format->name) };
@@ -93,5 +100,5 @@ void saving_export(struct core *core, const struct report_format *format, struct
 		format->write(&report);
 		fclose(report.out);
 	}
-	submit(core, job, path);
+	submit(jobs, emitter, job, path);
 }

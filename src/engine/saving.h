@@ -1,11 +1,12 @@
 /* Writes what the screen holds to a new file, without making the model thread wait for a disk. */
 #pragma once
 
+#include "base/jobs.h"
 #include "engine/history.h"
 #include "format/export/report.h"
-#include "session/core.h"
 
 /* Each says in a message how it went. */
-void saving_record(struct core *core, struct history *history, const char *path);
-void saving_export(struct core *core, const struct report_format *format, struct report report,
+void saving_record(struct jobs *jobs, struct emitter *emitter, struct history *history,
 		   const char *path);
+void saving_export(struct jobs *jobs, struct emitter *emitter, const struct report_format *format,
+		   struct report report, const char *path);

@@ -5,7 +5,7 @@
 #include "format/recording/recording.h"
 #include "model/profile.h"
 #include "session/scope.h"
-#include "symbols/kernel_symbols.h"
+#include "symbols/symbol_paths.h"
 
 #define DEFAULT_RATE UINT32_MAX
 
@@ -25,9 +25,7 @@ struct engine_config {
 	uint32_t rate;	       /* Hz, 0 or DEFAULT_RATE */
 	const char *event;     /* as SETTING_EVENT takes it; NULL for CPU time */
 	VEC(struct setting_request) requests;
-	const char *symfs;
-	text_list source_folders;
-	struct kernel_symbol_files kernel_files;
+	struct symbol_paths paths;
 
 	uint64_t refresh_interval;
 	struct query query; /* the first one */

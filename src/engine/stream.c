@@ -4,6 +4,7 @@
 #include "format/recording/event_codec.h"
 
 #include <poll.h>
+#include <stdatomic.h>
 #include <sys/eventfd.h>
 
 enum {
@@ -22,7 +23,8 @@ struct batch {
 };
 
 struct stream {
-	struct core *core;
+	struct mailbox *mailbox;
+	const struct emitter *model;
 	struct import *import; /* the reader's until the last batch, like the next two */
 	struct batch *filling;
 	struct error failure;
@@ -35,8 +37,8 @@ struct stream {
 static void end(struct stream *stream, const char *problem)
 {
 	stream->has_ended = true;
-	core_say(stream->core, problem ? MESSAGE_PROBLEM : MESSAGE_INFO, "%s",
-		 problem ?: "the stream has ended; this is all of it");
+	emit_message(stream->model, problem ? MESSAGE_PROBLEM : MESSAGE_INFO, "%s",
+		     problem ?: "the stream has ended; this is all of it");
 	file_signal(stream->stop);
 }
 
@@ -44,7 +46,7 @@ static void apply_batch(struct job *job)
 {
 	struct batch *batch = (struct batch *)job;
 	struct stream *stream = batch->stream;
-	const struct emitter *model = &stream->core->emitter;
+	const struct emitter *model = stream->model;
 	struct cursor bytes = cursor_over(batch->bytes.items, batch->bytes.count);
 	struct event event;
 
@@ -80,7 +82,7 @@ static void post_batch(struct stream *stream, bool is_last)
 	batch->is_last = is_last;
 	stream->batches++;
 	stream->filling = is_last ? NULL : NEW(struct batch);
-	mailbox_post(&stream->core->mailbox, &batch->job);
+	mailbox_post(stream->mailbox, &batch->job);
 }
 
 static bool collect_event(void *context, const struct event *event)
@@ -113,11 +115,12 @@ static void *read_stream(void *context)
 	return NULL;
 }
 
-struct stream *stream_start(struct core *core, struct import *import)
+struct stream *stream_start(struct mailbox *mailbox, const struct emitter *model,
+			    struct import *import)
 {
 	struct stream *stream = NEW(struct stream);
 
-	*stream = (struct stream){ core, import, NEW(struct batch),
+	*stream = (struct stream){ mailbox, model, import, NEW(struct batch),
 				   .stop = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK) };
 	import->input.before_read = wait_for_input;
 	import->input.context = stream;
@@ -137,7 +140,7 @@ void stream_destroy(struct stream *stream)
 	stream->has_ended = true;
 	file_signal(stream->stop);
 	pthread_join(stream->reader, NULL);
-	mailbox_deliver(&stream->core->mailbox);
+	mailbox_deliver(stream->mailbox);
 	file_close(&stream->stop);
 	free(stream);
 }

@@ -1,5 +1,7 @@
 #include "model/emitter.h"
 
+#include "base/clock.h"
+
 #include <stdio.h>
 #include <string.h>
 
@@ -366,6 +368,29 @@ uint32_t emit_truncated_root(struct emitter *emitter)
 {
 	return emit_marker_stack(emitter, "[truncated]",
 				 "the outer callers of these stacks could not be found");
+}
+
+uint64_t emitter_time(const struct emitter *emitter, uint64_t clock)
+{
+	clock = MIN(clock, emitter->end);
+	return clock > emitter->origin ? clock - emitter->origin : 1;
+}
+
+uint64_t emitter_now(const struct emitter *emitter)
+{
+	return emitter_time(emitter, clock_now());
+}
+
+void emit_message(const struct emitter *emitter, enum message_level level, const char *format, ...)
+{
+	va_list arguments;
+
+	va_start(arguments, format);
+	char *text = xvasprintf(format, arguments);
+	va_end(arguments);
+	emit(emitter,
+	     (struct event){ EVENT_MESSAGE, emitter_now(emitter), .message = { level, text } });
+	free(text);
 }
 
 void emit_loss(const struct emitter *emitter, uint64_t time, enum loss_kind kind, uint64_t count)

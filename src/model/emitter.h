@@ -10,6 +10,8 @@
 struct emitter {
 	event_handler *handle;
 	void *context;
+	/* When a live session began and ended, by CLOCK_MONOTONIC; NEVER until then. */
+	uint64_t origin, end;
 	struct map images, functions, stacks, tasks, paths, markers;
 	uint32_t location_count;
 	uint64_t last_status[SOURCE_COUNT];
@@ -49,6 +51,13 @@ uint32_t emit_cold_task(struct emitter *emitter, const struct task *task);
 /* The frame [other], which stands for those that were left out. */
 uint32_t emit_gap_location(struct emitter *emitter);
 
+/* A CLOCK_MONOTONIC time, or the present, as a time in the event stream. */
+uint64_t emitter_time(const struct emitter *emitter, uint64_t clock);
+uint64_t emitter_now(const struct emitter *emitter);
+
+/* Tells the user, now. */
+PRINTF_LIKE(3, 4)
+void emit_message(const struct emitter *emitter, enum message_level level, const char *format, ...);
 void emit_loss(const struct emitter *emitter, uint64_t time, enum loss_kind kind, uint64_t count);
 /* Does nothing if the status is unchanged. */
 void emit_status(struct emitter *emitter, uint64_t time, struct status status);

@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "base/file.h"
 #include "base/foreign_file.h"
+#include "resolve/kernel_names.h"
 #include "symbols/demangle.h"
 #include "symbols/elf/elf_symbols.h"
 
@@ -13,8 +14,12 @@
 	"Python's own functions show only through a perf map: use Python 3.12 or later, with "     \
 	"`python -X perf`"
 
+const struct job_queue loader_queue = { "loader", PATIENCE_WITH_A_FILE, READING_SYMBOLS };
+static const struct job_queue download_queue = { "download", PATIENCE_WITH_THE_KERNEL,
+						 READING_SYMBOLS };
+
 struct open_job {
-	struct core_job job;
+
 	struct file_names *names;
 	struct mapped_file file; /* a copy, with the same descriptors */
 	struct mapped_file *original;
@@ -22,7 +27,7 @@ struct open_job {
 };
 
 struct symbols_job {
-	struct core_job job;
+
 	struct file_names *names;
 	struct code_image *image;
 	int debug_fd, dwarf_fd, shared_fd;
@@ -115,10 +120,10 @@ uint32_t file_names_location(struct file_names *names, struct code_image *image,
 
 	if (!known->value) {
 		struct code_site site = { 0, image->id,
-					  function_at(&names->core->emitter, image, address),
+					  function_at(names->context->emitter, image, address),
 					  address };
 
-		inlines_name_site(names->core, image->dwarf, &site);
+		inlines_name_site(names->context, image->dwarf, &site);
 		vec_push(&image->sites, site);
 		known->value = site.location;
 	}
@@ -139,7 +144,7 @@ static void read_symbols(void *argument)
 	struct symbols_job *job = argument;
 	const struct binary *binary = job->image->binary;
 
-	if (job->job.core->abandoned)
+	if (job->names->context->jobs->are_abandoned)
 		return;
 	job->is_complete = elf_symbols_load(&job->symbols, binary, job->debug_fd);
 	job->dwarf_fd = binary->has_dwarf	   ? binary->fd
@@ -147,11 +152,11 @@ static void read_symbols(void *argument)
 						   : -1;
 }
 
-static void rename_sites(struct core *core, struct code_image *image)
+static void rename_sites(const struct resolve_context *context, struct code_image *image)
 {
 	vec_foreach(site, &image->sites) {
-		site->function = function_at(&core->emitter, image, site->address);
-		inlines_name_site(core, image->dwarf, site);
+		site->function = function_at(context->emitter, image, site->address);
+		inlines_name_site(context, image->dwarf, site);
 	}
 }
 
@@ -214,38 +219,39 @@ static void download_symbols(void *argument)
 	read_symbols(job);
 }
 
-static void finish_download(void *argument)
+static void finish_download(void *owner, void *argument)
 {
 	struct symbols_job *job = argument;
-	struct file_names *names = job->names;
+	struct file_names *names = owner;
 
 	if (job->symbols.symbols.count)
 		adopt_symbols(job);
 	job->image->is_downloading = false;
-	rename_sites(names->core, job->image);
+	rename_sites(names->context, job->image);
 	if (job->error.message[0] && !names->download_failed)
-		core_say(names->core, MESSAGE_PROBLEM, "%s", job->error.message);
+		emit_message(names->context->emitter, MESSAGE_PROBLEM, "%s", job->error.message);
 	names->download_failed |= job->error.message[0];
 	vec_erase(&names->downloads, 0, 1);
 	file_close(&job->debug_fd);
 	file_close(&job->shared_fd);
 }
 
-static void finish_symbols(void *argument)
+static void finish_symbols(void *owner, void *argument)
 {
 	struct symbols_job *job = argument;
 	struct code_image *image = job->image;
 
 	adopt_symbols(job);
 	if (!image->dwarf && image->binary->build_id && debuginfod_is_wanted() &&
-	    !job->job.core->abandoned) {
+	    !job->names->context->jobs->are_abandoned) {
 		image->is_downloading = true;
 		vec_push(&job->names->downloads, image);
-		core_submit(job->job.core, WORKER_DOWNLOAD,
-			    symbols_job_create(job->names, image, -1, -1), download_symbols,
-			    finish_download);
+		jobs_submit(job->names->context->jobs, &download_queue,
+			    (struct job_plan){ symbols_job_create(owner, image, -1, -1),
+					       download_symbols, owner,
+					       .finish = finish_download });
 	}
-	rename_sites(job->job.core, image);
+	rename_sites(job->names->context, image);
 }
 
 /* A stripped copy has the same build id as its original, hence the size. */
@@ -275,18 +281,18 @@ static void destroy_image(struct code_image *image)
 	free(image);
 }
 
-static struct code_image *create_image(const struct core *core, const struct mapped_file *file,
-				       const char *problem)
+static struct code_image *create_image(const struct resolve_context *context,
+				       const struct mapped_file *file, const char *problem)
 {
 	struct code_image *image = NEW(struct code_image);
 
 	image->path = xstrdup(file->path);
 	image->is_foreign = file->root >= 0;
 	image->problem = problem ? problem : "this file could not be read";
-	if (!problem && !core->abandoned)
+	if (!problem && !context->jobs->are_abandoned)
 		image->binary =
 			binary_open(file->fd, &(struct debug_search){ file->path, file->root,
-								      core->config->symfs });
+								      context->paths->symfs });
 	if (image->binary && image->binary->fd < 0) {
 		binary_close(image->binary);
 		image->binary = NULL;
@@ -310,8 +316,8 @@ static struct code_image *image_of(struct file_names *names, const struct mapped
 		return image;
 
 	struct code_image *created =
-		identity ? create_image(names->core, file, problem)
-			 : create_image(names->core,
+		identity ? create_image(names->context, file, problem)
+			 : create_image(names->context,
 					&(struct mapped_file){ .path = OTHER_NAME, .root = -1 },
 					"this session has reached its limit of programs and "
 					"libraries; start functop again");
@@ -348,47 +354,49 @@ static void adopt_image(struct file_names *names, struct code_image *image)
 
 	if (image->id)
 		return;
-	image->id = emit_image(&names->core->emitter,
+	image->id = emit_image(names->context->emitter,
 			       (struct image){ 0, IMAGE_FILE, text_basename(image->path),
 					       image->path, binary ? binary->build_id : NULL });
 	vec_push(&names->images, image);
 	if (binary)
-		core_submit_reading(
-			names->core, WORKER_LOADER,
-			symbols_job_create(names, image, binary->debug_fd, binary->shared_fd),
-			read_symbols, finish_symbols,
-			(struct job_file){ image->path, binary->fd, NULL });
+		jobs_submit(names->context->jobs, &loader_queue,
+			    (struct job_plan){ symbols_job_create(names, image, binary->debug_fd,
+								  binary->shared_fd),
+					       read_symbols,
+					       names,
+					       finish_symbols,
+					       { image->path, binary->fd, NULL } });
 }
 
-static void adopt_file(void *argument)
+static void adopt_file(void *owner, void *argument)
 {
 	struct open_job *job = argument;
-	struct file_names *names = job->names;
+	struct file_names *names = owner;
 	struct code_image *image = job->original->image = job->image;
 
 	if (!image->id && !strcmp(image->problem, NOT_ANSWERING))
-		core_say(names->core, MESSAGE_PROBLEM, "cannot read %s: " NOT_ANSWERING,
-			 image->path);
+		emit_message(names->context->emitter, MESSAGE_PROBLEM,
+			     "cannot read %s: " NOT_ANSWERING, image->path);
 	adopt_image(names, image);
 	if (!names->lacks_descriptors && !strcmp(image->problem, OUT_OF_DESCRIPTORS)) {
-		core_say(names->core, MESSAGE_PROBLEM,
-			 "some code has no names: " OUT_OF_DESCRIPTORS);
+		emit_message(names->context->emitter, MESSAGE_PROBLEM,
+			     "some code has no names: " OUT_OF_DESCRIPTORS);
 		names->lacks_descriptors = true;
 	}
 	mapped_file_release(job->original);
-	names->on_loaded(names->context);
+	names->on_loaded(names->owner);
 }
 
 /* Its samples are counted without names, until it answers after all. */
-static void do_without_file(void *argument)
+static void do_without_file(void *owner, void *argument)
 {
 	const struct open_job *job = argument;
-	struct file_names *names = job->names;
+	struct file_names *names = owner;
 
 	job->original->image = image_of(names, &job->file, NOT_ANSWERING,
 					identify(&job->file, NOT_ANSWERING, NULL));
 	adopt_image(names, job->original->image);
-	names->on_loaded(names->context);
+	names->on_loaded(names->owner);
 }
 
 struct code_image *file_names_image(struct file_names *names, struct mapped_file *file)
@@ -399,8 +407,12 @@ struct code_image *file_names_image(struct file_names *names, struct mapped_file
 		file->is_loading = true;
 		file->references++;
 		*job = (struct open_job){ .names = names, .file = *file, .original = file };
-		core_submit_reading(names->core, WORKER_LOADER, job, open_file, adopt_file,
-				    (struct job_file){ file->path, file->fd, do_without_file });
+		jobs_submit(names->context->jobs, &loader_queue,
+			    (struct job_plan){ job,
+					       open_file,
+					       names,
+					       adopt_file,
+					       { file->path, file->fd, do_without_file } });
 	}
 	return file->image;
 }
@@ -425,8 +437,8 @@ char *file_names_progress(const struct file_names *names)
 			     : xasprintf("downloading symbols of %s: %" PRIu64 " kB", name,
 					 bytes / 1024);
 	}
-	return core_is_busy(names->core, WORKER_LOADER) ||
-			       core_is_busy(names->core, WORKER_KALLSYMS)
+	return jobs_are_pending(names->context->jobs, &loader_queue) ||
+			       jobs_are_pending(names->context->jobs, &kallsyms_queue)
 		       ? xstrdup("loading symbols")
 		       : NULL;
 }

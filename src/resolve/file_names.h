@@ -24,10 +24,12 @@ struct code_image {
 	code_site_vec sites;
 };
 
+extern const struct job_queue loader_queue;
+
 struct file_names {
-	struct core *core;
-	void (*on_loaded)(void *context);
-	void *context;
+	const struct resolve_context *context;
+	void (*on_loaded)(void *owner);
+	void *owner;
 	VEC(struct code_image *) images;
 	pthread_mutex_t lock; /* for `by_identity`, which loaders fill */
 	struct map by_identity;

@@ -6,8 +6,10 @@ enum {
 	MAX_INLINED = 64
 };
 
+static const struct job_queue dwarf_queue = { "dwarf", PATIENCE_WITH_A_FILE, READING_SYMBOLS };
+
 struct inline_job {
-	struct core_job job;
+	const atomic_bool *is_abandoned;
 	struct dwarf_source *source;
 	code_site_vec sites;
 	text_list *names; /* for each site */
@@ -46,12 +48,13 @@ struct debug_info *dwarf_source_info(struct dwarf_source *source)
 	return source ? source->info : NULL;
 }
 
-void inlines_name_site(struct core *core, struct dwarf_source *source, struct code_site *site)
+void inlines_name_site(const struct resolve_context *context, struct dwarf_source *source,
+		       struct code_site *site)
 {
 	uint64_t function = site->function;
 
 	site->location = emit_location(
-		&core->emitter,
+		context->emitter,
 		(struct location){ site->location, site->image, site->address, { &function, 1 } });
 	if (source)
 		vec_push(&source->waiting, *site);
@@ -62,17 +65,15 @@ static void find_names(void *argument)
 	struct inline_job *job = argument;
 
 	for (size_t i = 0;
-	     i < job->sites.count && !job->job.core->abandoned && dwarf_source_info(job->source);
-	     i++)
+	     i < job->sites.count && !*job->is_abandoned && dwarf_source_info(job->source); i++)
 		debug_info_inlined(job->source->info,
 				   job->sites.items[i].address - job->source->slide,
 				   &job->names[i]);
 }
 
-static void emit_names(void *argument)
+static void emit_names(void *emitter, void *argument)
 {
 	struct inline_job *job = argument;
-	struct emitter *emitter = &job->job.core->emitter;
 
 	for (size_t i = 0; i < job->sites.count; i++) {
 		const struct code_site *site = &job->sites.items[i];
@@ -97,17 +98,22 @@ static void emit_names(void *argument)
 	free(job->names);
 }
 
-void inlines_resolve(struct core *core, struct dwarf_source *source)
+void inlines_resolve(const struct resolve_context *context, struct dwarf_source *source)
 {
 	if (!source || source->is_busy || !source->waiting.count)
 		return;
 
 	struct inline_job *job = NEW(struct inline_job);
+	job->is_abandoned = &context->jobs->are_abandoned;
 	job->source = source;
 	job->sites = source->waiting;
 	job->names = xcalloc(job->sites.count, sizeof(*job->names));
 	source->waiting = (code_site_vec){ 0 };
 	source->is_busy = true;
-	core_submit_reading(core, WORKER_DWARF, job, find_names, emit_names,
-			    (struct job_file){ source->path, source->fd, NULL });
+	jobs_submit(context->jobs, &dwarf_queue,
+		    (struct job_plan){ job,
+				       find_names,
+				       context->emitter,
+				       emit_names,
+				       { source->path, source->fd, NULL } });
 }

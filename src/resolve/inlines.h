@@ -1,7 +1,7 @@
 /* Adds inlined functions to locations, in the background, once somebody wants to see them. */
 #pragma once
 
-#include "session/core.h"
+#include "resolve/context.h"
 #include "symbols/dwarf/debug_info.h"
 
 /* A location, and the real function that it is in. */
@@ -21,7 +21,7 @@ struct dwarf_source {
 	code_site_vec waiting;
 	bool is_busy;
 
-	/* These belong to WORKER_DWARF. */
+	/* These belong to the DWARF worker. */
 	struct debug_info *info;
 	bool is_opened;
 };
@@ -29,10 +29,11 @@ struct dwarf_source {
 /* Takes a copy of the descriptor. */
 NEVER_NULL struct dwarf_source *dwarf_source_create(int fd, uint64_t slide);
 void dwarf_source_destroy(struct dwarf_source *source);
-/* On WORKER_DWARF only. NULL if there is no source, or no DWARF in it. */
+/* On the DWARF worker only. NULL if there is no source, or no DWARF in it. */
 struct debug_info *dwarf_source_info(struct dwarf_source *source);
 
 /* Names the site after its function alone, and queues it if there is a source. */
-void inlines_name_site(struct core *core, struct dwarf_source *source, struct code_site *site);
+void inlines_name_site(const struct resolve_context *context, struct dwarf_source *source,
+		       struct code_site *site);
 /* Starts work on the queued sites. Takes NULL. */
-void inlines_resolve(struct core *core, struct dwarf_source *source);
+void inlines_resolve(const struct resolve_context *context, struct dwarf_source *source);

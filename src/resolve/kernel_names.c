@@ -8,15 +8,14 @@
 #define ENTERS_INTERRUPT (UINT64_C(1) << 32)
 #define IS_MOVABLE (UINT64_C(1) << 33)
 
+const struct job_queue kallsyms_queue = { "kallsyms", PATIENCE_WITH_THE_KERNEL, READING_SYMBOLS };
+
 struct lookup_job {
-	struct core_job job;
-	struct kernel_names *names;
 	struct kernel_lookup *lookup;
 };
 
 struct load_job {
-	struct core_job job;
-	struct kernel_names *names;
+	const struct kernel_symbol_files *files;
 	uint64_t serial;   /* what is before it was seen before the list was read */
 	struct map owners; /* if any: there is no need to read while these remain */
 	struct map sampled;
@@ -26,9 +25,9 @@ struct load_job {
 	bool loaded;
 };
 
-void kernel_names_init(struct kernel_names *names, struct core *core)
+void kernel_names_init(struct kernel_names *names, const struct resolve_context *context)
 {
-	*names = (struct kernel_names){ core, .vmlinux = -1, .build_id = kernel_build_id(),
+	*names = (struct kernel_names){ context, .vmlinux = -1, .build_id = kernel_build_id(),
 					.load_interval = SECOND };
 }
 
@@ -51,7 +50,7 @@ static uint32_t module_image(struct kernel_names *names, const char *module)
 	char name[80];
 
 	snprintf(name, sizeof(name), "[%s]", *module ? module : "kernel");
-	return emit_image(&names->core->emitter,
+	return emit_image(names->context->emitter,
 			  (struct image){ .kind = IMAGE_KERNEL,
 					  .name = name,
 					  .build_id = *module ? NULL : names->build_id });
@@ -60,7 +59,7 @@ static uint32_t module_image(struct kernel_names *names, const char *module)
 uint32_t kernel_names_function(struct kernel_names *names, const char *module, const char *name)
 {
 	return emit_function(
-		&names->core->emitter,
+		names->context->emitter,
 		(struct function){ .image_id = module_image(names, module),
 				   .flags = kernel_is_interrupt_edge(name) ? FUNCTION_INTERRUPT : 0,
 				   .name = name });
@@ -111,7 +110,7 @@ static uint32_t unnamed_function(struct kernel_names *names, bool is_final)
 					: "not in /proc/kallsyms: code that came and went, such as "
 					  "a BPF program or a trampoline";
 	}
-	return emit_function(&names->core->emitter, function);
+	return emit_function(names->context->emitter, function);
 }
 
 /* Returns whether the address has a name. */
@@ -122,7 +121,7 @@ static bool name_site(struct kernel_names *names, struct code_site *site)
 	site->image = module_image(names, module);
 	site->function = name ? kernel_names_function(names, module, name)
 			      : unnamed_function(names, names->is_loaded);
-	inlines_name_site(names->core, name && !*module ? names->dwarf : NULL, site);
+	inlines_name_site(names->context, name && !*module ? names->dwarf : NULL, site);
 	map_insert(&names->locations, site->address)->value =
 		site->location | (name && text_starts_with(name, "asm_") ? ENTERS_INTERRUPT : 0) |
 		(*module ? IS_MOVABLE : 0);
@@ -137,9 +136,8 @@ static void read_list(void *argument)
 
 	job->is_needless = job->owners.count && kernel_owners_remain(&job->owners);
 	map_free(&job->owners);
-	job->loaded = job->is_needless ||
-		      kernel_symbols_load(&job->symbols, &job->job.core->config->kernel_files,
-					  &job->error);
+	job->loaded =
+		job->is_needless || kernel_symbols_load(&job->symbols, job->files, &job->error);
 }
 
 /* Samples so far keep the name of code that has gone, unless it had gone before they came. */
@@ -160,10 +158,10 @@ static void forget_unloaded(struct kernel_names *names, const struct map *sample
 		if (name && !has_warned &&
 		    (map_find(sampled, site->address) ||
 		     map_find(&names->sampled, site->address))) {
-			core_say(names->core, MESSAGE_INFO,
-				 "%s has taken the address of unloaded code; about a second's "
-				 "samples may have the other's name",
-				 name);
+			emit_message(names->context->emitter, MESSAGE_INFO,
+				     "%s has taken the address of unloaded code; about a second's "
+				     "samples may have the other's name",
+				     name);
 			has_warned = true;
 		}
 		if (name && noted->serial >= names->checked_serial)
@@ -174,11 +172,11 @@ static void forget_unloaded(struct kernel_names *names, const struct map *sample
 	vec_free(&sites);
 }
 
-static void adopt_list(void *argument)
+static void adopt_list(void *owner, void *argument)
 {
 	struct load_job *job = argument;
-	struct kernel_names *names = job->names;
-	const char *vmlinux = names->core->config->kernel_files.vmlinux;
+	struct kernel_names *names = owner;
+	const char *vmlinux = names->context->paths->kernel_files.vmlinux;
 	size_t kept = 0;
 
 	names->is_loading = false;
@@ -188,7 +186,7 @@ static void adopt_list(void *argument)
 		return;
 	}
 	if (!job->loaded)
-		core_refuse(names->core, &job->error);
+		names->context->refuse(names->context->owner, &job->error);
 	if (job->loaded && vmlinux && !names->dwarf) {
 		names->vmlinux = file_open_regular(AT_FDCWD, "%s", vmlinux);
 		names->dwarf = dwarf_source_create(names->vmlinux, job->symbols.slide);
@@ -217,13 +215,14 @@ static void start_loading(struct kernel_names *names, struct map owners)
 {
 	struct load_job *job = NEW(struct load_job);
 
-	job->names = names;
+	job->files = &names->context->paths->kernel_files;
 	job->serial = names->next_serial;
 	job->owners = owners;
 	job->sampled = names->sampled;
 	names->sampled = (struct map){ 0 };
 	names->is_loading = true;
-	core_submit(names->core, WORKER_KALLSYMS, job, read_list, adopt_list);
+	jobs_submit(names->context->jobs, &kallsyms_queue,
+		    (struct job_plan){ job, read_list, names, .finish = adopt_list });
 }
 
 void kernel_names_load(struct kernel_names *names)
@@ -239,10 +238,10 @@ static void open_lookup(void *argument)
 	job->lookup = kernel_lookup_open();
 }
 
-static void adopt_lookup(void *argument)
+static void adopt_lookup(void *owner, void *argument)
 {
 	const struct lookup_job *job = argument;
-	struct kernel_names *names = job->names;
+	struct kernel_names *names = owner;
 	size_t kept = 0;
 
 	names->is_opening_lookup = false;
@@ -268,9 +267,9 @@ static void start_naming(struct kernel_names *names)
 	if (!names->has_tried_lookup && !names->is_loaded && !names->is_loading) {
 		struct lookup_job *job = NEW(struct lookup_job);
 
-		job->names = names;
 		names->has_tried_lookup = names->is_opening_lookup = true;
-		core_submit(names->core, WORKER_KALLSYMS, job, open_lookup, adopt_lookup);
+		jobs_submit(names->context->jobs, &kallsyms_queue,
+			    (struct job_plan){ job, open_lookup, names, .finish = adopt_lookup });
 	} else if (!names->is_opening_lookup) {
 		kernel_names_load(names);
 	}
@@ -333,7 +332,7 @@ static void forget_sites(struct kernel_names *names, noted_site_vec *sites, uint
 		map_remove(&names->sampled, site->address);
 		if (sites == &names->unnamed) {
 			site->function = unnamed_function(names, true);
-			inlines_name_site(names->core, NULL, site);
+			inlines_name_site(names->context, NULL, site);
 		}
 	}
 	sites->count = kept;

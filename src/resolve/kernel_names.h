@@ -16,8 +16,10 @@ struct noted_site {
 
 typedef VEC(struct noted_site) noted_site_vec;
 
+extern const struct job_queue kallsyms_queue;
+
 struct kernel_names {
-	struct core *core;
+	const struct resolve_context *context;
 	struct kernel_symbols symbols;
 	bool is_loaded, is_loading;   /* the whole list */
 	struct kernel_lookup *lookup; /* until it is loaded; may be NULL */
@@ -38,7 +40,7 @@ struct kernel_names {
 	uint64_t next_serial; /* of sites and announcements */
 };
 
-void kernel_names_init(struct kernel_names *names, struct core *core);
+void kernel_names_init(struct kernel_names *names, const struct resolve_context *context);
 void kernel_names_free(struct kernel_names *names);
 /* Starts reading the list, if that has not been done. */
 void kernel_names_load(struct kernel_names *names);

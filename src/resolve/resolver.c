@@ -35,7 +35,7 @@ static enum code_state find_code(void *context, uint64_t address, struct code_pl
 static uint32_t nameless_location(struct resolver *resolver, uint32_t *location, const char *name,
 				  const char *note)
 {
-	struct emitter *emitter = &resolver->core->emitter;
+	struct emitter *emitter = resolver->context->emitter;
 
 	if (!*location) {
 		struct code_site site = { .image = emit_image(emitter,
@@ -46,7 +46,7 @@ static uint32_t nameless_location(struct resolver *resolver, uint32_t *location,
 									  .flags = FUNCTION_UNNAMED,
 									  .name = name,
 									  .note = note });
-		inlines_name_site(resolver->core, NULL, &site);
+		inlines_name_site(resolver->context, NULL, &site);
 		*location = site.location;
 	}
 	return *location;
@@ -83,7 +83,7 @@ static uint32_t user_location(struct resolver *resolver, uint64_t address)
 
 static uint32_t emit_user_frames(struct resolver *resolver, bool is_whole)
 {
-	struct emitter *emitter = &resolver->core->emitter;
+	struct emitter *emitter = resolver->context->emitter;
 	uint32_t stack = is_whole ? 0 : emit_truncated_root(emitter);
 	uint64_t key = stack;
 
@@ -208,7 +208,7 @@ static bool resolve_sample(struct resolver *resolver, const struct pending_stack
 
 	uint32_t stack = emit_user_frames(resolver, result == STACK_WHOLE);
 	for (size_t i = pending->kernel_locations.count; i--;)
-		stack = emit_stack(&resolver->core->emitter, stack,
+		stack = emit_stack(resolver->context->emitter, stack,
 				   pending->kernel_locations.items[i]);
 	if (pending->record->kind == RECORD_COUNTED_STACK) {
 		resolver->observer.learnt_stack(resolver->observer.context, pending->record,
@@ -217,8 +217,9 @@ static bool resolve_sample(struct resolver *resolver, const struct pending_stack
 	}
 	resolver->unwound++;
 	resolver->out_of_bytes += result == STACK_OUT_OF_BYTES && sample->filled_the_copy;
-	emit(&resolver->core->emitter,
-	     (struct event){ EVENT_SAMPLE, core_time(resolver->core, pending->record->time),
+	emit(resolver->context->emitter,
+	     (struct event){ EVENT_SAMPLE,
+			     emitter_time(resolver->context->emitter, pending->record->time),
 			     .sample = { pending->task, stack, MAX(sample->period, 1) } });
 	return true;
 }
@@ -272,9 +273,9 @@ static uint32_t task_of(struct resolver *resolver, struct process *process, uint
 {
 	struct thread *thread = process_thread(process, tid);
 
-	if (!thread->task || emitter_task_is_shared(&resolver->core->emitter, thread->task))
+	if (!thread->task || emitter_task_is_shared(resolver->context->emitter, thread->task))
 		thread->task = emit_task(
-			&resolver->core->emitter,
+			resolver->context->emitter,
 			(struct task){ 0, process->pid, tid, process->birth, 0, thread->comm,
 				       process->comm,
 				       process_table_container(&resolver->processes, process) });
@@ -288,7 +289,7 @@ static uint32_t nameless_task(struct resolver *resolver, const struct record *re
 			   record->sample.user_part == USER_NONE;
 	const char *name = record->pid ? "[exited]" : may_be_idle ? "[idle]" : "[other namespace]";
 
-	return emit_task(&resolver->core->emitter,
+	return emit_task(resolver->context->emitter,
 			 (struct task){ .birth = UINT32_MAX - (record->pid ? 0 : 1 + may_be_idle),
 					.flags = may_be_idle ? TASK_IDLE : 0,
 					.comm = name,
@@ -329,9 +330,10 @@ static bool find_process(struct resolver *resolver, struct pending_stack *pendin
 	else if (region && !region->file && !region->is_for_uprobes)
 		jit_names_attach(&resolver->jits, process, record->tid);
 	if (process->is_stuck && !process->is_explained) {
-		core_say(resolver->core, MESSAGE_PROBLEM,
-			 "the code of PID %u has no names for now: /proc/%u/maps does not answer",
-			 process->pid, process->pid);
+		emit_message(
+			resolver->context->emitter, MESSAGE_PROBLEM,
+			"the code of PID %u has no names for now: /proc/%u/maps does not answer",
+			process->pid, process->pid);
 		process->is_explained = true;
 	}
 
@@ -359,8 +361,8 @@ static void add_stack(struct resolver *resolver, struct record *record)
 			vec_push(&resolver->waiting, pending);
 			return;
 		}
-		emit_loss(&resolver->core->emitter, core_time(resolver->core, record->time),
-			  LOSS_SAMPLES, 1);
+		emit_loss(resolver->context->emitter,
+			  emitter_time(resolver->context->emitter, record->time), LOSS_SAMPLES, 1);
 	}
 	release(&pending);
 }
@@ -382,8 +384,9 @@ void resolver_add(struct resolver *resolver, struct record *record)
 		return;
 	}
 	if (record->kind == RECORD_LOSS) {
-		emit_loss(&resolver->core->emitter, core_time(resolver->core, record->time),
-			  record->loss.kind, record->loss.count);
+		emit_loss(resolver->context->emitter,
+			  emitter_time(resolver->context->emitter, record->time), record->loss.kind,
+			  record->loss.count);
 		if (record->loss.kind == LOSS_PROCESS_RECORDS)
 			process_table_distrust(&resolver->processes);
 	}
@@ -406,20 +409,21 @@ static void left_program(UNUSED void *context, struct process *process)
 	process->jit = NULL;
 }
 
-void resolver_init(struct resolver *resolver, struct core *core, struct stack_observer observer)
+void resolver_init(struct resolver *resolver, const struct resolve_context *context,
+		   struct stack_observer observer)
 {
 	*resolver = (struct resolver){
-		.core = core,
+		.context = context,
 		.processes.observer = { &resolver->jits, found_anonymous_code, left_program },
-		.files = { .core = core,
+		.files = { .context = context,
 			   .on_loaded = retry_waiting,
-			   .context = resolver,
+			   .owner = resolver,
 			   .lock = PTHREAD_MUTEX_INITIALIZER },
-		.jits.core = core,
+		.jits.context = context,
 		.observer = observer,
 		.unwinder = { .find = find_code, .context = resolver },
 	};
-	kernel_names_init(&resolver->kernel, core);
+	kernel_names_init(&resolver->kernel, context);
 }
 
 void resolver_renumber(struct resolver *resolver, struct renumbering *renumbering)
@@ -439,9 +443,9 @@ void resolver_update_inlines(struct resolver *resolver)
 {
 	if (!resolver->wants_inlines)
 		return;
-	inlines_resolve(resolver->core, resolver->kernel.dwarf);
+	inlines_resolve(resolver->context, resolver->kernel.dwarf);
 	vec_foreach(image, &resolver->files.images)
-		inlines_resolve(resolver->core, (*image)->dwarf);
+		inlines_resolve(resolver->context, (*image)->dwarf);
 }
 
 void resolver_update_names(struct resolver *resolver, bool last)

@@ -26,7 +26,7 @@ struct stack_observer {
 };
 
 struct resolver {
-	struct core *core;
+	const struct resolve_context *context;
 	struct process_table processes;
 	struct kernel_names kernel;
 	struct file_names files;
@@ -51,7 +51,8 @@ struct resolver {
 	size_t waiting_bytes;
 };
 
-void resolver_init(struct resolver *resolver, struct core *core, struct stack_observer observer);
+void resolver_init(struct resolver *resolver, const struct resolve_context *context,
+		   struct stack_observer observer);
 void resolver_free(struct resolver *resolver);
 /* Takes over any kind of record. */
 void resolver_add(struct resolver *resolver, struct record *record);

@@ -1,199 +1,60 @@
 #include "session/core.h"
 
 #include "base/bounded_call.h"
-#include "base/clock.h"
-#include "base/foreign_file.h"
-
-#include <poll.h>
-
-#define PATIENCE_WITH_A_FILE (2 * SECOND)
-/* Attaching and detaching sleep in the kernel too. */
-#define PATIENCE_WITH_A_WORKER (10 * SECOND)
-#define RETRY_INTERVAL (5 * SECOND)
-enum {
-	MOST_LEFT_BEHIND = 16
+const struct job_queue core_queues[WORKER_COUNT] = {
+	{ .thread_name = "perf-control" },
+	{ "probe-control", PATIENCE_WITH_THE_KERNEL, "changes to probes" },
+	{ .thread_name = "ftrace-control" },
+	{ .thread_name = "files" },
 };
 
-static bool has_stayed;
+static void complain(void *core, const char *text)
+{
+	core_say(core, MESSAGE_PROBLEM, "%s", text);
+}
+
+static void refuse(void *core, const struct error *error)
+{
+	core_refuse(core, error);
+}
 
 void core_init(struct core *core, const struct engine_config *config, event_handler *handle,
 	       void *context)
 {
-	static const char *const names[WORKER_COUNT] = {
-		"loader",	 "kallsyms",	   "dwarf",    "download", "perf-control",
-		"probe-control", "ftrace-control", "listings", "files"
-	};
-
 	core->config = config;
-	core->origin = core->end = NEVER;
-	core->emitter = (struct emitter){ .handle = handle, .context = context };
-	mailbox_init(&core->mailbox);
-	for (size_t i = 0; i < WORKER_COUNT; i++)
-		core->workers[i] = worker_create(names[i], &core->mailbox);
+	core->emitter = (struct emitter){ handle, context, NEVER, .end = NEVER };
+	core->resolving = (struct resolve_context){ &core->jobs, &core->emitter, &config->paths,
+						    refuse, core };
+	jobs_init(&core->jobs, complain, core);
 }
 
 void core_free(struct core *core)
 {
-	for (size_t i = 0; i < WORKER_COUNT; i++)
-		worker_destroy(core->workers[i]);
-	vec_free(&core->put_off);
-	mailbox_destroy(&core->mailbox);
+	jobs_free(&core->jobs);
 	emitter_free(&core->emitter);
 }
 
-/* Once one file has cost a thread, the others on its file system must not. */
-static void run_job(struct job *started)
+static void finish_job(UNUSED void *core, void *job)
 {
-	struct core_job *job = (struct core_job *)started;
-
-	job->is_put_off = job->file.path &&
-			  (job->core->left_behind || bounded_call_count_stuck()) &&
-			  !foreign_answers(job->file.fd);
-	if (!job->is_put_off)
-		job->work(job);
-}
-
-static void give_up(struct core_job *job)
-{
-	if (job->is_given_up)
-		return;
-	job->is_given_up = true;
-	core_say(job->core, MESSAGE_PROBLEM, "cannot read %s: " NOT_ANSWERING, job->file.path);
-	if (job->file.give_up)
-		job->file.give_up(job);
-}
-
-static void finish_job(struct job *done)
-{
-	struct core_job *job = (struct core_job *)done;
-	struct core *core = job->core;
-
-	if (job->is_left_behind) {
-		core->left_behind--;
-	} else {
-		core->jobs[job->worker]--;
-		core->is_stuck[job->worker] = false;
-	}
-	job->is_left_behind = false;
-	if (job->is_put_off) {
-		vec_push(&core->put_off, job);
-		give_up(job);
-		return;
-	}
-	if (job->finish)
-		job->finish(job);
-	free(job);
-}
-
-static void queue(struct core_job *job)
-{
-	job->core->jobs[job->worker]++;
-	worker_submit(job->core->workers[job->worker], &job->job);
-}
-
-void core_submit_reading(struct core *core, enum worker_id worker, void *job,
-			 void (*work)(void *job), void (*finish)(void *job), struct job_file file)
-{
-	*(struct core_job *)job = (struct core_job){
-		{ .work = run_job, .done = finish_job }, core, worker, work, finish, .file = file
-	};
-	queue(job);
+	((struct core_job *)job)->finish(job);
 }
 
 void core_submit(struct core *core, enum worker_id worker, void *job, void (*work)(void *job),
 		 void (*finish)(void *job))
 {
-	core_submit_reading(core, worker, job, work, finish, (struct job_file){ 0 });
-}
-
-static void look_at_worker(struct core *core, enum worker_id id)
-{
-	bool reads_files = id == WORKER_LOADER || id == WORKER_DWARF || id == WORKER_LISTINGS;
-	struct core_job *job = (struct core_job *)worker_stuck_job(
-		core->workers[id], reads_files ? PATIENCE_WITH_A_FILE : PATIENCE_WITH_A_WORKER);
-
-	if (!job)
-		return;
-	/* Counted first, since the next thread looks at the count as soon as it starts. */
-	if (core->left_behind++ < MOST_LEFT_BEHIND && job->file.path &&
-	    worker_leave_behind(core->workers[id], &job->job)) {
-		job->is_left_behind = true;
-		core->jobs[id]--;
-	} else {
-		core->left_behind--;
-		core_say(core, MESSAGE_PROBLEM,
-			 "%s cannot go on until a file system or a process answers",
-			 id == WORKER_PROBES ? "changes to probes" : "reading symbols");
-		core->is_stuck[id] = true;
-	}
-	if (job->file.path)
-		give_up(job);
-}
-
-uint64_t core_watch_jobs(struct core *core)
-{
-	/* Not those that put the kernel's state back, or save: they are always waited for. */
-	static const enum worker_id watched[] = {
-		WORKER_LOADER,	 WORKER_KALLSYMS, WORKER_DWARF,
-		WORKER_DOWNLOAD, WORKER_PROBES,	  WORKER_LISTINGS
-	};
-
-	if (!core_has_jobs(core) && !core->put_off.count)
-		return NEVER;
-
-	uint64_t now = clock_now();
-	if (now < core->next_look)
-		return core->next_look;
-	for (size_t i = 0; i < ARRAY_SIZE(watched); i++)
-		if (core_is_busy(core, watched[i]))
-			look_at_worker(core, watched[i]);
-	if (now >= core->next_retry && !core->abandoned && core->end == NEVER) {
-		vec_foreach(job, &core->put_off)
-			queue(*job);
-		core->put_off.count = 0;
-		core->next_retry = now + RETRY_INTERVAL;
-	}
-	return core->next_look = now + SLEEP_WATCH_INTERVAL;
+	*(struct core_job *)job = (struct core_job){ core, finish };
+	jobs_submit(&core->jobs, &core_queues[worker],
+		    (struct job_plan){ job, work, core, .finish = finish ? finish_job : NULL });
 }
 
 bool core_is_busy(const struct core *core, enum worker_id worker)
 {
-	return core->jobs[worker] && !core->is_stuck[worker];
-}
-
-bool core_has_jobs(const struct core *core)
-{
-	for (enum worker_id worker = 0; worker < WORKER_COUNT; worker++)
-		if (core_is_busy(core, worker))
-			return true;
-	return false;
-}
-
-void core_drain(struct core *core)
-{
-	for (core->abandoned = true; core_has_jobs(core); mailbox_deliver(&core->mailbox))
-		poll(&(struct pollfd){ core->mailbox.fd, POLLIN, 0 }, 1,
-		     clock_poll_timeout(core_watch_jobs(core)));
-}
-
-bool core_must_stay(const struct core *core)
-{
-	for (enum worker_id worker = 0; worker < WORKER_COUNT; worker++)
-		has_stayed |= core->is_stuck[worker];
-	has_stayed = has_stayed || core->left_behind || core->put_off.count ||
-		     bounded_call_count_stuck() || !foreign_all_answer();
-	return has_stayed;
-}
-
-bool core_has_stayed(void)
-{
-	return has_stayed;
+	return jobs_are_pending(&core->jobs, &core_queues[worker]);
 }
 
 uint64_t core_time(const struct core *core, uint64_t clock)
 {
-	clock = MIN(clock, core->end);
-	return clock > core->origin ? clock - core->origin : 1;
+	return emitter_time(&core->emitter, clock);
 }
 
 uint64_t core_now(const struct core *core)

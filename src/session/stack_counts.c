@@ -43,7 +43,7 @@ static void post_log(void *core, const char *line)
 {
 	struct log_job log = { { .done = deliver_log }, core, xstrdup(line) };
 
-	mailbox_post(&log.core->mailbox, xmemdup(&log, sizeof(log)));
+	mailbox_post(&log.core->jobs.mailbox, xmemdup(&log, sizeof(log)));
 }
 
 void stack_counts_init(struct stack_counts *counts, struct core *core, struct sampling *sampling)
@@ -60,7 +60,7 @@ struct scope_files stack_counts_scope_files(const struct stack_counts *counts)
 	return (struct scope_files){ .search = { sampling_members(counts->sampling),
 						 is_unborn ? xstrdup(scope->name) : NULL,
 						 scope->kind == SCOPE_SYSTEM,
-						 counts->core->config->symfs } };
+						 counts->core->config->paths.symfs } };
 }
 
 static bool open_maps(struct stack_counts *counts, struct error *error)
@@ -260,9 +260,9 @@ static void upload_table(void *argument)
 	struct table_job *job = argument;
 	struct stack_counts *counts = job->counts;
 
-	if (!counts->core->abandoned)
+	if (!counts->core->jobs.are_abandoned)
 		bpf_unwind_tables_add(&counts->worker.tables, counts->worker.loader, &job->file,
-				      NULL, counts->core->config->symfs);
+				      NULL, counts->core->config->paths.symfs);
 	job->is_full = counts->worker.tables.is_full;
 	code_file_close(&job->file);
 }

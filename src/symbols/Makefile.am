@@ -19,6 +19,7 @@ libfunctop_a_SOURCES += \
 	src/symbols/elf/symbol_table.c src/symbols/elf/symbol_table.h \
 	src/symbols/kernel_symbols.c src/symbols/kernel_symbols.h \
 	src/symbols/perf_map.c src/symbols/perf_map.h \
+	src/symbols/symbol_paths.h \
 	src/symbols/unwind/cfi.c src/symbols/unwind/cfi.h \
 	src/symbols/unwind/cfi_expression.c src/symbols/unwind/cfi_expression.h \
 	src/symbols/unwind/cfi_program.c src/symbols/unwind/cfi_program.h \

@@ -13,7 +13,6 @@
 #include "linux/record_reader.h"
 #include "resolve/resolver.h"
 
-#include <poll.h>
 #include <unistd.h>
 
 enum {
@@ -30,7 +29,8 @@ struct machine {
 	uint32_t cpus, processes, stack_count, seconds;
 	record_vec templates;
 	uint64_t time, random;
-	struct core core;
+	struct jobs jobs;
+	struct emitter emitter;
 	struct resolver resolver;
 	struct profile *profile;
 	struct history *history;
@@ -146,10 +146,15 @@ static void ignore_file(UNUSED void *context, UNUSED const struct mapped_file *f
 {
 }
 
-static void finish_jobs(struct core *core)
+static void complain(UNUSED void *context, const char *text)
 {
-	for (mailbox_deliver(&core->mailbox); core_has_jobs(core); mailbox_deliver(&core->mailbox))
-		poll(&(struct pollfd){ core->mailbox.fd, POLLIN, 0 }, 1, -1);
+	fprintf(stderr, "replay: %s\n", text);
+}
+
+static void finish_jobs(struct jobs *jobs)
+{
+	for (mailbox_deliver(&jobs->mailbox); jobs_are_pending(jobs, NULL);)
+		jobs_serve(jobs, NEVER, -1);
 }
 
 static void start_processes(struct machine *machine)
@@ -166,15 +171,15 @@ static void start_processes(struct machine *machine)
 static void play(struct machine *machine)
 {
 	struct record_reader *reader =
-		record_reader_create(&machine->core.mailbox, handle_record, &machine->resolver);
+		record_reader_create(&machine->jobs.mailbox, handle_record, &machine->resolver);
 
 	record_reader_add(reader, (struct record_feed){ drain_rings, machine });
 	for (uint64_t second = 1; second <= machine->seconds; second++) {
 		for (int i = 0; i < DRAINS_A_SECOND; i++) {
 			record_reader_drain(reader);
-			finish_jobs(&machine->core);
+			finish_jobs(&machine->jobs);
 		}
-		emit(&machine->core.emitter, (struct event){ EVENT_TICK, .time = second * SECOND });
+		emit(&machine->emitter, (struct event){ EVENT_TICK, .time = second * SECOND });
 		snapshot_free(snapshot_build(machine->profile,
 					     &(struct query){ .views = VIEW_BIT(VIEW_SYMBOLS) }));
 	}
@@ -202,8 +207,10 @@ static double resident_megabytes(void)
 
 int main(int argc, char **argv)
 {
-	static const struct engine_config config;
+	static const struct symbol_paths paths;
 	static struct machine machine;
+	static const struct resolve_context context = { &machine.jobs, &machine.emitter,
+							.paths = &paths };
 	uint32_t *const sizes[] = { &machine.cpus, &machine.processes, &machine.stack_count,
 				    &machine.seconds };
 	struct error error;
@@ -223,10 +230,11 @@ int main(int argc, char **argv)
 
 	machine.profile = profile_create();
 	machine.history = history_create(machine.profile, NEVER, HISTORY_CAP);
-	core_init(&machine.core, &config, handle_event, &machine);
+	machine.emitter = (struct emitter){ handle_event, &machine, .end = NEVER };
+	jobs_init(&machine.jobs, complain, NULL);
 	/* The reader holds back what lies in the future. */
-	machine.time = machine.core.origin = clock_now() - (machine.seconds + 1) * SECOND;
-	resolver_init(&machine.resolver, &machine.core,
+	machine.time = machine.emitter.origin = clock_now() - (machine.seconds + 1) * SECOND;
+	resolver_init(&machine.resolver, &context,
 		      (struct stack_observer){ .saw_file = ignore_file });
 	start_processes(&machine);
 	play(&machine);

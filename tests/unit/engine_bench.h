@@ -1,15 +1,15 @@
-/* An engine's core without an engine, whose events go into a profile. */
+/* What a resolver needs, without an engine, whose events go into a profile. */
 #pragma once
 
 #include "model/profile.h"
-#include "session/core.h"
+#include "resolve/context.h"
 #include "unit.h"
 
-#include <poll.h>
-
 struct engine_bench {
-	struct engine_config config;
-	struct core core;
+	struct symbol_paths paths;
+	struct jobs jobs;
+	struct emitter emitter;
+	struct resolve_context context;
 	struct profile *profile;
 };
 
@@ -19,21 +19,30 @@ static inline bool engine_bench_apply(void *profile, const struct event *event)
 	return true;
 }
 
+static inline void engine_bench_complain(void *emitter, const char *text)
+{
+	emit_message(emitter, MESSAGE_PROBLEM, "%s", text);
+}
+
 static inline void engine_bench_start(struct engine_bench *bench)
 {
 	*bench = (struct engine_bench){ .profile = profile_create() };
-	core_init(&bench->core, &bench->config, engine_bench_apply, bench->profile);
+	bench->emitter =
+		(struct emitter){ .handle = engine_bench_apply, .context = bench->profile };
+	bench->context =
+		(struct resolve_context){ &bench->jobs, &bench->emitter, .paths = &bench->paths };
+	jobs_init(&bench->jobs, engine_bench_complain, &bench->emitter);
 }
 
 static inline void engine_bench_settle(struct engine_bench *bench)
 {
-	for (struct core *core = &bench->core; core_has_jobs(core); mailbox_deliver(&core->mailbox))
-		poll(&(struct pollfd){ core->mailbox.fd, POLLIN, 0 }, 1,
-		     clock_poll_timeout(core_watch_jobs(core)));
+	while (jobs_are_pending(&bench->jobs, NULL))
+		jobs_serve(&bench->jobs, NEVER, -1);
 }
 
 static inline void engine_bench_finish(struct engine_bench *bench)
 {
-	core_free(&bench->core);
+	jobs_free(&bench->jobs);
+	emitter_free(&bench->emitter);
 	profile_destroy(bench->profile);
 }

@@ -29,7 +29,8 @@ static const struct code_image *load(struct engine_bench *bench, struct file_nam
 TEST(files_past_the_limit_share_one_image_and_known_ones_keep_theirs)
 {
 	struct engine_bench bench;
-	struct file_names names = { &bench.core, ignore_load, .lock = PTHREAD_MUTEX_INITIALIZER };
+	struct file_names names = { &bench.context, ignore_load,
+				    .lock = PTHREAD_MUTEX_INITIALIZER };
 	const size_t limit = LIVE_LIMITS.images;
 
 	engine_bench_start(&bench);
@@ -59,7 +60,7 @@ TEST(a_perf_map_is_read_up_to_about_two_million_names)
 	struct process process = { .pid = (uint32_t)getpid() };
 	char *path = xasprintf("/tmp/perf-%u.map", process.pid);
 	struct engine_bench bench;
-	struct jit_names names = { .core = &bench.core };
+	struct jit_names names = { .context = &bench.context };
 	unsigned written = 0;
 
 	unlink(path);

@@ -43,35 +43,27 @@ TEST(a_stuck_call_bars_its_own_cause_until_it_returns)
 	close(ends[1]);
 }
 
-struct piped_job {
-	struct core_job job;
-	struct piped_call reading;
-	text_buffer *history;
-};
-
-static void work(void *job)
+static void note_finish(void *history, void *reading)
 {
-	read_byte(&((struct piped_job *)job)->reading);
+	text_append(history, "%c", ((const struct piped_call *)reading)->byte);
 }
 
-static void note_finish(void *argument)
+static void note_giving_up(void *history, UNUSED void *reading)
 {
-	const struct piped_job *job = argument;
-
-	text_append(job->history, "%c", job->reading.byte);
+	text_append(history, "!");
 }
 
-static void note_giving_up(void *job)
+static void submit(struct jobs *jobs, int fd, text_buffer *history)
 {
-	text_append(((struct piped_job *)job)->history, "!");
-}
+	static const struct job_queue queue = { "reader", PATIENCE_WITH_A_FILE, "reading" };
+	struct piped_call reading = { .fd = fd };
 
-static void submit(struct core *core, int fd, text_buffer *history)
-{
-	struct piped_job job = { .reading.fd = fd, .history = history };
-
-	core_submit_reading(core, WORKER_LOADER, xmemdup(&job, sizeof(job)), work, note_finish,
-			    (struct job_file){ "/far/away", -1, note_giving_up });
+	jobs_submit(jobs, &queue,
+		    (struct job_plan){ xmemdup(&reading, sizeof(reading)),
+				       read_byte,
+				       history,
+				       note_finish,
+				       { "/far/away", -1, note_giving_up } });
 }
 
 TEST(a_stuck_job_is_named_and_overtaken_and_still_finishes)
@@ -82,17 +74,16 @@ TEST(a_stuck_job_is_named_and_overtaken_and_still_finishes)
 
 	assert_int_equal(pipe(ends), 0);
 	engine_bench_start(&bench);
-	submit(&bench.core, ends[0], &history);
-	submit(&bench.core, -1, &history);
+	submit(&bench.jobs, ends[0], &history);
+	submit(&bench.jobs, -1, &history);
 	engine_bench_settle(&bench);
 	assert_string_equal(history.items, "!-");
 	assert_non_null(strstr(vec_last(&bench.profile->log)->text, "/far/away"));
 
 	assert_int_equal(write(ends[1], "a", 1), 1);
-	poll(&(struct pollfd){ bench.core.mailbox.fd, POLLIN, 0 }, 1, -1);
-	mailbox_deliver(&bench.core.mailbox);
+	jobs_serve(&bench.jobs, NEVER, -1);
 	assert_string_equal(history.items, "!-a");
-	assert_int_equal(bench.core.left_behind, 0);
+	assert_int_equal(bench.jobs.left_behind, 0);
 	engine_bench_finish(&bench);
 	vec_free(&history);
 	close(ends[0]);

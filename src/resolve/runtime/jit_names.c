@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "base/file.h"
 #include "base/foreign_file.h"
+#include "resolve/file_names.h"
 
 /* File times are coarse, and the wall clock may have been stepped a little. */
 #define CLOCK_SLACK (2 * SECOND)
@@ -37,7 +38,7 @@ struct jit_code {
 };
 
 struct read_job {
-	struct core_job job;
+
 	struct jit_code *code;
 	jit_symbol_vec added;
 	size_t room;
@@ -94,7 +95,8 @@ void jit_code_release(struct jit_code *code)
 		code->references--;
 }
 
-static uint32_t function_at(struct core *core, const struct jit_code *code, uint64_t address)
+static uint32_t function_at(const struct resolve_context *context, const struct jit_code *code,
+			    uint64_t address)
 {
 	const struct jit_symbol *symbol = perf_map_find(&code->map, address);
 	struct function function = { .image_id = code->image,
@@ -107,7 +109,7 @@ static uint32_t function_at(struct core *core, const struct jit_code *code, uint
 				? "compiled at run time, and not listed in the process's perf map"
 				: code->advice;
 	}
-	return emit_function(&core->emitter, function);
+	return emit_function(context->emitter, function);
 }
 
 /*
@@ -152,13 +154,13 @@ static void read_map(void *argument)
 }
 
 /* An address that had a name keeps it for the samples so far: the code there has been replaced. */
-static void rename_sites(struct core *core, struct jit_code *code)
+static void rename_sites(const struct resolve_context *context, struct jit_code *code)
 {
 	struct map sites = map_copy(&code->sites);
 
 	map_foreach(entry, &sites) {
 		struct jit_site *known = entry->pointer;
-		uint32_t function = function_at(core, code, known->site.address);
+		uint32_t function = function_at(context, code, known->site.address);
 
 		if (known->is_settled && function != known->site.function) {
 			map_remove(&code->sites, entry->key);
@@ -167,18 +169,18 @@ static void rename_sites(struct core *core, struct jit_code *code)
 		}
 		if (function != known->site.function) {
 			known->site.function = function;
-			inlines_name_site(core, NULL, &known->site);
+			inlines_name_site(context, NULL, &known->site);
 		}
 		known->is_settled = perf_map_find(&code->map, known->site.address);
 	}
 	map_free(&sites);
 }
 
-static void adopt_symbols(void *argument)
+static void adopt_symbols(void *owner, void *argument)
 {
 	struct read_job *job = argument;
 	struct jit_code *code = job->code;
-	struct core *core = job->job.core;
+	const struct resolve_context *context = ((const struct jit_names *)owner)->context;
 
 	code->is_reading = false;
 	if (code->refusal)
@@ -186,15 +188,16 @@ static void adopt_symbols(void *argument)
 	if (job->added.count)
 		perf_map_update(&code->map, &job->added);
 	code->is_full = code->map.symbols.count >= MOST_SYMBOLS;
-	rename_sites(core, code);
+	rename_sites(context, code);
 	if (code->fd < 0 && !code->is_explained && code->sites.count >= SITES_WORTH_A_MESSAGE) {
-		core_say(core, MESSAGE_INFO, "some code in PID %u has no names: it was %s",
-			 code->owner.pid, code->advice);
+		emit_message(context->emitter, MESSAGE_INFO,
+			     "some code in PID %u has no names: it was %s", code->owner.pid,
+			     code->advice);
 		code->is_explained = true;
 	}
 }
 
-static void start_reading(struct core *core, struct jit_code *code)
+static void start_reading(struct jit_names *names, struct jit_code *code)
 {
 	struct read_job *job = NEW(struct read_job);
 
@@ -202,9 +205,12 @@ static void start_reading(struct core *core, struct jit_code *code)
 	job->room = MOST_SYMBOLS - MIN(code->map.symbols.count, MOST_SYMBOLS);
 	code->is_reading = true;
 	snprintf(job->path, sizeof(job->path), "/tmp/perf-%u.map", code->owner.inner_pid);
-	core_submit_reading(
-		core, WORKER_LOADER, job, read_map, adopt_symbols,
-		(struct job_file){ job->path, code->fd < 0 ? code->root : code->fd, NULL });
+	jobs_submit(names->context->jobs, &loader_queue,
+		    (struct job_plan){ job,
+				       read_map,
+				       names,
+				       adopt_symbols,
+				       { job->path, code->fd < 0 ? code->root : code->fd, NULL } });
 }
 
 uint32_t jit_code_location(struct jit_names *names, struct jit_code *code, uint64_t address)
@@ -212,17 +218,17 @@ uint32_t jit_code_location(struct jit_names *names, struct jit_code *code, uint6
 	struct map_entry *entry = map_insert(&code->sites, address);
 
 	if (!code->image) {
-		code->image = emit_image(&names->core->emitter,
+		code->image = emit_image(names->context->emitter,
 					 (struct image){ .kind = IMAGE_JIT, .name = "[jit]" });
-		start_reading(names->core, code);
+		start_reading(names, code);
 	}
 	if (!entry->pointer) {
 		struct jit_site *added = entry->pointer = NEW(struct jit_site);
 
 		added->site =
-			(struct code_site){ 0, code->image, function_at(names->core, code, address),
-					    address };
-		inlines_name_site(names->core, NULL, &added->site);
+			(struct code_site){ 0, code->image,
+					    function_at(names->context, code, address), address };
+		inlines_name_site(names->context, NULL, &added->site);
 	}
 	return ((const struct jit_site *)entry->pointer)->site.location;
 }
@@ -250,7 +256,7 @@ void jit_names_update(struct jit_names *names)
 		}
 		if (!code->is_reading && code->image) {
 			code->is_finished = !code->references;
-			start_reading(names->core, code);
+			start_reading(names, code);
 		}
 		names->all.items[kept++] = code;
 	}

@@ -6,7 +6,7 @@
 #include "symbols/perf_map.h"
 
 struct jit_names {
-	struct core *core;
+	const struct resolve_context *context;
 	VEC(struct jit_code *) all;
 };
 

@@ -289,8 +289,8 @@ static void handle_record(void *context, struct record *record)
 			  sampling->resolver->may_repeat;
 	bool may_have_missed_events = is_child && record->time < sampling->catch_up_until;
 
-	if (record->kind == RECORD_SAMPLE &&
-	    (record->time < sampling->core->origin || record->time > sampling->core->end)) {
+	if (record->kind == RECORD_SAMPLE && (record->time < sampling->core->emitter.origin ||
+					      record->time > sampling->core->emitter.end)) {
 		free(record);
 		return;
 	}
@@ -324,10 +324,10 @@ void sampling_start(struct sampling *sampling, struct core *core, struct resolve
 	struct perf_job *job;
 	struct error error;
 
-	*sampling =
-		(struct sampling){ core, resolver,
-				   record_reader_create(&core->mailbox, handle_record, sampling),
-				   .observer = observer, .awaits_event = config->event };
+	*sampling = (struct sampling){
+		core, resolver, record_reader_create(&core->jobs.mailbox, handle_record, sampling),
+		.observer = observer, .awaits_event = config->event
+	};
 	sampling->cpu_epoch = procfs_cpu_epoch();
 	sampling->is_supported = perf_check_support(&sampling->support, &error);
 

@@ -5,6 +5,7 @@
 #include "linux/perf_set.h"
 #include "linux/record_reader.h"
 #include "resolve/resolver.h"
+#include "session/core.h"
 
 /* Others who follow the scope. */
 struct scope_observer {

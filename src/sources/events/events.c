@@ -481,7 +481,8 @@ bool weighing_is_settled(const struct weighing *weighing)
 void weighing_begin(struct weighing *weighing)
 {
 	if (weighing->counts->loader)
-		weighing->counts->loader->events->waits_from = weighing->counts->core->origin;
+		weighing->counts->loader->events->waits_from =
+			weighing->counts->core->emitter.origin;
 }
 
 uint64_t weighing_report(struct weighing *weighing, uint64_t time)

@@ -58,7 +58,7 @@ static bool hook(struct step_job *job, struct error *error)
 	driver->is_hooked = ftrace_hook(driver->claim, &driver->functions, &job->plan, error);
 	if (driver->is_hooked)
 		driver->pipes = ftrace_pipes_open(driver->claim, driver->layout.page_size,
-						  &driver->core->mailbox, trace_intake_add,
+						  &driver->core->jobs.mailbox, trace_intake_add,
 						  job->intake, error);
 	job->outcome.finished = clock_now();
 	if (!driver->pipes || !ftrace_record(driver->claim, true, error))

@@ -148,7 +148,7 @@ struct trace_intake *trace_intake_create(struct core *core, struct kernel_names 
 	intake->totals.emitter = &core->emitter;
 	intake->totals.thread_name = thread_name;
 	intake->totals.context = intake;
-	intake->totals.origin = &core->origin;
+	intake->totals.origin = &core->emitter.origin;
 	return intake;
 }
 

@@ -5,6 +5,7 @@
 #include "model/trace_totals.h"
 #include "resolve/kernel_names.h"
 #include "resolve/process_table.h"
+#include "session/core.h"
 #include "sources/ftrace/ftrace_decoder.h"
 #include "sources/ftrace/narrowing.h"
 #include "sources/ftrace/trace_settings.h"

@@ -43,7 +43,7 @@ static void post(struct tracing *tracing, void (*done)(struct job *job))
 {
 	struct request request = { { .done = done }, tracing };
 
-	mailbox_post(&tracing->core->mailbox, xmemdup(&request, sizeof(request)));
+	mailbox_post(&tracing->core->jobs.mailbox, xmemdup(&request, sizeof(request)));
 }
 
 void tracing_suspend(struct tracing *tracing)

@@ -442,7 +442,7 @@ static void steer_unhooked(struct tracing *tracing)
 
 	tracing->needs_unhook = false;
 	if (!wanted) {
-		account(tracing, MIN(clock_now(), tracing->core->end), 0);
+		account(tracing, MIN(clock_now(), tracing->core->emitter.end), 0);
 		end_accounting(tracing);
 	}
 	if (tracing->needs_restart && (wanted || tracing->settings.mode == MODE_NONE))

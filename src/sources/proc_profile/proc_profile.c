@@ -150,7 +150,7 @@ static void count_the_past(struct ticks *ticks)
 {
 	struct core *core = ticks->core;
 
-	core->origin = clock_now() - (WINDOW_SECONDS + 1) * SECOND;
+	core->emitter.origin = clock_now() - (WINDOW_SECONDS + 1) * SECOND;
 	core_status(core, (struct status){ SOURCE_SCOPE, STATE_RUNNING, STATUS_IMPORTED,
 					   .summary = TICK_PROFILE_PATH });
 	tick_source_emit(ticks->source, 1, NULL, &ticks->last);
@@ -163,7 +163,7 @@ struct ticks *ticks_open(struct core *core, bool is_alone, struct error *error)
 	struct read_job first = { .ticks = ticks };
 
 	*ticks = (struct ticks){ core, .is_alone = is_alone };
-	if (ticks_load_map(&ticks->map, &core->config->kernel_files, true, &first.error))
+	if (ticks_load_map(&ticks->map, &core->config->paths.kernel_files, true, &first.error))
 		read_counters(&first);
 	if (!first.was_read) {
 		*error = first.error;
