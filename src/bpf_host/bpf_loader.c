@@ -123,6 +123,11 @@ int bpf_loader_map(const struct bpf_loader *loader, const char *name)
 	return bpf_map__fd(find_map(loader, name));
 }
 
+bool bpf_map_set(int map, const void *key, const void *value, uint64_t flags)
+{
+	return !bpf_map_update_elem(map, key, value, flags);
+}
+
 static size_t size_of_array(const struct bpf_loader *loader, const char *name)
 {
 	return (size_t)bpf_map__value_size(find_map(loader, name)) *

@@ -39,6 +39,9 @@ struct bpf_loader *bpf_loader_open(struct error *error);
 void bpf_loader_close(struct bpf_loader *loader);
 
 int bpf_loader_map(const struct bpf_loader *loader, const char *name);
+/* The only way to write to a map, so that no failure goes unnoticed. Sets errno. */
+__attribute__((warn_unused_result)) bool bpf_map_set(int map, const void *key, const void *value,
+						     uint64_t flags);
 /* Loads the program, unless that has been done. */
 struct bpf_program *bpf_loader_program(struct bpf_loader *loader, const char *name,
 				       struct error *error);
