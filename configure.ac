@@ -66,6 +66,16 @@ AC_SEARCH_LIBS([dlopen], [dl])
 AC_ARG_VAR([CLANG], [the compiler for BPF programs])
 AC_CHECK_PROG([CLANG], [clang], [clang])
 AS_IF([test -z "$CLANG"], [FUNCTOP_MISSING([clang], [clang], [clang])])
+AC_ARG_VAR([BPFTOOL], [the program that makes C headers of BPF objects])
+dnl Ubuntu's in /usr/sbin is a wrapper, which fails unless the running kernel's tools are installed.
+AC_CACHE_CHECK([for bpftool], [ac_cv_path_BPFTOOL],
+  [AC_PATH_PROGS_FEATURE_CHECK([BPFTOOL], [bpftool],
+    [AS_IF(["$ac_path_BPFTOOL" version >/dev/null 2>&1],
+      [ac_cv_path_BPFTOOL=$ac_path_BPFTOOL ac_path_BPFTOOL_found=:])],
+    [ac_cv_path_BPFTOOL=no], [$PATH:/usr/sbin:$(printf %s: /usr/lib/linux-tools/*)/sbin])])
+BPFTOOL=$ac_cv_path_BPFTOOL
+AS_IF([test "$BPFTOOL" = no],
+  [FUNCTOP_MISSING([bpftool], [bpftool or linux-tools-generic], [bpftool])])
 AC_CHECK_PROG([INFOCMP], [infocmp], [infocmp])
 AS_IF([test -z "$INFOCMP"], [FUNCTOP_MISSING([infocmp], [ncurses-bin], [ncurses])])
 

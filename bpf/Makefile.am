@@ -1,36 +1,21 @@
 BPF_FILES = \
-	bpf/allocations.h \
-	bpf/arch_arm64.h \
-	bpf/arch_x86_64.h \
-	bpf/clock.h \
-	bpf/events.h \
-	bpf/functop.bpf.c \
-	bpf/graph.h \
-	bpf/kernel.h \
-	bpf/probe.h \
-	bpf/shared.h \
-	bpf/shared_events.h \
-	bpf/counting.h \
-	bpf/waits.h \
-	bpf/walk.h
+	bpf/functop.bpf.c bpf/allocations.h bpf/arch_arm64.h bpf/arch_x86_64.h bpf/clock.h \
+	bpf/counting.h bpf/events.h bpf/graph.h bpf/kernel.h bpf/probe.h bpf/shared.h \
+	bpf/shared_events.h bpf/waits.h bpf/walk.h
+NAMES_BPF_FILES = bpf/names.bpf.c bpf/shared_names.h
 BPF_FLAGS = -D__TARGET_ARCH_$(BPF_ARCH) -nostdlibinc \
 	-target bpf -mcpu=v3 -O2 -g -Wall -Wextra -Wno-missing-field-initializers
+SKELETONS = bpf/functop.skel.h bpf/names.skel.h
 
-bpf/functop.bpf.o: $(BPF_FILES)
+bpf/%.skel.h: bpf/%.bpf.c
 	$(AM_V_at)$(MKDIR_P) bpf
-	$(AM_V_GEN)$(CLANG) $(BPF_FLAGS) $(WERROR) $(BPF_INCLUDES) $(LIBRARY_CFLAGS) \
-		-c $(srcdir)/bpf/functop.bpf.c -o $@
+	$(AM_V_at)$(CLANG) $(BPF_FLAGS) $(WERROR) $(BPF_INCLUDES) $(LIBRARY_CFLAGS) -c $< -o bpf/$*.bpf.o
+	$(AM_V_GEN)echo '#pragma GCC system_header' >$@.part && \
+		$(BPFTOOL) gen skeleton bpf/$*.bpf.o >>$@.part && mv $@.part $@
 
-NAMES_BPF_FILES = bpf/names.bpf.c bpf/shared_names.h
-
-# Without type information, which it does not need and which takes time to load.
-bpf/names.bpf.o: $(NAMES_BPF_FILES)
-	$(AM_V_at)$(MKDIR_P) bpf
-	$(AM_V_GEN)$(CLANG) $(BPF_FLAGS) -g0 $(WERROR) $(BPF_INCLUDES) $(LIBRARY_CFLAGS) \
-		-c $(srcdir)/bpf/names.bpf.c -o $@
-
-src/bpf_host/bpf_loader.$(OBJEXT): bpf/functop.bpf.o
-src/bpf_host/kernel_lookup.$(OBJEXT): bpf/names.bpf.o
+bpf/functop.skel.h: $(BPF_FILES)
+bpf/names.skel.h: $(NAMES_BPF_FILES)
+src/bpf_host/bpf_loader.$(OBJEXT) src/bpf_host/kernel_lookup.$(OBJEXT): $(SKELETONS)
 
 EXTRA_DIST += $(BPF_FILES) $(NAMES_BPF_FILES)
-CLEANFILES += bpf/functop.bpf.o bpf/names.bpf.o
+CLEANFILES += $(SKELETONS) $(SKELETONS:.skel.h=.bpf.o)

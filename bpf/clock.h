@@ -21,7 +21,7 @@ __noinline __u64 begin_hit(__u64 thread, __u64 address, __u64 now, __u32 trap_co
 	struct thread_clock *clock = bpf_map_lookup_elem(&clocks, &thread);
 
 	if (!clock) {
-		bpf_map_update_elem(&clocks, &thread, &(struct thread_clock){ 0 }, BPF_NOEXIST);
+		bpf_map_update_elem(&clocks, &thread, zeros, BPF_NOEXIST);
 		clock = bpf_map_lookup_elem(&clocks, &thread);
 	}
 	if (!clock)

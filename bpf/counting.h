@@ -18,7 +18,6 @@ struct kernel_frames {
 	__u64 frames[COUNTS_KERNEL_FRAMES];
 };
 
-MAP(settings, ARRAY, 1, __u32, struct count_settings, BPF_F_MMAPABLE);
 MAP(counts, HASH, COUNTS_MAX_STACKS, __u64, struct stack_count, 0);
 MAP(buckets, HASH, COUNTS_MAX_BUCKETS, struct count_bucket, __u64, BPF_F_NO_PREALLOC);
 MAP(members, HASH, COUNTS_MAX_PROCESSES, __u32, __u8, BPF_F_NO_PREALLOC);
@@ -32,7 +31,6 @@ struct {
 } new_stacks SEC(".maps");
 
 struct hit {
-	struct count_settings *settings;
 	__u64 process; /* unlike its pid, never used again */
 	__u32 pid, tid, probe_serial;
 	__u64 key;
@@ -43,17 +41,17 @@ struct hit {
 };
 
 /* As our PID namespace numbers the task; 0 if it is outside. */
-static __always_inline __u32 number_of(const struct count_settings *own, struct task_struct *task)
+static __always_inline __u32 number_of(struct task_struct *task)
 {
 	struct pid *pid = BPF_CORE_READ(task, thread_pid);
 	struct upid number = { 0 };
 
-	if (BPF_CORE_READ(pid, level) >= own->own_level)
+	if (BPF_CORE_READ(pid, level) >= settings.own_level)
 		bpf_probe_read_kernel(
 			&number, sizeof(number),
 			(struct upid *)__builtin_preserve_access_index(&pid->numbers) +
-				own->own_level);
-	return (__u64)number.ns == own->own_namespace ? (__u32)number.nr : 0;
+				settings.own_level);
+	return (__u64)number.ns == settings.own_namespace ? (__u32)number.nr : 0;
 }
 
 enum standing {
@@ -66,20 +64,16 @@ enum standing {
 static __always_inline enum standing meet_thread(struct hit *hit, struct task_struct *task,
 						 __u32 cpu)
 {
-	struct count_settings *own = hit->settings = element(&settings, 0);
-
-	if (!own)
-		return IGNORED;
-
 	__u64 born = task->group_leader->start_time;
+
 	hit->process = mix(born, (__u64)task->tgid);
-	hit->pid = own->own_level ? number_of(own, task->group_leader) : (__u32)task->tgid;
-	hit->tid = own->own_level ? number_of(own, task) : (__u32)task->pid;
-	if (hit->pid == own->own_pid || own->ignored_cpus[cpu % COUNTS_MAX_CPUS])
+	hit->pid = settings.own_level ? number_of(task->group_leader) : (__u32)task->tgid;
+	hit->tid = settings.own_level ? number_of(task) : (__u32)task->pid;
+	if (hit->pid == settings.own_pid || settings.ignored_cpus[cpu % COUNTS_MAX_CPUS])
 		return IGNORED;
-	if (own->is_whole_system || bpf_map_lookup_elem(&members, &hit->pid))
+	if (settings.is_whole_system || bpf_map_lookup_elem(&members, &hit->pid))
 		return COUNTED;
-	return hit->pid && born >= own->scope_started &&
+	return hit->pid && born >= settings.scope_started &&
 			       !bpf_map_lookup_elem(&outsiders, &hit->process)
 		       ? COUNTED
 		       : OUTSIDER;
@@ -136,8 +130,7 @@ static __always_inline void *user_part_of(struct new_stack_record *record, bool 
 static __always_inline bool finish_record(const struct hit *hit, struct new_stack_record *record,
 					  bool is_valid)
 {
-	if (!is_valid ||
-	    bpf_map_update_elem(&counts, &hit->key, &hit->settings->zero, BPF_NOEXIST)) {
+	if (!is_valid || bpf_map_update_elem(&counts, &hit->key, zeros, BPF_NOEXIST)) {
 		bpf_ringbuf_discard(record, BPF_RB_NO_WAKEUP);
 		return false;
 	}
@@ -170,12 +163,11 @@ static __always_inline void send_frames(const struct hit *hit, struct walk *walk
 static __always_inline void send_copy(struct hit *hit, void *kernel, bool is_in_kernel, __u64 sp,
 				      __u64 size, __u64 room)
 {
-	struct count_settings *own = hit->settings;
 	__s64 credit = room < LEAST_CREDIT ? LEAST_CREDIT : (__s64)room;
 
-	if (own->copy_credit < credit)
+	if (settings.copy_credit < credit)
 		return;
-	hit->key = mix(1, __sync_fetch_and_add(&own->copies, 1)) | COUNTS_STACK_KEY;
+	hit->key = mix(1, __sync_fetch_and_add(&settings.copies, 1)) | COUNTS_STACK_KEY;
 
 	struct new_stack_record *record =
 		begin_record(hit, kernel, is_in_kernel, sizeof(struct pt_regs) + room);
@@ -191,7 +183,7 @@ static __always_inline void send_copy(struct hit *hit, void *kernel, bool is_in_
 	record->user_size = (__u32)(sizeof(*registers) + size);
 	record->credit = (__u32)credit;
 	if (finish_record(hit, record, true))
-		__sync_fetch_and_add(&own->copy_credit, -credit);
+		__sync_fetch_and_add(&settings.copy_credit, -credit);
 }
 
 /* How much of the stack above `sp` is worth copying, and can be read. */
@@ -318,14 +310,11 @@ __noinline __u64 duration_bucket(__u64 duration)
 __noinline __u64 add_to_bucket(__u64 stack, __u64 kind, __u64 value)
 {
 	struct count_bucket bucket = { stack, kind, value };
-	__u64 *count = bpf_map_lookup_elem(&buckets, &bucket), zero = 0;
+	__u64 *count = bpf_map_lookup_elem(&buckets, &bucket);
 
 	if (!count) {
-		struct count_settings *own = element(&settings, 0);
-
-		if (own)
-			own->has_buckets = true;
-		bpf_map_update_elem(&buckets, &bucket, &zero, BPF_NOEXIST);
+		settings.has_buckets = true;
+		bpf_map_update_elem(&buckets, &bucket, zeros, BPF_NOEXIST);
 		count = bpf_map_lookup_elem(&buckets, &bucket);
 	}
 	if (count)
@@ -356,18 +345,15 @@ static __always_inline void count_duration(struct stack_count *count, __u64 stac
 SEC("raw_tp")
 int identify(struct bpf_raw_tracepoint_args *context)
 {
-	struct count_settings *own = element(&settings, 0);
 	struct pid *pid = BPF_CORE_READ(bpf_get_current_task_btf(), thread_pid);
 	struct mapping mapping = { 0 };
 
-	if (!own)
-		return 1;
-	own->own_level = BPF_CORE_READ(pid, level);
-	own->own_namespace = read_kernel(
-		&((struct upid *)__builtin_preserve_access_index(&pid->numbers))[own->own_level]
+	settings.own_level = BPF_CORE_READ(pid, level);
+	settings.own_namespace = read_kernel(
+		&((struct upid *)__builtin_preserve_access_index(&pid->numbers))[settings.own_level]
 			 .ns);
 
 	long failure = find_mapping(&mapping, context->args[0]);
-	own->identified_file = mapping.file;
+	settings.identified_file = mapping.file;
 	return (int)-failure;
 }

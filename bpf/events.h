@@ -9,7 +9,7 @@ enum {
 	LONGEST_METERED_HIT = 1000 * 1000,
 };
 
-MAP(event_settings, ARRAY, 1, __u32, struct event_settings, BPF_F_MMAPABLE);
+struct event_settings events;
 /* By thread and CPU. */
 MAP(chosen_events, LRU_HASH, 8192, __u64, __u64, 0);
 
@@ -18,26 +18,25 @@ static __always_inline __u64 start_meter(void)
 	return bpf_get_prandom_u32() % METERED_ONE_IN ? 0 : bpf_ktime_get_ns();
 }
 
-static __always_inline void stop_meter(struct event_settings *events, __u64 started)
+static __always_inline void stop_meter(__u64 started)
 {
 	__u64 spent = started ? bpf_ktime_get_ns() - started : 0;
 
 	if (spent && spent < LONGEST_METERED_HIT)
-		__sync_fetch_and_add(&events->busy_time, spent * METERED_ONE_IN);
+		__sync_fetch_and_add(&events.busy_time, spent * METERED_ONE_IN);
 }
 
-static __always_inline bool is_watched(struct hit *hit, const struct event_settings *events,
-				       struct task_struct *task, __u32 cpu)
+static __always_inline bool is_watched(struct hit *hit, struct task_struct *task, __u32 cpu)
 {
 	/* The idle task has no PID. */
 	return hit->probe_serial && meet_thread(hit, task, cpu) == COUNTED &&
-	       !(hit->pid && hit->pid == events->unborn_pid &&
+	       !(hit->pid && hit->pid == events.unborn_pid &&
 		 task->group_leader->flags & PF_FORKNOEXEC);
 }
 
-static __always_inline bool is_current_watched(struct hit *hit, const struct event_settings *events)
+static __always_inline bool is_current_watched(struct hit *hit)
 {
-	return is_watched(hit, events, bpf_get_current_task_btf(), bpf_get_smp_processor_id());
+	return is_watched(hit, bpf_get_current_task_btf(), bpf_get_smp_processor_id());
 }
 
 static __always_inline void count_hit(struct hit *hit, void *context, bool is_in_kernel)
@@ -51,16 +50,12 @@ static __always_inline void count_hit(struct hit *hit, void *context, bool is_in
 
 static __always_inline int hit_tracepoint(void *context, bool is_in_kernel)
 {
-	struct event_settings *events = element(&event_settings, 0);
+	struct hit hit = { .probe_serial = events.tracepoint_serial };
+	__u64 started = start_meter();
 
-	if (events) {
-		struct hit hit = { .probe_serial = events->tracepoint_serial };
-		__u64 started = start_meter();
-
-		if (is_current_watched(&hit, events))
-			count_hit(&hit, context, is_in_kernel);
-		stop_meter(events, started);
-	}
+	if (is_current_watched(&hit))
+		count_hit(&hit, context, is_in_kernel);
+	stop_meter(started);
 	/* 0 would hide the hit from everyone else who uses the tracepoint. */
 	return 1;
 }
@@ -101,18 +96,14 @@ __noinline int is_chosen_event(__u64 address, __u32 live_set)
 SEC("perf_event")
 int count_software(void *context)
 {
-	struct event_settings *events = element(&event_settings, 0);
-
-	if (!events)
-		return 0;
-
-	struct hit hit = { .probe_serial = events->software_serial };
+	struct hit hit = { .probe_serial = events.software_serial };
 	struct bpf_perf_event_data_kern *data = (void *)read_kernel(&context);
 	__u64 started = start_meter();
-	if (is_current_watched(&hit, events) &&
-	    is_chosen_event((__u64)BPF_CORE_READ(data, event), events->live_set))
+
+	if (is_current_watched(&hit) &&
+	    is_chosen_event((__u64)BPF_CORE_READ(data, event), events.live_set))
 		count_hit(&hit, context, true);
-	stop_meter(events, started);
+	stop_meter(started);
 	/* The event takes no sample of its own. */
 	return 0;
 }

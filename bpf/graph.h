@@ -37,7 +37,6 @@ struct graph_frame {
 };
 
 MAP(graph_frames, LRU_HASH, GRAPH_MAX_FRAMES, __u64, struct graph_frame, 0);
-MAP(graph_blank, ARRAY, 1, __u32, struct graph_frame, 0);
 MAP(graph_logs, ARRAY, GRAPH_MAX_LOGS, __u32, struct graph_log, 0);
 MAP(graph_slowest, ARRAY, GRAPH_MAX_ROOTS *GRAPH_KEPT_CALLS, __u32, struct graph_log,
     BPF_F_MMAPABLE);
@@ -235,11 +234,9 @@ __noinline int begin_level(__u64 key, const struct graph_moment *moment, __u64 p
 static __always_inline struct graph_frame *begin_frame(__u64 key, const struct graph_moment *moment,
 						       __u64 return_address)
 {
-	const struct graph_frame *blank = element(&graph_blank, 0);
-	struct graph_frame *frame =
-		blank && !bpf_map_update_elem(&graph_frames, &key, blank, BPF_ANY)
-			? bpf_map_lookup_elem(&graph_frames, &key)
-			: NULL;
+	struct graph_frame *frame = !bpf_map_update_elem(&graph_frames, &key, zeros, BPF_ANY)
+					    ? bpf_map_lookup_elem(&graph_frames, &key)
+					    : NULL;
 
 	if (frame) {
 		frame->return_address = return_address;

@@ -111,6 +111,10 @@ enum {
 		__type(value, value_type);                                                         \
 	} name SEC(".maps")
 
+struct count_settings settings;
+/* A new value for any map. It is the only constant, so the verifier checks that it is enough. */
+static const __u64 zeros[256];
+
 static __always_inline void *element(void *array, __u32 index)
 {
 	return bpf_map_lookup_elem(array, &index);

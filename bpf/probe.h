@@ -345,7 +345,7 @@ static __always_inline bool arrive(struct visit *visit, struct pt_regs *context,
 {
 	if (!admit(visit, context, started))
 		return false;
-	if (visit->hit.settings->has_clocks) {
+	if (settings.has_clocks) {
 		*started = bpf_ktime_get_ns();
 		begin_hit(bpf_get_current_pid_tgid(), IP_OF(context), *started,
 			  visit->site->trap_cost);
@@ -356,14 +356,13 @@ static __always_inline bool arrive(struct visit *visit, struct pt_regs *context,
 static __always_inline void charge(const struct visit *visit, __u64 started)
 {
 	__u64 now = started ? bpf_ktime_get_ns() : 0, spent = now - started;
-	bool has_clocks = visit->hit.settings->has_clocks;
 
-	if (started && has_clocks)
+	if (started && settings.has_clocks)
 		end_hit(bpf_get_current_pid_tgid(), now);
 	/* A longer one was preempted. */
 	if (spent && spent < LONGEST_BELIEVED_HIT)
 		__sync_fetch_and_add(&visit->probe->busy_time,
-				     has_clocks ? spent : spent * TIMED_ONE_IN);
+				     settings.has_clocks ? spent : spent * TIMED_ONE_IN);
 }
 
 static __always_inline __u64 address_of(struct pt_regs *context)

@@ -66,14 +66,13 @@ struct stack_count {
 };
 
 struct count_settings {
-	__u64 own_namespace, scope_started;
+	__u64 page_size, own_namespace, scope_started;
 	__u32 own_level, own_pid, is_whole_system, has_buckets;
 	__u32 has_clocks; /* something is timed, so every probe notes the time that it takes */
 	/* A copied stack takes bytes of credit, which come back once it has been dealt with. */
 	__s64 copy_credit;
 	__u64 copies;
 	__u64 identified_file;
-	struct stack_count zero; /* a program has no room for one on its stack */
 	__u8 ignored_cpus[COUNTS_MAX_CPUS];
 };
 

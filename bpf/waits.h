@@ -5,7 +5,7 @@
 
 /* By the address of the task, since an exec can change a thread's id. */
 MAP(waits, HASH, MAX_WAITING_THREADS, __u64, struct open_wait, BPF_F_NO_PREALLOC);
-MAP(found_scratch, ARRAY, 1, __u32, struct found_wait, 0);
+static struct found_wait found;
 
 _Static_assert(sizeof(struct pt_regs) <= SAVED_REGISTER_WORDS * sizeof(__u64), "registers fit");
 
@@ -30,11 +30,10 @@ __noinline int advance_wait(__u64 thread, __u32 has_cpu)
 	if (!wait)
 		return 0;
 
-	const struct event_settings *events = element(&event_settings, 0);
 	struct open_wait past = *wait;
 	struct stack_count *count = bpf_map_lookup_elem(&counts, &past.stack);
 	__u64 now = bpf_ktime_get_ns();
-	if (!events || !events->wait_serials[0])
+	if (!events.wait_serials[0])
 		return 0;
 
 	/* First, so that a reader never finds the same time both in the count and still open. */
@@ -47,7 +46,7 @@ __noinline int advance_wait(__u64 thread, __u32 has_cpu)
 	if (!count)
 		return 0;
 	__sync_fetch_and_add(past.is_runnable ? &count->total_time : &count->sum,
-			     wait_length(&past, events->waits_from, now));
+			     wait_length(&past, events.waits_from, now));
 	if (has_cpu)
 		__sync_fetch_and_add(&count->finished, 1);
 	return 0;
@@ -64,19 +63,16 @@ __noinline int begin_wait(__u64 thread, __u64 stack, __u64 since, __u32 is_runna
 SEC("tp_btf/sched_switch")
 int wait_at_switch(__u64 *arguments)
 {
-	struct event_settings *events = element(&event_settings, 0);
 	struct task_struct *task = bpf_get_current_task_btf();
 	__u64 started = start_meter();
 
-	if (!events)
-		return 0;
 	advance_wait(read_kernel(&arguments[2]), true);
 
 	/* A signal may have called the sleep off. */
 	__u32 state = (bool)arguments[0] || !task->__state ? 0 : (__u32)arguments[3];
 	enum wait_kind kind = kind_of_wait(task, state);
-	struct hit hit = { .probe_serial = events->wait_serials[kind] };
-	if (task->pid && !(state & TASK_DEAD) && is_current_watched(&hit, events)) {
+	struct hit hit = { .probe_serial = events.wait_serials[kind] };
+	if (task->pid && !(state & TASK_DEAD) && is_current_watched(&hit)) {
 		__u64 now = bpf_ktime_get_ns();
 
 		start_at_kernel_entry(&hit);
@@ -86,10 +82,10 @@ int wait_at_switch(__u64 *arguments)
 		    !begin_wait(bpf_get_current_task(), hit.key, now, kind == WAIT_FOR_CPU)) {
 			__sync_fetch_and_add(&count->hits, 1);
 		} else {
-			__sync_fetch_and_add(&events->lost, 1);
+			__sync_fetch_and_add(&events.lost, 1);
 		}
 	}
-	stop_meter(events, started);
+	stop_meter(started);
 	return 0;
 }
 
@@ -104,41 +100,39 @@ int wait_at_wakeup(__u64 *arguments)
 SEC("iter/task")
 int find_waits(struct bpf_iter__task *context)
 {
-	const struct event_settings *events = element(&event_settings, 0);
-	struct found_wait *found = element(&found_scratch, 0);
 	struct task_struct *task = context->task;
 
-	if (!task || !events || !found || task->on_cpu || task->exit_state)
+	if (!task || task->on_cpu || task->exit_state)
 		return 0;
 
 	enum wait_kind kind = kind_of_wait(task, task->__state);
-	struct hit hit = { .probe_serial = events->wait_serials[kind] };
-	found->thread = read_kernel(&task);
-	if (!is_watched(&hit, events, task, task->thread_info.cpu) ||
-	    bpf_map_lookup_elem(&waits, &found->thread))
+	struct hit hit = { .probe_serial = events.wait_serials[kind] };
+	found.thread = read_kernel(&task);
+	if (!is_watched(&hit, task, task->thread_info.cpu) ||
+	    bpf_map_lookup_elem(&waits, &found.thread))
 		return 0;
 
-	struct open_wait wait = { mix(1, __sync_fetch_and_add(&hit.settings->copies, 1)) |
+	struct open_wait wait = { mix(1, __sync_fetch_and_add(&settings.copies, 1)) |
 					  COUNTS_STACK_KEY,
 				  bpf_ktime_get_ns(), kind == WAIT_FOR_CPU };
-	long size = bpf_get_task_stack(task, found->kernel_frames, sizeof(found->kernel_frames), 0);
-	found->stack = (struct new_stack_record){ wait.stack,  wait.since,
-						  hit.process, hit.pid,
-						  hit.tid,     hit.probe_serial,
-						  true,	       size > 0 ? (__u32)size : 0 };
-	if (has_user_stack(task) && !bpf_probe_read_kernel(found->registers, sizeof(struct pt_regs),
+	long size = bpf_get_task_stack(task, found.kernel_frames, sizeof(found.kernel_frames), 0);
+	found.stack = (struct new_stack_record){ wait.stack,  wait.since,
+						 hit.process, hit.pid,
+						 hit.tid,     hit.probe_serial,
+						 true,	      size > 0 ? (__u32)size : 0 };
+	if (has_user_stack(task) && !bpf_probe_read_kernel(found.registers, sizeof(struct pt_regs),
 							   (void *)bpf_task_pt_regs(task))) {
-		found->stack.user_size = sizeof(struct pt_regs);
-		found->stack.user_part = is_native((struct pt_regs *)found->registers)
-						 ? USER_STACK_COPY
-						 : USER_FRAMES_CUT;
+		found.stack.user_size = sizeof(struct pt_regs);
+		found.stack.user_part = is_native((struct pt_regs *)found.registers)
+						? USER_STACK_COPY
+						: USER_FRAMES_CUT;
 	}
 	/* When the buffer is full the task comes again, so nothing may have been changed. */
-	if (bpf_seq_write(context->meta->seq, found, sizeof(*found)) ||
-	    bpf_map_update_elem(&counts, &wait.stack, &hit.settings->zero, BPF_NOEXIST) ||
-	    bpf_map_update_elem(&waits, &found->thread, &wait, BPF_NOEXIST))
+	if (bpf_seq_write(context->meta->seq, &found, sizeof(found)) ||
+	    bpf_map_update_elem(&counts, &wait.stack, zeros, BPF_NOEXIST) ||
+	    bpf_map_update_elem(&waits, &found.thread, &wait, BPF_NOEXIST))
 		return 0;
 	if (*(volatile int *)&task->on_cpu)
-		advance_wait(found->thread, true);
+		advance_wait(found.thread, true);
 	return 0;
 }

@@ -24,9 +24,6 @@ MAP(tables, HASH, TABLE_MAX_FILES, __u64, __u64, 0);
 MAP(table_blocks, HASH, TABLE_MAX_BLOCKS, __u32, struct table_block, BPF_F_NO_PREALLOC);
 MAP(rule_cache, ARRAY, 1 << RULE_CACHE_BITS, __u32, struct cached_rule, 0);
 
-/* The loader sets it. */
-const volatile __u64 page_size SEC(".rodata.page") = 1 << PAGE_SHIFT;
-
 struct mapping {
 	__u64 start, size;
 	__u64 bias; /* from an offset in the file to an address */
@@ -44,7 +41,6 @@ struct known_mappings {
 };
 
 MAP(known_mappings, LRU_HASH, 1024, __u64, struct known_mappings, 0);
-MAP(no_mappings, ARRAY, 1, __u32, struct known_mappings, 0);
 
 struct entered_mapping {
 	__u64 start, size, bias, table, file;
@@ -84,7 +80,7 @@ static long note_mapping(struct task_struct *task, struct vm_area_struct *area,
 	(void)task;
 	mapping->start = area->vm_start;
 	mapping->size = area->vm_end - area->vm_start;
-	mapping->bias = area->vm_start - area->vm_pgoff * page_size;
+	mapping->bias = area->vm_start - area->vm_pgoff * settings.page_size;
 	mapping->flags = area->vm_flags;
 	mapping->file = 0;
 	/* The loader holds each file open, so that no other gets its inode. */
@@ -149,10 +145,7 @@ static __always_inline long recall_mapping(struct mapping *mapping, __u64 space,
 	if (failure)
 		*mapping = (struct mapping){ .start = address, .size = 1 };
 	if (!known) {
-		const struct known_mappings *none = element(&no_mappings, 0);
-
-		if (none)
-			bpf_map_update_elem(&known_mappings, &space, none, BPF_NOEXIST);
+		bpf_map_update_elem(&known_mappings, &space, zeros, BPF_NOEXIST);
 		known = bpf_map_lookup_elem(&known_mappings, &space);
 	}
 	if (known) {

@@ -13,7 +13,7 @@ clean-local:
 	rm -rf tests/built
 
 .PHONY: lint
-lint:
+lint: $(SKELETONS)
 	$(srcdir)/tests/lint $(DEFS) -I$(abs_builddir) $(AM_CPPFLAGS)
 
 EXTRA_DIST += tests/bench/run $(srcdir)/tests/bench/*.py

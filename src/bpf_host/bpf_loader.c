@@ -1,20 +1,15 @@
 #include "bpf_host/bpf_loader.h"
 
 #include "base/text.h"
+#include "bpf/functop.skel.h"
 #include "bpf_host/uprobe_link.h"
 
-#include <bpf/bpf.h>
-#include <bpf/libbpf.h>
 #include <errno.h>
 #include <linux/capability.h>
 #include <sys/mman.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
-EMBED_BPF_OBJECT(bpf_bytes, "bpf/functop.bpf.o");
-
-/* The maps with such a name are large, and only the program with such a name has them. */
-#define GRAPH_PREFIX "graph_"
 #define NEEDS_ROOT "%s need root; run functop with sudo, or give it CAP_SYS_ADMIN"
 
 static struct {
@@ -75,95 +70,77 @@ static void explain_refusal(struct error *error, int cause)
 			     strerror(cause));
 }
 
-/* An object loads all that it will at once, so each program gets a copy that shares the maps. */
-static struct bpf_program *load(struct bpf_loader *loader, const char *name, struct error *error)
+static struct bpf_program *program_in(const struct functop_bpf *copy, enum program_id id)
 {
-	struct bpf_object *object = bpf_object__open_mem(
-		bpf_bytes, (uintptr_t)bpf_bytes_end - (uintptr_t)bpf_bytes, NULL);
-	struct bpf_program *program, *wanted = NULL;
-	struct bpf_map *map;
-
-	if (!object) {
-		explain_refusal(error, errno);
-		return NULL;
-	}
-	bpf_object__for_each_program(program, object) {
-		if (!strcmp(bpf_program__name(program), name))
-			wanted = program;
-		bpf_program__set_autoload(program, program == wanted);
-	}
-	bpf_object__for_each_map(map, object) {
-		if (text_starts_with(bpf_map__name(map), GRAPH_PREFIX))
-			bpf_map__set_autocreate(map, text_starts_with(name, GRAPH_PREFIX));
-		else if (loader->maps && !bpf_map__is_internal(map))
-			bpf_map__reuse_fd(map, bpf_loader_map(loader, bpf_map__name(map)));
-	}
-	bpf_map__set_initial_value(bpf_object__find_map_by_name(object, ".rodata.page"),
-				   &(uint64_t){ (uint64_t)getpagesize() }, sizeof(uint64_t));
-	if (loader->has_multi_links && bpf_program_is_uprobe(wanted))
-		bpf_program__set_expected_attach_type(
-			wanted, (enum bpf_attach_type)UPROBE_MULTI_ATTACH_TYPE);
-	if (bpf_object__load(object)) {
-		explain_refusal(error, errno);
-		bpf_object__close(object);
-		return NULL;
-	}
-	vec_push(&loader->objects, object);
-	return wanted;
+	return (struct bpf_program *[PROGRAM_COUNT]){
+		[PROGRAM_IDENTIFY] = copy->progs.identify,
+		[PROGRAM_PROBE_USER] = copy->progs.probe_user,
+		[PROGRAM_PROBE_KERNEL] = copy->progs.probe_kernel,
+		[PROGRAM_GRAPH_USER] = copy->progs.graph_user,
+		[PROGRAM_COUNT_ALLOCATION] = copy->progs.count_allocation,
+		[PROGRAM_COUNT_TRACEPOINT] = copy->progs.count_tracepoint,
+		[PROGRAM_COUNT_SYSCALL] = copy->progs.count_syscall,
+		[PROGRAM_COUNT_SOFTWARE] = copy->progs.count_software,
+		[PROGRAM_WAIT_AT_SWITCH] = copy->progs.wait_at_switch,
+		[PROGRAM_WAIT_AT_WAKEUP] = copy->progs.wait_at_wakeup,
+		[PROGRAM_FIND_WAITS] = copy->progs.find_waits,
+	}[id];
 }
 
-static const struct bpf_map *find_map(const struct bpf_loader *loader, const char *name)
+static size_t size_of_array(const struct bpf_map *map)
 {
-	return bpf_object__find_map_by_name(
-		text_starts_with(name, GRAPH_PREFIX) ? loader->graph_maps : loader->maps, name);
+	return (size_t)bpf_map__value_size(map) * bpf_map__max_entries(map);
 }
 
-int bpf_loader_map(const struct bpf_loader *loader, const char *name)
+static void *share_array(const struct bpf_map *map)
 {
-	return bpf_map__fd(find_map(loader, name));
-}
-
-bool bpf_map_set(int map, const void *key, const void *value, uint64_t flags)
-{
-	return !bpf_map_update_elem(map, key, value, flags);
-}
-
-static size_t size_of_array(const struct bpf_loader *loader, const char *name)
-{
-	return (size_t)bpf_map__value_size(find_map(loader, name)) *
-	       bpf_map__max_entries(find_map(loader, name));
-}
-
-static void *share_array(const struct bpf_loader *loader, const char *name)
-{
-	void *memory = mmap(NULL, size_of_array(loader, name), PROT_READ | PROT_WRITE, MAP_SHARED,
-			    bpf_loader_map(loader, name), 0);
+	void *memory = mmap(NULL, size_of_array(map), PROT_READ | PROT_WRITE, MAP_SHARED,
+			    bpf_map__fd(map), 0);
 
 	return memory == MAP_FAILED ? NULL : memory;
 }
 
-static void unshare_array(const struct bpf_loader *loader, const char *name, void *memory)
+static void unshare_array(const struct bpf_map *map, void *memory)
 {
 	if (memory)
-		munmap(memory, size_of_array(loader, name));
+		munmap(memory, size_of_array(map));
 }
 
-struct bpf_program *bpf_loader_program(struct bpf_loader *loader, const char *name,
+/* An object loads all that it will at once, so each program gets a copy that shares the maps. */
+static bool load(struct bpf_loader *loader, struct functop_bpf *copy, enum program_id id)
+{
+	const struct functop_bpf *first = loader->copies[PROGRAM_IDENTIFY];
+	struct bpf_program *program, *wanted = program_in(copy, id);
+	struct bpf_map *map, *shared = NULL;
+
+	bpf_object__for_each_program(program, copy->obj)
+		bpf_program__set_autoload(program, program == wanted);
+	bpf_object__for_each_map(map, copy->obj) {
+		shared = first ? bpf_object__next_map(first->obj, shared) : NULL;
+		/* These are large, and no other program has them. */
+		if (map == copy->maps.graph_frames || map == copy->maps.graph_logs ||
+		    map == copy->maps.graph_slowest)
+			bpf_map__set_autocreate(map, id == PROGRAM_GRAPH_USER);
+		else if (shared && bpf_map__reuse_fd(map, bpf_map__fd(shared)))
+			return false;
+	}
+	if (loader->has_multi_links && bpf_program_is_uprobe(wanted))
+		bpf_program__set_expected_attach_type(
+			wanted, (enum bpf_attach_type)UPROBE_MULTI_ATTACH_TYPE);
+	return !functop_bpf__load(copy) &&
+	       (id != PROGRAM_GRAPH_USER ||
+		(loader->slow_calls = share_array(copy->maps.graph_slowest)));
+}
+
+struct bpf_program *bpf_loader_program(struct bpf_loader *loader, enum program_id id,
 				       struct error *error)
 {
-	struct bpf_program *program;
+	struct functop_bpf *copy = loader->copies[id] ?: functop_bpf__open();
 
-	vec_foreach(object, &loader->objects)
-		if (bpf_program__autoload(program =
-						  bpf_object__find_program_by_name(*object, name)))
-			return program;
-	if (!(program = load(loader, name, error)) || !text_starts_with(name, GRAPH_PREFIX))
-		return program;
-	loader->graph_maps = *vec_last(&loader->objects);
-	if ((loader->slow_calls = share_array(loader, "graph_slowest")))
-		return program;
+	if (copy && (loader->copies[id] || load(loader, copy, id)))
+		return program_in(loader->copies[id] = copy, id);
 	explain_refusal(error, errno);
-	bpf_object__close(loader->objects.items[--loader->objects.count]);
+	functop_bpf__destroy(copy);
 	return NULL;
 }
 
@@ -180,11 +157,12 @@ bool bpf_copy_if_settled(void *copy, const void *shared, size_t size)
 /* The program also notes our PID namespace. */
 static int run_identify(const struct bpf_loader *loader, const void *address)
 {
+	int program = bpf_program__fd(loader->copies[PROGRAM_IDENTIFY]->progs.identify);
 	uint64_t argument = (uintptr_t)address;
 	LIBBPF_OPTS(bpf_test_run_opts, options, .ctx_in = &argument,
 		    .ctx_size_in = sizeof(argument));
 
-	return bpf_prog_test_run_opts(loader->identify, &options) ? errno : (int)options.retval;
+	return bpf_prog_test_run_opts(program, &options) ? errno : (int)options.retval;
 }
 
 uint64_t bpf_loader_identify(const struct bpf_loader *loader, int fd)
@@ -211,23 +189,28 @@ struct bpf_loader *bpf_loader_open(struct error *error)
 {
 	struct bpf_loader *loader = NEW(struct bpf_loader);
 
-	const struct bpf_program *identify = load(loader, "identify", error);
-	if (identify) {
-		loader->maps = loader->objects.items[0];
-		loader->identify = bpf_program__fd(identify);
-		loader->has_multi_links = uprobe_link_can_be_multi();
-		loader->settings = share_array(loader, "settings");
-		loader->events = share_array(loader, "event_settings");
-		loader->probes = share_array(loader, "probes");
-		loader->sites = share_array(loader, "sites");
-		loader->call_rings = share_array(loader, "call_rings");
-		if (loader->settings && loader->events && loader->probes && loader->sites &&
-		    loader->call_rings) {
-			run_identify(loader, NULL);
-			return loader;
-		}
-		explain_refusal(error, errno);
+	if (!bpf_loader_program(loader, PROGRAM_IDENTIFY, error)) {
+		free(loader);
+		return NULL;
 	}
+
+	const struct functop_bpf *first = loader->copies[PROGRAM_IDENTIFY];
+	loader->has_multi_links = uprobe_link_can_be_multi();
+	loader->maps = (struct map_descriptors){
+		bpf_map__fd(first->maps.new_stacks), bpf_map__fd(first->maps.counts),
+		bpf_map__fd(first->maps.buckets),    bpf_map__fd(first->maps.members),
+		bpf_map__fd(first->maps.outsiders),  bpf_map__fd(first->maps.waits),
+		bpf_map__fd(first->maps.tables),     bpf_map__fd(first->maps.table_blocks)
+	};
+	loader->settings = &first->bss->settings;
+	loader->events = &first->bss->events;
+	loader->settings->page_size = (unsigned)getpagesize();
+	run_identify(loader, NULL);
+	if ((loader->probes = share_array(first->maps.probes)) &&
+	    (loader->sites = share_array(first->maps.sites)) &&
+	    (loader->call_rings = share_array(first->maps.call_rings)))
+		return loader;
+	explain_refusal(error, errno);
 	bpf_loader_close(loader);
 	return NULL;
 }
@@ -236,14 +219,13 @@ void bpf_loader_close(struct bpf_loader *loader)
 {
 	if (!loader)
 		return;
-	unshare_array(loader, "settings", loader->settings);
-	unshare_array(loader, "event_settings", loader->events);
-	unshare_array(loader, "probes", loader->probes);
-	unshare_array(loader, "graph_slowest", loader->slow_calls);
-	unshare_array(loader, "sites", loader->sites);
-	unshare_array(loader, "call_rings", loader->call_rings);
-	vec_foreach(object, &loader->objects)
-		bpf_object__close(*object);
-	vec_free(&loader->objects);
+
+	const struct functop_bpf *first = loader->copies[PROGRAM_IDENTIFY];
+	unshare_array(first->maps.probes, loader->probes);
+	unshare_array(first->maps.sites, loader->sites);
+	unshare_array(first->maps.call_rings, loader->call_rings);
+	unshare_array(first->maps.graph_slowest, loader->slow_calls);
+	for (size_t id = 0; id < PROGRAM_COUNT; id++)
+		functop_bpf__destroy(loader->copies[id]);
 	free(loader);
 }

@@ -5,20 +5,31 @@
 #include "base/vec.h"
 #include "bpf/shared_events.h"
 
-/* Defines NAME and NAME_end around a file, which the assembler finds in the build directory. */
-#define EMBED_BPF_OBJECT(name, path)                                                               \
-	__asm__(".pushsection .rodata\n"                                                           \
-		".balign 8\n" #name ": .incbin \"" path "\"\n" #name "_end:\n"                     \
-		".popsection");                                                                    \
-	extern const char name[] __attribute__((visibility("hidden")));                            \
-	extern const char name##_end[] __attribute__((visibility("hidden")))
+#include <bpf/bpf.h>
+#include <bpf/libbpf.h>
+
+enum program_id {
+	PROGRAM_IDENTIFY,
+	PROGRAM_PROBE_USER,
+	PROGRAM_PROBE_KERNEL,
+	PROGRAM_GRAPH_USER,
+	PROGRAM_COUNT_ALLOCATION,
+	PROGRAM_COUNT_TRACEPOINT,
+	PROGRAM_COUNT_SYSCALL,
+	PROGRAM_COUNT_SOFTWARE,
+	PROGRAM_WAIT_AT_SWITCH,
+	PROGRAM_WAIT_AT_WAKEUP,
+	PROGRAM_FIND_WAITS,
+	PROGRAM_COUNT
+};
 
 /* Once loaded, any thread may use the maps. Only one at a time may ask for programs. */
 struct bpf_loader {
-	VEC(struct bpf_object *) objects; /* the first owns the maps; then one for each program */
-	struct bpf_object *maps, *graph_maps;
-	int identify;
+	struct functop_bpf *copies[PROGRAM_COUNT]; /* PROGRAM_IDENTIFY's made the maps */
 	bool has_multi_links;
+	struct map_descriptors {
+		int new_stacks, counts, buckets, members, outsiders, waits, tables, table_blocks;
+	} maps;
 
 	/* Shared with the kernel. */
 	struct count_settings *settings;
@@ -38,15 +49,18 @@ bool bpf_loader_check(const char *what, struct error *error);
 struct bpf_loader *bpf_loader_open(struct error *error);
 void bpf_loader_close(struct bpf_loader *loader);
 
-int bpf_loader_map(const struct bpf_loader *loader, const char *name);
-/* The only way to write to a map, so that no failure goes unnoticed. Sets errno. */
-__attribute__((warn_unused_result)) bool bpf_map_set(int map, const void *key, const void *value,
-						     uint64_t flags);
 /* Loads the program, unless that has been done. */
-struct bpf_program *bpf_loader_program(struct bpf_loader *loader, const char *name,
+struct bpf_program *bpf_loader_program(struct bpf_loader *loader, enum program_id id,
 				       struct error *error);
 /* The key by which the programs know the file, or 0. */
 uint64_t bpf_loader_identify(const struct bpf_loader *loader, int fd);
-/* Copies a shared record that starts with a sequence number. Fails while a program is writing it.
- */
+/* Copies a shared record that starts with a sequence number. Fails while it is being written. */
 bool bpf_copy_if_settled(void *copy, const void *shared, size_t size);
+
+/* The only way to write to a map, so that no failure goes unnoticed. Sets errno. */
+__attribute__((warn_unused_result)) static inline bool
+bpf_map_set(int map, const void *key, const void *value, uint64_t flags)
+{
+	return !bpf_map_update_elem(map, key, value, flags);
+}
+#pragma GCC poison bpf_map_update_elem bpf_map_update_batch bpf_map__update_elem

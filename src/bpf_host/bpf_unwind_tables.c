@@ -2,7 +2,6 @@
 
 #include "base/file.h"
 
-#include <bpf/bpf.h>
 #include <unistd.h>
 
 typedef VEC(struct table_block) block_vec;
@@ -56,32 +55,27 @@ static void upload(struct bpf_unwind_tables *tables, const struct bpf_loader *lo
 {
 	block_vec blocks = binary ? make_blocks(binary) : (block_vec){ 0 };
 	uint64_t table = TABLE_BLOCKS(tables->used_blocks, blocks.count);
-	int block_map = bpf_loader_map(loader, "table_blocks");
 	bool fits = blocks.count <= TABLE_MAX_BLOCKS - tables->used_blocks;
 
 	for (size_t i = 0; fits && i < blocks.count; i++, tables->used_blocks++)
-		fits = !bpf_map_update_elem(block_map, &tables->used_blocks, &blocks.items[i],
-					    BPF_ANY);
-	if (!fits || bpf_map_update_elem(bpf_loader_map(loader, "tables"), &key, &table, BPF_ANY))
+		fits = bpf_map_set(loader->maps.table_blocks, &tables->used_blocks,
+				   &blocks.items[i], BPF_ANY);
+	if (!fits || !bpf_map_set(loader->maps.tables, &key, &table, BPF_ANY))
 		tables->is_full = true;
 	vec_free(&blocks);
 }
 
 void bpf_unwind_tables_add(struct bpf_unwind_tables *tables, const struct bpf_loader *loader,
-			   const struct code_file *file, const struct binary *binary,
-			   const char *symfs)
+			   int fd, const struct binary *binary, const struct debug_search *search)
 {
-	uint64_t key = bpf_loader_identify(loader, file->fd);
+	uint64_t key = bpf_loader_identify(loader, fd);
 
 	tables->is_full |= tables->files.count >= TABLE_MAX_FILES;
 	if (!key || map_find(&tables->files, key) || tables->files.count >= TABLE_MAX_FILES)
 		return;
-	map_insert(&tables->files, key)->value = (uint64_t)fcntl(file->fd, F_DUPFD_CLOEXEC, 0);
+	map_insert(&tables->files, key)->value = (uint64_t)fcntl(fd, F_DUPFD_CLOEXEC, 0);
 
-	struct binary *own =
-		binary ? NULL
-		       : binary_open(file->fd,
-				     &(struct debug_search){ file->path, file->root, symfs });
+	struct binary *own = binary ? NULL : binary_open(fd, search);
 	upload(tables, loader, key, binary ?: own);
 	binary_close(own);
 }

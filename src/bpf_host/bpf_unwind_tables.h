@@ -3,7 +3,6 @@
 
 #include "base/map.h"
 #include "bpf_host/bpf_loader.h"
-#include "resolve/code_files.h"
 #include "symbols/elf/binary.h"
 
 /* A zeroed one has no tables. */
@@ -15,7 +14,6 @@ struct bpf_unwind_tables {
 
 /* Does nothing for a file that it has already. `binary` is the file, if it is open; else NULL. */
 void bpf_unwind_tables_add(struct bpf_unwind_tables *tables, const struct bpf_loader *loader,
-			   const struct code_file *file, const struct binary *binary,
-			   const char *symfs);
+			   int fd, const struct binary *binary, const struct debug_search *search);
 void bpf_unwind_tables_add_vdso(struct bpf_unwind_tables *tables, const struct bpf_loader *loader);
 void bpf_unwind_tables_free(struct bpf_unwind_tables *tables);

@@ -2,8 +2,6 @@
 
 #include "symbols/arch/operation.h"
 
-#include <bpf/bpf.h>
-#include <bpf/libbpf.h>
 #include <errno.h>
 #include <unistd.h>
 
@@ -68,18 +66,13 @@ struct count_maps *count_maps_open(const struct bpf_loader *loader, const u32_ve
 	struct count_settings *settings = loader->settings;
 	struct count_maps *maps = NEW(struct count_maps);
 
-	*maps = (struct count_maps){ .ring = bpf_loader_map(loader, "new_stacks"),
-				     .counts = bpf_loader_map(loader, "counts"),
-				     .buckets = bpf_loader_map(loader, "buckets"),
-				     .members = bpf_loader_map(loader, "members"),
-				     .outsiders = bpf_loader_map(loader, "outsiders") };
 	settings->own_pid = (uint32_t)getpid();
 	/* The rest of the ring is for stacks that were walked. */
 	settings->copy_credit = COUNTS_RING_SIZE / 8 * 7;
 	memset(settings->ignored_cpus, cpus->count > 0, sizeof(settings->ignored_cpus));
 	vec_foreach(cpu, cpus)
 		settings->ignored_cpus[*cpu % COUNTS_MAX_CPUS] = 0;
-	maps->new_stacks = ring_buffer__new(maps->ring, take_stack, maps, NULL);
+	maps->new_stacks = ring_buffer__new(loader->maps.new_stacks, take_stack, maps, NULL);
 	if (maps->new_stacks)
 		return maps;
 	error_format(error, false, "cannot map the ring of BPF's stacks: %s", strerror(errno));

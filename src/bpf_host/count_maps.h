@@ -7,7 +7,6 @@
 struct count_maps {
 	struct ring_buffer *new_stacks;
 	record_vec *drain_into;
-	int ring, counts, buckets, members, outsiders;
 };
 
 /* Counts on `cpus`, or on all if that is empty. */

@@ -1,29 +1,19 @@
 #include "bpf_host/kernel_lookup.h"
 
+#include "bpf/names.skel.h"
 #include "bpf/shared_names.h"
 #include "bpf_host/bpf_loader.h"
 
-#include <bpf/bpf.h>
-#include <bpf/libbpf.h>
-
-EMBED_BPF_OBJECT(names_object, "bpf/names.bpf.o");
-
 struct kernel_lookup {
-	struct bpf_object *object;
-	int name_address;
+	struct names_bpf *object;
 	struct kernel_text text;
 };
 
-static int find_program(const struct kernel_lookup *lookup, const char *name)
-{
-	return bpf_program__fd(bpf_object__find_program_by_name(lookup->object, name));
-}
-
-static bool call(int program, void *request, uint32_t size)
+static bool call(const struct bpf_program *program, void *request, uint32_t size)
 {
 	struct bpf_test_run_opts run = { sizeof(run), .ctx_in = request, .ctx_size_in = size };
 
-	return !bpf_prog_test_run_opts(program, &run) && !run.retval;
+	return !bpf_prog_test_run_opts(bpf_program__fd(program), &run) && !run.retval;
 }
 
 struct kernel_lookup *kernel_lookup_open(void)
@@ -34,13 +24,10 @@ struct kernel_lookup *kernel_lookup_open(void)
 		return NULL;
 
 	struct kernel_lookup *lookup = NEW(struct kernel_lookup);
-	lookup->object = bpf_object__open_mem(
-		names_object, (uintptr_t)names_object_end - (uintptr_t)names_object, NULL);
-	if (lookup->object && !bpf_object__load(lookup->object) &&
-	    call(find_program(lookup, "find_text"), &lookup->text, sizeof(lookup->text))) {
-		lookup->name_address = find_program(lookup, "name_address");
+	lookup->object = names_bpf__open_and_load();
+	if (lookup->object &&
+	    call(lookup->object->progs.find_text, &lookup->text, sizeof(lookup->text)))
 		return lookup;
-	}
 	kernel_lookup_close(lookup);
 	return NULL;
 }
@@ -48,7 +35,7 @@ struct kernel_lookup *kernel_lookup_open(void)
 void kernel_lookup_close(struct kernel_lookup *lookup)
 {
 	if (lookup)
-		bpf_object__close(lookup->object);
+		names_bpf__destroy(lookup->object);
 	free(lookup);
 }
 
@@ -58,7 +45,7 @@ void kernel_lookup_learn(const struct kernel_lookup *lookup, uint64_t address,
 	struct name_request request = { .address = address };
 	char *rest = request.answer;
 
-	if (!call(lookup->name_address, &request, sizeof(request)))
+	if (!call(lookup->object->progs.name_address, &request, sizeof(request)))
 		return;
 
 	const char *name = strsep(&rest, "+");

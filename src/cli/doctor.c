@@ -132,12 +132,12 @@ static void check_probes(struct remedy *remedy)
 	struct bpf_loader *loader =
 		has_uprobes && bpf_loader_check("probes", &error) ? bpf_loader_open(&error) : NULL;
 	const struct bpf_program *program =
-		loader ? bpf_loader_program(loader, "probe_user", &error) : NULL;
+		loader ? bpf_loader_program(loader, PROGRAM_PROBE_USER, &error) : NULL;
 	bool works = program && try_uprobe(program, &error);
 
 	privileged_finding(remedy, works, "probes", works ? "uprobes and BPF" : error.message,
 			   has_uprobes ? CAPABILITY(SYS_ADMIN) : 0);
-	works = has_kprobes && loader && bpf_loader_program(loader, "probe_kernel", &error);
+	works = has_kprobes && loader && bpf_loader_program(loader, PROGRAM_PROBE_KERNEL, &error);
 	privileged_finding(remedy, works, "kprobes",
 			   works	 ? "probes on kernel functions"
 			   : has_kprobes ? error.message

@@ -75,7 +75,7 @@ static bool open_maps(struct stack_counts *counts, struct error *error)
 	return counts->worker.maps;
 }
 
-bool stack_counts_load(struct stack_counts *counts, const char *program,
+bool stack_counts_load(struct stack_counts *counts, enum program_id program,
 		       struct scope_files *scope_files, struct error *error)
 {
 	const struct bpf_program *loaded =
@@ -92,9 +92,10 @@ bool stack_counts_load(struct stack_counts *counts, const char *program,
 	map_foreach(entry, &scope_files->files) {
 		const struct scope_file *file = entry->pointer;
 
-		bpf_unwind_tables_add(&counts->worker.tables, counts->worker.loader, &file->file,
+		bpf_unwind_tables_add(&counts->worker.tables, counts->worker.loader, file->file.fd,
 				      file->examined ? file->examined->binary : NULL,
-				      scope_files->search.symfs);
+				      &(struct debug_search){ file->file.path, file->file.root,
+							      scope_files->search.symfs });
 	}
 	return true;
 }
@@ -108,7 +109,7 @@ void stack_counts_adopt(struct stack_counts *counts)
 	counts->sampling->resolver->wants_inlines = true;
 	record_reader_add(counts->sampling->reader,
 			  (struct record_feed){ count_maps_drain, counts->maps });
-	record_reader_wake_on(counts->sampling->reader, counts->maps->ring);
+	record_reader_wake_on(counts->sampling->reader, counts->loader->maps.new_stacks);
 	stack_counts_replace_scope(counts);
 }
 
@@ -117,8 +118,8 @@ uint32_t stack_counts_add_owner(struct stack_counts *counts, struct count_owner 
 	uint64_t serial = ++counts->last_serial;
 
 	/* The count of last resort, which keeps the total exact when the map is full. */
-	if (bpf_map_update_elem(counts->maps->counts, &serial, &(struct stack_count){ 0 },
-				BPF_NOEXIST))
+	if (!bpf_map_set(counts->loader->maps.counts, &serial, &(struct stack_count){ 0 },
+			 BPF_NOEXIST))
 		return 0;
 	counts->loader->settings->has_clocks |= owner.has_clock;
 	map_insert(&counts->owners, serial)->pointer = xmemdup(&owner, sizeof(owner));
@@ -178,7 +179,7 @@ void stack_counts_release_slots(struct stack_counts *counts, enum slot_kind kind
 void stack_counts_add_member(struct stack_counts *counts, uint32_t pid)
 {
 	if (counts->maps && !map_insert(&counts->members, pid)->value++)
-		bpf_map_update_elem(counts->maps->members, &pid, &(uint8_t){ 1 }, BPF_ANY);
+		(void)!bpf_map_set(counts->loader->maps.members, &pid, &(uint8_t){ 1 }, BPF_ANY);
 }
 
 static void drop_former_members(struct stack_counts *counts)
@@ -189,7 +190,7 @@ static void drop_former_members(struct stack_counts *counts)
 		if (!map_find(&counts->sampling->members, member->key))
 			vec_push(&former, (uint32_t)member->key);
 	vec_foreach(pid, &former) {
-		bpf_map_delete_elem(counts->maps->members, pid);
+		bpf_map_delete_elem(counts->loader->maps.members, pid);
 		map_remove(&counts->members, *pid);
 	}
 	vec_free(&former);
@@ -261,8 +262,10 @@ static void upload_table(void *argument)
 	struct stack_counts *counts = job->counts;
 
 	if (!counts->core->jobs.are_abandoned)
-		bpf_unwind_tables_add(&counts->worker.tables, counts->worker.loader, &job->file,
-				      NULL, counts->core->config->paths.symfs);
+		bpf_unwind_tables_add(&counts->worker.tables, counts->worker.loader, job->file.fd,
+				      NULL,
+				      &(struct debug_search){ job->file.path, job->file.root,
+							      counts->core->config->paths.symfs });
 	job->is_full = counts->worker.tables.is_full;
 	code_file_close(&job->file);
 }
@@ -412,7 +415,8 @@ static bool decide_on(struct stack_counts *counts, struct counted_stack *known, 
 		return true;
 	if (scope_is_open(&sampling->scope) && now - known->learnt_at < JOINING_TIME)
 		return false;
-	bpf_map_update_elem(counts->maps->outsiders, &known->as.process, &(uint8_t){ 1 }, BPF_ANY);
+	(void)!bpf_map_set(counts->loader->maps.outsiders, &known->as.process, &(uint8_t){ 1 },
+			   BPF_ANY);
 	return known->is_outsider = true;
 }
 
@@ -450,10 +454,10 @@ static void forget(struct stack_counts *counts, uint64_t key)
 
 	if (owner && owner->forget_key)
 		owner->forget_key(owner->context, key);
-	bpf_map_delete_elem(counts->maps->counts, &key);
+	bpf_map_delete_elem(counts->loader->maps.counts, &key);
 	for (uint64_t kind = 0; kind < BUCKET_KINDS; kind++)
 		map_foreach(bucket, &known->buckets[kind])
-			bpf_map_delete_elem(counts->maps->buckets,
+			bpf_map_delete_elem(counts->loader->maps.buckets,
 					    &(struct count_bucket){ key, kind, bucket->key });
 	map_remove(&counts->stacks, key);
 	free_counted(known);
@@ -467,15 +471,15 @@ void stack_counts_collect(struct stack_counts *counts)
 	if (!counts->stacks.count)
 		return;
 	drop_former_members(counts);
-	bpf_map_visit(counts->maps->counts, sizeof(uint64_t), sizeof(struct stack_count),
+	bpf_map_visit(counts->loader->maps.counts, sizeof(uint64_t), sizeof(struct stack_count),
 		      read_count, counts);
 	counts->collected_at = MIN(now, counts->waits_until);
 	if (counts->waits_until)
-		bpf_map_visit(bpf_loader_map(counts->loader, "waits"), sizeof(uint64_t),
+		bpf_map_visit(counts->loader->maps.waits, sizeof(uint64_t),
 			      sizeof(struct open_wait), read_wait, counts);
 	if (counts->loader->settings->has_buckets)
-		bpf_map_visit(counts->maps->buckets, sizeof(struct count_bucket), sizeof(uint64_t),
-			      read_bucket, counts);
+		bpf_map_visit(counts->loader->maps.buckets, sizeof(struct count_bucket),
+			      sizeof(uint64_t), read_bucket, counts);
 	map_foreach(entry, &counts->stacks) {
 		struct counted_stack *known = entry->pointer;
 

@@ -61,7 +61,7 @@ void stack_counts_free(struct stack_counts *counts);
 /* Where the scope's files are. */
 struct scope_files stack_counts_scope_files(const struct stack_counts *counts);
 /* On WORKER_PROBES: loads a program, and the tables of the scope's files. */
-bool stack_counts_load(struct stack_counts *counts, const char *program,
+bool stack_counts_load(struct stack_counts *counts, enum program_id program,
 		       struct scope_files *scope_files, struct error *error);
 /* After a job in which stack_counts_load() has succeeded. */
 void stack_counts_adopt(struct stack_counts *counts);

@@ -16,7 +16,7 @@ struct hooked_site {
 struct hooks {
 	struct stack_counts *counts;
 	struct hooks_owner owner;
-	const char *program;
+	enum program_id program;
 	uint32_t first_site;
 	VEC(struct hooked_site) sites;
 	bool is_always_wide;
@@ -97,8 +97,8 @@ static void attach_kernel(struct hooks_job *job)
 	for (size_t i = 0; i < hooks->sites.count; i++) {
 		const char *function = hooks->sites.items[i].kernel_function;
 		const struct bpf_program *program =
-			function ? bpf_loader_program(hooks->counts->worker.loader, "probe_kernel",
-						      &job->error)
+			function ? bpf_loader_program(hooks->counts->worker.loader,
+						      PROGRAM_PROBE_KERNEL, &job->error)
 				 : NULL;
 
 		job->has_failed |=

@@ -13,9 +13,9 @@ struct hooks_owner {
 
 struct hooks_plan {
 	const site_list *sites;
-	const char *program;  /* for user code */
-	uint32_t first_probe; /* that the sites count their probes from */
-	bool is_wide;	      /* see struct attached_file; otherwise only where that harms nobody */
+	enum program_id program; /* for user code */
+	uint32_t first_probe;	 /* that the sites count their probes from */
+	bool is_wide; /* see struct attached_file; otherwise only where that harms nobody */
 };
 
 /* They start detached. NULL if there is no room for the sites. */

@@ -79,7 +79,7 @@ static bool add_hooks(struct allocations *allocations, const struct allocator_pl
 	struct hooks *hooks =
 		hooks_create(allocations->counts,
 			     &(struct hooks_plan){ .sites = &plan->sites,
-						   .program = "count_allocation",
+						   .program = PROGRAM_COUNT_ALLOCATION,
 						   .first_probe = allocations->slicer.first_probe },
 			     (struct hooks_owner){ allocations, hooks_changed });
 	if (!hooks)

@@ -15,18 +15,19 @@ enum {
 	LARGEST_FOUND_STACK = 256 * 1024
 };
 
-const char *bpf_events_program(const struct event_spec *spec)
+enum program_id bpf_events_program(const struct event_spec *spec)
 {
 	if (event_spec_has_waits(spec))
-		return "wait_at_switch";
+		return PROGRAM_WAIT_AT_SWITCH;
 	if (spec->family == FAMILY_TRACEPOINT)
-		return event_spec_is_syscall(spec) ? "count_syscall" : "count_tracepoint";
-	return spec->family == FAMILY_ALLOC ? "count_allocation" : "count_software";
+		return event_spec_is_syscall(spec) ? PROGRAM_COUNT_SYSCALL
+						   : PROGRAM_COUNT_TRACEPOINT;
+	return spec->family == FAMILY_ALLOC ? PROGRAM_COUNT_ALLOCATION : PROGRAM_COUNT_SOFTWARE;
 }
 
-static struct bpf_link *attach(struct bpf_loader *loader, const char *name, struct error *error)
+static struct bpf_link *attach(struct bpf_loader *loader, enum program_id id, struct error *error)
 {
-	const struct bpf_program *program = bpf_loader_program(loader, name, error);
+	const struct bpf_program *program = bpf_loader_program(loader, id, error);
 	struct bpf_link *link = program ? bpf_program__attach(program) : NULL;
 
 	if (program && !link)
@@ -37,7 +38,8 @@ static struct bpf_link *attach(struct bpf_loader *loader, const char *name, stru
 static bool attach_waits(struct event_links *links, struct bpf_loader *loader, struct error *error)
 {
 	/* Wake-ups first, so that no wait misses its own. */
-	static const char *const programs[] = { "wait_at_wakeup", "wait_at_switch" };
+	static const enum program_id programs[] = { PROGRAM_WAIT_AT_WAKEUP,
+						    PROGRAM_WAIT_AT_SWITCH };
 
 	for (size_t i = 0; i < ARRAY_SIZE(programs); i++) {
 		struct bpf_link *link = attach(loader, programs[i], error);
@@ -46,7 +48,7 @@ static bool attach_waits(struct event_links *links, struct bpf_loader *loader, s
 			return false;
 		vec_push(&links->links, link);
 	}
-	links->finder = attach(loader, "find_waits", error);
+	links->finder = attach(loader, PROGRAM_FIND_WAITS, error);
 	return links->finder;
 }
 
@@ -91,7 +93,7 @@ static void add_key(void *keys, const void *key, UNUSED const void *value)
 /* The wait goes first, so that a reader never finds its time both in the count and still open. */
 static void end_wait(const struct bpf_loader *loader, uint64_t thread, uint64_t time)
 {
-	int waits = bpf_loader_map(loader, "waits"), counts = bpf_loader_map(loader, "counts");
+	int waits = loader->maps.waits, counts = loader->maps.counts;
 	struct stack_count count;
 	struct open_wait wait;
 
@@ -101,7 +103,8 @@ static void end_wait(const struct bpf_loader *loader, uint64_t thread, uint64_t 
 	*(wait.is_runnable ? &count.total_time : &count.sum) +=
 		wait_length(&wait, loader->events->waits_from, time);
 	count.finished++;
-	bpf_map_update_elem(counts, &wait.stack, &count, BPF_EXIST);
+	if (!bpf_map_set(counts, &wait.stack, &count, BPF_EXIST))
+		__atomic_fetch_add(&loader->events->lost, 1, __ATOMIC_RELAXED);
 }
 
 void bpf_events_detach(struct event_links *links, const struct bpf_loader *loader,
@@ -112,7 +115,7 @@ void bpf_events_detach(struct event_links *links, const struct bpf_loader *loade
 	vec_foreach(link, &links->links)
 		bpf_link__destroy(*link);
 	if (links->finder) {
-		int waits = bpf_loader_map(loader, "waits");
+		int waits = loader->maps.waits;
 
 		bpf_map_visit(waits, sizeof(uint64_t), sizeof(struct open_wait), add_key, &threads);
 		vec_foreach(thread, &threads)
@@ -191,7 +194,7 @@ void bpf_events_find_waits(const struct event_links *links, const struct bpf_loa
 		filled += (size_t)MAX(got, 0);
 		if (filled < sizeof(found))
 			continue;
-		vec_push(records, record_of(&found, bpf_loader_map(loader, "waits"), bytes));
+		vec_push(records, record_of(&found, loader->maps.waits, bytes));
 		filled = 0;
 	}
 	free(bytes);

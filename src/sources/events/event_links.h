@@ -12,7 +12,7 @@ struct event_links {
 };
 
 /* The program that does the counting. */
-const char *bpf_events_program(const struct event_spec *spec);
+enum program_id bpf_events_program(const struct event_spec *spec);
 /* For a tracepoint or for waits; other events need no links. */
 bool bpf_events_attach(struct event_links *links, struct bpf_loader *loader,
 		       const struct event_spec *spec, struct error *error);

@@ -275,7 +275,7 @@ static void prepare(void *argument)
 {
 	struct change_job *job = argument;
 	struct stack_counts *counts = job->weighing->counts;
-	const char *name = bpf_events_program(&job->spec);
+	enum program_id id = bpf_events_program(&job->spec);
 
 	job->has_failed = true;
 	if (job->spec.family == FAMILY_ALLOC) {
@@ -287,10 +287,9 @@ static void prepare(void *argument)
 			return;
 		}
 	}
-	if (!stack_counts_load(counts, name, &job->scope_files, &job->error))
+	if (!stack_counts_load(counts, id, &job->scope_files, &job->error))
 		return;
-	job->program =
-		bpf_program__fd(bpf_loader_program(counts->worker.loader, name, &job->error));
+	job->program = bpf_program__fd(bpf_loader_program(counts->worker.loader, id, &job->error));
 	job->has_failed =
 		!bpf_events_attach(&job->links, counts->worker.loader, &job->spec, &job->error);
 }

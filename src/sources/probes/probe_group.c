@@ -235,7 +235,7 @@ struct probe_group *probe_group_create(struct probe_context *context, const char
 		has_room = has_room && add_function(group, spec, planned);
 	if (has_room)
 		group->hooks = hooks_create(counts,
-					    &(struct hooks_plan){ &plan->sites, "probe_user",
+					    &(struct hooks_plan){ &plan->sites, PROGRAM_PROBE_USER,
 								  group->slicer.first_probe,
 								  spec->is_wide },
 					    (struct hooks_owner){ group, hooks_changed });

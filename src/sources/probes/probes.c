@@ -90,7 +90,7 @@ static void make_plan(void *argument)
 	bool is_kernel = job->plan.targets.items->module;
 	job->has_failed = (!is_kernel && !uprobe_check(&job->error)) ||
 			  !stack_counts_load(job->probing->context.counts,
-					     is_kernel ? "probe_kernel" : "probe_user",
+					     is_kernel ? PROGRAM_PROBE_KERNEL : PROGRAM_PROBE_USER,
 					     &job->scope_files, &job->error);
 }
 

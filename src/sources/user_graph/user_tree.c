@@ -114,7 +114,7 @@ static bool add_batch(struct user_tree *tree, struct tree_plan *plan, bool has_r
 	*batch = (struct tree_batch){ tree, .bodies = plan->bodies, .is_needed = is_needed };
 	plan->bodies = (struct map){ 0 };
 	batch->hooks = hooks_create(tree->context->counts,
-				    &(struct hooks_plan){ &plan->sites, "graph_user",
+				    &(struct hooks_plan){ &plan->sites, PROGRAM_GRAPH_USER,
 							  .first_probe = tree->slicer.first_probe },
 				    (struct hooks_owner){ batch, batch_changed });
 	if (!batch->hooks) {
@@ -214,8 +214,8 @@ static void make_plan(void *argument)
 		!tree_plan_make(&job->plan, &tree->map, &job->request, &job->error) ||
 		(job->is_for_the_user &&
 		 (!uprobe_check(&job->error) || !bpf_loader_check("user graphs", &job->error) ||
-		  !stack_counts_load(tree->context->counts, "graph_user", &tree->map.scope_files,
-				     &job->error)));
+		  !stack_counts_load(tree->context->counts, PROGRAM_GRAPH_USER,
+				     &tree->map.scope_files, &job->error)));
 }
 
 static void finish_plan(void *argument)
