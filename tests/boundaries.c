@@ -8,13 +8,13 @@
 int main(int argc, char **argv)
 {
 	int fd = argc == 2 ? file_open_regular(AT_FDCWD, "%s", argv[1]) : -1;
-	struct examined_file *file =
+	struct object_file *file =
 		fd < 0 ? NULL
-		       : examined_file_open(fd, &(struct debug_search){ argv[1], .root = -1 });
+		       : object_file_examine(fd, &(struct debug_search){ argv[1], .root = -1 });
 
 	if (!file)
 		return 2;
-	vec_foreach(range, &file->binary->unwind.ranges) {
+	vec_foreach(range, &file->unwind.ranges) {
 		struct function_code code = function_code_read(file, range->start);
 
 		printf("%s", code.doubt ? "doubt" : "sure");
@@ -23,7 +23,7 @@ int main(int argc, char **argv)
 		putchar('\n');
 		function_code_free(&code);
 	}
-	examined_file_close(file);
+	object_file_close(file);
 	file_close(&fd);
 	return 0;
 }

@@ -8,6 +8,7 @@
 #include "linux/perf_set.h"
 #include "linux/record_reader.h"
 #include "resolve/process_table.h"
+#include "symbols/unwind/unwinder.h"
 
 #include <inttypes.h>
 #include <poll.h>
@@ -47,12 +48,13 @@ static enum code_state find_code(void *context, uint64_t address, struct code_pl
 
 	struct map_entry *binary = map_insert(&comparison->binaries, region->file->key);
 	if (!binary->pointer)
-		binary->pointer = binary_open(
-			region->file->fd, &(struct debug_search){ region->file->path, .root = -1 });
+		binary->pointer = object_file_open(
+			region->file->fd, &(struct debug_search){ region->file->path, .root = -1 },
+			OBJECT_SAME_BUILD);
 	if (binary->pointer &&
-	    binary_address_of(binary->pointer, address - region->start + region->offset,
-			      &place->address))
-		place->binary = binary->pointer;
+	    object_file_address_of(binary->pointer, address - region->start + region->offset,
+				   &place->address))
+		place->file = binary->pointer;
 	return CODE_FOUND;
 }
 
@@ -179,7 +181,7 @@ static void comparison_free(struct comparison *comparison)
 		vec_free(&walkers[i]->frames);
 	}
 	map_foreach(binary, &comparison->binaries)
-		binary_close(binary->pointer);
+		object_file_close(binary->pointer);
 	map_free(&comparison->binaries);
 	process_table_free(&comparison->processes);
 }

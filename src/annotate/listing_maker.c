@@ -4,8 +4,8 @@
 #include "base/file.h"
 #include "symbols/arch/disassembly.h"
 #include "symbols/demangle.h"
+#include "symbols/dwarf/debug_info.h"
 
-#include <inttypes.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -23,7 +23,9 @@ enum {
 struct maker {
 	struct listing listing;
 	const struct symbol_paths *where;
-	const struct image_code *code;
+	const struct annotated_file *code;
+	const struct object_file *file, *names; /* the second may be a download */
+	struct debug_info *dwarf;
 	struct map files; /* one more than the index, by path */
 	size_t source_bytes;
 };
@@ -65,7 +67,7 @@ static char *expand_tabs(const char *line)
 }
 
 /* Whoever makes a program chooses its source paths, and must not have root show a secret. */
-static bool may_show(const struct image_code *code, const struct stat *source)
+static bool may_show(const struct annotated_file *code, const struct stat *source)
 {
 	return source->st_mode & S_IROTH || source->st_uid == code->owner || !code->owner ||
 	       code->owner == geteuid();
@@ -88,7 +90,7 @@ static bool read_source(struct maker *maker, const char *path, bool is_given, te
 	     lines->count < MOST_SOURCE_LINES && (line = text_next_line(&rest));)
 		vec_push(lines, expand_tabs(line));
 	if (text && !maker->listing.files.count &&
-	    timespec_ns(status.st_mtim) > maker->code->modified + SECOND)
+	    timespec_ns(status.st_mtim) > timespec_ns(maker->file->status.st_mtim) + SECOND)
 		add_note(&maker->listing,
 			 "%s is newer than the program, so its lines may have moved", path);
 	free(text);
@@ -141,9 +143,9 @@ static uint32_t file_index(struct maker *maker, const char *path)
 
 static void add_places(struct maker *maker, struct listing_instruction *instruction)
 {
-	source_place_vec found =
-		maker->code->info ? debug_info_places(maker->code->info, instruction->address)
-				  : (source_place_vec){ 0 };
+	source_place_vec found = maker->dwarf
+					 ? debug_info_places(maker->dwarf, instruction->address)
+					 : (source_place_vec){ 0 };
 	struct listing_place *places =
 		arena_alloc(&maker->listing.arena, (found.count + 1) * sizeof(*places));
 
@@ -159,25 +161,13 @@ static void add_places(struct maker *maker, struct listing_instruction *instruct
 	vec_free(&found);
 }
 
-/* The function that holds an address, by its symbol or else by its unwind entry. Returns its name.
- */
-static const char *function_around(struct maker *maker, uint64_t address, uint64_t *start,
-				   uint64_t *size)
+/* The name of the function that holds an address, or NULL. */
+static const char *function_around(struct maker *maker, uint64_t address, struct code_span *span)
 {
-	const struct image_code *code = maker->code;
-	const struct symbol *symbol = symbol_table_find(&code->symbols, address);
-	const struct unwind_range *range =
-		!symbol && code->binary ? unwind_table_find_range(&code->binary->unwind, address)
-					: NULL;
+	*span = object_file_span(maker->names, address);
 
-	if (!symbol && !range)
-		return NULL;
-	*start = symbol ? symbol->start : range->start;
-	*size = symbol ? symbol->size : range->size;
-
-	char *name = symbol ? demangle(symbol_name(&code->symbols, symbol))
-			    : xasprintf("%s+0x%" PRIx64, code->image->name, *start);
-	const char *kept = keep(&maker->listing, name);
+	char *name = span->size ? object_file_name(maker->names, address) : NULL;
+	const char *kept = name ? keep(&maker->listing, name) : NULL;
 	free(name);
 	return kept;
 }
@@ -188,16 +178,16 @@ static void add_instruction(struct maker *maker, const struct instruction *decod
 	struct listing_instruction instruction = { decoded->address, decoded->target,
 						   .text = keep(listing, decoded->text),
 						   .target_name = "" };
-	uint64_t start, size;
+	struct code_span callee;
 
 	if (decoded->target && decoded->target - listing->start < listing->size) {
 		instruction.flow = FLOW_JUMP;
 	} else if (decoded->target) {
-		const char *name = function_around(maker, decoded->target, &start, &size);
+		const char *name = function_around(maker, decoded->target, &callee);
 
 		instruction.flow = name ? FLOW_CALL : FLOW_ONWARD;
 		instruction.target_name = name ?: "";
-		instruction.target = name ? start : decoded->target;
+		instruction.target = name ? callee.start : decoded->target;
 	}
 	add_places(maker, &instruction);
 	vec_push(&listing->instructions, instruction);
@@ -224,7 +214,7 @@ static uint64_t alignment_of(const struct image *image)
 /* Several functions can have one name. An address that has been seen tells which it is. */
 static uint64_t find_by_name(struct maker *maker, const struct listing_request *request)
 {
-	const struct symbol_table *symbols = &maker->code->symbols;
+	const struct symbol_table *symbols = &maker->names->symbols;
 	const struct function *function = request->function;
 	bool is_relative = function->flags & FUNCTION_RELATIVE;
 	uint64_t found = 0;
@@ -258,25 +248,27 @@ static bool locate(struct maker *maker, const struct listing_request *request)
 				   ?: is_relative || is_kernel || !function->address
 				      ? find_by_name(maker, request)
 				      : function->address;
+	struct code_span span = { 0 };
 
-	listing->name =
-		address ? function_around(maker, address, &listing->start, &listing->size) : NULL;
+	listing->name = address ? function_around(maker, address, &span) : NULL;
+	listing->start = span.start;
+	listing->size = span.size;
 	listing->base = is_relative ? 0 : listing->start;
 	listing->mask = is_relative || !is_kernel ? UINT64_MAX
 			: listing->size > alignment_of(function->image)
 				? KERNEL_ALIGNMENT - 1
 				: alignment_of(function->image) - 1;
-	return listing->name && listing->size && listing->size <= LONGEST_FUNCTION;
+	return listing->name && listing->size <= LONGEST_FUNCTION;
 }
 
 static void list_code(struct maker *maker)
 {
 	struct listing *listing = &maker->listing;
-	const struct image_code *code = maker->code;
+	const struct annotated_file *code = maker->code;
 	uint8_t *bytes = xmalloc(listing->size);
-	bool was_read = image_code_read(code, listing->start, bytes, listing->size);
+	bool was_read = annotated_file_read(code, listing->start, bytes, listing->size);
 	instruction_vec decoded =
-		was_read ? disassemble(code->machine, bytes, listing->size, listing->start)
+		was_read ? disassemble(maker->file->machine, bytes, listing->size, listing->start)
 			 : (instruction_vec){ 0 };
 
 	vec_foreach(instruction, &decoded) {
@@ -305,29 +297,38 @@ static void list_code(struct maker *maker)
 	free(bytes);
 }
 
+static void list_function(struct maker *maker, const struct listing_request *request)
+{
+	struct object_file *file = maker->code->file ?: maker->code->memory;
+
+	if (request->may_download && object_file_wants_download(file))
+		object_file_download(file, &(struct download_progress){ 0 }, &(struct error){ 0 });
+
+	struct object_file *names = object_file_best_names(file);
+	maker->file = file;
+	maker->names = names;
+	maker->dwarf = object_file_borrow_dwarf(names);
+	if (locate(maker, request))
+		list_code(maker);
+	else
+		add_note(&maker->listing, "cannot tell where %s starts and ends in %s",
+			 request->function->name, maker->code->path);
+	object_file_return_dwarf(names, maker->dwarf);
+}
+
 struct listing listing_make(const struct listing_request *request, const struct symbol_paths *where,
-			    struct image_code **cache)
+			    struct annotated_file *cache)
 {
 	const struct function *function = request->function;
-	struct maker maker = { .where = where };
+	struct maker maker = { .where = where, .code = cache };
 	struct error error = { .message = "this row is not a function with code of its own" };
 
-	if (*cache && (*cache)->image != function->image) {
-		image_code_close(*cache);
-		*cache = NULL;
-	}
-	if (!(function->flags & (FUNCTION_MARKER | FUNCTION_INLINED)))
-		maker.code = *cache =
-			*cache
-				?: image_code_open(function->image, request->open, request->release,
-						   where, request->may_download, &error);
-	if (!maker.code)
-		add_note(&maker.listing, "%s", error.message);
-	else if (!locate(&maker, request))
-		add_note(&maker.listing, "cannot tell where %s starts and ends in %s",
-			 function->name, maker.code->path);
+	if (!(function->flags & (FUNCTION_MARKER | FUNCTION_INLINED)) &&
+	    annotated_file_open(cache, function->image, request->sampled, request->release, where,
+				&error))
+		list_function(&maker, request);
 	else
-		list_code(&maker);
+		add_note(&maker.listing, "%s", error.message);
 	if (!maker.listing.instructions.count)
 		maker.listing.name = NULL;
 	map_free(&maker.files);

@@ -1,18 +1,18 @@
 /* Disassembles a function, and finds the source of each instruction. It reads files. */
 #pragma once
 
-#include "annotate/image_code.h"
+#include "annotate/annotated_file.h"
 #include "annotate/listing.h"
 
 struct listing_request {
 	const struct function *function;
 	uint64_t known_address; /* in it, as sampled; or 0 */
 	uint64_t target;	/* if not 0, list the function here in the same image instead */
-	struct open_code open;
-	const char *release; /* of the profile's kernel */
-	bool may_download;
+	const struct object_file *sampled; /* see annotated_file_open() */
+	const char *release;		   /* of the profile's kernel */
+	bool may_download;		   /* not on a screen, where nothing could call it off */
 };
 
-/* `*cache` keeps the last image open for the next call; close it at the end. */
+/* `cache` keeps the last image open for the next call; close it at the end. */
 struct listing listing_make(const struct listing_request *request, const struct symbol_paths *where,
-			    struct image_code **cache);
+			    struct annotated_file *cache);

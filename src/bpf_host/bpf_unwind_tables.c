@@ -24,18 +24,18 @@ static union table_rule convert(struct unwind_row row)
 }
 
 /* The walker knows offsets in the file, which it gets from the kernel's own mappings. */
-static block_vec make_blocks(const struct binary *binary)
+static block_vec make_blocks(const struct object_file *file)
 {
 	block_vec blocks = { 0 };
 	uint64_t offset, previous = 0;
 	size_t count = 0;
 
-	vec_foreach(row, &binary->unwind.rows) {
-		uint64_t address = binary->unwind.base + row->offset;
+	vec_foreach(row, &file->unwind.rows) {
+		uint64_t address = file->unwind.base + row->offset;
 		/* The row that closes the last function lies just past its segment. */
-		bool is_past = !binary_offset_of(binary, address, &offset);
+		bool is_past = !object_file_offset_of(file, address, &offset);
 
-		if ((is_past && !binary_offset_of(binary, address - 1, &offset)) ||
+		if ((is_past && !object_file_offset_of(file, address - 1, &offset)) ||
 		    (offset += is_past) < previous || offset >= UINT32_MAX)
 			continue;
 		if (count % TABLE_BLOCK_ROWS == 0) {
@@ -49,11 +49,11 @@ static block_vec make_blocks(const struct binary *binary)
 	return blocks;
 }
 
-/* Without a binary the table is empty, and the walker follows frame pointers. */
+/* Without a file the table is empty, and the walker follows frame pointers. */
 static void upload(struct bpf_unwind_tables *tables, const struct bpf_loader *loader, uint64_t key,
-		   const struct binary *binary)
+		   const struct object_file *file)
 {
-	block_vec blocks = binary ? make_blocks(binary) : (block_vec){ 0 };
+	block_vec blocks = file ? make_blocks(file) : (block_vec){ 0 };
 	uint64_t table = TABLE_BLOCKS(tables->used_blocks, blocks.count);
 	bool fits = blocks.count <= TABLE_MAX_BLOCKS - tables->used_blocks;
 
@@ -66,7 +66,7 @@ static void upload(struct bpf_unwind_tables *tables, const struct bpf_loader *lo
 }
 
 void bpf_unwind_tables_add(struct bpf_unwind_tables *tables, const struct bpf_loader *loader,
-			   int fd, const struct binary *binary, const struct debug_search *search)
+			   int fd, const struct debug_search *search)
 {
 	uint64_t key = bpf_loader_identify(loader, fd);
 
@@ -75,18 +75,19 @@ void bpf_unwind_tables_add(struct bpf_unwind_tables *tables, const struct bpf_lo
 		return;
 	map_insert(&tables->files, key)->value = (uint64_t)fcntl(fd, F_DUPFD_CLOEXEC, 0);
 
-	struct binary *own = binary ? NULL : binary_open(fd, search);
-	upload(tables, loader, key, binary ?: own);
-	binary_close(own);
+	struct object_file *file = object_file_open(fd, search, OBJECT_SAME_BUILD);
+	upload(tables, loader, key, file);
+	object_file_close(file);
 }
 
 void bpf_unwind_tables_add_vdso(struct bpf_unwind_tables *tables, const struct bpf_loader *loader)
 {
-	int fd = binary_copy_vdso();
-	struct binary *vdso = binary_open(fd, &(struct debug_search){ VDSO_PATH, .root = -1 });
+	int fd = object_file_copy_vdso();
+	struct object_file *vdso = object_file_open(
+		fd, &(struct debug_search){ VDSO_PATH, .root = -1 }, OBJECT_SAME_BUILD);
 
 	upload(tables, loader, TABLE_VDSO_KEY, vdso);
-	binary_close(vdso);
+	object_file_close(vdso);
 	file_close(&fd);
 }
 

@@ -3,7 +3,7 @@
 
 #include "base/map.h"
 #include "bpf_host/bpf_loader.h"
-#include "symbols/elf/binary.h"
+#include "symbols/object_file.h"
 
 /* A zeroed one has no tables. */
 struct bpf_unwind_tables {
@@ -12,8 +12,8 @@ struct bpf_unwind_tables {
 	bool is_full;
 };
 
-/* Does nothing for a file that it has already. `binary` is the file, if it is open; else NULL. */
+/* Does nothing for a file that it has already. */
 void bpf_unwind_tables_add(struct bpf_unwind_tables *tables, const struct bpf_loader *loader,
-			   int fd, const struct binary *binary, const struct debug_search *search);
+			   int fd, const struct debug_search *search);
 void bpf_unwind_tables_add_vdso(struct bpf_unwind_tables *tables, const struct bpf_loader *loader);
 void bpf_unwind_tables_free(struct bpf_unwind_tables *tables);

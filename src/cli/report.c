@@ -95,9 +95,9 @@ static bool add_annotation(const struct options *options, const struct profile *
 {
 	const struct function *subject = listing_subject(profile, snapshot->focus);
 	struct listing_request request = { subject, listing_known_address(profile, subject),
-					   .open = { -1, -1 }, .release = profile->session.kernel,
+					   .release = profile->session.kernel,
 					   .may_download = true };
-	struct image_code *code = NULL;
+	struct annotated_file code = { 0 };
 
 	cli_progress("reading the code of %s", subject->image->name);
 	struct listing listing = listing_make(&request, &options->engine.paths, &code);
@@ -108,7 +108,7 @@ static bool add_annotation(const struct options *options, const struct profile *
 	if (has_code)
 		listing_build_view(&listing, subject, profile, snapshot);
 	listing_free(&listing);
-	image_code_close(code);
+	annotated_file_close(&code);
 	return has_code;
 }
 

@@ -1,7 +1,7 @@
 #include "engine/annotation.h"
 
-#include "base/file.h"
 #include "base/foreign_file.h"
+#include "model/profile.h"
 
 static const struct job_queue listing_queue = { "listings", PATIENCE_WITH_A_FILE, READING_SYMBOLS };
 
@@ -10,7 +10,7 @@ struct listing_job {
 	const struct symbol_paths *paths;
 	struct listing_request request;
 	struct listing listing;
-	struct image_code *cache;
+	struct annotated_file cache;
 };
 
 static void make_listing(void *argument)
@@ -19,8 +19,6 @@ static void make_listing(void *argument)
 
 	if (!*job->is_abandoned)
 		job->listing = listing_make(&job->request, job->paths, &job->cache);
-	file_close(&job->request.open.fd);
-	file_close(&job->request.open.dwarf_fd);
 }
 
 static void adopt_listing(void *owner, void *argument)
@@ -30,7 +28,7 @@ static void adopt_listing(void *owner, void *argument)
 
 	if (annotation->awaited != job) {
 		listing_free(&job->listing);
-		image_code_close(job->cache);
+		annotated_file_close(&job->cache);
 		return;
 	}
 	listing_free(&annotation->listing);
@@ -51,17 +49,6 @@ static void explain_delay(void *owner, UNUSED void *job)
 	annotation->has_changed = true;
 }
 
-static struct open_code copy_descriptors(const struct file_names *files, uint32_t id)
-{
-	const struct code_image *image = files ? file_names_find(files, id) : NULL;
-
-	return (struct open_code){
-		image && image->binary ? fcntl(image->binary->fd, F_DUPFD_CLOEXEC, 0) : -1,
-		image && image->dwarf ? fcntl(image->dwarf->fd, F_DUPFD_CLOEXEC, 0) : -1,
-		image && image->is_foreign
-	};
-}
-
 void annotation_build_view(struct annotation *annotation, struct jobs *jobs,
 			   const struct symbol_paths *paths, const struct file_names *files,
 			   const struct profile *profile, struct snapshot *snapshot)
@@ -79,6 +66,7 @@ void annotation_build_view(struct annotation *annotation, struct jobs *jobs,
 		return;
 	}
 
+	const struct object_file *sampled = files ? file_names_find(files, focus->image_id) : NULL;
 	struct listing_job *job = NEW(struct listing_job);
 	listing_free(&annotation->listing);
 	annotation->focus = focus->id;
@@ -89,10 +77,10 @@ void annotation_build_view(struct annotation *annotation, struct jobs *jobs,
 	job->is_abandoned = &jobs->are_abandoned;
 	job->paths = paths;
 	job->cache = annotation->cache;
-	annotation->cache = NULL;
+	annotation->cache = (struct annotated_file){ 0 };
 	job->request = (struct listing_request){
 		annotation->subject,	 listing_known_address(profile, annotation->subject),
-		annotation->target,	 copy_descriptors(files, focus->image_id),
+		annotation->target,	 sampled,
 		profile->session.kernel, .may_download = false
 	};
 	jobs_submit(jobs, &listing_queue,
@@ -100,12 +88,12 @@ void annotation_build_view(struct annotation *annotation, struct jobs *jobs,
 				       make_listing,
 				       annotation,
 				       adopt_listing,
-				       { annotation->subject->image->path, job->request.open.fd,
-					 explain_delay } });
+				       { annotation->subject->image->path,
+					 sampled ? sampled->fd : -1, explain_delay } });
 }
 
 void annotation_free(struct annotation *annotation)
 {
 	listing_free(&annotation->listing);
-	image_code_close(annotation->cache);
+	annotated_file_close(&annotation->cache);
 }

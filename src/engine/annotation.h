@@ -3,7 +3,7 @@
 
 #include "annotate/listing_maker.h"
 #include "model/snapshot.h"
-#include "resolve/resolver.h"
+#include "resolve/file_names.h"
 
 /* A zeroed one is empty. */
 struct annotation {
@@ -13,7 +13,7 @@ struct annotation {
 	const void *awaited; /* the job that makes it, or NULL */
 	bool is_busy, has_changed;
 	struct listing listing;
-	struct image_code *cache; /* a job takes it along */
+	struct annotated_file cache; /* a job takes it along */
 };
 
 /* Fills in VIEW_ANNOTATION if it is wanted, or starts work on it. `files` is NULL unless live. */

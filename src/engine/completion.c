@@ -129,12 +129,13 @@ static void complete_probe(struct offers *offers, const struct live *live,
 		    !((*function)->flags & FUNCTION_INLINED) &&
 		    !strncmp((*function)->image->name, image, image_length))
 			offer_if_prefix(offers, (*function)->name);
-	vec_foreach(each, &live->resolver.files.images)
-		if (!strncmp(text_basename((*each)->path), image, image_length))
-			vec_foreach(symbol, &(*each)->symbols.symbols)
+	vec_foreach(each, &live->resolver.files.files)
+		if ((*each)->names && !strncmp(text_basename((*each)->path), image, image_length))
+			vec_foreach(symbol, &(*each)->names->symbols.symbols)
 				if (symbol->kind != SYMBOL_STUB)
-					offer_if_prefix(offers,
-							symbol_name(&(*each)->symbols, symbol));
+					offer_if_prefix(
+						offers,
+						symbol_name(&(*each)->names->symbols, symbol));
 }
 
 static bool is_traceable(const struct ftrace_functions *functions, const char *name)

@@ -4,7 +4,7 @@
 #include "base/clock.h"
 #include "linux/procfs.h"
 #include "model/event.h"
-#include "symbols/unwind/unwinder.h"
+#include "symbols/arch/user_stack.h"
 
 enum record_kind {
 	RECORD_SAMPLE,

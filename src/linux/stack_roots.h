@@ -5,7 +5,7 @@
  */
 #pragma once
 
-#include "symbols/unwind/unwinder.h"
+#include "symbols/arch/user_stack.h"
 
 enum {
 	STACK_ROOT_COUNT = 1024

@@ -2,7 +2,6 @@
 #pragma once
 
 #include "resolve/mapped_file.h"
-#include "session/scope.h"
 
 struct code_file {
 	char *path;	 /* as its process sees it */

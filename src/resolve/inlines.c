@@ -1,6 +1,6 @@
 #include "resolve/inlines.h"
 
-#include "base/file.h"
+#include "symbols/dwarf/debug_info.h"
 
 enum {
 	MAX_INLINED = 64
@@ -10,45 +10,12 @@ static const struct job_queue dwarf_queue = { "dwarf", PATIENCE_WITH_A_FILE, REA
 
 struct inline_job {
 	const atomic_bool *is_abandoned;
-	struct dwarf_source *source;
+	struct inline_queue *queue;
 	code_site_vec sites;
 	text_list *names; /* for each site */
 };
 
-struct dwarf_source *dwarf_source_create(int fd, uint64_t slide)
-{
-	struct dwarf_source *source = NEW(struct dwarf_source);
-
-	source->path = "the kernel's debug file";
-	source->fd = fcntl(fd, F_DUPFD_CLOEXEC, 0);
-	source->shared_fd = -1;
-	source->slide = slide;
-	return source;
-}
-
-void dwarf_source_destroy(struct dwarf_source *source)
-{
-	if (!source)
-		return;
-	debug_info_close(source->info);
-	file_close(&source->fd);
-	file_close(&source->shared_fd);
-	vec_free(&source->waiting);
-	free(source);
-}
-
-struct debug_info *dwarf_source_info(struct dwarf_source *source)
-{
-	if (source && !source->is_opened) {
-		source->info = debug_info_open(source->fd);
-		if (source->info)
-			debug_info_add_shared(source->info, source->shared_fd);
-		source->is_opened = true;
-	}
-	return source ? source->info : NULL;
-}
-
-void inlines_name_site(const struct resolve_context *context, struct dwarf_source *source,
+void inlines_name_site(const struct resolve_context *context, struct inline_queue *queue,
 		       struct code_site *site)
 {
 	uint64_t function = site->function;
@@ -56,19 +23,20 @@ void inlines_name_site(const struct resolve_context *context, struct dwarf_sourc
 	site->location = emit_location(
 		context->emitter,
 		(struct location){ site->location, site->image, site->address, { &function, 1 } });
-	if (source)
-		vec_push(&source->waiting, *site);
+	if (queue && queue->file)
+		vec_push(&queue->waiting, *site);
 }
 
 static void find_names(void *argument)
 {
 	struct inline_job *job = argument;
+	struct debug_info *dwarf =
+		*job->is_abandoned ? NULL : object_file_borrow_dwarf(job->queue->file);
 
-	for (size_t i = 0;
-	     i < job->sites.count && !*job->is_abandoned && dwarf_source_info(job->source); i++)
-		debug_info_inlined(job->source->info,
-				   job->sites.items[i].address - job->source->slide,
+	for (size_t i = 0; dwarf && i < job->sites.count && !*job->is_abandoned; i++)
+		debug_info_inlined(dwarf, job->sites.items[i].address - job->queue->slide,
 				   &job->names[i]);
+	object_file_return_dwarf(job->queue->file, dwarf);
 }
 
 static void emit_names(void *emitter, void *argument)
@@ -93,27 +61,28 @@ static void emit_names(void *emitter, void *argument)
 								  { functions, count } });
 		text_list_free(&job->names[i]);
 	}
-	job->source->is_busy = false;
+	job->queue->is_busy = false;
 	vec_free(&job->sites);
 	free(job->names);
 }
 
-void inlines_resolve(const struct resolve_context *context, struct dwarf_source *source)
+void inlines_resolve(const struct resolve_context *context, struct inline_queue *queue)
 {
-	if (!source || source->is_busy || !source->waiting.count)
+	if (queue->is_busy || !queue->waiting.count)
 		return;
 
 	struct inline_job *job = NEW(struct inline_job);
 	job->is_abandoned = &context->jobs->are_abandoned;
-	job->source = source;
-	job->sites = source->waiting;
+	job->queue = queue;
+	job->sites = queue->waiting;
 	job->names = xcalloc(job->sites.count, sizeof(*job->names));
-	source->waiting = (code_site_vec){ 0 };
-	source->is_busy = true;
+	queue->waiting = (code_site_vec){ 0 };
+	queue->is_busy = true;
 	jobs_submit(context->jobs, &dwarf_queue,
-		    (struct job_plan){ job,
-				       find_names,
-				       context->emitter,
-				       emit_names,
-				       { source->path, source->fd, NULL } });
+		    (struct job_plan){
+			    job,
+			    find_names,
+			    context->emitter,
+			    emit_names,
+			    { queue->file->path, object_file_dwarf_fd(queue->file), NULL } });
 }

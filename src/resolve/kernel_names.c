@@ -27,7 +27,7 @@ struct load_job {
 
 void kernel_names_init(struct kernel_names *names, const struct resolve_context *context)
 {
-	*names = (struct kernel_names){ context, .vmlinux = -1, .build_id = kernel_build_id(),
+	*names = (struct kernel_names){ context, .build_id = kernel_build_id(),
 					.load_interval = SECOND };
 }
 
@@ -35,8 +35,8 @@ void kernel_names_free(struct kernel_names *names)
 {
 	kernel_lookup_close(names->lookup);
 	kernel_symbols_free(&names->symbols);
-	dwarf_source_destroy(names->dwarf);
-	file_close(&names->vmlinux);
+	object_file_close(names->inlines.file);
+	vec_free(&names->inlines.waiting);
 	map_free(&names->locations);
 	vec_free(&names->unnamed);
 	vec_free(&names->movable);
@@ -121,7 +121,7 @@ static bool name_site(struct kernel_names *names, struct code_site *site)
 	site->image = module_image(names, module);
 	site->function = name ? kernel_names_function(names, module, name)
 			      : unnamed_function(names, names->is_loaded);
-	inlines_name_site(names->context, name && !*module ? names->dwarf : NULL, site);
+	inlines_name_site(names->context, name && !*module ? &names->inlines : NULL, site);
 	map_insert(&names->locations, site->address)->value =
 		site->location | (name && text_starts_with(name, "asm_") ? ENTERS_INTERRUPT : 0) |
 		(*module ? IS_MOVABLE : 0);
@@ -187,9 +187,10 @@ static void adopt_list(void *owner, void *argument)
 	}
 	if (!job->loaded)
 		names->context->refuse(names->context->owner, &job->error);
-	if (job->loaded && vmlinux && !names->dwarf) {
-		names->vmlinux = file_open_regular(AT_FDCWD, "%s", vmlinux);
-		names->dwarf = dwarf_source_create(names->vmlinux, job->symbols.slide);
+	if (job->loaded && vmlinux && !names->inlines.file) {
+		names->inlines.file = object_file_of_dwarf(
+			"the kernel's debug file", file_open_regular(AT_FDCWD, "%s", vmlinux), -1);
+		names->inlines.slide = job->symbols.slide;
 	}
 	kernel_lookup_close(names->lookup);
 	names->lookup = NULL;

@@ -24,9 +24,8 @@ struct kernel_names {
 	bool is_loaded, is_loading;   /* the whole list */
 	struct kernel_lookup *lookup; /* until it is loaded; may be NULL */
 	bool has_tried_lookup, is_opening_lookup;
-	int vmlinux; /* or -1 */
 	char *build_id;
-	struct dwarf_source *dwarf;
+	struct inline_queue inlines; /* with --vmlinux */
 
 	struct map locations;	/* by address */
 	noted_site_vec unnamed; /* waiting for the next list */

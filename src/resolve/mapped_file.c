@@ -4,7 +4,7 @@
 #include "base/clock.h"
 #include "base/file.h"
 #include "base/foreign_file.h"
-#include "symbols/elf/binary.h"
+#include "symbols/object_file.h"
 
 #include <errno.h>
 #include <inttypes.h>
@@ -151,7 +151,7 @@ static void open_file(void *argument)
 
 	opening->mapping.path = opening->path;
 	opening->problem = "the vDSO could not be copied";
-	opening->fd = is_vdso(&opening->mapping) ? binary_copy_vdso() : find_file(opening);
+	opening->fd = is_vdso(&opening->mapping) ? object_file_copy_vdso() : find_file(opening);
 	if (opening->fd < 0 || !opening->wants_root)
 		return;
 	fstat(opening->fd, &opening->status);

@@ -20,7 +20,7 @@ struct mapped_file {
 	const char *problem;
 
 	/* For whoever loads it. */
-	struct code_image *image;
+	struct sampled_file *sampled;
 	bool is_loading;
 };
 

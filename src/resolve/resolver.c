@@ -22,13 +22,13 @@ static enum code_state find_code(void *context, uint64_t address, struct code_pl
 	if (resolver->current->record->sample.counted.credit)
 		resolver->observer.saw_file(resolver->observer.context, region->file, true);
 
-	const struct code_image *image = file_names_image(&resolver->files, region->file);
-	if (!image)
+	const struct sampled_file *file = file_names_load(&resolver->files, region->file);
+	if (!file)
 		return CODE_NOT_LOADED_YET;
-	if (image->binary &&
-	    binary_address_of(image->binary, address - region->start + region->offset,
-			      &place->address))
-		place->binary = image->binary;
+	if (file->object &&
+	    object_file_address_of(file->object, address - region->start + region->offset,
+				   &place->address))
+		place->file = file->object;
 	return CODE_FOUND;
 }
 
@@ -65,20 +65,20 @@ static uint32_t user_location(struct resolver *resolver, uint64_t address)
 {
 	const struct pending_stack *pending = resolver->current;
 	const struct code_region *region = address_space_find(pending->space, address);
-	struct code_image *image = region && region->file ? region->file->image : NULL;
+	struct sampled_file *file = region && region->file ? region->file->sampled : NULL;
 	uint64_t linked = 0;
 
-	if (image && image->binary &&
-	    binary_address_of(image->binary, address - region->start + region->offset, &linked))
-		return file_names_location(&resolver->files, image, linked);
+	if (file && file->object &&
+	    object_file_address_of(file->object, address - region->start + region->offset, &linked))
+		return file_names_location(&resolver->files, file, linked);
 	if (region && region->is_for_uprobes)
 		return nameless_location(resolver, &resolver->uprobe_location, "[uprobes]",
 					 "the cost of a probe: the kernel runs a probed "
 					 "instruction here, out of its place");
-	if (region && pending->jit && (!image || text_starts_with(image->path, "/memfd:")))
+	if (region && pending->jit && (!file || text_starts_with(file->path, "/memfd:")))
 		return jit_code_location(&resolver->jits, pending->jit, address);
-	return image && !image->binary ? file_names_location(&resolver->files, image, 0)
-				       : unknown_location(resolver);
+	return file && !file->object ? file_names_location(&resolver->files, file, 0)
+				     : unknown_location(resolver);
 }
 
 static uint32_t emit_user_frames(struct resolver *resolver, bool is_whole)
@@ -186,8 +186,8 @@ static void note_root(struct resolver *resolver, const struct record *record)
 	struct code_place callee;
 
 	if (resolver->frames.count > 1 &&
-	    find_code(resolver, outermost[-1], &callee) == CODE_FOUND && callee.binary &&
-	    callee.binary->is_libc)
+	    find_code(resolver, outermost[-1], &callee) == CODE_FOUND && callee.file &&
+	    callee.file->is_libc)
 		stack_roots_note(&resolver->roots, record->tid, &record->sample.user,
 				 resolver->unwinder.outermost_sp, *outermost + 1);
 }
@@ -415,10 +415,7 @@ void resolver_init(struct resolver *resolver, const struct resolve_context *cont
 	*resolver = (struct resolver){
 		.context = context,
 		.processes.observer = { &resolver->jits, found_anonymous_code, left_program },
-		.files = { .context = context,
-			   .on_loaded = retry_waiting,
-			   .owner = resolver,
-			   .lock = PTHREAD_MUTEX_INITIALIZER },
+		.files = { .context = context, .on_loaded = retry_waiting, .owner = resolver },
 		.jits.context = context,
 		.observer = observer,
 		.unwinder = { .find = find_code, .context = resolver },
@@ -443,9 +440,9 @@ void resolver_update_inlines(struct resolver *resolver)
 {
 	if (!resolver->wants_inlines)
 		return;
-	inlines_resolve(resolver->context, resolver->kernel.dwarf);
-	vec_foreach(image, &resolver->files.images)
-		inlines_resolve(resolver->context, (*image)->dwarf);
+	inlines_resolve(resolver->context, &resolver->kernel.inlines);
+	vec_foreach(file, &resolver->files.files)
+		inlines_resolve(resolver->context, &(*file)->inlines);
 }
 
 void resolver_update_names(struct resolver *resolver, bool last)

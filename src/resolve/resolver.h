@@ -6,6 +6,7 @@
 #include "resolve/file_names.h"
 #include "resolve/kernel_names.h"
 #include "resolve/runtime/jit_names.h"
+#include "symbols/unwind/unwinder.h"
 
 /* A record with a stack, and its process and the kernel as they were at that moment. */
 struct pending_stack {

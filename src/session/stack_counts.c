@@ -93,7 +93,6 @@ bool stack_counts_load(struct stack_counts *counts, enum program_id program,
 		const struct scope_file *file = entry->pointer;
 
 		bpf_unwind_tables_add(&counts->worker.tables, counts->worker.loader, file->file.fd,
-				      file->examined ? file->examined->binary : NULL,
 				      &(struct debug_search){ file->file.path, file->file.root,
 							      scope_files->search.symfs });
 	}
@@ -263,7 +262,6 @@ static void upload_table(void *argument)
 
 	if (!counts->core->jobs.are_abandoned)
 		bpf_unwind_tables_add(&counts->worker.tables, counts->worker.loader, job->file.fd,
-				      NULL,
 				      &(struct debug_search){ job->file.path, job->file.root,
 							      counts->core->config->paths.symfs });
 	job->is_full = counts->worker.tables.is_full;

@@ -4,20 +4,23 @@ libfunctop_a_SOURCES += \
 	src/symbols/arch/function_code.c src/symbols/arch/function_code.h \
 	src/symbols/arch/operation.h \
 	src/symbols/arch/system_calls.c src/symbols/arch/system_calls.h \
+	src/symbols/arch/user_stack.h \
+	src/symbols/build_search.c src/symbols/build_search.h \
 	src/symbols/demangle.c src/symbols/demangle.h \
 	src/symbols/dwarf/debug_info.c src/symbols/dwarf/debug_info.h \
 	src/symbols/dwarf/signature.c src/symbols/dwarf/signature.h \
 	src/symbols/dwarf/signature_dwarf.c \
-	src/symbols/elf/binary.c src/symbols/elf/binary.h \
 	src/symbols/elf/debug_file.c src/symbols/elf/debug_file.h \
 	src/symbols/elf/debuginfod.c src/symbols/elf/debuginfod.h \
 	src/symbols/elf/elf_file.c src/symbols/elf/elf_file.h \
 	src/symbols/elf/elf_symbols.c src/symbols/elf/elf_symbols.h \
-	src/symbols/elf/examined_file.c src/symbols/elf/examined_file.h \
+	src/symbols/elf/elf_unwind.c src/symbols/elf/elf_unwind.h \
 	src/symbols/elf/gopclntab.c src/symbols/elf/gopclntab.h \
 	src/symbols/elf/plt.c src/symbols/elf/plt.h \
 	src/symbols/elf/symbol_table.c src/symbols/elf/symbol_table.h \
 	src/symbols/kernel_symbols.c src/symbols/kernel_symbols.h \
+	src/symbols/object_file.c src/symbols/object_file.h \
+	src/symbols/object_symbols.c src/symbols/object_symbols.h \
 	src/symbols/perf_map.c src/symbols/perf_map.h \
 	src/symbols/symbol_paths.h \
 	src/symbols/unwind/cfi.c src/symbols/unwind/cfi.h \
@@ -28,10 +31,10 @@ libfunctop_a_SOURCES += \
 	src/symbols/unwind/unwinder.c src/symbols/unwind/unwinder.h
 
 if ARM64
-libfunctop_a_SOURCES += src/symbols/arch/arch_arm64.c src/symbols/arch/arch_arm64.h \
+libfunctop_a_SOURCES += src/symbols/arch/arch_arm64.c src/symbols/arch/constants_arm64.h \
 	src/symbols/arch/encoding_arm64.h src/symbols/arch/operation_arm64.c
 else
-libfunctop_a_SOURCES += src/symbols/arch/arch_x86_64.c src/symbols/arch/arch_x86_64.h \
+libfunctop_a_SOURCES += src/symbols/arch/arch_x86_64.c src/symbols/arch/constants_x86_64.h \
 	src/symbols/arch/operation_x86_64.c
 endif
 

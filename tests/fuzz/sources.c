@@ -9,7 +9,6 @@
 #include "symbols/demangle.h"
 #include "symbols/dwarf/debug_info.h"
 #include "symbols/dwarf/signature.h"
-#include "symbols/elf/elf_symbols.h"
 #include "symbols/perf_map.h"
 #include "symbols/unwind/cfi.h"
 
@@ -176,19 +175,17 @@ void fuzz_instructions(struct cursor bytes)
 void fuzz_elf(struct cursor bytes)
 {
 	struct fuzz_file file = fuzz_file_of(bytes);
-	struct binary *binary = binary_open(file.fd, &(struct debug_search){ file.path, -1, NULL });
-	struct symbol_table table = { 0 };
+	struct object_file *object =
+		object_file_examine(file.fd, &(struct debug_search){ file.path, -1, NULL });
 
-	if (binary) {
-		check_table(&binary->unwind);
-		elf_symbols_load(&table, binary, -1);
+	if (object) {
+		check_table(&object->unwind);
+		vec_foreach(symbol, &object->symbols.symbols) {
+			free(object_file_name(object, symbol->start));
+			free(demangle(symbol_name(&object->symbols, symbol)));
+		}
 	}
-	vec_foreach(symbol, &table.symbols) {
-		symbol_table_find(&table, symbol->start);
-		free(demangle(symbol_name(&table, symbol)));
-	}
-	symbol_table_free(&table);
-	binary_close(binary);
+	object_file_close(object);
 	close(file.fd);
 }
 
@@ -212,20 +209,21 @@ static void check_places(struct debug_info *info, uint64_t address)
 void fuzz_dwarf(struct cursor bytes)
 {
 	struct fuzz_file file = fuzz_file_of(bytes);
-	struct examined_file *examined =
-		examined_file_open(file.fd, &(struct debug_search){ file.path, -1, NULL });
+	struct object_file *examined =
+		object_file_examine(file.fd, &(struct debug_search){ file.path, -1, NULL });
 
 	for (size_t i = 0; examined && i < MIN(examined->symbols.symbols.count, 8U); i++) {
 		const struct symbol *symbol = &examined->symbols.symbols.items[i];
-		struct debug_info *info = examined_file_debug_info(examined);
 		struct signature signature = signature_of(examined, symbol->start);
+		struct debug_info *info = object_file_borrow_dwarf(examined);
 
 		vec_foreach(parameter, &signature.parameters)
 			require(parameter->size <= sizeof(uint64_t));
 		signature_free(&signature);
 		for (uint64_t at = 0; info && at < MIN(symbol->size, 64U); at += 4)
 			check_places(info, symbol->start + at);
+		object_file_return_dwarf(examined, info);
 	}
-	examined_file_close(examined);
+	object_file_close(examined);
 	close(file.fd);
 }

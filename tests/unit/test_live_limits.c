@@ -10,18 +10,18 @@ static void ignore_load(UNUSED void *context)
 {
 }
 
-static const struct code_image *load(struct engine_bench *bench, struct file_names *names,
-				     size_t number)
+static const struct sampled_file *load(struct engine_bench *bench, struct file_names *names,
+				       size_t number)
 {
 	struct map cache = { 0 };
 	struct mapped_file *file = NEW(struct mapped_file);
 
 	*file = (struct mapped_file){ 1,	&cache,	    .path = xasprintf("/lib%zu.so", number),
 				      .fd = -1, .root = -1, .problem = "gone" };
-	assert_null(file_names_image(names, file));
+	assert_null(file_names_load(names, file));
 	engine_bench_settle(bench);
 
-	const struct code_image *image = file->image;
+	const struct sampled_file *image = file->sampled;
 	mapped_file_release(file);
 	return image;
 }
@@ -29,8 +29,7 @@ static const struct code_image *load(struct engine_bench *bench, struct file_nam
 TEST(files_past_the_limit_share_one_image_and_known_ones_keep_theirs)
 {
 	struct engine_bench bench;
-	struct file_names names = { &bench.context, ignore_load,
-				    .lock = PTHREAD_MUTEX_INITIALIZER };
+	struct file_names names = { &bench.context, .on_loaded = ignore_load };
 	const size_t limit = LIVE_LIMITS.images;
 
 	engine_bench_start(&bench);
@@ -39,7 +38,7 @@ TEST(files_past_the_limit_share_one_image_and_known_ones_keep_theirs)
 	for (size_t i = limit; i < limit + 10; i++)
 		assert_string_equal(load(&bench, &names, i)->path, OTHER_NAME);
 	assert_string_equal(load(&bench, &names, 7)->path, "/lib7.so");
-	assert_int_equal(names.images.count, limit + 1);
+	assert_int_equal(names.files.count, limit + 1);
 	file_names_free(&names);
 	engine_bench_finish(&bench);
 }

@@ -1,9 +1,8 @@
 /* Symbol tables, the kernel's lists, perf maps, mangled names and damaged ELF files. */
 #include "base/file.h"
 #include "symbols/demangle.h"
-#include "symbols/elf/binary.h"
-#include "symbols/elf/elf_symbols.h"
 #include "symbols/kernel_symbols.h"
+#include "symbols/object_symbols.h"
 #include "symbols/perf_map.h"
 #include "unit.h"
 
@@ -158,26 +157,23 @@ TEST(names_are_demangled)
 static size_t load_elf(const char *bytes, size_t size)
 {
 	int fd = memfd_create("elf", MFD_CLOEXEC);
-	struct symbol_table table = { 0 };
 
 	assert_true(file_write_all(fd, bytes, size));
 
-	struct binary *binary = binary_open(fd, &(struct debug_search){ VDSO_PATH, .root = -1 });
-	if (binary)
-		elf_symbols_load(&table, binary, -1);
-
-	size_t count = table.symbols.count;
+	struct object_file *file =
+		object_file_examine(fd, &(struct debug_search){ VDSO_PATH, .root = -1 });
+	size_t count = file ? file->symbols.symbols.count : 0;
 	for (size_t i = 1; i < count; i++)
-		assert_true(table.symbols.items[i - 1].start <= table.symbols.items[i].start);
-	symbol_table_free(&table);
-	binary_close(binary);
+		assert_true(file->symbols.symbols.items[i - 1].start <=
+			    file->symbols.symbols.items[i].start);
+	object_file_close(file);
 	close(fd);
 	return count;
 }
 
 TEST(an_elf_file_may_be_damaged_anywhere)
 {
-	int fd = binary_copy_vdso();
+	int fd = object_file_copy_vdso();
 	size_t size = 0;
 
 	if (fd < 0)

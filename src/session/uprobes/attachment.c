@@ -217,14 +217,14 @@ static void start_job(struct hooks *hooks)
 	core_submit(hooks->counts->core, WORKER_PROBES, job, run_job, finish_job);
 }
 
-static void add_file(struct hooks *hooks, const site_list *sites, const struct examined_file *file)
+static void add_file(struct hooks *hooks, const site_list *sites, const struct object_file *file)
 {
-	struct uprobe_places places = { .fd = fcntl(file->binary->fd, F_DUPFD_CLOEXEC, 0) };
+	struct uprobe_places places = { .fd = fcntl(file->fd, F_DUPFD_CLOEXEC, 0) };
 	uint64_t offset;
 
 	for (uint32_t i = 0; i < sites->count; i++) {
 		if (sites->items[i].file != file ||
-		    !binary_offset_of(file->binary, sites->items[i].address, &offset))
+		    !object_file_offset_of(file, sites->items[i].address, &offset))
 			continue;
 		vec_push(&places.offsets, offset);
 		vec_push(&places.sites, hooks->first_site + i);

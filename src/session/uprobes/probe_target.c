@@ -107,7 +107,7 @@ static void add_entry(struct probe_target *target, struct target_entry entry, co
 }
 
 /* A resolver returns one of the functions whose addresses it has in its code. */
-static void add_symbol(struct probe_target *target, struct examined_file *file,
+static void add_symbol(struct probe_target *target, struct object_file *file,
 		       const struct symbol *symbol, const char *name)
 {
 	if (symbol->kind != SYMBOL_RESOLVER) {
@@ -120,7 +120,7 @@ static void add_symbol(struct probe_target *target, struct examined_file *file,
 		uint64_t address = operation->mentioned;
 
 		if (address && address != symbol->start &&
-		    examined_file_span(file, address).start == address)
+		    object_file_span(file, address).start == address)
 			add_entry(target, (struct target_entry){ file, address, NULL, true }, name);
 	}
 	function_code_free(&resolver);
@@ -134,7 +134,7 @@ static const char *image_of(const struct probe_target *target)
 }
 
 /* NULL if better matches have been found. Builds of one library share a target. */
-static struct probe_target *target_for(struct lookup *lookup, const struct examined_file *file,
+static struct probe_target *target_for(struct lookup *lookup, const struct object_file *file,
 				       const char *name, enum closeness closeness)
 {
 	const char *image = file ? text_basename(file->path) : "kernel";
@@ -156,7 +156,7 @@ static struct probe_target *target_for(struct lookup *lookup, const struct exami
 	return vec_last(&lookup->targets);
 }
 
-static struct probe_target *match_symbol(struct lookup *lookup, const struct examined_file *file,
+static struct probe_target *match_symbol(struct lookup *lookup, const struct object_file *file,
 					 const char *symbol)
 {
 	char *base = xstrndup(symbol, clone_base_length(symbol)), *name = demangle(base);
@@ -181,25 +181,25 @@ static struct probe_target *match_symbol(struct lookup *lookup, const struct exa
 }
 
 /* An unnamed function is shown, and may be asked for, as IMAGE+0xADDRESS. */
-static void match_address(struct lookup *lookup, struct examined_file *file)
+static void match_address(struct lookup *lookup, struct object_file *file)
 {
 	const char *plus = strstr(lookup->wanted, "+0x");
 	char *end = NULL;
 	uint64_t address = plus ? strtoull(plus + 1, &end, 16) : 0;
 
-	if (!address || *end || examined_file_span(file, address).start != address ||
+	if (!address || *end || object_file_span(file, address).start != address ||
 	    strncmp(lookup->wanted, text_basename(file->path), (size_t)(plus - lookup->wanted)) !=
 		    0)
 		return;
 
-	char *name = examined_file_name(file, address);
+	char *name = object_file_name(file, address);
 	struct probe_target *target = target_for(lookup, file, name, MATCH_EXACT);
 	if (target)
 		add_entry(target, (struct target_entry){ file, .address = address }, name);
 	free(name);
 }
 
-static void search_file(struct lookup *lookup, struct examined_file *file)
+static void search_file(struct lookup *lookup, struct object_file *file)
 {
 	uint64_t matched = 0;
 
@@ -254,7 +254,7 @@ static void search_files(struct lookup *lookup, struct scope_files *scope_files,
 		if (lookup->targets.count && !is_program && listed[-1]->file.is_program)
 			break;
 
-		struct examined_file *file = scope_files_open(scope_files, *listed);
+		struct object_file *file = scope_files_open(scope_files, *listed);
 		if (!file)
 			continue;
 		lookup->met_stripped_program |= is_program && !file->has_all_symbols;
@@ -287,7 +287,7 @@ static bool refuse_unknown(const struct lookup *lookup, const scope_file_vec *fi
 				    "function itself",
 				    lookup->wanted);
 	vec_foreach(listed, files) {
-		const struct examined_file *file = (*listed)->examined;
+		const struct object_file *file = (*listed)->examined;
 
 		for (size_t i = 0; file && i < file->symbols.symbols.count; i++) {
 			char *name = demangle(
@@ -348,7 +348,7 @@ static bool check_targets(const struct lookup *lookup, struct error *error)
 				"function that the symbols pane shows",
 				target->name);
 		vec_foreach(entry, &target->entries)
-			if (entry->file && !entry->file->binary->is_native)
+			if (entry->file && !entry->file->is_native)
 				return error_reject(
 					error,
 					"%s is not 64-bit code for this machine, so its "
@@ -401,10 +401,9 @@ struct probe_target probe_target_of_import(struct scope_files *scope_files, cons
 
 	/* Only the process knows which library it took, so every candidate is an entry. */
 	vec_foreach(listed, &files) {
-		struct examined_file *file = scope_files_open(scope_files, *listed);
+		struct object_file *file = scope_files_open(scope_files, *listed);
 
-		if (!file || !file->binary->is_native ||
-		    text_starts_with(text_basename(file->path), "ld-"))
+		if (!file || !file->is_native || text_starts_with(text_basename(file->path), "ld-"))
 			continue;
 		vec_foreach(symbol, &file->symbols.symbols)
 			if (symbol->kind != SYMBOL_STUB &&

@@ -9,7 +9,7 @@ enum {
 };
 
 struct target_entry {
-	struct examined_file *file; /* NULL in the kernel */
+	struct object_file *file; /* NULL in the kernel */
 	uint64_t address;
 	char *symbol;
 	bool is_chosen_by_ifunc;

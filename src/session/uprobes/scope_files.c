@@ -79,13 +79,13 @@ void scope_files_search(struct scope_files *scope_files, struct file_search sear
 	scope_files->search = search;
 }
 
-struct examined_file *scope_files_open(const struct scope_files *scope_files,
-				       struct scope_file *listed)
+struct object_file *scope_files_open(const struct scope_files *scope_files,
+				     struct scope_file *listed)
 {
 	const struct code_file *file = &listed->file;
 
 	if (!listed->has_been_opened)
-		listed->examined = examined_file_open(
+		listed->examined = object_file_examine(
 			file->fd, &(struct debug_search){ file->path, file->root,
 							  scope_files->search.symfs });
 	listed->has_been_opened = true;
@@ -97,7 +97,7 @@ void scope_files_free(struct scope_files *scope_files)
 	map_foreach(entry, &scope_files->files) {
 		struct scope_file *listed = entry->pointer;
 
-		examined_file_close(listed->examined);
+		object_file_close(listed->examined);
 		code_file_close(&listed->file);
 	}
 	map_free_pointers(&scope_files->files);

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "resolve/code_files.h"
-#include "symbols/elf/examined_file.h"
+#include "symbols/object_symbols.h"
 
 /* Where to find the files. */
 struct file_search {
@@ -14,7 +14,7 @@ struct file_search {
 
 struct scope_file {
 	struct code_file file;
-	struct examined_file *examined;
+	struct object_file *examined;
 	bool has_been_opened;
 };
 
@@ -38,6 +38,6 @@ scope_file_vec scope_files_list(struct scope_files *scope_files, const char *ima
 /* Takes over the file's contents, unless it has that file already. */
 struct scope_file *scope_files_add(struct scope_files *scope_files, struct code_file *file);
 /* NULL if it is no ELF file. */
-struct examined_file *scope_files_open(const struct scope_files *scope_files,
-				       struct scope_file *listed);
+struct object_file *scope_files_open(const struct scope_files *scope_files,
+				     struct scope_file *listed);
 void scope_files_free(struct scope_files *scope_files);

@@ -27,7 +27,7 @@ void notes_add(text_list *notes, const char *format, ...)
 	free(note);
 }
 
-struct probe_site *site_list_at(site_list *sites, uint32_t probe, struct examined_file *file,
+struct probe_site *site_list_at(site_list *sites, uint32_t probe, struct object_file *file,
 				const struct operation *operation)
 {
 	vec_foreach(site, sites)
@@ -64,7 +64,7 @@ void site_watch_target(struct probe_site *site, const struct function_code *code
 }
 
 /* Returns whether the exits of the code at `address` will be probed. */
-static bool follow(struct exit_search *search, struct examined_file *file, uint64_t address)
+static bool follow(struct exit_search *search, struct object_file *file, uint64_t address)
 {
 	vec_foreach(known, &search->functions)
 		if (known->file == file && function_code_holds(known, address))
@@ -80,10 +80,10 @@ static bool follow(struct exit_search *search, struct examined_file *file, uint6
 	return !code.doubt;
 }
 
-static bool follow_jump(struct exit_search *search, struct examined_file *file,
+static bool follow_jump(struct exit_search *search, struct object_file *file,
 			const struct operation *jump)
 {
-	char *import = examined_file_import(file, jump->target ?: jump->mentioned);
+	char *import = object_file_import(file, jump->target ?: jump->mentioned);
 
 	if (!import)
 		return jump->target && follow(search, file, jump->target);
@@ -133,7 +133,7 @@ bool site_list_add_exits(site_list *sites, uint32_t probe, struct scope_files *s
 	struct exit_search search = { sites, probe, scope_files, .notes = notes };
 
 	if (code->doubt || !follow(&search, code->file, code->entry)) {
-		char *name = examined_file_name(code->file, code->entry);
+		char *name = object_file_name(code->file, code->entry);
 
 		error_format(error, true,
 			     "%s cannot be timed: %s, and a probe in the wrong place would harm it",

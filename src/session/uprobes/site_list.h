@@ -7,7 +7,7 @@
 #include "symbols/arch/function_code.h"
 
 struct planned_site {
-	struct examined_file *file; /* NULL in the kernel */
+	struct object_file *file; /* NULL in the kernel */
 	uint64_t address;
 	const char *kernel_function;
 	enum probe_fit fit;
@@ -17,7 +17,7 @@ struct planned_site {
 typedef VEC(struct planned_site) site_list;
 
 /* The site of `probe` at an instruction, which is added if it is new. */
-struct probe_site *site_list_at(site_list *sites, uint32_t probe, struct examined_file *file,
+struct probe_site *site_list_at(site_list *sites, uint32_t probe, struct object_file *file,
 				const struct operation *operation);
 struct probe_span site_span(uint64_t site, struct code_span span);
 /* `frame_size` is how far the stack pointer has moved since `place` held. */

@@ -91,7 +91,7 @@ static bool add_site(site_list *sites, const struct function_code *code,
 	return true;
 }
 
-static void plan_file(struct allocator_plan *plan, struct examined_file *file)
+static void plan_file(struct allocator_plan *plan, struct object_file *file)
 {
 	vec_foreach(symbol, &file->symbols.symbols) {
 		const char *name = symbol_name(&file->symbols, symbol);
@@ -102,7 +102,7 @@ static void plan_file(struct allocator_plan *plan, struct examined_file *file)
 			continue;
 
 		struct function_code code = function_code_read(file, symbol->start);
-		if (symbol->kind == SYMBOL_RESOLVER || !file->binary->is_native ||
+		if (symbol->kind == SYMBOL_RESOLVER || !file->is_native ||
 		    !add_site(&plan->sites, &code, allocator))
 			notes_add(&plan->left_out, "%s:%s", text_basename(file->path), name);
 		function_code_free(&code);
@@ -123,7 +123,7 @@ static void plan_files(struct allocator_plan *plan, struct scope_files *scope_fi
 		    text_starts_with(text_basename((*listed)->file.path), "ld-linux"))
 			continue;
 
-		struct examined_file *file = scope_files_open(scope_files, *listed);
+		struct object_file *file = scope_files_open(scope_files, *listed);
 		if (file)
 			plan_file(plan, file);
 	}

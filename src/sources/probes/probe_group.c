@@ -155,9 +155,9 @@ static uint32_t function_of(struct stack_counts *counts, const struct probe_targ
 		return kernel_names_function(&counts->sampling->resolver->kernel, target->module,
 					     target->name);
 
-	uint32_t image = emit_image(
-		emitter, (struct image){ 0, IMAGE_FILE, text_basename(entry->file->path),
-					 entry->file->path, entry->file->binary->build_id });
+	uint32_t image =
+		emit_image(emitter, (struct image){ 0, IMAGE_FILE, text_basename(entry->file->path),
+						    entry->file->path, entry->file->build_id });
 	return emit_function(emitter, (struct function){ .image_id = image,
 							 .address = entry->address,
 							 .name = target->name });

@@ -4,7 +4,7 @@
 #include "symbols/arch/system_calls.h"
 #include "symbols/dwarf/debug_info.h"
 
-static struct function_body *body_at(struct call_map *map, struct examined_file *file,
+static struct function_body *body_at(struct call_map *map, struct object_file *file,
 				     uint64_t address)
 {
 	uint64_t identity = hash_mix((uintptr_t)file, address);
@@ -26,7 +26,7 @@ static bool is_call(const struct function_code *code, const struct operation *op
 }
 
 /* Returns the known one, if there is one with this key. Takes over `name`. */
-static struct callee *add_callee(struct call_map *map, char *name, const struct examined_file *file,
+static struct callee *add_callee(struct call_map *map, char *name, const struct object_file *file,
 				 uint64_t address, bool *is_new)
 {
 	struct map_entry *known =
@@ -41,7 +41,7 @@ static struct callee *add_callee(struct call_map *map, char *name, const struct 
 	return known->pointer;
 }
 
-static void add_body(struct call_map *map, struct callee *callee, struct examined_file *file,
+static void add_body(struct call_map *map, struct callee *callee, struct object_file *file,
 		     uint64_t address)
 {
 	struct function_body *body = body_at(map, file, address);
@@ -59,7 +59,7 @@ const struct callee *call_map_of_target(struct call_map *map, const struct probe
 	/* A function has one name in the tree, whichever of its aliases it is called by. */
 	char *name = target->entries.count == 1 && !first->is_chosen_by_ifunc &&
 				     !target->is_named_by_user
-			     ? examined_file_name(first->file, first->address)
+			     ? object_file_name(first->file, first->address)
 			     : xstrdup(target->name);
 	bool is_new;
 	struct callee *callee = add_callee(map, name, first->file, first->address, &is_new);
@@ -69,15 +69,15 @@ const struct callee *call_map_of_target(struct call_map *map, const struct probe
 	return callee;
 }
 
-static const struct callee *own_callee(struct call_map *map, struct examined_file *file,
+static const struct callee *own_callee(struct call_map *map, struct object_file *file,
 				       uint64_t address)
 {
-	struct code_span span = examined_file_span(file, address);
+	struct code_span span = object_file_span(file, address);
 	bool is_new;
-	struct callee *callee = add_callee(map, examined_file_name(file, address), file,
+	struct callee *callee = add_callee(map, object_file_name(file, address), file,
 					   span.start ?: address, &is_new);
 
-	if (is_new && span.size && file->binary->is_native)
+	if (is_new && span.size && file->is_native)
 		add_body(map, callee, file, span.start);
 	return callee;
 }
@@ -98,7 +98,7 @@ static const struct callee *imported_callee(struct call_map *map, const char *sy
 	return callee;
 }
 
-const struct callee *call_map_at(struct call_map *map, struct examined_file *file, uint64_t address)
+const struct callee *call_map_at(struct call_map *map, struct object_file *file, uint64_t address)
 {
 	bool flag;
 
@@ -106,14 +106,14 @@ const struct callee *call_map_at(struct call_map *map, struct examined_file *fil
 		return add_callee(map, xstrdup("[unknown]"), NULL, 0, &flag);
 
 	char *symbol = symbol_table_find(&file->symbols, address)
-			       ? examined_file_import(file, address)
+			       ? object_file_import(file, address)
 			       : NULL;
 	const struct callee *imported = symbol ? imported_callee(map, symbol, &flag) : NULL;
 	free(symbol);
 	return imported ?: own_callee(map, file, address);
 }
 
-static uint64_t slot_of_stub(struct call_map *map, struct examined_file *file, uint64_t stub)
+static uint64_t slot_of_stub(struct call_map *map, struct object_file *file, uint64_t stub)
 {
 	vec_foreach(operation, &body_at(map, file, stub)->code.operations)
 		if (operation->flow == OP_JUMP)
@@ -122,11 +122,11 @@ static uint64_t slot_of_stub(struct call_map *map, struct examined_file *file, u
 }
 
 /* Where only the process knows which library it took, the call is treated as indirect. */
-static void find_callee(struct call_map *map, struct examined_file *file, struct call_site *call)
+static void find_callee(struct call_map *map, struct object_file *file, struct call_site *call)
 {
 	const struct operation *operation = call->operation;
 	uint64_t mentioned = operation->target ?: operation->mentioned;
-	char *symbol = mentioned ? examined_file_import(file, mentioned) : NULL;
+	char *symbol = mentioned ? object_file_import(file, mentioned) : NULL;
 	bool is_disputed = false;
 
 	call->callee = symbol ? imported_callee(map, symbol, &is_disputed) : NULL;
@@ -143,18 +143,20 @@ static void find_callee(struct call_map *map, struct examined_file *file, struct
 		call->callee = own_callee(map, file, operation->target);
 }
 
-static char *line_of(struct examined_file *file, uint64_t address)
+static char *line_of(struct object_file *file, uint64_t address)
 {
-	struct debug_info *info = examined_file_debug_info(file);
+	struct debug_info *info = object_file_borrow_dwarf(file);
 	int line = 0;
 	const char *path = info ? debug_info_line(info, address, &line) : NULL;
+	char *text = path && line ? xasprintf("%s:%d", text_basename(path), line) : xstrdup("");
 
-	return path && line ? xasprintf("%s:%d", text_basename(path), line) : xstrdup("");
+	object_file_return_dwarf(file, info);
+	return text;
 }
 
 static bool is_frame_known(const struct function_code *code, const struct operation *operation)
 {
-	struct unwind_row row = unwind_table_find(&code->file->binary->unwind, operation->address);
+	struct unwind_row row = unwind_table_find(&code->file->unwind, operation->address);
 
 	return row.rule == UNWIND_FROM_SP || row.rule == UNWIND_FROM_FP;
 }
@@ -176,7 +178,7 @@ const char *call_map_list_calls(struct call_map *map, struct function_body *body
 
 	if (code->doubt)
 		return code->doubt;
-	if (!unwind_table_find_range(&code->file->binary->unwind, code->entry))
+	if (!unwind_table_find_range(&code->file->unwind, code->entry))
 		return "it has no unwind entry to tell its frame by";
 	for (size_t i = 0; !body->has_listed_calls && i < code->operations.count; i++) {
 		const struct operation *operation = &code->operations.items[i];
@@ -206,8 +208,7 @@ static struct probe_site *site_in(site_list *sites, const struct function_body *
 				  const struct operation *operation)
 {
 	struct probe_site *site = site_list_at(sites, 0, body->code.file, operation);
-	struct unwind_row row =
-		unwind_table_find(&body->code.file->binary->unwind, operation->address);
+	struct unwind_row row = unwind_table_find(&body->code.file->unwind, operation->address);
 
 	site->roles |= body->code.file->is_go ? ROLE_GO : 0;
 	site->graph.identity = body->identity;

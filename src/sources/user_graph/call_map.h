@@ -6,7 +6,7 @@
 /* A function as the tree names it. It never changes. */
 struct callee {
 	char *name;
-	const struct examined_file *file; /* NULL for code that is in no file */
+	const struct object_file *file; /* NULL for code that is in no file */
 	uint64_t address;
 	VEC(struct function_body *) bodies; /* several for an ifunc, clones or versions */
 	bool makes_calls;
@@ -40,8 +40,7 @@ struct call_map {
 void call_map_free(struct call_map *map);
 const struct callee *call_map_of_target(struct call_map *map, const struct probe_target *target);
 /* What an indirect call has reached. `file` is NULL for code that is in none. */
-const struct callee *call_map_at(struct call_map *map, struct examined_file *file,
-				 uint64_t address);
+const struct callee *call_map_at(struct call_map *map, struct object_file *file, uint64_t address);
 /* Fills in the body's calls. Returns why they cannot be probed, or NULL. */
 const char *call_map_list_calls(struct call_map *map, struct function_body *body);
 /* Adds the sites of a body whose calls have been listed, for probe 0. */

@@ -44,14 +44,14 @@ static bool find_root(struct tree_plan *plan, struct call_map *map, const struct
 
 static void name_link(struct call_map *map, struct call_link *link)
 {
-	struct examined_file *file =
+	struct object_file *file =
 		link->file.fd >= 0
 			? scope_files_open(&map->scope_files,
 					   scope_files_add(&map->scope_files, &link->file))
 			: NULL;
 	uint64_t address = 0;
 
-	if (file && !binary_address_of(file->binary, link->offset, &address))
+	if (file && !object_file_address_of(file, link->offset, &address))
 		file = NULL;
 	link->callee = call_map_at(map, file, address);
 }

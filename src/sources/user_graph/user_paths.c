@@ -104,10 +104,10 @@ void user_paths_name(struct user_paths *paths, const struct call_link *link)
 
 static uint32_t function_of(struct emitter *emitter, const struct callee *callee)
 {
-	const struct examined_file *file = callee->file;
+	const struct object_file *file = callee->file;
 	uint32_t image = emit_image(
 		emitter, file ? (struct image){ 0, IMAGE_FILE, text_basename(file->path),
-						file->path, file->binary->build_id }
+						file->path, file->build_id }
 			      : (struct image){ .kind = IMAGE_NONE, .name = "[unknown]" });
 
 	return emit_function(emitter, (struct function){ .image_id = image,

@@ -1,4 +1,4 @@
-/* What differs between processors. Each has one arch_*.h and one arch_*.c. */
+/* What differs between processors. Each has one constants_*.h and one arch_*.c. */
 #pragma once
 
 #include "symbols/unwind/unwind_table.h"
@@ -8,9 +8,9 @@
 #include <stdint.h>
 
 #if defined(__x86_64__)
-#include "symbols/arch/arch_x86_64.h"
+#include "symbols/arch/constants_x86_64.h"
 #elif defined(__aarch64__)
-#include "symbols/arch/arch_arm64.h"
+#include "symbols/arch/constants_arm64.h"
 #else
 #error "functop has no support for this processor"
 #endif

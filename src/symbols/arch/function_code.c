@@ -11,12 +11,12 @@ enum {
 
 #define CALLERS_REGISTERS (1U << REGISTER_FP | (uint32_t)HAS_LINK_REGISTER << REGISTER_LINK)
 
-static bool decode_span(const struct examined_file *file, struct code_span span,
+static bool decode_span(const struct object_file *file, struct code_span span,
 			operation_vec *operations)
 {
 	size_t size = MIN(span.size, LARGEST_FUNCTION);
 	uint8_t *bytes = xmalloc(size + 1);
-	bool is_whole = binary_read(file->binary, span.start, bytes, size) &&
+	bool is_whole = object_file_read(file, span.start, bytes, size) &&
 			operations_decode(operations, bytes, size, span.start) && size == span.size;
 
 	free(bytes);
@@ -31,7 +31,7 @@ static bool is_frameless(struct unwind_row row)
 
 bool function_code_is_frameless_at(const struct function_code *code, uint64_t address)
 {
-	return is_frameless(unwind_table_find(&code->file->binary->unwind, address));
+	return is_frameless(unwind_table_find(&code->file->unwind, address));
 }
 
 /* Without a name, a cold part shows by being jumped into while the frame stands. */
@@ -42,7 +42,7 @@ static bool leads_to_cold_part(const struct function_code *code, const struct op
 	if (symbol)
 		return strstr(symbol_name(&code->file->symbols, symbol), ".cold");
 	return !function_code_is_frameless_at(code, jump->address) ||
-	       examined_file_span(code->file, jump->target).start != jump->target;
+	       object_file_span(code->file, jump->target).start != jump->target;
 }
 
 static int compare_operations(const void *left, const void *right)
@@ -62,7 +62,7 @@ static bool is_boundary(const struct function_code *code, uint64_t address)
 
 static const char *check_boundaries(const struct function_code *code)
 {
-	const struct unwind_table *table = &code->file->binary->unwind;
+	const struct unwind_table *table = &code->file->unwind;
 	struct unwind_row first = unwind_table_find(table, code->entry);
 
 	/* Its unwind entry starts a byte early. */
@@ -85,9 +85,9 @@ static const char *check_boundaries(const struct function_code *code)
 						   : "its entry is in the middle of an instruction";
 }
 
-struct function_code function_code_read(struct examined_file *file, uint64_t entry)
+struct function_code function_code_read(struct object_file *file, uint64_t entry)
 {
-	struct function_code code = { file, entry, .spans[0] = examined_file_span(file, entry) };
+	struct function_code code = { file, entry, .spans[0] = object_file_span(file, entry) };
 
 	if (!code.spans[0].size) {
 		decode_span(file, (struct code_span){ entry, LONGEST_OPERATION }, &code.operations);
@@ -99,7 +99,7 @@ struct function_code function_code_read(struct examined_file *file, uint64_t ent
 	vec_foreach(jump, &code.operations)
 		if (!code.spans[1].size && operation_is_branch(jump) && jump->target &&
 		    !span_holds(code.spans[0], jump->target) && leads_to_cold_part(&code, jump))
-			code.spans[1] = examined_file_span(file, jump->target);
+			code.spans[1] = object_file_span(file, jump->target);
 	if (code.spans[1].size)
 		is_whole &= decode_span(file, code.spans[1], &code.operations);
 	vec_sort(&code.operations, compare_operations);
@@ -162,7 +162,7 @@ static operation_vec decode_neighbours(const struct function_code *code)
 
 	for (uint64_t at = code->entry - MIN(code->entry, SHORT_JUMP_REACH);
 	     at < code->entry + 2 * (uint64_t)SHORT_JUMP_REACH;) {
-		struct code_span span = examined_file_span(code->file, at);
+		struct code_span span = object_file_span(code->file, at);
 
 		if (span.size && span.start != code->spans[0].start)
 			decode_span(code->file, span, &operations);
@@ -196,7 +196,7 @@ static const struct operation *skip_stack_check(const struct function_code *code
 static bool frame_size_at(const struct function_code *code, uint64_t address, uint32_t written,
 			  uint32_t *size)
 {
-	struct unwind_row row = unwind_table_find(&code->file->binary->unwind, address);
+	struct unwind_row row = unwind_table_find(&code->file->unwind, address);
 
 	*size = 0;
 	if (!(written >> REGISTER_SP & 1))
@@ -223,7 +223,7 @@ struct entry_site function_code_entry(const struct function_code *code, uint32_t
 				    !frame_size_at(code, at->address, written, &frame_size) ||
 				    function_code_jumps_to(code, at->address) ||
 				    any_jumps_to(&neighbours, at->address) ||
-				    examined_file_may_jump_to(code->file, at->address)))
+				    object_file_may_jump_to(code->file, at->address)))
 			break;
 		/* A jump table may lead anywhere, but not back to where registers are saved. */
 		if (at->fit < (best.operation ? best.operation->fit : FIT_NONE) &&

@@ -2,10 +2,10 @@
 #pragma once
 
 #include "symbols/arch/operation.h"
-#include "symbols/elf/examined_file.h"
+#include "symbols/object_symbols.h"
 
 struct function_code {
-	struct examined_file *file;
+	struct object_file *file;
 	uint64_t entry;
 	struct code_span spans[2]; /* the function, and the part that was split off as cold */
 	operation_vec operations;  /* of both, by address */
@@ -14,7 +14,7 @@ struct function_code {
 };
 
 /* `entry` is where it starts, or any instruction of it. */
-struct function_code function_code_read(struct examined_file *file, uint64_t entry);
+struct function_code function_code_read(struct object_file *file, uint64_t entry);
 void function_code_free(struct function_code *code);
 
 bool function_code_holds(const struct function_code *code, uint64_t address);

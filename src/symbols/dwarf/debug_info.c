@@ -142,23 +142,22 @@ static int open_named(const struct debug_info *info, const char *folder, const c
 				 name);
 }
 
-static void find_shared(struct debug_info *info, const char *path, const char *wanted)
+static void add_shared(struct debug_info *info, int fd)
 {
-	info->own_shared_fd = open_named(info, "", path);
-
-	Elf *elf = elf_file_open(info->own_shared_fd);
-	char *build_id = elf ? elf_file_build_id(elf) : NULL;
-	if (build_id && !strcmp(build_id, wanted))
-		debug_info_add_shared(info, info->own_shared_fd);
-	free(build_id);
-	elf_end(elf);
+	if (info->shared)
+		return;
+	elf_end(info->shared_elf);
+	info->shared_elf = elf_file_open_for_dwarf(fd);
+	info->shared = begin_dwarf(info, info->shared_elf);
+	if (info->shared)
+		dwarf_setalt(info->dwarf, info->shared);
 }
 
 /*
  * Left to itself, libdw would open whatever the file names as its shared DWARF, even a FIFO. So
  * there are no units to look into until that has been found here.
  */
-struct debug_info *debug_info_open(int fd)
+struct debug_info *debug_info_open(int fd, int shared_fd)
 {
 	struct debug_info *info = NEW(struct debug_info);
 	struct elf_section link;
@@ -175,24 +174,13 @@ struct debug_info *debug_info_open(int fd)
 
 	char *shared_id = debug_file_shared_id(info->elf, &path);
 	if (shared_id)
-		find_shared(info, path, shared_id);
-	else if (!elf_file_find_section(info->elf, ".gnu_debugaltlink", &link))
+		info->own_shared_fd = elf_file_keep_if_build(open_named(info, "", path), shared_id);
+	add_shared(info, info->own_shared_fd);
+	add_shared(info, shared_fd);
+	if (info->shared || !elf_file_find_section(info->elf, ".gnu_debugaltlink", &link))
 		index_units(info);
 	free(shared_id);
 	return info;
-}
-
-void debug_info_add_shared(struct debug_info *info, int fd)
-{
-	if (info->shared)
-		return;
-	elf_end(info->shared_elf);
-	info->shared_elf = elf_file_open_for_dwarf(fd);
-	info->shared = begin_dwarf(info, info->shared_elf);
-	if (info->shared)
-		dwarf_setalt(info->dwarf, info->shared);
-	if (info->shared && !info->units.count)
-		index_units(info);
 }
 
 void debug_info_close(struct debug_info *info)

@@ -5,10 +5,8 @@
 
 #include <elfutils/libdw.h>
 
-/* NULL if the file has no DWARF. `fd` must stay open. */
-struct debug_info *debug_info_open(int fd);
-/* Adds the file that dwz moved shared DWARF into, before any lookup. `fd` must stay open. */
-void debug_info_add_shared(struct debug_info *info, int fd);
+/* NULL if there is no DWARF. `shared_fd` has what dwz moved out, or is -1. Both must stay open. */
+struct debug_info *debug_info_open(int fd, int shared_fd);
 void debug_info_close(struct debug_info *info);
 /* Finds the compilation unit that holds `address`. */
 bool debug_info_unit(const struct debug_info *info, uint64_t address, Dwarf_Die *unit);

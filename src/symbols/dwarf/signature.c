@@ -121,7 +121,7 @@ static const char *find_outside_brackets(const char *start, const char *end, con
 }
 
 /* Mangling does not tell a class from a namespace, but only a class has these members. */
-static bool is_class(const struct examined_file *file, const char *mangled, const char *scope,
+static bool is_class(const struct object_file *file, const char *mangled, const char *scope,
 		     size_t length)
 {
 	bool found = false;
@@ -149,7 +149,7 @@ static bool is_class(const struct examined_file *file, const char *mangled, cons
 	return found;
 }
 
-bool signature_from_name(struct signature *signature, const struct examined_file *file,
+bool signature_from_name(struct signature *signature, const struct object_file *file,
 			 const char *mangled)
 {
 	char *name = demangle(mangled), *close = strrchr(name, ')');
@@ -185,13 +185,16 @@ bool signature_from_name(struct signature *signature, const struct examined_file
 	return true;
 }
 
-struct signature signature_of(struct examined_file *file, uint64_t entry)
+struct signature signature_of(struct object_file *file, uint64_t entry)
 {
 	const struct symbol *symbol = symbol_table_find(&file->symbols, entry);
 	const char *name = symbol ? symbol_name(&file->symbols, symbol) : "";
 	struct signature signature = { 0 };
+	struct debug_info *info = object_file_borrow_dwarf(file);
+	bool has_types = signature_from_dwarf(&signature, file, info, entry);
 
-	if (signature_from_dwarf(&signature, file, entry))
+	object_file_return_dwarf(file, info);
+	if (has_types)
 		return signature;
 	if (!signature_from_name(&signature, file, name))
 		signature = signature_guess(file->is_go);

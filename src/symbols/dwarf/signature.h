@@ -2,7 +2,7 @@
 #pragma once
 
 #include "symbols/arch/operation.h"
-#include "symbols/elf/examined_file.h"
+#include "symbols/object_symbols.h"
 
 enum value_kind {
 	VALUE_NONE,    /* void */
@@ -38,11 +38,12 @@ struct signature {
 };
 
 /* From DWARF, or else from the mangled name, or else guessed. */
-struct signature signature_of(struct examined_file *file, uint64_t entry);
+struct signature signature_of(struct object_file *file, uint64_t entry);
 struct signature signature_guess(bool is_go);
 /* Each fails if it has nothing to go by. */
-bool signature_from_dwarf(struct signature *signature, struct examined_file *file, uint64_t entry);
-bool signature_from_name(struct signature *signature, const struct examined_file *file,
+bool signature_from_dwarf(struct signature *signature, const struct object_file *file,
+			  const struct debug_info *info, uint64_t entry);
+bool signature_from_name(struct signature *signature, const struct object_file *file,
 			 const char *name);
 void signature_free(struct signature *signature);
 

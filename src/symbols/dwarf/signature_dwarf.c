@@ -180,7 +180,7 @@ static bool is_inlined_elsewhere(Dwarf_Die *source, const Dwarf_Die *function)
 }
 
 static struct argument_places first_place(struct signature *signature, Dwarf_Die *function,
-					  const struct examined_file *file, const char *name)
+					  const struct object_file *file, const char *name)
 {
 	struct argument_places places = { .registers = operation_argument_registers(file->is_go),
 					  .is_lost = name[clone_base_length(name)] };
@@ -197,9 +197,9 @@ static struct argument_places first_place(struct signature *signature, Dwarf_Die
 	return places;
 }
 
-bool signature_from_dwarf(struct signature *signature, struct examined_file *file, uint64_t entry)
+bool signature_from_dwarf(struct signature *signature, const struct object_file *file,
+			  const struct debug_info *info, uint64_t entry)
 {
-	struct debug_info *info = examined_file_debug_info(file);
 	const struct symbol *symbol = symbol_table_find(&file->symbols, entry);
 	struct function_search search = { .entry = entry };
 	Dwarf_Die unit, source, child, copy;

@@ -1,5 +1,7 @@
 #include "symbols/elf/debuginfod.h"
 
+#include "symbols/elf/elf_file.h"
+
 #include <dlfcn.h>
 #include <elfutils/debuginfod.h>
 #include <errno.h>
@@ -85,5 +87,5 @@ int debuginfod_fetch(const char *build_id, struct download_progress *progress, s
 	api.end(client);
 	if (fd < 0 && fd != -ENOENT && !progress->cancelled)
 		error_format(error, false, "debuginfod: %s; check DEBUGINFOD_URLS", strerror(-fd));
-	return MAX(fd, -1);
+	return elf_file_keep_if_build(MAX(fd, -1), build_id);
 }

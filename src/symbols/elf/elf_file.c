@@ -1,5 +1,6 @@
 #include "symbols/elf/elf_file.h"
 
+#include "base/file.h"
 #include "base/text.h"
 
 #include <pthread.h>
@@ -182,6 +183,18 @@ char *elf_file_build_id(Elf *elf)
 	for (int index = 0; !id && elf_file_next_segment(elf, PT_NOTE, &index, &segment);)
 		id = elf_notes_build_id(elf_file_bytes(elf, segment.p_offset, segment.p_filesz));
 	return id;
+}
+
+int elf_file_keep_if_build(int fd, const char *build_id)
+{
+	Elf *elf = elf_file_open(fd);
+	char *found = elf ? elf_file_build_id(elf) : NULL;
+
+	elf_end(elf);
+	if (!found || strcmp(found, build_id) != 0)
+		file_close(&fd);
+	free(found);
+	return fd;
 }
 
 char *elf_file_interpreter(Elf *elf)

@@ -28,6 +28,8 @@ bool elf_file_has_dwarf(Elf *elf);
 /* In hex; NULL if there is none. */
 char *elf_file_build_id(Elf *elf);
 char *elf_notes_build_id(struct cursor notes);
+/* Returns `fd`, which may be -1, if it has that build id; else closes it. */
+int elf_file_keep_if_build(int fd, const char *build_id);
 /* The program interpreter, or NULL. */
 char *elf_file_interpreter(Elf *elf);
 /* `size` bytes from an offset in the file, until the handle is closed. Empty on failure. */

@@ -115,7 +115,7 @@ static void infer_sizes(struct symbol_table *table, Elf *elf, const struct unwin
 }
 
 /* The vDSO is stripped, and its exported functions only jump to the ones that do the work. */
-static void name_jump_targets(struct symbol_table *table, const struct binary *binary)
+static void name_jump_targets(struct symbol_table *table, const struct object_file *file)
 {
 	struct symbol_table targets = { 0 };
 
@@ -123,14 +123,14 @@ static void name_jump_targets(struct symbol_table *table, const struct binary *b
 		uint8_t code[2 * DIRECT_BRANCH_SIZE];
 
 		if (symbol->size > sizeof(code) ||
-		    !binary_read(binary, symbol->start, code, symbol->size))
+		    !object_file_read(file, symbol->start, code, symbol->size))
 			continue;
 
 		size_t pad = arch_landing_pad_size(code, symbol->size);
 		uint64_t target = symbol->size == pad + DIRECT_BRANCH_SIZE
 					  ? arch_jump_target(code + pad, symbol->start + pad)
 					  : 0;
-		const struct unwind_range *range = unwind_table_find_range(&binary->unwind, target);
+		const struct unwind_range *range = unwind_table_find_range(&file->unwind, target);
 		const char *name = symbol_name(table, symbol);
 
 		if (range && range->start == target && !symbol_table_find(table, target))
@@ -143,10 +143,10 @@ static void name_jump_targets(struct symbol_table *table, const struct binary *b
 	symbol_table_take(table, &targets);
 }
 
-bool elf_symbols_load(struct symbol_table *table, const struct binary *binary, int debug_fd)
+bool elf_symbols_load(struct symbol_table *table, const struct object_file *file)
 {
-	Elf *elf = elf_file_open(binary->fd);
-	bool complete = add_file(table, debug_fd) || elf_symbols_add(table, elf);
+	Elf *elf = elf_file_open(file->fd);
+	bool complete = add_file(table, file->debug_fd) || elf_symbols_add(table, elf);
 
 	if (!complete) {
 		int mini = debug_file_unpack_mini(elf);
@@ -161,11 +161,11 @@ bool elf_symbols_load(struct symbol_table *table, const struct binary *binary, i
 	/* Always: a symbol table may have been pruned, and MiniDebugInfo leaves these out. */
 	add_tables(table, elf, SHT_DYNSYM);
 	symbol_table_sort(table);
-	infer_sizes(table, elf, &binary->unwind);
-	if (binary->is_native)
+	infer_sizes(table, elf, &file->unwind);
+	if (file->is_native)
 		plt_add_symbols(elf, table);
-	if (binary->is_vdso)
-		name_jump_targets(table, binary);
+	if (file->is_vdso)
+		name_jump_targets(table, file);
 	elf_end(elf);
 	return complete;
 }

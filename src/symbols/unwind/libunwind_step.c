@@ -18,7 +18,7 @@ enum {
 
 /* libunwind reads CFI a byte at a time. */
 struct cache_line {
-	const struct binary *binary;
+	const struct object_file *file;
 	uint64_t address;
 	uint8_t bytes[LINE_SIZE + sizeof(uint64_t)];
 };
@@ -30,7 +30,7 @@ struct libunwind_step {
 	/* The step in progress. */
 	const struct user_stack *stack;
 	const struct frame *frame;
-	const struct binary *binary;
+	const struct object_file *file;
 	const struct unwind_range *range;
 	uint64_t bias; /* from linked to running addresses */
 	uint32_t reads;
@@ -61,11 +61,11 @@ static bool read_file(struct libunwind_step *step, uint64_t address, uint64_t *v
 	uint64_t start = address - address % LINE_SIZE;
 	struct cache_line *line = &step->cache[address / LINE_SIZE % LINE_COUNT];
 
-	if (line->binary != step->binary || line->address != start) {
-		line->binary = NULL;
-		if (!binary_read(step->binary, start, line->bytes, sizeof(line->bytes)))
-			return binary_read(step->binary, address, value, sizeof(*value));
-		line->binary = step->binary;
+	if (line->file != step->file || line->address != start) {
+		line->file = NULL;
+		if (!object_file_read(step->file, start, line->bytes, sizeof(line->bytes)))
+			return object_file_read(step->file, address, value, sizeof(*value));
+		line->file = step->file;
 		line->address = start;
 	}
 	memcpy(value, line->bytes + (address - start), sizeof(*value));
@@ -81,7 +81,7 @@ static int access_mem(UNUSED unw_addr_space_t space, unw_word_t address, unw_wor
 		return -UNW_EINVAL;
 	if (address == TABLE_ADDRESS) {
 		/* Two 32-bit offsets from the function: to itself, and to its FDE. */
-		*value = (step->binary->unwind.eh_frame_address + step->range->entry -
+		*value = (step->file->unwind.eh_frame_address + step->range->entry -
 			  step->range->start)
 			 << 32;
 		return 0;
@@ -93,7 +93,7 @@ static int access_mem(UNUSED unw_addr_space_t space, unw_word_t address, unw_wor
 	/* A personality routine is read through a slot that the file may not hold. It is not used.
 	 */
 	*value = 0;
-	if (address - step->bias - step->binary->unwind.base < UINT32_MAX &&
+	if (address - step->bias - step->file->unwind.base < UINT32_MAX &&
 	    address < step->stack->registers[REGISTER_SP] - UINT16_MAX)
 		return 0;
 	step->failure = STEP_OUT_OF_BYTES;
@@ -178,7 +178,7 @@ static void read_caller(unw_cursor_t *cursor, const struct frame *callee, struct
 }
 
 enum step_result libunwind_step(struct libunwind_step *step, const struct user_stack *stack,
-				uint64_t address, const struct code_place *place,
+				uint64_t address, const struct object_file *file, uint64_t linked,
 				struct frame *frame)
 {
 	struct frame callee = *frame, caller = { 0 };
@@ -187,9 +187,9 @@ enum step_result libunwind_step(struct libunwind_step *step, const struct user_s
 	callee.registers[REGISTER_IP] = address;
 	step->stack = stack;
 	step->frame = &callee;
-	step->binary = place->binary;
-	step->range = unwind_table_find_range(&place->binary->unwind, place->address);
-	step->bias = address - place->address;
+	step->file = file;
+	step->range = unwind_table_find_range(&file->unwind, linked);
+	step->bias = address - linked;
 	step->reads = 0;
 	step->failure = STEP_FAILED;
 	if (!step->space || !step->range || !step->range->entry ||

@@ -103,8 +103,8 @@ static bool is_bare_leaf(const struct unwinder *unwinder, const struct user_stac
 				 function_entry_rule, &call))
 		return false;
 	call -= sizeof(code);
-	return unwinder->find(unwinder->context, call, &caller) == CODE_FOUND && caller.binary &&
-	       binary_read(caller.binary, caller.address, code, sizeof(code)) &&
+	return unwinder->find(unwinder->context, call, &caller) == CODE_FOUND && caller.file &&
+	       object_file_read(caller.file, caller.address, code, sizeof(code)) &&
 	       address - arch_call_target(code, call) < LONGEST_BARE_LEAF;
 }
 
@@ -113,7 +113,7 @@ struct walk {
 	const struct user_stack *stack;
 	bool libunwind_only;
 	struct frame frame;
-	const struct binary *callee; /* of the frame before; may be NULL */
+	const struct object_file *callee; /* of the frame before; may be NULL */
 };
 
 static bool returns_to_python(const struct walk *walk, struct unwind_row rule)
@@ -125,7 +125,7 @@ static bool returns_to_python(const struct walk *walk, struct unwind_row rule)
 				   walk->frame.registers[REGISTER_SP] + rule.cfa_offset, rule,
 				   &address) &&
 	       walk->unwinder->find(walk->unwinder->context, address, &caller) == CODE_FOUND &&
-	       caller.binary && caller.binary->is_python;
+	       caller.file && caller.file->is_python;
 }
 
 /* For code that no unwind entry covers. */
@@ -134,7 +134,7 @@ static struct unwind_row guess_rule(const struct walk *walk, uint64_t address,
 {
 	const uint64_t *registers = walk->frame.registers;
 
-	if (place->binary)
+	if (place->file)
 		return is_leaf && is_bare_leaf(walk->unwinder, walk->stack, &walk->frame, address)
 			       ? function_entry_rule
 			       : FRAME_POINTER_ROW;
@@ -169,11 +169,11 @@ static enum step_result step(struct walk *walk, uint64_t address, const struct c
 	/* libunwind is given .eh_frame only. */
 	if (row.rule == UNWIND_COMPLEX || row.rule == UNWIND_SIGNAL ||
 	    (walk->libunwind_only &&
-	     unwind_table_find_range(&place->binary->unwind, place->address)->entry)) {
+	     unwind_table_find_range(&place->file->unwind, place->address)->entry)) {
 		if (!unwinder->libunwind)
 			unwinder->libunwind = libunwind_step_create();
-		return libunwind_step(unwinder->libunwind, walk->stack, address, place,
-				      &walk->frame);
+		return libunwind_step(unwinder->libunwind, walk->stack, address, place->file,
+				      place->address, &walk->frame);
 	}
 	return row.rule == UNWIND_END ? STEP_AT_END : apply_rule(walk->stack, row, &walk->frame);
 }
@@ -187,9 +187,9 @@ static bool is_planted(const struct code_place *before, struct unwind_row row)
 	uint64_t address = before->address + 1;
 	uint8_t code[DIRECT_BRANCH_SIZE];
 
-	return before->binary && row.rule == UNWIND_NONE &&
-	       unwind_table_next_start(&before->binary->unwind, before->address) == address &&
-	       binary_read(before->binary, address - sizeof(code), code, sizeof(code)) &&
+	return before->file && row.rule == UNWIND_NONE &&
+	       unwind_table_next_start(&before->file->unwind, before->address) == address &&
+	       object_file_read(before->file, address - sizeof(code), code, sizeof(code)) &&
 	       !arch_call_target(code, address - sizeof(code));
 }
 
@@ -210,8 +210,8 @@ static struct unwind_row find_row(struct unwinder *unwinder, struct code_place p
 
 	struct recent_row *recent = &unwinder->recent_rows[place.address * 0x9e3779b97f4a7c15 >>
 							   (64 - RECENT_ROW_BITS)];
-	if (recent->place.binary != place.binary || recent->place.address != place.address)
-		*recent = (struct recent_row){ place, unwind_table_find(&place.binary->unwind,
+	if (recent->place.file != place.file || recent->place.address != place.address)
+		*recent = (struct recent_row){ place, unwind_table_find(&place.file->unwind,
 									place.address) };
 	return recent->row;
 }
@@ -238,7 +238,7 @@ static enum step_result walk_frames(struct walk *walk, u64_vec *frames)
 				vec_push(frames, address);
 			return STEP_FAILED;
 		}
-		if (place.binary)
+		if (place.file)
 			row = find_row(walk->unwinder, place);
 
 		if (is_past && frames->count && is_planted(&place, row)) {
@@ -252,7 +252,7 @@ static enum step_result walk_frames(struct walk *walk, u64_vec *frames)
 		if (result != STEP_DONE)
 			return result;
 		is_past = row.rule != UNWIND_SIGNAL;
-		walk->callee = place.binary;
+		walk->callee = place.file;
 	}
 	return STEP_FAILED;
 }

@@ -1,32 +1,13 @@
 /* Walks a copy of a thread's user stack. */
 #pragma once
 
-#include "symbols/arch/arch.h"
-#include "symbols/elf/binary.h"
-
-#include <string.h>
+#include "symbols/arch/user_stack.h"
+#include "symbols/object_file.h"
 
 /* Deeper stacks are cut, and reported as unfinished. */
 enum {
 	MAX_USER_FRAMES = 1024
 };
-
-struct user_stack {
-	uint64_t registers[REGISTER_COUNT];
-	const uint8_t *bytes; /* from the stack pointer up */
-	size_t size;
-};
-
-static inline bool user_stack_read(const struct user_stack *stack, uint64_t address,
-				   uint64_t *value)
-{
-	uint64_t offset = address - stack->registers[REGISTER_SP];
-
-	if (stack->size < sizeof(*value) || offset > stack->size - sizeof(*value))
-		return false;
-	memcpy(value, stack->bytes + offset, sizeof(*value));
-	return true;
-}
 
 enum code_state {
 	CODE_UNMAPPED,
@@ -35,8 +16,8 @@ enum code_state {
 };
 
 struct code_place {
-	const struct binary *binary; /* NULL for code with no readable file */
-	uint64_t address;	     /* as linked */
+	const struct object_file *file; /* NULL for code with no readable file */
+	uint64_t address;		/* as linked */
 };
 
 typedef enum code_state code_finder(void *context, uint64_t address, struct code_place *place);
@@ -48,7 +29,7 @@ enum unwind_result {
 	STACK_MUST_WAIT, /* try again when more files are loaded */
 };
 
-/* Start with `find` and `context` set and the rest zero. The binaries must outlive it. */
+/* Start with `find` and `context` set and the rest zero. The files must outlive it. */
 struct unwinder {
 	code_finder *find;
 	void *context;

@@ -1,4 +1,4 @@
-/* The numbers of arm64; arch_x86_64.h says what they mean. Include arch.h instead. */
+/* The numbers of arm64; constants_x86_64.h says what they mean. Include arch.h instead. */
 #pragma once
 
 #include <stdint.h>

@@ -1,0 +1,216 @@
+#include "symbols/object_file.h"
+
+#include "base/clock.h"
+#include "base/file.h"
+#include "base/foreign_file.h"
+#include "base/map.h"
+#include "symbols/arch/arch.h"
+#include "symbols/dwarf/debug_info.h"
+#include "symbols/elf/elf_unwind.h"
+
+#include <errno.h>
+#include <link.h>
+#include <sys/auxv.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+/* By both keys of each. The lock also guards their references, and is never held over a read. */
+static struct map open_files;
+static pthread_mutex_t open_files_lock = PTHREAD_MUTEX_INITIALIZER;
+
+struct object_file *object_file_of_dwarf(const char *path, int debug_fd, int shared_fd)
+{
+	struct object_file *file = NEW(struct object_file);
+
+	*file = (struct object_file){ xstrdup(path),
+				      -1,
+				      debug_fd,
+				      shared_fd,
+				      .symbols_lock = PTHREAD_MUTEX_INITIALIZER,
+				      .has_dwarf = debug_fd >= 0,
+				      .references = 1 };
+	return file;
+}
+
+/* A stripped copy has the same build id as its original, hence the size. */
+static void identify(struct object_file *file, Elf *elf)
+{
+	const struct stat *status = &file->status;
+	uint64_t key = hash_text((uint64_t)status->st_size, text_basename(file->path));
+
+	file->build_id = elf_file_build_id(elf);
+	key = hash_text(key, file->build_id ?: "");
+	file->inode_key = hash_mix(hash_mix(hash_mix(key, status->st_dev), status->st_ino),
+				   timespec_ns(status->st_mtim));
+	file->build_key = file->build_id ? key : file->inode_key;
+}
+
+/* A new reference to an open file that matches. If there is none, `file` may become that one. */
+static struct object_file *share(struct object_file *file, enum object_match match)
+{
+	pthread_mutex_lock(&open_files_lock);
+
+	struct object_file *known = map_pointer(
+		&open_files, match == OBJECT_SAME_INODE ? file->inode_key : file->build_key);
+	if (!known && file->fd >= 0) {
+		known = map_insert(&open_files, file->inode_key)->pointer = file;
+		if (!map_find(&open_files, file->build_key))
+			map_insert(&open_files, file->build_key)->pointer = file;
+	}
+	if (known)
+		known->references++;
+	pthread_mutex_unlock(&open_files_lock);
+	return known;
+}
+
+static void load(struct object_file *file, Elf *elf, const GElf_Ehdr *header,
+		 const struct debug_search *search)
+{
+	struct elf_section section = { 0 };
+	GElf_Phdr segment;
+
+	file->may_stall = foreign_may_stall(file->fd);
+	file->machine = header->e_machine;
+	file->is_native = file->machine == ARCH_ELF_MACHINE && gelf_getclass(elf) == ELFCLASS64;
+	file->is_foreign = search->root >= 0;
+	file->is_vdso = !strcmp(file->path, VDSO_PATH);
+	file->is_libc = strstr(file->path, "/libc.so.") || strstr(file->path, "/libc-2.");
+	file->has_code = !elf_file_next_section(elf, &section) ||
+			 elf_file_find_section(elf, ".text", &section);
+	file->is_python = elf_file_find_section(elf, ".PyRuntime", &section);
+	if (!elf_file_has_dwarf(elf))
+		file->debug_fd = debug_file_find(elf, file->build_id, search);
+
+	Elf *debug = elf_file_open(file->debug_fd);
+	file->has_dwarf = elf_file_has_dwarf(debug ?: elf);
+	file->shared_fd = debug_file_find_shared(debug ?: elf, search);
+	for (int index = 0; elf_file_next_segment(elf, PT_LOAD, &index, &segment);)
+		vec_push(&file->segments, { segment.p_offset, segment.p_vaddr, segment.p_filesz,
+					    segment.p_flags & PF_X });
+	if (file->is_native && file->segments.count) {
+		file->unwind.base = file->segments.items[0].address;
+		elf_unwind_load(&file->unwind, elf, debug, file->is_vdso, header->e_entry);
+	}
+	elf_end(debug);
+}
+
+struct object_file *object_file_open(int fd, const struct debug_search *search,
+				     enum object_match match)
+{
+	struct object_file *own = object_file_of_dwarf(search->path, -1, -1), *file = NULL;
+	Elf *elf = elf_file_open(fd);
+	int failure = ENOEXEC;
+	GElf_Ehdr header;
+
+	if (elf && gelf_getehdr(elf, &header) && !fstat(fd, &own->status)) {
+		identify(own, elf);
+		file = share(own, match);
+		failure = match == OBJECT_ALREADY_OPEN ? ENOENT : EMFILE;
+	}
+	if (!file && failure == EMFILE && (own->fd = fcntl(fd, F_DUPFD_CLOEXEC, 0)) >= 0) {
+		load(own, elf, &header, search);
+		file = share(own, match);
+	}
+	elf_end(elf);
+	object_file_close(own);
+	errno = failure;
+	return file;
+}
+
+/* All but what a downloaded one borrows. */
+static void destroy_names(struct object_file *file)
+{
+	if (!file)
+		return;
+	debug_info_close(file->idle_dwarf);
+	symbol_table_free(&file->symbols);
+	foreign_close(&file->debug_fd);
+	foreign_close(&file->shared_fd);
+	free(file->path);
+	free(file);
+}
+
+void object_file_close(struct object_file *file)
+{
+	if (!file)
+		return;
+	pthread_mutex_lock(&open_files_lock);
+
+	bool is_last = !--file->references;
+	if (is_last && map_pointer(&open_files, file->build_key) == file)
+		map_remove(&open_files, file->build_key);
+	if (is_last && map_pointer(&open_files, file->inode_key) == file)
+		map_remove(&open_files, file->inode_key);
+	pthread_mutex_unlock(&open_files_lock);
+	if (!is_last)
+		return;
+	destroy_names(file->downloaded);
+	free(file->build_id);
+	vec_free(&file->segments);
+	vec_free(&file->far_targets);
+	unwind_table_free(&file->unwind);
+	foreign_close(&file->fd);
+	destroy_names(file);
+}
+
+bool object_file_offset_of(const struct object_file *file, uint64_t address, uint64_t *offset)
+{
+	vec_foreach(segment, &file->segments) {
+		if (address - segment->address < segment->size) {
+			*offset = address - segment->address + segment->offset;
+			return true;
+		}
+	}
+	return false;
+}
+
+bool object_file_address_of(const struct object_file *file, uint64_t offset, uint64_t *address)
+{
+	vec_foreach(segment, &file->segments) {
+		if (offset - segment->offset < segment->size) {
+			*address = offset - segment->offset + segment->address;
+			return true;
+		}
+	}
+	return false;
+}
+
+bool object_file_read(const struct object_file *file, uint64_t address, void *bytes, size_t size)
+{
+	uint64_t offset;
+
+	if (!object_file_offset_of(file, address, &offset))
+		return false;
+	return file->may_stall ? foreign_read(file->fd, bytes, size, offset)
+			       : pread(file->fd, bytes, size, (off_t)offset) == (ssize_t)size;
+}
+
+struct debug_info *object_file_borrow_dwarf(struct object_file *file)
+{
+	struct debug_info *info = atomic_exchange(&file->idle_dwarf, NULL);
+
+	if (!info && file->has_dwarf) {
+		info = debug_info_open(object_file_dwarf_fd(file), file->shared_fd);
+		file->has_dwarf = info != NULL;
+	}
+	return info;
+}
+
+void object_file_return_dwarf(struct object_file *file, struct debug_info *info)
+{
+	if (info)
+		debug_info_close(atomic_exchange(&file->idle_dwarf, info));
+}
+
+int object_file_copy_vdso(void)
+{
+	const ElfW(Ehdr) *header = (const ElfW(Ehdr) *)getauxval(AT_SYSINFO_EHDR);
+	int fd = header ? memfd_create("vdso", MFD_CLOEXEC) : -1;
+
+	/* The section headers come last. */
+	if (fd >= 0 &&
+	    !file_write_all(fd, header,
+			    header->e_shoff + (size_t)header->e_shnum * header->e_shentsize))
+		file_close(&fd);
+	return fd;
+}
