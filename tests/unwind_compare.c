@@ -164,14 +164,6 @@ static bool sample(struct comparison *comparison, struct command *command, struc
 	return works;
 }
 
-static void ignore_code(UNUSED void *context, UNUSED struct process *process, UNUSED uint32_t tid)
-{
-}
-
-static void ignore_end(UNUSED void *context, UNUSED struct process *process)
-{
-}
-
 static void comparison_free(struct comparison *comparison)
 {
 	struct walker *walkers[] = { &comparison->table, &comparison->reference };
@@ -189,7 +181,7 @@ static void comparison_free(struct comparison *comparison)
 int main(int argc, char **argv)
 {
 	struct comparison comparison = {
-		.processes.observer = { NULL, ignore_code, ignore_end },
+		.processes.context = &(struct resolve_context){ 0 },
 		.table.unwinder = { .find = find_code, .context = &comparison },
 		.reference.unwinder = { .find = find_code,
 					.context = &comparison,

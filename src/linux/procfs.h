@@ -25,7 +25,8 @@ struct code_mapping {
 	uint64_t start, end, offset;
 	dev_t device;
 	uint64_t inode;
-	const char *path; /* may be empty, or end in " (deleted)" */
+	const char *path;     /* may be empty, or end in " (deleted)" */
+	const char *build_id; /* only a file of records has it; may be NULL */
 };
 
 typedef void mapping_handler(void *context, const struct code_mapping *mapping);

@@ -9,4 +9,5 @@ libfunctop_a_SOURCES += \
 	src/resolve/mapped_file.c src/resolve/mapped_file.h \
 	src/resolve/process_table.c src/resolve/process_table.h \
 	src/resolve/resolver.c src/resolve/resolver.h \
-	src/resolve/runtime/jit_names.c src/resolve/runtime/jit_names.h
+	src/resolve/runtime/perf_map_runtime.c \
+	src/resolve/runtime/runtimes.c src/resolve/runtime/runtimes.h

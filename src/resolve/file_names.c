@@ -2,6 +2,7 @@
 
 #include "base/foreign_file.h"
 #include "resolve/kernel_names.h"
+#include "symbols/build_search.h"
 #include "symbols/demangle.h"
 
 #include <errno.h>
@@ -21,7 +22,7 @@ struct open_job {
 	struct mapped_file *mapped; /* only what never changes is read */
 	enum object_match match;
 	struct object_file *object;
-	const char *problem;
+	struct error problem;
 };
 
 struct symbols_job {
@@ -43,7 +44,7 @@ static bool is_packaged(const struct sampled_file *file)
 }
 
 /* Why there is no name, and what to type to get one on this distribution. */
-static char *stripped_advice(const struct sampled_file *file)
+static char *stripped_advice(const struct resolve_context *context, const struct sampled_file *file)
 {
 	const char *id = file->object->build_id;
 	const char *or_download = id && !debuginfod_is_wanted() ? ", or set DEBUGINFOD_URLS" : "";
@@ -56,7 +57,7 @@ static char *stripped_advice(const struct sampled_file *file)
 	if (file->object->is_vdso)
 		return xstrdup("the vDSO's inner functions have no symbols; they come with the "
 			       "kernel's debug package");
-	if (!is_packaged(file))
+	if (context->recorded || !is_packaged(file))
 		return xasprintf("stripped; give --symfs a folder with its debug file or an "
 				 "unstripped copy%s",
 				 or_download);
@@ -74,7 +75,7 @@ static char *stripped_advice(const struct sampled_file *file)
 	return xasprintf("stripped; install its debug symbols%s", or_download);
 }
 
-static uint32_t function_at(struct emitter *emitter, const struct sampled_file *file,
+static uint32_t function_at(const struct resolve_context *context, const struct sampled_file *file,
 			    uint64_t address)
 {
 	struct function function = { .image_id = file->image, .flags = FUNCTION_UNNAMED };
@@ -101,10 +102,10 @@ static uint32_t function_at(struct emitter *emitter, const struct sampled_file *
 		function.address = range ? range->start : address;
 		function.name = name =
 			xasprintf("%s+0x%" PRIx64, text_basename(file->path), function.address);
-		function.note = note = stripped_advice(file);
+		function.note = note = stripped_advice(context, file);
 	}
 
-	uint32_t id = emit_function(emitter, function);
+	uint32_t id = emit_function(context->emitter, function);
 	free(name);
 	free(note);
 	return id;
@@ -116,8 +117,7 @@ uint32_t file_names_location(struct file_names *names, struct sampled_file *file
 
 	if (!known->value) {
 		struct code_site site = { 0, file->image,
-					  function_at(names->context->emitter, file, address),
-					  address };
+					  function_at(names->context, file, address), address };
 
 		inlines_name_site(names->context, &file->inlines, &site);
 		vec_push(&file->sites, site);
@@ -150,7 +150,7 @@ static void adopt_symbols(const struct resolve_context *context, struct sampled_
 	if (!file->inlines.file && best->has_dwarf)
 		file->inlines.file = best;
 	vec_foreach(site, &file->sites) {
-		site->function = function_at(context->emitter, file, site->address);
+		site->function = function_at(context, file, site->address);
 		inlines_name_site(context, &file->inlines, site);
 	}
 }
@@ -216,7 +216,7 @@ static struct sampled_file *add_file(struct file_names *names, const char *path,
 	}
 	file = map_insert(&names->by_identity, identity)->pointer = NEW(struct sampled_file);
 	*file = (struct sampled_file){ xstrdup(path), .object = object,
-				       .problem = object ? "" : problem };
+				       .problem = xstrdup(object ? "" : problem) };
 	file->image = emit_image(names->context->emitter,
 				 (struct image){ 0, IMAGE_FILE, text_basename(path), path,
 						 object ? object->build_id : NULL });
@@ -231,25 +231,40 @@ static struct sampled_file *add_file(struct file_names *names, const char *path,
 	return file;
 }
 
-static void open_file(void *argument)
+/* Returns the problem, in case it fails. */
+static const char *open_mapped(struct open_job *job)
 {
-	struct open_job *job = argument;
 	const struct mapped_file *mapped = job->mapped;
 	const struct debug_search search = { mapped->path, mapped->root,
 					     job->context->paths->symfs };
 
 	if (mapped->fd < 0)
-		job->problem = mapped->problem;
-	else if (mapped_file_changed(mapped))
-		job->problem = "this file was overwritten before it could be read";
-	else if (!(job->object = object_file_open(
-			   mapped->fd, &search,
-			   job->context->jobs->are_abandoned ? OBJECT_ALREADY_OPEN : job->match)))
-		job->problem =
-			errno == ENOEXEC
-				? "this is not an ELF file, or it unpacks to far more than its size"
-			: errno == EMFILE ? OUT_OF_DESCRIPTORS
-					  : "this file could not be read";
+		return mapped->problem;
+	if (mapped_file_changed(mapped))
+		return "this file was overwritten before it could be read";
+	job->object = object_file_open(mapped->fd, &search,
+				       job->context->jobs->are_abandoned ? OBJECT_ALREADY_OPEN
+									 : job->match);
+	if (errno == ENOEXEC)
+		return "this is not an ELF file, or it unpacks to far more than its size";
+	return errno == EMFILE ? OUT_OF_DESCRIPTORS : "this file could not be read";
+}
+
+static void open_file(void *argument)
+{
+	struct open_job *job = argument;
+	const struct mapped_file *mapped = job->mapped;
+	struct build_search search = { mapped->path, text_basename(mapped->path), mapped->build_id,
+				       .symfs = job->context->paths->symfs };
+
+	if (!job->context->recorded) {
+		error_format(&job->problem, false, "%s", open_mapped(job));
+		return;
+	}
+	build_search_run(&search);
+	job->object = search.file;
+	job->problem = search.error;
+	free(search.found_at);
 }
 
 static void adopt_file(void *owner, void *argument)
@@ -257,7 +272,8 @@ static void adopt_file(void *owner, void *argument)
 	struct open_job *job = argument;
 	struct file_names *names = owner;
 	size_t known = names->files.count;
-	struct sampled_file *file = add_file(names, job->mapped->path, job->object, job->problem);
+	struct sampled_file *file =
+		add_file(names, job->mapped->path, job->object, job->problem.message);
 
 	if (names->files.count > known && !strcmp(file->problem, NOT_ANSWERING))
 		emit_message(names->context->emitter, MESSAGE_PROBLEM,
@@ -335,6 +351,7 @@ void file_names_free(struct file_names *names)
 		vec_free(&(*file)->inlines.waiting);
 		map_free(&(*file)->locations);
 		vec_free(&(*file)->sites);
+		free((*file)->problem);
 		free((*file)->path);
 	}
 	vec_free(&names->files);

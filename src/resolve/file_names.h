@@ -13,7 +13,7 @@ struct sampled_file {
 	char *path;
 	uint32_t image;
 	struct object_file *object; /* NULL if it cannot be read, and then `problem` says why */
-	const char *problem;
+	char *problem;
 	const struct object_file *names; /* NULL until its symbols have been read */
 	bool is_downloading;
 	struct inline_queue inlines;

@@ -11,11 +11,12 @@
 const struct job_queue kallsyms_queue = { "kallsyms", PATIENCE_WITH_THE_KERNEL, READING_SYMBOLS };
 
 struct lookup_job {
+	const struct kernel_lookup_ops *ops;
 	struct kernel_lookup *lookup;
 };
 
 struct load_job {
-	const struct kernel_symbol_files *files;
+	const struct resolve_context *context;
 	uint64_t serial;   /* what is before it was seen before the list was read */
 	struct map owners; /* if any: there is no need to read while these remain */
 	struct map sampled;
@@ -27,13 +28,25 @@ struct load_job {
 
 void kernel_names_init(struct kernel_names *names, const struct resolve_context *context)
 {
-	*names = (struct kernel_names){ context, .build_id = kernel_build_id(),
-					.load_interval = SECOND };
+	const struct recorded_machine *recorded = context->recorded;
+
+	*names = (struct kernel_names){
+		context,
+		.build_id = recorded ? xstrdup(recorded->kernel_build_id ?: "") : kernel_build_id(),
+		.load_interval = SECOND
+	};
+}
+
+static void close_lookup(struct kernel_names *names)
+{
+	if (names->lookup)
+		names->context->kernel_lookup.close(names->lookup);
+	names->lookup = NULL;
 }
 
 void kernel_names_free(struct kernel_names *names)
 {
-	kernel_lookup_close(names->lookup);
+	close_lookup(names);
 	kernel_symbols_free(&names->symbols);
 	object_file_close(names->inlines.file);
 	vec_free(&names->inlines.waiting);
@@ -91,7 +104,7 @@ const char *kernel_names_lookup(struct kernel_names *names, uint64_t address, co
 
 	if (name || !names->lookup)
 		return name;
-	kernel_lookup_learn(names->lookup, address, &names->symbols);
+	names->context->kernel_lookup.learn(names->lookup, address, &names->symbols);
 	return find_name(&names->symbols, address, module);
 }
 
@@ -104,6 +117,8 @@ static uint32_t unnamed_function(struct kernel_names *names, bool is_final)
 	if (!is_final) {
 		function.name = "[loading]";
 		function.note = "the kernel's symbols are being read";
+	} else if (names->context->recorded) {
+		function.note = "not among the symbols of the kernel that was recorded";
 	} else {
 		function.note = names->symbols.hidden
 					? KERNEL_HIDDEN_ADVICE
@@ -136,8 +151,13 @@ static void read_list(void *argument)
 
 	job->is_needless = job->owners.count && kernel_owners_remain(&job->owners);
 	map_free(&job->owners);
-	job->loaded =
-		job->is_needless || kernel_symbols_load(&job->symbols, job->files, &job->error);
+	if (job->context->recorded)
+		job->loaded = kernel_symbols_load_copy(
+			&job->symbols, job->context->recorded->kallsyms, &job->error);
+	else
+		job->loaded = job->is_needless ||
+			      kernel_symbols_load(&job->symbols, &job->context->paths->kernel_files,
+						  &job->error);
 }
 
 /* Samples so far keep the name of code that has gone, unless it had gone before they came. */
@@ -187,13 +207,12 @@ static void adopt_list(void *owner, void *argument)
 	}
 	if (!job->loaded)
 		names->context->refuse(names->context->owner, &job->error);
-	if (job->loaded && vmlinux && !names->inlines.file) {
+	if (job->loaded && vmlinux && !names->context->recorded && !names->inlines.file) {
 		names->inlines.file = object_file_of_dwarf(
 			"the kernel's debug file", file_open_regular(AT_FDCWD, "%s", vmlinux), -1);
 		names->inlines.slide = job->symbols.slide;
 	}
-	kernel_lookup_close(names->lookup);
-	names->lookup = NULL;
+	close_lookup(names);
 	kernel_symbols_free(&names->symbols);
 	names->symbols = job->symbols;
 	names->is_loaded = true;
@@ -208,7 +227,7 @@ static void adopt_list(void *owner, void *argument)
 	names->unnamed.count = kept;
 	names->checked_serial = names->next_serial;
 	/* Only the list can be checked, and an unloading outside the scope is not announced. */
-	if (!names->symbols.hidden)
+	if (!names->symbols.hidden && !names->context->recorded)
 		announced_code_expire_before(&names->announced, job->serial);
 }
 
@@ -216,7 +235,7 @@ static void start_loading(struct kernel_names *names, struct map owners)
 {
 	struct load_job *job = NEW(struct load_job);
 
-	job->files = &names->context->paths->kernel_files;
+	job->context = names->context;
 	job->serial = names->next_serial;
 	job->owners = owners;
 	job->sampled = names->sampled;
@@ -236,7 +255,7 @@ static void open_lookup(void *argument)
 {
 	struct lookup_job *job = argument;
 
-	job->lookup = kernel_lookup_open();
+	job->lookup = job->ops->open();
 }
 
 static void adopt_lookup(void *owner, void *argument)
@@ -246,13 +265,11 @@ static void adopt_lookup(void *owner, void *argument)
 	size_t kept = 0;
 
 	names->is_opening_lookup = false;
-	if (names->is_loaded) {
-		kernel_lookup_close(job->lookup);
-		return;
-	}
 	names->lookup = job->lookup;
+	if (names->is_loaded)
+		close_lookup(names);
 	/* A list that is on its way counts on these sites being left as they are. */
-	if (names->is_loading)
+	if (names->is_loaded || names->is_loading)
 		return;
 	vec_foreach(noted, &names->unnamed)
 		if (!names->lookup || !name_site(names, &noted->site))
@@ -265,9 +282,11 @@ static void adopt_lookup(void *owner, void *argument)
 /* For an address that has no name so far. */
 static void start_naming(struct kernel_names *names)
 {
-	if (!names->has_tried_lookup && !names->is_loaded && !names->is_loading) {
+	if (names->context->kernel_lookup.open && !names->has_tried_lookup && !names->is_loaded &&
+	    !names->is_loading) {
 		struct lookup_job *job = NEW(struct lookup_job);
 
+		job->ops = &names->context->kernel_lookup;
 		names->has_tried_lookup = names->is_opening_lookup = true;
 		jobs_submit(names->context->jobs, &kallsyms_queue,
 			    (struct job_plan){ job, open_lookup, names, .finish = adopt_lookup });
@@ -287,7 +306,7 @@ static bool sampled_code_remains(const struct kernel_names *names)
 			*old = known_name(names, address->key, &old_module);
 
 		if (!find_name(&present, address->key, &module))
-			kernel_lookup_learn(names->lookup, address->key, &present);
+			names->context->kernel_lookup.learn(names->lookup, address->key, &present);
 
 		const char *name = find_name(&present, address->key, &module);
 		remains =
@@ -369,7 +388,7 @@ void kernel_names_update(struct kernel_names *names, bool now)
 
 	announced_code_drop_expiring(&names->announced,
 				     (struct code_listener){ names, forget_code });
-	if (names->is_loading || names->is_opening_lookup)
+	if (names->is_loading || names->is_opening_lookup || names->context->recorded)
 		return;
 	if ((names->unnamed.count && (now || is_due)) ||
 	    (is_due && has_unchecked_announcements(names)) ||

@@ -5,7 +5,6 @@
  */
 #pragma once
 
-#include "bpf_host/kernel_lookup.h"
 #include "resolve/announced_code.h"
 #include "resolve/inlines.h"
 

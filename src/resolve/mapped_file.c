@@ -206,22 +206,27 @@ struct mapped_file *mapped_file_get(struct map *cache, const struct code_mapping
 				    const struct mapper *mapper)
 {
 	/* While we hold a file open, no other can have its inode. */
-	uint64_t key = hash_mix(mapping->device, mapping->inode);
+	uint64_t key = mapper ? hash_mix(mapping->device, mapping->inode)
+			      : hash_text(hash_text(0, mapping->path), mapping->build_id ?: "");
 	struct mapped_file *file = map_pointer(cache, key);
 
-	if (!file || file->fd < 0 || mapped_file_changed(file)) {
-		struct opening opening;
+	if (!file || (mapper && (file->fd < 0 || mapped_file_changed(file)))) {
+		struct opening opening = { .fd = -1, .root = -1, .problem = "" };
 
-		try_opening(&opening, mapping, mapper, true);
-		file = NEW(struct mapped_file);
-		file->cache = cache;
-		file->key = key;
-		file->path = mapping_path(mapping);
-		file->fd = opening.fd;
-		file->root = opening.root;
-		file->opened_as = opening.status;
-		file->problem = opening.problem;
-		map_insert(cache, key)->pointer = file;
+		if (mapper)
+			try_opening(&opening, mapping, mapper, true);
+		file = map_insert(cache, key)->pointer = NEW(struct mapped_file);
+		*file = (struct mapped_file){
+			0,
+			cache,
+			key,
+			mapping_path(mapping),
+			opening.fd,
+			opening.root,
+			opening.status,
+			opening.problem,
+			.build_id = mapper ? NULL : xstrdup(mapping->build_id ?: "")
+		};
 	}
 	file->references++;
 	return file;
@@ -235,6 +240,7 @@ void mapped_file_release(struct mapped_file *file)
 		map_remove(file->cache, file->key);
 	foreign_close(&file->fd);
 	file_close(&file->root);
+	free(file->build_id);
 	free(file->path);
 	free(file);
 }

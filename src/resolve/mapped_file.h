@@ -7,6 +7,7 @@
 #include <sys/stat.h>
 
 #define OUT_OF_DESCRIPTORS "functop ran out of file descriptors; raise `ulimit -n`"
+#define MEMFD_PREFIX "/memfd:"
 
 /* Shared by all mappings of one inode. */
 struct mapped_file {
@@ -18,6 +19,7 @@ struct mapped_file {
 	int root;   /* its process's root directory, or -1 if that is ours */
 	struct stat opened_as;
 	const char *problem;
+	char *build_id; /* only of another machine's file, which is sought when it is loaded */
 
 	/* For whoever loads it. */
 	struct sampled_file *sampled;
@@ -38,7 +40,7 @@ int mapping_open(const struct code_mapping *mapping, const struct mapper *mapper
 /* The path without the kernel's mark on a deleted file. The caller frees it. */
 NEVER_NULL char *mapping_path(const struct code_mapping *mapping);
 
-/* Returns a new reference. `cache` must outlive it. */
+/* Returns a new reference. `cache` must outlive it. `mapper` is NULL for another machine. */
 NEVER_NULL struct mapped_file *
 mapped_file_get(struct map *cache, const struct code_mapping *mapping, const struct mapper *mapper);
 void mapped_file_release(struct mapped_file *file);

@@ -12,23 +12,31 @@ struct mapping_target {
 	struct mapper mapper;
 };
 
+void process_table_offer_code(struct process_table *table, struct process *process, uint32_t tid,
+			      const struct mapped_file *file)
+{
+	runtimes_attach(
+		&table->runtimes, &process->runtimes, table->context,
+		&(struct seen_code){ process->pid, tid, process->comm, file ? file->path : "" });
+}
+
 static void add_mapping(void *context, const struct code_mapping *mapping)
 {
 	const struct mapping_target *target = context;
-	const struct process_observer *observer = &target->table->observer;
 	struct code_region region = { mapping->start, mapping->end, mapping->offset,
 				      .is_for_uprobes = !strcmp(mapping->path, "[uprobes]") };
 
 	if (mapping_has_file(mapping))
-		region.file = mapped_file_get(&target->table->files, mapping, &target->mapper);
+		region.file =
+			mapped_file_get(&target->table->files, mapping,
+					target->process->is_recorded ? NULL : &target->mapper);
 	/* Its next samples have it tried again. */
 	if (region.file && region.file->fd < 0 && !strcmp(region.file->problem, NOT_ANSWERING))
 		target->process->maps_are_stale = true;
-	/* Some JITs keep their code in a memfd. The kernel's own pages are in brackets. */
-	if (region.file ? text_starts_with(mapping->path, "/memfd:")
-			: mapping->path[0] != '[' || text_starts_with(mapping->path, "[anon"))
-		observer->found_anonymous_code(observer->context, target->process,
-					       target->mapper.tid);
+	/* The kernel's own pages are in brackets. */
+	if (region.file || mapping->path[0] != '[' || text_starts_with(mapping->path, "[anon"))
+		process_table_offer_code(target->table, target->process, target->mapper.tid,
+					 region.file);
 	address_space_map(&target->process->space, region);
 }
 
@@ -37,6 +45,8 @@ static void read_from_proc(struct process_table *table, struct process *process)
 	struct mapping_target target = { table, process, { .parent = process->parent } };
 	struct address_space *old = process->space;
 
+	if (process->is_recorded)
+		return;
 	process->space = NULL;
 	process->maps_are_stale = false;
 	if (procfs_mappings(process->pid, add_mapping, &target, &target.mapper.tid))
@@ -69,9 +79,10 @@ static void forget_threads(struct process *process, bool only_exited)
 	map_free(&threads);
 }
 
-static void leave_program(struct process_table *table, struct process *process)
+static void leave_program(struct process *process)
 {
-	table->observer.left_program(table->observer.context, process);
+	runtimes_unshare(process->runtimes);
+	process->runtimes = NULL;
 	address_space_release(process->space);
 	process->space = NULL;
 	text_replace(&process->container, NULL);
@@ -84,7 +95,7 @@ static void forget_process(struct process_table *table, uint32_t pid)
 
 	if (!process)
 		return;
-	leave_program(table, process);
+	leave_program(process);
 	map_free(&process->threads);
 	free(process);
 	map_remove(&table->processes, pid);
@@ -96,6 +107,7 @@ static struct process *add_process(struct process_table *table, uint32_t pid)
 
 	forget_process(table, pid);
 	process->pid = pid;
+	process->is_recorded = table->context->recorded;
 	process->birth = ++table->births;
 	map_insert(&table->processes, pid)->pointer = process;
 	return process;
@@ -121,7 +133,7 @@ struct thread *process_thread(struct process *process, uint32_t tid)
 	if (!entry->pointer) {
 		struct thread *thread = entry->pointer = NEW(struct thread);
 
-		if (tid == process->pid || !procfs_comm(tid, thread->comm))
+		if (tid == process->pid || process->is_recorded || !procfs_comm(tid, thread->comm))
 			text_copy(thread->comm, process->comm);
 	}
 	return entry->pointer;
@@ -146,6 +158,8 @@ const char *process_table_container(const struct process_table *table, struct pr
 {
 	const struct process *parent = map_pointer(&table->processes, process->parent);
 
+	if (process->is_recorded)
+		return "";
 	if (!process->container)
 		process->container = procfs_container(process->pid);
 	/* It has gone already, and most likely stayed where it was born. */
@@ -208,7 +222,7 @@ void process_table_apply(struct process_table *table, const struct record *recor
 	case RECORD_EXEC:
 		process = process ? process : add_process(table, record->pid);
 		note_new_leader(process);
-		leave_program(table, process);
+		leave_program(process);
 		process->maps_are_stale = process->has_exited = false;
 		process->is_in_exec = true;
 		rename_thread(process, record->tid, record->comm);
@@ -259,6 +273,16 @@ void process_table_refresh(struct process_table *table, struct process *process)
 	}
 }
 
+static bool is_alive(const struct process *process)
+{
+	if (!process->is_recorded)
+		return procfs_is_alive(process->pid);
+	map_foreach(entry, &process->threads)
+		if (!((const struct thread *)entry->pointer)->has_exited)
+			return true;
+	return !process->leader_exited;
+}
+
 void process_table_sweep(struct process_table *table)
 {
 	struct map processes = map_copy(&table->processes);
@@ -273,8 +297,8 @@ void process_table_sweep(struct process_table *table)
 			 * left. */
 			const struct thread *leader = map_pointer(&process->threads, process->pid);
 
-			process->has_exited = !procfs_is_alive(process->pid);
 			process->leader_exited |= leader && leader->has_exited;
+			process->has_exited = !is_alive(process);
 			process->may_have_exited = process->leader_exited;
 			if (!process->has_exited)
 				forget_threads(process, true);
@@ -292,4 +316,5 @@ void process_table_free(struct process_table *table)
 	map_free(&processes);
 	map_free(&table->processes);
 	map_free(&table->files);
+	runtimes_free(&table->runtimes);
 }

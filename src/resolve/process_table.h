@@ -3,6 +3,7 @@
 
 #include "linux/record.h"
 #include "resolve/address_space.h"
+#include "resolve/runtime/runtimes.h"
 
 struct thread {
 	char comm[COMM_SIZE];
@@ -25,25 +26,19 @@ struct process {
 	uint64_t maps_read; /* when /proc was last asked */
 	bool maps_are_stale;
 	bool is_stuck;	   /* it holds a lock that /proc needs */
-	bool is_explained; /* for the observer */
+	bool is_explained; /* the user has been told so */
+	bool is_recorded;  /* it ran elsewhere, so /proc knows nothing of it */
 	bool is_in_exec;   /* no sample has shown the new program running yet */
 	bool leader_exited, may_have_exited, has_exited;
-	struct jit_code *jit; /* for the observer */
+	struct process_runtimes *runtimes;
 };
 
-struct process_observer {
-	void *context;
-	/* The process has code outside any file. `tid` is a thread that is likely to be alive. */
-	void (*found_anonymous_code)(void *context, struct process *process, uint32_t tid);
-	/* Its program is gone, by exec or exit. */
-	void (*left_program)(void *context, struct process *process);
-};
-
-/* Start with `observer` set and the rest zero. */
+/* Start with `context` set and the rest zero. */
 struct process_table {
-	struct process_observer observer;
+	const struct resolve_context *context;
 	struct map processes; /* by pid */
 	struct map files;
+	process_runtimes_vec runtimes;
 	uint32_t births;
 };
 
@@ -54,6 +49,9 @@ NEVER_NULL struct thread *process_thread(struct process *process, uint32_t tid);
 bool process_table_thread_name(const struct process_table *table, uint32_t tid,
 			       char comm[COMM_SIZE]);
 const char *process_table_container(const struct process_table *table, struct process *process);
+/* Lets the runtimes look at code that the process maps or runs. */
+void process_table_offer_code(struct process_table *table, struct process *process, uint32_t tid,
+			      const struct mapped_file *file);
 /* Applies a mapping, comm, exec, fork or exit. */
 void process_table_apply(struct process_table *table, const struct record *record);
 /* To be called when records were lost: nothing that we know may hold any more. */

@@ -52,8 +52,18 @@ static uint32_t nameless_location(struct resolver *resolver, uint32_t *location,
 	return *location;
 }
 
-static uint32_t unknown_location(struct resolver *resolver)
+/* `*enters_interrupt` is set for a frame of the kernel: see kernel_names_location(). */
+static uint32_t locate(struct resolver *resolver, struct raw_frame frame, bool *enters_interrupt)
 {
+	if (frame.kind == FRAME_KERNEL)
+		return kernel_names_location(&resolver->kernel, frame.address, enters_interrupt);
+
+	uint32_t location = runtimes_locate(resolver->current->runtimes, frame);
+	if (location)
+		return location;
+	if (frame.file)
+		return file_names_location(&resolver->files, frame.file,
+					   frame.file->object ? frame.address : 0);
 	return nameless_location(
 		resolver, &resolver->unknown_location, "[unknown]",
 		"in no known mapping: the process left before it could be examined, is outside our "
@@ -63,22 +73,24 @@ static uint32_t unknown_location(struct resolver *resolver)
 /* The file, if any, must have been loaded. */
 static uint32_t user_location(struct resolver *resolver, uint64_t address)
 {
-	const struct pending_stack *pending = resolver->current;
-	const struct code_region *region = address_space_find(pending->space, address);
+	const struct code_region *region = address_space_find(resolver->current->space, address);
 	struct sampled_file *file = region && region->file ? region->file->sampled : NULL;
-	uint64_t linked = 0;
+	struct raw_frame frame = { FRAME_NATIVE, .file = file };
 
-	if (file && file->object &&
-	    object_file_address_of(file->object, address - region->start + region->offset, &linked))
-		return file_names_location(&resolver->files, file, linked);
 	if (region && region->is_for_uprobes)
 		return nameless_location(resolver, &resolver->uprobe_location, "[uprobes]",
 					 "the cost of a probe: the kernel runs a probed "
 					 "instruction here, out of its place");
-	if (region && pending->jit && (!file || text_starts_with(file->path, "/memfd:")))
-		return jit_code_location(&resolver->jits, pending->jit, address);
-	return file && !file->object ? file_names_location(&resolver->files, file, 0)
-				     : unknown_location(resolver);
+	if (file && file->object &&
+	    object_file_address_of(file->object, address - region->start + region->offset,
+				   &frame.address))
+		return locate(resolver, frame, NULL);
+	if (region && (!file || text_starts_with(file->path, MEMFD_PREFIX)))
+		frame = (struct raw_frame){ FRAME_RUNTIME, address, file };
+	/* A file that cannot be read has one location, which says why. */
+	if (file && file->object)
+		frame.file = NULL;
+	return locate(resolver, frame, NULL);
 }
 
 static uint32_t emit_user_frames(struct resolver *resolver, bool is_whole)
@@ -141,8 +153,11 @@ static u32_vec locate_kernel_frames(struct resolver *resolver, struct numbers fr
 		vec_reserve(&locations, frames.count);
 	/* A return address lies past its call. */
 	for (size_t i = first; i < frames.count; i++)
-		vec_push(&locations, kernel_names_location(&resolver->kernel,
-							   frames.items[i] - !is_exact, &is_exact));
+		vec_push(&locations,
+			 locate(resolver,
+				(struct raw_frame){ FRAME_KERNEL,
+						    .address = frames.items[i] - !is_exact },
+				&is_exact));
 	return locations;
 }
 
@@ -236,7 +251,7 @@ static bool resolve(struct resolver *resolver, const struct pending_stack *pendi
 static void release(const struct pending_stack *pending)
 {
 	address_space_release(pending->space);
-	jit_code_release(pending->jit);
+	runtimes_unshare(pending->runtimes);
 	free(pending->kernel_locations.items);
 	free(pending->record);
 }
@@ -326,9 +341,9 @@ static bool find_process(struct resolver *resolver, struct pending_stack *pendin
 		record->sample.user_part = USER_NONE;
 	if (process->maps_are_stale || (!region && is_in_user_code))
 		process_table_refresh(&resolver->processes, process);
-	/* A forked child has its parent's compiled code without ever mapping it. */
-	else if (region && !region->file && !region->is_for_uprobes)
-		jit_names_attach(&resolver->jits, process, record->tid);
+	/* A forked child has its parent's code without ever mapping it. */
+	else if (region && !region->is_for_uprobes)
+		process_table_offer_code(&resolver->processes, process, record->tid, region->file);
 	if (process->is_stuck && !process->is_explained) {
 		emit_message(
 			resolver->context->emitter, MESSAGE_PROBLEM,
@@ -342,7 +357,7 @@ static bool find_process(struct resolver *resolver, struct pending_stack *pendin
 		return false;
 	pending->task = task_of(resolver, process, record->tid);
 	pending->space = address_space_share(process->space);
-	pending->jit = jit_code_share(process->jit);
+	pending->runtimes = runtimes_share(process->runtimes);
 	return true;
 }
 
@@ -373,7 +388,7 @@ static void announce_mapping(const struct resolver *resolver, const struct recor
 	const struct code_region *region =
 		process ? address_space_find(process->space, record->mapping.start) : NULL;
 
-	if (region && region->file)
+	if (region && region->file && resolver->observer.saw_file)
 		resolver->observer.saw_file(resolver->observer.context, region->file, false);
 }
 
@@ -398,25 +413,13 @@ void resolver_add(struct resolver *resolver, struct record *record)
 	free(record);
 }
 
-static void found_anonymous_code(void *context, struct process *process, uint32_t tid)
-{
-	jit_names_attach(context, process, tid);
-}
-
-static void left_program(UNUSED void *context, struct process *process)
-{
-	jit_code_release(process->jit);
-	process->jit = NULL;
-}
-
 void resolver_init(struct resolver *resolver, const struct resolve_context *context,
 		   struct stack_observer observer)
 {
 	*resolver = (struct resolver){
 		.context = context,
-		.processes.observer = { &resolver->jits, found_anonymous_code, left_program },
+		.processes.context = context,
 		.files = { .context = context, .on_loaded = retry_waiting, .owner = resolver },
-		.jits.context = context,
 		.observer = observer,
 		.unwinder = { .find = find_code, .context = resolver },
 	};
@@ -448,7 +451,7 @@ void resolver_update_inlines(struct resolver *resolver)
 void resolver_update_names(struct resolver *resolver, bool last)
 {
 	kernel_names_update(&resolver->kernel, last);
-	jit_names_update(&resolver->jits);
+	runtimes_update(&resolver->processes.runtimes);
 	resolver_update_inlines(resolver);
 }
 
@@ -462,7 +465,6 @@ void resolver_free(struct resolver *resolver)
 	map_free(&resolver->user_stacks);
 	unwinder_free(&resolver->unwinder);
 	process_table_free(&resolver->processes);
-	jit_names_free(&resolver->jits);
 	file_names_free(&resolver->files);
 	kernel_names_free(&resolver->kernel);
 }

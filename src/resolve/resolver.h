@@ -1,11 +1,12 @@
-/* Turns the kernel's records into tasks, stacks and samples in the event stream. */
+/* Turns a kernel's records, live or from a file, into tasks, stacks and samples in the event
+ * stream. */
 #pragma once
 
 #include "linux/stack_roots.h"
 #include "model/renumbering.h"
 #include "resolve/file_names.h"
 #include "resolve/kernel_names.h"
-#include "resolve/runtime/jit_names.h"
+#include "resolve/process_table.h"
 #include "symbols/unwind/unwinder.h"
 
 /* A record with a stack, and its process and the kernel as they were at that moment. */
@@ -13,11 +14,11 @@ struct pending_stack {
 	struct record *record;
 	uint32_t task;
 	struct address_space *space;
-	struct jit_code *jit;
+	struct process_runtimes *runtimes;
 	u32_vec kernel_locations; /* innermost first */
 };
 
-/* Whoever counts stacks in BPF. */
+/* Whoever counts stacks in BPF. It may be zero. */
 struct stack_observer {
 	void *context;
 	void (*learnt_stack)(void *context, const struct record *record, uint32_t task,
@@ -31,7 +32,6 @@ struct resolver {
 	struct process_table processes;
 	struct kernel_names kernel;
 	struct file_names files;
-	struct jit_names jits;
 	struct stack_observer observer;
 
 	bool may_repeat; /* a thread may have two events, of which one must be ignored */

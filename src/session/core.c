@@ -1,6 +1,7 @@
 #include "session/core.h"
 
 #include "base/bounded_call.h"
+#include "bpf_host/kernel_lookup.h"
 const struct job_queue core_queues[WORKER_COUNT] = {
 	{ .thread_name = "perf-control" },
 	{ "probe-control", PATIENCE_WITH_THE_KERNEL, "changes to probes" },
@@ -23,8 +24,14 @@ void core_init(struct core *core, const struct engine_config *config, event_hand
 {
 	core->config = config;
 	core->emitter = (struct emitter){ handle, context, NEVER, .end = NEVER };
-	core->resolving = (struct resolve_context){ &core->jobs, &core->emitter, &config->paths,
-						    refuse, core };
+	core->resolving = (struct resolve_context){
+		&core->jobs,
+		&core->emitter,
+		&config->paths,
+		refuse,
+		core,
+		.kernel_lookup = { kernel_lookup_open, kernel_lookup_learn, kernel_lookup_close }
+	};
 	jobs_init(&core->jobs, complain, core);
 }
 

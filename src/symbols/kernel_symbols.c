@@ -341,6 +341,15 @@ bool kernel_symbols_load(struct kernel_symbols *kernel, const struct kernel_symb
 	return loaded;
 }
 
+bool kernel_symbols_load_copy(struct kernel_symbols *kernel, const char *path, struct error *error)
+{
+	if (path && !parse_file(kernel, path))
+		return error_reject(error, "cannot open %s: %s", path, strerror(errno));
+	symbol_table_sort(&kernel->table);
+	bound_symbols(kernel);
+	return true;
+}
+
 void kernel_symbols_free(struct kernel_symbols *kernel)
 {
 	symbol_table_free(&kernel->table);

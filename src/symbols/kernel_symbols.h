@@ -23,6 +23,8 @@ struct kernel_symbol_files {
 /* Fails only if one of `files` is unusable. */
 bool kernel_symbols_load(struct kernel_symbols *kernel, const struct kernel_symbol_files *files,
 			 struct error *error);
+/* From a copy of any kernel's /proc/kallsyms. NULL is an empty one. */
+bool kernel_symbols_load_copy(struct kernel_symbols *kernel, const char *path, struct error *error);
 /* Adds the code symbols in the lines of System.map or kallsyms, without sizes and unsorted. */
 void kernel_symbols_parse(struct kernel_symbols *kernel, FILE *lines);
 /* Adds a symbol with a size to a sorted table. `module` is NULL for the kernel's own. */

@@ -141,11 +141,6 @@ static bool handle_event(void *context, const struct event *event)
 	return is_valid;
 }
 
-static void ignore_file(UNUSED void *context, UNUSED const struct mapped_file *file,
-			UNUSED bool is_needed)
-{
-}
-
 static void complain(UNUSED void *context, const char *text)
 {
 	fprintf(stderr, "replay: %s\n", text);
@@ -234,8 +229,7 @@ int main(int argc, char **argv)
 	jobs_init(&machine.jobs, complain, NULL);
 	/* The reader holds back what lies in the future. */
 	machine.time = machine.emitter.origin = clock_now() - (machine.seconds + 1) * SECOND;
-	resolver_init(&machine.resolver, &context,
-		      (struct stack_observer){ .saw_file = ignore_file });
+	resolver_init(&machine.resolver, &context, (struct stack_observer){ 0 });
 	start_processes(&machine);
 	play(&machine);
 	printf("%f %f\n",

@@ -2,7 +2,7 @@
 #include "engine_bench.h"
 #include "linux/record_reader.h"
 #include "resolve/file_names.h"
-#include "resolve/runtime/jit_names.h"
+#include "resolve/runtime/runtimes.h"
 
 #include <unistd.h>
 
@@ -43,11 +43,12 @@ TEST(files_past_the_limit_share_one_image_and_known_ones_keep_theirs)
 	engine_bench_finish(&bench);
 }
 
-static const struct function *function_at(const struct engine_bench *bench, struct jit_names *names,
-					  struct jit_code *code, uint64_t address)
+static const struct function *function_at(const struct engine_bench *bench,
+					  const struct process_runtimes *own, uint64_t address)
 {
 	const struct catalog *catalog = &bench->profile->catalog;
-	uint32_t location = jit_code_location(names, code, address);
+	uint32_t location =
+		runtimes_locate(own, (struct raw_frame){ FRAME_RUNTIME, .address = address });
 
 	return catalog->functions.items[catalog->locations.items[location].functions.items[0]];
 }
@@ -56,10 +57,11 @@ static const struct function *function_at(const struct engine_bench *bench, stru
 TEST(a_perf_map_is_read_up_to_about_two_million_names)
 {
 	static const unsigned steps[] = { 1000000, 2000000, 2300000, 2300000 };
-	struct process process = { .pid = (uint32_t)getpid() };
-	char *path = xasprintf("/tmp/perf-%u.map", process.pid);
+	const struct seen_code code = { (uint32_t)getpid(), (uint32_t)getpid(), "unit", "" };
+	char *path = xasprintf("/tmp/perf-%u.map", code.pid);
 	struct engine_bench bench;
-	struct jit_names names = { .context = &bench.context };
+	process_runtimes_vec all = { 0 };
+	struct process_runtimes *own = NULL;
 	unsigned written = 0;
 
 	unlink(path);
@@ -67,24 +69,24 @@ TEST(a_perf_map_is_read_up_to_about_two_million_names)
 	FILE *map = fopen(path, "wxe");
 	assert_non_null(map);
 	engine_bench_start(&bench);
-	jit_names_attach(&names, &process, process.pid);
-	jit_code_location(&names, process.jit, 0);
+	runtimes_attach(&all, &own, &bench.context, &code);
+	function_at(&bench, own, 0);
 	for (size_t i = 0; i < ARRAY_SIZE(steps); i++) {
 		engine_bench_settle(&bench);
 		while (written < steps[i])
 			fprintf(map, "%x 1 f\n", ++written);
 		fflush(map);
-		jit_names_update(&names);
+		runtimes_update(&all);
 	}
 	engine_bench_settle(&bench);
 	unlink(path);
 	fclose(map);
-	assert_string_equal(function_at(&bench, &names, process.jit, 2090000)->name, "f");
+	assert_string_equal(function_at(&bench, own, 2090000)->name, "f");
 
-	const struct function *past = function_at(&bench, &names, process.jit, 2200000);
+	const struct function *past = function_at(&bench, own, 2200000);
 	assert_string_equal(past->name, "[unknown]");
 	assert_non_null(strstr(past->note, "two million names"));
-	jit_names_free(&names);
+	runtimes_free(&all);
 	engine_bench_finish(&bench);
 	free(path);
 }

@@ -191,3 +191,52 @@ TEST(an_elf_file_may_be_damaged_anywhere)
 	free(bytes);
 	close(fd);
 }
+
+static struct object_file *open_object(int fd, enum object_match match)
+{
+	return object_file_open(fd, &(struct debug_search){ VDSO_PATH, .root = -1 }, match);
+}
+
+TEST(copies_of_a_build_share_one_object_file_unless_the_inode_matters)
+{
+	int first = object_file_copy_vdso(), second = object_file_copy_vdso();
+	struct object_file *file = open_object(first, OBJECT_SAME_BUILD);
+
+	if (!file || !file->build_id)
+		skip();
+
+	struct object_file *opened[] = { open_object(second, OBJECT_SAME_BUILD),
+					 open_object(second, OBJECT_ALREADY_OPEN),
+					 open_object(first, OBJECT_SAME_INODE),
+					 open_object(second, OBJECT_SAME_INODE) };
+	for (size_t i = 0; i < ARRAY_SIZE(opened); i++) {
+		assert_non_null(opened[i]);
+		assert_int_equal(opened[i] == file, i + 1 < ARRAY_SIZE(opened));
+		object_file_close(opened[i]);
+	}
+	object_file_close(file);
+	assert_null(open_object(first, OBJECT_ALREADY_OPEN));
+	close(first);
+	close(second);
+}
+
+TEST(dwarf_that_is_lent_out_is_not_waited_for_and_is_kept_for_the_next)
+{
+	int fd = open("/proc/self/exe", O_RDONLY | O_CLOEXEC);
+	struct object_file *file = object_file_of_dwarf("unit", fd, -1);
+	struct debug_info *first = object_file_borrow_dwarf(file);
+
+	if (!first) {
+		object_file_close(file);
+		skip();
+	}
+
+	struct debug_info *second = object_file_borrow_dwarf(file);
+	assert_non_null(second);
+	assert_ptr_not_equal(second, first);
+	object_file_return_dwarf(file, first);
+	assert_ptr_equal(object_file_borrow_dwarf(file), first);
+	object_file_return_dwarf(file, first);
+	object_file_return_dwarf(file, second);
+	object_file_close(file);
+}

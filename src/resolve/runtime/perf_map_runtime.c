@@ -1,9 +1,10 @@
-#include "resolve/runtime/jit_names.h"
-
+/* Names code that a process compiled for itself, from its perf map. */
 #include "base/clock.h"
 #include "base/file.h"
 #include "base/foreign_file.h"
 #include "resolve/file_names.h"
+#include "resolve/runtime/runtimes.h"
+#include "symbols/perf_map.h"
 
 /* File times are coarse, and the wall clock may have been stepped a little. */
 #define CLOCK_SLACK (2 * SECOND)
@@ -21,7 +22,7 @@ struct jit_site {
 };
 
 struct jit_code {
-	unsigned references;
+	const struct resolve_context *context;
 	uint32_t image;
 	char *advice;
 	bool is_reading, is_finished, is_explained;
@@ -38,7 +39,6 @@ struct jit_code {
 };
 
 struct read_job {
-
 	struct jit_code *code;
 	jit_symbol_vec added;
 	size_t room;
@@ -64,39 +64,29 @@ static char *advice_for(const char *comm, uint32_t inner_pid)
 			 how);
 }
 
-void jit_names_attach(struct jit_names *names, struct process *process, uint32_t tid)
+/* Notes how to reach the map, while the process still lives. Some JITs keep code in a memfd. */
+static void *attach(const struct resolve_context *context, const struct seen_code *seen)
 {
-	if (process->jit)
-		return;
+	if (*seen->path && !text_starts_with(seen->path, MEMFD_PREFIX))
+		return NULL;
 
-	struct jit_code *code = process->jit = NEW(struct jit_code);
-	code->references = 1;
-	code->fd = -1;
-	code->root = procfs_open_foreign_root(tid);
+	struct jit_code *code = NEW(struct jit_code);
+	*code = (struct jit_code){ context, .root = -1, .fd = -1, .owner.pid = seen->pid };
+	if (context->recorded) {
+		code->advice =
+			xstrdup("compiled at run time, and the file does not hold its names");
+		return code;
+	}
+	code->root = procfs_open_foreign_root(seen->tid);
 	/* Without knowing whose it was, no map can be trusted to be its own. */
-	if (!procfs_status(process->pid, &code->owner))
+	if (!procfs_status(seen->pid, &code->owner))
 		code->owner.inner_pid = 0;
-	code->started = procfs_start_time(process->pid);
-	code->advice = advice_for(process->comm,
-				  code->owner.inner_pid ? code->owner.inner_pid : process->pid);
-	vec_push(&names->all, code);
-}
-
-struct jit_code *jit_code_share(struct jit_code *code)
-{
-	if (code)
-		code->references++;
+	code->started = procfs_start_time(seen->pid);
+	code->advice = advice_for(seen->comm, code->owner.inner_pid ?: seen->pid);
 	return code;
 }
 
-void jit_code_release(struct jit_code *code)
-{
-	if (code)
-		code->references--;
-}
-
-static uint32_t function_at(const struct resolve_context *context, const struct jit_code *code,
-			    uint64_t address)
+static uint32_t function_at(const struct jit_code *code, uint64_t address)
 {
 	const struct jit_symbol *symbol = perf_map_find(&code->map, address);
 	struct function function = { .image_id = code->image,
@@ -109,7 +99,7 @@ static uint32_t function_at(const struct resolve_context *context, const struct 
 				? "compiled at run time, and not listed in the process's perf map"
 				: code->advice;
 	}
-	return emit_function(context->emitter, function);
+	return emit_function(code->context->emitter, function);
 }
 
 /*
@@ -154,13 +144,13 @@ static void read_map(void *argument)
 }
 
 /* An address that had a name keeps it for the samples so far: the code there has been replaced. */
-static void rename_sites(const struct resolve_context *context, struct jit_code *code)
+static void rename_sites(struct jit_code *code)
 {
 	struct map sites = map_copy(&code->sites);
 
 	map_foreach(entry, &sites) {
 		struct jit_site *known = entry->pointer;
-		uint32_t function = function_at(context, code, known->site.address);
+		uint32_t function = function_at(code, known->site.address);
 
 		if (known->is_settled && function != known->site.function) {
 			map_remove(&code->sites, entry->key);
@@ -169,7 +159,7 @@ static void rename_sites(const struct resolve_context *context, struct jit_code 
 		}
 		if (function != known->site.function) {
 			known->site.function = function;
-			inlines_name_site(context, NULL, &known->site);
+			inlines_name_site(code->context, NULL, &known->site);
 		}
 		known->is_settled = perf_map_find(&code->map, known->site.address);
 	}
@@ -179,8 +169,7 @@ static void rename_sites(const struct resolve_context *context, struct jit_code 
 static void adopt_symbols(void *owner, void *argument)
 {
 	struct read_job *job = argument;
-	struct jit_code *code = job->code;
-	const struct resolve_context *context = ((const struct jit_names *)owner)->context;
+	struct jit_code *code = owner;
 
 	code->is_reading = false;
 	if (code->refusal)
@@ -188,16 +177,16 @@ static void adopt_symbols(void *owner, void *argument)
 	if (job->added.count)
 		perf_map_update(&code->map, &job->added);
 	code->is_full = code->map.symbols.count >= MOST_SYMBOLS;
-	rename_sites(context, code);
+	rename_sites(code);
 	if (code->fd < 0 && !code->is_explained && code->sites.count >= SITES_WORTH_A_MESSAGE) {
-		emit_message(context->emitter, MESSAGE_INFO,
+		emit_message(code->context->emitter, MESSAGE_INFO,
 			     "some code in PID %u has no names: it was %s", code->owner.pid,
 			     code->advice);
 		code->is_explained = true;
 	}
 }
 
-static void start_reading(struct jit_names *names, struct jit_code *code)
+static void start_reading(struct jit_code *code)
 {
 	struct read_job *job = NEW(struct read_job);
 
@@ -205,36 +194,41 @@ static void start_reading(struct jit_names *names, struct jit_code *code)
 	job->room = MOST_SYMBOLS - MIN(code->map.symbols.count, MOST_SYMBOLS);
 	code->is_reading = true;
 	snprintf(job->path, sizeof(job->path), "/tmp/perf-%u.map", code->owner.inner_pid);
-	jobs_submit(names->context->jobs, &loader_queue,
+	jobs_submit(code->context->jobs, &loader_queue,
 		    (struct job_plan){ job,
 				       read_map,
-				       names,
+				       code,
 				       adopt_symbols,
 				       { job->path, code->fd < 0 ? code->root : code->fd, NULL } });
 }
 
-uint32_t jit_code_location(struct jit_names *names, struct jit_code *code, uint64_t address)
+static uint32_t locate(void *state, struct raw_frame frame)
 {
-	struct map_entry *entry = map_insert(&code->sites, address);
+	struct jit_code *code = state;
 
+	if (frame.kind != FRAME_RUNTIME)
+		return 0;
+
+	struct map_entry *entry = map_insert(&code->sites, frame.address);
 	if (!code->image) {
-		code->image = emit_image(names->context->emitter,
+		code->image = emit_image(code->context->emitter,
 					 (struct image){ .kind = IMAGE_JIT, .name = "[jit]" });
-		start_reading(names, code);
+		start_reading(code);
 	}
 	if (!entry->pointer) {
 		struct jit_site *added = entry->pointer = NEW(struct jit_site);
 
-		added->site =
-			(struct code_site){ 0, code->image,
-					    function_at(names->context, code, address), address };
-		inlines_name_site(names->context, NULL, &added->site);
+		added->site = (struct code_site){ 0, code->image, function_at(code, frame.address),
+						  frame.address };
+		inlines_name_site(code->context, NULL, &added->site);
 	}
 	return ((const struct jit_site *)entry->pointer)->site.location;
 }
 
-static void destroy_code(struct jit_code *code)
+static void release(void *state)
 {
+	struct jit_code *code = state;
+
 	file_close(&code->root);
 	foreign_close(&code->fd);
 	perf_map_free(&code->map);
@@ -243,29 +237,16 @@ static void destroy_code(struct jit_code *code)
 	free(code);
 }
 
-void jit_names_update(struct jit_names *names)
+/* The map is read once more when its program has gone. */
+static bool update(void *state, bool has_program_gone)
 {
-	size_t kept = 0;
+	struct jit_code *code = state;
 
-	vec_foreach(each, &names->all) {
-		struct jit_code *code = *each;
-
-		if (!code->is_reading && !code->references && (code->is_finished || !code->image)) {
-			destroy_code(code);
-			continue;
-		}
-		if (!code->is_reading && code->image) {
-			code->is_finished = !code->references;
-			start_reading(names, code);
-		}
-		names->all.items[kept++] = code;
+	if (code->image && !code->is_reading && !code->is_finished) {
+		code->is_finished = has_program_gone;
+		start_reading(code);
 	}
-	names->all.count = kept;
+	return code->is_reading;
 }
 
-void jit_names_free(struct jit_names *names)
-{
-	vec_foreach(code, &names->all)
-		destroy_code(*code);
-	vec_free(&names->all);
-}
+const struct runtime_ops perf_map_runtime = { attach, locate, update, release };
