@@ -2,7 +2,7 @@
 
 #include "base/clock.h"
 #include "base/file.h"
-#include "resolve/code_files.h"
+#include "session/code_files.h"
 
 #include <errno.h>
 #include <signal.h>

@@ -90,7 +90,6 @@ struct opening {
 	struct code_mapping mapping;
 	struct mapper mapper;
 	char path[PATH_MAX];
-	bool wants_root;
 
 	int fd, root;
 	struct stat status;
@@ -152,7 +151,7 @@ static void open_file(void *argument)
 	opening->mapping.path = opening->path;
 	opening->problem = "the vDSO could not be copied";
 	opening->fd = is_vdso(&opening->mapping) ? object_file_copy_vdso() : find_file(opening);
-	if (opening->fd < 0 || !opening->wants_root)
+	if (opening->fd < 0)
 		return;
 	fstat(opening->fd, &opening->status);
 	opening->root = procfs_open_foreign_root(mapper->tid);
@@ -168,29 +167,14 @@ static void close_file(void *argument)
 	file_close(&opening->root);
 }
 
-static void try_opening(struct opening *opening, const struct code_mapping *mapping,
-			const struct mapper *mapper, bool wants_root)
+static void try_opening(struct opening *opening, const struct mapper *mapper)
 {
-	*opening = (struct opening){ { open_file, close_file, CAUSE_TASK(mapper->tid) },
-				     *mapping,
-				     *mapper,
-				     .wants_root = wants_root,
-				     .fd = -1,
-				     .root = -1 };
-	text_copy(opening->path, mapping->path);
-	if (bounded_call_is_stuck_on(CAUSE_DEVICE(mapping->device)) ||
+	opening->base = (struct bounded_call){ open_file, close_file, CAUSE_TASK(mapper->tid) };
+	opening->mapper = *mapper;
+	text_copy(opening->path, opening->mapping.path);
+	if (bounded_call_is_stuck_on(CAUSE_DEVICE(opening->mapping.device)) ||
 	    !bounded_call_run(&opening->base, sizeof(*opening)))
 		opening->problem = NOT_ANSWERING;
-}
-
-int mapping_open(const struct code_mapping *mapping, const struct mapper *mapper,
-		 const char **problem)
-{
-	struct opening opening;
-
-	try_opening(&opening, mapping, mapper, false);
-	*problem = opening.problem;
-	return opening.fd;
 }
 
 bool mapped_file_changed(const struct mapped_file *file)
@@ -211,10 +195,12 @@ struct mapped_file *mapped_file_get(struct map *cache, const struct code_mapping
 	struct mapped_file *file = map_pointer(cache, key);
 
 	if (!file || (mapper && (file->fd < 0 || mapped_file_changed(file)))) {
-		struct opening opening = { .fd = -1, .root = -1, .problem = "" };
+		struct opening opening = {
+			.mapping = *mapping, .fd = -1, .root = -1, .problem = ""
+		};
 
 		if (mapper)
-			try_opening(&opening, mapping, mapper, true);
+			try_opening(&opening, mapper);
 		file = map_insert(cache, key)->pointer = NEW(struct mapped_file);
 		*file = (struct mapped_file){
 			0,

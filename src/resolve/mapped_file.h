@@ -34,13 +34,13 @@ struct mapper {
 
 /* Whether the mapping is of a file (or the vDSO), rather than of memory that a JIT fills. */
 bool mapping_has_file(const struct code_mapping *mapping);
-/* Opens the very file that was mapped, whatever its path leads to by now. -1 if that fails. */
-int mapping_open(const struct code_mapping *mapping, const struct mapper *mapper,
-		 const char **problem);
 /* The path without the kernel's mark on a deleted file. The caller frees it. */
 NEVER_NULL char *mapping_path(const struct code_mapping *mapping);
 
-/* Returns a new reference. `cache` must outlive it. `mapper` is NULL for another machine. */
+/*
+ * A new reference to the very file that was mapped, whatever its path leads to by now. `cache` must
+ * outlive it. `mapper` is NULL for another machine.
+ */
 NEVER_NULL struct mapped_file *
 mapped_file_get(struct map *cache, const struct code_mapping *mapping, const struct mapper *mapper);
 void mapped_file_release(struct mapped_file *file);

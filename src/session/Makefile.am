@@ -1,5 +1,6 @@
 libfunctop_a_SOURCES += \
 	src/session/allowance.c src/session/allowance.h \
+	src/session/code_files.c src/session/code_files.h \
 	src/session/core.c src/session/core.h \
 	src/session/scope.c src/session/scope.h \
 	src/session/stack_counts.c src/session/stack_counts.h \

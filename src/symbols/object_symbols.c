@@ -3,6 +3,7 @@
 #include "symbols/arch/operation.h"
 #include "symbols/demangle.h"
 #include "symbols/elf/elf_symbols.h"
+#include "symbols/elf/plt.h"
 
 #include <inttypes.h>
 
@@ -90,34 +91,6 @@ char *object_file_name(const struct object_file *file, uint64_t address)
 			 object_file_span(file, address).start ?: address);
 }
 
-static char *name_of_slot(Elf *elf, uint64_t slot)
-{
-	for (struct elf_section section = { 0 }; elf_file_next_section(elf, &section);) {
-		Elf_Data *data = section.header.sh_type == SHT_RELA
-					 ? elf_getdata(section.handle, NULL)
-					 : NULL;
-		Elf_Scn *table = data ? elf_getscn(elf, section.header.sh_link) : NULL;
-		GElf_Rela relocation;
-		GElf_Shdr header;
-		GElf_Sym symbol;
-
-		for (int i = 0; table && gelf_getrela(data, i, &relocation); i++) {
-			const char *name =
-				relocation.r_offset == slot && gelf_getshdr(table, &header) &&
-						gelf_getsym(elf_getdata(table, NULL),
-							    (int)GELF_R_SYM(relocation.r_info),
-							    &symbol) &&
-						GELF_ST_TYPE(symbol.st_info) != STT_OBJECT
-					? elf_strptr(elf, header.sh_link, symbol.st_name)
-					: NULL;
-
-			if (name && *name)
-				return xstrdup(name);
-		}
-	}
-	return NULL;
-}
-
 char *object_file_import(const struct object_file *file, uint64_t address)
 {
 	const struct symbol *symbol = symbol_table_find(&file->symbols, address);
@@ -129,7 +102,7 @@ char *object_file_import(const struct object_file *file, uint64_t address)
 	}
 
 	Elf *elf = elf_file_open(file->fd);
-	char *name = elf ? name_of_slot(elf, address) : NULL;
+	char *name = plt_name_of_slot(elf, address);
 	elf_end(elf);
 	return name;
 }

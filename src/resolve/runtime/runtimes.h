@@ -34,7 +34,7 @@ struct runtime_ops {
 	void (*release)(void *state);
 };
 
-/* The runtimes in one process, until it leaves its program. NULL is none. */
+/* Each has the runtimes of one program of one process. NULL stands for none. */
 typedef VEC(struct process_runtimes *) process_runtimes_vec;
 
 /* Offers the code to each runtime that `*own` lacks. A new set is added to `all`, which owns it. */

@@ -2,7 +2,7 @@
 
 #include "base/file.h"
 #include "base/foreign_file.h"
-#include "resolve/code_files.h"
+#include "session/code_files.h"
 
 bool attached_file_is_private(const struct attached_file *file, const u32_vec *pids)
 {

@@ -1,7 +1,7 @@
 /* The files of a scope, each opened for examining when it is first looked at. */
 #pragma once
 
-#include "resolve/code_files.h"
+#include "session/code_files.h"
 #include "symbols/object_symbols.h"
 
 /* Where to find the files. */

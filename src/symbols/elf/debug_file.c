@@ -3,6 +3,7 @@
 #include "base/file.h"
 #include "base/text.h"
 
+#include <elfutils/libdwelf.h>
 #include <lzma.h>
 #include <sys/mman.h>
 #include <unistd.h>
@@ -81,21 +82,6 @@ static int open_first(const text_list *paths, int root, const char *prefix,
 	return -1;
 }
 
-static const char *read_debug_link(Elf *binary, struct wanted *wanted)
-{
-	struct elf_section section;
-
-	if (!elf_file_find_section(binary, ".gnu_debuglink", &section))
-		return NULL;
-
-	struct cursor link = elf_file_section_bytes(&section);
-	const char *name = cursor_text(&link);
-	cursor_take(&link, 3 - strlen(name) % 4);
-	wanted->checksum = cursor_u32(&link);
-	wanted->has_checksum = !link.failed;
-	return link.failed ? NULL : text_basename(name);
-}
-
 /* Tries `paths`, which it frees, and the usual places of a build id. `link` may be NULL. */
 static int search_paths(text_list *paths, const char *link, const struct debug_search *search,
 			const struct wanted *wanted)
@@ -128,11 +114,13 @@ static int search_paths(text_list *paths, const char *link, const struct debug_s
 int debug_file_find(Elf *binary, const char *build_id, const struct debug_search *search)
 {
 	struct wanted wanted = { binary, .build_id = build_id };
-	const char *link = read_debug_link(binary, &wanted), *path = search->path;
+	const char *link = dwelf_elf_gnu_debuglink(binary, &wanted.checksum), *path = search->path;
 	int folder = (int)(text_basename(path) - path);
 	text_list paths = { 0 };
 
 	if (link) {
+		wanted.has_checksum = true;
+		link = text_basename(link);
 		vec_push(&paths, xasprintf("%.*s%s", folder, path, link));
 		vec_push(&paths, xasprintf("%.*s.debug/%s", folder, path, link));
 		vec_push(&paths, xasprintf(DEBUG_DIRECTORY "%.*s%s", folder, path, link));

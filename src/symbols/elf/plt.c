@@ -13,48 +13,72 @@ static bool next_plt(Elf *elf, struct elf_section *section)
 	return false;
 }
 
-static const char *relocation_target(Elf *elf, const struct elf_section *section,
-				     const GElf_Rela *relocation,
-				     const struct symbol_table *symbols)
+/* Start with a zeroed one. */
+struct relocation {
+	struct elf_section section;
+	Elf_Data *data;
+	int next;
+	GElf_Rela entry;
+};
+
+static bool next_relocation(Elf *elf, struct relocation *at)
 {
-	Elf_Scn *table = elf_getscn(elf, section->header.sh_link);
+	while (!at->data || !gelf_getrela(at->data, at->next++, &at->entry)) {
+		if (!elf_file_next_section(elf, &at->section))
+			return false;
+		at->data = at->section.header.sh_type == SHT_RELA
+				   ? elf_getdata(at->section.handle, NULL)
+				   : NULL;
+		at->next = 0;
+	}
+	return true;
+}
+
+/* NULL unless it refers to a function by name. */
+static const char *imported_name(Elf *elf, const struct relocation *at)
+{
+	Elf_Scn *table = elf_getscn(elf, at->section.header.sh_link);
+	int index = (int)GELF_R_SYM(at->entry.r_info);
 	GElf_Shdr header;
 	GElf_Sym symbol;
 
-	if (GELF_R_TYPE(relocation->r_info) == ARCH_ELF_IRELATIVE) {
-		const struct symbol *resolver =
-			symbol_table_find(symbols, (uint64_t)relocation->r_addend);
-
-		return resolver ? symbol_name(symbols, resolver) : NULL;
-	}
-	if (!GELF_R_SYM(relocation->r_info) || !gelf_getshdr(table, &header) ||
-	    !gelf_getsym(elf_getdata(table, NULL), (int)GELF_R_SYM(relocation->r_info), &symbol))
+	if (!index || !gelf_getshdr(table, &header) ||
+	    !gelf_getsym(elf_getdata(table, NULL), index, &symbol) ||
+	    GELF_ST_TYPE(symbol.st_info) == STT_OBJECT)
 		return NULL;
 	return elf_strptr(elf, header.sh_link, symbol.st_name);
+}
+
+char *plt_name_of_slot(Elf *elf, uint64_t slot)
+{
+	for (struct relocation at = { 0 }; next_relocation(elf, &at);) {
+		const char *name = at.entry.r_offset == slot ? imported_name(elf, &at) : NULL;
+
+		if (name && *name)
+			return xstrdup(name);
+	}
+	return NULL;
 }
 
 /* Names the stubs in `stubs`, which are keyed by the slot that they jump through. */
 static void name_stubs(Elf *elf, const struct map *stubs, const struct symbol_table *symbols,
 		       struct symbol_table *named)
 {
-	for (struct elf_section section = { 0 }; elf_file_next_section(elf, &section);) {
-		Elf_Data *data = section.header.sh_type == SHT_RELA
-					 ? elf_getdata(section.handle, NULL)
-					 : NULL;
-		GElf_Rela relocation;
+	for (struct relocation at = { 0 }; next_relocation(elf, &at);) {
+		const struct symbol *stub = map_pointer(stubs, at.entry.r_offset);
+		const struct symbol *resolver =
+			stub && GELF_R_TYPE(at.entry.r_info) == ARCH_ELF_IRELATIVE
+				? symbol_table_find(symbols, (uint64_t)at.entry.r_addend)
+				: NULL;
+		const char *target = resolver ? symbol_name(symbols, resolver)
+				     : stub   ? imported_name(elf, &at)
+					      : NULL;
 
-		for (int i = 0; data && gelf_getrela(data, i, &relocation); i++) {
-			const struct symbol *stub = map_pointer(stubs, relocation.r_offset);
-			const char *target =
-				stub ? relocation_target(elf, &section, &relocation, symbols)
-				     : NULL;
+		if (target) {
+			char *name = xasprintf("%s@plt", target);
 
-			if (target) {
-				char *name = xasprintf("%s@plt", target);
-
-				symbol_table_add(named, *stub, name, strlen(name));
-				free(name);
-			}
+			symbol_table_add(named, *stub, name, strlen(name));
+			free(name);
 		}
 	}
 }

@@ -7,5 +7,7 @@
 
 /* Adds `name@plt` for each stub to a sorted table. */
 void plt_add_symbols(Elf *elf, struct symbol_table *symbols);
+/* The function whose address goes into a slot of the GOT, or NULL. The caller frees it. */
+char *plt_name_of_slot(Elf *elf, uint64_t slot);
 /* Fills an empty table. */
 void plt_flatten(Elf *elf, struct unwind_table *table);

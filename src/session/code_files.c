@@ -1,4 +1,4 @@
-#include "resolve/code_files.h"
+#include "session/code_files.h"
 
 #include "base/file.h"
 #include "base/foreign_file.h"
@@ -50,15 +50,20 @@ static void add_mapped(void *context, const struct code_mapping *mapping)
 {
 	struct search *search = context;
 	char *path = mapping_path(mapping), link[32];
-	const char *problem;
+	struct map cache = { 0 };
 	struct stat program;
 
 	snprintf(link, sizeof(link), "/proc/%u/exe", search->mapper.tid);
-	if (path[0] == '/' && mapping_has_file(mapping) && is_named(path, search->image))
-		add_file(search, path, mapping_open(mapping, &search->mapper, &problem),
-			 procfs_open_foreign_root(search->mapper.tid),
+	if (path[0] == '/' && mapping_has_file(mapping) && is_named(path, search->image)) {
+		struct mapped_file *file = mapped_file_get(&cache, mapping, &search->mapper);
+
+		add_file(search, path, file->fd, file->root,
 			 foreign_stat(AT_FDCWD, link, &program) &&
 				 program.st_ino == mapping->inode);
+		file->fd = file->root = -1;
+		mapped_file_release(file);
+	}
+	map_free(&cache);
 	free(path);
 }
 
