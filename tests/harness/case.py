@@ -65,6 +65,7 @@ class Report:
 class Case(unittest.TestCase):
     maxDiff = None
     _numbers = itertools.count()
+    _shared = {}
 
     def setUp(self):
         self.folder = Path(tempfile.mkdtemp(prefix="functop-test-"))
@@ -93,6 +94,10 @@ class Case(unittest.TestCase):
     def copy(self, program, name=None):
         """A copy in this test's folder, which any user can run and the test can change."""
         return Path(shutil.copy(program, self.folder / (name or Path(program).name)))
+
+    def assert_between(self, least, value, most, message=None):
+        if not least <= value <= most:
+            self.fail(f"{value} is not from {least} to {most}: {message or ''}")
 
     def need_programs(self, *programs):
         for program in programs:
@@ -136,6 +141,16 @@ class Case(unittest.TestCase):
         path = self.new_path(".functop")
         self.functop("record", "-o", path, *arguments, **options)
         return path
+
+    def shared_recording(self, *arguments):
+        """As record(), but made once for all tests of a class. They must not change it."""
+        key = (type(self), *map(str, arguments))
+        if key not in self._shared:
+            folder = tempfile.mkdtemp(prefix="functop-shared-")
+            self.addClassCleanup(shutil.rmtree, folder)
+            self.addClassCleanup(self._shared.pop, key, None)
+            self._shared[key] = Path(shutil.move(self.record(*arguments), folder))
+        return self._shared[key]
 
     def report(self, path, view, *arguments):
         return Report(self.functop("report", path, "--view", view, "--format", "json",

@@ -2,9 +2,11 @@
 import collections
 import re
 
-from harness.case import without_sanitizers
-from harness.sampled import SampledCase
+from harness.case import quick, without_sanitizers
+from harness.sampled import SampledCase, count_through
 from harness.workload import Workload
+
+from live import made
 
 SPLIT = Workload("split.c", "-O2")
 INLINED = Workload("inlined.c", "-O2", "-g")
@@ -20,8 +22,11 @@ class Small(SampledCase):
 
     def open(self, *command):
         """A recording holds still, so that each key has one right answer."""
-        self.path = self.record("--", *command)
-        self.screen = self.terminal("open", self.path, size=self.size)
+        self.open_file(self.shared_recording("--", *command))
+
+    def open_file(self, path):
+        self.path = path
+        self.screen = self.terminal("open", path, size=self.size)
         self.screen.wait_for(r"\[1 Symbols\].*\n.*SYMBOL\n.*%")
 
     def watch(self, *command):
@@ -35,17 +40,31 @@ class Small(SampledCase):
         self.screen.press(*keys)
         self.screen.wait_for_selected(to)
 
-    def share_of(self, name, column="total"):
-        return self.report(self.path, "symbols").share(column, symbol=name)
+    def share_of(self, *names, among=()):
+        """Of the samples whose stacks have these frames in a row. A function's total is another
+        number, since a sample can also fall in its own few instructions."""
+        stacks = self.folded(self.path)
+        return 100 * count_through(stacks, *names) / count_through(stacks, *among)
 
+    def assert_shows(self, shown, share):
+        self.assertEqual(shown, f"{share:.1f}")
+
+    def test_a_callers_share_leaves_out_its_own_time_and_its_other_callees(self):
+        self.open_file(made.with_stacks(self.new_path(), {
+            "main;heavy;burn": 60, "main;heavy": 15, "main;heavy;other": 5, "main;light;burn": 40}))
+        self.press("Enter", then=r"Callers of burn\n +60\.0% .* ▸ heavy\n +40\.0% .* ▸ light\n")
+
+    @quick
     def test_callers_callees_breadcrumb_and_back(self):
         self.open(SPLIT, 500)
         callers = self.press("Enter", then=r"\[1 Symbols\] › burn ─.*\n.*\n.*▾ Callers of burn\n"
                              + "".join(rf" +{SHARE} .* ▸ {name}\n"
                                        for name in ("heavy", "light", "tiny")))
-        self.assertAlmostEqual(float(callers[1]),
-                               100 * self.share_of("heavy") / self.share_of("burn"), delta=0.1)
-        self.screen.wait_for(r"Callees +\((9\d|100)\.\d% is in its own code\)")
+        for shown, name in zip(callers.groups(), ("heavy", "light", "tiny")):
+            self.assert_shows(shown, self.share_of(name, "burn", among=["burn"]))
+        burn = self.report(self.path, "symbols").one(symbol="burn")
+        self.assert_shows(self.screen.wait_for(rf"Callees +\({SHARE} is in its own code\)")[1],
+                          100 * burn["self"] / burn["total"])
         self.press("Down", "Right", then=r"▾ heavy\n.*  ▸ main\n")
         self.press("Down", "Enter", then="› burn › main ─")
         self.screen.wait_for(r"Callees .*\n.* heavy\n.* light\n.* tiny\n")
@@ -65,6 +84,7 @@ class Small(SampledCase):
                        else f"› {name} ─")
         self.screen.wait_for(r"\] … › .*main " if self.size[0] < 100 else r"\] › words::Counter")
 
+    @quick
     def test_inlined_frames_appear_live_when_drilling(self):
         self.watch(INLINED, FOREVER)
         self.screen.wait_for_selected("host")
@@ -84,6 +104,7 @@ class Small(SampledCase):
         self.screen.wait_for_selected(r"split\+0x")
         self.screen.wait_for("stripped; give --symfs")
 
+    @quick
     def test_grouping_and_zooming_to_a_thread(self):
         self.open(OLD_AND_NEW, 200)
         self.press("v", then=r"by image.*\n.*IMAGE\n +(9\d|100)\.\d% .* old_and_new$")
@@ -107,6 +128,7 @@ class Small(SampledCase):
         self.press("4", then=r"▏_start.*\n.*▏main")
         self.press("Escape", then=r"▏_start.*\n.*▏__libc_start_main")
 
+    @quick
     def test_hiding_kernel_or_user_code_keeps_the_shares(self):
         self.need_root("sampling the kernel")
         self.open("dd", "if=/dev/zero", "of=/dev/null", "bs=1M", "count=3000")
@@ -123,17 +145,21 @@ class Small(SampledCase):
         row = self.press("4", then=r"▏main.*\n(.*▏heavy.*▏light.*▏t.*)$")[1]
         for name, next_name in (("heavy", "light"), ("light", "t")):
             columns = row.index(f"▏{next_name}") - row.index(f"▏{name}")
-            self.assertAlmostEqual(columns, self.size[0] * self.share_of(name) / 100, delta=1.01)
+            self.assertAlmostEqual(columns, self.size[0] * self.share_of("main", name) / 100,
+                                   delta=1.01)
 
     def test_flame_leaves_out_what_is_narrower_than_a_column(self):
-        self.open(SPLIT, 1000)
+        self.open(SPLIT, 500)
         shown = self.press("4", then=r"^▏split *\n((▏.*| .*|)\n)+?─")[0]
         wide = collections.Counter()
         for frames, count in self.folded(self.path).items():
             wide.update({frames[:end + 1]: count for end in range(len(frames))})
         least = wide["split",] / self.size[0]
-        self.assertLessEqual(shown.count("▏"), sum(count >= least for count in wide.values()))
+        # A box of one or two columns may go either way.
+        self.assert_between(sum(count >= 2 * least for count in wide.values()), shown.count("▏"),
+                            sum(count >= least for count in wide.values()), shown)
 
+    @quick
     def test_flame_keys_zoom_search_and_inversion(self):
         self.open(SPLIT, 500)
         self.press("4", then=r"100\.0% total, .* split +threads of this name")
@@ -141,7 +167,7 @@ class Small(SampledCase):
         self.move("Up", to="heavy")
         self.move("Right", to="light")
         shown = self.press("Enter", then=rf"zoomed to light.*\n +{SHARE} total.* light +split")
-        self.assertAlmostEqual(float(shown[1]), self.share_of("light"), delta=0.1)
+        self.assert_shows(shown[1], self.share_of("main", "light"))
         self.screen.wait_for(r"^▏main *\n▏light *\n.*▏burn")
         self.move("Up", to="main")
         self.move("Down", to="light")
@@ -151,7 +177,7 @@ class Small(SampledCase):
         self.move("g", to="split")
         self.screen.answer("/", "Search", "tiny")
         matched = self.screen.wait_for(f"'tiny' matches {SHARE}")
-        self.assertAlmostEqual(float(matched[1]), self.share_of("tiny"), delta=0.1)
+        self.assert_shows(matched[1], self.share_of("tiny"))
         self.press("n", then="self +tiny +split")
         self.press("i", then=r"leaves first.*\n.*\n.*▏burn.*\n.*▏heavy.*▏light")
 
@@ -162,7 +188,7 @@ class Small(SampledCase):
         self.press("G", then="▏leaf")
         self.screen.answer("/", "Search", "recurse")
         matched = self.screen.wait_for(f"'recurse' matches {SHARE}")
-        self.assertAlmostEqual(float(matched[1]), self.share_of("recurse"), delta=0.1)
+        self.assert_shows(matched[1], self.share_of("recurse"))
 
     def test_live_flame_annotates_and_offers_to_probe_its_function(self):
         self.watch(SPLIT, FOREVER)
