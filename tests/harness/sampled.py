@@ -5,10 +5,13 @@ import signal
 import subprocess
 from pathlib import Path
 
+from . import places
 from .case import Case
 from .waiting import patience, wait_until
 
 TRUNCATED = "[truncated]"
+# What a program's start and end can take, whatever its length.
+STRAY_SAMPLES = 10
 
 
 def user_stacks(folded):
@@ -61,8 +64,14 @@ class SampledCase(Case):
             return []
         return self.report(recorder.path, view).rows
 
-    def assert_mostly_through(self, stacks, *names, percent=80):
-        self.assertGreater(100 * count_through(stacks, *names), percent * sum(stacks.values()),
+    def assert_mostly_through(self, stacks, *names, percent=None):
+        """Without `percent`, all but the program's start and end. Emulation makes those long."""
+        samples = sum(stacks.values())
+        if percent or places.guest_series():
+            least = samples * (percent or 80) / 100
+        else:
+            least = max(0.98 * samples - STRAY_SAMPLES, 0.8 * samples)
+        self.assertGreater(count_through(stacks, *names), least,
                            f"too few stacks have {names}:{describe(stacks)}")
 
     def assert_whole_through(self, stacks, *names):

@@ -3,7 +3,7 @@ import re
 import shutil
 
 from harness import places
-from harness.case import Case, Report
+from harness.case import Case, Report, quick
 from harness.sampled import SampledCase
 from harness.workload import Workload
 
@@ -25,11 +25,19 @@ class Annotating(Case):
 
 
 class Annotation(SampledCase, Annotating):
+    def record_lines(self, program, milliseconds=200):
+        return self.record("-F", 4999, "--", program, milliseconds)
+
+    def assert_hot_loop(self, report):
+        """Chance moves the share of 1,000 samples by 1.4."""
+        self.assertAlmostEqual(share(report, "the hot loop"), 75, delta=7)
+
+    @quick
     def test_each_line_has_its_share_in_each_form(self):
-        path = self.record("--", LINES, 1000)
+        path = self.record_lines(LINES, 1000)
         source = self.annotate(path, "work", "--source", env={"PATH": ""})
-        self.assertAlmostEqual(share(source, "the hot loop"), 75, delta=10)
-        self.assertAlmostEqual(share(source, "folded_in(steps)"), 25, delta=10)
+        self.assertAlmostEqual(share(source, "the hot loop"), 75, delta=3)
+        self.assertAlmostEqual(share(source, "folded_in(steps)"), 25, delta=3)
         self.assertEqual([(row["inlined"], row["line"]) for row in source.rows
                           if "the inlined loop" in row["text"]], [("folded_in", 9)])
         self.assertEqual(source.meta["symbol_samples"],
@@ -53,17 +61,17 @@ class Annotation(SampledCase, Annotating):
                          re.findall(r"(?m)^ +(\w+):\t", listed.stdout))
 
     def test_missing_source_is_sought_and_can_be_given(self):
-        path = self.record("--", MOVED, 200)
+        path = self.record_lines(MOVED)
         report = self.annotate(path, "work", "--source")
         self.assertEqual({row["kind"] for row in report.rows}, {"instruction"})
         self.assertIn("sought at /built/elsewhere/tests/workloads/lines.c", report.meta["notes"][0])
         for folder in places.SOURCE, places.TESTS / "workloads":
             found = self.annotate(path, "work", "--source", "--source-dir", folder)
-            self.assertGreater(share(found, "the hot loop"), 50)
+            self.assert_hot_loop(found)
 
     def test_another_build_is_refused_and_the_right_one_is_found(self):
         program = self.copy(LINES)
-        path = self.record("--", program, 200)
+        path = self.record_lines(program)
         build_id = self.report(path, "images").one(image="lines")["build_id"]
         shutil.copy(OTHER_BUILD, program)
         self.assertRegex(self.functop("annotate", path, "work", status=1).stderr,
@@ -75,7 +83,7 @@ class Annotation(SampledCase, Annotating):
             symfs = self.new_path()
             (symfs / place).parent.mkdir(parents=True)
             shutil.copy(LINES, symfs / place)
-            self.assertGreater(share(self.annotate(path, "work", "--symfs", symfs), "hot loop"), 50)
+            self.assert_hot_loop(self.annotate(path, "work", "--symfs", symfs))
 
     def test_a_stripped_function_has_its_assembly(self):
         program = self.copy(LINES)
@@ -87,6 +95,7 @@ class Annotation(SampledCase, Annotating):
         self.assertIn("no sample has 'work'",
                       self.functop("annotate", path, "work", status=1).stderr)
 
+    @quick
     def test_keys_find_hot_lines_and_follow_jumps_and_calls(self):
         screen = self.terminal("open", self.record("--", LINES, 500), size=(80, 24))
         screen.wait_for_selected("work")
@@ -120,6 +129,7 @@ class Annotation(SampledCase, Annotating):
 
 
 class OtherProcessor(Annotating):
+    @quick
     def test_arm64_code_is_read_from_symfs(self):
         self.need_programs("clang", "ld.lld")
         (self.folder / "app.c").write_text("volatile int v;\nvoid spin(void)\n{\n"

@@ -3,7 +3,7 @@ import os
 import signal
 import subprocess
 
-from harness.case import Case
+from harness.case import Case, quick
 from harness.waiting import wait_until
 
 # Where a command line could be taken for a valid one, it has a command, so that a fault in the
@@ -28,6 +28,7 @@ USAGE_ERRORS = [
 ]
 
 
+@quick
 class Mistakes(Case):
     def assert_one_line(self, arguments, status, text):
         result = self.functop(*arguments, status=status)
@@ -70,6 +71,7 @@ class Commands(Case):
         super().setUp()
         self.need_sampling()
 
+    @quick
     def test_record_passes_on_the_status(self):
         self.record("--", "sh", "-c", "exit 7", status=7)
         self.record("--", "sh", "-c", "kill -KILL $$", status=128 + signal.SIGKILL)
@@ -85,6 +87,7 @@ class Commands(Case):
         self.assertEqual(self.functop("record", "-o", "out", "--", "sh", "-c", script).stdout,
                          self.run_program("sh", "-c", script).stdout)
 
+    @quick
     def test_an_interrupt_ends_a_recording_whole(self):
         target = self.start("sleep", "infinity")
         path = self.new_path()

@@ -5,6 +5,7 @@ import socket
 import threading
 from pathlib import Path
 
+from harness.case import quick
 from harness.sampled import SampledCase
 from harness.waiting import patience
 from harness.workload import Workload
@@ -54,6 +55,7 @@ class Stripped(SampledCase):
 
 
 class DebugFiles(Stripped):
+    @quick
     def test_debug_link(self):
         for name, packing in (("app.debug", "none"), (".debug/app.debug", "zlib")):
             debug = self.debug_file(LAYERS, name, f"--compress-debug-sections={packing}")
@@ -83,6 +85,7 @@ class DebugFiles(Stripped):
         link = f"--add-gnu-debuglink={self.debug_file(program, 'app.debug')}"
         self.assert_named(self.record("--", self.strip(program, link)))
 
+    @quick
     def test_mini_debug_info(self):
         self.need_programs("xz")
         self.run_program("xz", self.debug_file(LAYERS, "mini", "--strip-debug"))
@@ -97,6 +100,7 @@ class DebugFiles(Stripped):
                 self.assert_named(self.record("--symfs", "symfs", "--", program, 100))
                 debug.unlink()
 
+    @quick
     def test_symfs_with_dwarf_that_is_shared(self):
         (self.folder / "symfs").mkdir()
         for path, name in zip(self.shrink_with_dwz(), ("app.debug", "common")):
@@ -186,6 +190,7 @@ class Debuginfod(Stripped):
         terminal.wait_for(r"app +app\+0x")
         return terminal
 
+    @quick
     def test_screen_goes_on_during_the_download_and_then_has_names(self):
         terminal = self.watch_download()
         terminal.wait_for("being downloaded")

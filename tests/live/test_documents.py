@@ -3,7 +3,7 @@ import re
 import shlex
 
 from harness import places
-from harness.case import Case, without_sanitizers
+from harness.case import Case, quick, without_sanitizers
 
 TOP = places.TESTS.parent
 PAGES = [TOP / "README.md", *sorted((TOP / "doc").glob("*.md"))]
@@ -23,6 +23,7 @@ def anchors_of(page):
             for title in re.findall(r"^#+ (.*)", page.read_text(), re.MULTILINE)}
 
 
+@quick
 @without_sanitizers
 class Documents(Case):
     def test_every_command_has_valid_options(self):

@@ -6,10 +6,12 @@ import os
 from pathlib import Path
 
 from guest.weighing import ALLOCATES, WAITS, KnownAmounts, WeighingCase
-from harness.case import AS_NOBODY
+from harness.case import AS_NOBODY, quick
 from harness.sampled import SampledCase
 from harness.waiting import wait_until
 from harness.workload import Workload
+
+from live.budgets import CALLS, BudgetCase
 
 STATIC_ALLOCATES = Workload("allocates.cc", "-O2", "-std=c++17", "-static")
 STRIPPED = Workload("waits.c", "-O2", "-pthread", "-static", "-s", name="stripped")
@@ -19,7 +21,8 @@ def jemalloc():
     return next(Path("/usr/lib").glob(f"{os.uname().machine}*/libjemalloc.so.2"), None)
 
 
-class Amounts(KnownAmounts, WeighingCase):
+class Amounts(KnownAmounts, WeighingCase, BudgetCase):
+    @quick
     def test_a_running_process_is_counted(self):
         process = self.start_gated(WAITS, "pages")
         self.reach_gate(process)
@@ -30,6 +33,7 @@ class Amounts(KnownAmounts, WeighingCase):
         report = self.symbols("-e", "page-faults:u", "--", "sh", "-c", f"{WAITS} pages; " * 3)
         self.assertEqual(report.one(symbol="touch_many")["self"], 9000)
 
+    @quick
     def test_an_ordinary_user_gets_each_fault_or_hears_of_its_loss(self):
         if int(Path("/proc/sys/kernel/perf_event_paranoid").read_text()) > 2:
             self.skipTest("an ordinary user may not sample here")
@@ -38,7 +42,9 @@ class Amounts(KnownAmounts, WeighingCase):
                          "page-faults", "--", self.copy(WAITS), "pages")
         report = self.report(self.folder / "faults", "symbols")
         seen = sum(row["self"] for row in report.rows if row["symbol"].startswith("touch_"))
-        self.assertTrue(seen <= 4000 <= seen + report.meta["lost"], (seen, report.meta))
+        self.assert_between(seen, 4000, seen + report.meta["lost"], report.meta)
+        # Starting the program takes about 60 more.
+        self.assert_between(4000, report.meta["samples"] + report.meta["lost"], 4200)
         self.assertEqual(any("were lost" in text for text in report.meta["warnings"]),
                          report.meta["lost"] > 0)
 
@@ -62,12 +68,19 @@ class Amounts(KnownAmounts, WeighingCase):
         with self.recording("-p", server.pid, "--alloc", "--budget", 0) as recorder:
             self.run_program("redis-benchmark", "-s", socket, "-n", 2000, "-d", 3000, "-t", "set")
         report = self.report(recorder.path, "symbols")
-        self.assertGreater(report.one(symbol="processMultibulkBuffer")["total"], 2000 * 3000)
+        # Each value, and a few small things beside it.
+        self.assert_between(2000 * 3000, report.one(symbol="processMultibulkBuffer")["total"],
+                            2000 * 3200)
         self.assertEqual(report.meta["truncated"], 0)
 
     def test_a_program_without_an_allocator_is_refused(self):
         result = self.functop("-b", "--alloc", "--", STRIPPED, status=1)
         self.assertRegex(result.stderr, r"\Afunctop: there is no malloc .*\n\Z")
+
+    def test_allocations_over_budget_are_scaled_up(self):
+        beat = self.record_in_slices("symbols", "--alloc")[0].one(symbol="beat")
+        self.assert_estimates(beat["calls"], CALLS)
+        self.assert_estimates(beat["self"], 100 * CALLS)
 
     def test_allocations_over_budget_are_marked_until_it_is_lifted(self):
         process = self.start(ALLOCATES, "forever")
@@ -80,6 +93,7 @@ class Amounts(KnownAmounts, WeighingCase):
 
 
 class Units(WeighingCase):
+    @quick
     def test_every_format_has_the_unit(self):
         self.symbols("--alloc", "--", ALLOCATES)
 
@@ -113,6 +127,7 @@ class Units(WeighingCase):
         result = self.functop("diff", faults, minor)
         self.assertIn("page-faults before, minor-faults after", result.stdout + result.stderr)
 
+    @quick
     def test_one_key_changes_the_event_and_what_is_saved(self):
         process = self.start(WAITS, "forever")
         terminal = self.terminal("-p", process.pid, "--budget", 0)
@@ -140,6 +155,7 @@ class Units(WeighingCase):
 
 
 class Requests(SampledCase):
+    @quick
     def test_mistakes_are_named(self):
         for options, words in (
                 (["-e", "page-fualts"], "did you mean page-faults"),
@@ -177,4 +193,4 @@ class Requests(SampledCase):
         report = self.report(self.record("-e", "task-clock", "-F", 4999, "--", WAITS, "rivals"),
                              "symbols")
         self.assertNotRegex(" ".join(report.meta["warnings"]), "lock step|too few")
-        self.assertGreater(report.share("total", symbol="rival"), 90)
+        self.assertGreater(report.share("total", symbol="rival"), 97)

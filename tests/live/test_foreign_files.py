@@ -6,7 +6,7 @@ import zlib
 from pathlib import Path
 
 from harness import places
-from harness.case import without_sanitizers
+from harness.case import quick, without_sanitizers
 from harness.sampled import SampledCase, count_through
 from harness.waiting import wait_until
 from harness.workload import Workload
@@ -60,6 +60,7 @@ class ForeignCase(SampledCase):
 
 
 class Programs(ForeignCase):
+    @quick
     def test_a_debug_link_to_a_fifo_or_a_device(self):
         self.run_program("objcopy", "--only-keep-debug", INLINED, "app.debug")
         self.run_program("objcopy", "--strip-all", "--add-gnu-debuglink=app.debug", INLINED, "app")

@@ -4,7 +4,7 @@ import gzip
 import lzma
 import re
 
-from harness.case import Case, Report
+from harness.case import Case, Report, quick
 from harness.sampled import SampledCase
 from harness.workload import Workload
 
@@ -76,6 +76,7 @@ class Imports(Case):
 
 
 class Ftrace(Imports):
+    @quick
     def test_every_set_of_columns_gives_the_true_tree(self):
         truth = true_tree(sample("graph-default"))
         self.assertGreater(len(truth), 100)
@@ -117,6 +118,7 @@ class Ftrace(Imports):
                 self.assertLessEqual({path for path in tree_of(report) if path[0] != "[truncated]"},
                                      set(truth))
 
+    @quick
     def test_the_function_tracer_counts_by_caller(self):
         text = sample("function")
         truth = collections.Counter(re.findall(r": (\S+) <-(\S+)", text))
@@ -125,6 +127,7 @@ class Ftrace(Imports):
             self.assertEqual({(row["function"], row["caller"]): row["calls"]
                               for row in self.read(columns).rows}, truth)
 
+    @quick
     def test_trace_cmd_and_its_other_events(self):
         graph, flat = (self.read(sample(f"trace-cmd-{name}")) for name in ("graph", "function"))
         self.assertEqual(tree_of(graph)[("vfs_mkdir",)], (3, 852101 + 139688 + 1223054))
@@ -141,12 +144,14 @@ class Ftrace(Imports):
         text = sample("graph-default").replace("mutex_unlock();", "mutex unlock", 1)
         self.assertIn("line 5: it is not ftrace output", self.read(text).meta["notes"][0])
 
+    @quick
     def test_it_opens_at_the_graph(self):
         (self.folder / "trace").write_text(sample("graph-default"))
         screen = self.terminal("open", "trace", size=(80, 24))
         screen.wait_for(r"\[2 Graph\](.*\n)+ ! +2 +793 us .* do_sys_openat2")
 
 
+@quick
 class Stacks(Imports):
     def test_folded_stacks_come_out_as_they_went_in(self):
         self.assertEqual(self.functop("report", "-", "--format", "folded", input=FOLDED).stdout,
@@ -178,6 +183,7 @@ class AnyText(Imports):
                 with self.subTest(name=name, pasting=pasting):
                     self.assertEqual(self.read(paste(text)).rows, clean)
 
+    @quick
     def test_what_cannot_be_read_is_named(self):
         for content, message in [
             (b"PERFILE2" + bytes(100), "convert it with: perf script -i input"),

@@ -5,7 +5,7 @@ import shutil
 import subprocess
 from pathlib import Path
 
-from harness.case import without_sanitizers
+from harness.case import quick, without_sanitizers
 from harness.sampled import SampledCase, count_through, describe
 from harness.waiting import wait_until
 from harness.workload import Workload
@@ -14,15 +14,15 @@ JIT = Workload("jit.c", "-O2")
 
 JAVASCRIPT = """
 function crunch(n) { let sum = 0; for (let i = 0; i < n; i++) sum = (sum * 31 + i) | 0; return sum }
-function drive() { while (process.cpuUsage().user < 1e6) crunch(3e6) }
-console.log(process.pid); drive()
+function drive(start) { while (process.cpuUsage(start).user < 6e5) crunch(3e6) }
+console.log(process.pid); drive(process.cpuUsage())
 """
 PYTHON = """
 import os, time
 def crunch(): return sum([n * n for n in range(20000)])
-def drive():
-    while time.process_time() < 0.6: crunch()
-print(os.getpid()); drive()
+def drive(start):
+    while time.process_time() < start + 0.6: crunch()
+print(os.getpid()); drive(time.process_time())
 """
 
 
@@ -111,14 +111,17 @@ class PerfMaps(SampledCase):
         self.map_of(int(result.stdout))
         return path, result.stderr
 
+    @quick
     def test_node(self):
         self.need_programs("node")
         recording, _ = self.record_runtime("node", "--perf-basic-prof", "--no-turbo-inlining",
+                                           "--no-concurrent-recompilation",
                                            "--interpreted-frames-native-stack", "-e", JAVASCRIPT)
         stacks = self.stacks(recording)
         hot = {frames: count for frames, count in stacks.items()
                if re.search(r"drive [^;]*_\[j\];[^;]*\*crunch [^;]*_\[j\]$", ";".join(frames))}
-        self.assertGreater(sum(hot.values()), sum(stacks.values()) / 2, describe(stacks))
+        # 600 ms, less what it takes to optimise crunch.
+        self.assert_between(500, sum(hot.values()), 660, describe(stacks))
         self.assertEqual(max(hot, key=hot.get)[0], "_start")
 
     @without_sanitizers
@@ -148,4 +151,4 @@ class PerfMaps(SampledCase):
         stacks = self.stacks(recording)
         whole = sum(count for frames, count in stacks.items()
                     if re.match(r"_start;.*;py::drive:.*;py::crunch:", ";".join(frames)))
-        self.assertGreater(whole, sum(stacks.values()) / 2, describe(stacks))
+        self.assertAlmostEqual(whole, 600, delta=60, msg=describe(stacks))

@@ -6,7 +6,7 @@ import re
 import subprocess
 from pathlib import Path
 
-from harness.case import AS_NOBODY, Case, without_sanitizers
+from harness.case import AS_NOBODY, Case, quick, without_sanitizers
 from harness.sampled import SampledCase
 from harness.waiting import patience, wait_until
 from harness.workload import Workload
@@ -21,17 +21,23 @@ def kilobytes_in_use(pid):
 
 class Crowds(SampledCase):
     def test_2000_threads_are_each_counted(self):
-        crowd = self.start_gated(THRONG, "threads", 2000, 3000)
+        crowd = self.start_gated(THRONG, "threads", 2000, 1100)
         self.reach_gate(crowd)
-        threads = self.report(self.record_rest(crowd), "threads")
-        self.assertGreater(len(threads.rows) + threads.meta["lost"], 1900)
-        self.assertGreater(threads.meta["samples"] + threads.meta["lost"], 2 * 2000)
+        tids = {int(task) for task in os.listdir(f"/proc/{crowd.pid}/task")} - {crowd.pid}
+        path = self.record_rest(crowd, "-F", 1999)
+        threads = self.report(path, "threads")
+        toil = self.report(path, "symbols").one(symbol="toil")
+        lost, seen = threads.meta["lost"], {row["tid"] for row in threads.rows} - {crowd.pid}
+        self.assertLessEqual(seen, tids)
+        self.assertGreaterEqual(len(seen) + lost, 2000)
+        # Two samples fall in each, or one if it changes CPUs: each has a timer of its own.
+        self.assert_between(3800 - lost, toil["total"], 4100)
 
     @without_sanitizers
     def test_100000_processes_come_and_go(self):
         if int(Path("/proc/sys/kernel/perf_event_max_sample_rate").read_text()) < 10000:
             self.skipTest("this kernel cannot sample often enough to see most of them")
-        crowd = self.start_gated(THRONG, "forks", 20000, 50)
+        crowd = self.start_gated(THRONG, "vforks", 20000, 105)
         self.reach_gate(crowd)
         used = []
         with self.recording("-p", crowd.pid, "-F", 10000) as recorder:
@@ -40,8 +46,10 @@ class Crowds(SampledCase):
                 self.reach_gate(crowd)
                 used.append(kilobytes_in_use(recorder.pid))
         processes = self.report(recorder.path, "processes")
-        self.assertLess(len(processes.rows), 10100)
-        self.assertGreater(processes.share(comm="throng [other]"), 10)
+        lost = processes.meta["lost"]
+        # Each lives for a little over one sample. The first 10,000 get a row; the rest share one.
+        self.assert_between(9900 - lost, len(processes.rows), 10005)
+        self.assert_between(88000 - lost, processes.one(comm="throng [other]")["self"], 1.5 * 90000)
         self.assertEqual(sum(row["self"] for row in processes.rows), processes.meta["samples"])
         # Queues come and go with the load. Keeping every process would take more than this.
         self.assertLess(min(used[-2:]) - max(used[:3]), 3000, used)
@@ -65,18 +73,22 @@ class Crowds(SampledCase):
                 self.assertEqual((result.returncode, len(result.stderr.splitlines())), (1, 1))
                 self.assertRegex(result.stderr, "exited|no process")
             else:
-                self.functop("report", path)
+                self.assertEqual(self.functop("report", path).stderr, "")
+                names = {stack[0] for stack in self.folded(path)}
+                self.assertLessEqual(names, {"throng", "[exited]"})
 
     def test_a_closed_pipe_ends_it(self):
-        for arguments in ["-b", "-d", 0.1], ["record", "-o", "-"]:
+        # A reader of text may have seen enough. A recording that is cut short is a failure.
+        for arguments, status, said in ((["-b", "-d", 0.1], 0, r"\A\Z"),
+                                        (["record", "-o", "-"], 1, r"\A.*Broken pipe.*\n\Z")):
             with self.subTest(arguments[0]):
                 target = self.start(SPLIT, 10**9)
                 functop = self.start(self.binary, *arguments, "-p", target.pid,
                                      stdout=subprocess.PIPE, stderr=subprocess.PIPE)
                 os.read(functop.stdout.fileno(), 1)
                 functop.stdout.close()
-                self.assertIn(functop.wait(patience()), (0, 1))
-                self.assertLessEqual(len(functop.stderr.readlines()), 1)
+                self.assertEqual(functop.wait(patience()), status)
+                self.assertRegex(functop.stderr.read(), said)
                 self.assertIsNone(target.poll())
                 target.kill()
 
@@ -104,19 +116,20 @@ class Resources(SampledCase):
             self.run_program(*self.user, "prlimit", "--pid", recorder.pid, "--nproc=1")
             self.open_gate(target)
             self.reach_gate(target)
-        self.assertGreater(self.report(recorder.path, "symbols").share(symbol="toil"), 50)
+        self.assertGreater(self.report(recorder.path, "symbols").share("total", symbol="toil"), 98)
 
+    @quick
     def test_without_locked_memory_the_rings_are_smaller(self):
         path, result = self.record_under("--memlock=0")
         self.assertEqual(result.returncode, 0, result.stderr)
-        self.assertGreater(self.report(path, "symbols").share(symbol="burn"), 80)
+        self.assertGreater(self.report(path, "symbols").share(symbol="burn"), 97)
 
     def test_too_few_descriptors_are_named(self):
         for count in 8, 16, 24, 32, 40, 44, 48, 64 + 4 * os.cpu_count():
             with self.subTest(count):
                 path, result = self.record_under(f"--nofile={count}")
                 self.assertIn(result.returncode, (0, 1), result.stderr)
-                if result.returncode or self.report(path, "symbols").share(symbol="burn") < 80:
+                if result.returncode or self.report(path, "symbols").share(symbol="burn") < 97:
                     self.assertRegex(result.stderr, "ulimit -n")
                     self.assertLess(count, 64)
 
@@ -130,6 +143,7 @@ class Files(Case):
         self.assertEqual((result.stdout, len(result.stderr.splitlines())), ("", 1), result.stderr)
         return result.stderr
 
+    @quick
     def test_a_line_without_end(self):
         self.assertIn("a line of over 16 MiB", self.refusal(b"a;b 1\n" * 999 + b"a;" * (9 << 20)))
         self.assertIn("a line of over 16 MiB", self.refusal(gzip.compress(b"x" * (1 << 24)) * 1000))
@@ -152,6 +166,7 @@ class Files(Case):
         self.assertIn("over two million symbols",
                       self.refusal(b"\4\0\0\0" + bytes(64), "--map", "map"))
 
+    @quick
     def test_a_stack_that_is_too_deep_is_marked(self):
         (self.folder / "input").write_text(";".join(map(str, range(100000))) + " 7\n")
         (stack, count), = self.folded("input").items()

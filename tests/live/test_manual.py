@@ -2,7 +2,7 @@
 import re
 
 from harness import places
-from harness.case import Case, without_sanitizers
+from harness.case import Case, quick, without_sanitizers
 
 ZSH_SESSION = r"""
 zmodload zsh/zpty
@@ -35,14 +35,17 @@ class Manual(Case):
         paragraphs = re.findall(r"(?m)^ {7}\S.*\n(?: {14}.*\n)?", body)
         return [" ".join(text.split()) for text in paragraphs]
 
+    @quick
     def test_the_page_is_valid(self):
         self.need_programs("mandoc")
         self.run_program("mandoc", "-Tlint", "-Wwarning", places.build() / "doc/functop.1")
 
+    @quick
     def test_its_options_are_those_of_help(self):
         written = [re.sub(r" \[[a-z, ]+\]$", "", text) for text in self.section("OPTIONS")[1:]]
         self.assertEqual(written, [f"{names} {text}" for names, text in self.options()])
 
+    @quick
     def test_its_keys_are_those_of_the_help_screen(self):
         terminal = self.terminal("open", places.TESTS / "recordings/version1-graph.functop",
                                  size=(130, 150))
@@ -70,6 +73,7 @@ class Manual(Case):
             self.assertEqual(set(self.complete_in_bash(subcommand, "--")),
                              taken | {"--help", "--version"}, subcommand)
 
+    @quick
     def test_bash_completes_subcommands_values_and_commands(self):
         self.assertEqual(self.complete_in_bash("re"), ["record", "report"])
         self.assertEqual(self.complete_in_bash("--pi"), ["--pid"])

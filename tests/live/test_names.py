@@ -4,7 +4,7 @@ import re
 import shutil
 from pathlib import Path
 
-from harness.case import AS_NOBODY, without_sanitizers
+from harness.case import AS_NOBODY, quick, without_sanitizers
 from harness.sampled import SampledCase, count_through, describe
 from harness.workload import Workload
 
@@ -25,6 +25,7 @@ class Containers(SampledCase):
         self.program = self.copy(IMPOSTOR, "service")
         self.mount = f"mount --bind {self.copy(LAYERS)} {self.program}"
 
+    @quick
     def test_attaching_to_a_process_with_another_file_at_its_path(self):
         process = self.start_gated(*self.contained(f"{self.mount}; exec {self.program}"))
         self.reach_gate(process)
@@ -34,7 +35,8 @@ class Containers(SampledCase):
     def test_short_lives_in_a_container(self):
         script = f"{self.mount}; for i in $(seq 20); do {self.program} 30; done"
         stacks = self.stacks_of(*self.contained(script))
-        self.assert_mostly_through(stacks, *LAYERS_STACK, percent=60)
+        self.assertAlmostEqual(count_through(stacks, *LAYERS_STACK), 20 * 30, delta=45,
+                               msg=describe(stacks))
         self.assertEqual(count_through(stacks, "impostor"), 0)
 
     def test_debug_file_that_only_the_container_has(self):
@@ -88,6 +90,7 @@ class ChangedFiles(SampledCase):
         self.reach_gate(process)
         return process
 
+    @quick
     def test_library_replaced_before_attaching(self):
         self.need_root("opening a deleted library")
         process = self.start_with_plugin()
@@ -116,8 +119,8 @@ class ChangedFiles(SampledCase):
     def test_program_overwritten_in_place_between_runs(self):
         script = f"cat {LAYERS} >app; chmod +x app; ./app 300; cat {IMPOSTOR} >app; ./app 300"
         stacks = self.stacks_of("sh", "-c", script)
-        self.assert_mostly_through(stacks, "middle", "impostor", percent=35)
-        self.assertLess(count_through(stacks, "impostor"), 0.65 * sum(stacks.values()))
+        self.assertAlmostEqual(count_through(stacks, "middle", "impostor"), 300, delta=20)
+        self.assertAlmostEqual(count_through(stacks, "impostor"), 300, delta=20)
 
 
 class ShortLives(SampledCase):
@@ -135,14 +138,19 @@ class ShortLives(SampledCase):
         recording = self.record("--", "sh", "-c", script)
         folded, symbols = self.folded(recording), self.report(recording, "symbols")
         self.assertEqual({frames[0] for frames in folded if "inner" in frames}, {"layers"})
-        self.assertGreater(symbols.share(image=Path(shutil.which("sh")).resolve().name), 1)
+        # Until the exec, every stack goes through the shell's own code.
+        in_shell = sum(count for frames, count in folded.items() if frames[0] == "sh")
+        through = max(row["total"] for row
+                      in symbols.where(image=Path(shutil.which("sh")).resolve().name))
+        self.assert_between(max(10, in_shell - 4), through, in_shell, describe(folded))
         self.assertEqual(symbols.where(symbol="[unknown]"), [])
 
+    @quick
     def test_dlopen_and_dlclose_at_one_address(self):
         recording = self.record("--", LOADER, 50, *[PLUGIN, OTHER_PLUGIN] * 4)
         symbols = self.report(recording, "symbols")
-        self.assertAlmostEqual(symbols.share(symbol="inner", image="plugin.so"), 50, delta=12)
-        self.assertAlmostEqual(symbols.share(symbol="impostor", image="other.so"), 50, delta=12)
+        for symbol, image in ("inner", "plugin.so"), ("impostor", "other.so"):
+            self.assertAlmostEqual(symbols.share("total", symbol=symbol, image=image), 50, delta=3)
 
 
 class SpecialCode(SampledCase):
@@ -170,12 +178,15 @@ class SpecialCode(SampledCase):
             self.skipTest("this kernel runs no 32-bit programs")
         self.assert_mostly_through(self.stacks_of(program), "[truncated]", "count_down")
 
+    @quick
     def test_vdso(self):
         recording = self.record("--", FRAMES, "vdso", 300)
         stacks = self.stacks(recording)
         self.assert_whole_through(stacks, "main", "run_vdso")
         # How much goes to the loop around the call depends on the processor.
         self.assert_mostly_through(stacks, "run_vdso", "clock_gettime", percent=30)
+        self.assertGreaterEqual(count_through(stacks, "run_vdso", "clock_gettime"),
+                                self.report(recording, "images").one(image="[vdso]")["self"])
         self.assertFalse([stack for stack in stacks
                           if "clock_gettime" in stack and "main" not in stack])
         top = self.report(recording, "symbols").where(image="[vdso]")[0]
@@ -191,6 +202,7 @@ class SpecialCode(SampledCase):
 
 
 class Inlined(SampledCase):
+    @quick
     def test_every_format_marks_inlined_frames(self):
         recording = self.record("--", INLINED)
         folded = self.folded(recording)
@@ -203,7 +215,8 @@ class Inlined(SampledCase):
 
     def test_self_time_stays_with_the_real_function(self):
         symbols = self.report(self.record("--", INLINED), "symbols")
-        self.assertGreater(symbols.share(symbol="host"), 80)
+        self.assertEqual(symbols.rows[0]["symbol"], "host")
+        self.assertGreater(symbols.share(symbol="host") / symbols.share(image="inlined"), 0.98)
         self.assertEqual(symbols.where(symbol="spin"), [])
 
     def test_each_kind_of_dwarf(self):
@@ -248,6 +261,7 @@ class KernelFiles(SampledCase):
         return self.functop("record", "-o", self.new_path(), *arguments, "--", "true",
                             status=1).stderr
 
+    @quick
     def test_map_is_moved_to_where_the_kernel_runs(self):
         inside = next(address for address, name in self.symbols if name == "filed_vfs_read") + 1
         path = self.write_map([*self.symbols, (inside, "$x"), (inside + 1, "$d.2")])

@@ -6,9 +6,11 @@ from pathlib import Path
 
 from guest.probing import (PROBED, PROBED_O0, SHAPES, Faults, ProbeCase, calls_by_caller,
                            options_for, total)
-from harness.case import without_sanitizers
+from harness.case import quick, without_sanitizers
 from harness.waiting import wait_until
 from harness.workload import Workload
+
+from live.budgets import CALLS, BudgetCase
 
 PLUS_O0 = Workload("plus.cc", "-O0")
 PLUS = Workload("plus.cc", "-O2", "-g")
@@ -21,7 +23,8 @@ class KnownFaults(Faults, ProbeCase):
     pass
 
 
-class Counts(ProbeCase):
+class Counts(BudgetCase):
+    @quick
     def test_plus_has_two_stacks(self):
         rows = self.probe(["add(int)"], PLUS_O0, 1000).rows
         self.assertEqual([(row["stack"][-3:], row["calls"], row["sum"]) for row in rows],
@@ -37,6 +40,7 @@ class Counts(ProbeCase):
         self.assertEqual(calls_by_caller(report.where(spec="plus:add(int) if n >= 99")),
                          {"large()": 60000})
 
+    @quick
     def test_redis_counts_exactly_the_sets_sent(self):
         self.need_programs("redis-server", "redis-benchmark")
         socket = self.new_path(".socket")
@@ -77,16 +81,13 @@ class Counts(ProbeCase):
         self.assertTrue(all(row["partial"] and "`wide`" in row["note"] for row in rows), rows)
         self.assertRegex(self.functop("report", self.path).stdout, r">[\d,]+ +memcmp")
 
+    @quick
     def test_a_hot_probe_runs_in_slices_and_says_so(self):
-        process = self.start(self.copy(PROBED), "forever")
-        with self.recording("-p", process.pid, "-F", 0, "--budget", 2, "--probe", "z") as recorder:
-            wait_until(lambda: "~" in self.functop("report", recorder.path, "--view", "probes",
-                                                   status=None).stdout.partition("CALLS")[2],
-                       "an estimate")
-        report = self.report(recorder.path, "probes")
-        self.assertTrue(report.meta["estimated"] and report.one()["estimated"])
-        self.assertGreater(report.meta["tracing_cost"], 0)
-        self.assertIn("estimates", recorder.errors())
+        report, said = self.record_in_slices("probes", "-F", 0, "--probe", "beat")
+        self.assertTrue(report.one()["estimated"])
+        self.assert_estimates(report.one()["calls"], CALLS)
+        self.assertIn("estimates", said)
+        self.assertRegex(self.functop("report", self.path).stdout, r"CALLS[^\0]*~[\d,]+ +beat")
 
     def test_a_count_is_an_estimate_though_no_slice_has_added_to_it(self):
         """A call that passes the condition may have come between two slices."""
@@ -127,6 +128,7 @@ class Arguments(ProbeCase):
         return [total([row for row in report.rows if row["spec"].endswith(spec.split()[-1])], "sum")
                 for spec in specs]
 
+    @quick
     def test_dwarf_gives_places_widths_and_signs(self):
         specs = [f"many sum={name}" for name in ("tiny", "small", "arg4", "seventh", "stacked")]
         for program in (PROBED_O0, PROBED):
@@ -148,6 +150,7 @@ class Arguments(ProbeCase):
         self.assertEqual({test: total(report.where(spec=f"probed:z if n {test}"))
                           for test in expected}, expected)
 
+    @quick
     def test_a_histogram_has_a_bucket_for_each_power_of_two(self):
         row = self.probe(["many hist=stacked"], PROBED, "arguments").one()
         self.assertEqual(row["values"], [{"from": -15, "to": -8, "calls": 10},
@@ -155,6 +158,7 @@ class Arguments(ProbeCase):
         self.assertRegex(self.functop("report", self.path).stdout,
                          r"Values of stacked in many\n +-15 to -8 +10 +=+\n +512 to 1,023 +1 +=")
 
+    @quick
     def test_the_call_with_a_bad_value_is_caught_with_its_text(self):
         self.probe(["many if tiny > 0"], PROBED, "arguments")
         call = self.report(self.path, "calls").one()
@@ -167,9 +171,17 @@ class Arguments(ProbeCase):
         self.assertIn("many(tiny=100, small=1, real=?, text=", text)
         self.assertNotIn("\x1b", text)
 
+    @quick
     def test_times_markers_and_results(self):
-        report = self.probe(["nap time", "nap_by_jump time"], PROBED, "naps")
+        told = self.functop("record", "-o", "naps", "-F", 0, "--budget", 0, "--probe", "nap time",
+                            "--probe", "nap_by_jump time", "--", self.copy(PROBED), "naps").stdout
+        report = self.report("naps", "probes")
         nap, jumper = report.one(probe="nap"), report.one(probe="nap_by_jump")
+        # No shorter than the sleeps that were asked for, and no longer than their caller saw.
+        for row, asked, took in zip((nap, jumper), (64 * 10**6, 60 * 10**6), told.split()):
+            self.assert_between(asked, row["calls"] * row["avg_ns"], int(took))
+        self.assertLessEqual(nap["p99_ns"], nap["max_ns"])
+        self.assertLess(nap["max_ns"], nap["calls"] * nap["avg_ns"] - 44 * 10**6)
         self.assertEqual((nap["calls"], sum(nap["markers"].values())), (23, 23))
         self.assertEqual(nap["markers"]["+"], 0)
         self.assertGreaterEqual(min(nap["max_ns"], nap["p99_ns"], jumper["avg_ns"]), 20_000_000)
@@ -180,7 +192,9 @@ class Arguments(ProbeCase):
     def test_the_traps_of_inner_probes_are_left_out_of_a_time(self):
         report = self.probe(["x time", "callers time", "z time"], PROBED, "callers")
         outer, inner = report.one(probe="callers"), report.where(probe="z")
-        self.assertGreater(outer["overhead_ns"], total(inner, "overhead_ns"))
+        z_in = {row["stack"][-2]: row["overhead_ns"] for row in inner}
+        x = report.one(probe="x")["overhead_ns"]
+        self.assertTrue(0 < z_in["x"] < x < outer["overhead_ns"] - z_in["y"], report.rows)
         self.assertTrue(all(row["dominated"] for row in inner), inner)
 
     def test_a_probes_own_page_is_not_taken_for_compiled_code(self):
@@ -213,6 +227,7 @@ class Names(ProbeCase):
         rows = self.probe(["tally::count sum=round"], Workload("tally.rs", "-O", "-g"), 5).rows
         self.assertEqual((total(rows), total(rows, "sum")), (5, 10))
 
+    @quick
     def test_a_glob(self):
         report = self.probe(["plus:?a*"], PLUS, 10)
         self.assertEqual({row["probe"]: row["calls"] for row in report.rows},

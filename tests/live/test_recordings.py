@@ -8,7 +8,7 @@ import struct
 import subprocess
 
 from harness import places
-from harness.case import Case, Report
+from harness.case import Case, Report, quick
 from harness.sampled import SampledCase
 from harness.terminal import has_ended
 from harness.waiting import patience, wait_until
@@ -22,11 +22,13 @@ FOREVER = 10**9
 
 
 class Recorded(SampledCase):
+    @quick
     def test_it_opens_without_the_binaries(self):
         program = self.copy(SPLIT)
         path = self.record("--", program, 300)
         program.unlink()
-        self.assertGreater(self.report(path, "symbols").share(symbol="burn", image="split"), 80)
+        symbols = self.report(path, "symbols")
+        self.assertGreater(symbols.share("total", symbol="burn", image="split"), 97)
         self.assertRegex(self.report(path, "images").one(image="split")["build_id"],
                          "^[0-9a-f]{40}$")
 
@@ -58,13 +60,13 @@ class Recorded(SampledCase):
         self.assertIn("is cut short", result.stderr)
         self.assertIn("is cut short", report.meta["notes"][0])
         self.assertGreaterEqual(report.meta["duration_ns"], 3 * made.SECOND)
-        self.assertGreater(report.share(symbol="burn"), 80)
+        self.assertGreater(report.share("total", symbol="burn"), 97)
 
     def assert_partly_written(self, result, path, cause):
         self.assertRegex(result.stderr, f"cannot write .*: {cause}; what was written")
         report = self.report(path, "symbols")
         self.assertIn("is cut short", report.meta["notes"][0])
-        self.assertGreater(report.meta["samples"], 0)
+        self.assertGreater(report.share("total", symbol="burn"), 95)
 
     def test_a_full_disk_ends_it_and_what_was_flushed_opens(self):
         self.need_namespaces()
@@ -91,12 +93,13 @@ class Recorded(SampledCase):
             if "damaged at byte" not in result.stderr and "cut short" not in result.stderr:
                 self.assertEqual(self.folded(path), whole)
 
+    @quick
     def test_a_pipe_carries_it_and_the_commands_output_goes_aside(self):
         result = self.run_program(
             "sh", "-c", f"{self.binary} record -o - -- sh -c 'echo hello; {SPLIT} 200' | "
             f"{self.binary} report - --format json")
         self.assertIn("hello\n", result.stderr)
-        self.assertGreater(Report(result.stdout).share(symbol="burn"), 70)
+        self.assertGreater(Report(result.stdout).share("total", symbol="burn"), 95)
 
     def record_to_stalled_pipe(self):
         """Returns once the recorder has stopped its command, with more to write than fits."""
@@ -141,6 +144,7 @@ class Format(Case):
                          [("a", 3, 3), ("main", 1, 4)])
         self.assertEqual((report.meta["host"], report.meta["notes"]), ("board", []))
 
+    @quick
     def test_unknown_kinds_and_fields_are_skipped(self):
         recording = made.Recording()
         recording.sample(0.5, ["main"], 2)
@@ -166,6 +170,7 @@ class Format(Case):
             self.assertIn("cut short", result.stderr)
             self.assertEqual(result.stdout, f"app;main;steady {10 * blocks}\n" if blocks else "")
 
+    @quick
     def test_an_undefined_id_is_damage(self):
         recording = made.Recording()
         recording.sample(0.5, ["main"])
@@ -175,6 +180,7 @@ class Format(Case):
         self.assertEqual(report.meta["samples"], 1)
         self.assertIn("is damaged at byte", report.meta["notes"][0])
 
+    @quick
     def test_from_and_to_choose_a_stretch(self):
         path = made.with_spike(self.new_path(), 60, 21)
         for options, steady, spike in [(["--to", 20], 200, 0), (["--from", 21], 390, 0),
@@ -198,6 +204,7 @@ class Format(Case):
         screen.wait_for(r"\Amain;work \d+\n")
 
 
+@quick
 class EachVersion(Case):
     """tests/recordings/make writes a new version's files. Old ones never change."""
 
@@ -219,7 +226,8 @@ class EachVersion(Case):
     def test_version_1_holds_what_its_workload_did(self):
         graph, flat = (places.TESTS / f"recordings/version1-{name}.functop"
                        for name in ("graph", "functions"))
-        self.assertGreater(self.report(graph, "symbols").share("total", symbol="burn"), 40)
+        # 1,500 ms at 99 Hz.
+        self.assertEqual(self.report(graph, "symbols").one(symbol="burn")["total"], 148)
         self.assertEqual(self.report(graph, "graph").one(path=["vfs_mkdir"])["calls"], 20)
         self.assertEqual({row["stack"][-2]: row["calls"]
                           for row in self.report(graph, "probes").rows}, {"x": 3, "y": 7})

@@ -6,7 +6,7 @@ import re
 from xml.etree import ElementTree
 
 from harness import places
-from harness.case import Case, Report, without_sanitizers
+from harness.case import Case, Report, quick, without_sanitizers
 from harness.sampled import SampledCase
 from harness.workload import Workload
 
@@ -56,6 +56,7 @@ class Reports(Case):
                                 env={"HOME": str(self.folder)}).stdout
 
 
+@quick
 class Views(Reports):
     def test_text_json_and_csv_have_the_same_rows(self):
         views = [(GRAPH, [view]) for view in ("symbols", "images", "processes", "threads", "stacks",
@@ -124,6 +125,7 @@ class Views(Reports):
 
 @without_sanitizers
 class FlameGraph(Reports):
+    @quick
     def test_it_zooms_searches_and_has_tooltips(self):
         path = self.output("report", made.with_stacks(self.new_path(), STACKS), "--format", "svg",
                            suffix=".svg")
@@ -172,6 +174,7 @@ class HostileNames(Reports):
                 self.assertNotRegex(text, CONTROLS)
                 yield text
 
+    @quick
     def test_text_has_no_control_codes(self):
         for text in self.outputs("text"):
             self.assertIn(r"\x1b]0;owned\x07", text)
@@ -189,6 +192,7 @@ class HostileNames(Reports):
             for cell in (part for row in rows for cell in row for part in cell.split(";")):
                 self.assertNotRegex(cell, "^ *[-=+@]")
 
+    @quick
     def test_svg_is_well_formed(self):
         for text in self.outputs("svg"):
             labels = {element.text for element in ElementTree.fromstring(text.encode()).iter()}
@@ -220,6 +224,7 @@ class Diff(Reports):
         self.new = made.with_stacks(self.folder / "new", {"main;same": 40, "main;grew": 140,
                                                           "main;fresh": 20})
 
+    @quick
     def test_shares_are_listed_by_size_of_change(self):
         rows = re.findall(r"^ +(\S+%) +(\S+%) +(\S+%) +\S+% +app +(\w+)$",
                           self.functop("diff", self.old, self.new).stdout, re.MULTILINE)
@@ -236,6 +241,7 @@ class Diff(Reports):
         self.assertIn("app;main;gone 50 0\n",
                       self.functop("diff", self.old, self.new, "--format", "folded").stdout)
 
+    @quick
     def test_the_flame_graph_is_red_for_more_and_blue_for_less(self):
         for files, hue in ((self.old, self.new), "0,100%"), ((self.new, self.old), "220,100%"):
             svg = self.functop("diff", *files, "--format", "svg").stdout
@@ -243,6 +249,7 @@ class Diff(Reports):
             self.assertEqual((colours["grew"], colours["same"][-3:]), (hue, ",0%"))
             self.assertIn("of the old samples are in stacks that are gone", svg)
 
+    @quick
     def test_it_shows_on_screen(self):
         screen = self.terminal("diff", self.old, self.new, size=(80, 24))
         screen.wait_for(r"BEFORE +AFTER +CHANGE.*\n +50.0% +0.0% +-50.0% +app +gone\n.*grew")

@@ -2,7 +2,7 @@
 import os
 import re
 
-from harness.case import AS_NOBODY, Case, Report
+from harness.case import AS_NOBODY, Case, Report, quick
 from harness.workload import Workload
 
 SPLIT = Workload("split.c", "-O2")
@@ -15,6 +15,7 @@ class Sampling(Case):
         super().setUp()
         self.need_sampling()
 
+    @quick
     def test_burn_is_on_top(self):
         recording = self.record("--", SPLIT, 1000)
         symbols = self.report(recording, "symbols")
@@ -30,14 +31,15 @@ class Sampling(Case):
         recording = self.record("--", FAMILY, 200)
         for view in ("symbols", "images", "processes", "threads", "stacks"):
             report = self.report(recording, view)
-            self.assertGreater(report.meta["samples"], 0)
+            self.assertAlmostEqual(report.meta["samples"], 3 * 200, delta=40)
             self.assertEqual(sum(row["self"] for row in report.rows), report.meta["samples"], view)
 
+    @quick
     def test_later_threads_and_children_count(self):
-        recording = self.record("--", FAMILY, 500)
+        recording = self.record("--", FAMILY, 300)
         symbols = self.report(recording, "symbols")
         for name in ("in_main", "in_thread", "in_child"):
-            self.assertAlmostEqual(symbols.share(symbol=name), 100 / 3, delta=8, msg=name)
+            self.assertAlmostEqual(symbols.share("total", symbol=name), 100 / 3, delta=2, msg=name)
         self.assertEqual(len(self.report(recording, "processes").rows), 2)
         self.assertEqual(len(self.report(recording, "threads").rows), 3)
 
@@ -53,8 +55,9 @@ class Sampling(Case):
         self.need_root("sampling the kernel")
         symbols = self.report(self.record("--", "dd", "if=/dev/urandom", "of=/dev/null", "bs=1M",
                                           "count=100"), "symbols")
-        self.assertGreater(symbols.share("total", symbol="vfs_read", image="[kernel]"), 50)
+        self.assertGreater(symbols.share("total", symbol="vfs_read", image="[kernel]"), 94)
 
+    @quick
     def test_batch_prints_as_many_frames_as_asked(self):
         output = self.functop("-b", "-n", 3, "-d", 0.4, "-p", self.start(SPLIT, FOREVER).pid).stdout
         frames = re.split(r"^functop .*$", output, flags=re.MULTILINE)[1:]
@@ -82,6 +85,7 @@ class OrdinaryUser(Case):
         self.user = AS_NOBODY if os.geteuid() == 0 else ()
         self.binary, self.split = self.copy(self.binary), self.copy(SPLIT)
 
+    @quick
     def test_can_profile_their_own_command(self):
         result = self.functop("-b", "--", self.split, 300, prefix=self.user)
         self.assertIn("user code only", result.stdout)
@@ -93,6 +97,7 @@ class OrdinaryUser(Case):
         self.assertIn("probes: probes need root", result.stdout)
         self.assertRegex(result.stdout, r"split +burn\n")
 
+    @quick
     def test_doctor_says_what_works_and_the_fix_for_the_rest(self):
         output = self.functop("doctor", prefix=self.user).stdout
         self.assertRegex(output, r"\nok +sampling +(cycles|cpu-clock)")

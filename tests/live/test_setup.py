@@ -2,7 +2,7 @@
 import shutil
 
 from harness import places
-from harness.case import Case, without_sanitizers
+from harness.case import Case, quick, without_sanitizers
 
 
 @without_sanitizers
@@ -29,6 +29,7 @@ class Bootstrap(Case):
         self.add_tool("dpkg-query", f'case $4 in {"|".join(packages)}) exit 1;; esac\n'
                       "echo installed")
 
+    @quick
     def test_each_command_installs_only_what_it_needs_and_lacks(self):
         self.on_debian_without("libbpf-dev", "tmux", "flake8")
         for command, wanted in (("run", "libbpf-dev"), ("check", "libbpf-dev tmux"),

@@ -4,7 +4,7 @@ import signal
 from pathlib import Path
 
 from harness import places
-from harness.case import without_sanitizers
+from harness.case import quick, without_sanitizers
 from harness.sampled import TRUNCATED, SampledCase, count_through, describe
 from harness.waiting import patience, wait_until
 from harness.workload import Workload
@@ -21,7 +21,7 @@ LAYERS_STACK = ("main", "outer", "middle", "inner")
 
 PYTHON_WORK = """
 import json, re, time
-while time.process_time() < 2:
+while time.process_time() < 1:
     text = json.dumps([{"n": n, "s": str(n) * 3} for n in range(2000)], indent=1)
     sorted(json.loads(text), key=lambda row: re.sub("1+", "x", row["s"]))
 """
@@ -35,9 +35,11 @@ class Shares(SampledCase):
             self.assertAlmostEqual(symbols.share("total", symbol=name), share, delta=2)
 
     def test_recursion_counts_once_in_the_total(self):
-        symbols = self.report(self.record("--", FRAMES, "recursion", 200, 20), "symbols")
-        self.assertEqual(symbols.one(symbol="recurse")["total"],
-                         symbols.one(symbol="run_recursion")["total"])
+        recording = self.record("--", FRAMES, "recursion", 200, 20)
+        stacks = self.stacks(recording)
+        self.assert_mostly_through(stacks, "run_recursion", *["recurse"] * 20, "leaf")
+        self.assertEqual(self.report(recording, "symbols").one(symbol="recurse")["total"],
+                         count_through(stacks, "run_recursion", "recurse"))
 
     def test_folded_lines_hold_every_sample_once(self):
         recording = self.record("--", SPLIT, 300)
@@ -47,6 +49,7 @@ class Shares(SampledCase):
         self.assertEqual(commonest[:2] + commonest[-3:],
                          ("split", "_start", "main", "heavy", "burn"))
 
+    @quick
     def test_kernel_frames_go_on_top_of_the_user_stack(self):
         self.need_root("sampling the kernel")
         folded = self.folded(self.record("--", "dd", "if=/dev/zero", "of=/dev/null", "bs=1M",
@@ -72,6 +75,7 @@ class HardFrames(SampledCase):
         self.assert_mostly_through(self.stacks_of(FRAMES, "endless"),
                                    TRUNCATED, "call_in_endless_frame", "leaf")
 
+    @quick
     def test_signal_handler(self):
         stacks = self.stacks_of(FRAMES, "signal")
         self.assert_whole_through(stacks, "handler", "leaf")
@@ -103,12 +107,14 @@ class HardFrames(SampledCase):
 
     def test_a_coroutines_root_amid_live_frames_does_not_end_later_stacks(self):
         stacks = self.stacks_of(FRAMES, "inner_root")
-        self.assertGreater(count_through(stacks, "call_as_root", "leaf"), 0, describe(stacks))
+        self.assertAlmostEqual(count_through(stacks, "call_as_root", "leaf"), 200, delta=20,
+                               msg=describe(stacks))
         later = {frames for frames in stacks if "leaf" in frames and "call_as_root" not in frames}
         self.assertEqual({frames[0] for frames in later}, {"_start"}, describe(stacks))
 
 
 class DeepStacks(SampledCase):
+    @quick
     def test_array_of_64_kb_is_truncated_and_counted(self):
         recording = self.record("--", FRAMES, "array", 300, 65536)
         stacks = self.stacks(recording)
@@ -142,7 +148,7 @@ class DeepStacks(SampledCase):
     @without_sanitizers
     def test_growing_neither_drops_nor_doubles_samples(self):
         report = self.report(self.record("-F", 200, "--", FRAMES, "array", 1500, 50000), "symbols")
-        self.assertAlmostEqual(report.meta["samples"] + report.meta["lost"], 300, delta=45)
+        self.assertAlmostEqual(report.meta["samples"] + report.meta["lost"], 300, delta=15)
 
 
 class UnwindInformation(SampledCase):
@@ -169,6 +175,7 @@ class UnwindInformation(SampledCase):
         self.assert_whole_through(self.stacks_of(program, "rbx"),
                                   "main", "run_rbx", "call_from_rbx", "clobbers_rbx", "leaf")
 
+    @quick
     def test_debug_frame(self):
         for packing in ("none", "zlib"):
             program = Workload("layers.c", "-O2", "-g", f"-gz={packing}",
@@ -202,9 +209,9 @@ class Threads(SampledCase):
         recording = self.record_rest(process)
         threads, symbols = self.report(recording, "threads"), self.report(recording, "symbols")
         for name in ("old", "new"):
-            self.assertAlmostEqual(threads.share(comm=name), 50, delta=10)
-            self.assertAlmostEqual(symbols.share("total", symbol=f"{name}_work"), 50, delta=10)
-        self.assertLess(symbols.meta["truncated"], symbols.meta["samples"] / 20)
+            self.assertAlmostEqual(threads.share(comm=name), 50, delta=3)
+            self.assertAlmostEqual(symbols.share("total", symbol=f"{name}_work"), 50, delta=3)
+        self.assertLess(symbols.meta["truncated"], symbols.meta["samples"] / 100)
 
     def test_main_thread_sleeps(self):
         process = self.start_gated(OLD_AND_NEW, 300)
@@ -222,7 +229,7 @@ class Threads(SampledCase):
 class Forks(SampledCase):
     def test_a_parent_that_forks_often_keeps_its_samples(self):
         processes = self.report(self.record("--", FORKS, 300), "processes")
-        self.assertGreater(processes.rows[0]["self"], 150)
+        self.assertAlmostEqual(processes.rows[0]["self"], 300, delta=45)
 
 
 class Loss(SampledCase):
@@ -254,7 +261,7 @@ class RealPrograms(SampledCase):
     def check_agreement(self, output):
         figures = re.search(r"(\d+) stacks, (\d+) whole, (\d+) differ", output)
         stacks, whole, different = map(int, figures.groups())
-        self.assertGreater(whole, max(100, stacks * 0.9), output)
+        self.assertGreater(whole, max(100, stacks * 0.97), output)
         self.assertEqual(different, 0, output)
 
     def check_whole(self, recording):
@@ -283,15 +290,16 @@ class RealPrograms(SampledCase):
         (self.folder / "numbers").write_text("".join(f"{n * n}\n" for n in range(100000)))
         self.assert_mostly_through(self.check("xz", "-kf", "-T1", "numbers"), "lzma_code")
 
+    @quick
     def test_cxx(self):
-        stacks = self.check(WORDS, 2000)
-        self.assert_mostly_through(stacks, "main", "words::count(long)", percent=50)
+        stacks = self.check(WORDS, 1000)
+        self.assert_mostly_through(stacks, "main", "words::count(long)")
         self.assert_mostly_through(stacks, "__cxa_throw", "_Unwind_RaiseException", percent=2)
 
     @without_sanitizers
     def test_static(self):
-        self.assert_mostly_through(self.check(STATIC_WORDS, 2000), "words::Counter::add(long)",
-                                   percent=50)
+        self.assert_mostly_through(self.check(STATIC_WORDS, 1000), "words::Counter::add(long)",
+                                   percent=95)
 
     @without_sanitizers
     def test_rust(self):

@@ -4,7 +4,7 @@ import random
 import shutil
 import struct
 
-from harness.case import Case
+from harness.case import Case, quick
 from harness.workload import Workload
 
 from live.made import sample_bytes
@@ -39,6 +39,7 @@ class TickProfile(Case):
         return {row["symbol"]: (row["self"], row["per_byte"])
                 for row in self.report("profile", "symbols", *source or ["--map", "map"]).rows}
 
+    @quick
     def test_a_real_profile_prints_as_readprofile_printed_it(self):
         self.write_real()
         self.assertEqual(self.classic(), sample_bytes("readprofile.txt").decode())
@@ -66,6 +67,7 @@ class TickProfile(Case):
             self.assertEqual(self.ticks(), {"first": (32, 0.5), "second": (16, 0.25),
                                             "third": (8, 0.125), "*unknown*": (3, 0)}, step)
 
+    @quick
     def test_text_has_ticks_per_byte_unknown_and_total(self):
         self.write(4, {0: 96})
         self.assertRegex(self.functop("report", "profile", "--map", "map").stdout,
@@ -74,6 +76,7 @@ class TickProfile(Case):
         screen = self.terminal("open", "profile", "--map", "map", size=(80, 24))
         screen.wait_for(r"total 96 ticks, 0.5000 per byte(.*\n)+ +96 +100.0% +1.5000 +first")
 
+    @quick
     def test_vmlinux_gives_names_and_code(self):
         self.write(4, {60: 4, 64: 12})
         self.assertEqual(self.ticks("--vmlinux", BOARD), self.ticks())

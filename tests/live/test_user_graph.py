@@ -1,12 +1,15 @@
 """Timed trees of user calls, on this machine's own kernel."""
-import re
 import shutil
 
 from guest.user_trees import TREE, TreeCase, Trees, calls_by_path
+from harness.case import quick
 from harness.waiting import wait_until
 
+from live.budgets import CALLS, MILLISECONDS, BudgetCase
 
-class KnownTrees(Trees, TreeCase):
+
+class KnownTrees(Trees, TreeCase, BudgetCase):
+    @quick
     def test_times_markers_lines_and_the_slowest_call(self):
         report = self.graph("request", 2, "requests", 20)
         short = report.one(path=["request", "inner", "nap"])
@@ -50,14 +53,21 @@ class KnownTrees(Trees, TreeCase):
         self.assertRegex(error, r"\Afunctop: doubtful cannot be timed: a jump goes into the middle")
 
     def test_over_budget_the_counts_are_estimates(self):
-        process = self.start(self.copy(TREE), "recursion", 10**12)
-        with self.recording("-p", process.pid, "-F", 0, "--budget", 2,
-                            "--graph", "tree:descend") as recorder:
-            wait_until(lambda: re.search(r"~[\d,]+ .* descend", self.functop(
-                "report", recorder.path, status=None).stdout), "an estimate")
-        report = self.report(recorder.path, "graph")
-        self.assertTrue(report.meta["estimated"])
+        report, _ = self.record_in_slices("graph", "-F", 0, "--graph", "metronome:bar")
+        self.assertRegex(self.functop("report", self.path).stdout, r"~[\d,]+ .* bar")
         self.assertEqual(set(calls_by_path(report, "estimated").values()), {True})
+        self.assert_estimates(report.one(path=["bar"])["calls"], MILLISECONDS)
+        self.assert_estimates(report.one(path=["bar", "beat"])["calls"], CALLS)
+
+    def test_times_are_those_that_the_program_saw(self):
+        told = self.functop("record", "-o", "tree.functop", "-F", 0, "--graph", "tree:request",
+                            "--", self.copy(TREE), "requests", 20, env={"TELL": "1"}).stdout
+        took, report = list(map(int, told.split())), self.report("tree.functop", "graph")
+        root, nap = report.one(path=["request"]), report.one(path=["request", "nap"])
+        # No shorter than the sleeps that were asked for, and no longer than their caller saw.
+        self.assert_between(300_000_000, nap["max_ns"], root["max_ns"] - 400_000)
+        self.assert_between(300_400_000, root["max_ns"], max(took))
+        self.assert_between(308_000_000, root["total_ns"], sum(took))
 
 
 class Keys(TreeCase):
@@ -66,6 +76,7 @@ class Keys(TreeCase):
         terminal.answer("/", "Search", name)
         terminal.wait_for_selected(name)
 
+    @quick
     def test_probes_follow_the_folds(self):
         process = self.start(self.copy(TREE), "requests", 10**9)
         terminal = self.terminal("-p", process.pid, "-F", 0, "--budget", 0, size=(80, 24))

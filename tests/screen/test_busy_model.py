@@ -5,7 +5,7 @@ import os
 import re
 from pathlib import Path
 
-from harness.case import Case
+from harness.case import Case, quick
 from harness.waiting import wait_until
 from harness.workload import Workload
 
@@ -42,6 +42,7 @@ class BusyModel(Case):
         finally:
             ptrace(PTRACE_DETACH, int(task.name))
 
+    @quick
     def test_a_key_shows_its_pane_at_once_and_says_that_the_rows_are_to_come(self):
         self.need_sampling()
         terminal = self.terminal("--", SPLIT, 10**9)

@@ -6,6 +6,7 @@ import select
 import signal
 from pathlib import Path
 
+from harness.case import quick
 from harness.raw_terminal import RawTerminal
 from harness.sampled import SampledCase
 from harness.terminal import state_of
@@ -40,6 +41,7 @@ class Stalls(SampledCase):
             return meta["samples"]
 
         wait_until(lambda: saved_samples() > 2850, "the samples of three seconds")
+        self.assertLess(saved_samples(), 3150)
 
     def test_a_loss_shows_though_no_sample_follows_it(self):
         target = self.start_gated(THRONG, "threads", 1, 1500000)
@@ -68,6 +70,7 @@ class Stalls(SampledCase):
         terminal.process.terminate()
         self.assertEqual(terminal.process.wait(patience()), 0)
 
+    @quick
     def test_a_key_during_the_stall_is_obeyed_and_the_screen_recovers(self):
         terminal = self.watch()
         terminal.stall()
@@ -129,6 +132,7 @@ class Sizes(SampledCase):
         self.assertEqual(terminal.process.wait(patience()), 0)
         self.assertTrue(terminal.has_its_modes_back())
 
+    @quick
     def test_every_page_at_every_small_size(self):
         terminal = self.watch((1, 1))
         terminal.resize(120, 40)

@@ -3,7 +3,7 @@ import os
 import re
 import signal
 
-from harness.case import AS_NOBODY, Case
+from harness.case import AS_NOBODY, Case, quick
 from harness.waiting import wait_until
 from harness.workload import Workload
 
@@ -45,10 +45,12 @@ class LiveView(Case):
         terminal.wait_for(r"(?s)(?=.*split +tiny)(?=.*split +light)(?=.*split +heavy)")
         return terminal
 
+    @quick
     def test_burn_is_on_top_with_its_share_and_trend(self):
         self.watch_split().wait_for(
             r"SELF +TOTAL +TREND +IMAGE +SYMBOL\n +(9\d|100)\.\d% .*[▁-█]  split +burn")
 
+    @quick
     def test_sorting_keeps_the_cursor_on_its_function(self):
         terminal = self.watch_split()
         terminal.answer("/", "Search:", "light")
@@ -66,6 +68,7 @@ class LiveView(Case):
         terminal.press("n")
         terminal.wait_for("nothing here matches 'absent'")
 
+    @quick
     def test_a_filter_hides_other_rows_until_escape(self):
         terminal = self.watch_split()
         terminal.answer("\\", "Filter rows:", "HEAVY")
@@ -73,6 +76,7 @@ class LiveView(Case):
         terminal.press("Escape")
         terminal.wait_for(r"split +burn")
 
+    @quick
     def test_freezing_holds_the_figures_while_counting_goes_on(self):
         terminal = self.watch_split("--cumulative")
         terminal.press("Z", "s")
@@ -85,6 +89,7 @@ class LiveView(Case):
         terminal.press("Z")
         wait_until(lambda: samples(terminal) > frozen + 300, terminal.screen)
 
+    @quick
     def test_a_reset_forgets_the_samples(self):
         terminal = self.watch_split("--cumulative")
         self.target.send_signal(signal.SIGSTOP)
@@ -102,6 +107,7 @@ class LiveView(Case):
         terminal.press("c")
         terminal.wait_for(r"split +burn")
 
+    @quick
     def test_p_changes_the_processes_while_running(self):
         other = self.start(FAMILY, FOREVER)
         terminal = self.watch_split()
@@ -121,6 +127,7 @@ class LiveView(Case):
         terminal.wait_for("no process has PID 4194305")
         terminal.wait_for(rf"pid {self.target.pid} split")
 
+    @quick
     def test_a_commands_profile_and_output_outlive_it(self):
         terminal = self.terminal("--", "sh", "-c", rf"printf 'a\033[2Jb\n'; {SPLIT} 300; exit 3")
         terminal.wait_for(r"\(exited\)")

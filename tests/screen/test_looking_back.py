@@ -8,7 +8,7 @@ import socket
 import subprocess
 
 from harness import places
-from harness.case import Case, Report
+from harness.case import Case, Report, quick
 from harness.sampled import SampledCase
 from harness.terminal import Terminal, has_ended
 from harness.waiting import wait_until
@@ -30,6 +30,7 @@ class InAFile(Case):
         self.screen.press(*keys)
         self.screen.wait_for(then)
 
+    @quick
     def test_brackets_step_through_all_of_it(self):
         self.screen = self.terminal("open", made.with_spike(self.new_path(), 60, 23), size=(80, 24))
         self.screen.wait_for(r"over 60.0 s")
@@ -61,6 +62,7 @@ class InAFile(Case):
                 self.assertCountEqual(self.report(f"{path}.copy", view).rows,
                                       self.report(original, view).rows, view)
 
+    @quick
     def test_w_exports_the_stretch_and_replaces_no_file(self):
         self.screen = self.terminal("open", made.with_spike(self.new_path(), 60, 3))
         self.press("]", then="from 0.0 to 10.0 s")
@@ -88,7 +90,8 @@ class Live(SampledCase):
         screen.wait_for("saved a recording as saved")
         self.assertEqual((self.folder / "saved").stat().st_mode & 0o777, 0o600)
         self.assertEqual(self.report("saved", "symbols").meta["notes"], [])
-        self.assertGreater(self.report("saved", "symbols", "--to", 2).share(symbol="early"), 80)
+        start = self.report("saved", "symbols", "--to", 2)
+        self.assertGreater(start.share("total", symbol="early"), 95)
         self.assertFalse(self.report("saved", "symbols", "--from", 5).where(symbol="early"))
 
 
@@ -144,7 +147,7 @@ class Stream(SampledCase):
             screen.wait_for_no("one-way")
         screen.answer("w", "Save as", "remote")
         screen.wait_for("saved a recording as remote")
-        self.assertGreater(self.report("remote", "symbols").share(symbol="early"), 80)
+        self.assertGreater(self.report("remote", "symbols").share("total", symbol="early"), 99)
 
         screen.press("q")
         self.assertEqual(screen.exit_status(), 0)
@@ -153,6 +156,7 @@ class Stream(SampledCase):
         wait_until(lambda: has_ended(recorder), "the other end to stop recording")
         self.assertIsNone(workload.poll())
 
+    @quick
     def test_a_stream_that_ends_or_breaks_stays_on_screen(self):
         path = made.with_spike(self.new_path(), 60, 3)
         for writer, message in [(["cat", path], "the stream has ended"),
@@ -160,6 +164,7 @@ class Stream(SampledCase):
             screen = self.pipeline(writer)
             screen.wait_for(r"over 60.0 s\s+690 samples(.*\n)+.*" + message)
 
+    @quick
     def test_trace_pipe_is_followed_as_it_is_written(self):
         os.mkfifo(self.folder / "pipe")
         screen = self.pipeline(["cat", "pipe"])

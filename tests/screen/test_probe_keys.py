@@ -3,6 +3,7 @@ import os
 import signal
 
 from guest.probing import PROBED, ProbeCase
+from harness.case import quick
 from harness.terminal import state_of
 from harness.waiting import wait_until
 from harness.workload import Workload
@@ -55,6 +56,7 @@ class ProbeKeys(ProbeCase):
         terminal.press("z")
         terminal.wait_for(r" 0 .* z\b")
 
+    @quick
     def test_a_probe_is_edited_paused_reset_and_removed(self):
         terminal = self.watch_rounds("--probe", "z")
         terminal.press("3")
@@ -92,6 +94,7 @@ class ProbeKeys(ProbeCase):
         self.round()
         terminal.wait_for(r" 2,000 +. z ")
 
+    @quick
     def test_v_shows_the_tree_of_callers_and_the_latest_calls(self):
         terminal = self.watch_rounds("--probe", "z time if n < 0")
         self.round()

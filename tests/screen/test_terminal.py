@@ -3,7 +3,7 @@ import os
 import re
 import signal
 
-from harness.case import Case, without_sanitizers
+from harness.case import Case, quick, without_sanitizers
 from harness.terminal import has_ended
 from harness.waiting import wait_until
 from harness.workload import Workload
@@ -22,6 +22,7 @@ class TerminalCase(Case):
 
 
 class Drawing(TerminalCase):
+    @quick
     def test_80x24_has_the_header_three_panes_and_the_footer(self):
         lines = self.watch_split(size=(80, 24)).screen().splitlines()
         header = " ".join(lines[:2])
@@ -31,6 +32,7 @@ class Drawing(TerminalCase):
                          ["1 Symbols", "2 Graph", "3 Probes"])
         self.assertRegex(lines[23], r"^ Enter callers .*b probe .*\? help  q quit$")
 
+    @quick
     def test_help_opens_scrolls_and_closes(self):
         terminal = self.watch_split(size=(80, 24))
         terminal.press("?")
@@ -40,6 +42,7 @@ class Drawing(TerminalCase):
         terminal.press("Escape")
         terminal.wait_for(r"split +burn")
 
+    @quick
     def test_a_resize_redraws_and_keeps_the_cursor(self):
         terminal = self.watch_split(size=(80, 24))
         terminal.answer("/", "Search:", "heavy")
@@ -51,6 +54,7 @@ class Drawing(TerminalCase):
                 terminal.wait_for(rf"^(?=─ \[1 Symbols).{{{columns}}}$")
                 terminal.wait_for_selected("heavy")
 
+    @quick
     def test_ascii_where_there_is_no_utf8(self):
         for arguments, env in ((["--ascii"], {}), ([], {"LC_ALL": "C"}),
                                ([], {"LANG": "xx_XX.UTF-8"})):
@@ -79,6 +83,7 @@ class Leaving(TerminalCase):
     def command_pid(self, terminal):
         return int(terminal.wait_for(r"pid (\d+) split")[1])
 
+    @quick
     def test_quitting_restores_the_terminal_and_ends_the_command(self):
         for key in ("q", "C-c"):
             with self.subTest(key):

@@ -152,10 +152,17 @@ KEEP int nap_by_jump(int microseconds)
 	return usleep(microseconds);
 }
 
+/* A busy machine makes a sleep longer, so it says how long each function took in all. */
 KEEP static void naps(void)
 {
+	long start = clock_nanoseconds();
+
 	REPEAT(20) sink += nap(200);
-	REPEAT(3) sink += nap(20000) + nap_by_jump(20000);
+	REPEAT(3) sink += nap(20000);
+
+	long middle = clock_nanoseconds();
+	REPEAT(3) sink += nap_by_jump(20000);
+	printf("%ld %ld\n", middle - start, clock_nanoseconds() - middle);
 }
 
 static jmp_buf escape;

@@ -1,6 +1,7 @@
 /*
- * throng threads|forks|execs COUNT [MICROSECONDS]: at each gate, starts so many tasks that each
- * spin for so long. The threads all live at once; the processes follow one another.
+ * throng threads|forks|vforks|execs COUNT [MICROSECONDS [BUSY]]: at each gate, starts so many tasks
+ * that each spin for so long, or only the first BUSY of the processes. The threads all live at
+ * once; the processes follow one another.
  */
 #include "spin.h"
 
@@ -55,12 +56,26 @@ static int run_threads(long count)
 	return 0;
 }
 
-static int run_forks(long count)
+/* A child that shares our memory costs a fraction of one that copies it. */
+KEEP static void start_vfork(void)
 {
+	if (!vfork()) { /* NOLINT(clang-analyzer-security.insecureAPI.vfork) */
+		toil(); /* NOLINT(clang-analyzer-unix.Vfork) */
+		_exit(0);
+	}
+}
+
+static int run_forks(long count, long busy, int shares_memory)
+{
+	long length = microseconds;
+
 	do {
 		wait_at_gate();
 		for (long i = 0; i < count; i++) {
-			if (!fork()) {
+			microseconds = i < busy ? length : 0;
+			if (shares_memory) {
+				start_vfork();
+			} else if (!fork()) {
 				toil();
 				_exit(0);
 			}
@@ -81,8 +96,8 @@ int main(int argc, char **argv)
 		return 2;
 	if (!strcmp(argv[1], "threads"))
 		return run_threads(count);
-	if (!strcmp(argv[1], "forks"))
-		return run_forks(count);
+	if (strstr(argv[1], "forks"))
+		return run_forks(count, argument_or(argc, argv, 4, count), argv[1][0] == 'v');
 	toil();
 	snprintf(left, sizeof(left), "%ld", count - 1);
 	argv[2] = left;

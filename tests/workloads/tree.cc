@@ -54,7 +54,12 @@ C_FUNCTION void bystander()
 static void *requests(void *)
 {
 	for (long round = 0; round < rounds; round++) {
+		long start = clock_nanoseconds();
+
 		request(round);
+		// A busy machine makes a sleep longer.
+		if (getenv("TELL"))
+			printf("%ld\n", clock_nanoseconds() - start);
 		bystander();
 	}
 	return nullptr;

@@ -15,6 +15,14 @@ static inline long argument_or(int argc, char **argv, int index, long fallback)
 	return index < argc ? strtol(argv[index], NULL, 0) : fallback;
 }
 
+static inline long clock_nanoseconds(void)
+{
+	struct timespec now;
+
+	clock_gettime(CLOCK_MONOTONIC, &now);
+	return now.tv_sec * 1000000000 + now.tv_nsec;
+}
+
 /* Work is measured in CPU time, so that a busy machine changes no test's number of samples. */
 static inline long cpu_milliseconds(void)
 {
