@@ -1,6 +1,7 @@
 # The manual page and the completions are filled in from the program's own tables.
 TABLES = $(srcdir)/src/cli/option_table.c $(srcdir)/src/cli/option_table.h \
-	$(srcdir)/src/format/export/report.c $(srcdir)/ui/actions.h
+	$(srcdir)/src/format/export/report.c $(srcdir)/src/format/export/exporters.c \
+	$(srcdir)/ui/actions.h
 FILL = $(AM_V_GEN)$(MKDIR_P) $(@D) && \
 	$(AWK) -v version=$(VERSION) -f $(srcdir)/packaging/fill.awk $(TABLES)
 

@@ -1,7 +1,7 @@
 # Fills in a template with the program's own tables. It reads their source, and so needs no program
 # that runs on the build machine.
 #
-#   awk -v version=VERSION -f fill.awk option_table.c option_table.h report.c actions.h TEMPLATE
+#   awk -v version=VERSION -f fill.awk TABLE-SOURCE... TEMPLATE
 
 # Takes the next string literal off `rest`, joined with any that follow it directly.
 function take_text(    text) {
@@ -125,7 +125,9 @@ FNR == 1 {
 	words["@VERSION@"] = version
 	words["@SUBCOMMANDS@"] = substr(all, length(" top ") + 1)
 	words["@VIEWS@"] = names_in("views")
-	words["@FORMATS@"] = names_in("formats")
+	words["@FORMATS@"] = tables["exporters"]
+	gsub(/^ +|&|_exporter,?/, "", words["@FORMATS@"])
+	gsub(/[ \t]+/, " ", words["@FORMATS@"])
 	if (!options || !actions || !words["@VIEWS@"] || !words["@FORMATS@"]) {
 		print "fill.awk: one of the tables was not found" >"/dev/stderr"
 		exit 1

@@ -1,5 +1,4 @@
 /* A function's source and instructions with their samples, as a page of the symbols pane. */
-#include "annotate/listing.h"
 #include "present/summary.h"
 #include "ui/state.h"
 
@@ -97,6 +96,22 @@ static void go_to(struct ui *ui, uint32_t row)
 		page->list.top = page->list.cursor - MIN(page->list.cursor, height / 2);
 }
 
+/* The row with the most samples that is not hotter than `after`, which may be 0; or 0. */
+static uint32_t next_hottest(const struct snapshot *snapshot, uint32_t after)
+{
+	const struct tree *tree = &snapshot->views[VIEW_ANNOTATION];
+	uint32_t best = 0;
+
+	for (uint32_t row = 1; row < tree->nodes.count; row++) {
+		uint64_t self = tree_at(tree, row)->self, limit = tree_at(tree, after)->self;
+
+		if (self > tree_at(tree, best)->self &&
+		    (!after || self < limit || (self == limit && row > after)))
+			best = row;
+	}
+	return best;
+}
+
 /* The code opens at its hottest line, in each of its forms. */
 static void update(struct ui *ui)
 {
@@ -107,7 +122,7 @@ static void update(struct ui *ui)
 		return;
 	crumb->form = snapshot->code.form;
 	crumb->page.list.cursor_key = crumb->page.list.cursor = 0;
-	go_to(ui, listing_next_hottest(snapshot, 0));
+	go_to(ui, next_hottest(snapshot, 0));
 }
 
 static void follow(struct ui *ui, const struct code_row *code)
@@ -145,7 +160,7 @@ static bool act(struct ui *ui, enum action action)
 	} else if (action == ACTION_COSTLIEST && node) {
 		uint32_t row = (uint32_t)(node - snapshot->views[VIEW_ANNOTATION].nodes.items);
 
-		go_to(ui, listing_next_hottest(snapshot, row) ?: listing_next_hottest(snapshot, 0));
+		go_to(ui, next_hottest(snapshot, row) ?: next_hottest(snapshot, 0));
 	} else if (action == ACTION_ENTER && node) {
 		follow(ui, node->code);
 	} else {

@@ -241,7 +241,7 @@ static void act(struct ui *ui, enum action action, int key)
 		query->frozen = !query->frozen;
 		break;
 	case ACTION_RESET:
-		if (ui->view->feed == FEED_TICKS)
+		if (ui->view->feed == FEED_PROC_PROFILE)
 			prompt_open(&ui->prompt, PROMPT_RESET,
 				    "Set the kernel's counters to zero, for everybody", "yes");
 		else
@@ -292,7 +292,7 @@ static bool ask(struct ui *ui, enum action action)
 		ui_notify(ui, true,
 			  "the stream is one-way, so nothing can be changed from here; give "
 			  "--graph, --probe or -p to the functop that records");
-	else if (ui->view->feed == FEED_TICKS)
+	else if (ui->view->feed == FEED_PROC_PROFILE)
 		ui_notify(
 			ui, true,
 			"this is only /proc/profile; to trace or probe, run functop with no file");
@@ -373,7 +373,7 @@ static const char *usual_label(struct ui *ui, enum action action)
 	const struct page *page = ui_page(ui);
 	const char *usual = action_entry(action)->label;
 	bool is_drilling = ui->focus == PANE_SYMBOLS && ui->trail.count;
-	bool has_callers = !ui->view->snapshot->counts_ticks &&
+	bool has_callers = !ui->view->snapshot->is_proc_profile &&
 			   (ui->view->feed != FEED_FILE || ui->view->snapshot->samples);
 	bool has_way_back = is_drilling || page->list.filter || ui->search ||
 			    is_zoomed(&ui->query.zoom) ||

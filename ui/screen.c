@@ -213,10 +213,16 @@ static int draw_notices(struct ui *ui, struct area screen, int bottom)
 		bottom = draw_completion(&ui->view->completion, screen, bottom);
 	if (ui->prompt.purpose == PROMPT_PICK)
 		bottom = picker_draw(ui, screen, bottom);
-	if (ui->prompt.purpose == PROMPT_SAVE)
-		bottom = draw_above(screen, bottom, STYLE_PLAIN,
-				    "A recording of everything; or this view, if the name ends in "
-				    ".txt, .json, .csv, .folded, .svg or .pprof");
+	if (ui->prompt.purpose == PROMPT_SAVE) {
+		char *endings = engine_report_endings(),
+		     *hint = xasprintf(
+			     "A recording of everything; or this view, if the name ends in %s",
+			     endings);
+
+		bottom = draw_above(screen, bottom, STYLE_PLAIN, hint);
+		free(endings);
+		free(hint);
+	}
 	if (ui->notice)
 		return draw_above(screen, bottom,
 				  ui->notice_is_problem ? STYLE_WARNING : STYLE_PLAIN, ui->notice);

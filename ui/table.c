@@ -177,7 +177,7 @@ static struct figure column_per_byte(const struct row *row)
 
 	if (row->node->function->size)
 		snprintf(load.text, sizeof(load.text), "%.4f",
-			 summary_per_byte(row->node->self, row->node->function->size));
+			 units_ratio(row->node->self, row->node->function->size));
 	return load;
 }
 
@@ -192,9 +192,9 @@ static struct table fit_table(const struct table *table, const struct engine_vie
 					       SELF_COLUMN,
 					       { "PER BYTE", 9, .figure = column_per_byte } };
 	bool is_diff = view->snapshot->is_diff,
-	     has_ticks = view->snapshot->counts_ticks && table->view == VIEW_SYMBOLS;
+	     is_proc_profile = view->snapshot->is_proc_profile && table->view == VIEW_SYMBOLS;
 	struct table fitted = *table;
-	size_t count = is_diff || has_ticks ? ARRAY_SIZE(diff) : 0;
+	size_t count = is_diff || is_proc_profile ? ARRAY_SIZE(diff) : 0;
 
 	memset(fitted.columns, 0, sizeof(fitted.columns));
 	memcpy(fitted.columns, is_diff ? diff : ticks, count * sizeof(*diff));
@@ -202,7 +202,7 @@ static struct table fit_table(const struct table *table, const struct engine_vie
 	     column->title && count + 1 < ARRAY_SIZE(fitted.columns); column++)
 		if (column->figure == column_trend
 			    ? !is_diff && (view->feed != FEED_FILE || view->timeline.end)
-			    : !has_ticks && (!is_diff || column->text) &&
+			    : !is_proc_profile && (!is_diff || column->text) &&
 				      (!column->needed_unit ||
 				       column->needed_unit == view->snapshot->unit))
 			fitted.columns[count++] = *column;

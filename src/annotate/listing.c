@@ -1,6 +1,7 @@
 #include "annotate/listing.h"
 
 #include "annotate/jump_arrows.h"
+#include "model/snapshot.h"
 #include "model/views.h"
 #include "present/summary.h"
 
@@ -310,7 +311,7 @@ void listing_build_view(const struct listing *listing, const struct function *su
 		subject = function_at(&builder, listing->start, listing->name);
 	snapshot->code.name = arena_text(&snapshot->arena, subject ? subject->name : listing->name ?: snapshot->focus->name);
 	snapshot->code.note = arena_text(&snapshot->arena, listing->note.items ?: "");
-	if (snapshot->counts_ticks && listing->name) {
+	if (snapshot->is_proc_profile && listing->name) {
 		char *note = xasprintf("ticks are on the instruction where their bucket starts%s%s",
 				       listing->note.count ? "; " : "", snapshot->code.note);
 
@@ -340,19 +341,4 @@ void listing_build_view(const struct listing *listing, const struct function *su
 	map_free(&builder.namesakes);
 	vec_free(&builder.rows);
 	free(builder.samples);
-}
-
-uint32_t listing_next_hottest(const struct snapshot *snapshot, uint32_t after)
-{
-	const struct tree *tree = &snapshot->views[VIEW_ANNOTATION];
-	uint32_t best = 0;
-
-	for (uint32_t row = 1; row < tree->nodes.count; row++) {
-		uint64_t self = tree_at(tree, row)->self, limit = tree_at(tree, after)->self;
-
-		if (self > tree_at(tree, best)->self &&
-		    (!after || self < limit || (self == limit && row > after)))
-			best = row;
-	}
-	return best;
 }

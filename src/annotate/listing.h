@@ -3,16 +3,10 @@
 
 #include "base/arena.h"
 #include "base/text.h"
-#include "model/event.h"
+#include "model/rows.h"
 
 struct profile;
 struct snapshot;
-
-enum code_flow {
-	FLOW_ONWARD,
-	FLOW_JUMP, /* within the function */
-	FLOW_CALL, /* or a jump to another function */
-};
 
 struct listing_file {
 	const char *path;
@@ -44,25 +38,6 @@ struct listing {
 	VEC(struct listing_file) files;
 };
 
-enum {
-	JUMP_LANES = 5
-};
-
-/* What a row of VIEW_ANNOTATION has besides its label, which is the line or the instruction. */
-struct code_row {
-	bool is_source;
-	uint64_t address; /* of an instruction */
-	const char *file; /* "" if unknown */
-	uint32_t line;
-	const char *inlined; /* the function that the code was inlined from, or "" */
-	enum code_flow flow;
-	uint64_t target;
-	const char *target_name;
-	const struct function *callee; /* if the profile knows the target */
-	/* The jumps that pass this row, drawn with | / \ + - and >. */
-	char arrows[JUMP_LANES + 2];
-};
-
 void listing_free(struct listing *listing);
 /* The real function that holds most of the samples of an inlined one; any other is its own. */
 const struct function *listing_subject(const struct profile *profile,
@@ -75,5 +50,3 @@ uint64_t listing_known_address(const struct profile *profile, const struct funct
  */
 void listing_build_view(const struct listing *listing, const struct function *subject,
 			const struct profile *profile, struct snapshot *snapshot);
-/* The row with the most samples that is not hotter than `after`, which may be 0; or 0. */
-uint32_t listing_next_hottest(const struct snapshot *snapshot, uint32_t after);

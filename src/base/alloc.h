@@ -23,3 +23,13 @@ NEVER_NULL char *xstrdup(const char *text);
 NEVER_NULL char *xstrndup(const char *text, size_t length);
 NEVER_NULL PRINTF_LIKE(1, 2) char *xasprintf(const char *format, ...);
 NEVER_NULL PRINTF_LIKE(1, 0) char *xvasprintf(const char *format, va_list arguments);
+
+/* In a function like printf: the text that its arguments make. The caller frees it. */
+#define FORMATTED(format)                                                                          \
+	({                                                                                         \
+		va_list rest_;                                                                     \
+		va_start(rest_, format);                                                           \
+		char *text_ = xvasprintf(format, rest_);                                           \
+		va_end(rest_);                                                                     \
+		text_;                                                                             \
+	})

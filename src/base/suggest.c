@@ -82,3 +82,14 @@ const char *suggest_phrase(struct suggestions *suggestions)
 	vec_free(&phrase);
 	return suggestions->phrase;
 }
+
+bool suggest_among(text_list *names, const char *name, struct error *error)
+{
+	bool is_known = text_list_has(names, name);
+	char *all = text_list_phrase(names, " and ");
+
+	if (!is_known)
+		error_format(error, true, "'%s' is not one of %s", name, all);
+	free(all);
+	return is_known;
+}

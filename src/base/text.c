@@ -128,6 +128,14 @@ void text_append(text_buffer *buffer, const char *format, ...)
 	free(text);
 }
 
+void text_append_item(text_buffer *buffer, const char *format, ...)
+{
+	char *item = FORMATTED(format);
+
+	text_append(buffer, "%s%s", buffer->count ? ", " : "", item);
+	free(item);
+}
+
 char *text_finish(text_buffer *buffer)
 {
 	vec_push(buffer, '\0');
@@ -178,6 +186,20 @@ char *text_list_join(const text_list *list, const char *separator)
 	for (size_t i = 0; i < list->count; i++)
 		text_append(&joined, "%s%s", i ? separator : "", list->items[i]);
 	return text_finish(&joined);
+}
+
+char *text_list_phrase(text_list *list, const char *last)
+{
+	text_buffer text = { 0 };
+
+	vec_foreach(item, list)
+		text_append(&text, "%s%s",
+			    !text.count		     ? ""
+			    : item == vec_last(list) ? last
+						     : ", ",
+			    *item);
+	text_list_free(list);
+	return text_finish(&text);
 }
 
 void text_list_free(text_list *list)

@@ -32,6 +32,8 @@ NEVER_NULL char *text_hex(const uint8_t *bytes, size_t size);
 
 /* The buffer stays terminated; its count leaves the NUL out. */
 PRINTF_LIKE(2, 3) void text_append(text_buffer *buffer, const char *format, ...);
+/* The same, after a comma unless the buffer is empty. */
+PRINTF_LIKE(2, 3) void text_append_item(text_buffer *buffer, const char *format, ...);
 /* Hands over the string and empties the buffer. */
 NEVER_NULL char *text_finish(text_buffer *buffer);
 
@@ -41,6 +43,8 @@ void text_list_split(text_list *list, const char *text, const char *separators);
 text_list text_list_copy(const text_list *list);
 bool text_list_has(const text_list *list, const char *text);
 NEVER_NULL char *text_list_join(const text_list *list, const char *separator);
+/* "a, b or c", where `last` is " or ". It frees the list. */
+NEVER_NULL char *text_list_phrase(text_list *list, const char *last);
 void text_list_free(text_list *list);
 
 #define text_copy(array, text)                                                                     \

@@ -28,3 +28,9 @@ static inline const char *units_plural(uint64_t count)
 {
 	return count == 1 ? "" : "s";
 }
+
+/* 0 if there is no whole. */
+static inline double units_ratio(uint64_t part, uint64_t whole)
+{
+	return whole ? (double)part / (double)whole : 0;
+}

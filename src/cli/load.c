@@ -18,7 +18,7 @@ bool load_is_running_kernel(const char *path)
 	struct stat given, running;
 
 	return !(strcmp(path, "-") != 0 ? stat(path, &given) : fstat(STDIN_FILENO, &given)) &&
-	       !stat(TICK_PROFILE_PATH, &running) && given.st_dev == running.st_dev &&
+	       !stat(PROC_PROFILE_PATH, &running) && given.st_dev == running.st_dev &&
 	       given.st_ino == running.st_ino;
 }
 
@@ -45,16 +45,16 @@ bool load_open(struct load *load, const struct options *options, const char *pat
 		return error_set(
 			error,
 			"- reads a pipe, as in: ssh HOST functop record -o - | functop open -");
-	if (!strcmp(path, TICK_PROFILE_PATH) && access(path, F_OK))
+	if (!strcmp(path, PROC_PROFILE_PATH) && access(path, F_OK))
 		return error_set(
 			error,
-			"this kernel is not counting ticks, so there is no " TICK_PROFILE_PATH
+			"this kernel is not counting ticks, so there is no " PROC_PROFILE_PATH
 			". Root can start that with `echo 2 > /sys/kernel/profiling`, but it then "
 			"stays on until a reboot");
 	if (!import_open(&load->import, path, error))
 		return false;
 	load->import.map = &load->map;
-	return load->import.kind != FILE_TICKS ||
+	return !load->import.importer->needs_kernel_map ||
 	       ticks_load_map(&load->map, &options->engine.paths.kernel_files,
 			      load_is_running_kernel(path), error);
 }

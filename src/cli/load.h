@@ -2,7 +2,7 @@
 #pragma once
 
 #include "cli/options.h"
-#include "format/import/import.h"
+#include "format/import/importers.h"
 
 struct load {
 	const struct options *options;

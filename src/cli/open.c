@@ -44,26 +44,22 @@ static int show(const struct options *options, struct engine *engine, const text
 	return shown ? 0 : cli_fail(&error);
 }
 
-static bool can_follow(const struct load *load)
-{
-	return load->import.input.is_stream && !load->options->from && !load->options->to &&
-	       load->import.kind != FILE_TICKS && load->import.kind != FILE_FOLDED;
-}
-
 static int show_file(struct options *options, struct load *load)
 {
 	struct engine_config *config = &options->engine;
-	bool is_followed = can_follow(load);
+	const struct importer *importer = load->import.importer;
+	bool is_followed = importer->can_be_followed && load->import.input.is_stream &&
+			   !options->from && !options->to;
 	struct engine *engine;
 	struct error error;
 
 	/* The lines of another tool may have no times, and then there is no last ten seconds. */
-	config->query.cumulative = !is_followed || load->import.kind != FILE_RECORDING;
+	config->query.cumulative = !is_followed || !importer->keeps_time;
 	if (is_followed) {
 		keyboard_dismiss_others();
 		return show(options, engine_follow(config, &load->import), NULL);
 	}
-	if (load->import.kind == FILE_TICKS && load_is_running_kernel(options->file)) {
+	if (importer->needs_kernel_map && load_is_running_kernel(options->file)) {
 		engine = engine_watch_ticks(config, &error);
 	} else if (load_read(load, true, &error) &&
 		   report_check_image(options, load->profile, &error)) {
@@ -109,8 +105,6 @@ static bool check_alike(const struct load *before, const struct load *after, tex
 {
 	const struct status *old = &before->profile->statuses[SOURCE_SAMPLING],
 			    *new = &after->profile->statuses[SOURCE_SAMPLING];
-	int old_length = (int)strcspn(old->summary, " ,"),
-	    new_length = (int)strcspn(new->summary, " ,");
 
 	if (old->unit != new->unit)
 		return error_set(
@@ -119,11 +113,9 @@ static bool check_alike(const struct load *before, const struct load *after, tex
 			"both with the same event",
 			before->import.input.name, weight_names(old->unit)->noun, old->summary,
 			after->import.input.name, weight_names(new->unit)->noun, new->summary);
-	if (old_length != new_length ||
-	    strncmp(old->summary, new->summary, (size_t)old_length) != 0)
-		vec_push(notes,
-			 xasprintf("the two may be of different events: %.*s before, %.*s after",
-				   old_length, old->summary, new_length, new->summary));
+	if (strcmp(old->event, new->event) != 0)
+		vec_push(notes, xasprintf("the two may be of different events: %s before, %s after",
+					  old->event, new->event));
 	return true;
 }
 
@@ -146,10 +138,9 @@ static struct profile *load_diff(const struct options *options, text_list *notes
 
 	char *names = xasprintf("%s -> %s", text_basename(options->file),
 				text_basename(options->new_file));
-	profile_apply(diff,
-		      &(struct event){ EVENT_STATUS,
-				       .status = { SOURCE_SCOPE, STATE_RUNNING, STATUS_IMPORTED,
-						   .summary = names, .problem = "" } });
+	profile_apply(diff, &(struct event){ EVENT_STATUS,
+					     .status = { SOURCE_SCOPE, STATE_RUNNING,
+							 STATUS_IMPORTED, .summary = names } });
 	free(names);
 	return diff;
 }

@@ -1,6 +1,6 @@
 #include "cli/option_table.h"
 
-#include "format/export/report.h"
+#include "format/export/exporters.h"
 
 #define TOP (1U << SUBCOMMAND_TOP)
 #define RECORD (1U << SUBCOMMAND_RECORD)
@@ -71,7 +71,7 @@ const struct option_entry option_entries[] = {
 	{ OPTION_FORCE, RECORD, "force", NULL, "overwrite that file" },
 	{ OPTION_VIEW, TOP | REPORT | DIFF, "view", "VIEW", "what to print; see below" },
 	{ OPTION_FORMAT, REPORT | ANNOTATE | DIFF, "format", "FORMAT",
-	  "text, json, csv, folded, svg, pprof or readprofile" },
+	  "how to print it; see below" },
 	{ OPTION_SYMBOL, REPORT | DIFF, "symbol", "FUNCTION",
 	  "whose callers, callees or code to show" },
 	{ OPTION_SORT, SHOWING, "sort", "KEY", "self, total, name or image" },
@@ -121,5 +121,9 @@ void options_print_help(FILE *out)
 			: i % 7 ? ", "
 				: ",\n       ",
 			report_view_at(i)->name);
-	fputs("\nIn the live view, ? lists the keys.\n", out);
+
+	text_list names = exporter_names();
+	char *formats = text_list_phrase(&names, ", ");
+	fprintf(out, "\nFormats: %s\nIn the live view, ? lists the keys.\n", formats);
+	free(formats);
 }

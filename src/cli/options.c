@@ -4,7 +4,7 @@
 #include "base/suggest.h"
 #include "base/units.h"
 #include "cli/option_table.h"
-#include "format/export/report.h"
+#include "format/export/exporters.h"
 #include "linux/event_spec.h"
 #include "linux/procfs.h"
 #include "model/probe_spec.h"
@@ -217,12 +217,13 @@ static bool apply(struct parser *parser, const struct option_entry *entry, const
 		       error_reject(error, "'%s' is not one of self, total, name and image", text);
 	case OPTION_VIEW:
 		options->view = text;
-		return report_view_named(text) ||
-		       error_reject(error, "'%s' is not one of " REPORT_VIEW_NAMES, text);
-	case OPTION_FORMAT:
-		options->format = text;
-		return report_format_named(text) || !strcmp(text, CLASSIC_FORMAT) ||
-		       error_reject(error, "'%s' is not one of " REPORT_FORMAT_NAMES, text);
+		return report_view_exists(text, error);
+	case OPTION_FORMAT: {
+		text_list names = exporter_names();
+
+		options->format = exporter_named(text);
+		return suggest_among(&names, text, error);
+	}
 	default:
 		return store(parser, entry->id, text) ||
 		       apply_source_option(parser, entry, text, error);
@@ -376,12 +377,13 @@ static bool check_combination(const struct parser *parser, struct error *error)
 		return error_reject(error, "annotate needs a file and the name of a function");
 	if (options->subcommand == SUBCOMMAND_DIFF && !options->new_file)
 		return error_reject(error, "diff needs two files, the old and the new");
-	if (options->subcommand == SUBCOMMAND_DIFF && view && view->view > VIEW_RELATIVES)
+	if (options->subcommand == SUBCOMMAND_DIFF && view &&
+	    !(VIEW_BIT(view->view) & SAMPLE_VIEWS))
 		return error_reject(error, "diff compares samples, and has no %s view", view->name);
-	if (options->format && !strcmp(options->format, CLASSIC_FORMAT) &&
+	if (options->format == &readprofile_exporter &&
 	    (options->subcommand != SUBCOMMAND_REPORT || (view && view->view != VIEW_SYMBOLS)))
-		return error_reject(error, "--format " CLASSIC_FORMAT
-					   " shows only the symbols of a report");
+		return error_reject(error,
+				    "--format readprofile shows only the symbols of a report");
 	if (options->to && options->to <= options->from)
 		return error_reject(error, "--to must be later than --from");
 	if (reads_file(options) && !options->file)

@@ -8,9 +8,6 @@ enum {
 	STATUS_USAGE = 2
 };
 
-/* The one format that is not a view of a profile. */
-#define CLASSIC_FORMAT "readprofile"
-
 enum subcommand {
 	SUBCOMMAND_TOP,
 	SUBCOMMAND_RECORD,
@@ -36,7 +33,8 @@ struct options {
 	uint64_t duration, refresh_limit; /* 0 is none */
 
 	bool batch, force, resets, ascii, no_colour;
-	const char *view, *format, *symbol;
+	const char *view, *symbol;
+	const struct exporter *format; /* NULL unless it was given */
 };
 
 /* A failure is a usage error. */

@@ -1,11 +1,10 @@
 /* `functop report` and `functop annotate` */
-#include "format/export/report.h"
-
 #include "annotate/listing_maker.h"
 #include "base/clock.h"
 #include "base/suggest.h"
 #include "cli/cli.h"
 #include "cli/load.h"
+#include "format/export/exporters.h"
 #include "model/views.h"
 #include "sources/proc_profile/proc_profile.h"
 
@@ -112,20 +111,11 @@ static bool add_annotation(const struct options *options, const struct profile *
 	return has_code;
 }
 
-static void say_cautions(const struct report *report)
-{
-	text_list cautions = report_cautions(report);
-
-	vec_foreach(caution, &cautions)
-		cli_say("%s", *caution);
-	text_list_free(&cautions);
-}
-
 static bool write_views(const struct options *options, const struct profile *profile,
 			const struct report_view **views, size_t count, const text_list *notes,
 			struct error *error)
 {
-	const struct report_format *format = report_format_named(options->format ?: "text");
+	const struct exporter *format = options->format ?: &text_exporter;
 	struct query query = options->engine.query;
 
 	if (format->is_binary && isatty(STDOUT_FILENO))
@@ -133,6 +123,7 @@ static bool write_views(const struct options *options, const struct profile *pro
 				 format->name);
 	if (!(views[0] = report_view_in(format, views[0], error)))
 		return false;
+	count = format->joins_views ? count : 1;
 	query.views = 0;
 	for (size_t i = 0; i < count; i++)
 		query.views |= VIEW_BIT(views[i]->view);
@@ -145,19 +136,20 @@ static bool write_views(const struct options *options, const struct profile *pro
 		snapshot_free(snapshot);
 		return false;
 	}
-	if (format->write == report_text)
-		report_text_summary(stdout, snapshot);
 	for (size_t i = 0; i < count; i++) {
 		report.view = views[i];
+		report.continues = i;
 		format->write(&report);
 	}
 	if (!format->tells_of_losses &&
 	    (snapshot_lost(snapshot) || report_is_estimated(snapshot, views[0])))
 		cli_say("some of this recording was lost or estimated, which this format "
 			"cannot show; see the text report");
-	if (!format->tells_of_losses)
-		say_cautions(&report);
 
+	text_list warnings = format->tells_of_losses ? (text_list){ 0 } : report_warnings(&report);
+	vec_foreach(warning, &warnings)
+		cli_say("%s", *warning);
+	text_list_free(&warnings);
 	snapshot_free(snapshot);
 	return true;
 }
@@ -178,9 +170,7 @@ static bool report(struct options *options, const struct profile *profile, const
 	query->to = options->to ?: options->from ? NEVER : 0;
 	return is_recorded && report_check_image(options, profile, error) &&
 	       (!options->symbol || find_focus(profile, query, options->symbol, error)) &&
-	       write_views(options, profile, views,
-			   options->format && strcmp(options->format, "text") != 0 ? 1 : count,
-			   notes, error);
+	       write_views(options, profile, views, count, notes, error);
 }
 
 int report_print(struct options *options, const struct profile *profile, const text_list *notes)
@@ -192,43 +182,43 @@ int report_print(struct options *options, const struct profile *profile, const t
 	return report(options, profile, notes, &error) ? cli_finish_output(0) : cli_fail(&error);
 }
 
-static int print_classic(struct load *load)
+static int print_readprofile(struct load *load)
 {
-	struct tick_profile ticks;
+	struct proc_profile_file counters;
 	struct error error;
 
-	if (load->import.kind != FILE_TICKS) {
-		cli_say("--format " CLASSIC_FORMAT " is for " TICK_PROFILE_PATH
+	if (load->import.importer != &proc_profile_importer) {
+		cli_say("--format readprofile is for " PROC_PROFILE_PATH
 			" or a copy of it, which %s is not",
 			load->import.input.name);
 		return STATUS_FAILURE;
 	}
-	if (!tick_profile_read(&ticks, &load->import.input, &load->map, &error))
+	if (!proc_profile_file_read(&counters, &load->import.input, &load->map, &error))
 		return cli_fail(&error);
 	if (error.message[0])
 		cli_say("%s", error.message);
-	tick_profile_print_classic(stdout, &ticks, &load->map);
-	vec_free(&ticks.buckets);
+	proc_profile_file_print(stdout, &counters, &load->map);
+	vec_free(&counters.buckets);
 	return cli_finish_output(0);
 }
 
 int report_main(struct options *options)
 {
-	bool is_classic = options->format && !strcmp(options->format, CLASSIC_FORMAT);
+	bool is_readprofile = options->format == &readprofile_exporter;
 	struct error error;
 	struct load load;
 	int status;
 
-	if (options->resets && strcmp(options->file, TICK_PROFILE_PATH) != 0) {
-		cli_say("--reset is for " TICK_PROFILE_PATH " itself, not for a file");
+	if (options->resets && strcmp(options->file, PROC_PROFILE_PATH) != 0) {
+		cli_say("--reset is for " PROC_PROFILE_PATH " itself, not for a file");
 		return STATUS_USAGE;
 	}
 	if (!load_open(&load, options, options->file, &error) ||
-	    (!is_classic && !load_read(&load, false, &error)))
+	    (!is_readprofile && !load_read(&load, false, &error)))
 		status = cli_fail(&error);
 	else
-		status = is_classic ? print_classic(&load)
-				    : report_print(options, load.profile, &load.import.notes);
+		status = is_readprofile ? print_readprofile(&load)
+					: report_print(options, load.profile, &load.import.notes);
 	if (!status && options->resets && !ticks_reset_kernel(&error))
 		status = cli_fail(&error);
 	load_close(&load);

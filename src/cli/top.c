@@ -5,7 +5,7 @@
 #include "cli/cli.h"
 #include "cli/signals.h"
 #include "cli/watch.h"
-#include "format/export/report.h"
+#include "format/export/exporters.h"
 #include "ui/ui.h"
 
 #include <signal.h>
@@ -30,10 +30,9 @@ static void print_frame(struct batch *batch, const struct snapshot *snapshot)
 
 	if (batch->printed++)
 		putchar('\n');
-	report_text_summary(stdout, snapshot);
-	while (count--)
-		report_text(&(struct report){ stdout, snapshot, views[count],
-					      .row_limit = BATCH_ROWS });
+	for (size_t i = 0; i < count; i++)
+		text_exporter.write(&(struct report){ stdout, snapshot, views[count - 1 - i],
+						      BATCH_ROWS, .continues = i });
 }
 
 static bool print_refresh(void *context, const struct engine_view *view)

@@ -125,7 +125,7 @@ static enum feed feed_of(const struct engine *engine)
 {
 	if (engine->stream && !stream_has_ended(engine->stream))
 		return FEED_STREAM;
-	return engine->live ? FEED_LIVE : engine->ticks ? FEED_TICKS : FEED_FILE;
+	return engine->live ? FEED_LIVE : engine->ticks ? FEED_PROC_PROFILE : FEED_FILE;
 }
 
 static void publish_view(struct engine *engine)
@@ -169,7 +169,7 @@ static void complete(struct engine *engine, enum setting setting, const char *te
 
 static void save(struct engine *engine, enum view shown, const char *path)
 {
-	const struct report_format *format = report_format_for_file(path);
+	const struct exporter *format = exporter_for_file(path);
 	struct report report = { .view = report_view_of(shown) ?: report_view_of(VIEW_SYMBOLS) };
 	struct query query = engine->query;
 	struct error error;
@@ -177,14 +177,16 @@ static void save(struct engine *engine, enum view shown, const char *path)
 	if (!format && engine->history) {
 		saving_record(&engine->core.jobs, &engine->core.emitter, engine->history, path);
 	} else if (!format) {
+		char *endings = exporter_endings();
+
 		core_say(&engine->core, MESSAGE_PROBLEM,
-			 "a diff is saved as a report: end the name in " REPORT_ENDINGS);
+			 "a diff is saved as a report: end the name in %s", endings);
+		free(endings);
 	} else if (!(report.view = report_view_in(format, report.view, &error))) {
 		core_say(&engine->core, MESSAGE_PROBLEM, "%s", error.message);
 	} else {
 		query.views = VIEW_BIT(report.view->view);
-		/* Folded stacks and their like are always root first. */
-		query.inverted &= !format->is_of_stacks || format->write == report_svg;
+		query.inverted &= !format->is_root_first;
 
 		struct snapshot *snapshot = build_snapshot(engine, &query);
 		report.snapshot = snapshot;
@@ -479,6 +481,11 @@ uint64_t engine_complete(struct engine *engine, enum setting setting, const char
 uint64_t engine_reset(struct engine *engine)
 {
 	return send_command(engine, (struct engine_command){ .kind = COMMAND_RESET }, NULL);
+}
+
+char *engine_report_endings(void)
+{
+	return exporter_endings();
 }
 
 uint64_t engine_save(struct engine *engine, enum view view, const char *path)

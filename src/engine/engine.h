@@ -51,7 +51,7 @@ enum feed {
 	FEED_LIVE,
 	FEED_FILE, /* also a stream that has ended */
 	FEED_STREAM,
-	FEED_TICKS, /* the running kernel's /proc/profile */
+	FEED_PROC_PROFILE, /* the running kernel's /proc/profile */
 };
 
 enum {
@@ -96,10 +96,12 @@ void engine_view_free(struct engine_view *view);
 uint64_t engine_query(struct engine *engine, const struct query *query);
 uint64_t engine_set(struct engine *engine, enum setting setting, const char *text);
 uint64_t engine_complete(struct engine *engine, enum setting setting, const char *text);
-/* With FEED_TICKS it resets the kernel's own counters. */
+/* With FEED_PROC_PROFILE it resets the kernel's own counters. */
 uint64_t engine_reset(struct engine *engine);
 /* A report of `view`, if the path ends like one; else a recording of everything. */
 uint64_t engine_save(struct engine *engine, enum view view, const char *path);
+/* Those endings, as a phrase. The caller frees it. */
+NEVER_NULL char *engine_report_endings(void);
 uint64_t engine_log(struct engine *engine, enum message_level level, const char *text);
 
 /* These go around stopping the process. The first waits until tracing is off. */

@@ -112,12 +112,12 @@ static void fall_back_on_ticks(struct live *live)
 
 	if (live->sampling.is_supported || !config->rate || config->event ||
 	    live->sampling.scope.kind != SCOPE_SYSTEM || config->cpus.count ||
-	    access(TICK_PROFILE_PATH, F_OK))
+	    access(PROC_PROFILE_PATH, F_OK))
 		return;
 	live->ticks = ticks_open(live->core, false, &error);
 	core_say(live->core, live->ticks ? MESSAGE_INFO : MESSAGE_PROBLEM, "%s",
 		 live->ticks
-			 ? "there are no perf events, so these are the ticks of " TICK_PROFILE_PATH
+			 ? "there are no perf events, so these are the ticks of " PROC_PROFILE_PATH
 			   ": kernel code only, and no callers"
 			 : error.message);
 }

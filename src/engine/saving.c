@@ -88,15 +88,13 @@ void saving_record(struct jobs *jobs, struct emitter *emitter, struct history *h
 	submit(jobs, emitter, job, path);
 }
 
-void saving_export(struct jobs *jobs, struct emitter *emitter, const struct report_format *format,
+void saving_export(struct jobs *jobs, struct emitter *emitter, const struct exporter *format,
 		   struct report report, const char *path)
 {
 	struct save_job job = { .what = xasprintf("the %s view in %s", report.view->name,
 						  format->name) };
 
 	if ((report.out = open_memstream(&job.bytes, &job.size))) {
-		if (format->write == report_text)
-			report_text_summary(report.out, report.snapshot);
 		format->write(&report);
 		fclose(report.out);
 	}

@@ -3,10 +3,10 @@
 
 #include "base/jobs.h"
 #include "engine/history.h"
-#include "format/export/report.h"
+#include "format/export/exporters.h"
 
 /* Each says in a message how it went. */
 void saving_record(struct jobs *jobs, struct emitter *emitter, struct history *history,
 		   const char *path);
-void saving_export(struct jobs *jobs, struct emitter *emitter, const struct report_format *format,
+void saving_export(struct jobs *jobs, struct emitter *emitter, const struct exporter *format,
 		   struct report report, const char *path);

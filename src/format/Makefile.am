@@ -1,4 +1,5 @@
 libfunctop_a_SOURCES += \
+	src/format/export/exporters.c src/format/export/exporters.h \
 	src/format/export/report.c src/format/export/report.h \
 	src/format/export/report_csv.c \
 	src/format/export/report_fields.c src/format/export/report_fields.h \
@@ -16,17 +17,17 @@ libfunctop_a_SOURCES += \
 	src/format/import/import_ftrace.c \
 	src/format/import/import_gauge.c src/format/import/import_gauge.h \
 	src/format/import/import_perf_script.c \
-	src/format/import/importers.h \
+	src/format/import/importers.c src/format/import/importers.h \
 	src/format/import/kernel_map.c src/format/import/kernel_map.h \
 	src/format/import/lines.c src/format/import/lines.h \
 	src/format/import/proc_profile_file.c src/format/import/proc_profile_file.h \
 	src/format/import/text_calls.c src/format/import/text_calls.h \
 	src/format/input.c src/format/input.h \
+	src/format/input_decoder.c src/format/input_decoder.h \
 	src/format/recording/event_codec.c src/format/recording/event_codec.h \
 	src/format/recording/recording.h \
 	src/format/recording/recording_reader.c \
 	src/format/recording/recording_writer.c \
-	src/format/unwrapper.c src/format/unwrapper.h \
 	src/format/varint.h
 
 src/format/export/report_svg.$(OBJEXT): src/format/export/report_svg.js

@@ -1,7 +1,7 @@
 #include "format/input.h"
 
 #include "base/file.h"
-#include "format/unwrapper.h"
+#include "format/input_decoder.h"
 
 #include <errno.h>
 #include <poll.h>
@@ -34,8 +34,8 @@ bool input_open(struct input *input, const char *path, struct error *error)
 
 void input_close(struct input *input)
 {
-	unwrapper_destroy(input->unwrapper);
-	input->unwrapper = NULL;
+	input_decoder_destroy(input->decoder);
+	input->decoder = NULL;
 	vec_free(&input->buffer);
 	file_close(&input->fd);
 }
@@ -82,19 +82,19 @@ static bool refill(struct input *input)
 {
 	size_t before = input->buffer.count;
 
-	if (!input->unwrapper)
+	if (!input->decoder)
 		return fetch(input, &input->buffer);
 
-	enum unwrap_result result = unwrapper_run(input->unwrapper, &input->buffer);
+	enum decoder_result result = input_decoder_run(input->decoder, &input->buffer);
 	if (!input_count_unpacked(input, input->buffer.count - before))
 		return false;
-	if (result == UNWRAP_DAMAGED)
+	if (result == DECODER_DAMAGED)
 		input->problem = "its compression is damaged";
-	if (result == UNWRAP_DAMAGED || result == UNWRAP_GOING)
-		return result == UNWRAP_GOING;
-	if (fetch(input, unwrapper_supply(input->unwrapper)))
+	if (result == DECODER_DAMAGED || result == DECODER_GOING)
+		return result == DECODER_GOING;
+	if (fetch(input, input_decoder_supply(input->decoder)))
 		return true;
-	if (result == UNWRAP_HUNGRY && !input->problem)
+	if (result == DECODER_HUNGRY && !input->problem)
 		input->problem = "it is cut short";
 	return false;
 }
@@ -140,11 +140,11 @@ bool input_has_prefix(struct input *input, const void *bytes, size_t size)
 	return next.at && cursor_left(&next) >= size && !memcmp(next.at, bytes, size);
 }
 
-void input_unwrap(struct input *input)
+void input_detect_encoding(struct input *input)
 {
-	struct cursor start = input_peek(input, UNWRAPPER_MAGIC_SIZE);
+	struct cursor start = input_peek(input, DECODER_MAGIC_SIZE);
 
-	if (input->unwrapper || !(input->unwrapper = unwrapper_create(start)))
+	if (input->decoder || !(input->decoder = input_decoder_create(start)))
 		return;
 	input->buffer.count = input->consumed = 0;
 	input->has_ended = false;

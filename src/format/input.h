@@ -1,4 +1,4 @@
-/* A file or a pipe, read in order. gzip, xz, zstd and UTF-16 are unwrapped on the way. */
+/* A file or a pipe, read in order. gzip, xz, zstd and UTF-16 are decoded on the way. */
 #pragma once
 
 #include "base/cursor.h"
@@ -10,7 +10,7 @@ struct input {
 	const char *name;	/* for messages */
 	bool is_stream;		/* not a regular file, so more may come at any time */
 	uint64_t size, fetched; /* in bytes as stored; a stream has no size */
-	uint64_t offset;	/* of the next unwrapped byte */
+	uint64_t offset;	/* of the next decoded byte */
 	const char *problem;	/* why it ended early, or NULL */
 	bool is_refused;	/* the problem is that it has passed a limit */
 	uint64_t unpacked;	/* bytes that have come out of compression */
@@ -22,7 +22,7 @@ struct input {
 	byte_vec buffer;
 	size_t consumed; /* of the buffer */
 	bool has_ended;
-	struct unwrapper *unwrapper;
+	struct input_decoder *decoder;
 };
 
 /* "-" is standard input. The path must outlive the input. Nothing is read yet. */
@@ -38,10 +38,12 @@ size_t input_read(struct input *input, void *bytes, size_t size);
 bool input_would_wait(const struct input *input);
 /* Ends the input, since it has passed a limit. `problem` must last. */
 void input_refuse(struct input *input, const char *problem);
+#define input_fail(input, error)                                                                   \
+	error_set(error, "cannot read %s: %s", (input)->name, (input)->problem)
 /* Counts bytes that are unpacked from it. False, and refused, if it is a decompression bomb. */
 bool input_count_unpacked(struct input *input, uint64_t size);
-/* Looks at how the input starts, and from then on unwraps it if it needs that. */
-void input_unwrap(struct input *input);
+/* Looks at how the input starts, and from then on decodes it if it needs that. */
+void input_detect_encoding(struct input *input);
 
 #define input_starts_with(input, magic) input_has_prefix(input, magic, sizeof(magic) - 1)
 bool input_has_prefix(struct input *input, const void *bytes, size_t size);

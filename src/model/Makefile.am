@@ -16,12 +16,14 @@ libfunctop_a_SOURCES += \
 	src/model/query.h \
 	src/model/renumbering.c src/model/renumbering.h \
 	src/model/replay.c src/model/replay.h \
+	src/model/rows.h \
 	src/model/snapshot.c src/model/snapshot.h \
 	src/model/time_range.c src/model/time_range.h \
 	src/model/timing.c src/model/timing.h \
 	src/model/trace_totals.c src/model/trace_totals.h \
 	src/model/tree.c src/model/tree.h \
 	src/model/tree_rank.c \
+	src/model/view_diff.c \
 	src/model/view_flame.c \
 	src/model/view_hot_lists.c \
 	src/model/view_input.c \

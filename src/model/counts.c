@@ -16,7 +16,7 @@ static void tally_copy(struct tally *copy, const struct tally *tally)
 		copy->counters[i] = map_copy(&tally->counters[i]);
 }
 
-static void stack_count(struct tally *tally, enum counter counter, uint64_t key, uint64_t amount)
+static void tally_count(struct tally *tally, enum counter counter, uint64_t key, uint64_t amount)
 {
 	map_insert(&tally->counters[counter], key)->value += amount;
 }
@@ -25,33 +25,33 @@ static void tally_add(struct tally *tally, const struct event *event)
 {
 	switch (event->kind) {
 	case EVENT_SAMPLE:
-		stack_count(tally, COUNTER_SAMPLE_WEIGHT,
+		tally_count(tally, COUNTER_SAMPLE_WEIGHT,
 			    pair_key(event->sample.task, event->sample.stack),
 			    event->sample.weight);
 		if (event->sample.calls)
-			stack_count(tally, COUNTER_SAMPLE_CALLS,
+			tally_count(tally, COUNTER_SAMPLE_CALLS,
 				    pair_key(event->sample.task, event->sample.stack),
 				    event->sample.calls);
 		tally->samples += 1 + event->sample.repeats;
 		tally->weight += event->sample.weight;
 		break;
 	case EVENT_PATH_TIMING:
-		stack_count(tally, COUNTER_PATH_CALLS, event->path_timing.path,
+		tally_count(tally, COUNTER_PATH_CALLS, event->path_timing.path,
 			    event->path_timing.flags & COUNT_IN_USER_CODE
 				    ? event->path_timing.entries
 				    : event->path_timing.calls);
 		break;
 	case EVENT_FUNCTION_CALLS:
-		stack_count(tally, COUNTER_FUNCTION_CALLS,
+		tally_count(tally, COUNTER_FUNCTION_CALLS,
 			    pair_key(event->function_calls.function, event->function_calls.caller),
 			    event->function_calls.calls);
 		break;
 	case EVENT_PROBE_HITS:
-		stack_count(tally, COUNTER_PROBE_HITS,
+		tally_count(tally, COUNTER_PROBE_HITS,
 			    pair_key(event->probe_hits.probe, event->probe_hits.stack),
 			    event->probe_hits.calls);
 		if (event->probe_hits.sum)
-			stack_count(tally, COUNTER_PROBE_SUM,
+			tally_count(tally, COUNTER_PROBE_SUM,
 				    pair_key(event->probe_hits.probe, event->probe_hits.stack),
 				    event->probe_hits.sum);
 		break;

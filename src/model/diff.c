@@ -3,8 +3,6 @@
 #include "model/emitter.h"
 #include "model/replay.h"
 
-#include <math.h>
-
 enum {
 	IN_OLD = 1,
 	IN_NEW = 2
@@ -147,7 +145,8 @@ static bool merge_event(void *context, const struct event *original)
 		event.sample.stack = merger->stacks.items[event.sample.stack];
 	}
 	if (event.kind == EVENT_SAMPLE ||
-	    (event.kind == EVENT_LOSS && event.loss.kind < LOSS_TRACE_EVENTS))
+	    (event.kind == EVENT_LOSS && event.loss.kind != LOSS_TRACE_EVENTS &&
+	     event.loss.kind != LOSS_CALLS))
 		counts_add(merger->to, &event);
 	return true;
 }
@@ -184,7 +183,7 @@ struct profile *diff_profiles(const struct profile *before, const struct profile
 	merged->baseline = NEW(struct counts);
 	sampling.flags |= before->statuses[SOURCE_SAMPLING].flags &
 			  (STATUS_SLICED | STATUS_LOSSY | STATUS_ROUND_RATE);
-	sampling.flags &= ~(uint32_t)STATUS_TICKS;
+	sampling.flags &= ~(uint32_t)STATUS_PROC_PROFILE;
 	emit_status(&merger.emitter, 0, sampling);
 	merge_side(&merger, after, &merged->counts);
 	merge_side(&merger, before, merged->baseline);
@@ -198,66 +197,4 @@ struct profile *diff_profiles(const struct profile *before, const struct profile
 	map_free(&merger.pids);
 	vec_free(&merger.stacks);
 	return merged;
-}
-
-/* The same row has the same key in both, since they share their ids. Parents come first. */
-static void merge_tree(struct tree *tree, const struct tree *before)
-{
-	for (uint32_t index = 1; index < before->nodes.count; index++) {
-		const struct tree_node *old = tree_at(before, index);
-
-		vec_extend(&tree->nodes, 1);
-		if (!tree_find(tree, old->key)) {
-			vec_push(&tree->nodes,
-				 { .key = old->key,
-				   .parent = tree_find(tree, tree_at(before, old->parent)->key),
-				   .depth = old->depth,
-				   .label = old->label,
-				   .function = old->function,
-				   .image = old->image,
-				   .task = old->task });
-			map_insert(&tree->by_key, old->key)->value = tree->nodes.count - 1;
-		}
-		tree_at(tree, tree_find(tree, old->key))->old_self = old->self;
-		tree_at(tree, tree_find(tree, old->key))->old_total = old->total;
-	}
-}
-
-/* `rate` has no other use in a view of samples, and holds the size of the change. */
-static int by_change(const struct tree_node *a, const struct tree_node *b)
-{
-	return a->rate != b->rate ? COMPARE(b->rate, a->rate) : tree_by_total(a, b);
-}
-
-static int headings_then_change(const struct tree_node *a, const struct tree_node *b)
-{
-	return a->depth == 1 ? 0 : by_change(a, b);
-}
-
-void diff_snapshots(struct snapshot *snapshot, const struct snapshot *before)
-{
-	enum sort_key sort = snapshot->query.sort;
-
-	snapshot->is_diff = true;
-	snapshot->old_samples = before->samples;
-	for (size_t kind = 0; kind < LOSS_KIND_COUNT; kind++)
-		snapshot->losses[kind] += before->losses[kind];
-	for (enum view view = VIEW_SYMBOLS; view <= VIEW_RELATIVES; view++) {
-		struct tree *tree = &snapshot->views[view];
-
-		merge_tree(tree, &before->views[view]);
-		vec_foreach(node, &tree->nodes) {
-			double self = fabs(snapshot_change(snapshot, node->old_self, node->self));
-			double total =
-				fabs(snapshot_change(snapshot, node->old_total, node->total));
-
-			/* Among the many callers with no time of their own, the total decides. */
-			node->rate = (float)(sort == SORT_TOTAL || view == VIEW_RELATIVES
-						     ? total
-						     : self + total / 1000);
-		}
-		tree_sort(tree, view == VIEW_RELATIVES			   ? headings_then_change
-				: view == VIEW_STACKS || sort == SORT_NAME ? tree_by_label
-									   : by_change);
-	}
 }

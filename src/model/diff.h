@@ -2,9 +2,6 @@
 #pragma once
 
 #include "model/profile.h"
-#include "model/snapshot.h"
 
 /* The samples of `after`, with those of `before` as the baseline. It points into neither. */
 NEVER_NULL struct profile *diff_profiles(const struct profile *before, const struct profile *after);
-/* Adds to each row of samples its figures in `before`, which answers the same query. */
-void diff_snapshots(struct snapshot *snapshot, const struct snapshot *before);

@@ -403,7 +403,7 @@ void emit_status(struct emitter *emitter, uint64_t time, struct status status)
 {
 	uint64_t key = hash_mix(pair_key(status.state, status.flags), status.generation);
 
-	key = mix_text(mix_text(key, &status.summary), &status.problem);
+	key = mix_text(mix_text(mix_text(key, &status.summary), &status.problem), &status.event);
 	if (key != emitter->last_status[status.source])
 		emit(emitter, (struct event){ EVENT_STATUS, time, .status = status });
 	emitter->last_status[status.source] = key;

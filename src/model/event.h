@@ -49,6 +49,11 @@ struct function {
 	const struct image *image; /* filled in by the catalog */
 };
 
+static inline bool function_is_inlined(const struct function *function)
+{
+	return function && function->flags & FUNCTION_INLINED;
+}
+
 /* A code address. It is defined again whenever better names arrive. */
 struct location {
 	uint32_t id, image_id;
@@ -129,10 +134,10 @@ enum status_flag {
 	STATUS_SLICED = 1 << 3,	     /* tracing went over its budget, so counts are estimates */
 	STATUS_LOSSY = 1 << 4,	     /* trace records were lost, so counts are too low */
 	STATUS_IMPORTED =
-		1 << 8,		/* of the scope: another tool's file, which says nothing of costs */
-	STATUS_TICKS = 1 << 9,	/* of sampling: the kernel's own profile, /proc/profile */
-	STATUS_TIMER = 1 << 10, /* of sampling: it cannot fire while interrupts are off */
-	STATUS_ROUND_RATE = 1 << 11, /* of sampling: it may keep step with a periodic job */
+		1 << 8, /* of the scope: another tool's file, which says nothing of costs */
+	STATUS_PROC_PROFILE = 1 << 9, /* of sampling: the kernel's own profile, /proc/profile */
+	STATUS_TIMER = 1 << 10,	      /* of sampling: it cannot fire while interrupts are off */
+	STATUS_ROUND_RATE = 1 << 11,  /* of sampling: it may keep step with a periodic job */
 };
 
 /* Only samples are scaled to an average weight. In the other units a weight is the amount. */
@@ -146,10 +151,11 @@ enum weight_unit {
 
 struct status {
 	uint32_t source, state, flags;
-	uint32_t generation; /* of tracing: a new one starts its counts from zero */
-	const char *summary, *problem;
-	uint64_t code_size; /* with STATUS_TICKS: the bytes of the kernel's code */
+	uint32_t generation;	       /* of tracing: a new one starts its counts from zero */
+	const char *summary, *problem; /* for people: nothing may depend on their words */
+	uint64_t code_size; /* with STATUS_PROC_PROFILE: the bytes of the kernel's code */
 	uint32_t unit;	    /* of sampling; a new one starts its counts from zero */
+	const char *event;  /* of sampling: as perf names it, or else a word for the kind of file */
 };
 
 enum message_level {
@@ -321,8 +327,10 @@ struct event {
 /* Whether it adds to the counts, as opposed to defining or announcing something. */
 static inline bool event_counts(enum event_kind kind)
 {
-	return (kind >= EVENT_SAMPLE && kind <= EVENT_TICK) ||
-	       (kind >= EVENT_PATH_TIMING && kind != EVENT_PROBE);
+	return kind == EVENT_SAMPLE || kind == EVENT_LOSS || kind == EVENT_TICK ||
+	       kind == EVENT_PATH_TIMING || kind == EVENT_KEPT_CALL ||
+	       kind == EVENT_FUNCTION_CALLS || kind == EVENT_FUNCTION_HIT ||
+	       kind == EVENT_PROBE_HITS || kind == EVENT_PROBED_CALL;
 }
 
 /* Returns false for an event that makes no sense, such as one with an undefined id. */

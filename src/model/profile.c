@@ -6,28 +6,32 @@ enum {
 	LOG_LINES = 1000
 };
 
+static void status_free(struct status *status)
+{
+	free((void *)status->summary);
+	free((void *)status->problem);
+	free((void *)status->event);
+}
+
 static void status_store(struct status *slot, struct status status)
 {
-	status.summary = text_sanitize(status.summary);
-	status.problem = text_sanitize(status.problem);
-	free((void *)slot->summary);
-	free((void *)slot->problem);
+	status.summary = text_sanitize(status.summary ?: "");
+	status.problem = text_sanitize(status.problem ?: "");
+	status.event = text_sanitize(status.event ?: "");
+	status_free(slot);
 	*slot = status;
 }
 
 static void statuses_init(struct status statuses[SOURCE_COUNT])
 {
 	for (uint32_t source = 0; source < SOURCE_COUNT; source++)
-		status_store(&statuses[source],
-			     (struct status){ source, .summary = "", .problem = "" });
+		status_store(&statuses[source], (struct status){ .source = source });
 }
 
 static void statuses_free(struct status statuses[SOURCE_COUNT])
 {
-	for (size_t source = 0; source < SOURCE_COUNT; source++) {
-		free((void *)statuses[source].summary);
-		free((void *)statuses[source].problem);
-	}
+	for (size_t source = 0; source < SOURCE_COUNT; source++)
+		status_free(&statuses[source]);
 }
 
 struct profile *profile_create(void)

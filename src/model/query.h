@@ -11,7 +11,7 @@ enum view {
 	VIEW_PROCESSES,	    /* task, self, total, trend */
 	VIEW_THREADS,	    /* the same */
 	VIEW_STACKS,	    /* a row a thread name, with function, self and total below it */
-	VIEW_RELATIVES,	    /* "Callers" and "Callees" of the focus, with the same below them */
+	VIEW_RELATIVES,	    /* a row for each enum branch of the focus, with the same below it */
 	VIEW_GRAPH,	    /* function, calls, total, self, rate, timing */
 	VIEW_SLOWEST,	    /* function, total, self, time, call */
 	VIEW_FUNCTIONS,	    /* function, calls, rate; its callers below it */
@@ -25,6 +25,17 @@ enum view {
 };
 
 #define VIEW_BIT(view) (1U << (view))
+#define HOT_LIST_VIEWS                                                                             \
+	(VIEW_BIT(VIEW_SYMBOLS) | VIEW_BIT(VIEW_IMAGES) | VIEW_BIT(VIEW_PROCESSES) |               \
+	 VIEW_BIT(VIEW_THREADS))
+/* Those whose rows are shares of all samples, and which a diff therefore has. */
+#define SAMPLE_VIEWS (HOT_LIST_VIEWS | VIEW_BIT(VIEW_STACKS) | VIEW_BIT(VIEW_RELATIVES))
+
+enum branch {
+	BRANCH_NONE,
+	BRANCH_CALLERS,
+	BRANCH_CALLEES
+};
 
 enum sort_key {
 	SORT_SELF,

@@ -1,19 +1,13 @@
 #include "model/snapshot.h"
 
 #include "base/clock.h"
-#include "model/diff.h"
+#include "base/text.h"
 #include "model/views.h"
-#include "present/cautions.h"
 
 /* Costs follow the last few seconds, so that a change shows soon. */
 enum {
 	COST_SECONDS = 3
 };
-
-static double ratio(uint64_t part, uint64_t whole)
-{
-	return whole ? (double)part / (double)whole : 0;
-}
 
 static void measure_costs(struct snapshot *snapshot, const struct view_input *input)
 {
@@ -41,9 +35,24 @@ static void measure_costs(struct snapshot *snapshot, const struct view_input *in
 		/* Tracing in slices is uneven, and takes the whole window to average out. */
 		tracing_span = MIN(tracing_span, snapshot->span);
 	}
-	snapshot->own_cost = ratio(cpu.own_cpu, span);
-	snapshot->tracing_cost = ratio(cpu.tracing_cpu, tracing_span);
-	snapshot->idle = cpu.all_cpu ? ratio(cpu.idle_cpu, cpu.all_cpu) : -1;
+	snapshot->own_cost = units_ratio(cpu.own_cpu, span);
+	snapshot->tracing_cost = units_ratio(cpu.tracing_cpu, tracing_span);
+	snapshot->idle = cpu.all_cpu ? units_ratio(cpu.idle_cpu, cpu.all_cpu) : -1;
+}
+
+/* Whether it turns interrupts on, and so is given the samples that were due while they were off. */
+static bool unmasks_interrupts(const struct function *function)
+{
+	static const char *const prefixes[] = {
+		"_raw_spin_unlock_irq", "_raw_read_unlock_irq", "_raw_write_unlock_irq",
+		"finish_task_switch",	"__do_softirq",		"handle_softirqs",
+		"__softirqentry_text",
+	};
+
+	for (size_t i = 0; function->image->kind == IMAGE_KERNEL && i < ARRAY_SIZE(prefixes); i++)
+		if (text_starts_with(function->name, prefixes[i]))
+			return true;
+	return false;
 }
 
 static void summarise(struct snapshot *snapshot, const struct view_input *input)
@@ -57,6 +66,7 @@ static void summarise(struct snapshot *snapshot, const struct view_input *input)
 		*status = (profile->moment ? profile->moment->statuses : profile->statuses)[source];
 		status->summary = arena_text(&snapshot->arena, status->summary);
 		status->problem = arena_text(&snapshot->arena, status->problem);
+		status->event = arena_text(&snapshot->arena, status->event);
 	}
 	snapshot->unit = input->unit;
 	snapshot->time = input->counts->now;
@@ -66,15 +76,14 @@ static void summarise(struct snapshot *snapshot, const struct view_input *input)
 		snapshot->samples += group->count;
 		snapshot->calls += group->calls;
 		if (snapshot->statuses[SOURCE_SAMPLING].flags & STATUS_TIMER &&
-		    cautions_unmasks_interrupts(view_leaf(&profile->catalog, group->stack)))
+		    unmasks_interrupts(view_leaf(&profile->catalog, group->stack)))
 			snapshot->unmasked += group->count;
 		if (profile->catalog.stacks.items[group->stack].flags & STACK_TRUNCATED)
 			snapshot->truncated += group->count;
 	}
 	snapshot->sample_weight =
 		input->counts->total.weight / MAX(input->counts->total.samples, 1);
-	snapshot->counts_ticks = snapshot->statuses[SOURCE_SAMPLING].flags & STATUS_TICKS;
-	snapshot->code_size = snapshot->statuses[SOURCE_SAMPLING].code_size;
+	snapshot->is_proc_profile = snapshot->statuses[SOURCE_SAMPLING].flags & STATUS_PROC_PROFILE;
 	snapshot->is_stretch = profile->moment || input->query->to;
 	vec_foreach(each, &profile->probes)
 		snapshot->probe_count += each->probe.state != STATE_OFF;
@@ -137,9 +146,7 @@ struct snapshot *snapshot_build(const struct profile *profile, const struct quer
 
 		old.frozen = profile->baseline;
 		struct snapshot *before = build(&old, query);
-		for (size_t view = 0; view < VIEW_COUNT; view++)
-			tree_index(&snapshot->views[view]);
-		diff_snapshots(snapshot, before);
+		view_add_baseline(snapshot, before);
 		snapshot_free(before);
 	}
 	return snapshot;
@@ -160,9 +167,4 @@ uint64_t snapshot_lost(const struct snapshot *snapshot)
 {
 	return snapshot->losses[LOSS_SAMPLES] + snapshot->losses[LOSS_PROCESS_RECORDS] +
 	       snapshot->losses[LOSS_TRACE_EVENTS];
-}
-
-double snapshot_change(const struct snapshot *snapshot, uint64_t before, uint64_t after)
-{
-	return ratio(after, snapshot->samples) - ratio(before, snapshot->old_samples);
 }

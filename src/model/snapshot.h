@@ -2,12 +2,13 @@
 #pragma once
 
 #include "base/arena.h"
+#include "base/units.h"
 #include "model/query.h"
 #include "model/tree.h"
 
 struct profile;
 
-#define UNKNOWN_TICKS_NAME "*unknown*"
+#define PROC_PROFILE_UNKNOWN "*unknown*"
 
 struct snapshot {
 	struct query query;
@@ -25,8 +26,7 @@ struct snapshot {
 	uint64_t unmasked;	/* by a timer, in the functions that turn interrupts on */
 	uint64_t calls;		/* the hits, waits or allocations that were counted */
 	uint64_t sample_weight; /* the average, in the unit of the sampled event */
-	bool counts_ticks;	/* the samples are from /proc/profile */
-	uint64_t code_size;	/* with that: the bytes of the kernel's code */
+	bool is_proc_profile;	/* the samples are from /proc/profile */
 	bool is_stretch;	/* a part of the time was chosen */
 	bool is_diff;
 	uint64_t old_samples;
@@ -64,4 +64,14 @@ static inline bool snapshot_weights_are_estimated(const struct snapshot *snapsho
 }
 
 /* In a diff: by how much a share grew, as a fraction of all samples. */
-double snapshot_change(const struct snapshot *snapshot, uint64_t before, uint64_t after);
+static inline double snapshot_change(const struct snapshot *snapshot, uint64_t before,
+				     uint64_t after)
+{
+	return units_ratio(after, snapshot->samples) - units_ratio(before, snapshot->old_samples);
+}
+
+/* The tree to fill in, or NULL if the query does not ask for it. */
+static inline struct tree *view_wanted(struct snapshot *snapshot, enum view view)
+{
+	return snapshot->query.views & VIEW_BIT(view) ? &snapshot->views[view] : NULL;
+}

@@ -4,11 +4,7 @@
 #include "base/map.h"
 #include "model/counts.h"
 #include "model/query.h"
-
-struct traced_hit {
-	struct function_hit event;
-	const struct function *caller;
-};
+#include "model/rows.h"
 
 /* Each view fills in the fields that it has a use for; see enum view. */
 struct tree_node {
@@ -71,6 +67,8 @@ void tree_free(struct tree *tree);
 
 /* The index of the node with this key, or 0. */
 uint32_t tree_find(const struct tree *tree, uint64_t key);
+/* The top row that tree_child() has added under this id, or 0. */
+#define tree_find_top(tree, id) tree_find(tree, hash_mix(0, id))
 /* The next node from top to bottom, or 0 at the end. Start with 0. */
 uint32_t tree_next(const struct tree *tree, uint32_t index, bool descend);
 
@@ -85,6 +83,11 @@ int tree_by_label(const struct tree_node *a, const struct tree_node *b);
 static inline struct tree_node *tree_at(const struct tree *tree, uint32_t index)
 {
 	return &tree->nodes.items[index];
+}
+
+static inline uint32_t tree_index_of(const struct tree *tree, const struct tree_node *node)
+{
+	return (uint32_t)(node - tree->nodes.items);
 }
 
 /* 0 for the last one. */

@@ -1,5 +1,6 @@
 /* The flat lists of where samples fall: by symbol, image, process and thread. */
 #include "base/clock.h"
+#include "model/snapshot.h"
 #include "model/views.h"
 
 struct list_builder {
@@ -149,6 +150,7 @@ static void build_list(struct snapshot *snapshot, const struct view_input *input
 
 void view_build_hot_lists(struct snapshot *snapshot, const struct view_input *input)
 {
-	for (enum view view = VIEW_SYMBOLS; view <= VIEW_THREADS; view++)
-		build_list(snapshot, input, view);
+	for (enum view view = 0; view < VIEW_COUNT; view++)
+		if (VIEW_BIT(view) & HOT_LIST_VIEWS)
+			build_list(snapshot, input, view);
 }

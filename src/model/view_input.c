@@ -2,10 +2,6 @@
 #include "model/key_sort.h"
 #include "model/views.h"
 
-#define VIEWS_WITH_TRENDS                                                                          \
-	(VIEW_BIT(VIEW_SYMBOLS) | VIEW_BIT(VIEW_IMAGES) | VIEW_BIT(VIEW_PROCESSES) |               \
-	 VIEW_BIT(VIEW_THREADS))
-
 /* The idle task also takes interrupts, and those are real work. */
 static bool is_idle(const struct catalog *catalog, const struct task *task, uint32_t stack,
 		    function_vec *frames)
@@ -81,7 +77,7 @@ void view_input_init(struct view_input *input, const struct profile *profile,
 		(profile->moment ? profile->moment->statuses : profile->statuses)[SOURCE_SAMPLING]
 			.unit;
 	/* A cumulative view uses the window only for its trends. */
-	bool needs_window = !query->cumulative || query->views & VIEWS_WITH_TRENDS;
+	bool needs_window = !query->cumulative || query->views & HOT_LIST_VIEWS;
 	for (int32_t second = 0; needs_window && second < WINDOW_SECONDS; second++)
 		collect(input, input->window.seconds[second], second, &input->recent);
 	if (query->cumulative)

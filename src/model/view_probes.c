@@ -1,7 +1,7 @@
 /* Each probe with its stacks or its tree of callers, and the latest calls. */
 #include "base/text.h"
+#include "model/snapshot.h"
 #include "model/views.h"
-#include "present/probe_figures.h"
 
 struct builder {
 	struct snapshot *snapshot;

@@ -1,4 +1,5 @@
 /* Trees of sampled stacks: all of them, either way up, and those through one function. */
+#include "model/snapshot.h"
 #include "model/views.h"
 
 /* One stack on its way into a tree. */
@@ -24,9 +25,10 @@ static uint32_t add_frames(const struct walk *walk, uint32_t node, ptrdiff_t fir
 	return node;
 }
 
-static uint32_t add_heading(const struct walk *walk, uint32_t parent, const char *label)
+static uint32_t add_heading(const struct walk *walk, uint32_t parent, uint64_t id,
+			    const char *label)
 {
-	uint32_t node = tree_child(walk->tree, parent, hash_text(0, label));
+	uint32_t node = tree_child(walk->tree, parent, id);
 
 	tree_at(walk->tree, node)->label = label;
 	tree_at(walk->tree, node)->total += walk->count;
@@ -39,7 +41,7 @@ static void add_inverted(const struct walk *walk, const struct task *task)
 	uint32_t root = add_frames(walk, 0, 0, 1);
 
 	if (!(task->flags & TASK_UNKNOWN))
-		add_heading(walk, root, task->comm);
+		add_heading(walk, root, hash_text(0, task->comm), task->comm);
 }
 
 /* Under recursion, callers start at the innermost call and callees at the outermost. */
@@ -56,9 +58,9 @@ static void add_relatives(const struct walk *walk, const struct function *focus)
 	}
 	if (innermost < 0)
 		return;
-	add_frames(walk, add_heading(walk, 0, "Callers"), innermost + 1, 1);
+	add_frames(walk, add_heading(walk, 0, BRANCH_CALLERS, "Callers"), innermost + 1, 1);
 
-	uint32_t callees = add_heading(walk, 0, "Callees");
+	uint32_t callees = add_heading(walk, 0, BRANCH_CALLEES, "Callees");
 	add_frames(walk, callees, outermost - 1, -1);
 	if (!outermost)
 		tree_at(walk->tree, callees)->self += walk->count;
@@ -69,47 +71,39 @@ static int headings_then_total(const struct tree_node *a, const struct tree_node
 	return a->depth == 1 ? 0 : tree_by_total(a, b);
 }
 
-static struct walk *walk_over(struct walk *walk, const struct view_input *input,
-			      struct sample_group group)
-{
-	catalog_expand(&input->profile->catalog, group.stack, true, &walk->frames);
-	walk->count = group.count;
-	walk->calls = group.calls;
-	return walk;
-}
-
-static void build_inverted(struct tree *tree, const struct view_input *input)
+/* The relatives of `focus`; or, without one, all stacks from their leaves. */
+static void build(struct tree *tree, const struct view_input *input, const struct function *focus)
 {
 	struct walk walk = { tree, .zoom = &input->query->zoom };
 
 	for (size_t next = 0; next < view_samples(input)->count;) {
-		struct sample_group sum = view_sum_next(input, true, &next);
+		struct sample_group sum = view_sum_next(input, !focus, &next);
 
-		add_inverted(walk_over(&walk, input, sum), sum.task);
+		catalog_expand(&input->profile->catalog, sum.stack, true, &walk.frames);
+		walk.count = sum.count;
+		walk.calls = sum.calls;
+		if (focus)
+			add_relatives(&walk, focus);
+		else
+			add_inverted(&walk, sum.task);
 	}
 	vec_free(&walk.frames);
-}
-
-static void build_relatives(struct tree *tree, const struct view_input *input,
-			    const struct function *focus)
-{
-	struct walk walk = { tree, .zoom = &input->query->zoom };
-
-	for (size_t next = 0; next < view_samples(input)->count;)
-		add_relatives(walk_over(&walk, input, view_sum_next(input, false, &next)), focus);
-	vec_free(&walk.frames);
-	tree_sort(tree, headings_then_total);
 }
 
 void view_build_stacks(struct snapshot *snapshot, const struct view_input *input)
 {
 	struct tree *stacks = view_wanted(snapshot, VIEW_STACKS);
 
-	if (snapshot->focus && view_wanted(snapshot, VIEW_RELATIVES))
-		build_relatives(&snapshot->views[VIEW_RELATIVES], input, snapshot->focus);
+	if (snapshot->focus && view_wanted(snapshot, VIEW_RELATIVES)) {
+		build(&snapshot->views[VIEW_RELATIVES], input, snapshot->focus);
+		tree_sort(&snapshot->views[VIEW_RELATIVES], headings_then_total);
+	}
 	if (!stacks)
 		return;
-	(input->query->inverted ? build_inverted : view_build_flame)(stacks, input);
+	if (input->query->inverted)
+		build(stacks, input, NULL);
+	else
+		view_build_flame(stacks, input);
 	vec_foreach(node, &stacks->nodes)
 		if (node->function)
 			node->label_place = alphabet_place(&input->profile->catalog.alphabet,

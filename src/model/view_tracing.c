@@ -1,4 +1,5 @@
 /* The views of ftrace data: the timed tree, its slowest calls, and the flat tracer's two lists. */
+#include "model/snapshot.h"
 #include "model/views.h"
 
 static const struct timing *copy_timing(struct arena *arena, const struct timing *timing,

@@ -2,7 +2,9 @@
 #pragma once
 
 #include "model/profile.h"
-#include "model/snapshot.h"
+#include "model/tree.h"
+
+struct snapshot;
 
 /* Samples that share a task and a stack. */
 struct sample_group {
@@ -67,15 +69,11 @@ static inline const struct function *view_leaf(const struct catalog *catalog, ui
 	return catalog->functions.items[catalog_leaf(catalog, stack)];
 }
 
-/* The tree to fill in, or NULL if the query does not ask for it. */
-static inline struct tree *view_wanted(struct snapshot *snapshot, enum view view)
-{
-	return snapshot->query.views & VIEW_BIT(view) ? &snapshot->views[view] : NULL;
-}
-
 void view_build_hot_lists(struct snapshot *snapshot, const struct view_input *input);
 void view_build_stacks(struct snapshot *snapshot, const struct view_input *input);
 /* For view_build_stacks(); it leaves the tree unsorted. */
 void view_build_flame(struct tree *tree, const struct view_input *input);
 void view_build_tracing(struct snapshot *snapshot, const struct view_input *input);
 void view_build_probes(struct snapshot *snapshot, const struct view_input *input);
+/* Adds to each row of samples its figures in `before`, which answers the same query. */
+void view_add_baseline(struct snapshot *snapshot, const struct snapshot *before);

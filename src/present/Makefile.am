@@ -1,6 +1,6 @@
 libfunctop_a_SOURCES += \
-	src/present/cautions.c src/present/cautions.h \
 	src/present/histogram.c src/present/histogram.h \
 	src/present/probe_figures.c src/present/probe_figures.h \
 	src/present/summary.c src/present/summary.h \
+	src/present/warnings.c src/present/warnings.h \
 	src/present/weight.c src/present/weight.h

@@ -1,32 +1,9 @@
-/* What the rows of the probes' views show, and its wording on screen and in text reports. */
+/* The rows of the probes' views, as the screen and the text reports word them. */
 #pragma once
 
 #include "base/units.h"
-#include "model/probe_totals.h"
+#include "model/rows.h"
 #include "present/histogram.h"
-
-struct call_argument {
-	const char *name, *text;
-	enum argument_form form;
-	uint64_t value;
-};
-
-struct call_figures {
-	uint64_t time, duration, result;
-	uint32_t measures, flags; /* enum probe_measure, enum call_flag */
-	uint32_t pid, tid;
-	const char *comm;
-	const struct call_argument *arguments;
-	size_t argument_count;
-	const struct call_figures *earlier; /* with the same stack */
-};
-
-struct probe_figures {
-	struct probe probe;
-	struct probe_totals totals;
-	double sum_rate;
-	const struct call_figures *latest; /* of a stack; may be NULL */
-};
 
 /* Each is empty where the probe does not measure that. */
 struct figure probe_figure_sum(const struct probe_figures *figures);

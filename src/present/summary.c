@@ -1,8 +1,7 @@
 #include "present/summary.h"
 
-#include "annotate/listing.h"
 #include "base/clock.h"
-#include "present/cautions.h"
+#include "present/warnings.h"
 #include "present/weight.h"
 
 #include <inttypes.h>
@@ -10,11 +9,7 @@
 
 PRINTF_LIKE(3, 4) static void add_fact(fact_vec *facts, bool is_warning, const char *format, ...)
 {
-	va_list arguments;
-
-	va_start(arguments, format);
-	vec_push(facts, { xvasprintf(format, arguments), is_warning, false });
-	va_end(arguments);
+	vec_push(facts, { FORMATTED(format), is_warning, false });
 }
 
 static bool is_imported(const struct snapshot *snapshot)
@@ -32,7 +27,7 @@ static void add_time_fact(fact_vec *facts, const struct snapshot *snapshot)
 			 units_seconds(snapshot->time - snapshot->span, 1).text,
 			 units_seconds(snapshot->time, 1).text);
 	else if (!is_imported(snapshot) ||
-		 (snapshot->span && !(snapshot->counts_ticks && cumulative)))
+		 (snapshot->span && !(snapshot->is_proc_profile && cumulative)))
 		add_fact(facts, false, "%s %.*f s", cumulative ? "over" : "last",
 			 cumulative || seconds < 1, seconds);
 }
@@ -72,9 +67,10 @@ static void add_count_fact(fact_vec *facts, const struct snapshot *snapshot)
 		add_fact(facts, false, "%s before, %s after",
 			 weight_phrase(snapshot->unit, snapshot->old_samples).text,
 			 weight_amount(snapshot->unit, count).text);
-	else if (snapshot->counts_ticks)
+	else if (snapshot->is_proc_profile)
 		add_fact(facts, false, "total %s tick%s, %.4f per byte", units_count(count).text,
-			 units_plural(count), summary_per_byte(count, snapshot->code_size));
+			 units_plural(count),
+			 units_ratio(count, snapshot->statuses[SOURCE_SAMPLING].code_size));
 	else
 		add_fact(facts, false, "%s", summary_whole(snapshot).text);
 	if (calls && !snapshot->is_diff)
@@ -186,12 +182,11 @@ fact_vec summary_facts(const struct snapshot *snapshot)
 	else if (snapshot->unit != UNIT_SAMPLES && snapshot->tracing_cost > 0)
 		add_cost_fact(&facts, snapshot);
 
-	bool shows_samples =
-		snapshot->query.views & ((VIEW_BIT(VIEW_GRAPH) - 1) | VIEW_BIT(VIEW_ANNOTATION));
-	text_list cautions = shows_samples ? cautions_of(snapshot) : (text_list){ 0 };
-	vec_foreach(caution, &cautions)
-		add_fact(&facts, true, "%s", *caution);
-	text_list_free(&cautions);
+	bool shows_samples = snapshot->query.views & (SAMPLE_VIEWS | VIEW_BIT(VIEW_ANNOTATION));
+	text_list warnings = shows_samples ? warnings_of(snapshot) : (text_list){ 0 };
+	vec_foreach(warning, &warnings)
+		add_fact(&facts, true, "%s", *warning);
+	text_list_free(&warnings);
 	return facts;
 }
 
@@ -227,11 +222,6 @@ struct figure summary_change(double change)
 	snprintf(figure.text, sizeof(figure.text), fabs(change) < 0.0005 ? "0.0%%" : "%+.1f%%",
 		 100 * change);
 	return figure;
-}
-
-double summary_per_byte(uint64_t ticks, uint64_t size)
-{
-	return size ? (double)ticks / (double)size : 0;
 }
 
 char *summary_markers(const struct timing *timing)
@@ -288,7 +278,7 @@ char *summary_kept_call(const struct tree_node *root)
 
 const char *summary_inline_mark(const struct function *function)
 {
-	return function && function->flags & FUNCTION_INLINED ? " [inlined]" : "";
+	return function_is_inlined(function) ? " [inlined]" : "";
 }
 
 char *summary_code(const struct snapshot *snapshot)

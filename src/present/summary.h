@@ -27,8 +27,6 @@ struct figure summary_calls(const struct tree_node *node);
 struct figure summary_rate(const struct tree_node *node);
 /* A change of share, in percentage points with their sign. */
 struct figure summary_change(double change);
-/* 0 if the size is unknown. */
-double summary_per_byte(uint64_t ticks, uint64_t size);
 /* Such as "+12 !3": how many calls earned each marker. The caller frees it. */
 NEVER_NULL char *summary_markers(const struct timing *timing);
 /* A row's markers, and for user code its source lines and what is odd about it. The caller frees

@@ -5,10 +5,10 @@
 const struct unit_names *weight_names(enum weight_unit unit)
 {
 	static const struct unit_names names[UNIT_COUNT] = {
-		[UNIT_SAMPLES] = { "samples", "samples", "SAMPLES", NULL },
-		[UNIT_HITS] = { "samples", "hits", "HITS", NULL },
-		[UNIT_NS] = { "ns", "nanoseconds", "TIME", "wait" },
-		[UNIT_BYTES] = { "bytes", "bytes", "BYTES", "call" },
+		[UNIT_SAMPLES] = { "samples", "SAMPLES", NULL, NULL },
+		[UNIT_HITS] = { "hits", "HITS", NULL, NULL },
+		[UNIT_NS] = { "nanoseconds", "TIME", "wait", "WAITS" },
+		[UNIT_BYTES] = { "bytes", "BYTES", "call", "CALLS" },
 	};
 
 	return &names[unit];
@@ -40,7 +40,7 @@ struct figure weight_phrase(enum weight_unit unit, uint64_t amount)
 	struct figure phrase = weight_amount(unit, amount);
 	size_t length = strlen(phrase.text);
 
-	if (unit <= UNIT_HITS)
+	if (unit == UNIT_SAMPLES || unit == UNIT_HITS)
 		snprintf(phrase.text + length, sizeof(phrase.text) - length, " %s%s",
 			 unit == UNIT_HITS ? "hit" : "sample", units_plural(amount));
 	return phrase;

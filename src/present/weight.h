@@ -5,10 +5,10 @@
 #include "model/event.h"
 
 struct unit_names {
-	const char *field;   /* for scripts */
 	const char *noun;    /* in a sentence */
 	const char *heading; /* of a column of amounts */
 	const char *calls;   /* what was counted beside the amounts, or NULL */
+	const char *calls_heading;
 };
 
 const struct unit_names *weight_names(enum weight_unit unit);

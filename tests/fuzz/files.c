@@ -2,9 +2,9 @@
 #include "targets.h"
 
 #include "base/file.h"
-#include "format/export/report.h"
+#include "format/export/exporters.h"
 #include "format/import/ftrace_text.h"
-#include "format/import/import.h"
+#include "format/import/importers.h"
 #include "format/import/proc_profile_file.h"
 #include "format/recording/event_codec.h"
 #include "model/profile.h"
@@ -12,6 +12,9 @@
 
 #include <sys/mman.h>
 #include <unistd.h>
+
+extern const struct importer recording_importer, ftrace_importer, perf_script_importer,
+	folded_importer;
 
 struct fuzz_file fuzz_file_of(struct cursor bytes)
 {
@@ -23,14 +26,12 @@ struct fuzz_file fuzz_file_of(struct cursor bytes)
 }
 
 static void write_report(const struct snapshot *snapshot, const struct report_view *view,
-			 const struct report_format *format)
+			 const struct exporter *format)
 {
 	char *text = NULL;
 	size_t size = 0;
 	struct report report = { open_memstream(&text, &size), snapshot, .view = view };
 
-	if (format->write == report_text)
-		report_text_summary(report.out, snapshot);
 	format->write(&report);
 	fclose(report.out);
 	require(format->is_binary || (!memchr(text, '\033', size) && strlen(text) == size));
@@ -41,8 +42,7 @@ static void write_report(const struct snapshot *snapshot, const struct report_vi
 static void report_every_view(const struct profile *profile, size_t choice)
 {
 	static const char *const formats[] = { "text", "json", "csv", "folded", "svg", "pprof" };
-	const struct report_format *format =
-		report_format_named(formats[choice % ARRAY_SIZE(formats)]);
+	const struct exporter *format = exporter_named(formats[choice % ARRAY_SIZE(formats)]);
 	struct query query = { VIEW_BIT(VIEW_COUNT) - 1, .cumulative = choice % 5,
 			       .inverted = choice % 7 == 1, .focus = 1 };
 	struct snapshot *snapshot = snapshot_build(profile, &query);
@@ -58,7 +58,8 @@ static void report_every_view(const struct profile *profile, size_t choice)
 	snapshot_free(snapshot);
 }
 
-static void import_as(enum file_kind kind, struct cursor bytes, const struct kernel_map *map)
+static void import_as(const struct importer *importer, struct cursor bytes,
+		      const struct kernel_map *map)
 {
 	struct fuzz_file file = fuzz_file_of(bytes);
 	struct import import;
@@ -68,7 +69,8 @@ static void import_as(enum file_kind kind, struct cursor bytes, const struct ker
 		struct profile *profile = profile_create();
 
 		import.map = map;
-		if (import.kind == kind && import_run(&import, profile_apply, profile, &error))
+		if (import.importer == importer &&
+		    import_run(&import, profile_apply, profile, &error))
 			report_every_view(profile, cursor_left(&bytes));
 		profile_destroy(profile);
 		import_close(&import);
@@ -78,7 +80,7 @@ static void import_as(enum file_kind kind, struct cursor bytes, const struct ker
 
 void fuzz_recording(struct cursor bytes)
 {
-	import_as(FILE_RECORDING, bytes, NULL);
+	import_as(&recording_importer, bytes, NULL);
 }
 
 /* What is inside a recording's blocks, which their checksums keep from the target above. */
@@ -114,7 +116,7 @@ void fuzz_ftrace_text(struct cursor bytes)
 	struct ftrace_text parser = { .handle = check_record };
 	size_t half = cursor_left(&bytes) / 2;
 
-	import_as(FILE_FTRACE, bytes, NULL);
+	import_as(&ftrace_importer, bytes, NULL);
 	ftrace_text_add(&parser, (const char *)bytes.at, half);
 	ftrace_text_add(&parser, (const char *)bytes.at + half, cursor_left(&bytes) - half);
 	ftrace_text_free(&parser);
@@ -122,28 +124,28 @@ void fuzz_ftrace_text(struct cursor bytes)
 
 void fuzz_perf_script(struct cursor bytes)
 {
-	import_as(FILE_PERF_SCRIPT, bytes, NULL);
+	import_as(&perf_script_importer, bytes, NULL);
 }
 
 void fuzz_folded(struct cursor bytes)
 {
-	import_as(FILE_FOLDED, bytes, NULL);
+	import_as(&folded_importer, bytes, NULL);
 }
 
 static void read_ticks(struct cursor ticks, const struct kernel_map *map)
 {
 	struct fuzz_file file = fuzz_file_of(ticks);
-	struct tick_profile profile;
+	struct proc_profile_file profile;
 	struct error error;
 	struct input input;
 
-	import_as(FILE_TICKS, ticks, map);
+	import_as(&proc_profile_importer, ticks, map);
 	require(input_open(&input, file.path, &error));
-	if (tick_profile_read(&profile, &input, map, &error)) {
+	if (proc_profile_file_read(&profile, &input, map, &error)) {
 		FILE *out = fopen("/dev/null", "we");
 
 		require(out);
-		tick_profile_print_classic(out, &profile, map);
+		proc_profile_file_print(out, &profile, map);
 		fclose(out);
 		vec_free(&profile.buckets);
 	}

@@ -155,6 +155,21 @@ class Format(Case):
         self.assertEqual(self.folded(path), {("app", "main"): 7})
         self.assertEqual(self.folded(path, "--from", 3.5), {("app", "main"): 5})
 
+    def test_the_event_is_its_own_field_or_else_the_first_word_of_the_summary(self):
+        def write(*status):
+            recording = made.Recording()
+            recording.add(made.STATUS, 0, made.SAMPLING, made.RUNNING, 0, 0, *status)
+            recording.sample(0.5, ["main"])
+            recording.tick(1)
+            return recording.write(self.new_path())
+
+        released = write("task-clock, user code only", "")
+        same = write("any words", "", 0, 0, "task-clock")
+        other = write("task-clock 99 Hz", "", 0, 0, "page-faults")
+        self.assertNotIn("different events", self.functop("diff", released, same).stderr)
+        self.assertIn("different events: task-clock before, page-faults after",
+                      self.functop("diff", released, other).stderr)
+
     def test_a_newer_version_is_named(self):
         path = made.Recording(version=77).write(self.new_path())
         self.assertRegex(self.functop("report", path, status=1).stderr,

@@ -1,7 +1,7 @@
 #include "linux/perf_open.h"
 #include "model/emitter.h"
 #include "model/profile.h"
-#include "present/cautions.h"
+#include "present/warnings.h"
 #include "present/weight.h"
 #include "unit.h"
 
@@ -46,15 +46,15 @@ static void sample_in(struct emitter *emitter, const char *name, uint64_t count)
 					 .repeats = count - 1 } });
 }
 
-static void assert_cautions(const struct profile *profile, size_t count, const char *words)
+static void assert_warnings(const struct profile *profile, size_t count, const char *words)
 {
 	struct snapshot *snapshot = snapshot_build(profile, &(struct query){ .cumulative = true });
-	text_list cautions = cautions_of(snapshot);
+	text_list warnings = warnings_of(snapshot);
 
-	assert_int_equal(cautions.count, count);
+	assert_int_equal(warnings.count, count);
 	if (count)
-		assert_non_null(strstr(cautions.items[0], words));
-	text_list_free(&cautions);
+		assert_non_null(strstr(warnings.items[0], words));
+	text_list_free(&warnings);
 	snapshot_free(snapshot);
 }
 
@@ -66,15 +66,15 @@ TEST(each_way_to_mislead_has_its_warning)
 	emit_status(&emitter, 0,
 		    (struct status){ SOURCE_SAMPLING, STATE_RUNNING, .flags = STATUS_TIMER });
 	sample_in(&emitter, "vfs_read", 100);
-	assert_cautions(profile, 1, "+-10 points");
+	assert_warnings(profile, 1, "+-10 points");
 	sample_in(&emitter, "vfs_read", 800);
-	assert_cautions(profile, 0, "");
+	assert_warnings(profile, 0, "");
 	sample_in(&emitter, "_raw_spin_unlock_irqrestore", 100);
-	assert_cautions(profile, 1, "10.0% of samples come from code with interrupts off");
+	assert_warnings(profile, 1, "10.0% of samples come from code with interrupts off");
 	emit_loss(&emitter, 1, LOSS_SAMPLES, 1);
-	assert_cautions(profile, 2, "lost samples");
+	assert_warnings(profile, 2, "lost samples");
 	emit_loss(&emitter, 1, LOSS_THROTTLES, 1);
-	assert_cautions(profile, 3, "throttling");
+	assert_warnings(profile, 3, "throttling");
 
 	/* What was counted in one unit never shows in another. */
 	emit_status(&emitter, 0,

@@ -1,5 +1,6 @@
 /* What holds for any profile, checked on random ones. The seeds are fixed. */
 #include "base/clock.h"
+#include "format/import/importers.h"
 #include "format/recording/event_codec.h"
 #include "format/recording/recording.h"
 #include "model/profile.h"
@@ -230,18 +231,21 @@ TEST(a_recording_reads_back_as_it_was_written)
 		struct transcript written = { profile_create(),
 					      .writer = recording_writer_create(fd, false) },
 				  replayed = { .profile = profile_create() };
-		struct input input = { fd, .name = "it" };
+		char *path = xasprintf("/proc/self/fd/%d", fd);
+		struct import import;
 		struct error error;
 
 		make_profile(seed, written.profile, transcribe, &written);
 		assert_int_equal(recording_finish(written.writer, -1), 0);
-		lseek(fd, 0, SEEK_SET);
-		assert_int_equal(recording_replay(&input, transcribe, &replayed, &error),
-				 REPLAY_WHOLE);
+		assert_true(import_open(&import, path, &error));
+		assert_true(import_run(&import, transcribe, &replayed, &error));
+		assert_int_equal(import.notes.count, 0);
 		assert_int_equal(replayed.bytes.count, written.bytes.count);
 		assert_memory_equal(replayed.bytes.items, written.bytes.items, written.bytes.count);
 		assert_same_views(written.profile, replayed.profile, seed);
-		input_close(&input);
+		import_close(&import);
+		close(fd);
+		free(path);
 		vec_free(&written.bytes);
 		vec_free(&replayed.bytes);
 		profile_destroy(written.profile);

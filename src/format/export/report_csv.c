@@ -59,7 +59,7 @@ static void print_cell(FILE *out, json_object *value)
 		fputs(report_json_text(value), out);
 }
 
-void report_csv(const struct report *report)
+static void write_csv(const struct report *report)
 {
 	text_list columns = report_columns(report);
 	char *heading = text_list_join(&columns, ",");
@@ -76,3 +76,5 @@ void report_csv(const struct report *report)
 	}
 	text_list_free(&columns);
 }
+
+const struct exporter csv_exporter = { "csv", { ".csv" }, .write = write_csv };

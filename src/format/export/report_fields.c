@@ -1,14 +1,13 @@
 /* Field names and types here are a promise to scripts: add to them, never change them. */
 #include "format/export/report_fields.h"
 
-#include "annotate/listing.h"
 #include "present/probe_figures.h"
-#include "present/summary.h"
 
 #include <inttypes.h>
 
 /* Returns false for a row that has no object of its own. */
-typedef bool row_filler(json_object *row, const struct report *report, uint32_t index);
+typedef bool row_filler(json_object *row, const struct report *report,
+			const struct tree_node *node);
 
 static void put_text(json_object *object, const char *key, const char *text)
 {
@@ -41,28 +40,43 @@ static json_object *put_array(json_object *object, const char *key)
 	return array;
 }
 
+static void add_text(json_object *array, const char *text)
+{
+	json_object_array_add(array, json_object_new_string(text));
+}
+
+static json_object *add_entry(json_object *array)
+{
+	json_object *entry = json_object_new_object();
+
+	json_object_array_add(array, entry);
+	return entry;
+}
+
 static void put_count_flags(json_object *row, const struct tree_node *node)
 {
 	put_flag(row, "estimated", node->flags & COUNT_ESTIMATED);
 	put_flag(row, "partial", node->flags & COUNT_PARTIAL);
 }
 
-static void put_path(json_object *row, const struct report *report, uint32_t index)
+static void put_path(json_object *row, const struct report *report, const struct tree_node *node)
 {
 	json_object *names = put_array(row, "path");
-	u32_vec path = report_path(report, index);
+	u32_vec path = report_path(report, tree_index_of(report_tree(report), node));
 
 	vec_foreach(step, &path)
-		json_object_array_add(
-			names, json_object_new_string(tree_at(report_tree(report), *step)->label));
+		add_text(names, tree_at(report_tree(report), *step)->label);
 	vec_free(&path);
 }
 
-static void put_baseline(json_object *row, const struct report *report,
-			 const struct tree_node *node)
+static void put_weights(json_object *row, const struct report *report, const struct tree_node *node)
 {
 	const struct snapshot *snapshot = report->snapshot;
 
+	put_number(row, "self", node->self);
+	put_number(row, "total", node->total);
+	if (report_has_weighed_calls(report))
+		put_number(row, "calls", node->calls);
 	if (!snapshot->is_diff)
 		return;
 	put_number(row, "old_self", node->old_self);
@@ -71,10 +85,9 @@ static void put_baseline(json_object *row, const struct report *report,
 	put_fraction(row, "total_change", snapshot_change(snapshot, node->old_total, node->total));
 }
 
-static bool fill_hot_row(json_object *row, const struct report *report, uint32_t index)
+static bool fill_hot_row(json_object *row, const struct report *report,
+			 const struct tree_node *node)
 {
-	const struct tree_node *node = tree_at(report_tree(report), index);
-
 	if (node->function)
 		put_text(row, "symbol", node->label);
 	if (node->image)
@@ -86,13 +99,9 @@ static bool fill_hot_row(json_object *row, const struct report *report, uint32_t
 		put_text(row, "comm", node->label);
 		put_text(row, "cgroup", node->task->cgroup);
 	}
-	put_number(row, "self", node->self);
-	put_number(row, "total", node->total);
-	if (report_has_weighed_calls(report))
-		put_number(row, "calls", node->calls);
-	put_baseline(row, report, node);
-	if (node->function && report->snapshot->counts_ticks)
-		put_fraction(row, "per_byte", summary_per_byte(node->self, node->function->size));
+	put_weights(row, report, node);
+	if (node->function && report->snapshot->is_proc_profile)
+		put_fraction(row, "per_byte", units_ratio(node->self, node->function->size));
 	if (report->view->view == VIEW_IMAGES && node->image) {
 		put_text(row, "path", node->image->path);
 		put_text(row, "build_id", node->image->build_id);
@@ -102,18 +111,13 @@ static bool fill_hot_row(json_object *row, const struct report *report, uint32_t
 	return true;
 }
 
-static bool fill_stack_row(json_object *row, const struct report *report, uint32_t index)
+static bool fill_stack_row(json_object *row, const struct report *report,
+			   const struct tree_node *node)
 {
-	const struct tree_node *node = tree_at(report_tree(report), index);
-
-	put_path(row, report, index);
+	put_path(row, report, node);
 	put_text(row, "image", node->image ? node->image->name : "");
-	put_flag(row, "inlined", *summary_inline_mark(node->function));
-	put_number(row, "self", node->self);
-	put_number(row, "total", node->total);
-	if (report_has_weighed_calls(report))
-		put_number(row, "calls", node->calls);
-	put_baseline(row, report, node);
+	put_flag(row, "inlined", function_is_inlined(node->function));
+	put_weights(row, report, node);
 	return true;
 }
 
@@ -128,21 +132,19 @@ static void put_distribution(json_object *row, const struct timing *timing)
 		put_number(markers, (char[]){ TIMING_MARKERS[i], '\0' }, counts[i]);
 	json_object_object_add(row, "markers", markers);
 	vec_foreach(bar, &bars) {
-		json_object *entry = json_object_new_object();
+		json_object *entry = add_entry(histogram);
 
 		put_number(entry, "above_ns", bar->above);
 		put_number(entry, "up_to_ns", bar->limit);
 		put_number(entry, "calls", bar->calls);
-		json_object_array_add(histogram, entry);
 	}
 	vec_free(&bars);
 }
 
-static bool fill_graph_row(json_object *row, const struct report *report, uint32_t index)
+static bool fill_graph_row(json_object *row, const struct report *report,
+			   const struct tree_node *node)
 {
-	const struct tree_node *node = tree_at(report_tree(report), index);
-
-	put_path(row, report, index);
+	put_path(row, report, node);
 	put_number(row, "calls", node->calls);
 	put_number(row, "total_ns", node->total);
 	put_number(row, "self_ns", node->self);
@@ -162,10 +164,11 @@ static bool fill_graph_row(json_object *row, const struct report *report, uint32
 	return true;
 }
 
-static bool fill_slow_row(json_object *row, const struct report *report, uint32_t index)
+static bool fill_slow_row(json_object *row, const struct report *report,
+			  const struct tree_node *root)
 {
 	const struct tree *tree = report_tree(report);
-	const struct tree_node *root = tree_at(tree, index);
+	uint32_t index = tree_index_of(tree, root);
 
 	if (root->depth > 1)
 		return false;
@@ -180,7 +183,7 @@ static bool fill_slow_row(json_object *row, const struct report *report, uint32_
 	json_object *steps = put_array(row, "steps");
 	do {
 		const struct tree_node *node = tree_at(tree, index);
-		json_object *step = json_object_new_object();
+		json_object *step = add_entry(steps);
 
 		put_text(step, "function", node->label);
 		put_number(step, "depth", node->depth - 1);
@@ -188,15 +191,13 @@ static bool fill_slow_row(json_object *row, const struct report *report, uint32_
 		put_number(step, "duration_ns", node->total);
 		put_number(step, "self_ns", node->self);
 		put_text(step, "marker", timing_marker(node->total));
-		json_object_array_add(steps, step);
 	} while ((index = tree_next(tree, index, true)) && tree_at(tree, index)->depth > 1);
 	return true;
 }
 
-static bool fill_function_row(json_object *row, const struct report *report, uint32_t index)
+static bool fill_function_row(json_object *row, const struct report *report,
+			      const struct tree_node *node)
 {
-	const struct tree_node *node = tree_at(report_tree(report), index);
-
 	put_text(row, "function", tree_at(report_tree(report), node->parent)->label ?: "");
 	put_text(row, "caller", node->label);
 	put_number(row, "calls", node->calls);
@@ -204,9 +205,9 @@ static bool fill_function_row(json_object *row, const struct report *report, uin
 	return node->depth == 2;
 }
 
-static bool fill_event_row(json_object *row, const struct report *report, uint32_t index)
+static bool fill_event_row(json_object *row, UNUSED const struct report *report,
+			   const struct tree_node *node)
 {
-	const struct tree_node *node = tree_at(report_tree(report), index);
 	const struct function_hit *hit = &node->hit->event;
 
 	put_text(row, "function", node->label);
@@ -233,14 +234,13 @@ static void put_buckets(json_object *row, const char *key, const value_bucket_ve
 	json_object *array = put_array(row, key);
 
 	vec_foreach(bucket, &ordered) {
-		json_object *entry = json_object_new_object();
+		json_object *entry = add_entry(array);
 		uint64_t range[2];
 
 		value_bucket_range(bucket->value, is_signed, exact_below, range);
 		put_integer(entry, "from", range[0], is_signed);
 		put_integer(entry, "to", range[1], is_signed);
 		put_number(entry, "calls", bucket->calls);
-		json_object_array_add(array, entry);
 	}
 	vec_free(&ordered);
 }
@@ -278,10 +278,11 @@ static void put_probe_figures(json_object *row, const struct tree_node *node)
 		put_text(row, "note", probe->note);
 }
 
-static void put_probe_stack(json_object *row, const struct tree *tree, uint32_t index)
+static void put_probe_stack(json_object *row, const struct tree *tree,
+			    const struct tree_node *stack)
 {
-	const struct tree_node *probe = tree_top_of(tree, tree_at(tree, index));
-	u32_vec frames = report_probe_stack(tree, index);
+	const struct tree_node *probe = tree_top_of(tree, stack);
+	u32_vec frames = report_probe_stack(tree, tree_index_of(tree, stack));
 
 	put_text(row, "probe", probe->label);
 
@@ -289,10 +290,9 @@ static void put_probe_stack(json_object *row, const struct tree *tree, uint32_t 
 	vec_foreach(frame, &frames) {
 		const struct tree_node *node = tree_at(tree, *frame);
 
-		json_object_array_add(names, json_object_new_string(node->label));
-		json_object_array_add(
-			inlined,
-			json_object_new_boolean(*summary_inline_mark(node->function) != '\0'));
+		add_text(names, node->label);
+		json_object_array_add(inlined,
+				      json_object_new_boolean(function_is_inlined(node->function)));
 	}
 	vec_free(&frames);
 	put_text(row, "image", probe->image->name);
@@ -308,7 +308,7 @@ static void put_call(json_object *row, const struct call_figures *call)
 	json_object *arguments = put_array(row, "arguments");
 	for (size_t i = 0; i < call->argument_count; i++) {
 		const struct call_argument *argument = &call->arguments[i];
-		json_object *entry = json_object_new_object();
+		json_object *entry = add_entry(arguments);
 
 		put_text(entry, "name", argument->name);
 		if (argument->form == ARGUMENT_UNREAD)
@@ -320,7 +320,6 @@ static void put_call(json_object *row, const struct call_figures *call)
 			put_text(entry, "text", argument->text);
 			put_flag(entry, "cut", argument->form == ARGUMENT_CUT_TEXT);
 		}
-		json_object_array_add(arguments, entry);
 	}
 	if (call->flags & CALL_FINISHED)
 		put_number(row, "duration_ns", call->duration);
@@ -328,46 +327,41 @@ static void put_call(json_object *row, const struct call_figures *call)
 		put_integer(row, "result", call->result, call->measures & MEASURE_RESULT_IS_SIGNED);
 }
 
-static bool fill_probe_row(json_object *row, const struct report *report, uint32_t index)
+static bool fill_probe_row(json_object *row, const struct report *report,
+			   const struct tree_node *node)
 {
-	const struct tree_node *node = tree_at(report_tree(report), index);
-
 	if (node->depth != 2)
 		return false;
-	put_probe_stack(row, report_tree(report), index);
+	put_probe_stack(row, report_tree(report), node);
 	put_probe_figures(row, node);
 
 	json_object *latest = node->probe->latest ? put_array(row, "latest") : NULL;
-	for (const struct call_figures *call = node->probe->latest; call; call = call->earlier) {
-		json_object *entry = json_object_new_object();
-
-		put_call(entry, call);
-		json_object_array_add(latest, entry);
-	}
+	for (const struct call_figures *call = node->probe->latest; call; call = call->earlier)
+		put_call(add_entry(latest), call);
 	return true;
 }
 
-static bool fill_probe_caller_row(json_object *row, const struct report *report, uint32_t index)
+static bool fill_probe_caller_row(json_object *row, const struct report *report,
+				  const struct tree_node *node)
 {
-	put_path(row, report, index);
-	put_probe_figures(row, tree_at(report_tree(report), index));
+	put_path(row, report, node);
+	put_probe_figures(row, node);
 	return true;
 }
 
-static bool fill_probed_call_row(json_object *row, const struct report *report, uint32_t index)
+static bool fill_probed_call_row(json_object *row, const struct report *report,
+				 const struct tree_node *node)
 {
-	const struct tree_node *node = tree_at(report_tree(report), index);
-
 	if (node->depth != 1)
 		return false;
-	put_probe_stack(row, report_tree(report), index);
+	put_probe_stack(row, report_tree(report), node);
 	put_call(row, node->probed_call);
 	return true;
 }
 
-static bool fill_code_row(json_object *row, const struct report *report, uint32_t index)
+static bool fill_code_row(json_object *row, UNUSED const struct report *report,
+			  const struct tree_node *node)
 {
-	const struct tree_node *node = tree_at(report_tree(report), index);
 	const struct code_row *code = node->code;
 	char address[24];
 
@@ -396,7 +390,7 @@ json_object *report_meta(const struct report *report)
 	put_number(meta, "lost", snapshot_lost(snapshot));
 	put_number(meta, "truncated", snapshot->truncated);
 	put_flag(meta, "estimated", report_is_estimated(snapshot, report->view));
-	put_text(meta, "unit", report_unit(report));
+	put_text(meta, "unit", report_unit_name(report));
 	put_text(meta, "view", report->view->name);
 	put_text(meta, "host", snapshot->session.host);
 	put_text(meta, "kernel", snapshot->session.kernel);
@@ -429,18 +423,18 @@ json_object *report_meta(const struct report *report)
 		put_fraction(meta, "tracing_cost", snapshot->tracing_cost);
 
 	json_object *warnings = put_array(meta, "warnings");
-	text_list cautions = report_cautions(report);
-	vec_foreach(caution, &cautions)
-		json_object_array_add(warnings, json_object_new_string(*caution));
-	text_list_free(&cautions);
+	text_list texts = report_warnings(report);
+	vec_foreach(warning, &texts)
+		add_text(warnings, *warning);
+	text_list_free(&texts);
 
 	json_object *notes = put_array(meta, "notes");
 	if (*status->problem)
-		json_object_array_add(notes, json_object_new_string(status->problem));
+		add_text(notes, status->problem);
 	if (report->view->view == VIEW_ANNOTATION && snapshot->code.note && *snapshot->code.note)
-		json_object_array_add(notes, json_object_new_string(snapshot->code.note));
+		add_text(notes, snapshot->code.note);
 	vec_foreach(note, &report->notes)
-		json_object_array_add(notes, json_object_new_string(*note));
+		add_text(notes, *note);
 	return meta;
 }
 
@@ -486,7 +480,7 @@ text_list report_columns(const struct report *report)
 	text_list columns = { 0 };
 
 	text_list_split(&columns, tables[report->view->view].columns, " ");
-	if (report->snapshot->counts_ticks && report->view->view == VIEW_SYMBOLS)
+	if (report->snapshot->is_proc_profile && report->view->view == VIEW_SYMBOLS)
 		text_list_add(&columns, "per_byte");
 	if (report_has_weighed_calls(report))
 		text_list_add(&columns, "calls");
@@ -500,7 +494,8 @@ json_object *report_next_fields(const struct report *report, uint32_t *row)
 	while ((*row = report_next_row(report, *row))) {
 		json_object *fields = json_object_new_object();
 
-		if (tables[report->view->view].fill(fields, report, *row))
+		if (tables[report->view->view].fill(fields, report,
+						    tree_at(report_tree(report), *row)))
 			return fields;
 		json_object_put(fields);
 	}

@@ -45,9 +45,11 @@ static void print_stack(void *context, const struct report_stack *stack)
 	fprintf(report->out, " %" PRIu64 "\n", stack->self);
 }
 
-void report_folded(const struct report *report)
+static void write_folded(const struct report *report)
 {
-	struct report context = *report;
-
-	report_each_stack(report, print_stack, &context);
+	report_each_stack(report, print_stack, (void *)report);
 }
+
+const struct exporter folded_exporter = {
+	"folded", { ".folded" }, .write = write_folded, .is_of_stacks = true, .is_root_first = true
+};

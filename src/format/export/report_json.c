@@ -1,6 +1,6 @@
 #include "format/export/report_fields.h"
 
-void report_json(const struct report *report)
+static void write_json(const struct report *report)
 {
 	json_object *fields = report_meta(report);
 	const char *separator = "";
@@ -14,3 +14,7 @@ void report_json(const struct report *report)
 	}
 	fputs("\n]}\n", report->out);
 }
+
+const struct exporter json_exporter = {
+	"json", { ".json" }, .write = write_json, .tells_of_losses = true
+};

@@ -196,19 +196,19 @@ static void put_sample_types(struct pprof *pprof, const struct report *report)
 	} periods[] = { { "cpu-clock", "cpu", "nanoseconds" },
 			{ "task-clock", "cpu", "nanoseconds" },
 			{ "cycles", "cycles", "count" } };
-	const char *unit = report_unit(report);
-	bool is_time = !strcmp(unit, "ns");
+	enum report_unit unit = report_unit(report);
 
-	put_pair(pprof, &pprof->profile, PROFILE_SAMPLE_TYPE,
-		 is_time		  ? "time"
-		 : !strcmp(unit, "bytes") ? "alloc_space"
-					  : unit,
-		 is_time		  ? "nanoseconds"
-		 : !strcmp(unit, "bytes") ? "bytes"
-					  : "count");
-	for (size_t i = 0; !strcmp(unit, "samples") && i < ARRAY_SIZE(periods); i++) {
+	if (unit == REPORT_NS)
+		put_pair(pprof, &pprof->profile, PROFILE_SAMPLE_TYPE, "time", "nanoseconds");
+	else if (unit == REPORT_BYTES)
+		put_pair(pprof, &pprof->profile, PROFILE_SAMPLE_TYPE, "alloc_space", "bytes");
+	else
+		put_pair(pprof, &pprof->profile, PROFILE_SAMPLE_TYPE, report_unit_name(report),
+			 "count");
+	for (size_t i = 0; unit == REPORT_SAMPLES && i < ARRAY_SIZE(periods); i++) {
+		/* A modifier, such as :u, may follow the name. */
 		if (report->snapshot->sample_weight < 2 ||
-		    !text_starts_with(report->snapshot->statuses[SOURCE_SAMPLING].summary,
+		    !text_starts_with(report->snapshot->statuses[SOURCE_SAMPLING].event,
 				      periods[i].event))
 			continue;
 		pprof->period = report->snapshot->sample_weight;
@@ -241,7 +241,7 @@ static void write_gzip(FILE *out, byte_vec *bytes)
 	deflateEnd(&stream);
 }
 
-void report_pprof(const struct report *report)
+static void write_pprof(const struct report *report)
 {
 	const struct snapshot *snapshot = report->snapshot;
 	struct pprof pprof = { 0 };
@@ -252,10 +252,10 @@ void report_pprof(const struct report *report)
 		put_number(&pprof.profile, PROFILE_TIME,
 			   snapshot->session.started + snapshot->time - snapshot->span);
 	put_number(&pprof.profile, PROFILE_DURATION, snapshot->span);
-	text_list cautions = report_cautions(report);
-	vec_foreach(caution, &cautions)
-		put_number(&pprof.profile, PROFILE_COMMENT, string_index(&pprof, *caution));
-	text_list_free(&cautions);
+	text_list warnings = report_warnings(report);
+	vec_foreach(warning, &warnings)
+		put_number(&pprof.profile, PROFILE_COMMENT, string_index(&pprof, *warning));
+	text_list_free(&warnings);
 	vec_foreach(note, &report->notes)
 		put_number(&pprof.profile, PROFILE_COMMENT, string_index(&pprof, *note));
 	/* pprof takes the first mapping for the program, so that goes before any library. */
@@ -273,3 +273,10 @@ void report_pprof(const struct report *report)
 	map_free(&pprof.functions);
 	map_free(&pprof.locations);
 }
+
+const struct exporter pprof_exporter = { "pprof",
+					 { ".pprof", ".pb.gz" },
+					 .write = write_pprof,
+					 .is_of_stacks = true,
+					 .is_root_first = true,
+					 .is_binary = true };

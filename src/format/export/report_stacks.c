@@ -1,12 +1,10 @@
 #include "format/export/report_stacks.h"
 
-#include "present/probe_figures.h"
-
 static void weigh_row(const struct report *report, uint32_t row, struct report_stack *stack)
 {
 	const struct tree *tree = report_tree(report);
 	const struct tree_node *node = tree_at(tree, row);
-	bool is_callers = report->view == report_view_named("callers");
+	bool is_callers = report->view->branch == BRANCH_CALLERS;
 
 	stack->rest = node->total;
 	stack->old_rest = node->old_total;
@@ -33,7 +31,7 @@ static u32_vec describe_row(const struct report *report, uint32_t row, struct re
 	stack->self = stack->rest = node->calls;
 	if (node->depth != 2)
 		return rows;
-	if (report->view == report_view_named("probe-sums")) {
+	if (report->view->unit == REPORT_SUM) {
 		stack->self = stack->rest = node->probe->totals.sum;
 		/* A flame has no room for a negative sum. */
 		if (!stack->self || (node->probe->probe.measures & MEASURE_SUM_IS_SIGNED &&
@@ -56,13 +54,11 @@ void report_each_stack(const struct report *report, stack_handler *handle, void 
 	size_t shared = focus ? 1 : 0;
 
 	/* Callers and callees grow from the function itself, for which their heading stands. */
-	tree_foreach_child(heading, tree, 0) {
-		if (!focus || strcmp(tree_at(tree, heading)->label, report->view->branch) != 0)
-			continue;
+	if (focus && report_branch(report)) {
 		root.label = focus->name;
 		root.image = focus->image;
 		vec_push(&stack.frames, &root);
-		weigh_row(report, heading, &stack);
+		weigh_row(report, report_branch(report), &stack);
 		handle(context, &stack);
 	}
 	for (uint32_t row = 0; (row = report_next_row(report, row));) {

@@ -110,8 +110,9 @@ static void print_tooltip(const struct flame *flame, const struct tree_node *nod
 {
 	const struct report *report = flame->report;
 	const struct tree_node *root = tree_at(&flame->tree, 0);
-	const char *unit = report->view->unit ?: weight_names(report->snapshot->unit)->noun;
-	bool is_time = !strcmp(report_unit(report), "ns");
+	const char *unit = report->view->unit ? report_unit_name(report)
+					      : weight_names(report->snapshot->unit)->noun;
+	bool is_time = report_unit(report) == REPORT_NS;
 	const char *mark = report_is_estimated(report->snapshot, report->view) ? "~" : "";
 
 	print_text(report->out, node->label);
@@ -222,7 +223,7 @@ static void print_header(const struct flame *flame)
 	summary_free(&facts);
 }
 
-void report_svg(const struct report *report)
+static void write_svg(const struct report *report)
 {
 	/* Under one percentage point, a change is mostly noise and stays pale. */
 	struct flame flame = { report, .largest_change = 0.01 };
@@ -252,3 +253,7 @@ void report_svg(const struct report *report)
 		height - FOOTER_HEIGHT / 3, flame_script);
 	tree_free(&flame.tree);
 }
+
+const struct exporter svg_exporter = {
+	"svg", { ".svg" }, .write = write_svg, .is_of_stacks = true, .tells_of_losses = true
+};

@@ -1,4 +1,3 @@
-#include "annotate/listing.h"
 #include "base/clock.h"
 #include "format/export/report_probes.h"
 #include "model/catalog.h"
@@ -11,7 +10,8 @@ enum {
 
 typedef void row_printer(const struct report *report, const struct tree_node *node);
 
-void report_text_summary(FILE *out, const struct snapshot *snapshot)
+/* What was watched, what it cost and what was lost. */
+static void print_summary(FILE *out, const struct snapshot *snapshot)
 {
 	fact_vec facts = summary_facts(snapshot);
 	int column = fprintf(out, "functop");
@@ -100,27 +100,28 @@ static void print_ticks(const struct report *report, uint64_t ticks, uint64_t si
 {
 	fprintf(report->out, "%11s %7s ", units_count(ticks).text,
 		units_share(ticks, report->snapshot->samples).text);
-	fprintf(report->out, size ? "%9.4f" : "         ", summary_per_byte(ticks, size));
+	fprintf(report->out, size ? "%9.4f" : "         ", units_ratio(ticks, size));
 	fprintf(report->out, "  %s", name);
 }
 
-static void print_tick_row(const struct report *report, const struct tree_node *node)
+static void print_proc_profile_row(const struct report *report, const struct tree_node *node)
 {
 	print_ticks(report, node->self, node->function->size, node->label);
 }
 
-static void print_tick_sums(const struct report *report)
+static void print_proc_profile_sums(const struct report *report)
 {
 	bool has_unknown = false;
 
 	tree_foreach_child(row, report_tree(report), 0)
 		has_unknown |=
-			!strcmp(tree_at(report_tree(report), row)->label, UNKNOWN_TICKS_NAME);
+			tree_at(report_tree(report), row)->function->flags & FUNCTION_UNNAMED;
 	if (!has_unknown) {
-		print_ticks(report, 0, 0, UNKNOWN_TICKS_NAME);
+		print_ticks(report, 0, 0, PROC_PROFILE_UNKNOWN);
 		fputc('\n', report->out);
 	}
-	print_ticks(report, report->snapshot->samples, report->snapshot->code_size, "total");
+	print_ticks(report, report->snapshot->samples,
+		    report->snapshot->statuses[SOURCE_SAMPLING].code_size, "total");
 	fputc('\n', report->out);
 }
 
@@ -206,46 +207,44 @@ static void print_note(const struct report *report, const struct function *funct
 }
 
 static const struct {
-	const char *heading;
+	const char *heading; /* in a view of samples, what follows the figures */
 	row_printer *print;
-	uint32_t deepest; /* 0 is no limit */
 } tables[VIEW_COUNT] = {
-	[VIEW_SYMBOLS] = { "   SELF   TOTAL   SAMPLES  IMAGE                 SYMBOL", print_hot_row,
-			   1 },
-	[VIEW_IMAGES] = { "   SELF   TOTAL   SAMPLES  IMAGE", print_hot_row, 1 },
-	[VIEW_PROCESSES] = { "   SELF   TOTAL   SAMPLES      PID  COMMAND          CGROUP",
-			     print_hot_row, 1 },
-	[VIEW_THREADS] = { "   SELF   TOTAL   SAMPLES      PID     TID  THREAD", print_hot_row, 1 },
-	[VIEW_STACKS] = { "   SELF   TOTAL  FUNCTION", print_stack_row, 0 },
-	[VIEW_RELATIVES] = { "   SELF   TOTAL  FUNCTION", print_stack_row, 0 },
-	[VIEW_GRAPH] = { "        CALLS   CALLS/s      AVG      P99      MAX   SELF  FUNCTION",
-			 print_graph_row, 0 },
-	[VIEW_SLOWEST] = { "      TIME     SELF    AFTER  FUNCTION", print_slow_row, 0 },
-	[VIEW_FUNCTIONS] = { "       CALLS   CALLS/s  FUNCTION", print_function_row, 0 },
+	[VIEW_SYMBOLS] = { "IMAGE                 SYMBOL", print_hot_row },
+	[VIEW_IMAGES] = { "IMAGE", print_hot_row },
+	[VIEW_PROCESSES] = { "    PID  COMMAND          CGROUP", print_hot_row },
+	[VIEW_THREADS] = { "    PID     TID  THREAD", print_hot_row },
+	[VIEW_STACKS] = { "FUNCTION", print_stack_row },
+	[VIEW_RELATIVES] = { "FUNCTION", print_stack_row },
+	[VIEW_GRAPH] = { "FUNCTION", print_graph_row },
+	[VIEW_SLOWEST] = { "      TIME     SELF    AFTER  FUNCTION", print_slow_row },
+	[VIEW_FUNCTIONS] = { "       CALLS   CALLS/s  FUNCTION", print_function_row },
 	[VIEW_EVENTS] = { "            TASK     PID CPU FLAGS       TIMESTAMP  FUNCTION",
-			  print_event_row, 0 },
-	[VIEW_ANNOTATION] = { "  SHARE  CODE", print_code_row, 0 },
+			  print_event_row },
+	[VIEW_ANNOTATION] = { "  SHARE  CODE", print_code_row },
 };
 
-static void print_weighed_heading(const struct report *report, const char *heading)
+static void print_sample_titles(const struct report *report, bool is_list)
 {
 	const struct unit_names *names = weight_names(report->snapshot->unit);
-	const char *last = strstr(heading, "SAMPLES") ? "SAMPLES" : "TOTAL";
 	int width = 12 - (int)strlen(names->heading) - 1;
 
-	fprintf(report->out, "\n   SELF   TOTAL %*s %s %*s %s", width, "SELF", names->heading,
-		width, "TOTAL", names->heading);
-	if (names->calls)
-		fprintf(report->out, " %11s",
-			report->snapshot->unit == UNIT_NS ? "WAITS" : "CALLS");
-	fprintf(report->out, "%s\n", strstr(heading, last) + strlen(last));
+	if (report->snapshot->is_diff)
+		fprintf(report->out, " BEFORE   AFTER   CHANGE%s", is_list ? "  OF TOTAL" : "");
+	else if (report->snapshot->unit == UNIT_SAMPLES)
+		fprintf(report->out, "   SELF   TOTAL%s", is_list ? "   SAMPLES" : "");
+	else
+		fprintf(report->out, "   SELF   TOTAL %*s %s %*s %s", width, "SELF", names->heading,
+			width, "TOTAL", names->heading);
+	if (names->calls && !report->snapshot->is_diff)
+		fprintf(report->out, " %11s", names->calls_heading);
+	fputs("  ", report->out);
 }
 
-static void print_heading(const struct report *report, bool shows_ticks)
+static void print_heading(const struct report *report, bool is_proc_profile)
 {
 	const struct snapshot *snapshot = report->snapshot;
 	enum view view = report->view->view;
-	const char *heading = tables[view].heading;
 
 	if (view == VIEW_ANNOTATION && snapshot->code.name) {
 		char *subject = summary_code(snapshot);
@@ -254,31 +253,28 @@ static void print_heading(const struct report *report, bool shows_ticks)
 			*snapshot->code.note ? "\n" : "");
 		free(subject);
 	}
-	if (shows_ticks)
-		fputs("\n      TICKS   SHARE  PER BYTE  FUNCTION\n", report->out);
-	else if (snapshot->is_diff && view <= VIEW_THREADS)
-		fprintf(report->out, "\n BEFORE   AFTER   CHANGE  OF TOTAL%s\n",
-			strstr(heading, "SAMPLES") + strlen("SAMPLES"));
-	else if (snapshot->is_diff)
-		fputs("\n BEFORE   AFTER   CHANGE  FUNCTION\n", report->out);
-	else if (view == VIEW_GRAPH && snapshot->has_user_graph)
-		fprintf(report->out, "\n%.*s PROBES  FUNCTION\n",
-			(int)(strlen(heading) - strlen("FUNCTION")), heading);
-	else if (snapshot->unit != UNIT_SAMPLES && view <= VIEW_RELATIVES)
-		print_weighed_heading(report, heading);
-	else
-		fprintf(report->out, "\n%s\n", heading);
+	fputc('\n', report->out);
+	if (view == VIEW_GRAPH)
+		fprintf(report->out,
+			"        CALLS   CALLS/s      AVG      P99      MAX   SELF  %s",
+			snapshot->has_user_graph ? " PROBES  " : "");
+	else if (VIEW_BIT(view) & SAMPLE_VIEWS && !is_proc_profile)
+		print_sample_titles(report, VIEW_BIT(view) & HOT_LIST_VIEWS);
+	fprintf(report->out, "%s\n",
+		is_proc_profile ? "      TICKS   SHARE  PER BYTE  FUNCTION" : tables[view].heading);
 }
 
-void report_text(const struct report *report)
+static void write_text(const struct report *report)
 {
 	const struct status *status = &report->snapshot->statuses[report->view->source];
 	const struct tree *tree = report_tree(report);
 	enum view view = report->view->view;
-	bool shows_ticks = view == VIEW_SYMBOLS && report->snapshot->counts_ticks;
+	bool is_proc_profile = view == VIEW_SYMBOLS && report->snapshot->is_proc_profile;
 	function_vec shown = { 0 };
 	struct map notes = { 0 };
 
+	if (!report->continues)
+		print_summary(report->out, report->snapshot);
 	if (*status->problem)
 		fprintf(report->out, "\n%s: %s\n", report->view->name, status->problem);
 	if (status->state == STATE_FAILED && tree_is_empty(tree))
@@ -287,21 +283,19 @@ void report_text(const struct report *report)
 		(view == VIEW_PROBED_CALLS ? report_text_probed_calls : report_text_probes)(report);
 		return;
 	}
-	print_heading(report, shows_ticks);
+	print_heading(report, is_proc_profile);
 	for (uint32_t row = 0; (row = report_next_row(report, row));) {
 		const struct tree_node *node = tree_at(tree, row);
 
-		if (report->row_limit && tables[view].deepest == 1 &&
+		if (report->row_limit && VIEW_BIT(view) & HOT_LIST_VIEWS &&
 		    shown.count == report->row_limit)
 			break;
-		if (tables[view].deepest && node->depth > tables[view].deepest)
-			continue;
-		(shows_ticks ? print_tick_row : tables[view].print)(report, node);
+		(is_proc_profile ? print_proc_profile_row : tables[view].print)(report, node);
 		fputc('\n', report->out);
 		vec_push(&shown, node->function);
 	}
-	if (shows_ticks)
-		print_tick_sums(report);
+	if (is_proc_profile)
+		print_proc_profile_sums(report);
 	vec_foreach(function, &shown)
 		print_note(report, *function, &notes);
 	if (view == VIEW_GRAPH && !report->row_limit)
@@ -313,3 +307,7 @@ void report_text(const struct report *report)
 	map_free(&notes);
 	vec_free(&shown);
 }
+
+const struct exporter text_exporter = {
+	"text", { ".txt" }, .write = write_text, .joins_views = true, .tells_of_losses = true
+};

@@ -9,7 +9,7 @@
 #include "format/import/ftrace_line.h"
 
 #include "base/clock.h"
-#include "format/import/importers.h"
+#include "format/import/import.h"
 #include "model/timing.h"
 
 #include <ctype.h>

@@ -1,27 +1,36 @@
-/* Tells by content what a file is, and turns it into events. */
+/* A file on its way to becoming events, and what all importers have for that. */
 #pragma once
 
 #include "format/import/kernel_map.h"
 #include "format/import/lines.h"
 #include "model/emitter.h"
 
-enum file_kind {
-	FILE_RECORDING,
-	FILE_TICKS, /* /proc/profile */
-	FILE_FTRACE,
-	FILE_PERF_SCRIPT,
-	FILE_FOLDED,
+struct import;
+
+/* A kind of file. It has one of the two ways to be recognised. */
+struct importer {
+	const char *name; /* in a sentence */
+	bool (*recognises)(struct cursor start);
+	/* Whether a line holds data in this format. It may change the line. */
+	bool (*recognises_line)(char *line);
+	/* Emits all that is left. It fails if nothing is usable; other trouble goes into notes. */
+	bool (*read)(struct import *import, struct error *error);
+	bool is_loose;	      /* so that lines of any text may fit it */
+	bool can_be_followed; /* in a pipe, as it is written */
+	bool keeps_time;      /* always, so that a sliding window makes sense */
+	bool needs_kernel_map;
 };
 
 struct import {
 	struct input input;
 	struct lines lines;
-	enum file_kind kind;
-	const struct kernel_map *map; /* the caller sets it for FILE_TICKS */
+	const struct importer *importer;
+	const struct kernel_map *map; /* the caller sets it if the importer needs it */
 	text_list notes;	      /* sanitised: what the user should know about the result */
 
-	/* For the importers of text. */
+	/* For the importer. */
 	struct emitter emitter;
+	struct map locations;	 /* those that import_stack() has defined */
 	uint64_t origin;	 /* the file's own time when the session began */
 	uint64_t now, next_tick; /* `now` is 0 in a file without times */
 	uint64_t used_lines, other_events;
@@ -29,10 +38,34 @@ struct import {
 	const char *stray_cause;
 };
 
-/* Reads as much as it takes to know `kind`. The import must not move. On failure it is closed. */
-bool import_open(struct import *import, const char *path, struct error *error);
-/* Reads to the end. It fails if nothing is usable, or past a limit; other trouble is in the notes.
- */
+/* Reads to the end. It fails as its importer does, or past a limit. */
 bool import_run(struct import *import, event_handler *handle, void *context, struct error *error);
 void import_close(struct import *import);
 PRINTF_LIKE(2, 3) void import_note(struct import *import, const char *format, ...);
+
+/* Passes over the present line, and tells of that in a note. `cause` must last. */
+void import_stray_line(struct import *import, const char *cause);
+/* Announces the source that the file stands for. */
+void import_announce(struct import *import, struct status status);
+/* Moves the clock to a time on the file's own clock, and returns it as a time in the event stream.
+ */
+uint64_t import_advance(struct import *import, uint64_t time);
+/* Ticks at each whole second that the clock has passed. */
+void import_tick_seconds(struct import *import);
+
+/* One frame of a stack that another tool has named. */
+struct named_frame {
+	uint32_t image, function;
+	uint64_t offset;
+	bool is_inlined; /* into the frame before it */
+};
+
+typedef VEC(struct named_frame) named_frame_vec;
+
+/* The frames are root first. */
+uint32_t import_stack(struct import *import, const named_frame_vec *frames);
+/* For samples of which the file does not say whose they are. */
+#define UNKNOWN_THREAD                                                                             \
+	((struct task){ .flags = TASK_UNKNOWN, .comm = "[unknown]", .process_comm = "[unknown]" })
+/* A decimal number times `unit`, without the rounding of a double. Moves `*text` past it. */
+bool import_decimal(char **text, uint64_t unit, uint64_t *value);

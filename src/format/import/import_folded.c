@@ -1,12 +1,11 @@
 /* `root;...;leaf count`. The format does not say whether the root is a thread, so it stays a frame.
  */
-#include "format/import/importers.h"
+#include "format/import/import.h"
 
 #include <ctype.h>
 
 struct folded {
 	struct import *import;
-	struct map locations;
 	named_frame_vec frames;
 	uint32_t task;
 	bool has_two_counts;
@@ -37,7 +36,7 @@ static bool is_comment(const char *line)
 	return !*line || (line[0] == '#' && (!line[1] || strchr(" #", line[1])));
 }
 
-bool folded_recognises(char *line)
+static bool recognises_line(char *line)
 {
 	uint64_t count;
 
@@ -82,11 +81,10 @@ static void add_line(struct folded *folded, char *line, uint64_t count)
 			add_frame(folded, name);
 	if (folded->frames.count && count)
 		emit(&import->emitter,
-		     (struct event){
-			     EVENT_SAMPLE, 1,
-			     .sample = { folded->task,
-					 import_stack(import, &folded->locations, &folded->frames),
-					 count, count - 1 } });
+		     (struct event){ EVENT_SAMPLE, 1,
+				     .sample = { folded->task,
+						 import_stack(import, &folded->frames), count,
+						 count - 1 } });
 	import->used_lines++;
 }
 
@@ -110,15 +108,13 @@ static bool may_be_title(const struct import *import, const char *text)
 	return has_stacks && !strpbrk(text, ";(");
 }
 
-void folded_import(struct import *import)
+static bool read_text(struct import *import, UNUSED struct error *error)
 {
 	struct folded folded = { import, .has_two_counts = true };
 
 	import_announce(import, (struct status){ SOURCE_SAMPLING, STATE_RUNNING,
-						 .summary = "folded stacks" });
-	folded.task = emit_task(&import->emitter, (struct task){ .flags = TASK_UNKNOWN,
-								 .comm = "[unknown]",
-								 .process_comm = "[unknown]" });
+						 .summary = "folded stacks", .event = "folded" });
+	folded.task = emit_task(&import->emitter, UNKNOWN_THREAD);
 	for (char *line; (line = lines_next(&import->lines));) {
 		uint64_t count, other;
 
@@ -144,6 +140,9 @@ void folded_import(struct import *import)
 			    "%s has two counts on each line, as a diff does; only the second is "
 			    "shown. To compare, give two files to functop diff",
 			    import->input.name);
-	map_free(&folded.locations);
 	vec_free(&folded.frames);
+	return true;
 }
+
+const struct importer folded_importer = { "folded stacks", .recognises_line = recognises_line,
+					  .read = read_text, .is_loose = true };

@@ -1,7 +1,7 @@
 /* The text of the function and function_graph tracers, from the kernel or from trace-cmd. */
 #include "base/units.h"
 #include "format/import/ftrace_line.h"
-#include "format/import/importers.h"
+#include "format/import/import.h"
 #include "format/import/text_calls.h"
 #include "model/trace_totals.h"
 
@@ -25,7 +25,7 @@ struct ftrace {
 	uint64_t reported_drops, first_drop;
 };
 
-bool ftrace_recognises(char *text)
+static bool recognises_line(char *text)
 {
 	struct ftrace_line line = ftrace_line_parse(text);
 
@@ -127,29 +127,25 @@ static void name_thread(struct ftrace *ftrace, uint32_t tid, const char *comm)
 	}
 }
 
+static uint32_t define(struct ftrace *ftrace, struct image image, struct function function)
+{
+	function.image_id = emit_image(&ftrace->import->emitter, image);
+	return emit_function(&ftrace->import->emitter, function);
+}
+
 static uint32_t function_named(struct ftrace *ftrace, const char *module, const char *name)
 {
-	struct emitter *emitter = &ftrace->import->emitter;
 	char image[80];
 
 	snprintf(image, sizeof(image), "[%s]", *module ? module : "kernel");
-	return emit_function(
-		emitter, (struct function){ .image_id = emit_image(
-						    emitter, (struct image){ .kind = IMAGE_KERNEL,
-									     .name = image }),
-					    .name = name });
+	return define(ftrace, (struct image){ .kind = IMAGE_KERNEL, .name = image },
+		      (struct function){ .name = name });
 }
 
 static uint32_t marker_named(struct ftrace *ftrace, const char *name, const char *note)
 {
-	struct emitter *emitter = &ftrace->import->emitter;
-
-	return emit_function(
-		emitter, (struct function){ .image_id = emit_image(
-						    emitter, (struct image){ .kind = IMAGE_NONE }),
-					    .flags = FUNCTION_MARKER,
-					    .name = name,
-					    .note = note });
+	return define(ftrace, (struct image){ .kind = IMAGE_NONE },
+		      (struct function){ .flags = FUNCTION_MARKER, .name = name, .note = note });
 }
 
 /* Each CPU has its own idle task, and its own task that no line has named yet. */
@@ -315,7 +311,7 @@ static void tell_of_gaps(struct ftrace *ftrace)
 			import->input.name);
 }
 
-void ftrace_import(struct import *import)
+static bool read_text(struct import *import, UNUSED struct error *error)
 {
 	struct ftrace *ftrace = NEW(struct ftrace);
 
@@ -353,4 +349,9 @@ void ftrace_import(struct import *import)
 	map_free_pointers(&ftrace->comms);
 	map_free(&ftrace->running);
 	free(ftrace);
+	return true;
 }
+
+const struct importer ftrace_importer = { "ftrace or trace-cmd text",
+					  .recognises_line = recognises_line, .read = read_text,
+					  .can_be_followed = true };

@@ -6,7 +6,7 @@
  * Any column may be missing, and without call chains the one frame follows on the first line.
  */
 #include "base/clock.h"
-#include "format/import/importers.h"
+#include "format/import/import.h"
 #include "model/catalog.h"
 
 #include <ctype.h>
@@ -31,7 +31,6 @@ struct frame {
 
 struct script {
 	struct import *import;
-	struct map locations;
 	char *event; /* the one that is shown: the first */
 	bool in_sample, is_passing_over;
 	uint64_t time;
@@ -163,7 +162,7 @@ static bool parse_frame(char *text, struct frame *frame)
 	return true;
 }
 
-bool perf_script_recognises(char *line)
+static bool recognises_line(char *line)
 {
 	struct heading heading;
 	struct frame frame;
@@ -233,7 +232,7 @@ static void finish_sample(struct script *script)
 	if (!script->in_sample)
 		return;
 	script->sample.stack =
-		script->named.count ? import_stack(import, &script->locations, &script->named)
+		script->named.count ? import_stack(import, &script->named)
 				    : emit_marker_stack(&import->emitter, "[no stack]",
 							"the file has no frames for these samples");
 	emit(&import->emitter,
@@ -255,14 +254,15 @@ static void announce(struct script *script, const char *event)
 {
 	const char *colon = strrchr(event, ':');
 	bool has_modifiers = colon && !colon[1 + strspn(colon + 1, "ukhIGHpPSDWeb")];
-	char *summary = xasprintf("%.*s%sperf script",
-				  (int)(has_modifiers ? (size_t)(colon - event) : strlen(event)),
-				  event, *event ? " from " : "");
+	char *name = xstrndup(event, has_modifiers ? (size_t)(colon - event) : strlen(event));
+	char *summary = xasprintf("%s%sperf script", name, *event ? " from " : "");
 
 	script->event = xstrdup(event);
 	import_announce(script->import,
-			(struct status){ SOURCE_SAMPLING, STATE_RUNNING, .summary = summary });
+			(struct status){ SOURCE_SAMPLING, STATE_RUNNING, .summary = summary,
+					 .event = *event ? name : "perf" });
 	free(summary);
+	free(name);
 }
 
 static void start_sample(struct script *script, const struct heading *heading)
@@ -324,7 +324,7 @@ static void add_line(struct script *script, char *line)
 	}
 }
 
-void perf_script_import(struct import *import)
+static bool read_text(struct import *import, UNUSED struct error *error)
 {
 	struct script script = { .import = import };
 
@@ -334,7 +334,11 @@ void perf_script_import(struct import *import)
 	if (!script.event)
 		announce(&script, "");
 	free(script.event);
-	map_free(&script.locations);
 	vec_free(&script.frames);
 	vec_free(&script.named);
+	return true;
 }
+
+const struct importer perf_script_importer = { "`perf script` output",
+					       .recognises_line = recognises_line,
+					       .read = read_text, .can_be_followed = true };

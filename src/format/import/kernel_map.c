@@ -55,8 +55,7 @@ static bool read_lines(struct kernel_map *map, struct lines *lines, struct error
 					 ": expected an address, a letter and a name",
 					 map->path, stray);
 	}
-	return !lines->input->problem ||
-	       error_set(error, "cannot read %s: %s", map->path, lines->input->problem);
+	return !lines->input->problem || input_fail(lines->input, error);
 }
 
 bool kernel_map_read(struct kernel_map *map, const char *path, struct error *error)
@@ -67,7 +66,7 @@ bool kernel_map_read(struct kernel_map *map, const char *path, struct error *err
 	map->path = path;
 	if (!input_open(&input, path, error))
 		return false;
-	input_unwrap(&input);
+	input_detect_encoding(&input);
 
 	bool was_read =
 		input_starts_with(&input, "\177ELF")

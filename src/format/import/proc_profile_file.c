@@ -2,22 +2,22 @@
 
 #include "base/text.h"
 #include "base/units.h"
-#include "present/summary.h"
+#include "model/snapshot.h"
 
 #include <inttypes.h>
 
 #define PADDING_PREFIX "__pfx_"
 
-struct tick_function {
+struct text_symbol {
 	uint64_t start, size; /* from _stext */
 	uint64_t first_byte;  /* lower than the start if padding comes before it */
 	const char *name;
 };
 
-struct tick_source {
+struct proc_profile_decoder {
 	struct emitter *emitter;
 	const struct kernel_map *map;
-	VEC(struct tick_function) functions;
+	VEC(struct text_symbol) functions;
 	struct map stacks; /* by bucket */
 	char summary[64];
 };
@@ -27,12 +27,13 @@ static bool is_step(uint32_t word)
 	return word && !(word & (word - 1));
 }
 
-bool tick_profile_recognises(struct cursor start)
+static bool recognises(struct cursor start)
 {
 	return is_step(cursor_u32(&start));
 }
 
-static bool fits(const struct tick_profile *profile, uint32_t step, const struct kernel_map *map)
+static bool fits(const struct proc_profile_file *profile, uint32_t step,
+		 const struct kernel_map *map)
 {
 	uint64_t expected = map->text_size / step;
 
@@ -41,7 +42,7 @@ static bool fits(const struct tick_profile *profile, uint32_t step, const struct
 }
 
 /* A power of two is one in either order. The size of the code decides, or else the smaller step. */
-static void settle_byte_order(struct tick_profile *profile, const struct kernel_map *map)
+static void settle_byte_order(struct proc_profile_file *profile, const struct kernel_map *map)
 {
 	uint32_t swapped = __builtin_bswap32(profile->step);
 
@@ -54,7 +55,7 @@ static void settle_byte_order(struct tick_profile *profile, const struct kernel_
 		bucket->ticks = __builtin_bswap32(bucket->ticks);
 }
 
-static bool check_size(const struct tick_profile *profile, const char *name,
+static bool check_size(const struct proc_profile_file *profile, const char *name,
 		       const struct kernel_map *map, struct error *error)
 {
 	uint64_t covered = (uint64_t)profile->bucket_count * profile->step;
@@ -70,12 +71,12 @@ static bool check_size(const struct tick_profile *profile, const char *name,
 	return covered > map->text_size;
 }
 
-bool tick_profile_read(struct tick_profile *profile, struct input *input,
-		       const struct kernel_map *map, struct error *error)
+bool proc_profile_file_read(struct proc_profile_file *profile, struct input *input,
+			    const struct kernel_map *map, struct error *error)
 {
 	struct cursor words;
 
-	*profile = (struct tick_profile){ 0 };
+	*profile = (struct proc_profile_file){ 0 };
 	input_read(input, &profile->step, sizeof(profile->step));
 	while (words = input_peek(input, sizeof(uint32_t)),
 	       cursor_left(&words) >= sizeof(uint32_t) && profile->bucket_count < INT32_MAX) {
@@ -90,7 +91,7 @@ bool tick_profile_read(struct tick_profile *profile, struct input *input,
 		input_skip(input, count * sizeof(uint32_t));
 	}
 	if (input->problem) {
-		error_format(error, false, "cannot read %s: %s", input->name, input->problem);
+		(void)input_fail(input, error);
 	} else if (cursor_left(&words) || !profile->bucket_count || !is_step(profile->step)) {
 		error_format(error, false,
 			     "%s starts like /proc/profile, but is not a whole number of counters; "
@@ -114,13 +115,13 @@ static void print_classic_row(FILE *out, uint32_t ticks, const char *name, uint6
 {
 	char *clean = text_sanitize(name);
 
-	fprintf(out, "%6u %-40s %8.4f\n", ticks, clean, summary_per_byte(ticks, size));
+	fprintf(out, "%6u %-40s %8.4f\n", ticks, clean, units_ratio(ticks, size));
 	free(clean);
 }
 
 /* readprofile is one bucket out: each function gets the last of the one before, and not its own. */
-void tick_profile_print_classic(FILE *out, const struct tick_profile *profile,
-				const struct kernel_map *map)
+void proc_profile_file_print(FILE *out, const struct proc_profile_file *profile,
+			     const struct kernel_map *map)
 {
 	const struct map_symbol *first = &map->symbols.items[map->text_start], *present = first;
 	size_t bucket = 0;
@@ -151,7 +152,7 @@ void tick_profile_print_classic(FILE *out, const struct tick_profile *profile,
 	bool has_unknown = profile->buckets.count &&
 			   vec_last(&profile->buckets)->index + 1 == profile->bucket_count;
 	fprintf(out, "%6u %s\n", has_unknown ? vec_last(&profile->buckets)->ticks : 0,
-		UNKNOWN_TICKS_NAME);
+		PROC_PROFILE_UNKNOWN);
 	print_classic_row(out, total, "total", present->address - first->address);
 }
 
@@ -172,27 +173,28 @@ static int by_address_then_order(const void *left, const void *right)
 }
 
 /* Of aliases the first stands, as in the kernel's own backtraces. */
-static void add_function(struct tick_source *source, uint64_t start, const char *name)
+static void add_function(struct proc_profile_decoder *decoder, uint64_t start, const char *name)
 {
-	struct tick_function *last = source->functions.count ? vec_last(&source->functions) : NULL;
+	struct text_symbol *last = decoder->functions.count ? vec_last(&decoder->functions) : NULL;
 
 	if (last && last->start == start)
 		last->name = is_boundary(last->name) ? name : last->name;
 	else if (last && text_starts_with(last->name, PADDING_PREFIX))
-		*last = (struct tick_function){ start, 0, last->first_byte, name };
+		*last = (struct text_symbol){ start, 0, last->first_byte, name };
 	else
-		vec_push(&source->functions, { start, 0, start, name });
+		vec_push(&decoder->functions, { start, 0, start, name });
 }
 
-struct tick_source *tick_source_create(struct emitter *emitter, const struct kernel_map *map)
+struct proc_profile_decoder *proc_profile_decoder_create(struct emitter *emitter,
+							 const struct kernel_map *map)
 {
-	struct tick_source *source = NEW(struct tick_source);
+	struct proc_profile_decoder *decoder = NEW(struct proc_profile_decoder);
 	uint64_t base = map->symbols.items[map->text_start].address,
 		 end = map->text_size ?: UINT32_MAX;
 	VEC(const struct map_symbol *) sorted = { 0 };
 
-	source->emitter = emitter;
-	source->map = map;
+	decoder->emitter = emitter;
+	decoder->map = map;
 	/* $a, $d and $x only say where ARM's code and data start. */
 	vec_foreach(symbol, &map->symbols)
 		if (symbol->address >= base && symbol->address - base < end && is_code(symbol) &&
@@ -200,54 +202,59 @@ struct tick_source *tick_source_create(struct emitter *emitter, const struct ker
 			vec_push(&sorted, symbol);
 	vec_sort(&sorted, by_address_then_order);
 	vec_foreach(symbol, &sorted)
-		add_function(source, (*symbol)->address - base, (*symbol)->name);
-	for (size_t i = source->functions.count; i--; end = source->functions.items[i].first_byte)
-		source->functions.items[i].size =
-			end == UINT32_MAX ? 0 : end - source->functions.items[i].start;
+		add_function(decoder, (*symbol)->address - base, (*symbol)->name);
+	for (size_t i = decoder->functions.count; i--; end = decoder->functions.items[i].first_byte)
+		decoder->functions.items[i].size =
+			end == UINT32_MAX ? 0 : end - decoder->functions.items[i].start;
 	vec_free(&sorted);
-	return source;
+	return decoder;
 }
 
-void tick_source_destroy(struct tick_source *source)
+void proc_profile_decoder_destroy(struct proc_profile_decoder *decoder)
 {
-	if (!source)
+	if (!decoder)
 		return;
-	vec_free(&source->functions);
-	map_free(&source->stacks);
-	free(source);
+	vec_free(&decoder->functions);
+	map_free(&decoder->stacks);
+	free(decoder);
 }
 
-struct status tick_source_status(struct tick_source *source, const struct tick_profile *profile)
+struct status proc_profile_decoder_status(struct proc_profile_decoder *decoder,
+					  const struct proc_profile_file *profile)
 {
-	snprintf(source->summary, sizeof(source->summary), "kernel ticks, step %" PRIu32,
+	snprintf(decoder->summary, sizeof(decoder->summary), "kernel ticks, step %" PRIu32,
 		 profile->step);
-	return (struct status){ SOURCE_SAMPLING, STATE_RUNNING, STATUS_TICKS,
-				.summary = source->summary, .code_size = source->map->text_size };
+	return (struct status){ SOURCE_SAMPLING,
+				STATE_RUNNING,
+				STATUS_PROC_PROFILE,
+				.summary = decoder->summary,
+				.code_size = decoder->map->text_size,
+				.event = "kernel" };
 }
 
 /* A bucket goes to the function that its first byte is in. */
-static uint32_t define_stack(struct tick_source *source, const struct tick_profile *profile,
-			     uint32_t bucket)
+static uint32_t define_stack(struct proc_profile_decoder *decoder,
+			     const struct proc_profile_file *profile, uint32_t bucket)
 {
 	uint64_t offset = (uint64_t)bucket * profile->step;
-	size_t found = vec_count_up_to(&source->functions, first_byte, offset);
+	size_t found = vec_count_up_to(&decoder->functions, first_byte, offset);
 	struct location location = {
-		.image_id = emit_image(source->emitter,
+		.image_id = emit_image(decoder->emitter,
 				       (struct image){ .kind = IMAGE_KERNEL,
 						       .name = "[kernel]",
-						       .build_id = source->map->build_id }),
+						       .build_id = decoder->map->build_id }),
 	};
 	struct function function = {
 		.image_id = location.image_id,
 		.flags = FUNCTION_UNNAMED,
-		.name = UNKNOWN_TICKS_NAME,
+		.name = PROC_PROFILE_UNKNOWN,
 		.note = "ticks outside the kernel's own code, mostly in modules"
 	};
 
 	if (found && bucket + 1 < profile->bucket_count &&
-	    (!source->map->text_size || offset < source->map->text_size)) {
-		const struct tick_function *holder = &source->functions.items[found - 1];
-		bool is_shared = holder != vec_last(&source->functions) &&
+	    (!decoder->map->text_size || offset < decoder->map->text_size)) {
+		const struct text_symbol *holder = &decoder->functions.items[found - 1];
+		bool is_shared = holder != vec_last(&decoder->functions) &&
 				 holder[1].start % profile->step &&
 				 holder[1].start - holder[1].start % profile->step <
 					 holder->start + holder->size;
@@ -265,12 +272,12 @@ static uint32_t define_stack(struct tick_source *source, const struct tick_profi
 		location.address = offset - MIN(holder->start, offset);
 	}
 
-	uint64_t id = emit_function(source->emitter, function);
+	uint64_t id = emit_function(decoder->emitter, function);
 	location.functions = (struct numbers){ &id, 1 };
-	return emit_stack(source->emitter, 0, emit_location(source->emitter, location));
+	return emit_stack(decoder->emitter, 0, emit_location(decoder->emitter, location));
 }
 
-static uint32_t ticks_at(const struct tick_profile *profile, uint32_t wanted)
+static uint32_t ticks_at(const struct proc_profile_file *profile, uint32_t wanted)
 {
 	size_t found = vec_count_up_to(&profile->buckets, index, wanted);
 
@@ -279,12 +286,11 @@ static uint32_t ticks_at(const struct tick_profile *profile, uint32_t wanted)
 		       : 0;
 }
 
-void tick_source_emit(struct tick_source *source, uint64_t time, const struct tick_profile *before,
-		      const struct tick_profile *after)
+void proc_profile_decoder_emit(struct proc_profile_decoder *decoder, uint64_t time,
+			       const struct proc_profile_file *before,
+			       const struct proc_profile_file *after)
 {
-	uint32_t task = emit_task(source->emitter, (struct task){ .flags = TASK_UNKNOWN,
-								  .comm = "[unknown]",
-								  .process_comm = "[unknown]" });
+	uint32_t task = emit_task(decoder->emitter, UNKNOWN_THREAD);
 
 	for (size_t i = 0; before && i < before->buckets.count; i++)
 		if (ticks_at(after, before->buckets.items[i].index) <
@@ -296,11 +302,32 @@ void tick_source_emit(struct tick_source *source, uint64_t time, const struct ti
 		if (!ticks)
 			continue;
 
-		struct map_entry *known = map_insert(&source->stacks, bucket->index);
+		struct map_entry *known = map_insert(&decoder->stacks, bucket->index);
 		if (!known->value)
-			known->value = define_stack(source, after, bucket->index);
-		emit(source->emitter, (struct event){ EVENT_SAMPLE, time,
-						      .sample = { task, (uint32_t)known->value,
-								  ticks, ticks - 1 } });
+			known->value = define_stack(decoder, after, bucket->index);
+		emit(decoder->emitter, (struct event){ EVENT_SAMPLE, time,
+						       .sample = { task, (uint32_t)known->value,
+								   ticks, ticks - 1 } });
 	}
 }
+
+static bool read_copy(struct import *import, struct error *error)
+{
+	struct proc_profile_file profile;
+
+	if (!proc_profile_file_read(&profile, &import->input, import->map, error))
+		return false;
+	if (error->message[0])
+		import_note(import, "%s", error->message);
+
+	struct proc_profile_decoder *decoder =
+		proc_profile_decoder_create(&import->emitter, import->map);
+	import_announce(import, proc_profile_decoder_status(decoder, &profile));
+	proc_profile_decoder_emit(decoder, 1, NULL, &profile);
+	proc_profile_decoder_destroy(decoder);
+	vec_free(&profile.buckets);
+	return true;
+}
+
+const struct importer proc_profile_importer = { "a copy of " PROC_PROFILE_PATH, recognises,
+						.read = read_copy, .needs_kernel_map = true };

@@ -45,7 +45,7 @@ static const struct field layouts[EVENT_KIND_LIMIT][MAX_FIELDS] = {
 	[EVENT_TICK] = { F(tick.own_cpu), F(tick.tracing_cpu), F(tick.idle_cpu), F(tick.all_cpu) },
 	[EVENT_STATUS] = { F(status.source), F(status.state), F(status.flags), F(status.generation),
 			   F(status.summary), F(status.problem), F(status.code_size),
-			   F(status.unit) },
+			   F(status.unit), F(status.event) },
 	[EVENT_MESSAGE] = { F(message.level), F(message.text) },
 	[EVENT_CALL_PATH] = { F(call_path.id), F(call_path.parent), F(call_path.function) },
 	[EVENT_PATH_TIMING] = { F(path_timing.path), F(path_timing.flags), F(path_timing.calls),

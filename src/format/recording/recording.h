@@ -1,7 +1,7 @@
 /* A recording: the event stream in compressed, checksummed blocks. See doc/recording.md. */
 #pragma once
 
-#include "format/input.h"
+#include "base/alloc.h"
 #include "model/event.h"
 
 #define RECORDING_MAGIC                                                                            \
@@ -9,9 +9,7 @@
 	"functop"
 enum {
 	RECORDING_MAGIC_SIZE = sizeof(RECORDING_MAGIC) - 1,
-	RECORDING_VERSION = 1
-};
-enum {
+	RECORDING_VERSION = 1,
 	RECORDING_LARGEST_BLOCK = 64 << 20
 };
 
@@ -30,12 +28,3 @@ int recording_flush(struct recording_writer *writer);
  */
 int recording_finish(struct recording_writer *writer, int interrupt);
 void recording_abandon(struct recording_writer *writer);
-
-enum replay_result {
-	REPLAY_WHOLE,
-	REPLAY_PART, /* the events up to some point are good; the error says what follows them */
-	REPLAY_FAILED,
-};
-
-enum replay_result recording_replay(struct input *input, event_handler *handle, void *context,
-				    struct error *error);

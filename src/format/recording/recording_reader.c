@@ -1,4 +1,4 @@
-#include "base/text.h"
+#include "format/import/import.h"
 #include "format/recording/event_codec.h"
 #include "format/recording/recording.h"
 
@@ -14,12 +14,16 @@ enum block_result {
 
 struct reader {
 	struct input *input;
-	event_handler *handle;
-	void *context;
+	const struct emitter *emitter;
 	ZSTD_DCtx *decompressor;
 	struct event_codec codec;
 	byte_vec packed, block;
 };
+
+static bool recognises(struct cursor start)
+{
+	return !memcmp(start.at, RECORDING_MAGIC, MIN(cursor_left(&start), RECORDING_MAGIC_SIZE));
+}
 
 static bool read_header(struct input *input, struct error *error)
 {
@@ -31,13 +35,28 @@ static bool read_header(struct input *input, struct error *error)
 		return error_set(error,
 				 "%s is cut short inside its header; nothing in it can be read",
 				 input->name);
-	if (memcmp(magic, RECORDING_MAGIC, sizeof(magic)) != 0 || !version)
+	if (!version)
 		return error_set(error, "%s is damaged: its header has no version", input->name);
 	return version <= RECORDING_VERSION ||
 	       error_set(error,
 			 "%s has format version %u, and this functop reads up to version %d; use a "
 			 "newer functop",
 			 input->name, version, RECORDING_VERSION);
+}
+
+/* Here, and only here, a record gets the fields that an earlier functop did not write. */
+static bool pass_on(const struct reader *reader, struct event event)
+{
+	char name[128];
+
+	/* Before the event had a field, it was the first word of the summary. */
+	if (event.kind == EVENT_STATUS && event.status.source == SOURCE_SAMPLING &&
+	    !*event.status.event) {
+		text_copy(name, event.status.summary);
+		name[strcspn(name, " ,")] = '\0';
+		event.status.event = name;
+	}
+	return reader->emitter->handle(reader->emitter->context, &event);
 }
 
 static enum block_result replay_events(struct reader *reader, struct cursor bytes)
@@ -50,8 +69,7 @@ static enum block_result replay_events(struct reader *reader, struct cursor byte
 
 		if (result == DECODED_END)
 			return BLOCK_LAST;
-		if (result == DECODE_FAILED ||
-		    (result == DECODED_EVENT && !reader->handle(reader->context, &event)))
+		if (result == DECODE_FAILED || (result == DECODED_EVENT && !pass_on(reader, event)))
 			return BLOCK_DAMAGED;
 	}
 	return BLOCK_GOOD;
@@ -81,7 +99,7 @@ static enum block_result replay_block(struct reader *reader)
 	return replay_events(reader, cursor_over(reader->block.items, size));
 }
 
-static enum replay_result replay_blocks(struct reader *reader, struct error *error)
+static bool replay_blocks(struct reader *reader, struct import *import, struct error *error)
 {
 	const char *name = reader->input->name;
 	uint64_t first = reader->input->offset, start;
@@ -96,7 +114,7 @@ static enum replay_result replay_blocks(struct reader *reader, struct error *err
 	const char *rest =
 		start == first ? "nothing in it can be read" : "only what came before is shown";
 	if (result == BLOCK_LAST && !input_read(reader->input, &extra, 1))
-		return REPLAY_WHOLE;
+		return true;
 	if (result == BLOCK_LAST)
 		error_format(error, false,
 			     "%s has more data after the end of its recording, which is not shown",
@@ -107,30 +125,31 @@ static enum replay_result replay_blocks(struct reader *reader, struct error *err
 	else if (result == BLOCK_DAMAGED)
 		error_format(error, false, "%s is damaged at byte %" PRIu64 "; %s", name, start,
 			     rest);
-	else if (reader->input->is_stream)
-		error_format(error, false,
-			     "%s is cut short at byte %" PRIu64
-			     ", as when functop is killed or the connection breaks; %s",
-			     name, start, rest);
 	else
 		error_format(error, false,
 			     "%s is cut short at byte %" PRIu64
-			     ", as when functop is killed or the disk is full; %s",
-			     name, start, rest);
-	return start == first && result != BLOCK_LAST ? REPLAY_FAILED : REPLAY_PART;
+			     ", as when functop is killed or the %s; %s",
+			     name, start,
+			     reader->input->is_stream ? "connection breaks" : "disk is full", rest);
+	if (start == first && result != BLOCK_LAST)
+		return false;
+	import_note(import, "%s", error->message);
+	return true;
 }
 
-enum replay_result recording_replay(struct input *input, event_handler *handle, void *context,
-				    struct error *error)
+static bool read_recording(struct import *import, struct error *error)
 {
-	struct reader reader = { input, .handle = handle, .context = context,
+	struct reader reader = { &import->input, &import->emitter,
 				 .decompressor = ZSTD_createDCtx() };
-	enum replay_result result =
-		read_header(input, error) ? replay_blocks(&reader, error) : REPLAY_FAILED;
+	bool was_read = read_header(&import->input, error) && replay_blocks(&reader, import, error);
 
 	ZSTD_freeDCtx(reader.decompressor);
 	event_codec_free(&reader.codec);
 	vec_free(&reader.packed);
 	vec_free(&reader.block);
-	return result;
+	return was_read;
 }
+
+const struct importer recording_importer = { "a functop recording", recognises,
+					     .read = read_recording, .can_be_followed = true,
+					     .keeps_time = true };

@@ -52,16 +52,19 @@ static enum weight_unit unit_of(const struct event_spec *spec)
 	return event_spec_has_hits(spec) && spec->period <= 1 ? UNIT_HITS : UNIT_SAMPLES;
 }
 
-/* It starts with the event's name, by which a diff knows whether two profiles are alike. */
+static const char *event_name(const struct sampling *sampling)
+{
+	if (sampling->event.spec.family != FAMILY_CPU)
+		return sampling->event.spec.name;
+	return sampling->support.has_cycles ? "cycles" : "cpu-clock";
+}
+
 static char *describe(const struct sampling *sampling, uint32_t rate)
 {
 	const struct event_spec *spec = &sampling->event.spec;
 	text_buffer text = { 0 };
 
-	text_append(&text, "%s",
-		    spec->family != FAMILY_CPU	   ? spec->name
-		    : sampling->support.has_cycles ? "cycles"
-						   : "cpu-clock");
+	text_append(&text, "%s", event_name(sampling));
 	if (rate)
 		text_append(&text, " %u Hz", rate);
 	else if (spec->period && is_timer(sampling))
@@ -84,7 +87,8 @@ void sampling_publish(struct sampling *sampling, const char *problem)
 					  (is_timer(sampling) ? STATUS_TIMER : 0) |
 					  (may_lock_step(sampling, rate) ? STATUS_ROUND_RATE : 0),
 				 .summary = summary,
-				 .unit = unit_of(spec) };
+				 .unit = unit_of(spec),
+				 .event = event_name(sampling) };
 
 	sampling->has_failed = problem;
 	if (!sampling->awaits_event && spec->family == FAMILY_CPU && !rate)

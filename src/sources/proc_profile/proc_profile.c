@@ -9,15 +9,15 @@
 struct ticks {
 	struct core *core;
 	struct kernel_map map;
-	struct tick_source *source;
-	struct tick_profile last;
+	struct proc_profile_decoder *source;
+	struct proc_profile_file last;
 	bool is_alone, is_reading, has_ended;
 };
 
 struct read_job {
 	struct core_job job;
 	struct ticks *ticks;
-	struct tick_profile profile;
+	struct proc_profile_file profile;
 	struct error error;
 	bool was_read;
 };
@@ -104,12 +104,12 @@ bool ticks_load_map(struct kernel_map *map, const struct kernel_symbol_files *fi
 
 bool ticks_reset_kernel(struct error *error)
 {
-	int fd = open(TICK_PROFILE_PATH, O_WRONLY | O_CLOEXEC);
+	int fd = open(PROC_PROFILE_PATH, O_WRONLY | O_CLOEXEC);
 	/* One byte: four would be taken as a multiplier for the timer. */
 	bool was_reset = fd >= 0 && file_write_all(fd, "", 1);
 
 	file_close(&fd);
-	return was_reset || error_set(error, "cannot reset " TICK_PROFILE_PATH ": %s%s",
+	return was_reset || error_set(error, "cannot reset " PROC_PROFILE_PATH ": %s%s",
 				      strerror(errno), errno == EACCES ? "; that needs root" : "");
 }
 
@@ -118,9 +118,10 @@ static void read_counters(void *argument)
 	struct read_job *job = argument;
 	struct input input;
 
-	if (!input_open(&input, TICK_PROFILE_PATH, &job->error))
+	if (!input_open(&input, PROC_PROFILE_PATH, &job->error))
 		return;
-	job->was_read = tick_profile_read(&job->profile, &input, &job->ticks->map, &job->error);
+	job->was_read =
+		proc_profile_file_read(&job->profile, &input, &job->ticks->map, &job->error);
 	input_close(&input);
 }
 
@@ -138,7 +139,7 @@ static void adopt_counters(void *argument)
 		vec_free(&job->profile.buckets);
 		return;
 	}
-	tick_source_emit(ticks->source, now, &ticks->last, &job->profile);
+	proc_profile_decoder_emit(ticks->source, now, &ticks->last, &job->profile);
 	vec_free(&ticks->last.buckets);
 	ticks->last = job->profile;
 	if (ticks->is_alone)
@@ -152,8 +153,8 @@ static void count_the_past(struct ticks *ticks)
 
 	core->emitter.origin = clock_now() - (WINDOW_SECONDS + 1) * SECOND;
 	core_status(core, (struct status){ SOURCE_SCOPE, STATE_RUNNING, STATUS_IMPORTED,
-					   .summary = TICK_PROFILE_PATH });
-	tick_source_emit(ticks->source, 1, NULL, &ticks->last);
+					   .summary = PROC_PROFILE_PATH });
+	proc_profile_decoder_emit(ticks->source, 1, NULL, &ticks->last);
 	emit(&core->emitter, (struct event){ EVENT_TICK, .time = core_now(core) });
 }
 
@@ -173,8 +174,8 @@ struct ticks *ticks_open(struct core *core, bool is_alone, struct error *error)
 	if (first.error.message[0])
 		core_say(core, MESSAGE_PROBLEM, "%s", first.error.message);
 	ticks->last = first.profile;
-	ticks->source = tick_source_create(&core->emitter, &ticks->map);
-	core_status(core, tick_source_status(ticks->source, &ticks->last));
+	ticks->source = proc_profile_decoder_create(&core->emitter, &ticks->map);
+	core_status(core, proc_profile_decoder_status(ticks->source, &ticks->last));
 	if (is_alone)
 		count_the_past(ticks);
 	return ticks;
@@ -204,7 +205,7 @@ void ticks_destroy(struct ticks *ticks)
 {
 	if (!ticks)
 		return;
-	tick_source_destroy(ticks->source);
+	proc_profile_decoder_destroy(ticks->source);
 	kernel_map_free(&ticks->map);
 	vec_free(&ticks->last.buckets);
 	free(ticks);

@@ -1,4 +1,4 @@
-#include "format/unwrapper.h"
+#include "format/input_decoder.h"
 
 #define ZLIB_CONST
 #include <lzma.h>
@@ -17,8 +17,8 @@ struct step {
 	uint8_t *out, *end;
 };
 
-struct unwrapper {
-	bool (*step)(struct unwrapper *unwrapper, struct step *step);
+struct input_decoder {
+	bool (*step)(struct input_decoder *decoder, struct step *step);
 	byte_vec supply;
 	bool is_whole;
 	bool is_big_endian;
@@ -28,13 +28,13 @@ struct unwrapper {
 };
 
 /* Files of all three kinds can be joined end to end. */
-static bool step_gzip(struct unwrapper *unwrapper, struct step *step)
+static bool step_gzip(struct input_decoder *decoder, struct step *step)
 {
-	z_stream *stream = &unwrapper->gzip;
+	z_stream *stream = &decoder->gzip;
 
-	if (!stream->state	  ? inflateInit2(stream, GZIP_WINDOW)
-	    : unwrapper->is_whole ? inflateReset(stream)
-				  : Z_OK)
+	if (!stream->state	? inflateInit2(stream, GZIP_WINDOW)
+	    : decoder->is_whole ? inflateReset(stream)
+				: Z_OK)
 		return false;
 	stream->next_in = step->in.at;
 	stream->avail_in = (uInt)cursor_left(&step->in);
@@ -44,15 +44,15 @@ static bool step_gzip(struct unwrapper *unwrapper, struct step *step)
 	int result = inflate(stream, Z_NO_FLUSH);
 	step->in.at = stream->next_in;
 	step->out = stream->next_out;
-	unwrapper->is_whole = result == Z_STREAM_END;
+	decoder->is_whole = result == Z_STREAM_END;
 	return result == Z_OK || result == Z_STREAM_END || result == Z_BUF_ERROR;
 }
 
-static bool step_xz(struct unwrapper *unwrapper, struct step *step)
+static bool step_xz(struct input_decoder *decoder, struct step *step)
 {
-	lzma_stream *stream = &unwrapper->xz;
+	lzma_stream *stream = &decoder->xz;
 
-	if ((!stream->internal || unwrapper->is_whole) && lzma_stream_decoder(stream, XZ_MEMORY, 0))
+	if ((!stream->internal || decoder->is_whole) && lzma_stream_decoder(stream, XZ_MEMORY, 0))
 		return false;
 	stream->next_in = step->in.at;
 	stream->avail_in = cursor_left(&step->in);
@@ -62,43 +62,42 @@ static bool step_xz(struct unwrapper *unwrapper, struct step *step)
 	lzma_ret result = lzma_code(stream, LZMA_RUN);
 	step->in.at = stream->next_in;
 	step->out = stream->next_out;
-	unwrapper->is_whole = result == LZMA_STREAM_END;
+	decoder->is_whole = result == LZMA_STREAM_END;
 	return result == LZMA_OK || result == LZMA_STREAM_END || result == LZMA_BUF_ERROR;
 }
 
-static bool step_zstd(struct unwrapper *unwrapper, struct step *step)
+static bool step_zstd(struct input_decoder *decoder, struct step *step)
 {
 	ZSTD_inBuffer in = { step->in.at, cursor_left(&step->in), 0 };
 	ZSTD_outBuffer out = { step->out, ROOM, 0 };
 
-	if (!unwrapper->zstd && !(unwrapper->zstd = ZSTD_createDCtx()))
+	if (!decoder->zstd && !(decoder->zstd = ZSTD_createDCtx()))
 		return false;
 
-	size_t result = ZSTD_decompressStream(unwrapper->zstd, &out, &in);
+	size_t result = ZSTD_decompressStream(decoder->zstd, &out, &in);
 	step->in.at += in.pos;
 	step->out += out.pos;
-	unwrapper->is_whole = !result;
+	decoder->is_whole = !result;
 	return !ZSTD_isError(result);
 }
 
-static uint32_t next_unit(const struct unwrapper *unwrapper, struct cursor *in)
+static uint32_t next_unit(const struct input_decoder *decoder, struct cursor *in)
 {
 	uint16_t unit = (uint16_t)cursor_number(in, sizeof(unit));
 
-	return unwrapper->is_big_endian ? __builtin_bswap16(unit) : unit;
+	return decoder->is_big_endian ? __builtin_bswap16(unit) : unit;
 }
 
 /* It is what `>` writes in Windows PowerShell. */
-static bool step_utf16(struct unwrapper *unwrapper, struct step *step)
+static bool step_utf16(struct input_decoder *decoder, struct step *step)
 {
 	static const uint8_t leads[] = { 0, 0xc0, 0xe0, 0xf0 };
 
 	for (struct cursor in = step->in; step->end - step->out >= 4; step->in = in) {
-		uint32_t code = next_unit(unwrapper, &in);
+		uint32_t code = next_unit(decoder, &in);
 
 		if ((code & 0xfc00) == 0xd800)
-			code = 0x10000 +
-			       ((code & 0x3ff) << 10 | (next_unit(unwrapper, &in) & 0x3ff));
+			code = 0x10000 + ((code & 0x3ff) << 10 | (next_unit(decoder, &in) & 0x3ff));
 		if (in.failed)
 			break;
 
@@ -107,15 +106,15 @@ static bool step_utf16(struct unwrapper *unwrapper, struct step *step)
 		while (more--)
 			*step->out++ = (uint8_t)(0x80 | (code >> 6 * more & 0x3f));
 	}
-	unwrapper->is_whole = !cursor_left(&step->in);
+	decoder->is_whole = !cursor_left(&step->in);
 	return true;
 }
 
-struct unwrapper *unwrapper_create(struct cursor start)
+struct input_decoder *input_decoder_create(struct cursor start)
 {
 	static const struct {
 		const char *magic;
-		bool (*step)(struct unwrapper *unwrapper, struct step *step);
+		bool (*step)(struct input_decoder *decoder, struct step *step);
 	} kinds[] = { { "\x1f\x8b\x08", step_gzip },
 		      { "\3757zXZ", step_xz },
 		      { "\x28\xb5\x2f\xfd", step_zstd },
@@ -127,45 +126,47 @@ struct unwrapper *unwrapper_create(struct cursor start)
 		    memcmp(start.at, kinds[i].magic, strlen(kinds[i].magic)) != 0)
 			continue;
 
-		struct unwrapper *unwrapper = NEW(struct unwrapper);
-		unwrapper->step = kinds[i].step;
-		unwrapper->is_big_endian = start.at[0] == 0xfe;
-		vec_append(&unwrapper->supply, start.at, cursor_left(&start));
-		return unwrapper;
+		struct input_decoder *decoder = NEW(struct input_decoder);
+		decoder->step = kinds[i].step;
+		decoder->is_big_endian = start.at[0] == 0xfe;
+		vec_append(&decoder->supply, start.at, cursor_left(&start));
+		return decoder;
 	}
 	return NULL;
 }
 
-void unwrapper_destroy(struct unwrapper *unwrapper)
+void input_decoder_destroy(struct input_decoder *decoder)
 {
-	if (!unwrapper)
+	if (!decoder)
 		return;
-	inflateEnd(&unwrapper->gzip);
-	lzma_end(&unwrapper->xz);
-	ZSTD_freeDCtx(unwrapper->zstd);
-	vec_free(&unwrapper->supply);
-	free(unwrapper);
+	inflateEnd(&decoder->gzip);
+	lzma_end(&decoder->xz);
+	ZSTD_freeDCtx(decoder->zstd);
+	vec_free(&decoder->supply);
+	free(decoder);
 }
 
-byte_vec *unwrapper_supply(struct unwrapper *unwrapper)
+byte_vec *input_decoder_supply(struct input_decoder *decoder)
 {
-	return &unwrapper->supply;
+	return &decoder->supply;
 }
 
-enum unwrap_result unwrapper_run(struct unwrapper *unwrapper, byte_vec *plain)
+enum decoder_result input_decoder_run(struct input_decoder *decoder, byte_vec *plain)
 {
-	byte_vec *supply = &unwrapper->supply;
+	byte_vec *supply = &decoder->supply;
 
-	if (unwrapper->is_whole && !supply->count)
-		return UNWRAP_WHOLE;
+	if (decoder->is_whole && !supply->count)
+		return DECODER_WHOLE;
 	vec_reserve(plain, plain->count + ROOM);
 
 	uint8_t *out = plain->items + plain->count;
 	struct step step = { cursor_over(supply->items, supply->count), out, out + ROOM };
-	bool is_sound = unwrapper->step(unwrapper, &step);
+	bool is_sound = decoder->step(decoder, &step);
 	size_t taken = supply->count - cursor_left(&step.in);
 
 	plain->count += (size_t)(step.out - out);
 	vec_erase(supply, 0, taken);
-	return !is_sound ? UNWRAP_DAMAGED : taken || step.out != out ? UNWRAP_GOING : UNWRAP_HUNGRY;
+	return !is_sound		  ? DECODER_DAMAGED
+	       : taken || step.out != out ? DECODER_GOING
+					  : DECODER_HUNGRY;
 }

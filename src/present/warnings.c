@@ -1,4 +1,4 @@
-#include "present/cautions.h"
+#include "present/warnings.h"
 
 #include "base/units.h"
 
@@ -8,43 +8,29 @@ enum {
 	NOTABLE_PERCENT = 5,
 };
 
-bool cautions_unmasks_interrupts(const struct function *function)
-{
-	static const char *const prefixes[] = {
-		"_raw_spin_unlock_irq", "_raw_read_unlock_irq", "_raw_write_unlock_irq",
-		"finish_task_switch",	"__do_softirq",		"handle_softirqs",
-		"__softirqentry_text",
-	};
-
-	for (size_t i = 0; function->image->kind == IMAGE_KERNEL && i < ARRAY_SIZE(prefixes); i++)
-		if (text_starts_with(function->name, prefixes[i]))
-			return true;
-	return false;
-}
-
-static void add_loss_cautions(text_list *cautions, const struct snapshot *snapshot)
+static void add_loss_warnings(text_list *warnings, const struct snapshot *snapshot)
 {
 	const struct status *status = &snapshot->statuses[SOURCE_SAMPLING];
 
 	if (snapshot->losses[LOSS_THROTTLES])
-		text_list_add(cautions, "throttling hides the busiest moments: lower -F or raise "
+		text_list_add(warnings, "throttling hides the busiest moments: lower -F or raise "
 					"--period");
 	if (snapshot->losses[LOSS_SAMPLES])
 		text_list_add(
-			cautions,
+			warnings,
 			status->unit == UNIT_SAMPLES
 				? "lost samples skew the shares: lower -F or raise --period"
 			: status->unit == UNIT_HITS
 				? "hits were lost: count them as root, or sample with --period"
 				: "some time was lost: watch fewer processes");
 	if (snapshot->losses[LOSS_PROCESS_RECORDS])
-		text_list_add(cautions, "lost mappings leave code unnamed: watch fewer processes");
+		text_list_add(warnings, "lost mappings leave code unnamed: watch fewer processes");
 	if (status->flags & STATUS_SLICED)
-		text_list_add(cautions, "over budget, so ~ estimated: --budget 0 (key B) is exact");
+		text_list_add(warnings, "over budget, so ~ estimated: --budget 0 (key B) is exact");
 	if (status->flags & STATUS_INTERRUPTED)
-		text_list_add(cautions, "nothing was counted while functop was suspended");
+		text_list_add(warnings, "nothing was counted while functop was suspended");
 	if (status->flags & STATUS_LOSSY)
-		text_list_add(cautions,
+		text_list_add(warnings,
 			      "some allocations ran unprobed: attach with -p once it has started");
 }
 
@@ -58,26 +44,26 @@ static unsigned margin_of(uint64_t samples)
 	return points;
 }
 
-text_list cautions_of(const struct snapshot *snapshot)
+text_list warnings_of(const struct snapshot *snapshot)
 {
 	const struct status *status = &snapshot->statuses[SOURCE_SAMPLING];
 	uint64_t fewest = snapshot->is_diff ? MIN(snapshot->samples, snapshot->old_samples)
 					    : snapshot->samples;
-	text_list cautions = { 0 };
+	text_list warnings = { 0 };
 
-	add_loss_cautions(&cautions, snapshot);
+	add_loss_warnings(&warnings, snapshot);
 	if (snapshot->unmasked && snapshot->unmasked * 100 / NOTABLE_PERCENT >= snapshot->samples)
-		vec_push(&cautions,
+		vec_push(&warnings,
 			 xasprintf("%s of samples come from code with interrupts off: see callers, "
 				   "or use a PMU",
 				   units_share(snapshot->unmasked, snapshot->samples).text));
 	if (status->flags & STATUS_ROUND_RATE)
-		text_list_add(&cautions,
+		text_list_add(&warnings,
 			      "a round rate can lock step with a periodic job: use -F 99 or 999");
 	if (status->unit == UNIT_SAMPLES && fewest && fewest < ENOUGH_SAMPLES &&
 	    !(snapshot->statuses[SOURCE_SCOPE].flags & STATUS_IMPORTED && !snapshot->is_diff))
-		vec_push(&cautions,
+		vec_push(&warnings,
 			 xasprintf("too few samples (+-%u points): run longer or raise -F",
 				   margin_of(fewest)));
-	return cautions;
+	return warnings;
 }

@@ -1,0 +1,24 @@
+/* Undoes what may have happened to a file on its way here: gzip, xz, zstd, or saving as UTF-16. */
+#pragma once
+
+#include "base/cursor.h"
+#include "base/vec.h"
+
+enum {
+	DECODER_MAGIC_SIZE = 6
+};
+
+enum decoder_result {
+	DECODER_GOING,
+	DECODER_HUNGRY, /* it needs more */
+	DECODER_WHOLE,	/* it needs more, unless the file ends here */
+	DECODER_DAMAGED,
+};
+
+/* NULL if the file that starts with these bytes is plain. Else they are its first supply. */
+struct input_decoder *input_decoder_create(struct cursor start);
+void input_decoder_destroy(struct input_decoder *decoder);
+/* Where to add more of the file. */
+byte_vec *input_decoder_supply(struct input_decoder *decoder);
+/* Adds a bounded amount to `plain`. */
+enum decoder_result input_decoder_run(struct input_decoder *decoder, byte_vec *plain);
