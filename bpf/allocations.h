@@ -31,7 +31,7 @@ __noinline int is_handed_on(__u64 thread, struct last_allocation *now)
 		/* Linux 6.1 takes a map's values only from the function's own stack. */
 		struct last_allocation first = *now;
 
-		bpf_map_update_elem(&last_allocations, &thread, &first, BPF_ANY);
+		set_or_lose(&last_allocations, &thread, &first);
 		return false;
 	}
 
@@ -73,17 +73,18 @@ int count_allocation(struct pt_regs *context)
 		return 0;
 
 	__u64 sp = SP_OF(context) + visit.site->frame_size;
-	struct last_allocation now = {
-		IP_OF(context),	 sp, 0, requested_size(registers, visit.site), visit.site_index,
-		visit.site_index
-	};
+	struct last_allocation now = { IP_OF(context),
+				       sp,
+				       0,
+				       requested_size(registers, visit.site),
+				       visit.hit.site_index,
+				       visit.hit.site_index };
 	read_return_address(&now.return_address, context, sp);
 	if (!is_handed_on(mix(visit.hit.process, visit.hit.tid), &now)) {
-		visit.hit.start = registers_of_caller(context, sp, now.return_address);
-		visit.hit.entered = now.ip;
-		visit.hit.user_registers = (const struct pt_regs *)registers;
+		struct walk *walk = walk_from_entry(context, visit.site, now.return_address);
+		struct stack_count *count =
+			count_of_stack(&visit.hit, walk, context, false, visit.hit.tid);
 
-		struct stack_count *count = count_of_thread_stack(&visit.hit, context, false);
 		if (count) {
 			__sync_fetch_and_add(&count->sum, now.size);
 			__sync_fetch_and_add(&count->hits, 1);

@@ -18,14 +18,12 @@ MAP(clocks, LRU_HASH, MOST_CLOCKS, __u64, struct thread_clock, 0);
 /* Returns what was stolen before this hit. Several probes at one address share a trap. */
 __noinline __u64 begin_hit(__u64 thread, __u64 address, __u64 now, __u32 trap_cost)
 {
-	struct thread_clock *clock = bpf_map_lookup_elem(&clocks, &thread);
+	struct thread_clock *clock = find_or_add(&clocks, &thread);
 
 	if (!clock) {
-		bpf_map_update_elem(&clocks, &thread, zeros, BPF_NOEXIST);
-		clock = bpf_map_lookup_elem(&clocks, &thread);
-	}
-	if (!clock)
+		__sync_fetch_and_add(&settings.lost_updates, 1);
 		return 0;
+	}
 	if (clock->hit_address != address || now - clock->hit_ended > trap_cost / 2)
 		clock->stolen += clock->trap_cost;
 	clock->hit_began = now;

@@ -1,6 +1,6 @@
 /*
  * Counts by stack, with no stack-id map, whose buckets collide. A stack is walked once to hash it,
- * and again only if it is new, so there is no scratch buffer for a preempting hit to overwrite.
+ * and again only if it is new, straight into the ring.
  */
 #pragma once
 
@@ -33,11 +33,8 @@ struct {
 struct hit {
 	__u64 process; /* unlike its pid, never used again */
 	__u32 pid, tid, probe_serial;
+	__u32 site_index; /* of a probe */
 	__u64 key;
-	/* The walk starts at `start`. A function that has just been entered comes before that. */
-	__u64 entered;
-	struct registers start;
-	const struct pt_regs *user_registers;
 };
 
 /* As our PID namespace numbers the task; 0 if it is outside. */
@@ -89,17 +86,34 @@ static __always_inline bool has_user_stack(const struct task_struct *task)
 	return task->mm && !(task->flags & (PF_KTHREAD | PF_IO_WORKER));
 }
 
-/* For a hit in the kernel: starts the walk where the task left user space, if it has any. */
-static __always_inline void start_at_kernel_entry(struct hit *hit)
+/* For a hit in the kernel: a walk from where the task left user space, if it has any. */
+static __always_inline struct walk *walk_from_kernel(bool is_in_kernel)
 {
+	struct walk *walk = take_walk(is_in_kernel);
 	struct task_struct *task = bpf_get_current_task_btf();
 	const struct pt_regs *user = (const struct pt_regs *)bpf_task_pt_regs(task);
 
-	if (!has_user_stack(task))
-		return;
-	hit->user_registers = user;
-	if (is_native(user))
-		hit->start = registers_of(user);
+	if (walk && has_user_stack(task)) {
+		walk->user_registers = user;
+		if (is_native(user))
+			walk->start = registers_of(user);
+	}
+	return walk;
+}
+
+/* For a hit at a function's entry. */
+static __always_inline struct walk *
+walk_from_entry(const struct pt_regs *user, const struct probe_site *site, __u64 return_address)
+{
+	struct walk *walk = take_walk(false);
+
+	if (walk) {
+		walk->function = IP_OF(user);
+		walk->user_registers = user;
+		walk->start =
+			registers_of_caller(user, SP_OF(user) + site->frame_size, return_address);
+	}
+	return walk;
 }
 
 /* `kernel` is the program's context if the hit is in the kernel, and else NULL. */
@@ -130,7 +144,7 @@ static __always_inline void *user_part_of(struct new_stack_record *record, bool 
 static __always_inline bool finish_record(const struct hit *hit, struct new_stack_record *record,
 					  bool is_valid)
 {
-	if (!is_valid || bpf_map_update_elem(&counts, &hit->key, zeros, BPF_NOEXIST)) {
+	if (!is_valid || try_set(&counts, &hit->key, zeros, BPF_NOEXIST)) {
 		bpf_ringbuf_discard(record, BPF_RB_NO_WAKEUP);
 		return false;
 	}
@@ -144,24 +158,24 @@ static __always_inline void send_frames(const struct hit *hit, struct walk *walk
 {
 	struct new_stack_record *record =
 		begin_record(hit, kernel, is_in_kernel, room + sizeof(__u64));
-	__u64 expected = walk->state.hash;
+	__u64 expected = walk->hash;
 
 	if (!record)
 		return;
 
 	__u64 *frames = user_part_of(record, is_in_kernel);
-	frames[0] = hit->entered;
+	frames[0] = walk->function;
 
-	__u64 count = hit->start.ip ? walk_stack(walk, &hit->start, frames + 1, room / 8) : 0;
+	__u64 count = walk_stack(walk, frames + 1, room / 8);
 	record->user_size = (__u32)(count + 1) * sizeof(__u64);
 	record->user_part =
-		walk->state.outcome == USER_FRAMES_WHOLE ? USER_FRAMES_WHOLE : USER_FRAMES_CUT;
-	finish_record(hit, record, walk->state.hash == expected && count <= room / 8);
+		walk->outcome == USER_FRAMES_WHOLE ? USER_FRAMES_WHOLE : USER_FRAMES_CUT;
+	finish_record(hit, record, walk->hash == expected && count <= room / 8);
 }
 
 /* A copy has a key to itself, since nobody knows yet which other hits share its stack. */
-static __always_inline void send_copy(struct hit *hit, void *kernel, bool is_in_kernel, __u64 sp,
-				      __u64 size, __u64 room)
+static __always_inline void send_copy(struct hit *hit, const struct walk *walk, void *kernel,
+				      bool is_in_kernel, __u64 size, __u64 room)
 {
 	__s64 credit = room < LEAST_CREDIT ? LEAST_CREDIT : (__s64)room;
 
@@ -175,9 +189,10 @@ static __always_inline void send_copy(struct hit *hit, void *kernel, bool is_in_
 		return;
 
 	struct pt_regs *registers = user_part_of(record, is_in_kernel);
-	bpf_probe_read_kernel(registers, sizeof(*registers), hit->user_registers);
+	bpf_probe_read_kernel(registers, sizeof(*registers), walk->user_registers);
 	barrier_var(size);
-	if (size > room || bpf_probe_read_user(registers + 1, (__u32)size, (void *)sp))
+	if (size > room ||
+	    bpf_probe_read_user(registers + 1, (__u32)size, (void *)SP_OF(registers)))
 		size = 0;
 	record->user_part = USER_STACK_COPY;
 	record->user_size = (__u32)(sizeof(*registers) + size);
@@ -207,17 +222,17 @@ __noinline __u64 size_of_copy(__u64 sp)
 	return top - sp < COUNTS_LARGEST_COPY ? top - sp : COUNTS_LARGEST_COPY;
 }
 
-static __always_inline struct stack_count *count_of_copy(struct hit *hit, void *kernel,
-							 bool is_in_kernel)
+static __always_inline struct stack_count *count_of_copy(struct hit *hit, const struct walk *walk,
+							 void *kernel, bool is_in_kernel)
 {
-	__u64 sp = read_kernel(&SP_OF(hit->user_registers)), size = size_of_copy(sp);
+	__u64 size = size_of_copy(read_kernel(&SP_OF(walk->user_registers)));
 
 	if (size <= MEDIUM_RECORD)
-		send_copy(hit, kernel, is_in_kernel, sp, size, MEDIUM_RECORD);
+		send_copy(hit, walk, kernel, is_in_kernel, size, MEDIUM_RECORD);
 	else if (size <= LARGE_RECORD)
-		send_copy(hit, kernel, is_in_kernel, sp, size, LARGE_RECORD);
+		send_copy(hit, walk, kernel, is_in_kernel, size, LARGE_RECORD);
 	else
-		send_copy(hit, kernel, is_in_kernel, sp, size, COUNTS_LARGEST_COPY);
+		send_copy(hit, walk, kernel, is_in_kernel, size, COUNTS_LARGEST_COPY);
 	return bpf_map_lookup_elem(&counts, &hit->key);
 }
 
@@ -231,56 +246,54 @@ __noinline __u64 hash_kernel_frames(__u32 size)
 	return hash;
 }
 
-static __always_inline struct stack_count *find_count(struct hit *hit, void *kernel,
-						      bool is_in_kernel, __u64 owner)
+static __always_inline struct stack_count *find_count(struct hit *hit, struct walk *walk,
+						      void *kernel, bool is_in_kernel, __u64 thread)
 {
-	struct walk walk = { .state = { .outcome = hit->user_registers ? USER_FRAMES_CUT
-								       : USER_FRAMES_WHOLE,
-					.space = is_in_kernel ? current_space() : 0 } };
-	__u64 key = mix(mix(hit->process, owner), hit->entered);
-	__u64 depth = hit->start.ip ? walk_stack(&walk, &hit->start, NULL, 0) : 0;
+	__u64 depth = walk_stack(walk, NULL, 0);
 	struct stack_count *count = NULL;
 
-	if (walk.state.outcome == USER_STACK_COPY) {
+	if (walk->outcome == USER_STACK_COPY) {
 		hit->key = 0;
-		count = count_of_copy(hit, kernel, is_in_kernel);
+		count = count_of_copy(hit, walk, kernel, is_in_kernel);
 	}
 	if (count)
 		return count;
+
+	__u64 key = mix(mix(hit->process, thread << 32 | hit->probe_serial), walk->function);
 	if (is_in_kernel) {
 		struct kernel_frames *scratch = element(&kernel_scratch, 0);
 		long size = scratch ? bpf_get_stack(kernel, scratch, sizeof(*scratch), 0) : 0;
 
 		key = mix(key, hash_kernel_frames(size > 0 ? (__u32)size : 0));
 	}
-	hit->key = mix(key, walk.state.hash) | COUNTS_STACK_KEY;
+	hit->key = mix(key, walk->hash) | COUNTS_STACK_KEY;
 	count = bpf_map_lookup_elem(&counts, &hit->key);
 	if (count)
 		return count;
 
 	if (depth <= SMALL_RECORD / 8)
-		send_frames(hit, &walk, kernel, is_in_kernel, SMALL_RECORD);
+		send_frames(hit, walk, kernel, is_in_kernel, SMALL_RECORD);
 	else
-		send_frames(hit, &walk, kernel, is_in_kernel, LARGE_RECORD);
-	count = bpf_map_lookup_elem(&counts, &hit->key);
+		send_frames(hit, walk, kernel, is_in_kernel, LARGE_RECORD);
+	return bpf_map_lookup_elem(&counts, &hit->key);
+}
+
+/*
+ * Sets the hit's key too, and releases the walk. `thread` is 0 to count all threads together. NULL
+ * only if the probe has no count of last resort.
+ */
+static __always_inline struct stack_count *
+count_of_stack(struct hit *hit, struct walk *walk, void *kernel, bool is_in_kernel, __u32 thread)
+{
+	struct stack_count *count =
+		walk ? find_count(hit, walk, kernel, is_in_kernel, thread) : NULL;
+
+	if (walk)
+		release_walk(walk);
 	if (count)
 		return count;
 	hit->key = hit->probe_serial;
 	return bpf_map_lookup_elem(&counts, &hit->key);
-}
-
-/* Sets the hit's key too. NULL only if the probe has no count of last resort. */
-static __always_inline struct stack_count *count_of_stack(struct hit *hit, void *kernel,
-							  bool is_in_kernel)
-{
-	return find_count(hit, kernel, is_in_kernel, hit->probe_serial);
-}
-
-/* The same, with each thread counted apart. */
-static __always_inline struct stack_count *count_of_thread_stack(struct hit *hit, void *kernel,
-								 bool is_in_kernel)
-{
-	return find_count(hit, kernel, is_in_kernel, (__u64)hit->tid << 32 | hit->probe_serial);
 }
 
 __noinline __u64 value_bucket(__u64 value, __u32 is_signed, __u64 exact_below)
@@ -309,14 +322,10 @@ __noinline __u64 duration_bucket(__u64 duration)
 /* Returns 1 if there was no room. */
 __noinline __u64 add_to_bucket(__u64 stack, __u64 kind, __u64 value)
 {
-	struct count_bucket bucket = { stack, kind, value };
-	__u64 *count = bpf_map_lookup_elem(&buckets, &bucket);
+	__u64 *count = find_or_add(&buckets, &(struct count_bucket){ stack, kind, value });
 
-	if (!count) {
+	if (!settings.has_buckets)
 		settings.has_buckets = true;
-		bpf_map_update_elem(&buckets, &bucket, zeros, BPF_NOEXIST);
-		count = bpf_map_lookup_elem(&buckets, &bucket);
-	}
 	if (count)
 		__sync_fetch_and_add(count, 1);
 	return !count;

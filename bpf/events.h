@@ -41,9 +41,9 @@ static __always_inline bool is_current_watched(struct hit *hit)
 
 static __always_inline void count_hit(struct hit *hit, void *context, bool is_in_kernel)
 {
-	start_at_kernel_entry(hit);
+	struct stack_count *count = count_of_stack(hit, walk_from_kernel(is_in_kernel), context,
+						   is_in_kernel, hit->tid);
 
-	struct stack_count *count = count_of_thread_stack(hit, context, is_in_kernel);
 	if (count)
 		__sync_fetch_and_add(&count->hits, 1);
 }
@@ -89,7 +89,7 @@ __noinline int is_chosen_event(__u64 address, __u32 live_set)
 	const __u64 *chosen = bpf_map_lookup_elem(&chosen_events, &key);
 	if (chosen)
 		return *chosen == id;
-	bpf_map_update_elem(&chosen_events, &key, &id, BPF_ANY);
+	set_or_lose(&chosen_events, &key, &id);
 	return true;
 }
 

@@ -29,11 +29,7 @@ struct graph_frame {
 	__u32 depth;	   /* of its first level */
 	__u32 level_count; /* 0 for a call of the root that is too deep to be counted */
 	__u32 is_root, has_lost_track;
-	union {
-		struct graph_level levels[GRAPH_MAX_TAIL_CALLS];
-		struct walk_state
-			walk; /* until there are levels; a program's stack has no room for it */
-	};
+	struct graph_level levels[GRAPH_MAX_TAIL_CALLS];
 };
 
 MAP(graph_frames, LRU_HASH, GRAPH_MAX_FRAMES, __u64, struct graph_frame, 0);
@@ -149,19 +145,18 @@ __noinline __u64 end_level(__u64 key, const struct graph_moment *moment, __u64 b
 	bool has_moved = frame->thread != moment->thread;
 	__u64 inner = level->child_time + below, elapsed = moment->now - level->start;
 	__u64 duration = !has_moved && (__s64)elapsed > (__s64)inner ? elapsed : inner;
+	__u32 step = level->step;
 
 	probe->moved_calls += has_moved;
-	if (count && has_returned && !has_moved) {
-		__sync_fetch_and_add(&count->sum, duration - inner);
-		__sync_fetch_and_add(&count->overhead, moment->stolen - level->stolen_at_start);
-		count_duration(count, level->path, duration);
-	}
-
-	__u32 step = level->step;
 	if (log && step < GRAPH_MAX_STEPS) {
 		log->steps[step].duration = duration;
 		log->steps[step].self = duration - inner;
 		log->is_partial |= has_moved || frame->child;
+	}
+	if (count && has_returned && !has_moved) {
+		__sync_fetch_and_add(&count->sum, duration - inner);
+		__sync_fetch_and_add(&count->overhead, moment->stolen - level->stolen_at_start);
+		count_duration(count, level->path, duration);
 	}
 	return duration;
 }
@@ -234,7 +229,7 @@ __noinline int begin_level(__u64 key, const struct graph_moment *moment, __u64 p
 static __always_inline struct graph_frame *begin_frame(__u64 key, const struct graph_moment *moment,
 						       __u64 return_address)
 {
-	struct graph_frame *frame = !bpf_map_update_elem(&graph_frames, &key, zeros, BPF_ANY)
+	struct graph_frame *frame = set_or_lose(&graph_frames, &key, zeros)
 					    ? bpf_map_lookup_elem(&graph_frames, &key)
 					    : NULL;
 
@@ -246,7 +241,7 @@ static __always_inline struct graph_frame *begin_frame(__u64 key, const struct g
 }
 
 struct frame_search {
-	struct walk_state *walk;
+	struct walk *walk;
 	const struct graph_moment *moment;
 };
 
@@ -264,12 +259,22 @@ static long seek_frame(__u64 index, struct frame_search *search)
 }
 
 /* Whether a call of the root comes from below another, through code that is not probed. */
-static __always_inline bool is_nested(struct walk_state *walk, const struct graph_moment *moment)
+static __always_inline bool is_nested(const struct visit *visit, const struct pt_regs *user,
+				      const struct graph_moment *moment)
 {
-	struct frame_search search = { walk, moment };
+	struct walk *walk = take_walk(false);
 
-	bpf_loop(COUNTS_USER_FRAMES, seek_frame, &search, 0);
-	return walk->at.ip && frame_at(frame_key(moment, walk->at.sp), walk->at.ip);
+	if (!walk) {
+		__sync_fetch_and_add(&settings.lost_updates, 1);
+		return true;
+	}
+	walk->at =
+		(struct registers){ visit->return_address, visit->frame, registers_of(user).fp, 1 };
+	bpf_loop(COUNTS_USER_FRAMES, seek_frame, &(struct frame_search){ walk, moment }, 0);
+
+	bool is_found = walk->at.ip && frame_at(frame_key(moment, walk->at.sp), walk->at.ip);
+	release_walk(walk);
+	return is_found;
 }
 
 struct graph_visit {
@@ -278,7 +283,7 @@ struct graph_visit {
 	__u64 key, ip, target;
 };
 
-static __always_inline void enter_root(struct graph_visit *at, __u64 fp)
+static __always_inline void enter_root(struct graph_visit *at, const struct pt_regs *user)
 {
 	struct visit *visit = &at->visit;
 	struct graph_frame *frame = frame_at(at->key, visit->return_address);
@@ -289,10 +294,7 @@ static __always_inline void enter_root(struct graph_visit *at, __u64 fp)
 		return;
 
 	frame = begin_frame(at->key, &at->moment, visit->return_address);
-	if (!frame)
-		return;
-	frame->walk.at = (struct registers){ visit->return_address, visit->frame, fp, 1 };
-	if (is_nested(&frame->walk, &at->moment) || !count_path(&visit->hit, 0, 0, 0))
+	if (!frame || is_nested(visit, user, &at->moment) || !count_path(&visit->hit, 0, 0, 0))
 		return;
 	frame->is_root = true;
 	frame->root = at->key;
@@ -388,9 +390,9 @@ SEC("uprobe.s")
 int graph_user(struct pt_regs *context)
 {
 	struct graph_visit at = { .moment.wall_time = bpf_ktime_get_ns(), .ip = IP_OF(context) };
-	__u64 unused = 0, sp = SP_OF(context), fp = registers_of(context).fp;
+	__u64 sp = SP_OF(context), fp = registers_of(context).fp;
 
-	if (!admit(&at.visit, context, &unused))
+	if (!admit(&at.visit, context, NULL))
 		return 0;
 
 	const struct probe_site *site = at.visit.site;
@@ -404,7 +406,7 @@ int graph_user(struct pt_regs *context)
 	set_moment(&at, context);
 	at.key = frame_key(&at.moment, at.visit.frame);
 	if (site->roles & ROLE_ENTRY)
-		enter_root(&at, fp);
+		enter_root(&at, context);
 
 	bool stays = at.target && site->roles & (ROLE_TAIL_CALL | ROLE_JUMP_OUT) &&
 		     (is_within(site->own_code[0], at.ip, at.target) ||
@@ -415,7 +417,7 @@ int graph_user(struct pt_regs *context)
 	if (running && running->child)
 		end_child(running, &at);
 	if (site->roles & (ROLE_CALL | ROLE_TAIL_CALL) && !stays)
-		begin_call(running, &at, sp);
+		begin_call(running, &at, SP_OF(context));
 	if (site->roles & (ROLE_RETURN | ROLE_JUMP_OUT) && !stays && frame &&
 	    (frame->is_root || !frame->level_count)) {
 		if (site->roles & ROLE_JUMP_OUT) {

@@ -120,6 +120,31 @@ static __always_inline void *element(void *array, __u32 index)
 	return bpf_map_lookup_elem(array, &index);
 }
 
+/* Returns the error, which the caller counts as a loss of its own kind. */
+static __always_inline __attribute__((warn_unused_result)) int
+try_set(void *map, const void *key, const void *value, __u64 flags)
+{
+	return (int)bpf_map_update_elem(map, key, value, flags);
+}
+#pragma GCC poison bpf_map_update_elem
+
+static __always_inline bool set_or_lose(void *map, const void *key, const void *value)
+{
+	if (!try_set(map, key, value, BPF_ANY))
+		return true;
+	__sync_fetch_and_add(&settings.lost_updates, 1);
+	return false;
+}
+
+/* NULL if there is no room. */
+static __always_inline void *find_or_add(void *map, const void *key)
+{
+	void *value = bpf_map_lookup_elem(map, key);
+	int failure = value ? 0 : try_set(map, key, zeros, BPF_NOEXIST);
+
+	return value || (failure && failure != -EEXIST) ? value : bpf_map_lookup_elem(map, key);
+}
+
 static __always_inline __u64 mix(__u64 hash, __u64 value)
 {
 	hash = ((hash + 1) * 0x9e3779b97f4a7c15 ^ value) * 0xd6e8feb86659fd93;
@@ -142,12 +167,11 @@ struct stack_window {
 	__u64 words[WINDOW_SIZE / 8];
 };
 
-/* `window` may be NULL. */
 static __always_inline bool read_stack(struct stack_window *window, __u64 *word, __u64 address)
 {
 	__u64 start = address & -(__u64)WINDOW_SIZE;
 
-	if (!window || address % 8)
+	if (address % 8)
 		return read_user(word, address);
 	if (window->start != start) {
 		window->start = ~0ULL;

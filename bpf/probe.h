@@ -30,7 +30,6 @@ struct visit {
 	struct probe_site *site;
 	struct probe_state *probe;
 	__u64 frame, return_address;
-	__u32 site_index;
 };
 
 static __always_inline __u64 register_at(__u64 registers, __u8 offset)
@@ -157,7 +156,7 @@ static __always_inline __u64 keep_call(const struct visit *visit, __u64 register
 	call->time = bpf_ktime_get_ns();
 	call->pid = visit->hit.pid;
 	call->tid = visit->hit.tid;
-	call->site = visit->site_index;
+	call->site = visit->hit.site_index;
 	call->probe_serial = visit->hit.probe_serial;
 	call->ending = call->known = 0;
 	bpf_get_current_comm(call->comm, sizeof(call->comm));
@@ -193,7 +192,7 @@ static __always_inline bool was_counted(const struct visit *visit, __u64 ip)
 		bpf_map_delete_elem(&claims, &key);
 	}
 	if (site->roles & ROLE_MAY_PASS_ON)
-		bpf_map_update_elem(&claims, &key, &return_address, BPF_ANY);
+		set_or_lose(&claims, &key, &return_address);
 	return is_repeat;
 }
 
@@ -207,7 +206,7 @@ __noinline int open_call(__u64 key, __u64 return_address, __u64 stack, __u64 cal
 
 	struct open_call open = { clock->hit_began, clock->stolen, thread,     clock->trap_cost,
 				  return_address,   stack,	   call_serial };
-	return (int)bpf_map_update_elem(&open_calls, &key, &open, BPF_ANY);
+	return set_or_lose(&open_calls, &key, &open);
 }
 
 /* Of a call that has moved between threads, only its own trap is known. */
@@ -231,7 +230,9 @@ static __always_inline void enter(struct visit *visit, struct pt_regs *context, 
 		return;
 	}
 
-	struct stack_count *count = count_of_stack(&visit->hit, context, is_in_kernel);
+	struct walk *walk = is_in_kernel ? walk_from_kernel(true)
+					 : walk_from_entry(context, site, visit->return_address);
+	struct stack_count *count = count_of_stack(&visit->hit, walk, context, is_in_kernel, 0);
 	if (!count)
 		return;
 
@@ -300,19 +301,19 @@ __noinline int close_call(__u64 key, __u64 return_address, __u32 site_index, __u
 
 static __always_inline void leave(const struct visit *visit, __u64 registers, __u64 now)
 {
-	close_call(call_key(visit), visit->return_address, visit->site_index, registers, now);
+	close_call(call_key(visit), visit->return_address, visit->hit.site_index, registers, now);
 }
 
 /* While a probe has both kinds of attachment, the newer one runs first and claims the hit. */
 static __always_inline bool is_claimed(const struct visit *visit, bool is_for_one_process)
 {
 	__u64 key = mix(mix(visit->probe->serial, visit->probe->epoch),
-			PROBE_COOKIE(visit->hit.tid, visit->site_index));
+			PROBE_COOKIE(visit->hit.tid, visit->hit.site_index));
 
 	if (!is_for_one_process)
 		return !bpf_map_delete_elem(&claims, &key);
-	bpf_map_update_elem(&claims, &key, &key, BPF_ANY);
-	return false;
+	/* A hit that cannot be claimed is left to the other. */
+	return !set_or_lose(&claims, &key, &key);
 }
 
 /* Returns whether the hit is one to count. `*started` is set for those whose cost is measured. */
@@ -321,14 +322,14 @@ static __always_inline bool admit(struct visit *visit, struct pt_regs *context, 
 	__u64 cookie = bpf_get_attach_cookie(context);
 	__u32 wanted = cookie >> 32;
 
-	visit->site_index = (__u32)cookie;
-	visit->site = element(&sites, visit->site_index);
+	visit->hit.site_index = (__u32)cookie;
+	visit->site = element(&sites, visit->hit.site_index);
 	if (!visit->site)
 		return false;
 	visit->probe = element(&probes, visit->site->probe);
 	if (!visit->probe)
 		return false;
-	if (__sync_fetch_and_add(&visit->site->hits, 1) % TIMED_ONE_IN == 0)
+	if (__sync_fetch_and_add(&visit->site->hits, 1) % TIMED_ONE_IN == 0 && started)
 		*started = bpf_ktime_get_ns();
 	visit->hit.probe_serial = visit->probe->serial;
 
@@ -386,12 +387,8 @@ int probe_user(struct pt_regs *context)
 	/* Go moves its stacks, but a frame keeps its distance from the top. */
 	if (roles & ROLE_GO && read_user(&stack_top, GOROUTINE_OF(context) + GO_STACK_TOP))
 		visit.frame = mix(GOROUTINE_OF(context), stack_top - sp);
-	if (roles & ROLE_ENTRY && !was_counted(&visit, ip)) {
-		visit.hit.entered = ip;
-		visit.hit.start = registers_of_caller(context, sp, visit.return_address);
-		visit.hit.user_registers = (const struct pt_regs *)registers;
+	if (roles & ROLE_ENTRY && !was_counted(&visit, ip))
 		enter(&visit, context, registers, false);
-	}
 	if (roles & ROLE_ENDS_LOOP)
 		bpf_map_delete_elem(&claims, &(__u64){ call_key(&visit) });
 	if (roles & ROLE_RETURN ||
@@ -412,7 +409,6 @@ int probe_kernel(struct pt_regs *context)
 		return 0;
 	if (visit.site->roles & ROLE_ENTRY) {
 		visit.frame = SP_OF(context);
-		start_at_kernel_entry(&visit.hit);
 		enter(&visit, context, registers, true);
 	} else {
 		visit.frame = SP_OF(context) - ENTRY_CFA_OFFSET;

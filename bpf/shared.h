@@ -73,6 +73,7 @@ struct count_settings {
 	__s64 copy_credit;
 	__u64 copies;
 	__u64 identified_file;
+	__u64 lost_updates; /* for want of room, where no stack's count can show it */
 	__u8 ignored_cpus[COUNTS_MAX_CPUS];
 };
 

@@ -56,7 +56,7 @@ __noinline int begin_wait(__u64 thread, __u64 stack, __u64 since, __u32 is_runna
 {
 	struct open_wait wait = { stack, since, is_runnable };
 
-	return (int)bpf_map_update_elem(&waits, &thread, &wait, BPF_ANY);
+	return try_set(&waits, &thread, &wait, BPF_ANY);
 }
 
 /* Its arguments: whether it is a preemption, the old task, the new one, the old one's state. */
@@ -74,10 +74,9 @@ int wait_at_switch(__u64 *arguments)
 	struct hit hit = { .probe_serial = events.wait_serials[kind] };
 	if (task->pid && !(state & TASK_DEAD) && is_current_watched(&hit)) {
 		__u64 now = bpf_ktime_get_ns();
+		struct stack_count *count =
+			count_of_stack(&hit, walk_from_kernel(true), arguments, true, hit.tid);
 
-		start_at_kernel_entry(&hit);
-
-		struct stack_count *count = count_of_thread_stack(&hit, arguments, true);
 		if (count &&
 		    !begin_wait(bpf_get_current_task(), hit.key, now, kind == WAIT_FOR_CPU)) {
 			__sync_fetch_and_add(&count->hits, 1);
@@ -96,13 +95,19 @@ int wait_at_wakeup(__u64 *arguments)
 	return 0;
 }
 
+/* Kernels differ in the size of the field. */
+static __always_inline bool is_on_cpu(struct task_struct *task)
+{
+	return BPF_CORE_READ_BITFIELD_PROBED(task, on_cpu);
+}
+
 /* Opens a wait for each thread that is off its CPU and has none. One may run at a time. */
 SEC("iter/task")
 int find_waits(struct bpf_iter__task *context)
 {
 	struct task_struct *task = context->task;
 
-	if (!task || task->on_cpu || task->exit_state)
+	if (!task || is_on_cpu(task) || task->exit_state)
 		return 0;
 
 	enum wait_kind kind = kind_of_wait(task, task->__state);
@@ -128,11 +133,15 @@ int find_waits(struct bpf_iter__task *context)
 						: USER_FRAMES_CUT;
 	}
 	/* When the buffer is full the task comes again, so nothing may have been changed. */
-	if (bpf_seq_write(context->meta->seq, &found, sizeof(found)) ||
-	    bpf_map_update_elem(&counts, &wait.stack, zeros, BPF_NOEXIST) ||
-	    bpf_map_update_elem(&waits, &found.thread, &wait, BPF_NOEXIST))
+	if (bpf_seq_write(context->meta->seq, &found, sizeof(found)))
 		return 0;
-	if (*(volatile int *)&task->on_cpu)
+
+	int failure = try_set(&counts, &wait.stack, zeros, BPF_NOEXIST)
+			      ?: try_set(&waits, &found.thread, &wait, BPF_NOEXIST);
+	/* The thread may have opened a wait of its own by now. */
+	if (failure && failure != -EEXIST)
+		__sync_fetch_and_add(&events.lost, 1);
+	if (!failure && is_on_cpu(task))
 		advance_wait(found.thread, true);
 	return 0;
 }

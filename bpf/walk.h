@@ -11,6 +11,8 @@ enum {
 	BLOCK_SEARCH_STEPS = 17,
 	ENTERED_MAPPINGS = 8,
 	KNOWN_MAPPINGS = 32,
+	MOST_WALKS = 1024,
+	WALK_TRIES = 32,
 	/* Mappings are remembered for at most 2^33 ns, about 9 s. */
 	KNOWN_TIME_SHIFT = 33,
 };
@@ -28,7 +30,7 @@ struct mapping {
 	__u64 start, size;
 	__u64 bias; /* from an offset in the file to an address */
 	__u64 file; /* 0 for anonymous memory */
-	__u64 flags;
+	__u64 flags, table;
 };
 
 /*
@@ -42,39 +44,29 @@ struct known_mappings {
 
 MAP(known_mappings, LRU_HASH, 1024, __u64, struct known_mappings, 0);
 
-struct entered_mapping {
-	__u64 start, size, bias, table, file;
-};
-
-/* What one walk has read so far. A hit that preempts that walk does without. */
-struct walk_scratch {
+/* Too large for a program's stack. A hit takes one from a pool, and may be preempted with it. */
+struct walk {
 	__u64 is_taken;
+	/* A function that has just been entered comes before `start`. */
+	__u64 function;
+	const struct pt_regs *user_registers;
+	struct registers start, at;
+	struct mapping code; /* the last that it entered */
+	__u64 hash;
+	__u32 outcome; /* enum new_stack_user_part */
+	__u32 space;   /* the key of its known mappings, or 0 to remember none */
 	__u64 version; /* of the mappings; while it holds, later walks keep `entered` */
 	__u64 entered_count;
-	struct entered_mapping entered[ENTERED_MAPPINGS];
+	struct mapping entered[ENTERED_MAPPINGS];
 	struct stack_window window;
 };
 
-MAP(walk_scratch, PERCPU_ARRAY, 1, __u32, struct walk_scratch, 0);
-
-struct walk_state {
-	struct registers at;
-	__u64 code_start, code_size, bias, table; /* of the last mapping */
-	__u64 hash;
-	__u16 outcome; /* enum new_stack_user_part */
-	__u16 has_scratch;
-	__u32 space; /* the key of its known mappings, or 0 to remember none */
-};
-
-struct walk {
-	struct walk_state state;
-	__u64 *frames;
-	__u64 capacity;
-};
+MAP(walks, ARRAY, MOST_WALKS, __u32, struct walk, 0);
 
 static long note_mapping(struct task_struct *task, struct vm_area_struct *area,
-			 struct mapping *mapping)
+			 struct mapping **into)
 {
+	struct mapping *mapping = *into;
 	struct file *file = area->vm_file;
 
 	(void)task;
@@ -95,7 +87,7 @@ static long note_mapping(struct task_struct *task, struct vm_area_struct *area,
 
 static __always_inline long find_mapping(struct mapping *mapping, __u64 address)
 {
-	return bpf_find_vma(bpf_get_current_task_btf(), address, note_mapping, mapping, 0);
+	return bpf_find_vma(bpf_get_current_task_btf(), address, note_mapping, &mapping, 0);
 }
 
 /* Changes with an exec. */
@@ -144,10 +136,7 @@ static __always_inline long recall_mapping(struct mapping *mapping, __u64 space,
 	/* What is no code is remembered too, since a second walk must end as the first did. */
 	if (failure)
 		*mapping = (struct mapping){ .start = address, .size = 1 };
-	if (!known) {
-		bpf_map_update_elem(&known_mappings, &space, zeros, BPF_NOEXIST);
-		known = bpf_map_lookup_elem(&known_mappings, &space);
-	}
+	known = known ?: find_or_add(&known_mappings, &space);
 	if (known) {
 		volatile struct mapping *slot =
 			&known->mappings[__sync_fetch_and_add(&known->count, 1) % KNOWN_MAPPINGS];
@@ -215,61 +204,40 @@ enum arrival {
 	FOUND_NO_TABLE
 };
 
-static __always_inline struct walk_scratch *scratch_of(const struct walk_state *walk)
-{
-	return walk->has_scratch ? element(&walk_scratch, 0) : NULL;
-}
-
-static __always_inline void adopt_mapping(struct walk_state *walk, struct entered_mapping mapping)
-{
-	walk->code_start = mapping.start;
-	walk->code_size = mapping.size;
-	walk->bias = mapping.bias;
-	walk->table = mapping.table;
-	walk->hash = mix(walk->hash, mapping.file);
-}
-
 /* Stacks go back and forth between a program and its libraries. */
-__noinline int reenter_mapping(struct walk_state *walk, __u64 address)
+__noinline int reenter_mapping(struct walk *walk, __u64 address)
 {
-	const struct walk_scratch *scratch = walk ? scratch_of(walk) : NULL;
-
-	for (__u64 i = 0; scratch && i < ENTERED_MAPPINGS && i < scratch->entered_count; i++) {
-		if (address - scratch->entered[i].start < scratch->entered[i].size) {
-			adopt_mapping(walk, scratch->entered[i]);
+	for (__u64 i = 0; walk && i < ENTERED_MAPPINGS && i < walk->entered_count; i++) {
+		if (address - walk->entered[i].start < walk->entered[i].size) {
+			walk->code = walk->entered[i];
+			walk->hash = mix(walk->hash, walk->code.file);
 			return true;
 		}
 	}
 	return false;
 }
 
-__noinline int enter_mapping(struct walk_state *walk, __u64 address)
+__noinline int enter_mapping(struct walk *walk, __u64 address)
 {
-	struct mapping mapping = { 0 };
-
 	if (!walk)
 		return FOUND_NO_CODE;
 
-	long failure = recall_mapping(&mapping, walk->space, address);
-	if (failure == -ENOENT || (!failure && !(mapping.flags & VM_EXEC)))
+	long failure = recall_mapping(&walk->code, walk->space, address);
+	if (failure == -ENOENT || (!failure && !(walk->code.flags & VM_EXEC)))
 		return FOUND_NO_CODE;
 
-	const __u64 *table = bpf_map_lookup_elem(&tables, &mapping.file);
+	const __u64 *table = bpf_map_lookup_elem(&tables, &(__u64){ walk->code.file });
 	/* Someone is changing the mappings, or this file's table has not come yet. */
-	if (failure || (mapping.file && !table))
+	if (failure || (walk->code.file && !table))
 		return FOUND_NO_TABLE;
-
-	struct walk_scratch *scratch = scratch_of(walk);
-	struct entered_mapping entered = { mapping.start, mapping.size, mapping.bias,
-					   table ? *table : 0, mapping.file };
-	adopt_mapping(walk, entered);
-	if (scratch)
-		scratch->entered[scratch->entered_count++ % ENTERED_MAPPINGS] = entered;
+	walk->code.table = table ? *table : 0;
+	walk->hash = mix(walk->hash, walk->code.file);
+	walk->entered[walk->entered_count++ % ENTERED_MAPPINGS] = walk->code;
 	return FOUND_CODE;
 }
 
 /* Returns the frame's address, and moves on to its caller; at the end `ip` becomes 0. */
-__noinline __u64 leave_frame(struct walk_state *walk, int arrival)
+__noinline __u64 leave_frame(struct walk *walk, int arrival)
 {
 	if (!walk)
 		return 0;
@@ -280,7 +248,7 @@ __noinline __u64 leave_frame(struct walk_state *walk, int arrival)
 	bool goes_on = false;
 
 	if (arrival == FOUND_CODE)
-		rule.bits = find_rule(walk->table, (__u32)(address - walk->bias));
+		rule.bits = find_rule(walk->code.table, (__u32)(address - walk->code.bias));
 	if (rule.kind == RULE_END) {
 		walk->outcome = USER_FRAMES_WHOLE;
 	} else if (rule.kind == RULE_NEEDS_COPY) {
@@ -290,9 +258,7 @@ __noinline __u64 leave_frame(struct walk_state *walk, int arrival)
 		address = walk->at.ip;
 		goes_on = step_over_signal(&walk->at);
 	} else if (rule.kind != RULE_OPAQUE) {
-		struct walk_scratch *scratch = scratch_of(walk);
-
-		goes_on = step_by_rule(&walk->at, rule, scratch ? &scratch->window : NULL);
+		goes_on = step_by_rule(&walk->at, rule, &walk->window);
 	}
 	if (!goes_on)
 		walk->at.ip = 0;
@@ -301,60 +267,80 @@ __noinline __u64 leave_frame(struct walk_state *walk, int arrival)
 	return address;
 }
 
-static __always_inline __u64 walk_step(struct walk_state *state)
+static __always_inline __u64 walk_step(struct walk *walk)
 {
-	__u64 address = state->at.ip - state->at.is_past;
+	__u64 address = walk->at.ip - walk->at.is_past;
+	bool is_entered =
+		address - walk->code.start < walk->code.size || reenter_mapping(walk, address);
 
-	return leave_frame(state, address - state->code_start < state->code_size ||
-						  reenter_mapping(state, address)
-					  ? FOUND_CODE
-					  : enter_mapping(state, address));
+	return leave_frame(walk, is_entered ? FOUND_CODE : enter_mapping(walk, address));
 }
 
-static long walk_frame(__u64 index, struct walk *walk)
-{
-	struct walk_state *state = &walk->state;
-	__u64 address = walk_step(state);
+struct frame_list {
+	struct walk *walk;
+	__u64 *frames;
+	__u64 capacity;
+};
 
-	if (walk->frames && index < walk->capacity)
-		walk->frames[index] = address;
-	if (!state->at.ip)
+static long walk_frame(__u64 index, struct frame_list *list)
+{
+	__u64 address = walk_step(list->walk);
+
+	/* Linux 6.1 must see the bound on the very register that indexes. */
+	barrier_var(index);
+	if (list->frames && index < list->capacity)
+		list->frames[index] = address;
+	if (!list->walk->at.ip)
 		return 1;
 	return 0;
 }
 
-/* Programs do not change CPU while they run. */
-__noinline int take_scratch(__u32 space)
+/* Each CPU tries its own first; they are apart, so as to share no cache line. */
+__noinline __u32 take_walk_index(__u32 space)
 {
-	struct walk_scratch *scratch = element(&walk_scratch, 0);
-
-	if (!scratch || __sync_val_compare_and_swap(&scratch->is_taken, 0, 1))
-		return false;
-
 	/* What comes from the known mappings may be out of date. */
 	__u64 version = space ? 0 : version_of_mappings();
-	if (!version || version != scratch->version)
-		scratch->entered_count = 0;
-	scratch->version = version;
-	scratch->window.start = ~0ULL;
-	return true;
+
+	for (int try = 0; try < WALK_TRIES; try++) {
+		__u32 index =
+			(try ? bpf_get_prandom_u32() : bpf_get_smp_processor_id() * 3) % MOST_WALKS;
+		struct walk *walk = element(&walks, index);
+
+		if (!walk || __sync_val_compare_and_swap(&walk->is_taken, 0, 1))
+			continue;
+		if (!version || version != walk->version)
+			walk->entered_count = 0;
+		walk->version = version;
+		walk->space = space;
+		walk->window.start = ~0ULL;
+		walk->function = walk->start.ip = walk->code.size = 0;
+		walk->user_registers = NULL;
+		return index;
+	}
+	return MOST_WALKS;
+}
+
+/* NULL if all are taken. */
+static __always_inline struct walk *take_walk(bool is_in_kernel)
+{
+	return element(&walks, take_walk_index(is_in_kernel ? current_space() : 0));
+}
+
+static __always_inline void release_walk(struct walk *walk)
+{
+	__sync_lock_test_and_set(&walk->is_taken, 0);
 }
 
 /*
- * Hashes the frames from `start` out, and stores as many as fit. Returns how many there are. The
+ * Hashes the frames from the start out, and stores as many as fit. Returns how many there are. The
  * last is 0 if the walk ran into something that is not code.
  */
-static __always_inline __u64 walk_stack(struct walk *walk, const struct registers *start,
-					__u64 *frames, __u64 capacity)
+static __always_inline __u64 walk_stack(struct walk *walk, __u64 *frames, __u64 capacity)
 {
-	*walk = (struct walk){ { *start, .outcome = USER_FRAMES_CUT, .space = walk->state.space },
-			       frames,
-			       capacity };
-	walk->state.has_scratch = take_scratch(walk->state.space);
+	struct frame_list list = { walk, frames, capacity };
 
-	long count = bpf_loop(COUNTS_USER_FRAMES, walk_frame, walk, 0);
-	struct walk_scratch *scratch = scratch_of(&walk->state);
-	if (scratch)
-		scratch->is_taken = false;
-	return (__u64)count;
+	walk->at = walk->start;
+	walk->hash = walk->code.size = 0;
+	walk->outcome = walk->user_registers ? USER_FRAMES_CUT : USER_FRAMES_WHOLE;
+	return walk->at.ip ? (__u64)bpf_loop(COUNTS_USER_FRAMES, walk_frame, &list, 0) : 0;
 }

@@ -3,11 +3,10 @@
 #include "base/text.h"
 #include "bpf/functop.skel.h"
 #include "bpf_host/uprobe_link.h"
+#include "linux/capabilities.h"
 
 #include <errno.h>
-#include <linux/capability.h>
 #include <sys/mman.h>
-#include <sys/syscall.h>
 #include <unistd.h>
 
 #define NEEDS_ROOT "%s need root; run functop with sudo, or give it CAP_SYS_ADMIN"
@@ -37,19 +36,12 @@ void bpf_loader_set_log(bpf_log_handler *handle, void *context)
 	libbpf_set_print(print_log);
 }
 
-static bool has_capability(unsigned number)
-{
-	struct __user_cap_header_struct header = { _LINUX_CAPABILITY_VERSION_3, 0 };
-	struct __user_cap_data_struct sets[_LINUX_CAPABILITY_U32S_3] = { 0 };
-
-	return !syscall(SYS_capget, &header, sets) &&
-	       sets[CAP_TO_INDEX(number)].effective & CAP_TO_MASK(number);
-}
-
 bool bpf_loader_check(const char *what, struct error *error)
 {
-	return has_capability(CAP_SYS_ADMIN) ||
-	       (has_capability(CAP_BPF) && has_capability(CAP_PERFMON)) ||
+	uint64_t held = capabilities_held();
+
+	return held & CAPABILITY(SYS_ADMIN) ||
+	       (held & CAPABILITY(BPF) && held & CAPABILITY(PERFMON)) ||
 	       error_set(error, NEEDS_ROOT, what);
 }
 

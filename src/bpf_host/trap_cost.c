@@ -4,6 +4,7 @@
 #include "base/file.h"
 #include "linux/procfs.h"
 
+#include <errno.h>
 #include <unistd.h>
 
 enum {
@@ -40,22 +41,40 @@ static uint64_t time_calls(void (*sample)(void))
 	return best / CALLS_A_ROUND;
 }
 
-void trap_cost_measure(const struct bpf_program *program, uint32_t site, uint64_t costs[FIT_NONE])
+static bool probe_samples(struct probe_link *link, const struct bpf_program *program, uint32_t site,
+			  struct error *error)
 {
 	struct uprobe_places places = { .fd = open("/proc/self/exe", O_RDONLY | O_CLOEXEC) };
-	struct probe_link link = { 0 };
-	struct error error;
 	uint32_t reader;
 
-	costs[FIT_EMULATED] = MICROSECOND;
-	costs[FIT_STEPPED] = 3 * MICROSECOND;
 	procfs_mappings((uint32_t)getpid(), find_samples, &places, &reader);
 	while (places.sites.count < places.offsets.count)
 		vec_push(&places.sites, site);
-	if (places.offsets.count == FIT_NONE &&
-	    uprobe_link_attach(&link, program, &places, (uint32_t)getpid(), &error))
+
+	bool works = uprobe_link_attach(link, program, &places, (uint32_t)getpid(), error) &&
+		     places.offsets.count == FIT_NONE;
+	uprobe_places_free(&places);
+	return works;
+}
+
+void trap_cost_measure(const struct bpf_program *program, uint32_t site, uint64_t costs[FIT_NONE])
+{
+	struct probe_link link = { 0 };
+	struct error error;
+
+	costs[FIT_EMULATED] = MICROSECOND;
+	costs[FIT_STEPPED] = 3 * MICROSECOND;
+	if (probe_samples(&link, program, site, &error))
 		for (size_t fit = 0; fit < FIT_NONE; fit++)
 			costs[fit] = time_calls(operation_samples[fit]);
 	probe_link_detach(&link);
-	uprobe_places_free(&places);
+}
+
+bool trap_check_privilege(const struct bpf_program *program, struct error *error)
+{
+	struct probe_link link = { 0 };
+	bool works = probe_samples(&link, program, 0, error) || (errno != EACCES && errno != EPERM);
+
+	probe_link_detach(&link);
+	return works;
 }

@@ -9,3 +9,6 @@
  * enum probe_fit; typical ones if it cannot measure.
  */
 void trap_cost_measure(const struct bpf_program *program, uint32_t site, uint64_t costs[FIT_NONE]);
+
+/* Attaching takes more privilege than loading. Fails only for want of that. */
+bool trap_check_privilege(const struct bpf_program *program, struct error *error);

@@ -1,7 +1,7 @@
 /* `functop doctor`: what works here, what does not, and the fix. */
 #include "base/file.h"
 #include "bpf_host/bpf_loader.h"
-#include "bpf_host/uprobe_link.h"
+#include "bpf_host/trap_cost.h"
 #include "cli/cli.h"
 #include "cli/remedy.h"
 #include "linux/perf_open.h"
@@ -9,7 +9,6 @@
 #include "linux/tracefs.h"
 #include "sources/ftrace/ftrace_claim.h"
 #include "sources/ftrace/ftrace_journal.h"
-#include "symbols/arch/operation.h"
 #include "symbols/elf/debuginfod.h"
 
 #include <errno.h>
@@ -95,33 +94,6 @@ static void check_tracing(struct remedy *remedy)
 	file_close(&tracefs);
 }
 
-static void find_sample(void *context, const struct code_mapping *mapping)
-{
-	struct uprobe_places *places = context;
-	uint64_t address = (uintptr_t)operation_samples[FIT_EMULATED];
-
-	if (address >= mapping->start && address < mapping->end) {
-		vec_push(&places->offsets, address - mapping->start + mapping->offset);
-		vec_push(&places->sites, 0);
-	}
-}
-
-/* Attaching takes more privilege than loading, so one is put on a function of our own. */
-static bool try_uprobe(const struct bpf_program *program, struct error *error)
-{
-	struct uprobe_places places = { .fd = open("/proc/self/exe", O_RDONLY | O_CLOEXEC) };
-	struct probe_link link = { 0 };
-	uint32_t reader;
-
-	procfs_mappings((uint32_t)getpid(), find_sample, &places, &reader);
-
-	bool works = uprobe_link_attach(&link, program, &places, (uint32_t)getpid(), error) ||
-		     (errno != EACCES && errno != EPERM);
-	probe_link_detach(&link);
-	uprobe_places_free(&places);
-	return works;
-}
-
 static void check_probes(struct remedy *remedy)
 {
 	struct error error, kernel_error;
@@ -133,7 +105,7 @@ static void check_probes(struct remedy *remedy)
 		has_uprobes && bpf_loader_check("probes", &error) ? bpf_loader_open(&error) : NULL;
 	const struct bpf_program *program =
 		loader ? bpf_loader_program(loader, PROGRAM_PROBE_USER, &error) : NULL;
-	bool works = program && try_uprobe(program, &error);
+	bool works = program && trap_check_privilege(program, &error);
 
 	privileged_finding(remedy, works, "probes", works ? "uprobes and BPF" : error.message,
 			   has_uprobes ? CAPABILITY(SYS_ADMIN) : 0);
@@ -162,7 +134,7 @@ static void check_debuginfod(void)
 
 int doctor_main(UNUSED struct options *options)
 {
-	struct remedy remedy = remedy_begin();
+	struct remedy remedy = { .held = capabilities_held() };
 	struct utsname system = { 0 };
 
 	uname(&system);

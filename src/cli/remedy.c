@@ -3,7 +3,6 @@
 #include "base/text.h"
 
 #include <stdio.h>
-#include <sys/syscall.h>
 #include <unistd.h>
 
 static const struct {
@@ -18,15 +17,6 @@ static const struct {
 	{ CAPABILITY(DAC_READ_SEARCH), "cap_dac_read_search", NULL },
 	{ CAPABILITY(DAC_OVERRIDE), "cap_dac_override", "DAC_OVERRIDE" },
 };
-
-struct remedy remedy_begin(void)
-{
-	struct __user_cap_header_struct header = { _LINUX_CAPABILITY_VERSION_3, 0 };
-	struct __user_cap_data_struct sets[_LINUX_CAPABILITY_U32S_3] = { 0 };
-
-	syscall(SYS_capget, &header, sets);
-	return (struct remedy){ .held = (uint64_t)sets[1].effective << 32 | sets[0].effective };
-}
 
 static uint64_t without_implied(uint64_t set, uint64_t held)
 {

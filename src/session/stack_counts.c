@@ -499,6 +499,11 @@ void stack_counts_collect(struct stack_counts *counts)
 	vec_foreach(key, &over)
 		forget(counts, *key);
 	vec_free(&over);
+	if (counts->loader->settings->lost_updates && !counts->has_told_of_lost_updates) {
+		core_say(counts->core, MESSAGE_PROBLEM,
+			 "updates of BPF maps were lost, so some counts and times are inexact");
+		counts->has_told_of_lost_updates = true;
+	}
 }
 
 uint32_t stack_counts_stack_of(struct stack_counts *counts, uint64_t key)

@@ -46,7 +46,7 @@ struct stack_counts {
 	uint64_t collected_at;
 	uint32_t last_serial;
 	byte_vec slots[SLOT_KIND_COUNT];
-	bool has_told_of_full_tables;
+	bool has_told_of_full_tables, has_told_of_lost_updates;
 
 	struct {
 		struct bpf_loader *loader;
