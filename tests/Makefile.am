@@ -1,6 +1,6 @@
 include tests/unit/Makefile.am
 
-EXTRA_DIST += tests/run tests/lint .flake8 tests/harness tests/guest tests/live tests/screen tests/workloads
+EXTRA_DIST += tests/run tests/lint tests/layers .flake8 tests/harness tests/guest tests/live tests/screen tests/workloads
 
 .PHONY: test-programs
 test-programs: $(bin_PROGRAMS) $(check_PROGRAMS)

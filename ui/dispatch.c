@@ -339,8 +339,7 @@ static const char *label_for_function(struct ui *ui, enum action action, const c
 									    : usual;
 	if (action == ACTION_PROBE && ui->view->is_live &&
 	    (kind == IMAGE_FILE || kind == IMAGE_KERNEL || ui->focus == PANE_PROBES))
-		return function && ui->focus != PANE_PROBES &&
-				       function_is_probed(ui->view, function)
+		return function && ui->focus != PANE_PROBES && function_probe(ui->view, function)
 			       ? "unprobe"
 			       : usual;
 	if (action == ACTION_EXCLUDE && ui->view->is_live && function)

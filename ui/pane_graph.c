@@ -301,8 +301,9 @@ static void follow_fold(struct ui *ui, const struct tree_node *node, enum action
 	if (!ui->view->is_live || !(node->flags & COUNT_IN_USER_CODE) ||
 	    is_unfolded != (action == ACTION_FOLD))
 		return;
-	ui->awaited = engine_set(ui->engine, is_unfolded ? SETTING_FOLD : SETTING_UNFOLD,
-				 units_plain(node->timing->path).text);
+	ui->awaited = engine_set(ui->engine,
+				 (struct request){ is_unfolded ? SETTING_COLLAPSE : SETTING_EXPAND,
+						   .path = node->timing->path });
 	if (node->flags & COUNT_UNOPENED && !is_unfolded)
 		ui_notify(ui, false, "probing the calls of %s; the counts start again",
 			  node->label);

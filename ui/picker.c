@@ -2,7 +2,7 @@
 
 static const text_list *choices_of(const struct ui *ui)
 {
-	return &ui->view->choices.specs;
+	return &ui->view->settings.choices;
 }
 
 static void choose(struct ui *ui, size_t index)
@@ -14,10 +14,10 @@ static void choose(struct ui *ui, size_t index)
 
 void picker_update(struct ui *ui)
 {
-	if (ui->view->choices.serial == ui->choices_seen ||
+	if (ui->view->settings.choice_serial == ui->choices_seen ||
 	    (ui->prompt.purpose && ui->prompt.purpose != PROMPT_PICK))
 		return;
-	ui->choices_seen = ui->view->choices.serial;
+	ui->choices_seen = ui->view->settings.choice_serial;
 	choose(ui, 0);
 }
 
@@ -26,8 +26,9 @@ void picker_press(struct ui *ui, int key)
 	enum action action = action_for_key(key);
 
 	if (action == ACTION_ENTER)
-		ui->awaited =
-			engine_set(ui->engine, SETTING_PROBE, choices_of(ui)->items[ui->choice]);
+		ui->awaited = engine_set(
+			ui->engine, (struct request){ SETTING_PROBE,
+						      .text = choices_of(ui)->items[ui->choice] });
 	if (action == ACTION_ENTER || action == ACTION_BACK || action == ACTION_QUIT)
 		ui->prompt.purpose = PROMPT_CLOSED;
 	else if (action == ACTION_DOWN || action == ACTION_NEXT_PANE)

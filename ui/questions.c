@@ -2,6 +2,13 @@
 
 #include "model/probe_spec.h"
 
+/* These take an empty answer for Esc. */
+#define NEEDS_NAME                                                                                 \
+	(SETTING_BIT(SETTING_EVENT) | SETTING_BIT(SETTING_PROBE) | SETTING_BIT(SETTING_UNPROBE) |  \
+	 SETTING_BIT(SETTING_PAUSE_PROBE) | SETTING_BIT(SETTING_RESUME_PROBE) |                    \
+	 SETTING_BIT(SETTING_USER_ROOT) | SETTING_BIT(SETTING_UNROOT) |                            \
+	 SETTING_BIT(SETTING_CROSSING))
+
 static const struct {
 	enum action action;
 	enum setting setting;
@@ -13,7 +20,6 @@ static const struct {
 	{ ACTION_NONE, SETTING_UNPROBE, "Remove probe" },
 	{ ACTION_NONE, SETTING_PAUSE_PROBE, "Pause probe" },
 	{ ACTION_NONE, SETTING_RESUME_PROBE, "Resume probe" },
-	{ ACTION_EDIT_PROBE, SETTING_EDIT_PROBE, "Change probe to" },
 	{ ACTION_TRACE, SETTING_ROOTS, "Graph roots" },
 	{ ACTION_NONE, SETTING_USER_ROOT, "Graph root" },
 	{ ACTION_NONE, SETTING_UNROOT, "Remove root" },
@@ -31,31 +37,35 @@ static const struct {
 	{ ACTION_TRACING, SETTING_TRACING, "Tracing" },
 };
 
+static void open_prompt(struct ui *ui, enum setting setting, const char *question, const char *text)
+{
+	text_replace(&ui->edited_probe, NULL);
+	prompt_open(&ui->prompt, PROMPT_SETTING, question, text);
+	ui->prompt.setting = setting;
+	engine_complete(ui->engine, setting, ui->prompt.text);
+}
+
 static void ask(struct ui *ui, enum setting setting, const char *text)
 {
 	size_t i = 0;
 
 	while (questions[i].setting != setting)
 		i++;
-	prompt_open(&ui->prompt, PROMPT_SETTING, questions[i].question, text);
-	ui->prompt.setting = setting;
-	engine_complete(ui->engine, setting, ui->prompt.text);
+	open_prompt(ui, setting, questions[i].question, text);
 }
 
 /* The list with `word` added; or without it, if it is there and `may_remove` is set. */
-static char *toggle_word(const char *list, const char *word, bool may_remove)
+static char *toggle_word(const text_list *words, const char *word, bool may_remove)
 {
-	text_list words = { 0 }, result = { 0 };
+	text_list result = { 0 };
 
-	text_list_split(&words, list, " ");
-	vec_foreach(each, &words)
+	vec_foreach(each, words)
 		if (!word || (strcmp(*each, word) != 0 && strcmp(*each, "all") != 0))
 			text_list_add(&result, *each);
-	if (word && !(may_remove && text_list_has(&words, word)))
+	if (word && !(may_remove && text_list_has(words, word)))
 		text_list_add(&result, word);
 
 	char *text = text_list_join(&result, " ");
-	text_list_free(&words);
 	text_list_free(&result);
 	return text;
 }
@@ -79,9 +89,9 @@ static void ask_probe(struct ui *ui, const struct function *function)
 		return;
 	}
 
-	char *present = ui->focus == PANE_PROBES ? NULL : function_probe(ui->view, function);
-	char *spec = present ?: xasprintf("%s:%s", function->image->name, function->name);
-	ask(ui, present ? SETTING_UNPROBE : SETTING_PROBE, spec);
+	const char *present = ui->focus == PANE_PROBES ? NULL : function_probe(ui->view, function);
+	char *spec = xasprintf("%s:%s", function->image->name, function->name);
+	ask(ui, present ? SETTING_UNPROBE : SETTING_PROBE, present ?: spec);
 	free(spec);
 }
 
@@ -91,53 +101,57 @@ static void ask_about_probe(struct ui *ui, enum action action, const struct prob
 		ui_notify(ui, false, "select a probe among its stacks first");
 		return;
 	}
-	text_replace(&ui->edited_probe, probe->spec);
+	if (action == ACTION_EDIT_PROBE) {
+		open_prompt(ui, SETTING_PROBE, "Change probe to", probe->spec);
+		ui->edited_probe = xstrdup(probe->spec);
+		return;
+	}
 	ask(ui,
 	    action == ACTION_EXCLUDE	   ? SETTING_UNPROBE
-	    : action == ACTION_EDIT_PROBE  ? SETTING_EDIT_PROBE
 	    : probe->state == STATE_PAUSED ? SETTING_RESUME_PROBE
 					   : SETTING_PAUSE_PROBE,
 	    probe->spec);
 }
 
-static char *prefill_pids(struct ui *ui, const char *present)
+static char *prefill_pids(struct ui *ui, const text_list *present)
 {
 	const struct tree_node *node = ui_selected(ui);
 
 	if (!node || !node->task || !node->task->pid)
-		return xstrdup(*present ? present : "all");
+		return present->count ? text_list_join(present, " ") : xstrdup("all");
 	/* The only one stays: an empty list would mean the whole system. */
-	return toggle_word(present, units_plain(node->task->pid).text, strchr(present, ' '));
+	return toggle_word(present, units_plain(node->task->pid).text, present->count > 1);
 }
 
 static char *prefill(struct ui *ui, enum action action, enum setting setting)
 {
 	const struct function *function = ui_selected_function(ui);
-	const char *present = ui->view->settings[setting],
-		   *name = is_real(function, IMAGE_KERNEL) ? function->name : NULL;
+	const struct setting_value *present = &ui->view->settings.values[setting];
+	const char *name = is_real(function, IMAGE_KERNEL) ? function->name : NULL;
 
 	switch (action) {
 	case ACTION_PIDS:
-		return prefill_pids(ui, present);
+		return prefill_pids(ui, &present->items);
 	case ACTION_TRACE:
 	case ACTION_EXCLUDE:
-		return toggle_word(present, name, true);
+		return toggle_word(&present->items, name, true);
 	case ACTION_FUNCTIONS:
-		return toggle_word(present, *present ? NULL : name, false);
+		return toggle_word(&present->items, present->items.count ? NULL : name, false);
+	case ACTION_TRACE_FILTER:
+	case ACTION_NOTRACE:
+		return text_list_join(&present->items, " ");
 	case ACTION_TRACING:
 		/* After a failure it is on in name only. */
-		return xstrdup(!strcmp(present, "on") &&
+		return xstrdup(present->is_on &&
 					       ui_status(ui, SOURCE_TRACING)->state != STATE_FAILED
 				       ? "off"
 				       : "on");
 	case ACTION_EVENT:
-		return xstrdup(strcmp(present, "cpu") != 0 ? "cpu" : "off-cpu");
+		return xstrdup(present->is_on ? "cpu" : "off-cpu");
 	case ACTION_BUDGET:
-		return xstrdup(strcmp(present, "0") != 0 ? "0" : "20");
+		return xstrdup(present->is_on ? "0" : "20");
 	default:
-		return xstrdup(setting < SETTING_INTERRUPTS ? present
-			       : !strcmp(present, "on")	    ? "off"
-							    : "on");
+		return xstrdup(present->text ?: present->is_on ? "off" : "on");
 	}
 }
 
@@ -146,10 +160,11 @@ const char *question_system_call(struct ui *ui)
 	const struct tree_node *node = ui_selected(ui);
 	const char *entered =
 		node && ui_page(ui)->table->view == VIEW_GRAPH ? node->timing->system_call : NULL;
+	char *roots = text_list_join(&ui->view->settings.values[SETTING_ROOTS].items, " ");
+	bool is_new = entered && *entered && strcmp(entered, roots) != 0;
 
-	return entered && *entered && strcmp(entered, ui->view->settings[SETTING_ROOTS]) != 0
-		       ? entered
-		       : NULL;
+	free(roots);
+	return is_new ? entered : NULL;
 }
 
 /* x on any row of a user tree is about its root. */
@@ -177,7 +192,7 @@ bool question_ask(struct ui *ui, enum action action)
 
 	while (i < ARRAY_SIZE(questions) && questions[i].action != action)
 		i++;
-	if (i == ARRAY_SIZE(questions) || action == ACTION_NONE)
+	if ((i == ARRAY_SIZE(questions) && action != ACTION_EDIT_PROBE) || action == ACTION_NONE)
 		return false;
 
 	if (!ui->view->is_live) {
@@ -206,17 +221,15 @@ void question_answer(struct ui *ui)
 	enum setting setting = ui->prompt.setting;
 	const char *text = text_trim(ui->prompt.text);
 
-	if (setting > SETTING_PIDS && setting < SETTING_ROOTS && !*text)
+	if (SETTING_BIT(setting) & NEEDS_NAME && !*text)
 		return;
 	/* Either prompt takes either kind of root. */
 	if (setting == SETTING_ROOTS || setting == SETTING_USER_ROOT)
 		setting = probe_spec_names_user_code(text) ? SETTING_USER_ROOT : SETTING_ROOTS;
 
-	char *request = setting == SETTING_EDIT_PROBE ? xasprintf("%s\n%s", ui->edited_probe, text)
-						      : xstrdup(text);
-	ui->awaited = engine_set(ui->engine, setting, request);
-	free(request);
-	if (setting == SETTING_DEPTH && *ui->view->settings[SETTING_USER_ROOT])
+	ui->awaited = engine_set(ui->engine,
+				 (struct request){ setting, text, .replaced = ui->edited_probe });
+	if (setting == SETTING_DEPTH && ui->view->settings.values[SETTING_USER_ROOT].items.count)
 		ui->pages[VIEW_GRAPH].list.open_depth =
 			(uint32_t)strtoul(text, NULL, 10) ?: UINT32_MAX;
 	if (setting == SETTING_PIDS)

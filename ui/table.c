@@ -20,49 +20,27 @@ const struct tree *page_tree(const struct page *page, const struct engine_view *
 	return &view->snapshot->views[page->table->view];
 }
 
-static bool is_listed(const char *list, const char *separator, const char *name)
-{
-	text_list names = { 0 };
-
-	text_list_split(&names, list, separator);
-
-	bool found = text_list_has(&names, name);
-	text_list_free(&names);
-	return found;
-}
-
 bool function_is_traced(const struct engine_view *view, const struct function *function)
 {
 	if (function->image->kind == IMAGE_KERNEL)
-		return is_listed(view->settings[SETTING_ROOTS], " ", function->name);
+		return text_list_has(&view->settings.values[SETTING_ROOTS].items, function->name);
 
 	char *title = xasprintf("%s:%s", function->image->name, function->name);
-	bool is_root = is_listed(view->settings[SETTING_USER_ROOT], "\n", title);
+	bool is_root = text_list_has(&view->settings.values[SETTING_USER_ROOT].items, title);
 	free(title);
 	return is_root;
 }
 
-char *function_probe(const struct engine_view *view, const struct function *function)
+const char *function_probe(const struct engine_view *view, const struct function *function)
 {
-	const char *titles = view->settings[SETTING_PROBE],
-		   *specs = view->settings[SETTING_UNPROBE];
-	char *title = xasprintf("%s:%s\n", function->image->name, function->name);
+	char *title = xasprintf("%s:%s", function->image->name, function->name);
+	const char *spec = NULL;
 
-	while (*titles && !text_starts_with(titles, title)) {
-		titles = strchr(titles, '\n') + 1;
-		specs = strchr(specs, '\n') + 1;
-	}
+	vec_foreach(probe, &view->settings.probes)
+		if (!spec && !strcmp(probe->function, title))
+			spec = probe->spec;
 	free(title);
-	return *titles ? xstrndup(specs, strcspn(specs, "\n")) : NULL;
-}
-
-bool function_is_probed(const struct engine_view *view, const struct function *function)
-{
-	char *spec = function_probe(view, function);
-	bool is_probed = spec;
-
-	free(spec);
-	return is_probed;
+	return spec;
 }
 
 void table_draw_name(struct line *line, const struct row *row)
@@ -79,7 +57,7 @@ void table_draw_name(struct line *line, const struct row *row)
 	line_put(line, STYLE_DIM, summary_inline_mark(function));
 	if (function && function_is_traced(row->view, function))
 		line_put(line, STYLE_ACCENT, "  [traced]");
-	if (function && function_is_probed(row->view, function))
+	if (function && function_probe(row->view, function))
 		line_put(line, STYLE_ACCENT, "  [probed]");
 }
 

@@ -53,8 +53,7 @@ void page_draw(struct page *page, const struct engine_view *view, struct area ar
 void table_draw_name(struct line *line, const struct row *row);
 bool function_is_traced(const struct engine_view *view, const struct function *function);
 /* The spec of its probe, or NULL. The caller frees it. */
-char *function_probe(const struct engine_view *view, const struct function *function);
-bool function_is_probed(const struct engine_view *view, const struct function *function);
+const char *function_probe(const struct engine_view *view, const struct function *function);
 
 /* Columns that many tables have. */
 struct figure column_self(const struct row *row);

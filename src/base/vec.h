@@ -64,6 +64,14 @@ NEVER_NULL void *vec_grow(void *items, size_t *capacity, size_t needed, size_t i
 				((vec)->count - index_) * vec_item_size(vec));                     \
 	} while (0)
 
+/* Removes the items that equal `value`. */
+#define vec_remove(vec, value)                                                                     \
+	do {                                                                                       \
+		for (size_t at_ = (vec)->count; at_--;)                                            \
+			if ((vec)->items[at_] == (value))                                          \
+				vec_erase(vec, at_, 1);                                            \
+	} while (0)
+
 #define vec_insert(vec, index, ...)                                                                \
 	do {                                                                                       \
 		size_t index_ = (index);                                                           \

@@ -55,8 +55,8 @@ bool load_open(struct load *load, const struct options *options, const char *pat
 		return false;
 	load->import.map = &load->map;
 	return !load->import.importer->needs_kernel_map ||
-	       ticks_load_map(&load->map, &options->engine.paths.kernel_files,
-			      load_is_running_kernel(path), error);
+	       proc_profile_load_map(&load->map, &options->engine.session.paths.kernel_files,
+				     load_is_running_kernel(path), error);
 }
 
 static bool apply_event(void *context, const struct event *event)

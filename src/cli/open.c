@@ -7,6 +7,7 @@
 #include "cli/signals.h"
 #include "model/diff.h"
 #include "present/weight.h"
+#include "sources/proc_profile/proc_profile.h"
 #include "ui/ui.h"
 
 #include <signal.h>
@@ -60,7 +61,7 @@ static int show_file(struct options *options, struct load *load)
 		return show(options, engine_follow(config, &load->import), NULL);
 	}
 	if (importer->needs_kernel_map && load_is_running_kernel(options->file)) {
-		engine = engine_watch_ticks(config, &error);
+		engine = engine_watch_alone(config, &proc_profile_alone, &error);
 	} else if (load_read(load, true, &error) &&
 		   report_check_image(options, load->profile, &error)) {
 		engine = engine_open(config, load->profile, load->history);
@@ -79,7 +80,7 @@ int open_main(struct options *options)
 
 	if (!has_screen(options))
 		return report_main(options);
-	options->engine.has_screen = true;
+	options->engine.session.has_screen = true;
 
 	int status = load_open(&load, options, options->file, &error) ? show_file(options, &load)
 								      : cli_fail(&error);
@@ -153,10 +154,10 @@ int diff_main(struct options *options)
 	int status;
 
 	options->engine.query.cumulative = true;
-	options->engine.has_screen = has_screen(options);
+	options->engine.session.has_screen = has_screen(options);
 	if (!diff || !report_check_image(options, diff, &error)) {
 		status = cli_fail(&error);
-	} else if (options->engine.has_screen) {
+	} else if (options->engine.session.has_screen) {
 		status = show(options, engine_open(&options->engine, diff, NULL), &notes);
 		diff = NULL;
 	} else {

@@ -2,7 +2,18 @@
  */
 #pragma once
 
-#include "cli/options.h"
+#include <stdbool.h>
+#include <stdio.h>
+
+enum subcommand {
+	SUBCOMMAND_TOP,
+	SUBCOMMAND_RECORD,
+	SUBCOMMAND_OPEN,
+	SUBCOMMAND_REPORT,
+	SUBCOMMAND_ANNOTATE,
+	SUBCOMMAND_DIFF,
+	SUBCOMMAND_DOCTOR
+};
 
 enum option_id {
 	OPTION_PID = 'p',
@@ -65,3 +76,5 @@ struct option_entry {
 
 extern const struct option_entry option_entries[];
 extern const size_t option_entry_count;
+
+void options_print_help(FILE *out);

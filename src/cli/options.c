@@ -42,14 +42,16 @@ static bool set(struct parser *parser, const struct option_entry *entry, enum se
 	struct trace_settings scratch = trace_settings_default();
 	text_buffer *value = &parser->values[setting];
 
-	if (setting > SETTING_NOTRACE)
+	if (setting != SETTING_ROOTS && setting != SETTING_FILTER && setting != SETTING_NOTRACE)
 		value->count = 0;
 	text_append(value, "%s%s", value->count ? " " : "", text);
 	if (setting != SETTING_ROOTS && setting != SETTING_BUDGET)
 		parser->tracing_option = entry->name;
 
 	bool valid = (text[strspn(text, " ,")] || error_reject(error, "it is empty")) &&
-		     trace_settings_set(&scratch, setting, value->items, error);
+		     (setting == SETTING_BUDGET
+			      ? budget_parse(text, &(double){ 0 }, error)
+			      : trace_settings_set(&scratch, setting, value->items, error));
 	trace_settings_free(&scratch);
 	return valid;
 }
@@ -89,13 +91,13 @@ static bool apply_source_option(struct parser *parser, const struct option_entry
 
 	switch (entry->id) {
 	case OPTION_CPUS:
-		return units_parse_ranges(text, LARGEST_CPU, &engine->cpus) ||
+		return units_parse_ranges(text, LARGEST_CPU, &engine->session.cpus) ||
 		       error_reject(error, "'%s' is not a list of CPUs; write it like 0,2-5", text);
 	case OPTION_RATE:
 		if (!text_to_number(text, INT32_MAX, &number))
 			return error_reject(error, "'%s' is not a number of samples a second",
 					    text);
-		engine->rate = (uint32_t)number;
+		engine->session.rate = (uint32_t)number;
 		return true;
 	case OPTION_EVENT:
 		return choose_event(parser, text, error);
@@ -109,7 +111,7 @@ static bool apply_source_option(struct parser *parser, const struct option_entry
 		       error_reject(error, "'%s' is not a period of 1 or more", text);
 	case OPTION_GRAPH:
 		if (probe_spec_names_user_code(text)) {
-			vec_push(&engine->requests, { SETTING_USER_ROOT, text });
+			vec_push(&engine->requests, { SETTING_USER_ROOT, .text = text });
 			return parser->has_user_root = true;
 		}
 		return set(parser, entry, SETTING_ROOTS, text, error);
@@ -132,13 +134,13 @@ static bool apply_source_option(struct parser *parser, const struct option_entry
 	case OPTION_TRACING_OFF:
 		return set(parser, entry, SETTING_TRACING, "off", error);
 	case OPTION_PROBE:
-		vec_push(&engine->requests, { SETTING_PROBE, text });
+		vec_push(&engine->requests, { SETTING_PROBE, .text = text });
 		return *text || error_reject(error, "it names no function");
 	default:
 		if (entry->id == OPTION_SOURCE_DIR)
-			text_list_add(&engine->paths.source_folders, text);
+			text_list_add(&engine->session.paths.source_folders, text);
 		else
-			engine->paths.symfs = text;
+			engine->session.paths.symfs = text;
 		return (!stat(text, &status) && S_ISDIR(status.st_mode)) ||
 		       error_reject(error, "'%s' is not a directory", text);
 	}
@@ -172,8 +174,8 @@ static bool store(struct parser *parser, enum option_id id, const char *text)
 		{ OPTION_OUTPUT, NULL, &options->file },
 		{ OPTION_SYMBOL, NULL, &options->symbol },
 		{ OPTION_IMAGE, NULL, &query->zoom.image },
-		{ OPTION_VMLINUX, NULL, &options->engine.paths.kernel_files.vmlinux },
-		{ OPTION_MAP, NULL, &options->engine.paths.kernel_files.map },
+		{ OPTION_VMLINUX, NULL, &options->engine.session.paths.kernel_files.vmlinux },
+		{ OPTION_MAP, NULL, &options->engine.session.paths.kernel_files.map },
 	};
 
 	for (size_t i = 0; i < ARRAY_SIZE(slots); i++) {
@@ -363,7 +365,8 @@ static bool check_combination(const struct parser *parser, struct error *error)
 		return error_reject(error, "give only one of -p, --comm, --cgroup and a command");
 	if (parser->period && !parser->event)
 		return error_reject(error, "--period needs -e EVENT");
-	if (parser->period && options->engine.rate && options->engine.rate != DEFAULT_RATE)
+	if (parser->period && options->engine.session.rate &&
+	    options->engine.session.rate != DEFAULT_RATE)
 		return error_reject(error, "give only one of -F and --period");
 	if (has_graph && parser->is_flat)
 		return error_reject(error, "give only one of --graph and --functions");
@@ -397,24 +400,33 @@ static bool check_combination(const struct parser *parser, struct error *error)
 
 static void add_requests(struct parser *parser)
 {
+	/* Choosing a tracer empties the filter and switches tracing on, so that comes first. */
+	static const enum setting order[] = {
+		SETTING_ROOTS,	    SETTING_FUNCTIONS, SETTING_FILTER, SETTING_NOTRACE,
+		SETTING_DEPTH,	    SETTING_THRESHOLD, SETTING_BUDGET, SETTING_INTERRUPTS,
+		SETTING_SLEEP_TIME, SETTING_NARROW,    SETTING_TRACING
+	};
 	struct options *options = parser->options;
 
-	options->engine.event = parser->event;
+	options->engine.session.event = parser->event;
 	if (parser->event && parser->period) {
 		vec_push(&options->owned, xasprintf("%s period=%s", parser->event, parser->period));
-		options->engine.event = *vec_last(&options->owned);
+		options->engine.session.event = *vec_last(&options->owned);
 	}
 	/* A command that is being recorded was started to be measured, and exact counts matter
 	 * more. */
 	if (options->subcommand == SUBCOMMAND_RECORD && options->command &&
 	    !parser->values[SETTING_BUDGET].count)
 		text_append(&parser->values[SETTING_BUDGET], "0");
-	for (enum setting setting = SETTING_ROOTS; setting < SETTING_COUNT; setting++) {
+	for (size_t i = 0; i < ARRAY_SIZE(order); i++) {
+		enum setting setting = order[i];
+
 		if (!parser->values[setting].count &&
 		    !(setting == SETTING_FUNCTIONS && parser->is_flat))
 			continue;
 		vec_push(&options->owned, text_finish(&parser->values[setting]));
-		vec_push(&options->engine.requests, { setting, *vec_last(&options->owned) });
+		vec_push(&options->engine.requests,
+			 { setting, .text = *vec_last(&options->owned) });
 	}
 }
 
@@ -434,11 +446,12 @@ bool options_parse(struct options *options, int count, char **arguments, struct 
 						ARRAY_SIZE(subcommand_names)
 				      : 0;
 
-	*options = (struct options){
-		(enum subcommand)subcommand,
-		.view = subcommand == SUBCOMMAND_ANNOTATE ? "annotation" : NULL,
-		.engine = { .rate = DEFAULT_RATE, .refresh_interval = SECOND, .command_output = -1 }
-	};
+	*options =
+		(struct options){ (enum subcommand)subcommand,
+				  .view = subcommand == SUBCOMMAND_ANNOTATE ? "annotation" : NULL,
+				  .engine = { .session.rate = DEFAULT_RATE,
+					      .refresh_interval = SECOND,
+					      .command_output = -1 } };
 
 	bool valid = read_options(&parser, count - (subcommand > 0), arguments + (subcommand > 0),
 				  error) &&
@@ -447,15 +460,15 @@ bool options_parse(struct options *options, int count, char **arguments, struct 
 	if (parser.wants_source != parser.wants_assembly)
 		options->engine.query.code_form = parser.wants_source ? CODE_SOURCE : CODE_ASSEMBLY;
 	add_requests(&parser);
-	return valid && check_event(options->engine.event, error);
+	return valid && check_event(options->engine.session.event, error);
 }
 
 void options_free(struct options *options)
 {
 	vec_free(&options->pids);
-	vec_free(&options->engine.cpus);
+	vec_free(&options->engine.session.cpus);
 	vec_free(&options->engine.requests);
-	text_list_free(&options->engine.paths.source_folders);
-	scope_free(&options->engine.scope);
+	text_list_free(&options->engine.session.paths.source_folders);
+	scope_free(&options->engine.session.scope);
 	text_list_free(&options->owned);
 }

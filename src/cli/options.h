@@ -1,21 +1,12 @@
 /* The command line. It is a promise to scripts: add to it, never change it. */
 #pragma once
 
+#include "cli/option_table.h"
 #include "engine/setup.h"
 
 enum {
 	STATUS_FAILURE = 1,
 	STATUS_USAGE = 2
-};
-
-enum subcommand {
-	SUBCOMMAND_TOP,
-	SUBCOMMAND_RECORD,
-	SUBCOMMAND_OPEN,
-	SUBCOMMAND_REPORT,
-	SUBCOMMAND_ANNOTATE,
-	SUBCOMMAND_DIFF,
-	SUBCOMMAND_DOCTOR
 };
 
 struct options {
@@ -40,4 +31,3 @@ struct options {
 /* A failure is a usage error. */
 bool options_parse(struct options *options, int count, char **arguments, struct error *error);
 void options_free(struct options *options);
-void options_print_help(FILE *out);

@@ -99,7 +99,7 @@ static bool add_annotation(const struct options *options, const struct profile *
 	struct annotated_file code = { 0 };
 
 	cli_progress("reading the code of %s", subject->image->name);
-	struct listing listing = listing_make(&request, &options->engine.paths, &code);
+	struct listing listing = listing_make(&request, &options->engine.session.paths, &code);
 	bool has_code = listing.name || error_set(error, "cannot annotate %s: %s", subject->name,
 						  listing.note.items);
 
@@ -219,7 +219,7 @@ int report_main(struct options *options)
 	else
 		status = is_readprofile ? print_readprofile(&load)
 					: report_print(options, load.profile, &load.import.notes);
-	if (!status && options->resets && !ticks_reset_kernel(&error))
+	if (!status && options->resets && !proc_profile_reset_kernel(&error))
 		status = cli_fail(&error);
 	load_close(&load);
 	return status;

@@ -108,7 +108,7 @@ int top_main(struct options *options)
 			"see");
 		return STATUS_USAGE;
 	}
-	options->engine.has_screen = true;
+	options->engine.session.has_screen = true;
 	if (!watch_start(&watch, options, STREAMS_CAPTURED, &error))
 		return cli_fail(&error);
 

@@ -12,7 +12,7 @@
 static bool choose_scope(struct watch *watch, enum command_streams streams, struct error *error)
 {
 	struct options *options = watch->options;
-	struct scope *scope = &options->engine.scope;
+	struct scope *scope = &options->engine.session.scope;
 
 	if (options->pids.count)
 		return scope_from_pids(scope, options->pids.items, error);
@@ -20,7 +20,7 @@ static bool choose_scope(struct watch *watch, enum command_streams streams, stru
 		return scope_from_comm(scope, options->comm, error);
 	if (options->cgroup)
 		return scope_from_cgroup(scope, options->cgroup, error);
-	options->engine.scope_is_default = !options->command;
+	options->engine.session.scope_is_default = !options->command;
 	if (!options->command)
 		return true;
 	if (!command_prepare(&watch->command, options->command, streams, error))
@@ -57,8 +57,8 @@ bool watch_start(struct watch *watch, struct options *options, enum command_stre
 		/* Only now, so that the command inherits none of it. */
 		raise_limit(RLIMIT_NOFILE);
 		raise_limit(RLIMIT_MEMLOCK);
-		watch->signals = signals_capture(config->has_screen);
-		config->tell = config->has_screen ? NULL : tell;
+		watch->signals = signals_capture(config->session.has_screen);
+		config->tell = config->session.has_screen ? NULL : tell;
 		watch->engine = engine_start(config, error);
 	}
 	if (watch->engine && (!options->command || command_release(&watch->command, error))) {

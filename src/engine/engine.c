@@ -2,12 +2,12 @@
 
 #include "base/clock.h"
 #include "base/file.h"
-#include "engine/completion.h"
+#include "engine/annotation.h"
 #include "engine/pruning.h"
 #include "engine/saving.h"
+#include "engine/setup.h"
 #include "engine/stream.h"
-#include "sources/ftrace/trace_suspension.h"
-#include "sources/proc_profile/proc_profile.h"
+#include "engine/suspension.h"
 
 #include <errno.h>
 #include <poll.h>
@@ -41,19 +41,20 @@ struct engine_command {
 	enum command_kind kind;
 	struct query query;
 	enum setting setting;
+	uint32_t path;
 	enum view view;
 	enum message_level level;
-	char *text;
+	char *text, *replaced;
 };
 
 struct engine {
-	struct core core;
-	struct profile *profile;
+	const struct engine_config *config;
+	struct session session;
 	struct history *history; /* NULL without a screen, and for a diff */
 	/* At most one of these three; none for a file. */
 	struct live *live;
 	struct stream *stream;
-	struct ticks *ticks;
+	struct source_instance alone;
 	pthread_t thread;
 	uint64_t commands_sent; /* belongs to the thread that sends them */
 
@@ -74,13 +75,13 @@ struct engine {
 
 static void want_frame(struct engine *engine, uint64_t delay)
 {
-	engine->next_frame = MIN(engine->next_frame, core_now(&engine->core) + delay);
+	engine->next_frame = MIN(engine->next_frame, session_now(&engine->session) + delay);
 }
 
 static bool handle_event(void *context, const struct event *event)
 {
 	struct engine *engine = context;
-	const struct engine_config *config = engine->core.config;
+	const struct engine_config *config = engine->config;
 
 	if (event->kind == EVENT_STATUS || event->kind == EVENT_MESSAGE ||
 	    event->kind == EVENT_PROBE)
@@ -94,9 +95,9 @@ static bool handle_event(void *context, const struct event *event)
 		recording_write(config->recording, event);
 	if (config->tell && event->kind == EVENT_MESSAGE && engine->has_started)
 		config->tell(event->message.level, event->message.text);
-	if (!profile_apply(engine->profile, event))
+	if (!profile_apply(engine->session.profile, event))
 		return false;
-	if (engine->live && !config->recording && event->kind == EVENT_SAMPLE)
+	if (engine->live && !engine->session.pins_ids && event->kind == EVENT_SAMPLE)
 		pruner_note(&engine->live->pruner, event);
 	if (engine->history)
 		history_add(engine->history, event);
@@ -105,7 +106,7 @@ static bool handle_event(void *context, const struct event *event)
 
 static struct snapshot *build_snapshot(struct engine *engine, const struct query *query)
 {
-	struct profile *profile = engine->profile;
+	struct profile *profile = engine->session.profile;
 
 	if (query->to && engine->history && !profile->moment)
 		profile_show_moment(profile,
@@ -116,8 +117,8 @@ static struct snapshot *build_snapshot(struct engine *engine, const struct query
 	struct snapshot *snapshot = snapshot_build(profile, query);
 	if (!engine->is_stopping)
 		annotation_build_view(
-			&engine->annotation, &engine->core.jobs, &engine->core.config->paths,
-			engine->live ? &engine->live->resolver.files : NULL, profile, snapshot);
+			&engine->annotation, &engine->session.jobs, &engine->config->session.paths,
+			engine->live ? &engine->session.resolver.files : NULL, profile, snapshot);
 	return snapshot;
 }
 
@@ -125,7 +126,7 @@ static enum feed feed_of(const struct engine *engine)
 {
 	if (engine->stream && !stream_has_ended(engine->stream))
 		return FEED_STREAM;
-	return engine->live ? FEED_LIVE : engine->ticks ? FEED_PROC_PROFILE : FEED_FILE;
+	return engine->live ? FEED_LIVE : engine->alone.ops ? FEED_PROC_PROFILE : FEED_FILE;
 }
 
 static void publish_view(struct engine *engine)
@@ -141,13 +142,7 @@ static void publish_view(struct engine *engine)
 	view->is_live = engine->live;
 	view->recording_failure = engine->recording_failure;
 	view->completion = completion_copy(&engine->completion);
-	if (engine->live)
-		view->choices =
-			(struct choices){ engine->live->probing.choices.serial,
-					  text_list_copy(&engine->live->probing.choices.specs) };
-	for (enum setting setting = 0; setting < SETTING_COUNT; setting++)
-		view->settings[setting] =
-			engine->live ? live_get(engine->live, setting) : xstrdup("");
+	tell_sources(&engine->session, describe, &view->settings);
 	engine->next_frame = NEVER;
 
 	pthread_mutex_lock(&engine->lock);
@@ -160,8 +155,7 @@ static void publish_view(struct engine *engine)
 
 static void complete(struct engine *engine, enum setting setting, const char *text)
 {
-	struct completion completion =
-		completion_make(engine->live, engine->profile, setting, text);
+	struct completion completion = live_complete(engine->live, setting, text);
 
 	completion_free(&engine->completion);
 	engine->completion = completion;
@@ -175,38 +169,54 @@ static void save(struct engine *engine, enum view shown, const char *path)
 	struct error error;
 
 	if (!format && engine->history) {
-		saving_record(&engine->core.jobs, &engine->core.emitter, engine->history, path);
+		saving_record(&engine->session.jobs, &engine->session.emitter, engine->history,
+			      path);
 	} else if (!format) {
 		char *endings = exporter_endings();
 
-		core_say(&engine->core, MESSAGE_PROBLEM,
-			 "a diff is saved as a report: end the name in %s", endings);
+		session_say(&engine->session, MESSAGE_PROBLEM,
+			    "a diff is saved as a report: end the name in %s", endings);
 		free(endings);
 	} else if (!(report.view = report_view_in(format, report.view, &error))) {
-		core_say(&engine->core, MESSAGE_PROBLEM, "%s", error.message);
+		session_say(&engine->session, MESSAGE_PROBLEM, "%s", error.message);
 	} else {
 		query.views = VIEW_BIT(report.view->view);
 		query.inverted &= !format->is_root_first;
 
 		struct snapshot *snapshot = build_snapshot(engine, &query);
 		report.snapshot = snapshot;
-		saving_export(&engine->core.jobs, &engine->core.emitter, format, report, path);
+		saving_export(&engine->session.jobs, &engine->session.emitter, format, report,
+			      path);
 		snapshot_free(snapshot);
 	}
 }
 
 static void reset(struct engine *engine)
 {
-	struct error error;
-
 	if (engine->live)
-		live_reset(engine->live);
+		engine->session.reset(&engine->session);
+	else if (engine->alone.ops)
+		engine->alone.ops->reset(engine->alone.self);
 	else if (feed_of(engine) == FEED_FILE)
-		core_say(&engine->core, MESSAGE_PROBLEM, "this is a file, and cannot be changed");
-	else if (engine->ticks && !ticks_reset_kernel(&error))
-		core_say(&engine->core, MESSAGE_PROBLEM, "%s", error.message);
+		session_say(&engine->session, MESSAGE_PROBLEM,
+			    "this is a file, and cannot be changed");
 	else
-		profile_reset(engine->profile, engine->profile->counts.now);
+		profile_reset(engine->session.profile, engine->session.profile->counts.now);
+}
+
+static void set_query(struct engine *engine, const struct query *query)
+{
+	struct resolver *resolver = &engine->session.resolver;
+
+	if (query->from != engine->query.from || query->to != engine->query.to)
+		profile_show_moment(engine->session.profile, NULL);
+	engine->query = *query;
+	profile_freeze(engine->session.profile, query->frozen);
+	if (engine->live && query->views & STACK_VIEWS && !resolver->wants_inlines) {
+		resolver->wants_inlines = true;
+		resolver_update_inlines(resolver);
+	}
+	tell_sources(&engine->session, query, query);
 }
 
 static void run_command(struct job *job)
@@ -216,19 +226,9 @@ static void run_command(struct job *job)
 	struct live *live = engine->live;
 
 	if (command->kind == COMMAND_QUERY) {
-		if (command->query.from != engine->query.from ||
-		    command->query.to != engine->query.to)
-			profile_show_moment(engine->profile, NULL);
-		engine->query = command->query;
-		profile_freeze(engine->profile, engine->query.frozen);
-		if (live && engine->query.views & STACK_VIEWS && !live->resolver.wants_inlines) {
-			live->resolver.wants_inlines = true;
-			resolver_update_inlines(&live->resolver);
-		}
-		if (live && engine->query.checks_tracing)
-			tracing_load_lists(&live->tracing);
+		set_query(engine, &command->query);
 	} else if (command->kind == COMMAND_LOG) {
-		core_say(&engine->core, command->level, "%s", command->text);
+		session_say(&engine->session, command->level, "%s", command->text);
 	} else if (command->kind == COMMAND_STOP) {
 		engine->is_stopping = true;
 	} else if (command->kind == COMMAND_SAVE) {
@@ -236,15 +236,18 @@ static void run_command(struct job *job)
 	} else if (command->kind == COMMAND_RESET) {
 		reset(engine);
 	} else if (!live) {
-		core_say(&engine->core, MESSAGE_PROBLEM, "this is a file, and cannot be changed");
+		session_say(&engine->session, MESSAGE_PROBLEM,
+			    "this is a file, and cannot be changed");
 	} else if (command->kind == COMMAND_SET) {
-		live_set(live, command->setting, command->text);
+		live_set(live, &(struct request){ command->setting, command->text,
+						  command->replaced, command->path });
 	} else {
 		complete(engine, command->setting, command->text);
 	}
 	engine->commands_seen++;
 	want_frame(engine, 0);
 	free(command->text);
+	free(command->replaced);
 	free(command);
 }
 
@@ -266,8 +269,8 @@ static void read_command_output(struct engine *engine)
 				 bytes[i] == '\t' || !bytes[i] ? ' ' : bytes[i]);
 		if (engine->output_line.count &&
 		    (ends_line || engine->output_line.count == LONGEST_OUTPUT_LINE)) {
-			core_say(&engine->core, MESSAGE_OUTPUT, "%.*s",
-				 (int)engine->output_line.count, engine->output_line.items);
+			session_say(&engine->session, MESSAGE_OUTPUT, "%.*s",
+				    (int)engine->output_line.count, engine->output_line.items);
 			engine->output_line.count = 0;
 		}
 	}
@@ -278,13 +281,13 @@ static void read_command_output(struct engine *engine)
 static void schedule_tick(struct engine *engine, uint64_t time)
 {
 	engine->next_tick = MIN(time - time % SECOND + SECOND, engine->next_refresh);
-	if (engine->core.config->has_screen && time < SECOND / 2)
+	if (engine->config->session.has_screen && time < SECOND / 2)
 		engine->next_tick = MIN(engine->next_tick, time + MAX(time / 2, FIRST_FRAME));
 }
 
 static void tick(struct engine *engine, uint64_t now)
 {
-	const struct engine_config *config = engine->core.config;
+	const struct engine_config *config = engine->config;
 	/* After a stall, the ticks that were missed are not made up. */
 	uint64_t time = now - engine->next_tick < SECOND ? engine->next_tick : now;
 
@@ -305,7 +308,7 @@ static void tick(struct engine *engine, uint64_t now)
 /* Returns by when it must be called again. */
 static uint64_t update_sources(struct engine *engine)
 {
-	uint64_t now = core_now(&engine->core);
+	uint64_t now = session_now(&engine->session);
 
 	if (now >= engine->next_tick)
 		tick(engine, now);
@@ -316,18 +319,18 @@ static uint64_t update_sources(struct engine *engine)
 		want_frame(engine, engine->completion.is_provisional ? SECOND : 0);
 	}
 
-	return MIN(deadline, engine->core.emitter.origin + engine->next_tick);
+	return MIN(deadline, engine->session.emitter.origin + engine->next_tick);
 }
 
-static uint64_t update_ticks(struct engine *engine)
+static uint64_t update_alone(struct engine *engine)
 {
-	uint64_t now = core_now(&engine->core);
+	uint64_t now = session_now(&engine->session);
 
 	if (now >= engine->next_tick) {
-		ticks_update(engine->ticks);
+		engine->alone.ops->flush(engine->alone.self, now);
 		engine->next_tick = now - now % SECOND + SECOND;
 	}
-	return engine->core.emitter.origin + engine->next_tick;
+	return engine->session.emitter.origin + engine->next_tick;
 }
 
 static void *run_model(void *argument)
@@ -335,16 +338,18 @@ static void *run_model(void *argument)
 	struct engine *engine = argument;
 
 	while (!engine->is_stopping) {
-		uint64_t deadline = engine->live    ? update_sources(engine)
-				    : engine->ticks ? update_ticks(engine)
-						    : NEVER;
+		uint64_t deadline = engine->live	? update_sources(engine)
+				    : engine->alone.ops ? update_alone(engine)
+							: NEVER;
 
-		if (engine->annotation.has_changed || core_now(&engine->core) >= engine->next_frame)
+		if (engine->annotation.has_changed ||
+		    session_now(&engine->session) >= engine->next_frame)
 			publish_view(engine);
 		if (engine->next_frame != NEVER)
-			deadline = MIN(deadline, engine->core.emitter.origin + engine->next_frame);
+			deadline =
+				MIN(deadline, engine->session.emitter.origin + engine->next_frame);
 
-		if (jobs_serve(&engine->core.jobs, deadline, engine->command_output))
+		if (jobs_serve(&engine->session.jobs, deadline, engine->command_output))
 			read_command_output(engine);
 	}
 	return NULL;
@@ -354,9 +359,9 @@ static struct engine *engine_create(const struct engine_config *config, struct p
 {
 	struct engine *engine = NEW(struct engine);
 
-	core_init(&engine->core, config, handle_event, engine);
+	engine->config = config;
+	session_init(&engine->session, &config->session, profile, handle_event, engine);
 	pthread_mutex_init(&engine->lock, NULL);
-	engine->profile = profile;
 	engine->query = config->query;
 	engine->command_output = config->command_output;
 	engine->view_signal = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
@@ -367,8 +372,9 @@ static struct engine *engine_create_empty(const struct engine_config *config)
 {
 	struct engine *engine = engine_create(config, profile_create());
 
-	if (config->has_screen)
-		engine->history = history_create(engine->profile, LIVE_HISTORY, HISTORY_CAP);
+	if (config->session.has_screen)
+		engine->history =
+			history_create(engine->session.profile, LIVE_HISTORY, HISTORY_CAP);
 	return engine;
 }
 
@@ -396,16 +402,21 @@ struct engine *engine_start(const struct engine_config *config, struct error *er
 	struct engine *engine = engine_create_empty(config);
 
 	engine->live = NEW(struct live);
-	live_start(engine->live, &engine->core, engine->profile);
-	*error = engine->core.rejection;
-	if (error->bad_request ||
-	    (!config->has_screen && !check_some_source_works(engine->profile, error))) {
+	/* In a recording an id has one meaning. */
+	engine->session.pins_ids = config->recording;
+	live_start(engine->live, &engine->session, config->requests.items, config->requests.count);
+	/* A recording has to hold them; a screen can wait until they are looked at. */
+	engine->session.resolver.wants_inlines |=
+		config->recording || config->query.views & VIEW_BIT(VIEW_STACKS);
+	*error = engine->session.rejection;
+	if (error->bad_request || (!config->session.has_screen &&
+				   !check_some_source_works(engine->session.profile, error))) {
 		live_stop(engine->live, false, -1);
 		engine_destroy(engine);
 		return NULL;
 	}
 	/* Held back until now, so that a failure to start is a single line. */
-	vec_foreach(line, &engine->profile->log)
+	vec_foreach(line, &engine->session.profile->log)
 		if (config->tell)
 			config->tell(line->level, line->text);
 
@@ -422,7 +433,7 @@ struct engine *engine_open(const struct engine_config *config, struct profile *p
 	struct engine *engine = engine_create(config, profile);
 
 	engine->history = history;
-	engine->core.emitter.origin = clock_now();
+	engine->session.emitter.origin = clock_now();
 	engine->thread = thread_start("model", run_model, engine);
 	return engine;
 }
@@ -431,18 +442,22 @@ struct engine *engine_follow(const struct engine_config *config, struct import *
 {
 	struct engine *engine = engine_create(config, profile_create());
 
-	engine->history = history_create(engine->profile, NEVER, HISTORY_CAP);
-	engine->core.emitter.origin = clock_now();
-	engine->stream = stream_start(&engine->core.jobs.mailbox, &engine->core.emitter, import);
+	engine->history = history_create(engine->session.profile, NEVER, HISTORY_CAP);
+	engine->session.emitter.origin = clock_now();
+	engine->stream =
+		stream_start(&engine->session.jobs.mailbox, &engine->session.emitter, import);
 	engine->thread = thread_start("model", run_model, engine);
 	return engine;
 }
 
-struct engine *engine_watch_ticks(const struct engine_config *config, struct error *error)
+struct engine *engine_watch_alone(const struct engine_config *config, const struct source_ops *ops,
+				  struct error *error)
 {
 	struct engine *engine = engine_create_empty(config);
 
-	if (!(engine->ticks = ticks_open(&engine->core, true, error))) {
+	engine->alone = (struct source_instance){ ops, ops->create(&engine->session) };
+	if (!engine->alone.self) {
+		*error = engine->session.rejection;
 		engine_destroy(engine);
 		return NULL;
 	}
@@ -455,7 +470,7 @@ static uint64_t send_command(struct engine *engine, struct engine_command comman
 	command.job.done = run_command;
 	command.engine = engine;
 	text_replace(&command.text, text);
-	mailbox_post(&engine->core.jobs.mailbox, xmemdup(&command, sizeof(command)));
+	mailbox_post(&engine->session.jobs.mailbox, xmemdup(&command, sizeof(command)));
 	return ++engine->commands_sent;
 }
 
@@ -465,10 +480,14 @@ uint64_t engine_query(struct engine *engine, const struct query *query)
 		engine, (struct engine_command){ .kind = COMMAND_QUERY, .query = *query }, NULL);
 }
 
-uint64_t engine_set(struct engine *engine, enum setting setting, const char *text)
+uint64_t engine_set(struct engine *engine, struct request request)
 {
-	return send_command(
-		engine, (struct engine_command){ .kind = COMMAND_SET, .setting = setting }, text);
+	struct engine_command command = { .kind = COMMAND_SET,
+					  .setting = request.setting,
+					  .path = request.path };
+
+	text_replace(&command.replaced, request.replaced);
+	return send_command(engine, command, request.text ?: "");
 }
 
 uint64_t engine_complete(struct engine *engine, enum setting setting, const char *text)
@@ -503,13 +522,13 @@ uint64_t engine_log(struct engine *engine, enum message_level level, const char 
 void engine_suspend(struct engine *engine)
 {
 	if (engine->live)
-		tracing_suspend(&engine->live->tracing);
+		suspension_begin(engine->live);
 }
 
 void engine_resume(struct engine *engine)
 {
 	if (engine->live)
-		tracing_resume(&engine->live->tracing);
+		suspension_end(engine->live);
 }
 
 /* A model that is far behind would keep tracing on while it counted what nobody will look at. */
@@ -522,7 +541,7 @@ static void join_model(struct engine *engine, bool may_hurry)
 	if (!pthread_timedjoin_np(engine->thread, NULL, &deadline))
 		return;
 	if (may_hurry)
-		record_reader_hurry(engine->live->sampling.reader);
+		record_reader_hurry(engine->live->watch.reader);
 	pthread_join(engine->thread, NULL);
 }
 
@@ -530,37 +549,36 @@ void engine_stop(struct engine *engine, bool wait_for_names, int interrupt)
 {
 	/* From the join on, the caller is the model thread. */
 	send_command(engine, (struct engine_command){ .kind = COMMAND_STOP }, NULL);
-	join_model(engine, engine->live && !wait_for_names && !engine->core.config->recording);
+	join_model(engine, engine->live && !wait_for_names && !engine->config->recording);
 	if (engine->live)
 		live_stop(engine->live, wait_for_names, interrupt);
 	stream_destroy(engine->stream);
 	engine->stream = NULL;
 	/* A file that is being saved is finished. */
-	jobs_drain(&engine->core.jobs);
+	jobs_drain(&engine->session.jobs);
 	publish_view(engine);
 }
 
 const char *engine_leftovers(const struct engine *engine)
 {
-	return engine->live && engine->live->tracing.leftovers.message[0]
-		       ? engine->live->tracing.leftovers.message
-		       : NULL;
+	return engine->session.leftovers.message[0] ? engine->session.leftovers.message : NULL;
 }
 
 void engine_destroy(struct engine *engine)
 {
-	if (jobs_must_stay(&engine->core.jobs))
+	if (jobs_must_stay(&engine->session.jobs))
 		return;
 	engine_view_free(engine->view);
 	if (engine->live)
 		live_free(engine->live);
 	free(engine->live);
-	core_free(&engine->core);
-	ticks_destroy(engine->ticks);
+	session_free(&engine->session);
+	if (engine->alone.self)
+		engine->alone.ops->destroy(engine->alone.self);
 	history_destroy(engine->history);
 	annotation_free(&engine->annotation);
 	completion_free(&engine->completion);
-	profile_destroy(engine->profile);
+	profile_destroy(engine->session.profile);
 	vec_free(&engine->output_line);
 	file_close(&engine->view_signal);
 	pthread_mutex_destroy(&engine->lock);
@@ -588,8 +606,6 @@ void engine_view_free(struct engine_view *view)
 		return;
 	snapshot_free(view->snapshot);
 	completion_free(&view->completion);
-	text_list_free(&view->choices.specs);
-	for (size_t i = 0; i < SETTING_COUNT; i++)
-		free(view->settings[i]);
+	settings_free(&view->settings);
 	free(view);
 }

@@ -4,8 +4,8 @@
  */
 #pragma once
 
-#include "engine/engine.h"
 #include "model/renumbering.h"
+#include "model/timeline.h"
 
 enum {
 	HISTORY_CAP = 16 << 20

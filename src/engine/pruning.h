@@ -1,4 +1,4 @@
-/* Keeps a long live session's memory level, by folding what has gone cold. */
+/* Keeps a long live session's memory level, by merging what has gone cold into [other]. */
 #pragma once
 
 #include "engine/history.h"

@@ -244,12 +244,6 @@ bool event_spec_parse(struct event_spec *spec, const char *text, struct error *e
 	return is_valid;
 }
 
-char *event_spec_text(const struct event_spec *spec)
-{
-	return spec->period ? xasprintf("%s " PERIOD_CLAUSE "%" PRIu64, spec->name, spec->period)
-			    : xstrdup(*spec->name ? spec->name : "cpu");
-}
-
 const char *event_spec_meaning(const struct event_spec *spec)
 {
 	static const char *const meanings[] = {

@@ -28,8 +28,6 @@ struct event_spec {
 
 /* A tracepoint is looked up in tracefs. */
 bool event_spec_parse(struct event_spec *spec, const char *text, struct error *error);
-/* As it would be typed. The caller frees it. */
-NEVER_NULL char *event_spec_text(const struct event_spec *spec);
 /* All names, whether this machine has their events or not, and its tracepoints. */
 text_list event_spec_names(void);
 /* A few words on what it measures. */

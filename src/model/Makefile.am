@@ -17,8 +17,10 @@ libfunctop_a_SOURCES += \
 	src/model/renumbering.c src/model/renumbering.h \
 	src/model/replay.c src/model/replay.h \
 	src/model/rows.h \
+	src/model/setting.c src/model/setting.h \
 	src/model/snapshot.c src/model/snapshot.h \
 	src/model/time_range.c src/model/time_range.h \
+	src/model/timeline.h \
 	src/model/timing.c src/model/timing.h \
 	src/model/trace_totals.c src/model/trace_totals.h \
 	src/model/tree.c src/model/tree.h \

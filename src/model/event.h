@@ -16,7 +16,7 @@ struct numbers {
 	size_t count;
 };
 
-struct session {
+struct session_start {
 	uint64_t started; /* nanoseconds since 1970 */
 	const char *host, *kernel, *machine;
 };
@@ -302,7 +302,7 @@ struct event {
 	enum event_kind kind;
 	uint64_t time; /* 0 for a definition */
 	union {
-		struct session session;
+		struct session_start session;
 		struct image image;
 		struct function function;
 		struct location location;

@@ -39,7 +39,7 @@ struct profile *profile_create(void)
 	struct profile *profile = NEW(struct profile);
 
 	catalog_init(&profile->catalog);
-	profile->session = (struct session){ .host = "", .kernel = "", .machine = "" };
+	profile->session = (struct session_start){ .host = "", .kernel = "", .machine = "" };
 	statuses_init(profile->statuses);
 	vec_extend(&profile->probes, 1);
 	return profile;
@@ -64,7 +64,7 @@ void profile_destroy(struct profile *profile)
 	free(profile);
 }
 
-static void apply_session(struct profile *profile, struct session session)
+static void apply_session(struct profile *profile, struct session_start session)
 {
 	session.host = catalog_text(&profile->catalog, session.host);
 	session.kernel = catalog_text(&profile->catalog, session.kernel);

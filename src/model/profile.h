@@ -27,7 +27,7 @@ struct profile {
 	struct counts *frozen;	 /* what snapshots show while the view is frozen */
 	struct moment *moment;	 /* the same while the view is in the past */
 	struct counts *baseline; /* in a diff: the old samples */
-	struct session session;
+	struct session_start session;
 	struct status statuses[SOURCE_COUNT]; /* owns their strings */
 	VEC(struct profile_probe) probes;     /* by id, from 1 */
 	VEC(struct log_line) log;	      /* the latest lines */

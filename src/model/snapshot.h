@@ -17,7 +17,7 @@ struct snapshot {
 	struct tree views[VIEW_COUNT];
 	const struct function *focus;
 
-	struct session session;
+	struct session_start session;
 	struct status statuses[SOURCE_COUNT];
 	uint64_t time;	       /* since the session began */
 	uint64_t span;	       /* the time that the samples cover */

@@ -8,49 +8,51 @@
 #define SHORTEST_SLICE (100 * MILLISECOND)
 #define CONTINUOUS_AFTER (2 * SECOND)
 
-void budget_init(struct budget *budget, double share, uint64_t now)
+void allowance_init(struct allowance *allowance, double share, uint64_t now)
 {
-	*budget = (struct budget){ .share = share,
-				   .allowance = share * (double)SAVED_UP_AT_MOST,
-				   .updated = now };
+	*allowance = (struct allowance){ .share = share,
+					 .credit = share * (double)SAVED_UP_AT_MOST,
+					 .updated = now };
 }
 
-void budget_update(struct budget *budget, uint64_t now, bool was_tracing, uint64_t cost)
+void allowance_update(struct allowance *allowance, uint64_t now, bool was_tracing, uint64_t cost)
 {
-	uint64_t elapsed = now - budget->updated;
+	uint64_t elapsed = now - allowance->updated;
 
-	budget->updated = now;
+	allowance->updated = now;
 	if (was_tracing) {
-		budget->traced += elapsed;
-		budget->slice_length += elapsed;
+		allowance->traced += elapsed;
+		allowance->slice_length += elapsed;
 	} else {
-		budget->skipped += elapsed;
-		budget->slice_length = 0;
-		budget->sliced = true;
+		allowance->skipped += elapsed;
+		allowance->slice_length = 0;
+		allowance->sliced = true;
 	}
-	if (budget->share <= 0)
+	if (allowance->share <= 0)
 		return;
 
-	budget->allowance += budget->share * (double)elapsed - (double)cost;
-	budget->allowance = MIN(budget->allowance, budget->share * (double)SAVED_UP_AT_MOST);
-	if (budget->resting)
-		budget->resting = budget->allowance < budget->share * (double)SAVED_UP_TO_RESUME;
-	else if (was_tracing && budget->traced >= SHORTEST_SLICE &&
-		 budget->slice_length >= SHORTEST_SLICE)
-		budget->resting = budget->allowance < 0;
+	allowance->credit += allowance->share * (double)elapsed - (double)cost;
+	allowance->credit = MIN(allowance->credit, allowance->share * (double)SAVED_UP_AT_MOST);
+	if (allowance->resting)
+		allowance->resting =
+			allowance->credit < allowance->share * (double)SAVED_UP_TO_RESUME;
+	else if (was_tracing && allowance->traced >= SHORTEST_SLICE &&
+		 allowance->slice_length >= SHORTEST_SLICE)
+		allowance->resting = allowance->credit < 0;
 }
 
-bool budget_can_report(const struct budget *budget)
+bool allowance_can_report(const struct allowance *allowance)
 {
 	/* Once the allowance has run out, what is counted stands for the coming rest too. */
-	return !budget->resting && budget->allowance >= 0 &&
-	       (!budget->sliced || budget->slice_length >= CONTINUOUS_AFTER);
+	return !allowance->resting && allowance->credit >= 0 &&
+	       (!allowance->sliced || allowance->slice_length >= CONTINUOUS_AFTER);
 }
 
-double budget_take_factor(struct budget *budget)
+double allowance_take_factor(struct allowance *allowance)
 {
-	double factor = budget->traced ? 1 + (double)budget->skipped / (double)budget->traced : 1;
+	double factor =
+		allowance->traced ? 1 + (double)allowance->skipped / (double)allowance->traced : 1;
 
-	budget->traced = budget->skipped = 0;
+	allowance->traced = allowance->skipped = 0;
 	return factor;
 }

@@ -7,11 +7,11 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-struct budget {
-	double share;	  /* 0 is no limit */
-	double allowance; /* in nanoseconds of CPU time */
+struct allowance {
+	double share;  /* 0 is no limit */
+	double credit; /* in nanoseconds of CPU time */
 	uint64_t updated;
-	bool resting; /* the decision: tracing should be unhooked now */
+	bool resting; /* the decision: tracing should be off now */
 
 	/* The stretch of time that has not been reported yet. */
 	uint64_t traced, skipped;
@@ -19,13 +19,13 @@ struct budget {
 	bool sliced;	       /* a rest came just before the current slice */
 };
 
-void budget_init(struct budget *budget, double share, uint64_t now);
+void allowance_init(struct allowance *allowance, double share, uint64_t now);
 /* Accounts for the time since the last update, in which tracing was or was not running. */
-void budget_update(struct budget *budget, uint64_t now, bool was_tracing, uint64_t cost);
+void allowance_update(struct allowance *allowance, uint64_t now, bool was_tracing, uint64_t cost);
 /*
  * Whether to report the counts now. A slice waits for the rest after it, so that it can be
  * scaled by a measured factor.
  */
-bool budget_can_report(const struct budget *budget);
+bool allowance_can_report(const struct allowance *allowance);
 /* What to multiply the counts since the last report by: exactly 1 if there was no rest. */
-double budget_take_factor(struct budget *budget);
+double allowance_take_factor(struct allowance *allowance);

@@ -1,14 +1,5 @@
 #include "session/stack_counts.h"
 
-#include "base/clock.h"
-#include "base/file.h"
-#include "bpf_host/trap_cost.h"
-
-#include <bpf/bpf.h>
-
-/* How long the record of a fork may take to reach us, or a search to find a new process. */
-#define JOINING_TIME (3 * SECOND)
-
 enum {
 	BUCKET_KINDS = BUCKET_RESULT + 1
 };
@@ -23,93 +14,22 @@ struct counted_stack {
 	u64_vec new_buckets[BUCKET_KINDS];
 };
 
-/* libbpf's warnings come on the worker. */
-struct log_job {
-	struct job job;
-	struct core *core;
-	char *line;
+struct known_owner {
+	struct count_owner owner;
+	struct map unreported; /* struct probe_totals by (task, stack) */
 };
 
-static void deliver_log(struct job *job)
+static struct bpf_loader *loader_of(const struct stack_counts *counts)
 {
-	struct log_job *log = (struct log_job *)job;
-
-	core_say(log->core, MESSAGE_DEBUG, "%s", log->line);
-	free(log->line);
-	free(log);
+	return counts->session->programs->loader;
 }
 
-static void post_log(void *core, const char *line)
+static const struct count_owner *owner_of(const struct stack_counts *counts,
+					  const struct counted_stack *known)
 {
-	struct log_job log = { { .done = deliver_log }, core, xstrdup(line) };
+	const struct known_owner *found = map_pointer(&counts->owners, known->as.owner);
 
-	mailbox_post(&log.core->jobs.mailbox, xmemdup(&log, sizeof(log)));
-}
-
-void stack_counts_init(struct stack_counts *counts, struct core *core, struct sampling *sampling)
-{
-	*counts = (struct stack_counts){ .core = core, .sampling = sampling };
-	bpf_loader_set_log(post_log, core);
-}
-
-struct scope_files stack_counts_scope_files(const struct stack_counts *counts)
-{
-	const struct scope *scope = &counts->sampling->scope;
-	bool is_unborn = scope->kind == SCOPE_COMMAND && counts->core->is_starting;
-
-	return (struct scope_files){ .search = { sampling_members(counts->sampling),
-						 is_unborn ? xstrdup(scope->name) : NULL,
-						 scope->kind == SCOPE_SYSTEM,
-						 counts->core->config->paths.symfs } };
-}
-
-static bool open_maps(struct stack_counts *counts, struct error *error)
-{
-	if (counts->worker.maps)
-		return true;
-	if (!counts->worker.loader && !(counts->worker.loader = bpf_loader_open(error)))
-		return false;
-	bpf_unwind_tables_add_vdso(&counts->worker.tables, counts->worker.loader);
-	counts->worker.maps =
-		count_maps_open(counts->worker.loader, &counts->core->config->cpus, error);
-	return counts->worker.maps;
-}
-
-bool stack_counts_load(struct stack_counts *counts, enum program_id program,
-		       struct scope_files *scope_files, struct error *error)
-{
-	const struct bpf_program *loaded =
-		open_maps(counts, error) ? bpf_loader_program(counts->worker.loader, program, error)
-					 : NULL;
-
-	if (!loaded)
-		return false;
-	if (bpf_program_is_uprobe(loaded) && !counts->trap_costs[FIT_EMULATED])
-		trap_cost_measure(loaded, 0, counts->trap_costs);
-
-	scope_file_vec all = scope_files_list(scope_files, NULL);
-	vec_free(&all);
-	map_foreach(entry, &scope_files->files) {
-		const struct scope_file *file = entry->pointer;
-
-		bpf_unwind_tables_add(&counts->worker.tables, counts->worker.loader, file->file.fd,
-				      &(struct debug_search){ file->file.path, file->file.root,
-							      scope_files->search.symfs });
-	}
-	return true;
-}
-
-void stack_counts_adopt(struct stack_counts *counts)
-{
-	if (counts->loader)
-		return;
-	counts->loader = counts->worker.loader;
-	counts->maps = counts->worker.maps;
-	counts->sampling->resolver->wants_inlines = true;
-	record_reader_add(counts->sampling->reader,
-			  (struct record_feed){ count_maps_drain, counts->maps });
-	record_reader_wake_on(counts->sampling->reader, counts->loader->maps.new_stacks);
-	stack_counts_replace_scope(counts);
+	return found ? &found->owner : NULL;
 }
 
 uint32_t stack_counts_add_owner(struct stack_counts *counts, struct count_owner owner)
@@ -117,11 +37,12 @@ uint32_t stack_counts_add_owner(struct stack_counts *counts, struct count_owner 
 	uint64_t serial = ++counts->last_serial;
 
 	/* The count of last resort, which keeps the total exact when the map is full. */
-	if (!bpf_map_set(counts->loader->maps.counts, &serial, &(struct stack_count){ 0 },
+	if (!bpf_map_set(loader_of(counts)->maps.counts, &serial, &(struct stack_count){ 0 },
 			 BPF_NOEXIST))
 		return 0;
-	counts->loader->settings->has_clocks |= owner.has_clock;
-	map_insert(&counts->owners, serial)->pointer = xmemdup(&owner, sizeof(owner));
+	loader_of(counts)->settings->has_clocks |= owner.has_clock;
+	map_insert(&counts->owners, serial)->pointer =
+		xmemdup(&(struct known_owner){ .owner = owner }, sizeof(struct known_owner));
 	map_insert(&counts->stacks, serial)->pointer =
 		xmemdup(&(struct counted_stack){ .as = { serial, .owner = (uint32_t)serial,
 							 .is_in_scope = true } },
@@ -129,70 +50,63 @@ uint32_t stack_counts_add_owner(struct stack_counts *counts, struct count_owner 
 	return (uint32_t)serial;
 }
 
-uint32_t stack_counts_add_thread_owner(struct stack_counts *counts, struct count_owner owner)
-{
-	uint32_t serial = stack_counts_add_owner(counts, owner);
-
-	if (serial)
-		map_insert(&counts->thread_owners, serial);
-	return serial;
-}
-
-static bool is_by_thread(const struct stack_counts *counts, const struct counted_stack *known)
-{
-	return map_find(&counts->thread_owners, known->as.owner);
-}
-
 void stack_counts_remove_owner(struct stack_counts *counts, uint32_t serial)
 {
-	map_remove(&counts->thread_owners, serial);
+	stack_counts_discard(counts, serial);
 	free(map_pointer(&counts->owners, serial));
 	map_remove(&counts->owners, serial);
 }
 
-uint32_t stack_counts_take_slots(struct stack_counts *counts, enum slot_kind kind, size_t count)
+static void hold(struct known_owner *owner, uint32_t task, const struct probe_hits *hits)
 {
-	static const size_t limits[] = { PROBE_MAX_SITES, PROBE_MAX_PROBES,
-					 PROBE_MAX_CALL_RINGS + 1, GRAPH_MAX_ROOTS + 1 };
-	byte_vec *slots = &counts->slots[kind];
-	size_t run = 0;
+	struct map_entry *entry = map_insert(&owner->unreported, pair_key(task, hits->stack));
 
-	vec_extend(slots, limits[kind]);
-	for (size_t i = 1; i < slots->count; i++) {
-		run = slots->items[i] ? 0 : run + 1;
-		if (run == count) {
-			memset(slots->items + i + 1 - count, 1, count);
-			return (uint32_t)(i + 1 - count);
-		}
+	entry->pointer = entry->pointer ?: NEW(struct probe_totals);
+	probe_totals_add(entry->pointer, hits);
+}
+
+static void free_unreported(struct map *unreported)
+{
+	map_foreach(entry, unreported)
+		probe_totals_free(entry->pointer);
+	map_free_pointers(unreported);
+}
+
+void stack_counts_flush(struct stack_counts *counts, uint32_t serial, uint64_t time, double factor)
+{
+	struct known_owner *known = map_pointer(&counts->owners, serial);
+
+	if (!known)
+		return;
+	map_foreach(entry, &known->unreported) {
+		if (factor > 1)
+			probe_totals_scale(entry->pointer, factor, known->owner.sum_is_signed);
+		known->owner.emit(known->owner.context, time, pair_high(entry->key),
+				  probe_totals_as_event(entry->pointer, 0, pair_low(entry->key)));
 	}
-	return 0;
+	free_unreported(&known->unreported);
 }
 
-void stack_counts_release_slots(struct stack_counts *counts, enum slot_kind kind, uint32_t first,
-				size_t count)
+void stack_counts_discard(struct stack_counts *counts, uint32_t serial)
 {
-	if (first)
-		memset(counts->slots[kind].items + first, 0, count);
+	struct known_owner *known = map_pointer(&counts->owners, serial);
+
+	if (known)
+		free_unreported(&known->unreported);
 }
 
-void stack_counts_add_member(struct stack_counts *counts, uint32_t pid)
+static void renumber_unreported(struct known_owner *owner, struct renumbering *renumbering)
 {
-	if (counts->maps && !map_insert(&counts->members, pid)->value++)
-		(void)!bpf_map_set(counts->loader->maps.members, &pid, &(uint8_t){ 1 }, BPF_ANY);
-}
+	struct map old = owner->unreported;
 
-static void drop_former_members(struct stack_counts *counts)
-{
-	u32_vec former = { 0 };
+	owner->unreported = (struct map){ 0 };
+	map_foreach(entry, &old) {
+		struct probe_hits hits = probe_totals_as_event(
+			entry->pointer, 0, renumber_stack(renumbering, pair_low(entry->key)));
 
-	map_foreach(member, &counts->members)
-		if (!map_find(&counts->sampling->members, member->key))
-			vec_push(&former, (uint32_t)member->key);
-	vec_foreach(pid, &former) {
-		bpf_map_delete_elem(counts->loader->maps.members, pid);
-		map_remove(&counts->members, *pid);
+		hold(owner, renumber_task(renumbering, pair_high(entry->key)), &hits);
 	}
-	vec_free(&former);
+	free_unreported(&old);
 }
 
 void stack_counts_renumber(struct stack_counts *counts, struct renumbering *renumbering)
@@ -203,20 +117,14 @@ void stack_counts_renumber(struct stack_counts *counts, struct renumbering *renu
 		known->task = renumber_task(renumbering, known->task);
 		known->stack = renumber_stack(renumbering, known->stack);
 	}
+	map_foreach(entry, &counts->owners)
+		renumber_unreported(entry->pointer, renumbering);
 }
 
 void stack_counts_replace_scope(struct stack_counts *counts)
 {
-	const struct sampling *sampling = counts->sampling;
 	uint64_t now = clock_now();
 
-	if (!counts->loader)
-		return;
-	counts->loader->settings->is_whole_system = sampling->scope.kind == SCOPE_SYSTEM;
-	counts->loader->settings->scope_started = now - MIN(now, JOINING_TIME);
-	drop_former_members(counts);
-	map_foreach(member, &sampling->members)
-		stack_counts_add_member(counts, (uint32_t)member->key);
 	map_foreach(entry, &counts->stacks) {
 		struct counted_stack *known = entry->pointer;
 
@@ -243,58 +151,19 @@ void stack_counts_learn_stack(void *context, const struct record *record, uint32
 	known->stack = stack;
 	known->learnt_at = clock_now();
 
-	const struct count_owner *owner = map_pointer(&counts->owners, known->as.owner);
+	const struct count_owner *owner = owner_of(counts, known);
 	if (owner && owner->learn_key)
 		owner->learn_key(owner->context, record);
-}
-
-struct table_job {
-	struct core_job job;
-	struct stack_counts *counts;
-	struct code_file file;
-	bool is_full;
-};
-
-static void upload_table(void *argument)
-{
-	struct table_job *job = argument;
-	struct stack_counts *counts = job->counts;
-
-	if (!counts->core->jobs.are_abandoned)
-		bpf_unwind_tables_add(&counts->worker.tables, counts->worker.loader, job->file.fd,
-				      &(struct debug_search){ job->file.path, job->file.root,
-							      counts->core->config->paths.symfs });
-	job->is_full = counts->worker.tables.is_full;
-	code_file_close(&job->file);
-}
-
-static void finish_upload(void *argument)
-{
-	const struct table_job *job = argument;
-
-	if (job->is_full && !job->counts->has_told_of_full_tables)
-		core_say(job->job.core, MESSAGE_PROBLEM,
-			 "there is no room in the kernel for more unwind tables, so some counted "
-			 "stacks will be truncated");
-	job->counts->has_told_of_full_tables |= job->is_full;
 }
 
 /* A whole system maps far more than its counted stacks go through. */
 void stack_counts_note_file(void *context, const struct mapped_file *file, bool is_needed)
 {
-	struct stack_counts *counts = context;
-	uint64_t identity = hash_mix(file->key, (uint64_t)file->opened_as.st_size);
+	const struct stack_counts *counts = context;
 
-	if (!counts->owners.count || file->fd < 0 || !strcmp(file->path, VDSO_PATH) ||
-	    (!is_needed && counts->sampling->scope.kind == SCOPE_SYSTEM) ||
-	    counts->has_told_of_full_tables ||
-	    map_insert(&counts->requested_files, identity)->value++)
-		return;
-
-	struct table_job *job = NEW(struct table_job);
-	job->counts = counts;
-	job->file = code_file_of(file);
-	core_submit(counts->core, WORKER_PROBES, job, upload_table, finish_upload);
+	if (counts->owners.count &&
+	    (is_needed || counts->session->watch->scope.kind != SCOPE_SYSTEM))
+		bpf_programs_add_file(counts->session->programs, file);
 }
 
 /* A count whose stack is still on the way is left for the next round. */
@@ -319,7 +188,7 @@ static void read_wait(void *context, UNUSED const void *key, const void *value)
 		return;
 	known->is_waiting = true;
 	*(wait->is_runnable ? &known->now.total_time : &known->now.sum) +=
-		wait_length(wait, counts->loader->events->waits_from, counts->collected_at);
+		wait_length(wait, loader_of(counts)->events->waits_from, counts->collected_at);
 }
 
 static void read_bucket(void *context, const void *key, const void *value)
@@ -361,16 +230,25 @@ static uint64_t longest_new_time(const struct counted_stack *known)
 static uint32_t stack_of(struct stack_counts *counts, const struct counted_stack *known)
 {
 	return known->stack
-		       ?: emit_marker_stack(&counts->core->emitter, "[not stored]",
+		       ?: emit_marker_stack(&counts->session->emitter, "[not stored]",
 					    "there was no room for the stacks of these calls");
+}
+
+static uint32_t task_of(struct stack_counts *counts, const struct counted_stack *known)
+{
+	return known->task
+		       ?: emit_task(&counts->session->emitter,
+				    (struct task){ .flags = TASK_UNKNOWN,
+						   .comm = "[not stored]",
+						   .process_comm = "[not stored]" });
 }
 
 static void report(struct stack_counts *counts, struct counted_stack *known)
 {
-	const struct count_owner *owner = map_pointer(&counts->owners, known->as.owner);
+	const struct count_owner *owner = owner_of(counts, known);
 
 	/* A wait that ended between the reading of the two maps is in neither, until next time. */
-	if (owner && owner->is_timed && is_by_thread(counts, known)) {
+	if (owner && owner->is_timed && owner->is_by_thread) {
 		known->now.sum = MAX(known->now.sum, known->reported.sum);
 		known->now.total_time = MAX(known->now.total_time, known->reported.total_time);
 	}
@@ -392,9 +270,10 @@ static void report(struct stack_counts *counts, struct counted_stack *known)
 	if (owner && known->as.is_in_scope &&
 	    (memcmp(now, before, sizeof(*now)) != 0 ||
 	     news.durations.count + news.values.count + news.results.count)) {
-		news.stack = owner->count ? stack_of(counts, known) : 0;
-		if (owner->count)
-			owner->count(owner->context, known->task, &news);
+		news.stack = owner->emit ? stack_of(counts, known) : 0;
+		if (owner->emit)
+			hold(map_pointer(&counts->owners, known->as.owner),
+			     owner->is_by_thread ? task_of(counts, known) : 0, &news);
 		else
 			owner->count_key(owner->context, known->as.key, &news);
 	}
@@ -406,21 +285,21 @@ static void report(struct stack_counts *counts, struct counted_stack *known)
 /* The programs count any process that is too new for us to have listed. Returns whether we know. */
 static bool decide_on(struct stack_counts *counts, struct counted_stack *known, uint64_t now)
 {
-	const struct sampling *sampling = counts->sampling;
+	const struct scope_watch *watch = counts->session->watch;
 
-	known->as.is_in_scope |= !known->is_outsider && sampling_covers(sampling, known->pid);
+	known->as.is_in_scope |= !known->is_outsider && scope_watch_covers(watch, known->pid);
 	if (known->as.is_in_scope || known->is_outsider)
 		return true;
-	if (scope_is_open(&sampling->scope) && now - known->learnt_at < JOINING_TIME)
+	if (scope_is_open(&watch->scope) && now - known->learnt_at < JOINING_TIME)
 		return false;
-	(void)!bpf_map_set(counts->loader->maps.outsiders, &known->as.process, &(uint8_t){ 1 },
-			   BPF_ANY);
-	return known->is_outsider = true;
+	/* Until the programs have been told, its counts are held back, and this is tried again. */
+	return known->is_outsider = bpf_map_set(loader_of(counts)->maps.outsiders,
+						&known->as.process, &(uint8_t){ 1 }, BPF_ANY);
 }
 
 static bool is_over(const struct stack_counts *counts, const struct counted_stack *known)
 {
-	const struct count_owner *owner = map_pointer(&counts->owners, known->as.owner);
+	const struct count_owner *owner = owner_of(counts, known);
 
 	if (!owner || known->is_outsider)
 		return true;
@@ -431,9 +310,9 @@ static bool is_over(const struct stack_counts *counts, const struct counted_stac
 		return true;
 
 	const struct process *process =
-		map_pointer(&counts->sampling->resolver->processes.processes, known->pid);
-	return known->pid && (!process || (is_by_thread(counts, known) &&
-					   !map_find(&process->threads, known->tid)));
+		map_pointer(&counts->session->resolver.processes.processes, known->pid);
+	return known->pid &&
+	       (!process || (owner->is_by_thread && !map_find(&process->threads, known->tid)));
 }
 
 static void free_counted(struct counted_stack *known)
@@ -448,14 +327,14 @@ static void free_counted(struct counted_stack *known)
 static void forget(struct stack_counts *counts, uint64_t key)
 {
 	struct counted_stack *known = map_pointer(&counts->stacks, key);
-	const struct count_owner *owner = map_pointer(&counts->owners, known->as.owner);
+	const struct count_owner *owner = owner_of(counts, known);
 
 	if (owner && owner->forget_key)
 		owner->forget_key(owner->context, key);
-	bpf_map_delete_elem(counts->loader->maps.counts, &key);
+	bpf_map_delete_elem(loader_of(counts)->maps.counts, &key);
 	for (uint64_t kind = 0; kind < BUCKET_KINDS; kind++)
 		map_foreach(bucket, &known->buckets[kind])
-			bpf_map_delete_elem(counts->loader->maps.buckets,
+			bpf_map_delete_elem(loader_of(counts)->maps.buckets,
 					    &(struct count_bucket){ key, kind, bucket->key });
 	map_remove(&counts->stacks, key);
 	free_counted(known);
@@ -468,15 +347,15 @@ void stack_counts_collect(struct stack_counts *counts)
 
 	if (!counts->stacks.count)
 		return;
-	drop_former_members(counts);
-	bpf_map_visit(counts->loader->maps.counts, sizeof(uint64_t), sizeof(struct stack_count),
+	bpf_programs_update_members(counts->session->programs);
+	bpf_map_visit(loader_of(counts)->maps.counts, sizeof(uint64_t), sizeof(struct stack_count),
 		      read_count, counts);
 	counts->collected_at = MIN(now, counts->waits_until);
 	if (counts->waits_until)
-		bpf_map_visit(counts->loader->maps.waits, sizeof(uint64_t),
+		bpf_map_visit(loader_of(counts)->maps.waits, sizeof(uint64_t),
 			      sizeof(struct open_wait), read_wait, counts);
-	if (counts->loader->settings->has_buckets)
-		bpf_map_visit(counts->loader->maps.buckets, sizeof(struct count_bucket),
+	if (loader_of(counts)->settings->has_buckets)
+		bpf_map_visit(loader_of(counts)->maps.buckets, sizeof(struct count_bucket),
 			      sizeof(uint64_t), read_bucket, counts);
 	map_foreach(entry, &counts->stacks) {
 		struct counted_stack *known = entry->pointer;
@@ -485,8 +364,8 @@ void stack_counts_collect(struct stack_counts *counts)
 			continue;
 		report(counts, known);
 		if (known->as.credit && !known->has_returned_credit)
-			__atomic_fetch_add(&counts->loader->settings->copy_credit, known->as.credit,
-					   __ATOMIC_RELAXED);
+			__atomic_fetch_add(&loader_of(counts)->settings->copy_credit,
+					   known->as.credit, __ATOMIC_RELAXED);
 		known->has_returned_credit = true;
 		/* One more round, for a hit that was being counted, and for the kept calls. */
 		if (!is_over(counts, known))
@@ -499,9 +378,9 @@ void stack_counts_collect(struct stack_counts *counts)
 	vec_foreach(key, &over)
 		forget(counts, *key);
 	vec_free(&over);
-	if (counts->loader->settings->lost_updates && !counts->has_told_of_lost_updates) {
-		core_say(counts->core, MESSAGE_PROBLEM,
-			 "updates of BPF maps were lost, so some counts and times are inexact");
+	if (loader_of(counts)->settings->lost_updates && !counts->has_told_of_lost_updates) {
+		session_say(counts->session, MESSAGE_PROBLEM,
+			    "updates of BPF maps were lost, so some counts and times are inexact");
 		counts->has_told_of_lost_updates = true;
 	}
 }
@@ -518,14 +397,7 @@ void stack_counts_free(struct stack_counts *counts)
 	map_foreach(entry, &counts->stacks)
 		free_counted(entry->pointer);
 	map_free(&counts->stacks);
+	map_foreach(entry, &counts->owners)
+		stack_counts_discard(counts, (uint32_t)entry->key);
 	map_free_pointers(&counts->owners);
-	map_free(&counts->thread_owners);
-	map_free(&counts->members);
-	map_free(&counts->requested_files);
-	for (size_t kind = 0; kind < SLOT_KIND_COUNT; kind++)
-		vec_free(&counts->slots[kind]);
-	bpf_unwind_tables_free(&counts->worker.tables);
-	count_maps_close(counts->worker.maps);
-	bpf_loader_close(counts->worker.loader);
-	bpf_loader_set_log(NULL, NULL);
 }

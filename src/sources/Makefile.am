@@ -1,3 +1,6 @@
+libfunctop_a_SOURCES += \
+	src/sources/sources.c src/sources/sources.h
+
 include src/sources/cpu/Makefile.am
 include src/sources/events/Makefile.am
 include src/sources/ftrace/Makefile.am

@@ -11,6 +11,7 @@
 #include "linux/perf_open.h"
 #include "linux/perf_set.h"
 #include "linux/record_reader.h"
+#include "model/snapshot.h"
 #include "resolve/resolver.h"
 
 #include <unistd.h>

@@ -8,18 +8,18 @@ enum {
 	KPROBE_COST = 100
 };
 
-struct hooked_site {
+struct attached_site {
 	uint64_t charged_hits;
 	char *kernel_function;
 };
 
-struct hooks {
-	struct stack_counts *counts;
-	struct hooks_owner owner;
+struct attachment {
+	struct session *session;
+	struct attachment_owner owner;
 	enum program_id program;
 	uint32_t first_site;
-	VEC(struct hooked_site) sites;
-	bool is_always_wide;
+	VEC(struct attached_site) sites;
+	bool is_always_wide, is_awaited;
 
 	bool is_wanted, is_attached, is_released;
 	bool is_busy, is_stale;
@@ -34,9 +34,9 @@ struct hooks {
 	struct probe_link kernel_link;
 };
 
-struct hooks_job {
-	struct core_job job;
-	struct hooks *hooks;
+struct attachment_job {
+	struct attachment *attachment; /* of which it uses the files, and what never changes */
+	struct bpf_loader *loader;
 	u32_vec pids;
 	u32_vec with_new_leader; /* the kernel still looks for their old main threads */
 	bool is_wanted, must_be_wide, must_choose, must_narrow;
@@ -44,14 +44,14 @@ struct hooks_job {
 	struct error error;
 };
 
-static struct probe_site *site_at(const struct hooks *hooks, size_t index)
+static struct probe_site *site_at(const struct attachment *attachment, size_t index)
 {
-	return &hooks->counts->loader->sites[hooks->first_site + index];
+	return &attachment->session->programs->loader->sites[attachment->first_site + index];
 }
 
-static struct probe_state *probe_of(const struct hooks *hooks, size_t index)
+static struct probe_state *probe_of(const struct attachment *attachment, size_t index)
 {
-	return &hooks->counts->loader->probes[site_at(hooks, index)->probe];
+	return &attachment->session->programs->loader->probes[site_at(attachment, index)->probe];
 }
 
 /* The kernel tells a process by its main thread's address space, which goes when that exits. */
@@ -62,16 +62,16 @@ static bool is_headless(uint32_t pid)
 	return procfs_status(pid, &status) && status.is_zombie && procfs_is_alive(pid);
 }
 
-static void mark_overlap(const struct hooks *hooks, bool overlaps)
+static void mark_overlap(const struct attachment *attachment, bool overlaps)
 {
-	for (size_t i = 0; i < hooks->sites.count; i++)
-		probe_of(hooks, i)->is_narrowing = overlaps;
+	for (size_t i = 0; i < attachment->sites.count; i++)
+		probe_of(attachment, i)->is_narrowing = overlaps;
 }
 
-static void attach_file(struct hooks_job *job, struct attached_file *file)
+static void attach_file(struct attachment_job *job, struct attached_file *file)
 {
-	const struct bpf_program *program = bpf_loader_program(job->hooks->counts->worker.loader,
-							       job->hooks->program, &job->error);
+	const struct bpf_program *program =
+		bpf_loader_program(job->loader, job->attachment->program, &job->error);
 	bool was_wide = file->is_wide, had_links = file->links.count;
 
 	if (job->must_be_wide || job->must_narrow || job->must_choose)
@@ -83,141 +83,149 @@ static void attach_file(struct hooks_job *job, struct attached_file *file)
 	if (file->is_wide && !was_wide)
 		attached_file_prune(file, NULL);
 	if (was_wide && !file->is_wide && had_links)
-		mark_overlap(job->hooks, true);
+		mark_overlap(job->attachment, true);
 	job->has_failed |=
 		!program || !attached_file_attach(file, program, &job->pids, &job->error);
 	attached_file_prune(file, &job->pids);
-	mark_overlap(job->hooks, false);
+	mark_overlap(job->attachment, false);
 }
 
-static void attach_kernel(struct hooks_job *job)
+static void attach_kernel(struct attachment_job *job)
 {
-	struct hooks *hooks = job->hooks;
+	struct attachment *attachment = job->attachment;
 
-	for (size_t i = 0; i < hooks->sites.count; i++) {
-		const char *function = hooks->sites.items[i].kernel_function;
+	for (size_t i = 0; i < attachment->sites.count; i++) {
+		const char *function = attachment->sites.items[i].kernel_function;
 		const struct bpf_program *program =
-			function ? bpf_loader_program(hooks->counts->worker.loader,
-						      PROGRAM_PROBE_KERNEL, &job->error)
-				 : NULL;
+			function
+				? bpf_loader_program(job->loader, PROGRAM_PROBE_KERNEL, &job->error)
+				: NULL;
 
 		job->has_failed |=
 			function &&
 			!(program &&
-			  kprobe_link_attach(&hooks->kernel_link, program, function,
-					     site_at(hooks, i)->roles & ROLE_RETURN,
-					     hooks->first_site + (uint32_t)i, &job->error));
+			  kprobe_link_attach(&attachment->kernel_link, program, function,
+					     site_at(attachment, i)->roles & ROLE_RETURN,
+					     attachment->first_site + (uint32_t)i, &job->error));
 	}
 }
 
-static void run_job(void *argument)
+static void run_job(void *data)
 {
-	struct hooks_job *job = argument;
-	struct hooks *hooks = job->hooks;
+	struct attachment_job *job = data;
+	struct attachment *attachment = job->attachment;
 
 	vec_foreach(pid, &job->pids)
 		job->must_be_wide |= job->is_wanted && is_headless(*pid);
-	vec_foreach(file, &hooks->files) {
+	vec_foreach(file, &attachment->files) {
 		if (job->is_wanted)
 			attach_file(job, file);
 		else
 			attached_file_prune(file, NULL);
 	}
 	if (!job->is_wanted)
-		probe_link_detach(&hooks->kernel_link);
-	else if (!hooks->kernel_link.singles.count)
+		probe_link_detach(&attachment->kernel_link);
+	else if (!attachment->kernel_link.singles.count)
 		attach_kernel(job);
 }
 
-static void destroy(struct hooks *hooks)
+static void destroy(struct attachment *attachment)
 {
-	stack_counts_release_slots(hooks->counts, SLOT_SITE, hooks->first_site, hooks->sites.count);
-	vec_foreach(file, &hooks->files)
+	bpf_programs_release_slots(attachment->session->programs, SLOT_SITE, attachment->first_site,
+				   attachment->sites.count);
+	vec_foreach(file, &attachment->files)
 		attached_file_free(file);
-	vec_foreach(site, &hooks->sites)
+	vec_foreach(site, &attachment->sites)
 		free(site->kernel_function);
-	vec_free(&hooks->files);
-	vec_free(&hooks->sites);
-	map_free(&hooks->leader_changes);
-	free(hooks);
+	vec_free(&attachment->files);
+	vec_free(&attachment->sites);
+	map_free(&attachment->leader_changes);
+	free(attachment);
 }
 
-static void start_job(struct hooks *hooks);
+static void start_job(struct attachment *attachment);
 
-static void finish_job(void *argument)
+static void finish_job(void *owner, void *data)
 {
-	struct hooks_job *job = argument;
-	struct hooks *hooks = job->hooks;
+	struct attachment *attachment = owner;
+	struct attachment_job *job = data;
+	bool was_awaited = attachment->is_awaited;
 
 	vec_free(&job->pids);
 	vec_free(&job->with_new_leader);
-	hooks->is_busy = false;
-	hooks->is_attached = job->is_wanted;
-	hooks->has_wide_files = hooks->has_narrow_files = false;
-	vec_foreach(file, &hooks->files)
-		*(file->is_wide ? &hooks->has_wide_files : &hooks->has_narrow_files) = true;
-	if (hooks->is_released && !hooks->is_attached) {
-		destroy(hooks);
+	attachment->is_busy = false;
+	attachment->is_awaited = true;
+	attachment->is_attached = job->is_wanted;
+	attachment->has_wide_files = attachment->has_narrow_files = false;
+	vec_foreach(file, &attachment->files)
+		*(file->is_wide ? &attachment->has_wide_files : &attachment->has_narrow_files) =
+			true;
+	if (attachment->is_released && !attachment->is_attached) {
+		destroy(attachment);
 		return;
 	}
-	start_job(hooks);
-	if (!hooks->is_released)
-		hooks->owner.changed(hooks->owner.context, job->has_failed ? &job->error : NULL);
+	start_job(attachment);
+	if (!attachment->is_released)
+		attachment->owner.changed(attachment->owner.context,
+					  job->has_failed ? &job->error : NULL, was_awaited);
 }
 
-static const struct process *process_of(const struct hooks *hooks, uint64_t pid)
+static const struct process *process_of(const struct attachment *attachment, uint64_t pid)
 {
-	return map_pointer(&hooks->counts->sampling->resolver->processes.processes, pid);
+	return map_pointer(&attachment->session->resolver.processes.processes, pid);
 }
 
-static bool has_new_leader(const struct hooks *hooks, const struct process *process)
+static bool has_new_leader(const struct attachment *attachment, const struct process *process)
 {
-	return process->leader_changes != map_value(&hooks->leader_changes, process->pid);
+	return process->leader_changes != map_value(&attachment->leader_changes, process->pid);
 }
 
-static u32_vec take_new_leaders(struct hooks *hooks)
+static u32_vec take_new_leaders(struct attachment *attachment)
 {
 	struct map changes = { 0 };
 	u32_vec pids = { 0 };
 
-	map_foreach(member, &hooks->counts->sampling->members) {
-		const struct process *process = process_of(hooks, member->key);
+	map_foreach(member, &attachment->session->watch->members) {
+		const struct process *process = process_of(attachment, member->key);
 
-		if (process && has_new_leader(hooks, process))
+		if (process && has_new_leader(attachment, process))
 			vec_push(&pids, process->pid);
 		if (process && process->leader_changes)
 			map_insert(&changes, process->pid)->value = process->leader_changes;
 	}
-	map_free(&hooks->leader_changes);
-	hooks->leader_changes = changes;
+	map_free(&attachment->leader_changes);
+	attachment->leader_changes = changes;
 	return pids;
 }
 
-static void start_job(struct hooks *hooks)
+static void start_job(struct attachment *attachment)
 {
-	const struct sampling *sampling = hooks->counts->sampling;
+	const struct scope_watch *watch = attachment->session->watch;
 
-	if (hooks->is_busy ||
-	    (hooks->is_wanted == hooks->is_attached && !(hooks->is_stale && hooks->is_wanted)))
+	if (attachment->is_busy || (attachment->is_wanted == attachment->is_attached &&
+				    !(attachment->is_stale && attachment->is_wanted)))
 		return;
 
-	struct hooks_job *job = NEW(struct hooks_job);
-	*job = (struct hooks_job){
-		.hooks = hooks,
-		.pids = sampling_members(sampling),
-		.with_new_leader = take_new_leaders(hooks),
-		.is_wanted = hooks->is_wanted,
-		.must_be_wide = hooks->is_always_wide || sampling->scope.kind == SCOPE_SYSTEM,
-		.must_choose = !hooks->has_chosen_widths,
-		.must_narrow = hooks->must_narrow,
+	struct attachment_job *job = NEW(struct attachment_job);
+	*job = (struct attachment_job){
+		.attachment = attachment,
+		.loader = attachment->session->programs->loader,
+		.pids = scope_watch_members(watch),
+		.with_new_leader = take_new_leaders(attachment),
+		.is_wanted = attachment->is_wanted,
+		.must_be_wide = attachment->is_always_wide || watch->scope.kind == SCOPE_SYSTEM,
+		.must_choose = !attachment->has_chosen_widths,
+		.must_narrow = attachment->must_narrow,
 	};
-	hooks->has_chosen_widths |= hooks->is_wanted;
-	hooks->is_busy = true;
-	hooks->is_stale = false;
-	core_submit(hooks->counts->core, WORKER_PROBES, job, run_job, finish_job);
+	attachment->has_chosen_widths |= attachment->is_wanted;
+	attachment->is_busy = true;
+	attachment->is_stale = false;
+	jobs_submit(&attachment->session->jobs, &probe_queue,
+		    (struct job_plan){ job, run_job, attachment, .finish = finish_job });
 }
 
-static void add_file(struct hooks *hooks, const site_list *sites, const struct object_file *file)
+static void add_file(struct attachment *attachment, const site_list *sites,
+		     const struct object_file *file)
 {
 	struct uprobe_places places = { .fd = fcntl(file->fd, F_DUPFD_CLOEXEC, 0) };
 	uint64_t offset;
@@ -227,129 +235,134 @@ static void add_file(struct hooks *hooks, const site_list *sites, const struct o
 		    !object_file_offset_of(file, sites->items[i].address, &offset))
 			continue;
 		vec_push(&places.offsets, offset);
-		vec_push(&places.sites, hooks->first_site + i);
+		vec_push(&places.sites, attachment->first_site + i);
 	}
-	vec_push(&hooks->files, { .places = places });
+	vec_push(&attachment->files, { .places = places });
 }
 
-struct hooks *hooks_create(struct stack_counts *counts, const struct hooks_plan *plan,
-			   struct hooks_owner owner)
+struct attachment *attachment_create(struct session *session, const struct attachment_plan *plan,
+				     uint32_t first_probe, struct attachment_owner owner)
 {
-	uint32_t first_site = stack_counts_take_slots(counts, SLOT_SITE, plan->sites->count);
+	uint32_t first_site =
+		bpf_programs_take_slots(session->programs, SLOT_SITE, plan->sites->count);
 	struct map files = { 0 };
 
 	if (!first_site)
 		return NULL;
 
-	struct hooks *hooks = NEW(struct hooks);
-	*hooks = (struct hooks){ counts, owner, plan->program, first_site,
-				 .is_always_wide = plan->is_wide };
+	struct attachment *attachment = NEW(struct attachment);
+	*attachment = (struct attachment){ session,
+					   owner,
+					   plan->program,
+					   first_site,
+					   .is_always_wide = plan->is_wide,
+					   .is_awaited = plan->is_awaited };
 	vec_foreach(site, plan->sites) {
-		struct probe_site *shared = site_at(hooks, hooks->sites.count);
+		struct probe_site *shared = site_at(attachment, attachment->sites.count);
 
 		*shared = site->settings;
-		shared->probe += plan->first_probe;
+		shared->probe += first_probe;
 		shared->trap_cost =
-			site->file ? (uint32_t)counts->trap_costs[site->fit] : KPROBE_COST;
+			site->file ? (uint32_t)session->programs->worker.trap_costs[site->fit]
+				   : KPROBE_COST;
 		if (site->file && !map_insert(&files, (uintptr_t)site->file)->value++)
-			add_file(hooks, plan->sites, site->file);
-		vec_push(&hooks->sites,
+			add_file(attachment, plan->sites, site->file);
+		vec_push(&attachment->sites,
 			 { .kernel_function = site->file ? NULL : xstrdup(site->kernel_function) });
 	}
 	map_free(&files);
-	return hooks;
+	return attachment;
 }
 
-void hooks_release(struct hooks *hooks)
+void attachment_release(struct attachment *attachment)
 {
-	if (!hooks)
-		return;
 	/* Probe 0 counts nothing, and the owner's own may be given to someone else at once. */
-	for (size_t i = 0; i < hooks->sites.count; i++)
-		site_at(hooks, i)->probe = 0;
-	hooks->is_released = true;
-	hooks_want(hooks, false);
-	if (!hooks->is_busy)
-		destroy(hooks);
+	for (size_t i = 0; i < attachment->sites.count; i++)
+		site_at(attachment, i)->probe = 0;
+	attachment->is_released = true;
+	attachment_want(attachment, false);
+	if (!attachment->is_busy)
+		destroy(attachment);
 }
 
-void hooks_want(struct hooks *hooks, bool attached)
+void attachment_want(struct attachment *attachment, bool attached)
 {
-	hooks->is_wanted = attached;
-	start_job(hooks);
+	attachment->is_wanted = attached;
+	start_job(attachment);
 }
 
-bool hooks_are_attached(const struct hooks *hooks)
+bool attachment_is_ready(const struct attachment *attachment)
 {
-	return hooks->is_attached && hooks->is_wanted;
+	return !attachment->is_awaited || (attachment->is_attached && attachment->is_wanted);
 }
 
-size_t hooks_site_count(const struct hooks *hooks)
+size_t attachment_site_count(const struct attachment *attachment)
 {
-	return hooks->sites.count;
+	return attachment->sites.count;
 }
 
-static void refresh(struct hooks *hooks)
+static void refresh(struct attachment *attachment)
 {
-	hooks->is_stale = true;
-	start_job(hooks);
+	attachment->is_stale = true;
+	start_job(attachment);
 }
 
-void hooks_replace_scope(struct hooks *hooks)
+void attachment_replace_scope(struct attachment *attachment)
 {
-	hooks->has_chosen_widths = hooks->must_narrow = false;
-	refresh(hooks);
+	attachment->has_chosen_widths = attachment->must_narrow = false;
+	refresh(attachment);
 }
 
-bool hooks_add_process(struct hooks *hooks)
+bool attachment_add_process(struct attachment *attachment)
 {
-	hooks->has_late_process |= hooks->is_busy && hooks->is_attached;
-	if (hooks->has_narrow_files || hooks->is_busy)
-		refresh(hooks);
-	return hooks->has_narrow_files && hooks->is_attached;
+	attachment->has_late_process |= attachment->is_busy && attachment->is_attached;
+	if (attachment->has_narrow_files || attachment->is_busy)
+		refresh(attachment);
+	return attachment->has_narrow_files && attachment->is_attached;
 }
 
-static bool has_lost_a_leader(const struct hooks *hooks)
+static bool has_lost_a_leader(const struct attachment *attachment)
 {
-	map_foreach(member, &hooks->counts->sampling->members) {
-		const struct process *process = process_of(hooks, member->key);
+	map_foreach(member, &attachment->session->watch->members) {
+		const struct process *process = process_of(attachment, member->key);
 
-		if (process && (has_new_leader(hooks, process) ||
+		if (process && (has_new_leader(attachment, process) ||
 				(process->leader_exited && is_headless(process->pid))))
 			return true;
 	}
 	return false;
 }
 
-bool hooks_update(struct hooks *hooks)
+bool attachment_update(struct attachment *attachment)
 {
-	bool has_gap = hooks->has_late_process && hooks->has_narrow_files;
+	bool has_gap = attachment->has_late_process && attachment->has_narrow_files;
 	uint64_t outsider_hits = 0;
 
-	if (hooks->is_busy || !hooks->is_attached)
+	if (attachment->is_busy || !attachment->is_attached)
 		return has_gap;
-	hooks->has_late_process = false;
-	if (hooks->has_narrow_files && has_lost_a_leader(hooks)) {
-		refresh(hooks);
+	attachment->has_late_process = false;
+	if (attachment->has_narrow_files && has_lost_a_leader(attachment)) {
+		refresh(attachment);
 		return true;
 	}
-	for (size_t i = 0; i < hooks->sites.count; i++)
-		outsider_hits += probe_of(hooks, i)->outsider_hits;
-	if (outsider_hits > hooks->outsider_hits && hooks->has_wide_files && !hooks->must_narrow) {
-		hooks->must_narrow = true;
-		refresh(hooks);
+	for (size_t i = 0; i < attachment->sites.count; i++)
+		outsider_hits += probe_of(attachment, i)->outsider_hits;
+	if (outsider_hits > attachment->outsider_hits && attachment->has_wide_files &&
+	    !attachment->must_narrow) {
+		attachment->must_narrow = true;
+		refresh(attachment);
 	}
-	hooks->outsider_hits = outsider_hits;
+	attachment->outsider_hits = outsider_hits;
 	return has_gap;
 }
 
-uint64_t hooks_take_cost(struct hooks *hooks)
+uint64_t attachment_take_cost(struct attachment *attachment)
 {
 	uint64_t cost = 0;
 
-	vec_foreach(site, &hooks->sites) {
+	vec_foreach(site, &attachment->sites) {
 		const struct probe_site *shared =
-			site_at(hooks, (size_t)(site - hooks->sites.items));
+			site_at(attachment, (size_t)(site - attachment->sites.items));
 		uint64_t hits = shared->hits;
 
 		cost += (hits - site->charged_hits) * shared->trap_cost;

@@ -1,36 +1,36 @@
-/* A list of sites, attached to the scope or not as its owner wishes. The slow part is a worker's.
- */
+/* A list of sites, attached to the scope or not, as is wanted. The slow part is a worker's. */
 #pragma once
 
-#include "session/stack_counts.h"
+#include "session/bpf_programs.h"
 #include "session/uprobes/site_list.h"
 
-struct hooks_owner {
-	void *context;
-	/* After each change of attachments. `failure` may be NULL. */
-	void (*changed)(void *context, const struct error *failure);
-};
-
-struct hooks_plan {
+struct attachment_plan {
 	const site_list *sites;
 	enum program_id program; /* for user code */
-	uint32_t first_probe;	 /* that the sites count their probes from */
-	bool is_wide; /* see struct attached_file; otherwise only where that harms nobody */
+	bool is_wide;	 /* see struct attached_file; otherwise only where that harms nobody */
+	bool is_awaited; /* else counting may go on while it is first attached */
 };
 
-/* They start detached. NULL if there is no room for the sites. */
-struct hooks *hooks_create(struct stack_counts *counts, const struct hooks_plan *plan,
-			   struct hooks_owner owner);
-/* Detaches and frees them, in the background. The owner hears no more. Takes NULL. */
-void hooks_release(struct hooks *hooks);
+struct attachment_owner {
+	void *context;
+	/* After each change. `failure` may be NULL. */
+	void (*changed)(void *context, const struct error *failure, bool was_awaited);
+};
 
-void hooks_want(struct hooks *hooks, bool attached);
-bool hooks_are_attached(const struct hooks *hooks);
-size_t hooks_site_count(const struct hooks *hooks);
-void hooks_replace_scope(struct hooks *hooks);
+/* Its sites count their probes from `first_probe`. NULL if there is no room for them. */
+struct attachment *attachment_create(struct session *session, const struct attachment_plan *plan,
+				     uint32_t first_probe, struct attachment_owner owner);
+/* Detaches and frees it, in the background. The owner hears no more. */
+void attachment_release(struct attachment *attachment);
+
+void attachment_want(struct attachment *attachment, bool attached);
+/* Whether it is attached, or counting need not wait for it. */
+bool attachment_is_ready(const struct attachment *attachment);
+size_t attachment_site_count(const struct attachment *attachment);
+void attachment_replace_scope(struct attachment *attachment);
 /* A process has joined the scope. Returns whether it may have run the sites unseen. */
-bool hooks_add_process(struct hooks *hooks);
+bool attachment_add_process(struct attachment *attachment);
 /* Now and then: notices outsiders, and main threads that have gone. Returns as above. */
-bool hooks_update(struct hooks *hooks);
+bool attachment_update(struct attachment *attachment);
 /* The CPU time that the kernel's traps have taken since the last call. */
-uint64_t hooks_take_cost(struct hooks *hooks);
+uint64_t attachment_take_cost(struct attachment *attachment);

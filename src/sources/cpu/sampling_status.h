@@ -1,12 +1,12 @@
 /* The event's rate, and what the header and the reports say of the event. */
 #pragma once
 
-#include "sources/cpu/sampling.h"
+#include "linux/perf_open.h"
+#include "session/session.h"
 
 /* The rate for a scope; 0 if the event is not sampled at a rate. */
-uint32_t sampling_rate(const struct sampling *sampling, const struct scope *scope);
-/* `problem` is NULL unless the event cannot be had. */
-void sampling_publish(struct sampling *sampling, const char *problem);
-/* Adds STATUS_SLICED or STATUS_LOSSY to the status, or takes them away. */
-void sampling_qualify(struct sampling *sampling, uint32_t flags);
-void sampling_fail(struct sampling *sampling, const struct error *error);
+uint32_t sampling_rate(const struct event_spec *spec, const struct perf_support *support,
+		       const struct scope *scope, uint32_t asked);
+/* Of an event that is running. The caller frees the summary. */
+struct status sampling_status(const struct event_spec *spec, const struct perf_support *support,
+			      uint32_t rate);

@@ -1,34 +1,31 @@
 #include "sources/events/events.h"
 
-#include "base/clock.h"
-#include "base/units.h"
 #include "bpf_host/uprobe_link.h"
-#include "sources/cpu/sampling_status.h"
+#include "sources/cpu/cpu.h"
+#include "sources/events/allocations.h"
+#include "sources/events/counted_event.h"
+#include "sources/events/event_links.h"
 
-#include <bpf/libbpf.h>
+struct events {
+	struct session *session;
+	struct sampling *sampling;
+	struct sampled_event present;
+	struct event_spec *wanted; /* until its job starts; else NULL */
+	text_list names;	   /* for the prompt; empty until it asks */
+	bool is_busy, must_find_waits;
+	bool is_detached, was_suspended; /* by Ctrl-Z: now, and since the last reset */
 
-#define NOTABLE_STOLEN_TIME (100 * MILLISECOND)
-enum {
-	NOTABLE_STOLEN_PERCENT = 5
-};
-
-static const struct {
-	const char *name, *note;
-} wait_names[WAIT_KIND_COUNT] = {
-	[WAIT_ASLEEP] = { "[sleeping]", "blocked on a timer, a lock, a socket or the like" },
-	[WAIT_DISK] = { "[disk wait]", "blocked in what the kernel counts as iowait" },
-	[WAIT_UNINTERRUPTIBLE] = { "[uninterruptible]",
-				   "blocked in state D but not on a disk, as on a kernel lock" },
-	[WAIT_STOPPED] = { "[stopped]", "by a signal or a debugger" },
-	[WAIT_FOR_CPU] = { "[waiting for a CPU]", "preempted, or woken and not yet running" },
+	struct event_links links; /* only probe_queue looks inside */
+	struct counted_event counted;
+	struct allocations *allocations;
 };
 
 /* Gets a new event ready, while the old one still runs. */
 struct change_job {
-	struct core_job job;
-	struct weighing *weighing;
+	struct bpf_worker *worker;
 	struct event_spec spec;
 	struct scope_files scope_files;
+	bool may_gain_files; /* so it is no failure if there is no allocator yet */
 	int program;
 	struct event_links links;
 	struct allocator_plan allocators;
@@ -39,512 +36,423 @@ struct change_job {
 
 /* Detaches links, or finds waits with them. */
 struct links_job {
-	struct core_job job;
-	struct weighing *weighing;
+	const struct bpf_worker *worker;
 	struct event_links links;
 	uint64_t waits_until;
 	record_vec records;
 };
-
-static struct sampling *sampling_of(const struct weighing *weighing)
-{
-	return weighing->counts->sampling;
-}
 
 static bool needs_bpf(const struct event_spec *spec)
 {
 	return event_spec_has_waits(spec) || spec->family == FAMILY_ALLOC;
 }
 
-bool weighing_check(const struct weighing *weighing, const char *text, struct event_spec *spec,
-		    struct error *error)
+static bool check(const struct session *session, const char *text, struct event_spec *spec,
+		  struct error *error)
 {
-	const struct sampling *sampling = sampling_of(weighing);
-
 	if (!event_spec_parse(spec, text, error))
 		return false;
-	if (!sampling->is_supported)
+	if (!session->watch->is_supported)
 		return error_set(error, "other events need perf_event_open, which does not work "
 					"here; see functop doctor");
 	if (spec->family == FAMILY_ALLOC)
 		return bpf_loader_check("allocation profiles", error) && uprobe_check(error);
 	if (needs_bpf(spec))
 		return bpf_loader_check("off-CPU profiles", error);
-	return perf_check_event(&sampling->support, spec, &sampling->core->config->cpus, error);
+	return perf_check_event(&session->watch->support, spec, &session->config->cpus, error);
 }
 
-const text_list *weighing_names(struct weighing *weighing)
+static void detach(void *data)
 {
-	if (!weighing->names.count)
-		weighing->names = event_spec_names();
-	return &weighing->names;
+	struct links_job *job = data;
+
+	bpf_events_detach(&job->links, job->worker->loader, job->waits_until);
 }
 
-static void count_hits(void *context, uint32_t task, const struct probe_hits *news)
+static void release_links(struct session *session, struct event_links *links, uint64_t waits_until)
 {
-	const struct counted_kind *kind = context;
-
-	weights_add(&kind->weighing->weights, task, news->stack, news->calls, news->calls);
-}
-
-/* The stack with one more frame, which is no code but says what the thread waits for. */
-static uint32_t ending_in(struct weighing *weighing, uint32_t stack, enum wait_kind kind)
-{
-	struct emitter *emitter = &weighing->counts->core->emitter;
-
-	if (!weighing->wait_locations[kind]) {
-		uint32_t image = emit_image(emitter, (struct image){ .kind = IMAGE_NONE });
-		uint64_t function =
-			emit_function(emitter, (struct function){ .image_id = image,
-								  .flags = FUNCTION_MARKER,
-								  .name = wait_names[kind].name,
-								  .note = wait_names[kind].note });
-
-		weighing->wait_locations[kind] =
-			emit_location(emitter, (struct location){ .image_id = image,
-								  .functions = { &function, 1 } });
-	}
-	return emit_stack(emitter, stack, weighing->wait_locations[kind]);
-}
-
-static void count_waits(void *context, uint32_t task, const struct probe_hits *news)
-{
-	const struct counted_kind *kind = context;
-	struct weights *weights = &kind->weighing->weights;
-
-	weights_add(weights, task, ending_in(kind->weighing, news->stack, kind->wait), news->sum,
-		    news->calls);
-	if (news->total_time)
-		weights_add(weights, task, ending_in(kind->weighing, news->stack, WAIT_FOR_CPU),
-			    news->total_time, 0);
-}
-
-static void detach(void *argument)
-{
-	struct links_job *job = argument;
-
-	bpf_events_detach(&job->links, job->weighing->counts->worker.loader, job->waits_until);
-}
-
-static void release_links(struct weighing *weighing, struct event_links *links,
-			  uint64_t waits_until)
-{
-	struct links_job job = { .weighing = weighing,
-				 .links = *links,
-				 .waits_until = waits_until };
+	struct links_job job = { &session->programs->worker, *links, .waits_until = waits_until };
 
 	if (links->links.count)
-		core_submit(weighing->counts->core, WORKER_PROBES, xmemdup(&job, sizeof(job)),
-			    detach, NULL);
+		jobs_submit(&session->jobs, &probe_queue,
+			    (struct job_plan){ xmemdup(&job, sizeof(job)), .work = detach });
 	*links = (struct event_links){ 0 };
 }
 
-static void switch_programs_off(const struct weighing *weighing)
+static void submit(struct events *events, void *job, void (*work)(void *data),
+		   void (*finish)(void *owner, void *data))
 {
-	struct bpf_loader *loader = weighing->counts->loader;
-
-	if (!loader)
-		return;
-	loader->events->tracepoint_serial = loader->events->software_serial = 0;
-	memset(loader->events->wait_serials, 0, sizeof(loader->events->wait_serials));
-}
-
-static void drop_owners(struct weighing *weighing)
-{
-	for (size_t i = 0; i < ARRAY_SIZE(weighing->kinds); i++) {
-		stack_counts_remove_owner(weighing->counts, weighing->kinds[i].serial);
-		weighing->kinds[i].serial = 0;
-	}
-	weighing->counts->waits_until = 0;
-	allocations_release(weighing->allocations);
-	weighing->allocations = NULL;
-	weights_forget(&weighing->weights);
-}
-
-static void add_owners(struct weighing *weighing)
-{
-	bool has_waits = event_spec_has_waits(&weighing->spec);
-
-	for (enum wait_kind wait = 0; wait < (has_waits ? WAIT_KIND_COUNT : 1); wait++) {
-		struct counted_kind *kind = &weighing->kinds[wait];
-		struct count_owner owner = { .context = kind,
-					     .count = has_waits ? count_waits : count_hits,
-					     .is_timed = has_waits };
-
-		*kind = (struct counted_kind){
-			weighing, stack_counts_add_thread_owner(weighing->counts, owner), wait
-		};
-	}
-}
-
-static void switch_programs_on(struct weighing *weighing)
-{
-	struct event_settings *settings = weighing->counts->loader->events;
-
-	if (weighing->spec.family == FAMILY_TRACEPOINT)
-		settings->tracepoint_serial = weighing->kinds[0].serial;
-	if (weighing->spec.family == FAMILY_SOFTWARE)
-		settings->software_serial = weighing->kinds[0].serial;
-	if (!event_spec_has_waits(&weighing->spec))
-		return;
-	for (enum wait_kind kind = 0; kind < WAIT_KIND_COUNT; kind++)
-		settings->wait_serials[kind] = weighing->kinds[kind].serial;
-	weighing->counts->waits_until = NEVER;
-	weighing->must_find_waits = true;
-}
-
-static void restart_steal_watch(struct weighing *weighing)
-{
-	weighing->has_stolen_time = false;
-	if (weighing->spec.family == FAMILY_WALL)
-		weighing->demanded_before = procfs_demanded_time();
-}
-
-/* A virtual CPU that is held back misses its timer's samples, and its thread is in no wait. */
-static void watch_steal(struct weighing *weighing)
-{
-	if (weighing->spec.family != FAMILY_WALL || weighing->has_stolen_time)
-		return;
-
-	struct demanded_time now = procfs_demanded_time(), before = weighing->demanded_before;
-	uint64_t stolen = now.stolen - MIN(before.stolen, now.stolen);
-	uint64_t all = MAX(now.all - MIN(before.all, now.all), stolen);
-
-	weighing->has_stolen_time =
-		stolen >= NOTABLE_STOLEN_TIME && stolen >= all / 100 * NOTABLE_STOLEN_PERCENT;
-	if (weighing->has_stolen_time)
-		core_say(
-			weighing->counts->core, MESSAGE_PROBLEM,
-			"the hypervisor has held back %s of the CPU time that this machine wanted, "
-			"so running time may be too low",
-			units_share(stolen, all).text);
-}
-
-static void start_programs(struct weighing *weighing)
-{
-	struct stack_counts *counts = weighing->counts;
-	struct event_settings *settings = counts->loader->events;
-	const struct scope *scope = &counts->sampling->scope;
-
-	weighing->weights.core = counts->core;
-	settings->unborn_pid = scope->kind == SCOPE_COMMAND ? scope->pids.items[0] : 0;
-	settings->waits_from = counts->core->is_starting ? NEVER : clock_now();
-	add_owners(weighing);
-	restart_steal_watch(weighing);
-	switch_programs_on(weighing);
+	events->is_busy = true;
+	jobs_submit(&events->session->jobs, &probe_queue,
+		    (struct job_plan){ job, work, events, .finish = finish });
 }
 
 /* `job` is NULL for an event that is only sampled. */
-static void change_to(struct weighing *weighing, const struct event_spec *spec,
-		      struct change_job *job)
+static void change_to(struct events *events, const struct event_spec *spec, struct change_job *job)
 {
-	struct stack_counts *counts = weighing->counts;
-	struct sampled_event event = { *spec, .is_counted = job };
+	struct session *session = events->session;
 
-	switch_programs_off(weighing);
-	release_links(weighing, &weighing->links, 0);
-	weighing->is_detached = weighing->was_suspended = false;
-	drop_owners(weighing);
-	weighing->spec = *spec;
+	counted_event_end(&events->counted);
+	release_links(session, &events->links, 0);
+	allocations_release(events->allocations);
+	events->allocations = NULL;
+	events->is_detached = events->was_suspended = false;
+	events->present = (struct sampled_event){ *spec, .is_counted = job };
 	if (job) {
-		stack_counts_adopt(counts);
-		event.program = job->program;
-		event.live_set = &counts->loader->events->live_set;
-		weighing->links = job->links;
+		bpf_programs_adopt(session->programs);
+		events->present.program = job->program;
+		events->present.live_set = &session->programs->loader->events->live_set;
+		events->links = job->links;
 		job->links = (struct event_links){ 0 };
 	}
-	sampling_change_event(counts->sampling, &event);
-	if (!counts->core->is_starting)
-		weighing->reset(weighing->context);
-	if (job && spec->family != FAMILY_ALLOC)
-		start_programs(weighing);
-	else if (job && !(weighing->allocations = allocations_create(
-				  counts, &job->allocators, &job->seen_files, &job->error)))
-		sampling_fail(counts->sampling, &job->error);
+	sampling_change_event(events->sampling, &events->present);
+	/* What has been counted is in another unit. */
+	if (!session->is_starting)
+		session->reset(session);
+	if (job && spec->family != FAMILY_ALLOC) {
+		counted_event_start(&events->counted, spec);
+		counted_event_switch_on(&events->counted);
+		events->must_find_waits = true;
+	} else if (job && !(events->allocations = allocations_create(
+				    session, &job->allocators, &job->seen_files, &job->error))) {
+		sampling_fail(events->sampling, &job->error);
+	}
 }
 
-static void refuse(const struct weighing *weighing, const struct error *error)
+static void refuse(const struct events *events, const struct error *error)
 {
-	if (weighing->counts->core->is_starting)
-		sampling_fail(sampling_of(weighing), error);
+	if (events->session->is_starting)
+		sampling_fail(events->sampling, error);
 	else
-		core_refuse(weighing->counts->core, error);
+		session_refuse(events->session, error);
 }
 
-static void prepare(void *argument)
+static void attach(void *data)
 {
-	struct change_job *job = argument;
-	struct stack_counts *counts = job->weighing->counts;
+	struct change_job *job = data;
+
+	job->has_failed =
+		!bpf_events_attach(&job->links, job->worker->loader, &job->spec, &job->error);
+}
+
+static void prepare(void *data)
+{
+	struct change_job *job = data;
 	enum program_id id = bpf_events_program(&job->spec);
 
 	job->has_failed = true;
 	if (job->spec.family == FAMILY_ALLOC) {
 		allocators_plan(&job->allocators, &job->scope_files, &job->seen_files);
-		if (!job->allocators.sites.count && !scope_is_open(&counts->sampling->scope)) {
+		if (!job->allocators.sites.count && !job->may_gain_files) {
 			error_format(&job->error, false,
 				     "there is no malloc or operator new to probe: the program has "
 				     "its own allocator, or is static and stripped");
 			return;
 		}
 	}
-	if (!stack_counts_load(counts, id, &job->scope_files, &job->error))
+	if (!bpf_worker_load(job->worker, id, &job->scope_files, &job->error))
 		return;
-	job->program = bpf_program__fd(bpf_loader_program(counts->worker.loader, id, &job->error));
-	job->has_failed =
-		!bpf_events_attach(&job->links, counts->worker.loader, &job->spec, &job->error);
+	job->program = bpf_program__fd(bpf_loader_program(job->worker->loader, id, &job->error));
+	attach(job);
 }
 
-static void finish_preparing(void *argument)
+static void finish_preparing(void *owner, void *data)
 {
-	struct change_job *job = argument;
-	struct weighing *weighing = job->weighing;
+	struct events *events = owner;
+	struct session *session = events->session;
+	struct change_job *job = data;
 
-	weighing->is_busy = false;
-	if (job->has_failed && event_spec_has_hits(&job->spec) && !weighing->is_stopping) {
-		core_say(job->job.core, MESSAGE_INFO,
-			 "taking a sample of each hit instead of counting them, since %s",
-			 job->error.message);
-		change_to(weighing, &job->spec, NULL);
+	events->is_busy = false;
+	if (job->has_failed && event_spec_has_hits(&job->spec) && !session->is_stopping) {
+		session_say(session, MESSAGE_INFO,
+			    "taking a sample of each hit instead of counting them, since %s",
+			    job->error.message);
+		change_to(events, &job->spec, NULL);
 	} else if (job->has_failed) {
-		refuse(weighing, &job->error);
-	} else if (!weighing->is_stopping) {
-		change_to(weighing, &job->spec, job);
+		refuse(events, &job->error);
+	} else if (!session->is_stopping) {
+		change_to(events, &job->spec, job);
 	}
-	release_links(weighing, &job->links, 0);
+	release_links(session, &job->links, 0);
 	allocator_plan_free(&job->allocators);
 	map_free(&job->seen_files);
 	scope_files_free(&job->scope_files);
 }
 
-static void start_change(struct weighing *weighing)
+static void start_change(struct events *events)
 {
-	struct kernel_names *kernel = &sampling_of(weighing)->resolver->kernel;
-	const struct event_spec *spec = weighing->wanted;
+	struct session *session = events->session;
+	const struct event_spec *spec = events->wanted, *present = &events->present.spec;
 	struct error unused;
 
 	/* The tracepoint's own frames are told by their names. */
 	if ((event_spec_has_waits(spec) ||
 	     (spec->family == FAMILY_TRACEPOINT && !event_spec_is_syscall(spec))) &&
-	    !kernel->is_loaded) {
-		kernel_names_load(kernel);
+	    !session->resolver.kernel.is_loaded) {
+		kernel_names_load(&session->resolver.kernel);
 		return;
 	}
 	/* Going by way of CPU time detaches the old programs, and empties their map of waits. */
-	if (event_spec_has_waits(spec) ? event_spec_has_waits(&weighing->spec)
-				       : spec->family == FAMILY_TRACEPOINT &&
-						 weighing->spec.family == FAMILY_TRACEPOINT)
-		change_to(weighing, &(struct event_spec){ 0 }, NULL);
+	if (event_spec_has_waits(spec)
+		    ? event_spec_has_waits(present)
+		    : spec->family == FAMILY_TRACEPOINT && present->family == FAMILY_TRACEPOINT)
+		change_to(events, &(struct event_spec){ 0 }, NULL);
 	if (needs_bpf(spec) ||
 	    (event_spec_has_hits(spec) && !spec->period && bpf_loader_check("", &unused))) {
-		struct change_job *job = NEW(struct change_job);
+		struct change_job job = { &session->programs->worker, *spec,
+					  bpf_programs_scope_files(session->programs),
+					  .may_gain_files = scope_is_open(&session->watch->scope) };
 
-		*job = (struct change_job){ .weighing = weighing,
-					    .spec = *spec,
-					    .scope_files =
-						    stack_counts_scope_files(weighing->counts) };
-		weighing->is_busy = true;
-		core_submit(weighing->counts->core, WORKER_PROBES, job, prepare, finish_preparing);
+		submit(events, xmemdup(&job, sizeof(job)), prepare, finish_preparing);
 	} else {
-		change_to(weighing, spec, NULL);
+		change_to(events, spec, NULL);
 	}
-	free(weighing->wanted);
-	weighing->wanted = NULL;
+	free(events->wanted);
+	events->wanted = NULL;
 }
 
-void weighing_request(struct weighing *weighing, const char *text)
+static void find_waits(void *data)
 {
-	struct event_spec spec;
-	struct error error;
+	struct links_job *job = data;
 
-	if (!weighing_check(weighing, text, &spec, &error)) {
-		refuse(weighing, &error);
-		return;
-	}
-	free(weighing->wanted);
-	weighing->wanted = xmemdup(&spec, sizeof(spec));
+	bpf_events_find_waits(&job->links, job->worker->loader, &job->records);
 }
 
-static void find_waits(void *argument)
+static void learn_waits(void *owner, void *data)
 {
-	struct links_job *job = argument;
+	struct events *events = owner;
+	struct links_job *job = data;
 
-	bpf_events_find_waits(&job->links, job->weighing->counts->worker.loader, &job->records);
-}
-
-static void learn_waits(void *argument)
-{
-	struct links_job *job = argument;
-
-	job->weighing->is_busy = false;
+	events->is_busy = false;
 	vec_foreach(record, &job->records)
-		resolver_add(sampling_of(job->weighing)->resolver, *record);
+		resolver_add(&events->session->resolver, *record);
 	vec_free(&job->records);
 }
 
-/* The waits that are open end here. */
-static void stop_counting(struct weighing *weighing)
+static void finish_resuming(void *owner, void *data)
 {
-	struct stack_counts *counts = weighing->counts;
+	struct events *events = owner;
+	struct change_job *job = data;
 
-	if (counts->waits_until == NEVER)
-		counts->waits_until = clock_now();
-	switch_programs_off(weighing);
-}
-
-static void attach_again(void *argument)
-{
-	struct change_job *job = argument;
-
-	job->has_failed = !bpf_events_attach(&job->links, job->weighing->counts->worker.loader,
-					     &job->spec, &job->error);
-}
-
-static void finish_resuming(void *argument)
-{
-	struct change_job *job = argument;
-	struct weighing *weighing = job->weighing;
-	struct sampling *sampling = sampling_of(weighing);
-	struct sampled_event event = sampling->event;
-
-	weighing->is_busy = weighing->is_detached = false;
+	events->is_busy = events->is_detached = false;
 	if (job->has_failed)
-		sampling_fail(sampling, &job->error);
-	if (job->has_failed || weighing->is_stopping) {
-		release_links(weighing, &job->links, 0);
+		sampling_fail(events->sampling, &job->error);
+	if (job->has_failed || events->session->is_stopping) {
+		release_links(events->session, &job->links, 0);
 		return;
 	}
-	weighing->links = job->links;
+	events->links = job->links;
 	/* For a new sampler. */
-	sampling_change_event(sampling, &event);
-	switch_programs_on(weighing);
+	sampling_change_event(events->sampling, &events->present);
+	counted_event_switch_on(&events->counted);
+	events->must_find_waits = true;
 }
 
 /* A functop that is stopped could not take its programs out, whatever they cost. */
-static void follow_suspension(struct weighing *weighing, bool is_suspended)
+static void follow_suspension(struct events *events)
 {
-	const struct sampling *sampling = sampling_of(weighing);
+	struct session *session = events->session;
 
-	if (is_suspended && sampling->sampler && !sampling->is_busy)
-		perf_set_disable(sampling->sampler);
-	if (weighing->is_busy || is_suspended == weighing->is_detached)
+	if (session->is_suspended)
+		sampling_disable(events->sampling);
+	if (events->is_busy || session->is_suspended == events->is_detached)
 		return;
-	if (is_suspended) {
-		weighing->is_detached = weighing->was_suspended = true;
-		stop_counting(weighing);
-		release_links(weighing, &weighing->links, weighing->counts->waits_until);
+	if (session->is_suspended) {
+		events->is_detached = events->was_suspended = true;
+		counted_event_switch_off(&events->counted);
+		release_links(session, &events->links, session->counts->waits_until);
 		return;
 	}
 
-	struct change_job job = { .weighing = weighing, .spec = weighing->spec };
-	core_say(sampling->core, MESSAGE_PROBLEM, "%s was not counted while functop was suspended",
-		 weighing->spec.name);
-	weighing->is_busy = true;
-	core_submit(sampling->core, WORKER_PROBES, xmemdup(&job, sizeof(job)), attach_again,
-		    finish_resuming);
+	struct change_job job = { &session->programs->worker, .spec = events->present.spec };
+	session_say(session, MESSAGE_PROBLEM, "%s was not counted while functop was suspended",
+		    job.spec.name);
+	submit(events, xmemdup(&job, sizeof(job)), attach, finish_resuming);
 }
 
-uint64_t weighing_update(struct weighing *weighing, double share, bool is_suspended)
+static void *create(struct session *session)
 {
-	bool is_lifted = weighing->share > 0 && share <= 0;
+	struct events events = { session, session_source(session, &cpu_source),
+				 .counted.session = session };
 
-	weighing->share = share;
-	if (weighing->is_stopping)
+	return xmemdup(&events, sizeof(events));
+}
+
+/* A failure leaves the present event as it is. */
+static void set(void *self, const struct request *request)
+{
+	struct events *events = self;
+	struct event_spec spec;
+	struct error error;
+
+	if (!check(events->session, request->text, &spec, &error)) {
+		refuse(events, &error);
+		return;
+	}
+	free(events->wanted);
+	events->wanted = xmemdup(&spec, sizeof(spec));
+}
+
+static void start_last(void *self)
+{
+	struct events *events = self;
+	const char *event = events->session->config->event;
+
+	if (event && !sampling_has_failed(events->sampling))
+		set(events, &(struct request){ SETTING_EVENT, .text = event });
+}
+
+static void describe(const void *self, struct settings *settings)
+{
+	const struct event_spec *spec = &((const struct events *)self)->present.spec;
+
+	settings->values[SETTING_EVENT].is_on = spec->family != FAMILY_CPU || spec->period;
+}
+
+/* A tracepoint can also be found by the part of its name after the colon. */
+static void complete(void *self, struct offers *offers)
+{
+	struct events *events = self;
+	const text_list *names = &events->names, *candidates = &offers->completion.candidates;
+	const char *text = offers->text;
+	struct event_spec spec;
+	struct error error;
+
+	if (!names->count)
+		events->names = event_spec_names();
+	vec_foreach(name, names)
+		if (offers->word == text && text_starts_with(*name, text))
+			offer(offers, *name, *name);
+	for (size_t i = 0, found = candidates->count; !found && i < names->count; i++) {
+		const char *colon = strchr(names->items[i], ':');
+
+		if (colon && offers->word == text && text_starts_with(colon + 1, text))
+			offer(offers, names->items[i], names->items[i]);
+	}
+	if (offers->common && !strstr(offers->common, offers->word))
+		text_replace(&offers->common, NULL);
+	if (check(events->session, text, &spec, &error))
+		offers_hint(
+			offers, false,
+			"Measures %s. Others: cpu, off-cpu, wall, alloc, page-faults, a tracepoint",
+			event_spec_meaning(&spec));
+	else if (!candidates->count || text_list_has(names, text))
+		offers_hint(offers, true, "%s", error.message);
+	else
+		offers_hint(offers, false, "not a whole name yet; Tab completes it");
+}
+
+static void scope_replaced(void *self)
+{
+	struct events *events = self;
+
+	events->must_find_waits = true;
+	if (events->allocations)
+		events->allocations->must_search = true;
+}
+
+static void process_joined(void *self, UNUSED uint32_t pid, bool is_forked)
+{
+	struct events *events = self;
+
+	events->must_find_waits |= !is_forked;
+	if (events->allocations)
+		events->allocations->must_search |= scope_is_open(&events->session->watch->scope);
+}
+
+static uint64_t update(void *self)
+{
+	struct events *events = self;
+	struct session *session = events->session;
+	struct bpf_loader *loader = session->programs->loader;
+
+	if (session->is_stopping)
 		return NEVER;
-	if (weighing->wanted && !weighing->is_busy)
-		start_change(weighing);
-	if (weighing->kinds[0].serial)
-		follow_suspension(weighing, is_suspended);
-	if (weighing->must_find_waits && !weighing->is_busy && weighing->links.finder) {
-		struct links_job job = { .weighing = weighing, .links = weighing->links };
+	/* Waits count from when the session's clock starts. */
+	if (loader && loader->events->waits_from == NEVER)
+		loader->events->waits_from = session->emitter.origin;
+	if (events->wanted && !events->is_busy)
+		start_change(events);
+	if (events->counted.kinds[0].serial)
+		follow_suspension(events);
+	if (events->must_find_waits && !events->is_busy && events->links.finder) {
+		struct links_job job = { &session->programs->worker, .links = events->links };
 
-		weighing->is_busy = true;
-		weighing->must_find_waits = false;
-		core_submit(weighing->counts->core, WORKER_PROBES, xmemdup(&job, sizeof(job)),
-			    find_waits, learn_waits);
+		events->must_find_waits = false;
+		submit(events, xmemdup(&job, sizeof(job)), find_waits, learn_waits);
 	}
-	if (!weighing->allocations)
-		return NEVER;
-
-	uint64_t deadline = allocations_update(weighing->allocations, share, is_suspended);
-	/* Exact counts must not be added to estimates. */
-	if (is_lifted && allocations_flags(weighing->allocations) & STATUS_SLICED)
-		weighing->reset(weighing->context);
-	return deadline;
+	if (events->allocations)
+		allocations_update(events->allocations);
+	if (events->allocations && probe_set_must_restart(&events->allocations->set))
+		session->reset(session);
+	return NEVER;
 }
 
-bool weighing_is_settled(const struct weighing *weighing)
+static bool is_settled(const void *self)
 {
-	return !weighing->wanted && !weighing->is_busy;
+	const struct events *events = self;
+
+	return (!events->wanted && !events->is_busy) || events->session->is_stopping ||
+	       jobs_are_stuck(&events->session->jobs, &probe_queue);
 }
 
-void weighing_begin(struct weighing *weighing)
+static void flush(void *self, uint64_t time)
 {
-	if (weighing->counts->loader)
-		weighing->counts->loader->events->waits_from =
-			weighing->counts->core->emitter.origin;
-}
+	struct events *events = self;
 
-uint64_t weighing_report(struct weighing *weighing, uint64_t time)
-{
-	if (weighing->allocations) {
-		uint64_t cost = allocations_report(weighing->allocations, time);
-
-		sampling_qualify(sampling_of(weighing), allocations_flags(weighing->allocations));
-		return cost;
-	}
-	if (!weighing->kinds[0].serial)
-		return 0;
-
-	const struct event_settings *settings = weighing->counts->loader->events;
-	uint64_t cost = settings->busy_time - weighing->charged_time,
-		 lost = settings->lost - weighing->reported_losses;
-	weighing->charged_time += cost;
-	weighing->reported_losses += lost;
-	watch_steal(weighing);
-	sampling_qualify(sampling_of(weighing), weighing->was_suspended ? STATUS_INTERRUPTED : 0);
-	weights_flush(&weighing->weights, time, 1);
-	emit_loss(&weighing->counts->core->emitter, time, LOSS_SAMPLES, lost);
-	return cost;
-}
-
-void weighing_forget(struct weighing *weighing)
-{
-	weights_forget(&weighing->weights);
-	weighing->was_suspended = weighing->is_detached;
-	restart_steal_watch(weighing);
-	if (weighing->allocations) {
-		allocations_forget(weighing->allocations);
-		sampling_qualify(sampling_of(weighing), allocations_flags(weighing->allocations));
+	if (events->allocations) {
+		sampling_qualify(events->sampling, allocations_flags(events->allocations));
+	} else if (events->counted.kinds[0].serial) {
+		sampling_qualify(
+			events->sampling,
+			(events->was_suspended ? STATUS_INTERRUPTED : 0) |
+				(events->session->programs->has_missed_members ? STATUS_LOSSY : 0));
+		counted_event_flush(&events->counted, time);
 	}
 }
 
-void weighing_replace_scope(struct weighing *weighing)
+static void reset(void *self)
 {
-	weighing->must_find_waits = true;
-	if (weighing->allocations)
-		allocations_replace_scope(weighing->allocations);
-}
+	struct events *events = self;
 
-void weighing_add_process(struct weighing *weighing, bool forked)
-{
-	weighing->must_find_waits |= !forked;
-	if (weighing->allocations)
-		allocations_add_process(weighing->allocations);
+	counted_event_reset(&events->counted);
+	events->was_suspended = events->is_detached;
+	if (events->allocations) {
+		probe_set_restart(&events->allocations->set);
+		sampling_qualify(events->sampling, allocations_flags(events->allocations));
+	}
 }
 
 /* The links stay until the end, since the waits that are open have yet to be read. */
-void weighing_stop(struct weighing *weighing)
+static void stop(void *self)
 {
-	weighing->is_stopping = true;
-	stop_counting(weighing);
-	if (weighing->allocations)
-		allocations_stop(weighing->allocations);
+	counted_event_switch_off(&((struct events *)self)->counted);
 }
 
-void weighing_free(struct weighing *weighing)
+static void destroy(void *self)
 {
-	bpf_events_detach(&weighing->links, weighing->counts->worker.loader, 0);
-	drop_owners(weighing);
-	free(weighing->wanted);
-	text_list_free(&weighing->names);
+	struct events *events = self;
+
+	bpf_events_detach(&events->links, events->session->programs->worker.loader, 0);
+	allocations_release(events->allocations);
+	free(events->wanted);
+	text_list_free(&events->names);
+	free(events);
 }
+
+const struct source_ops events_source = {
+	.settings = SETTING_BIT(SETTING_EVENT),
+	.create = create,
+	.start_last = start_last,
+	.set = set,
+	.describe = describe,
+	.complete = complete,
+	.scope_replaced = scope_replaced,
+	.process_joined = process_joined,
+	.update = update,
+	.is_settled = is_settled,
+	.flush = flush,
+	.reset = reset,
+	.stop = stop,
+	.destroy = destroy,
+};

@@ -1,4 +1,5 @@
 libfunctop_a_SOURCES += \
+	src/sources/ftrace/ftrace.c src/sources/ftrace/ftrace.h \
 	src/sources/ftrace/ftrace_claim.c src/sources/ftrace/ftrace_claim.h \
 	src/sources/ftrace/ftrace_control.c src/sources/ftrace/ftrace_control.h \
 	src/sources/ftrace/ftrace_decoder.c src/sources/ftrace/ftrace_decoder.h \
@@ -10,9 +11,11 @@ libfunctop_a_SOURCES += \
 	src/sources/ftrace/ftrace_pipes.c src/sources/ftrace/ftrace_pipes.h \
 	src/sources/ftrace/ftrace_rivals.c src/sources/ftrace/ftrace_rivals.h \
 	src/sources/ftrace/narrowing.c src/sources/ftrace/narrowing.h \
+	src/sources/ftrace/trace_completion.c src/sources/ftrace/trace_completion.h \
 	src/sources/ftrace/trace_driver.c src/sources/ftrace/trace_driver.h \
 	src/sources/ftrace/trace_intake.c src/sources/ftrace/trace_intake.h \
+	src/sources/ftrace/trace_requests.c src/sources/ftrace/trace_requests.h \
 	src/sources/ftrace/trace_settings.c src/sources/ftrace/trace_settings.h \
+	src/sources/ftrace/trace_state.h \
 	src/sources/ftrace/trace_status.c src/sources/ftrace/trace_status.h \
-	src/sources/ftrace/trace_suspension.c src/sources/ftrace/trace_suspension.h \
 	src/sources/ftrace/tracing.c src/sources/ftrace/tracing.h

@@ -6,10 +6,11 @@
 
 #include <unistd.h>
 
+static const struct job_queue ftrace_queue = { .thread_name = "ftrace-control" };
+
 /* The worker changes only its own copy of the driver. */
 struct step_job {
-	struct core_job job;
-	struct trace_driver *driver, copy;
+	struct trace_driver copy;
 	enum ftrace_tracer tracer;
 	struct ftrace_plan plan;
 	struct trace_intake *intake;
@@ -58,7 +59,7 @@ static bool hook(struct step_job *job, struct error *error)
 	driver->is_hooked = ftrace_hook(driver->claim, &driver->functions, &job->plan, error);
 	if (driver->is_hooked)
 		driver->pipes = ftrace_pipes_open(driver->claim, driver->layout.page_size,
-						  &driver->core->jobs.mailbox, trace_intake_add,
+						  &driver->session->jobs.mailbox, trace_intake_add,
 						  job->intake, error);
 	job->outcome.finished = clock_now();
 	if (!driver->pipes || !ftrace_record(driver->claim, true, error))
@@ -112,9 +113,9 @@ static bool perform(struct step_job *job, struct error *error)
 	}
 }
 
-static void run_step(void *argument)
+static void run_step(void *data)
 {
-	struct step_job *job = argument;
+	struct step_job *job = data;
 	uint64_t began = clock_read(CLOCK_THREAD_CPUTIME_ID);
 
 	job->outcome.failed = !perform(job, &job->outcome.error);
@@ -123,10 +124,10 @@ static void run_step(void *argument)
 		job->outcome.finished = clock_now();
 }
 
-static void finish_step(void *argument)
+static void finish_step(void *owner, void *data)
 {
-	struct step_job *job = argument;
-	struct trace_driver *driver = job->driver;
+	struct trace_driver *driver = owner;
+	struct step_job *job = data;
 
 	if (driver->functions.text != job->copy.functions.text)
 		ftrace_functions_free(&driver->functions);
@@ -142,8 +143,7 @@ void trace_driver_run(struct trace_driver *driver, enum trace_step step, enum ft
 {
 	struct step_job *job = NEW(struct step_job);
 
-	*job = (struct step_job){ .driver = driver,
-				  .copy = *driver,
+	*job = (struct step_job){ .copy = *driver,
 				  .tracer = tracer,
 				  .plan = plan,
 				  .intake = intake,
@@ -154,5 +154,6 @@ void trace_driver_run(struct trace_driver *driver, enum trace_step step, enum ft
 		driver->claim = NULL;
 		driver->meter = NULL;
 	}
-	core_submit(driver->core, WORKER_FTRACE, job, run_step, finish_step);
+	jobs_submit(&driver->session->jobs, &ftrace_queue,
+		    (struct job_plan){ job, run_step, driver, .finish = finish_step });
 }

@@ -29,7 +29,7 @@ struct step_outcome {
 
 /* Start with the first group set and the rest zero. */
 struct trace_driver {
-	struct core *core;
+	struct session *session;
 	void (*on_step)(void *context, const struct step_outcome *outcome);
 	void *context;
 

@@ -61,7 +61,7 @@ static uint64_t function_named(struct trace_intake *intake, const char *module, 
 /* The calls of a function that migrates are traced on all CPUs, and chosen by where they began. */
 static bool is_chosen_cpu(const struct trace_intake *intake, uint32_t cpu)
 {
-	const u32_vec *cpus = &intake->core->config->cpus;
+	const u32_vec *cpus = &intake->session->config->cpus;
 
 	return !cpus->count || u32_vec_has(cpus, cpu);
 }
@@ -77,8 +77,8 @@ static void add_record(struct trace_intake *intake, struct trace_record *record,
 	intake->has_lost_records |= record->kind == TRACE_GAP;
 	/* Where the kernel had no room to say how many, it was at least one. */
 	if (record->kind == TRACE_GAP)
-		emit_loss(&intake->core->emitter, core_now(intake->core), LOSS_TRACE_EVENTS,
-			  MAX(record->lost, 1));
+		emit_loss(&intake->session->emitter, session_now(intake->session),
+			  LOSS_TRACE_EVENTS, MAX(record->lost, 1));
 	if (record->kind != TRACE_HIT)
 		call_builder_add(&intake->builder, record);
 	else if (function && caller && is_chosen_cpu(intake, record->cpu))
@@ -127,13 +127,13 @@ static const char *thread_name(void *context, uint32_t tid)
 	return known->pointer = xstrdup(comm);
 }
 
-struct trace_intake *trace_intake_create(struct core *core, struct kernel_names *kernel,
+struct trace_intake *trace_intake_create(struct session *session, struct kernel_names *kernel,
 					 struct process_table *processes,
 					 const struct trace_settings *settings)
 {
 	struct trace_intake *intake = NEW(struct trace_intake);
 
-	intake->core = core;
+	intake->session = session;
 	intake->kernel = kernel;
 	intake->processes = processes;
 	intake->settings = trace_settings_copy(settings);
@@ -145,10 +145,10 @@ struct trace_intake *trace_intake_create(struct core *core, struct kernel_names 
 	intake->builder =
 		(struct call_builder){ add_call, intake, .any_root = settings->mode == MODE_ALL,
 				       .with_interrupts = settings->with_interrupts };
-	intake->totals.emitter = &core->emitter;
+	intake->totals.emitter = &session->emitter;
 	intake->totals.thread_name = thread_name;
 	intake->totals.context = intake;
-	intake->totals.origin = &core->emitter.origin;
+	intake->totals.origin = &session->emitter.origin;
 	return intake;
 }
 
@@ -204,7 +204,7 @@ void trace_intake_forget_addresses(struct trace_intake *intake)
 void trace_intake_flush(struct trace_intake *intake, uint64_t time, double factor)
 {
 	trace_totals_flush(&intake->totals, time, factor);
-	emit_loss(&intake->core->emitter, time, LOSS_CALLS, intake->builder.dropped);
+	emit_loss(&intake->session->emitter, time, LOSS_CALLS, intake->builder.dropped);
 	intake->builder.dropped = 0;
 	map_free_pointers(&intake->comms);
 }

@@ -5,13 +5,13 @@
 #include "model/trace_totals.h"
 #include "resolve/kernel_names.h"
 #include "resolve/process_table.h"
-#include "session/core.h"
+#include "session/session.h"
 #include "sources/ftrace/ftrace_decoder.h"
 #include "sources/ftrace/narrowing.h"
 #include "sources/ftrace/trace_settings.h"
 
 struct trace_intake {
-	struct core *core;
+	struct session *session;
 	struct kernel_names *kernel;
 	struct process_table *processes;
 	struct trace_settings settings;
@@ -32,7 +32,8 @@ struct trace_intake {
 	struct trace_totals totals;
 };
 
-NEVER_NULL struct trace_intake *trace_intake_create(struct core *core, struct kernel_names *kernel,
+NEVER_NULL struct trace_intake *trace_intake_create(struct session *session,
+						    struct kernel_names *kernel,
 						    struct process_table *processes,
 						    const struct trace_settings *settings);
 void trace_intake_destroy(struct trace_intake *intake);

@@ -8,15 +8,12 @@ enum {
 	DEFAULT_DEPTH = 12,
 	DEEPEST = 200
 };
-#define DEFAULT_BUDGET 0.2
 
 struct trace_settings trace_settings_default(void)
 {
-	return (struct trace_settings){ .depth = DEFAULT_DEPTH,
-					.budget = DEFAULT_BUDGET,
-					.with_sleep = true,
-					.narrow = true,
-					.on = true };
+	return (struct trace_settings){
+		.depth = DEFAULT_DEPTH, .with_sleep = true, .narrow = true, .on = true
+	};
 }
 
 struct trace_settings trace_settings_copy(const struct trace_settings *settings)
@@ -61,20 +58,6 @@ static bool set_roots(struct trace_settings *settings, const char *text, struct 
 	return true;
 }
 
-static bool set_budget(struct trace_settings *settings, const char *text, struct error *error)
-{
-	char *end;
-	double percent = strtod(text, &end);
-
-	if (end == text || (*end && strcmp(end, "%") != 0) || !(percent >= 0 && percent <= 100000))
-		return error_reject(
-			error,
-			"'%s' is not a budget; give a percentage of one CPU, or 0 for no limit",
-			text);
-	settings->budget = percent / 100;
-	return true;
-}
-
 static bool set_switch(bool *value, const char *text, struct error *error)
 {
 	*value = !strcmp(text, "on");
@@ -114,8 +97,6 @@ bool trace_settings_set(struct trace_settings *settings, enum setting setting, c
 		return units_parse_duration(text, MICROSECOND, &settings->threshold) ||
 		       error_reject(error, "'%s' is not a time; write it like 250us, 5ms or 1s",
 				    text);
-	case SETTING_BUDGET:
-		return set_budget(settings, text, error);
 	case SETTING_INTERRUPTS:
 		return set_switch(&settings->with_interrupts, text, error);
 	case SETTING_SLEEP_TIME:
@@ -127,29 +108,44 @@ bool trace_settings_set(struct trace_settings *settings, enum setting setting, c
 	}
 }
 
-char *trace_settings_get(const struct trace_settings *settings, enum setting setting)
+void trace_settings_describe(const struct trace_settings *settings, struct setting_value *values)
 {
-	const bool switches[] = { settings->with_interrupts, settings->with_sleep, settings->narrow,
-				  settings->on };
+	values[SETTING_ROOTS].items = text_list_copy(&settings->roots);
+	if (settings->mode == MODE_ALL)
+		text_list_add(&values[SETTING_ROOTS].items, "all");
+	values[SETTING_FUNCTIONS].items = text_list_copy(&settings->filter);
+	values[SETTING_FILTER].items = text_list_copy(&settings->filter);
+	values[SETTING_NOTRACE].items = text_list_copy(&settings->notrace);
+	values[SETTING_DEPTH].text = xasprintf("%u", settings->depth);
+	values[SETTING_THRESHOLD].text =
+		xasprintf("%.9gus", (double)settings->threshold / MICROSECOND);
+	values[SETTING_INTERRUPTS].is_on = settings->with_interrupts;
+	values[SETTING_SLEEP_TIME].is_on = settings->with_sleep;
+	values[SETTING_NARROW].is_on = settings->narrow;
+	values[SETTING_TRACING].is_on = settings->on;
+}
 
-	switch (setting) {
-	case SETTING_ROOTS:
-		return settings->mode == MODE_ALL ? xstrdup("all")
-						  : text_list_join(&settings->roots, " ");
-	case SETTING_FUNCTIONS:
-	case SETTING_FILTER:
-		return text_list_join(&settings->filter, " ");
-	case SETTING_NOTRACE:
-		return text_list_join(&settings->notrace, " ");
-	case SETTING_DEPTH:
-		return xasprintf("%u", settings->depth);
-	case SETTING_THRESHOLD:
-		return xasprintf("%.9gus", (double)settings->threshold / MICROSECOND);
-	case SETTING_BUDGET:
-		return xasprintf("%g", 100 * settings->budget);
-	default:
-		return xstrdup(switches[setting - SETTING_INTERRUPTS] ? "on" : "off");
-	}
+static bool lists_differ(const text_list *a, const text_list *b)
+{
+	bool differ = a->count != b->count;
+
+	for (size_t i = 0; !differ && i < a->count; i++)
+		differ = strcmp(a->items[i], b->items[i]) != 0;
+	return differ;
+}
+
+bool trace_settings_change_counts(const struct trace_settings *a, const struct trace_settings *b)
+{
+	return a->mode != b->mode || lists_differ(&a->roots, &b->roots) ||
+	       lists_differ(&a->filter, &b->filter) || lists_differ(&a->notrace, &b->notrace) ||
+	       a->depth != b->depth || a->threshold != b->threshold ||
+	       a->with_interrupts != b->with_interrupts || a->with_sleep != b->with_sleep ||
+	       a->narrow != b->narrow;
+}
+
+enum ftrace_tracer trace_settings_tracer(const struct trace_settings *settings)
+{
+	return settings->mode == MODE_FLAT ? TRACER_FUNCTION : TRACER_GRAPH;
 }
 
 static bool explain_no_match(const char *pattern, const struct ftrace_functions *functions,

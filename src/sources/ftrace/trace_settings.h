@@ -1,7 +1,8 @@
 /* What the user wants from ftrace. */
 #pragma once
 
-#include "engine/engine.h"
+#include "model/setting.h"
+#include "sources/ftrace/ftrace_claim.h"
 #include "sources/ftrace/ftrace_functions.h"
 #include "symbols/kernel_symbols.h"
 
@@ -17,7 +18,6 @@ struct trace_settings {
 	text_list roots, filter, notrace; /* patterns */
 	unsigned depth;
 	uint64_t threshold;
-	double budget; /* a share of one CPU; 0 is no limit */
 	bool with_interrupts, with_sleep, narrow, on;
 	bool has_depth; /* else user code has a default of its own */
 };
@@ -26,11 +26,13 @@ struct trace_settings trace_settings_default(void);
 struct trace_settings trace_settings_copy(const struct trace_settings *settings);
 void trace_settings_free(struct trace_settings *settings);
 
-/* Checks only the form of the text. For SETTING_ROOTS and those after it. */
+/* Checks only the form of the text. */
 bool trace_settings_set(struct trace_settings *settings, enum setting setting, const char *text,
 			struct error *error);
-/* The value, as trace_settings_set() takes it. */
-NEVER_NULL char *trace_settings_get(const struct trace_settings *settings, enum setting setting);
+void trace_settings_describe(const struct trace_settings *settings, struct setting_value *values);
+/* Switching off and on again is the one change that keeps the counts. */
+bool trace_settings_change_counts(const struct trace_settings *a, const struct trace_settings *b);
+enum ftrace_tracer trace_settings_tracer(const struct trace_settings *settings);
 /* Checks every pattern against the kernel. `*untraceable` is set to a function that ftrace cannot
  * hook. */
 bool trace_settings_check(const struct trace_settings *settings,

@@ -5,12 +5,13 @@
 bool tracing_is_limited(const struct tracing *tracing, const struct trace_settings *settings)
 {
 	return settings->mode == MODE_NONE || settings->roots.count || settings->filter.count ||
-	       tracing->sampling->scope.kind != SCOPE_SYSTEM;
+	       tracing->session->watch->scope.kind != SCOPE_SYSTEM;
 }
 
 static bool has_no_processes(const struct tracing *tracing)
 {
-	return tracing->sampling->scope.kind != SCOPE_SYSTEM && !tracing->sampling->members.count;
+	return tracing->session->watch->scope.kind != SCOPE_SYSTEM &&
+	       !tracing->session->watch->members.count;
 }
 
 bool tracing_should_run(const struct tracing *tracing)
@@ -19,14 +20,14 @@ bool tracing_should_run(const struct tracing *tracing)
 
 	return settings->mode != MODE_NONE && settings->on &&
 	       tracing_is_limited(tracing, settings) && !has_no_processes(tracing) &&
-	       !tracing->failure && !tracing->is_stopping && !tracing->suspended_since;
+	       !tracing->failure && !tracing->session->is_stopping && !tracing->suspended_since;
 }
 
 static char *describe(const struct tracing *tracing)
 {
 	const struct trace_settings *settings = &tracing->settings;
-	char *subject = trace_settings_get(settings, settings->mode == MODE_FLAT ? SETTING_FILTER
-										 : SETTING_ROOTS);
+	char *subject = text_list_join(
+		settings->mode == MODE_FLAT ? &settings->filter : &settings->roots, " ");
 	bool is_learning = tracing->intake && tracing->intake->narrows && tracing->is_wide &&
 			   tracing_should_run(tracing);
 	text_buffer text = { 0 };
@@ -89,12 +90,12 @@ static void publish_with_companion(const struct tracing *tracing, struct status 
 	status.generation += user->generation;
 	status.summary = summary;
 	status.problem = problem;
-	emit_status(&tracing->core->emitter, time, status);
+	emit_status(&tracing->session->emitter, time, status);
 	free(summary);
 	free(problem);
 }
 
-static void publish(struct tracing *tracing, uint64_t time)
+void tracing_publish(struct tracing *tracing, uint64_t time)
 {
 	const struct trace_settings *settings =
 		tracing->proposed ? tracing->proposed : &tracing->settings;
@@ -129,19 +130,4 @@ static void publish(struct tracing *tracing, uint64_t time)
 	status.summary = summary;
 	publish_with_companion(tracing, status, time);
 	free(summary);
-}
-
-void tracing_publish(struct tracing *tracing)
-{
-	publish(tracing, core_now(tracing->core));
-}
-
-void tracing_set_companion(struct tracing *tracing, const struct status *status, uint64_t time)
-{
-	free((void *)tracing->companion.summary);
-	free((void *)tracing->companion.problem);
-	tracing->companion = *status;
-	tracing->companion.summary = xstrdup(status->summary);
-	tracing->companion.problem = xstrdup(status->problem);
-	publish(tracing, time);
 }

@@ -28,7 +28,7 @@ static enum argument_form form_of(const struct probe_call *call, size_t index, e
 					: ARGUMENT_ADDRESS;
 }
 
-static void emit_call(struct core *core, struct probe_call *call, struct probed_call event,
+static void emit_call(struct session *session, struct probe_call *call, struct probed_call event,
 		      const struct signature *signature)
 {
 	text_buffer names = { 0 }, texts = { 0 };
@@ -62,17 +62,19 @@ static void emit_call(struct core *core, struct probe_call *call, struct probed_
 		      (call->ending & ROLE_RETURN ? CALL_RETURNED : 0);
 	event.duration = call->ending ? call->duration : 0;
 	event.result = call->ending & ROLE_RETURN ? call->result : 0;
-	emit(&core->emitter, (struct event){ EVENT_PROBED_CALL, core_time(core, call->time),
-					     .probed_call = event });
+	emit(&session->emitter,
+	     (struct event){ EVENT_PROBED_CALL, emitter_time(&session->emitter, call->time),
+			     .probed_call = event });
 	vec_free(&names);
 	vec_free(&texts);
 	vec_free(&arguments);
 }
 
-void call_reader_emit(struct call_reader *reader, struct stack_counts *counts, callee_finder *find,
+void call_reader_emit(struct call_reader *reader, struct session *session, callee_finder *find,
 		      void *context)
 {
-	const struct probe_call_ring *ring = &counts->loader->call_rings[reader->ring - 1];
+	const struct probe_call_ring *ring =
+		&session->programs->loader->call_rings[reader->ring - 1];
 	uint64_t newest = __atomic_load_n(&ring->serial, __ATOMIC_RELAXED);
 
 	for (size_t age = 1; age <= PROBE_KEPT_CALLS; age++) {
@@ -85,9 +87,9 @@ void call_reader_emit(struct call_reader *reader, struct stack_counts *counts, c
 		if (!bpf_copy_if_settled(&call, &ring->calls[slot], sizeof(call)) ||
 		    call.sequence == reader->seen[slot] ||
 		    !find(context, call.probe_serial, &event.probe, &signature) ||
-		    !(event.stack = stack_counts_stack_of(counts, call.stack)))
+		    !(event.stack = stack_counts_stack_of(session->counts, call.stack)))
 			continue;
 		reader->seen[slot] = call.sequence;
-		emit_call(counts->core, &call, event, signature);
+		emit_call(session, &call, event, signature);
 	}
 }

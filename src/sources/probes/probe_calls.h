@@ -14,5 +14,5 @@ struct call_reader {
 typedef bool callee_finder(void *context, uint32_t serial, uint32_t *probe,
 			   const struct signature **signature);
 
-void call_reader_emit(struct call_reader *reader, struct stack_counts *counts, callee_finder *find,
+void call_reader_emit(struct call_reader *reader, struct session *session, callee_finder *find,
 		      void *context);

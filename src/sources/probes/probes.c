@@ -1,11 +1,17 @@
 #include "sources/probes/probes.h"
 
-#include "base/clock.h"
 #include "bpf_host/uprobe_link.h"
+#include "sources/probes/probe_group.h"
+
+struct probes {
+	struct probe_context context; /* first, so that a group leads back here */
+	VEC(struct probe_group *) groups;
+	text_list choices;
+	uint64_t choice_serial;
+};
 
 struct plan_job {
-	struct core_job job;
-	struct probing *probing;
+	struct bpf_worker *worker;
 	char *replaced; /* may be NULL */
 	struct probe_spec spec;
 	struct scope_files scope_files;
@@ -15,71 +21,66 @@ struct plan_job {
 	struct error error;
 };
 
-static struct core *core_of(const struct probing *probing)
-{
-	return probing->context.counts->core;
-}
-
-static size_t index_of(const struct probing *probing, const char *text)
+static size_t index_of(const struct probes *probes, const char *text)
 {
 	size_t index = 0;
 
-	while (index < probing->groups.count &&
-	       strcmp(probing->groups.items[index]->text, text) != 0)
+	while (index < probes->groups.count && strcmp(probes->groups.items[index]->text, text) != 0)
 		index++;
 	return index;
 }
 
-static void remove_group(struct probing *probing, const char *text)
+static void remove_group(struct probes *probes, const char *text)
 {
-	size_t index = index_of(probing, text);
+	size_t index = index_of(probes, text);
 
-	if (index == probing->groups.count)
+	if (index == probes->groups.count)
 		return;
 
-	struct probe_group *group = probing->groups.items[index];
-	vec_erase(&probing->groups, index, 1);
-	free(map_pointer(&probing->replaced, (uintptr_t)group));
-	map_remove(&probing->replaced, (uintptr_t)group);
+	struct probe_group *group = probes->groups.items[index];
+	vec_erase(&probes->groups, index, 1);
 	probe_group_destroy(group);
 }
 
-static void refuse(struct probing *probing, const struct error *error)
+static void refuse(struct probes *probes, const struct error *error)
 {
-	if (!error->bad_request && !probing->groups.count)
-		core_status(core_of(probing), (struct status){ SOURCE_PROBES, STATE_FAILED,
-							       .problem = error->message });
-	core_refuse(core_of(probing), error);
+	if (!error->bad_request && !probes->groups.count)
+		session_status(
+			probes->context.session,
+			(struct status){ SOURCE_PROBES, STATE_FAILED, .problem = error->message });
+	session_refuse(probes->context.session, error);
 }
 
 static void group_settled(struct probe_group *group, const struct error *failure)
 {
-	struct probing *probing = (struct probing *)group->context;
-	const char *replaced = map_pointer(&probing->replaced, (uintptr_t)group);
+	struct probes *probes = (struct probes *)group->context;
 
 	if (failure) {
-		remove_group(probing, group->text);
-		refuse(probing, failure);
+		remove_group(probes, group->text);
+		refuse(probes, failure);
 		return;
 	}
-	if (replaced)
-		remove_group(probing, replaced);
-	core_status(core_of(probing), (struct status){ SOURCE_PROBES, .state = STATE_RUNNING });
+	if (group->replaced)
+		remove_group(probes, group->replaced);
+	session_status(probes->context.session,
+		       (struct status){ SOURCE_PROBES, .state = STATE_RUNNING });
 }
 
-void probing_init(struct probing *probing, struct stack_counts *counts)
+static void *create(struct session *session)
 {
+	struct probes *probes = NEW(struct probes);
 	struct error error;
 
-	*probing = (struct probing){ .context = { counts, .settled = group_settled } };
+	*probes = (struct probes){ .context = { session, .settled = group_settled } };
 	if (!uprobe_check(&error) || !bpf_loader_check("probes", &error))
-		core_status(counts->core,
-			    (struct status){ SOURCE_PROBES, STATE_OFF, .problem = error.message });
+		session_status(session, (struct status){ SOURCE_PROBES, STATE_OFF,
+							 .problem = error.message });
+	return probes;
 }
 
-static void make_plan(void *argument)
+static void make_plan(void *data)
 {
-	struct plan_job *job = argument;
+	struct plan_job *job = data;
 
 	job->has_failed = true;
 	if (!probe_plan_make(&job->plan, &job->scope_files, &job->spec, &job->choices,
@@ -88,10 +89,10 @@ static void make_plan(void *argument)
 		return;
 
 	bool is_kernel = job->plan.targets.items->module;
-	job->has_failed = (!is_kernel && !uprobe_check(&job->error)) ||
-			  !stack_counts_load(job->probing->context.counts,
-					     is_kernel ? PROGRAM_PROBE_KERNEL : PROGRAM_PROBE_USER,
-					     &job->scope_files, &job->error);
+	job->has_failed =
+		(!is_kernel && !uprobe_check(&job->error)) ||
+		!bpf_worker_load(job->worker, is_kernel ? PROGRAM_PROBE_KERNEL : PROGRAM_PROBE_USER,
+				 &job->scope_files, &job->error);
 }
 
 /* A path stays as it was typed, since a short name finds only files that are in use. */
@@ -112,42 +113,41 @@ static char *spell_out(const struct probe_spec *spec, const struct probe_target 
 	return clean;
 }
 
-static void start_group(struct plan_job *job)
+static void start_group(struct probes *probes, struct plan_job *job)
 {
-	struct probing *probing = job->probing;
 	char *text = spell_out(&job->spec, job->plan.targets.items);
 	struct probe_group *group = NULL;
 
-	stack_counts_adopt(probing->context.counts);
-	if (index_of(probing, text) < probing->groups.count)
-		core_say(core_of(probing), MESSAGE_INFO, "%s is probed already", text);
-	else if (!(group = probe_group_create(&probing->context, text, &job->spec, &job->plan,
+	bpf_programs_adopt(probes->context.session->programs);
+	if (index_of(probes, text) < probes->groups.count)
+		session_say(probes->context.session, MESSAGE_INFO, "%s is probed already", text);
+	else if (!(group = probe_group_create(&probes->context, text, &job->spec, &job->plan,
 					      &job->error)))
-		refuse(probing, &job->error);
+		refuse(probes, &job->error);
 	if (group) {
-		vec_push(&probing->groups, group);
-		map_insert(&probing->replaced, (uintptr_t)group)->pointer = job->replaced;
+		vec_push(&probes->groups, group);
+		group->replaced = job->replaced;
 		job->replaced = NULL;
 	}
 	free(text);
 }
 
-static void finish_plan(void *argument)
+static void finish_plan(void *owner, void *data)
 {
-	struct plan_job *job = argument;
-	struct probing *probing = job->probing;
+	struct probes *probes = owner;
+	struct plan_job *job = data;
 
-	if (job->choices.count && !core_of(probing)->is_starting) {
-		text_list_free(&probing->choices.specs);
-		probing->choices.serial++;
+	if (job->choices.count && !probes->context.session->is_starting) {
+		text_list_free(&probes->choices);
+		probes->choice_serial++;
 		vec_foreach(choice, &job->choices)
-			vec_push(&probing->choices.specs, text_sanitize(*choice));
-		core_say(core_of(probing), MESSAGE_INFO, "'%s' names %zu functions",
-			 job->spec.function, job->choices.count);
+			vec_push(&probes->choices, text_sanitize(*choice));
+		session_say(probes->context.session, MESSAGE_INFO, "'%s' names %zu functions",
+			    job->spec.function, job->choices.count);
 	} else if (job->has_failed) {
-		refuse(probing, &job->error);
-	} else if (!probing->is_stopping) {
-		start_group(job);
+		refuse(probes, &job->error);
+	} else if (!probes->context.session->is_stopping) {
+		start_group(probes, job);
 	}
 	probe_plan_free(&job->plan);
 	scope_files_free(&job->scope_files);
@@ -156,126 +156,101 @@ static void finish_plan(void *argument)
 	free(job->replaced);
 }
 
-static void add(struct probing *probing, const char *text, char *replaced)
+static void add(struct probes *probes, const struct request *request)
 {
+	struct session *session = probes->context.session;
 	struct plan_job *job = NEW(struct plan_job);
 
-	*job = (struct plan_job){ .probing = probing,
-				  .scope_files =
-					  stack_counts_scope_files(probing->context.counts) };
-	job->replaced = replaced;
-	job->has_failed = !probe_spec_parse(&job->spec, text, &job->error);
+	job->worker = &session->programs->worker;
+	job->scope_files = bpf_programs_scope_files(session->programs);
+	text_replace(&job->replaced, request->replaced);
+	job->has_failed = !probe_spec_parse(&job->spec, request->text, &job->error);
 	if (job->has_failed) {
-		finish_plan(job);
+		finish_plan(probes, job);
 		free(job);
 	} else {
-		core_submit(core_of(probing), WORKER_PROBES, job, make_plan, finish_plan);
+		jobs_submit(&session->jobs, &probe_queue,
+			    (struct job_plan){ job, make_plan, probes, .finish = finish_plan });
 	}
 }
 
-void probing_request(struct probing *probing, enum setting setting, const char *text)
+static void set(void *self, const struct request *request)
 {
-	size_t index = index_of(probing, text);
-	const char *newline = strchr(text, '\n');
+	struct probes *probes = self;
+	size_t index = index_of(probes, request->text);
 
-	if (setting == SETTING_PROBE) {
-		add(probing, text, NULL);
-	} else if (setting == SETTING_EDIT_PROBE && newline) {
-		add(probing, newline + 1, xstrndup(text, (size_t)(newline - text)));
-	} else if (index == probing->groups.count) {
-		core_say(core_of(probing), MESSAGE_PROBLEM, "there is no probe '%s'", text);
-	} else if (setting == SETTING_UNPROBE) {
-		remove_group(probing, text);
-	} else {
-		probing->groups.items[index]->is_paused = setting == SETTING_PAUSE_PROBE;
-		probe_group_steer(probing->groups.items[index]);
-	}
+	if (request->setting == SETTING_PROBE)
+		add(probes, request);
+	else if (index == probes->groups.count)
+		session_say(probes->context.session, MESSAGE_PROBLEM, "there is no probe '%s'",
+			    request->text);
+	else if (request->setting == SETTING_UNPROBE)
+		remove_group(probes, request->text);
+	else
+		probe_group_pause(probes->groups.items[index],
+				  request->setting == SETTING_PAUSE_PROBE);
 }
 
-char *probing_describe(const struct probing *probing, bool specs)
+static void describe(const void *self, struct settings *settings)
 {
-	text_buffer list = { 0 };
+	const struct probes *probes = self;
 
-	vec_foreach(group, &probing->groups)
+	vec_foreach(group, &probes->groups)
 		vec_foreach(function, &(*group)->functions)
-			text_append(&list, "%s\n", specs ? (*group)->text : function->title);
-	return text_finish(&list);
+			vec_push(&settings->probes,
+				 { xstrdup(function->title), xstrdup((*group)->text) });
+	settings->choices = text_list_copy(&probes->choices);
+	settings->choice_serial = probes->choice_serial;
 }
 
-void probing_replace_scope(struct probing *probing)
+static void complete(void *self, struct offers *offers)
 {
-	vec_foreach(group, &probing->groups) {
-		hooks_replace_scope((*group)->hooks);
-		probe_group_mark_missed(*group, false);
+	const struct probes *probes = self;
+	struct probe_spec spec;
+	struct error error;
+
+	if (offers->completion.setting != SETTING_PROBE) {
+		offers_hint(offers, false, CONFIRMATION);
+		return;
 	}
+	if (!probe_spec_parse(&spec, offers->text, &error) && *offers->text)
+		offers_hint(offers, true, "%s", error.message);
+	else
+		offers_hint(offers, false,
+			    "Add sum=ARG, hist=ARG, time, or if ARG OP NUMBER. "
+			    "ARG is a parameter's name, or arg0, arg1...");
+	probe_spec_free(&spec);
+	offer_user_functions(offers, probes->context.session);
 }
 
-void probing_add_process(struct probing *probing)
+static uint64_t update(void *self)
 {
-	vec_foreach(group, &probing->groups)
-		if ((*group)->hooks && hooks_add_process((*group)->hooks))
-			probe_group_mark_missed(*group, true);
-}
+	struct probes *probes = self;
 
-uint64_t probing_update(struct probing *probing, double budget, bool is_suspended)
-{
-	bool has_turned = is_suspended != probing->context.is_suspended;
-	bool is_lifted = probing->budget > 0 && budget <= 0;
-	uint64_t now = clock_now(), deadline = NEVER;
-
-	probing->budget = budget;
-	probing->context.is_suspended = is_suspended;
-	probing->context.share = budget / (double)MAX(probing->groups.count, 1);
-	vec_foreach(group, &probing->groups) {
-		if (is_lifted && (*group)->slicer.has_sliced)
+	vec_foreach(group, &probes->groups)
+		if (probe_set_must_restart(&(*group)->set))
 			probe_group_restart(*group);
-		if (has_turned && !(*group)->is_paused) {
-			(*group)->was_suspended = true;
-			probe_group_publish(*group);
-		}
-		if (has_turned || now >= slicer_deadline(&(*group)->slicer))
-			probe_group_steer(*group);
-		deadline = MIN(deadline, slicer_deadline(&(*group)->slicer));
-	}
-	return deadline;
+	return NEVER;
 }
 
-uint64_t probing_report(struct probing *probing, uint64_t time)
+static void destroy(void *self)
 {
-	uint64_t cost = 0;
+	struct probes *probes = self;
 
-	vec_foreach(group, &probing->groups) {
-		probe_group_steer(*group);
-		cost += slicer_report(&(*group)->slicer, time);
-	}
-	return cost;
-}
-
-void probing_forget_counts(struct probing *probing)
-{
-	vec_foreach(group, &probing->groups) {
-		slicer_forget(&(*group)->slicer);
-		(*group)->was_suspended = false;
-		probe_group_publish(*group);
-	}
-}
-
-void probing_stop(struct probing *probing)
-{
-	probing->is_stopping = true;
-	vec_foreach(group, &probing->groups) {
-		(*group)->is_stopped = true;
-		probe_group_steer(*group);
-		hooks_release((*group)->hooks);
-		(*group)->hooks = NULL;
-	}
-}
-
-void probing_free(struct probing *probing)
-{
-	vec_foreach(group, &probing->groups)
+	vec_foreach(group, &probes->groups)
 		probe_group_destroy(*group);
-	vec_free(&probing->groups);
-	map_free_pointers(&probing->replaced);
-	text_list_free(&probing->choices.specs);
+	vec_free(&probes->groups);
+	text_list_free(&probes->choices);
+	free(probes);
 }
+
+const struct source_ops probes_source = {
+	.settings = SETTING_BIT(SETTING_PROBE) | SETTING_BIT(SETTING_UNPROBE) |
+		    SETTING_BIT(SETTING_PAUSE_PROBE) | SETTING_BIT(SETTING_RESUME_PROBE),
+	.create = create,
+	.set = set,
+	.describe = describe,
+	.complete = complete,
+	.update = update,
+	.destroy = destroy,
+};

@@ -2,12 +2,16 @@
 
 #include "base/clock.h"
 #include "base/file.h"
+#include "session/scope_watch.h"
 #include "symbols/elf/elf_file.h"
 
 #include <errno.h>
+#include <unistd.h>
 
-struct ticks {
-	struct core *core;
+static const struct job_queue reading_queue = { .thread_name = "files" };
+
+struct profile_reader {
+	struct session *session;
 	struct kernel_map map;
 	struct proc_profile_decoder *source;
 	struct proc_profile_file last;
@@ -15,8 +19,7 @@ struct ticks {
 };
 
 struct read_job {
-	struct core_job job;
-	struct ticks *ticks;
+	const struct kernel_map *map;
 	struct proc_profile_file profile;
 	struct error error;
 	bool was_read;
@@ -80,8 +83,8 @@ static bool read_vmlinux(struct kernel_map *map, const char *path, struct error 
 	return has_symbols && kernel_map_finish(map, error);
 }
 
-bool ticks_load_map(struct kernel_map *map, const struct kernel_symbol_files *files,
-		    bool is_running, struct error *error)
+bool proc_profile_load_map(struct kernel_map *map, const struct kernel_symbol_files *files,
+			   bool is_running, struct error *error)
 {
 	if (!files->map && !files->vmlinux && !is_running)
 		return error_set(error,
@@ -102,7 +105,7 @@ bool ticks_load_map(struct kernel_map *map, const struct kernel_symbol_files *fi
 	return loaded;
 }
 
-bool ticks_reset_kernel(struct error *error)
+bool proc_profile_reset_kernel(struct error *error)
 {
 	int fd = open(PROC_PROFILE_PATH, O_WRONLY | O_CLOEXEC);
 	/* One byte: four would be taken as a multiplier for the timer. */
@@ -113,100 +116,157 @@ bool ticks_reset_kernel(struct error *error)
 				      strerror(errno), errno == EACCES ? "; that needs root" : "");
 }
 
-static void read_counters(void *argument)
+static void read_counters(void *data)
 {
-	struct read_job *job = argument;
+	struct read_job *job = data;
 	struct input input;
 
 	if (!input_open(&input, PROC_PROFILE_PATH, &job->error))
 		return;
-	job->was_read =
-		proc_profile_file_read(&job->profile, &input, &job->ticks->map, &job->error);
+	job->was_read = proc_profile_file_read(&job->profile, &input, job->map, &job->error);
 	input_close(&input);
 }
 
-static void adopt_counters(void *argument)
+static void adopt_counters(void *owner, void *data)
 {
-	struct read_job *job = argument;
-	struct ticks *ticks = job->ticks;
-	uint64_t now = core_now(ticks->core);
+	struct profile_reader *reader = owner;
+	struct read_job *job = data;
+	uint64_t now = session_now(reader->session);
 
-	ticks->is_reading = false;
-	if (ticks->has_ended || !job->was_read) {
-		if (!ticks->has_ended)
-			core_say(ticks->core, MESSAGE_PROBLEM, "%s", job->error.message);
-		ticks->has_ended = true;
+	reader->is_reading = false;
+	if (reader->has_ended || !job->was_read) {
+		if (!reader->has_ended)
+			session_say(reader->session, MESSAGE_PROBLEM, "%s", job->error.message);
+		reader->has_ended = true;
 		vec_free(&job->profile.buckets);
 		return;
 	}
-	proc_profile_decoder_emit(ticks->source, now, &ticks->last, &job->profile);
-	vec_free(&ticks->last.buckets);
-	ticks->last = job->profile;
-	if (ticks->is_alone)
-		emit(&ticks->core->emitter, (struct event){ EVENT_TICK, .time = now });
+	proc_profile_decoder_emit(reader->source, now, &reader->last, &job->profile);
+	vec_free(&reader->last.buckets);
+	reader->last = job->profile;
+	if (reader->is_alone)
+		emit(&reader->session->emitter, (struct event){ EVENT_TICK, .time = now });
 }
 
 /* The ticks so far are dated long enough ago to be out of the sliding window. */
-static void count_the_past(struct ticks *ticks)
+static void count_the_past(struct profile_reader *reader)
 {
-	struct core *core = ticks->core;
+	struct session *session = reader->session;
 
-	core->emitter.origin = clock_now() - (WINDOW_SECONDS + 1) * SECOND;
-	core_status(core, (struct status){ SOURCE_SCOPE, STATE_RUNNING, STATUS_IMPORTED,
-					   .summary = PROC_PROFILE_PATH });
-	proc_profile_decoder_emit(ticks->source, 1, NULL, &ticks->last);
-	emit(&core->emitter, (struct event){ EVENT_TICK, .time = core_now(core) });
+	session->emitter.origin = clock_now() - (WINDOW_SECONDS + 1) * SECOND;
+	session_status(session, (struct status){ SOURCE_SCOPE, STATE_RUNNING, STATUS_IMPORTED,
+						 .summary = PROC_PROFILE_PATH });
+	proc_profile_decoder_emit(reader->source, 1, NULL, &reader->last);
+	emit(&session->emitter, (struct event){ EVENT_TICK, .time = session_now(session) });
 }
 
-struct ticks *ticks_open(struct core *core, bool is_alone, struct error *error)
+static void destroy(void *self)
 {
-	struct ticks *ticks = NEW(struct ticks);
-	struct read_job first = { .ticks = ticks };
+	struct profile_reader *reader = self;
 
-	*ticks = (struct ticks){ core, .is_alone = is_alone };
-	if (ticks_load_map(&ticks->map, &core->config->paths.kernel_files, true, &first.error))
+	proc_profile_decoder_destroy(reader->source);
+	kernel_map_free(&reader->map);
+	vec_free(&reader->last.buckets);
+	free(reader);
+}
+
+static struct profile_reader *open_profile(struct session *session, bool is_alone,
+					   struct error *error)
+{
+	struct profile_reader *reader = NEW(struct profile_reader);
+	struct read_job first = { .map = &reader->map };
+
+	*reader = (struct profile_reader){ session, .is_alone = is_alone };
+	if (proc_profile_load_map(&reader->map, &session->config->paths.kernel_files, true,
+				  &first.error))
 		read_counters(&first);
 	if (!first.was_read) {
 		*error = first.error;
-		ticks_destroy(ticks);
+		destroy(reader);
 		return NULL;
 	}
 	if (first.error.message[0])
-		core_say(core, MESSAGE_PROBLEM, "%s", first.error.message);
-	ticks->last = first.profile;
-	ticks->source = proc_profile_decoder_create(&core->emitter, &ticks->map);
-	core_status(core, proc_profile_decoder_status(ticks->source, &ticks->last));
+		session_say(session, MESSAGE_PROBLEM, "%s", first.error.message);
+	reader->last = first.profile;
+	reader->source = proc_profile_decoder_create(&session->emitter, &reader->map);
+	session_status(session, proc_profile_decoder_status(reader->source, &reader->last));
 	if (is_alone)
-		count_the_past(ticks);
-	return ticks;
+		count_the_past(reader);
+	/* There is a stack for each bucket, and no more. */
+	session->pins_ids = true;
+	return reader;
 }
 
-void ticks_update(struct ticks *ticks)
+/* Ticks are not told apart by process or CPU, so they can stand in only for the whole system. */
+static void *create(struct session *session)
 {
-	if (ticks->is_reading || ticks->has_ended)
+	const struct session_config *config = session->config;
+	struct error error;
+
+	if (session->watch->is_supported || !config->rate || config->event ||
+	    session->watch->scope.kind != SCOPE_SYSTEM || config->cpus.count ||
+	    access(PROC_PROFILE_PATH, F_OK))
+		return NULL;
+
+	struct profile_reader *reader = open_profile(session, false, &error);
+	session_say(
+		session, reader ? MESSAGE_INFO : MESSAGE_PROBLEM, "%s",
+		reader ? "there are no perf events, so these are the ticks of " PROC_PROFILE_PATH
+			 ": kernel code only, and no callers"
+		       : error.message);
+	return reader;
+}
+
+static void *create_alone(struct session *session)
+{
+	return open_profile(session, true, &session->rejection);
+}
+
+/* Only starts to read them, so they come a moment later. */
+static void flush(void *self, UNUSED uint64_t time)
+{
+	struct profile_reader *reader = self;
+	struct read_job job = { .map = &reader->map };
+
+	if (reader->is_reading || reader->has_ended)
 		return;
-
-	struct read_job *job = NEW(struct read_job);
-	job->ticks = ticks;
-	ticks->is_reading = true;
-	core_submit(ticks->core, WORKER_FILES, job, read_counters, adopt_counters);
+	reader->is_reading = true;
+	jobs_submit(&reader->session->jobs, &reading_queue,
+		    (struct job_plan){ xmemdup(&job, sizeof(job)), read_counters, reader,
+				       .finish = adopt_counters });
 }
 
-void ticks_stop(struct ticks *ticks)
+static void reset_alone(void *self)
 {
-	struct read_job last = { .ticks = ticks };
+	struct session *session = ((struct profile_reader *)self)->session;
+	struct error error;
+
+	if (proc_profile_reset_kernel(&error))
+		profile_reset(session->profile, session->profile->counts.now);
+	else
+		session_refuse(session, &error);
+}
+
+static void stop(void *self)
+{
+	struct profile_reader *reader = self;
+	struct read_job last = { .map = &reader->map };
 
 	read_counters(&last);
-	adopt_counters(&last);
-	ticks->has_ended = true;
+	adopt_counters(reader, &last);
+	reader->has_ended = true;
 }
 
-void ticks_destroy(struct ticks *ticks)
-{
-	if (!ticks)
-		return;
-	proc_profile_decoder_destroy(ticks->source);
-	kernel_map_free(&ticks->map);
-	vec_free(&ticks->last.buckets);
-	free(ticks);
-}
+const struct source_ops proc_profile_source = {
+	.create = create,
+	.flush = flush,
+	.stop = stop,
+	.destroy = destroy,
+};
+
+const struct source_ops proc_profile_alone = {
+	.create = create_alone,
+	.flush = flush,
+	.reset = reset_alone,
+	.destroy = destroy,
+};

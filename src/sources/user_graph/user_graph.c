@@ -1,31 +1,37 @@
 #include "sources/user_graph/user_graph.h"
 
-#include "base/clock.h"
 #include "base/units.h"
-#include "sources/ftrace/trace_status.h"
+#include "sources/ftrace/ftrace.h"
+#include "sources/user_graph/user_tree.h"
 
 enum {
 	DEFAULT_DEPTH = 1
 };
 
-static struct core *core_of(const struct user_graph *graph)
-{
-	return graph->context.counts->core;
-}
+struct user_graph {
+	struct tree_context context; /* first, so that a tree leads back here */
+	struct tracing *tracing;
+	struct graph_settings settings; /* as of the last update */
+	VEC(struct user_tree *) trees;
+	bool was_used;
+	char *failure; /* why the last root could not be had, if that is the machine's fault */
+};
 
 static void gather_notes(const struct user_tree *tree, text_list *notes)
 {
 	const struct probe_state *state =
-		tree->slicer.first_probe ? slicer_probe(&tree->slicer, 0) : NULL;
+		tree->set.probe_count ? probe_set_state(&tree->set, 0) : NULL;
 
 	vec_foreach(note, &tree->notes)
 		notes_add(notes, "%s", *note);
 	map_foreach(late, &tree->paths.late)
-		if (tree->has_started && !tree->has_changed_shape &&
+		if (tree->set.has_started && !tree->set.is_reshaping &&
 		    ((const struct callee *)late->key)->makes_calls)
 			notes_add(notes, "below an indirect call, counting begins once its target "
 					 "has been seen");
-	if (tree->has_missed_calls)
+	if (tree->set.doubts & DOUBT_UNLISTED)
+		notes_add(notes, UNLISTED_NOTE);
+	if (tree->set.doubts & DOUBT_LATE)
 		notes_add(notes,
 			  "a new process ran before it could be probed, so calls may be missing");
 	if (state && state->jumped_out)
@@ -46,37 +52,40 @@ static void publish(struct user_graph *graph, uint64_t time)
 	vec_foreach(each, &graph->trees) {
 		const struct user_tree *tree = *each;
 
-		status.state = !tree->has_started && status.state != STATE_RUNNING ? STATE_STARTING
-										   : STATE_RUNNING;
+		status.state = !tree->set.has_started && status.state != STATE_RUNNING
+				       ? STATE_STARTING
+				       : STATE_RUNNING;
 		if (tree->title)
 			text_append(&summary, "%s%s (%s probe%s)", summary.count ? ", " : "",
 				    tree->paths.root->name, units_count(tree->site_count).text,
 				    units_plural(tree->site_count));
-		status.flags |= (tree->has_missed_calls ? STATUS_LOSSY : 0) |
-				(tree->was_suspended ? STATUS_INTERRUPTED : 0) |
-				(tree->slicer.has_sliced ? STATUS_SLICED : 0);
+		status.flags |=
+			(tree->set.doubts & (DOUBT_LATE | DOUBT_UNLISTED) ? STATUS_LOSSY : 0) |
+			(tree->set.doubts & DOUBT_SUSPENDED ? STATUS_INTERRUPTED : 0) |
+			(tree->set.doubts & DOUBT_ESTIMATED ? STATUS_SLICED : 0);
 		gather_notes(tree, &notes);
 	}
-	if (graph->trees.count && graph->tracing->settings.threshold)
+	if (graph->trees.count && graph->settings.has_threshold)
 		notes_add(&notes, "the threshold holds for kernel roots only");
-	if (graph->trees.count && graph->context.is_paused)
+	if (graph->trees.count && (!graph->settings.is_on || graph->context.session->is_suspended))
 		status.state = STATE_PAUSED;
 
 	char *problem = text_list_join(&notes, "; ");
 	status.summary = summary.items ?: "";
 	status.problem = graph->failure && !graph->trees.count ? graph->failure : problem;
-	tracing_set_companion(graph->tracing, &status, time);
+	ftrace_share_status(graph->tracing, &status, time);
 	free(problem);
 	text_list_free(&notes);
 	vec_free(&summary);
 }
 
-void user_graph_forget_counts(struct user_graph *graph)
+static void reset(void *self)
 {
+	struct user_graph *graph = self;
+
 	vec_foreach(tree, &graph->trees) {
 		user_paths_forget_slow_calls(&(*tree)->paths);
-		(*tree)->has_missed_calls = (*tree)->was_suspended = false;
-		slicer_forget(&(*tree)->slicer);
+		probe_set_forget(&(*tree)->set);
 	}
 }
 
@@ -86,27 +95,29 @@ static void new_generation(struct tree_context *context, uint64_t since)
 	struct user_graph *graph = (struct user_graph *)context;
 
 	context->generation++;
-	tracing_forget_counts(graph->tracing);
+	ftrace_source.reset(graph->tracing);
 	vec_foreach(tree, &graph->trees)
 		memset((*tree)->paths.slow_sequences, 0, sizeof((*tree)->paths.slow_sequences));
 	publish(graph, since);
 }
 
-void user_graph_init(struct user_graph *graph, struct stack_counts *counts, struct tracing *tracing)
+static void *create(struct session *session)
 {
-	*graph = (struct user_graph){ { counts, DEFAULT_DEPTH, .new_generation = new_generation },
-				      .tracing = tracing };
+	struct user_graph graph = { { session, DEFAULT_DEPTH, .new_generation = new_generation },
+				    .tracing = session_source(session, &ftrace_source) };
+
+	return xmemdup(&graph, sizeof(graph));
 }
 
 static void remove_tree(struct user_graph *graph, size_t index)
 {
 	struct user_tree *tree = graph->trees.items[index];
-	bool had_counts = tree->has_started;
+	bool had_counts = tree->set.has_started;
 
 	vec_erase(&graph->trees, index, 1);
 	user_tree_release(tree);
 	if (had_counts)
-		new_generation(&graph->context, core_now(core_of(graph)));
+		new_generation(&graph->context, session_now(graph->context.session));
 }
 
 /* The first tree before `end` with this title; or `end`. */
@@ -126,12 +137,13 @@ static void add_root(struct user_graph *graph, const char *text)
 
 	if (!probe_spec_parse(&spec, text, &error)) {
 		probe_spec_free(&spec);
-		core_refuse(core_of(graph), &error);
+		session_refuse(graph->context.session, &error);
 		return;
 	}
 	text_replace(&graph->failure, NULL);
-	if (!core_of(graph)->is_starting)
-		tracing_request(graph->tracing, SETTING_TRACING, "on");
+	if (!graph->context.session->is_starting)
+		ftrace_switch_on(graph->tracing);
+	graph->was_used = true;
 	vec_push(&graph->trees, user_tree_create(&graph->context, spec));
 }
 
@@ -144,52 +156,51 @@ static void cross_into_kernel(struct user_graph *graph, const char *roots)
 		vec_foreach(pid, &(*tree)->paths.pids)
 			if (!u32_vec_has(&pids, *pid) && procfs_is_alive(*pid))
 				vec_push(&pids, *pid);
-	tracing_request(graph->tracing, SETTING_ROOTS, roots);
-	tracing_confine(graph->tracing, pids);
+	ftrace_trace_in(graph->tracing, roots, pids);
 }
 
-void user_graph_request(struct user_graph *graph, enum setting setting, const char *text)
+static void set(void *self, const struct request *request)
 {
-	size_t index = find_tree(graph, text, graph->trees.count);
-	uint64_t path = 0;
+	struct user_graph *graph = self;
+	size_t index = find_tree(graph, request->text, graph->trees.count);
 
-	if (setting == SETTING_USER_ROOT) {
-		add_root(graph, text);
-	} else if (setting == SETTING_CROSSING) {
-		cross_into_kernel(graph, text);
-	} else if (setting != SETTING_UNROOT) {
-		text_to_number(text, UINT32_MAX, &path);
+	if (request->setting == SETTING_USER_ROOT) {
+		add_root(graph, request->text);
+	} else if (request->setting == SETTING_CROSSING) {
+		cross_into_kernel(graph, request->text);
+	} else if (request->setting != SETTING_UNROOT) {
 		vec_foreach(tree, &graph->trees)
-			user_tree_fold(*tree, (uint32_t)path, setting == SETTING_UNFOLD);
+			user_tree_expand(*tree, request->path, request->setting == SETTING_EXPAND);
 	} else if (index < graph->trees.count) {
 		remove_tree(graph, index);
 	} else {
-		core_say(core_of(graph), MESSAGE_PROBLEM, "'%s' is no root of the graph", text);
+		session_say(graph->context.session, MESSAGE_PROBLEM, "'%s' is no root of the graph",
+			    request->text);
 	}
 }
 
-char *user_graph_describe(const struct user_graph *graph)
+static void describe(const void *self, struct settings *settings)
 {
-	text_buffer list = { 0 };
+	const struct user_graph *graph = self;
 
 	vec_foreach(tree, &graph->trees)
 		if ((*tree)->title)
-			text_append(&list, "%s\n", (*tree)->title);
-	return text_finish(&list);
+			text_list_add(&settings->values[SETTING_USER_ROOT].items, (*tree)->title);
+	if (graph->trees.count && !graph->settings.has_kernel_roots && !graph->settings.has_depth)
+		text_replace(&settings->values[SETTING_DEPTH].text,
+			     units_plain(DEFAULT_DEPTH).text);
 }
 
-void user_graph_replace_scope(struct user_graph *graph)
+static void complete(void *self, struct offers *offers)
 {
-	vec_foreach(tree, &graph->trees)
-		vec_foreach(batch, &(*tree)->batches)
-			hooks_replace_scope((*batch)->hooks);
-}
+	struct user_graph *graph = self;
 
-void user_graph_add_process(struct user_graph *graph)
-{
-	vec_foreach(tree, &graph->trees)
-		vec_foreach(batch, &(*tree)->batches)
-			(*tree)->has_missed_calls |= hooks_add_process((*batch)->hooks);
+	if (offers->completion.setting == SETTING_USER_ROOT)
+		offer_user_functions(offers, graph->context.session);
+	else if (offers->completion.setting == SETTING_CROSSING)
+		ftrace_offer_roots(graph->tracing, offers);
+	else
+		offers_hint(offers, false, CONFIRMATION);
 }
 
 static void drop_failed_trees(struct user_graph *graph)
@@ -198,75 +209,62 @@ static void drop_failed_trees(struct user_graph *graph)
 		const struct user_tree *tree = graph->trees.items[i];
 
 		if (tree->failure.message[0]) {
-			core_refuse(core_of(graph), &tree->failure);
+			session_refuse(graph->context.session, &tree->failure);
 			if (!tree->failure.bad_request)
 				text_replace(&graph->failure, tree->failure.message);
 			remove_tree(graph, i);
 		} else if (tree->title && find_tree(graph, tree->title, i) < i) {
-			core_say(core_of(graph), MESSAGE_INFO, "%s is a root already", tree->title);
+			session_say(graph->context.session, MESSAGE_INFO, "%s is a root already",
+				    tree->title);
 			remove_tree(graph, i);
 		}
 	}
 }
 
-uint64_t user_graph_update(struct user_graph *graph, double budget)
+static uint64_t update(void *self)
 {
-	const struct trace_settings *settings = &graph->tracing->settings;
-	struct tree_context *context = &graph->context, before = *context;
-	uint64_t now = clock_now(), deadline = NEVER;
+	struct user_graph *graph = self;
+	struct graph_settings settings = ftrace_graph_settings(graph->tracing);
 
-	if (!graph->trees.count && !context->generation && !graph->failure &&
-	    !graph->tracing->companion.state)
+	if (!graph->was_used)
 		return NEVER;
-	if (graph->kernel_generation != graph->tracing->generation)
-		user_graph_forget_counts(graph);
-	graph->kernel_generation = graph->tracing->generation;
-	context->depth = !settings->has_depth
-				 ? DEFAULT_DEPTH
-				 : MIN(settings->depth ?: GRAPH_MAX_DEPTH, GRAPH_MAX_DEPTH);
-	context->share = budget / (double)MAX(graph->trees.count, 1);
-	context->is_paused = !settings->on || graph->tracing->suspended_since;
-	vec_foreach(each, &graph->trees) {
-		struct user_tree *tree = *each;
-		bool has_work =
-			!tree->is_planning && (tree->needs_plan || tree->paths.new_links.count);
-
-		tree->was_suspended |= graph->tracing->suspended_since && settings->on;
-		/* The first plan waits for the settings that came with the root. */
-		if ((tree->batches.count && context->is_paused != before.is_paused) ||
-		    (has_work ? !graph->tracing->proposed
-			      : now >= slicer_deadline(&tree->slicer) ||
-					context->depth != before.depth ||
-					context->share != before.share))
-			user_tree_steer(tree);
-		deadline = MIN(deadline, slicer_deadline(&tree->slicer));
-	}
+	if (settings.generation != graph->settings.generation)
+		reset(graph);
+	graph->settings = settings;
+	graph->context.depth = !settings.has_depth
+				       ? DEFAULT_DEPTH
+				       : MIN(settings.depth ?: GRAPH_MAX_DEPTH, GRAPH_MAX_DEPTH);
 	drop_failed_trees(graph);
-	publish(graph, core_now(core_of(graph)));
-	return deadline;
-}
-
-uint64_t user_graph_report(struct user_graph *graph, uint64_t time)
-{
-	uint64_t cost = 0;
-
 	vec_foreach(tree, &graph->trees) {
-		user_tree_steer(*tree);
-		cost += slicer_report(&(*tree)->slicer, time);
+		(*tree)->set.is_paused = !settings.is_on;
+		/* The first plan waits for the settings that came with the root. */
+		if (!settings.are_changing)
+			user_tree_update(*tree);
 	}
-	return cost;
+	publish(graph, session_now(graph->context.session));
+	return NEVER;
 }
 
-void user_graph_stop(struct user_graph *graph)
+static void destroy(void *self)
 {
-	vec_foreach(tree, &graph->trees)
-		user_tree_stop(*tree);
-}
+	struct user_graph *graph = self;
 
-void user_graph_free(struct user_graph *graph)
-{
 	vec_foreach(tree, &graph->trees)
 		user_tree_release(*tree);
 	vec_free(&graph->trees);
 	free(graph->failure);
+	free(graph);
 }
+
+const struct source_ops user_graph_source = {
+	.settings = SETTING_BIT(SETTING_USER_ROOT) | SETTING_BIT(SETTING_UNROOT) |
+		    SETTING_BIT(SETTING_EXPAND) | SETTING_BIT(SETTING_COLLAPSE) |
+		    SETTING_BIT(SETTING_CROSSING),
+	.create = create,
+	.set = set,
+	.describe = describe,
+	.complete = complete,
+	.update = update,
+	.reset = reset,
+	.destroy = destroy,
+};

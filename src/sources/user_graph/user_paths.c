@@ -34,7 +34,7 @@ static void learn_path(void *context, const struct record *record)
 		return;
 
 	const struct code_region *region =
-		target.count ? address_space_find(paths->counts->sampling->resolver->current->space,
+		target.count ? address_space_find(paths->session->resolver.current->space,
 						  target.items[0])
 			     : NULL;
 	struct call_link link = { as->call, as->key, .file = { .fd = -1, .root = -1 } };
@@ -77,7 +77,7 @@ static void drop_keys(struct user_paths *paths)
 	map_foreach(entry, &paths->keys)
 		probe_totals_free(&((struct counted_path *)entry->pointer)->unreported);
 	map_free_pointers(&paths->keys);
-	stack_counts_remove_owner(paths->counts, paths->serial);
+	stack_counts_remove_owner(paths->session->counts, paths->serial);
 	paths->has_news = false;
 }
 
@@ -88,7 +88,7 @@ uint32_t user_paths_restart(struct user_paths *paths)
 	map_foreach(entry, &paths->rows)
 		((struct user_row *)entry->pointer)->is_partial = false;
 	return paths->serial = stack_counts_add_owner(
-		       paths->counts,
+		       paths->session->counts,
 		       (struct count_owner){ paths, .is_timed = true, .has_clock = true,
 					     .learn_key = learn_path, .count_key = count_path,
 					     .forget_key = forget_path });
@@ -118,7 +118,7 @@ static uint32_t function_of(struct emitter *emitter, const struct callee *callee
 static struct user_row *make_row(struct user_paths *paths, const struct counted_path *path,
 				 const struct user_row *parent)
 {
-	struct emitter *emitter = &paths->counts->core->emitter;
+	struct emitter *emitter = &paths->session->emitter;
 	const struct call_site *call = path->call && path->call <= paths->calls.count
 					       ? paths->calls.items[path->call - 1]
 					       : NULL;
@@ -200,7 +200,7 @@ static void emit_timing(struct user_paths *paths, struct counted_path *path, uin
 	event.entries = totals->calls;
 	event.lines = lines;
 	event.system_call = row->callee->system_call ?: "";
-	emit(&paths->counts->core->emitter,
+	emit(&paths->session->emitter,
 	     (struct event){ EVENT_PATH_TIMING, time, .path_timing = event });
 	probe_totals_free(totals);
 	*totals = (struct probe_totals){ 0 };
@@ -210,7 +210,7 @@ static void emit_timing(struct user_paths *paths, struct counted_path *path, uin
 /* Fails while one of its paths is not known. */
 static bool emit_slow_call(struct user_paths *paths, struct graph_log *log)
 {
-	struct core *core = paths->counts->core;
+	struct emitter *emitter = &paths->session->emitter;
 	u64_vec steps = { 0 };
 	bool is_known = log->step_count;
 
@@ -221,28 +221,26 @@ static bool emit_slow_call(struct user_paths *paths, struct graph_log *log)
 		if (!(is_known = row))
 			break;
 		vec_append(&steps,
-			   ((uint64_t[STEP_FIELDS]){ function_of(&core->emitter, row->callee),
-						     row->depth,
+			   ((uint64_t[STEP_FIELDS]){ function_of(emitter, row->callee), row->depth,
 						     (uint64_t)MAX((int64_t)step->start, 0),
 						     step->duration, step->self }),
 			   STEP_FIELDS);
 	}
 	log->comm[sizeof(log->comm) - 1] = '\0';
 	if (is_known)
-		emit(&core->emitter,
-		     (struct event){ EVENT_KEPT_CALL, core_time(core, log->time),
-				     .kept_call = { log->tid,
-						    log->cpu,
-						    log->is_partial ? COUNT_PARTIAL : 0,
-						    log->comm,
-						    { steps.items, steps.count } } });
+		emit(emitter, (struct event){ EVENT_KEPT_CALL, emitter_time(emitter, log->time),
+					      .kept_call = { log->tid,
+							     log->cpu,
+							     log->is_partial ? COUNT_PARTIAL : 0,
+							     log->comm,
+							     { steps.items, steps.count } } });
 	vec_free(&steps);
 	return is_known;
 }
 
 static struct graph_log *slow_call_at(const struct user_paths *paths, size_t index)
 {
-	return &paths->counts->loader
+	return &paths->session->programs->loader
 			->slow_calls[(paths->slow_calls - 1) * GRAPH_KEPT_CALLS + index];
 }
 
@@ -296,7 +294,7 @@ void user_paths_flush(struct user_paths *paths, uint64_t time, double factor)
 		free(path);
 		map_remove(&paths->keys, each->key);
 	}
-	emit_loss(&paths->counts->core->emitter, time, LOSS_CALLS, paths->dropped);
+	emit_loss(&paths->session->emitter, time, LOSS_CALLS, paths->dropped);
 	paths->dropped = 0;
 	paths->has_news = false;
 	vec_free(&ordered);

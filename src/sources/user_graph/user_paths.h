@@ -12,9 +12,9 @@ struct user_row {
 	bool is_partial;
 };
 
-/* Start with `counts` set and the rest zero. */
+/* Start with `session` set and the rest zero. */
 struct user_paths {
-	struct stack_counts *counts;
+	struct session *session;
 
 	/* Kept up to date by the tree. */
 	const struct callee *root;

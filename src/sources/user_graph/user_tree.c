@@ -5,8 +5,8 @@
 #define NO_ROOM "there is no room for more probes; fold or remove something first"
 
 struct tree_job {
-	struct core_job job;
-	struct user_tree *tree;
+	struct bpf_worker *worker;
+	struct call_map *map;
 	struct file_search search;
 	struct tree_request request;
 	struct tree_plan plan;
@@ -15,31 +15,10 @@ struct tree_job {
 	struct error error;
 };
 
-static struct core *core_of(const struct user_tree *tree)
-{
-	return tree->context->counts->core;
-}
-
-static void release_batch(struct tree_batch *batch)
-{
-	hooks_release(batch->hooks);
-	map_free(&batch->bodies);
-	free(batch);
-}
-
-static void release_batches(struct user_tree *tree)
-{
-	vec_foreach(batch, &tree->batches)
-		release_batch(*batch);
-	vec_free(&tree->batches);
-}
-
 static void destroy(struct user_tree *tree)
 {
-	struct stack_counts *counts = tree->context->counts;
-
-	stack_counts_release_slots(counts, SLOT_PROBE, tree->slicer.first_probe, 1);
-	stack_counts_release_slots(counts, SLOT_SLOW_CALLS, tree->paths.slow_calls, 1);
+	bpf_programs_release_slots(tree->context->session->programs, SLOT_SLOW_CALLS,
+				   tree->paths.slow_calls, 1);
 	user_paths_free(&tree->paths);
 	vec_free(&tree->links);
 	vec_free(&tree->opened);
@@ -50,11 +29,11 @@ static void destroy(struct user_tree *tree)
 	free(tree);
 }
 
-static void flush(void *context, uint64_t time, double factor)
+static void flush(void *owner, uint64_t time, double factor)
 {
-	struct user_tree *tree = context;
+	struct user_tree *tree = owner;
 
-	if (tree->has_changed_shape || !tree->paths.serial)
+	if (tree->set.is_reshaping || !tree->paths.serial)
 		return;
 	if (tree->starts_a_generation && tree->paths.has_news) {
 		tree->starts_a_generation = false;
@@ -63,14 +42,14 @@ static void flush(void *context, uint64_t time, double factor)
 	user_paths_flush(&tree->paths, time, factor);
 }
 
-static void restart_counts(struct user_tree *tree)
+static void restart_counts(void *owner)
 {
-	struct probe_state *state = slicer_probe(&tree->slicer, 0);
+	struct user_tree *tree = owner;
+	struct probe_state *state = probe_set_state(&tree->set, 0);
 
-	tree->starts_a_generation = tree->has_started;
-	tree->has_started = true;
-	tree->restarted_at = core_now(core_of(tree));
-	tree->has_changed_shape = false;
+	tree->starts_a_generation = tree->set.has_started;
+	tree->set.has_started = true;
+	tree->restarted_at = session_now(tree->set.session);
 	state->depth = tree->paths.depth;
 	state->serial = user_paths_restart(&tree->paths);
 	if (!state->serial)
@@ -78,49 +57,44 @@ static void restart_counts(struct user_tree *tree)
 			     "the table of counts is full; remove a probe first");
 }
 
-static void batch_changed(void *context, const struct error *failure)
+static void attached(void *owner, const struct error *failure, bool was_awaited)
 {
-	struct tree_batch *batch = context;
+	struct user_tree *tree = owner;
 
-	if (failure && !batch->is_needed)
-		core_say(core_of(batch->tree), MESSAGE_PROBLEM,
-			 "some calls are not being probed: %s", failure->message);
+	if (failure && !was_awaited)
+		session_say(tree->set.session, MESSAGE_PROBLEM,
+			    "some calls are not being probed: %s", failure->message);
 	else if (failure)
-		batch->tree->failure = *failure;
-	batch->is_needed = true;
-	user_tree_steer(batch->tree);
+		tree->failure = *failure;
+	if (!tree->failure.message[0])
+		probe_set_steer(&tree->set);
 }
+
+static const struct probe_set_ops set_ops = { flush, attached, .reshaped = restart_counts };
 
 static bool take_slots(struct user_tree *tree)
 {
-	struct stack_counts *counts = tree->context->counts;
+	struct bpf_programs *programs = tree->set.session->programs;
 
-	if (!tree->slicer.first_probe) {
-		stack_counts_adopt(counts);
-		tree->slicer.first_probe = stack_counts_take_slots(counts, SLOT_PROBE, 1);
-		tree->slicer.probe_count = tree->slicer.first_probe > 0;
-		tree->paths.slow_calls = stack_counts_take_slots(counts, SLOT_SLOW_CALLS, 1);
-		if (tree->slicer.first_probe)
-			*slicer_probe(&tree->slicer, 0) =
-				(struct probe_state){ .slow_calls = tree->paths.slow_calls };
-	}
-	return tree->slicer.first_probe && tree->paths.slow_calls;
+	bpf_programs_adopt(programs);
+	if (!tree->set.probe_count && probe_set_reserve(&tree->set, 1))
+		probe_set_state(&tree->set, 0)->slow_calls = tree->paths.slow_calls =
+			bpf_programs_take_slots(programs, SLOT_SLOW_CALLS, 1);
+	return tree->paths.slow_calls;
 }
 
-static bool add_batch(struct user_tree *tree, struct tree_plan *plan, bool has_root, bool is_needed)
+static bool add_batch(struct user_tree *tree, struct tree_plan *plan, bool has_root,
+		      bool is_awaited)
 {
-	struct tree_batch *batch = NEW(struct tree_batch);
+	struct tree_batch batch = { probe_set_attach(&tree->set,
+						     &(struct attachment_plan){
+							     &plan->sites, PROGRAM_GRAPH_USER,
+							     .is_awaited = is_awaited }),
+				    plan->bodies };
 
-	*batch = (struct tree_batch){ tree, .bodies = plan->bodies, .is_needed = is_needed };
-	plan->bodies = (struct map){ 0 };
-	batch->hooks = hooks_create(tree->context->counts,
-				    &(struct hooks_plan){ &plan->sites, PROGRAM_GRAPH_USER,
-							  .first_probe = tree->slicer.first_probe },
-				    (struct hooks_owner){ batch, batch_changed });
-	if (!batch->hooks) {
-		release_batch(batch);
+	if (!batch.attachment)
 		return false;
-	}
+	plan->bodies = (struct map){ 0 };
 	vec_insert(&tree->batches, has_root ? 0 : tree->batches.count, batch);
 	return true;
 }
@@ -167,14 +141,17 @@ static void adopt_plan(struct user_tree *tree, struct tree_job *job)
 	uint32_t old_depth = tree->paths.depth;
 
 	adopt_knowledge(tree, job);
-	/* It has named the last indirect calls, and its batches are gone. */
-	if (tree->is_stopped)
+	/* It has named the last indirect calls, and nothing more is to be probed. */
+	if (tree->set.session->is_stopping)
 		return;
-	tree->has_changed_shape |=
+	tree->set.is_reshaping |=
 		job->is_for_the_user &&
 		(plan->sites.count || plan->stale_batches.count || tree->paths.depth != old_depth);
 	for (size_t i = plan->stale_batches.count; i--;) {
-		release_batch(tree->batches.items[plan->stale_batches.items[i]]);
+		struct tree_batch *stale = &tree->batches.items[plan->stale_batches.items[i]];
+
+		probe_set_detach(&tree->set, stale->attachment);
+		map_free(&stale->bodies);
 		vec_erase(&tree->batches, plan->stale_batches.items[i], 1);
 	}
 
@@ -186,7 +163,9 @@ static void adopt_plan(struct user_tree *tree, struct tree_job *job)
 		notes_add(&tree->notes, NO_ROOM);
 	tree->site_count = 0;
 	vec_foreach(batch, &tree->batches)
-		tree->site_count += hooks_site_count((*batch)->hooks);
+		tree->site_count += attachment_site_count(batch->attachment);
+	if (!tree->failure.message[0])
+		probe_set_steer(&tree->set);
 }
 
 static void keep_links(struct user_tree *tree, call_link_vec *links)
@@ -204,24 +183,23 @@ static void keep_links(struct user_tree *tree, call_link_vec *links)
 	vec_free(links);
 }
 
-static void make_plan(void *argument)
+static void make_plan(void *data)
 {
-	struct tree_job *job = argument;
-	struct user_tree *tree = job->tree;
+	struct tree_job *job = data;
 
-	scope_files_search(&tree->map.scope_files, job->search);
+	scope_files_search(&job->map->scope_files, job->search);
 	job->has_failed =
-		!tree_plan_make(&job->plan, &tree->map, &job->request, &job->error) ||
+		!tree_plan_make(&job->plan, job->map, &job->request, &job->error) ||
 		(job->is_for_the_user &&
 		 (!uprobe_check(&job->error) || !bpf_loader_check("user graphs", &job->error) ||
-		  !stack_counts_load(tree->context->counts, PROGRAM_GRAPH_USER,
-				     &tree->map.scope_files, &job->error)));
+		  !bpf_worker_load(job->worker, PROGRAM_GRAPH_USER, &job->map->scope_files,
+				   &job->error)));
 }
 
-static void finish_plan(void *argument)
+static void finish_plan(void *owner, void *data)
 {
-	struct tree_job *job = argument;
-	struct user_tree *tree = job->tree;
+	struct user_tree *tree = owner;
+	struct tree_job *job = data;
 
 	tree->is_planning = false;
 	keep_links(tree, &job->request.links);
@@ -236,17 +214,17 @@ static void finish_plan(void *argument)
 	tree_plan_free(&job->plan);
 	if (tree->is_released)
 		destroy(tree);
-	else
-		user_tree_steer(tree);
 }
 
 static void start_plan(struct user_tree *tree)
 {
+	struct session *session = tree->set.session;
 	struct tree_job *job = NEW(struct tree_job);
 	struct tree_request *request = &job->request;
 
-	*job = (struct tree_job){ .tree = tree,
-				  .search = stack_counts_scope_files(tree->context->counts).search,
+	*job = (struct tree_job){ .worker = &session->programs->worker,
+				  .map = &tree->map,
+				  .search = bpf_programs_scope_files(session->programs).search,
 				  .request = { &tree->spec, tree->context->depth,
 					       .only_adds = !tree->needs_plan,
 					       .links = tree->paths.new_links },
@@ -259,53 +237,28 @@ static void start_plan(struct user_tree *tree)
 								 &tree->paths.rows, *path))
 						     ->callee);
 	vec_foreach(batch, &tree->batches)
-		vec_push(&request->batches, map_copy(&(*batch)->bodies));
+		vec_push(&request->batches, map_copy(&batch->bodies));
 	tree->planned_depth = request->depth;
 	tree->needs_plan = false;
 	tree->is_planning = true;
-	core_submit(core_of(tree), WORKER_PROBES, job, make_plan, finish_plan);
+	jobs_submit(&session->jobs, &probe_queue,
+		    (struct job_plan){ job, make_plan, tree, .finish = finish_plan });
 }
 
-void user_tree_steer(struct user_tree *tree)
+void user_tree_update(struct user_tree *tree)
 {
-	const struct tree_context *context = tree->context;
-	bool is_off = context->is_paused || tree->is_stopped ||
-		      (tree->has_started && context->counts->sampling->has_ended);
-	bool is_attached = tree->batches.count;
-	uint64_t cost = 0;
-
-	if (tree->failure.message[0])
-		return;
-	tree->needs_plan |= tree->planned_depth != context->depth;
+	tree->needs_plan |= tree->planned_depth != tree->context->depth;
 	if (!tree->is_planning && (tree->needs_plan || tree->paths.new_links.count))
 		start_plan(tree);
-	if (!tree->slicer.first_probe)
-		return;
-	vec_foreach(batch, &tree->batches)
-		cost += hooks_take_cost((*batch)->hooks);
-
-	bool is_wanted = slicer_charge(&tree->slicer, cost, context->share, is_off);
-	vec_foreach(batch, &tree->batches) {
-		hooks_want((*batch)->hooks, is_wanted);
-		is_attached &= !(*batch)->is_needed || hooks_are_attached((*batch)->hooks);
-		tree->has_missed_calls |= hooks_update((*batch)->hooks);
-	}
-	/* What it takes to change the probes is no rest, and is not made up for. */
-	slicer_switch(&tree->slicer, is_attached && !tree->has_changed_shape,
-		      is_off || tree->has_changed_shape);
-	if (tree->has_changed_shape && is_attached) {
-		restart_counts(tree);
-		slicer_switch(&tree->slicer, true, is_off);
-	}
 }
 
 struct user_tree *user_tree_create(struct tree_context *context, struct probe_spec spec)
 {
 	struct user_tree *tree = NEW(struct user_tree);
 
-	*tree = (struct user_tree){ context, spec,
-				    .slicer = { context->counts, .flush = flush, .context = tree },
-				    .paths.counts = context->counts, .needs_plan = true };
+	*tree = (struct user_tree){ context, spec, .paths.session = context->session,
+				    .needs_plan = true };
+	probe_set_init(&tree->set, context->session, &set_ops, tree);
 	return tree;
 }
 
@@ -316,31 +269,26 @@ static bool is_at_or_below(const struct user_tree *tree, uint32_t path, uint32_t
 	return path;
 }
 
-void user_tree_fold(struct user_tree *tree, uint32_t path, bool is_unfolded)
+void user_tree_expand(struct user_tree *tree, uint32_t path, bool is_expanded)
 {
 	size_t before = tree->opened.count;
 
 	if (!map_find(&tree->paths.rows, path))
 		return;
-	if (is_unfolded && !u32_vec_has(&tree->opened, path))
+	if (is_expanded && !u32_vec_has(&tree->opened, path))
 		vec_push(&tree->opened, path);
-	for (size_t i = tree->opened.count; !is_unfolded && i--;)
+	for (size_t i = tree->opened.count; !is_expanded && i--;)
 		if (is_at_or_below(tree, tree->opened.items[i], path))
 			vec_erase(&tree->opened, i, 1);
 	tree->needs_plan |= tree->opened.count != before;
-	user_tree_steer(tree);
-}
-
-void user_tree_stop(struct user_tree *tree)
-{
-	tree->is_stopped = true;
-	user_tree_steer(tree);
-	release_batches(tree);
 }
 
 void user_tree_release(struct user_tree *tree)
 {
-	release_batches(tree);
+	probe_set_free(&tree->set);
+	vec_foreach(batch, &tree->batches)
+		map_free(&batch->bodies);
+	vec_free(&tree->batches);
 	tree->is_released = true;
 	if (!tree->is_planning)
 		destroy(tree);

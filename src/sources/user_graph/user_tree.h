@@ -1,35 +1,30 @@
-/* The timed tree below one user function. Its probes follow what is unfolded. */
+/* The timed tree below one user function. Its probes follow what is expanded. */
 #pragma once
 
-#include "session/uprobes/attachment.h"
-#include "session/uprobes/slicer.h"
+#include "session/uprobes/probe_set.h"
 #include "sources/user_graph/user_paths.h"
 
 /* What all trees share. */
 struct tree_context {
-	struct stack_counts *counts;
+	struct session *session;
 	uint32_t depth;
-	double share; /* of the budget, for each tree */
-	bool is_paused;
 	uint32_t generation; /* a new one starts all counts from zero */
 	void (*new_generation)(struct tree_context *context, uint64_t since);
 };
 
 /* Bodies that were attached together. */
 struct tree_batch {
-	struct user_tree *tree;
-	struct hooks *hooks;
+	struct attachment *attachment;
 	struct map bodies;
-	bool is_needed; /* counting waits for it; else it is still on its way in */
 };
 
 struct user_tree {
 	struct tree_context *context;
 	struct probe_spec spec;
-	char *title; /* IMAGE:FUNCTION; NULL until it is found */
-	struct slicer slicer;
+	char *title;	      /* IMAGE:FUNCTION; NULL until it is found */
+	struct probe_set set; /* when it is reshaped, the counts start again */
 	struct user_paths paths;
-	VEC(struct tree_batch *) batches; /* the first has the root */
+	VEC(struct tree_batch) batches; /* the first has the root */
 	call_link_vec links;
 	u32_vec opened; /* paths */
 	text_list notes;
@@ -38,10 +33,8 @@ struct user_tree {
 
 	uint64_t restarted_at;
 	uint32_t planned_depth;
-	bool needs_plan, is_planning, is_released, is_stopped;
-	bool has_changed_shape;	  /* so its counts must start again, once the probes are in */
+	bool needs_plan, is_planning, is_released;
 	bool starts_a_generation; /* with its next news; until then the old counts stay on screen */
-	bool has_started, has_missed_calls, was_suspended;
 
 	struct call_map map; /* belongs to the job while there is one */
 };
@@ -51,9 +44,7 @@ struct user_tree *user_tree_create(struct tree_context *context, struct probe_sp
 /* It is freed once its job, if any, is done. */
 void user_tree_release(struct user_tree *tree);
 
-/* Brings it in line with its context, its budget and what is unfolded. */
-void user_tree_steer(struct user_tree *tree);
+/* Starts planning its probes afresh, if the depth, its rows or its indirect calls ask for that. */
+void user_tree_update(struct user_tree *tree);
 /* Does nothing for a path of another tree. */
-void user_tree_fold(struct user_tree *tree, uint32_t path, bool is_unfolded);
-/* Detaches everything, in the background. The last counts can still be reported. */
-void user_tree_stop(struct user_tree *tree);
+void user_tree_expand(struct user_tree *tree, uint32_t path, bool is_expanded);

@@ -1,0 +1,232 @@
+#include "session/bpf_programs.h"
+
+#include "bpf_host/trap_cost.h"
+
+#include <errno.h>
+
+const struct job_queue probe_queue = { "probe-control", PATIENCE_WITH_THE_KERNEL,
+				       "changes to probes" };
+
+/* libbpf's warnings come on the worker. */
+struct log_job {
+	struct job job;
+	struct session *session;
+	char *line;
+};
+
+struct table_job {
+	struct bpf_worker *worker;
+	const atomic_bool *is_abandoned;
+	struct code_file file;
+	bool is_full;
+};
+
+static void deliver_log(struct job *job)
+{
+	struct log_job *log = (struct log_job *)job;
+
+	session_say(log->session, MESSAGE_DEBUG, "%s", log->line);
+	free(log->line);
+	free(log);
+}
+
+static void post_log(void *session, const char *line)
+{
+	struct log_job log = { { .done = deliver_log }, session, xstrdup(line) };
+
+	mailbox_post(&log.session->jobs.mailbox, xmemdup(&log, sizeof(log)));
+}
+
+void bpf_programs_init(struct bpf_programs *programs, struct session *session)
+{
+	*programs = (struct bpf_programs){ session, .worker.config = session->config };
+	bpf_loader_set_log(post_log, session);
+}
+
+void bpf_programs_free(struct bpf_programs *programs)
+{
+	map_free(&programs->members);
+	map_free(&programs->requested_files);
+	for (size_t kind = 0; kind < SLOT_KIND_COUNT; kind++)
+		vec_free(&programs->slots[kind]);
+	bpf_unwind_tables_free(&programs->worker.tables);
+	count_maps_close(programs->worker.maps);
+	bpf_loader_close(programs->worker.loader);
+	bpf_loader_set_log(NULL, NULL);
+}
+
+struct scope_files bpf_programs_scope_files(const struct bpf_programs *programs)
+{
+	const struct session *session = programs->session;
+	const struct scope *scope = &session->watch->scope;
+	bool is_unborn = scope->kind == SCOPE_COMMAND && session->is_starting;
+
+	return (struct scope_files){ .search = { scope_watch_members(session->watch),
+						 is_unborn ? xstrdup(scope->name) : NULL,
+						 scope->kind == SCOPE_SYSTEM,
+						 session->config->paths.symfs } };
+}
+
+static bool open_maps(struct bpf_worker *worker, struct error *error)
+{
+	if (worker->maps)
+		return true;
+	if (!worker->loader && !(worker->loader = bpf_loader_open(error)))
+		return false;
+	bpf_unwind_tables_add_vdso(&worker->tables, worker->loader);
+	worker->maps = count_maps_open(worker->loader, &worker->config->cpus, error);
+	return worker->maps;
+}
+
+static void add_table(struct bpf_worker *worker, const struct code_file *file)
+{
+	bpf_unwind_tables_add(
+		&worker->tables, worker->loader, file->fd,
+		&(struct debug_search){ file->path, file->root, worker->config->paths.symfs });
+}
+
+bool bpf_worker_load(struct bpf_worker *worker, enum program_id program,
+		     struct scope_files *scope_files, struct error *error)
+{
+	const struct bpf_program *loaded =
+		open_maps(worker, error) ? bpf_loader_program(worker->loader, program, error)
+					 : NULL;
+
+	if (!loaded)
+		return false;
+	if (bpf_program_is_uprobe(loaded) && !worker->trap_costs[FIT_EMULATED])
+		trap_cost_measure(loaded, 0, worker->trap_costs);
+
+	scope_file_vec all = scope_files_list(scope_files, NULL);
+	vec_free(&all);
+	map_foreach(entry, &scope_files->files)
+		add_table(worker, &((const struct scope_file *)entry->pointer)->file);
+	return true;
+}
+
+void bpf_programs_adopt(struct bpf_programs *programs)
+{
+	struct record_reader *reader = programs->session->watch->reader;
+
+	if (programs->loader)
+		return;
+	programs->loader = programs->worker.loader;
+	programs->session->resolver.wants_inlines = true;
+	record_reader_add(reader, (struct record_feed){ count_maps_drain, programs->worker.maps });
+	record_reader_wake_on(reader, programs->loader->maps.new_stacks);
+	bpf_programs_replace_scope(programs);
+}
+
+static void upload_table(void *data)
+{
+	struct table_job *job = data;
+
+	if (!*job->is_abandoned)
+		add_table(job->worker, &job->file);
+	job->is_full = job->worker->tables.is_full;
+	code_file_close(&job->file);
+}
+
+static void finish_upload(void *owner, void *data)
+{
+	struct bpf_programs *programs = owner;
+	const struct table_job *job = data;
+
+	if (job->is_full && !programs->has_told_of_full_tables)
+		session_say(
+			programs->session, MESSAGE_PROBLEM,
+			"there is no room in the kernel for more unwind tables, so some counted "
+			"stacks will be truncated");
+	programs->has_told_of_full_tables |= job->is_full;
+}
+
+void bpf_programs_add_file(struct bpf_programs *programs, const struct mapped_file *file)
+{
+	struct jobs *jobs = &programs->session->jobs;
+	uint64_t identity = hash_mix(file->key, (uint64_t)file->opened_as.st_size);
+
+	if (file->fd < 0 || !strcmp(file->path, VDSO_PATH) || programs->has_told_of_full_tables ||
+	    map_insert(&programs->requested_files, identity)->value++)
+		return;
+
+	struct table_job job = { &programs->worker, &jobs->are_abandoned,
+				 .file = code_file_of(file) };
+	jobs_submit(jobs, &probe_queue,
+		    (struct job_plan){ xmemdup(&job, sizeof(job)), upload_table, programs,
+				       .finish = finish_upload });
+}
+
+uint32_t bpf_programs_take_slots(struct bpf_programs *programs, enum slot_kind kind, size_t count)
+{
+	static const size_t limits[] = { PROBE_MAX_SITES, PROBE_MAX_PROBES,
+					 PROBE_MAX_CALL_RINGS + 1, GRAPH_MAX_ROOTS + 1 };
+	byte_vec *slots = &programs->slots[kind];
+	size_t run = 0;
+
+	vec_extend(slots, limits[kind]);
+	for (size_t i = 1; i < slots->count; i++) {
+		run = slots->items[i] ? 0 : run + 1;
+		if (run == count) {
+			memset(slots->items + i + 1 - count, 1, count);
+			return (uint32_t)(i + 1 - count);
+		}
+	}
+	return 0;
+}
+
+void bpf_programs_release_slots(struct bpf_programs *programs, enum slot_kind kind, uint32_t first,
+				size_t count)
+{
+	if (first)
+		memset(programs->slots[kind].items + first, 0, count);
+}
+
+void bpf_programs_add_member(struct bpf_programs *programs, uint32_t pid)
+{
+	if (!programs->loader || map_find(&programs->members, pid))
+		return;
+	if (bpf_map_set(programs->loader->maps.members, &pid, &(uint8_t){ 1 }, BPF_ANY)) {
+		map_insert(&programs->members, pid);
+		return;
+	}
+	if (!programs->has_missed_members)
+		session_say(programs->session, MESSAGE_PROBLEM,
+			    "PID %u is not being counted, so counts are too low: %s", pid,
+			    errno == E2BIG ? "the kernel's list of watched processes is full"
+					   : strerror(errno));
+	programs->lacks_members = programs->has_missed_members = true;
+}
+
+void bpf_programs_update_members(struct bpf_programs *programs)
+{
+	const struct map *members = &programs->session->watch->members;
+	u32_vec former = { 0 };
+
+	map_foreach(member, &programs->members)
+		if (!map_find(members, member->key))
+			vec_push(&former, (uint32_t)member->key);
+	vec_foreach(pid, &former) {
+		bpf_map_delete_elem(programs->loader->maps.members, pid);
+		map_remove(&programs->members, *pid);
+	}
+	vec_free(&former);
+	if (!programs->lacks_members)
+		return;
+	programs->lacks_members = false;
+	map_foreach(member, members)
+		bpf_programs_add_member(programs, (uint32_t)member->key);
+}
+
+void bpf_programs_replace_scope(struct bpf_programs *programs)
+{
+	uint64_t now = clock_now();
+
+	if (!programs->loader)
+		return;
+	programs->loader->settings->is_whole_system =
+		programs->session->watch->scope.kind == SCOPE_SYSTEM;
+	programs->loader->settings->scope_started = now - MIN(now, JOINING_TIME);
+	programs->lacks_members = true;
+	programs->has_missed_members = false;
+	bpf_programs_update_members(programs);
+}

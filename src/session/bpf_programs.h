@@ -1,0 +1,67 @@
+/* What all BPF programs share: their maps, and in those the scope and its unwind tables. */
+#pragma once
+
+#include "base/clock.h"
+#include "bpf_host/bpf_unwind_tables.h"
+#include "bpf_host/count_maps.h"
+#include "session/scope_watch.h"
+#include "session/uprobes/scope_files.h"
+#include "symbols/arch/operation.h"
+
+/* How long the record of a fork may take to reach us, or a search to find a new process. */
+#define JOINING_TIME (3 * SECOND)
+
+/* For loading, attaching and detaching. */
+extern const struct job_queue probe_queue;
+
+/* Belongs to the jobs of probe_queue. */
+struct bpf_worker {
+	const struct session_config *config;
+	struct bpf_loader *loader;
+	struct count_maps *maps;
+	struct bpf_unwind_tables tables;
+	uint64_t trap_costs[FIT_NONE]; /* set once, by the job that loads the first uprobe */
+};
+
+enum slot_kind {
+	SLOT_SITE,
+	SLOT_PROBE,
+	SLOT_CALL_RING,
+	SLOT_SLOW_CALLS,
+	SLOT_KIND_COUNT
+};
+
+struct bpf_programs {
+	struct session *session;
+	struct bpf_worker worker;
+	struct bpf_loader *loader; /* NULL until bpf_programs_adopt() */
+	struct map members;	   /* that the kernel's map has */
+	bool lacks_members;	   /* it has refused some, which are tried again */
+	bool has_missed_members;   /* since the last reset, so all counts may be too low */
+	struct map requested_files;
+	bool has_told_of_full_tables;
+	byte_vec slots[SLOT_KIND_COUNT];
+};
+
+void bpf_programs_init(struct bpf_programs *programs, struct session *session);
+void bpf_programs_free(struct bpf_programs *programs);
+
+/* Where the scope's files are. */
+struct scope_files bpf_programs_scope_files(const struct bpf_programs *programs);
+/* Loads a program, and the tables of the scope's files. */
+bool bpf_worker_load(struct bpf_worker *worker, enum program_id program,
+		     struct scope_files *scope_files, struct error *error);
+/* After a job in which that has succeeded. */
+void bpf_programs_adopt(struct bpf_programs *programs);
+/* Hands the file's unwind table to the kernel, in the background. */
+void bpf_programs_add_file(struct bpf_programs *programs, const struct mapped_file *file);
+
+/* Finds `count` entries in a row in one of the shared arrays. Returns the first, or 0. */
+uint32_t bpf_programs_take_slots(struct bpf_programs *programs, enum slot_kind kind, size_t count);
+void bpf_programs_release_slots(struct bpf_programs *programs, enum slot_kind kind, uint32_t first,
+				size_t count);
+
+void bpf_programs_replace_scope(struct bpf_programs *programs);
+void bpf_programs_add_member(struct bpf_programs *programs, uint32_t pid);
+/* Now and then: drops those that have left the scope, and adds those that were refused. */
+void bpf_programs_update_members(struct bpf_programs *programs);

@@ -1,0 +1,80 @@
+#include "session/perf_job.h"
+
+#include "base/clock.h"
+
+static bool watch(struct perf_job *job, struct perf_set *set)
+{
+	size_t watched = 0;
+
+	if (job->is_cpu_wide)
+		return perf_set_watch_cpus(set, job->scope.name, &job->error);
+	vec_foreach(pid, &job->pids)
+		watched += perf_set_watch_process(set, *pid, job->is_before_exec, &job->error);
+	/* A search may find processes that are not ours to look at. */
+	return watched == job->pids.count ||
+	       (watched && scope_is_open(&job->scope) && job->error.bad_request);
+}
+
+static struct perf_set *open_set(struct perf_job *job, const struct perf_recipe *recipe,
+				 const u32_vec *cpus)
+{
+	const struct perf_event_attr *attr = &recipe->attr;
+	struct perf_set *set =
+		perf_set_create(*attr, cpus, recipe->ring_size, attr->task, &job->error);
+
+	if (set) {
+		set->valid_from = NEVER;
+		set->anchors_threads =
+			job->anchors_threads && (attr->freq || attr->sample_period > 1);
+		set->program = recipe->program;
+		if (recipe->program)
+			set->attr.config2 = set->serial;
+		if (set->rings.items[0].size < recipe->least_ring_size)
+			error_format(&job->error, false, "too little memory can be locked");
+		else if (watch(job, set))
+			return set;
+	}
+	perf_set_destroy(set);
+	job->has_failed = true;
+	return NULL;
+}
+
+void perf_job_open(void *data)
+{
+	struct perf_job *job = data;
+	const u32_vec *asked = job->chosen_cpus;
+	u32_vec online = procfs_online_cpus(), usable = { 0 };
+
+	vec_foreach(cpu, asked)
+		if (u32_vec_has(&online, *cpu))
+			vec_push(&usable, *cpu);
+
+	const u32_vec *chosen = usable.count ? &usable : asked->count ? asked : &online;
+	vec_foreach(opening, &job->openings)
+		if (!job->has_failed && opening->recipe.attr.size)
+			opening->set = open_set(job, &opening->recipe,
+						opening->recipe.is_on_all_cpus ? &online : chosen);
+	vec_free(&usable);
+	vec_free(&online);
+}
+
+void perf_job_extend(void *data)
+{
+	struct perf_job *job = data;
+
+	vec_foreach(opening, &job->openings) {
+		perf_set_prune(opening->set);
+		job->has_failed |= !watch(job, opening->set) && !job->error.bad_request;
+	}
+}
+
+void perf_job_close(void *data)
+{
+	struct perf_job *job = data;
+
+	vec_foreach(opening, &job->openings)
+		perf_set_destroy(opening->set);
+	vec_free(&job->openings);
+	vec_free(&job->pids);
+	scope_free(&job->scope);
+}

@@ -1,0 +1,460 @@
+#include "session/scope_watch.h"
+
+#include "base/clock.h"
+
+enum {
+	TRACKER_RING_SIZE = 128 * 1024
+};
+
+const struct job_queue perf_queue = { .thread_name = "perf-control" };
+
+static bool is_cpu_wide(const struct scope_watch *watch, const struct scope *scope)
+{
+	return scope->kind == SCOPE_SYSTEM || (scope->kind == SCOPE_CGROUP && watch->sees_cgroup);
+}
+
+static void drain_set(void *set, record_vec *records)
+{
+	perf_set_drain(set, records);
+}
+
+static void drain_set_last(void *set, record_vec *records)
+{
+	perf_set_drain_last(set, records);
+}
+
+/* Swaps the two, either of which may be NULL, so that no sample is missed or doubled. */
+static void swap_set(struct scope_watch *watch, struct perf_set **slot, struct perf_set **other)
+{
+	struct perf_set *old = *slot, *new = *other;
+	uint64_t now = clock_now();
+
+	if (new) {
+		new->valid_from = now;
+		new->roots = &watch->session->resolver.roots;
+		record_reader_add(watch->reader, (struct record_feed){ drain_set, new });
+		vec_foreach(ring, &new->rings)
+			record_reader_wake_on(watch->reader, ring->fd);
+	}
+	if (old) {
+		old->valid_until = MIN((uint64_t)old->valid_until, now);
+		record_reader_remove(watch->reader, (struct record_feed){ drain_set_last, old });
+	}
+	*slot = new;
+	*other = old;
+}
+
+static void publish_scope(struct scope_watch *watch)
+{
+	session_status(watch->session,
+		       (struct status){ SOURCE_SCOPE,
+					watch->has_ended ? STATE_ENDED : STATE_RUNNING,
+					.summary = watch->description });
+}
+
+static void add_member(struct scope_watch *watch, uint32_t pid)
+{
+	map_insert(&watch->members, pid);
+	/* Open its files now: it may not be there by its first sample. */
+	process_table_get(&watch->session->resolver.processes, pid);
+}
+
+static void adopt_scope(struct scope_watch *watch, const struct perf_job *job)
+{
+	const u32_vec *cpus = &watch->session->config->cpus;
+	text_buffer description = { 0 };
+	char *scope = scope_describe(&job->scope);
+
+	text_append(&description, "%s", scope);
+	for (size_t i = 0; i < cpus->count; i++)
+		text_append(&description, i ? ",%u" : " on CPU %u", cpus->items[i]);
+	free(scope);
+	free(watch->description);
+	watch->description = text_finish(&description);
+	scope_free(&watch->scope);
+	watch->scope = scope_copy(&job->scope);
+	watch->has_ended = false;
+	watch->session->resolver.may_repeat = !job->is_cpu_wide;
+
+	/* What we know of processes that were not being followed is out of date. */
+	process_table_distrust(&watch->session->resolver.processes);
+	map_free(&watch->members);
+	map_free(&watch->search_ages);
+	watch->unwatched.count = 0;
+	vec_foreach(pid, &job->pids)
+		add_member(watch, *pid);
+	publish_scope(watch);
+}
+
+/* Takes over `pids`. */
+static struct perf_job *job_create(const struct scope_watch *watch, const struct scope *scope,
+				   u32_vec pids)
+{
+	struct perf_job job = {
+		.scope = scope_copy(scope),
+		.pids = pids,
+		.chosen_cpus = &watch->session->config->cpus,
+		.is_cpu_wide = is_cpu_wide(watch, scope),
+		.is_before_exec = scope->kind == SCOPE_COMMAND && watch->session->is_starting,
+		.anchors_threads = !watch->support.stops_trading,
+	};
+
+	return xmemdup(&job, sizeof(job));
+}
+
+static void job_add(const struct scope_watch *watch, struct perf_job *job,
+		    struct scoped_events *events, bool is_alone)
+{
+	if (watch->is_supported)
+		vec_push(&job->openings,
+			 { events, events->generation,
+			   .recipe = events->plan(events->owner, &job->scope, is_alone) });
+}
+
+/* Leaves the old sets in the job. One that is out of date already takes nothing. */
+static void adopt_sets(struct scope_watch *watch, struct perf_job *job)
+{
+	vec_foreach(opening, &job->openings) {
+		struct scoped_events *events = opening->events;
+		bool is_current = opening->generation == events->generation;
+
+		if (opening->set && !is_current)
+			opening->set->valid_until = 0;
+		if (!job->has_failed || (events->set && events->set->valid_until != NEVER))
+			swap_set(watch, &events->set, &opening->set);
+		if (is_current && events->opened)
+			events->opened(events->owner, job->has_failed ? &job->error : NULL);
+	}
+}
+
+static void start_next_job(struct scope_watch *watch);
+
+/* Closing takes long too. */
+static void end_job(struct scope_watch *watch, const struct perf_job *job)
+{
+	jobs_submit(&watch->session->jobs, &perf_queue,
+		    (struct job_plan){ xmemdup(job, sizeof(*job)), .work = perf_job_close });
+	watch->is_busy = false;
+	start_next_job(watch);
+}
+
+static void finish_new_scope(void *owner, void *data)
+{
+	struct scope_watch *watch = owner;
+	struct perf_job *job = data;
+
+	/* The sources have stopped by now, and what they have counted is of the old scope. */
+	if (watch->session->is_stopping) {
+		end_job(watch, job);
+		return;
+	}
+	if (job->has_failed) {
+		session_refuse(watch->session, &job->error);
+	} else {
+		adopt_sets(watch, job);
+		adopt_scope(watch, job);
+		watch->observer.replaced(watch->observer.context);
+	}
+	watch->catch_up_until = 0;
+	end_job(watch, job);
+}
+
+static void finish_reopening(void *owner, void *data)
+{
+	struct scope_watch *watch = owner;
+	struct perf_job *job = data;
+
+	adopt_sets(watch, job);
+	watch->catch_up_until = job->is_before_exec ? 0 : clock_now();
+	end_job(watch, job);
+}
+
+static void finish_new_cpus(void *owner, void *data)
+{
+	struct scope_watch *watch = owner;
+	struct perf_job *job = data;
+
+	if (!job->has_failed) {
+		adopt_sets(watch, job);
+		process_table_distrust(&watch->session->resolver.processes);
+	}
+	session_say(watch->session, MESSAGE_PROBLEM, "CPUs have gone offline or come online; %s",
+		    job->has_failed ? job->error.message
+				    : "a second of their samples may be missing");
+	watch->catch_up_until = clock_now();
+	end_job(watch, job);
+}
+
+static void finish_extending(void *owner, void *data)
+{
+	struct scope_watch *watch = owner;
+	struct perf_job *job = data;
+
+	if (job->has_failed)
+		session_say(watch->session, MESSAGE_PROBLEM,
+			    "a new process is not being sampled: %s", job->error.message);
+	job->openings.count = 0;
+	end_job(watch, job);
+}
+
+static void start_next_job(struct scope_watch *watch)
+{
+	struct job_plan plan = { .work = perf_job_open, .owner = watch };
+	struct scoped_events *stale = NULL;
+	struct perf_job *job;
+
+	if (watch->is_busy || watch->session->is_stopping)
+		return;
+	vec_foreach(events, &watch->all_events)
+		stale = (*events)->must_reopen ? *events : stale;
+	if (watch->has_next_scope) {
+		job = job_create(watch, &watch->next_scope,
+				 scope_members(&watch->next_scope, NULL));
+		vec_foreach(events, &watch->all_events)
+			job_add(watch, job, *events, false);
+		watch->has_next_scope = false;
+		plan.finish = finish_new_scope;
+	} else if (stale) {
+		job = job_create(watch, &watch->scope, scope_watch_members(watch));
+		job_add(watch, job, stale, true);
+		stale->must_reopen = false;
+		watch->catch_up_until = NEVER;
+		plan.finish = finish_reopening;
+	} else if (watch->has_new_cpus) {
+		job = job_create(watch, &watch->scope, scope_watch_members(watch));
+		vec_foreach(events, &watch->all_events)
+			job_add(watch, job, *events, false);
+		watch->has_new_cpus = false;
+		watch->catch_up_until = NEVER;
+		plan.finish = finish_new_cpus;
+	} else if (watch->unwatched.count) {
+		job = job_create(watch, &watch->scope, watch->unwatched);
+		job->is_before_exec = false;
+		vec_foreach(events, &watch->all_events)
+			if ((*events)->set)
+				vec_push(&job->openings, { .set = (*events)->set });
+		watch->unwatched = (u32_vec){ 0 };
+		plan.work = perf_job_extend;
+		plan.finish = finish_extending;
+	} else {
+		return;
+	}
+	plan.data = job;
+	watch->is_busy = true;
+	jobs_submit(&watch->session->jobs, &perf_queue, plan);
+}
+
+static void join(struct scope_watch *watch, uint32_t pid, bool is_forked, bool needs_events)
+{
+	add_member(watch, pid);
+	if (needs_events && !is_cpu_wide(watch, &watch->scope))
+		vec_push(&watch->unwatched, pid);
+	watch->observer.joined(watch->observer.context, pid, is_forked);
+	start_next_job(watch);
+}
+
+/* Only a descendant can have inherited our events, even if its fork was lost. */
+static bool is_inherited(const struct scope_watch *watch, const struct record *record)
+{
+	vec_foreach(events, &watch->all_events)
+		if ((*events)->set && (*events)->set->serial == record->sample.set_serial)
+			return !is_cpu_wide(watch, &watch->scope);
+	return false;
+}
+
+static void handle_record(void *context, struct record *record)
+{
+	struct scope_watch *watch = context;
+	const struct emitter *emitter = &watch->session->emitter;
+	uint32_t pid = record->pid;
+	bool is_child =
+		record->kind == RECORD_FORK && map_find(&watch->members, record->parent.pid);
+	bool is_sampled = record->kind == RECORD_SAMPLE && is_inherited(watch, record);
+	bool may_have_missed_events = is_child && record->time < watch->catch_up_until;
+
+	if (record->kind == RECORD_SAMPLE &&
+	    (record->time < emitter->origin || record->time > emitter->end)) {
+		free(record);
+		return;
+	}
+	if (record->kind == RECORD_COUNTED_STACK)
+		record->sample.counted.is_in_scope = scope_watch_covers(watch, pid);
+	resolver_add(&watch->session->resolver, record);
+	if ((is_child || is_sampled) && pid && pid <= LARGEST_PID &&
+	    !map_find(&watch->members, pid))
+		join(watch, pid, true, may_have_missed_events);
+}
+
+static bool check_cpus(const u32_vec *cpus, struct error *error)
+{
+	u32_vec online = procfs_online_cpus();
+	bool valid = true;
+
+	vec_foreach(cpu, cpus)
+		valid = valid &&
+			(u32_vec_has(&online, *cpu) ||
+			 error_reject(error, "CPU %u is not online; the highest that is, is %u",
+				      *cpu, *vec_last(&online)));
+	vec_free(&online);
+	return valid;
+}
+
+static struct perf_recipe plan_tracker(void *owner, UNUSED const struct scope *scope,
+				       UNUSED bool is_alone)
+{
+	const struct scope_watch *watch = owner;
+
+	return (struct perf_recipe){ perf_tracker_attr(&watch->support), TRACKER_RING_SIZE,
+				     .is_on_all_cpus = true };
+}
+
+static void open_now(struct scope_watch *watch, struct perf_job *job, struct scoped_events *events)
+{
+	vec_push(&watch->all_events, events);
+	job_add(watch, job, events, false);
+	perf_job_open(job);
+	adopt_sets(watch, job);
+}
+
+void scope_watch_start(struct scope_watch *watch, struct session *session,
+		       struct scope_observer observer)
+{
+	const struct session_config *config = session->config;
+	struct error unsupported;
+
+	*watch = (struct scope_watch){
+		session, record_reader_create(&session->jobs.mailbox, handle_record, watch),
+		observer, .tracker = { watch, .plan = plan_tracker },
+		.cpu_epoch = procfs_cpu_epoch()
+	};
+	watch->is_supported = perf_check_support(&watch->support, &unsupported);
+
+	const struct scope *scope = config->scope_is_default
+					    ? &(struct scope){ .kind = scope_watch_widest(watch) }
+					    : &config->scope;
+	watch->sees_cgroup = scope->kind == SCOPE_CGROUP && perf_can_watch_cgroup(scope->name);
+
+	struct perf_job *job = job_create(watch, scope, scope_members(scope, NULL));
+	job->has_failed = !procfs_check(&job->error) || !check_cpus(&config->cpus, &job->error);
+	open_now(watch, job, &watch->tracker);
+	adopt_scope(watch, job);
+	if (job->has_failed || !watch->is_supported)
+		watch->problem = job->has_failed ? job->error : unsupported;
+	if (watch->problem.bad_request)
+		session_refuse(session, &watch->problem);
+	perf_job_close(job);
+	free(job);
+}
+
+void scope_watch_add(struct scope_watch *watch, struct scoped_events *events)
+{
+	struct perf_job *job = job_create(watch, &watch->scope, scope_watch_members(watch));
+
+	job->has_failed = watch->problem.message[0];
+	job->error = watch->problem;
+	open_now(watch, job, events);
+	perf_job_close(job);
+	free(job);
+}
+
+void scope_watch_stop(struct scope_watch *watch)
+{
+	/* The tracker goes last, since it explains the others' samples. */
+	for (size_t i = watch->all_events.count; i--;) {
+		struct perf_set **set = &watch->all_events.items[i]->set, *old = NULL;
+
+		if (*set)
+			perf_set_disable(*set);
+		swap_set(watch, set, &old);
+		perf_set_destroy(old);
+	}
+	record_reader_stop(watch->reader);
+}
+
+void scope_watch_free(struct scope_watch *watch)
+{
+	record_reader_destroy(watch->reader);
+	scope_free(&watch->next_scope);
+	scope_free(&watch->scope);
+	free(watch->description);
+	map_free(&watch->members);
+	map_free(&watch->search_ages);
+	vec_free(&watch->all_events);
+	vec_free(&watch->unwatched);
+}
+
+void scope_watch_reopen(struct scope_watch *watch, struct scoped_events *events, bool ends_now)
+{
+	if (ends_now && events->set)
+		events->set->valid_until = MIN((uint64_t)events->set->valid_until, clock_now());
+	events->generation += ends_now;
+	events->must_reopen = true;
+	start_next_job(watch);
+}
+
+void scope_watch_replace(struct scope_watch *watch, const struct scope *scope)
+{
+	scope_free(&watch->next_scope);
+	watch->next_scope = scope_copy(scope);
+	watch->has_next_scope = true;
+	start_next_job(watch);
+}
+
+void scope_watch_find_exits(struct scope_watch *watch)
+{
+	if (!watch->tracker.set)
+		process_table_distrust(&watch->session->resolver.processes);
+	process_table_sweep(&watch->session->resolver.processes);
+}
+
+void scope_watch_update(struct scope_watch *watch)
+{
+	const struct process_table *table = &watch->session->resolver.processes;
+	u32_vec pids = scope_watch_members(watch);
+	uint64_t epoch = procfs_cpu_epoch();
+
+	/* A CPU that has been offline has lost its events for good, and a new one has none. */
+	watch->has_new_cpus |= watch->tracker.set && epoch != watch->cpu_epoch;
+	watch->cpu_epoch = epoch;
+	vec_foreach(events, &watch->all_events)
+		if (!watch->is_busy)
+			perf_set_ask_for_losses((*events)->set);
+	vec_foreach(pid, &pids) {
+		const struct process *process = map_pointer(&table->processes, *pid);
+
+		if (!process || process->has_exited)
+			map_remove(&watch->members, *pid);
+	}
+	vec_free(&pids);
+
+	if (scope_is_open(&watch->scope)) {
+		pids = scope_members(&watch->scope, &watch->search_ages);
+		vec_foreach(pid, &pids)
+			if (!map_find(&watch->members, *pid) && procfs_is_alive(*pid))
+				join(watch, *pid, false, true);
+		vec_free(&pids);
+	} else if (watch->scope.kind != SCOPE_SYSTEM) {
+		watch->has_ended = !watch->members.count;
+	}
+	publish_scope(watch);
+	start_next_job(watch);
+}
+
+bool scope_watch_covers(const struct scope_watch *watch, uint32_t pid)
+{
+	return watch->scope.kind == SCOPE_SYSTEM || map_find(&watch->members, pid);
+}
+
+u32_vec scope_watch_members(const struct scope_watch *watch)
+{
+	u32_vec pids = { 0 };
+
+	map_foreach(member, &watch->members)
+		vec_push(&pids, (uint32_t)member->key);
+	return pids;
+}
+
+enum scope_kind scope_watch_widest(const struct scope_watch *watch)
+{
+	return watch->is_supported && !watch->support.sees_system ? SCOPE_USER : SCOPE_SYSTEM;
+}

@@ -1,0 +1,49 @@
+#include "session/session.h"
+
+#include "base/clock.h"
+
+static void complain(void *context, const char *text)
+{
+	session_say((struct session *)context, MESSAGE_PROBLEM, "%s", text);
+}
+
+void session_init(struct session *session, const struct session_config *config,
+		  struct profile *profile, event_handler *handle, void *context)
+{
+	*session = (struct session){ config, profile,
+				     .emitter = { handle, context, NEVER, .end = NEVER } };
+	jobs_init(&session->jobs, complain, session);
+}
+
+void session_free(struct session *session)
+{
+	jobs_free(&session->jobs);
+	emitter_free(&session->emitter);
+}
+
+void *session_source(const struct session *session, const struct source_ops *ops)
+{
+	const struct source_instance *source = session->sources.items;
+
+	while (source->ops != ops)
+		source++;
+	return source->self;
+}
+
+uint64_t session_now(const struct session *session)
+{
+	return emitter_now(&session->emitter);
+}
+
+void session_status(struct session *session, struct status status)
+{
+	emit_status(&session->emitter, session_now(session), status);
+}
+
+void session_refuse(struct session *session, const struct error *error)
+{
+	if (!session->is_starting || !error->bad_request)
+		complain(session, error->message);
+	else if (!session->rejection.bad_request)
+		session->rejection = *error;
+}

@@ -1,0 +1,76 @@
+/*
+ * Probes that count together, on one account of the budget. The session keeps every set in line
+ * with the scope, the budget, a suspension and the stop, so its owner has none of that to do.
+ */
+#pragma once
+
+#include "session/stack_counts.h"
+#include "session/uprobes/attachment.h"
+
+struct probe_set_ops {
+	/* Emits what has been collected, multiplied by `factor`. */
+	void (*flush)(void *owner, uint64_t time, double factor);
+	/* After each change of an attachment. `failure` may be NULL. It may free the set. */
+	void (*attached)(void *owner, const struct error *failure, bool was_awaited);
+	/* These two may be NULL. */
+	void (*doubts_changed)(void *owner);
+	void (*reshaped)(void *owner);
+};
+
+enum doubt {
+	DOUBT_ESTIMATED = 1 << 0, /* it has rested, to keep to the budget */
+	DOUBT_LATE = 1 << 1,	  /* a process has run before it could be probed */
+	DOUBT_SUSPENDED = 1 << 2, /* functop was stopped for a while */
+	DOUBT_UNLISTED = 1 << 3,  /* the kernel could not be told of a process */
+};
+
+#define UNLISTED_NOTE "the kernel could not be told of every process, so calls may be missing"
+
+struct probe_set {
+	struct session *session;
+	const struct probe_set_ops *ops;
+	struct account account;
+	uint32_t first_probe, probe_count;
+	VEC(struct attachment *) attachments;
+	uint32_t doubts; /* enum doubt, since the last reset */
+
+	/* These are the owner's to set. */
+	bool is_paused;
+	bool has_started;  /* so it ends with the scope */
+	bool is_reshaping; /* it does not count until all is attached; then `reshaped` is called */
+
+	bool was_off;
+	uint64_t charged_time;
+};
+
+/* The set must not move. Those with the same `ops` share one source's part of the budget. */
+void probe_set_init(struct probe_set *set, struct session *session, const struct probe_set_ops *ops,
+		    void *owner);
+/* Detaches everything, in the background. */
+void probe_set_free(struct probe_set *set);
+/* Once the programs are loaded. Fails if there is no room. */
+bool probe_set_reserve(struct probe_set *set, uint32_t probe_count);
+/* NULL if there is no room. */
+struct attachment *probe_set_attach(struct probe_set *set, const struct attachment_plan *plan);
+void probe_set_detach(struct probe_set *set, struct attachment *attachment);
+
+/* Acts at once on what the owner has changed. */
+void probe_set_steer(struct probe_set *set);
+void probe_set_doubt(struct probe_set *set, uint32_t doubts);
+/* The counts so far are gone, and the doubts go with them. */
+void probe_set_forget(struct probe_set *set);
+/* The same, but a slice that waits for its rest is flushed first. */
+void probe_set_restart(struct probe_set *set);
+/* There is no limit any more, and exact counts must not be added to its estimates. */
+bool probe_set_must_restart(const struct probe_set *set);
+
+static inline struct probe_state *probe_set_state(const struct probe_set *set, size_t index)
+{
+	return &set->session->programs->loader->probes[set->first_probe + index];
+}
+
+/* For the engine, on all of a session's sets. The first returns by when to call it again. */
+uint64_t probe_sets_update(struct session *session, bool is_due);
+void probe_sets_replace_scope(struct session *session);
+void probe_sets_add_process(struct session *session);
+void probe_sets_forget(struct session *session);

@@ -1,0 +1,226 @@
+#include "sources/cpu/cpu.h"
+
+#include "session/scope_watch.h"
+#include "sources/cpu/sampling_status.h"
+
+enum {
+	FIRST_STACK_SIZE = 16 * 1024,
+	/* A whole record must fit in 64 kB, with a full kernel chain. */
+	LARGEST_STACK_SIZE = 62 * 1024,
+	/* The copy grows when this many stacks, and one in GROW_ONE_IN, were too deep for it. */
+	GROW_AFTER = 2,
+	GROW_ONE_IN = 1000,
+	FEWEST_SAMPLES_IN_A_RING = 4,
+	UNKNOWN_RATE = 100000, /* for the size of the rings */
+};
+
+#define LARGEST_RING ((size_t)32 << 20)
+#define ALL_RINGS ((size_t)64 << 20)
+
+struct sampling {
+	struct session *session;
+	struct scoped_events sampler;
+	struct sampled_event event;
+	uint32_t qualities; /* status flags from whoever counts the event */
+	bool awaits_event;  /* the first one has yet to be chosen */
+	bool has_failed;
+	bool is_growing, cannot_grow;
+};
+
+static uint32_t rate_for(const struct sampling *sampling, const struct scope *scope)
+{
+	return sampling_rate(&sampling->event.spec, &sampling->session->watch->support, scope,
+			     sampling->session->config->rate);
+}
+
+/* `problem` is NULL unless the event cannot be had. */
+static void publish(struct sampling *sampling, const char *problem)
+{
+	const struct scope_watch *watch = sampling->session->watch;
+	uint32_t rate = rate_for(sampling, &watch->scope);
+	struct status running = sampling_status(&sampling->event.spec, &watch->support, rate),
+		      status = running;
+
+	sampling->has_failed = problem;
+	status.flags |= sampling->qualities;
+	if (!sampling->awaits_event && sampling->event.spec.family == FAMILY_CPU && !rate)
+		status = (struct status){ SOURCE_SAMPLING, .state = STATE_OFF };
+	else if (problem)
+		status = (struct status){ SOURCE_SAMPLING, STATE_FAILED, .problem = problem };
+	else if (sampling->awaits_event)
+		status = (struct status){ SOURCE_SAMPLING, .state = STATE_STARTING };
+	session_status(sampling->session, status);
+	free((void *)running.summary);
+}
+
+/*
+ * Room for a quarter of a second, and at low rates for a whole one, so that a busy machine can keep
+ * the reader waiting.
+ */
+static size_t ring_size(uint32_t rate, uint32_t stack_size)
+{
+	size_t wanted = (size_t)MAX(MAX(rate / 4, MIN(rate, 128)), 16) * stack_size,
+	       size = LARGEST_RING;
+	u32_vec cpus = procfs_online_cpus();
+
+	while (size / 2 >= wanted ||
+	       (size * cpus.count > ALL_RINGS && size / 2 >= 16 * (size_t)stack_size))
+		size /= 2;
+	vec_free(&cpus);
+	return size;
+}
+
+static struct perf_recipe plan(void *owner, const struct scope *scope, bool is_alone)
+{
+	struct sampling *sampling = owner;
+	const struct sampled_event *event = &sampling->event;
+	uint32_t rate = rate_for(sampling, scope), stack_size = FIRST_STACK_SIZE;
+	bool is_sampled =
+		event_spec_has_hits(&event->spec) ? !event->is_counted : event->spec.period || rate;
+
+	sampling->is_growing &= is_alone;
+	if (event->is_counted && event->spec.family == FAMILY_SOFTWARE)
+		return (struct perf_recipe){ perf_counter_attr(&event->spec),
+					     .program = event->program };
+	if (sampling->awaits_event || !is_sampled)
+		return (struct perf_recipe){ 0 };
+	if (sampling->is_growing)
+		stack_size =
+			MIN(2 * sampling->sampler.set->attr.sample_stack_user, LARGEST_STACK_SIZE);
+	return (struct perf_recipe){
+		perf_event_sampler_attr(&sampling->session->watch->support, &event->spec, rate,
+					stack_size),
+		ring_size(rate ?: UNKNOWN_RATE, stack_size),
+		.least_ring_size = sampling->is_growing ? FEWEST_SAMPLES_IN_A_RING * stack_size : 0
+	};
+}
+
+static void opened(void *owner, const struct error *failure)
+{
+	struct sampling *sampling = owner;
+	struct session *session = sampling->session;
+	const struct perf_set *set = sampling->sampler.set;
+
+	if (sampling->is_growing && failure)
+		session_say(session, MESSAGE_INFO,
+			    "deep stacks stay truncated, for want of locked memory or descriptors; "
+			    "raise `ulimit -l` and `ulimit -n`");
+	else if (sampling->is_growing)
+		session_say(session, MESSAGE_DEBUG,
+			    "stacks are deep: now copying up to %u kB of each",
+			    set->attr.sample_stack_user / 1024);
+	else if (failure)
+		sampling_fail(sampling, failure);
+	else if (set && set->program)
+		*sampling->event.live_set = set->serial;
+	sampling->cannot_grow = sampling->is_growing && failure;
+	sampling->is_growing = false;
+	session->resolver.unwound = session->resolver.out_of_bytes = 0;
+}
+
+static void *create(struct session *session)
+{
+	struct sampling *sampling = NEW(struct sampling);
+	struct scope_watch *watch = session->watch;
+	uint32_t rate = session->config->rate;
+	struct error error;
+
+	*sampling = (struct sampling){ session,
+				       { sampling, plan, .opened = opened },
+				       .awaits_event = session->config->event };
+	if (rate != DEFAULT_RATE && !perf_check_rate(&watch->support, rate, &error)) {
+		sampling_fail(sampling, &error);
+		return sampling;
+	}
+	scope_watch_add(watch, &sampling->sampler);
+	if (!watch->is_supported)
+		sampling_fail(sampling, &watch->problem);
+	if (!sampling->has_failed)
+		publish(sampling, NULL);
+	if (sampling->sampler.set && watch->scope.kind == SCOPE_CGROUP && !watch->sees_cgroup)
+		session_say(
+			session, MESSAGE_INFO,
+			"this cgroup cannot be sampled as a whole, which takes root and the "
+			"perf_event controller; a process that is moved into it may be missed for "
+			"a second");
+	if (watch->tracker.set && rate && !watch->support.sees_kernel)
+		session_say(session, MESSAGE_INFO,
+			    "time in the kernel is not sampled; to see it, %s",
+			    perf_privilege_advice(1));
+	return sampling;
+}
+
+static void scope_replaced(void *self)
+{
+	struct sampling *sampling = self;
+
+	if (sampling->session->watch->is_supported)
+		publish(sampling, NULL);
+}
+
+static uint64_t update(void *self)
+{
+	struct sampling *sampling = self;
+	struct scope_watch *watch = sampling->session->watch;
+	const struct resolver *resolver = &sampling->session->resolver;
+	const struct perf_set *set = sampling->sampler.set;
+
+	if (resolver->out_of_bytes >= GROW_AFTER &&
+	    resolver->out_of_bytes * GROW_ONE_IN >= resolver->unwound && set && !set->program &&
+	    set->attr.sample_stack_user < LARGEST_STACK_SIZE && !sampling->cannot_grow &&
+	    !watch->is_busy) {
+		sampling->is_growing = true;
+		scope_watch_reopen(watch, &sampling->sampler, false);
+	}
+	return NEVER;
+}
+
+const struct source_ops cpu_source = {
+	.create = create,
+	.scope_replaced = scope_replaced,
+	.update = update,
+	.destroy = free,
+};
+
+void sampling_change_event(struct sampling *sampling, const struct sampled_event *event)
+{
+	if (event->live_set)
+		*event->live_set = 0;
+	sampling->event = *event;
+	sampling->qualities = 0;
+	sampling->awaits_event = sampling->is_growing = false;
+	sampling->session->resolver.trims_tracepoints =
+		event->spec.family == FAMILY_TRACEPOINT || event_spec_has_waits(&event->spec);
+	scope_watch_reopen(sampling->session->watch, &sampling->sampler, true);
+	publish(sampling, NULL);
+}
+
+void sampling_disable(struct sampling *sampling)
+{
+	if (sampling->sampler.set && !sampling->session->watch->is_busy)
+		perf_set_disable(sampling->sampler.set);
+}
+
+void sampling_qualify(struct sampling *sampling, uint32_t flags)
+{
+	if (flags == sampling->qualities || sampling->has_failed)
+		return;
+	sampling->qualities = flags;
+	publish(sampling, NULL);
+}
+
+void sampling_fail(struct sampling *sampling, const struct error *error)
+{
+	/* With -F 0 nobody has asked for what cannot be had. */
+	const struct session_config *config = sampling->session->config;
+	bool is_wanted = config->rate || config->event || *sampling->event.spec.name;
+
+	publish(sampling, error->message);
+	if (is_wanted || error->bad_request)
+		session_refuse(sampling->session, error);
+}
+
+bool sampling_has_failed(const struct sampling *sampling)
+{
+	return sampling->has_failed;
+}

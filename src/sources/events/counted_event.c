@@ -1,0 +1,181 @@
+#include "sources/events/counted_event.h"
+
+#include "base/units.h"
+
+#define NOTABLE_STOLEN_TIME (100 * MILLISECOND)
+enum {
+	NOTABLE_STOLEN_PERCENT = 5
+};
+
+static const struct {
+	const char *name, *note;
+} wait_names[WAIT_KIND_COUNT] = {
+	[WAIT_ASLEEP] = { "[sleeping]", "blocked on a timer, a lock, a socket or the like" },
+	[WAIT_DISK] = { "[disk wait]", "blocked in what the kernel counts as iowait" },
+	[WAIT_UNINTERRUPTIBLE] = { "[uninterruptible]",
+				   "blocked in state D but not on a disk, as on a kernel lock" },
+	[WAIT_STOPPED] = { "[stopped]", "by a signal or a debugger" },
+	[WAIT_FOR_CPU] = { "[waiting for a CPU]", "preempted, or woken and not yet running" },
+};
+
+static void emit_sample(struct session *session, uint64_t time, struct sample sample)
+{
+	if (sample.weight || sample.calls)
+		emit(&session->emitter, (struct event){ EVENT_SAMPLE, time, .sample = sample });
+}
+
+static void emit_hits(void *context, uint64_t time, uint32_t task, struct probe_hits hits)
+{
+	const struct counted_kind *kind = context;
+
+	emit_sample(kind->event->session, time,
+		    (struct sample){ task, hits.stack, hits.calls, .calls = hits.calls });
+}
+
+/* A frame that is no code, but says what the thread waits for. */
+static uint32_t wait_location(struct counted_event *event, enum wait_kind kind)
+{
+	struct emitter *emitter = &event->session->emitter;
+
+	if (!event->wait_locations[kind]) {
+		uint32_t image = emit_image(emitter, (struct image){ .kind = IMAGE_NONE });
+		uint64_t function =
+			emit_function(emitter, (struct function){ .image_id = image,
+								  .flags = FUNCTION_MARKER,
+								  .name = wait_names[kind].name,
+								  .note = wait_names[kind].note });
+
+		event->wait_locations[kind] =
+			emit_location(emitter, (struct location){ .image_id = image,
+								  .functions = { &function, 1 } });
+	}
+	return event->wait_locations[kind];
+}
+
+static void emit_wait(struct counted_event *event, enum wait_kind kind, uint64_t time,
+		      struct sample sample)
+{
+	sample.stack =
+		emit_stack(&event->session->emitter, sample.stack, wait_location(event, kind));
+	emit_sample(event->session, time, sample);
+}
+
+static void emit_waits(void *context, uint64_t time, uint32_t task, struct probe_hits hits)
+{
+	const struct counted_kind *kind = context;
+
+	emit_wait(kind->event, kind->wait, time,
+		  (struct sample){ task, hits.stack, hits.sum, .calls = hits.calls });
+	if (hits.total_time)
+		emit_wait(kind->event, WAIT_FOR_CPU, time,
+			  (struct sample){ task, hits.stack, .weight = hits.total_time });
+}
+
+static struct event_settings *settings_of(const struct counted_event *event)
+{
+	return event->session->programs->loader->events;
+}
+
+void counted_event_start(struct counted_event *event, const struct event_spec *spec)
+{
+	const struct session *session = event->session;
+	const struct scope *scope = &session->watch->scope;
+
+	event->family = spec->family;
+	event->has_waits = event_spec_has_waits(spec);
+	settings_of(event)->unborn_pid = scope->kind == SCOPE_COMMAND ? scope->pids.items[0] : 0;
+	settings_of(event)->waits_from = session->is_starting ? NEVER : clock_now();
+	for (enum wait_kind wait = 0; wait < (event->has_waits ? WAIT_KIND_COUNT : 1); wait++) {
+		struct counted_kind *kind = &event->kinds[wait];
+		struct count_owner owner = { kind, event->has_waits ? emit_waits : emit_hits,
+					     .is_by_thread = true, .is_timed = event->has_waits };
+
+		*kind = (struct counted_kind){ event,
+					       stack_counts_add_owner(session->counts, owner),
+					       wait };
+	}
+	counted_event_reset(event);
+}
+
+void counted_event_end(struct counted_event *event)
+{
+	counted_event_switch_off(event);
+	for (size_t i = 0; i < ARRAY_SIZE(event->kinds); i++) {
+		stack_counts_remove_owner(event->session->counts, event->kinds[i].serial);
+		event->kinds[i].serial = 0;
+	}
+	event->session->counts->waits_until = 0;
+}
+
+void counted_event_switch_on(const struct counted_event *event)
+{
+	struct event_settings *settings = settings_of(event);
+
+	if (event->family == FAMILY_TRACEPOINT)
+		settings->tracepoint_serial = event->kinds[0].serial;
+	if (event->family == FAMILY_SOFTWARE)
+		settings->software_serial = event->kinds[0].serial;
+	if (!event->has_waits)
+		return;
+	for (enum wait_kind kind = 0; kind < WAIT_KIND_COUNT; kind++)
+		settings->wait_serials[kind] = event->kinds[kind].serial;
+	event->session->counts->waits_until = NEVER;
+}
+
+void counted_event_switch_off(const struct counted_event *event)
+{
+	struct stack_counts *counts = event->session->counts;
+
+	if (!event->kinds[0].serial)
+		return;
+	if (counts->waits_until == NEVER)
+		counts->waits_until = clock_now();
+
+	struct event_settings *settings = settings_of(event);
+	settings->tracepoint_serial = settings->software_serial = 0;
+	memset(settings->wait_serials, 0, sizeof(settings->wait_serials));
+}
+
+/* A virtual CPU that is held back misses its timer's samples, and its thread is in no wait. */
+static void watch_steal(struct counted_event *event)
+{
+	if (event->family != FAMILY_WALL || event->has_stolen_time)
+		return;
+
+	struct demanded_time now = procfs_demanded_time(), before = event->demanded_before;
+	uint64_t stolen = now.stolen - MIN(before.stolen, now.stolen);
+	uint64_t all = MAX(now.all - MIN(before.all, now.all), stolen);
+
+	event->has_stolen_time =
+		stolen >= NOTABLE_STOLEN_TIME && stolen >= all / 100 * NOTABLE_STOLEN_PERCENT;
+	if (event->has_stolen_time)
+		session_say(
+			event->session, MESSAGE_PROBLEM,
+			"the hypervisor has held back %s of the CPU time that this machine wanted, "
+			"so running time may be too low",
+			units_share(stolen, all).text);
+}
+
+void counted_event_flush(struct counted_event *event, uint64_t time)
+{
+	struct session *session = event->session;
+	uint64_t cost = settings_of(event)->busy_time - event->charged_time,
+		 lost = settings_of(event)->lost - event->reported_losses;
+
+	event->charged_time += cost;
+	event->reported_losses += lost;
+	session->budget.unreported_cost += cost;
+	watch_steal(event);
+	for (size_t i = 0; i < ARRAY_SIZE(event->kinds); i++)
+		stack_counts_flush(session->counts, event->kinds[i].serial, time, 1);
+	emit_loss(&session->emitter, time, LOSS_SAMPLES, lost);
+}
+
+void counted_event_reset(struct counted_event *event)
+{
+	for (size_t i = 0; i < ARRAY_SIZE(event->kinds); i++)
+		stack_counts_discard(event->session->counts, event->kinds[i].serial);
+	event->has_stolen_time = false;
+	if (event->family == FAMILY_WALL)
+		event->demanded_before = procfs_demanded_time();
+}
