@@ -47,7 +47,8 @@ class Small(SampledCase):
         return 100 * count_through(stacks, *names) / count_through(stacks, *among)
 
     def assert_shows(self, shown, share):
-        self.assertEqual(shown, f"{share:.1f}")
+        """To the digit, though a tie may be rounded either way."""
+        self.assertAlmostEqual(float(shown), share, delta=0.0501)
 
     def test_a_callers_share_leaves_out_its_own_time_and_its_other_callees(self):
         self.open_file(made.with_stacks(self.new_path(), {

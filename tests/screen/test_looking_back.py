@@ -54,7 +54,8 @@ class InAFile(Case):
 
     def test_w_keeps_every_source_even_where_seconds_had_to_be_summed(self):
         for original in sorted((places.TESTS / "recordings").glob("*.functop")):
-            path = made.lengthened(original, self.new_path(), 20000)
+            # The history holds 8,192 seconds apart.
+            path = made.lengthened(original, self.new_path(), 9000)
             self.screen = self.terminal("open", path)
             self.screen.answer("w", "Save as", f"{path}.copy")
             self.screen.wait_for("saved a recording")
