@@ -1,21 +1,18 @@
 BPF_FILES = \
 	bpf/functop.bpf.c bpf/allocations.h bpf/arch_arm64.h bpf/arch_x86_64.h bpf/clock.h \
 	bpf/counting.h bpf/events.h bpf/graph.h bpf/kernel.h bpf/probe.h bpf/shared.h \
-	bpf/shared_events.h bpf/waits.h bpf/walk.h
-NAMES_BPF_FILES = bpf/names.bpf.c bpf/shared_names.h
+	bpf/shared_events.h bpf/waits.h bpf/walk.h bpf/names.bpf.c
 BPF_FLAGS = -D__TARGET_ARCH_$(BPF_ARCH) -nostdlibinc \
 	-target bpf -mcpu=v3 -O2 -g -Wall -Wextra -Wno-missing-field-initializers
 SKELETONS = bpf/functop.skel.h bpf/names.skel.h
 
-bpf/%.skel.h: bpf/%.bpf.c
+bpf/%.skel.h: bpf/%.bpf.c $(BPF_FILES)
 	$(AM_V_at)$(MKDIR_P) bpf
 	$(AM_V_at)$(CLANG) $(BPF_FLAGS) $(WERROR) $(BPF_INCLUDES) $(LIBRARY_CFLAGS) -c $< -o bpf/$*.bpf.o
 	$(AM_V_GEN)echo '#pragma GCC system_header' >$@.part && \
 		$(BPFTOOL) gen skeleton bpf/$*.bpf.o >>$@.part && mv $@.part $@
 
-bpf/functop.skel.h: $(BPF_FILES)
-bpf/names.skel.h: $(NAMES_BPF_FILES)
 src/bpf_host/bpf_loader.$(OBJEXT) src/bpf_host/kernel_lookup.$(OBJEXT): $(SKELETONS)
 
-EXTRA_DIST += $(BPF_FILES) $(NAMES_BPF_FILES)
+EXTRA_DIST += $(BPF_FILES)
 CLEANFILES += $(SKELETONS) $(SKELETONS:.skel.h=.bpf.o)

@@ -21,22 +21,15 @@ MAP(last_allocations, LRU_HASH, 8192, __u64, struct last_allocation, 0);
 /* One allocator hands a request on to another by a call or by a jump: new to malloc, say. */
 __noinline int is_handed_on(__u64 thread, struct last_allocation *now)
 {
-	struct last_allocation *last = bpf_map_lookup_elem(&last_allocations, &thread);
+	struct last_allocation *last = find_or_add(&last_allocations, &thread);
 	const struct probe_site *outer = last ? element(&sites, last->site) : NULL;
 	const struct probe_site *inner = now ? element(&sites, now->site) : NULL;
 
-	if (!inner)
-		return false;
-	if (!last || !outer) {
-		/* Linux 6.1 takes a map's values only from the function's own stack. */
-		struct last_allocation first = *now;
+	/* A new entry has site 0, which is no allocator. */
+	if (!inner || !outer)
+		return lose_update();
 
-		set_or_lose(&last_allocations, &thread, &first);
-		return false;
-	}
-
-	bool is_called = is_within(outer->own_code[0], last->ip, now->return_address - 1) ||
-			 is_within(outer->own_code[1], last->ip, now->return_address - 1);
+	bool is_called = is_within(outer->own_code, last->ip, now->return_address - 1);
 	bool is_jumped_to =
 		outer->roles & ROLE_MAY_PASS_ON && inner->roles & ROLE_MAY_BE_PASSED_TO &&
 		now->frame == last->frame && now->return_address == last->return_address &&

@@ -24,7 +24,6 @@ enum {
 
 struct registers {
 	__u64 ip, sp, fp;
-	/* In one word, since a program's stack is nearly full. */
 	__u64 is_past : 8;
 	__u64 is_sp_too_low : 8; /* a frame record does not tell where its frame ends */
 	__u64 link : 48;	 /* 0 once a call has overwritten it */

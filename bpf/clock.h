@@ -20,10 +20,8 @@ __noinline __u64 begin_hit(__u64 thread, __u64 address, __u64 now, __u32 trap_co
 {
 	struct thread_clock *clock = find_or_add(&clocks, &thread);
 
-	if (!clock) {
-		__sync_fetch_and_add(&settings.lost_updates, 1);
-		return 0;
-	}
+	if (!clock)
+		return lose_update();
 	if (clock->hit_address != address || now - clock->hit_ended > trap_cost / 2)
 		clock->stolen += clock->trap_cost;
 	clock->hit_began = now;

@@ -76,11 +76,6 @@ static __always_inline enum standing meet_thread(struct hit *hit, struct task_st
 		       : OUTSIDER;
 }
 
-static __always_inline enum standing meet_task(struct hit *hit)
-{
-	return meet_thread(hit, bpf_get_current_task_btf(), bpf_get_smp_processor_id());
-}
-
 static __always_inline bool has_user_stack(const struct task_struct *task)
 {
 	return task->mm && !(task->flags & (PF_KTHREAD | PF_IO_WORKER));
@@ -252,10 +247,9 @@ static __always_inline struct stack_count *find_count(struct hit *hit, struct wa
 	__u64 depth = walk_stack(walk, NULL, 0);
 	struct stack_count *count = NULL;
 
-	if (walk->outcome == USER_STACK_COPY) {
-		hit->key = 0;
+	hit->key = 0;
+	if (walk->outcome == USER_STACK_COPY)
 		count = count_of_copy(hit, walk, kernel, is_in_kernel);
-	}
 	if (count)
 		return count;
 
@@ -278,10 +272,13 @@ static __always_inline struct stack_count *find_count(struct hit *hit, struct wa
 	return bpf_map_lookup_elem(&counts, &hit->key);
 }
 
-/*
- * Sets the hit's key too, and releases the walk. `thread` is 0 to count all threads together. NULL
- * only if the probe has no count of last resort.
- */
+static __always_inline struct stack_count *count_of_last_resort(struct hit *hit)
+{
+	hit->key = hit->probe_serial;
+	return bpf_map_lookup_elem(&counts, &hit->key);
+}
+
+/* Sets the hit's key too, and releases the walk. `thread` is 0 to count all threads together. */
 static __always_inline struct stack_count *
 count_of_stack(struct hit *hit, struct walk *walk, void *kernel, bool is_in_kernel, __u32 thread)
 {
@@ -290,10 +287,7 @@ count_of_stack(struct hit *hit, struct walk *walk, void *kernel, bool is_in_kern
 
 	if (walk)
 		release_walk(walk);
-	if (count)
-		return count;
-	hit->key = hit->probe_serial;
-	return bpf_map_lookup_elem(&counts, &hit->key);
+	return count ?: count_of_last_resort(hit);
 }
 
 __noinline __u64 value_bucket(__u64 value, __u32 is_signed, __u64 exact_below)

@@ -197,10 +197,7 @@ static __noinline bool count_path(struct hit *hit, __u64 parent, __u32 call, __u
 		finish_record(hit, record, true);
 		count = bpf_map_lookup_elem(&counts, &hit->key);
 	}
-	if (!count) {
-		hit->key = hit->probe_serial;
-		count = bpf_map_lookup_elem(&counts, &hit->key);
-	}
+	count = count ?: count_of_last_resort(hit);
 	if (count)
 		__sync_fetch_and_add(&count->hits, 1);
 	return hit->key & COUNTS_STACK_KEY;
@@ -264,10 +261,8 @@ static __always_inline bool is_nested(const struct visit *visit, const struct pt
 {
 	struct walk *walk = take_walk(false);
 
-	if (!walk) {
-		__sync_fetch_and_add(&settings.lost_updates, 1);
-		return true;
-	}
+	if (!walk)
+		return !lose_update();
 	walk->at =
 		(struct registers){ visit->return_address, visit->frame, registers_of(user).fp, 1 };
 	bpf_loop(COUNTS_USER_FRAMES, seek_frame, &(struct frame_search){ walk, moment }, 0);
@@ -409,8 +404,7 @@ int graph_user(struct pt_regs *context)
 		enter_root(&at, context);
 
 	bool stays = at.target && site->roles & (ROLE_TAIL_CALL | ROLE_JUMP_OUT) &&
-		     (is_within(site->own_code[0], at.ip, at.target) ||
-		      is_within(site->own_code[1], at.ip, at.target));
+		     is_within(site->own_code, at.ip, at.target);
 	struct graph_frame *frame = frame_at(at.key, at.visit.return_address);
 	struct graph_frame *running =
 		frame && site->graph.identity && runs_in(frame, &at) ? frame : NULL;

@@ -128,12 +128,16 @@ try_set(void *map, const void *key, const void *value, __u64 flags)
 }
 #pragma GCC poison bpf_map_update_elem
 
-static __always_inline bool set_or_lose(void *map, const void *key, const void *value)
+/* Returns false, for the caller to pass on. */
+static __always_inline bool lose_update(void)
 {
-	if (!try_set(map, key, value, BPF_ANY))
-		return true;
 	__sync_fetch_and_add(&settings.lost_updates, 1);
 	return false;
+}
+
+static __always_inline bool set_or_lose(void *map, const void *key, const void *value)
+{
+	return !try_set(map, key, value, BPF_ANY) || lose_update();
 }
 
 /* NULL if there is no room. */

@@ -1,25 +1,21 @@
 /* These are attached to nothing: they run when functop calls them. */
-#include "shared_names.h"
+#include "shared.h"
 
 #include <linux/bpf.h>
 
 #include <bpf/bpf_helpers.h>
 
 char LICENSE[] SEC("license") = "Dual MIT/GPL";
+__u64 text_start, text_end;
 
 /* It fails for whoever would see only zeros in /proc/kallsyms. */
 SEC("syscall")
-int find_text(struct kernel_text *text)
+int find_text(void)
 {
 	static const char first[] = "_stext", last[] = "_etext";
-	__u64 start = 0, end = 0;
 
-	if (bpf_kallsyms_lookup_name(first, sizeof(first), 0, &start) ||
-	    bpf_kallsyms_lookup_name(last, sizeof(last), 0, &end))
-		return 1;
-	text->start = start;
-	text->end = end;
-	return 0;
+	return bpf_kallsyms_lookup_name(first, sizeof(first), 0, &text_start) ||
+	       bpf_kallsyms_lookup_name(last, sizeof(last), 0, &text_end);
 }
 
 SEC("syscall")

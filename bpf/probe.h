@@ -172,9 +172,10 @@ static __always_inline __u64 call_key(const struct visit *visit)
 		   (__u64)visit->probe->serial << 32 | visit->probe->epoch);
 }
 
-static __always_inline bool is_within(struct probe_span span, __u64 site, __u64 address)
+static __always_inline bool is_within(const struct probe_span spans[2], __u64 site, __u64 address)
 {
-	return address - site - (__u64)span.start < span.size;
+	return address - site - (__u64)spans[0].start < spans[0].size ||
+	       address - site - (__u64)spans[1].start < spans[1].size;
 }
 
 /* One entry of a probe may hand a call on to another, such as f to f.part.0. */
@@ -182,8 +183,7 @@ static __always_inline bool was_counted(const struct visit *visit, __u64 ip)
 {
 	const struct probe_site *site = visit->site;
 	__u64 key = call_key(visit), return_address = visit->return_address;
-	bool is_repeat = is_within(site->wrappers[0], ip, return_address - 1) ||
-			 is_within(site->wrappers[1], ip, return_address - 1);
+	bool is_repeat = is_within(site->wrappers, ip, return_address - 1);
 
 	if (site->roles & ROLE_MAY_BE_PASSED_TO) {
 		const __u64 *passed = bpf_map_lookup_elem(&claims, &key);
@@ -256,8 +256,7 @@ static __always_inline bool jumps_to_own_code(const struct probe_site *site, __u
 	__u64 target = 0;
 
 	return read_operand(registers, &site->jump_target, &target) &&
-	       (is_within(site->own_code[0], ip, target) ||
-		is_within(site->own_code[1], ip, target));
+	       is_within(site->own_code, ip, target);
 }
 
 __noinline int close_call(__u64 key, __u64 return_address, __u32 site_index, __u64 registers,
@@ -299,11 +298,6 @@ __noinline int close_call(__u64 key, __u64 return_address, __u32 site_index, __u
 	return 0;
 }
 
-static __always_inline void leave(const struct visit *visit, __u64 registers, __u64 now)
-{
-	close_call(call_key(visit), visit->return_address, visit->hit.site_index, registers, now);
-}
-
 /* While a probe has both kinds of attachment, the newer one runs first and claims the hit. */
 static __always_inline bool is_claimed(const struct visit *visit, bool is_for_one_process)
 {
@@ -333,7 +327,8 @@ static __always_inline bool admit(struct visit *visit, struct pt_regs *context, 
 		*started = bpf_ktime_get_ns();
 	visit->hit.probe_serial = visit->probe->serial;
 
-	enum standing standing = meet_task(&visit->hit);
+	enum standing standing =
+		meet_thread(&visit->hit, bpf_get_current_task_btf(), bpf_get_smp_processor_id());
 	if (standing == OUTSIDER)
 		visit->probe->outsider_hits++;
 	/* The kernel may filter by address space, which a vfork child shares. */
@@ -393,7 +388,8 @@ int probe_user(struct pt_regs *context)
 		bpf_map_delete_elem(&claims, &(__u64){ call_key(&visit) });
 	if (roles & ROLE_RETURN ||
 	    (roles & ROLE_JUMP_OUT && !jumps_to_own_code(visit.site, registers, ip)))
-		leave(&visit, registers, started);
+		close_call(call_key(&visit), visit.return_address, visit.hit.site_index, registers,
+			   started);
 	charge(&visit, started);
 	return 0;
 }
@@ -412,7 +408,8 @@ int probe_kernel(struct pt_regs *context)
 		enter(&visit, context, registers, true);
 	} else {
 		visit.frame = SP_OF(context) - ENTRY_CFA_OFFSET;
-		leave(&visit, registers, started);
+		close_call(call_key(&visit), visit.return_address, visit.hit.site_index, registers,
+			   started);
 	}
 	charge(&visit, started);
 	return 0;

@@ -241,3 +241,10 @@ struct graph_log {
 	char comm[16];
 	struct graph_step steps[GRAPH_MAX_STEPS];
 };
+
+/* Names of kernel addresses */
+
+struct name_request {
+	__u64 address;
+	char answer[256]; /* "NAME+OFFSET/SIZE", and then " [MODULE]" if there is one */
+};

@@ -52,13 +52,6 @@ __noinline int advance_wait(__u64 thread, __u32 has_cpu)
 	return 0;
 }
 
-__noinline int begin_wait(__u64 thread, __u64 stack, __u64 since, __u32 is_runnable)
-{
-	struct open_wait wait = { stack, since, is_runnable };
-
-	return try_set(&waits, &thread, &wait, BPF_ANY);
-}
-
 /* Its arguments: whether it is a preemption, the old task, the new one, the old one's state. */
 SEC("tp_btf/sched_switch")
 int wait_at_switch(__u64 *arguments)
@@ -73,16 +66,16 @@ int wait_at_switch(__u64 *arguments)
 	enum wait_kind kind = kind_of_wait(task, state);
 	struct hit hit = { .probe_serial = events.wait_serials[kind] };
 	if (task->pid && !(state & TASK_DEAD) && is_current_watched(&hit)) {
-		__u64 now = bpf_ktime_get_ns();
+		struct open_wait wait = { .since = bpf_ktime_get_ns(),
+					  .is_runnable = kind == WAIT_FOR_CPU };
 		struct stack_count *count =
 			count_of_stack(&hit, walk_from_kernel(true), arguments, true, hit.tid);
 
-		if (count &&
-		    !begin_wait(bpf_get_current_task(), hit.key, now, kind == WAIT_FOR_CPU)) {
+		wait.stack = hit.key;
+		if (count && !try_set(&waits, &(__u64){ bpf_get_current_task() }, &wait, BPF_ANY))
 			__sync_fetch_and_add(&count->hits, 1);
-		} else {
+		else
 			__sync_fetch_and_add(&events.lost, 1);
-		}
 	}
 	stop_meter(started);
 	return 0;

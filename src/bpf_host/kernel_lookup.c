@@ -1,12 +1,10 @@
 #include "bpf_host/kernel_lookup.h"
 
 #include "bpf/names.skel.h"
-#include "bpf/shared_names.h"
 #include "bpf_host/bpf_loader.h"
 
 struct kernel_lookup {
 	struct names_bpf *object;
-	struct kernel_text text;
 };
 
 static bool call(const struct bpf_program *program, void *request, uint32_t size)
@@ -25,8 +23,7 @@ struct kernel_lookup *kernel_lookup_open(void)
 
 	struct kernel_lookup *lookup = NEW(struct kernel_lookup);
 	lookup->object = names_bpf__open_and_load();
-	if (lookup->object &&
-	    call(lookup->object->progs.find_text, &lookup->text, sizeof(lookup->text)))
+	if (lookup->object && call(lookup->object->progs.find_text, NULL, 0))
 		return lookup;
 	kernel_lookup_close(lookup);
 	return NULL;
@@ -54,7 +51,8 @@ void kernel_lookup_learn(const struct kernel_lookup *lookup, uint64_t address,
 	if (offset >= size || size > UINT32_MAX)
 		return;
 
-	bool is_built_in = address >= lookup->text.start && address < lookup->text.end;
+	bool is_built_in = address >= lookup->object->bss->text_start &&
+			   address < lookup->object->bss->text_end;
 	bool has_module = text_starts_with(rest, " [");
 	/* Only BPF programs come with no owner. Anything else is left to the whole list. */
 	if (!is_built_in && !has_module && !text_starts_with(name, "bpf_"))
