@@ -12,6 +12,16 @@
 const struct action_entry action_entries[] = { ACTIONS(HEADING, ENTRY) };
 const size_t action_entry_count = ARRAY_SIZE(action_entries);
 
+long action_rows(enum action action, int page)
+{
+	const int rows[ACTION_NONE + 1] = {
+		[ACTION_UP] = -1,  [ACTION_PAGE_UP] = -page,  [ACTION_FIRST] = -INT_MAX,
+		[ACTION_DOWN] = 1, [ACTION_PAGE_DOWN] = page, [ACTION_LAST] = INT_MAX
+	};
+
+	return rows[action];
+}
+
 enum action action_for_key(int key)
 {
 	for (size_t i = 0; i < action_entry_count; i++)

@@ -1,5 +1,4 @@
-/* The one table of what keys do. It feeds dispatch, the footer, the help screen and the manual
- * page. */
+/* The one table of what keys do. It feeds dispatch, the footer, the help and the manual page. */
 #pragma once
 
 #include "ui/keys.h"
@@ -20,10 +19,10 @@
 	X(NEXT_PANE, K('\t'), "Tab", "pane", "next pane") \
 	X(MAXIMISE, K('O'), "O", "", "give the pane the whole screen") \
 	G("Trees") \
-	X(UNFOLD, K(KEY_ARROW_RIGHT), "Right", "unfold", "unfold") \
-	X(FOLD, K(KEY_ARROW_LEFT), "Left", "fold", "fold, or go to the parent") \
-	X(UNFOLD_ALL, K('E'), "E", "", "unfold all") \
-	X(FOLD_ALL, K('C'), "C", "", "fold all") \
+	X(EXPAND, K(KEY_ARROW_RIGHT), "Right", "expand", "expand") \
+	X(COLLAPSE, K(KEY_ARROW_LEFT), "Left", "collapse", "collapse, or go to the parent") \
+	X(EXPAND_ALL, K('E'), "E", "", "expand all") \
+	X(COLLAPSE_ALL, K('C'), "C", "", "collapse all") \
 	X(PARENT, K('u'), "u", "", "parent") \
 	X(COSTLIEST, K('l'), "l", "costliest", "costliest child; in code, the next hottest line") \
 	G("Drilling") \
@@ -95,5 +94,7 @@ struct action_entry {
 extern const struct action_entry action_entries[];
 extern const size_t action_entry_count;
 
+/* How far down it moves a cursor, or up if negative; 0 for an action that does not. */
+long action_rows(enum action action, int page);
 enum action action_for_key(int key);
 const struct action_entry *action_entry(enum action action);

@@ -9,11 +9,8 @@ enum {
 	PLACE_COLUMN = 72
 };
 
-static struct figure column_share(const struct row *row)
-{
-	return row->node->total ? units_share(row->node->total, row->snapshot->code.samples)
-				: (struct figure){ "" };
-}
+FIGURE_CELL(column_share,
+	    row->node->total ? units_share(row->node->total, row->snapshot->code.samples) : BLANK)
 
 static void draw_arrows(struct line *line, const char *arrows)
 {
@@ -147,6 +144,12 @@ static void follow(struct ui *ui, const struct code_row *code)
 	}
 }
 
+static const struct choice forms[CODE_FORM_COUNT] = {
+	[CODE_BOTH] = { "with source", CODE_SOURCE },
+	[CODE_SOURCE] = { "source only", CODE_ASSEMBLY },
+	[CODE_ASSEMBLY] = { "assembly only", CODE_BOTH },
+};
+
 static bool act(struct ui *ui, enum action action)
 {
 	const struct snapshot *snapshot = ui->view->snapshot;
@@ -154,11 +157,11 @@ static bool act(struct ui *ui, enum action action)
 
 	if (action == ACTION_NEXT_VIEW || action == ACTION_ANNOTATE) {
 		if (snapshot->code.has_source || !is_ready(ui))
-			ui->query.code_form = (ui->query.code_form + 1) % CODE_FORM_COUNT;
+			ui->query.code_form = forms[ui->query.code_form].next;
 		else
 			ui_notify(ui, false, "there is no source for this function, only assembly");
 	} else if (action == ACTION_COSTLIEST && node) {
-		uint32_t row = (uint32_t)(node - snapshot->views[VIEW_ANNOTATION].nodes.items);
+		uint32_t row = tree_index_of(&snapshot->views[VIEW_ANNOTATION], node);
 
 		go_to(ui, next_hottest(snapshot, row) ?: next_hottest(snapshot, 0));
 	} else if (action == ACTION_ENTER && node) {
@@ -171,8 +174,6 @@ static bool act(struct ui *ui, enum action action)
 
 static const char *label(struct ui *ui, enum action action, const char *usual)
 {
-	static const char *const next_forms[CODE_FORM_COUNT] = { "source only", "assembly only",
-								 "with source" };
 	const struct snapshot *snapshot = ui->view->snapshot;
 	const struct tree_node *node = is_ready(ui) ? ui_selected(ui) : NULL;
 
@@ -181,15 +182,16 @@ static const char *label(struct ui *ui, enum action action, const char *usual)
 	if (action == ACTION_COSTLIEST)
 		return snapshot->code.samples ? "next hottest" : NULL;
 	if (action == ACTION_NEXT_VIEW)
-		return snapshot->code.has_source ? next_forms[snapshot->code.form] : NULL;
+		return snapshot->code.has_source ? forms[forms[snapshot->code.form].next].name
+						 : NULL;
 	return usual;
 }
 
-static const struct page_behaviour behaviour = {
-	draw,
+static const struct pane behaviour = {
+	.act = act,
 	update,
-	act,
-	label,
+	draw,
+	.label = label,
 	(const enum action[]){ ACTION_ENTER, ACTION_BACK, ACTION_COSTLIEST, ACTION_NEXT_VIEW,
 			       ACTION_RELATIVES, ACTION_NEXT_MATCH, ACTION_SEARCH, ACTION_FREEZE,
 			       ACTION_SAVE, ACTION_NONE },

@@ -7,6 +7,8 @@
 
 #include <time.h>
 
+#define HELP_PAGE 20
+
 static void select_node(struct ui *ui, uint32_t node)
 {
 	struct page *page = ui_page(ui);
@@ -26,7 +28,7 @@ static void search(struct ui *ui, bool backwards, bool may_stay)
 	if (!ui->search || !node)
 		return;
 
-	uint32_t from = (uint32_t)(node - tree->nodes.items);
+	uint32_t from = tree_index_of(tree, node);
 	uint32_t found = may_stay && node_matches(node, ui->search)
 				 ? from
 				 : tree_search(tree, from, ui->search, backwards);
@@ -48,11 +50,6 @@ static void ask_where_to_save(struct ui *ui)
 	prompt_open(&ui->prompt, PROMPT_SAVE, "Save as", name);
 }
 
-static void reset(struct ui *ui)
-{
-	ui->awaited = engine_reset(ui->engine);
-}
-
 static void press_in_prompt(struct ui *ui, int key)
 {
 	struct prompt *prompt = &ui->prompt;
@@ -71,7 +68,7 @@ static void press_in_prompt(struct ui *ui, int key)
 			engine_save(ui->engine, ui_page(ui)->table->view, text_trim(prompt->text));
 	} else if (prompt->purpose == PROMPT_RESET) {
 		if (outcome == PROMPT_ACCEPTED && prompt->text[0] == 'y')
-			reset(ui);
+			ui->awaited = engine_reset(ui->engine);
 	} else if (outcome == PROMPT_ACCEPTED) {
 		question_answer(ui);
 	} else if (outcome == PROMPT_EDITED) {
@@ -83,13 +80,10 @@ static void press_in_prompt(struct ui *ui, int key)
 
 static void press_in_help(struct ui *ui, enum action action)
 {
-	static const int steps[ACTION_NONE + 1] = {
-		[ACTION_UP] = -1,	 [ACTION_DOWN] = 1,	 [ACTION_PAGE_UP] = -20,
-		[ACTION_PAGE_DOWN] = 20, [ACTION_FIRST] = -1000, [ACTION_LAST] = 1000
-	};
+	long rows = action_rows(action, HELP_PAGE);
 
-	ui->help_top += steps[action];
-	ui->shows_help = steps[action];
+	ui->help_top = (int)MAX(MIN(ui->help_top + rows, INT_MAX), 0);
+	ui->shows_help = rows;
 }
 
 static void click(struct ui *ui, int x, int y)
@@ -235,7 +229,7 @@ static void act(struct ui *ui, enum action action, int key)
 				    ui_page(ui)->list.filter ?: "");
 		break;
 	case ACTION_SORT:
-		query->sort = (query->sort + 1) % SORT_KEY_COUNT;
+		query->sort = symbol_sorts[query->sort].next;
 		break;
 	case ACTION_FREEZE:
 		query->frozen = !query->frozen;
@@ -245,7 +239,7 @@ static void act(struct ui *ui, enum action action, int key)
 			prompt_open(&ui->prompt, PROMPT_RESET,
 				    "Set the kernel's counters to zero, for everybody", "yes");
 		else
-			reset(ui);
+			ui->awaited = engine_reset(ui->engine);
 		break;
 	case ACTION_SAVE:
 		ask_where_to_save(ui);
@@ -272,16 +266,10 @@ static bool act_in_pane(struct ui *ui, enum action action)
 {
 	const struct pane *pane = panes[ui->focus];
 	struct page *page = ui_page(ui);
-	const struct page_behaviour *own = page->table->behaviour;
-	size_t depth = ui->trail.count;
-	char *name = depth ? vec_last(&ui->trail)->name : NULL;
-	bool is_done = (own && own->act(ui, action)) || (pane->act && pane->act(ui, action)) ||
-		       tree_list_act(&page->list, page_tree(page, ui->view), action,
-				     (size_t)page->area.height);
+	const struct pane *own = page->table->behaviour;
 
-	if (ui->trail.count < depth)
-		free(name);
-	return is_done;
+	return (own && own->act(ui, action)) || (pane->act && pane->act(ui, action)) ||
+	       tree_list_act(&page->list, page_tree(page, ui->view), action, page->area.height);
 }
 
 static bool ask(struct ui *ui, enum action action)
@@ -374,6 +362,8 @@ static const char *usual_label(struct ui *ui, enum action action)
 	bool is_drilling = ui->focus == PANE_SYMBOLS && ui->trail.count;
 	bool has_callers = !ui->view->snapshot->is_proc_profile &&
 			   (ui->view->feed != FEED_FILE || ui->view->snapshot->samples);
+	bool has_children =
+		node && (node->first_child || (node->flags & COUNT_UNOPENED && ui->view->is_live));
 	bool has_way_back = is_drilling || page->list.filter || ui->search ||
 			    is_zoomed(&ui->query.zoom) ||
 			    (ui->focus == PANE_GRAPH && ui->shows_calls) ||
@@ -387,13 +377,10 @@ static const char *usual_label(struct ui *ui, enum action action)
 		if (node && !is_drilling && (!node->function || ui->focus == PANE_FLAME))
 			return "zoom";
 		return node && node->function && has_callers ? usual : NULL;
-	case ACTION_UNFOLD:
-	case ACTION_FOLD:
-		return node &&
-				       (node->first_child ||
-					(node->flags & COUNT_UNOPENED && ui->view->is_live)) &&
-				       tree_list_is_unfolded(&page->list, node) ==
-					       (action == ACTION_FOLD)
+	case ACTION_EXPAND:
+	case ACTION_COLLAPSE:
+		return has_children && tree_list_is_expanded(&page->list, node) ==
+					       (action == ACTION_COLLAPSE)
 			       ? usual
 			       : NULL;
 	case ACTION_COSTLIEST:
@@ -413,11 +400,8 @@ static const char *usual_label(struct ui *ui, enum action action)
 	case ACTION_FREEZE:
 		return ui->view->feed == FEED_FILE ? NULL : ui->query.frozen ? "unfreeze" : usual;
 	case ACTION_BUDGET:
-		return ui->view->is_live && (ui->view->snapshot->estimated ||
-					     ui->view->snapshot->probes_are_estimated ||
-					     snapshot_weights_are_estimated(ui->view->snapshot))
-			       ? usual
-			       : NULL;
+		return ui->view->is_live && snapshot_has_estimates(ui->view->snapshot) ? usual
+										       : NULL;
 	case ACTION_PIDS:
 	case ACTION_EVENT:
 	case ACTION_TRACING:
@@ -439,7 +423,7 @@ static const char *usual_label(struct ui *ui, enum action action)
 
 const char *dispatch_label(struct ui *ui, enum action action)
 {
-	const struct page_behaviour *own = ui_page(ui)->table->behaviour;
+	const struct pane *own = ui_page(ui)->table->behaviour;
 
 	return own ? own->label(ui, action, usual_label(ui, action)) : usual_label(ui, action);
 }

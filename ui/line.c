@@ -58,11 +58,8 @@ void line_put(struct line *line, enum style style, const char *text)
 
 void line_print(struct line *line, enum style style, const char *format, ...)
 {
-	va_list arguments;
+	char *text = FORMATTED(format);
 
-	va_start(arguments, format);
-	char *text = xvasprintf(format, arguments);
-	va_end(arguments);
 	line_put(line, style, text);
 	free(text);
 }
@@ -85,12 +82,13 @@ void line_field(struct line *line, enum style style, int width, const char *text
 	line->x = field.x;
 }
 
-text_list text_wrap(const char *text, int width)
+int area_paragraph(struct area area, enum style style, const char *text)
 {
-	text_list lines = { 0 };
+	int row = 0;
 
-	while (*text) {
+	for (; *text; row++) {
 		const char *end = text, *last_space = NULL;
+		struct line line = line_in(area, row);
 		wchar_t shown;
 
 		for (int columns = 0; *end;) {
@@ -98,27 +96,23 @@ text_list text_wrap(const char *text, int width)
 
 			last_space = *end == ' ' && end != text ? end : last_space;
 			columns += next_character(&next, &shown);
-			if (columns > width && end != text)
+			if (columns > area.width - 2 && end != text)
 				break;
 			end = next;
 		}
 		end = *end && last_space ? last_space : end;
-		vec_push(&lines, xstrndup(text, (size_t)(end - text)));
+		line_print(&line, style, " %.*s", (int)(end - text), text);
 		text = end + strspn(end, " ");
 	}
-	return lines;
+	return row;
 }
 
-int area_paragraph(struct area area, enum style style, const char *text)
+int area_footnote(struct area area, int most_rows, enum style style, const char *text)
 {
-	text_list lines = text_wrap(text, area.width - 2);
-	int count = (int)lines.count;
+	int rows =
+		MIN(area_paragraph((struct area){ .width = area.width }, style, text), most_rows);
 
-	for (int row = 0; row < count; row++) {
-		struct line line = line_in(area, row);
-
-		line_print(&line, style, " %s", lines.items[row]);
-	}
-	text_list_free(&lines);
-	return count;
+	area_paragraph((struct area){ area.top + area.height - rows, rows, area.width }, style,
+		       text);
+	return rows;
 }

@@ -29,7 +29,7 @@ void line_field(struct line *line, enum style style, int width, const char *text
 void line_fill(struct line *line, enum style style, const char *glyph, int end);
 
 int text_columns(const char *text);
-/* Breaks text at spaces into lines of at most `width` columns. */
-text_list text_wrap(const char *text, int width);
 /* Draws wrapped text with a margin. Returns how many rows it needs, whether or not they fit. */
 int area_paragraph(struct area area, enum style style, const char *text);
+/* The same at the bottom of the area. Returns how many rows it took. */
+int area_footnote(struct area area, int most_rows, enum style style, const char *text);

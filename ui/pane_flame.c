@@ -1,5 +1,4 @@
 /* All sampled stacks as a flame graph, with the roots at the top. */
-#include "present/summary.h"
 #include "ui/state.h"
 
 /* The page only says which view is needed; the pane keeps its own cursor. */
@@ -10,14 +9,9 @@ static const struct tree *stacks_of(const struct ui *ui)
 	return &ui->view->snapshot->views[VIEW_STACKS];
 }
 
-static void init(struct ui *ui)
-{
-	ui->pages[VIEW_STACKS] = page_create(&flame_table);
-}
-
 static struct page *page(struct ui *ui)
 {
-	return &ui->pages[VIEW_STACKS];
+	return ui_page_of(ui, &flame_table);
 }
 
 static uint64_t total_below(const struct tree *tree, uint32_t node)
@@ -31,8 +25,7 @@ static uint64_t total_below(const struct tree *tree, uint32_t node)
 	return total;
 }
 
-/* The zoomed node fills the width, below its ancestors. Boxes under one column wide are left out.
- */
+/* The zoomed node fills the width, below its ancestors. Boxes under a column are left out. */
 static void lay_out(struct flame *flame, const struct tree *tree, int width)
 {
 	uint32_t zoom = tree_find(tree, flame->zoom_key);
@@ -58,8 +51,7 @@ static void lay_out(struct flame *flame, const struct tree *tree, int width)
 		    end = (int)((double)(start + node->total) * scale + 0.5);
 		next_start.items[node->depth] += node->total;
 		next_start.items[node->depth + 1] = start;
-		/* Rounding alone would give a whole column to any sliver that lies on a boundary.
-		 */
+		/* Rounding alone would give a whole column to any sliver on a boundary. */
 		descend = end > x && (double)node->total * scale >= 1;
 		if (descend)
 			vec_push(&flame->boxes, { index, (int)node->depth - 1, x, end - x });
@@ -182,13 +174,14 @@ static void describe(struct ui *ui, text_buffer *title)
 	uint32_t zoom = tree_find(tree, ui->flame.zoom_key);
 
 	if (ui->search)
-		title_add(title, "'%s' matches %s", ui->search,
-			  units_share(count_matching(tree, ui->search), ui->view->snapshot->samples)
-				  .text);
+		text_append_item(
+			title, "'%s' matches %s", ui->search,
+			units_share(count_matching(tree, ui->search), ui->view->snapshot->samples)
+				.text);
 	if (ui->query.inverted)
-		title_add(title, "leaves first");
+		text_append_item(title, "leaves first");
 	if (zoom)
-		title_add(title, "zoomed to %s", tree_at(tree, zoom)->label);
+		text_append_item(title, "zoomed to %s", tree_at(tree, zoom)->label);
 	title_add_zoom(ui, title);
 }
 
@@ -216,7 +209,7 @@ static uint32_t widest_child(const struct flame *flame, const struct tree *tree,
 }
 
 /* Goes down the widest boxes by `rows`, or up if that is negative, for as far as there are any. */
-static uint32_t travel(const struct flame *flame, const struct tree *tree, uint32_t node, int rows)
+static uint32_t travel(const struct flame *flame, const struct tree *tree, uint32_t node, long rows)
 {
 	for (uint32_t next; rows; rows += rows < 0 ? 1 : -1, node = next) {
 		next = rows < 0 ? tree_at(tree, node)->parent : widest_child(flame, tree, node);
@@ -224,20 +217,6 @@ static uint32_t travel(const struct flame *flame, const struct tree *tree, uint3
 			break;
 	}
 	return node;
-}
-
-static int rows_to_travel(const struct flame *flame, enum action action)
-{
-	const int rows[ACTION_NONE + 1] = {
-		[ACTION_UP] = -1,
-		[ACTION_PARENT] = -1,
-		[ACTION_PAGE_UP] = -flame->area.height,
-		[ACTION_PAGE_DOWN] = flame->area.height,
-		[ACTION_FIRST] = -INT_MAX,
-		[ACTION_LAST] = INT_MAX,
-	};
-
-	return rows[action];
 }
 
 static void click(struct ui *ui, int x, int y)
@@ -255,6 +234,7 @@ static bool act(struct ui *ui, enum action action)
 {
 	const struct tree *tree = stacks_of(ui);
 	uint32_t node = cursor_node(ui);
+	long rows = action == ACTION_PARENT ? -1 : action_rows(action, ui->flame.area.height);
 
 	if (action == ACTION_INVERT) {
 		ui->query.inverted = !ui->query.inverted;
@@ -263,26 +243,25 @@ static bool act(struct ui *ui, enum action action)
 	}
 	if (!node)
 		return false;
-	if (rows_to_travel(&ui->flame, action))
-		select_node(ui, travel(&ui->flame, tree, node, rows_to_travel(&ui->flame, action)));
-	else if (action == ACTION_DOWN || action == ACTION_COSTLIEST)
+	if (action == ACTION_DOWN || action == ACTION_COSTLIEST)
 		select_node(ui, widest_child(&ui->flame, tree, node)
 					?: tree_costliest_child(tree, node));
-	else if (action == ACTION_FOLD || action == ACTION_UNFOLD)
-		select_node(ui, neighbour(&ui->flame, node, action == ACTION_FOLD ? -1 : 1));
+	else if (rows)
+		select_node(ui, travel(&ui->flame, tree, node, rows));
+	else if (action == ACTION_COLLAPSE || action == ACTION_EXPAND)
+		select_node(ui, neighbour(&ui->flame, node, action == ACTION_COLLAPSE ? -1 : 1));
 	else if (action == ACTION_ENTER)
 		ui->flame.cursor_key = ui->flame.zoom_key = tree_at(tree, node)->key;
 	else if (action == ACTION_BACK && tree_find(tree, ui->flame.zoom_key))
 		ui->flame.zoom_key = 0;
 	else
-		return action < ACTION_PANE;
+		return false;
 	update(ui);
 	return true;
 }
 
 const struct pane flame_pane = {
 	"Flame",
-	init,
 	page,
 	describe,
 	ui_no_samples_text,

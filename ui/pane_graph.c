@@ -1,58 +1,28 @@
-/* What ftrace sees: the timed tree and its slowest calls, or the flat tracer's counts and events.
- */
-#include "base/clock.h"
-#include "present/summary.h"
+/* The timed tree and its slowest calls, or the flat tracer's counts and events. */
 #include "ui/histogram.h"
 #include "ui/state.h"
 
-static const char *column_slowest_marker(const struct row *row)
-{
-	return timing_marker(row->node->timing->max);
-}
-
-static struct figure column_average(const struct row *row)
-{
-	return summary_duration(row->node->timing, timing_average(row->node->timing));
-}
-
-static struct figure column_p99(const struct row *row)
-{
-	return summary_duration(row->node->timing, timing_percentile(row->node->timing, 99));
-}
-
-static struct figure column_max(const struct row *row)
-{
-	return summary_duration(row->node->timing, row->node->timing->max);
-}
-
-static struct figure column_self_of_own(const struct row *row)
-{
-	return units_share(row->node->self, row->node->total);
-}
+TEXT_CELL(column_slowest_marker, timing_marker(row->node->timing->max))
+FIGURE_CELL(column_average, summary_durations(row->node->timing, "-").average)
+FIGURE_CELL(column_p99, summary_durations(row->node->timing, "-").p99)
+FIGURE_CELL(column_max, summary_durations(row->node->timing, "-").max)
+FIGURE_CELL(column_self_of_own, units_share(row->node->self, row->node->total))
+FIGURE_CELL(column_overhead, summary_overhead(row->node->timing))
 
 static void draw_timed_name(struct line *line, const struct row *row)
 {
-	char *remarks = summary_timed_row(row->node->timing);
+	text_list remarks = summary_remarks(row->node->timing, false);
 
 	line_put(line, STYLE_PLAIN, row->node->label);
 	/* A count that is cut short would be a wrong one. */
-	while (*remarks && line->x + 2 + text_columns(remarks) > line->end) {
-		char *last = remarks + strlen(remarks);
+	vec_foreach(remark, &remarks) {
+		const char *gap = remark == remarks.items ? "  " : "";
 
-		while (last > remarks && !text_starts_with(last, ", "))
-			last--;
-		*(last > remarks ? last
-		  : strrchr(remarks, ' ') && strchr(TIMING_MARKERS, *remarks)
-			  ? strrchr(remarks, ' ')
-			  : remarks) = '\0';
+		if (line->x + text_columns(gap) + text_columns(*remark) > line->end)
+			break;
+		line_print(line, STYLE_DIM, "%s%s", gap, *remark);
 	}
-	line_print(line, STYLE_DIM, "%s%s", *remarks ? "  " : "", remarks);
-	free(remarks);
-}
-
-static struct figure column_overhead(const struct row *row)
-{
-	return summary_overhead(row->node->timing);
+	text_list_free(&remarks);
 }
 
 static const struct table graph_table = {
@@ -72,25 +42,10 @@ static const struct table graph_table = {
 	.open_depth = 1,
 };
 
-static const char *column_marker(const struct row *row)
-{
-	return timing_marker(row->node->total);
-}
-
-static struct figure column_duration(const struct row *row)
-{
-	return units_duration(row->node->total);
-}
-
-static struct figure column_self_time(const struct row *row)
-{
-	return units_duration(row->node->self);
-}
-
-static struct figure column_start(const struct row *row)
-{
-	return units_duration(row->node->time - tree_top_of(row->tree, row->node)->time);
-}
+TEXT_CELL(column_marker, timing_marker(row->node->total))
+FIGURE_CELL(column_duration, units_duration(row->node->total))
+FIGURE_CELL(column_self_time, units_duration(row->node->self))
+FIGURE_CELL(column_start, units_duration(row->node->time - tree_top_of(row->tree, row->node)->time))
 
 static void draw_call(struct line *line, const struct row *row)
 {
@@ -112,7 +67,8 @@ static const struct table slowest_table = {
 		{ "AFTER", 7, column_start, NULL, STYLE_DIM, .narrowest_screen = 100 },
 	},
 	"FUNCTION",
-	.draw_name = draw_call,
+	draw_call,
+	.title = "slowest calls",
 };
 
 static void draw_function_or_caller(struct line *line, const struct row *row)
@@ -126,33 +82,15 @@ static const struct table functions_table = {
 	VIEW_FUNCTIONS,
 	{ { "CALLS", 12, .figure = column_calls }, { "CALLS/s", 10, .figure = column_rate } },
 	"FUNCTION",
-	.draw_name = draw_function_or_caller,
+	draw_function_or_caller,
+	.title = "calls by function and caller",
 };
 
-static const char *column_task(const struct row *row)
-{
-	return row->node->hit->event.comm;
-}
-
-static struct figure column_pid(const struct row *row)
-{
-	return units_plain(row->node->hit->event.tid);
-}
-
-static struct figure column_cpu(const struct row *row)
-{
-	return units_plain(row->node->hit->event.cpu);
-}
-
-static const char *column_flags(const struct row *row)
-{
-	return row->node->hit->event.context;
-}
-
-static struct figure column_timestamp(const struct row *row)
-{
-	return units_seconds(row->node->hit->event.kernel_time, 6);
-}
+TEXT_CELL(column_task, row->node->hit->event.comm)
+FIGURE_CELL(column_pid, units_plain(row->node->hit->event.tid))
+FIGURE_CELL(column_cpu, units_plain(row->node->hit->event.cpu))
+TEXT_CELL(column_flags, row->node->hit->event.context)
+FIGURE_CELL(column_timestamp, units_seconds(row->node->hit->event.kernel_time, 6))
 
 static void draw_event(struct line *line, const struct row *row)
 {
@@ -170,40 +108,29 @@ static const struct table events_table = {
 	  { "TIMESTAMP", 14, .figure = column_timestamp } },
 	"FUNCTION",
 	draw_event,
+	.title = "latest calls",
 	.is_flat = true,
 	.follows_end = true,
 };
 
-static void init(struct ui *ui)
-{
-	const struct table *tables[] = { &graph_table, &slowest_table, &functions_table,
-					 &events_table };
-
-	for (size_t i = 0; i < ARRAY_SIZE(tables); i++)
-		ui->pages[tables[i]->view] = page_create(tables[i]);
-}
-
 static struct page *page(struct ui *ui)
 {
 	if (ui->view && ui_status(ui, SOURCE_TRACING)->flags & STATUS_FLAT)
-		return &ui->pages[ui->shows_calls ? VIEW_EVENTS : VIEW_FUNCTIONS];
-	return &ui->pages[ui->shows_calls ? VIEW_SLOWEST : VIEW_GRAPH];
+		return ui_page_of(ui, ui->shows_calls ? &events_table : &functions_table);
+	return ui_page_of(ui, ui->shows_calls ? &slowest_table : &graph_table);
 }
+
+static const struct choice sorts[GRAPH_SORT_COUNT] = {
+	[GRAPH_BY_CALL_ORDER] = { NULL, GRAPH_BY_TOTAL },
+	[GRAPH_BY_TOTAL] = { "total time", GRAPH_BY_MAX },
+	[GRAPH_BY_MAX] = { "maximum", GRAPH_BY_CALLS },
+	[GRAPH_BY_CALLS] = { "calls", GRAPH_BY_CALL_ORDER },
+};
 
 static void describe(struct ui *ui, text_buffer *title)
 {
-	static const char *const views[VIEW_COUNT] = { [VIEW_SLOWEST] = "slowest calls",
-						       [VIEW_FUNCTIONS] =
-							       "calls by function and caller",
-						       [VIEW_EVENTS] = "latest calls" };
-	static const char *const orders[GRAPH_SORT_COUNT] = { NULL, "total time", "maximum",
-							      "calls" };
-	enum view view = page(ui)->table->view;
-
-	if (views[view])
-		title_add(title, "%s", views[view]);
-	else if (orders[ui->query.graph_sort])
-		title_add(title, "sorted by %s", orders[ui->query.graph_sort]);
+	if (sorts[ui->query.graph_sort].name)
+		text_append_item(title, "sorted by %s", sorts[ui->query.graph_sort].name);
 }
 
 static const char *empty_text(struct ui *ui)
@@ -251,14 +178,14 @@ static const char *idle_hint(struct ui *ui)
 /* Opens the call that `o` asked for, once the snapshot has the calls. */
 static void update(struct ui *ui)
 {
-	struct page *slowest = &ui->pages[VIEW_SLOWEST];
+	struct page *slowest = ui_page_of(ui, &slowest_table);
 	const struct tree *tree = page_tree(slowest, ui->view);
 
 	tree_foreach_child(call, tree, 0) {
 		if (tree_at(tree, call)->function->id != ui->wanted_slow_root)
 			continue;
 		ui->wanted_slow_root = 0;
-		tree_list_unfold_below(&slowest->list, tree, call);
+		tree_list_expand_below(&slowest->list, tree, call);
 		tree_list_select(&slowest->list, tree, call);
 		slowest->list.top = slowest->list.cursor;
 	}
@@ -268,11 +195,13 @@ static int draw_histogram(const struct tree_node *node, struct area area)
 {
 	struct histogram histogram =
 		histogram_of_timing(xasprintf("Durations of %s", node->label), node->timing);
-	char *markers = summary_markers(node->timing);
-	char *remark = xasprintf("%s calls/s  %s", summary_rate(node).text, markers);
+	text_list pieces = summary_remarks(node->timing, true);
+	char *markers = text_list_join(&pieces, ""),
+	     *remark = xasprintf("%s calls/s  %s", summary_rate(node).text, markers);
 	int rows = histogram_draw(&histogram, remark, area, area.height / 2 + 1);
 
 	histogram_free(&histogram);
+	text_list_free(&pieces);
 	free(markers);
 	free(remark);
 	return rows;
@@ -293,18 +222,18 @@ static void draw(struct ui *ui, struct area area)
 	page_draw(shown, ui->view, area, has_focus, ui->search);
 }
 
-/* The probes of a user tree follow its folds. */
-static void follow_fold(struct ui *ui, const struct tree_node *node, enum action action)
+/* The probes of a user tree follow what is expanded. */
+static void follow_expansion(struct ui *ui, const struct tree_node *node, enum action action)
 {
-	bool is_unfolded = tree_list_is_unfolded(&page(ui)->list, node);
+	bool is_expanded = tree_list_is_expanded(&page(ui)->list, node);
 
 	if (!ui->view->is_live || !(node->flags & COUNT_IN_USER_CODE) ||
-	    is_unfolded != (action == ACTION_FOLD))
+	    is_expanded != (action == ACTION_COLLAPSE))
 		return;
 	ui->awaited = engine_set(ui->engine,
-				 (struct request){ is_unfolded ? SETTING_COLLAPSE : SETTING_EXPAND,
+				 (struct request){ is_expanded ? SETTING_COLLAPSE : SETTING_EXPAND,
 						   .path = node->timing->path });
-	if (node->flags & COUNT_UNOPENED && !is_unfolded)
+	if (node->flags & COUNT_UNOPENED && !is_expanded)
 		ui_notify(ui, false, "probing the calls of %s; the counts start again",
 			  node->label);
 }
@@ -314,11 +243,11 @@ static bool act(struct ui *ui, enum action action)
 	const struct tree_node *node = ui_selected(ui);
 	bool is_tree = page(ui)->table == &graph_table;
 
-	if (is_tree && node && (action == ACTION_UNFOLD || action == ACTION_FOLD))
-		follow_fold(ui, node, action);
-	if (action == ACTION_UNFOLD_ALL && ui->view->is_live && ui->view->snapshot->has_user_graph)
+	if (is_tree && node && (action == ACTION_EXPAND || action == ACTION_COLLAPSE))
+		follow_expansion(ui, node, action);
+	if (action == ACTION_EXPAND_ALL && ui->view->is_live && ui->view->snapshot->has_user_graph)
 		ui_notify(ui, false,
-			  "E unfolds what is probed. Right probes the calls of a row, and D whole "
+			  "E expands what is probed. Right probes the calls of a row, and D whole "
 			  "levels");
 	if (action == ACTION_NEXT_VIEW ||
 	    (action == ACTION_BACK && ui->shows_calls && !page(ui)->list.filter)) {
@@ -330,7 +259,7 @@ static bool act(struct ui *ui, enum action action)
 	} else if (action == ACTION_HISTOGRAM) {
 		ui->shows_histogram = !ui->shows_histogram;
 	} else if (action == ACTION_SORT) {
-		ui->query.graph_sort = (ui->query.graph_sort + 1) % GRAPH_SORT_COUNT;
+		ui->query.graph_sort = sorts[ui->query.graph_sort].next;
 	} else {
 		return false;
 	}
@@ -339,7 +268,6 @@ static bool act(struct ui *ui, enum action action)
 
 const struct pane graph_pane = {
 	"Graph",
-	init,
 	page,
 	describe,
 	empty_text,
@@ -347,7 +275,7 @@ const struct pane graph_pane = {
 	act,
 	update,
 	draw,
-	.footer = (const enum action[]){ ACTION_BUDGET, ACTION_BACK, ACTION_UNFOLD, ACTION_FOLD,
+	.footer = (const enum action[]){ ACTION_BUDGET, ACTION_BACK, ACTION_EXPAND, ACTION_COLLAPSE,
 					 ACTION_SLOWEST, ACTION_HISTOGRAM, ACTION_TRACE,
 					 ACTION_EXCLUDE, ACTION_NEXT_VIEW, ACTION_TRACING,
 					 ACTION_TRACE_FILTER, ACTION_FUNCTIONS, ACTION_COSTLIEST,

@@ -1,10 +1,7 @@
 /* functop's messages, and the output of the command that it runs. */
 #include "ui/state.h"
 
-static struct figure column_time(const struct row *row)
-{
-	return units_seconds(row->node->time, 1);
-}
+FIGURE_CELL(column_time, units_seconds(row->node->time, 1))
 
 static void draw_message(struct line *line, const struct row *row)
 {
@@ -25,14 +22,9 @@ static const struct table log_table = {
 	.is_flat = true, .follows_end = true
 };
 
-static void init(struct ui *ui)
-{
-	ui->pages[VIEW_LOG] = page_create(&log_table);
-}
-
 static struct page *page(struct ui *ui)
 {
-	return &ui->pages[VIEW_LOG];
+	return ui_page_of(ui, &log_table);
 }
 
 static const char *empty_text(UNUSED struct ui *ui)
@@ -42,7 +34,6 @@ static const char *empty_text(UNUSED struct ui *ui)
 
 const struct pane log_pane = {
 	"Log",
-	init,
 	page,
 	NULL,
 	empty_text,

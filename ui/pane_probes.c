@@ -1,33 +1,25 @@
 /* Each probe with its stacks or its tree of callers; or the latest calls. */
 #include "model/probe_spec.h"
 #include "present/probe_figures.h"
-#include "present/summary.h"
 #include "ui/histogram.h"
 #include "ui/state.h"
 
-#define PROBE_COLUMN(name, figure_of)                                                              \
-	static struct figure name(const struct row *row)                                           \
-	{                                                                                          \
-		return row->node->probe ? (figure_of) : (struct figure){ "" };                     \
-	}
-
 /* A frame of a stack has no figures. */
-PROBE_COLUMN(column_share,
-	     row->node->depth > 1
-		     ? units_share(row->node->calls, tree_top_of(row->tree, row->node)->calls)
-		     : (struct figure){ "" })
-PROBE_COLUMN(column_probe_rate, column_rate(row))
-PROBE_COLUMN(column_probe_calls, column_calls(row))
-PROBE_COLUMN(column_sum, probe_figure_sum(row->node->probe))
-PROBE_COLUMN(column_sum_rate, probe_figure_sum_rate(row->node->probe))
-PROBE_COLUMN(column_average, probe_figure_average(row->node->probe))
-PROBE_COLUMN(column_p99, probe_figure_p99(row->node->probe))
-PROBE_COLUMN(column_max, probe_figure_max(row->node->probe))
+#define PROBE_CELL(name, value) FIGURE_CELL(name, row->node->probe ? (value) : BLANK)
 
-static const char *column_marker(const struct row *row)
-{
-	return row->node->probe ? timing_marker(row->node->probe->totals.timing.max) : "";
-}
+PROBE_CELL(column_share,
+	   row->node->depth > 1
+		   ? units_share(row->node->calls, tree_top_of(row->tree, row->node)->calls)
+		   : BLANK)
+PROBE_CELL(column_probe_rate, column_rate(row))
+PROBE_CELL(column_probe_calls, column_calls(row))
+PROBE_CELL(column_sum, probe_figure_sum(row->node->probe))
+PROBE_CELL(column_sum_rate, probe_figure_sum_rate(row->node->probe))
+PROBE_CELL(column_average, summary_durations(&row->node->probe->totals.timing, "").average)
+PROBE_CELL(column_p99, summary_durations(&row->node->probe->totals.timing, "").p99)
+PROBE_CELL(column_max, summary_durations(&row->node->probe->totals.timing, "").max)
+
+TEXT_CELL(column_marker, row->node->probe ? timing_marker(row->node->probe->totals.timing.max) : "")
 
 static void draw_frame(struct line *line, const struct tree_node *frame)
 {
@@ -37,8 +29,7 @@ static void draw_frame(struct line *line, const struct tree_node *frame)
 
 static void draw_callers(struct line *line, const struct row *row, bool after_function)
 {
-	for (uint32_t frame = row->node->first_child; frame;
-	     frame = tree_next_sibling(row->tree, frame)) {
+	tree_foreach_child(frame, row->tree, tree_index_of(row->tree, row->node)) {
 		if (after_function || frame != row->node->first_child)
 			line_print(line, STYLE_DIM, " %s ", terminal_glyphs()->called_by);
 		draw_frame(line, tree_at(row->tree, frame));
@@ -87,24 +78,13 @@ static void draw_name(struct line *line, const struct row *row)
 
 static const struct table stacks_table = { VIEW_PROBES, FIGURE_COLUMNS, "FUNCTION AND CALLERS",
 					   draw_name, .open_depth = 1 };
-static const struct table callers_table = { VIEW_PROBE_CALLERS, FIGURE_COLUMNS,
-					    "FUNCTION AND CALLERS", draw_name, .open_depth = 2 };
+static const struct table callers_table = { VIEW_PROBE_CALLERS,	    FIGURE_COLUMNS,
+					    "FUNCTION AND CALLERS", draw_name,
+					    "tree of callers",	    .open_depth = 2 };
 
-static struct figure column_time(const struct row *row)
-{
-	return row->node->depth == 1 ? units_seconds(row->node->time, 6) : (struct figure){ "" };
-}
-
-static const char *column_task(const struct row *row)
-{
-	return row->node->depth == 1 ? row->node->probed_call->comm : "";
-}
-
-static struct figure column_thread(const struct row *row)
-{
-	return row->node->depth == 1 ? units_plain(row->node->probed_call->tid)
-				     : (struct figure){ "" };
-}
+FIGURE_CELL(column_time, row->node->depth == 1 ? units_seconds(row->node->time, 6) : BLANK)
+TEXT_CELL(column_task, row->node->depth == 1 ? row->node->probed_call->comm : "")
+FIGURE_CELL(column_thread, row->node->depth == 1 ? units_plain(row->node->probed_call->tid) : BLANK)
 
 static void draw_call(struct line *line, const struct row *row)
 {
@@ -125,31 +105,20 @@ static const struct table calls_table = {
 	  { "TASK", -10, NULL, column_task, .narrowest_screen = 100 },
 	  { "TID", 7, .figure = column_thread } },
 	"CALL AND CALLERS",
-	.draw_name = draw_call,
+	draw_call,
+	.title = "latest calls",
 };
 
 static const struct table *const tables[] = { &stacks_table, &callers_table, &calls_table };
 
-static void init(struct ui *ui)
-{
-	for (size_t i = 0; i < ARRAY_SIZE(tables); i++)
-		ui->pages[tables[i]->view] = page_create(tables[i]);
-}
-
 static struct page *page(struct ui *ui)
 {
-	return &ui->pages[tables[ui->probe_page]->view];
+	return ui_page_of(ui, tables[ui->probe_page]);
 }
 
 static bool shows_calls(struct ui *ui)
 {
 	return page(ui)->table == &calls_table;
-}
-
-static void describe(struct ui *ui, text_buffer *title)
-{
-	if (ui->probe_page)
-		title_add(title, shows_calls(ui) ? "latest calls" : "tree of callers");
 }
 
 static const char *empty_text(struct ui *ui)
@@ -214,11 +183,8 @@ static int draw_remarks(const struct tree_node *node, struct area area)
 	const char *note = node->depth == 1 ? node->probe->probe.note : "";
 	char *outcomes = probe_figure_outcomes(node->probe);
 	char *text = xasprintf("%s%s%s", outcomes, *outcomes && *note ? "; " : "", note);
-	int rows = MIN(area_paragraph((struct area){ .width = area.width }, STYLE_PLAIN, text),
-		       area.height / 4);
+	int rows = area_footnote(area, area.height / 4, STYLE_PLAIN, text);
 
-	area_paragraph((struct area){ area.top + area.height - rows, rows, area.width },
-		       STYLE_PLAIN, text);
 	free(outcomes);
 	free(text);
 	return rows;
@@ -257,14 +223,13 @@ const struct probe *ui_selected_probe(struct ui *ui)
 
 const struct pane probes_pane = {
 	"Probes",
-	init,
 	page,
-	describe,
+	NULL,
 	empty_text,
 	idle_hint,
 	act,
 	.draw = draw,
-	.footer = (const enum action[]){ ACTION_BUDGET, ACTION_UNFOLD, ACTION_FOLD,
+	.footer = (const enum action[]){ ACTION_BUDGET, ACTION_EXPAND, ACTION_COLLAPSE,
 					 ACTION_EDIT_PROBE, ACTION_NEXT_VIEW, ACTION_EXCLUDE,
 					 ACTION_TRACING, ACTION_HISTOGRAM, ACTION_PROBE,
 					 ACTION_ENTER, ACTION_ANNOTATE, ACTION_FREEZE,

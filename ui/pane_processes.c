@@ -1,15 +1,8 @@
 /* The processes that the samples fell in. */
 #include "ui/state.h"
 
-static struct figure column_pid(const struct row *row)
-{
-	return units_plain(row->node->task->pid);
-}
-
-static const char *column_command(const struct row *row)
-{
-	return row->node->label;
-}
+FIGURE_CELL(column_pid, units_plain(row->node->task->pid))
+TEXT_CELL(column_command, row->node->label)
 
 /* A cgroup's path says most at its end, so a long one loses its first folders. */
 static void draw_container(struct line *line, const struct row *row)
@@ -34,26 +27,15 @@ const struct table processes_table = {
 	.is_flat = true,
 };
 
-static void init(struct ui *ui)
-{
-	ui->processes = page_create(&processes_table);
-}
-
 static struct page *page(struct ui *ui)
 {
 	return &ui->processes;
 }
 
-static void describe(struct ui *ui, text_buffer *title)
-{
-	title_add_zoom(ui, title);
-}
-
 const struct pane processes_pane = {
 	"Processes",
-	init,
 	page,
-	describe,
+	title_add_zoom,
 	ui_no_samples_text,
 	.footer = (const enum action[]){ ACTION_PIDS, ACTION_ENTER, ACTION_BACK, ACTION_FILTER,
 					 ACTION_SEARCH, ACTION_SORT, ACTION_FREEZE,

@@ -1,16 +1,8 @@
-/* The hottest symbols, images or threads; and, once drilled into, a function's relatives or code.
- */
+/* The hottest symbols, images or threads; or, after drilling, a function's relatives or code. */
 #include "ui/state.h"
 
-static struct figure column_tid(const struct row *row)
-{
-	return units_plain(row->node->task->tid);
-}
-
-static const char *column_thread(const struct row *row)
-{
-	return row->node->label;
-}
+FIGURE_CELL(column_tid, units_plain(row->node->task->tid))
+TEXT_CELL(column_thread, row->node->label)
 
 static void draw_process(struct line *line, const struct row *row)
 {
@@ -19,7 +11,7 @@ static void draw_process(struct line *line, const struct row *row)
 
 static const struct table symbols_table = { VIEW_SYMBOLS,
 					    { SELF_COLUMN, TOTAL_COLUMN, WEIGHT_COLUMNS,
-					      TREND_COLUMN, IMAGE_COLUMN },
+					      TREND_COLUMN, IMAGE_COLUMN(50) },
 					    "SYMBOL",
 					    .is_flat = true };
 static const struct table images_table = { VIEW_IMAGES,
@@ -40,19 +32,13 @@ static const struct table threads_table = { VIEW_THREADS,
 static bool is_in_callers(const struct row *row)
 {
 	return tree_top_of(row->tree, row->node) ==
-	       tree_at(row->tree, tree_at(row->tree, 0)->first_child);
+	       tree_at(row->tree, tree_find_top(row->tree, BRANCH_CALLERS));
 }
 
-static struct figure column_callee_self(const struct row *row)
-{
-	return is_in_callers(row) ? (struct figure){ "" } : column_self(row);
-}
-
-static struct figure column_share_of_focus(const struct row *row)
-{
-	return units_share(row->node->total,
-			   tree_at(row->tree, tree_at(row->tree, 0)->first_child)->total);
-}
+FIGURE_CELL(column_callee_self, is_in_callers(row) ? BLANK : column_self(row))
+FIGURE_CELL(column_share_of_focus,
+	    units_share(row->node->total,
+			tree_at(row->tree, tree_at(row->tree, 0)->first_child)->total))
 
 /* The callees' shares leave out the function's own code, so their heading gives that. */
 static void draw_relative(struct line *line, const struct row *row)
@@ -75,23 +61,34 @@ const struct table relatives_table = {
 	  TOTAL_COLUMN,
 	  WEIGHT_COLUMNS,
 	  { "SELF", 6, .figure = column_callee_self },
-	  { "IMAGE", -16, NULL, column_image, STYLE_DIM, .narrowest_screen = 70 } },
+	  IMAGE_COLUMN(70) },
 	"FUNCTION",
 	draw_relative,
 	.open_depth = 1,
 };
 
-static void init(struct ui *ui)
-{
-	ui->pages[VIEW_SYMBOLS] = page_create(&symbols_table);
-	ui->pages[VIEW_IMAGES] = page_create(&images_table);
-	ui->pages[VIEW_PROCESSES] = page_create(&processes_table);
-	ui->pages[VIEW_THREADS] = page_create(&threads_table);
-}
+static const struct {
+	const struct table *table;
+	const char *name;
+	enum view next;
+} groupings[VIEW_COUNT] = {
+	[VIEW_SYMBOLS] = { &symbols_table, NULL, VIEW_IMAGES },
+	[VIEW_IMAGES] = { &images_table, "by image", VIEW_PROCESSES },
+	[VIEW_PROCESSES] = { &processes_table, "by process", VIEW_THREADS },
+	[VIEW_THREADS] = { &threads_table, "by thread", VIEW_SYMBOLS },
+};
+
+const struct choice symbol_sorts[SORT_KEY_COUNT] = {
+	[SORT_SELF] = { NULL, SORT_TOTAL },
+	[SORT_TOTAL] = { "total", SORT_NAME },
+	[SORT_NAME] = { "name", SORT_IMAGE },
+	[SORT_IMAGE] = { "image", SORT_SELF },
+};
 
 static struct page *page(struct ui *ui)
 {
-	return ui->trail.count ? &vec_last(&ui->trail)->page : &ui->pages[ui->grouping];
+	return ui->trail.count ? &vec_last(&ui->trail)->page
+			       : ui_page_of(ui, groupings[ui->grouping].table);
 }
 
 /* Without a C++ function's parameters, for which a title has no room. */
@@ -137,15 +134,12 @@ static void describe_trail(const struct ui *ui, text_buffer *title)
 
 static void describe(struct ui *ui, text_buffer *title)
 {
-	static const char *const groupings[] = { NULL, "by image", "by process", "by thread" };
-	static const char *const orders[SORT_KEY_COUNT] = { NULL, "total", "name", "image" };
-
 	if (ui->trail.count)
 		describe_trail(ui, title);
-	if (!ui->trail.count && groupings[ui->grouping])
-		title_add(title, "%s", groupings[ui->grouping]);
-	if (!ui->trail.count && orders[ui->query.sort])
-		title_add(title, "sorted by %s", orders[ui->query.sort]);
+	if (!ui->trail.count && groupings[ui->grouping].name)
+		text_append_item(title, "%s", groupings[ui->grouping].name);
+	if (!ui->trail.count && symbol_sorts[ui->query.sort].name)
+		text_append_item(title, "sorted by %s", symbol_sorts[ui->query.sort].name);
 	title_add_zoom(ui, title);
 }
 
@@ -163,24 +157,24 @@ static bool act(struct ui *ui, enum action action)
 		struct crumb *left = &ui->trail.items[--ui->trail.count];
 
 		tree_list_free(&left->page.list);
+		free(left->name);
 		ui_focus(ui, left->origin);
 		return true;
 	}
 	if (action != ACTION_NEXT_VIEW || ui->trail.count)
 		return false;
-	ui->grouping = ui->grouping == VIEW_THREADS ? VIEW_SYMBOLS : ui->grouping + 1;
+	ui->grouping = groupings[ui->grouping].next;
 	return true;
 }
 
 const struct pane symbols_pane = {
 	"Symbols",
-	init,
 	page,
 	describe,
 	empty_text,
 	.act = act,
-	.footer = (const enum action[]){ ACTION_ENTER,	   ACTION_BACK,	   ACTION_UNFOLD,
-					 ACTION_FOLD,	   ACTION_TRACE,   ACTION_PROBE,
+	.footer = (const enum action[]){ ACTION_ENTER,	   ACTION_BACK,	   ACTION_EXPAND,
+					 ACTION_COLLAPSE,  ACTION_TRACE,   ACTION_PROBE,
 					 ACTION_ANNOTATE,  ACTION_EARLIER, ACTION_NEXT_MATCH,
 					 ACTION_PIDS,	   ACTION_FILTER,  ACTION_NEXT_VIEW,
 					 ACTION_FREEZE,	   ACTION_SAVE,	   ACTION_EVENT,

@@ -43,16 +43,17 @@ static int draw_header(const struct ui *ui, struct area screen)
 static void draw_title(struct ui *ui, enum pane_id id, struct line line, const char *hint)
 {
 	const char *rule = terminal_glyphs()->rule, *filter = panes[id]->page(ui)->list.filter;
+	const char *remark = hint ?: panes[id]->page(ui)->table->title;
 	text_buffer remarks = { 0 }, others = { 0 };
 
 	if (id == ui->focus && ui_is_updating(ui))
-		title_add(&remarks, "updating");
-	if (hint)
-		title_add(&remarks, "%s", hint);
+		text_append_item(&remarks, "updating");
+	if (remark)
+		text_append_item(&remarks, "%s", remark);
 	else if (panes[id]->describe)
 		panes[id]->describe(ui, &remarks);
 	if (filter)
-		title_add(&remarks, "filter '%s'", filter);
+		text_append_item(&remarks, "filter '%s'", filter);
 	line_print(&line, STYLE_DIM, "%s ", rule);
 	line_print(&line, id == ui->focus ? STYLE_ACCENT : STYLE_PLAIN,
 		   id == ui->focus ? "[%d %s] "
@@ -164,7 +165,7 @@ static void draw_key(struct line *line, enum action action, const char *label, i
 
 static void draw_footer(struct ui *ui, struct line line)
 {
-	const struct page_behaviour *own = ui_page(ui)->table->behaviour;
+	const struct pane *own = ui_page(ui)->table->behaviour;
 	int end = line.end - (int)strlen("  ? help  q quit");
 
 	for (const enum action *action = own ? own->footer : panes[ui->focus]->footer;
@@ -181,11 +182,8 @@ static void draw_footer(struct ui *ui, struct line line)
 /* Draws text in the rows above `bottom`, and returns the new bottom. */
 static int draw_above(struct area screen, int bottom, enum style style, const char *text)
 {
-	int rows = MIN(area_paragraph((struct area){ .width = screen.width }, style, text),
-		       MIN(MOST_NOTICE_ROWS, screen.height / 6));
-
-	area_paragraph((struct area){ bottom - rows, rows, screen.width }, style, text);
-	return bottom - rows;
+	return bottom - area_footnote((struct area){ 0, bottom, screen.width },
+				      MIN(MOST_NOTICE_ROWS, screen.height / 6), style, text);
 }
 
 static int draw_completion(const struct completion *completion, struct area screen, int bottom)

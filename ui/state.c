@@ -3,6 +3,13 @@
 const struct pane *const panes[PANE_COUNT] = { &symbols_pane, &graph_pane,     &probes_pane,
 					       &flame_pane,   &processes_pane, &log_pane };
 
+struct page *ui_page_of(struct ui *ui, const struct table *table)
+{
+	if (!ui->pages[table->view].table)
+		ui->pages[table->view] = page_create(table);
+	return &ui->pages[table->view];
+}
+
 struct page *ui_page(struct ui *ui)
 {
 	return panes[ui->focus]->page(ui);
@@ -46,39 +53,25 @@ void ui_focus(struct ui *ui, enum pane_id pane)
 
 void ui_notify(struct ui *ui, bool is_problem, const char *format, ...)
 {
-	va_list arguments;
+	char *text = FORMATTED(format);
 
-	va_start(arguments, format);
-	char *text = xvasprintf(format, arguments);
-	va_end(arguments);
 	free(ui->notice);
 	ui->notice = text;
 	ui->notice_is_problem = is_problem;
 }
 
-void title_add(text_buffer *title, const char *format, ...)
-{
-	va_list arguments;
-
-	va_start(arguments, format);
-	char *text = xvasprintf(format, arguments);
-	va_end(arguments);
-	text_append(title, "%s%s", title->count ? ", " : "", text);
-	free(text);
-}
-
-void title_add_zoom(const struct ui *ui, text_buffer *title)
+void title_add_zoom(struct ui *ui, text_buffer *title)
 {
 	const struct zoom *zoom = &ui->query.zoom;
 
 	if (zoom->pid || zoom->tid)
-		title_add(title, "only %s", ui->zoom_label);
+		text_append_item(title, "only %s", ui->zoom_label);
 	if (zoom->image)
-		title_add(title, "only %s", zoom->image);
+		text_append_item(title, "only %s", zoom->image);
 	if (zoom->hide_kernel)
-		title_add(title, "kernel hidden");
+		text_append_item(title, "kernel hidden");
 	if (zoom->hide_user)
-		title_add(title, "user code hidden");
+		text_append_item(title, "user code hidden");
 }
 
 const char *ui_no_samples_text(struct ui *ui)

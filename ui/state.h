@@ -4,6 +4,7 @@
 #include "ui/prompt.h"
 #include "ui/table.h"
 
+/* In the order of their keys, from 1. */
 enum pane_id {
 	PANE_SYMBOLS,
 	PANE_GRAPH,
@@ -14,13 +15,18 @@ enum pane_id {
 	PANE_COUNT
 };
 
+/* One of the values of an enum that a key goes round. The first may have no name. */
+struct choice {
+	const char *name;
+	unsigned next;
+};
+
 /* A step of drilling in. */
 struct crumb {
 	const struct function *function;
 	struct page page;
 	enum pane_id origin;
-	/* For code: a callee that the profile does not know, in the image of `function`; or 0 and
-	 * NULL. */
+	/* For code: a callee that the profile does not know, in the image of `function`. */
 	uint64_t target;
 	char *name;
 	enum code_form form; /* that the cursor was placed in */
@@ -54,8 +60,8 @@ struct ui {
 	char *notice;	  /* until the next key */
 	bool notice_is_problem;
 
-	struct page pages[VIEW_COUNT];
-	enum view grouping;	   /* of the symbols pane */
+	struct page pages[VIEW_COUNT]; /* each is made when it is first wanted */
+	enum view grouping;	       /* of the symbols pane */
 	bool shows_calls;	   /* the graph pane has single calls: the slowest, or the latest */
 	uint32_t wanted_slow_root; /* a function whose slowest call is to be opened */
 	size_t probe_page;
@@ -68,10 +74,9 @@ struct ui {
 	struct flame flame;
 };
 
-/* Only `name`, `init` and `page` must be set. */
+/* Only `name`, `page` and `footer` must be set. A table may have some of this for itself. */
 struct pane {
 	const char *name;
-	void (*init)(struct ui *ui);
 	struct page *(*page)(struct ui *ui);
 	/* Adds to the title. */
 	void (*describe)(struct ui *ui, text_buffer *title);
@@ -88,24 +93,20 @@ struct pane {
 	const struct tree_node *(*selected)(struct ui *ui);
 	void (*select)(struct ui *ui, uint32_t node);
 	void (*click)(struct ui *ui, int x, int y);
-	/* The keys to offer for the selected row, most useful first, ending in ACTION_NONE. */
-	const enum action *footer;
-};
-
-/* What a page does differently from the pane that it is in. */
-struct page_behaviour {
-	void (*draw)(struct ui *ui, struct area area);
-	void (*update)(struct ui *ui);
-	bool (*act)(struct ui *ui, enum action action);
+	/* Only in the behaviour of a table: what the footer calls an action there. */
 	const char *(*label)(struct ui *ui, enum action action, const char *usual);
+	/* The keys to offer for the selected row, most useful first, ending in ACTION_NONE. */
 	const enum action *footer;
 };
 
 extern const struct pane symbols_pane, graph_pane, probes_pane, flame_pane, processes_pane,
 	log_pane;
 extern const struct pane *const panes[PANE_COUNT];
+extern const struct choice symbol_sorts[SORT_KEY_COUNT];
 extern const struct table relatives_table, code_table, processes_table;
 
+struct page *ui_page_of(struct ui *ui, const struct table *table);
+/* That of the pane in focus. */
 struct page *ui_page(struct ui *ui);
 /* Both may be NULL. */
 const struct tree_node *ui_selected(struct ui *ui);
@@ -117,9 +118,7 @@ const struct status *ui_status(const struct ui *ui, enum source source);
 bool ui_is_updating(const struct ui *ui);
 void ui_focus(struct ui *ui, enum pane_id pane);
 PRINTF_LIKE(3, 4) void ui_notify(struct ui *ui, bool is_problem, const char *format, ...);
-/* Adds a remark to a pane's title. */
-PRINTF_LIKE(2, 3) void title_add(text_buffer *title, const char *format, ...);
 /* Adds what the samples have been zoomed to. */
-void title_add_zoom(const struct ui *ui, text_buffer *title);
+void title_add_zoom(struct ui *ui, text_buffer *title);
 /* Why a pane of samples is empty. */
 const char *ui_no_samples_text(struct ui *ui);

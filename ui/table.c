@@ -1,7 +1,5 @@
 #include "ui/table.h"
 
-#include "present/summary.h"
-
 /* Columns of a name that indentation may not take. */
 enum {
 	SHORTEST_NAME = 20,
@@ -61,61 +59,18 @@ void table_draw_name(struct line *line, const struct row *row)
 		line_put(line, STYLE_ACCENT, "  [probed]");
 }
 
-struct figure column_self(const struct row *row)
-{
-	return units_share(row->node->self, row->snapshot->samples);
-}
-
-struct figure column_total(const struct row *row)
-{
-	return units_share(row->node->total, row->snapshot->samples);
-}
-
-struct figure column_amount(const struct row *row)
-{
-	return summary_amount(row->snapshot, row->node->total);
-}
-
-struct figure column_weighed_calls(const struct row *row)
-{
-	return summary_weighed_calls(row->snapshot, row->node->calls);
-}
-
 /* Each row is scaled to its own peak. */
 struct figure column_trend(const struct row *row)
 {
 	const float *trend = row->node->trend;
 	struct figure bars = { "" };
-	size_t length = 0;
 	float peak = 0;
 
 	for (size_t i = 0; trend && i < WINDOW_SECONDS; i++)
 		peak = MAX(peak, trend[i]);
-	for (size_t i = 0; trend && i < WINDOW_SECONDS; i++) {
-		const char *bar =
-			trend[i] > 0 ? terminal_glyphs()->trend[(size_t)(trend[i] / peak *
-									 (TREND_LEVELS - 0.01F))]
-				     : " ";
-
-		length +=
-			(size_t)snprintf(bars.text + length, sizeof(bars.text) - length, "%s", bar);
-	}
+	for (size_t i = WINDOW_SECONDS; trend && i--;)
+		bars = units_marked(terminal_level(trend[i], peak), bars);
 	return bars;
-}
-
-struct figure column_calls(const struct row *row)
-{
-	return summary_calls(row->node);
-}
-
-struct figure column_rate(const struct row *row)
-{
-	return summary_rate(row->node);
-}
-
-const char *column_image(const struct row *row)
-{
-	return row->node->image ? row->node->image->name : "";
 }
 
 static bool compares_totals(const struct row *row)
@@ -124,16 +79,10 @@ static bool compares_totals(const struct row *row)
 	       row->snapshot->query.sort == SORT_TOTAL;
 }
 
-static struct figure column_before(const struct row *row)
-{
-	return units_share(compares_totals(row) ? row->node->old_total : row->node->old_self,
-			   row->snapshot->old_samples);
-}
-
-static struct figure column_after(const struct row *row)
-{
-	return compares_totals(row) ? column_total(row) : column_self(row);
-}
+FIGURE_CELL(column_before,
+	    units_share(compares_totals(row) ? row->node->old_total : row->node->old_self,
+			row->snapshot->old_samples))
+FIGURE_CELL(column_after, compares_totals(row) ? column_total(row) : column_self(row))
 
 static struct figure column_change(const struct row *row)
 {
@@ -144,10 +93,7 @@ static struct figure column_change(const struct row *row)
 				      : snapshot_change(row->snapshot, node->old_self, node->self));
 }
 
-static struct figure column_ticks(const struct row *row)
-{
-	return units_count(row->node->self);
-}
+FIGURE_CELL(column_ticks, units_count(row->node->self))
 
 static struct figure column_per_byte(const struct row *row)
 {
@@ -159,6 +105,13 @@ static struct figure column_per_byte(const struct row *row)
 	return load;
 }
 
+static bool is_measured(const struct column *column, const struct snapshot *snapshot)
+{
+	return (!column->needed_unit || column->needed_unit == snapshot->unit) &&
+	       !(column->needed_measure & ~snapshot->probe_measures) &&
+	       (!column->is_for_user_graph || snapshot->has_user_graph);
+}
+
 /* A diff and /proc/profile have figures of their own, and without times there is no trend. */
 static struct table fit_table(const struct table *table, const struct engine_view *view)
 {
@@ -166,44 +119,30 @@ static struct table fit_table(const struct table *table, const struct engine_vie
 					      { "AFTER", 6, .figure = column_after },
 					      { "CHANGE", 7, column_change,
 						.style = STYLE_STRONG } };
-	static const struct column ticks[] = { { "TICKS", 10, .figure = column_ticks },
-					       SELF_COLUMN,
-					       { "PER BYTE", 9, .figure = column_per_byte } };
-	bool is_diff = view->snapshot->is_diff,
+	static const struct column proc_profile[] = { { "TICKS", 10, .figure = column_ticks },
+						      SELF_COLUMN,
+						      { "PER BYTE", 9,
+							.figure = column_per_byte } };
+	uint32_t measures = view->snapshot->probe_measures;
+	bool is_diff = view->snapshot->is_diff && VIEW_BIT(table->view) & SAMPLE_VIEWS,
 	     is_proc_profile = view->snapshot->is_proc_profile && table->view == VIEW_SYMBOLS;
+	/* A probe gives up columns only if it has both sums and times. */
+	bool has_room = (table->view == VIEW_PROBES || table->view == VIEW_PROBE_CALLERS) &&
+			!(measures & MEASURE_SUM && measures & MEASURE_TIME);
 	struct table fitted = *table;
 	size_t count = is_diff || is_proc_profile ? ARRAY_SIZE(diff) : 0;
 
 	memset(fitted.columns, 0, sizeof(fitted.columns));
-	memcpy(fitted.columns, is_diff ? diff : ticks, count * sizeof(*diff));
+	memcpy(fitted.columns, is_diff ? diff : proc_profile, count * sizeof(*diff));
 	for (const struct column *column = table->columns;
-	     column->title && count + 1 < ARRAY_SIZE(fitted.columns); column++)
+	     column->title && count + 1 < ARRAY_SIZE(fitted.columns); column++) {
 		if (column->figure == column_trend
-			    ? !is_diff && (view->feed != FEED_FILE || view->timeline.end)
-			    : !is_proc_profile && (!is_diff || column->text) &&
-				      (!column->needed_unit ||
-				       column->needed_unit == view->snapshot->unit))
-			fitted.columns[count++] = *column;
-	return fitted;
-}
-
-/* Leaves out what is not measured. A probe gives up columns only if it has both sums and times. */
-static struct table fit_traced_table(const struct table *table, const struct snapshot *snapshot)
-{
-	uint32_t measures = snapshot->probe_measures;
-	bool is_crowded = (table->view != VIEW_PROBES && table->view != VIEW_PROBE_CALLERS) ||
-			  (measures & MEASURE_SUM && measures & MEASURE_TIME);
-	struct table fitted = *table;
-	size_t count = 0;
-
-	memset(fitted.columns, 0, sizeof(fitted.columns));
-	for (const struct column *column = table->columns; column->title; column++) {
-		if (column->needed_measure & ~measures ||
-		    (column->is_for_user_graph && !snapshot->has_user_graph))
+			    ? is_diff || (view->feed == FEED_FILE && !view->timeline.end)
+			    : is_proc_profile || (is_diff && !column->text) ||
+				      !is_measured(column, view->snapshot))
 			continue;
 		fitted.columns[count] = *column;
-		fitted.columns[count++].narrowest_screen =
-			is_crowded ? column->narrowest_screen : 0;
+		fitted.columns[count++].narrowest_screen = has_room ? 0 : column->narrowest_screen;
 	}
 	return fitted;
 }
@@ -217,8 +156,7 @@ static void draw_columns(struct line *line, const struct table *table, const str
 							     screen_width >= WIDE_SCREEN
 						     ? WIDER_TEXT
 						     : 0);
-		struct figure figure =
-			row && column->figure ? column->figure(row) : (struct figure){ "" };
+		struct figure figure = row && column->figure ? column->figure(row) : BLANK;
 
 		if (screen_width < column->narrowest_screen)
 			continue;
@@ -232,8 +170,8 @@ static void draw_columns(struct line *line, const struct table *table, const str
 }
 
 /* `hidden_levels` are left out of the indentation, so that a deep tree slides to the left. */
-static void draw_fold(struct line *line, const struct page *page, const struct tree_node *node,
-		      int hidden_levels)
+static void draw_expander(struct line *line, const struct page *page, const struct tree_node *node,
+			  int hidden_levels)
 {
 	const struct glyphs *glyphs = terminal_glyphs();
 	int level = MAX((int)node->depth - 1 - hidden_levels, 0);
@@ -241,17 +179,14 @@ static void draw_fold(struct line *line, const struct page *page, const struct t
 	line_fill(line, STYLE_PLAIN, " ", MIN(line->x + 2 * level, line->end - SHORTEST_NAME / 2));
 	line_print(line, STYLE_DIM, "%s ",
 		   !node->first_child && !(node->flags & COUNT_UNOPENED) ? " "
-		   : tree_list_is_unfolded(&page->list, node)		 ? glyphs->unfolded
-									 : glyphs->folded);
+		   : tree_list_is_expanded(&page->list, node)		 ? glyphs->expanded
+									 : glyphs->collapsed);
 }
 
 void page_draw(struct page *page, const struct engine_view *view, struct area area, bool has_focus,
 	       const char *search)
 {
-	const struct table fitted = page->table->view <= VIEW_RELATIVES
-					    ? fit_table(page->table, view)
-					    : fit_traced_table(page->table, view->snapshot),
-			   *table = &fitted;
+	const struct table fitted = fit_table(page->table, view), *table = &fitted;
 	struct row row = { view, view->snapshot, .tree = page_tree(page, view) };
 	const struct tree_node *selected = tree_list_selected(&page->list, row.tree);
 	struct line titles = line_in(area, 0);
@@ -274,7 +209,7 @@ void page_draw(struct page *page, const struct engine_view *view, struct area ar
 		line.is_selected = has_focus && i == page->list.cursor;
 		draw_columns(&line, table, &row, area.width);
 		if (!table->is_flat)
-			draw_fold(&line, page, row.node, hidden_levels);
+			draw_expander(&line, page, row.node, hidden_levels);
 		(table->draw_name ? table->draw_name : table_draw_name)(&line, &row);
 		if (search && node_matches(row.node, search))
 			line_put(&line, STYLE_ACCENT, "  <");

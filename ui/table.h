@@ -1,8 +1,8 @@
 /* Draws a tree_list as columns of figures, followed by each row's indented name. */
 #pragma once
 
-#include "base/units.h"
 #include "engine/engine.h"
+#include "present/summary.h"
 #include "ui/line.h"
 #include "ui/tree_list.h"
 
@@ -31,10 +31,11 @@ struct table {
 	struct column columns[12];
 	const char *name_title;
 	void (*draw_name)(struct line *line, const struct row *row); /* NULL: table_draw_name */
+	const char *title; /* in place of what its pane would say there; may be NULL */
 	bool is_flat;
 	uint32_t open_depth;
 	bool follows_end;
-	const struct page_behaviour *behaviour; /* NULL: its pane's */
+	const struct pane *behaviour; /* NULL: its pane's */
 };
 
 /* A table, and where the user is in it. */
@@ -55,28 +56,41 @@ bool function_is_traced(const struct engine_view *view, const struct function *f
 /* The spec of its probe, or NULL. The caller frees it. */
 const char *function_probe(const struct engine_view *view, const struct function *function);
 
-/* Columns that many tables have. */
-struct figure column_self(const struct row *row);
-struct figure column_total(const struct row *row);
-struct figure column_amount(const struct row *row);
-struct figure column_weighed_calls(const struct row *row);
-struct figure column_trend(const struct row *row);
-struct figure column_calls(const struct row *row);
-struct figure column_rate(const struct row *row);
-const char *column_image(const struct row *row);
+/* These define what a column shows, by an expression in `row`. */
+#define FIGURE_CELL(name, value)                                                                   \
+	static inline struct figure name(const struct row *row)                                    \
+	{                                                                                          \
+		return value;                                                                      \
+	}
+#define TEXT_CELL(name, value)                                                                     \
+	static inline const char *name(const struct row *row)                                      \
+	{                                                                                          \
+		return value;                                                                      \
+	}
+#define BLANK ((struct figure){ "" })
 
-#define SELF_COLUMN                                                                                \
+/* Columns that many tables have. */
+struct figure column_trend(const struct row *row);
+FIGURE_CELL(column_self, units_share(row->node->self, row->snapshot->samples))
+FIGURE_CELL(column_total, units_share(row->node->total, row->snapshot->samples))
+FIGURE_CELL(column_amount, summary_amount(row->snapshot, row->node->total))
+FIGURE_CELL(column_weighed_calls, summary_weighed_calls(row->snapshot, row->node->calls))
+FIGURE_CELL(column_calls, summary_calls(row->node))
+FIGURE_CELL(column_rate, summary_rate(row->node))
+TEXT_CELL(column_image, row->node->image ? row->node->image->name : "")
+
+#define COLUMN(...)                                                                                \
 	{                                                                                          \
-		"SELF", 6, .figure = column_self                                                   \
+		__VA_ARGS__                                                                        \
 	}
-#define TOTAL_COLUMN                                                                               \
-	{                                                                                          \
-		"TOTAL", 6, .figure = column_total                                                 \
-	}
+#define SELF_COLUMN COLUMN("SELF", 6, .figure = column_self)
+#define TOTAL_COLUMN COLUMN("TOTAL", 6, .figure = column_total)
+#define TREND_COLUMN                                                                               \
+	COLUMN("TREND", -WINDOW_SECONDS, column_trend, NULL, STYLE_HOT, .narrowest_screen = 60)
+#define IMAGE_COLUMN(screen)                                                                       \
+	COLUMN("IMAGE", -16, NULL, column_image, STYLE_DIM, .narrowest_screen = (screen))
 #define WEIGHT_COLUMN(title, unit, function, screen)                                               \
-	{                                                                                          \
-		title, 10, function, .narrowest_screen = (screen), .needed_unit = (unit)           \
-	}
+	COLUMN(title, 10, function, .narrowest_screen = (screen), .needed_unit = (unit))
 /* The row's total in the profile's unit. */
 #define WEIGHT_COLUMNS                                                                             \
 	WEIGHT_COLUMN("HITS", UNIT_HITS, column_amount, 0),                                        \
@@ -84,11 +98,3 @@ const char *column_image(const struct row *row);
 		WEIGHT_COLUMN("WAITS", UNIT_NS, column_weighed_calls, 100),                        \
 		WEIGHT_COLUMN("BYTES", UNIT_BYTES, column_amount, 0),                              \
 		WEIGHT_COLUMN("CALLS", UNIT_BYTES, column_weighed_calls, 80)
-#define TREND_COLUMN                                                                               \
-	{                                                                                          \
-		"TREND", -WINDOW_SECONDS, column_trend, NULL, STYLE_HOT, .narrowest_screen = 60    \
-	}
-#define IMAGE_COLUMN                                                                               \
-	{                                                                                          \
-		"IMAGE", -16, NULL, column_image, STYLE_DIM, .narrowest_screen = 50                \
-	}

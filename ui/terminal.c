@@ -234,6 +234,12 @@ const struct glyphs *terminal_glyphs(void)
 	return terminal.is_unicode ? &unicode_glyphs : &ascii_glyphs;
 }
 
+const char *terminal_level(float value, float peak)
+{
+	return value > 0 ? terminal_glyphs()->trend[(size_t)(value / peak * (TREND_LEVELS - 0.01F))]
+			 : " ";
+}
+
 bool terminal_is_unicode(void)
 {
 	return terminal.is_unicode;

@@ -25,7 +25,7 @@ enum {
 };
 
 struct glyphs {
-	const char *rule, *folded, *unfolded, *called_by, *then, *ellipsis, *bar, *box_edge;
+	const char *rule, *collapsed, *expanded, *called_by, *then, *ellipsis, *bar, *box_edge;
 	const char *trend[TREND_LEVELS];
 };
 
@@ -37,5 +37,7 @@ void terminal_suspend(void);
 void terminal_resize(void);
 
 const struct glyphs *terminal_glyphs(void);
+/* A bar of one column, as high as `value` is of `peak`. */
+const char *terminal_level(float value, float peak);
 bool terminal_is_unicode(void);
 void terminal_use_style(enum style style);

@@ -131,9 +131,7 @@ void timeline_draw(const struct ui *ui, struct line line)
 			 from < snapshot->time && from + each > snapshot->time - snapshot->span
 				 ? STYLE_SELECTED
 				 : STYLE_HOT,
-			 peak > 0 ? terminal_glyphs()->trend[(size_t)(peak / tallest *
-								      (TREND_LEVELS - 0.01F))]
-				  : " ");
+			 terminal_level(peak, tallest));
 	}
 	line_put(&line, STYLE_DIM, ending);
 	free(ending);

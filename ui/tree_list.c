@@ -39,17 +39,17 @@ uint32_t tree_costliest_child(const struct tree *tree, uint32_t node)
 	return best;
 }
 
-bool tree_list_is_unfolded(const struct tree_list *list, const struct tree_node *node)
+bool tree_list_is_expanded(const struct tree_list *list, const struct tree_node *node)
 {
-	uint64_t fold = map_value(&list->folds, node->key);
+	uint64_t chosen = map_value(&list->expansions, node->key);
 
-	return node->first_child && (fold ? fold == 2 : node->depth <= list->open_depth);
+	return node->first_child && (chosen ? chosen == 2 : node->depth <= list->open_depth);
 }
 
-static void set_unfolded(struct tree_list *list, const struct tree_node *node, bool unfolded)
+static void set_expanded(struct tree_list *list, const struct tree_node *node, bool expanded)
 {
 	if (node->first_child || node->flags & COUNT_UNOPENED)
-		map_insert(&list->folds, node->key)->value = 1 + unfolded;
+		map_insert(&list->expansions, node->key)->value = 1 + expanded;
 }
 
 enum relevance {
@@ -98,7 +98,7 @@ void tree_list_update(struct tree_list *list, const struct tree *tree)
 			vec_push(&list->rows, node);
 		descend = relevance == ABOVE_MATCH ||
 			  (relevance == MATCH && !tree->is_flat &&
-			   tree_list_is_unfolded(list, tree_at(tree, node)));
+			   tree_list_is_expanded(list, tree_at(tree, node)));
 	}
 	free(marks);
 	if (!list->rows.count)
@@ -109,7 +109,7 @@ void tree_list_update(struct tree_list *list, const struct tree *tree)
 	}
 
 	/*
-	 * A row that has been folded away leaves the cursor to its parent; one that is filtered
+	 * A row that has been collapsed away leaves the cursor to its parent; one that is filtered
 	 * out, to the first row; one that is gone, to its successor.
 	 */
 	uint32_t selected = tree_find(tree, list->cursor_key);
@@ -122,7 +122,7 @@ void tree_list_update(struct tree_list *list, const struct tree *tree)
 
 void tree_list_free(struct tree_list *list)
 {
-	map_free(&list->folds);
+	map_free(&list->expansions);
 	vec_free(&list->rows);
 	text_replace(&list->filter, NULL);
 }
@@ -139,36 +139,36 @@ void tree_list_select(struct tree_list *list, const struct tree *tree, uint32_t 
 		return;
 	list->cursor_key = tree_at(tree, node)->key;
 	while ((node = tree_at(tree, node)->parent))
-		set_unfolded(list, tree_at(tree, node), true);
+		set_expanded(list, tree_at(tree, node), true);
 	tree_list_update(list, tree);
 }
 
-void tree_list_unfold_below(struct tree_list *list, const struct tree *tree, uint32_t node)
+void tree_list_expand_below(struct tree_list *list, const struct tree *tree, uint32_t node)
 {
 	uint32_t depth = tree_at(tree, node)->depth;
 
 	do
-		set_unfolded(list, tree_at(tree, node), true);
+		set_expanded(list, tree_at(tree, node), true);
 	while ((node = tree_next(tree, node, true)) && tree_at(tree, node)->depth > depth);
 	tree_list_update(list, tree);
 }
 
-static bool act_on_folds(struct tree_list *list, const struct tree *tree, enum action action,
-			 uint32_t index)
+static bool act_on_tree(struct tree_list *list, const struct tree *tree, enum action action,
+			uint32_t index)
 {
 	const struct tree_node *node = tree_at(tree, index);
-	bool is_unfolded = tree_list_is_unfolded(list, node);
+	bool is_expanded = tree_list_is_expanded(list, node);
 
-	if (action == ACTION_UNFOLD_ALL || action == ACTION_FOLD_ALL) {
-		map_free(&list->folds);
-		list->open_depth = action == ACTION_UNFOLD_ALL ? UINT32_MAX : 0;
-	} else if ((action == ACTION_UNFOLD && !is_unfolded) ||
-		   (action == ACTION_FOLD && is_unfolded)) {
-		set_unfolded(list, node, !is_unfolded);
+	if (action == ACTION_EXPAND_ALL || action == ACTION_COLLAPSE_ALL) {
+		map_free(&list->expansions);
+		list->open_depth = action == ACTION_EXPAND_ALL ? UINT32_MAX : 0;
+	} else if ((action == ACTION_EXPAND && !is_expanded) ||
+		   (action == ACTION_COLLAPSE && is_expanded)) {
+		set_expanded(list, node, !is_expanded);
 		list->cursor_key = node->key;
-	} else if (action == ACTION_UNFOLD) {
+	} else if (action == ACTION_EXPAND) {
 		tree_list_select(list, tree, node->first_child);
-	} else if (action == ACTION_FOLD || action == ACTION_PARENT) {
+	} else if (action == ACTION_COLLAPSE || action == ACTION_PARENT) {
 		tree_list_select(list, tree, node->parent);
 	} else if (action == ACTION_COSTLIEST) {
 		tree_list_select(list, tree, tree_costliest_child(tree, index));
@@ -179,32 +179,19 @@ static bool act_on_folds(struct tree_list *list, const struct tree *tree, enum a
 	return true;
 }
 
-bool tree_list_act(struct tree_list *list, const struct tree *tree, enum action action, size_t page)
+bool tree_list_act(struct tree_list *list, const struct tree *tree, enum action action, int page)
 {
-	size_t cursor = list->cursor,
-	       step = action == ACTION_UP || action == ACTION_DOWN ? 1 : MAX(page, 1);
+	long rows = action_rows(action, MAX(page, 1));
 
-	if (cursor >= list->rows.count)
+	if (list->cursor >= list->rows.count)
 		return false;
-	switch (action) {
-	case ACTION_UP:
-	case ACTION_PAGE_UP:
-		move_to(list, tree, cursor - MIN(cursor, step));
-		return true;
-	case ACTION_DOWN:
-	case ACTION_PAGE_DOWN:
-		move_to(list, tree, cursor + step);
-		return true;
-	case ACTION_FIRST:
-	case ACTION_LAST:
-		move_to(list, tree, action == ACTION_FIRST ? 0 : SIZE_MAX);
-		/* Back where it began, the cursor lets go of its row again. */
-		if ((action == ACTION_LAST) == list->follows_end)
-			list->cursor_key = 0;
-		return true;
-	default:
-		return act_on_folds(list, tree, action, list->rows.items[cursor]);
-	}
+	if (!rows)
+		return act_on_tree(list, tree, action, list->rows.items[list->cursor]);
+	move_to(list, tree, (size_t)MAX((long)list->cursor + rows, 0));
+	/* Back where it began, the cursor lets go of its row again. */
+	if (action == (list->follows_end ? ACTION_LAST : ACTION_FIRST))
+		list->cursor_key = 0;
+	return true;
 }
 
 void tree_list_scroll(struct tree_list *list, size_t height)

@@ -249,7 +249,10 @@ static void ui_free(struct ui *ui)
 bool ui_run(struct engine *engine, const struct query *first_query,
 	    const struct ui_options *options, struct error *error)
 {
-	struct loop loop = { .ui = { .engine = engine, .query = *first_query },
+	struct loop loop = { .ui = { .engine = engine,
+				     .query = *first_query,
+				     .grouping = VIEW_SYMBOLS,
+				     .processes = page_create(&processes_table) },
 			     .options = options };
 	const char *notice = NULL;
 
@@ -257,8 +260,6 @@ bool ui_run(struct engine *engine, const struct query *first_query,
 		return false;
 	if (notice)
 		engine_log(engine, MESSAGE_INFO, notice);
-	for (enum pane_id id = 0; id < PANE_COUNT; id++)
-		panes[id]->init(&loop.ui);
 	send_query(&loop.ui);
 	while (!loop.ui.wants_to_quit)
 		run_once(&loop);

@@ -32,11 +32,6 @@ void listing_free(struct listing *listing)
 	*listing = (struct listing){ 0 };
 }
 
-static const struct location *leaf_of(const struct catalog *catalog, uint32_t stack)
-{
-	return &catalog->locations.items[catalog->stacks.items[stack].location];
-}
-
 const struct function *listing_subject(const struct profile *profile,
 				       const struct function *function)
 {
@@ -51,7 +46,7 @@ const struct function *listing_subject(const struct profile *profile,
 			if (location->functions.items[i] == function->id)
 				map_insert(&hosts, location->functions.items[0])->value = 1;
 	map_foreach(entry, &profile->counts.total.counters[COUNTER_SAMPLE_WEIGHT]) {
-		struct numbers functions = leaf_of(catalog, pair_low(entry->key))->functions;
+		struct numbers functions = catalog_frame(catalog, pair_low(entry->key))->functions;
 
 		for (size_t i = 1; i < functions.count; i++)
 			if (functions.items[i] == function->id)
@@ -322,9 +317,10 @@ void listing_build_view(const struct listing *listing, const struct function *su
 	snapshot->code.form = has_source(listing) ? snapshot->query.code_form : CODE_ASSEMBLY;
 	view_input_init(&input, profile, &snapshot->query);
 	vec_foreach(group, view_samples(&input))
-		if (subject &&
-		    leaf_of(&profile->catalog, group->stack)->functions.items[0] == subject->id)
-			add_samples(&builder, leaf_of(&profile->catalog, group->stack)->address,
+		if (subject && catalog_frame(&profile->catalog, group->stack)->functions.items[0] ==
+				       subject->id)
+			add_samples(&builder,
+				    catalog_frame(&profile->catalog, group->stack)->address,
 				    group->count);
 	view_input_free(&input);
 

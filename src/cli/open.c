@@ -51,7 +51,7 @@ static int show_file(struct options *options, struct load *load)
 	const struct importer *importer = load->import.importer;
 	bool is_followed = importer->can_be_followed && load->import.input.is_stream &&
 			   !options->from && !options->to;
-	struct engine *engine;
+	struct engine *engine = NULL;
 	struct error error;
 
 	/* The lines of another tool may have no times, and then there is no last ten seconds. */
@@ -67,8 +67,6 @@ static int show_file(struct options *options, struct load *load)
 		engine = engine_open(config, load->profile, load->history);
 		load->profile = NULL;
 		load->history = NULL;
-	} else {
-		engine = NULL;
 	}
 	return engine ? show(options, engine, &load->import.notes) : cli_fail(&error);
 }

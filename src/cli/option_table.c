@@ -87,6 +87,14 @@ const struct option_entry option_entries[] = {
 
 const size_t option_entry_count = ARRAY_SIZE(option_entries);
 
+static void print_names(FILE *out, const char *title, text_list names)
+{
+	fprintf(out, "\n%s:", title);
+	for (size_t i = 0; i < names.count; i++)
+		fprintf(out, "%s%s", !i ? " " : i % 7 ? ", " : ",\n       ", names.items[i]);
+	text_list_free(&names);
+}
+
 void options_print_help(FILE *out)
 {
 	enum {
@@ -114,16 +122,7 @@ void options_print_help(FILE *out)
 				  entry->argument ? entry->argument : "");
 		fprintf(out, "%*s%s\n", MAX(HELP_COLUMN - column, 1), "", entry->help);
 	}
-	fputs("\nViews:", out);
-	for (size_t i = 0; report_view_at(i); i++)
-		fprintf(out, "%s%s",
-			!i	? " "
-			: i % 7 ? ", "
-				: ",\n       ",
-			report_view_at(i)->name);
-
-	text_list names = exporter_names();
-	char *formats = text_list_phrase(&names, ", ");
-	fprintf(out, "\nFormats: %s\nIn the live view, ? lists the keys.\n", formats);
-	free(formats);
+	print_names(out, "Views", report_view_names());
+	print_names(out, "Formats", exporter_names());
+	fputs("\nIn the live view, ? lists the keys.\n", out);
 }

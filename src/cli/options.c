@@ -194,6 +194,7 @@ static bool apply(struct parser *parser, const struct option_entry *entry, const
 		  struct error *error)
 {
 	struct options *options = parser->options;
+	text_list names;
 
 	switch (entry->id) {
 	case OPTION_PID:
@@ -219,13 +220,12 @@ static bool apply(struct parser *parser, const struct option_entry *entry, const
 		       error_reject(error, "'%s' is not one of self, total, name and image", text);
 	case OPTION_VIEW:
 		options->view = text;
-		return report_view_exists(text, error);
-	case OPTION_FORMAT: {
-		text_list names = exporter_names();
-
-		options->format = exporter_named(text);
+		names = report_view_names();
 		return suggest_among(&names, text, error);
-	}
+	case OPTION_FORMAT:
+		options->format = exporter_named(text);
+		names = exporter_names();
+		return suggest_among(&names, text, error);
 	default:
 		return store(parser, entry->id, text) ||
 		       apply_source_option(parser, entry, text, error);

@@ -66,8 +66,7 @@ static void say_summary(const char *path, const struct snapshot *snapshot)
 	if (snapshot_lost(snapshot))
 		text_append(&text, "; %s events were LOST",
 			    units_count(snapshot_lost(snapshot)).text);
-	if (snapshot->estimated || snapshot->probes_are_estimated ||
-	    snapshot_weights_are_estimated(snapshot))
+	if (snapshot_has_estimates(snapshot))
 		text_append(&text, "; tracing went over its budget, so its counts are estimates");
 	cli_say("%s", text.items);
 	vec_free(&text);

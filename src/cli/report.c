@@ -27,8 +27,7 @@ bool report_check_image(const struct options *options, const struct profile *pro
 	return error_reject(error, "this file has no image '%s'%s", name, suggest_phrase(&near));
 }
 
-/* Of the functions with this name, with or without its parameters, the one with the most samples.
- */
+/* The most sampled of the functions with this name, with or without its parameters. */
 static bool find_focus(const struct profile *profile, struct query *query, const char *name,
 		       struct error *error)
 {
@@ -142,7 +141,7 @@ static bool write_views(const struct options *options, const struct profile *pro
 		format->write(&report);
 	}
 	if (!format->tells_of_losses &&
-	    (snapshot_lost(snapshot) || report_is_estimated(snapshot, views[0])))
+	    (snapshot_lost(snapshot) || snapshot->estimated[views[0]->source]))
 		cli_say("some of this recording was lost or estimated, which this format "
 			"cannot show; see the text report");
 

@@ -36,6 +36,7 @@ void input_close(struct input *input)
 {
 	input_decoder_destroy(input->decoder);
 	input->decoder = NULL;
+	vec_free(&input->encoded);
 	vec_free(&input->buffer);
 	file_close(&input->fd);
 }
@@ -85,14 +86,15 @@ static bool refill(struct input *input)
 	if (!input->decoder)
 		return fetch(input, &input->buffer);
 
-	enum decoder_result result = input_decoder_run(input->decoder, &input->buffer);
+	enum decoder_result result =
+		input_decoder_run(input->decoder, &input->encoded, &input->buffer);
 	if (!input_count_unpacked(input, input->buffer.count - before))
 		return false;
 	if (result == DECODER_DAMAGED)
 		input->problem = "its compression is damaged";
 	if (result == DECODER_DAMAGED || result == DECODER_GOING)
 		return result == DECODER_GOING;
-	if (fetch(input, input_decoder_supply(input->decoder)))
+	if (fetch(input, &input->encoded))
 		return true;
 	if (result == DECODER_HUNGRY && !input->problem)
 		input->problem = "it is cut short";
@@ -146,6 +148,7 @@ void input_detect_encoding(struct input *input)
 
 	if (input->decoder || !(input->decoder = input_decoder_create(start)))
 		return;
+	vec_append(&input->encoded, start.at, cursor_left(&start));
 	input->buffer.count = input->consumed = 0;
 	input->has_ended = false;
 }

@@ -19,7 +19,7 @@ struct input {
 	bool (*before_read)(void *context, const struct input *input);
 	void *context;
 
-	byte_vec buffer;
+	byte_vec encoded, buffer;
 	size_t consumed; /* of the buffer */
 	bool has_ended;
 	struct input_decoder *decoder;

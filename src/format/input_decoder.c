@@ -19,7 +19,6 @@ struct step {
 
 struct input_decoder {
 	bool (*step)(struct input_decoder *decoder, struct step *step);
-	byte_vec supply;
 	bool is_whole;
 	bool is_big_endian;
 	z_stream gzip;
@@ -129,7 +128,6 @@ struct input_decoder *input_decoder_create(struct cursor start)
 		struct input_decoder *decoder = NEW(struct input_decoder);
 		decoder->step = kinds[i].step;
 		decoder->is_big_endian = start.at[0] == 0xfe;
-		vec_append(&decoder->supply, start.at, cursor_left(&start));
 		return decoder;
 	}
 	return NULL;
@@ -142,19 +140,12 @@ void input_decoder_destroy(struct input_decoder *decoder)
 	inflateEnd(&decoder->gzip);
 	lzma_end(&decoder->xz);
 	ZSTD_freeDCtx(decoder->zstd);
-	vec_free(&decoder->supply);
 	free(decoder);
 }
 
-byte_vec *input_decoder_supply(struct input_decoder *decoder)
+enum decoder_result input_decoder_run(struct input_decoder *decoder, byte_vec *supply,
+				      byte_vec *plain)
 {
-	return &decoder->supply;
-}
-
-enum decoder_result input_decoder_run(struct input_decoder *decoder, byte_vec *plain)
-{
-	byte_vec *supply = &decoder->supply;
-
 	if (decoder->is_whole && !supply->count)
 		return DECODER_WHOLE;
 	vec_reserve(plain, plain->count + ROOM);

@@ -15,10 +15,9 @@ enum decoder_result {
 	DECODER_DAMAGED,
 };
 
-/* NULL if the file that starts with these bytes is plain. Else they are its first supply. */
+/* NULL if the file that starts with these bytes is plain. */
 struct input_decoder *input_decoder_create(struct cursor start);
 void input_decoder_destroy(struct input_decoder *decoder);
-/* Where to add more of the file. */
-byte_vec *input_decoder_supply(struct input_decoder *decoder);
-/* Adds a bounded amount to `plain`. */
-enum decoder_result input_decoder_run(struct input_decoder *decoder, byte_vec *plain);
+/* Takes from the start of `supply`, and adds a bounded amount to `plain`. */
+enum decoder_result input_decoder_run(struct input_decoder *decoder, byte_vec *supply,
+				      byte_vec *plain);

@@ -59,7 +59,6 @@ struct traced_call {
 };
 
 typedef void call_handler(void *context, const struct traced_call *call);
-typedef void trace_handler(void *context, const struct trace_record *record);
 
 /* Start with the first group set and the rest zero. */
 struct call_builder {

@@ -198,8 +198,7 @@ void catalog_expand(const struct catalog *catalog, uint32_t stack, bool with_inl
 {
 	frames->count = 0;
 	for (; stack; stack = catalog->stacks.items[stack].parent) {
-		struct numbers functions =
-			catalog->locations.items[catalog->stacks.items[stack].location].functions;
+		struct numbers functions = catalog_frame(catalog, stack)->functions;
 
 		for (size_t i = with_inlined ? functions.count : 1; i--;)
 			vec_push(frames, catalog->functions.items[functions.items[i]]);

@@ -68,6 +68,12 @@ const char *catalog_text(struct catalog *catalog, const char *text);
 void catalog_expand(const struct catalog *catalog, uint32_t stack, bool with_inlined,
 		    function_vec *frames);
 
+/* A stack's innermost frame. */
+static inline const struct location *catalog_frame(const struct catalog *catalog, uint32_t stack)
+{
+	return &catalog->locations.items[catalog->stacks.items[stack].location];
+}
+
 /* The id of the real function in a stack's innermost frame. */
 static inline uint32_t catalog_leaf(const struct catalog *catalog, uint32_t stack)
 {

@@ -2,18 +2,14 @@
 
 #include "base/clock.h"
 
+/* Those of the seconds, and then the total. */
+#define tally_at(counts, slot) ((slot) < TALLY_SLOTS ? &(counts)->seconds[slot] : &(counts)->total)
+
 static void tally_free(struct tally *tally)
 {
 	for (size_t i = 0; i < COUNTER_COUNT; i++)
 		map_free(&tally->counters[i]);
 	*tally = (struct tally){ 0 };
-}
-
-static void tally_copy(struct tally *copy, const struct tally *tally)
-{
-	*copy = *tally;
-	for (size_t i = 0; i < COUNTER_COUNT; i++)
-		copy->counters[i] = map_copy(&tally->counters[i]);
 }
 
 static void tally_count(struct tally *tally, enum counter counter, uint64_t key, uint64_t amount)
@@ -23,15 +19,14 @@ static void tally_count(struct tally *tally, enum counter counter, uint64_t key,
 
 static void tally_add(struct tally *tally, const struct event *event)
 {
+	uint64_t key;
+
 	switch (event->kind) {
 	case EVENT_SAMPLE:
-		tally_count(tally, COUNTER_SAMPLE_WEIGHT,
-			    pair_key(event->sample.task, event->sample.stack),
-			    event->sample.weight);
+		key = pair_key(event->sample.task, event->sample.stack);
+		tally_count(tally, COUNTER_SAMPLE_WEIGHT, key, event->sample.weight);
 		if (event->sample.calls)
-			tally_count(tally, COUNTER_SAMPLE_CALLS,
-				    pair_key(event->sample.task, event->sample.stack),
-				    event->sample.calls);
+			tally_count(tally, COUNTER_SAMPLE_CALLS, key, event->sample.calls);
 		tally->samples += 1 + event->sample.repeats;
 		tally->weight += event->sample.weight;
 		break;
@@ -42,18 +37,14 @@ static void tally_add(struct tally *tally, const struct event *event)
 				    : event->path_timing.calls);
 		break;
 	case EVENT_FUNCTION_CALLS:
-		tally_count(tally, COUNTER_FUNCTION_CALLS,
-			    pair_key(event->function_calls.function, event->function_calls.caller),
-			    event->function_calls.calls);
+		key = pair_key(event->function_calls.function, event->function_calls.caller);
+		tally_count(tally, COUNTER_FUNCTION_CALLS, key, event->function_calls.calls);
 		break;
 	case EVENT_PROBE_HITS:
-		tally_count(tally, COUNTER_PROBE_HITS,
-			    pair_key(event->probe_hits.probe, event->probe_hits.stack),
-			    event->probe_hits.calls);
+		key = pair_key(event->probe_hits.probe, event->probe_hits.stack);
+		tally_count(tally, COUNTER_PROBE_HITS, key, event->probe_hits.calls);
 		if (event->probe_hits.sum)
-			tally_count(tally, COUNTER_PROBE_SUM,
-				    pair_key(event->probe_hits.probe, event->probe_hits.stack),
-				    event->probe_hits.sum);
+			tally_count(tally, COUNTER_PROBE_SUM, key, event->probe_hits.sum);
 		break;
 	case EVENT_LOSS:
 		tally->losses[event->loss.kind] += event->loss.count;
@@ -157,32 +148,27 @@ void counts_add(struct counts *counts, const struct event *event)
 	add_to_tallies(counts, event);
 }
 
-static void tally_clear_samples(struct tally *tally)
-{
-	map_free(&tally->counters[COUNTER_SAMPLE_WEIGHT]);
-	map_free(&tally->counters[COUNTER_SAMPLE_CALLS]);
-	tally->samples = tally->weight = 0;
-}
-
 void counts_clear_samples(struct counts *counts)
 {
-	tally_clear_samples(&counts->total);
-	for (size_t i = 0; i < TALLY_SLOTS; i++)
-		tally_clear_samples(&counts->seconds[i]);
-}
+	for (size_t i = 0; i <= TALLY_SLOTS; i++) {
+		struct tally *tally = tally_at(counts, i);
 
-static void tally_clear_tracing(struct tally *tally)
-{
-	map_free(&tally->counters[COUNTER_PATH_CALLS]);
-	map_free(&tally->counters[COUNTER_FUNCTION_CALLS]);
-	tally->losses[LOSS_TRACE_EVENTS] = tally->losses[LOSS_CALLS] = tally->cpu.tracing_cpu = 0;
+		map_free(&tally->counters[COUNTER_SAMPLE_WEIGHT]);
+		map_free(&tally->counters[COUNTER_SAMPLE_CALLS]);
+		tally->samples = tally->weight = 0;
+	}
 }
 
 void counts_clear_tracing(struct counts *counts, uint64_t time)
 {
-	tally_clear_tracing(&counts->total);
-	for (size_t i = 0; i < TALLY_SLOTS; i++)
-		tally_clear_tracing(&counts->seconds[i]);
+	for (size_t i = 0; i <= TALLY_SLOTS; i++) {
+		struct tally *tally = tally_at(counts, i);
+
+		map_free(&tally->counters[COUNTER_PATH_CALLS]);
+		map_free(&tally->counters[COUNTER_FUNCTION_CALLS]);
+		tally->losses[LOSS_TRACE_EVENTS] = tally->losses[LOSS_CALLS] = 0;
+		tally->cpu.tracing_cpu = 0;
+	}
 	vec_foreach(timing, &counts->timings)
 		vec_free(&timing->buckets);
 	vec_foreach(slow, &counts->slow_calls)
@@ -201,9 +187,12 @@ void counts_copy(struct counts *copy, const struct counts *counts)
 				 .tracing_since = counts->tracing_since,
 				 .function_call_flags = counts->function_call_flags,
 				 .probes = probe_counts_copy(&counts->probes) };
-	tally_copy(&copy->total, &counts->total);
-	for (size_t i = 0; i < TALLY_SLOTS; i++)
-		tally_copy(&copy->seconds[i], &counts->seconds[i]);
+	for (size_t i = 0; i <= TALLY_SLOTS; i++) {
+		*tally_at(copy, i) = *tally_at(counts, i);
+		for (size_t j = 0; j < COUNTER_COUNT; j++)
+			tally_at(copy, i)->counters[j] =
+				map_copy(&tally_at(counts, i)->counters[j]);
+	}
 	vec_extend(&copy->timings, counts->timings.count);
 	for (uint32_t path = 0; path < counts->timings.count; path++) {
 		struct path_timing timing = timing_as_event(&counts->timings.items[path], path);
@@ -219,9 +208,8 @@ void counts_free(struct counts *counts)
 {
 	counts_clear_tracing(counts, 0);
 	probe_counts_free(&counts->probes);
-	tally_free(&counts->total);
-	for (size_t i = 0; i < TALLY_SLOTS; i++)
-		tally_free(&counts->seconds[i]);
+	for (size_t i = 0; i <= TALLY_SLOTS; i++)
+		tally_free(tally_at(counts, i));
 	*counts = (struct counts){ 0 };
 }
 

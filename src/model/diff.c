@@ -21,7 +21,7 @@ struct merger {
 	u32_vec stacks; /* by id in `from` */
 };
 
-static void find_shared_names(const struct catalog *catalog, struct map *shared)
+static void note_names(struct merger *merger, const struct catalog *catalog, uint64_t side)
 {
 	struct map images = { 0 };
 
@@ -32,17 +32,17 @@ static void find_shared_names(const struct catalog *catalog, struct map *shared)
 		struct map_entry *seen = map_insert(&images, name);
 
 		if (seen->value && seen->value != image)
-			map_insert(shared, name);
+			map_insert(&merger->shared_names, name);
 		seen->value = image;
 	}
 	map_free(&images);
+	for (size_t id = 1; id < catalog->images.count; id++)
+		map_insert(&merger->image_names, hash_text(0, catalog->images.items[id]->name))
+			->value |= side;
 }
 
-static void note_image_names(const struct catalog *catalog, uint64_t side, struct map *names)
-{
-	for (size_t id = 1; id < catalog->images.count; id++)
-		map_insert(names, hash_text(0, catalog->images.items[id]->name))->value |= side;
-}
+#define COMM_KEY(profile, entry)                                                                   \
+	hash_text(0, (profile)->catalog.tasks.items[pair_high((entry)->key)]->comm)
 
 static bool have_common_task(const struct profile *before, const struct profile *after)
 {
@@ -50,14 +50,9 @@ static bool have_common_task(const struct profile *before, const struct profile 
 	bool found = false;
 
 	map_foreach(entry, &before->counts.total.counters[COUNTER_SAMPLE_WEIGHT])
-		map_insert(&names,
-			   hash_text(0, before->catalog.tasks.items[pair_high(entry->key)]->comm));
+		map_insert(&names, COMM_KEY(before, entry));
 	map_foreach(entry, &after->counts.total.counters[COUNTER_SAMPLE_WEIGHT])
-		found = found ||
-			map_find(
-				&names,
-				hash_text(0,
-					  after->catalog.tasks.items[pair_high(entry->key)]->comm));
+		found = found || map_find(&names, COMM_KEY(after, entry));
 	map_free(&names);
 	return found;
 }
@@ -176,10 +171,8 @@ struct profile *diff_profiles(const struct profile *before, const struct profile
 				 .has_common_task = have_common_task(before, after) };
 	struct status sampling = after->statuses[SOURCE_SAMPLING];
 
-	find_shared_names(&before->catalog, &merger.shared_names);
-	find_shared_names(&after->catalog, &merger.shared_names);
-	note_image_names(&before->catalog, IN_OLD, &merger.image_names);
-	note_image_names(&after->catalog, IN_NEW, &merger.image_names);
+	note_names(&merger, &before->catalog, IN_OLD);
+	note_names(&merger, &after->catalog, IN_NEW);
 	merged->baseline = NEW(struct counts);
 	sampling.flags |= before->statuses[SOURCE_SAMPLING].flags &
 			  (STATUS_SLICED | STATUS_LOSSY | STATUS_ROUND_RATE);

@@ -58,8 +58,7 @@ static inline bool function_is_inlined(const struct function *function)
 struct location {
 	uint32_t id, image_id;
 	uint64_t address;
-	struct numbers
-		functions; /* the real function, then those inlined into it, outermost first */
+	struct numbers functions; /* the real one, then those inlined into it, outermost first */
 };
 
 enum stack_flag {
@@ -189,8 +188,7 @@ struct path_timing {
 	uint64_t calls, total, self, max;
 	struct numbers histogram; /* pairs: longest duration of a bucket, calls in it */
 
-	/* In user code: calls begun, finished or not; and the probes' time, which the times leave
-	 * out. */
+	/* In user code: the calls that began; and the probes' time, which the times leave out. */
 	uint64_t entries, overhead;
 	const char *lines;	 /* of the calls, in the caller's source */
 	const char *system_call; /* the kernel functions that it enters itself */

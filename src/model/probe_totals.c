@@ -1,21 +1,9 @@
 #include "model/probe_totals.h"
 
-static void add_buckets(value_bucket_vec *buckets, struct numbers pairs)
+static void add_buckets(bucket_vec *buckets, struct numbers pairs)
 {
-	for (size_t i = 0; i + 1 < pairs.count; i += 2) {
-		struct value_bucket more = { pairs.items[i], pairs.items[i + 1] };
-		size_t after = vec_count_up_to(buckets, value, more.value);
-
-		if (after && buckets->items[after - 1].value == more.value)
-			buckets->items[after - 1].calls += more.calls;
-		else if (more.calls)
-			vec_insert(buckets, after, more);
-	}
-}
-
-static struct numbers as_pairs(const value_bucket_vec *buckets)
-{
-	return (struct numbers){ (const uint64_t *)buckets->items, 2 * buckets->count };
+	for (size_t i = 0; i + 1 < pairs.count; i += 2)
+		buckets_add(buckets, pairs.items[i], pairs.items[i + 1]);
 }
 
 void probe_totals_add(struct probe_totals *totals, const struct probe_hits *more)
@@ -44,9 +32,9 @@ struct probe_hits probe_totals_as_event(const struct probe_totals *totals, uint3
 		.finished = totals->timing.calls,
 		.total_time = totals->timing.total,
 		.longest_time = totals->timing.max,
-		.durations = timing_as_event(&totals->timing, 0).histogram,
-		.values = as_pairs(&totals->values),
-		.results = as_pairs(&totals->results),
+		.durations = buckets_as_pairs(&totals->timing.buckets),
+		.values = buckets_as_pairs(&totals->values),
+		.results = buckets_as_pairs(&totals->results),
 		.overhead = totals->timing.overhead,
 	};
 }

@@ -8,18 +8,12 @@ enum {
 	EXACT_RESULTS_BELOW = 256
 };
 
-struct value_bucket {
-	uint64_t value, calls;
-};
-
-typedef VEC(struct value_bucket) value_bucket_vec; /* by rising value, read without a sign */
-
 /* A zeroed one is empty. */
 struct probe_totals {
 	uint64_t calls, sum;
 	uint32_t flags;	      /* enum count_flag */
 	struct timing timing; /* of the calls that have finished */
-	value_bucket_vec values, results;
+	bucket_vec values, results;
 };
 
 void probe_totals_add(struct probe_totals *totals, const struct probe_hits *more);

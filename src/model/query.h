@@ -80,6 +80,5 @@ struct query {
 	bool inverted;	     /* VIEW_STACKS starts from the leaves */
 	uint64_t from, to;   /* a stretch of the past, unless `to` is 0 */
 	enum code_form code_form;
-	uint64_t
-		code_target; /* if not 0: annotate the function here in the focus's image instead */
+	uint64_t code_target; /* if not 0: annotate the function here in the focus's image */
 };

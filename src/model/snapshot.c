@@ -68,6 +68,8 @@ static void summarise(struct snapshot *snapshot, const struct view_input *input)
 		status->problem = arena_text(&snapshot->arena, status->problem);
 		status->event = arena_text(&snapshot->arena, status->event);
 	}
+
+	uint32_t sampling = snapshot->statuses[SOURCE_SAMPLING].flags;
 	snapshot->unit = input->unit;
 	snapshot->time = input->counts->now;
 	snapshot->span = snapshot->time -
@@ -75,7 +77,7 @@ static void summarise(struct snapshot *snapshot, const struct view_input *input)
 	vec_foreach(group, view_samples(input)) {
 		snapshot->samples += group->count;
 		snapshot->calls += group->calls;
-		if (snapshot->statuses[SOURCE_SAMPLING].flags & STATUS_TIMER &&
+		if (sampling & STATUS_TIMER &&
 		    unmasks_interrupts(view_leaf(&profile->catalog, group->stack)))
 			snapshot->unmasked += group->count;
 		if (profile->catalog.stacks.items[group->stack].flags & STACK_TRUNCATED)
@@ -83,7 +85,8 @@ static void summarise(struct snapshot *snapshot, const struct view_input *input)
 	}
 	snapshot->sample_weight =
 		input->counts->total.weight / MAX(input->counts->total.samples, 1);
-	snapshot->is_proc_profile = snapshot->statuses[SOURCE_SAMPLING].flags & STATUS_PROC_PROFILE;
+	snapshot->estimated[SOURCE_SAMPLING] = sampling & STATUS_SLICED;
+	snapshot->is_proc_profile = sampling & STATUS_PROC_PROFILE;
 	snapshot->is_stretch = profile->moment || input->query->to;
 	vec_foreach(each, &profile->probes)
 		snapshot->probe_count += each->probe.state != STATE_OFF;

@@ -35,9 +35,8 @@ struct snapshot {
 	double idle; /* share of all CPUs, or negative if it was not measured */
 	unsigned probe_count;
 	bool has_user_graph, has_dominated_rows;
-	uint32_t probe_measures; /* of any probe */
-	bool probes_are_estimated;
-	bool estimated; /* some traced figures are scaled */
+	uint32_t probe_measures;      /* of any probe */
+	bool estimated[SOURCE_COUNT]; /* some of its figures are scaled */
 
 	/* About VIEW_ANNOTATION. */
 	struct {
@@ -58,9 +57,13 @@ NEVER_NULL struct snapshot *snapshot_build(const struct profile *profile,
 void snapshot_free(struct snapshot *snapshot);
 /* Records that the kernel or functop could not keep, from all sources. */
 uint64_t snapshot_lost(const struct snapshot *snapshot);
-static inline bool snapshot_weights_are_estimated(const struct snapshot *snapshot)
+#define snapshot_has_estimates(snapshot) (memchr((snapshot)->estimated, true, SOURCE_COUNT) != NULL)
+
+/* What holds for every count of a source, even one that has not moved since the trouble began. */
+static inline uint32_t status_count_flags(const struct status *status)
 {
-	return snapshot->statuses[SOURCE_SAMPLING].flags & STATUS_SLICED;
+	return (status->flags & STATUS_SLICED ? COUNT_ESTIMATED : 0) |
+	       (status->flags & (STATUS_LOSSY | STATUS_INTERRUPTED) ? COUNT_PARTIAL : 0);
 }
 
 /* In a diff: by how much a share grew, as a fraction of all samples. */

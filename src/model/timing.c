@@ -14,15 +14,14 @@ static uint64_t bucket_limit(uint64_t duration)
 	return roundup(duration, step);
 }
 
-static void add_to_bucket(struct timing *timing, uint64_t duration, uint64_t calls)
+void buckets_add(bucket_vec *buckets, uint64_t value, uint64_t calls)
 {
-	uint64_t limit = bucket_limit(duration);
-	size_t after = vec_count_up_to(&timing->buckets, limit, limit);
+	size_t after = vec_count_up_to(buckets, value, value);
 
-	if (after && timing->buckets.items[after - 1].limit == limit)
-		timing->buckets.items[after - 1].calls += calls;
+	if (after && buckets->items[after - 1].value == value)
+		buckets->items[after - 1].calls += calls;
 	else if (calls)
-		vec_insert(&timing->buckets, after, (struct timing_bucket){ limit, calls });
+		vec_insert(buckets, after, (struct bucket){ value, calls });
 }
 
 void timing_add_call(struct timing *timing, uint64_t duration, uint64_t self)
@@ -31,7 +30,7 @@ void timing_add_call(struct timing *timing, uint64_t duration, uint64_t self)
 	timing->total += duration;
 	timing->self += self;
 	timing->max = MAX(timing->max, duration);
-	add_to_bucket(timing, duration, 1);
+	buckets_add(&timing->buckets, bucket_limit(duration), 1);
 }
 
 void timing_add(struct timing *timing, const struct path_timing *more)
@@ -46,7 +45,8 @@ void timing_add(struct timing *timing, const struct path_timing *more)
 	timing->lines = more->lines;
 	timing->system_call = more->system_call;
 	for (size_t i = 0; i + 1 < more->histogram.count; i += 2)
-		add_to_bucket(timing, more->histogram.items[i], more->histogram.items[i + 1]);
+		buckets_add(&timing->buckets, bucket_limit(more->histogram.items[i]),
+			    more->histogram.items[i + 1]);
 }
 
 struct path_timing timing_as_event(const struct timing *timing, uint32_t path)
@@ -58,7 +58,7 @@ struct path_timing timing_as_event(const struct timing *timing, uint32_t path)
 		.total = timing->total,
 		.self = timing->self,
 		.max = timing->max,
-		.histogram = { (const uint64_t *)timing->buckets.items, 2 * timing->buckets.count },
+		.histogram = buckets_as_pairs(&timing->buckets),
 		.entries = timing->entries,
 		.overhead = timing->overhead,
 		.lines = timing->lines ?: "",
@@ -93,7 +93,7 @@ uint64_t timing_percentile(const struct timing *timing, unsigned percent)
 	vec_foreach(bucket, &timing->buckets) {
 		seen += bucket->calls;
 		if (seen * 100 >= timing->calls * percent)
-			return MIN(bucket->limit, timing->max);
+			return MIN(bucket->value, timing->max);
 	}
 	return timing->max;
 }
@@ -119,8 +119,8 @@ void timing_count_markers(const struct timing *timing, uint64_t counts[MARKER_CO
 {
 	memset(counts, 0, MARKER_COUNT * sizeof(*counts));
 	vec_foreach(bucket, &timing->buckets)
-		if (marker_rank(bucket->limit))
-			counts[marker_rank(bucket->limit) - 1] += bucket->calls;
+		if (marker_rank(bucket->value))
+			counts[marker_rank(bucket->value) - 1] += bucket->calls;
 }
 
 static struct timing_bar next_bar(struct timing_bar bar)
@@ -139,7 +139,7 @@ timing_bar_vec timing_bars(const struct timing *timing)
 	struct timing_bar bar = { 0, 1, 0 };
 
 	vec_foreach(bucket, &timing->buckets) {
-		for (; bucket->limit > bar.limit; bar = next_bar(bar))
+		for (; bucket->value > bar.limit; bar = next_bar(bar))
 			if (bar.calls || bars.count)
 				vec_push(&bars, bar);
 		bar.calls += bucket->calls;

@@ -10,21 +10,23 @@ enum {
 	MARKER_COUNT = sizeof(TIMING_MARKERS) - 1
 };
 
-/*
- * A duration is rounded up to two significant digits. So a percentile is at most 10% too high,
- * and since each marker's threshold is the limit of a bucket, marker counts are exact.
- */
-struct timing_bucket {
-	uint64_t limit, calls;
+struct bucket {
+	uint64_t value, calls;
 };
 
+typedef VEC(struct bucket) bucket_vec; /* by rising value, read without a sign; none is empty */
+
+/*
+ * A duration is rounded up to two significant digits. So a percentile is at most 10% too high,
+ * and since each marker's threshold is the value of a bucket, marker counts are exact.
+ */
 struct timing {
 	uint64_t calls, total, self, max;
 	uint32_t flags;
 	uint32_t path; /* only in a snapshot */
 	uint64_t entries, overhead;
-	const char *lines, *system_call;   /* may be NULL */
-	VEC(struct timing_bucket) buckets; /* by rising limit; none is empty */
+	const char *lines, *system_call; /* may be NULL */
+	bucket_vec buckets;
 };
 
 /* A bar of a histogram: the calls that took more than `above` and at most `limit`. */
@@ -33,6 +35,10 @@ struct timing_bar {
 };
 
 typedef VEC(struct timing_bar) timing_bar_vec;
+
+void buckets_add(bucket_vec *buckets, uint64_t value, uint64_t calls);
+#define buckets_as_pairs(buckets)                                                                  \
+	((struct numbers){ (const uint64_t *)(buckets)->items, 2 * (buckets)->count })
 
 void timing_add_call(struct timing *timing, uint64_t duration, uint64_t self);
 void timing_add(struct timing *timing, const struct path_timing *more);

@@ -52,8 +52,7 @@ uint32_t tree_function_row(struct tree *tree, uint32_t parent, uint64_t id,
 			   const struct function *function);
 /* The same, where the function itself tells the row apart. */
 uint32_t tree_function_child(struct tree *tree, uint32_t parent, const struct function *function);
-/* Adds a function that the caller knows to be new at the top, and spares the cost of indexing it.
- */
+/* Adds a function that is known to be new at the top, and spares the cost of indexing it. */
 uint32_t tree_add_function(struct tree *tree, const struct function *function);
 /* Makes tree_find() quick for those rows too. */
 void tree_index(struct tree *tree);

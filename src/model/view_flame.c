@@ -25,11 +25,6 @@ static uint32_t heading_row(struct tree *tree, const struct task *task)
 	return row;
 }
 
-static struct numbers functions_of(const struct catalog *catalog, uint32_t stack)
-{
-	return catalog->locations.items[catalog->stacks.items[stack].location].functions;
-}
-
 /* The row of the innermost frame that shows. */
 static uint32_t place_stack(struct flame_builder *builder, const struct task *task, uint32_t stack)
 {
@@ -44,7 +39,7 @@ static uint32_t place_stack(struct flame_builder *builder, const struct task *ta
 	while (builder->unplaced.count) {
 		stack = builder->unplaced.items[--builder->unplaced.count];
 
-		struct numbers ids = functions_of(catalog, stack);
+		struct numbers ids = catalog_frame(catalog, stack)->functions;
 		for (size_t i = 0; i < ids.count; i++)
 			if (view_shows(builder->zoom, catalog->functions.items[ids.items[i]]))
 				row = tree_function_child(builder->tree, row,
@@ -57,12 +52,11 @@ static uint32_t place_stack(struct flame_builder *builder, const struct task *ta
 static void add_group(struct flame_builder *builder, struct sample_group group)
 {
 	uint32_t row = place_stack(builder, group.task, group.stack);
-	struct numbers ids = functions_of(builder->catalog, group.stack);
+	struct numbers ids = catalog_frame(builder->catalog, group.stack)->functions;
 
 	if (!row)
 		return;
-	tree_at(builder->tree, row)->total += group.count;
-	tree_at(builder->tree, row)->calls += group.calls;
+	view_add_total(tree_at(builder->tree, row), &group);
 	if (view_shows(builder->zoom, builder->catalog->functions.items[ids.items[ids.count - 1]]))
 		tree_at(builder->tree, row)->self += group.count;
 }

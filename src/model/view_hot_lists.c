@@ -82,12 +82,6 @@ static uint32_t self_row(struct list_builder *builder, const struct sample_group
 	return frame_row(builder, stack);
 }
 
-static void add_total(struct list_builder *builder, uint32_t row, const struct sample_group *group)
-{
-	tree_at(builder->tree, row)->total += group->count;
-	tree_at(builder->tree, row)->calls += group->calls;
-}
-
 static void add_group(struct list_builder *builder, const struct sample_group *group)
 {
 	uint32_t row = self_row(builder, group);
@@ -95,7 +89,8 @@ static void add_group(struct list_builder *builder, const struct sample_group *g
 	if (row)
 		tree_at(builder->tree, row)->self += group->count;
 	if (is_by_task(builder)) {
-		add_total(builder, row ?: task_row(builder, group->task), group);
+		row = row ?: task_row(builder, group->task);
+		view_add_total(tree_at(builder->tree, row), group);
 		return;
 	}
 	for (uint32_t frame = group->stack; frame;
@@ -104,7 +99,7 @@ static void add_group(struct list_builder *builder, const struct sample_group *g
 		vec_extend(&builder->last_stack, (size_t)row + 1);
 		/* Recursion puts a row into a stack many times, and it counts once. */
 		if (row && builder->last_stack.items[row] != group->stack)
-			add_total(builder, row, group);
+			view_add_total(tree_at(builder->tree, row), group);
 		builder->last_stack.items[row] = group->stack;
 	}
 }

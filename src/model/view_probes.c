@@ -244,14 +244,14 @@ void view_build_probes(struct snapshot *snapshot, const struct view_input *input
 		if (each->probe.state == STATE_OFF)
 			continue;
 		snapshot->probe_measures |= each->probe.measures;
-		snapshot->probes_are_estimated |= each->probe.flags & COUNT_ESTIMATED;
+		snapshot->estimated[SOURCE_PROBES] |= each->probe.flags & COUNT_ESTIMATED;
 	}
 	map_foreach(entry, &input->counts->probes.totals) {
 		const struct probe_totals *totals = entry->pointer;
 
 		if (!is_on(&builder, pair_high(entry->key)))
 			continue;
-		snapshot->probes_are_estimated |= totals->flags & COUNT_ESTIMATED;
+		snapshot->estimated[SOURCE_PROBES] |= totals->flags & COUNT_ESTIMATED;
 		snapshot->has_dominated_rows |= timing_is_dominated(&totals->timing);
 	}
 	build_totals(&builder, VIEW_PROBES);

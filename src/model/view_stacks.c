@@ -7,7 +7,7 @@ struct walk {
 	struct tree *tree;
 	const struct zoom *zoom;
 	function_vec frames; /* innermost first */
-	uint64_t count, calls;
+	struct sample_group group;
 };
 
 /* Hangs the frames from `first` on, stepping by `direction`, below `node`. Returns the last row. */
@@ -17,10 +17,9 @@ static uint32_t add_frames(const struct walk *walk, uint32_t node, ptrdiff_t fir
 		if (!view_shows(walk->zoom, walk->frames.items[i]))
 			continue;
 		node = tree_function_child(walk->tree, node, walk->frames.items[i]);
-		tree_at(walk->tree, node)->total += walk->count;
-		tree_at(walk->tree, node)->calls += walk->calls;
+		view_add_total(tree_at(walk->tree, node), &walk->group);
 		if (!i)
-			tree_at(walk->tree, node)->self += walk->count;
+			tree_at(walk->tree, node)->self += walk->group.count;
 	}
 	return node;
 }
@@ -31,13 +30,13 @@ static uint32_t add_heading(const struct walk *walk, uint32_t parent, uint64_t i
 	uint32_t node = tree_child(walk->tree, parent, id);
 
 	tree_at(walk->tree, node)->label = label;
-	tree_at(walk->tree, node)->total += walk->count;
-	tree_at(walk->tree, node)->calls += walk->calls;
+	view_add_total(tree_at(walk->tree, node), &walk->group);
 	return node;
 }
 
-static void add_inverted(const struct walk *walk, const struct task *task)
+static void add_inverted(const struct walk *walk)
 {
+	const struct task *task = walk->group.task;
 	uint32_t root = add_frames(walk, 0, 0, 1);
 
 	if (!(task->flags & TASK_UNKNOWN))
@@ -63,7 +62,7 @@ static void add_relatives(const struct walk *walk, const struct function *focus)
 	uint32_t callees = add_heading(walk, 0, BRANCH_CALLEES, "Callees");
 	add_frames(walk, callees, outermost - 1, -1);
 	if (!outermost)
-		tree_at(walk->tree, callees)->self += walk->count;
+		tree_at(walk->tree, callees)->self += walk->group.count;
 }
 
 static int headings_then_total(const struct tree_node *a, const struct tree_node *b)
@@ -77,15 +76,12 @@ static void build(struct tree *tree, const struct view_input *input, const struc
 	struct walk walk = { tree, .zoom = &input->query->zoom };
 
 	for (size_t next = 0; next < view_samples(input)->count;) {
-		struct sample_group sum = view_sum_next(input, !focus, &next);
-
-		catalog_expand(&input->profile->catalog, sum.stack, true, &walk.frames);
-		walk.count = sum.count;
-		walk.calls = sum.calls;
+		walk.group = view_sum_next(input, !focus, &next);
+		catalog_expand(&input->profile->catalog, walk.group.stack, true, &walk.frames);
 		if (focus)
 			add_relatives(&walk, focus);
 		else
-			add_inverted(&walk, sum.task);
+			add_inverted(&walk);
 	}
 	vec_free(&walk.frames);
 }

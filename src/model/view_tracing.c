@@ -13,15 +13,6 @@ static const struct timing *copy_timing(struct arena *arena, const struct timing
 	return copy;
 }
 
-/* What holds for every count, even one that has not moved since the trouble began. */
-static uint32_t common_flags(const struct view_input *input)
-{
-	uint32_t status = input->profile->statuses[SOURCE_TRACING].flags;
-
-	return (status & STATUS_SLICED ? COUNT_ESTIMATED : 0) |
-	       (status & (STATUS_LOSSY | STATUS_INTERRUPTED) ? COUNT_PARTIAL : 0);
-}
-
 static int by_max(const struct tree_node *a, const struct tree_node *b)
 {
 	return COMPARE(b->timing->max, a->timing->max);
@@ -48,7 +39,8 @@ static void build_graph(struct tree *tree, struct arena *arena, const struct vie
 		node->total = timing->total;
 		node->self = timing->self;
 		/* Below a function that was unhooked for a while, callees went to another row. */
-		node->flags = timing->flags | common_flags(input) |
+		node->flags = timing->flags |
+			      status_count_flags(&input->profile->statuses[SOURCE_TRACING]) |
 			      (tree_at(tree, node->parent)->flags & COUNT_PARTIAL);
 		node->rate = (float)window_rate(&input->window, COUNTER_PATH_CALLS, id,
 						counts->tracing_since);
@@ -103,7 +95,8 @@ static void build_functions(struct tree *tree, const struct view_input *input)
 {
 	const function_vec *functions = &input->profile->catalog.functions;
 	const struct counts *counts = input->counts;
-	uint32_t flags = counts->function_call_flags | common_flags(input);
+	uint32_t flags = counts->function_call_flags |
+			 status_count_flags(&input->profile->statuses[SOURCE_TRACING]);
 
 	map_foreach(entry, &counts->total.counters[COUNTER_FUNCTION_CALLS]) {
 		double rate = window_rate(&input->window, COUNTER_FUNCTION_CALLS, entry->key,
@@ -148,11 +141,12 @@ void view_build_tracing(struct snapshot *snapshot, const struct view_input *inpu
 	if ((tree = view_wanted(snapshot, VIEW_EVENTS)))
 		build_events(tree, &snapshot->arena, input);
 
-	snapshot->estimated =
-		(input->counts->function_call_flags | common_flags(input)) & COUNT_ESTIMATED;
+	uint32_t flags = input->counts->function_call_flags;
 	vec_foreach(timing, &input->counts->timings) {
-		snapshot->estimated |= timing->flags & COUNT_ESTIMATED;
+		flags |= timing->flags;
 		snapshot->has_user_graph |= timing->flags & COUNT_IN_USER_CODE;
 		snapshot->has_dominated_rows |= timing_is_dominated(timing);
 	}
+	flags |= status_count_flags(&input->profile->statuses[SOURCE_TRACING]);
+	snapshot->estimated[SOURCE_TRACING] = flags & COUNT_ESTIMATED;
 }

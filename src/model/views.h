@@ -63,6 +63,12 @@ static inline struct sample_group view_sum_next(const struct view_input *input, 
 	return sum;
 }
 
+static inline void view_add_total(struct tree_node *node, const struct sample_group *group)
+{
+	node->total += group->count;
+	node->calls += group->calls;
+}
+
 /* The real function of a stack's innermost frame. */
 static inline const struct function *view_leaf(const struct catalog *catalog, uint32_t stack)
 {

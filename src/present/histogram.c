@@ -8,10 +8,14 @@ struct histogram histogram_of_timing(char *title, const struct timing *timing)
 	timing_bar_vec bars = timing_bars(timing);
 
 	histogram.title = title;
-	vec_foreach(bar, &bars)
-		vec_push(&histogram.bars, { xasprintf("%7s - %7s", units_duration(bar->above).text,
-						      units_duration(bar->limit).text),
-					    timing_marker(bar->limit), bar->calls });
+	vec_foreach(bar, &bars) {
+		struct histogram_bar row = { "", units_duration(bar->limit),
+					     timing_marker(bar->limit), bar->calls };
+
+		snprintf(row.label, sizeof(row.label), "%7s - %7s", units_duration(bar->above).text,
+			 row.highest.text);
+		vec_push(&histogram.bars, row);
+	}
 	vec_free(&bars);
 	return histogram;
 }
@@ -24,14 +28,9 @@ void histogram_fit(struct histogram *histogram, size_t rows)
 		return;
 
 	struct histogram_bar *kept = &histogram->bars.items[merged];
-	const char *last = strstr(kept->label, " - ") ?: strstr(kept->label, " to ");
-	char *label = xasprintf("up to %s", last ? last + 3 + strspn(last + 3, " ") : kept->label);
-	for (size_t i = 0; i < merged; i++) {
+	snprintf(kept->label, sizeof(kept->label), "up to %s", kept->highest.text);
+	for (size_t i = 0; i < merged; i++)
 		kept->calls += histogram->bars.items[i].calls;
-		free(histogram->bars.items[i].label);
-	}
-	free(kept->label);
-	kept->label = label;
 	vec_erase(&histogram->bars, 0, merged);
 }
 
@@ -58,8 +57,6 @@ int histogram_bar_length(const struct histogram *histogram, const struct histogr
 
 void histogram_free(struct histogram *histogram)
 {
-	vec_foreach(bar, &histogram->bars)
-		free(bar->label);
 	vec_free(&histogram->bars);
 	free(histogram->title);
 }

@@ -1,15 +1,17 @@
 /* A histogram in words, ready to be drawn on screen or printed. */
 #pragma once
 
+#include "base/units.h"
 #include "model/timing.h"
 
 struct histogram_bar {
-	char *label;
+	char label[2 * sizeof(struct figure) + sizeof(" to ")];
+	struct figure highest; /* the end of its range */
 	const char *marker;
 	uint64_t calls;
 };
 
-/* Owns its title and labels. */
+/* Owns its title. */
 struct histogram {
 	char *title;
 	const char *mark; /* before each count */

@@ -43,29 +43,6 @@ struct figure probe_figure_sum_rate(const struct probe_figures *figures)
 			     units_rate(is_negative ? -figures->sum_rate : figures->sum_rate)));
 }
 
-struct figure probe_figure_average(const struct probe_figures *figures)
-{
-	const struct timing *timing = &figures->totals.timing;
-
-	return timing->calls ? summary_duration(timing, timing_average(timing))
-			     : (struct figure){ "" };
-}
-
-struct figure probe_figure_p99(const struct probe_figures *figures)
-{
-	const struct timing *timing = &figures->totals.timing;
-
-	return timing->calls ? summary_duration(timing, timing_percentile(timing, 99))
-			     : (struct figure){ "" };
-}
-
-struct figure probe_figure_max(const struct probe_figures *figures)
-{
-	const struct timing *timing = &figures->totals.timing;
-
-	return timing->calls ? summary_duration(timing, timing->max) : (struct figure){ "" };
-}
-
 void value_bucket_range(uint64_t value, bool is_signed, uint64_t exact_below, uint64_t range[2])
 {
 	bool is_negative = is_signed && (int64_t)value < 0;
@@ -78,11 +55,11 @@ void value_bucket_range(uint64_t value, bool is_signed, uint64_t exact_below, ui
 	range[1] = is_negative ? value : value + spread;
 }
 
-value_bucket_vec value_buckets_in_order(const value_bucket_vec *buckets, bool is_signed)
+bucket_vec value_buckets_in_order(const bucket_vec *buckets, bool is_signed)
 {
 	size_t positive =
 		is_signed ? vec_count_up_to(buckets, value, (uint64_t)INT64_MAX) : buckets->count;
-	value_bucket_vec ordered = { 0 };
+	bucket_vec ordered = { 0 };
 
 	for (size_t i = 0; i < buckets->count; i++)
 		vec_push(&ordered, buckets->items[(positive + i) % buckets->count]);
@@ -90,27 +67,34 @@ value_bucket_vec value_buckets_in_order(const value_bucket_vec *buckets, bool is
 }
 
 /* Large powers of two are easier to read as such. */
-static char *describe_bucket(uint64_t value, bool is_signed, uint64_t exact_below)
+static struct histogram_bar bar_of(const struct bucket *bucket, bool is_signed,
+				   uint64_t exact_below)
 {
+	struct histogram_bar bar = { .marker = "", .calls = bucket->calls };
+	bool is_negative = is_signed && (int64_t)bucket->value < 0;
 	uint64_t range[2];
 
-	value_bucket_range(value, is_signed, exact_below, range);
-	if (range[0] == range[1])
-		return xstrdup(signed_count(value, is_signed).text);
-	if (range[1] - range[0] >= UINT32_MAX) {
-		const char *sign = is_signed && (int64_t)value < 0 ? "-" : "";
-		int bit = __builtin_ctzll(value);
+	value_bucket_range(bucket->value, is_signed, exact_below, range);
 
-		return xasprintf("%s2^%d to %s2^%d", sign, bit + (*sign != '\0'), sign,
-				 bit + !*sign);
+	struct figure lowest = signed_count(range[0], is_signed);
+	bar.highest = signed_count(range[1], is_signed);
+	if (range[1] - range[0] >= UINT32_MAX) {
+		uint64_t bit = (uint64_t)__builtin_ctzll(bucket->value);
+
+		lowest = units_marked(is_negative ? "-2^" : "2^", units_plain(bit + is_negative));
+		bar.highest =
+			units_marked(is_negative ? "-2^" : "2^", units_plain(bit + !is_negative));
 	}
-	return xasprintf("%s to %s", signed_count(range[0], is_signed).text,
-			 signed_count(range[1], is_signed).text);
+	if (range[0] == range[1])
+		text_copy(bar.label, lowest.text);
+	else
+		snprintf(bar.label, sizeof(bar.label), "%s to %s", lowest.text, bar.highest.text);
+	return bar;
 }
 
 static int by_calls(const void *left, const void *right)
 {
-	const struct value_bucket *a = left, *b = right;
+	const struct bucket *a = left, *b = right;
 
 	return a->calls != b->calls ? COMPARE(b->calls, a->calls) : COMPARE(a->value, b->value);
 }
@@ -118,18 +102,15 @@ static int by_calls(const void *left, const void *right)
 static void append_results(text_buffer *text, const struct probe_figures *figures)
 {
 	bool is_signed = figures->probe.measures & MEASURE_RESULT_IS_SIGNED;
-	value_bucket_vec results = value_buckets_in_order(&figures->totals.results, is_signed);
+	bucket_vec results = value_buckets_in_order(&figures->totals.results, is_signed);
 
 	vec_sort(&results, by_calls);
 	for (size_t i = 0; i < MIN(results.count, RESULTS_IN_A_LINE); i++) {
-		char *value =
-			describe_bucket(results.items[i].value, is_signed, EXACT_RESULTS_BELOW);
-
-		text_append(text, "%s%s%s", text->count ? ", " : "", i ? "" : "returns ", value);
+		text_append_item(text, "%s%s", i ? "" : "returns ",
+				 bar_of(&results.items[i], is_signed, EXACT_RESULTS_BELOW).label);
 		if (results.count > 1)
 			text_append(text, " (%s%s)", mark_of(figures),
 				    units_count(results.items[i].calls).text);
-		free(value);
 	}
 	if (results.count > RESULTS_IN_A_LINE)
 		text_append(text, " and more");
@@ -145,26 +126,25 @@ char *probe_figure_outcomes(const struct probe_figures *figures)
 	timing_count_markers(&figures->totals.timing, counts);
 	for (size_t i = 0; i < MARKER_COUNT; i++, over *= 10)
 		if (counts[i])
-			text_append(&text, "%s%c %s%s over %s", text.count ? ", " : "",
-				    TIMING_MARKERS[i], mark_of(figures),
-				    units_count(counts[i]).text, units_duration(over).text);
-	if (figures->probe.measures & MEASURE_TIME && unfinished && !*mark_of(figures))
-		text_append(&text, "%s%s unfinished", text.count ? ", " : "",
-			    units_count(unfinished).text);
+			text_append_item(&text, "%c %s%s over %s", TIMING_MARKERS[i],
+					 mark_of(figures), units_count(counts[i]).text,
+					 units_duration(over).text);
+	if (figures->probe.measures & MEASURE_TIME && unfinished &&
+	    !(figures->totals.flags & COUNT_ESTIMATED))
+		text_append_item(&text, "%s unfinished", units_count(unfinished).text);
 	append_results(&text, figures);
 	return text_finish(&text);
 }
 
-static struct histogram histogram_of_values(char *title, const value_bucket_vec *buckets,
-					    bool is_signed, uint64_t exact_below)
+static struct histogram histogram_of_values(char *title, const bucket_vec *buckets, bool is_signed,
+					    uint64_t exact_below)
 {
-	value_bucket_vec ordered = value_buckets_in_order(buckets, is_signed);
+	bucket_vec ordered = value_buckets_in_order(buckets, is_signed);
 	struct histogram histogram = { 0 };
 
 	histogram.title = title;
 	vec_foreach(bucket, &ordered)
-		vec_push(&histogram.bars, { describe_bucket(bucket->value, is_signed, exact_below),
-					    "", bucket->calls });
+		vec_push(&histogram.bars, bar_of(bucket, is_signed, exact_below));
 	vec_free(&ordered);
 	return histogram;
 }
@@ -240,14 +220,13 @@ char *call_figure_text(const struct call_figures *call, const char *function)
 	text_append(&text, ")");
 	if (call->flags & CALL_RETURNED && call->measures & MEASURE_RESULT) {
 		bool is_small = call->result + UINT32_MAX <= 2 * (uint64_t)UINT32_MAX;
+		enum argument_form form = call->measures & MEASURE_RESULT_IS_SIGNED
+						  ? ARGUMENT_SIGNED
+						  : ARGUMENT_UNSIGNED;
 
 		text_append(&text, " = ");
 		append_value(&text,
-			     &(struct call_argument){ "", "",
-						      !is_small ? ARGUMENT_ADDRESS
-						      : call->measures & MEASURE_RESULT_IS_SIGNED
-							      ? ARGUMENT_SIGNED
-							      : ARGUMENT_UNSIGNED,
+			     &(struct call_argument){ "", "", is_small ? form : ARGUMENT_ADDRESS,
 						      call->result });
 	}
 	if (call->flags & CALL_FINISHED)

@@ -8,9 +8,6 @@
 /* Each is empty where the probe does not measure that. */
 struct figure probe_figure_sum(const struct probe_figures *figures);
 struct figure probe_figure_sum_rate(const struct probe_figures *figures);
-struct figure probe_figure_average(const struct probe_figures *figures);
-struct figure probe_figure_p99(const struct probe_figures *figures);
-struct figure probe_figure_max(const struct probe_figures *figures);
 /* Such as "+ 12 over 10.0 us, 2 unfinished, returns 0 (9), -1 (1)", or "". The caller frees it. */
 NEVER_NULL char *probe_figure_outcomes(const struct probe_figures *figures);
 /* Of the argument, the durations and the results, as far as they are measured. */
@@ -21,4 +18,4 @@ NEVER_NULL char *call_figure_text(const struct call_figures *call, const char *f
 /* The lowest and highest value of a bucket. */
 void value_bucket_range(uint64_t value, bool is_signed, uint64_t exact_below, uint64_t range[2]);
 /* Copies the buckets, negative ones first. */
-value_bucket_vec value_buckets_in_order(const value_bucket_vec *buckets, bool is_signed);
+bucket_vec value_buckets_in_order(const bucket_vec *buckets, bool is_signed);

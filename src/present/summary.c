@@ -34,12 +34,7 @@ static void add_time_fact(fact_vec *facts, const struct snapshot *snapshot)
 
 static const char *weight_mark(const struct snapshot *snapshot)
 {
-	if (snapshot_weights_are_estimated(snapshot))
-		return summary_count_mark(COUNT_ESTIMATED);
-	return summary_count_mark(snapshot->statuses[SOURCE_SAMPLING].flags &
-						  (STATUS_LOSSY | STATUS_INTERRUPTED)
-					  ? COUNT_PARTIAL
-					  : 0);
+	return summary_count_mark(status_count_flags(&snapshot->statuses[SOURCE_SAMPLING]));
 }
 
 struct figure summary_whole(const struct snapshot *snapshot)
@@ -112,14 +107,12 @@ static void add_cost_fact(fact_vec *facts, const struct snapshot *snapshot)
 
 static void add_tracing_facts(fact_vec *facts, const struct snapshot *snapshot)
 {
-	static const char *const states[] = { [STATE_STARTING] = " starting",
-					      [STATE_PAUSED] = " off",
-					      [STATE_ENDED] = " stopped",
-					      [STATE_FAILED] = " unavailable" };
 	const struct status *tracing = &snapshot->statuses[SOURCE_TRACING];
-	const char *state = tracing->state < ARRAY_SIZE(states) && states[tracing->state]
-				    ? states[tracing->state]
-				    : "";
+	const char *state = tracing->state == STATE_STARTING ? " starting"
+			    : tracing->state == STATE_PAUSED ? " off"
+			    : tracing->state == STATE_ENDED  ? " stopped"
+			    : tracing->state == STATE_FAILED ? " unavailable"
+							     : "";
 	uint64_t dropped = snapshot->losses[LOSS_CALLS];
 
 	if (tracing->state == STATE_OFF)
@@ -130,7 +123,7 @@ static void add_tracing_facts(fact_vec *facts, const struct snapshot *snapshot)
 	if (!is_imported(snapshot) &&
 	    (tracing->state == STATE_RUNNING || snapshot->tracing_cost > 0))
 		add_cost_fact(facts, snapshot);
-	if (snapshot->estimated)
+	if (snapshot->estimated[SOURCE_TRACING])
 		add_fact(facts, true, OVER_BUDGET);
 	if (tracing->flags & STATUS_INTERRUPTED)
 		add_fact(facts, true, "interrupted: counts are too low");
@@ -147,7 +140,7 @@ static void add_probe_facts(fact_vec *facts, const struct snapshot *snapshot)
 	add_fact(facts, false, "probes: %u", snapshot->probe_count);
 	if (snapshot->statuses[SOURCE_TRACING].state == STATE_OFF)
 		add_cost_fact(facts, snapshot);
-	if (snapshot->probes_are_estimated && !snapshot->estimated)
+	if (snapshot->estimated[SOURCE_PROBES] && !snapshot->estimated[SOURCE_TRACING])
 		add_fact(facts, true, OVER_BUDGET);
 }
 
@@ -224,42 +217,41 @@ struct figure summary_change(double change)
 	return figure;
 }
 
-char *summary_markers(const struct timing *timing)
+text_list summary_remarks(const struct timing *timing, bool markers_only)
 {
 	uint64_t counts[MARKER_COUNT];
-	text_buffer text = { 0 };
+	text_list pieces = { 0 };
 
 	timing_count_markers(timing, counts);
 	for (size_t i = 0; i < MARKER_COUNT; i++)
 		if (counts[i])
-			text_append(&text, "%s%c%s", text.count ? " " : "", TIMING_MARKERS[i],
-				    units_count(counts[i]).text);
-	return text_finish(&text);
-}
-
-char *summary_timed_row(const struct timing *timing)
-{
-	char *markers = summary_markers(timing);
-	text_buffer text = { 0 };
-
-	text_append(&text, "%s", markers);
-	free(markers);
+			vec_push(&pieces,
+				 xasprintf("%s%c%s", pieces.count ? " " : "", TIMING_MARKERS[i],
+					   units_count(counts[i]).text));
+	if (markers_only)
+		return pieces;
 	/* The end of each slice cuts calls short. */
 	if (timing_unfinished(timing) && !(timing->flags & COUNT_ESTIMATED))
-		text_append(&text, "%s%s unfinished", text.count ? ", " : "",
-			    units_count(timing_unfinished(timing)).text);
+		vec_push(&pieces, xasprintf("%s%s unfinished", pieces.count ? ", " : "",
+					    units_count(timing_unfinished(timing)).text));
 	if (timing->system_call && *timing->system_call)
-		text_append(&text, "%ssystem call", text.count ? ", " : "");
+		vec_push(&pieces, xasprintf("%ssystem call", pieces.count ? ", " : ""));
 	if (timing->lines && *timing->lines)
-		text_append(&text, "%s%s", text.count ? ", " : "", timing->lines);
-	return text_finish(&text);
+		vec_push(&pieces, xasprintf("%s%s", pieces.count ? ", " : "", timing->lines));
+	return pieces;
 }
 
-struct figure summary_duration(const struct timing *timing, uint64_t duration)
+struct durations summary_durations(const struct timing *timing, const char *none)
 {
-	return timing->calls ? units_marked(timing_is_dominated(timing) ? "?" : "",
-					    units_duration(duration))
-			     : (struct figure){ "-" };
+	const char *mark = timing_is_dominated(timing) ? "?" : "";
+	struct figure nothing = units_marked(none, (struct figure){ "" });
+
+	if (!timing->calls)
+		return (struct durations){ nothing, nothing, nothing };
+	return (struct durations){ units_marked(mark, units_duration(timing_average(timing))),
+				   units_marked(mark,
+						units_duration(timing_percentile(timing, 99))),
+				   units_marked(mark, units_duration(timing->max)) };
 }
 
 struct figure summary_overhead(const struct timing *timing)

@@ -13,6 +13,10 @@ struct fact {
 
 typedef VEC(struct fact) fact_vec;
 
+struct durations {
+	struct figure average, p99, max;
+};
+
 /* What is being watched and how, what that costs, and what was lost. */
 fact_vec summary_facts(const struct snapshot *snapshot);
 void summary_free(fact_vec *facts);
@@ -27,13 +31,13 @@ struct figure summary_calls(const struct tree_node *node);
 struct figure summary_rate(const struct tree_node *node);
 /* A change of share, in percentage points with their sign. */
 struct figure summary_change(double change);
-/* Such as "+12 !3": how many calls earned each marker. The caller frees it. */
-NEVER_NULL char *summary_markers(const struct timing *timing);
-/* A row's markers, and for user code its source lines and what is odd about it. The caller frees
- * it. */
-NEVER_NULL char *summary_timed_row(const struct timing *timing);
-/* "-" where no call has finished; with a "?" where probes dominate the time. */
-struct figure summary_duration(const struct timing *timing, uint64_t duration);
+/*
+ * A row's marker counts, such as "+12" and " !3"; unless `markers_only`, also its source lines and
+ * what is odd about it. Each piece has its separator, so that a narrow screen can drop the last.
+ */
+text_list summary_remarks(const struct timing *timing, bool markers_only);
+/* Each is `none` if no call has finished, and has a "?" where probes dominate the time. */
+struct durations summary_durations(const struct timing *timing, const char *none);
 /* What the probes took of each call; empty in the kernel. */
 struct figure summary_overhead(const struct timing *timing);
 /* Who made a kept call, when and where. The caller frees it. */

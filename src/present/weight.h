@@ -12,6 +12,5 @@ struct unit_names {
 };
 
 const struct unit_names *weight_names(enum weight_unit unit);
-struct figure weight_amount(enum weight_unit unit,
-			    uint64_t amount); /* 1,234 or 6.1 ms or 2.5 MiB */
+struct figure weight_amount(enum weight_unit unit, uint64_t amount); /* 1,234 or 2.5 MiB */
 struct figure weight_phrase(enum weight_unit unit, uint64_t amount); /* 1,234 samples or 6.1 ms */

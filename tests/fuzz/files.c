@@ -46,15 +46,19 @@ static void report_every_view(const struct profile *profile, size_t choice)
 	struct query query = { VIEW_BIT(VIEW_COUNT) - 1, .cumulative = choice % 5,
 			       .inverted = choice % 7 == 1, .focus = 1 };
 	struct snapshot *snapshot = snapshot_build(profile, &query);
-	const struct report_view *view;
+	text_list names = report_view_names();
 	struct error error;
 
-	for (size_t i = 0; (view = report_view_at(i)); i++)
+	for (size_t i = 0; i < names.count; i++) {
+		const struct report_view *view = report_view_named(names.items[i]);
+
 		if (view->view != VIEW_ANNOTATION &&
 		    (snapshot->focus || view->view != VIEW_RELATIVES) &&
 		    (!i || !tree_is_empty(&snapshot->views[view->view])) &&
 		    report_view_in(format, view, &error) == view)
 			write_report(snapshot, view, format);
+	}
+	text_list_free(&names);
 	snapshot_free(snapshot);
 }
 

@@ -1,6 +1,5 @@
 #include "format/export/report.h"
 
-#include "base/suggest.h"
 #include "present/warnings.h"
 
 static const struct report_view views[] = {
@@ -22,11 +21,6 @@ static const struct report_view views[] = {
 	{ "annotation", VIEW_ANNOTATION, SOURCE_SAMPLING, REPORT_SAMPLES, BRANCH_NONE },
 };
 
-const struct report_view *report_view_at(size_t index)
-{
-	return index < ARRAY_SIZE(views) ? &views[index] : NULL;
-}
-
 const struct report_view *report_view_of(enum view view)
 {
 	for (size_t i = 0; i < ARRAY_SIZE(views); i++)
@@ -43,13 +37,13 @@ const struct report_view *report_view_named(const char *name)
 	return NULL;
 }
 
-bool report_view_exists(const char *name, struct error *error)
+text_list report_view_names(void)
 {
 	text_list names = { 0 };
 
 	for (size_t i = 0; i < ARRAY_SIZE(views); i++)
 		text_list_add(&names, views[i].name);
-	return suggest_among(&names, name, error);
+	return names;
 }
 
 const struct report_view *report_view_in(const struct exporter *format,

@@ -46,11 +46,9 @@ struct exporter {
 };
 
 /* Each is NULL if there is none. */
-const struct report_view *report_view_at(size_t index);
 const struct report_view *report_view_of(enum view view);
 const struct report_view *report_view_named(const char *name);
-/* Whether there is such a view. The error lists them. */
-bool report_view_exists(const char *name, struct error *error);
+text_list report_view_names(void);
 /* The view that a format writes when `view` is asked for; NULL if it cannot show that. */
 const struct report_view *report_view_in(const struct exporter *format,
 					 const struct report_view *view, struct error *error);
@@ -65,17 +63,8 @@ text_list report_warnings(const struct report *report);
 uint32_t report_next_row(const struct report *report, uint32_t row);
 /* The rows from the top of the report down to `row`. */
 u32_vec report_path(const struct report *report, uint32_t row);
-/* The rows that name the frames of a probe's stack or call, from its root to the probed function.
- */
+/* The rows of the frames of a probe's stack or call, from its root to the probed function. */
 u32_vec report_probe_stack(const struct tree *probes, uint32_t stack);
-
-static inline bool report_is_estimated(const struct snapshot *snapshot,
-				       const struct report_view *view)
-{
-	if (view->source == SOURCE_SAMPLING)
-		return snapshot_weights_are_estimated(snapshot);
-	return view->source == SOURCE_PROBES ? snapshot->probes_are_estimated : snapshot->estimated;
-}
 
 enum report_unit report_unit(const struct report *report);
 /* As scripts know it. */

@@ -227,10 +227,10 @@ static void put_integer(json_object *object, const char *key, uint64_t value, bo
 					 : json_object_new_uint64(value));
 }
 
-static void put_buckets(json_object *row, const char *key, const value_bucket_vec *buckets,
+static void put_buckets(json_object *row, const char *key, const bucket_vec *buckets,
 			bool is_signed, uint64_t exact_below)
 {
-	value_bucket_vec ordered = value_buckets_in_order(buckets, is_signed);
+	bucket_vec ordered = value_buckets_in_order(buckets, is_signed);
 	json_object *array = put_array(row, key);
 
 	vec_foreach(bucket, &ordered) {
@@ -389,7 +389,7 @@ json_object *report_meta(const struct report *report)
 	put_number(meta, "samples", snapshot->samples);
 	put_number(meta, "lost", snapshot_lost(snapshot));
 	put_number(meta, "truncated", snapshot->truncated);
-	put_flag(meta, "estimated", report_is_estimated(snapshot, report->view));
+	put_flag(meta, "estimated", snapshot->estimated[report->view->source]);
 	put_text(meta, "unit", report_unit_name(report));
 	put_text(meta, "view", report->view->name);
 	put_text(meta, "host", snapshot->session.host);

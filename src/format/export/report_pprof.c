@@ -1,4 +1,4 @@
-/* pprof's profile.proto, gzipped. The numbers of its fields are in the enums below. */
+/* pprof's profile.proto, gzipped. The numbers of its fields are in the enum below. */
 #include "base/map.h"
 #include "format/export/report_stacks.h"
 #include "format/varint.h"
@@ -16,44 +16,32 @@ enum {
 	PROFILE_DURATION,
 	PROFILE_PERIOD_TYPE,
 	PROFILE_PERIOD,
-	PROFILE_COMMENT
-};
-enum {
-	PAIR_KEY = 1,
-	PAIR_TEXT
-}; /* both a ValueType and a Label */
-enum {
+	PROFILE_COMMENT,
+	PAIR_KEY = 1, /* both a ValueType and a Label */
+	PAIR_TEXT,
 	SAMPLE_LOCATION = 1,
 	SAMPLE_VALUE,
-	SAMPLE_LABEL
-};
-enum {
+	SAMPLE_LABEL,
 	MAPPING_ID = 1,
 	MAPPING_FILE = 5,
 	MAPPING_BUILD_ID,
 	MAPPING_HAS_FUNCTIONS,
-	MAPPING_HAS_INLINE_FRAMES = 10
-};
-enum {
+	MAPPING_HAS_INLINE_FRAMES = 10,
 	LOCATION_ID = 1,
 	LOCATION_MAPPING,
-	LOCATION_LINE = 4
+	LOCATION_LINE = 4,
+	LINE_FUNCTION = 1,
+	FUNCTION_ID = 1,
+	FUNCTION_NAME
 };
-enum {
-	LINE_FUNCTION = 1
-};
-enum {
-	CODE_ID = 1,
-	CODE_NAME
-}; /* a Function */
+
 enum {
 	WIRE_NUMBER = 0,
 	WIRE_BYTES = 2
 };
 
 struct pprof {
-	byte_vec profile; /* repeated fields may be interleaved, so each is added when first needed
-			   */
+	byte_vec profile; /* repeated fields may be interleaved, so each is added when needed */
 	struct map strings, mappings, functions, locations;
 	uint64_t period; /* what a sample stands for, as a second value; 0 for none */
 };
@@ -132,8 +120,8 @@ static uint64_t function_id(struct pprof *pprof, const struct function *function
 
 	if (!intern(&pprof->functions, function->id, &id))
 		return id;
-	put_number(&code, CODE_ID, id);
-	put_number(&code, CODE_NAME, string_index(pprof, function->name));
+	put_number(&code, FUNCTION_ID, id);
+	put_number(&code, FUNCTION_NAME, string_index(pprof, function->name));
 	put_message(&pprof->profile, PROFILE_FUNCTION, &code);
 	return id;
 }

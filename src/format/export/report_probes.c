@@ -58,9 +58,9 @@ static void print_figures(const struct report *report, const struct tree_node *n
 		CELL(15, "SUM", probe_figure_sum(figures));
 	}
 	if (measures & MEASURE_TIME) {
-		CELL(8, "AVG", probe_figure_average(figures));
-		CELL(8, "P99", probe_figure_p99(figures));
-		CELL(8, "MAX", probe_figure_max(figures));
+		CELL(8, "AVG", summary_durations(&figures->totals.timing, "").average);
+		CELL(8, "P99", summary_durations(&figures->totals.timing, "").p99);
+		CELL(8, "MAX", summary_durations(&figures->totals.timing, "").max);
 	}
 }
 
@@ -99,14 +99,17 @@ static void print_histograms(const struct report *report, const struct tree_node
 	vec_free(&histograms);
 }
 
-static void print_call(const struct report *report, const struct call_figures *call,
-		       const char *name, const char *callers)
+/* `row` has the callers below it, and the function at its top. */
+static void print_call(const struct report *report, const struct call_figures *call, uint32_t row)
 {
-	char *text = call_figure_text(call, name);
+	const struct tree *tree = report_tree(report);
+	char *text = call_figure_text(call, tree_top_of(tree, tree_at(tree, row))->label);
+	char *callers = callers_of(tree, row);
 
 	fprintf(report->out, "%12s  %-16s %7u  %s %s\n", units_seconds(call->time, 6).text,
 		call->comm, call->tid, text, callers);
 	free(text);
+	free(callers);
 }
 
 #define CALLS_HEADING "        TIME  TASK                 TID  CALL\n"
@@ -136,12 +139,8 @@ static void print_latest_calls(const struct report *report, uint32_t probe)
 	if (calls.count)
 		fprintf(report->out, "\nLatest calls of %s\n" CALLS_HEADING,
 			tree_at(tree, probe)->label);
-	vec_foreach(listed, &calls) {
-		char *callers = callers_of(tree, listed->stack);
-
-		print_call(report, listed->call, tree_at(tree, probe)->label, callers);
-		free(callers);
-	}
+	vec_foreach(listed, &calls)
+		print_call(report, listed->call, listed->stack);
 	vec_free(&calls);
 }
 
@@ -188,11 +187,6 @@ void report_text_probed_calls(const struct report *report)
 	const struct tree *tree = report_tree(report);
 
 	fputs("\n" CALLS_HEADING, report->out);
-	tree_foreach_child(row, tree, 0) {
-		char *callers = callers_of(tree, row);
-
-		print_call(report, tree_at(tree, row)->probed_call, tree_at(tree, row)->label,
-			   callers);
-		free(callers);
-	}
+	tree_foreach_child(row, tree, 0)
+		print_call(report, tree_at(tree, row)->probed_call, row);
 }

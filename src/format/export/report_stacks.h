@@ -3,10 +3,8 @@
 
 #include "format/export/report.h"
 
-typedef VEC(const struct tree_node *) node_vec;
-
 struct report_stack {
-	node_vec frames; /* root first; one without a function is a thread's name */
+	VEC(const struct tree_node *) frames; /* root first; one with no function is a thread */
 	/* In the view's unit. `rest` also has what hidden frames took below the last one. */
 	uint64_t self, rest;
 	uint64_t old_self, old_rest; /* in a diff */

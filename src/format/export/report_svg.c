@@ -80,8 +80,7 @@ static double change_of(const struct flame *flame, const struct tree_node *node)
 	return snapshot_change(flame->report->snapshot, node->old_total, node->total);
 }
 
-/* Warm for user code, blue for the kernel, green for a JIT; in a diff, red for more and blue for
- * less. */
+/* Warm for user code, blue for the kernel, green for a JIT. In a diff red grew and blue shrank. */
 static void print_colour(const struct flame *flame, const struct tree_node *node)
 {
 	const struct function *function = node->function;
@@ -113,7 +112,7 @@ static void print_tooltip(const struct flame *flame, const struct tree_node *nod
 	const char *unit = report->view->unit ? report_unit_name(report)
 					      : weight_names(report->snapshot->unit)->noun;
 	bool is_time = report_unit(report) == REPORT_NS;
-	const char *mark = report_is_estimated(report->snapshot, report->view) ? "~" : "";
+	const char *mark = report->snapshot->estimated[report->view->source] ? "~" : "";
 
 	print_text(report->out, node->label);
 	fprintf(report->out, "%s (%s%s%s%s, ", summary_inline_mark(node->function), mark,

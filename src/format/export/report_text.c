@@ -111,11 +111,11 @@ static void print_proc_profile_row(const struct report *report, const struct tre
 
 static void print_proc_profile_sums(const struct report *report)
 {
+	const struct tree *tree = report_tree(report);
 	bool has_unknown = false;
 
-	tree_foreach_child(row, report_tree(report), 0)
-		has_unknown |=
-			tree_at(report_tree(report), row)->function->flags & FUNCTION_UNNAMED;
+	tree_foreach_child(row, tree, 0)
+		has_unknown |= tree_at(tree, row)->function->flags & FUNCTION_UNNAMED;
 	if (!has_unknown) {
 		print_ticks(report, 0, 0, PROC_PROFILE_UNKNOWN);
 		fputc('\n', report->out);
@@ -149,18 +149,18 @@ static void print_code_row(const struct report *report, const struct tree_node *
 static void print_graph_row(const struct report *report, const struct tree_node *node)
 {
 	const struct timing *timing = node->timing;
-	char *markers = summary_timed_row(timing);
+	struct durations times = summary_durations(timing, "-");
+	text_list remarks = summary_remarks(timing, false);
+	char *markers = text_list_join(&remarks, "");
 
 	fprintf(report->out, "%1s %11s %9s %8s %8s %8s %6s", timing_marker(timing->max),
-		summary_calls(node).text, summary_rate(node).text,
-		summary_duration(timing, timing_average(timing)).text,
-		summary_duration(timing, timing_percentile(timing, 99)).text,
-		summary_duration(timing, timing->max).text,
-		units_share(node->self, node->total).text);
+		summary_calls(node).text, summary_rate(node).text, times.average.text,
+		times.p99.text, times.max.text, units_share(node->self, node->total).text);
 	if (report->snapshot->has_user_graph)
 		fprintf(report->out, " %8s", summary_overhead(timing).text);
 	print_indented_name(report, node);
 	fprintf(report->out, *markers ? "  (%s)" : "%s", markers);
+	text_list_free(&remarks);
 	free(markers);
 }
 

@@ -3,6 +3,7 @@
 
 #include "model/call_builder.h"
 
+/* In rising order of what a line says about calls, on which the readers rely. */
 enum ftrace_line_kind {
 	FTRACE_UNKNOWN,
 	FTRACE_DECORATION,

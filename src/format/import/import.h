@@ -47,8 +47,7 @@ PRINTF_LIKE(2, 3) void import_note(struct import *import, const char *format, ..
 void import_stray_line(struct import *import, const char *cause);
 /* Announces the source that the file stands for. */
 void import_announce(struct import *import, struct status status);
-/* Moves the clock to a time on the file's own clock, and returns it as a time in the event stream.
- */
+/* Moves the clock to a time on the file's own, and returns that as a time in the event stream. */
 uint64_t import_advance(struct import *import, uint64_t time);
 /* Ticks at each whole second that the clock has passed. */
 void import_tick_seconds(struct import *import);

@@ -1,5 +1,4 @@
-/* `root;...;leaf count`. The format does not say whether the root is a thread, so it stays a frame.
- */
+/* `root;...;leaf count`. Nothing says whether the root is a thread, so it stays a frame. */
 #include "format/import/import.h"
 
 #include <ctype.h>
@@ -21,10 +20,9 @@ static const char *cut_count(char *line, uint64_t *count)
 
 	if (!space || space < line + strspn(line, " ") || !isdigit((uint8_t)*end))
 		return "a folded stack ends in a space and a count, and this line does not";
-	if (!import_decimal(&end, PRECISION, count) || *end || *count % PRECISION)
-		return "its count is not a whole number in plain digits";
 	/* 1.000 may be one or a thousand. */
-	if (strchr(space, '.') && strlen(strchr(space, '.')) == strlen(".000"))
+	if (!import_decimal(&end, PRECISION, count) || *end || *count % PRECISION ||
+	    (strchr(space, '.') && strlen(strchr(space, '.')) == strlen(".000")))
 		return "its count is not a whole number in plain digits";
 	*count /= PRECISION;
 	*space = '\0';

@@ -7,42 +7,28 @@ enum {
 
 #define TOO_MANY(things) "it has more " things " than functop can hold; see doc/limits.md"
 
-static size_t name_bytes(const struct event *event)
-{
-	switch (event->kind) {
-	case EVENT_IMAGE:
-		return strlen(event->image.name) + strlen(event->image.path) +
-		       strlen(event->image.build_id);
-	case EVENT_FUNCTION:
-		return strlen(event->function.name) + strlen(event->function.note);
-	case EVENT_TASK:
-		return strlen(event->task.comm) + strlen(event->task.process_comm) +
-		       strlen(event->task.cgroup);
-	case EVENT_LOCATION:
-		return event->location.functions.count * sizeof(uint64_t);
-	default:
-		return 0;
-	}
-}
-
 /* NULL if there is room for the event. */
 static const char *find_excess(struct import_gauge *gauge, const struct event *event)
 {
 	const struct limits *limits = &gauge->limits;
 	uint64_t count = ++gauge->events[event->kind];
 
-	if ((gauge->name_bytes += name_bytes(event)) > MOST_NAME_BYTES)
-		return TOO_MANY("bytes of names");
 	switch (event->kind) {
 	case EVENT_IMAGE:
+		gauge->name_bytes += strlen(event->image.name) + strlen(event->image.path) +
+				     strlen(event->image.build_id);
 		return count > limits->images ? TOO_MANY("images") : NULL;
 	case EVENT_FUNCTION:
+		gauge->name_bytes += strlen(event->function.name) + strlen(event->function.note);
 		return count > limits->functions ? TOO_MANY("functions") : NULL;
 	case EVENT_LOCATION:
+		gauge->name_bytes += event->location.functions.count * sizeof(uint64_t);
 		return event->location.id > limits->locations ? TOO_MANY("code addresses") : NULL;
 	case EVENT_STACK:
 		return count > limits->stacks ? TOO_MANY("stacks") : NULL;
 	case EVENT_TASK:
+		gauge->name_bytes += strlen(event->task.comm) + strlen(event->task.process_comm) +
+				     strlen(event->task.cgroup);
 		return count > limits->tasks ? TOO_MANY("threads") : NULL;
 	case EVENT_CALL_PATH:
 		return count > limits->paths ? TOO_MANY("call paths") : NULL;
@@ -64,6 +50,8 @@ bool import_gauge_pass(void *context, const struct event *event)
 	struct import_gauge *gauge = context;
 	const char *excess = find_excess(gauge, event);
 
+	if (gauge->name_bytes > MOST_NAME_BYTES)
+		excess = TOO_MANY("bytes of names");
 	if (excess)
 		input_refuse(gauge->input, excess);
 	return !gauge->input->is_refused && gauge->handle(gauge->context, event);

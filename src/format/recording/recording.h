@@ -13,8 +13,7 @@ enum {
 	RECORDING_LARGEST_BLOCK = 64 << 20
 };
 
-/* The descriptor stays the caller's. Nothing happens before the first flush, not even `replaces`.
- */
+/* The descriptor stays the caller's. Nothing is written or replaced before the first flush. */
 NEVER_NULL struct recording_writer *recording_writer_create(int fd, bool replaces);
 void recording_write(struct recording_writer *writer, const struct event *event);
 /*
