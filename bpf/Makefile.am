@@ -6,11 +6,12 @@ BPF_FLAGS = -D__TARGET_ARCH_$(BPF_ARCH) -nostdlibinc \
 	-target bpf -mcpu=v3 -O2 -g -Wall -Wextra -Wno-missing-field-initializers
 SKELETONS = bpf/functop.skel.h bpf/names.skel.h
 
+# Neither the compiler nor clang-tidy is to warn of what bpftool writes.
 bpf/%.skel.h: bpf/%.bpf.c $(BPF_FILES)
 	$(AM_V_at)$(MKDIR_P) bpf
 	$(AM_V_at)$(CLANG) $(BPF_FLAGS) $(WERROR) $(BPF_INCLUDES) $(LIBRARY_CFLAGS) -c $< -o bpf/$*.bpf.o
-	$(AM_V_GEN)echo '#pragma GCC system_header' >$@.part && \
-		$(BPFTOOL) gen skeleton bpf/$*.bpf.o >>$@.part && mv $@.part $@
+	$(AM_V_GEN)(echo '#pragma GCC system_header // NOLINTBEGIN' && \
+		$(BPFTOOL) gen skeleton bpf/$*.bpf.o && echo '// NOLINTEND') >$@.part && mv $@.part $@
 
 src/bpf_host/bpf_loader.$(OBJEXT) src/bpf_host/kernel_lookup.$(OBJEXT): $(SKELETONS)
 
