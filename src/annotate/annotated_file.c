@@ -136,11 +136,3 @@ void annotated_file_close(struct annotated_file *code)
 	free(code->path);
 	*code = (struct annotated_file){ 0 };
 }
-
-bool annotated_file_read(const struct annotated_file *code, uint64_t address, void *bytes,
-			 size_t size)
-{
-	return (code->memory &&
-		object_file_read(code->memory, address + code->memory_slide, bytes, size)) ||
-	       (code->file && object_file_read(code->file, address, bytes, size));
-}

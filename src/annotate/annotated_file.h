@@ -24,5 +24,3 @@ bool annotated_file_open(struct annotated_file *code, const struct image *image,
 			 const struct object_file *sampled, const char *release,
 			 const struct symbol_paths *where, struct error *error);
 void annotated_file_close(struct annotated_file *code);
-bool annotated_file_read(const struct annotated_file *code, uint64_t address, void *bytes,
-			 size_t size);

@@ -266,7 +266,10 @@ static void list_code(struct maker *maker)
 	struct listing *listing = &maker->listing;
 	const struct annotated_file *code = maker->code;
 	uint8_t *bytes = xmalloc(listing->size);
-	bool was_read = annotated_file_read(code, listing->start, bytes, listing->size);
+	bool was_read =
+		(code->memory && object_file_read(code->memory, listing->start + code->memory_slide,
+						  bytes, listing->size)) ||
+		(code->file && object_file_read(code->file, listing->start, bytes, listing->size));
 	instruction_vec decoded =
 		was_read ? disassemble(maker->file->machine, bytes, listing->size, listing->start)
 			 : (instruction_vec){ 0 };

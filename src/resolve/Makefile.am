@@ -1,6 +1,5 @@
 libfunctop_a_SOURCES += \
 	src/resolve/address_space.c src/resolve/address_space.h \
-	src/resolve/announced_code.c src/resolve/announced_code.h \
 	src/resolve/context.h \
 	src/resolve/file_names.c src/resolve/file_names.h \
 	src/resolve/inlines.c src/resolve/inlines.h \

@@ -20,7 +20,7 @@ static const struct job_queue download_queue = { "download", PATIENCE_WITH_THE_K
 struct open_job {
 	const struct resolve_context *context;
 	struct mapped_file *mapped; /* only what never changes is read */
-	enum object_match match;
+	bool is_past_limit;
 	struct object_file *object;
 	struct error problem;
 };
@@ -237,14 +237,14 @@ static const char *open_mapped(struct open_job *job)
 	const struct mapped_file *mapped = job->mapped;
 	const struct debug_search search = { mapped->path, mapped->root,
 					     job->context->paths->symfs };
+	bool is_unwanted = job->is_past_limit || job->context->jobs->are_abandoned;
 
 	if (mapped->fd < 0)
 		return mapped->problem;
 	if (mapped_file_changed(mapped))
 		return "this file was overwritten before it could be read";
 	job->object = object_file_open(mapped->fd, &search,
-				       job->context->jobs->are_abandoned ? OBJECT_ALREADY_OPEN
-									 : job->match);
+				       is_unwanted ? OBJECT_ALREADY_OPEN : OBJECT_SAME_BUILD);
 	if (errno == ENOEXEC)
 		return "this is not an ELF file, or it unpacks to far more than its size";
 	return errno == EMFILE ? OUT_OF_DESCRIPTORS : "this file could not be read";
@@ -301,10 +301,9 @@ static void do_without_file(void *owner, void *argument)
 struct sampled_file *file_names_load(struct file_names *names, struct mapped_file *file)
 {
 	if (!file->is_loading) {
-		bool is_full = names->files.count >= LIVE_LIMITS.images;
 		const struct open_job job = { names->context, file,
-					      .match = is_full ? OBJECT_ALREADY_OPEN
-							       : OBJECT_SAME_BUILD };
+					      .is_past_limit =
+						      names->files.count >= LIVE_LIMITS.images };
 
 		file->is_loading = true;
 		file->references++;

@@ -54,7 +54,9 @@ void kernel_names_free(struct kernel_names *names)
 	vec_free(&names->unnamed);
 	vec_free(&names->movable);
 	map_free(&names->sampled);
-	announced_code_free(&names->announced);
+	vec_foreach(each, &names->announced)
+		free(each->name);
+	vec_free(&names->announced);
 	free(names->build_id);
 }
 
@@ -89,13 +91,20 @@ static const char *find_name(const struct kernel_symbols *symbols, uint64_t addr
 	return symbol ? symbol_name(&symbols->table, symbol) : NULL;
 }
 
+static const char *announced_name(const struct kernel_names *names, uint64_t address)
+{
+	size_t after = vec_count_up_to(&names->announced, start, address);
+
+	return after && address < names->announced.items[after - 1].end
+		       ? names->announced.items[after - 1].name
+		       : NULL;
+}
+
 static const char *known_name(const struct kernel_names *names, uint64_t address,
 			      const char **module)
 {
-	const struct announcement *announced = announced_code_find(&names->announced, address);
-
 	*module = "bpf";
-	return announced ? announced->name : find_name(&names->symbols, address, module);
+	return announced_name(names, address) ?: find_name(&names->symbols, address, module);
 }
 
 const char *kernel_names_lookup(struct kernel_names *names, uint64_t address, const char **module)
@@ -228,7 +237,8 @@ static void adopt_list(void *owner, void *argument)
 	names->checked_serial = names->next_serial;
 	/* Only the list can be checked, and an unloading outside the scope is not announced. */
 	if (!names->symbols.hidden && !names->context->recorded)
-		announced_code_expire_before(&names->announced, job->serial);
+		vec_foreach(each, &names->announced)
+			each->is_expiring |= each->serial < job->serial;
 }
 
 static void start_loading(struct kernel_names *names, struct map owners)
@@ -359,25 +369,45 @@ static void forget_sites(struct kernel_names *names, noted_site_vec *sites, uint
 }
 
 /* Samples so far keep the names that they have. */
-static void forget_code(void *context, uint64_t start, uint64_t end)
+static void forget_code(struct kernel_names *names, uint64_t start, uint64_t end)
 {
-	struct kernel_names *names = context;
-
 	forget_sites(names, &names->movable, start, end);
 	forget_sites(names, &names->unnamed, start, end);
 }
 
+static void drop_announcement(struct kernel_names *names, size_t index)
+{
+	struct announcement *old = &names->announced.items[index];
+
+	forget_code(names, old->start, old->end);
+	free(old->name);
+	vec_erase(&names->announced, index, 1);
+}
+
 void kernel_names_announce(struct kernel_names *names, const struct bpf_code *code)
 {
-	announced_code_apply(&names->announced, code, names->next_serial++,
-			     (struct code_listener){ names, forget_code });
+	size_t place = vec_count_up_to(&names->announced, start, code->end - 1);
+	uint64_t serial = names->next_serial++;
+
+	while (place && names->announced.items[place - 1].end > code->start) {
+		if (code->is_gone)
+			names->announced.items[--place].is_expiring = true;
+		else
+			drop_announcement(names, --place);
+	}
+	if (code->is_gone)
+		return;
+	forget_code(names, code->start, code->end);
+	vec_insert(&names->announced, place,
+		   (struct announcement){ code->start, code->end, serial,
+					  .name = xstrdup(code->name) });
 }
 
 static bool has_unchecked_announcements(const struct kernel_names *names)
 {
 	if (!names->lookup && !names->symbols.hidden)
 		map_foreach(address, &names->sampled)
-			if (announced_code_find(&names->announced, address->key))
+			if (announced_name(names, address->key))
 				return true;
 	return false;
 }
@@ -386,8 +416,9 @@ void kernel_names_update(struct kernel_names *names, bool now)
 {
 	bool is_due = clock_now() >= names->next_load;
 
-	announced_code_drop_expiring(&names->announced,
-				     (struct code_listener){ names, forget_code });
+	for (size_t i = names->announced.count; i--;)
+		if (names->announced.items[i].is_expiring)
+			drop_announcement(names, i);
 	if (names->is_loading || names->is_opening_lookup || names->context->recorded)
 		return;
 	if ((names->unnamed.count && (now || is_due)) ||

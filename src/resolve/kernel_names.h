@@ -5,7 +5,7 @@
  */
 #pragma once
 
-#include "resolve/announced_code.h"
+#include "linux/record.h"
 #include "resolve/inlines.h"
 
 struct noted_site {
@@ -14,6 +14,13 @@ struct noted_site {
 };
 
 typedef VEC(struct noted_site) noted_site_vec;
+
+/* BPF code that was announced among the samples, and so was there when they were taken. */
+struct announcement {
+	uint64_t start, end, serial;
+	char *name;
+	bool is_expiring; /* samples that are on their way may still need it */
+};
 
 extern const struct job_queue kallsyms_queue;
 
@@ -34,8 +41,8 @@ struct kernel_names {
 	noted_site_vec movable;
 	uint64_t checked_serial; /* those before it are known to have been named rightly */
 	struct map sampled;	 /* their addresses that were asked for since the last check */
-	struct announced_code announced;
-	uint64_t next_serial; /* of sites and announcements */
+	VEC(struct announcement) announced; /* by start */
+	uint64_t next_serial;		    /* of sites and announcements */
 };
 
 void kernel_names_init(struct kernel_names *names, const struct resolve_context *context);

@@ -45,20 +45,20 @@ static void identify(struct object_file *file, Elf *elf)
 	file->build_key = file->build_id ? key : file->inode_key;
 }
 
-/* A new reference to an open file that matches. If there is none, `file` may become that one. */
+/* A new reference to an open file that matches; or else `file` itself, if that has been loaded. */
 static struct object_file *share(struct object_file *file, enum object_match match)
 {
 	pthread_mutex_lock(&open_files_lock);
 
 	struct object_file *known = map_pointer(
 		&open_files, match == OBJECT_SAME_INODE ? file->inode_key : file->build_key);
-	if (!known && file->fd >= 0) {
+	if (known) {
+		known->references++;
+	} else if (file->fd >= 0) {
 		known = map_insert(&open_files, file->inode_key)->pointer = file;
 		if (!map_find(&open_files, file->build_key))
 			map_insert(&open_files, file->build_key)->pointer = file;
 	}
-	if (known)
-		known->references++;
 	pthread_mutex_unlock(&open_files_lock);
 	return known;
 }
@@ -112,7 +112,8 @@ struct object_file *object_file_open(int fd, const struct debug_search *search,
 		file = share(own, match);
 	}
 	elf_end(elf);
-	object_file_close(own);
+	if (file != own)
+		object_file_close(own);
 	errno = failure;
 	return file;
 }
