@@ -3,6 +3,7 @@ import gzip
 import lzma
 import os
 import re
+import statistics
 import subprocess
 from pathlib import Path
 
@@ -49,7 +50,10 @@ class Crowds(SampledCase):
         lost = processes.meta["lost"]
         # Each lives for a little over one sample. The first 10,000 get a row; the rest share one.
         self.assert_between(9900 - lost, len(processes.rows), 10005)
-        self.assert_between(88000 - lost, processes.one(comm="throng [other]")["self"], 1.5 * 90000)
+        each = statistics.mean(row["self"] for row in processes.where(comm="throng")
+                               if row["pid"] != crowd.pid)
+        self.assert_between(88000 - lost, processes.one(comm="throng [other]")["self"],
+                            1.2 * each * 90000)
         self.assertEqual(sum(row["self"] for row in processes.rows), processes.meta["samples"])
         # Queues come and go with the load. Keeping every process would take more than this.
         self.assertLess(min(used[-2:]) - max(used[:3]), 3000, used)
