@@ -2,8 +2,7 @@
  */
 #pragma once
 
-#include <stdbool.h>
-#include <stdio.h>
+#include "model/setting.h"
 
 enum subcommand {
 	SUBCOMMAND_TOP,
@@ -34,18 +33,6 @@ enum option_id {
 	OPTION_OFF_CPU,
 	OPTION_WALL,
 	OPTION_ALLOC,
-	OPTION_GRAPH,
-	OPTION_FUNCTIONS,
-	OPTION_FILTER,
-	OPTION_NOTRACE,
-	OPTION_DEPTH,
-	OPTION_THRESHOLD,
-	OPTION_INTERRUPTS,
-	OPTION_NO_SLEEP_TIME,
-	OPTION_NO_NARROW,
-	OPTION_TRACING_OFF,
-	OPTION_BUDGET,
-	OPTION_PROBE,
 	OPTION_VMLINUX,
 	OPTION_MAP,
 	OPTION_SYMFS,
@@ -66,6 +53,7 @@ enum option_id {
 	OPTION_SOURCE_DIR,
 	OPTION_ASCII,
 	OPTION_NO_COLOR,
+	OPTION_SETS, /* plus an enum setting: hands its argument to the source that takes that */
 };
 
 struct option_entry {

@@ -3,11 +3,11 @@
 #include "base/clock.h"
 #include "base/suggest.h"
 #include "base/units.h"
-#include "cli/option_table.h"
 #include "format/export/exporters.h"
 #include "linux/event_spec.h"
 #include "linux/procfs.h"
 #include "model/probe_spec.h"
+#include "sources/ftrace/ftrace.h"
 #include "sources/ftrace/trace_settings.h"
 
 #include <getopt.h>
@@ -24,7 +24,8 @@ struct parser {
 	text_buffer values[SETTING_COUNT]; /* a repeated option adds to a list */
 	const char *tracing_option;	   /* one that means nothing without a tracer */
 	const char *event, *period;
-	bool is_flat, has_user_root, wants_source, wants_assembly;
+	uint64_t given; /* SETTING_BIT */
+	bool wants_source, wants_assembly;
 };
 
 static size_t find_name(const char *const *names, size_t count, const char *name)
@@ -36,22 +37,36 @@ static size_t find_name(const char *const *names, size_t count, const char *name
 	return index;
 }
 
-static bool set(struct parser *parser, const struct option_entry *entry, enum setting setting,
-		const char *text, struct error *error)
+static bool set(struct parser *parser, const struct option_entry *entry, const char *text,
+		struct error *error)
 {
-	struct trace_settings scratch = trace_settings_default();
-	text_buffer *value = &parser->values[setting];
+	enum setting setting = entry->id - OPTION_SETS;
 
+	if (!text)
+		text = setting == SETTING_FUNCTIONS    ? ""
+		       : setting == SETTING_INTERRUPTS ? "on"
+						       : "off";
+	if (setting == SETTING_ROOTS && probe_spec_names_user_code(text))
+		setting = SETTING_USER_ROOT;
+
+	text_buffer *value = &parser->values[setting];
+	parser->given |= SETTING_BIT(setting);
+	if (setting == SETTING_PROBE && !*text)
+		return error_reject(error, "it names no function");
+	if (setting != SETTING_PROBE && entry->argument && !text[strspn(text, " ,")])
+		return error_reject(error, "it is empty");
+	if (!(ftrace_source.settings & SETTING_BIT(setting))) {
+		vec_push(&parser->options->engine.requests, { setting, .text = text });
+		return setting != SETTING_BUDGET || budget_parse(text, &(double){ 0 }, error);
+	}
 	if (setting != SETTING_ROOTS && setting != SETTING_FILTER && setting != SETTING_NOTRACE)
 		value->count = 0;
 	text_append(value, "%s%s", value->count ? " " : "", text);
-	if (setting != SETTING_ROOTS && setting != SETTING_BUDGET)
+	if (setting != SETTING_ROOTS && setting != SETTING_FUNCTIONS)
 		parser->tracing_option = entry->name;
 
-	bool valid = (text[strspn(text, " ,")] || error_reject(error, "it is empty")) &&
-		     (setting == SETTING_BUDGET
-			      ? budget_parse(text, &(double){ 0 }, error)
-			      : trace_settings_set(&scratch, setting, value->items, error));
+	struct trace_settings scratch = trace_settings_default();
+	bool valid = trace_settings_set(&scratch, setting, value->items, error);
 	trace_settings_free(&scratch);
 	return valid;
 }
@@ -109,33 +124,6 @@ static bool apply_source_option(struct parser *parser, const struct option_entry
 		parser->period = text;
 		return (text_to_number(text, INT64_MAX, &number) && number) ||
 		       error_reject(error, "'%s' is not a period of 1 or more", text);
-	case OPTION_GRAPH:
-		if (probe_spec_names_user_code(text)) {
-			vec_push(&engine->requests, { SETTING_USER_ROOT, .text = text });
-			return parser->has_user_root = true;
-		}
-		return set(parser, entry, SETTING_ROOTS, text, error);
-	case OPTION_FILTER:
-		return set(parser, entry, SETTING_FILTER, text, error);
-	case OPTION_NOTRACE:
-		return set(parser, entry, SETTING_NOTRACE, text, error);
-	case OPTION_DEPTH:
-		return set(parser, entry, SETTING_DEPTH, text, error);
-	case OPTION_THRESHOLD:
-		return set(parser, entry, SETTING_THRESHOLD, text, error);
-	case OPTION_BUDGET:
-		return set(parser, entry, SETTING_BUDGET, text, error);
-	case OPTION_INTERRUPTS:
-		return set(parser, entry, SETTING_INTERRUPTS, "on", error);
-	case OPTION_NO_SLEEP_TIME:
-		return set(parser, entry, SETTING_SLEEP_TIME, "off", error);
-	case OPTION_NO_NARROW:
-		return set(parser, entry, SETTING_NARROW, "off", error);
-	case OPTION_TRACING_OFF:
-		return set(parser, entry, SETTING_TRACING, "off", error);
-	case OPTION_PROBE:
-		vec_push(&engine->requests, { SETTING_PROBE, .text = text });
-		return *text || error_reject(error, "it names no function");
 	default:
 		if (entry->id == OPTION_SOURCE_DIR)
 			text_list_add(&engine->session.paths.source_folders, text);
@@ -165,7 +153,6 @@ static bool store(struct parser *parser, enum option_id id, const char *text)
 		{ OPTION_NO_COLOR, &options->no_colour, NULL },
 		{ OPTION_HELP, &options->wants_help, NULL },
 		{ OPTION_VERSION, &options->wants_version, NULL },
-		{ OPTION_FUNCTIONS, &parser->is_flat, NULL },
 		{ OPTION_CUMULATIVE, &query->cumulative, NULL },
 		{ OPTION_HIDE_KERNEL, &query->zoom.hide_kernel, NULL },
 		{ OPTION_HIDE_USER, &query->zoom.hide_user, NULL },
@@ -227,6 +214,8 @@ static bool apply(struct parser *parser, const struct option_entry *entry, const
 		names = exporter_names();
 		return suggest_among(&names, text, error);
 	default:
+		if (entry->id >= OPTION_SETS)
+			return set(parser, entry, text, error);
 		return store(parser, entry->id, text) ||
 		       apply_source_option(parser, entry, text, error);
 	}
@@ -358,7 +347,9 @@ static bool check_combination(const struct parser *parser, struct error *error)
 {
 	const struct options *options = parser->options;
 	const struct report_view *view = options->view ? report_view_named(options->view) : NULL;
-	bool has_graph = parser->values[SETTING_ROOTS].count || parser->has_user_root,
+	bool has_graph =
+		     parser->given & (SETTING_BIT(SETTING_ROOTS) | SETTING_BIT(SETTING_USER_ROOT)),
+	     is_flat = parser->given & SETTING_BIT(SETTING_FUNCTIONS),
 	     needs_symbol = view && (view->branch || view->view == VIEW_ANNOTATION);
 
 	if (!!options->pids.count + !!options->comm + !!options->cgroup + !!options->command > 1)
@@ -368,9 +359,9 @@ static bool check_combination(const struct parser *parser, struct error *error)
 	if (parser->period && options->engine.session.rate &&
 	    options->engine.session.rate != DEFAULT_RATE)
 		return error_reject(error, "give only one of -F and --period");
-	if (has_graph && parser->is_flat)
+	if (has_graph && is_flat)
 		return error_reject(error, "give only one of --graph and --functions");
-	if (parser->tracing_option && !has_graph && !parser->is_flat &&
+	if (parser->tracing_option && !has_graph && !is_flat &&
 	    (options->batch || options->subcommand == SUBCOMMAND_RECORD))
 		return error_reject(error, "--%s needs --graph or --functions",
 				    parser->tracing_option);
@@ -400,12 +391,6 @@ static bool check_combination(const struct parser *parser, struct error *error)
 
 static void add_requests(struct parser *parser)
 {
-	/* Choosing a tracer empties the filter and switches tracing on, so that comes first. */
-	static const enum setting order[] = {
-		SETTING_ROOTS,	    SETTING_FUNCTIONS, SETTING_FILTER, SETTING_NOTRACE,
-		SETTING_DEPTH,	    SETTING_THRESHOLD, SETTING_BUDGET, SETTING_INTERRUPTS,
-		SETTING_SLEEP_TIME, SETTING_NARROW,    SETTING_TRACING
-	};
 	struct options *options = parser->options;
 
 	options->engine.session.event = parser->event;
@@ -416,13 +401,12 @@ static void add_requests(struct parser *parser)
 	/* A command that is being recorded was started to be measured, and exact counts matter
 	 * more. */
 	if (options->subcommand == SUBCOMMAND_RECORD && options->command &&
-	    !parser->values[SETTING_BUDGET].count)
-		text_append(&parser->values[SETTING_BUDGET], "0");
-	for (size_t i = 0; i < ARRAY_SIZE(order); i++) {
-		enum setting setting = order[i];
+	    !(parser->given & SETTING_BIT(SETTING_BUDGET)))
+		vec_push(&options->engine.requests, { SETTING_BUDGET, .text = "0" });
+	for (size_t i = 0; i < option_entry_count; i++) {
+		enum setting setting = option_entries[i].id - OPTION_SETS;
 
-		if (!parser->values[setting].count &&
-		    !(setting == SETTING_FUNCTIONS && parser->is_flat))
+		if (option_entries[i].id < OPTION_SETS || !parser->values[setting].items)
 			continue;
 		vec_push(&options->owned, text_finish(&parser->values[setting]));
 		vec_push(&options->engine.requests,

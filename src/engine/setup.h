@@ -1,26 +1,11 @@
 /* Starting and stopping the engine, which is the command line's business. */
 #pragma once
 
+#include "engine/config.h"
 #include "engine/engine.h"
-#include "format/recording/recording.h"
-#include "model/profile.h"
-#include "session/source.h"
 
 struct history;
 struct import;
-
-/* Must outlive the engine. */
-struct engine_config {
-	struct session_config session;
-	VEC(struct request) requests;
-
-	uint64_t refresh_interval;
-	struct query query;		    /* the first one */
-	struct recording_writer *recording; /* may be NULL */
-	int command_output;		    /* a descriptor whose lines go to the log, or -1 */
-	/* Hears of each message, on any thread. May be NULL. */
-	void (*tell)(enum message_level level, const char *text);
-};
 
 /*
  * Returns once every source is armed or has said why it cannot be. Fails if a request is bad, or

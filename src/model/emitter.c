@@ -19,25 +19,25 @@ struct warmth {
 	uint32_t tag, count;
 };
 
-struct folding {
+struct bounds {
 	struct limits limits;
 	const struct map *weights;
 	struct map shared_tasks;
 	struct map callers_names; /* by hash */
 	uint32_t other_task, other_location;
-	uint32_t last_folded_stack;
+	uint32_t last_merged_stack;
 	struct warmth *warmth; /* by hash; NULL until a limit is reached */
 };
 
 void emitter_free(struct emitter *emitter)
 {
-	if (emitter->folding) {
-		map_free(&emitter->folding->shared_tasks);
-		map_free(&emitter->folding->callers_names);
-		free(emitter->folding->warmth);
+	if (emitter->bounds) {
+		map_free(&emitter->bounds->shared_tasks);
+		map_free(&emitter->bounds->callers_names);
+		free(emitter->bounds->warmth);
 	}
-	free(emitter->folding);
-	emitter->folding = NULL;
+	free(emitter->bounds);
+	emitter->bounds = NULL;
 	map_free(&emitter->images);
 	map_free(&emitter->functions);
 	map_free(&emitter->stacks);
@@ -47,48 +47,48 @@ void emitter_free(struct emitter *emitter)
 }
 
 /* The catalog keeps for good the name of each thread that has made a traced or probed call. */
-static void limit_name(struct folding *folding, const char **comm)
+static void limit_name(struct bounds *bounds, const char **comm)
 {
 	uint64_t key = hash_text(0, *comm);
 
-	if (folding->callers_names.count < folding->limits.callers_names)
-		map_insert(&folding->callers_names, key);
-	else if (!map_find(&folding->callers_names, key))
+	if (bounds->callers_names.count < bounds->limits.callers_names)
+		map_insert(&bounds->callers_names, key);
+	else if (!map_find(&bounds->callers_names, key))
 		*comm = OTHER_NAME;
 }
 
 void emit(const struct emitter *emitter, struct event event)
 {
-	struct folding *folding = emitter->folding;
+	struct bounds *bounds = emitter->bounds;
 
-	if (folding && event.kind == EVENT_KEPT_CALL)
-		limit_name(folding, &event.kept_call.comm);
-	if (folding && event.kind == EVENT_FUNCTION_HIT)
-		limit_name(folding, &event.function_hit.comm);
-	if (folding && event.kind == EVENT_PROBED_CALL)
-		limit_name(folding, &event.probed_call.comm);
-	if (folding && event.kind == EVENT_SAMPLE &&
-	    folding->weights->count >= folding->limits.pairs &&
-	    !map_find(folding->weights, pair_key(event.sample.task, event.sample.stack)))
-		event.sample.task = folding->other_task;
+	if (bounds && event.kind == EVENT_KEPT_CALL)
+		limit_name(bounds, &event.kept_call.comm);
+	if (bounds && event.kind == EVENT_FUNCTION_HIT)
+		limit_name(bounds, &event.function_hit.comm);
+	if (bounds && event.kind == EVENT_PROBED_CALL)
+		limit_name(bounds, &event.probed_call.comm);
+	if (bounds && event.kind == EVENT_SAMPLE &&
+	    bounds->weights->count >= bounds->limits.pairs &&
+	    !map_find(bounds->weights, pair_key(event.sample.task, event.sample.stack)))
+		event.sample.task = bounds->other_task;
 	emitter->handle(emitter->context, &event);
 }
 
 /* Whether `key` would be one too many in the emitter's map of that name. */
 #define is_past_limit(emitter, table, key)                                                         \
-	((emitter)->folding && (emitter)->table.count >= (emitter)->folding->limits.table &&       \
+	((emitter)->bounds && (emitter)->table.count >= (emitter)->bounds->limits.table &&         \
 	 !map_find(&(emitter)->table, key))
 
 /* Counts one more sighting. Rivals for a slot wear each other down, so the frequent one keeps it.
  */
-static bool has_become_warm(struct folding *folding, uint64_t key, size_t count, size_t limit)
+static bool has_become_warm(struct bounds *bounds, uint64_t key, size_t count, size_t limit)
 {
 	uint64_t hash = hash_mix(0, key), step = (count - limit) * WARMTH_STEPS / limit;
 
-	if (!folding->warmth)
-		folding->warmth = xcalloc(WARMTH_SLOTS, sizeof(*folding->warmth));
+	if (!bounds->warmth)
+		bounds->warmth = xcalloc(WARMTH_SLOTS, sizeof(*bounds->warmth));
 
-	struct warmth *slot = &folding->warmth[hash % WARMTH_SLOTS];
+	struct warmth *slot = &bounds->warmth[hash % WARMTH_SLOTS];
 	if (slot->tag == pair_high(hash))
 		slot->count++;
 	else if (slot->count > 1)
@@ -172,15 +172,15 @@ static uint32_t intern_task(struct emitter *emitter, uint64_t key, struct task t
 	return task.id;
 }
 
-static size_t most_shared_tasks(const struct folding *folding)
+static size_t most_shared_tasks(const struct bounds *bounds)
 {
-	return folding->limits.tasks / WARMTH_STEPS;
+	return bounds->limits.tasks / WARMTH_STEPS;
 }
 
 /* Cold tasks share a row with their namesakes, while there is room for such rows. */
 static uint32_t emit_shared_task(struct emitter *emitter, const char *program)
 {
-	struct folding *folding = emitter->folding;
+	struct bounds *bounds = emitter->bounds;
 	char name[64];
 
 	snprintf(name, sizeof(name), "%.32s%s" OTHER_NAME, program, *program ? " " : "");
@@ -190,11 +190,11 @@ static uint32_t emit_shared_task(struct emitter *emitter, const char *program)
 			     .process_comm = name };
 	uint64_t key = task_key(&task);
 
-	if (folding->shared_tasks.count > most_shared_tasks(folding) &&
+	if (bounds->shared_tasks.count > most_shared_tasks(bounds) &&
 	    !map_find(&emitter->tasks, key))
-		return folding->other_task;
+		return bounds->other_task;
 	task.id = intern_task(emitter, key, task);
-	map_insert(&folding->shared_tasks, task.id);
+	map_insert(&bounds->shared_tasks, task.id);
 	return task.id;
 }
 
@@ -204,30 +204,30 @@ uint32_t emit_task(struct emitter *emitter, struct task task)
 
 	/* Idle time in a shared row would pass for work. */
 	if (is_past_limit(emitter, tasks, key) && !(task.flags & TASK_IDLE) &&
-	    !has_become_warm(emitter->folding, key, emitter->tasks.count,
-			     emitter->folding->limits.tasks))
+	    !has_become_warm(emitter->bounds, key, emitter->tasks.count,
+			     emitter->bounds->limits.tasks))
 		return emit_shared_task(emitter, task.process_comm);
 	return intern_task(emitter, key, task);
 }
 
 void emitter_limit(struct emitter *emitter, struct limits limits, const struct map *weights)
 {
-	emitter->folding = NEW(struct folding);
-	*emitter->folding = (struct folding){ limits, .weights = weights };
-	emitter->folding->other_task = emit_shared_task(emitter, "");
+	emitter->bounds = NEW(struct bounds);
+	*emitter->bounds = (struct bounds){ limits, .weights = weights };
+	emitter->bounds->other_task = emit_shared_task(emitter, "");
 }
 
 void emitter_start_generation(struct emitter *emitter)
 {
-	struct folding *folding = emitter->folding;
+	struct bounds *bounds = emitter->bounds;
 
 	map_free(&emitter->stacks);
 	map_free(&emitter->tasks);
-	map_free(&folding->shared_tasks);
-	free(folding->warmth);
-	folding->warmth = NULL;
-	folding->last_folded_stack = 0;
-	folding->other_task = emit_shared_task(emitter, "");
+	map_free(&bounds->shared_tasks);
+	free(bounds->warmth);
+	bounds->warmth = NULL;
+	bounds->last_merged_stack = 0;
+	bounds->other_task = emit_shared_task(emitter, "");
 }
 
 static bool is_shared(const struct task *task)
@@ -239,25 +239,25 @@ uint32_t emit_task_again(struct emitter *emitter, struct task task)
 {
 	task.id = intern_task(emitter, task_key(&task), task);
 	if (is_shared(&task))
-		map_insert(&emitter->folding->shared_tasks, task.id);
+		map_insert(&emitter->bounds->shared_tasks, task.id);
 	return task.id;
 }
 
 uint32_t emit_cold_task(struct emitter *emitter, const struct task *task)
 {
-	const struct folding *folding = emitter->folding;
+	const struct bounds *bounds = emitter->bounds;
 
 	if (task->pid)
 		return emit_shared_task(emitter, task->process_comm);
 	/* Half of the shared rows are left for programs that are yet to come. */
-	return is_shared(task) && folding->shared_tasks.count > most_shared_tasks(folding) / 2
-		       ? folding->other_task
+	return is_shared(task) && bounds->shared_tasks.count > most_shared_tasks(bounds) / 2
+		       ? bounds->other_task
 		       : emit_task_again(emitter, *task);
 }
 
 bool emitter_task_is_shared(const struct emitter *emitter, uint32_t task)
 {
-	return emitter->folding && map_find(&emitter->folding->shared_tasks, task);
+	return emitter->bounds && map_find(&emitter->bounds->shared_tasks, task);
 }
 
 uint32_t emit_stack_again(struct emitter *emitter, struct stack stack)
@@ -270,12 +270,12 @@ uint32_t emit_stack_again(struct emitter *emitter, struct stack stack)
 /* A cold stack keeps its innermost frame, so self time stays right, and loses its callers. */
 uint32_t emit_stack(struct emitter *emitter, uint32_t parent, uint32_t location)
 {
-	struct folding *folding = emitter->folding;
+	struct bounds *bounds = emitter->bounds;
 	uint64_t key = pair_key(parent, location);
 	bool is_cold =
 		parent && is_past_limit(emitter, stacks, key) &&
-		(parent == folding->last_folded_stack ||
-		 !has_become_warm(folding, key, emitter->stacks.count, folding->limits.stacks));
+		(parent == bounds->last_merged_stack ||
+		 !has_become_warm(bounds, key, emitter->stacks.count, bounds->limits.stacks));
 
 	if (is_cold)
 		parent = emit_marker_stack(emitter, OTHER_NAME, OTHER_NOTE);
@@ -283,7 +283,7 @@ uint32_t emit_stack(struct emitter *emitter, uint32_t parent, uint32_t location)
 	uint32_t id =
 		emit_stack_again(emitter, (struct stack){ .parent = parent, .location = location });
 	if (is_cold)
-		folding->last_folded_stack = id;
+		bounds->last_merged_stack = id;
 	return id;
 }
 
@@ -315,22 +315,22 @@ static uint32_t define_location(struct emitter *emitter, struct location locatio
 
 uint32_t emit_location(struct emitter *emitter, struct location location)
 {
-	struct folding *folding = emitter->folding;
+	struct bounds *bounds = emitter->bounds;
 
-	if (!folding || (location.id ? location.id != folding->other_location
-				     : emitter->location_count < folding->limits.locations))
+	if (!bounds || (location.id ? location.id != bounds->other_location
+				    : emitter->location_count < bounds->limits.locations))
 		return define_location(emitter, location);
 	/* It stands for many addresses, so none of them may rename it. */
-	if (!folding->other_location) {
+	if (!bounds->other_location) {
 		uint64_t function = emit_other_function(emitter);
 
-		folding->other_location = define_location(
+		bounds->other_location = define_location(
 			emitter,
 			(struct location){ .image_id = emit_image(
 						   emitter, (struct image){ .kind = IMAGE_NONE }),
 					   .functions = { &function, 1 } });
 	}
-	return folding->other_location;
+	return bounds->other_location;
 }
 
 static uint32_t marker_location(struct emitter *emitter, const char *name, const char *note)

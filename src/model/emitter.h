@@ -15,7 +15,7 @@ struct emitter {
 	struct map images, functions, stacks, tasks, paths, markers;
 	uint32_t location_count;
 	uint64_t last_status[SOURCE_COUNT];
-	struct folding *folding; /* NULL if there are no limits */
+	struct bounds *bounds; /* NULL if there are no limits */
 };
 
 /*

@@ -9,7 +9,7 @@ struct limits {
 	size_t callers_names; /* of the threads in traced and probed calls; only live */
 };
 
-/* Past these a live session folds what is cold into [other]; see emitter_limit(). */
+/* Past these a live session merges what is cold into [other]; see emitter_limit(). */
 #define LIVE_LIMITS                                                                                \
 	((struct limits){ .images = 8192,                                                          \
 			  .functions = 1 << 20,                                                    \

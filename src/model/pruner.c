@@ -66,7 +66,7 @@ static size_t mark_kept(byte_vec *fates, const struct crop *crop, uint32_t since
 {
 	size_t kept = 0;
 
-	memset(fates->items, FATE_FOLDED, fates->count);
+	memset(fates->items, FATE_MERGED, fates->count);
 	for (size_t id = fates->count; --id;) {
 		if (crop->seconds->items[id] > since || crop->weights.items[id] >= warm)
 			fates->items[id] = FATE_KEPT;

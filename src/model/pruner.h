@@ -1,4 +1,4 @@
-/* Decides which of a live session's stacks and tasks have gone cold, and when to fold them. */
+/* Decides which of a live session's stacks and tasks have gone cold, and when to merge them. */
 #pragma once
 
 #include "model/renumbering.h"
@@ -13,7 +13,7 @@ struct pruner {
 
 /* Takes each sample that the profile has accepted. */
 void pruner_note(struct pruner *pruner, const struct event *sample);
-/* `is_patient`: totals are being looked at, so nothing is folded short of a limit. */
+/* `is_patient`: totals are being looked at, so nothing is merged short of a limit. */
 bool pruner_is_due(const struct pruner *pruner, const struct profile *profile, bool is_patient);
 /* These two wrap renumbering_start() and renumbering_end(). */
 void pruner_start(struct pruner *pruner, struct renumbering *renumbering, struct profile *profile,

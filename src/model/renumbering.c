@@ -47,7 +47,7 @@ static bool ends_in_marker(const struct renumbering *renumbering, uint32_t stack
 }
 
 /* [other] takes the place of the frames between the trunk and the innermost, so self time holds. */
-static uint32_t fold_stack(struct renumbering *renumbering, uint32_t stack)
+static uint32_t merge_stack(struct renumbering *renumbering, uint32_t stack)
 {
 	uint32_t parent = old_stack(renumbering, stack)->parent;
 	/* A wait ends in a marker, and then it is the frame before that tells where it was. */
@@ -60,23 +60,23 @@ static uint32_t fold_stack(struct renumbering *renumbering, uint32_t stack)
 		return renumber_stack(renumbering, stack);
 
 	uint32_t other = emit_gap_location(renumbering->emitter);
-	uint32_t folded = renumber_stack(renumbering, trunk);
+	uint32_t merged = renumber_stack(renumbering, trunk);
 	if (old_stack(renumbering, trunk)->location != other)
-		folded = emit_stack_again(renumbering->emitter,
-					  (struct stack){ 0, folded, other, STACK_TRUNCATED });
-	folded = copy_frame(renumbering, folded, inner);
-	return inner == stack ? folded : copy_frame(renumbering, folded, stack);
+		merged = emit_stack_again(renumbering->emitter,
+					  (struct stack){ 0, merged, other, STACK_TRUNCATED });
+	merged = copy_frame(renumbering, merged, inner);
+	return inner == stack ? merged : copy_frame(renumbering, merged, stack);
 }
 
 static uint64_t renumber_sampled(struct renumbering *renumbering, uint64_t pair)
 {
 	uint32_t task = pair_high(pair), stack = pair_low(pair);
 
-	task = renumbering->task_fates.items[task] == FATE_FOLDED
+	task = renumbering->task_fates.items[task] == FATE_MERGED
 		       ? emit_cold_task(renumbering->emitter, renumbering->old.tasks.items[task])
 		       : renumber_task(renumbering, task);
-	stack = renumbering->stack_fates.items[stack] == FATE_FOLDED
-			? fold_stack(renumbering, stack)
+	stack = renumbering->stack_fates.items[stack] == FATE_MERGED
+			? merge_stack(renumbering, stack)
 			: renumber_stack(renumbering, stack);
 	return pair_key(task, stack);
 }
@@ -134,16 +134,16 @@ void renumbering_start(struct renumbering *renumbering, struct profile *profile,
 	vec_extend(&renumbering->tasks, renumbering->old.tasks.count);
 	/* These first, since views rely on their order: for a task's latest name, and for speed. */
 	for (uint32_t task = 1; task < task_fates.count; task++)
-		if (task_fates.items[task] != FATE_FOLDED)
+		if (task_fates.items[task] != FATE_MERGED)
 			renumber_task(renumbering, task);
 	for (uint32_t stack = 1; stack < stack_fates.count; stack++)
-		if (stack_fates.items[stack] != FATE_FOLDED)
+		if (stack_fates.items[stack] != FATE_MERGED)
 			renumber_stack(renumbering, stack);
 
 	renumber_tally(renumbering, &counts->total);
 	for (size_t slot = 0; slot < TALLY_SLOTS; slot++)
 		renumber_tally(renumbering, &counts->seconds[slot]);
-	/* Probes' stacks are never folded, so no two of these pointers meet. */
+	/* Probes' stacks are never merged, so no two of these pointers meet. */
 	renumber_keys(renumbering, &counts->probes.totals, renumber_probed);
 	vec_foreach(latest, &counts->probes.latest)
 		latest->call.stack = renumber_stack(renumbering, latest->call.stack);

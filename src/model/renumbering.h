@@ -9,9 +9,9 @@
 
 /* What becomes of the samples of a stack or a task. */
 enum fate {
-	FATE_FOLDED,
+	FATE_MERGED,
 	FATE_KEPT,
-	FATE_TRUNK, /* kept, and so hot that folded stacks keep it as their callers */
+	FATE_TRUNK, /* kept, and so hot that merged stacks keep it as their callers */
 };
 
 struct renumbering {
@@ -32,8 +32,8 @@ void renumbering_start(struct renumbering *renumbering, struct profile *profile,
 		       struct emitter *emitter, byte_vec stack_fates, byte_vec task_fates);
 void renumbering_end(struct renumbering *renumbering);
 
-/* These two fold nothing, and turn 0 into 0. */
+/* These two merge nothing, and turn 0 into 0. */
 uint32_t renumber_stack(struct renumbering *renumbering, uint32_t stack);
 uint32_t renumber_task(struct renumbering *renumbering, uint32_t task);
-/* Folds a sample as the profile's were. */
+/* Merges a sample as the profile's were. */
 void renumber_event(struct renumbering *renumbering, struct event *event);

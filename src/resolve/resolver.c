@@ -109,15 +109,15 @@ static uint32_t emit_user_frames(struct resolver *resolver, bool is_whole)
 	if (known)
 		return known;
 
-	/* One that was folded into [other] may get an id of its own next time. */
-	bool is_folded = false;
+	/* One that was merged into [other] may get an id of its own next time. */
+	bool is_merged = false;
 	vec_foreach(location, &resolver->locations) {
 		uint64_t pair = pair_key(stack, *location);
 
 		stack = emit_stack(emitter, stack, *location);
-		is_folded |= map_value(&emitter->stacks, pair) != stack;
+		is_merged |= map_value(&emitter->stacks, pair) != stack;
 	}
-	if (!is_folded && stack)
+	if (!is_merged && stack)
 		map_insert(&resolver->user_stacks, key)->value = stack;
 	return stack;
 }

@@ -1,0 +1,150 @@
+#include "engine/loop.h"
+
+#include "engine/pruning.h"
+
+#include <errno.h>
+#include <unistd.h>
+
+/* The first frames come early, and then ever further apart. */
+#define FIRST_FRAME (40 * MILLISECOND)
+/* How long news may wait for a frame, when no key is waiting for it too. */
+#define NEWS_DELAY (100 * MILLISECOND)
+enum {
+	LONGEST_OUTPUT_LINE = 1000
+};
+
+bool loop_handle_event(void *context, const struct event *event)
+{
+	struct engine *engine = context;
+	const struct engine_config *config = engine->config;
+
+	if (event->kind == EVENT_STATUS || event->kind == EVENT_MESSAGE ||
+	    event->kind == EVENT_PROBE)
+		engine_want_frame(engine, event->kind == EVENT_MESSAGE &&
+							  (event->message.level == MESSAGE_OUTPUT ||
+							   event->message.level == MESSAGE_DEBUG)
+						  ? SECOND
+						  : NEWS_DELAY);
+	if (!engine->live && event_counts(event->kind))
+		engine_want_frame(engine, NEWS_DELAY);
+	if (config->recording)
+		recording_write(config->recording, event);
+	if (config->tell && event->kind == EVENT_MESSAGE && engine->has_started)
+		config->tell(event->message.level, event->message.text);
+	if (!profile_apply(engine->session.profile, event))
+		return false;
+	if (engine->live && !engine->session.pins_ids && event->kind == EVENT_SAMPLE)
+		pruner_note(&engine->live->pruner, event);
+	if (engine->history)
+		history_add(engine->history, event);
+	return true;
+}
+
+static void read_command_output(struct engine *engine)
+{
+	char bytes[4096];
+	ssize_t got = read(engine->command_output, bytes, sizeof(bytes));
+
+	if (!got || (got < 0 && errno != EAGAIN)) {
+		engine->command_output = -1;
+		bytes[0] = '\n';
+		got = engine->output_line.count > 0;
+	}
+	for (ssize_t i = 0; i < got; i++) {
+		bool ends_line = bytes[i] == '\n' || bytes[i] == '\r';
+
+		if (!ends_line)
+			vec_push(&engine->output_line,
+				 bytes[i] == '\t' || !bytes[i] ? ' ' : bytes[i]);
+		if (engine->output_line.count &&
+		    (ends_line || engine->output_line.count == LONGEST_OUTPUT_LINE)) {
+			session_say(&engine->session, MESSAGE_OUTPUT, "%.*s",
+				    (int)engine->output_line.count, engine->output_line.items);
+			engine->output_line.count = 0;
+		}
+	}
+}
+
+/* Ticks fall on whole seconds, so that the window and the recording move on whatever the refresh
+ * interval. */
+static void schedule_tick(struct engine *engine, uint64_t time)
+{
+	engine->next_tick = MIN(time - time % SECOND + SECOND, engine->next_refresh);
+	if (engine->config->session.has_screen && time < SECOND / 2)
+		engine->next_tick = MIN(engine->next_tick, time + MAX(time / 2, FIRST_FRAME));
+}
+
+static void tick(struct engine *engine, uint64_t now)
+{
+	const struct engine_config *config = engine->config;
+	/* After a stall, the ticks that were missed are not made up. */
+	uint64_t time = now - engine->next_tick < SECOND ? engine->next_tick : now;
+
+	live_tick(engine->live, time);
+	pruning_update(engine->live, engine->history, engine->query.cumulative);
+	if (config->recording)
+		engine->recording_failure = recording_flush(config->recording);
+	if (time >= engine->next_refresh || time < SECOND || engine->recording_failure)
+		engine_want_frame(engine, 0);
+	if (time >= engine->next_refresh) {
+		engine->refreshes++;
+		engine->next_refresh =
+			MAX(engine->next_refresh + config->refresh_interval, time + 1);
+	}
+	schedule_tick(engine, time);
+}
+
+/* Returns by when it must be called again. */
+static uint64_t update_sources(struct engine *engine)
+{
+	uint64_t now = session_now(&engine->session);
+
+	if (now >= engine->next_tick)
+		tick(engine, now);
+
+	uint64_t deadline = live_update(engine->live);
+	engine_improve_completion(engine);
+	return MIN(deadline, engine->session.emitter.origin + engine->next_tick);
+}
+
+static uint64_t update_alone(struct engine *engine)
+{
+	uint64_t now = session_now(&engine->session);
+
+	if (now >= engine->next_tick) {
+		engine->alone.ops->flush(engine->alone.self, now);
+		engine->next_tick = now - now % SECOND + SECOND;
+	}
+	return engine->session.emitter.origin + engine->next_tick;
+}
+
+static void *run_model(void *argument)
+{
+	struct engine *engine = argument;
+
+	while (!engine->is_stopping) {
+		uint64_t deadline = engine->live	? update_sources(engine)
+				    : engine->alone.ops ? update_alone(engine)
+							: NEVER;
+
+		if (engine->annotation.has_changed ||
+		    session_now(&engine->session) >= engine->next_frame)
+			engine_publish_view(engine);
+		if (engine->next_frame != NEVER)
+			deadline =
+				MIN(deadline, engine->session.emitter.origin + engine->next_frame);
+
+		if (jobs_serve(&engine->session.jobs, deadline, engine->command_output))
+			read_command_output(engine);
+	}
+	return NULL;
+}
+
+void loop_start(struct engine *engine)
+{
+	engine->has_started = true;
+	engine->next_refresh = engine->config->refresh_interval;
+	if (engine->live)
+		schedule_tick(engine, 0);
+	engine->thread = thread_start("model", run_model, engine);
+}
