@@ -136,14 +136,14 @@ void fuzz_folded(struct cursor bytes)
 	import_as(&folded_importer, bytes, NULL);
 }
 
-static void read_ticks(struct cursor ticks, const struct kernel_map *map)
+static void read_counters(struct cursor counters, const struct kernel_map *map)
 {
-	struct fuzz_file file = fuzz_file_of(ticks);
+	struct fuzz_file file = fuzz_file_of(counters);
 	struct proc_profile_file profile;
 	struct error error;
 	struct input input;
 
-	import_as(&proc_profile_importer, ticks, map);
+	import_as(&proc_profile_importer, counters, map);
 	require(input_open(&input, file.path, &error));
 	if (proc_profile_file_read(&profile, &input, map, &error)) {
 		FILE *out = fopen("/dev/null", "we");
@@ -157,7 +157,7 @@ static void read_ticks(struct cursor ticks, const struct kernel_map *map)
 	close(file.fd);
 }
 
-void fuzz_ticks(struct cursor bytes)
+void fuzz_proc_profile(struct cursor bytes)
 {
 	const uint64_t start = UINT64_C(0xffffffff81000000);
 	struct kernel_map map = { .path = "System.map" };
@@ -170,14 +170,14 @@ void fuzz_ticks(struct cursor bytes)
 	kernel_map_add(&map, start + 40, 'T', "second");
 	kernel_map_add(&map, start + 64, 'T', cursor_left(&bytes) % 8 ? "_etext" : "last");
 	require(kernel_map_finish(&map, &error));
-	read_ticks(bytes, &map);
+	read_counters(bytes, &map);
 	kernel_map_free(&map);
 }
 
-/* Both readers of System.map and kallsyms: for a file of ticks, and for the running kernel. */
+/* Both readers of System.map and kallsyms: for a file of counters, and for the running kernel. */
 void fuzz_symbol_map(struct cursor bytes)
 {
-	static const uint32_t ticks[] = { 8, 1, 0, 2, 3, 0, 0, 4, 5 };
+	static const uint32_t counters[] = { 8, 1, 0, 2, 3, 0, 0, 4, 5 };
 	struct fuzz_file file = fuzz_file_of(bytes);
 	struct kernel_symbols kernel = { 0 };
 	struct kernel_map map = { 0 };
@@ -185,7 +185,7 @@ void fuzz_symbol_map(struct cursor bytes)
 	struct error error;
 
 	if (kernel_map_read(&map, file.path, &error))
-		read_ticks(cursor_over(ticks, sizeof(ticks)), &map);
+		read_counters(cursor_over(counters, sizeof(counters)), &map);
 	kernel_map_free(&map);
 	require(lines);
 	kernel_symbols_parse(&kernel, lines);

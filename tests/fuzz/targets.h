@@ -8,9 +8,9 @@
 
 /* clang-format off */
 #define FUZZ_TARGETS(X) \
-	X(recording) X(events) X(ftrace_text) X(perf_script) X(folded) X(ticks) X(symbol_map) \
-	X(ftrace_pages) X(perf_records) X(probe_spec) X(unwind_table) X(perf_map) X(instructions) \
-	X(elf) X(dwarf)
+	X(recording) X(events) X(ftrace_text) X(perf_script) X(folded) X(proc_profile) \
+	X(symbol_map) X(ftrace_pages) X(perf_records) X(probe_spec) X(unwind_table) X(perf_map) \
+	X(instructions) X(elf) X(dwarf)
 /* clang-format on */
 
 #define DECLARE_TARGET(name) void fuzz_##name(struct cursor bytes);

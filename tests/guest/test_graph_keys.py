@@ -48,7 +48,7 @@ class Keys(TracingCase):
         self.screen.press("q")
         self.assertEqual(self.screen.exit_status(), 0)
 
-    def test_select_trace_unfold_and_fold(self):
+    def test_select_trace_expand_and_collapse(self):
         worker = self.worker()
         worker.begin("mkdir paced")
         screen = self.open("-p", worker.pid, "--budget", 0, "--cumulative", size=(80, 24))
@@ -63,7 +63,7 @@ class Keys(TracingCase):
         screen.press("Right")
         screen.wait_for(r"▾ shmem_mkdir.*\n.* shmem_mknod")
 
-        # Folds and cursor outlast new figures, and the narrowing.
+        # Expansions and cursor outlast new figures, and the narrowing.
         screen.wait_for(r"narrowed to \d+ functions")
         worker.stop()
         screen.wait_for_selected("▾ shmem_mkdir")

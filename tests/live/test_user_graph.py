@@ -97,7 +97,7 @@ class Keys(TreeCase):
         terminal.press("Enter")
         terminal.wait_for_no("graph: request")
 
-    def test_a_row_can_be_unfolded_between_two_slices(self):
+    def test_a_row_can_be_expanded_between_two_slices(self):
         process = self.start(self.copy(TREE), "recursion", 10**12)
         terminal = self.terminal("-p", process.pid, "-F", 0, "--budget", 5,
                                  "--graph", "tree:descend")
