@@ -17,7 +17,7 @@ struct runner {
 };
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
-static struct runner runners[MOST_ERRANDS];
+static struct runner runners[MOST_BOUNDED_CALLS];
 static size_t runner_count;
 
 static void discard(struct bounded_call *call)
@@ -69,7 +69,7 @@ static struct runner *find_idle_runner(void)
 	for (size_t i = 0; i < runner_count; i++)
 		if (!runners[i].call)
 			return &runners[i];
-	if (runner_count == MOST_ERRANDS)
+	if (runner_count == MOST_BOUNDED_CALLS)
 		return NULL;
 
 	struct runner *runner = &runners[runner_count];
@@ -107,7 +107,7 @@ bool bounded_call_run(struct bounded_call *call, size_t size)
 	bool is_hopeless = is_stuck_on(call->cause);
 	struct runner *runner = is_hopeless ? NULL : find_idle_runner();
 	if (!runner) {
-		is_hopeless |= runner_count == MOST_ERRANDS;
+		is_hopeless |= runner_count == MOST_BOUNDED_CALLS;
 		pthread_mutex_unlock(&lock);
 		/* A fork storm can use up every PID. */
 		if (is_hopeless)

@@ -14,7 +14,7 @@
 #define CAUSE_TASK(tid) ((uint64_t)(tid) << 1 | 1)
 
 enum {
-	MOST_ERRANDS = 64
+	MOST_BOUNDED_CALLS = 64
 };
 
 /* The first member of a larger struct, which must point to nothing of the caller's. */

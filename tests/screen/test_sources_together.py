@@ -35,25 +35,27 @@ class Pruning(ProbeCase):
     def test_counts_that_wait_for_a_rest_to_end_keep_their_callers(self):
         crowd = self.start_gated(self.copy(THRONG), "vforks", 2000, 250)
         self.reach_gate(crowd)
-        # One slice overdraws this budget for hours.
-        terminal = self.terminal("-p", crowd.pid, "-F", 4999, "--budget", 0.0001, "--probe", "toil")
+        # One hit overdraws this budget for an hour. getenv is called once a round, too seldom to be
+        # sampled, so a pruning gives its stack another id.
+        terminal = self.terminal("-p", crowd.pid, "-F", 4999, "--budget", "0.00000001",
+                                 "--probe", "libc:getenv")
         terminal.wait_for("probes: 1")
         terminal.press("6")
         # Each process gets a sample, and the 10,000th starts a pruning.
-        for _ in range(8):
+        for _ in range(6):
             self.open_gate(crowd)
             self.reach_gate(crowd)
         terminal.wait_for(r"threads of 1\d{4}|threads of 9999")
         terminal.press("3")
-        terminal.wait_for_selected(r" ~0 .*toil")
-        terminal.answer("T", "Pause probe", "throng:toil")
-        terminal.wait_for(r" ~[1-9][\d,]* .*toil")
+        terminal.wait_for_selected(r" ~0 .*getenv")
+        terminal.answer("T", "Pause probe", "libc.so.6:getenv")
+        terminal.wait_for(r" ~[1-9][\d,]* .*getenv")
 
         path = self.new_path(".functop")
         terminal.answer("w", "Save as", str(path))
         terminal.wait_for("saved")
-        self.assertEqual({tuple(row["stack"][-3:]) for row in self.report(path, "probes").rows},
-                         {("main", "start_vfork", "toil")})
+        self.assertEqual({tuple(row["stack"][-2:]) for row in self.report(path, "probes").rows},
+                         {("main", "getenv"), ("wait_at_gate", "getenv")})
 
 
 class FullMaps(ProbeCase):
