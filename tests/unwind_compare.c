@@ -126,9 +126,11 @@ static bool sample(struct comparison *comparison, struct command *command, struc
 	if (!perf_check_support(&support, error))
 		return false;
 
-	struct perf_event_attr attrs[] = { perf_tracker_attr(&support),
-					   perf_sampler_attr(&support, MIN(RATE, support.max_rate),
-							     STACK_SIZE) };
+	struct perf_event_attr attrs[] = {
+		perf_tracker_attr(&support),
+		perf_sampler_attr(&support, &(struct event_spec){ .family = FAMILY_CPU },
+				  MIN(RATE, support.max_rate), STACK_SIZE)
+	};
 	struct perf_set *sets[ARRAY_SIZE(attrs)] = { 0 };
 	u32_vec cpus = procfs_online_cpus();
 	struct mailbox mailbox;

@@ -13,5 +13,5 @@ libfunctop_a_SOURCES += \
 	src/base/suggest.c src/base/suggest.h \
 	src/base/text.c src/base/text.h \
 	src/base/units.c src/base/units.h \
-	src/base/vec.c src/base/vec.h \
+	src/base/vec.h \
 	src/base/worker.c src/base/worker.h

@@ -22,9 +22,10 @@ void *xcalloc(size_t count, size_t size)
 	return checked(calloc(count ? count : 1, size ? size : 1));
 }
 
-void *xrealloc(void *memory, size_t count, size_t size)
+void *xgrow(void *items, size_t *capacity, size_t needed, size_t item_size)
 {
-	return checked(reallocarray(memory, count ? count : 1, size));
+	*capacity = MAX(MAX(needed, *capacity * 2), 4);
+	return checked(reallocarray(items, *capacity, item_size));
 }
 
 void *xmemdup(const void *memory, size_t size)
@@ -53,10 +54,5 @@ char *xvasprintf(const char *format, va_list arguments)
 
 char *xasprintf(const char *format, ...)
 {
-	va_list arguments;
-
-	va_start(arguments, format);
-	char *text = xvasprintf(format, arguments);
-	va_end(arguments);
-	return text;
+	return FORMATTED(format);
 }

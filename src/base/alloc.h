@@ -17,7 +17,7 @@
 
 NEVER_NULL void *xmalloc(size_t size);
 NEVER_NULL void *xcalloc(size_t count, size_t size);
-NEVER_NULL void *xrealloc(void *memory, size_t count, size_t size);
+NEVER_NULL void *xgrow(void *items, size_t *capacity, size_t needed, size_t item_size);
 NEVER_NULL void *xmemdup(const void *memory, size_t size);
 NEVER_NULL char *xstrdup(const char *text);
 NEVER_NULL char *xstrndup(const char *text, size_t length);

@@ -2,6 +2,7 @@
 
 #include "base/text.h"
 
+#include <dirent.h>
 #include <errno.h>
 #include <linux/magic.h>
 #include <linux/openat2.h>
@@ -34,16 +35,12 @@ char *file_read_rest(int fd, size_t *size)
 
 char *file_read(int directory, const char *format, ...)
 {
-	char path[PATH_MAX];
-	va_list arguments;
-
-	va_start(arguments, format);
-	vsnprintf(path, sizeof(path), format, arguments);
-	va_end(arguments);
-
+	char *path = FORMATTED(format);
 	int fd = openat(directory, path, O_RDONLY | O_CLOEXEC);
 	char *text = fd < 0 ? NULL : file_read_rest(fd, NULL);
+
 	file_close(&fd);
+	free(path);
 	return text;
 }
 
@@ -56,6 +53,23 @@ int64_t file_read_number(int directory, const char *path, int64_t fallback)
 		number = fallback;
 	free(text);
 	return number;
+}
+
+u32_vec file_list_numbers(const char *format, ...)
+{
+	char *path = FORMATTED(format);
+	DIR *directory = opendir(path);
+	u32_vec numbers = { 0 };
+	uint64_t number;
+
+	free(path);
+	if (!directory)
+		return numbers;
+	for (const struct dirent *entry; (entry = readdir(directory));)
+		if (text_to_number(entry->d_name, INT_MAX, &number))
+			vec_push(&numbers, (uint32_t)number);
+	closedir(directory);
+	return numbers;
 }
 
 bool file_write_all(int fd, const void *bytes, size_t size)
@@ -97,27 +111,21 @@ static bool is_kernel_stream(int handle, const struct stat *status)
 		system.f_type == DEBUGFS_MAGIC);
 }
 
-PRINTF_LIKE(3, 0)
-static int open_regular(int root, int flags, const char *format, va_list arguments)
+/* Frees the path. */
+static int open_regular(int root, char *path, int flags)
 {
-	char path[PATH_MAX];
-	struct stat status;
-	int fd = -1;
-
-	/* A path that has been cut may be another file's. */
-	if (vsnprintf(path, sizeof(path), format, arguments) >= (int)sizeof(path)) {
-		errno = ENAMETOOLONG;
-		return -1;
-	}
-
 	/* O_PATH first: merely opening a device can have effects, and a FIFO would block. */
-	int handle = open_handle(root, path, flags | O_PATH | O_CLOEXEC);
+	int handle = open_handle(root, path, flags | O_PATH | O_CLOEXEC), fd = -1;
+	struct stat status;
+	char link[32];
+
+	free(path);
 	if (handle < 0)
 		return -1;
 	if (!fstat(handle, &status) && S_ISREG(status.st_mode) &&
 	    !is_kernel_stream(handle, &status)) {
-		snprintf(path, sizeof(path), "/proc/self/fd/%d", handle);
-		fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+		snprintf(link, sizeof(link), "/proc/self/fd/%d", handle);
+		fd = open(link, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
 	} else {
 		errno = EINVAL;
 	}
@@ -127,22 +135,12 @@ static int open_regular(int root, int flags, const char *format, va_list argumen
 
 int file_open_regular(int root, const char *format, ...)
 {
-	va_list arguments;
-
-	va_start(arguments, format);
-	int fd = open_regular(root, 0, format, arguments);
-	va_end(arguments);
-	return fd;
+	return open_regular(root, FORMATTED(format), 0);
 }
 
 int file_open_no_link(int root, const char *format, ...)
 {
-	va_list arguments;
-
-	va_start(arguments, format);
-	int fd = open_regular(root, O_NOFOLLOW, format, arguments);
-	va_end(arguments);
-	return fd;
+	return open_regular(root, FORMATTED(format), O_NOFOLLOW);
 }
 
 void file_close(int *fd)

@@ -1,11 +1,9 @@
 /* Small helpers over file descriptors. On failure they leave the cause in errno. */
 #pragma once
 
-#include "base/alloc.h"
+#include "base/vec.h"
 
 #include <fcntl.h>
-#include <stdbool.h>
-#include <stdint.h>
 
 /* All that is left of the file, with a NUL after it, or NULL. `size` may be NULL. */
 char *file_read_rest(int fd, size_t *size);
@@ -13,6 +11,8 @@ char *file_read_rest(int fd, size_t *size);
 PRINTF_LIKE(2, 3) char *file_read(int directory, const char *format, ...);
 /* The number that a file starts with, or `fallback`. */
 int64_t file_read_number(int directory, const char *path, int64_t fallback);
+/* The entries of a directory whose names are numbers, as in /proc. */
+PRINTF_LIKE(1, 2) u32_vec file_list_numbers(const char *format, ...);
 bool file_write_all(int fd, const void *bytes, size_t size);
 /*
  * Opens a file that someone else controls, for reading. A FIFO or a device is never opened.

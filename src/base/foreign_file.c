@@ -6,7 +6,6 @@
 #include "base/map.h"
 #include "base/text.h"
 
-#include <dirent.h>
 #include <errno.h>
 #include <sched.h>
 #include <signal.h>
@@ -78,23 +77,13 @@ bool foreign_answers(int fd)
 	return !device || run_on_device(ask_server, fd, device);
 }
 
-/* With `are_files`, those that have a path; else the pipes, sockets, perf events and BPF links. */
-static u32_vec list_descriptors(bool are_files)
+/* A pipe, a socket, a perf event and a BPF link have none. */
+static bool has_path(uint32_t fd)
 {
-	DIR *folder = opendir("/proc/self/fd");
-	u32_vec found = { 0 };
-	uint64_t fd;
-	char first;
+	char link[32], first;
 
-	if (!folder)
-		return found;
-	for (const struct dirent *entry; (entry = readdir(folder));)
-		if (text_to_number(entry->d_name, INT_MAX, &fd) && (int)fd != dirfd(folder) &&
-		    readlinkat(dirfd(folder), entry->d_name, &first, 1) == 1 &&
-		    (first == '/') == are_files)
-			vec_push(&found, (uint32_t)fd);
-	closedir(folder);
-	return found;
+	snprintf(link, sizeof(link), "/proc/self/fd/%u", fd);
+	return readlink(link, &first, 1) == 1 && first == '/';
 }
 
 /* Only FUSE is asked about the close of a file that was read. What is unknown may be FUSE. */
@@ -112,12 +101,12 @@ static bool closes_at_once(const char *mounts, dev_t device)
 /* Leaves out those of `mounts`, which may be NULL, that close at once. */
 static bool all_answer(const char *mounts)
 {
-	u32_vec files = list_descriptors(true);
+	u32_vec files = file_list_numbers("/proc/self/fd");
 	struct map asked = { 0 };
 	bool do_all = true;
 
 	vec_foreach(fd, &files) {
-		dev_t device = device_with_server((int)*fd);
+		dev_t device = has_path(*fd) ? device_with_server((int)*fd) : 0;
 
 		if (do_all && device && !map_insert(&asked, device)->value++ &&
 		    !closes_at_once(mounts, device))
@@ -195,11 +184,12 @@ void foreign_close(int *fd)
 /* The last to leave a table of descriptors closes them. That is this child, and nobody waits. */
 void foreign_exit(int status)
 {
-	u32_vec others = list_descriptors(false);
+	u32_vec descriptors = file_list_numbers("/proc/self/fd");
 	pid_t parent = getpid();
 
-	vec_foreach(fd, &others)
-		close((int)*fd);
+	vec_foreach(fd, &descriptors)
+		if (!has_path(*fd))
+			close((int)*fd);
 	for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++)
 		close(fd);
 	if (!syscall(SYS_clone, CLONE_FILES | SIGCHLD, 0, 0, 0, 0)) {

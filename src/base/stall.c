@@ -6,7 +6,6 @@
 #include <errno.h>
 #include <poll.h>
 #include <signal.h>
-#include <sys/syscall.h>
 #include <unistd.h>
 
 /* Nothing else uses it, and by default it does no harm. */
@@ -37,7 +36,7 @@ static void prepare(void)
 	struct sigevent event = { .sigev_notify = SIGEV_THREAD_ID, .sigev_signo = WATCH_SIGNAL };
 	sigset_t set;
 
-	event._sigev_un._tid = (pid_t)syscall(SYS_gettid);
+	event._sigev_un._tid = gettid();
 	stall.is_prepared = true;
 	stall.output = fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
 	stall.nowhere = open("/dev/null", O_WRONLY | O_CLOEXEC);

@@ -67,20 +67,15 @@ void suggest_consider(struct suggestions *suggestions, const char *candidate)
 
 const char *suggest_phrase(struct suggestions *suggestions)
 {
-	text_buffer phrase = { 0 };
+	text_list names = { 0 };
 
-	for (size_t i = 0; i < suggestions->count; i++) {
-		bool last = i + 1 == suggestions->count;
+	for (size_t i = 0; i < suggestions->count; i++)
+		text_list_add(&names, suggestions->best[i].name);
 
-		text_append(&phrase, "%s%s%s",
-			    !i	   ? "; did you mean "
-			    : last ? " or "
-				   : ", ",
-			    suggestions->best[i].name, last ? "?" : "");
-	}
-	text_copy(suggestions->phrase, phrase.count ? phrase.items : "");
-	vec_free(&phrase);
-	return suggestions->phrase;
+	char *all = text_list_phrase(&names, " or ");
+	snprintf(suggestions->phrase, sizeof(suggestions->phrase), "; did you mean %s?", all);
+	free(all);
+	return suggestions->count ? suggestions->phrase : "";
 }
 
 bool suggest_among(text_list *names, const char *name, struct error *error)

@@ -118,11 +118,8 @@ char *text_hex(const uint8_t *bytes, size_t size)
 
 void text_append(text_buffer *buffer, const char *format, ...)
 {
-	va_list arguments;
+	char *text = FORMATTED(format);
 
-	va_start(arguments, format);
-	char *text = xvasprintf(format, arguments);
-	va_end(arguments);
 	vec_append(buffer, text, strlen(text) + 1);
 	buffer->count--;
 	free(text);

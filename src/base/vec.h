@@ -17,14 +17,12 @@ typedef VEC(uint8_t) byte_vec;
 typedef VEC(uint32_t) u32_vec;
 typedef VEC(uint64_t) u64_vec;
 
-NEVER_NULL void *vec_grow(void *items, size_t *capacity, size_t needed, size_t item_size);
-
 #define vec_item_size(vec) sizeof(__typeof__(*(vec)->items))
 #define vec_reserve(vec, needed)                                                                   \
 	((vec)->items =                                                                            \
 		 (vec)->items && (needed) <= (vec)->capacity                                       \
 			 ? (vec)->items                                                            \
-			 : vec_grow((vec)->items, &(vec)->capacity, needed, vec_item_size(vec)))
+			 : xgrow((vec)->items, &(vec)->capacity, needed, vec_item_size(vec)))
 
 #define vec_push(vec, ...)                                                                         \
 	do {                                                                                       \
@@ -106,7 +104,14 @@ NEVER_NULL void *vec_grow(void *items, size_t *capacity, size_t needed, size_t i
 #define COMPARE(a, b) (((a) > (b)) - ((a) < (b)))
 
 /* The index of `value`, or the count if it is absent. */
-size_t u32_vec_find(const u32_vec *vec, uint32_t value);
+static inline size_t u32_vec_find(const u32_vec *vec, uint32_t value)
+{
+	size_t index = 0;
+
+	while (index < vec->count && vec->items[index] != value)
+		index++;
+	return index;
+}
 
 static inline bool u32_vec_has(const u32_vec *vec, uint32_t value)
 {

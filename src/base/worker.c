@@ -49,21 +49,16 @@ void mailbox_post(struct mailbox *mailbox, struct job *job)
 	pthread_mutex_unlock(&mailbox->lock);
 }
 
-static struct job *mailbox_take_all(struct mailbox *mailbox)
+void mailbox_deliver(struct mailbox *mailbox)
 {
 	pthread_mutex_lock(&mailbox->lock);
 
-	struct job *jobs = mailbox->first;
-	if (jobs)
+	struct job *job = mailbox->first;
+	if (job)
 		file_clear_signal(mailbox->fd);
 	mailbox->first = mailbox->last = NULL;
 	pthread_mutex_unlock(&mailbox->lock);
-	return jobs;
-}
-
-void mailbox_deliver(struct mailbox *mailbox)
-{
-	for (struct job *job = mailbox_take_all(mailbox), *next; job; job = next) {
+	for (struct job *next; job; job = next) {
 		next = job->next;
 		job->done(job);
 	}
@@ -187,8 +182,6 @@ bool worker_leave_behind(struct worker *worker, const struct job *job)
 
 void worker_destroy(struct worker *worker)
 {
-	if (!worker)
-		return;
 	pthread_mutex_lock(&worker->lock);
 	worker->is_stopping = true;
 	pthread_cond_signal(&worker->has_news);

@@ -34,7 +34,7 @@ void worker_submit(struct worker *worker, struct job *job);
 struct job *worker_stuck_job(struct worker *worker, uint64_t time);
 /* Has a new thread go on with the jobs behind that one, which is still posted if it ever ends. */
 bool worker_leave_behind(struct worker *worker, const struct job *job);
-/* Finishes the submitted jobs first, except those left behind. Takes NULL. */
+/* Finishes the submitted jobs first, except those left behind. */
 void worker_destroy(struct worker *worker);
 
 /* Starts a named thread that takes no signal but its own faults. Aborts if it cannot. */

@@ -51,9 +51,9 @@ static void check_sampling(struct remedy *remedy)
 						: "cpu-clock, since there are no hardware counters",
 			   needed);
 	privileged_finding(remedy, support.sees_kernel, "sampling the kernel",
-			   support.sees_kernel ? "allowed" : perf_privilege_advice(1), needed);
+			   support.sees_kernel ? "allowed" : PERF_PRIVILEGE_ADVICE(1), needed);
 	privileged_finding(remedy, support.sees_system, "the whole system",
-			   support.sees_system ? "allowed" : perf_privilege_advice(0), needed);
+			   support.sees_system ? "allowed" : PERF_PRIVILEGE_ADVICE(0), needed);
 	works = kernel_addresses_visible();
 	privileged_finding(remedy, works, "kernel names",
 			   works ? "from /proc/kallsyms" : KERNEL_HIDDEN_ADVICE,

@@ -94,11 +94,11 @@ static void emit_session(struct session *session)
 static struct tick read_totals(const struct live *live)
 {
 	const struct scope *scope = &live->watch.scope;
-	struct tick totals = { .own_cpu = clock_read(CLOCK_PROCESS_CPUTIME_ID) };
+	struct cpu_times times = scope->kind == SCOPE_SYSTEM ? procfs_cpu_times(&live->cpus)
+							     : (struct cpu_times){ 0 };
 
-	if (scope->kind == SCOPE_SYSTEM)
-		procfs_cpu_times(&live->cpus, &totals.idle_cpu, &totals.all_cpu);
-	return totals;
+	return (struct tick){ clock_read(CLOCK_PROCESS_CPUTIME_ID), .idle_cpu = times.idle,
+			      .all_cpu = times.all };
 }
 
 static bool is_changing_the_kernel(const struct session *session)

@@ -3,7 +3,6 @@ libfunctop_a_SOURCES += \
 	src/linux/event_spec.c src/linux/event_spec.h \
 	src/linux/perf_open.c src/linux/perf_open.h \
 	src/linux/perf_record.c src/linux/perf_record.h \
-	src/linux/perf_ring.c src/linux/perf_ring.h \
 	src/linux/perf_set.c src/linux/perf_set.h \
 	src/linux/procfs.c src/linux/procfs.h \
 	src/linux/record.h \

@@ -4,7 +4,6 @@
 #include "base/suggest.h"
 #include "linux/tracefs.h"
 
-#include <inttypes.h>
 #include <linux/perf_event.h>
 
 #define PERIOD_CLAUSE "period="

@@ -1,7 +1,6 @@
 #include "linux/perf_open.h"
 
 #include "base/file.h"
-#include "base/units.h"
 
 #include <errno.h>
 #include <inttypes.h>
@@ -58,9 +57,9 @@ struct perf_event_attr perf_tracker_attr(const struct perf_support *support)
 	return attr;
 }
 
-struct perf_event_attr perf_event_sampler_attr(const struct perf_support *support,
-					       const struct event_spec *spec, uint32_t hz,
-					       uint32_t stack_size)
+struct perf_event_attr perf_sampler_attr(const struct perf_support *support,
+					 const struct event_spec *spec, uint32_t hz,
+					 uint32_t stack_size)
 {
 	struct perf_event_attr attr = software_attr(PERF_COUNT_SW_CPU_CLOCK);
 
@@ -88,13 +87,6 @@ struct perf_event_attr perf_event_sampler_attr(const struct perf_support *suppor
 	return attr;
 }
 
-struct perf_event_attr perf_sampler_attr(const struct perf_support *support, uint32_t hz,
-					 uint32_t stack_size)
-{
-	return perf_event_sampler_attr(support, &(struct event_spec){ .family = FAMILY_CPU }, hz,
-				       stack_size);
-}
-
 struct perf_event_attr perf_counter_attr(const struct event_spec *spec)
 {
 	struct perf_event_attr attr = software_attr(spec->config);
@@ -119,13 +111,10 @@ struct perf_event_attr perf_kernel_meter_attr(uint64_t period)
 /* The PMU of an efficiency core, or 0 for the default one. */
 static uint64_t hybrid_pmu(uint32_t cpu)
 {
-	char *list = file_read(AT_FDCWD, PMUS "cpu_atom/cpus");
-	u32_vec cpus = { 0 };
-	bool is_atom =
-		list && units_parse_ranges(list, LARGEST_CPU, &cpus) && u32_vec_has(&cpus, cpu);
+	u32_vec cpus = procfs_cpu_list(PMUS "cpu_atom/cpus");
+	bool is_atom = u32_vec_has(&cpus, cpu);
 
 	vec_free(&cpus);
-	free(list);
 	return is_atom ? (uint64_t)file_read_number(AT_FDCWD, PMUS "cpu_atom/type", 0) : 0;
 }
 
@@ -165,17 +154,6 @@ bool perf_can_watch_cgroup(const char *directory)
 	return can;
 }
 
-const char *perf_privilege_advice(int level)
-{
-	static const char *const advice[] = {
-		"run as root, or: sysctl kernel.perf_event_paranoid=0",
-		"run as root, or: sysctl kernel.perf_event_paranoid=1",
-		"run as root, or: sysctl kernel.perf_event_paranoid=2",
-	};
-
-	return advice[level];
-}
-
 static bool explain_refusal(struct error *error)
 {
 	int cause = errno;
@@ -189,7 +167,7 @@ static bool explain_refusal(struct error *error)
 			error,
 			"sampling is forbidden, since kernel.perf_event_paranoid is %" PRId64
 			"; %s",
-			paranoia, perf_privilege_advice(2));
+			paranoia, PERF_PRIVILEGE_ADVICE(2));
 	if (cause == EACCES || cause == EPERM || cause == ENOSYS)
 		return error_set(error,
 				 "a seccomp filter or security module refuses perf_event_open; "
@@ -199,16 +177,18 @@ static bool explain_refusal(struct error *error)
 
 bool perf_check_support(struct perf_support *support, struct error *error)
 {
+	const struct event_spec cpu = { .family = FAMILY_CPU };
 	bool *const features[] = { &support->sees_kernel, &support->has_cycles,
 				   &support->counts_losses };
 
 	*support = (struct perf_support){ .max_rate = (uint32_t)file_read_number(AT_FDCWD, MAX_RATE,
 										 INT32_MAX) };
-	if (!can_open(perf_sampler_attr(support, ANY_RATE, ANY_STACK_SIZE), 0, 0))
+	if (!can_open(perf_sampler_attr(support, &cpu, ANY_RATE, ANY_STACK_SIZE), 0, 0))
 		return explain_refusal(error);
 	for (size_t i = 0; i < ARRAY_SIZE(features); i++) {
 		*features[i] = true;
-		*features[i] = can_open(perf_sampler_attr(support, ANY_RATE, ANY_STACK_SIZE), 0, 0);
+		*features[i] =
+			can_open(perf_sampler_attr(support, &cpu, ANY_RATE, ANY_STACK_SIZE), 0, 0);
 	}
 	support->announces_code = support->sees_kernel;
 	support->announces_code &= can_open(perf_tracker_attr(support), 0, 0);
@@ -246,13 +226,12 @@ bool perf_check_event(const struct perf_support *support, const struct event_spe
 {
 	if (!support->sees_kernel && (spec->is_of_kernel || spec->excludes_user))
 		return error_set(error, "%s happens in the kernel, which we may not see; %s",
-				 spec->name, perf_privilege_advice(1));
+				 spec->name, PERF_PRIVILEGE_ADVICE(1));
 	/* Closing the last event of a tracepoint takes a long time. */
 	if (spec->family == FAMILY_TRACEPOINT)
 		return true;
 
-	struct perf_event_attr attr =
-		perf_event_sampler_attr(support, spec, ANY_RATE, ANY_STACK_SIZE);
+	struct perf_event_attr attr = perf_sampler_attr(support, spec, ANY_RATE, ANY_STACK_SIZE);
 	u32_vec online = procfs_online_cpus();
 	size_t tried = 0, lacking = 0;
 	uint32_t lacking_cpu = 0;

@@ -5,6 +5,9 @@
 #include "linux/event_spec.h"
 #include "linux/perf_record.h"
 
+/* What would allow an event that needs this paranoia level. */
+#define PERF_PRIVILEGE_ADVICE(level) "run as root, or: sysctl kernel.perf_event_paranoid=" #level
+
 struct perf_support {
 	bool has_cycles; /* there is a PMU */
 	bool sees_kernel;
@@ -29,17 +32,12 @@ bool perf_check_event(const struct perf_support *support, const struct event_spe
 		      const u32_vec *cpus, struct error *error);
 /* Not in a hierarchy that lacks the perf_event controller, and not without privilege. */
 bool perf_can_watch_cgroup(const char *directory);
-/* The sysctl or capability that would allow an event that needs this paranoia level. */
-const char *perf_privilege_advice(int level);
 
 /* Reports forks, execs, exits, mappings and BPF code. */
 struct perf_event_attr perf_tracker_attr(const struct perf_support *support);
 /* Takes samples, with a copy of `stack_size` bytes of the user stack. A period overrides `hz`. */
-struct perf_event_attr perf_event_sampler_attr(const struct perf_support *support,
-					       const struct event_spec *spec, uint32_t hz,
-					       uint32_t stack_size);
-/* The same for CPU time. */
-struct perf_event_attr perf_sampler_attr(const struct perf_support *support, uint32_t hz,
+struct perf_event_attr perf_sampler_attr(const struct perf_support *support,
+					 const struct event_spec *spec, uint32_t hz,
 					 uint32_t stack_size);
 /* Runs a BPF program for each hit of a software event. */
 struct perf_event_attr perf_counter_attr(const struct event_spec *spec);

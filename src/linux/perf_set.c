@@ -8,6 +8,7 @@
 #include <poll.h>
 #include <stdatomic.h>
 #include <sys/ioctl.h>
+#include <sys/mman.h>
 #include <unistd.h>
 
 /* Enough to catch threads that were started while we attached, in a process that never rests. */
@@ -28,24 +29,33 @@ static bool explain_descriptors(struct error *error)
 
 static void close_rings(struct perf_set *set)
 {
-	vec_foreach(ring, &set->rings)
-		perf_ring_close(ring);
+	vec_foreach(ring, &set->rings) {
+		munmap(ring->control, (size_t)getpagesize() + ring->size);
+		close(ring->fd);
+	}
 	vec_free(&set->rings);
 }
 
+/* In place of those of an earlier try. Sets errno. */
 static bool open_rings(struct perf_set *set, const u32_vec *cpus, size_t size, bool urgent)
 {
+	/* A ring belongs to an idle event on ourselves, so it outlives any target. */
+	struct perf_event_attr holder = perf_tracker_attr(&(struct perf_support){ 0 });
+
+	holder.disabled = holder.watermark = 1;
+	holder.wakeup_watermark = urgent ? 1 : (uint32_t)(size / 4);
+	close_rings(set);
 	vec_foreach(cpu, cpus) {
-		struct perf_ring ring;
+		int fd = perf_open(holder, getpid(), *cpu, 0);
+		void *memory = fd < 0 ? MAP_FAILED
+				      : mmap(NULL, (size_t)getpagesize() + size,
+					     PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
 
-		if (!perf_ring_open(&ring, *cpu, size, urgent ? 1 : size / 4)) {
-			int cause = errno;
-
-			close_rings(set);
-			errno = cause;
+		if (memory == MAP_FAILED) {
+			file_close(&fd);
 			return false;
 		}
-		vec_push(&set->rings, ring);
+		vec_push(&set->rings, { fd, *cpu, memory, size });
 	}
 	return true;
 }
@@ -57,9 +67,7 @@ struct perf_set *perf_set_create(struct perf_event_attr attr, const u32_vec *cpu
 	size_t smallest = MAX((size_t)sysconf(_SC_PAGESIZE), 2 * (size_t)attr.sample_stack_user);
 	struct perf_set *set = NEW(struct perf_set);
 
-	set->attr = attr;
-	set->serial = ++serial;
-	set->valid_until = NEVER;
+	*set = (struct perf_set){ attr, ++serial, .valid_until = NEVER };
 	for (size_t size = MAX(ring_size, smallest); !open_rings(set, cpus, size, urgent);
 	     size /= 2) {
 		bool is_too_large = errno == EPERM || errno == ENOMEM;
@@ -75,7 +83,7 @@ struct perf_set *perf_set_create(struct perf_event_attr attr, const u32_vec *cpu
 			explain_descriptors(error);
 		else
 			error_format(error, false, "cannot open a perf ring: %s", strerror(errno));
-		free(set);
+		perf_set_destroy(set);
 		return NULL;
 	}
 	return set;
@@ -138,7 +146,7 @@ bool perf_set_watch_cpus(struct perf_set *set, const char *cgroup, struct error 
 		return explain_descriptors(error);
 	if (errno == EACCES || errno == EPERM)
 		return error_set(error, "not allowed to sample the whole system; %s",
-				 perf_privilege_advice(0));
+				 PERF_PRIVILEGE_ADVICE(0));
 	return error_set(error, "cannot sample %s: %s", cgroup ? cgroup : "the whole system",
 			 strerror(errno));
 }
@@ -250,13 +258,50 @@ static uint64_t take_new_losses(struct perf_set *set)
 	return set->lost_reported - before;
 }
 
+/* Notes if the ring was so full that a record may not have fitted. */
+static void drain_ring(struct perf_set *set, const struct perf_ring *ring, record_vec *records)
+{
+	const uint8_t *data = (const uint8_t *)ring->control + getpagesize();
+	uint64_t head = __atomic_load_n(&ring->control->data_head, __ATOMIC_ACQUIRE);
+	uint64_t tail = ring->control->data_tail;
+	bool was_full = head - tail + MIN(UINT16_MAX, ring->size / 2) >= ring->size;
+
+	while (tail != head) {
+		size_t start = tail & (ring->size - 1), before_end = ring->size - start;
+		const uint8_t *bytes = data + start;
+		size_t size = ((const struct perf_event_header *)bytes)->size;
+		uint8_t *joined = NULL;
+
+		if (size < sizeof(struct perf_event_header) || size > head - tail)
+			break;
+		/* The next record is cold, and if as long as this one, is read at both ends. */
+		__builtin_prefetch(data + ((tail + size) & (ring->size - 1)));
+		__builtin_prefetch(data + ((tail + 2 * size - 1) & (ring->size - 1)));
+		if (size > before_end) {
+			joined = xmalloc(size);
+			memcpy(joined, bytes, before_end);
+			memcpy(joined + before_end, data, size - before_end);
+			bytes = joined;
+		}
+
+		struct record *record =
+			perf_record_decode(bytes, size, set->attr.sample_type, set->roots);
+		if (record)
+			vec_push(records, record);
+		free(joined);
+		tail += size;
+	}
+	__atomic_store_n(&ring->control->data_tail, head, __ATOMIC_SEQ_CST);
+	if (was_full)
+		set->was_full = true;
+}
+
 void perf_set_drain(struct perf_set *set, record_vec *records)
 {
 	size_t kept = records->count;
 
 	vec_foreach(ring, &set->rings)
-		if (perf_ring_drain(ring, set->attr.sample_type, set->roots, records))
-			set->was_full = true;
+		drain_ring(set, ring, records);
 	set->records_since_asking += records->count - kept;
 	for (size_t i = kept; i < records->count; i++) {
 		struct record *record = records->items[i];

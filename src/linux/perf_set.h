@@ -6,7 +6,15 @@
 
 #include "base/error.h"
 #include "base/map.h"
-#include "linux/perf_ring.h"
+#include "linux/perf_record.h"
+
+/* One CPU's ring buffer, which any number of events write to. */
+struct perf_ring {
+	int fd;
+	uint32_t cpu;
+	struct perf_event_mmap_page *control;
+	size_t size; /* of the data, a power of two */
+};
 
 struct perf_set {
 	struct perf_event_attr attr;

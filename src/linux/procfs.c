@@ -7,7 +7,6 @@
 #include "base/map.h"
 #include "base/units.h"
 
-#include <dirent.h>
 #include <errno.h>
 #include <sys/stat.h>
 #include <sys/sysmacros.h>
@@ -23,32 +22,14 @@ enum {
 	SPARE_DESCRIPTORS = 24
 };
 
-static u32_vec list_numbers(const char *path)
-{
-	DIR *directory = opendir(path);
-	u32_vec numbers = { 0 };
-	uint64_t number;
-
-	if (!directory)
-		return numbers;
-	for (const struct dirent *entry; (entry = readdir(directory));)
-		if (text_to_number(entry->d_name, LARGEST_PID, &number))
-			vec_push(&numbers, (uint32_t)number);
-	closedir(directory);
-	return numbers;
-}
-
 u32_vec procfs_processes(void)
 {
-	return list_numbers("/proc");
+	return file_list_numbers("/proc");
 }
 
 u32_vec procfs_threads(uint32_t pid)
 {
-	char path[32];
-
-	snprintf(path, sizeof(path), "/proc/%u/task", pid);
-	return list_numbers(path);
+	return file_list_numbers("/proc/%u/task", pid);
 }
 
 /* The number in a column of a status line, or in its last column if it has fewer. */
@@ -298,15 +279,24 @@ bool procfs_in_initial_pid_namespace(void)
 	return stat("/proc/self/ns/pid", &namespace) || namespace.st_ino == INITIAL_PID_NAMESPACE;
 }
 
-u32_vec procfs_online_cpus(void)
+u32_vec procfs_cpu_list(const char *path)
 {
-	char *text = file_read(AT_FDCWD, "/sys/devices/system/cpu/online");
+	char *text = file_read(AT_FDCWD, "%s", path);
 	u32_vec cpus = { 0 };
 
-	if (!text || !units_parse_ranges(text, LARGEST_CPU, &cpus))
-		for (cpus.count = 0; (long)cpus.count < sysconf(_SC_NPROCESSORS_ONLN);)
-			vec_push(&cpus, (uint32_t)cpus.count);
+	if (text && !units_parse_ranges(text, LARGEST_CPU, &cpus))
+		vec_free(&cpus);
 	free(text);
+	return cpus;
+}
+
+u32_vec procfs_online_cpus(void)
+{
+	u32_vec cpus = procfs_cpu_list("/sys/devices/system/cpu/online");
+
+	if (!cpus.count)
+		while ((long)cpus.count < sysconf(_SC_NPROCESSORS_ONLN))
+			vec_push(&cpus, (uint32_t)cpus.count);
 	return cpus;
 }
 
@@ -328,50 +318,33 @@ uint64_t procfs_cpu_epoch(void)
 	return epoch;
 }
 
-struct demanded_time procfs_demanded_time(void)
+struct cpu_times procfs_cpu_times(const u32_vec *cpus)
 {
+	/* The guest columns that follow these are already part of the user ones. */
 	enum {
 		IDLE = 3,
 		IOWAIT = 4,
 		STEAL = 7
 	};
 	uint64_t tick = SECOND / (uint64_t)sysconf(_SC_CLK_TCK);
-	char *text = file_read(AT_FDCWD, "/proc/stat");
-	char *line = text && text_starts_with(text, "cpu ") ? text + strlen("cpu ") : NULL;
-	struct demanded_time demanded = { 0 };
-
-	for (int column = 0; line && column <= STEAL; column++) {
-		uint64_t time = strtoull(line, &line, 10) * tick;
-
-		demanded.all += column == IDLE || column == IOWAIT ? 0 : time;
-		demanded.stolen += column == STEAL ? time : 0;
-	}
-	free(text);
-	return demanded;
-}
-
-void procfs_cpu_times(const u32_vec *cpus, uint64_t *idle, uint64_t *all)
-{
-	/* The guest columns that follow these are already part of the user ones. */
-	enum {
-		IDLE = 3,
-		IOWAIT = 4,
-		COLUMNS = 8
-	};
-	uint64_t tick = SECOND / (uint64_t)sysconf(_SC_CLK_TCK);
 	char *text = file_read(AT_FDCWD, "/proc/stat"), *rest = text;
+	struct cpu_times times = { 0 };
 
-	*idle = *all = 0;
 	for (char *line; (line = text_next_line(&rest)) && text_starts_with(line, "cpu");) {
 		line += strlen("cpu");
-		if (*line == ' ' || !u32_vec_has(cpus, (uint32_t)strtoul(line, &line, 10)))
+
+		bool is_sum = *line == ' ';
+		if (cpus ? is_sum || !u32_vec_has(cpus, (uint32_t)strtoul(line, &line, 10))
+			 : !is_sum)
 			continue;
-		for (int column = 0; column < COLUMNS; column++) {
+		for (int column = 0; column <= STEAL; column++) {
 			uint64_t time = strtoull(line, &line, 10) * tick;
 
-			*all += time;
-			*idle += column == IDLE || column == IOWAIT ? time : 0;
+			times.all += time;
+			times.idle += column == IDLE || column == IOWAIT ? time : 0;
+			times.stolen += column == STEAL ? time : 0;
 		}
 	}
 	free(text);
+	return times;
 }

@@ -29,6 +29,12 @@ struct code_mapping {
 	const char *build_id; /* only a file of records has it; may be NULL */
 };
 
+/* Since boot, in nanoseconds. */
+struct cpu_times {
+	uint64_t all, idle;
+	uint64_t stolen; /* there was work, but a hypervisor gave the CPU to others */
+};
+
 typedef void mapping_handler(void *context, const struct code_mapping *mapping);
 
 /* Fails unless /proc numbers processes as our system calls do, and descriptors are left. */
@@ -51,16 +57,10 @@ bool procfs_mappings(uint32_t pid, mapping_handler *handle, void *context, uint3
 int procfs_open_foreign_root(uint32_t tid);
 
 bool procfs_in_initial_pid_namespace(void);
+/* From a file of /sys. Empty if it cannot be read. */
+u32_vec procfs_cpu_list(const char *path);
 u32_vec procfs_online_cpus(void);
 /* Changes whenever a CPU goes offline or comes online, even if that is undone at once. */
 uint64_t procfs_cpu_epoch(void);
-/* Time since boot, in nanoseconds, summed over `cpus`. */
-void procfs_cpu_times(const u32_vec *cpus, uint64_t *idle, uint64_t *all);
-
-/* The time for which any CPU had work, and the part of it that a hypervisor gave to others. */
-struct demanded_time {
-	uint64_t all, stolen;
-};
-
-/* Since boot. */
-struct demanded_time procfs_demanded_time(void);
+/* Summed over `cpus`, or over all if that is NULL. */
+struct cpu_times procfs_cpu_times(const u32_vec *cpus);

@@ -11,18 +11,6 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-#define FORMAT_PATH(path, format)                                                                  \
-	do {                                                                                       \
-		va_list arguments;                                                                 \
-		va_start(arguments, format);                                                       \
-		vsnprintf(path, sizeof(path), format, arguments);                                  \
-		va_end(arguments);                                                                 \
-	} while (0)
-
-enum {
-	PATH_SIZE = 512
-};
-
 static int open_mounted(void)
 {
 	FILE *mounts = setmntent("/proc/self/mounts", "re");
@@ -90,20 +78,18 @@ int tracefs_open(struct error *error)
 
 char *tracefs_read(int root, struct error *error, const char *format, ...)
 {
-	char path[PATH_SIZE];
+	char *path = FORMATTED(format), *text = file_read(root, "%s", path);
 
-	FORMAT_PATH(path, format);
-
-	char *text = file_read(root, "%s", path);
 	if (!text && error)
 		error_format(error, false, "cannot read tracefs's %s: %s", path, strerror(errno));
 	if (text && text_ends_with(text, "\n"))
 		text[strlen(text) - 1] = '\0';
+	free(path);
 	return text;
 }
 
-static bool write_control(int root, const char *path, const char *value, int flags,
-			  struct error *error)
+/* Frees the path. */
+static bool write_control(int root, char *path, const char *value, int flags, struct error *error)
 {
 	/* Without the newline a bad name is only noticed on close, which reports nothing. */
 	char *line = xasprintf("%s\n", value);
@@ -116,36 +102,67 @@ static bool write_control(int root, const char *path, const char *value, int fla
 	if (!written && error)
 		error_format(error, false, "cannot write '%.*s' to tracefs's %s: %s",
 			     (int)MIN(strcspn(value, "\n"), 60), value, path, strerror(cause));
+	free(path);
 	errno = cause;
 	return written;
 }
 
 bool tracefs_write(int root, struct error *error, const char *value, const char *format, ...)
 {
-	char path[PATH_SIZE];
-
-	FORMAT_PATH(path, format);
-	return write_control(root, path, value, O_TRUNC, error);
+	return write_control(root, FORMATTED(format), value, O_TRUNC, error);
 }
 
 bool tracefs_append(int root, struct error *error, const char *value, const char *format, ...)
 {
-	char path[PATH_SIZE];
-
-	FORMAT_PATH(path, format);
-	return write_control(root, path, value, O_APPEND, error);
+	return write_control(root, FORMATTED(format), value, O_APPEND, error);
 }
 
 bool tracefs_equals(int root, const char *expected, const char *format, ...)
 {
-	char path[PATH_SIZE];
-
-	FORMAT_PATH(path, format);
-
-	char *text = tracefs_read(root, NULL, "%s", path);
+	char *path = FORMATTED(format), *text = tracefs_read(root, NULL, "%s", path);
 	bool equal = text && !strcmp(text, expected);
+
 	free(text);
+	free(path);
 	return equal;
+}
+
+/* Many controls do not accept what they print. */
+static char *writable_form(const char *path, const char *printed)
+{
+	const char *chosen = strchr(printed, '['), *expanded = strstr(printed, "(expanded: ");
+
+	if (text_ends_with(path, "trace_clock") && chosen)
+		return xstrndup(chosen + 1, strcspn(chosen + 1, "]"));
+	if (expanded)
+		return xasprintf("%lu", strtoul(expanded + strlen("(expanded: "), NULL, 10));
+
+	char *copy = xstrdup(printed), *rest = copy;
+	text_buffer value = { 0 };
+	for (char *line; (line = text_next_line(&rest));) {
+		const char *module = strstr(line, " [");
+
+		if (line[0] == '#' || !strcmp(line, "no pid") ||
+		    text_starts_with(line, "__ftrace_invalid_address__"))
+			continue;
+		text_append(&value, "%s%.*s", value.count ? "\n" : "", (int)strcspn(line, " "),
+			    line);
+		if (module && text_starts_with(text_basename(path), "set_ftrace_"))
+			text_append(&value, ":mod:%.*s", (int)strcspn(module + 2, "]"), module + 2);
+	}
+	free(copy);
+	return text_finish(&value);
+}
+
+bool tracefs_restore(int root, const char *path, const char *printed, struct error *error)
+{
+	if (tracefs_equals(root, printed, "%s", path))
+		return true;
+
+	char *value = writable_form(path, printed);
+	bool restored = tracefs_write(root, error, value, "%s", path);
+	free(value);
+	return restored;
 }
 
 bool tracefs_has_tracer(int root, const char *prefix, const char *tracer)
@@ -163,18 +180,16 @@ bool tracefs_has_tracer(int root, const char *prefix, const char *tracer)
 
 text_list tracefs_prefixes(int root)
 {
-	int fd = openat(root, "instances", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-	DIR *instances = fd < 0 ? NULL : fdopendir(fd);
+	struct dirent **entries = NULL;
+	int count = scandirat(root, "instances", &entries, NULL, NULL);
 	text_list prefixes = { 0 };
 
 	text_list_add(&prefixes, "");
-	if (!instances) {
-		file_close(&fd);
-		return prefixes;
+	for (int i = 0; i < count; i++) {
+		if (strcmp(entries[i]->d_name, ".") != 0 && strcmp(entries[i]->d_name, "..") != 0)
+			vec_push(&prefixes, xasprintf("instances/%s/", entries[i]->d_name));
+		free(entries[i]);
 	}
-	for (const struct dirent *entry; (entry = readdir(instances));)
-		if (strcmp(entry->d_name, ".") != 0 && strcmp(entry->d_name, "..") != 0)
-			vec_push(&prefixes, xasprintf("instances/%s/", entry->d_name));
-	closedir(instances);
+	free(entries);
 	return prefixes;
 }

@@ -16,6 +16,8 @@ PRINTF_LIKE(4, 5)
 bool tracefs_append(int root, struct error *error, const char *value, const char *format, ...);
 /* Whether the file reads as `expected`. */
 PRINTF_LIKE(3, 4) bool tracefs_equals(int root, const char *expected, const char *format, ...);
+/* Makes the file read as it once did. Sets errno too. */
+bool tracefs_restore(int root, const char *path, const char *printed, struct error *error);
 /* `prefix` is "" for the top level, or "instances/NAME/". */
 bool tracefs_has_tracer(int root, const char *prefix, const char *tracer);
 /* The prefix of the top level, and then of each instance. */

@@ -70,8 +70,11 @@ static bool capture_templates(struct machine *machine, struct error *error)
 	u32_vec cpus = procfs_online_cpus();
 	struct perf_set *set =
 		perf_check_support(&support, error)
-			? perf_set_create(perf_sampler_attr(&support, CAPTURE_RATE, STACK_SIZE),
-					  &cpus, RING_SIZE, false, error)
+			? perf_set_create(
+				  perf_sampler_attr(&support,
+						    &(struct event_spec){ .family = FAMILY_CPU },
+						    CAPTURE_RATE, STACK_SIZE),
+				  &cpus, RING_SIZE, false, error)
 			: NULL;
 	bool is_sampling = set && perf_set_watch_process(set, (uint32_t)getpid(), false, error);
 	record_vec records = { 0 };

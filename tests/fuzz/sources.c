@@ -54,7 +54,7 @@ void fuzz_ftrace_pages(struct cursor bytes)
 	};
 	struct call_builder builder = { check_call, .any_root = cursor_left(&bytes) & 1,
 					.with_interrupts = cursor_left(&bytes) & 2 };
-	struct ftrace_decoder *decoder = ftrace_decoder_create(&layout, build_calls, &builder);
+	struct ftrace_decoder decoder = { layout, build_calls, .context = &builder };
 
 	for (uint32_t page = 0; cursor_left(&bytes) >= layout.page_size; page++) {
 		struct trace_batch batch = { .horizon = page % 4 == 3 ? NEVER : page * 1000U };
@@ -62,12 +62,12 @@ void fuzz_ftrace_pages(struct cursor bytes)
 
 		vec_append(&chunk.bytes, cursor_take(&bytes, layout.page_size), layout.page_size);
 		vec_push(&batch.chunks, chunk);
-		ftrace_decoder_add(decoder, &batch);
+		ftrace_decoder_add(&decoder, &batch);
 		vec_free(&batch.chunks.items[0].bytes);
 		vec_free(&batch.chunks);
 	}
-	ftrace_decoder_add(decoder, &(struct trace_batch){ .horizon = NEVER });
-	ftrace_decoder_destroy(decoder);
+	ftrace_decoder_add(&decoder, &(struct trace_batch){ .horizon = NEVER });
+	ftrace_decoder_free(&decoder);
 	call_builder_drop_open(&builder);
 }
 

@@ -12,8 +12,8 @@ static struct perf_event_attr attr_on(const char *name, uint64_t pmu)
 
 	assert_true(event_spec_parse(&spec, name, &error));
 
-	struct perf_event_attr attr = perf_event_sampler_attr(
-		&(struct perf_support){ .sees_kernel = true }, &spec, 999, 64);
+	struct perf_event_attr attr =
+		perf_sampler_attr(&(struct perf_support){ .sees_kernel = true }, &spec, 999, 64);
 	perf_choose_pmu(&attr, pmu);
 	return attr;
 }

@@ -49,7 +49,7 @@ struct page {
 };
 
 struct bench {
-	struct ftrace_decoder *decoder;
+	struct ftrace_decoder decoder;
 	struct trace_batch batch;
 	struct trace_record last;
 	text_buffer seen;
@@ -95,7 +95,7 @@ static void start(struct bench *bench)
 
 	assert_true(record_layout_parse(&layout.records[TRACE_ENTRY], TRACE_ENTRY, entry_format));
 	assert_true(record_layout_parse(&layout.records[TRACE_EXIT], TRACE_EXIT, exit_format));
-	*bench = (struct bench){ .decoder = ftrace_decoder_create(&layout, note, bench) };
+	*bench = (struct bench){ .decoder = { layout, note, .context = bench } };
 }
 
 static void add_page(struct bench *bench, uint32_t cpu, struct page page)
@@ -108,7 +108,7 @@ static void add_page(struct bench *bench, uint32_t cpu, struct page page)
 static void expect(struct bench *bench, uint64_t horizon, const char *expected)
 {
 	bench->batch.horizon = horizon;
-	ftrace_decoder_add(bench->decoder, &bench->batch);
+	ftrace_decoder_add(&bench->decoder, &bench->batch);
 	vec_foreach(chunk, &bench->batch.chunks)
 		vec_free(&chunk->bytes);
 	vec_free(&bench->batch.chunks);
@@ -139,7 +139,7 @@ TEST(decoder_finds_fields_by_the_format)
 	assert_int_equal(bench.last.preempt_count, 2);
 	assert_int_equal(bench.last.depth, 3);
 	assert_int_equal(bench.last.duration, 250);
-	ftrace_decoder_destroy(bench.decoder);
+	ftrace_decoder_free(&bench.decoder);
 }
 
 TEST(decoder_refuses_a_format_without_a_needed_field)
@@ -160,7 +160,7 @@ TEST(decoder_merges_cpus_by_time)
 	add_page(&bench, 1, page_of(100, "adg"));
 	add_page(&bench, 2, page_of(106, "cf"));
 	expect(&bench, NEVER, "abcdefghi");
-	ftrace_decoder_destroy(bench.decoder);
+	ftrace_decoder_free(&bench.decoder);
 }
 
 TEST(decoder_holds_back_what_another_cpu_may_yet_precede)
@@ -175,7 +175,7 @@ TEST(decoder_holds_back_what_another_cpu_may_yet_precede)
 	add_page(&bench, 1, page_of(115, "c"));
 	expect(&bench, 135, "cde");
 	expect(&bench, NEVER, "f");
-	ftrace_decoder_destroy(bench.decoder);
+	ftrace_decoder_free(&bench.decoder);
 }
 
 TEST(decoder_announces_a_gap_when_it_begins)
@@ -193,7 +193,7 @@ TEST(decoder_announces_a_gap_when_it_begins)
 	add_page(&bench, 0, uncounted);
 	add_page(&bench, 1, page_of(150, "b"));
 	expect(&bench, NEVER, "a[42 until 200]bc[0 until 300]d");
-	ftrace_decoder_destroy(bench.decoder);
+	ftrace_decoder_free(&bench.decoder);
 }
 
 TEST(decoder_passes_over_what_it_cannot_read)
@@ -211,7 +211,7 @@ TEST(decoder_passes_over_what_it_cannot_read)
 	add_page(&bench, 0, too_long);
 	add_page(&bench, 0, page_of(200, "b"));
 	expect(&bench, NEVER, "ab");
-	ftrace_decoder_destroy(bench.decoder);
+	ftrace_decoder_free(&bench.decoder);
 }
 
 TEST(decoder_keeps_its_place_over_many_batches)
@@ -228,7 +228,7 @@ TEST(decoder_keeps_its_place_over_many_batches)
 	for (uint32_t cpu = 1; cpu < 8; cpu++)
 		add_page(&bench, cpu, page_of(250 - cpu, (char[]){ (char)('0' + cpu), 0 }));
 	expect(&bench, NEVER, "cd7654321ef");
-	ftrace_decoder_destroy(bench.decoder);
+	ftrace_decoder_free(&bench.decoder);
 }
 
 TEST(pages_read_as_libtraceevent_reads_them)

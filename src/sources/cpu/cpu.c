@@ -88,8 +88,8 @@ static struct perf_recipe plan(void *owner, const struct scope *scope, bool is_a
 		stack_size =
 			MIN(2 * sampling->sampler.set->attr.sample_stack_user, LARGEST_STACK_SIZE);
 	return (struct perf_recipe){
-		perf_event_sampler_attr(&sampling->session->watch->support, &event->spec, rate,
-					stack_size),
+		perf_sampler_attr(&sampling->session->watch->support, &event->spec, rate,
+				  stack_size),
 		ring_size(rate ?: UNKNOWN_RATE, stack_size),
 		.least_ring_size = sampling->is_growing ? FEWEST_SAMPLES_IN_A_RING * stack_size : 0
 	};
@@ -146,7 +146,7 @@ static void *create(struct session *session)
 	if (watch->tracker.set && rate && !watch->support.sees_kernel)
 		session_say(session, MESSAGE_INFO,
 			    "time in the kernel is not sampled; to see it, %s",
-			    perf_privilege_advice(1));
+			    PERF_PRIVILEGE_ADVICE(1));
 	return sampling;
 }
 

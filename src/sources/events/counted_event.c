@@ -142,9 +142,10 @@ static void watch_steal(struct counted_event *event)
 	if (event->family != FAMILY_WALL || event->has_stolen_time)
 		return;
 
-	struct demanded_time now = procfs_demanded_time(), before = event->demanded_before;
+	struct cpu_times now = procfs_cpu_times(NULL), before = event->times_before;
 	uint64_t stolen = now.stolen - MIN(before.stolen, now.stolen);
-	uint64_t all = MAX(now.all - MIN(before.all, now.all), stolen);
+	uint64_t busy = now.all - now.idle;
+	uint64_t all = MAX(busy - MIN(before.all - before.idle, busy), stolen);
 
 	event->has_stolen_time =
 		stolen >= NOTABLE_STOLEN_TIME && stolen >= all / 100 * NOTABLE_STOLEN_PERCENT;
@@ -177,5 +178,5 @@ void counted_event_reset(struct counted_event *event)
 		stack_counts_discard(event->session->counts, event->kinds[i].serial);
 	event->has_stolen_time = false;
 	if (event->family == FAMILY_WALL)
-		event->demanded_before = procfs_demanded_time();
+		event->times_before = procfs_cpu_times(NULL);
 }

@@ -19,7 +19,7 @@ struct counted_event {
 	struct counted_kind kinds[WAIT_KIND_COUNT]; /* the first has a serial while it counts */
 	uint32_t wait_locations[WAIT_KIND_COUNT];
 	uint64_t charged_time, reported_losses;
-	struct demanded_time demanded_before; /* when counting began */
+	struct cpu_times times_before; /* when counting began */
 	bool has_stolen_time;
 };
 

@@ -14,7 +14,6 @@ libfunctop_a_SOURCES += \
 	src/sources/ftrace/trace_completion.c src/sources/ftrace/trace_completion.h \
 	src/sources/ftrace/trace_driver.c src/sources/ftrace/trace_driver.h \
 	src/sources/ftrace/trace_intake.c src/sources/ftrace/trace_intake.h \
-	src/sources/ftrace/trace_requests.c src/sources/ftrace/trace_requests.h \
 	src/sources/ftrace/trace_settings.c src/sources/ftrace/trace_settings.h \
 	src/sources/ftrace/trace_state.h \
 	src/sources/ftrace/trace_status.c src/sources/ftrace/trace_status.h \

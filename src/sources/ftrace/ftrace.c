@@ -1,9 +1,10 @@
 #include "sources/ftrace/ftrace.h"
 
+#include "base/clock.h"
+#include "base/units.h"
 #include "model/probe_spec.h"
 #include "sources/ftrace/ftrace_journal.h"
 #include "sources/ftrace/trace_completion.h"
-#include "sources/ftrace/trace_requests.h"
 #include "sources/ftrace/trace_status.h"
 #include "sources/ftrace/tracing.h"
 
@@ -31,7 +32,12 @@ static void *create(struct session *session)
 	struct tracing *tracing = NEW(struct tracing);
 
 	repair_tracefs(session);
-	tracing_init(tracing, session);
+	*tracing = (struct tracing){ session,
+				     { session, tracing_on_step, .context = tracing },
+				     .settings = trace_settings_default(),
+				     .budget_limit = session->budget.limit,
+				     .account = { &session->budget, tracing,
+						  .flush = trace_intake_flush } };
 	/* So that the pane can say at once what it needs. For root that takes work, and waits for a
 	 * key. */
 	if (session->config->has_screen && geteuid())
@@ -39,9 +45,77 @@ static void *create(struct session *session)
 	return tracing;
 }
 
+/* For the roots that have just been proposed. Takes over the list. */
+static void confine(struct tracing *tracing, u32_vec pids)
+{
+	tracing->needs_restart |= tracing->confined.count || pids.count;
+	vec_free(&tracing->confined);
+	tracing->confined = pids;
+}
+
+/* Changes are proposed, and then take effect together or not at all. */
+static void propose(struct tracing *tracing, enum setting setting, const char *text)
+{
+	struct trace_settings changed = trace_settings_copy(
+		tracing->has_proposal ? &tracing->proposed : &tracing->settings);
+	struct error error;
+
+	if (!trace_settings_set(&changed, setting, text, &error)) {
+		session_refuse(tracing->session, &error);
+		trace_settings_free(&changed);
+		return;
+	}
+	trace_settings_free(&tracing->proposed);
+	tracing->proposed = changed;
+	tracing->has_proposal = true;
+	if (setting == SETTING_ROOTS || setting == SETTING_FUNCTIONS)
+		confine(tracing, (u32_vec){ 0 });
+}
+
+/* Leaves the proposal as it is while the lists are on their way. */
+static void consider_proposal(struct tracing *tracing)
+{
+	struct trace_settings *proposed = &tracing->proposed;
+	const char *obstacle = tracing_obstacle(tracing, trace_settings_tracer(proposed)),
+		   *untraceable;
+	struct error error;
+
+	if (tracing->session->is_starting && !tracing_is_limited(tracing, proposed)) {
+		error_format(&error, true,
+			     NOTHING_LIMITS "; add --filter GLOB, -p PID or a command");
+		session_refuse(tracing->session, &error);
+	} else if (obstacle && proposed->mode != MODE_NONE) {
+		error_format(&error, false, "%s", obstacle);
+		session_refuse(tracing->session, &error);
+		/* The flat tracer may be running, and goes on. */
+		if (tracing->settings.mode == MODE_NONE)
+			text_replace(&tracing->failure, obstacle);
+		tracing->failed_mode = proposed->mode;
+	} else if (tracing->load_problem.message[0] &&
+		   (proposed->filter.count || proposed->notrace.count)) {
+		session_refuse(tracing->session, &tracing->load_problem);
+	} else if ((proposed->mode != MODE_NONE || proposed->filter.count ||
+		    proposed->notrace.count) &&
+		   !tracing_load_lists(tracing)) {
+		return;
+	} else if (!trace_settings_check(proposed, &tracing->driver.functions,
+					 &tracing->session->resolver.kernel.symbols, &untraceable,
+					 &error)) {
+		session_refuse(tracing->session, &error);
+	} else {
+		struct trace_settings old = tracing->settings;
+
+		tracing->needs_restart |= trace_settings_change_counts(&old, proposed);
+		tracing->settings = *proposed;
+		*proposed = old;
+		text_replace(&tracing->failure, NULL);
+	}
+	tracing->has_proposal = false;
+}
+
 static void set(void *self, const struct request *request)
 {
-	tracing_propose(self, request->setting, request->text);
+	propose(self, request->setting, request->text);
 }
 
 static void describe(const void *self, struct settings *settings)
@@ -71,7 +145,10 @@ static void scope_replaced(void *self)
 	struct tracing *tracing = self;
 
 	vec_free(&tracing->confined);
-	tracing_restart(tracing);
+	tracing->needs_restart = true;
+	/* The old scope may have been the cause. */
+	if (tracing->settings.mode != MODE_NONE)
+		text_replace(&tracing->failure, NULL);
 }
 
 /* The kernel follows forks by itself. */
@@ -83,9 +160,41 @@ static void process_joined(void *self, uint32_t pid, bool is_forked)
 		vec_push(&tracing->new_pids, pid);
 }
 
+static void follow_suspension(struct tracing *tracing)
+{
+	uint64_t since = tracing->suspended_since;
+
+	if (tracing->session->is_suspended && !since) {
+		tracing->was_interrupted |= tracing_should_run(tracing) && tracing->has_started;
+		tracing->suspended_since = clock_now();
+	} else if (!tracing->session->is_suspended && since) {
+		tracing->suspended_since = 0;
+		if (tracing_should_run(tracing))
+			session_say(tracing->session, MESSAGE_PROBLEM,
+				    "tracing was off for %s, while functop was suspended",
+				    units_duration(clock_now() - since).text);
+	}
+}
+
 static uint64_t update(void *self)
 {
-	return tracing_update(self);
+	struct tracing *tracing = self;
+
+	follow_suspension(tracing);
+	if (tracing->budget_limit != tracing->session->budget.limit) {
+		tracing->budget_limit = tracing->session->budget.limit;
+		tracing->needs_restart = true;
+		text_replace(&tracing->failure, NULL);
+	}
+	if (tracing->lists_are_stale && !tracing->wants_list &&
+	    !tracing->session->resolver.kernel.is_loading) {
+		tracing->lists_are_stale = false;
+		if (tracing->intake)
+			trace_intake_forget_addresses(tracing->intake);
+	}
+	if (tracing->has_proposal)
+		consider_proposal(tracing);
+	return tracing_steer(tracing);
 }
 
 static bool is_settled(const void *self)
@@ -93,7 +202,7 @@ static bool is_settled(const void *self)
 	const struct tracing *tracing = self;
 	bool must_hook_again = tracing->session->is_starting && tracing->was_interrupted;
 
-	return !tracing->proposed &&
+	return !tracing->has_proposal &&
 	       (tracing_should_run(tracing) ? tracing->has_started && !must_hook_again
 					    : !tracing->driver.is_busy && !tracing->driver.claim);
 }
@@ -113,8 +222,18 @@ static void reset(void *self)
 
 static void destroy(void *self)
 {
-	tracing_free(self);
-	free(self);
+	struct tracing *tracing = self;
+
+	trace_settings_free(&tracing->proposed);
+	trace_intake_destroy(tracing->intake);
+	trace_settings_free(&tracing->settings);
+	ftrace_functions_free(&tracing->driver.functions);
+	vec_free(&tracing->new_pids);
+	vec_free(&tracing->confined);
+	free((void *)tracing->companion.summary);
+	free((void *)tracing->companion.problem);
+	free(tracing->failure);
+	free(tracing);
 }
 
 const struct source_ops ftrace_source = {
@@ -145,19 +264,19 @@ struct graph_settings ftrace_graph_settings(const struct tracing *tracing)
 					settings->threshold > 0,
 					settings->has_depth,
 					settings->depth,
-					tracing->proposed != NULL,
+					tracing->has_proposal,
 					tracing->generation };
 }
 
 void ftrace_switch_on(struct tracing *tracing)
 {
-	tracing_propose(tracing, SETTING_TRACING, "on");
+	propose(tracing, SETTING_TRACING, "on");
 }
 
 void ftrace_trace_in(struct tracing *tracing, const char *roots, u32_vec pids)
 {
-	tracing_propose(tracing, SETTING_ROOTS, roots);
-	tracing_confine(tracing, pids);
+	propose(tracing, SETTING_ROOTS, roots);
+	confine(tracing, pids);
 }
 
 void ftrace_offer_roots(struct tracing *tracing, struct offers *offers)

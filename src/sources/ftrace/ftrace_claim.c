@@ -1,6 +1,7 @@
 #include "sources/ftrace/ftrace_claim.h"
 
 #include "base/file.h"
+#include "base/units.h"
 #include "linux/tracefs.h"
 #include "sources/ftrace/ftrace_journal.h"
 #include "sources/ftrace/ftrace_rivals.h"
@@ -58,7 +59,10 @@ static const struct control {
 	{ "options/funcgraph-proc", "1", GRAPH_ONLY | GLOBAL | TEXT_ONLY },
 	{ "options/funcgraph-duration", "1", GRAPH_ONLY | GLOBAL | TEXT_ONLY },
 	{ "options/funcgraph-tail", "1", GRAPH_ONLY | GLOBAL | TEXT_ONLY },
-	{ "options/latency-format", NULL, TEXT_ONLY },
+	/* It adds the interrupt flags to a graph's text, but makes the flat tracer's times
+	   relative. */
+	{ "options/latency-format", "1", GRAPH_ONLY | TEXT_ONLY },
+	{ "options/latency-format", "0", FLAT_ONLY | TEXT_ONLY },
 	{ "options/context-info", "1", TEXT_ONLY },
 	{ "options/irq-info", "1", TEXT_ONLY },
 	{ "options/print-parent", "1", TEXT_ONLY },
@@ -71,11 +75,6 @@ static const struct control {
 	{ "options/verbose", "0", TEXT_ONLY },
 	{ "options/fields", "0", TEXT_ONLY | OPTIONAL },
 };
-
-const char *ftrace_tracer_name(enum ftrace_tracer tracer)
-{
-	return tracer == TRACER_GRAPH ? "function_graph" : "function";
-}
 
 bool ftrace_check_support(int tracefs, enum ftrace_tracer tracer, struct error *error)
 {
@@ -120,7 +119,6 @@ bool ftrace_check_graph_is_free(int tracefs, struct error *error)
 static bool make_instance(struct ftrace_claim *claim, struct error *error)
 {
 	char *size = tracefs_read(claim->tracefs, NULL, "buffer_size_kb");
-	const char *expanded = size ? strstr(size, "(expanded: ") : NULL;
 
 	/* The time too: processes in different PID namespaces can have the same PID. */
 	snprintf(claim->prefix, sizeof(claim->prefix), "instances/functop-%d-%lx/", getpid(),
@@ -132,13 +130,8 @@ static bool make_instance(struct ftrace_claim *claim, struct error *error)
 		 error_set(error, "cannot make tracefs's %s: %s", claim->prefix, strerror(errno)));
 
 	/* On 6.1, an instance makes the kernel forget to grow the top-level buffer on first use. */
-	if (made && expanded && !tracefs_equals(claim->tracefs, size, "buffer_size_kb")) {
-		char *intended =
-			xasprintf("%lu", strtoul(expanded + strlen("(expanded: "), NULL, 10));
-
-		tracefs_write(claim->tracefs, NULL, intended, "buffer_size_kb");
-		free(intended);
-	}
+	if (made && size && strstr(size, "(expanded: "))
+		tracefs_restore(claim->tracefs, "buffer_size_kb", size, NULL);
 	free(size);
 	return made;
 }
@@ -206,8 +199,7 @@ bool ftrace_set(const struct ftrace_claim *claim, const char *control, const cha
 static bool size_buffers(const struct ftrace_claim *claim, struct error *error)
 {
 	int cpus = get_nprocs_conf();
-	char *size = xasprintf(
-		"%d", MAX(MIN(ALL_BUFFERS_KB / cpus, LARGEST_BUFFER_KB), SMALLEST_BUFFER_KB));
+	int size = MAX(MIN(ALL_BUFFERS_KB / cpus, LARGEST_BUFFER_KB), SMALLEST_BUFFER_KB);
 	text_buffer mask = { 0 };
 
 	/* Groups of 32 bits. A call that migrates needs every CPU traced. */
@@ -215,10 +207,9 @@ static bool size_buffers(const struct ftrace_claim *claim, struct error *error)
 	for (int group = 0; group < (cpus - 1) / 32; group++)
 		text_append(&mask, ",ffffffff");
 
-	bool sized = ftrace_set(claim, "buffer_size_kb", size, error) &&
+	bool sized = ftrace_set(claim, "buffer_size_kb", units_plain((uint64_t)size).text, error) &&
 		     (claim->prefix[0] || ftrace_set(claim, "tracing_cpumask", mask.items, error));
 	vec_free(&mask);
-	free(size);
 	return sized;
 }
 
@@ -229,11 +220,7 @@ static bool set_controls(const struct ftrace_claim *claim, struct error *error)
 		if (control->value && is_used(claim, control) &&
 		    !ftrace_set(claim, control->name, control->value, error))
 			return false;
-	/* It adds the interrupt flags to a graph's text, but makes the flat tracer's times
-	 * relative. */
-	return (!claim->as_text || ftrace_set(claim, "options/latency-format",
-					      claim->tracer == TRACER_GRAPH ? "1" : "0", error)) &&
-	       size_buffers(claim, error);
+	return size_buffers(claim, error);
 }
 
 static bool take(struct ftrace_claim *claim, struct error *error)

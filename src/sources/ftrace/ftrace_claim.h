@@ -19,7 +19,6 @@ struct ftrace_claim {
 	struct guardian guardian;
 };
 
-const char *ftrace_tracer_name(enum ftrace_tracer tracer);
 /* Says what is missing, without changing anything. */
 bool ftrace_check_support(int tracefs, enum ftrace_tracer tracer, struct error *error);
 /* Says who is in the way of a call graph, without changing anything. */

@@ -1,6 +1,7 @@
 #include "sources/ftrace/ftrace_control.h"
 
 #include "base/map.h"
+#include "base/units.h"
 #include "linux/procfs.h"
 #include "linux/tracefs.h"
 #include "sources/ftrace/ftrace_journal.h"
@@ -12,14 +13,6 @@
 enum {
 	THREAD_SCANS = 4
 };
-
-void ftrace_plan_free(struct ftrace_plan *plan)
-{
-	text_list_free(&plan->roots);
-	text_list_free(&plan->hooks);
-	text_list_free(&plan->notrace);
-	vec_free(&plan->pids);
-}
 
 static bool holds_exactly(const struct ftrace_claim *claim, const char *control,
 			  const struct ftrace_functions *functions, const u32_vec *places)
@@ -122,9 +115,12 @@ static char *list_new_threads(const u32_vec *pids, struct map *listed)
 	return text_finish(&list);
 }
 
-/* The kernel adds what a listed thread starts, but not what was started before it was listed. */
-static bool append_threads(const struct ftrace_claim *claim, const char *control,
-			   const u32_vec *pids, size_t *count, struct error *error)
+/*
+ * The kernel adds what a listed thread starts, but not what was started before it was listed.
+ * Returns how many there were, or -1.
+ */
+static ssize_t append_threads(const struct ftrace_claim *claim, const char *control,
+			      const u32_vec *pids, struct error *error)
 {
 	struct map listed = { 0 };
 	bool written = true, found_more = true;
@@ -137,25 +133,22 @@ static bool append_threads(const struct ftrace_claim *claim, const char *control
 							claim->prefix, control);
 		free(list);
 	}
-	*count = listed.count;
+
+	ssize_t count = written ? (ssize_t)listed.count : -1;
 	map_free(&listed);
-	return written;
+	return count;
 }
 
 bool ftrace_add_pids(const struct ftrace_claim *claim, const struct ftrace_plan *plan,
 		     struct error *error)
 {
-	size_t count;
-
-	return append_threads(claim, "set_ftrace_pid", &plan->pids, &count, error);
+	return append_threads(claim, "set_ftrace_pid", &plan->pids, error) >= 0;
 }
 
 static bool write_scope(const struct ftrace_claim *claim, const struct ftrace_plan *plan,
 			struct error *error)
 {
 	uint32_t own_pid = (uint32_t)getpid();
-	struct error ignored;
-	size_t count;
 
 	if (!plan->whole_system && !procfs_in_initial_pid_namespace())
 		return error_set(error,
@@ -164,28 +157,26 @@ static bool write_scope(const struct ftrace_claim *claim, const struct ftrace_pl
 	if (!ftrace_set(claim, "set_ftrace_pid", "", error) ||
 	    !ftrace_set(claim, "options/function-fork", "1", error))
 		return false;
-	ftrace_set(claim, "set_ftrace_notrace_pid", "", &ignored);
-	if (!plan->whole_system)
-		return append_threads(claim, "set_ftrace_pid", &plan->pids, &count, error) &&
-		       (count || error_set(error, "the processes to trace have exited"));
+	ftrace_set(claim, "set_ftrace_notrace_pid", "", NULL);
+	if (!plan->whole_system) {
+		ssize_t count = append_threads(claim, "set_ftrace_pid", &plan->pids, error);
+
+		return count ? count > 0 : error_set(error, "the processes to trace have exited");
+	}
 
 	/* Reading the trace would feed it. */
 	if (procfs_in_initial_pid_namespace())
-		append_threads(claim, "set_ftrace_notrace_pid", &(u32_vec){ &own_pid, 1, 1 },
-			       &count, &ignored);
+		append_threads(claim, "set_ftrace_notrace_pid", &(u32_vec){ &own_pid, 1, 1 }, NULL);
 	return true;
 }
 
 static bool write_graph_controls(const struct ftrace_claim *claim,
 				 const struct ftrace_functions *functions,
-				 const struct ftrace_plan *plan, struct error *error)
+				 const struct trace_settings *settings, struct error *error)
 {
-	char depth[16];
-
-	snprintf(depth, sizeof(depth), "%u", plan->depth);
-	return write_roots(claim, functions, &plan->roots, error) &&
-	       ftrace_set(claim, "max_graph_depth", depth, error) &&
-	       ftrace_set(claim, "options/sleep-time", plan->with_sleep ? "1" : "0", error);
+	return write_roots(claim, functions, &settings->roots, error) &&
+	       ftrace_set(claim, "max_graph_depth", units_plain(settings->depth).text, error) &&
+	       ftrace_set(claim, "options/sleep-time", settings->with_sleep ? "1" : "0", error);
 }
 
 bool ftrace_is_alone(const struct ftrace_claim *claim, struct error *error)
@@ -195,19 +186,21 @@ bool ftrace_is_alone(const struct ftrace_claim *claim, struct error *error)
 }
 
 bool ftrace_hook(const struct ftrace_claim *claim, const struct ftrace_functions *functions,
-		 const struct ftrace_plan *plan, struct error *error)
+		 const struct trace_settings *settings, const struct ftrace_plan *plan,
+		 struct error *error)
 {
 	if (!tracefs_equals(claim->tracefs, "nop", "%scurrent_tracer", claim->prefix))
 		return error_set(error, "someone else has started a tracer in the trace buffer "
 					"that functop was using; theirs was left untouched");
 	if (!ftrace_is_alone(claim, error) || !ftrace_rehook(claim, functions, plan, error) ||
-	    !write_functions(claim, "set_ftrace_notrace", functions, &plan->notrace, error) ||
+	    !write_functions(claim, "set_ftrace_notrace", functions, &settings->notrace, error) ||
 	    (claim->tracer == TRACER_GRAPH &&
-	     !write_graph_controls(claim, functions, plan, error)) ||
+	     !write_graph_controls(claim, functions, settings, error)) ||
 	    !write_scope(claim, plan, error) ||
 	    !journal_add_tracer(claim->journal, claim->prefix, error))
 		return false;
-	if (ftrace_set(claim, "current_tracer", ftrace_tracer_name(claim->tracer), error))
+	if (ftrace_set(claim, "current_tracer",
+		       claim->tracer == TRACER_GRAPH ? "function_graph" : "function", error))
 		return true;
 	if (errno == EBUSY)
 		error_format(error, false,
@@ -215,11 +208,6 @@ bool ftrace_hook(const struct ftrace_claim *claim, const struct ftrace_functions
 			     "(trace_pipe is open); theirs was left untouched");
 	journal_remove_tracer(claim->journal, &(struct error){ 0 });
 	return false;
-}
-
-bool ftrace_record(const struct ftrace_claim *claim, bool on, struct error *error)
-{
-	return ftrace_set(claim, "tracing_on", on ? "1" : "0", error);
 }
 
 bool ftrace_rehook(const struct ftrace_claim *claim, const struct ftrace_functions *functions,

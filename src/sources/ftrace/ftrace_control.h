@@ -1,28 +1,20 @@
 /* Switches a claimed tracer on and off. All of it can take seconds. */
 #pragma once
 
-#include "sources/ftrace/ftrace_claim.h"
-#include "sources/ftrace/ftrace_functions.h"
+#include "sources/ftrace/trace_settings.h"
 
-/* The lists hold patterns. */
 struct ftrace_plan {
-	text_list roots; /* empty: no root */
-	text_list hooks; /* empty: all functions */
-	text_list notrace;
+	text_list hooks; /* patterns; empty for all functions */
 	bool whole_system;
-	u32_vec pids;	/* otherwise, these with their threads and later children */
-	unsigned depth; /* 0: no limit */
-	bool with_sleep;
+	u32_vec pids; /* otherwise, these with their threads and later children */
 };
-
-void ftrace_plan_free(struct ftrace_plan *plan);
 
 /* Whether nobody else has started a tracer that shares controls with ours. */
 bool ftrace_is_alone(const struct ftrace_claim *claim, struct error *error);
 /* Sets everything up and hooks the functions, but records nothing yet. The pipes must be closed. */
 bool ftrace_hook(const struct ftrace_claim *claim, const struct ftrace_functions *functions,
-		 const struct ftrace_plan *plan, struct error *error);
-bool ftrace_record(const struct ftrace_claim *claim, bool on, struct error *error);
+		 const struct trace_settings *settings, const struct ftrace_plan *plan,
+		 struct error *error);
 /* Changes to the plan's hooks in one step, while running. Those in both sets miss no call. */
 bool ftrace_rehook(const struct ftrace_claim *claim, const struct ftrace_functions *functions,
 		   const struct ftrace_plan *plan, struct error *error);

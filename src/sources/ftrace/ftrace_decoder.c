@@ -25,17 +25,10 @@ static const struct {
 
 struct cpu_stream {
 	uint32_t cpu;
-	byte_vec pages, old_pages;
+	VEC(byte_vec) chunks; /* of whole pages; the first is being read */
 	size_t next_page;
 	struct ftrace_page page;
 	struct cursor record; /* the next one, or empty */
-};
-
-struct ftrace_decoder {
-	struct trace_layout layout;
-	raw_trace_handler *handle;
-	void *context;
-	VEC(struct cpu_stream) streams;
 };
 
 bool record_layout_parse(struct record_layout *layout, enum trace_kind kind, const char *format)
@@ -94,25 +87,14 @@ size_t trace_page_size(const struct ftrace_claim *claim)
 	return 1024 * (size_t)kilobytes;
 }
 
-struct ftrace_decoder *ftrace_decoder_create(const struct trace_layout *layout,
-					     raw_trace_handler *handle, void *context)
+void ftrace_decoder_free(struct ftrace_decoder *decoder)
 {
-	struct ftrace_decoder *decoder = NEW(struct ftrace_decoder);
-
-	*decoder = (struct ftrace_decoder){ *layout, handle, .context = context };
-	return decoder;
-}
-
-void ftrace_decoder_destroy(struct ftrace_decoder *decoder)
-{
-	if (!decoder)
-		return;
 	vec_foreach(stream, &decoder->streams) {
-		vec_free(&stream->old_pages);
-		vec_free(&stream->pages);
+		vec_foreach(chunk, &stream->chunks)
+			vec_free(chunk);
+		vec_free(&stream->chunks);
 	}
 	vec_free(&decoder->streams);
-	free(decoder);
 }
 
 /* A gap is announced as soon as the page before it is used up, which is when it begins. */
@@ -120,11 +102,16 @@ static void advance(const struct ftrace_decoder *decoder, struct cpu_stream *str
 {
 	size_t page_size = decoder->layout.page_size;
 
-	for (;;) {
-		stream->record = ftrace_page_next(&stream->page);
-		if (stream->record.at || stream->next_page + page_size > stream->pages.count)
-			return;
-		stream->page = ftrace_page_open(stream->pages.items + stream->next_page, page_size);
+	while (!(stream->record = ftrace_page_next(&stream->page)).at && stream->chunks.count) {
+		byte_vec *chunk = stream->chunks.items;
+
+		if (stream->next_page + page_size > chunk->count) {
+			vec_free(chunk);
+			vec_erase(&stream->chunks, 0, 1);
+			stream->next_page = 0;
+			continue;
+		}
+		stream->page = ftrace_page_open(chunk->items + stream->next_page, page_size);
 		stream->next_page += page_size;
 		if (stream->page.follows_loss)
 			decoder->handle(decoder->context,
@@ -190,34 +177,6 @@ static struct cpu_stream *stream_of(struct ftrace_decoder *decoder, uint32_t cpu
 	return vec_last(&decoder->streams);
 }
 
-static void add_pages(const struct ftrace_decoder *decoder, struct cpu_stream *stream,
-		      struct trace_chunk *chunk)
-{
-	byte_vec old = stream->pages;
-	size_t used = stream->next_page;
-
-	stream->pages = chunk->bytes;
-	stream->next_page = 0;
-	chunk->bytes = (byte_vec){ 0 };
-	if (used < old.count) {
-		byte_vec joined = { 0 };
-
-		vec_append(&joined, old.items + used, old.count - used);
-		vec_append(&joined, stream->pages.items, stream->pages.count);
-		vec_free(&stream->pages);
-		stream->pages = joined;
-	}
-	/* The page that is being read lies in the old pages, unless it is older still. */
-	if (used) {
-		vec_free(&stream->old_pages);
-		stream->old_pages = old;
-	} else {
-		vec_free(&old);
-	}
-	if (!stream->record.at)
-		advance(decoder, stream);
-}
-
 static uint64_t next_time(const struct cpu_stream *stream)
 {
 	return stream->record.at ? stream->page.time : UINT64_MAX;
@@ -241,8 +200,14 @@ void ftrace_decoder_add(struct ftrace_decoder *decoder, struct trace_batch *batc
 {
 	VEC(struct cpu_stream *) heap = { 0 };
 
-	vec_foreach(chunk, &batch->chunks)
-		add_pages(decoder, stream_of(decoder, chunk->cpu), chunk);
+	vec_foreach(chunk, &batch->chunks) {
+		struct cpu_stream *stream = stream_of(decoder, chunk->cpu);
+
+		vec_push(&stream->chunks, chunk->bytes);
+		chunk->bytes = (byte_vec){ 0 };
+		if (!stream->record.at)
+			advance(decoder, stream);
+	}
 	vec_foreach(stream, &decoder->streams)
 		if (stream->record.at)
 			vec_push(&heap, stream);

@@ -24,7 +24,7 @@ struct record_layout {
 
 /* They differ from kernel to kernel, so they are read from the `format` files. */
 struct trace_layout {
-	size_t page_size;
+	size_t page_size;			 /* 0 if text is read instead */
 	struct record_layout records[TRACE_GAP]; /* by enum trace_kind */
 };
 
@@ -32,13 +32,19 @@ struct trace_layout {
 typedef void raw_trace_handler(void *context, struct trace_record *record, uint64_t function,
 			       uint64_t caller);
 
+/* Start with no streams. */
+struct ftrace_decoder {
+	struct trace_layout layout;
+	raw_trace_handler *handle;
+	void *context;
+	VEC(struct cpu_stream) streams;
+};
+
 /* All but the page size. False if a format is missing, or lacks a field that we need. */
 bool trace_layout_read(struct trace_layout *layout, int tracefs, enum ftrace_tracer tracer);
 size_t trace_page_size(const struct ftrace_claim *claim);
 bool record_layout_parse(struct record_layout *layout, enum trace_kind kind, const char *format);
 
-struct ftrace_decoder *ftrace_decoder_create(const struct trace_layout *layout,
-					     raw_trace_handler *handle, void *context);
 /* Hands on the records from before the batch's horizon, and keeps the rest for the next. */
 void ftrace_decoder_add(struct ftrace_decoder *decoder, struct trace_batch *batch);
-void ftrace_decoder_destroy(struct ftrace_decoder *decoder);
+void ftrace_decoder_free(struct ftrace_decoder *decoder);

@@ -51,17 +51,11 @@ static void free_contents(struct contents *contents)
 	free(contents->bytes);
 }
 
-static bool append(int journal, const char *path, const char *value, struct error *error)
+static bool append(int journal, const char *prefix, const char *name, const char *value,
+		   struct error *error)
 {
-	text_buffer pair = { 0 };
-
-	vec_append(&pair, path, strlen(path) + 1);
-	vec_append(&pair, value, strlen(value) + 1);
-
-	bool written = file_write_all(journal, pair.items, pair.count) ||
-		       error_set(error, "cannot write to " STATE_DIRECTORY ": %s", strerror(errno));
-	vec_free(&pair);
-	return written;
+	return dprintf(journal, "%s%s%c%s%c", prefix, name, '\0', value, '\0') >= 0 ||
+	       error_set(error, "cannot write to " STATE_DIRECTORY ": %s", strerror(errno));
 }
 
 /* Only if nobody else could have put files in it. */
@@ -113,7 +107,7 @@ int journal_create(struct error *error)
 			     " (%s); it must be root's own directory, with mode 700",
 			     strerror(errno));
 		file_close(&journal);
-	} else if (!append(journal, name, owner, error)) {
+	} else if (!append(journal, "", name, owner, error)) {
 		file_close(&journal);
 	}
 	free(owner);
@@ -124,28 +118,22 @@ int journal_create(struct error *error)
 bool journal_save(int journal, int tracefs, const char *prefix, const char *control,
 		  struct error *error)
 {
-	char *path = xasprintf("%s%s", prefix, control),
-	     *value = tracefs_read(tracefs, error, "%s", path);
-	bool saved = value && append(journal, path, value, error);
+	char *value = tracefs_read(tracefs, error, "%s%s", prefix, control);
+	bool saved = value && append(journal, prefix, control, value, error);
 
 	free(value);
-	free(path);
 	return saved;
 }
 
 bool journal_save_instance(int journal, const char *prefix, struct error *error)
 {
-	return append(journal, prefix, "", error);
+	return append(journal, prefix, "", "", error);
 }
 
 /* It is always the last entry, so that the tracer is stopped before anything else is put back. */
 bool journal_add_tracer(int journal, const char *prefix, struct error *error)
 {
-	char *path = xasprintf("%scurrent_tracer", prefix);
-	bool added = append(journal, path, "nop", error);
-
-	free(path);
-	return added;
+	return append(journal, prefix, "current_tracer", "nop", error);
 }
 
 static const struct entry *tracer_entry(const struct contents *contents)
@@ -167,49 +155,13 @@ bool journal_remove_tracer(int journal, struct error *error)
 	return removed;
 }
 
-/* Many controls do not accept what they print. */
-static char *writable_form(const struct entry *entry)
-{
-	const char *chosen = strchr(entry->value, '['),
-		   *expanded = strstr(entry->value, "(expanded: ");
-
-	if (text_ends_with(entry->path, "trace_clock") && chosen)
-		return xstrndup(chosen + 1, strcspn(chosen + 1, "]"));
-	if (expanded)
-		return xasprintf("%lu", strtoul(expanded + strlen("(expanded: "), NULL, 10));
-
-	char *copy = xstrdup(entry->value), *rest = copy;
-	text_buffer value = { 0 };
-	for (char *line; (line = text_next_line(&rest));) {
-		const char *module = strstr(line, " [");
-
-		if (line[0] == '#' || !strcmp(line, "no pid") ||
-		    text_starts_with(line, "__ftrace_invalid_address__"))
-			continue;
-		text_append(&value, "%s%.*s", value.count ? "\n" : "", (int)strcspn(line, " "),
-			    line);
-		if (module && text_starts_with(text_basename(entry->path), "set_ftrace_"))
-			text_append(&value, ":mod:%.*s", (int)strcspn(module + 2, "]"), module + 2);
-	}
-	free(copy);
-	return text_finish(&value);
-}
-
 static bool restore_entry(int tracefs, const struct entry *entry, struct error *error)
 {
-	if (text_ends_with(entry->path, "/"))
-		return !unlinkat(tracefs, entry->path, AT_REMOVEDIR) || errno == ENOENT ||
-		       error_set(error, "cannot remove tracefs's %s: %s", entry->path,
-				 strerror(errno));
-	if (tracefs_equals(tracefs, entry->value, "%s", entry->path))
-		return true;
-
-	char *value = writable_form(entry);
-	bool restored = tracefs_write(tracefs, error, value, "%s", entry->path) || errno == ENOENT;
-	int cause = errno;
-	free(value);
-	errno = cause;
-	return restored;
+	if (!text_ends_with(entry->path, "/"))
+		return tracefs_restore(tracefs, entry->path, entry->value, error) ||
+		       errno == ENOENT;
+	return !unlinkat(tracefs, entry->path, AT_REMOVEDIR) || errno == ENOENT ||
+	       error_set(error, "cannot remove tracefs's %s: %s", entry->path, strerror(errno));
 }
 
 static bool restore_patiently(int tracefs, const struct entry *entry, struct error *error)

@@ -2,7 +2,6 @@
 
 #include "base/clock.h"
 #include "base/file.h"
-#include "base/units.h"
 #include "linux/procfs.h"
 
 #include <errno.h>
@@ -32,11 +31,6 @@ enum {
 /* Posted batches outlive their pipes. There is one tracer at a time. */
 static atomic_size_t backlog;
 
-struct trace_pipe {
-	int fd;
-	uint32_t cpu;
-};
-
 struct posted_batch {
 	struct job job;
 	trace_batch_handler *handle;
@@ -46,11 +40,11 @@ struct posted_batch {
 };
 
 struct ftrace_pipes {
-	VEC(struct trace_pipe) open;
-	size_t page_size; /* 0 for text */
+	u32_vec cpus;
+	VEC(struct pollfd) waits; /* the signal to stop, and then the pipe of each CPU */
+	size_t page_size;	  /* 0 for text */
 	struct mailbox *mailbox;
 	struct posted_batch blank;
-	int stop_signal;
 	pthread_t thread;
 };
 
@@ -91,54 +85,46 @@ static void read_pipe(int fd, size_t page_size, uint64_t horizon, byte_vec *byte
 /* Returns how many bytes there were. An empty batch is posted only if `must_post` is set. */
 static size_t drain(const struct ftrace_pipes *pipes, uint64_t horizon, bool must_post)
 {
-	struct posted_batch *posted = xmemdup(&pipes->blank, sizeof(*posted));
+	struct posted_batch posted = pipes->blank;
 	uint64_t began = clock_read(CLOCK_THREAD_CPUTIME_ID);
-	size_t size = 0;
 
-	vec_foreach(pipe, &pipes->open) {
-		struct trace_chunk chunk = { .cpu = pipe->cpu };
+	for (size_t i = 0; i < pipes->cpus.count; i++) {
+		struct trace_chunk chunk = { .cpu = pipes->cpus.items[i] };
 
-		read_pipe(pipe->fd, pipes->page_size, horizon, &chunk.bytes);
-		size += chunk.bytes.count;
+		read_pipe(pipes->waits.items[i + 1].fd, pipes->page_size, horizon, &chunk.bytes);
+		posted.size += chunk.bytes.count;
 		if (chunk.bytes.count)
-			vec_push(&posted->batch.chunks, chunk);
+			vec_push(&posted.batch.chunks, chunk);
 		else
 			vec_free(&chunk.bytes);
 	}
-	posted->batch.horizon = horizon;
-	posted->batch.cpu_time = clock_read(CLOCK_THREAD_CPUTIME_ID) - began;
-	posted->size = size;
-	backlog += size;
-	if (size || must_post)
-		mailbox_post(pipes->mailbox, &posted->job);
-	else
-		free(posted);
-	return size;
+	posted.batch.horizon = horizon;
+	posted.batch.cpu_time = clock_read(CLOCK_THREAD_CPUTIME_ID) - began;
+	backlog += posted.size;
+	if (posted.size || must_post)
+		mailbox_post(pipes->mailbox, xmemdup(&posted, sizeof(posted)));
+	return posted.size;
 }
 
 static void *read_pipes(void *argument)
 {
 	const struct ftrace_pipes *pipes = argument;
-	VEC(struct pollfd) waits = { 0 };
+	struct pollfd *waits = pipes->waits.items;
 
-	vec_push(&waits, { pipes->stop_signal, POLLIN, 0 });
-	vec_foreach(pipe, &pipes->open)
-		vec_push(&waits, { pipe->fd, POLLIN, 0 });
 	for (size_t size = 0;;) {
-		bool was_woken = poll(waits.items, waits.count, INTERVAL_MS) > 0,
+		bool was_woken = poll(waits, pipes->waits.count, INTERVAL_MS) > 0,
 		     has_room = backlog < LARGEST_BACKLOG;
 
-		if (waits.items[0].revents)
+		if (waits[0].revents)
 			break;
 		/* The last batch may have had records from beyond its horizon. */
 		if (has_room)
 			size = drain(pipes, clock_now(), size);
 		/* Text, old kernels and offline CPUs poll as ready, however little there is. */
 		if (!has_room || (was_woken && size < WORTH_A_WAKEUP))
-			poll(waits.items, 1, PAUSE_MS);
+			poll(waits, 1, PAUSE_MS);
 	}
 	drain(pipes, NEVER, true);
-	vec_free(&waits);
 	return NULL;
 }
 
@@ -151,33 +137,19 @@ static bool open_pipe(struct ftrace_pipes *pipes, const struct ftrace_claim *cla
 	int fd = openat(claim->tracefs, path, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
 
 	if (fd >= 0)
-		vec_push(&pipes->open, { fd, cpu });
+		vec_push(&pipes->waits, { fd, POLLIN, 0 });
 	else
 		error_format(error, false, "cannot open tracefs's %s: %s", path, strerror(errno));
 	free(path);
 	return fd >= 0;
 }
 
-/* Those that are offline too, since they can come back at any time. */
-static u32_vec present_cpus(void)
-{
-	char *list = file_read(AT_FDCWD, "/sys/devices/system/cpu/present");
-	u32_vec cpus = { 0 };
-	bool known = list && units_parse_ranges(list, LARGEST_CPU, &cpus);
-
-	free(list);
-	if (known)
-		return cpus;
-	vec_free(&cpus);
-	return procfs_online_cpus();
-}
-
 static void free_pipes(struct ftrace_pipes *pipes)
 {
-	vec_foreach(pipe, &pipes->open)
-		file_close(&pipe->fd);
-	vec_free(&pipes->open);
-	file_close(&pipes->stop_signal);
+	vec_foreach(wait, &pipes->waits)
+		file_close(&wait->fd);
+	vec_free(&pipes->waits);
+	vec_free(&pipes->cpus);
 	free(pipes);
 }
 
@@ -186,22 +158,24 @@ struct ftrace_pipes *ftrace_pipes_open(const struct ftrace_claim *claim, size_t 
 				       void *context, struct error *error)
 {
 	struct ftrace_pipes *pipes = NEW(struct ftrace_pipes);
-	u32_vec cpus = present_cpus();
-	bool opened = true;
 
-	pipes->page_size = claim->as_text ? 0 : page_size;
+	/* Those that are offline too, since they can come back at any time. */
+	pipes->cpus = procfs_cpu_list("/sys/devices/system/cpu/present");
+	if (!pipes->cpus.count)
+		pipes->cpus = procfs_online_cpus();
+	if (claim->as_text)
+		pipes->cpus.count = 1;
+	pipes->page_size = page_size;
 	pipes->mailbox = mailbox;
 	pipes->blank = (struct posted_batch){ .job.done = deliver_batch,
 					      .handle = handle,
 					      .context = context };
-	pipes->stop_signal = eventfd(0, EFD_CLOEXEC);
-	for (size_t i = 0; opened && i < (claim->as_text ? 1 : cpus.count); i++)
-		opened = open_pipe(pipes, claim, cpus.items[i], error);
-	vec_free(&cpus);
-	if (!opened) {
-		free_pipes(pipes);
-		return NULL;
-	}
+	vec_push(&pipes->waits, { eventfd(0, EFD_CLOEXEC), POLLIN, 0 });
+	vec_foreach(cpu, &pipes->cpus)
+		if (!open_pipe(pipes, claim, *cpu, error)) {
+			free_pipes(pipes);
+			return NULL;
+		}
 	pipes->thread = thread_start("trace-reader", read_pipes, pipes);
 	return pipes;
 }
@@ -210,7 +184,7 @@ void ftrace_pipes_close(struct ftrace_pipes *pipes)
 {
 	if (!pipes)
 		return;
-	file_signal(pipes->stop_signal);
+	file_signal(pipes->waits.items[0].fd);
 	pthread_join(pipes->thread, NULL);
 	free_pipes(pipes);
 }

@@ -2,8 +2,8 @@
 
 #include "base/units.h"
 #include "model/snapshot.h"
-#include "sources/ftrace/trace_requests.h"
 #include "sources/ftrace/trace_status.h"
+#include "sources/ftrace/tracing.h"
 
 #define PATTERN_SETTINGS                                                                           \
 	(SETTING_BIT(SETTING_ROOTS) | SETTING_BIT(SETTING_FUNCTIONS) |                             \
@@ -58,6 +58,20 @@ static void offer_patterns(struct offers *offers, const struct ftrace_functions 
 	text_list_free(&patterns);
 }
 
+/* The settings with one change, checked against the kernel if its lists are loaded. */
+static bool try_setting(const struct tracing *tracing, enum setting setting, const char *text,
+			struct trace_settings *result, const char **untraceable,
+			struct error *error)
+{
+	*result = trace_settings_copy(&tracing->settings);
+	*untraceable = NULL;
+	return trace_settings_set(result, setting, text, error) &&
+	       (!tracing_has_lists(tracing) ||
+		trace_settings_check(result, &tracing->driver.functions,
+				     &tracing->session->resolver.kernel.symbols, untraceable,
+				     error));
+}
+
 /* A name that is still being typed is no mistake, unless something else is wrong too. */
 static void excuse_unfinished_name(struct offers *offers, const struct tracing *tracing,
 				   enum setting setting)
@@ -67,7 +81,7 @@ static void excuse_unfinished_name(struct offers *offers, const struct tracing *
 	const char *untraceable;
 	struct error error;
 
-	if (tracing_try(tracing, setting, as_glob, &settings, &untraceable, &error))
+	if (try_setting(tracing, setting, as_glob, &settings, &untraceable, &error))
 		offers_hint(
 			offers, false,
 			"not a whole name yet; Tab completes it, and %s* takes all that start so",
@@ -96,7 +110,7 @@ void trace_complete(struct tracing *tracing, enum setting setting, struct offers
 	}
 
 	bool is_valid =
-		tracing_try(tracing, setting, offers->text, &settings, &untraceable, &error);
+		try_setting(tracing, setting, offers->text, &settings, &untraceable, &error);
 	if (untraceable && !strcmp(untraceable, offers->word))
 		caller = nearest_traceable_caller(tracing->session->profile,
 						  &tracing->driver.functions, untraceable);

@@ -11,7 +11,6 @@ static const struct job_queue ftrace_queue = { .thread_name = "ftrace-control" }
 /* The worker changes only its own copy of the driver. */
 struct step_job {
 	struct trace_driver copy;
-	enum ftrace_tracer tracer;
 	struct ftrace_plan plan;
 	struct trace_intake *intake;
 	struct step_outcome outcome;
@@ -47,7 +46,7 @@ static bool claim(struct trace_driver *driver, enum ftrace_tracer tracer, struct
 	driver->claim = ftrace_claim(tracer, !has_addresses || !has_pages, error);
 	if (!driver->claim)
 		return false;
-	driver->layout.page_size = trace_page_size(driver->claim);
+	driver->layout.page_size = driver->claim->as_text ? 0 : trace_page_size(driver->claim);
 	driver->meter = has_addresses ? ftrace_meter_open() : NULL;
 	return true;
 }
@@ -56,13 +55,14 @@ static bool hook(struct step_job *job, struct error *error)
 {
 	struct trace_driver *driver = &job->copy;
 
-	driver->is_hooked = ftrace_hook(driver->claim, &driver->functions, &job->plan, error);
+	driver->is_hooked = ftrace_hook(driver->claim, &driver->functions, &job->intake->settings,
+					&job->plan, error);
 	if (driver->is_hooked)
 		driver->pipes = ftrace_pipes_open(driver->claim, driver->layout.page_size,
 						  &driver->session->jobs.mailbox, trace_intake_add,
 						  job->intake, error);
 	job->outcome.finished = clock_now();
-	if (!driver->pipes || !ftrace_record(driver->claim, true, error))
+	if (!driver->pipes || !ftrace_set(driver->claim, "tracing_on", "1", error))
 		return false;
 	control_watch_start(&driver->watch, driver->claim->tracefs, driver->claim->prefix,
 			    driver->claim->tracer == TRACER_GRAPH);
@@ -72,7 +72,7 @@ static bool hook(struct step_job *job, struct error *error)
 static bool unhook(struct step_job *job, struct error *error)
 {
 	struct trace_driver *driver = &job->copy;
-	bool stopped = ftrace_record(driver->claim, false, error);
+	bool stopped = ftrace_set(driver->claim, "tracing_on", "0", error);
 
 	job->outcome.finished = clock_now();
 	ftrace_pipes_close(driver->pipes);
@@ -91,7 +91,7 @@ static bool perform(struct step_job *job, struct error *error)
 	case DRIVER_LOAD:
 		return load(driver, error);
 	case DRIVER_CLAIM:
-		return claim(driver, job->tracer, error);
+		return claim(driver, trace_settings_tracer(&job->intake->settings), error);
 	case DRIVER_HOOK:
 		return hook(job, error);
 	case DRIVER_REHOOK:
@@ -134,20 +134,17 @@ static void finish_step(void *owner, void *data)
 	if (driver->meter != job->copy.meter)
 		ftrace_meter_close(driver->meter);
 	*driver = job->copy;
-	ftrace_plan_free(&job->plan);
+	text_list_free(&job->plan.hooks);
+	vec_free(&job->plan.pids);
 	driver->on_step(driver->context, &job->outcome);
 }
 
-void trace_driver_run(struct trace_driver *driver, enum trace_step step, enum ftrace_tracer tracer,
-		      struct ftrace_plan plan, struct trace_intake *intake)
+void trace_driver_run(struct trace_driver *driver, enum trace_step step, struct ftrace_plan plan,
+		      struct trace_intake *intake)
 {
 	struct step_job *job = NEW(struct step_job);
 
-	*job = (struct step_job){ .copy = *driver,
-				  .tracer = tracer,
-				  .plan = plan,
-				  .intake = intake,
-				  .outcome.step = step };
+	*job = (struct step_job){ *driver, plan, intake, .outcome.step = step };
 	driver->is_busy = true;
 	driver->step = step;
 	if (step == DRIVER_RELEASE) {

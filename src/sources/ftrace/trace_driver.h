@@ -44,6 +44,6 @@ struct trace_driver {
 	struct control_watch watch;
 };
 
-/* Takes over the plan. `tracer` is for DRIVER_CLAIM; `intake` for DRIVER_HOOK. */
-void trace_driver_run(struct trace_driver *driver, enum trace_step step, enum ftrace_tracer tracer,
-		      struct ftrace_plan plan, struct trace_intake *intake);
+/* Takes over the plan. The intake has the settings, and must last as long as the step. */
+void trace_driver_run(struct trace_driver *driver, enum trace_step step, struct ftrace_plan plan,
+		      struct trace_intake *intake);

@@ -11,7 +11,7 @@
 static uint64_t learn_function(struct trace_intake *intake, uint64_t key, const char *module,
 			       const char *name)
 {
-	uint32_t id = kernel_names_function(intake->kernel, module, name);
+	uint32_t id = kernel_names_function(&intake->session->resolver.kernel, module, name);
 	struct map_entry *pattern = map_insert(&intake->patterns, id);
 
 	if (!pattern->pointer)
@@ -36,7 +36,8 @@ static uint64_t look_up_function(struct trace_intake *intake, uint64_t address)
 	if (known)
 		return known;
 
-	const char *module, *name = kernel_names_lookup(intake->kernel, address, &module);
+	const char *module,
+		*name = kernel_names_lookup(&intake->session->resolver.kernel, address, &module);
 	snprintf(digits, sizeof(digits), "0x%" PRIx64, address);
 	return learn_function(intake, address, module, name ? name : digits);
 }
@@ -120,22 +121,19 @@ static const char *thread_name(void *context, uint32_t tid)
 		return known->pointer;
 	/* ftrace's ids are those of the initial namespace. A thread that has exited may still be in
 	 * the table. */
-	if (tid &&
-	    !(procfs_in_initial_pid_namespace() &&
-	      (procfs_comm(tid, comm) || process_table_thread_name(intake->processes, tid, comm))))
+	if (tid && !(procfs_in_initial_pid_namespace() &&
+		     (procfs_comm(tid, comm) ||
+		      process_table_thread_name(&intake->session->resolver.processes, tid, comm))))
 		text_copy(comm, "<...>");
 	return known->pointer = xstrdup(comm);
 }
 
-struct trace_intake *trace_intake_create(struct session *session, struct kernel_names *kernel,
-					 struct process_table *processes,
+struct trace_intake *trace_intake_create(struct session *session,
 					 const struct trace_settings *settings)
 {
 	struct trace_intake *intake = NEW(struct trace_intake);
 
 	intake->session = session;
-	intake->kernel = kernel;
-	intake->processes = processes;
 	intake->settings = trace_settings_copy(settings);
 	/* A filter is the user's own narrowing. */
 	intake->narrows =
@@ -169,15 +167,14 @@ void trace_intake_destroy(struct trace_intake *intake)
 
 void trace_intake_begin(struct trace_intake *intake, const struct trace_layout *layout)
 {
-	intake->decoder = layout ? ftrace_decoder_create(layout, add_raw_record, intake) : NULL;
+	intake->decoder = (struct ftrace_decoder){ *layout, add_raw_record, .context = intake };
 	intake->text = (struct ftrace_text){ .handle = add_text_record, .context = intake };
 }
 
 void trace_intake_end(struct trace_intake *intake)
 {
 	call_builder_drop_open(&intake->builder);
-	ftrace_decoder_destroy(intake->decoder);
-	intake->decoder = NULL;
+	ftrace_decoder_free(&intake->decoder);
 	ftrace_text_free(&intake->text);
 }
 
@@ -186,8 +183,8 @@ void trace_intake_add(void *context, struct trace_batch *batch)
 	struct trace_intake *intake = context;
 	uint64_t began = clock_read(CLOCK_THREAD_CPUTIME_ID);
 
-	if (intake->decoder)
-		ftrace_decoder_add(intake->decoder, batch);
+	if (intake->decoder.layout.page_size)
+		ftrace_decoder_add(&intake->decoder, batch);
 	else
 		vec_foreach(chunk, &batch->chunks)
 			ftrace_text_add(&intake->text, (const char *)chunk->bytes.items,
@@ -201,8 +198,10 @@ void trace_intake_forget_addresses(struct trace_intake *intake)
 	memset(intake->recent, 0, sizeof(intake->recent));
 }
 
-void trace_intake_flush(struct trace_intake *intake, uint64_t time, double factor)
+void trace_intake_flush(void *context, uint64_t time, double factor)
 {
+	struct trace_intake *intake = context;
+
 	trace_totals_flush(&intake->totals, time, factor);
 	emit_loss(&intake->session->emitter, time, LOSS_CALLS, intake->builder.dropped);
 	intake->builder.dropped = 0;

@@ -3,8 +3,6 @@
 
 #include "format/import/ftrace_text.h"
 #include "model/trace_totals.h"
-#include "resolve/kernel_names.h"
-#include "resolve/process_table.h"
 #include "session/session.h"
 #include "sources/ftrace/ftrace_decoder.h"
 #include "sources/ftrace/narrowing.h"
@@ -12,8 +10,6 @@
 
 struct trace_intake {
 	struct session *session;
-	struct kernel_names *kernel;
-	struct process_table *processes;
 	struct trace_settings settings;
 	bool narrows, has_lost_records;
 	struct narrowing narrowing;
@@ -21,7 +17,7 @@ struct trace_intake {
 	/* Since they were last taken. */
 	uint64_t cpu_time, records;
 
-	struct ftrace_decoder *decoder; /* NULL for text */
+	struct ftrace_decoder decoder;
 	struct ftrace_text text;
 	struct map known; /* a function's id and roles, by address or by the hash of its name */
 	struct map_entry recent[1024]; /* a cache of `known`, by address */
@@ -33,12 +29,10 @@ struct trace_intake {
 };
 
 NEVER_NULL struct trace_intake *trace_intake_create(struct session *session,
-						    struct kernel_names *kernel,
-						    struct process_table *processes,
 						    const struct trace_settings *settings);
 void trace_intake_destroy(struct trace_intake *intake);
 
-/* Brackets each stretch of recording. `layout` is NULL for text. */
+/* Brackets each stretch of recording. */
 void trace_intake_begin(struct trace_intake *intake, const struct trace_layout *layout);
 void trace_intake_end(struct trace_intake *intake);
 /* A trace_batch_handler. */
@@ -46,6 +40,6 @@ void trace_intake_add(void *context, struct trace_batch *batch);
 /* For when a module has come or gone. */
 void trace_intake_forget_addresses(struct trace_intake *intake);
 /* Emits the totals since the last flush, as estimates if `factor` is over 1. */
-void trace_intake_flush(struct trace_intake *intake, uint64_t time, double factor);
+void trace_intake_flush(void *context, uint64_t time, double factor);
 /* The patterns for set_ftrace_filter. `narrowed`: just the roots and their known callees. */
 text_list trace_intake_hooks(const struct trace_intake *intake, bool narrowed);

@@ -8,19 +8,19 @@ struct tracing {
 	struct session *session;
 	struct trace_driver driver;
 	struct trace_settings settings;
-	struct trace_settings *proposed; /* waiting for the lists that it is checked against */
-	bool wants_list, lists_are_stale;
+	struct trace_settings proposed; /* waiting for the lists that it is checked against */
+	bool has_proposal, wants_list, lists_are_stale;
 	struct error load_problem; /* why the lists cannot be loaded, or empty */
 
 	/* One generation: a run under the same settings and budget, whose counts add up. */
 	struct trace_intake *intake;
 	uint32_t generation;
 	double budget_limit;
-	bool needs_restart, has_started, was_interrupted, was_narrowed, was_sliced;
+	bool needs_restart, has_started, was_interrupted, was_sliced;
 	char *failure;
 	enum trace_mode failed_mode; /* the last one that the kernel did not have */
 
-	bool needs_unhook, reads_text;
+	bool needs_unhook;
 	bool is_wide; /* every function is hooked */
 	size_t hooked_count, learned_when_hooked;
 	u32_vec new_pids;

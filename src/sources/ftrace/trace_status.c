@@ -28,12 +28,12 @@ static char *describe(const struct tracing *tracing)
 	const struct trace_settings *settings = &tracing->settings;
 	char *subject = text_list_join(
 		settings->mode == MODE_FLAT ? &settings->filter : &settings->roots, " ");
-	bool is_learning = tracing->intake && tracing->intake->narrows && tracing->is_wide &&
-			   tracing_should_run(tracing);
+	bool is_learning =
+		tracing->intake->narrows && tracing->is_wide && tracing_should_run(tracing);
 	text_buffer text = { 0 };
 
 	text_append(&text, "%s (%s%s function%s", *subject ? subject : "all",
-		    tracing->was_narrowed
+		    tracing->intake->narrowing.ever_narrowed
 			    ? (tracing->is_wide ? "narrowed, relearning from " : "narrowed to ")
 		    : is_learning ? "learning from "
 				  : "",
@@ -52,7 +52,7 @@ static char *describe(const struct tracing *tracing)
 	text_append(&text, "%s%s%s)",
 		    settings->filter.count && settings->mode != MODE_FLAT ? ", filtered" : "",
 		    settings->notrace.count ? ", some excluded" : "",
-		    tracing->reads_text ? ", as text" : "");
+		    tracing->intake->decoder.layout.page_size ? "" : ", as text");
 	free(subject);
 	return text_finish(&text);
 }
@@ -98,7 +98,8 @@ static void publish_with_companion(const struct tracing *tracing, struct status 
 void tracing_publish(struct tracing *tracing, uint64_t time)
 {
 	const struct trace_settings *settings =
-		tracing->proposed ? tracing->proposed : &tracing->settings;
+		tracing->has_proposal ? &tracing->proposed : &tracing->settings;
+	const struct trace_intake *intake = tracing->intake;
 	struct status status = { SOURCE_TRACING, STATE_RUNNING, .generation = tracing->generation };
 	char *summary = tracing->has_started && !tracing->needs_restart &&
 					tracing->settings.mode != MODE_NONE
@@ -123,10 +124,10 @@ void tracing_publish(struct tracing *tracing, uint64_t time)
 		status.state = STATE_STARTING;
 	}
 	status.flags = ((settings->mode ?: tracing->failed_mode) == MODE_FLAT ? STATUS_FLAT : 0) |
-		       (tracing->was_narrowed ? STATUS_NARROWED : 0) |
+		       (intake && intake->narrowing.ever_narrowed ? STATUS_NARROWED : 0) |
 		       (tracing->was_interrupted ? STATUS_INTERRUPTED : 0) |
 		       (tracing->was_sliced ? STATUS_SLICED : 0) |
-		       (tracing->intake && tracing->intake->has_lost_records ? STATUS_LOSSY : 0);
+		       (intake && intake->has_lost_records ? STATUS_LOSSY : 0);
 	status.summary = summary;
 	publish_with_companion(tracing, status, time);
 	free(summary);

@@ -1,8 +1,6 @@
 #include "sources/ftrace/tracing.h"
 
 #include "base/clock.h"
-#include "base/units.h"
-#include "sources/ftrace/trace_requests.h"
 #include "sources/ftrace/trace_status.h"
 
 #define POLL_INTERVAL (150 * MILLISECOND)
@@ -16,13 +14,37 @@ enum {
 	ASSUMED_RECORD_COST = 150
 };
 
+bool tracing_has_lists(const struct tracing *tracing)
+{
+	return tracing->driver.is_loaded && tracing->session->resolver.kernel.is_loaded &&
+	       !tracing->lists_are_stale;
+}
+
+/* Loads them again if a module has come or gone. */
+static void check_lists(struct tracing *tracing)
+{
+	if (tracing_has_lists(tracing) &&
+	    !ftrace_functions_are_current(&tracing->driver.functions)) {
+		tracing->lists_are_stale = tracing->wants_list = true;
+		kernel_names_reload(&tracing->session->resolver.kernel);
+	}
+}
+
+bool tracing_load_lists(struct tracing *tracing)
+{
+	tracing->wants_list |= !tracing->driver.is_loaded;
+	check_lists(tracing);
+	return tracing_has_lists(tracing);
+}
+
 static uint64_t take_cost(struct tracing *tracing)
 {
 	struct trace_intake *intake = tracing->intake;
 	struct ftrace_meter *meter = tracing->driver.meter;
 	uint64_t cost =
-		intake->cpu_time + (meter ? ftrace_meter_read(meter, &intake->kernel->symbols)
-					  : intake->records * ASSUMED_RECORD_COST);
+		intake->cpu_time +
+		(meter ? ftrace_meter_read(meter, &tracing->session->resolver.kernel.symbols)
+		       : intake->records * ASSUMED_RECORD_COST);
 
 	intake->cpu_time = intake->records = 0;
 	return cost;
@@ -48,11 +70,6 @@ static void charge(struct tracing *tracing, uint64_t now, uint64_t extra)
 		narrowing_update(narrowing, MAX(now, narrowing->wide_since), cost,
 				 account->allowance.share);
 	}
-}
-
-static void flush(void *owner, uint64_t time, double factor)
-{
-	trace_intake_flush(((struct tracing *)owner)->intake, time, factor);
 }
 
 static void close_account(struct tracing *tracing)
@@ -125,7 +142,7 @@ static void check_guardian(struct tracing *tracing)
 	}
 }
 
-static void on_step(void *context, const struct step_outcome *outcome)
+void tracing_on_step(void *context, const struct step_outcome *outcome)
 {
 	struct tracing *tracing = context;
 
@@ -164,58 +181,25 @@ static void on_step(void *context, const struct step_outcome *outcome)
 	}
 }
 
-void tracing_init(struct tracing *tracing, struct session *session)
-{
-	*tracing = (struct tracing){ session,
-				     { session, on_step, .context = tracing },
-				     .settings = trace_settings_default(),
-				     .budget_limit = session->budget.limit,
-				     .account = { &session->budget, tracing, flush,
-						  .owner = tracing } };
-}
-
-void tracing_free(struct tracing *tracing)
-{
-	tracing_discard_proposal(tracing);
-	trace_intake_destroy(tracing->intake);
-	trace_settings_free(&tracing->settings);
-	ftrace_functions_free(&tracing->driver.functions);
-	vec_free(&tracing->new_pids);
-	vec_free(&tracing->confined);
-	free((void *)tracing->companion.summary);
-	free((void *)tracing->companion.problem);
-	free(tracing->failure);
-}
-
-void tracing_restart(struct tracing *tracing)
-{
-	tracing->needs_restart = true;
-	if (tracing->settings.mode != MODE_NONE)
-		text_replace(&tracing->failure, NULL);
-}
-
 static void start_generation(struct tracing *tracing)
 {
-	struct resolver *resolver = &tracing->session->resolver;
-
 	close_account(tracing);
 	trace_intake_destroy(tracing->intake);
-	tracing->intake = trace_intake_create(tracing->session, &resolver->kernel,
-					      &resolver->processes, &tracing->settings);
+	tracing->intake = trace_intake_create(tracing->session, &tracing->settings);
+	tracing->account.owner = tracing->intake;
 	tracing->generation++;
 	tracing->needs_restart = tracing->has_started = tracing->was_interrupted =
-		tracing->was_narrowed = tracing->was_sliced = false;
+		tracing->was_sliced = false;
 }
 
-static size_t count_hooks(const struct ftrace_functions *functions, const struct ftrace_plan *plan)
+static size_t count_hooks(const struct ftrace_functions *functions, const text_list *hooks,
+			  const text_list *notrace)
 {
-	u32_vec places = ftrace_functions_match(functions,
-						plan->hooks.count ? &plan->hooks : &plan->notrace);
-	size_t count = plan->hooks.count ? places.count : functions->list.count - places.count;
+	u32_vec places = ftrace_functions_match(functions, hooks->count ? hooks : notrace);
+	size_t count = hooks->count ? places.count : functions->list.count - places.count;
 
-	for (size_t i = 0; plan->hooks.count && i < places.count; i++)
-		count -= ftrace_patterns_match(&plan->notrace,
-					       &functions->list.items[places.items[i]]);
+	for (size_t i = 0; hooks->count && i < places.count; i++)
+		count -= ftrace_patterns_match(notrace, &functions->list.items[places.items[i]]);
 	vec_free(&places);
 	return count;
 }
@@ -223,18 +207,13 @@ static size_t count_hooks(const struct ftrace_functions *functions, const struct
 static void start_hooking(struct tracing *tracing, enum trace_step step)
 {
 	struct trace_intake *intake = tracing->intake;
-	const struct trace_settings *settings = &intake->settings;
 	bool narrowed = intake->narrows && !intake->narrowing.wants_burst;
 	struct ftrace_plan plan = {
-		.roots = text_list_copy(&settings->roots),
 		.hooks = trace_intake_hooks(intake, narrowed),
-		.notrace = text_list_copy(&settings->notrace),
 		.whole_system = tracing->session->watch->scope.kind == SCOPE_SYSTEM &&
 				!tracing->confined.count,
 		.pids = tracing->confined.count ? (u32_vec){ 0 }
 						: scope_watch_members(tracing->session->watch),
-		.depth = settings->depth,
-		.with_sleep = settings->with_sleep,
 	};
 
 	vec_append(&plan.pids, tracing->confined.items, tracing->confined.count);
@@ -243,15 +222,14 @@ static void start_hooking(struct tracing *tracing, enum trace_step step)
 	else if (step == DRIVER_HOOK)
 		narrowing_widened(&intake->narrowing, clock_now());
 	if (step == DRIVER_HOOK) {
-		tracing->reads_text = tracing->driver.claim->as_text;
-		trace_intake_begin(intake, tracing->reads_text ? NULL : &tracing->driver.layout);
+		trace_intake_begin(intake, &tracing->driver.layout);
 		tracing->new_pids.count = 0;
 	}
 	tracing->is_wide = !narrowed;
-	tracing->was_narrowed |= narrowed;
 	tracing->learned_when_hooked = intake->narrowing.learned.count;
-	tracing->hooked_count = count_hooks(&tracing->driver.functions, &plan);
-	trace_driver_run(&tracing->driver, step, trace_settings_tracer(settings), plan, intake);
+	tracing->hooked_count =
+		count_hooks(&tracing->driver.functions, &plan.hooks, &intake->settings.notrace);
+	trace_driver_run(&tracing->driver, step, plan, intake);
 }
 
 static bool needs_rehook(const struct tracing *tracing)
@@ -271,8 +249,7 @@ static void run(struct tracing *tracing, enum trace_step step)
 		plan.pids = tracing->new_pids;
 		tracing->new_pids = (u32_vec){ 0 };
 	}
-	trace_driver_run(&tracing->driver, step, trace_settings_tracer(&tracing->settings), plan,
-			 NULL);
+	trace_driver_run(&tracing->driver, step, plan, tracing->intake);
 }
 
 static void steer_hooked(struct tracing *tracing)
@@ -290,7 +267,7 @@ static void steer_hooked(struct tracing *tracing)
 		start_hooking(tracing, DRIVER_REHOOK);
 	} else if (clock_now() >= tracing->next_watch) {
 		tracing->next_watch = clock_now() + WATCH_INTERVAL;
-		tracing_check_lists(tracing);
+		check_lists(tracing);
 		run(tracing, DRIVER_WATCH);
 	}
 }
@@ -330,38 +307,10 @@ static void keep_alive(struct tracing *tracing)
 		charge(tracing, now, 0);
 }
 
-static void follow_suspension(struct tracing *tracing)
-{
-	uint64_t since = tracing->suspended_since;
-
-	if (tracing->session->is_suspended && !since) {
-		tracing->was_interrupted |= tracing_should_run(tracing) && tracing->has_started;
-		tracing->suspended_since = clock_now();
-	} else if (!tracing->session->is_suspended && since) {
-		tracing->suspended_since = 0;
-		if (tracing_should_run(tracing))
-			session_say(tracing->session, MESSAGE_PROBLEM,
-				    "tracing was off for %s, while functop was suspended",
-				    units_duration(clock_now() - since).text);
-	}
-}
-
-uint64_t tracing_update(struct tracing *tracing)
+uint64_t tracing_steer(struct tracing *tracing)
 {
 	struct trace_driver *driver = &tracing->driver;
 
-	follow_suspension(tracing);
-	if (tracing->budget_limit != tracing->session->budget.limit)
-		tracing_restart(tracing);
-	tracing->budget_limit = tracing->session->budget.limit;
-	if (tracing->lists_are_stale && !tracing->wants_list &&
-	    !tracing->session->resolver.kernel.is_loading) {
-		tracing->lists_are_stale = false;
-		if (tracing->intake)
-			trace_intake_forget_addresses(tracing->intake);
-	}
-	if (tracing->proposed)
-		tracing_consider_proposal(tracing);
 	keep_alive(tracing);
 	if (driver->is_loaded)
 		kernel_names_load(&tracing->session->resolver.kernel);

@@ -4,9 +4,11 @@
 
 #include "sources/ftrace/trace_state.h"
 
-void tracing_init(struct tracing *tracing, struct session *session);
-void tracing_free(struct tracing *tracing);
-/* Starts the counts from zero, and gives a tracer that has failed another try. */
-void tracing_restart(struct tracing *tracing);
+/* The kernel's lists of functions and of symbols. */
+bool tracing_has_lists(const struct tracing *tracing);
+/* Starts loading them. Returns whether they are there. */
+bool tracing_load_lists(struct tracing *tracing);
+/* For its driver. */
+void tracing_on_step(void *context, const struct step_outcome *outcome);
 /* To be called after anything has happened, and again by the time that it returns. */
-uint64_t tracing_update(struct tracing *tracing);
+uint64_t tracing_steer(struct tracing *tracing);
