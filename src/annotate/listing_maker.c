@@ -41,11 +41,8 @@ static const char *keep(struct listing *listing, const char *text)
 
 PRINTF_LIKE(2, 3) static void add_note(struct listing *listing, const char *format, ...)
 {
-	va_list arguments;
+	char *text = FORMATTED(format);
 
-	va_start(arguments, format);
-	char *text = xvasprintf(format, arguments);
-	va_end(arguments);
 	text_append(&listing->note, "%s%s", listing->note.count ? "; " : "", keep(listing, text));
 	free(text);
 }

@@ -16,17 +16,12 @@ static _Atomic uint64_t progress_time;
 
 void cli_progress(const char *format, ...)
 {
-	va_list arguments;
-
 	/* In the background, the line is not ours. */
 	if (clock_now() - progress_time < PROGRESS_INTERVAL ||
 	    tcgetpgrp(STDERR_FILENO) != getpgrp())
 		return;
-	va_start(arguments, format);
-	char *text = xvasprintf(format, arguments);
-	va_end(arguments);
+	char *text = FORMATTED(format), *clean = text_sanitize(text);
 
-	char *clean = text_sanitize(text);
 	progress_time = clock_now();
 	fprintf(stderr, "\rfunctop: %-*.*s\r", PROGRESS_WIDTH, PROGRESS_WIDTH, clean);
 	free(clean);
@@ -41,13 +36,8 @@ void cli_end_progress(void)
 
 void cli_say(const char *format, ...)
 {
-	va_list arguments;
+	char *text = FORMATTED(format), *clean = text_sanitize(text);
 
-	va_start(arguments, format);
-	char *text = xvasprintf(format, arguments);
-	va_end(arguments);
-
-	char *clean = text_sanitize(text);
 	cli_end_progress();
 	fprintf(stderr, "functop: %s\n", clean);
 	free(clean);

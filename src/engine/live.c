@@ -20,6 +20,7 @@ static void reset(struct session *session)
 	stack_counts_collect(session->counts);
 	probe_sets_update(session, true);
 	budget_flush(&session->budget, now);
+	session->budget.unreported_cost = 0;
 	session->programs->has_missed_members = session->programs->lacks_members;
 	probe_sets_forget(session);
 	tell_sources(session, reset);

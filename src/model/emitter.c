@@ -383,11 +383,8 @@ uint64_t emitter_now(const struct emitter *emitter)
 
 void emit_message(const struct emitter *emitter, enum message_level level, const char *format, ...)
 {
-	va_list arguments;
+	char *text = FORMATTED(format);
 
-	va_start(arguments, format);
-	char *text = xvasprintf(format, arguments);
-	va_end(arguments);
 	emit(emitter,
 	     (struct event){ EVENT_MESSAGE, emitter_now(emitter), .message = { level, text } });
 	free(text);
