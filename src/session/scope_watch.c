@@ -353,6 +353,8 @@ void scope_watch_add(struct scope_watch *watch, struct scoped_events *events)
 	job->has_failed = watch->problem.message[0];
 	job->error = watch->problem;
 	open_now(watch, job, events);
+	/* A child that was forked after the tracker was opened may be too old for these. */
+	watch->catch_up_until = job->is_before_exec ? 0 : clock_now();
 	perf_job_close(job);
 	free(job);
 }

@@ -165,7 +165,7 @@ static void finish_job(void *owner, void *data)
 		return;
 	}
 	start_job(attachment);
-	if (!attachment->is_released)
+	if (!attachment->is_released && !attachment->session->is_stopping)
 		attachment->owner.changed(attachment->owner.context,
 					  job->has_failed ? &job->error : NULL, was_awaited);
 }

@@ -13,7 +13,7 @@ struct attachment_plan {
 
 struct attachment_owner {
 	void *context;
-	/* After each change. `failure` may be NULL. */
+	/* After each change, until the session stops. `failure` may be NULL. */
 	void (*changed)(void *context, const struct error *failure, bool was_awaited);
 };
 

@@ -70,6 +70,7 @@ void probe_set_doubt(struct probe_set *set, uint32_t doubts)
 static uint32_t present_doubts(const struct probe_set *set)
 {
 	return (set->account.allowance.resting ? DOUBT_ESTIMATED : 0) |
+	       (set->has_gaps ? DOUBT_LATE : 0) |
 	       (set->session->is_suspended && !set->is_paused ? DOUBT_SUSPENDED : 0) |
 	       (set->session->programs->has_missed_members ? DOUBT_UNLISTED : 0);
 }

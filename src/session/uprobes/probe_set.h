@@ -36,6 +36,7 @@ struct probe_set {
 
 	/* These are the owner's to set. */
 	bool is_paused;
+	bool has_gaps;	   /* something could not be probed, so DOUBT_LATE outlasts a reset */
 	bool has_started;  /* so it ends with the scope */
 	bool is_reshaping; /* it does not count until all is attached; then `reshaped` is called */
 

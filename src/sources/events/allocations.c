@@ -29,7 +29,7 @@ static void attached(void *owner, const struct error *failure, UNUSED bool was_a
 	if (failure)
 		session_say(allocations->set.session, MESSAGE_PROBLEM,
 			    "some allocations are not being counted: %s", failure->message);
-	allocations->has_gaps |= failure != NULL;
+	allocations->set.has_gaps |= failure != NULL;
 	probe_set_steer(&allocations->set);
 }
 
@@ -42,7 +42,7 @@ static bool attach(struct allocations *allocations, const struct allocator_plan 
 	vec_foreach(name, &plan->left_out)
 		session_say(set->session, MESSAGE_PROBLEM,
 			    "%s takes no probe, so its allocations may be missed", *name);
-	allocations->has_gaps |= plan->left_out.count > 0;
+	allocations->set.has_gaps |= plan->left_out.count > 0;
 	if (plan->sites.count &&
 	    !probe_set_attach(set,
 			      &(struct attachment_plan){ &plan->sites, PROGRAM_COUNT_ALLOCATION,
@@ -75,7 +75,7 @@ static void finish_search(void *owner, void *data)
 		destroy(allocations);
 	} else if (!allocations->set.session->is_stopping) {
 		probe_set_doubt(&allocations->set, job->plan.sites.count ? DOUBT_LATE : 0);
-		allocations->has_gaps |= !attach(allocations, &job->plan);
+		allocations->set.has_gaps |= !attach(allocations, &job->plan);
 	}
 	allocator_plan_free(&job->plan);
 	scope_files_free(&job->scope_files);
@@ -141,5 +141,5 @@ uint32_t allocations_flags(const struct allocations *allocations)
 	uint32_t doubts = allocations->set.doubts;
 
 	return (doubts & DOUBT_ESTIMATED ? STATUS_SLICED : 0) |
-	       (doubts & ~(uint32_t)DOUBT_ESTIMATED || allocations->has_gaps ? STATUS_LOSSY : 0);
+	       (doubts & ~(uint32_t)DOUBT_ESTIMATED ? STATUS_LOSSY : 0);
 }

@@ -7,7 +7,6 @@
 struct allocations {
 	struct probe_set set;
 	uint32_t serial;
-	bool has_gaps; /* an allocator could not be probed */
 
 	bool is_searching, must_search, is_released;
 	size_t noted_files; /* as of the last search */

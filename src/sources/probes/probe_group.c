@@ -104,11 +104,10 @@ static void attached(void *owner, const struct error *failure, UNUSED bool was_a
 		group->context->settled(group, failure);
 		return;
 	}
-	if (failure) {
+	if (failure)
 		session_say(group->set.session, MESSAGE_PROBLEM,
 			    "a process is not being probed: %s", failure->message);
-		probe_set_doubt(&group->set, DOUBT_LATE);
-	}
+	group->set.has_gaps = failure;
 	if (!group->set.has_started) {
 		group->set.has_started = true;
 		publish_all(group);

@@ -60,7 +60,8 @@ static void group_settled(struct probe_group *group, const struct error *failure
 		refuse(probes, failure);
 		return;
 	}
-	if (group->replaced)
+	/* An edit that changes nothing gets this far if the probe was removed meanwhile. */
+	if (group->replaced && strcmp(group->replaced, group->text) != 0)
 		remove_group(probes, group->replaced);
 	session_status(probes->context.session,
 		       (struct status){ SOURCE_PROBES, .state = STATE_RUNNING });
