@@ -55,6 +55,14 @@ char *text_sanitize(const char *text)
 	return text_finish(&clean);
 }
 
+char *text_format_sanitized(const char *format, ...)
+{
+	char *text = FORMATTED(format), *clean = text_sanitize(text);
+
+	free(text);
+	return clean;
+}
+
 bool text_starts_with(const char *text, const char *prefix)
 {
 	return !strncmp(text, prefix, strlen(prefix));

@@ -14,6 +14,7 @@ typedef VEC(char *) text_list; /* owns its strings */
  * \xNN. Sanitising twice changes nothing more.
  */
 NEVER_NULL char *text_sanitize(const char *text);
+NEVER_NULL PRINTF_LIKE(1, 2) char *text_format_sanitized(const char *format, ...);
 /* Decodes the character at `text`. Returns its length in bytes, or 0 if it is not valid UTF-8. */
 size_t text_decode(const char *text, uint32_t *character);
 

@@ -333,7 +333,7 @@ uint32_t emit_location(struct emitter *emitter, struct location location)
 	return bounds->other_location;
 }
 
-static uint32_t marker_location(struct emitter *emitter, const char *name, const char *note)
+uint32_t emit_marker_location(struct emitter *emitter, const char *name, const char *note)
 {
 	struct map_entry *known = map_insert(&emitter->markers, hash_text(0, name));
 
@@ -354,14 +354,14 @@ static uint32_t marker_location(struct emitter *emitter, const char *name, const
 
 uint32_t emit_gap_location(struct emitter *emitter)
 {
-	return marker_location(emitter, OTHER_NAME, OTHER_NOTE);
+	return emit_marker_location(emitter, OTHER_NAME, OTHER_NOTE);
 }
 
 uint32_t emit_marker_stack(struct emitter *emitter, const char *name, const char *note)
 {
-	return emit_stack_again(emitter,
-				(struct stack){ .location = marker_location(emitter, name, note),
-						.flags = STACK_TRUNCATED });
+	return emit_stack_again(
+		emitter, (struct stack){ .location = emit_marker_location(emitter, name, note),
+					 .flags = STACK_TRUNCATED });
 }
 
 uint32_t emit_truncated_root(struct emitter *emitter)

@@ -11,7 +11,6 @@ libfunctop_a_SOURCES += \
 	src/session/session_settings.c src/session/session_settings.h \
 	src/session/source.h \
 	src/session/stack_counts.c src/session/stack_counts.h \
-	src/session/uprobes/attached_file.c src/session/uprobes/attached_file.h \
 	src/session/uprobes/attachment.c src/session/uprobes/attachment.h \
 	src/session/uprobes/probe_set.c src/session/uprobes/probe_set.h \
 	src/session/uprobes/probe_target.c src/session/uprobes/probe_target.h \

@@ -85,23 +85,21 @@ static void add_table(struct bpf_worker *worker, const struct code_file *file)
 		&(struct debug_search){ file->path, file->root, worker->config->paths.symfs });
 }
 
-bool bpf_worker_load(struct bpf_worker *worker, enum program_id program,
-		     struct scope_files *scope_files, struct error *error)
+const struct bpf_program *bpf_worker_load(struct bpf_worker *worker, enum program_id program,
+					  struct scope_files *scope_files, struct error *error)
 {
 	const struct bpf_program *loaded =
 		open_maps(worker, error) ? bpf_loader_program(worker->loader, program, error)
 					 : NULL;
 
 	if (!loaded)
-		return false;
+		return NULL;
 	if (bpf_program_is_uprobe(loaded) && !worker->trap_costs[FIT_EMULATED])
 		trap_cost_measure(loaded, 0, worker->trap_costs);
-
-	scope_file_vec all = scope_files_list(scope_files, NULL);
-	vec_free(&all);
+	scope_files_list(scope_files, NULL);
 	map_foreach(entry, &scope_files->files)
 		add_table(worker, &((const struct scope_file *)entry->pointer)->file);
-	return true;
+	return loaded;
 }
 
 void bpf_programs_adopt(struct bpf_programs *programs)

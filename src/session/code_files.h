@@ -1,4 +1,4 @@
-/* The files whose code a scope runs, or will run. */
+/* A program or library that is held open, and who runs it. */
 #pragma once
 
 #include "resolve/mapped_file.h"
@@ -9,17 +9,9 @@ struct code_file {
 	bool is_program; /* as opposed to a library */
 };
 
-typedef VEC(struct code_file) code_file_vec;
-
-/*
- * The files that `pids` have mapped, or that `program` needs if it is given. With `image`, a path
- * or a short name such as libc, only those that it names.
- */
-code_file_vec code_files_find(const u32_vec *pids, const char *program, const char *image);
 /* With descriptors of its own. */
 struct code_file code_file_of(const struct mapped_file *file);
 void code_file_close(struct code_file *file);
-void code_files_free(code_file_vec *files);
 /* Up to `most` processes that run code from the file, other than `ignored`. */
 u32_vec code_files_users(int fd, const u32_vec *ignored, size_t most);
 /* Where exec would find a command. NULL with errno if it would not. */

@@ -15,12 +15,10 @@ struct offers offers_start(enum setting setting, const char *text)
 
 struct completion offers_finish(struct offers *offers)
 {
-	char *completed = xasprintf("%.*s%s", (int)(offers->word - offers->text), offers->text,
-				    offers->common ?: offers->word);
-
-	offers->completion.completed = text_sanitize(completed);
+	offers->completion.completed =
+		text_format_sanitized("%.*s%s", (int)(offers->word - offers->text), offers->text,
+				      offers->common ?: offers->word);
 	offers->completion.hint = offers->completion.hint ?: xstrdup("");
-	free(completed);
 	free(offers->common);
 	return offers->completion;
 }
@@ -73,11 +71,8 @@ void offer_user_functions(struct offers *offers, const struct session *session)
 
 void offers_hint(struct offers *offers, bool is_problem, const char *format, ...)
 {
-	va_list arguments;
+	char *hint = FORMATTED(format);
 
-	va_start(arguments, format);
-	char *hint = xvasprintf(format, arguments);
-	va_end(arguments);
 	free(offers->completion.hint);
 	offers->completion.hint = text_sanitize(hint);
 	offers->completion.is_problem = is_problem;

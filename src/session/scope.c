@@ -146,32 +146,30 @@ static void add_matches(const struct scope *scope, struct map *ages, u32_vec *pi
 	struct map turned_down = { 0 };
 
 	vec_foreach(pid, &all) {
-		uint64_t looks = ages ? map_value(ages, *pid) : 0;
+		uint64_t looks = map_value(ages, *pid);
 
 		if (looks < LOOKS_AT_A_PROCESS && matches(scope, *pid))
 			vec_push(pids, *pid);
 		else
 			map_insert(&turned_down, *pid)->value = looks + 1;
 	}
-	if (ages) {
-		map_free(ages);
-		*ages = turned_down;
-	} else {
-		map_free(&turned_down);
-	}
+	map_free(ages);
+	*ages = turned_down;
 	vec_free(&all);
 }
 
 u32_vec scope_members(const struct scope *scope, struct map *ages)
 {
+	struct map no_ages = { 0 };
 	u32_vec pids = { 0 };
 
 	if (scope->kind == SCOPE_CGROUP)
 		add_cgroup_members(scope->name, &pids);
 	else if (scope_is_open(scope))
-		add_matches(scope, ages, &pids);
+		add_matches(scope, ages ?: &no_ages, &pids);
 	else
 		vec_append(&pids, scope->pids.items, scope->pids.count);
+	map_free(&no_ages);
 	return pids;
 }
 

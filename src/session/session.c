@@ -40,6 +40,19 @@ void session_status(struct session *session, struct status status)
 	emit_status(&session->emitter, session_now(session), status);
 }
 
+uint32_t session_function(struct session *session, const struct object_file *file, uint64_t address,
+			  const char *name)
+{
+	struct image image = file ? (struct image){ 0, IMAGE_FILE, text_basename(file->path),
+						    file->path, file->build_id }
+				  : (struct image){ .kind = IMAGE_NONE, .name = "[unknown]" };
+
+	return emit_function(&session->emitter,
+			     (struct function){ .image_id = emit_image(&session->emitter, image),
+						.address = address,
+						.name = name });
+}
+
 void session_refuse(struct session *session, const struct error *error)
 {
 	if (!session->is_starting || !error->bad_request)

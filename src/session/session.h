@@ -58,6 +58,9 @@ void *session_source(const struct session *session, const struct source_ops *ops
 /* The present, as a time in the event stream. */
 uint64_t session_now(const struct session *session);
 void session_status(struct session *session, struct status status);
+/* Emits a function of user code, and returns its id. `file` is NULL for code that is in none. */
+uint32_t session_function(struct session *session, const struct object_file *file, uint64_t address,
+			  const char *name);
 #define session_say(session, ...) emit_message(&(session)->emitter, __VA_ARGS__)
 /* Tells the user that something that they asked for cannot be done. */
 void session_refuse(struct session *session, const struct error *error);

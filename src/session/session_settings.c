@@ -58,16 +58,15 @@ static void offer_processes(struct offers *offers)
 	char comm[COMM_SIZE];
 
 	vec_foreach(pid, &pids) {
-		char *digits = xasprintf("%u", *pid);
+		struct figure digits = units_plain(*pid);
 
 		if (procfs_comm(*pid, comm) &&
-		    (text_starts_with(digits, offers->word) || strstr(comm, offers->word))) {
-			char *shown = xasprintf("%s %s", digits, comm);
+		    (text_starts_with(digits.text, offers->word) || strstr(comm, offers->word))) {
+			char *shown = xasprintf("%u %s", *pid, comm);
 
-			offer(offers, digits, shown);
+			offer(offers, digits.text, shown);
 			free(shown);
 		}
-		free(digits);
 	}
 	vec_free(&pids);
 	if (offers->completion.candidates.count > 1 &&

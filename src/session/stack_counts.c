@@ -14,22 +14,14 @@ struct counted_stack {
 	u64_vec new_buckets[BUCKET_KINDS];
 };
 
-struct known_owner {
-	struct count_owner owner;
-	struct map unreported; /* struct probe_totals by (task, stack) */
-};
-
 static struct bpf_loader *loader_of(const struct stack_counts *counts)
 {
 	return counts->session->programs->loader;
 }
 
-static const struct count_owner *owner_of(const struct stack_counts *counts,
-					  const struct counted_stack *known)
+static struct count_owner *owner_of(const struct stack_counts *counts, uint64_t serial)
 {
-	const struct known_owner *found = map_pointer(&counts->owners, known->as.owner);
-
-	return found ? &found->owner : NULL;
+	return map_pointer(&counts->owners, serial);
 }
 
 uint32_t stack_counts_add_owner(struct stack_counts *counts, struct count_owner owner)
@@ -41,8 +33,7 @@ uint32_t stack_counts_add_owner(struct stack_counts *counts, struct count_owner 
 			 BPF_NOEXIST))
 		return 0;
 	loader_of(counts)->settings->has_clocks |= owner.has_clock;
-	map_insert(&counts->owners, serial)->pointer =
-		xmemdup(&(struct known_owner){ .owner = owner }, sizeof(struct known_owner));
+	map_insert(&counts->owners, serial)->pointer = xmemdup(&owner, sizeof(owner));
 	map_insert(&counts->stacks, serial)->pointer =
 		xmemdup(&(struct counted_stack){ .as = { serial, .owner = (uint32_t)serial,
 							 .is_in_scope = true } },
@@ -53,11 +44,11 @@ uint32_t stack_counts_add_owner(struct stack_counts *counts, struct count_owner 
 void stack_counts_remove_owner(struct stack_counts *counts, uint32_t serial)
 {
 	stack_counts_discard(counts, serial);
-	free(map_pointer(&counts->owners, serial));
+	free(owner_of(counts, serial));
 	map_remove(&counts->owners, serial);
 }
 
-static void hold(struct known_owner *owner, uint32_t task, const struct probe_hits *hits)
+static void hold(struct count_owner *owner, uint32_t task, const struct probe_hits *hits)
 {
 	struct map_entry *entry = map_insert(&owner->unreported, pair_key(task, hits->stack));
 
@@ -74,28 +65,28 @@ static void free_unreported(struct map *unreported)
 
 void stack_counts_flush(struct stack_counts *counts, uint32_t serial, uint64_t time, double factor)
 {
-	struct known_owner *known = map_pointer(&counts->owners, serial);
+	struct count_owner *owner = owner_of(counts, serial);
 
-	if (!known)
+	if (!owner)
 		return;
-	map_foreach(entry, &known->unreported) {
+	map_foreach(entry, &owner->unreported) {
 		if (factor > 1)
-			probe_totals_scale(entry->pointer, factor, known->owner.sum_is_signed);
-		known->owner.emit(known->owner.context, time, pair_high(entry->key),
-				  probe_totals_as_event(entry->pointer, 0, pair_low(entry->key)));
+			probe_totals_scale(entry->pointer, factor, owner->sum_is_signed);
+		owner->emit(owner->context, time, pair_high(entry->key),
+			    probe_totals_as_event(entry->pointer, 0, pair_low(entry->key)));
 	}
-	free_unreported(&known->unreported);
+	free_unreported(&owner->unreported);
 }
 
 void stack_counts_discard(struct stack_counts *counts, uint32_t serial)
 {
-	struct known_owner *known = map_pointer(&counts->owners, serial);
+	struct count_owner *owner = owner_of(counts, serial);
 
-	if (known)
-		free_unreported(&known->unreported);
+	if (owner)
+		free_unreported(&owner->unreported);
 }
 
-static void renumber_unreported(struct known_owner *owner, struct renumbering *renumbering)
+static void renumber_unreported(struct count_owner *owner, struct renumbering *renumbering)
 {
 	struct map old = owner->unreported;
 
@@ -151,7 +142,7 @@ void stack_counts_learn_stack(void *context, const struct record *record, uint32
 	known->stack = stack;
 	known->learnt_at = clock_now();
 
-	const struct count_owner *owner = owner_of(counts, known);
+	const struct count_owner *owner = owner_of(counts, known->as.owner);
 	if (owner && owner->learn_key)
 		owner->learn_key(owner->context, record);
 }
@@ -245,7 +236,7 @@ static uint32_t task_of(struct stack_counts *counts, const struct counted_stack 
 
 static void report(struct stack_counts *counts, struct counted_stack *known)
 {
-	const struct count_owner *owner = owner_of(counts, known);
+	struct count_owner *owner = owner_of(counts, known->as.owner);
 
 	/* A wait that ended between the reading of the two maps is in neither, until next time. */
 	if (owner && owner->is_timed && owner->is_by_thread) {
@@ -272,8 +263,7 @@ static void report(struct stack_counts *counts, struct counted_stack *known)
 	     news.durations.count + news.values.count + news.results.count)) {
 		news.stack = owner->emit ? stack_of(counts, known) : 0;
 		if (owner->emit)
-			hold(map_pointer(&counts->owners, known->as.owner),
-			     owner->is_by_thread ? task_of(counts, known) : 0, &news);
+			hold(owner, owner->is_by_thread ? task_of(counts, known) : 0, &news);
 		else
 			owner->count_key(owner->context, known->as.key, &news);
 	}
@@ -299,7 +289,7 @@ static bool decide_on(struct stack_counts *counts, struct counted_stack *known, 
 
 static bool is_over(const struct stack_counts *counts, const struct counted_stack *known)
 {
-	const struct count_owner *owner = owner_of(counts, known);
+	const struct count_owner *owner = owner_of(counts, known->as.owner);
 
 	if (!owner || known->is_outsider)
 		return true;
@@ -327,7 +317,7 @@ static void free_counted(struct counted_stack *known)
 static void forget(struct stack_counts *counts, uint64_t key)
 {
 	struct counted_stack *known = map_pointer(&counts->stacks, key);
-	const struct count_owner *owner = owner_of(counts, known);
+	const struct count_owner *owner = owner_of(counts, known->as.owner);
 
 	if (owner && owner->forget_key)
 		owner->forget_key(owner->context, key);

@@ -21,6 +21,8 @@ struct count_owner {
 	void (*learn_key)(void *context, const struct record *record);
 	void (*count_key)(void *context, uint64_t key, const struct probe_hits *news);
 	void (*forget_key)(void *context, uint64_t key);
+
+	struct map unreported; /* not the owner's to set: struct probe_totals by (task, stack) */
 };
 
 /* Start with `session` set and the rest zero. */

@@ -1,24 +1,30 @@
 #include "session/uprobes/attachment.h"
 
 #include "base/file.h"
-#include "session/uprobes/attached_file.h"
+#include "base/foreign_file.h"
+#include "bpf_host/uprobe_link.h"
 
 /* A kprobe on a function's entry is a call, not a trap. */
 enum {
 	KPROBE_COST = 100
 };
 
-struct attached_site {
-	uint64_t charged_hits;
-	char *kernel_function;
+/*
+ * A probe for one process misses what its children do before they get their own. A wide one, for
+ * every process, does not; but it slows whoever else runs that code.
+ */
+struct attached_file {
+	struct uprobe_places places;
+	bool is_wide;
+	struct map links; /* struct probe_link by pid; 0 is the wide one */
 };
 
 struct attachment {
 	struct session *session;
 	struct attachment_owner owner;
-	enum program_id program;
-	uint32_t first_site;
-	VEC(struct attached_site) sites;
+	const struct bpf_program *program;
+	uint32_t first_site, site_count;
+	text_list kernel_functions; /* one for each site, or none */
 	bool is_always_wide, is_awaited;
 
 	bool is_wanted, is_attached, is_released;
@@ -27,7 +33,7 @@ struct attachment {
 	bool has_wide_files, has_narrow_files;
 	bool has_late_process;	   /* it joined while a job ran, which did not know of it */
 	struct map leader_changes; /* of each member that has had any, as of the last job */
-	uint64_t outsider_hits;
+	uint64_t outsider_hits, charged_cost;
 
 	/* These belong to the job while there is one. */
 	VEC(struct attached_file) files;
@@ -36,12 +42,10 @@ struct attachment {
 
 struct attachment_job {
 	struct attachment *attachment; /* of which it uses the files, and what never changes */
-	struct bpf_loader *loader;
 	u32_vec pids;
 	u32_vec with_new_leader; /* the kernel still looks for their old main threads */
 	bool is_wanted, must_be_wide, must_choose, must_narrow;
-	bool has_failed;
-	struct error error;
+	struct error failure; /* or empty */
 };
 
 static struct probe_site *site_at(const struct attachment *attachment, size_t index)
@@ -64,50 +68,90 @@ static bool is_headless(uint32_t pid)
 
 static void mark_overlap(const struct attachment *attachment, bool overlaps)
 {
-	for (size_t i = 0; i < attachment->sites.count; i++)
+	for (size_t i = 0; i < attachment->site_count; i++)
 		probe_of(attachment, i)->is_narrowing = overlaps;
+}
+
+/* Whether no process but `pids` has the file mapped. */
+static bool is_private(const struct attached_file *file, const u32_vec *pids)
+{
+	u32_vec strangers = code_files_users(file->places.fd, pids, 1);
+	size_t count = strangers.count;
+
+	vec_free(&strangers);
+	return !count;
+}
+
+/* A process that has exited is no failure. */
+static void add_link(struct attachment_job *job, struct attached_file *file, uint32_t pid)
+{
+	struct probe_link link = { 0 };
+	struct error failure;
+
+	if (map_find(&file->links, pid))
+		return;
+	if (uprobe_link_attach(&link, job->attachment->program, &file->places, pid, &failure))
+		map_insert(&file->links, pid)->pointer = xmemdup(&link, sizeof(link));
+	else if (failure.message[0])
+		job->failure = failure;
+}
+
+static void drop_link(struct attached_file *file, uint64_t pid)
+{
+	struct probe_link *link = map_pointer(&file->links, pid);
+
+	if (link)
+		probe_link_detach(link);
+	free(link);
+	map_remove(&file->links, pid);
+}
+
+/* Detaches all that is not needed for `pids`, or everything if that is NULL. */
+static void prune_links(struct attached_file *file, const u32_vec *pids)
+{
+	struct map links = map_copy(&file->links);
+
+	map_foreach(link, &links)
+		if (!pids ||
+		    (file->is_wide ? link->key != 0 : !u32_vec_has(pids, (uint32_t)link->key)))
+			drop_link(file, link->key);
+	map_free(&links);
 }
 
 static void attach_file(struct attachment_job *job, struct attached_file *file)
 {
-	const struct bpf_program *program =
-		bpf_loader_program(job->loader, job->attachment->program, &job->error);
 	bool was_wide = file->is_wide, had_links = file->links.count;
 
 	if (job->must_be_wide || job->must_narrow || job->must_choose)
-		file->is_wide = job->must_be_wide ||
-				(!job->must_narrow && attached_file_is_private(file, &job->pids));
+		file->is_wide =
+			job->must_be_wide || (!job->must_narrow && is_private(file, &job->pids));
 	vec_foreach(pid, &job->with_new_leader)
-		attached_file_drop(file, *pid);
+		drop_link(file, *pid);
 	/* Only the step from wide to narrow can be made without a gap or a hit counted twice. */
 	if (file->is_wide && !was_wide)
-		attached_file_prune(file, NULL);
+		prune_links(file, NULL);
 	if (was_wide && !file->is_wide && had_links)
 		mark_overlap(job->attachment, true);
-	job->has_failed |=
-		!program || !attached_file_attach(file, program, &job->pids, &job->error);
-	attached_file_prune(file, &job->pids);
+	if (file->is_wide)
+		add_link(job, file, 0);
+	else
+		vec_foreach(pid, &job->pids)
+			add_link(job, file, *pid);
+	prune_links(file, &job->pids);
 	mark_overlap(job->attachment, false);
 }
 
 static void attach_kernel(struct attachment_job *job)
 {
 	struct attachment *attachment = job->attachment;
+	struct error failure;
 
-	for (size_t i = 0; i < attachment->sites.count; i++) {
-		const char *function = attachment->sites.items[i].kernel_function;
-		const struct bpf_program *program =
-			function
-				? bpf_loader_program(job->loader, PROGRAM_PROBE_KERNEL, &job->error)
-				: NULL;
-
-		job->has_failed |=
-			function &&
-			!(program &&
-			  kprobe_link_attach(&attachment->kernel_link, program, function,
-					     site_at(attachment, i)->roles & ROLE_RETURN,
-					     attachment->first_site + (uint32_t)i, &job->error));
-	}
+	for (uint32_t i = 0; i < attachment->kernel_functions.count; i++)
+		if (!kprobe_link_attach(&attachment->kernel_link, attachment->program,
+					attachment->kernel_functions.items[i],
+					site_at(attachment, i)->roles & ROLE_RETURN,
+					attachment->first_site + i, &failure))
+			job->failure = failure;
 }
 
 static void run_job(void *data)
@@ -121,7 +165,7 @@ static void run_job(void *data)
 		if (job->is_wanted)
 			attach_file(job, file);
 		else
-			attached_file_prune(file, NULL);
+			prune_links(file, NULL);
 	}
 	if (!job->is_wanted)
 		probe_link_detach(&attachment->kernel_link);
@@ -132,13 +176,14 @@ static void run_job(void *data)
 static void destroy(struct attachment *attachment)
 {
 	bpf_programs_release_slots(attachment->session->programs, SLOT_SITE, attachment->first_site,
-				   attachment->sites.count);
-	vec_foreach(file, &attachment->files)
-		attached_file_free(file);
-	vec_foreach(site, &attachment->sites)
-		free(site->kernel_function);
+				   attachment->site_count);
+	vec_foreach(file, &attachment->files) {
+		map_free(&file->links);
+		foreign_close(&file->places.fd);
+		uprobe_places_free(&file->places);
+	}
 	vec_free(&attachment->files);
-	vec_free(&attachment->sites);
+	text_list_free(&attachment->kernel_functions);
 	map_free(&attachment->leader_changes);
 	free(attachment);
 }
@@ -167,7 +212,8 @@ static void finish_job(void *owner, void *data)
 	start_job(attachment);
 	if (!attachment->is_released && !attachment->session->is_stopping)
 		attachment->owner.changed(attachment->owner.context,
-					  job->has_failed ? &job->error : NULL, was_awaited);
+					  job->failure.message[0] ? &job->failure : NULL,
+					  was_awaited);
 }
 
 static const struct process *process_of(const struct attachment *attachment, uint64_t pid)
@@ -209,7 +255,6 @@ static void start_job(struct attachment *attachment)
 	struct attachment_job *job = NEW(struct attachment_job);
 	*job = (struct attachment_job){
 		.attachment = attachment,
-		.loader = attachment->session->programs->loader,
 		.pids = scope_watch_members(watch),
 		.with_new_leader = take_new_leaders(attachment),
 		.is_wanted = attachment->is_wanted,
@@ -255,20 +300,22 @@ struct attachment *attachment_create(struct session *session, const struct attac
 					   owner,
 					   plan->program,
 					   first_site,
+					   (uint32_t)plan->sites->count,
 					   .is_always_wide = plan->is_wide,
 					   .is_awaited = plan->is_awaited };
 	vec_foreach(site, plan->sites) {
-		struct probe_site *shared = site_at(attachment, attachment->sites.count);
+		struct probe_site *shared =
+			site_at(attachment, (size_t)(site - plan->sites->items));
 
 		*shared = site->settings;
 		shared->probe += first_probe;
 		shared->trap_cost =
 			site->file ? (uint32_t)session->programs->worker.trap_costs[site->fit]
 				   : KPROBE_COST;
-		if (site->file && !map_insert(&files, (uintptr_t)site->file)->value++)
+		if (!site->file)
+			text_list_add(&attachment->kernel_functions, site->kernel_function);
+		else if (!map_insert(&files, (uintptr_t)site->file)->value++)
 			add_file(attachment, plan->sites, site->file);
-		vec_push(&attachment->sites,
-			 { .kernel_function = site->file ? NULL : xstrdup(site->kernel_function) });
 	}
 	map_free(&files);
 	return attachment;
@@ -277,7 +324,7 @@ struct attachment *attachment_create(struct session *session, const struct attac
 void attachment_release(struct attachment *attachment)
 {
 	/* Probe 0 counts nothing, and the owner's own may be given to someone else at once. */
-	for (size_t i = 0; i < attachment->sites.count; i++)
+	for (size_t i = 0; i < attachment->site_count; i++)
 		site_at(attachment, i)->probe = 0;
 	attachment->is_released = true;
 	attachment_want(attachment, false);
@@ -294,11 +341,6 @@ void attachment_want(struct attachment *attachment, bool attached)
 bool attachment_is_ready(const struct attachment *attachment)
 {
 	return !attachment->is_awaited || (attachment->is_attached && attachment->is_wanted);
-}
-
-size_t attachment_site_count(const struct attachment *attachment)
-{
-	return attachment->sites.count;
 }
 
 static void refresh(struct attachment *attachment)
@@ -345,7 +387,7 @@ bool attachment_update(struct attachment *attachment)
 		refresh(attachment);
 		return true;
 	}
-	for (size_t i = 0; i < attachment->sites.count; i++)
+	for (size_t i = 0; i < attachment->site_count; i++)
 		outsider_hits += probe_of(attachment, i)->outsider_hits;
 	if (outsider_hits > attachment->outsider_hits && attachment->has_wide_files &&
 	    !attachment->must_narrow) {
@@ -358,15 +400,11 @@ bool attachment_update(struct attachment *attachment)
 
 uint64_t attachment_take_cost(struct attachment *attachment)
 {
-	uint64_t cost = 0;
+	uint64_t before = attachment->charged_cost;
 
-	vec_foreach(site, &attachment->sites) {
-		const struct probe_site *shared =
-			site_at(attachment, (size_t)(site - attachment->sites.items));
-		uint64_t hits = shared->hits;
-
-		cost += (hits - site->charged_hits) * shared->trap_cost;
-		site->charged_hits = hits;
-	}
-	return cost;
+	attachment->charged_cost = 0;
+	for (size_t i = 0; i < attachment->site_count; i++)
+		attachment->charged_cost +=
+			site_at(attachment, i)->hits * site_at(attachment, i)->trap_cost;
+	return attachment->charged_cost - before;
 }

@@ -5,9 +5,9 @@
 #include "session/uprobes/site_list.h"
 
 struct attachment_plan {
-	const site_list *sites;
-	enum program_id program; /* for user code */
-	bool is_wide;	 /* see struct attached_file; otherwise only where that harms nobody */
+	const site_list *sites; /* all in user code, or all in the kernel */
+	const struct bpf_program *program;
+	bool is_wide;	 /* set in every process; otherwise only where that harms nobody */
 	bool is_awaited; /* else counting may go on while it is first attached */
 };
 
@@ -26,7 +26,6 @@ void attachment_release(struct attachment *attachment);
 void attachment_want(struct attachment *attachment, bool attached);
 /* Whether it is attached, or counting need not wait for it. */
 bool attachment_is_ready(const struct attachment *attachment);
-size_t attachment_site_count(const struct attachment *attachment);
 void attachment_replace_scope(struct attachment *attachment);
 /* A process has joined the scope. Returns whether it may have run the sites unseen. */
 bool attachment_add_process(struct attachment *attachment);

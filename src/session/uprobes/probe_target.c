@@ -126,7 +126,7 @@ static void add_symbol(struct probe_target *target, struct object_file *file,
 	function_code_free(&resolver);
 }
 
-static const char *image_of(const struct probe_target *target)
+const char *probe_target_image(const struct probe_target *target)
 {
 	return target->module	       ? "kernel"
 	       : target->entries.count ? text_basename(target->entries.items[0].file->path)
@@ -148,7 +148,7 @@ static struct probe_target *target_for(struct lookup *lookup, const struct objec
 	lookup->best = rank;
 	vec_foreach(target, &lookup->targets)
 		if (!strcmp(target->name, name) &&
-		    (!target->entries.count || !strcmp(image_of(target), image)))
+		    (!target->entries.count || !strcmp(probe_target_image(target), image)))
 			return target;
 	if (lookup->targets.count > MOST_GLOB_MATCHES)
 		return NULL;
@@ -289,13 +289,14 @@ static bool refuse_unknown(const struct lookup *lookup, const scope_file_vec *fi
 	vec_foreach(listed, files) {
 		const struct object_file *file = (*listed)->examined;
 
-		for (size_t i = 0; file && i < file->symbols.symbols.count; i++) {
-			char *name = demangle(
-				symbol_name(&file->symbols, &file->symbols.symbols.items[i]));
+		if (!file)
+			continue;
+		vec_foreach(symbol, &file->symbols.symbols) {
+			char *name = demangle(symbol_name(&file->symbols, symbol));
 
 			if (!strchr(lookup->wanted, '('))
 				name[strcspn(name, "(")] = '\0';
-			if (file->symbols.symbols.items[i].kind != SYMBOL_STUB)
+			if (symbol->kind != SYMBOL_STUB)
 				suggest_consider(near, name);
 			free(name);
 		}
@@ -320,12 +321,13 @@ static bool refuse_several(const struct lookup *lookup, const struct probe_spec 
 	bool is_one_image = true;
 
 	vec_foreach(target, &lookup->targets)
-		is_one_image &= !strcmp(image_of(target), image_of(lookup->targets.items));
+		is_one_image &= !strcmp(probe_target_image(target),
+					probe_target_image(lookup->targets.items));
 	vec_foreach(target, &lookup->targets) {
-		const char *image = is_one_image ? spec->image : image_of(target);
+		const char *image = is_one_image ? spec->image : probe_target_image(target);
 		char *choice = xasprintf("%s%s%s", image ?: "", image ? ":" : "", target->name);
 
-		text_append(&listed, "%s'%s'", listed.count ? ", " : "", choice);
+		text_append_item(&listed, "'%s'", choice);
 		vec_push(choices, xasprintf("%s%s", choice, spec->clauses));
 		free(choice);
 	}
@@ -365,20 +367,20 @@ bool probe_targets_find(probe_target_vec *targets, struct scope_files *scope_fil
 	struct suggestions near = { .wanted = spec->function };
 	bool is_kernel = spec->image && probe_image_is_kernel(spec->image);
 	bool is_only_kernel = is_kernel || (!spec->image && scope_files->search.is_whole_system);
-	scope_file_vec files =
-		is_kernel ? (scope_file_vec){ 0 } : scope_files_list(scope_files, spec->image);
+	const scope_file_vec *files =
+		is_kernel ? &(scope_file_vec){ 0 } : scope_files_list(scope_files, spec->image);
 	bool found = false;
 
 	lookup.word = lookup.is_glob ? xstrdup("") : last_word(spec->function);
-	search_files(&lookup, scope_files, &files);
+	search_files(&lookup, scope_files, files);
 	if (is_only_kernel || (!spec->image && !lookup.targets.count && !lookup.is_glob))
 		search_kernel(&lookup, is_only_kernel ? &near : NULL);
 
-	if (spec->image && !is_kernel && !files.count)
+	if (spec->image && !is_kernel && !files->count)
 		error_format(error, true, "no program or library '%s' is in use; give its path",
 			     spec->image);
 	else if (!lookup.targets.count)
-		refuse_unknown(&lookup, &files, &near,
+		refuse_unknown(&lookup, files, &near,
 			       spec->image	? spec->image
 			       : is_only_kernel ? "the kernel (for a user function, write "
 						  "IMAGE:FUNCTION or choose processes with -p)"
@@ -389,18 +391,17 @@ bool probe_targets_find(probe_target_vec *targets, struct scope_files *scope_fil
 	else
 		found = check_targets(&lookup, error);
 	*targets = lookup.targets;
-	vec_free(&files);
 	free(lookup.word);
 	return found;
 }
 
 struct probe_target probe_target_of_import(struct scope_files *scope_files, const char *name)
 {
-	scope_file_vec files = scope_files_list(scope_files, NULL);
+	const scope_file_vec *files = scope_files_list(scope_files, NULL);
 	struct probe_target target = { .name = demangle(name) };
 
 	/* Only the process knows which library it took, so every candidate is an entry. */
-	vec_foreach(listed, &files) {
+	vec_foreach(listed, files) {
 		struct object_file *file = scope_files_open(scope_files, *listed);
 
 		if (!file || !file->is_native || text_starts_with(text_basename(file->path), "ld-"))
@@ -410,7 +411,6 @@ struct probe_target probe_target_of_import(struct scope_files *scope_files, cons
 			    !strcmp(symbol_name(&file->symbols, symbol), name))
 				add_symbol(&target, file, symbol, name);
 	}
-	vec_free(&files);
 	return target;
 }
 

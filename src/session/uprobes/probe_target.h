@@ -34,5 +34,7 @@ bool probe_targets_find(probe_target_vec *targets, struct scope_files *scope_fil
 /* The function that the dynamic linker would bind to a symbol. It has no entries if there is none.
  */
 struct probe_target probe_target_of_import(struct scope_files *scope_files, const char *name);
+/* The name of its file, or "kernel". */
+const char *probe_target_image(const struct probe_target *target);
 void probe_target_free(struct probe_target *target);
 void probe_targets_free(probe_target_vec *targets);

@@ -1,11 +1,23 @@
 #include "session/uprobes/scope_files.h"
 
-#include "linux/procfs.h"
+#include "base/file.h"
+#include "base/foreign_file.h"
+#include "symbols/elf/elf_file.h"
 
-#include <sys/stat.h>
+#include <spawn.h>
+#include <sys/wait.h>
+#include <unistd.h>
 
 enum {
 	USERS_LOOKED_AT = 4
+};
+
+struct search {
+	struct scope_files *scope_files;
+	const char *image;
+	scope_file_vec *found;
+	size_t program_count;
+	struct mapper mapper;
 };
 
 struct scope_file *scope_files_add(struct scope_files *scope_files, struct code_file *file)
@@ -14,66 +26,207 @@ struct scope_file *scope_files_add(struct scope_files *scope_files, struct code_
 
 	fstat(file->fd, &status);
 
-	struct map_entry *known =
-		map_insert(&scope_files->files, hash_mix(status.st_dev, status.st_ino));
+	uint64_t identity = hash_mix(status.st_dev, status.st_ino);
+	struct map_entry *known = map_insert(&scope_files->files, identity);
 	if (!known->pointer) {
-		known->pointer =
-			xmemdup(&(struct scope_file){ .file = *file }, sizeof(struct scope_file));
-		*file = (struct code_file){ .fd = -1, .root = -1, .is_program = file->is_program };
+		known->pointer = xmemdup(&(struct scope_file){ *file, .identity = identity },
+					 sizeof(struct scope_file));
+		*file = (struct code_file){ .fd = -1, .root = -1 };
 	}
 	return known->pointer;
 }
 
+/* "libc" names libc.so.6 and libc-2.31.so, but not libcap.so.2. */
+static bool is_named(const char *path, const char *image)
+{
+	const char *name = text_basename(path);
+
+	if (!image || !strcmp(path, image) || !strcmp(name, image))
+		return true;
+	/* bcc's users leave the lib out. */
+	if (!text_starts_with(name, image) && text_starts_with(name, "lib"))
+		name += strlen("lib");
+	if (!text_starts_with(name, image))
+		return false;
+	name += strlen(image);
+	return name[0] == '.' || (name[0] == '-' && name[1] >= '0' && name[1] <= '9');
+}
+
+/* Takes over the descriptors. */
+static void add_file(struct search *search, const char *path, int fd, int root, bool is_program)
+{
+	struct code_file file = { xstrdup(path), fd, root, is_program };
+	struct scope_file *listed = fd < 0 ? NULL : scope_files_add(search->scope_files, &file);
+
+	code_file_close(&file);
+	vec_foreach(other, search->found)
+		if (*other == listed)
+			return;
+	if (listed)
+		vec_insert(search->found,
+			   is_program ? search->program_count++ : search->found->count, listed);
+}
+
+static void add_mapped(void *context, const struct code_mapping *mapping)
+{
+	struct search *search = context;
+	char *path = mapping_path(mapping), link[32];
+	struct map cache = { 0 };
+	struct stat program;
+
+	snprintf(link, sizeof(link), "/proc/%u/exe", search->mapper.tid);
+	if (path[0] == '/' && mapping_has_file(mapping) && is_named(path, search->image)) {
+		struct mapped_file *file = mapped_file_get(&cache, mapping, &search->mapper);
+
+		add_file(search, path, file->fd, file->root,
+			 foreign_stat(AT_FDCWD, link, &program) &&
+				 program.st_ino == mapping->inode);
+		file->fd = file->root = -1;
+		mapped_file_release(file);
+	}
+	map_free(&cache);
+	free(path);
+}
+
+static void add_by_path(struct search *search, const char *path, bool is_program)
+{
+	char *real = realpath(path, NULL);
+
+	if (real && (is_named(path, search->image) || is_named(real, search->image)))
+		add_file(search, real, file_open_regular(AT_FDCWD, "%s", real), -1, is_program);
+	free(real);
+}
+
+/* The program's own dynamic linker knows best which libraries it will get. This runs none of them.
+ */
+static char *list_libraries(char *linker, char *program)
+{
+	posix_spawn_file_actions_t actions;
+	char *text = NULL;
+	int output[2];
+	pid_t child;
+
+	if (pipe2(output, O_CLOEXEC))
+		return NULL;
+	posix_spawn_file_actions_init(&actions);
+	posix_spawn_file_actions_adddup2(&actions, output[1], STDOUT_FILENO);
+	posix_spawn_file_actions_adddup2(&actions, output[1], STDERR_FILENO);
+
+	bool started = !posix_spawn(&child, linker, &actions, NULL,
+				    (char *[]){ linker, "--list", program, NULL }, environ);
+	file_close(&output[1]);
+	if (started) {
+		text = file_read_rest(output[0], NULL);
+		waitpid(child, NULL, 0);
+	}
+	file_close(&output[0]);
+	posix_spawn_file_actions_destroy(&actions);
+	return text;
+}
+
+/* The file itself, or the interpreter that a script names. */
+static char *real_program(const char *path)
+{
+	int fd = file_open_regular(AT_FDCWD, "%s", path);
+	char line[256] = "", *rest;
+
+	if (fd >= 0 && read(fd, line, sizeof(line) - 1) > 2 && text_starts_with(line, "#!")) {
+		line[strcspn(line, "\n")] = '\0';
+		path = strtok_r(line + 2, " \t", &rest) ?: path;
+		if (!strcmp(text_basename(path), "env"))
+			path = strtok_r(NULL, " \t", &rest) ?: path;
+	}
+	file_close(&fd);
+
+	char *found = code_files_search_path(path), *real = found ? realpath(found, NULL) : NULL;
+	free(found);
+	return real;
+}
+
+static void add_program(struct search *search, const char *path)
+{
+	char *program = real_program(path);
+	int fd = program ? file_open_regular(AT_FDCWD, "%s", program) : -1;
+	Elf *elf = elf_file_open(fd);
+	char *linker = elf ? elf_file_interpreter(elf) : NULL;
+	char *listing = linker ? list_libraries(linker, program) : NULL, *rest = listing;
+
+	if (program && elf) {
+		add_by_path(search, program, true);
+		if (search->image && is_named(path, search->image))
+			add_file(search, program, file_open_regular(AT_FDCWD, "%s", program), -1,
+				 true);
+	}
+	/* Lines read "name => /path (0x...)" or "/path (0x...)". */
+	for (char *line; (line = text_next_line(&rest));) {
+		char *arrow = strstr(line, " => "), *address = strstr(line, " (0x");
+
+		if (address) {
+			*address = '\0';
+			add_by_path(search, text_trim(arrow ? arrow + strlen(" => ") : line),
+				    false);
+		}
+	}
+	free(listing);
+	free(linker);
+	elf_end(elf);
+	file_close(&fd);
+	free(program);
+}
+
 static u32_vec users_of_files(const struct scope_files *scope_files)
 {
-	u32_vec users = { 0 };
-
 	map_foreach(entry, &scope_files->files) {
 		const struct scope_file *file = entry->pointer;
-		u32_vec found = users.count ? (u32_vec){ 0 }
-					    : code_files_users(file->file.fd, &(u32_vec){ 0 },
-							       USERS_LOOKED_AT);
+		u32_vec users = code_files_users(file->file.fd, &(u32_vec){ 0 }, USERS_LOOKED_AT);
 
-		vec_append(&users, found.items, found.count);
-		vec_free(&found);
+		if (users.count)
+			return users;
 	}
-	return users;
+	return (u32_vec){ 0 };
 }
 
-static scope_file_vec find_files(struct scope_files *scope_files, const char *image)
+static void find_files(struct scope_files *scope_files, const char *image, scope_file_vec *found)
 {
-	const struct file_search *search = &scope_files->search;
-	u32_vec chosen = !search->is_whole_system ? (u32_vec){ 0 }
-			 : image		  ? procfs_processes()
-						  : users_of_files(scope_files);
-	code_file_vec files = code_files_find(search->is_whole_system ? &chosen : &search->pids,
-					      search->program, image);
-	scope_file_vec list = { 0 };
+	const struct file_search *where = &scope_files->search;
+	struct search search = { scope_files, image, .found = found };
+	u32_vec chosen = !where->is_whole_system ? (u32_vec){ 0 }
+			 : image		 ? procfs_processes()
+						 : users_of_files(scope_files);
 
-	for (int programs = 1; programs >= 0; programs--)
-		vec_foreach(file, &files)
-			if (file->is_program == programs)
-				vec_push(&list, scope_files_add(scope_files, file));
-	code_files_free(&files);
+	found->count = 0;
+	if (where->program)
+		add_program(&search, where->program);
+	else
+		vec_foreach(pid, where->is_whole_system ? &chosen : &where->pids)
+			procfs_mappings(*pid, add_mapped, &search, &search.mapper.tid);
 	vec_free(&chosen);
-	return list;
+
+	/* Not mapped yet, but it may be later. */
+	if (image && !found->count) {
+		char *path = strchr(image, '/') || !access(image, F_OK)
+				     ? xstrdup(image)
+				     : code_files_search_path(image);
+
+		if (path)
+			add_by_path(&search, path, true);
+		free(path);
+	}
 }
 
-scope_file_vec scope_files_list(struct scope_files *scope_files, const char *image)
+const scope_file_vec *scope_files_list(struct scope_files *scope_files, const char *image)
 {
-	scope_file_vec copy = { 0 };
+	scope_file_vec *list = image ? &scope_files->named : &scope_files->all;
 
-	if (image)
-		return find_files(scope_files, image);
-	if (!scope_files->all.count)
-		scope_files->all = find_files(scope_files, NULL);
-	vec_append(&copy, scope_files->all.items, scope_files->all.count);
-	return copy;
+	if (image || !list->count)
+		find_files(scope_files, image, list);
+	return list;
 }
 
 void scope_files_search(struct scope_files *scope_files, struct file_search search)
 {
 	vec_free(&scope_files->all);
+	vec_free(&scope_files->named);
 	vec_free(&scope_files->search.pids);
 	free(scope_files->search.program);
 	scope_files->search = search;

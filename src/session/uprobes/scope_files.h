@@ -1,4 +1,4 @@
-/* The files of a scope, each opened for examining when it is first looked at. */
+/* The files whose code a scope runs or will run, each opened when it is first looked at. */
 #pragma once
 
 #include "session/code_files.h"
@@ -14,6 +14,7 @@ struct file_search {
 
 struct scope_file {
 	struct code_file file;
+	uint64_t identity; /* of its inode */
 	struct object_file *examined;
 	bool has_been_opened;
 };
@@ -23,18 +24,18 @@ typedef VEC(struct scope_file *) scope_file_vec;
 /* Start with `search` set, which it takes over, and the rest zero. */
 struct scope_files {
 	struct file_search search;
-	struct map files;   /* struct scope_file by inode */
-	scope_file_vec all; /* as listed last, without an image */
+	struct map files;	   /* struct scope_file by identity */
+	scope_file_vec all, named; /* as listed last, without an image and with one */
 };
 
 /* Takes over another search, since the scope may have changed. The files stay. */
 void scope_files_search(struct scope_files *scope_files, struct file_search search);
 /*
- * The scope's files that `image` names, or all of them if it is NULL; programs come first. Of the
- * whole system, all are those of a few processes that use what is listed already. The caller
- * frees the vector only.
+ * The scope's files that `image` names, by a path or a short name such as libc, or all of them if
+ * it is NULL; programs come first. Of the whole system, all are those of a few processes that use
+ * what is listed already. The list lasts until the next call.
  */
-scope_file_vec scope_files_list(struct scope_files *scope_files, const char *image);
+const scope_file_vec *scope_files_list(struct scope_files *scope_files, const char *image);
 /* Takes over the file's contents, unless it has that file already. */
 struct scope_file *scope_files_add(struct scope_files *scope_files, struct code_file *file);
 /* NULL if it is no ELF file. */

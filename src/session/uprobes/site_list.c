@@ -17,11 +17,8 @@ struct exit_search {
 
 void notes_add(text_list *notes, const char *format, ...)
 {
-	va_list arguments;
+	char *note = FORMATTED(format);
 
-	va_start(arguments, format);
-	char *note = xvasprintf(format, arguments);
-	va_end(arguments);
 	if (!text_list_has(notes, note))
 		text_list_add(notes, note);
 	free(note);

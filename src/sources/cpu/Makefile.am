@@ -1,3 +1,2 @@
 libfunctop_a_SOURCES += \
-	src/sources/cpu/cpu.c src/sources/cpu/cpu.h \
-	src/sources/cpu/sampling_status.c src/sources/cpu/sampling_status.h
+	src/sources/cpu/cpu.c src/sources/cpu/cpu.h

@@ -1,9 +1,13 @@
 #include "sources/cpu/cpu.h"
 
+#include "base/clock.h"
+#include "base/units.h"
 #include "session/scope_watch.h"
-#include "sources/cpu/sampling_status.h"
 
 enum {
+	/* Neither is a multiple of the kernel's tick or of common timers. */
+	PROCESS_RATE = 999,
+	SYSTEM_RATE = 99,
 	FIRST_STACK_SIZE = 16 * 1024,
 	/* A whole record must fit in 64 kB, with a full kernel chain. */
 	LARGEST_STACK_SIZE = 62 * 1024,
@@ -27,30 +31,98 @@ struct sampling {
 	bool is_growing, cannot_grow;
 };
 
+/* 0 if the event is not sampled at a rate. */
 static uint32_t rate_for(const struct sampling *sampling, const struct scope *scope)
 {
-	return sampling_rate(&sampling->event.spec, &sampling->session->watch->support, scope,
-			     sampling->session->config->rate);
+	const struct event_spec *spec = &sampling->event.spec;
+	uint32_t asked = sampling->session->config->rate;
+	uint32_t usual = scope->kind == SCOPE_SYSTEM || scope->kind == SCOPE_USER ? SYSTEM_RATE
+										  : PROCESS_RATE;
+
+	if (spec->period || event_spec_has_hits(spec) || spec->family == FAMILY_OFF_CPU ||
+	    spec->family == FAMILY_ALLOC)
+		return 0;
+	/* A rate of 0 is off only until an event is asked for by name. */
+	return asked == DEFAULT_RATE || (!asked && *spec->name)
+		       ? MIN(usual, sampling->session->watch->support.max_rate)
+		       : asked;
+}
+
+static bool is_timer(const struct event_spec *spec, const struct perf_support *support)
+{
+	enum event_family family = spec->family;
+
+	return family == FAMILY_TIMER || family == FAMILY_WALL ||
+	       (family == FAMILY_CPU && !support->has_cycles);
+}
+
+/* Periodic jobs and the kernel's tick have round rates, or round periods. */
+static bool may_lock_step(uint32_t rate, uint64_t period, bool is_timer)
+{
+	return rate ? rate % 10 == 0 || 1000 % rate == 0
+		    : is_timer && period % (50 * MICROSECOND) == 0;
+}
+
+static enum weight_unit unit_of(const struct event_spec *spec)
+{
+	if (event_spec_has_waits(spec))
+		return UNIT_NS;
+	if (spec->family == FAMILY_ALLOC)
+		return UNIT_BYTES;
+	return event_spec_has_hits(spec) && spec->period <= 1 ? UNIT_HITS : UNIT_SAMPLES;
+}
+
+static const char *event_name(const struct event_spec *spec, const struct perf_support *support)
+{
+	return spec->family != FAMILY_CPU ? spec->name
+	       : support->has_cycles	  ? "cycles"
+					  : "cpu-clock";
+}
+
+static char *describe(const struct event_spec *spec, const struct perf_support *support,
+		      uint32_t rate)
+{
+	text_buffer text = { 0 };
+
+	text_append(&text, "%s", event_name(spec, support));
+	if (rate)
+		text_append(&text, " %u Hz", rate);
+	else if (spec->period && is_timer(spec, support))
+		text_append(&text, " every %s", units_duration(spec->period).text);
+	else if (spec->period > 1)
+		text_append(&text, " 1 in %s", units_count(spec->period).text);
+	if (!support->sees_kernel)
+		text_append(&text, ", user code only");
+	return text_finish(&text);
 }
 
 /* `problem` is NULL unless the event cannot be had. */
 static void publish(struct sampling *sampling, const char *problem)
 {
-	const struct scope_watch *watch = sampling->session->watch;
-	uint32_t rate = rate_for(sampling, &watch->scope);
-	struct status running = sampling_status(&sampling->event.spec, &watch->support, rate),
-		      status = running;
+	const struct event_spec *spec = &sampling->event.spec;
+	const struct perf_support *support = &sampling->session->watch->support;
+	uint32_t rate = rate_for(sampling, &sampling->session->watch->scope);
+	bool has_timer = is_timer(spec, support);
+	char *summary = describe(spec, support, rate);
+	struct status status = {
+		SOURCE_SAMPLING,
+		STATE_RUNNING,
+		.flags = sampling->qualities | (has_timer ? STATUS_TIMER : 0) |
+			 (may_lock_step(rate, spec->period, has_timer) ? STATUS_ROUND_RATE : 0),
+		.summary = summary,
+		.unit = unit_of(spec),
+		.event = event_name(spec, support)
+	};
 
 	sampling->has_failed = problem;
-	status.flags |= sampling->qualities;
-	if (!sampling->awaits_event && sampling->event.spec.family == FAMILY_CPU && !rate)
+	if (!sampling->awaits_event && spec->family == FAMILY_CPU && !rate)
 		status = (struct status){ SOURCE_SAMPLING, .state = STATE_OFF };
 	else if (problem)
 		status = (struct status){ SOURCE_SAMPLING, STATE_FAILED, .problem = problem };
 	else if (sampling->awaits_event)
 		status = (struct status){ SOURCE_SAMPLING, .state = STATE_STARTING };
 	session_status(sampling->session, status);
-	free((void *)running.summary);
+	free(summary);
 }
 
 /*

@@ -1,7 +1,7 @@
 #include "sources/events/allocations.h"
 
 struct search_job {
-	struct map *seen;
+	uint32_t serial; /* of the counts that it is for */
 	struct scope_files scope_files;
 	struct allocator_plan plan;
 };
@@ -39,30 +39,26 @@ static bool attach(struct allocations *allocations, const struct allocator_plan 
 {
 	struct probe_set *set = &allocations->set;
 
+	map_free(&allocations->seen);
+	allocations->seen = map_copy(&plan->seen);
 	vec_foreach(name, &plan->left_out)
 		session_say(set->session, MESSAGE_PROBLEM,
 			    "%s takes no probe, so its allocations may be missed", *name);
 	allocations->set.has_gaps |= plan->left_out.count > 0;
 	if (plan->sites.count &&
 	    !probe_set_attach(set,
-			      &(struct attachment_plan){ &plan->sites, PROGRAM_COUNT_ALLOCATION,
+			      &(struct attachment_plan){ &plan->sites, allocations->program,
 							 .is_awaited = !set->attachments.count }))
 		return false;
 	probe_set_steer(set);
 	return true;
 }
 
-static void destroy(struct allocations *allocations)
-{
-	map_free(&allocations->seen);
-	free(allocations);
-}
-
 static void search(void *data)
 {
 	struct search_job *job = data;
 
-	allocators_plan(&job->plan, &job->scope_files, job->seen);
+	allocators_plan(&job->plan, &job->scope_files);
 }
 
 static void finish_search(void *owner, void *data)
@@ -71,9 +67,7 @@ static void finish_search(void *owner, void *data)
 	struct search_job *job = data;
 
 	allocations->is_searching = false;
-	if (allocations->is_released) {
-		destroy(allocations);
-	} else if (!allocations->set.session->is_stopping) {
+	if (job->serial == allocations->serial && !allocations->set.session->is_stopping) {
 		probe_set_doubt(&allocations->set, job->plan.sites.count ? DOUBT_LATE : 0);
 		allocations->set.has_gaps |= !attach(allocations, &job->plan);
 	}
@@ -91,8 +85,8 @@ void allocations_update(struct allocations *allocations)
 	    (!allocations->must_search && allocations->noted_files == files))
 		return;
 
-	struct search_job job = { &allocations->seen,
-				  .scope_files = bpf_programs_scope_files(session->programs) };
+	struct search_job job = { allocations->serial, bpf_programs_scope_files(session->programs),
+				  .plan.seen = map_copy(&allocations->seen) };
 	allocations->noted_files = files;
 	allocations->must_search = false;
 	allocations->is_searching = true;
@@ -101,39 +95,36 @@ void allocations_update(struct allocations *allocations)
 				       .finish = finish_search });
 }
 
-struct allocations *allocations_create(struct session *session, const struct allocator_plan *plan,
-				       struct map *seen, struct error *error)
+bool allocations_start(struct allocations *allocations, struct session *session,
+		       const struct bpf_program *program, const struct allocator_plan *plan,
+		       struct error *error)
 {
-	struct allocations *allocations = NEW(struct allocations);
-
-	probe_set_init(&allocations->set, session, &set_ops, allocations);
-	allocations->set.has_started = true;
 	allocations->serial = stack_counts_add_owner(
 		session->counts, (struct count_owner){ session, emit_bytes, .is_by_thread = true });
+	allocations->program = program;
 	allocations->noted_files = session->programs->requested_files.count;
-	allocations->seen = *seen;
-	*seen = (struct map){ 0 };
+	allocations->must_search = false;
+	if (allocations->serial)
+		probe_set_init(&allocations->set, session, &set_ops, allocations);
 	if (allocations->serial && probe_set_reserve(&allocations->set, 1)) {
+		allocations->set.has_started = true;
 		probe_set_state(&allocations->set, 0)->serial = allocations->serial;
 		session->resolver.callee_owner = allocations->serial;
 		if (attach(allocations, plan))
-			return allocations;
+			return true;
 	}
-	error_format(error, false,
-		     "there is no room to probe the allocators; remove a probe first");
-	allocations_release(allocations);
-	return NULL;
+	allocations_end(allocations);
+	return error_set(error, "there is no room to probe the allocators; remove a probe first");
 }
 
-void allocations_release(struct allocations *allocations)
+void allocations_end(struct allocations *allocations)
 {
-	if (!allocations)
+	if (!allocations->serial)
 		return;
 	probe_set_free(&allocations->set);
 	stack_counts_remove_owner(allocations->set.session->counts, allocations->serial);
-	allocations->is_released = true;
-	if (!allocations->is_searching)
-		destroy(allocations);
+	map_free(&allocations->seen);
+	allocations->serial = 0;
 }
 
 uint32_t allocations_flags(const struct allocations *allocations)

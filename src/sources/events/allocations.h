@@ -4,20 +4,22 @@
 #include "session/uprobes/probe_set.h"
 #include "sources/events/allocators.h"
 
+/* A zeroed one is not counting. */
 struct allocations {
+	uint32_t serial; /* 0 unless it is counting */
+	const struct bpf_program *program;
 	struct probe_set set;
-	uint32_t serial;
-
-	bool is_searching, must_search, is_released;
+	bool is_searching, must_search;
 	size_t noted_files; /* as of the last search */
-	struct map seen;    /* belongs to the search while there is one */
+	struct map seen;    /* as in the last plan */
 };
 
-/* Takes over `seen`, the files that the plan has looked at. NULL if there is no room. */
-struct allocations *allocations_create(struct session *session, const struct allocator_plan *plan,
-				       struct map *seen, struct error *error);
-/* Detaches them and frees them, in the background. Takes NULL. */
-void allocations_release(struct allocations *allocations);
+/* Fails if there is no room. */
+bool allocations_start(struct allocations *allocations, struct session *session,
+		       const struct bpf_program *program, const struct allocator_plan *plan,
+		       struct error *error);
+/* Detaches the probes, if there are any, in the background. */
+void allocations_end(struct allocations *allocations);
 /* Looks for more allocators, if there are new files or `must_search` is set. */
 void allocations_update(struct allocations *allocations);
 /* STATUS_SLICED and STATUS_LOSSY, where they apply. */

@@ -2,8 +2,6 @@
 
 #include "symbols/dwarf/signature.h"
 
-#include <sys/stat.h>
-
 enum {
 	NO_ARGUMENT = UINT8_MAX
 };
@@ -110,16 +108,13 @@ static void plan_file(struct allocator_plan *plan, struct object_file *file)
 }
 
 static void plan_files(struct allocator_plan *plan, struct scope_files *scope_files,
-		       const char *image, struct map *seen)
+		       const char *image)
 {
-	scope_file_vec files = scope_files_list(scope_files, image);
+	const scope_file_vec *files = scope_files_list(scope_files, image);
 
-	vec_foreach(listed, &files) {
-		struct stat status = { 0 };
-
-		fstat((*listed)->file.fd, &status);
+	vec_foreach(listed, files) {
 		/* The dynamic linker's own allocator only serves it while it starts. */
-		if (map_insert(seen, hash_mix(status.st_dev, status.st_ino))->value++ ||
+		if (map_insert(&plan->seen, (*listed)->identity)->value++ ||
 		    text_starts_with(text_basename((*listed)->file.path), "ld-linux"))
 			continue;
 
@@ -127,20 +122,20 @@ static void plan_files(struct allocator_plan *plan, struct scope_files *scope_fi
 		if (file)
 			plan_file(plan, file);
 	}
-	vec_free(&files);
 }
 
-void allocators_plan(struct allocator_plan *plan, struct scope_files *scope_files, struct map *seen)
+void allocators_plan(struct allocator_plan *plan, struct scope_files *scope_files)
 {
 	if (!scope_files->search.is_whole_system)
-		plan_files(plan, scope_files, NULL, seen);
-	for (size_t i = 0; scope_files->search.is_whole_system && i < ARRAY_SIZE(usual_libraries);
-	     i++)
-		plan_files(plan, scope_files, usual_libraries[i], seen);
+		plan_files(plan, scope_files, NULL);
+	else
+		for (size_t i = 0; i < ARRAY_SIZE(usual_libraries); i++)
+			plan_files(plan, scope_files, usual_libraries[i]);
 }
 
 void allocator_plan_free(struct allocator_plan *plan)
 {
 	vec_free(&plan->sites);
 	text_list_free(&plan->left_out);
+	map_free(&plan->seen);
 }

@@ -7,9 +7,9 @@
 struct allocator_plan {
 	site_list sites;
 	text_list left_out; /* allocators that take no probe */
+	struct map seen;    /* the identities of files that have been looked at */
 };
 
-/* Looks only at the files that are not in `seen`, and adds them to it. */
-void allocators_plan(struct allocator_plan *plan, struct scope_files *scope_files,
-		     struct map *seen);
+/* Looks only at the files that are not in the plan's `seen`. */
+void allocators_plan(struct allocator_plan *plan, struct scope_files *scope_files);
 void allocator_plan_free(struct allocator_plan *plan);

@@ -32,31 +32,15 @@ static void emit_hits(void *context, uint64_t time, uint32_t task, struct probe_
 		    (struct sample){ task, hits.stack, hits.calls, .calls = hits.calls });
 }
 
-/* A frame that is no code, but says what the thread waits for. */
-static uint32_t wait_location(struct counted_event *event, enum wait_kind kind)
-{
-	struct emitter *emitter = &event->session->emitter;
-
-	if (!event->wait_locations[kind]) {
-		uint32_t image = emit_image(emitter, (struct image){ .kind = IMAGE_NONE });
-		uint64_t function =
-			emit_function(emitter, (struct function){ .image_id = image,
-								  .flags = FUNCTION_MARKER,
-								  .name = wait_names[kind].name,
-								  .note = wait_names[kind].note });
-
-		event->wait_locations[kind] =
-			emit_location(emitter, (struct location){ .image_id = image,
-								  .functions = { &function, 1 } });
-	}
-	return event->wait_locations[kind];
-}
-
+/* With one more frame, which says what the thread waits for. */
 static void emit_wait(struct counted_event *event, enum wait_kind kind, uint64_t time,
 		      struct sample sample)
 {
-	sample.stack =
-		emit_stack(&event->session->emitter, sample.stack, wait_location(event, kind));
+	struct emitter *emitter = &event->session->emitter;
+	uint32_t location =
+		emit_marker_location(emitter, wait_names[kind].name, wait_names[kind].note);
+
+	sample.stack = emit_stack(emitter, sample.stack, location);
 	emit_sample(event->session, time, sample);
 }
 
@@ -95,6 +79,7 @@ void counted_event_start(struct counted_event *event, const struct event_spec *s
 					       wait };
 	}
 	counted_event_reset(event);
+	counted_event_switch_on(event);
 }
 
 void counted_event_end(struct counted_event *event)

@@ -17,13 +17,12 @@ struct counted_event {
 	enum event_family family;
 	bool has_waits;
 	struct counted_kind kinds[WAIT_KIND_COUNT]; /* the first has a serial while it counts */
-	uint32_t wait_locations[WAIT_KIND_COUNT];
 	uint64_t charged_time, reported_losses;
 	struct cpu_times times_before; /* when counting began */
 	bool has_stolen_time;
 };
 
-/* The programs must be loaded. They count nothing until they are switched on. */
+/* The programs must be loaded. */
 void counted_event_start(struct counted_event *event, const struct event_spec *spec);
 /* Drops what has not been flushed. */
 void counted_event_end(struct counted_event *event);

@@ -38,18 +38,9 @@ static struct bpf_link *attach(struct bpf_loader *loader, enum program_id id, st
 static bool attach_waits(struct event_links *links, struct bpf_loader *loader, struct error *error)
 {
 	/* Wake-ups first, so that no wait misses its own. */
-	static const enum program_id programs[] = { PROGRAM_WAIT_AT_WAKEUP,
-						    PROGRAM_WAIT_AT_SWITCH };
-
-	for (size_t i = 0; i < ARRAY_SIZE(programs); i++) {
-		struct bpf_link *link = attach(loader, programs[i], error);
-
-		if (!link)
-			return false;
-		vec_push(&links->links, link);
-	}
-	links->finder = attach(loader, PROGRAM_FIND_WAITS, error);
-	return links->finder;
+	return (links->wakeups = attach(loader, PROGRAM_WAIT_AT_WAKEUP, error)) &&
+	       (links->hits = attach(loader, PROGRAM_WAIT_AT_SWITCH, error)) &&
+	       (links->finder = attach(loader, PROGRAM_FIND_WAITS, error));
 }
 
 /* A program on any one event of a tracepoint runs for every task and CPU. */
@@ -66,11 +57,9 @@ static bool attach_tracepoint(struct event_links *links, struct bpf_loader *load
 		return false;
 
 	int fd = perf_open(attr, getpid(), (uint32_t)MAX(sched_getcpu(), 0), 0);
-	struct bpf_link *link = fd < 0 ? NULL : bpf_program__attach_perf_event(program, fd);
-	if (link) {
-		vec_push(&links->links, link);
+	links->hits = fd < 0 ? NULL : bpf_program__attach_perf_event(program, fd);
+	if (links->hits)
 		return true;
-	}
 	error_format(error, false, "cannot count %s: %s; try sampling it, with a period",
 		     spec->name, strerror(errno));
 	file_close(&fd);
@@ -112,8 +101,8 @@ void bpf_events_detach(struct event_links *links, const struct bpf_loader *loade
 {
 	u64_vec threads = { 0 };
 
-	vec_foreach(link, &links->links)
-		bpf_link__destroy(*link);
+	bpf_link__destroy(links->wakeups);
+	bpf_link__destroy(links->hits);
 	if (links->finder) {
 		int waits = loader->maps.waits;
 
@@ -122,7 +111,6 @@ void bpf_events_detach(struct event_links *links, const struct bpf_loader *loade
 			end_wait(loader, *thread, waits_until);
 	}
 	bpf_link__destroy(links->finder);
-	vec_free(&links->links);
 	vec_free(&threads);
 	*links = (struct event_links){ 0 };
 }

@@ -7,8 +7,8 @@
 
 /* A zeroed one is detached. The kernel undoes it when we exit, in whatever way. */
 struct event_links {
-	VEC(struct bpf_link *) links;
-	struct bpf_link *finder;
+	struct bpf_link *hits;		   /* of the tracepoint, or of switches between tasks */
+	struct bpf_link *wakeups, *finder; /* only for waits */
 };
 
 /* The program that does the counting. */

@@ -17,7 +17,7 @@ struct events {
 
 	struct event_links links; /* only probe_queue looks inside */
 	struct counted_event counted;
-	struct allocations *allocations;
+	struct allocations allocations;
 };
 
 /* Gets a new event ready, while the old one still runs. */
@@ -26,10 +26,9 @@ struct change_job {
 	struct event_spec spec;
 	struct scope_files scope_files;
 	bool may_gain_files; /* so it is no failure if there is no allocator yet */
-	int program;
+	const struct bpf_program *program;
 	struct event_links links;
 	struct allocator_plan allocators;
-	struct map seen_files;
 	bool has_failed;
 	struct error error;
 };
@@ -73,7 +72,7 @@ static void release_links(struct session *session, struct event_links *links, ui
 {
 	struct links_job job = { &session->programs->worker, *links, .waits_until = waits_until };
 
-	if (links->links.count)
+	if (links->hits || links->wakeups)
 		jobs_submit(&session->jobs, &probe_queue,
 			    (struct job_plan){ xmemdup(&job, sizeof(job)), .work = detach });
 	*links = (struct event_links){ 0 };
@@ -94,13 +93,12 @@ static void change_to(struct events *events, const struct event_spec *spec, stru
 
 	counted_event_end(&events->counted);
 	release_links(session, &events->links, 0);
-	allocations_release(events->allocations);
-	events->allocations = NULL;
+	allocations_end(&events->allocations);
 	events->is_detached = events->was_suspended = false;
 	events->present = (struct sampled_event){ *spec, .is_counted = job };
 	if (job) {
 		bpf_programs_adopt(session->programs);
-		events->present.program = job->program;
+		events->present.program = bpf_program__fd(job->program);
 		events->present.live_set = &session->programs->loader->events->live_set;
 		events->links = job->links;
 		job->links = (struct event_links){ 0 };
@@ -111,10 +109,9 @@ static void change_to(struct events *events, const struct event_spec *spec, stru
 		session->reset(session);
 	if (job && spec->family != FAMILY_ALLOC) {
 		counted_event_start(&events->counted, spec);
-		counted_event_switch_on(&events->counted);
 		events->must_find_waits = true;
-	} else if (job && !(events->allocations = allocations_create(
-				    session, &job->allocators, &job->seen_files, &job->error))) {
+	} else if (job && !allocations_start(&events->allocations, session, job->program,
+					     &job->allocators, &job->error)) {
 		sampling_fail(events->sampling, &job->error);
 	}
 }
@@ -138,11 +135,10 @@ static void attach(void *data)
 static void prepare(void *data)
 {
 	struct change_job *job = data;
-	enum program_id id = bpf_events_program(&job->spec);
 
 	job->has_failed = true;
 	if (job->spec.family == FAMILY_ALLOC) {
-		allocators_plan(&job->allocators, &job->scope_files, &job->seen_files);
+		allocators_plan(&job->allocators, &job->scope_files);
 		if (!job->allocators.sites.count && !job->may_gain_files) {
 			error_format(&job->error, false,
 				     "there is no malloc or operator new to probe: the program has "
@@ -150,10 +146,10 @@ static void prepare(void *data)
 			return;
 		}
 	}
-	if (!bpf_worker_load(job->worker, id, &job->scope_files, &job->error))
-		return;
-	job->program = bpf_program__fd(bpf_loader_program(job->worker->loader, id, &job->error));
-	attach(job);
+	job->program = bpf_worker_load(job->worker, bpf_events_program(&job->spec),
+				       &job->scope_files, &job->error);
+	if (job->program)
+		attach(job);
 }
 
 static void finish_preparing(void *owner, void *data)
@@ -175,7 +171,6 @@ static void finish_preparing(void *owner, void *data)
 	}
 	release_links(session, &job->links, 0);
 	allocator_plan_free(&job->allocators);
-	map_free(&job->seen_files);
 	scope_files_free(&job->scope_files);
 }
 
@@ -347,8 +342,7 @@ static void scope_replaced(void *self)
 	struct events *events = self;
 
 	events->must_find_waits = true;
-	if (events->allocations)
-		events->allocations->must_search = true;
+	events->allocations.must_search = true;
 }
 
 static void process_joined(void *self, UNUSED uint32_t pid, bool is_forked)
@@ -356,8 +350,7 @@ static void process_joined(void *self, UNUSED uint32_t pid, bool is_forked)
 	struct events *events = self;
 
 	events->must_find_waits |= !is_forked;
-	if (events->allocations)
-		events->allocations->must_search |= scope_is_open(&events->session->watch->scope);
+	events->allocations.must_search |= scope_is_open(&events->session->watch->scope);
 }
 
 static uint64_t update(void *self)
@@ -381,9 +374,9 @@ static uint64_t update(void *self)
 		events->must_find_waits = false;
 		submit(events, xmemdup(&job, sizeof(job)), find_waits, learn_waits);
 	}
-	if (events->allocations)
-		allocations_update(events->allocations);
-	if (events->allocations && probe_set_must_restart(&events->allocations->set))
+	if (events->allocations.serial)
+		allocations_update(&events->allocations);
+	if (events->allocations.serial && probe_set_must_restart(&events->allocations.set))
 		session->reset(session);
 	return NEVER;
 }
@@ -400,8 +393,8 @@ static void flush(void *self, uint64_t time)
 {
 	struct events *events = self;
 
-	if (events->allocations) {
-		sampling_qualify(events->sampling, allocations_flags(events->allocations));
+	if (events->allocations.serial) {
+		sampling_qualify(events->sampling, allocations_flags(&events->allocations));
 	} else if (events->counted.kinds[0].serial) {
 		sampling_qualify(
 			events->sampling,
@@ -417,9 +410,9 @@ static void reset(void *self)
 
 	counted_event_reset(&events->counted);
 	events->was_suspended = events->is_detached;
-	if (events->allocations) {
-		probe_set_restart(&events->allocations->set);
-		sampling_qualify(events->sampling, allocations_flags(events->allocations));
+	if (events->allocations.serial) {
+		probe_set_restart(&events->allocations.set);
+		sampling_qualify(events->sampling, allocations_flags(&events->allocations));
 	}
 }
 
@@ -434,7 +427,7 @@ static void destroy(void *self)
 	struct events *events = self;
 
 	bpf_events_detach(&events->links, events->session->programs->worker.loader, 0);
-	allocations_release(events->allocations);
+	allocations_end(&events->allocations);
 	free(events->wanted);
 	text_list_free(&events->names);
 	free(events);

@@ -28,8 +28,8 @@ static enum argument_form form_of(const struct probe_call *call, size_t index, e
 					: ARGUMENT_ADDRESS;
 }
 
-static void emit_call(struct session *session, struct probe_call *call, struct probed_call event,
-		      const struct signature *signature)
+void probe_call_emit(struct emitter *emitter, struct probe_call *call, struct probed_call event,
+		     const struct signature *signature)
 {
 	text_buffer names = { 0 }, texts = { 0 };
 	u64_vec arguments = { 0 };
@@ -62,34 +62,9 @@ static void emit_call(struct session *session, struct probe_call *call, struct p
 		      (call->ending & ROLE_RETURN ? CALL_RETURNED : 0);
 	event.duration = call->ending ? call->duration : 0;
 	event.result = call->ending & ROLE_RETURN ? call->result : 0;
-	emit(&session->emitter,
-	     (struct event){ EVENT_PROBED_CALL, emitter_time(&session->emitter, call->time),
-			     .probed_call = event });
+	emit(emitter, (struct event){ EVENT_PROBED_CALL, emitter_time(emitter, call->time),
+				      .probed_call = event });
 	vec_free(&names);
 	vec_free(&texts);
 	vec_free(&arguments);
-}
-
-void call_reader_emit(struct call_reader *reader, struct session *session, callee_finder *find,
-		      void *context)
-{
-	const struct probe_call_ring *ring =
-		&session->programs->loader->call_rings[reader->ring - 1];
-	uint64_t newest = __atomic_load_n(&ring->serial, __ATOMIC_RELAXED);
-
-	for (size_t age = 1; age <= PROBE_KEPT_CALLS; age++) {
-		size_t slot = (newest + age) % PROBE_KEPT_CALLS;
-		const struct signature *signature;
-		struct probed_call event = { 0 };
-		struct probe_call call;
-
-		/* One whose stack is still on the way is left for the next time. */
-		if (!bpf_copy_if_settled(&call, &ring->calls[slot], sizeof(call)) ||
-		    call.sequence == reader->seen[slot] ||
-		    !find(context, call.probe_serial, &event.probe, &signature) ||
-		    !(event.stack = stack_counts_stack_of(session->counts, call.stack)))
-			continue;
-		reader->seen[slot] = call.sequence;
-		emit_call(session, &call, event, signature);
-	}
 }

@@ -1,5 +1,7 @@
 #include "sources/probes/probe_group.h"
 
+#include "sources/probes/probe_calls.h"
+
 #define LATE_NOTE "a new process ran before it could be probed; `wide` probes it in advance"
 #define JUMP_NOTE "some calls go on in a function that it jumps to, and are timed only up to there"
 
@@ -57,26 +59,31 @@ static void emit_hits(void *context, uint64_t time, UNUSED uint32_t task, struct
 	     (struct event){ EVENT_PROBE_HITS, time, .probe_hits = hits });
 }
 
-static bool find_callee(void *context, uint32_t serial, uint32_t *probe,
-			const struct signature **signature)
+static void emit_latest_calls(struct probe_group *group)
 {
-	const struct probe_group *group = context;
+	struct session *session = group->set.session;
+	const struct probe_call_ring *ring =
+		&session->programs->loader->call_rings[group->call_ring - 1];
+	uint64_t newest = __atomic_load_n(&ring->serial, __ATOMIC_RELAXED);
 
-	vec_foreach(function, &group->functions) {
-		*probe = function->event.id;
-		*signature = &function->signature;
-		if (function->serial == serial)
-			return true;
+	for (size_t age = 1; age <= PROBE_KEPT_CALLS; age++) {
+		size_t slot = (newest + age) % PROBE_KEPT_CALLS;
+		struct probe_call call;
+
+		if (!bpf_copy_if_settled(&call, &ring->calls[slot], sizeof(call)) ||
+		    call.sequence == group->seen_calls[slot])
+			continue;
+		vec_foreach(function, &group->functions) {
+			struct probed_call event = { .probe = function->event.id };
+
+			/* One whose stack is still on the way is left for the next time. */
+			if (function->serial != call.probe_serial ||
+			    !(event.stack = stack_counts_stack_of(session->counts, call.stack)))
+				continue;
+			group->seen_calls[slot] = call.sequence;
+			probe_call_emit(&session->emitter, &call, event, &function->signature);
+		}
 	}
-	return false;
-}
-
-static void add_note(struct probed_function *function, const char *note)
-{
-	if (text_list_has(&function->notes, note))
-		return;
-	text_list_add(&function->notes, note);
-	publish(function, function->event.state);
 }
 
 static void flush(void *owner, uint64_t time, double factor)
@@ -89,11 +96,14 @@ static void flush(void *owner, uint64_t time, double factor)
 		size_t index = (size_t)(function - group->functions.items);
 
 		stack_counts_flush(group->set.session->counts, function->serial, time, factor);
-		if (probe_set_state(&group->set, index)->jumped_out)
-			add_note(function, JUMP_NOTE);
+		if (probe_set_state(&group->set, index)->jumped_out &&
+		    !text_list_has(&function->notes, JUMP_NOTE)) {
+			text_list_add(&function->notes, JUMP_NOTE);
+			publish(function, function->event.state);
+		}
 	}
-	if (group->calls.ring)
-		call_reader_emit(&group->calls, group->set.session, find_callee, group);
+	if (group->call_ring)
+		emit_latest_calls(group);
 }
 
 static void attached(void *owner, const struct error *failure, UNUSED bool was_awaited)
@@ -121,31 +131,19 @@ static const struct probe_set_ops set_ops = { flush, attached, .doubts_changed =
 static uint32_t function_of(struct session *session, const struct probe_target *target)
 {
 	const struct target_entry *entry = target->entries.items;
-	struct emitter *emitter = &session->emitter;
 
 	if (target->module)
 		return kernel_names_function(&session->resolver.kernel, target->module,
 					     target->name);
-
-	uint32_t image =
-		emit_image(emitter, (struct image){ 0, IMAGE_FILE, text_basename(entry->file->path),
-						    entry->file->path, entry->file->build_id });
-	return emit_function(emitter, (struct function){ .image_id = image,
-							 .address = entry->address,
-							 .name = target->name });
+	return session_function(session, entry->file, entry->address, target->name);
 }
 
 static char *title_of(const struct probe_target *target)
 {
-	char *title = target->module
-			      ? xasprintf("[%s]:%s", *target->module ? target->module : "kernel",
-					  target->name)
-			      : xasprintf("%s:%s", text_basename(target->entries.items->file->path),
-					  target->name);
-	char *clean = text_sanitize(title);
-
-	free(title);
-	return clean;
+	if (target->module)
+		return text_format_sanitized("[%s]:%s", *target->module ? target->module : "kernel",
+					     target->name);
+	return text_format_sanitized("%s:%s", probe_target_image(target), target->name);
 }
 
 static bool add_function(struct probe_group *group, const struct probe_spec *spec,
@@ -158,8 +156,8 @@ static bool add_function(struct probe_group *group, const struct probe_spec *spe
 				      .event = { .function = function_of(session, planned->target),
 						 .spec = group->text,
 						 .measures = planned->measures,
-						 .sum_name = group->sum_name,
-						 .hist_name = group->hist_name },
+						 .sum_name = group->sum.name,
+						 .hist_name = group->hist.name },
 				      .signature = planned->signature,
 				      .notes = planned->notes,
 				      .is_inlined = planned->is_partial });
@@ -168,7 +166,7 @@ static bool add_function(struct probe_group *group, const struct probe_spec *spe
 
 	struct probed_function *function = vec_last(&group->functions);
 	function->title = title_of(planned->target);
-	if (probe_spec_keeps_calls(spec) && !group->calls.ring)
+	if (probe_spec_keeps_calls(spec) && !group->call_ring)
 		text_list_add(&function->notes, "too many probes keep their latest calls already");
 	function->serial = stack_counts_add_owner(
 		session->counts,
@@ -177,7 +175,7 @@ static bool add_function(struct probe_group *group, const struct probe_spec *spe
 				      .sum_is_signed = planned->measures & MEASURE_SUM_IS_SIGNED });
 	*state = (struct probe_state){ .serial = function->serial,
 				       .is_timed = spec->is_timed,
-				       .call_ring = group->calls.ring,
+				       .call_ring = group->call_ring,
 				       .relations = spec->comparisons,
 				       .limit = spec->limit };
 	return function->serial;
@@ -194,12 +192,11 @@ struct probe_group *probe_group_create(struct probe_context *context, const char
 	*group = (struct probe_group){
 		context,
 		xstrdup(text),
-		.sum_name = xstrdup(spec->sum.name),
-		.hist_name = xstrdup(spec->hist.name),
-		.calls.ring =
-			probe_spec_keeps_calls(spec)
-				? bpf_programs_take_slots(session->programs, SLOT_CALL_RING, 1)
-				: 0,
+		.sum = spec->sum,
+		.hist = spec->hist,
+		.call_ring = probe_spec_keeps_calls(spec)
+				     ? bpf_programs_take_slots(session->programs, SLOT_CALL_RING, 1)
+				     : 0,
 	};
 	vec_reserve(&group->functions, count);
 	probe_set_init(&group->set, session, &set_ops, group);
@@ -209,8 +206,8 @@ struct probe_group *probe_group_create(struct probe_context *context, const char
 		has_room = has_room && add_function(group, spec, planned);
 	if (!has_room ||
 	    !probe_set_attach(&group->set,
-			      &(struct attachment_plan){ &plan->sites, PROGRAM_PROBE_USER,
-							 spec->is_wide, .is_awaited = true })) {
+			      &(struct attachment_plan){ &plan->sites, plan->program, spec->is_wide,
+							 .is_awaited = true })) {
 		error_format(error, false, "there is no room for another probe; remove one first");
 		probe_group_destroy(group);
 		return NULL;
@@ -242,12 +239,10 @@ void probe_group_destroy(struct probe_group *group)
 		signature_free(&function->signature);
 		text_list_free(&function->notes);
 	}
-	bpf_programs_release_slots(session->programs, SLOT_CALL_RING, group->calls.ring, 1);
+	bpf_programs_release_slots(session->programs, SLOT_CALL_RING, group->call_ring, 1);
 	vec_free(&group->functions);
 	free(group->text);
 	free(group->replaced);
-	free(group->sum_name);
-	free(group->hist_name);
 	free(group);
 }
 

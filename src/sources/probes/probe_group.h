@@ -3,7 +3,6 @@
 #pragma once
 
 #include "session/uprobes/probe_set.h"
-#include "sources/probes/probe_calls.h"
 #include "sources/probes/probe_plan.h"
 
 struct probed_function {
@@ -28,10 +27,11 @@ struct probe_group {
 	struct probe_context *context;
 	char *text;	/* its spec, with the function's whole name */
 	char *replaced; /* the spec of the one that goes once this is attached, or NULL */
-	char *sum_name, *hist_name;
+	struct argument_spec sum, hist;
 	VEC(struct probed_function) functions; /* never moves */
 	struct probe_set set;
-	struct call_reader calls;
+	uint32_t call_ring;		       /* from 1; 0 if its latest calls are not kept */
+	uint64_t seen_calls[PROBE_KEPT_CALLS]; /* the sequence of each as it was emitted */
 };
 
 /* Takes the signatures and notes from the plan, and starts attaching. */

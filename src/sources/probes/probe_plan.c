@@ -1,5 +1,6 @@
 #include "sources/probes/probe_plan.h"
 
+#include "base/units.h"
 #include "bpf_host/uprobe_link.h"
 #include "model/event.h"
 #include "sources/probes/kernel_signature.h"
@@ -22,7 +23,7 @@ static bool refuse_name(const struct planner *planner, const struct signature *s
 
 	vec_foreach(parameter, &signature->parameters)
 		if (*parameter->name)
-			text_append(&names, "%s%s", names.count ? ", " : "", parameter->name);
+			text_append_item(&names, "%s", parameter->name);
 	if (signature->source != SIGNATURE_FROM_TYPES)
 		error_format(planner->error, true,
 			     "%s has no debug information to find '%s' in; use arg0, arg1...", name,
@@ -58,7 +59,7 @@ static bool find_parameter(const struct planner *planner, const struct signature
 	} else if (!argument->size && signature->source != SIGNATURE_GUESSED) {
 		return error_reject(planner->error, "%s has %zu parameter%s, counted from arg0",
 				    name, signature->parameters.count,
-				    signature->parameters.count == 1 ? "" : "s");
+				    units_plural(signature->parameters.count));
 	}
 	if (signature->source != SIGNATURE_GUESSED)
 		notes_add(&planner->function->notes, "%s is taken by its position alone",
@@ -377,7 +378,7 @@ static void forget_function(struct planned_function *function)
 bool probe_plan_make(struct probe_plan *plan, struct scope_files *scope_files,
 		     const struct probe_spec *spec, text_list *choices, struct error *error)
 {
-	text_list left_out = { 0 };
+	size_t left_out = 0;
 
 	if (!probe_targets_find(&plan->targets, scope_files, spec, choices, error))
 		return false;
@@ -393,13 +394,12 @@ bool probe_plan_make(struct probe_plan *plan, struct scope_files *scope_files,
 		}
 		/* One function that does not suit need not spoil a glob. */
 		plan->sites.count = site_count;
-		text_list_add(&left_out, target->name);
+		left_out++;
 		forget_function(&function);
 	}
-	if (left_out.count && plan->functions.count)
-		notes_add(&plan->functions.items[0].notes, "%zu match%s left out: %s",
-			  left_out.count, left_out.count == 1 ? "" : "es", error->message);
-	text_list_free(&left_out);
+	if (left_out && plan->functions.count)
+		notes_add(&plan->functions.items[0].notes, "%zu match%s left out: %s", left_out,
+			  left_out == 1 ? "" : "es", error->message);
 	return plan->functions.count;
 }
 

@@ -17,7 +17,6 @@ struct plan_job {
 	struct scope_files scope_files;
 	struct probe_plan plan;
 	text_list choices;
-	bool has_failed;
 	struct error error;
 };
 
@@ -83,35 +82,28 @@ static void make_plan(void *data)
 {
 	struct plan_job *job = data;
 
-	job->has_failed = true;
 	if (!probe_plan_make(&job->plan, &job->scope_files, &job->spec, &job->choices,
 			     &job->error) ||
 	    !bpf_loader_check("probes", &job->error))
 		return;
 
 	bool is_kernel = job->plan.targets.items->module;
-	job->has_failed =
-		(!is_kernel && !uprobe_check(&job->error)) ||
-		!bpf_worker_load(job->worker, is_kernel ? PROGRAM_PROBE_KERNEL : PROGRAM_PROBE_USER,
-				 &job->scope_files, &job->error);
+	if (is_kernel || uprobe_check(&job->error))
+		job->plan.program = bpf_worker_load(
+			job->worker, is_kernel ? PROGRAM_PROBE_KERNEL : PROGRAM_PROBE_USER,
+			&job->scope_files, &job->error);
 }
 
 /* A path stays as it was typed, since a short name finds only files that are in use. */
 static char *spell_out(const struct probe_spec *spec, const struct probe_target *target)
 {
-	const char *image = spec->image && (strchr(spec->image, '/') || probe_spec_is_glob(spec))
-				    ? spec->image
-			    : target->module ? "kernel"
-					     : text_basename(target->entries.items->file->path);
-	char *text = probe_spec_is_glob(spec) && !spec->image
-			     ? xasprintf("%s%s", spec->function, spec->clauses)
-			     : xasprintf("%s:%s%s", image,
-					 probe_spec_is_glob(spec) ? spec->function : target->name,
-					 spec->clauses);
-	char *clean = text_sanitize(text);
+	bool has_path = spec->image && strchr(spec->image, '/');
 
-	free(text);
-	return clean;
+	if (probe_spec_is_glob(spec))
+		return text_format_sanitized("%s%s%s%s", spec->image ?: "", spec->image ? ":" : "",
+					     spec->function, spec->clauses);
+	return text_format_sanitized("%s:%s%s", has_path ? spec->image : probe_target_image(target),
+				     target->name, spec->clauses);
 }
 
 static void start_group(struct probes *probes, struct plan_job *job)
@@ -145,7 +137,7 @@ static void finish_plan(void *owner, void *data)
 			vec_push(&probes->choices, text_sanitize(*choice));
 		session_say(probes->context.session, MESSAGE_INFO, "'%s' names %zu functions",
 			    job->spec.function, job->choices.count);
-	} else if (job->has_failed) {
+	} else if (!job->plan.program) {
 		refuse(probes, &job->error);
 	} else if (!probes->context.session->is_stopping) {
 		start_group(probes, job);
@@ -160,19 +152,18 @@ static void finish_plan(void *owner, void *data)
 static void add(struct probes *probes, const struct request *request)
 {
 	struct session *session = probes->context.session;
-	struct plan_job *job = NEW(struct plan_job);
+	struct plan_job job = { .worker = &session->programs->worker };
 
-	job->worker = &session->programs->worker;
-	job->scope_files = bpf_programs_scope_files(session->programs);
-	text_replace(&job->replaced, request->replaced);
-	job->has_failed = !probe_spec_parse(&job->spec, request->text, &job->error);
-	if (job->has_failed) {
-		finish_plan(probes, job);
-		free(job);
-	} else {
-		jobs_submit(&session->jobs, &probe_queue,
-			    (struct job_plan){ job, make_plan, probes, .finish = finish_plan });
+	if (!probe_spec_parse(&job.spec, request->text, &job.error)) {
+		probe_spec_free(&job.spec);
+		refuse(probes, &job.error);
+		return;
 	}
+	job.scope_files = bpf_programs_scope_files(session->programs);
+	text_replace(&job.replaced, request->replaced);
+	jobs_submit(&session->jobs, &probe_queue,
+		    (struct job_plan){ xmemdup(&job, sizeof(job)), make_plan, probes,
+				       .finish = finish_plan });
 }
 
 static void set(void *self, const struct request *request)

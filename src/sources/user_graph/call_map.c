@@ -82,33 +82,32 @@ static const struct callee *own_callee(struct call_map *map, struct object_file 
 	return callee;
 }
 
-/* NULL if several files offer the symbol, and `*is_disputed` is set; or if none does. */
-static const struct callee *imported_callee(struct call_map *map, const char *symbol,
-					    bool *is_disputed)
+/* NULL if several files offer the symbol, or if none does. */
+static const struct callee *imported_callee(struct call_map *map, const char *symbol)
 {
 	struct probe_target target = probe_target_of_import(&map->scope_files, symbol);
+	bool is_disputed = false;
 
-	*is_disputed = false;
 	vec_foreach(entry, &target.entries)
-		*is_disputed |= entry->file != target.entries.items->file;
+		is_disputed |= entry->file != target.entries.items->file;
 
 	const struct callee *callee =
-		target.entries.count && !*is_disputed ? call_map_of_target(map, &target) : NULL;
+		target.entries.count && !is_disputed ? call_map_of_target(map, &target) : NULL;
 	probe_target_free(&target);
 	return callee;
 }
 
 const struct callee *call_map_at(struct call_map *map, struct object_file *file, uint64_t address)
 {
-	bool flag;
+	bool is_new;
 
 	if (!file)
-		return add_callee(map, xstrdup("[unknown]"), NULL, 0, &flag);
+		return add_callee(map, xstrdup("[unknown]"), NULL, 0, &is_new);
 
 	char *symbol = symbol_table_find(&file->symbols, address)
 			       ? object_file_import(file, address)
 			       : NULL;
-	const struct callee *imported = symbol ? imported_callee(map, symbol, &flag) : NULL;
+	const struct callee *imported = symbol ? imported_callee(map, symbol) : NULL;
 	free(symbol);
 	return imported ?: own_callee(map, file, address);
 }
@@ -127,9 +126,8 @@ static void find_callee(struct call_map *map, struct object_file *file, struct c
 	const struct operation *operation = call->operation;
 	uint64_t mentioned = operation->target ?: operation->mentioned;
 	char *symbol = mentioned ? object_file_import(file, mentioned) : NULL;
-	bool is_disputed = false;
 
-	call->callee = symbol ? imported_callee(map, symbol, &is_disputed) : NULL;
+	call->callee = symbol ? imported_callee(map, symbol) : NULL;
 	call->target = operation->target_place;
 	free(symbol);
 	if (call->callee || !operation->target)

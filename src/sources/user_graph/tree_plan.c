@@ -15,7 +15,7 @@ struct tree_search {
 	const struct tree_request *request;
 	struct tree_plan *plan;
 	VEC(struct reached) queue;
-	struct map seen, bodies;
+	struct map seen;
 	size_t call_count;
 };
 
@@ -77,7 +77,7 @@ static void expand_body(struct tree_search *search, struct function_body *body,
 			  "%zu of the calls in %s take no probe, and count as its own time",
 			  body->unseen_calls, owner.callee->name);
 	search->call_count += body->calls.count;
-	map_insert(&search->bodies, (uintptr_t)body)->pointer = body;
+	map_insert(&search->plan->bodies, (uintptr_t)body)->pointer = body;
 	vec_foreach(call, &body->calls) {
 		if ((*call)->callee)
 			reach(search, (*call)->callee, owner.depth + 1);
@@ -112,22 +112,22 @@ static void search_tree(struct tree_search *search)
 
 /* A batch is attached as a whole, so one with a body too many goes, and the rest of it comes again.
  */
-static bool keep_batches(struct tree_plan *plan, const struct tree_request *request,
-			 struct map *missing)
+static void keep_batches(struct tree_plan *plan, const struct tree_request *request)
 {
-	for (uint32_t i = 0; i < request->batches.count; i++) {
-		const struct map *batch = &request->batches.items[i];
+	for (uint32_t i = 0; i < request->batches->count; i++) {
+		const struct map *batch = &request->batches->items[i].bodies;
 		bool is_wanted = true;
 
 		map_foreach(body, batch)
-			is_wanted &= request->only_adds || map_find(missing, body->key);
+			is_wanted &=
+				!request->is_for_the_user || map_find(&plan->bodies, body->key);
 		if (!is_wanted)
 			vec_push(&plan->stale_batches, i);
 		else
 			map_foreach(body, batch)
-				map_remove(missing, body->key);
+				map_remove(&plan->bodies, body->key);
 	}
-	return request->batches.count && !u32_vec_has(&plan->stale_batches, 0);
+	plan->has_root = !request->batches->count || u32_vec_has(&plan->stale_batches, 0);
 }
 
 bool tree_plan_make(struct tree_plan *plan, struct call_map *map, struct tree_request *request,
@@ -141,14 +141,13 @@ bool tree_plan_make(struct tree_plan *plan, struct call_map *map, struct tree_re
 		if (!link->callee)
 			name_link(map, link);
 	search_tree(&search);
-	plan->bodies = search.bodies;
+	keep_batches(plan, request);
 	vec_free(&search.queue);
 	map_free(&search.seen);
 
 	site_list root_sites = { 0 };
-	bool has_root = keep_batches(plan, request, &plan->bodies);
-	bool is_planned = call_map_add_root(has_root ? &root_sites : &plan->sites, map, plan->root,
-					    &plan->notes, error);
+	bool is_planned = call_map_add_root(plan->has_root ? &plan->sites : &root_sites, map,
+					    plan->root, &plan->notes, error);
 	map_foreach(body, &plan->bodies)
 		call_map_add_sites(&plan->sites, body->pointer);
 	vec_free(&root_sites);

@@ -15,13 +15,22 @@ struct call_link {
 
 typedef VEC(struct call_link) call_link_vec;
 
+/* Bodies that were attached together. */
+struct tree_batch {
+	struct attachment *attachment;
+	struct map bodies;
+	size_t site_count;
+};
+
+typedef VEC(struct tree_batch) tree_batch_vec; /* the first has the root */
+
 struct tree_request {
 	const struct probe_spec *spec;
-	uint32_t depth;	   /* down to which everything is probed */
-	struct map opened; /* callees that are probed at any depth */
-	bool only_adds;	   /* the counts go on, so nothing may be detached */
+	uint32_t depth;	      /* down to which everything is probed */
+	struct map opened;    /* callees that are probed at any depth */
+	bool is_for_the_user; /* else it follows indirect calls, and may detach nothing */
 	call_link_vec links;
-	VEC(struct map) batches; /* the bodies that each has attached; the first has the root */
+	const tree_batch_vec *batches;
 };
 
 struct tree_plan {
@@ -29,6 +38,7 @@ struct tree_plan {
 	struct map expanded; /* the callees whose calls are probed */
 	u32_vec stale_batches;
 	struct map bodies; /* of the new batch */
+	bool has_root;	   /* the new batch has */
 	site_list sites;
 	text_list notes;
 };

@@ -56,9 +56,9 @@ static void publish(struct user_graph *graph, uint64_t time)
 				       ? STATE_STARTING
 				       : STATE_RUNNING;
 		if (tree->title)
-			text_append(&summary, "%s%s (%s probe%s)", summary.count ? ", " : "",
-				    tree->paths.root->name, units_count(tree->site_count).text,
-				    units_plural(tree->site_count));
+			text_append_item(&summary, "%s (%s probe%s)", tree->paths.root->name,
+					 units_count(tree->site_count).text,
+					 units_plural(tree->site_count));
 		status.flags |=
 			(tree->set.doubts & (DOUBT_LATE | DOUBT_UNLISTED) ? STATUS_LOSSY : 0) |
 			(tree->set.doubts & DOUBT_SUSPENDED ? STATUS_INTERRUPTED : 0) |

@@ -8,7 +8,7 @@ enum {
 };
 
 struct counted_path {
-	uint64_t parent; /* a key, or 0 for the root */
+	uint64_t key, parent; /* the root has none */
 	uint32_t call, pid;
 	const struct callee *callee; /* of an indirect call, once it is named */
 	struct user_row *row;
@@ -25,9 +25,9 @@ static void learn_path(void *context, const struct record *record)
 
 	if (known->pointer)
 		return;
-	known->pointer =
-		xmemdup(&(struct counted_path){ as->parent, .call = as->call, .pid = record->pid },
-			sizeof(struct counted_path));
+	known->pointer = xmemdup(
+		&(struct counted_path){ as->key, as->parent, .call = as->call, .pid = record->pid },
+		sizeof(struct counted_path));
 	if (!as->parent && as->is_in_scope && !u32_vec_has(&paths->pids, record->pid))
 		vec_push(&paths->pids, record->pid);
 	if (!as->call || as->call > paths->calls.count || paths->calls.items[as->call - 1]->callee)
@@ -102,17 +102,9 @@ void user_paths_name(struct user_paths *paths, const struct call_link *link)
 		path->callee = link->callee;
 }
 
-static uint32_t function_of(struct emitter *emitter, const struct callee *callee)
+static uint32_t function_of(const struct user_paths *paths, const struct callee *callee)
 {
-	const struct object_file *file = callee->file;
-	uint32_t image = emit_image(
-		emitter, file ? (struct image){ 0, IMAGE_FILE, text_basename(file->path),
-						file->path, file->build_id }
-			      : (struct image){ .kind = IMAGE_NONE, .name = "[unknown]" });
-
-	return emit_function(emitter, (struct function){ .image_id = image,
-							 .address = callee->address,
-							 .name = callee->name });
+	return session_function(paths->session, callee->file, callee->address, callee->name);
 }
 
 static struct user_row *make_row(struct user_paths *paths, const struct counted_path *path,
@@ -128,7 +120,7 @@ static struct user_row *make_row(struct user_paths *paths, const struct counted_
 		return NULL;
 
 	uint32_t id =
-		emit_call_path(emitter, parent ? parent->path : 0, function_of(emitter, callee));
+		emit_call_path(emitter, parent ? parent->path : 0, function_of(paths, callee));
 	struct map_entry *known = map_insert(&paths->rows, id);
 	if (!known->pointer)
 		known->pointer = xmemdup(&(struct user_row){ id, parent ? parent->path : 0,
@@ -221,7 +213,7 @@ static bool emit_slow_call(struct user_paths *paths, struct graph_log *log)
 		if (!(is_known = row))
 			break;
 		vec_append(&steps,
-			   ((uint64_t[STEP_FIELDS]){ function_of(emitter, row->callee), row->depth,
+			   ((uint64_t[STEP_FIELDS]){ function_of(paths, row->callee), row->depth,
 						     (uint64_t)MAX((int64_t)step->start, 0),
 						     step->duration, step->self }),
 			   STEP_FIELDS);
@@ -256,32 +248,26 @@ static void emit_slow_calls(struct user_paths *paths)
 	free(copy);
 }
 
-struct numbered_path {
-	uint32_t call;
-	uint64_t key;
-};
-
 static int by_call(const void *left, const void *right)
 {
-	const struct numbered_path *a = left, *b = right;
+	const struct counted_path *const *a = left, *const *b = right;
 
-	return COMPARE(a->call, b->call);
+	return COMPARE((*a)->call, (*b)->call);
 }
 
 void user_paths_flush(struct user_paths *paths, uint64_t time, double factor)
 {
-	VEC(struct numbered_path) ordered = { 0 };
+	VEC(struct counted_path *) ordered = { 0 };
 
 	/* Rows show in the order in which they are defined, so follow the code. */
 	map_foreach(entry, &paths->keys)
-		vec_push(&ordered,
-			 { ((const struct counted_path *)entry->pointer)->call, entry->key });
+		vec_push(&ordered, entry->pointer);
 	vec_sort(&ordered, by_call);
 	vec_foreach(each, &ordered)
-		row_of(paths, each->key);
+		row_of(paths, (*each)->key);
 	emit_slow_calls(paths);
 	vec_foreach(each, &ordered) {
-		struct counted_path *path = map_pointer(&paths->keys, each->key);
+		struct counted_path *path = *each;
 		bool has_news = path->unreported.calls || path->unreported.timing.calls ||
 				path->unreported.timing.buckets.count;
 
@@ -291,8 +277,8 @@ void user_paths_flush(struct user_paths *paths, uint64_t time, double factor)
 			continue;
 		paths->dropped += path->unreported.calls;
 		probe_totals_free(&path->unreported);
+		map_remove(&paths->keys, path->key);
 		free(path);
-		map_remove(&paths->keys, each->key);
 	}
 	emit_loss(&paths->session->emitter, time, LOSS_CALLS, paths->dropped);
 	paths->dropped = 0;

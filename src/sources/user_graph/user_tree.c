@@ -10,8 +10,7 @@ struct tree_job {
 	struct file_search search;
 	struct tree_request request;
 	struct tree_plan plan;
-	bool is_for_the_user; /* as opposed to following an indirect call */
-	bool has_failed;
+	const struct bpf_program *program; /* NULL unless all has gone well */
 	struct error error;
 };
 
@@ -20,6 +19,9 @@ static void destroy(struct user_tree *tree)
 	bpf_programs_release_slots(tree->context->session->programs, SLOT_SLOW_CALLS,
 				   tree->paths.slow_calls, 1);
 	user_paths_free(&tree->paths);
+	vec_foreach(batch, &tree->batches)
+		map_free(&batch->bodies);
+	vec_free(&tree->batches);
 	vec_free(&tree->links);
 	vec_free(&tree->opened);
 	text_list_free(&tree->notes);
@@ -83,29 +85,31 @@ static bool take_slots(struct user_tree *tree)
 	return tree->paths.slow_calls;
 }
 
-static bool add_batch(struct user_tree *tree, struct tree_plan *plan, bool has_root,
-		      bool is_awaited)
+static bool add_batch(struct user_tree *tree, struct tree_job *job)
 {
-	struct tree_batch batch = { probe_set_attach(&tree->set,
-						     &(struct attachment_plan){
-							     &plan->sites, PROGRAM_GRAPH_USER,
-							     .is_awaited = is_awaited }),
-				    plan->bodies };
+	struct tree_plan *plan = &job->plan;
+	struct attachment_plan wanted = { &plan->sites, job->program,
+					  .is_awaited = job->request.is_for_the_user };
+	struct tree_batch batch = { probe_set_attach(&tree->set, &wanted), plan->bodies,
+				    plan->sites.count };
 
 	if (!batch.attachment)
 		return false;
 	plan->bodies = (struct map){ 0 };
-	vec_insert(&tree->batches, has_root ? 0 : tree->batches.count, batch);
+	vec_insert(&tree->batches, plan->has_root ? 0 : tree->batches.count, batch);
+	tree->site_count += batch.site_count;
 	return true;
+}
+
+static const struct user_row *row_at(const struct user_tree *tree, uint32_t path)
+{
+	return map_pointer(&tree->paths.rows, path);
 }
 
 static uint32_t deepest_row(const struct user_tree *tree, uint32_t depth)
 {
 	vec_foreach(path, &tree->opened)
-		depth = MAX(
-			depth,
-			((const struct user_row *)map_pointer(&tree->paths.rows, *path))->depth +
-				1);
+		depth = MAX(depth, row_at(tree, *path)->depth + 1);
 	return MIN(depth, GRAPH_MAX_DEPTH);
 }
 
@@ -114,18 +118,15 @@ static void adopt_knowledge(struct user_tree *tree, struct tree_job *job)
 	struct user_paths *paths = &tree->paths;
 	const struct callee *root = paths->root = job->plan.root;
 
-	if (!tree->title) {
-		char *title = xasprintf("%s:%s", text_basename(root->file->path), root->name);
-
-		tree->title = text_sanitize(title);
-		free(title);
-	}
+	if (!tree->title)
+		tree->title =
+			text_format_sanitized("%s:%s", text_basename(root->file->path), root->name);
 	vec_append(&paths->calls, tree->map.calls.items + paths->calls.count,
 		   tree->map.calls.count - paths->calls.count);
 	map_foreach(callee, &job->plan.expanded)
 		if (!map_find(&paths->expanded, callee->key))
 			map_insert(&paths->late, callee->key);
-	if (job->is_for_the_user)
+	if (job->request.is_for_the_user)
 		map_free(&paths->expanded);
 	map_foreach(callee, &job->plan.expanded)
 		map_insert(&paths->expanded, callee->key);
@@ -137,7 +138,6 @@ static void adopt_knowledge(struct user_tree *tree, struct tree_job *job)
 static void adopt_plan(struct user_tree *tree, struct tree_job *job)
 {
 	struct tree_plan *plan = &job->plan;
-	bool has_root = !tree->batches.count || u32_vec_has(&plan->stale_batches, 0);
 	uint32_t old_depth = tree->paths.depth;
 
 	adopt_knowledge(tree, job);
@@ -145,25 +145,22 @@ static void adopt_plan(struct user_tree *tree, struct tree_job *job)
 	if (tree->set.session->is_stopping)
 		return;
 	tree->set.is_reshaping |=
-		job->is_for_the_user &&
+		job->request.is_for_the_user &&
 		(plan->sites.count || plan->stale_batches.count || tree->paths.depth != old_depth);
 	for (size_t i = plan->stale_batches.count; i--;) {
 		struct tree_batch *stale = &tree->batches.items[plan->stale_batches.items[i]];
 
 		probe_set_detach(&tree->set, stale->attachment);
+		tree->site_count -= stale->site_count;
 		map_free(&stale->bodies);
 		vec_erase(&tree->batches, plan->stale_batches.items[i], 1);
 	}
 
-	bool has_room = take_slots(tree) && (!plan->sites.count ||
-					     add_batch(tree, plan, has_root, job->is_for_the_user));
-	if (!has_room && job->is_for_the_user)
+	bool has_room = take_slots(tree) && (!plan->sites.count || add_batch(tree, job));
+	if (!has_room && job->request.is_for_the_user)
 		error_format(&tree->failure, false, NO_ROOM);
 	else if (!has_room)
 		notes_add(&tree->notes, NO_ROOM);
-	tree->site_count = 0;
-	vec_foreach(batch, &tree->batches)
-		tree->site_count += attachment_site_count(batch->attachment);
 	if (!tree->failure.message[0])
 		probe_set_steer(&tree->set);
 }
@@ -188,12 +185,14 @@ static void make_plan(void *data)
 	struct tree_job *job = data;
 
 	scope_files_search(&job->map->scope_files, job->search);
-	job->has_failed =
-		!tree_plan_make(&job->plan, job->map, &job->request, &job->error) ||
-		(job->is_for_the_user &&
-		 (!uprobe_check(&job->error) || !bpf_loader_check("user graphs", &job->error) ||
-		  !bpf_worker_load(job->worker, PROGRAM_GRAPH_USER, &job->map->scope_files,
-				   &job->error)));
+	if (!tree_plan_make(&job->plan, job->map, &job->request, &job->error))
+		return;
+	if (!job->request.is_for_the_user)
+		job->program =
+			bpf_loader_program(job->worker->loader, PROGRAM_GRAPH_USER, &job->error);
+	else if (uprobe_check(&job->error) && bpf_loader_check("user graphs", &job->error))
+		job->program = bpf_worker_load(job->worker, PROGRAM_GRAPH_USER,
+					       &job->map->scope_files, &job->error);
 }
 
 static void finish_plan(void *owner, void *data)
@@ -203,14 +202,11 @@ static void finish_plan(void *owner, void *data)
 
 	tree->is_planning = false;
 	keep_links(tree, &job->request.links);
-	if (job->has_failed)
+	if (!job->program)
 		tree->failure = job->error;
 	else if (!tree->is_released)
 		adopt_plan(tree, job);
 	map_free(&job->request.opened);
-	vec_foreach(batch, &job->request.batches)
-		map_free(batch);
-	vec_free(&job->request.batches);
 	tree_plan_free(&job->plan);
 	if (tree->is_released)
 		destroy(tree);
@@ -222,22 +218,18 @@ static void start_plan(struct user_tree *tree)
 	struct tree_job *job = NEW(struct tree_job);
 	struct tree_request *request = &job->request;
 
-	*job = (struct tree_job){ .worker = &session->programs->worker,
-				  .map = &tree->map,
-				  .search = bpf_programs_scope_files(session->programs).search,
-				  .request = { &tree->spec, tree->context->depth,
-					       .only_adds = !tree->needs_plan,
-					       .links = tree->paths.new_links },
-				  .plan.root = tree->paths.root,
-				  .is_for_the_user = tree->needs_plan };
+	*job = (struct tree_job){
+		.worker = &session->programs->worker,
+		.map = &tree->map,
+		.search = bpf_programs_scope_files(session->programs).search,
+		.request = { &tree->spec, tree->context->depth, .is_for_the_user = tree->needs_plan,
+			     .links = tree->paths.new_links, .batches = &tree->batches },
+		.plan.root = tree->paths.root
+	};
 	tree->paths.new_links = (call_link_vec){ 0 };
 	vec_append(&request->links, tree->links.items, tree->links.count);
 	vec_foreach(path, &tree->opened)
-		map_insert(&request->opened, (uintptr_t)((const struct user_row *)map_pointer(
-								 &tree->paths.rows, *path))
-						     ->callee);
-	vec_foreach(batch, &tree->batches)
-		vec_push(&request->batches, map_copy(&batch->bodies));
+		map_insert(&request->opened, (uintptr_t)row_at(tree, *path)->callee);
 	tree->planned_depth = request->depth;
 	tree->needs_plan = false;
 	tree->is_planning = true;
@@ -265,7 +257,7 @@ struct user_tree *user_tree_create(struct tree_context *context, struct probe_sp
 static bool is_at_or_below(const struct user_tree *tree, uint32_t path, uint32_t ancestor)
 {
 	while (path && path != ancestor)
-		path = ((const struct user_row *)map_pointer(&tree->paths.rows, path))->parent;
+		path = row_at(tree, path)->parent;
 	return path;
 }
 
@@ -273,7 +265,7 @@ void user_tree_expand(struct user_tree *tree, uint32_t path, bool is_expanded)
 {
 	size_t before = tree->opened.count;
 
-	if (!map_find(&tree->paths.rows, path))
+	if (!row_at(tree, path))
 		return;
 	if (is_expanded && !u32_vec_has(&tree->opened, path))
 		vec_push(&tree->opened, path);
@@ -286,9 +278,6 @@ void user_tree_expand(struct user_tree *tree, uint32_t path, bool is_expanded)
 void user_tree_release(struct user_tree *tree)
 {
 	probe_set_free(&tree->set);
-	vec_foreach(batch, &tree->batches)
-		map_free(&batch->bodies);
-	vec_free(&tree->batches);
 	tree->is_released = true;
 	if (!tree->is_planning)
 		destroy(tree);

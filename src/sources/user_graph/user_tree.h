@@ -12,19 +12,12 @@ struct tree_context {
 	void (*new_generation)(struct tree_context *context, uint64_t since);
 };
 
-/* Bodies that were attached together. */
-struct tree_batch {
-	struct attachment *attachment;
-	struct map bodies;
-};
-
 struct user_tree {
 	struct tree_context *context;
 	struct probe_spec spec;
 	char *title;	      /* IMAGE:FUNCTION; NULL until it is found */
 	struct probe_set set; /* when it is reshaped, the counts start again */
 	struct user_paths paths;
-	VEC(struct tree_batch) batches; /* the first has the root */
 	call_link_vec links;
 	u32_vec opened; /* paths */
 	text_list notes;
@@ -36,7 +29,9 @@ struct user_tree {
 	bool needs_plan, is_planning, is_released;
 	bool starts_a_generation; /* with its next news; until then the old counts stay on screen */
 
-	struct call_map map; /* belongs to the job while there is one */
+	/* These belong to the job while there is one. */
+	struct call_map map;
+	tree_batch_vec batches;
 };
 
 /* Takes over the spec. */
