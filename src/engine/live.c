@@ -27,10 +27,8 @@ static void reset(struct session *session)
 	profile_reset(session->profile, now);
 }
 
-static void scope_replaced(void *context)
+static void scope_replaced(struct session *session)
 {
-	struct session *session = context;
-
 	bpf_programs_replace_scope(session->programs);
 	reset(session);
 	stack_counts_replace_scope(session->counts);
@@ -38,10 +36,8 @@ static void scope_replaced(void *context)
 	tell_sources(session, scope_replaced);
 }
 
-static void process_joined(void *context, uint32_t pid, bool is_forked)
+static void process_joined(struct session *session, uint32_t pid, bool is_forked)
 {
-	struct session *session = context;
-
 	bpf_programs_add_member(session->programs, pid);
 	probe_sets_add_process(session);
 	tell_sources(session, process_joined, pid, is_forked);
@@ -144,12 +140,13 @@ static void create_sources(struct live *live)
 	session->programs = &live->programs;
 	session->counts = &live->counts;
 	session->reset = reset;
+	session->scope_replaced = scope_replaced;
+	session->process_joined = process_joined;
 	resolver_init(&session->resolver, &session->resolving,
 		      (struct stack_observer){ &live->counts, stack_counts_learn_stack,
 					       stack_counts_note_file });
 	bpf_programs_init(&live->programs, session);
-	scope_watch_start(&live->watch, session,
-			  (struct scope_observer){ session, scope_replaced, process_joined });
+	scope_watch_start(&live->watch, session);
 	for (const struct source_ops *const *ops = source_table; *ops; ops++) {
 		void *self = (*ops)->create(session);
 

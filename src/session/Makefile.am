@@ -1,5 +1,4 @@
 libfunctop_a_SOURCES += \
-	src/session/allowance.c src/session/allowance.h \
 	src/session/bpf_programs.c src/session/bpf_programs.h \
 	src/session/budget.c src/session/budget.h \
 	src/session/code_files.c src/session/code_files.h \

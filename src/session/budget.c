@@ -1,5 +1,61 @@
 #include "session/budget.h"
 
+#include "base/clock.h"
+
+#define SAVED_UP_AT_MOST (3 * SECOND) /* of allowance, so that a short spike stays exact */
+#define SAVED_UP_TO_RESUME (500 * MILLISECOND)
+#define SHORTEST_SLICE (100 * MILLISECOND)
+#define CONTINUOUS_AFTER (2 * SECOND)
+
+void allowance_init(struct allowance *allowance, double share, uint64_t now)
+{
+	*allowance = (struct allowance){ .share = share,
+					 .credit = share * (double)SAVED_UP_AT_MOST,
+					 .updated = now };
+}
+
+void allowance_update(struct allowance *allowance, uint64_t now, bool was_tracing, uint64_t cost)
+{
+	uint64_t elapsed = now - allowance->updated;
+
+	allowance->updated = now;
+	if (was_tracing) {
+		allowance->traced += elapsed;
+		allowance->slice_length += elapsed;
+	} else {
+		allowance->skipped += elapsed;
+		allowance->slice_length = 0;
+		allowance->sliced = true;
+	}
+	if (allowance->share <= 0)
+		return;
+
+	allowance->credit += allowance->share * (double)elapsed - (double)cost;
+	allowance->credit = MIN(allowance->credit, allowance->share * (double)SAVED_UP_AT_MOST);
+	if (allowance->resting)
+		allowance->resting =
+			allowance->credit < allowance->share * (double)SAVED_UP_TO_RESUME;
+	else if (was_tracing && allowance->traced >= SHORTEST_SLICE &&
+		 allowance->slice_length >= SHORTEST_SLICE)
+		allowance->resting = allowance->credit < 0;
+}
+
+bool allowance_can_report(const struct allowance *allowance)
+{
+	/* Once the allowance has run out, what is counted stands for the coming rest too. */
+	return !allowance->resting && allowance->credit >= 0 &&
+	       (!allowance->sliced || allowance->slice_length >= CONTINUOUS_AFTER);
+}
+
+double allowance_take_factor(struct allowance *allowance)
+{
+	double factor =
+		allowance->traced ? 1 + (double)allowance->skipped / (double)allowance->traced : 1;
+
+	allowance->traced = allowance->skipped = 0;
+	return factor;
+}
+
 bool budget_parse(const char *percent, double *limit, struct error *error)
 {
 	char *end;
@@ -27,15 +83,9 @@ void budget_flush(struct budget *budget, uint64_t time)
 			flush(*each, time);
 }
 
-/* The accounts of one source are neighbours. */
 void account_join(struct account *account)
 {
-	struct budget *budget = account->budget;
-	size_t index = budget->accounts.count;
-
-	while (index && budget->accounts.items[index - 1]->source != account->source)
-		index--;
-	vec_insert(&budget->accounts, index ?: budget->accounts.count, account);
+	vec_push(&account->budget->accounts, account);
 }
 
 void account_leave(struct account *account)
@@ -45,15 +95,14 @@ void account_leave(struct account *account)
 
 double account_share(const struct account *account)
 {
-	const void *previous = NULL;
-	unsigned sources = 0, siblings = 0;
+	struct map sources = { 0 };
 
-	vec_foreach(each, &account->budget->accounts) {
-		sources += (*each)->source != previous;
-		siblings += (*each)->source == account->source;
-		previous = (*each)->source;
-	}
-	return account->budget->limit / MAX(sources * siblings, 1);
+	vec_foreach(each, &account->budget->accounts)
+		map_insert(&sources, (uintptr_t)(*each)->source)->value++;
+
+	uint64_t parts = sources.count * map_value(&sources, (uintptr_t)account->source);
+	map_free(&sources);
+	return account->budget->limit / (double)MAX(parts, 1);
 }
 
 void account_charge(struct account *account, uint64_t now, uint64_t cost)

@@ -7,9 +7,24 @@
 #include "base/error.h"
 #include "base/vec.h"
 #include "model/emitter.h"
-#include "session/allowance.h"
 
 #define DEFAULT_BUDGET 0.2
+
+/*
+ * Keeps one account's cost to a share of one CPU, by running it in slices when it costs more. It
+ * grows with time and shrinks with cost; tracing rests when it has run out.
+ */
+struct allowance {
+	double share;  /* 0 is no limit */
+	double credit; /* in nanoseconds of CPU time */
+	uint64_t updated;
+	bool resting; /* the decision: tracing should be off now */
+
+	/* The stretch of time that has not been reported yet. */
+	uint64_t traced, skipped;
+	uint64_t slice_length; /* of the current or last slice */
+	bool sliced;	       /* a rest came just before the current slice */
+};
 
 struct budget {
 	const struct emitter *emitter; /* for the time */
@@ -30,6 +45,17 @@ struct account {
 	bool is_open;	 /* from the first count until a pause, rests included */
 	bool is_running; /* its owner clears this when a rest begins */
 };
+
+void allowance_init(struct allowance *allowance, double share, uint64_t now);
+/* Accounts for the time since the last update, in which tracing was or was not running. */
+void allowance_update(struct allowance *allowance, uint64_t now, bool was_tracing, uint64_t cost);
+/*
+ * Whether to report the counts now. A slice waits for the rest after it, so that it can be
+ * scaled by a measured factor.
+ */
+bool allowance_can_report(const struct allowance *allowance);
+/* What to multiply the counts since the last report by: exactly 1 if there was no rest. */
+double allowance_take_factor(struct allowance *allowance);
 
 bool budget_parse(const char *percent, double *limit, struct error *error);
 /* Flushes each account, unless its slice waits for a rest to be scaled by. */

@@ -4,7 +4,6 @@
 #include "base/suggest.h"
 #include "linux/procfs.h"
 
-#include <errno.h>
 #include <fts.h>
 #include <unistd.h>
 

@@ -153,7 +153,7 @@ static void finish_new_scope(void *owner, void *data)
 	} else {
 		adopt_sets(watch, job);
 		adopt_scope(watch, job);
-		watch->observer.replaced(watch->observer.context);
+		watch->session->scope_replaced(watch->session);
 	}
 	watch->catch_up_until = 0;
 	end_job(watch, job);
@@ -249,7 +249,7 @@ static void join(struct scope_watch *watch, uint32_t pid, bool is_forked, bool n
 	add_member(watch, pid);
 	if (needs_events && !is_cpu_wide(watch, &watch->scope))
 		vec_push(&watch->unwatched, pid);
-	watch->observer.joined(watch->observer.context, pid, is_forked);
+	watch->session->process_joined(watch->session, pid, is_forked);
 	start_next_job(watch);
 }
 
@@ -316,16 +316,14 @@ static void open_now(struct scope_watch *watch, struct perf_job *job, struct sco
 	adopt_sets(watch, job);
 }
 
-void scope_watch_start(struct scope_watch *watch, struct session *session,
-		       struct scope_observer observer)
+void scope_watch_start(struct scope_watch *watch, struct session *session)
 {
 	const struct session_config *config = session->config;
 	struct error unsupported;
 
 	*watch = (struct scope_watch){
 		session, record_reader_create(&session->jobs.mailbox, handle_record, watch),
-		observer, .tracker = { watch, .plan = plan_tracker },
-		.cpu_epoch = procfs_cpu_epoch()
+		.tracker = { watch, .plan = plan_tracker }, .cpu_epoch = procfs_cpu_epoch()
 	};
 	watch->is_supported = perf_check_support(&watch->support, &unsupported);
 

@@ -20,16 +20,9 @@ struct scoped_events {
 	bool must_reopen;
 };
 
-struct scope_observer {
-	void *context;
-	void (*replaced)(void *context);
-	void (*joined)(void *context, uint32_t pid, bool is_forked);
-};
-
 struct scope_watch {
 	struct session *session;
 	struct record_reader *reader;
-	struct scope_observer observer;
 
 	struct scope scope;
 	char *description;
@@ -53,8 +46,7 @@ struct scope_watch {
 };
 
 /* Follows the session's first scope by the time that it returns, or has a `problem`. */
-void scope_watch_start(struct scope_watch *watch, struct session *session,
-		       struct scope_observer observer);
+void scope_watch_start(struct scope_watch *watch, struct session *session);
 /* Stops all events and posts their last records. No job of perf_queue may be left. */
 void scope_watch_stop(struct scope_watch *watch);
 void scope_watch_free(struct scope_watch *watch);

@@ -35,8 +35,10 @@ struct session {
 	struct stack_counts *counts;
 	VEC(struct probe_set *) probe_sets;
 	VEC(struct source_instance) sources;
-	/* Forgets all that any source has counted. */
+	/* Each tells all sources; see struct source_ops. */
 	void (*reset)(struct session *session);
+	void (*scope_replaced)(struct session *session);
+	void (*process_joined)(struct session *session, uint32_t pid, bool is_forked);
 
 	bool is_suspended; /* as by Ctrl-Z, so nothing may stay in the kernel that costs time */
 	bool is_stopping;

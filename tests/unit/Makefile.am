@@ -5,7 +5,7 @@ tests_unit_unit_LDADD = $(LDADD) $(CMOCKA_LIBS)
 tests_unit_unit_SOURCES = \
 	tests/unit/engine_bench.h \
 	tests/unit/main.c \
-	tests/unit/test_allowance.c \
+	tests/unit/test_budget.c \
 	tests/unit/test_call_builder.c \
 	tests/unit/test_containers.c \
 	tests/unit/test_counts.c \

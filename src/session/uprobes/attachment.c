@@ -21,7 +21,8 @@ struct attached_file {
 
 struct attachment {
 	struct session *session;
-	struct attachment_owner owner;
+	attachment_handler *changed;
+	void *owner;
 	const struct bpf_program *program;
 	uint32_t first_site, site_count;
 	text_list kernel_functions; /* one for each site, or none */
@@ -211,9 +212,8 @@ static void finish_job(void *owner, void *data)
 	}
 	start_job(attachment);
 	if (!attachment->is_released && !attachment->session->is_stopping)
-		attachment->owner.changed(attachment->owner.context,
-					  job->failure.message[0] ? &job->failure : NULL,
-					  was_awaited);
+		attachment->changed(attachment->owner,
+				    job->failure.message[0] ? &job->failure : NULL, was_awaited);
 }
 
 static const struct process *process_of(const struct attachment *attachment, uint64_t pid)
@@ -286,7 +286,7 @@ static void add_file(struct attachment *attachment, const site_list *sites,
 }
 
 struct attachment *attachment_create(struct session *session, const struct attachment_plan *plan,
-				     uint32_t first_probe, struct attachment_owner owner)
+				     uint32_t first_probe, attachment_handler *changed, void *owner)
 {
 	uint32_t first_site =
 		bpf_programs_take_slots(session->programs, SLOT_SITE, plan->sites->count);
@@ -297,6 +297,7 @@ struct attachment *attachment_create(struct session *session, const struct attac
 
 	struct attachment *attachment = NEW(struct attachment);
 	*attachment = (struct attachment){ session,
+					   changed,
 					   owner,
 					   plan->program,
 					   first_site,

@@ -11,15 +11,13 @@ struct attachment_plan {
 	bool is_awaited; /* else counting may go on while it is first attached */
 };
 
-struct attachment_owner {
-	void *context;
-	/* After each change, until the session stops. `failure` may be NULL. */
-	void (*changed)(void *context, const struct error *failure, bool was_awaited);
-};
+/* After each change, until the session stops. `failure` may be NULL. */
+typedef void attachment_handler(void *owner, const struct error *failure, bool was_awaited);
 
 /* Its sites count their probes from `first_probe`. NULL if there is no room for them. */
 struct attachment *attachment_create(struct session *session, const struct attachment_plan *plan,
-				     uint32_t first_probe, struct attachment_owner owner);
+				     uint32_t first_probe, attachment_handler *changed,
+				     void *owner);
 /* Detaches and frees it, in the background. The owner hears no more. */
 void attachment_release(struct attachment *attachment);
 

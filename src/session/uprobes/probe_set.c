@@ -37,9 +37,8 @@ bool probe_set_reserve(struct probe_set *set, uint32_t probe_count)
 
 struct attachment *probe_set_attach(struct probe_set *set, const struct attachment_plan *plan)
 {
-	struct attachment *attachment = attachment_create(
-		set->session, plan, set->first_probe,
-		(struct attachment_owner){ set->account.owner, set->ops->attached });
+	struct attachment *attachment = attachment_create(set->session, plan, set->first_probe,
+							  set->ops->attached, set->account.owner);
 
 	if (attachment)
 		vec_push(&set->attachments, attachment);

@@ -10,8 +10,7 @@
 struct probe_set_ops {
 	/* Emits what has been collected, multiplied by `factor`. */
 	void (*flush)(void *owner, uint64_t time, double factor);
-	/* After each change of an attachment. `failure` may be NULL. It may free the set. */
-	void (*attached)(void *owner, const struct error *failure, bool was_awaited);
+	attachment_handler *attached; /* may free the set */
 	/* These two may be NULL. */
 	void (*doubts_changed)(void *owner);
 	void (*reshaped)(void *owner);

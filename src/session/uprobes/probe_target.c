@@ -7,7 +7,6 @@
 #include "symbols/kernel_symbols.h"
 
 #include <fnmatch.h>
-#include <inttypes.h>
 
 enum closeness {
 	MATCH_NONE,

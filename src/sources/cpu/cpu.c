@@ -148,10 +148,10 @@ static struct perf_recipe plan(void *owner, const struct scope *scope, bool is_a
 	const struct sampled_event *event = &sampling->event;
 	uint32_t rate = rate_for(sampling, scope), stack_size = FIRST_STACK_SIZE;
 	bool is_sampled =
-		event_spec_has_hits(&event->spec) ? !event->is_counted : event->spec.period || rate;
+		event_spec_has_hits(&event->spec) ? !event->program : event->spec.period || rate;
 
 	sampling->is_growing &= is_alone;
-	if (event->is_counted && event->spec.family == FAMILY_SOFTWARE)
+	if (event->program && event->spec.family == FAMILY_SOFTWARE)
 		return (struct perf_recipe){ perf_counter_attr(&event->spec),
 					     .program = event->program };
 	if (sampling->awaits_event || !is_sampled)

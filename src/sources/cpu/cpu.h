@@ -9,8 +9,7 @@ struct sampling;
 
 struct sampled_event {
 	struct event_spec spec;
-	bool is_counted;    /* in BPF, so that these two are set */
-	int program;	    /* for the perf events of a software event */
+	int program;	    /* that counts it in BPF; 0 if it is only sampled */
 	uint32_t *live_set; /* as in struct event_settings */
 };
 

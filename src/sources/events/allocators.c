@@ -1,7 +1,5 @@
 #include "sources/events/allocators.h"
 
-#include "symbols/dwarf/signature.h"
-
 enum {
 	NO_ARGUMENT = UINT8_MAX
 };

@@ -35,14 +35,6 @@ static struct bpf_link *attach(struct bpf_loader *loader, enum program_id id, st
 	return link;
 }
 
-static bool attach_waits(struct event_links *links, struct bpf_loader *loader, struct error *error)
-{
-	/* Wake-ups first, so that no wait misses its own. */
-	return (links->wakeups = attach(loader, PROGRAM_WAIT_AT_WAKEUP, error)) &&
-	       (links->hits = attach(loader, PROGRAM_WAIT_AT_SWITCH, error)) &&
-	       (links->finder = attach(loader, PROGRAM_FIND_WAITS, error));
-}
-
 /* A program on any one event of a tracepoint runs for every task and CPU. */
 static bool attach_tracepoint(struct event_links *links, struct bpf_loader *loader,
 			      const struct event_spec *spec, struct error *error)
@@ -69,9 +61,13 @@ static bool attach_tracepoint(struct event_links *links, struct bpf_loader *load
 bool bpf_events_attach(struct event_links *links, struct bpf_loader *loader,
 		       const struct event_spec *spec, struct error *error)
 {
-	if (event_spec_has_waits(spec))
-		return attach_waits(links, loader, error);
-	return spec->family != FAMILY_TRACEPOINT || attach_tracepoint(links, loader, spec, error);
+	if (!event_spec_has_waits(spec))
+		return spec->family != FAMILY_TRACEPOINT ||
+		       attach_tracepoint(links, loader, spec, error);
+	/* Wake-ups first, so that no wait misses its own. */
+	return (links->wakeups = attach(loader, PROGRAM_WAIT_AT_WAKEUP, error)) &&
+	       (links->hits = attach(loader, PROGRAM_WAIT_AT_SWITCH, error)) &&
+	       (links->finder = attach(loader, PROGRAM_FIND_WAITS, error));
 }
 
 static void add_key(void *keys, const void *key, UNUSED const void *value)

@@ -95,7 +95,7 @@ static void change_to(struct events *events, const struct event_spec *spec, stru
 	release_links(session, &events->links, 0);
 	allocations_end(&events->allocations);
 	events->is_detached = events->was_suspended = false;
-	events->present = (struct sampled_event){ *spec, .is_counted = job };
+	events->present = (struct sampled_event){ .spec = *spec };
 	if (job) {
 		bpf_programs_adopt(session->programs);
 		events->present.program = bpf_program__fd(job->program);

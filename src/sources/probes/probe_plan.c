@@ -4,7 +4,6 @@
 #include "bpf_host/uprobe_link.h"
 #include "model/event.h"
 #include "sources/probes/kernel_signature.h"
-#include "symbols/arch/arch.h"
 
 struct planner {
 	struct scope_files *scope_files;

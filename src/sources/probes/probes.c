@@ -20,24 +20,17 @@ struct plan_job {
 	struct error error;
 };
 
-static size_t index_of(const struct probes *probes, const char *text)
+static struct probe_group *find_group(const struct probes *probes, const char *text)
 {
-	size_t index = 0;
-
-	while (index < probes->groups.count && strcmp(probes->groups.items[index]->text, text) != 0)
-		index++;
-	return index;
+	vec_foreach(group, &probes->groups)
+		if (text && !strcmp((*group)->text, text))
+			return *group;
+	return NULL;
 }
 
-static void remove_group(struct probes *probes, const char *text)
+static void remove_group(struct probes *probes, struct probe_group *group)
 {
-	size_t index = index_of(probes, text);
-
-	if (index == probes->groups.count)
-		return;
-
-	struct probe_group *group = probes->groups.items[index];
-	vec_erase(&probes->groups, index, 1);
+	vec_remove(&probes->groups, group);
 	probe_group_destroy(group);
 }
 
@@ -53,15 +46,16 @@ static void refuse(struct probes *probes, const struct error *error)
 static void group_settled(struct probe_group *group, const struct error *failure)
 {
 	struct probes *probes = (struct probes *)group->context;
+	struct probe_group *replaced = find_group(probes, group->replaced);
 
 	if (failure) {
-		remove_group(probes, group->text);
+		remove_group(probes, group);
 		refuse(probes, failure);
 		return;
 	}
 	/* An edit that changes nothing gets this far if the probe was removed meanwhile. */
-	if (group->replaced && strcmp(group->replaced, group->text) != 0)
-		remove_group(probes, group->replaced);
+	if (replaced && replaced != group)
+		remove_group(probes, replaced);
 	session_status(probes->context.session,
 		       (struct status){ SOURCE_PROBES, .state = STATE_RUNNING });
 }
@@ -109,18 +103,17 @@ static char *spell_out(const struct probe_spec *spec, const struct probe_target 
 static void start_group(struct probes *probes, struct plan_job *job)
 {
 	char *text = spell_out(&job->spec, job->plan.targets.items);
-	struct probe_group *group = NULL;
+	struct probe_group *group;
 
 	bpf_programs_adopt(probes->context.session->programs);
-	if (index_of(probes, text) < probes->groups.count)
+	if (find_group(probes, text)) {
 		session_say(probes->context.session, MESSAGE_INFO, "%s is probed already", text);
-	else if (!(group = probe_group_create(&probes->context, text, &job->spec, &job->plan,
-					      &job->error)))
-		refuse(probes, &job->error);
-	if (group) {
+	} else if ((group = probe_group_create(&probes->context, text, &job->spec, &job->plan,
+					       &job->error))) {
+		text_replace(&group->replaced, job->replaced);
 		vec_push(&probes->groups, group);
-		group->replaced = job->replaced;
-		job->replaced = NULL;
+	} else {
+		refuse(probes, &job->error);
 	}
 	free(text);
 }
@@ -169,18 +162,17 @@ static void add(struct probes *probes, const struct request *request)
 static void set(void *self, const struct request *request)
 {
 	struct probes *probes = self;
-	size_t index = index_of(probes, request->text);
+	struct probe_group *group = find_group(probes, request->text);
 
 	if (request->setting == SETTING_PROBE)
 		add(probes, request);
-	else if (index == probes->groups.count)
+	else if (!group)
 		session_say(probes->context.session, MESSAGE_PROBLEM, "there is no probe '%s'",
 			    request->text);
 	else if (request->setting == SETTING_UNPROBE)
-		remove_group(probes, request->text);
+		remove_group(probes, group);
 	else
-		probe_group_pause(probes->groups.items[index],
-				  request->setting == SETTING_PAUSE_PROBE);
+		probe_group_pause(group, request->setting == SETTING_PAUSE_PROBE);
 }
 
 static void describe(const void *self, struct settings *settings)

@@ -109,25 +109,22 @@ static void *create(struct session *session)
 	return xmemdup(&graph, sizeof(graph));
 }
 
-static void remove_tree(struct user_graph *graph, size_t index)
+static void remove_tree(struct user_graph *graph, struct user_tree *tree)
 {
-	struct user_tree *tree = graph->trees.items[index];
 	bool had_counts = tree->set.has_started;
 
-	vec_erase(&graph->trees, index, 1);
+	vec_remove(&graph->trees, tree);
 	user_tree_release(tree);
 	if (had_counts)
 		new_generation(&graph->context, session_now(graph->context.session));
 }
 
-/* The first tree before `end` with this title; or `end`. */
-static size_t find_tree(const struct user_graph *graph, const char *title, size_t end)
+static struct user_tree *first_tree_titled(const struct user_graph *graph, const char *title)
 {
-	size_t index = 0;
-
-	while (index < end && strcmp(graph->trees.items[index]->title ?: "", title) != 0)
-		index++;
-	return index;
+	vec_foreach(tree, &graph->trees)
+		if (!strcmp((*tree)->title ?: "", title))
+			return *tree;
+	return NULL;
 }
 
 static void add_root(struct user_graph *graph, const char *text)
@@ -162,7 +159,7 @@ static void cross_into_kernel(struct user_graph *graph, const char *roots)
 static void set(void *self, const struct request *request)
 {
 	struct user_graph *graph = self;
-	size_t index = find_tree(graph, request->text, graph->trees.count);
+	struct user_tree *named = first_tree_titled(graph, request->text);
 
 	if (request->setting == SETTING_USER_ROOT) {
 		add_root(graph, request->text);
@@ -171,8 +168,8 @@ static void set(void *self, const struct request *request)
 	} else if (request->setting != SETTING_UNROOT) {
 		vec_foreach(tree, &graph->trees)
 			user_tree_expand(*tree, request->path, request->setting == SETTING_EXPAND);
-	} else if (index < graph->trees.count) {
-		remove_tree(graph, index);
+	} else if (named) {
+		remove_tree(graph, named);
 	} else {
 		session_say(graph->context.session, MESSAGE_PROBLEM, "'%s' is no root of the graph",
 			    request->text);
@@ -206,17 +203,17 @@ static void complete(void *self, struct offers *offers)
 static void drop_failed_trees(struct user_graph *graph)
 {
 	for (size_t i = graph->trees.count; i--;) {
-		const struct user_tree *tree = graph->trees.items[i];
+		struct user_tree *tree = graph->trees.items[i];
 
 		if (tree->failure.message[0]) {
 			session_refuse(graph->context.session, &tree->failure);
 			if (!tree->failure.bad_request)
 				text_replace(&graph->failure, tree->failure.message);
-			remove_tree(graph, i);
-		} else if (tree->title && find_tree(graph, tree->title, i) < i) {
+			remove_tree(graph, tree);
+		} else if (tree->title && first_tree_titled(graph, tree->title) != tree) {
 			session_say(graph->context.session, MESSAGE_INFO, "%s is a root already",
 				    tree->title);
-			remove_tree(graph, i);
+			remove_tree(graph, tree);
 		}
 	}
 }

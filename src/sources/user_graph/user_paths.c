@@ -1,6 +1,5 @@
 #include "sources/user_graph/user_paths.h"
 
-#include "base/file.h"
 #include "model/probe_totals.h"
 
 enum {
@@ -67,9 +66,8 @@ static void forget_path(void *context, uint64_t key)
 		return;
 	path->is_forgotten = true;
 	/* A root's key goes only with its process. */
-	for (size_t i = 0; !path->parent && i < paths->pids.count; i++)
-		if (paths->pids.items[i] == path->pid)
-			vec_erase(&paths->pids, i, 1);
+	if (!path->parent)
+		vec_remove(&paths->pids, path->pid);
 }
 
 static void drop_keys(struct user_paths *paths)

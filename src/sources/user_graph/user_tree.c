@@ -7,7 +7,6 @@
 struct tree_job {
 	struct bpf_worker *worker;
 	struct call_map *map;
-	struct file_search search;
 	struct tree_request request;
 	struct tree_plan plan;
 	const struct bpf_program *program; /* NULL unless all has gone well */
@@ -184,7 +183,6 @@ static void make_plan(void *data)
 {
 	struct tree_job *job = data;
 
-	scope_files_search(&job->map->scope_files, job->search);
 	if (!tree_plan_make(&job->plan, job->map, &job->request, &job->error))
 		return;
 	if (!job->request.is_for_the_user)
@@ -221,12 +219,13 @@ static void start_plan(struct user_tree *tree)
 	*job = (struct tree_job){
 		.worker = &session->programs->worker,
 		.map = &tree->map,
-		.search = bpf_programs_scope_files(session->programs).search,
 		.request = { &tree->spec, tree->context->depth, .is_for_the_user = tree->needs_plan,
 			     .links = tree->paths.new_links, .batches = &tree->batches },
 		.plan.root = tree->paths.root
 	};
 	tree->paths.new_links = (call_link_vec){ 0 };
+	scope_files_search(&tree->map.scope_files,
+			   bpf_programs_scope_files(session->programs).search);
 	vec_append(&request->links, tree->links.items, tree->links.count);
 	vec_foreach(path, &tree->opened)
 		map_insert(&request->opened, (uintptr_t)row_at(tree, *path)->callee);

@@ -1,5 +1,5 @@
 #include "base/clock.h"
-#include "session/allowance.h"
+#include "session/budget.h"
 #include "unit.h"
 
 #define STEP (50 * MILLISECOND)
@@ -85,4 +85,21 @@ TEST(an_allowance_goes_back_to_continuous_when_the_load_falls)
 	simulate(&allowance, 2, 20 * SECOND);
 	assert_int_equal(simulate(&allowance, 0.01, 10 * SECOND).rests, 0);
 	assert_true(allowance_can_report(&allowance));
+}
+
+TEST(a_budget_is_shared_by_sources_and_then_by_their_accounts)
+{
+	const char probes[] = "probes", graph[] = "graph";
+	struct budget budget = { .limit = 0.5 };
+	struct account accounts[] = { { &budget, .source = probes },
+				      { &budget, .source = graph },
+				      { &budget, .source = probes } };
+
+	for (size_t i = 0; i < ARRAY_SIZE(accounts); i++)
+		account_join(&accounts[i]);
+	assert_true(account_share(&accounts[0]) == 0.125);
+	assert_true(account_share(&accounts[1]) == 0.25);
+	account_leave(&accounts[1]);
+	assert_true(account_share(&accounts[2]) == 0.25);
+	vec_free(&budget.accounts);
 }
