@@ -1,6 +1,7 @@
 """Waits and tracepoints, whose programs run for every process, and the rest on each kernel."""
 import signal
 
+from guest.emulated import GuestCase
 from guest.tracing import in_own_mounts
 from guest.weighing import ALLOCATES, WAITS, KnownAmounts, WeighingCase
 from harness.case import AS_NOBODY
@@ -15,7 +16,7 @@ def time_in(stacks, function, *endings):
                if function in stack and (not endings or stack[-1] in endings))
 
 
-class Amounts(KnownAmounts, WeighingCase):
+class Amounts(KnownAmounts, WeighingCase, GuestCase):
     def test_allocations_of_the_whole_system_are_counted(self):
         # The guest's own libraries are on 9p, where no uprobe can go.
         library = self.copy("/usr/lib/x86_64-linux-gnu/libc.so.6")
@@ -30,7 +31,7 @@ class Amounts(KnownAmounts, WeighingCase):
                          3000)
 
 
-class Waits(WeighingCase):
+class Waits(WeighingCase, GuestCase):
     def measure(self, option, job):
         """Gives the stacks, and what the workload says each function waited and took."""
         self.path = self.new_path()
@@ -133,7 +134,7 @@ class Waits(WeighingCase):
         self.assertRegex(result.stderr, r"\Afunctop: .*root.*\n\Z")
 
 
-class Tracepoints(WeighingCase):
+class Tracepoints(WeighingCase, GuestCase):
     def breaks(self, *options):
         report = self.symbols("-e", "syscalls:sys_enter_brk", *options, "--", WAITS, "breaks")
         return [report.one(symbol=name)["total"] for name in ("few_breaks", "many_breaks")]
@@ -164,7 +165,7 @@ class Tracepoints(WeighingCase):
             self.assertRegex(result.stderr, rf"'{name}'; did you mean syscalls:sys_enter_brk")
 
 
-class Keys(WeighingCase):
+class Keys(WeighingCase, GuestCase):
     def test_one_key_goes_through_the_events(self):
         process = self.start(WAITS, "forever")
         terminal = self.terminal("-p", process.pid)

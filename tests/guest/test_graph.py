@@ -7,6 +7,7 @@ from pathlib import Path
 
 from harness.waiting import wait_until
 
+from .emulated import with_live_lists
 from .tracing import (MKDIR_FILTER, ONLY_MKDIR, SYSCALLS, TRACEFS, TracingCase, calls_by_path,
                       guardians, in_own_mounts, listed, put_back, recording_buffer,
                       wait_for_recording, wait_for_unhooking, write)
@@ -23,6 +24,7 @@ def names_in(report):
 
 
 class Counts(TracingCase):
+    @with_live_lists
     def test_every_mkdir_is_counted(self):
         # Narrowing would leave callees out if the first mkdir took over a second to come.
         graph = self.report(self.trace("--graph", "vfs_mkdir", "--no-narrow",
@@ -145,6 +147,7 @@ class Counts(TracingCase):
         times = [event["timestamp_ns"] for event in events]
         self.assertEqual(times, sorted(set(times)))
 
+    @with_live_lists
     def test_text_is_read_when_addresses_are_hidden(self):
         self.set_sysctl("kernel/kptr_restrict", 2)
         # So many that a read is likely to end at the last entry of a CPU. They also pin the worker.

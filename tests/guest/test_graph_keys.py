@@ -3,6 +3,7 @@ import re
 
 from harness.waiting import wait_until
 
+from .emulated import with_live_lists
 from .tracing import (MKDIR_FILTER, ONLY_MKDIR, TRACEFS, TracingCase, guardians, hooked_functions,
                       in_own_mounts, listed, read, recording_buffer, wait_for_recording)
 
@@ -211,6 +212,7 @@ class Keys(TracingCase):
         screen.wait_for(row(300, "vfs_mkdir"))
         self.quit()
 
+    @with_live_lists
     def test_the_flat_tracer_and_a_module_that_comes_later(self):
         worker = self.worker()
         screen = self.open("-F", 0, "--budget", 0, *ONLY_MKDIR)

@@ -4,8 +4,10 @@ import re
 import sys
 from pathlib import Path
 
-from harness.case import Case, Report
+from harness.case import Report
 from harness.waiting import wait_until
+
+from .emulated import GuestCase
 
 PROFILE, SWITCH = Path("/proc/profile"), Path("/sys/kernel/profiling")
 TRACEFS = Path("/sys/kernel/tracing")
@@ -24,7 +26,7 @@ def ticks_so_far():
     return sum(memoryview(PROFILE.read_bytes()).cast("I")[1:])
 
 
-class KernelFiles(Case):
+class KernelFiles(GuestCase):
     def test_ticks_are_read_and_reset_but_never_switched_on(self):
         """One test, because counting cannot be switched off again."""
         self.assertIn("stays on until a reboot", self.functop("report", PROFILE, status=1).stderr)
@@ -84,7 +86,7 @@ class KernelFiles(Case):
         self.assertIn("give --vmlinux", code.meta["notes"][0])
 
 
-class EveryColumn(Case):
+class EveryColumn(GuestCase):
     """One buffer, printed by the kernel in each way that it can."""
 
     def set(self, name, value):

@@ -1,15 +1,18 @@
 """The whole system as root, and what an ordinary user gets at each perf_event_paranoid."""
 from pathlib import Path
 
-from harness.case import AS_NOBODY, Case
+from harness.case import AS_NOBODY
 from harness.workload import Workload
+
+from .emulated import GuestCase, with_live_lists
 
 SPLIT = Workload("split.c", "-O2")
 PARANOID = Path("/proc/sys/kernel/perf_event_paranoid")
 FOREVER = 10**9
 
 
-class Privileges(Case):
+@with_live_lists
+class Privileges(GuestCase):
     def set_paranoid(self, level):
         self.addCleanup(PARANOID.write_text, PARANOID.read_text())
         PARANOID.write_text(str(level))

@@ -1,8 +1,9 @@
 """The faults of probes on each kernel, and the probes that reach beyond our own processes."""
+from guest.emulated import GuestCase
 from guest.probing import PROBED, Faults, ProbeCase, calls_by_caller, total
 
 
-class UserFunctions(Faults, ProbeCase):
+class UserFunctions(Faults, ProbeCase, GuestCase):
     def test_a_wide_probe_misses_no_child_though_a_stranger_has_the_file(self):
         program = self.copy(PROBED)
         self.start(program, "paced")
@@ -19,7 +20,7 @@ class UserFunctions(Faults, ProbeCase):
                          {"x": 1500, "y": 3500})
 
 
-class KernelFunctions(ProbeCase):
+class KernelFunctions(ProbeCase, GuestCase):
     def test_calls_are_counted_summed_and_timed_with_both_stacks(self):
         report = self.probe(["vfs_mkdir time sum=mode", "kernel:vfs_rmdir if arg0 == 1"],
                             PROBED, "folders", 50)

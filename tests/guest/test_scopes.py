@@ -4,6 +4,7 @@ import signal
 import subprocess
 from pathlib import Path
 
+from guest.emulated import GuestCase, with_live_lists
 from guest.tracing import in_own_mounts
 from harness import places
 from harness.sampled import SampledCase, holds
@@ -19,7 +20,7 @@ FOREVER = 10**9
 CONTAINER_ID = "0123456789ab" + "c" * 52
 
 
-class Scopes(SampledCase):
+class Scopes(SampledCase, GuestCase):
     def pids(self, recording):
         return {row["pid"] for row in self.report(recording, "processes").rows}
 
@@ -136,6 +137,7 @@ class Scopes(SampledCase):
         if "overlay" in Path("/proc/modules").read_text():
             self.run_program("/busybox", "rmmod", "overlay")
 
+    @with_live_lists
     def test_module_that_is_loaded_after_the_start(self):
         self.unload_overlay()
         with self.recording("-p", os.getpid(), "-F", 99) as recorder:
@@ -145,6 +147,7 @@ class Scopes(SampledCase):
         symbols = self.report(recorder.path, "symbols")
         self.assertEqual(symbols.one(symbol="ovl_lookup")["image"], "[overlay]")
 
+    @with_live_lists
     def test_module_is_named_without_reading_kallsyms(self):
         self.unload_overlay()
         self.mount_overlay()
@@ -163,6 +166,7 @@ class Scopes(SampledCase):
         rows = self.report(recording, "symbols").where(image="[bpf]")
         return {row["symbol"].split("_")[-1]: row["self"] for row in rows}
 
+    @with_live_lists
     def test_bpf_programs_that_take_turns_at_one_address(self):
         process = self.start_gated(BPF_LOOP, 400, "before", "first", "second")
         self.reach_gate(process)
@@ -181,6 +185,7 @@ class Scopes(SampledCase):
         self.assertEqual(samples.keys(), {"first", "second"})
         self.assertGreater(samples["second"], samples["first"] / 4)
 
+    @with_live_lists
     def test_bpf_programs_that_are_loaded_outside_the_scope(self):
         shell = self.start("sh", stdin=subprocess.PIPE, stdout=subprocess.PIPE)
         with self.recording("-p", shell.pid, "-F", 99) as recorder:

@@ -6,6 +6,7 @@ from pathlib import Path
 from harness.terminal import state_of
 from harness.waiting import wait_until
 
+from .emulated import GuestCase
 from .probing import ProbeCase, total
 from .tracing import SYSCALLS, Worker
 from .weighing import WAITS
@@ -20,7 +21,7 @@ def attachments(pid):
     return count
 
 
-class SuspendHooks(ProbeCase):
+class SuspendHooks(ProbeCase, GuestCase):
     def worker(self):
         return Worker(self.start(self.copy(SYSCALLS), stdin=-1, stdout=-1))
 

@@ -9,6 +9,7 @@ from harness.sampled import thread_names
 from harness.terminal import has_ended
 from harness.waiting import wait_until
 
+from .emulated import with_live_lists
 from .tracing import (JOURNALS, ONLY_MKDIR, SYSCALLS, TRACEFS, TracingCase, calls_by_path,
                       graph_has_instances, guardians, hooked_functions, in_own_mounts, listed,
                       put_back, read, recording_buffer, tracefs_state, wait_for_recording,
@@ -237,6 +238,7 @@ class Places(TracingCase):
         worker.begin("getppid flood")
         screen.wait_for(r"tracing cost ~\d\d+%")
 
+    @with_live_lists
     def test_tracefs_is_mounted_privately_if_it_has_to_be(self):
         recording = self.record("-F", 0, *ONLY_MKDIR, "--", "sh", "-c",
                                 f"! grep tracefs /proc/mounts && {SYSCALLS} 'mkdir 7'",

@@ -11,6 +11,7 @@ from harness.waiting import patience, wait_until
 from harness.workload import Workload
 from screen import test_looking_back
 
+from .emulated import GuestCase
 from .tracing import MKDIR_FILTER, ONLY_MKDIR, SYSCALLS, TracingCase, wait_for_recording
 
 THRONG = Workload("throng.c", "-O2", "-pthread")
@@ -40,7 +41,7 @@ class Link(TracingCase):
         self.assertEqual(terminal.process.wait(patience()), 0)
 
 
-class Machine(SampledCase):
+class Machine(SampledCase, GuestCase):
     def samples_of(self, recorder, comm):
         return sum(count for stack, count in self.folded(recorder.path).items() if stack[0] == comm)
 

@@ -1,8 +1,9 @@
 """User trees on each kernel, and the way from one into the kernel's own graph."""
+from guest.emulated import GuestCase
 from guest.user_trees import TREE, TreeCase, Trees
 
 
-class UserTrees(Trees, TreeCase):
+class UserTrees(Trees, TreeCase, GuestCase):
     def test_f_on_a_system_call_goes_on_into_the_kernel_for_that_process(self):
         process = self.start(self.copy(TREE), "requests", 10**9)
         terminal = self.terminal("-F", 0, "--budget", 0, "--graph", "tree:request")

@@ -7,9 +7,10 @@ import subprocess
 from pathlib import Path
 
 from harness import places
-from harness.case import Case
 from harness.waiting import patience, wait_until
 from harness.workload import Workload
+
+from .emulated import GuestCase
 
 SYSCALLS = Workload("syscalls.c", "-O2", "-D_GNU_SOURCE", "-pthread")
 TRACEFS = Path("/sys/kernel/tracing")
@@ -24,7 +25,8 @@ MKDIR_FILTER = "security_inode_* shmem_mkdir shmem_mknod inc_nlink d_instantiate
 
 
 def read(path):
-    return (TRACEFS / path).read_text().strip()
+    with open(os.path.join(TRACEFS, path), "rb", buffering=0) as control:
+        return control.read().decode().strip()
 
 
 def write(path, value):
@@ -68,10 +70,12 @@ def put_back(state):
 
 def guardians():
     found = []
-    for stat in Path("/proc").glob("[0-9]*/stat"):
+    for pid in map(int, filter(str.isdigit, os.listdir("/proc"))):
         with contextlib.suppress(OSError):
-            if re.search(r"\(ftrace-guardian\) [^Z]", stat.read_text()):
-                found.append(int(stat.parent.name))
+            # Most of the others are the kernel's threads.
+            if pid > os.getpid() and re.search(r"\(ftrace-guardian\) [^Z]",
+                                               read(f"/proc/{pid}/stat")):
+                found.append(pid)
     return found
 
 
@@ -124,12 +128,18 @@ class Worker:
         self.process.wait()
 
 
-class TracingCase(Case):
+class TracingCase(GuestCase):
     def setUp(self):
         super().setUp()
         self.found = tracefs_state()
-        self.addCleanup(put_back, self.found)
-        self.addCleanup(self.assert_tracefs_is, self.found)
+        self.addCleanup(self._check_or_mend)
+
+    def _check_or_mend(self):
+        try:
+            self.assert_tracefs_is(self.found)
+        except AssertionError:
+            put_back(self.found)
+            raise
 
     def assert_tracefs_is(self, expected):
         wait_until(lambda: not guardians(), "the guardian to finish")

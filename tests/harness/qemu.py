@@ -17,6 +17,9 @@ PATIENCE_SECONDS = 3000
 BOOT_MODULES = ("virtio_pci", "9pnet_virtio", "9p")
 # Copied to /modules in the guest, for tests to load.
 TEST_MODULES = ("dummy", "fuse", "loop", "overlay")
+# Hardening and self-tests that emulation makes slow. Programs at fixed addresses are translated once.
+KERNEL_OPTIONS = ("quiet panic=-1 mitigations=off norandmaps init_on_alloc=0 hardened_usercopy=off "
+                  "randomize_kstack_offset=off cryptomgr.notests audit=0 nowatchdog")
 SEARCH_PATH = f"{os.environ.get('PATH', '')}:/usr/sbin:/sbin"
 
 
@@ -35,7 +38,8 @@ def _run(*command, **options):
 class X86:
     emulator = "qemu-system-x86_64"
     arguments = ("-cpu", "Nehalem")
-    console = "ttyS0"
+    # A busy host upsets the checks of clocks, and ACPI takes a second to route the interrupts.
+    kernel_options = "console=ttyS0 tsc=reliable no_timer_check acpi=noirq"
     apt_prefix = ()
     root = Path("/")
 
@@ -48,7 +52,7 @@ class Arm64:
     emulator = "qemu-system-aarch64"
     # The architecture's own algorithm for signing pointers is slow to emulate.
     arguments = ("-machine", "virt", "-cpu", "max,pauth-impdef=on,sve=off,sme=off")
-    console = "ttyAMA0"
+    kernel_options = "console=ttyAMA0"
     apt_prefix = (places.SOURCE / "packaging/arm64-root",)
 
     def __init__(self):
@@ -120,7 +124,7 @@ class Guest:
             "-accel", "tcg,thread=single", *kernel.machine.arguments, "-smp", "2", "-m", "1536",
             "-nodefaults", "-display", "none", "-no-reboot", "-serial", f"file:{out}/console",
             "-kernel", kernel.folder / "vmlinuz", "-initrd", self._initrd(kernel, build, command),
-            "-append", f"console={kernel.machine.console} quiet panic=-1 mitigations=off",
+            "-append", f"{kernel.machine.kernel_options} {KERNEL_OPTIONS}",
             "-virtfs", f"local,path={out},mount_tag=out,security_model=none",
         ]
         for tag, path in shares.items():

@@ -18,5 +18,5 @@ def wait_until(condition, describe):
             awaited = describe() if callable(describe) else describe
             raise AssertionError(f"waited in vain for {awaited}")
         # To look often takes a process, so a long wait looks less often.
-        time.sleep(0.25 if places.guest_series() else min(0.01 + waited / 8, 0.2))
+        time.sleep(min((0.05 if places.guest_series() else 0.01) + waited / 8, 0.2))
     return value

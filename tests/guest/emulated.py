@@ -1,0 +1,81 @@
+"""The base of the tests that run only in guests. It spares them what emulation makes slow."""
+import ctypes
+import functools
+import os
+import re
+import shlex
+import shutil
+import subprocess
+import tempfile
+from pathlib import Path
+
+from harness.case import Case, is_marked
+from harness.terminal import Terminal
+
+KERNEL_LISTS = ("/proc/kallsyms", "/sys/kernel/tracing/available_filter_functions")
+LIBC = ctypes.CDLL(None)
+MS_BIND, MNT_DETACH = 0x1000, 2
+
+
+def with_live_lists(test):
+    """Marks a test or a class that reads KERNEL_LISTS themselves. Others get copies."""
+    test.with_live_lists = True
+    return test
+
+
+def loaded_modules():
+    return tuple(line.split()[0] for line in Path("/proc/modules").read_text().splitlines())
+
+
+@functools.cache
+def _copy_of(path, _modules):
+    return shutil.copy(path, tempfile.mkdtemp(prefix="functop-list-"))
+
+
+class AttachedTerminal(Terminal):
+    """Keeps one tmux client for all keys and looks, since starting one takes a tenth of a second."""
+    client = None
+
+    def tmux(self, *arguments, check=True):
+        if arguments[0] not in ("send-keys", "capture-pane"):
+            return super().tmux(*arguments, check=check)
+        if not self.client:
+            self.client = subprocess.Popen(
+                ["tmux", "-u", "-S", self.folder / "socket", "-C", "attach", "-f",
+                 "no-output,ignore-size"], stdin=subprocess.PIPE, stdout=subprocess.PIPE,
+                encoding="utf-8", errors="replace")
+            self._answer()
+        print(shlex.join(arguments), file=self.client.stdin, flush=True)
+        return self._answer()
+
+    def _answer(self):
+        text = ""
+        for line in self.client.stdout:
+            if re.match(r"%(end|error) \d", line):
+                assert line.startswith("%end"), text
+                return text
+            text = "" if re.match(r"%begin \d", line) else text + line
+        raise AssertionError("tmux has gone")
+
+    def hang_up(self):
+        if self.client:
+            with self.client:
+                self.client = None
+        super().hang_up()
+
+
+class GuestCase(Case):
+    def setUp(self):
+        super().setUp()
+        # The kernel takes a second to print them, at every start of functop.
+        for path in () if is_marked(self, with_live_lists) else KERNEL_LISTS:
+            copy = _copy_of(path, loaded_modules())
+            self.assertFalse(LIBC.mount(os.fsencode(copy), path.encode(), None, MS_BIND, None))
+            self.addCleanup(LIBC.umount2, path.encode(), MNT_DETACH)
+
+    def terminal(self, *arguments, size=(120, 40), env=None, prefix=()):
+        self.need_programs("tmux")
+        terminal = AttachedTerminal([*prefix, self.binary, *arguments], size, env or {},
+                                    self.folder)
+        self.addCleanup(terminal.close)
+        return terminal
