@@ -9,9 +9,18 @@ import subprocess
 import tempfile
 from pathlib import Path
 
-from harness.case import Case, is_marked
+from harness.case import Report, is_marked
+from harness.sampled import SampledCase
 from harness.terminal import Terminal
+from harness.waiting import wait_until
+from harness.workload import Workload
 
+DOZING = ("-O2", "-include", "dozing.h")
+# For a workload whose samples are counted. Sample at this rate, which gives 10 for each 200 ms.
+TICK_HZ = 50
+TICKING = ("-O2", "-D_GNU_SOURCE", "-include", "ticking.h", f"-DTICK_HZ={TICK_HZ}")
+DOZER = Workload("layers.c", *DOZING)
+FOREVER = 10**8
 KERNEL_LISTS = ("/proc/kallsyms", "/sys/kernel/tracing/available_filter_functions")
 LIBC = ctypes.CDLL(None)
 MS_BIND, MNT_DETACH = 0x1000, 2
@@ -21,6 +30,16 @@ def with_live_lists(test):
     """Marks a test or a class that reads KERNEL_LISTS themselves. Others get copies."""
     test.with_live_lists = True
     return test
+
+
+def borrowing(host_tests, *names):
+    """Gives a class some tests that the host runs too, because the kernel matters to them."""
+    def add_to(case):
+        for name in names:
+            setattr(case, f"test_{name}", getattr(host_tests, f"test_{name}"))
+        return case
+
+    return add_to
 
 
 def loaded_modules():
@@ -33,7 +52,7 @@ def _copy_of(path, _modules):
 
 
 class AttachedTerminal(Terminal):
-    """Keeps one tmux client for all keys and looks, since starting one takes a tenth of a second."""
+    """Keeps one tmux client for all keys and looks. To start one takes a tenth of a second."""
     client = None
 
     def tmux(self, *arguments, check=True):
@@ -64,7 +83,7 @@ class AttachedTerminal(Terminal):
         super().hang_up()
 
 
-class GuestCase(Case):
+class GuestCase(SampledCase):
     def setUp(self):
         super().setUp()
         # The kernel takes a second to print them, at every start of functop.
@@ -79,3 +98,22 @@ class GuestCase(Case):
                                     self.folder)
         self.addCleanup(terminal.close)
         return terminal
+
+    def _so_far(self, recorder, *options):
+        """Empty until the recording's first piece is written."""
+        return self.functop("report", recorder.path, *options, status=None).stdout
+
+    def rows_so_far(self, recorder, view):
+        text = self._so_far(recorder, "--view", view, "--format", "json")
+        return Report(text).rows if text else []
+
+    def wait_for_stacks(self, recorder, *patterns):
+        """Until each pattern matches a line of the folded stacks."""
+        def folded():
+            return self._so_far(recorder, "--format", "folded")
+
+        def has_all(text):
+            return all(re.search(pattern, text, re.MULTILINE) for pattern in patterns)
+
+        wait_until(lambda: has_all(folded()),
+                   lambda: f"{patterns} among\n{folded()[-3000:]}{recorder.errors()}")

@@ -4,7 +4,6 @@ import errno
 import os
 import struct
 import sys
-from pathlib import Path
 
 LOOKUP, FORGET, GETATTR, OPEN, READ, STATFS, RELEASE, FLUSH = 1, 2, 3, 14, 15, 17, 18, 25
 INIT, INTERRUPT, BATCH_FORGET = 26, 36, 42
@@ -12,11 +11,11 @@ HEADER = struct.Struct("IIQQ16x")
 ASYNC_READ, KEEP_CACHE = 1, 2
 
 folder, mount = sys.argv[1:]
-nodes = [None, Path(folder), *Path(folder).iterdir()]
+nodes = [None, folder, *(f"{folder}/{name}" for name in os.listdir(folder))]
 
 
 def attributes(node):
-    status = nodes[node].stat()
+    status = os.stat(nodes[node])
     return struct.pack("3Q36x2I20x", node, status.st_size, status.st_blocks, status.st_mode, 1)
 
 
@@ -25,7 +24,7 @@ def answer(operation, node, body):
     if operation == INIT:
         return struct.pack("4I4xI40x", 7, 31, 1 << 17, ASYNC_READ, 4096)
     if operation == LOOKUP:
-        path = nodes[node] / os.fsdecode(body.rstrip(b"\0"))
+        path = os.path.join(nodes[node], os.fsdecode(body.rstrip(b"\0")))
         if path not in nodes:
             return errno.ENOENT
         return struct.pack("Q32x", nodes.index(path)) + attributes(nodes.index(path))
@@ -33,7 +32,8 @@ def answer(operation, node, body):
         return bytes(16) + attributes(node)
     if operation == READ:
         offset, size = struct.unpack_from("8xQI", body)
-        return nodes[node].read_bytes()[offset:offset + size]
+        with open(nodes[node], "rb") as file:
+            return os.pread(file.fileno(), size, offset)
     return {OPEN: struct.pack("8xI4x", KEEP_CACHE), STATFS: bytes(80), RELEASE: b"",
             FLUSH: b""}.get(operation, errno.ENOSYS)
 

@@ -1,4 +1,4 @@
-"""Probes on workloads whose calls are known. These cases run on the host and in both guests."""
+"""Probes on workloads whose calls are known. The host runs these cases, and guests some."""
 import collections
 from pathlib import Path
 

@@ -2,17 +2,19 @@
 import re
 from pathlib import Path
 
-from harness.case import AS_NOBODY, Case
+from harness.case import AS_NOBODY, on_every_kernel
 from harness.workload import Workload
 
-SPLIT = Workload("split.c", "-O2")
+from .emulated import DOZER, FOREVER, GuestCase, with_live_lists
+
 PROBED = Workload("probed.c", "-O2", "-g")
 PARANOID = Path("/proc/sys/kernel/perf_event_paranoid")
 # As Docker leaves root.
 IN_CONTAINER = ("setpriv", "--bounding-set=-all,+chown,+dac_override,+fowner,+setuid,+setgid")
 
 
-class Capabilities(Case):
+@with_live_lists
+class Capabilities(GuestCase):
     def setUp(self):
         super().setUp()
         self.need_programs("setcap")
@@ -27,11 +29,11 @@ class Capabilities(Case):
         return self.functop(*arguments, prefix=AS_NOBODY, status=status).stdout
 
     def test_sampling_roots_process_and_the_kernel(self):
-        pid = self.start(SPLIT, 10**9).pid
+        pid = self.start(DOZER, FOREVER).pid
         for paranoid, first in ((2, "perfmon"), (3, "sys_admin")):
             text = self.run_with(paranoid, f"{first} sys_ptrace syslog", "-b", "-n", 1)
-            self.assertRegex(text, r"(?s)(?=.*whole system)(?=.*split +burn).*\[kernel\] +[a-z_]")
-        self.assertNotIn("burn", self.run_with(2, "perfmon", "-b", "-n", 1, "-p", pid))
+            self.assertRegex(text, r"(?s)(?=.*whole system)(?=.*layers +inner).*\[kernel\] +[a-z_]")
+        self.assertNotIn("inner", self.run_with(2, "perfmon", "-b", "-n", 1, "-F", 99, "-p", pid))
 
     def test_the_graph(self):
         text = self.run_with(3, "dac_override syslog", "-b", "-F", 0, "--graph", "vfs_mkdir",
@@ -46,6 +48,7 @@ class Capabilities(Case):
                              "--", PROBED, "folders", 20)
         self.assertRegex(text, r"20 +vfs_mkdir")
 
+    @on_every_kernel
     def test_doctor_agrees_on_whether_less_is_enough_for_a_uprobe(self):
         said = self.run_with(2, "bpf perfmon", "doctor")
         result = self.functop("-b", "-F", 0, "--probe", "z", "--", PROBED, "callers",

@@ -5,17 +5,21 @@ import re
 import signal
 from pathlib import Path
 
+from harness.case import on_every_kernel, quick
+from harness.terminal import state_of
 from harness.waiting import wait_until
 
 from .emulated import with_live_lists
-from .tracing import (MKDIR_FILTER, ONLY_MKDIR, SYSCALLS, TRACEFS, TracingCase, calls_by_path,
-                      guardians, in_own_mounts, listed, put_back, recording_buffer,
+from .tracing import (MKDIR_FILTER, MOST_FUNCTIONS, ONLY_MKDIR, SYSCALLS, TRACEFS, TracingCase,
+                      calls_by_path, guardians, in_own_mounts, listed, put_back, recording_buffer,
                       wait_for_recording, wait_for_unhooking, write)
 
 MILLISECOND = 1_000_000
 SLEEP, MIGRATE, READV = (f"__x64_sys_{name}"
                          for name in ("clock_nanosleep", "sched_setaffinity", "readv"))
 MKDIR_CALLEES = ("--graph", "vfs_mkdir", "--filter", MKDIR_FILTER)
+# They cost a flood of getppid much of its time, and record nothing.
+IDLE_HOOKS = "*getppid *pid_nr* __rcu_read_*"
 INTERRUPT_CODE = re.compile("irq_enter|irq_exit|sysvec|hrtimer_interrupt|do_softirq|^tick_irq")
 
 
@@ -36,6 +40,7 @@ class Counts(TracingCase):
         self.assertEqual(sum(bar["calls"] for bar in root["histogram"]), 200)
         self.assertLessEqual(root["p99_ns"], root["max_ns"])
 
+    @on_every_kernel
     def test_the_tree_is_the_one_that_trace_cmd_sees(self):
         self.need_programs("trace-cmd")
         ours = calls_by_path(self.report(self.trace(*MKDIR_CALLEES, orders=["mkdir 100"]), "graph"))
@@ -54,6 +59,7 @@ class Counts(TracingCase):
         self.assertGreater(len(theirs), 5)
         self.assertEqual(ours, dict(theirs))
 
+    @quick
     def test_a_pid_brings_its_threads_and_children_and_nobody_else(self):
         chosen, other = self.worker(), self.worker()
         functop = self.start_recording("--graph", "all", "--filter", "vfs_mkdir vfs_rmdir",
@@ -87,6 +93,8 @@ class Counts(TracingCase):
         self.assertEqual([row["calls"] for row in graph.rows
                           if row["path"][-1].startswith("link_path_walk.part.")], [10])
 
+    @on_every_kernel
+    @quick
     def test_calls_that_sleep_or_migrate_stay_whole_and_apart(self):
         sleeper, mover = self.worker(), self.worker()
         functop = self.start_recording("--graph", SLEEP, "--graph", MIGRATE, "--filter",
@@ -119,18 +127,25 @@ class Counts(TracingCase):
         stopped = (*guardians(), functop.pid)
         for pid in stopped:
             os.kill(pid, signal.SIGSTOP)
+        for thread in os.listdir(f"/proc/{functop.pid}/task"):
+            wait_until(lambda: state_of(thread) == "T", "functop to stop")
         worker.do("mkdir 500")
         for pid in reversed(stopped):
             os.kill(pid, signal.SIGCONT)
         graph = self.finish(functop)
         calls = graph.one(path=["vfs_mkdir"])["calls"]
-        self.assertTrue(0 < calls < 500, calls)
+        # What fits in the buffer and the reader's page: two to four pages, at 64 to 80 bytes for
+        # an entry with its exit.
+        steps = sum(row["calls"] for row in graph.rows)
+        self.assert_between(2 * 4096 / 80 - steps / calls, steps, 4 * 4096 / 64)
         self.assertGreater(graph.meta["lost"], 0)
         self.assertIn("LOST", functop.said)
         # Half of a call, or two joined, would make some callee's count differ.
         self.assertEqual({(row["calls"] % calls, row["partial"]) for row in graph.rows},
                          {(0, True)})
 
+    @on_every_kernel
+    @quick
     def test_the_flat_tracer_counts_by_caller(self):
         recording = self.trace("--functions", "--filter", "vfs_mkdir inc_nlink",
                                orders=["move 1 1", "mkdir 150"])
@@ -148,6 +163,7 @@ class Counts(TracingCase):
         self.assertEqual(times, sorted(set(times)))
 
     @with_live_lists
+    @on_every_kernel
     def test_text_is_read_when_addresses_are_hidden(self):
         self.set_sysctl("kernel/kptr_restrict", 2)
         # So many that a read is likely to end at the last entry of a CPU. They also pin the worker.
@@ -173,20 +189,24 @@ class Counts(TracingCase):
 
 
 class Options(TracingCase):
+    @on_every_kernel
     def test_depth_exclusion_and_sleep_time(self):
         recording = self.trace("--graph", f"vfs_mkdir {SLEEP}", "--filter", MKDIR_FILTER,
                                "--depth", 2, "--notrace", "shmem_mkdir", "--no-sleep-time",
-                               orders=["mkdir 10", "sleep 1 1500"])
+                               orders=["mkdir 10", "sleep 5 100"])
         graph = self.report(recording, "graph")
         self.assert_exact(graph, "vfs_mkdir shmem_mknod", 10)
         self.assertEqual(max(len(row["path"]) for row in graph.rows), 2)
-        self.assertLess(self.assert_exact(graph, SLEEP, 1)["max_ns"], 1400 * MILLISECOND)
+        # The shortest, since the host can hold any one of them back.
+        shortest = next(bar for bar in self.assert_exact(graph, SLEEP, 5)["histogram"]
+                        if bar["calls"])
+        self.assertLess(shortest["above_ns"], 5 * MILLISECOND)
 
     def test_threshold_and_cpus(self):
         recording = self.trace("--graph", SLEEP, "--filter", "hrtimer_nanosleep", "-C", 1,
-                               "--threshold", "900ms",
-                               orders=["move 1 0", "sleep 1 950", "move 1 1", "sleep 5 0",
-                                       "sleep 2 950"])
+                               "--threshold", "500ms",
+                               orders=["move 1 0", "sleep 1 510", "move 1 1", "sleep 5 0",
+                                       "sleep 2 510"])
         self.assertEqual(calls_by_path(self.report(recording, "graph")),
                          {SLEEP: 2, f"{SLEEP} hrtimer_nanosleep": 2})
 
@@ -194,7 +214,7 @@ class Options(TracingCase):
         def graph(*options):
             return self.report(self.trace(
                 "--graph", READV, "--filter", "irq_* *sysvec* hrtimer_* tick_* *softirq* idle_cpu",
-                *options, orders=["zeros 4 50000000"]), "graph")
+                *options, orders=["zeros 4 10000000"]), "graph")
 
         self.assertEqual(calls_by_path(graph()), {READV: 4})
         with_interrupts = graph("--irqs")
@@ -205,7 +225,7 @@ class Options(TracingCase):
 class Cost(TracingCase):
     def test_narrowing_misses_no_call_and_learns_a_late_slow_path(self):
         worker = self.worker()
-        functop = self.start_recording("--graph", READV, "-p", worker.pid)
+        functop = self.start_recording("--graph", READV, "--notrace", MOST_FUNCTIONS, "-p", worker.pid)
         hooks = recording_buffer() / "set_ftrace_filter"
 
         def timer_is_hooked():
@@ -228,27 +248,38 @@ class Cost(TracingCase):
         self.assertIn("schedule", [row["path"][-1] for row in late if row["marker"] == "$"])
 
     def test_over_budget_it_runs_in_slices_and_is_unhooked_between_them(self):
-        worker = self.worker()
-        functop = self.start_recording(*MKDIR_CALLEES, "-p", worker.pid, budget=30)
-        worker.begin("mkdir flood")
+        worker, spender = self.worker(), self.worker()
+        os.sched_setscheduler(worker.pid, os.SCHED_FIFO, os.sched_param(1))
+        functop = self.start_recording(*MKDIR_CALLEES, "--graph", MIGRATE, "-p",
+                                       f"{worker.pid},{spender.pid}", budget=15)
+        spender.begin("mkdir flood")
         wait_for_unhooking()
+        spender.stop()
+        # A call so cheap that it is never late. From now on, to hook is enough to go over budget.
+        worker.begin("move steady 0")
         wait_for_recording()
         wait_for_unhooking()
-        functop.send_signal(signal.SIGINT)
-        calls = worker.stop()
+        spender.do("sleep 1 2000")
         graph = self.finish(functop)
-        root = graph.one(path=["vfs_mkdir"])
+        root = graph.one(path=[MIGRATE])
         self.assertTrue(graph.meta["estimated"] and root["estimated"])
         self.assertIn("estimates", functop.said)
-        # The workload runs faster while it is not traced, so the estimate is a low one.
-        self.assertTrue(calls / 50 < root["calls"] < calls * 3, (root["calls"], calls))
+        first_seen = min(call["time_ns"] for call
+                         in self.report(functop.recording, "slowest").where(function=MIGRATE))
+        calls = 200 * (graph.meta["duration_ns"] - first_seen) / 1e9
+        self.assertAlmostEqual(root["calls"] / calls, 1, delta=0.2)
 
+    @on_every_kernel
     def test_the_cost_includes_hooks_that_record_nothing(self):
         worker = self.worker()
-        functop = self.start_recording("--graph", "vfs_mkdir", "--filter", "*getppid *pid_nr*",
+        # The cost is sampled at this rate too, so a busy host takes as many samples from both.
+        functop = self.start_recording("--graph", "vfs_mkdir", "--filter", IDLE_HOOKS, "-F", 97,
                                        "-p", worker.pid)
-        # The cost is sampled. This gives it hundreds of samples, about 40% of them in hooks.
-        worker.do("getppid 2000000")
+        worker.do("getppid 700000")
         graph = self.finish(functop)
         self.assertEqual(graph.rows, [])
-        self.assertGreater(graph.meta["tracing_cost"], 0.05)
+        stacks = self.folded(functop.recording, "--view", "stacks")
+        in_hooks = sum(samples for stack, samples in stacks.items()
+                       if re.search("ftrace|function_graph", " ".join(stack))) / 97
+        cost = graph.meta["tracing_cost"] * graph.meta["duration_ns"] / 1e9
+        self.assertAlmostEqual(cost / in_hooks, 1, delta=0.35)

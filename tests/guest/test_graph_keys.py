@@ -1,11 +1,12 @@
 """Tracing by keys alone, in a real terminal."""
 import re
 
+from harness.case import quick
 from harness.waiting import wait_until
 
 from .emulated import with_live_lists
-from .tracing import (MKDIR_FILTER, ONLY_MKDIR, TRACEFS, TracingCase, guardians, hooked_functions,
-                      in_own_mounts, listed, read, recording_buffer, wait_for_recording)
+from .tracing import (MKDIR_FILTER, MOST_FUNCTIONS, ONLY_MKDIR, TRACEFS, TracingCase, guardians,
+                      hooked_functions, in_own_mounts, listed, read, recording_buffer, wait_for_recording)
 
 SLEEP = "__x64_sys_clock_nanosleep"
 
@@ -52,15 +53,21 @@ class Keys(TracingCase):
     def test_select_trace_expand_and_collapse(self):
         worker = self.worker()
         worker.begin("mkdir paced")
-        screen = self.open("-p", worker.pid, "--budget", 0, "--cumulative", size=(80, 24))
+        screen = self.open("-p", worker.pid, "-F", 99, "--budget", 0, "--cumulative",
+                           "--notrace", MOST_FUNCTIONS, size=(80, 24))
         screen.wait_for("vfs_|shmem_|kmem_|syscall|spin")
         self.select("vfs_mkdir")
         self.confirm("f", "Graph roots: vfs_mkdir$")
         screen.wait_for_selected("▾ vfs_mkdir")
         screen.wait_for("▸ shmem_mkdir")
         self.assertNotIn("shmem_mknod", screen.screen().partition("2 Graph")[2])
-        screen.press("l")
-        screen.wait_for_selected("▸ shmem_mkdir")
+
+        def is_costliest():
+            """A call in which the host ran something else can put another child ahead."""
+            screen.press("g", "l")
+            return "▸ shmem_mkdir" in screen.selected()
+
+        wait_until(is_costliest, lambda: f"l to reach shmem_mkdir:\n{screen.screen()}")
         screen.press("Right")
         screen.wait_for(r"▾ shmem_mkdir.*\n.* shmem_mknod")
 
@@ -75,7 +82,7 @@ class Keys(TracingCase):
         self.assertNotIn("shmem_mkdir", screen.screen().partition("2 Graph")[2])
 
         self.confirm("W", "hook everything.*: off$")
-        screen.wait_for(r"graph: vfs_mkdir \(\d\d,\d\d\d functions")
+        screen.wait_for(r"graph: vfs_mkdir \(\d+,\d\d\d functions")
         self.assertEqual(listed(wait_for_recording() / "set_ftrace_filter"), [])
         self.quit()
 
@@ -237,6 +244,7 @@ class Keys(TracingCase):
         screen.wait_for(row(1, "dummy_setup"))
         self.quit()
 
+    @quick
     def test_without_function_graph_the_flat_tracer_is_offered(self):
         worker = self.worker()
         (self.folder / "tracers").write_text("function nop\n")
@@ -253,7 +261,7 @@ class Keys(TracingCase):
     def test_an_untraceable_function_offers_its_caller(self):
         worker = self.worker()
         worker.begin("zeros flood 20000000")
-        screen = self.open("-p", worker.pid, "--cumulative")
+        screen = self.open("-p", worker.pid, "-F", 49, "--cumulative")
         assembly = screen.wait_for(r"\b(clear_page_\w+|clear_user_\w+|rep_stos_\w+)")[1]
         worker.stop()
         self.select(assembly)

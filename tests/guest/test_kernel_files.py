@@ -1,10 +1,12 @@
 """The running kernel's /proc/profile, /proc/kcore and trace text."""
+import contextlib
 import itertools
 import re
+import signal
 import sys
 from pathlib import Path
 
-from harness.case import Report
+from harness.case import Report, on_every_kernel, quick
 from harness.waiting import wait_until
 
 from .emulated import GuestCase
@@ -13,7 +15,7 @@ PROFILE, SWITCH = Path("/proc/profile"), Path("/sys/kernel/profiling")
 TRACEFS = Path("/sys/kernel/tracing")
 IN_KERNEL = ("dd", "if=/dev/urandom", "of=/dev/null", "bs=64k")
 # Runs a command for which perf_event_open fails with ENOSYS, as on a kernel built without it.
-WITHOUT_PERF = (sys.executable, "-c", """
+WITHOUT_PERF = (sys.executable, "-S", "-c", """
 import ctypes, os, struct, sys
 steps = (0x20, 0, 0, 0), (0x15, 0, 1, 298), (6, 0, 0, 0x50000 + 38), (6, 0, 0, 0x7fff0000)
 code = ctypes.create_string_buffer(b"".join(struct.pack("HBBI", *step) for step in steps))
@@ -27,6 +29,7 @@ def ticks_so_far():
 
 
 class KernelFiles(GuestCase):
+    @quick
     def test_ticks_are_read_and_reset_but_never_switched_on(self):
         """One test, because counting cannot be switched off again."""
         self.assertIn("stays on until a reboot", self.functop("report", PROFILE, status=1).stderr)
@@ -34,11 +37,19 @@ class KernelFiles(GuestCase):
         self.assertEqual((SWITCH.read_text(), PROFILE.exists()), ("0\n", False))
 
         SWITCH.write_text("8")
-        self.start(*IN_KERNEL)
-        wait_until(lambda: ticks_so_far() > 1000, "some ticks")
-        self.check_copy()
+        self.ticker = self.start(*IN_KERNEL)
+        wait_until(lambda: ticks_so_far() > 400, "some ticks")
+        with self.at_rest():
+            self.check_copy()
         self.check_screen()
         self.check_fallback()
+
+    @contextlib.contextmanager
+    def at_rest(self):
+        """So that the ticks cannot grow back before a reset has been seen."""
+        self.ticker.send_signal(signal.SIGSTOP)
+        yield
+        self.ticker.send_signal(signal.SIGCONT)
 
     def check_copy(self):
         (self.folder / "copy").write_bytes(PROFILE.read_bytes())
@@ -61,13 +72,14 @@ class KernelFiles(GuestCase):
 
         screen.wait_for(r"PER BYTE(.*\n)+.*chacha")
         first = total()
-        wait_until(lambda: total() > first + 500, "the ticks to grow")
-        before = ticks_so_far()
-        screen.press("z")
-        screen.wait_for("Set the kernel's counters to zero")
-        screen.press("Enter")
-        wait_until(lambda: total() < first + 500, "the screen to start again")
-        self.assertLess(ticks_so_far(), before)
+        wait_until(lambda: total() > first + 300, "the ticks to grow")
+        with self.at_rest():
+            before = ticks_so_far()
+            screen.press("z")
+            screen.wait_for("Set the kernel's counters to zero")
+            screen.press("Enter")
+            wait_until(lambda: total() < first + 300, "the screen to start again")
+            self.assertLess(ticks_so_far(), before)
         screen.press("q")
         self.assertEqual(screen.exit_status(), 0)
 
@@ -78,7 +90,7 @@ class KernelFiles(GuestCase):
         self.assertEqual(screen.exit_status(), 0)
 
     def test_a_kernel_function_is_annotated_from_memory(self):
-        path = self.record("--", *IN_KERNEL, "count=300")
+        path = self.record("-F", 199, "--", *IN_KERNEL, "count=300")
         hottest = self.report(path, "symbols", "--hide-user").rows[0]
         code = self.report(path, "annotation", "--symbol", hottest["symbol"])
         self.assertEqual(sum(row["self"] for row in code.rows), hottest["self"])
@@ -86,6 +98,7 @@ class KernelFiles(GuestCase):
         self.assertIn("give --vmlinux", code.meta["notes"][0])
 
 
+@on_every_kernel
 class EveryColumn(GuestCase):
     """One buffer, printed by the kernel in each way that it can."""
 
@@ -110,11 +123,13 @@ class EveryColumn(GuestCase):
         changes = [dict(zip(combined, values))
                    for values in itertools.product("01", repeat=len(combined))]
         changes += [{name: "10"[int(usual[name])]} for name in alone if name in usual]
+        before = usual
         for change in changes:
-            for name, value in {**usual, **change}.items():
+            for name, value in {**usual, **change}.items() - before.items():
                 (TRACEFS / "options" / name).write_text(value)
+            before = {**usual, **change}
             report = Report(self.functop("report", TRACEFS / "trace", "--format", "json").stdout)
-            yield report, f"{change}\n{report.meta['notes']}\n{(TRACEFS / 'trace').read_text()}"
+            yield report, f"{change}\n{report.meta['notes']}"
 
     def test_function_graph(self):
         times = set()

@@ -1,14 +1,11 @@
 """The whole system as root, and what an ordinary user gets at each perf_event_paranoid."""
 from pathlib import Path
 
-from harness.case import AS_NOBODY
-from harness.workload import Workload
+from harness.case import AS_NOBODY, quick
 
-from .emulated import GuestCase, with_live_lists
+from .emulated import DOZER, FOREVER, GuestCase, with_live_lists
 
-SPLIT = Workload("split.c", "-O2")
 PARANOID = Path("/proc/sys/kernel/perf_event_paranoid")
-FOREVER = 10**9
 
 
 @with_live_lists
@@ -17,11 +14,12 @@ class Privileges(GuestCase):
         self.addCleanup(PARANOID.write_text, PARANOID.read_text())
         PARANOID.write_text(str(level))
 
+    @quick
     def test_root_sees_the_whole_system_by_default(self):
-        self.start(*AS_NOBODY, SPLIT, FOREVER)
+        self.start(*AS_NOBODY, DOZER, FOREVER)
         terminal = self.terminal()
         terminal.wait_for(r"whole system +cpu-clock 99 Hz")
-        terminal.wait_for(r"split +burn")
+        terminal.wait_for(r"layers +inner")
         terminal.wait_for(r"\[kernel\] +[a-z_]")
 
     def test_doctor_finds_nothing_missing_for_root(self):
@@ -36,9 +34,9 @@ class Privileges(GuestCase):
 
     def test_an_ordinary_user_gets_their_own_processes(self):
         self.set_paranoid(2)
-        self.start(self.copy(SPLIT, "roots"), FOREVER)
-        self.start(*AS_NOBODY, SPLIT, FOREVER)
-        terminal = self.terminal(prefix=AS_NOBODY)
+        self.start(self.copy(DOZER, "roots"), FOREVER)
+        self.start(*AS_NOBODY, DOZER, FOREVER)
+        terminal = self.terminal("-F", 99, prefix=AS_NOBODY)
         terminal.wait_for("your own processes")
-        terminal.wait_for(r"split +burn")
+        terminal.wait_for(r"layers +inner")
         self.assertNotIn("roots", terminal.screen())

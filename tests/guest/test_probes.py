@@ -1,9 +1,21 @@
 """The faults of probes on each kernel, and the probes that reach beyond our own processes."""
-from guest.emulated import GuestCase
+from guest.emulated import GuestCase, borrowing
 from guest.probing import PROBED, Faults, ProbeCase, calls_by_caller, total
+from harness.case import on_every_kernel, quick
 
 
-class UserFunctions(Faults, ProbeCase, GuestCase):
+@on_every_kernel
+@borrowing(Faults, "each_stack_has_its_direct_caller_once",
+           "hand_written_functions_are_counted_once_a_call", "timing_survives_a_seccomp_allow_list",
+           "children_are_counted_from_their_first_instruction",
+           "a_process_whose_main_thread_has_exited_is_counted",
+           "counting_goes_on_after_an_exec_by_another_thread_than_the_first",
+           "a_stranger_that_runs_the_same_file_is_not_counted")
+class KernelsUprobes(ProbeCase, GuestCase):
+    """What rests on how a kernel steps over a probe, and on which tasks it gives one to."""
+
+
+class UserFunctions(ProbeCase, GuestCase):
     def test_a_wide_probe_misses_no_child_though_a_stranger_has_the_file(self):
         program = self.copy(PROBED)
         self.start(program, "paced")
@@ -21,6 +33,8 @@ class UserFunctions(Faults, ProbeCase, GuestCase):
 
 
 class KernelFunctions(ProbeCase, GuestCase):
+    @on_every_kernel
+    @quick
     def test_calls_are_counted_summed_and_timed_with_both_stacks(self):
         report = self.probe(["vfs_mkdir time sum=mode", "kernel:vfs_rmdir if arg0 == 1"],
                             PROBED, "folders", 50)
@@ -38,6 +52,7 @@ class KernelFunctions(ProbeCase, GuestCase):
                  for argument in call["arguments"] if argument["name"] == "filename"}
         self.assertTrue(any(text and text.endswith("libc.so.6") for text in texts), texts)
 
+    @on_every_kernel
     def test_a_glob_counts_each_function(self):
         report = self.probe(["kernel:vfs_??dir"], PROBED, "folders", 20)
         self.assertEqual([total(report.where(probe=name)) for name in ("vfs_mkdir", "vfs_rmdir")],

@@ -4,30 +4,29 @@ import signal
 import subprocess
 from pathlib import Path
 
-from guest.emulated import GuestCase, with_live_lists
+from guest.emulated import DOZER, DOZING, FOREVER, TICK_HZ, TICKING, GuestCase, with_live_lists
 from guest.tracing import in_own_mounts
 from harness import places
-from harness.sampled import SampledCase, holds
+from harness.case import on_every_kernel, quick
+from harness.sampled import holds
 from harness.waiting import wait_until
 from harness.workload import Workload
 
-LAYERS = Workload("layers.c", "-O2")
-IMPOSTOR = Workload("layers.c", "-O2", "-DLEAF=impostor", name="other")
+LAYERS = Workload("layers.c", *TICKING)
+IMPOSTOR = Workload("layers.c", *DOZING, "-DLEAF=impostor", name="other")
 FORKS = Workload("forks.c", "-O2")
-BPF_LOOP = Workload("bpf_loop.c", "-O2")
+BPF_LOOP = Workload("bpf_loop.c", *TICKING)
 LAYERS_STACK = ("main", "outer", "middle", "inner")
-FOREVER = 10**9
 CONTAINER_ID = "0123456789ab" + "c" * 52
 
 
-class Scopes(SampledCase, GuestCase):
+class Scopes(GuestCase):
     def pids(self, recording):
         return {row["pid"] for row in self.report(recording, "processes").rows}
 
-    def wait_for_frame(self, recorder, part):
-        def folded():
-            return self.functop("report", recorder.path, "--format", "folded", status=None).stdout
-        wait_until(lambda: part in folded(), lambda: f"{part} among\n{folded()[-3000:]}")
+    def assert_samples(self, samples, milliseconds):
+        """Of a workload that is TICKING."""
+        self.assertAlmostEqual(samples / (TICK_HZ * milliseconds / 1000), 1, delta=0.2)
 
     def cgroup(self, path):
         folder = Path("/sys/fs/cgroup", path)
@@ -39,15 +38,16 @@ class Scopes(SampledCase, GuestCase):
         return self.start("sh", "-c", f'echo $$ >{cgroup}/cgroup.procs; exec "$@"', "sh", *command)
 
     def test_comm_takes_in_later_processes_of_that_name(self):
-        first = self.start_gated(LAYERS, 500)
+        first = self.start_gated(LAYERS, 1000)
         self.start(IMPOSTOR, FOREVER)
         self.reach_gate(first)
-        with self.recording("--comm", "layers", "-F", 99) as recorder:
+        with self.recording("--comm", "layers", "-F", TICK_HZ) as recorder:
             self.finish(first)
             later = self.start(self.copy(IMPOSTOR, "layers"), FOREVER)
-            self.wait_for_frame(recorder, "impostor")
+            self.wait_for_stacks(recorder, "impostor")
         self.assertEqual(self.pids(recorder.path), {first.pid, later.pid})
-        self.assertGreater(self.report(recorder.path, "symbols").one(symbol="inner")["self"], 10)
+        symbols = self.report(recorder.path, "symbols")
+        self.assert_samples(symbols.one(symbol="inner")["total"], 1000)
 
     def test_cgroup_takes_in_those_below_it_and_names_containers(self):
         # The kernel gives cgroups their perf_event controller once any other has been enabled.
@@ -58,10 +58,9 @@ class Scopes(SampledCase, GuestCase):
             container = self.cgroup(f"{name}/docker-{CONTAINER_ID}.scope")
             outsider = self.start(IMPOSTOR, FOREVER)
             with self.recording("--cgroup", name, "-F", 99) as recorder:
-                first = self.start_in(service, LAYERS, FOREVER)
+                first = self.start_in(service, DOZER, FOREVER)
                 second = self.start_in(container, IMPOSTOR, FOREVER)
-                self.wait_for_frame(recorder, "middle;inner")
-                self.wait_for_frame(recorder, "middle;impostor")
+                self.wait_for_stacks(recorder, "middle;inner", "middle;impostor")
                 for process in (outsider, first, second):
                     process.kill()
             rows = self.report(recorder.path, "processes").rows
@@ -69,27 +68,29 @@ class Scopes(SampledCase, GuestCase):
                              {first.pid: f"/{name}", second.pid: "docker:0123456789ab"})
         self.assertNotIn("as a whole", recorder.errors())
 
+    @on_every_kernel
     def test_a_parent_that_forks_often_keeps_its_samples(self):
         # Only the newer kernel can do the same for a descendant.
         shell = ("sh", "-c", '"$@"; :', "sh") if places.guest_series() != "6.1" else ()
-        recording = self.record("-F", 49, "--", *shell, FORKS, 2000)
-        self.assertGreater(self.report(recording, "processes").rows[0]["self"], 49)
+        recording = self.record("-F", 49, "--", *shell, FORKS, 1000)
+        self.assert_between(35, self.report(recording, "processes").rows[0]["self"], 60)
 
+    @quick
     def test_cpus(self):
         self.start("taskset", "-c", 0, IMPOSTOR, FOREVER)
-        with self.recording("-C", 1) as recorder:
-            self.run_program("taskset", "-c", 1, LAYERS, 500)
+        with self.recording("-C", 1, "-F", TICK_HZ, prefix=("taskset", "-c", 0)) as recorder:
+            self.run_program("taskset", "-c", 1, LAYERS, 1000)
         symbols = self.report(recorder.path, "symbols")
         self.assertEqual(symbols.meta["scope"], "whole system on CPU 1")
-        self.assertGreater(symbols.one(symbol="inner")["self"], 10)
+        self.assert_samples(symbols.one(symbol="inner")["total"], 1000)
         self.assertEqual(symbols.where(symbol="impostor"), [])
         self.assertEqual({frames[0] for frames in self.stacks(recorder.path)
                           if holds(frames, LAYERS_STACK)}, {"_start"})
 
     def test_idle_time_is_a_figure_and_no_row(self):
-        recording = self.record("-C", 1, "--duration", 3, prefix=("taskset", "-c", 0))
+        recording = self.record("-C", 1, "--duration", 1, prefix=("taskset", "-c", 0))
         symbols = self.report(recording, "symbols")
-        self.assertGreater(symbols.meta["idle"], 0.5)
+        self.assert_between(0.85, symbols.meta["idle"], 1)
         self.assertEqual([row for row in symbols.rows if row["self"] and "halt" in row["symbol"]],
                          [])
         self.start(LAYERS, FOREVER)
@@ -99,7 +100,7 @@ class Scopes(SampledCase, GuestCase):
         self.cgroup("system.slice")
         self.cgroup("system.slice/system-with-a-long-name.slice")
         service = self.cgroup("system.slice/system-with-a-long-name.slice/web.service")
-        self.start_in(service, LAYERS, FOREVER)
+        self.start_in(service, DOZER, FOREVER)
         self.start_in(self.cgroup(f"libpod-{CONTAINER_ID}.scope"), IMPOSTOR, FOREVER)
         terminal = self.terminal(size=(80, 24))
         terminal.wait_for("whole system")
@@ -131,7 +132,7 @@ class Scopes(SampledCase, GuestCase):
 
     def search_overlay(self):
         for number in range(3000):
-            (self.folder / f"merged/{number}").exists()
+            os.access(f"{self.folder}/merged/{number}", os.F_OK)
 
     def unload_overlay(self):
         if "overlay" in Path("/proc/modules").read_text():
@@ -141,13 +142,14 @@ class Scopes(SampledCase, GuestCase):
     def test_module_that_is_loaded_after_the_start(self):
         self.unload_overlay()
         with self.recording("-p", os.getpid(), "-F", 99) as recorder:
-            self.wait_for_frame(recorder, "do_syscall_64_[k]")
+            self.wait_for_stacks(recorder, "do_syscall_64")
             self.mount_overlay()
             self.search_overlay()
         symbols = self.report(recorder.path, "symbols")
         self.assertEqual(symbols.one(symbol="ovl_lookup")["image"], "[overlay]")
 
     @with_live_lists
+    @on_every_kernel
     def test_module_is_named_without_reading_kallsyms(self):
         self.unload_overlay()
         self.mount_overlay()
@@ -168,10 +170,10 @@ class Scopes(SampledCase, GuestCase):
 
     @with_live_lists
     def test_bpf_programs_that_take_turns_at_one_address(self):
-        process = self.start_gated(BPF_LOOP, 400, "before", "first", "second")
+        process = self.start_gated(BPF_LOOP, 600, "before", "first", "second")
         self.reach_gate(process)
         # Stopped, functop comes to the samples only when the programs have gone.
-        with self.recording("-p", process.pid, "-F", 33) as recorder:
+        with self.recording("-p", process.pid, "-F", TICK_HZ) as recorder:
             recorder.send_signal(signal.SIGSTOP)
             for name in ("before", "first", "second"):
                 self.open_gate(process)
@@ -183,7 +185,8 @@ class Scopes(SampledCase, GuestCase):
             recorder.send_signal(signal.SIGCONT)
         samples = self.samples_by_program(recorder.path)
         self.assertEqual(samples.keys(), {"first", "second"})
-        self.assertGreater(samples["second"], samples["first"] / 4)
+        for name in samples:
+            self.assert_samples(samples[name], 600)
 
     @with_live_lists
     def test_bpf_programs_that_are_loaded_outside_the_scope(self):
@@ -193,7 +196,7 @@ class Scopes(SampledCase, GuestCase):
                 loader = self.start_gated(BPF_LOOP, 0, name)
                 self.reach_gate(loader)
                 print(f"{BPF_LOOP} {FOREVER} -{name} &", file=shell.stdin, flush=True)
-                self.wait_for_frame(recorder, f"_{name}_[k]")
+                self.wait_for_stacks(recorder, rf"_{name}_\[k\]")
                 print("kill $!; wait; echo ready", file=shell.stdin, flush=True)
                 self.reach_gate(shell)
                 self.open_gate(loader)

@@ -1,6 +1,7 @@
 """Ctrl-Z detaches every BPF program before functop stops, and the gap is marked afterwards."""
 import contextlib
 import signal
+import time
 from pathlib import Path
 
 from harness.terminal import state_of
@@ -10,6 +11,8 @@ from .emulated import GuestCase
 from .probing import ProbeCase, total
 from .tracing import SYSCALLS, Worker
 from .weighing import WAITS
+
+PAGE = 4096
 
 
 def attachments(pid):
@@ -38,28 +41,34 @@ class SuspendHooks(ProbeCase, GuestCase):
 
     def test_probes_a_user_graph_and_a_tracepoint_skip_the_gap_and_go_on(self):
         worker = self.worker()
+
+        def call(times):
+            worker.do(f"mkdir {times}")
+            worker.do(f"sleep {times} 0")
+
         with self.recording("-p", worker.pid, "--budget", 0, "--probe", "make_folder", "--probe",
                             "kernel:vfs_mkdir", "--graph", "syscalls:sleep_for", "-e",
                             "syscalls:sys_enter_rmdir") as functop:
-            worker.do("mkdir 10")
-            worker.do("sleep 1 0")
+            call(10)
             with self.suspended(functop):
-                worker.do("mkdir 1000")
-                worker.do("sleep 1000 0")
+                call(100)
 
-            def all_go_on():
-                worker.do("mkdir 1")
-                worker.do("sleep 1 0")
-                probes = self.rows_so_far(functop, "probes")
-                return (len(probes) == 2 and all(row["calls"] > 10 for row in probes)
-                        and total(self.rows_so_far(functop, "symbols"), "self") > 10
-                        and self.rows_so_far(functop, "graph")[0]["calls"] > 1)
+            def counts():
+                return [*(row["calls"] for row in self.rows_so_far(functop, "probes")),
+                        *(row["calls"] for row in self.rows_so_far(functop, "graph")[:1]),
+                        total(self.rows_so_far(functop, "symbols"), "self")]
 
-            wait_until(all_go_on, "counting to go on")
+            # Only these few calls may or may not be counted.
+            trials = []
+            wait_until(lambda: trials.append(call(1)) or min(counts()) > 10, "counting to go on")
+            call(50)
+        found = counts()
+        self.assertEqual(len(found), 4)
+        for count in found:
+            self.assert_between(10 + 1 + 50, count, 10 + len(trials) + 50, found)
         for view in ("probes", "graph"):
-            self.assertEqual({(row["calls"] < 1000, row["partial"])
-                              for row in self.report(functop.path, view).rows}, {(True, True)})
-        self.assertLess(self.report(functop.path, "symbols").meta["samples"], 1000)
+            self.assertEqual({row["partial"] for row in self.report(functop.path, view).rows},
+                             {True})
         self.assertIn("sys_enter_rmdir was not counted while functop was suspended",
                       functop.errors())
 
@@ -71,11 +80,18 @@ class SuspendHooks(ProbeCase, GuestCase):
                 return total(self.rows_so_far(functop, "symbols"), "self")
 
             before = wait_until(waited, "the wait to show")
+            asked = time.monotonic()
             with self.suspended(functop):
-                pass
-            wait_until(lambda: waited() > before + 2e9, "the wait to go on")
+                stopped = time.monotonic()
+                # The length of the gap is what is measured.
+                time.sleep(1)
+                shortest_gap = time.monotonic() - stopped
+            longest_gap = time.monotonic() - asked
+            wait_until(lambda: waited() > before + (stopped - asked + 1.2) * 1e9,
+                       "the wait to go on")
         meta = self.report(functop.path, "symbols").meta
-        self.assertLess(meta["samples"], meta["duration_ns"])
+        self.assert_between(shortest_gap, (meta["duration_ns"] - meta["samples"]) / 1e9,
+                            longest_gap + 0.3)
         self.assertTrue(meta["partial"])
         self.assertIn("nothing was counted while functop was suspended", meta["warnings"])
         self.assertIn("wall was not counted while functop was suspended", functop.errors())
@@ -85,8 +101,10 @@ class SuspendHooks(ProbeCase, GuestCase):
         with self.recording("-p", worker.pid, "-e", "page-faults") as functop:
             functop.send_signal(signal.SIGTSTP)
             wait_until(lambda: state_of(functop.pid) == "T", "functop to stop")
-            worker.do("zeros 1 40000000")
+            worker.do(f"zeros 1 {200 * PAGE}")
             functop.send_signal(signal.SIGCONT)
             wait_until(lambda: worker.do("child 1") and self.rows_so_far(functop, "symbols"),
                        "counting to go on")
-        self.assertEqual(self.report(functop.path, "symbols").where(symbol="read_zero"), [])
+            # More than before, so that malloc maps it afresh.
+            worker.do(f"zeros 1 {300 * PAGE}")
+        self.assertEqual(self.report(functop.path, "symbols").one(symbol="readv")["total"], 300)

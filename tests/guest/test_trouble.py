@@ -5,7 +5,6 @@ import subprocess
 from pathlib import Path
 
 from harness.raw_terminal import RawTerminal
-from harness.sampled import SampledCase
 from harness.terminal import has_ended
 from harness.waiting import patience, wait_until
 from harness.workload import Workload
@@ -41,9 +40,10 @@ class Link(TracingCase):
         self.assertEqual(terminal.process.wait(patience()), 0)
 
 
-class Machine(SampledCase, GuestCase):
+class Machine(GuestCase):
     def samples_of(self, recorder, comm):
-        return sum(count for stack, count in self.folded(recorder.path).items() if stack[0] == comm)
+        return sum(row["self"] for row in self.rows_so_far(recorder, "processes")
+                   if row["comm"] == comm)
 
     def test_a_cpu_that_comes_online_is_sampled_each_time(self):
         online = Path("/sys/devices/system/cpu/cpu1/online")
@@ -54,8 +54,7 @@ class Machine(SampledCase, GuestCase):
                 online.write_text("0")
                 online.write_text("1")
                 spinner = self.start("taskset", "-c", 1, self.copy(THRONG, name), "execs", 1, 10**9)
-                wait_until(lambda: self.stacks_so_far(recorder) and
-                           self.samples_of(recorder, name) > 20, f"samples of {name}")
+                wait_until(lambda: self.samples_of(recorder, name) > 20, f"samples of {name}")
                 spinner.kill()
                 spinner.wait()
         self.assertIn("CPUs have gone offline or come online", recorder.errors())
@@ -92,7 +91,7 @@ class RandomKeys(TracingCase):
     def test_nothing_crashes_and_tracefs_is_put_back(self):
         chance = random.Random(int(os.environ.get("SEED", 1)))
         # Emulated and under ThreadSanitizer, it would do nothing but unwind its own samples.
-        rate = ("-F", 5) if b"__tsan_init" in self.binary.read_bytes() else ()
+        rate = ("-F", 5 if b"__tsan_init" in self.binary.read_bytes() else 29)
         terminal = RawTerminal(self, [
             self.binary, *rate, "--graph", "vfs_mkdir", "--filter", f"vfs_mkdir {MKDIR_FILTER}",
             "--probe", f"{SYSCALLS}:make_folder time"], (120, 40),

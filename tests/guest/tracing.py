@@ -20,6 +20,9 @@ CONTROLS = """current_tracer tracing_on buffer_size_kb buffer_percent tracing_cp
     set_graph_function set_graph_notrace max_graph_depth tracing_thresh""".split()
 # Hooking one function is quick. Hooking all of them takes an emulated machine seconds.
 ONLY_MKDIR = ("--graph", "vfs_mkdir", "--filter", "vfs_mkdir")
+# To leave these out makes hooking all the others quick. Left are the system calls, vfs_*, shmem_*,
+# timers, the scheduler and interrupts.
+MOST_FUNCTIONS = "[!_dhistv]* _[!_]* __[!dsx]* d[!o]* h[!r]* i[!r]* s[!ch]* t[!i]* v[!f]*"
 # Functions that a mkdir on tmpfs calls, the same number of times in each.
 MKDIR_FILTER = "security_inode_* shmem_mkdir shmem_mknod inc_nlink d_instantiate new_inode"
 

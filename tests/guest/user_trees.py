@@ -1,4 +1,4 @@
-"""Timed trees of user calls. These cases run on the host and in both guests."""
+"""Timed trees of user calls. The host runs these cases, and guests some."""
 from guest.probing import GROWING, ProbeCase
 from harness.workload import Workload
 

@@ -1,4 +1,4 @@
-"""Faults and allocations whose amounts are known. These cases run on the host and in guests."""
+"""Faults and allocations whose amounts are known. The host runs these cases, and guests some."""
 from guest.probing import ProbeCase
 from harness.workload import Workload
 

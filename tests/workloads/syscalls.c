@@ -2,8 +2,8 @@
  * syscalls [ORDER...]: makes a known number of system calls. Without arguments it takes an order
  * from each line of its input. It answers each with the number of calls that it has made.
  *
- * An order is "VERB TIMES [SIZE]". Instead of a number, TIMES may be "paced" or "flood": go on,
- * with or without pauses, until there is more input.
+ * An order is "VERB TIMES [SIZE]". Instead of a number, TIMES may be "paced", "flood" or "steady":
+ * go on until there is more input, with pauses, without them, or 200 times a second by the clock.
  */
 #include <fcntl.h>
 #include <poll.h>
@@ -149,13 +149,27 @@ static verb *find_verb(const char *name)
 	return NULL;
 }
 
+/* It makes up for any delay, so that tracing does not change its rate. */
+static void keep_time(long done)
+{
+	static long start;
+
+	if (!done)
+		start = clock_nanoseconds();
+
+	struct timespec due = from_milliseconds(start / 1000000 + 5 * done);
+	clock_nanosleep(CLOCK_MONOTONIC, TIMER_ABSTIME, &due, NULL);
+}
+
 static bool goes_on(const char *times, long done)
 {
 	struct pollfd input = { STDIN_FILENO, POLLIN, 0 };
 
 	if (!strcmp(times, "paced"))
 		return !poll(&input, 1, 2);
-	if (!strcmp(times, "flood"))
+	if (!strcmp(times, "steady"))
+		keep_time(done);
+	if (!strcmp(times, "flood") || !strcmp(times, "steady"))
 		return !poll(&input, 1, 0);
 	return done < strtol(times, NULL, 10);
 }

@@ -34,7 +34,7 @@ static long off_cpu(void)
 }
 
 #define MEASURED(name, ...)                                                                        \
-	static long name##_waited, name##_took;                                                    \
+	static _Atomic long name##_waited, name##_took;                                            \
 	static KEEP void name(void)                                                                \
 	{                                                                                          \
 		long start = now(CLOCK_MONOTONIC), off = off_cpu();                                \
@@ -53,13 +53,19 @@ static void burn(long milliseconds)
 
 MEASURED(short_sleep, usleep(50 * 1000))
 MEASURED(long_sleep, usleep(150 * 1000))
-MEASURED(compute, burn(100))
+MEASURED(rival, burn(300))
 MEASURED(take_lock, pthread_mutex_lock(&mutex))
 MEASURED(hold_lock, usleep(500 * 1000))
 
+static KEEP void compute(void)
+{
+	burn(400);
+	sink = 0;
+}
+
 static void sleeps(int computes)
 {
-	for (int round = 0; round < 8; round++) {
+	for (int round = 0; round < 4; round++) {
 		short_sleep();
 		long_sleep();
 		if (computes)
@@ -67,8 +73,6 @@ static void sleeps(int computes)
 	}
 	TELL(short_sleep);
 	TELL(long_sleep);
-	if (computes)
-		TELL(compute);
 }
 
 static void *contend(void *unused)
@@ -92,10 +96,9 @@ static void contention(void)
 	TELL(hold_lock);
 }
 
-static KEEP void *rival(void *unused)
+static void *start_rival(void *unused)
 {
-	burn(300);
-	sink = 0;
+	rival();
 	return unused;
 }
 
@@ -107,9 +110,10 @@ static void rivals(void)
 	CPU_ZERO(&one);
 	CPU_SET(sched_getcpu(), &one);
 	sched_setaffinity(0, sizeof(one), &one);
-	pthread_create(&thread, NULL, rival, NULL);
-	rival(NULL);
+	pthread_create(&thread, NULL, start_rival, NULL);
+	rival();
 	pthread_join(thread, NULL);
+	TELL(rival);
 }
 
 static KEEP void read_disk(const char *path)
