@@ -225,7 +225,8 @@ class Options(TracingCase):
 class Cost(TracingCase):
     def test_narrowing_misses_no_call_and_learns_a_late_slow_path(self):
         worker = self.worker()
-        functop = self.start_recording("--graph", READV, "--notrace", MOST_FUNCTIONS, "-p", worker.pid)
+        functop = self.start_recording("--graph", READV, "--notrace", MOST_FUNCTIONS,
+                                       "-p", worker.pid)
         hooks = recording_buffer() / "set_ftrace_filter"
 
         def timer_is_hooked():

@@ -6,7 +6,8 @@ from harness.waiting import wait_until
 
 from .emulated import with_live_lists
 from .tracing import (MKDIR_FILTER, MOST_FUNCTIONS, ONLY_MKDIR, TRACEFS, TracingCase, guardians,
-                      hooked_functions, in_own_mounts, listed, read, recording_buffer, wait_for_recording)
+                      hooked_functions, in_own_mounts, listed, read, recording_buffer,
+                      wait_for_recording)
 
 SLEEP = "__x64_sys_clock_nanosleep"
 
