@@ -358,12 +358,9 @@ void stack_counts_collect(struct stack_counts *counts)
 					   known->as.credit, __ATOMIC_RELAXED);
 		known->has_returned_credit = true;
 		/* One more round, for a hit that was being counted, and for the kept calls. */
-		if (!is_over(counts, known))
-			known->was_over = false;
-		else if (known->was_over)
+		if (known->was_over && is_over(counts, known))
 			vec_push(&over, entry->key);
-		else
-			known->was_over = true;
+		known->was_over = is_over(counts, known);
 	}
 	vec_foreach(key, &over)
 		forget(counts, *key);

@@ -1,6 +1,8 @@
 """Adding, editing, pausing and removing probes from the keyboard."""
 import os
+import resource
 import signal
+import subprocess
 
 from guest.probing import PROBED, ProbeCase
 from harness.case import quick
@@ -55,6 +57,20 @@ class ProbeKeys(ProbeCase):
         terminal.wait_for(r">1,000 .* z\b")
         terminal.press("z")
         terminal.wait_for(r" 0 .* z\b")
+
+    def test_a_process_that_could_not_be_probed_is_admitted_after_a_reset_too(self):
+        shell = self.start("bash", stdin=subprocess.PIPE)
+        terminal = self.terminal("-p", shell.pid, "-F", 0, "--probe", "libc:fork", size=(160, 40))
+        terminal.wait_for(r" 0 .*fork")
+        limits = resource.prlimit(terminal.pid, resource.RLIMIT_NOFILE)
+        # Fewer than it has open, but no fewer than it polls, since poll() would refuse those.
+        resource.prlimit(terminal.pid, resource.RLIMIT_NOFILE, (os.cpu_count() + 6, limits[1]))
+        print("(read -r line)", file=shell.stdin, flush=True)
+        terminal.wait_for("a process is not being probed")
+        resource.prlimit(terminal.pid, resource.RLIMIT_NOFILE, limits)
+        terminal.wait_for(r">1 .*fork")
+        terminal.press("z")
+        terminal.wait_for(r">0 .*fork")
 
     @quick
     def test_a_probe_is_edited_paused_reset_and_removed(self):

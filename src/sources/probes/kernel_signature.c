@@ -2,13 +2,10 @@
 
 #include <bpf/btf.h>
 
+/* Without typedefs and qualifiers. Void, which libbpf refuses to resolve, is type 0. */
 static const struct btf_type *plain_type(const struct btf *btf, uint32_t id)
 {
-	const struct btf_type *type = btf__type_by_id(btf, id);
-
-	while (btf_is_mod(type) || btf_is_typedef(type))
-		type = btf__type_by_id(btf, type->type);
-	return type;
+	return btf__type_by_id(btf, (uint32_t)MAX(btf__resolve_type(btf, id), 0));
 }
 
 static struct parameter describe(const struct btf *btf, uint32_t id)

@@ -178,10 +178,10 @@ static void fill_entry(struct probe_site *site, const struct readings *readings)
 		site->arguments[i] = operand_of(&readings->arguments[i], site->frame_size);
 }
 
-static bool goes_to(const struct function_code *code, uint64_t address, bool by_call)
+static bool calls(const struct function_code *code, uint64_t address)
 {
 	vec_foreach(operation, &code->operations)
-		if (operation->target == address && (operation->flow == OP_CALL) == by_call)
+		if (operation->target == address && operation->flow == OP_CALL)
 			return true;
 	return false;
 }
@@ -200,12 +200,12 @@ static void link_entries(struct probe_site *site, uint64_t address,
 	     other++) {
 		if (other == own || other->file != own->file)
 			continue;
-		if (goes_to(own, other->entry, false))
+		if (function_code_jumps_to(own, other->entry))
 			site->roles |= ROLE_MAY_PASS_ON;
-		if (goes_to(other, own->entry, false))
+		if (function_code_jumps_to(other, own->entry))
 			site->roles |= ROLE_MAY_BE_PASSED_TO;
 		if (takes_over && wrappers < ARRAY_SIZE(site->wrappers) &&
-		    goes_to(other, own->entry, true) &&
+		    calls(other, own->entry) &&
 		    !strstr(target->entries.items[other - codes].symbol, ".part"))
 			site->wrappers[wrappers++] = site_span(address, other->spans[0]);
 	}

@@ -126,8 +126,7 @@ static void finish_plan(void *owner, void *data)
 	if (job->choices.count && !probes->context.session->is_starting) {
 		text_list_free(&probes->choices);
 		probes->choice_serial++;
-		vec_foreach(choice, &job->choices)
-			vec_push(&probes->choices, text_sanitize(*choice));
+		probes->choices = text_list_copy(&job->choices);
 		session_say(probes->context.session, MESSAGE_INFO, "'%s' names %zu functions",
 			    job->spec.function, job->choices.count);
 	} else if (!job->plan.program) {
