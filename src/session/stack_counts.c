@@ -131,8 +131,7 @@ void stack_counts_learn_stack(void *context, const struct record *record, uint32
 	struct stack_counts *counts = context;
 	struct map_entry *entry = map_insert(&counts->stacks, record->sample.counted.key);
 
-	if (!entry->pointer)
-		entry->pointer = NEW(struct counted_stack);
+	entry->pointer = entry->pointer ?: NEW(struct counted_stack);
 
 	struct counted_stack *known = entry->pointer;
 	known->as = record->sample.counted;

@@ -327,7 +327,8 @@ static bool refuse_several(const struct lookup *lookup, const struct probe_spec 
 		char *choice = xasprintf("%s%s%s", image ?: "", image ? ":" : "", target->name);
 
 		text_append_item(&listed, "'%s'", choice);
-		vec_push(choices, text_format_sanitized("%s%s", choice, spec->clauses));
+		if (choices)
+			vec_push(choices, text_format_sanitized("%s%s", choice, spec->clauses));
 		free(choice);
 	}
 	error_format(error, true, "'%s' names %zu functions; choose one of %s", lookup->wanted,

@@ -27,7 +27,7 @@ typedef VEC(struct probe_target) probe_target_vec;
 
 /*
  * Finds one target, or those of a glob. They last as long as its files. If the name stands for
- * several functions it fails, and `choices` gets a spec for each.
+ * several functions it fails, and `choices`, unless it is NULL, gets a spec for each.
  */
 bool probe_targets_find(probe_target_vec *targets, struct scope_files *scope_files,
 			const struct probe_spec *spec, text_list *choices, struct error *error);

@@ -2,7 +2,7 @@
 
 #include "base/clock.h"
 #include "base/units.h"
-#include "session/scope_watch.h"
+#include "session/bpf_programs.h"
 
 enum {
 	/* Neither is a multiple of the kernel's tick or of common timers. */
@@ -184,7 +184,7 @@ static void opened(void *owner, const struct error *failure)
 	else if (failure)
 		sampling_fail(sampling, failure);
 	else if (set && set->program)
-		*sampling->event.live_set = set->serial;
+		session->programs->loader->events->live_set = set->serial;
 	sampling->cannot_grow = sampling->is_growing && failure;
 	sampling->is_growing = false;
 	session->resolver.unwound = session->resolver.out_of_bytes = 0;
@@ -256,8 +256,8 @@ const struct source_ops cpu_source = {
 
 void sampling_change_event(struct sampling *sampling, const struct sampled_event *event)
 {
-	if (event->live_set)
-		*event->live_set = 0;
+	if (event->program)
+		sampling->session->programs->loader->events->live_set = 0;
 	sampling->event = *event;
 	sampling->qualities = 0;
 	sampling->awaits_event = sampling->is_growing = false;

@@ -9,8 +9,7 @@ struct sampling;
 
 struct sampled_event {
 	struct event_spec spec;
-	int program;	    /* that counts it in BPF; 0 if it is only sampled */
-	uint32_t *live_set; /* as in struct event_settings */
+	int program; /* that counts it in BPF; 0 if it is only sampled */
 };
 
 /* No sample of the old event is taken after this. */

@@ -28,30 +28,29 @@ static void emit_hits(void *context, uint64_t time, uint32_t task, struct probe_
 {
 	const struct counted_kind *kind = context;
 
-	emit_sample(kind->event->session, time,
+	emit_sample(kind->session, time,
 		    (struct sample){ task, hits.stack, hits.calls, .calls = hits.calls });
 }
 
 /* With one more frame, which says what the thread waits for. */
-static void emit_wait(struct counted_event *event, enum wait_kind kind, uint64_t time,
+static void emit_wait(struct session *session, enum wait_kind kind, uint64_t time,
 		      struct sample sample)
 {
-	struct emitter *emitter = &event->session->emitter;
-	uint32_t location =
-		emit_marker_location(emitter, wait_names[kind].name, wait_names[kind].note);
+	uint32_t location = emit_marker_location(&session->emitter, wait_names[kind].name,
+						 wait_names[kind].note);
 
-	sample.stack = emit_stack(emitter, sample.stack, location);
-	emit_sample(event->session, time, sample);
+	sample.stack = emit_stack(&session->emitter, sample.stack, location);
+	emit_sample(session, time, sample);
 }
 
 static void emit_waits(void *context, uint64_t time, uint32_t task, struct probe_hits hits)
 {
 	const struct counted_kind *kind = context;
 
-	emit_wait(kind->event, kind->wait, time,
+	emit_wait(kind->session, kind->wait, time,
 		  (struct sample){ task, hits.stack, hits.sum, .calls = hits.calls });
 	if (hits.total_time)
-		emit_wait(kind->event, WAIT_FOR_CPU, time,
+		emit_wait(kind->session, WAIT_FOR_CPU, time,
 			  (struct sample){ task, hits.stack, .weight = hits.total_time });
 }
 
@@ -62,7 +61,7 @@ static struct event_settings *settings_of(const struct counted_event *event)
 
 void counted_event_start(struct counted_event *event, const struct event_spec *spec)
 {
-	const struct session *session = event->session;
+	struct session *session = event->session;
 	const struct scope *scope = &session->watch->scope;
 
 	event->family = spec->family;
@@ -74,7 +73,7 @@ void counted_event_start(struct counted_event *event, const struct event_spec *s
 		struct count_owner owner = { kind, event->has_waits ? emit_waits : emit_hits,
 					     .is_by_thread = true, .is_timed = event->has_waits };
 
-		*kind = (struct counted_kind){ event,
+		*kind = (struct counted_kind){ session,
 					       stack_counts_add_owner(session->counts, owner),
 					       wait };
 	}

@@ -6,7 +6,7 @@
 
 /* Whose counts a serial stands for. */
 struct counted_kind {
-	struct counted_event *event;
+	struct session *session;
 	uint32_t serial;
 	enum wait_kind wait;
 };

@@ -99,7 +99,6 @@ static void change_to(struct events *events, const struct event_spec *spec, stru
 	if (job) {
 		bpf_programs_adopt(session->programs);
 		events->present.program = bpf_program__fd(job->program);
-		events->present.live_set = &session->programs->loader->events->live_set;
 		events->links = job->links;
 		job->links = (struct event_links){ 0 };
 	}

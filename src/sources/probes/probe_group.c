@@ -187,7 +187,6 @@ struct probe_group *probe_group_create(struct probe_context *context, const char
 {
 	struct session *session = context->session;
 	struct probe_group *group = NEW(struct probe_group);
-	uint32_t count = (uint32_t)plan->functions.count;
 
 	*group = (struct probe_group){
 		context,
@@ -198,10 +197,10 @@ struct probe_group *probe_group_create(struct probe_context *context, const char
 				     ? bpf_programs_take_slots(session->programs, SLOT_CALL_RING, 1)
 				     : 0,
 	};
-	vec_reserve(&group->functions, count);
+	vec_reserve(&group->functions, plan->functions.count);
 	probe_set_init(&group->set, session, &set_ops, group);
 
-	bool has_room = probe_set_reserve(&group->set, count);
+	bool has_room = probe_set_reserve(&group->set, (uint32_t)plan->functions.count);
 	vec_foreach(planned, &plan->functions)
 		has_room = has_room && add_function(group, spec, planned);
 	if (!has_room ||

@@ -23,13 +23,12 @@ static bool find_root(struct tree_plan *plan, struct call_map *map, const struct
 		      struct error *error)
 {
 	probe_target_vec targets = { 0 };
-	text_list choices = { 0 };
 
 	if (*spec->clauses || probe_spec_is_glob(spec))
 		return error_reject(
 			error,
 			"the root of a user graph is one function, without a glob or clauses");
-	if (probe_targets_find(&targets, &map->scope_files, spec, &choices, error)) {
+	if (probe_targets_find(&targets, &map->scope_files, spec, NULL, error)) {
 		targets.items->is_named_by_user = true;
 		if (targets.items->module)
 			error_format(error, true, "%s is in the kernel; name it without an image",
@@ -38,7 +37,6 @@ static bool find_root(struct tree_plan *plan, struct call_map *map, const struct
 			plan->root = call_map_of_target(map, targets.items);
 	}
 	probe_targets_free(&targets);
-	text_list_free(&choices);
 	return plan->root;
 }
 

@@ -108,7 +108,6 @@ static uint32_t function_of(const struct user_paths *paths, const struct callee 
 static struct user_row *make_row(struct user_paths *paths, const struct counted_path *path,
 				 const struct user_row *parent)
 {
-	struct emitter *emitter = &paths->session->emitter;
 	const struct call_site *call = path->call && path->call <= paths->calls.count
 					       ? paths->calls.items[path->call - 1]
 					       : NULL;
@@ -117,8 +116,8 @@ static struct user_row *make_row(struct user_paths *paths, const struct counted_
 	if (!callee)
 		return NULL;
 
-	uint32_t id =
-		emit_call_path(emitter, parent ? parent->path : 0, function_of(paths, callee));
+	uint32_t id = emit_call_path(&paths->session->emitter, parent ? parent->path : 0,
+				     function_of(paths, callee));
 	struct map_entry *known = map_insert(&paths->rows, id);
 	if (!known->pointer)
 		known->pointer = xmemdup(&(struct user_row){ id, parent ? parent->path : 0,
