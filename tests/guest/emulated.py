@@ -16,7 +16,7 @@ from harness.waiting import wait_until
 from harness.workload import Workload
 
 DOZING = ("-O2", "-include", "dozing.h")
-# For a workload whose samples are counted. Sample at this rate, which gives 10 for each 200 ms.
+# For a workload whose samples are counted. It must be sampled at this rate.
 TICK_HZ = 50
 TICKING = ("-O2", "-D_GNU_SOURCE", "-include", "ticking.h", f"-DTICK_HZ={TICK_HZ}")
 DOZER = Workload("layers.c", *DOZING)

@@ -2,7 +2,7 @@
 import re
 from pathlib import Path
 
-from harness.case import AS_NOBODY, on_every_kernel
+from harness.case import AS_NOBODY, on_every_kernel, quick
 from harness.workload import Workload
 
 from .emulated import DOZER, FOREVER, GuestCase, with_live_lists
@@ -35,6 +35,7 @@ class Capabilities(GuestCase):
             self.assertRegex(text, r"(?s)(?=.*whole system)(?=.*layers +inner).*\[kernel\] +[a-z_]")
         self.assertNotIn("inner", self.run_with(2, "perfmon", "-b", "-n", 1, "-F", 99, "-p", pid))
 
+    @quick
     def test_the_graph(self):
         text = self.run_with(3, "dac_override syslog", "-b", "-F", 0, "--graph", "vfs_mkdir",
                              "--filter", "*mkdir", "--", PROBED, "folders", 20)

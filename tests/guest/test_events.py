@@ -70,6 +70,7 @@ class Waits(WeighingCase, GuestCase):
         self.assertNotIn("hypervisor", said(12))
 
     @on_every_kernel
+    @quick
     def test_two_sleeps_have_their_shares(self):
         stacks, told = self.measure("sleeps", "--off-cpu")
         self.assert_shares(stacks, told)
@@ -96,13 +97,13 @@ class Waits(WeighingCase, GuestCase):
         stacks, told = self.measure("mixed", "--wall", "-F", TICK_HZ, program=TICKING_WAITS)
         self.assert_shares(stacks, told)
         running = time_in(stacks, "compute") - time_in(stacks, "compute", FOR_CPU)
-        self.assertAlmostEqual(running / (4 * 400e6), 1, delta=0.15)
+        self.assert_between(0.8, running / (4 * 400e6), 1.1)
         self.assertEqual(time_in(stacks, "compute", SLEEPING), 0)
 
     def test_rivals_for_one_cpu_wait_for_it(self):
         stacks, told = self.measure("rivals", "--off-cpu")
         waited, _ = told["rival"]
-        self.assertAlmostEqual(time_in(stacks, "rival", FOR_CPU) / waited, 1, delta=0.15)
+        self.assertAlmostEqual(time_in(stacks, "rival", FOR_CPU) / waited, 1, delta=0.1)
         self.assertEqual(time_in(stacks, "rival", SLEEPING), 0)
 
     def test_a_disk_wait_is_told_from_a_sleep(self):

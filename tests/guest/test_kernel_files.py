@@ -30,6 +30,7 @@ def ticks_so_far():
 
 class KernelFiles(GuestCase):
     @quick
+    @on_every_kernel
     def test_ticks_are_read_and_reset_but_never_switched_on(self):
         """One test, because counting cannot be switched off again."""
         self.assertIn("stays on until a reboot", self.functop("report", PROFILE, status=1).stderr)
@@ -89,6 +90,7 @@ class KernelFiles(GuestCase):
         screen.press("q")
         self.assertEqual(screen.exit_status(), 0)
 
+    @quick
     def test_a_kernel_function_is_annotated_from_memory(self):
         path = self.record("-F", 199, "--", *IN_KERNEL, "count=300")
         hottest = self.report(path, "symbols", "--hide-user").rows[0]

@@ -23,6 +23,7 @@ class UserFunctions(ProbeCase, GuestCase):
                            "probes").rows
         self.assertEqual(calls_by_caller(rows), {"x": 3300, "y": 7000})
 
+    @quick
     def test_the_whole_system_is_counted(self):
         program = self.copy(PROBED)
         with self.recording("-F", 0, "--budget", 0, "--probe", f"{program}:z") as recorder:

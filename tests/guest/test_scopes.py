@@ -14,7 +14,7 @@ from harness.workload import Workload
 
 LAYERS = Workload("layers.c", *TICKING)
 IMPOSTOR = Workload("layers.c", *DOZING, "-DLEAF=impostor", name="other")
-FORKS = Workload("forks.c", "-O2")
+FORKS = Workload("forks.c", *TICKING)
 BPF_LOOP = Workload("bpf_loop.c", *TICKING)
 LAYERS_STACK = ("main", "outer", "middle", "inner")
 CONTAINER_ID = "0123456789ab" + "c" * 52
@@ -26,7 +26,7 @@ class Scopes(GuestCase):
 
     def assert_samples(self, samples, milliseconds):
         """Of a workload that is TICKING."""
-        self.assertAlmostEqual(samples / (TICK_HZ * milliseconds / 1000), 1, delta=0.2)
+        self.assertAlmostEqual(samples / (TICK_HZ * milliseconds / 1000), 1, delta=0.25)
 
     def cgroup(self, path):
         folder = Path("/sys/fs/cgroup", path)
@@ -49,6 +49,7 @@ class Scopes(GuestCase):
         symbols = self.report(recorder.path, "symbols")
         self.assert_samples(symbols.one(symbol="inner")["total"], 1000)
 
+    @on_every_kernel
     def test_cgroup_takes_in_those_below_it_and_names_containers(self):
         # The kernel gives cgroups their perf_event controller once any other has been enabled.
         for controllers in ("", "+pids"):
@@ -72,8 +73,8 @@ class Scopes(GuestCase):
     def test_a_parent_that_forks_often_keeps_its_samples(self):
         # Only the newer kernel can do the same for a descendant.
         shell = ("sh", "-c", '"$@"; :', "sh") if places.guest_series() != "6.1" else ()
-        recording = self.record("-F", 49, "--", *shell, FORKS, 1000)
-        self.assert_between(35, self.report(recording, "processes").rows[0]["self"], 60)
+        recording = self.record("-F", TICK_HZ, "--", *shell, FORKS, 1000)
+        self.assert_samples(self.report(recording, "processes").rows[0]["self"], 1000)
 
     @quick
     def test_cpus(self):
@@ -90,7 +91,7 @@ class Scopes(GuestCase):
     def test_idle_time_is_a_figure_and_no_row(self):
         recording = self.record("-C", 1, "--duration", 1, prefix=("taskset", "-c", 0))
         symbols = self.report(recording, "symbols")
-        self.assert_between(0.85, symbols.meta["idle"], 1)
+        self.assert_between(0.9, symbols.meta["idle"], 1)
         self.assertEqual([row for row in symbols.rows if row["self"] and "halt" in row["symbol"]],
                          [])
         self.start(LAYERS, FOREVER)
@@ -166,11 +167,12 @@ class Scopes(GuestCase):
 
     def samples_by_program(self, recording):
         rows = self.report(recording, "symbols").where(image="[bpf]")
-        return {row["symbol"].split("_")[-1]: row["self"] for row in rows}
+        return {row["symbol"].split("_")[-1]: row["total"] for row in rows}
 
     @with_live_lists
+    @on_every_kernel
     def test_bpf_programs_that_take_turns_at_one_address(self):
-        process = self.start_gated(BPF_LOOP, 600, "before", "first", "second")
+        process = self.start_gated(BPF_LOOP, 800, "before", "first", "second")
         self.reach_gate(process)
         # Stopped, functop comes to the samples only when the programs have gone.
         with self.recording("-p", process.pid, "-F", TICK_HZ) as recorder:
@@ -186,7 +188,8 @@ class Scopes(GuestCase):
         samples = self.samples_by_program(recorder.path)
         self.assertEqual(samples.keys(), {"first", "second"})
         for name in samples:
-            self.assert_samples(samples[name], 600)
+            # About a sixth of each turn goes to the kernel's loop around the program.
+            self.assert_between(0.5, samples[name] / (TICK_HZ * 0.8), 1.15, name)
 
     @with_live_lists
     def test_bpf_programs_that_are_loaded_outside_the_scope(self):

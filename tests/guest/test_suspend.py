@@ -2,6 +2,7 @@
 import os
 import signal
 
+from harness.case import quick
 from harness.terminal import state_of
 from harness.waiting import wait_until
 
@@ -33,6 +34,7 @@ class Suspend(TracingCase):
         screen.press("6")
         screen.wait_for("tracing was off for .*, while functop was suspended")
 
+    @quick
     def test_a_recording(self):
         functop = self.start_recording(*ONLY_MKDIR)
         self.call_around(lambda: functop.send_signal(signal.SIGTSTP), functop.pid)

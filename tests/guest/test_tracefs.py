@@ -84,6 +84,7 @@ class Endings(TracingCase):
         self.assertEqual(functop.wait(), 0)
         self.assert_exact(self.report(path, "graph"), "vfs_mkdir", 10)
 
+    @quick
     def test_the_next_start_repairs_when_both_were_killed(self):
         functop = self.start_recording(*ONLY_MKDIR)
         functop.send_signal(signal.SIGSTOP)
