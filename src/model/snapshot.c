@@ -1,6 +1,5 @@
 #include "model/snapshot.h"
 
-#include "base/clock.h"
 #include "base/text.h"
 #include "model/views.h"
 

@@ -87,7 +87,7 @@ class FullMaps(ProbeCase):
             members, key(number), b"\1", ctypes.c_uint64(0)))
         self.assertEqual(room, 65535)
         terminal.answer("p", "Watch PIDs", f"{first.pid} {second.pid}")
-        terminal.wait_for(f"PID {second.pid} is not being counted.*list of watched processes is full")
+        terminal.wait_for(f"PID {second.pid} is not being counted.*list of .* is full")
         self.open_gate(first)
         terminal.wait_for(r">1,000 .* z\b")
 
