@@ -1,5 +1,4 @@
-/* The one table of options. It feeds the parser and --help, and a test holds the manual page to it.
- */
+/* The one table of options. It feeds the parser, --help, the manual page and completions. */
 #pragma once
 
 #include "model/setting.h"

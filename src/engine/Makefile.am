@@ -5,7 +5,6 @@ libfunctop_a_SOURCES += \
 	src/engine/history.c src/engine/history.h \
 	src/engine/live.c src/engine/live.h \
 	src/engine/loop.c src/engine/loop.h \
-	src/engine/pruning.c src/engine/pruning.h \
 	src/engine/saving.c src/engine/saving.h \
 	src/engine/setup.c src/engine/setup.h \
 	src/engine/state.h \

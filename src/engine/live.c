@@ -160,7 +160,7 @@ void live_start(struct live *live, struct session *session, const struct request
 {
 	const struct session_config *config = session->config;
 
-	*live = (struct live){ session, .counts.session = session, .pruner.limits = LIVE_LIMITS,
+	*live = (struct live){ session, .counts.session = session,
 			       .let_go_signal = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK) };
 	session->is_starting = true;
 	create_sources(live);
@@ -249,25 +249,25 @@ static void publish_progress(struct live *live)
 
 void live_tick(struct live *live, uint64_t time)
 {
+	struct session *session = live->session;
 	/* When everything has exited the clock stops, so that the last profile stays on screen. */
-	bool has_ended =
-		live->watch.has_ended && live->session->profile->counts.now >= live->ended_at;
+	bool has_ended = live->watch.has_ended && session->profile->counts.now >= live->ended_at;
 	bool sweeps = !live->watch.has_ended && time - live->last_sweep >= SWEEP_INTERVAL;
 
 	if (sweeps)
 		scope_watch_find_exits(&live->watch);
 	record_reader_drain(live->watch.reader);
-	mailbox_deliver(&live->session->jobs.mailbox);
+	mailbox_deliver(&session->jobs.mailbox);
 	publish_progress(live);
-	if (!has_ended || !are_settled(live->session) || live->session->resolver.waiting.count)
+	if (!has_ended || !are_settled(session) || session->resolver.waiting.count)
 		emit_tick(live, time, read_totals(live));
 	if (sweeps) {
 		live->last_sweep = time;
 		scope_watch_update(&live->watch);
 		/* One more tick, for what the sources still hold. */
-		live->ended_at = session_now(live->session);
+		live->ended_at = session_now(session);
 	}
-	resolver_update_names(&live->session->resolver, false);
+	resolver_update_names(&session->resolver, false);
 }
 
 static void abandon_names(struct live *live)
@@ -282,9 +282,8 @@ static void finish_jobs(struct live *live, int interrupt)
 	struct session *session = live->session;
 
 	live_update(live);
-	for (resolver_update_inlines(&live->session->resolver);
-	     jobs_are_pending(&session->jobs, NULL);
-	     resolver_update_inlines(&live->session->resolver))
+	for (resolver_update_inlines(&session->resolver); jobs_are_pending(&session->jobs, NULL);
+	     resolver_update_inlines(&session->resolver))
 		if (serve_once(live, session->jobs.are_abandoned ? -1 : interrupt))
 			abandon_names(live);
 }
@@ -309,7 +308,7 @@ void live_stop(struct live *live, bool wait_for_names, int interrupt)
 	mailbox_deliver(&session->jobs.mailbox);
 	finish_jobs(live, interrupt);
 	if (!session->jobs.are_abandoned) {
-		resolver_update_names(&live->session->resolver, true);
+		resolver_update_names(&session->resolver, true);
 		finish_jobs(live, interrupt);
 	}
 	publish_progress(live);
@@ -330,7 +329,6 @@ void live_free(struct live *live)
 	stack_counts_free(&live->counts);
 	bpf_programs_free(&live->programs);
 	resolver_free(&session->resolver);
-	pruner_free(&live->pruner);
 	vec_free(&live->cpus);
 	file_close(&live->let_go_signal);
 }

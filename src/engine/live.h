@@ -1,7 +1,6 @@
 /* A running session: walks the table of sources, and drives them by the clock. */
 #pragma once
 
-#include "model/pruner.h"
 #include "session/source.h"
 #include "session/stack_counts.h"
 
@@ -10,11 +9,9 @@ struct live {
 	struct scope_watch watch;
 	struct bpf_programs programs;
 	struct stack_counts counts;
-	struct pruner pruner;
-	int let_go_signal; /* any thread may wait for it: suspended, and with nothing left attached
-			    */
+	int let_go_signal; /* any thread may wait for it: a suspension is complete */
 
-	uint64_t last_tick, last_sweep, last_trim, ended_at;
+	uint64_t last_tick, last_sweep, ended_at;
 	struct tick totals; /* as of the last tick, since boot or since we started */
 	u32_vec cpus;
 };
@@ -27,8 +24,7 @@ struct live {
 				source_->ops->operation(source_->self, ##__VA_ARGS__);             \
 	} while (0)
 
-/* Returns once all sources are armed, or have said why not. A bad request is left in the session.
- */
+/* Returns once all sources are armed, or have said why not. See the session's `rejection`. */
 void live_start(struct live *live, struct session *session, const struct request *requests,
 		size_t request_count);
 void live_set(struct live *live, const struct request *request);

@@ -1,14 +1,14 @@
 #include "engine/loop.h"
 
-#include "engine/pruning.h"
-
 #include <errno.h>
+#include <malloc.h>
 #include <unistd.h>
 
 /* The first frames come early, and then ever further apart. */
 #define FIRST_FRAME (40 * MILLISECOND)
 /* How long news may wait for a frame, when no key is waiting for it too. */
 #define NEWS_DELAY (100 * MILLISECOND)
+#define TRIM_INTERVAL (30 * SECOND)
 enum {
 	LONGEST_OUTPUT_LINE = 1000
 };
@@ -34,7 +34,7 @@ bool loop_handle_event(void *context, const struct event *event)
 	if (!profile_apply(engine->session.profile, event))
 		return false;
 	if (engine->live && !engine->session.pins_ids && event->kind == EVENT_SAMPLE)
-		pruner_note(&engine->live->pruner, event);
+		pruner_note(&engine->pruner, event);
 	if (engine->history)
 		history_add(engine->history, event);
 	return true;
@@ -74,6 +74,26 @@ static void schedule_tick(struct engine *engine, uint64_t time)
 		engine->next_tick = MIN(engine->next_tick, time + MAX(time / 2, FIRST_FRAME));
 }
 
+/* Keeps a long session's memory level. All who hold ids of stacks or tasks are named here. */
+static void prune(struct engine *engine)
+{
+	struct session *session = &engine->session;
+	const struct catalog *catalog = &session->profile->catalog;
+	size_t stacks = catalog->stacks.count, tasks = catalog->tasks.count;
+	struct renumbering renumbering;
+
+	pruner_start(&engine->pruner, &renumbering, session->profile, &session->emitter);
+	if (engine->history)
+		history_renumber(engine->history, &renumbering);
+	resolver_renumber(&session->resolver, &renumbering);
+	stack_counts_renumber(session->counts, &renumbering);
+	pruner_end(&engine->pruner, &renumbering);
+	session_say(session, MESSAGE_DEBUG,
+		    "what was seldom seen is now in " OTHER_NAME
+		    ": %zu stacks are left of %zu, and %zu threads of %zu",
+		    catalog->stacks.count - 1, stacks - 1, catalog->tasks.count - 1, tasks - 1);
+}
+
 static void tick(struct engine *engine, uint64_t now)
 {
 	const struct engine_config *config = engine->config;
@@ -81,7 +101,14 @@ static void tick(struct engine *engine, uint64_t now)
 	uint64_t time = now - engine->next_tick < SECOND ? engine->next_tick : now;
 
 	live_tick(engine->live, time);
-	pruning_update(engine->live, engine->history, engine->query.cumulative);
+	if (!engine->session.pins_ids &&
+	    pruner_is_due(&engine->pruner, engine->session.profile, engine->query.cumulative))
+		prune(engine);
+	/* Else each thread's heap stays as large as its largest burst. */
+	if (engine->live->last_tick >= engine->last_trim + TRIM_INTERVAL) {
+		malloc_trim(0);
+		engine->last_trim = engine->live->last_tick;
+	}
 	if (config->recording)
 		engine->recording_failure = recording_flush(config->recording);
 	if (time >= engine->next_refresh || time < SECOND || engine->recording_failure)

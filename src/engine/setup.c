@@ -15,6 +15,7 @@ static struct engine *engine_create(const struct engine_config *config, struct p
 	session_init(&engine->session, &config->session, profile, loop_handle_event, engine);
 	pthread_mutex_init(&engine->lock, NULL);
 	engine->query = config->query;
+	engine->pruner.limits = LIVE_LIMITS;
 	engine->command_output = config->command_output;
 	engine->view_signal = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
 	return engine;
@@ -158,6 +159,7 @@ void engine_destroy(struct engine *engine)
 	if (engine->alone.self)
 		engine->alone.ops->destroy(engine->alone.self);
 	history_destroy(engine->history);
+	pruner_free(&engine->pruner);
 	annotation_free(&engine->annotation);
 	completion_free(&engine->completion);
 	profile_destroy(engine->session.profile);

@@ -6,6 +6,7 @@
 #include "engine/history.h"
 #include "engine/live.h"
 #include "engine/stream.h"
+#include "model/pruner.h"
 
 struct engine {
 	const struct engine_config *config;
@@ -21,8 +22,9 @@ struct engine {
 	struct query query;
 	struct completion completion;
 	struct annotation annotation;
+	struct pruner pruner;
 	uint64_t commands_seen, refreshes;
-	uint64_t next_tick, next_refresh, next_frame; /* times in the event stream */
+	uint64_t next_tick, next_refresh, next_frame, last_trim; /* times in the event stream */
 	bool has_started, is_stopping;
 	int recording_failure;
 	int command_output;

@@ -9,8 +9,7 @@
 
 struct count_owner {
 	void *context;
-	/* Emits `hits`, which have no probe. Their stack is [not stored] where there was no room.
-	 */
+	/* Emits `hits`, which have no probe. Where there was no room the stack is [not stored]. */
 	void (*emit)(void *context, uint64_t time, uint32_t task, struct probe_hits hits);
 	bool is_by_thread; /* else `task` is 0. If it is timed too, it counts waits */
 	bool is_timed;	   /* so a count changes again when its call finishes */

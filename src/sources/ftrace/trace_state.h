@@ -24,8 +24,7 @@ struct tracing {
 	bool is_wide; /* every function is hooked */
 	size_t hooked_count, learned_when_hooked;
 	u32_vec new_pids;
-	u32_vec confined; /* if the roots were reached from user code: the only processes to trace
-			   */
+	u32_vec confined;	 /* the only processes to trace, for roots reached from user code */
 	struct status companion; /* of the roots in user code; owns its strings */
 
 	struct account account; /* has a share of the budget only while it is open */

@@ -1,5 +1,4 @@
-/* Decides what ftrace should be doing, from the settings, the scope, the budget and what it sees.
- */
+/* Steers ftrace by the settings, the scope, the budget and what it has seen. */
 #pragma once
 
 #include "sources/ftrace/trace_state.h"

@@ -1,5 +1,4 @@
-/* One probe as the user wrote it: a function or a glob's functions, attached and counted together.
- */
+/* One probe as the user wrote it: a function or a glob's functions, counted together. */
 #pragma once
 
 #include "session/uprobes/probe_set.h"

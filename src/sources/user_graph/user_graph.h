@@ -1,5 +1,4 @@
-/* The graph's roots in user code. They share the pane, the settings and the status with ftrace's.
- */
+/* The graph's roots in user code. They share pane, settings and status with ftrace's. */
 #pragma once
 
 #include "session/source.h"

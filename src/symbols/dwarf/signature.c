@@ -149,8 +149,8 @@ static bool is_class(const struct object_file *file, const char *mangled, const 
 	return found;
 }
 
-bool signature_from_name(struct signature *signature, const struct object_file *file,
-			 const char *mangled)
+static bool signature_from_name(struct signature *signature, const struct object_file *file,
+				const char *mangled)
 {
 	char *name = demangle(mangled), *close = strrchr(name, ')');
 	const char *open = close ? find_outside_brackets(name, close, "(") : NULL;

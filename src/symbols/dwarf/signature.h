@@ -40,11 +40,9 @@ struct signature {
 /* From DWARF, or else from the mangled name, or else guessed. */
 struct signature signature_of(struct object_file *file, uint64_t entry);
 struct signature signature_guess(bool is_go);
-/* Each fails if it has nothing to go by. */
+/* Fails if it has nothing to go by. */
 bool signature_from_dwarf(struct signature *signature, const struct object_file *file,
 			  const struct debug_info *info, uint64_t entry);
-bool signature_from_name(struct signature *signature, const struct object_file *file,
-			 const char *name);
 void signature_free(struct signature *signature);
 
 /* Hands out places as the calling convention does. Start with `registers` set and the rest zero. */
