@@ -40,17 +40,17 @@ class KernelFiles(GuestCase):
         SWITCH.write_text("8")
         self.ticker = self.start(*IN_KERNEL)
         wait_until(lambda: ticks_so_far() > 400, "some ticks")
-        with self.at_rest():
-            self.check_copy()
+        self.ticker.send_signal(signal.SIGSTOP)
+        self.check_copy()
         self.check_screen()
         self.check_fallback()
 
     @contextlib.contextmanager
-    def at_rest(self):
-        """So that the ticks cannot grow back before a reset has been seen."""
-        self.ticker.send_signal(signal.SIGSTOP)
-        yield
+    def ticking(self):
+        """Only for so long, or the ticks could grow back before a reset has been seen."""
         self.ticker.send_signal(signal.SIGCONT)
+        yield
+        self.ticker.send_signal(signal.SIGSTOP)
 
     def check_copy(self):
         (self.folder / "copy").write_bytes(PROFILE.read_bytes())
@@ -71,22 +71,24 @@ class KernelFiles(GuestCase):
         def total():
             return int(screen.wait_for(r"total ([\d,]+) tick")[1].replace(",", ""))
 
-        screen.wait_for(r"PER BYTE(.*\n)+.*chacha")
         first = total()
-        wait_until(lambda: total() > first + 300, "the ticks to grow")
-        with self.at_rest():
-            before = ticks_so_far()
-            screen.press("z")
-            screen.wait_for("Set the kernel's counters to zero")
-            screen.press("Enter")
-            wait_until(lambda: total() < first + 300, "the screen to start again")
-            self.assertLess(ticks_so_far(), before)
+        with self.ticking():
+            screen.wait_for(r"PER BYTE(.*\n)+.*chacha")
+            wait_until(lambda: total() > first + 300, "the ticks to grow")
+        before = ticks_so_far()
+        screen.press("z")
+        screen.wait_for("Set the kernel's counters to zero")
+        screen.press("Enter")
+        wait_until(lambda: total() < first + 300, "the screen to start again")
+        self.assertLess(ticks_so_far(), before)
         screen.press("q")
         self.assertEqual(screen.exit_status(), 0)
 
     def check_fallback(self):
         screen = self.terminal(prefix=WITHOUT_PERF)
-        screen.wait_for(r"kernel ticks, step 256(.*\n)+.*PER BYTE(.*\n)+.*chacha")
+        screen.wait_for("kernel ticks")
+        with self.ticking():
+            screen.wait_for(r"kernel ticks, step 256(.*\n)+.*PER BYTE(.*\n)+.*chacha")
         screen.press("q")
         self.assertEqual(screen.exit_status(), 0)
 
