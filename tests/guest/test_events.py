@@ -1,9 +1,9 @@
 """Waits and tracepoints, whose programs run for every process, and the rest on each kernel."""
 import signal
 
+from guest.amounts import ALLOCATES, WAITS, AmountsCase, KnownAmounts
 from guest.emulated import TICK_HZ, TICKING, GuestCase, borrowing
 from guest.tracing import in_own_mounts
-from guest.weighing import ALLOCATES, WAITS, KnownAmounts, WeighingCase
 from harness.case import AS_NOBODY, on_every_kernel, quick
 from harness.terminal import state_of
 from harness.waiting import wait_until
@@ -20,12 +20,12 @@ def time_in(stacks, function, *endings):
 
 @on_every_kernel
 @borrowing(KnownAmounts, "each_allocation_is_counted_once")
-class KernelsVerifier(WeighingCase, GuestCase):
+class KernelsVerifier(AmountsCase, GuestCase):
     pass
 
 
 @borrowing(KnownAmounts, "touched_pages_are_counted_exactly")
-class Amounts(WeighingCase, GuestCase):
+class Amounts(AmountsCase, GuestCase):
     def test_allocations_of_the_whole_system_are_counted(self):
         # The guest's own libraries are on 9p, where no uprobe can go.
         library = self.copy("/usr/lib/x86_64-linux-gnu/libc.so.6")
@@ -40,7 +40,7 @@ class Amounts(WeighingCase, GuestCase):
                          3000)
 
 
-class Waits(WeighingCase, GuestCase):
+class Waits(AmountsCase, GuestCase):
     def measure(self, job, *options, program=WAITS):
         """Gives the stacks, and what the workload says each function waited and took."""
         self.path = self.new_path()
@@ -157,7 +157,7 @@ def breaks_in(report):
     return [report.one(symbol=name)["total"] for name in ("few_breaks", "many_breaks")]
 
 
-class Tracepoints(WeighingCase, GuestCase):
+class Tracepoints(AmountsCase, GuestCase):
     @quick
     def test_every_brk_is_counted_and_a_stranger_is_left_out(self):
         chosen, stranger = (self.start_gated(WAITS, "breaks") for _ in range(2))
@@ -192,7 +192,7 @@ class Tracepoints(WeighingCase, GuestCase):
             self.assertRegex(result.stderr, rf"'{name}'; did you mean syscalls:sys_enter_brk")
 
 
-class Keys(WeighingCase, GuestCase):
+class Keys(AmountsCase, GuestCase):
     def test_one_key_goes_through_the_events(self):
         process = self.start(WAITS, "forever")
         terminal = self.terminal("-p", process.pid, "-F", 49, "-d", 0.5)

@@ -7,10 +7,10 @@ from pathlib import Path
 from harness.terminal import state_of
 from harness.waiting import wait_until
 
+from .amounts import WAITS
 from .emulated import GuestCase
 from .probing import ProbeCase, total
 from .tracing import SYSCALLS, Worker
-from .weighing import WAITS
 
 PAGE = 4096
 

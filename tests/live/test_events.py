@@ -5,7 +5,7 @@ import json
 import os
 from pathlib import Path
 
-from guest.weighing import ALLOCATES, WAITS, KnownAmounts, WeighingCase
+from guest.amounts import ALLOCATES, WAITS, AmountsCase, KnownAmounts
 from harness.case import AS_NOBODY, quick
 from harness.sampled import SampledCase
 from harness.waiting import wait_until
@@ -21,7 +21,7 @@ def jemalloc():
     return next(Path("/usr/lib").glob(f"{os.uname().machine}*/libjemalloc.so.2"), None)
 
 
-class Amounts(KnownAmounts, WeighingCase, BudgetCase):
+class Amounts(KnownAmounts, AmountsCase, BudgetCase):
     @quick
     def test_a_running_process_is_counted(self):
         process = self.start_gated(WAITS, "pages")
@@ -92,7 +92,7 @@ class Amounts(KnownAmounts, WeighingCase, BudgetCase):
         terminal.wait_for_no(r"over budget")
 
 
-class Units(WeighingCase):
+class Units(AmountsCase):
     @quick
     def test_every_format_has_the_unit(self):
         self.symbols("--alloc", "--", ALLOCATES)

@@ -14,7 +14,7 @@ SITES = {"small_site": (3000, 300000), "large_site": (1000, 900000), "by_calloc"
          "by_failing": (20, 0), "by_pointer": (20, 6400)}
 
 
-class WeighingCase(ProbeCase):
+class AmountsCase(ProbeCase):
     def symbols(self, *arguments, **options):
         self.path = self.record(*arguments, **options)
         return self.report(self.path, "symbols")
