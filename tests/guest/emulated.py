@@ -79,7 +79,9 @@ class AttachedTerminal(Terminal):
     def hang_up(self):
         if self.client:
             with self.client:
-                self.client = None
+                # Left to itself, it waits for ever to write what tmux still has for it.
+                self.client.kill()
+            self.client = None
         super().hang_up()
 
 
