@@ -193,7 +193,8 @@ void foreign_exit(int status)
 	for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++)
 		close(fd);
 	if (!syscall(SYS_clone, CLONE_FILES | SIGCHLD, 0, 0, 0, 0)) {
-		while (getppid() == parent)
+		/* Not getppid(), which changes while dying threads still share the table. */
+		while (!kill(parent, 0))
 			clock_sleep(100 * MILLISECOND);
 		syscall(SYS_exit_group, 0);
 	}
