@@ -74,11 +74,13 @@ class Annotation(SampledCase, Annotating):
         path = self.record_lines(program)
         build_id = self.report(path, "images").one(image="lines")["build_id"]
         shutil.copy(OTHER_BUILD, program)
-        self.assertRegex(self.functop("annotate", path, "work", status=1).stderr,
+        # perf may have left the right build in ~/.debug.
+        home = {"HOME": str(self.folder)}
+        self.assertRegex(self.functop("annotate", path, "work", status=1, env=home).stderr,
                          f"{program} is another build .* not {build_id}")
         program.unlink()
         self.assertIn(f"{program} with build id {build_id} is not on this machine",
-                      self.functop("annotate", path, "work", status=1).stderr)
+                      self.functop("annotate", path, "work", status=1, env=home).stderr)
         for place in "lines", str(program)[1:], f".build-id/{build_id[:2]}/{build_id[2:]}":
             symfs = self.new_path()
             (symfs / place).parent.mkdir(parents=True)
