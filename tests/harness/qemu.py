@@ -37,7 +37,8 @@ def _run(*command, **options):
 
 class X86:
     emulator = "qemu-system-x86_64"
-    arguments = ("-cpu", "Nehalem")
+    # glibc would use the string instructions of SSE4.2, which are slow to emulate.
+    arguments = ("-cpu", "Nehalem,-sse4.2")
     # A busy host upsets the checks of clocks, and ACPI takes a second to route the interrupts.
     kernel_options = "console=ttyS0 tsc=reliable no_timer_check acpi=noirq"
     apt_prefix = ()
