@@ -94,25 +94,45 @@ def _read_handed_over(build, folder):
         f"its recording reads differently on the host:\n{run.stderr or run.stdout[:2000]}")
 
 
-def guest_tests(build, names, series, native_build):
-    if fault := (yield from prepare_guest(names, series)):
+def _take_all(queue):
+    return [queue.popleft() for _ in range(len(queue))]
+
+
+def guest_tests(build, queue, series, native_build):
+    """Takes tests from a queue that other guests share, so that all end at about the same time."""
+    if fault := queue and (yield from prepare_guest(queue, series)):
         yield from (Result(name, "failed", "never ran" if index else fault)
-                    for index, name in enumerate(names))
+                    for index, name in enumerate(_take_all(queue)))
+    if not queue:
         return
     try:
         kernel = qemu.Kernel(series)
     except qemu.Unavailable as reason:
         outcome = "failed" if os.environ.get("CI") else "skipped"
-        yield from (Result(name, outcome, str(reason)) for name in names)
+        yield from (Result(name, outcome, str(reason)) for name in _take_all(queue))
         return
     with tempfile.TemporaryDirectory(prefix="functop-guest-") as folder:
-        results = Path(folder, "results")
+        results, given = Path(folder, "results"), []
         results.touch()
-        command = ["/usr/bin/python3", "-B", "-m", "harness.worker", "/out/results", *names]
+
+        def give_next():
+            name = queue.popleft() if queue else ""
+            given.extend([name] if name else [])
+            with open(Path(folder, "names"), "a") as file:
+                print(name, file=file)
+
+        # It always has one in hand, so that it need not wait for us.
+        give_next()
+        give_next()
+        command = ["/usr/bin/python3", "-B", "-m", "harness.worker", "/out/results"]
         with qemu.Guest(kernel, build, Path(folder), command) as guest:
-            for result in _follow(guest.process, results, names, guest.last_words):
+            for result in _follow(guest.process, results, given, guest.last_words):
+                if result and guest.process.poll() is None:
+                    give_next()
                 if result and result.outcome == "passed":
                     handed = Path(folder, "handed-over", result.name.rpartition(".")[2])
                     if fault := handed.exists() and _read_handed_over(native_build, handed):
                         result = result._replace(outcome="failed", detail=fault)
                 yield result
+    # Only a guest that has died leaves any.
+    yield from (Result(name, "failed", "never ran") for name in _take_all(queue))

@@ -5,7 +5,7 @@ import unittest
 
 from . import jobs, places, qemu
 from .case import is_marked, on_every_kernel, quick, without_sanitizers
-from .unit import unit_tests
+from .unit import UnitTest, unit_tests
 
 # A host test waits for half of its time, so two share a CPU. A guest has one to itself.
 SLOTS_PER_CPU = 2
@@ -36,11 +36,11 @@ class Plan:
         return names * self.arguments.repeat
 
     def on_host(self, classes):
-        """Each test runs sanitized if it can. Quick ones also run on the build that users get."""
+        """Each test runs sanitized if it can. Unit tests also run on the build that users get."""
         build, sanitized = self.arguments.build, self.arguments.sanitized
         for tests in classes:
             plain = [test for test in tests if not sanitized
-                     or is_marked(test, without_sanitizers) or is_marked(test, quick)]
+                     or is_marked(test, without_sanitizers) or isinstance(test, UnitTest)]
             checked = [test for test in tests
                        if sanitized and not is_marked(test, without_sanitizers)]
             if names := self.names(plain, ""):
@@ -49,16 +49,16 @@ class Plan:
                 yield Job(label, 1, jobs.host_tests(sanitized, names, sanitized=True))
 
     def in_guests(self, tests, series):
-        """Deals the tests to a guest for each CPU, so that all end at about the same time."""
+        """Up to a guest for each CPU, with one queue of tests among them."""
         arguments, label = self.arguments, f" [{series}]"
         if not (names := self.names(tests, label)):
             return []
         self.preparations.append(Job(label, 1, jobs.prepare_guest(names, series)))
         most = 1 if arguments.quick else arguments.jobs // SLOTS_PER_CPU
         count = max(1, min(most, len(names) // LEAST_TESTS_PER_GUEST))
-        return [Job(label, SLOTS_PER_CPU,
-                    jobs.guest_tests(arguments.arm64 or arguments.build, names[first::count],
-                                     series, arguments.build)) for first in range(count)]
+        build, queue = arguments.arm64 or arguments.build, collections.deque(names)
+        return [Job(label, SLOTS_PER_CPU, jobs.guest_tests(build, queue, series, arguments.build))
+                for _ in range(count)]
 
     def jobs(self):
         arguments = self.arguments

@@ -1,4 +1,7 @@
-"""worker RESULTS NAMES: runs these tests, and appends a line of JSON for each to a file."""
+"""worker RESULTS [NAMES]: runs these tests, and appends a line of JSON for each to a file.
+
+Without NAMES it runs each test that is appended to the file `names` beside it, up to an empty line.
+"""
 import itertools
 import json
 import os
@@ -6,8 +9,10 @@ import signal
 import sys
 import time
 import unittest
+from pathlib import Path
 
 from .unit import UnitTest
+from .waiting import wait_until
 
 PATIENCE_SECONDS = int(os.environ.get("FUNCTOP_PATIENCE", 600))
 
@@ -63,6 +68,12 @@ def load(name):
     return test
 
 
+def names_as_they_come(path):
+    with open(path) as file:
+        while name := wait_until(file.readline, "the name of a test").strip():
+            yield name
+
+
 def give_up(*_):
     raise TimeoutError(f"the test was still running after {PATIENCE_SECONDS} s")
 
@@ -73,3 +84,6 @@ if __name__ == "__main__":
     results = ResultFile(sys.argv[1])
     for _, tests_of_class in itertools.groupby(map(load, sys.argv[2:]), type):
         results.run_class(list(tests_of_class))
+    if not sys.argv[2:]:
+        for name in names_as_they_come(Path(sys.argv[1]).with_name("names")):
+            results.run_class([load(name)])

@@ -2,6 +2,7 @@
 import re
 import shutil
 import signal
+import string
 import subprocess
 
 from harness import places
@@ -59,7 +60,8 @@ class Guest:
     def __init__(self, kernel, build, out, command):
         self.process = subprocess.Popen([part.replace("/out", str(out)) for part in command],
                                         cwd="tests")
-    last_words = __enter__ = lambda self: self
+    __enter__ = lambda self: self
+    last_words = lambda self: ""
     def __exit__(self, *_):
         self.process.terminate()
         self.process.wait()
@@ -97,9 +99,9 @@ class Runner(Case):
 
     def test_each_test_gets_its_builds_and_kernels_and_the_host_comes_first(self):
         self.assertEqual(results(self.run_tests()), HOST + GUESTS)
-        self.assertEqual(len(self.noted("set-ups")), 3)
+        self.assertEqual(self.noted("set-ups").count("live.test_steps"), 1)
         self.assertEqual(results(self.run_tests("--sanitized", "build")),
-                         ["live.a", "live.b", "live.a sanitized", "live.c sanitized", *GUESTS])
+                         ["live.b", "live.a sanitized", "live.c sanitized", *GUESTS])
         self.assertEqual(results(self.run_tests("--kernel", "second")),
                          HOST + [f"guest.{letter} second" for letter in "abc"])
         self.assertCountEqual(results(self.run_tests("--quick")), ["live.a", "guest.a first"])
@@ -149,3 +151,21 @@ class Runner(Case):
         (self.folder / "crash-live_b").touch()
         self.command[-1] = "live."
         self.assertRegex(self.run_tests(status=1), r"\n1 passed, 2 failed, 0 skipped\n\Z")
+
+    def test_a_guest_that_dies_fails_what_it_has_not_reported(self):
+        (self.folder / "crash-guest_a").touch()
+        self.command[-1] = "guest."
+        self.assertRegex(self.run_tests(status=1), r"\n1 passed, 3 failed, 0 skipped\n\Z")
+
+    def test_one_guest_takes_the_tests_that_another_has_no_time_for(self):
+        (self.folder / "tests/guest/test_steps.py").write_text(HEAD + "".join(
+            f"    def test_{letter}(self): self.step()\n" for letter in string.ascii_lowercase))
+        (self.folder / "hold-guest_a").touch()
+        runner = self.start("tests/run", "--build", "build", "--jobs", 4, "guest.")
+        wait_until(lambda: "guest_z" in self.noted("ran") and self.noted("pids"), "the last test")
+        runner.terminate()
+        runner.wait(patience())
+        # The guest that is held has the next test in hand.
+        self.assertCountEqual(self.noted("ran"),
+                              [f"guest_{letter}" for letter in string.ascii_lowercase
+                               if letter != "b"])
