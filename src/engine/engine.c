@@ -188,7 +188,8 @@ static void run_command(struct job *job)
 			    "this is a file, and cannot be changed");
 	} else if (command->kind == COMMAND_SET) {
 		live_set(live, &command->request);
-	} else {
+	} else if (engine->commands_seen == engine->commands_before_last_completion) {
+		/* It takes milliseconds, and the screen has no use for that of an older text. */
 		complete(engine, command->request.setting, command->request.text);
 	}
 	engine->commands_seen++;
@@ -222,6 +223,7 @@ uint64_t engine_set(struct engine *engine, struct request request)
 
 uint64_t engine_complete(struct engine *engine, enum setting setting, const char *text)
 {
+	engine->commands_before_last_completion = engine->commands_sent;
 	return post(engine, COMMAND_COMPLETE,
 		    (struct engine_command){ .request = { setting, .text = text } });
 }

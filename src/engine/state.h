@@ -18,6 +18,7 @@ struct engine {
 	struct source_instance alone;
 	pthread_t thread;
 	uint64_t commands_sent; /* belongs to the thread that sends them */
+	_Atomic uint64_t commands_before_last_completion;
 
 	struct query query;
 	struct completion completion;
