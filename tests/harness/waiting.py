@@ -11,7 +11,7 @@ def patience():
 
 def wait_until(condition, describe):
     """Returns the first true value of condition(). `describe` is text, or a function giving it."""
-    started = time.monotonic()
+    started = looked = time.monotonic()
     while not (value := condition()):
         waited = time.monotonic() - started
         if waited > patience():
@@ -19,4 +19,7 @@ def wait_until(condition, describe):
             raise AssertionError(f"waited in vain for {awaited}")
         # To look often takes a process, so a long wait looks less often.
         time.sleep(min((0.05 if places.guest_series() else 0.01) + waited / 8, 0.2))
+        # Nor may looking take more than half of a CPU from what is being waited for.
+        time.sleep(min(started + waited - looked, 0.5))
+        looked = time.monotonic()
     return value
