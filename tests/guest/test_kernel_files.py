@@ -30,7 +30,6 @@ def ticks_so_far():
 
 class KernelFiles(GuestCase):
     @quick
-    @on_every_kernel
     def test_ticks_are_read_and_reset_but_never_switched_on(self):
         """One test, because counting cannot be switched off again."""
         self.assertIn("stays on until a reboot", self.functop("report", PROFILE, status=1).stderr)

@@ -7,8 +7,8 @@ from . import jobs, places, qemu
 from .case import is_marked, on_every_kernel, quick, without_sanitizers
 from .unit import UnitTest, unit_tests
 
-# A host test waits for half of its time, so two share a CPU. A guest has one to itself.
-SLOTS_PER_CPU = 2
+# A host test waits for most of its time, so three share a CPU. A guest has one to itself.
+SLOTS_PER_CPU = 3
 # Fewer are not worth another boot.
 LEAST_TESTS_PER_GUEST = 10
 
@@ -48,13 +48,13 @@ class Plan:
             if names := self.names(checked, label := " [sanitized]"):
                 yield Job(label, 1, jobs.host_tests(sanitized, names, sanitized=True))
 
-    def in_guests(self, tests, series):
+    def in_guests(self, tests, series, only_one=False):
         """Up to a guest for each CPU, with one queue of tests among them."""
         arguments, label = self.arguments, f" [{series}]"
         if not (names := self.names(tests, label)):
             return []
         self.preparations.append(Job(label, 1, jobs.prepare_guest(names, series)))
-        most = 1 if arguments.quick else arguments.jobs // SLOTS_PER_CPU
+        most = 1 if only_one else arguments.jobs // SLOTS_PER_CPU
         count = max(1, min(most, len(names) // LEAST_TESTS_PER_GUEST))
         build, queue = arguments.arm64 or arguments.build, collections.deque(names)
         return [Job(label, SLOTS_PER_CPU, jobs.guest_tests(build, queue, series, arguments.build))
@@ -73,8 +73,9 @@ class Plan:
         tests, guests = [test for tests in classes_of("guest") for test in tests], []
         for series in arguments.kernel or qemu.SERIES[:1 if arguments.quick else None]:
             takes_all = arguments.kernel or series == qemu.SERIES[0]
-            guests += self.in_guests([test for test in tests
-                                      if takes_all or is_marked(test, on_every_kernel)], series)
+            chosen = [test for test in tests if takes_all or is_marked(test, on_every_kernel)]
+            # A further kernel boots once, and early. The first one's other guests even out the end.
+            guests[1:1] = self.in_guests(chosen, series, arguments.quick or not takes_all)
         if arguments.quick:
             # Its one guest takes as long as all the rest.
             return host[:1] + guests + host[1:]
