@@ -255,7 +255,7 @@ class KernelFiles(SampledCase):
 
     def read_zeros(self, *arguments):
         return self.folded(self.record(*arguments, "--", "dd", "if=/dev/zero", "of=/dev/null",
-                                       "bs=1M", "count=3000"))
+                                       "bs=16M", "count=250"))
 
     def refusal(self, *arguments):
         return self.functop("record", "-o", self.new_path(), *arguments, "--", "true",
