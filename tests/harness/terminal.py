@@ -131,9 +131,10 @@ class Terminal:
         pid = self.pid
         try:
             if not self._read("status"):
-                with contextlib.suppress(ProcessLookupError):
-                    # A later SIGCONT could cancel the stop that LeakSanitizer waits for at exit.
-                    os.kill(pid, signal.SIGCONT)
+                with contextlib.suppress(FileNotFoundError, ProcessLookupError):
+                    # A needless SIGCONT could cancel the stop that LeakSanitizer waits for at exit.
+                    if state_of(pid) == "T":
+                        os.kill(pid, signal.SIGCONT)
                     os.kill(pid, signal.SIGTERM)
                 wait_until(lambda: has_ended(pid), "the command to end on SIGTERM")
         finally:

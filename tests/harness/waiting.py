@@ -23,3 +23,12 @@ def wait_until(condition, describe):
         time.sleep(min(started + waited - looked, 0.5))
         looked = time.monotonic()
     return value
+
+
+def catch(condition, describe):
+    """As wait_until, for a state that passes within a tenth of a second."""
+    end = time.monotonic() + patience()
+    while not (value := condition()):
+        assert time.monotonic() < end, f"waited in vain for {describe}"
+        time.sleep(0.02)
+    return value

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from guest.probing import PROBED, ProbeCase
 from harness.case import quick
+from harness.waiting import wait_until
 from harness.workload import Workload
 
 THRONG = Workload("throng.c", "-O2", "-pthread")
@@ -88,6 +89,17 @@ class FullMaps(ProbeCase):
         self.assertEqual(room, 65535)
         terminal.answer("p", "Watch PIDs", f"{first.pid} {second.pid}")
         terminal.wait_for(f"PID {second.pid} is not being counted.*list of .* is full")
+        terminal.wait_for(f"pids {first.pid},{second.pid}")
+
+        def is_counting():
+            """A new scope resets the counts and sets the probe again, a moment later."""
+            self.open_gate(first)
+            self.reach_gate(first)
+            return re.search(r">[1-9].* z\b", terminal.screen())
+
+        wait_until(is_counting, "calls in the new scope")
+        terminal.press("z")
+        terminal.wait_for(r">0 .* z\b")
         self.open_gate(first)
         terminal.wait_for(r">1,000 .* z\b")
 
