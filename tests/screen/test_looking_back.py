@@ -99,7 +99,8 @@ class Live(SampledCase):
 class Stream(SampledCase):
     def pipeline(self, writer):
         self.need_programs("tmux")
-        line = f"{shlex.join(map(str, writer))} | {self.binary} open -"
+        # The shell outlives both. A hang-up during LeakSanitizer's check would leave it spinning.
+        line = f"trap : INT TERM; {shlex.join(map(str, writer))} | {self.binary} open -"
         screen = Terminal(["sh", "-c", line], (80, 24), {}, self.folder)
         self.addCleanup(screen.close)
         self.addCleanup(screen.press, "C-c")
