@@ -8,7 +8,7 @@ from pathlib import Path
 
 from harness.case import on_every_kernel, quick
 from harness.terminal import state_of
-from harness.waiting import catch, wait_until
+from harness.waiting import wait_until
 
 from .emulated import with_live_lists
 from .tracing import (MKDIR_FILTER, MOST_FUNCTIONS, ONLY_MKDIR, SYSCALLS, TRACEFS, TracingCase,
@@ -265,7 +265,7 @@ class Cost(TracingCase):
                 os.sched_setaffinity(int(thread), {0})
         worker.begin("move steady 0")
         # From now on, to hook is enough to go over budget.
-        catch(recording_buffer, "a slice")
+        wait_until(recording_buffer, "a slice", interval=0.02)
         wait_for_unhooking()
         spender.do("sleep 1 2000")
         graph = self.finish(functop)

@@ -99,7 +99,7 @@ class Runner(Case):
 
     def test_each_test_gets_its_builds_and_kernels_and_the_host_comes_first(self):
         self.assertEqual(results(self.run_tests()), HOST + GUESTS)
-        self.assertEqual(self.noted("set-ups").count("live.test_steps"), 1)
+        self.assertEqual(len(self.noted("set-ups")), 3)
         self.assertEqual(results(self.run_tests("--sanitized", "build")),
                          ["live.b", "live.a sanitized", "live.c sanitized", *GUESTS])
         self.assertEqual(results(self.run_tests("--kernel", "second")),
