@@ -1,10 +1,11 @@
 BPF_FILES = \
 	bpf/functop.bpf.c bpf/allocations.h bpf/arch_arm64.h bpf/arch_x86_64.h bpf/clock.h \
 	bpf/counting.h bpf/events.h bpf/graph.h bpf/kernel.h bpf/probe.h bpf/shared.h \
-	bpf/shared_events.h bpf/waits.h bpf/walk.h bpf/names.bpf.c
+	bpf/shared_events.h bpf/waits.h bpf/walk.h bpf/names.bpf.c bpf/maps.h bpf/scope.bpf.c \
+	bpf/scope.h bpf/shared_scope.h
 BPF_FLAGS = -D__TARGET_ARCH_$(BPF_ARCH) -nostdlibinc \
 	-target bpf -mcpu=v3 -O2 -g -Wall -Wextra -Wno-missing-field-initializers
-SKELETONS = bpf/functop.skel.h bpf/names.skel.h
+SKELETONS = bpf/functop.skel.h bpf/names.skel.h bpf/scope.skel.h
 
 # Neither the compiler nor clang-tidy is to warn of what bpftool writes.
 bpf/%.skel.h: bpf/%.bpf.c $(BPF_FILES)
@@ -13,7 +14,8 @@ bpf/%.skel.h: bpf/%.bpf.c $(BPF_FILES)
 	$(AM_V_GEN)(echo '#pragma GCC system_header // NOLINTBEGIN' && \
 		$(BPFTOOL) gen skeleton bpf/$*.bpf.o && echo '// NOLINTEND') >$@.part && mv $@.part $@
 
-src/bpf_host/bpf_loader.$(OBJEXT) src/bpf_host/kernel_lookup.$(OBJEXT): $(SKELETONS)
+src/bpf_host/bpf_loader.$(OBJEXT) src/bpf_host/kernel_lookup.$(OBJEXT) \
+	src/bpf_host/scope_filter.$(OBJEXT): $(SKELETONS)
 
 EXTRA_DIST += $(BPF_FILES)
 CLEANFILES += $(SKELETONS) $(SKELETONS:.skel.h=.bpf.o)

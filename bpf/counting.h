@@ -4,6 +4,7 @@
  */
 #pragma once
 
+#include "scope.h"
 #include "walk.h"
 
 enum {
@@ -20,15 +21,9 @@ struct kernel_frames {
 
 MAP(counts, HASH, COUNTS_MAX_STACKS, __u64, struct stack_count, 0);
 MAP(buckets, HASH, COUNTS_MAX_BUCKETS, struct count_bucket, __u64, BPF_F_NO_PREALLOC);
-MAP(members, HASH, COUNTS_MAX_PROCESSES, __u32, __u8, BPF_F_NO_PREALLOC);
-MAP(outsiders, LRU_HASH, 4096, __u64, __u8, 0);
 /* Only for programs that cannot be preempted. */
 MAP(kernel_scratch, PERCPU_ARRAY, 1, __u32, struct kernel_frames, 0);
-
-struct {
-	__uint(type, BPF_MAP_TYPE_RINGBUF);
-	__uint(max_entries, COUNTS_RING_SIZE);
-} new_stacks SEC(".maps");
+RING(new_stacks, COUNTS_RING_SIZE);
 
 struct hit {
 	__u64 process; /* unlike its pid, never used again */
@@ -57,23 +52,18 @@ enum standing {
 	COUNTED
 };
 
-/* A process that is too new to be listed is counted, and user space decides. */
 static __always_inline enum standing meet_thread(struct hit *hit, struct task_struct *task,
 						 __u32 cpu)
 {
-	__u64 born = task->group_leader->start_time;
+	const struct scope_settings *scope = element(&scope_settings, 0);
 
-	hit->process = mix(born, (__u64)task->tgid);
+	hit->process = mix(task->group_leader->start_time, (__u64)task->tgid);
 	hit->pid = settings.own_level ? number_of(task->group_leader) : (__u32)task->tgid;
 	hit->tid = settings.own_level ? number_of(task) : (__u32)task->pid;
-	if (hit->pid == settings.own_pid || settings.ignored_cpus[cpu % COUNTS_MAX_CPUS])
+	if (!scope || hit->pid == scope->own_pid || settings.ignored_cpus[cpu % COUNTS_MAX_CPUS])
 		return IGNORED;
-	if (settings.is_whole_system || bpf_map_lookup_elem(&members, &hit->pid))
-		return COUNTED;
-	return hit->pid && born >= settings.scope_started &&
-			       !bpf_map_lookup_elem(&outsiders, &hit->process)
-		       ? COUNTED
-		       : OUTSIDER;
+	return scope->is_whole_system || is_in_scope(scope, (__u64)task, hit->pid) ? COUNTED
+										   : OUTSIDER;
 }
 
 static __always_inline bool has_user_stack(const struct task_struct *task)
@@ -121,7 +111,7 @@ static __always_inline struct new_stack_record *begin_record(const struct hit *h
 
 	if (!record)
 		return NULL;
-	*record = (struct new_stack_record){ hit->key, bpf_ktime_get_ns(), hit->process, hit->pid,
+	*record = (struct new_stack_record){ hit->key, bpf_ktime_get_ns(), hit->pid,
 					     hit->tid, hit->probe_serial,  is_in_kernel };
 	if (is_in_kernel) {
 		long size = bpf_get_stack(kernel, record + 1, sizeof(struct kernel_frames), 0);

@@ -10,8 +10,6 @@ enum {
 };
 
 struct event_settings events;
-/* By thread and CPU. */
-MAP(chosen_events, LRU_HASH, 8192, __u64, __u64, 0);
 
 static __always_inline __u64 start_meter(void)
 {
@@ -73,26 +71,6 @@ int count_syscall(void *context)
 	return hit_tracepoint(context, false);
 }
 
-/* A thread may have both inherited an event and been given one. The first to fire is chosen. */
-__noinline int is_chosen_event(__u64 address, __u32 live_set)
-{
-	struct perf_event *event = (struct perf_event *)address;
-	struct task_struct *task = bpf_get_current_task_btf();
-
-	if (BPF_CORE_READ(event, attr.config2) != live_set)
-		return false;
-
-	struct perf_event *original = BPF_CORE_READ(event, parent) ?: event;
-	__u64 id = BPF_CORE_READ(original, id);
-	__u64 key = mix(mix(task->start_time, (__u64)task->pid),
-			(__u64)live_set << 32 | bpf_get_smp_processor_id());
-	const __u64 *chosen = bpf_map_lookup_elem(&chosen_events, &key);
-	if (chosen)
-		return *chosen == id;
-	set_or_lose(&chosen_events, &key, &id);
-	return true;
-}
-
 SEC("perf_event")
 int count_software(void *context)
 {
@@ -100,8 +78,7 @@ int count_software(void *context)
 	struct bpf_perf_event_data_kern *data = (void *)read_kernel(&context);
 	__u64 started = start_meter();
 
-	if (is_current_watched(&hit) &&
-	    is_chosen_event((__u64)BPF_CORE_READ(data, event), events.live_set))
+	if (is_current_watched(&hit) && BPF_CORE_READ(data, event, attr.config2) == events.live_set)
 		count_hit(&hit, context, true);
 	stop_meter(started);
 	/* The event takes no sample of its own. */

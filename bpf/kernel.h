@@ -1,14 +1,9 @@
 /* The kernel's fields that we read, which libbpf finds by name, and what all programs use. */
 #pragma once
 
-#include "shared.h"
-
-#include <linux/bpf.h>
-#include <linux/errno.h>
-#include <stdbool.h>
+#include "maps.h"
 
 #include <bpf/bpf_core_read.h>
-#include <bpf/bpf_helpers.h>
 
 #define BY_NAME __attribute__((preserve_access_index))
 
@@ -71,8 +66,6 @@ struct perf_event {
 	struct {
 		__u64 config2;
 	} BY_NAME attr;
-	struct perf_event *parent;
-	__u64 id;
 } BY_NAME;
 
 struct bpf_perf_event_data_kern {
@@ -102,31 +95,9 @@ enum {
 	TASK_NOLOAD = 0x400,
 };
 
-#define MAP(name, kind, entries, key_type, value_type, flags)                                      \
-	struct {                                                                                   \
-		__uint(type, BPF_MAP_TYPE_##kind);                                                 \
-		__uint(max_entries, entries);                                                      \
-		__uint(map_flags, flags);                                                          \
-		__type(key, key_type);                                                             \
-		__type(value, value_type);                                                         \
-	} name SEC(".maps")
-
 struct count_settings settings;
 /* A new value for any map. It is the only constant, so the verifier checks that it is enough. */
 static const __u64 zeros[256];
-
-static __always_inline void *element(void *array, __u32 index)
-{
-	return bpf_map_lookup_elem(array, &index);
-}
-
-/* Returns the error, which the caller counts as a loss of its own kind. */
-static __always_inline __attribute__((warn_unused_result)) int
-try_set(void *map, const void *key, const void *value, __u64 flags)
-{
-	return (int)bpf_map_update_elem(map, key, value, flags);
-}
-#pragma GCC poison bpf_map_update_elem
 
 /* Returns false, for the caller to pass on. */
 static __always_inline bool lose_update(void)

@@ -45,7 +45,6 @@ struct table_block {
 enum {
 	COUNTS_MAX_STACKS = 1 << 16,
 	COUNTS_MAX_BUCKETS = 1 << 18,
-	COUNTS_MAX_PROCESSES = 1 << 16,
 	COUNTS_MAX_CPUS = 4096,
 	COUNTS_RING_SIZE = 1 << 24,
 	COUNTS_KERNEL_FRAMES = 127,
@@ -66,8 +65,8 @@ struct stack_count {
 };
 
 struct count_settings {
-	__u64 page_size, own_namespace, scope_started;
-	__u32 own_level, own_pid, is_whole_system, has_buckets;
+	__u64 page_size, own_namespace;
+	__u32 own_level, has_buckets;
 	__u32 has_clocks; /* something is timed, so every probe notes the time that it takes */
 	/* A copied stack takes bytes of credit, which come back once it has been dealt with. */
 	__s64 copy_credit;
@@ -98,7 +97,7 @@ enum new_stack_user_part {
  * by room for COUNTS_KERNEL_FRAMES, and then comes the user part. Frames go from the innermost out.
  */
 struct new_stack_record {
-	__u64 key, time, process;
+	__u64 key, time;
 	__u32 pid, tid, probe_serial;
 	__u32 is_in_kernel, kernel_size;
 	__u32 user_part, user_size, credit;

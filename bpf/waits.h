@@ -114,10 +114,13 @@ int find_waits(struct bpf_iter__task *context)
 					  COUNTS_STACK_KEY,
 				  bpf_ktime_get_ns(), kind == WAIT_FOR_CPU };
 	long size = bpf_get_task_stack(task, found.kernel_frames, sizeof(found.kernel_frames), 0);
-	found.stack = (struct new_stack_record){ wait.stack,  wait.since,
-						 hit.process, hit.pid,
-						 hit.tid,     hit.probe_serial,
-						 true,	      size > 0 ? (__u32)size : 0 };
+	found.stack = (struct new_stack_record){ wait.stack,
+						 wait.since,
+						 hit.pid,
+						 hit.tid,
+						 hit.probe_serial,
+						 true,
+						 size > 0 ? (__u32)size : 0 };
 	if (has_user_stack(task) && !bpf_probe_read_kernel(found.registers, sizeof(struct pt_regs),
 							   (void *)bpf_task_pt_regs(task))) {
 		found.stack.user_size = sizeof(struct pt_regs);

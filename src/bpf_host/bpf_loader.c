@@ -45,7 +45,7 @@ bool bpf_loader_check(const char *what, struct error *error)
 	       error_set(error, NEEDS_ROOT, what);
 }
 
-static void explain_refusal(struct error *error, int cause)
+void bpf_explain_refusal(struct error *error, int cause)
 {
 	if (cause == EPERM)
 		error_format(error, false, NEEDS_ROOT, "BPF programs");
@@ -84,7 +84,7 @@ static size_t size_of_array(const struct bpf_map *map)
 	return (size_t)bpf_map__value_size(map) * bpf_map__max_entries(map);
 }
 
-static void *share_array(const struct bpf_map *map)
+void *bpf_share_array(const struct bpf_map *map)
 {
 	void *memory = mmap(NULL, size_of_array(map), PROT_READ | PROT_WRITE, MAP_SHARED,
 			    bpf_map__fd(map), 0);
@@ -92,7 +92,7 @@ static void *share_array(const struct bpf_map *map)
 	return memory == MAP_FAILED ? NULL : memory;
 }
 
-static void unshare_array(const struct bpf_map *map, void *memory)
+void bpf_unshare_array(const struct bpf_map *map, void *memory)
 {
 	if (memory)
 		munmap(memory, size_of_array(map));
@@ -107,6 +107,9 @@ static bool load(struct bpf_loader *loader, struct functop_bpf *copy, enum progr
 
 	bpf_object__for_each_program(program, copy->obj)
 		bpf_program__set_autoload(program, program == wanted);
+	if (!first && (bpf_map__reuse_fd(copy->maps.scope_settings, loader->scope_settings) ||
+		       bpf_map__reuse_fd(copy->maps.newcomers, loader->newcomers)))
+		return false;
 	bpf_object__for_each_map(map, copy->obj) {
 		shared = first ? bpf_object__next_map(first->obj, shared) : NULL;
 		/* These are large, and no other program has them. */
@@ -121,7 +124,7 @@ static bool load(struct bpf_loader *loader, struct functop_bpf *copy, enum progr
 			wanted, (enum bpf_attach_type)UPROBE_MULTI_ATTACH_TYPE);
 	return !functop_bpf__load(copy) &&
 	       (id != PROGRAM_GRAPH_USER ||
-		(loader->slow_calls = share_array(copy->maps.graph_slowest)));
+		(loader->slow_calls = bpf_share_array(copy->maps.graph_slowest)));
 }
 
 struct bpf_program *bpf_loader_program(struct bpf_loader *loader, enum program_id id,
@@ -131,7 +134,7 @@ struct bpf_program *bpf_loader_program(struct bpf_loader *loader, enum program_i
 
 	if (copy && (loader->copies[id] || load(loader, copy, id)))
 		return program_in(loader->copies[id] = copy, id);
-	explain_refusal(error, errno);
+	bpf_explain_refusal(error, errno);
 	functop_bpf__destroy(copy);
 	return NULL;
 }
@@ -177,10 +180,12 @@ uint64_t bpf_loader_identify(const struct bpf_loader *loader, int fd)
 	return failure ? 0 : loader->settings->identified_file;
 }
 
-struct bpf_loader *bpf_loader_open(struct error *error)
+struct bpf_loader *bpf_loader_open(int scope_settings, int newcomers, struct error *error)
 {
 	struct bpf_loader *loader = NEW(struct bpf_loader);
 
+	loader->scope_settings = scope_settings;
+	loader->newcomers = newcomers;
 	if (!bpf_loader_program(loader, PROGRAM_IDENTIFY, error)) {
 		free(loader);
 		return NULL;
@@ -190,19 +195,18 @@ struct bpf_loader *bpf_loader_open(struct error *error)
 	loader->has_multi_links = uprobe_link_can_be_multi();
 	loader->maps = (struct map_descriptors){
 		bpf_map__fd(first->maps.new_stacks), bpf_map__fd(first->maps.counts),
-		bpf_map__fd(first->maps.buckets),    bpf_map__fd(first->maps.members),
-		bpf_map__fd(first->maps.outsiders),  bpf_map__fd(first->maps.waits),
+		bpf_map__fd(first->maps.buckets),    bpf_map__fd(first->maps.waits),
 		bpf_map__fd(first->maps.tables),     bpf_map__fd(first->maps.table_blocks)
 	};
 	loader->settings = &first->bss->settings;
 	loader->events = &first->bss->events;
 	loader->settings->page_size = (unsigned)getpagesize();
 	run_identify(loader, NULL);
-	if ((loader->probes = share_array(first->maps.probes)) &&
-	    (loader->sites = share_array(first->maps.sites)) &&
-	    (loader->call_rings = share_array(first->maps.call_rings)))
+	if ((loader->probes = bpf_share_array(first->maps.probes)) &&
+	    (loader->sites = bpf_share_array(first->maps.sites)) &&
+	    (loader->call_rings = bpf_share_array(first->maps.call_rings)))
 		return loader;
-	explain_refusal(error, errno);
+	bpf_explain_refusal(error, errno);
 	bpf_loader_close(loader);
 	return NULL;
 }
@@ -213,10 +217,10 @@ void bpf_loader_close(struct bpf_loader *loader)
 		return;
 
 	const struct functop_bpf *first = loader->copies[PROGRAM_IDENTIFY];
-	unshare_array(first->maps.probes, loader->probes);
-	unshare_array(first->maps.sites, loader->sites);
-	unshare_array(first->maps.call_rings, loader->call_rings);
-	unshare_array(first->maps.graph_slowest, loader->slow_calls);
+	bpf_unshare_array(first->maps.probes, loader->probes);
+	bpf_unshare_array(first->maps.sites, loader->sites);
+	bpf_unshare_array(first->maps.call_rings, loader->call_rings);
+	bpf_unshare_array(first->maps.graph_slowest, loader->slow_calls);
 	for (size_t id = 0; id < PROGRAM_COUNT; id++)
 		functop_bpf__destroy(loader->copies[id]);
 	free(loader);

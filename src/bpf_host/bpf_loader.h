@@ -26,9 +26,10 @@ enum program_id {
 /* Once loaded, any thread may use the maps. Only one at a time may ask for programs. */
 struct bpf_loader {
 	struct functop_bpf *copies[PROGRAM_COUNT]; /* PROGRAM_IDENTIFY's made the maps */
+	int scope_settings, newcomers;		   /* the filter's maps, which it borrows */
 	bool has_multi_links;
 	struct map_descriptors {
-		int new_stacks, counts, buckets, members, outsiders, waits, tables, table_blocks;
+		int new_stacks, counts, buckets, waits, tables, table_blocks;
 	} maps;
 
 	/* Shared with the kernel. */
@@ -46,7 +47,13 @@ void bpf_loader_set_log(bpf_log_handler *handle, void *context);
 
 /* A quick look at whether this user may load anything. `what` is plural, such as "probes". */
 bool bpf_loader_check(const char *what, struct error *error);
-struct bpf_loader *bpf_loader_open(struct error *error);
+/* Says why the kernel has refused a program or a map. */
+void bpf_explain_refusal(struct error *error, int cause);
+/* The memory of an array, or NULL. */
+void *bpf_share_array(const struct bpf_map *map);
+void bpf_unshare_array(const struct bpf_map *map, void *memory);
+
+struct bpf_loader *bpf_loader_open(int scope_settings, int newcomers, struct error *error);
 void bpf_loader_close(struct bpf_loader *loader);
 
 /* Loads the program, unless that has been done. */

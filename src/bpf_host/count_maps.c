@@ -3,7 +3,6 @@
 #include "symbols/arch/operation.h"
 
 #include <errno.h>
-#include <unistd.h>
 
 void count_maps_decode_copy(struct sample_record *sample, const uint8_t *bytes, size_t size)
 {
@@ -47,9 +46,8 @@ static int take_stack(void *context, void *data, size_t size)
 
 	memcpy(record->payload, stack + 1, kernel_size);
 	memcpy(user, (const char *)(stack + 1) + kernel_room, user_size);
-	sample->counted =
-		(struct counted_as){ stack->key,  stack->process, stack->probe_serial,
-				     stack->call, stack->parent,  .credit = stack->credit };
+	sample->counted = (struct counted_as){ stack->key, stack->probe_serial, stack->call,
+					       stack->parent, .credit = stack->credit };
 	sample->kernel_frames = (struct numbers){ record->payload, kernel_size / sizeof(uint64_t) };
 	if (stack->user_part == USER_STACK_COPY)
 		count_maps_decode_copy(sample, (const uint8_t *)user, user_size);
@@ -66,7 +64,6 @@ struct count_maps *count_maps_open(const struct bpf_loader *loader, const u32_ve
 	struct count_settings *settings = loader->settings;
 	struct count_maps *maps = NEW(struct count_maps);
 
-	settings->own_pid = (uint32_t)getpid();
 	/* The rest of the ring is for stacks that were walked. */
 	settings->copy_credit = COUNTS_RING_SIZE / 8 * 7;
 	memset(settings->ignored_cpus, cpus->count > 0, sizeof(settings->ignored_cpus));

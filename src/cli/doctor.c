@@ -1,6 +1,7 @@
 /* `functop doctor`: what works here, what does not, and the fix. */
 #include "base/file.h"
 #include "bpf_host/bpf_loader.h"
+#include "bpf_host/scope_filter.h"
 #include "bpf_host/trap_cost.h"
 #include "cli/cli.h"
 #include "cli/remedy.h"
@@ -94,15 +95,29 @@ static void check_tracing(struct remedy *remedy)
 	file_close(&tracefs);
 }
 
+/* Returns the filter, or NULL with an error. */
+static struct scope_filter *check_filter(struct remedy *remedy, struct error *error)
+{
+	bpf_loader_set_log(NULL, NULL);
+
+	struct scope_filter *filter =
+		bpf_loader_check("BPF programs", error) ? scope_filter_open(error) : NULL;
+	privileged_finding(remedy, filter, "sampling by CPU",
+			   filter ? "with a filter in BPF, which costs a busy process least"
+				  : error->message,
+			   CAPABILITY(BPF) | CAPABILITY(PERFMON));
+	return filter;
+}
+
 static void check_probes(struct remedy *remedy)
 {
 	struct error error, kernel_error;
-
-	bpf_loader_set_log(NULL, NULL);
-
+	struct scope_filter *filter = check_filter(remedy, &error);
 	bool has_uprobes = uprobe_check(&error), has_kprobes = kprobe_check(&kernel_error);
 	struct bpf_loader *loader =
-		has_uprobes && bpf_loader_check("probes", &error) ? bpf_loader_open(&error) : NULL;
+		has_uprobes && bpf_loader_check("probes", &error) && filter
+			? bpf_loader_open(filter->settings_map, filter->newcomers_map, &error)
+			: NULL;
 	const struct bpf_program *program =
 		loader ? bpf_loader_program(loader, PROGRAM_PROBE_USER, &error) : NULL;
 	bool works = program && trap_check_privilege(program, &error);
@@ -117,6 +132,7 @@ static void check_probes(struct remedy *remedy)
 			   has_kprobes ? CAPABILITY(BPF) | CAPABILITY(PERFMON) | CAPABILITY(SYSLOG)
 				       : 0);
 	bpf_loader_close(loader);
+	scope_filter_close(filter);
 }
 
 static void check_debuginfod(void)

@@ -21,7 +21,7 @@ static void reset(struct session *session)
 	probe_sets_update(session, true);
 	budget_flush(&session->budget, now);
 	session->budget.unreported_cost = 0;
-	session->programs->has_missed_members = session->programs->lacks_members;
+	session->watch->roster.has_missed = false;
 	probe_sets_forget(session);
 	tell_sources(session, reset);
 	profile_reset(session->profile, now);
@@ -29,7 +29,6 @@ static void reset(struct session *session)
 
 static void scope_replaced(struct session *session)
 {
-	bpf_programs_replace_scope(session->programs);
 	reset(session);
 	stack_counts_replace_scope(session->counts);
 	probe_sets_replace_scope(session);
@@ -38,7 +37,6 @@ static void scope_replaced(struct session *session)
 
 static void process_joined(struct session *session, uint32_t pid, bool is_forked)
 {
-	bpf_programs_add_member(session->programs, pid);
 	probe_sets_add_process(session);
 	tell_sources(session, process_joined, pid, is_forked);
 }
@@ -228,6 +226,7 @@ static void emit_tick(struct live *live, uint64_t time, struct tick totals)
 	}
 	live->totals = totals;
 	live->last_tick = time;
+	roster_update(&live->watch.roster);
 	stack_counts_collect(&live->counts);
 	probe_sets_update(session, true);
 	budget_flush(&session->budget, time);
@@ -252,10 +251,10 @@ void live_tick(struct live *live, uint64_t time)
 	struct session *session = live->session;
 	/* When everything has exited the clock stops, so that the last profile stays on screen. */
 	bool has_ended = live->watch.has_ended && session->profile->counts.now >= live->ended_at;
-	bool sweeps = !live->watch.has_ended && time - live->last_sweep >= SWEEP_INTERVAL;
+	bool sweeps = time - live->last_sweep >= SWEEP_INTERVAL;
 
 	if (sweeps)
-		scope_watch_find_exits(&live->watch);
+		scope_watch_search(&live->watch);
 	record_reader_drain(live->watch.reader);
 	mailbox_deliver(&session->jobs.mailbox);
 	publish_progress(live);
@@ -263,9 +262,10 @@ void live_tick(struct live *live, uint64_t time)
 		emit_tick(live, time, read_totals(live));
 	if (sweeps) {
 		live->last_sweep = time;
-		scope_watch_update(&live->watch);
 		/* One more tick, for what the sources still hold. */
-		live->ended_at = session_now(session);
+		if (!live->watch.has_ended)
+			live->ended_at = session_now(session);
+		scope_watch_update(&live->watch);
 	}
 	resolver_update_names(&session->resolver, false);
 }

@@ -51,8 +51,6 @@ struct perf_event_attr perf_tracker_attr(const struct perf_support *support)
 	attr.mmap = attr.mmap2 = attr.comm = attr.comm_exec = attr.task = 1;
 	attr.ksymbol = support->announces_code;
 	attr.exclude_kernel = 1;
-	/* It takes no samples, so all that this does is turn off the trading of events. */
-	attr.sample_type |= support->stops_trading ? PERF_SAMPLE_READ : 0;
 	attr.read_format = support->counts_losses ? FORMAT_LOST : 0;
 	return attr;
 }
@@ -85,6 +83,33 @@ struct perf_event_attr perf_sampler_attr(const struct perf_support *support,
 	attr.exclude_user = spec->excludes_user;
 	attr.read_format = support->counts_losses ? FORMAT_LOST : 0;
 	return attr;
+}
+
+struct perf_event_attr perf_anchor_attr(const struct perf_support *support,
+					const struct perf_event_attr *sampler)
+{
+	struct perf_event_attr attr = software_attr(PERF_COUNT_SW_DUMMY);
+
+	attr.disabled = attr.exclude_kernel = attr.exclude_hv = 1;
+	if (support->stops_trading) {
+		attr.sample_type |= PERF_SAMPLE_READ;
+	} else {
+		/* Older kernels keep each kind of event apart, and trade each by itself. */
+		attr.type = sampler->type;
+		attr.config = sampler->config;
+	}
+	return attr;
+}
+
+bool perf_is_inherited(const struct perf_event_attr *attr)
+{
+	return !attr->disabled || attr->sample_type & PERF_SAMPLE_READ;
+}
+
+bool perf_is_switched(const struct perf_event_attr *attr)
+{
+	return is_of_pmu(attr->type) ||
+	       (attr->type == PERF_TYPE_SOFTWARE && attr->config <= PERF_COUNT_SW_TASK_CLOCK);
 }
 
 struct perf_event_attr perf_counter_attr(const struct event_spec *spec)
@@ -194,9 +219,9 @@ bool perf_check_support(struct perf_support *support, struct error *error)
 	support->announces_code &= can_open(perf_tracker_attr(support), 0, 0);
 	support->stops_trading = true;
 
-	struct perf_event_attr tracker = perf_tracker_attr(support);
-	tracker.inherit = 1;
-	support->stops_trading = can_open(tracker, 0, 0);
+	struct perf_event_attr anchor = perf_anchor_attr(support, NULL);
+	anchor.inherit = 1;
+	support->stops_trading = can_open(anchor, 0, 0);
 	support->sees_system = can_open(software_attr(PERF_COUNT_SW_DUMMY), -1, 0);
 	return true;
 }

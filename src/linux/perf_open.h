@@ -15,13 +15,7 @@ struct perf_support {
 	bool counts_losses;  /* PERF_FORMAT_LOST */
 	bool announces_code; /* PERF_RECORD_KSYMBOL */
 	uint32_t max_rate;
-	/*
-	 * To switch quickly, a parent and its child trade their events. When the child exits, the
-	 * parent's progress towards its next sample goes with it, so a parent that forks often is
-	 * hardly sampled at all. From Linux 6.12, an inherited event with PERF_SAMPLE_READ stops
-	 * that.
-	 */
-	bool stops_trading;
+	bool stops_trading; /* an inherited event with PERF_SAMPLE_READ does, from Linux 6.12 */
 };
 
 /* Tries harmless events on ourselves. Fails if not even our own code can be sampled. */
@@ -39,10 +33,22 @@ struct perf_event_attr perf_tracker_attr(const struct perf_support *support);
 struct perf_event_attr perf_sampler_attr(const struct perf_support *support,
 					 const struct event_spec *spec, uint32_t hz,
 					 uint32_t stack_size);
+/*
+ * To switch quickly, a parent and its child trade their events. When the child exits, the parent's
+ * progress towards its next sample goes with it, so a parent that forks often is hardly sampled at
+ * all. This event is never enabled, and ends the trading: by asking for that, or else by not being
+ * inherited, so that the children differ. It makes each switch between them dearer.
+ */
+struct perf_event_attr perf_anchor_attr(const struct perf_support *support,
+					const struct perf_event_attr *sampler);
 /* Runs a BPF program for each hit of a software event. */
 struct perf_event_attr perf_counter_attr(const struct event_spec *spec);
 /* Samples the innermost frames of busy kernel code. */
 struct perf_event_attr perf_kernel_meter_attr(uint64_t period);
+
+bool perf_is_inherited(const struct perf_event_attr *attr);
+/* Whether it is a timer or a counter, which on a task is stopped and started at each switch. */
+bool perf_is_switched(const struct perf_event_attr *attr);
 
 /* Directs a hardware event to the PMU of one kind of core; 0 is the default one. */
 void perf_choose_pmu(struct perf_event_attr *attr, uint64_t pmu);

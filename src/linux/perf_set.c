@@ -23,8 +23,7 @@ enum {
 
 static bool explain_descriptors(struct error *error)
 {
-	return error_set(error, "out of file descriptors, since each thread needs two for each "
-				"CPU; raise `ulimit -n`");
+	return error_set(error, "out of file descriptors; raise `ulimit -n`");
 }
 
 static void close_rings(struct perf_set *set)
@@ -105,6 +104,8 @@ void perf_set_destroy(struct perf_set *set)
 static bool open_events(struct perf_set *set, struct perf_event_attr attr, int pid,
 			unsigned long flags)
 {
+	bool stays_off = attr.disabled || attr.enable_on_exec;
+
 	/* Enabled only once it has a ring, so that nothing is dropped unseen. */
 	attr.disabled = 1;
 	vec_foreach(ring, &set->rings) {
@@ -112,25 +113,13 @@ static bool open_events(struct perf_set *set, struct perf_event_attr attr, int p
 
 		if (fd < 0 || ioctl(fd, PERF_EVENT_IOC_SET_OUTPUT, ring->fd) ||
 		    (set->program && ioctl(fd, PERF_EVENT_IOC_SET_BPF, set->program)) ||
-		    (!attr.enable_on_exec && ioctl(fd, PERF_EVENT_IOC_ENABLE, 0))) {
+		    (!stays_off && ioctl(fd, PERF_EVENT_IOC_ENABLE, 0))) {
 			file_close(&fd);
 			return false;
 		}
 		vec_push(&set->events, fd);
 	}
 	return true;
-}
-
-static bool open_anchor(struct perf_set *set, uint32_t tid)
-{
-	struct perf_event_attr attr = set->attr;
-
-	attr.disabled = 1;
-
-	int fd = perf_open(attr, (int)tid, set->rings.items[0].cpu, 0);
-	if (fd >= 0)
-		vec_push(&set->events, fd);
-	return fd >= 0;
 }
 
 bool perf_set_watch_cpus(struct perf_set *set, const char *cgroup, struct error *error)
@@ -154,7 +143,8 @@ bool perf_set_watch_cpus(struct perf_set *set, const char *cgroup, struct error 
 static bool explain_thread_failure(uint32_t pid, struct error *error)
 {
 	if (errno == EMFILE)
-		return explain_descriptors(error);
+		return error_set(error, "out of file descriptors, since each thread needs two for "
+					"each CPU; raise `ulimit -n`");
 	if (errno == EACCES || errno == EPERM)
 		return error_reject(error,
 				    "not allowed to sample PID %u: it is another user's, or is not "
@@ -172,8 +162,8 @@ bool perf_set_watch_process(struct perf_set *set, uint32_t pid, bool from_exec, 
 	struct perf_event_attr attr = set->attr;
 	bool found_more = true, watched = true;
 
-	attr.inherit = 1;
-	attr.enable_on_exec = from_exec;
+	attr.inherit = perf_is_inherited(&attr);
+	attr.enable_on_exec = from_exec && !attr.disabled;
 	for (int scan = 0; scan < THREAD_SCANS && found_more && watched; scan++) {
 		u32_vec threads = procfs_threads(pid);
 
@@ -183,8 +173,7 @@ bool perf_set_watch_process(struct perf_set *set, uint32_t pid, bool from_exec, 
 
 			if (!watched || map_find(&set->threads, *tid))
 				continue;
-			if (open_events(set, attr, (int)*tid, 0) &&
-			    (!set->anchors_threads || open_anchor(set, *tid))) {
+			if (open_events(set, attr, (int)*tid, 0)) {
 				map_insert(&set->threads, *tid)->value =
 					(uint64_t)set->events.items[first];
 				found_more = true;
@@ -224,12 +213,12 @@ void perf_set_prune(struct perf_set *set)
 			map_remove(&set->threads, thread->key);
 		}
 	}
-	/* A thread's events are neighbours, one for each ring, and its anchor. */
+	/* A thread's events are neighbours, one for each ring. */
 	for (size_t i = 0, closing = 0; i < set->events.count; i++) {
 		int fd = set->events.items[i];
 
 		if (map_find(&closed, (uint64_t)fd))
-			closing = set->rings.count + set->anchors_threads;
+			closing = set->rings.count;
 		if (!closing) {
 			set->events.items[kept++] = fd;
 			continue;
@@ -243,10 +232,10 @@ void perf_set_prune(struct perf_set *set)
 	map_free(&threads);
 }
 
-void perf_set_disable(struct perf_set *set)
+void perf_set_switch(struct perf_set *set, bool is_on)
 {
 	vec_foreach(fd, &set->events)
-		ioctl(*fd, PERF_EVENT_IOC_DISABLE, 0);
+		ioctl(*fd, is_on ? PERF_EVENT_IOC_ENABLE : PERF_EVENT_IOC_DISABLE, 0);
 }
 
 /* Rings and events count the same losses, and either may be ahead. */

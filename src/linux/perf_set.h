@@ -22,12 +22,8 @@ struct perf_set {
 	VEC(struct perf_ring) rings;
 	const struct stack_roots *roots; /* or NULL */
 
-	/*
-	 * Gives each watched thread one more event, which is never enabled or inherited. Its
-	 * children then differ from it, and cannot trade events with it; see struct perf_support.
-	 */
-	bool anchors_threads;
-	int program; /* a BPF program that takes the place of the samples, or 0 */
+	int program; /* in BPF: it drops each sample for which it returns 0; or 0 */
+	bool is_by_task;
 	VEC(int) events;
 	struct map threads; /* those with events of their own, and the first of these */
 	uint64_t lost_by_closed;
@@ -55,7 +51,7 @@ bool perf_set_watch_process(struct perf_set *set, uint32_t pid, bool from_exec,
 			    struct error *error);
 /* Closes the events whose thread and all its descendants have exited. */
 void perf_set_prune(struct perf_set *set);
-void perf_set_disable(struct perf_set *set);
+void perf_set_switch(struct perf_set *set, bool is_on);
 
 void perf_set_drain(struct perf_set *set, record_vec *records);
 /* For the next drain to report. It does nothing until that is worth a call for each event. */

@@ -279,6 +279,11 @@ bool procfs_in_initial_pid_namespace(void)
 	return stat("/proc/self/ns/pid", &namespace) || namespace.st_ino == INITIAL_PID_NAMESPACE;
 }
 
+bool procfs_shares_pid_namespace(uint32_t pid)
+{
+	return shares_with_us(pid, "ns/pid");
+}
+
 u32_vec procfs_cpu_list(const char *path)
 {
 	char *text = file_read(AT_FDCWD, "%s", path);

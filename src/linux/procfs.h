@@ -57,6 +57,7 @@ bool procfs_mappings(uint32_t pid, mapping_handler *handle, void *context, uint3
 int procfs_open_foreign_root(uint32_t tid);
 
 bool procfs_in_initial_pid_namespace(void);
+bool procfs_shares_pid_namespace(uint32_t pid);
 /* From a file of /sys. Empty if it cannot be read. */
 u32_vec procfs_cpu_list(const char *path);
 u32_vec procfs_online_cpus(void);

@@ -15,6 +15,7 @@ enum record_kind {
 	RECORD_EXEC, /* with the new comm */
 	RECORD_FORK, /* of a thread too */
 	RECORD_EXIT,
+	RECORD_JOIN, /* a process has come into the scope by its name or its cgroup */
 	RECORD_LOSS,
 };
 
@@ -27,7 +28,7 @@ enum user_part {
 };
 
 struct counted_as {
-	uint64_t key, process;
+	uint64_t key;
 	uint32_t owner;
 	uint32_t call; /* in a user graph: which call it is, below the path with the key `parent` */
 	uint64_t parent;
@@ -66,6 +67,7 @@ struct record {
 		struct {
 			uint32_t pid, tid;
 		} parent;
+		bool is_at_exec; /* of a join: or at a change of its name */
 		struct loss loss;
 	};
 	uint64_t payload[]; /* what the pointers above point to */

@@ -307,13 +307,19 @@ void process_table_sweep(struct process_table *table)
 	map_free(&processes);
 }
 
-void process_table_free(struct process_table *table)
+void process_table_keep_only(struct process_table *table, const struct map *pids)
 {
 	struct map processes = map_copy(&table->processes);
 
 	map_foreach(entry, &processes)
-		forget_process(table, (uint32_t)entry->key);
+		if (!map_find(pids, entry->key))
+			forget_process(table, (uint32_t)entry->key);
 	map_free(&processes);
+}
+
+void process_table_free(struct process_table *table)
+{
+	process_table_keep_only(table, &(struct map){ 0 });
 	map_free(&table->processes);
 	map_free(&table->files);
 	runtimes_free(&table->runtimes);

@@ -56,6 +56,8 @@ void process_table_offer_code(struct process_table *table, struct process *proce
 void process_table_apply(struct process_table *table, const struct record *record);
 /* To be called when records were lost: nothing that we know may hold any more. */
 void process_table_distrust(struct process_table *table);
+/* Forgets every process whose pid is no key of the map, and lets go of its files. */
+void process_table_keep_only(struct process_table *table, const struct map *pids);
 /* Reads the mappings again, unless that was done a moment ago. */
 void process_table_refresh(struct process_table *table, struct process *process);
 /* Notices exits, and forgets those noticed by the call before: their last samples have come. */

@@ -4,6 +4,7 @@ libfunctop_a_SOURCES += \
 	src/session/code_files.c src/session/code_files.h \
 	src/session/offers.c src/session/offers.h \
 	src/session/perf_job.c src/session/perf_job.h \
+	src/session/roster.c src/session/roster.h \
 	src/session/scope.c src/session/scope.h \
 	src/session/scope_watch.c src/session/scope_watch.h \
 	src/session/session.c src/session/session.h \

@@ -2,8 +2,6 @@
 
 #include "bpf_host/trap_cost.h"
 
-#include <errno.h>
-
 const struct job_queue probe_queue = { "probe-control", PATIENCE_WITH_THE_KERNEL,
 				       "changes to probes" };
 
@@ -39,13 +37,13 @@ static void post_log(void *session, const char *line)
 
 void bpf_programs_init(struct bpf_programs *programs, struct session *session)
 {
-	*programs = (struct bpf_programs){ session, .worker.config = session->config };
+	*programs = (struct bpf_programs){ session,
+					   .worker = { session->config, &session->watch->roster } };
 	bpf_loader_set_log(post_log, session);
 }
 
 void bpf_programs_free(struct bpf_programs *programs)
 {
-	map_free(&programs->members);
 	map_free(&programs->requested_files);
 	for (size_t kind = 0; kind < SLOT_KIND_COUNT; kind++)
 		vec_free(&programs->slots[kind]);
@@ -69,9 +67,14 @@ struct scope_files bpf_programs_scope_files(const struct bpf_programs *programs)
 
 static bool open_maps(struct bpf_worker *worker, struct error *error)
 {
+	const struct scope_filter *filter = worker->roster->filter;
+
 	if (worker->maps)
 		return true;
-	if (!worker->loader && !(worker->loader = bpf_loader_open(error)))
+	if (!filter)
+		return error_set(error, "%s", worker->roster->filter_problem.message);
+	if (!worker->loader &&
+	    !(worker->loader = bpf_loader_open(filter->settings_map, filter->newcomers_map, error)))
 		return false;
 	bpf_unwind_tables_add_vdso(&worker->tables, worker->loader);
 	worker->maps = count_maps_open(worker->loader, &worker->config->cpus, error);
@@ -112,7 +115,6 @@ void bpf_programs_adopt(struct bpf_programs *programs)
 	programs->session->resolver.wants_inlines = true;
 	record_reader_add(reader, (struct record_feed){ count_maps_drain, programs->worker.maps });
 	record_reader_wake_on(reader, programs->loader->maps.new_stacks);
-	bpf_programs_replace_scope(programs);
 }
 
 static void upload_table(void *data)
@@ -177,54 +179,4 @@ void bpf_programs_release_slots(struct bpf_programs *programs, enum slot_kind ki
 {
 	if (first)
 		memset(programs->slots[kind].items + first, 0, count);
-}
-
-void bpf_programs_add_member(struct bpf_programs *programs, uint32_t pid)
-{
-	if (!programs->loader || map_find(&programs->members, pid))
-		return;
-	if (bpf_map_set(programs->loader->maps.members, &pid, &(uint8_t){ 1 }, BPF_ANY)) {
-		map_insert(&programs->members, pid);
-		return;
-	}
-	if (!programs->has_missed_members)
-		session_say(programs->session, MESSAGE_PROBLEM,
-			    "PID %u is not being counted, so counts are too low: %s", pid,
-			    errno == E2BIG ? "the kernel's list of watched processes is full"
-					   : strerror(errno));
-	programs->lacks_members = programs->has_missed_members = true;
-}
-
-void bpf_programs_update_members(struct bpf_programs *programs)
-{
-	const struct map *members = &programs->session->watch->members;
-	u32_vec former = { 0 };
-
-	map_foreach(member, &programs->members)
-		if (!map_find(members, member->key))
-			vec_push(&former, (uint32_t)member->key);
-	vec_foreach(pid, &former) {
-		bpf_map_delete_elem(programs->loader->maps.members, pid);
-		map_remove(&programs->members, *pid);
-	}
-	vec_free(&former);
-	if (!programs->lacks_members)
-		return;
-	programs->lacks_members = false;
-	map_foreach(member, members)
-		bpf_programs_add_member(programs, (uint32_t)member->key);
-}
-
-void bpf_programs_replace_scope(struct bpf_programs *programs)
-{
-	uint64_t now = clock_now();
-
-	if (!programs->loader)
-		return;
-	programs->loader->settings->is_whole_system =
-		programs->session->watch->scope.kind == SCOPE_SYSTEM;
-	programs->loader->settings->scope_started = now - MIN(now, JOINING_TIME);
-	programs->lacks_members = true;
-	programs->has_missed_members = false;
-	bpf_programs_update_members(programs);
 }

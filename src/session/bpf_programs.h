@@ -1,4 +1,4 @@
-/* What all BPF programs share: their maps, and in those the scope and its unwind tables. */
+/* What all BPF programs share: their maps, and in those the scope's unwind tables. */
 #pragma once
 
 #include "base/clock.h"
@@ -8,15 +8,13 @@
 #include "session/uprobes/scope_files.h"
 #include "symbols/arch/operation.h"
 
-/* How long the record of a fork may take to reach us, or a search to find a new process. */
-#define JOINING_TIME (3 * SECOND)
-
 /* For loading, attaching and detaching. */
 extern const struct job_queue probe_queue;
 
 /* Belongs to the jobs of probe_queue. */
 struct bpf_worker {
 	const struct session_config *config;
+	const struct roster *roster; /* for its filter, which never changes */
 	struct bpf_loader *loader;
 	struct count_maps *maps;
 	struct bpf_unwind_tables tables;
@@ -35,9 +33,6 @@ struct bpf_programs {
 	struct session *session;
 	struct bpf_worker worker;
 	struct bpf_loader *loader; /* NULL until bpf_programs_adopt() */
-	struct map members;	   /* that the kernel's map has */
-	bool lacks_members;	   /* it has refused some, which are tried again */
-	bool has_missed_members;   /* since the last reset, so all counts may be too low */
 	struct map requested_files;
 	bool has_told_of_full_tables;
 	byte_vec slots[SLOT_KIND_COUNT];
@@ -60,8 +55,3 @@ void bpf_programs_add_file(struct bpf_programs *programs, const struct mapped_fi
 uint32_t bpf_programs_take_slots(struct bpf_programs *programs, enum slot_kind kind, size_t count);
 void bpf_programs_release_slots(struct bpf_programs *programs, enum slot_kind kind, uint32_t first,
 				size_t count);
-
-void bpf_programs_replace_scope(struct bpf_programs *programs);
-void bpf_programs_add_member(struct bpf_programs *programs, uint32_t pid);
-/* Now and then: drops those that have left the scope, and adds those that were refused. */
-void bpf_programs_update_members(struct bpf_programs *programs);

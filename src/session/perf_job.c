@@ -6,13 +6,22 @@ static bool watch(struct perf_job *job, struct perf_set *set)
 {
 	size_t watched = 0;
 
-	if (job->is_cpu_wide)
-		return perf_set_watch_cpus(set, job->scope.name, &job->error);
+	if (!set->is_by_task)
+		return perf_set_watch_cpus(set, job->reach == REACH_CPUS ? job->scope.name : NULL,
+					   &job->error);
 	vec_foreach(pid, &job->pids)
 		watched += perf_set_watch_process(set, *pid, job->is_before_exec, &job->error);
 	/* A search may find processes that are not ours to look at. */
 	return watched == job->pids.count ||
 	       (watched && scope_is_open(&job->scope) && job->error.bad_request);
+}
+
+/* One hit in so many is exact only if nobody else's hits are counted towards it. */
+static bool is_by_task(const struct perf_job *job, const struct perf_recipe *recipe)
+{
+	return job->reach != REACH_CPUS && !recipe->program &&
+	       (job->reach == REACH_TASKS ||
+		!(recipe->attr.task || perf_is_switched(&recipe->attr)));
 }
 
 static struct perf_set *open_set(struct perf_job *job, const struct perf_recipe *recipe,
@@ -24,11 +33,13 @@ static struct perf_set *open_set(struct perf_job *job, const struct perf_recipe 
 
 	if (set) {
 		set->valid_from = NEVER;
-		set->anchors_threads =
-			job->anchors_threads && (attr->freq || attr->sample_period > 1);
+		set->is_by_task = is_by_task(job, recipe);
 		set->program = recipe->program;
 		if (recipe->program)
 			set->attr.config2 = set->serial;
+		if (job->reach == REACH_FILTERED && !set->is_by_task &&
+		    attr->sample_type & PERF_SAMPLE_IP)
+			set->program = job->filter;
 		if (set->rings.items[0].size < recipe->least_ring_size)
 			error_format(&job->error, false, "too little memory can be locked");
 		else if (watch(job, set))
@@ -50,10 +61,13 @@ void perf_job_open(void *data)
 			vec_push(&usable, *cpu);
 
 	const u32_vec *chosen = usable.count ? &usable : asked->count ? asked : &online;
+	const u32_vec first = { chosen->items, .count = 1 };
 	vec_foreach(opening, &job->openings)
 		if (!job->has_failed && opening->recipe.attr.size)
 			opening->set = open_set(job, &opening->recipe,
-						opening->recipe.is_on_all_cpus ? &online : chosen);
+						opening->recipe.is_on_all_cpus	? &online
+						: opening->recipe.is_on_one_cpu ? &first
+										: chosen);
 	vec_free(&usable);
 	vec_free(&online);
 }

@@ -5,12 +5,20 @@
 #include "linux/perf_set.h"
 #include "session/scope.h"
 
+/* How events are confined to the scope. */
+enum reach {
+	REACH_TASKS,	/* each thread has events, which its children inherit */
+	REACH_CPUS,	/* each CPU has one, for the whole system or for a cgroup */
+	REACH_FILTERED, /* each CPU has one, and BPF drops the samples of outsiders */
+};
+
 /* How to open one kind of event over a scope. */
 struct perf_recipe {
 	struct perf_event_attr attr; /* zeroed for none at all */
 	size_t ring_size, least_ring_size;
 	bool is_on_all_cpus; /* whichever ones the user has chosen */
-	int program;	     /* a BPF program that counts in place of samples, or 0 */
+	bool is_on_one_cpu;
+	int program; /* a BPF program that counts in the scope in place of samples, or 0 */
 };
 
 struct perf_opening {
@@ -24,7 +32,9 @@ struct perf_job {
 	struct scope scope;
 	u32_vec pids;
 	const u32_vec *chosen_cpus;
-	bool is_cpu_wide, is_before_exec, anchors_threads;
+	enum reach reach;
+	int filter; /* the program of REACH_FILTERED */
+	bool is_before_exec;
 	VEC(struct perf_opening) openings;
 	bool has_failed;
 	struct error error;

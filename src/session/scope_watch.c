@@ -3,14 +3,23 @@
 #include "base/clock.h"
 
 enum {
-	TRACKER_RING_SIZE = 128 * 1024
+	TRACKER_RING_SIZE = 128 * 1024,
+	FILTERED_TRACKER_RING_SIZE = 512 * 1024, /* outsiders must not crowd the scope out */
 };
 
 const struct job_queue perf_queue = { .thread_name = "perf-control" };
 
-static bool is_cpu_wide(const struct scope_watch *watch, const struct scope *scope)
+static enum reach reach_for(struct scope_watch *watch, const struct scope *scope,
+			    const u32_vec *pids)
 {
-	return scope->kind == SCOPE_SYSTEM || (scope->kind == SCOPE_CGROUP && watch->sees_cgroup);
+	bool can_filter = roster_follow(&watch->roster, scope, pids) && watch->support.sees_system;
+
+	if (scope->kind == SCOPE_SYSTEM ||
+	    (scope->kind == SCOPE_CGROUP &&
+	     !(can_filter && scope_filter_knows_cgroup(scope->name)) &&
+	     perf_can_watch_cgroup(scope->name)))
+		return REACH_CPUS;
+	return can_filter ? REACH_FILTERED : REACH_TASKS;
 }
 
 static void drain_set(void *set, record_vec *records)
@@ -52,16 +61,10 @@ static void publish_scope(struct scope_watch *watch)
 					.summary = watch->description });
 }
 
-static void add_member(struct scope_watch *watch, uint32_t pid)
-{
-	map_insert(&watch->members, pid);
-	/* Open its files now: it may not be there by its first sample. */
-	process_table_get(&watch->session->resolver.processes, pid);
-}
-
 static void adopt_scope(struct scope_watch *watch, const struct perf_job *job)
 {
 	const u32_vec *cpus = &watch->session->config->cpus;
+	struct process_table *processes = &watch->session->resolver.processes;
 	text_buffer description = { 0 };
 	char *scope = scope_describe(&job->scope);
 
@@ -74,29 +77,32 @@ static void adopt_scope(struct scope_watch *watch, const struct perf_job *job)
 	scope_free(&watch->scope);
 	watch->scope = scope_copy(&job->scope);
 	watch->has_ended = false;
-	watch->session->resolver.may_repeat = !job->is_cpu_wide;
+	watch->reach = job->reach;
+	roster_replace(&watch->roster, &job->scope, &job->pids, job->is_before_exec);
+	map_free(&watch->search_ages);
+	watch->unwatched.count = watch->found.count = 0;
 
 	/* What we know of processes that were not being followed is out of date. */
-	process_table_distrust(&watch->session->resolver.processes);
-	map_free(&watch->members);
-	map_free(&watch->search_ages);
-	watch->unwatched.count = 0;
+	process_table_distrust(processes);
+	if (job->scope.kind != SCOPE_SYSTEM)
+		process_table_keep_only(processes, &watch->roster.members);
+	/* Open their files now: they may not be there by the first sample. */
 	vec_foreach(pid, &job->pids)
-		add_member(watch, *pid);
+		process_table_get(processes, *pid);
 	publish_scope(watch);
 }
 
 /* Takes over `pids`. */
-static struct perf_job *job_create(const struct scope_watch *watch, const struct scope *scope,
+static struct perf_job *job_create(struct scope_watch *watch, const struct scope *scope,
 				   u32_vec pids)
 {
 	struct perf_job job = {
 		.scope = scope_copy(scope),
 		.pids = pids,
 		.chosen_cpus = &watch->session->config->cpus,
-		.is_cpu_wide = is_cpu_wide(watch, scope),
+		.reach = scope == &watch->scope ? watch->reach : reach_for(watch, scope, &pids),
+		.filter = watch->roster.filter ? watch->roster.filter->program : 0,
 		.is_before_exec = scope->kind == SCOPE_COMMAND && watch->session->is_starting,
-		.anchors_threads = !watch->support.stops_trading,
 	};
 
 	return xmemdup(&job, sizeof(job));
@@ -106,9 +112,8 @@ static void job_add(const struct scope_watch *watch, struct perf_job *job,
 		    struct scoped_events *events, bool is_alone)
 {
 	if (watch->is_supported)
-		vec_push(&job->openings,
-			 { events, events->generation,
-			   .recipe = events->plan(events->owner, &job->scope, is_alone) });
+		vec_push(&job->openings, { events, events->generation,
+					   .recipe = events->plan(events->owner, job, is_alone) });
 }
 
 /* Leaves the old sets in the job. One that is out of date already takes nothing. */
@@ -231,7 +236,7 @@ static void start_next_job(struct scope_watch *watch)
 		job = job_create(watch, &watch->scope, watch->unwatched);
 		job->is_before_exec = false;
 		vec_foreach(events, &watch->all_events)
-			if ((*events)->set)
+			if ((*events)->set && (*events)->set->is_by_task)
 				vec_push(&job->openings, { .set = (*events)->set });
 		watch->unwatched = (u32_vec){ 0 };
 		plan.work = perf_job_extend;
@@ -244,22 +249,24 @@ static void start_next_job(struct scope_watch *watch)
 	jobs_submit(&watch->session->jobs, &perf_queue, plan);
 }
 
-static void join(struct scope_watch *watch, uint32_t pid, bool is_forked, bool needs_events)
+static bool has_events_by_task(const struct scope_watch *watch)
 {
-	add_member(watch, pid);
-	if (needs_events && !is_cpu_wide(watch, &watch->scope))
+	vec_foreach(events, &watch->all_events)
+		if ((*events)->set && (*events)->set->is_by_task)
+			return true;
+	return watch->is_busy;
+}
+
+static void join(struct scope_watch *watch, uint32_t pid, uint64_t time, enum standing standing)
+{
+	bool is_forked = standing == STANDING_FORKED;
+
+	roster_add(&watch->roster, pid, time, standing);
+	process_table_get(&watch->session->resolver.processes, pid);
+	if ((!is_forked || time < watch->catch_up_until) && has_events_by_task(watch))
 		vec_push(&watch->unwatched, pid);
 	watch->session->process_joined(watch->session, pid, is_forked);
 	start_next_job(watch);
-}
-
-/* Only a descendant can have inherited our events, even if its fork was lost. */
-static bool is_inherited(const struct scope_watch *watch, const struct record *record)
-{
-	vec_foreach(events, &watch->all_events)
-		if ((*events)->set && (*events)->set->serial == record->sample.set_serial)
-			return !is_cpu_wide(watch, &watch->scope);
-	return false;
 }
 
 static void handle_record(void *context, struct record *record)
@@ -267,22 +274,24 @@ static void handle_record(void *context, struct record *record)
 	struct scope_watch *watch = context;
 	const struct emitter *emitter = &watch->session->emitter;
 	uint32_t pid = record->pid;
-	bool is_child =
-		record->kind == RECORD_FORK && map_find(&watch->members, record->parent.pid);
-	bool is_sampled = record->kind == RECORD_SAMPLE && is_inherited(watch, record);
-	bool may_have_missed_events = is_child && record->time < watch->catch_up_until;
+	uint64_t time = record->time;
+	enum standing standing =
+		roster_judge(&watch->roster, record, watch->reach == REACH_FILTERED);
 
-	if (record->kind == RECORD_SAMPLE &&
-	    (record->time < emitter->origin || record->time > emitter->end)) {
+	if (record->kind == RECORD_COUNTED_STACK) {
+		/* One of the scope before has a key to be deleted, but no files to be opened. */
+		record->sample.counted.is_in_scope = standing != STANDING_OUTSIDER;
+		record->pid = standing == STANDING_OUTSIDER ? 0 : pid;
+	} else if (standing == STANDING_OUTSIDER ||
+		   (record->kind == RECORD_SAMPLE &&
+		    (time < emitter->origin || time > emitter->end))) {
 		free(record);
 		return;
 	}
-	if (record->kind == RECORD_COUNTED_STACK)
-		record->sample.counted.is_in_scope = scope_watch_covers(watch, pid);
+	watch->exits += record->kind == RECORD_EXIT;
 	resolver_add(&watch->session->resolver, record);
-	if ((is_child || is_sampled) && pid && pid <= LARGEST_PID &&
-	    !map_find(&watch->members, pid))
-		join(watch, pid, true, may_have_missed_events);
+	if (standing >= STANDING_FORKED)
+		join(watch, pid, time, standing);
 }
 
 static bool check_cpus(const u32_vec *cpus, struct error *error)
@@ -299,12 +308,14 @@ static bool check_cpus(const u32_vec *cpus, struct error *error)
 	return valid;
 }
 
-static struct perf_recipe plan_tracker(void *owner, UNUSED const struct scope *scope,
+static struct perf_recipe plan_tracker(void *owner, const struct perf_job *job,
 				       UNUSED bool is_alone)
 {
 	const struct scope_watch *watch = owner;
 
-	return (struct perf_recipe){ perf_tracker_attr(&watch->support), TRACKER_RING_SIZE,
+	return (struct perf_recipe){ perf_tracker_attr(&watch->support),
+				     job->reach == REACH_FILTERED ? FILTERED_TRACKER_RING_SIZE
+								  : TRACKER_RING_SIZE,
 				     .is_on_all_cpus = true };
 }
 
@@ -326,12 +337,11 @@ void scope_watch_start(struct scope_watch *watch, struct session *session)
 		.tracker = { watch, .plan = plan_tracker }, .cpu_epoch = procfs_cpu_epoch()
 	};
 	watch->is_supported = perf_check_support(&watch->support, &unsupported);
+	roster_open(&watch->roster, watch->reader);
 
 	const struct scope *scope = config->scope_is_default
 					    ? &(struct scope){ .kind = scope_watch_widest(watch) }
 					    : &config->scope;
-	watch->sees_cgroup = scope->kind == SCOPE_CGROUP && perf_can_watch_cgroup(scope->name);
-
 	struct perf_job *job = job_create(watch, scope, scope_members(scope, NULL));
 	job->has_failed = !procfs_check(&job->error) || !check_cpus(&config->cpus, &job->error);
 	open_now(watch, job, &watch->tracker);
@@ -364,7 +374,7 @@ void scope_watch_stop(struct scope_watch *watch)
 		struct perf_set **set = &watch->all_events.items[i]->set, *old = NULL;
 
 		if (*set)
-			perf_set_disable(*set);
+			perf_set_switch(*set, false);
 		swap_set(watch, set, &old);
 		perf_set_destroy(old);
 	}
@@ -377,7 +387,8 @@ void scope_watch_free(struct scope_watch *watch)
 	scope_free(&watch->next_scope);
 	scope_free(&watch->scope);
 	free(watch->description);
-	map_free(&watch->members);
+	roster_free(&watch->roster);
+	vec_free(&watch->found);
 	map_free(&watch->search_ages);
 	vec_free(&watch->all_events);
 	vec_free(&watch->unwatched);
@@ -400,11 +411,15 @@ void scope_watch_replace(struct scope_watch *watch, const struct scope *scope)
 	start_next_job(watch);
 }
 
-void scope_watch_find_exits(struct scope_watch *watch)
+void scope_watch_search(struct scope_watch *watch)
 {
 	if (!watch->tracker.set)
 		process_table_distrust(&watch->session->resolver.processes);
 	process_table_sweep(&watch->session->resolver.processes);
+	if (scope_is_open(&watch->scope)) {
+		vec_free(&watch->found);
+		watch->found = scope_members(&watch->scope, &watch->search_ages);
+	}
 }
 
 void scope_watch_update(struct scope_watch *watch)
@@ -423,33 +438,29 @@ void scope_watch_update(struct scope_watch *watch)
 		const struct process *process = map_pointer(&table->processes, *pid);
 
 		if (!process || process->has_exited)
-			map_remove(&watch->members, *pid);
+			roster_remove(&watch->roster, *pid);
 	}
 	vec_free(&pids);
 
-	if (scope_is_open(&watch->scope)) {
-		pids = scope_members(&watch->scope, &watch->search_ages);
-		vec_foreach(pid, &pids)
-			if (!map_find(&watch->members, *pid) && procfs_is_alive(*pid))
-				join(watch, *pid, false, true);
-		vec_free(&pids);
-	} else if (watch->scope.kind != SCOPE_SYSTEM) {
-		watch->has_ended = !watch->members.count;
-	}
+	vec_foreach(pid, &watch->found)
+		if (!scope_watch_covers(watch, *pid) && procfs_is_alive(*pid))
+			join(watch, *pid, clock_now(), STANDING_JOINED_LATE);
+	if (!scope_is_open(&watch->scope) && watch->scope.kind != SCOPE_SYSTEM)
+		watch->has_ended = !watch->roster.members.count;
 	publish_scope(watch);
 	start_next_job(watch);
 }
 
 bool scope_watch_covers(const struct scope_watch *watch, uint32_t pid)
 {
-	return watch->scope.kind == SCOPE_SYSTEM || map_find(&watch->members, pid);
+	return watch->scope.kind == SCOPE_SYSTEM || map_find(&watch->roster.members, pid);
 }
 
 u32_vec scope_watch_members(const struct scope_watch *watch)
 {
 	u32_vec pids = { 0 };
 
-	map_foreach(member, &watch->members)
+	map_foreach(member, &watch->roster.members)
 		vec_push(&pids, (uint32_t)member->key);
 	return pids;
 }

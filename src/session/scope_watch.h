@@ -3,6 +3,7 @@
 
 #include "linux/record_reader.h"
 #include "session/perf_job.h"
+#include "session/roster.h"
 #include "session/session.h"
 
 extern const struct job_queue perf_queue;
@@ -11,7 +12,7 @@ extern const struct job_queue perf_queue;
 struct scoped_events {
 	void *owner;
 	/* `is_alone`: only these events are opened again, since their owner has asked for that. */
-	struct perf_recipe (*plan)(void *owner, const struct scope *scope, bool is_alone);
+	struct perf_recipe (*plan)(void *owner, const struct perf_job *job, bool is_alone);
 	/* Unless they have been changed since the plan. `failure` may be NULL, and so may this. */
 	void (*opened)(void *owner, const struct error *failure);
 
@@ -26,14 +27,16 @@ struct scope_watch {
 
 	struct scope scope;
 	char *description;
-	struct map members; /* pids; empty for the whole system */
+	struct roster roster;
 	struct map search_ages;
+	u32_vec found;	/* by the last search */
 	bool has_ended; /* all its processes have exited */
 
 	struct perf_support support;
 	bool is_supported;
-	struct error problem;	      /* why the first scope could not be followed, or empty */
-	bool sees_cgroup;	      /* as a whole; else its processes are followed one by one */
+	struct error problem; /* why the first scope could not be followed, or empty */
+	enum reach reach;
+	uint64_t exits;		      /* of its threads so far */
 	struct scoped_events tracker; /* tells of forks, exits and mappings */
 	VEC(struct scoped_events *) all_events;
 	uint64_t cpu_epoch;
@@ -59,9 +62,10 @@ void scope_watch_reopen(struct scope_watch *watch, struct scoped_events *events,
 void scope_watch_replace(struct scope_watch *watch, const struct scope *scope);
 /*
  * Both once a second, with all records so far handled in between: a process that has exited must
- * stay a member until its last stacks and forks have come.
+ * stay a member until its last stacks and forks have come, and one that is found may have been
+ * announced too.
  */
-void scope_watch_find_exits(struct scope_watch *watch);
+void scope_watch_search(struct scope_watch *watch);
 void scope_watch_update(struct scope_watch *watch);
 
 bool scope_watch_covers(const struct scope_watch *watch, uint32_t pid);

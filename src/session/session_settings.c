@@ -46,7 +46,7 @@ static void describe(const void *self, struct settings *settings)
 
 	settings->values[SETTING_BUDGET].is_on = session->budget.limit > 0;
 	vec_foreach(pid, &session->watch->scope.pids)
-		if (map_find(&session->watch->members, *pid))
+		if (map_find(&session->watch->roster.members, *pid))
 			text_list_add(&settings->values[SETTING_PIDS].items,
 				      units_plain(*pid).text);
 }

@@ -7,8 +7,7 @@ enum {
 struct counted_stack {
 	struct counted_as as;
 	uint32_t pid, tid, task, stack;
-	uint64_t learnt_at;
-	bool is_outsider, has_returned_credit, was_over, is_waiting;
+	bool has_returned_credit, was_over, is_waiting;
 	struct stack_count now, reported;
 	struct map buckets[BUCKET_KINDS]; /* as reported, by value */
 	u64_vec new_buckets[BUCKET_KINDS];
@@ -114,14 +113,11 @@ void stack_counts_renumber(struct stack_counts *counts, struct renumbering *renu
 
 void stack_counts_replace_scope(struct stack_counts *counts)
 {
-	uint64_t now = clock_now();
-
 	map_foreach(entry, &counts->stacks) {
 		struct counted_stack *known = entry->pointer;
 
-		known->as.is_in_scope = !(entry->key & COUNTS_STACK_KEY);
-		known->is_outsider = false;
-		known->learnt_at = now;
+		known->as.is_in_scope = !(entry->key & COUNTS_STACK_KEY) ||
+					scope_watch_covers(counts->session->watch, known->pid);
 	}
 }
 
@@ -139,7 +135,6 @@ void stack_counts_learn_stack(void *context, const struct record *record, uint32
 	known->tid = record->tid;
 	known->task = task;
 	known->stack = stack;
-	known->learnt_at = clock_now();
 
 	const struct count_owner *owner = owner_of(counts, known->as.owner);
 	if (owner && owner->learn_key)
@@ -271,29 +266,14 @@ static void report(struct stack_counts *counts, struct counted_stack *known)
 		vec_free(&known->new_buckets[kind]);
 }
 
-/* The programs count any process that is too new for us to have listed. Returns whether we know. */
-static bool decide_on(struct stack_counts *counts, struct counted_stack *known, uint64_t now)
-{
-	const struct scope_watch *watch = counts->session->watch;
-
-	known->as.is_in_scope |= !known->is_outsider && scope_watch_covers(watch, known->pid);
-	if (known->as.is_in_scope || known->is_outsider)
-		return true;
-	if (scope_is_open(&watch->scope) && now - known->learnt_at < JOINING_TIME)
-		return false;
-	/* Until the programs have been told, its counts are held back, and this is tried again. */
-	return known->is_outsider = bpf_map_set(loader_of(counts)->maps.outsiders,
-						&known->as.process, &(uint8_t){ 1 }, BPF_ANY);
-}
-
 static bool is_over(const struct stack_counts *counts, const struct counted_stack *known)
 {
 	const struct count_owner *owner = owner_of(counts, known->as.owner);
 
-	if (!owner || known->is_outsider)
-		return true;
-	if (known->is_waiting)
+	if (owner && known->is_waiting)
 		return false;
+	if (!owner || !known->as.is_in_scope)
+		return true;
 	/* A copy of a stack stands for one hit. */
 	if (known->as.credit && known->now.hits && (!owner->is_timed || known->now.finished))
 		return true;
@@ -336,7 +316,6 @@ void stack_counts_collect(struct stack_counts *counts)
 
 	if (!counts->stacks.count)
 		return;
-	bpf_programs_update_members(counts->session->programs);
 	bpf_map_visit(loader_of(counts)->maps.counts, sizeof(uint64_t), sizeof(struct stack_count),
 		      read_count, counts);
 	counts->collected_at = MIN(now, counts->waits_until);
@@ -349,8 +328,6 @@ void stack_counts_collect(struct stack_counts *counts)
 	map_foreach(entry, &counts->stacks) {
 		struct counted_stack *known = entry->pointer;
 
-		if (!decide_on(counts, known, now))
-			continue;
 		report(counts, known);
 		if (known->as.credit && !known->has_returned_credit)
 			__atomic_fetch_add(&loader_of(counts)->settings->copy_credit,

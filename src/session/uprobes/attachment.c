@@ -231,7 +231,7 @@ static u32_vec take_new_leaders(struct attachment *attachment)
 	struct map changes = { 0 };
 	u32_vec pids = { 0 };
 
-	map_foreach(member, &attachment->session->watch->members) {
+	map_foreach(member, &attachment->session->watch->roster.members) {
 		const struct process *process = process_of(attachment, member->key);
 
 		if (process && has_new_leader(attachment, process))
@@ -366,7 +366,7 @@ bool attachment_add_process(struct attachment *attachment)
 
 static bool has_lost_a_leader(const struct attachment *attachment)
 {
-	map_foreach(member, &attachment->session->watch->members) {
+	map_foreach(member, &attachment->session->watch->roster.members) {
 		const struct process *process = process_of(attachment, member->key);
 
 		if (process && (has_new_leader(attachment, process) ||

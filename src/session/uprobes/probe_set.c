@@ -71,7 +71,7 @@ static uint32_t present_doubts(const struct probe_set *set)
 	return (set->account.allowance.resting ? DOUBT_ESTIMATED : 0) |
 	       (set->has_gaps ? DOUBT_LATE : 0) |
 	       (set->session->is_suspended && !set->is_paused ? DOUBT_SUSPENDED : 0) |
-	       (set->session->programs->has_missed_members ? DOUBT_UNLISTED : 0);
+	       (set->session->watch->roster.has_missed ? DOUBT_UNLISTED : 0);
 }
 
 static bool is_off(const struct probe_set *set)

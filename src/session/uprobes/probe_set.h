@@ -20,10 +20,10 @@ enum doubt {
 	DOUBT_ESTIMATED = 1 << 0, /* it has rested, to keep to the budget */
 	DOUBT_LATE = 1 << 1,	  /* a process has run before it could be probed */
 	DOUBT_SUSPENDED = 1 << 2, /* functop was stopped for a while */
-	DOUBT_UNLISTED = 1 << 3,  /* the kernel could not be told of a process */
+	DOUBT_UNLISTED = 1 << 3,  /* a process has run before the kernel knew of it */
 };
 
-#define UNLISTED_NOTE "the kernel could not be told of every process, so calls may be missing"
+#define UNLISTED_NOTE "a process ran before it was known to be watched, so calls may be missing"
 
 struct probe_set {
 	struct session *session;

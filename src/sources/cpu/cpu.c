@@ -15,7 +15,8 @@ enum {
 	GROW_AFTER = 2,
 	GROW_ONE_IN = 1000,
 	FEWEST_SAMPLES_IN_A_RING = 4,
-	UNKNOWN_RATE = 100000, /* for the size of the rings */
+	MANY_EXITS_A_SECOND = 10, /* each may take a sample from its parent */
+	UNKNOWN_RATE = 100000,	  /* for the size of the rings */
 };
 
 #define LARGEST_RING ((size_t)32 << 20)
@@ -23,12 +24,13 @@ enum {
 
 struct sampling {
 	struct session *session;
-	struct scoped_events sampler;
+	struct scoped_events sampler, anchors;
+	uint64_t exits, exits_since; /* of the scope's threads, as of then */
 	struct sampled_event event;
 	uint32_t qualities; /* status flags from whoever counts the event */
 	bool awaits_event;  /* the first one has yet to be chosen */
 	bool has_failed;
-	bool is_growing, cannot_grow;
+	bool is_growing, cannot_grow, forks_often;
 };
 
 /* 0 if the event is not sampled at a rate. */
@@ -142,11 +144,11 @@ static size_t ring_size(uint32_t rate, uint32_t stack_size)
 	return size;
 }
 
-static struct perf_recipe plan(void *owner, const struct scope *scope, bool is_alone)
+static struct perf_recipe plan(void *owner, const struct perf_job *job, bool is_alone)
 {
 	struct sampling *sampling = owner;
 	const struct sampled_event *event = &sampling->event;
-	uint32_t rate = rate_for(sampling, scope), stack_size = FIRST_STACK_SIZE;
+	uint32_t rate = rate_for(sampling, &job->scope), stack_size = FIRST_STACK_SIZE;
 	bool is_sampled =
 		event_spec_has_hits(&event->spec) ? !event->program : event->spec.period || rate;
 
@@ -167,6 +169,20 @@ static struct perf_recipe plan(void *owner, const struct scope *scope, bool is_a
 	};
 }
 
+static struct perf_recipe plan_anchors(void *owner, const struct perf_job *job,
+				       UNUSED bool is_alone)
+{
+	const struct sampling *sampling = owner;
+	const struct perf_set *set = sampling->sampler.set;
+
+	if (!sampling->forks_often || !set || job->reach == REACH_CPUS ||
+	    (job->reach == REACH_FILTERED && perf_is_switched(&set->attr)))
+		return (struct perf_recipe){ 0 };
+	return (struct perf_recipe){ perf_anchor_attr(&sampling->session->watch->support,
+						      &set->attr),
+				     .is_on_one_cpu = true };
+}
+
 static void opened(void *owner, const struct error *failure)
 {
 	struct sampling *sampling = owner;
@@ -183,8 +199,9 @@ static void opened(void *owner, const struct error *failure)
 			    set->attr.sample_stack_user / 1024);
 	else if (failure)
 		sampling_fail(sampling, failure);
-	else if (set && set->program)
+	else if (set && set->attr.config2)
 		session->programs->loader->events->live_set = set->serial;
+	session->resolver.may_repeat = set && set->is_by_task;
 	sampling->cannot_grow = sampling->is_growing && failure;
 	sampling->is_growing = false;
 	session->resolver.unwound = session->resolver.out_of_bytes = 0;
@@ -199,17 +216,21 @@ static void *create(struct session *session)
 
 	*sampling = (struct sampling){ session,
 				       { sampling, plan, .opened = opened },
+				       { sampling, .plan = plan_anchors },
 				       .awaits_event = session->config->event };
 	if (rate != DEFAULT_RATE && !perf_check_rate(&watch->support, rate, &error)) {
 		sampling_fail(sampling, &error);
 		return sampling;
 	}
 	scope_watch_add(watch, &sampling->sampler);
+	scope_watch_add(watch, &sampling->anchors);
 	if (!watch->is_supported)
 		sampling_fail(sampling, &watch->problem);
 	if (!sampling->has_failed)
 		publish(sampling, NULL);
-	if (sampling->sampler.set && watch->scope.kind == SCOPE_CGROUP && !watch->sees_cgroup)
+	if (sampling->sampler.set && watch->scope.kind == SCOPE_CGROUP &&
+	    watch->reach != REACH_CPUS &&
+	    !(watch->reach == REACH_FILTERED && watch->roster.filter->settings->has_cgroup))
 		session_say(
 			session, MESSAGE_INFO,
 			"this cgroup cannot be sampled as a whole, which takes root and the "
@@ -230,6 +251,24 @@ static void scope_replaced(void *self)
 		publish(sampling, NULL);
 }
 
+/* Anchors cost a busy server much, so only a scope that needs them gets them. */
+static void watch_exits(struct sampling *sampling)
+{
+	struct scope_watch *watch = sampling->session->watch;
+	const struct perf_set *set = sampling->sampler.set;
+	uint64_t now = clock_now();
+
+	if (!sampling->forks_often && watch->exits - sampling->exits >= MANY_EXITS_A_SECOND &&
+	    set && set->is_by_task && (set->attr.freq || set->attr.sample_period > 1)) {
+		sampling->forks_often = true;
+		scope_watch_reopen(watch, &sampling->anchors, false);
+	}
+	if (now - sampling->exits_since >= SECOND) {
+		sampling->exits = watch->exits;
+		sampling->exits_since = now;
+	}
+}
+
 static uint64_t update(void *self)
 {
 	struct sampling *sampling = self;
@@ -238,12 +277,13 @@ static uint64_t update(void *self)
 	const struct perf_set *set = sampling->sampler.set;
 
 	if (resolver->out_of_bytes >= GROW_AFTER &&
-	    resolver->out_of_bytes * GROW_ONE_IN >= resolver->unwound && set && !set->program &&
-	    set->attr.sample_stack_user < LARGEST_STACK_SIZE && !sampling->cannot_grow &&
-	    !watch->is_busy) {
+	    resolver->out_of_bytes * GROW_ONE_IN >= resolver->unwound && set &&
+	    set->attr.sample_stack_user && set->attr.sample_stack_user < LARGEST_STACK_SIZE &&
+	    !sampling->cannot_grow && !watch->is_busy) {
 		sampling->is_growing = true;
 		scope_watch_reopen(watch, &sampling->sampler, false);
 	}
+	watch_exits(sampling);
 	return NEVER;
 }
 
@@ -260,7 +300,7 @@ void sampling_change_event(struct sampling *sampling, const struct sampled_event
 		sampling->session->programs->loader->events->live_set = 0;
 	sampling->event = *event;
 	sampling->qualities = 0;
-	sampling->awaits_event = sampling->is_growing = false;
+	sampling->awaits_event = sampling->is_growing = sampling->forks_often = false;
 	sampling->session->resolver.trims_tracepoints =
 		event->spec.family == FAMILY_TRACEPOINT || event_spec_has_waits(&event->spec);
 	scope_watch_reopen(sampling->session->watch, &sampling->sampler, true);
@@ -270,7 +310,7 @@ void sampling_change_event(struct sampling *sampling, const struct sampled_event
 void sampling_disable(struct sampling *sampling)
 {
 	if (sampling->sampler.set && !sampling->session->watch->is_busy)
-		perf_set_disable(sampling->sampler.set);
+		perf_set_switch(sampling->sampler.set, false);
 }
 
 void sampling_qualify(struct sampling *sampling, uint32_t flags)

@@ -149,8 +149,7 @@ static struct record *record_of(const struct found_wait *found, int waits, uint8
 					      kernel_size + user_size);
 	struct sample_record *sample = &record->sample;
 
-	sample->counted =
-		(struct counted_as){ stack->key, stack->process, .owner = stack->probe_serial };
+	sample->counted = (struct counted_as){ stack->key, .owner = stack->probe_serial };
 	sample->kernel_frames =
 		(struct numbers){ memcpy(record->payload, found->kernel_frames, kernel_size),
 				  kernel_size / sizeof(uint64_t) };

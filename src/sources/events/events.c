@@ -398,7 +398,7 @@ static void flush(void *self, uint64_t time)
 		sampling_qualify(
 			events->sampling,
 			(events->was_suspended ? STATUS_INTERRUPTED : 0) |
-				(events->session->programs->has_missed_members ? STATUS_LOSSY : 0));
+				(events->session->watch->roster.has_missed ? STATUS_LOSSY : 0));
 		counted_event_flush(&events->counted, time);
 	}
 }

@@ -156,7 +156,12 @@ static void process_joined(void *self, uint32_t pid, bool is_forked)
 {
 	struct tracing *tracing = self;
 
-	if (!is_forked && tracing->driver.claim && !tracing->confined.count)
+	if (!tracing_should_run(tracing) || tracing->confined.count)
+		return;
+	if (!is_forked)
+		tracing->last_join = clock_now();
+	/* The kernel follows forks, but only of those that it has been told of. */
+	if (tracing->driver.claim && clock_now() - tracing->last_join < SECOND)
 		vec_push(&tracing->new_pids, pid);
 }
 
@@ -216,6 +221,7 @@ static void reset(void *self)
 	trace_totals_clear(&tracing->intake->totals);
 	tracing->intake->builder.dropped = 0;
 	tracing->was_interrupted = tracing->intake->has_lost_records = false;
+	tracing->last_join = 0;
 	tracing->was_sliced = tracing->is_in_rest;
 	map_free(&tracing->intake->narrowing.late);
 }

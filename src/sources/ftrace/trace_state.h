@@ -24,7 +24,8 @@ struct tracing {
 	bool is_wide; /* every function is hooked */
 	size_t hooked_count, learned_when_hooked;
 	u32_vec new_pids;
-	u32_vec confined;	 /* the only processes to trace, for roots reached from user code */
+	uint64_t last_join; /* when a process last joined other than by a fork; 0 since a reset */
+	u32_vec confined;   /* the only processes to trace, for roots reached from user code */
 	struct status companion; /* of the roots in user code; owns its strings */
 
 	struct account account; /* has a share of the budget only while it is open */

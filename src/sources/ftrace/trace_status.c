@@ -11,7 +11,7 @@ bool tracing_is_limited(const struct tracing *tracing, const struct trace_settin
 static bool has_no_processes(const struct tracing *tracing)
 {
 	return tracing->session->watch->scope.kind != SCOPE_SYSTEM &&
-	       !tracing->session->watch->members.count;
+	       !tracing->session->watch->roster.members.count;
 }
 
 bool tracing_should_run(const struct tracing *tracing)
@@ -123,11 +123,15 @@ void tracing_publish(struct tracing *tracing, uint64_t time)
 	} else if (!summary) {
 		status.state = STATE_STARTING;
 	}
-	status.flags = ((settings->mode ?: tracing->failed_mode) == MODE_FLAT ? STATUS_FLAT : 0) |
-		       (intake && intake->narrowing.ever_narrowed ? STATUS_NARROWED : 0) |
-		       (tracing->was_interrupted ? STATUS_INTERRUPTED : 0) |
-		       (tracing->was_sliced ? STATUS_SLICED : 0) |
-		       (intake && intake->has_lost_records ? STATUS_LOSSY : 0);
+	status.flags =
+		((settings->mode ?: tracing->failed_mode) == MODE_FLAT ? STATUS_FLAT : 0) |
+		(intake && intake->narrowing.ever_narrowed ? STATUS_NARROWED : 0) |
+		(tracing->was_interrupted ? STATUS_INTERRUPTED : 0) |
+		(tracing->was_sliced ? STATUS_SLICED : 0) |
+		((intake && intake->has_lost_records) || tracing->last_join ? STATUS_LOSSY : 0);
+	if (tracing->last_join && !status.problem)
+		status.problem =
+			"a new process ran before it could be traced, so calls may be missing";
 	status.summary = summary;
 	publish_with_companion(tracing, status, time);
 	free(summary);

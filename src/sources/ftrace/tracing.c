@@ -188,6 +188,9 @@ static void start_generation(struct tracing *tracing)
 	tracing->intake = trace_intake_create(tracing->session, &tracing->settings);
 	tracing->account.owner = tracing->intake;
 	tracing->generation++;
+	/* The first process of an empty scope may be what starts it. */
+	if (clock_now() - tracing->last_join > SECOND)
+		tracing->last_join = 0;
 	tracing->needs_restart = tracing->has_started = tracing->was_interrupted =
 		tracing->was_sliced = false;
 }

@@ -1,0 +1,113 @@
+#include "session/roster.h"
+
+#include "bpf_host/bpf_loader.h"
+
+void roster_open(struct roster *roster, struct record_reader *reader)
+{
+	if (!bpf_loader_check("BPF programs", &roster->filter_problem) ||
+	    !(roster->filter = scope_filter_open(&roster->filter_problem)))
+		return;
+	record_reader_add(reader, (struct record_feed){ scope_filter_drain, roster->filter });
+	record_reader_wake_on(reader, roster->filter->joins_map);
+}
+
+void roster_free(struct roster *roster)
+{
+	map_free(&roster->members);
+	map_free(&roster->strangers);
+	scope_filter_close(roster->filter);
+}
+
+/* In a container, the filter can read the PID only of a task that is in the very same one. */
+static bool can_be_numbered(const struct scope *scope, const u32_vec *pids)
+{
+	if (procfs_in_initial_pid_namespace())
+		return true;
+	vec_foreach(pid, pids)
+		if (!procfs_shares_pid_namespace(*pid))
+			return false;
+	return !scope_is_open(scope);
+}
+
+bool roster_follow(struct roster *roster, const struct scope *scope, const u32_vec *pids)
+{
+	return roster->filter && scope->kind != SCOPE_SYSTEM &&
+	       scope_filter_follow(roster->filter) && can_be_numbered(scope, pids);
+}
+
+void roster_replace(struct roster *roster, const struct scope *scope, const u32_vec *pids,
+		    bool is_unborn)
+{
+	roster->since = clock_now();
+	roster->is_whole_system = scope->kind == SCOPE_SYSTEM;
+	roster->is_followed = roster_follow(roster, scope, pids);
+	map_free(&roster->members);
+	vec_foreach(pid, pids)
+		map_insert(&roster->members, *pid)->value = roster->since;
+	if (roster->filter)
+		scope_filter_replace(
+			roster->filter,
+			&(struct scope_rule){ roster->is_whole_system, pids,
+					      scope->kind == SCOPE_COMM ? scope->name : NULL,
+					      scope->kind == SCOPE_CGROUP ? scope->name : NULL,
+					      is_unborn });
+}
+
+static enum standing judge_fork(struct roster *roster, const struct record *record)
+{
+	const struct map_entry *member = map_find(&roster->members, record->pid);
+
+	if (map_find(&roster->members, record->parent.pid))
+		return member ? STANDING_KNOWN : STANDING_FORKED;
+	if (member && record->time > member->value) {
+		roster_remove(roster, record->pid);
+		map_insert(&roster->strangers, record->pid);
+	}
+	return STANDING_OUTSIDER;
+}
+
+enum standing roster_judge(struct roster *roster, const struct record *record,
+			   bool tracks_outsiders)
+{
+	bool has_stack = record->kind == RECORD_SAMPLE || record->kind == RECORD_COUNTED_STACK;
+
+	if (roster->is_whole_system || !record->pid || record->pid > LARGEST_PID)
+		return STANDING_KNOWN;
+	if (record->kind == RECORD_FORK &&
+	    (tracks_outsiders || map_find(&roster->members, record->parent.pid)))
+		return judge_fork(roster, record);
+	if (map_find(&roster->members, record->pid))
+		return STANDING_KNOWN;
+	if (record->time < roster->since)
+		return STANDING_OUTSIDER;
+	if (record->kind == RECORD_JOIN)
+		return record->is_at_exec ? STANDING_JOINED : STANDING_JOINED_LATE;
+	/* The kernel takes stacks only in the scope, so the fork was lost or there was none. */
+	if (has_stack ? map_find(&roster->strangers, record->pid) != NULL : tracks_outsiders)
+		return STANDING_OUTSIDER;
+	return STANDING_JOINED_LATE;
+}
+
+void roster_add(struct roster *roster, uint32_t pid, uint64_t time, enum standing standing)
+{
+	map_insert(&roster->members, pid)->value = time;
+	roster->has_missed |= standing == STANDING_JOINED_LATE || !roster->is_followed;
+	if (roster->filter)
+		scope_filter_list(roster->filter, pid, true);
+}
+
+void roster_remove(struct roster *roster, uint32_t pid)
+{
+	map_remove(&roster->members, pid);
+	if (roster->filter)
+		scope_filter_list(roster->filter, pid, false);
+}
+
+void roster_update(struct roster *roster)
+{
+	uint64_t unfollowed = roster->filter ? roster->filter->settings->unfollowed : 0;
+
+	roster->has_missed |= unfollowed != roster->unfollowed;
+	roster->unfollowed = unfollowed;
+	map_free(&roster->strangers);
+}
