@@ -1,7 +1,7 @@
 BPF_FILES = \
 	bpf/functop.bpf.c bpf/allocations.h bpf/arch_arm64.h bpf/arch_x86_64.h bpf/clock.h \
 	bpf/counting.h bpf/events.h bpf/graph.h bpf/kernel.h bpf/probe.h bpf/shared.h \
-	bpf/shared_events.h bpf/waits.h bpf/walk.h bpf/names.bpf.c bpf/maps.h bpf/scope.bpf.c \
+	bpf/shared_events.h bpf/waits.h bpf/walk.h bpf/names.bpf.c bpf/maps.h bpf/meter.h bpf/scope.bpf.c \
 	bpf/scope.h bpf/shared_scope.h
 BPF_FLAGS = -D__TARGET_ARCH_$(BPF_ARCH) -nostdlibinc \
 	-target bpf -mcpu=v3 -O2 -g -Wall -Wextra -Wno-missing-field-initializers

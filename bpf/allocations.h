@@ -11,12 +11,13 @@
 
 /* The allocator that a thread entered last. */
 struct last_allocation {
+	struct tenant tenant;
 	__u64 ip, frame, return_address, size;
 	__u32 site;
 	__u32 first_site; /* of the call that was counted */
 };
 
-MAP(last_allocations, LRU_HASH, 8192, __u64, struct last_allocation, 0);
+MAP(last_allocations, HASH, PROBE_MAX_CLAIMS, __u64, struct last_allocation, BPF_F_NO_PREALLOC);
 
 /* One allocator hands a request on to another by a call or by a jump: new to malloc, say. */
 __noinline int is_handed_on(__u64 thread, struct last_allocation *now)
@@ -60,13 +61,15 @@ SEC("uprobe.s")
 int count_allocation(struct pt_regs *context)
 {
 	struct visit visit = { 0 };
-	__u64 started = 0, registers = address_of(context);
+	__u64 registers = address_of(context);
 
-	if (!arrive(&visit, context, &started))
+	if (!admit(&visit, context))
 		return 0;
+	start_clock(&visit, context);
 
 	__u64 sp = SP_OF(context) + visit.site->frame_size;
-	struct last_allocation now = { IP_OF(context),
+	struct last_allocation now = { { visit.hit.tid },
+				       IP_OF(context),
 				       sp,
 				       0,
 				       requested_size(registers, visit.site),
@@ -83,6 +86,6 @@ int count_allocation(struct pt_regs *context)
 			__sync_fetch_and_add(&count->hits, 1);
 		}
 	}
-	charge(&visit, started);
+	charge(&visit);
 	return 0;
 }

@@ -4,19 +4,21 @@
 #include "kernel.h"
 
 enum {
-	MOST_CLOCKS = 1 << 13
+	GO_STACK_TOP = 8 /* in a goroutine */
 };
 
+/* A goroutine has a clock of its own, since its thread runs others while it waits. */
 struct thread_clock {
+	struct tenant tenant;
 	__u64 stolen;
 	__u64 hit_began, hit_ended, hit_address; /* of the last hit */
 	__u64 trap_cost;			 /* of that one, and not in `stolen` yet */
 };
 
-MAP(clocks, LRU_HASH, MOST_CLOCKS, __u64, struct thread_clock, 0);
+MAP(clocks, HASH, PROBE_MAX_OPEN_CALLS, __u64, struct thread_clock, BPF_F_NO_PREALLOC);
 
 /* Returns what was stolen before this hit. Several probes at one address share a trap. */
-__noinline __u64 begin_hit(__u64 thread, __u64 address, __u64 now, __u32 trap_cost)
+__noinline __u64 begin_hit(__u64 thread, __u32 tenant, __u64 address, __u64 now, __u32 trap_cost)
 {
 	struct thread_clock *clock = find_or_add(&clocks, &thread);
 
@@ -24,6 +26,7 @@ __noinline __u64 begin_hit(__u64 thread, __u64 address, __u64 now, __u32 trap_co
 		return lose_update();
 	if (clock->hit_address != address || now - clock->hit_ended > trap_cost / 2)
 		clock->stolen += clock->trap_cost;
+	clock->tenant.id = tenant;
 	clock->hit_began = now;
 	clock->hit_address = address;
 	clock->trap_cost = trap_cost;
@@ -34,7 +37,7 @@ __noinline int end_hit(__u64 thread, __u64 now)
 {
 	struct thread_clock *clock = bpf_map_lookup_elem(&clocks, &thread);
 
-	if (clock) {
+	if (clock && now > clock->hit_began) {
 		clock->stolen += now - clock->hit_began;
 		clock->hit_ended = now;
 	}

@@ -315,19 +315,28 @@ __noinline __u64 add_to_bucket(__u64 stack, __u64 kind, __u64 value)
 	return !count;
 }
 
-static __always_inline void count_duration(struct stack_count *count, __u64 stack, __u64 duration)
+static __always_inline void raise_to(__u64 *most, __u64 value)
 {
 	enum {
-		TRIES = 4
+		TRIES = 8
 	};
 
 	for (int try = 0; try < TRIES; try++) {
-		__u64 longest = count->longest_time;
+		__u64 old = *(volatile __u64 *)most;
 
-		if (duration <= longest ||
-		    __sync_val_compare_and_swap(&count->longest_time, longest, duration) == longest)
-			break;
+		if (value <= old || __sync_val_compare_and_swap(most, old, value) == old)
+			return;
 	}
+	lose_update();
+}
+
+static __always_inline void count_duration(struct stack_count *count, __u64 stack, __u64 duration,
+					   __u64 overhead)
+{
+	raise_to(&count->longest_time, duration);
+	if (2 * overhead > duration)
+		raise_to(&count->longest_rough, duration);
+	__sync_fetch_and_add(&count->overhead, overhead);
 	if (add_to_bucket(stack, BUCKET_DURATION, duration_bucket(duration)))
 		__sync_fetch_and_add(&count->unbucketed, 1);
 	__sync_fetch_and_add(&count->total_time, duration);

@@ -1,12 +1,13 @@
 /* Counts every hit of a tracepoint or a software event, by thread and stack. */
 #pragma once
 
-#include "counting.h"
+#include "meter.h"
 #include "shared_events.h"
 
 enum {
 	METERED_ONE_IN = 16,
-	LONGEST_METERED_HIT = 1000 * 1000,
+	LONGEST_METERED_HIT = 200 * 1000,
+	DISPATCH_COST = 40, /* in nanoseconds: the kernel's way to a program and back */
 };
 
 struct event_settings events;
@@ -16,12 +17,13 @@ static __always_inline __u64 start_meter(void)
 	return bpf_get_prandom_u32() % METERED_ONE_IN ? 0 : bpf_ktime_get_ns();
 }
 
-static __always_inline void stop_meter(__u64 started)
+__noinline int stop_meter(__u64 started, int is_in_scope)
 {
 	__u64 spent = started ? bpf_ktime_get_ns() - started : 0;
 
 	if (spent && spent < LONGEST_METERED_HIT)
-		__sync_fetch_and_add(&events.busy_time, spent * METERED_ONE_IN);
+		spend(&events.meter, (spent + DISPATCH_COST) * METERED_ONE_IN, is_in_scope);
+	return 0;
 }
 
 static __always_inline bool is_watched(struct hit *hit, struct task_struct *task, __u32 cpu)
@@ -50,10 +52,11 @@ static __always_inline int hit_tracepoint(void *context, bool is_in_kernel)
 {
 	struct hit hit = { .probe_serial = events.tracepoint_serial };
 	__u64 started = start_meter();
+	bool is_counted = is_current_watched(&hit);
 
-	if (is_current_watched(&hit))
+	if (is_counted)
 		count_hit(&hit, context, is_in_kernel);
-	stop_meter(started);
+	stop_meter(started, is_counted);
 	/* 0 would hide the hit from everyone else who uses the tracepoint. */
 	return 1;
 }
@@ -77,10 +80,12 @@ int count_software(void *context)
 	struct hit hit = { .probe_serial = events.software_serial };
 	struct bpf_perf_event_data_kern *data = (void *)read_kernel(&context);
 	__u64 started = start_meter();
+	bool is_counted = is_current_watched(&hit) &&
+			  BPF_CORE_READ(data, event, attr.config2) == events.live_set;
 
-	if (is_current_watched(&hit) && BPF_CORE_READ(data, event, attr.config2) == events.live_set)
+	if (is_counted)
 		count_hit(&hit, context, true);
-	stop_meter(started);
+	stop_meter(started, is_counted);
 	/* The event takes no sample of its own. */
 	return 0;
 }

@@ -21,6 +21,7 @@ struct graph_level {
 };
 
 struct graph_frame {
+	struct tenant tenant;
 	__u64 return_address, thread;
 	__u64 root; /* the key of the root's frame */
 	__u64 root_start;
@@ -32,7 +33,7 @@ struct graph_frame {
 	struct graph_level levels[GRAPH_MAX_TAIL_CALLS];
 };
 
-MAP(graph_frames, LRU_HASH, GRAPH_MAX_FRAMES, __u64, struct graph_frame, 0);
+MAP(graph_frames, HASH, PROBE_MAX_OPEN_CALLS, __u64, struct graph_frame, BPF_F_NO_PREALLOC);
 MAP(graph_logs, ARRAY, GRAPH_MAX_LOGS, __u32, struct graph_log, 0);
 MAP(graph_slowest, ARRAY, GRAPH_MAX_ROOTS *GRAPH_KEPT_CALLS, __u32, struct graph_log,
     BPF_F_MMAPABLE);
@@ -144,7 +145,8 @@ __noinline __u64 end_level(__u64 key, const struct graph_moment *moment, __u64 b
 	struct graph_log *log = log_of(frame);
 	bool has_moved = frame->thread != moment->thread;
 	__u64 inner = level->child_time + below, elapsed = moment->now - level->start;
-	__u64 duration = !has_moved && (__s64)elapsed > (__s64)inner ? elapsed : inner;
+	/* The traps' cost is an estimate, and every call takes some time of its own. */
+	__u64 duration = !has_moved && (__s64)elapsed > (__s64)inner ? elapsed : inner + 1;
 	__u32 step = level->step;
 
 	probe->moved_calls += has_moved;
@@ -155,8 +157,8 @@ __noinline __u64 end_level(__u64 key, const struct graph_moment *moment, __u64 b
 	}
 	if (count && has_returned && !has_moved) {
 		__sync_fetch_and_add(&count->sum, duration - inner);
-		__sync_fetch_and_add(&count->overhead, moment->stolen - level->stolen_at_start);
-		count_duration(count, level->path, duration);
+		count_duration(count, level->path, duration,
+			       moment->stolen - level->stolen_at_start);
 	}
 	return duration;
 }
@@ -223,16 +225,19 @@ __noinline int begin_level(__u64 key, const struct graph_moment *moment, __u64 p
 	return 0;
 }
 
-static __always_inline struct graph_frame *begin_frame(__u64 key, const struct graph_moment *moment,
+static __always_inline struct graph_frame *begin_frame(__u64 key, const struct visit *visit,
 						       __u64 return_address)
 {
-	struct graph_frame *frame = set_or_lose(&graph_frames, &key, zeros)
-					    ? bpf_map_lookup_elem(&graph_frames, &key)
-					    : NULL;
+	struct graph_frame *frame = try_set(&graph_frames, &key, zeros, BPF_ANY)
+					    ? NULL
+					    : bpf_map_lookup_elem(&graph_frames, &key);
 
 	if (frame) {
+		frame->tenant = tenant_of(visit);
 		frame->return_address = return_address;
-		frame->thread = moment->thread;
+		frame->thread = visit->thread;
+	} else {
+		visit->probe->untimed_calls++;
 	}
 	return frame;
 }
@@ -288,7 +293,7 @@ static __always_inline void enter_root(struct graph_visit *at, const struct pt_r
 	    (!frame->is_root || visit->site->roles & ROLE_MAY_BE_PASSED_TO))
 		return;
 
-	frame = begin_frame(at->key, &at->moment, visit->return_address);
+	frame = begin_frame(at->key, visit, visit->return_address);
 	if (!frame || is_nested(visit, user, &at->moment) || !count_path(&visit->hit, 0, 0, 0))
 		return;
 	frame->is_root = true;
@@ -336,8 +341,7 @@ static __always_inline void begin_call(struct graph_frame *frame, struct graph_v
 		return;
 	}
 	if (key != at->key) {
-		struct graph_frame *child =
-			begin_frame(key, &at->moment, at->ip + site->graph.size);
+		struct graph_frame *child = begin_frame(key, &at->visit, at->ip + site->graph.size);
 
 		if (!child)
 			return;
@@ -366,28 +370,26 @@ static __noinline void find_target(struct graph_visit *at, __u64 registers)
 static __always_inline void set_moment(struct graph_visit *at, const struct pt_regs *context)
 {
 	struct graph_moment *moment = &at->moment;
-	const struct visit *visit = &at->visit;
+	struct visit *visit = &at->visit;
 
 	moment->probe = visit->site->probe;
 	moment->tid = visit->hit.tid;
 	moment->keys =
 		mix(visit->hit.process, (__u64)visit->probe->serial << 32 | visit->probe->epoch);
-	moment->thread = bpf_get_current_pid_tgid();
-	if (visit->site->roles & ROLE_GO &&
-	    read_user(&moment->stack_top, GOROUTINE_OF(context) + GO_STACK_TOP))
-		moment->thread = mix(visit->hit.process, GOROUTINE_OF(context));
-	moment->stolen =
-		begin_hit(moment->thread, at->ip, moment->wall_time, visit->site->trap_cost);
+	moment->stolen = start_clock(visit, context);
+	moment->thread = visit->thread;
+	moment->stack_top = visit->stack_top;
+	moment->wall_time = visit->started;
 	moment->now = moment->wall_time - moment->stolen;
 }
 
 SEC("uprobe.s")
 int graph_user(struct pt_regs *context)
 {
-	struct graph_visit at = { .moment.wall_time = bpf_ktime_get_ns(), .ip = IP_OF(context) };
+	struct graph_visit at = { .ip = IP_OF(context) };
 	__u64 sp = SP_OF(context), fp = registers_of(context).fp;
 
-	if (!admit(&at.visit, context, NULL))
+	if (!admit(&at.visit, context))
 		return 0;
 
 	const struct probe_site *site = at.visit.site;
@@ -421,10 +423,6 @@ int graph_user(struct pt_regs *context)
 		}
 		end_frame(at.key, &at.moment, true);
 	}
-
-	__u64 spent = bpf_ktime_get_ns() - at.moment.wall_time;
-	end_hit(at.moment.thread, at.moment.wall_time + spent);
-	if (spent < LONGEST_BELIEVED_HIT)
-		__sync_fetch_and_add(&at.visit.probe->busy_time, spent);
+	charge(&at.visit);
 	return 0;
 }

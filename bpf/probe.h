@@ -5,15 +5,20 @@
 #pragma once
 
 #include "clock.h"
-#include "counting.h"
+#include "meter.h"
 
 enum {
-	GO_STACK_TOP = 8, /* in a goroutine */
 	TIMED_ONE_IN = 16,
 	LONGEST_BELIEVED_HIT = 200 * 1000,
 };
 
+struct claim {
+	struct tenant tenant;
+	__u64 return_address;
+};
+
 struct open_call {
+	struct tenant tenant;
 	__u64 start, stolen, thread, trap_cost;
 	__u64 return_address, stack, call_serial;
 };
@@ -21,16 +26,29 @@ struct open_call {
 MAP(probes, ARRAY, PROBE_MAX_PROBES, __u32, struct probe_state, BPF_F_MMAPABLE);
 MAP(sites, ARRAY, PROBE_MAX_SITES, __u32, struct probe_site, BPF_F_MMAPABLE);
 MAP(call_rings, ARRAY, PROBE_MAX_CALL_RINGS, __u32, struct probe_call_ring, BPF_F_MMAPABLE);
-MAP(open_calls, LRU_HASH, PROBE_MAX_OPEN_CALLS, __u64, struct open_call, 0);
+MAP(open_calls, HASH, PROBE_MAX_OPEN_CALLS, __u64, struct open_call, BPF_F_NO_PREALLOC);
 /* Hits that have been counted, and will be met again. */
-MAP(claims, LRU_HASH, 4096, __u64, __u64, 0);
+MAP(claims, HASH, PROBE_MAX_CLAIMS, __u64, struct claim, BPF_F_NO_PREALLOC);
 
 struct visit {
 	struct hit hit;
 	struct probe_site *site;
 	struct probe_state *probe;
 	__u64 frame, return_address;
+	__u64 thread;	 /* whose clock it is on */
+	__u64 stack_top; /* in Go, which moves its stacks; else 0 */
+	__u64 started;	 /* if its own cost is being measured; else 0 */
 };
+
+/* An exit, as close_call() takes it. */
+struct ending {
+	__u64 key, return_address, thread, now;
+};
+
+static __always_inline struct tenant tenant_of(const struct visit *visit)
+{
+	return (struct tenant){ visit->hit.pid, visit->probe->epoch };
+}
 
 static __always_inline __u64 register_at(__u64 registers, __u8 offset)
 {
@@ -186,36 +204,40 @@ static __always_inline bool was_counted(const struct visit *visit, __u64 ip)
 	bool is_repeat = is_within(site->wrappers, ip, return_address - 1);
 
 	if (site->roles & ROLE_MAY_BE_PASSED_TO) {
-		const __u64 *passed = bpf_map_lookup_elem(&claims, &key);
+		const struct claim *passed = bpf_map_lookup_elem(&claims, &key);
 
-		is_repeat |= passed && *passed == return_address;
+		is_repeat |= passed && passed->return_address == return_address;
 		bpf_map_delete_elem(&claims, &key);
 	}
 	if (site->roles & ROLE_MAY_PASS_ON)
-		set_or_lose(&claims, &key, &return_address);
+		set_or_lose(&claims, &key, &(struct claim){ tenant_of(visit), return_address });
 	return is_repeat;
 }
 
-__noinline int open_call(__u64 key, __u64 return_address, __u64 stack, __u64 call_serial)
+static __noinline void open_call(const struct visit *visit, __u64 call_serial)
 {
-	__u64 thread = bpf_get_current_pid_tgid();
-	const struct thread_clock *clock = bpf_map_lookup_elem(&clocks, &thread);
+	const struct thread_clock *clock = bpf_map_lookup_elem(&clocks, &visit->thread);
+	struct open_call open = { tenant_of(visit),
+				  visit->started,
+				  clock ? clock->stolen : 0,
+				  visit->thread,
+				  visit->site->trap_cost,
+				  visit->return_address,
+				  visit->hit.key,
+				  call_serial };
 
-	if (!clock)
-		return 0;
-
-	struct open_call open = { clock->hit_began, clock->stolen, thread,     clock->trap_cost,
-				  return_address,   stack,	   call_serial };
-	return set_or_lose(&open_calls, &key, &open);
+	if (try_set(&open_calls, &(__u64){ call_key(visit) }, &open, BPF_ANY))
+		visit->probe->untimed_calls++;
 }
 
 /* Of a call that has moved between threads, only its own trap is known. */
-__noinline __u64 overhead_since(__u64 thread, __u64 stolen, __u64 trap_cost)
+static __always_inline __u64 overhead_of(const struct open_call *call, const __u64 *thread)
 {
 	const struct thread_clock *clock =
-		thread == bpf_get_current_pid_tgid() ? bpf_map_lookup_elem(&clocks, &thread) : NULL;
+		call->thread == *thread ? bpf_map_lookup_elem(&clocks, thread) : NULL;
 
-	return clock && clock->stolen >= stolen ? clock->stolen - stolen : trap_cost;
+	return clock && clock->stolen >= call->stolen ? clock->stolen - call->stolen
+						      : call->trap_cost;
 }
 
 static __always_inline void enter(struct visit *visit, struct pt_regs *context, __u64 registers,
@@ -247,7 +269,7 @@ static __always_inline void enter(struct visit *visit, struct pt_regs *context, 
 
 	__u64 serial = visit->probe->call_ring ? keep_call(visit, registers, is_in_kernel) : 0;
 	if (visit->probe->is_timed)
-		open_call(call_key(visit), visit->return_address, visit->hit.key, serial);
+		open_call(visit, serial);
 }
 
 static __always_inline bool jumps_to_own_code(const struct probe_site *site, __u64 registers,
@@ -259,29 +281,30 @@ static __always_inline bool jumps_to_own_code(const struct probe_site *site, __u
 	       is_within(site->own_code, ip, target);
 }
 
-__noinline int close_call(__u64 key, __u64 return_address, __u32 site_index, __u64 registers,
-			  __u64 now)
+__noinline int close_call(const struct ending *ending, __u32 site_index, __u64 registers)
 {
-	const struct probe_site *site = element(&sites, site_index);
+	const struct probe_site *site = ending ? element(&sites, site_index) : NULL;
 	struct probe_state *probe = site ? element(&probes, site->probe) : NULL;
-	const struct open_call *found = bpf_map_lookup_elem(&open_calls, &key);
+	const struct open_call *found =
+		probe ? bpf_map_lookup_elem(&open_calls, &ending->key) : NULL;
 
-	if (!probe || !found || found->return_address != return_address)
+	if (!found || found->return_address != ending->return_address)
 		return 0;
 
 	__u64 stack = found->stack, call_serial = found->call_serial, result = 0;
-	__u64 overhead = overhead_since(found->thread, found->stolen, found->trap_cost);
-	__u64 duration = now > found->start + overhead ? now - found->start - overhead : 0;
+	__u64 elapsed = ending->now > found->start ? ending->now - found->start : 1;
+	__u64 overhead = overhead_of(found, &ending->thread);
+	/* The traps' cost is an estimate, and every call takes some time. */
+	__u64 duration = elapsed > overhead ? elapsed - overhead : 1;
 	struct stack_count *count = bpf_map_lookup_elem(&counts, &stack);
-	bpf_map_delete_elem(&open_calls, &key);
+	bpf_map_delete_elem(&open_calls, &ending->key);
 	if (!count)
 		return 0;
 	if (read_operand(registers, &site->result, &result) &&
 	    add_to_bucket(stack, BUCKET_RESULT,
 			  value_bucket(result, site->result.is_signed, COUNTS_EXACT_BELOW)))
 		__sync_fetch_and_add(&count->unbucketed, 1);
-	__sync_fetch_and_add(&count->overhead, overhead);
-	count_duration(count, stack, duration);
+	count_duration(count, stack, duration, elapsed - duration);
 	if (site->roles & ROLE_JUMP_OUT)
 		probe->jumped_out++;
 
@@ -298,67 +321,91 @@ __noinline int close_call(__u64 key, __u64 return_address, __u32 site_index, __u
 	return 0;
 }
 
-/* While a probe has both kinds of attachment, the newer one runs first and claims the hit. */
-static __always_inline bool is_claimed(const struct visit *visit, bool is_for_one_process)
+static __always_inline void end_call(const struct visit *visit, __u64 registers)
 {
-	__u64 key = mix(mix(visit->probe->serial, visit->probe->epoch),
-			PROBE_COOKIE(visit->hit.tid, visit->hit.site_index));
-
-	if (!is_for_one_process)
-		return !bpf_map_delete_elem(&claims, &key);
-	/* A hit that cannot be claimed is left to the other. */
-	return !set_or_lose(&claims, &key, &key);
+	close_call(&(struct ending){ call_key(visit), visit->return_address, visit->thread,
+				     visit->started },
+		   visit->hit.site_index, registers);
 }
 
-/* Returns whether the hit is one to count. `*started` is set for those whose cost is measured. */
-static __always_inline bool admit(struct visit *visit, struct pt_regs *context, __u64 *started)
+/* While new links take over from old ones a hit meets both. The new one runs first, and claims it.
+ */
+static __noinline bool is_claimed(const struct visit *visit, __u32 round, __u32 newest)
+{
+	__u64 key = mix(visit->probe->epoch,
+			PROBE_COOKIE(visit->hit.tid, newest, visit->hit.site_index));
+	struct claim claim = { { visit->hit.tid, visit->probe->epoch } };
+
+	if (round != newest)
+		return !bpf_map_delete_elem(&claims, &key);
+	/* A hit that cannot be claimed is left to the other. */
+	return !set_or_lose(&claims, &key, &claim);
+}
+
+__noinline int charge_set(__u32 first_of_set, __u64 cost, int is_in_scope)
+{
+	struct probe_state *first = element(&probes, first_of_set);
+
+	if (first)
+		spend(&first->meter, cost, is_in_scope);
+	return 0;
+}
+
+/* Returns whether the hit is one to count. If it is, charge() must follow. */
+static __always_inline bool admit(struct visit *visit, struct pt_regs *context)
 {
 	__u64 cookie = bpf_get_attach_cookie(context);
 	__u32 wanted = cookie >> 32;
 
-	visit->hit.site_index = (__u32)cookie;
+	visit->hit.site_index = (__u16)cookie;
 	visit->site = element(&sites, visit->hit.site_index);
 	if (!visit->site)
 		return false;
 	visit->probe = element(&probes, visit->site->probe);
 	if (!visit->probe)
 		return false;
-	if (__sync_fetch_and_add(&visit->site->hits, 1) % TIMED_ONE_IN == 0 && started)
-		*started = bpf_ktime_get_ns();
+	if (__sync_fetch_and_add(&visit->site->hits, 1) % TIMED_ONE_IN == 0 || settings.has_clocks)
+		visit->started = bpf_ktime_get_ns();
 	visit->hit.probe_serial = visit->probe->serial;
 
+	__u32 newest = visit->site->newest_round;
 	enum standing standing =
 		meet_thread(&visit->hit, bpf_get_current_task_btf(), bpf_get_smp_processor_id());
 	if (standing == OUTSIDER)
 		visit->probe->outsider_hits++;
 	/* The kernel may filter by address space, which a vfork child shares. */
-	return standing == COUNTED && visit->probe->is_enabled &&
-	       (!wanted || wanted == visit->hit.pid) &&
-	       !(visit->probe->is_narrowing && is_claimed(visit, wanted));
+	if (standing == COUNTED && visit->probe->is_enabled &&
+	    (!wanted || wanted == visit->hit.pid))
+		return !newest || !is_claimed(visit, (__u16)(cookie >> 16), newest);
+	charge_set(visit->probe->first_of_set, visit->site->trap_cost, standing == COUNTED);
+	return false;
 }
 
-static __always_inline bool arrive(struct visit *visit, struct pt_regs *context, __u64 *started)
+/* Finds the thread or goroutine. Returns the time that probes had taken from it before this hit. */
+static __always_inline __u64 start_clock(struct visit *visit, const struct pt_regs *context)
 {
-	if (!admit(visit, context, started))
-		return false;
-	if (settings.has_clocks) {
-		*started = bpf_ktime_get_ns();
-		begin_hit(bpf_get_current_pid_tgid(), IP_OF(context), *started,
-			  visit->site->trap_cost);
-	}
-	return true;
+	visit->thread = bpf_get_current_pid_tgid();
+	if (visit->site->roles & ROLE_GO &&
+	    read_user(&visit->stack_top, GOROUTINE_OF(context) + GO_STACK_TOP))
+		visit->thread = mix(visit->hit.process, GOROUTINE_OF(context));
+	if (!settings.has_clocks || !visit->started)
+		return 0;
+	return begin_hit(visit->thread, visit->stack_top ? visit->hit.pid : visit->hit.tid,
+			 IP_OF(context), visit->started, visit->site->trap_cost);
 }
 
-static __always_inline void charge(const struct visit *visit, __u64 started)
+static __always_inline void charge(const struct visit *visit)
 {
-	__u64 now = started ? bpf_ktime_get_ns() : 0, spent = now - started;
+	__u64 now = visit->started ? bpf_ktime_get_ns() : 0, spent = now - visit->started;
 
-	if (started && settings.has_clocks)
-		end_hit(bpf_get_current_pid_tgid(), now);
+	if (visit->started && settings.has_clocks)
+		end_hit(visit->thread, now);
 	/* A longer one was preempted. */
-	if (spent && spent < LONGEST_BELIEVED_HIT)
-		__sync_fetch_and_add(&visit->probe->busy_time,
-				     settings.has_clocks ? spent : spent * TIMED_ONE_IN);
+	if (spent > LONGEST_BELIEVED_HIT)
+		spent = 0;
+	charge_set(visit->probe->first_of_set,
+		   visit->site->trap_cost + (settings.has_clocks ? spent : spent * TIMED_ONE_IN),
+		   true);
 }
 
 static __always_inline __u64 address_of(struct pt_regs *context)
@@ -370,27 +417,27 @@ SEC("uprobe.s")
 int probe_user(struct pt_regs *context)
 {
 	struct visit visit = { 0 };
-	__u64 started = 0, registers = address_of(context), ip = IP_OF(context);
+	__u64 registers = address_of(context), ip = IP_OF(context);
 
-	if (!arrive(&visit, context, &started))
+	if (!admit(&visit, context))
 		return 0;
+	start_clock(&visit, context);
 
 	__u32 roles = visit.site->roles;
-	__u64 sp = SP_OF(context) + visit.site->frame_size, stack_top = 0;
+	__u64 sp = SP_OF(context) + visit.site->frame_size;
 	read_return_address(&visit.return_address, context, sp);
 	visit.frame = sp;
 	/* Go moves its stacks, but a frame keeps its distance from the top. */
-	if (roles & ROLE_GO && read_user(&stack_top, GOROUTINE_OF(context) + GO_STACK_TOP))
-		visit.frame = mix(GOROUTINE_OF(context), stack_top - sp);
+	if (visit.stack_top)
+		visit.frame = mix(visit.thread, visit.stack_top - sp);
 	if (roles & ROLE_ENTRY && !was_counted(&visit, ip))
 		enter(&visit, context, registers, false);
 	if (roles & ROLE_ENDS_LOOP)
 		bpf_map_delete_elem(&claims, &(__u64){ call_key(&visit) });
 	if (roles & ROLE_RETURN ||
 	    (roles & ROLE_JUMP_OUT && !jumps_to_own_code(visit.site, registers, ip)))
-		close_call(call_key(&visit), visit.return_address, visit.hit.site_index, registers,
-			   started);
-	charge(&visit, started);
+		end_call(&visit, registers);
+	charge(&visit);
 	return 0;
 }
 
@@ -399,18 +446,18 @@ SEC("kprobe")
 int probe_kernel(struct pt_regs *context)
 {
 	struct visit visit = { 0 };
-	__u64 started = 0, registers = address_of(context);
+	__u64 registers = address_of(context);
 
-	if (!arrive(&visit, context, &started))
+	if (!admit(&visit, context))
 		return 0;
+	start_clock(&visit, context);
 	if (visit.site->roles & ROLE_ENTRY) {
 		visit.frame = SP_OF(context);
 		enter(&visit, context, registers, true);
 	} else {
 		visit.frame = SP_OF(context) - ENTRY_CFA_OFFSET;
-		close_call(call_key(&visit), visit.return_address, visit.hit.site_index, registers,
-			   started);
+		end_call(&visit, registers);
 	}
-	charge(&visit, started);
+	charge(&visit);
 	return 0;
 }

@@ -60,8 +60,9 @@ enum {
 struct stack_count {
 	__u64 hits, sum;
 	__u64 finished, total_time, longest_time;
-	__u64 overhead;	  /* the time that probes took below a call of the graph */
-	__u64 unbucketed; /* how often a histogram had no room */
+	__u64 overhead;	     /* the time that probes took below a call of the graph */
+	__u64 longest_rough; /* of the calls of which the probes took more than half as long */
+	__u64 unbucketed;    /* how often a histogram had no room */
 };
 
 struct count_settings {
@@ -105,12 +106,27 @@ struct new_stack_record {
 	__u64 parent;
 };
 
+/* In nanoseconds. When `spent` reaches `alarm_at`, that becomes 0 and a short record is sent. */
+struct cost_meter {
+	__u64 spent, outside; /* the second is the part that fell on others than the scope */
+	__u64 alarm_at;
+};
+
+/*
+ * Begins each value of the maps that hold what is under way. The kernel evicts nothing from them:
+ * user space deletes an entry once its thread or process has gone, or its epoch, if any, is over.
+ */
+struct tenant {
+	__u32 id, epoch;
+};
+
 /* Probes */
 
 enum {
 	PROBE_MAX_PROBES = 1024,
 	PROBE_MAX_SITES = 8192,
-	PROBE_MAX_OPEN_CALLS = 1 << 15,
+	PROBE_MAX_OPEN_CALLS = 1 << 18,
+	PROBE_MAX_CLAIMS = 1 << 16,
 	PROBE_MAX_ARGUMENTS = 8,
 	PROBE_TEXT_SIZE = 64,
 	PROBE_MAX_CALL_RINGS = 32,
@@ -118,8 +134,8 @@ enum {
 	PROBE_NO_REGISTER = 0xff,
 };
 
-/* An attachment's cookie has the process, or 0 for any, above the index of the site. */
-#define PROBE_COOKIE(pid, site) ((__u64)(pid) << 32 | (site))
+/* A link's cookie: the process or 0 for any, the round in which it was made, and the site. */
+#define PROBE_COOKIE(pid, round, site) ((__u64)(pid) << 32 | (__u64)(round) << 16 | (site))
 
 enum probe_text {
 	TEXT_NEVER,
@@ -168,8 +184,9 @@ struct graph_site {
 struct probe_site {
 	__u64 hits;
 	__u32 probe, roles;
-	__u32 trap_cost;	       /* in nanoseconds, which is taken off the times of calls */
-	__u32 frame_size;	       /* how far the stack pointer has moved since the entry */
+	__u32 newest_round; /* while links of that round take over from older ones; else 0 */
+	__u32 trap_cost;    /* in nanoseconds, which is taken off the times of calls */
+	__u32 frame_size;   /* how far the stack pointer has moved since the entry */
 	struct probe_span wrappers[2]; /* calls from here have been counted already */
 	struct probe_span own_code[2];
 	struct graph_site graph;
@@ -185,15 +202,16 @@ enum probe_relation {
 
 struct probe_state {
 	__u32 serial; /* unlike the index, never used again */
-	__u32 epoch;  /* a new one forgets the calls that are open */
+	__u32 epoch;  /* a new one forgets the calls that are open; no two probe sets share one */
 	__u32 is_enabled, is_timed;
-	__u32 is_narrowing; /* attached both to every process and to single ones */
+	__u32 first_of_set; /* the probe whose meter it is charged to */
 	__u32 call_ring;    /* from 1, or 0 to keep no calls */
 	__u32 relations;    /* to `limit`, in which a call counts */
 	__u64 limit;
 	__u32 depth, slow_calls; /* of a graph; the second is its slot, from 1 */
 	__u64 moved_calls;	 /* that ended in another thread */
-	__u64 busy_time;	 /* in the program, estimated from some of the hits */
+	__u64 untimed_calls;	 /* for which there was no room while they were open */
+	struct cost_meter meter;
 	__u64 outsider_hits;
 	__u64 jumped_out; /* calls whose time ended at a jump */
 };
@@ -221,7 +239,6 @@ enum {
 	GRAPH_MAX_ROOTS = 8,
 	GRAPH_MAX_DEPTH = 64,
 	GRAPH_MAX_TAIL_CALLS = 4,
-	GRAPH_MAX_FRAMES = 1 << 14,
 	GRAPH_MAX_LOGS = 256,
 	GRAPH_MAX_STEPS = 256,
 	GRAPH_KEPT_CALLS = 5,

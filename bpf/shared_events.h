@@ -20,10 +20,11 @@ enum {
 /* A serial of 0 switches its programs off. */
 struct event_settings {
 	__u32 tracepoint_serial, software_serial, wait_serials[WAIT_KIND_COUNT];
-	__u32 live_set;	  /* only the perf events with this in `config2` count */
-	__u32 unborn_pid; /* a command, which does not count until its exec */
-	__u64 waits_from; /* earlier time is left out of every wait */
-	__u64 busy_time;  /* in the programs, estimated from some of the hits */
+	__u32 live_set;	   /* only the perf events with this in `config2` count */
+	__u32 unborn_pid;  /* a command, which does not count until its exec */
+	__u64 waits_from;  /* earlier time is left out of every wait */
+	__u64 found_since; /* when the waits that are being found began to count; 0 for now */
+	struct cost_meter meter;
 	__u64 lost;
 };
 

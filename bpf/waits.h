@@ -22,7 +22,8 @@ static __always_inline enum wait_kind kind_of_wait(struct task_struct *task, __u
 		       : WAIT_ASLEEP;
 }
 
-/* The thread has been woken, and now waits for a CPU; or it has got one. */
+/* The thread has been woken, and now waits for a CPU; or it has got one. Returns whether it waits
+ * in the scope. */
 __noinline int advance_wait(__u64 thread, __u32 has_cpu)
 {
 	struct open_wait *wait = bpf_map_lookup_elem(&waits, &thread);
@@ -44,12 +45,12 @@ __noinline int advance_wait(__u64 thread, __u32 has_cpu)
 	if (!has_cpu)
 		*(volatile __u64 *)&wait->is_runnable = true;
 	if (!count)
-		return 0;
+		return 1;
 	__sync_fetch_and_add(past.is_runnable ? &count->total_time : &count->sum,
 			     wait_length(&past, events.waits_from, now));
 	if (has_cpu)
 		__sync_fetch_and_add(&count->finished, 1);
-	return 0;
+	return 1;
 }
 
 /* Its arguments: whether it is a preemption, the old task, the new one, the old one's state. */
@@ -58,8 +59,7 @@ int wait_at_switch(__u64 *arguments)
 {
 	struct task_struct *task = bpf_get_current_task_btf();
 	__u64 started = start_meter();
-
-	advance_wait(read_kernel(&arguments[2]), true);
+	bool is_in_scope = advance_wait(read_kernel(&arguments[2]), true);
 
 	/* A signal may have called the sleep off. */
 	__u32 state = (bool)arguments[0] || !task->__state ? 0 : (__u32)arguments[3];
@@ -71,20 +71,23 @@ int wait_at_switch(__u64 *arguments)
 		struct stack_count *count =
 			count_of_stack(&hit, walk_from_kernel(true), arguments, true, hit.tid);
 
+		is_in_scope = true;
 		wait.stack = hit.key;
 		if (count && !try_set(&waits, &(__u64){ bpf_get_current_task() }, &wait, BPF_ANY))
 			__sync_fetch_and_add(&count->hits, 1);
 		else
 			__sync_fetch_and_add(&events.lost, 1);
 	}
-	stop_meter(started);
+	stop_meter(started, is_in_scope);
 	return 0;
 }
 
 SEC("tp_btf/sched_wakeup")
 int wait_at_wakeup(__u64 *arguments)
 {
-	advance_wait(read_kernel(&arguments[0]), false);
+	__u64 started = start_meter();
+
+	stop_meter(started, advance_wait(read_kernel(&arguments[0]), false));
 	return 0;
 }
 
@@ -112,15 +115,12 @@ int find_waits(struct bpf_iter__task *context)
 
 	struct open_wait wait = { mix(1, __sync_fetch_and_add(&settings.copies, 1)) |
 					  COUNTS_STACK_KEY,
-				  bpf_ktime_get_ns(), kind == WAIT_FOR_CPU };
+				  events.found_since ?: bpf_ktime_get_ns(), kind == WAIT_FOR_CPU };
 	long size = bpf_get_task_stack(task, found.kernel_frames, sizeof(found.kernel_frames), 0);
-	found.stack = (struct new_stack_record){ wait.stack,
-						 wait.since,
-						 hit.pid,
-						 hit.tid,
-						 hit.probe_serial,
-						 true,
-						 size > 0 ? (__u32)size : 0 };
+	found.stack = (struct new_stack_record){
+		wait.stack, bpf_ktime_get_ns(),	       hit.pid, hit.tid, hit.probe_serial,
+		true,	    size > 0 ? (__u32)size : 0
+	};
 	if (has_user_stack(task) && !bpf_probe_read_kernel(found.registers, sizeof(struct pt_regs),
 							   (void *)bpf_task_pt_regs(task))) {
 		found.stack.user_size = sizeof(struct pt_regs);

@@ -22,6 +22,7 @@ struct queued_job {
 	struct jobs *jobs;
 	struct running_queue *queue;
 	struct job_plan plan;
+	uint64_t cpu_time;
 	bool is_put_off, is_left_behind, is_given_up;
 };
 
@@ -58,8 +59,12 @@ static void run_job(struct job *started)
 	job->is_put_off = job->plan.file.path &&
 			  (job->jobs->left_behind || bounded_call_count_stuck()) &&
 			  !foreign_answers(job->plan.file.fd);
-	if (!job->is_put_off)
-		job->plan.work(job->plan.data);
+	if (job->is_put_off)
+		return;
+
+	uint64_t began = clock_read(CLOCK_THREAD_CPUTIME_ID);
+	job->plan.work(job->plan.data);
+	job->cpu_time = clock_read(CLOCK_THREAD_CPUTIME_ID) - began;
 }
 
 static void give_up(struct queued_job *job)
@@ -88,6 +93,8 @@ static void finish_job(struct job *done)
 		give_up(job);
 		return;
 	}
+	if (job->plan.cpu_time)
+		*job->plan.cpu_time += job->cpu_time;
 	if (job->plan.finish)
 		job->plan.finish(job->plan.owner, job->plan.data);
 	free(job->plan.data);

@@ -35,6 +35,7 @@ struct job_plan {
 	void *owner;
 	void (*finish)(void *owner, void *data); /* may be NULL */
 	struct job_file file;			 /* only for a job that can be left behind */
+	uint64_t *cpu_time; /* of the owner: that of the work is added; or NULL */
 };
 
 struct jobs {

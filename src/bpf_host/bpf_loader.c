@@ -139,6 +139,28 @@ struct bpf_program *bpf_loader_program(struct bpf_loader *loader, enum program_i
 	return NULL;
 }
 
+const struct bpf_map *bpf_loader_tenant_map(const struct bpf_loader *loader, size_t index)
+{
+	const struct functop_bpf *first = loader->copies[PROGRAM_IDENTIFY],
+				 *graph = loader->copies[PROGRAM_GRAPH_USER];
+	const struct bpf_map *const maps[] = { first->maps.clocks,
+					       first->maps.claims,
+					       first->maps.open_calls,
+					       first->maps.last_allocations,
+					       graph ? graph->maps.graph_frames : NULL,
+					       NULL };
+
+	return maps[index];
+}
+
+uint64_t bpf_program_misses(const struct bpf_program *program)
+{
+	struct bpf_prog_info info = { 0 };
+
+	bpf_obj_get_info_by_fd(bpf_program__fd(program), &info, &(uint32_t){ sizeof(info) });
+	return info.recursion_misses;
+}
+
 bool bpf_copy_if_settled(void *copy, const void *shared, size_t size)
 {
 	uint64_t sequence = __atomic_load_n((const uint64_t *)shared, __ATOMIC_ACQUIRE);

@@ -59,6 +59,10 @@ void bpf_loader_close(struct bpf_loader *loader);
 /* Loads the program, unless that has been done. */
 struct bpf_program *bpf_loader_program(struct bpf_loader *loader, enum program_id id,
 				       struct error *error);
+/* The maps whose values begin with a struct tenant; NULL after the last. */
+const struct bpf_map *bpf_loader_tenant_map(const struct bpf_loader *loader, size_t index);
+/* How often the kernel has skipped the program, since another was running on that CPU. */
+uint64_t bpf_program_misses(const struct bpf_program *program);
 /* The key by which the programs know the file, or 0. */
 uint64_t bpf_loader_identify(const struct bpf_loader *loader, int fd);
 /* Copies a shared record that starts with a sequence number. Fails while it is being written. */

@@ -32,8 +32,11 @@ static int take_stack(void *context, void *data, size_t size)
 	const struct count_maps *maps = context;
 	const struct new_stack_record *stack = data;
 
-	if (size < sizeof(*stack))
+	if (size < sizeof(*stack)) {
+		vec_push(maps->drain_into,
+			 record_create(&(struct record){ .kind = RECORD_ALARM }, 0));
 		return 0;
+	}
 
 	size_t kernel_room = stack->is_in_kernel ? COUNTS_KERNEL_FRAMES * sizeof(uint64_t) : 0;
 	size_t kernel_size = MIN(stack->kernel_size, kernel_room);

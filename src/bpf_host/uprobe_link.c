@@ -23,6 +23,14 @@ struct multi_request {
 	uint32_t count, multi_flags, pid, padding;
 };
 
+/* The perf_event.kprobe part of struct bpf_link_info. */
+struct kprobe_info {
+	uint32_t link_type, id, program, padding, event_type, more_padding;
+	uint64_t name;
+	uint32_t name_length, offset;
+	uint64_t address, missed;
+};
+
 bool bpf_program_is_uprobe(const struct bpf_program *program)
 {
 	return text_starts_with(bpf_program__section_name(program), "uprobe");
@@ -83,7 +91,7 @@ static bool attach_multi(struct probe_link *link, const struct bpf_program *prog
 	u64_vec cookies = { 0 };
 
 	vec_foreach(site, &places->sites)
-		vec_push(&cookies, PROBE_COOKIE(pid, *site));
+		vec_push(&cookies, PROBE_COOKIE(pid, places->round, *site));
 	link->multi_fd =
 		create_multi(bpf_program__fd(program), path, &places->offsets, cookies.items, pid) +
 		1;
@@ -96,7 +104,7 @@ static bool attach_singly(struct probe_link *link, const struct bpf_program *pro
 {
 	for (size_t i = 0; i < places->offsets.count; i++) {
 		LIBBPF_OPTS(bpf_uprobe_opts, options,
-			    .bpf_cookie = PROBE_COOKIE(pid, places->sites.items[i]));
+			    .bpf_cookie = PROBE_COOKIE(pid, places->round, places->sites.items[i]));
 		struct bpf_link *single = bpf_program__attach_uprobe_opts(
 			program, pid ? (pid_t)pid : -1, path, places->offsets.items[i], &options);
 
@@ -134,7 +142,7 @@ bool uprobe_link_attach(struct probe_link *link, const struct bpf_program *progr
 bool kprobe_link_attach(struct probe_link *link, const struct bpf_program *program,
 			const char *function, bool is_return, uint32_t site, struct error *error)
 {
-	LIBBPF_OPTS(bpf_kprobe_opts, options, .bpf_cookie = PROBE_COOKIE(0, site),
+	LIBBPF_OPTS(bpf_kprobe_opts, options, .bpf_cookie = PROBE_COOKIE(0, 0, site),
 		    .retprobe = is_return);
 	struct bpf_link *single = bpf_program__attach_kprobe_opts(program, function, &options);
 
@@ -149,6 +157,19 @@ bool kprobe_link_attach(struct probe_link *link, const struct bpf_program *progr
 		error_format(error, false, "cannot attach a kprobe to %s: %s", function,
 			     strerror(errno));
 	return single;
+}
+
+uint64_t kprobe_link_misses(const struct probe_link *link)
+{
+	uint64_t misses = 0;
+
+	vec_foreach(single, &link->singles) {
+		struct kprobe_info info = { 0 };
+
+		bpf_obj_get_info_by_fd(bpf_link__fd(*single), &info, &(uint32_t){ sizeof(info) });
+		misses += info.missed;
+	}
+	return misses;
 }
 
 void probe_link_detach(struct probe_link *link)

@@ -17,6 +17,7 @@ struct uprobe_places {
 	int fd;
 	u64_vec offsets;
 	u32_vec sites;
+	uint16_t round; /* of the links that are made next: see struct probe_site */
 };
 
 /* Closes the file too. */
@@ -40,4 +41,6 @@ bool uprobe_link_attach(struct probe_link *link, const struct bpf_program *progr
 			const struct uprobe_places *places, uint32_t pid, struct error *error);
 bool kprobe_link_attach(struct probe_link *link, const struct bpf_program *program,
 			const char *function, bool is_return, uint32_t site, struct error *error);
+/* The hits that its kprobes have missed, which Linux tells from 6.7 on. */
+uint64_t kprobe_link_misses(const struct probe_link *link);
 void probe_link_detach(struct probe_link *link);

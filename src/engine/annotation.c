@@ -84,12 +84,9 @@ void annotation_build_view(struct annotation *annotation, struct jobs *jobs,
 		profile->session.kernel, .may_download = false
 	};
 	jobs_submit(jobs, &listing_queue,
-		    (struct job_plan){ job,
-				       make_listing,
-				       annotation,
-				       adopt_listing,
-				       { annotation->subject->image->path,
-					 sampled ? sampled->fd : -1, explain_delay } });
+		    (struct job_plan){ job, make_listing, annotation, adopt_listing,
+				       .file = { annotation->subject->image->path,
+						 sampled ? sampled->fd : -1, explain_delay } });
 }
 
 void annotation_free(struct annotation *annotation)

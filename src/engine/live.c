@@ -19,8 +19,7 @@ static void reset(struct session *session)
 	/* Hits so far belong to the time before. */
 	stack_counts_collect(session->counts);
 	probe_sets_update(session, true);
-	budget_flush(&session->budget, now);
-	session->budget.unreported_cost = 0;
+	budget_reset(&session->budget);
 	session->watch->roster.has_missed = false;
 	probe_sets_forget(session);
 	tell_sources(session, reset);
@@ -30,6 +29,7 @@ static void reset(struct session *session)
 static void scope_replaced(struct session *session)
 {
 	reset(session);
+	scope_usage_restart(session->usage);
 	stack_counts_replace_scope(session->counts);
 	probe_sets_replace_scope(session);
 	tell_sources(session, scope_replaced);
@@ -37,6 +37,8 @@ static void scope_replaced(struct session *session)
 
 static void process_joined(struct session *session, uint32_t pid, bool is_forked)
 {
+	if (is_forked)
+		scope_usage_add_child(session->usage, pid);
 	probe_sets_add_process(session);
 	tell_sources(session, process_joined, pid, is_forked);
 }
@@ -52,7 +54,7 @@ static bool are_settled(const struct session *session)
 uint64_t live_update(struct live *live)
 {
 	struct session *session = live->session;
-	uint64_t deadline = NEVER;
+	uint64_t deadline = scope_usage_update(&live->usage);
 
 	vec_foreach(source, &session->sources) {
 		uint64_t own = source->ops->update ? source->ops->update(source->self) : NEVER;
@@ -62,7 +64,7 @@ uint64_t live_update(struct live *live)
 
 	uint64_t next_look = probe_sets_update(session, false);
 	if (session->is_suspended && are_settled(session) &&
-	    !jobs_are_pending(&session->jobs, &probe_queue))
+	    !bpf_programs_are_busy(session->programs))
 		file_signal(live->let_go_signal);
 	return MIN(deadline, next_look);
 }
@@ -99,7 +101,7 @@ static struct tick read_totals(const struct live *live)
 static bool is_changing_the_kernel(const struct session *session)
 {
 	return jobs_are_pending(&session->jobs, &perf_queue) ||
-	       jobs_are_pending(&session->jobs, &probe_queue);
+	       bpf_programs_are_busy(session->programs);
 }
 
 static void wait_until_armed(struct live *live)
@@ -133,10 +135,11 @@ static void create_sources(struct live *live)
 		session,
 		.kernel_lookup = { kernel_lookup_open, kernel_lookup_learn, kernel_lookup_close }
 	};
-	session->budget = (struct budget){ &session->emitter, .limit = DEFAULT_BUDGET };
+	session->budget = (struct budget){ &session->emitter, DEFAULT_BUDGET, .capacity = 1 };
 	session->watch = &live->watch;
 	session->programs = &live->programs;
 	session->counts = &live->counts;
+	session->usage = &live->usage;
 	session->reset = reset;
 	session->scope_replaced = scope_replaced;
 	session->process_joined = process_joined;
@@ -158,7 +161,7 @@ void live_start(struct live *live, struct session *session, const struct request
 {
 	const struct session_config *config = session->config;
 
-	*live = (struct live){ session, .counts.session = session,
+	*live = (struct live){ session, .counts.session = session, .usage.session = session,
 			       .let_go_signal = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK) };
 	session->is_starting = true;
 	create_sources(live);
@@ -182,6 +185,8 @@ void live_start(struct live *live, struct session *session, const struct request
 	else
 		live->cpus = procfs_online_cpus();
 	live->totals = read_totals(live);
+	session->budget.unreported_cost = 0;
+	scope_usage_restart(&live->usage);
 }
 
 static const struct source_instance *source_of(const struct session *session, enum setting setting)
@@ -233,6 +238,7 @@ static void emit_tick(struct live *live, uint64_t time, struct tick totals)
 	tell_sources(session, flush, time);
 	tick.tracing_cpu = session->budget.unreported_cost;
 	session->budget.unreported_cost = 0;
+	scope_usage_report(&live->usage, &tick);
 	emit(&session->emitter, (struct event){ EVENT_TICK, time, .tick = tick });
 }
 
@@ -295,6 +301,7 @@ void live_stop(struct live *live, bool wait_for_names, int interrupt)
 	struct tick totals = read_totals(live);
 
 	session->emitter.end = clock_now();
+	scope_usage_read(&live->usage);
 	session->jobs.is_closing = true;
 	if (!wait_for_names)
 		abandon_names(live);
@@ -327,6 +334,7 @@ void live_free(struct live *live)
 	vec_free(&session->budget.accounts);
 	scope_watch_free(&live->watch);
 	stack_counts_free(&live->counts);
+	scope_usage_free(&live->usage);
 	bpf_programs_free(&live->programs);
 	resolver_free(&session->resolver);
 	vec_free(&live->cpus);

@@ -51,7 +51,8 @@ struct perf_event_attr perf_tracker_attr(const struct perf_support *support)
 	attr.mmap = attr.mmap2 = attr.comm = attr.comm_exec = attr.task = 1;
 	attr.ksymbol = support->announces_code;
 	attr.exclude_kernel = 1;
-	attr.read_format = support->counts_losses ? FORMAT_LOST : 0;
+	attr.read_format =
+		support->counts_losses ? PERF_FORMAT_TOTAL_TIME_RUNNING | FORMAT_LOST : 0;
 	return attr;
 }
 
@@ -81,7 +82,8 @@ struct perf_event_attr perf_sampler_attr(const struct perf_support *support,
 	attr.exclude_kernel = attr.exclude_callchain_kernel = attr.exclude_hv =
 		!support->sees_kernel || spec->excludes_kernel;
 	attr.exclude_user = spec->excludes_user;
-	attr.read_format = support->counts_losses ? FORMAT_LOST : 0;
+	attr.read_format =
+		PERF_FORMAT_TOTAL_TIME_RUNNING | (support->counts_losses ? FORMAT_LOST : 0);
 	return attr;
 }
 

@@ -21,6 +21,10 @@ enum {
 	RECORDS_FOR_ONE_QUESTION = 1000
 };
 
+struct event_values {
+	uint64_t count, time_running, lost;
+};
+
 static bool explain_descriptors(struct error *error)
 {
 	return error_set(error, "out of file descriptors; raise `ulimit -n`");
@@ -186,15 +190,28 @@ bool perf_set_watch_process(struct perf_set *set, uint32_t pid, bool from_exec, 
 	return watched;
 }
 
-static uint64_t read_lost(const struct perf_set *set, int fd)
+/* Zeros for what the event was not opened to tell. */
+static struct event_values read_values(const struct perf_set *set, int fd)
 {
-	struct {
-		uint64_t count, lost;
-	} values;
+	struct event_values values = { 0 };
 
-	return set->attr.read_format && read(fd, &values, sizeof(values)) == sizeof(values)
-		       ? values.lost
-		       : 0;
+	return set->attr.read_format && read(fd, &values, sizeof(values)) > 0
+		       ? values
+		       : (struct event_values){ 0 };
+}
+
+uint64_t perf_set_timer_excess(const struct perf_set *set)
+{
+	uint64_t excess = 0;
+
+	if (set->attr.type != PERF_TYPE_SOFTWARE || set->attr.config != PERF_COUNT_SW_CPU_CLOCK)
+		return 0;
+	vec_foreach(fd, &set->events) {
+		struct event_values values = read_values(set, *fd);
+
+		excess += values.count - MIN(values.time_running, values.count);
+	}
+	return excess;
 }
 
 void perf_set_prune(struct perf_set *set)
@@ -224,7 +241,7 @@ void perf_set_prune(struct perf_set *set)
 			continue;
 		}
 		closing--;
-		set->lost_by_closed += read_lost(set, fd);
+		set->lost_by_closed += read_values(set, fd).lost;
 		close(fd);
 	}
 	set->events.count = kept;
@@ -326,7 +343,7 @@ static void ask_events(struct perf_set *set)
 	set->was_full = false;
 	set->records_since_asking = 0;
 	vec_foreach(fd, &set->events)
-		lost += read_lost(set, *fd);
+		lost += read_values(set, *fd).lost;
 	set->lost_by_events = lost;
 }
 

@@ -52,6 +52,9 @@ bool perf_set_watch_process(struct perf_set *set, uint32_t pid, bool from_exec,
 /* Closes the events whose thread and all its descendants have exited. */
 void perf_set_prune(struct perf_set *set);
 void perf_set_switch(struct perf_set *set, bool is_on);
+/* By how much its timers have counted more than they ran. That grows each time that one is stopped.
+ */
+uint64_t perf_set_timer_excess(const struct perf_set *set);
 
 void perf_set_drain(struct perf_set *set, record_vec *records);
 /* For the next drain to report. It does nothing until that is worth a call for each event. */

@@ -18,6 +18,7 @@
 enum {
 	STAT_NAME = 2,
 	STAT_FLAGS = 9,
+	STAT_CHILDREN_TIMES = 16, /* in user code, and then in the kernel */
 	STAT_START_TIME = 22,
 	SPARE_DESCRIPTORS = 24
 };
@@ -122,23 +123,25 @@ static char *read_locked(uint32_t tid, const char *name)
 	return bounded_call_run(&reading.base, sizeof(reading)) ? reading.text : NULL;
 }
 
-/* A column of /proc/PID/stat, numbered as in proc(5); or `fallback`. */
-static uint64_t stat_number(uint32_t pid, int column, uint64_t fallback)
+/* The sum of `count` columns of /proc/PID/stat, numbered as in proc(5); or `fallback`. */
+static uint64_t stat_sum(uint32_t pid, int column, int count, uint64_t fallback)
 {
 	char *text = read_locked(pid, "stat");
-	const char *at = text ? strrchr(text, ')') : NULL;
+	char *at = text ? strrchr(text, ')') : NULL;
 
 	for (int passed = STAT_NAME; at && passed < column; passed++)
 		at = strchr(at + 1, ' ');
 
-	uint64_t number = at ? strtoull(at, NULL, 10) : fallback;
+	uint64_t sum = at ? 0 : fallback;
+	while (at && count--)
+		sum += strtoull(at, &at, 10);
 	free(text);
-	return number;
+	return sum;
 }
 
 uint64_t procfs_start_time(uint32_t pid)
 {
-	uint64_t ticks = stat_number(pid, STAT_START_TIME, NEVER);
+	uint64_t ticks = stat_sum(pid, STAT_START_TIME, 1, NEVER);
 
 	return ticks == NEVER ? 0
 			      : clock_read(CLOCK_REALTIME) - clock_read(CLOCK_BOOTTIME) +
@@ -150,6 +153,35 @@ bool procfs_is_alive(uint32_t pid)
 	struct task_status status;
 
 	return procfs_status(pid, &status) && (!status.is_zombie || status.thread_count > 1);
+}
+
+bool procfs_cpu_time(uint32_t pid, uint64_t *time)
+{
+	struct timespec used;
+	clockid_t clock;
+
+	if (clock_getcpuclockid((pid_t)pid, &clock) || clock_gettime(clock, &used))
+		return false;
+	*time = timespec_ns(used);
+	return true;
+}
+
+uint64_t procfs_children_time(uint32_t pid)
+{
+	return stat_sum(pid, STAT_CHILDREN_TIMES, 2, 0) * (SECOND / (uint64_t)sysconf(_SC_CLK_TCK));
+}
+
+bool procfs_scheduling(uint32_t pid, uint32_t tid, struct scheduling *scheduling)
+{
+	char *text = file_read(AT_FDCWD, "/proc/%u/task/%u/schedstat", pid, tid), *at = text;
+
+	if (!text)
+		return false;
+	scheduling->running = strtoull(at, &at, 10);
+	scheduling->waiting = strtoull(at, &at, 10);
+	scheduling->switches = strtoull(at, &at, 10);
+	free(text);
+	return true;
 }
 
 bool procfs_comm(uint32_t tid, char comm[COMM_SIZE])
@@ -198,7 +230,7 @@ char *procfs_container(uint32_t pid)
 	}
 
 	/* The old hierarchies show every task that is exiting at their root. */
-	if (best && !best[1] && stat_number(pid, STAT_FLAGS, TASK_IS_EXITING) & TASK_IS_EXITING)
+	if (best && !best[1] && stat_sum(pid, STAT_FLAGS, 1, TASK_IS_EXITING) & TASK_IS_EXITING)
 		best = NULL;
 
 	char *description = best ? cgroup_describe(best) : NULL;

@@ -35,6 +35,12 @@ struct cpu_times {
 	uint64_t stolen; /* there was work, but a hypervisor gave the CPU to others */
 };
 
+/* Of a thread, since it began. */
+struct scheduling {
+	uint64_t running, waiting; /* in nanoseconds; the second is for a CPU, or for its quota */
+	uint64_t switches;
+};
+
 typedef void mapping_handler(void *context, const struct code_mapping *mapping);
 
 /* Fails unless /proc numbers processes as our system calls do, and descriptors are left. */
@@ -46,6 +52,10 @@ bool procfs_status(uint32_t tid, struct task_status *status);
 bool procfs_is_alive(uint32_t pid);
 /* When it started, by the wall clock and to within a tick, in nanoseconds; 0 if it is gone. */
 uint64_t procfs_start_time(uint32_t pid);
+/* The CPU time of all its threads; and that of the children that it has waited for. */
+bool procfs_cpu_time(uint32_t pid, uint64_t *time);
+uint64_t procfs_children_time(uint32_t pid);
+bool procfs_scheduling(uint32_t pid, uint32_t tid, struct scheduling *scheduling);
 bool procfs_comm(uint32_t tid, char comm[COMM_SIZE]);
 /* Its container, if the cgroup's name gives that away, or else its cgroup. NULL if unknown. */
 char *procfs_container(uint32_t pid);

@@ -15,7 +15,8 @@ enum record_kind {
 	RECORD_EXEC, /* with the new comm */
 	RECORD_FORK, /* of a thread too */
 	RECORD_EXIT,
-	RECORD_JOIN, /* a process has come into the scope by its name or its cgroup */
+	RECORD_JOIN,  /* a process has come into the scope by its name or its cgroup */
+	RECORD_ALARM, /* it only wakes the model thread: see struct cost_meter */
 	RECORD_LOSS,
 };
 

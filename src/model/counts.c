@@ -54,6 +54,8 @@ static void tally_add(struct tally *tally, const struct event *event)
 		tally->cpu.tracing_cpu += event->tick.tracing_cpu;
 		tally->cpu.idle_cpu += event->tick.idle_cpu;
 		tally->cpu.all_cpu += event->tick.all_cpu;
+		tally->cpu.scope_cpu += event->tick.scope_cpu;
+		tally->cpu.added_cpu += event->tick.added_cpu;
 		break;
 	default:
 		break;

@@ -107,6 +107,7 @@ struct loss {
 struct tick {
 	uint64_t own_cpu, tracing_cpu;
 	uint64_t idle_cpu, all_cpu;
+	uint64_t scope_cpu, added_cpu; /* what the scope has used, and what of that was our doing */
 };
 
 enum source {
@@ -137,6 +138,7 @@ enum status_flag {
 	STATUS_PROC_PROFILE = 1 << 9, /* of sampling: the kernel's own profile, /proc/profile */
 	STATUS_TIMER = 1 << 10,	      /* of sampling: it cannot fire while interrupts are off */
 	STATUS_ROUND_RATE = 1 << 11,  /* of sampling: it may keep step with a periodic job */
+	STATUS_TOO_LOW = 1 << 12,     /* with STATUS_SLICED: the estimates are only lower bounds */
 };
 
 /* Only samples are scaled to an average weight. In the other units a weight is the amount. */
@@ -192,6 +194,7 @@ struct path_timing {
 	uint64_t entries, overhead;
 	const char *lines;	 /* of the calls, in the caller's source */
 	const char *system_call; /* the kernel functions that it enters itself */
+	uint64_t longest_rough;	 /* of the calls of which the probes took more than half as long */
 };
 
 enum step_field {
@@ -247,7 +250,8 @@ struct probe_hits {
 	uint64_t sum; /* wraps round, so it may be read with a sign */
 	uint64_t finished, total_time, longest_time;
 	struct numbers durations, values, results;
-	uint64_t overhead; /* the probes' time, which the durations leave out */
+	uint64_t overhead;	/* the probes' time, which the durations leave out */
+	uint64_t longest_rough; /* as in struct path_timing */
 };
 
 enum argument_form {

@@ -15,6 +15,7 @@ void probe_totals_add(struct probe_totals *totals, const struct probe_hits *more
 							   .total = more->total_time,
 							   .max = more->longest_time,
 							   .overhead = more->overhead,
+							   .longest_rough = more->longest_rough,
 							   .histogram = more->durations });
 	add_buckets(&totals->values, more->values);
 	add_buckets(&totals->results, more->results);
@@ -36,6 +37,7 @@ struct probe_hits probe_totals_as_event(const struct probe_totals *totals, uint3
 		.values = buckets_as_pairs(&totals->values),
 		.results = buckets_as_pairs(&totals->results),
 		.overhead = totals->timing.overhead,
+		.longest_rough = totals->timing.longest_rough,
 	};
 }
 

@@ -24,6 +24,8 @@ static void measure_costs(struct snapshot *snapshot, const struct view_input *in
 							    : &(struct tick){ 0 };
 
 			cpu.tracing_cpu += second->tracing_cpu;
+			cpu.scope_cpu += second->scope_cpu;
+			cpu.added_cpu += second->added_cpu;
 			if (i < WINDOW_SECONDS - COST_SECONDS)
 				continue;
 			cpu.own_cpu += second->own_cpu;
@@ -36,6 +38,8 @@ static void measure_costs(struct snapshot *snapshot, const struct view_input *in
 	}
 	snapshot->own_cost = units_ratio(cpu.own_cpu, span);
 	snapshot->tracing_cost = units_ratio(cpu.tracing_cpu, tracing_span);
+	snapshot->target_cost =
+		cpu.scope_cpu ? MIN(units_ratio(cpu.added_cpu, cpu.scope_cpu), 1) : -1;
 	snapshot->idle = cpu.all_cpu ? units_ratio(cpu.idle_cpu, cpu.all_cpu) : -1;
 }
 

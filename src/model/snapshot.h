@@ -32,7 +32,8 @@ struct snapshot {
 	uint64_t old_samples;
 	uint64_t losses[LOSS_KIND_COUNT]; /* since the start or the last reset */
 	double own_cost, tracing_cost;	  /* shares of one CPU */
-	double idle; /* share of all CPUs, or negative if it was not measured */
+	double target_cost; /* share of the scope's CPU time, or negative if it was not measured */
+	double idle;	    /* share of all CPUs, or negative if it was not measured */
 	unsigned probe_count;
 	bool has_user_graph, has_dominated_rows;
 	uint32_t probe_measures;      /* of any probe */
@@ -63,7 +64,8 @@ uint64_t snapshot_lost(const struct snapshot *snapshot);
 static inline uint32_t status_count_flags(const struct status *status)
 {
 	return (status->flags & STATUS_SLICED ? COUNT_ESTIMATED : 0) |
-	       (status->flags & (STATUS_LOSSY | STATUS_INTERRUPTED) ? COUNT_PARTIAL : 0);
+	       (status->flags & (STATUS_LOSSY | STATUS_INTERRUPTED | STATUS_TOO_LOW) ? COUNT_PARTIAL
+										     : 0);
 }
 
 /* In a diff: by how much a share grew, as a fraction of all samples. */

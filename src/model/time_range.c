@@ -30,10 +30,11 @@ static bool apply_tick(struct time_range *range, struct event event)
 
 	double part = (double)(end - start) / (double)(event.time - previous);
 	event.time = end;
-	*tick = (struct tick){ scale_count(tick->own_cpu, part),
-			       scale_count(tick->tracing_cpu, part),
-			       scale_count(tick->idle_cpu, part),
-			       scale_count(tick->all_cpu, part) };
+	*tick = (struct tick){
+		scale_count(tick->own_cpu, part),   scale_count(tick->tracing_cpu, part),
+		scale_count(tick->idle_cpu, part),  scale_count(tick->all_cpu, part),
+		scale_count(tick->scope_cpu, part), scale_count(tick->added_cpu, part)
+	};
 	return range->handle(range->context, &event);
 }
 

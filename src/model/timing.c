@@ -42,6 +42,7 @@ void timing_add(struct timing *timing, const struct path_timing *more)
 	timing->flags |= more->flags;
 	timing->entries += more->entries;
 	timing->overhead += more->overhead;
+	timing->longest_rough = MAX(timing->longest_rough, more->longest_rough);
 	timing->lines = more->lines;
 	timing->system_call = more->system_call;
 	for (size_t i = 0; i + 1 < more->histogram.count; i += 2)
@@ -61,6 +62,7 @@ struct path_timing timing_as_event(const struct timing *timing, uint32_t path)
 		.histogram = buckets_as_pairs(&timing->buckets),
 		.entries = timing->entries,
 		.overhead = timing->overhead,
+		.longest_rough = timing->longest_rough,
 		.lines = timing->lines ?: "",
 		.system_call = timing->system_call ?: "",
 	};
@@ -78,8 +80,8 @@ void timing_scale(struct timing *timing, double factor)
 	}
 
 	/* Sums grow as much as the rounded count did, so that averages stay as measured. */
-	double applied = seen ? (double)given / (double)seen : 1;
-	timing->calls = given;
+	double applied = seen ? (double)given / (double)seen : factor;
+	timing->calls = seen ? given : scale_count(timing->calls, factor);
 	timing->total = scale_count(timing->total, applied);
 	timing->self = scale_count(timing->self, applied);
 	timing->overhead = scale_count(timing->overhead, applied);

@@ -24,7 +24,7 @@ struct timing {
 	uint64_t calls, total, self, max;
 	uint32_t flags;
 	uint32_t path; /* only in a snapshot */
-	uint64_t entries, overhead;
+	uint64_t entries, overhead, longest_rough;
 	const char *lines, *system_call; /* may be NULL */
 	bucket_vec buckets;
 };
@@ -62,6 +62,25 @@ static inline uint64_t timing_average(const struct timing *timing)
 static inline uint64_t timing_unfinished(const struct timing *timing)
 {
 	return timing->entries - MIN(timing->calls, timing->entries);
+}
+
+/* Whether a call that lasted this long may have been one whose time is rough. */
+static inline bool timing_is_rough_at(const struct timing *timing, uint64_t duration)
+{
+	/* Older recordings know only the average. */
+	return timing->longest_rough ? duration <= timing->longest_rough
+				     : 2 * (timing->overhead / MAX(timing->calls, 1)) > duration;
+}
+
+static inline bool timing_has_rough_average(const struct timing *timing)
+{
+	return 2 * timing->overhead > timing->total;
+}
+
+static inline bool timing_has_rough_figures(const struct timing *timing)
+{
+	return timing->calls && (timing_has_rough_average(timing) ||
+				 timing_is_rough_at(timing, timing_percentile(timing, 99)));
 }
 
 /* Whether the probes take so much of a typical call that its time is rough. */

@@ -20,6 +20,7 @@ static struct probe_figures *figures_of(struct builder *builder, uint32_t row, u
 	struct probe_figures *figures = &builder->figures.items[row];
 	figures->probe = profile->probes.items[probe].probe;
 	figures->totals.flags |= figures->probe.flags & COUNT_ESTIMATED;
+	figures->totals.timing.flags |= figures->probe.flags & (COUNT_ESTIMATED | COUNT_PARTIAL);
 	return figures;
 }
 
@@ -252,7 +253,7 @@ void view_build_probes(struct snapshot *snapshot, const struct view_input *input
 		if (!is_on(&builder, pair_high(entry->key)))
 			continue;
 		snapshot->estimated[SOURCE_PROBES] |= totals->flags & COUNT_ESTIMATED;
-		snapshot->has_dominated_rows |= timing_is_dominated(&totals->timing);
+		snapshot->has_dominated_rows |= timing_has_rough_figures(&totals->timing);
 	}
 	build_totals(&builder, VIEW_PROBES);
 	build_totals(&builder, VIEW_PROBE_CALLERS);

@@ -2,8 +2,7 @@
 #include "model/snapshot.h"
 #include "model/views.h"
 
-static const struct timing *copy_timing(struct arena *arena, const struct timing *timing,
-					uint32_t path)
+static struct timing *copy_timing(struct arena *arena, const struct timing *timing, uint32_t path)
 {
 	struct timing *copy = arena_copy(arena, timing, sizeof(*timing));
 
@@ -18,6 +17,19 @@ static int by_max(const struct tree_node *a, const struct tree_node *b)
 	return COMPARE(b->timing->max, a->timing->max);
 }
 
+/* A call that a rest has cut short is not timed, but it lasted at least as long as its callee. */
+static void bound_callers(struct timing **timings, const struct view_input *input)
+{
+	for (size_t id = input->counts->timings.count; id--;) {
+		struct timing *caller =
+			timings[id] ? timings[input->profile->catalog.paths.items[id].parent]
+				    : NULL;
+
+		if (caller && caller->flags & (COUNT_ESTIMATED | COUNT_PARTIAL))
+			caller->max = MAX(caller->max, timings[id]->max);
+	}
+}
+
 static void build_graph(struct tree *tree, struct arena *arena, const struct view_input *input)
 {
 	/* Paths are numbered as they are first seen, which is the order of the calls. */
@@ -25,6 +37,7 @@ static void build_graph(struct tree *tree, struct arena *arena, const struct vie
 							      tree_by_calls };
 	const struct counts *counts = input->counts;
 	uint32_t *rows = xcalloc(counts->timings.count, sizeof(*rows));
+	struct timing **copies = xcalloc(counts->timings.count, sizeof(struct timing *));
 
 	for (uint32_t id = 1; id < counts->timings.count; id++) {
 		const struct catalog_path *path = &input->profile->catalog.paths.items[id];
@@ -44,9 +57,12 @@ static void build_graph(struct tree *tree, struct arena *arena, const struct vie
 			      (tree_at(tree, node->parent)->flags & COUNT_PARTIAL);
 		node->rate = (float)window_rate(&input->window, COUNTER_PATH_CALLS, id,
 						counts->tracing_since);
-		node->timing = copy_timing(arena, timing, id);
+		node->timing = copies[id] = copy_timing(arena, timing, id);
+		copies[id]->flags |= node->flags;
 	}
+	bound_callers(copies, input);
 	tree_sort(tree, orders[input->query->graph_sort]);
+	free(copies);
 	free(rows);
 }
 
@@ -145,7 +161,7 @@ void view_build_tracing(struct snapshot *snapshot, const struct view_input *inpu
 	vec_foreach(timing, &input->counts->timings) {
 		flags |= timing->flags;
 		snapshot->has_user_graph |= timing->flags & COUNT_IN_USER_CODE;
-		snapshot->has_dominated_rows |= timing_is_dominated(timing);
+		snapshot->has_dominated_rows |= timing_has_rough_figures(timing);
 	}
 	flags |= status_count_flags(&input->profile->statuses[SOURCE_TRACING]);
 	snapshot->estimated[SOURCE_TRACING] = flags & COUNT_ESTIMATED;

@@ -7,6 +7,10 @@
 #include <inttypes.h>
 #include <math.h>
 
+enum {
+	CORRECTION_PER_ERROR = 8
+};
+
 PRINTF_LIKE(3, 4) static void add_fact(fact_vec *facts, bool is_warning, const char *format, ...)
 {
 	vec_push(facts, { FORMATTED(format), is_warning, false });
@@ -161,6 +165,9 @@ fact_vec summary_facts(const struct snapshot *snapshot)
 		add_fact(&facts, false, "idle %.0f%%", 100 * snapshot->idle);
 	if (!is_imported(snapshot))
 		add_fact(&facts, false, "own cost %.1f%%", 100 * snapshot->own_cost);
+	if (snapshot->target_cost >= 0)
+		add_fact(&facts, false, "target cost ~%.*f%%", snapshot->target_cost < 0.1,
+			 100 * snapshot->target_cost);
 	if (snapshot->statuses[SOURCE_SYMBOLS].state == STATE_RUNNING && !snapshot->is_stretch)
 		add_fact(&facts, false, "%s", snapshot->statuses[SOURCE_SYMBOLS].summary);
 
@@ -169,7 +176,7 @@ fact_vec summary_facts(const struct snapshot *snapshot)
 	add_tracing_facts(&facts, snapshot);
 	add_probe_facts(&facts, snapshot);
 	if (snapshot->has_dominated_rows)
-		add_fact(&facts, false, "? marks times that the probes dominate");
+		add_fact(&facts, false, "? and < mark times that the probes dominate");
 	if (first < facts.count)
 		facts.items[first].starts_line = true;
 	else if (snapshot->unit != UNIT_SAMPLES && snapshot->tracing_cost > 0)
@@ -192,7 +199,9 @@ void summary_free(fact_vec *facts)
 
 const char *summary_count_mark(uint32_t flags)
 {
-	return flags & COUNT_ESTIMATED ? "~" : flags & COUNT_PARTIAL ? ">" : "";
+	if (flags & COUNT_ESTIMATED)
+		return flags & COUNT_PARTIAL ? ">~" : "~";
+	return flags & COUNT_PARTIAL ? ">" : "";
 }
 
 struct figure summary_calls(const struct tree_node *node)
@@ -226,7 +235,8 @@ text_list summary_remarks(const struct timing *timing, bool markers_only)
 	for (size_t i = 0; i < MARKER_COUNT; i++)
 		if (counts[i])
 			vec_push(&pieces,
-				 xasprintf("%s%c%s", pieces.count ? " " : "", TIMING_MARKERS[i],
+				 xasprintf("%s%c%s%s", pieces.count ? " " : "", TIMING_MARKERS[i],
+					   summary_count_mark(timing->flags & COUNT_ESTIMATED),
 					   units_count(counts[i]).text));
 	if (markers_only)
 		return pieces;
@@ -241,17 +251,30 @@ text_list summary_remarks(const struct timing *timing, bool markers_only)
 	return pieces;
 }
 
+/* Below a small part of what was taken off it, a time is lost in the error of that correction. */
+static struct figure doubted(const struct timing *timing, uint64_t duration, bool is_rough,
+			     const char *usual_mark)
+{
+	uint64_t resolution = timing->overhead / timing->calls / CORRECTION_PER_ERROR;
+
+	if (is_rough && duration < resolution)
+		return units_marked("<", units_duration(resolution));
+	return units_marked(is_rough ? "?" : usual_mark, units_duration(duration));
+}
+
 struct durations summary_durations(const struct timing *timing, const char *none)
 {
-	const char *mark = timing_is_dominated(timing) ? "?" : "";
 	struct figure nothing = units_marked(none, (struct figure){ "" });
+	uint64_t p99 = timing_percentile(timing, 99);
 
 	if (!timing->calls)
 		return (struct durations){ nothing, nothing, nothing };
-	return (struct durations){ units_marked(mark, units_duration(timing_average(timing))),
-				   units_marked(mark,
-						units_duration(timing_percentile(timing, 99))),
-				   units_marked(mark, units_duration(timing->max)) };
+	return (struct durations){
+		doubted(timing, timing_average(timing), timing_has_rough_average(timing), ""),
+		doubted(timing, p99, timing_is_rough_at(timing, p99), ""),
+		doubted(timing, timing->max, timing_is_rough_at(timing, timing->max),
+			timing->flags & (COUNT_ESTIMATED | COUNT_PARTIAL) ? ">" : "")
+	};
 }
 
 struct figure summary_overhead(const struct timing *timing)

@@ -21,7 +21,7 @@ struct durations {
 fact_vec summary_facts(const struct snapshot *snapshot);
 void summary_free(fact_vec *facts);
 
-/* "~" before an estimate, ">" before a count that may be too low, or "". */
+/* "~" before an estimate, ">" before a count that may be too low, both, or "". */
 const char *summary_count_mark(uint32_t flags);
 /* All the samples, time or bytes, with the unit. These three are marked if they are not exact. */
 struct figure summary_whole(const struct snapshot *snapshot);
@@ -36,7 +36,10 @@ struct figure summary_change(double change);
  * what is odd about it. Each piece has its separator, so that a narrow screen can drop the last.
  */
 text_list summary_remarks(const struct timing *timing, bool markers_only);
-/* Each is `none` if no call has finished, and has a "?" where probes dominate the time. */
+/*
+ * Each is `none` if no call has finished. It has a "?" where probes dominate that very time, or is
+ * an upper bound with "<". The longest has a ">" if some calls were not seen.
+ */
 struct durations summary_durations(const struct timing *timing, const char *none);
 /* What the probes took of each call; empty in the kernel. */
 struct figure summary_overhead(const struct timing *timing);

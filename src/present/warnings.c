@@ -30,8 +30,11 @@ static void add_loss_warnings(text_list *warnings, const struct snapshot *snapsh
 	if (status->flags & STATUS_INTERRUPTED)
 		text_list_add(warnings, "nothing was counted while functop was suspended");
 	if (status->flags & STATUS_LOSSY)
-		text_list_add(warnings,
-			      "some allocations ran unprobed: attach with -p once it has started");
+		text_list_add(warnings, status->unit == UNIT_BYTES
+						? "some allocations ran unprobed: attach with -p "
+						  "once it has started"
+						: "a process ran before it was known to be "
+						  "watched, so counts are too low");
 }
 
 /* In points: half the 95% interval of a share of 50%, where it is widest. */

@@ -8,4 +8,5 @@ libfunctop_a_SOURCES += \
 	src/resolve/process_table.c src/resolve/process_table.h \
 	src/resolve/resolver.c src/resolve/resolver.h \
 	src/resolve/runtime/perf_map_runtime.c \
-	src/resolve/runtime/runtimes.c src/resolve/runtime/runtimes.h
+	src/resolve/runtime/runtimes.c src/resolve/runtime/runtimes.h \
+	src/resolve/unused_files.c src/resolve/unused_files.h

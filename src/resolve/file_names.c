@@ -223,11 +223,9 @@ static struct sampled_file *add_file(struct file_names *names, const char *path,
 	vec_push(&names->files, file);
 	if (object)
 		jobs_submit(names->context->jobs, &loader_queue,
-			    (struct job_plan){ symbols_job_create(names, file),
-					       read_symbols,
-					       names,
+			    (struct job_plan){ symbols_job_create(names, file), read_symbols, names,
 					       finish_symbols,
-					       { file->path, object->fd, NULL } });
+					       .file = { file->path, object->fd, NULL } });
 	return file;
 }
 
@@ -308,11 +306,9 @@ struct sampled_file *file_names_load(struct file_names *names, struct mapped_fil
 		file->is_loading = true;
 		file->references++;
 		jobs_submit(names->context->jobs, &loader_queue,
-			    (struct job_plan){ xmemdup(&job, sizeof(job)),
-					       open_file,
-					       names,
+			    (struct job_plan){ xmemdup(&job, sizeof(job)), open_file, names,
 					       adopt_file,
-					       { file->path, file->fd, do_without_file } });
+					       .file = { file->path, file->fd, do_without_file } });
 	}
 	return file->sampled;
 }

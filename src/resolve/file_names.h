@@ -15,7 +15,7 @@ struct sampled_file {
 	struct object_file *object; /* NULL if it cannot be read, and then `problem` says why */
 	char *problem;
 	const struct object_file *names; /* NULL until its symbols have been read */
-	bool is_downloading;
+	bool is_downloading, is_let_go;
 	struct inline_queue inlines;
 	struct map locations; /* by address */
 	code_site_vec sites;
@@ -31,7 +31,8 @@ struct file_names {
 	struct map by_identity;		      /* their objects, or else their names and problems */
 	VEC(struct sampled_file *) downloads; /* the first is in progress */
 	struct download_progress progress;
-	bool download_failed, lacks_descriptors;
+	uint64_t copied; /* bytes of files that have been let go of */
+	bool is_letting_go, download_failed, lacks_descriptors;
 };
 
 void file_names_free(struct file_names *names);

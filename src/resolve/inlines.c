@@ -79,10 +79,7 @@ void inlines_resolve(const struct resolve_context *context, struct inline_queue 
 	queue->waiting = (code_site_vec){ 0 };
 	queue->is_busy = true;
 	jobs_submit(context->jobs, &dwarf_queue,
-		    (struct job_plan){
-			    job,
-			    find_names,
-			    context->emitter,
-			    emit_names,
-			    { queue->file->path, object_file_dwarf_fd(queue->file), NULL } });
+		    (struct job_plan){ job, find_names, context->emitter, emit_names,
+				       .file = { queue->file->path,
+						 object_file_dwarf_fd(queue->file), NULL } });
 }

@@ -1,9 +1,22 @@
 #include "session/bpf_programs.h"
 
+#include "bpf_host/tenants.h"
 #include "bpf_host/trap_cost.h"
 
-const struct job_queue probe_queue = { "probe-control", PATIENCE_WITH_THE_KERNEL,
-				       "changes to probes" };
+#define EVICTION_INTERVAL (5 * SECOND)
+#define PROBE_QUEUE(name)                                                                          \
+	{                                                                                          \
+		name, PATIENCE_WITH_THE_KERNEL, "changes to probes"                                \
+	}
+
+const struct job_queue probe_queue = PROBE_QUEUE("probe-control"),
+		       hooking_queue = PROBE_QUEUE("hooking");
+static const struct job_queue unhooking_queues[] = { [0 ... 7] = PROBE_QUEUE("unhooking") };
+
+struct eviction_job {
+	const struct bpf_loader *loader;
+	uint32_t last_epoch;
+};
 
 /* libbpf's warnings come on the worker. */
 struct log_job {
@@ -154,6 +167,45 @@ void bpf_programs_add_file(struct bpf_programs *programs, const struct mapped_fi
 	jobs_submit(jobs, &probe_queue,
 		    (struct job_plan){ xmemdup(&job, sizeof(job)), upload_table, programs,
 				       .finish = finish_upload });
+}
+
+const struct job_queue *bpf_programs_unhooking_queue(struct bpf_programs *programs)
+{
+	for (size_t i = 0; i < ARRAY_SIZE(unhooking_queues); i++)
+		if (!jobs_are_pending(&programs->session->jobs, &unhooking_queues[i]))
+			return &unhooking_queues[i];
+	return &unhooking_queues[programs->unhooking_turn++ % ARRAY_SIZE(unhooking_queues)];
+}
+
+bool bpf_programs_are_busy(const struct bpf_programs *programs)
+{
+	const struct jobs *jobs = &programs->session->jobs;
+
+	for (size_t i = 0; i < ARRAY_SIZE(unhooking_queues); i++)
+		if (jobs_are_pending(jobs, &unhooking_queues[i]))
+			return true;
+	return jobs_are_pending(jobs, &probe_queue) || jobs_are_pending(jobs, &hooking_queue);
+}
+
+static void evict(void *data)
+{
+	const struct eviction_job *job = data;
+
+	tenants_evict(job->loader, job->last_epoch);
+}
+
+void bpf_programs_evict(struct bpf_programs *programs)
+{
+	const struct eviction_job job = { programs->loader, programs->last_epoch };
+	uint64_t now = clock_now();
+
+	if (!programs->last_epoch || programs->session->is_stopping ||
+	    now < programs->next_eviction)
+		return;
+	if (programs->next_eviction)
+		jobs_submit(&programs->session->jobs, &probe_queue,
+			    (struct job_plan){ xmemdup(&job, sizeof(job)), .work = evict });
+	programs->next_eviction = now + EVICTION_INTERVAL;
 }
 
 uint32_t bpf_programs_take_slots(struct bpf_programs *programs, enum slot_kind kind, size_t count)

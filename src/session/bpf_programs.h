@@ -8,8 +8,8 @@
 #include "session/uprobes/scope_files.h"
 #include "symbols/arch/operation.h"
 
-/* For loading, attaching and detaching. */
-extern const struct job_queue probe_queue;
+/* For planning and loading; and for attaching probes, which must not wait behind those. */
+extern const struct job_queue probe_queue, hooking_queue;
 
 /* Belongs to the jobs of probe_queue. */
 struct bpf_worker {
@@ -35,6 +35,9 @@ struct bpf_programs {
 	struct bpf_loader *loader; /* NULL until bpf_programs_adopt() */
 	struct map requested_files;
 	bool has_told_of_full_tables;
+	uint32_t last_epoch;
+	uint64_t next_eviction;
+	size_t unhooking_turn;
 	byte_vec slots[SLOT_KIND_COUNT];
 };
 
@@ -50,6 +53,13 @@ const struct bpf_program *bpf_worker_load(struct bpf_worker *worker, enum progra
 void bpf_programs_adopt(struct bpf_programs *programs);
 /* Hands the file's unwind table to the kernel, in the background. */
 void bpf_programs_add_file(struct bpf_programs *programs, const struct mapped_file *file);
+
+/* Taking out a link ends in a long wait, so there are several queues for that. */
+const struct job_queue *bpf_programs_unhooking_queue(struct bpf_programs *programs);
+/* Whether any of these queues has work. */
+bool bpf_programs_are_busy(const struct bpf_programs *programs);
+/* Now and then, while there are probes: see struct tenant. */
+void bpf_programs_evict(struct bpf_programs *programs);
 
 /* Finds `count` entries in a row in one of the shared arrays. Returns the first, or 0. */
 uint32_t bpf_programs_take_slots(struct bpf_programs *programs, enum slot_kind kind, size_t count);

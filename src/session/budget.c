@@ -1,60 +1,8 @@
 #include "session/budget.h"
 
-#include "base/clock.h"
-
-#define SAVED_UP_AT_MOST (3 * SECOND) /* of allowance, so that a short spike stays exact */
-#define SAVED_UP_TO_RESUME (500 * MILLISECOND)
-#define SHORTEST_SLICE (100 * MILLISECOND)
-#define CONTINUOUS_AFTER (2 * SECOND)
-
-void allowance_init(struct allowance *allowance, double share, uint64_t now)
-{
-	*allowance = (struct allowance){ .share = share,
-					 .credit = share * (double)SAVED_UP_AT_MOST,
-					 .updated = now };
-}
-
-void allowance_update(struct allowance *allowance, uint64_t now, bool was_tracing, uint64_t cost)
-{
-	uint64_t elapsed = now - allowance->updated;
-
-	allowance->updated = now;
-	if (was_tracing) {
-		allowance->traced += elapsed;
-		allowance->slice_length += elapsed;
-	} else {
-		allowance->skipped += elapsed;
-		allowance->slice_length = 0;
-		allowance->sliced = true;
-	}
-	if (allowance->share <= 0)
-		return;
-
-	allowance->credit += allowance->share * (double)elapsed - (double)cost;
-	allowance->credit = MIN(allowance->credit, allowance->share * (double)SAVED_UP_AT_MOST);
-	if (allowance->resting)
-		allowance->resting =
-			allowance->credit < allowance->share * (double)SAVED_UP_TO_RESUME;
-	else if (was_tracing && allowance->traced >= SHORTEST_SLICE &&
-		 allowance->slice_length >= SHORTEST_SLICE)
-		allowance->resting = allowance->credit < 0;
-}
-
-bool allowance_can_report(const struct allowance *allowance)
-{
-	/* Once the allowance has run out, what is counted stands for the coming rest too. */
-	return !allowance->resting && allowance->credit >= 0 &&
-	       (!allowance->sliced || allowance->slice_length >= CONTINUOUS_AFTER);
-}
-
-double allowance_take_factor(struct allowance *allowance)
-{
-	double factor =
-		allowance->traced ? 1 + (double)allowance->skipped / (double)allowance->traced : 1;
-
-	allowance->traced = allowance->skipped = 0;
-	return factor;
-}
+#define CALM_INTERVAL (250 * MILLISECOND)
+/* The alarm rings at half of what is left, but not for less than this part of the allowance. */
+#define SMALLEST_STEP (1.0 / 16)
 
 bool budget_parse(const char *percent, double *limit, struct error *error)
 {
@@ -72,15 +20,33 @@ bool budget_parse(const char *percent, double *limit, struct error *error)
 
 static void flush(struct account *account, uint64_t time)
 {
-	account->flush(account->owner, time, allowance_take_factor(&account->allowance));
+	account->is_flush_due = false;
+	account->flush(account->owner, time, estimate_take_factor(&account->estimate));
 }
 
 void budget_flush(struct budget *budget, uint64_t time)
 {
-	vec_foreach(each, &budget->accounts)
-		if (!(*each)->is_open ||
-		    ((*each)->is_running && allowance_can_report(&(*each)->allowance)))
+	vec_foreach(each, &budget->accounts) {
+		(*each)->is_flush_due = true;
+		/* If no slice follows, the last one has to stand for the rest. */
+		if (!(*each)->is_open || (*each)->is_running)
 			flush(*each, time);
+	}
+}
+
+void budget_reset(struct budget *budget)
+{
+	budget->unreported_cost = 0;
+	vec_foreach(each, &budget->accounts) {
+		flush(*each, emitter_now(budget->emitter));
+		estimate_reset(&(*each)->estimate);
+	}
+}
+
+void budget_show(struct budget *budget, struct cost cost)
+{
+	budget->unreported_cost += cost.hits + cost.hooking;
+	budget->unreported_target_cost += cost.on_target;
 }
 
 void account_join(struct account *account)
@@ -93,42 +59,109 @@ void account_leave(struct account *account)
 	vec_remove(&account->budget->accounts, account);
 }
 
+static bool is_limited(const struct account *account)
+{
+	return !account->is_exact_by_default || account->budget->is_chosen;
+}
+
 double account_share(const struct account *account)
 {
+	const struct budget *budget = account->budget;
 	struct map sources = { 0 };
 
-	vec_foreach(each, &account->budget->accounts)
-		map_insert(&sources, (uintptr_t)(*each)->source)->value++;
+	vec_foreach(each, &budget->accounts)
+		if (is_limited(*each))
+			map_insert(&sources, (uintptr_t)(*each)->source)->value++;
 
 	uint64_t parts = sources.count * map_value(&sources, (uintptr_t)account->source);
 	map_free(&sources);
-	return account->budget->limit / (double)MAX(parts, 1);
+	return is_limited(account) ? budget->limit * budget->capacity / (double)MAX(parts, 1) : 0;
 }
 
-void account_charge(struct account *account, uint64_t now, uint64_t cost)
+void account_charge(struct account *account, uint64_t now, struct cost cost)
 {
 	struct allowance *allowance = &account->allowance;
+	uint64_t elapsed = now - MIN(allowance->updated, now);
 
-	account->budget->unreported_cost += cost;
+	budget_show(account->budget, cost);
 	allowance->share = account_share(account);
-	if (account->is_open)
-		allowance_update(allowance, MAX(now, allowance->updated), account->is_running,
-				 cost);
-	allowance->resting &= allowance->share > 0;
+	if (!account->is_open)
+		return;
+	account->estimate.capacity = account->counts_time ? 0 : account->budget->capacity;
+	if (account->is_running)
+		estimate_add_slice(&account->estimate, elapsed,
+				   (double)(account->counts_time ? elapsed : cost.hits));
+	else
+		estimate_add_rest(&account->estimate, elapsed,
+				  account->counts_time
+					  ? 1
+					  : allowance_spent(allowance) / (double)allowance->window);
+	allowance_update(allowance, allowance->updated + elapsed, cost);
+}
+
+uint64_t account_charge_meter(struct account *account, const struct cost_meter *meter,
+			      uint64_t hooking)
+{
+	uint64_t outside = __atomic_load_n(&meter->outside, __ATOMIC_ACQUIRE);
+	uint64_t spent = __atomic_load_n(&meter->spent, __ATOMIC_ACQUIRE);
+	uint64_t hits = spent - account->charged.spent;
+
+	account_charge(account, clock_now(),
+		       (struct cost){ hits, hits - MIN(outside - account->charged.outside, hits),
+				      hooking });
+	account->charged = (struct cost_meter){ spent, .outside = outside };
+	return hits;
+}
+
+static bool needs_alarm(const struct account *account)
+{
+	return account->is_running && account->allowance.share > 0 && !account->allowance.resting;
+}
+
+void account_set_alarm(const struct account *account, struct cost_meter *meter)
+{
+	const struct allowance *allowance = &account->allowance;
+	double step = MAX(allowance_room(allowance) / 2,
+			  SMALLEST_STEP * allowance->share * (double)allowance->window);
+
+	__atomic_store_n(&meter->alarm_at,
+			 needs_alarm(account) ? account->charged.spent + (uint64_t)step + 1 : 0,
+			 __ATOMIC_RELEASE);
+}
+
+uint64_t account_deadline(const struct account *account, const struct cost_meter *meter)
+{
+	const struct allowance *allowance = &account->allowance;
+
+	if (account_share(account) != allowance->share ||
+	    (needs_alarm(account) && !__atomic_load_n(&meter->alarm_at, __ATOMIC_ACQUIRE)))
+		return 0;
+	if (!account->is_open)
+		return NEVER;
+	return allowance->resting ? allowance_end_of_rest(allowance)
+				  : allowance->updated + CALM_INTERVAL;
 }
 
 void account_run(struct account *account, uint64_t now)
 {
-	if (account->is_open)
+	uint64_t window = account->window ?: BUDGET_WINDOW;
+
+	if (!account->is_open) {
+		account->allowance =
+			(struct allowance){ account_share(account), window, now, .decided = now };
+		account->estimate.window = window;
+		account->estimate.is_steady = account->counts_time;
+	} else if (account->is_flush_due) {
 		flush(account, emitter_now(account->budget->emitter));
-	else
-		allowance_init(&account->allowance, account_share(account), now);
+	}
 	account->is_open = account->is_running = true;
 }
 
 void account_pause(struct account *account)
 {
-	if (account->is_open)
+	if (account->is_open) {
+		estimate_end(&account->estimate);
 		flush(account, emitter_now(account->budget->emitter));
+	}
 	account->is_open = account->is_running = account->allowance.resting = false;
 }

@@ -6,30 +6,22 @@
 
 #include "base/error.h"
 #include "base/vec.h"
+#include "bpf/shared.h"
 #include "model/emitter.h"
+#include "session/allowance.h"
+#include "session/estimate.h"
 
 #define DEFAULT_BUDGET 0.2
 
-/*
- * Keeps one account's cost to a share of one CPU, by running it in slices when it costs more. It
- * grows with time and shrinks with cost; tracing rests when it has run out.
- */
-struct allowance {
-	double share;  /* 0 is no limit */
-	double credit; /* in nanoseconds of CPU time */
-	uint64_t updated;
-	bool resting; /* the decision: tracing should be off now */
-
-	/* The stretch of time that has not been reported yet. */
-	uint64_t traced, skipped;
-	uint64_t slice_length; /* of the current or last slice */
-	bool sliced;	       /* a rest came just before the current slice */
-};
-
 struct budget {
 	const struct emitter *emitter; /* for the time */
-	double limit;		       /* a share of one CPU; 0 is no limit */
-	uint64_t unreported_cost;      /* anyone may add CPU time that no account pays for */
+	double limit;		       /* a share of `capacity`; 0 is no limit */
+	double capacity;	       /* the share of one CPU that the scope can get */
+	bool is_chosen;		       /* the limit is the user's own */
+
+	/* Anyone may add CPU time that no account pays for. */
+	uint64_t unreported_cost;
+	uint64_t unreported_target_cost; /* what has been added to the scope's own */
 	VEC(struct account *) accounts;
 };
 
@@ -40,26 +32,25 @@ struct account {
 	/* Emits what has been counted, multiplied by `factor`. */
 	void (*flush)(void *owner, uint64_t time, double factor);
 	void *owner;
+	uint64_t window;	  /* over which the limit holds; 0 for BUDGET_WINDOW */
+	bool counts_time;	  /* so its counts grow with time, and not with their cost */
+	bool is_exact_by_default; /* only a limit that the user has chosen holds for it */
 
 	struct allowance allowance;
-	bool is_open;	 /* from the first count until a pause, rests included */
-	bool is_running; /* its owner clears this when a rest begins */
+	struct estimate estimate;
+	struct cost_meter charged; /* as of the last account_charge_meter() */
+	bool is_open;		   /* from the first count until a pause, rests included */
+	bool is_running;	   /* its owner clears this when a rest begins */
+	bool is_flush_due;
 };
 
-void allowance_init(struct allowance *allowance, double share, uint64_t now);
-/* Accounts for the time since the last update, in which tracing was or was not running. */
-void allowance_update(struct allowance *allowance, uint64_t now, bool was_tracing, uint64_t cost);
-/*
- * Whether to report the counts now. A slice waits for the rest after it, so that it can be
- * scaled by a measured factor.
- */
-bool allowance_can_report(const struct allowance *allowance);
-/* What to multiply the counts since the last report by: exactly 1 if there was no rest. */
-double allowance_take_factor(struct allowance *allowance);
-
 bool budget_parse(const char *percent, double *limit, struct error *error);
-/* Flushes each account, unless its slice waits for a rest to be scaled by. */
+/* Flushes each account; one that rests, when its rest is over. */
 void budget_flush(struct budget *budget, uint64_t time);
+/* The counts so far are gone. */
+void budget_reset(struct budget *budget);
+/* Shows a cost, without charging it to any account. */
+void budget_show(struct budget *budget, struct cost cost);
 
 /* An account has its share between these two. */
 void account_join(struct account *account);
@@ -67,8 +58,15 @@ void account_leave(struct account *account);
 double account_share(const struct account *account);
 
 /* Accounts for the time up to `now`, and decides whether to rest. */
-void account_charge(struct account *account, uint64_t now, uint64_t cost);
-/* Counting has begun; or a rest is over, so that the slice before it can be scaled. */
+void account_charge(struct account *account, uint64_t now, struct cost cost);
+/* The same, for what BPF programs have added to their meter. Returns that. */
+uint64_t account_charge_meter(struct account *account, const struct cost_meter *meter,
+			      uint64_t hooking);
+/* Has the programs wake us before the account can be overdrawn. */
+void account_set_alarm(const struct account *account, struct cost_meter *meter);
+/* When it must next be charged, which is at once if its alarm has rung or its share has changed. */
+uint64_t account_deadline(const struct account *account, const struct cost_meter *meter);
+/* Counting has begun, or a rest is over. */
 void account_run(struct account *account, uint64_t now);
 /* Counting has stopped for another reason than the budget. Such time is not made up for. */
 void account_pause(struct account *account);

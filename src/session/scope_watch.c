@@ -1,6 +1,7 @@
 #include "session/scope_watch.h"
 
 #include "base/clock.h"
+#include "resolve/unused_files.h"
 
 enum {
 	TRACKER_RING_SIZE = 128 * 1024,
@@ -289,6 +290,8 @@ static void handle_record(void *context, struct record *record)
 		return;
 	}
 	watch->exits += record->kind == RECORD_EXIT;
+	watch->samples +=
+		record->kind == RECORD_SAMPLE && (pid || record->sample.user_part != USER_NONE);
 	resolver_add(&watch->session->resolver, record);
 	if (standing >= STANDING_FORKED)
 		join(watch, pid, time, standing);
@@ -447,6 +450,7 @@ void scope_watch_update(struct scope_watch *watch)
 			join(watch, *pid, clock_now(), STANDING_JOINED_LATE);
 	if (!scope_is_open(&watch->scope) && watch->scope.kind != SCOPE_SYSTEM)
 		watch->has_ended = !watch->roster.members.count;
+	unused_files_let_go(&watch->session->resolver.files, &table->files);
 	publish_scope(watch);
 	start_next_job(watch);
 }

@@ -33,6 +33,7 @@ struct session {
 	struct scope_watch *watch;
 	struct bpf_programs *programs;
 	struct stack_counts *counts;
+	struct scope_usage *usage;
 	VEC(struct probe_set *) probe_sets;
 	VEC(struct source_instance) sources;
 	/* Each tells all sources; see struct source_ops. */

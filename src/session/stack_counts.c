@@ -250,6 +250,7 @@ static void report(struct stack_counts *counts, struct counted_stack *known)
 		.values = new_pairs(known, BUCKET_ARGUMENT),
 		.results = new_pairs(known, BUCKET_RESULT),
 		.overhead = now->overhead - before->overhead,
+		.longest_rough = MIN(now->longest_rough, longest_new_time(known)),
 	};
 
 	if (owner && known->as.is_in_scope &&

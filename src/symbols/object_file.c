@@ -12,6 +12,7 @@
 #include <link.h>
 #include <sys/auxv.h>
 #include <sys/mman.h>
+#include <sys/sendfile.h>
 #include <unistd.h>
 
 /* By both keys of each. The lock also guards their references, and is never held over a read. */
@@ -131,6 +132,48 @@ static void destroy_names(struct object_file *file)
 	free(file);
 }
 
+static void stop_sharing(const struct object_file *file, uint64_t key)
+{
+	if (map_pointer(&open_files, key) == file)
+		map_remove(&open_files, key);
+}
+
+/* Readers on other threads go on undisturbed, since the number stays the same. */
+static void swap_for_copy(int fd, uint64_t size)
+{
+	int copy = memfd_create("copy", MFD_CLOEXEC);
+
+	for (off_t at = 0; (uint64_t)at < size && sendfile(copy, fd, &at, size - (uint64_t)at) > 0;)
+		;
+	dup3(copy, fd, O_CLOEXEC);
+	file_close(&copy);
+}
+
+bool object_file_let_go(struct object_file *file, uint64_t *room)
+{
+	const int descriptors[] = { file->fd, file->debug_fd, file->shared_fd };
+	struct stat statuses[ARRAY_SIZE(descriptors)] = { 0 };
+	uint64_t size = 0;
+
+	for (size_t i = 0; i < ARRAY_SIZE(descriptors); i++)
+		if (!fstat(descriptors[i], &statuses[i]) &&
+		    statuses[i].st_dev == file->status.st_dev)
+			size += (uint64_t)statuses[i].st_size;
+	pthread_mutex_lock(&open_files_lock);
+
+	bool is_alone = file->references == 1, fits = size <= *room;
+	if (is_alone)
+		stop_sharing(file, file->inode_key);
+	if (is_alone && !fits)
+		stop_sharing(file, file->build_key);
+	pthread_mutex_unlock(&open_files_lock);
+	for (size_t i = 0; is_alone && i < ARRAY_SIZE(descriptors); i++)
+		if (statuses[i].st_dev == file->status.st_dev)
+			swap_for_copy(descriptors[i], fits ? (uint64_t)statuses[i].st_size : 0);
+	*room -= is_alone && fits ? size : 0;
+	return is_alone;
+}
+
 void object_file_close(struct object_file *file)
 {
 	if (!file)
@@ -138,10 +181,10 @@ void object_file_close(struct object_file *file)
 	pthread_mutex_lock(&open_files_lock);
 
 	bool is_last = !--file->references;
-	if (is_last && map_pointer(&open_files, file->build_key) == file)
-		map_remove(&open_files, file->build_key);
-	if (is_last && map_pointer(&open_files, file->inode_key) == file)
-		map_remove(&open_files, file->inode_key);
+	if (is_last) {
+		stop_sharing(file, file->build_key);
+		stop_sharing(file, file->inode_key);
+	}
 	pthread_mutex_unlock(&open_files_lock);
 	if (!is_last)
 		return;

@@ -63,6 +63,11 @@ struct object_file *object_file_open(int fd, const struct debug_search *search,
 /* An unshared one that has nothing but DWARF. It takes over the descriptors. */
 NEVER_NULL struct object_file *object_file_of_dwarf(const char *path, int debug_fd, int shared_fd);
 void object_file_close(struct object_file *file);
+/*
+ * So that their file system can be unmounted, swaps its descriptors for copies in memory, or for
+ * empty files if `*room` is too small. It takes from that. Fails while it has another user.
+ */
+bool object_file_let_go(struct object_file *file, uint64_t *room);
 
 /* The address that the byte at a file offset was linked for, and the reverse. */
 bool object_file_address_of(const struct object_file *file, uint64_t offset, uint64_t *address);

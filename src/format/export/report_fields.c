@@ -400,9 +400,11 @@ json_object *report_meta(const struct report *report)
 	put_number(meta, "duration_ns", snapshot->span);
 	put_number(meta, "throttled", snapshot->losses[LOSS_THROTTLES]);
 	put_fraction(meta, "own_cost", snapshot->own_cost);
+	if (snapshot->target_cost >= 0)
+		put_fraction(meta, "target_cost", snapshot->target_cost);
 	if (report_has_weighed_calls(report)) {
 		put_number(meta, "calls", snapshot->calls);
-		put_flag(meta, "partial", status->flags & (STATUS_LOSSY | STATUS_INTERRUPTED));
+		put_flag(meta, "partial", status_count_flags(status) & COUNT_PARTIAL);
 	}
 	if (snapshot->is_diff)
 		put_number(meta, "old_samples", snapshot->old_samples);

@@ -22,7 +22,7 @@ struct field {
 	}
 
 enum {
-	MAX_FIELDS = 13
+	MAX_FIELDS = 14
 };
 
 /* This table is the file format. A new field goes at the end of its row. */
@@ -42,7 +42,8 @@ static const struct field layouts[EVENT_KIND_LIMIT][MAX_FIELDS] = {
 	[EVENT_SAMPLE] = { F(sample.task), F(sample.stack), F(sample.weight), F(sample.repeats),
 			   F(sample.calls) },
 	[EVENT_LOSS] = { F(loss.kind), F(loss.count) },
-	[EVENT_TICK] = { F(tick.own_cpu), F(tick.tracing_cpu), F(tick.idle_cpu), F(tick.all_cpu) },
+	[EVENT_TICK] = { F(tick.own_cpu), F(tick.tracing_cpu), F(tick.idle_cpu), F(tick.all_cpu),
+			 F(tick.scope_cpu), F(tick.added_cpu) },
 	[EVENT_STATUS] = { F(status.source), F(status.state), F(status.flags), F(status.generation),
 			   F(status.summary), F(status.problem), F(status.code_size),
 			   F(status.unit), F(status.event) },
@@ -52,7 +53,7 @@ static const struct field layouts[EVENT_KIND_LIMIT][MAX_FIELDS] = {
 				F(path_timing.total), F(path_timing.self), F(path_timing.max),
 				F(path_timing.histogram), F(path_timing.entries),
 				F(path_timing.overhead), F(path_timing.lines),
-				F(path_timing.system_call) },
+				F(path_timing.system_call), F(path_timing.longest_rough) },
 	[EVENT_KEPT_CALL] = { F(kept_call.tid), F(kept_call.cpu), F(kept_call.flags),
 			      F(kept_call.comm), F(kept_call.steps) },
 	[EVENT_FUNCTION_CALLS] = { F(function_calls.function), F(function_calls.caller),
@@ -68,7 +69,7 @@ static const struct field layouts[EVENT_KIND_LIMIT][MAX_FIELDS] = {
 			       F(probe_hits.flags), F(probe_hits.sum), F(probe_hits.finished),
 			       F(probe_hits.total_time), F(probe_hits.longest_time),
 			       F(probe_hits.durations), F(probe_hits.values), F(probe_hits.results),
-			       F(probe_hits.overhead) },
+			       F(probe_hits.overhead), F(probe_hits.longest_rough) },
 	[EVENT_PROBED_CALL] = { F(probed_call.probe), F(probed_call.stack), F(probed_call.pid),
 				F(probed_call.tid), F(probed_call.flags), F(probed_call.serial),
 				F(probed_call.duration), F(probed_call.result), F(probed_call.comm),

@@ -195,11 +195,9 @@ static void start_reading(struct jit_code *code)
 	code->is_reading = true;
 	snprintf(job->path, sizeof(job->path), "/tmp/perf-%u.map", code->owner.inner_pid);
 	jobs_submit(code->context->jobs, &loader_queue,
-		    (struct job_plan){ job,
-				       read_map,
-				       code,
-				       adopt_symbols,
-				       { job->path, code->fd < 0 ? code->root : code->fd, NULL } });
+		    (struct job_plan){
+			    job, read_map, code, adopt_symbols,
+			    .file = { job->path, code->fd < 0 ? code->root : code->fd, NULL } });
 }
 
 static uint32_t locate(void *state, struct raw_frame frame)

@@ -2,21 +2,11 @@
 
 #include "base/file.h"
 #include "base/foreign_file.h"
-#include "bpf_host/uprobe_link.h"
+#include "session/uprobes/file_links.h"
 
 /* A kprobe on a function's entry is a call, not a trap. */
 enum {
 	KPROBE_COST = 100
-};
-
-/*
- * A probe for one process misses what its children do before they get their own. A wide one, for
- * every process, does not; but it slows whoever else runs that code.
- */
-struct attached_file {
-	struct uprobe_places places;
-	bool is_wide;
-	struct map links; /* struct probe_link by pid; 0 is the wide one */
 };
 
 struct attachment {
@@ -34,29 +24,32 @@ struct attachment {
 	bool has_wide_files, has_narrow_files;
 	bool has_late_process;	   /* it joined while a job ran, which did not know of it */
 	struct map leader_changes; /* of each member that has had any, as of the last job */
-	uint64_t outsider_hits, charged_cost;
+	uint16_t round;
+	size_t closing_count; /* of links that are being taken out */
+	uint64_t outsider_hits, hooking_cost;
+	uint64_t misses_before; /* of the kernel's program and links, as last seen */
+	bool has_missed;
+	struct map dropped_sites; /* that the next job takes out */
 
 	/* These belong to the job while there is one. */
-	VEC(struct attached_file) files;
+	VEC(struct file_links) files;
 	struct probe_link kernel_link;
 };
 
 struct attachment_job {
 	struct attachment *attachment; /* of which it uses the files, and what never changes */
-	u32_vec pids;
-	u32_vec with_new_leader; /* the kernel still looks for their old main threads */
-	bool is_wanted, must_be_wide, must_choose, must_narrow;
-	struct error failure; /* or empty */
+	struct link_change change;
 };
 
-static struct probe_site *site_at(const struct attachment *attachment, size_t index)
+struct probe_site *attachment_site(const struct attachment *attachment, size_t index)
 {
 	return &attachment->session->programs->loader->sites[attachment->first_site + index];
 }
 
 static struct probe_state *probe_of(const struct attachment *attachment, size_t index)
 {
-	return &attachment->session->programs->loader->probes[site_at(attachment, index)->probe];
+	return &attachment->session->programs->loader
+			->probes[attachment_site(attachment, index)->probe];
 }
 
 /* The kernel tells a process by its main thread's address space, which goes when that exits. */
@@ -67,79 +60,10 @@ static bool is_headless(uint32_t pid)
 	return procfs_status(pid, &status) && status.is_zombie && procfs_is_alive(pid);
 }
 
-static void mark_overlap(const struct attachment *attachment, bool overlaps)
+static void mark_overlap(const struct attachment *attachment, uint32_t newest_round)
 {
 	for (size_t i = 0; i < attachment->site_count; i++)
-		probe_of(attachment, i)->is_narrowing = overlaps;
-}
-
-/* Whether no process but `pids` has the file mapped. */
-static bool is_private(const struct attached_file *file, const u32_vec *pids)
-{
-	u32_vec strangers = code_files_users(file->places.fd, pids, 1);
-	size_t count = strangers.count;
-
-	vec_free(&strangers);
-	return !count;
-}
-
-/* A process that has exited is no failure. */
-static void add_link(struct attachment_job *job, struct attached_file *file, uint32_t pid)
-{
-	struct probe_link link = { 0 };
-	struct error failure;
-
-	if (map_find(&file->links, pid))
-		return;
-	if (uprobe_link_attach(&link, job->attachment->program, &file->places, pid, &failure))
-		map_insert(&file->links, pid)->pointer = xmemdup(&link, sizeof(link));
-	else if (failure.message[0])
-		job->failure = failure;
-}
-
-static void drop_link(struct attached_file *file, uint64_t pid)
-{
-	struct probe_link *link = map_pointer(&file->links, pid);
-
-	if (link)
-		probe_link_detach(link);
-	free(link);
-	map_remove(&file->links, pid);
-}
-
-/* Detaches all that is not needed for `pids`, or everything if that is NULL. */
-static void prune_links(struct attached_file *file, const u32_vec *pids)
-{
-	struct map links = map_copy(&file->links);
-
-	map_foreach(link, &links)
-		if (!pids ||
-		    (file->is_wide ? link->key != 0 : !u32_vec_has(pids, (uint32_t)link->key)))
-			drop_link(file, link->key);
-	map_free(&links);
-}
-
-static void attach_file(struct attachment_job *job, struct attached_file *file)
-{
-	bool was_wide = file->is_wide, had_links = file->links.count;
-
-	if (job->must_be_wide || job->must_narrow || job->must_choose)
-		file->is_wide =
-			job->must_be_wide || (!job->must_narrow && is_private(file, &job->pids));
-	vec_foreach(pid, &job->with_new_leader)
-		drop_link(file, *pid);
-	/* Only the step from wide to narrow can be made without a gap or a hit counted twice. */
-	if (file->is_wide && !was_wide)
-		prune_links(file, NULL);
-	if (was_wide && !file->is_wide && had_links)
-		mark_overlap(job->attachment, true);
-	if (file->is_wide)
-		add_link(job, file, 0);
-	else
-		vec_foreach(pid, &job->pids)
-			add_link(job, file, *pid);
-	prune_links(file, &job->pids);
-	mark_overlap(job->attachment, false);
+		attachment_site(attachment, i)->newest_round = newest_round;
 }
 
 static void attach_kernel(struct attachment_job *job)
@@ -150,9 +74,9 @@ static void attach_kernel(struct attachment_job *job)
 	for (uint32_t i = 0; i < attachment->kernel_functions.count; i++)
 		if (!kprobe_link_attach(&attachment->kernel_link, attachment->program,
 					attachment->kernel_functions.items[i],
-					site_at(attachment, i)->roles & ROLE_RETURN,
+					attachment_site(attachment, i)->roles & ROLE_RETURN,
 					attachment->first_site + i, &failure))
-			job->failure = failure;
+			job->change.failure = failure;
 }
 
 static void run_job(void *data)
@@ -160,17 +84,11 @@ static void run_job(void *data)
 	struct attachment_job *job = data;
 	struct attachment *attachment = job->attachment;
 
-	vec_foreach(pid, &job->pids)
-		job->must_be_wide |= job->is_wanted && is_headless(*pid);
-	vec_foreach(file, &attachment->files) {
-		if (job->is_wanted)
-			attach_file(job, file);
-		else
-			prune_links(file, NULL);
-	}
-	if (!job->is_wanted)
-		probe_link_detach(&attachment->kernel_link);
-	else if (!attachment->kernel_link.singles.count)
+	vec_foreach(pid, &job->change.pids)
+		job->change.must_be_wide |= is_headless(*pid);
+	vec_foreach(file, &attachment->files)
+		file_links_change(file, &job->change);
+	if (!attachment->kernel_link.singles.count)
 		attach_kernel(job);
 }
 
@@ -186,34 +104,70 @@ static void destroy(struct attachment *attachment)
 	vec_free(&attachment->files);
 	text_list_free(&attachment->kernel_functions);
 	map_free(&attachment->leader_changes);
+	map_free(&attachment->dropped_sites);
 	free(attachment);
 }
 
 static void start_job(struct attachment *attachment);
 
+/* Returns false if it has been destroyed. */
+static bool go_on(struct attachment *attachment)
+{
+	if (!attachment->is_busy && !attachment->closing_count)
+		mark_overlap(attachment, 0);
+	start_job(attachment);
+	if (!attachment->is_released || attachment->is_busy || attachment->closing_count)
+		return true;
+	destroy(attachment);
+	return false;
+}
+
+static void close_link(void *link)
+{
+	probe_link_detach(link);
+}
+
+static void finish_closing(void *owner, UNUSED void *data)
+{
+	struct attachment *attachment = owner;
+
+	attachment->closing_count--;
+	go_on(attachment);
+}
+
+static void close_links(struct attachment *attachment, probe_link_vec *links)
+{
+	struct session *session = attachment->session;
+
+	attachment->closing_count += links->count;
+	vec_foreach(link, links)
+		jobs_submit(&session->jobs, bpf_programs_unhooking_queue(session->programs),
+			    (struct job_plan){ xmemdup(link, sizeof(*link)), close_link, attachment,
+					       finish_closing,
+					       .cpu_time = &attachment->hooking_cost });
+	vec_free(links);
+}
+
 static void finish_job(void *owner, void *data)
 {
 	struct attachment *attachment = owner;
-	struct attachment_job *job = data;
+	struct link_change *change = &((struct attachment_job *)data)->change;
 	bool was_awaited = attachment->is_awaited;
 
-	vec_free(&job->pids);
-	vec_free(&job->with_new_leader);
+	vec_free(&change->pids);
+	vec_free(&change->with_new_leader);
+	map_free(&change->dropped_sites);
+	close_links(attachment, &change->retired);
 	attachment->is_busy = false;
-	attachment->is_awaited = true;
-	attachment->is_attached = job->is_wanted;
+	attachment->is_awaited = attachment->is_attached = true;
 	attachment->has_wide_files = attachment->has_narrow_files = false;
 	vec_foreach(file, &attachment->files)
 		*(file->is_wide ? &attachment->has_wide_files : &attachment->has_narrow_files) =
 			true;
-	if (attachment->is_released && !attachment->is_attached) {
-		destroy(attachment);
-		return;
-	}
-	start_job(attachment);
-	if (!attachment->is_released && !attachment->session->is_stopping)
+	if (go_on(attachment) && !attachment->is_released && !attachment->session->is_stopping)
 		attachment->changed(attachment->owner,
-				    job->failure.message[0] ? &job->failure : NULL, was_awaited);
+				    change->failure.message[0] ? &change->failure : NULL,
+				    was_awaited);
 }
 
 static const struct process *process_of(const struct attachment *attachment, uint64_t pid)
@@ -244,29 +198,62 @@ static u32_vec take_new_leaders(struct attachment *attachment)
 	return pids;
 }
 
+static void look_for_misses(struct attachment *attachment)
+{
+	if (attachment->is_busy || !attachment->kernel_link.singles.count)
+		return;
+
+	uint64_t misses = bpf_program_misses(attachment->program) +
+			  kprobe_link_misses(&attachment->kernel_link);
+	attachment->has_missed |= misses > attachment->misses_before;
+	attachment->misses_before = misses;
+}
+
+static void detach(struct attachment *attachment)
+{
+	probe_link_vec retired = { 0 };
+
+	look_for_misses(attachment);
+	vec_foreach(file, &attachment->files)
+		file_links_retire(file, &retired);
+	if (attachment->kernel_link.singles.count)
+		vec_push(&retired, attachment->kernel_link);
+	attachment->kernel_link = (struct probe_link){ 0 };
+	attachment->is_attached = false;
+	close_links(attachment, &retired);
+}
+
 static void start_job(struct attachment *attachment)
 {
 	const struct scope_watch *watch = attachment->session->watch;
 
-	if (attachment->is_busy || (attachment->is_wanted == attachment->is_attached &&
-				    !(attachment->is_stale && attachment->is_wanted)))
+	if (!attachment->is_busy && attachment->is_attached && !attachment->is_wanted)
+		detach(attachment);
+	if (attachment->is_busy || attachment->closing_count || !attachment->is_wanted ||
+	    (attachment->is_attached && !attachment->is_stale))
 		return;
+	attachment->round = attachment->round % UINT16_MAX + 1;
+	if (attachment->is_attached && attachment->files.count)
+		mark_overlap(attachment, attachment->round);
+	if (!attachment->is_attached && attachment->kernel_functions.count)
+		attachment->misses_before = bpf_program_misses(attachment->program);
 
-	struct attachment_job *job = NEW(struct attachment_job);
-	*job = (struct attachment_job){
-		.attachment = attachment,
-		.pids = scope_watch_members(watch),
-		.with_new_leader = take_new_leaders(attachment),
-		.is_wanted = attachment->is_wanted,
-		.must_be_wide = attachment->is_always_wide || watch->scope.kind == SCOPE_SYSTEM,
-		.must_choose = !attachment->has_chosen_widths,
-		.must_narrow = attachment->must_narrow,
-	};
-	attachment->has_chosen_widths |= attachment->is_wanted;
-	attachment->is_busy = true;
+	struct attachment_job job = { attachment,
+				      { .program = attachment->program,
+					.round = attachment->round,
+					.pids = scope_watch_members(watch),
+					.with_new_leader = take_new_leaders(attachment),
+					.dropped_sites = attachment->dropped_sites,
+					.must_be_wide = attachment->is_always_wide ||
+							watch->scope.kind == SCOPE_SYSTEM,
+					.must_choose = !attachment->has_chosen_widths,
+					.must_narrow = attachment->must_narrow } };
+	attachment->dropped_sites = (struct map){ 0 };
+	attachment->has_chosen_widths = attachment->is_busy = true;
 	attachment->is_stale = false;
-	jobs_submit(&attachment->session->jobs, &probe_queue,
-		    (struct job_plan){ job, run_job, attachment, .finish = finish_job });
+	jobs_submit(&attachment->session->jobs, &hooking_queue,
+		    (struct job_plan){ xmemdup(&job, sizeof(job)), run_job, attachment, finish_job,
+				       .cpu_time = &attachment->hooking_cost });
 }
 
 static void add_file(struct attachment *attachment, const site_list *sites,
@@ -306,7 +293,7 @@ struct attachment *attachment_create(struct session *session, const struct attac
 					   .is_awaited = plan->is_awaited };
 	vec_foreach(site, plan->sites) {
 		struct probe_site *shared =
-			site_at(attachment, (size_t)(site - plan->sites->items));
+			attachment_site(attachment, (size_t)(site - plan->sites->items));
 
 		*shared = site->settings;
 		shared->probe += first_probe;
@@ -326,11 +313,10 @@ void attachment_release(struct attachment *attachment)
 {
 	/* Probe 0 counts nothing, and the owner's own may be given to someone else at once. */
 	for (size_t i = 0; i < attachment->site_count; i++)
-		site_at(attachment, i)->probe = 0;
+		attachment_site(attachment, i)->probe = 0;
 	attachment->is_released = true;
-	attachment_want(attachment, false);
-	if (!attachment->is_busy)
-		destroy(attachment);
+	attachment->is_wanted = false;
+	go_on(attachment);
 }
 
 void attachment_want(struct attachment *attachment, bool attached)
@@ -348,6 +334,14 @@ static void refresh(struct attachment *attachment)
 {
 	attachment->is_stale = true;
 	start_job(attachment);
+}
+
+void attachment_drop_sites(struct attachment *attachment, const u32_vec *indexes)
+{
+	vec_foreach(index, indexes)
+		map_insert(&attachment->dropped_sites, attachment->first_site + *index);
+	if (indexes->count)
+		refresh(attachment);
 }
 
 void attachment_replace_scope(struct attachment *attachment)
@@ -399,13 +393,19 @@ bool attachment_update(struct attachment *attachment)
 	return has_gap;
 }
 
-uint64_t attachment_take_cost(struct attachment *attachment)
+uint64_t attachment_take_hooking_cost(struct attachment *attachment)
 {
-	uint64_t before = attachment->charged_cost;
+	uint64_t cost = attachment->hooking_cost;
 
-	attachment->charged_cost = 0;
-	for (size_t i = 0; i < attachment->site_count; i++)
-		attachment->charged_cost +=
-			site_at(attachment, i)->hits * site_at(attachment, i)->trap_cost;
-	return attachment->charged_cost - before;
+	attachment->hooking_cost = 0;
+	return cost;
+}
+
+bool attachment_take_misses(struct attachment *attachment)
+{
+	look_for_misses(attachment);
+
+	bool has_missed = attachment->has_missed;
+	attachment->has_missed = false;
+	return has_missed;
 }

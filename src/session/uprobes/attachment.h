@@ -11,7 +11,7 @@ struct attachment_plan {
 	bool is_awaited; /* else counting may go on while it is first attached */
 };
 
-/* After each change, until the session stops. `failure` may be NULL. */
+/* Each time that it has been attached anew, until the session stops. `failure` may be NULL. */
 typedef void attachment_handler(void *owner, const struct error *failure, bool was_awaited);
 
 /* Its sites count their probes from `first_probe`. NULL if there is no room for them. */
@@ -29,5 +29,12 @@ void attachment_replace_scope(struct attachment *attachment);
 bool attachment_add_process(struct attachment *attachment);
 /* Now and then: notices outsiders, and main threads that have gone. Returns as above. */
 bool attachment_update(struct attachment *attachment);
-/* The CPU time that the kernel's traps have taken since the last call. */
-uint64_t attachment_take_cost(struct attachment *attachment);
+/* These two are since their last call: the CPU time of attaching and detaching; and whether the
+ * kernel has skipped hits of its own functions. */
+uint64_t attachment_take_hooking_cost(struct attachment *attachment);
+bool attachment_take_misses(struct attachment *attachment);
+
+/* In the order of the plan. It is shared with the kernel. */
+struct probe_site *attachment_site(const struct attachment *attachment, size_t index);
+/* Takes these sites out for good. No hit of the others is missed meanwhile. */
+void attachment_drop_sites(struct attachment *attachment, const u32_vec *indexes);

@@ -1,7 +1,6 @@
 #include "session/uprobes/probe_set.h"
 
-#define CALM_INTERVAL (250 * MILLISECOND)
-#define SLICED_INTERVAL (50 * MILLISECOND)
+#include "base/units.h"
 
 void probe_set_init(struct probe_set *set, struct session *session, const struct probe_set_ops *ops,
 		    void *owner)
@@ -20,6 +19,8 @@ void probe_set_free(struct probe_set *set)
 	vec_foreach(attachment, &set->attachments)
 		attachment_release(*attachment);
 	vec_free(&set->attachments);
+	for (size_t i = 0; i < set->probe_count; i++)
+		probe_set_state(set, i)->epoch = 0;
 	bpf_programs_release_slots(session->programs, SLOT_PROBE, set->first_probe,
 				   set->probe_count);
 	account_leave(&set->account);
@@ -31,7 +32,7 @@ bool probe_set_reserve(struct probe_set *set, uint32_t probe_count)
 	set->first_probe = bpf_programs_take_slots(set->session->programs, SLOT_PROBE, probe_count);
 	set->probe_count = set->first_probe ? probe_count : 0;
 	for (size_t i = 0; i < set->probe_count; i++)
-		*probe_set_state(set, i) = (struct probe_state){ 0 };
+		*probe_set_state(set, i) = (struct probe_state){ .first_of_set = set->first_probe };
 	return set->first_probe;
 }
 
@@ -65,10 +66,29 @@ void probe_set_doubt(struct probe_set *set, uint32_t doubts)
 	set_doubts(set, set->doubts | doubts);
 }
 
+void probe_set_explain(const struct probe_set *set, text_list *notes)
+{
+	if (set->doubts & DOUBT_UNLISTED)
+		notes_add(
+			notes,
+			"a process ran before it was known to be watched, so calls may be missing");
+	if (set->doubts & DOUBT_TOO_LOW)
+		notes_add(notes, "the estimates are lower bounds, since it may run much faster "
+				 "while the probes rest");
+	if (set->doubts & DOUBT_SKIPPED)
+		notes_add(notes, "the kernel has skipped some hits, so calls may be missing");
+	if (set->doubts & DOUBT_CROWDED)
+		notes_add(notes,
+			  "more than %s calls were open at once, and the newest are missing from "
+			  "the times",
+			  units_count(PROBE_MAX_OPEN_CALLS).text);
+}
+
 /* Those that hold at this moment, whatever came before. */
 static uint32_t present_doubts(const struct probe_set *set)
 {
 	return (set->account.allowance.resting ? DOUBT_ESTIMATED : 0) |
+	       (estimate_is_too_low(&set->account.estimate) ? DOUBT_TOO_LOW : 0) |
 	       (set->has_gaps ? DOUBT_LATE : 0) |
 	       (set->session->is_suspended && !set->is_paused ? DOUBT_SUSPENDED : 0) |
 	       (set->session->watch->roster.has_missed ? DOUBT_UNLISTED : 0);
@@ -82,30 +102,49 @@ static bool is_off(const struct probe_set *set)
 	       (set->has_started && session->watch->has_ended);
 }
 
-static uint64_t take_cost(struct probe_set *set)
+static struct cost_meter *meter_of(const struct probe_set *set)
 {
-	uint64_t busy_time = 0;
+	return &probe_set_state(set, 0)->meter;
+}
 
-	for (size_t i = 0; i < set->probe_count; i++)
-		busy_time += probe_set_state(set, i)->busy_time;
+static void charge(struct probe_set *set)
+{
+	struct account *account = &set->account;
+	uint64_t hooking = 0, since = account->allowance.updated;
 
-	uint64_t cost = busy_time - set->charged_time;
-	set->charged_time = busy_time;
 	vec_foreach(attachment, &set->attachments)
-		cost += attachment_take_cost(*attachment);
-	return cost;
+		hooking += attachment_take_hooking_cost(*attachment);
+
+	uint64_t cost = account_charge_meter(account, meter_of(set), hooking);
+	if (account->is_running && set->ops->economise &&
+	    set->ops->economise(account->owner, account->allowance.updated - since, cost))
+		allowance_forgive(&account->allowance);
+}
+
+/* It takes a system call for each probe in the kernel. */
+static void look_for_losses(struct probe_set *set)
+{
+	uint64_t untimed_calls = 0;
+	uint32_t doubts = 0;
+
+	vec_foreach(attachment, &set->attachments)
+		doubts |= attachment_take_misses(*attachment) ? DOUBT_SKIPPED : 0;
+	for (size_t i = 0; i < set->probe_count; i++)
+		untimed_calls += probe_set_state(set, i)->untimed_calls;
+	probe_set_doubt(set, doubts | (untimed_calls != set->untimed_calls ? DOUBT_CROWDED : 0));
+	set->untimed_calls = untimed_calls;
 }
 
 static void start_counting(struct probe_set *set)
 {
 	if (set->account.is_running)
 		return;
-	if (set->account.is_open)
-		stack_counts_collect(set->session->counts);
 	account_run(&set->account, clock_now());
+
+	/* Calls that were open when counting stopped have ended unseen. */
+	uint32_t epoch = ++set->session->programs->last_epoch;
 	for (size_t i = 0; i < set->probe_count; i++) {
-		/* Calls that were open when counting stopped have ended unseen. */
-		probe_set_state(set, i)->epoch++;
+		probe_set_state(set, i)->epoch = epoch;
 		__atomic_store_n(&probe_set_state(set, i)->is_enabled, true, __ATOMIC_RELEASE);
 	}
 }
@@ -126,8 +165,10 @@ void probe_set_steer(struct probe_set *set)
 {
 	bool is_attached = set->attachments.count, is_late = false;
 
+	if (!set->probe_count)
+		return;
 	set->was_off = is_off(set);
-	account_charge(&set->account, clock_now(), take_cost(set));
+	charge(set);
 	if (set->was_off || set->is_reshaping)
 		stop_counting(set, true);
 
@@ -145,11 +186,14 @@ void probe_set_steer(struct probe_set *set)
 		start_counting(set);
 	else
 		stop_counting(set, false);
-	probe_set_doubt(set, present_doubts(set) | (is_late ? DOUBT_LATE : 0));
+	account_set_alarm(&set->account, meter_of(set));
+	set_doubts(set, (set->doubts & ~(uint32_t)DOUBT_TOO_LOW) | present_doubts(set) |
+				(is_late ? DOUBT_LATE : 0));
 }
 
 void probe_set_forget(struct probe_set *set)
 {
+	estimate_reset(&set->account.estimate);
 	set_doubts(set, present_doubts(set));
 }
 
@@ -167,10 +211,7 @@ bool probe_set_must_restart(const struct probe_set *set)
 
 static uint64_t next_look(const struct probe_set *set)
 {
-	if (!set->account.is_open)
-		return NEVER;
-	return set->account.allowance.updated +
-	       (set->doubts & DOUBT_ESTIMATED ? SLICED_INTERVAL : CALM_INTERVAL);
+	return set->probe_count ? account_deadline(&set->account, meter_of(set)) : NEVER;
 }
 
 uint64_t probe_sets_update(struct session *session, bool is_due)
@@ -180,11 +221,14 @@ uint64_t probe_sets_update(struct session *session, bool is_due)
 	vec_foreach(each, &session->probe_sets) {
 		struct probe_set *set = *each;
 
-		if (is_due || now >= next_look(set) || is_off(set) != set->was_off ||
-		    account_share(&set->account) != set->account.allowance.share)
+		if (is_due || now >= next_look(set) || is_off(set) != set->was_off)
 			probe_set_steer(set);
+		if (is_due)
+			look_for_losses(set);
 		deadline = MIN(deadline, next_look(set));
 	}
+	if (is_due && session->probe_sets.count)
+		bpf_programs_evict(session->programs);
 	return deadline;
 }
 

@@ -11,9 +11,11 @@ struct probe_set_ops {
 	/* Emits what has been collected, multiplied by `factor`. */
 	void (*flush)(void *owner, uint64_t time, double factor);
 	attachment_handler *attached; /* may free the set */
-	/* These two may be NULL. */
+	/* The rest may be NULL. */
 	void (*doubts_changed)(void *owner);
 	void (*reshaped)(void *owner);
+	/* After each charge. Returns whether it has cut its cost, so that it need not rest. */
+	bool (*economise)(void *owner, uint64_t elapsed, uint64_t cost);
 };
 
 enum doubt {
@@ -21,9 +23,10 @@ enum doubt {
 	DOUBT_LATE = 1 << 1,	  /* a process has run before it could be probed */
 	DOUBT_SUSPENDED = 1 << 2, /* functop was stopped for a while */
 	DOUBT_UNLISTED = 1 << 3,  /* a process has run before the kernel knew of it */
+	DOUBT_TOO_LOW = 1 << 4,	  /* the estimates are only lower bounds */
+	DOUBT_SKIPPED = 1 << 5,	  /* the kernel has skipped hits */
+	DOUBT_CROWDED = 1 << 6,	  /* too many calls were open at once */
 };
-
-#define UNLISTED_NOTE "a process ran before it was known to be watched, so calls may be missing"
 
 struct probe_set {
 	struct session *session;
@@ -40,7 +43,7 @@ struct probe_set {
 	bool is_reshaping; /* it does not count until all is attached; then `reshaped` is called */
 
 	bool was_off;
-	uint64_t charged_time;
+	uint64_t untimed_calls;
 };
 
 /* The set must not move. Those with the same `ops` share one source's part of the budget. */
@@ -57,6 +60,8 @@ void probe_set_detach(struct probe_set *set, struct attachment *attachment);
 /* Acts at once on what the owner has changed. */
 void probe_set_steer(struct probe_set *set);
 void probe_set_doubt(struct probe_set *set, uint32_t doubts);
+/* Adds a sentence for each doubt that does not depend on what is probed. */
+void probe_set_explain(const struct probe_set *set, text_list *notes);
 /* The counts so far are gone, and the doubts go with them. */
 void probe_set_forget(struct probe_set *set);
 /* The same, but a slice that waits for its rest is flushed first. */

@@ -1,2 +1,3 @@
 libfunctop_a_SOURCES += \
-	src/sources/cpu/cpu.c src/sources/cpu/cpu.h
+	src/sources/cpu/cpu.c src/sources/cpu/cpu.h \
+	src/sources/cpu/sampling_cost.c src/sources/cpu/sampling_cost.h

@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "base/units.h"
 #include "session/bpf_programs.h"
+#include "sources/cpu/sampling_cost.h"
 
 enum {
 	/* Neither is a multiple of the kernel's tick or of common timers. */
@@ -27,6 +28,9 @@ struct sampling {
 	struct scoped_events sampler, anchors;
 	uint64_t exits, exits_since; /* of the scope's threads, as of then */
 	struct sampled_event event;
+	struct sampling_cost cost;
+	bool is_held;
+	uint32_t held_set;  /* the serial of the one that has been switched off, or 0 */
 	uint32_t qualities; /* status flags from whoever counts the event */
 	bool awaits_event;  /* the first one has yet to be chosen */
 	bool has_failed;
@@ -202,6 +206,7 @@ static void opened(void *owner, const struct error *failure)
 	else if (set && set->attr.config2)
 		session->programs->loader->events->live_set = set->serial;
 	session->resolver.may_repeat = set && set->is_by_task;
+	sampling_cost_follow(&sampling->cost, set);
 	sampling->cannot_grow = sampling->is_growing && failure;
 	sampling->is_growing = false;
 	session->resolver.unwound = session->resolver.out_of_bytes = 0;
@@ -217,6 +222,7 @@ static void *create(struct session *session)
 	*sampling = (struct sampling){ session,
 				       { sampling, plan, .opened = opened },
 				       { sampling, .plan = plan_anchors },
+				       .cost.session = session,
 				       .awaits_event = session->config->event };
 	if (rate != DEFAULT_RATE && !perf_check_rate(&watch->support, rate, &error)) {
 		sampling_fail(sampling, &error);
@@ -269,6 +275,18 @@ static void watch_exits(struct sampling *sampling)
 	}
 }
 
+/* The events belong to a job while there is one. */
+static void follow_hold(struct sampling *sampling)
+{
+	struct perf_set *set = sampling->sampler.set;
+
+	if (!set || sampling->session->watch->is_busy ||
+	    sampling->is_held == (sampling->held_set == set->serial))
+		return;
+	perf_set_switch(set, !sampling->is_held);
+	sampling->held_set = sampling->is_held ? set->serial : 0;
+}
+
 static uint64_t update(void *self)
 {
 	struct sampling *sampling = self;
@@ -284,13 +302,38 @@ static uint64_t update(void *self)
 		scope_watch_reopen(watch, &sampling->sampler, false);
 	}
 	watch_exits(sampling);
+	follow_hold(sampling);
 	return NEVER;
+}
+
+static void flush(void *self, UNUSED uint64_t time)
+{
+	struct sampling *sampling = self;
+	const struct scope_watch *watch = sampling->session->watch;
+	const struct event_spec *spec = &sampling->event.spec;
+	uint32_t rate = rate_for(sampling, &watch->scope);
+	bool has_timer = is_timer(spec, &watch->support);
+
+	sampling_cost_read_timers(&sampling->cost, sampling->sampler.set, true);
+	if (rate && (has_timer || spec->family == FAMILY_CPU))
+		sampling_cost_report(&sampling->cost, SECOND / rate);
+	else
+		sampling_cost_report(&sampling->cost, has_timer ? spec->period : 0);
+}
+
+static void stop(void *self)
+{
+	struct sampling *sampling = self;
+
+	sampling_cost_read_timers(&sampling->cost, sampling->sampler.set, false);
 }
 
 const struct source_ops cpu_source = {
 	.create = create,
 	.scope_replaced = scope_replaced,
 	.update = update,
+	.flush = flush,
+	.stop = stop,
 	.destroy = free,
 };
 
@@ -300,17 +343,18 @@ void sampling_change_event(struct sampling *sampling, const struct sampled_event
 		sampling->session->programs->loader->events->live_set = 0;
 	sampling->event = *event;
 	sampling->qualities = 0;
-	sampling->awaits_event = sampling->is_growing = sampling->forks_often = false;
+	sampling->awaits_event = sampling->is_growing = sampling->forks_often = sampling->is_held =
+		false;
 	sampling->session->resolver.trims_tracepoints =
 		event->spec.family == FAMILY_TRACEPOINT || event_spec_has_waits(&event->spec);
 	scope_watch_reopen(sampling->session->watch, &sampling->sampler, true);
 	publish(sampling, NULL);
 }
 
-void sampling_disable(struct sampling *sampling)
+void sampling_hold(struct sampling *sampling, bool is_held)
 {
-	if (sampling->sampler.set && !sampling->session->watch->is_busy)
-		perf_set_switch(sampling->sampler.set, false);
+	sampling->is_held = is_held;
+	follow_hold(sampling);
 }
 
 void sampling_qualify(struct sampling *sampling, uint32_t flags)

@@ -14,8 +14,8 @@ struct sampled_event {
 
 /* No sample of the old event is taken after this. */
 void sampling_change_event(struct sampling *sampling, const struct sampled_event *event);
-/* Takes the perf events out of action, until the next change of event. */
-void sampling_disable(struct sampling *sampling);
+/* Takes the perf events out of action, or puts them back. So does a change of event. */
+void sampling_hold(struct sampling *sampling, bool is_held);
 /* Adds such flags as STATUS_SLICED to the status, or takes them away. */
 void sampling_qualify(struct sampling *sampling, uint32_t flags);
 void sampling_fail(struct sampling *sampling, const struct error *error);

@@ -132,5 +132,6 @@ uint32_t allocations_flags(const struct allocations *allocations)
 	uint32_t doubts = allocations->set.doubts;
 
 	return (doubts & DOUBT_ESTIMATED ? STATUS_SLICED : 0) |
-	       (doubts & ~(uint32_t)DOUBT_ESTIMATED ? STATUS_LOSSY : 0);
+	       (doubts & DOUBT_TOO_LOW ? STATUS_TOO_LOW : 0) |
+	       (doubts & ~(uint32_t)(DOUBT_ESTIMATED | DOUBT_TOO_LOW) ? STATUS_LOSSY : 0);
 }

@@ -59,7 +59,21 @@ static struct event_settings *settings_of(const struct counted_event *event)
 	return event->session->programs->loader->events;
 }
 
-void counted_event_start(struct counted_event *event, const struct event_spec *spec)
+static void flush(void *owner, uint64_t time, double factor)
+{
+	const struct counted_event *event = owner;
+
+	for (size_t i = 0; i < ARRAY_SIZE(event->kinds); i++)
+		stack_counts_flush(event->session->counts, event->kinds[i].serial, time, factor);
+}
+
+static uint64_t losses_so_far(const struct counted_event *event)
+{
+	return settings_of(event)->lost + bpf_program_misses(event->program);
+}
+
+void counted_event_start(struct counted_event *event, const struct event_spec *spec,
+			 const struct bpf_program *program)
 {
 	struct session *session = event->session;
 	const struct scope *scope = &session->watch->scope;
@@ -77,13 +91,25 @@ void counted_event_start(struct counted_event *event, const struct event_spec *s
 					       stack_counts_add_owner(session->counts, owner),
 					       wait };
 	}
+	event->account = (struct account){ &session->budget,
+					   event,
+					   flush,
+					   event,
+					   .counts_time = event->has_waits,
+					   .is_exact_by_default = !event->has_waits,
+					   .charged = settings_of(event)->meter };
+	account_join(&event->account);
+	event->program = program;
+	event->reported_losses = losses_so_far(event);
 	counted_event_reset(event);
 	counted_event_switch_on(event);
 }
 
 void counted_event_end(struct counted_event *event)
 {
-	counted_event_switch_off(event);
+	counted_event_switch_off(event, false);
+	if (event->kinds[0].serial)
+		account_leave(&event->account);
 	for (size_t i = 0; i < ARRAY_SIZE(event->kinds); i++) {
 		stack_counts_remove_owner(event->session->counts, event->kinds[i].serial);
 		event->kinds[i].serial = 0;
@@ -91,10 +117,25 @@ void counted_event_end(struct counted_event *event)
 	event->session->counts->waits_until = 0;
 }
 
-void counted_event_switch_on(const struct counted_event *event)
+uint64_t counted_event_update(struct counted_event *event, bool is_due)
+{
+	struct cost_meter *meter = &settings_of(event)->meter;
+
+	if (is_due || clock_now() >= account_deadline(&event->account, meter)) {
+		account_charge_meter(&event->account, meter, event->hooking_cost);
+		account_set_alarm(&event->account, meter);
+		event->hooking_cost = 0;
+	}
+	return account_deadline(&event->account, meter);
+}
+
+void counted_event_switch_on(struct counted_event *event)
 {
 	struct event_settings *settings = settings_of(event);
 
+	counted_event_update(event, true);
+	settings->found_since = event->account.is_open ? clock_now() : 0;
+	account_run(&event->account, clock_now());
 	if (event->family == FAMILY_TRACEPOINT)
 		settings->tracepoint_serial = event->kinds[0].serial;
 	if (event->family == FAMILY_SOFTWARE)
@@ -106,7 +147,7 @@ void counted_event_switch_on(const struct counted_event *event)
 	event->session->counts->waits_until = NEVER;
 }
 
-void counted_event_switch_off(const struct counted_event *event)
+void counted_event_switch_off(struct counted_event *event, bool is_pause)
 {
 	struct stack_counts *counts = event->session->counts;
 
@@ -118,6 +159,13 @@ void counted_event_switch_off(const struct counted_event *event)
 	struct event_settings *settings = settings_of(event);
 	settings->tracepoint_serial = settings->software_serial = 0;
 	memset(settings->wait_serials, 0, sizeof(settings->wait_serials));
+	counted_event_update(event, true);
+	event->account.is_running = false;
+	event->was_sliced |= event->account.allowance.resting && !is_pause;
+	if (is_pause && event->account.is_open) {
+		stack_counts_collect(counts);
+		account_pause(&event->account);
+	}
 }
 
 /* A virtual CPU that is held back misses its timer's samples, and its thread is in no wait. */
@@ -141,19 +189,18 @@ static void watch_steal(struct counted_event *event)
 			units_share(stolen, all).text);
 }
 
-void counted_event_flush(struct counted_event *event, uint64_t time)
+uint32_t counted_event_report(struct counted_event *event, uint64_t time)
 {
 	struct session *session = event->session;
-	uint64_t cost = settings_of(event)->busy_time - event->charged_time,
-		 lost = settings_of(event)->lost - event->reported_losses;
+	uint64_t losses = losses_so_far(event);
 
-	event->charged_time += cost;
-	event->reported_losses += lost;
-	session->budget.unreported_cost += cost;
+	counted_event_update(event, true);
 	watch_steal(event);
-	for (size_t i = 0; i < ARRAY_SIZE(event->kinds); i++)
-		stack_counts_flush(session->counts, event->kinds[i].serial, time, 1);
-	emit_loss(&session->emitter, time, LOSS_SAMPLES, lost);
+	emit_loss(&session->emitter, time, LOSS_SAMPLES, losses - event->reported_losses);
+	event->reported_losses = losses;
+	return (event->was_sliced ? STATUS_SLICED : 0) |
+	       (estimate_is_too_low(&event->account.estimate) ? STATUS_TOO_LOW : 0) |
+	       (session->watch->roster.has_missed ? STATUS_LOSSY : 0);
 }
 
 void counted_event_reset(struct counted_event *event)
@@ -161,6 +208,7 @@ void counted_event_reset(struct counted_event *event)
 	for (size_t i = 0; i < ARRAY_SIZE(event->kinds); i++)
 		stack_counts_discard(event->session->counts, event->kinds[i].serial);
 	event->has_stolen_time = false;
+	event->was_sliced = event->account.allowance.resting;
 	if (event->family == FAMILY_WALL)
 		event->times_before = procfs_cpu_times(NULL);
 }

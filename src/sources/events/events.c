@@ -13,7 +13,8 @@ struct events {
 	struct event_spec *wanted; /* until its job starts; else NULL */
 	text_list names;	   /* for the prompt; empty until it asks */
 	bool is_busy, must_find_waits;
-	bool is_detached, was_suspended; /* by Ctrl-Z: now, and since the last reset */
+	bool is_detached;		  /* for a rest, or by Ctrl-Z */
+	bool is_suspended, was_suspended; /* now, and since the last reset */
 
 	struct event_links links; /* only probe_queue looks inside */
 	struct counted_event counted;
@@ -68,22 +69,28 @@ static void detach(void *data)
 	bpf_events_detach(&job->links, job->worker->loader, job->waits_until);
 }
 
-static void release_links(struct session *session, struct event_links *links, uint64_t waits_until)
+static void release_links(struct events *events, struct event_links *links, uint64_t waits_until)
 {
+	struct session *session = events->session;
 	struct links_job job = { &session->programs->worker, *links, .waits_until = waits_until };
 
 	if (links->hits || links->wakeups)
 		jobs_submit(&session->jobs, &probe_queue,
-			    (struct job_plan){ xmemdup(&job, sizeof(job)), .work = detach });
+			    (struct job_plan){ xmemdup(&job, sizeof(job)), .work = detach,
+					       .cpu_time = &events->counted.hooking_cost });
 	*links = (struct event_links){ 0 };
 }
+
+static void prepare(void *data);
 
 static void submit(struct events *events, void *job, void (*work)(void *data),
 		   void (*finish)(void *owner, void *data))
 {
 	events->is_busy = true;
 	jobs_submit(&events->session->jobs, &probe_queue,
-		    (struct job_plan){ job, work, events, .finish = finish });
+		    (struct job_plan){
+			    job, work, events, finish,
+			    .cpu_time = work == prepare ? NULL : &events->counted.hooking_cost });
 }
 
 /* `job` is NULL for an event that is only sampled. */
@@ -92,9 +99,9 @@ static void change_to(struct events *events, const struct event_spec *spec, stru
 	struct session *session = events->session;
 
 	counted_event_end(&events->counted);
-	release_links(session, &events->links, 0);
+	release_links(events, &events->links, 0);
 	allocations_end(&events->allocations);
-	events->is_detached = events->was_suspended = false;
+	events->is_detached = events->is_suspended = events->was_suspended = false;
 	events->present = (struct sampled_event){ .spec = *spec };
 	if (job) {
 		bpf_programs_adopt(session->programs);
@@ -107,7 +114,7 @@ static void change_to(struct events *events, const struct event_spec *spec, stru
 	if (!session->is_starting)
 		session->reset(session);
 	if (job && spec->family != FAMILY_ALLOC) {
-		counted_event_start(&events->counted, spec);
+		counted_event_start(&events->counted, spec, job->program);
 		events->must_find_waits = true;
 	} else if (job && !allocations_start(&events->allocations, session, job->program,
 					     &job->allocators, &job->error)) {
@@ -168,7 +175,7 @@ static void finish_preparing(void *owner, void *data)
 	} else if (!session->is_stopping) {
 		change_to(events, &job->spec, job);
 	}
-	release_links(session, &job->links, 0);
+	release_links(events, &job->links, 0);
 	allocator_plan_free(&job->allocators);
 	scope_files_free(&job->scope_files);
 }
@@ -216,10 +223,13 @@ static void learn_waits(void *owner, void *data)
 {
 	struct events *events = owner;
 	struct links_job *job = data;
+	uint64_t began = clock_read(CLOCK_THREAD_CPUTIME_ID);
 
 	events->is_busy = false;
+	events->session->programs->loader->events->found_since = 0;
 	vec_foreach(record, &job->records)
 		resolver_add(&events->session->resolver, *record);
+	events->counted.hooking_cost += clock_read(CLOCK_THREAD_CPUTIME_ID) - began;
 	vec_free(&job->records);
 }
 
@@ -232,13 +242,12 @@ static void finish_resuming(void *owner, void *data)
 	if (job->has_failed)
 		sampling_fail(events->sampling, &job->error);
 	if (job->has_failed || events->session->is_stopping) {
-		release_links(events->session, &job->links, 0);
+		release_links(events, &job->links, 0);
 		return;
 	}
 	events->links = job->links;
-	/* For a new sampler. */
-	sampling_change_event(events->sampling, &events->present);
 	counted_event_switch_on(&events->counted);
+	sampling_hold(events->sampling, false);
 	events->must_find_waits = true;
 }
 
@@ -248,19 +257,38 @@ static void follow_suspension(struct events *events)
 	struct session *session = events->session;
 
 	if (session->is_suspended)
-		sampling_disable(events->sampling);
-	if (events->is_busy || session->is_suspended == events->is_detached)
+		sampling_hold(events->sampling, true);
+	if (events->is_busy || session->is_suspended == events->is_suspended)
 		return;
-	if (session->is_suspended) {
-		events->is_detached = events->was_suspended = true;
-		counted_event_switch_off(&events->counted);
-		release_links(session, &events->links, session->counts->waits_until);
+	events->is_suspended = session->is_suspended;
+	events->was_suspended = true;
+	if (session->is_suspended)
+		counted_event_switch_off(&events->counted, true);
+	else
+		session_say(session, MESSAGE_PROBLEM,
+			    "%s was not counted while functop was suspended",
+			    events->present.spec.name);
+}
+
+/* A slice lasts until its waits have been found, since those would be missing from it. */
+static void follow_budget(struct events *events)
+{
+	struct session *session = events->session;
+	bool is_off = events->is_suspended || (events->counted.account.allowance.resting &&
+					       !(events->must_find_waits && events->links.finder));
+
+	if (events->is_busy || is_off == events->is_detached)
+		return;
+	if (is_off) {
+		events->is_detached = true;
+		counted_event_switch_off(&events->counted, false);
+		release_links(events, &events->links, session->counts->waits_until);
+		if (events->present.spec.family == FAMILY_SOFTWARE)
+			sampling_hold(events->sampling, true);
 		return;
 	}
 
 	struct change_job job = { &session->programs->worker, .spec = events->present.spec };
-	session_say(session, MESSAGE_PROBLEM, "%s was not counted while functop was suspended",
-		    job.spec.name);
 	submit(events, xmemdup(&job, sizeof(job)), attach, finish_resuming);
 }
 
@@ -357,6 +385,7 @@ static uint64_t update(void *self)
 	struct events *events = self;
 	struct session *session = events->session;
 	struct bpf_loader *loader = session->programs->loader;
+	uint64_t deadline = NEVER;
 
 	if (session->is_stopping)
 		return NEVER;
@@ -365,8 +394,11 @@ static uint64_t update(void *self)
 		loader->events->waits_from = session->emitter.origin;
 	if (events->wanted && !events->is_busy)
 		start_change(events);
-	if (events->counted.kinds[0].serial)
+	if (events->counted.kinds[0].serial) {
+		deadline = counted_event_update(&events->counted, false);
 		follow_suspension(events);
+		follow_budget(events);
+	}
 	if (events->must_find_waits && !events->is_busy && events->links.finder) {
 		struct links_job job = { &session->programs->worker, .links = events->links };
 
@@ -375,9 +407,13 @@ static uint64_t update(void *self)
 	}
 	if (events->allocations.serial)
 		allocations_update(&events->allocations);
-	if (events->allocations.serial && probe_set_must_restart(&events->allocations.set))
+	/* Exact counts must not be added to estimates. */
+	if (events->allocations.serial
+		    ? probe_set_must_restart(&events->allocations.set)
+		    : events->counted.kinds[0].serial && events->counted.was_sliced &&
+			      session->budget.limit <= 0)
 		session->reset(session);
-	return NEVER;
+	return deadline;
 }
 
 static bool is_settled(const void *self)
@@ -392,15 +428,12 @@ static void flush(void *self, uint64_t time)
 {
 	struct events *events = self;
 
-	if (events->allocations.serial) {
+	if (events->allocations.serial)
 		sampling_qualify(events->sampling, allocations_flags(&events->allocations));
-	} else if (events->counted.kinds[0].serial) {
-		sampling_qualify(
-			events->sampling,
-			(events->was_suspended ? STATUS_INTERRUPTED : 0) |
-				(events->session->watch->roster.has_missed ? STATUS_LOSSY : 0));
-		counted_event_flush(&events->counted, time);
-	}
+	else if (events->counted.kinds[0].serial)
+		sampling_qualify(events->sampling,
+				 (events->was_suspended ? STATUS_INTERRUPTED : 0) |
+					 counted_event_report(&events->counted, time));
 }
 
 static void reset(void *self)
@@ -408,7 +441,7 @@ static void reset(void *self)
 	struct events *events = self;
 
 	counted_event_reset(&events->counted);
-	events->was_suspended = events->is_detached;
+	events->was_suspended = events->is_suspended;
 	if (events->allocations.serial) {
 		probe_set_restart(&events->allocations.set);
 		sampling_qualify(events->sampling, allocations_flags(&events->allocations));
@@ -418,7 +451,7 @@ static void reset(void *self)
 /* The links stay until the end, since the waits that are open have yet to be read. */
 static void stop(void *self)
 {
-	counted_event_switch_off(&((struct events *)self)->counted);
+	counted_event_switch_off(&((struct events *)self)->counted, true);
 }
 
 static void destroy(void *self)

@@ -10,6 +10,9 @@
 
 #include <unistd.h>
 
+/* Its cost is known only from samples, and a change of hooks can itself take 100 ms. */
+#define FTRACE_BUDGET_WINDOW (2 * SECOND)
+
 static void repair_tracefs(struct session *session)
 {
 	struct error error;
@@ -37,7 +40,8 @@ static void *create(struct session *session)
 				     .settings = trace_settings_default(),
 				     .budget_limit = session->budget.limit,
 				     .account = { &session->budget, tracing,
-						  .flush = trace_intake_flush } };
+						  .flush = trace_intake_flush,
+						  .window = FTRACE_BUDGET_WINDOW } };
 	/* So that the pane can say at once what it needs. For root that takes work, and waits for a
 	 * key. */
 	if (session->config->has_screen && geteuid())

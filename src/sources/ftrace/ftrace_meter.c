@@ -87,11 +87,12 @@ static bool is_hook_code(const struct kernel_symbols *kernel, uint64_t address, 
 	return is_leaf && !strcmp(name, "return_to_handler");
 }
 
-uint64_t ftrace_meter_read(struct ftrace_meter *meter, const struct kernel_symbols *kernel)
+struct cost ftrace_meter_read(struct ftrace_meter *meter, const struct session *session)
 {
+	const struct kernel_symbols *kernel = &session->resolver.kernel.symbols;
 	record_vec records = { 0 };
 	uint32_t own_pid = (uint32_t)getpid();
-	uint64_t cost = 0;
+	struct cost cost = { 0 };
 
 	perf_set_drain(meter->set, &records);
 	vec_foreach(record, &records) {
@@ -102,7 +103,9 @@ uint64_t ftrace_meter_read(struct ftrace_meter *meter, const struct kernel_symbo
 
 		for (size_t i = 0; counts && !in_hook && i < sample->kernel_frames.count; i++)
 			in_hook = is_hook_code(kernel, sample->kernel_frames.items[i], !i);
-		cost += in_hook ? sample->period : 0;
+		cost.hits += in_hook ? sample->period : 0;
+		if (in_hook && scope_watch_covers(session->watch, (*record)->pid))
+			cost.on_target += sample->period;
 		free(*record);
 	}
 	vec_free(&records);

@@ -4,12 +4,12 @@
  */
 #pragma once
 
-#include "symbols/kernel_symbols.h"
+#include "session/scope_watch.h"
 
 /* NULL if the whole system cannot be sampled. */
 struct ftrace_meter *ftrace_meter_open(void);
 void ftrace_meter_close(struct ftrace_meter *meter);
 /* True once a CPU has come online, or back. It may run beside ftrace_meter_read(). */
 bool ftrace_meter_misses_a_cpu(struct ftrace_meter *meter);
-/* Nanoseconds, summed over all CPUs, since the last call. */
-uint64_t ftrace_meter_read(struct ftrace_meter *meter, const struct kernel_symbols *kernel);
+/* Summed over all CPUs, since the last call. */
+struct cost ftrace_meter_read(struct ftrace_meter *meter, const struct session *session);

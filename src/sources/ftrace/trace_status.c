@@ -128,6 +128,7 @@ void tracing_publish(struct tracing *tracing, uint64_t time)
 		(intake && intake->narrowing.ever_narrowed ? STATUS_NARROWED : 0) |
 		(tracing->was_interrupted ? STATUS_INTERRUPTED : 0) |
 		(tracing->was_sliced ? STATUS_SLICED : 0) |
+		(estimate_is_too_low(&tracing->account.estimate) ? STATUS_TOO_LOW : 0) |
 		((intake && intake->has_lost_records) || tracing->last_join ? STATUS_LOSSY : 0);
 	if (tracing->last_join && !status.problem)
 		status.problem =

@@ -37,21 +37,22 @@ bool tracing_load_lists(struct tracing *tracing)
 	return tracing_has_lists(tracing);
 }
 
-static uint64_t take_cost(struct tracing *tracing)
+static struct cost take_cost(struct tracing *tracing, uint64_t hooking)
 {
 	struct trace_intake *intake = tracing->intake;
 	struct ftrace_meter *meter = tracing->driver.meter;
-	uint64_t cost =
-		intake->cpu_time +
-		(meter ? ftrace_meter_read(meter, &tracing->session->resolver.kernel.symbols)
-		       : intake->records * ASSUMED_RECORD_COST);
+	uint64_t assumed = intake->records * ASSUMED_RECORD_COST;
+	struct cost cost = meter ? ftrace_meter_read(meter, tracing->session)
+				 : (struct cost){ assumed, .on_target = assumed };
 
+	cost.hits += intake->cpu_time;
+	cost.hooking = hooking;
 	intake->cpu_time = intake->records = 0;
 	return cost;
 }
 
-/* Charges the time up to `now`, and `extra` CPU time, to the budget or to the burst. */
-static void charge(struct tracing *tracing, uint64_t now, uint64_t extra)
+/* Charges the time up to `now`, and that of `hooking`, to the budget or to the burst. */
+static void charge(struct tracing *tracing, uint64_t now, uint64_t hooking)
 {
 	struct account *account = &tracing->account;
 
@@ -59,16 +60,16 @@ static void charge(struct tracing *tracing, uint64_t now, uint64_t extra)
 		return;
 
 	struct narrowing *narrowing = &tracing->intake->narrowing;
-	uint64_t cost = take_cost(tracing) + extra;
+	struct cost cost = take_cost(tracing, hooking);
 	/* A burst is short, and pays by putting off the next one. So learning never makes counts
 	 * inexact. */
 	bool is_burst = tracing->intake->narrows && tracing->is_wide && account->is_running;
 
-	account_charge(account, now, is_burst ? 0 : cost);
+	account_charge(account, now, is_burst ? (struct cost){ 0 } : cost);
 	if (is_burst) {
-		account->budget->unreported_cost += cost;
-		narrowing_update(narrowing, MAX(now, narrowing->wide_since), cost,
-				 account->allowance.share);
+		budget_show(account->budget, cost);
+		narrowing_update(narrowing, MAX(now, narrowing->wide_since),
+				 cost.hits + cost.hooking, account->allowance.share);
 	}
 }
 
@@ -91,7 +92,9 @@ static void began_recording(struct tracing *tracing, const struct step_outcome *
 	if (tracing->account.is_open) {
 		charge(tracing, outcome->finished, outcome->cpu_time);
 	} else {
-		take_cost(tracing);
+		budget_show(&tracing->session->budget,
+			    (struct cost){ .hooking = outcome->cpu_time });
+		take_cost(tracing, 0);
 		account_join(&tracing->account);
 	}
 	account_run(&tracing->account, outcome->finished);
@@ -105,11 +108,11 @@ static void began_recording(struct tracing *tracing, const struct step_outcome *
 /* The change is part of a burst, and is paid for in the same way. */
 static void changed_hooks(struct tracing *tracing, const struct step_outcome *outcome)
 {
-	uint64_t cost = take_cost(tracing) + outcome->cpu_time;
+	struct cost cost = take_cost(tracing, outcome->cpu_time);
 
-	tracing->session->budget.unreported_cost += cost;
+	budget_show(&tracing->session->budget, cost);
 	if (!tracing->is_wide)
-		narrowing_charge(&tracing->intake->narrowing, cost,
+		narrowing_charge(&tracing->intake->narrowing, cost.hits + cost.hooking,
 				 tracing->account.allowance.share);
 }
 
@@ -188,6 +191,7 @@ static void start_generation(struct tracing *tracing)
 	tracing->intake = trace_intake_create(tracing->session, &tracing->settings);
 	tracing->account.owner = tracing->intake;
 	tracing->generation++;
+	estimate_reset(&tracing->account.estimate);
 	/* The first process of an empty scope may be what starts it. */
 	if (clock_now() - tracing->last_join > SECOND)
 		tracing->last_join = 0;

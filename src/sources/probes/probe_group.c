@@ -21,8 +21,7 @@ static void publish(struct probed_function *function, enum source_state state)
 		text_list_add(&notes, LATE_NOTE);
 	if (doubts & DOUBT_SUSPENDED)
 		text_list_add(&notes, "calls were not counted while functop was suspended");
-	if (doubts & DOUBT_UNLISTED)
-		text_list_add(&notes, UNLISTED_NOTE);
+	probe_set_explain(&function->group->set, &notes);
 
 	char *note = text_list_join(&notes, "; ");
 	event.state = state;
@@ -173,11 +172,11 @@ static bool add_function(struct probe_group *group, const struct probe_spec *spe
 		(struct count_owner){ function, emit_hits, .is_timed = spec->is_timed,
 				      .has_clock = spec->is_timed,
 				      .sum_is_signed = planned->measures & MEASURE_SUM_IS_SIGNED });
-	*state = (struct probe_state){ .serial = function->serial,
-				       .is_timed = spec->is_timed,
-				       .call_ring = group->call_ring,
-				       .relations = spec->comparisons,
-				       .limit = spec->limit };
+	state->serial = function->serial;
+	state->is_timed = spec->is_timed;
+	state->call_ring = group->call_ring;
+	state->relations = spec->comparisons;
+	state->limit = spec->limit;
 	return function->serial;
 }
 

@@ -114,7 +114,7 @@ static void keep_batches(struct tree_plan *plan, const struct tree_request *requ
 {
 	for (uint32_t i = 0; i < request->batches->count; i++) {
 		const struct map *batch = &request->batches->items[i].bodies;
-		bool is_wanted = true;
+		bool is_wanted = !request->starts_afresh;
 
 		map_foreach(body, batch)
 			is_wanted &=

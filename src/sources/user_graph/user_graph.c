@@ -21,7 +21,10 @@ static void gather_notes(const struct user_tree *tree, text_list *notes)
 {
 	const struct probe_state *state =
 		tree->set.probe_count ? probe_set_state(&tree->set, 0) : NULL;
+	char *shed = tree->paths.shed.count ? user_paths_describe_shed(&tree->paths) : NULL;
 
+	if (shed)
+		vec_push(notes, shed);
 	vec_foreach(note, &tree->notes)
 		notes_add(notes, "%s", *note);
 	map_foreach(late, &tree->paths.late)
@@ -29,8 +32,7 @@ static void gather_notes(const struct user_tree *tree, text_list *notes)
 		    ((const struct callee *)late->key)->makes_calls)
 			notes_add(notes, "below an indirect call, counting begins once its target "
 					 "has been seen");
-	if (tree->set.doubts & DOUBT_UNLISTED)
-		notes_add(notes, UNLISTED_NOTE);
+	probe_set_explain(&tree->set, notes);
 	if (tree->set.doubts & DOUBT_LATE)
 		notes_add(notes,
 			  "a new process ran before it could be probed, so calls may be missing");
@@ -59,10 +61,12 @@ static void publish(struct user_graph *graph, uint64_t time)
 			text_append_item(&summary, "%s (%s probe%s)", tree->paths.root->name,
 					 units_count(tree->site_count).text,
 					 units_plural(tree->site_count));
-		status.flags |=
-			(tree->set.doubts & (DOUBT_LATE | DOUBT_UNLISTED) ? STATUS_LOSSY : 0) |
-			(tree->set.doubts & DOUBT_SUSPENDED ? STATUS_INTERRUPTED : 0) |
-			(tree->set.doubts & DOUBT_ESTIMATED ? STATUS_SLICED : 0);
+		status.flags |= (tree->set.doubts & (DOUBT_LATE | DOUBT_UNLISTED | DOUBT_CROWDED)
+					 ? STATUS_LOSSY
+					 : 0) |
+				(tree->set.doubts & DOUBT_TOO_LOW ? STATUS_TOO_LOW : 0) |
+				(tree->set.doubts & DOUBT_SUSPENDED ? STATUS_INTERRUPTED : 0) |
+				(tree->set.doubts & DOUBT_ESTIMATED ? STATUS_SLICED : 0);
 		gather_notes(tree, &notes);
 	}
 	if (graph->trees.count && graph->settings.has_threshold)

@@ -3,7 +3,8 @@
 #include "model/probe_totals.h"
 
 enum {
-	LINES_SHOWN = 3
+	LINES_SHOWN = 3,
+	SHED_CALLS_SHOWN = 5,
 };
 
 struct counted_path {
@@ -268,6 +269,8 @@ void user_paths_flush(struct user_paths *paths, uint64_t time, double factor)
 		bool has_news = path->unreported.calls || path->unreported.timing.calls ||
 				path->unreported.timing.buckets.count;
 
+		if (path->row && !path->row->is_partial && map_find(&paths->shed, path->call))
+			has_news = path->row->is_partial = true;
 		if (has_news && path->row)
 			emit_timing(paths, path, time, factor);
 		if (!path->is_forgotten)
@@ -281,6 +284,31 @@ void user_paths_flush(struct user_paths *paths, uint64_t time, double factor)
 	paths->dropped = 0;
 	paths->has_news = false;
 	vec_free(&ordered);
+}
+
+char *user_paths_describe_shed(const struct user_paths *paths)
+{
+	text_buffer calls = { 0 };
+	size_t count = 0;
+
+	vec_foreach(each, &paths->calls) {
+		const struct call_site *call = *each;
+
+		if (map_find(&paths->shed, call->number) && count++ < SHED_CALLS_SHOWN)
+			text_append_item(&calls, "%s%s%s",
+					 call->callee ? call->callee->name : "an indirect call",
+					 *call->line ? " at " : "", call->line);
+	}
+	if (count > SHED_CALLS_SHOWN)
+		text_append(&calls, " and %zu more", count - SHED_CALLS_SHOWN);
+
+	char *text = count ? xasprintf("to keep to the budget, these calls are no longer probed, "
+				       "and count as their "
+				       "caller's own time: %s",
+				       calls.items)
+			   : NULL;
+	vec_free(&calls);
+	return text;
 }
 
 void user_paths_forget_slow_calls(struct user_paths *paths)
@@ -300,6 +328,7 @@ void user_paths_free(struct user_paths *paths)
 	vec_free(&paths->new_links);
 	map_free(&paths->expanded);
 	map_free(&paths->late);
+	map_free(&paths->shed);
 	vec_free(&paths->calls);
 	vec_free(&paths->pids);
 }

@@ -20,6 +20,7 @@ struct user_paths {
 	const struct callee *root;
 	VEC(const struct call_site *) calls; /* by number - 1 */
 	struct map expanded, late; /* callees; the late ones were probed after counting began */
+	struct map shed; /* the numbers of the calls that were given up, to keep to the budget */
 	uint32_t depth;
 	call_link_vec new_links; /* that the tree must have named */
 
@@ -37,6 +38,8 @@ struct user_paths {
 uint32_t user_paths_restart(struct user_paths *paths);
 void user_paths_name(struct user_paths *paths, const struct call_link *link);
 void user_paths_flush(struct user_paths *paths, uint64_t time, double factor);
+/* Says which calls were given up; NULL if none were. The caller frees it. */
+char *user_paths_describe_shed(const struct user_paths *paths);
 /* So that the next calls can be the slowest. */
 void user_paths_forget_slow_calls(struct user_paths *paths);
 void user_paths_free(struct user_paths *paths);

@@ -18,6 +18,7 @@ static void destroy(struct user_tree *tree)
 	bpf_programs_release_slots(tree->context->session->programs, SLOT_SLOW_CALLS,
 				   tree->paths.slow_calls, 1);
 	user_paths_free(&tree->paths);
+	shedding_free(&tree->shedding);
 	vec_foreach(batch, &tree->batches)
 		map_free(&batch->bodies);
 	vec_free(&tree->batches);
@@ -71,7 +72,23 @@ static void attached(void *owner, const struct error *failure, bool was_awaited)
 		probe_set_steer(&tree->set);
 }
 
-static const struct probe_set_ops set_ops = { flush, attached, .reshaped = restart_counts };
+static bool economise(void *owner, uint64_t elapsed, uint64_t cost)
+{
+	struct user_tree *tree = owner;
+	const struct allowance *allowance = &tree->set.account.allowance;
+
+	if (allowance->share <= 0)
+		return false;
+	shedding_look(&tree->shedding, &tree->batches, elapsed, cost);
+	if (!allowance->resting ||
+	    !shedding_relieve(&tree->shedding, &tree->batches, allowance->share, &tree->paths.shed))
+		return false;
+	tree->shed_at_limit = tree->set.session->budget.limit;
+	return true;
+}
+
+static const struct probe_set_ops set_ops = { flush, attached, .reshaped = restart_counts,
+					      .economise = economise };
 
 static bool take_slots(struct user_tree *tree)
 {
@@ -146,9 +163,12 @@ static void adopt_plan(struct user_tree *tree, struct tree_job *job)
 	tree->set.is_reshaping |=
 		job->request.is_for_the_user &&
 		(plan->sites.count || plan->stale_batches.count || tree->paths.depth != old_depth);
+	if (job->request.starts_afresh)
+		map_free(&tree->paths.shed);
 	for (size_t i = plan->stale_batches.count; i--;) {
 		struct tree_batch *stale = &tree->batches.items[plan->stale_batches.items[i]];
 
+		shedding_forget(&tree->shedding, stale);
 		probe_set_detach(&tree->set, stale->attachment);
 		tree->site_count -= stale->site_count;
 		map_free(&stale->bodies);
@@ -220,6 +240,7 @@ static void start_plan(struct user_tree *tree)
 		.worker = &session->programs->worker,
 		.map = &tree->map,
 		.request = { &tree->spec, tree->context->depth, .is_for_the_user = tree->needs_plan,
+			     .starts_afresh = tree->needs_plan && tree->paths.shed.count,
 			     .links = tree->paths.new_links, .batches = &tree->batches },
 		.plan.root = tree->paths.root
 	};
@@ -238,7 +259,11 @@ static void start_plan(struct user_tree *tree)
 
 void user_tree_update(struct user_tree *tree)
 {
-	tree->needs_plan |= tree->planned_depth != tree->context->depth;
+	double limit = tree->set.session->budget.limit;
+
+	tree->needs_plan |= tree->planned_depth != tree->context->depth ||
+			    (tree->paths.shed.count && !tree->is_planning &&
+			     (limit <= 0 || limit > tree->shed_at_limit));
 	if (!tree->is_planning && (tree->needs_plan || tree->paths.new_links.count))
 		start_plan(tree);
 }

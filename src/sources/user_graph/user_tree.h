@@ -1,7 +1,7 @@
 /* The timed tree below one user function. Its probes follow what is expanded. */
 #pragma once
 
-#include "session/uprobes/probe_set.h"
+#include "sources/user_graph/shedding.h"
 #include "sources/user_graph/user_paths.h"
 
 /* What all trees share. */
@@ -18,6 +18,8 @@ struct user_tree {
 	char *title;	      /* IMAGE:FUNCTION; NULL until it is found */
 	struct probe_set set; /* when it is reshaped, the counts start again */
 	struct user_paths paths;
+	struct shedding shedding;
+	double shed_at_limit; /* the budget under which calls were given up */
 	call_link_vec links;
 	u32_vec opened; /* paths */
 	text_list notes;

@@ -1,0 +1,18 @@
+/* What the programs cost. User space sleeps until an alarm tells it that the budget may be spent.
+ */
+#pragma once
+
+#include "counting.h"
+
+static __always_inline void spend(struct cost_meter *meter, __u64 cost, bool is_in_scope)
+{
+	__u64 alarm_at = meter->alarm_at;
+
+	__sync_fetch_and_add(&meter->spent, cost);
+	if (!is_in_scope)
+		__sync_fetch_and_add(&meter->outside, cost);
+	/* If the ring is full, its reader is awake. */
+	if (alarm_at && meter->spent >= alarm_at &&
+	    __sync_val_compare_and_swap(&meter->alarm_at, alarm_at, 0) == alarm_at)
+		bpf_ringbuf_output(&new_stacks, &alarm_at, sizeof(alarm_at), BPF_RB_FORCE_WAKEUP);
+}

@@ -1,0 +1,7 @@
+/* Lets go of the files that no watched process runs any more, so that they can be unmounted. */
+#pragma once
+
+#include "resolve/file_names.h"
+
+/* Now and then. `mapped_files` is the cache of the files that are mapped now. */
+void unused_files_let_go(struct file_names *names, const struct map *mapped_files);

@@ -1,0 +1,121 @@
+#include "sources/cpu/sampling_cost.h"
+
+#include "base/file.h"
+
+#include <sys/mman.h>
+#include <unistd.h>
+
+#define CALIBRATION_PERIOD (400 * MICROSECOND)
+#define TYPICAL_SAMPLE_COST (5 * MICROSECOND)
+#define SHORTEST_INTERRUPT (MICROSECOND / 2)
+enum {
+	CALIBRATION_SAMPLES = 7,
+	CALIBRATION_RING_SIZE = 128 * 1024,
+	CALIBRATION_STACK_SIZE = 16 * 1024,
+	/* In nanoseconds: what events by task add to a switch, even if their timers run on. */
+	SWITCH_COST = 400,
+	/* Of the time that it takes to stop a timer and start it again, its count has about a
+	 * third. */
+	COST_PER_TIMER_EXCESS = 3,
+};
+
+struct calibration {
+	struct perf_event_attr attr;
+	uint64_t per_sample;
+};
+
+static int longest_first(const void *left, const void *right)
+{
+	return COMPARE(*(const uint64_t *)right, *(const uint64_t *)left);
+}
+
+/* A thread that does nothing but read the clock sees each of its samples as a gap. */
+static uint64_t typical_gap(void)
+{
+	uint64_t end = clock_now() + CALIBRATION_SAMPLES * CALIBRATION_PERIOD;
+	u64_vec gaps = { 0 };
+
+	vec_reserve(&gaps, 64);
+	for (uint64_t before = clock_now(), now; before < end; before = now)
+		if ((now = clock_now()) - before > SHORTEST_INTERRUPT)
+			vec_push(&gaps, now - before);
+	vec_sort(&gaps, longest_first);
+
+	uint64_t gap =
+		gaps.count >= CALIBRATION_SAMPLES - 1 ? gaps.items[CALIBRATION_SAMPLES / 2] : 0;
+	vec_free(&gaps);
+	return gap;
+}
+
+static void calibrate(void *data)
+{
+	enum {
+		TRIES = 3 /* it may lose its CPU for most of one */
+	};
+	struct calibration *calibration = data;
+	size_t size = (size_t)getpagesize() + CALIBRATION_RING_SIZE;
+	int fd = perf_open(calibration->attr, 0, UINT32_MAX, 0);
+	void *ring = mmap(NULL, size, PROT_READ, MAP_SHARED, fd, 0);
+
+	for (int try = 0; ring != MAP_FAILED && !calibration->per_sample && try < TRIES; try++)
+		calibration->per_sample = typical_gap();
+	if (ring != MAP_FAILED)
+		munmap(ring, size);
+	file_close(&fd);
+}
+
+static void finish_calibrating(void *owner, void *data)
+{
+	struct sampling_cost *cost = owner;
+
+	cost->per_sample = ((const struct calibration *)data)->per_sample ?: TYPICAL_SAMPLE_COST;
+}
+
+void sampling_cost_follow(struct sampling_cost *cost, const struct perf_set *sampler)
+{
+	struct session *session = cost->session;
+	const struct event_spec timer = { .family = FAMILY_TIMER,
+					  .type = PERF_TYPE_SOFTWARE,
+					  .config = PERF_COUNT_SW_CPU_CLOCK,
+					  .period = CALIBRATION_PERIOD };
+
+	session->usage->switch_cost = sampler && sampler->is_by_task ? SWITCH_COST : 0;
+	if (!sampler || !sampler->attr.sample_stack_user || cost->is_calibrating)
+		return;
+
+	struct calibration calibration = { .attr = perf_sampler_attr(&session->watch->support,
+								     &timer, 0,
+								     CALIBRATION_STACK_SIZE) };
+	cost->is_calibrating = true;
+	jobs_submit(&session->jobs, &measuring_queue,
+		    (struct job_plan){ xmemdup(&calibration, sizeof(calibration)), calibrate, cost,
+				       .finish = finish_calibrating });
+}
+
+void sampling_cost_read_timers(struct sampling_cost *cost, const struct perf_set *sampler,
+			       bool can_wait)
+{
+	uint64_t began = clock_read(CLOCK_THREAD_CPUTIME_ID);
+
+	if (!sampler || !sampler->is_by_task || cost->session->watch->is_busy ||
+	    (can_wait && clock_now() < cost->next_reading))
+		return;
+
+	uint64_t excess = perf_set_timer_excess(sampler);
+	uint64_t before = sampler->serial == cost->set_serial ? MIN(cost->timer_excess, excess) : 0;
+	cost->session->budget.unreported_target_cost += COST_PER_TIMER_EXCESS * (excess - before);
+	cost->set_serial = sampler->serial;
+	cost->timer_excess = excess;
+	cost->next_reading = measurement_due(began, 0);
+}
+
+void sampling_cost_report(struct sampling_cost *cost, uint64_t period)
+{
+	struct session *session = cost->session;
+	uint64_t samples = session->watch->samples - cost->samples;
+
+	cost->samples += samples;
+	session->usage->sampled_time += samples * period;
+	session->budget.unreported_target_cost +=
+		samples * (cost->per_sample ?: TYPICAL_SAMPLE_COST);
+}
