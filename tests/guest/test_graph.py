@@ -95,6 +95,19 @@ class Counts(TracingCase):
         self.assertEqual([row["calls"] for row in graph.rows
                           if row["path"][-1].startswith("link_path_walk.part.")], [10])
 
+    def test_a_glob_covers_them_too_as_a_root_or_a_filter(self):
+        def stems(*options):
+            graph = self.report(self.trace(*options, orders=["mkdir 10"]), "graph")
+            return {re.sub(r"\.\S*", "", path): calls
+                    for path, calls in calls_by_path(graph).items()}
+
+        # Its only hook is in a copy. The program's start looks up paths too.
+        root = stems("--graph", "do_mkdirat link_p*_walk", "--filter", "do_mkdirat")
+        self.assertEqual(root["do_mkdirat link_path_walk"], 10)
+        self.assertGreaterEqual(root["link_path_walk"], 10)
+        self.assertEqual(stems("--graph", "do_mkdirat", "--filter", "link_p*_walk"),
+                         {"do_mkdirat": 10, "do_mkdirat link_path_walk": 10})
+
     @on_every_kernel
     @quick
     def test_calls_that_sleep_or_migrate_stay_whole_and_apart(self):

@@ -74,22 +74,7 @@ static bool write_functions(const struct ftrace_claim *claim, const char *contro
 static bool write_roots(const struct ftrace_claim *claim, const struct ftrace_functions *functions,
 			const text_list *roots, struct error *error)
 {
-	text_list patterns = { 0 };
-
-	vec_foreach(root, roots) {
-		u32_vec places = ftrace_functions_match(functions, &(text_list){ root, 1, 1 });
-
-		vec_foreach(place, &places) {
-			const char *pattern = strpbrk(*root, "*?[") && !strchr(*root, ':')
-						      ? *root
-						      : functions->list.items[*place].name;
-
-			if (!text_list_has(&patterns, pattern))
-				text_list_add(&patterns, pattern);
-		}
-		vec_free(&places);
-	}
-
+	text_list patterns = ftrace_functions_spell(functions, roots);
 	char *list = text_list_join(&patterns, "\n");
 	bool written =
 		(patterns.count || !roots->count || error_set(error, "no root is left to trace")) &&

@@ -9,6 +9,11 @@
 
 #define MODULE_MARK ":mod:"
 
+/* The kernel's own limit. */
+enum {
+	NAME_SIZE = 512
+};
+
 void ftrace_functions_parse(struct ftrace_functions *functions, char *text)
 {
 	*functions = (struct ftrace_functions){ .text = text };
@@ -61,6 +66,29 @@ static bool is_plain(const char *pattern)
 	return !strpbrk(pattern, "*?[:");
 }
 
+/* Cuts the last of the suffixes that the compiler gives its copies. False if there is none. */
+static bool cut_suffix(char *name)
+{
+	char *dot = strrchr(name, '.');
+
+	if (dot)
+		*dot = '\0';
+	return dot;
+}
+
+static bool glob_matches_a_stem(const char *glob, const char *name)
+{
+	char stem[NAME_SIZE];
+
+	if (!strchr(name, '.'))
+		return false;
+	text_copy(stem, name);
+	while (cut_suffix(stem))
+		if (!fnmatch(glob, stem, 0))
+			return true;
+	return false;
+}
+
 bool ftrace_pattern_matches(const char *pattern, const struct traceable *function)
 {
 	/* This settles it for nearly all of some 50,000 functions. */
@@ -69,7 +97,7 @@ bool ftrace_pattern_matches(const char *pattern, const struct traceable *functio
 
 	const char *name = function->name, *module = strstr(pattern, MODULE_MARK);
 	size_t length = module ? (size_t)(module - pattern) : strlen(pattern);
-	char glob[256];
+	char glob[NAME_SIZE];
 
 	if (!*name || length >= sizeof(glob) ||
 	    (module && fnmatch(module + strlen(MODULE_MARK), function->module, 0) != 0))
@@ -82,7 +110,7 @@ bool ftrace_pattern_matches(const char *pattern, const struct traceable *functio
 		return false;
 	memcpy(glob, pattern, length);
 	glob[length] = '\0';
-	return !fnmatch(glob, name, 0);
+	return !fnmatch(glob, name, 0) || glob_matches_a_stem(glob, name);
 }
 
 bool ftrace_patterns_match(const text_list *patterns, const struct traceable *function)
@@ -96,18 +124,16 @@ bool ftrace_patterns_match(const text_list *patterns, const struct traceable *fu
 /* Whether the name, or the name without some of its suffixes, is among those hashed. */
 static bool is_listed(const struct map *names, const char *name)
 {
-	char stem[256];
+	char stem[NAME_SIZE];
 
 	if (map_find(names, hash_text(0, name)))
 		return true;
 	if (!strchr(name, '.'))
 		return false;
 	text_copy(stem, name);
-	for (char *dot; (dot = strrchr(stem, '.'));) {
-		*dot = '\0';
+	while (cut_suffix(stem))
 		if (map_find(names, hash_text(0, stem)))
 			return true;
-	}
 	return false;
 }
 
@@ -134,4 +160,34 @@ u32_vec ftrace_functions_match(const struct ftrace_functions *functions, const t
 	text_list_free(&globs);
 	map_free(&names);
 	return places;
+}
+
+/* The kernel takes no module after a root, and does not know [^a]. */
+static bool is_kernel_glob(const char *pattern)
+{
+	return strpbrk(pattern, "*?[") && !strpbrk(pattern, ":^");
+}
+
+text_list ftrace_functions_spell(const struct ftrace_functions *functions,
+				 const text_list *patterns)
+{
+	text_list words = { 0 };
+
+	vec_foreach(pattern, patterns) {
+		u32_vec places = ftrace_functions_match(functions, &(text_list){ pattern, 1, 1 });
+		char *copies = xasprintf("%s.*", *pattern);
+
+		vec_foreach(place, &places) {
+			const char *word = functions->list.items[*place].name;
+
+			/* For each word, the kernel looks up the name of every function. */
+			if (is_kernel_glob(*pattern))
+				word = fnmatch(*pattern, word, 0) ? copies : *pattern;
+			if (!text_list_has(&words, word))
+				text_list_add(&words, word);
+		}
+		free(copies);
+		vec_free(&places);
+	}
+	return words;
 }

@@ -23,10 +23,13 @@ void ftrace_functions_parse(struct ftrace_functions *functions, char *text);
 void ftrace_functions_free(struct ftrace_functions *functions);
 
 /*
- * A pattern is a glob, with `:mod:NAME` after it to keep to one module. A plain name also covers
- * the copies that the compiler made of it, such as name.part.0 and name.isra.0.
+ * A pattern is a glob, with `:mod:NAME` after it to keep to one module. It also covers the copies
+ * that the compiler made of what it matches, such as name.part.0 and name.isra.0.
  */
 bool ftrace_pattern_matches(const char *pattern, const struct traceable *function);
 bool ftrace_patterns_match(const text_list *patterns, const struct traceable *function);
 /* The places of the functions that match any pattern. */
 u32_vec ftrace_functions_match(const struct ftrace_functions *functions, const text_list *patterns);
+/* The same functions in the kernel's terms, which cover no copies. Each word matches some. */
+text_list ftrace_functions_spell(const struct ftrace_functions *functions,
+				 const text_list *patterns);
