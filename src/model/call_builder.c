@@ -1,11 +1,5 @@
 #include "model/call_builder.h"
 
-enum {
-	MAX_STEPS = 200000,
-	/* Threads that exit inside a call never close it. */
-	MAX_OPEN_CALLS = 65536,
-};
-
 #define NO_STEP SIZE_MAX
 #define CONTEXT_FLAGS (TRACE_HARD_IRQ | TRACE_SOFT_IRQ | TRACE_NMI)
 
@@ -79,7 +73,7 @@ static void push_frame(struct open_call *open, const struct trace_record *record
 	struct traced_call *call = &open->call;
 	struct open_frame frame = { record->function, record->depth, NO_STEP, 0 };
 
-	if (!hidden && call->steps.count == MAX_STEPS) {
+	if (!hidden && call->steps.count == MOST_CALL_STEPS) {
 		call->overflowed = true;
 	} else if (!hidden) {
 		frame.step = call->steps.count;
@@ -87,6 +81,13 @@ static void push_frame(struct open_call *open, const struct trace_record *record
 					 .start = record->time - MIN(call->start, record->time) });
 	}
 	vec_push(&open->frames, frame);
+}
+
+/* It waits for the root's exit, so that the call is counted once. */
+static void give_up(struct open_call *open)
+{
+	open->broken = true;
+	open->frames.count = 1;
 }
 
 static void add_entry(struct call_builder *builder, struct open_call *open,
@@ -101,11 +102,12 @@ static void add_entry(struct call_builder *builder, struct open_call *open,
 	 * A root as shallow as the open one means that the open one's exit is missing. An interrupt
 	 * proves nothing: the kernel lowers the depth before it writes the exit.
 	 */
-	if (open && ((starts && !interrupts && record->depth <= open->frames.items[0].depth) ||
-		     open->frames.count == MOST_CALL_FRAMES)) {
+	if (open && starts && !interrupts && record->depth <= open->frames.items[0].depth) {
 		drop_calls(builder, open);
 		open = NULL;
 	}
+	if (open && open->frames.count == MOST_CALL_FRAMES)
+		give_up(open);
 	if (open && vec_last(&open->frames)->step == NO_STEP)
 		hidden = true;
 
@@ -117,21 +119,29 @@ static void add_entry(struct call_builder *builder, struct open_call *open,
 		push_frame(open_call(builder, record, NULL), record, hidden);
 }
 
+static void add_lone_exit(struct call_builder *builder, const struct trace_record *record)
+{
+	if (record->depth || !(record->is_root || builder->any_root))
+		return;
+	if (map_find(&builder->evicted, thread_key(record)))
+		map_remove(&builder->evicted, thread_key(record));
+	else
+		builder->dropped++;
+}
+
 static void add_exit(struct call_builder *builder, struct open_call *open,
 		     const struct trace_record *record)
 {
 	if (!open) {
-		builder->dropped += record->depth == 0 && (record->is_root || builder->any_root);
+		add_lone_exit(builder, record);
 		return;
 	}
 
 	struct open_frame frame = open->frames.items[--open->frames.count];
 	if (frame.depth != record->depth ||
 	    (record->function && frame.function != record->function)) {
-		/* Records are missing. Wait for the root's exit, so that the call is counted once.
-		 */
-		open->broken = true;
-		open->frames.count = 1;
+		/* Records are missing. */
+		give_up(open);
 		if (record->depth <= open->frames.items[0].depth)
 			drop_calls(builder, open);
 		return;
@@ -173,10 +183,19 @@ static void check_pairing(struct open_call *open, const struct trace_record *rec
 	open->paired_on = record->is_paired ? record->cpu + 1 : 0;
 }
 
+static void evict_all(struct call_builder *builder)
+{
+	struct map threads = map_copy(&builder->open);
+
+	call_builder_drop_open(builder);
+	builder->evicted = threads;
+	builder->was_crowded = true;
+}
+
 void call_builder_add(struct call_builder *builder, const struct trace_record *record)
 {
-	if (builder->open.count > MAX_OPEN_CALLS)
-		call_builder_drop_open(builder);
+	if (builder->open.count > MOST_OPEN_CALLS)
+		evict_all(builder);
 
 	if (!builder->latest || builder->latest->thread != thread_key(record))
 		builder->latest = map_pointer(&builder->open, thread_key(record));
@@ -204,6 +223,7 @@ void call_builder_drop_open(struct call_builder *builder)
 		drop_calls(builder, entry->pointer);
 	map_free(&threads);
 	map_free(&builder->open);
+	map_free(&builder->evicted);
 	while (builder->spare) {
 		struct open_call *spare = builder->spare;
 

@@ -7,9 +7,12 @@
 #include "base/map.h"
 #include "base/vec.h"
 
-/* A deeper call is dropped. The kernel itself follows no more than 50 or so. */
 enum {
-	MOST_CALL_FRAMES = 256
+	/* A deeper call is dropped. The kernel itself follows no more than 50 or so. */
+	MOST_CALL_FRAMES = 256,
+	MOST_CALL_STEPS = 200000,
+	/* Threads that exit inside a call never close it. */
+	MOST_OPEN_CALLS = 65536,
 };
 
 enum trace_kind {
@@ -68,6 +71,8 @@ struct call_builder {
 	bool with_interrupts;
 
 	uint64_t dropped;
+	bool was_crowded;   /* so many calls were open that all were dropped */
+	struct map evicted; /* the threads of those calls, which must not be counted again */
 	uint64_t gap_end;
 	struct map open;	  /* by thread */
 	struct open_call *latest; /* in that map, and most often the next one wanted; or NULL */

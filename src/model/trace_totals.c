@@ -23,8 +23,8 @@ static bool ranks(struct trace_totals *totals, const struct call_step *root)
 	return true;
 }
 
-void trace_totals_add_call(struct trace_totals *totals, const struct traced_call *call, bool whole,
-			   const struct map *late)
+void trace_totals_add_call(struct trace_totals *totals, const struct traced_call *call,
+			   enum hooked_callees hooked, const struct map *late)
 {
 	uint32_t paths[MOST_CALL_FRAMES];
 
@@ -37,8 +37,9 @@ void trace_totals_add_call(struct trace_totals *totals, const struct traced_call
 		vec_extend(&totals->timings, (size_t)path + 1);
 
 		struct timing *timing = &totals->timings.items[path];
-		if (step->depth &&
-		    (call->overflowed || (!timing->calls && map_find(late, step->function))))
+		/* A missing callee has no row to mark. A root's mark holds for its whole tree. */
+		if (step->depth ? !timing->calls && map_find(late, step->function)
+				: call->overflowed || hooked == HOOKED_BY_CHANCE)
 			timing->flags |= COUNT_PARTIAL;
 		timing_add_call(timing, step->duration, step->self);
 	}
@@ -46,7 +47,7 @@ void trace_totals_add_call(struct trace_totals *totals, const struct traced_call
 		struct kept_call kept = {
 			.tid = call->tid,
 			.cpu = call->cpu,
-			.flags = whole && !call->overflowed ? 0 : COUNT_PARTIAL,
+			.flags = hooked == HOOKED_ALL && !call->overflowed ? 0 : COUNT_PARTIAL,
 			.comm = totals->thread_name(totals->context, call->tid),
 			.steps = { (const uint64_t *)call->steps.items,
 				   call->steps.count * STEP_FIELDS },

@@ -21,10 +21,16 @@ struct trace_totals {
 	uint64_t hit_count;
 };
 
-/* `whole`: nothing below the root was unhooked. `late` holds functions that missed earlier calls.
- */
-void trace_totals_add_call(struct trace_totals *totals, const struct traced_call *call, bool whole,
-			   const struct map *late);
+/* Which of a root's callees were hooked while it ran. */
+enum hooked_callees {
+	HOOKED_ALL,
+	HOOKED_LEARNED,	  /* those that it has been seen to call */
+	HOOKED_BY_CHANCE, /* only those that it shares with other roots */
+};
+
+/* `late` holds functions that missed earlier calls. */
+void trace_totals_add_call(struct trace_totals *totals, const struct traced_call *call,
+			   enum hooked_callees hooked, const struct map *late);
 void trace_totals_add_hit(struct trace_totals *totals, const struct trace_record *hit);
 /* Emits the sums, as estimates if `factor` is over 1, and starts new ones. */
 void trace_totals_flush(struct trace_totals *totals, uint64_t time, double factor);

@@ -264,6 +264,35 @@ class Cost(TracingCase):
         self.assertEqual({row["partial"] for row in late}, {True})
         self.assertIn("schedule", [row["path"][-1] for row in late if row["marker"] == "$"])
 
+    def test_an_idle_root_is_waited_for_on_a_quiet_machine(self):
+        worker = self.worker()
+        functop = self.start_recording("--graph", "vfs_mkdir", "--notrace", MOST_FUNCTIONS,
+                                       "-p", worker.pid, budget=100)
+        # Twice as long as the first burst lasts on a busy one.
+        worker.do("sleep 1 2000")
+        worker.do("mkdir 100")
+        graph = self.finish(functop)
+        self.assert_exact(graph, "vfs_mkdir", 100)
+        self.assert_exact(graph, "vfs_mkdir shmem_mkdir", 100)
+
+    def test_a_root_that_runs_before_its_callees_are_known_is_marked_and_then_learned(self):
+        worker = self.worker()
+        functop = self.start_recording("--graph", f"vfs_mkdir {READV}", "--notrace",
+                                       MOST_FUNCTIONS, "-p", worker.pid)
+        hooks = recording_buffer() / "set_ftrace_filter"
+        worker.begin("zeros paced 1")
+        wait_until(lambda: listed(hooks), "the hooks to be narrowed")
+        reads = worker.stop()
+        worker.begin("mkdir paced")
+        wait_until(lambda: "shmem_mkdir" in listed(hooks), "the callees to be learned")
+        calls = worker.stop()
+
+        graph = self.finish(functop)
+        self.assert_exact(graph, READV, reads)
+        root, callee = graph.one(path=["vfs_mkdir"]), graph.one(path=["vfs_mkdir", "shmem_mkdir"])
+        self.assertEqual((root["calls"], root["partial"], callee["partial"]), (calls, True, True))
+        self.assertIn("vfs_mkdir ran before its callees were known", graph.meta["notes"][0])
+
     def estimate_over_truth(self):
         worker, spender = self.worker(), self.worker()
         os.sched_setscheduler(worker.pid, os.SCHED_FIFO, os.sched_param(1))

@@ -28,6 +28,7 @@ tests_unit_unit_SOURCES = \
 	tests/unit/test_system.c \
 	tests/unit/test_text.c \
 	tests/unit/test_timing.c \
+	tests/unit/test_trace_intake.c \
 	tests/unit/test_tree.c \
 	tests/unit/test_tree_rank.c \
 	tests/unit/test_units.c \

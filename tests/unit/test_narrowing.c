@@ -169,13 +169,82 @@ TEST(narrowing_pays_for_a_burst_before_the_next)
 {
 	struct bench bench = start(0);
 
-	finish_burst(&bench, 2 * SECOND);
-	bench.now += 10 * SECOND;
-	OBSERVE(&bench, SLOW, ROOT);
-	assert_false(bench.narrowing.wants_burst);
+	OBSERVE(&bench, FAST, ROOT);
+	/* Its 0.3 s cost 2.1 s, which is the budget of 10.5 s. */
+	finish_burst(&bench, 7 * SECOND);
+	bench.now += 11 * SECOND;
+	assert_int_equal(STRIKES(&bench, SLOW, ROOT), 0);
 	bench.now += SECOND;
-	OBSERVE(&bench, SLOW, ROOT);
+	assert_int_equal(STRIKES(&bench, SLOW, ROOT), 1);
+	end(&bench);
+}
+
+TEST(narrowing_hurries_once_for_an_idle_root_and_pays_afterwards)
+{
+	struct bench bench = start(0);
+
+	finish_burst(&bench, 2 * SECOND);
+	assert_int_equal(STRIKES(&bench, FAST, ROOT), 1);
+	assert_false(narrowing_knows_root(&bench.narrowing, ROOT));
+	narrowing_widened(&bench.narrowing, bench.now);
+	finish_burst(&bench, 2 * SECOND);
+	bench.now += 19 * SECOND;
+	assert_int_equal(STRIKES(&bench, FAST, ROOT), 0);
+	bench.now += SECOND;
+	assert_int_equal(STRIKES(&bench, FAST, ROOT), 1);
+	end(&bench);
+}
+
+/* An hour at 1.9% of a CPU, with a budget of 20%. */
+static struct bench wait_quietly(void)
+{
+	struct bench bench = start(0);
+
+	bench.narrowing.knows_cost = true;
+	for (int second = 0; second < 3600; second++)
+		narrowing_update(&bench.narrowing, bench.now += SECOND, 19 * MILLISECOND, BUDGET);
 	assert_true(bench.narrowing.wants_burst);
+	return bench;
+}
+
+TEST(narrowing_waits_for_an_idle_root_while_that_is_cheap)
+{
+	struct bench bench = wait_quietly();
+
+	assert_true(OBSERVE(&bench, FAST, ROOT, COMMON));
+	assert_int_equal(finish_burst(&bench, 0), 300 * MILLISECOND);
+	assert_true(narrowing_knows_root(&bench.narrowing, ROOT));
+	assert_int_equal(bench.narrowing.late.count, 0);
+	end(&bench);
+}
+
+TEST(narrowing_stops_waiting_as_soon_as_the_machine_is_busy)
+{
+	struct bench bench = wait_quietly();
+
+	assert_int_equal(finish_burst(&bench, SECOND / 2), 300 * MILLISECOND);
+	end(&bench);
+}
+
+TEST(narrowing_does_not_know_a_root_that_it_has_seen_only_at_the_depth_limit)
+{
+	struct bench bench = start_narrowed(3);
+
+	assert_false(narrowing_knows_root(&bench.narrowing, SLEEPER));
+	assert_int_equal(STRIKES(&bench, FAST, SLEEPER), 1);
+	end(&bench);
+}
+
+TEST(narrowing_remembers_slow_calls_until_a_burst_has_seen_their_like)
+{
+	struct bench bench = start_narrowed(0);
+
+	STRIKES(&bench, SLOW, ROOT, COMMON);
+	narrowing_widened(&bench.narrowing, bench.now);
+	OBSERVE(&bench, FAST, ROOT, COMMON);
+	assert_int_equal(map_value(&bench.narrowing.unexplained, COMMON), SLOW);
+	OBSERVE(&bench, SLOW, ROOT, COMMON, RARE);
+	assert_int_equal(bench.narrowing.unexplained.count, 0);
 	end(&bench);
 }
 

@@ -107,7 +107,7 @@ static void add_call(void *context, const struct traced_call *call)
 {
 	struct ftrace *ftrace = context;
 
-	trace_totals_add_call(&ftrace->totals, call, true, &(struct map){ 0 });
+	trace_totals_add_call(&ftrace->totals, call, HOOKED_ALL, &(struct map){ 0 });
 }
 
 static const char *thread_name(void *context, uint32_t tid)

@@ -222,12 +222,10 @@ static void reset(void *self)
 
 	if (!tracing->intake)
 		return;
-	trace_totals_clear(&tracing->intake->totals);
-	tracing->intake->builder.dropped = 0;
-	tracing->was_interrupted = tracing->intake->has_lost_records = false;
+	trace_intake_reset(tracing->intake);
+	tracing->was_interrupted = false;
 	tracing->last_join = 0;
 	tracing->was_sliced = tracing->is_in_rest;
-	map_free(&tracing->intake->narrowing.late);
 }
 
 static void destroy(void *self)

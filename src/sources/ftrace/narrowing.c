@@ -9,6 +9,9 @@
 /* On a quiet machine a burst costs next to nothing, and can wait long for a rare call. */
 #define LONGEST_BURST (15 * SECOND)
 #define BURST_COST_LIMIT (500 * MILLISECOND)
+/* To wait for a root may cost this part of the budget, and a little more for a moment. */
+#define WAITING_PART 0.1
+#define WAITING_SLACK (100 * MILLISECOND)
 #define UNBUDGETED_SHARE 0.2 /* of a CPU, that bursts may average when there is no budget */
 #define SHORTEST_PAUSE SECOND
 #define LONGEST_PAUSE (30 * SECOND)
@@ -40,11 +43,12 @@ void narrowing_free(struct narrowing *narrowing)
 	map_free_pointers(&narrowing->learned);
 	map_free(&narrowing->edges);
 	map_free(&narrowing->late);
+	map_free(&narrowing->unexplained);
 }
 
 void narrowing_widened(struct narrowing *narrowing, uint64_t now)
 {
-	narrowing->wide_since = now;
+	narrowing->wide_since = narrowing->last_update = now;
 	narrowing->wide_until = NEVER;
 	narrowing->burst_cost = narrowing->satisfied_at = 0;
 	narrowing->has_explained = false;
@@ -70,6 +74,11 @@ static struct learned_function *learn(struct narrowing *narrowing, uint64_t func
 	return entry->pointer;
 }
 
+bool narrowing_knows_root(const struct narrowing *narrowing, uint32_t root)
+{
+	return narrowing->depth_limit == 1 || map_find(&narrowing->edges, pair_key(0, root));
+}
+
 /*
  * The time in a step that a burst could explain, and whose time that is. An unhooked function shows
  * as its caller's own time, or by a known function turning up under a caller that never called it.
@@ -87,10 +96,10 @@ static struct suspicion suspect_step(const struct narrowing *narrowing,
 		return (struct suspicion){ caller, step->duration };
 	if (narrowing->depth_limit && step->depth + 1 >= narrowing->depth_limit)
 		return (struct suspicion){ 0 };
-	/* A root that was idle in every burst. */
-	if (!known->calls)
-		return (struct suspicion){ step->depth ? 0 : (uint32_t)step->function, 0 };
-	if (step->self > least && step->self > UNEXPLAINED_FACTOR * (known->self / known->calls) &&
+	if (!caller && !narrowing_knows_root(narrowing, (uint32_t)step->function))
+		return (struct suspicion){ (uint32_t)step->function, 0 };
+	if (known->calls && step->self > least &&
+	    step->self > UNEXPLAINED_FACTOR * (known->self / known->calls) &&
 	    !map_find(sleepers, step->function))
 		return (struct suspicion){ (uint32_t)step->function, step->self };
 	return (struct suspicion){ 0 };
@@ -119,11 +128,24 @@ static void consider_burst(struct narrowing *narrowing, struct suspicion suspici
 		return;
 	known->strikes = now < known->last_strike + LONGEST_PATIENCE ? known->strikes + 1 : 1;
 	known->last_strike = now;
-	if (now < narrowing->next_burst ||
-	    (suspicion.time && !stands_out(narrowing, known->strikes, now)))
+	if (suspicion.time && !stands_out(narrowing, known->strikes, now))
 		return;
+	if (suspicion.time)
+		map_insert(&narrowing->unexplained, suspicion.function)->value = suspicion.time;
+	if (now < narrowing->next_burst) {
+		/* Without a burst a root has no tree at all, so it is paid for afterwards. */
+		if (suspicion.time || narrowing->has_hurried)
+			return;
+		narrowing->has_hurried = true;
+	}
 	narrowing->wants_burst = true;
 	narrowing->suspect = suspicion;
+}
+
+static bool is_like(const struct call_step *step, struct suspicion suspicion)
+{
+	return step->function == suspicion.function &&
+	       (suspicion.time ? step->duration >= suspicion.time / 2 : !step->depth);
 }
 
 static void learn_whole_step(struct narrowing *narrowing, const struct call_step *step,
@@ -131,14 +153,16 @@ static void learn_whole_step(struct narrowing *narrowing, const struct call_step
 {
 	struct learned_function *known = learn(narrowing, step->function);
 	const struct suspicion *suspect = &narrowing->suspect;
+	uint64_t unexplained = map_value(&narrowing->unexplained, step->function);
 
+	if (unexplained &&
+	    is_like(step, (struct suspicion){ (uint32_t)step->function, unexplained }))
+		map_remove(&narrowing->unexplained, step->function);
 	known->calls++;
 	known->self += step->self;
 	if (!map_insert(&narrowing->edges, pair_key(caller, (uint32_t)step->function))->value++)
 		narrowing->has_explained |= caller == suspect->function;
-	if (!narrowing->satisfied_at &&
-	    (!suspect->function ||
-	     (step->function == suspect->function && step->duration >= suspect->time / 2)))
+	if (!narrowing->satisfied_at && (!suspect->function || is_like(step, *suspect)))
 		narrowing->satisfied_at = now;
 }
 
@@ -166,6 +190,11 @@ bool narrowing_observe(struct narrowing *narrowing, const struct traced_call *ca
 	return whole;
 }
 
+static bool waits_for_a_root(const struct narrowing *narrowing)
+{
+	return narrowing->knows_cost && !narrowing->satisfied_at && !narrowing->suspect.time;
+}
+
 static bool is_burst_over(const struct narrowing *narrowing, uint64_t now)
 {
 	uint64_t length = now - narrowing->wide_since;
@@ -174,20 +203,40 @@ static bool is_burst_over(const struct narrowing *narrowing, uint64_t now)
 		return now >= narrowing->satisfied_at + BURST_TAIL;
 	if (length < SHORTEST_IDLE_BURST)
 		return false;
+	if (waits_for_a_root(narrowing))
+		return narrowing->burst_cost >
+		       (narrowing->suspect.function ? BURST_COST_LIMIT : WAITING_SLACK);
 	return !narrowing->suspect.function || narrowing->burst_cost > BURST_COST_LIMIT ||
 	       length > LONGEST_BURST;
+}
+
+static double share_of(double budget)
+{
+	return budget > 0 ? budget : UNBUDGETED_SHARE;
+}
+
+/* A wait is paid for as it goes, and a quiet hour saves up nothing for a busy second. */
+static void add_cost(struct narrowing *narrowing, uint64_t now, uint64_t cost, double budget)
+{
+	uint64_t passed = now - MIN(narrowing->last_update, now),
+		 paid = (uint64_t)((double)passed * share_of(budget) * WAITING_PART);
+
+	narrowing->last_update += passed;
+	narrowing->burst_cost += cost;
+	if (waits_for_a_root(narrowing))
+		narrowing->burst_cost -= MIN(paid, narrowing->burst_cost);
 }
 
 void narrowing_update(struct narrowing *narrowing, uint64_t now, uint64_t cost, double budget)
 {
 	if (!narrowing->wants_burst || narrowing->wide_until != NEVER)
 		return;
-	narrowing->burst_cost += cost;
+	add_cost(narrowing, now, cost, budget);
 	if (!is_burst_over(narrowing, now))
 		return;
 
 	narrowing->wants_burst = false;
-	narrowing->next_burst = now + SHORTEST_PAUSE;
+	narrowing->next_burst = MAX(narrowing->next_burst, now + SHORTEST_PAUSE);
 	narrowing_charge(narrowing, narrowing->burst_cost, budget);
 	if (!narrowing->suspect.time)
 		return;
@@ -206,6 +255,5 @@ void narrowing_update(struct narrowing *narrowing, uint64_t now, uint64_t cost, 
 
 void narrowing_charge(struct narrowing *narrowing, uint64_t cost, double budget)
 {
-	narrowing->next_burst += MIN(
-		(uint64_t)((double)cost / (budget > 0 ? budget : UNBUDGETED_SHARE)), LONGEST_PAUSE);
+	narrowing->next_burst += MIN((uint64_t)((double)cost / share_of(budget)), LONGEST_PAUSE);
 }

@@ -1,6 +1,7 @@
 #include "sources/ftrace/trace_intake.h"
 
 #include "base/clock.h"
+#include "base/units.h"
 
 #include <inttypes.h>
 
@@ -103,12 +104,20 @@ static void add_text_record(void *intake, struct trace_record *record,
 static void add_call(void *context, const struct traced_call *call)
 {
 	struct trace_intake *intake = context;
-	bool whole =
-		!intake->narrows || narrowing_observe(&intake->narrowing, call, &intake->sleepers);
+	uint32_t root = (uint32_t)call->steps.items[0].function;
+	enum hooked_callees hooked = HOOKED_ALL;
 
-	if (call->steps.items[0].duration >= intake->settings.threshold &&
-	    is_chosen_cpu(intake, call->cpu))
-		trace_totals_add_call(&intake->totals, call, whole, &intake->narrowing.late);
+	if (intake->narrows && !narrowing_observe(&intake->narrowing, call, &intake->sleepers))
+		hooked = narrowing_knows_root(&intake->narrowing, root) ? HOOKED_LEARNED
+									: HOOKED_BY_CHANCE;
+	if (call->steps.items[0].duration < intake->settings.threshold ||
+	    !is_chosen_cpu(intake, call->cpu))
+		return;
+	if (hooked == HOOKED_BY_CHANCE)
+		intake->unlearned_root = root;
+	if (call->overflowed)
+		intake->overflowed_root = root;
+	trace_totals_add_call(&intake->totals, call, hooked, &intake->narrowing.late);
 }
 
 static const char *thread_name(void *context, uint32_t tid)
@@ -206,6 +215,52 @@ void trace_intake_flush(void *context, uint64_t time, double factor)
 	emit_loss(&intake->session->emitter, time, LOSS_CALLS, intake->builder.dropped);
 	intake->builder.dropped = 0;
 	map_free_pointers(&intake->comms);
+}
+
+void trace_intake_reset(struct trace_intake *intake)
+{
+	trace_totals_clear(&intake->totals);
+	intake->builder.dropped = 0;
+	intake->has_lost_records = intake->builder.was_crowded = false;
+	intake->unlearned_root = intake->overflowed_root = 0;
+	map_free(&intake->narrowing.late);
+	map_free(&intake->narrowing.unexplained);
+}
+
+static const char *name_of(const struct trace_intake *intake, uint64_t function)
+{
+	return map_pointer(&intake->patterns, function);
+}
+
+char *trace_intake_describe_gaps(const struct trace_intake *intake)
+{
+	text_list gaps = { 0 };
+	uint64_t unexplained = 0;
+
+	map_foreach(entry, &intake->narrowing.unexplained)
+		unexplained = entry->key;
+	if (intake->unlearned_root)
+		vec_push(&gaps, xasprintf("%s ran before its callees were known, so their time "
+					  "counts as its own",
+					  name_of(intake, intake->unlearned_root)));
+	if (unexplained)
+		vec_push(&gaps, xasprintf("%s had slow calls that its known callees do not explain",
+					  name_of(intake, unexplained)));
+	if (gaps.count)
+		text_list_add(&gaps, "--no-narrow (key W) keeps every function hooked");
+	if (intake->overflowed_root)
+		vec_push(&gaps, xasprintf("a call of %s made over %s calls, and the rest count as "
+					  "their callers' own time",
+					  name_of(intake, intake->overflowed_root),
+					  units_count(MOST_CALL_STEPS).text));
+	if (intake->builder.was_crowded)
+		vec_push(&gaps, xasprintf("over %s threads were inside a call at once, and those "
+					  "calls were dropped",
+					  units_count(MOST_OPEN_CALLS).text));
+
+	char *text = text_list_join(&gaps, "; ");
+	text_list_free(&gaps);
+	return text;
 }
 
 text_list trace_intake_hooks(const struct trace_intake *intake, bool narrowed)

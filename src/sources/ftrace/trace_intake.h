@@ -13,6 +13,8 @@ struct trace_intake {
 	struct trace_settings settings;
 	bool narrows, has_lost_records;
 	struct narrowing narrowing;
+	/* The last root that ran before its callees were known, and that had too many; or 0. */
+	uint32_t unlearned_root, overflowed_root;
 
 	/* Since they were last taken. */
 	uint64_t cpu_time, records;
@@ -41,5 +43,9 @@ void trace_intake_add(void *context, struct trace_batch *batch);
 void trace_intake_forget_addresses(struct trace_intake *intake);
 /* Emits the totals since the last flush, as estimates if `factor` is over 1. */
 void trace_intake_flush(void *context, uint64_t time, double factor);
+/* Forgets the counts, and all that was wrong with them. */
+void trace_intake_reset(struct trace_intake *intake);
+/* What the tree lacks and why, in sentences for the user; or "". The caller frees it. */
+NEVER_NULL char *trace_intake_describe_gaps(const struct trace_intake *intake);
 /* The patterns for set_ftrace_filter. `narrowed`: just the roots and their known callees. */
 text_list trace_intake_hooks(const struct trace_intake *intake, bool narrowed);

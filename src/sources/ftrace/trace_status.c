@@ -105,7 +105,9 @@ void tracing_publish(struct tracing *tracing, uint64_t time)
 					tracing->settings.mode != MODE_NONE
 				? describe(tracing)
 				: NULL;
+	char *gaps = intake ? trace_intake_describe_gaps(intake) : NULL;
 
+	status.problem = gaps;
 	if (tracing->failure) {
 		status.state = STATE_FAILED;
 		status.problem = tracing->failure;
@@ -129,11 +131,16 @@ void tracing_publish(struct tracing *tracing, uint64_t time)
 		(tracing->was_interrupted ? STATUS_INTERRUPTED : 0) |
 		(tracing->was_sliced ? STATUS_SLICED : 0) |
 		(estimate_is_too_low(&tracing->account.estimate) ? STATUS_TOO_LOW : 0) |
-		((intake && intake->has_lost_records) || tracing->last_join ? STATUS_LOSSY : 0);
-	if (tracing->last_join && !status.problem)
-		status.problem =
-			"a new process ran before it could be traced, so calls may be missing";
+		(intake && (intake->has_lost_records || intake->builder.was_crowded) ? STATUS_LOSSY
+										     : 0);
+	if (tracing->last_join) {
+		status.flags |= STATUS_LOSSY;
+		status.problem = status.problem
+					 ?: "a new process ran before it could be traced, so calls "
+					    "may be missing";
+	}
 	status.summary = summary;
 	publish_with_companion(tracing, status, time);
 	free(summary);
+	free(gaps);
 }

@@ -68,6 +68,7 @@ static void charge(struct tracing *tracing, uint64_t now, uint64_t hooking)
 	account_charge(account, now, is_burst ? (struct cost){ 0 } : cost);
 	if (is_burst) {
 		budget_show(account->budget, cost);
+		narrowing->knows_cost = tracing->driver.meter;
 		narrowing_update(narrowing, MAX(now, narrowing->wide_since),
 				 cost.hits + cost.hooking, account->allowance.share);
 	}
