@@ -1,6 +1,6 @@
 #include "symbols/elf/symbol_table.h"
 
-/* How many symbols may lie inside a function before its tail goes unnamed. */
+/* How far back a lookup goes, among all symbols and then among the crowded ones. */
 enum {
 	NESTING_REACH = 32
 };
@@ -41,6 +41,17 @@ static void sort_tail(struct symbol *symbols, size_t ordered, size_t count)
 	free(tail);
 }
 
+static void note_crowded(struct symbol_table *table)
+{
+	const struct symbol *symbols = table->symbols.items;
+
+	table->crowded.count = 0;
+	for (size_t i = 0; i + NESTING_REACH < table->symbols.count; i++)
+		if (symbols[i + 1].start != symbols[i].start &&
+		    symbols[i + NESTING_REACH].start - symbols[i].start < symbols[i].size)
+			vec_push(&table->crowded, { symbols[i].start, symbols[i].size });
+}
+
 void symbol_table_sort(struct symbol_table *table)
 {
 	struct symbol *symbols = table->symbols.items;
@@ -59,6 +70,7 @@ void symbol_table_sort(struct symbol_table *table)
 		for (size_t i = first; i < end; i++)
 			symbols[i].size = size;
 	}
+	note_crowded(table);
 }
 
 void symbol_table_take(struct symbol_table *table, struct symbol_table *more)
@@ -77,7 +89,7 @@ uint64_t symbol_table_next_start(const struct symbol_table *table, uint64_t addr
 	return next < table->symbols.count ? table->symbols.items[next].start : UINT64_MAX;
 }
 
-const struct symbol *symbol_table_find(const struct symbol_table *table, uint64_t address)
+static const struct symbol *find_near(const struct symbol_table *table, uint64_t address)
 {
 	const struct symbol *symbols = table->symbols.items;
 	size_t index = vec_count_up_to(&table->symbols, start, address);
@@ -93,6 +105,20 @@ const struct symbol *symbol_table_find(const struct symbol_table *table, uint64_
 	return NULL;
 }
 
+const struct symbol *symbol_table_find(const struct symbol_table *table, uint64_t address)
+{
+	const struct symbol *near = find_near(table, address);
+	size_t index = near ? 0 : vec_count_up_to(&table->crowded, start, address);
+
+	for (size_t reach = MIN(index, NESTING_REACH); reach--;) {
+		const struct crowded_function *around = &table->crowded.items[--index];
+
+		if (address - around->start < around->size)
+			return find_near(table, around->start);
+	}
+	return near;
+}
+
 const struct symbol *symbol_table_find_name(const struct symbol_table *table, const char *name)
 {
 	vec_foreach(symbol, &table->symbols)
@@ -105,6 +131,7 @@ void symbol_table_free(struct symbol_table *table)
 {
 	vec_free(&table->symbols);
 	vec_free(&table->names);
+	vec_free(&table->crowded);
 }
 
 bool symbol_is_mapping_mark(const char *name)

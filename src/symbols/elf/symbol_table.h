@@ -18,10 +18,16 @@ struct symbol {
 	uint8_t kind;
 };
 
+/* One with many symbols inside it, as hand-written code has labels. */
+struct crowded_function {
+	uint64_t start, size;
+};
+
 /* A zeroed one is empty. */
 struct symbol_table {
 	VEC(struct symbol) symbols;
 	text_buffer names;
+	VEC(struct crowded_function) crowded;
 };
 
 /* Adds `symbol` under the first `length` bytes of `name`. */
