@@ -1,11 +1,13 @@
 #include "resolve/resolver.h"
 
+#include "base/file.h"
+
 /* Past this, samples that wait for a file are counted as lost. */
 #define MOST_WAITING_BYTES ((size_t)128 << 20)
 
-/* The kernel's default limit. A chain this long has probably been cut. */
+/* The kernel's default, and the most that our BPF programs take. */
 enum {
-	LONGEST_KERNEL_CHAIN = 127
+	USUAL_LONGEST_CHAIN = 127
 };
 
 static enum code_state find_code(void *context, uint64_t address, struct code_place *place)
@@ -173,13 +175,19 @@ static enum unwind_result take_walked_frames(struct resolver *resolver,
 	return sample->user_part == USER_WALKED ? STACK_WHOLE : STACK_UNFINISHED;
 }
 
+static bool may_be_cut(const struct resolver *resolver, struct numbers kernel_frames)
+{
+	return kernel_frames.count && (kernel_frames.count == resolver->longest_kernel_chain ||
+				       kernel_frames.count == USUAL_LONGEST_CHAIN);
+}
+
 static enum unwind_result unwind_sample(struct resolver *resolver,
 					const struct sample_record *sample)
 {
 	struct code_place place;
 
 	resolver->frames.count = 0;
-	if (sample->kernel_frames.count == LONGEST_KERNEL_CHAIN)
+	if (may_be_cut(resolver, sample->kernel_frames))
 		return STACK_UNFINISHED;
 	if (sample->user_part == USER_WALKED || sample->user_part == USER_CUT)
 		return take_walked_frames(resolver, sample);
@@ -423,6 +431,9 @@ void resolver_init(struct resolver *resolver, const struct resolve_context *cont
 		.observer = observer,
 		.unwinder = { .find = find_code, .context = resolver },
 	};
+	if (!context->recorded)
+		resolver->longest_kernel_chain = (size_t)file_read_number(
+			AT_FDCWD, "/proc/sys/kernel/perf_event_max_stack", USUAL_LONGEST_CHAIN);
 	kernel_names_init(&resolver->kernel, context);
 }
 

@@ -40,6 +40,7 @@ struct resolver {
 	uint32_t callee_owner; /* whose counted stacks leave out the function that was entered */
 	uint64_t unwound, out_of_bytes; /* since the stack copy last changed size */
 
+	size_t longest_kernel_chain; /* as the sysctl has it */
 	struct unwinder unwinder;
 	struct stack_roots roots;
 	const struct pending_stack *current;

@@ -217,3 +217,48 @@ TEST(what_another_machines_records_leave_out_is_not_filled_in_from_this_one)
 	finish(all);
 	free(all);
 }
+
+TEST(a_kernel_chain_that_fills_all_its_places_is_truncated)
+{
+	struct recorded *all = NEW(struct recorded);
+	uint64_t frames[127];
+
+	start(all);
+	all->resolver.longest_kernel_chain = 20;
+	for (size_t count = 1; count <= ARRAY_SIZE(frames); count++) {
+		frames[count - 1] = KERNEL_TEXT + 0x110;
+		add(all,
+		    (struct record){ RECORD_SAMPLE, .sample = { .kernel_frames = { frames, count },
+								.user_part = USER_NONE } });
+		assert_int_equal(all->bench.profile->catalog.stacks.items[all->last.stack].flags,
+				 count == 20 || count == 127 ? STACK_TRUNCATED : 0);
+	}
+	finish(all);
+	free(all);
+}
+
+TEST(samples_that_wait_for_a_file_are_lost_past_128_mib)
+{
+	struct recorded *all = NEW(struct recorded);
+
+	start(all);
+	map_server(all, all->build_id);
+	for (int i = 0; i < 200; i++) {
+		struct record *record = record_create(
+			&(struct record){
+				RECORD_SAMPLE, .pid = (uint32_t)getpid(),
+				.sample = { .user_part = USER_WALKED,
+					    .user_frames = { &all->stack.registers[REGISTER_IP],
+							     1 } } },
+			0);
+
+		/* It passes for a mebibyte. */
+		record->size = 1 << 20;
+		resolver_add(&all->resolver, record);
+	}
+	engine_bench_settle(&all->bench);
+	assert_int_equal(all->bench.profile->counts.total.samples, 128);
+	assert_int_equal(all->bench.profile->counts.total.losses[LOSS_SAMPLES], 72);
+	finish(all);
+	free(all);
+}
