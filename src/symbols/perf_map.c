@@ -13,6 +13,14 @@ enum {
 	FINGERPRINT_SIZE = 1024
 };
 
+/* Names that differ only past the limit must not become one. */
+static char *shorten(const char *name)
+{
+	return strlen(name) <= LONGEST_NAME ? xstrdup(name)
+					    : xasprintf("%.*s... [%08x]", LONGEST_NAME, name,
+							(uint32_t)hash_text(0, name));
+}
+
 static void parse_line(char *line, jit_symbol_vec *symbols)
 {
 	struct jit_symbol symbol;
@@ -27,7 +35,7 @@ static void parse_line(char *line, jit_symbol_vec *symbols)
 		return;
 	end = text_trim(end);
 	if (*end) {
-		symbol.name = xstrndup(end, LONGEST_NAME);
+		symbol.name = shorten(end);
 		vec_push(symbols, symbol);
 	}
 }
@@ -50,6 +58,7 @@ jit_symbol_vec perf_map_read(int fd, struct perf_map_position *position, size_t 
 	/* Java writes the whole file again each time that it is asked to. */
 	if (fingerprint_before(fd, *offset) != position->fingerprint)
 		*offset = 0;
+	position->is_behind = true;
 	for (uint64_t limit = *offset + MOST_AT_ONCE;
 	     *offset < limit && symbols.count < MIN(room, MOST_SYMBOLS_AT_ONCE);) {
 		ssize_t got = pread(fd, chunk, CHUNK_SIZE, (off_t)*offset);
@@ -61,8 +70,10 @@ jit_symbol_vec perf_map_read(int fd, struct perf_map_position *position, size_t 
 			parse_line(line, &symbols);
 		}
 		/* A last line without its end is still being written. */
-		if (line == chunk && got < CHUNK_SIZE)
+		if (line == chunk && got < CHUNK_SIZE) {
+			position->is_behind = false;
 			break;
+		}
 		*offset += line == chunk ? CHUNK_SIZE : (uint64_t)(line - chunk);
 	}
 	position->fingerprint = fingerprint_before(fd, *offset);

@@ -19,6 +19,7 @@ struct perf_map {
 struct perf_map_position {
 	uint64_t offset;
 	uint64_t fingerprint; /* of the bytes just before it */
+	bool is_behind;	      /* the last reading stopped before the end */
 };
 
 /*

@@ -1,9 +1,11 @@
 /* The limits of a live session that lie outside the profile, at their real sizes. */
 #include "engine_bench.h"
+#include "format/recording/recording.h"
 #include "linux/record_reader.h"
 #include "resolve/file_names.h"
 #include "resolve/runtime/runtimes.h"
 
+#include <errno.h>
 #include <unistd.h>
 
 static void ignore_load(UNUSED void *context)
@@ -53,10 +55,10 @@ static const struct function *function_at(const struct engine_bench *bench,
 	return catalog->functions.items[catalog->locations.items[location].functions.items[0]];
 }
 
-/* The last step starts just below the limit. */
+/* The first step is too long for one reading, and the last starts just below the limit. */
 TEST(a_perf_map_is_read_up_to_about_two_million_names)
 {
-	static const unsigned steps[] = { 1000000, 2000000, 2300000, 2300000 };
+	static const unsigned steps[] = { 1200000, 2000000, 2300000, 2300000 };
 	const struct seen_code code = { (uint32_t)getpid(), (uint32_t)getpid(), "unit", "" };
 	char *path = xasprintf("/tmp/perf-%u.map", code.pid);
 	struct engine_bench bench;
@@ -73,6 +75,9 @@ TEST(a_perf_map_is_read_up_to_about_two_million_names)
 	function_at(&bench, own, 0);
 	for (size_t i = 0; i < ARRAY_SIZE(steps); i++) {
 		engine_bench_settle(&bench);
+		if (i == 1)
+			assert_non_null(strstr(function_at(&bench, own, 1200000)->note,
+					       "not been read to the end"));
 		while (written < steps[i])
 			fprintf(map, "%x 1 f\n", ++written);
 		fflush(map);
@@ -86,6 +91,7 @@ TEST(a_perf_map_is_read_up_to_about_two_million_names)
 	const struct function *past = function_at(&bench, own, 2200000);
 	assert_string_equal(past->name, "[unknown]");
 	assert_non_null(strstr(past->note, "two million names"));
+	assert_non_null(strstr(vec_last(&bench.profile->log)->text, "code that it replaced"));
 	runtimes_free(&all);
 	engine_bench_finish(&bench);
 	free(path);
@@ -158,4 +164,25 @@ TEST(a_backlog_loses_samples_and_then_forks_and_counts_both)
 	assert_int_equal(traffic.lost[LOSS_PROCESS_RECORDS], 5);
 	record_reader_destroy(reader);
 	mailbox_destroy(&mailbox);
+}
+
+TEST(a_recording_that_nobody_reads_fails_once_64_mib_wait)
+{
+	const size_t size = 12 << 20;
+	char *noise = xcalloc(size + 1, 1);
+	unsigned blocks = 0;
+	int ends[2];
+
+	for (size_t i = 0; i < size; i++)
+		noise[i] = (char)((uint8_t)hash_mix(0, i) ?: 1);
+	assert_false(pipe(ends));
+
+	struct recording_writer *writer = recording_writer_create(ends[1], false);
+	for (; !recording_flush(writer); blocks++)
+		recording_write(writer, &(struct event){ EVENT_MESSAGE, .message.text = noise });
+	assert_int_equal(blocks, 6);
+	assert_int_equal(recording_finish(writer, -1), ENOBUFS);
+	close(ends[0]);
+	close(ends[1]);
+	free(noise);
 }

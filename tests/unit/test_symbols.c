@@ -37,6 +37,21 @@ TEST(a_symbol_names_only_its_own_bytes)
 	symbol_table_free(&table);
 }
 
+TEST(a_function_keeps_its_name_past_any_number_of_labels)
+{
+	struct symbol_table table = { 0 };
+
+	add(&table, (struct symbol){ .start = 1000, .size = 500 }, "outer");
+	add(&table, (struct symbol){ .start = 1000, .rank = 1 }, "__alias");
+	for (uint64_t start = 1001; start < 1400; start++)
+		add(&table, (struct symbol){ .start = start }, "label");
+	symbol_table_sort(&table);
+	for (uint64_t address = 1000; address < 1500; address++)
+		assert_string_equal(name_at(&table, address), "outer");
+	assert_string_equal(name_at(&table, 1500), "none");
+	symbol_table_free(&table);
+}
+
 TEST(a_kernel_list_gives_its_functions_however_it_was_saved)
 {
 	static char text[] = "\xef\xbb\xbf"
@@ -105,6 +120,19 @@ TEST(a_perf_map_is_read_by_whole_lines_as_each_runtime_writes_them)
 	assert_string_equal(jit_name_at(&file, 0x1010), "none");
 	write_and_read(&file, "js:1:2\n");
 	assert_string_equal(jit_name_at(&file, 0x209f), "JS:*f /a b.js:1:2");
+	close_map(&file);
+}
+
+TEST(jit_names_that_are_cut_say_so_and_stay_apart)
+{
+	struct map_file file = { .fd = memfd_create("map", MFD_CLOEXEC) };
+	char *text = xasprintf("10 1 %02000d\n20 1 %02000d\n30 1 %01024d\n", 1, 2, 3);
+
+	write_and_read(&file, text);
+	assert_true(text_starts_with(jit_name_at(&file, 0x10) + 1023, "0... ["));
+	assert_string_not_equal(jit_name_at(&file, 0x10), jit_name_at(&file, 0x20));
+	assert_string_equal(jit_name_at(&file, 0x30) + 1023, "3");
+	free(text);
 	close_map(&file);
 }
 

@@ -16,6 +16,10 @@ enum {
 	MOST_SYMBOLS = 1 << 21,
 };
 
+#define TOO_LARGE                                                                                  \
+	"compiled at run time, and its perf map is read no further because it has over 1 GiB or "  \
+	"two million names"
+
 struct jit_site {
 	struct code_site site;
 	bool is_settled; /* the map has been read since it was first seen, and had a name for it */
@@ -26,6 +30,8 @@ struct jit_code {
 	uint32_t image;
 	char *advice;
 	bool is_reading, is_finished, is_explained;
+	bool is_out_of_date; /* the map was in use, and is no longer read */
+	bool is_behind;	     /* it is too long to be read in one go */
 	struct perf_map map;
 	struct map sites; /* struct jit_site by address */
 
@@ -86,6 +92,15 @@ static void *attach(const struct resolve_context *context, const struct seen_cod
 	return code;
 }
 
+static const char *why_unnamed(const struct jit_code *code)
+{
+	if (!code->map.symbols.count || code->is_out_of_date)
+		return code->advice;
+	return code->is_behind ? "compiled at run time, and its long perf map has not been read to "
+				 "the end yet"
+			       : "compiled at run time, and not listed in the process's perf map";
+}
+
 static uint32_t function_at(const struct jit_code *code, uint64_t address)
 {
 	const struct jit_symbol *symbol = perf_map_find(&code->map, address);
@@ -94,10 +109,7 @@ static uint32_t function_at(const struct jit_code *code, uint64_t address)
 
 	if (!symbol) {
 		function.flags = FUNCTION_UNNAMED;
-		function.note =
-			code->map.symbols.count && !code->is_full
-				? "compiled at run time, and not listed in the process's perf map"
-				: code->advice;
+		function.note = why_unnamed(code);
 	}
 	return emit_function(code->context->emitter, function);
 }
@@ -115,8 +127,7 @@ static const char *find_refusal(const struct jit_code *code, const struct stat *
 		return "compiled at run time, and its perf map was ignored because it is older "
 		       "than the process";
 	if (map->st_size > LARGEST_MAP || code->is_full)
-		return "compiled at run time, and its perf map is read no further because it has "
-		       "over 1 GiB or two million names";
+		return TOO_LARGE;
 	return NULL;
 }
 
@@ -166,17 +177,33 @@ static void rename_sites(struct jit_code *code)
 	map_free(&sites);
 }
 
+static void note_refusal(struct jit_code *code)
+{
+	bool was_out_of_date = code->is_out_of_date;
+
+	if (code->is_full)
+		code->refusal = TOO_LARGE;
+	if (code->refusal)
+		text_replace(&code->advice, code->refusal);
+	code->is_out_of_date = code->refusal && code->fd >= 0;
+	if (code->is_out_of_date && !was_out_of_date)
+		emit_message(code->context->emitter, MESSAGE_PROBLEM,
+			     "new code in PID %u has no name, or that of the code that it "
+			     "replaced: it was %s",
+			     code->owner.pid, code->advice);
+}
+
 static void adopt_symbols(void *owner, void *argument)
 {
 	struct read_job *job = argument;
 	struct jit_code *code = owner;
 
 	code->is_reading = false;
-	if (code->refusal)
-		text_replace(&code->advice, code->refusal);
 	if (job->added.count)
 		perf_map_update(&code->map, &job->added);
 	code->is_full = code->map.symbols.count >= MOST_SYMBOLS;
+	code->is_behind = code->position.is_behind;
+	note_refusal(code);
 	rename_sites(code);
 	if (code->fd < 0 && !code->is_explained && code->sites.count >= SITES_WORTH_A_MESSAGE) {
 		emit_message(code->context->emitter, MESSAGE_INFO,
