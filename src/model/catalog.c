@@ -4,10 +4,6 @@
 
 #include <stdatomic.h>
 
-enum {
-	MAX_INLINE_DEPTH = 256
-};
-
 struct task_store {
 	atomic_uint references;
 	struct arena arena;

@@ -11,7 +11,8 @@
 
 /* Deeper stacks and call paths are refused, which bounds every walk over them. */
 enum {
-	MAX_STACK_DEPTH = 4096
+	MAX_STACK_DEPTH = 4096,
+	MAX_INLINE_DEPTH = 256, /* of the functions at one address, with the real one */
 };
 
 struct catalog_stack {

@@ -370,6 +370,16 @@ uint32_t emit_truncated_root(struct emitter *emitter)
 				 "the outer callers of these stacks could not be found");
 }
 
+uint32_t emit_truncated_inlines(struct emitter *emitter, uint32_t image)
+{
+	return emit_function(
+		emitter,
+		(struct function){ .image_id = image,
+				   .flags = FUNCTION_INLINED,
+				   .name = "[truncated]",
+				   .note = "more functions are inlined here than can be shown" });
+}
+
 uint64_t emitter_time(const struct emitter *emitter, uint64_t clock)
 {
 	clock = MIN(clock, emitter->end);

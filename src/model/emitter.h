@@ -43,6 +43,8 @@ uint32_t emit_marker_location(struct emitter *emitter, const char *name, const c
 /* A one-frame stack that stands for what is missing, with `note` saying why. */
 uint32_t emit_marker_stack(struct emitter *emitter, const char *name, const char *note);
 uint32_t emit_truncated_root(struct emitter *emitter);
+/* The function that stands for those inlined too deeply to be shown. */
+uint32_t emit_truncated_inlines(struct emitter *emitter, uint32_t image);
 
 /* For a renumbering, which no limit hinders. The first forgets all tasks and stacks. */
 void emitter_start_generation(struct emitter *emitter);

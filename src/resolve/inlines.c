@@ -1,10 +1,11 @@
 #include "resolve/inlines.h"
 
+#include "model/catalog.h"
+
 #include "symbols/dwarf/debug_info.h"
 
-enum {
-	MAX_INLINED = 64
-};
+_Static_assert(1 + MOST_INLINED_NAMES + 1 <= MAX_INLINE_DEPTH,
+	       "a location holds all that is found");
 
 static const struct job_queue dwarf_queue = { "dwarf", PATIENCE_WITH_A_FILE, READING_SYMBOLS };
 
@@ -12,7 +13,7 @@ struct inline_job {
 	const atomic_bool *is_abandoned;
 	struct inline_queue *queue;
 	code_site_vec sites;
-	text_list *names; /* for each site */
+	struct inlined_names *found; /* for each site */
 };
 
 void inlines_name_site(const struct resolve_context *context, struct inline_queue *queue,
@@ -34,8 +35,8 @@ static void find_names(void *argument)
 		*job->is_abandoned ? NULL : object_file_borrow_dwarf(job->queue->file);
 
 	for (size_t i = 0; dwarf && i < job->sites.count && !*job->is_abandoned; i++)
-		debug_info_inlined(dwarf, job->sites.items[i].address - job->queue->slide,
-				   &job->names[i]);
+		job->found[i] =
+			debug_info_inlined(dwarf, job->sites.items[i].address - job->queue->slide);
 	object_file_return_dwarf(job->queue->file, dwarf);
 }
 
@@ -45,25 +46,26 @@ static void emit_names(void *emitter, void *argument)
 
 	for (size_t i = 0; i < job->sites.count; i++) {
 		const struct code_site *site = &job->sites.items[i];
-		uint64_t functions[1 + MAX_INLINED] = { site->function };
+		uint64_t functions[MAX_INLINE_DEPTH] = { site->function };
 		size_t count = 1;
 
-		vec_foreach(name, &job->names[i])
-			if (count < ARRAY_SIZE(functions))
-				functions[count++] = emit_function(
-					emitter, (struct function){ .image_id = site->image,
-								    .flags = FUNCTION_INLINED,
-								    .name = *name });
+		vec_foreach(name, &job->found[i].names)
+			functions[count++] =
+				emit_function(emitter, (struct function){ .image_id = site->image,
+									  .flags = FUNCTION_INLINED,
+									  .name = *name });
+		if (job->found[i].is_cut)
+			functions[count++] = emit_truncated_inlines(emitter, site->image);
 		if (count > 1)
 			emit_location(emitter, (struct location){ site->location,
 								  site->image,
 								  site->address,
 								  { functions, count } });
-		text_list_free(&job->names[i]);
+		text_list_free(&job->found[i].names);
 	}
 	job->queue->is_busy = false;
 	vec_free(&job->sites);
-	free(job->names);
+	free(job->found);
 }
 
 void inlines_resolve(const struct resolve_context *context, struct inline_queue *queue)
@@ -75,7 +77,7 @@ void inlines_resolve(const struct resolve_context *context, struct inline_queue 
 	job->is_abandoned = &context->jobs->are_abandoned;
 	job->queue = queue;
 	job->sites = queue->waiting;
-	job->names = xcalloc(job->sites.count, sizeof(*job->names));
+	job->found = xcalloc(job->sites.count, sizeof(*job->found));
 	queue->waiting = (code_site_vec){ 0 };
 	queue->is_busy = true;
 	jobs_submit(context->jobs, &dwarf_queue,

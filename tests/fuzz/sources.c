@@ -192,9 +192,8 @@ void fuzz_elf(struct cursor bytes)
 static void check_places(struct debug_info *info, uint64_t address)
 {
 	source_place_vec places = debug_info_places(info, address);
-	text_list inlined = { 0 };
+	text_list inlined = debug_info_inlined(info, address).names;
 
-	debug_info_inlined(info, address, &inlined);
 	require(!places.count || inlined.count < places.count);
 	vec_foreach(place, &places) {
 		require(place->file && !place->function == (place == places.items));

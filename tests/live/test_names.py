@@ -226,6 +226,18 @@ class Inlined(SampledCase):
                 self.assert_mostly_through(self.folded(self.record("--", program, 100)),
                                            "host", "wrapper_[i]", "spin_[i]")
 
+    def test_inlining_that_is_too_deep_to_follow_is_marked(self):
+        self.need_programs("gcc")
+        calls = ["spin", *(f"f{index}" for index in range(250))]
+        (self.folder / "app.c").write_text('#include "spin.h"\n' + "".join(
+            f"static inline __attribute__((always_inline)) void {caller}(long time)"
+            f"{{ {callee}(time); sink++; }}\n" for callee, caller in zip(calls, calls[1:]))
+            + "int main(void) { f249(100); }\n")
+        self.run_program("gcc", "-O1", "-g", "-I", INLINED.source.parent, "-o", "app", "app.c")
+        # The first level of the 200 is main itself.
+        self.assert_mostly_through(self.folded(self.record("--", "./app")), "main",
+                                   *(f"{name}_[i]" for name in calls[:-200:-1]), "[truncated]_[i]")
+
     def test_split_dwarf(self):
         self.need_programs("gcc")
         self.run_program("gcc", "-O2", "-g", "-gsplit-dwarf", "-o", "app", INLINED.source)

@@ -8,10 +8,6 @@
 #include <ctype.h>
 #include <inttypes.h>
 
-enum {
-	MOST_INLINED = 64,
-};
-
 void import_close(struct import *import)
 {
 	emitter_free(&import->emitter);
@@ -120,14 +116,21 @@ uint32_t import_stack(struct import *import, const named_frame_vec *frames)
 
 	while (next < frames->count) {
 		const struct named_frame *real = &frames->items[next];
-		uint64_t functions[1 + MOST_INLINED], key = real->offset;
+		uint64_t functions[MAX_INLINE_DEPTH], key = real->offset;
 		size_t count = 0;
 
 		do {
 			functions[count] = frames->items[next++].function;
 			key = hash_mix(key, functions[count++]);
 		} while (next < frames->count && frames->items[next].is_inlined &&
-			 count < ARRAY_SIZE(functions));
+			 count < ARRAY_SIZE(functions) - 1);
+		/* As a frame of its own, the next would take the real function's self time. */
+		if (next < frames->count && frames->items[next].is_inlined) {
+			functions[count] = emit_truncated_inlines(&import->emitter, real->image);
+			key = hash_mix(key, functions[count++]);
+		}
+		while (next < frames->count && frames->items[next].is_inlined)
+			next++;
 
 		struct map_entry *known = map_insert(&import->locations, key);
 		if (!known->value)

@@ -12,8 +12,9 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+/* The depth of a scope that stands for all that is nested too deeply. */
 enum {
-	DEEPEST_NESTING = 200
+	TOO_DEEP = MOST_INLINED_NAMES
 };
 
 /* An address range of a compilation unit or of an inlined call. */
@@ -214,14 +215,14 @@ bool debug_info_unit(const struct debug_info *info, uint64_t address, Dwarf_Die 
 
 static void collect_inlined_calls(scope_vec *calls, Dwarf_Die *unit)
 {
-	Dwarf_Die path[DEEPEST_NESTING];
+	Dwarf_Die path[TOO_DEEP + 1];
 
 	if (dwarf_child(unit, &path[0]))
 		return;
 	for (unsigned depth = 0;;) {
-		if (dwarf_tag(&path[depth]) == DW_TAG_inlined_subroutine)
+		if (depth == TOO_DEEP || dwarf_tag(&path[depth]) == DW_TAG_inlined_subroutine)
 			add_ranges(calls, &path[depth], depth);
-		if (depth + 1 < DEEPEST_NESTING && !dwarf_child(&path[depth], &path[depth + 1])) {
+		if (depth < TOO_DEEP && !dwarf_child(&path[depth], &path[depth + 1])) {
 			depth++;
 			continue;
 		}
@@ -302,22 +303,26 @@ static scope_vec find_inlined_calls(struct debug_info *info, Dwarf_Die *unit, ui
 	return find_scopes(calls->pointer, address);
 }
 
-void debug_info_inlined(struct debug_info *info, uint64_t address, text_list *names)
+struct inlined_names debug_info_inlined(struct debug_info *info, uint64_t address)
 {
+	struct inlined_names inlined = { 0 };
 	Dwarf_Die unit;
 
 	if (!debug_info_unit(info, address, &unit))
-		return;
+		return inlined;
 
 	scope_vec found = find_inlined_calls(info, &unit, address);
 	for (size_t i = 0; i < found.count; i++) {
 		const char *name = name_of(&found.items[i].die);
 
+		inlined.is_cut = found.items[i].depth == TOO_DEEP;
 		/* Identical functions that the linker merged each claim the address. */
-		if (name && (!i || found.items[i].depth != found.items[i - 1].depth))
-			vec_push(names, demangle(name));
+		if (name && !inlined.is_cut &&
+		    (!i || found.items[i].depth != found.items[i - 1].depth))
+			vec_push(&inlined.names, demangle(name));
 	}
 	vec_free(&found);
+	return inlined;
 }
 
 const char *debug_info_line(struct debug_info *info, uint64_t address, int *line)
@@ -370,7 +375,7 @@ source_place_vec debug_info_places(struct debug_info *info, uint64_t address)
 			continue;
 		vec_push(&places, call_place(&unit, &calls.items[i].die));
 		vec_last(&places)->function = function;
-		function = demangle(name_of(&calls.items[i].die) ?: "");
+		function = demangle(calls.items[i].depth == TOO_DEEP ? "[truncated]" : name_of(&calls.items[i].die) ?: "");
 	}
 	vec_push(&places, { function, full_path(&unit, file), line });
 	vec_free(&calls);

@@ -10,8 +10,18 @@ struct debug_info *debug_info_open(int fd, int shared_fd);
 void debug_info_close(struct debug_info *info);
 /* Finds the compilation unit that holds `address`. */
 bool debug_info_unit(const struct debug_info *info, uint64_t address, Dwarf_Die *unit);
-/* Adds the demangled names of the functions inlined at `address`, outermost first. */
-void debug_info_inlined(struct debug_info *info, uint64_t address, text_list *names);
+
+/* Blocks count too. To pass over an entry costs libdw a walk of all that is nested in it. */
+enum {
+	MOST_INLINED_NAMES = 200
+};
+
+struct inlined_names {
+	text_list names; /* demangled, outermost first; the caller frees them */
+	bool is_cut;	 /* there may be more inside the last */
+};
+
+struct inlined_names debug_info_inlined(struct debug_info *info, uint64_t address);
 /* The source file of `address` and its line, or NULL. */
 const char *debug_info_line(struct debug_info *info, uint64_t address, int *line);
 
