@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "base/file.h"
+#include "base/units.h"
 #include "symbols/arch/disassembly.h"
 #include "symbols/demangle.h"
 #include "symbols/dwarf/debug_info.h"
@@ -28,6 +29,7 @@ struct maker {
 	struct debug_info *dwarf;
 	struct map files; /* one more than the index, by path */
 	size_t source_bytes;
+	bool lacks_room; /* for a source file, and a note says so */
 };
 
 static const char *keep(struct listing *listing, const char *text)
@@ -70,6 +72,18 @@ static bool may_show(const struct annotated_file *code, const struct stat *sourc
 	       code->owner == geteuid();
 }
 
+static bool has_room_for(struct maker *maker, const char *path, const struct stat *source)
+{
+	if ((size_t)source->st_size < LARGEST_SOURCE - maker->source_bytes)
+		return true;
+	if (!maker->lacks_room)
+		add_note(&maker->listing,
+			 "no source from %s: at most %d MiB are read for one function", path,
+			 LARGEST_SOURCE >> 20);
+	maker->lacks_room = true;
+	return false;
+}
+
 static bool read_source(struct maker *maker, const char *path, bool is_given, text_list *lines)
 {
 	int fd = file_open_regular(AT_FDCWD, "%s", path);
@@ -77,15 +91,19 @@ static bool read_source(struct maker *maker, const char *path, bool is_given, te
 	char *text = NULL;
 
 	if (fd >= 0 && !fstat(fd, &status) && status.st_size &&
-	    (size_t)status.st_size < LARGEST_SOURCE - maker->source_bytes &&
-	    (is_given || may_show(maker->code, &status))) {
+	    (is_given || may_show(maker->code, &status)) && has_room_for(maker, path, &status)) {
 		/* No more than that, though it may be growing. */
 		text = xcalloc((size_t)status.st_size + 1, 1);
 		maker->source_bytes += (size_t)MAX(read(fd, text, (size_t)status.st_size), 0);
 	}
-	for (char *rest = text, *line;
-	     lines->count < MOST_SOURCE_LINES && (line = text_next_line(&rest));)
+	for (char *rest = text, *line; (line = text_next_line(&rest));) {
+		if (lines->count == MOST_SOURCE_LINES) {
+			add_note(&maker->listing, "the text of %s is shown only up to line %s",
+				 path, units_count(MOST_SOURCE_LINES).text);
+			break;
+		}
 		vec_push(lines, expand_tabs(line));
+	}
 	if (text && !maker->listing.files.count &&
 	    timespec_ns(status.st_mtim) > timespec_ns(maker->file->status.st_mtim) + SECOND)
 		add_note(&maker->listing,
@@ -114,7 +132,7 @@ static void find_source(struct maker *maker, const char *path, text_list *lines)
 				lines))
 			break;
 	text_list_free(&paths);
-	if (lines->count || maker->listing.files.count)
+	if (lines->count || maker->listing.files.count || maker->lacks_room)
 		return;
 
 	char *folders = text_list_join(&where->source_folders, ", ");
@@ -255,7 +273,7 @@ static bool locate(struct maker *maker, const struct listing_request *request)
 			: listing->size > alignment_of(function->image)
 				? KERNEL_ALIGNMENT - 1
 				: alignment_of(function->image) - 1;
-	return listing->name && listing->size <= LONGEST_FUNCTION;
+	return listing->name;
 }
 
 static void list_code(struct maker *maker)
@@ -308,11 +326,14 @@ static void list_function(struct maker *maker, const struct listing_request *req
 	maker->file = file;
 	maker->names = names;
 	maker->dwarf = object_file_borrow_dwarf(names);
-	if (locate(maker, request))
-		list_code(maker);
-	else
+	if (!locate(maker, request))
 		add_note(&maker->listing, "cannot tell where %s starts and ends in %s",
 			 request->function->name, maker->code->path);
+	else if (maker->listing.size > LONGEST_FUNCTION)
+		add_note(&maker->listing, "%s has over %d MiB of code, which is too much to list",
+			 maker->listing.name, LONGEST_FUNCTION >> 20);
+	else
+		list_code(maker);
 	object_file_return_dwarf(names, maker->dwarf);
 }
 

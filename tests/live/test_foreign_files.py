@@ -191,7 +191,7 @@ class Sources(ForeignCase):
     def test_a_fifo_a_device_or_a_huge_file_is_no_source(self):
         self.assertIn("the hot loop", self.annotation())
         os.truncate(self.source, 64 << 30)
-        self.assertIn("no source", self.annotation())
+        self.assertRegex(self.annotation(), "no source from .*: at most 64 MiB are read")
         self.fifo(self.source)
         self.assertIn("no source", self.annotation())
         self.source.unlink()
