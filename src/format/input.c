@@ -92,7 +92,9 @@ static bool refill(struct input *input)
 		return false;
 	if (result == DECODER_DAMAGED)
 		input->problem = "its compression is damaged";
-	if (result == DECODER_DAMAGED || result == DECODER_GOING)
+	if (result == DECODER_TOO_LARGE)
+		input->problem = "it takes too much memory to unpack; unpack it yourself first";
+	if (result != DECODER_HUNGRY && result != DECODER_WHOLE)
 		return result == DECODER_GOING;
 	if (fetch(input, &input->encoded))
 		return true;

@@ -4,6 +4,7 @@
 #include <lzma.h>
 #include <zlib.h>
 #include <zstd.h>
+#include <zstd_errors.h>
 
 enum {
 	ROOM = 64 * 1024,
@@ -19,7 +20,7 @@ struct step {
 
 struct input_decoder {
 	bool (*step)(struct input_decoder *decoder, struct step *step);
-	bool is_whole;
+	bool is_whole, is_too_large;
 	bool is_big_endian;
 	z_stream gzip;
 	lzma_stream xz;
@@ -62,6 +63,7 @@ static bool step_xz(struct input_decoder *decoder, struct step *step)
 	step->in.at = stream->next_in;
 	step->out = stream->next_out;
 	decoder->is_whole = result == LZMA_STREAM_END;
+	decoder->is_too_large = result == LZMA_MEMLIMIT_ERROR;
 	return result == LZMA_OK || result == LZMA_STREAM_END || result == LZMA_BUF_ERROR;
 }
 
@@ -77,6 +79,8 @@ static bool step_zstd(struct input_decoder *decoder, struct step *step)
 	step->in.at += in.pos;
 	step->out += out.pos;
 	decoder->is_whole = !result;
+	decoder->is_too_large =
+		ZSTD_getErrorCode(result) == ZSTD_error_frameParameter_windowTooLarge;
 	return !ZSTD_isError(result);
 }
 
@@ -157,6 +161,8 @@ enum decoder_result input_decoder_run(struct input_decoder *decoder, byte_vec *s
 
 	plain->count += (size_t)(step.out - out);
 	vec_erase(supply, 0, taken);
+	if (decoder->is_too_large)
+		return DECODER_TOO_LARGE;
 	return !is_sound		  ? DECODER_DAMAGED
 	       : taken || step.out != out ? DECODER_GOING
 					  : DECODER_HUNGRY;

@@ -13,6 +13,7 @@ enum decoder_result {
 	DECODER_HUNGRY, /* it needs more */
 	DECODER_WHOLE,	/* it needs more, unless the file ends here */
 	DECODER_DAMAGED,
+	DECODER_TOO_LARGE, /* it was packed with a larger window than we allow */
 };
 
 /* NULL if the file that starts with these bytes is plain. */

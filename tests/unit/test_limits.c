@@ -1,5 +1,6 @@
 #include "base/file.h"
 #include "format/import/import_gauge.h"
+#include "format/import/proc_profile_file.h"
 #include "model/emitter.h"
 #include "model/profile.h"
 #include "model/snapshot.h"
@@ -92,6 +93,59 @@ TEST(cold_processes_share_a_row_and_a_hot_one_gets_its_own)
 	assert_int_equal(self_of(&bench, VIEW_PROCESSES, "cc", 0) +
 				 self_of(&bench, VIEW_PROCESSES, "cc [other]", 0),
 			 101000);
+	finish(&bench);
+}
+
+TEST(programs_past_the_shared_rows_share_one_more)
+{
+	struct bench bench;
+	uint32_t last = 0;
+	char program[16];
+
+	start(&bench);
+	for (uint32_t pid = 1; pid <= 1000; pid++) {
+		snprintf(program, sizeof(program), "p%u", pid);
+		last = emit_task(
+			&bench.emitter,
+			(struct task){ .pid = pid, .comm = program, .process_comm = program });
+	}
+	assert_string_equal(bench.profile->catalog.tasks.items[last]->comm, OTHER_NAME);
+	assert_in_range(bench.profile->catalog.tasks.count, small.tasks, small.tasks * 9 / 8 + 2);
+	finish(&bench);
+}
+
+TEST(new_pairs_past_the_limit_go_to_the_thread_other)
+{
+	struct bench bench;
+
+	start(&bench);
+	for (unsigned number = 0; number < 30; number++) {
+		uint32_t stack = emit_stack(&bench.emitter, 0, locate(&bench, 0, number));
+
+		for (uint32_t pid = 1; pid <= 30; pid++)
+			sample(&bench, pid, stack);
+	}
+	assert_int_equal(self_of(&bench, VIEW_THREADS, "cc", 0), small.pairs);
+	assert_int_equal(self_of(&bench, VIEW_THREADS, OTHER_NAME, 0), 900 - small.pairs);
+	assert_int_equal(self_of(&bench, VIEW_SYMBOLS, "f29", 0), 30);
+	finish(&bench);
+}
+
+TEST(names_of_calling_threads_past_the_limit_are_other)
+{
+	static const char *const names[][2] = { { "a", "a" }, { "b", "b" },	   { "c", "c" },
+						{ "d", "d" }, { "e", OTHER_NAME }, { "a", "a" } };
+	struct bench bench;
+
+	start(&bench);
+	for (size_t i = 0; i < ARRAY_SIZE(names); i++) {
+		struct function_hit hit = { function_of(&bench, 1), function_of(&bench, 2),
+					    .comm = names[i][0], .context = "" };
+
+		emit(&bench.emitter, (struct event){ EVENT_FUNCTION_HIT, 1, .function_hit = hit });
+		assert_string_equal(vec_last(&bench.profile->counts.recent_hits)->hit.comm,
+				    names[i][1]);
+	}
 	finish(&bench);
 }
 
@@ -190,6 +244,63 @@ TEST(a_file_is_refused_at_the_first_thing_too_many)
 		assert_non_null(strstr(input.problem, cases[i].word));
 		import_gauge_free(&gauge);
 	}
+}
+
+static void expect_refusal(struct event event, uint64_t name_bytes, unsigned most, const char *word)
+{
+	struct input input = { 0 };
+	struct import_gauge gauge = { &input, small, accept, .name_bytes = name_bytes };
+	unsigned passed = 0;
+
+	while (import_gauge_pass(&gauge, &event))
+		passed++;
+	assert_int_equal(passed, most);
+	assert_non_null(strstr(input.problem, word));
+	import_gauge_free(&gauge);
+}
+
+TEST(a_file_is_refused_for_its_images_threads_probes_names_or_sum)
+{
+	const struct event image = { EVENT_IMAGE,
+				     .image = { .name = "ab", .path = "", .build_id = "" } };
+
+	expect_refusal(image, 0, 8, "images");
+	expect_refusal(image, (512 << 20) - 6, 3, "bytes of names");
+	expect_refusal((struct event){ EVENT_TASK,
+				       .task = { .comm = "", .process_comm = "", .cgroup = "" } },
+		       0, 64, "threads");
+	expect_refusal((struct event){ EVENT_PROBE, .probe.id = 65537 }, 0, 0, "probes");
+	expect_refusal((struct event){ EVENT_SAMPLE, .sample.weight = UINT64_C(1) << 62 }, 0, 3,
+		       "counted events");
+}
+
+TEST(ticks_that_wrap_round_are_not_taken_for_a_reset)
+{
+	/* Two buckets at each reading, and then the ticks so far. */
+	static const uint64_t readings[][3] = { { UINT32_MAX - 9, 1000,
+						  UINT64_C(990) + UINT32_MAX + 1 },
+						{ 5, 1001, UINT64_C(1006) + UINT32_MAX + 1 },
+						{ 6, 2, UINT64_C(1014) + UINT32_MAX + 1 } };
+	struct proc_profile_file files[ARRAY_SIZE(readings)] = { 0 };
+	struct kernel_map map = { 0 };
+	struct bench bench;
+
+	start(&bench);
+	kernel_map_add(&map, 0x1000, 'T', "_stext");
+
+	struct proc_profile_decoder *decoder = proc_profile_decoder_create(&bench.emitter, &map);
+	for (size_t i = 0; i < ARRAY_SIZE(readings); i++) {
+		files[i] = (struct proc_profile_file){ .step = 4, .bucket_count = 3 };
+		for (uint32_t bucket = 0; bucket < 2; bucket++)
+			vec_push(&files[i].buckets, { bucket, (uint32_t)readings[i][bucket] });
+		proc_profile_decoder_emit(decoder, 1, i ? &files[i - 1] : NULL, &files[i]);
+		assert_int_equal(bench.profile->counts.total.samples, readings[i][2]);
+	}
+	for (size_t i = 0; i < ARRAY_SIZE(files); i++)
+		vec_free(&files[i].buckets);
+	proc_profile_decoder_destroy(decoder);
+	kernel_map_free(&map);
+	finish(&bench);
 }
 
 TEST(an_endless_file_of_the_kernel_is_not_opened)

@@ -154,6 +154,22 @@ TEST(cfi_that_could_hang_or_crash_libunwind_is_kept_from_it)
 			     UNWIND_FROM_SP);
 }
 
+TEST(cfi_that_remembers_too_many_states_is_not_guessed_at)
+{
+	uint8_t program[17];
+
+	memset(program, DW_CFA_remember_state, sizeof(program));
+	for (size_t size = 16; size <= 17; size++) {
+		byte_vec bytes = eh_frame_of(program, size);
+		struct unwind_table table = flatten_bytes(bytes.items, bytes.count);
+
+		assert_int_equal(unwind_table_find(&table, START).rule,
+				 size == 16 ? UNWIND_FROM_SP : UNWIND_COMPLEX);
+		assert_int_equal(is_given_to_libunwind(table), size == 16);
+		vec_free(&bytes);
+	}
+}
+
 TEST(cfi_whose_common_part_is_huge_is_left_out)
 {
 	byte_vec usual = eh_frame_of((const uint8_t[]){ DW_CFA_nop }, 1), bytes = { 0 };

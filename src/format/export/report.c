@@ -88,10 +88,30 @@ size_t report_default_views(const struct snapshot *snapshot, const struct report
 	return count;
 }
 
+static bool may_lack_calls(const struct report *report)
+{
+	vec_foreach(node, &report_tree(report)->nodes)
+		if (node->flags & COUNT_PARTIAL)
+			return true;
+	return report->view->source == SOURCE_TRACING && report->snapshot->losses[LOSS_CALLS];
+}
+
 text_list report_warnings(const struct report *report)
 {
-	return report->view->source == SOURCE_SAMPLING ? warnings_of(report->snapshot)
-						       : (text_list){ 0 };
+	text_list warnings = { 0 };
+
+	if (report->view->source == SOURCE_SAMPLING)
+		return warnings_of(report->snapshot);
+	if (report->view->view == VIEW_EVENTS &&
+	    report_tree(report)->nodes.count > RECENT_HIT_COUNT)
+		vec_push(&warnings, xasprintf("only the latest calls are listed, and at most %d of "
+					      "each second: the view `functions` counts them all",
+					      RECENT_HIT_COUNT));
+	else if (may_lack_calls(report))
+		text_list_add(
+			&warnings,
+			"some calls may be missing from these figures: the text report says where");
+	return warnings;
 }
 
 uint32_t report_next_row(const struct report *report, uint32_t row)

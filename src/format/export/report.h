@@ -55,7 +55,7 @@ const struct report_view *report_view_in(const struct exporter *format,
 /* The views that a snapshot's sources have data for, most specific first. Returns how many. */
 size_t report_default_views(const struct snapshot *snapshot, const struct report_view *chosen[3]);
 
-/* The ways in which it misleads; see warnings_of(). */
+/* The ways in which it misleads. For samples, see warnings_of(). */
 text_list report_warnings(const struct report *report);
 /* The top row of the view's branch, or 0. */
 #define report_branch(report) tree_find_top(report_tree(report), (report)->view->branch)

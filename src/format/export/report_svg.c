@@ -35,6 +35,7 @@ struct flame {
 	struct tree tree; /* its root holds the totals */
 	uint32_t depth;
 	double largest_change;
+	bool has_narrow_frames; /* which are not drawn */
 };
 
 static void print_text(FILE *out, const char *text)
@@ -194,6 +195,22 @@ static void print_diff_legend(const struct flame *flame)
 	free(text);
 }
 
+static void print_gaps(const struct flame *flame)
+{
+	const struct report *report = flame->report;
+	/* Those of samples are among the facts. */
+	text_list gaps = report->view->source == SOURCE_SAMPLING ? (text_list){ 0 }
+								 : report_warnings(report);
+
+	if (flame->has_narrow_frames)
+		vec_push(&gaps, xasprintf("Frames under %g%% are not drawn or searched; their "
+					  "callers include them.",
+					  100.0 / NARROWEST));
+	vec_foreach(gap, &gaps)
+		print_fact(report->out, *gap, true);
+	text_list_free(&gaps);
+}
+
 static void print_header(const struct flame *flame)
 {
 	const struct report *report = flame->report;
@@ -210,6 +227,7 @@ static void print_header(const struct flame *flame)
 		print_diff_legend(flame);
 	if (!tree_at(&flame->tree, 0)->total)
 		print_fact(report->out, "There is nothing to draw.", true);
+	print_gaps(flame);
 	vec_foreach(note, &report->notes)
 		print_fact(report->out, *note, true);
 	fputs("</text>\n<text id=\"reset\" class=\"hidden\" x=\"10\" y=\"80\">Reset zoom</text>\n"
@@ -231,6 +249,7 @@ static void write_svg(const struct report *report)
 	report_each_stack(report, add_stack, &flame.tree);
 	tree_sort(&flame.tree, tree_by_label);
 	vec_foreach(node, &flame.tree.nodes) {
+		flame.has_narrow_frames |= node->total && !is_drawn(&flame, node);
 		if (!is_drawn(&flame, node))
 			continue;
 		flame.depth = MAX(flame.depth, node->depth);

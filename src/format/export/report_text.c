@@ -264,6 +264,16 @@ static void print_heading(const struct report *report, bool is_proc_profile)
 		is_proc_profile ? "      TICKS   SHARE  PER BYTE  FUNCTION" : tables[view].heading);
 }
 
+/* The header and the rows' marks say the rest. */
+static void print_event_warnings(const struct report *report)
+{
+	text_list warnings = report_warnings(report);
+
+	vec_foreach(warning, &warnings)
+		fprintf(report->out, "\n%s\n", *warning);
+	text_list_free(&warnings);
+}
+
 static void write_text(const struct report *report)
 {
 	const struct status *status = &report->snapshot->statuses[report->view->source];
@@ -283,6 +293,8 @@ static void write_text(const struct report *report)
 		(view == VIEW_PROBED_CALLS ? report_text_probed_calls : report_text_probes)(report);
 		return;
 	}
+	if (view == VIEW_EVENTS)
+		print_event_warnings(report);
 	print_heading(report, is_proc_profile);
 	for (uint32_t row = 0; (row = report_next_row(report, row));) {
 		const struct tree_node *node = tree_at(tree, row);

@@ -20,8 +20,10 @@ static const char *cut_count(char *line, uint64_t *count)
 
 	if (!space || space < line + strspn(line, " ") || !isdigit((uint8_t)*end))
 		return "a folded stack ends in a space and a count, and this line does not";
+	if (!import_decimal(&end, PRECISION, count))
+		return "its count is larger than functop can hold";
 	/* 1.000 may be one or a thousand. */
-	if (!import_decimal(&end, PRECISION, count) || *end || *count % PRECISION ||
+	if (*end || *count % PRECISION ||
 	    (strchr(space, '.') && strlen(strchr(space, '.')) == strlen(".000")))
 		return "its count is not a whole number in plain digits";
 	*count /= PRECISION;

@@ -7,11 +7,6 @@
 
 #include <inttypes.h>
 
-/* A call with more steps is summed up like any other, but not kept to be looked at. */
-enum {
-	MOST_KEPT_STEPS = 200000
-};
-
 #define UNKNOWN_TASK UINT32_MAX
 
 struct ftrace {
@@ -88,11 +83,15 @@ static bool forward_event(void *context, const struct event *original)
 	struct event event = *original;
 
 	if (event.kind == EVENT_KEPT_CALL) {
-		struct numbers steps = event.kept_call.steps;
+		struct numbers *steps = &event.kept_call.steps;
 
-		if (steps.items[STEP_FUNCTION] == ftrace->calls.unknown_root ||
-		    steps.count > (size_t)MOST_KEPT_STEPS * STEP_FIELDS)
+		if (steps->items[STEP_FUNCTION] == ftrace->calls.unknown_root)
 			return true;
+		/* The sums have all of its steps. */
+		if (steps->count > (size_t)MOST_CALL_STEPS * STEP_FIELDS) {
+			steps->count = (size_t)MOST_CALL_STEPS * STEP_FIELDS;
+			event.kept_call.flags |= COUNT_PARTIAL;
+		}
 		event.time = MAX(event.time, 1);
 	}
 	if (event.kind == EVENT_PATH_TIMING)
@@ -256,6 +255,14 @@ static void add_data(struct ftrace *ftrace, const struct ftrace_line *line)
 	(ftrace->is_flat ? add_hit : add_graph_line)(ftrace, line, &record);
 }
 
+static void announce(struct ftrace *ftrace, uint32_t flags)
+{
+	import_announce(ftrace->import,
+			(struct status){ SOURCE_TRACING, STATE_RUNNING,
+					 flags | (ftrace->is_flat ? STATUS_FLAT : 0),
+					 .summary = "ftrace text" });
+}
+
 static void add_line(struct ftrace *ftrace, char *text)
 {
 	struct import *import = ftrace->import;
@@ -270,6 +277,7 @@ static void add_line(struct ftrace *ftrace, char *text)
 	} else if (line.kind == FTRACE_LOST) {
 		/* Any thread may have visited the CPU that lost them. The count is at least one. */
 		abandon_all(ftrace);
+		announce(ftrace, STATUS_LOSSY);
 		emit_loss(&import->emitter, MAX(import->now, 1), LOSS_TRACE_EVENTS,
 			  MAX(line.record.lost, 1));
 	} else if (line.kind == FTRACE_SWITCH) {
@@ -299,6 +307,11 @@ static void tell_of_gaps(struct ftrace *ftrace)
 			dropped > 1 ? ", with " : "",
 			dropped > 1 ? units_count(dropped - 1).text : "",
 			dropped > 1 ? " more" : "");
+	if (ftrace->calls.was_too_deep)
+		import_note(
+			import,
+			"%s has calls over %d levels deep, which count as their callers' own time",
+			import->input.name, DEEPEST_TEXT_CALL);
 	if (!ftrace->is_flat && !ftrace->has_durations)
 		import_note(import,
 			    "%s has no durations, so only its counts mean anything; trace with the "
@@ -324,9 +337,7 @@ static bool read_text(struct import *import, UNUSED struct error *error)
 	ftrace->totals.thread_name = thread_name;
 	ftrace->totals.origin = &import->origin;
 	survey(ftrace);
-	import_announce(import, (struct status){ SOURCE_TRACING, STATE_RUNNING,
-						 ftrace->is_flat ? STATUS_FLAT : 0,
-						 .summary = "ftrace text" });
+	announce(ftrace, 0);
 	ftrace->calls.unknown_root = marker_named(ftrace, "[truncated]",
 						  "these calls are whole, but the start or the end "
 						  "of their callers is not in the trace");

@@ -35,6 +35,8 @@ static const char *find_excess(struct import_gauge *gauge, const struct event *e
 	case EVENT_PROBE:
 		return event->probe.id > MOST_PROBES ? TOO_MANY("probes") : NULL;
 	case EVENT_SAMPLE:
+		if (__builtin_add_overflow(gauge->weight, event->sample.weight, &gauge->weight))
+			return TOO_MANY("counted events");
 		/* Few files have so many samples, and the others need not pay for the map. */
 		if (count > limits->pairs)
 			map_insert(&gauge->pairs,

@@ -14,7 +14,7 @@ struct import_gauge {
 	void *context;
 
 	uint64_t events[EVENT_KIND_LIMIT];
-	uint64_t name_bytes;
+	uint64_t name_bytes, weight;
 	struct map pairs;
 };
 

@@ -287,7 +287,7 @@ static void start_sample(struct script *script, const struct heading *heading)
 								   .tid = heading->tid,
 								   .comm = heading->comm,
 								   .process_comm = heading->comm }),
-		.weight = MIN(MAX(heading->period, 1), UINT64_C(1) << 40),
+		.weight = MAX(heading->period, 1),
 	};
 	/* What follows a tracepoint's name is its fields, which may start with a number too. */
 	if (parse_frame(heading->rest, &frame) &&

@@ -286,6 +286,12 @@ static uint32_t ticks_at(const struct proc_profile_file *profile, uint32_t wante
 		       : 0;
 }
 
+/* A counter that has wrapped round has still gone forward, and by less than half of its range. */
+static bool has_gone_back(uint32_t before, uint32_t after)
+{
+	return after < before && after - before > INT32_MAX;
+}
+
 void proc_profile_decoder_emit(struct proc_profile_decoder *decoder, uint64_t time,
 			       const struct proc_profile_file *before,
 			       const struct proc_profile_file *after)
@@ -293,8 +299,8 @@ void proc_profile_decoder_emit(struct proc_profile_decoder *decoder, uint64_t ti
 	uint32_t task = emit_task(decoder->emitter, UNKNOWN_THREAD);
 
 	for (size_t i = 0; before && i < before->buckets.count; i++)
-		if (ticks_at(after, before->buckets.items[i].index) <
-		    before->buckets.items[i].ticks)
+		if (has_gone_back(before->buckets.items[i].ticks,
+				  ticks_at(after, before->buckets.items[i].index)))
 			before = NULL;
 	vec_foreach(bucket, &after->buckets) {
 		uint32_t ticks = bucket->ticks - (before ? ticks_at(before, bucket->index) : 0);

@@ -1,9 +1,5 @@
 #include "format/import/text_calls.h"
 
-enum {
-	DEEPEST = 1000
-};
-
 static void hand_over(struct text_calls *calls, const struct text_thread *thread,
 		      const struct text_step *root, bool is_root)
 {
@@ -11,13 +7,14 @@ static void hand_over(struct text_calls *calls, const struct text_thread *thread
 	struct {
 		const struct text_step *end;
 		size_t step;
-	} path[DEEPEST + 2];
+	} path[MOST_CALL_FRAMES];
 	size_t depth = 0;
 
 	*call = (struct traced_call){ .start = root->start,
 				      .end = root->start + root->duration,
 				      .tid = thread->tid,
 				      .cpu = thread->cpu,
+				      .overflowed = thread->was_too_deep,
 				      .steps = call->steps };
 	call->steps.count = 0;
 	if (!is_root) {
@@ -57,6 +54,13 @@ void text_calls_abandon(struct text_calls *calls, struct text_thread *thread)
 			hand_over(calls, thread, &thread->steps.items[i], false);
 	vec_free(&thread->steps);
 	vec_free(&thread->open);
+	thread->too_deep = 0;
+	thread->was_too_deep = false;
+}
+
+static void leave_out(struct text_calls *calls, struct text_thread *thread)
+{
+	calls->was_too_deep = thread->was_too_deep = true;
 }
 
 static struct text_step *innermost(const struct text_thread *thread)
@@ -70,13 +74,17 @@ void text_calls_enter(struct text_calls *calls, struct text_thread *thread,
 	const struct text_step *caller = innermost(thread);
 	int32_t depth = calls->lacks_indentation ? (int32_t)thread->open.count : record->depth;
 
+	if (thread->open.count == DEEPEST_TEXT_CALL) {
+		thread->too_deep++;
+		leave_out(calls, thread);
+		return;
+	}
 	/*
 	 * An interrupt can be one level off either way: the kernel changes the depth before it
 	 * writes an entry or an exit. Anything else that is not one level down means that lines are
 	 * missing.
 	 */
-	if (caller && (abs(depth - caller->depth - 1) > (record->is_interrupt_edge ? 1 : 0) ||
-		       thread->open.count == DEEPEST))
+	if (caller && abs(depth - caller->depth - 1) > (record->is_interrupt_edge ? 1 : 0))
 		text_calls_abandon(calls, thread);
 	if (!thread->open.count) {
 		thread->cpu = record->cpu;
@@ -92,15 +100,20 @@ static void finish_outermost(struct text_calls *calls, struct text_thread *threa
 		mark_broken(calls, thread);
 	hand_over(calls, thread, thread->steps.items, is_root);
 	thread->steps.count = 0;
+	thread->was_too_deep = false;
 }
 
 /* The deeper calls that ended just before are its callees. */
 static void add_lone_exit(struct text_calls *calls, struct text_thread *thread,
 			  const struct trace_record *record)
 {
-	int32_t depth = MIN(record->depth, DEEPEST - 1);
+	int32_t depth = record->depth;
 	size_t first = 0;
 
+	if (depth >= DEEPEST_TEXT_CALL) {
+		leave_out(calls, thread);
+		return;
+	}
 	while (first < thread->steps.count && thread->steps.items[first].depth <= depth)
 		first += thread->steps.items[first].size;
 
@@ -118,6 +131,10 @@ void text_calls_exit(struct text_calls *calls, struct text_thread *thread,
 {
 	struct text_step *step = innermost(thread);
 
+	if (thread->too_deep) {
+		thread->too_deep--;
+		return;
+	}
 	if (calls->has_only_exits && record->function && !step) {
 		add_lone_exit(calls, thread, record);
 		return;

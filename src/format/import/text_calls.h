@@ -6,6 +6,11 @@
 
 #include "model/call_builder.h"
 
+/* Deeper calls count as their callers' own time. One frame is left for the unknown root. */
+enum {
+	DEEPEST_TEXT_CALL = MOST_CALL_FRAMES - 1
+};
+
 struct text_step {
 	uint32_t function;
 	int32_t depth;
@@ -18,7 +23,9 @@ struct text_thread {
 	uint32_t tid, cpu;
 	VEC(struct text_step) steps; /* in order of entry */
 	VEC(size_t) open;
-	bool is_broken; /* inside a root that has been counted as dropped */
+	size_t too_deep;   /* how many more are open below those */
+	bool was_too_deep; /* some are missing from `steps` */
+	bool is_broken;	   /* inside a root that has been counted as dropped */
 };
 
 /* Start with the first group set and the rest zero. */
@@ -30,6 +37,7 @@ struct text_calls {
 	bool lacks_indentation;
 
 	uint64_t dropped;
+	bool was_too_deep;
 	struct traced_call call;
 };
 
