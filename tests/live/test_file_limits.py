@@ -3,7 +3,7 @@ import lzma
 import struct
 import zlib
 
-from harness.case import Case
+from harness.case import Case, without_sanitizers
 
 from live import made
 from live.test_imports import Imports, sample
@@ -26,6 +26,7 @@ class Traces(Imports):
                              [(1, 1000, True)] * 254 + [(1, 1746000, True)])
             self.assertIn("calls over 255 levels deep", graph.meta["notes"][0])
 
+    @without_sanitizers
     def test_the_slowest_call_is_kept_though_it_has_too_many_steps(self):
         graph = self.read(graph_line(0, "root();", 7) + graph_line(0, "root() {")
                           + graph_line(1, "f();", 1) * 200001 + graph_line(0, "}", 900000))
@@ -117,6 +118,7 @@ class Listings(Case):
         self.assertIn("spin has over 1 MiB of code",
                       self.said('void spin(void) { asm(".skip 1 << 20"); }\n', status=1))
 
+    @without_sanitizers
     def test_a_source_file_with_too_many_lines(self):
         self.assertIn("app.c is shown only up to line 1,048,576",
                       self.said("\n" * (1 << 20) + "void spin(void) {}\n", status=0))
