@@ -1,99 +1,153 @@
-#include "base/clock.h"
 #include "session/budget.h"
 #include "unit.h"
 
-#define STEP (50 * MILLISECOND)
+#define STEP MILLISECOND
+#define HOOKING_COST (2 * MILLISECOND)
 
-struct outcome {
-	double cost;	 /* a share of one CPU */
-	double estimate; /* of the time that has passed, from the time that was traced */
+/* The share of a CPU that probes would take at this time since the start. */
+typedef double load(uint64_t time);
+
+struct simulation {
+	struct emitter emitter;
+	struct budget budget;
+	struct account account;
+	double unreported, estimate, truth; /* in the cost of the calls */
+	double worst_window;
 	unsigned rests;
 };
 
-/* Tracing takes `cpus` while it runs. Reports as the engine does: after each rest, and when it may.
- */
-static struct outcome simulate(struct allowance *allowance, double cpus, uint64_t length)
+static void add_up(void *owner, UNUSED uint64_t time, double factor)
 {
-	struct outcome outcome = { 0 };
-	double unreported = 0;
+	struct simulation *run = owner;
 
-	for (uint64_t end = allowance->updated + length; allowance->updated < end;) {
-		bool traces = !allowance->resting;
+	run->estimate += run->unreported * factor;
+	run->unreported = 0;
+}
 
-		allowance_update(allowance, allowance->updated + STEP, traces,
-				 traces ? (uint64_t)(cpus * STEP) : 0);
-		outcome.cost += traces ? cpus * STEP / (double)length : 0;
-		outcome.rests += traces && allowance->resting;
-		unreported += traces ? STEP : 0;
-		if ((!traces && !allowance->resting) || allowance_can_report(allowance) ||
-		    allowance->updated >= end) {
-			outcome.estimate +=
-				unreported * allowance_take_factor(allowance) / (double)length;
-			unreported = 0;
-		}
+/* Drives an account as a probe set does. */
+static void simulate(struct simulation *run, double limit, load *cost_at, uint64_t length)
+{
+	double window[BUDGET_WINDOW / STEP] = { 0 };
+	struct account *account = &run->account;
+	uint64_t hooking = 0;
+
+	*run = (struct simulation){ .budget = { &run->emitter, limit, .capacity = 1 },
+				    .account = { &run->budget, run, add_up, .owner = run } };
+	account_join(account);
+	account_run(account, 0);
+	for (uint64_t now = STEP; now <= length; now += STEP) {
+		double cost = account->is_running ? cost_at(now) * STEP : 0, in_window = 0;
+
+		run->truth += cost_at(now) * STEP;
+		run->unreported += cost;
+		window[now / STEP % ARRAY_SIZE(window)] = cost / BUDGET_WINDOW;
+		for (size_t i = 0; i < ARRAY_SIZE(window); i++)
+			in_window += window[i];
+		run->worst_window = MAX(run->worst_window, in_window);
+		account_charge(account, now, (struct cost){ (uint64_t)cost, .hooking = hooking });
+		hooking = account->is_running == account->allowance.resting ? HOOKING_COST : 0;
+		run->rests += account->is_running && account->allowance.resting;
+		if (account->allowance.resting)
+			account->is_running = false;
+		else if (!account->is_running)
+			account_run(account, now);
+		if (now % SECOND == 0)
+			budget_flush(&run->budget, now);
 	}
-	return outcome;
+	account_pause(account);
+	vec_free(&run->budget.accounts);
 }
 
-TEST(an_allowance_never_rests_within_its_share_or_without_one)
+static double light(UNUSED uint64_t time)
 {
-	struct allowance allowance;
-
-	allowance_init(&allowance, 0.2, SECOND);
-	assert_int_equal(simulate(&allowance, 0.19, 100 * SECOND).rests, 0);
-	allowance_init(&allowance, 0, SECOND);
-	assert_int_equal(simulate(&allowance, 8, 100 * SECOND).rests, 0);
-	assert_true(allowance_take_factor(&allowance) == 1);
+	return 0.18;
 }
 
-TEST(an_allowance_lets_a_short_spike_stay_exact)
+static double heavy(UNUSED uint64_t time)
 {
-	struct allowance allowance;
-
-	allowance_init(&allowance, 0.2, SECOND);
-	assert_int_equal(simulate(&allowance, 1, SECOND / 2).rests, 0);
+	return 0.3;
 }
 
-TEST(an_allowance_holds_the_cost_to_its_share_and_scales_back_up)
+static double flat_out(UNUSED uint64_t time)
 {
-	static const double costs[] = { 0.3, 1, 16 };
-	struct allowance allowance;
+	return 0.95;
+}
 
-	for (size_t i = 0; i < sizeof(costs) / sizeof(*costs); i++) {
-		allowance_init(&allowance, 0.2, SECOND);
+static double late_storm(uint64_t time)
+{
+	return time > 8 * SECOND ? 0.95 : 0;
+}
 
-		struct outcome outcome = simulate(&allowance, costs[i], 600 * SECOND);
-		assert_float_equal(outcome.cost, 0.2, 0.005);
-		assert_float_equal(outcome.estimate, 1, 0.001);
+static double short_bursts(uint64_t time)
+{
+	return time % SECOND > 500 * MILLISECOND && time % SECOND <= 525 * MILLISECOND ? 0.95 : 0;
+}
+
+TEST(an_account_never_rests_within_its_share_or_without_one)
+{
+	struct simulation run;
+
+	simulate(&run, 0.2, light, 10 * SECOND);
+	assert_true(!run.rests && run.estimate == run.truth);
+	simulate(&run, 0, flat_out, 10 * SECOND);
+	assert_true(!run.rests && run.estimate == run.truth);
+}
+
+TEST(the_budget_holds_over_any_window_however_calm_it_was_before)
+{
+	load *const loads[] = { heavy, flat_out, late_storm, short_bursts };
+	struct simulation run;
+
+	for (size_t i = 0; i < ARRAY_SIZE(loads); i++) {
+		simulate(&run, 0.2, loads[i], 10 * SECOND);
+		assert_float_equal(run.worst_window, 0.2, 0.02);
 	}
 }
 
-TEST(an_allowance_saves_up_no_more_than_a_few_seconds)
+TEST(hooking_is_paid_for_by_longer_rests)
 {
-	struct allowance allowance;
+	struct simulation run;
 
-	allowance_init(&allowance, 0.2, SECOND);
-	simulate(&allowance, 0, 1000 * SECOND);
-	assert_int_not_equal(simulate(&allowance, 1, SECOND).rests, 0);
+	simulate(&run, 0.01, heavy, 100 * SECOND);
+	assert_true(run.rests * 2 * HOOKING_COST > SECOND / 2);
+	assert_float_equal((double)run.budget.unreported_cost / SECOND, 1, 0.02);
 }
 
-TEST(an_allowance_goes_back_to_continuous_when_the_load_falls)
+TEST(a_steady_load_is_scaled_back_up)
 {
-	struct allowance allowance;
+	struct simulation run;
 
-	allowance_init(&allowance, 0.2, SECOND);
-	simulate(&allowance, 2, 20 * SECOND);
-	assert_int_equal(simulate(&allowance, 0.01, 10 * SECOND).rests, 0);
-	assert_true(allowance_can_report(&allowance));
+	simulate(&run, 0.05, heavy, 10 * SECOND);
+	assert_float_equal(run.estimate / run.truth, 1, 0.01);
+	assert_false(estimate_is_too_low(&run.account.estimate));
+}
+
+TEST(an_estimate_is_a_lower_bound_where_the_probes_may_hold_the_work_back)
+{
+	struct simulation run;
+
+	simulate(&run, 0.2, flat_out, 10 * SECOND);
+	assert_true(estimate_is_too_low(&run.account.estimate));
+}
+
+TEST(a_burst_is_not_taken_to_have_lasted_through_its_rest)
+{
+	struct simulation run;
+
+	simulate(&run, 0.2, short_bursts, 10 * SECOND);
+	assert_int_equal(run.rests, 10);
+	assert_float_equal(run.estimate / run.truth, 0.9, 0.1);
+	assert_true(estimate_is_too_low(&run.account.estimate));
 }
 
 TEST(a_budget_is_shared_by_sources_and_then_by_their_accounts)
 {
-	const char probes[] = "probes", graph[] = "graph";
-	struct budget budget = { .limit = 0.5 };
+	const char probes[] = "probes", graph[] = "graph", event[] = "event";
+	struct budget budget = { .limit = 1, .capacity = 0.5 };
 	struct account accounts[] = { { &budget, .source = probes },
 				      { &budget, .source = graph },
-				      { &budget, .source = probes } };
+				      { &budget, .source = probes },
+				      { &budget, event, .is_exact_by_default = true } };
 
 	for (size_t i = 0; i < ARRAY_SIZE(accounts); i++)
 		account_join(&accounts[i]);
@@ -101,5 +155,8 @@ TEST(a_budget_is_shared_by_sources_and_then_by_their_accounts)
 	assert_true(account_share(&accounts[1]) == 0.25);
 	account_leave(&accounts[1]);
 	assert_true(account_share(&accounts[2]) == 0.25);
+	assert_true(account_share(&accounts[3]) == 0);
+	budget.is_chosen = true;
+	assert_true(account_share(&accounts[3]) == 0.25);
 	vec_free(&budget.accounts);
 }
