@@ -18,6 +18,8 @@ ROWS = {
     "recording": sampling.recording,
     "report": sampling.report,
     "throughput": sampling.throughput,
+    "switching": sampling.switching,
+    "target-cost": sampling.target_cost,
     "idle": sampling.idle,
     "loss": sampling.loss,
     "large-binary": sampling.large_binary,

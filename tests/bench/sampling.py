@@ -9,6 +9,7 @@ import subprocess
 import time
 from pathlib import Path
 
+from harness.case import AS_NOBODY
 from harness.waiting import wait_until
 from harness.workload import Workload
 
@@ -17,6 +18,7 @@ from .programs import (Screen, cpu_seconds, cpu_seconds_of, functop, functop_rep
                        peak_megabytes, require, running)
 
 LAYERS = Workload("layers.c", "-O2")
+RELAY = Workload("relay.c", "-O2", "-pthread")
 SOCKET = "redis.socket"
 RATE = 999
 REPORT_SAMPLES_A_SECOND = 500000 / 30
@@ -138,8 +140,52 @@ def throughput(options):
         ours, theirs, alone = columns(
             map(cost_under, (functop_record(pid), perf_record(pid), contextlib.nullcontext()))
             for _ in range(3 * options.runs))
-    yield Figure("the target's CPU for a request, ns", ours, theirs, 1)
+    yield Figure("the target's CPU for a request, ns", ours, theirs)
     yield Figure("the same, with no sampler", alone)
+    yield Figure("added to a request, ns", added(ours, alone), added(theirs, alone), 0.33)
+
+
+def added(costs, plain_costs):
+    """Each run beside the plain one that was next to it in time."""
+    return [cost - plain for cost, plain in zip(costs, plain_costs)]
+
+
+def round_cost(options, *prefix):
+    Path("own.functop").unlink(missing_ok=True)
+    return int(subprocess.check_output(
+        [*map(str, prefix), shutil.copy(RELAY, "."), str(int(4000 * options.seconds))],
+        stderr=subprocess.DEVNULL).split()[0])
+
+
+def switching(options):
+    """Two processes that do little but switch, which is where events by task cost most."""
+    def run():
+        peer = ("perf", "record", "-F", RATE, "--call-graph", "dwarf", "--no-bpf-event",
+                "--no-buildid-cache", "-o", "/dev/null", "--")
+        record = ("record", "-o", "own.functop", "--")
+        return [round_cost(options, *prefix) for prefix in (
+            (), functop(*record), (*AS_NOBODY, binary, *record), (*AS_NOBODY, *peer))]
+
+    require("perf")
+    os.chmod(".", 0o777)
+    binary = shutil.copy(*functop(), ".")
+    alone, ours, unprivileged, theirs = columns(run() for _ in range(5 * options.runs))
+    yield Figure("CPU for a round beside no sampler, ns", ours, alone, 1.05)
+    yield Figure("the same without privilege, beside perf", unprivileged, theirs, 1.05)
+
+
+def target_cost(options):
+    """What functop says that it has added to a command's CPU time, beside what it has added."""
+    def compare(*settings):
+        plain = round_cost(options)
+        cost = round_cost(options, *functop("record", "-o", "own.functop", *settings, "--"))
+        return (100 * functop_report("own.functop")["meta"]["target_cost"],
+                100 * (1 - plain / cost))
+
+    for settings in (("-F", 20000), ("--off-cpu", "--budget", 0),
+                     ("-F", 0, "--budget", 0, "--probe", "libc:write")):
+        yield Figure(f"{' '.join(map(str, settings))}, %",
+                     *columns(compare(*settings) for _ in range(3 * options.runs)), 2)
 
 
 def idle(options):

@@ -118,6 +118,15 @@ bool shedding_relieve(struct shedding *shedding, const tree_batch_vec *batches, 
 	return root_fits;
 }
 
+size_t shedding_count(const struct shedding *shedding)
+{
+	size_t count = 0;
+
+	map_foreach(entry, &shedding->sites)
+		count += ((const struct site_heat *)entry->pointer)->is_dropped;
+	return count;
+}
+
 void shedding_forget(struct shedding *shedding, const struct tree_batch *batch)
 {
 	for (size_t i = 0; i < batch->site_count; i++) {

@@ -19,6 +19,8 @@ void shedding_look(struct shedding *shedding, const tree_batch_vec *batches, uin
  */
 bool shedding_relieve(struct shedding *shedding, const tree_batch_vec *batches, double share,
 		      struct map *shed);
+/* How many of the sites have been taken out. */
+size_t shedding_count(const struct shedding *shedding);
 /* Before the batch is detached. */
 void shedding_forget(struct shedding *shedding, const struct tree_batch *batch);
 void shedding_free(struct shedding *shedding);

@@ -53,14 +53,15 @@ static void publish(struct user_graph *graph, uint64_t time)
 
 	vec_foreach(each, &graph->trees) {
 		const struct user_tree *tree = *each;
+		size_t sites = tree->site_count -
+			       (tree->paths.shed.count ? shedding_count(&tree->shedding) : 0);
 
 		status.state = !tree->set.has_started && status.state != STATE_RUNNING
 				       ? STATE_STARTING
 				       : STATE_RUNNING;
 		if (tree->title)
 			text_append_item(&summary, "%s (%s probe%s)", tree->paths.root->name,
-					 units_count(tree->site_count).text,
-					 units_plural(tree->site_count));
+					 units_count(sites).text, units_plural(sites));
 		status.flags |= (tree->set.doubts & (DOUBT_LATE | DOUBT_UNLISTED | DOUBT_CROWDED)
 					 ? STATUS_LOSSY
 					 : 0) |

@@ -1,0 +1,91 @@
+"""Sampling by CPU: who is followed, what that takes, and what is held of everybody else."""
+import contextlib
+import os
+from pathlib import Path
+
+from guest.probing import PROBED, ProbeCase, total
+from harness.case import quick
+from harness.waiting import wait_until
+from harness.workload import Workload
+
+STRAIN = Workload("strain.c", "-O2", "-g", "-pthread")
+SPLIT = Workload("split.c", "-O2")
+FAMILY = Workload("family.c", "-O2", "-pthread")
+FOREVER = 10**9
+
+
+def open_files(pid):
+    names = []
+    for link in Path(f"/proc/{pid}/fd").iterdir():
+        with contextlib.suppress(FileNotFoundError):
+            names.append(os.readlink(link))
+    return names
+
+
+class Following(ProbeCase):
+    @quick
+    def test_threads_take_no_descriptors(self):
+        process = self.start_gated(STRAIN, "threads", 500)
+        self.reach_gate(process)
+        with self.recording("-p", process.pid) as recorder:
+            events = open_files(recorder.pid).count("anon_inode:[perf_event]")
+        # A ring and an event, of the sampler and of the tracker; one more measures a sample's cost.
+        self.assertIn(events - 4 * os.cpu_count(), (0, 1))
+
+    def test_an_outsider_on_the_same_cpu_has_no_samples(self):
+        pinned = ("taskset", "-c", min(os.sched_getaffinity(0)))
+        self.start(*pinned, SPLIT, FOREVER)
+        recording = self.record("--", *pinned, FAMILY, 100)
+        self.assertEqual(self.report(recording, "images").where(image="split"), [])
+        self.assertAlmostEqual(self.report(recording, "symbols").meta["samples"], 300, delta=45)
+
+    def test_in_a_container_it_follows_children_into_a_deeper_one(self):
+        self.need_namespaces()
+        path = self.new_path()
+        self.run_program(*self.contained(
+            f"{SPLIT} {FOREVER} & {self.binary} record -o {path} -- "
+            f"unshare --pid --fork {FAMILY} 100"))
+        self.assertEqual(self.report(path, "images").where(image="split"), [])
+        for name in ("in_main", "in_thread", "in_child"):
+            self.assertAlmostEqual(self.report(path, "symbols").one(symbol=name)["total"], 100,
+                                   delta=25)
+
+    def test_short_lived_processes_of_a_name_are_counted_from_their_start(self):
+        program = self.copy(PROBED, f"own{os.getpid()}")
+        self.reach_gate(self.start_gated(program, "callers"))
+        with self.recording("--comm", program.name, "-F", 0, "--budget", 0, "--probe",
+                            "z") as recorder:
+            for _ in range(10):
+                self.run_program(program, "callers")
+        rows = self.report(recorder.path, "probes").rows
+        self.assertEqual((total(rows), total(rows, "partial")), (10000, 0))
+
+
+class Unmounting(ProbeCase):
+    def setUp(self):
+        super().setUp()
+        self.need_namespaces()
+        self.mount = self.new_path()
+        self.mount.mkdir()
+        holder = self.start_gated("unshare", "--mount", STRAIN, "threads", 0)
+        self.reach_gate(holder)
+        self.inside = ("nsenter", "--mount", "--target", holder.pid)
+        self.run_program(*self.inside, "mount", "-t", "tmpfs", "none", self.mount)
+        self.run_program(*self.inside, "cp", SPLIT, STRAIN, self.mount)
+        self.holder = holder
+
+    def test_nothing_of_an_outsider_is_opened(self):
+        with self.recording("-p", self.holder.pid, "--off-cpu") as recorder:
+            outsider = self.start_gated(*self.inside, self.mount / "strain", "seldom-slow", 1000)
+            self.reach_gate(outsider)
+            self.finish(outsider)
+            wait_until(lambda: self.rows_so_far(recorder, "symbols"), "the first waits")
+            self.run_program(*self.inside, "umount", self.mount)
+
+    def test_a_program_that_has_exited_is_let_go_of_and_keeps_its_code(self):
+        terminal = self.terminal("--", *self.inside, self.mount / "split", 300)
+        terminal.wait_for_selected("burn")
+        wait_until(lambda: not self.run_program(*self.inside, "umount", self.mount,
+                                                status=None).returncode, "the files to be closed")
+        terminal.press("a")
+        terminal.wait_for(r"\bret\b|\badd\b")
