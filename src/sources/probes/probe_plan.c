@@ -259,6 +259,8 @@ static bool plan_user_entry(const struct planner *planner, const struct function
 	site->roles |= code->file->is_go ? ROLE_GO : 0;
 	fill_entry(site, &readings);
 	link_entries(site, entry.operation->address, planner->function->target, codes, index);
+	if (entry.is_late && planner->spec->is_timed)
+		notes_add(&planner->function->notes, LATE_ENTRY_SITE, "it");
 	if (entry.is_in_loop)
 		mark_loop(planner, code);
 	return !planner->spec->is_timed ||

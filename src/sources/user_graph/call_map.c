@@ -161,12 +161,12 @@ static bool is_frame_known(const struct function_code *code, const struct operat
 
 /* NULL after a call that never returns, or if no probe fits. */
 static const struct operation *return_site(const struct function_code *code,
-					   const struct operation *call)
+					   const struct operation *call, bool *is_late)
 {
 	const struct operation *next =
 		call->flow == OP_CALL ? function_code_at(code, operation_end(call)) : NULL;
 
-	next = next ? function_code_cheapest_from(code, next) : NULL;
+	next = next ? function_code_cheapest_from(code, next, is_late) : NULL;
 	return next && is_frame_known(code, next) ? next : NULL;
 }
 
@@ -193,6 +193,9 @@ const char *call_map_list_calls(struct call_map *map, struct function_body *body
 		struct call_site *call = NEW(struct call_site);
 		*call = (struct call_site){ .operation = operation,
 					    .line = line_of(code->file, operation->address) };
+		bool is_late = false;
+		call->after = return_site(code, operation, &is_late);
+		body->late_returns += call->after && is_late;
 		find_callee(map, code->file, call);
 		vec_push(&map->calls, call);
 		call->number = (uint32_t)map->calls.count;
@@ -224,7 +227,6 @@ void call_map_add_sites(site_list *sites, const struct function_body *body)
 {
 	vec_foreach(each, &body->calls) {
 		const struct call_site *call = *each;
-		const struct operation *after = return_site(&body->code, call->operation);
 		struct probe_site *site = site_in(sites, body, call->operation);
 
 		site->roles |= call->operation->flow == OP_CALL ? ROLE_CALL : ROLE_TAIL_CALL;
@@ -234,8 +236,8 @@ void call_map_add_sites(site_list *sites, const struct function_body *body)
 			site->graph.callee = call->callee->bodies.items[0]->identity;
 		if (!call->callee)
 			site_watch_target(site, &body->code, call->operation, call->target);
-		if (after)
-			site_in(sites, body, after)->graph.ended_call = call->number;
+		if (call->after)
+			site_in(sites, body, call->after)->graph.ended_call = call->number;
 	}
 }
 
@@ -259,6 +261,8 @@ bool call_map_add_root(site_list *sites, struct call_map *map, const struct call
 			return false;
 		if (!entry.operation)
 			return error_reject(error, NO_ENTRY_SITE, root->name);
+		if (entry.is_late)
+			notes_add(notes, LATE_ENTRY_SITE, root->name);
 
 		struct probe_site *site = site_in(sites, body, entry.operation);
 		site->roles |= ROLE_ENTRY | (is_jumped_to(root, body) ? ROLE_MAY_BE_PASSED_TO : 0);

@@ -17,9 +17,10 @@ struct callee {
 struct call_site {
 	uint32_t number; /* from 1 */
 	const struct operation *operation;
-	const struct callee *callee; /* NULL if the call is indirect */
-	struct place target;	     /* if it is */
-	char *line;		     /* such as "server.c:120", or "" */
+	const struct operation *after; /* where its return is seen, or NULL */
+	const struct callee *callee;   /* NULL if the call is indirect */
+	struct place target;	       /* if it is */
+	char *line;		       /* such as "server.c:120", or "" */
 };
 
 struct function_body {
@@ -28,6 +29,7 @@ struct function_body {
 	bool has_listed_calls;
 	VEC(const struct call_site *) calls;
 	size_t unseen_calls; /* that take no probe */
+	size_t late_returns; /* that are seen only after an instruction that may be slow */
 };
 
 /* Start with `scope_files` set and the rest zero. It belongs to one thread at a time. */

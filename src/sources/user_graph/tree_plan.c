@@ -74,6 +74,11 @@ static void expand_body(struct tree_search *search, struct function_body *body,
 		notes_add(&search->plan->notes,
 			  "%zu of the calls in %s take no probe, and count as its own time",
 			  body->unseen_calls, owner.callee->name);
+	if (body->late_returns)
+		notes_add(&search->plan->notes,
+			  "the times of %zu of the calls in %s include the next instruction, which "
+			  "takes no probe and may be slow",
+			  body->late_returns, owner.callee->name);
 	search->call_count += body->calls.count;
 	map_insert(&search->plan->bodies, (uintptr_t)body)->pointer = body;
 	vec_foreach(call, &body->calls) {

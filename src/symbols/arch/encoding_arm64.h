@@ -73,7 +73,7 @@ static inline uint64_t a64_target(uint32_t word, uint64_t here)
 
 /* A load or store of one register or a pair. */
 struct a64_transfer {
-	bool is_load, is_vector, writes_back;
+	bool is_load, is_vector, writes_back, has_index;
 	uint8_t base, count, registers[2];
 	int64_t offset; /* of the access, from the base before it; 0 with an index register */
 	int64_t change; /* to the base */
@@ -82,6 +82,7 @@ struct a64_transfer {
 static inline bool a64_transfer(uint32_t word, struct a64_transfer *transfer)
 {
 	bool is_vector = word >> 26 & 1, is_pair = a64_is(word, 0x3a000000, 0x28000000);
+	bool has_index = a64_is(word, 0x3b200c00, 0x38200800);
 	unsigned size = word >> 30, mode = a64_field(word, is_pair ? 23 : 10, 2);
 	int64_t immediate = 0;
 
@@ -92,7 +93,7 @@ static inline bool a64_transfer(uint32_t word, struct a64_transfer *transfer)
 		mode = 0;
 	} else if (a64_is(word, 0x3b200000, 0x38000000)) {
 		immediate = a64_signed_field(word, 12, 9);
-	} else if (!a64_is(word, 0x3b200c00, 0x38200800)) {
+	} else if (!has_index) {
 		return false;
 	}
 	/* Mode 1 changes the base after the access, and mode 3 before. */
@@ -100,6 +101,7 @@ static inline bool a64_transfer(uint32_t word, struct a64_transfer *transfer)
 		.is_load = a64_field(word, 22, is_pair || is_vector ? 1 : 2),
 		.is_vector = is_vector,
 		.writes_back = mode & 1,
+		.has_index = has_index,
 		.base = (uint8_t)a64_field(word, 5, 5),
 		.count = is_pair ? 2 : 1,
 		.registers = { (uint8_t)a64_field(word, 0, 5), (uint8_t)a64_field(word, 10, 5) },

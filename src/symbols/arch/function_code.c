@@ -205,6 +205,21 @@ static bool frame_size_at(const struct function_code *code, uint64_t address, ui
 	return row.rule == UNWIND_FROM_SP && row.cfa_offset > ENTRY_CFA_OFFSET;
 }
 
+static bool is_brief(const struct function_code *code, const struct operation *operation)
+{
+	return operation->pace == PACE_BRIEF ||
+	       (operation->pace == PACE_BRIEF_WITH_FRAME_POINTER &&
+		unwind_table_find(&code->file->unwind, operation->address).rule == UNWIND_FROM_FP);
+}
+
+/* A stepped probe only costs more, and that is accounted for. A late one gives a wrong time. */
+static bool may_move_past(const struct function_code *code, const struct operation *operation,
+			  bool has_site)
+{
+	return operation->fit != FIT_EMULATED && operation->flow == OP_PLAIN &&
+	       (!has_site || is_brief(code, operation));
+}
+
 struct entry_site function_code_entry(const struct function_code *code, uint32_t needed)
 {
 	const struct operation *start = function_code_at(code, code->entry);
@@ -228,9 +243,10 @@ struct entry_site function_code_entry(const struct function_code *code, uint32_t
 		/* A jump table may lead anywhere, but not back to where registers are saved. */
 		if (at->fit < (best.operation ? best.operation->fit : FIT_NONE) &&
 		    (at == start || at->saves_register || !has_jump_table(code)))
-			best = (struct entry_site){ at, frame_size, best.is_in_loop };
-		if (at->fit == FIT_EMULATED || at->flow != OP_PLAIN)
+			best = (struct entry_site){ at, frame_size, best.is_in_loop, best.is_late };
+		if (!may_move_past(code, at, best.operation))
 			break;
+		best.is_late |= !is_brief(code, at);
 		written |= at->written;
 	}
 	vec_free(&neighbours);
@@ -238,16 +254,18 @@ struct entry_site function_code_entry(const struct function_code *code, uint32_t
 }
 
 const struct operation *function_code_cheapest_from(const struct function_code *code,
-						    const struct operation *start)
+						    const struct operation *start, bool *is_late)
 {
 	const struct operation *best = NULL;
 
+	*is_late = false;
 	for (const struct operation *at = start; at && at < start + LONGEST_MOVE;
 	     at = next_of(code, at)) {
 		if (at->fit < (best ? best->fit : FIT_NONE))
 			best = at;
-		if (at->fit == FIT_EMULATED || at->flow != OP_PLAIN)
+		if (!may_move_past(code, at, best))
 			break;
+		*is_late |= !is_brief(code, at);
 	}
 	return best;
 }

@@ -29,10 +29,16 @@ struct entry_site {
 	const struct operation *operation; /* NULL if there is no place for a probe */
 	uint32_t frame_size;		   /* how far the stack pointer has moved by then */
 	bool is_in_loop;		   /* one call may come by more than once */
+	bool is_late;
 };
+
+/*
+ * Neither of these goes past an instruction that may take long, unless no probe fits up to there.
+ * Then they set `is_late`.
+ */
 
 /* The cheapest instruction that every call runs first, with the `needed` registers unchanged. */
 struct entry_site function_code_entry(const struct function_code *code, uint32_t needed);
 /* The cheapest instruction that is sure to run soon after `start`. NULL if there is none. */
 const struct operation *function_code_cheapest_from(const struct function_code *code,
-						    const struct operation *start);
+						    const struct operation *start, bool *is_late);

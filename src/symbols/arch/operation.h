@@ -39,6 +39,21 @@ enum probe_fit {
 	FIT_NONE,    /* it refuses to, or may get it wrong */
 };
 
+/* Whether a probe may be moved past an instruction without leaving time out. */
+enum pace {
+	PACE_UNKNOWN, /* it may repeat, wait, or fault on memory */
+	PACE_BRIEF,   /* it touches nothing but registers and the stack */
+	PACE_BRIEF_WITH_FRAME_POINTER,
+};
+
+/* Of a plain access to memory at a fixed distance from a register. */
+static inline enum pace pace_through(uint8_t base)
+{
+	return base == REGISTER_SP   ? PACE_BRIEF
+	       : base == REGISTER_FP ? PACE_BRIEF_WITH_FRAME_POINTER
+				     : PACE_UNKNOWN;
+}
+
 struct operation {
 	uint64_t address;
 	uint64_t target;	   /* of a direct call or jump; else 0 */
@@ -48,6 +63,7 @@ struct operation {
 	uint8_t size;
 	uint8_t flow; /* enum flow */
 	uint8_t fit;  /* enum probe_fit */
+	uint8_t pace; /* enum pace */
 	bool saves_register;
 	bool loads_constant; /* which is `mentioned` */
 };

@@ -79,9 +79,11 @@ static void describe_control(struct operation *operation, uint32_t word)
 	} else if (a64_is(word, 0xfffff01f, 0xd503201f) && is_steppable_hint(word)) {
 		operation->written = 0; /* whoever reads the link register strips it */
 		operation->fit = FIT_STEPPED;
+		operation->pace = PACE_BRIEF;
 	} else if (a64_is(word, 0xffffffe0, 0xd53bd040)) { /* mrs of the thread pointer */
 		operation->written = bit_of(a64_field(word, 0, 5), false);
 		operation->fit = FIT_STEPPED;
+		operation->pace = PACE_BRIEF;
 	}
 }
 
@@ -98,6 +100,8 @@ static void describe_memory(struct operation *operation, uint32_t word)
 		operation->saves_register =
 			!transfer.is_load && transfer.base == REGISTER_SP && transfer.writes_back;
 		operation->fit = FIT_STEPPED;
+		operation->pace =
+			(uint8_t)(transfer.has_index ? PACE_UNKNOWN : pace_through(transfer.base));
 	} else if (a64_is(word, 0x3b000000, 0x18000000)) {
 		operation->mentioned =
 			operation->address + (uint64_t)(a64_signed_field(word, 5, 19) * A64_SIZE);
@@ -130,6 +134,7 @@ static struct operation describe(uint32_t word, uint64_t address)
 		operation.written = bit_of(a64_field(word, 0, 5),
 					   !is_comparison && !a64_is(word, 0x0e000000, 0x0e000000));
 		operation.fit = a64_is_address(word) ? FIT_EMULATED : FIT_STEPPED;
+		operation.pace = PACE_BRIEF;
 		if (a64_is_address(word) && !(word >> 31))
 			operation.mentioned = a64_address(word, address);
 		/* movz, without a shift */

@@ -95,6 +95,25 @@ static size_t operand_size(const uint8_t *modrm)
 	return 1U + has_sib + (mode == 1 ? 1 : mode == 2 || (!mode && base == 5) ? 4 : 0);
 }
 
+/* Only map 1, the moves and plain arithmetic; the others have gathers and matrices. */
+static enum pace pace_of_vector(const uint8_t *code, size_t prefix, unsigned map)
+{
+	const uint8_t opcode = code[prefix], *modrm = code + prefix + 1;
+	/* The prefix has inverted bits that turn the base and the index into r8 to r15. */
+	bool has_low_registers = prefix == 2 || (code[1] & 0x60) == 0x60;
+	unsigned mode = modrm[0] >> 6, base = modrm[0] & 7;
+
+	if (map != 1 || opcode == 0xf7) /* vmaskmovdqu stores through %rdi */
+		return PACE_UNKNOWN;
+	if (opcode == 0x77 || mode == 3)
+		return PACE_BRIEF;
+	if (!has_low_registers)
+		return PACE_UNKNOWN;
+	return pace_through(base == 4 && modrm[1] == 0x24 ? REGISTER_SP
+			    : base == 5 && mode		  ? REGISTER_FP
+							  : NO_REGISTER);
+}
+
 /*
  * Capstone 4 does not know all of AVX-512. Nothing with a VEX or EVEX prefix branches, so its
  * length is all that matters. The kernel can take its opcode for a branch, and emulate that.
@@ -124,6 +143,7 @@ static bool decode_vector(struct operation *operation, const uint8_t *code, size
 			  has_immediate);
 	operation->written = opcode && strchr(writers, opcode) ? ALL_WRITTEN : 0;
 	operation->fit = FIT_NONE;
+	operation->pace = (uint8_t)pace_of_vector(padded, prefix, map);
 	return map >= 1 && map <= 6 && operation->size <= size;
 }
 
@@ -216,6 +236,61 @@ static enum probe_fit fit_of(const struct operation *operation, const cs_insn *d
 	return operation->saves_register || decoded->bytes[0] == 0x90 ? FIT_EMULATED : FIT_STEPPED;
 }
 
+/* A list of what is known to be quick, since processors keep gaining ways to wait. */
+static bool only_computes(csh capstone, const cs_insn *decoded)
+{
+	static const uint16_t plain[] = {
+		X86_INS_ADC,   X86_INS_ADD,    X86_INS_AND,   X86_INS_BSWAP, X86_INS_CDQ,
+		X86_INS_CDQE,  X86_INS_CMP,    X86_INS_CQO,   X86_INS_CWDE,  X86_INS_DEC,
+		X86_INS_IMUL,  X86_INS_INC,    X86_INS_LEAVE, X86_INS_MOV,   X86_INS_MOVABS,
+		X86_INS_MOVSX, X86_INS_MOVSXD, X86_INS_MOVZX, X86_INS_MUL,   X86_INS_NEG,
+		X86_INS_NOT,   X86_INS_OR,     X86_INS_POP,   X86_INS_PUSH,  X86_INS_ROL,
+		X86_INS_ROR,   X86_INS_SAR,    X86_INS_SBB,   X86_INS_SHL,   X86_INS_SHR,
+		X86_INS_SUB,   X86_INS_TEST,   X86_INS_XOR,
+	};
+	const cs_x86 *x86 = &decoded->detail->x86;
+	bool is_set = x86->opcode[0] == 0x0f && (x86->opcode[1] & 0xf0) == 0x90;
+	bool has_vector = false;
+
+	for (size_t i = 0; i < ARRAY_SIZE(plain); i++)
+		if (decoded->id == plain[i])
+			return true;
+	for (const cs_x86_op *operand = x86->operands; operand < x86->operands + x86->op_count;
+	     operand++)
+		has_vector |= operand->type == X86_OP_REG && operand->reg >= X86_REG_XMM0 &&
+			      operand->reg <= X86_REG_XMM15;
+	return is_set || cs_insn_group(capstone, decoded, X86_GRP_CMOV) ||
+	       (has_vector && decoded->id != X86_INS_MASKMOVDQU);
+}
+
+static enum pace pace_of(csh capstone, const cs_insn *decoded)
+{
+	enum {
+		STACK_GUARD = 0x28 /* in the thread's own block, which nearly every call reads */
+	};
+	const cs_x86 *x86 = &decoded->detail->x86;
+
+	if (decoded->id == X86_INS_NOP || decoded->id == X86_INS_ENDBR64 ||
+	    decoded->id == X86_INS_LEA)
+		return PACE_BRIEF;
+	if (x86->prefix[0] == X86_PREFIX_LOCK || !only_computes(capstone, decoded))
+		return PACE_UNKNOWN;
+	for (const cs_x86_op *operand = x86->operands; operand < x86->operands + x86->op_count;
+	     operand++) {
+		const x86_op_mem *memory = &operand->mem;
+
+		if (operand->type != X86_OP_MEM)
+			continue;
+		if (memory->segment == X86_REG_FS && !memory->base && !memory->index &&
+		    memory->disp == STACK_GUARD)
+			return PACE_BRIEF;
+		return memory->segment || memory->index
+			       ? PACE_UNKNOWN
+			       : pace_through(register_number(memory->base));
+	}
+	return PACE_BRIEF;
+}
+
 static uint32_t registers_written(csh capstone, const cs_insn *decoded)
 {
 	cs_regs read, written;
@@ -268,6 +343,7 @@ static void describe(struct operation *operation, csh capstone, const cs_insn *d
 			};
 	}
 	operation->fit = (uint8_t)fit_of(operation, decoded);
+	operation->pace = (uint8_t)pace_of(capstone, decoded);
 }
 
 bool operations_decode(operation_vec *operations, const uint8_t *code, size_t size,
