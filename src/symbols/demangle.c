@@ -39,3 +39,8 @@ char *demangle(const char *name)
 	free(mangled);
 	return text_finish(&plain);
 }
+
+bool demangle_is_structor(const char *name)
+{
+	return is_gnu_v3_mangled_ctor(name) || is_gnu_v3_mangled_dtor(name);
+}

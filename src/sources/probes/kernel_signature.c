@@ -32,10 +32,14 @@ static struct parameter describe(const struct btf *btf, uint32_t id)
 
 static struct signature read_prototype(const struct btf *btf, const struct btf_type *prototype)
 {
-	struct argument_places places = { .registers = operation_argument_registers(false) };
+	const struct btf_type *result = plain_type(btf, prototype->type);
 	struct signature signature = { SIGNATURE_FROM_TYPES,
 				       .result = describe(btf, prototype->type) };
 
+	if (btf_is_composite(result))
+		signature.result_pointer = result_pointer_for(result->size, true);
+
+	struct argument_places places = argument_places_start(signature.result_pointer, false);
 	for (size_t i = 0; i < btf_vlen(prototype) && btf_params(prototype)[i].type; i++) {
 		const struct btf_param *declared = &btf_params(prototype)[i];
 		struct parameter parameter = describe(btf, declared->type);

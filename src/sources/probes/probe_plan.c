@@ -34,12 +34,25 @@ static bool refuse_name(const struct planner *planner, const struct signature *s
 	return false;
 }
 
+/* For arguments whose places do not come from their types. */
+static void note_result_pointer(const struct planner *planner, const struct signature *signature)
+{
+	if (signature->result_pointer == RESULT_POINTER_POSSIBLE)
+		notes_add(&planner->function->notes,
+			  "if it returns a structure or class by value, arg0 may be a hidden "
+			  "pointer to that, and its own arguments then start at arg1");
+	else if (signature->result_pointer == RESULT_POINTER_PRESENT)
+		notes_add(&planner->function->notes,
+			  "it returns its result through a hidden pointer, which is not counted as "
+			  "an argument");
+}
+
 /* With a type, argN may also stand for a register that the signature does not mention. */
 static bool find_parameter(const struct planner *planner, const struct signature *signature,
 			   const struct argument_spec *argument, bool is_go,
 			   struct parameter *found)
 {
-	struct argument_places places = { .registers = operation_argument_registers(is_go) };
+	struct argument_places places = argument_places_start(signature->result_pointer, is_go);
 	const char *name = planner->function->target->name;
 	uint64_t index = 0;
 
@@ -63,6 +76,7 @@ static bool find_parameter(const struct planner *planner, const struct signature
 	if (signature->source != SIGNATURE_GUESSED)
 		notes_add(&planner->function->notes, "%s is taken by its position alone",
 			  argument->name);
+	note_result_pointer(planner, signature);
 	*found = (struct parameter){ .kind = VALUE_UNKNOWN, .size = sizeof(uint64_t) };
 	for (uint64_t i = 0; i <= index; i++)
 		argument_places_assign(&places, found);
@@ -100,8 +114,6 @@ static bool resolve_argument(const struct planner *planner, const struct signatu
 			  "%s is read as 64 bits; if it is an int, write %s:i32", argument->name,
 			  argument->name);
 	}
-	if (signature->assumption)
-		notes_add(&planner->function->notes, "%s", signature->assumption);
 	return true;
 }
 
@@ -153,6 +165,13 @@ static bool plan_readings(const struct planner *planner, const struct signature 
 			"%s is unsigned, and never negative; write %s:i%d to read it with "
 			"a sign",
 			spec->tested.name, spec->tested.name, 8 * readings->tested.size);
+	/* Such a probe shows the arguments of its latest calls, even if no clause names one. */
+	if (probe_spec_keeps_calls(spec) && signature->source != SIGNATURE_FROM_TYPES &&
+	    signature->parameters.count) {
+		if (signature->assumption)
+			notes_add(&planner->function->notes, "%s", signature->assumption);
+		note_result_pointer(planner, signature);
+	}
 	readings->registers = register_bit(&readings->sum) | register_bit(&readings->hist) |
 			      register_bit(&readings->tested);
 	for (size_t i = 0; probe_spec_keeps_calls(spec) &&

@@ -60,6 +60,7 @@ struct operation {
 	struct place target_place; /* of an indirect one */
 	uint64_t mentioned;	   /* an address that it computes or reads; else 0 */
 	uint32_t written;	   /* a bit for each register that it may change */
+	uint32_t used;		   /* and for some of those whose values it surely needs */
 	uint8_t size;
 	uint8_t flow; /* enum flow */
 	uint8_t fit;  /* enum probe_fit */

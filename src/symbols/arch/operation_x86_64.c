@@ -291,6 +291,13 @@ static enum pace pace_of(csh capstone, const cs_insn *decoded)
 	return PACE_BRIEF;
 }
 
+static uint32_t bit_of(unsigned name)
+{
+	uint8_t number = register_number(name);
+
+	return number == NO_REGISTER ? 0 : 1U << number;
+}
+
 static uint32_t registers_written(csh capstone, const cs_insn *decoded)
 {
 	cs_regs read, written;
@@ -300,8 +307,29 @@ static uint32_t registers_written(csh capstone, const cs_insn *decoded)
 	if (cs_regs_access(capstone, decoded, read, &read_count, written, &written_count))
 		return ALL_WRITTEN;
 	for (uint8_t i = 0; i < written_count; i++)
-		if (register_number(written[i]) != NO_REGISTER)
-			mask |= 1U << register_number(written[i]);
+		mask |= bit_of(written[i]);
+	return mask;
+}
+
+/* Many instructions read a register only in name, as in xor %esi,%esi, or a push that aligns. */
+static uint32_t registers_used(const cs_insn *decoded)
+{
+	const cs_x86 *x86 = &decoded->detail->x86;
+	const cs_x86_op *first = &x86->operands[0], *second = first + 1;
+	bool is_copy = decoded->id == X86_INS_MOV || decoded->id == X86_INS_MOVSX ||
+		       decoded->id == X86_INS_MOVSXD || decoded->id == X86_INS_MOVZX ||
+		       decoded->id == X86_INS_MOVD || decoded->id == X86_INS_MOVQ ||
+		       decoded->id == X86_INS_CVTSI2SD;
+	bool is_sum = decoded->id == X86_INS_ADD || decoded->id == X86_INS_CMP ||
+		      decoded->id == X86_INS_TEST;
+	uint32_t mask = 0;
+
+	for (const cs_x86_op *operand = first;
+	     operand < first + x86->op_count && decoded->id != X86_INS_NOP; operand++)
+		if (operand->type == X86_OP_MEM)
+			mask |= bit_of(operand->mem.base) | bit_of(operand->mem.index);
+		else if (operand->type == X86_OP_REG && (is_sum || (is_copy && operand == second)))
+			mask |= bit_of(operand->reg);
 	return mask;
 }
 
@@ -313,6 +341,7 @@ static void describe(struct operation *operation, csh capstone, const cs_insn *d
 	operation->size = (uint8_t)decoded->size;
 	operation->flow = (uint8_t)flow_of(capstone, decoded);
 	operation->written = registers_written(capstone, decoded);
+	operation->used = registers_used(decoded);
 	operation->saves_register = decoded->id == X86_INS_PUSH && first->type == X86_OP_REG &&
 				    decoded->size == 1 + (decoded->bytes[0] == 0x41) &&
 				    first->reg != X86_REG_RSP;

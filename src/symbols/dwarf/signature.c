@@ -1,11 +1,13 @@
 #include "symbols/dwarf/signature.h"
 
 #include "symbols/arch/arch.h"
+#include "symbols/arch/calling.h"
 #include "symbols/demangle.h"
 
 enum {
 	FLOAT_REGISTERS = 8,
 	GUESSED_ARGUMENTS = 6,
+	LARGEST_RESULT_IN_REGISTERS = 16,
 };
 
 static const char *find_word(const char *name, const char *const *words, size_t count)
@@ -38,6 +40,20 @@ static bool may_have_other_arguments(const char *name)
 	return *find_word(name, marks, ARRAY_SIZE(marks));
 }
 
+enum result_pointer result_pointer_for(uint64_t size, bool is_structure)
+{
+	if (!RESULT_ADDRESS_IS_ARGUMENT || (size && size <= LARGEST_RESULT_IN_REGISTERS))
+		return RESULT_POINTER_NONE;
+	/* A long vector or a complex number may have registers of its own. */
+	return size && is_structure ? RESULT_POINTER_PRESENT : RESULT_POINTER_POSSIBLE;
+}
+
+struct argument_places argument_places_start(enum result_pointer result_pointer, bool is_go)
+{
+	return (struct argument_places){ .registers = operation_argument_registers(is_go) +
+						      (result_pointer == RESULT_POINTER_PRESENT) };
+}
+
 void argument_places_assign(struct argument_places *places, struct parameter *parameter)
 {
 	bool is_float = parameter->kind == VALUE_FLOAT && parameter->size <= sizeof(uint64_t);
@@ -57,10 +73,12 @@ void argument_places_assign(struct argument_places *places, struct parameter *pa
 
 struct signature signature_guess(bool is_go)
 {
-	struct argument_places places = { .registers = operation_argument_registers(is_go) };
+	struct argument_places places = argument_places_start(RESULT_POINTER_NONE, is_go);
 	struct parameter unknown = { .kind = VALUE_UNKNOWN, .size = sizeof(uint64_t) };
 	struct signature signature = { .result = unknown };
 
+	if (RESULT_ADDRESS_IS_ARGUMENT && !is_go)
+		signature.result_pointer = RESULT_POINTER_POSSIBLE;
 	while (signature.parameters.count < GUESSED_ARGUMENTS) {
 		argument_places_assign(&places, &unknown);
 		vec_push(&signature.parameters, unknown);
@@ -149,20 +167,62 @@ static bool is_class(const struct object_file *file, const char *mangled, const 
 	return found;
 }
 
+/* The last brackets may instead be a Rust tuple, or part of the type of a template's result. */
+static bool holds_parameters(const char *name, const char *open, const char *close)
+{
+	char *before = xstrndup(name, (size_t)(open - name));
+	bool follows_name = !text_ends_with(before, " ") &&
+			    (!text_ends_with(before, ")") || text_ends_with(before, "operator()"));
+
+	free(before);
+	return follows_name && !strpbrk(close, ">:");
+}
+
+/* Only a template's name starts with the type of its result. `open` is its parameters' bracket. */
+static bool is_named_with_plain_result(const char *name, const char *open)
+{
+	const char *space = open > name && open[-1] == '>' && !strstr(name, "operator")
+				    ? find_outside_brackets(name, open, " ")
+				    : NULL;
+	char *type = xstrndup(name, space ? (size_t)(space - name) : 0);
+	bool is_plain = !strcmp(type, "void") || parameter_of_type(type).kind != VALUE_OTHER;
+
+	free(type);
+	return is_plain;
+}
+
+/* Returns the register after the last that the parameters take, if that is known. */
+static uint8_t place_parameters(struct signature *signature)
+{
+	struct argument_places places = argument_places_start(signature->result_pointer, false);
+
+	vec_foreach(parameter, &signature->parameters)
+		argument_places_assign(&places, parameter);
+	return places.is_lost ? NO_REGISTER : *places.registers;
+}
+
+/* `spare` is a register that only a hidden argument can account for, or NO_REGISTER. */
 static bool signature_from_name(struct signature *signature, const struct object_file *file,
-				const char *mangled)
+				const char *mangled, uint8_t *spare)
 {
 	char *name = demangle(mangled), *close = strrchr(name, ')');
 	const char *open = close ? find_outside_brackets(name, close, "(") : NULL;
-	const char *member = open ? find_outside_brackets(name, open, ":") : NULL;
-	struct argument_places places = { .registers = operation_argument_registers(false) };
 
-	if (!open || !text_starts_with(mangled, "_Z")) {
+	if (!open || !text_starts_with(mangled, "_Z") || !holds_parameters(name, open, close)) {
 		free(name);
 		return false;
 	}
+
+	const char *member = find_outside_brackets(name, open, ":");
+	bool is_nested = strchr("NZT", mangled[2]), is_const = text_starts_with(mangled, "_ZNK");
+	bool has_this = is_const || (is_nested && member &&
+				     is_class(file, mangled, name, (size_t)(member + 1 - name)));
+
 	*signature = (struct signature){ SIGNATURE_FROM_NAME,
 					 .result = { .kind = VALUE_UNKNOWN, .size = 8 } };
+	if (RESULT_ADDRESS_IS_ARGUMENT && !demangle_is_structor(mangled) &&
+	    !is_named_with_plain_result(name, open))
+		signature->result_pointer = RESULT_POINTER_POSSIBLE;
 	for (char *end = close; end > open + 1;) {
 		char *comma = (char *)(find_outside_brackets(open + 1, end, ",") ?: open);
 
@@ -170,19 +230,32 @@ static bool signature_from_name(struct signature *signature, const struct object
 		vec_insert(&signature->parameters, 0, parameter_of_type(text_trim(comma + 1)));
 		end = comma;
 	}
-	if (member &&
-	    (mangled[3] == 'K' || is_class(file, mangled, name, (size_t)(member + 1 - name)))) {
+	if (has_this)
 		vec_insert(&signature->parameters, 0,
 			   (struct parameter){ "this", VALUE_POINTER, .size = 8 });
+	if (is_nested && !is_const)
 		signature->assumption =
-			mangled[3] == 'K' ? NULL : "taken for a method, so arg0 is `this`";
-	} else if (member) {
-		signature->assumption = "taken for a function in a namespace, without `this`";
-	}
-	vec_foreach(parameter, &signature->parameters)
-		argument_places_assign(&places, parameter);
+			has_this ? "taken for a method, so arg0 is `this`"
+				 : "taken for a function in a namespace, without `this`";
+
+	uint8_t next = place_parameters(signature);
+	*spare = is_nested && !has_this ? NO_REGISTER : next;
 	free(name);
 	return true;
+}
+
+static void settle_result_pointer(struct signature *signature, struct object_file *file,
+				  uint64_t entry, uint8_t spare)
+{
+	struct function_code code = function_code_read(file, entry);
+
+	if (calling_returns_constant(&code)) {
+		signature->result_pointer = RESULT_POINTER_NONE;
+	} else if (spare != NO_REGISTER && calling_takes_register(&code, spare)) {
+		signature->result_pointer = RESULT_POINTER_PRESENT;
+		place_parameters(signature);
+	}
+	function_code_free(&code);
 }
 
 struct signature signature_of(struct object_file *file, uint64_t entry)
@@ -192,15 +265,18 @@ struct signature signature_of(struct object_file *file, uint64_t entry)
 	struct signature signature = { 0 };
 	struct debug_info *info = object_file_borrow_dwarf(file);
 	bool has_types = signature_from_dwarf(&signature, file, info, entry);
+	uint8_t spare = NO_REGISTER;
 
 	object_file_return_dwarf(file, info);
 	if (has_types)
 		return signature;
-	if (!signature_from_name(&signature, file, name))
+	if (!signature_from_name(&signature, file, name, &spare))
 		signature = signature_guess(file->is_go);
 	if (may_have_other_arguments(name))
 		vec_foreach(parameter, &signature.parameters)
 			parameter->has_place = false;
+	else if (signature.result_pointer == RESULT_POINTER_POSSIBLE)
+		settle_result_pointer(&signature, file, entry, spare);
 	return signature;
 }
 

@@ -29,10 +29,18 @@ enum signature_source {
 	SIGNATURE_FROM_TYPES,
 };
 
+/* Whether the first argument register holds the place for a result that is returned in memory. */
+enum result_pointer {
+	RESULT_POINTER_NONE,
+	RESULT_POINTER_POSSIBLE,
+	RESULT_POINTER_PRESENT,
+};
+
 struct signature {
 	enum signature_source source;
 	VEC(struct parameter) parameters;
 	struct parameter result;
+	enum result_pointer result_pointer;
 	bool is_inlined_elsewhere;
 	const char *assumption; /* that the places rest on, or NULL */
 };
@@ -45,7 +53,7 @@ bool signature_from_dwarf(struct signature *signature, const struct object_file 
 			  const struct debug_info *info, uint64_t entry);
 void signature_free(struct signature *signature);
 
-/* Hands out places as the calling convention does. Start with `registers` set and the rest zero. */
+/* Hands out places as the calling convention does. */
 struct argument_places {
 	const uint8_t *registers;
 	int64_t stack_used;
@@ -53,7 +61,11 @@ struct argument_places {
 	bool is_lost; /* after something whose way of passing is not known */
 };
 
+struct argument_places argument_places_start(enum result_pointer result_pointer, bool is_go);
 void argument_places_assign(struct argument_places *places, struct parameter *parameter);
+
+/* For a result of this size that is no plain number or pointer, as C would return it. */
+enum result_pointer result_pointer_for(uint64_t size, bool is_structure);
 
 /* The length of a symbol's name without the .isra.0 or .part.1 of a copy that a compiler made. */
 size_t clone_base_length(const char *name);

@@ -5,9 +5,8 @@
 
 #include <dwarf.h>
 
-/* A result that is larger goes through memory, whose address is a hidden first argument. */
 enum {
-	LARGEST_RESULT_IN_REGISTERS = 16
+	MOST_MEMBERS_LOOKED_AT = 64
 };
 
 struct function_search {
@@ -179,21 +178,75 @@ static bool is_inlined_elsewhere(Dwarf_Die *source, const Dwarf_Die *function)
 	return search.is_found;
 }
 
+static bool is_structure(Dwarf_Die *type)
+{
+	int tag = dwarf_tag(type);
+
+	return tag == DW_TAG_structure_type || tag == DW_TAG_class_type || tag == DW_TAG_union_type;
+}
+
+/* A packed structure is returned in memory, however small. */
+static bool has_unaligned_member(const Dwarf_Die *structure)
+{
+	struct {
+		Dwarf_Die type;
+		Dwarf_Word offset;
+	} parts[MOST_MEMBERS_LOOKED_AT] = { { *structure, 0 } };
+	Dwarf_Die member, type;
+
+	for (size_t i = 0, count = 1; i < count; i++) {
+		if (dwarf_tag(&parts[i].type) == DW_TAG_array_type)
+			type_of(&parts[i].type, &parts[i].type);
+		if (!is_structure(&parts[i].type)) {
+			Dwarf_Word size = number_of(&parts[i].type, DW_AT_byte_size);
+
+			if (size && kind_of(&parts[i].type) != VALUE_OTHER &&
+			    parts[i].offset % size)
+				return true;
+			continue;
+		}
+		for (int done = dwarf_child(&parts[i].type, &member);
+		     !done && count < ARRAY_SIZE(parts); done = dwarf_siblingof(&member, &member))
+			if (dwarf_tag(&member) == DW_TAG_member &&
+			    !dwarf_hasattr(&member, DW_AT_bit_size) && type_of(&member, &type)) {
+				parts[count].type = type;
+				parts[count++].offset =
+					parts[i].offset +
+					number_of(&member, DW_AT_data_member_location);
+			}
+	}
+	return false;
+}
+
+static enum result_pointer result_pointer_of(Dwarf_Die *function, Dwarf_Word size, const char *name)
+{
+	Dwarf_Die type;
+
+	if (!RESULT_ADDRESS_IS_ARGUMENT || !type_of(function, &type))
+		return RESULT_POINTER_NONE;
+
+	enum result_pointer in_c = result_pointer_for(size, is_structure(&type));
+	if (in_c != RESULT_POINTER_NONE)
+		return in_c;
+	/* Where a small class goes depends on its constructors, and Rust has its own rules. */
+	if (text_starts_with(name, "_"))
+		return RESULT_POINTER_POSSIBLE;
+	return has_unaligned_member(&type) ? RESULT_POINTER_PRESENT : RESULT_POINTER_NONE;
+}
+
 static struct argument_places first_place(struct signature *signature, Dwarf_Die *function,
 					  const struct object_file *file, const char *name)
 {
-	struct argument_places places = { .registers = operation_argument_registers(file->is_go),
-					  .is_lost = name[clone_base_length(name)] };
 	Dwarf_Word size;
 
 	signature->result = describe(function, &size);
-	if (!RESULT_ADDRESS_IS_ARGUMENT)
-		return places;
-	if (signature->result.kind == VALUE_OTHER && size > LARGEST_RESULT_IN_REGISTERS)
-		places.registers++;
-	/* Where a small class goes depends on its constructors. */
-	else if (signature->result.kind == VALUE_OTHER && text_starts_with(name, "_"))
-		places.is_lost = true;
+	if (signature->result.kind == VALUE_OTHER)
+		signature->result_pointer = result_pointer_of(function, size, name);
+
+	struct argument_places places =
+		argument_places_start(signature->result_pointer, file->is_go);
+	places.is_lost = name[clone_base_length(name)] ||
+			 signature->result_pointer == RESULT_POINTER_POSSIBLE;
 	return places;
 }
 
