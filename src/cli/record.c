@@ -109,6 +109,8 @@ int record_main(struct options *options)
 	struct error error;
 
 	if (open_output(&output, options->force, &error)) {
+		/* Whoever opens the file later would find the part that they wanted missing. */
+		options->engine.session.needs_all_requests = true;
 		options->engine.recording = recording_writer_create(output.fd, output.is_file);
 		if (watch_start(&watch, options,
 				!strcmp(output.path, "-") ? STREAMS_OUTPUT_TO_ERROR

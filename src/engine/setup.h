@@ -8,8 +8,8 @@ struct history;
 struct import;
 
 /*
- * Returns once every source is armed or has said why it cannot be. Fails if a request is bad, or
- * if there is no screen and no source works.
+ * Returns once every source is armed or has said why it cannot be. Fails if a request is bad, if
+ * one is refused and all are needed, or if there is no screen and no source works.
  */
 struct engine *engine_start(const struct engine_config *config, struct error *error);
 /* Serves views of a finished profile. It takes over that and its history, which may be NULL. */

@@ -55,8 +55,10 @@ uint32_t session_function(struct session *session, const struct object_file *fil
 
 void session_refuse(struct session *session, const struct error *error)
 {
-	if (!session->is_starting || !error->bad_request)
+	if (!session->is_starting || !(error->bad_request || session->config->needs_all_requests)) {
 		complain(session, error->message);
-	else if (!session->rejection.bad_request)
+	} else if (!session->rejection.bad_request) {
 		session->rejection = *error;
+		session->rejection.bad_request = true;
+	}
 }

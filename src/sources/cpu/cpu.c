@@ -372,7 +372,11 @@ void sampling_fail(struct sampling *sampling, const struct error *error)
 	bool is_wanted = config->rate || config->event || *sampling->event.spec.name;
 
 	publish(sampling, error->message);
-	if (is_wanted || error->bad_request)
+	/* Sampling that is only the default must not keep a graph or a probe from being recorded.
+	 */
+	if (config->rate == DEFAULT_RATE && !config->event && !error->bad_request)
+		session_say(sampling->session, MESSAGE_PROBLEM, "%s", error->message);
+	else if (is_wanted || error->bad_request)
 		session_refuse(sampling->session, error);
 }
 

@@ -26,7 +26,9 @@ static void attached(void *owner, const struct error *failure, UNUSED bool was_a
 {
 	struct allocations *allocations = owner;
 
-	if (failure)
+	if (failure && allocations->set.session->is_starting)
+		session_refuse(allocations->set.session, failure);
+	else if (failure)
 		session_say(allocations->set.session, MESSAGE_PROBLEM,
 			    "some allocations are not being counted: %s", failure->message);
 	allocations->set.has_gaps |= failure != NULL;
