@@ -7,7 +7,7 @@ LDADD = libfunctop.a $(LIBRARY_LIBS)
 ARFLAGS = cr
 
 bin_PROGRAMS = functop
-functop_SOURCES = src/cli/main.c
+functop_SOURCES = src/cli/main.c src/cli/library_memory.c
 
 noinst_LIBRARIES = libfunctop.a
 libfunctop_a_SOURCES =

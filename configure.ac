@@ -17,7 +17,8 @@ AC_ARG_ENABLE([werror], [AS_HELP_STRING([--enable-werror], [treat warnings as er
   [AS_IF([test "$enableval" = yes], [AC_SUBST([WERROR], [-Werror])])])
 AC_ARG_ENABLE([sanitizers], [AS_HELP_STRING([--enable-sanitizers], [build with ASan and UBSan])],
   [AS_IF([test "$enableval" = yes],
-    [AC_SUBST([SANITIZE], ["-fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer"])])])
+    [AC_SUBST([SANITIZE], ["-fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer"])
+     AC_DEFINE([SANITIZED], [1], [A sanitizer has replaced malloc.])])])
 AC_ARG_ENABLE([static-binary],
   [AS_HELP_STRING([--enable-static-binary], [link one file that needs no libraries])])
 AM_CONDITIONAL([STATIC_BINARY], [test "$enable_static_binary" = yes])

@@ -28,7 +28,7 @@ uninstall-local:
 # For machines with no terminfo database: a line of "NAME hex:DESCRIPTION" for each.
 
 if STATIC_BINARY
-functop_LDFLAGS = $(AM_LDFLAGS) -static
+functop_LDFLAGS = $(AM_LDFLAGS) -static -Wl,--wrap=malloc,--wrap=calloc,--wrap=realloc
 endif
 
 .PHONY: deb check-arm64 check-packages

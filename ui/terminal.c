@@ -1,6 +1,7 @@
 #include "ui/terminal.h"
 
 #include "base/clock.h"
+#include "base/fatal.h"
 #include "base/stall.h"
 #include "base/text.h"
 
@@ -67,16 +68,20 @@ static void restore_crash_handlers(void)
 }
 
 /* No curses calls here: they are not safe in a handler. */
+static void rescue_terminal(UNUSED void *context)
+{
+	tcsetattr(STDIN_FILENO, TCSANOW, &terminal.modes);
+	fatal_write(STDOUT_FILENO, terminal.reset, terminal.reset_length);
+}
+
 static void on_crash(int signal)
 {
-	UNUSED ssize_t written = write(STDOUT_FILENO, terminal.reset, terminal.reset_length);
-
-	tcsetattr(STDIN_FILENO, TCSANOW, &terminal.modes);
+	rescue_terminal(NULL);
 	restore_crash_handlers();
 	raise(signal);
 }
 
-static void prepare_for_crashes(bool has_mouse)
+static void compose_reset(bool has_mouse)
 {
 	static const char *const capabilities[] = { "sgr0", "cnorm", "rmkx", "rmcup" };
 
@@ -91,6 +96,11 @@ static void prepare_for_crashes(bool has_mouse)
 				 (int)strcspn(sequence, "$"), sequence);
 	}
 	terminal.reset_length = strlen(terminal.reset);
+}
+
+static void prepare_for_crashes(void)
+{
+	fatal_set_rescuer(RESCUE_TERMINAL, rescue_terminal, NULL);
 	for (size_t i = 0; i < ARRAY_SIZE(crash_signals); i++)
 		sigaction(crash_signals[i], &(struct sigaction){ .sa_handler = on_crash },
 			  &terminal.old_handlers[i]);
@@ -165,6 +175,7 @@ bool terminal_open(bool ascii, bool no_colour, const char **notice, struct error
 		setlocale(LC_CTYPE, "") && !strcmp(nl_langinfo(CODESET), "UTF-8") && !ascii;
 	tcgetattr(STDIN_FILENO, &terminal.modes);
 	keep_ctrl_z_from_curses();
+	prepare_for_crashes();
 	terminal.screen = newterm(NULL, stdout, stdin);
 	if (!terminal.screen) {
 		const char *name = nearest_terminal(notice);
@@ -176,6 +187,7 @@ bool terminal_open(bool ascii, bool no_colour, const char **notice, struct error
 				 "this machine has no description of the terminal '%s'; set TERM "
 				 "to one that it has, or use -b",
 				 getenv("TERM") ?: "");
+	compose_reset(false);
 
 	/* Until it has resumed once, ncurses 6 writes at each move of the cursor: a packet each. */
 	endwin();
@@ -189,7 +201,7 @@ bool terminal_open(bool ascii, bool no_colour, const char **notice, struct error
 	if (!getenv("ESCDELAY"))
 		set_escdelay(ESCAPE_DELAY_MS);
 	mouseinterval(0);
-	prepare_for_crashes(mousemask(BUTTON1_PRESSED | BUTTON4_PRESSED | BUTTON5_PRESSED, NULL));
+	compose_reset(mousemask(BUTTON1_PRESSED | BUTTON4_PRESSED | BUTTON5_PRESSED, NULL));
 
 	terminal.has_colour = !no_colour && !(no_color && *no_color) && has_colors() &&
 			      start_color() == OK && use_default_colors() == OK;
@@ -209,6 +221,7 @@ static void give_back(void)
 void terminal_close(void)
 {
 	give_back();
+	fatal_set_rescuer(RESCUE_TERMINAL, NULL, NULL);
 	delscreen(terminal.screen);
 	restore_crash_handlers();
 }

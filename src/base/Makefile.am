@@ -5,6 +5,7 @@ libfunctop_a_SOURCES += \
 	src/base/clock.h \
 	src/base/cursor.h \
 	src/base/error.c src/base/error.h \
+	src/base/fatal.c src/base/fatal.h \
 	src/base/file.c src/base/file.h \
 	src/base/foreign_file.c src/base/foreign_file.h \
 	src/base/jobs.c src/base/jobs.h \

@@ -1,14 +1,14 @@
 #include "base/alloc.h"
 
+#include "base/fatal.h"
+
 #include <stdio.h>
 #include <string.h>
 
 static void *checked(void *memory)
 {
-	if (!memory) {
-		fputs("functop: out of memory\n", stderr);
-		abort();
-	}
+	if (!memory)
+		fatal_out_of_memory();
 	return memory;
 }
 

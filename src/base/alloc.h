@@ -1,7 +1,4 @@
-/*
- * Allocation that cannot fail: out of memory aborts. That is safe because the crash handler
- * restores the terminal and the guardian restores tracefs.
- */
+/* Allocation that cannot fail: out of memory ends the program, by way of base/fatal.h. */
 #pragma once
 
 #include <stdarg.h>

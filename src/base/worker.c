@@ -1,12 +1,13 @@
 #include "base/worker.h"
 
+#include "base/fatal.h"
 #include "base/file.h"
 #include "base/map.h"
 
 #include <signal.h>
-#include <stdio.h>
 #include <string.h>
 #include <sys/eventfd.h>
+#include <sys/mman.h>
 #include <unistd.h>
 
 /* A worker's thread. One that has been left behind frees this itself. */
@@ -208,17 +209,30 @@ uint64_t sleep_watch_look(struct sleep_watch *watch, pid_t tid)
 	return watch->asleep;
 }
 
+/* pthread_create() gives one errno for a lack of memory and of PIDs. */
+static bool has_memory_for_a_stack(void)
+{
+	pthread_attr_t defaults;
+	size_t size = 0;
+
+	pthread_attr_init(&defaults);
+	pthread_attr_getstacksize(&defaults, &size);
+	pthread_attr_destroy(&defaults);
+	size += (size_t)getpagesize();
+
+	void *stack = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+	return stack != MAP_FAILED && !munmap(stack, size);
+}
+
 pthread_t thread_start(const char *name, void *(*run)(void *), void *argument)
 {
 	pthread_t thread;
 	int failure = thread_try(&thread, name, run, argument);
 
-	if (failure) {
-		fprintf(stderr,
-			"functop: cannot start a thread: %s; see `ulimit -u` and the cgroup's "
-			"pids.max\n",
-			strerror(failure));
-		abort();
-	}
+	if (failure && !has_memory_for_a_stack())
+		fatal_out_of_memory();
+	if (failure)
+		fatal_exit("cannot start a thread: %s; see `ulimit -u` and the cgroup's pids.max",
+			   strerror(failure));
 	return thread;
 }

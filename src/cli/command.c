@@ -99,7 +99,7 @@ bool command_has_exited(struct command *command)
 	return command->has_exited;
 }
 
-void command_end(struct command *command)
+void command_stop(struct command *command)
 {
 	/* Its children too, where it has a process group to itself. */
 	pid_t target = command->has_own_session && command->gate < 0 ? -command->pid : command->pid;
@@ -122,6 +122,11 @@ void command_end(struct command *command)
 			}
 		}
 	}
+}
+
+void command_end(struct command *command)
+{
+	command_stop(command);
 	file_close(&command->output);
 	text_replace(&command->path, NULL);
 }

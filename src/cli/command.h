@@ -26,5 +26,7 @@ bool command_prepare(struct command *command, char *const *arguments, enum comma
 bool command_release(struct command *command, struct error *error);
 /* Collects it if it has exited. */
 bool command_has_exited(struct command *command);
-/* Ends it if it still runs, politely at first, and frees everything. */
+/* Ends it if it still runs, politely at first. */
+void command_stop(struct command *command);
+/* The same, and frees everything. */
 void command_end(struct command *command);

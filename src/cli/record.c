@@ -1,4 +1,5 @@
 /* `functop record` */
+#include "base/fatal.h"
 #include "base/file.h"
 #include "base/units.h"
 #include "cli/cli.h"
@@ -42,6 +43,14 @@ static bool open_output(struct output *output, bool force, struct error *error)
 	}
 	return output->fd >= 0 ||
 	       error_set(error, "cannot write %s: %s", output->path, strerror(errno));
+}
+
+static void remove_if_new(void *context)
+{
+	const struct output *output = context;
+
+	if (output->is_new)
+		unlink(output->path);
 }
 
 static bool goes_on(void *context, const struct engine_view *view)
@@ -108,6 +117,7 @@ int record_main(struct options *options)
 	struct watch watch;
 	struct error error;
 
+	fatal_set_rescuer(RESCUE_RECORDING, remove_if_new, &output);
 	if (open_output(&output, options->force, &error)) {
 		/* Whoever opens the file later would find the part that they wanted missing. */
 		options->engine.session.needs_all_requests = true;
@@ -116,13 +126,14 @@ int record_main(struct options *options)
 				!strcmp(output.path, "-") ? STREAMS_OUTPUT_TO_ERROR
 							  : STREAMS_SHARED,
 				&error)) {
+			recording_keep_if_fatal(options->engine.recording);
 			watch_run(&watch, goes_on, options);
 			return finish(&watch, &output);
 		}
 		recording_abandon(options->engine.recording);
 	}
-	if (output.is_new)
-		unlink(output.path);
+	fatal_set_rescuer(RESCUE_RECORDING, NULL, NULL);
+	remove_if_new(&output);
 	file_close(&output.fd);
 	return cli_fail(&error);
 }

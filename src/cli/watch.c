@@ -1,6 +1,7 @@
 #include "cli/watch.h"
 
 #include "base/clock.h"
+#include "base/fatal.h"
 #include "base/file.h"
 #include "cli/cli.h"
 #include "cli/signals.h"
@@ -8,6 +9,11 @@
 #include <poll.h>
 #include <signal.h>
 #include <sys/resource.h>
+#include <sys/syscall.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#define GUARDIAN_PATIENCE (30 * SECOND)
 
 static bool choose_scope(struct watch *watch, enum command_streams streams, struct error *error)
 {
@@ -47,13 +53,33 @@ static void tell(enum message_level level, const char *text)
 		cli_say("%s", text);
 }
 
+/*
+ * The ftrace guardian puts tracefs back once our descriptors are closed. It would do so after we
+ * have gone too, but a script may look as soon as we have.
+ */
+static void rescue_processes(void *context)
+{
+	struct watch *watch = context;
+	bool has_let_go;
+
+	command_stop(&watch->command);
+	has_let_go = fatal_is_alone() && !syscall(SYS_close_range, STDERR_FILENO + 1, ~0U, 0);
+	for (uint64_t deadline = clock_now() + GUARDIAN_PATIENCE;
+	     has_let_go && !watch->has_inherited_children && waitpid(-1, NULL, WNOHANG) >= 0 &&
+	     clock_now() < deadline;)
+		clock_sleep(MILLISECOND);
+}
+
 bool watch_start(struct watch *watch, struct options *options, enum command_streams streams,
 		 struct error *error)
 {
 	struct engine_config *config = &options->engine;
 
 	*watch = (struct watch){ options, { .gate = -1, .output = -1 }, .signals = -1 };
+	watch->has_inherited_children =
+		!waitid(P_ALL, 0, &(siginfo_t){ 0 }, WEXITED | WNOHANG | WNOWAIT);
 	if (choose_scope(watch, streams, error)) {
+		fatal_set_rescuer(RESCUE_PROCESSES, rescue_processes, watch);
 		/* Only now, so that the command inherits none of it. */
 		raise_limit(RLIMIT_NOFILE);
 		raise_limit(RLIMIT_MEMLOCK);
@@ -135,6 +161,7 @@ int watch_free(struct watch *watch, int status)
 	}
 	if (watch->engine)
 		engine_destroy(watch->engine);
+	fatal_set_rescuer(RESCUE_PROCESSES, NULL, NULL);
 	command_end(&watch->command);
 	file_close(&watch->signals);
 	return status;

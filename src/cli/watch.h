@@ -10,7 +10,8 @@ struct watch {
 	struct engine *engine;
 	int signals;
 	uint64_t deadline;
-	bool was_cut_short; /* we ended the command, because time was up */
+	bool was_cut_short;	     /* we ended the command, because time was up */
+	bool has_inherited_children; /* from what exec has replaced */
 };
 
 /* Gets each view, and returns whether to go on. */

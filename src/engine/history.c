@@ -1,6 +1,7 @@
 #include "engine/history.h"
 
 #include "base/clock.h"
+#include "base/fatal.h"
 #include "format/recording/event_codec.h"
 #include "model/replay.h"
 
@@ -103,7 +104,7 @@ static void read_slice(const struct slice *slice, event_handler *handle, void *c
 
 	if (plain && ZSTD_decompress(plain, slice->plain_size, slice->bytes.items,
 				     slice->bytes.count) != slice->plain_size)
-		abort();
+		fatal_out_of_memory(); /* nothing else can go wrong with our own bytes */
 	while (cursor_left(&bytes) && event_decode(&codec, &bytes, &event) == DECODED_EVENT)
 		handle(context, &event);
 	event_codec_free(&codec);

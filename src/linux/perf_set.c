@@ -77,7 +77,7 @@ struct perf_set *perf_set_create(struct perf_event_attr attr, const u32_vec *cpu
 
 		if (is_too_large && size / 2 >= smallest)
 			continue;
-		if (is_too_large)
+		if (errno == EPERM)
 			error_format(error, false,
 				     "cannot lock %zu kB a CPU for sampling; raise `ulimit -l` or "
 				     "the sysctl kernel.perf_event_mlock_kb",

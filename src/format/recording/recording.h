@@ -15,6 +15,8 @@ enum {
 
 /* The descriptor stays the caller's. Nothing is written or replaced before the first flush. */
 NEVER_NULL struct recording_writer *recording_writer_create(int fd, bool replaces);
+/* From now on, fatal_exit() writes the events that have not been flushed. */
+void recording_keep_if_fatal(struct recording_writer *writer);
 void recording_write(struct recording_writer *writer, const struct event *event);
 /*
  * 0, or the errno of the first write that failed. Nothing is written after that. What a stalled

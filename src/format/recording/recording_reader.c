@@ -128,7 +128,7 @@ static bool replay_blocks(struct reader *reader, struct import *import, struct e
 	else
 		error_format(error, false,
 			     "%s is cut short at byte %" PRIu64
-			     ", as when functop is killed or the %s; %s",
+			     ", as when functop is killed or out of memory, or the %s; %s",
 			     name, start,
 			     reader->input->is_stream ? "connection breaks" : "disk is full", rest);
 	if (start == first && result != BLOCK_LAST)
