@@ -1,5 +1,6 @@
 #include "annotate/annotated_file.h"
 
+#include "base/descriptors.h"
 #include "base/file.h"
 #include "symbols/build_search.h"
 
@@ -27,7 +28,7 @@ static bool open_file(struct annotated_file *code, const struct object_file *sam
 
 	/* It is opened again, since it may have been overwritten. */
 	if (sampled)
-		build_search_try(&search, fcntl(sampled->fd, F_DUPFD_CLOEXEC, 0), image->path);
+		build_search_try(&search, descriptor_copy(sampled->fd), image->path);
 	else if (!strcmp(image->path, VDSO_PATH))
 		build_search_try(&search, object_file_copy_vdso(), "this machine's vDSO");
 	build_search_run(&search);

@@ -4,6 +4,7 @@ libfunctop_a_SOURCES += \
 	src/base/bounded_call.c src/base/bounded_call.h \
 	src/base/clock.h \
 	src/base/cursor.h \
+	src/base/descriptors.c src/base/descriptors.h \
 	src/base/error.c src/base/error.h \
 	src/base/fatal.c src/base/fatal.h \
 	src/base/file.c src/base/file.h \

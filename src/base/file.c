@@ -1,5 +1,6 @@
 #include "base/file.h"
 
+#include "base/descriptors.h"
 #include "base/text.h"
 
 #include <dirent.h>
@@ -36,7 +37,7 @@ char *file_read_rest(int fd, size_t *size)
 char *file_read(int directory, const char *format, ...)
 {
 	char *path = FORMATTED(format);
-	int fd = openat(directory, path, O_RDONLY | O_CLOEXEC);
+	int fd = descriptor_noted(openat(directory, path, O_RDONLY | O_CLOEXEC));
 	char *text = fd < 0 ? NULL : file_read_rest(fd, NULL);
 
 	file_close(&fd);
@@ -62,6 +63,7 @@ u32_vec file_list_numbers(const char *format, ...)
 	u32_vec numbers = { 0 };
 	uint64_t number;
 
+	descriptor_noted(directory ? dirfd(directory) : -1);
 	free(path);
 	if (!directory)
 		return numbers;
@@ -115,7 +117,7 @@ static bool is_kernel_stream(int handle, const struct stat *status)
 static int open_regular(int root, char *path, int flags)
 {
 	/* O_PATH first: merely opening a device can have effects, and a FIFO would block. */
-	int handle = open_handle(root, path, flags | O_PATH | O_CLOEXEC), fd = -1;
+	int handle = descriptor_noted(open_handle(root, path, flags | O_PATH | O_CLOEXEC)), fd = -1;
 	struct stat status;
 	char link[32];
 
@@ -125,7 +127,7 @@ static int open_regular(int root, char *path, int flags)
 	if (!fstat(handle, &status) && S_ISREG(status.st_mode) &&
 	    !is_kernel_stream(handle, &status)) {
 		snprintf(link, sizeof(link), "/proc/self/fd/%d", handle);
-		fd = open(link, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+		fd = descriptor_noted(open(link, O_RDONLY | O_CLOEXEC | O_NONBLOCK));
 	} else {
 		errno = EINVAL;
 	}
@@ -151,6 +153,11 @@ void file_close(int *fd)
 		close(*fd);
 	*fd = -1;
 	errno = cause;
+}
+
+int file_create_signal(void)
+{
+	return descriptor_required(eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK));
 }
 
 void file_signal(int event_fd)

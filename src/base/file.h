@@ -23,6 +23,8 @@ PRINTF_LIKE(2, 3) int file_open_regular(int root, const char *format, ...);
 PRINTF_LIKE(2, 3) int file_open_no_link(int root, const char *format, ...);
 /* Closes `*fd` if it is open, sets it to -1 and keeps errno. */
 void file_close(int *fd);
+/* An eventfd that never blocks. Without one the program ends. */
+int file_create_signal(void);
 /* Makes an eventfd readable, and unreadable again. */
 void file_signal(int event_fd);
 void file_clear_signal(int event_fd);

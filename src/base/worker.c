@@ -6,7 +6,6 @@
 
 #include <signal.h>
 #include <string.h>
-#include <sys/eventfd.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
@@ -32,8 +31,8 @@ struct worker {
 
 void mailbox_init(struct mailbox *mailbox)
 {
-	*mailbox = (struct mailbox){ .lock = PTHREAD_MUTEX_INITIALIZER,
-				     .fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK) };
+	*mailbox =
+		(struct mailbox){ .lock = PTHREAD_MUTEX_INITIALIZER, .fd = file_create_signal() };
 }
 
 void mailbox_post(struct mailbox *mailbox, struct job *job)

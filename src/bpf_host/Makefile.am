@@ -1,5 +1,6 @@
 libfunctop_a_SOURCES += \
 	src/bpf_host/bpf_loader.c src/bpf_host/bpf_loader.h \
+	src/bpf_host/bpf_refusal.c src/bpf_host/bpf_refusal.h \
 	src/bpf_host/bpf_unwind_tables.c src/bpf_host/bpf_unwind_tables.h \
 	src/bpf_host/count_maps.c src/bpf_host/count_maps.h \
 	src/bpf_host/kernel_lookup.c src/bpf_host/kernel_lookup.h \

@@ -3,13 +3,10 @@
 #include "base/text.h"
 #include "bpf/functop.skel.h"
 #include "bpf_host/uprobe_link.h"
-#include "linux/capabilities.h"
 
 #include <errno.h>
 #include <sys/mman.h>
 #include <unistd.h>
-
-#define NEEDS_ROOT "%s need root; run functop with sudo, or give it CAP_SYS_ADMIN"
 
 static struct {
 	bpf_log_handler *handle;
@@ -34,32 +31,6 @@ void bpf_loader_set_log(bpf_log_handler *handle, void *context)
 	log_target.handle = handle;
 	log_target.context = context;
 	libbpf_set_print(print_log);
-}
-
-bool bpf_loader_check(const char *what, struct error *error)
-{
-	uint64_t held = capabilities_held();
-
-	return held & CAPABILITY(SYS_ADMIN) ||
-	       (held & CAPABILITY(BPF) && held & CAPABILITY(PERFMON)) ||
-	       error_set(error, NEEDS_ROOT, what);
-}
-
-void bpf_explain_refusal(struct error *error, int cause)
-{
-	if (cause == EPERM)
-		error_format(error, false, NEEDS_ROOT, "BPF programs");
-	else if (cause == ENOSYS)
-		error_format(error, false, "this kernel has no BPF; it needs CONFIG_BPF_SYSCALL");
-	else if (access("/sys/kernel/btf/vmlinux", R_OK))
-		error_format(error, false,
-			     "this kernel does not describe its types in /sys/kernel/btf; it needs "
-			     "CONFIG_DEBUG_INFO_BTF");
-	else
-		error_format(error, false,
-			     "the kernel refused a BPF program (%s); it needs Linux 6.1 or later "
-			     "with CONFIG_BPF_EVENTS",
-			     strerror(cause));
 }
 
 static struct bpf_program *program_in(const struct functop_bpf *copy, enum program_id id)
@@ -131,10 +102,12 @@ struct bpf_program *bpf_loader_program(struct bpf_loader *loader, enum program_i
 				       struct error *error)
 {
 	struct functop_bpf *copy = loader->copies[id] ?: functop_bpf__open();
+	bool has_room = !copy || loader->copies[id] || bpf_check_descriptors(copy->obj, error);
 
-	if (copy && (loader->copies[id] || load(loader, copy, id)))
+	if (copy && has_room && (loader->copies[id] || load(loader, copy, id)))
 		return program_in(loader->copies[id] = copy, id);
-	bpf_explain_refusal(error, errno);
+	if (has_room)
+		bpf_explain_refusal(error, errno);
 	functop_bpf__destroy(copy);
 	return NULL;
 }

@@ -4,6 +4,7 @@
 #include "base/error.h"
 #include "base/vec.h"
 #include "bpf/shared_events.h"
+#include "bpf_host/bpf_refusal.h"
 
 #include <bpf/bpf.h>
 #include <bpf/libbpf.h>
@@ -45,10 +46,6 @@ struct bpf_loader {
 typedef void bpf_log_handler(void *context, const char *line);
 void bpf_loader_set_log(bpf_log_handler *handle, void *context);
 
-/* A quick look at whether this user may load anything. `what` is plural, such as "probes". */
-bool bpf_loader_check(const char *what, struct error *error);
-/* Says why the kernel has refused a program or a map. */
-void bpf_explain_refusal(struct error *error, int cause);
 /* The memory of an array, or NULL. */
 void *bpf_share_array(const struct bpf_map *map);
 void bpf_unshare_array(const struct bpf_map *map, void *memory);

@@ -1,7 +1,9 @@
 #include "bpf_host/bpf_unwind_tables.h"
 
+#include "base/descriptors.h"
 #include "base/file.h"
 
+#include <errno.h>
 #include <unistd.h>
 
 typedef VEC(struct table_block) block_vec;
@@ -73,10 +75,15 @@ void bpf_unwind_tables_add(struct bpf_unwind_tables *tables, const struct bpf_lo
 	tables->is_full |= tables->files.count >= TABLE_MAX_FILES;
 	if (!key || map_find(&tables->files, key) || tables->files.count >= TABLE_MAX_FILES)
 		return;
-	map_insert(&tables->files, key)->value = (uint64_t)fcntl(fd, F_DUPFD_CLOEXEC, 0);
 
 	struct object_file *file = object_file_open(fd, search, OBJECT_SAME_BUILD);
-	upload(tables, loader, key, file);
+	int held = file || errno != EMFILE ? descriptor_copy(fd) : -1;
+
+	/* With no table, stacks are copied. With an empty one they would be walked wrongly. */
+	if (held >= 0) {
+		map_insert(&tables->files, key)->value = (uint64_t)held;
+		upload(tables, loader, key, file);
+	}
 	object_file_close(file);
 }
 

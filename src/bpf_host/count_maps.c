@@ -1,5 +1,6 @@
 #include "bpf_host/count_maps.h"
 
+#include "base/descriptors.h"
 #include "symbols/arch/operation.h"
 
 #include <errno.h>
@@ -75,7 +76,8 @@ struct count_maps *count_maps_open(const struct bpf_loader *loader, const u32_ve
 	maps->new_stacks = ring_buffer__new(loader->maps.new_stacks, take_stack, maps, NULL);
 	if (maps->new_stacks)
 		return maps;
-	error_format(error, false, "cannot map the ring of BPF's stacks: %s", strerror(errno));
+	error_format(error, false, "cannot map the ring of BPF's stacks: %s",
+		     descriptors_strerror(errno));
 	free(maps);
 	return NULL;
 }

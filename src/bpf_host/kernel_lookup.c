@@ -22,8 +22,9 @@ struct kernel_lookup *kernel_lookup_open(void)
 		return NULL;
 
 	struct kernel_lookup *lookup = NEW(struct kernel_lookup);
-	lookup->object = names_bpf__open_and_load();
-	if (lookup->object && call(lookup->object->progs.find_text, NULL, 0))
+	lookup->object = names_bpf__open();
+	if (lookup->object && bpf_check_descriptors(lookup->object->obj, &error) &&
+	    !names_bpf__load(lookup->object) && call(lookup->object->progs.find_text, NULL, 0))
 		return lookup;
 	kernel_lookup_close(lookup);
 	return NULL;

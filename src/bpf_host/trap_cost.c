@@ -1,6 +1,7 @@
 #include "bpf_host/trap_cost.h"
 
 #include "base/clock.h"
+#include "base/descriptors.h"
 #include "base/file.h"
 #include "linux/procfs.h"
 
@@ -44,7 +45,8 @@ static uint64_t time_calls(void (*sample)(void))
 static bool probe_samples(struct probe_link *link, const struct bpf_program *program, uint32_t site,
 			  struct error *error)
 {
-	struct uprobe_places places = { .fd = open("/proc/self/exe", O_RDONLY | O_CLOEXEC) };
+	struct uprobe_places places = { .fd = descriptor_noted(
+						open("/proc/self/exe", O_RDONLY | O_CLOEXEC)) };
 	uint32_t reader;
 
 	procfs_mappings((uint32_t)getpid(), find_samples, &places, &reader);

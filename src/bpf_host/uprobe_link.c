@@ -1,5 +1,6 @@
 #include "bpf_host/uprobe_link.h"
 
+#include "base/descriptors.h"
 #include "base/file.h"
 #include "base/text.h"
 #include "bpf/shared.h"
@@ -121,6 +122,9 @@ bool uprobe_link_attach(struct probe_link *link, const struct bpf_program *progr
 	bool is_multi = (int)bpf_program__expected_attach_type(program) == UPROBE_MULTI_ATTACH_TYPE;
 	char path[32];
 
+	/* There was no descriptor left for a copy of the file's. */
+	if (places->fd < 0 && !descriptors_sufficed(0, error))
+		return false;
 	snprintf(path, sizeof(path), "/proc/self/fd/%d", places->fd);
 	if ((is_multi ? attach_multi : attach_singly)(link, program, path, places, pid))
 		return true;
@@ -136,7 +140,8 @@ bool uprobe_link_attach(struct probe_link *link, const struct bpf_program *progr
 	if (cause == EIO)
 		return error_set(error, "the file is on a file system that takes no uprobes; copy "
 					"it to a local one");
-	return cause != ESRCH && error_set(error, "cannot attach a uprobe: %s", strerror(cause));
+	return cause != ESRCH &&
+	       error_set(error, "cannot attach a uprobe: %s", descriptors_strerror(cause));
 }
 
 bool kprobe_link_attach(struct probe_link *link, const struct bpf_program *program,
@@ -155,7 +160,7 @@ bool kprobe_link_attach(struct probe_link *link, const struct bpf_program *progr
 		error_format(error, true, SHARED_KERNEL_NAME, function);
 	else
 		error_format(error, false, "cannot attach a kprobe to %s: %s", function,
-			     strerror(errno));
+			     descriptors_strerror(errno));
 	return single;
 }
 

@@ -1,6 +1,7 @@
 #include "cli/cli.h"
 
 #include "base/clock.h"
+#include "base/descriptors.h"
 
 #include <errno.h>
 #include <stdatomic.h>
@@ -46,7 +47,10 @@ void cli_say(const char *format, ...)
 
 int cli_fail(const struct error *error)
 {
-	cli_say("%s", error->message);
+	struct error cause = *error;
+
+	descriptors_take_blame(&cause);
+	cli_say("%s", cause.message);
 	return STATUS_FAILURE;
 }
 

@@ -1,6 +1,7 @@
 #include "cli/command.h"
 
 #include "base/clock.h"
+#include "base/descriptors.h"
 #include "base/file.h"
 #include "session/code_files.h"
 
@@ -67,7 +68,8 @@ bool command_prepare(struct command *command, char *const *arguments, enum comma
 	command->gate = gate[0];
 	command->output = output[0];
 	if (pid < 0)
-		return error_set(error, "cannot start '%s': %s", arguments[0], strerror(errno));
+		return error_set(error, "cannot start '%s': %s", arguments[0],
+				 descriptors_strerror(errno));
 	command->pid = pid;
 	if (command->output >= 0)
 		fcntl(command->output, F_SETFL, O_NONBLOCK);

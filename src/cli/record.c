@@ -1,4 +1,5 @@
 /* `functop record` */
+#include "base/descriptors.h"
 #include "base/fatal.h"
 #include "base/file.h"
 #include "base/units.h"
@@ -23,7 +24,7 @@ static bool open_output(struct output *output, bool force, struct error *error)
 	struct stat status;
 
 	if (!strcmp(output->path, "-")) {
-		output->fd = fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, 0);
+		output->fd = descriptor_required(descriptor_copy(STDOUT_FILENO));
 		return !isatty(STDOUT_FILENO) ||
 		       error_set(error, "a recording is not for a terminal; redirect the output, "
 					"or give -o a file");

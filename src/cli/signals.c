@@ -1,6 +1,7 @@
 #include "cli/signals.h"
 
 #include "base/alloc.h"
+#include "base/descriptors.h"
 
 #include <signal.h>
 #include <sys/signalfd.h>
@@ -42,7 +43,7 @@ int signals_capture(bool with_terminal)
 	/* If it were ignored, no exit status could be collected. */
 	signal(SIGCHLD, SIG_DFL);
 	sigprocmask(SIG_BLOCK, &set, NULL);
-	return signalfd(-1, &set, SFD_CLOEXEC | SFD_NONBLOCK);
+	return descriptor_required(signalfd(-1, &set, SFD_CLOEXEC | SFD_NONBLOCK));
 }
 
 int signals_next(int signals, bool *from_terminal)

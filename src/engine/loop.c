@@ -1,5 +1,7 @@
 #include "engine/loop.h"
 
+#include "base/descriptors.h"
+
 #include <errno.h>
 #include <malloc.h>
 #include <unistd.h>
@@ -27,6 +29,8 @@ bool loop_handle_event(void *context, const struct event *event)
 						  : NEWS_DELAY);
 	if (!engine->live && event_counts(event->kind))
 		engine_want_frame(engine, NEWS_DELAY);
+	if (event->kind == EVENT_MESSAGE && strstr(event->message.text, OUT_OF_DESCRIPTORS))
+		engine->has_told_of_shortage = true;
 	if (config->recording)
 		recording_write(config->recording, event);
 	if (config->tell && event->kind == EVENT_MESSAGE && engine->has_started)
@@ -94,6 +98,17 @@ static void prune(struct engine *engine)
 		    catalog->stacks.count - 1, stacks - 1, catalog->tasks.count - 1, tasks - 1);
 }
 
+void loop_tell_of_shortage(struct engine *engine)
+{
+	struct error cause;
+
+	if (engine->has_told_of_shortage || descriptors_sufficed(0, &cause))
+		return;
+	session_say(&engine->session, MESSAGE_PROBLEM, "names, stacks or counts may be missing: %s",
+		    cause.message);
+	engine->has_told_of_shortage = true;
+}
+
 static void tick(struct engine *engine, uint64_t now)
 {
 	const struct engine_config *config = engine->config;
@@ -101,6 +116,7 @@ static void tick(struct engine *engine, uint64_t now)
 	uint64_t time = now - engine->next_tick < SECOND ? engine->next_tick : now;
 
 	live_tick(engine->live, time);
+	loop_tell_of_shortage(engine);
 	if (!engine->session.pins_ids &&
 	    pruner_is_due(&engine->pruner, engine->session.profile, engine->query.cumulative))
 		prune(engine);

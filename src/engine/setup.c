@@ -3,8 +3,6 @@
 #include "base/file.h"
 #include "engine/loop.h"
 
-#include <sys/eventfd.h>
-
 #define LIVE_HISTORY (600 * SECOND)
 
 static struct engine *engine_create(const struct engine_config *config, struct profile *profile)
@@ -17,7 +15,7 @@ static struct engine *engine_create(const struct engine_config *config, struct p
 	engine->query = config->query;
 	engine->pruner.limits = LIVE_LIMITS;
 	engine->command_output = config->command_output;
-	engine->view_signal = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
+	engine->view_signal = file_create_signal();
 	return engine;
 }
 
@@ -133,8 +131,10 @@ void engine_stop(struct engine *engine, bool wait_for_names, int interrupt)
 	/* From the join on, the caller is the model thread. */
 	engine_ask_to_stop(engine);
 	join_model(engine, engine->live && !wait_for_names && !engine->config->recording);
-	if (engine->live)
+	if (engine->live) {
 		live_stop(engine->live, wait_for_names, interrupt);
+		loop_tell_of_shortage(engine);
+	}
 	stream_destroy(engine->stream);
 	engine->stream = NULL;
 	/* A file that is being saved is finished. */

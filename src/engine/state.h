@@ -26,7 +26,7 @@ struct engine {
 	struct pruner pruner;
 	uint64_t commands_seen, refreshes;
 	uint64_t next_tick, next_refresh, next_frame, last_trim; /* times in the event stream */
-	bool has_started, is_stopping;
+	bool has_started, is_stopping, has_told_of_shortage;
 	int recording_failure;
 	int command_output;
 	text_buffer output_line;

@@ -5,7 +5,6 @@
 
 #include <poll.h>
 #include <stdatomic.h>
-#include <sys/eventfd.h>
 
 enum {
 	/* Beyond this the writer waits, so that a fast one cannot fill our memory. */
@@ -121,7 +120,7 @@ struct stream *stream_start(struct mailbox *mailbox, const struct emitter *model
 	struct stream *stream = NEW(struct stream);
 
 	*stream = (struct stream){ mailbox, model, import, NEW(struct batch),
-				   .stop = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK) };
+				   .stop = file_create_signal() };
 	import->input.before_read = wait_for_input;
 	import->input.context = stream;
 	stream->reader = thread_start("stream", read_stream, stream);

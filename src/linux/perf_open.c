@@ -1,5 +1,6 @@
 #include "linux/perf_open.h"
 
+#include "base/descriptors.h"
 #include "base/file.h"
 
 #include <errno.h>
@@ -199,7 +200,7 @@ static bool explain_refusal(struct error *error)
 		return error_set(error,
 				 "a seccomp filter or security module refuses perf_event_open; "
 				 "give the container CAP_PERFMON and CAP_SYS_ADMIN");
-	return error_set(error, "perf_event_open: %s", strerror(cause));
+	return error_set(error, "perf_event_open: %s", descriptors_strerror(cause));
 }
 
 bool perf_check_support(struct perf_support *support, struct error *error)
@@ -233,6 +234,9 @@ static bool explain_lack(const struct perf_support *support, const struct event_
 {
 	if (errno == EACCES || errno == EPERM)
 		return error_set(error, "not allowed to use %s; run as root", spec->name);
+	if (errno == EMFILE || errno == ENFILE || errno == ENOMEM || errno == EBUSY)
+		return error_set(error, "cannot open %s: %s", spec->name,
+				 descriptors_strerror(errno));
 	if (spec->family != FAMILY_HARDWARE)
 		return error_set(error, "this kernel cannot sample %s: %s", spec->name,
 				 strerror(errno));

@@ -2,12 +2,14 @@
 
 #include "base/bounded_call.h"
 #include "base/clock.h"
+#include "base/descriptors.h"
 #include "base/file.h"
 #include "base/foreign_file.h"
 #include "base/map.h"
 #include "base/units.h"
 
 #include <errno.h>
+#include <signal.h>
 #include <sys/stat.h>
 #include <sys/sysmacros.h>
 #include <unistd.h>
@@ -65,23 +67,10 @@ bool procfs_status(uint32_t tid, struct task_status *status)
 	return status->pid;
 }
 
-/* With fewer, all manner of things would fail, each blaming something else. */
-static bool has_spare_descriptors(void)
-{
-	int spares[SPARE_DESCRIPTORS];
-
-	for (size_t i = 0; i < ARRAY_SIZE(spares); i++)
-		spares[i] = open("/", O_PATH | O_CLOEXEC);
-
-	bool has_all = spares[ARRAY_SIZE(spares) - 1] >= 0 || errno != EMFILE;
-	for (size_t i = 0; i < ARRAY_SIZE(spares); i++)
-		file_close(&spares[i]);
-	return has_all;
-}
-
 bool procfs_check(struct error *error)
 {
-	if (!has_spare_descriptors())
+	/* With fewer, all manner of things would fail, each blaming something else. */
+	if (!descriptors_are_spare(SPARE_DESCRIPTORS))
 		return error_reject(error, "too few file descriptors are left; raise `ulimit -n`");
 
 	char *text = file_read(AT_FDCWD, "/proc/self/status");
@@ -152,7 +141,11 @@ bool procfs_is_alive(uint32_t pid)
 {
 	struct task_status status;
 
-	return procfs_status(pid, &status) && (!status.is_zombie || status.thread_count > 1);
+	errno = 0;
+	if (procfs_status(pid, &status))
+		return !status.is_zombie || status.thread_count > 1;
+	/* That we cannot look does not mean that it has gone. */
+	return (errno == EMFILE || errno == ENFILE) && (!kill((pid_t)pid, 0) || errno == EPERM);
 }
 
 bool procfs_cpu_time(uint32_t pid, uint64_t *time)
@@ -301,7 +294,7 @@ int procfs_open_foreign_root(uint32_t tid)
 	if (shares_with_us(tid, "ns/mnt") && shares_with_us(tid, "root"))
 		return -1;
 	snprintf(path, sizeof(path), "/proc/%u/root", tid);
-	return open(path, O_PATH | O_DIRECTORY | O_CLOEXEC);
+	return descriptor_noted(open(path, O_PATH | O_DIRECTORY | O_CLOEXEC));
 }
 
 bool procfs_in_initial_pid_namespace(void)

@@ -1,11 +1,11 @@
 #include "linux/record_reader.h"
 
 #include "base/clock.h"
+#include "base/descriptors.h"
 #include "base/file.h"
 
 #include <stdatomic.h>
 #include <sys/epoll.h>
-#include <sys/eventfd.h>
 #include <sys/resource.h>
 
 /* Past this backlog, samples are counted as lost instead of queued; past twice that, forks too. */
@@ -147,8 +147,8 @@ struct record_reader *record_reader_create(struct mailbox *mailbox, record_handl
 	reader->mailbox = mailbox;
 	reader->handle = handle;
 	reader->context = context;
-	reader->epoll = epoll_create1(EPOLL_CLOEXEC);
-	reader->stop_signal = eventfd(0, EFD_CLOEXEC);
+	reader->epoll = descriptor_required(epoll_create1(EPOLL_CLOEXEC));
+	reader->stop_signal = file_create_signal();
 	pthread_mutex_init(&reader->lock, NULL);
 	record_reader_wake_on(reader, reader->stop_signal);
 	reader->thread = thread_start("reader", read_records, reader);

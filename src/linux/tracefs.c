@@ -1,5 +1,6 @@
 #include "linux/tracefs.h"
 
+#include "base/descriptors.h"
 #include "base/file.h"
 
 #include <dirent.h>
@@ -61,6 +62,8 @@ int tracefs_open(struct error *error)
 	if (errno == ENODEV)
 		error_format(error, false,
 			     "this kernel has no ftrace; it needs CONFIG_FUNCTION_GRAPH_TRACER");
+	else if (errno == EMFILE || errno == ENFILE || errno == ENOMEM)
+		error_format(error, false, "cannot open tracefs: %s", descriptors_strerror(errno));
 	else if (errno != EACCES && errno != EPERM)
 		error_format(error, false,
 			     "cannot open tracefs: %s; try: mount -t tracefs tracefs "
@@ -93,7 +96,7 @@ static bool write_control(int root, char *path, const char *value, int flags, st
 {
 	/* Without the newline a bad name is only noticed on close, which reports nothing. */
 	char *line = xasprintf("%s\n", value);
-	int fd = openat(root, path, O_WRONLY | O_CLOEXEC | flags);
+	int fd = descriptor_noted(openat(root, path, O_WRONLY | O_CLOEXEC | flags));
 	bool written = fd >= 0 && (!*value || file_write_all(fd, line, strlen(line)));
 	int cause = errno;
 

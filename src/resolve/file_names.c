@@ -1,5 +1,6 @@
 #include "resolve/file_names.h"
 
+#include "base/descriptors.h"
 #include "base/foreign_file.h"
 #include "resolve/kernel_names.h"
 #include "symbols/build_search.h"

@@ -2,6 +2,7 @@
 
 #include "base/bounded_call.h"
 #include "base/clock.h"
+#include "base/descriptors.h"
 #include "base/file.h"
 #include "base/foreign_file.h"
 #include "symbols/object_file.h"
@@ -78,7 +79,7 @@ static int open_by_path(const struct code_mapping *mapping, uint32_t tid, uint64
 
 	snprintf(root_path, sizeof(root_path), "/proc/%u/root", tid);
 
-	int root = open(tid ? root_path : "/", O_PATH | O_DIRECTORY | O_CLOEXEC);
+	int root = descriptor_noted(open(tid ? root_path : "/", O_PATH | O_DIRECTORY | O_CLOEXEC));
 	int fd =
 		root < 0 ? -1 : verify(file_open_regular(root, "%s", mapping->path), mapping, time);
 	file_close(&root);
@@ -134,8 +135,8 @@ static int find_file(struct opening *opening)
 
 	if (errno == EACCES || errno == EPERM)
 		opening->problem = "you may not read this file; run as root";
-	else if (errno == EMFILE)
-		opening->problem = OUT_OF_DESCRIPTORS;
+	else if (errno == EMFILE || errno == ENFILE || errno == ENOMEM || errno == EIO)
+		opening->problem = descriptors_strerror(errno);
 	else
 		opening->problem =
 			"this file was deleted or replaced before it could be read; root can "

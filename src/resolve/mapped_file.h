@@ -6,7 +6,6 @@
 
 #include <sys/stat.h>
 
-#define OUT_OF_DESCRIPTORS "functop ran out of file descriptors; raise `ulimit -n`"
 #define MEMFD_PREFIX "/memfd:"
 
 /* Shared by all mappings of one inode. */

@@ -1,5 +1,6 @@
 #include "session/code_files.h"
 
+#include "base/descriptors.h"
 #include "base/file.h"
 #include "base/foreign_file.h"
 
@@ -8,8 +9,8 @@
 
 struct code_file code_file_of(const struct mapped_file *file)
 {
-	return (struct code_file){ xstrdup(file->path), fcntl(file->fd, F_DUPFD_CLOEXEC, 0),
-				   .root = fcntl(file->root, F_DUPFD_CLOEXEC, 0) };
+	return (struct code_file){ xstrdup(file->path), descriptor_copy(file->fd),
+				   .root = descriptor_copy(file->root) };
 }
 
 void code_file_close(struct code_file *file)

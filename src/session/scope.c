@@ -4,6 +4,7 @@
 #include "base/suggest.h"
 #include "linux/procfs.h"
 
+#include <errno.h>
 #include <fts.h>
 #include <unistd.h>
 
@@ -68,6 +69,7 @@ bool scope_from_comm(struct scope *scope, const char *comm, struct error *error)
 bool scope_from_cgroup(struct scope *scope, const char *path, struct error *error)
 {
 	static const char *const mounts[] = { "/sys/fs/cgroup/", "/sys/fs/cgroup/unified/", "" };
+	bool is_forbidden = false;
 
 	scope->kind = SCOPE_CGROUP;
 	for (size_t i = 0; i < ARRAY_SIZE(mounts) && !scope->name; i++) {
@@ -76,8 +78,12 @@ bool scope_from_cgroup(struct scope *scope, const char *path, struct error *erro
 
 		if (!access(members, R_OK))
 			scope->name = xstrndup(members, strlen(members) - strlen("/cgroup.procs"));
+		else
+			is_forbidden |= errno == EACCES;
 		free(members);
 	}
+	if (!scope->name && is_forbidden)
+		return error_reject(error, "you may not read the cgroup '%s'; run as root", path);
 	return scope->name ||
 	       error_reject(error, "no cgroup '%s'; give its path below /sys/fs/cgroup", path);
 }

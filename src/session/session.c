@@ -1,6 +1,7 @@
 #include "session/session.h"
 
 #include "base/clock.h"
+#include "base/descriptors.h"
 
 static void complain(void *context, const char *text)
 {
@@ -55,10 +56,14 @@ uint32_t session_function(struct session *session, const struct object_file *fil
 
 void session_refuse(struct session *session, const struct error *error)
 {
-	if (!session->is_starting || !(error->bad_request || session->config->needs_all_requests)) {
-		complain(session, error->message);
+	struct error cause = *error;
+
+	if (session->is_starting)
+		descriptors_take_blame(&cause);
+	if (!session->is_starting || !(cause.bad_request || session->config->needs_all_requests)) {
+		complain(session, cause.message);
 	} else if (!session->rejection.bad_request) {
-		session->rejection = *error;
+		session->rejection = cause;
 		session->rejection.bad_request = true;
 	}
 }

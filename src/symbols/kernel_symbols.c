@@ -1,5 +1,6 @@
 #include "symbols/kernel_symbols.h"
 
+#include "base/descriptors.h"
 #include "base/file.h"
 #include "symbols/elf/elf_symbols.h"
 
@@ -102,9 +103,17 @@ void kernel_symbols_parse(struct kernel_symbols *kernel, FILE *lines)
 	free(line);
 }
 
-static bool parse_file(struct kernel_symbols *kernel, const char *path)
+static FILE *open_lines(const char *path)
 {
 	FILE *lines = fopen(path, "re");
+
+	descriptor_noted(lines ? fileno(lines) : -1);
+	return lines;
+}
+
+static bool parse_file(struct kernel_symbols *kernel, const char *path)
+{
+	FILE *lines = open_lines(path);
 	/* stdio would read /proc a kilobyte at a time. */
 	char buffer[4096];
 
@@ -371,7 +380,7 @@ char *kernel_build_id(void)
 
 bool kernel_addresses_visible(void)
 {
-	FILE *lines = fopen(KALLSYMS, "re");
+	FILE *lines = open_lines(KALLSYMS);
 	bool visible = false;
 	char line[1024];
 

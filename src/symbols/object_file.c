@@ -1,6 +1,7 @@
 #include "symbols/object_file.h"
 
 #include "base/clock.h"
+#include "base/descriptors.h"
 #include "base/file.h"
 #include "base/foreign_file.h"
 #include "base/map.h"
@@ -108,7 +109,7 @@ struct object_file *object_file_open(int fd, const struct debug_search *search,
 		file = share(own, match);
 		failure = match == OBJECT_ALREADY_OPEN ? ENOENT : EMFILE;
 	}
-	if (!file && failure == EMFILE && (own->fd = fcntl(fd, F_DUPFD_CLOEXEC, 0)) >= 0) {
+	if (!file && failure == EMFILE && (own->fd = descriptor_copy(fd)) >= 0) {
 		load(own, elf, &header, search);
 		file = share(own, match);
 	}
@@ -249,7 +250,7 @@ void object_file_return_dwarf(struct object_file *file, struct debug_info *info)
 int object_file_copy_vdso(void)
 {
 	const ElfW(Ehdr) *header = (const ElfW(Ehdr) *)getauxval(AT_SYSINFO_EHDR);
-	int fd = header ? memfd_create("vdso", MFD_CLOEXEC) : -1;
+	int fd = header ? descriptor_noted(memfd_create("vdso", MFD_CLOEXEC)) : -1;
 
 	/* The section headers come last. */
 	if (fd >= 0 &&

@@ -1,5 +1,6 @@
 #include "session/uprobes/attachment.h"
 
+#include "base/descriptors.h"
 #include "base/file.h"
 #include "base/foreign_file.h"
 #include "session/uprobes/file_links.h"
@@ -259,7 +260,7 @@ static void start_job(struct attachment *attachment)
 static void add_file(struct attachment *attachment, const site_list *sites,
 		     const struct object_file *file)
 {
-	struct uprobe_places places = { .fd = fcntl(file->fd, F_DUPFD_CLOEXEC, 0) };
+	struct uprobe_places places = { .fd = descriptor_copy(file->fd) };
 	uint64_t offset;
 
 	for (uint32_t i = 0; i < sites->count; i++) {

@@ -21,7 +21,7 @@ struct lookup {
 	bool is_glob;
 	int best; /* the rank of the targets */
 	probe_target_vec targets;
-	bool met_cold_part, met_stripped_program;
+	bool met_cold_part, met_stripped_program, met_hidden_kernel;
 };
 
 /* Spaces are a matter of taste: `f(char *)` is `f(char*)`. Returns the rest of `name`, or NULL. */
@@ -225,6 +225,7 @@ static void search_kernel(struct lookup *lookup, struct suggestions *near)
 	struct error unused;
 
 	kernel_symbols_load(&kernel, &(struct kernel_symbol_files){ 0 }, &unused);
+	lookup->met_hidden_kernel = kernel.hidden;
 	vec_foreach(symbol, &kernel.table.symbols) {
 		const char *name = symbol_name(&kernel.table, symbol);
 		struct probe_target *target =
@@ -376,7 +377,15 @@ bool probe_targets_find(probe_target_vec *targets, struct scope_files *scope_fil
 	if (is_only_kernel || (!spec->image && !lookup.targets.count && !lookup.is_glob))
 		search_kernel(&lookup, is_only_kernel ? &near : NULL);
 
-	if (spec->image && !is_kernel && !files->count)
+	if (!lookup.targets.count && scope_files->unread.message[0])
+		error_format(error, true, "cannot find '%s': %s", spec->function,
+			     scope_files->unread.message);
+	else if (!lookup.targets.count && is_only_kernel && lookup.met_hidden_kernel)
+		error_format(error, true,
+			     "cannot find '%s': the kernel hides its addresses; run as root, with "
+			     "kernel.kptr_restrict below 2",
+			     spec->function);
+	else if (spec->image && !is_kernel && !files->count)
 		error_format(error, true, "no program or library '%s' is in use; give its path",
 			     spec->image);
 	else if (!lookup.targets.count)

@@ -1,9 +1,11 @@
 #include "session/uprobes/scope_files.h"
 
+#include "base/descriptors.h"
 #include "base/file.h"
 #include "base/foreign_file.h"
 #include "symbols/elf/elf_file.h"
 
+#include <errno.h>
 #include <spawn.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -52,6 +54,24 @@ static bool is_named(const char *path, const char *image)
 	return name[0] == '.' || (name[0] == '-' && name[1] >= '0' && name[1] <= '9');
 }
 
+static void note_unread(struct scope_files *scope_files, const char *path, const char *cause)
+{
+	if (!scope_files->unread.message[0])
+		error_format(&scope_files->unread, true, "cannot read %s: %s", path, cause);
+}
+
+/* Notes why not, if it cannot. */
+static int open_path(const struct search *search, const char *path)
+{
+	int fd = file_open_regular(AT_FDCWD, "%s", path);
+
+	if (fd < 0)
+		note_unread(search->scope_files, path,
+			    errno == EINVAL ? "it is not a regular file"
+					    : descriptors_strerror(errno));
+	return fd;
+}
+
 /* Takes over the descriptors. */
 static void add_file(struct search *search, const char *path, int fd, int root, bool is_program)
 {
@@ -78,6 +98,8 @@ static void add_mapped(void *context, const struct code_mapping *mapping)
 	if (path[0] == '/' && mapping_has_file(mapping) && is_named(path, search->image)) {
 		struct mapped_file *file = mapped_file_get(&cache, mapping, &search->mapper);
 
+		if (file->fd < 0)
+			note_unread(search->scope_files, path, file->problem);
 		add_file(search, path, file->fd, file->root,
 			 foreign_stat(AT_FDCWD, link, &program) &&
 				 program.st_ino == mapping->inode);
@@ -88,12 +110,27 @@ static void add_mapped(void *context, const struct code_mapping *mapping)
 	free(path);
 }
 
+static void add_process(struct search *search, uint32_t pid)
+{
+	char path[32];
+
+	if (procfs_mappings(pid, add_mapped, search, &search->mapper.tid) ||
+	    search->scope_files->search.is_whole_system)
+		return;
+	snprintf(path, sizeof(path), "/proc/%u/maps", pid);
+
+	int fd = open(path, O_RDONLY | O_CLOEXEC);
+	if (fd < 0 && errno != ENOENT)
+		note_unread(search->scope_files, path, descriptors_strerror(errno));
+	file_close(&fd);
+}
+
 static void add_by_path(struct search *search, const char *path, bool is_program)
 {
 	char *real = realpath(path, NULL);
 
 	if (real && (is_named(path, search->image) || is_named(real, search->image)))
-		add_file(search, real, file_open_regular(AT_FDCWD, "%s", real), -1, is_program);
+		add_file(search, real, open_path(search, real), -1, is_program);
 	free(real);
 }
 
@@ -106,7 +143,7 @@ static char *list_libraries(char *linker, char *program)
 	int output[2];
 	pid_t child;
 
-	if (pipe2(output, O_CLOEXEC))
+	if (descriptor_noted(pipe2(output, O_CLOEXEC)))
 		return NULL;
 	posix_spawn_file_actions_init(&actions);
 	posix_spawn_file_actions_adddup2(&actions, output[1], STDOUT_FILENO);
@@ -146,7 +183,7 @@ static char *real_program(const char *path)
 static void add_program(struct search *search, const char *path)
 {
 	char *program = real_program(path);
-	int fd = program ? file_open_regular(AT_FDCWD, "%s", program) : -1;
+	int fd = program ? open_path(search, program) : -1;
 	Elf *elf = elf_file_open(fd);
 	char *linker = elf ? elf_file_interpreter(elf) : NULL;
 	char *listing = linker ? list_libraries(linker, program) : NULL, *rest = listing;
@@ -154,8 +191,7 @@ static void add_program(struct search *search, const char *path)
 	if (program && elf) {
 		add_by_path(search, program, true);
 		if (search->image && is_named(path, search->image))
-			add_file(search, program, file_open_regular(AT_FDCWD, "%s", program), -1,
-				 true);
+			add_file(search, program, open_path(search, program), -1, true);
 	}
 	/* Lines read "name => /path (0x...)" or "/path (0x...)". */
 	for (char *line; (line = text_next_line(&rest));) {
@@ -199,7 +235,7 @@ static void find_files(struct scope_files *scope_files, const char *image, scope
 		add_program(&search, where->program);
 	else
 		vec_foreach(pid, where->is_whole_system ? &chosen : &where->pids)
-			procfs_mappings(*pid, add_mapped, &search, &search.mapper.tid);
+			add_process(&search, *pid);
 	vec_free(&chosen);
 
 	/* Not mapped yet, but it may be later. */
@@ -208,7 +244,9 @@ static void find_files(struct scope_files *scope_files, const char *image, scope
 				     ? xstrdup(image)
 				     : code_files_search_path(image);
 
-		if (path)
+		if (path && access(path, F_OK))
+			note_unread(scope_files, path, strerror(errno));
+		else if (path)
 			add_by_path(&search, path, true);
 		free(path);
 	}
@@ -230,10 +268,10 @@ void scope_files_search(struct scope_files *scope_files, struct file_search sear
 	vec_free(&scope_files->search.pids);
 	free(scope_files->search.program);
 	scope_files->search = search;
+	scope_files->unread = (struct error){ 0 };
 }
 
-struct object_file *scope_files_open(const struct scope_files *scope_files,
-				     struct scope_file *listed)
+struct object_file *scope_files_open(struct scope_files *scope_files, struct scope_file *listed)
 {
 	const struct code_file *file = &listed->file;
 
@@ -241,6 +279,8 @@ struct object_file *scope_files_open(const struct scope_files *scope_files,
 		listed->examined = object_file_examine(
 			file->fd, &(struct debug_search){ file->path, file->root,
 							  scope_files->search.symfs });
+	if (!listed->has_been_opened && !listed->examined)
+		note_unread(scope_files, file->path, "it is not an ELF file");
 	listed->has_been_opened = true;
 	return listed->examined;
 }

@@ -26,6 +26,7 @@ struct scope_files {
 	struct file_search search;
 	struct map files;	   /* struct scope_file by identity */
 	scope_file_vec all, named; /* as listed last, without an image and with one */
+	struct error unread;	   /* the first file that could not be looked into, or empty */
 };
 
 /* Takes over another search, since the scope may have changed. The files stay. */
@@ -39,6 +40,5 @@ const scope_file_vec *scope_files_list(struct scope_files *scope_files, const ch
 /* Takes over the file's contents, unless it has that file already. */
 struct scope_file *scope_files_add(struct scope_files *scope_files, struct code_file *file);
 /* NULL if it is no ELF file. */
-struct object_file *scope_files_open(const struct scope_files *scope_files,
-				     struct scope_file *listed);
+struct object_file *scope_files_open(struct scope_files *scope_files, struct scope_file *listed);
 void scope_files_free(struct scope_files *scope_files);

@@ -1,5 +1,6 @@
 #include "sources/events/events.h"
 
+#include "base/descriptors.h"
 #include "bpf_host/uprobe_link.h"
 #include "sources/cpu/cpu.h"
 #include "sources/events/allocations.h"
@@ -144,7 +145,11 @@ static void prepare(void *data)
 
 	job->has_failed = true;
 	if (job->spec.family == FAMILY_ALLOC) {
+		unsigned shortages = descriptors_shortages();
+
 		allocators_plan(&job->allocators, &job->scope_files);
+		if (!descriptors_sufficed(shortages, &job->error))
+			return;
 		if (!job->allocators.sites.count && !job->may_gain_files) {
 			error_format(&job->error, false,
 				     "there is no malloc or operator new to probe: the program has "

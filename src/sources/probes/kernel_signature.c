@@ -1,5 +1,7 @@
 #include "sources/probes/kernel_signature.h"
 
+#include "base/descriptors.h"
+
 #include <bpf/btf.h>
 
 /* Without typedefs and qualifiers. Void, which libbpf refuses to resolve, is type 0. */
@@ -53,7 +55,8 @@ static struct signature read_prototype(const struct btf *btf, const struct btf_t
 
 struct signature kernel_signature_of(const char *module, const char *symbol)
 {
-	struct btf *base = btf__load_vmlinux_btf();
+	/* libbpf would report a shortage as a kernel without types. */
+	struct btf *base = descriptors_are_spare(1) ? btf__load_vmlinux_btf() : NULL;
 	struct btf *split = base && *module ? btf__load_module_btf(module, base) : NULL;
 	const struct btf *btf = split ?: base;
 	int id = btf ? btf__find_by_name_kind(btf, symbol, BTF_KIND_FUNC) : -1;

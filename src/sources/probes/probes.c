@@ -1,5 +1,6 @@
 #include "sources/probes/probes.h"
 
+#include "base/descriptors.h"
 #include "bpf_host/uprobe_link.h"
 #include "sources/probes/probe_group.h"
 
@@ -75,9 +76,12 @@ static void *create(struct session *session)
 static void make_plan(void *data)
 {
 	struct plan_job *job = data;
+	unsigned shortages = descriptors_shortages();
+	bool is_planned = probe_plan_make(&job->plan, &job->scope_files, &job->spec, &job->choices,
+					  &job->error);
 
-	if (!probe_plan_make(&job->plan, &job->scope_files, &job->spec, &job->choices,
-			     &job->error) ||
+	/* Even a plan that was made may lack a library, or its types. */
+	if (!descriptors_sufficed(shortages, &job->error) || !is_planned ||
 	    !bpf_loader_check("probes", &job->error))
 		return;
 

@@ -1,5 +1,6 @@
 #include "sources/user_graph/user_tree.h"
 
+#include "base/descriptors.h"
 #include "bpf_host/uprobe_link.h"
 
 #define NO_ROOM "there is no room for more probes; fold or remove something first"
@@ -202,8 +203,10 @@ static void keep_links(struct user_tree *tree, call_link_vec *links)
 static void make_plan(void *data)
 {
 	struct tree_job *job = data;
+	unsigned shortages = descriptors_shortages();
+	bool is_planned = tree_plan_make(&job->plan, job->map, &job->request, &job->error);
 
-	if (!tree_plan_make(&job->plan, job->map, &job->request, &job->error))
+	if (!descriptors_sufficed(shortages, &job->error) || !is_planned)
 		return;
 	if (!job->request.is_for_the_user)
 		job->program =

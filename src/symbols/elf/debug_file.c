@@ -1,5 +1,6 @@
 #include "symbols/elf/debug_file.h"
 
+#include "base/descriptors.h"
 #include "base/file.h"
 #include "base/text.h"
 
@@ -170,7 +171,7 @@ int debug_file_unpack_mini(Elf *binary)
 		return -1;
 
 	struct cursor packed = elf_file_section_bytes(&section);
-	int fd = memfd_create("minidebuginfo", MFD_CLOEXEC);
+	int fd = descriptor_noted(memfd_create("minidebuginfo", MFD_CLOEXEC));
 	lzma_ret result = LZMA_OK;
 
 	stream.next_in = packed.at;

@@ -1,0 +1,16 @@
+/* Why a BPF object could not be loaded. */
+#pragma once
+
+#include "base/error.h"
+
+#include <bpf/libbpf.h>
+
+/* A quick look at whether this user may load anything. `what` is plural, such as "probes". */
+bool bpf_loader_check(const char *what, struct error *error);
+/*
+ * Call this before a load. Without descriptors, libbpf takes its tests of the kernel to have
+ * failed, blames the kernel, and remembers that.
+ */
+bool bpf_check_descriptors(const struct bpf_object *object, struct error *error);
+/* `cause` is the errno of the load. */
+void bpf_explain_refusal(struct error *error, int cause);
