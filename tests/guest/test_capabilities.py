@@ -42,6 +42,12 @@ class Capabilities(GuestCase):
         self.assertRegex(text, r"\b20 .*shmem_mkdir")
         self.assertEqual(Path("/sys/kernel/tracing/current_tracer").read_text(), "nop\n")
 
+    def test_a_recording_does_without_sampling_only_if_that_was_not_asked_for(self):
+        graph = ("--graph", "vfs_mkdir", "--filter", "vfs_mkdir", "--", PROBED, "folders", 20)
+        self.run_with(3, "dac_override syslog", "record", "-o", "file", "-F", 99, *graph, status=1)
+        self.run_with(3, "dac_override syslog", "record", "-o", "file", *graph)
+        self.assertEqual(self.report("file", "graph").one(path=["vfs_mkdir"])["calls"], 20)
+
     def test_probes(self):
         text = self.run_with(3, "sys_admin", "-b", "-F", 0, "--probe", "z", "--", PROBED, "callers")
         self.assertRegex(text, r"1,000 +z")

@@ -3,12 +3,14 @@ import os
 import shutil
 import signal
 import socket
+import subprocess
 from pathlib import Path
 
 from harness.case import on_every_kernel, quick
 from harness.sampled import thread_names
 from harness.terminal import has_ended
-from harness.waiting import wait_until
+from harness.waiting import patience, wait_until
+from live.failing import OUT_OF_MEMORY, THEN_A_LARGE_PROGRAM, take_memory_from
 
 from .emulated import with_live_lists
 from .tracing import (JOURNALS, ONLY_MKDIR, SYSCALLS, TRACEFS, TracingCase, calls_by_path,
@@ -24,6 +26,18 @@ class Endings(TracingCase):
         self.assertEqual(functop.wait(), 0)
         # By functop's exit, not some time after it.
         self.assertEqual(tracefs_state(), self.found)
+
+    def test_out_of_memory(self):
+        target = self.start_gated("sh", "-c", THEN_A_LARGE_PROGRAM)
+        self.reach_gate(target)
+        functop = self.start(self.binary, "record", "-o", self.new_path(), "-F", 99, *ONLY_MKDIR,
+                             "-p", target.pid, stderr=subprocess.PIPE)
+        wait_for_recording()
+        take_memory_from(functop.pid)
+        self.open_gate(target)
+        self.assertEqual(functop.wait(patience()), 1)
+        self.assertEqual((guardians(), tracefs_state()), ([], self.found))
+        self.assertIn(OUT_OF_MEMORY, functop.stderr.read())
 
     def test_a_crash(self):
         functop = self.start_recording("--functions", "--filter", "vfs_mkdir")
