@@ -1,6 +1,7 @@
 libfunctop_a_SOURCES += \
 	src/base/alloc.c src/base/alloc.h \
 	src/base/arena.c src/base/arena.h \
+	src/base/attributes.h \
 	src/base/bounded_call.c src/base/bounded_call.h \
 	src/base/clock.h \
 	src/base/cursor.h \

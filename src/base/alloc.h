@@ -1,6 +1,8 @@
 /* Allocation that cannot fail: out of memory ends the program, by way of base/fatal.h. */
 #pragma once
 
+#include "base/attributes.h"
+
 #include <stdarg.h>
 #include <stddef.h>
 #include <stdlib.h>
@@ -8,9 +10,6 @@
 
 #define ARRAY_SIZE(array) (sizeof(array) / sizeof((array)[0]))
 #define NEW(type) ((type *)xcalloc(1, sizeof(type)))
-#define PRINTF_LIKE(text, first) __attribute__((format(printf, text, first)))
-#define NEVER_NULL __attribute__((returns_nonnull))
-#define UNUSED __attribute__((unused))
 
 NEVER_NULL void *xmalloc(size_t size);
 NEVER_NULL void *xcalloc(size_t count, size_t size);

@@ -4,9 +4,10 @@
  */
 #pragma once
 
-#include "base/alloc.h"
+#include "base/attributes.h"
 
 #include <stdbool.h>
+#include <stddef.h>
 
 /* In the order of running. The message comes before RESCUE_PROCESSES, which may take a while. */
 enum rescue {

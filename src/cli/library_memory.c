@@ -5,6 +5,7 @@
 #include "base/fatal.h"
 
 #include <dlfcn.h>
+#include <stdlib.h>
 
 /* A sanitizer has its own in front. */
 #if !defined(__SANITIZE_ADDRESS__) && !defined(__SANITIZE_THREAD__) && !defined(SANITIZED)
@@ -57,18 +58,18 @@ void *FRONT(malloc)(size_t size)
 	return behind ? checked(behind(size), 1, size) : NULL;
 }
 
-void *FRONT(calloc)(size_t count, size_t size)
+void *FRONT(calloc)(size_t nmemb, size_t size)
 {
 	__typeof__(calloc) *behind = BEHIND(calloc);
 
-	return behind ? checked(behind(count, size), count, size) : NULL;
+	return behind ? checked(behind(nmemb, size), nmemb, size) : NULL;
 }
 
-void *FRONT(realloc)(void *memory, size_t size)
+void *FRONT(realloc)(void *ptr, size_t size)
 {
 	__typeof__(realloc) *behind = BEHIND(realloc);
 
-	return behind ? checked(behind(memory, size), 1, size) : NULL;
+	return behind ? checked(behind(ptr, size), 1, size) : NULL;
 }
 
 #endif

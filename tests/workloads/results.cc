@@ -1,6 +1,8 @@
 // results: functions with results of many kinds. Each is called 100 times with 7.
 #include "workload.h"
 
+volatile long sink;
+
 struct Large {
 	long values[4];
 };
@@ -15,29 +17,39 @@ struct __attribute__((packed)) Packed {
 };
 
 // Small, but returned in memory for its destructor's sake.
-struct Handle {
-	long value;
-	KEEP ~Handle()
+class Handle
+{
+      public:
+	explicit Handle(long value) : value(value)
 	{
 	}
+	KEEP ~Handle()
+	{
+		sink = value;
+	}
+
+      private:
+	long value;
 };
 
-volatile long sink;
-
-struct Ruler {
+class Ruler
+{
+      public:
 	KEEP explicit Ruler(int n) : length(n)
 	{
 	}
 	KEEP Handle line(int n) const
 	{
-		return { length + n };
+		return Handle(length + n);
 	}
+
+      private:
 	long length;
 };
 
 KEEP Handle padding(int n)
 {
-	return { n };
+	return Handle(n);
 }
 
 KEEP Large widened(int n, const char *name)
@@ -87,7 +99,9 @@ KEEP Large relayed(int n)
 int main()
 {
 	for (int i = 0; i < 100; i++) {
-		sink = padding(7).value + Ruler(7).line(7).value + widened(7, "").values[0];
+		padding(7);
+		Ruler(7).line(7);
+		sink = widened(7, "").values[0];
 		sink = relayed(7).values[0] + packed(7).value + pair(7).first;
 		sink = checked(7) + twice(7);
 	}

@@ -207,9 +207,10 @@ static bool frame_size_at(const struct function_code *code, uint64_t address, ui
 
 static bool is_brief(const struct function_code *code, const struct operation *operation)
 {
+	struct unwind_row row = unwind_table_find(&code->file->unwind, operation->address);
+
 	return operation->pace == PACE_BRIEF ||
-	       (operation->pace == PACE_BRIEF_WITH_FRAME_POINTER &&
-		unwind_table_find(&code->file->unwind, operation->address).rule == UNWIND_FROM_FP);
+	       (operation->pace == PACE_BRIEF_WITH_FRAME_POINTER && row.rule == UNWIND_FROM_FP);
 }
 
 /* A stepped probe only costs more, and that is accounted for. A late one gives a wrong time. */
