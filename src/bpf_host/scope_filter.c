@@ -42,9 +42,14 @@ static void describe_ourselves(struct scope_settings *settings)
 struct scope_filter *scope_filter_open(struct error *error)
 {
 	struct scope_filter *filter = NEW(struct scope_filter);
-	const struct scope_bpf *object = filter->object = scope_bpf__open_and_load();
+	const struct scope_bpf *object = filter->object = scope_bpf__open();
 
-	if (!object || !(filter->settings = bpf_share_array(object->maps.scope_settings)) ||
+	if (object && !bpf_check_descriptors(object->obj, error)) {
+		scope_filter_close(filter);
+		return NULL;
+	}
+	if (!object || scope_bpf__load(filter->object) ||
+	    !(filter->settings = bpf_share_array(object->maps.scope_settings)) ||
 	    !(filter->joins =
 		      ring_buffer__new(bpf_map__fd(object->maps.joins), take_join, filter, NULL))) {
 		bpf_explain_refusal(error, errno);

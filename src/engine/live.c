@@ -6,7 +6,6 @@
 #include "session/uprobes/probe_set.h"
 #include "sources/sources.h"
 
-#include <sys/eventfd.h>
 #include <sys/utsname.h>
 
 /* A little under a second, so that every tick on a whole second has one. */
@@ -162,7 +161,7 @@ void live_start(struct live *live, struct session *session, const struct request
 	const struct session_config *config = session->config;
 
 	*live = (struct live){ session, .counts.session = session, .usage.session = session,
-			       .let_go_signal = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK) };
+			       .let_go_signal = file_create_signal() };
 	session->is_starting = true;
 	create_sources(live);
 	if (config->paths.kernel_files.vmlinux || config->paths.kernel_files.map)

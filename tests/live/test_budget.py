@@ -26,7 +26,7 @@ class StrainCase(ProbeCase):
 
 
 class GivingUpCallees(StrainCase):
-    GRAPH = ("-F", 0, "--graph", "handle", "--depth", 2)
+    GRAPH = ("-F", 0, "--graph", "strain:handle", "--depth", 2)
 
     @quick
     def test_the_hottest_callee_goes_and_all_else_stays_exact(self):
@@ -63,7 +63,7 @@ class GivingUpCallees(StrainCase):
 
 class Estimates(StrainCase):
     def test_a_function_that_runs_flat_out_gets_a_lower_bound(self):
-        [calls] = self.run_under("-F", 0, "--graph", "hot", "--", self.copy(STRAIN), "flat-out", 700)
+        [calls] = self.run_under("-F", 0, "--graph", "strain:hot", "--", self.copy(STRAIN), "flat-out", 700)
         graph = self.report(self.path, "graph")
         root = graph.one(path=["hot"])
         self.assertEqual((root["estimated"], root["partial"]), (True, True))
@@ -141,7 +141,7 @@ class Corrections(StrainCase):
         self.assertNotRegex(p99, r"^[?<]?0 ns")
 
     def test_no_call_is_corrected_to_nothing(self):
-        self.run_under("-F", 0, "--budget", 0, "--graph", "seldom_slow", "--", self.copy(STRAIN),
+        self.run_under("-F", 0, "--budget", 0, "--graph", "strain:seldom_slow", "--", self.copy(STRAIN),
                        "seldom-slow", 0)
         graph = self.report(self.path, "graph")
         self.assertEqual(calls_by_path(graph), {"seldom_slow": 1000})

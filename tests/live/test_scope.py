@@ -88,4 +88,4 @@ class Unmounting(ProbeCase):
         wait_until(lambda: not self.run_program(*self.inside, "umount", self.mount,
                                                 status=None).returncode, "the files to be closed")
         terminal.press("a")
-        terminal.wait_for(r"\bret\b|\badd\b")
+        terminal.wait_for(r"\bretq?\b")

@@ -1,8 +1,12 @@
 #include "session/budget.h"
 #include "unit.h"
 
+#include <math.h>
+
 #define STEP MILLISECOND
 #define HOOKING_COST (2 * MILLISECOND)
+
+#define assert_near(value, expected, error) assert_true(fabs((value) - (expected)) <= (error))
 
 /* The share of a CPU that probes would take at this time since the start. */
 typedef double load(uint64_t time);
@@ -100,7 +104,7 @@ TEST(the_budget_holds_over_any_window_however_calm_it_was_before)
 
 	for (size_t i = 0; i < ARRAY_SIZE(loads); i++) {
 		simulate(&run, 0.2, loads[i], 10 * SECOND);
-		assert_float_equal(run.worst_window, 0.2, 0.02);
+		assert_near(run.worst_window, 0.2, 0.02);
 	}
 }
 
@@ -110,7 +114,7 @@ TEST(hooking_is_paid_for_by_longer_rests)
 
 	simulate(&run, 0.01, heavy, 100 * SECOND);
 	assert_true(run.rests * 2 * HOOKING_COST > SECOND / 2);
-	assert_float_equal((double)run.budget.unreported_cost / SECOND, 1, 0.02);
+	assert_near((double)run.budget.unreported_cost / SECOND, 1, 0.02);
 }
 
 TEST(a_steady_load_is_scaled_back_up)
@@ -118,7 +122,7 @@ TEST(a_steady_load_is_scaled_back_up)
 	struct simulation run;
 
 	simulate(&run, 0.05, heavy, 10 * SECOND);
-	assert_float_equal(run.estimate / run.truth, 1, 0.01);
+	assert_near(run.estimate / run.truth, 1, 0.01);
 	assert_false(estimate_is_too_low(&run.account.estimate));
 }
 
@@ -136,7 +140,7 @@ TEST(a_burst_is_not_taken_to_have_lasted_through_its_rest)
 
 	simulate(&run, 0.2, short_bursts, 10 * SECOND);
 	assert_int_equal(run.rests, 10);
-	assert_float_equal(run.estimate / run.truth, 0.9, 0.1);
+	assert_near(run.estimate / run.truth, 0.9, 0.1);
 	assert_true(estimate_is_too_low(&run.account.estimate));
 }
 

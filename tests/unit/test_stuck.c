@@ -59,11 +59,8 @@ static void submit(struct jobs *jobs, int fd, text_buffer *history)
 	struct piped_call reading = { .fd = fd };
 
 	jobs_submit(jobs, &queue,
-		    (struct job_plan){ xmemdup(&reading, sizeof(reading)),
-				       read_byte,
-				       history,
-				       note_finish,
-				       { "/far/away", -1, note_giving_up } });
+		    (struct job_plan){ xmemdup(&reading, sizeof(reading)), read_byte, history,
+				       note_finish, .file = { "/far/away", -1, note_giving_up } });
 }
 
 TEST(a_stuck_job_is_named_and_overtaken_and_still_finishes)

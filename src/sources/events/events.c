@@ -232,8 +232,11 @@ static void learn_waits(void *owner, void *data)
 
 	events->is_busy = false;
 	events->session->programs->loader->events->found_since = 0;
-	vec_foreach(record, &job->records)
+	vec_foreach(record, &job->records) {
+		(*record)->sample.counted.is_in_scope =
+			scope_watch_covers(events->session->watch, (*record)->pid);
 		resolver_add(&events->session->resolver, *record);
+	}
 	events->counted.hooking_cost += clock_read(CLOCK_THREAD_CPUTIME_ID) - began;
 	vec_free(&job->records);
 }

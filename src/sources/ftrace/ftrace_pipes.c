@@ -7,7 +7,6 @@
 #include <errno.h>
 #include <poll.h>
 #include <stdatomic.h>
-#include <sys/eventfd.h>
 #include <unistd.h>
 
 /* A pipe polls as readable only once its buffer holds buffer_percent, so there is a timer too. */
@@ -170,7 +169,7 @@ struct ftrace_pipes *ftrace_pipes_open(const struct ftrace_claim *claim, size_t 
 	pipes->blank = (struct posted_batch){ .job.done = deliver_batch,
 					      .handle = handle,
 					      .context = context };
-	vec_push(&pipes->waits, { eventfd(0, EFD_CLOEXEC), POLLIN, 0 });
+	vec_push(&pipes->waits, { file_create_signal(), POLLIN, 0 });
 	vec_foreach(cpu, &pipes->cpus)
 		if (!open_pipe(pipes, claim, *cpu, error)) {
 			free_pipes(pipes);
