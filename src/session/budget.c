@@ -59,23 +59,17 @@ void account_leave(struct account *account)
 	vec_remove(&account->budget->accounts, account);
 }
 
-static bool is_limited(const struct account *account)
-{
-	return !account->is_exact_by_default || account->budget->is_chosen;
-}
-
 double account_share(const struct account *account)
 {
 	const struct budget *budget = account->budget;
 	struct map sources = { 0 };
 
 	vec_foreach(each, &budget->accounts)
-		if (is_limited(*each))
-			map_insert(&sources, (uintptr_t)(*each)->source)->value++;
+		map_insert(&sources, (uintptr_t)(*each)->source)->value++;
 
 	uint64_t parts = sources.count * map_value(&sources, (uintptr_t)account->source);
 	map_free(&sources);
-	return is_limited(account) ? budget->limit * budget->capacity / (double)MAX(parts, 1) : 0;
+	return budget->limit * budget->capacity / (double)MAX(parts, 1);
 }
 
 void account_charge(struct account *account, uint64_t now, struct cost cost)

@@ -17,7 +17,6 @@ struct budget {
 	const struct emitter *emitter; /* for the time */
 	double limit;		       /* a share of `capacity`; 0 is no limit */
 	double capacity;	       /* the share of one CPU that the scope can get */
-	bool is_chosen;		       /* the limit is the user's own */
 
 	/* Anyone may add CPU time that no account pays for. */
 	uint64_t unreported_cost;
@@ -32,9 +31,8 @@ struct account {
 	/* Emits what has been counted, multiplied by `factor`. */
 	void (*flush)(void *owner, uint64_t time, double factor);
 	void *owner;
-	uint64_t window;	  /* over which the limit holds; 0 for BUDGET_WINDOW */
-	bool counts_time;	  /* so its counts grow with time, and not with their cost */
-	bool is_exact_by_default; /* only a limit that the user has chosen holds for it */
+	uint64_t window;  /* over which the limit holds; 0 for BUDGET_WINDOW */
+	bool counts_time; /* so its counts grow with time, and not with their cost */
 
 	struct allowance allowance;
 	struct estimate estimate;

@@ -30,9 +30,7 @@ static void set(void *self, const struct request *request)
 	struct error error;
 
 	if (request->setting == SETTING_BUDGET) {
-		if (budget_parse(request->text, &session->budget.limit, &error))
-			session->budget.is_chosen = true;
-		else
+		if (!budget_parse(request->text, &session->budget.limit, &error))
 			session_refuse(session, &error);
 	} else if (parse_scope(session->watch, request->text, &scope, &error)) {
 		scope_watch_replace(session->watch, &scope);

@@ -26,7 +26,7 @@ class StrainCase(ProbeCase):
 
 
 class GivingUpCallees(StrainCase):
-    GRAPH = ("-F", 0, "--graph", "strain:handle", "--depth", 2)
+    GRAPH = ("-F", 0, "--budget", 20, "--graph", "strain:handle", "--depth", 2)
 
     @quick
     def test_the_hottest_callee_goes_and_all_else_stays_exact(self):
@@ -54,16 +54,17 @@ class GivingUpCallees(StrainCase):
         terminal.wait_for(r"no longer probed.*: row")
         terminal.wait_for(rf"handle \({int(probes) - 2} probes")
         self.reach_gate(process)
-        terminal.press("B")
+        terminal.press("B", "Enter")
         terminal.wait_for(rf"handle \({probes} probes")
         self.open_gate(process)
-        terminal.wait_for(r" [\d,]{7,} .* row\b")
+        terminal.wait_for(r" [1-9]\d+ .* reply\b")
         self.assertNotIn("no longer probed", terminal.screen())
 
 
 class Estimates(StrainCase):
     def test_a_function_that_runs_flat_out_gets_a_lower_bound(self):
-        [calls] = self.run_under("-F", 0, "--graph", "strain:hot", "--", self.copy(STRAIN), "flat-out", 700)
+        [calls] = self.run_under("-F", 0, "--budget", 20, "--graph", "strain:hot", "--",
+                                 self.copy(STRAIN), "flat-out", 700)
         graph = self.report(self.path, "graph")
         root = graph.one(path=["hot"])
         self.assertEqual((root["estimated"], root["partial"]), (True, True))
@@ -84,9 +85,10 @@ class Estimates(StrainCase):
 class Harm(StrainCase):
     def share_added(self, *options, prefix=()):
         """Of the workload's CPU time, by its own count of what it has got done."""
-        command = (*prefix, self.copy(STRAIN), "flat-out", 400)
-        [probed] = self.run_under("-F", 0, "--probe", "hot", *options, "--", *command)
-        return 1 - probed / int(self.run_program(*command[len(prefix):]).stdout)
+        program = self.copy(STRAIN)
+        [probed] = self.run_under("-F", 0, "--probe", f"{program}:hot", *options, "--", *prefix,
+                                  program, "flat-out", 300)
+        return 1 - probed / int(self.run_program(program, "flat-out", 300).stdout)
 
     def test_the_cost_to_the_target_is_what_it_has_lost(self):
         added = self.share_added("--budget", 0)
@@ -96,7 +98,7 @@ class Harm(StrainCase):
     def test_a_target_that_waits_for_its_cpu_has_a_share_of_what_it_gets(self):
         pinned = ("taskset", "-c", max(os.sched_getaffinity(0)))
         self.start(*pinned, SPLIT, 10**9)
-        self.share_added(prefix=(*pinned, "nice", "-n", 7))
+        self.share_added("--budget", 20, prefix=(*pinned, "nice", "-n", 7))
         self.assert_between(0.02, self.report(self.path, "probes").meta["target_cost"], 0.4)
 
     def test_sampling_has_a_cost_for_each_sample(self):
@@ -114,7 +116,7 @@ class Hooks(StrainCase):
         self.assert_between(0.002, report.meta["target_cost"], 0.15)
         self.assertAlmostEqual(report.one(symbol="bystander")["total"] / slept, 1, delta=0.25)
 
-    def test_a_counted_event_is_exact_unless_a_budget_is_given(self):
+    def test_a_counted_event_is_exact_unless_it_is_over_the_budget(self):
         self.run_under("-e", "context-switches", "--", RELAY, 50000)
         report = self.report(self.path, "symbols")
         self.assertFalse(report.meta["estimated"])
@@ -147,4 +149,4 @@ class Corrections(StrainCase):
         self.assertEqual(calls_by_path(graph), {"seldom_slow": 1000})
         self.assertGreater(graph.one()["histogram"][0]["up_to_ns"], 0)
         self.assertGreaterEqual(graph.one()["total_ns"], 1000)
-        self.assertNotRegex(self.text("graph"), r"[ ?<]0 ns")
+        self.assertRegex(self.text("graph"), r" 1,000 +([?<][1-9]\S* .s +){2}.*seldom_slow")

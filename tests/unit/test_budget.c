@@ -146,12 +146,11 @@ TEST(a_burst_is_not_taken_to_have_lasted_through_its_rest)
 
 TEST(a_budget_is_shared_by_sources_and_then_by_their_accounts)
 {
-	const char probes[] = "probes", graph[] = "graph", event[] = "event";
+	const char probes[] = "probes", graph[] = "graph";
 	struct budget budget = { .limit = 1, .capacity = 0.5 };
 	struct account accounts[] = { { &budget, .source = probes },
 				      { &budget, .source = graph },
-				      { &budget, .source = probes },
-				      { &budget, event, .is_exact_by_default = true } };
+				      { &budget, .source = probes } };
 
 	for (size_t i = 0; i < ARRAY_SIZE(accounts); i++)
 		account_join(&accounts[i]);
@@ -159,8 +158,5 @@ TEST(a_budget_is_shared_by_sources_and_then_by_their_accounts)
 	assert_true(account_share(&accounts[1]) == 0.25);
 	account_leave(&accounts[1]);
 	assert_true(account_share(&accounts[2]) == 0.25);
-	assert_true(account_share(&accounts[3]) == 0);
-	budget.is_chosen = true;
-	assert_true(account_share(&accounts[3]) == 0.25);
 	vec_free(&budget.accounts);
 }

@@ -96,7 +96,6 @@ void counted_event_start(struct counted_event *event, const struct event_spec *s
 					   flush,
 					   event,
 					   .counts_time = event->has_waits,
-					   .is_exact_by_default = !event->has_waits,
 					   .charged = settings_of(event)->meter };
 	account_join(&event->account);
 	event->program = program;
