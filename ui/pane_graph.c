@@ -29,8 +29,8 @@ static const struct table graph_table = {
 	VIEW_GRAPH,
 	{
 		{ "", -1, NULL, column_slowest_marker, .style = STYLE_WARNING },
-		{ "CALLS", 10, .figure = column_calls },
-		{ "CALLS/s", 9, column_rate, .narrowest_screen = 100 },
+		{ "CALLS", 11, .figure = column_calls },
+		{ "CALLS/s", 10, column_rate, .narrowest_screen = 100 },
 		{ "AVG", 8, .figure = column_average },
 		{ "P99", 8, column_p99, .narrowest_screen = 80 },
 		{ "MAX", 8, .figure = column_max },

@@ -65,8 +65,8 @@ static void draw_name(struct line *line, const struct row *row)
 	{                                                                                          \
 		{ "", -1, NULL, column_marker, STYLE_WARNING, .needed_measure = MEASURE_TIME },    \
 			{ "SHARE", 6, .figure = column_share },                                    \
-			{ "CALLS/s", 9, column_probe_rate, .narrowest_screen = 110 },              \
-			{ "CALLS", 11, .figure = column_probe_calls },                             \
+			{ "CALLS/s", 10, column_probe_rate, .narrowest_screen = 110 },             \
+			{ "CALLS", 12, .figure = column_probe_calls },                             \
 			{ "SUM/s", 11, column_sum_rate, .narrowest_screen = 120,                   \
 			  .needed_measure = MEASURE_SUM },                                         \
 			{ "SUM", 14, column_sum, .needed_measure = MEASURE_SUM },                  \

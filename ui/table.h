@@ -90,7 +90,7 @@ TEXT_CELL(column_image, row->node->image ? row->node->image->name : "")
 #define IMAGE_COLUMN(screen)                                                                       \
 	COLUMN("IMAGE", -16, NULL, column_image, STYLE_DIM, .narrowest_screen = (screen))
 #define WEIGHT_COLUMN(title, unit, function, screen)                                               \
-	COLUMN(title, 10, function, .narrowest_screen = (screen), .needed_unit = (unit))
+	COLUMN(title, 12, function, .narrowest_screen = (screen), .needed_unit = (unit))
 /* The row's total in the profile's unit. */
 #define WEIGHT_COLUMNS                                                                             \
 	WEIGHT_COLUMN("HITS", UNIT_HITS, column_amount, 0),                                        \

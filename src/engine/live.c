@@ -36,8 +36,6 @@ static void scope_replaced(struct session *session)
 
 static void process_joined(struct session *session, uint32_t pid, bool is_forked)
 {
-	if (is_forked)
-		scope_usage_add_child(session->usage, pid);
 	probe_sets_add_process(session);
 	tell_sources(session, process_joined, pid, is_forked);
 }

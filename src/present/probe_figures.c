@@ -18,7 +18,7 @@ static struct figure signed_count(uint64_t value, bool is_signed)
 
 static const char *mark_of(const struct probe_figures *figures)
 {
-	return summary_count_mark(figures->totals.flags & COUNT_ESTIMATED);
+	return summary_estimate_mark(figures->totals.flags | figures->probe.flags);
 }
 
 struct figure probe_figure_sum(const struct probe_figures *figures)

@@ -204,6 +204,11 @@ const char *summary_count_mark(uint32_t flags)
 	return flags & COUNT_PARTIAL ? ">" : "";
 }
 
+const char *summary_estimate_mark(uint32_t flags)
+{
+	return flags & COUNT_ESTIMATED ? summary_count_mark(flags) : "";
+}
+
 struct figure summary_calls(const struct tree_node *node)
 {
 	return units_marked(summary_count_mark(node->flags), units_count(node->calls));
@@ -213,8 +218,7 @@ struct figure summary_rate(const struct tree_node *node)
 {
 	if (node->flags & COUNT_UNTIMED)
 		return (struct figure){ "-" };
-	return units_marked(summary_count_mark(node->flags & COUNT_ESTIMATED),
-			    units_rate(node->rate));
+	return units_marked(summary_estimate_mark(node->flags), units_rate(node->rate));
 }
 
 struct figure summary_change(double change)

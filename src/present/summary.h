@@ -23,6 +23,8 @@ void summary_free(fact_vec *facts);
 
 /* "~" before an estimate, ">" before a count that may be too low, both, or "". */
 const char *summary_count_mark(uint32_t flags);
+/* The same, but only for an estimate. */
+const char *summary_estimate_mark(uint32_t flags);
 /* All the samples, time or bytes, with the unit. These three are marked if they are not exact. */
 struct figure summary_whole(const struct snapshot *snapshot);
 struct figure summary_amount(const struct snapshot *snapshot, uint64_t amount);

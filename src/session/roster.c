@@ -71,8 +71,11 @@ enum standing roster_judge(struct roster *roster, const struct record *record,
 {
 	bool has_stack = record->kind == RECORD_SAMPLE || record->kind == RECORD_COUNTED_STACK;
 
-	if (roster->is_whole_system || !record->pid || record->pid > LARGEST_PID)
+	if (roster->is_whole_system || !record->pid)
 		return STANDING_KNOWN;
+	/* In its last microseconds a task has no number any more, and no row to go to. */
+	if (record->pid > LARGEST_PID || record->tid > LARGEST_PID)
+		return STANDING_OUTSIDER;
 	if (record->kind == RECORD_FORK &&
 	    (tracks_outsiders || map_find(&roster->members, record->parent.pid)))
 		return judge_fork(roster, record);

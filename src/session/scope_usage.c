@@ -48,6 +48,23 @@ static uint64_t advance(uint64_t *known, uint64_t now)
 	return step;
 }
 
+/* One that has joined since the last reading may be much older than that. */
+static void meet_new_members(struct scope_usage *usage)
+{
+	uint64_t now = clock_now(), own;
+
+	map_foreach(member, &usage->session->watch->roster.members) {
+		uint32_t pid = (uint32_t)member->key;
+
+		if (map_find(&usage->processes, pid) || !procfs_cpu_time(pid, &own))
+			continue;
+		usage->used += MIN(own, now - MIN(member->value, now));
+		map_insert(&usage->processes, pid)->pointer =
+			xmemdup(&(struct used_time){ own, procfs_children_time(pid) },
+				sizeof(struct used_time));
+	}
+}
+
 /* A child that lives and dies between two readings shows only in the time that its parent collects.
  */
 void scope_usage_read(struct scope_usage *usage)
@@ -79,13 +96,7 @@ void scope_usage_read(struct scope_usage *usage)
 	usage->used += collected - MIN(collected, departed + usage->departed);
 	usage->departed = departed - MIN(departed, collected);
 
-	map_foreach(member, &watch->roster.members)
-		if (!map_find(&usage->processes, member->key) &&
-		    procfs_cpu_time((uint32_t)member->key, &own))
-			map_insert(&usage->processes, member->key)->pointer = xmemdup(
-				&(struct used_time){ own,
-						     procfs_children_time((uint32_t)member->key) },
-				sizeof(struct used_time));
+	meet_new_members(usage);
 	usage->has_been_read = true;
 	usage->next_reading = measurement_due(began, 0);
 }
@@ -97,13 +108,6 @@ void scope_usage_restart(struct scope_usage *usage)
 	usage->used = usage->sampled_time = usage->session->budget.unreported_target_cost = 0;
 	usage->has_been_read = false;
 	usage->next_reading = 0;
-}
-
-void scope_usage_add_child(struct scope_usage *usage, uint32_t pid)
-{
-	struct map_entry *entry = map_insert(&usage->processes, pid);
-
-	entry->pointer = entry->pointer ?: NEW(struct used_time);
 }
 
 void scope_usage_report(struct scope_usage *usage, struct tick *tick)

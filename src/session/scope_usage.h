@@ -28,8 +28,6 @@ struct scope_usage {
 void scope_usage_free(struct scope_usage *usage);
 /* When the session's clock starts, and with each new scope. */
 void scope_usage_restart(struct scope_usage *usage);
-/* All of its time counts, and not only that from now on. */
-void scope_usage_add_child(struct scope_usage *usage, uint32_t pid);
 /* Keeps the budget's capacity up to date. Returns by when it must be called again. */
 uint64_t scope_usage_update(struct scope_usage *usage);
 /* For the last report, which comes some time after the end. */

@@ -87,7 +87,17 @@ class Counts(TracingCase):
         pids = recording_buffer() / "set_ftrace_pid"
         wait_until(lambda: str(later.pid) in listed(pids), "the new member to be traced")
         later.do("mkdir 10")
-        self.assertEqual(calls_by_path(self.finish(functop)), {"vfs_mkdir": 11})
+        row = self.finish(functop).one(path=["vfs_mkdir"])
+        self.assertEqual((row["calls"], row["partial"]), (11, True))
+
+    def test_a_process_of_the_name_that_comes_and_goes_marks_the_counts(self):
+        first = self.worker()
+        functop = self.start_recording(*ONLY_MKDIR, "--comm", "syscalls")
+        first.do("mkdir 5")
+        self.run_program(SYSCALLS, "mkdir 1")
+        graph = self.finish(functop)
+        self.assertTrue(graph.one(path=["vfs_mkdir"])["partial"])
+        self.assertIn("a new process ran before it could be traced", graph.meta["notes"][0])
 
     def test_a_name_covers_the_copies_that_the_compiler_made(self):
         graph = self.report(self.trace("--graph", "do_mkdirat", "--filter", "link_path_walk",

@@ -5,9 +5,9 @@ import subprocess
 from pathlib import Path
 
 from guest.emulated import DOZER, DOZING, FOREVER, TICK_HZ, TICKING, GuestCase, with_live_lists
+from guest.probing import PROBED, total
 from guest.tracing import in_own_mounts
-from harness import places
-from harness.case import on_every_kernel, quick
+from harness.case import AS_NOBODY, on_every_kernel, quick
 from harness.sampled import holds
 from harness.waiting import wait_until
 from harness.workload import Workload
@@ -71,10 +71,32 @@ class Scopes(GuestCase):
 
     @on_every_kernel
     def test_a_parent_that_forks_often_keeps_its_samples(self):
-        # Only the newer kernel can do the same for a descendant.
-        shell = ("sh", "-c", '"$@"; :', "sh") if places.guest_series() != "6.1" else ()
-        recording = self.record("-F", TICK_HZ, "--", *shell, FORKS, 1000)
-        self.assert_samples(self.report(recording, "processes").rows[0]["self"], 1000)
+        paranoid = Path("/proc/sys/kernel/perf_event_paranoid")
+        self.addCleanup(paranoid.write_text, paranoid.read_text())
+        paranoid.write_text("1")
+        self.folder.chmod(0o777)
+        self.binary = self.copy(self.binary)
+        for user in ((), AS_NOBODY):
+            recording = self.record("-F", TICK_HZ, "--", "sh", "-c", '"$@"; :', "sh",
+                                    self.copy(FORKS), 1500, prefix=user)
+            self.assert_samples(self.report(recording, "processes").rows[0]["self"], 1500)
+
+    def test_a_process_that_is_moved_into_the_cgroup_marks_the_counts(self):
+        service, program = self.cgroup("moved.slice"), self.copy(PROBED)
+        options = ("--cgroup", service.name, "-F", 0, "--budget", 0, "--probe", f"{program}:z wide")
+        with self.recording(*options) as recorder:
+            self.assertEqual(self.start_in(service, program, "callers").wait(), 0)
+        rows = self.report(recorder.path, "probes").rows
+        self.assertEqual((total(rows), total(rows, "partial")), (1000, 0))
+
+        running = self.start(program, "paced")
+        with self.recording(*options) as recorder:
+            (service / "cgroup.procs").write_text(str(running.pid))
+            wait_until(lambda: total(self.rows_so_far(recorder, "probes")), "its calls")
+        running.kill()
+        running.wait()
+        self.assertEqual({row["partial"] for row in self.report(recorder.path, "probes").rows},
+                         {True})
 
     @quick
     def test_cpus(self):

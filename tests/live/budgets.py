@@ -28,10 +28,10 @@ class BudgetCase(ProbeCase):
         budget = unlimited.meta["tracing_cost"] / 8
         report, said = record(budget, MILLISECONDS)
         self.assertTrue(report.meta["estimated"])
-        # It starts with three seconds' worth saved up, and its last slice may overdraw.
-        self.assert_between(1.3, report.meta["tracing_cost"] / budget, 3.5)
+        # Its last slice may not have been paid for.
+        self.assert_between(0.4, report.meta["tracing_cost"] / budget, 1.3)
         return report, said
 
     def assert_estimates(self, estimate, truth):
-        """Only about a quarter of the calls were seen."""
+        """Only about a tenth of the calls were seen."""
         self.assertAlmostEqual(estimate, truth, delta=self.tolerance * truth)

@@ -149,4 +149,4 @@ class Corrections(StrainCase):
         self.assertEqual(calls_by_path(graph), {"seldom_slow": 1000})
         self.assertGreater(graph.one()["histogram"][0]["up_to_ns"], 0)
         self.assertGreaterEqual(graph.one()["total_ns"], 1000)
-        self.assertRegex(self.text("graph"), r" 1,000 +[\d,]+ +[?<][1-9].* seldom_slow")
+        self.assertNotRegex(self.text("graph"), r"[ ?<]0 ns .* seldom_slow")

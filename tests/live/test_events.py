@@ -86,7 +86,7 @@ class Amounts(KnownAmounts, AmountsCase, BudgetCase):
         process = self.start(ALLOCATES, "forever")
         terminal = self.terminal("-p", process.pid, "--alloc", "--budget", 2)
         terminal.wait_for(r"over budget, so ~ estimated")
-        terminal.wait_for(r"100\.0% +~[\d.]+ [KMG]iB +~[\d,]+ .* small_site")
+        terminal.wait_for(r"100\.0% +>~[\d.]+ [KMG]iB +>~[\d,]+ .* small_site")
         terminal.answer("B", "Budget", "0")
         terminal.wait_for(r"100\.0% +[\d.]+ [KMG]iB +[\d,]+ .* small_site")
         terminal.wait_for_no(r"over budget")

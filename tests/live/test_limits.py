@@ -31,8 +31,9 @@ class Crowds(SampledCase):
         lost, seen = threads.meta["lost"], {row["tid"] for row in threads.rows} - {crowd.pid}
         self.assertLessEqual(seen, tids)
         self.assertGreaterEqual(len(seen) + lost, 2000)
-        # Two samples fall in each, or one if it changes CPUs: each has a timer of its own.
-        self.assert_between(3800 - lost, toil["total"], 4100)
+        # Each spins for 2.2 periods, and by a timer of its own has only two samples, or one if it
+        # changes CPUs.
+        self.assert_between(3800 - lost, toil["total"], 4700)
 
     @without_sanitizers
     def test_100000_processes_come_and_go(self):

@@ -147,8 +147,8 @@ class DeepStacks(SampledCase):
 
     @without_sanitizers
     def test_growing_neither_drops_nor_doubles_samples(self):
-        report = self.report(self.record("-F", 200, "--", FRAMES, "array", 1500, 50000), "symbols")
-        self.assertAlmostEqual(report.meta["samples"] + report.meta["lost"], 300, delta=15)
+        report = self.report(self.record("--", FRAMES, "array", 1500, 50000), "symbols")
+        self.assertAlmostEqual(report.meta["samples"] + report.meta["lost"], 1500, delta=75)
 
 
 class UnwindInformation(SampledCase):

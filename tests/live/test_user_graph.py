@@ -34,7 +34,7 @@ class KnownTrees(Trees, TreeCase, BudgetCase):
         report = self.graph("descend", 20, "recursion", 2000)
         self.assertTrue(report.one(path=["descend"])["dominated"])
         text = self.functop("report", self.path).stdout
-        self.assertRegex(text, r"\? marks times[\s\S]* PROBES [\s\S]*\?\d")
+        self.assertRegex(text, r"\? and < mark times[\s\S]* PROBES [\s\S]* [?<]\d")
 
     def test_calls_that_move_between_threads_are_counted_and_not_timed(self):
         report = self.graph("switcher", None, "migration", 10)

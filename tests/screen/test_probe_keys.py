@@ -129,4 +129,4 @@ class ProbeKeys(ProbeCase):
         terminal.answer("b", "Probe", "add sum=arg0")
         terminal.wait_for(r"add\(int\) sum=arg0\n +add\(int, int\) sum=arg0\n Probe which")
         terminal.press("Down", "Enter")
-        terminal.wait_for(r"add\(int, int\) sum=arg0 +plus\n.*100\.0%.* large\(\) . main")
+        terminal.wait_for(r"add\(int, int\) sum=arg0 +plus.*\n.*100\.0%.* large\(\) . main")

@@ -48,15 +48,15 @@ class Pruning(ProbeCase):
             self.reach_gate(crowd)
         terminal.wait_for(r"threads of 1\d{4}|threads of 9999")
         terminal.press("3")
-        terminal.wait_for_selected(r" ~0 .*getenv")
+        terminal.wait_for_selected(r" >~0 .*getenv")
         terminal.answer("T", "Pause probe", "libc.so.6:getenv")
-        terminal.wait_for(r" ~[1-9][\d,]* .*getenv")
+        terminal.wait_for(r" >~[1-9][\d,]* .*getenv")
 
         path = self.new_path(".functop")
         terminal.answer("w", "Save as", str(path))
         terminal.wait_for("saved")
         self.assertEqual({tuple(row["stack"][-2:]) for row in self.report(path, "probes").rows},
-                         {("main", "getenv"), ("wait_at_gate", "getenv")})
+                         {("main", "getenv")})
 
 
 class FullMaps(ProbeCase):

@@ -68,9 +68,11 @@ KEEP static void start_vfork(void)
 static int run_forks(long count, long busy, int shares_memory)
 {
 	long length = microseconds;
+	const char *is_gated;
 
 	do {
 		wait_at_gate();
+		is_gated = getenv("GATE");
 		for (long i = 0; i < count; i++) {
 			microseconds = i < busy ? length : 0;
 			if (shares_memory) {
@@ -82,7 +84,7 @@ static int run_forks(long count, long busy, int shares_memory)
 			if (wait(NULL) < 0)
 				return 1;
 		}
-	} while (getenv("GATE"));
+	} while (is_gated);
 	return 0;
 }
 

@@ -187,6 +187,16 @@ static struct perf_recipe plan_anchors(void *owner, const struct perf_job *job,
 				     .is_on_one_cpu = true };
 }
 
+static void anchored(void *owner, const struct error *failure)
+{
+	const struct sampling *sampling = owner;
+
+	if (failure && sampling->forks_often)
+		session_say(sampling->session, MESSAGE_PROBLEM,
+			    "a process that forks often may get too few samples: %s",
+			    failure->message);
+}
+
 static void opened(void *owner, const struct error *failure)
 {
 	struct sampling *sampling = owner;
@@ -221,7 +231,7 @@ static void *create(struct session *session)
 
 	*sampling = (struct sampling){ session,
 				       { sampling, plan, .opened = opened },
-				       { sampling, .plan = plan_anchors },
+				       { sampling, plan_anchors, .opened = anchored },
 				       .cost.session = session,
 				       .awaits_event = session->config->event };
 	if (rate != DEFAULT_RATE && !perf_check_rate(&watch->support, rate, &error)) {
