@@ -22,7 +22,8 @@ __noinline int stop_meter(__u64 started, int is_in_scope)
 	__u64 spent = started ? bpf_ktime_get_ns() - started : 0;
 
 	if (spent && spent < LONGEST_METERED_HIT)
-		spend(&events.meter, (spent + DISPATCH_COST) * METERED_ONE_IN, is_in_scope);
+		spend(&events.meter, METERED_ONE_IN, (spent + DISPATCH_COST) * METERED_ONE_IN,
+		      is_in_scope);
 	return 0;
 }
 

@@ -4,12 +4,15 @@
 
 #include "counting.h"
 
-static __always_inline void spend(struct cost_meter *meter, __u64 cost, bool is_in_scope)
+static __always_inline void spend(struct cost_meter *meter, __u64 hits, __u64 cost,
+				  bool is_in_scope)
 {
 	__u64 alarm_at = meter->alarm_at;
 
 	__sync_fetch_and_add(&meter->spent, cost);
-	if (!is_in_scope)
+	if (is_in_scope)
+		__sync_fetch_and_add(&meter->hits, hits);
+	else
 		__sync_fetch_and_add(&meter->outside, cost);
 	/* If the ring is full, its reader is awake. */
 	if (alarm_at && meter->spent >= alarm_at &&

@@ -8,7 +8,6 @@
 #include "meter.h"
 
 enum {
-	TIMED_ONE_IN = 16,
 	LONGEST_BELIEVED_HIT = 200 * 1000,
 };
 
@@ -37,7 +36,7 @@ struct visit {
 	__u64 frame, return_address;
 	__u64 thread;	 /* whose clock it is on */
 	__u64 stack_top; /* in Go, which moves its stacks; else 0 */
-	__u64 started;	 /* if its own cost is being measured; else 0 */
+	__u64 started;
 };
 
 /* An exit, as close_call() takes it. */
@@ -347,7 +346,7 @@ __noinline int charge_set(__u32 first_of_set, __u64 cost, int is_in_scope)
 	struct probe_state *first = element(&probes, first_of_set);
 
 	if (first)
-		spend(&first->meter, cost, is_in_scope);
+		spend(&first->meter, 1, cost, is_in_scope);
 	return 0;
 }
 
@@ -364,8 +363,8 @@ static __always_inline bool admit(struct visit *visit, struct pt_regs *context)
 	visit->probe = element(&probes, visit->site->probe);
 	if (!visit->probe)
 		return false;
-	if (__sync_fetch_and_add(&visit->site->hits, 1) % TIMED_ONE_IN == 0 || settings.has_clocks)
-		visit->started = bpf_ktime_get_ns();
+	visit->started = bpf_ktime_get_ns();
+	__sync_fetch_and_add(&visit->site->hits, 1);
 	visit->hit.probe_serial = visit->probe->serial;
 
 	__u32 newest = visit->site->newest_round;
@@ -388,7 +387,7 @@ static __always_inline __u64 start_clock(struct visit *visit, const struct pt_re
 	if (visit->site->roles & ROLE_GO &&
 	    read_user(&visit->stack_top, GOROUTINE_OF(context) + GO_STACK_TOP))
 		visit->thread = mix(visit->hit.process, GOROUTINE_OF(context));
-	if (!settings.has_clocks || !visit->started)
+	if (!settings.has_clocks)
 		return 0;
 	return begin_hit(visit->thread, visit->stack_top ? visit->hit.pid : visit->hit.tid,
 			 IP_OF(context), visit->started, visit->site->trap_cost);
@@ -396,16 +395,14 @@ static __always_inline __u64 start_clock(struct visit *visit, const struct pt_re
 
 static __always_inline void charge(const struct visit *visit)
 {
-	__u64 now = visit->started ? bpf_ktime_get_ns() : 0, spent = now - visit->started;
+	__u64 now = bpf_ktime_get_ns(), spent = now - visit->started;
 
-	if (visit->started && settings.has_clocks)
+	if (settings.has_clocks)
 		end_hit(visit->thread, now);
 	/* A longer one was preempted. */
 	if (spent > LONGEST_BELIEVED_HIT)
 		spent = 0;
-	charge_set(visit->probe->first_of_set,
-		   visit->site->trap_cost + (settings.has_clocks ? spent : spent * TIMED_ONE_IN),
-		   true);
+	charge_set(visit->probe->first_of_set, visit->site->trap_cost + spent, true);
 }
 
 static __always_inline __u64 address_of(struct pt_regs *context)

@@ -109,6 +109,7 @@ struct new_stack_record {
 /* In nanoseconds. When `spent` reaches `alarm_at`, that becomes 0 and a short record is sent. */
 struct cost_meter {
 	__u64 spent, outside; /* the second is the part that fell on others than the scope */
+	__u64 hits;	      /* in the scope */
 	__u64 alarm_at;
 };
 

@@ -45,7 +45,8 @@ void budget_reset(struct budget *budget)
 
 void budget_show(struct budget *budget, struct cost cost)
 {
-	budget->unreported_cost += cost.hits + cost.hooking;
+	/* The last unhooking lies outside the session, and would inflate the share. */
+	budget->unreported_cost += cost.hits + (budget->emitter->end == NEVER ? cost.hooking : 0);
 	budget->unreported_target_cost += cost.on_target;
 }
 
@@ -72,6 +73,23 @@ double account_share(const struct account *account)
 	return budget->limit * budget->capacity / (double)MAX(parts, 1);
 }
 
+static void add_to_estimate(struct account *account, uint64_t elapsed, struct cost cost)
+{
+	uint64_t work = account->work == WORK_TIME   ? elapsed
+			: account->work == WORK_HITS ? cost.count
+						     : cost.hits;
+
+	if (account->is_running)
+		estimate_add_slice(&account->estimate,
+				   (struct stretch){ (double)elapsed, (double)work,
+						     account->work == WORK_TIME
+							     ? 0
+							     : (double)cost.on_target /
+								       account->budget->capacity });
+	else
+		estimate_add_rest(&account->estimate, elapsed);
+}
+
 void account_charge(struct account *account, uint64_t now, struct cost cost)
 {
 	struct allowance *allowance = &account->allowance;
@@ -81,15 +99,7 @@ void account_charge(struct account *account, uint64_t now, struct cost cost)
 	allowance->share = account_share(account);
 	if (!account->is_open)
 		return;
-	account->estimate.capacity = account->counts_time ? 0 : account->budget->capacity;
-	if (account->is_running)
-		estimate_add_slice(&account->estimate, elapsed,
-				   (double)(account->counts_time ? elapsed : cost.hits));
-	else
-		estimate_add_rest(&account->estimate, elapsed,
-				  account->counts_time
-					  ? 1
-					  : allowance_spent(allowance) / (double)allowance->window);
+	add_to_estimate(account, elapsed, cost);
 	allowance_update(allowance, allowance->updated + elapsed, cost);
 }
 
@@ -98,12 +108,13 @@ uint64_t account_charge_meter(struct account *account, const struct cost_meter *
 {
 	uint64_t outside = __atomic_load_n(&meter->outside, __ATOMIC_ACQUIRE);
 	uint64_t spent = __atomic_load_n(&meter->spent, __ATOMIC_ACQUIRE);
+	uint64_t count = __atomic_load_n(&meter->hits, __ATOMIC_ACQUIRE);
 	uint64_t hits = spent - account->charged.spent;
 
 	account_charge(account, clock_now(),
 		       (struct cost){ hits, hits - MIN(outside - account->charged.outside, hits),
-				      hooking });
-	account->charged = (struct cost_meter){ spent, .outside = outside };
+				      hooking, count - account->charged.hits });
+	account->charged = (struct cost_meter){ spent, outside, .hits = count };
 	return hits;
 }
 
@@ -144,7 +155,7 @@ void account_run(struct account *account, uint64_t now)
 		account->allowance =
 			(struct allowance){ account_share(account), window, now, .decided = now };
 		account->estimate.window = window;
-		account->estimate.is_steady = account->counts_time;
+		account->estimate.is_steady = account->work == WORK_TIME;
 	} else if (account->is_flush_due) {
 		flush(account, emitter_now(account->budget->emitter));
 	}

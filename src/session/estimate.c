@@ -9,11 +9,18 @@ enum {
 	SLICES_IN_A_WINDOW = 10, /* a shorter one says too little of the rate */
 };
 
-/* Work that runs flat out gets on faster once the probes are gone, and paced work does not. */
-static double unprobed_rate(const struct estimate *estimate, double rate)
+static double rate_of(const struct stretch *stretch)
 {
-	return estimate->capacity > 0 ? rate / (1 - MIN(rate / estimate->capacity, LARGEST_SLOWING))
-				      : rate;
+	return stretch->length > 0 ? stretch->work / stretch->length : 0;
+}
+
+/* Work that runs flat out gets on faster once the probes are gone, and paced work does not. */
+static double unprobed_rate_of(const struct stretch *stretch)
+{
+	return stretch->length > 0
+		       ? rate_of(stretch) /
+				 (1 - MIN(stretch->delay / stretch->length, LARGEST_SLOWING))
+		       : 0;
 }
 
 static void fill_rest(struct estimate *estimate, double assumed_rate, double highest_rate)
@@ -22,58 +29,60 @@ static void fill_rest(struct estimate *estimate, double assumed_rate, double hig
 
 	estimate->missed += assumed_rate * length;
 	estimate->whole += assumed_rate * length;
-	estimate->uncertain += (unprobed_rate(estimate, highest_rate) - assumed_rate) * length;
+	estimate->uncertain += (highest_rate - assumed_rate) * length;
 	estimate->rest_length = 0;
 }
 
 /* A burst on one side of a rest must not be taken to have lasted through it. */
 static void judge_rest(struct estimate *estimate)
 {
-	if (!estimate->rest_length || !estimate->slice_length)
-		return;
+	double before = rate_of(&estimate->before), after = rate_of(&estimate->after);
+	double highest = unprobed_rate_of(&estimate->after);
 
-	double after = estimate->slice_work / (double)estimate->slice_length;
-	double lower = MIN(after, estimate->rate_before),
-	       higher = MAX(after, estimate->rate_before);
-	estimate->is_steady = higher <= AGREEING_RATIO * lower;
-	fill_rest(estimate, estimate->is_steady ? after : lower,
-		  estimate->is_steady ? after : higher);
+	if (!estimate->rest_length || estimate->after.length <= 0)
+		return;
+	estimate->is_steady = MAX(before, after) <= AGREEING_RATIO * MIN(before, after);
+	if (estimate->is_steady)
+		fill_rest(estimate, after, highest);
+	else
+		fill_rest(estimate, MIN(before, after),
+			  MAX(unprobed_rate_of(&estimate->before), highest));
 }
 
-void estimate_add_slice(struct estimate *estimate, uint64_t elapsed, double work)
+void estimate_add_slice(struct estimate *estimate, struct stretch more)
 {
-	estimate->seen += work;
-	estimate->whole += work;
-	estimate->slice_work += work;
-	estimate->slice_length += elapsed;
-	if (estimate->slice_length >= estimate->window)
+	struct stretch *slice = &estimate->after;
+	double window = (double)estimate->window;
+	double kept = slice->length > 0 ? MIN(MAX(window - more.length, 0) / slice->length, 1) : 0;
+
+	estimate->seen += more.work;
+	estimate->whole += more.work;
+	*slice = (struct stretch){ kept * slice->length + more.length,
+				   kept * slice->work + more.work,
+				   kept * slice->delay + more.delay };
+	if (slice->length + 1 >= window)
 		judge_rest(estimate);
 }
 
-void estimate_add_rest(struct estimate *estimate, uint64_t elapsed, double recent_rate)
+void estimate_add_rest(struct estimate *estimate, uint64_t elapsed)
 {
 	judge_rest(estimate);
-	if (estimate->slice_length)
-		estimate->rate_before =
-			estimate->slice_length > 2 * estimate->window
-				? recent_rate
-				: estimate->slice_work / (double)estimate->slice_length;
-	estimate->slice_length = 0;
-	estimate->slice_work = 0;
+	if (estimate->after.length > 0)
+		estimate->before = estimate->after;
+	estimate->after = (struct stretch){ 0 };
 	estimate->rest_length += elapsed;
 }
 
 void estimate_end(struct estimate *estimate)
 {
-	judge_rest(estimate);
-	fill_rest(estimate, estimate->is_steady ? estimate->rate_before : 0, estimate->rate_before);
-	estimate->slice_length = 0;
-	estimate->slice_work = 0;
+	estimate_add_rest(estimate, 0);
+	fill_rest(estimate, estimate->is_steady ? rate_of(&estimate->before) : 0,
+		  unprobed_rate_of(&estimate->before));
 }
 
 double estimate_take_factor(struct estimate *estimate)
 {
-	if (estimate->slice_length >= estimate->window / SLICES_IN_A_WINDOW)
+	if (estimate->after.length * SLICES_IN_A_WINDOW >= (double)estimate->window)
 		judge_rest(estimate);
 	if (estimate->seen <= 0)
 		return 1;

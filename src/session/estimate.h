@@ -1,29 +1,32 @@
 /*
  * What was missed in the rests between slices of tracing, judged by the slices on both sides of
- * each. Work is measured in any unit that grows with the calls, such as what their probes cost.
+ * each. Work is measured in any unit that grows with the counts, such as the hits of probes.
  */
 #pragma once
 
 #include <stdbool.h>
 #include <stdint.h>
 
-/* Start with the first group set and the rest zero. */
+/* The end of a slice: its last window or so. */
+struct stretch {
+	double length, work;
+	double delay; /* by which the probes may have held the target back */
+};
+
+/* Start with `window` set and the rest zero. */
 struct estimate {
-	uint64_t window; /* a rate is taken over about this long */
-	/* The most work that a nanosecond has room for, if the work slows the target; else 0. */
-	double capacity;
+	uint64_t window;
 
 	double seen, missed; /* since the last factor was taken */
 	double whole,
 		uncertain; /* since the last reset: both of those, and what more there may be */
-	double slice_work, rate_before;
-	uint64_t slice_length, rest_length; /* of the present slice, and of the rest before it */
-	bool is_steady;			    /* the slices around the last rest agreed */
+	struct stretch before, after;
+	uint64_t rest_length; /* between those two, until it has been judged */
+	bool is_steady;	      /* the slices around the last rest agreed */
 };
 
-void estimate_add_slice(struct estimate *estimate, uint64_t elapsed, double work);
-/* `recent_rate` is that of the last window, should a long slice end here. */
-void estimate_add_rest(struct estimate *estimate, uint64_t elapsed, double recent_rate);
+void estimate_add_slice(struct estimate *estimate, struct stretch more);
+void estimate_add_rest(struct estimate *estimate, uint64_t elapsed);
 /* No slice will follow the present rest, if there is one. */
 void estimate_end(struct estimate *estimate);
 /* What to multiply the counts since the last call by: exactly 1 if there was no rest. */

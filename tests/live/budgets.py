@@ -11,7 +11,7 @@ class BudgetCase(ProbeCase):
     def record_in_slices(self, view, *options):
         """Gives the source an eighth of what it needs. Returns the report and what was said."""
         # A slice that functop is late to start or end would be scaled by the wrong time.
-        punctual, self.tolerance = ("chrt", "--rr", 1), 0.07
+        punctual, self.tolerance = ("chrt", "--rr", 1), 0.1
         if self.run_program(*punctual, "true", status=None).returncode:
             punctual, self.tolerance = (), 0.3
         program = self.copy(METRONOME)

@@ -40,7 +40,9 @@ class Pruning(ProbeCase):
         # Left are those that have a sample, and those of the last rounds.
         self.assert_between(busy, left, len(threads.rows) + 5 * ROUND)
         sampled = [row for row in threads.rows if row["pid"] != self.crowd.pid and row["self"] >= 3]
-        self.assert_between(self.rounds - threads.meta["lost"], len(sampled), self.rounds + 5)
+        # One that is preempted may miss the ticks of its CPU's timer.
+        self.assert_between(0.95 * self.rounds - threads.meta["lost"], len(sampled),
+                            self.rounds + 5)
         calls = self.report(path, "probes").rows
         self.assertEqual(sum(row["calls"] for row in calls), self.rounds * ROUND)
         self.assertEqual({tuple(row["stack"][-2:]) for row in calls}, {("main", "toil")})

@@ -35,7 +35,8 @@ static void simulate(struct simulation *run, double limit, load *cost_at, uint64
 	struct account *account = &run->account;
 	uint64_t hooking = 0;
 
-	*run = (struct simulation){ .budget = { &run->emitter, limit, .capacity = 1 },
+	*run = (struct simulation){ .emitter.end = NEVER,
+				    .budget = { &run->emitter, limit, .capacity = 1 },
 				    .account = { &run->budget, run, add_up, .owner = run } };
 	account_join(account);
 	account_run(account, 0);
@@ -48,7 +49,9 @@ static void simulate(struct simulation *run, double limit, load *cost_at, uint64
 		for (size_t i = 0; i < ARRAY_SIZE(window); i++)
 			in_window += window[i];
 		run->worst_window = MAX(run->worst_window, in_window);
-		account_charge(account, now, (struct cost){ (uint64_t)cost, .hooking = hooking });
+		account_charge(account, now,
+			       (struct cost){ (uint64_t)cost, (uint64_t)cost, hooking,
+					      (uint64_t)cost / MICROSECOND });
 		hooking = account->is_running == account->allowance.resting ? HOOKING_COST : 0;
 		run->rests += account->is_running && account->allowance.resting;
 		if (account->allowance.resting)

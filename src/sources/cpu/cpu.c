@@ -288,13 +288,15 @@ static void watch_exits(struct sampling *sampling)
 /* The events belong to a job while there is one. */
 static void follow_hold(struct sampling *sampling)
 {
+	const struct scope_watch *watch = sampling->session->watch;
 	struct perf_set *set = sampling->sampler.set;
+	/* Timers by CPU would tick on for nobody. */
+	bool is_off = sampling->is_held || watch->has_ended;
 
-	if (!set || sampling->session->watch->is_busy ||
-	    sampling->is_held == (sampling->held_set == set->serial))
+	if (!set || watch->is_busy || is_off == (sampling->held_set == set->serial))
 		return;
-	perf_set_switch(set, !sampling->is_held);
-	sampling->held_set = sampling->is_held ? set->serial : 0;
+	perf_set_switch(set, !is_off);
+	sampling->held_set = is_off ? set->serial : 0;
 }
 
 static uint64_t update(void *self)

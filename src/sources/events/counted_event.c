@@ -95,7 +95,7 @@ void counted_event_start(struct counted_event *event, const struct event_spec *s
 					   event,
 					   flush,
 					   event,
-					   .counts_time = event->has_waits,
+					   .work = event->has_waits ? WORK_TIME : WORK_HITS,
 					   .charged = settings_of(event)->meter };
 	account_join(&event->account);
 	event->program = program;
