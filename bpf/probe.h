@@ -230,10 +230,10 @@ static __noinline void open_call(const struct visit *visit, __u64 call_serial)
 }
 
 /* Of a call that has moved between threads, only its own trap is known. */
-static __always_inline __u64 overhead_of(const struct open_call *call, const __u64 *thread)
+static __always_inline __u64 overhead_of(const struct open_call *call, __u64 thread)
 {
 	const struct thread_clock *clock =
-		call->thread == *thread ? bpf_map_lookup_elem(&clocks, thread) : NULL;
+		call->thread == thread ? bpf_map_lookup_elem(&clocks, &thread) : NULL;
 
 	return clock && clock->stolen >= call->stolen ? clock->stolen - call->stolen
 						      : call->trap_cost;
@@ -284,19 +284,20 @@ __noinline int close_call(const struct ending *ending, __u32 site_index, __u64 r
 {
 	const struct probe_site *site = ending ? element(&sites, site_index) : NULL;
 	struct probe_state *probe = site ? element(&probes, site->probe) : NULL;
-	const struct open_call *found =
-		probe ? bpf_map_lookup_elem(&open_calls, &ending->key) : NULL;
+	/* Linux 6.1 takes no key from memory that an argument points to. */
+	__u64 key = probe ? ending->key : 0;
+	const struct open_call *found = probe ? bpf_map_lookup_elem(&open_calls, &key) : NULL;
 
 	if (!found || found->return_address != ending->return_address)
 		return 0;
 
 	__u64 stack = found->stack, call_serial = found->call_serial, result = 0;
 	__u64 elapsed = ending->now > found->start ? ending->now - found->start : 1;
-	__u64 overhead = overhead_of(found, &ending->thread);
+	__u64 overhead = overhead_of(found, ending->thread);
 	/* The traps' cost is an estimate, and every call takes some time. */
 	__u64 duration = elapsed > overhead ? elapsed - overhead : 1;
 	struct stack_count *count = bpf_map_lookup_elem(&counts, &stack);
-	bpf_map_delete_elem(&open_calls, &ending->key);
+	bpf_map_delete_elem(&open_calls, &key);
 	if (!count)
 		return 0;
 	if (read_operand(registers, &site->result, &result) &&
