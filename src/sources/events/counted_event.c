@@ -72,8 +72,16 @@ static uint64_t losses_so_far(const struct counted_event *event)
 	return settings_of(event)->lost + bpf_program_misses(event->program);
 }
 
-void counted_event_start(struct counted_event *event, const struct event_spec *spec,
-			 const struct bpf_program *program)
+static void remove_kinds(struct counted_event *event)
+{
+	for (size_t i = 0; i < ARRAY_SIZE(event->kinds); i++) {
+		stack_counts_remove_owner(event->session->counts, event->kinds[i].serial);
+		event->kinds[i].serial = 0;
+	}
+}
+
+bool counted_event_start(struct counted_event *event, const struct event_spec *spec,
+			 const struct bpf_program *program, struct error *error)
 {
 	struct session *session = event->session;
 	const struct scope *scope = &session->watch->scope;
@@ -90,6 +98,13 @@ void counted_event_start(struct counted_event *event, const struct event_spec *s
 		*kind = (struct counted_kind){ session,
 					       stack_counts_add_owner(session->counts, owner),
 					       wait };
+		if (!kind->serial) {
+			remove_kinds(event);
+			return error_set(error,
+					 "cannot count %s, since the table of counts is full; "
+					 "remove any probes and try again",
+					 spec->name);
+		}
 	}
 	event->account = (struct account){ &session->budget,
 					   event,
@@ -102,6 +117,7 @@ void counted_event_start(struct counted_event *event, const struct event_spec *s
 	event->reported_losses = losses_so_far(event);
 	counted_event_reset(event);
 	counted_event_switch_on(event);
+	return true;
 }
 
 void counted_event_end(struct counted_event *event)
@@ -109,10 +125,7 @@ void counted_event_end(struct counted_event *event)
 	counted_event_switch_off(event, false);
 	if (event->kinds[0].serial)
 		account_leave(&event->account);
-	for (size_t i = 0; i < ARRAY_SIZE(event->kinds); i++) {
-		stack_counts_remove_owner(event->session->counts, event->kinds[i].serial);
-		event->kinds[i].serial = 0;
-	}
+	remove_kinds(event);
 	event->session->counts->waits_until = 0;
 }
 

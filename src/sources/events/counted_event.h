@@ -26,9 +26,9 @@ struct counted_event {
 	bool has_stolen_time;
 };
 
-/* The programs must be loaded. */
-void counted_event_start(struct counted_event *event, const struct event_spec *spec,
-			 const struct bpf_program *program);
+/* The programs must be loaded. Fails if there is no room for its counts. */
+bool counted_event_start(struct counted_event *event, const struct event_spec *spec,
+			 const struct bpf_program *program, struct error *error);
 /* Drops what has not been flushed. */
 void counted_event_end(struct counted_event *event);
 void counted_event_switch_on(struct counted_event *event);

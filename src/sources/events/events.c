@@ -114,11 +114,13 @@ static void change_to(struct events *events, const struct event_spec *spec, stru
 	/* What has been counted is in another unit. */
 	if (!session->is_starting)
 		session->reset(session);
-	if (job && spec->family != FAMILY_ALLOC) {
-		counted_event_start(&events->counted, spec, job->program);
-		events->must_find_waits = true;
-	} else if (job && !allocations_start(&events->allocations, session, job->program,
-					     &job->allocators, &job->error)) {
+	events->must_find_waits = true;
+	if (job &&
+	    !(spec->family == FAMILY_ALLOC
+		      ? allocations_start(&events->allocations, session, job->program,
+					  &job->allocators, &job->error)
+		      : counted_event_start(&events->counted, spec, job->program, &job->error))) {
+		release_links(events, &events->links, 0);
 		sampling_fail(events->sampling, &job->error);
 	}
 }
