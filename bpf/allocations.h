@@ -26,9 +26,9 @@ __noinline int is_handed_on(__u64 thread, struct last_allocation *now)
 	const struct probe_site *outer = last ? element(&sites, last->site) : NULL;
 	const struct probe_site *inner = now ? element(&sites, now->site) : NULL;
 
-	/* A new entry has site 0, which is no allocator. */
+	/* A new entry has site 0, which is no allocator. In doubt, nothing may count twice. */
 	if (!inner || !outer)
-		return lose_update();
+		return !lose_update();
 
 	bool is_called = is_within(outer->own_code, last->ip, now->return_address - 1);
 	bool is_jumped_to =

@@ -9,6 +9,9 @@
 
 enum {
 	LOG_TRIES = 4,
+	SLOT_TRIES = 4,
+	NO_SLOT = GRAPH_MAX_ROOTS * GRAPH_SLOW_SLOTS,
+	NOT_SLOW,
 	NO_STEP = GRAPH_MAX_STEPS,
 };
 
@@ -29,13 +32,13 @@ struct graph_frame {
 	__u32 child_call, log;
 	__u32 depth;	   /* of its first level */
 	__u32 level_count; /* 0 for a call of the root that is too deep to be counted */
-	__u32 is_root, has_lost_track;
+	__u32 is_root, has_lost_track, has_too_many_levels;
 	struct graph_level levels[GRAPH_MAX_TAIL_CALLS];
 };
 
 MAP(graph_frames, HASH, PROBE_MAX_OPEN_CALLS, __u64, struct graph_frame, BPF_F_NO_PREALLOC);
 MAP(graph_logs, ARRAY, GRAPH_MAX_LOGS, __u32, struct graph_log, 0);
-MAP(graph_slowest, ARRAY, GRAPH_MAX_ROOTS *GRAPH_KEPT_CALLS, __u32, struct graph_log,
+MAP(graph_slowest, ARRAY, GRAPH_MAX_ROOTS *GRAPH_SLOW_SLOTS, __u32, struct graph_log,
     BPF_F_MMAPABLE);
 
 /* What a hit knows of its thread. It holds no pointers, so that global functions can take it. */
@@ -97,31 +100,69 @@ __noinline __u32 take_log(__u64 owner, __u64 wall_time)
 	return chosen;
 }
 
-__noinline int keep_if_slow(__u32 log_index, const struct graph_moment *moment)
+/* Locks a slot whose call is not among the slowest any more. Returns it, NO_SLOT or NOT_SLOW. */
+__noinline __u32 lock_slow_slot(__u32 first, __u32 serial, __u64 duration)
 {
-	const struct graph_log *log = element(&graph_logs, log_index);
-	const struct probe_state *probe = moment ? element(&probes, moment->probe) : NULL;
-	__u64 shortest = ~0ULL;
-	__u32 chosen = 0;
+	__u64 shortest = ~0ULL, sequence = 0;
+	__u32 chosen = NO_SLOT, settled = 0, slower = 0;
 
-	if (!log || !probe)
-		return 0;
-	for (__u32 i = 0; i < GRAPH_KEPT_CALLS; i++) {
-		__u32 index = (probe->slow_calls - 1) * GRAPH_KEPT_CALLS + i;
-		const struct graph_log *rival = element(&graph_slowest, index);
-		__u64 duration =
-			rival && rival->owner == probe->serial ? rival->steps[0].duration : 0;
+	for (__u32 i = 0; i < GRAPH_SLOW_SLOTS; i++) {
+		const volatile struct graph_log *rival = element(&graph_slowest, first + i);
+		__u64 seen = rival ? rival->sequence : 1;
 
-		chosen = duration < shortest ? index : chosen;
-		shortest = duration < shortest ? duration : shortest;
+		if (!rival || seen % 2)
+			continue;
+
+		__u64 length = rival->owner == serial ? rival->steps[0].duration : 0;
+		settled++;
+		if (length >= duration && ++slower == GRAPH_KEPT_CALLS)
+			return NOT_SLOW;
+		if (length < shortest) {
+			shortest = length;
+			sequence = seen;
+			chosen = first + i;
+		}
 	}
 
 	struct graph_log *kept = element(&graph_slowest, chosen);
-	__u64 even = kept ? kept->sequence & ~1ULL : 0;
-	if (!kept || log->steps[0].duration < shortest ||
-	    __sync_val_compare_and_swap(&kept->sequence, even, even + 1) != even)
+	if (!kept || settled < GRAPH_KEPT_CALLS ||
+	    __sync_val_compare_and_swap(&kept->sequence, sequence, sequence + 1) != sequence)
+		return NO_SLOT;
+	return chosen;
+}
+
+/* A root whose log another call has taken over is kept without the calls below it. */
+__noinline int keep_if_slow(__u64 key, const struct graph_moment *moment, __u64 duration,
+			    __u64 below)
+{
+	const struct graph_frame *frame = bpf_map_lookup_elem(&graph_frames, &key);
+	struct probe_state *probe = moment ? element(&probes, moment->probe) : NULL;
+	__u32 slot = NO_SLOT;
+
+	if (!frame || !probe)
 		return 0;
-	bpf_probe_read_kernel(&kept->owner, sizeof(*kept) - sizeof(kept->sequence), &log->owner);
+	for (int try = 0; try < SLOT_TRIES && slot == NO_SLOT; try++)
+		slot = lock_slow_slot((probe->slow_calls - 1) * GRAPH_SLOW_SLOTS, probe->serial,
+				      duration);
+	if (slot == NO_SLOT)
+		raise_to(&probe->longest_unkept, duration);
+
+	struct graph_log *kept = element(&graph_slowest, slot);
+	const struct graph_log *log = log_of(frame);
+	if (!kept)
+		return 0;
+	if (log)
+		bpf_probe_read_kernel(&kept->owner, sizeof(*kept) - sizeof(kept->sequence),
+				      &log->owner);
+	/* That may have happened during the copy, too. */
+	if (!log || !log_of(frame) || kept->steps[0].duration != duration) {
+		const struct graph_level *root = &frame->levels[0];
+
+		kept->steps[0] = (struct graph_step){ root->path, 0, duration,
+						      duration - below - root->child_time };
+		kept->time = root->start + root->stolen_at_start;
+		kept->step_count = kept->is_partial = 1;
+	}
 	kept->owner = probe->serial;
 	kept->tid = moment->tid;
 	kept->cpu = bpf_get_smp_processor_id();
@@ -153,7 +194,7 @@ __noinline __u64 end_level(__u64 key, const struct graph_moment *moment, __u64 b
 	if (log && step < GRAPH_MAX_STEPS) {
 		log->steps[step].duration = duration;
 		log->steps[step].self = duration - inner;
-		log->is_partial |= has_moved || frame->child;
+		log->is_partial |= has_moved || frame->child || frame->has_too_many_levels;
 	}
 	if (count && has_returned && !has_moved) {
 		__sync_fetch_and_add(&count->sum, duration - inner);
@@ -167,17 +208,18 @@ __noinline __u64 end_level(__u64 key, const struct graph_moment *moment, __u64 b
 __noinline __u64 end_frame(__u64 key, const struct graph_moment *moment, int has_returned)
 {
 	const struct graph_frame *frame = bpf_map_lookup_elem(&graph_frames, &key);
-	__u64 duration = 0;
+	__u64 duration = 0, below = 0;
 
-	for (int level = 0; frame && frame->level_count && level < GRAPH_MAX_TAIL_CALLS; level++)
-		duration = end_level(key, moment, duration, has_returned);
+	for (int level = 0; frame && frame->level_count && level < GRAPH_MAX_TAIL_CALLS; level++) {
+		below = duration;
+		duration = end_level(key, moment, below, has_returned);
+	}
+	if (frame && frame->is_root && moment && frame->thread == moment->thread)
+		keep_if_slow(key, moment, duration, below);
 
 	struct graph_log *log = frame && frame->is_root ? log_of(frame) : NULL;
-	if (log && moment) {
-		if (frame->thread == moment->thread)
-			keep_if_slow(frame->log, moment);
+	if (log)
 		log->owner = 0;
-	}
 	bpf_map_delete_elem(&graph_frames, &key);
 	return duration;
 }
@@ -327,12 +369,15 @@ static __always_inline void begin_call(struct graph_frame *frame, struct graph_v
 {
 	const struct probe_site *site = at->visit.site;
 	__u64 key = site->roles & ROLE_TAIL_CALL ? at->key : frame_key(&at->moment, sp);
-	bool is_counted = frame && frame->depth + frame->level_count <= at->visit.probe->depth &&
-			  (key != at->key || frame->level_count < GRAPH_MAX_TAIL_CALLS) &&
-			  count_path(&at->visit.hit, level_of(frame, frame->level_count - 1)->path,
-				     site->graph.call, at->target);
+	bool is_wanted = frame && frame->depth + frame->level_count <= at->visit.probe->depth;
 
-	if (!is_counted) {
+	if (is_wanted && key == at->key && frame->level_count >= GRAPH_MAX_TAIL_CALLS) {
+		at->visit.probe->unfollowed_tail_calls++;
+		frame->has_lost_track = frame->has_too_many_levels = true;
+		return;
+	}
+	if (!is_wanted || !count_path(&at->visit.hit, level_of(frame, frame->level_count - 1)->path,
+				      site->graph.call, at->target)) {
 		/* An earlier call from here may never have returned. */
 		if (key != at->key)
 			bpf_map_delete_elem(&graph_frames, &key);

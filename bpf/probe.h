@@ -208,8 +208,10 @@ static __always_inline bool was_counted(const struct visit *visit, __u64 ip)
 		is_repeat |= passed && passed->return_address == return_address;
 		bpf_map_delete_elem(&claims, &key);
 	}
+	/* Without a claim it could count twice, and a count that is marked may only be too low. */
 	if (site->roles & ROLE_MAY_PASS_ON)
-		set_or_lose(&claims, &key, &(struct claim){ tenant_of(visit), return_address });
+		is_repeat |= !set_or_lose(&claims, &key,
+					  &(struct claim){ tenant_of(visit), return_address });
 	return is_repeat;
 }
 
@@ -309,7 +311,11 @@ __noinline int close_call(const struct ending *ending, __u32 site_index, __u64 r
 		probe->jumped_out++;
 
 	struct probe_call_ring *ring = element(&call_rings, probe->call_ring - 1);
-	struct probe_call *call = ring ? lock_call(ring, call_serial) : NULL;
+	/* Locking the place of a newer call would keep that one from writing its own end. */
+	if (!ring || ring->calls[call_serial % PROBE_KEPT_CALLS].serial != call_serial)
+		return 0;
+
+	struct probe_call *call = lock_call(ring, call_serial);
 	if (!call)
 		return 0;
 	if (call->serial == call_serial) {

@@ -214,7 +214,9 @@ struct probe_state {
 	__u64 untimed_calls;	 /* for which there was no room while they were open */
 	struct cost_meter meter;
 	__u64 outsider_hits;
-	__u64 jumped_out; /* calls whose time ended at a jump */
+	__u64 jumped_out;	     /* calls whose time ended at a jump */
+	__u64 unfollowed_tail_calls; /* for which their frame had no level left */
+	__u64 longest_unkept;	     /* of the slow calls that found no slot to write to */
 };
 
 struct probe_call {
@@ -243,6 +245,8 @@ enum {
 	GRAPH_MAX_LOGS = 256,
 	GRAPH_MAX_STEPS = 256,
 	GRAPH_KEPT_CALLS = 5,
+	/* With spare ones, so that a slow call need not wait for a slot that is being written. */
+	GRAPH_SLOW_SLOTS = GRAPH_KEPT_CALLS + 3,
 };
 
 struct graph_step {

@@ -135,10 +135,11 @@ enum status_flag {
 	STATUS_LOSSY = 1 << 4,	     /* trace records were lost, so counts are too low */
 	STATUS_IMPORTED =
 		1 << 8, /* of the scope: another tool's file, which says nothing of costs */
-	STATUS_PROC_PROFILE = 1 << 9, /* of sampling: the kernel's own profile, /proc/profile */
-	STATUS_TIMER = 1 << 10,	      /* of sampling: it cannot fire while interrupts are off */
-	STATUS_ROUND_RATE = 1 << 11,  /* of sampling: it may keep step with a periodic job */
-	STATUS_TOO_LOW = 1 << 12,     /* with STATUS_SLICED: the estimates are only lower bounds */
+	STATUS_PROC_PROFILE = 1 << 9,  /* of sampling: the kernel's own profile, /proc/profile */
+	STATUS_TIMER = 1 << 10,	       /* of sampling: it cannot fire while interrupts are off */
+	STATUS_ROUND_RATE = 1 << 11,   /* of sampling: it may keep step with a periodic job */
+	STATUS_TOO_LOW = 1 << 12,      /* with STATUS_SLICED: the estimates are only lower bounds */
+	STATUS_LOST_UPDATES = 1 << 13, /* a table in the kernel was full, so counts are too low */
 };
 
 /* Only samples are scaled to an average weight. In the other units a weight is the amount. */

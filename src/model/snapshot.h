@@ -64,8 +64,10 @@ uint64_t snapshot_lost(const struct snapshot *snapshot);
 static inline uint32_t status_count_flags(const struct status *status)
 {
 	return (status->flags & STATUS_SLICED ? COUNT_ESTIMATED : 0) |
-	       (status->flags & (STATUS_LOSSY | STATUS_INTERRUPTED | STATUS_TOO_LOW) ? COUNT_PARTIAL
-										     : 0);
+	       (status->flags & (STATUS_LOSSY | STATUS_INTERRUPTED | STATUS_TOO_LOW |
+				 STATUS_LOST_UPDATES)
+			? COUNT_PARTIAL
+			: 0);
 }
 
 /* In a diff: by how much a share grew, as a fraction of all samples. */

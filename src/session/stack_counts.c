@@ -343,8 +343,7 @@ void stack_counts_collect(struct stack_counts *counts)
 		forget(counts, *key);
 	vec_free(&over);
 	if (loader_of(counts)->settings->lost_updates && !counts->has_told_of_lost_updates) {
-		session_say(counts->session, MESSAGE_PROBLEM,
-			    "updates of BPF maps were lost, so some counts and times are inexact");
+		session_say(counts->session, MESSAGE_PROBLEM, LOST_UPDATES_NOTE);
 		counts->has_told_of_lost_updates = true;
 	}
 }

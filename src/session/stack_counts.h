@@ -7,6 +7,10 @@
 #include "model/renumbering.h"
 #include "session/bpf_programs.h"
 
+#define LOST_UPDATES_NOTE                                                                          \
+	"updates of functop's tables in the kernel were lost, so calls may be missing and times "  \
+	"inexact"
+
 struct count_owner {
 	void *context;
 	/* Emits `hits`, which have no probe. Where there was no room the stack is [not stored]. */

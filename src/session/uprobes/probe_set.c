@@ -33,6 +33,7 @@ bool probe_set_reserve(struct probe_set *set, uint32_t probe_count)
 	set->probe_count = set->first_probe ? probe_count : 0;
 	for (size_t i = 0; i < set->probe_count; i++)
 		*probe_set_state(set, i) = (struct probe_state){ .first_of_set = set->first_probe };
+	set->lost_updates = set->session->programs->loader->settings->lost_updates;
 	return set->first_probe;
 }
 
@@ -82,6 +83,14 @@ void probe_set_explain(const struct probe_set *set, text_list *notes)
 			  "more than %s calls were open at once, and the newest are missing from "
 			  "the times",
 			  units_count(PROBE_MAX_OPEN_CALLS).text);
+	if (set->doubts & DOUBT_LOST_UPDATES)
+		notes_add(notes, LOST_UPDATES_NOTE);
+	if (set->doubts & DOUBT_UNBUCKETED)
+		notes_add(notes,
+			  "the histograms had no room for some calls, so P99 may be too high "
+			  "and the counts of markers and results too low");
+	if (set->doubts & DOUBT_UNSTORED)
+		notes_add(notes, "there was no room for some paths, so their calls are missing");
 }
 
 /* Those that hold at this moment, whatever came before. */
@@ -124,8 +133,12 @@ static void charge(struct probe_set *set)
 /* It takes a system call for each probe in the kernel. */
 static void look_for_losses(struct probe_set *set)
 {
+	if (!set->probe_count)
+		return;
+
+	uint64_t lost_updates = set->session->programs->loader->settings->lost_updates;
 	uint64_t untimed_calls = 0;
-	uint32_t doubts = 0;
+	uint32_t doubts = lost_updates != set->lost_updates ? DOUBT_LOST_UPDATES : 0;
 
 	vec_foreach(attachment, &set->attachments)
 		doubts |= attachment_take_misses(*attachment) ? DOUBT_SKIPPED : 0;
@@ -133,6 +146,7 @@ static void look_for_losses(struct probe_set *set)
 		untimed_calls += probe_set_state(set, i)->untimed_calls;
 	probe_set_doubt(set, doubts | (untimed_calls != set->untimed_calls ? DOUBT_CROWDED : 0));
 	set->untimed_calls = untimed_calls;
+	set->lost_updates = lost_updates;
 }
 
 static void start_counting(struct probe_set *set)

@@ -19,13 +19,16 @@ struct probe_set_ops {
 };
 
 enum doubt {
-	DOUBT_ESTIMATED = 1 << 0, /* it has rested, to keep to the budget */
-	DOUBT_LATE = 1 << 1,	  /* a process has run before it could be probed */
-	DOUBT_SUSPENDED = 1 << 2, /* functop was stopped for a while */
-	DOUBT_UNLISTED = 1 << 3,  /* a process has run before the kernel knew of it */
-	DOUBT_TOO_LOW = 1 << 4,	  /* the estimates are only lower bounds */
-	DOUBT_SKIPPED = 1 << 5,	  /* the kernel has skipped hits */
-	DOUBT_CROWDED = 1 << 6,	  /* too many calls were open at once */
+	DOUBT_ESTIMATED = 1 << 0,    /* it has rested, to keep to the budget */
+	DOUBT_LATE = 1 << 1,	     /* a process has run before it could be probed */
+	DOUBT_SUSPENDED = 1 << 2,    /* functop was stopped for a while */
+	DOUBT_UNLISTED = 1 << 3,     /* a process has run before the kernel knew of it */
+	DOUBT_TOO_LOW = 1 << 4,	     /* the estimates are only lower bounds */
+	DOUBT_SKIPPED = 1 << 5,	     /* the kernel has skipped hits */
+	DOUBT_CROWDED = 1 << 6,	     /* too many calls were open at once */
+	DOUBT_LOST_UPDATES = 1 << 7, /* of this set or another: the kernel keeps one count */
+	DOUBT_UNBUCKETED = 1 << 8,   /* calls are missing from a histogram */
+	DOUBT_UNSTORED = 1 << 9,     /* a graph's path has found no room */
 };
 
 struct probe_set {
@@ -43,7 +46,7 @@ struct probe_set {
 	bool is_reshaping; /* it does not count until all is attached; then `reshaped` is called */
 
 	bool was_off;
-	uint64_t untimed_calls;
+	uint64_t untimed_calls, lost_updates; /* as last seen */
 };
 
 /* The set must not move. Those with the same `ops` share one source's part of the budget. */

@@ -135,5 +135,8 @@ uint32_t allocations_flags(const struct allocations *allocations)
 
 	return (doubts & DOUBT_ESTIMATED ? STATUS_SLICED : 0) |
 	       (doubts & DOUBT_TOO_LOW ? STATUS_TOO_LOW : 0) |
-	       (doubts & ~(uint32_t)(DOUBT_ESTIMATED | DOUBT_TOO_LOW) ? STATUS_LOSSY : 0);
+	       (doubts & DOUBT_LOST_UPDATES ? STATUS_LOST_UPDATES : 0) |
+	       (doubts & ~(uint32_t)(DOUBT_ESTIMATED | DOUBT_TOO_LOW | DOUBT_LOST_UPDATES)
+			? STATUS_LOSSY
+			: 0);
 }

@@ -22,5 +22,5 @@ bool allocations_start(struct allocations *allocations, struct session *session,
 void allocations_end(struct allocations *allocations);
 /* Looks for more allocators, if there are new files or `must_search` is set. */
 void allocations_update(struct allocations *allocations);
-/* STATUS_SLICED and STATUS_LOSSY, where they apply. */
+/* Its doubts, as enum status_flag. */
 uint32_t allocations_flags(const struct allocations *allocations);

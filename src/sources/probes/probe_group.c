@@ -54,6 +54,8 @@ static void emit_hits(void *context, uint64_t time, UNUSED uint32_t task, struct
 	const struct probed_function *function = context;
 
 	hits.probe = function->event.id;
+	if (hits.flags & COUNT_UNBUCKETED)
+		probe_set_doubt(&function->group->set, DOUBT_UNBUCKETED);
 	emit(&function->group->set.session->emitter,
 	     (struct event){ EVENT_PROBE_HITS, time, .probe_hits = hits });
 }
@@ -167,6 +169,9 @@ static bool add_function(struct probe_group *group, const struct probe_spec *spe
 	function->title = title_of(planned->target);
 	if (probe_spec_keeps_calls(spec) && !group->call_ring)
 		text_list_add(&function->notes, "too many probes keep their latest calls already");
+	if (group->call_ring && function->signature.parameters.count > PROBE_MAX_ARGUMENTS)
+		notes_add(&function->notes, "its latest calls show only the first %d arguments",
+			  PROBE_MAX_ARGUMENTS);
 	function->serial = stack_counts_add_owner(
 		session->counts,
 		(struct count_owner){ function, emit_hits, .is_timed = spec->is_timed,
@@ -206,7 +211,7 @@ struct probe_group *probe_group_create(struct probe_context *context, const char
 	    !probe_set_attach(&group->set,
 			      &(struct attachment_plan){ &plan->sites, plan->program, spec->is_wide,
 							 .is_awaited = true })) {
-		error_format(error, false, "there is no room for another probe; remove one first");
+		error_format(error, true, "there is no room for another probe; remove one first");
 		probe_group_destroy(group);
 		return NULL;
 	}

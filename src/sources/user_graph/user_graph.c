@@ -5,7 +5,9 @@
 #include "sources/user_graph/user_tree.h"
 
 enum {
-	DEFAULT_DEPTH = 1
+	DEFAULT_DEPTH = 1,
+	/* The others have marks of their own. */
+	LOSSY_DOUBTS = ~(DOUBT_ESTIMATED | DOUBT_TOO_LOW | DOUBT_SUSPENDED),
 };
 
 struct user_graph {
@@ -37,11 +39,27 @@ static void gather_notes(const struct user_tree *tree, text_list *notes)
 		notes_add(notes,
 			  "a new process ran before it could be probed, so calls may be missing");
 	if (state && state->jumped_out)
-		notes_add(notes, "%s ends in an indirect jump, and is timed only up to there",
-			  tree->paths.root->name);
+		notes_add(
+			notes,
+			"%s ends in a jump that cannot be followed, and is timed only up to there",
+			tree->paths.root->name);
 	if (state && state->moved_calls)
 		notes_add(notes, "some calls ended in another thread than they began in, so they "
 				 "are counted but not timed");
+	if (state && state->unfollowed_tail_calls)
+		notes_add(notes,
+			  "after %d tail calls in a row, further ones count as their caller's own "
+			  "time",
+			  GRAPH_MAX_TAIL_CALLS - 1);
+	if (tree->paths.is_too_deep)
+		notes_add(notes, "calls more than %d levels deep count as their caller's own time",
+			  GRAPH_MAX_DEPTH);
+	if (state && state->longest_unkept &&
+	    user_paths_would_keep(&tree->paths, state->longest_unkept))
+		notes_add(notes,
+			  "a call of %s that took %s is missing from the slowest, since too many "
+			  "ended at once",
+			  tree->paths.root->name, units_duration(state->longest_unkept).text);
 }
 
 static void publish(struct user_graph *graph, uint64_t time)
@@ -62,9 +80,7 @@ static void publish(struct user_graph *graph, uint64_t time)
 		if (tree->title)
 			text_append_item(&summary, "%s (%s probe%s)", tree->paths.root->name,
 					 units_count(sites).text, units_plural(sites));
-		status.flags |= (tree->set.doubts & (DOUBT_LATE | DOUBT_UNLISTED | DOUBT_CROWDED)
-					 ? STATUS_LOSSY
-					 : 0) |
+		status.flags |= (tree->set.doubts & (uint32_t)LOSSY_DOUBTS ? STATUS_LOSSY : 0) |
 				(tree->set.doubts & DOUBT_TOO_LOW ? STATUS_TOO_LOW : 0) |
 				(tree->set.doubts & DOUBT_SUSPENDED ? STATUS_INTERRUPTED : 0) |
 				(tree->set.doubts & DOUBT_ESTIMATED ? STATUS_SLICED : 0);
@@ -90,6 +106,8 @@ static void reset(void *self)
 
 	vec_foreach(tree, &graph->trees) {
 		user_paths_forget_slow_calls(&(*tree)->paths);
+		if ((*tree)->set.probe_count)
+			probe_set_state(&(*tree)->set, 0)->longest_unkept = 0;
 		probe_set_forget(&(*tree)->set);
 	}
 }
@@ -247,6 +265,15 @@ static uint64_t update(void *self)
 	return NEVER;
 }
 
+/* The last flush of a session is followed by no update. */
+static void flush(void *self, uint64_t time)
+{
+	struct user_graph *graph = self;
+
+	if (graph->trees.count)
+		publish(graph, time);
+}
+
 static void destroy(void *self)
 {
 	struct user_graph *graph = self;
@@ -267,6 +294,7 @@ const struct source_ops user_graph_source = {
 	.describe = describe,
 	.complete = complete,
 	.update = update,
+	.flush = flush,
 	.reset = reset,
 	.destroy = destroy,
 };

@@ -1,6 +1,7 @@
 #include "sources/user_graph/user_paths.h"
 
 #include "model/probe_totals.h"
+#include "session/uprobes/probe_set.h"
 
 enum {
 	LINES_SHOWN = 3,
@@ -52,8 +53,10 @@ static void count_path(void *context, uint64_t key, const struct probe_hits *new
 
 	if (!path) {
 		paths->dropped += news->calls;
+		paths->new_doubts |= DOUBT_UNSTORED;
 		return;
 	}
+	paths->new_doubts |= news->flags & COUNT_UNBUCKETED ? DOUBT_UNBUCKETED : 0;
 	probe_totals_add(&path->unreported, news);
 	paths->has_news = true;
 }
@@ -77,7 +80,7 @@ static void drop_keys(struct user_paths *paths)
 		probe_totals_free(&((struct counted_path *)entry->pointer)->unreported);
 	map_free_pointers(&paths->keys);
 	stack_counts_remove_owner(paths->session->counts, paths->serial);
-	paths->has_news = false;
+	paths->has_news = paths->is_too_deep = false;
 }
 
 uint32_t user_paths_restart(struct user_paths *paths)
@@ -180,6 +183,7 @@ static void emit_timing(struct user_paths *paths, struct counted_path *path, uin
 		row->depth < paths->depth && map_find(&paths->expanded, (uintptr_t)row->callee);
 	char *lines = describe_lines(&row->lines);
 
+	paths->is_too_deep |= row->depth == GRAPH_MAX_DEPTH && row->callee->makes_calls;
 	totals->timing.self = totals->sum;
 	if (factor > 1)
 		probe_totals_scale(totals, factor, false);
@@ -231,14 +235,14 @@ static bool emit_slow_call(struct user_paths *paths, struct graph_log *log)
 static struct graph_log *slow_call_at(const struct user_paths *paths, size_t index)
 {
 	return &paths->session->programs->loader
-			->slow_calls[(paths->slow_calls - 1) * GRAPH_KEPT_CALLS + index];
+			->slow_calls[(paths->slow_calls - 1) * GRAPH_SLOW_SLOTS + index];
 }
 
 static void emit_slow_calls(struct user_paths *paths)
 {
 	struct graph_log *copy = xmalloc(sizeof(*copy));
 
-	for (size_t i = 0; i < GRAPH_KEPT_CALLS; i++)
+	for (size_t i = 0; i < GRAPH_SLOW_SLOTS; i++)
 		if (slow_call_at(paths, i)->sequence != paths->slow_sequences[i] &&
 		    bpf_copy_if_settled(copy, slow_call_at(paths, i), sizeof(*copy)) &&
 		    copy->owner == paths->serial && emit_slow_call(paths, copy))
@@ -311,9 +315,19 @@ char *user_paths_describe_shed(const struct user_paths *paths)
 	return text;
 }
 
+bool user_paths_would_keep(const struct user_paths *paths, uint64_t duration)
+{
+	size_t slower = 0;
+
+	for (size_t i = 0; i < GRAPH_SLOW_SLOTS; i++)
+		slower += slow_call_at(paths, i)->owner == paths->serial &&
+			  slow_call_at(paths, i)->steps[0].duration >= duration;
+	return slower < GRAPH_KEPT_CALLS;
+}
+
 void user_paths_forget_slow_calls(struct user_paths *paths)
 {
-	for (size_t i = 0; paths->slow_calls && i < GRAPH_KEPT_CALLS; i++)
+	for (size_t i = 0; paths->slow_calls && i < GRAPH_SLOW_SLOTS; i++)
 		slow_call_at(paths, i)->owner = 0;
 }
 

@@ -29,9 +29,11 @@ struct user_paths {
 	struct map rows; /* struct user_row by path */
 	u32_vec pids;	 /* that have called the root */
 	uint64_t dropped;
+	uint32_t new_doubts; /* enum doubt, until the tree takes them */
+	bool is_too_deep;    /* a row at GRAPH_MAX_DEPTH makes calls */
 	bool has_news;
 	uint32_t slow_calls; /* its slot, from 1 */
-	uint64_t slow_sequences[GRAPH_KEPT_CALLS];
+	uint64_t slow_sequences[GRAPH_SLOW_SLOTS];
 };
 
 /* Leaves all counts so far behind. Returns the serial that hits must carry, or 0 without room. */
@@ -41,5 +43,7 @@ void user_paths_flush(struct user_paths *paths, uint64_t time, double factor);
 /* Says which calls were given up; NULL if none were. The caller frees it. */
 char *user_paths_describe_shed(const struct user_paths *paths);
 /* So that the next calls can be the slowest. */
+/* Whether a call of the root that took so long is among the slowest. */
+bool user_paths_would_keep(const struct user_paths *paths, uint64_t duration);
 void user_paths_forget_slow_calls(struct user_paths *paths);
 void user_paths_free(struct user_paths *paths);

@@ -43,6 +43,8 @@ static void flush(void *owner, uint64_t time, double factor)
 		tree->context->new_generation(tree->context, tree->restarted_at);
 	}
 	user_paths_flush(&tree->paths, time, factor);
+	probe_set_doubt(&tree->set, tree->paths.new_doubts);
+	tree->paths.new_doubts = 0;
 }
 
 static void restart_counts(void *owner)
@@ -54,6 +56,7 @@ static void restart_counts(void *owner)
 	tree->set.has_started = true;
 	tree->restarted_at = session_now(tree->set.session);
 	state->depth = tree->paths.depth;
+	state->unfollowed_tail_calls = state->longest_unkept = 0;
 	state->serial = user_paths_restart(&tree->paths);
 	if (!state->serial)
 		error_format(&tree->failure, false,
@@ -177,8 +180,12 @@ static void adopt_plan(struct user_tree *tree, struct tree_job *job)
 	}
 
 	bool has_room = take_slots(tree) && (!plan->sites.count || add_batch(tree, job));
-	if (!has_room && job->request.is_for_the_user)
-		error_format(&tree->failure, false, NO_ROOM);
+	if (tree->set.probe_count && !tree->paths.slow_calls)
+		error_format(&tree->failure, true,
+			     "a graph has room for %d roots in user code; remove one first",
+			     GRAPH_MAX_ROOTS);
+	else if (!has_room && job->request.is_for_the_user)
+		error_format(&tree->failure, true, NO_ROOM);
 	else if (!has_room)
 		notes_add(&tree->notes, NO_ROOM);
 	if (!tree->failure.message[0])
