@@ -1,17 +1,10 @@
 """What can go wrong between the sources and the session that drives them."""
-import ctypes
-import itertools
-import os
-import re
-from pathlib import Path
-
+from guest.kernel_maps import KernelMap
 from guest.probing import PROBED, ProbeCase
 from harness.case import quick
-from harness.waiting import wait_until
 from harness.workload import Workload
 
 THRONG = Workload("throng.c", "-O2", "-pthread")
-NO_PID = 1 << 30
 
 
 class Quitting(ProbeCase):
@@ -60,51 +53,23 @@ class Pruning(ProbeCase):
 
 
 class FullMaps(ProbeCase):
-    def open_list_of_processes(self, pid):
-        """The one BPF map of that functop which has a byte for each PID."""
-        for info in Path(f"/proc/{pid}/fdinfo").iterdir():
-            if found := re.search(r"(?s)key_size:\s4\nvalue_size:\s1\n.*map_id:\s(\d+)",
-                                  info.read_text()):
-                fd = self.libbpf.bpf_map_get_fd_by_id(int(found[1]))
-                self.addCleanup(os.close, fd)
-                return fd
-        self.fail("functop has no such map")
-
     @quick
     def test_a_process_that_the_kernel_has_no_room_for_marks_the_counts(self):
-        self.libbpf, program = ctypes.CDLL("libbpf.so.1"), self.copy(PROBED)
-        first, second = (self.start_gated(program, "rounds") for _ in range(2))
-        for process in first, second:
-            self.reach_gate(process)
-        terminal = self.terminal("-p", first.pid, "--budget", 0, "--probe", "z", size=(160, 40))
+        parent = self.start_gated(self.copy(THRONG), "forks", 10)
+        self.reach_gate(parent)
+        terminal = self.terminal("-p", parent.pid, "--budget", 0, "--probe", "toil wide",
+                                 size=(200, 40))
         terminal.wait_for("probes: 1")
         terminal.press("3")
+        newcomers = KernelMap(self, terminal.pid, "newcomers")
+        self.assertEqual(newcomers.fill(), 16384)
+        self.open_gate(parent)
+        self.reach_gate(parent)
+        terminal.wait_for(r">\d+ .* toil\b")
+        terminal.wait_for("a process ran before it was known to be watched")
 
-        def key(number):
-            return ctypes.byref(ctypes.c_uint32(NO_PID + number))
-
-        members = self.open_list_of_processes(terminal.pid)
-        room = next(number for number in itertools.count() if self.libbpf.bpf_map_update_elem(
-            members, key(number), b"\1", ctypes.c_uint64(0)))
-        self.assertEqual(room, 65535)
-        terminal.answer("p", "Watch PIDs", f"{first.pid} {second.pid}")
-        terminal.wait_for(f"PID {second.pid} is not being counted.*list of .* is full")
-        terminal.wait_for(f"pids {first.pid},{second.pid}")
-
-        def is_counting():
-            """A new scope resets the counts and sets the probe again, a moment later."""
-            self.open_gate(first)
-            self.reach_gate(first)
-            return re.search(r">[1-9].* z\b", terminal.screen())
-
-        wait_until(is_counting, "calls in the new scope")
+        newcomers.unfill()
         terminal.press("z")
-        terminal.wait_for(r">0 .* z\b")
-        self.open_gate(first)
-        terminal.wait_for(r">1,000 .* z\b")
-
-        self.libbpf.bpf_map_delete_elem(members, key(0))
-        terminal.press("z")
-        terminal.wait_for(r" 0 .* z\b")
-        self.open_gate(second)
-        terminal.wait_for(r" 1,000 .* z\b")
+        terminal.wait_for(r" 0 .* toil\b")
+        self.open_gate(parent)
+        terminal.wait_for(r" 10 .* toil\b")
