@@ -29,6 +29,8 @@ static void add_loss_warnings(text_list *warnings, const struct snapshot *snapsh
 		text_list_add(warnings, "over budget, so ~ estimated: --budget 0 (key B) is exact");
 	if (status->flags & STATUS_INTERRUPTED)
 		text_list_add(warnings, "nothing was counted while functop was suspended");
+	if (status->flags & STATUS_LOST_UPDATES)
+		text_list_add(warnings, "a table in the kernel was full, so counts are too low");
 	if (status->flags & STATUS_LOSSY)
 		text_list_add(warnings, status->unit == UNIT_BYTES
 						? "some allocations ran unprobed: attach with -p "
