@@ -5,6 +5,7 @@ import re
 import shutil
 import signal
 import socket
+import statistics
 import subprocess
 import time
 from pathlib import Path
@@ -21,11 +22,14 @@ LAYERS = Workload("layers.c", "-O2")
 RELAY = Workload("relay.c", "-O2", "-pthread")
 SOCKET = "redis.socket"
 RATE = 999
+# The first keeps the server on its CPU. Under the second it sleeps and wakes all the time.
+PIPELINED = ("-P", 16, "-r", 100000, "-n", 50000, "-t", "set,get,incr,lpush,lpop,sadd,hset,zadd")
+ONE_BY_ONE = ("-r", 1000, "-n", 10**9, "-t", "get")
 REPORT_SAMPLES_A_SECOND = 500000 / 30
 
 
 @contextlib.contextmanager
-def redis(is_loaded=True, is_pinned=False):
+def redis(is_loaded=True, is_pinned=False, load=PIPELINED):
     require("redis-server", "redis-benchmark", "perf")
     with contextlib.ExitStack() as stack:
         server = stack.enter_context(running(
@@ -34,9 +38,8 @@ def redis(is_loaded=True, is_pinned=False):
         wait_until(Path(SOCKET).exists, "redis-server to listen")
         stack.callback(os.unlink, SOCKET)
         if is_loaded:
-            client = stack.enter_context(running(
-                "redis-benchmark", "-s", SOCKET, "-l", "-q", "-P", 16, "-r", 100000, "-n", 50000,
-                "-t", "set,get,incr,lpush,lpop,sadd,hset,zadd", stop_signal=signal.SIGKILL))
+            client = stack.enter_context(running("redis-benchmark", "-s", SOCKET, "-l", "-q", *load,
+                                                 stop_signal=signal.SIGKILL))
             # Left alone, the two share a CPU at times, which changes the cost by a third.
             for process, choose in ((server, min), (client, max)) if is_pinned else ():
                 os.sched_setaffinity(process.pid, {choose(os.sched_getaffinity(0))})
@@ -118,9 +121,9 @@ def report(options):
         end = cpu_seconds(pid) + wanted / rate
         while cpu_seconds(pid) < end:
             time.sleep(0.1)
-    statistics = subprocess.check_output(["perf", "report", "--stats"], stderr=subprocess.DEVNULL)
+    counts = subprocess.check_output(["perf", "report", "--stats"], stderr=subprocess.DEVNULL)
     yield Figure("samples", [functop_report("own.functop")["meta"]["samples"]],
-                 [int(re.search(rb"SAMPLE events:\s*(\d+)", statistics)[1])])
+                 [int(re.search(rb"SAMPLE events:\s*(\d+)", counts)[1])])
     yield Figure("CPU for a report with stacks, s", *columns(
         (cpu_seconds_of(*functop("report", "own.functop", "--view", "stacks")),
          cpu_seconds_of("perf", "report", "--stdio", "--no-inline"))
@@ -129,25 +132,29 @@ def report(options):
 
 def throughput(options):
     """The server's CPU time includes the interrupts that take its samples."""
-    def cost_under(sampler):
+    def cost():
+        spent, served = cpu_seconds(pid), requests_served()
+        time.sleep(0.05)
+        return 1e9 * (cpu_seconds(pid) - spent) / (requests_served() - served)
+
+    def costs_under(sampler):
         with sampler:
-            time.sleep(0.6)
-            spent, served = cpu_seconds(pid), requests_served()
-            time.sleep(options.seconds / 30)
-            return 1e9 * (cpu_seconds(pid) - spent) / (requests_served() - served)
+            time.sleep(0.4)
+            return [cost() for _ in range(10)]
 
-    with redis(is_pinned=True) as pid:
-        ours, theirs, alone = columns(
-            map(cost_under, (functop_record(pid), perf_record(pid), contextlib.nullcontext()))
-            for _ in range(3 * options.runs))
-    yield Figure("the target's CPU for a request, ns", ours, theirs)
-    yield Figure("the same, with no sampler", alone)
-    yield Figure("added to a request, ns", added(ours, alone), added(theirs, alone), 0.33)
+    def run():
+        """The machine's speed varies by far more than a sampler costs, but only ever downwards."""
+        turns = columns(
+            map(costs_under, (functop_record(pid), contextlib.nullcontext(), perf_record(pid)))
+            for _ in range(max(round(options.seconds / 3), 1)))
+        ours, alone, theirs = (statistics.quantiles(sum(turn, []), n=5)[0] for turn in turns)
+        return alone, ours - alone, theirs - alone
 
-
-def added(costs, plain_costs):
-    """Each run beside the plain one that was next to it in time."""
-    return [cost - plain for cost, plain in zip(costs, plain_costs)]
+    for title, load, limit in (("pipelined", PIPELINED, None), ("one by one", ONE_BY_ONE, 0.33)):
+        with redis(is_pinned=True, load=load) as pid:
+            alone, ours, theirs = columns(run() for _ in range(options.runs))
+        yield Figure(f"CPU for a request, {title}, ns", alone)
+        yield Figure("added to that, ns", ours, theirs, limit)
 
 
 def round_cost(options, *prefix):
@@ -161,7 +168,8 @@ def switching(options):
     """Two processes that do little but switch, which is where events by task cost most."""
     def run():
         peer = ("perf", "record", "-F", RATE, "--call-graph", "dwarf", "--no-bpf-event",
-                "--no-buildid-cache", "-o", "/dev/null", "--")
+                "-e", "cpu-clock:u", "--user-callchains", "--no-buildid-cache", "-o", "/dev/null",
+                "--")
         record = ("record", "-o", "own.functop", "--")
         return [round_cost(options, *prefix) for prefix in (
             (), functop(*record), (*AS_NOBODY, binary, *record), (*AS_NOBODY, *peer))]
