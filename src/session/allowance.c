@@ -4,6 +4,7 @@
 
 /* Hooking cannot be cut short, so it ends a slice only when it keeps coming. */
 #define LONGEST_DEBT SECOND
+#define LONGEST_REST (1000000 * SECOND)
 #define LEFT_AFTER_FORGIVING 0.75
 
 /* Nobody knows when in the time since the last update the cost arose, so it is spread evenly. */
@@ -68,7 +69,8 @@ double allowance_room(const struct allowance *allowance)
 uint64_t allowance_end_of_rest(const struct allowance *allowance)
 {
 	return MAX(allowance->decided + allowance->window,
-		   allowance->updated + (uint64_t)(allowance->debt / allowance->share));
+		   allowance->updated +
+			   (uint64_t)MIN(allowance->debt / allowance->share, (double)LONGEST_REST));
 }
 
 void allowance_forgive(struct allowance *allowance)

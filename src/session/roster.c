@@ -42,6 +42,7 @@ void roster_replace(struct roster *roster, const struct scope *scope, const u32_
 	roster->is_whole_system = scope->kind == SCOPE_SYSTEM;
 	roster->is_followed = roster_follow(roster, scope, pids);
 	map_free(&roster->members);
+	map_free(&roster->strangers);
 	vec_foreach(pid, pids)
 		map_insert(&roster->members, *pid)->value = roster->since;
 	if (roster->filter)
@@ -63,6 +64,8 @@ static enum standing judge_fork(struct roster *roster, const struct record *reco
 		roster_remove(roster, record->pid);
 		map_insert(&roster->strangers, record->pid);
 	}
+	if (map_find(&roster->strangers, record->parent.pid))
+		map_insert(&roster->strangers, record->pid);
 	return STANDING_OUTSIDER;
 }
 
@@ -109,8 +112,12 @@ void roster_remove(struct roster *roster, uint32_t pid)
 void roster_update(struct roster *roster)
 {
 	uint64_t unfollowed = roster->filter ? roster->filter->settings->unfollowed : 0;
+	struct map strangers = map_copy(&roster->strangers);
 
 	roster->has_missed |= unfollowed != roster->unfollowed;
 	roster->unfollowed = unfollowed;
-	map_free(&roster->strangers);
+	map_foreach(stranger, &strangers)
+		if (!procfs_is_alive((uint32_t)stranger->key))
+			map_remove(&roster->strangers, stranger->key);
+	map_free(&strangers);
 }

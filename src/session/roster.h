@@ -7,9 +7,10 @@
 #include "session/scope.h"
 
 struct roster {
-	struct map members;   /* since when, by pid; empty for the whole system */
-	struct map strangers; /* pids of former members that have gone to outsiders just now */
-	uint64_t since;	      /* when the scope was chosen */
+	struct map members; /* since when, by pid; empty for the whole system */
+	/* Outsiders that the kernel took for members, since one had had their pid a moment ago. */
+	struct map strangers;
+	uint64_t since; /* when the scope was chosen */
 	bool is_whole_system;
 
 	struct scope_filter *filter; /* or NULL, and `filter_problem` says why */

@@ -64,13 +64,15 @@ class GivingUpCallees(StrainCase):
 class Estimates(StrainCase):
     def test_a_function_that_runs_flat_out_gets_a_lower_bound(self):
         [calls] = self.run_under("-F", 0, "--budget", 20, "--graph", "strain:hot", "--",
-                                 self.copy(STRAIN), "flat-out", 700)
+                                 self.copy(STRAIN), "flat-out", 1200)
         graph = self.report(self.path, "graph")
         root = graph.one(path=["hot"])
         self.assertEqual((root["estimated"], root["partial"]), (True, True))
         self.assert_between(1000, root["calls"], calls)
         self.assertGreaterEqual(root["max_ns"], max(row["max_ns"] for row in graph.rows))
         self.assertIn("lower bounds", graph.meta["notes"][0])
+        self.assert_between(0.3 * root["calls"], graph.one(path=["hot", "reply"])["calls"],
+                            1.01 * root["calls"])
         self.assertRegex(self.text("graph"), r" >~[\d,]+ .* hot\b")
 
     def test_a_burst_is_not_multiplied(self):

@@ -30,7 +30,8 @@ class Crowds(SampledCase):
         toil = self.report(path, "symbols").one(symbol="toil")
         lost, seen = threads.meta["lost"], {row["tid"] for row in threads.rows} - {crowd.pid}
         self.assertLessEqual(seen, tids)
-        self.assertGreaterEqual(len(seen) + lost, 2000)
+        # One that is preempted may miss the ticks of its CPU's timer.
+        self.assertGreaterEqual(len(seen) + lost, 1980)
         # Each spins for 2.2 periods, and by a timer of its own has only two samples, or one if it
         # changes CPUs.
         self.assert_between(3800 - lost, toil["total"], 4700)

@@ -53,11 +53,13 @@ class KnownTrees(Trees, TreeCase, BudgetCase):
         self.assertRegex(error, r"\Afunctop: doubtful cannot be timed: a jump goes into the middle")
 
     def test_over_budget_the_counts_are_estimates(self):
-        report, _ = self.record_in_slices("graph", "-F", 0, "--graph", "metronome:bar")
-        self.assertRegex(self.functop("report", self.path).stdout, r"~[\d,]+ .* bar")
+        report, _ = self.record_in_slices("graph", "-F", 0, "--graph", "metronome:beat")
+        self.assertRegex(self.functop("report", self.path).stdout, r"~[\d,]+ .* beat")
         self.assertEqual(set(calls_by_path(report, "estimated").values()), {True})
-        self.assert_estimates(report.one(path=["bar"])["calls"], MILLISECONDS)
-        self.assert_estimates(report.one(path=["bar", "beat"])["calls"], CALLS)
+        self.assert_estimates(report.one(path=["beat"])["calls"], CALLS)
+        # It may have been given up for a moment, before the root proved too hot too.
+        self.assert_between(0.6 * CALLS, report.one(path=["beat", "malloc"])["calls"],
+                            (1 + self.tolerance) * CALLS)
 
     def test_times_are_those_that_the_program_saw(self):
         told = self.functop("record", "-o", "tree.functop", "-F", 0, "--graph", "tree:request",

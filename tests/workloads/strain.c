@@ -68,6 +68,8 @@ static void flat_out(long milliseconds)
 {
 	long calls = 0;
 
+	/* Calm before the storm, which must not be taken for an average. */
+	usleep(150000);
 	for (long end = cpu_milliseconds() + milliseconds; cpu_milliseconds() < end;)
 		for (int i = 0; i < 1000; i++, calls++)
 			hot();

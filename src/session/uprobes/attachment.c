@@ -31,6 +31,7 @@ struct attachment {
 	uint64_t misses_before; /* of the kernel's program and links, as last seen */
 	bool has_missed;
 	struct map dropped_sites; /* that the next job takes out */
+	bool must_restore, is_restoring;
 
 	/* These belong to the job while there is one. */
 	VEC(struct file_links) files;
@@ -101,6 +102,7 @@ static void destroy(struct attachment *attachment)
 		map_free(&file->links);
 		foreign_close(&file->places.fd);
 		uprobe_places_free(&file->places);
+		uprobe_places_free(&file->dropped);
 	}
 	vec_free(&attachment->files);
 	text_list_free(&attachment->kernel_functions);
@@ -159,7 +161,7 @@ static void finish_job(void *owner, void *data)
 	vec_free(&change->with_new_leader);
 	map_free(&change->dropped_sites);
 	close_links(attachment, &change->retired);
-	attachment->is_busy = false;
+	attachment->is_busy = attachment->is_restoring = false;
 	attachment->is_awaited = attachment->is_attached = true;
 	attachment->has_wide_files = attachment->has_narrow_files = false;
 	vec_foreach(file, &attachment->files)
@@ -245,11 +247,14 @@ static void start_job(struct attachment *attachment)
 					.pids = scope_watch_members(watch),
 					.with_new_leader = take_new_leaders(attachment),
 					.dropped_sites = attachment->dropped_sites,
+					.restores_sites = attachment->must_restore,
 					.must_be_wide = attachment->is_always_wide ||
 							watch->scope.kind == SCOPE_SYSTEM,
 					.must_choose = !attachment->has_chosen_widths,
 					.must_narrow = attachment->must_narrow } };
 	attachment->dropped_sites = (struct map){ 0 };
+	attachment->is_restoring = attachment->must_restore;
+	attachment->must_restore = false;
 	attachment->has_chosen_widths = attachment->is_busy = true;
 	attachment->is_stale = false;
 	jobs_submit(&attachment->session->jobs, &hooking_queue,
@@ -270,7 +275,7 @@ static void add_file(struct attachment *attachment, const site_list *sites,
 		vec_push(&places.offsets, offset);
 		vec_push(&places.sites, attachment->first_site + i);
 	}
-	vec_push(&attachment->files, { .places = places });
+	vec_push(&attachment->files, { places, .dropped.fd = -1 });
 }
 
 struct attachment *attachment_create(struct session *session, const struct attachment_plan *plan,
@@ -328,7 +333,8 @@ void attachment_want(struct attachment *attachment, bool attached)
 
 bool attachment_is_ready(const struct attachment *attachment)
 {
-	return !attachment->is_awaited || (attachment->is_attached && attachment->is_wanted);
+	return !attachment->is_awaited || (attachment->is_attached && attachment->is_wanted &&
+					   !attachment->must_restore && !attachment->is_restoring);
 }
 
 static void refresh(struct attachment *attachment)
@@ -343,6 +349,12 @@ void attachment_drop_sites(struct attachment *attachment, const u32_vec *indexes
 		map_insert(&attachment->dropped_sites, attachment->first_site + *index);
 	if (indexes->count)
 		refresh(attachment);
+}
+
+void attachment_restore_sites(struct attachment *attachment)
+{
+	map_free(&attachment->dropped_sites);
+	attachment->must_restore = attachment->is_stale = true;
 }
 
 void attachment_replace_scope(struct attachment *attachment)

@@ -36,5 +36,7 @@ bool attachment_take_misses(struct attachment *attachment);
 
 /* In the order of the plan. It is shared with the kernel. */
 struct probe_site *attachment_site(const struct attachment *attachment, size_t index);
-/* Takes these sites out for good. No hit of the others is missed meanwhile. */
+/* Takes these sites out. No hit of the others is missed meanwhile. */
 void attachment_drop_sites(struct attachment *attachment, const u32_vec *indexes);
+/* Puts them all back, when it is next wanted. Until then it is not ready. */
+void attachment_restore_sites(struct attachment *attachment);

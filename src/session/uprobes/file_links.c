@@ -60,12 +60,25 @@ static void drop_place(struct file_links *file, size_t index, probe_link_vec *re
 		vec_push(retired, dropped);
 	}
 	map_free(&links);
+	vec_push(&file->dropped.offsets, file->places.offsets.items[index]);
+	vec_push(&file->dropped.sites, file->places.sites.items[index]);
 	vec_erase(&file->places.offsets, index, 1);
 	vec_erase(&file->places.sites, index, 1);
 }
 
+static void restore_places(struct file_links *file, probe_link_vec *retired)
+{
+	file_links_retire(file, retired);
+	vec_append(&file->places.offsets, file->dropped.offsets.items, file->dropped.offsets.count);
+	vec_append(&file->places.sites, file->dropped.sites.items, file->dropped.sites.count);
+	vec_free(&file->dropped.offsets);
+	vec_free(&file->dropped.sites);
+}
+
 void file_links_change(struct file_links *file, struct link_change *change)
 {
+	if (change->restores_sites && file->dropped.sites.count)
+		restore_places(file, &change->retired);
 	if (change->must_be_wide || change->must_narrow || change->must_choose)
 		file->is_wide = change->must_be_wide ||
 				(!change->must_narrow && is_private(file, &change->pids));

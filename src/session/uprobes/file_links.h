@@ -10,6 +10,7 @@
  */
 struct file_links {
 	struct uprobe_places places;
+	struct uprobe_places dropped; /* taken out of those; it has no file */
 	bool is_wide;
 	struct map links; /* struct probe_link by pid; 0 is the wide one */
 };
@@ -22,6 +23,7 @@ struct link_change {
 	u32_vec pids;
 	u32_vec with_new_leader; /* the kernel still looks for their old main threads */
 	struct map dropped_sites;
+	bool restores_sites; /* all that were dropped before */
 	bool must_be_wide, must_choose, must_narrow;
 
 	probe_link_vec retired; /* still attached, for the caller to close */

@@ -160,7 +160,7 @@ static void process_joined(void *self, uint32_t pid, bool is_forked)
 {
 	struct tracing *tracing = self;
 
-	if (!tracing_should_run(tracing) || tracing->confined.count)
+	if (tracing->settings.mode == MODE_NONE || !tracing->settings.on || tracing->confined.count)
 		return;
 	if (!is_forked)
 		tracing->last_join = clock_now();

@@ -95,6 +95,19 @@ static void publish_with_companion(const struct tracing *tracing, struct status 
 	free(problem);
 }
 
+static char *describe_gaps(const struct tracing *tracing)
+{
+	char *own = tracing->intake ? trace_intake_describe_gaps(tracing->intake) : NULL;
+	char *gaps = join(
+		own, "; ",
+		tracing->last_join
+			? "a new process ran before it could be traced, so calls may be missing"
+			: NULL);
+
+	free(own);
+	return gaps;
+}
+
 void tracing_publish(struct tracing *tracing, uint64_t time)
 {
 	const struct trace_settings *settings =
@@ -105,7 +118,7 @@ void tracing_publish(struct tracing *tracing, uint64_t time)
 					tracing->settings.mode != MODE_NONE
 				? describe(tracing)
 				: NULL;
-	char *gaps = intake ? trace_intake_describe_gaps(intake) : NULL;
+	char *gaps = describe_gaps(tracing);
 
 	status.problem = gaps;
 	if (tracing->failure) {
@@ -126,6 +139,7 @@ void tracing_publish(struct tracing *tracing, uint64_t time)
 		status.state = STATE_STARTING;
 	}
 	status.flags =
+		(tracing->last_join ? STATUS_LOSSY : 0) |
 		((settings->mode ?: tracing->failed_mode) == MODE_FLAT ? STATUS_FLAT : 0) |
 		(intake && intake->narrowing.ever_narrowed ? STATUS_NARROWED : 0) |
 		(tracing->was_interrupted ? STATUS_INTERRUPTED : 0) |
@@ -133,12 +147,6 @@ void tracing_publish(struct tracing *tracing, uint64_t time)
 		(estimate_is_too_low(&tracing->account.estimate) ? STATUS_TOO_LOW : 0) |
 		(intake && (intake->has_lost_records || intake->builder.was_crowded) ? STATUS_LOSSY
 										     : 0);
-	if (tracing->last_join) {
-		status.flags |= STATUS_LOSSY;
-		status.problem = status.problem
-					 ?: "a new process ran before it could be traced, so calls "
-					    "may be missing";
-	}
 	status.summary = summary;
 	publish_with_companion(tracing, status, time);
 	free(summary);

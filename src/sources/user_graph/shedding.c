@@ -7,7 +7,8 @@
 #define LEAST_OF_THE_SPAN (1.0 / 8)
 
 struct site_heat {
-	const struct probe_site *site;
+	struct probe_site *site;
+	uint32_t lost_roles;
 	uint64_t hits;
 	double recent; /* its traps' time since the last look */
 	double heat;   /* what it has cost lately */
@@ -22,7 +23,7 @@ void shedding_look(struct shedding *shedding, const tree_batch_vec *batches, uin
 
 	vec_foreach(batch, batches)
 		for (size_t i = 0; i < batch->site_count; i++) {
-			const struct probe_site *site = attachment_site(batch->attachment, i);
+			struct probe_site *site = attachment_site(batch->attachment, i);
 			struct map_entry *entry = map_insert(&shedding->sites, (uintptr_t)site);
 			uint64_t hits = __atomic_load_n(&site->hits, __ATOMIC_RELAXED);
 			struct site_heat *heat = entry->pointer =
@@ -73,7 +74,8 @@ static void drop_sites(struct shedding *shedding, const struct tree_batch *batch
 
 		if (heat->is_dropped || !is_shed(shed, site->graph.call))
 			continue;
-		site->roles &= ~(uint32_t)(ROLE_CALL | ROLE_TAIL_CALL);
+		heat->lost_roles |= site->roles & (ROLE_CALL | ROLE_TAIL_CALL);
+		site->roles &= ~heat->lost_roles;
 		heat->is_dropped =
 			!(site->roles & ROOT_ROLES) && is_shed(shed, site->graph.ended_call);
 		if (heat->is_dropped)
@@ -116,6 +118,19 @@ bool shedding_relieve(struct shedding *shedding, const tree_batch_vec *batches, 
 		drop_sites(shedding, batch, shed);
 	vec_free(&callees);
 	return root_fits;
+}
+
+void shedding_restore(struct shedding *shedding, const tree_batch_vec *batches)
+{
+	map_foreach(entry, &shedding->sites) {
+		struct site_heat *heat = entry->pointer;
+
+		heat->site->roles |= heat->lost_roles;
+		heat->lost_roles = 0;
+		heat->is_dropped = false;
+	}
+	vec_foreach(batch, batches)
+		attachment_restore_sites(batch->attachment);
 }
 
 size_t shedding_count(const struct shedding *shedding)

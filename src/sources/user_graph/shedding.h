@@ -19,6 +19,8 @@ void shedding_look(struct shedding *shedding, const tree_batch_vec *batches, uin
  */
 bool shedding_relieve(struct shedding *shedding, const tree_batch_vec *batches, double share,
 		      struct map *shed);
+/* Probes every call again, from the next steering of the probe set. */
+void shedding_restore(struct shedding *shedding, const tree_batch_vec *batches);
 /* How many of the sites have been taken out. */
 size_t shedding_count(const struct shedding *shedding);
 /* Before the batch is detached. */

@@ -119,7 +119,7 @@ static void keep_batches(struct tree_plan *plan, const struct tree_request *requ
 {
 	for (uint32_t i = 0; i < request->batches->count; i++) {
 		const struct map *batch = &request->batches->items[i].bodies;
-		bool is_wanted = !request->starts_afresh;
+		bool is_wanted = true;
 
 		map_foreach(body, batch)
 			is_wanted &=

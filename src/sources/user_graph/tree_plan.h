@@ -29,7 +29,6 @@ struct tree_request {
 	uint32_t depth;	      /* down to which everything is probed */
 	struct map opened;    /* callees that are probed at any depth */
 	bool is_for_the_user; /* else it follows indirect calls, and may detach nothing */
-	bool starts_afresh;   /* no batch is kept, since some lack calls that were given up */
 	call_link_vec links;
 	const tree_batch_vec *batches;
 };

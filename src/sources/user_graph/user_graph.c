@@ -108,6 +108,7 @@ static void reset(void *self)
 		user_paths_forget_slow_calls(&(*tree)->paths);
 		if ((*tree)->set.probe_count)
 			probe_set_state(&(*tree)->set, 0)->longest_unkept = 0;
+		user_paths_forget_shedding(&(*tree)->paths);
 		probe_set_forget(&(*tree)->set);
 	}
 }

@@ -306,9 +306,10 @@ char *user_paths_describe_shed(const struct user_paths *paths)
 	if (count > SHED_CALLS_SHOWN)
 		text_append(&calls, " and %zu more", count - SHED_CALLS_SHOWN);
 
-	char *text = count ? xasprintf("to keep to the budget, these calls are no longer probed, "
-				       "and count as their "
+	char *text = count ? xasprintf("to keep to the budget, these calls %s, and count as their "
 				       "caller's own time: %s",
+				       paths->is_shedding_over ? "were left out for a moment"
+							       : "are no longer probed",
 				       calls.items)
 			   : NULL;
 	vec_free(&calls);
@@ -323,6 +324,20 @@ bool user_paths_would_keep(const struct user_paths *paths, uint64_t duration)
 		slower += slow_call_at(paths, i)->owner == paths->serial &&
 			  slow_call_at(paths, i)->steps[0].duration >= duration;
 	return slower < GRAPH_KEPT_CALLS;
+}
+
+void user_paths_forget_shedding(struct user_paths *paths)
+{
+	if (!paths->is_shedding_over)
+		return;
+	map_foreach(entry, &paths->keys) {
+		const struct counted_path *path = entry->pointer;
+
+		if (path->row && map_find(&paths->shed, path->call))
+			path->row->is_partial = false;
+	}
+	map_free(&paths->shed);
+	paths->is_shedding_over = false;
 }
 
 void user_paths_forget_slow_calls(struct user_paths *paths)

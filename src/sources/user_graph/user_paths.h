@@ -21,6 +21,7 @@ struct user_paths {
 	VEC(const struct call_site *) calls; /* by number - 1 */
 	struct map expanded, late; /* callees; the late ones were probed after counting began */
 	struct map shed; /* the numbers of the calls that were given up, to keep to the budget */
+	bool is_shedding_over; /* that did not help, so they are probed again */
 	uint32_t depth;
 	call_link_vec new_links; /* that the tree must have named */
 
@@ -42,6 +43,8 @@ void user_paths_name(struct user_paths *paths, const struct call_link *link);
 void user_paths_flush(struct user_paths *paths, uint64_t time, double factor);
 /* Says which calls were given up; NULL if none were. The caller frees it. */
 char *user_paths_describe_shed(const struct user_paths *paths);
+/* With a reset: calls that are probed again lose their marks, and may be given up once more. */
+void user_paths_forget_shedding(struct user_paths *paths);
 /* So that the next calls can be the slowest. */
 /* Whether a call of the root that took so long is among the slowest. */
 bool user_paths_would_keep(const struct user_paths *paths, uint64_t duration);

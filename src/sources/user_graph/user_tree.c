@@ -54,6 +54,7 @@ static void restart_counts(void *owner)
 
 	tree->starts_a_generation = tree->set.has_started;
 	tree->set.has_started = true;
+	tree->paths.is_shedding_over = false;
 	tree->restarted_at = session_now(tree->set.session);
 	state->depth = tree->paths.depth;
 	state->unfollowed_tail_calls = state->longest_unkept = 0;
@@ -81,12 +82,19 @@ static bool economise(void *owner, uint64_t elapsed, uint64_t cost)
 	struct user_tree *tree = owner;
 	const struct allowance *allowance = &tree->set.account.allowance;
 
-	if (allowance->share <= 0)
+	if (allowance->share <= 0 || tree->paths.is_shedding_over)
 		return false;
 	shedding_look(&tree->shedding, &tree->batches, elapsed, cost);
-	if (!allowance->resting ||
-	    !shedding_relieve(&tree->shedding, &tree->batches, allowance->share, &tree->paths.shed))
+	if (!allowance->resting)
 		return false;
+	if (!shedding_relieve(&tree->shedding, &tree->batches, allowance->share,
+			      &tree->paths.shed)) {
+		/* The root cannot be exact, so the slices may as well show the whole tree. */
+		if (tree->paths.shed.count)
+			shedding_restore(&tree->shedding, &tree->batches);
+		tree->paths.is_shedding_over = true;
+		return false;
+	}
 	tree->shed_at_limit = tree->set.session->budget.limit;
 	return true;
 }
@@ -167,8 +175,6 @@ static void adopt_plan(struct user_tree *tree, struct tree_job *job)
 	tree->set.is_reshaping |=
 		job->request.is_for_the_user &&
 		(plan->sites.count || plan->stale_batches.count || tree->paths.depth != old_depth);
-	if (job->request.starts_afresh)
-		map_free(&tree->paths.shed);
 	for (size_t i = plan->stale_batches.count; i--;) {
 		struct tree_batch *stale = &tree->batches.items[plan->stale_batches.items[i]];
 
@@ -250,7 +256,6 @@ static void start_plan(struct user_tree *tree)
 		.worker = &session->programs->worker,
 		.map = &tree->map,
 		.request = { &tree->spec, tree->context->depth, .is_for_the_user = tree->needs_plan,
-			     .starts_afresh = tree->needs_plan && tree->paths.shed.count,
 			     .links = tree->paths.new_links, .batches = &tree->batches },
 		.plan.root = tree->paths.root
 	};
@@ -267,13 +272,24 @@ static void start_plan(struct user_tree *tree)
 		    (struct job_plan){ job, make_plan, tree, .finish = finish_plan });
 }
 
-void user_tree_update(struct user_tree *tree)
+/* The counts start again, so that all rows cover the same calls. */
+static void take_back_calls(struct user_tree *tree)
 {
 	double limit = tree->set.session->budget.limit;
 
-	tree->needs_plan |= tree->planned_depth != tree->context->depth ||
-			    (tree->paths.shed.count && !tree->is_planning &&
-			     (limit <= 0 || limit > tree->shed_at_limit));
+	if (!tree->paths.shed.count ||
+	    !(tree->needs_plan || limit <= 0 || limit > tree->shed_at_limit))
+		return;
+	shedding_restore(&tree->shedding, &tree->batches);
+	tree->set.is_reshaping = true;
+	probe_set_steer(&tree->set);
+	map_free(&tree->paths.shed);
+}
+
+void user_tree_update(struct user_tree *tree)
+{
+	tree->needs_plan |= tree->planned_depth != tree->context->depth;
+	take_back_calls(tree);
 	if (!tree->is_planning && (tree->needs_plan || tree->paths.new_links.count))
 		start_plan(tree);
 }
