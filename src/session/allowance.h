@@ -15,7 +15,7 @@ struct cost {
 	uint64_t hits;	    /* of probes and hooks */
 	uint64_t on_target; /* the part of `hits` that fell on the scope */
 	uint64_t hooking;   /* of putting them in and taking them out */
-	uint64_t count; /* not a time: how many hits there were in the scope, if that is known */
+	uint64_t count;	    /* not a time: how many hits there were in the scope */
 };
 
 /* Start with the first group set and the rest zero. */

@@ -75,17 +75,13 @@ double account_share(const struct account *account)
 
 static void add_to_estimate(struct account *account, uint64_t elapsed, struct cost cost)
 {
-	uint64_t work = account->work == WORK_TIME   ? elapsed
-			: account->work == WORK_HITS ? cost.count
-						     : cost.hits;
+	struct stretch slice = { (double)elapsed, (double)cost.count,
+				 (double)cost.on_target / account->budget->capacity };
 
+	if (account->counts_time)
+		slice = (struct stretch){ slice.length, .work = slice.length };
 	if (account->is_running)
-		estimate_add_slice(&account->estimate,
-				   (struct stretch){ (double)elapsed, (double)work,
-						     account->work == WORK_TIME
-							     ? 0
-							     : (double)cost.on_target /
-								       account->budget->capacity });
+		estimate_add_slice(&account->estimate, slice);
 	else
 		estimate_add_rest(&account->estimate, elapsed);
 }
@@ -155,7 +151,7 @@ void account_run(struct account *account, uint64_t now)
 		account->allowance =
 			(struct allowance){ account_share(account), window, now, .decided = now };
 		account->estimate.window = window;
-		account->estimate.is_steady = account->work == WORK_TIME;
+		account->estimate.is_steady = account->counts_time;
 	} else if (account->is_flush_due) {
 		flush(account, emitter_now(account->budget->emitter));
 	}

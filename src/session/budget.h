@@ -24,13 +24,6 @@ struct budget {
 	VEC(struct account *) accounts;
 };
 
-/* What an account's counts grow with. */
-enum work {
-	WORK_HITS,
-	WORK_COST, /* where the hits are not counted */
-	WORK_TIME,
-};
-
 /* Start with the first group set and the rest zero. */
 struct account {
 	struct budget *budget;
@@ -38,8 +31,8 @@ struct account {
 	/* Emits what has been counted, multiplied by `factor`. */
 	void (*flush)(void *owner, uint64_t time, double factor);
 	void *owner;
-	uint64_t window; /* over which the limit holds; 0 for BUDGET_WINDOW */
-	enum work work;
+	uint64_t window;  /* over which the limit holds; 0 for BUDGET_WINDOW */
+	bool counts_time; /* so its counts grow with time, and not with its hits */
 
 	struct allowance allowance;
 	struct estimate estimate;

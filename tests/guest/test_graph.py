@@ -306,32 +306,28 @@ class Cost(TracingCase):
     def estimate_over_truth(self):
         worker, spender = self.worker(), self.worker()
         os.sched_setscheduler(worker.pid, os.SCHED_FIFO, os.sched_param(1))
-        functop = self.start_recording(*MKDIR_CALLEES, "--graph", MIGRATE, "-p",
-                                       f"{worker.pid},{spender.pid}", budget=15)
+        worker.begin("move steady 0")
         spender.begin("mkdir flood")
-        wait_for_unhooking()
-        spender.stop()
+        functop = self.start_recording(*MKDIR_CALLEES, "--graph", MIGRATE, "-p",
+                                       f"{worker.pid},{spender.pid}", budget=25)
         # On one CPU, the worker makes up for any delay before functop can end a slice.
         for thread in os.listdir(f"/proc/{functop.pid}/task"):
             with contextlib.suppress(ProcessLookupError):
                 os.sched_setaffinity(int(thread), {0})
-        worker.begin("move steady 0")
-        # From now on, to hook is enough to go over budget.
-        wait_until(recording_buffer, "a slice", interval=0.02)
         wait_for_unhooking()
-        spender.do("sleep 1 2000")
+        wait_until(recording_buffer, "a second slice", interval=0.02)
+        wait_for_unhooking()
         graph = self.finish(functop)
         root = graph.one(path=[MIGRATE])
         self.assertTrue(graph.meta["estimated"] and root["estimated"])
         self.assertIn("estimates", functop.said)
-        first_seen = min(call["time_ns"] for call
-                         in self.report(functop.recording, "slowest").where(function=MIGRATE))
-        calls = 200 * (graph.meta["duration_ns"] - first_seen) / 1e9
+        calls = 200 * graph.meta["duration_ns"] / 1e9
+        spender.stop()
         worker.stop()
         return root["calls"] / calls
 
     def test_over_budget_it_runs_in_slices_and_is_unhooked_between_them(self):
-        # A slice lasts 0.15 s. It is spoilt if the host runs something else just at either end.
+        # A slice is spoilt if the host runs something else just at either end.
         for _ in range(5):
             if abs((ratio := self.estimate_over_truth()) - 1) < 0.12:
                 break

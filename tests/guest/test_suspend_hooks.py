@@ -13,6 +13,8 @@ from .probing import ProbeCase, total
 from .tracing import SYSCALLS, Worker
 
 PAGE = 4096
+# These stay, so that a child that is born in the gap is known afterwards.
+FOLLOWING_THE_SCOPE = ("task_newtask", "task_rename", "sched_process_free")
 
 
 def attachments(pid):
@@ -20,7 +22,8 @@ def attachments(pid):
     count = 0
     for info in Path(f"/proc/{pid}/fdinfo").iterdir():
         with contextlib.suppress(FileNotFoundError):
-            count += "link_type:" in info.read_text()
+            text = info.read_text()
+            count += "link_type:" in text and not any(name in text for name in FOLLOWING_THE_SCOPE)
     return count
 
 

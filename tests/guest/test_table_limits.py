@@ -13,8 +13,6 @@ from harness.waiting import wait_until
 class KernelsMisses(OverflowCase, GuestCase):
     @on_every_kernel
     def test_more_sleeping_calls_than_a_return_probe_can_hold(self):
-        if places.guest_series() == "6.1":
-            self.skipTest("the kernel tells of its misses from Linux 6.7")
         sleepers = 2 * os.cpu_count() + 20
         with self.watching(["sleepers", sleepers], *EXACTLY, "--probe", "kernel:kernel_clone",
                            "--probe", "kernel:hrtimer_nanosleep time"):
@@ -22,7 +20,10 @@ class KernelsMisses(OverflowCase, GuestCase):
             threads = os.listdir(f"/proc/{self.process.pid}/task")
             wait_until(lambda: set(map(state_of, threads)) == {"S"}, "every thread to sleep")
         report = self.report(self.path, "probes")
-        for name, is_marked in ("hrtimer_nanosleep", True), ("kernel_clone", False):
+        # The kernel tells of its misses from Linux 6.7. Before that they only show as unfinished.
+        is_told = places.guest_series() != "6.1"
+        self.assertEqual(total(report.where(probe="hrtimer_nanosleep"), "unfinished"), sleepers)
+        for name, is_marked in ("hrtimer_nanosleep", is_told), ("kernel_clone", False):
             rows = report.where(probe=name)
             self.assertEqual(total(rows), sleepers, rows)
             self.assertEqual({(row["partial"], "has skipped some hits" in row.get("note", ""))

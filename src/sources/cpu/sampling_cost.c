@@ -7,9 +7,9 @@
 
 #define CALIBRATION_PERIOD (400 * MICROSECOND)
 #define TYPICAL_SAMPLE_COST (5 * MICROSECOND)
-#define SHORTEST_INTERRUPT (MICROSECOND / 2)
+#define CALIBRATION_PATIENCE (200 * MILLISECOND)
 enum {
-	CALIBRATION_SAMPLES = 7,
+	CALIBRATION_SAMPLES = 8,
 	CALIBRATION_RING_SIZE = 128 * 1024,
 	CALIBRATION_STACK_SIZE = 16 * 1024,
 	/* In nanoseconds: what events by task add to a switch, even if their timers run on. */
@@ -24,43 +24,45 @@ struct calibration {
 	uint64_t per_sample;
 };
 
-static int longest_first(const void *left, const void *right)
+static int shortest_first(const void *left, const void *right)
 {
-	return COMPARE(*(const uint64_t *)right, *(const uint64_t *)left);
+	return COMPARE(*(const uint64_t *)left, *(const uint64_t *)right);
 }
 
-/* A thread that does nothing but read the clock sees each of its samples as a gap. */
-static uint64_t typical_gap(void)
+/*
+ * A thread that only reads the clock sees each of its samples as a gap. Whatever else holds it up
+ * can only lengthen one, so a short one is believed. Returns 0 if there were too few.
+ */
+static uint64_t time_samples(const volatile struct perf_event_mmap_page *ring)
 {
-	uint64_t end = clock_now() + CALIBRATION_SAMPLES * CALIBRATION_PERIOD;
-	u64_vec gaps = { 0 };
+	uint64_t gaps[CALIBRATION_SAMPLES], head = ring->data_head;
+	uint64_t earlier = clock_now(), before = earlier, end = before + CALIBRATION_PATIENCE;
+	size_t count = 0;
 
-	vec_reserve(&gaps, 64);
-	for (uint64_t before = clock_now(), now; before < end; before = now)
-		if ((now = clock_now()) - before > SHORTEST_INTERRUPT)
-			vec_push(&gaps, now - before);
-	vec_sort(&gaps, longest_first);
+	while (count < ARRAY_SIZE(gaps) && before < end) {
+		uint64_t new_head = ring->data_head, now = clock_now();
 
-	uint64_t gap =
-		gaps.count >= CALIBRATION_SAMPLES - 1 ? gaps.items[CALIBRATION_SAMPLES / 2] : 0;
-	vec_free(&gaps);
-	return gap;
+		if (new_head != head)
+			gaps[count++] = now - earlier;
+		head = new_head;
+		earlier = before;
+		before = now;
+	}
+	qsort(gaps, count, sizeof(*gaps), shortest_first);
+	return count == ARRAY_SIZE(gaps) ? gaps[count / 4] : 0;
 }
 
 static void calibrate(void *data)
 {
-	enum {
-		TRIES = 3 /* it may lose its CPU for most of one */
-	};
 	struct calibration *calibration = data;
 	size_t size = (size_t)getpagesize() + CALIBRATION_RING_SIZE;
 	int fd = perf_open(calibration->attr, 0, UINT32_MAX, 0);
 	void *ring = mmap(NULL, size, PROT_READ, MAP_SHARED, fd, 0);
 
-	for (int try = 0; ring != MAP_FAILED && !calibration->per_sample && try < TRIES; try++)
-		calibration->per_sample = typical_gap();
-	if (ring != MAP_FAILED)
+	if (ring != MAP_FAILED) {
+		calibration->per_sample = time_samples(ring);
 		munmap(ring, size);
+	}
 	file_close(&fd);
 }
 

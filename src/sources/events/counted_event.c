@@ -110,7 +110,7 @@ bool counted_event_start(struct counted_event *event, const struct event_spec *s
 					   event,
 					   flush,
 					   event,
-					   .work = event->has_waits ? WORK_TIME : WORK_HITS,
+					   .counts_time = event->has_waits,
 					   .charged = settings_of(event)->meter };
 	account_join(&event->account);
 	event->program = program;

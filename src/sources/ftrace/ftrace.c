@@ -39,9 +39,9 @@ static void *create(struct session *session)
 				     { session, tracing_on_step, .context = tracing },
 				     .settings = trace_settings_default(),
 				     .budget_limit = session->budget.limit,
-				     .account = {
-					     &session->budget, tracing, .flush = trace_intake_flush,
-					     .window = FTRACE_BUDGET_WINDOW, .work = WORK_COST } };
+				     .account = { &session->budget, tracing,
+						  .flush = trace_intake_flush,
+						  .window = FTRACE_BUDGET_WINDOW } };
 	/* So that the pane can say at once what it needs. For root that takes work, and waits for a
 	 * key. */
 	if (session->config->has_screen && geteuid())

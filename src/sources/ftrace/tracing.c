@@ -47,6 +47,7 @@ static struct cost take_cost(struct tracing *tracing, uint64_t hooking)
 
 	cost.hits += intake->cpu_time;
 	cost.hooking = hooking;
+	cost.count = intake->records;
 	intake->cpu_time = intake->records = 0;
 	return cost;
 }
