@@ -74,8 +74,9 @@ void probe_set_explain(const struct probe_set *set, text_list *notes)
 			notes,
 			"a process ran before it was known to be watched, so calls may be missing");
 	if (set->doubts & DOUBT_TOO_LOW)
-		notes_add(notes, "the estimates are lower bounds, since it may run much faster "
-				 "while the probes rest");
+		notes_add(
+			notes,
+			"the counts are lower bounds: the code may run far faster between slices");
 	if (set->doubts & DOUBT_SKIPPED)
 		notes_add(notes, "the kernel has skipped some hits, so calls may be missing");
 	if (set->doubts & DOUBT_CROWDED)
