@@ -27,6 +27,7 @@ static void reset(struct session *session)
 
 static void scope_replaced(struct session *session)
 {
+	budget_forgive(&session->budget);
 	reset(session);
 	scope_usage_restart(session->usage);
 	stack_counts_replace_scope(session->counts);

@@ -212,6 +212,7 @@ static struct sampled_file *add_file(struct file_names *names, const char *path,
 		file = map_pointer(&names->by_identity, identity);
 	}
 	if (file) {
+		file->is_let_go = false;
 		object_file_close(object);
 		return file;
 	}

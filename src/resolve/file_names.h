@@ -31,7 +31,6 @@ struct file_names {
 	struct map by_identity;		      /* their objects, or else their names and problems */
 	VEC(struct sampled_file *) downloads; /* the first is in progress */
 	struct download_progress progress;
-	uint64_t copied; /* bytes of files that have been let go of */
 	bool is_letting_go, download_failed, lacks_descriptors;
 };
 

@@ -44,7 +44,6 @@ static void finish(void *owner, void *data)
 
 	vec_foreach(file, &job->still_held)
 		(*file)->is_let_go = false;
-	names->copied = ROOM_FOR_COPIES - job->room;
 	names->is_letting_go = false;
 	vec_free(&job->files);
 	vec_free(&job->still_held);
@@ -54,7 +53,7 @@ void unused_files_let_go(struct file_names *names, const struct map *mapped_file
 {
 	static const struct job_queue queue = { "copier", PATIENCE_WITH_A_FILE,
 						"letting go of files" };
-	struct letting_go job = { .room = ROOM_FOR_COPIES - names->copied };
+	struct letting_go job = { .room = ROOM_FOR_COPIES };
 	struct map used = { 0 };
 
 	if (names->is_letting_go)
@@ -65,6 +64,8 @@ void unused_files_let_go(struct file_names *names, const struct map *mapped_file
 	vec_foreach(each, &names->files) {
 		struct sampled_file *file = *each;
 
+		for (size_t i = 0; file->object && i < ARRAY_SIZE(file->object->copied_sizes); i++)
+			job.room -= MIN((uint64_t)file->object->copied_sizes[i], job.room);
 		/* What is still to be read of it would be lost if there is no room for a copy. */
 		if (!file->object || file->is_let_go || !file->names || file->inlines.is_busy ||
 		    map_find(&used, inode_of(&file->object->status)))

@@ -1,6 +1,7 @@
 #include "session/budget.h"
 
 #define CALM_INTERVAL (250 * MILLISECOND)
+#define SHORT_REMAINDER (2 * BUDGET_WINDOW)
 /* The alarm rings at half of what is left, but not for less than this part of the allowance. */
 #define SMALLEST_STEP (1.0 / 16)
 
@@ -24,12 +25,22 @@ static void flush(struct account *account, uint64_t time)
 	account->flush(account->owner, time, estimate_take_factor(&account->estimate));
 }
 
+/* Once its counts are gone, nothing stands for the remainder of a rest unless a slice follows. */
+static bool can_flush(const struct account *account)
+{
+	const struct allowance *allowance = &account->allowance;
+
+	return !account->is_open || account->is_running ||
+	       (account->estimate.is_steady &&
+		(!allowance->resting ||
+		 allowance_end_of_rest(allowance) <= allowance->updated + SHORT_REMAINDER));
+}
+
 void budget_flush(struct budget *budget, uint64_t time)
 {
 	vec_foreach(each, &budget->accounts) {
 		(*each)->is_flush_due = true;
-		/* If no slice follows, the last one has to stand for the rest. */
-		if (!(*each)->is_open || (*each)->is_running)
+		if (can_flush(*each))
 			flush(*each, time);
 	}
 }
@@ -41,6 +52,12 @@ void budget_reset(struct budget *budget)
 		flush(*each, emitter_now(budget->emitter));
 		estimate_reset(&(*each)->estimate);
 	}
+}
+
+void budget_forgive(struct budget *budget)
+{
+	vec_foreach(each, &budget->accounts)
+		allowance_forgive(&(*each)->allowance);
 }
 
 void budget_show(struct budget *budget, struct cost cost)

@@ -43,10 +43,12 @@ struct account {
 };
 
 bool budget_parse(const char *percent, double *limit, struct error *error);
-/* Flushes each account; one that rests, when its rest is over. */
+/* Flushes each account; one whose rest cannot be judged yet, when that is over. */
 void budget_flush(struct budget *budget, uint64_t time);
 /* The counts so far are gone. */
 void budget_reset(struct budget *budget);
+/* Ends all rests: a new scope does not pay the debts of the old one. */
+void budget_forgive(struct budget *budget);
 /* Shows a cost, without charging it to any account. */
 void budget_show(struct budget *budget, struct cost cost);
 

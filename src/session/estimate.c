@@ -1,8 +1,10 @@
 #include "session/estimate.h"
 
 #include "base/alloc.h"
+#include "base/clock.h"
 
 #define LARGEST_SLOWING 0.95
+#define NOTABLE_REST (500 * MILLISECOND)
 #define TOLERATED_UNCERTAINTY 0.6
 enum {
 	AGREEING_RATIO = 2,
@@ -86,6 +88,8 @@ double estimate_take_factor(struct estimate *estimate)
 		judge_rest(estimate);
 	if (estimate->seen <= 0)
 		return 1;
+	if (estimate->is_steady && estimate->after.length <= 0)
+		estimate_end(estimate);
 
 	double factor = 1 + estimate->missed / estimate->seen;
 	estimate->seen = estimate->missed = 0;
@@ -94,7 +98,13 @@ double estimate_take_factor(struct estimate *estimate)
 
 bool estimate_is_too_low(const struct estimate *estimate)
 {
-	return estimate->uncertain > TOLERATED_UNCERTAINTY * estimate->whole;
+	/* There have to be counts that can be scaled up to stand for it. */
+	double unshown = estimate->seen > 0 ? 0 : estimate->missed;
+	double shown = estimate->whole - unshown;
+
+	if (estimate->rest_length >= NOTABLE_REST)
+		unshown += rate_of(&estimate->before) * (double)estimate->rest_length;
+	return estimate->uncertain + unshown > TOLERATED_UNCERTAINTY * shown;
 }
 
 void estimate_reset(struct estimate *estimate)

@@ -27,7 +27,7 @@ struct estimate {
 
 void estimate_add_slice(struct estimate *estimate, struct stretch more);
 void estimate_add_rest(struct estimate *estimate, uint64_t elapsed);
-/* No slice will follow the present rest, if there is one. */
+/* The rest so far, if there is one, is to be judged by the slice before it alone. */
 void estimate_end(struct estimate *estimate);
 /* What to multiply the counts since the last call by: exactly 1 if there was no rest. */
 double estimate_take_factor(struct estimate *estimate);

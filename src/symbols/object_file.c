@@ -47,8 +47,23 @@ static void identify(struct object_file *file, Elf *elf)
 	file->build_key = file->build_id ? key : file->inode_key;
 }
 
+static void stop_sharing(const struct object_file *file, uint64_t key)
+{
+	if (map_pointer(&open_files, key) == file)
+		map_remove(&open_files, key);
+}
+
+/* Its readers on other threads go on undisturbed, since the number stays the same. */
+static void take_hold_again(struct object_file *known, const struct object_file *file, int fd)
+{
+	if (file->inode_key != known->inode_key)
+		stop_sharing(known, known->inode_key);
+	known->is_let_go = dup3(fd, known->fd, O_CLOEXEC) < 0;
+	known->copied_sizes[0] = 0;
+}
+
 /* A new reference to an open file that matches; or else `file` itself, if that has been loaded. */
-static struct object_file *share(struct object_file *file, enum object_match match)
+static struct object_file *share(struct object_file *file, int fd, enum object_match match)
 {
 	pthread_mutex_lock(&open_files_lock);
 
@@ -56,6 +71,8 @@ static struct object_file *share(struct object_file *file, enum object_match mat
 		&open_files, match == OBJECT_SAME_INODE ? file->inode_key : file->build_key);
 	if (known) {
 		known->references++;
+		if (known->is_let_go)
+			take_hold_again(known, file, fd);
 	} else if (file->fd >= 0) {
 		known = map_insert(&open_files, file->inode_key)->pointer = file;
 		if (!map_find(&open_files, file->build_key))
@@ -106,12 +123,12 @@ struct object_file *object_file_open(int fd, const struct debug_search *search,
 
 	if (elf && gelf_getehdr(elf, &header) && !fstat(fd, &own->status)) {
 		identify(own, elf);
-		file = share(own, match);
+		file = share(own, fd, match);
 		failure = match == OBJECT_ALREADY_OPEN ? ENOENT : EMFILE;
 	}
 	if (!file && failure == EMFILE && (own->fd = descriptor_copy(fd)) >= 0) {
 		load(own, elf, &header, search);
-		file = share(own, match);
+		file = share(own, fd, match);
 	}
 	elf_end(elf);
 	if (file != own)
@@ -133,46 +150,60 @@ static void destroy_names(struct object_file *file)
 	free(file);
 }
 
-static void stop_sharing(const struct object_file *file, uint64_t key)
-{
-	if (map_pointer(&open_files, key) == file)
-		map_remove(&open_files, key);
-}
-
-/* Readers on other threads go on undisturbed, since the number stays the same. */
-static void swap_for_copy(int fd, uint64_t size)
+static int copy_of(int fd, uint64_t size)
 {
 	int copy = memfd_create("copy", MFD_CLOEXEC);
 
 	for (off_t at = 0; (uint64_t)at < size && sendfile(copy, fd, &at, size - (uint64_t)at) > 0;)
 		;
-	dup3(copy, fd, O_CLOEXEC);
+	return copy;
+}
+
+static bool is_alone(const struct object_file *file)
+{
+	pthread_mutex_lock(&open_files_lock);
+	bool alone = file->references == 1;
+	pthread_mutex_unlock(&open_files_lock);
+	return alone;
+}
+
+/* The lock is held for the swap alone, since reading or closing the file may get stuck. */
+static bool swap_for_copy(struct object_file *file, size_t index, int fd, uint64_t size)
+{
+	int copy = copy_of(fd, size), original = fcntl(fd, F_DUPFD_CLOEXEC, 0);
+
+	pthread_mutex_lock(&open_files_lock);
+	bool is_swapped = file->references == 1 && original >= 0 && dup3(copy, fd, O_CLOEXEC) >= 0;
+	if (is_swapped) {
+		file->is_let_go = true;
+		file->copied_sizes[index] = size;
+	}
+	pthread_mutex_unlock(&open_files_lock);
 	file_close(&copy);
+	foreign_close(&original);
+	return is_swapped;
 }
 
 bool object_file_let_go(struct object_file *file, uint64_t *room)
 {
 	const int descriptors[] = { file->fd, file->debug_fd, file->shared_fd };
-	struct stat statuses[ARRAY_SIZE(descriptors)] = { 0 };
-	uint64_t size = 0;
+	struct stat status;
 
-	for (size_t i = 0; i < ARRAY_SIZE(descriptors); i++)
-		if (!fstat(descriptors[i], &statuses[i]) &&
-		    statuses[i].st_dev == file->status.st_dev)
-			size += (uint64_t)statuses[i].st_size;
-	pthread_mutex_lock(&open_files_lock);
+	if (!is_alone(file))
+		return false;
+	for (size_t i = 0; i < ARRAY_SIZE(descriptors); i++) {
+		/* After it has been taken hold of again, the file may be another copy of the build.
+		 */
+		if (fstat(descriptors[i], &status) ||
+		    (i ? status.st_dev != file->status.st_dev : file->is_let_go))
+			continue;
 
-	bool is_alone = file->references == 1, fits = size <= *room;
-	if (is_alone)
-		stop_sharing(file, file->inode_key);
-	if (is_alone && !fits)
-		stop_sharing(file, file->build_key);
-	pthread_mutex_unlock(&open_files_lock);
-	for (size_t i = 0; is_alone && i < ARRAY_SIZE(descriptors); i++)
-		if (statuses[i].st_dev == file->status.st_dev)
-			swap_for_copy(descriptors[i], fits ? (uint64_t)statuses[i].st_size : 0);
-	*room -= is_alone && fits ? size : 0;
-	return is_alone;
+		uint64_t size = (uint64_t)status.st_size <= *room ? (uint64_t)status.st_size : 0;
+		if (!swap_for_copy(file, i, descriptors[i], size))
+			return false;
+		*room -= size;
+	}
+	return true;
 }
 
 void object_file_close(struct object_file *file)

@@ -49,6 +49,8 @@ struct object_file {
 
 	uint64_t build_key, inode_key;
 	unsigned references;
+	atomic_bool is_let_go;		  /* until it is opened again */
+	_Atomic uint64_t copied_sizes[3]; /* for each descriptor */
 };
 
 enum object_match {

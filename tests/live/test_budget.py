@@ -118,6 +118,16 @@ class Hooks(StrainCase):
         self.assert_between(0.002, report.meta["target_cost"], 0.15)
         self.assertAlmostEqual(report.one(symbol="bystander")["total"] / slept, 1, delta=0.25)
 
+    def test_a_first_rest_that_outlasts_the_run_loses_no_sleep(self):
+        crowd = self.start_gated(STRAIN, "threads", 1000)
+        self.reach_gate(crowd)
+        busy = self.start(RELAY, 10**9)
+        report = self.report(self.record("-p", f"{crowd.pid},{busy.pid}", "--off-cpu", "--budget",
+                                         0.05, "--duration", 0.8), "symbols")
+        self.assertTrue(report.meta["estimated"])
+        self.assertAlmostEqual(report.one(symbol="idle")["total"] / report.meta["duration_ns"],
+                               1000, delta=250)
+
     def test_a_counted_event_is_exact_unless_it_is_over_the_budget(self):
         self.run_under("-e", "context-switches", "--", RELAY, 50000)
         report = self.report(self.path, "symbols")
@@ -145,8 +155,8 @@ class Corrections(StrainCase):
         self.assertNotRegex(p99, r"^[?<]?0 ns")
 
     def test_no_call_is_corrected_to_nothing(self):
-        self.run_under("-F", 0, "--budget", 0, "--graph", "strain:seldom_slow", "--", self.copy(STRAIN),
-                       "seldom-slow", 0)
+        self.run_under("-F", 0, "--budget", 0, "--graph", "strain:seldom_slow", "--",
+                       self.copy(STRAIN), "seldom-slow", 0)
         graph = self.report(self.path, "graph")
         self.assertEqual(calls_by_path(graph), {"seldom_slow": 1000})
         self.assertGreater(graph.one()["histogram"][0]["up_to_ns"], 0)

@@ -1,6 +1,7 @@
 """Sampling by CPU: who is followed, what that takes, and what is held of everybody else."""
 import contextlib
 import os
+import subprocess
 from pathlib import Path
 
 from guest.probing import PROBED, ProbeCase, total
@@ -89,3 +90,15 @@ class Unmounting(ProbeCase):
                                                 status=None).returncode, "the files to be closed")
         terminal.press("a")
         terminal.wait_for(r"\bretq?\b")
+
+    def test_a_program_that_is_run_again_is_held_once(self):
+        shell = self.start(*self.inside, "sh", stdin=subprocess.PIPE, stdout=subprocess.PIPE)
+        with self.recording("-p", shell.pid) as recorder:
+            for _ in range(2):
+                print(f"{self.mount}/split 50 >/dev/null; echo", file=shell.stdin, flush=True)
+                shell.stdout.readline()
+                wait_until(lambda: any("split" in name for name in open_files(recorder.pid)),
+                           "the program to be opened")
+                wait_until(lambda: not any("split" in name for name in open_files(recorder.pid)),
+                           "the program to be closed")
+            self.assertEqual(sum("memfd:copy" in name for name in open_files(recorder.pid)), 1)

@@ -5,7 +5,7 @@ from guest.user_trees import TREE, TreeCase, Trees, calls_by_path
 from harness.case import quick
 from harness.waiting import wait_until
 
-from live.budgets import CALLS, MILLISECONDS, BudgetCase
+from live.budgets import CALLS, BudgetCase
 
 
 class KnownTrees(Trees, TreeCase, BudgetCase):

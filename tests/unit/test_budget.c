@@ -163,3 +163,17 @@ TEST(a_budget_is_shared_by_sources_and_then_by_their_accounts)
 	assert_true(account_share(&accounts[2]) == 0.25);
 	vec_free(&budget.accounts);
 }
+
+TEST(a_long_rest_that_no_count_stands_for_yet_makes_a_lower_bound)
+{
+	struct estimate estimate = { BUDGET_WINDOW, .is_steady = true };
+
+	estimate_add_slice(&estimate, (struct stretch){ 1e7, .work = 10 });
+	estimate_add_rest(&estimate, 90 * MILLISECOND);
+	assert_near(estimate_take_factor(&estimate), 10, 0.001);
+	assert_false(estimate_is_too_low(&estimate));
+	estimate_add_rest(&estimate, SECOND);
+	assert_true(estimate_is_too_low(&estimate));
+	estimate_end(&estimate);
+	assert_true(estimate_is_too_low(&estimate));
+}

@@ -132,9 +132,14 @@ void counted_event_end(struct counted_event *event)
 uint64_t counted_event_update(struct counted_event *event, bool is_due)
 {
 	struct cost_meter *meter = &settings_of(event)->meter;
+	/* No time is counted before the session starts, so that can be no part of a slice. */
+	bool starts = event->awaits_start && !event->session->is_starting;
 
-	if (is_due || clock_now() >= account_deadline(&event->account, meter)) {
+	if (is_due || starts || clock_now() >= account_deadline(&event->account, meter)) {
 		account_charge_meter(&event->account, meter, event->hooking_cost);
+		if (starts)
+			account_run(&event->account, clock_now());
+		event->awaits_start &= !starts;
 		account_set_alarm(&event->account, meter);
 		event->hooking_cost = 0;
 	}
@@ -146,8 +151,10 @@ void counted_event_switch_on(struct counted_event *event)
 	struct event_settings *settings = settings_of(event);
 
 	counted_event_update(event, true);
-	settings->found_since = event->account.is_open ? clock_now() : 0;
-	account_run(&event->account, clock_now());
+	settings->found_since = clock_now();
+	event->awaits_start = event->session->is_starting;
+	if (!event->awaits_start)
+		account_run(&event->account, clock_now());
 	if (event->family == FAMILY_TRACEPOINT)
 		settings->tracepoint_serial = event->kinds[0].serial;
 	if (event->family == FAMILY_SOFTWARE)

@@ -20,6 +20,7 @@ struct counted_event {
 	struct account account;
 	uint64_t hooking_cost; /* to be added to */
 	bool was_sliced;       /* since the last reset */
+	bool awaits_start;
 	const struct bpf_program *program;
 	uint64_t reported_losses;
 	struct cpu_times times_before; /* when counting began */

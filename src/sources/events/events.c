@@ -14,7 +14,8 @@ struct events {
 	struct event_spec *wanted; /* until its job starts; else NULL */
 	text_list names;	   /* for the prompt; empty until it asks */
 	bool is_busy, must_find_waits;
-	bool is_detached;		  /* for a rest, or by Ctrl-Z */
+	bool is_preparing; /* the job is for the next event, and leaves the present one alone */
+	bool is_detached;  /* for a rest, or by Ctrl-Z */
 	bool is_suspended, was_suspended; /* now, and since the last reset */
 
 	struct event_links links; /* only probe_queue looks inside */
@@ -82,16 +83,15 @@ static void release_links(struct events *events, struct event_links *links, uint
 	*links = (struct event_links){ 0 };
 }
 
-static void prepare(void *data);
-
 static void submit(struct events *events, void *job, void (*work)(void *data),
 		   void (*finish)(void *owner, void *data))
 {
 	events->is_busy = true;
 	jobs_submit(&events->session->jobs, &probe_queue,
-		    (struct job_plan){
-			    job, work, events, finish,
-			    .cpu_time = work == prepare ? NULL : &events->counted.hooking_cost });
+		    (struct job_plan){ job, work, events, finish,
+				       .cpu_time = events->is_preparing
+							   ? NULL
+							   : &events->counted.hooking_cost });
 }
 
 /* `job` is NULL for an event that is only sampled. */
@@ -171,7 +171,7 @@ static void finish_preparing(void *owner, void *data)
 	struct session *session = events->session;
 	struct change_job *job = data;
 
-	events->is_busy = false;
+	events->is_busy = events->is_preparing = false;
 	if (job->has_failed && event_spec_has_hits(&job->spec) && !session->is_stopping) {
 		session_say(session, MESSAGE_INFO,
 			    "taking a sample of each hit instead of counting them, since %s",
@@ -211,6 +211,7 @@ static void start_change(struct events *events)
 					  bpf_programs_scope_files(session->programs),
 					  .may_gain_files = scope_is_open(&session->watch->scope) };
 
+		events->is_preparing = true;
 		submit(events, xmemdup(&job, sizeof(job)), prepare, finish_preparing);
 	} else {
 		change_to(events, spec, NULL);
@@ -287,7 +288,7 @@ static void follow_budget(struct events *events)
 	bool is_off = events->is_suspended || (events->counted.account.allowance.resting &&
 					       !(events->must_find_waits && events->links.finder));
 
-	if (events->is_busy || is_off == events->is_detached)
+	if ((events->is_busy && !(is_off && events->is_preparing)) || is_off == events->is_detached)
 		return;
 	if (is_off) {
 		events->is_detached = true;

@@ -82,7 +82,7 @@ static bool economise(void *owner, uint64_t elapsed, uint64_t cost)
 	struct user_tree *tree = owner;
 	const struct allowance *allowance = &tree->set.account.allowance;
 
-	if (allowance->share <= 0 || tree->paths.is_shedding_over)
+	if (allowance->share <= 0 || tree->paths.is_shedding_over || tree->set.is_reshaping)
 		return false;
 	shedding_look(&tree->shedding, &tree->batches, elapsed, cost);
 	if (!allowance->resting)
