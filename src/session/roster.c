@@ -39,7 +39,7 @@ void roster_replace(struct roster *roster, const struct scope *scope, const u32_
 		    bool is_unborn)
 {
 	roster->since = clock_now();
-	roster->is_whole_system = scope->kind == SCOPE_SYSTEM;
+	roster->kind = scope->kind;
 	roster->is_followed = roster_follow(roster, scope, pids);
 	map_free(&roster->members);
 	map_free(&roster->strangers);
@@ -48,7 +48,7 @@ void roster_replace(struct roster *roster, const struct scope *scope, const u32_
 	if (roster->filter)
 		scope_filter_replace(
 			roster->filter,
-			&(struct scope_rule){ roster->is_whole_system, pids,
+			&(struct scope_rule){ scope->kind == SCOPE_SYSTEM, pids,
 					      scope->kind == SCOPE_COMM ? scope->name : NULL,
 					      scope->kind == SCOPE_CGROUP ? scope->name : NULL,
 					      is_unborn });
@@ -74,7 +74,7 @@ enum standing roster_judge(struct roster *roster, const struct record *record,
 {
 	bool has_stack = record->kind == RECORD_SAMPLE || record->kind == RECORD_COUNTED_STACK;
 
-	if (roster->is_whole_system || !record->pid)
+	if (roster->kind == SCOPE_SYSTEM || !record->pid)
 		return STANDING_KNOWN;
 	/* In its last microseconds a task has no number any more, and no row to go to. */
 	if (record->pid > LARGEST_PID || record->tid > LARGEST_PID)
@@ -86,12 +86,19 @@ enum standing roster_judge(struct roster *roster, const struct record *record,
 		return STANDING_KNOWN;
 	if (record->time < roster->since)
 		return STANDING_OUTSIDER;
+	if (record->kind == RECORD_JOIN && record->is_at_exec)
+		return roster->kind == SCOPE_CGROUP || roster->kind == SCOPE_COMM
+			       ? STANDING_JOINED
+			       : STANDING_OUTSIDER;
 	if (record->kind == RECORD_JOIN)
-		return record->is_at_exec ? STANDING_JOINED : STANDING_JOINED_LATE;
-	/* The kernel takes stacks only in the scope, so the fork was lost or there was none. */
+		return roster->kind == SCOPE_CGROUP ? STANDING_JOINED_LATE : STANDING_OUTSIDER;
 	if (has_stack ? map_find(&roster->strangers, record->pid) != NULL : tracks_outsiders)
 		return STANDING_OUTSIDER;
-	return STANDING_JOINED_LATE;
+	/* A member that has been struck off may still be on its way out. */
+	if (!procfs_is_alive(record->pid))
+		return STANDING_KNOWN;
+	/* The kernel has known it to be in the scope: it was moved there, or its fork was lost. */
+	return roster->kind == SCOPE_CGROUP ? STANDING_JOINED_LATE : STANDING_FORKED;
 }
 
 void roster_add(struct roster *roster, uint32_t pid, uint64_t time, enum standing standing)

@@ -11,7 +11,7 @@ struct roster {
 	/* Outsiders that the kernel took for members, since one had had their pid a moment ago. */
 	struct map strangers;
 	uint64_t since; /* when the scope was chosen */
-	bool is_whole_system;
+	enum scope_kind kind;
 
 	struct scope_filter *filter; /* or NULL, and `filter_problem` says why */
 	struct error filter_problem;
