@@ -37,8 +37,8 @@ class Capabilities(GuestCase):
 
     @quick
     def test_the_graph(self):
-        text = self.run_with(3, "dac_override syslog", "-b", "-F", 0, "--graph", "vfs_mkdir",
-                             "--filter", "*mkdir", "--", PROBED, "folders", 20)
+        text = self.run_with(3, "dac_override syslog", "-b", "-F", 0, "--budget", 0, "--graph",
+                             "vfs_mkdir", "--filter", "*mkdir", "--", PROBED, "folders", 20)
         self.assertRegex(text, r"\b20 .*shmem_mkdir")
         self.assertEqual(Path("/sys/kernel/tracing/current_tracer").read_text(), "nop\n")
 
@@ -49,10 +49,11 @@ class Capabilities(GuestCase):
         self.assertEqual(self.report("file", "graph").one(path=["vfs_mkdir"])["calls"], 20)
 
     def test_probes(self):
-        text = self.run_with(3, "sys_admin", "-b", "-F", 0, "--probe", "z", "--", PROBED, "callers")
+        text = self.run_with(3, "sys_admin", "-b", "-F", 0, "--budget", 0, "--probe", "z", "--",
+                             PROBED, "callers")
         self.assertRegex(text, r"1,000 +z")
-        text = self.run_with(2, "bpf perfmon syslog", "-b", "-F", 0, "--probe", "kernel:vfs_mkdir",
-                             "--", PROBED, "folders", 20)
+        text = self.run_with(2, "bpf perfmon syslog", "-b", "-F", 0, "--budget", 0,
+                             "--probe", "kernel:vfs_mkdir", "--", PROBED, "folders", 20)
         self.assertRegex(text, r"20 +vfs_mkdir")
 
     @on_every_kernel

@@ -34,6 +34,10 @@ class Keys(TracingCase):
         self.screen.wait_for(rf"graph: {summary}")
         wait_for_recording()
 
+    def graph_rows(self):
+        """Without the notes above them, which may name a function that has no row."""
+        return re.search(r"(?s)2 Graph.*?FUNCTION(.*)", self.screen.screen())[1]
+
     def select(self, name):
         def is_found():
             self.screen.answer("/", "Search", name)
@@ -61,7 +65,7 @@ class Keys(TracingCase):
         self.confirm("f", "Graph roots: vfs_mkdir$")
         screen.wait_for_selected("▾ vfs_mkdir")
         screen.wait_for("▸ shmem_mkdir")
-        self.assertNotIn("shmem_mknod", screen.screen().partition("2 Graph")[2])
+        self.assertNotIn("shmem_mknod", self.graph_rows())
 
         def is_costliest():
             """A call in which the host ran something else can put another child ahead."""
@@ -80,7 +84,7 @@ class Keys(TracingCase):
         screen.wait_for_selected("▸ shmem_mkdir")
         screen.press("u", "Left")
         screen.wait_for_selected("▸ vfs_mkdir")
-        self.assertNotIn("shmem_mkdir", screen.screen().partition("2 Graph")[2])
+        self.assertNotIn("shmem_mkdir", self.graph_rows())
 
         self.confirm("W", "hook everything.*: off$")
         screen.wait_for(r"graph: vfs_mkdir \(\d+,\d\d\d functions")

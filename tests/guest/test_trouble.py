@@ -61,11 +61,18 @@ class Machine(GuestCase):
 
     def test_a_reused_pid_is_another_process(self):
         programs = [self.copy(THRONG, name) for name in ("older", "newer")]
+
+        def pid_of_run(program, wanted):
+            Path("/proc/sys/kernel/ns_last_pid").write_text(str(wanted - 1))
+            process = self.start(program, "execs", 1, 500000)
+            self.assertEqual(process.wait(), 0)
+            return process.pid
+
         with self.recording() as recorder:
-            for program in programs:
-                Path("/proc/sys/kernel/ns_last_pid").write_text("29999")
-                self.run_program(program, "execs", 1, 500000)
-        rows = self.report(recorder.path, "processes").where(pid=30000)
+            # A new thread of functop's may take the number first.
+            pid = next(pid for pid in range(30000, 30500, 100)
+                       if all(pid_of_run(program, pid) == pid for program in programs))
+        rows = self.report(recorder.path, "processes").where(pid=pid)
         self.assertEqual(sorted(row["comm"] for row in rows), ["newer", "older"])
         symbols = self.report(recorder.path, "symbols")
         self.assertEqual({row["image"] for row in symbols.where(symbol="toil")}, {"older", "newer"})
