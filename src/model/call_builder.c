@@ -41,7 +41,7 @@ static struct open_call *open_call(struct call_builder *builder, const struct tr
 	open->paired_on = 0;
 	open->call.tid = record->tid;
 	open->call.cpu = record->cpu;
-	open->call.overflowed = open->broken = false;
+	open->call.overflowed = open->call.is_cut = open->broken = false;
 	open->thread = thread_key(record);
 	map_insert(&builder->open, open->thread)->pointer = builder->latest = open;
 	return open;
@@ -152,6 +152,7 @@ static void add_exit(struct call_builder *builder, struct open_call *open,
 		/* Each CPU has its own clock, so after a migration callees can seem longer. */
 		step->duration = MAX(record->duration, frame.callee_time);
 		step->self = step->duration - frame.callee_time;
+		open->call.is_cut |= record->is_cut;
 		if (open->frames.count)
 			vec_last(&open->frames)->callee_time += step->duration;
 	}

@@ -46,6 +46,7 @@ struct trace_record {
 	uint64_t duration;	/* of an exit */
 	uint64_t lost;		/* in a gap; 0 if unknown */
 	bool is_paired;		/* an exit that the kernel's text put on one line with an entry */
+	bool is_cut;		/* an exit below which the kernel has had no room for more calls */
 };
 
 /* The same layout as the steps of a kept call. */
@@ -57,6 +58,7 @@ struct traced_call {
 	uint64_t start, end;
 	uint32_t tid, cpu;
 	bool overflowed; /* too many callees: the later ones count as their callers' self time */
+	bool is_cut;	 /* too deep for the kernel, with the same effect */
 	VEC(struct call_step) steps;
 	uint64_t interrupted; /* the time that records show to have gone to interrupts */
 };

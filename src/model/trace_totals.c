@@ -27,6 +27,7 @@ void trace_totals_add_call(struct trace_totals *totals, const struct traced_call
 			   enum hooked_callees hooked, const struct map *late)
 {
 	uint32_t paths[MOST_CALL_FRAMES];
+	bool lacks_steps = call->overflowed || call->is_cut;
 
 	vec_foreach(step, &call->steps) {
 		uint32_t path =
@@ -39,7 +40,7 @@ void trace_totals_add_call(struct trace_totals *totals, const struct traced_call
 		struct timing *timing = &totals->timings.items[path];
 		/* A missing callee has no row to mark. A root's mark holds for its whole tree. */
 		if (step->depth ? !timing->calls && map_find(late, step->function)
-				: call->overflowed || hooked == HOOKED_BY_CHANCE)
+				: lacks_steps || hooked == HOOKED_BY_CHANCE)
 			timing->flags |= COUNT_PARTIAL;
 		timing_add_call(timing, step->duration, step->self);
 	}
@@ -47,7 +48,7 @@ void trace_totals_add_call(struct trace_totals *totals, const struct traced_call
 		struct kept_call kept = {
 			.tid = call->tid,
 			.cpu = call->cpu,
-			.flags = hooked == HOOKED_ALL && !call->overflowed ? 0 : COUNT_PARTIAL,
+			.flags = hooked == HOOKED_ALL && !lacks_steps ? 0 : COUNT_PARTIAL,
 			.comm = totals->thread_name(totals->context, call->tid),
 			.steps = { (const uint64_t *)call->steps.items,
 				   call->steps.count * STEP_FIELDS },

@@ -46,6 +46,7 @@ void fuzz_ftrace_pages(struct cursor bytes)
 				   40,
 				   { [FIELD_FUNCTION] = { 8, 8 },
 				     [FIELD_DEPTH] = { 16, 4 },
+				     [FIELD_OVERRUN] = { 20, 4 },
 				     [FIELD_CALL_TIME] = { 24, 8 },
 				     [FIELD_RETURN_TIME] = { 32, 8 } } },
 		  [TRACE_HIT] = { 1,

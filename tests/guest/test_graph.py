@@ -99,6 +99,24 @@ class Counts(TracingCase):
         self.assertTrue(graph.one(path=["vfs_mkdir"])["partial"])
         self.assertIn("a new process ran before it could be traced", graph.meta["notes"][0])
 
+    def test_a_call_that_is_deeper_than_the_kernel_follows_is_marked(self):
+        for module in "tunnel4", "ip_tunnel", "ipip":
+            self.run_program("/busybox", "insmod", f"/modules/{module}.ko")
+            self.addCleanup(self.run_program, "/busybox", "rmmod", module)
+        # Each tunnel sends through the one before it, which takes about ten levels of calls.
+        for subnet in range(1, 8):
+            self.run_program("/busybox", "sh", "-ec", f"""
+                /busybox ip tunnel add t{subnet} mode ipip remote 10.0.{subnet - 1}.1
+                /busybox ifconfig t{subnet} 10.0.{subnet}.2 netmask 255.255.255.0""")
+        for subnet, is_cut in (2, False), (7, True):
+            graph = self.report(self.trace("--graph", "udp_sendmsg", "--depth", 0, "--filter",
+                                           "ip_* __ip_* *_xmit",
+                                           orders=[f"send 3 {subnet}"]), "graph")
+            self.assertEqual(graph.one(path=["udp_sendmsg"])["calls"], 3)
+            self.assertEqual(max(len(row["path"]) for row in graph.rows) == 50, is_cut)
+            self.assertEqual({row["partial"] for row in graph.rows}, {is_cut})
+            self.assertEqual("deeper than the kernel" in " ".join(graph.meta["notes"]), is_cut)
+
     def test_a_name_covers_the_copies_that_the_compiler_made(self):
         graph = self.report(self.trace("--graph", "do_mkdirat", "--filter", "link_path_walk",
                                        orders=["mkdir 10"]), "graph")

@@ -29,8 +29,9 @@ enum {
 static const char exit_format[] =
 	FORMAT("funcgraph_exit", 10,
 	       FIELD("unsigned long func", 8, 8) FIELD("unsigned long retval", 16, 8)
-		       FIELD("int depth", 24, 4) FIELD("unsigned long long calltime", 32, 8)
-			       FIELD("unsigned long long rettime", 40, 8));
+		       FIELD("int depth", 24, 4) FIELD("unsigned int overrun", 28, 4)
+			       FIELD("unsigned long long calltime", 32, 8)
+				       FIELD("unsigned long long rettime", 40, 8));
 static const char entry_format[] =
 	FORMAT("funcgraph_entry", 11, FIELD("unsigned long func", 8, 8) FIELD("int depth", 16, 4));
 
@@ -40,7 +41,8 @@ struct test_record {
 	uint32_t tid;
 	uint64_t function;
 	uint32_t entry_depth, padding;
-	uint64_t exit_depth, call_time, return_time;
+	uint32_t exit_depth, overrun;
+	uint64_t call_time, return_time;
 };
 
 struct page {
@@ -140,6 +142,29 @@ TEST(decoder_finds_fields_by_the_format)
 	assert_int_equal(bench.last.depth, 3);
 	assert_int_equal(bench.last.duration, 250);
 	ftrace_decoder_free(&bench.decoder);
+}
+
+TEST(decoder_takes_an_overrun_for_a_cut_only_at_a_depth_where_it_can_happen)
+{
+	static const struct {
+		uint32_t depth, overrun;
+		bool is_cut;
+	} cases[] = { { 49, 1, true }, { 48, 1, false }, { 70, 0, false }, { 70, 9, true } };
+
+	for (size_t i = 0; i < ARRAY_SIZE(cases); i++) {
+		struct test_record record = { EXIT_TYPE, .function = 'f',
+					      .exit_depth = cases[i].depth,
+					      .overrun = cases[i].overrun };
+		struct page page = { .time = 1000 };
+		struct bench bench;
+
+		start(&bench);
+		put_record(&page, 0, record, sizeof(record));
+		add_page(&bench, 0, page);
+		expect(&bench, NEVER, "f");
+		assert_int_equal(bench.last.is_cut, cases[i].is_cut);
+		ftrace_decoder_free(&bench.decoder);
+	}
 }
 
 TEST(decoder_refuses_a_format_without_a_needed_field)

@@ -6,6 +6,7 @@
  * go on until there is more input, with pauses, without them, or 200 times a second by the clock.
  */
 #include <fcntl.h>
+#include <netinet/in.h>
 #include <poll.h>
 #include <pthread.h>
 #include <sched.h>
@@ -131,6 +132,17 @@ static bool call_mixed(long size)
 	       write(ends[1], &byte, 1) == 1 && read(ends[0], &byte, 1) == 1;
 }
 
+/* To 10.0.SUBNET.1. */
+static bool send_datagram(long subnet)
+{
+	struct sockaddr_in to = { AF_INET,
+				  htons(9),
+				  { htonl(0x0a000001 | (uint32_t)subnet << 8) } };
+	int sender = socket(AF_INET, SOCK_DGRAM, 0);
+
+	return sendto(sender, "", 1, 0, (struct sockaddr *)&to, sizeof(to)) == 1 && !close(sender);
+}
+
 static verb *find_verb(const char *name)
 {
 	static const struct {
@@ -140,7 +152,7 @@ static verb *find_verb(const char *name)
 		{ "mkdir", make_folder },    { "thread", in_thread }, { "child", in_child },
 		{ "sleep", sleep_for },	     { "move", move_to },     { "migrate", migrate },
 		{ "zeros", read_zeros },     { "timer", read_timer }, { "getppid", ask_parent },
-		{ "open", open_then_sleep }, { "mixed", call_mixed },
+		{ "open", open_then_sleep }, { "mixed", call_mixed }, { "send", send_datagram },
 	};
 
 	for (size_t i = 0; i < sizeof(verbs) / sizeof(*verbs); i++)

@@ -12,6 +12,11 @@ enum {
 	COMMON_SIZE = 8
 };
 
+/* No kernel runs out of room for open calls at a smaller depth. */
+enum {
+	SHALLOWEST_LIMIT = 49
+};
+
 static const struct {
 	const char *event, *fields[FIELD_COUNT];
 } record_names[TRACE_GAP] = {
@@ -19,7 +24,7 @@ static const struct {
 			  { [FIELD_FUNCTION] = "func", [FIELD_DEPTH] = "depth" } },
 	[TRACE_EXIT] = { "funcgraph_exit",
 			 { "func", "depth", [FIELD_CALL_TIME] = "calltime",
-			   [FIELD_RETURN_TIME] = "rettime" } },
+			   [FIELD_RETURN_TIME] = "rettime", [FIELD_OVERRUN] = "overrun" } },
 	[TRACE_HIT] = { "function", { [FIELD_FUNCTION] = "ip", [FIELD_CALLER] = "parent_ip" } },
 };
 
@@ -161,6 +166,10 @@ static void decode_record(const struct ftrace_decoder *decoder, const struct cpu
 		record.preempt_count = cursor_u8(&common);
 		record.tid = cursor_u32(&common);
 		record.depth = (int32_t)read_field(stream->record.at, layout, FIELD_DEPTH);
+		/* A thread's overruns are counted over its whole life, so the depth must fit too.
+		 */
+		record.is_cut = record.depth >= SHALLOWEST_LIMIT &&
+				read_field(stream->record.at, layout, FIELD_OVERRUN);
 		decoder->handle(decoder->context, &record,
 				read_field(stream->record.at, layout, FIELD_FUNCTION),
 				read_field(stream->record.at, layout, FIELD_CALLER));

@@ -117,6 +117,8 @@ static void add_call(void *context, const struct traced_call *call)
 		intake->unlearned_root = root;
 	if (call->overflowed)
 		intake->overflowed_root = root;
+	if (call->is_cut)
+		intake->cut_root = root;
 	trace_totals_add_call(&intake->totals, call, hooked, &intake->narrowing.late);
 }
 
@@ -222,7 +224,7 @@ void trace_intake_reset(struct trace_intake *intake)
 	trace_totals_clear(&intake->totals);
 	intake->builder.dropped = 0;
 	intake->has_lost_records = intake->builder.was_crowded = false;
-	intake->unlearned_root = intake->overflowed_root = 0;
+	intake->unlearned_root = intake->overflowed_root = intake->cut_root = 0;
 	map_free(&intake->narrowing.late);
 	map_free(&intake->narrowing.unexplained);
 }
@@ -253,6 +255,11 @@ char *trace_intake_describe_gaps(const struct trace_intake *intake)
 					  "their callers' own time",
 					  name_of(intake, intake->overflowed_root),
 					  units_count(MOST_CALL_STEPS).text));
+	if (intake->cut_root)
+		vec_push(&gaps,
+			 xasprintf("a call of %s went deeper than the kernel can follow, and the "
+				   "deeper calls count as their callers' own time",
+				   name_of(intake, intake->cut_root)));
 	if (intake->builder.was_crowded)
 		vec_push(&gaps, xasprintf("over %s threads were inside a call at once, and those "
 					  "calls were dropped",

@@ -13,8 +13,9 @@ struct trace_intake {
 	struct trace_settings settings;
 	bool narrows, has_lost_records;
 	struct narrowing narrowing;
-	/* The last root that ran before its callees were known, and that had too many; or 0. */
-	uint32_t unlearned_root, overflowed_root;
+	/* The last root that ran before its callees were known, had too many, went too deep; or 0.
+	 */
+	uint32_t unlearned_root, overflowed_root, cut_root;
 
 	/* Since they were last taken. */
 	uint64_t cpu_time, records;
