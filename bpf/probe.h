@@ -241,6 +241,17 @@ static __always_inline __u64 overhead_of(const struct open_call *call, __u64 thr
 						      : call->trap_cost;
 }
 
+static __always_inline void add_to_sum(const struct visit *visit, struct stack_count *count,
+				       __u64 value)
+{
+	__u64 magnitude = visit->site->sum.is_signed && (__s64)value < 0 ? -value : value;
+
+	__sync_fetch_and_add(&count->sum, value);
+	/* The measure of the sum must not wrap round itself. */
+	if (magnitude >= PROBE_SUM_UNIT && visit->probe->summed_units < 1ULL << 62)
+		__sync_fetch_and_add(&visit->probe->summed_units, magnitude / PROBE_SUM_UNIT + 1);
+}
+
 static __always_inline void enter(struct visit *visit, struct pt_regs *context, __u64 registers,
 				  bool is_in_kernel)
 {
@@ -261,7 +272,7 @@ static __always_inline void enter(struct visit *visit, struct pt_regs *context, 
 
 	__u64 value = 0;
 	if (site->sum.size && read_operand(registers, &site->sum, &value))
-		__sync_fetch_and_add(&count->sum, value);
+		add_to_sum(visit, count, value);
 	if (site->hist.size && read_operand(registers, &site->hist, &value) &&
 	    add_to_bucket(visit->hit.key, BUCKET_ARGUMENT,
 			  value_bucket(value, site->hist.is_signed, 0)))

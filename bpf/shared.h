@@ -129,6 +129,8 @@ enum {
 	PROBE_MAX_OPEN_CALLS = 1 << 18,
 	PROBE_MAX_CLAIMS = 1 << 16,
 	PROBE_MAX_ARGUMENTS = 8,
+	/* No probe is hit often enough for smaller values to wrap a sum round. */
+	PROBE_SUM_UNIT = 1 << 20,
 	PROBE_TEXT_SIZE = 64,
 	PROBE_MAX_CALL_RINGS = 32,
 	PROBE_KEPT_CALLS = 32,
@@ -217,6 +219,7 @@ struct probe_state {
 	__u64 jumped_out;	     /* calls whose time ended at a jump */
 	__u64 unfollowed_tail_calls; /* for which their frame had no level left */
 	__u64 longest_unkept;	     /* of the slow calls that found no slot to write to */
+	__u64 summed_units; /* the magnitudes that `sum=` has added up, in PROBE_SUM_UNITs */
 };
 
 struct probe_call {

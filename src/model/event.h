@@ -183,6 +183,7 @@ enum count_flag {
 	COUNT_UNBUCKETED = 1 << 2, /* some calls are missing from a histogram */
 	COUNT_IN_USER_CODE = 1 << 3,
 	COUNT_UNOPENED = 1 << 4, /* it makes calls that are not probed */
+	COUNT_WRAPPED = 1 << 5,	 /* of a probe: its sums may have passed 64 bits */
 	COUNT_UNTIMED = 1 << 8,	 /* from a trace without timestamps, so there is no rate */
 };
 

@@ -21,13 +21,18 @@ static const char *mark_of(const struct probe_figures *figures)
 	return summary_estimate_mark(figures->totals.flags | figures->probe.flags);
 }
 
+static const char *mark_of_sum(const struct probe_figures *figures)
+{
+	return figures->probe.flags & COUNT_WRAPPED ? "?" : mark_of(figures);
+}
+
 struct figure probe_figure_sum(const struct probe_figures *figures)
 {
 	uint32_t measures = figures->probe.measures;
 
 	if (!(measures & MEASURE_SUM))
 		return (struct figure){ "" };
-	return units_marked(mark_of(figures),
+	return units_marked(mark_of_sum(figures),
 			    signed_count(figures->totals.sum, measures & MEASURE_SUM_IS_SIGNED));
 }
 
@@ -38,7 +43,7 @@ struct figure probe_figure_sum_rate(const struct probe_figures *figures)
 	if (!(figures->probe.measures & MEASURE_SUM))
 		return (struct figure){ "" };
 	return units_marked(
-		mark_of(figures),
+		mark_of_sum(figures),
 		units_marked(is_negative ? "-" : "",
 			     units_rate(is_negative ? -figures->sum_rate : figures->sum_rate)));
 }

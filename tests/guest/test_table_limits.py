@@ -29,6 +29,17 @@ class KernelsMisses(OverflowCase, GuestCase):
             self.assertEqual({(row["partial"], "has skipped some hits" in row.get("note", ""))
                               for row in rows}, {(is_marked, is_marked)})
 
+    @on_every_kernel
+    def test_hits_at_which_the_kernel_runs_no_program(self):
+        with self.watching(["map-updates", 100], *EXACTLY, "--probe", "kernel:bpf_map_update_value",
+                           "--probe", "kernel:bpf_percpu_array_update"):
+            self.run_round()
+        text = self.functop("report", self.path).stdout
+        self.assertRegex(text, r"\b100 +bpf_map_update_value")
+        self.assertRegex(text, r"(?m) 0 +bpf_percpu_array_update +\S+$"
+                         if places.guest_series() == "6.1"
+                         else r">0 +bpf_percpu_array_update .*has skipped some hits")
+
 
 class Waits(OverflowCase, GuestCase):
     def test_a_stack_is_cut_at_256_kib_and_a_full_table_counts_as_a_loss(self):

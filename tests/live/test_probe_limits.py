@@ -152,6 +152,22 @@ class FullTables(OverflowCase):
                        self.recorder.errors)
 
 
+class Sums(OverflowCase):
+    def test_one_that_passes_64_bits_is_marked_and_one_that_fits_is_not(self):
+        specs = [f"take_values sum={name}" for name in ("quarter", "half", "negative_quarter")]
+        with self.watching(["large-values", 3], *EXACTLY, *options_for(specs)):
+            self.run_round()
+        report = self.report(self.path, "probes")
+        fits, *wrapped = (report.one(spec=f"overflows:{spec}") for spec in specs)
+        self.assertEqual((fits["sum"], fits.get("note")), (3 << 62, None))
+        for row in wrapped:
+            self.assertEqual((row["calls"], row["partial"]), (3, False))
+            self.assertIn("more than 64 bits", row["note"])
+        text = self.functop("report", self.path).stdout
+        self.assertRegex(text, rf" {3 << 62:,} +take_values sum=quarter")
+        self.assertRegex(text, r"\?[\d,]+ +take_values sum=half")
+
+
 class Stacks(OverflowCase):
     def calls_by_root(self):
         stacks = self.folded(self.path, "--view", "probes")

@@ -2,11 +2,13 @@
 #include "spin.h"
 
 #include <dlfcn.h>
+#include <linux/bpf.h>
 #include <pthread.h>
 #include <semaphore.h>
 #include <setjmp.h>
 #include <string.h>
 #include <sys/prctl.h>
+#include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -161,6 +163,17 @@ static void arguments(void)
 	nine(1, 2, 3, 4, 5, 6, 7, 8, 9);
 }
 
+KEEP void take_values(unsigned long quarter, unsigned long half, long negative_quarter)
+{
+	sink += quarter + half + negative_quarter;
+}
+
+static void large_values(void)
+{
+	for (long i = 0; i < count; i++)
+		take_values(1UL << 62, 1UL << 63, -(1L << 62));
+}
+
 /* hop0 jumps to hop1, and so on up to hop60. */
 __asm__(".altmacro\n"
 	".macro hop number, next\n"
@@ -224,6 +237,24 @@ static void joiners(void)
 	}
 }
 
+/* The kernel runs no tracing program while a system call is inside a BPF map. */
+static void update_a_map(void)
+{
+	union bpf_attr map = { .map_type = BPF_MAP_TYPE_PERCPU_ARRAY,
+			       .key_size = 4,
+			       .value_size = 8,
+			       .max_entries = 1 };
+	static char zeros[8 * 4096];
+	union bpf_attr update = { .map_fd = (__u32)syscall(SYS_bpf, BPF_MAP_CREATE, &map,
+							   sizeof(map)),
+				  .key = (__u64)zeros,
+				  .value = (__u64)zeros };
+
+	for (long i = 0; i < count; i++)
+		if (syscall(SYS_bpf, BPF_MAP_UPDATE_ELEM, &update, sizeof(update)))
+			exit(1);
+}
+
 int main(int argc, char **argv)
 {
 	static const struct {
@@ -238,11 +269,13 @@ int main(int argc, char **argv)
 		{ "library", library },
 		{ "allocations", allocations },
 		{ "arguments", arguments },
+		{ "large-values", large_values },
 		{ "hops", hop0 },
 		{ "calls", calls_1501 },
 		{ "sleepers", sleepers },
 		{ "large-frame", sleep_below_a_large_frame },
 		{ "joiners", joiners },
+		{ "map-updates", update_a_map },
 	};
 
 	count = argument_or(argc, argv, 2, 1);

@@ -10,6 +10,12 @@ _Static_assert((int)COMPARE_LESS == RELATION_LESS && (int)COMPARE_EQUAL == RELAT
 		       (int)EXACT_RESULTS_BELOW == COUNTS_EXACT_BELOW,
 	       "the model and the BPF programs agree");
 
+static bool may_have_wrapped(const struct probed_function *function)
+{
+	return function->summed >=
+	       (function->event.measures & MEASURE_SUM_IS_SIGNED ? 0x1p63 : 0x1p64);
+}
+
 static void publish(struct probed_function *function, enum source_state state)
 {
 	struct session *session = function->group->set.session;
@@ -21,6 +27,10 @@ static void publish(struct probed_function *function, enum source_state state)
 		text_list_add(&notes, LATE_NOTE);
 	if (doubts & DOUBT_SUSPENDED)
 		text_list_add(&notes, "calls were not counted while functop was suspended");
+	if (may_have_wrapped(function))
+		text_list_add(
+			&notes,
+			"the values add up to more than 64 bits hold, so the sums may be wrong");
 	probe_set_explain(&function->group->set, &notes);
 
 	char *note = text_list_join(&notes, "; ");
@@ -29,6 +39,7 @@ static void publish(struct probed_function *function, enum source_state state)
 		doubts & ~(uint32_t)DOUBT_ESTIMATED || function->is_inlined ? COUNT_PARTIAL : 0;
 	/* A rest may hide calls even if the slices around it saw none. */
 	event.flags |= doubts & DOUBT_ESTIMATED ? COUNT_ESTIMATED : 0;
+	event.flags |= may_have_wrapped(function) ? COUNT_WRAPPED : 0;
 	event.note = note;
 	emit(&session->emitter,
 	     (struct event){ EVENT_PROBE, session_now(session), .probe = event });
@@ -87,6 +98,16 @@ static void emit_latest_calls(struct probe_group *group)
 	}
 }
 
+static void measure_sum(struct probed_function *function, struct probe_state *state, double factor)
+{
+	bool had_wrapped = may_have_wrapped(function);
+
+	function->summed += (double)__atomic_exchange_n(&state->summed_units, 0, __ATOMIC_RELAXED) *
+			    PROBE_SUM_UNIT * factor;
+	if (!had_wrapped && may_have_wrapped(function))
+		publish(function, function->event.state);
+}
+
 static void flush(void *owner, uint64_t time, double factor)
 {
 	struct probe_group *group = owner;
@@ -94,11 +115,12 @@ static void flush(void *owner, uint64_t time, double factor)
 	if (!group->set.has_started)
 		return;
 	vec_foreach(function, &group->functions) {
-		size_t index = (size_t)(function - group->functions.items);
+		struct probe_state *state =
+			probe_set_state(&group->set, (size_t)(function - group->functions.items));
 
 		stack_counts_flush(group->set.session->counts, function->serial, time, factor);
-		if (probe_set_state(&group->set, index)->jumped_out &&
-		    !text_list_has(&function->notes, JUMP_NOTE)) {
+		measure_sum(function, state, factor);
+		if (state->jumped_out && !text_list_has(&function->notes, JUMP_NOTE)) {
 			text_list_add(&function->notes, JUMP_NOTE);
 			publish(function, function->event.state);
 		}
@@ -225,6 +247,7 @@ static void withdraw(struct probe_group *group)
 		if (function->event.id)
 			publish(function, STATE_OFF);
 		function->event.id = 0;
+		function->summed = 0;
 		stack_counts_discard(group->set.session->counts, function->serial);
 	}
 }

@@ -11,6 +11,7 @@ struct probed_function {
 	char *title; /* IMAGE:FUNCTION, as the screen names it */
 	struct signature signature;
 	text_list notes;
+	double summed; /* the magnitudes that `sum=` has added up, which no stack's sum can pass */
 	bool is_inlined;
 };
 
