@@ -13,6 +13,7 @@ enum {
 	MEDIUM_RECORD = 2048,
 	LARGE_RECORD = COUNTS_USER_FRAMES * 8,
 	LEAST_CREDIT = 4096,
+	DEEPEST_CGROUP = 32,
 };
 
 struct kernel_frames {
@@ -28,7 +29,8 @@ RING(new_stacks, COUNTS_RING_SIZE);
 struct hit {
 	__u64 process; /* unlike its pid, never used again */
 	__u32 pid, tid, probe_serial;
-	__u32 site_index; /* of a probe */
+	__u16 site_index; /* of a probe */
+	__u16 frames;	  /* that have been walked for it */
 	__u64 key;
 };
 
@@ -44,6 +46,25 @@ static __always_inline __u32 number_of(struct task_struct *task)
 			(struct upid *)__builtin_preserve_access_index(&pid->numbers) +
 				settings.own_level);
 	return (__u64)number.ns == settings.own_namespace ? (__u32)number.nr : 0;
+}
+
+/* The kernel's own helper is not open to programs that may sleep, and knows only the current task.
+ */
+__noinline int is_under_cgroup(__u64 address, __u64 id)
+{
+	struct task_struct *task = (struct task_struct *)address;
+
+	if (!bpf_core_field_exists(task->cgroups))
+		return false;
+
+	struct cgroup *cgroup = BPF_CORE_READ(task, cgroups, dfl_cgrp);
+	for (int level = 0; cgroup && level < DEEPEST_CGROUP; level++) {
+		if (BPF_CORE_READ(cgroup, kn, id) == id)
+			return true;
+		cgroup = BPF_CORE_READ(cgroup, self.parent, cgroup);
+	}
+	/* Of one that is nested even deeper, the scope's own list must decide. */
+	return cgroup != NULL;
 }
 
 enum standing {
@@ -62,6 +83,9 @@ static __always_inline enum standing meet_thread(struct hit *hit, struct task_st
 	hit->tid = settings.own_level ? number_of(task) : (__u32)task->pid;
 	if (!scope || hit->pid == scope->own_pid || settings.ignored_cpus[cpu % COUNTS_MAX_CPUS])
 		return IGNORED;
+	/* A process stays on the list when it is moved out. */
+	if (scope->has_cgroup && !is_under_cgroup(read_kernel(&task), scope->cgroup_id))
+		return OUTSIDER;
 	return scope->is_whole_system || is_in_scope(scope, (__u64)task, hit->pid) ? COUNTED
 										   : OUTSIDER;
 }
@@ -238,6 +262,7 @@ static __always_inline struct stack_count *find_count(struct hit *hit, struct wa
 	struct stack_count *count = NULL;
 
 	hit->key = 0;
+	hit->frames = (__u16)depth;
 	if (walk->outcome == USER_STACK_COPY)
 		count = count_of_copy(hit, walk, kernel, is_in_kernel);
 	if (count)

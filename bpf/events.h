@@ -6,7 +6,6 @@
 
 enum {
 	METERED_ONE_IN = 16,
-	LONGEST_METERED_HIT = 200 * 1000,
 	DISPATCH_COST = 40, /* in nanoseconds: the kernel's way to a program and back */
 };
 
@@ -17,11 +16,11 @@ static __always_inline __u64 start_meter(void)
 	return bpf_get_prandom_u32() % METERED_ONE_IN ? 0 : bpf_ktime_get_ns();
 }
 
-__noinline int stop_meter(__u64 started, int is_in_scope)
+__noinline int stop_meter(__u64 started, __u32 frames, int is_in_scope)
 {
 	__u64 spent = started ? bpf_ktime_get_ns() - started : 0;
 
-	if (spent && spent < LONGEST_METERED_HIT)
+	if (spent && is_believed(spent, frames))
 		spend(&events.meter, METERED_ONE_IN, (spent + DISPATCH_COST) * METERED_ONE_IN,
 		      is_in_scope);
 	return 0;
@@ -57,7 +56,7 @@ static __always_inline int hit_tracepoint(void *context, bool is_in_kernel)
 
 	if (is_counted)
 		count_hit(&hit, context, is_in_kernel);
-	stop_meter(started, is_counted);
+	stop_meter(started, hit.frames, is_counted);
 	/* 0 would hide the hit from everyone else who uses the tracepoint. */
 	return 1;
 }
@@ -86,7 +85,7 @@ int count_software(void *context)
 
 	if (is_counted)
 		count_hit(&hit, context, true);
-	stop_meter(started, is_counted);
+	stop_meter(started, hit.frames, is_counted);
 	/* The event takes no sample of its own. */
 	return 0;
 }

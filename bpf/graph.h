@@ -270,16 +270,15 @@ __noinline int begin_level(__u64 key, const struct graph_moment *moment, __u64 p
 static __always_inline struct graph_frame *begin_frame(__u64 key, const struct visit *visit,
 						       __u64 return_address)
 {
-	struct graph_frame *frame = try_set(&graph_frames, &key, zeros, BPF_ANY)
-					    ? NULL
-					    : bpf_map_lookup_elem(&graph_frames, &key);
+	int failure = try_set(&graph_frames, &key, zeros, BPF_ANY);
+	struct graph_frame *frame = failure ? NULL : bpf_map_lookup_elem(&graph_frames, &key);
 
 	if (frame) {
 		frame->tenant = tenant_of(visit);
 		frame->return_address = return_address;
 		frame->thread = visit->thread;
 	} else {
-		visit->probe->untimed_calls++;
+		lose_open_call(visit, failure);
 	}
 	return frame;
 }

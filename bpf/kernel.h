@@ -49,6 +49,24 @@ struct pid {
 	struct upid numbers[1];
 } BY_NAME;
 
+struct kernfs_node {
+	__u64 id;
+} BY_NAME;
+
+struct cgroup_subsys_state {
+	struct cgroup *cgroup;
+	struct cgroup_subsys_state *parent;
+} BY_NAME;
+
+struct cgroup {
+	struct cgroup_subsys_state self;
+	struct kernfs_node *kn;
+} BY_NAME;
+
+struct css_set {
+	struct cgroup *dfl_cgrp;
+} BY_NAME;
+
 struct task_struct {
 	struct {
 		__u32 cpu;
@@ -59,6 +77,7 @@ struct task_struct {
 	struct mm_struct *mm;
 	struct task_struct *group_leader;
 	struct pid *thread_pid;
+	struct css_set *cgroups;
 	__u64 start_time, self_exec_id;
 } BY_NAME;
 

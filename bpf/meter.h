@@ -4,6 +4,17 @@
 
 #include "counting.h"
 
+enum {
+	LONGEST_SHALLOW_HIT = 200 * 1000,
+	LONGEST_FRAME = 10 * 1000,
+};
+
+/* A hit that took longer than its work can explain was preempted, or its virtual CPU was. */
+static __always_inline bool is_believed(__u64 spent, __u32 frames)
+{
+	return spent < LONGEST_SHALLOW_HIT + (__u64)frames * LONGEST_FRAME;
+}
+
 static __always_inline void spend(struct cost_meter *meter, __u64 hits, __u64 cost,
 				  bool is_in_scope)
 {

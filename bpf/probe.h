@@ -7,10 +7,6 @@
 #include "clock.h"
 #include "meter.h"
 
-enum {
-	LONGEST_BELIEVED_HIT = 200 * 1000,
-};
-
 struct claim {
 	struct tenant tenant;
 	__u64 return_address;
@@ -215,6 +211,14 @@ static __always_inline bool was_counted(const struct visit *visit, __u64 ip)
 	return is_repeat;
 }
 
+static __always_inline void lose_open_call(const struct visit *visit, int failure)
+{
+	if (failure == -E2BIG)
+		visit->probe->untimed_calls++;
+	else
+		lose_update();
+}
+
 static __noinline void open_call(const struct visit *visit, __u64 call_serial)
 {
 	const struct thread_clock *clock = bpf_map_lookup_elem(&clocks, &visit->thread);
@@ -227,8 +231,9 @@ static __noinline void open_call(const struct visit *visit, __u64 call_serial)
 				  visit->hit.key,
 				  call_serial };
 
-	if (try_set(&open_calls, &(__u64){ call_key(visit) }, &open, BPF_ANY))
-		visit->probe->untimed_calls++;
+	int failure = try_set(&open_calls, &(__u64){ call_key(visit) }, &open, BPF_ANY);
+	if (failure)
+		lose_open_call(visit, failure);
 }
 
 /* Of a call that has moved between threads, only its own trap is known. */
@@ -417,8 +422,7 @@ static __always_inline void charge(const struct visit *visit)
 
 	if (settings.has_clocks)
 		end_hit(visit->thread, now);
-	/* A longer one was preempted. */
-	if (spent > LONGEST_BELIEVED_HIT)
+	if (!is_believed(spent, visit->hit.frames))
 		spent = 0;
 	charge_set(visit->probe->first_of_set, visit->site->trap_cost + spent, true);
 }

@@ -69,6 +69,18 @@ int follow_birth(struct bpf_raw_tracepoint_args *context)
 	return 0;
 }
 
+/* One that was moved into the cgroup, and goes before a search finds it, has run uncounted. */
+SEC("raw_tp/sched_process_exit")
+int follow_exit(struct bpf_raw_tracepoint_args *context __attribute__((unused)))
+{
+	struct scope_settings *scope = element(&scope_settings, 0);
+	__u32 pid = scope && scope->has_cgroup ? current_pid(scope) : 0;
+
+	if (pid && is_current_in_scope(scope, pid))
+		let_current_join(scope, pid, false);
+	return 0;
+}
+
 SEC("raw_tp/sched_process_free")
 int follow_death(struct bpf_raw_tracepoint_args *context)
 {

@@ -11,6 +11,7 @@ enum {
 
 struct scope_settings {
 	__u64 namespace_device, namespace_inode; /* of our PID namespace; 0 for the initial one */
+	__u64 cgroup_id;			 /* with `has_cgroup` */
 	__u32 generation;			 /* newcomers of another belong to an old scope */
 	__u32 own_pid, is_whole_system, has_cgroup;
 	__u32 unborn_pid;		    /* a command, which is not sampled until its exec */

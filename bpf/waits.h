@@ -78,7 +78,7 @@ int wait_at_switch(__u64 *arguments)
 		else
 			__sync_fetch_and_add(&events.lost, 1);
 	}
-	stop_meter(started, is_in_scope);
+	stop_meter(started, hit.frames, is_in_scope);
 	return 0;
 }
 
@@ -87,7 +87,7 @@ int wait_at_wakeup(__u64 *arguments)
 {
 	__u64 started = start_meter();
 
-	stop_meter(started, advance_wait(read_kernel(&arguments[0]), false));
+	stop_meter(started, 0, advance_wait(read_kernel(&arguments[0]), false));
 	return 0;
 }
 

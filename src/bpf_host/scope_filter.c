@@ -93,9 +93,12 @@ bool scope_filter_knows_cgroup(const char *directory)
 static bool set_cgroup(const struct scope_filter *filter, const char *directory)
 {
 	int fd = open(directory, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-	bool is_set = bpf_map_set(bpf_map__fd(filter->object->maps.scope_cgroup), &(uint32_t){ 0 },
-				  &fd, BPF_ANY);
+	struct stat status = { 0 };
+	bool is_set =
+		!fstat(fd, &status) && bpf_map_set(bpf_map__fd(filter->object->maps.scope_cgroup),
+						   &(uint32_t){ 0 }, &fd, BPF_ANY);
 
+	filter->settings->cgroup_id = status.st_ino;
 	file_close(&fd);
 	return is_set;
 }

@@ -98,6 +98,24 @@ class Scopes(GuestCase):
         self.assertEqual({row["partial"] for row in self.report(recorder.path, "probes").rows},
                          {True})
 
+    @on_every_kernel
+    def test_a_short_stay_in_the_cgroup_is_marked_and_one_that_has_left_is_not_counted(self):
+        service, program = self.cgroup("left.slice"), self.copy(PROBED)
+        options = ("--cgroup", service.name, "-F", 0, "--budget", 0, "--probe", f"{program}:z wide")
+        for before, after, calls in ((service, service.parent, "0"),
+                                     (service.parent, service, ">0")):
+            process = self.start_gated(program, "callers")
+            self.reach_gate(process)
+            (before / "cgroup.procs").write_text(str(process.pid))
+            with self.recording(*options) as recorder:
+                # So that no search can find it.
+                recorder.send_signal(signal.SIGSTOP)
+                os.waitpid(recorder.pid, os.WUNTRACED)
+                (after / "cgroup.procs").write_text(str(process.pid))
+                self.finish(process)
+                recorder.send_signal(signal.SIGCONT)
+            self.assertRegex(self.functop("report", recorder.path).stdout, rf" {calls} +z ")
+
     @quick
     def test_cpus(self):
         self.start("taskset", "-c", 0, IMPOSTOR, FOREVER)
