@@ -1,12 +1,19 @@
 #include "bpf_host/bpf_unwind_tables.h"
 
+#include "base/clock.h"
 #include "base/descriptors.h"
 #include "base/file.h"
+#include "base/foreign_file.h"
 
 #include <errno.h>
 #include <unistd.h>
 
 typedef VEC(struct table_block) block_vec;
+
+struct held_file {
+	int fd; /* it keeps the inode, and so the key, from being used again */
+	struct stat status;
+};
 
 static union table_rule convert(struct unwind_row row)
 {
@@ -52,39 +59,62 @@ static block_vec make_blocks(const struct object_file *file)
 }
 
 /* Without a file the table is empty, and the walker follows frame pointers. */
-static void upload(struct bpf_unwind_tables *tables, const struct bpf_loader *loader, uint64_t key,
-		   const struct object_file *file)
+static void upload(struct bpf_unwind_tables *tables, const struct bpf_loader *loader,
+		   uint64_t version, const struct object_file *file)
 {
 	block_vec blocks = file ? make_blocks(file) : (block_vec){ 0 };
-	uint64_t table = TABLE_BLOCKS(tables->used_blocks, blocks.count);
+	uint64_t place = TABLE_BLOCKS(tables->used_blocks, blocks.count);
 	bool fits = blocks.count <= TABLE_MAX_BLOCKS - tables->used_blocks;
 
 	for (size_t i = 0; fits && i < blocks.count; i++, tables->used_blocks++)
 		fits = bpf_map_set(loader->maps.table_blocks, &tables->used_blocks,
 				   &blocks.items[i], BPF_ANY);
-	if (!fits || !bpf_map_set(loader->maps.tables, &key, &table, BPF_ANY))
-		tables->is_full = true;
+	if (fits)
+		map_insert(&tables->places, version)->value = place;
 	vec_free(&blocks);
+}
+
+static void announce(struct bpf_unwind_tables *tables, const struct bpf_loader *loader,
+		     uint64_t key, uint64_t version)
+{
+	const struct map_entry *place = map_find(&tables->places, version);
+
+	if (!place || !bpf_map_set(loader->maps.tables, &key, &place->value, BPF_ANY))
+		tables->is_full = true;
+}
+
+static uint64_t version_of(const struct stat *status)
+{
+	return hash_mix(hash_mix(status->st_dev, status->st_ino),
+			hash_mix((uint64_t)status->st_size, timespec_ns(status->st_ctim)));
 }
 
 void bpf_unwind_tables_add(struct bpf_unwind_tables *tables, const struct bpf_loader *loader,
 			   int fd, const struct debug_search *search)
 {
 	uint64_t key = bpf_loader_identify(loader, fd);
+	struct held_file held;
 
 	tables->is_full |= tables->files.count >= TABLE_MAX_FILES;
-	if (!key || map_find(&tables->files, key) || tables->files.count >= TABLE_MAX_FILES)
+	if (!key || map_find(&tables->files, key) || tables->files.count >= TABLE_MAX_FILES ||
+	    !foreign_stat(fd, "", &held.status))
 		return;
 
-	struct object_file *file = object_file_open(fd, search, OBJECT_SAME_BUILD);
-	int held = file || errno != EMFILE ? descriptor_copy(fd) : -1;
+	uint64_t version = version_of(&held.status);
+	if (!map_find(&tables->places, version)) {
+		struct object_file *file = object_file_open(fd, search, OBJECT_SAME_BUILD);
 
-	/* With no table, stacks are copied. With an empty one they would be walked wrongly. */
-	if (held >= 0) {
-		map_insert(&tables->files, key)->value = (uint64_t)held;
-		upload(tables, loader, key, file);
+		/* With no table, stacks are copied. With an empty one they would be walked wrongly.
+		 */
+		if (!file && errno == EMFILE)
+			return;
+		upload(tables, loader, version, file);
+		object_file_close(file);
 	}
-	object_file_close(file);
+	if ((held.fd = descriptor_copy(fd)) < 0)
+		return;
+	map_insert(&tables->files, key)->pointer = xmemdup(&held, sizeof(held));
+	announce(tables, loader, key, version);
 }
 
 void bpf_unwind_tables_add_vdso(struct bpf_unwind_tables *tables, const struct bpf_loader *loader)
@@ -94,13 +124,34 @@ void bpf_unwind_tables_add_vdso(struct bpf_unwind_tables *tables, const struct b
 		fd, &(struct debug_search){ VDSO_PATH, .root = -1 }, OBJECT_SAME_BUILD);
 
 	upload(tables, loader, TABLE_VDSO_KEY, vdso);
+	announce(tables, loader, TABLE_VDSO_KEY, TABLE_VDSO_KEY);
 	object_file_close(vdso);
 	file_close(&fd);
+}
+
+void bpf_unwind_tables_let_go(struct bpf_unwind_tables *tables, const struct bpf_loader *loader,
+			      bool (*must_go)(void *context, const struct stat *status),
+			      void *context)
+{
+	struct map files = map_copy(&tables->files);
+
+	map_foreach(entry, &files) {
+		struct held_file *held = entry->pointer;
+
+		if (!must_go(context, &held->status))
+			continue;
+		bpf_map_delete_elem(loader->maps.tables, &entry->key);
+		foreign_close(&held->fd);
+		map_remove(&tables->files, entry->key);
+		free(held);
+	}
+	map_free(&files);
 }
 
 void bpf_unwind_tables_free(struct bpf_unwind_tables *tables)
 {
 	map_foreach(entry, &tables->files)
-		file_close(&(int){ (int)entry->value });
-	map_free(&tables->files);
+		file_close(&((struct held_file *)entry->pointer)->fd);
+	map_free_pointers(&tables->files);
+	map_free(&tables->places);
 }

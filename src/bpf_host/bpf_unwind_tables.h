@@ -7,7 +7,8 @@
 
 /* A zeroed one has no tables. */
 struct bpf_unwind_tables {
-	struct map files; /* by key: a descriptor, which keeps the inode from being used again */
+	struct map files;  /* struct held_file by key */
+	struct map places; /* of the tables, by their files' versions. They outlast the files */
 	uint32_t used_blocks;
 	bool is_full;
 };
@@ -16,4 +17,8 @@ struct bpf_unwind_tables {
 void bpf_unwind_tables_add(struct bpf_unwind_tables *tables, const struct bpf_loader *loader,
 			   int fd, const struct debug_search *search);
 void bpf_unwind_tables_add_vdso(struct bpf_unwind_tables *tables, const struct bpf_loader *loader);
+/* Closes the files for which `must_go` is true. Until one is added again, its stacks are copied. */
+void bpf_unwind_tables_let_go(struct bpf_unwind_tables *tables, const struct bpf_loader *loader,
+			      bool (*must_go)(void *context, const struct stat *status),
+			      void *context);
 void bpf_unwind_tables_free(struct bpf_unwind_tables *tables);

@@ -270,6 +270,7 @@ void live_tick(struct live *live, uint64_t time)
 		if (!live->watch.has_ended)
 			live->ended_at = session_now(session);
 		scope_watch_update(&live->watch);
+		bpf_programs_let_go_of_files(session->programs);
 	}
 	resolver_update_names(&session->resolver, false);
 }

@@ -9,22 +9,38 @@ struct letting_go {
 	uint64_t room;
 };
 
-static uint64_t inode_of(const struct stat *status)
+uint64_t unused_files_inode(const struct stat *status)
 {
 	return hash_mix(status->st_dev, status->st_ino);
 }
 
-static bool is_on_device_of(const struct object_file *object, const char *path)
+struct map unused_files_list_used(const struct map *mapped_files)
 {
-	struct stat status;
+	struct map used = { 0 };
 
-	return !stat(path, &status) && status.st_dev == object->status.st_dev;
+	map_foreach(entry, mapped_files)
+		map_insert(&used,
+			   unused_files_inode(
+				   &((const struct mapped_file *)entry->pointer)->opened_as));
+	return used;
+}
+
+static bool is_on_device_of(const struct stat *status, const char *path)
+{
+	struct stat other;
+
+	return !stat(path, &other) && other.st_dev == status->st_dev;
+}
+
+bool unused_files_may_be_unmounted(const struct stat *status)
+{
+	return !is_on_device_of(status, "/") && !is_on_device_of(status, "/usr");
 }
 
 static bool is_ever_unmounted(const struct object_file *object)
 {
 	return !object->is_vdso && !text_starts_with(object->path, MEMFD_PREFIX) &&
-	       !is_on_device_of(object, "/") && !is_on_device_of(object, "/usr");
+	       unused_files_may_be_unmounted(&object->status);
 }
 
 static void let_go(void *data)
@@ -54,13 +70,11 @@ void unused_files_let_go(struct file_names *names, const struct map *mapped_file
 	static const struct job_queue queue = { "copier", PATIENCE_WITH_A_FILE,
 						"letting go of files" };
 	struct letting_go job = { .room = ROOM_FOR_COPIES };
-	struct map used = { 0 };
 
 	if (names->is_letting_go)
 		return;
-	map_foreach(entry, mapped_files)
-		map_insert(&used,
-			   inode_of(&((const struct mapped_file *)entry->pointer)->opened_as));
+
+	struct map used = unused_files_list_used(mapped_files);
 	vec_foreach(each, &names->files) {
 		struct sampled_file *file = *each;
 
@@ -68,7 +82,7 @@ void unused_files_let_go(struct file_names *names, const struct map *mapped_file
 			job.room -= MIN((uint64_t)file->object->copied_sizes[i], job.room);
 		/* What is still to be read of it would be lost if there is no room for a copy. */
 		if (!file->object || file->is_let_go || !file->names || file->inlines.is_busy ||
-		    map_find(&used, inode_of(&file->object->status)))
+		    map_find(&used, unused_files_inode(&file->object->status)))
 			continue;
 		file->is_let_go = true;
 		vec_push(&job.files, file);

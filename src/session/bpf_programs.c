@@ -2,6 +2,7 @@
 
 #include "bpf_host/tenants.h"
 #include "bpf_host/trap_cost.h"
+#include "resolve/unused_files.h"
 
 #define EVICTION_INTERVAL (5 * SECOND)
 #define PROBE_QUEUE(name)                                                                          \
@@ -30,6 +31,11 @@ struct table_job {
 	const atomic_bool *is_abandoned;
 	struct code_file file;
 	bool is_full;
+};
+
+struct letting_go_job {
+	struct bpf_worker *worker;
+	struct map used_inodes;
 };
 
 static void deliver_log(struct job *job)
@@ -159,14 +165,48 @@ void bpf_programs_add_file(struct bpf_programs *programs, const struct mapped_fi
 	uint64_t identity = hash_mix(file->key, (uint64_t)file->opened_as.st_size);
 
 	if (file->fd < 0 || !strcmp(file->path, VDSO_PATH) || programs->has_told_of_full_tables ||
-	    map_insert(&programs->requested_files, identity)->value++)
+	    map_value(&programs->requested_files, identity))
 		return;
+	map_insert(&programs->requested_files, identity)->value =
+		unused_files_inode(&file->opened_as);
 
 	struct table_job job = { &programs->worker, &jobs->are_abandoned,
 				 .file = code_file_of(file) };
 	jobs_submit(jobs, &probe_queue,
 		    (struct job_plan){ xmemdup(&job, sizeof(job)), upload_table, programs,
 				       .finish = finish_upload });
+}
+
+static bool must_go(void *used_inodes, const struct stat *status)
+{
+	return !map_find(used_inodes, unused_files_inode(status)) &&
+	       unused_files_may_be_unmounted(status);
+}
+
+static void let_go_of_files(void *data)
+{
+	struct letting_go_job *job = data;
+
+	bpf_unwind_tables_let_go(&job->worker->tables, job->worker->loader, must_go,
+				 &job->used_inodes);
+	map_free(&job->used_inodes);
+}
+
+void bpf_programs_let_go_of_files(struct bpf_programs *programs)
+{
+	struct session *session = programs->session;
+
+	if (!programs->loader || session->is_starting ||
+	    jobs_are_pending(&session->jobs, &probe_queue))
+		return;
+
+	struct letting_go_job job = { &programs->worker,
+				      unused_files_list_used(&session->resolver.processes.files) };
+	map_foreach(file, &programs->requested_files)
+		if (!map_find(&job.used_inodes, file->value))
+			file->value = 0;
+	jobs_submit(&session->jobs, &probe_queue,
+		    (struct job_plan){ xmemdup(&job, sizeof(job)), .work = let_go_of_files });
 }
 
 const struct job_queue *bpf_programs_unhooking_queue(struct bpf_programs *programs)

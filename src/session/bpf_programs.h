@@ -32,8 +32,8 @@ enum slot_kind {
 struct bpf_programs {
 	struct session *session;
 	struct bpf_worker worker;
-	struct bpf_loader *loader; /* NULL until bpf_programs_adopt() */
-	struct map requested_files;
+	struct bpf_loader *loader;  /* NULL until bpf_programs_adopt() */
+	struct map requested_files; /* the inode of each; 0 if it may have been let go of since */
 	bool has_told_of_full_tables;
 	uint32_t last_epoch;
 	uint64_t next_eviction;
@@ -53,6 +53,8 @@ const struct bpf_program *bpf_worker_load(struct bpf_worker *worker, enum progra
 void bpf_programs_adopt(struct bpf_programs *programs);
 /* Hands the file's unwind table to the kernel, in the background. */
 void bpf_programs_add_file(struct bpf_programs *programs, const struct mapped_file *file);
+/* Now and then: closes the files that the scope runs no more, so that they can be unmounted. */
+void bpf_programs_let_go_of_files(struct bpf_programs *programs);
 
 /* Taking out a link ends in a long wait, so there are several queues for that. */
 const struct job_queue *bpf_programs_unhooking_queue(struct bpf_programs *programs);
