@@ -270,12 +270,14 @@ struct durations summary_durations(const struct timing *timing, const char *none
 {
 	struct figure nothing = units_marked(none, (struct figure){ "" });
 	uint64_t p99 = timing_percentile(timing, 99);
+	/* The longer a call, the less likely it is to lie within one slice. */
+	const char *mark = timing->flags & COUNT_ESTIMATED ? ">" : "";
 
 	if (!timing->calls)
 		return (struct durations){ nothing, nothing, nothing };
 	return (struct durations){
-		doubted(timing, timing_average(timing), timing_has_rough_average(timing), ""),
-		doubted(timing, p99, timing_is_rough_at(timing, p99), ""),
+		doubted(timing, timing_average(timing), timing_has_rough_average(timing), mark),
+		doubted(timing, p99, timing_is_rough_at(timing, p99), mark),
 		doubted(timing, timing->max, timing_is_rough_at(timing, timing->max),
 			timing->flags & (COUNT_ESTIMATED | COUNT_PARTIAL) ? ">" : "")
 	};

@@ -96,7 +96,7 @@ static void add_to_estimate(struct account *account, uint64_t elapsed, struct co
 				 (double)cost.on_target / account->budget->capacity };
 
 	if (account->counts_time)
-		slice = (struct stretch){ slice.length, .work = slice.length };
+		slice.work = slice.length;
 	if (account->is_running)
 		estimate_add_slice(&account->estimate, slice);
 	else

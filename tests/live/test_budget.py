@@ -75,6 +75,11 @@ class Estimates(StrainCase):
                             1.01 * root["calls"])
         self.assertRegex(self.text("graph"), r" >~[\d,]+ .* hot\b")
 
+    def test_no_time_from_slices_is_shown_as_exact(self):
+        self.run_under("-F", 0, "--budget", 10, "--probe", "work_for time", "--",
+                       self.copy(STRAIN), "deep", 600)
+        self.assertRegex(self.text("probes"), r"~[\d,]+( +[>?][\d.]+ [um]s){3} .*work_for")
+
     def test_a_burst_is_not_multiplied(self):
         self.run_under("-F", 0, "--budget", 5, "--probe", "hot", "--", self.copy(STRAIN), "bursts",
                        15000)
@@ -97,6 +102,13 @@ class Harm(StrainCase):
         self.assert_between(added / 2, self.report(self.path, "probes").meta["target_cost"], 1)
         self.assertRegex(self.text("probes"), r"own cost [\d.]+%\s+target cost ~\d\d+%")
 
+    def test_a_hit_that_takes_long_for_its_deep_stack_is_charged_whole(self):
+        program = self.copy(STRAIN)
+        [probed] = self.run_under("-F", 0, "--budget", 0, "--probe", "reply", "--", program, "deep",
+                                  500)
+        added = 1 - probed / int(self.run_program(program, "deep", 500).stdout)
+        self.assert_between(added / 2, self.report(self.path, "probes").meta["target_cost"], 1)
+
     def test_a_target_that_waits_for_its_cpu_has_a_share_of_what_it_gets(self):
         pinned = ("taskset", "-c", max(os.sched_getaffinity(0)))
         self.start(*pinned, SPLIT, 10**9)
@@ -117,6 +129,11 @@ class Hooks(StrainCase):
         self.assert_between(0.005, report.meta["tracing_cost"], 0.06)
         self.assert_between(0.002, report.meta["target_cost"], 0.15)
         self.assertAlmostEqual(report.one(symbol="bystander")["total"] / slept, 1, delta=0.25)
+
+    def test_waits_that_the_hooks_hold_back_are_a_lower_bound(self):
+        self.run_under("--off-cpu", "--budget", 20, "--", RELAY, 100000, 300)
+        meta = self.report(self.path, "symbols").meta
+        self.assertEqual((meta["estimated"], meta["partial"]), (True, True))
 
     def test_a_first_rest_that_outlasts_the_run_loses_no_sleep(self):
         crowd = self.start_gated(STRAIN, "threads", 1000)

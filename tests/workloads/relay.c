@@ -1,7 +1,7 @@
 /*
- * relay ROUNDS: two processes on one CPU hand a byte back and forth, so that switching between them
- * is most of their work. Meanwhile a thread sleeps. Prints the CPU time of a round, and the length
- * of that sleep, in nanoseconds.
+ * relay ROUNDS [DEPTH]: two processes on one CPU hand a byte back and forth, so that switching
+ * between them is most of their work. Meanwhile a thread sleeps. Prints the CPU time of a round,
+ * and the length of that sleep, in nanoseconds.
  */
 #ifndef _GNU_SOURCE
 #define _GNU_SOURCE
@@ -45,9 +45,19 @@ KEEP void pass(int from, int to, long rounds)
 		;
 }
 
+KEEP static void pass_below(long depth, int from, int to, long rounds)
+{
+	if (depth)
+		pass_below(depth - 1, from, to, rounds);
+	else
+		pass(from, to, rounds);
+	__asm__ volatile("");
+}
+
 int main(int argc, char **argv)
 {
 	long rounds = argument_or(argc, argv, 1, 100000), before = cpu_nanoseconds(RUSAGE_SELF);
+	long depth = argument_or(argc, argv, 2, 0);
 	int out[2], in[2];
 	pthread_t thread;
 	cpu_set_t here;
@@ -58,10 +68,10 @@ int main(int argc, char **argv)
 	    write(in[1], "", 1) != 1 || pthread_create(&thread, NULL, bystander, NULL))
 		return 1;
 	if (!fork()) {
-		pass(out[0], in[1], rounds);
+		pass_below(depth, out[0], in[1], rounds);
 		_exit(0);
 	}
-	pass(in[0], out[1], rounds);
+	pass_below(depth, in[0], out[1], rounds);
 	if (wait(NULL) < 0 || write(finish[1], "", 1) != 1 || pthread_join(thread, NULL))
 		return 1;
 

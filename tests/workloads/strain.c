@@ -4,6 +4,7 @@
 
 #include <pthread.h>
 #include <string.h>
+#include <sys/prctl.h>
 #include <unistd.h>
 
 enum {
@@ -85,6 +86,43 @@ static void bursts(long calls)
 	}
 }
 
+KEEP void work_for(long nanoseconds)
+{
+	for (long end = clock_nanoseconds() + nanoseconds; clock_nanoseconds() < end;)
+		sink++;
+}
+
+/* Prints how many calls it has made, with a little work between them, so many frames down. */
+KEEP static void deep_calls(long depth, long milliseconds)
+{
+	volatile char room[4096];
+	long calls = 0;
+
+	room[0] = 0;
+	if (depth) {
+		deep_calls(depth - 1, milliseconds);
+	} else {
+		for (long end = cpu_milliseconds() + milliseconds; cpu_milliseconds() < end;
+		     calls++) {
+			reply();
+			work_for(50000);
+		}
+		printf("%ld\n", calls);
+	}
+	sink += room[0];
+}
+
+/* Any timer's interrupt ends a sleep with this much slack. Prints its milliseconds of CPU time. */
+static void work_after_timeouts(long milliseconds)
+{
+	prctl(PR_SET_TIMERSLACK, 3000000);
+	for (long end = clock_nanoseconds() + milliseconds * 1000000; clock_nanoseconds() < end;) {
+		usleep(2000);
+		work_for(600000);
+	}
+	printf("%ld\n", cpu_milliseconds());
+}
+
 static void *idle(void *unused)
 {
 	pause();
@@ -103,6 +141,10 @@ int main(int argc, char **argv)
 		requests(number);
 	if (!strcmp(argv[1], "flat-out"))
 		flat_out(number);
+	if (!strcmp(argv[1], "deep"))
+		deep_calls(1000, number);
+	if (!strcmp(argv[1], "timeouts"))
+		work_after_timeouts(number);
 	if (!strcmp(argv[1], "bursts"))
 		bursts(number);
 	for (long i = 0; !strcmp(argv[1], "seldom-slow") && i < 1000; i++)
