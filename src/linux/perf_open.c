@@ -109,10 +109,15 @@ bool perf_is_inherited(const struct perf_event_attr *attr)
 	return !attr->disabled || attr->sample_type & PERF_SAMPLE_READ;
 }
 
-bool perf_is_switched(const struct perf_event_attr *attr)
+bool perf_is_timer(const struct perf_event_attr *attr)
+{
+	return attr->type == PERF_TYPE_SOFTWARE && attr->config <= PERF_COUNT_SW_TASK_CLOCK;
+}
+
+bool perf_suits_cpus(const struct perf_event_attr *attr)
 {
 	return is_of_pmu(attr->type) ||
-	       (attr->type == PERF_TYPE_SOFTWARE && attr->config <= PERF_COUNT_SW_TASK_CLOCK);
+	       (attr->type == PERF_TYPE_SOFTWARE && attr->config == PERF_COUNT_SW_CPU_CLOCK);
 }
 
 struct perf_event_attr perf_counter_attr(const struct event_spec *spec)

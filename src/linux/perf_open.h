@@ -47,8 +47,12 @@ struct perf_event_attr perf_counter_attr(const struct event_spec *spec);
 struct perf_event_attr perf_kernel_meter_attr(uint64_t period);
 
 bool perf_is_inherited(const struct perf_event_attr *attr);
-/* Whether it is a timer or a counter, which on a task is stopped and started at each switch. */
-bool perf_is_switched(const struct perf_event_attr *attr);
+bool perf_is_timer(const struct perf_event_attr *attr);
+/*
+ * Timers and counters do, since on a task they are stopped and started at each switch. task-clock
+ * is how the user asks for a timer by task all the same.
+ */
+bool perf_suits_cpus(const struct perf_event_attr *attr);
 
 /* Directs a hardware event to the PMU of one kind of core; 0 is the default one. */
 void perf_choose_pmu(struct perf_event_attr *attr, uint64_t pmu);

@@ -299,7 +299,7 @@ static void drain_ring(struct perf_set *set, const struct perf_ring *ring, recor
 	}
 	__atomic_store_n(&ring->control->data_tail, head, __ATOMIC_SEQ_CST);
 	if (was_full)
-		set->was_full = true;
+		set->was_full = set->was_ever_full = true;
 }
 
 void perf_set_drain(struct perf_set *set, record_vec *records)
@@ -309,6 +309,7 @@ void perf_set_drain(struct perf_set *set, record_vec *records)
 	vec_foreach(ring, &set->rings)
 		drain_ring(set, ring, records);
 	set->records_since_asking += records->count - kept;
+	set->all_records += records->count - kept;
 	for (size_t i = kept; i < records->count; i++) {
 		struct record *record = records->items[i];
 
@@ -336,14 +337,31 @@ void perf_set_drain(struct perf_set *set, record_vec *records)
 		vec_push(records, record_of_loss(loss.kind, loss.count));
 }
 
+/* Of the ticks of timers that have run for so long in all, the share that the filter has let pass.
+ */
+static double passed_share(const struct perf_set *set, uint64_t time_running)
+{
+	double period = set->attr.freq ? (double)SECOND / (double)set->attr.sample_freq
+				       : (double)set->attr.sample_period;
+
+	return MIN((double)set->all_records * period / (double)MAX(time_running, 1), 1);
+}
+
 static void ask_events(struct perf_set *set)
 {
-	uint64_t lost = set->lost_by_closed;
+	uint64_t lost = set->lost_by_closed, time_running = 0;
 
 	set->was_full = false;
 	set->records_since_asking = 0;
-	vec_foreach(fd, &set->events)
-		lost += read_values(set, *fd).lost;
+	vec_foreach(fd, &set->events) {
+		struct event_values values = read_values(set, *fd);
+
+		lost += values.lost;
+		time_running += values.time_running;
+	}
+	/* These are skipped ticks, and most of those may have been outsiders' or idle. */
+	if (set->program && perf_is_timer(&set->attr) && !set->was_ever_full)
+		lost = (uint64_t)((double)lost * passed_share(set, time_running));
 	set->lost_by_events = lost;
 }
 

@@ -34,7 +34,8 @@ struct perf_set {
 
 	/* A ring announces a loss only with its next record, so the events are asked too. */
 	_Atomic uint64_t lost_by_events, records_since_asking;
-	_Atomic bool was_full;
+	_Atomic uint64_t all_records;
+	_Atomic bool was_full, was_ever_full;
 	uint64_t lost_by_rings, lost_reported;
 };
 

@@ -23,6 +23,9 @@ static void add_loss_warnings(text_list *warnings, const struct snapshot *snapsh
 			: status->unit == UNIT_HITS
 				? "hits were lost: count them as root, or sample with --period"
 				: "some time was lost: watch fewer processes");
+	else if (status->flags & STATUS_UNCOVERED)
+		text_list_add(warnings, "much CPU time has no samples, which may skew the shares: "
+					"try -e task-clock");
 	if (snapshot->losses[LOSS_PROCESS_RECORDS])
 		text_list_add(warnings, "lost mappings leave code unnamed: watch fewer processes");
 	if (status->flags & STATUS_SLICED)

@@ -21,7 +21,7 @@ static bool is_by_task(const struct perf_job *job, const struct perf_recipe *rec
 {
 	return job->reach != REACH_CPUS && !recipe->program &&
 	       (job->reach == REACH_TASKS ||
-		!(recipe->attr.task || perf_is_switched(&recipe->attr)));
+		!(recipe->attr.task || perf_suits_cpus(&recipe->attr)));
 }
 
 static struct perf_set *open_set(struct perf_job *job, const struct perf_recipe *recipe,

@@ -93,7 +93,7 @@ void scope_usage_read(struct scope_usage *usage)
 	map_free(&known);
 	if (watch->scope.kind == SCOPE_COMMAND)
 		collected += advance(&usage->collected, time_of_our_children());
-	usage->used += collected - MIN(collected, departed + usage->departed);
+	usage->used_by_children += collected - MIN(collected, departed + usage->departed);
 	usage->departed = departed - MIN(departed, collected);
 
 	meet_new_members(usage);
@@ -105,7 +105,8 @@ void scope_usage_restart(struct scope_usage *usage)
 {
 	map_free_pointers(&usage->processes);
 	scope_usage_read(usage);
-	usage->used = usage->sampled_time = usage->session->budget.unreported_target_cost = 0;
+	usage->used = usage->used_by_children = usage->sampled_time = 0;
+	usage->session->budget.unreported_target_cost = 0;
 	usage->has_been_read = false;
 	usage->next_reading = 0;
 }
@@ -120,12 +121,18 @@ void scope_usage_report(struct scope_usage *usage, struct tick *tick)
 	if (!usage->has_been_read)
 		return;
 
+	usage->totals.used += usage->used;
+	usage->totals.sampled += usage->sampled_time;
+	usage->totals.switches += (double)usage->used * usage->switch_rate;
+	usage->totals.knows_switches = usage->wants_switches && usage->knows_switches;
+
 	/* The samples also cover a process that has gone, and whose parent is not watched. */
-	uint64_t used = MAX(usage->used, usage->sampled_time);
+	uint64_t used = MAX(usage->used + usage->used_by_children, usage->sampled_time);
 	tick->added_cpu = session->budget.unreported_target_cost +
 			  (uint64_t)((double)used * usage->switch_rate * usage->switch_cost);
 	tick->scope_cpu = MAX(MAX(used, tick->added_cpu), 1);
-	usage->used = usage->sampled_time = session->budget.unreported_target_cost = 0;
+	usage->used = usage->used_by_children = usage->sampled_time = 0;
+	session->budget.unreported_target_cost = 0;
 	usage->has_been_read = false;
 }
 
@@ -189,6 +196,7 @@ static void finish_survey(void *owner, void *data)
 
 	usage->is_surveying = false;
 	usage->session->budget.capacity = capacity_of(survey);
+	usage->knows_switches = survey->running > 0;
 	usage->switch_rate = survey->running > 0 ? survey->switches / survey->running : 0;
 }
 
@@ -198,7 +206,8 @@ uint64_t scope_usage_update(struct scope_usage *usage)
 	bool is_limited = session->budget.accounts.count && session->budget.limit > 0;
 
 	if (usage->is_surveying || session->is_stopping || session->is_suspended ||
-	    session->watch->has_ended || !(is_limited || usage->switch_cost > 0))
+	    session->watch->has_ended ||
+	    !(is_limited || usage->switch_cost > 0 || usage->wants_switches))
 		return NEVER;
 	if (clock_now() < usage->next_survey)
 		return usage->next_survey;

@@ -6,21 +6,32 @@
 /* For measurements that take a while. */
 extern const struct job_queue measuring_queue;
 
+/* Of all reports so far. */
+struct usage_totals {
+	uint64_t used; /* by processes that were there to be asked */
+	uint64_t sampled;
+	double switches;
+	bool knows_switches; /* in the last report */
+};
+
 /* Start with `session` set and the rest zero. */
 struct scope_usage {
 	struct session *session;
 	uint64_t sampled_time; /* to be added to: the CPU time that the samples stand for */
 	double switch_cost;    /* to be set: what sampling adds to each switch between tasks */
+	bool wants_switches;   /* to be set: count those even if they cost nothing */
+	struct usage_totals totals;
 
 	struct map processes; /* struct used_time by pid */
 	uint64_t collected;   /* by functop, of its command */
 	uint64_t departed;    /* of those that have gone, which their parents may show again */
 	uint64_t exits, next_reading;
-	uint64_t used; /* since the last report */
+	uint64_t used,
+		used_by_children; /* since the last report; the second, by those that have gone */
 	bool has_been_read;
 
 	struct survey *survey; /* of the threads; NULL while a job has it */
-	bool is_surveying;
+	bool is_surveying, knows_switches;
 	uint64_t next_survey, survey_cost;
 	double switch_rate; /* for each nanosecond on a CPU */
 };

@@ -40,6 +40,21 @@ class Following(ProbeCase):
         self.assertEqual(self.report(recording, "images").where(image="split"), [])
         self.assertAlmostEqual(self.report(recording, "symbols").meta["samples"], 300, delta=45)
 
+    def test_work_that_lies_between_the_ticks_is_told_of_and_task_clock_sees_it(self):
+        def coverage(*options):
+            path = self.new_path()
+            used = self.functop("record", "-o", path, *options, "--", STRAIN, "timeouts", 5500)
+            meta = self.report(path, "symbols").meta
+            return meta["samples"] / int(used.stdout), "task-clock" in " ".join(meta["warnings"])
+
+        # Counters have no ticks, and on a busy CPU the work has to wait its turn.
+        share, is_told = coverage()
+        if not 0.5 < share < 0.9:
+            self.assertEqual(is_told, share < 0.5, share)
+        share, is_told = coverage("-e", "task-clock")
+        self.assert_between(0.85, share, 1.1)
+        self.assertFalse(is_told)
+
     def test_in_a_container_it_follows_children_into_a_deeper_one(self):
         self.need_namespaces()
         path = self.new_path()
@@ -90,6 +105,20 @@ class Unmounting(ProbeCase):
                                                 status=None).returncode, "the files to be closed")
         terminal.press("a")
         terminal.wait_for(r"\bretq?\b")
+
+    def test_its_unwind_table_goes_too_and_comes_back_with_it(self):
+        shell = self.start(*self.inside, "sh", stdin=subprocess.PIPE, stdout=subprocess.PIPE)
+        with self.recording("-p", shell.pid, "--off-cpu", "--budget", 0) as recorder:
+            for _ in range(2):
+                print(f"{self.mount}/strain requests; echo", file=shell.stdin, flush=True)
+                shell.stdout.readline()
+                wait_until(lambda: not any("strain" in name for name in open_files(recorder.pid)),
+                           "the program to be closed")
+            self.run_program(*self.inside, "umount", self.mount)
+        sleeps = self.report(recorder.path, "symbols").one(symbol="usleep")
+        self.assert_between(400, sleeps["calls"], 440)
+        self.assertEqual({frames[0] for frames in self.stacks(recorder.path) if "usleep" in frames},
+                         {"_start"})
 
     def test_a_program_that_is_run_again_is_held_once(self):
         shell = self.start(*self.inside, "sh", stdin=subprocess.PIPE, stdout=subprocess.PIPE)

@@ -9,6 +9,7 @@ tests_unit_unit_SOURCES = \
 	tests/unit/test_call_builder.c \
 	tests/unit/test_containers.c \
 	tests/unit/test_counts.c \
+	tests/unit/test_coverage.c \
 	tests/unit/test_events.c \
 	tests/unit/test_fatal.c \
 	tests/unit/test_ftrace_decoder.c \

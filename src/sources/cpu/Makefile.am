@@ -1,3 +1,4 @@
 libfunctop_a_SOURCES += \
+	src/sources/cpu/coverage.c src/sources/cpu/coverage.h \
 	src/sources/cpu/cpu.c src/sources/cpu/cpu.h \
 	src/sources/cpu/sampling_cost.c src/sources/cpu/sampling_cost.h

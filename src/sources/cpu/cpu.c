@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "base/units.h"
 #include "session/bpf_programs.h"
+#include "sources/cpu/coverage.h"
 #include "sources/cpu/sampling_cost.h"
 
 enum {
@@ -29,7 +30,8 @@ struct sampling {
 	uint64_t exits, exits_since; /* of the scope's threads, as of then */
 	struct sampled_event event;
 	struct sampling_cost cost;
-	bool is_held;
+	struct coverage coverage;
+	bool is_held, is_uncovered;
 	uint32_t held_set;  /* the serial of the one that has been switched off, or 0 */
 	uint32_t qualities; /* status flags from whoever counts the event */
 	bool awaits_event;  /* the first one has yet to be chosen */
@@ -114,6 +116,7 @@ static void publish(struct sampling *sampling, const char *problem)
 		SOURCE_SAMPLING,
 		STATE_RUNNING,
 		.flags = sampling->qualities | (has_timer ? STATUS_TIMER : 0) |
+			 (sampling->is_uncovered ? STATUS_UNCOVERED : 0) |
 			 (may_lock_step(rate, spec->period, has_timer) ? STATUS_ROUND_RATE : 0),
 		.summary = summary,
 		.unit = unit_of(spec),
@@ -180,7 +183,7 @@ static struct perf_recipe plan_anchors(void *owner, const struct perf_job *job,
 	const struct perf_set *set = sampling->sampler.set;
 
 	if (!sampling->forks_often || !set || job->reach == REACH_CPUS ||
-	    (job->reach == REACH_FILTERED && perf_is_switched(&set->attr)))
+	    (job->reach == REACH_FILTERED && perf_suits_cpus(&set->attr)))
 		return (struct perf_recipe){ 0 };
 	return (struct perf_recipe){ perf_anchor_attr(&sampling->session->watch->support,
 						      &set->attr),
@@ -233,6 +236,7 @@ static void *create(struct session *session)
 				       { sampling, plan, .opened = opened },
 				       { sampling, plan_anchors, .opened = anchored },
 				       .cost.session = session,
+				       .coverage.usage = session->usage,
 				       .awaits_event = session->config->event };
 	if (rate != DEFAULT_RATE && !perf_check_rate(&watch->support, rate, &error)) {
 		sampling_fail(sampling, &error);
@@ -318,6 +322,30 @@ static uint64_t update(void *self)
 	return NEVER;
 }
 
+/* The other samplers follow each thread, or are not meant to see all of its time. */
+static bool should_cover(const struct sampling *sampling)
+{
+	const struct session *session = sampling->session;
+	const struct perf_set *set = sampling->sampler.set;
+
+	return set && set->program && perf_is_timer(&set->attr) && !set->attr.exclude_kernel &&
+	       !set->attr.exclude_user && !event_spec_has_waits(&sampling->event.spec) &&
+	       !session->config->cpus.count && !sampling->is_held;
+}
+
+static void check_coverage(struct sampling *sampling, uint64_t period)
+{
+	bool was_uncovered = sampling->is_uncovered;
+
+	/* By the last flush the sampler has been closed. */
+	if (!should_cover(sampling) && !sampling->session->is_stopping)
+		coverage_restart(&sampling->coverage);
+	sampling->is_uncovered =
+		coverage_is_low(&sampling->coverage, period, sampling_cost_of_one(&sampling->cost));
+	if (sampling->is_uncovered != was_uncovered && !sampling->has_failed)
+		publish(sampling, NULL);
+}
+
 static void flush(void *self, UNUSED uint64_t time)
 {
 	struct sampling *sampling = self;
@@ -325,12 +353,20 @@ static void flush(void *self, UNUSED uint64_t time)
 	const struct event_spec *spec = &sampling->event.spec;
 	uint32_t rate = rate_for(sampling, &watch->scope);
 	bool has_timer = is_timer(spec, &watch->support);
+	uint64_t period = has_timer ? spec->period : 0;
 
-	sampling_cost_read_timers(&sampling->cost, sampling->sampler.set, true);
 	if (rate && (has_timer || spec->family == FAMILY_CPU))
-		sampling_cost_report(&sampling->cost, SECOND / rate);
-	else
-		sampling_cost_report(&sampling->cost, has_timer ? spec->period : 0);
+		period = SECOND / rate;
+	sampling_cost_read_timers(&sampling->cost, sampling->sampler.set, true);
+	sampling_cost_report(&sampling->cost, period);
+	check_coverage(sampling, period);
+}
+
+static void reset(void *self)
+{
+	struct sampling *sampling = self;
+
+	coverage_restart(&sampling->coverage);
 }
 
 static void stop(void *self)
@@ -345,6 +381,7 @@ const struct source_ops cpu_source = {
 	.scope_replaced = scope_replaced,
 	.update = update,
 	.flush = flush,
+	.reset = reset,
 	.stop = stop,
 	.destroy = free,
 };

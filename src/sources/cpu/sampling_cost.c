@@ -111,6 +111,11 @@ void sampling_cost_read_timers(struct sampling_cost *cost, const struct perf_set
 	cost->next_reading = measurement_due(began, 0);
 }
 
+uint64_t sampling_cost_of_one(const struct sampling_cost *cost)
+{
+	return cost->per_sample ?: TYPICAL_SAMPLE_COST;
+}
+
 void sampling_cost_report(struct sampling_cost *cost, uint64_t period)
 {
 	struct session *session = cost->session;
@@ -118,6 +123,5 @@ void sampling_cost_report(struct sampling_cost *cost, uint64_t period)
 
 	cost->samples += samples;
 	session->usage->sampled_time += samples * period;
-	session->budget.unreported_target_cost +=
-		samples * (cost->per_sample ?: TYPICAL_SAMPLE_COST);
+	session->budget.unreported_target_cost += samples * sampling_cost_of_one(cost);
 }
