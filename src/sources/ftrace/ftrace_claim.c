@@ -118,22 +118,12 @@ bool ftrace_check_graph_is_free(int tracefs, struct error *error)
 
 static bool make_instance(struct ftrace_claim *claim, struct error *error)
 {
-	char *size = tracefs_read(claim->tracefs, NULL, "buffer_size_kb");
-
 	/* The time too: processes in different PID namespaces can have the same PID. */
 	snprintf(claim->prefix, sizeof(claim->prefix), "instances/functop-%d-%lx/", getpid(),
 		 (unsigned long)time(NULL));
-
-	bool made =
-		journal_save_instance(claim->journal, claim->prefix, error) &&
-		(!mkdirat(claim->tracefs, claim->prefix, 0700) ||
-		 error_set(error, "cannot make tracefs's %s: %s", claim->prefix, strerror(errno)));
-
-	/* On 6.1, an instance makes the kernel forget to grow the top-level buffer on first use. */
-	if (made && size && strstr(size, "(expanded: "))
-		tracefs_restore(claim->tracefs, "buffer_size_kb", size, NULL);
-	free(size);
-	return made;
+	return journal_save_instance(claim->journal, claim->prefix, error) &&
+	       (!mkdirat(claim->tracefs, claim->prefix, 0700) ||
+		error_set(error, "cannot make tracefs's %s: %s", claim->prefix, strerror(errno)));
 }
 
 static bool choose_buffer(struct ftrace_claim *claim, struct error *error)
@@ -200,6 +190,7 @@ static bool size_buffers(const struct ftrace_claim *claim, struct error *error)
 {
 	int cpus = get_nprocs_conf();
 	int size = MAX(MIN(ALL_BUFFERS_KB / cpus, LARGEST_BUFFER_KB), SMALLEST_BUFFER_KB);
+	char *top_size = tracefs_read(claim->tracefs, NULL, "buffer_size_kb");
 	text_buffer mask = { 0 };
 
 	/* Groups of 32 bits. A call that migrates needs every CPU traced. */
@@ -209,6 +200,11 @@ static bool size_buffers(const struct ftrace_claim *claim, struct error *error)
 
 	bool sized = ftrace_set(claim, "buffer_size_kb", units_plain((uint64_t)size).text, error) &&
 		     (claim->prefix[0] || ftrace_set(claim, "tracing_cpumask", mask.items, error));
+	/* On 6.1, sizing an instance makes the kernel forget to grow the top-level buffer on first
+	 * use. */
+	if (claim->prefix[0] && top_size && strstr(top_size, "(expanded: "))
+		tracefs_restore(claim->tracefs, "buffer_size_kb", top_size, NULL);
+	free(top_size);
 	vec_free(&mask);
 	return sized;
 }
