@@ -1,6 +1,9 @@
 #include "session/roster.h"
 
+#include "base/clock.h"
 #include "bpf_host/bpf_loader.h"
+
+#define LONGEST_WAY_OUT (2 * SECOND)
 
 void roster_open(struct roster *roster, struct record_reader *reader)
 {
@@ -14,7 +17,7 @@ void roster_open(struct roster *roster, struct record_reader *reader)
 void roster_free(struct roster *roster)
 {
 	map_free(&roster->members);
-	map_free(&roster->strangers);
+	map_free(&roster->departed);
 	scope_filter_close(roster->filter);
 }
 
@@ -40,9 +43,10 @@ void roster_replace(struct roster *roster, const struct scope *scope, const u32_
 {
 	roster->since = clock_now();
 	roster->kind = scope->kind;
+	roster->has_lost_forks = false;
 	roster->is_followed = roster_follow(roster, scope, pids);
 	map_free(&roster->members);
-	map_free(&roster->strangers);
+	map_free(&roster->departed);
 	vec_foreach(pid, pids)
 		map_insert(&roster->members, *pid)->value = roster->since;
 	if (roster->filter)
@@ -60,12 +64,10 @@ static enum standing judge_fork(struct roster *roster, const struct record *reco
 
 	if (map_find(&roster->members, record->parent.pid))
 		return member ? STANDING_KNOWN : STANDING_FORKED;
-	if (member && record->time > member->value) {
+	/* An outsider has taken its pid. */
+	if (member && record->time > member->value)
 		roster_remove(roster, record->pid);
-		map_insert(&roster->strangers, record->pid);
-	}
-	if (map_find(&roster->strangers, record->parent.pid))
-		map_insert(&roster->strangers, record->pid);
+	map_remove(&roster->departed, record->pid);
 	return STANDING_OUTSIDER;
 }
 
@@ -74,6 +76,8 @@ enum standing roster_judge(struct roster *roster, const struct record *record,
 {
 	bool has_stack = record->kind == RECORD_SAMPLE || record->kind == RECORD_COUNTED_STACK;
 
+	roster->has_lost_forks |=
+		record->kind == RECORD_LOSS && record->loss.kind == LOSS_PROCESS_RECORDS;
 	if (roster->kind == SCOPE_SYSTEM || !record->pid)
 		return STANDING_KNOWN;
 	/* In its last microseconds a task has no number any more, and no row to go to. */
@@ -92,9 +96,16 @@ enum standing roster_judge(struct roster *roster, const struct record *record,
 			       : STANDING_OUTSIDER;
 	if (record->kind == RECORD_JOIN)
 		return roster->kind == SCOPE_CGROUP ? STANDING_JOINED_LATE : STANDING_OUTSIDER;
-	if (has_stack ? map_find(&roster->strangers, record->pid) != NULL : tracks_outsiders)
+	if (has_stack && map_find(&roster->departed, record->pid))
+		return STANDING_KNOWN;
+	/*
+	 * The kernel's list lags behind, so it can take an outsider with a reused pid, and all its
+	 * children, for members. The forks tell better, if there are all of them and no other way
+	 * in.
+	 */
+	if (tracks_outsiders &&
+	    !(has_stack && (roster->has_lost_forks || roster->kind == SCOPE_CGROUP)))
 		return STANDING_OUTSIDER;
-	/* A member that has been struck off may still be on its way out. */
 	if (!procfs_is_alive(record->pid))
 		return STANDING_KNOWN;
 	/* The kernel has known it to be in the scope: it was moved there, or its fork was lost. */
@@ -104,6 +115,7 @@ enum standing roster_judge(struct roster *roster, const struct record *record,
 void roster_add(struct roster *roster, uint32_t pid, uint64_t time, enum standing standing)
 {
 	map_insert(&roster->members, pid)->value = time;
+	map_remove(&roster->departed, pid);
 	roster->has_missed |= standing == STANDING_JOINED_LATE || !roster->is_followed;
 	if (roster->filter)
 		scope_filter_list(roster->filter, pid, true);
@@ -112,6 +124,7 @@ void roster_add(struct roster *roster, uint32_t pid, uint64_t time, enum standin
 void roster_remove(struct roster *roster, uint32_t pid)
 {
 	map_remove(&roster->members, pid);
+	map_insert(&roster->departed, pid)->value = clock_now();
 	if (roster->filter)
 		scope_filter_list(roster->filter, pid, false);
 }
@@ -119,12 +132,13 @@ void roster_remove(struct roster *roster, uint32_t pid)
 void roster_update(struct roster *roster)
 {
 	uint64_t unfollowed = roster->filter ? roster->filter->settings->unfollowed : 0;
-	struct map strangers = map_copy(&roster->strangers);
+	struct map departed = map_copy(&roster->departed);
+	uint64_t now = clock_now();
 
 	roster->has_missed |= unfollowed != roster->unfollowed;
 	roster->unfollowed = unfollowed;
-	map_foreach(stranger, &strangers)
-		if (!procfs_is_alive((uint32_t)stranger->key))
-			map_remove(&roster->strangers, stranger->key);
-	map_free(&strangers);
+	map_foreach(member, &departed)
+		if (now - member->value > LONGEST_WAY_OUT)
+			map_remove(&roster->departed, member->key);
+	map_free(&departed);
 }

@@ -7,16 +7,16 @@
 #include "session/scope.h"
 
 struct roster {
-	struct map members; /* since when, by pid; empty for the whole system */
-	/* Outsiders that the kernel took for members, since one had had their pid a moment ago. */
-	struct map strangers;
-	uint64_t since; /* when the scope was chosen */
+	struct map members;  /* since when, by pid; empty for the whole system */
+	struct map departed; /* since when, by pid: members that may still be on their way out */
+	uint64_t since;	     /* when the scope was chosen */
 	enum scope_kind kind;
 
 	struct scope_filter *filter; /* or NULL, and `filter_problem` says why */
 	struct error filter_problem;
-	bool is_followed; /* the kernel knows of each new process from its birth */
-	bool has_missed;  /* since the last reset a process has run unknown to the kernel */
+	bool is_followed;    /* the kernel knows of each new process from its birth */
+	bool has_missed;     /* since the last reset a process has run unknown to the kernel */
+	bool has_lost_forks; /* since the scope was chosen */
 	uint64_t unfollowed;
 };
 

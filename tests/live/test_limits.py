@@ -40,10 +40,11 @@ class Crowds(SampledCase):
     def test_100000_processes_come_and_go(self):
         if int(Path("/proc/sys/kernel/perf_event_max_sample_rate").read_text()) < 10000:
             self.skipTest("this kernel cannot sample often enough to see most of them")
-        crowd = self.start_gated(THRONG, "vforks", 20000, 105)
+        crowd = self.start_gated(THRONG, "vforks", 20000, 125)
         self.reach_gate(crowd)
         used = []
-        with self.recording("-p", crowd.pid, "-F", 10000) as recorder:
+        # The kernel's names are read again, into fresh memory, when other tests load BPF programs.
+        with self.recording("-p", crowd.pid, "-e", "cpu-clock:u", "-F", 10000) as recorder:
             for _ in range(5):
                 self.open_gate(crowd)
                 self.reach_gate(crowd)
@@ -52,6 +53,7 @@ class Crowds(SampledCase):
         lost = processes.meta["lost"]
         # Each lives for a little over one sample. The first 10,000 get a row; the rest share one.
         self.assert_between(9900 - lost, len(processes.rows), 10005)
+        self.assertEqual({row["comm"] for row in processes.rows}, {"throng", "throng [other]"})
         each = statistics.mean(row["self"] for row in processes.where(comm="throng")
                                if row["pid"] != crowd.pid)
         self.assert_between(88000 - lost, processes.one(comm="throng [other]")["self"],
