@@ -141,8 +141,11 @@ struct record *perf_record_decode(const void *bytes, size_t size, uint64_t field
 		return NULL;
 	body.end -= TRAILER_SIZE;
 
-	struct cursor time = cursor_over(body.end + sizeof(uint64_t), sizeof(uint64_t));
-	struct record fixed = { .kind = RECORD_LOSS, .time = cursor_u64(&time) };
+	struct cursor trailer = cursor_over(body.end, TRAILER_SIZE);
+	uint32_t pid = cursor_u32(&trailer);
+	cursor_u32(&trailer); /* the thread */
+
+	struct record fixed = { .kind = RECORD_LOSS, .time = cursor_u64(&trailer) };
 	switch (type) {
 	case PERF_RECORD_MMAP2:
 		return decode_mapping(&fixed, &body);
@@ -169,6 +172,7 @@ struct record *perf_record_decode(const void *bytes, size_t size, uint64_t field
 		break;
 	case PERF_RECORD_THROTTLE:
 		fixed.loss = (struct loss){ LOSS_THROTTLES, 1 };
+		fixed.pid = pid;
 		break;
 	default:
 		return NULL;

@@ -317,6 +317,13 @@ void perf_set_drain(struct perf_set *set, record_vec *records)
 			set->lost_by_rings += record->loss.count;
 			record->loss.count = take_new_losses(set);
 		}
+		/* An idle CPU has no tick to reset its count of samples, so its timer gets
+		 * throttled. */
+		if (record->kind == RECORD_LOSS && record->loss.kind == LOSS_THROTTLES &&
+		    !record->pid) {
+			free(record);
+			continue;
+		}
 		if (record->kind == RECORD_SAMPLE) {
 			record->sample.set_serial = set->serial;
 			if (!set->attr.freq)

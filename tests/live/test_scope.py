@@ -40,6 +40,14 @@ class Following(ProbeCase):
         self.assertEqual(self.report(recording, "images").where(image="split"), [])
         self.assertAlmostEqual(self.report(recording, "symbols").meta["samples"], 300, delta=45)
 
+    def test_a_sleeping_target_gets_no_warning_of_what_others_or_idle_cpus_have_lost(self):
+        sleeper = self.start_gated(STRAIN, "threads", 0)
+        self.reach_gate(sleeper)
+        meta = self.report(self.record("-p", sleeper.pid, "-F", 9999, "--duration", 1),
+                           "symbols").meta
+        self.assertEqual((meta["samples"], meta["lost"], meta["throttled"], meta["warnings"]),
+                         (0, 0, 0, []))
+
     def test_work_that_lies_between_the_ticks_is_told_of_and_task_clock_sees_it(self):
         def coverage(*options):
             path = self.new_path()
