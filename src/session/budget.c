@@ -21,8 +21,14 @@ bool budget_parse(const char *percent, double *limit, struct error *error)
 
 static void flush(struct account *account, uint64_t time)
 {
+	const struct budget *budget = account->budget;
+	uint64_t hits = budget->withheld_hits + budget->collected_hits - account->flushed_hits;
+	double withheld =
+		account->counts_by_stack ? (double)budget->withheld_hits / (double)MAX(hits, 1) : 0;
+
 	account->is_flush_due = false;
-	account->flush(account->owner, time, estimate_take_factor(&account->estimate));
+	account->flushed_hits = budget->collected_hits;
+	account->flush(account->owner, time, estimate_take_factor(&account->estimate, withheld));
 }
 
 /* Once its counts are gone, nothing stands for the remainder of a rest unless a slice follows. */
@@ -69,6 +75,7 @@ void budget_show(struct budget *budget, struct cost cost)
 
 void account_join(struct account *account)
 {
+	account->flushed_hits = account->budget->collected_hits;
 	vec_push(&account->budget->accounts, account);
 }
 

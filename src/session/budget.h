@@ -21,6 +21,10 @@ struct budget {
 	/* Anyone may add CPU time that no account pays for. */
 	uint64_t unreported_cost;
 	uint64_t unreported_target_cost; /* what has been added to the scope's own */
+
+	/* Of all counts by stack: the hits that have been read, and those whose stack has yet to
+	 * come. */
+	uint64_t collected_hits, withheld_hits;
 	VEC(struct account *) accounts;
 };
 
@@ -31,12 +35,14 @@ struct account {
 	/* Emits what has been counted, multiplied by `factor`. */
 	void (*flush)(void *owner, uint64_t time, double factor);
 	void *owner;
-	uint64_t window;  /* over which the limit holds; 0 for BUDGET_WINDOW */
-	bool counts_time; /* so its counts grow with time, and not with its hits */
+	uint64_t window;      /* over which the limit holds; 0 for BUDGET_WINDOW */
+	bool counts_by_stack; /* so some of its counts can come late */
+	bool counts_time;     /* so its counts grow with time, and not with its hits */
 
 	struct allowance allowance;
 	struct estimate estimate;
 	struct cost_meter charged; /* as of the last account_charge_meter() */
+	uint64_t flushed_hits;	   /* the budget's collected ones, as of the last flush */
 	bool is_open;		   /* from the first count until a pause, rests included */
 	bool is_running;	   /* its owner clears this when a rest begins */
 	bool is_flush_due;

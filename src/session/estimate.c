@@ -82,17 +82,21 @@ void estimate_end(struct estimate *estimate)
 		  unprobed_rate_of(&estimate->before));
 }
 
-double estimate_take_factor(struct estimate *estimate)
+double estimate_take_factor(struct estimate *estimate, double withheld)
 {
 	if (estimate->after.length * SLICES_IN_A_WINDOW >= (double)estimate->window)
 		judge_rest(estimate);
-	if (estimate->seen <= 0)
-		return 1;
-	if (estimate->is_steady && estimate->after.length <= 0)
-		estimate_end(estimate);
+	if (estimate->seen > 0) {
+		if (estimate->is_steady && estimate->after.length <= 0)
+			estimate_end(estimate);
+		estimate->due_seen += estimate->seen;
+		estimate->due_missed += estimate->missed;
+		estimate->seen = estimate->missed = 0;
+	}
 
-	double factor = 1 + estimate->missed / estimate->seen;
-	estimate->seen = estimate->missed = 0;
+	double factor = estimate->due_seen > 0 ? 1 + estimate->due_missed / estimate->due_seen : 1;
+	estimate->due_seen *= withheld;
+	estimate->due_missed *= withheld;
 	return factor;
 }
 
@@ -110,5 +114,6 @@ bool estimate_is_too_low(const struct estimate *estimate)
 void estimate_reset(struct estimate *estimate)
 {
 	estimate->seen = estimate->missed = estimate->whole = estimate->uncertain = 0;
+	estimate->due_seen = estimate->due_missed = 0;
 	estimate->rest_length = 0;
 }

@@ -156,10 +156,14 @@ static void read_count(void *context, const void *key, const void *value)
 {
 	const struct stack_counts *counts = context;
 	struct counted_stack *known = map_pointer(&counts->stacks, *(const uint64_t *)key);
+	struct stack_count count;
 
+	memcpy(&count, value, sizeof(count));
 	if (known) {
-		memcpy(&known->now, value, sizeof(known->now));
+		known->now = count;
 		known->is_waiting = false;
+	} else {
+		counts->session->budget.withheld_hits += count.hits;
 	}
 }
 
@@ -262,6 +266,7 @@ static void report(struct stack_counts *counts, struct counted_stack *known)
 		else
 			owner->count_key(owner->context, known->as.key, &news);
 	}
+	counts->session->budget.collected_hits += news.calls;
 	known->reported = known->now;
 	for (size_t kind = 0; kind < BUCKET_KINDS; kind++)
 		vec_free(&known->new_buckets[kind]);
@@ -315,6 +320,7 @@ void stack_counts_collect(struct stack_counts *counts)
 	uint64_t now = clock_now();
 	u64_vec over = { 0 };
 
+	counts->session->budget.withheld_hits = 0;
 	if (!counts->stacks.count)
 		return;
 	bpf_map_visit(loader_of(counts)->maps.counts, sizeof(uint64_t), sizeof(struct stack_count),

@@ -129,6 +129,31 @@ TEST(a_steady_load_is_scaled_back_up)
 	assert_false(estimate_is_too_low(&run.account.estimate));
 }
 
+TEST(counts_that_come_late_are_scaled_by_the_rests_of_their_own_time)
+{
+	struct simulation run = { .emitter.end = NEVER,
+				  .budget = { &run.emitter, .capacity = 1 },
+				  .account = { &run.budget, &run, add_up, &run,
+					       .counts_by_stack = true } };
+	const struct cost slice = { .count = 100 };
+
+	account_join(&run.account);
+	account_run(&run.account, 0);
+	account_charge(&run.account, BUDGET_WINDOW, slice);
+	run.budget.withheld_hits = 100;
+	budget_flush(&run.budget, BUDGET_WINDOW);
+
+	run.account.is_running = false;
+	account_charge(&run.account, 10 * BUDGET_WINDOW, (struct cost){ 0 });
+	account_run(&run.account, 10 * BUDGET_WINDOW);
+	account_charge(&run.account, 11 * BUDGET_WINDOW, slice);
+	run.budget.withheld_hits = 0;
+	run.unreported = (double)(run.budget.collected_hits = 200);
+	budget_flush(&run.budget, 11 * BUDGET_WINDOW);
+	assert_near(run.estimate, 1100, 0.001);
+	vec_free(&run.budget.accounts);
+}
+
 TEST(an_estimate_is_a_lower_bound_where_the_probes_may_hold_the_work_back)
 {
 	struct simulation run;
@@ -170,7 +195,7 @@ TEST(a_long_rest_that_no_count_stands_for_yet_makes_a_lower_bound)
 
 	estimate_add_slice(&estimate, (struct stretch){ 1e7, .work = 10 });
 	estimate_add_rest(&estimate, 90 * MILLISECOND);
-	assert_near(estimate_take_factor(&estimate), 10, 0.001);
+	assert_near(estimate_take_factor(&estimate, 0), 10, 0.001);
 	assert_false(estimate_is_too_low(&estimate));
 	estimate_add_rest(&estimate, SECOND);
 	assert_true(estimate_is_too_low(&estimate));

@@ -5,9 +5,9 @@
 void probe_set_init(struct probe_set *set, struct session *session, const struct probe_set_ops *ops,
 		    void *owner)
 {
-	*set = (struct probe_set){
-		session, ops, .account = { &session->budget, ops, ops->flush, .owner = owner }
-	};
+	*set = (struct probe_set){ session, ops,
+				   .account = { &session->budget, ops, ops->flush, owner,
+						.counts_by_stack = true } };
 	account_join(&set->account);
 	vec_push(&session->probe_sets, set);
 }

@@ -110,6 +110,7 @@ bool counted_event_start(struct counted_event *event, const struct event_spec *s
 					   event,
 					   flush,
 					   event,
+					   .counts_by_stack = true,
 					   .counts_time = event->has_waits,
 					   .charged = settings_of(event)->meter };
 	account_join(&event->account);
