@@ -14,7 +14,7 @@ from .tracing import SYSCALLS, Worker
 
 PAGE = 4096
 # These stay, so that a child that is born in the gap is known afterwards.
-FOLLOWING_THE_SCOPE = ("task_newtask", "task_rename", "sched_process_free")
+FOLLOWING_THE_SCOPE = ("task_newtask", "task_rename", "sched_process_exit", "sched_process_free")
 
 
 def attachments(pid):

@@ -7,6 +7,7 @@ import subprocess
 from pathlib import Path
 
 from harness import places
+from harness.sampled import thread_names
 from harness.waiting import patience, wait_until
 from harness.workload import Workload
 
@@ -187,7 +188,10 @@ class TracingCase(GuestCase):
         process = self.start(self.binary, "record", "-o", path, "-F", 0, "--budget", budget,
                              *arguments, stderr=subprocess.PIPE)
         process.recording = path
-        wait_until(lambda: process.poll() is not None or recording_buffer(), "tracing to start")
+        # That thread starts with the session. A gap before it would be no gap in the counts.
+        wait_until(lambda: process.poll() is not None or
+                   (recording_buffer() and "model" in thread_names(process.pid)),
+                   "tracing to start")
         if process.poll() is not None:
             self.fail(process.stderr.read())
         return process

@@ -45,6 +45,7 @@ KEEP void pass(int from, int to, long rounds)
 		;
 }
 
+/* NOLINTNEXTLINE(misc-no-recursion) */
 KEEP static void pass_below(long depth, int from, int to, long rounds)
 {
 	if (depth)

@@ -93,6 +93,7 @@ KEEP void work_for(long nanoseconds)
 }
 
 /* Prints how many calls it has made, with a little work between them, so many frames down. */
+/* NOLINTNEXTLINE(misc-no-recursion) */
 KEEP static void deep_calls(long depth, long milliseconds)
 {
 	volatile char room[4096];
