@@ -23,7 +23,7 @@ class Arm64Case(ProbeCase):
     def hand_over(self, recording, view, *arguments):
         """The host must make the same report of the recording."""
         folder = Path("/out/handed-over", self._testMethodName)
-        folder.mkdir(parents=True)
+        folder.mkdir(parents=True, exist_ok=True)
         arguments = ("--view", view, "--format", "json", *arguments)
         shutil.copy(recording, folder / "recording")
         (folder / "arguments").write_text("\n".join(arguments))
@@ -96,12 +96,12 @@ class Sampling(Arm64Case):
         self.assert_mostly_through(stacks, "_start", "__libc_start_main", percent=95)
 
     def test_the_lazy_resolver_has_its_true_callers(self):
-        stacks = self.stacks(self.record("-F", 299, "--", LAZY, "vdso", 2000,
+        stacks = self.stacks(self.record("-F", 299, "--", LAZY, "lazy", 2000,
                                          env={"LD_BIND_NOT": "1"}))
         resolving = {frames: count for frames, count in stacks.items()
-                     if "run_vdso" in frames and any("ld-linux" in name for name in frames)}
-        self.assertTrue(resolving, describe(stacks))
-        self.assert_whole_through(resolving, "main", "run_vdso")
+                     if "run_lazy" in frames and any("ld-linux" in name for name in frames)}
+        self.assertGreater(sum(resolving.values()), sum(stacks.values()) / 2, describe(stacks))
+        self.assert_whole_through(resolving, "main", "run_lazy")
 
 
 class Graph(Arm64Case):

@@ -70,6 +70,16 @@ KEEP static void run_vdso(void)
 			clock_gettime(CLOCK_MONOTONIC, &now);
 }
 
+/* Reads no counter: a busy emulator delivers nearly all its interrupts where one is read. */
+KEEP static void run_lazy(void)
+{
+	struct timespec now;
+
+	while (cpu_milliseconds() < duration)
+		for (int i = 0; i < 10000; i++)
+			clock_gettime(CLOCK_MONOTONIC_COARSE, &now);
+}
+
 /* One has a frame record and no CFI, as JIT code does. The other's frame hangs on x19. */
 void without_cfi(void (*function)(void)), from_x19(void (*function)(void));
 #ifdef __aarch64__
@@ -133,7 +143,7 @@ int main(int argc, char **argv)
 	} kinds[] = {
 		{ "prologues", run_prologues }, { "signal", run_signal }, { "vdso", run_vdso },
 		{ "bare", run_bare },		{ "x19", run_x19 },	  { "calls", run_calls },
-		{ "folders", run_folders }
+		{ "folders", run_folders },	{ "lazy", run_lazy }
 	};
 
 	duration = argument_or(argc, argv, 2, 0);
