@@ -70,7 +70,7 @@ static void finish_calibrating(void *owner, void *data)
 {
 	struct sampling_cost *cost = owner;
 
-	cost->per_sample = ((const struct calibration *)data)->per_sample ?: TYPICAL_SAMPLE_COST;
+	cost->per_sample = ((const struct calibration *)data)->per_sample;
 }
 
 void sampling_cost_follow(struct sampling_cost *cost, const struct perf_set *sampler)
