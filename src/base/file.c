@@ -1,6 +1,7 @@
 #include "base/file.h"
 
 #include "base/descriptors.h"
+#include "base/map.h"
 #include "base/text.h"
 
 #include <dirent.h>
@@ -143,6 +144,11 @@ int file_open_regular(int root, const char *format, ...)
 int file_open_no_link(int root, const char *format, ...)
 {
 	return open_regular(root, FORMATTED(format), O_NOFOLLOW);
+}
+
+uint64_t file_inode_key(const struct stat *status)
+{
+	return hash_mix(status->st_dev, status->st_ino);
 }
 
 void file_close(int *fd)

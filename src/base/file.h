@@ -4,6 +4,7 @@
 #include "base/vec.h"
 
 #include <fcntl.h>
+#include <sys/stat.h>
 
 /* All that is left of the file, with a NUL after it, or NULL. `size` may be NULL. */
 char *file_read_rest(int fd, size_t *size);
@@ -21,6 +22,8 @@ bool file_write_all(int fd, const void *bytes, size_t size);
 PRINTF_LIKE(2, 3) int file_open_regular(int root, const char *format, ...);
 /* The same, where the last part of the path may not be a symbolic link. */
 PRINTF_LIKE(2, 3) int file_open_no_link(int root, const char *format, ...);
+/* A key for a map: the same for every name and descriptor of one file. */
+uint64_t file_inode_key(const struct stat *status);
 /* Closes `*fd` if it is open, sets it to -1 and keeps errno. */
 void file_close(int *fd);
 /* An eventfd that never blocks. Without one the program ends. */

@@ -85,7 +85,7 @@ static void announce(struct bpf_unwind_tables *tables, const struct bpf_loader *
 
 static uint64_t version_of(const struct stat *status)
 {
-	return hash_mix(hash_mix(status->st_dev, status->st_ino),
+	return hash_mix(file_inode_key(status),
 			hash_mix((uint64_t)status->st_size, timespec_ns(status->st_ctim)));
 }
 
@@ -104,8 +104,7 @@ void bpf_unwind_tables_add(struct bpf_unwind_tables *tables, const struct bpf_lo
 	if (!map_find(&tables->places, version)) {
 		struct object_file *file = object_file_open(fd, search, OBJECT_SAME_BUILD);
 
-		/* With no table, stacks are copied. With an empty one they would be walked wrongly.
-		 */
+		/* With no table, stacks are copied. An empty one would mislead the walker. */
 		if (!file && errno == EMFILE)
 			return;
 		upload(tables, loader, version, file);

@@ -1,5 +1,7 @@
 #include "resolve/unused_files.h"
 
+#include "base/file.h"
+
 /* Their code can still be shown while the copies fit in this. */
 #define ROOM_FOR_COPIES ((uint64_t)64 << 20)
 
@@ -9,19 +11,14 @@ struct letting_go {
 	uint64_t room;
 };
 
-uint64_t unused_files_inode(const struct stat *status)
-{
-	return hash_mix(status->st_dev, status->st_ino);
-}
-
 struct map unused_files_list_used(const struct map *mapped_files)
 {
 	struct map used = { 0 };
 
 	map_foreach(entry, mapped_files)
-		map_insert(&used,
-			   unused_files_inode(
-				   &((const struct mapped_file *)entry->pointer)->opened_as));
+		map_insert(
+			&used,
+			file_inode_key(&((const struct mapped_file *)entry->pointer)->opened_as));
 	return used;
 }
 
@@ -82,7 +79,7 @@ void unused_files_let_go(struct file_names *names, const struct map *mapped_file
 			job.room -= MIN((uint64_t)file->object->copied_sizes[i], job.room);
 		/* What is still to be read of it would be lost if there is no room for a copy. */
 		if (!file->object || file->is_let_go || !file->names || file->inlines.is_busy ||
-		    map_find(&used, unused_files_inode(&file->object->status)))
+		    map_find(&used, file_inode_key(&file->object->status)))
 			continue;
 		file->is_let_go = true;
 		vec_push(&job.files, file);

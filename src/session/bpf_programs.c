@@ -1,5 +1,6 @@
 #include "session/bpf_programs.h"
 
+#include "base/file.h"
 #include "bpf_host/tenants.h"
 #include "bpf_host/trap_cost.h"
 #include "resolve/unused_files.h"
@@ -167,8 +168,7 @@ void bpf_programs_add_file(struct bpf_programs *programs, const struct mapped_fi
 	if (file->fd < 0 || !strcmp(file->path, VDSO_PATH) || programs->has_told_of_full_tables ||
 	    map_value(&programs->requested_files, identity))
 		return;
-	map_insert(&programs->requested_files, identity)->value =
-		unused_files_inode(&file->opened_as);
+	map_insert(&programs->requested_files, identity)->value = file_inode_key(&file->opened_as);
 
 	struct table_job job = { &programs->worker, &jobs->are_abandoned,
 				 .file = code_file_of(file) };
@@ -179,7 +179,7 @@ void bpf_programs_add_file(struct bpf_programs *programs, const struct mapped_fi
 
 static bool must_go(void *used_inodes, const struct stat *status)
 {
-	return !map_find(used_inodes, unused_files_inode(status)) &&
+	return !map_find(used_inodes, file_inode_key(status)) &&
 	       unused_files_may_be_unmounted(status);
 }
 

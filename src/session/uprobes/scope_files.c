@@ -28,7 +28,7 @@ struct scope_file *scope_files_add(struct scope_files *scope_files, struct code_
 
 	fstat(file->fd, &status);
 
-	uint64_t identity = hash_mix(status.st_dev, status.st_ino);
+	uint64_t identity = file_inode_key(&status);
 	struct map_entry *known = map_insert(&scope_files->files, identity);
 	if (!known->pointer) {
 		known->pointer = xmemdup(&(struct scope_file){ *file, .identity = identity },
