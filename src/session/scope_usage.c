@@ -65,34 +65,47 @@ static void meet_new_members(struct scope_usage *usage)
 	}
 }
 
+/* Adds what each process has used since, and forgets those that have gone. Returns their time. */
+static uint64_t read_processes(struct scope_usage *usage)
+{
+	struct map known = map_copy(&usage->processes);
+	uint64_t departed = 0, own;
+
+	map_foreach(entry, &known) {
+		struct used_time *used = entry->pointer;
+
+		if (scope_watch_covers(usage->session->watch, (uint32_t)entry->key) &&
+		    procfs_cpu_time((uint32_t)entry->key, &own)) {
+			usage->used += advance(&used->own, own);
+			continue;
+		}
+		departed += used->own + used->children;
+		free(used);
+		map_remove(&usage->processes, entry->key);
+	}
+	map_free(&known);
+	return departed;
+}
+
 /* A child that lives and dies between two readings shows only in the time that its parent collects.
  */
 void scope_usage_read(struct scope_usage *usage)
 {
 	const struct scope_watch *watch = usage->session->watch;
-	struct map known = map_copy(&usage->processes);
-	uint64_t collected = 0, departed = 0, own, began = clock_read(CLOCK_THREAD_CPUTIME_ID);
+	uint64_t collected = 0, began = clock_read(CLOCK_THREAD_CPUTIME_ID);
 	bool has_exits = advance(&usage->exits, watch->exits) || usage->departed ||
 			 usage->session->emitter.end != NEVER;
+	uint64_t departed = read_processes(usage);
 
-	map_foreach(entry, &known) {
-		struct used_time *used = entry->pointer;
-
-		if (!scope_watch_covers(watch, (uint32_t)entry->key) ||
-		    !procfs_cpu_time((uint32_t)entry->key, &own)) {
-			departed += used->own + used->children;
-			free(used);
-			map_remove(&usage->processes, entry->key);
-			continue;
-		}
-		usage->used += advance(&used->own, own);
-		if (has_exits)
-			collected += advance(&used->children,
+	if (has_exits)
+		map_foreach(entry, &usage->processes)
+			collected += advance(&((struct used_time *)entry->pointer)->children,
 					     procfs_children_time((uint32_t)entry->key));
-	}
-	map_free(&known);
 	if (watch->scope.kind == SCOPE_COMMAND)
 		collected += advance(&usage->collected, time_of_our_children());
+	/* One that was collected just after it was read would count twice. */
+	if (collected)
+		departed += read_processes(usage);
 	usage->used_by_children += collected - MIN(collected, departed + usage->departed);
 	usage->departed = departed - MIN(departed, collected);
 
