@@ -16,7 +16,7 @@ static void reset(struct session *session)
 	uint64_t now = session_now(session);
 
 	/* Hits so far belong to the time before. */
-	stack_counts_collect(session->counts);
+	stack_counts_reset(session->counts);
 	probe_sets_update(session, true);
 	budget_reset(&session->budget);
 	session->watch->roster.has_missed = false;

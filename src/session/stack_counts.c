@@ -8,6 +8,7 @@ struct counted_stack {
 	struct counted_as as;
 	uint32_t pid, tid, task, stack;
 	bool has_returned_credit, was_over, is_waiting;
+	bool is_on_the_way; /* its record has not come: all that it holds is what a reset forgot */
 	struct stack_count now, reported;
 	struct map buckets[BUCKET_KINDS]; /* as reported, by value */
 	u64_vec new_buckets[BUCKET_KINDS];
@@ -130,6 +131,7 @@ void stack_counts_learn_stack(void *context, const struct record *record, uint32
 	entry->pointer = entry->pointer ?: NEW(struct counted_stack);
 
 	struct counted_stack *known = entry->pointer;
+	known->is_on_the_way = false;
 	known->as = record->sample.counted;
 	known->pid = record->pid;
 	known->tid = record->tid;
@@ -151,11 +153,22 @@ void stack_counts_note_file(void *context, const struct mapped_file *file, bool 
 		bpf_programs_add_file(counts->session->programs, file);
 }
 
-/* A count whose stack is still on the way is left for the next round. */
+/* A count whose stack is still on the way is left for a later round, except by a reset. */
+static struct counted_stack *find_readable(struct stack_counts *counts, uint64_t key)
+{
+	struct counted_stack *known = map_pointer(&counts->stacks, key);
+
+	if (!known && counts->is_resetting) {
+		known = map_insert(&counts->stacks, key)->pointer = NEW(struct counted_stack);
+		known->is_on_the_way = true;
+	}
+	return known && (!known->is_on_the_way || counts->is_resetting) ? known : NULL;
+}
+
 static void read_count(void *context, const void *key, const void *value)
 {
-	const struct stack_counts *counts = context;
-	struct counted_stack *known = map_pointer(&counts->stacks, *(const uint64_t *)key);
+	struct stack_counts *counts = context;
+	struct counted_stack *known = find_readable(counts, *(const uint64_t *)key);
 	struct stack_count count;
 
 	memcpy(&count, value, sizeof(count));
@@ -163,15 +176,19 @@ static void read_count(void *context, const void *key, const void *value)
 		known->now = count;
 		known->is_waiting = false;
 	} else {
-		counts->session->budget.withheld_hits += count.hits;
+		const struct counted_stack *early =
+			map_pointer(&counts->stacks, *(const uint64_t *)key);
+
+		counts->session->budget.withheld_hits +=
+			count.hits - (early ? early->reported.hits : 0);
 	}
 }
 
 static void read_wait(void *context, UNUSED const void *key, const void *value)
 {
-	const struct stack_counts *counts = context;
+	struct stack_counts *counts = context;
 	const struct open_wait *wait = value;
-	struct counted_stack *known = map_pointer(&counts->stacks, wait->stack);
+	struct counted_stack *known = find_readable(counts, wait->stack);
 
 	if (!known)
 		return;
@@ -182,9 +199,9 @@ static void read_wait(void *context, UNUSED const void *key, const void *value)
 
 static void read_bucket(void *context, const void *key, const void *value)
 {
-	const struct stack_counts *counts = context;
+	struct stack_counts *counts = context;
 	const struct count_bucket *bucket = key;
-	struct counted_stack *known = map_pointer(&counts->stacks, bucket->stack);
+	struct counted_stack *known = find_readable(counts, bucket->stack);
 	uint64_t count = *(const uint64_t *)value;
 
 	if (!known || bucket->kind >= BUCKET_KINDS)
@@ -336,6 +353,8 @@ void stack_counts_collect(struct stack_counts *counts)
 		struct counted_stack *known = entry->pointer;
 
 		report(counts, known);
+		if (known->is_on_the_way)
+			continue;
 		if (known->as.credit && !known->has_returned_credit)
 			__atomic_fetch_add(&loader_of(counts)->settings->copy_credit,
 					   known->as.credit, __ATOMIC_RELAXED);
@@ -354,11 +373,19 @@ void stack_counts_collect(struct stack_counts *counts)
 	}
 }
 
+void stack_counts_reset(struct stack_counts *counts)
+{
+	counts->is_resetting = true;
+	stack_counts_collect(counts);
+	counts->is_resetting = false;
+}
+
 uint32_t stack_counts_stack_of(struct stack_counts *counts, uint64_t key)
 {
 	const struct counted_stack *known = map_pointer(&counts->stacks, key);
 
-	return known && known->as.is_in_scope ? stack_of(counts, known) : 0;
+	return known && !known->is_on_the_way && known->as.is_in_scope ? stack_of(counts, known)
+								       : 0;
 }
 
 void stack_counts_free(struct stack_counts *counts)

@@ -36,7 +36,7 @@ struct stack_counts {
 	uint64_t waits_until; /* open waits count up to this time; 0 if there are none */
 	uint64_t collected_at;
 	uint32_t last_serial;
-	bool has_told_of_lost_updates;
+	bool has_told_of_lost_updates, is_resetting;
 };
 
 void stack_counts_free(struct stack_counts *counts);
@@ -54,6 +54,8 @@ void stack_counts_note_file(void *context, const struct mapped_file *file, bool 
 
 /* Reads what has been counted since the last call. */
 void stack_counts_collect(struct stack_counts *counts);
+/* Collects, and drops the counts so far of every stack that is still on the way. */
+void stack_counts_reset(struct stack_counts *counts);
 /* Has the owner emit what has been collected for it, multiplied by `factor`. */
 void stack_counts_flush(struct stack_counts *counts, uint32_t serial, uint64_t time, double factor);
 void stack_counts_discard(struct stack_counts *counts, uint32_t serial);

@@ -10,6 +10,7 @@ PROBED = Workload("probed.c", "-O2", "-g")
 PROBED_O0 = Workload("probed.c", "-O0", "-g")
 CLONES = Workload("clones.c", "-O2", "-g", "-fipa-cp-clone")
 SHAPES = Workload("shapes.cc", "-O2", "-g")
+STALL = Workload("stall.c", "-O2", "-shared", "-fPIC", name="stall.so")
 GROWING = Workload("growing.go")
 VERSIONS = Workload("versions.c", "-O2", "-shared", "-fPIC",
                     "-Wl,--version-script=versions.map",

@@ -4,8 +4,8 @@ import shutil
 import signal
 from pathlib import Path
 
-from guest.probing import (PROBED, PROBED_O0, SHAPES, Faults, ProbeCase, calls_by_caller,
-                           options_for, total)
+from guest.probing import (PROBED, PROBED_O0, SHAPES, STALL, Faults, ProbeCase,
+                           calls_by_caller, options_for, total)
 from harness.case import quick, without_sanitizers
 from harness.waiting import wait_until
 from harness.workload import Workload
@@ -15,7 +15,6 @@ from live.budgets import CALLS, BudgetCase
 PLUS_O0 = Workload("plus.cc", "-O0")
 PLUS = Workload("plus.cc", "-O2", "-g")
 BARE_PROBED = Workload("probed.c", "-O2")
-STALL = Workload("stall.c", "-O2", "-shared", "-fPIC", name="stall.so")
 BARE_SHAPES = Workload("shapes.cc", "-O2")
 
 
@@ -96,7 +95,7 @@ class Counts(BudgetCase):
                                  "--probe", "z if n > 1000")
         terminal.wait_for(r"~0 .* z\b")
         process.send_signal(signal.SIGSTOP)
-        wait_until(lambda: terminal.press("z") or re.search(r" 0 .* z\b", terminal.screen()),
+        wait_until(lambda: terminal.press("z") or re.search(r" 0 +z\b", terminal.screen()),
                    terminal.screen)
         process.send_signal(signal.SIGCONT)
         terminal.wait_for(r"~0 .* z\b")

@@ -4,8 +4,8 @@ import resource
 import signal
 import subprocess
 
-from guest.probing import PROBED, ProbeCase
-from harness.case import quick
+from guest.probing import PROBED, STALL, ProbeCase
+from harness.case import quick, without_sanitizers
 from harness.terminal import state_of
 from harness.waiting import wait_until
 from harness.workload import Workload
@@ -56,21 +56,43 @@ class ProbeKeys(ProbeCase):
         os.kill(terminal.pid, signal.SIGCONT)
         terminal.wait_for(r">1,000 .* z\b")
         terminal.press("z")
-        terminal.wait_for(r" 0 .* z\b")
+        terminal.wait_for(r" 0 +z\b")
+
+    @without_sanitizers
+    def test_a_reset_forgets_calls_whose_stacks_have_not_been_read_yet(self):
+        process = self.start_gated(self.copy(PROBED), "rounds")
+        self.reach_gate(process)
+        stall = {"LD_PRELOAD": str(STALL), "STALL_AT": f"/proc/{process.pid}/status"}
+        terminal = self.terminal("-p", process.pid, "-F", 0, "--budget", 0, "--probe", "z",
+                                 env=stall)
+        wait_until((self.folder / "stalled").exists, "functop to look for the process")
+        terminal.press("z")
+        wait_until(lambda: "updating" in terminal.frame(), terminal.frame)
+        self.open_gate(process)
+        self.reach_gate(process)
+        (self.folder / "stalled").unlink()
+        terminal.wait_for(r" 0 +z\b")
+        self.open_gate(process)
+        self.reach_gate(process)
+        process.kill()
+        terminal.wait_for(r"exited[\s\S]* 1,000 +▾ z\b")
 
     def test_a_process_that_could_not_be_probed_is_admitted_after_a_reset_too(self):
         shell = self.start("bash", stdin=subprocess.PIPE)
         terminal = self.terminal("-p", shell.pid, "-F", 0, "--probe", "libc:fork", size=(160, 40))
-        terminal.wait_for(r" 0 .*fork")
+        terminal.wait_for(r" 0 +fork")
+        # The status line holds only the latest of the shortage's messages.
+        terminal.press("6")
         limits = resource.prlimit(terminal.pid, resource.RLIMIT_NOFILE)
         # Fewer than it has open, but no fewer than it polls, since poll() would refuse those.
         resource.prlimit(terminal.pid, resource.RLIMIT_NOFILE, (os.cpu_count() + 6, limits[1]))
         print("(read -r line)", file=shell.stdin, flush=True)
         terminal.wait_for("a process is not being probed")
         resource.prlimit(terminal.pid, resource.RLIMIT_NOFILE, limits)
-        terminal.wait_for(r">1 .*fork")
+        terminal.press("3")
+        terminal.wait_for(r">1 +▾ fork")
         terminal.press("z")
-        terminal.wait_for(r">0 .*fork")
+        terminal.wait_for(r">0 +fork")
 
     @quick
     def test_a_probe_is_edited_paused_reset_and_removed(self):
