@@ -14,8 +14,10 @@ JIT = Workload("jit.c", "-O2")
 
 JAVASCRIPT = """
 function crunch(n) { let sum = 0; for (let i = 0; i < n; i++) sum = (sum * 31 + i) | 0; return sum }
-function drive(start) { while (process.cpuUsage(start).user < 6e5) crunch(3e6) }
-console.log(process.pid); drive(process.cpuUsage())
+// Only the sum is exact: the kernel divides it between user and system by its ticks.
+function used() { const { user, system } = process.cpuUsage(); return user + system }
+function drive(start) { while (used() < start + 6e5) crunch(3e6) }
+console.log(process.pid); drive(used())
 """
 PYTHON = """
 import os, time
