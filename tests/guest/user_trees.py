@@ -11,10 +11,11 @@ def calls_by_path(report, field="calls"):
 
 
 class TreeCase(ProbeCase):
-    def graph(self, root, depth, *arguments, program=TREE):
+    def graph(self, root, depth, *arguments, program=TREE, prefix=()):
         program = self.copy(program)
         self.path = self.record("-F", 0, "--graph", f"{program.name}:{root}",
-                                *(["--depth", depth] if depth else []), "--", program, *arguments)
+                                *(["--depth", depth] if depth else []), "--", program, *arguments,
+                                prefix=prefix)
         report = self.report(self.path, "graph")
         for row in report.rows:
             below = sum(child["total_ns"] for child in report.rows

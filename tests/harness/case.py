@@ -99,6 +99,11 @@ class Case(unittest.TestCase):
         if not least <= value <= most:
             self.fail(f"{value} is not from {least} to {most}: {message or ''}")
 
+    def real_time(self):
+        """A prefix for a command that others must not hold up, or none if that is not allowed."""
+        prefix = ("chrt", "--rr", 1)
+        return () if self.run_program(*prefix, "true", status=None).returncode else prefix
+
     def need_programs(self, *programs):
         for program in programs:
             if not shutil.which(program):

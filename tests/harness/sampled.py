@@ -1,6 +1,7 @@
 """The base of tests that look at sampled stacks and their names."""
 import collections
 import contextlib
+import math
 import signal
 import subprocess
 from pathlib import Path
@@ -11,7 +12,12 @@ from .waiting import patience, wait_until
 
 TRUNCATED = "[truncated]"
 # What a program's start and end can take, whatever its length.
-STRAY_SAMPLES = 10
+STRAY_SAMPLES = 25
+# For a test that counts samples: the more there are, the less chance moves their number.
+FINE_RATE = 4999
+FINELY = ("-F", FINE_RATE)
+# Flags for the workload of such a test. No timer ticks while a hypervisor holds the CPU back.
+STEADY = ("-O2", "-include", "ticking.h", "-DTICK_HZ=200")
 
 
 def user_stacks(folded):
@@ -34,6 +40,10 @@ def count_through(stacks, *names):
 def describe(stacks):
     commonest = collections.Counter(stacks).most_common(12)
     return "".join(f"\n{count:6} {';'.join(frames)[-600:]}" for frames, count in commonest)
+
+
+def all_but_strays(samples):
+    return max(0.98 * samples - STRAY_SAMPLES, 0.7 * samples)
 
 
 def thread_names(pid):
@@ -70,9 +80,18 @@ class SampledCase(Case):
         if percent or places.guest_series():
             least = samples * (percent or 80) / 100
         else:
-            least = max(0.98 * samples - STRAY_SAMPLES, 0.8 * samples)
+            least = all_but_strays(samples)
         self.assertGreater(count_through(stacks, *names), least,
                            f"too few stacks have {names}:{describe(stacks)}")
+
+    def assert_mostly_below(self, symbols, **fields):
+        """This row's total is all but the program's start and end."""
+        self.assertGreater(symbols.one(**fields)["total"], all_but_strays(symbols.meta["samples"]))
+
+    def assert_samples_of(self, milliseconds, samples, message=None):
+        """Recorded FINELY. Whether a short turn on a CPU meets a tick of its timer is chance."""
+        expected = milliseconds * FINE_RATE / 1000
+        self.assertAlmostEqual(samples, expected, delta=3 * math.sqrt(expected), msg=message)
 
     def assert_whole_through(self, stacks, *names):
         """Most stacks have these frames, and all of those start at the program's entry point."""

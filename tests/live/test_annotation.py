@@ -4,7 +4,7 @@ import shutil
 
 from harness import places
 from harness.case import Case, Report, quick
-from harness.sampled import SampledCase
+from harness.sampled import FINELY, SampledCase
 from harness.workload import Workload
 
 from live import made
@@ -26,7 +26,7 @@ class Annotating(Case):
 
 class Annotation(SampledCase, Annotating):
     def record_lines(self, program, milliseconds=200):
-        return self.record("-F", 4999, "--", program, milliseconds)
+        return self.record(*FINELY, "--", program, milliseconds)
 
     def assert_hot_loop(self, report):
         """Chance moves the share of 1,000 samples by 1.4."""

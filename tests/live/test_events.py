@@ -11,7 +11,7 @@ from harness.sampled import SampledCase
 from harness.waiting import wait_until
 from harness.workload import Workload
 
-from live.budgets import CALLS, BudgetCase
+from live.budgets import BudgetCase
 
 STATIC_ALLOCATES = Workload("allocates.cc", "-O2", "-std=c++17", "-static")
 STRIPPED = Workload("waits.c", "-O2", "-pthread", "-static", "-s", name="stripped")
@@ -79,8 +79,8 @@ class Amounts(KnownAmounts, AmountsCase, BudgetCase):
 
     def test_allocations_over_budget_are_scaled_up(self):
         beat = self.record_in_slices("symbols", "--alloc")[0].one(symbol="beat")
-        self.assert_estimates(beat["calls"], CALLS)
-        self.assert_estimates(beat["self"], 100 * CALLS)
+        self.assert_estimates(beat["calls"], self.calls)
+        self.assert_estimates(beat["self"], 100 * self.calls)
 
     def test_allocations_over_budget_are_marked_until_it_is_lifted(self):
         process = self.start(ALLOCATES, "forever")

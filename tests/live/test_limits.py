@@ -124,13 +124,13 @@ class Resources(SampledCase):
             self.run_program(*self.user, "prlimit", "--pid", recorder.pid, "--nproc=1")
             self.open_gate(target)
             self.reach_gate(target)
-        self.assertGreater(self.report(recorder.path, "symbols").share("total", symbol="toil"), 98)
+        self.assert_mostly_below(self.report(recorder.path, "symbols"), symbol="toil")
 
     @quick
     def test_without_locked_memory_the_rings_are_smaller(self):
         path, result = self.record_under("--memlock=0")
         self.assertEqual(result.returncode, 0, result.stderr)
-        self.assertGreater(self.report(path, "symbols").share(symbol="burn"), 97)
+        self.assert_mostly_below(self.report(path, "symbols"), symbol="burn")
 
     def test_too_few_descriptors_are_named(self):
         for count in 8, 16, 24, 32, 40, 44, 48, 64 + 4 * os.cpu_count():

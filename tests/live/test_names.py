@@ -5,15 +5,16 @@ import shutil
 from pathlib import Path
 
 from harness.case import AS_NOBODY, quick, without_sanitizers
-from harness.sampled import SampledCase, count_through, describe
+from harness.sampled import FINELY, STEADY, STRAY_SAMPLES, SampledCase, count_through, describe
 from harness.workload import Workload
 
-LAYERS = Workload("layers.c", "-O2")
-IMPOSTOR = Workload("layers.c", "-O2", "-DLEAF=impostor")
+LAYERS = Workload("layers.c", *STEADY)
+IMPOSTOR = Workload("layers.c", *STEADY, "-DLEAF=impostor")
 FRAMES = Workload("frames.c", "-O2")
 LOADER = Workload("loader.c", "-O2")
-PLUGIN = Workload("plugin.c", "-O2", "-shared", "-fPIC", name="plugin.so")
-OTHER_PLUGIN = Workload("plugin.c", "-O2", "-shared", "-fPIC", "-DLEAF=impostor", name="other.so")
+PLUGIN = Workload("plugin.c", *STEADY, "-shared", "-fPIC", name="plugin.so")
+OTHER_PLUGIN = Workload("plugin.c", *STEADY, "-shared", "-fPIC", "-DLEAF=impostor",
+                        name="other.so")
 INLINED = Workload("inlined.c", "-O2", "-g")
 LAYERS_STACK = ("main", "outer", "middle", "inner")
 
@@ -34,9 +35,8 @@ class Containers(SampledCase):
 
     def test_short_lives_in_a_container(self):
         script = f"{self.mount}; for i in $(seq 20); do {self.program} 30; done"
-        stacks = self.stacks_of(*self.contained(script))
-        self.assertAlmostEqual(count_through(stacks, *LAYERS_STACK), 20 * 30, delta=45,
-                               msg=describe(stacks))
+        stacks = self.stacks(self.record(*FINELY, "--", *self.contained(script)))
+        self.assert_samples_of(20 * 30, count_through(stacks, *LAYERS_STACK), describe(stacks))
         self.assertEqual(count_through(stacks, "impostor"), 0)
 
     def test_debug_file_that_only_the_container_has(self):
@@ -118,9 +118,10 @@ class ChangedFiles(SampledCase):
 
     def test_program_overwritten_in_place_between_runs(self):
         script = f"cat {LAYERS} >app; chmod +x app; ./app 300; cat {IMPOSTOR} >app; ./app 300"
-        stacks = self.stacks_of("sh", "-c", script)
-        self.assertAlmostEqual(count_through(stacks, "middle", "impostor"), 300, delta=20)
-        self.assertAlmostEqual(count_through(stacks, "impostor"), 300, delta=20)
+        stacks = self.stacks(self.record(*FINELY, "--", "sh", "-c", script))
+        for leaf in ("inner", "impostor"):
+            self.assert_samples_of(300, count_through(stacks, "middle", leaf), describe(stacks))
+            self.assertEqual(count_through(stacks, leaf), count_through(stacks, "middle", leaf))
 
 
 class ShortLives(SampledCase):
@@ -128,7 +129,8 @@ class ShortLives(SampledCase):
     def test_200_processes_of_30_ms(self):
         recording = self.record("--", "sh", "-c", f"for i in $(seq 200); do {LAYERS} 30; done")
         stacks, processes = self.stacks(recording), self.report(recording, "processes")
-        self.assert_mostly_through(stacks, *LAYERS_STACK, percent=90)
+        self.assertAlmostEqual(count_through(stacks, *LAYERS_STACK), 200 * 30, delta=300,
+                               msg=describe(stacks))
         self.assertEqual(count_through(stacks, "[unknown]"), 0, describe(stacks))
         own_cgroup = processes.rows[0]["cgroup"]
         self.assertEqual(len(processes.where(comm="layers", cgroup=own_cgroup)), 200)
@@ -138,19 +140,19 @@ class ShortLives(SampledCase):
         recording = self.record("--", "sh", "-c", script)
         folded, symbols = self.folded(recording), self.report(recording, "symbols")
         self.assertEqual({frames[0] for frames in folded if "inner" in frames}, {"layers"})
-        # Until the exec, every stack goes through the shell's own code.
+        # From its start to the exec, every stack goes through the shell's own code.
         in_shell = sum(count for frames, count in folded.items() if frames[0] == "sh")
         through = max(row["total"] for row
                       in symbols.where(image=Path(shutil.which("sh")).resolve().name))
-        self.assert_between(max(10, in_shell - 4), through, in_shell, describe(folded))
+        self.assert_between(max(10, in_shell - STRAY_SAMPLES), through, in_shell, describe(folded))
         self.assertEqual(symbols.where(symbol="[unknown]"), [])
 
     @quick
     def test_dlopen_and_dlclose_at_one_address(self):
-        recording = self.record("--", LOADER, 50, *[PLUGIN, OTHER_PLUGIN] * 4)
+        recording = self.record(*FINELY, "--", LOADER, 50, *[PLUGIN, OTHER_PLUGIN] * 4)
         symbols = self.report(recording, "symbols")
         for symbol, image in ("inner", "plugin.so"), ("impostor", "other.so"):
-            self.assertAlmostEqual(symbols.share("total", symbol=symbol, image=image), 50, delta=3)
+            self.assert_samples_of(4 * 50, symbols.one(symbol=symbol, image=image)["total"])
 
 
 class SpecialCode(SampledCase):

@@ -10,7 +10,7 @@ from harness.case import quick, without_sanitizers
 from harness.waiting import wait_until
 from harness.workload import Workload
 
-from live.budgets import CALLS, BudgetCase
+from live.budgets import BudgetCase
 
 PLUS_O0 = Workload("plus.cc", "-O0")
 PLUS = Workload("plus.cc", "-O2", "-g")
@@ -84,7 +84,7 @@ class Counts(BudgetCase):
     def test_a_hot_probe_runs_in_slices_and_says_so(self):
         report, said = self.record_in_slices("probes", "-F", 0, "--probe", "beat")
         self.assertTrue(report.one()["estimated"])
-        self.assert_estimates(report.one()["calls"], CALLS)
+        self.assert_estimates(report.one()["calls"], self.calls)
         self.assertIn("estimates", said)
         self.assertRegex(self.functop("report", self.path).stdout, r"CALLS[^\0]*~[\d,]+ +beat")
 

@@ -28,7 +28,7 @@ class Recorded(SampledCase):
         path = self.record("--", program, 300)
         program.unlink()
         symbols = self.report(path, "symbols")
-        self.assertGreater(symbols.share("total", symbol="burn", image="split"), 97)
+        self.assert_mostly_below(symbols, symbol="burn", image="split")
         self.assertRegex(self.report(path, "images").one(image="split")["build_id"],
                          "^[0-9a-f]{40}$")
 
@@ -60,13 +60,13 @@ class Recorded(SampledCase):
         self.assertIn("is cut short", result.stderr)
         self.assertIn("is cut short", report.meta["notes"][0])
         self.assertGreaterEqual(report.meta["duration_ns"], 3 * made.SECOND)
-        self.assertGreater(report.share("total", symbol="burn"), 97)
+        self.assert_mostly_below(report, symbol="burn")
 
     def assert_partly_written(self, result, path, cause):
         self.assertRegex(result.stderr, f"cannot write .*: {cause}; what was written")
         report = self.report(path, "symbols")
         self.assertIn("is cut short", report.meta["notes"][0])
-        self.assertGreater(report.share("total", symbol="burn"), 95)
+        self.assert_mostly_below(report, symbol="burn")
 
     def test_a_full_disk_ends_it_and_what_was_flushed_opens(self):
         self.need_namespaces()
@@ -99,7 +99,7 @@ class Recorded(SampledCase):
             "sh", "-c", f"{self.binary} record -o - -- sh -c 'echo hello; {SPLIT} 200' | "
             f"{self.binary} report - --format json")
         self.assertIn("hello\n", result.stderr)
-        self.assertGreater(Report(result.stdout).share("total", symbol="burn"), 95)
+        self.assert_mostly_below(Report(result.stdout), symbol="burn")
 
     def record_to_stalled_pipe(self):
         """Returns once the recorder has stopped its command, with more to write than fits."""

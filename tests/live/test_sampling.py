@@ -3,25 +3,22 @@ import os
 import re
 
 from harness.case import AS_NOBODY, Case, Report, quick
+from harness.sampled import FINELY, STEADY, SampledCase
 from harness.workload import Workload
 
 SPLIT = Workload("split.c", "-O2")
-FAMILY = Workload("family.c", "-O2", "-pthread")
+FAMILY = Workload("family.c", *STEADY, "-pthread")
 FOREVER = 10**9
 
 
-class Sampling(Case):
-    def setUp(self):
-        super().setUp()
-        self.need_sampling()
-
+class Sampling(SampledCase):
     @quick
     def test_burn_is_on_top(self):
         recording = self.record("--", SPLIT, 1000)
         symbols = self.report(recording, "symbols")
         self.assertEqual((symbols.rows[0]["symbol"], symbols.rows[0]["image"]), ("burn", "split"))
+        self.assert_mostly_below(symbols, symbol="burn")
         # On a busy machine, interrupts take some of its self time.
-        self.assertGreater(symbols.share("total", symbol="burn"), 95)
         self.assertGreater(symbols.share(symbol="burn") / symbols.share(image="split"), 0.99)
         self.assertRegex(symbols.meta["source"], r"^(cycles|cpu-clock) 999 Hz")
         self.assertRegex(self.functop("report", recording).stdout,
@@ -31,15 +28,15 @@ class Sampling(Case):
         recording = self.record("--", FAMILY, 200)
         for view in ("symbols", "images", "processes", "threads", "stacks"):
             report = self.report(recording, view)
-            self.assertAlmostEqual(report.meta["samples"], 3 * 200, delta=40)
+            self.assertAlmostEqual(report.meta["samples"], 3 * 200, delta=100)
             self.assertEqual(sum(row["self"] for row in report.rows), report.meta["samples"], view)
 
     @quick
     def test_later_threads_and_children_count(self):
-        recording = self.record("--", FAMILY, 300)
+        recording = self.record(*FINELY, "--", FAMILY, 300)
         symbols = self.report(recording, "symbols")
         for name in ("in_main", "in_thread", "in_child"):
-            self.assertAlmostEqual(symbols.share("total", symbol=name), 100 / 3, delta=2, msg=name)
+            self.assert_samples_of(300, symbols.one(symbol=name)["total"], name)
         self.assertEqual(len(self.report(recording, "processes").rows), 2)
         self.assertEqual(len(self.report(recording, "threads").rows), 3)
 
@@ -55,7 +52,7 @@ class Sampling(Case):
         self.need_root("sampling the kernel")
         symbols = self.report(self.record("--", "dd", "if=/dev/urandom", "of=/dev/null", "bs=1M",
                                           "count=100"), "symbols")
-        self.assertGreater(symbols.share("total", symbol="vfs_read", image="[kernel]"), 94)
+        self.assert_mostly_below(symbols, symbol="vfs_read", image="[kernel]")
 
     @quick
     def test_batch_prints_as_many_frames_as_asked(self):

@@ -6,12 +6,13 @@ from pathlib import Path
 
 from guest.probing import PROBED, ProbeCase, total
 from harness.case import quick
+from harness.sampled import FINE_RATE, FINELY, STEADY
 from harness.waiting import wait_until
 from harness.workload import Workload
 
 STRAIN = Workload("strain.c", "-O2", "-g", "-pthread")
 SPLIT = Workload("split.c", "-O2")
-FAMILY = Workload("family.c", "-O2", "-pthread")
+FAMILY = Workload("family.c", *STEADY, "-pthread")
 FOREVER = 10**9
 
 
@@ -24,6 +25,11 @@ def open_files(pid):
 
 
 class Following(ProbeCase):
+    def assert_family_ran(self, recording, milliseconds):
+        symbols = self.report(recording, "symbols")
+        for name in ("in_main", "in_thread", "in_child"):
+            self.assert_samples_of(milliseconds, symbols.one(symbol=name)["total"], name)
+
     @quick
     def test_threads_take_no_descriptors(self):
         process = self.start_gated(STRAIN, "threads", 500)
@@ -36,9 +42,9 @@ class Following(ProbeCase):
     def test_an_outsider_on_the_same_cpu_has_no_samples(self):
         pinned = ("taskset", "-c", min(os.sched_getaffinity(0)))
         self.start(*pinned, SPLIT, FOREVER)
-        recording = self.record("--", *pinned, FAMILY, 100)
+        recording = self.record(*FINELY, "--", *pinned, FAMILY, 100)
         self.assertEqual(self.report(recording, "images").where(image="split"), [])
-        self.assertAlmostEqual(self.report(recording, "symbols").meta["samples"], 300, delta=45)
+        self.assert_family_ran(recording, 100)
 
     def test_a_sleeping_target_gets_no_warning_of_what_others_or_idle_cpus_have_lost(self):
         sleeper = self.start_gated(STRAIN, "threads", 0)
@@ -67,12 +73,10 @@ class Following(ProbeCase):
         self.need_namespaces()
         path = self.new_path()
         self.run_program(*self.contained(
-            f"{SPLIT} {FOREVER} & {self.binary} record -o {path} -- "
+            f"{SPLIT} {FOREVER} & {self.binary} record -F {FINE_RATE} -o {path} -- "
             f"unshare --pid --fork {FAMILY} 100"))
         self.assertEqual(self.report(path, "images").where(image="split"), [])
-        for name in ("in_main", "in_thread", "in_child"):
-            self.assertAlmostEqual(self.report(path, "symbols").one(symbol=name)["total"], 100,
-                                   delta=25)
+        self.assert_family_ran(path, 100)
 
     def test_short_lived_processes_of_a_name_are_counted_from_their_start(self):
         program = self.copy(PROBED, f"own{os.getpid()}")

@@ -5,15 +5,16 @@ from pathlib import Path
 
 from harness import places
 from harness.case import quick, without_sanitizers
-from harness.sampled import TRUNCATED, SampledCase, count_through, describe
+from harness.sampled import FINELY, STEADY, TRUNCATED, SampledCase, count_through, describe
 from harness.waiting import patience, wait_until
 from harness.workload import Workload
 
 SPLIT = Workload("split.c", "-O2")
 FRAMES = Workload("frames.c", "-O2")
+STEADY_FRAMES = Workload("frames.c", *STEADY)
 FORKS = Workload("forks.c", "-O2")
 LAYERS = Workload("layers.c", "-O2")
-OLD_AND_NEW = Workload("old_and_new.c", "-O2", "-pthread")
+OLD_AND_NEW = Workload("old_and_new.c", *STEADY, "-pthread")
 WORDS = Workload("words.cc", "-O2")
 STATIC_WORDS = Workload("words.cc", "-O2", "-static")
 TALLY = Workload("tally.rs", "-O")
@@ -106,9 +107,8 @@ class HardFrames(SampledCase):
                 self.assertRegex(";".join(frames), r"^\[truncated\];(\w+context|libc\S+);leaf")
 
     def test_a_coroutines_root_amid_live_frames_does_not_end_later_stacks(self):
-        stacks = self.stacks_of(FRAMES, "inner_root")
-        self.assertAlmostEqual(count_through(stacks, "call_as_root", "leaf"), 200, delta=20,
-                               msg=describe(stacks))
+        stacks = self.stacks(self.record(*FINELY, "--", STEADY_FRAMES, "inner_root"))
+        self.assert_samples_of(200, count_through(stacks, "call_as_root", "leaf"), describe(stacks))
         later = {frames for frames in stacks if "leaf" in frames and "call_as_root" not in frames}
         self.assertEqual({frames[0] for frames in later}, {"_start"}, describe(stacks))
 
@@ -147,7 +147,7 @@ class DeepStacks(SampledCase):
 
     @without_sanitizers
     def test_growing_neither_drops_nor_doubles_samples(self):
-        report = self.report(self.record("--", FRAMES, "array", 1500, 50000), "symbols")
+        report = self.report(self.record("--", STEADY_FRAMES, "array", 1500, 50000), "symbols")
         self.assertAlmostEqual(report.meta["samples"] + report.meta["lost"], 1500, delta=75)
 
 
@@ -206,11 +206,11 @@ class UnwindInformation(SampledCase):
 
 class Threads(SampledCase):
     def check_both_are_counted(self, process):
-        recording = self.record_rest(process)
+        recording = self.record_rest(process, *FINELY)
         threads, symbols = self.report(recording, "threads"), self.report(recording, "symbols")
         for name in ("old", "new"):
-            self.assertAlmostEqual(threads.share(comm=name), 50, delta=3)
-            self.assertAlmostEqual(symbols.share("total", symbol=f"{name}_work"), 50, delta=3)
+            self.assert_samples_of(300, threads.one(comm=name)["self"], name)
+            self.assert_samples_of(300, symbols.one(symbol=f"{name}_work")["total"], name)
         self.assertLess(symbols.meta["truncated"], symbols.meta["samples"] / 100)
 
     def test_main_thread_sleeps(self):
@@ -228,8 +228,8 @@ class Threads(SampledCase):
 
 class Forks(SampledCase):
     def test_a_parent_that_forks_often_keeps_its_samples(self):
-        processes = self.report(self.record("--", FORKS, 300), "processes")
-        self.assertAlmostEqual(processes.rows[0]["self"], 300, delta=45)
+        processes = self.report(self.record("--", FORKS, 1000), "processes")
+        self.assertAlmostEqual(processes.rows[0]["self"], 1000, delta=150)
 
 
 class Loss(SampledCase):

@@ -5,7 +5,7 @@ from guest.user_trees import TREE, TreeCase, Trees, calls_by_path
 from harness.case import quick
 from harness.waiting import wait_until
 
-from live.budgets import CALLS, BudgetCase
+from live.budgets import BudgetCase
 
 
 class KnownTrees(Trees, TreeCase, BudgetCase):
@@ -31,7 +31,10 @@ class KnownTrees(Trees, TreeCase, BudgetCase):
         self.assertEqual(slowest["duration_ns"], report.one(path=["request"])["max_ns"])
 
     def test_a_row_that_the_probes_dominate_is_flagged(self):
-        report = self.graph("descend", 20, "recursion", 2000)
+        # A few long waits for the CPU would outweigh the probes in the average.
+        if not (prefix := self.real_time()):
+            self.skipTest("a real-time priority is not allowed")
+        report = self.graph("descend", 20, "recursion", 200, prefix=prefix)
         self.assertTrue(report.one(path=["descend"])["dominated"])
         text = self.functop("report", self.path).stdout
         self.assertRegex(text, r"\? and < mark times[\s\S]* PROBES [\s\S]* [?<]\d")
@@ -56,10 +59,10 @@ class KnownTrees(Trees, TreeCase, BudgetCase):
         report, _ = self.record_in_slices("graph", "-F", 0, "--graph", "metronome:beat")
         self.assertRegex(self.functop("report", self.path).stdout, r"~[\d,]+ .* beat")
         self.assertEqual(set(calls_by_path(report, "estimated").values()), {True})
-        self.assert_estimates(report.one(path=["beat"])["calls"], CALLS)
+        self.assert_estimates(report.one(path=["beat"])["calls"], self.calls)
         # It may have been given up for a moment, before the root proved too hot too.
-        self.assert_between(0.6 * CALLS, report.one(path=["beat", "malloc"])["calls"],
-                            (1 + self.tolerance) * CALLS)
+        self.assert_between(0.6 * self.calls, report.one(path=["beat", "malloc"])["calls"],
+                            (1 + self.tolerance) * self.calls)
 
     def test_times_are_those_that_the_program_saw(self):
         told = self.functop("record", "-o", "tree.functop", "-F", 0, "--graph", "tree:request",

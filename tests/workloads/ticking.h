@@ -9,7 +9,7 @@
 
 static inline long seen_milliseconds(void)
 {
-	static long before, seen;
+	static __thread long before, seen;
 	long step = cpu_milliseconds() - before;
 
 	before += step;
