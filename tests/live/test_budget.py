@@ -128,7 +128,8 @@ class Hooks(StrainCase):
         self.assertTrue(report.meta["estimated"])
         self.assert_between(0.005, report.meta["tracing_cost"], 0.06)
         self.assert_between(0.002, report.meta["target_cost"], 0.15)
-        self.assertAlmostEqual(report.one(symbol="bystander")["total"] / slept, 1, delta=0.25)
+        # The rests in which it was born and woke may be missing.
+        self.assert_between(0.6, report.one(symbol="bystander")["total"] / slept, 1.15)
 
     def test_waits_that_the_hooks_hold_back_are_a_lower_bound(self):
         self.run_under("--off-cpu", "--budget", 20, "--", RELAY, 100000, 300)
@@ -143,7 +144,7 @@ class Hooks(StrainCase):
                                          0.05, "--duration", 0.8), "symbols")
         self.assertTrue(report.meta["estimated"])
         self.assertAlmostEqual(report.one(symbol="idle")["total"] / report.meta["duration_ns"],
-                               1000, delta=250)
+                               1000, delta=100)
 
     def test_a_counted_event_is_exact_unless_it_is_over_the_budget(self):
         self.run_under("-e", "context-switches", "--", RELAY, 50000)

@@ -133,13 +133,13 @@ void counted_event_end(struct counted_event *event)
 uint64_t counted_event_update(struct counted_event *event, bool is_due)
 {
 	struct cost_meter *meter = &settings_of(event)->meter;
-	/* No time is counted before the session starts, so that can be no part of a slice. */
+	/* The first slice is as long as what it counts, which begins with the session's clock. */
 	bool starts = event->awaits_start && !event->session->is_starting;
 
 	if (is_due || starts || clock_now() >= account_deadline(&event->account, meter)) {
 		account_charge_meter(&event->account, meter, event->hooking_cost);
 		if (starts)
-			account_run(&event->account, clock_now());
+			account_run(&event->account, event->session->emitter.origin);
 		event->awaits_start &= !starts;
 		account_set_alarm(&event->account, meter);
 		event->hooking_cost = 0;
