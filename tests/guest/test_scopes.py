@@ -206,8 +206,10 @@ class Scopes(GuestCase):
                                                 status=None).stdout, "the program to be freed")
 
     def samples_by_program(self, recording):
+        """Without functop's own, which run in the scope's forks and exits."""
         rows = self.report(recording, "symbols").where(image="[bpf]")
-        return {row["symbol"].split("_")[-1]: row["total"] for row in rows}
+        return {row["symbol"].split("_")[-1]: row["total"] for row in rows
+                if "_follow_" not in row["symbol"]}
 
     @with_live_lists
     @on_every_kernel

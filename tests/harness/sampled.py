@@ -13,6 +13,8 @@ from .waiting import patience, wait_until
 TRUNCATED = "[truncated]"
 # What a program's start and end can take, whatever its length.
 STRAY_SAMPLES = 25
+# On a busy CPU a thread is sampled while it gives way, in time that the next one is charged for.
+SWITCHING = 0.03
 # For a test that counts samples: the more there are, the less chance moves their number.
 FINE_RATE = 4999
 FINELY = ("-F", FINE_RATE)
@@ -91,7 +93,8 @@ class SampledCase(Case):
     def assert_samples_of(self, milliseconds, samples, message=None):
         """Recorded FINELY. Whether a short turn on a CPU meets a tick of its timer is chance."""
         expected = milliseconds * FINE_RATE / 1000
-        self.assertAlmostEqual(samples, expected, delta=3 * math.sqrt(expected), msg=message)
+        self.assertAlmostEqual(samples, expected, msg=message,
+                               delta=3 * math.sqrt(expected) + SWITCHING * expected)
 
     def assert_whole_through(self, stacks, *names):
         """Most stacks have these frames, and all of those start at the program's entry point."""

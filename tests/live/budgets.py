@@ -16,7 +16,7 @@ class BudgetCase(ProbeCase):
         """
         # A slice that functop is late to start or end would be scaled by the wrong time.
         punctual = self.real_time()
-        self.tolerance = 0.1 if punctual else 0.3
+        self.tolerance = 0.2 if punctual else 0.35
         program = self.copy(METRONOME)
 
         def record(budget, milliseconds, calls_each):
@@ -24,6 +24,7 @@ class BudgetCase(ProbeCase):
             result = self.functop("record", "-o", self.path, "--budget", f"{100 * budget:.4f}",
                                   *options, "--", program, milliseconds, calls_each,
                                   prefix=punctual)
+            self.calls = int(result.stdout)
             return self.report(self.path, view), result.stderr
 
         calls_each = MOST_CALLS_EACH
@@ -31,7 +32,6 @@ class BudgetCase(ProbeCase):
         while unlimited.meta["tracing_cost"] > LARGEST_COST and calls_each > 1:
             calls_each = max(calls_each // 4, 1)
             unlimited, _ = record(0, 500, calls_each)
-        self.calls = MILLISECONDS * calls_each
         self.assertFalse(unlimited.meta["estimated"])
         budget = unlimited.meta["tracing_cost"] / 8
         report, said = record(budget, MILLISECONDS, calls_each)

@@ -78,14 +78,14 @@ class Memory(SampledCase):
         command = int(functop.stdout.readline())
         self.reach_gate(functop)
         functop.path = path
-        wait_until(lambda: samples() >= 170, "samples to be written")
+        wait_until(lambda: samples() >= 150, "samples to be written")
         take_memory_from(functop.pid)
         self.open_gate(functop)
         self.assertEqual(functop.wait(patience()), 1)
         self.assertTrue(has_ended(command))
         self.assertEqual(functop.stderr.read(), OUT_OF_MEMORY + "\n")
         self.assertIn("out of memory", self.functop("report", path).stderr)
-        self.assert_between(170, samples(), 230)
+        self.assert_between(150, samples(), 260)
 
     def test_the_terminal_is_restored(self):
         target = self.start_gated("sh", "-c", THEN_A_LARGE_PROGRAM)

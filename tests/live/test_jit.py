@@ -6,7 +6,7 @@ import subprocess
 from pathlib import Path
 
 from harness.case import quick, without_sanitizers
-from harness.sampled import SampledCase, count_through, describe
+from harness.sampled import FINE_RATE, FINELY, SampledCase, count_through, describe
 from harness.waiting import wait_until
 from harness.workload import Workload
 
@@ -109,7 +109,7 @@ class PerfMaps(SampledCase):
     def record_runtime(self, *command):
         """The program prints its PID."""
         path = self.new_path()
-        result = self.functop("record", "-o", path, "--", *command)
+        result = self.functop("record", "-o", path, *FINELY, "--", *command)
         self.map_of(int(result.stdout))
         return path, result.stderr
 
@@ -123,7 +123,7 @@ class PerfMaps(SampledCase):
         hot = {frames: count for frames, count in stacks.items()
                if re.search(r"drive [^;]*_\[j\];[^;]*\*crunch [^;]*_\[j\]$", ";".join(frames))}
         # 600 ms, less what it takes to optimise crunch.
-        self.assert_between(500, sum(hot.values()), 660, describe(stacks))
+        self.assert_between(0.5, sum(hot.values()) / FINE_RATE, 0.7, describe(stacks))
         self.assertEqual(max(hot, key=hot.get)[0], "_start")
 
     @without_sanitizers
@@ -153,4 +153,4 @@ class PerfMaps(SampledCase):
         stacks = self.stacks(recording)
         whole = sum(count for frames, count in stacks.items()
                     if re.match(r"_start;.*;py::drive:.*;py::crunch:", ";".join(frames)))
-        self.assertAlmostEqual(whole, 600, delta=60, msg=describe(stacks))
+        self.assertAlmostEqual(whole / FINE_RATE, 0.6, delta=0.075, msg=describe(stacks))

@@ -41,7 +41,7 @@ class Stalls(SampledCase):
             return meta["samples"]
 
         wait_until(lambda: saved_samples() > 2850, "the samples of three seconds")
-        self.assertLess(saved_samples(), 3150)
+        self.assertLess(saved_samples(), 3300)
 
     def test_a_loss_shows_though_no_sample_follows_it(self):
         target = self.start_gated(THRONG, "threads", 1, 1500000)

@@ -1,7 +1,7 @@
 /*
  * Given to -include, has a workload count only the time that a timer at TICK_HZ can see. While the
- * host runs something else, a guest's clock goes on, but its timer fires once at the most. So the
- * number of samples is known however busy the host is.
+ * host runs something else, a virtual machine's clock goes on, but its timer fires once at the
+ * most. So the number of samples is known however busy the host is.
  */
 #pragma once
 
