@@ -24,9 +24,9 @@ class Scopes(GuestCase):
     def pids(self, recording):
         return {row["pid"] for row in self.report(recording, "processes").rows}
 
-    def assert_samples(self, samples, milliseconds):
+    def assert_samples(self, samples, milliseconds, delta=0.25):
         """Of a workload that is TICKING."""
-        self.assertAlmostEqual(samples / (TICK_HZ * milliseconds / 1000), 1, delta=0.25)
+        self.assertAlmostEqual(samples / (TICK_HZ * milliseconds / 1000), 1, delta=delta)
 
     def cgroup(self, path):
         folder = Path("/sys/fs/cgroup", path)
@@ -76,10 +76,11 @@ class Scopes(GuestCase):
         paranoid.write_text("1")
         self.folder.chmod(0o777)
         self.binary = self.copy(self.binary)
-        for user in ((), AS_NOBODY):
+        # Whether a tick of the CPU's timer meets the parent or a child is chance: 75 vary by 8.
+        for user, delta in (((), 0.5), (AS_NOBODY, 0.25)):
             recording = self.record("-F", TICK_HZ, "--", "sh", "-c", '"$@"; :', "sh",
                                     self.copy(FORKS), 1500, prefix=user)
-            self.assert_samples(self.report(recording, "processes").rows[0]["self"], 1500)
+            self.assert_samples(self.report(recording, "processes").rows[0]["self"], 1500, delta)
 
     def test_a_process_that_is_moved_into_the_cgroup_marks_the_counts(self):
         service, program = self.cgroup("moved.slice"), self.copy(PROBED)
