@@ -45,7 +45,7 @@ def describe(stacks):
 
 
 def all_but_strays(samples):
-    return max(0.98 * samples - STRAY_SAMPLES, 0.7 * samples)
+    return max(0.98 * samples - STRAY_SAMPLES, 0.8 * samples)
 
 
 def thread_names(pid):
@@ -64,6 +64,9 @@ class SampledCase(Case):
 
     def stacks_of(self, *command, **options):
         return self.stacks(self.record("--", *command, **options))
+
+    def fine_stacks_of(self, *command):
+        return self.stacks(self.record(*FINELY, "--", *command))
 
     def stacks_so_far(self, recorder):
         """Of a recording that is still being written, and may be empty yet."""
@@ -86,15 +89,20 @@ class SampledCase(Case):
         self.assertGreater(count_through(stacks, *names), least,
                            f"too few stacks have {names}:{describe(stacks)}")
 
-    def assert_mostly_below(self, symbols, **fields):
-        """This row's total is all but the program's start and end."""
-        self.assertGreater(symbols.one(**fields)["total"], all_but_strays(symbols.meta["samples"]))
+    def assert_mostly_below(self, symbols, column="total", **fields):
+        """This row has all but the program's start and end."""
+        self.assertGreater(symbols.one(**fields)[column], all_but_strays(symbols.meta["samples"]))
 
     def assert_samples_of(self, milliseconds, samples, message=None):
         """Recorded FINELY. Whether a short turn on a CPU meets a tick of its timer is chance."""
         expected = milliseconds * FINE_RATE / 1000
         self.assertAlmostEqual(samples, expected, msg=message,
                                delta=3 * math.sqrt(expected) + SWITCHING * expected)
+
+    def assert_family_ran(self, symbols, milliseconds):
+        """Of the workload family.c."""
+        for name in ("in_main", "in_thread", "in_child"):
+            self.assert_samples_of(milliseconds, symbols.one(symbol=name)["total"], name)
 
     def assert_whole_through(self, stacks, *names):
         """Most stacks have these frames, and all of those start at the program's entry point."""

@@ -130,7 +130,7 @@ class Resources(SampledCase):
     def test_without_locked_memory_the_rings_are_smaller(self):
         path, result = self.record_under("--memlock=0")
         self.assertEqual(result.returncode, 0, result.stderr)
-        self.assert_mostly_below(self.report(path, "symbols"), symbol="burn")
+        self.assert_mostly_below(self.report(path, "symbols"), "self", symbol="burn")
 
     def test_too_few_descriptors_are_named(self):
         for count in 8, 16, 24, 32, 40, 44, 48, 64 + 4 * os.cpu_count():

@@ -35,7 +35,7 @@ class Containers(SampledCase):
 
     def test_short_lives_in_a_container(self):
         script = f"{self.mount}; for i in $(seq 20); do {self.program} 30; done"
-        stacks = self.stacks(self.record(*FINELY, "--", *self.contained(script)))
+        stacks = self.fine_stacks_of(*self.contained(script))
         self.assert_samples_of(20 * 30, count_through(stacks, *LAYERS_STACK), describe(stacks))
         self.assertEqual(count_through(stacks, "impostor"), 0)
 
@@ -118,7 +118,7 @@ class ChangedFiles(SampledCase):
 
     def test_program_overwritten_in_place_between_runs(self):
         script = f"cat {LAYERS} >app; chmod +x app; ./app 300; cat {IMPOSTOR} >app; ./app 300"
-        stacks = self.stacks(self.record(*FINELY, "--", "sh", "-c", script))
+        stacks = self.fine_stacks_of("sh", "-c", script)
         for leaf in ("inner", "impostor"):
             self.assert_samples_of(300, count_through(stacks, "middle", leaf), describe(stacks))
             self.assertEqual(count_through(stacks, leaf), count_through(stacks, "middle", leaf))

@@ -34,9 +34,7 @@ class Sampling(SampledCase):
     @quick
     def test_later_threads_and_children_count(self):
         recording = self.record(*FINELY, "--", FAMILY, 300)
-        symbols = self.report(recording, "symbols")
-        for name in ("in_main", "in_thread", "in_child"):
-            self.assert_samples_of(300, symbols.one(symbol=name)["total"], name)
+        self.assert_family_ran(self.report(recording, "symbols"), 300)
         self.assertEqual(len(self.report(recording, "processes").rows), 2)
         self.assertEqual(len(self.report(recording, "threads").rows), 3)
 

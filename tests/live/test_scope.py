@@ -25,11 +25,6 @@ def open_files(pid):
 
 
 class Following(ProbeCase):
-    def assert_family_ran(self, recording, milliseconds):
-        symbols = self.report(recording, "symbols")
-        for name in ("in_main", "in_thread", "in_child"):
-            self.assert_samples_of(milliseconds, symbols.one(symbol=name)["total"], name)
-
     @quick
     def test_threads_take_no_descriptors(self):
         process = self.start_gated(STRAIN, "threads", 500)
@@ -44,7 +39,9 @@ class Following(ProbeCase):
         self.start(*pinned, SPLIT, FOREVER)
         recording = self.record(*FINELY, "--", *pinned, FAMILY, 100)
         self.assertEqual(self.report(recording, "images").where(image="split"), [])
-        self.assert_family_ran(recording, 100)
+        symbols = self.report(recording, "symbols")
+        self.assert_family_ran(symbols, 100)
+        self.assertAlmostEqual(symbols.meta["samples"] / FINE_RATE, 0.3, delta=0.045)
 
     def test_a_sleeping_target_gets_no_warning_of_what_others_or_idle_cpus_have_lost(self):
         sleeper = self.start_gated(STRAIN, "threads", 0)
@@ -76,7 +73,7 @@ class Following(ProbeCase):
             f"{SPLIT} {FOREVER} & {self.binary} record -F {FINE_RATE} -o {path} -- "
             f"unshare --pid --fork {FAMILY} 100"))
         self.assertEqual(self.report(path, "images").where(image="split"), [])
-        self.assert_family_ran(path, 100)
+        self.assert_family_ran(self.report(path, "symbols"), 100)
 
     def test_short_lived_processes_of_a_name_are_counted_from_their_start(self):
         program = self.copy(PROBED, f"own{os.getpid()}")

@@ -66,7 +66,7 @@ class Shares(SampledCase):
 class HardFrames(SampledCase):
     def test_prologues_epilogues_and_frameless_leaves(self):
         chain = ("main", "run_prologues", "keeps_frame_pointer", "saves_registers", "frameless")
-        stacks = self.stacks(self.record("-F", 4999, "--", FRAMES, "prologues", 300))
+        stacks = self.fine_stacks_of(FRAMES, "prologues", 300)
         for depth in (3, 4, 5):
             self.assertGreater(sum(frames[-depth:] == chain[:depth] for frames in stacks), 0)
             self.assertEqual(count_through(stacks, chain[depth - 1]),
@@ -108,7 +108,7 @@ class HardFrames(SampledCase):
                 self.assertRegex(";".join(frames), r"^\[truncated\];(\w+context|libc\S+);leaf")
 
     def test_a_coroutines_root_amid_live_frames_does_not_end_later_stacks(self):
-        stacks = self.stacks(self.record(*FINELY, "--", STEADY_FRAMES, "inner_root"))
+        stacks = self.fine_stacks_of(STEADY_FRAMES, "inner_root")
         self.assert_samples_of(200, count_through(stacks, "call_as_root", "leaf"), describe(stacks))
         later = {frames for frames in stacks if "leaf" in frames and "call_as_root" not in frames}
         self.assertEqual({frames[0] for frames in later}, {"_start"}, describe(stacks))
