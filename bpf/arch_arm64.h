@@ -78,9 +78,10 @@ static __always_inline bool step_by_rule(struct registers *at, union table_rule 
 	}
 	if (!rule.return_offset)
 		at->ip = at->link;
-	else if (cfa <= at->sp || !read_stack(window, &at->ip, cfa + (__u64)rule.return_offset))
+	else if (cfa <= at->sp ||
+		 !read_stack(window, &at->ip, cfa + (__u64)rule.return_offset, is_guess))
 		return false;
-	if (rule.fp_offset && !read_stack(window, &at->fp, cfa + (__u64)rule.fp_offset))
+	if (rule.fp_offset && !read_stack(window, &at->fp, cfa + (__u64)rule.fp_offset, is_guess))
 		return false;
 	*at = (struct registers){ at->ip & CODE_ADDRESS_MASK, cfa, at->fp, 1, is_guess };
 	return true;

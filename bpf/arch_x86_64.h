@@ -58,18 +58,21 @@ static __always_inline bool step_over_signal(struct registers *at)
 static __always_inline bool step_by_rule(struct registers *at, union table_rule rule,
 					 struct stack_window *window)
 {
-	if (rule.kind == RULE_UNKNOWN)
+	bool is_guess = rule.kind == RULE_UNKNOWN;
+
+	if (is_guess)
 		rule = (union table_rule){ { 16, RULE_FROM_FP, -16, -8 } };
 
 	__u64 cfa = (rule.kind == RULE_FROM_FP ? at->fp : at->sp) + rule.cfa_offset;
 	if (rule.kind == RULE_PLT)
 		cfa = at->sp + (at->ip % PLT_STUB_SIZE >= rule.cfa_offset ? 16 : 8);
-	if (cfa <= at->sp || !read_stack(window, &at->ip, cfa + (__u64)rule.return_offset))
+	if (cfa <= at->sp ||
+	    !read_stack(window, &at->ip, cfa + (__u64)rule.return_offset, is_guess))
 		return false;
 
 	/* In an epilogue the slot is below the stack pointer, and the register already restored. */
 	__u64 slot = cfa + (__u64)rule.fp_offset;
-	if (rule.fp_offset && slot >= at->sp && !read_stack(window, &at->fp, slot))
+	if (rule.fp_offset && slot >= at->sp && !read_stack(window, &at->fp, slot, is_guess))
 		return false;
 	at->sp = cfa;
 	at->is_past = 1;

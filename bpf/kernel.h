@@ -5,6 +5,10 @@
 
 #include <bpf/bpf_core_read.h>
 
+#ifndef MAY_SLEEP
+#define MAY_SLEEP 0
+#endif
+
 #define BY_NAME __attribute__((preserve_access_index))
 
 struct inode {
@@ -146,9 +150,17 @@ static __always_inline __u64 mix(__u64 hash, __u64 value)
 	return hash ^ hash >> 32;
 }
 
-static __always_inline bool read_user(__u64 *word, __u64 address)
+/* For an address that may be wrong: it fails rather than bring a page into memory. */
+static __always_inline bool peek_user(__u64 *word, __u64 address)
 {
 	return !bpf_probe_read_user(word, sizeof(*word), (void *)address);
+}
+
+/* Any page may be away for a while, because the kernel swaps it, moves it or samples its use. */
+static __always_inline bool read_user(__u64 *word, __u64 address)
+{
+	return peek_user(word, address) ||
+	       (MAY_SLEEP && !bpf_copy_from_user(word, sizeof(*word), (void *)address));
 }
 
 enum {
@@ -161,16 +173,17 @@ struct stack_window {
 	__u64 words[WINDOW_SIZE / 8];
 };
 
-static __always_inline bool read_stack(struct stack_window *window, __u64 *word, __u64 address)
+static __always_inline bool read_stack(struct stack_window *window, __u64 *word, __u64 address,
+				       bool is_guess)
 {
 	__u64 start = address & -(__u64)WINDOW_SIZE;
 
 	if (address % 8)
-		return read_user(word, address);
+		return peek_user(word, address);
 	if (window->start != start) {
 		window->start = ~0ULL;
 		if (bpf_probe_read_user(window->words, WINDOW_SIZE, (void *)start))
-			return false;
+			return !is_guess && read_user(word, address);
 		window->start = start;
 	}
 	*word = window->words[address % WINDOW_SIZE / 8];

@@ -88,14 +88,14 @@ static __always_inline bool passes_condition(const struct visit *visit, __u64 re
 							 : RELATION_GREATER);
 }
 
-static __always_inline __u8 read_text(char *text, __u64 address, bool may_sleep)
+static __always_inline __u8 read_text(char *text, __u64 address, bool is_sure)
 {
 	long size = (__s64)address < 0
 			    ? bpf_probe_read_kernel_str(text, PROBE_TEXT_SIZE, (void *)address)
 			    : bpf_probe_read_user_str(text, PROBE_TEXT_SIZE, (void *)address);
 
 	/* A literal that the program has not touched yet is not in memory. */
-	if (size < 0 && may_sleep && !bpf_copy_from_user(text, 1, (void *)address)) {
+	if (size < 0 && MAY_SLEEP && is_sure && !bpf_copy_from_user(text, 1, (void *)address)) {
 		bpf_copy_from_user(text, 1, (void *)(address + PROBE_TEXT_SIZE - 1));
 		size = bpf_probe_read_user_str(text, PROBE_TEXT_SIZE, (void *)address);
 	}
@@ -108,8 +108,7 @@ struct argument_reader {
 	__u64 registers;
 };
 
-static __always_inline long keep_argument(__u64 index, struct argument_reader *reader,
-					  bool may_sleep)
+static long keep_argument(__u64 index, struct argument_reader *reader)
 {
 	if (index >= PROBE_MAX_ARGUMENTS)
 		return 1;
@@ -121,21 +120,11 @@ static __always_inline long keep_argument(__u64 index, struct argument_reader *r
 		return 0;
 	call->known |= 1U << index;
 	call->arguments[index] = value;
-	call->text_sizes[index] = operand->text && value >> PAGE_SHIFT
-					  ? read_text(call->texts[index], value,
-						      may_sleep && operand->text == TEXT_FOR_SURE)
-					  : 0;
+	call->text_sizes[index] =
+		operand->text && value >> PAGE_SHIFT
+			? read_text(call->texts[index], value, operand->text == TEXT_FOR_SURE)
+			: 0;
 	return 0;
-}
-
-static long keep_user_argument(__u64 index, struct argument_reader *reader)
-{
-	return keep_argument(index, reader, true);
-}
-
-static long keep_kernel_argument(__u64 index, struct argument_reader *reader)
-{
-	return keep_argument(index, reader, false);
 }
 
 /* NULL if someone else is writing it. */
@@ -153,8 +142,7 @@ static __always_inline void unlock_call(struct probe_call *call)
 }
 
 /* Returns the call's serial, or 0. */
-static __always_inline __u64 keep_call(const struct visit *visit, __u64 registers,
-				       bool is_in_kernel)
+static __always_inline __u64 keep_call(const struct visit *visit, __u64 registers)
 {
 	struct probe_call_ring *ring = element(&call_rings, visit->probe->call_ring - 1);
 	__u64 serial = ring ? __sync_fetch_and_add(&ring->serial, 1) + 1 : 0;
@@ -173,8 +161,7 @@ static __always_inline __u64 keep_call(const struct visit *visit, __u64 register
 	call->probe_serial = visit->hit.probe_serial;
 	call->ending = call->known = 0;
 	bpf_get_current_comm(call->comm, sizeof(call->comm));
-	bpf_loop(PROBE_MAX_ARGUMENTS, is_in_kernel ? keep_kernel_argument : keep_user_argument,
-		 &reader, 0);
+	bpf_loop(PROBE_MAX_ARGUMENTS, keep_argument, &reader, 0);
 	unlock_call(call);
 	return serial;
 }
@@ -284,7 +271,7 @@ static __always_inline void enter(struct visit *visit, struct pt_regs *context, 
 		__sync_fetch_and_add(&count->unbucketed, 1);
 	__sync_fetch_and_add(&count->hits, 1);
 
-	__u64 serial = visit->probe->call_ring ? keep_call(visit, registers, is_in_kernel) : 0;
+	__u64 serial = visit->probe->call_ring ? keep_call(visit, registers) : 0;
 	if (visit->probe->is_timed)
 		open_call(visit, serial);
 }

@@ -2,6 +2,7 @@
 
 #include "base/text.h"
 #include "bpf/functop.skel.h"
+#include "bpf/sleeping.skel.h"
 #include "bpf_host/uprobe_link.h"
 
 #include <errno.h>
@@ -98,10 +99,27 @@ static bool load(struct bpf_loader *loader, struct functop_bpf *copy, enum progr
 		(loader->slow_calls = bpf_share_array(copy->maps.graph_slowest)));
 }
 
+/* Both builds of the object have the same maps and programs, so one skeleton serves them. */
+static struct functop_bpf *open_copy(enum program_id id)
+{
+	struct functop_bpf *copy = NEW(struct functop_bpf);
+	int failure = functop_bpf__create_skeleton(copy);
+
+	if (!failure && (id == PROGRAM_PROBE_USER || id == PROGRAM_GRAPH_USER ||
+			 id == PROGRAM_COUNT_ALLOCATION))
+		copy->skeleton->data = (void *)sleeping_bpf__elf_bytes(&copy->skeleton->data_sz);
+	failure = failure ?: bpf_object__open_skeleton(copy->skeleton, NULL);
+	if (!failure)
+		return copy;
+	functop_bpf__destroy(copy);
+	errno = -failure;
+	return NULL;
+}
+
 struct bpf_program *bpf_loader_program(struct bpf_loader *loader, enum program_id id,
 				       struct error *error)
 {
-	struct functop_bpf *copy = loader->copies[id] ?: functop_bpf__open();
+	struct functop_bpf *copy = loader->copies[id] ?: open_copy(id);
 	bool has_room = !copy || loader->copies[id] || bpf_check_descriptors(copy->obj, error);
 
 	if (copy && has_room && (loader->copies[id] || load(loader, copy, id)))

@@ -11,6 +11,7 @@ PROBED_O0 = Workload("probed.c", "-O0", "-g")
 CLONES = Workload("clones.c", "-O2", "-g", "-fipa-cp-clone")
 SHAPES = Workload("shapes.cc", "-O2", "-g")
 STALL = Workload("stall.c", "-O2", "-shared", "-fPIC", name="stall.so")
+PAGED_OUT = Workload("paged_out.c", "-O2", "-g", "-pthread")
 GROWING = Workload("growing.go")
 VERSIONS = Workload("versions.c", "-O2", "-shared", "-fPIC",
                     "-Wl,--version-script=versions.map",
@@ -125,6 +126,17 @@ class Faults:
         self.assertEqual((attempt["calls"], attempt["unfinished"]), (100, 0))
         self.assertEqual(attempt["results"], [{"from": 0, "to": 0, "calls": 20},
                                               {"from": 2, "to": 2, "calls": 80}])
+
+    def test_a_stack_that_is_paged_out_keeps_its_frames_arguments_and_exits(self):
+        process = self.start_gated(self.copy(PAGED_OUT))
+        self.reach_gate(process)
+        path = self.record_rest(process, "-F", 0, "--budget", 0, "--graph", "paged_out:far_below",
+                                "--probe", "take_seven time sum=seventh")
+        row = self.report(path, "probes").one()
+        self.assertEqual((row["stack"][1:], row["calls"], row["sum"], row["unfinished"]),
+                         (["start_thread", "run", "far_below", "take_seven"], 100, 700, 0))
+        call = self.report(path, "graph").one(path=["far_below", "pass_seven"])
+        self.assertEqual((call["calls"], call["unfinished"]), (100, 0))
 
     def test_timing_survives_longjmp(self):
         row = self.probe(["leaper time"], PROBED, "jumps").one()

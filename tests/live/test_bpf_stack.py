@@ -72,7 +72,10 @@ class BpfObject:
 class BpfStack(Case):
     @quick
     def test_every_program_leaves_room(self):
-        built = BpfObject(places.build() / "bpf/functop.bpf.o")
+        for name in "functop", "sleeping":
+            self.assert_room_in(BpfObject(places.build() / f"bpf/{name}.bpf.o"))
+
+    def assert_room_in(self, built):
         chains = {built.name(each): built.deepest_chain(each) for each in built.functions.values()}
         # These show that both calls and callbacks are followed.
         self.assertRegex(chains["walk_frame"][1], r"^walk_frame \(\d+\) \w")

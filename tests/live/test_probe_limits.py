@@ -37,9 +37,9 @@ class OpenCalls(OverflowCase):
 
     def assert_only_the_oldest_is_timed(self, took):
         probes, graph = self.report(self.path, "probes"), self.report(self.path, "graph")
-        oldest, root = probes.one(calls=1), graph.one(path=["visit"])
+        oldest, root = probes.one(unfinished=0), graph.one(path=["visit"])
         self.assertEqual({row["partial"] for row in probes.rows + graph.rows}, {False})
-        self.assertNotIn("note", oldest)
+        self.assertEqual((oldest["calls"], oldest.get("note")), (1, None))
         self.assertNotIn("open at once", " ".join(graph.meta["notes"]))
         for row in oldest, root:
             self.assert_between(took, row["max_ns"] + row["overhead_ns"], graph.meta["duration_ns"])

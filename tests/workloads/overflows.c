@@ -124,10 +124,8 @@ KEEP static void realigned(long bytes)
 	_Alignas(64) volatile char aligned[64];
 	volatile char room[bytes];
 
-	/* A copy ends at the first page that is not in memory. */
-	for (long i = 0; i < bytes; i += 1024)
-		room[i] = 0;
-	aligned[0] = 0;
+	/* The pages between are never touched, and a copy must get past them. */
+	room[0] = aligned[0] = 0;
 	leaf();
 	sink += aligned[0] + room[0];
 }
