@@ -223,6 +223,8 @@ class RealPerf(SampledCase, Imports):
                     report = self.read(self.perf("script", *fields))
                     self.assertEqual((report.one(symbol="burn")["self"], report.meta["notes"]),
                                      (burn, []))
-                    self.assertEqual(bool(report.where(symbol="heavy")), bool(stacks))
+                    # A rare sample falls in its own code, and needs no stack to name it.
+                    self.assertEqual(any(row["total"] > row["self"]
+                                         for row in report.where(symbol="heavy")), bool(stacks))
         self.assertIn("perf script -i perf.data",
                       self.functop("report", "perf.data", status=1).stderr)
