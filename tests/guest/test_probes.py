@@ -7,7 +7,6 @@ from harness.case import on_every_kernel, quick
 @on_every_kernel
 @borrowing(Faults, "each_stack_has_its_direct_caller_once",
            "hand_written_functions_are_counted_once_a_call", "timing_survives_a_seccomp_allow_list",
-           "a_stack_that_is_paged_out_keeps_its_frames_arguments_and_exits",
            "children_are_counted_from_their_first_instruction",
            "a_process_whose_main_thread_has_exited_is_counted",
            "counting_goes_on_after_an_exec_by_another_thread_than_the_first",

@@ -6,7 +6,9 @@
 #include <sys/syscall.h>
 
 enum {
-	STACK_SIZE = 1 << 18
+	/* The kernel brings back such a stretch at once. The outer frames get one to themselves. */
+	STRETCH = 64 * 1024,
+	STACK_SIZE = STRETCH + 12 * 1024,
 };
 
 /* Shared memory keeps what it holds when its pages are unmapped. */
@@ -34,14 +36,15 @@ KEEP void take_seven(long a, long b, long c, long d, long e, long f, long sevent
 KEEP void pass_seven(long a, long b, long c, long d, long e, long f, long seventh)
 {
 	page_out();
-	take_seven(0, 0, 0, d, e, f, seventh);
+	/* To keep these over the system call, it would push them and pop them again. */
 	(void)a, (void)b, (void)c;
+	take_seven(0, 0, 0, d, e, f, seventh);
 }
 
-/* Its callers' frames are too far away to come back with its own. */
+/* Its frame reaches into the next stretch, and is still small enough to be copied. */
 KEEP static void far_below(void)
 {
-	volatile char room[STACK_SIZE / 2];
+	volatile char room[16 * 1024];
 
 	room[0] = 0;
 	for (int i = 0; i < 100; i++)
@@ -61,7 +64,9 @@ int main(void)
 	pthread_attr_t attributes;
 	pthread_t thread;
 
-	stack = mmap(NULL, STACK_SIZE, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+	stack = mmap(NULL, STRETCH + STACK_SIZE, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS,
+		     -1, 0);
+	stack += -(unsigned long)stack % STRETCH;
 	wait_at_gate();
 	return pthread_attr_init(&attributes) ||
 	       pthread_attr_setstack(&attributes, stack, STACK_SIZE) ||
