@@ -67,9 +67,34 @@ static const struct flame_box *box_of(const struct flame *flame, uint32_t node)
 	return NULL;
 }
 
+static void set_cursor(struct flame *flame, const struct tree_node *node)
+{
+	flame->cursor_key = node->key;
+	flame->cursor_name = hash_text(0, node->label);
+}
+
+/* A path goes when its samples leave the window, or when a caller gets its real name. */
+static void move_to_widest_namesake(struct flame *flame, const struct tree *tree)
+{
+	int widest = 0;
+
+	vec_foreach(box, &flame->boxes) {
+		const struct tree_node *node = tree_at(tree, box->node);
+
+		if (box->width > widest && hash_text(0, node->label) == flame->cursor_name) {
+			widest = box->width;
+			flame->cursor_key = node->key;
+		}
+	}
+}
+
 static void update(struct ui *ui)
 {
-	lay_out(&ui->flame, stacks_of(ui), MAX(ui->areas[PANE_FLAME].width, 1));
+	const struct tree *tree = stacks_of(ui);
+
+	lay_out(&ui->flame, tree, MAX(ui->areas[PANE_FLAME].width, 1));
+	if (ui->flame.cursor_key && !tree_find(tree, ui->flame.cursor_key))
+		move_to_widest_namesake(&ui->flame, tree);
 }
 
 static uint32_t cursor_node(const struct ui *ui)
@@ -92,7 +117,7 @@ static void select_node(struct ui *ui, uint32_t node)
 {
 	if (!node)
 		return;
-	ui->flame.cursor_key = tree_at(stacks_of(ui), node)->key;
+	set_cursor(&ui->flame, tree_at(stacks_of(ui), node));
 	if (!box_of(&ui->flame, node))
 		ui->flame.zoom_key = ui->flame.cursor_key;
 	update(ui);
@@ -132,10 +157,11 @@ static void draw(struct ui *ui, struct area area)
 {
 	struct flame *flame = &ui->flame;
 	const struct tree *tree = stacks_of(ui);
-	const struct tree_node *cursor = tree_at(tree, cursor_node(ui));
-	int cursor_row = (int)cursor->depth - 1;
 
 	update(ui);
+
+	const struct tree_node *cursor = tree_at(tree, cursor_node(ui));
+	int cursor_row = (int)cursor->depth - 1;
 	draw_details(ui, line_in(area, 0), cursor);
 	flame->area = (struct area){ area.top + 1, area.height - 1, area.width };
 	/* Keep some of the cursor's callees in view. */
@@ -230,6 +256,12 @@ static void click(struct ui *ui, int x, int y)
 	select_node(ui, node);
 }
 
+static void zoom_to(struct flame *flame, const struct tree_node *node)
+{
+	set_cursor(flame, node);
+	flame->zoom_key = node->key;
+}
+
 static bool act(struct ui *ui, enum action action)
 {
 	const struct tree *tree = stacks_of(ui);
@@ -251,7 +283,7 @@ static bool act(struct ui *ui, enum action action)
 	else if (action == ACTION_COLLAPSE || action == ACTION_EXPAND)
 		select_node(ui, neighbour(&ui->flame, node, action == ACTION_COLLAPSE ? -1 : 1));
 	else if (action == ACTION_ENTER)
-		ui->flame.cursor_key = ui->flame.zoom_key = tree_at(tree, node)->key;
+		zoom_to(&ui->flame, tree_at(tree, node));
 	else if (action == ACTION_BACK && tree_find(tree, ui->flame.zoom_key))
 		ui->flame.zoom_key = 0;
 	else

@@ -39,6 +39,7 @@ struct flame_box {
 
 struct flame {
 	uint64_t cursor_key, zoom_key;
+	uint64_t cursor_name;	     /* a hash of its label */
 	VEC(struct flame_box) boxes; /* parents first, and left to right */
 	int top;
 	struct area area;

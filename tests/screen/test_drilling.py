@@ -182,6 +182,17 @@ class Small(SampledCase):
         self.press("n", then="self +tiny +split")
         self.press("i", then=r"leaves first.*\n.*\n.*▏burn.*\n.*▏heavy.*▏light")
 
+    def test_flame_cursor_stays_on_its_function_when_its_path_is_gone(self):
+        recording = made.Recording()
+        for second in range(1, 61):
+            for caller, count in [("old", 10)] if second <= 10 else [("a", 3), ("b", 7)]:
+                recording.sample(second - 0.5, ["main", caller, "target"], count)
+            recording.tick(second)
+        self.open_file(recording.write(self.new_path()))
+        self.press("4", "]", then=r"from 0.0 to 10.0 s(.*\n)+▏old *\n▏target")
+        self.press("G", then=r"100\.0% total.* self +target")
+        self.press("]", then=r"70\.0% total.* self +target")
+
     def test_flame_scrolls_down_a_deep_stack_and_counts_recursion_once(self):
         self.open(FRAMES, "recursion", 200, 100)
         self.press("4", then="▏run_recursion")
