@@ -67,10 +67,12 @@ static const struct flame_box *box_of(const struct flame *flame, uint32_t node)
 	return NULL;
 }
 
-static void set_cursor(struct flame *flame, const struct tree_node *node)
+static void set_cursor(struct flame *flame, const struct tree_node *node, bool zooms)
 {
 	flame->cursor_key = node->key;
 	flame->cursor_name = hash_text(0, node->label);
+	if (zooms)
+		flame->zoom_key = node->key;
 }
 
 /* A path goes when its samples leave the window, or when a caller gets its real name. */
@@ -117,9 +119,7 @@ static void select_node(struct ui *ui, uint32_t node)
 {
 	if (!node)
 		return;
-	set_cursor(&ui->flame, tree_at(stacks_of(ui), node));
-	if (!box_of(&ui->flame, node))
-		ui->flame.zoom_key = ui->flame.cursor_key;
+	set_cursor(&ui->flame, tree_at(stacks_of(ui), node), !box_of(&ui->flame, node));
 	update(ui);
 }
 
@@ -256,12 +256,6 @@ static void click(struct ui *ui, int x, int y)
 	select_node(ui, node);
 }
 
-static void zoom_to(struct flame *flame, const struct tree_node *node)
-{
-	set_cursor(flame, node);
-	flame->zoom_key = node->key;
-}
-
 static bool act(struct ui *ui, enum action action)
 {
 	const struct tree *tree = stacks_of(ui);
@@ -283,7 +277,7 @@ static bool act(struct ui *ui, enum action action)
 	else if (action == ACTION_COLLAPSE || action == ACTION_EXPAND)
 		select_node(ui, neighbour(&ui->flame, node, action == ACTION_COLLAPSE ? -1 : 1));
 	else if (action == ACTION_ENTER)
-		zoom_to(&ui->flame, tree_at(tree, node));
+		set_cursor(&ui->flame, tree_at(tree, node), true);
 	else if (action == ACTION_BACK && tree_find(tree, ui->flame.zoom_key))
 		ui->flame.zoom_key = 0;
 	else

@@ -100,13 +100,13 @@ static bool load(struct bpf_loader *loader, struct functop_bpf *copy, enum progr
 }
 
 /* Both builds of the object have the same maps and programs, so one skeleton serves them. */
-static struct functop_bpf *open_copy(enum program_id id)
+static struct functop_bpf *open_copy(const struct bpf_loader *loader, enum program_id id)
 {
+	const struct functop_bpf *first = loader->copies[PROGRAM_IDENTIFY];
 	struct functop_bpf *copy = NEW(struct functop_bpf);
 	int failure = functop_bpf__create_skeleton(copy);
 
-	if (!failure && (id == PROGRAM_PROBE_USER || id == PROGRAM_GRAPH_USER ||
-			 id == PROGRAM_COUNT_ALLOCATION))
+	if (!failure && first && bpf_program_is_uprobe(program_in(first, id)))
 		copy->skeleton->data = (void *)sleeping_bpf__elf_bytes(&copy->skeleton->data_sz);
 	failure = failure ?: bpf_object__open_skeleton(copy->skeleton, NULL);
 	if (!failure)
@@ -119,7 +119,7 @@ static struct functop_bpf *open_copy(enum program_id id)
 struct bpf_program *bpf_loader_program(struct bpf_loader *loader, enum program_id id,
 				       struct error *error)
 {
-	struct functop_bpf *copy = loader->copies[id] ?: open_copy(id);
+	struct functop_bpf *copy = loader->copies[id] ?: open_copy(loader, id);
 	bool has_room = !copy || loader->copies[id] || bpf_check_descriptors(copy->obj, error);
 
 	if (copy && has_room && (loader->copies[id] || load(loader, copy, id)))
