@@ -17,10 +17,10 @@ struct last_allocation {
 	__u32 first_site; /* of the call that was counted */
 };
 
-MAP(last_allocations, HASH, PROBE_MAX_CLAIMS, __u64, struct last_allocation, BPF_F_NO_PREALLOC);
+GROWING_MAP(last_allocations, PROBE_MAX_CLAIMS, __u64, struct last_allocation);
 
 /* One allocator hands a request on to another by a call or by a jump: new to malloc, say. */
-__noinline int is_handed_on(__u64 thread, struct last_allocation *now)
+VERIFIED_ONCE int is_handed_on(__u64 thread, struct last_allocation *now)
 {
 	struct last_allocation *last = find_or_add(&last_allocations, &thread);
 	const struct probe_site *outer = last ? element(&sites, last->site) : NULL;
@@ -41,7 +41,7 @@ __noinline int is_handed_on(__u64 thread, struct last_allocation *now)
 	return is_called || is_jumped_to;
 }
 
-__noinline __u64 requested_size(__u64 registers, const struct probe_site *site)
+VERIFIED_ONCE __u64 requested_size(__u64 registers, const struct probe_site *site)
 {
 	__u64 size = 0, count = 1;
 
@@ -57,7 +57,7 @@ __noinline __u64 requested_size(__u64 registers, const struct probe_site *site)
 	return is_absurd ? 0 : size * count;
 }
 
-SEC("uprobe.s")
+USER_PROBE
 int count_allocation(struct pt_regs *context)
 {
 	struct visit visit = { 0 };
@@ -75,15 +75,15 @@ int count_allocation(struct pt_regs *context)
 				       requested_size(registers, visit.site),
 				       visit.hit.site_index,
 				       visit.hit.site_index };
-	read_return_address(&now.return_address, context, sp);
+	was_read(&visit, read_return_address(&now.return_address, context, sp));
 	if (!is_handed_on(mix(visit.hit.process, visit.hit.tid), &now)) {
 		struct walk *walk = walk_from_entry(context, visit.site, now.return_address);
 		struct stack_count *count =
 			count_of_stack(&visit.hit, walk, context, false, visit.hit.tid);
 
 		if (count) {
-			__sync_fetch_and_add(&count->sum, now.size);
-			__sync_fetch_and_add(&count->hits, 1);
+			add_to(&count->sum, now.size);
+			add_to(&count->hits, 1);
 		}
 	}
 	charge(&visit);

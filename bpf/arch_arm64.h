@@ -19,14 +19,11 @@ enum {
 #define SP_OF(saved) ((saved)->sp)
 #define GOROUTINE_OF(saved) ((saved)->regs[28])
 
-/* Pointer authentication keeps its signature above these bits. */
-#define CODE_ADDRESS_MASK ((1ULL << 48) - 1)
-
 struct registers {
 	__u64 ip, sp, fp;
-	__u64 is_past : 8;
-	__u64 is_sp_too_low : 8; /* a frame record does not tell where its frame ends */
-	__u64 link : 48;	 /* 0 once a call has overwritten it */
+	__u64 is_past : 4;
+	__u64 is_sp_too_low : 4; /* a frame record does not tell where its frame ends */
+	__u64 link : 56;	 /* 0 once a call has overwritten it */
 };
 
 static __always_inline bool is_native(const struct pt_regs *user)
@@ -39,11 +36,12 @@ static __always_inline struct registers registers_of(const struct pt_regs *user)
 	return (struct registers){ user->pc, user->sp, user->regs[29], .link = user->regs[30] };
 }
 
-static __always_inline void read_return_address(__u64 *address, const struct pt_regs *user,
+static __always_inline bool read_return_address(__u64 *address, const struct pt_regs *user,
 						__u64 sp)
 {
 	(void)sp;
-	*address = user->regs[30] & CODE_ADDRESS_MASK;
+	*address = user->regs[30] & settings.code_address_mask;
+	return true;
 }
 
 static __always_inline struct registers registers_of_caller(const struct pt_regs *user, __u64 sp,
@@ -83,6 +81,6 @@ static __always_inline bool step_by_rule(struct registers *at, union table_rule 
 		return false;
 	if (rule.fp_offset && !read_stack(window, &at->fp, cfa + (__u64)rule.fp_offset, is_guess))
 		return false;
-	*at = (struct registers){ at->ip & CODE_ADDRESS_MASK, cfa, at->fp, 1, is_guess };
+	*at = (struct registers){ at->ip & settings.code_address_mask, cfa, at->fp, 1, is_guess };
 	return true;
 }

@@ -16,7 +16,6 @@ enum {
 #define IP_OF(saved) ((saved)->rip)
 #define SP_OF(saved) ((saved)->rsp)
 #define GOROUTINE_OF(saved) ((saved)->r14)
-#define CODE_ADDRESS_MASK (~0ULL)
 
 struct registers {
 	__u64 ip, sp, fp;
@@ -35,11 +34,11 @@ static __always_inline struct registers registers_of(const struct pt_regs *user)
 }
 
 /* At a function's entry or exit. `sp` is what the stack pointer was on entry. */
-static __always_inline void read_return_address(__u64 *address, const struct pt_regs *user,
+static __always_inline bool read_return_address(__u64 *address, const struct pt_regs *user,
 						__u64 sp)
 {
 	(void)user;
-	read_user(address, sp);
+	return read_user(address, sp);
 }
 
 static __always_inline struct registers registers_of_caller(const struct pt_regs *user, __u64 sp,

@@ -15,7 +15,7 @@ struct thread_clock {
 	__u64 trap_cost;			 /* of that one, and not in `stolen` yet */
 };
 
-MAP(clocks, HASH, PROBE_MAX_OPEN_CALLS, __u64, struct thread_clock, BPF_F_NO_PREALLOC);
+GROWING_MAP(clocks, PROBE_MAX_OPEN_CALLS, __u64, struct thread_clock);
 
 /* Returns what was stolen before this hit. Several probes at one address share a trap. */
 __noinline __u64 begin_hit(__u64 thread, __u32 tenant, __u64 address, __u64 now, __u32 trap_cost)

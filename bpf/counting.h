@@ -1,6 +1,6 @@
 /*
- * Counts by stack, with no stack-id map, whose buckets collide. A stack is walked once to hash it,
- * and again only if it is new, straight into the ring.
+ * Counts by stack, with no stack-id map, whose buckets collide. A stack is known by its hash, and
+ * goes into the ring only if that is new.
  */
 #pragma once
 
@@ -13,7 +13,6 @@ enum {
 	MEDIUM_RECORD = 2048,
 	LARGE_RECORD = COUNTS_USER_FRAMES * 8,
 	LEAST_CREDIT = 4096,
-	DEEPEST_CGROUP = 32,
 };
 
 struct kernel_frames {
@@ -21,7 +20,7 @@ struct kernel_frames {
 };
 
 MAP(counts, HASH, COUNTS_MAX_STACKS, __u64, struct stack_count, 0);
-MAP(buckets, HASH, COUNTS_MAX_BUCKETS, struct count_bucket, __u64, BPF_F_NO_PREALLOC);
+GROWING_MAP(buckets, COUNTS_MAX_BUCKETS, struct count_bucket, __u64);
 /* Only for programs that cannot be preempted. */
 MAP(kernel_scratch, PERCPU_ARRAY, 1, __u32, struct kernel_frames, 0);
 RING(new_stacks, COUNTS_RING_SIZE);
@@ -34,39 +33,6 @@ struct hit {
 	__u64 key;
 };
 
-/* As our PID namespace numbers the task; 0 if it is outside. */
-static __always_inline __u32 number_of(struct task_struct *task)
-{
-	struct pid *pid = BPF_CORE_READ(task, thread_pid);
-	struct upid number = { 0 };
-
-	if (BPF_CORE_READ(pid, level) >= settings.own_level)
-		bpf_probe_read_kernel(
-			&number, sizeof(number),
-			(struct upid *)__builtin_preserve_access_index(&pid->numbers) +
-				settings.own_level);
-	return (__u64)number.ns == settings.own_namespace ? (__u32)number.nr : 0;
-}
-
-/* The kernel's own helper is not open to programs that may sleep, and knows only the current task.
- */
-__noinline int is_under_cgroup(__u64 address, __u64 id)
-{
-	struct task_struct *task = (struct task_struct *)address;
-
-	if (!bpf_core_field_exists(task->cgroups))
-		return false;
-
-	struct cgroup *cgroup = BPF_CORE_READ(task, cgroups, dfl_cgrp);
-	for (int level = 0; cgroup && level < DEEPEST_CGROUP; level++) {
-		if (BPF_CORE_READ(cgroup, kn, id) == id)
-			return true;
-		cgroup = BPF_CORE_READ(cgroup, self.parent, cgroup);
-	}
-	/* Of one that is nested even deeper, the scope's own list must decide. */
-	return cgroup != NULL;
-}
-
 enum standing {
 	IGNORED,
 	OUTSIDER,
@@ -78,9 +44,9 @@ static __always_inline enum standing meet_thread(struct hit *hit, struct task_st
 {
 	const struct scope_settings *scope = element(&scope_settings, 0);
 
-	hit->process = mix(task->group_leader->start_time, (__u64)task->tgid);
-	hit->pid = settings.own_level ? number_of(task->group_leader) : (__u32)task->tgid;
-	hit->tid = settings.own_level ? number_of(task) : (__u32)task->pid;
+	hit->process = process_of(task);
+	hit->pid = settings.own_level ? number_of(FIELD(task->group_leader)) : FIELD(task->tgid);
+	hit->tid = settings.own_level ? number_of(task) : FIELD(task->pid);
 	if (!scope || hit->pid == scope->own_pid || settings.ignored_cpus[cpu % COUNTS_MAX_CPUS])
 		return IGNORED;
 	/* A process stays on the list when it is moved out. */
@@ -90,22 +56,18 @@ static __always_inline enum standing meet_thread(struct hit *hit, struct task_st
 										   : OUTSIDER;
 }
 
-static __always_inline bool has_user_stack(const struct task_struct *task)
-{
-	return task->mm && !(task->flags & (PF_KTHREAD | PF_IO_WORKER));
-}
-
 /* For a hit in the kernel: a walk from where the task left user space, if it has any. */
 static __always_inline struct walk *walk_from_kernel(bool is_in_kernel)
 {
 	struct walk *walk = take_walk(is_in_kernel);
-	struct task_struct *task = bpf_get_current_task_btf();
-	const struct pt_regs *user = (const struct pt_regs *)bpf_task_pt_regs(task);
+	struct task_struct *task = current_task();
 
 	if (walk && has_user_stack(task)) {
-		walk->user_registers = user;
-		if (is_native(user))
-			walk->start = registers_of(user);
+		walk->user_registers = &walk->saved;
+		bpf_probe_read_kernel(&walk->saved, sizeof(walk->saved),
+				      saved_user_registers(task));
+		if (is_native(&walk->saved))
+			walk->at = registers_of(&walk->saved);
 	}
 	return walk;
 }
@@ -119,7 +81,7 @@ walk_from_entry(const struct pt_regs *user, const struct probe_site *site, __u64
 	if (walk) {
 		walk->function = IP_OF(user);
 		walk->user_registers = user;
-		walk->start =
+		walk->at =
 			registers_of_caller(user, SP_OF(user) + site->frame_size, return_address);
 	}
 	return walk;
@@ -150,10 +112,9 @@ static __always_inline void *user_part_of(struct new_stack_record *record, bool 
 	return (char *)(record + 1) + (is_in_kernel ? sizeof(struct kernel_frames) : 0);
 }
 
-static __always_inline bool finish_record(const struct hit *hit, struct new_stack_record *record,
-					  bool is_valid)
+static __always_inline bool finish_record(const struct hit *hit, struct new_stack_record *record)
 {
-	if (!is_valid || try_set(&counts, &hit->key, zeros, BPF_NOEXIST)) {
+	if (try_set(&counts, &hit->key, zeros, BPF_NOEXIST)) {
 		bpf_ringbuf_discard(record, BPF_RB_NO_WAKEUP);
 		return false;
 	}
@@ -161,36 +122,38 @@ static __always_inline bool finish_record(const struct hit *hit, struct new_stac
 	return true;
 }
 
-/* If the second walk differs from the first, nothing is sent. */
-static __always_inline void send_frames(const struct hit *hit, struct walk *walk, void *kernel,
-					bool is_in_kernel, __u64 room)
+static __always_inline void send_frames(const struct hit *hit, const struct walk *walk,
+					void *kernel, bool is_in_kernel, __u32 room)
 {
 	struct new_stack_record *record =
 		begin_record(hit, kernel, is_in_kernel, room + sizeof(__u64));
-	__u64 expected = walk->hash;
 
 	if (!record)
 		return;
-
-	__u64 *frames = user_part_of(record, is_in_kernel);
-	frames[0] = walk->function;
-
-	__u64 count = walk_stack(walk, frames + 1, room / 8);
-	record->user_size = (__u32)(count + 1) * sizeof(__u64);
+	bpf_probe_read_kernel(user_part_of(record, is_in_kernel), room + sizeof(__u64),
+			      &walk->function);
+	record->user_size = (walk->depth + 1) * sizeof(__u64);
 	record->user_part =
 		walk->outcome == USER_FRAMES_WHOLE ? USER_FRAMES_WHOLE : USER_FRAMES_CUT;
-	finish_record(hit, record, walk->hash == expected && count <= room / 8);
+	finish_record(hit, record);
+}
+
+/* Returns the size, or 0. Inlined, it may keep `size` on the stack, where Linux 5.10 loses its
+ * bound. */
+static __noinline __u64 copy_from_stack(void *into, __u64 sp, __u64 size, __u64 room)
+{
+	return size > room || bpf_probe_read_user(into, (__u32)size, (void *)sp) ? 0 : size;
 }
 
 /* A copy has a key to itself, since nobody knows yet which other hits share its stack. */
 static __always_inline void send_copy(struct hit *hit, const struct walk *walk, void *kernel,
 				      bool is_in_kernel, __u64 size, __u64 room)
 {
-	__s64 credit = room < LEAST_CREDIT ? LEAST_CREDIT : (__s64)room;
+	__u64 credit = room < LEAST_CREDIT ? LEAST_CREDIT : room;
 
-	if (settings.copy_credit < credit)
+	if ((__s64)settings.copy_credit < (__s64)credit)
 		return;
-	hit->key = mix(1, __sync_fetch_and_add(&settings.copies, 1)) | COUNTS_STACK_KEY;
+	hit->key = fresh_key(bpf_get_current_task());
 
 	struct new_stack_record *record =
 		begin_record(hit, kernel, is_in_kernel, sizeof(struct pt_regs) + room);
@@ -199,22 +162,20 @@ static __always_inline void send_copy(struct hit *hit, const struct walk *walk, 
 
 	struct pt_regs *registers = user_part_of(record, is_in_kernel);
 	bpf_probe_read_kernel(registers, sizeof(*registers), walk->user_registers);
-	barrier_var(size);
-	if (size > room ||
-	    bpf_probe_read_user(registers + 1, (__u32)size, (void *)SP_OF(registers)))
-		size = 0;
+	size = copy_from_stack(registers + 1, SP_OF(registers), size, room);
 	record->user_part = USER_STACK_COPY;
 	record->user_size = (__u32)(sizeof(*registers) + size);
 	record->credit = (__u32)credit;
-	if (finish_record(hit, record, true))
-		__sync_fetch_and_add(&settings.copy_credit, -credit);
+	if (finish_record(hit, record))
+		add_to(&settings.copy_credit, -credit);
 }
 
 /* How much of the stack above `sp` is worth copying, and can be read. */
 __noinline __u64 size_of_copy(__u64 sp)
 {
 	/* Above this, a main thread has only its arguments and environment. */
-	__u64 top = bpf_get_current_task_btf()->mm->start_stack, word = 0;
+	const struct mm_struct *memory = current_memory();
+	__u64 top = FIELD(memory->start_stack), word = 0;
 	struct mapping stack = { 0 };
 
 	if (top - sp > COUNTS_LARGEST_COPY)
@@ -250,7 +211,7 @@ __noinline __u64 hash_kernel_frames(__u32 size)
 	const struct kernel_frames *scratch = element(&kernel_scratch, 0);
 	__u64 hash = 0;
 
-	for (__u32 i = 0; scratch && i < COUNTS_KERNEL_FRAMES && i * sizeof(__u64) < size; i++)
+	for (__u64 i = 0; scratch && i < COUNTS_KERNEL_FRAMES && i * sizeof(__u64) < size; i++)
 		hash = mix(hash, scratch->frames[i]);
 	return hash;
 }
@@ -258,11 +219,11 @@ __noinline __u64 hash_kernel_frames(__u32 size)
 static __always_inline struct stack_count *find_count(struct hit *hit, struct walk *walk,
 						      void *kernel, bool is_in_kernel, __u64 thread)
 {
-	__u64 depth = walk_stack(walk, NULL, 0);
 	struct stack_count *count = NULL;
 
+	walk_stack(walk);
 	hit->key = 0;
-	hit->frames = (__u16)depth;
+	hit->frames = (__u16)walk->depth;
 	if (walk->outcome == USER_STACK_COPY)
 		count = count_of_copy(hit, walk, kernel, is_in_kernel);
 	if (count)
@@ -280,8 +241,10 @@ static __always_inline struct stack_count *find_count(struct hit *hit, struct wa
 	if (count)
 		return count;
 
-	if (depth <= SMALL_RECORD / 8)
+	if (walk->depth <= SMALL_RECORD / 8)
 		send_frames(hit, walk, kernel, is_in_kernel, SMALL_RECORD);
+	else if (walk->depth <= MEDIUM_RECORD / 8)
+		send_frames(hit, walk, kernel, is_in_kernel, MEDIUM_RECORD);
 	else
 		send_frames(hit, walk, kernel, is_in_kernel, LARGE_RECORD);
 	return bpf_map_lookup_elem(&counts, &hit->key);
@@ -312,7 +275,7 @@ __noinline __u64 value_bucket(__u64 value, __u32 is_signed, __u64 exact_below)
 
 	if (magnitude < exact_below)
 		return value;
-	for (int shift = 1; shift < 64; shift *= 2)
+	for (__u64 shift = 1; shift < 64; shift *= 2)
 		magnitude |= magnitude >> shift;
 	magnitude -= magnitude >> 1;
 	return is_negative ? -magnitude : magnitude;
@@ -323,7 +286,7 @@ __noinline __u64 duration_bucket(__u64 duration)
 {
 	__u64 step = 1;
 
-	for (int digits = 0; digits < 14 && duration > 100 * step; digits++)
+	for (__u64 digits = 0; digits < 14 && duration > 100 * step; digits++)
 		step *= 10;
 	return (duration + step - 1) / step * step;
 }
@@ -336,23 +299,14 @@ __noinline __u64 add_to_bucket(__u64 stack, __u64 kind, __u64 value)
 	if (!settings.has_buckets)
 		settings.has_buckets = true;
 	if (count)
-		__sync_fetch_and_add(count, 1);
+		add_to(count, 1);
 	return !count;
 }
 
 static __always_inline void raise_to(__u64 *most, __u64 value)
 {
-	enum {
-		TRIES = 8
-	};
-
-	for (int try = 0; try < TRIES; try++) {
-		__u64 old = *(volatile __u64 *)most;
-
-		if (value <= old || __sync_val_compare_and_swap(most, old, value) == old)
-			return;
-	}
-	lose_update();
+	if (!try_raise(most, value))
+		lose_update();
 }
 
 static __always_inline void count_duration(struct stack_count *count, __u64 stack, __u64 duration,
@@ -361,26 +315,9 @@ static __always_inline void count_duration(struct stack_count *count, __u64 stac
 	raise_to(&count->longest_time, duration);
 	if (2 * overhead > duration)
 		raise_to(&count->longest_rough, duration);
-	__sync_fetch_and_add(&count->overhead, overhead);
+	add_to(&count->overhead, overhead);
 	if (add_to_bucket(stack, BUCKET_DURATION, duration_bucket(duration)))
-		__sync_fetch_and_add(&count->unbucketed, 1);
-	__sync_fetch_and_add(&count->total_time, duration);
-	__sync_fetch_and_add(&count->finished, 1);
-}
-
-/* Run by the loader on itself, with an address at which it has mapped a file. */
-SEC("raw_tp")
-int identify(struct bpf_raw_tracepoint_args *context)
-{
-	struct pid *pid = BPF_CORE_READ(bpf_get_current_task_btf(), thread_pid);
-	struct mapping mapping = { 0 };
-
-	settings.own_level = BPF_CORE_READ(pid, level);
-	settings.own_namespace = read_kernel(
-		&((struct upid *)__builtin_preserve_access_index(&pid->numbers))[settings.own_level]
-			 .ns);
-
-	long failure = find_mapping(&mapping, context->args[0]);
-	settings.identified_file = mapping.file;
-	return (int)-failure;
+		add_to(&count->unbucketed, 1);
+	add_to(&count->total_time, duration);
+	add_to(&count->finished, 1);
 }

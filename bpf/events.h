@@ -28,15 +28,16 @@ __noinline int stop_meter(__u64 started, __u32 frames, int is_in_scope)
 
 static __always_inline bool is_watched(struct hit *hit, struct task_struct *task, __u32 cpu)
 {
+	const struct task_struct *leader = FIELD(task->group_leader);
+
 	/* The idle task has no PID. */
 	return hit->probe_serial && meet_thread(hit, task, cpu) == COUNTED &&
-	       !(hit->pid && hit->pid == events.unborn_pid &&
-		 task->group_leader->flags & PF_FORKNOEXEC);
+	       !(hit->pid && hit->pid == events.unborn_pid && FIELD(leader->flags) & PF_FORKNOEXEC);
 }
 
 static __always_inline bool is_current_watched(struct hit *hit)
 {
-	return is_watched(hit, bpf_get_current_task_btf(), bpf_get_smp_processor_id());
+	return is_watched(hit, current_task(), bpf_get_smp_processor_id());
 }
 
 static __always_inline void count_hit(struct hit *hit, void *context, bool is_in_kernel)
@@ -45,7 +46,7 @@ static __always_inline void count_hit(struct hit *hit, void *context, bool is_in
 						   is_in_kernel, hit->tid);
 
 	if (count)
-		__sync_fetch_and_add(&count->hits, 1);
+		add_to(&count->hits, 1);
 }
 
 static __always_inline int hit_tracepoint(void *context, bool is_in_kernel)
@@ -79,9 +80,9 @@ int count_software(void *context)
 {
 	struct hit hit = { .probe_serial = events.software_serial };
 	struct bpf_perf_event_data_kern *data = (void *)read_kernel(&context);
+	const struct perf_event *event = PEEK(data->event);
 	__u64 started = start_meter();
-	bool is_counted = is_current_watched(&hit) &&
-			  BPF_CORE_READ(data, event, attr.config2) == events.live_set;
+	bool is_counted = is_current_watched(&hit) && PEEK(event->attr.config2) == events.live_set;
 
 	if (is_counted)
 		count_hit(&hit, context, true);

@@ -1,6 +1,7 @@
 /* All programs are one object, so that they share their maps. Each is loaded when it is needed. */
 #include "allocations.h"
 #include "graph.h"
+#include "identify.h"
 #include "probe.h"
 #include "waits.h"
 

@@ -36,7 +36,7 @@ struct graph_frame {
 	struct graph_level levels[GRAPH_MAX_TAIL_CALLS];
 };
 
-MAP(graph_frames, HASH, PROBE_MAX_OPEN_CALLS, __u64, struct graph_frame, BPF_F_NO_PREALLOC);
+GROWING_MAP(graph_frames, PROBE_MAX_OPEN_CALLS, __u64, struct graph_frame);
 MAP(graph_logs, ARRAY, GRAPH_MAX_LOGS, __u32, struct graph_log, 0);
 MAP(graph_slowest, ARRAY, GRAPH_MAX_ROOTS *GRAPH_SLOW_SLOTS, __u32, struct graph_log,
     BPF_F_MMAPABLE);
@@ -49,10 +49,14 @@ struct graph_moment {
 	__u32 probe, tid;
 };
 
+static __always_inline __u64 key_of_frame(__u64 thread, __u64 keys, __u64 stack_top, __u64 address)
+{
+	return mix(keys, stack_top ? mix(thread, stack_top - address) : address);
+}
+
 static __always_inline __u64 frame_key(const struct graph_moment *moment, __u64 address)
 {
-	return mix(moment->keys,
-		   moment->stack_top ? mix(moment->thread, moment->stack_top - address) : address);
+	return key_of_frame(moment->thread, moment->keys, moment->stack_top, address);
 }
 
 static __always_inline struct graph_frame *frame_at(__u64 key, __u64 return_address)
@@ -64,8 +68,7 @@ static __always_inline struct graph_frame *frame_at(__u64 key, __u64 return_addr
 
 static __always_inline struct graph_level *level_of(struct graph_frame *frame, __u32 index)
 {
-	barrier_var(index);
-	return &frame->levels[index % GRAPH_MAX_TAIL_CALLS];
+	return &frame->levels[bounded(index, GRAPH_MAX_TAIL_CALLS)];
 }
 
 /* NULL if another call has taken it over. */
@@ -82,7 +85,7 @@ __noinline __u32 take_log(__u64 owner, __u64 wall_time)
 	__u64 oldest = ~0ULL;
 	__u32 chosen = 0;
 
-	for (__u32 try = 0; try < LOG_TRIES && oldest; try++) {
+	for (__u64 try = 0; try < LOG_TRIES && oldest; try++) {
 		__u32 index = mix(owner, try) % GRAPH_MAX_LOGS;
 		const struct graph_log *rival = element(&graph_logs, index);
 		__u64 since = rival && rival->owner && rival->owner != owner ? rival->time : 0;
@@ -106,7 +109,7 @@ __noinline __u32 lock_slow_slot(__u32 first, __u32 serial, __u64 duration)
 	__u64 shortest = ~0ULL, sequence = 0;
 	__u32 chosen = NO_SLOT, settled = 0, slower = 0;
 
-	for (__u32 i = 0; i < GRAPH_SLOW_SLOTS; i++) {
+	for (__u64 i = 0; i < GRAPH_SLOW_SLOTS; i++) {
 		const volatile struct graph_log *rival = element(&graph_slowest, first + i);
 		__u64 seen = rival ? rival->sequence : 1;
 
@@ -126,31 +129,35 @@ __noinline __u32 lock_slow_slot(__u32 first, __u32 serial, __u64 duration)
 
 	struct graph_log *kept = element(&graph_slowest, chosen);
 	if (!kept || settled < GRAPH_KEPT_CALLS ||
-	    __sync_val_compare_and_swap(&kept->sequence, sequence, sequence + 1) != sequence)
+	    !try_swap(&kept->sequence, sequence, sequence + 1))
 		return NO_SLOT;
 	return chosen;
 }
 
-/* A root whose log another call has taken over is kept without the calls below it. */
-__noinline int keep_if_slow(__u64 key, const struct graph_moment *moment, __u64 duration,
-			    __u64 below)
+__noinline __u32 take_slow_slot(__u32 probe_index, __u64 duration)
 {
-	const struct graph_frame *frame = bpf_map_lookup_elem(&graph_frames, &key);
-	struct probe_state *probe = moment ? element(&probes, moment->probe) : NULL;
+	struct probe_state *probe = element(&probes, probe_index);
 	__u32 slot = NO_SLOT;
 
-	if (!frame || !probe)
-		return 0;
-	for (int try = 0; try < SLOT_TRIES && slot == NO_SLOT; try++)
+	for (__u64 try = 0; probe && try < SLOT_TRIES && slot == NO_SLOT; try++)
 		slot = lock_slow_slot((probe->slow_calls - 1) * GRAPH_SLOW_SLOTS, probe->serial,
 				      duration);
-	if (slot == NO_SLOT)
+	if (probe && slot == NO_SLOT)
 		raise_to(&probe->longest_unkept, duration);
+	return slot;
+}
 
+/* A root whose log another call has taken over is kept without the calls below it. */
+VERIFIED_ONCE int keep_slow_call(const struct graph_frame *frame, const struct graph_moment *moment,
+				 __u32 slot, __u64 duration, __u64 below)
+{
+	const struct probe_state *probe = moment ? element(&probes, moment->probe) : NULL;
 	struct graph_log *kept = element(&graph_slowest, slot);
-	const struct graph_log *log = log_of(frame);
-	if (!kept)
+
+	if (!frame || !probe || !kept)
 		return 0;
+
+	const struct graph_log *log = log_of(frame);
 	if (log)
 		bpf_probe_read_kernel(&kept->owner, sizeof(*kept) - sizeof(kept->sequence),
 				      &log->owner);
@@ -167,13 +174,13 @@ __noinline int keep_if_slow(__u64 key, const struct graph_moment *moment, __u64 
 	kept->tid = moment->tid;
 	kept->cpu = bpf_get_smp_processor_id();
 	bpf_get_current_comm(kept->comm, sizeof(kept->comm));
-	__sync_fetch_and_add(&kept->sequence, 1);
+	hand_back(&kept->sequence, kept->sequence + 1);
 	return 0;
 }
 
 /* Ends the frame's last level. Returns how long that ran. */
-__noinline __u64 end_level(__u64 key, const struct graph_moment *moment, __u64 below,
-			   int has_returned)
+VERIFIED_ONCE __u64 end_level(__u64 key, const struct graph_moment *moment, __u64 below,
+			      int has_returned)
 {
 	struct graph_frame *frame = bpf_map_lookup_elem(&graph_frames, &key);
 	struct probe_state *probe = moment ? element(&probes, moment->probe) : NULL;
@@ -192,12 +199,14 @@ __noinline __u64 end_level(__u64 key, const struct graph_moment *moment, __u64 b
 
 	probe->moved_calls += has_moved;
 	if (log && step < GRAPH_MAX_STEPS) {
-		log->steps[step].duration = duration;
-		log->steps[step].self = duration - inner;
+		struct graph_step *logged = &log->steps[bounded(step, GRAPH_MAX_STEPS)];
+
+		logged->duration = duration;
+		logged->self = duration - inner;
 		log->is_partial |= has_moved || frame->child || frame->has_too_many_levels;
 	}
 	if (count && has_returned && !has_moved) {
-		__sync_fetch_and_add(&count->sum, duration - inner);
+		add_to(&count->sum, duration - inner);
 		count_duration(count, level->path, duration,
 			       moment->stolen - level->stolen_at_start);
 	}
@@ -205,17 +214,19 @@ __noinline __u64 end_level(__u64 key, const struct graph_moment *moment, __u64 b
 }
 
 /* Returns how long the frame stood. */
-__noinline __u64 end_frame(__u64 key, const struct graph_moment *moment, int has_returned)
+VERIFIED_ONCE __u64 end_frame(__u64 key, const struct graph_moment *moment, int has_returned)
 {
 	const struct graph_frame *frame = bpf_map_lookup_elem(&graph_frames, &key);
 	__u64 duration = 0, below = 0;
 
-	for (int level = 0; frame && frame->level_count && level < GRAPH_MAX_TAIL_CALLS; level++) {
+	for (__u64 level = 0; frame && frame->level_count && level < GRAPH_MAX_TAIL_CALLS;
+	     level++) {
 		below = duration;
 		duration = end_level(key, moment, below, has_returned);
 	}
 	if (frame && frame->is_root && moment && frame->thread == moment->thread)
-		keep_if_slow(key, moment, duration, below);
+		keep_slow_call(frame, moment, take_slow_slot(moment->probe, duration), duration,
+			       below);
 
 	struct graph_log *log = frame && frame->is_root ? log_of(frame) : NULL;
 	if (log)
@@ -238,16 +249,17 @@ static __noinline bool count_path(struct hit *hit, __u64 parent, __u32 call, __u
 		record->call = call;
 		record->user_size = sizeof(target);
 		*(__u64 *)user_part_of(record, false) = target;
-		finish_record(hit, record, true);
+		finish_record(hit, record);
 		count = bpf_map_lookup_elem(&counts, &hit->key);
 	}
 	count = count ?: count_of_last_resort(hit);
 	if (count)
-		__sync_fetch_and_add(&count->hits, 1);
+		add_to(&count->hits, 1);
 	return hit->key & COUNTS_STACK_KEY;
 }
 
-__noinline int begin_level(__u64 key, const struct graph_moment *moment, __u64 path, __u64 identity)
+VERIFIED_ONCE int begin_level(__u64 key, const struct graph_moment *moment, __u64 path,
+			      __u64 identity)
 {
 	struct graph_frame *frame = bpf_map_lookup_elem(&graph_frames, &key);
 
@@ -259,7 +271,8 @@ __noinline int begin_level(__u64 key, const struct graph_moment *moment, __u64 p
 	*level_of(frame, frame->level_count++) =
 		(struct graph_level){ path, identity, moment->now, moment->stolen, 0, step };
 	if (log && step < GRAPH_MAX_STEPS) {
-		log->steps[step] = (struct graph_step){ path, moment->now - frame->root_start };
+		log->steps[bounded(step, GRAPH_MAX_STEPS)] =
+			(struct graph_step){ path, moment->now - frame->root_start };
 		log->step_count++;
 	} else if (log) {
 		log->is_partial = true;
@@ -283,22 +296,24 @@ static __always_inline struct graph_frame *begin_frame(__u64 key, const struct v
 	return frame;
 }
 
-struct frame_search {
-	struct walk *walk;
-	const struct graph_moment *moment;
+enum search_result {
+	SEARCH_GOES_ON,
+	SEARCH_FOUND,
+	SEARCH_ENDED
 };
 
-static long seek_frame(__u64 index, struct frame_search *search)
+/* Walks a few steps towards a frame of the graph. The last three are as in struct graph_moment. */
+__noinline int seek_frame(__u32 walk_index, __u64 thread, __u64 keys, __u64 stack_top)
 {
-	const struct registers *at = &search->walk->at;
+	const struct walk *walk = element(&walks, walk_index);
 
-	(void)index;
-	walk_step(search->walk);
-	if (!at->ip)
-		return 1;
-	if (frame_at(frame_key(search->moment, at->sp), at->ip))
-		return 1;
-	return 0;
+	for (__u64 step = 0; step < STEPS_AT_ONCE; step++) {
+		if (!walk || !walk_frame(walk_index))
+			return SEARCH_ENDED;
+		if (frame_at(key_of_frame(thread, keys, stack_top, walk->at.sp), walk->at.ip))
+			return SEARCH_FOUND;
+	}
+	return SEARCH_GOES_ON;
 }
 
 /* Whether a call of the root comes from below another, through code that is not probed. */
@@ -311,11 +326,13 @@ static __always_inline bool is_nested(const struct visit *visit, const struct pt
 		return !lose_update();
 	walk->at =
 		(struct registers){ visit->return_address, visit->frame, registers_of(user).fp, 1 };
-	bpf_loop(COUNTS_USER_FRAMES, seek_frame, &(struct frame_search){ walk, moment }, 0);
 
-	bool is_found = walk->at.ip && frame_at(frame_key(moment, walk->at.sp), walk->at.ip);
+	enum search_result result = SEARCH_GOES_ON;
+	for (__u64 step = 0; step < COUNTS_USER_FRAMES && result == SEARCH_GOES_ON;
+	     step += STEPS_AT_ONCE)
+		result = seek_frame(walk->index, moment->thread, moment->keys, moment->stack_top);
 	release_walk(walk);
-	return is_found;
+	return result == SEARCH_FOUND;
 }
 
 struct graph_visit {
@@ -399,18 +416,6 @@ static __always_inline void begin_call(struct graph_frame *frame, struct graph_v
 	begin_level(key, &at->moment, at->visit.hit.key, at->target ?: site->graph.callee);
 }
 
-/* A table of virtual functions that the program has not touched yet is not in memory. */
-static __noinline void find_target(struct graph_visit *at, __u64 registers)
-{
-	struct probe_operand slot = at->visit.site->jump_target;
-
-	if (!slot.size || read_operand(registers, &slot, &at->target))
-		return;
-	slot.is_in_memory = false;
-	read_operand(registers, &slot, &at->target);
-	bpf_copy_from_user(&at->target, sizeof(at->target), (void *)at->target);
-}
-
 static __always_inline void set_moment(struct graph_visit *at, const struct pt_regs *context)
 {
 	struct graph_moment *moment = &at->moment;
@@ -427,7 +432,7 @@ static __always_inline void set_moment(struct graph_visit *at, const struct pt_r
 	moment->now = moment->wall_time - moment->stolen;
 }
 
-SEC("uprobe.s")
+USER_PROBE
 int graph_user(struct pt_regs *context)
 {
 	struct graph_visit at = { .ip = IP_OF(context) };
@@ -437,12 +442,13 @@ int graph_user(struct pt_regs *context)
 		return 0;
 
 	const struct probe_site *site = at.visit.site;
-	find_target(&at, address_of(context));
+	read_needed(&at.visit, address_of(context), &site->jump_target, &at.target);
 	at.visit.frame = (site->graph.is_from_fp ? fp : sp) + site->frame_size + ENTRY_CFA_OFFSET;
-	read_return_address(&at.visit.return_address, context, at.visit.frame - ENTRY_CFA_OFFSET);
+	was_read(&at.visit, read_return_address(&at.visit.return_address, context,
+						at.visit.frame - ENTRY_CFA_OFFSET));
 	if (site->graph.saved_return &&
 	    read_user(&at.visit.return_address, at.visit.frame + (__u64)site->graph.saved_return))
-		at.visit.return_address &= CODE_ADDRESS_MASK;
+		at.visit.return_address &= settings.code_address_mask;
 
 	set_moment(&at, context);
 	at.key = frame_key(&at.moment, at.visit.frame);

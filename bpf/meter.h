@@ -20,13 +20,12 @@ static __always_inline void spend(struct cost_meter *meter, __u64 hits, __u64 co
 {
 	__u64 alarm_at = meter->alarm_at;
 
-	__sync_fetch_and_add(&meter->spent, cost);
+	add_to(&meter->spent, cost);
 	if (is_in_scope)
-		__sync_fetch_and_add(&meter->hits, hits);
+		add_to(&meter->hits, hits);
 	else
-		__sync_fetch_and_add(&meter->outside, cost);
+		add_to(&meter->outside, cost);
 	/* If the ring is full, its reader is awake. */
-	if (alarm_at && meter->spent >= alarm_at &&
-	    __sync_val_compare_and_swap(&meter->alarm_at, alarm_at, 0) == alarm_at)
+	if (alarm_at && meter->spent >= alarm_at && try_swap(&meter->alarm_at, alarm_at, 0))
 		bpf_ringbuf_output(&new_stacks, &alarm_at, sizeof(alarm_at), BPF_RB_FORCE_WAKEUP);
 }

@@ -21,9 +21,9 @@ struct open_call {
 MAP(probes, ARRAY, PROBE_MAX_PROBES, __u32, struct probe_state, BPF_F_MMAPABLE);
 MAP(sites, ARRAY, PROBE_MAX_SITES, __u32, struct probe_site, BPF_F_MMAPABLE);
 MAP(call_rings, ARRAY, PROBE_MAX_CALL_RINGS, __u32, struct probe_call_ring, BPF_F_MMAPABLE);
-MAP(open_calls, HASH, PROBE_MAX_OPEN_CALLS, __u64, struct open_call, BPF_F_NO_PREALLOC);
+GROWING_MAP(open_calls, PROBE_MAX_OPEN_CALLS, __u64, struct open_call);
 /* Hits that have been counted, and will be met again. */
-MAP(claims, HASH, PROBE_MAX_CLAIMS, __u64, struct claim, BPF_F_NO_PREALLOC);
+GROWING_MAP(claims, PROBE_MAX_CLAIMS, __u64, struct claim);
 
 struct visit {
 	struct hit hit;
@@ -51,7 +51,7 @@ static __always_inline __u64 register_at(__u64 registers, __u8 offset)
 }
 
 /* `registers` is the address of a struct pt_regs. Returns whether there is a value. */
-__noinline int read_operand(__u64 registers, const struct probe_operand *operand, __u64 *result)
+VERIFIED_ONCE int read_operand(__u64 registers, const struct probe_operand *operand, __u64 *result)
 {
 	if (!operand || !result || !operand->size)
 		return 0;
@@ -72,6 +72,21 @@ __noinline int read_operand(__u64 registers, const struct probe_operand *operand
 	return 1;
 }
 
+/* Passes on whether something that the counts rest on could be read. */
+static __always_inline bool was_read(const struct visit *visit, bool is_read)
+{
+	if (!is_read)
+		visit->probe->unread_values++;
+	return is_read;
+}
+
+/* Returns whether the site has this operand, and it could be read. */
+static __always_inline bool read_needed(const struct visit *visit, __u64 registers,
+					const struct probe_operand *operand, __u64 *result)
+{
+	return operand->size && was_read(visit, read_operand(registers, operand, result));
+}
+
 static __always_inline bool passes_condition(const struct visit *visit, __u64 registers)
 {
 	const struct probe_operand *tested = &visit->site->tested;
@@ -79,7 +94,7 @@ static __always_inline bool passes_condition(const struct visit *visit, __u64 re
 
 	if (!tested->size)
 		return true;
-	if (!read_operand(registers, tested, &value))
+	if (!read_needed(visit, registers, tested, &value))
 		return false;
 
 	bool is_less = tested->is_signed ? (__s64)value < (__s64)limit : value < limit;
@@ -102,21 +117,20 @@ static __always_inline __u8 read_text(char *text, __u64 address, bool is_sure)
 	return size > 0 ? (__u8)size : 0;
 }
 
-struct argument_reader {
-	const struct probe_site *site;
-	struct probe_call *call;
-	__u64 registers;
-};
-
-static long keep_argument(__u64 index, struct argument_reader *reader)
+__noinline int keep_argument(__u32 ring_index, __u64 serial, __u32 site_index, __u64 registers,
+			     __u64 index)
 {
-	if (index >= PROBE_MAX_ARGUMENTS)
-		return 1;
-
-	const struct probe_operand *operand = &reader->site->arguments[index];
-	struct probe_call *call = reader->call;
+	struct probe_call_ring *ring = element(&call_rings, ring_index);
+	const struct probe_site *site = element(&sites, site_index);
 	__u64 value = 0;
-	if (!read_operand(reader->registers, operand, &value))
+
+	if (!ring || !site)
+		return 0;
+	index = bounded(index, PROBE_MAX_ARGUMENTS);
+
+	const struct probe_operand *operand = &site->arguments[index];
+	struct probe_call *call = &ring->calls[serial % PROBE_KEPT_CALLS];
+	if (!read_operand(registers, operand, &value))
 		return 0;
 	call->known |= 1U << index;
 	call->arguments[index] = value;
@@ -133,22 +147,21 @@ static __always_inline struct probe_call *lock_call(struct probe_call_ring *ring
 	struct probe_call *call = &ring->calls[serial % PROBE_KEPT_CALLS];
 	__u64 even = call->sequence & ~1ULL;
 
-	return __sync_val_compare_and_swap(&call->sequence, even, even + 1) == even ? call : NULL;
+	return try_swap(&call->sequence, even, even + 1) ? call : NULL;
 }
 
 static __always_inline void unlock_call(struct probe_call *call)
 {
-	__sync_fetch_and_add(&call->sequence, 1);
+	hand_back(&call->sequence, call->sequence + 1);
 }
 
 /* Returns the call's serial, or 0. */
 static __always_inline __u64 keep_call(const struct visit *visit, __u64 registers)
 {
-	struct probe_call_ring *ring = element(&call_rings, visit->probe->call_ring - 1);
-	__u64 serial = ring ? __sync_fetch_and_add(&ring->serial, 1) + 1 : 0;
-	struct argument_reader reader = { visit->site, ring ? lock_call(ring, serial) : NULL,
-					  registers };
-	struct probe_call *call = reader.call;
+	__u32 ring_index = visit->probe->call_ring - 1;
+	struct probe_call_ring *ring = element(&call_rings, ring_index);
+	__u64 serial = ring ? take_number(&ring->serial) : 0;
+	struct probe_call *call = ring && serial ? lock_call(ring, serial) : NULL;
 
 	if (!call)
 		return 0;
@@ -161,7 +174,8 @@ static __always_inline __u64 keep_call(const struct visit *visit, __u64 register
 	call->probe_serial = visit->hit.probe_serial;
 	call->ending = call->known = 0;
 	bpf_get_current_comm(call->comm, sizeof(call->comm));
-	bpf_loop(PROBE_MAX_ARGUMENTS, keep_argument, &reader, 0);
+	for (__u64 i = 0; i < PROBE_MAX_ARGUMENTS; i++)
+		keep_argument(ring_index, serial, visit->hit.site_index, registers, i);
 	unlock_call(call);
 	return serial;
 }
@@ -238,10 +252,10 @@ static __always_inline void add_to_sum(const struct visit *visit, struct stack_c
 {
 	__u64 magnitude = visit->site->sum.is_signed && (__s64)value < 0 ? -value : value;
 
-	__sync_fetch_and_add(&count->sum, value);
+	add_to(&count->sum, value);
 	/* The measure of the sum must not wrap round itself. */
 	if (magnitude >= PROBE_SUM_UNIT && visit->probe->summed_units < 1ULL << 62)
-		__sync_fetch_and_add(&visit->probe->summed_units, magnitude / PROBE_SUM_UNIT + 1);
+		add_to(&visit->probe->summed_units, magnitude / PROBE_SUM_UNIT + 1);
 }
 
 static __always_inline void enter(struct visit *visit, struct pt_regs *context, __u64 registers,
@@ -263,13 +277,13 @@ static __always_inline void enter(struct visit *visit, struct pt_regs *context, 
 		return;
 
 	__u64 value = 0;
-	if (site->sum.size && read_operand(registers, &site->sum, &value))
+	if (read_needed(visit, registers, &site->sum, &value))
 		add_to_sum(visit, count, value);
-	if (site->hist.size && read_operand(registers, &site->hist, &value) &&
+	if (read_needed(visit, registers, &site->hist, &value) &&
 	    add_to_bucket(visit->hit.key, BUCKET_ARGUMENT,
 			  value_bucket(value, site->hist.is_signed, 0)))
-		__sync_fetch_and_add(&count->unbucketed, 1);
-	__sync_fetch_and_add(&count->hits, 1);
+		add_to(&count->unbucketed, 1);
+	add_to(&count->hits, 1);
 
 	__u64 serial = visit->probe->call_ring ? keep_call(visit, registers) : 0;
 	if (visit->probe->is_timed)
@@ -285,7 +299,7 @@ static __always_inline bool jumps_to_own_code(const struct probe_site *site, __u
 	       is_within(site->own_code, ip, target);
 }
 
-__noinline int close_call(const struct ending *ending, __u32 site_index, __u64 registers)
+VERIFIED_ONCE int close_call(const struct ending *ending, __u32 site_index, __u64 registers)
 {
 	const struct probe_site *site = ending ? element(&sites, site_index) : NULL;
 	struct probe_state *probe = site ? element(&probes, site->probe) : NULL;
@@ -308,7 +322,7 @@ __noinline int close_call(const struct ending *ending, __u32 site_index, __u64 r
 	if (read_operand(registers, &site->result, &result) &&
 	    add_to_bucket(stack, BUCKET_RESULT,
 			  value_bucket(result, site->result.is_signed, COUNTS_EXACT_BELOW)))
-		__sync_fetch_and_add(&count->unbucketed, 1);
+		add_to(&count->unbucketed, 1);
 	count_duration(count, stack, duration, elapsed - duration);
 	if (site->roles & ROLE_JUMP_OUT)
 		probe->jumped_out++;
@@ -360,10 +374,29 @@ __noinline int charge_set(__u32 first_of_set, __u64 cost, int is_in_scope)
 	return 0;
 }
 
+#if IS_LEGACY
+MAP(relayed_cookies, PERCPU_ARRAY, 1, __u32, struct relayed_cookie, 0);
+
+/* Only Linux 6.0 can preempt the program before it looks. Site 0 counts nothing. */
+static __always_inline __u64 cookie_of(struct pt_regs *context)
+{
+	const volatile struct relayed_cookie *relayed = element(&relayed_cookies, 0);
+	__u64 cookie = relayed ? relayed->cookie : 0;
+
+	(void)context;
+	return relayed && relayed->thread == bpf_get_current_pid_tgid() ? cookie : lose_update();
+}
+#else
+static __always_inline __u64 cookie_of(struct pt_regs *context)
+{
+	return bpf_get_attach_cookie(context);
+}
+#endif
+
 /* Returns whether the hit is one to count. If it is, charge() must follow. */
 static __always_inline bool admit(struct visit *visit, struct pt_regs *context)
 {
-	__u64 cookie = bpf_get_attach_cookie(context);
+	__u64 cookie = cookie_of(context);
 	__u32 wanted = cookie >> 32;
 
 	visit->hit.site_index = (__u16)cookie;
@@ -374,12 +407,12 @@ static __always_inline bool admit(struct visit *visit, struct pt_regs *context)
 	if (!visit->probe)
 		return false;
 	visit->started = bpf_ktime_get_ns();
-	__sync_fetch_and_add(&visit->site->hits, 1);
+	add_to(&visit->site->hits, 1);
 	visit->hit.probe_serial = visit->probe->serial;
 
 	__u32 newest = visit->site->newest_round;
 	enum standing standing =
-		meet_thread(&visit->hit, bpf_get_current_task_btf(), bpf_get_smp_processor_id());
+		meet_thread(&visit->hit, current_task(), bpf_get_smp_processor_id());
 	if (standing == OUTSIDER)
 		visit->probe->outsider_hits++;
 	/* The kernel may filter by address space, which a vfork child shares. */
@@ -419,7 +452,7 @@ static __always_inline __u64 address_of(struct pt_regs *context)
 	return read_kernel(&context);
 }
 
-SEC("uprobe.s")
+USER_PROBE
 int probe_user(struct pt_regs *context)
 {
 	struct visit visit = { 0 };
@@ -431,7 +464,7 @@ int probe_user(struct pt_regs *context)
 
 	__u32 roles = visit.site->roles;
 	__u64 sp = SP_OF(context) + visit.site->frame_size;
-	read_return_address(&visit.return_address, context, sp);
+	was_read(&visit, read_return_address(&visit.return_address, context, sp));
 	visit.frame = sp;
 	/* Go moves its stacks, but a frame keeps its distance from the top. */
 	if (visit.stack_top)

@@ -37,7 +37,7 @@ static __always_inline bool is_current_in_scope(const struct scope_settings *sco
 static __always_inline void mark(struct scope_settings *scope, __u64 task)
 {
 	if (try_set(&newcomers, &task, &scope->generation, BPF_ANY))
-		__sync_fetch_and_add(&scope->unfollowed, 1);
+		add_to(&scope->unfollowed, 1);
 }
 
 static __always_inline void let_current_join(struct scope_settings *scope, __u32 pid,
@@ -50,7 +50,7 @@ static __always_inline void let_current_join(struct scope_settings *scope, __u32
 		return;
 	mark(scope, task);
 	if (bpf_ringbuf_output(&joins, &record, sizeof(record), 0))
-		__sync_fetch_and_add(&scope->unfollowed, 1);
+		add_to(&scope->unfollowed, 1);
 }
 
 /* Its arguments: the new task, and the flags of clone. It runs before the new task can. */

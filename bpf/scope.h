@@ -12,10 +12,8 @@ MAP(newcomers, HASH, SCOPE_MAX_NEWCOMERS, __u64, __u32, 0);
 
 static __always_inline bool is_listed(const struct scope_settings *scope, __u32 pid)
 {
-	__u64 word = pid / 64;
-
-	barrier_var(word);
-	return word < SCOPE_PID_LIMIT / 64 && scope->listed[word] >> pid % 64 & 1;
+	return pid < SCOPE_PID_LIMIT &&
+	       scope->listed[bounded(pid / 64, SCOPE_PID_LIMIT / 64)] >> pid % 64 & 1;
 }
 
 static __always_inline bool is_in_scope(const struct scope_settings *scope, __u64 task, __u32 pid)

@@ -10,6 +10,7 @@ enum {
 	TABLE_MAX_BLOCKS = 1 << 16,
 	TABLE_MAX_FILES = 4096,
 	TABLE_VDSO_KEY = 1,
+	TABLE_MOVED_CODE_KEY = 2, /* it never has a table, so its stacks are copied */
 };
 
 enum table_rule_kind {
@@ -66,12 +67,12 @@ struct stack_count {
 };
 
 struct count_settings {
-	__u64 page_size, own_namespace;
+	__u64 page_size, kernel_stack_size, own_namespace;
+	__u64 code_address_mask; /* pointer authentication keeps its signature in the other bits */
 	__u32 own_level, has_buckets;
 	__u32 has_clocks; /* something is timed, so every probe notes the time that it takes */
 	/* A copied stack takes bytes of credit, which come back once it has been dealt with. */
-	__s64 copy_credit;
-	__u64 copies;
+	__u64 copy_credit; /* it may fall below 0 */
 	__u64 identified_file;
 	__u64 lost_updates; /* for want of room, where no stack's count can show it */
 	__u8 ignored_cpus[COUNTS_MAX_CPUS];
@@ -139,6 +140,12 @@ enum {
 
 /* A link's cookie: the process or 0 for any, the round in which it was made, and the site. */
 #define PROBE_COOKIE(pid, round, site) ((__u64)(pid) << 32 | (__u64)(round) << 16 | (site))
+
+/* Where links have no cookies, a small program for each leaves this, and goes on to the real one.
+ */
+struct relayed_cookie {
+	__u64 cookie, thread;
+};
 
 enum probe_text {
 	TEXT_NEVER,
@@ -213,6 +220,7 @@ struct probe_state {
 	__u64 limit;
 	__u32 depth, slow_calls; /* of a graph; the second is its slot, from 1 */
 	__u64 moved_calls;	 /* that ended in another thread */
+	__u64 unread_values;	 /* whose page was not in memory */
 	__u64 untimed_calls;	 /* for which there was no room while they were open */
 	struct cost_meter meter;
 	__u64 outsider_hits;

@@ -4,7 +4,7 @@
 #include "events.h"
 
 /* By the address of the task, since an exec can change a thread's id. */
-MAP(waits, HASH, MAX_WAITING_THREADS, __u64, struct open_wait, BPF_F_NO_PREALLOC);
+GROWING_MAP(waits, MAX_WAITING_THREADS, __u64, struct open_wait);
 static struct found_wait found;
 
 _Static_assert(sizeof(struct pt_regs) <= SAVED_REGISTER_WORDS * sizeof(__u64), "registers fit");
@@ -46,26 +46,32 @@ __noinline int advance_wait(__u64 thread, __u32 has_cpu)
 		*(volatile __u64 *)&wait->is_runnable = true;
 	if (!count)
 		return 1;
-	__sync_fetch_and_add(past.is_runnable ? &count->total_time : &count->sum,
-			     wait_length(&past, events.waits_from, now));
+	add_to(past.is_runnable ? &count->total_time : &count->sum,
+	       wait_length(&past, events.waits_from, now));
 	if (has_cpu)
-		__sync_fetch_and_add(&count->finished, 1);
+		add_to(&count->finished, 1);
 	return 1;
 }
 
-/* Its arguments: whether it is a preemption, the old task, the new one, the old one's state. */
+/*
+ * Its arguments: whether it is a preemption, the old task, the new one and, from Linux 5.18, the
+ * state in which the old one came, which a waker cannot have changed.
+ */
 SEC("tp_btf/sched_switch")
 int wait_at_switch(__u64 *arguments)
 {
-	struct task_struct *task = bpf_get_current_task_btf();
+	struct task_struct *task = current_task();
 	__u64 started = start_meter();
 	bool is_in_scope = advance_wait(read_kernel(&arguments[2]), true);
 
 	/* A signal may have called the sleep off. */
-	__u32 state = (bool)arguments[0] || !task->__state ? 0 : (__u32)arguments[3];
+	__u32 state = (bool)arguments[0] ? 0 : state_of(task);
+	if (state && !IS_LEGACY)
+		state = (__u32)arguments[3];
+
 	enum wait_kind kind = kind_of_wait(task, state);
 	struct hit hit = { .probe_serial = events.wait_serials[kind] };
-	if (task->pid && !(state & TASK_DEAD) && is_current_watched(&hit)) {
+	if (FIELD(task->pid) && !(state & TASK_DEAD) && is_current_watched(&hit)) {
 		struct open_wait wait = { .since = bpf_ktime_get_ns(),
 					  .is_runnable = kind == WAIT_FOR_CPU };
 		struct stack_count *count =
@@ -74,9 +80,9 @@ int wait_at_switch(__u64 *arguments)
 		is_in_scope = true;
 		wait.stack = hit.key;
 		if (count && !try_set(&waits, &(__u64){ bpf_get_current_task() }, &wait, BPF_ANY))
-			__sync_fetch_and_add(&count->hits, 1);
+			add_to(&count->hits, 1);
 		else
-			__sync_fetch_and_add(&events.lost, 1);
+			add_to(&events.lost, 1);
 	}
 	stop_meter(started, hit.frames, is_in_scope);
 	return 0;
@@ -91,38 +97,30 @@ int wait_at_wakeup(__u64 *arguments)
 	return 0;
 }
 
-/* Kernels differ in the size of the field. */
-static __always_inline bool is_on_cpu(struct task_struct *task)
-{
-	return BPF_CORE_READ_BITFIELD_PROBED(task, on_cpu);
-}
-
 /* Opens a wait for each thread that is off its CPU and has none. One may run at a time. */
 SEC("iter/task")
 int find_waits(struct bpf_iter__task *context)
 {
 	struct task_struct *task = context->task;
 
-	if (!task || is_on_cpu(task) || task->exit_state)
+	if (!task || PEEK(task->on_cpu) || FIELD(task->exit_state))
 		return 0;
 
-	enum wait_kind kind = kind_of_wait(task, task->__state);
+	enum wait_kind kind = kind_of_wait(task, state_of(task));
 	struct hit hit = { .probe_serial = events.wait_serials[kind] };
 	found.thread = read_kernel(&task);
-	if (!is_watched(&hit, task, task->thread_info.cpu) ||
-	    bpf_map_lookup_elem(&waits, &found.thread))
+	if (!is_watched(&hit, task, cpu_of(task)) || bpf_map_lookup_elem(&waits, &found.thread))
 		return 0;
 
-	struct open_wait wait = { mix(1, __sync_fetch_and_add(&settings.copies, 1)) |
-					  COUNTS_STACK_KEY,
-				  events.found_since ?: bpf_ktime_get_ns(), kind == WAIT_FOR_CPU };
+	struct open_wait wait = { fresh_key(found.thread), events.found_since ?: bpf_ktime_get_ns(),
+				  kind == WAIT_FOR_CPU };
 	long size = bpf_get_task_stack(task, found.kernel_frames, sizeof(found.kernel_frames), 0);
 	found.stack = (struct new_stack_record){
 		wait.stack, bpf_ktime_get_ns(),	       hit.pid, hit.tid, hit.probe_serial,
 		true,	    size > 0 ? (__u32)size : 0
 	};
 	if (has_user_stack(task) && !bpf_probe_read_kernel(found.registers, sizeof(struct pt_regs),
-							   (void *)bpf_task_pt_regs(task))) {
+							   saved_user_registers(task))) {
 		found.stack.user_size = sizeof(struct pt_regs);
 		found.stack.user_part = is_native((struct pt_regs *)found.registers)
 						? USER_STACK_COPY
@@ -136,8 +134,8 @@ int find_waits(struct bpf_iter__task *context)
 			      ?: try_set(&waits, &found.thread, &wait, BPF_NOEXIST);
 	/* The thread may have opened a wait of its own by now. */
 	if (failure && failure != -EEXIST)
-		__sync_fetch_and_add(&events.lost, 1);
-	if (!failure && is_on_cpu(task))
+		add_to(&events.lost, 1);
+	if (!failure && PEEK(task->on_cpu))
 		advance_wait(found.thread, true);
 	return 0;
 }

@@ -5,12 +5,18 @@ EXTRA_DIST += tests/run tests/lint tests/layers .flake8 tests/harness tests/gues
 .PHONY: test-programs
 test-programs: $(bin_PROGRAMS) $(check_PROGRAMS)
 
+# For the guests: make clang-22/functop is the same functop, with that compiler's BPF programs.
+clang-%/functop: functop$(EXEEXT)
+	$(AM_V_at)$(MAKE) $(AM_MAKEFLAGS) CLANG=$(@D) BPF_FOLDER=$(@D)/ $(SKELETONS:%=$(@D)/%)
+	$(AM_V_CCLD)$(CC) $(DEFS) -iquote $(@D) $(AM_CPPFLAGS) $(CPPFLAGS) $(AM_CFLAGS) -s $(LDFLAGS) \
+		-o $@ $(SKELETON_USERS:%=$(srcdir)/%) $(functop_OBJECTS) $(LDADD) $(LIBS)
+
 # make check ONLY='unit live.test_probes'
 check-local: test-programs
 	$(srcdir)/tests/run --build $(builddir) $(ONLY)
 
 clean-local:
-	rm -rf tests/built
+	rm -rf tests/built clang-*
 
 .PHONY: lint
 lint: $(SKELETONS)

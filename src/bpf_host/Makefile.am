@@ -1,7 +1,9 @@
 libfunctop_a_SOURCES += \
 	src/bpf_host/bpf_loader.c src/bpf_host/bpf_loader.h \
+	src/bpf_host/bpf_maps.c src/bpf_host/bpf_maps.h \
 	src/bpf_host/bpf_refusal.c src/bpf_host/bpf_refusal.h \
 	src/bpf_host/bpf_unwind_tables.c src/bpf_host/bpf_unwind_tables.h \
+	src/bpf_host/cookie_relay.c src/bpf_host/cookie_relay.h \
 	src/bpf_host/count_maps.c src/bpf_host/count_maps.h \
 	src/bpf_host/kernel_lookup.c src/bpf_host/kernel_lookup.h \
 	src/bpf_host/scope_filter.c src/bpf_host/scope_filter.h \

@@ -2,8 +2,10 @@
 
 #include "base/text.h"
 #include "bpf/functop.skel.h"
+#include "bpf/legacy.skel.h"
 #include "bpf/sleeping.skel.h"
 #include "bpf_host/uprobe_link.h"
+#include "symbols/arch/arch.h"
 
 #include <errno.h>
 #include <sys/mman.h>
@@ -17,12 +19,15 @@ static struct {
 PRINTF_LIKE(2, 0)
 static int print_log(enum libbpf_print_level level, const char *format, va_list arguments)
 {
-	if (level != LIBBPF_WARN || !log_target.handle)
+	if (level != LIBBPF_WARN)
 		return 0;
 
 	char *text = xvasprintf(format, arguments), *rest = text;
-	for (const char *line; (line = text_next_line(&rest));)
-		log_target.handle(log_target.context, line);
+	for (const char *line; (line = text_next_line(&rest));) {
+		bpf_note_warning(line);
+		if (log_target.handle)
+			log_target.handle(log_target.context, line);
+	}
 	free(text);
 	return 0;
 }
@@ -51,25 +56,6 @@ static struct bpf_program *program_in(const struct functop_bpf *copy, enum progr
 	}[id];
 }
 
-static size_t size_of_array(const struct bpf_map *map)
-{
-	return (size_t)bpf_map__value_size(map) * bpf_map__max_entries(map);
-}
-
-void *bpf_share_array(const struct bpf_map *map)
-{
-	void *memory = mmap(NULL, size_of_array(map), PROT_READ | PROT_WRITE, MAP_SHARED,
-			    bpf_map__fd(map), 0);
-
-	return memory == MAP_FAILED ? NULL : memory;
-}
-
-void bpf_unshare_array(const struct bpf_map *map, void *memory)
-{
-	if (memory)
-		munmap(memory, size_of_array(map));
-}
-
 /* An object loads all that it will at once, so each program gets a copy that shares the maps. */
 static bool load(struct bpf_loader *loader, struct functop_bpf *copy, enum program_id id)
 {
@@ -94,19 +80,30 @@ static bool load(struct bpf_loader *loader, struct functop_bpf *copy, enum progr
 	if (loader->has_multi_links && bpf_program_is_uprobe(wanted))
 		bpf_program__set_expected_attach_type(
 			wanted, (enum bpf_attach_type)UPROBE_MULTI_ATTACH_TYPE);
-	return !functop_bpf__load(copy) &&
-	       (id != PROGRAM_GRAPH_USER ||
-		(loader->slow_calls = bpf_share_array(copy->maps.graph_slowest)));
+	if (functop_bpf__load(copy))
+		return false;
+
+	struct loaded_program *loaded = &loader->programs[id];
+	*loaded = (struct loaded_program){ wanted, .fd = bpf_program__fd(wanted) };
+	if (loader->is_legacy && bpf_program__type(wanted) == BPF_PROG_TYPE_KPROBE &&
+	    !cookie_relay_open(&loaded->relay,
+			       bpf_object__find_map_fd_by_name(copy->obj, "relayed_cookies"),
+			       loaded->fd))
+		return false;
+	return id != PROGRAM_GRAPH_USER ||
+	       (loader->slow_calls = bpf_share_array(copy->maps.graph_slowest));
 }
 
-/* Both builds of the object have the same maps and programs, so one skeleton serves them. */
+/* All builds of the object have the programs and maps that we name, so one skeleton serves them. */
 static struct functop_bpf *open_copy(const struct bpf_loader *loader, enum program_id id)
 {
 	const struct functop_bpf *first = loader->copies[PROGRAM_IDENTIFY];
 	struct functop_bpf *copy = NEW(struct functop_bpf);
 	int failure = functop_bpf__create_skeleton(copy);
 
-	if (!failure && first && bpf_program_is_uprobe(program_in(first, id)))
+	if (!failure && loader->is_legacy)
+		copy->skeleton->data = (void *)legacy_bpf__elf_bytes(&copy->skeleton->data_sz);
+	else if (!failure && first && bpf_program_is_uprobe(program_in(first, id)))
 		copy->skeleton->data = (void *)sleeping_bpf__elf_bytes(&copy->skeleton->data_sz);
 	failure = failure ?: bpf_object__open_skeleton(copy->skeleton, NULL);
 	if (!failure)
@@ -116,16 +113,21 @@ static struct functop_bpf *open_copy(const struct bpf_loader *loader, enum progr
 	return NULL;
 }
 
-struct bpf_program *bpf_loader_program(struct bpf_loader *loader, enum program_id id,
-				       struct error *error)
+const struct loaded_program *bpf_loader_program(struct bpf_loader *loader, enum program_id id,
+						struct error *error)
 {
-	struct functop_bpf *copy = loader->copies[id] ?: open_copy(loader, id);
-	bool has_room = !copy || loader->copies[id] || bpf_check_descriptors(copy->obj, error);
+	if (loader->copies[id])
+		return &loader->programs[id];
 
-	if (copy && has_room && (loader->copies[id] || load(loader, copy, id)))
-		return program_in(loader->copies[id] = copy, id);
+	struct functop_bpf *copy = open_copy(loader, id);
+	bool has_room = !copy || bpf_check_descriptors(copy->obj, error);
+	if (copy && has_room && load(loader, copy, id)) {
+		loader->copies[id] = copy;
+		return &loader->programs[id];
+	}
 	if (has_room)
 		bpf_explain_refusal(error, errno);
+	cookie_relay_close(&loader->programs[id].relay);
 	functop_bpf__destroy(copy);
 	return NULL;
 }
@@ -144,31 +146,21 @@ const struct bpf_map *bpf_loader_tenant_map(const struct bpf_loader *loader, siz
 	return maps[index];
 }
 
-uint64_t bpf_program_misses(const struct bpf_program *program)
+uint64_t bpf_program_misses(const struct loaded_program *program)
 {
 	struct bpf_prog_info info = { 0 };
 
-	bpf_obj_get_info_by_fd(bpf_program__fd(program), &info, &(uint32_t){ sizeof(info) });
+	bpf_obj_get_info_by_fd(program->fd, &info, &(uint32_t){ sizeof(info) });
 	return info.recursion_misses;
 }
 
-bool bpf_copy_if_settled(void *copy, const void *shared, size_t size)
-{
-	uint64_t sequence = __atomic_load_n((const uint64_t *)shared, __ATOMIC_ACQUIRE);
-
-	memcpy(copy, shared, size);
-	memcpy(copy, &sequence, sizeof(sequence));
-	return sequence % 2 == 0 &&
-	       __atomic_fetch_add((uint64_t *)shared, 0, __ATOMIC_ACQ_REL) == sequence;
-}
-
-/* The program also notes our PID namespace. */
+/* Returns an errno. Without an address, it notes our PID namespace and the like. */
 static int run_identify(const struct bpf_loader *loader, const void *address)
 {
-	int program = bpf_program__fd(loader->copies[PROGRAM_IDENTIFY]->progs.identify);
-	uint64_t argument = (uintptr_t)address;
-	LIBBPF_OPTS(bpf_test_run_opts, options, .ctx_in = &argument,
-		    .ctx_size_in = sizeof(argument));
+	int program = loader->programs[PROGRAM_IDENTIFY].fd;
+	const uint64_t arguments[] = { (uintptr_t)address, (uintptr_t)__builtin_frame_address(0) };
+	LIBBPF_OPTS(bpf_test_run_opts, options, .ctx_in = arguments,
+		    .ctx_size_in = sizeof(arguments));
 
 	return bpf_prog_test_run_opts(program, &options) ? errno : (int)options.retval;
 }
@@ -199,13 +191,18 @@ struct bpf_loader *bpf_loader_open(int scope_settings, int newcomers, struct err
 
 	loader->scope_settings = scope_settings;
 	loader->newcomers = newcomers;
+	/* It came with the last that the other builds need. A version would not tell of backports.
+	 */
+	loader->is_legacy = libbpf_probe_bpf_map_type(BPF_MAP_TYPE_USER_RINGBUF, NULL) != 1;
 	if (!bpf_loader_program(loader, PROGRAM_IDENTIFY, error)) {
 		free(loader);
 		return NULL;
 	}
 
 	const struct functop_bpf *first = loader->copies[PROGRAM_IDENTIFY];
-	loader->has_multi_links = uprobe_link_can_be_multi();
+	loader->has_multi_links = !loader->is_legacy && uprobe_link_can_be_multi();
+	loader->most_open_calls = bpf_map__max_entries(first->maps.open_calls);
+	loader->most_table_blocks = bpf_map__max_entries(first->maps.table_blocks);
 	loader->maps = (struct map_descriptors){
 		bpf_map__fd(first->maps.new_stacks), bpf_map__fd(first->maps.counts),
 		bpf_map__fd(first->maps.buckets),    bpf_map__fd(first->maps.waits),
@@ -214,8 +211,10 @@ struct bpf_loader *bpf_loader_open(int scope_settings, int newcomers, struct err
 	loader->settings = &first->bss->settings;
 	loader->events = &first->bss->events;
 	loader->settings->page_size = (unsigned)getpagesize();
-	run_identify(loader, NULL);
-	if ((loader->probes = bpf_share_array(first->maps.probes)) &&
+	/* Bit 55 chooses the kernel's half of the addresses on arm64. */
+	loader->settings->code_address_mask = arch_code_address((1ULL << 55) - 1);
+	if (!(errno = run_identify(loader, NULL)) &&
+	    (loader->probes = bpf_share_array(first->maps.probes)) &&
 	    (loader->sites = bpf_share_array(first->maps.sites)) &&
 	    (loader->call_rings = bpf_share_array(first->maps.call_rings)))
 		return loader;
@@ -234,7 +233,9 @@ void bpf_loader_close(struct bpf_loader *loader)
 	bpf_unshare_array(first->maps.sites, loader->sites);
 	bpf_unshare_array(first->maps.call_rings, loader->call_rings);
 	bpf_unshare_array(first->maps.graph_slowest, loader->slow_calls);
-	for (size_t id = 0; id < PROGRAM_COUNT; id++)
+	for (size_t id = 0; id < PROGRAM_COUNT; id++) {
+		cookie_relay_close(&loader->programs[id].relay);
 		functop_bpf__destroy(loader->copies[id]);
+	}
 	free(loader);
 }

@@ -2,12 +2,10 @@
 #pragma once
 
 #include "base/error.h"
-#include "base/vec.h"
 #include "bpf/shared_events.h"
+#include "bpf_host/bpf_maps.h"
 #include "bpf_host/bpf_refusal.h"
-
-#include <bpf/bpf.h>
-#include <bpf/libbpf.h>
+#include "bpf_host/cookie_relay.h"
 
 enum program_id {
 	PROGRAM_IDENTIFY,
@@ -24,11 +22,20 @@ enum program_id {
 	PROGRAM_COUNT
 };
 
+struct loaded_program {
+	const struct bpf_program *code;
+	int fd;
+	struct cookie_relay relay; /* for the probes of the legacy build */
+};
+
 /* Once loaded, any thread may use the maps. Only one at a time may ask for programs. */
 struct bpf_loader {
 	struct functop_bpf *copies[PROGRAM_COUNT]; /* PROGRAM_IDENTIFY's made the maps */
 	int scope_settings, newcomers;		   /* the filter's maps, which it borrows */
+	struct loaded_program programs[PROGRAM_COUNT];
+	bool is_legacy; /* the kernel is older than 6.1: see bpf/build.h */
 	bool has_multi_links;
+	uint32_t most_open_calls, most_table_blocks;
 	struct map_descriptors {
 		int new_stacks, counts, buckets, waits, tables, table_blocks;
 	} maps;
@@ -46,29 +53,15 @@ struct bpf_loader {
 typedef void bpf_log_handler(void *context, const char *line);
 void bpf_loader_set_log(bpf_log_handler *handle, void *context);
 
-/* The memory of an array, or NULL. */
-void *bpf_share_array(const struct bpf_map *map);
-void bpf_unshare_array(const struct bpf_map *map, void *memory);
-
 struct bpf_loader *bpf_loader_open(int scope_settings, int newcomers, struct error *error);
 void bpf_loader_close(struct bpf_loader *loader);
 
 /* Loads the program, unless that has been done. */
-struct bpf_program *bpf_loader_program(struct bpf_loader *loader, enum program_id id,
-				       struct error *error);
+const struct loaded_program *bpf_loader_program(struct bpf_loader *loader, enum program_id id,
+						struct error *error);
 /* The maps whose values begin with a struct tenant; NULL after the last. */
 const struct bpf_map *bpf_loader_tenant_map(const struct bpf_loader *loader, size_t index);
 /* How often the kernel has skipped the program, since another was running on that CPU. */
-uint64_t bpf_program_misses(const struct bpf_program *program);
+uint64_t bpf_program_misses(const struct loaded_program *program);
 /* The key by which the programs know the file, or 0. */
 uint64_t bpf_loader_identify(const struct bpf_loader *loader, int fd);
-/* Copies a shared record that starts with a sequence number. Fails while it is being written. */
-bool bpf_copy_if_settled(void *copy, const void *shared, size_t size);
-
-/* The only way to write to a map, so that no failure goes unnoticed. Sets errno. */
-__attribute__((warn_unused_result)) static inline bool
-bpf_map_set(int map, const void *key, const void *value, uint64_t flags)
-{
-	return !bpf_map_update_elem(map, key, value, flags);
-}
-#pragma GCC poison bpf_map_update_elem bpf_map_update_batch bpf_map__update_elem

@@ -64,7 +64,7 @@ static void upload(struct bpf_unwind_tables *tables, const struct bpf_loader *lo
 {
 	block_vec blocks = file ? make_blocks(file) : (block_vec){ 0 };
 	uint64_t place = TABLE_BLOCKS(tables->used_blocks, blocks.count);
-	bool fits = blocks.count <= TABLE_MAX_BLOCKS - tables->used_blocks;
+	bool fits = blocks.count <= loader->most_table_blocks - tables->used_blocks;
 
 	for (size_t i = 0; fits && i < blocks.count; i++, tables->used_blocks++)
 		fits = bpf_map_set(loader->maps.table_blocks, &tables->used_blocks,

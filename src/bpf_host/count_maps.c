@@ -96,27 +96,3 @@ void count_maps_drain(void *source, record_vec *records)
 	maps->drain_into = records;
 	ring_buffer__consume(maps->new_stacks);
 }
-
-void bpf_map_visit(int map, size_t key_size, size_t value_size, bpf_entry_handler *handle,
-		   void *context)
-{
-	enum {
-		BATCH = 1024
-	};
-	char *keys = xmalloc(BATCH * key_size), *values = xmalloc(BATCH * value_size);
-	uint64_t position = 0;
-
-	for (bool has_more = true, is_first = true; has_more; is_first = false) {
-		uint32_t count = BATCH;
-
-		has_more = !bpf_map_lookup_batch(map, is_first ? NULL : &position, &position, keys,
-						 values, &count, NULL);
-		/* The last batch fails with ENOENT, and still holds entries. */
-		if (!has_more && errno != ENOENT)
-			break;
-		for (size_t i = 0; i < count; i++)
-			handle(context, keys + i * key_size, values + i * value_size);
-	}
-	free(keys);
-	free(values);
-}

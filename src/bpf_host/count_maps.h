@@ -17,8 +17,3 @@ void count_maps_close(struct count_maps *maps);
 void count_maps_drain(void *source, record_vec *records);
 /* `bytes` are a struct pt_regs, and then those of the stack. */
 void count_maps_decode_copy(struct sample_record *sample, const uint8_t *bytes, size_t size);
-
-typedef void bpf_entry_handler(void *context, const void *key, const void *value);
-/* Goes through a hash map, many entries to a system call. */
-void bpf_map_visit(int map, size_t key_size, size_t value_size, bpf_entry_handler *handle,
-		   void *context);

@@ -1,7 +1,6 @@
 #include "bpf_host/tenants.h"
 
 #include "base/map.h"
-#include "bpf_host/count_maps.h"
 
 #include <errno.h>
 #include <unistd.h>

@@ -42,8 +42,8 @@ static uint64_t time_calls(void (*sample)(void))
 	return best / CALLS_A_ROUND;
 }
 
-static bool probe_samples(struct probe_link *link, const struct bpf_program *program, uint32_t site,
-			  struct error *error)
+static bool probe_samples(struct probe_link *link, const struct loaded_program *program,
+			  uint32_t site, struct error *error)
 {
 	struct uprobe_places places = { .fd = descriptor_noted(
 						open("/proc/self/exe", O_RDONLY | O_CLOEXEC)) };
@@ -59,7 +59,8 @@ static bool probe_samples(struct probe_link *link, const struct bpf_program *pro
 	return works;
 }
 
-void trap_cost_measure(const struct bpf_program *program, uint32_t site, uint64_t costs[FIT_NONE])
+void trap_cost_measure(const struct loaded_program *program, uint32_t site,
+		       uint64_t costs[FIT_NONE])
 {
 	struct probe_link link = { 0 };
 	struct error error;
@@ -72,7 +73,7 @@ void trap_cost_measure(const struct bpf_program *program, uint32_t site, uint64_
 	probe_link_detach(&link);
 }
 
-bool trap_check_privilege(const struct bpf_program *program, struct error *error)
+bool trap_check_privilege(const struct loaded_program *program, struct error *error)
 {
 	struct probe_link link = { 0 };
 	bool works = probe_samples(&link, program, 0, error) || (errno != EACCES && errno != EPERM);

@@ -3,18 +3,19 @@
 #include "base/descriptors.h"
 #include "base/file.h"
 #include "base/text.h"
-#include "bpf/shared.h"
+#include "bpf_host/bpf_loader.h"
 
-#include <bpf/bpf.h>
-#include <bpf/libbpf.h>
 #include <errno.h>
+#include <linux/perf_event.h>
+#include <sys/ioctl.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
 #define EVENT_SOURCES "/sys/bus/event_source/devices/"
 
 enum {
-	KERNEL_ENOTSUPP = 524
+	KERNEL_ENOTSUPP = 524,
+	CONFIG_IS_RETURN_PROBE = 1 << 0,
 };
 
 /* The link_create and uprobe_multi parts of union bpf_attr. */
@@ -43,7 +44,7 @@ bool uprobe_check(struct error *error)
 	       error_set(error, "this kernel has no uprobes; probes need CONFIG_UPROBE_EVENTS");
 }
 
-/* Without this source, libbpf would go through tracefs, where a crash leaves things behind. */
+/* The other way to a kprobe is through tracefs, where a crash leaves things behind. */
 bool kprobe_check(struct error *error)
 {
 	return !access(EVENT_SOURCES "kprobe/type", F_OK) ||
@@ -86,40 +87,81 @@ bool uprobe_link_can_be_multi(void)
 	return works;
 }
 
-static bool attach_multi(struct probe_link *link, const struct bpf_program *program,
+static bool attach_multi(struct probe_link *link, const struct loaded_program *program,
 			 const char *path, const struct uprobe_places *places, uint32_t pid)
 {
 	u64_vec cookies = { 0 };
 
 	vec_foreach(site, &places->sites)
 		vec_push(&cookies, PROBE_COOKIE(pid, places->round, *site));
-	link->multi_fd =
-		create_multi(bpf_program__fd(program), path, &places->offsets, cookies.items, pid) +
-		1;
+	link->multi_fd = create_multi(program->fd, path, &places->offsets, cookies.items, pid) + 1;
 	vec_free(&cookies);
 	return link->multi_fd;
 }
 
-static bool attach_singly(struct probe_link *link, const struct bpf_program *program,
+/* Takes the event's descriptor. Returns the one that holds it and the program; or -1, with errno.
+ */
+static int bind_to_event(int event, const struct loaded_program *program, uint64_t cookie)
+{
+	int bound = -1;
+
+	if (program->relay.target) {
+		int relay = cookie_relay_load(&program->relay, cookie);
+
+		if (relay >= 0 && !ioctl(event, PERF_EVENT_IOC_SET_BPF, relay)) {
+			bound = event;
+			event = -1;
+		}
+		file_close(&relay);
+	} else {
+		LIBBPF_OPTS(bpf_link_create_opts, options, .perf_event.bpf_cookie = cookie);
+
+		bound = bpf_link_create(program->fd, event, BPF_PERF_EVENT, &options);
+	}
+	file_close(&event);
+	return bound;
+}
+
+static struct perf_event_attr event_of(const char *type_file, const char *name)
+{
+	return (struct perf_event_attr){ .type = (uint32_t)file_read_number(AT_FDCWD, type_file,
+									    INT32_MAX),
+					 .size = sizeof(struct perf_event_attr),
+					 .config1 = (uintptr_t)name };
+}
+
+/* The program of an event on any one CPU runs on all. */
+static bool add_single(struct probe_link *link, const struct loaded_program *program,
+		       const struct perf_event_attr *attr, uint32_t pid, uint64_t cookie)
+{
+	int event = (int)syscall(SYS_perf_event_open, attr, pid ? (pid_t)pid : -1, pid ? -1 : 0, -1,
+				 PERF_FLAG_FD_CLOEXEC);
+	int single = event < 0 ? -1 : bind_to_event(event, program, cookie);
+
+	if (single >= 0)
+		vec_push(&link->singles, single);
+	return single >= 0;
+}
+
+static bool attach_singly(struct probe_link *link, const struct loaded_program *program,
 			  const char *path, const struct uprobe_places *places, uint32_t pid)
 {
-	for (size_t i = 0; i < places->offsets.count; i++) {
-		LIBBPF_OPTS(bpf_uprobe_opts, options,
-			    .bpf_cookie = PROBE_COOKIE(pid, places->round, places->sites.items[i]));
-		struct bpf_link *single = bpf_program__attach_uprobe_opts(
-			program, pid ? (pid_t)pid : -1, path, places->offsets.items[i], &options);
+	struct perf_event_attr attr = event_of(EVENT_SOURCES "uprobe/type", path);
 
-		if (!single)
+	for (size_t i = 0; i < places->offsets.count; i++) {
+		attr.probe_offset = places->offsets.items[i];
+		if (!add_single(link, program, &attr, pid,
+				PROBE_COOKIE(pid, places->round, places->sites.items[i])))
 			return false;
-		vec_push(&link->singles, single);
 	}
 	return true;
 }
 
-bool uprobe_link_attach(struct probe_link *link, const struct bpf_program *program,
+bool uprobe_link_attach(struct probe_link *link, const struct loaded_program *program,
 			const struct uprobe_places *places, uint32_t pid, struct error *error)
 {
-	bool is_multi = (int)bpf_program__expected_attach_type(program) == UPROBE_MULTI_ATTACH_TYPE;
+	bool is_multi =
+		(int)bpf_program__expected_attach_type(program->code) == UPROBE_MULTI_ATTACH_TYPE;
 	char path[32];
 
 	/* There was no descriptor left for a copy of the file's. */
@@ -144,16 +186,15 @@ bool uprobe_link_attach(struct probe_link *link, const struct bpf_program *progr
 	       error_set(error, "cannot attach a uprobe: %s", descriptors_strerror(cause));
 }
 
-bool kprobe_link_attach(struct probe_link *link, const struct bpf_program *program,
+bool kprobe_link_attach(struct probe_link *link, const struct loaded_program *program,
 			const char *function, bool is_return, uint32_t site, struct error *error)
 {
-	LIBBPF_OPTS(bpf_kprobe_opts, options, .bpf_cookie = PROBE_COOKIE(0, 0, site),
-		    .retprobe = is_return);
-	struct bpf_link *single = bpf_program__attach_kprobe_opts(program, function, &options);
+	struct perf_event_attr attr = event_of(EVENT_SOURCES "kprobe/type", function);
 
-	if (single)
-		vec_push(&link->singles, single);
-	else if (errno == EINVAL)
+	attr.config = is_return ? CONFIG_IS_RETURN_PROBE : 0;
+	if (add_single(link, program, &attr, 0, PROBE_COOKIE(0, 0, site)))
+		return true;
+	if (errno == EINVAL)
 		error_format(error, true, "the kernel allows no probe on %s; try its caller",
 			     function);
 	else if (errno == EADDRNOTAVAIL)
@@ -161,7 +202,7 @@ bool kprobe_link_attach(struct probe_link *link, const struct bpf_program *progr
 	else
 		error_format(error, false, "cannot attach a kprobe to %s: %s", function,
 			     descriptors_strerror(errno));
-	return single;
+	return false;
 }
 
 uint64_t kprobe_link_misses(const struct probe_link *link)
@@ -171,7 +212,7 @@ uint64_t kprobe_link_misses(const struct probe_link *link)
 	vec_foreach(single, &link->singles) {
 		struct kprobe_info info = { 0 };
 
-		bpf_obj_get_info_by_fd(bpf_link__fd(*single), &info, &(uint32_t){ sizeof(info) });
+		bpf_obj_get_info_by_fd(*single, &info, &(uint32_t){ sizeof(info) });
 		misses += info.missed;
 	}
 	return misses;
@@ -182,7 +223,7 @@ void probe_link_detach(struct probe_link *link)
 	file_close(&(int){ link->multi_fd - 1 });
 	link->multi_fd = 0;
 	vec_foreach(single, &link->singles)
-		bpf_link__destroy(*single);
+		close(*single);
 	vec_free(&link->singles);
 }
 

@@ -5,6 +5,7 @@
 #include "base/vec.h"
 
 struct bpf_program;
+struct loaded_program;
 
 /* BPF_TRACE_UPROBE_MULTI, of Linux 6.6, which older headers and libbpf lack. */
 enum {
@@ -25,8 +26,8 @@ void uprobe_places_free(struct uprobe_places *places);
 
 /* A zeroed one is detached. */
 struct probe_link {
-	int multi_fd; /* plus one */
-	VEC(struct bpf_link *) singles;
+	int multi_fd;	  /* plus one */
+	VEC(int) singles; /* a descriptor for each place */
 };
 
 bool bpf_program_is_uprobe(const struct bpf_program *program);
@@ -37,9 +38,9 @@ bool kprobe_check(struct error *error);
 bool uprobe_link_can_be_multi(void);
 
 /* For `pid`, or for anyone if that is 0. If the process has exited, fails with an empty message. */
-bool uprobe_link_attach(struct probe_link *link, const struct bpf_program *program,
+bool uprobe_link_attach(struct probe_link *link, const struct loaded_program *program,
 			const struct uprobe_places *places, uint32_t pid, struct error *error);
-bool kprobe_link_attach(struct probe_link *link, const struct bpf_program *program,
+bool kprobe_link_attach(struct probe_link *link, const struct loaded_program *program,
 			const char *function, bool is_return, uint32_t site, struct error *error);
 /* The hits that its kprobes have missed, which Linux tells from 6.7 on. */
 uint64_t kprobe_link_misses(const struct probe_link *link);

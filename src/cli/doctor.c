@@ -1,6 +1,7 @@
 /* `functop doctor`: what works here, what does not, and the fix. */
 #include "base/file.h"
 #include "bpf_host/bpf_loader.h"
+#include "bpf_host/kernel_lookup.h"
 #include "bpf_host/scope_filter.h"
 #include "bpf_host/trap_cost.h"
 #include "cli/cli.h"
@@ -15,6 +16,29 @@
 #include <errno.h>
 #include <sys/utsname.h>
 #include <unistd.h>
+
+#define FOR_BPF (CAPABILITY(BPF) | CAPABILITY(PERFMON))
+
+/* Between them they have every program but PROGRAM_IDENTIFY, which the loader starts with. */
+static const struct bpf_feature {
+	const char *subject, *detail;
+	enum program_id first, last;
+	uint64_t needed;
+	bool (*check_kernel)(struct error *error);
+} bpf_features[] = {
+	{ "probes", "uprobes and BPF", PROGRAM_PROBE_USER, PROGRAM_PROBE_USER,
+	  CAPABILITY(SYS_ADMIN), uprobe_check },
+	{ "kprobes", "probes on kernel functions", PROGRAM_PROBE_KERNEL, PROGRAM_PROBE_KERNEL,
+	  FOR_BPF | CAPABILITY(SYSLOG), kprobe_check },
+	{ "user graph", "the timed tree of a program's own calls", PROGRAM_GRAPH_USER,
+	  PROGRAM_GRAPH_USER, CAPABILITY(SYS_ADMIN), uprobe_check },
+	{ "allocations", "--alloc", PROGRAM_COUNT_ALLOCATION, PROGRAM_COUNT_ALLOCATION,
+	  CAPABILITY(SYS_ADMIN), uprobe_check },
+	{ "counted events", "every hit of a tracepoint or a software event",
+	  PROGRAM_COUNT_TRACEPOINT, PROGRAM_COUNT_SOFTWARE, FOR_BPF, NULL },
+	{ "waits", "--off-cpu and --wall", PROGRAM_WAIT_AT_SWITCH, PROGRAM_COUNT - 1, FOR_BPF,
+	  NULL },
+};
 
 static void finding(bool works, const char *subject, const char *detail)
 {
@@ -36,6 +60,19 @@ static void privileged_finding(struct remedy *remedy, bool works, const char *su
 	free(command);
 }
 
+static void check_kernel_names(struct remedy *remedy)
+{
+	bool works = kernel_addresses_visible();
+	struct kernel_lookup *lookup = works ? kernel_lookup_open() : NULL;
+
+	privileged_finding(remedy, works, "kernel names",
+			   lookup  ? "from BPF and /proc/kallsyms"
+			   : works ? "from /proc/kallsyms"
+				   : KERNEL_HIDDEN_ADVICE,
+			   CAPABILITY(SYSLOG));
+	kernel_lookup_close(lookup);
+}
+
 static void check_sampling(struct remedy *remedy)
 {
 	struct perf_support support;
@@ -55,10 +92,7 @@ static void check_sampling(struct remedy *remedy)
 			   support.sees_kernel ? "allowed" : PERF_PRIVILEGE_ADVICE(1), needed);
 	privileged_finding(remedy, support.sees_system, "the whole system",
 			   support.sees_system ? "allowed" : PERF_PRIVILEGE_ADVICE(0), needed);
-	works = kernel_addresses_visible();
-	privileged_finding(remedy, works, "kernel names",
-			   works ? "from /proc/kallsyms" : KERNEL_HIDDEN_ADVICE,
-			   CAPABILITY(SYSLOG));
+	check_kernel_names(remedy);
 	works = remedy->held & CAPABILITY(SYS_PTRACE);
 	privileged_finding(remedy, works, "other users' names",
 			   works ? "from their mappings" : "their mappings are hidden",
@@ -98,39 +132,50 @@ static void check_tracing(struct remedy *remedy)
 /* Returns the filter, or NULL with an error. */
 static struct scope_filter *check_filter(struct remedy *remedy, struct error *error)
 {
-	bpf_loader_set_log(NULL, NULL);
-
 	struct scope_filter *filter =
 		bpf_loader_check("BPF programs", error) ? scope_filter_open(error) : NULL;
 	privileged_finding(remedy, filter, "sampling by CPU",
 			   filter ? "with a filter in BPF, which costs a busy process least"
 				  : error->message,
-			   CAPABILITY(BPF) | CAPABILITY(PERFMON));
+			   FOR_BPF);
 	return filter;
 }
 
-static void check_probes(struct remedy *remedy)
+static bool loads_all(struct bpf_loader *loader, const struct bpf_feature *feature,
+		      struct error *error)
 {
-	struct error error, kernel_error;
-	struct scope_filter *filter = check_filter(remedy, &error);
-	bool has_uprobes = uprobe_check(&error), has_kprobes = kprobe_check(&kernel_error);
-	struct bpf_loader *loader =
-		has_uprobes && bpf_loader_check("probes", &error) && filter
-			? bpf_loader_open(filter->settings_map, filter->newcomers_map, &error)
-			: NULL;
-	const struct bpf_program *program =
-		loader ? bpf_loader_program(loader, PROGRAM_PROBE_USER, &error) : NULL;
-	bool works = program && trap_check_privilege(program, &error);
+	for (enum program_id id = feature->first; id <= feature->last; id++) {
+		const struct loaded_program *program = bpf_loader_program(loader, id, error);
 
-	privileged_finding(remedy, works, "probes", works ? "uprobes and BPF" : error.message,
-			   has_uprobes ? CAPABILITY(SYS_ADMIN) : 0);
-	works = has_kprobes && loader && bpf_loader_program(loader, PROGRAM_PROBE_KERNEL, &error);
-	privileged_finding(remedy, works, "kprobes",
-			   works	 ? "probes on kernel functions"
-			   : has_kprobes ? error.message
-					 : kernel_error.message,
-			   has_kprobes ? CAPABILITY(BPF) | CAPABILITY(PERFMON) | CAPABILITY(SYSLOG)
-				       : 0);
+		if (!program ||
+		    (bpf_program_is_uprobe(program->code) && !trap_check_privilege(program, error)))
+			return false;
+	}
+	return true;
+}
+
+static void check_programs(struct remedy *remedy)
+{
+	struct error refusal;
+	struct scope_filter *filter = check_filter(remedy, &refusal);
+	struct bpf_loader *loader =
+		filter ? bpf_loader_open(filter->settings_map, filter->newcomers_map, &refusal)
+		       : NULL;
+
+	for (size_t i = 0; i < ARRAY_SIZE(bpf_features); i++) {
+		const struct bpf_feature *feature = &bpf_features[i];
+		struct error error = loader ? (struct error){ 0 } : refusal;
+		bool is_in_kernel = !feature->check_kernel || feature->check_kernel(&error);
+		bool works = is_in_kernel && loader && loads_all(loader, feature, &error);
+
+		privileged_finding(remedy, works, feature->subject,
+				   works ? feature->detail : error.message,
+				   is_in_kernel ? feature->needed : 0);
+	}
+	if (loader && loader->is_legacy)
+		finding(true, "BPF before Linux 6.1",
+			"its tables are a quarter as large, and a "
+			"probe cannot read a page that is not in memory");
 	bpf_loader_close(loader);
 	scope_filter_close(filter);
 }
@@ -154,11 +199,12 @@ int doctor_main(UNUSED struct options *options)
 	struct utsname system = { 0 };
 
 	uname(&system);
+	bpf_loader_set_log(NULL, NULL);
 	printf("functop " PACKAGE_VERSION " on Linux %s %s, as user %u\n\n", system.release,
 	       system.machine, geteuid());
 	check_sampling(&remedy);
 	check_tracing(&remedy);
-	check_probes(&remedy);
+	check_programs(&remedy);
 	check_debuginfod();
 	remedy_print(&remedy);
 	return cli_finish_output(0);

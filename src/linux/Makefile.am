@@ -1,6 +1,7 @@
 libfunctop_a_SOURCES += \
 	src/linux/capabilities.h \
 	src/linux/event_spec.c src/linux/event_spec.h \
+	src/linux/lockdown.c src/linux/lockdown.h \
 	src/linux/perf_open.c src/linux/perf_open.h \
 	src/linux/perf_record.c src/linux/perf_record.h \
 	src/linux/perf_set.c src/linux/perf_set.h \

@@ -2,6 +2,7 @@
 
 #include "base/descriptors.h"
 #include "base/file.h"
+#include "linux/lockdown.h"
 
 #include <dirent.h>
 #include <errno.h>
@@ -53,8 +54,12 @@ static int open_detached(void)
 
 int tracefs_open(struct error *error)
 {
-	int root = open_mounted();
+	if (lockdown_is_confidential()) {
+		error_format(error, false, "ftrace and tracepoints are " FORBIDDEN_BY_LOCKDOWN);
+		return -1;
+	}
 
+	int root = open_mounted();
 	if (root < 0)
 		root = open_detached();
 	if (root >= 0 && !faccessat(root, "tracing_on", W_OK, AT_EACCESS))
@@ -73,8 +78,7 @@ int tracefs_open(struct error *error)
 		error_format(error, false, "ftrace needs root; run functop with sudo");
 	else
 		error_format(error, false,
-			     "even root may not use tracefs here: the kernel is locked down, or "
-			     "this container needs CAP_SYS_ADMIN");
+			     "even root may not use tracefs here; a container needs CAP_SYS_ADMIN");
 	file_close(&root);
 	return -1;
 }

@@ -108,16 +108,16 @@ static void add_table(struct bpf_worker *worker, const struct code_file *file)
 		&(struct debug_search){ file->path, file->root, worker->config->paths.symfs });
 }
 
-const struct bpf_program *bpf_worker_load(struct bpf_worker *worker, enum program_id program,
-					  struct scope_files *scope_files, struct error *error)
+const struct loaded_program *bpf_worker_load(struct bpf_worker *worker, enum program_id program,
+					     struct scope_files *scope_files, struct error *error)
 {
-	const struct bpf_program *loaded =
+	const struct loaded_program *loaded =
 		open_maps(worker, error) ? bpf_loader_program(worker->loader, program, error)
 					 : NULL;
 
 	if (!loaded)
 		return NULL;
-	if (bpf_program_is_uprobe(loaded) && !worker->trap_costs[FIT_EMULATED])
+	if (bpf_program_is_uprobe(loaded->code) && !worker->trap_costs[FIT_EMULATED])
 		trap_cost_measure(loaded, 0, worker->trap_costs);
 	scope_files_list(scope_files, NULL);
 	map_foreach(entry, &scope_files->files)

@@ -47,8 +47,8 @@ void bpf_programs_free(struct bpf_programs *programs);
 /* Where the scope's files are. */
 struct scope_files bpf_programs_scope_files(const struct bpf_programs *programs);
 /* Loads a program, and the tables of the scope's files. NULL if it fails. */
-const struct bpf_program *bpf_worker_load(struct bpf_worker *worker, enum program_id program,
-					  struct scope_files *scope_files, struct error *error);
+const struct loaded_program *bpf_worker_load(struct bpf_worker *worker, enum program_id program,
+					     struct scope_files *scope_files, struct error *error);
 /* After a job in which that has succeeded. */
 void bpf_programs_adopt(struct bpf_programs *programs);
 /* Hands the file's unwind table to the kernel, in the background. */

@@ -15,7 +15,7 @@ def workload_cache():
 
 
 def guest_series():
-    """"6.1" or "6.12" inside a guest, else None."""
+    """One of qemu.SERIES inside a guest, else None."""
     return os.environ.get("FUNCTOP_GUEST")
 
 

@@ -10,7 +10,10 @@ from pathlib import Path
 
 from . import places
 
-SERIES = ("6.1", "6.12")
+SERIES = ("6.1", "5.10", "6.12", "7")
+# Where each is, if this machine's own release of Debian does not have it.
+SUITES = {"5.10": "bullseye", "6.1": "bookworm", "6.12": "trixie", "7": "trixie-backports"}
+DEBIAN_KEYS = "/usr/share/keyrings/debian-archive-keyring.gpg"
 # The second has pages of 16 kB.
 ARM64_SERIES = ("6.1-arm64", "6.12-arm64-16k")
 PATIENCE_SECONDS = 3000
@@ -61,14 +64,47 @@ class Arm64:
         self.busybox = self.root / "bin/busybox"
 
 
-def _newest_package(machine, series):
+def debian_mirror():
+    mirrors = _run("apt-get", "indextargets", "--format", "$(REPO_URI)", "Label: Debian").split()
+    if not mirrors:
+        raise Unavailable("apt knows no mirror of Debian")
+    return mirrors[0].decode()
+
+
+def _apt_of_suite(suite, folder):
+    """A prefix for apt's commands, which then know only that suite. The machine's apt is as it was."""
+    (folder / "lists/partial").mkdir(parents=True)
+    (folder / "sources").write_text(f"deb [signed-by={DEBIAN_KEYS}] {debian_mirror()} {suite} main")
+    (folder / "conf").write_text(
+        f'Dir {{ State "{folder}"; State::Status "/dev/null"; Cache "{folder}"; }};\n'
+        f'Dir::Etc {{ SourceList "{folder}/sources"; SourceParts "-"; }};\n'
+        'Acquire::Languages "none";\n')
+    prefix = ("env", f"APT_CONFIG={folder}/conf")
+    _run(*prefix, "apt-get", "update", "-qq", "--error-on=any")
+    return prefix
+
+
+def _newest_package(apt_prefix, series):
     version, _, flavour = series.partition("-")
-    listed = _run(*machine.apt_prefix, "apt-cache", "pkgnames", f"linux-image-{version}.")
+    listed = _run(*apt_prefix, "apt-cache", "pkgnames", f"linux-image-{version}.")
     stock = re.findall(rf"^linux-image-[\d.]+[-+]\w+-{flavour or 'amd64'}$", listed.decode(),
                        re.MULTILINE)
-    if not stock:
-        raise Unavailable(f"apt knows no Debian {series} kernel, which Debian 12 has")
-    return max(stock, key=lambda name: [int(number) for number in re.findall(r"\d+", name)])
+    return max(stock, key=lambda name: [int(number) for number in re.findall(r"\d+", name)],
+               default=None)
+
+
+def _download(apt_prefix, series, folder):
+    image = _newest_package(apt_prefix, series)
+    if not image and series in SUITES:
+        apt_prefix = _apt_of_suite(SUITES[series], folder / "apt")
+        image = _newest_package(apt_prefix, series)
+    if not image:
+        raise Unavailable(f"apt knows no Debian {series} kernel")
+    # From Linux 7 that package only names the ones that hold the files.
+    parts = re.findall(r"Depends: (linux-(?:base|binary|modules)-\S+)",
+                       _run(*apt_prefix, "apt-cache", "depends", image).decode())
+    _run(*apt_prefix, "apt-get", "download", "-qq", image, *parts, cwd=folder)
+    return folder.glob("*.deb")
 
 
 class Kernel:
@@ -91,9 +127,10 @@ class Kernel:
 
     def _unpack(self, scratch):
         root, kept = scratch / "root", scratch / "kept"
-        _run(*self.machine.apt_prefix, "apt-get", "download", "-qq",
-             _newest_package(self.machine, self.series), cwd=scratch)
-        _run("dpkg-deb", "-x", next(scratch.glob("*.deb")), root)
+        for package in _download(self.machine.apt_prefix, self.series, scratch):
+            _run("dpkg-deb", "-x", package, root)
+        if not (root / "lib").exists():
+            (root / "lib").symlink_to("usr/lib")
         release = next((root / "lib/modules").iterdir()).name
         _run("depmod", "-b", root, release)
         (kept / "boot-modules").mkdir(parents=True)
@@ -108,16 +145,17 @@ class Kernel:
         for path in module_files(*TEST_MODULES):
             name = Path(path).name.removesuffix(".xz")
             (kept / "modules" / name).write_bytes(_run("xz", "-dcf", path))
-        shutil.copy(root / f"boot/vmlinuz-{release}", kept / "vmlinuz")
+        shutil.copy(next(path for path in root.rglob("vmlinuz*") if not path.is_symlink()),
+                    kept / "vmlinuz")
         return kept
 
 
 class Guest:
     """Runs a command as root. It reads /usr, tests/ and the workloads, and writes only `out`."""
 
-    def __init__(self, kernel, build, out, command):
+    def __init__(self, kernel, build, out, command, root=None):
         self.out = out
-        shares = {"usr": kernel.machine.root / "usr", "tests": places.TESTS,
+        shares = {"usr": (root or kernel.machine.root) / "usr", "tests": places.TESTS,
                   "workloads": places.workload_cache()}
         arguments = [
             "timeout", "--foreground", str(PATIENCE_SECONDS), kernel.machine.emulator,
@@ -146,8 +184,9 @@ class Guest:
             if isinstance(kernel.machine, X86):
                 shutil.copytree("/etc/alternatives", files / "etc/alternatives", symlinks=True)
                 shutil.copy("/etc/ld.so.cache", files / "etc")
-            (files / "build").mkdir()
-            shutil.copy(build / "functop", files / "build")
+            for program in (build / "functop", *build.glob("clang-*/functop")):
+                (files / "build" / program.parent.relative_to(build)).mkdir(exist_ok=True)
+                shutil.copy(program, files / "build" / program.relative_to(build))
             (files / "command").write_text(
                 "export HOME=/tmp LANG=C.UTF-8 PATH=/usr/local/bin:/usr/sbin:/usr/bin\n"
                 f"export FUNCTOP_GUEST={kernel.series} FUNCTOP_BUILD=/build\n"

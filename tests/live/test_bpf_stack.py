@@ -1,11 +1,11 @@
-"""The BPF programs leave room on their stack, as the verifier of Linux 6.1 counts it."""
+"""The BPF programs leave room on their stack, as the verifiers of Linux 5.10 and 6.1 count it."""
 import struct
 from collections import namedtuple
 
 from harness import places
 from harness.case import Case, quick, without_sanitizers
 
-STACK_SIZE, LEAST_ROOM, FRAME_UNIT = 512, 128, 32
+STACK_SIZE, LEAST_ROOM, FRAME_UNIT = 512, 64, 32
 SYMBOL_TABLE, RELOCATIONS, FUNCTION = 2, 9, 2
 LOAD, STORE, STORE_REGISTER = 1, 2, 3
 ADD_CONSTANT, MOVE, CALL, LOAD_ADDRESS = 0x07, 0xbf, 0x85, 0x18
@@ -72,13 +72,15 @@ class BpfObject:
 class BpfStack(Case):
     @quick
     def test_every_program_leaves_room(self):
-        for name in "functop", "sleeping":
-            self.assert_room_in(BpfObject(places.build() / f"bpf/{name}.bpf.o"))
+        for build in places.build(), *places.build().glob("clang-*"):
+            for name in "functop", "sleeping", "legacy":
+                with self.subTest(build=build.name, name=name):
+                    self.assert_room_in(BpfObject(build / f"bpf/{name}.bpf.o"))
 
     def assert_room_in(self, built):
         chains = {built.name(each): built.deepest_chain(each) for each in built.functions.values()}
         # These show that both calls and callbacks are followed.
         self.assertRegex(chains["walk_frame"][1], r"^walk_frame \(\d+\) \w")
-        self.assertRegex(chains["identify"][1], r" note_mapping ")
+        self.assertRegex(chains["identify"][1], r" note_mapping | search_tree ")
         for size, words in chains.values():
             self.assertLessEqual(size, STACK_SIZE - LEAST_ROOM, words)

@@ -176,12 +176,12 @@ class Stacks(OverflowCase):
 
     @without_sanitizers
     def test_the_ring_of_new_stacks(self):
-        with self.watching(["paths", 2100], *EXACTLY, "--probe", "leaf"):
+        with self.watching(["paths", 8000], *EXACTLY, "--probe", "leaf"):
             self.run_round_unread()
         calls = self.calls_by_root()
-        # Each takes a little over 8 KiB of 16 MiB.
-        self.assert_between(2000, calls["_start"], 2047)
-        self.assertEqual(calls["[not stored]"], 2100 - calls["_start"])
+        # Each takes 2,128 bytes of 16 MiB.
+        self.assert_between(7850, calls["_start"], 7884)
+        self.assertEqual(calls["[not stored]"], 8000 - calls["_start"])
 
     def test_the_credit_for_copies(self):
         with self.watching(["copies", 500], *EXACTLY, "--probe", "leaf"):

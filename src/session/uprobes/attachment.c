@@ -14,7 +14,7 @@ struct attachment {
 	struct session *session;
 	attachment_handler *changed;
 	void *owner;
-	const struct bpf_program *program;
+	const struct loaded_program *program;
 	uint32_t first_site, site_count;
 	text_list kernel_functions; /* one for each site, or none */
 	bool is_always_wide, is_awaited;

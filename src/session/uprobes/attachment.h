@@ -6,7 +6,7 @@
 
 struct attachment_plan {
 	const site_list *sites; /* all in user code, or all in the kernel */
-	const struct bpf_program *program;
+	const struct loaded_program *program;
 	bool is_wide;	 /* set in every process; otherwise only where that harms nobody */
 	bool is_awaited; /* else counting may go on while it is first attached */
 };

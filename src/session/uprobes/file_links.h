@@ -18,7 +18,7 @@ struct file_links {
 typedef VEC(struct probe_link) probe_link_vec;
 
 struct link_change {
-	const struct bpf_program *program;
+	const struct loaded_program *program;
 	uint16_t round;
 	u32_vec pids;
 	u32_vec with_new_leader; /* the kernel still looks for their old main threads */

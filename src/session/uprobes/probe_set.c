@@ -83,7 +83,7 @@ void probe_set_explain(const struct probe_set *set, text_list *notes)
 		notes_add(notes,
 			  "more than %s calls were open at once, and the newest are missing from "
 			  "the times",
-			  units_count(PROBE_MAX_OPEN_CALLS).text);
+			  units_count(set->session->programs->loader->most_open_calls).text);
 	if (set->doubts & DOUBT_LOST_UPDATES)
 		notes_add(notes, LOST_UPDATES_NOTE);
 	if (set->doubts & DOUBT_UNBUCKETED)
@@ -92,6 +92,9 @@ void probe_set_explain(const struct probe_set *set, text_list *notes)
 			  "and the counts of markers and results too low");
 	if (set->doubts & DOUBT_UNSTORED)
 		notes_add(notes, "there was no room for some paths, so their calls are missing");
+	if (set->doubts & DOUBT_UNREAD)
+		notes_add(notes, "some values were in memory that could not be read, so calls may "
+				 "be missing from the counts, sums or times");
 }
 
 /* Those that hold at this moment, whatever came before. */
@@ -138,15 +141,19 @@ static void look_for_losses(struct probe_set *set)
 		return;
 
 	uint64_t lost_updates = set->session->programs->loader->settings->lost_updates;
-	uint64_t untimed_calls = 0;
+	uint64_t untimed_calls = 0, unread_values = 0;
 	uint32_t doubts = lost_updates != set->lost_updates ? DOUBT_LOST_UPDATES : 0;
 
 	vec_foreach(attachment, &set->attachments)
 		doubts |= attachment_take_misses(*attachment) ? DOUBT_SKIPPED : 0;
-	for (size_t i = 0; i < set->probe_count; i++)
+	for (size_t i = 0; i < set->probe_count; i++) {
 		untimed_calls += probe_set_state(set, i)->untimed_calls;
-	probe_set_doubt(set, doubts | (untimed_calls != set->untimed_calls ? DOUBT_CROWDED : 0));
+		unread_values += probe_set_state(set, i)->unread_values;
+	}
+	probe_set_doubt(set, doubts | (untimed_calls != set->untimed_calls ? DOUBT_CROWDED : 0) |
+				     (unread_values != set->unread_values ? DOUBT_UNREAD : 0));
 	set->untimed_calls = untimed_calls;
+	set->unread_values = unread_values;
 	set->lost_updates = lost_updates;
 }
 

@@ -29,6 +29,7 @@ enum doubt {
 	DOUBT_LOST_UPDATES = 1 << 7, /* of this set or another: the kernel keeps one count */
 	DOUBT_UNBUCKETED = 1 << 8,   /* calls are missing from a histogram */
 	DOUBT_UNSTORED = 1 << 9,     /* a graph's path has found no room */
+	DOUBT_UNREAD = 1 << 10,	     /* a value was in a page that could not be read */
 };
 
 struct probe_set {
@@ -46,7 +47,7 @@ struct probe_set {
 	bool is_reshaping; /* it does not count until all is attached; then `reshaped` is called */
 
 	bool was_off;
-	uint64_t untimed_calls, lost_updates; /* as last seen */
+	uint64_t untimed_calls, unread_values, lost_updates; /* as last seen */
 };
 
 /* The set must not move. Those with the same `ops` share one source's part of the budget. */

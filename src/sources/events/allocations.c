@@ -98,7 +98,7 @@ void allocations_update(struct allocations *allocations)
 }
 
 bool allocations_start(struct allocations *allocations, struct session *session,
-		       const struct bpf_program *program, const struct allocator_plan *plan,
+		       const struct loaded_program *program, const struct allocator_plan *plan,
 		       struct error *error)
 {
 	allocations->serial = stack_counts_add_owner(

@@ -7,7 +7,7 @@
 /* A zeroed one is not counting. */
 struct allocations {
 	uint32_t serial; /* 0 unless it is counting */
-	const struct bpf_program *program;
+	const struct loaded_program *program;
 	struct probe_set set;
 	bool is_searching, must_search;
 	size_t noted_files; /* as of the last search */
@@ -16,7 +16,7 @@ struct allocations {
 
 /* Fails if there is no room. */
 bool allocations_start(struct allocations *allocations, struct session *session,
-		       const struct bpf_program *program, const struct allocator_plan *plan,
+		       const struct loaded_program *program, const struct allocator_plan *plan,
 		       struct error *error);
 /* Detaches the probes, if there are any, in the background. */
 void allocations_end(struct allocations *allocations);

@@ -81,7 +81,7 @@ static void remove_kinds(struct counted_event *event)
 }
 
 bool counted_event_start(struct counted_event *event, const struct event_spec *spec,
-			 const struct bpf_program *program, struct error *error)
+			 const struct loaded_program *program, struct error *error)
 {
 	struct session *session = event->session;
 	const struct scope *scope = &session->watch->scope;

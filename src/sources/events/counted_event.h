@@ -21,7 +21,7 @@ struct counted_event {
 	uint64_t hooking_cost; /* to be added to */
 	bool was_sliced;       /* since the last reset */
 	bool awaits_start;
-	const struct bpf_program *program;
+	const struct loaded_program *program;
 	uint64_t reported_losses;
 	struct cpu_times times_before; /* when counting began */
 	bool has_stolen_time;
@@ -29,7 +29,7 @@ struct counted_event {
 
 /* The programs must be loaded. Fails if there is no room for its counts. */
 bool counted_event_start(struct counted_event *event, const struct event_spec *spec,
-			 const struct bpf_program *program, struct error *error);
+			 const struct loaded_program *program, struct error *error);
 /* Drops what has not been flushed. */
 void counted_event_end(struct counted_event *event);
 void counted_event_switch_on(struct counted_event *event);

@@ -27,8 +27,8 @@ enum program_id bpf_events_program(const struct event_spec *spec)
 
 static struct bpf_link *attach(struct bpf_loader *loader, enum program_id id, struct error *error)
 {
-	const struct bpf_program *program = bpf_loader_program(loader, id, error);
-	struct bpf_link *link = program ? bpf_program__attach(program) : NULL;
+	const struct loaded_program *program = bpf_loader_program(loader, id, error);
+	struct bpf_link *link = program ? bpf_program__attach(program->code) : NULL;
 
 	if (program && !link)
 		error_format(error, false, "cannot attach to the scheduler: %s", strerror(errno));
@@ -39,7 +39,7 @@ static struct bpf_link *attach(struct bpf_loader *loader, enum program_id id, st
 static bool attach_tracepoint(struct event_links *links, struct bpf_loader *loader,
 			      const struct event_spec *spec, struct error *error)
 {
-	const struct bpf_program *program =
+	const struct loaded_program *program =
 		bpf_loader_program(loader, bpf_events_program(spec), error);
 	struct perf_event_attr attr = { .type = spec->type,
 					.size = sizeof(attr),
@@ -49,7 +49,7 @@ static bool attach_tracepoint(struct event_links *links, struct bpf_loader *load
 		return false;
 
 	int fd = perf_open(attr, getpid(), (uint32_t)MAX(sched_getcpu(), 0), 0);
-	links->hits = fd < 0 ? NULL : bpf_program__attach_perf_event(program, fd);
+	links->hits = fd < 0 ? NULL : bpf_program__attach_perf_event(program->code, fd);
 	if (links->hits)
 		return true;
 	error_format(error, false, "cannot count %s: %s; try sampling it, with a period",

@@ -29,7 +29,7 @@ struct change_job {
 	struct event_spec spec;
 	struct scope_files scope_files;
 	bool may_gain_files; /* so it is no failure if there is no allocator yet */
-	const struct bpf_program *program;
+	const struct loaded_program *program;
 	struct event_links links;
 	struct allocator_plan allocators;
 	bool has_failed;
@@ -106,7 +106,7 @@ static void change_to(struct events *events, const struct event_spec *spec, stru
 	events->present = (struct sampled_event){ .spec = *spec };
 	if (job) {
 		bpf_programs_adopt(session->programs);
-		events->present.program = bpf_program__fd(job->program);
+		events->present.program = job->program->fd;
 		events->links = job->links;
 		job->links = (struct event_links){ 0 };
 	}

@@ -18,7 +18,7 @@ struct probe_plan {
 	probe_target_vec targets;
 	VEC(struct planned_function) functions;
 	site_list sites;
-	const struct bpf_program *program; /* NULL until it is loaded */
+	const struct loaded_program *program; /* NULL until it is loaded */
 };
 
 /* See probe_targets_find() for `choices`. */

@@ -10,7 +10,7 @@ struct tree_job {
 	struct call_map *map;
 	struct tree_request request;
 	struct tree_plan plan;
-	const struct bpf_program *program; /* NULL unless all has gone well */
+	const struct loaded_program *program; /* NULL unless all has gone well */
 	struct error error;
 };
 
