@@ -50,13 +50,24 @@ bool bpf_check_descriptors(const struct bpf_object *object, struct error *error)
 	return descriptors_are_spare(needed) || error_set(error, OUT_OF_DESCRIPTORS);
 }
 
-void bpf_explain_refusal(struct error *error, int cause)
+bool bpf_lacks_locked_memory(void)
 {
 	struct utsname system = { 0 };
 	struct rlimit locked = { 0 };
 
 	uname(&system);
 	getrlimit(RLIMIT_MEMLOCK, &locked);
+	/* libbpf lifts the limit if it may. */
+	return strverscmp(system.release, FIRST_WITHOUT_MEMLOCK) < 0 &&
+	       locked.rlim_max != RLIM_INFINITY &&
+	       !(capabilities_held() & CAPABILITY(SYS_RESOURCE));
+}
+
+void bpf_explain_refusal(struct error *error, int cause)
+{
+	struct utsname system = { 0 };
+
+	uname(&system);
 	if (cause == EMFILE || cause == ENFILE || cause == ENOMEM)
 		error_format(error, false, "cannot load a BPF program: %s",
 			     descriptors_strerror(cause));
@@ -64,11 +75,11 @@ void bpf_explain_refusal(struct error *error, int cause)
 		return;
 	else if (lockdown_is_confidential())
 		error_format(error, false, "BPF programs that trace are " FORBIDDEN_BY_LOCKDOWN);
-	else if (cause == EPERM && locked.rlim_cur != RLIM_INFINITY &&
-		 strverscmp(system.release, FIRST_WITHOUT_MEMLOCK) < 0)
+	else if (cause == EPERM && bpf_lacks_locked_memory())
 		error_format(error, false,
 			     "the kernel refused BPF's maps, and Linux %s counts them as locked "
-			     "memory, which is limited here; raise that with: ulimit -l unlimited",
+			     "memory, which is limited here; use ulimit -l unlimited, or give "
+			     "functop CAP_SYS_RESOURCE",
 			     system.release);
 	else if (cause == EPERM)
 		error_format(error, false,

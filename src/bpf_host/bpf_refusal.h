@@ -12,6 +12,8 @@ bool bpf_loader_check(const char *what, struct error *error);
  * failed, blames the kernel, and remembers that.
  */
 bool bpf_check_descriptors(const struct bpf_object *object, struct error *error);
+/* Whether the kernel counts maps as locked memory, and we cannot lift the limit on that. */
+bool bpf_lacks_locked_memory(void);
 /* Takes each line of libbpf's warnings, to find in them why the verifier refuses a program. */
 void bpf_note_warning(const char *line);
 /* `cause` is the errno of the load. */

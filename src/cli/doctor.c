@@ -129,6 +129,11 @@ static void check_tracing(struct remedy *remedy)
 	file_close(&tracefs);
 }
 
+static uint64_t with_locked_memory(uint64_t needed)
+{
+	return needed | (bpf_lacks_locked_memory() ? CAPABILITY(SYS_RESOURCE) : 0);
+}
+
 /* Returns the filter, or NULL with an error. */
 static struct scope_filter *check_filter(struct remedy *remedy, struct error *error)
 {
@@ -137,7 +142,7 @@ static struct scope_filter *check_filter(struct remedy *remedy, struct error *er
 	privileged_finding(remedy, filter, "sampling by CPU",
 			   filter ? "with a filter in BPF, which costs a busy process least"
 				  : error->message,
-			   FOR_BPF);
+			   with_locked_memory(FOR_BPF));
 	return filter;
 }
 
@@ -170,7 +175,7 @@ static void check_programs(struct remedy *remedy)
 
 		privileged_finding(remedy, works, feature->subject,
 				   works ? feature->detail : error.message,
-				   is_in_kernel ? feature->needed : 0);
+				   is_in_kernel ? with_locked_memory(feature->needed) : 0);
 	}
 	if (loader && loader->is_legacy)
 		finding(true, "BPF before Linux 6.1",

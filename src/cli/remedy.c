@@ -14,6 +14,7 @@ static const struct {
 	{ CAPABILITY(BPF), "cap_bpf", "BPF" },
 	{ CAPABILITY(SYSLOG), "cap_syslog", "SYSLOG" },
 	{ CAPABILITY(SYS_PTRACE), "cap_sys_ptrace", "SYS_PTRACE" },
+	{ CAPABILITY(SYS_RESOURCE), "cap_sys_resource", "SYS_RESOURCE" },
 	{ CAPABILITY(DAC_READ_SEARCH), "cap_dac_read_search", NULL },
 	{ CAPABILITY(DAC_OVERRIDE), "cap_dac_override", "DAC_OVERRIDE" },
 };

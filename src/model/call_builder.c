@@ -8,12 +8,21 @@ struct open_frame {
 	int32_t depth;
 	size_t step; /* NO_STEP for a frame that is left out of the tree */
 	uint64_t callee_time;
+	enum scheduler_role role;
+};
+
+/* The scheduler's run between two instructions of a function. It becomes one step. */
+struct preemption {
+	size_t below; /* how many frames were open at its start; 0 while there is none */
+	uint64_t began, ended, callee_time;
+	uint8_t preempt_count;
 };
 
 struct open_call {
 	struct traced_call call;
 	uint64_t thread;
 	VEC(struct open_frame) frames;
+	struct preemption preemption;
 	uint8_t context;
 	bool broken;
 	uint32_t paired_on;	    /* 1 + the CPU of its last record, if that was paired; or 0 */
@@ -39,6 +48,7 @@ static struct open_call *open_call(struct call_builder *builder, const struct tr
 	open->call.start = record->time;
 	open->call.interrupted = open->interrupted_since = 0;
 	open->paired_on = 0;
+	open->preemption.below = 0;
 	open->call.tid = record->tid;
 	open->call.cpu = record->cpu;
 	open->call.overflowed = open->call.is_cut = open->broken = false;
@@ -68,19 +78,71 @@ static void drop_calls(struct call_builder *builder, struct open_call *open)
 		builder->dropped += open->call.steps.count > 0;
 }
 
+/* Returns its index, or NO_STEP if there is no room. */
+static size_t add_step(struct traced_call *call, uint32_t function, size_t depth, uint64_t time)
+{
+	call->overflowed |= call->steps.count == MOST_CALL_STEPS;
+	if (call->overflowed)
+		return NO_STEP;
+	vec_push(&call->steps, { function, depth, .start = time - MIN(call->start, time) });
+	return call->steps.count - 1;
+}
+
 static void push_frame(struct open_call *open, const struct trace_record *record, bool hidden)
 {
-	struct traced_call *call = &open->call;
-	struct open_frame frame = { record->function, record->depth, NO_STEP, 0 };
+	size_t step =
+		hidden ? NO_STEP
+		       : add_step(&open->call, record->function, open->frames.count, record->time);
 
-	if (!hidden && call->steps.count == MOST_CALL_STEPS) {
-		call->overflowed = true;
-	} else if (!hidden) {
-		frame.step = call->steps.count;
-		vec_push(&call->steps, { record->function, open->frames.count,
-					 .start = record->time - MIN(call->start, record->time) });
-	}
-	vec_push(&open->frames, frame);
+	vec_push(&open->frames,
+		 { record->function, record->depth, step, .role = record->scheduler_role });
+}
+
+static bool begins_preemption(const struct open_call *open, const struct trace_record *entry)
+{
+	return entry->scheduler_role == SCHEDULER_BEGINS && entry->flags & TRACE_NEED_RESCHED &&
+	       !open->preemption.below && vec_last(&open->frames)->role != SCHEDULER_YIELDS;
+}
+
+/* The scheduler makes all its calls with interrupts and preemption off. */
+static bool ends_preemption(const struct open_call *open, const struct trace_record *record)
+{
+	if (open->preemption.below != open->frames.count || record->flags & TRACE_NMI)
+		return false;
+	return record->kind == TRACE_EXIT || !(record->flags & TRACE_IRQS_OFF) ||
+	       record->flags & CONTEXT_FLAGS || record->scheduler_role == SCHEDULER_BEGINS ||
+	       record->preempt_count < open->preemption.preempt_count;
+}
+
+/* The step goes below the innermost function that is shown. */
+static void end_preemption(const struct call_builder *builder, struct open_call *open)
+{
+	const struct preemption *past = &open->preemption;
+	size_t depth = open->frames.count;
+
+	open->preemption.below = 0;
+	while (depth && open->frames.items[depth - 1].step == NO_STEP)
+		depth--;
+
+	size_t index =
+		depth ? add_step(&open->call, builder->preempted, depth, past->began) : NO_STEP;
+	if (index == NO_STEP)
+		return;
+
+	struct call_step *step = &open->call.steps.items[index];
+	step->duration = step->self = builder->without_sleep
+					      ? past->callee_time
+					      : past->ended - MIN(past->began, past->ended);
+	open->frames.items[depth - 1].callee_time += step->duration;
+}
+
+static void leave_scheduler_callee(const struct call_builder *builder, struct open_call *open,
+				   const struct trace_record *exit, bool is_last)
+{
+	open->preemption.ended = exit->time;
+	open->preemption.callee_time += exit->duration;
+	if (is_last)
+		end_preemption(builder, open);
 }
 
 /* It waits for the root's exit, so that the call is counted once. */
@@ -88,6 +150,7 @@ static void give_up(struct open_call *open)
 {
 	open->broken = true;
 	open->frames.count = 1;
+	open->preemption.below = 0;
 }
 
 static void add_entry(struct call_builder *builder, struct open_call *open,
@@ -108,7 +171,11 @@ static void add_entry(struct call_builder *builder, struct open_call *open,
 	}
 	if (open && open->frames.count == MOST_CALL_FRAMES)
 		give_up(open);
-	if (open && vec_last(&open->frames)->step == NO_STEP)
+	if (open && begins_preemption(open, record))
+		open->preemption =
+			(struct preemption){ open->frames.count, record->time, record->time,
+					     .preempt_count = record->preempt_count };
+	if (open && (vec_last(&open->frames)->step == NO_STEP || open->preemption.below))
 		hidden = true;
 
 	if (record->is_root && (!open || (hidden && !open->call.overflowed)))
@@ -148,14 +215,22 @@ static void add_exit(struct call_builder *builder, struct open_call *open,
 	}
 	if (frame.step != NO_STEP) {
 		struct call_step *step = &open->call.steps.items[frame.step];
+		uint64_t duration = record->duration;
 
+		/* The kernel reads its clock before it writes an entry, and can be preempted
+		 * between. */
+		if (frame.step && step[-1].function == builder->preempted && !record->is_paired)
+			duration = MIN(duration, record->time - MIN(open->call.start + step->start,
+								    record->time));
 		/* Each CPU has its own clock, so after a migration callees can seem longer. */
-		step->duration = MAX(record->duration, frame.callee_time);
+		step->duration = MAX(duration, frame.callee_time);
 		step->self = step->duration - frame.callee_time;
 		open->call.is_cut |= record->is_cut;
 		if (open->frames.count)
 			vec_last(&open->frames)->callee_time += step->duration;
 	}
+	if (open->frames.count && open->frames.count == open->preemption.below)
+		leave_scheduler_callee(builder, open, record, frame.role == SCHEDULER_SWITCHED);
 	if (open->frames.count)
 		return;
 	open->call.end = record->time;
@@ -205,6 +280,8 @@ void call_builder_add(struct call_builder *builder, const struct trace_record *r
 	if (open && record->kind != TRACE_GAP) {
 		time_interrupts(open, record);
 		check_pairing(open, record);
+		if (ends_preemption(open, record))
+			end_preemption(builder, open);
 	}
 	/* Any thread may have visited the CPU that lost records, so no call across a gap is safe.
 	 */

@@ -33,6 +33,17 @@ enum trace_flag {
 	TRACE_BH_OFF = 0x80,
 };
 
+/*
+ * The scheduler itself is not traced, and neither is the way into it when a task is preempted. So
+ * its callees seem to be those of whichever function was running. These functions tell them apart.
+ */
+enum scheduler_role {
+	SCHEDULER_NONE,
+	SCHEDULER_YIELDS,   /* it calls the scheduler on purpose */
+	SCHEDULER_BEGINS,   /* the scheduler's first callee */
+	SCHEDULER_SWITCHED, /* its last, unless the task keeps its CPU */
+};
+
 struct trace_record {
 	enum trace_kind kind;
 	uint64_t time;
@@ -43,10 +54,11 @@ struct trace_record {
 	bool is_root;		   /* the function is one of the roots */
 	bool is_interrupt_edge; /* the function belongs to an interrupt, though its flags do not say
 				   so */
-	uint64_t duration;	/* of an exit */
-	uint64_t lost;		/* in a gap; 0 if unknown */
-	bool is_paired;		/* an exit that the kernel's text put on one line with an entry */
-	bool is_cut;		/* an exit below which the kernel has had no room for more calls */
+	enum scheduler_role scheduler_role;
+	uint64_t duration; /* of an exit */
+	uint64_t lost;	   /* in a gap; 0 if unknown */
+	bool is_paired;	   /* an exit that the kernel's text put on one line with an entry */
+	bool is_cut;	   /* an exit below which the kernel has had no room for more calls */
 };
 
 /* The same layout as the steps of a kept call. */
@@ -71,6 +83,8 @@ struct call_builder {
 	void *context;
 	bool any_root; /* every outermost call is a root */
 	bool with_interrupts;
+	bool without_sleep; /* the kernel takes the time off a CPU out of the durations */
+	uint32_t preempted; /* the function that stands for a preemption; needed with the roles */
 
 	uint64_t dropped;
 	bool was_crowded;   /* so many calls were open that all were dropped */

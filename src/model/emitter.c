@@ -333,17 +333,23 @@ uint32_t emit_location(struct emitter *emitter, struct location location)
 	return bounds->other_location;
 }
 
+uint32_t emit_marker_function(struct emitter *emitter, const char *name, const char *note)
+{
+	uint32_t image = emit_image(emitter, (struct image){ .kind = IMAGE_NONE });
+
+	return emit_function(emitter, (struct function){ .image_id = image,
+							 .flags = FUNCTION_MARKER,
+							 .name = name,
+							 .note = note });
+}
+
 uint32_t emit_marker_location(struct emitter *emitter, const char *name, const char *note)
 {
 	struct map_entry *known = map_insert(&emitter->markers, hash_text(0, name));
 
 	if (!known->value) {
 		uint32_t image = emit_image(emitter, (struct image){ .kind = IMAGE_NONE });
-		uint64_t function =
-			emit_function(emitter, (struct function){ .image_id = image,
-								  .flags = FUNCTION_MARKER,
-								  .name = name,
-								  .note = note });
+		uint64_t function = emit_marker_function(emitter, name, note);
 
 		known->value = define_location(
 			emitter,

@@ -39,6 +39,7 @@ uint32_t emit_call_path(struct emitter *emitter, uint32_t parent, uint32_t funct
 /* Defines a new location if `location.id` is 0, and else renames that one. */
 uint32_t emit_location(struct emitter *emitter, struct location location);
 /* A frame that is no code, with `note` saying what it stands for. */
+uint32_t emit_marker_function(struct emitter *emitter, const char *name, const char *note);
 uint32_t emit_marker_location(struct emitter *emitter, const char *name, const char *note);
 /* A one-frame stack that stands for what is missing, with `note` saying why. */
 uint32_t emit_marker_stack(struct emitter *emitter, const char *name, const char *note);

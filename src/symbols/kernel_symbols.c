@@ -398,8 +398,17 @@ bool kernel_addresses_visible(void)
 
 bool kernel_is_interrupt_edge(const char *name)
 {
-	static const char *const prefixes[] = { "asm_sysvec_", "asm_common_interrupt", "irq_enter",
-						"irq_exit", "__irq_exit" };
+	static const char *const prefixes[] = { "asm_sysvec_",
+						"asm_common_interrupt",
+						"irq_enter",
+						"irq_exit",
+						"__irq_exit",
+						"irqentry_exit",
+						"raw_irqentry_exit",
+						"dynamic_irqentry_exit",
+						"__hrtimer_rearm_deferred",
+						"preempt_schedule_irq",
+						"arm64_preempt_schedule_irq" };
 
 	for (size_t i = 0; i < ARRAY_SIZE(prefixes); i++)
 		if (text_starts_with(name, prefixes[i]))

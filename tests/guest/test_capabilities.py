@@ -1,5 +1,6 @@
 """What doc/install.md says that each pane needs without root, and the commands of doctor."""
 import re
+import resource
 from pathlib import Path
 
 from harness.case import AS_NOBODY, on_every_kernel, quick
@@ -21,6 +22,10 @@ class Capabilities(GuestCase):
         self.addCleanup(PARANOID.write_text, PARANOID.read_text())
         self.binary = self.copy(self.binary, "it's functop")
         self.folder.chmod(0o777)
+        # Linux 5.10 counts maps as locked memory; test_kernels.py has a test of that.
+        self.addCleanup(resource.setrlimit, resource.RLIMIT_MEMLOCK,
+                        resource.getrlimit(resource.RLIMIT_MEMLOCK))
+        resource.setrlimit(resource.RLIMIT_MEMLOCK, (resource.RLIM_INFINITY,) * 2)
 
     def run_with(self, paranoid, capabilities, *arguments, status=0):
         PARANOID.write_text(str(paranoid))

@@ -1,5 +1,6 @@
 """A file system that stops answering costs the names in its files, and nothing else."""
 import contextlib
+import re
 import shutil
 import signal
 import subprocess
@@ -94,7 +95,8 @@ class DeadMount(TracingCase):
         with self.stalled():
             reader = self.start("dd", f"if=/proc/{holder.pid}/mem", f"skip={address}", "bs=1",
                                 "count=1", stderr=subprocess.DEVNULL)
-            wait_until(lambda: "folio_wait" in Path(f"/proc/{reader.pid}/stack").read_text(),
+            wait_until(lambda: re.search("folio_wait|lock_page|wait_on_page",
+                                     Path(f"/proc/{reader.pid}/stack").read_text()),
                        "the page to be asked for")
             self.open_gate(holder)
             wait_until(lambda: state_of(holder.pid) == "D", "it to wait for its lock")

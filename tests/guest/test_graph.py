@@ -222,8 +222,8 @@ class Counts(TracingCase):
         self.assertEqual(calls.get(MIGRATE), calls.get(f"{MIGRATE} sched_setaffinity"))
 
     def test_text_is_read_when_the_formats_are_missing(self):
-        with self.someone_else_sets({"options/record-tgid": 1, "options/sym-offset": 1,
-                                     "options/func-no-repeats": 1}):
+        options = ("options/record-tgid", "options/sym-offset", "options/func-no-repeats")
+        with self.someone_else_sets({path: 1 for path in options if (TRACEFS / path).exists()}):
             recording = self.trace(
                 "--functions", "--filter", "vfs_mkdir inc_nlink", orders=["move 1 1", "mkdir 50"],
                 prefix=in_own_mounts(f"mount -t tmpfs none {TRACEFS}/events"))

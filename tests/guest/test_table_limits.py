@@ -9,6 +9,9 @@ from harness.case import on_every_kernel
 from harness.terminal import state_of
 from harness.waiting import wait_until
 
+# Linux tells of its misses from 6.7 on.
+SILENT_KERNELS = ("5.10", "6.1")
+
 
 class KernelsMisses(OverflowCase, GuestCase):
     @on_every_kernel
@@ -20,8 +23,8 @@ class KernelsMisses(OverflowCase, GuestCase):
             threads = os.listdir(f"/proc/{self.process.pid}/task")
             wait_until(lambda: set(map(state_of, threads)) == {"S"}, "every thread to sleep")
         report = self.report(self.path, "probes")
-        # The kernel tells of its misses from Linux 6.7. Before that they only show as unfinished.
-        is_told = places.guest_series() != "6.1"
+        # Misses that the kernel does not tell of only show as unfinished.
+        is_told = places.guest_series() not in SILENT_KERNELS
         self.assertEqual(total(report.where(probe="hrtimer_nanosleep"), "unfinished"), sleepers)
         for name, is_marked in ("hrtimer_nanosleep", is_told), ("kernel_clone", False):
             rows = report.where(probe=name)
@@ -37,7 +40,7 @@ class KernelsMisses(OverflowCase, GuestCase):
         text = self.functop("report", self.path).stdout
         self.assertRegex(text, r"\b100 +bpf_map_update_value")
         self.assertRegex(text, r"(?m) 0 +bpf_percpu_array_update +\S+$"
-                         if places.guest_series() == "6.1"
+                         if places.guest_series() in SILENT_KERNELS
                          else r">0 +bpf_percpu_array_update .*has skipped some hits")
 
 

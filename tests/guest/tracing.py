@@ -50,7 +50,7 @@ def hooked_functions():
 
 
 def graph_has_instances():
-    return places.guest_series() != "6.1"
+    return places.guest_series() not in ("5.10", "6.1")
 
 
 def tracefs_state():

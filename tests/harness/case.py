@@ -12,6 +12,7 @@ import unittest
 from pathlib import Path
 
 from . import places
+from .qemu import SERIES
 from .terminal import Terminal
 from .waiting import patience
 
@@ -24,9 +25,21 @@ def quick(test):
     return test
 
 
-def on_every_kernel(test):
-    """Marks a guest test or class that depends on the kernel's version. Others get one kernel."""
-    test.on_every_kernel = True
+def on_kernels(*series):
+    """Marks a guest test or class that depends on the kernel's version. Others get the first."""
+    def mark(test):
+        test.on_kernels = series
+        return test
+
+    return mark
+
+
+on_every_kernel = on_kernels(*SERIES)
+
+
+def spoils_the_guest(test):
+    """Marks a guest test that changes what only a boot can undo. It runs after all others."""
+    test.spoils_the_guest = True
     return test
 
 
@@ -37,9 +50,9 @@ def without_sanitizers(test):
 
 
 def is_marked(test, mark):
-    """Whether a TestCase, or its class, has one of the marks above."""
-    marked = (test, getattr(test, test._testMethodName))
-    return any(getattr(thing, mark.__name__, False) for thing in marked)
+    """What one of the marks above says of a TestCase, or else of its class."""
+    return (getattr(getattr(test, test._testMethodName), mark.__name__, False)
+            or getattr(test, mark.__name__, False))
 
 
 class Report:

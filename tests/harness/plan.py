@@ -4,7 +4,7 @@ import importlib
 import unittest
 
 from . import jobs, places, qemu
-from .case import is_marked, on_every_kernel, quick, without_sanitizers
+from .case import is_marked, on_kernels, quick, spoils_the_guest, without_sanitizers
 from .unit import UnitTest, unit_tests
 
 # A host test waits for half of its time, so two share a CPU. A guest has one to itself.
@@ -53,6 +53,8 @@ class Plan:
         arguments, label = self.arguments, f" [{series}]"
         if not (names := self.names(tests, label)):
             return []
+        last = {test.id() for test in tests if is_marked(test, spoils_the_guest)}
+        names.sort(key=last.__contains__)
         self.preparations.append(Job(label, 1, jobs.prepare_guest(names, series)))
         most = 1 if only_one else arguments.jobs // SLOTS_PER_CPU
         count = max(1, min(most, len(names) // LEAST_TESTS_PER_GUEST))
@@ -72,10 +74,11 @@ class Plan:
         host = list(self.on_host([unit_tests(), *classes_of("screen"), *classes_of("live")]))
         tests, guests = [test for tests in classes_of("guest") for test in tests], []
         for series in arguments.kernel or qemu.SERIES[:1 if arguments.quick else None]:
-            takes_all = arguments.kernel or series == qemu.SERIES[0]
-            chosen = [test for test in tests if takes_all or is_marked(test, on_every_kernel)]
+            takes_most = arguments.kernel or series == qemu.SERIES[0]
+            chosen = [test for test in tests if arguments.kernel
+                      or series in (is_marked(test, on_kernels) or qemu.SERIES[:1])]
             # A further kernel boots once, and early. The first one's other guests even out the end.
-            guests[1:1] = self.in_guests(chosen, series, arguments.quick or not takes_all)
+            guests[1:1] = self.in_guests(chosen, series, arguments.quick or not takes_most)
         if arguments.quick:
             # Its one guest takes as long as all the rest.
             return host[:1] + guests + host[1:]

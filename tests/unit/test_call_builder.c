@@ -10,6 +10,8 @@
  * and "R0)5" leaves it after 5 ns. Capital letters are roots, and i is the edge of an interrupt.
  * "t2" and "c1" choose the thread and the CPU; "+" and "-" enter and leave a hard interrupt;
  * "_9" is a gap that lasts for 9 words; "a1;5" is an exit that text has paired with its entry.
+ * "!1" asks for the CPU with interrupts off and a preemption count of 1, until "-". The scheduler
+ * begins with n and has switched with f; y yields, and P stands for a preemption.
  */
 
 /* "depth:function:duration:self", and a bar after each call. */
@@ -35,6 +37,10 @@ static void play(struct call_builder *builder, const char *script)
 			record.cpu = number;
 		} else if (*word == '+' || *word == '-') {
 			record.flags = *word == '+' ? TRACE_HARD_IRQ : 0;
+			record.preempt_count = 0;
+		} else if (*word == '!') {
+			record.flags = TRACE_IRQS_OFF | TRACE_NEED_RESCHED;
+			record.preempt_count = (uint8_t)number;
 		} else if (*word == '_') {
 			call_builder_add(builder,
 					 &(struct trace_record){ .kind = TRACE_GAP,
@@ -47,6 +53,10 @@ static void play(struct call_builder *builder, const char *script)
 			record.duration = strtoul(word + 3, NULL, 10);
 			record.is_root = isupper((uint8_t)*word);
 			record.is_interrupt_edge = *word == 'i';
+			record.scheduler_role = *word == 'n'   ? SCHEDULER_BEGINS
+						: *word == 'f' ? SCHEDULER_SWITCHED
+						: *word == 'y' ? SCHEDULER_YIELDS
+							       : SCHEDULER_NONE;
 			call_builder_add(builder, &record);
 		}
 	}
@@ -60,6 +70,7 @@ static void check(struct call_builder builder, const char *script, const char *e
 
 	builder.handle = write_call;
 	builder.context = &calls;
+	builder.preempted = 'P';
 	play(&builder, script);
 	call_builder_drop_open(&builder);
 
@@ -105,6 +116,42 @@ TEST(calls_hide_an_interrupt_with_its_edges_unless_asked)
 
 	check(usual, script, "0R:20:16 1a:4:4 t1 c0|", 0);
 	check(with_interrupts, script, "0R:20:10 1i:1:1 1a:2:2 1i:3:2 2b:1:1 1a:4:4 t1 c0|", 0);
+}
+
+TEST(calls_show_a_preemption_as_one_step)
+{
+	static const char script[] = "R0( !1 n1( n1)1 a1( b2( b2)1 a1)2 f1( f1)1 a1( a1)1 - R0)20";
+
+	check(usual, script, "0R:20:12 1P:7:7 1a:1:1 t1 c0|", 0);
+	check((struct call_builder){ .without_sleep = true }, script,
+	      "0R:20:15 1P:4:4 1a:1:1 t1 c0|", 0);
+}
+
+TEST(calls_end_a_preemption_that_switched_no_task_where_the_schedulers_flags_end)
+{
+	check(usual, "R0( !1 n1( n1)1 a1( a1)1 - a1( a1)1 R0)9", "0R:9:5 1P:3:3 1a:1:1 t1 c0|", 0);
+	check(usual, "R0( !1 n1( n1)1 !0 a1( a1)1 R0)9", "0R:9:7 1P:1:1 1a:1:1 t1 c0|", 0);
+	check(usual, "R0( !1 n1( n1)1 n1( n1)1 R0)9", "0R:9:7 1P:1:1 1P:1:1 t1 c0|", 0);
+}
+
+TEST(calls_show_a_preemption_at_the_end_of_a_hidden_interrupt)
+{
+	static const char script[] = "R0( a1( !1 i2( n3( n3)1 f3( f3)1 i2)5 - a1)9 R0)11";
+
+	check(usual, script, "0R:11:2 1a:9:6 2P:3:3 t1 c0|", 0);
+	check(with_interrupts, script, "0R:11:2 1a:9:4 2i:5:2 3P:3:3 t1 c0|", 0);
+}
+
+TEST(calls_take_no_sleep_for_a_preemption)
+{
+	check(usual, "R0( y1( !1 n2( n2)1 f2( f2)1 y1)6 R0)8", "0R:8:2 1y:6:4 2n:1:1 2f:1:1 t1 c0|",
+	      0);
+	check(usual, "R0( n1( n1)1 f1( f1)1 R0)8", "0R:8:6 1n:1:1 1f:1:1 t1 c0|", 0);
+}
+
+TEST(calls_count_a_preemption_inside_the_tracer_once)
+{
+	check(usual, "R0( !1 n2( n2)1 f2( f2)1 - a1( a1)7 R0)9", "0R:9:5 1P:3:3 1a:1:1 t1 c0|", 0);
 }
 
 static void note_interrupted(void *time, const struct traced_call *call)

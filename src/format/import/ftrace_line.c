@@ -65,8 +65,8 @@ static bool parse_flags(const char *flags, size_t length, struct trace_record *r
 		return false;
 	record->flags = (strchr("dD", flags[0]) ? TRACE_IRQS_OFF : 0) |
 			(strchr("bD", flags[0]) ? TRACE_BH_OFF : 0) |
-			(strchr("nN", flags[1]) ? TRACE_NEED_RESCHED : 0) |
-			(strchr("pN", flags[1]) ? TRACE_PREEMPT_RESCHED : 0) |
+			(strchr("nNbB", flags[1]) ? TRACE_NEED_RESCHED : 0) |
+			(strchr("pNLB", flags[1]) ? TRACE_PREEMPT_RESCHED : 0) |
 			(strchr("hHZ", flags[2]) ? TRACE_HARD_IRQ : 0) |
 			(strchr("sH", flags[2]) ? TRACE_SOFT_IRQ : 0) |
 			(strchr("zZ", flags[2]) ? TRACE_NMI : 0);

@@ -176,6 +176,8 @@ bool narrowing_observe(struct narrowing *narrowing, const struct traced_call *ca
 	vec_foreach(step, &call->steps) {
 		uint32_t caller = callers[step->depth];
 
+		if (step->function == narrowing->preempted)
+			continue;
 		callers[step->depth + 1] = (uint32_t)step->function;
 		if (whole) {
 			learn_whole_step(narrowing, step, caller, call->end);

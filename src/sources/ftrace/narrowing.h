@@ -23,8 +23,9 @@ struct narrowing {
 	 */
 	struct map unexplained;
 	unsigned depth_limit;
-	bool knows_cost;  /* of hooks that record nothing too; the owner sets it */
-	bool wants_burst; /* the decision; the kernel follows a little later */
+	uint32_t preempted; /* as in struct call_builder; the owner sets it */
+	bool knows_cost;    /* of hooks that record nothing too; the owner sets it */
+	bool wants_burst;   /* the decision; the kernel follows a little later */
 	bool ever_narrowed;
 
 	/* All functions were hooked from `wide_since` until `wide_until`. */

@@ -3,25 +3,53 @@
 #include "base/clock.h"
 #include "base/units.h"
 
+#include <fnmatch.h>
 #include <inttypes.h>
 
 /* In the map of known functions, above the id. */
 #define IS_ROOT (UINT64_C(1) << 32)
 #define IS_INTERRUPT_EDGE (UINT64_C(1) << 33)
+#define ROLE_SHIFT 34
+
+/* What runs below these, or between them, has no flag to show that it is no callee of a root. */
+#define ALWAYS_HOOKED                                                                              \
+	"irq_enter_rcu irq_exit_rcu __hrtimer_rearm_deferred rcu_note_context_switch "             \
+	"finish_task_switch*"
+
+static enum scheduler_role scheduler_role_of(const char *name)
+{
+	static const char *const yielders[] = { "schedule",	     "__schedule",
+						"schedule_idle",     "schedule_rtlock",
+						"rt_mutex_schedule", "_cond_resched",
+						"__cond_resched*" };
+
+	if (!strcmp(name, "rcu_note_context_switch"))
+		return SCHEDULER_BEGINS;
+	if (text_starts_with(name, "finish_task_switch"))
+		return SCHEDULER_SWITCHED;
+	for (size_t i = 0; i < ARRAY_SIZE(yielders); i++)
+		if (!fnmatch(yielders[i], name, 0))
+			return SCHEDULER_YIELDS;
+	return SCHEDULER_NONE;
+}
 
 static uint64_t learn_function(struct trace_intake *intake, uint64_t key, const char *module,
 			       const char *name)
 {
 	uint32_t id = kernel_names_function(&intake->session->resolver.kernel, module, name);
 	struct map_entry *pattern = map_insert(&intake->patterns, id);
+	enum scheduler_role role = scheduler_role_of(name);
 
 	if (!pattern->pointer)
 		pattern->pointer = xstrdup(name);
-	if (!strcmp(name, "schedule") || !strcmp(name, "__schedule") ||
-	    text_starts_with(name, "preempt_schedule") || text_ends_with(name, "_cond_resched"))
+	if (role == SCHEDULER_YIELDS)
 		map_insert(&intake->sleepers, id);
+	if (role == SCHEDULER_BEGINS && !intake->builder.preempted)
+		intake->narrowing.preempted = intake->builder.preempted = emit_marker_function(
+			&intake->session->emitter, "[preempted]",
+			"the scheduler took the CPU from the function above, for this long");
 	return map_insert(&intake->known, key)->value =
-		       id |
+		       id | (uint64_t)role << ROLE_SHIFT |
 		       (ftrace_patterns_match(&intake->settings.roots,
 					      &(struct traceable){ name, module })
 				? IS_ROOT
@@ -75,6 +103,7 @@ static void add_record(struct trace_intake *intake, struct trace_record *record,
 	record->caller = (uint32_t)caller;
 	record->is_root = function & IS_ROOT;
 	record->is_interrupt_edge = function & IS_INTERRUPT_EDGE;
+	record->scheduler_role = (enum scheduler_role)(function >> ROLE_SHIFT);
 	intake->records++;
 	intake->has_lost_records |= record->kind == TRACE_GAP;
 	/* Where the kernel had no room to say how many, it was at least one. */
@@ -153,7 +182,8 @@ struct trace_intake *trace_intake_create(struct session *session,
 	intake->narrowing.wants_burst = settings->depth != 1;
 	intake->builder =
 		(struct call_builder){ add_call, intake, .any_root = settings->mode == MODE_ALL,
-				       .with_interrupts = settings->with_interrupts };
+				       .with_interrupts = settings->with_interrupts,
+				       .without_sleep = !settings->with_sleep };
 	intake->totals.emitter = &session->emitter;
 	intake->totals.thread_name = thread_name;
 	intake->totals.context = intake;
@@ -279,9 +309,8 @@ text_list trace_intake_hooks(const struct trace_intake *intake, bool narrowed)
 		return hooks;
 	vec_foreach(root, &settings->roots)
 		text_list_add(&hooks, *root);
-	/* What runs below these has no flag to show that it belongs to an interrupt. */
 	if (narrowed && settings->depth != 1)
-		text_list_split(&hooks, "irq_enter_rcu irq_exit_rcu", " ");
+		text_list_split(&hooks, ALWAYS_HOOKED, " ");
 	map_foreach(learned, &intake->narrowing.learned)
 		text_list_add(&hooks, map_pointer(&intake->patterns, learned->key));
 	return hooks;

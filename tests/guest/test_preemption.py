@@ -1,0 +1,63 @@
+"""A kernel that preempts its own code shows that as one row, and none of the scheduler's."""
+import re
+from pathlib import Path
+
+from harness.case import on_kernels
+
+from .tracing import SYSCALLS, TracingCase, calls_by_path, in_own_mounts
+
+READV = "__x64_sys_readv"
+SCHEDULER = ("rcu_note_context_switch finish_task_switch* update_curr* put_prev_* set_next_* "
+             "update_rq_clock preempt_schedule_irq *irqentry_exit_cond_resched")
+# To leave these out makes hooking quick. Left are the scheduler, locks, vfs_* and shmem_*.
+THE_REST = "[!_fiprsuv]* _[!_r]* __[!h]* f[!i]* i[!r]* p[!iru]* r[!ac]* s[!ch]* u[!p]* v[!f]*"
+
+
+@on_kernels("7")
+class Preemption(TracingCase):
+    def setUp(self):
+        super().setUp()
+        debugfs = in_own_mounts("mount -t debugfs none /sys/kernel/debug")
+        control = "/sys/kernel/debug/sched/preempt"
+        models = self.run_program(*debugfs, "cat", control, status=None).stdout
+        if "full" not in models:
+            self.skipTest("this kernel does not preempt its own code")
+        choose = (*debugfs, "sh", "-c", f"echo $0 >{control}")
+        self.addCleanup(self.run_program, *choose, re.search(r"\((\w+)\)", models)[1])
+        self.run_program(*choose, "full")
+
+    def graph_beside(self, rival, order, *options):
+        """Gives the graph, and how long the kernel says that the worker has waited for its CPU."""
+        def waited():
+            return int(Path(f"/proc/{worker.pid}/schedstat").read_text().split()[1])
+
+        worker = self.worker()
+        worker.do("move 1 0")
+        functop = self.start_recording(*options, "-p", worker.pid)
+        rival, before = self.start("taskset", "-c", 0, *rival), waited()
+        worker.do(order)
+        after = waited()
+        rival.kill()
+        return self.finish(functop), after - before
+
+    def test_its_row_has_the_time_that_the_thread_waited(self):
+        arguments = (("sh", "-c", "while :; do :; done"), "zeros 1 100000000", "--graph",
+                     f"{READV} __x64_sys_munmap", "--filter", SCHEDULER)
+        graph, waited = self.graph_beside(*arguments)
+        self.assertEqual({path for path in calls_by_path(graph) if path.startswith(READV)},
+                         {READV, f"{READV} [preempted]"})
+        preempted = sum(row["total_ns"] for row in graph.rows if row["path"][-1] == "[preempted]")
+        self.assert_between(0.85, preempted / waited, 1.15)
+
+        graph, waited = self.graph_beside(*arguments, "--no-sleep-time")
+        self.assert_between(1, graph.one(path=[READV, "[preempted]"])["total_ns"], waited / 4)
+
+    def test_a_narrowed_graph_has_none_of_the_schedulers_functions(self):
+        graph, _ = self.graph_beside(("chrt", "--fifo", 1, SYSCALLS, "sleep 1000000 2"),
+                                     "mkdir 600", "--graph", "vfs_mkdir", "--notrace", THE_REST)
+        root = self.assert_exact(graph, "vfs_mkdir", 600)
+        names = {row["path"][-1] for row in graph.rows if "schedule" not in row["path"]}
+        self.assertIn("[preempted]", names)
+        self.assertEqual([name for name in names if re.search(
+            "context_switch|task_switch|update_curr|pick_|irqentry|preempt_sch|hrtimer", name)], [])
+        self.assertEqual(sum(row["self_ns"] for row in graph.rows), root["total_ns"])
