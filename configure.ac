@@ -46,7 +46,7 @@ AC_PATH_TOOL([PKG_CONFIG], [pkg-config], [false])
 AS_IF([test "$PKG_CONFIG" = false], [FUNCTOP_MISSING([pkg-config], [pkg-config], [pkgconf])])
 
 FUNCTOP_LIBRARY([ncursesw], [libncurses-dev], [ncurses-devel])
-FUNCTOP_LIBRARY([libbpf >= 1.0], [libbpf-dev], [libbpf-devel])
+FUNCTOP_LIBRARY([libbpf >= 1.1], [libbpf-dev], [libbpf-devel])
 FUNCTOP_LIBRARY([libelf], [libelf-dev], [elfutils-libelf-devel])
 FUNCTOP_LIBRARY([libdw], [libdw-dev], [elfutils-devel])
 FUNCTOP_LIBRARY([libunwind-generic], [libunwind-dev], [libunwind-devel])

@@ -96,7 +96,7 @@ class DeadMount(TracingCase):
             reader = self.start("dd", f"if=/proc/{holder.pid}/mem", f"skip={address}", "bs=1",
                                 "count=1", stderr=subprocess.DEVNULL)
             wait_until(lambda: re.search("folio_wait|lock_page|wait_on_page",
-                                     Path(f"/proc/{reader.pid}/stack").read_text()),
+                                         Path(f"/proc/{reader.pid}/stack").read_text()),
                        "the page to be asked for")
             self.open_gate(holder)
             wait_until(lambda: state_of(holder.pid) == "D", "it to wait for its lock")

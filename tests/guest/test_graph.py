@@ -20,7 +20,7 @@ SLEEP, MIGRATE, READV = (f"__x64_sys_{name}"
                          for name in ("clock_nanosleep", "sched_setaffinity", "readv"))
 MKDIR_CALLEES = ("--graph", "vfs_mkdir", "--filter", MKDIR_FILTER)
 # They cost a flood of getppid much of its time, and record nothing.
-IDLE_HOOKS = "*getppid *pid_nr* __rcu_read_*"
+IDLE_HOOKS = "*getppid *pid_nr* *rcu_read_*"
 INTERRUPT_CODE = re.compile("irq_enter|irq_exit|sysvec|hrtimer_interrupt|do_softirq|^tick_irq")
 
 
@@ -64,13 +64,14 @@ class Counts(TracingCase):
     @on_every_kernel
     def test_a_pid_brings_its_threads_and_children_and_nobody_else(self):
         chosen, other = self.worker(), self.worker()
-        functop = self.start_recording("--graph", "all", "--filter", "vfs_mkdir vfs_rmdir",
+        functop = self.start_recording("--graph", "all", "--filter", "vfs_mkdir shmem_rmdir",
                                        "-p", chosen.pid)
         other.begin("mkdir paced")
         for order in ("mkdir 100", "thread 20", "child 3"):
             chosen.do(order)
         self.assertGreater(other.stop(), 0)
-        self.assertEqual(calls_by_path(self.finish(functop)), {"vfs_mkdir": 123, "vfs_rmdir": 123})
+        self.assertEqual(calls_by_path(self.finish(functop)),
+                         {"vfs_mkdir": 123, "shmem_rmdir": 123})
 
     def test_a_process_that_joins_the_cgroup_later_is_traced(self):
         first, later = self.worker(), self.worker()

@@ -68,7 +68,7 @@ class Lockdown(DoctorCase):
         self.run_program(*securityfs, "sh", "-c",
                          "echo confidentiality >/sys/kernel/security/lockdown", status=None)
         refusals = self.refusals(prefix=securityfs)
-        self.assertEqual({name for name in refusals if "lockdown=confidentiality" in refusals[name]},
+        self.assertEqual({name for name, why in refusals.items() if "=confidentiality" in why},
                          {*BPF_FEATURES, "graph", "functions"}, refusals)
         for options in (("--probe", "z"), ("--off-cpu",), ("--graph", "vfs_mkdir")):
             said = self.functop("-b", "-F", 0, *options, "--", PROBED, "callers", prefix=securityfs,

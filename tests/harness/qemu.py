@@ -72,7 +72,7 @@ def debian_mirror():
 
 
 def _apt_of_suite(suite, folder):
-    """A prefix for apt's commands, which then know only that suite. The machine's apt is as it was."""
+    """A prefix for apt's commands, which then know only that suite, and keep their state there."""
     (folder / "lists/partial").mkdir(parents=True)
     (folder / "sources").write_text(f"deb [signed-by={DEBIAN_KEYS}] {debian_mirror()} {suite} main")
     (folder / "conf").write_text(
@@ -157,12 +157,13 @@ class Guest:
         self.out = out
         shares = {"usr": (root or kernel.machine.root) / "usr", "tests": places.TESTS,
                   "workloads": places.workload_cache()}
+        initrd = self._initrd(kernel, build, command, shares["usr"] == Path("/usr"))
         arguments = [
             "timeout", "--foreground", str(PATIENCE_SECONDS), kernel.machine.emulator,
             # With a thread for each CPU, QEMU 7.2 hangs while ftrace patches the guest's code.
             "-accel", "tcg,thread=single", *kernel.machine.arguments, "-smp", "2", "-m", "1536",
             "-nodefaults", "-display", "none", "-no-reboot", "-serial", f"file:{out}/console",
-            "-kernel", kernel.folder / "vmlinuz", "-initrd", self._initrd(kernel, build, command),
+            "-kernel", kernel.folder / "vmlinuz", "-initrd", initrd,
             "-append", f"{kernel.machine.kernel_options} {KERNEL_OPTIONS}",
             "-virtfs", f"local,path={out},mount_tag=out,security_model=none",
         ]
@@ -171,7 +172,7 @@ class Guest:
                           "security_model=none,readonly=on,multidevs=remap"]
         self.process = subprocess.Popen(arguments, stdin=subprocess.DEVNULL)
 
-    def _initrd(self, kernel, build, command):
+    def _initrd(self, kernel, build, command, has_our_usr):
         with tempfile.TemporaryDirectory() as folder:
             root = Path(folder)
             shutil.copytree(kernel.folder / "boot-modules", root / "boot-modules")
@@ -181,7 +182,7 @@ class Guest:
             files = root / "files"
             shutil.copytree(kernel.folder / "modules", files / "modules")
             (files / "etc").mkdir()
-            if isinstance(kernel.machine, X86):
+            if has_our_usr:
                 shutil.copytree("/etc/alternatives", files / "etc/alternatives", symlinks=True)
                 shutil.copy("/etc/ld.so.cache", files / "etc")
             for program in (build / "functop", *build.glob("clang-*/functop")):

@@ -8,6 +8,15 @@ PROBED = Workload("probed.c", "-O2", "-g")
 
 
 class Installed(Case):
+    def test_a_probe_and_every_other_bpf_program(self):
+        self.binary = "/usr/bin/functop"
+        self.assertRegex(self.functop("doctor").stdout, r"(?s)\A(?!.*\nNO +(?!debuginfod)).*waits")
+        path = self.record("-F", 0, "--budget", 0, "--probe", "z sum=n", "--", self.copy(PROBED),
+                           "callers")
+        self.assertEqual([(row["stack"][0], row["stack"][-2], row["calls"], row["sum"])
+                          for row in self.report(path, "probes").rows],
+                         [("_start", "y", 700, -1400), ("_start", "x", 300, 900)])
+
     def test_three_panes(self):
         programs = sorted(Path("/out").glob("*/usr/bin/functop"))
         self.assertEqual(len(programs), 3)

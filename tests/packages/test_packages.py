@@ -2,6 +2,7 @@
 import json
 import os
 import re
+import shlex
 import shutil
 import subprocess
 
@@ -12,6 +13,11 @@ from harness.waiting import wait_until
 from .in_guest import PROBED
 
 JOBS = f"-j{len(os.sched_getaffinity(0))}"
+# It installs only what the package says that it needs. Warnings are errors, as in CI.
+BUILD_AND_INSTALL = """cd /usr/src && apt-get build-dep -qq --no-install-recommends .
+autoreconf -i && ./configure -q && DEB_CFLAGS_APPEND=-Werror make -s deb
+dpkg -i functop_*.deb && cd / && rm -r /usr/src
+"""
 BARE_INIT = """#!/busybox sh
 /busybox mkdir /bin /proc /sys /tmp /run
 /busybox --install -s /bin
@@ -31,19 +37,48 @@ class Packages(Case):
                                 stdout=subprocess.PIPE, stderr=subprocess.STDOUT)
         self.assertEqual(result.returncode, 0, result.stdout[-4000:])
 
-    def kernel(self):
+    def kernel(self, series=qemu.SERIES[0]):
         try:
-            return qemu.Kernel(qemu.SERIES[0])
+            return qemu.Kernel(series)
         except qemu.Unavailable as reason:
             self.skipTest(str(reason))
 
-    def test_the_tarball_the_package_and_a_clone_run_without_their_source(self):
-        self.need_programs("git", "dh", "dpkg-buildpackage")
+    def clone_into(self, work):
+        self.need_programs("git")
         if not (places.SOURCE / ".git").exists():
             self.skipTest("the source is no git repository")
+        self.make(work, f"git clone -q '{places.SOURCE.as_uri()}' clone")
+
+    def assert_passes_in_guest(self, name, kernel, programs, out, root=None):
+        PROBED.path
+        command = ["python3", "-B", "-m", "harness.worker", "/out/results",
+                   f"packages.in_guest.Installed.{name}"]
+        with qemu.Guest(kernel, programs, out, command, root) as guest:
+            guest.process.wait()
+            self.assertTrue((out / "results").exists(), guest.last_words())
+        _, outcome, detail, _ = json.loads((out / "results").read_text())
+        self.assertEqual(outcome, "passed", detail)
+
+    def test_debian_13_builds_installs_and_runs_the_package(self):
+        self.need_programs("mmdebstrap")
+        kernel, root, out = self.kernel("6.12"), self.folder / "root", self.folder / "out"
+        self.clone_into(self.folder)
+        hooks = ("sync-in ../clone /usr/src", f'chroot "$1" sh -ec {shlex.quote(BUILD_AND_INSTALL)}',
+                 "copy-out /usr .")
+        self.make(root, shlex.join([
+            "mmdebstrap", "--variant=apt", "--include=python3", "--format=null",
+            *(f"--customize-hook={hook}" for hook in hooks), "trixie", "-",
+            f"deb [signed-by={qemu.DEBIAN_KEYS}] {qemu.debian_mirror()} trixie main"]))
+        self.assertIn('VERSION_ID="13"', (root / "usr/lib/os-release").read_text())
+        out.mkdir()
+        self.assert_passes_in_guest("test_a_probe_and_every_other_bpf_program", kernel,
+                                    root / "usr/bin", out, root)
+
+    def test_the_tarball_the_package_and_a_clone_run_without_their_source(self):
+        self.need_programs("dh", "dpkg-buildpackage")
         work, out = self.folder / "work", self.folder / "out"
         install = f"./configure -q --prefix=/usr && make -s {JOBS} install DESTDIR={out}"
-        self.make(work, f"git clone -q '{places.SOURCE.as_uri()}' clone")
+        self.clone_into(work)
         self.make(work / "clone", f"autoreconf -i && {install}/clone && make -s dist && make deb")
         self.make(work, f"tar xf clone/functop-*.tar.gz && cd functop-* && {install}/tarball")
         package, source = next(work.glob("clone/functop_*.deb")), next(work.glob("functop-*"))
@@ -59,14 +94,7 @@ class Packages(Case):
                 self.assertTrue(list((root / "usr/share").glob(pattern)), (root, pattern))
 
         shutil.rmtree(work)
-        PROBED.path
-        command = ["python3", "-B", "-m", "harness.worker", "/out/results",
-                   "packages.in_guest.Installed.test_three_panes"]
-        with qemu.Guest(self.kernel(), out / "package/usr/bin", out, command) as guest:
-            guest.process.wait()
-            self.assertTrue((out / "results").exists(), guest.last_words())
-        _, outcome, detail, _ = json.loads((out / "results").read_text())
-        self.assertEqual(outcome, "passed", detail)
+        self.assert_passes_in_guest("test_three_panes", self.kernel(), out / "package/usr/bin", out)
 
     def assert_depends_on_its_libraries(self, package, program):
         fields = self.run_program("dpkg-deb", "-f", package, "Version", "Depends").stdout
