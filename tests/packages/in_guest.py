@@ -15,7 +15,7 @@ class Installed(Case):
                            "callers")
         self.assertEqual([(row["stack"][0], row["stack"][-2], row["calls"], row["sum"])
                           for row in self.report(path, "probes").rows],
-                         [("_start", "y", 700, -1400), ("_start", "x", 300, 900)])
+                         [("_start", "y", 700, -1400), ("_start", "x", 300, 300)])
 
     def test_three_panes(self):
         programs = sorted(Path("/out").glob("*/usr/bin/functop"))

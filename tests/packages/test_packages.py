@@ -63,8 +63,8 @@ class Packages(Case):
         self.need_programs("mmdebstrap")
         kernel, root, out = self.kernel("6.12"), self.folder / "root", self.folder / "out"
         self.clone_into(self.folder)
-        hooks = ("sync-in ../clone /usr/src", f'chroot "$1" sh -ec {shlex.quote(BUILD_AND_INSTALL)}',
-                 "copy-out /usr .")
+        hooks = ("sync-in ../clone /usr/src",
+                 f'chroot "$1" sh -ec {shlex.quote(BUILD_AND_INSTALL)}', "copy-out /usr .")
         self.make(root, shlex.join([
             "mmdebstrap", "--variant=apt", "--include=python3", "--format=null",
             *(f"--customize-hook={hook}" for hook in hooks), "trixie", "-",
