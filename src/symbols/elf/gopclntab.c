@@ -1,6 +1,7 @@
 #include "symbols/elf/gopclntab.h"
 
 #include "symbols/arch/arch.h"
+#include "symbols/elf/go_module.h"
 
 #define MAGIC_1_16 0xfffffffa
 #define MAGIC_1_18 0xfffffff0
@@ -9,6 +10,11 @@
 enum {
 	FLAG_TOP_FRAME = 1 << 0,
 	FLAG_WRITES_SP = 1 << 1
+};
+
+/* Of what looks like a header among other data. Each costs a search for the module. */
+enum {
+	MOST_TRIES = 8
 };
 
 struct go_table {
@@ -35,38 +41,87 @@ static struct cursor at_offset(const struct go_table *table, uint64_t offset)
 	return cursor;
 }
 
+static bool read_header(struct cursor bytes, struct go_table *table)
+{
+	struct cursor header = bytes;
+
+	*table = (struct go_table){ .bytes = bytes, .magic = cursor_u32(&header) };
+
+	uint16_t padding = cursor_u16(&header);
+	table->instruction_size = cursor_u8(&header);
+
+	size_t word = cursor_u8(&header);
+	if (padding || (word != 4 && word != 8) ||
+	    (table->magic != MAGIC_1_16 && table->magic != MAGIC_1_18 &&
+	     table->magic != MAGIC_1_20))
+		return false;
+	table->address_size = table->magic == MAGIC_1_16 ? word : 4;
+	table->count = cursor_number(&header, word);
+	cursor_take(&header, word); /* the number of files */
+	if (table->magic != MAGIC_1_16)
+		table->text_start = cursor_number(&header, word);
+	table->names = cursor_number(&header, word);
+	cursor_take(&header, 2 * word); /* compilation units and file names */
+	table->values = cursor_number(&header, word);
+	table->functions = cursor_number(&header, word);
+	return !header.failed;
+}
+
+/* The list has one more entry than there are functions, for the end of the last. */
+static uint64_t listed_address(const struct go_table *table, uint64_t index)
+{
+	struct cursor list = at_offset(table, table->functions + index * 2 * table->address_size);
+
+	return table->text_start + cursor_number(&list, table->address_size);
+}
+
+/*
+ * Go 1.26 leaves the start of the text out of the header, and earlier ones may leave it to a
+ * relocation. It is not that of .text, where a C linker puts other code first.
+ */
+static bool ask_module(Elf *elf, uint64_t address, struct go_table *table)
+{
+	struct go_module module;
+
+	if (!go_module_find(elf, address, address + table->names, &module))
+		return false;
+	table->text_start = table->magic == MAGIC_1_16 ? 0 : module.text_start;
+	return listed_address(table, 0) == module.lowest &&
+	       listed_address(table, table->count) == module.end;
+}
+
+/* Before Go 1.26, a C linker merges the table of a position-independent file into other data. */
+static bool find_merged_table(Elf *elf, struct go_table *table)
+{
+	struct elf_section section;
+	unsigned tries = 0;
+
+	if (!elf_file_find_section(elf, ".go.buildinfo", &section) ||
+	    !elf_file_find_section(elf, ".data.rel.ro", &section))
+		return false;
+
+	struct cursor rest = elf_file_section_bytes(&section);
+	for (uint64_t address = section.header.sh_addr; cursor_left(&rest) && tries < MOST_TRIES;
+	     address += sizeof(table->magic), cursor_take(&rest, sizeof(table->magic))) {
+		if (!read_header(rest, table))
+			continue;
+		if (ask_module(elf, address, table))
+			return true;
+		tries++;
+	}
+	return false;
+}
+
 static bool open_table(Elf *elf, struct go_table *table)
 {
 	struct elf_section section;
 
 	if (!elf_file_find_section(elf, ".gopclntab", &section) &&
 	    !elf_file_find_section(elf, ".data.rel.ro.gopclntab", &section))
-		return false;
-	*table = (struct go_table){ .bytes = elf_file_section_bytes(&section) };
-
-	struct cursor header = table->bytes;
-	table->magic = cursor_u32(&header);
-	cursor_take(&header, 2);
-	table->instruction_size = cursor_u8(&header);
-
-	size_t word = cursor_u8(&header);
-	if ((word != 4 && word != 8) || (table->magic != MAGIC_1_16 && table->magic != MAGIC_1_18 &&
-					 table->magic != MAGIC_1_20))
-		return false;
-	table->address_size = table->magic == MAGIC_1_16 ? word : 4;
-	table->count = cursor_number(&header, word);
-	cursor_take(&header, word); /* the number of files */
-	if (table->magic != MAGIC_1_16) {
-		table->text_start = cursor_number(&header, word);
-		/* Left for a relocation in a position-independent program. */
-		if (!table->text_start && elf_file_find_section(elf, ".text", &section))
-			table->text_start = section.header.sh_addr;
-	}
-	table->names = cursor_number(&header, word);
-	cursor_take(&header, 2 * word); /* compilation units and file names */
-	table->values = cursor_number(&header, word);
-	table->functions = cursor_number(&header, word);
-	return !header.failed;
+		return find_merged_table(elf, table);
+	return read_header(elf_file_section_bytes(&section), table) &&
+	       (table->magic == MAGIC_1_16 || table->text_start ||
+		ask_module(elf, section.header.sh_addr, table));
 }
 
 static bool read_function(const struct go_table *table, uint64_t index,
