@@ -293,11 +293,18 @@ static void list_code(struct maker *maker)
 		add_instruction(maker, instruction);
 		free(instruction->text);
 	}
+
+	const char *problem =
+		maker->dwarf ? debug_info_problem(maker->dwarf, listing->start) : NULL;
 	if (!decoded.count)
 		add_note(listing,
 			 was_read ? "%s is for a processor whose code functop cannot disassemble"
 				  : "cannot read this code from %s",
 			 code->path);
+	else if (problem)
+		add_note(listing, "%s: %s",
+			 listing->files.count ? "inlined calls may be missing" : "no source",
+			 problem);
 	else if (!listing->files.count && code->image->kind == IMAGE_KERNEL)
 		add_note(listing,
 			 "no source: %s has no line numbers for this function; give --vmlinux the "

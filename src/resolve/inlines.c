@@ -14,6 +14,7 @@ struct inline_job {
 	struct inline_queue *queue;
 	code_site_vec sites;
 	struct inlined_names *found; /* for each site */
+	char *problem;		     /* the first that was met, or NULL */
 };
 
 void inlines_name_site(const struct resolve_context *context, struct inline_queue *queue,
@@ -34,9 +35,13 @@ static void find_names(void *argument)
 	struct debug_info *dwarf =
 		*job->is_abandoned ? NULL : object_file_borrow_dwarf(job->queue->file);
 
-	for (size_t i = 0; dwarf && i < job->sites.count && !*job->is_abandoned; i++)
-		job->found[i] =
-			debug_info_inlined(dwarf, job->sites.items[i].address - job->queue->slide);
+	for (size_t i = 0; dwarf && i < job->sites.count && !*job->is_abandoned; i++) {
+		uint64_t address = job->sites.items[i].address - job->queue->slide;
+
+		job->found[i] = debug_info_inlined(dwarf, address);
+		if (!job->problem && !job->found[i].names.count)
+			text_replace(&job->problem, debug_info_problem(dwarf, address));
+	}
 	object_file_return_dwarf(job->queue->file, dwarf);
 }
 
@@ -63,6 +68,12 @@ static void emit_names(void *emitter, void *argument)
 								  { functions, count } });
 		text_list_free(&job->found[i].names);
 	}
+	if (job->problem && !job->queue->has_told_problem) {
+		emit_message(emitter, MESSAGE_PROBLEM, "inlined frames of %s may be missing: %s",
+			     text_basename(job->queue->file->path), job->problem);
+		job->queue->has_told_problem = true;
+	}
+	free(job->problem);
 	job->queue->is_busy = false;
 	vec_free(&job->sites);
 	free(job->found);

@@ -18,6 +18,7 @@ struct inline_queue {
 	uint64_t slide; /* from its addresses to those of the sites */
 	code_site_vec waiting;
 	bool is_busy;
+	bool has_told_problem; /* once for each file is enough */
 };
 
 /* Names the site after its function alone, and adds it to the queue, which may be NULL. */

@@ -9,11 +9,18 @@ libfunctop_a_SOURCES += \
 	src/symbols/build_search.c src/symbols/build_search.h \
 	src/symbols/demangle.c src/symbols/demangle.h \
 	src/symbols/dwarf/debug_info.c src/symbols/dwarf/debug_info.h \
+	src/symbols/dwarf/dwarf_file.c src/symbols/dwarf/dwarf_file.h \
+	src/symbols/dwarf/shared_references.c src/symbols/dwarf/shared_references.h \
 	src/symbols/dwarf/signature.c src/symbols/dwarf/signature.h \
 	src/symbols/dwarf/signature_dwarf.c \
+	src/symbols/dwarf/split_link.c src/symbols/dwarf/split_link.h \
+	src/symbols/dwarf/split_parts.c src/symbols/dwarf/split_parts.h \
+	src/symbols/dwarf/split_units.c src/symbols/dwarf/split_units.h \
 	src/symbols/elf/debug_file.c src/symbols/elf/debug_file.h \
+	src/symbols/elf/debug_places.c src/symbols/elf/debug_places.h \
 	src/symbols/elf/debuginfod.c src/symbols/elf/debuginfod.h \
 	src/symbols/elf/elf_file.c src/symbols/elf/elf_file.h \
+	src/symbols/elf/elf_maker.c src/symbols/elf/elf_maker.h \
 	src/symbols/elf/elf_symbols.c src/symbols/elf/elf_symbols.h \
 	src/symbols/elf/elf_unwind.c src/symbols/elf/elf_unwind.h \
 	src/symbols/elf/go_module.c src/symbols/elf/go_module.h \

@@ -28,6 +28,7 @@ struct object_file *object_file_of_dwarf(const char *path, int debug_fd, int sha
 				      -1,
 				      debug_fd,
 				      shared_fd,
+				      .root = -1,
 				      .symbols_lock = PTHREAD_MUTEX_INITIALIZER,
 				      .has_dwarf = debug_fd >= 0,
 				      .references = 1 };
@@ -54,16 +55,20 @@ static void stop_sharing(const struct object_file *file, uint64_t key)
 }
 
 /* Its readers on other threads go on undisturbed, since the number stays the same. */
-static void take_hold_again(struct object_file *known, const struct object_file *file, int fd)
+static void take_hold_again(struct object_file *known, const struct object_file *file, int fd,
+			    int root)
 {
 	if (file->inode_key != known->inode_key)
 		stop_sharing(known, known->inode_key);
 	known->is_let_go = dup3(fd, known->fd, O_CLOEXEC) < 0;
 	known->copied_sizes[0] = 0;
+	if (known->root >= 0 && root >= 0)
+		dup3(root, known->root, O_CLOEXEC);
 }
 
 /* A new reference to an open file that matches; or else `file` itself, if that has been loaded. */
-static struct object_file *share(struct object_file *file, int fd, enum object_match match)
+static struct object_file *share(struct object_file *file, int fd, int root,
+				 enum object_match match)
 {
 	pthread_mutex_lock(&open_files_lock);
 
@@ -72,7 +77,7 @@ static struct object_file *share(struct object_file *file, int fd, enum object_m
 	if (known) {
 		known->references++;
 		if (known->is_let_go)
-			take_hold_again(known, file, fd);
+			take_hold_again(known, file, fd, root);
 	} else if (file->fd >= 0) {
 		known = map_insert(&open_files, file->inode_key)->pointer = file;
 		if (!map_find(&open_files, file->build_key))
@@ -80,6 +85,21 @@ static struct object_file *share(struct object_file *file, int fd, enum object_m
 	}
 	pthread_mutex_unlock(&open_files_lock);
 	return known;
+}
+
+/* Split units are sought only when they are needed. They cannot do without .debug_addr. */
+static void find_other_dwarf(struct object_file *file, Elf *debug,
+			     const struct debug_search *search)
+{
+	struct elf_section section;
+
+	text_replace(&file->symfs, search->symfs);
+	if (elf_file_find_section(debug, ".debug_addr", &section) ||
+	    elf_file_find_section(debug, ".zdebug_addr", &section))
+		file->root = descriptor_copy(search->root);
+	if (debug_file_needs_shared(debug))
+		file->shared_fd = debug_file_find_shared(debug, object_file_dwarf_fd(file), search,
+							 &(struct error){ 0 });
 }
 
 static void load(struct object_file *file, Elf *elf, const GElf_Ehdr *header,
@@ -102,7 +122,7 @@ static void load(struct object_file *file, Elf *elf, const GElf_Ehdr *header,
 
 	Elf *debug = elf_file_open(file->debug_fd);
 	file->has_dwarf = elf_file_has_dwarf(debug ?: elf);
-	file->shared_fd = debug_file_find_shared(debug ?: elf, search);
+	find_other_dwarf(file, debug ?: elf, search);
 	for (int index = 0; elf_file_next_segment(elf, PT_LOAD, &index, &segment);)
 		vec_push(&file->segments, { segment.p_offset, segment.p_vaddr, segment.p_filesz,
 					    segment.p_flags & PF_X });
@@ -123,12 +143,12 @@ struct object_file *object_file_open(int fd, const struct debug_search *search,
 
 	if (elf && gelf_getehdr(elf, &header) && !fstat(fd, &own->status)) {
 		identify(own, elf);
-		file = share(own, fd, match);
+		file = share(own, fd, search->root, match);
 		failure = match == OBJECT_ALREADY_OPEN ? ENOENT : EMFILE;
 	}
 	if (!file && failure == EMFILE && (own->fd = descriptor_copy(fd)) >= 0) {
 		load(own, elf, &header, search);
-		file = share(own, fd, match);
+		file = share(own, fd, search->root, match);
 	}
 	elf_end(elf);
 	if (file != own)
@@ -184,6 +204,16 @@ static bool swap_for_copy(struct object_file *file, size_t index, int fd, uint64
 	return is_swapped;
 }
 
+/* Nothing is found below an empty file, and the number stays the same for those who have it. */
+static void let_go_of_root(const struct object_file *file)
+{
+	int empty = file->root < 0 ? -1 : copy_of(file->root, 0);
+
+	if (empty >= 0)
+		dup3(empty, file->root, O_CLOEXEC);
+	file_close(&empty);
+}
+
 bool object_file_let_go(struct object_file *file, uint64_t *room)
 {
 	const int descriptors[] = { file->fd, file->debug_fd, file->shared_fd };
@@ -203,6 +233,7 @@ bool object_file_let_go(struct object_file *file, uint64_t *room)
 			return false;
 		*room -= size;
 	}
+	let_go_of_root(file);
 	return true;
 }
 
@@ -222,6 +253,8 @@ void object_file_close(struct object_file *file)
 		return;
 	destroy_names(file->downloaded);
 	free(file->build_id);
+	free(file->symfs);
+	file_close(&file->root);
 	vec_free(&file->segments);
 	vec_free(&file->far_targets);
 	unwind_table_free(&file->unwind);
@@ -266,7 +299,9 @@ struct debug_info *object_file_borrow_dwarf(struct object_file *file)
 	struct debug_info *info = atomic_exchange(&file->idle_dwarf, NULL);
 
 	if (!info && file->has_dwarf) {
-		info = debug_info_open(object_file_dwarf_fd(file), file->shared_fd);
+		info = debug_info_open(
+			object_file_dwarf_fd(file), file->shared_fd,
+			&(struct debug_search){ file->path, file->root, file->symfs });
 		file->has_dwarf = info != NULL;
 	}
 	return info;

@@ -25,6 +25,8 @@ struct object_file {
 	int fd;
 	int debug_fd;	/* a separate debug file, or -1 */
 	int shared_fd;	/* the DWARF that dwz moved out of either, or -1 */
+	int root;	/* its container's, if split DWARF may be there; or -1 */
+	char *symfs;	/* may be NULL */
 	char *build_id; /* may be NULL */
 	struct stat status;
 	unsigned machine;

@@ -54,7 +54,7 @@ void object_file_download(struct object_file *file, struct download_progress *pr
 		return;
 
 	Elf *elf = elf_file_open(fd);
-	char *shared_id = debug_file_shared_id(elf, NULL);
+	char *shared_id = debug_file_shared_id(elf);
 	struct object_file *better = object_file_of_dwarf(
 		file->path, fd, shared_id ? debuginfod_fetch(shared_id, progress, error) : -1);
 
@@ -62,6 +62,7 @@ void object_file_download(struct object_file *file, struct download_progress *pr
 	free(shared_id);
 	elf_end(elf);
 	better->fd = file->fd;
+	better->symfs = file->symfs;
 	better->may_stall = file->may_stall;
 	better->is_native = file->is_native;
 	better->is_vdso = file->is_vdso;

@@ -23,7 +23,12 @@ static bool refuse_name(const struct planner *planner, const struct signature *s
 	vec_foreach(parameter, &signature->parameters)
 		if (*parameter->name)
 			text_append_item(&names, "%s", parameter->name);
-	if (signature->source != SIGNATURE_FROM_TYPES)
+	if (signature->problem)
+		error_format(
+			planner->error, true,
+			"cannot look for '%s' among the parameters of %s, so use arg0, arg1...: %s",
+			wanted, name, signature->problem);
+	else if (signature->source != SIGNATURE_FROM_TYPES)
 		error_format(planner->error, true,
 			     "%s has no debug information to find '%s' in; use arg0, arg1...", name,
 			     wanted);
@@ -331,6 +336,9 @@ static void note_escapes(struct planned_function *function, const struct target_
 			  "it is inlined in places, and those calls escape the probe");
 		function->is_partial = true;
 	}
+	if (signature->problem)
+		notes_add(&function->notes, "its parameters and inlined calls are not known: %s",
+			  signature->problem);
 	if (entry->is_chosen_by_ifunc)
 		notes_add(&function->notes, "an ifunc: other names for the same code count too");
 }

@@ -141,13 +141,16 @@ static void find_callee(struct call_map *map, struct object_file *file, struct c
 		call->callee = own_callee(map, file, operation->target);
 }
 
-static char *line_of(struct object_file *file, uint64_t address)
+static char *line_of(struct function_body *body, uint64_t address)
 {
+	struct object_file *file = body->code.file;
 	struct debug_info *info = object_file_borrow_dwarf(file);
 	int line = 0;
 	const char *path = info ? debug_info_line(info, address, &line) : NULL;
 	char *text = path && line ? xasprintf("%s:%d", text_basename(path), line) : xstrdup("");
 
+	if (info && !body->line_problem)
+		text_replace(&body->line_problem, debug_info_line_problem(info, address));
 	object_file_return_dwarf(file, info);
 	return text;
 }
@@ -192,7 +195,7 @@ const char *call_map_list_calls(struct call_map *map, struct function_body *body
 
 		struct call_site *call = NEW(struct call_site);
 		*call = (struct call_site){ .operation = operation,
-					    .line = line_of(code->file, operation->address) };
+					    .line = line_of(body, operation->address) };
 		bool is_late = false;
 		call->after = return_site(code, operation, &is_late);
 		body->late_returns += call->after && is_late;
@@ -279,6 +282,7 @@ void call_map_free(struct call_map *map)
 
 		function_code_free(&body->code);
 		vec_free(&body->calls);
+		free(body->line_problem);
 	}
 	map_foreach(entry, &map->callees) {
 		struct callee *callee = entry->pointer;

@@ -30,6 +30,7 @@ struct function_body {
 	VEC(const struct call_site *) calls;
 	size_t unseen_calls; /* that take no probe */
 	size_t late_returns; /* that are seen only after an instruction that may be slow */
+	char *line_problem;  /* why the DWARF with their lines cannot be read, or NULL */
 };
 
 /* Start with `scope_files` set and the rest zero. It belongs to one thread at a time. */

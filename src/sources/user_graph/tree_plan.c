@@ -79,6 +79,9 @@ static void expand_body(struct tree_search *search, struct function_body *body,
 			  "the times of %zu of the calls in %s include the next instruction, which "
 			  "takes no probe and may be slow",
 			  body->late_returns, owner.callee->name);
+	if (body->line_problem)
+		notes_add(&search->plan->notes, "some calls have no source lines: %s",
+			  body->line_problem);
 	search->call_count += body->calls.count;
 	map_insert(&search->plan->bodies, (uintptr_t)body)->pointer = body;
 	vec_foreach(call, &body->calls) {

@@ -1,16 +1,13 @@
 #include "symbols/dwarf/debug_info.h"
 
-#include "base/file.h"
 #include "base/foreign_file.h"
 #include "base/map.h"
 #include "symbols/demangle.h"
+#include "symbols/dwarf/shared_references.h"
+#include "symbols/dwarf/split_units.h"
 #include "symbols/elf/debug_file.h"
-#include "symbols/elf/elf_file.h"
 
 #include <dwarf.h>
-#include <errno.h>
-#include <sys/stat.h>
-#include <unistd.h>
 
 /* The depth of a scope that stands for all that is nested too deeply. */
 enum {
@@ -28,12 +25,11 @@ struct scope {
 typedef VEC(struct scope) scope_vec;
 
 struct debug_info {
-	Elf *elf, *shared_elf;
-	Dwarf *dwarf, *shared;
-	char *folder; /* of the file; relative paths in it start there */
-	text_list ended_sections;
-	int own_shared_fd;
-	bool is_trusted;	  /* its owner is root, or the user */
+	struct dwarf_file file, shared;
+	char *path; /* of the first */
+	struct debug_search search;
+	struct split_units split;
+	struct error problem;	  /* why some or all units are missing; or empty */
 	scope_vec units;	  /* our own index, since .debug_aranges is often missing */
 	struct map inlined_calls; /* scope_vec by unit, filled on first use */
 };
@@ -84,103 +80,68 @@ static scope_vec find_scopes(const scope_vec *scopes, uint64_t address)
 	return found;
 }
 
-static void index_units(struct debug_info *info)
+static bool index_units(struct debug_info *info, struct error *error)
 {
+	Dwarf_CU *unit = NULL;
 	Dwarf_Die die;
+	int status;
 
-	for (Dwarf_CU *unit = NULL;
-	     !dwarf_get_units(info->dwarf, unit, &unit, NULL, NULL, &die, NULL);)
+	while (!(status = dwarf_get_units(info->file.dwarf, unit, &unit, NULL, NULL, &die, NULL)))
 		add_ranges(&info->units, &die, 0);
 	index_scopes(&info->units);
+	return status > 0 || dwarf_file_refused(error);
 }
 
-static bool holds_text(const char *section)
+/* Left to itself, libdw would open whatever the file names as its shared DWARF, even a FIFO. */
+static bool add_shared(struct debug_info *info, int fd, int shared_fd)
 {
-	return strstr(section, "debug_info") || strstr(section, "debug_types") ||
-	       strstr(section, "debug_line_str") ||
-	       (strstr(section, "debug_str") && !strstr(section, "offsets"));
+	int own = shared_fd < 0 ? debug_file_find_shared(info->file.elf, fd, &info->search,
+							 &info->problem)
+				: -1;
+	struct error cause;
+
+	if (shared_fd < 0 && own < 0)
+		return false;
+
+	bool is_read = dwarf_file_read(&info->shared, MAX(shared_fd, own), &cause) &&
+		       dwarf_file_begin_shared(&info->shared, fd, &cause);
+	foreign_close(&own);
+	if (!is_read)
+		return error_set(&info->problem, "the shared DWARF file of %s %s",
+				 info->search.path, cause.message);
+	dwarf_setalt(info->file.dwarf, info->shared.dwarf);
+	return true;
 }
 
-/* libdw 0.188 reads on past a section whose last string has no end, so it gets a copy with one. */
-static Dwarf *begin_dwarf(struct debug_info *info, Elf *elf)
+static bool read_units(struct debug_info *info, int fd, int shared_fd, struct error *error)
 {
-	Dwarf *dwarf = elf ? dwarf_begin_elf(elf, DWARF_C_READ, NULL) : NULL;
-
-	for (struct elf_section section = { 0 }; dwarf && elf_file_next_section(elf, &section);) {
-		Elf_Data *data =
-			holds_text(section.name) ? elf_getdata(section.handle, NULL) : NULL;
-
-		if (data && data->d_buf && data->d_size &&
-		    ((const char *)data->d_buf)[data->d_size - 1]) {
-			data->d_buf =
-				memcpy(xcalloc(data->d_size + 1, 1), data->d_buf, data->d_size);
-			vec_push(&info->ended_sections, data->d_buf);
-		}
-	}
-	return dwarf;
+	if (!dwarf_file_read(&info->file, fd, error))
+		return false;
+	if (!debug_file_needs_shared(info->file.elf))
+		return dwarf_file_begin(&info->file, error) && index_units(info, error);
+	return shared_references_convert(&info->file, error) &&
+	       dwarf_file_begin(&info->file, error) && add_shared(info, fd, shared_fd) &&
+	       index_units(info, error);
 }
 
-static void examine_file(struct debug_info *info, int fd)
-{
-	char link[32], path[PATH_MAX] = "";
-	uint64_t user = geteuid();
-	struct stat status;
-
-	snprintf(link, sizeof(link), "/proc/self/fd/%d", fd);
-	if (readlink(link, path, sizeof(path) - 1) < 0)
-		path[0] = '\0';
-	info->folder = xstrndup(path, (size_t)(text_basename(path) - path));
-	if (!user)
-		text_to_number(getenv("SUDO_UID") ?: "0", UINT32_MAX, &user);
-	info->is_trusted = !fstat(fd, &status) && (!status.st_uid || status.st_uid == user);
-}
-
-static int open_named(const struct debug_info *info, const char *folder, const char *name)
-{
-	if (*name == '/')
-		return file_open_regular(AT_FDCWD, "%s", name);
-	return file_open_regular(AT_FDCWD, "%s%s/%s", *folder == '/' ? "" : info->folder, folder,
-				 name);
-}
-
-static void add_shared(struct debug_info *info, int fd)
-{
-	if (info->shared)
-		return;
-	elf_end(info->shared_elf);
-	info->shared_elf = elf_file_open_for_dwarf(fd);
-	info->shared = begin_dwarf(info, info->shared_elf);
-	if (info->shared)
-		dwarf_setalt(info->dwarf, info->shared);
-}
-
-/*
- * Left to itself, libdw would open whatever the file names as its shared DWARF, even a FIFO. So
- * there are no units to look into until that has been found here.
- */
-struct debug_info *debug_info_open(int fd, int shared_fd)
+struct debug_info *debug_info_open(int fd, int shared_fd, const struct debug_search *search)
 {
 	struct debug_info *info = NEW(struct debug_info);
-	struct elf_section link;
-	const char *path;
+	struct error cause = { 0 };
 
-	info->own_shared_fd = -1;
-	info->elf = elf_file_open_for_dwarf(fd);
-	info->dwarf = begin_dwarf(info, info->elf);
-	if (!info->dwarf) {
+	info->path = debug_places_path_of(fd);
+	info->search = *search;
+	info->split = (struct split_units){ &info->file, info->path, .search = &info->search };
+	if (read_units(info, fd, shared_fd, &cause))
+		return info;
+	if (!elf_file_has_dwarf(info->file.elf)) {
 		debug_info_close(info);
 		return NULL;
 	}
-	examine_file(info, fd);
-
-	char *shared_id = debug_file_shared_id(info->elf, &path);
-	if (shared_id)
-		info->own_shared_fd = elf_file_keep_if_build(open_named(info, "", path), shared_id);
-	add_shared(info, info->own_shared_fd);
-	add_shared(info, shared_fd);
-	if (info->shared || !elf_file_find_section(info->elf, ".gnu_debugaltlink", &link))
-		index_units(info);
-	free(shared_id);
+	if (cause.message[0])
+		error_format(&info->problem, false, "%s %s",
+			     text_starts_with(info->path, "/memfd:") ? search->path : info->path,
+			     cause.message);
 	return info;
 }
 
@@ -192,17 +153,15 @@ void debug_info_close(struct debug_info *info)
 		vec_free((scope_vec *)entry->pointer);
 	map_free_pointers(&info->inlined_calls);
 	vec_free(&info->units);
-	dwarf_end(info->dwarf);
-	dwarf_end(info->shared);
-	elf_end(info->elf);
-	elf_end(info->shared_elf);
-	text_list_free(&info->ended_sections);
-	foreign_close(&info->own_shared_fd);
-	free(info->folder);
+	split_units_free(&info->split);
+	dwarf_file_close(&info->file);
+	dwarf_file_close(&info->shared);
+	free(info->path);
 	free(info);
 }
 
-bool debug_info_unit(const struct debug_info *info, uint64_t address, Dwarf_Die *unit)
+/* As it is in the file itself, which keeps the lines of a split unit. */
+static bool find_unit(const struct debug_info *info, uint64_t address, Dwarf_Die *unit)
 {
 	scope_vec units = find_scopes(&info->units, address);
 	bool found = units.count;
@@ -211,6 +170,26 @@ bool debug_info_unit(const struct debug_info *info, uint64_t address, Dwarf_Die 
 		*unit = units.items[0].die;
 	vec_free(&units);
 	return found;
+}
+
+bool debug_info_unit(struct debug_info *info, uint64_t address, Dwarf_Die *unit)
+{
+	return find_unit(info, address, unit) && !split_units_complete(&info->split, unit);
+}
+
+const char *debug_info_line_problem(const struct debug_info *info, uint64_t address)
+{
+	return info->problem.message[0] && !find_unit(info, address, &(Dwarf_Die){ 0 })
+		       ? info->problem.message
+		       : NULL;
+}
+
+const char *debug_info_problem(struct debug_info *info, uint64_t address)
+{
+	Dwarf_Die unit;
+
+	return find_unit(info, address, &unit) ? split_units_complete(&info->split, &unit)
+					       : debug_info_line_problem(info, address);
 }
 
 static void collect_inlined_calls(scope_vec *calls, Dwarf_Die *unit)
@@ -250,54 +229,17 @@ static const char *name_of(Dwarf_Die *die)
 	return NULL;
 }
 
-static bool is_elf_or_absent(const struct debug_info *info, const char *folder, const char *name)
-{
-	int fd = open_named(info, folder, name);
-	bool is_absent = fd < 0 && errno == ENOENT;
-	Elf *elf = elf_file_open(fd);
-	bool is_elf = elf;
-
-	elf_end(elf);
-	file_close(&fd);
-	return is_absent || is_elf;
-}
-
-/*
- * libdw opens a .dwo file by itself, and maps it. Another user could swap it for a FIFO after any
- * check, or shrink it, so theirs are left alone.
- */
-static bool may_read_split(const struct debug_info *info, Dwarf_Die *unit)
-{
-	Dwarf_Attribute value;
-	const char *folder = dwarf_formstring(dwarf_attr(unit, DW_AT_comp_dir, &value)) ?: "";
-	const char *name =
-		dwarf_formstring(dwarf_attr(unit, DW_AT_dwo_name, &value)
-					 ?: dwarf_attr(unit, DW_AT_GNU_dwo_name, &value));
-
-	return name && info->is_trusted && is_elf_or_absent(info, "", name) &&
-	       is_elf_or_absent(info, folder, name);
-}
-
-/* With -gsplit-dwarf a unit is a stub, and libdw finds the rest in a .dwo file. */
-static Dwarf_Die *whole_unit(const struct debug_info *info, Dwarf_Die *unit, Dwarf_Die *split)
-{
-	uint8_t type;
-
-	return may_read_split(info, unit) &&
-			       !dwarf_cu_info(unit->cu, NULL, &type, NULL, split, NULL, NULL,
-					      NULL) &&
-			       type == DW_UT_skeleton && split->addr
-		       ? split
-		       : unit;
-}
-
 static scope_vec find_inlined_calls(struct debug_info *info, Dwarf_Die *unit, uint64_t address)
 {
 	struct map_entry *calls = map_insert(&info->inlined_calls, dwarf_dieoffset(unit));
 
 	if (!calls->pointer) {
+		Dwarf_Die whole = *unit;
+
+		/* Failing that, the skeleton may list them: clang's -fsplit-dwarf-inlining. */
+		split_units_complete(&info->split, &whole);
 		calls->pointer = NEW(scope_vec);
-		collect_inlined_calls(calls->pointer, whole_unit(info, unit, &(Dwarf_Die){ 0 }));
+		collect_inlined_calls(calls->pointer, &whole);
 		index_scopes(calls->pointer);
 	}
 	return find_scopes(calls->pointer, address);
@@ -308,7 +250,7 @@ struct inlined_names debug_info_inlined(struct debug_info *info, uint64_t addres
 	struct inlined_names inlined = { 0 };
 	Dwarf_Die unit;
 
-	if (!debug_info_unit(info, address, &unit))
+	if (!find_unit(info, address, &unit))
 		return inlined;
 
 	scope_vec found = find_inlined_calls(info, &unit, address);
@@ -328,8 +270,7 @@ struct inlined_names debug_info_inlined(struct debug_info *info, uint64_t addres
 const char *debug_info_line(struct debug_info *info, uint64_t address, int *line)
 {
 	Dwarf_Die unit;
-	Dwarf_Line *row =
-		debug_info_unit(info, address, &unit) ? dwarf_getsrc_die(&unit, address) : NULL;
+	Dwarf_Line *row = find_unit(info, address, &unit) ? dwarf_getsrc_die(&unit, address) : NULL;
 
 	return row && !dwarf_lineno(row, line) ? dwarf_linesrc(row, NULL, NULL) : NULL;
 }
@@ -366,7 +307,7 @@ source_place_vec debug_info_places(struct debug_info *info, uint64_t address)
 	int line;
 	const char *file = debug_info_line(info, address, &line);
 
-	if (!file || !debug_info_unit(info, address, &unit))
+	if (!file || !find_unit(info, address, &unit))
 		return places;
 
 	scope_vec calls = find_inlined_calls(info, &unit, address);

@@ -2,14 +2,22 @@
 #pragma once
 
 #include "base/text.h"
+#include "symbols/elf/debug_places.h"
 
 #include <elfutils/libdw.h>
 
-/* NULL if there is no DWARF. `shared_fd` has what dwz moved out, or is -1. Both must stay open. */
-struct debug_info *debug_info_open(int fd, int shared_fd);
+/*
+ * NULL if there is no DWARF. `shared_fd` has what dwz moved out, or is -1. `search` leads to the
+ * other files that the DWARF names, and what it points to must outlive the handle.
+ */
+struct debug_info *debug_info_open(int fd, int shared_fd, const struct debug_search *search);
 void debug_info_close(struct debug_info *info);
-/* Finds the compilation unit that holds `address`. */
-bool debug_info_unit(const struct debug_info *info, uint64_t address, Dwarf_Die *unit);
+/* Finds the compilation unit that holds `address`, in another file if it was split off. */
+bool debug_info_unit(struct debug_info *info, uint64_t address, Dwarf_Die *unit);
+/* Why DWARF that there is, or may be, for `address` cannot be read; or NULL. */
+const char *debug_info_problem(struct debug_info *info, uint64_t address);
+/* The same for its line alone, which needs no split unit. */
+const char *debug_info_line_problem(const struct debug_info *info, uint64_t address);
 
 /* Blocks count too. To pass over an entry costs libdw a walk of all that is nested in it. */
 enum {

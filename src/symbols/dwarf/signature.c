@@ -3,6 +3,7 @@
 #include "symbols/arch/arch.h"
 #include "symbols/arch/calling.h"
 #include "symbols/demangle.h"
+#include "symbols/dwarf/debug_info.h"
 
 enum {
 	FLOAT_REGISTERS = 8,
@@ -265,13 +266,17 @@ struct signature signature_of(struct object_file *file, uint64_t entry)
 	struct signature signature = { 0 };
 	struct debug_info *info = object_file_borrow_dwarf(file);
 	bool has_types = signature_from_dwarf(&signature, file, info, entry);
+	char *problem = NULL;
 	uint8_t spare = NO_REGISTER;
 
+	if (info && !has_types)
+		text_replace(&problem, debug_info_problem(info, entry));
 	object_file_return_dwarf(file, info);
 	if (has_types)
 		return signature;
 	if (!signature_from_name(&signature, file, name, &spare))
 		signature = signature_guess(file->is_go);
+	signature.problem = problem;
 	if (may_have_other_arguments(name))
 		vec_foreach(parameter, &signature.parameters)
 			parameter->has_place = false;
@@ -283,4 +288,5 @@ struct signature signature_of(struct object_file *file, uint64_t entry)
 void signature_free(struct signature *signature)
 {
 	vec_free(&signature->parameters);
+	text_replace(&signature->problem, NULL);
 }

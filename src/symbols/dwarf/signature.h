@@ -43,6 +43,7 @@ struct signature {
 	enum result_pointer result_pointer;
 	bool is_inlined_elsewhere;
 	const char *assumption; /* that the places rest on, or NULL */
+	char *problem;		/* why its DWARF could not be read, or NULL */
 };
 
 /* From DWARF, or else from the mangled name, or else guessed. */
@@ -50,7 +51,7 @@ struct signature signature_of(struct object_file *file, uint64_t entry);
 struct signature signature_guess(bool is_go);
 /* Fails if it has nothing to go by. */
 bool signature_from_dwarf(struct signature *signature, const struct object_file *file,
-			  const struct debug_info *info, uint64_t entry);
+			  struct debug_info *info, uint64_t entry);
 void signature_free(struct signature *signature);
 
 /* Hands out places as the calling convention does. */

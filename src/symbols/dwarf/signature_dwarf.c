@@ -251,7 +251,7 @@ static struct argument_places first_place(struct signature *signature, Dwarf_Die
 }
 
 bool signature_from_dwarf(struct signature *signature, const struct object_file *file,
-			  const struct debug_info *info, uint64_t entry)
+			  struct debug_info *info, uint64_t entry)
 {
 	const struct symbol *symbol = symbol_table_find(&file->symbols, entry);
 	struct function_search search = { .entry = entry };

@@ -5,12 +5,12 @@
 #include "base/text.h"
 
 #include <elfutils/libdwelf.h>
+#include <errno.h>
 #include <lzma.h>
 #include <sys/mman.h>
 #include <unistd.h>
 #include <zlib.h>
 
-#define DEBUG_DIRECTORY "/usr/lib/debug"
 enum {
 	CHUNK_SIZE = 16 * 1024,
 	LARGEST_MINI_FILE = 256 << 20
@@ -54,8 +54,7 @@ static bool is_wanted(int fd, const struct wanted *wanted)
 {
 	Elf *elf = elf_file_open(fd);
 	struct elf_section section;
-	bool matches = elf_file_find_section(elf, ".symtab", &section) || elf_file_has_dwarf(elf) ||
-		       elf_file_find_section(elf, ".debug_str", &section);
+	bool matches = elf_file_find_section(elf, ".symtab", &section) || elf_file_has_dwarf(elf);
 
 	if (matches && wanted->build_id) {
 		char *build_id = elf_file_build_id(elf);
@@ -129,36 +128,83 @@ int debug_file_find(Elf *binary, const char *build_id, const struct debug_search
 	return search_paths(&paths, link, search, &wanted);
 }
 
-char *debug_file_shared_id(Elf *debug, const char **path)
+static bool read_shared_link(Elf *debug, struct supplement *link)
 {
 	struct elf_section section;
 
 	if (!elf_file_find_section(debug, ".gnu_debugaltlink", &section))
-		return NULL;
-
-	struct cursor link = elf_file_section_bytes(&section);
-	const char *name = cursor_text(&link);
-	if (path)
-		*path = name;
-	return cursor_left(&link) >= 2 ? text_hex(link.at, cursor_left(&link)) : NULL;
+		return elf_file_supplement(debug, link) && !link->is_shared;
+	link->checksum = elf_file_section_bytes(&section);
+	link->path = cursor_text(&link->checksum);
+	return true;
 }
 
-int debug_file_find_shared(Elf *debug, const struct debug_search *search)
+bool debug_file_needs_shared(Elf *debug)
 {
-	const char *path = NULL;
-	char *build_id = debug_file_shared_id(debug, &path);
+	return read_shared_link(debug, &(struct supplement){ 0 });
+}
+
+char *debug_file_shared_id(Elf *debug)
+{
+	struct supplement link;
+
+	return read_shared_link(debug, &link) ? elf_file_id_in_hex(link.checksum) : NULL;
+}
+
+struct shared_search {
+	char *id;
+	int fd;
+};
+
+static bool take_shared(void *owner, int fd, struct error *why_not)
+{
+	struct shared_search *search = owner;
+	Elf *elf = elf_file_open(fd);
+	char *id = elf ? elf_file_build_id(elf) : NULL;
+
+	if (!elf)
+		error_format(why_not, false, NOT_ELF);
+	else if (!id || strcmp(id, search->id) != 0)
+		error_format(why_not, false, "is from another build");
+	else if ((search->fd = descriptor_copy(fd)) < 0)
+		error_format(why_not, false, "cannot be opened: %s", descriptors_strerror(errno));
+	elf_end(elf);
+	free(id);
+	return search->fd >= 0;
+}
+
+int debug_file_find_shared(Elf *debug, int fd, const struct debug_search *search,
+			   struct error *error)
+{
+	struct shared_search shared = { debug_file_shared_id(debug), -1 };
+	struct error miss = { 0 };
+	struct supplement link;
 	text_list paths = { 0 };
 
-	if (!build_id)
+	if (!shared.id || !read_shared_link(debug, &link)) {
+		error_format(error, false, "the link from %s to its shared DWARF file is damaged",
+			     search->path);
+		free(shared.id);
 		return -1;
-	/* debug_info_open() follows a relative path. */
-	if (*path == '/')
-		text_list_add(&paths, path);
+	}
 
-	int fd = search_paths(&paths, text_basename(path), search,
-			      &(struct wanted){ .build_id = build_id });
-	free(build_id);
-	return fd;
+	char *own_path = debug_places_path_of(fd);
+	debug_places_add(&paths, own_path, link.path);
+	debug_places_add(&paths, search->path, link.path);
+	debug_places_add(&paths, own_path, text_basename(link.path));
+	vec_push(&paths,
+		 xasprintf(DEBUG_DIRECTORY "/.build-id/%.2s/%s.debug", shared.id, shared.id + 2));
+	debug_places_try(&paths, search, (struct debug_taker){ take_shared, &shared }, &miss);
+	if (shared.fd < 0 && miss.message[0])
+		error_format(error, false, "the shared DWARF file %s", miss.message);
+	else if (shared.fd < 0)
+		error_format(error, false,
+			     "the shared DWARF file %s was not found; install it, or put it in a "
+			     "folder given to --symfs",
+			     link.path);
+	free(own_path);
+	free(shared.id);
+	return shared.fd;
 }
 
 int debug_file_unpack_mini(Elf *binary)

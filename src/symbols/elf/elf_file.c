@@ -6,6 +6,11 @@
 #include <pthread.h>
 #include <sys/stat.h>
 #include <unistd.h>
+#include <zstd.h>
+
+#ifndef ELFCOMPRESS_ZSTD
+#define ELFCOMPRESS_ZSTD 2
+#endif
 
 #define LARGEST_UNPACKED_SECTION (UINT64_C(2) << 30)
 enum {
@@ -102,6 +107,7 @@ bool elf_file_next_section(Elf *elf, struct elf_section *section)
 
 	if (!elf || elf_getshdrstrndx(elf, &names))
 		return false;
+	section->elf = elf;
 	section->handle = elf_nextscn(elf, section->handle);
 	if (!section->handle || !gelf_getshdr(section->handle, &section->header))
 		return false;
@@ -130,6 +136,48 @@ bool elf_file_has_dwarf(Elf *elf)
 static struct cursor cursor_over_data(const Elf_Data *data)
 {
 	return data && data->d_buf ? cursor_over(data->d_buf, data->d_size) : cursor_over(NULL, 0);
+}
+
+/* libelf can do this only from 0.189 on, and only if it was built to. */
+static const char *unpack_zstd(const struct elf_section *section, const GElf_Chdr *packed,
+			       text_list *buffers)
+{
+	Elf_Data *data = elf_getdata(section->handle, NULL);
+	struct cursor bytes = cursor_over_data(data);
+	GElf_Shdr header = section->header;
+
+	if (!cursor_take(&bytes, gelf_fsize(section->elf, ELF_T_CHDR, 1, EV_CURRENT)))
+		return "it is cut short";
+	vec_push(buffers, xmalloc(packed->ch_size + 1));
+
+	size_t size =
+		ZSTD_decompress(*vec_last(buffers), packed->ch_size, bytes.at, cursor_left(&bytes));
+	if (size != packed->ch_size)
+		return ZSTD_isError(size) ? ZSTD_getErrorName(size) : "it is cut short";
+	data->d_buf = *vec_last(buffers);
+	data->d_size = size;
+	data->d_type = ELF_T_BYTE;
+	header.sh_flags &= ~(uint64_t)SHF_COMPRESSED;
+	return gelf_update_shdr(section->handle, &header) ? NULL : elf_errmsg(-1);
+}
+
+bool elf_file_unpack(const struct elf_section *section, text_list *buffers, struct error *error)
+{
+	const char *cause = NULL;
+	GElf_Chdr packed;
+
+	if (!gelf_getchdr(section->handle, &packed)) {
+		if (section->header.sh_flags & SHF_COMPRESSED ||
+		    (text_starts_with(section->name, ".zdebug") &&
+		     elf_compress_gnu(section->handle, 0, 0) < 0))
+			cause = elf_errmsg(-1);
+	} else if (packed.ch_type == ELFCOMPRESS_ZSTD) {
+		cause = unpack_zstd(section, &packed, buffers);
+	} else if (elf_compress(section->handle, 0, 0) < 0) {
+		cause = elf_errmsg(-1);
+	}
+	return !cause || error_set(error, "has a section %s that cannot be unpacked: %s",
+				   section->name, cause);
 }
 
 struct cursor elf_file_section_bytes(const struct elf_section *section)
@@ -170,8 +218,34 @@ char *elf_notes_build_id(struct cursor notes)
 	return NULL;
 }
 
+bool elf_file_supplement(Elf *elf, struct supplement *supplement)
+{
+	struct elf_section section;
+
+	if (!elf_file_find_section(elf, ".debug_sup", &section))
+		return false;
+
+	struct cursor bytes = elf_file_section_bytes(&section);
+	cursor_u16(&bytes); /* the version */
+	supplement->is_shared = cursor_u8(&bytes);
+	supplement->path = cursor_text(&bytes);
+
+	uint64_t size = cursor_uleb(&bytes);
+	const uint8_t *checksum = cursor_take(&bytes, size);
+	supplement->checksum = cursor_over(checksum, checksum ? size : 0);
+	return true;
+}
+
+char *elf_file_id_in_hex(struct cursor id)
+{
+	size_t size = cursor_left(&id);
+
+	return size >= 2 && size <= LONGEST_BUILD_ID ? text_hex(id.at, size) : NULL;
+}
+
 char *elf_file_build_id(Elf *elf)
 {
+	struct supplement supplement;
 	struct elf_section section = { 0 };
 	GElf_Phdr segment;
 	char *id = NULL;
@@ -182,6 +256,8 @@ char *elf_file_build_id(Elf *elf)
 			id = elf_notes_build_id(elf_file_section_bytes(&section));
 	for (int index = 0; !id && elf_file_next_segment(elf, PT_NOTE, &index, &segment);)
 		id = elf_notes_build_id(elf_file_bytes(elf, segment.p_offset, segment.p_filesz));
+	if (!id && elf_file_supplement(elf, &supplement) && supplement.is_shared)
+		id = elf_file_id_in_hex(supplement.checksum);
 	return id;
 }
 

@@ -39,10 +39,13 @@ static struct cfi_section find_eh_frame(Elf *elf)
 static void flatten_debug_frame(Elf *elf, struct unwind_table *table)
 {
 	struct elf_section section;
+	text_list unpacked = { 0 };
 
-	if (elf_file_find_section(elf, ".debug_frame", &section))
+	if (elf_file_find_section(elf, ".debug_frame", &section) &&
+	    elf_file_unpack(&section, &unpacked, &(struct error){ 0 }))
 		cfi_flatten(table,
 			    &(struct cfi_section){ elf_file_section_bytes(&section), 0, true });
+	text_list_free(&unpacked);
 }
 
 static void flatten_vdso(Elf *elf, struct unwind_table *table)

@@ -1,0 +1,117 @@
+#include "symbols/dwarf/dwarf_file.h"
+
+#include <elfutils/libdwfl.h>
+
+static const struct {
+	const char *name;
+	bool holds_text;
+} used_sections[] = {
+	{ "info", true },      { "types", true },     { "str", true },	   { "line_str", true },
+	{ "abbrev", false },   { "addr", false },     { "line", false },   { "str_offsets", false },
+	{ "loc", false },      { "loclists", false }, { "ranges", false }, { "rnglists", false },
+	{ "cu_index", false }, { "tu_index", false },
+};
+
+static const char *short_name(const struct elf_section *section)
+{
+	if (section->header.sh_type == SHT_NOBITS)
+		return "";
+	if (text_starts_with(section->name, ".zdebug_"))
+		return section->name + strlen(".zdebug_");
+	return text_starts_with(section->name, ".debug_") ? section->name + strlen(".debug_") : "";
+}
+
+static bool is_either_kind_of(const struct elf_section *section, const char *name)
+{
+	const char *own = short_name(section);
+
+	return text_starts_with(own, name) &&
+	       (!own[strlen(name)] || !strcmp(own + strlen(name), ".dwo"));
+}
+
+static bool read_section(struct dwarf_file *file, const struct elf_section *section,
+			 bool holds_text, struct error *error)
+{
+	if (!elf_file_unpack(section, &file->buffers, error))
+		return false;
+
+	Elf_Data *data = elf_getdata(section->handle, NULL);
+	if (!data)
+		return error_set(error, "has a section %s that cannot be read: %s", section->name,
+				 elf_errmsg(-1));
+	/* libdw 0.188 reads on past a last string that has no end, so it gets a copy with one. */
+	if (holds_text && data->d_buf && data->d_size &&
+	    ((const char *)data->d_buf)[data->d_size - 1]) {
+		data->d_buf = memcpy(xcalloc(data->d_size + 1, 1), data->d_buf, data->d_size);
+		vec_push(&file->buffers, data->d_buf);
+	}
+	return true;
+}
+
+bool dwarf_file_read(struct dwarf_file *file, int fd, struct error *error)
+{
+	*file = (struct dwarf_file){ .elf = elf_file_open_for_dwarf(fd) };
+	if (!file->elf)
+		return error_set(error, NOT_ELF);
+	for (struct elf_section section = { 0 }; elf_file_next_section(file->elf, &section);)
+		for (size_t i = 0; i < ARRAY_SIZE(used_sections); i++)
+			if (is_either_kind_of(&section, used_sections[i].name) &&
+			    !read_section(file, &section, used_sections[i].holds_text, error))
+				return false;
+	return true;
+}
+
+bool dwarf_file_refused(struct error *error)
+{
+	return error_set(error, "has DWARF that the installed libdw, version %s, cannot read: %s",
+			 dwfl_version(NULL), dwarf_errmsg(-1));
+}
+
+bool dwarf_file_begin(struct dwarf_file *file, struct error *error)
+{
+	file->dwarf = dwarf_begin_elf(file->elf, DWARF_C_READ, NULL);
+	return file->dwarf || dwarf_file_refused(error);
+}
+
+/* libdw refuses a file of strings alone, but takes them beside a section that it never reads. */
+bool dwarf_file_begin_shared(struct dwarf_file *file, int fd, struct error *error)
+{
+	const struct made_section sections[] = { { ".debug_str", dwarf_file_bytes(file, "str") },
+						 { ".debug_frame", cursor_over("", 1) } };
+
+	if (dwarf_file_bytes(file, "info").at)
+		return dwarf_file_begin(file, error);
+	if (elf_make(&file->stand_in, fd, sections, ARRAY_SIZE(sections)))
+		file->dwarf = dwarf_begin_elf(file->stand_in.elf, DWARF_C_READ, NULL);
+	return file->dwarf || dwarf_file_refused(error);
+}
+
+void dwarf_file_close(struct dwarf_file *file)
+{
+	dwarf_end(file->dwarf);
+	made_elf_free(&file->stand_in);
+	elf_end(file->elf);
+	text_list_free(&file->buffers);
+	*file = (struct dwarf_file){ 0 };
+}
+
+Elf_Data *dwarf_file_next(const struct dwarf_file *file, const char *name,
+			  struct elf_section *section)
+{
+	while (elf_file_next_section(file->elf, section)) {
+		Elf_Data *data = strcmp(short_name(section), name) != 0
+					 ? NULL
+					 : elf_getdata(section->handle, NULL);
+
+		if (data && data->d_buf)
+			return data;
+	}
+	return NULL;
+}
+
+struct cursor dwarf_file_bytes(const struct dwarf_file *file, const char *name)
+{
+	const Elf_Data *data = dwarf_file_next(file, name, &(struct elf_section){ 0 });
+
+	return data ? cursor_over(data->d_buf, data->d_size) : cursor_over(NULL, 0);
+}

@@ -1,0 +1,101 @@
+#include "symbols/dwarf/shared_references.h"
+
+#include <dwarf.h>
+
+#define MARK_OF_64_BITS 0xffffffff
+#define UNSUPPORTED "refers to shared DWARF with 64-bit offsets, which functop cannot follow"
+
+/* DW_FORM_GNU_ref_alt as LEB128. It is a byte longer than the form that it replaces. */
+static const uint8_t gnu_form[] = { (DW_FORM_GNU_ref_alt & 0x7f) | 0x80, DW_FORM_GNU_ref_alt >> 7 };
+
+struct form_place {
+	size_t offset;
+};
+
+typedef VEC(struct form_place) form_places;
+
+static bool find_forms(struct cursor abbreviations, form_places *places, struct error *error)
+{
+	const uint8_t *start = abbreviations.at;
+
+	while (cursor_left(&abbreviations) && !abbreviations.failed) {
+		if (!cursor_uleb(&abbreviations))
+			continue;
+		cursor_uleb(&abbreviations); /* the tag */
+		cursor_u8(&abbreviations);   /* whether it has children */
+		for (uint64_t name = 1, form = 1; (name || form) && !abbreviations.failed;) {
+			name = cursor_uleb(&abbreviations);
+
+			const uint8_t *at = abbreviations.at;
+			form = cursor_uleb(&abbreviations);
+			if (form == DW_FORM_implicit_const)
+				cursor_sleb(&abbreviations);
+			else if (form == DW_FORM_ref_sup8)
+				return error_set(error, UNSUPPORTED);
+			else if (form == DW_FORM_ref_sup4 && *at == form)
+				vec_push(places, { (size_t)(at - start) });
+		}
+	}
+	return true;
+}
+
+static void replace_forms(struct dwarf_file *file, Elf_Data *data, const form_places *places)
+{
+	const uint8_t *old = data->d_buf;
+	byte_vec new = { 0 };
+	size_t done = 0;
+
+	vec_foreach(place, places) {
+		vec_append(&new, old + done, place->offset - done);
+		vec_append(&new, gnu_form, sizeof(gnu_form));
+		done = place->offset + 1;
+	}
+	vec_append(&new, old + done, data->d_size - done);
+	data->d_buf = new.items;
+	data->d_size = new.count;
+	vec_push(&file->buffers, data->d_buf);
+}
+
+/* Each unit says where its abbreviations start, and those have moved. */
+static bool move_offsets(const Elf_Data *data, const form_places *places, struct error *error)
+{
+	struct cursor units = data ? cursor_over(data->d_buf, data->d_size) : cursor_over(NULL, 0);
+
+	while (cursor_left(&units)) {
+		uint32_t length = cursor_u32(&units);
+
+		if (length == MARK_OF_64_BITS)
+			return error_set(error, UNSUPPORTED);
+
+		const uint8_t *start = cursor_take(&units, length);
+		struct cursor header = cursor_over(start, start ? length : 0);
+		if (cursor_u16(&header) >= 5)
+			cursor_u16(&header); /* its type, and the size of an address */
+
+		uint8_t *field = (uint8_t *)header.at;
+		uint32_t offset = cursor_u32(&header);
+		offset += (uint32_t)vec_count_up_to(places, offset, offset);
+		if (!header.failed)
+			memcpy(field, &offset, sizeof(offset));
+	}
+	return true;
+}
+
+static Elf_Data *section_data(const struct dwarf_file *file, const char *name)
+{
+	return dwarf_file_next(file, name, &(struct elf_section){ 0 });
+}
+
+bool shared_references_convert(struct dwarf_file *file, struct error *error)
+{
+	form_places places = { 0 };
+	bool is_done = find_forms(dwarf_file_bytes(file, "abbrev"), &places, error);
+
+	if (is_done && places.count) {
+		replace_forms(file, section_data(file, "abbrev"), &places);
+		is_done = move_offsets(section_data(file, "info"), &places, error) &&
+			  move_offsets(section_data(file, "types"), &places, error);
+	}
+	vec_free(&places);
+	return is_done;
+}
