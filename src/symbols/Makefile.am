@@ -8,9 +8,9 @@ libfunctop_a_SOURCES += \
 	src/symbols/arch/user_stack.h \
 	src/symbols/build_search.c src/symbols/build_search.h \
 	src/symbols/demangle.c src/symbols/demangle.h \
+	src/symbols/dwarf/abbreviations.c src/symbols/dwarf/abbreviations.h \
 	src/symbols/dwarf/debug_info.c src/symbols/dwarf/debug_info.h \
 	src/symbols/dwarf/dwarf_file.c src/symbols/dwarf/dwarf_file.h \
-	src/symbols/dwarf/shared_references.c src/symbols/dwarf/shared_references.h \
 	src/symbols/dwarf/signature.c src/symbols/dwarf/signature.h \
 	src/symbols/dwarf/signature_dwarf.c \
 	src/symbols/dwarf/split_link.c src/symbols/dwarf/split_link.h \

@@ -75,13 +75,11 @@ class Programs(ForeignCase):
         self.fifo(next(self.folder.glob("*.dwo")))
         self.assert_mostly_through(self.assert_others_are_named("./app", 200), "main", "host")
 
-    def test_another_users_split_dwarf_is_not_mapped(self):
+    def test_another_users_split_dwarf_is_read(self):
         self.need_root("giving a file away")
         self.run_program("gcc", "-O2", "-g", "-gsplit-dwarf", "-o", "app", INLINED.source)
         os.chown(self.folder / "app", NOBODY, NOBODY)
-        for user, is_read in ("0", False), (str(NOBODY), True):
-            stacks = self.assert_others_are_named("./app", 100, env={"SUDO_UID": user})
-            self.assertEqual(count_through(stacks, "host", "wrapper_[i]") > 0, is_read)
+        self.assert_mostly_through(self.assert_others_are_named("./app", 100), "wrapper_[i]")
 
     def test_shared_dwarf_by_a_relative_path_and_then_a_fifo(self):
         self.need_programs("dwz")

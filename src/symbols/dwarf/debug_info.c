@@ -3,7 +3,7 @@
 #include "base/foreign_file.h"
 #include "base/map.h"
 #include "symbols/demangle.h"
-#include "symbols/dwarf/shared_references.h"
+#include "symbols/dwarf/abbreviations.h"
 #include "symbols/dwarf/split_units.h"
 #include "symbols/elf/debug_file.h"
 
@@ -12,6 +12,10 @@
 /* The depth of a scope that stands for all that is nested too deeply. */
 enum {
 	TOO_DEEP = MOST_INLINED_NAMES
+};
+
+enum {
+	MOST_TYPE_ALIASES = 64
 };
 
 /* An address range of a compilation unit or of an inlined call. */
@@ -104,7 +108,7 @@ static bool add_shared(struct debug_info *info, int fd, int shared_fd)
 		return false;
 
 	bool is_read = dwarf_file_read(&info->shared, MAX(shared_fd, own), &cause) &&
-		       dwarf_file_begin_shared(&info->shared, fd, &cause);
+		       dwarf_file_begin_shared(&info->shared, &cause);
 	foreign_close(&own);
 	if (!is_read)
 		return error_set(&info->problem, "the shared DWARF file of %s %s",
@@ -115,12 +119,9 @@ static bool add_shared(struct debug_info *info, int fd, int shared_fd)
 
 static bool read_units(struct debug_info *info, int fd, int shared_fd, struct error *error)
 {
-	if (!dwarf_file_read(&info->file, fd, error))
-		return false;
-	if (!debug_file_needs_shared(info->file.elf))
-		return dwarf_file_begin(&info->file, error) && index_units(info, error);
-	return shared_references_convert(&info->file, error) &&
-	       dwarf_file_begin(&info->file, error) && add_shared(info, fd, shared_fd) &&
+	return dwarf_file_read(&info->file, fd, error) && abbreviations_adapt(&info->file, error) &&
+	       dwarf_file_begin(&info->file, error) &&
+	       (!debug_file_needs_shared(info->file.elf) || add_shared(info, fd, shared_fd)) &&
 	       index_units(info, error);
 }
 
@@ -190,6 +191,35 @@ const char *debug_info_problem(struct debug_info *info, uint64_t address)
 
 	return find_unit(info, address, &unit) ? split_units_complete(&info->split, &unit)
 					       : debug_info_line_problem(info, address);
+}
+
+static bool is_alias(Dwarf_Die *type)
+{
+	int tag = dwarf_tag(type);
+
+	return tag == DW_TAG_typedef || tag == DW_TAG_const_type || tag == DW_TAG_volatile_type ||
+	       tag == DW_TAG_restrict_type || tag == DW_TAG_atomic_type ||
+	       tag == DW_TAG_immutable_type || tag == DW_TAG_packed_type ||
+	       tag == DW_TAG_shared_type;
+}
+
+/* As dwarf_peel_type(), which reaches neither into a package nor past the stub of a type unit. */
+bool debug_info_type_of(struct debug_info *info, Dwarf_Die *die, Dwarf_Die *type)
+{
+	Dwarf_Attribute value;
+	Dwarf_Attribute *link = dwarf_attr_integrate(die, DW_AT_type, &value);
+
+	for (int hops = 0; link && hops < MOST_TYPE_ALIASES; hops++) {
+		if (!dwarf_formref_die(link, type) &&
+		    !split_units_find_type(&info->split, link, type))
+			return false;
+		link = dwarf_attr(type, DW_AT_signature, &value);
+		if (!link && is_alias(type))
+			link = dwarf_attr_integrate(type, DW_AT_type, &value);
+		else if (!link)
+			return true;
+	}
+	return false;
 }
 
 static void collect_inlined_calls(scope_vec *calls, Dwarf_Die *unit)

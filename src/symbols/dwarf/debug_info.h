@@ -14,6 +14,8 @@ struct debug_info *debug_info_open(int fd, int shared_fd, const struct debug_sea
 void debug_info_close(struct debug_info *info);
 /* Finds the compilation unit that holds `address`, in another file if it was split off. */
 bool debug_info_unit(struct debug_info *info, uint64_t address, Dwarf_Die *unit);
+/* Its type, without typedefs and qualifiers. Fails for void. `type` may be `die`. */
+bool debug_info_type_of(struct debug_info *info, Dwarf_Die *die, Dwarf_Die *type);
 /* Why DWARF that there is, or may be, for `address` cannot be read; or NULL. */
 const char *debug_info_problem(struct debug_info *info, uint64_t address);
 /* The same for its line alone, which needs no split unit. */

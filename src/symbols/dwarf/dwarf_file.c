@@ -1,6 +1,10 @@
 #include "symbols/dwarf/dwarf_file.h"
 
+#include "base/descriptors.h"
+#include "base/file.h"
+
 #include <elfutils/libdwfl.h>
+#include <sys/mman.h>
 
 static const struct {
 	const char *name;
@@ -73,17 +77,31 @@ bool dwarf_file_begin(struct dwarf_file *file, struct error *error)
 	return file->dwarf || dwarf_file_refused(error);
 }
 
-/* libdw refuses a file of strings alone, but takes them beside a section that it never reads. */
-bool dwarf_file_begin_shared(struct dwarf_file *file, int fd, struct error *error)
+bool dwarf_file_begin_with(struct dwarf_file *file, const struct made_section *sections,
+			   size_t count)
 {
-	const struct made_section sections[] = { { ".debug_str", dwarf_file_bytes(file, "str") },
-						 { ".debug_frame", cursor_over("", 1) } };
+	int fd = descriptor_noted(memfd_create("unused", MFD_CLOEXEC));
+	VEC(struct made_section) all = { 0 };
+
+	/* libdw refuses a file with neither units, lines nor frames. It never reads this. */
+	vec_append(&all, sections, count);
+	vec_push(&all,
+		 { text_ends_with(sections->name, ".dwo") ? ".debug_frame.dwo" : ".debug_frame",
+		   cursor_over("", 1) });
+	if (elf_make(&file->stand_in, fd, all.items, all.count))
+		file->dwarf = dwarf_begin_elf(file->stand_in.elf, DWARF_C_READ, NULL);
+	vec_free(&all);
+	file_close(&fd);
+	return file->dwarf;
+}
+
+bool dwarf_file_begin_shared(struct dwarf_file *file, struct error *error)
+{
+	const struct made_section strings = { ".debug_str", dwarf_file_bytes(file, "str") };
 
 	if (dwarf_file_bytes(file, "info").at)
 		return dwarf_file_begin(file, error);
-	if (elf_make(&file->stand_in, fd, sections, ARRAY_SIZE(sections)))
-		file->dwarf = dwarf_begin_elf(file->stand_in.elf, DWARF_C_READ, NULL);
-	return file->dwarf || dwarf_file_refused(error);
+	return dwarf_file_begin_with(file, &strings, 1) || dwarf_file_refused(error);
 }
 
 void dwarf_file_close(struct dwarf_file *file)

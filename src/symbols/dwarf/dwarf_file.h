@@ -20,7 +20,10 @@ bool dwarf_file_read(struct dwarf_file *file, int fd, struct error *error);
 /* Hands the sections to libdw. */
 bool dwarf_file_begin(struct dwarf_file *file, struct error *error);
 /* The same for a file that dwz shared out, which may have nothing but strings. */
-bool dwarf_file_begin_shared(struct dwarf_file *file, int fd, struct error *error);
+bool dwarf_file_begin_shared(struct dwarf_file *file, struct error *error);
+/* Hands it these sections instead, whose bytes must outlive the file. */
+bool dwarf_file_begin_with(struct dwarf_file *file, const struct made_section *sections,
+			   size_t count);
 void dwarf_file_close(struct dwarf_file *file);
 
 /* Steps through the sections of one name, such as "info" for .debug_info, from a zeroed one. */

@@ -33,11 +33,6 @@ static bool follow(Dwarf_Die *die, unsigned attribute, Dwarf_Die *result)
 	return dwarf_formref_die(dwarf_attr_integrate(die, attribute, &value), result);
 }
 
-static bool type_of(Dwarf_Die *die, Dwarf_Die *type)
-{
-	return follow(die, DW_AT_type, type) && !dwarf_peel_type(type, type);
-}
-
 static Dwarf_Word number_of(Dwarf_Die *die, unsigned attribute)
 {
 	Dwarf_Attribute value;
@@ -47,14 +42,14 @@ static Dwarf_Word number_of(Dwarf_Die *die, unsigned attribute)
 	return number;
 }
 
-static enum value_kind kind_of(Dwarf_Die *type)
+static enum value_kind kind_of(struct debug_info *info, Dwarf_Die *type)
 {
 	Dwarf_Word encoding = number_of(type, DW_AT_encoding);
 	Dwarf_Die inner;
 
 	switch (dwarf_tag(type)) {
 	case DW_TAG_pointer_type:
-		return type_of(type, &inner) && dwarf_diename(&inner) &&
+		return debug_info_type_of(info, type, &inner) && dwarf_diename(&inner) &&
 				       !strcmp(dwarf_diename(&inner), "char")
 			       ? VALUE_TEXT
 			       : VALUE_POINTER;
@@ -62,7 +57,7 @@ static enum value_kind kind_of(Dwarf_Die *type)
 	case DW_TAG_rvalue_reference_type:
 		return VALUE_POINTER;
 	case DW_TAG_enumeration_type:
-		if (type_of(type, &inner))
+		if (debug_info_type_of(info, type, &inner))
 			encoding = number_of(&inner, DW_AT_encoding);
 		return encoding == DW_ATE_unsigned ? VALUE_UNSIGNED : VALUE_SIGNED;
 	case DW_TAG_base_type:
@@ -75,16 +70,27 @@ static enum value_kind kind_of(Dwarf_Die *type)
 	}
 }
 
-static struct parameter describe(Dwarf_Die *die, Dwarf_Word *size)
+static bool has_lost_type(Dwarf_Die *die)
+{
+	Dwarf_Die type;
+
+	return dwarf_hasattr_integrate(die, DW_AT_type) &&
+	       (!follow(die, DW_AT_type, &type) || dwarf_peel_type(&type, &type) != 1);
+}
+
+static struct parameter describe(struct debug_info *info, Dwarf_Die *die, Dwarf_Word *size)
 {
 	struct parameter parameter = { 0 };
 	Dwarf_Die type;
 
 	*size = 0;
 	text_copy(parameter.name, dwarf_diename(die) ?: "");
-	if (!type_of(die, &type))
+	if (!debug_info_type_of(info, die, &type)) {
+		/* A type that cannot be found is not void. */
+		parameter.kind = has_lost_type(die) ? VALUE_OTHER : VALUE_NONE;
 		return parameter;
-	parameter.kind = kind_of(&type);
+	}
+	parameter.kind = kind_of(info, &type);
 	if (parameter.kind == VALUE_POINTER || parameter.kind == VALUE_TEXT)
 		*size = sizeof(void *);
 	else
@@ -186,7 +192,7 @@ static bool is_structure(Dwarf_Die *type)
 }
 
 /* A packed structure is returned in memory, however small. */
-static bool has_unaligned_member(const Dwarf_Die *structure)
+static bool has_unaligned_member(struct debug_info *info, const Dwarf_Die *structure)
 {
 	struct {
 		Dwarf_Die type;
@@ -196,11 +202,11 @@ static bool has_unaligned_member(const Dwarf_Die *structure)
 
 	for (size_t i = 0, count = 1; i < count; i++) {
 		if (dwarf_tag(&parts[i].type) == DW_TAG_array_type)
-			type_of(&parts[i].type, &parts[i].type);
+			debug_info_type_of(info, &parts[i].type, &parts[i].type);
 		if (!is_structure(&parts[i].type)) {
 			Dwarf_Word size = number_of(&parts[i].type, DW_AT_byte_size);
 
-			if (size && kind_of(&parts[i].type) != VALUE_OTHER &&
+			if (size && kind_of(info, &parts[i].type) != VALUE_OTHER &&
 			    parts[i].offset % size)
 				return true;
 			continue;
@@ -208,7 +214,8 @@ static bool has_unaligned_member(const Dwarf_Die *structure)
 		for (int done = dwarf_child(&parts[i].type, &member);
 		     !done && count < ARRAY_SIZE(parts); done = dwarf_siblingof(&member, &member))
 			if (dwarf_tag(&member) == DW_TAG_member &&
-			    !dwarf_hasattr(&member, DW_AT_bit_size) && type_of(&member, &type)) {
+			    !dwarf_hasattr(&member, DW_AT_bit_size) &&
+			    debug_info_type_of(info, &member, &type)) {
 				parts[count].type = type;
 				parts[count++].offset =
 					parts[i].offset +
@@ -218,12 +225,15 @@ static bool has_unaligned_member(const Dwarf_Die *structure)
 	return false;
 }
 
-static enum result_pointer result_pointer_of(Dwarf_Die *function, Dwarf_Word size, const char *name)
+static enum result_pointer result_pointer_of(struct debug_info *info, Dwarf_Die *function,
+					     Dwarf_Word size, const char *name)
 {
 	Dwarf_Die type;
 
-	if (!RESULT_ADDRESS_IS_ARGUMENT || !type_of(function, &type))
+	if (!RESULT_ADDRESS_IS_ARGUMENT)
 		return RESULT_POINTER_NONE;
+	if (!debug_info_type_of(info, function, &type))
+		return RESULT_POINTER_POSSIBLE;
 
 	enum result_pointer in_c = result_pointer_for(size, is_structure(&type));
 	if (in_c != RESULT_POINTER_NONE)
@@ -231,17 +241,18 @@ static enum result_pointer result_pointer_of(Dwarf_Die *function, Dwarf_Word siz
 	/* Where a small class goes depends on its constructors, and Rust has its own rules. */
 	if (text_starts_with(name, "_"))
 		return RESULT_POINTER_POSSIBLE;
-	return has_unaligned_member(&type) ? RESULT_POINTER_PRESENT : RESULT_POINTER_NONE;
+	return has_unaligned_member(info, &type) ? RESULT_POINTER_PRESENT : RESULT_POINTER_NONE;
 }
 
-static struct argument_places first_place(struct signature *signature, Dwarf_Die *function,
-					  const struct object_file *file, const char *name)
+static struct argument_places first_place(struct debug_info *info, struct signature *signature,
+					  Dwarf_Die *function, const struct object_file *file,
+					  const char *name)
 {
 	Dwarf_Word size;
 
-	signature->result = describe(function, &size);
+	signature->result = describe(info, function, &size);
 	if (signature->result.kind == VALUE_OTHER)
-		signature->result_pointer = result_pointer_of(function, size, name);
+		signature->result_pointer = result_pointer_of(info, function, size, name);
 
 	struct argument_places places =
 		argument_places_start(signature->result_pointer, file->is_go);
@@ -270,15 +281,16 @@ bool signature_from_dwarf(struct signature *signature, const struct object_file 
 		follow(&source, DW_AT_abstract_origin, &source);
 
 	struct signature found = { .source = SIGNATURE_FROM_TYPES };
-	struct argument_places places = first_place(
-		&found, &search.function, file, symbol ? symbol_name(&file->symbols, symbol) : "");
+	struct argument_places places =
+		first_place(info, &found, &search.function, file,
+			    symbol ? symbol_name(&file->symbols, symbol) : "");
 	for (int done = dwarf_child(&source, &child); !done;
 	     done = dwarf_siblingof(&child, &child)) {
 		places.is_lost |= dwarf_tag(&child) == DW_TAG_GNU_formal_parameter_pack;
 		if (dwarf_tag(&child) != DW_TAG_formal_parameter)
 			continue;
 
-		struct parameter parameter = describe(&child, &size);
+		struct parameter parameter = describe(info, &child, &size);
 		if (is_go_result(&child)) {
 			found.result = found.result.kind ? found.result : parameter;
 			continue;

@@ -2,6 +2,7 @@
 
 #include "base/descriptors.h"
 #include "base/file.h"
+#include "symbols/dwarf/abbreviations.h"
 
 #include <dwarf.h>
 #include <errno.h>
@@ -23,6 +24,8 @@ bool skeleton_read(struct skeleton *skeleton, const struct dwarf_file *file, Dwa
 	    dwarf_cu_info(unit->cu, &skeleton->version, NULL, NULL, NULL, &skeleton->id,
 			  &skeleton->address_size, &skeleton->offset_size))
 		return false;
+	if (skeleton->version < 5)
+		dwarf_formudata(dwarf_attr(unit, SKELETON_ID_ATTRIBUTE, &value), &skeleton->id);
 	skeleton->folder = dwarf_formstring(dwarf_attr(unit, DW_AT_comp_dir, &value));
 	dwarf_formaddr(dwarf_attr(unit, DW_AT_low_pc, &value), &skeleton->base_address);
 	dwarf_formudata(either(unit, DW_AT_addr_base, DW_AT_GNU_addr_base, &value),

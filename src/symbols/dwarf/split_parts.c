@@ -158,6 +158,11 @@ bool split_parts_of_package(struct split_parts *parts, const struct dwarf_file *
 	return true;
 }
 
+uint32_t split_parts_package_version(const struct dwarf_file *package)
+{
+	return (uint32_t)item(dwarf_file_bytes(package, "cu_index"), 0, sizeof(uint32_t));
+}
+
 size_t split_parts_size(const struct split_parts *parts)
 {
 	size_t size = 0;

@@ -27,5 +27,7 @@ void split_parts_of_file(struct split_parts *parts, const struct dwarf_file *fil
 /* Fails, and leaves nothing to free, if the package's `index` does not list `id`. */
 bool split_parts_of_package(struct split_parts *parts, const struct dwarf_file *package,
 			    const char *index, uint64_t id, size_t offset_size);
+/* 2 for DWARF 4, and else 5. */
+uint32_t split_parts_package_version(const struct dwarf_file *package);
 size_t split_parts_size(const struct split_parts *parts);
 void split_parts_free(struct split_parts *parts);

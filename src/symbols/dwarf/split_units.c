@@ -3,6 +3,8 @@
 #include "base/file.h"
 #include "symbols/dwarf/split_link.h"
 
+#include <dwarf.h>
+
 /* Any number of skeletons may name one file, and each gets a copy. */
 enum {
 	MOST_COPIES = 64,
@@ -20,25 +22,39 @@ struct split_unit {
 	char *problem; /* NULL if it is linked */
 };
 
+struct packaged_type {
+	struct split_parts parts;
+	struct dwarf_file file;
+	Dwarf_Die die; /* zero if it was not found */
+};
+
 struct unit_search {
 	struct split_units *units;
 	struct skeleton skeleton;
 	struct split_link *link;
 };
 
+/* Counts the parts as copied, if there is room. */
+static bool may_copy(struct split_units *units, const struct split_parts *parts,
+		     const struct stat *source)
+{
+	uint64_t *copied = &map_insert(&units->copied, file_inode_key(source))->value;
+
+	if (*copied >= COPIED_IN_ANY_CASE + MOST_COPIES * (uint64_t)source->st_blocks * S_BLKSIZE)
+		return false;
+	*copied += split_parts_size(parts);
+	return true;
+}
+
 /* Frees the parts. */
 static bool link_parts(const struct unit_search *search, struct split_parts *parts,
 		       const struct stat *source, struct error *why_not)
 {
-	uint64_t *copied = &map_insert(&search->units->copied, file_inode_key(source))->value;
-	bool has_room = *copied <
-			COPIED_IN_ANY_CASE + MOST_COPIES * (uint64_t)source->st_blocks * S_BLKSIZE;
 	bool is_linked =
-		has_room ? split_link_open(search->link, &search->skeleton, parts, why_not)
-			 : error_set(why_not, "is shared by too many units to read them all");
+		may_copy(search->units, parts, source)
+			? split_link_open(search->link, &search->skeleton, parts, why_not)
+			: error_set(why_not, "is shared by too many units to read them all");
 
-	if (is_linked)
-		*copied += split_parts_size(parts);
 	split_parts_free(parts);
 	return is_linked;
 }
@@ -64,6 +80,10 @@ static bool take_from_package(const struct unit_search *search, struct dwarf_pac
 
 	if (package->problem.message[0])
 		return error_set(why_not, "%s", package->problem.message);
+	/* GNU's dwp takes DWARF 5 without complaint, and drops its units. */
+	if (search->skeleton.version >= 5 && split_parts_package_version(&package->file) == 2)
+		return error_set(why_not, "is a package for DWARF 4, but the program has DWARF 5; "
+					  "make it with llvm-dwp");
 	if (!split_parts_of_package(&parts, &package->file, "cu_index", search->skeleton.id,
 				    search->skeleton.offset_size))
 		return error_set(why_not, "does not hold this build's %s",
@@ -204,8 +224,58 @@ const char *split_units_complete(struct split_units *units, Dwarf_Die *unit)
 	return split->problem;
 }
 
+static void open_type(struct packaged_type *type, Dwarf_Half version)
+{
+	uint64_t signature;
+	Dwarf_Off next, offset;
+
+	if (!dwarf_file_begin_with(&type->file, type->parts.sections, PART_COUNT))
+		return;
+	if (version >= 5)
+		dwarf_get_units(type->file.dwarf, NULL, &(Dwarf_CU *){ NULL }, NULL, NULL, NULL,
+				&type->die);
+	else if (!dwarf_next_unit(type->file.dwarf, 0, &next, NULL, NULL, NULL, NULL, NULL,
+				  &signature, &offset) &&
+		 !dwarf_offdie_types(type->file.dwarf, offset, &type->die))
+		type->die = (Dwarf_Die){ 0 };
+}
+
+bool split_units_find_type(struct split_units *units, const Dwarf_Attribute *link, Dwarf_Die *type)
+{
+	const struct dwarf_package *package = units->last_package;
+	Dwarf_Half version;
+	uint8_t offset_size;
+	uint64_t signature;
+
+	if (!package || link->form != DW_FORM_ref_sig8 ||
+	    dwarf_cu_info(link->cu, &version, NULL, NULL, NULL, NULL, NULL, &offset_size))
+		return false;
+	/* libdw has no function that gives the value of this form. */
+	memcpy(&signature, link->valp, sizeof(signature));
+
+	struct map_entry *known = map_insert(&units->types, signature);
+	struct packaged_type *found = known->pointer;
+	if (!found) {
+		found = known->pointer = NEW(struct packaged_type);
+		if (split_parts_of_package(&found->parts, &package->file, "tu_index", signature,
+					   offset_size) &&
+		    may_copy(units, &found->parts, &package->status))
+			open_type(found, version);
+		else
+			split_parts_free(&found->parts);
+	}
+	*type = found->die;
+	return type->addr;
+}
+
 void split_units_free(struct split_units *units)
 {
+	map_foreach(entry, &units->types) {
+		struct packaged_type *type = entry->pointer;
+
+		dwarf_file_close(&type->file);
+		split_parts_free(&type->parts);
+	}
 	map_foreach(entry, &units->units) {
 		struct split_unit *split = entry->pointer;
 
@@ -214,6 +284,7 @@ void split_units_free(struct split_units *units)
 	}
 	map_foreach(entry, &units->packages)
 		dwarf_file_close(&((struct dwarf_package *)entry->pointer)->file);
+	map_free_pointers(&units->types);
 	map_free_pointers(&units->units);
 	map_free_pointers(&units->packages);
 	map_free(&units->copied);

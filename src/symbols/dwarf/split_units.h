@@ -12,6 +12,7 @@ struct split_units {
 	const struct debug_search *search;
 
 	struct map units;    /* by the offsets of their skeletons */
+	struct map types;    /* those of packages, by signature */
 	struct map packages; /* by inode */
 	struct map copied;   /* how many bytes, by the inode that they came from */
 	struct dwarf_package *last_package;
@@ -22,4 +23,6 @@ struct split_units {
  * cannot be done, which lasts as long as `units`.
  */
 const char *split_units_complete(struct split_units *units, Dwarf_Die *unit);
+/* Follows a reference to a type unit in a package. In a .dwo file, libdw can do that. */
+bool split_units_find_type(struct split_units *units, const Dwarf_Attribute *link, Dwarf_Die *type);
 void split_units_free(struct split_units *units);

@@ -1,12 +1,16 @@
-#include "symbols/dwarf/shared_references.h"
-
-#include <dwarf.h>
+#include "symbols/dwarf/abbreviations.h"
 
 #define MARK_OF_64_BITS 0xffffffff
 #define UNSUPPORTED "refers to shared DWARF with 64-bit offsets, which functop cannot follow"
 
-/* DW_FORM_GNU_ref_alt as LEB128. It is a byte longer than the form that it replaces. */
-static const uint8_t gnu_form[] = { (DW_FORM_GNU_ref_alt & 0x7f) | 0x80, DW_FORM_GNU_ref_alt >> 7 };
+#define TWO_BYTE_LEB128(number)                                                                    \
+	{                                                                                          \
+		((number)&0x7f) | 0x80, (number) >> 7                                              \
+	}
+
+/* A byte longer than the form that it replaces. */
+static const uint8_t gnu_form[] = TWO_BYTE_LEB128(DW_FORM_GNU_ref_alt);
+static const uint8_t id_name[] = TWO_BYTE_LEB128(SKELETON_ID_ATTRIBUTE);
 
 struct form_place {
 	size_t offset;
@@ -14,6 +18,7 @@ struct form_place {
 
 typedef VEC(struct form_place) form_places;
 
+/* Renames the ids as it goes, which takes no room. */
 static bool find_forms(struct cursor abbreviations, form_places *places, struct error *error)
 {
 	const uint8_t *start = abbreviations.at;
@@ -24,7 +29,12 @@ static bool find_forms(struct cursor abbreviations, form_places *places, struct 
 		cursor_uleb(&abbreviations); /* the tag */
 		cursor_u8(&abbreviations);   /* whether it has children */
 		for (uint64_t name = 1, form = 1; (name || form) && !abbreviations.failed;) {
+			uint8_t *name_at = (uint8_t *)abbreviations.at;
+
 			name = cursor_uleb(&abbreviations);
+			if (name == DW_AT_GNU_dwo_id &&
+			    abbreviations.at == name_at + sizeof(id_name))
+				memcpy(name_at, id_name, sizeof(id_name));
 
 			const uint8_t *at = abbreviations.at;
 			form = cursor_uleb(&abbreviations);
@@ -86,7 +96,7 @@ static Elf_Data *section_data(const struct dwarf_file *file, const char *name)
 	return dwarf_file_next(file, name, &(struct elf_section){ 0 });
 }
 
-bool shared_references_convert(struct dwarf_file *file, struct error *error)
+bool abbreviations_adapt(struct dwarf_file *file, struct error *error)
 {
 	form_places places = { 0 };
 	bool is_done = find_forms(dwarf_file_bytes(file, "abbrev"), &places, error);
