@@ -81,6 +81,11 @@ void unused_files_let_go(struct file_names *names, const struct map *mapped_file
 		if (!file->object || file->is_let_go || !file->names || file->inlines.is_busy ||
 		    map_find(&used, file_inode_key(&file->object->status)))
 			continue;
+		/* Its split DWARF may be in a container, which goes with it. */
+		if (file->object->root >= 0 && file->inlines.waiting.count) {
+			inlines_resolve(names->context, &file->inlines);
+			continue;
+		}
 		file->is_let_go = true;
 		vec_push(&job.files, file);
 	}

@@ -63,7 +63,7 @@ class Forms(SampledCase):
     def assert_annotated(self, path):
         rows = Report(self.functop("annotate", path, "host", "--source", "--format",
                                    "json").stdout).rows
-        self.assertEqual({row["inlined"] for row in rows if "sink += i" in row["text"]}, {"spin"})
+        self.assertEqual({row["inlined"] for row in rows if "i < 400000" in row["text"]}, {"spin"})
         hottest = max((row for row in rows if not row["inlined"]), key=lambda row: row["total"])
         self.assertIn("the call", hottest["text"])
 
@@ -129,11 +129,12 @@ class Split(Forms):
         (self.folder / "objects/second.dwo").unlink()
         self.assert_cause("app.dwp does not hold this build's second.dwo")
 
-    def test_files_in_a_container(self):
+    def test_a_file_in_a_container_that_ends_before_it_is_read(self):
         self.need_namespaces()
         self.build("gcc", SPLIT)
-        self.move("objects/second.dwo", "hidden/second.dwo")
-        process = self.start_gated(*self.contained("mount --bind hidden objects; exec ./app 200"))
+        self.run_program("sh", "-c", "gcc -static objects/*.o -o app; mkdir root")
+        process = self.start_gated(*self.contained(
+            "mount -t tmpfs none root; mv app objects/second.dwo root; exec chroot root /app 200"))
         self.reach_gate(process)
         recording = self.record_rest(process, pid=self.child_of(process))
         self.assert_mostly_through(self.folded(recording), *INLINED)
@@ -228,7 +229,7 @@ class Parameters(Forms, ProbeCase):
     def test_a_missing_file_is_the_cause_for_probes_and_graphs(self):
         self.build("gcc", SPLIT)
         os.unlink(self.folder / "objects/second.dwo")
-        self.assertRegex(self.probe_app("host sum=shade", status=2).stderr,
+        self.assertRegex(self.probe_app("host sum=shade", status=1).stderr,
                          "cannot look for 'shade' .*second.dwo was not found")
         self.probe_app("host")
         self.assertRegex(" ".join(self.functop("report", self.path).stdout.split()),
