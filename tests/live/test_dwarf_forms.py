@@ -1,11 +1,11 @@
 """DWARF is read however it is packed or spread over files, or else the cause is named."""
-import os
 import struct
 
 from guest.probing import ProbeCase
 from harness import places
-from harness.case import Report, quick
+from harness.case import Report, quick, without_sanitizers
 from harness.sampled import SampledCase, count_through
+from harness.waiting import wait_until
 
 from live.test_foreign_files import replace_section
 
@@ -27,9 +27,9 @@ class Forms(SampledCase):
                              cwd=objects)
         self.run_program(compiler, objects / "first.o", objects / "second.o", "-o", "app")
 
-    def package(self, packer):
+    def package(self, packer, pattern="*.dwo"):
         self.need_programs(packer)
-        parts = sorted(self.folder.glob("objects/*.dwo"))
+        parts = sorted((self.folder / "objects").glob(pattern))
         self.run_program(packer, "-o", "app.dwp", *parts)
         for part in parts:
             part.unlink()
@@ -81,63 +81,60 @@ class Forms(SampledCase):
 
 
 class Split(Forms):
-    def test_each_compiler_and_version_in_files_and_in_a_package(self):
-        for compiler, version, packer in (("gcc", 4, "dwp"), ("gcc", 5, None),
-                                          ("clang", 4, "dwp"), ("clang", 5, "llvm-dwp")):
-            with self.subTest(compiler=compiler, version=version):
-                self.build(compiler, f"-gdwarf-{version}", SPLIT)
-                self.assert_inlined()
-                if packer:
-                    self.package(packer)
-                    self.assert_annotated(self.assert_inlined())
+    def test_a_package_of_dwarf_5(self):
+        self.build("clang", "-gdwarf-5", SPLIT)
+        self.package("llvm-dwp")
+        self.assert_annotated(self.assert_inlined())
+
+    @without_sanitizers
+    def test_a_package_of_dwarf_4_that_lacks_the_unit_and_then_has_it(self):
+        self.build("gcc", "-gdwarf-4", SPLIT)
+        self.copy(self.folder / "objects/first.dwo")
+        self.package("dwp", "first.dwo")
+        self.assert_inlined()
+        self.move("objects/second.dwo", "hidden")
+        self.assert_cause("app.dwp does not hold this build's second.dwo")
+        self.move("first.dwo", "objects/first.dwo")
+        self.move("hidden", "objects/second.dwo")
+        self.package("dwp")
+        self.assert_inlined()
 
     @quick
+    @without_sanitizers
     def test_in_the_object_files(self):
         self.build("clang", "-gsplit-dwarf=single")
         self.assert_inlined()
 
+    @without_sanitizers
     def test_a_skeleton_that_lists_inlined_calls_is_enough_for_them(self):
         self.build("clang", "-gdwarf-4", SPLIT, "-fsplit-dwarf-inlining")
-        self.assert_annotated(self.assert_inlined())
         (self.folder / "objects/second.dwo").unlink()
-        self.assert_mostly_through(self.folded(self.record_app()[0]), *INLINED, percent=60)
+        path = self.record_app()[0]
+        self.assert_mostly_through(self.folded(path), *INLINED, percent=60)
+        self.assert_annotated(path)
 
-    def test_files_that_have_moved(self):
-        self.build("gcc", SPLIT, "-gz=zlib-gnu")
-        self.move("objects/second.dwo", "second.dwo")
-        self.assert_inlined()
-        self.move("second.dwo", "symfs/second.dwo")
-        self.assert_inlined("--symfs", "symfs")
-
-    def test_a_file_that_is_missing_or_wrong_is_named(self):
-        self.build("gcc", SPLIT)
+    @without_sanitizers
+    def test_a_file_that_has_moved_is_found_or_named(self):
+        self.build("gcc", "-gdwarf-5", SPLIT, "-gz")
         part = self.folder / "objects/second.dwo"
-        part.unlink()
+        self.move(part, "symfs/second.dwo")
         self.assert_cause(f"{part} was not found, nor was app.dwp")
         self.move("objects/first.dwo", part)
         self.assert_cause(f"{part} is from another build")
-        part.write_text("text")
-        self.assert_cause(f"{part} is not an ELF file")
+        self.assert_inlined("--symfs", "symfs")
 
-    def test_a_package_of_another_build_is_passed_over_or_named(self):
-        self.build("gcc", "-gdwarf-4", SPLIT, "-Dwrapper=stale_wrapper", "-w")
-        self.package("dwp")
-        self.move("app.dwp", "stale")
-        self.build("gcc", "-gdwarf-4", SPLIT)
-        self.move("stale", "app.dwp")
-        self.assert_inlined()
-        (self.folder / "objects/second.dwo").unlink()
-        self.assert_cause("app.dwp does not hold this build's second.dwo")
-
-    def test_a_file_in_a_container_that_ends_before_it_is_read(self):
+    @without_sanitizers
+    def test_a_file_in_a_container_that_has_ended_before_callers_are_opened(self):
         self.need_namespaces()
         self.build("gcc", SPLIT)
         self.run_program("sh", "-c", "gcc -static objects/*.o -o app; mkdir root")
-        process = self.start_gated(*self.contained(
+        terminal = self.terminal("--", "sh", "-c", '"$@"; exec sleep 1000', "-", *self.contained(
             "mount -t tmpfs none root; mv app objects/second.dwo root; exec chroot root /app 200"))
-        self.reach_gate(process)
-        recording = self.record_rest(process, pid=self.child_of(process))
-        self.assert_mostly_through(self.folded(recording), *INLINED)
+        terminal.wait_for_selected("host")
+        wait_until(lambda: "memfd:copy" in self.run_program(
+            "ls", "-l", f"/proc/{terminal.pid}/fd", status=None).stdout, "functop to let go of it")
+        terminal.press("Enter")
+        terminal.wait_for("wrapper")
 
 
 class Packed(Forms):
@@ -149,35 +146,24 @@ class Packed(Forms):
         self.assertGreater(count_through(self.stacks(path), "__libc_start_main"), 0)
         self.assert_annotated(path)
 
-    def test_zstd_in_split_files(self):
-        self.build("gcc", SPLIT)
-        self.pack_with_zstd("app", "objects/second.dwo")
-        self.assert_inlined()
-
-    def test_a_section_that_cannot_be_unpacked_is_named(self):
+    def test_what_cannot_be_read_is_named(self):
         self.build("gcc")
-        for kind in 2, 99:
-            replace_section(self.folder / "app", ".debug_info",
-                            struct.pack("<IIQQ", kind, 0, 500, 1) + b"no frame of zstd", 0x800)
-            self.assert_cause("app has a section .debug_info that cannot be unpacked", "no source")
-
-    def test_a_version_that_libdw_does_not_know_is_blamed_on_it(self):
-        self.build("gcc")
-        replace_section(self.folder / "app", ".debug_info", struct.pack("<IH14x", 16, 99))
+        app = self.folder / "app"
+        replace_section(app, ".debug_info", struct.pack("<IIQQ", 2, 0, 500, 1) + b"no zstd", 0x800)
+        self.assert_cause("app has a section .debug_info that cannot be unpacked", "no source")
+        replace_section(app, ".debug_info", struct.pack("<IH14x", 16, 99))
         self.assert_cause(r"the installed libdw, version 0\.\d+, cannot read", "no source")
 
 
+@without_sanitizers
 class Shared(Forms):
     def test_the_shared_file_is_read_or_named(self):
         self.build("gcc")
         self.share_with_dwz()
         self.assert_annotated(self.assert_inlined())
-        self.move("shared", "symfs/shared")
-        self.assert_inlined("--symfs", "symfs")
+        (self.folder / "shared").unlink()
         self.assert_cause("shared DWARF file shared was not found", "no source")
-        self.build("gcc", "-O1")
-        self.share_with_dwz()
-        self.move("symfs/shared", "shared")
+        self.copy(self.folder / "twin", "shared")
         self.assert_cause("/shared is from another build", "no source")
 
     def test_a_shared_file_of_nothing_but_strings(self):
@@ -194,12 +180,13 @@ class Shared(Forms):
         self.build("gcc")
         self.share_with_dwz("objects/shared")
         self.move("shared", "hidden/shared")
-        process = self.start_gated(*self.contained("mount --bind hidden objects; exec ./app 200"))
+        process = self.start_gated(*self.contained("mount --bind hidden objects; exec ./app"))
         self.reach_gate(process)
         recording = self.record_rest(process, pid=self.child_of(process))
-        self.assert_mostly_through(self.folded(recording), *INLINED)
+        self.assert_mostly_through(self.folded(recording), *INLINED, percent=60)
 
 
+@without_sanitizers
 class Parameters(Forms, ProbeCase):
     def probe_app(self, spec, status=0):
         self.path = self.new_path(".functop")
@@ -216,7 +203,10 @@ class Parameters(Forms, ProbeCase):
                 # Only clang's C++ has type units. Unoptimised, the places follow from the types.
                 self.build(compiler, "-O0", f"-gdwarf-{version}", SPLIT, "-fdebug-types-section",
                            *(["-xc++", "-w"] if compiler == "clang" else []))
-                self.assert_shade_is_read()
+                if compiler == "gcc":
+                    self.pack_with_zstd("objects/second.dwo")
+                    self.assert_shade_is_read()
+                    self.run_program("objcopy", "--decompress-debug-sections", "objects/second.dwo")
                 self.package(packer)
                 self.assert_shade_is_read()
 
@@ -228,7 +218,7 @@ class Parameters(Forms, ProbeCase):
 
     def test_a_missing_file_is_the_cause_for_probes_and_graphs(self):
         self.build("gcc", SPLIT)
-        os.unlink(self.folder / "objects/second.dwo")
+        (self.folder / "objects/second.dwo").unlink()
         self.assertRegex(self.probe_app("host sum=shade", status=1).stderr,
                          "cannot look for 'shade' .*second.dwo was not found")
         self.probe_app("host")

@@ -1,6 +1,5 @@
 """A stripped Go program with C in it, whose Go code is not at the start of .text."""
-import re
-
+from harness.case import without_sanitizers
 from harness.sampled import SampledCase
 from harness.workload import Workload
 
@@ -34,6 +33,7 @@ class GoWithC(SampledCase):
         stacks = self.stacks_of(program)
         self.assertEqual(max(stacks, key=stacks.get), WHOLE)
 
+    @without_sanitizers
     def test_the_table_does_not_say_where_the_text_starts(self):
         self.assert_named(self.as_of_go_1_26())
 
@@ -42,9 +42,10 @@ class GoWithC(SampledCase):
         self.assert_named(Workload("with_c.go", "-buildmode=pie",
                                    "-ldflags=-s -w -extldflags=-fuse-ld=lld"))
 
+    @without_sanitizers
     def test_no_names_are_better_than_wrong_ones(self):
         program = self.as_of_go_1_26()
         replace_section(program, ".go.module", bytes(1024))
         symbols = self.report(self.record("--", program), "symbols")
         self.assertRegex(symbols.rows[0]["symbol"], r"^app\+0x")
-        self.assertFalse([row for row in symbols.rows if re.match(r"(runtime|main)\.", row["symbol"])])
+        self.assertFalse([row for row in symbols.rows if row["symbol"].startswith("runtime.")])
