@@ -49,8 +49,10 @@ static bool find_forms(struct cursor abbreviations, form_places *places, struct 
 	return true;
 }
 
-static void replace_forms(struct dwarf_file *file, Elf_Data *data, const form_places *places)
+static bool replace_forms(struct dwarf_file *file, const form_places *places, struct error *error)
 {
+	struct elf_section section = { 0 };
+	const Elf_Data *data = dwarf_file_next(file, "abbrev", &section);
 	const uint8_t *old = data->d_buf;
 	byte_vec new = { 0 };
 	size_t done = 0;
@@ -61,16 +63,14 @@ static void replace_forms(struct dwarf_file *file, Elf_Data *data, const form_pl
 		done = place->offset + 1;
 	}
 	vec_append(&new, old + done, data->d_size - done);
-	data->d_buf = new.items;
-	data->d_size = new.count;
-	vec_push(&file->buffers, data->d_buf);
+	vec_push(&file->buffers, (char *)new.items);
+	return elf_file_replace_bytes(section.handle, cursor_over(new.items, new.count)) ||
+	       error_set(error, "cannot be read: %s", elf_errmsg(-1));
 }
 
 /* Each unit says where its abbreviations start, and those have moved. */
-static bool move_offsets(const Elf_Data *data, const form_places *places, struct error *error)
+static bool move_offsets(struct cursor units, const form_places *places, struct error *error)
 {
-	struct cursor units = data ? cursor_over(data->d_buf, data->d_size) : cursor_over(NULL, 0);
-
 	while (cursor_left(&units)) {
 		uint32_t length = cursor_u32(&units);
 
@@ -91,21 +91,15 @@ static bool move_offsets(const Elf_Data *data, const form_places *places, struct
 	return true;
 }
 
-static Elf_Data *section_data(const struct dwarf_file *file, const char *name)
-{
-	return dwarf_file_next(file, name, &(struct elf_section){ 0 });
-}
-
 bool abbreviations_adapt(struct dwarf_file *file, struct error *error)
 {
 	form_places places = { 0 };
 	bool is_done = find_forms(dwarf_file_bytes(file, "abbrev"), &places, error);
 
-	if (is_done && places.count) {
-		replace_forms(file, section_data(file, "abbrev"), &places);
-		is_done = move_offsets(section_data(file, "info"), &places, error) &&
-			  move_offsets(section_data(file, "types"), &places, error);
-	}
+	if (is_done && places.count)
+		is_done = replace_forms(file, &places, error) &&
+			  move_offsets(dwarf_file_bytes(file, "info"), &places, error) &&
+			  move_offsets(dwarf_file_bytes(file, "types"), &places, error);
 	vec_free(&places);
 	return is_done;
 }

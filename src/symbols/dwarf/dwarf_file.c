@@ -1,10 +1,6 @@
 #include "symbols/dwarf/dwarf_file.h"
 
-#include "base/descriptors.h"
-#include "base/file.h"
-
 #include <elfutils/libdwfl.h>
-#include <sys/mman.h>
 
 static const struct {
 	const char *name;
@@ -46,8 +42,10 @@ static bool read_section(struct dwarf_file *file, const struct elf_section *sect
 	/* libdw 0.188 reads on past a last string that has no end, so it gets a copy with one. */
 	if (holds_text && data->d_buf && data->d_size &&
 	    ((const char *)data->d_buf)[data->d_size - 1]) {
-		data->d_buf = memcpy(xcalloc(data->d_size + 1, 1), data->d_buf, data->d_size);
-		vec_push(&file->buffers, data->d_buf);
+		vec_push(&file->buffers,
+			 memcpy(xcalloc(data->d_size + 1, 1), data->d_buf, data->d_size));
+		elf_file_replace_bytes(section->handle,
+				       cursor_over(*vec_last(&file->buffers), data->d_size));
 	}
 	return true;
 }
@@ -80,7 +78,6 @@ bool dwarf_file_begin(struct dwarf_file *file, struct error *error)
 bool dwarf_file_begin_with(struct dwarf_file *file, const struct made_section *sections,
 			   size_t count)
 {
-	int fd = descriptor_noted(memfd_create("unused", MFD_CLOEXEC));
 	VEC(struct made_section) all = { 0 };
 
 	/* libdw refuses a file with neither units, lines nor frames. It never reads this. */
@@ -88,10 +85,9 @@ bool dwarf_file_begin_with(struct dwarf_file *file, const struct made_section *s
 	vec_push(&all,
 		 { text_ends_with(sections->name, ".dwo") ? ".debug_frame.dwo" : ".debug_frame",
 		   cursor_over("", 1) });
-	if (elf_make(&file->stand_in, fd, all.items, all.count))
-		file->dwarf = dwarf_begin_elf(file->stand_in.elf, DWARF_C_READ, NULL);
+	file->stand_in = elf_make(all.items, all.count);
+	file->dwarf = dwarf_begin_elf(file->stand_in.elf, DWARF_C_READ, NULL);
 	vec_free(&all);
-	file_close(&fd);
 	return file->dwarf;
 }
 

@@ -105,9 +105,10 @@ static void write_skeleton(struct split_link *link, const struct skeleton *skele
 	memcpy(link->info.items, &length, sizeof(length));
 }
 
-static bool holds_unit(Elf *elf, uint64_t id, struct error *error)
+static bool holds_unit(const struct split_parts *parts, uint64_t id, struct error *error)
 {
-	Dwarf *dwarf = dwarf_begin_elf(elf, DWARF_C_READ, NULL);
+	struct made_elf made = elf_make(parts->sections, PART_COUNT);
+	Dwarf *dwarf = dwarf_begin_elf(made.elf, DWARF_C_READ, NULL);
 	Dwarf_CU *unit = NULL;
 	uint64_t other = 0;
 	uint8_t type;
@@ -122,20 +123,8 @@ static bool holds_unit(Elf *elf, uint64_t id, struct error *error)
 	else if (status)
 		error_format(error, false, other ? "is from another build" : "has no split DWARF");
 	dwarf_end(dwarf);
+	made_elf_free(&made);
 	return !status;
-}
-
-static bool write_copy(int fd, const struct split_parts *parts, uint64_t id, struct error *error)
-{
-	struct made_elf copy;
-	bool is_made = elf_make(&copy, fd, parts->sections, PART_COUNT);
-	bool is_right = !is_made || holds_unit(copy.elf, id, error);
-	bool is_written = is_made && is_right && elf_update(copy.elf, ELF_C_WRITE) >= 0;
-
-	if (is_right && !is_written)
-		error_format(error, false, "cannot be copied into memory: %s", elf_errmsg(-1));
-	made_elf_free(&copy);
-	return is_written;
 }
 
 static bool link_to_copy(struct split_link *link, const struct skeleton *skeleton, int fd,
@@ -153,8 +142,8 @@ static bool link_to_copy(struct split_link *link, const struct skeleton *skeleto
 		{ ".debug_addr", skeleton->addresses },
 		{ skeleton->version < 5 ? ".debug_ranges" : ".debug_rnglists", skeleton->ranges },
 	};
-	if (elf_make(&link->elf, fd, sections, ARRAY_SIZE(sections)))
-		link->dwarf = dwarf_begin_elf(link->elf.elf, DWARF_C_READ, NULL);
+	link->elf = elf_make(sections, ARRAY_SIZE(sections));
+	link->dwarf = dwarf_begin_elf(link->elf.elf, DWARF_C_READ, NULL);
 	if (!dwarf_get_units(link->dwarf, NULL, &(Dwarf_CU *){ NULL }, NULL, NULL, NULL,
 			     &link->unit) &&
 	    link->unit.addr)
@@ -170,13 +159,14 @@ bool split_link_open(struct split_link *link, const struct skeleton *skeleton,
 	if (!cursor_left(&parts->sections[PART_INFO].bytes) ||
 	    !cursor_left(&parts->sections[PART_ABBREV].bytes))
 		return error_set(error, "has no split DWARF");
+	if (!holds_unit(parts, skeleton->id, error))
+		return false;
 
 	int fd = descriptor_noted(memfd_create("split-dwarf", MFD_CLOEXEC));
-	if (fd < 0)
-		return error_set(error, "cannot be read: %s", descriptors_strerror(errno));
-
-	bool is_linked = write_copy(fd, parts, skeleton->id, error) &&
-			 link_to_copy(link, skeleton, fd, error);
+	bool is_linked = fd >= 0 && elf_make_file(fd, parts->sections, PART_COUNT)
+				 ? link_to_copy(link, skeleton, fd, error)
+				 : error_set(error, "cannot be copied into memory: %s",
+					     descriptors_strerror(errno));
 	file_close(&fd);
 	if (!is_linked)
 		split_link_close(link);

@@ -138,12 +138,26 @@ static struct cursor cursor_over_data(const Elf_Data *data)
 	return data && data->d_buf ? cursor_over(data->d_buf, data->d_size) : cursor_over(NULL, 0);
 }
 
+bool elf_file_replace_bytes(Elf_Scn *section, struct cursor bytes)
+{
+	/* libdw 0.188 asks for the first, and 0.192 for the second. */
+	Elf_Data *views[] = { elf_getdata(section, NULL), elf_rawdata(section, NULL) };
+
+	for (size_t i = 0; i < ARRAY_SIZE(views); i++) {
+		if (!views[i])
+			return false;
+		views[i]->d_buf = (void *)bytes.at;
+		views[i]->d_size = cursor_left(&bytes);
+		views[i]->d_type = ELF_T_BYTE;
+	}
+	return true;
+}
+
 /* libelf can do this only from 0.189 on, and only if it was built to. */
 static const char *unpack_zstd(const struct elf_section *section, const GElf_Chdr *packed,
 			       text_list *buffers)
 {
-	Elf_Data *data = elf_getdata(section->handle, NULL);
-	struct cursor bytes = cursor_over_data(data);
+	struct cursor bytes = cursor_over_data(elf_getdata(section->handle, NULL));
 	GElf_Shdr header = section->header;
 
 	if (!cursor_take(&bytes, gelf_fsize(section->elf, ELF_T_CHDR, 1, EV_CURRENT)))
@@ -154,11 +168,11 @@ static const char *unpack_zstd(const struct elf_section *section, const GElf_Chd
 		ZSTD_decompress(*vec_last(buffers), packed->ch_size, bytes.at, cursor_left(&bytes));
 	if (size != packed->ch_size)
 		return ZSTD_isError(size) ? ZSTD_getErrorName(size) : "it is cut short";
-	data->d_buf = *vec_last(buffers);
-	data->d_size = size;
-	data->d_type = ELF_T_BYTE;
 	header.sh_flags &= ~(uint64_t)SHF_COMPRESSED;
-	return gelf_update_shdr(section->handle, &header) ? NULL : elf_errmsg(-1);
+	return elf_file_replace_bytes(section->handle, cursor_over(*vec_last(buffers), size)) &&
+			       gelf_update_shdr(section->handle, &header)
+		       ? NULL
+		       : elf_errmsg(-1);
 }
 
 bool elf_file_unpack(const struct elf_section *section, text_list *buffers, struct error *error)

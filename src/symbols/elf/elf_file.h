@@ -33,6 +33,8 @@ bool elf_file_find_section(Elf *elf, const char *name, struct elf_section *secti
  * must outlast their use. An error goes on from the file's path: "has a section...".
  */
 bool elf_file_unpack(const struct elf_section *section, text_list *buffers, struct error *error);
+/* Has libelf, and so libdw, see other bytes in a section. They stay the caller's. */
+bool elf_file_replace_bytes(Elf_Scn *section, struct cursor bytes);
 /* The contents, until the handle is closed. Empty on failure. Only zlib needs no unpacking first.
  */
 struct cursor elf_file_section_bytes(const struct elf_section *section);

@@ -1,47 +1,82 @@
 #include "symbols/elf/elf_maker.h"
 
-static Elf_Scn *add_section(Elf *elf, size_t name, uint32_t type, struct cursor bytes)
+#include "base/file.h"
+
+/* After the null section. */
+enum {
+	NAMES_INDEX = 1
+};
+
+/* The file's header, those of its sections, and their names. `is_whole` if their bytes follow. */
+static byte_vec make_headers(const struct made_section *sections, size_t count, bool is_whole)
 {
-	Elf_Scn *section = elf_newscn(elf);
-	Elf_Data *data = elf_newdata(section);
-	Elf64_Shdr *header = elf64_getshdr(section);
+	VEC(Elf64_Shdr) table = { 0 };
+	byte_vec headers = { 0 }, names = { 0 };
 
-	if (!data || !header)
-		return NULL;
-	*data = (Elf_Data){ (void *)bytes.at, ELF_T_BYTE, EV_CURRENT, cursor_left(&bytes),
-			    .d_align = 1 };
-	*header = (Elf64_Shdr){ (uint32_t)name, type, .sh_size = data->d_size, .sh_addralign = 1 };
-	return section;
-}
-
-bool elf_make(struct made_elf *made, int fd, const struct made_section *sections, size_t count)
-{
-	*made = (struct made_elf){ elf_begin(fd, ELF_C_WRITE, NULL), { 0 } };
-
-	Elf64_Ehdr *header = elf64_newehdr(made->elf);
-	if (!header)
-		return false;
-	header->e_ident[EI_DATA] = ELFDATA2LSB;
-	header->e_version = EV_CURRENT;
-	vec_push(&made->names, '\0');
+	vec_extend(&table, NAMES_INDEX + 1);
+	vec_push(&names, 0);
 	for (size_t i = 0; i < count; i++) {
 		if (!cursor_left(&sections[i].bytes))
 			continue;
-		if (!add_section(made->elf, made->names.count, SHT_PROGBITS, sections[i].bytes))
-			return false;
-		vec_append(&made->names, sections[i].name, strlen(sections[i].name) + 1);
+		vec_push(&table, { (uint32_t)names.count, SHT_PROGBITS,
+				   .sh_size = is_whole ? cursor_left(&sections[i].bytes) : 1 });
+		vec_append(&names, sections[i].name, strlen(sections[i].name) + 1);
 	}
+	table.items[NAMES_INDEX] = (Elf64_Shdr){
+		.sh_type = SHT_STRTAB,
+		.sh_offset = sizeof(Elf64_Ehdr) + table.count * sizeof(Elf64_Shdr),
+		.sh_size = names.count,
+	};
+	for (size_t i = NAMES_INDEX + 1; is_whole && i < table.count; i++)
+		table.items[i].sh_offset =
+			table.items[i - 1].sh_offset + table.items[i - 1].sh_size;
 
-	/* The names come last, so their first byte ends any string that a section leaves open. */
-	Elf_Scn *names = add_section(made->elf, 0, SHT_STRTAB,
-				     cursor_over(made->names.items, made->names.count));
-	header->e_shstrndx = (uint16_t)elf_ndxscn(names);
-	return names;
+	const Elf64_Ehdr header = {
+		{ ELFMAG0, ELFMAG1, ELFMAG2, ELFMAG3, ELFCLASS64, ELFDATA2LSB, EV_CURRENT },
+		.e_version = EV_CURRENT,
+		.e_shoff = sizeof(header),
+		.e_ehsize = sizeof(header),
+		.e_shentsize = sizeof(Elf64_Shdr),
+		.e_shnum = (uint16_t)table.count,
+		.e_shstrndx = NAMES_INDEX,
+	};
+	vec_append(&headers, &header, sizeof(header));
+	vec_append(&headers, table.items, table.count * sizeof(Elf64_Shdr));
+	vec_append(&headers, names.items, names.count);
+	vec_free(&table);
+	vec_free(&names);
+	return headers;
+}
+
+struct made_elf elf_make(const struct made_section *sections, size_t count)
+{
+	struct made_elf made = { .headers = make_headers(sections, count, false) };
+
+	made.elf = elf_memory((char *)made.headers.items, made.headers.count);
+	for (size_t i = 0, index = NAMES_INDEX; i < count; i++)
+		if (cursor_left(&sections[i].bytes) &&
+		    !elf_file_replace_bytes(elf_getscn(made.elf, ++index), sections[i].bytes))
+			made_elf_free(&made);
+	return made;
 }
 
 void made_elf_free(struct made_elf *made)
 {
 	elf_end(made->elf);
-	vec_free(&made->names);
+	vec_free(&made->headers);
 	made->elf = NULL;
+}
+
+bool elf_make_file(int fd, const struct made_section *sections, size_t count)
+{
+	/* It ends a last string or number that libdw would otherwise read past the file for. */
+	static const uint64_t padding = 0;
+	byte_vec headers = make_headers(sections, count, true);
+	bool is_written = file_write_all(fd, headers.items, headers.count);
+
+	for (size_t i = 0; is_written && i < count; i++)
+		is_written =
+			file_write_all(fd, sections[i].bytes.at, cursor_left(&sections[i].bytes));
+	vec_free(&headers);
+	return is_written && file_write_all(fd, &padding, sizeof(padding));
 }
