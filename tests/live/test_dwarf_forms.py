@@ -124,6 +124,14 @@ class Split(Forms):
         self.assert_inlined("--symfs", "symfs")
 
     @without_sanitizers
+    def test_what_gcc_makes_of_it_with_lto_is_named(self):
+        self.need_programs("gcc")
+        self.run_program("gcc", "-O2", "-g", "-flto", SPLIT, SOURCE, "-o", "app")
+        if not list(self.folder.glob("*.ltrans*.dwo")):
+            self.skipTest("this GCC does not split DWARF with -flto")
+        self.assert_cause("has empty references")
+
+    @without_sanitizers
     def test_a_file_in_a_container_that_has_ended_before_callers_are_opened(self):
         self.need_namespaces()
         self.build("gcc", SPLIT)

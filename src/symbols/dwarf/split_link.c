@@ -152,6 +152,22 @@ static bool link_to_copy(struct split_link *link, const struct skeleton *skeleto
 					: error_set(error, "cannot be read: " OUT_OF_DESCRIPTORS);
 }
 
+/* With -flto, GCC's functions refer to their names in the program, by offsets that stay at 0. */
+static bool has_origins(Dwarf_Die *unit, struct error *error)
+{
+	Dwarf_Attribute link;
+	Dwarf_Die child, origin;
+
+	for (int done = dwarf_child(unit, &child); !done; done = dwarf_siblingof(&child, &child))
+		if (dwarf_formref_die(dwarf_attr(&child, DW_AT_abstract_origin, &link), &origin))
+			return dwarf_dieoffset(&origin) ||
+			       error_set(
+				       error,
+				       "has empty references where its names should be; GCC writes "
+				       "those if it is given both -flto and -gsplit-dwarf");
+	return true;
+}
+
 bool split_link_open(struct split_link *link, const struct skeleton *skeleton,
 		     const struct split_parts *parts, struct error *error)
 {
@@ -168,6 +184,7 @@ bool split_link_open(struct split_link *link, const struct skeleton *skeleton,
 				 : error_set(error, "cannot be copied into memory: %s",
 					     descriptors_strerror(errno));
 	file_close(&fd);
+	is_linked = is_linked && has_origins(&link->unit, error);
 	if (!is_linked)
 		split_link_close(link);
 	return is_linked;
