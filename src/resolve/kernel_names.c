@@ -137,15 +137,31 @@ static uint32_t unnamed_function(struct kernel_names *names, bool is_final)
 	return emit_function(names->context->emitter, function);
 }
 
+/* A return probe replaces a return address. From Linux 5.16 the kernel's stacks undo that. */
+static uint32_t return_probe_at(struct kernel_names *names, uint64_t return_address)
+{
+	const char *module, *name = find_name(&names->symbols, return_address, &module);
+
+	if (!name || strcmp(name, "kretprobe_trampoline") != 0 ||
+	    symbol_table_find(&names->symbols.table, return_address)->start != return_address)
+		return 0;
+	return emit_marker_function(names->context->emitter, "[hidden callers]",
+				    "this kernel cannot find who has called a function while a "
+				    "probe times it");
+}
+
 /* Returns whether the address has a name. */
 static bool name_site(struct kernel_names *names, struct code_site *site)
 {
 	const char *module, *name = kernel_names_lookup(names, site->address, &module);
+	uint32_t marker = return_probe_at(names, site->address + 1);
 
 	site->image = module_image(names, module);
-	site->function = name ? kernel_names_function(names, module, name)
-			      : unnamed_function(names, names->is_loaded);
-	inlines_name_site(names->context, name && !*module ? &names->inlines : NULL, site);
+	site->function = marker
+				 ?: name ? kernel_names_function(names, module, name)
+					 : unnamed_function(names, names->is_loaded);
+	inlines_name_site(names->context, name && !*module && !marker ? &names->inlines : NULL,
+			  site);
 	map_insert(&names->locations, site->address)->value =
 		site->location | (name && text_starts_with(name, "asm_") ? ENTERS_INTERRUPT : 0) |
 		(*module ? IS_MOVABLE : 0);

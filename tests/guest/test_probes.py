@@ -1,7 +1,8 @@
 """The faults of probes on each kernel, and the probes that reach beyond our own processes."""
 from guest.emulated import GuestCase, borrowing
 from guest.probing import PROBED, Faults, ProbeCase, calls_by_caller, total
-from harness.case import on_every_kernel, quick
+from harness import places
+from harness.case import on_every_kernel, on_kernels, quick
 
 
 @on_every_kernel
@@ -42,7 +43,7 @@ class KernelFunctions(ProbeCase, GuestCase):
         row = report.one()
         self.assertEqual((row["calls"], row["sum"], row["unfinished"]), (50, 50 * 0o750, 0))
         self.assertEqual(row["stack"][0], "_start")
-        self.assertEqual(row["stack"][-2:], ["do_mkdirat", "vfs_mkdir"])
+        self.assertRegex(" ".join(row["stack"][-2:]), "^(do|filename)_mkdirat vfs_mkdir$")
         self.assertIn("folders", row["stack"])
         self.assertEqual(row["results"], [{"from": 0, "to": 0, "calls": 50}])
         self.assertGreater(row["max_ns"], 0)
@@ -55,9 +56,17 @@ class KernelFunctions(ProbeCase, GuestCase):
 
     @on_every_kernel
     def test_a_glob_counts_each_function(self):
-        report = self.probe(["kernel:vfs_??dir"], PROBED, "folders", 20)
-        self.assertEqual([total(report.where(probe=name)) for name in ("vfs_mkdir", "vfs_rmdir")],
+        report = self.probe(["kernel:shmem_??dir"], PROBED, "folders", 20)
+        self.assertEqual([total(report.where(probe=f"shmem_{verb}dir")) for verb in ("mk", "rm")],
                          [20, 20])
+
+    @on_kernels("5.10", "7")
+    def test_the_callers_of_a_timed_function_are_right_or_said_to_be_hidden(self):
+        report = self.probe(["kernel:vfs_mkdir time", "kernel:shmem_mkdir"], PROBED, "folders", 20)
+        *_, caller, timed, callee = report.one(probe="shmem_mkdir", calls=20)["stack"]
+        self.assertEqual((timed, callee), ("vfs_mkdir", "shmem_mkdir"))
+        self.assertRegex(caller, r"\[hidden callers\]" if places.guest_series() == "5.10"
+                         else "mkdirat")
 
     def test_a_name_that_several_functions_have_is_left_out_of_a_glob(self):
         report = self.probe(["kernel:[tv][yf][ps][e_][_m][sk][hd][oi]?"], PROBED, "folders", 20)

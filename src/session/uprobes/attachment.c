@@ -73,7 +73,8 @@ static void attach_kernel(struct attachment_job *job)
 	struct attachment *attachment = job->attachment;
 	struct error failure;
 
-	for (uint32_t i = 0; i < attachment->kernel_functions.count; i++)
+	/* The latest probe runs first, and an entry's must see the return address as it was. */
+	for (uint32_t i = (uint32_t)attachment->kernel_functions.count; i--;)
 		if (!kprobe_link_attach(&attachment->kernel_link, attachment->program,
 					attachment->kernel_functions.items[i],
 					attachment_site(attachment, i)->roles & ROLE_RETURN,
