@@ -92,8 +92,8 @@ static __always_inline struct new_stack_record *begin_record(const struct hit *h
 							     bool is_in_kernel, __u64 user_room)
 {
 	__u64 kernel_room = is_in_kernel ? sizeof(struct kernel_frames) : 0;
-	struct new_stack_record *record =
-		bpf_ringbuf_reserve(&new_stacks, sizeof(*record) + kernel_room + user_room, 0);
+	struct new_stack_record *record = LOCKING(
+		bpf_ringbuf_reserve(&new_stacks, sizeof(*record) + kernel_room + user_room, 0));
 
 	if (!record)
 		return NULL;

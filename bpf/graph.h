@@ -231,7 +231,7 @@ VERIFIED_ONCE __u64 end_frame(__u64 key, const struct graph_moment *moment, int 
 	struct graph_log *log = frame && frame->is_root ? log_of(frame) : NULL;
 	if (log)
 		log->owner = 0;
-	bpf_map_delete_elem(&graph_frames, &key);
+	delete_entry(&graph_frames, &key);
 	return duration;
 }
 
@@ -396,7 +396,7 @@ static __always_inline void begin_call(struct graph_frame *frame, struct graph_v
 				      site->graph.call, at->target)) {
 		/* An earlier call from here may never have returned. */
 		if (key != at->key)
-			bpf_map_delete_elem(&graph_frames, &key);
+			delete_entry(&graph_frames, &key);
 		else if (frame)
 			frame->has_lost_track = true;
 		return;

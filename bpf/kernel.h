@@ -7,6 +7,49 @@ struct count_settings settings;
 /* A new value for any map. It is the only constant, so the verifier checks that it is enough. */
 static const __u64 zeros[256];
 
+/* How many programs on this CPU may be holding the lock of a map or of the ring. */
+MAP(lock_holders, PERCPU_ARRAY, 1, __u32, __u64, 0);
+
+/*
+ * For each helper that takes such a lock. The kernel's locking code can itself be probed, and a
+ * program that ran there would wait for ever for the same lock.
+ */
+#define LOCKING(call)                                                                              \
+	({                                                                                         \
+		__u64 *holders = element(&lock_holders, 0);                                        \
+		if (holders)                                                                       \
+			add_to(holders, 1);                                                        \
+		typeof(call) outcome = (call);                                                     \
+		if (holders)                                                                       \
+			add_to(holders, -1ULL);                                                    \
+		outcome;                                                                           \
+	})
+
+/* For a program that can run inside a helper. If so it must do nothing, and the hit is missed. */
+static __always_inline bool is_inside_lock(void)
+{
+	const __u64 *holders = element(&lock_holders, 0);
+
+	if (holders && !*holders)
+		return false;
+	add_to(&settings.hits_inside_locks, 1);
+	return true;
+}
+
+/* Returns the error, which the caller counts as a loss of its own kind. */
+static __always_inline __attribute__((warn_unused_result)) int
+try_set(void *map, const void *key, const void *value, __u64 flags)
+{
+	return (int)LOCKING(bpf_map_update_elem(map, key, value, flags));
+}
+
+/* Returns whether there was one. */
+static __always_inline bool delete_entry(void *map, const void *key)
+{
+	return !LOCKING(bpf_map_delete_elem(map, key));
+}
+#pragma GCC poison bpf_map_update_elem bpf_map_delete_elem
+
 /* Returns false, for the caller to pass on. */
 static __always_inline bool lose_update(void)
 {

@@ -53,11 +53,3 @@ static __always_inline void add_to(__u64 *sum, __u64 value)
 {
 	__atomic_fetch_add(sum, value, __ATOMIC_RELAXED);
 }
-
-/* Returns the error, which the caller counts as a loss of its own kind. */
-static __always_inline __attribute__((warn_unused_result)) int
-try_set(void *map, const void *key, const void *value, __u64 flags)
-{
-	return (int)bpf_map_update_elem(map, key, value, flags);
-}
-#pragma GCC poison bpf_map_update_elem

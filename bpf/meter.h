@@ -27,5 +27,6 @@ static __always_inline void spend(struct cost_meter *meter, __u64 hits, __u64 co
 		add_to(&meter->outside, cost);
 	/* If the ring is full, its reader is awake. */
 	if (alarm_at && meter->spent >= alarm_at && try_swap(&meter->alarm_at, alarm_at, 0))
-		bpf_ringbuf_output(&new_stacks, &alarm_at, sizeof(alarm_at), BPF_RB_FORCE_WAKEUP);
+		LOCKING(bpf_ringbuf_output(&new_stacks, &alarm_at, sizeof(alarm_at),
+					   BPF_RB_FORCE_WAKEUP));
 }

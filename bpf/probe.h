@@ -203,7 +203,7 @@ static __always_inline bool was_counted(const struct visit *visit, __u64 ip)
 		const struct claim *passed = bpf_map_lookup_elem(&claims, &key);
 
 		is_repeat |= passed && passed->return_address == return_address;
-		bpf_map_delete_elem(&claims, &key);
+		delete_entry(&claims, &key);
 	}
 	/* Without a claim it could count twice, and a count that is marked may only be too low. */
 	if (site->roles & ROLE_MAY_PASS_ON)
@@ -266,7 +266,7 @@ static __always_inline void enter(struct visit *visit, struct pt_regs *context, 
 	if (!passes_condition(visit, registers)) {
 		/* An earlier call in this frame may never have returned. */
 		if (visit->probe->is_timed)
-			bpf_map_delete_elem(&open_calls, &(__u64){ call_key(visit) });
+			delete_entry(&open_calls, &(__u64){ call_key(visit) });
 		return;
 	}
 
@@ -316,7 +316,7 @@ VERIFIED_ONCE int close_call(const struct ending *ending, __u32 site_index, __u6
 	/* The traps' cost is an estimate, and every call takes some time. */
 	__u64 duration = elapsed > overhead ? elapsed - overhead : 1;
 	struct stack_count *count = bpf_map_lookup_elem(&counts, &stack);
-	bpf_map_delete_elem(&open_calls, &key);
+	delete_entry(&open_calls, &key);
 	if (!count)
 		return 0;
 	if (read_operand(registers, &site->result, &result) &&
@@ -360,7 +360,7 @@ static __noinline bool is_claimed(const struct visit *visit, __u32 round, __u32 
 	struct claim claim = { { visit->hit.tid, visit->probe->epoch } };
 
 	if (round != newest)
-		return !bpf_map_delete_elem(&claims, &key);
+		return delete_entry(&claims, &key);
 	/* A hit that cannot be claimed is left to the other. */
 	return !set_or_lose(&claims, &key, &claim);
 }
@@ -472,7 +472,7 @@ int probe_user(struct pt_regs *context)
 	if (roles & ROLE_ENTRY && !was_counted(&visit, ip))
 		enter(&visit, context, registers, false);
 	if (roles & ROLE_ENDS_LOOP)
-		bpf_map_delete_elem(&claims, &(__u64){ call_key(&visit) });
+		delete_entry(&claims, &(__u64){ call_key(&visit) });
 	if (roles & ROLE_RETURN ||
 	    (roles & ROLE_JUMP_OUT && !jumps_to_own_code(visit.site, registers, ip)))
 		end_call(&visit, registers);
@@ -487,7 +487,7 @@ int probe_kernel(struct pt_regs *context)
 	struct visit visit = { 0 };
 	__u64 registers = address_of(context);
 
-	if (!admit(&visit, context))
+	if (is_inside_lock() || !admit(&visit, context))
 		return 0;
 	start_clock(&visit, context);
 	if (visit.site->roles & ROLE_ENTRY) {

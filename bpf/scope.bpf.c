@@ -36,7 +36,7 @@ static __always_inline bool is_current_in_scope(const struct scope_settings *sco
 
 static __always_inline void mark(struct scope_settings *scope, __u64 task)
 {
-	if (try_set(&newcomers, &task, &scope->generation, BPF_ANY))
+	if (bpf_map_update_elem(&newcomers, &task, &scope->generation, BPF_ANY))
 		add_to(&scope->unfollowed, 1);
 }
 

@@ -39,7 +39,7 @@ __noinline int advance_wait(__u64 thread, __u32 has_cpu)
 
 	/* First, so that a reader never finds the same time both in the count and still open. */
 	if (has_cpu)
-		bpf_map_delete_elem(&waits, &thread);
+		delete_entry(&waits, &thread);
 	else
 		*(volatile __u64 *)&wait->since = now;
 	if (!has_cpu)

@@ -85,6 +85,8 @@ static bool load(struct bpf_loader *loader, struct functop_bpf *copy, enum progr
 
 	struct loaded_program *loaded = &loader->programs[id];
 	*loaded = (struct loaded_program){ wanted, .fd = bpf_program__fd(wanted) };
+	if (id == PROGRAM_PROBE_KERNEL || id == PROGRAM_COUNT_TRACEPOINT)
+		loaded->own_misses = &loader->settings->hits_inside_locks;
 	if (loader->is_legacy && bpf_program__type(wanted) == BPF_PROG_TYPE_KPROBE &&
 	    !cookie_relay_open(&loaded->relay,
 			       bpf_object__find_map_fd_by_name(copy->obj, "relayed_cookies"),
@@ -151,7 +153,7 @@ uint64_t bpf_program_misses(const struct loaded_program *program)
 	struct bpf_prog_info info = { 0 };
 
 	bpf_obj_get_info_by_fd(program->fd, &info, &(uint32_t){ sizeof(info) });
-	return info.recursion_misses;
+	return info.recursion_misses + (program->own_misses ? *program->own_misses : 0);
 }
 
 /* Returns an errno. Without an address, it notes our PID namespace and the like. */

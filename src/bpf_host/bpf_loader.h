@@ -5,7 +5,7 @@
 #include "bpf/shared_events.h"
 #include "bpf_host/bpf_maps.h"
 #include "bpf_host/bpf_refusal.h"
-#include "bpf_host/cookie_relay.h"
+#include "bpf_host/loaded_program.h"
 
 enum program_id {
 	PROGRAM_IDENTIFY,
@@ -20,12 +20,6 @@ enum program_id {
 	PROGRAM_WAIT_AT_WAKEUP,
 	PROGRAM_FIND_WAITS,
 	PROGRAM_COUNT
-};
-
-struct loaded_program {
-	const struct bpf_program *code;
-	int fd;
-	struct cookie_relay relay; /* for the probes of the legacy build */
 };
 
 /* Once loaded, any thread may use the maps. Only one at a time may ask for programs. */
@@ -61,7 +55,7 @@ const struct loaded_program *bpf_loader_program(struct bpf_loader *loader, enum 
 						struct error *error);
 /* The maps whose values begin with a struct tenant; NULL after the last. */
 const struct bpf_map *bpf_loader_tenant_map(const struct bpf_loader *loader, size_t index);
-/* How often the kernel has skipped the program, since another was running on that CPU. */
+/* How often the program has been skipped, since another was running on that CPU. */
 uint64_t bpf_program_misses(const struct loaded_program *program);
 /* The key by which the programs know the file, or 0. */
 uint64_t bpf_loader_identify(const struct bpf_loader *loader, int fd);

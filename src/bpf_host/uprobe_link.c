@@ -3,7 +3,7 @@
 #include "base/descriptors.h"
 #include "base/file.h"
 #include "base/text.h"
-#include "bpf_host/bpf_loader.h"
+#include "bpf/shared.h"
 
 #include <errno.h>
 #include <linux/perf_event.h>

@@ -3,9 +3,7 @@
 
 #include "base/error.h"
 #include "base/vec.h"
-
-struct bpf_program;
-struct loaded_program;
+#include "bpf_host/loaded_program.h"
 
 /* BPF_TRACE_UPROBE_MULTI, of Linux 6.6, which older headers and libbpf lack. */
 enum {

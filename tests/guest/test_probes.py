@@ -1,4 +1,5 @@
 """The faults of probes on each kernel, and the probes that reach beyond our own processes."""
+from guest.amounts import WAITS
 from guest.emulated import GuestCase, borrowing
 from guest.probing import PROBED, Faults, ProbeCase, calls_by_caller, total
 from harness import places
@@ -67,6 +68,17 @@ class KernelFunctions(ProbeCase, GuestCase):
         self.assertEqual((timed, callee), ("vfs_mkdir", "shmem_mkdir"))
         self.assertRegex(caller, r"\[hidden callers\]" if places.guest_series() == "5.10"
                          else "mkdirat")
+
+    def test_a_probe_inside_the_locks_of_bpf_does_not_stop_the_machine(self):
+        unlock = "_raw_spin_unlock_irqrestore"
+        with self.recording("-F", 0, "--budget", 0, "--off-cpu", "--probe", f"kernel:{unlock}",
+                            "-p", (process := self.start_gated(WAITS, "sleeps")).pid) as recorder:
+            self.reach_gate(process)
+            self.finish(process)
+        rows = self.report(recorder.path, "probes").rows
+        self.assertGreater(total(rows), 0)
+        self.assertEqual({row["partial"] for row in rows}, {True})
+        self.assertIn("has skipped some hits", rows[0]["note"])
 
     def test_a_name_that_several_functions_have_is_left_out_of_a_glob(self):
         report = self.probe(["kernel:[tv][yf][ps][e_][_m][sk][hd][oi]?"], PROBED, "folders", 20)

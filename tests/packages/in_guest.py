@@ -1,4 +1,5 @@
 """What test_packages.py runs in its guest, which cannot see the source."""
+import re
 from pathlib import Path
 
 from harness.case import Case
@@ -10,7 +11,8 @@ PROBED = Workload("probed.c", "-O2", "-g")
 class Installed(Case):
     def test_a_probe_and_every_other_bpf_program(self):
         self.binary = "/usr/bin/functop"
-        self.assertRegex(self.functop("doctor").stdout, r"(?s)\A(?!.*\nNO +(?!debuginfod)).*waits")
+        said = self.functop("doctor").stdout
+        self.assertEqual(re.findall(r"\nNO +(\S+)", said), ["debuginfod"], said)
         path = self.record("-F", 0, "--budget", 0, "--probe", "z sum=n", "--", self.copy(PROBED),
                            "callers")
         self.assertEqual([(row["stack"][0], row["stack"][-2], row["calls"], row["sum"])
