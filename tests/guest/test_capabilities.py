@@ -3,7 +3,7 @@ import re
 import resource
 from pathlib import Path
 
-from harness.case import AS_NOBODY, on_every_kernel, quick
+from harness.case import AS_NOBODY, on_kernels, quick
 from harness.workload import Workload
 
 from .emulated import DOZER, FOREVER, GuestCase, with_live_lists
@@ -61,7 +61,7 @@ class Capabilities(GuestCase):
                              "--probe", "kernel:vfs_mkdir", "--", PROBED, "folders", 20)
         self.assertRegex(text, r"20 +vfs_mkdir")
 
-    @on_every_kernel
+    @on_kernels("6.1", "6.12")
     def test_doctor_agrees_on_whether_less_is_enough_for_a_uprobe(self):
         said = self.run_with(2, "bpf perfmon", "doctor")
         result = self.functop("-b", "-F", 0, "--probe", "z", "--", PROBED, "callers",

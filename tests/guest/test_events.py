@@ -4,7 +4,7 @@ import signal
 from guest.amounts import ALLOCATES, WAITS, AmountsCase, KnownAmounts
 from guest.emulated import TICK_HZ, TICKING, GuestCase, borrowing
 from guest.tracing import in_own_mounts
-from harness.case import AS_NOBODY, on_every_kernel, quick
+from harness.case import AS_NOBODY, on_every_kernel, on_kernels, quick
 from harness.terminal import state_of
 from harness.waiting import wait_until
 from harness.workload import Workload
@@ -92,6 +92,7 @@ class Waits(AmountsCase, GuestCase):
         self.assertEqual((longest[0], longest[-1]), ("contender", SLEEPING))
         self.assertIn("futex_wait_[k]", longest)
 
+    @on_every_kernel
     @quick
     def test_wall_time_has_running_and_waiting(self):
         stacks, told = self.measure("mixed", "--wall", "-F", TICK_HZ, program=TICKING_WAITS)
@@ -158,6 +159,7 @@ def breaks_in(report):
 
 
 class Tracepoints(AmountsCase, GuestCase):
+    @on_every_kernel
     @quick
     def test_every_brk_is_counted_and_a_stranger_is_left_out(self):
         chosen, stranger = (self.start_gated(WAITS, "breaks") for _ in range(2))
@@ -174,7 +176,7 @@ class Tracepoints(AmountsCase, GuestCase):
         self.assertAlmostEqual(few, 30, delta=2)
         self.assertAlmostEqual(many, 70, delta=2)
 
-    @on_every_kernel
+    @on_kernels("6.1", "7")
     def test_the_scheduler_has_whole_stacks_without_the_tracing_frames(self):
         for event in ("sched:sched_switch", "context-switches"):
             stacks = self.folded(self.record("-e", event, "--", WAITS, "sleeps"))

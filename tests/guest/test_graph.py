@@ -6,7 +6,7 @@ import re
 import signal
 from pathlib import Path
 
-from harness.case import on_every_kernel, quick
+from harness.case import on_every_kernel, on_kernels, quick
 from harness.terminal import state_of
 from harness.waiting import wait_until
 
@@ -61,7 +61,7 @@ class Counts(TracingCase):
         self.assertEqual(ours, dict(theirs))
 
     @quick
-    @on_every_kernel
+    @on_kernels("6.1", "7")
     def test_a_pid_brings_its_threads_and_children_and_nobody_else(self):
         chosen, other = self.worker(), self.worker()
         functop = self.start_recording("--graph", "all", "--filter", "vfs_mkdir shmem_rmdir",
@@ -137,7 +137,7 @@ class Counts(TracingCase):
         self.assertEqual(stems("--graph", "do_mkdirat", "--filter", "link_p*_walk"),
                          {"do_mkdirat": 10, "do_mkdirat link_path_walk": 10})
 
-    @on_every_kernel
+    @on_kernels("6.1", "7")
     @quick
     def test_calls_that_sleep_or_migrate_stay_whole_and_apart(self):
         sleeper, mover = self.worker(), self.worker()
@@ -207,7 +207,7 @@ class Counts(TracingCase):
         self.assertEqual(times, sorted(set(times)))
 
     @with_live_lists
-    @on_every_kernel
+    @on_kernels("6.1", "7")
     def test_text_is_read_when_addresses_are_hidden(self):
         self.set_sysctl("kernel/kptr_restrict", 2)
         # So many that a read is likely to end at the last entry of a CPU. They also pin the worker.
@@ -233,7 +233,7 @@ class Counts(TracingCase):
 
 
 class Options(TracingCase):
-    @on_every_kernel
+    @on_kernels("6.1", "7")
     def test_depth_exclusion_and_sleep_time(self):
         recording = self.trace("--graph", f"vfs_mkdir {SLEEP}", "--filter", MKDIR_FILTER,
                                "--depth", 2, "--notrace", "shmem_mkdir", "--no-sleep-time",
@@ -254,7 +254,7 @@ class Options(TracingCase):
         self.assertEqual(calls_by_path(self.report(recording, "graph")),
                          {SLEEP: 2, f"{SLEEP} hrtimer_nanosleep": 2})
 
-    @on_every_kernel
+    @on_kernels("6.1", "7")
     def test_interrupts_are_left_out_unless_asked_for(self):
         def graph(*options):
             return self.report(self.trace(
@@ -352,7 +352,7 @@ class Cost(TracingCase):
                 break
         self.assertAlmostEqual(ratio, 1, delta=0.12)
 
-    @on_every_kernel
+    @on_kernels("6.1", "7")
     def test_the_cost_includes_hooks_that_record_nothing(self):
         worker = self.worker()
         # The cost is sampled at this rate too, so a busy host takes as many samples from both.

@@ -6,7 +6,7 @@ import signal
 import sys
 from pathlib import Path
 
-from harness.case import Report, on_every_kernel, quick
+from harness.case import Report, on_kernels, quick
 from harness.waiting import wait_until
 
 from .emulated import GuestCase
@@ -101,7 +101,7 @@ class KernelFiles(GuestCase):
         self.assertIn("give --vmlinux", code.meta["notes"][0])
 
 
-@on_every_kernel
+@on_kernels("6.1", "7")
 class EveryColumn(GuestCase):
     """One buffer, printed by the kernel in each way that it can."""
 

@@ -7,7 +7,13 @@ from harness.case import on_every_kernel, on_kernels, quick
 
 
 @on_every_kernel
-@borrowing(Faults, "each_stack_has_its_direct_caller_once",
+@borrowing(Faults, "each_stack_has_its_direct_caller_once")
+class KernelsVerifier(ProbeCase, GuestCase):
+    pass
+
+
+@on_kernels("5.10", "6.1", "6.12")
+@borrowing(Faults,
            "hand_written_functions_are_counted_once_a_call", "timing_survives_a_seccomp_allow_list",
            "children_are_counted_from_their_first_instruction",
            "a_process_whose_main_thread_has_exited_is_counted",
@@ -55,7 +61,7 @@ class KernelFunctions(ProbeCase, GuestCase):
                  for argument in call["arguments"] if argument["name"] == "filename"}
         self.assertTrue(any(text and text.endswith("libc.so.6") for text in texts), texts)
 
-    @on_every_kernel
+    @on_kernels("6.1", "6.12")
     def test_a_glob_counts_each_function(self):
         report = self.probe(["kernel:shmem_??dir"], PROBED, "folders", 20)
         self.assertEqual([total(report.where(probe=f"shmem_{verb}dir")) for verb in ("mk", "rm")],

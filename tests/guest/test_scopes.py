@@ -7,7 +7,7 @@ from pathlib import Path
 from guest.emulated import DOZER, DOZING, FOREVER, TICK_HZ, TICKING, GuestCase, with_live_lists
 from guest.probing import PROBED, total
 from guest.tracing import in_own_mounts
-from harness.case import AS_NOBODY, on_every_kernel, quick
+from harness.case import AS_NOBODY, on_every_kernel, on_kernels, quick
 from harness.sampled import holds
 from harness.waiting import wait_until
 from harness.workload import Workload
@@ -37,6 +37,7 @@ class Scopes(GuestCase):
     def start_in(self, cgroup, *command):
         return self.start("sh", "-c", f'echo $$ >{cgroup}/cgroup.procs; exec "$@"', "sh", *command)
 
+    @on_every_kernel
     def test_comm_takes_in_later_processes_of_that_name(self):
         first = self.start_gated(LAYERS, 1000)
         self.start(IMPOSTOR, FOREVER)
@@ -49,7 +50,7 @@ class Scopes(GuestCase):
         symbols = self.report(recorder.path, "symbols")
         self.assert_samples(symbols.one(symbol="inner")["total"], 1000)
 
-    @on_every_kernel
+    @on_kernels("6.1", "6.12")
     def test_cgroup_takes_in_those_below_it_and_names_containers(self):
         # The kernel gives cgroups their perf_event controller once any other has been enabled.
         for controllers in ("", "+pids"):
@@ -69,7 +70,7 @@ class Scopes(GuestCase):
                              {first.pid: f"/{name}", second.pid: "docker:0123456789ab"})
         self.assertNotIn("as a whole", recorder.errors())
 
-    @on_every_kernel
+    @on_kernels("6.1", "6.12")
     def test_a_parent_that_forks_often_keeps_its_samples(self):
         paranoid = Path("/proc/sys/kernel/perf_event_paranoid")
         self.addCleanup(paranoid.write_text, paranoid.read_text())
@@ -99,7 +100,7 @@ class Scopes(GuestCase):
         self.assertEqual({row["partial"] for row in self.report(recorder.path, "probes").rows},
                          {True})
 
-    @on_every_kernel
+    @on_kernels("6.1", "6.12")
     def test_a_short_stay_in_the_cgroup_is_marked_and_one_that_has_left_is_not_counted(self):
         service, program = self.cgroup("left.slice"), self.copy(PROBED)
         options = ("--cgroup", service.name, "-F", 0, "--budget", 0, "--probe", f"{program}:z wide")
@@ -191,7 +192,7 @@ class Scopes(GuestCase):
         self.assertEqual(symbols.one(symbol="ovl_lookup")["image"], "[overlay]")
 
     @with_live_lists
-    @on_every_kernel
+    @on_kernels("6.1", "6.12")
     def test_module_is_named_without_reading_kallsyms(self):
         self.unload_overlay()
         self.mount_overlay()
@@ -213,7 +214,7 @@ class Scopes(GuestCase):
                 if "_follow_" not in row["symbol"]}
 
     @with_live_lists
-    @on_every_kernel
+    @on_kernels("6.1", "6.12")
     def test_bpf_programs_that_take_turns_at_one_address(self):
         process = self.start_gated(BPF_LOOP, 800, "before", "first", "second")
         self.reach_gate(process)

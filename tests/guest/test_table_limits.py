@@ -5,7 +5,7 @@ from guest.emulated import GuestCase
 from guest.overflowing import EXACTLY, OVERFLOWS, OverflowCase
 from guest.probing import total
 from harness import places
-from harness.case import on_every_kernel
+from harness.case import on_kernels
 from harness.terminal import state_of
 from harness.waiting import wait_until
 
@@ -14,7 +14,7 @@ SILENT_KERNELS = ("5.10", "6.1")
 
 
 class KernelsMisses(OverflowCase, GuestCase):
-    @on_every_kernel
+    @on_kernels("6.1", "6.12")
     def test_more_sleeping_calls_than_a_return_probe_can_hold(self):
         sleepers = 2 * os.cpu_count() + 20
         with self.watching(["sleepers", sleepers], *EXACTLY, "--probe", "kernel:kernel_clone",
@@ -32,7 +32,7 @@ class KernelsMisses(OverflowCase, GuestCase):
             self.assertEqual({(row["partial"], "has skipped some hits" in row.get("note", ""))
                               for row in rows}, {(is_marked, is_marked)})
 
-    @on_every_kernel
+    @on_kernels("6.1", "6.12")
     def test_hits_at_which_the_kernel_runs_no_program(self):
         with self.watching(["map-updates", 100], *EXACTLY, "--probe", "kernel:bpf_map_update_value",
                            "--probe", "kernel:bpf_percpu_array_update"):

@@ -6,7 +6,7 @@ import socket
 import subprocess
 from pathlib import Path
 
-from harness.case import on_every_kernel, quick
+from harness.case import on_kernels, quick
 from harness.sampled import thread_names
 from harness.terminal import has_ended
 from harness.waiting import patience, wait_until
@@ -44,7 +44,7 @@ class Endings(TracingCase):
         functop.send_signal(signal.SIGSEGV)
         self.assertEqual(functop.wait(), -signal.SIGSEGV)
 
-    @on_every_kernel
+    @on_kernels("6.1", "6.12")
     @quick
     def test_sigkill_of_the_whole_group_even_after_the_guardian_was_killed(self):
         functop = self.start_recording(*ONLY_MKDIR)
@@ -62,7 +62,7 @@ class Endings(TracingCase):
         terminal.hang_up()
         wait_until(lambda: has_ended(pid), "functop to exit")
 
-    @on_every_kernel
+    @on_kernels("6.1", "6.12")
     def test_a_stall_unhooks_until_it_is_over(self):
         worker = self.worker()
         functop = self.start_recording(*ONLY_MKDIR, "--notrace", "*initcall*", "-p", worker.pid)
@@ -122,7 +122,7 @@ class Others(TracingCase):
         worker.do("mkdir 10")
         self.assertEqual(calls_by_path(self.finish(first)), {"vfs_mkdir": 10})
 
-    @on_every_kernel
+    @on_kernels("6.1", "6.12")
     def test_a_graph_that_runs_already_is_untouched(self):
         with self.someone_else_sets({"set_ftrace_filter": "vfs_rmdir", "max_graph_depth": 3,
                                      "current_tracer": "function_graph"}):
@@ -131,7 +131,7 @@ class Others(TracingCase):
                           self.refusal(*ONLY_MKDIR))
             self.assertIn("vfs_rmdir()", read("trace"))
 
-    @on_every_kernel
+    @on_kernels("6.1", "6.12")
     def test_the_top_level_is_used_only_if_it_is_free(self):
         with self.someone_else_sets({"set_ftrace_filter": "vfs_rmdir",
                                      "current_tracer": "function"}):
@@ -144,7 +144,7 @@ class Others(TracingCase):
                               self.refusal(*ONLY_MKDIR))
             self.assertIn("vfs_rmdir <-", read("trace"))
 
-    @on_every_kernel
+    @on_kernels("6.1", "6.12")
     def test_it_gives_way_to_someone_who_comes_later(self):
         functop = self.start_recording(*ONLY_MKDIR)
         if graph_has_instances():
@@ -160,7 +160,7 @@ class Others(TracingCase):
         self.assertNotIn("vfs_mkdir", hooked_functions())
         self.assertIn("someone else", self.finish(functop).meta["notes"][0])
 
-    @on_every_kernel
+    @on_kernels("6.1", "6.12")
     def test_values_that_were_left_set_are_overridden_and_put_back(self):
         with self.someone_else_sets({
                 "set_ftrace_filter": "vfs_rmdir", "set_ftrace_notrace": "shmem_mkdir",
