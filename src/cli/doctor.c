@@ -6,7 +6,7 @@
 #include "bpf_host/trap_cost.h"
 #include "cli/cli.h"
 #include "cli/remedy.h"
-#include "linux/perf_open.h"
+#include "linux/counters.h"
 #include "linux/procfs.h"
 #include "linux/tracefs.h"
 #include "sources/ftrace/ftrace_claim.h"
@@ -73,6 +73,18 @@ static void check_kernel_names(struct remedy *remedy)
 	kernel_lookup_close(lookup);
 }
 
+static char *describe_counters(struct perf_support *support)
+{
+	counters_try(support);
+	if (!support->has_cycles)
+		return xasprintf("cpu-clock, since %s", *support->counter_problem.message
+								? support->counter_problem.message
+								: "there are no hardware counters");
+	return xasprintf(
+		"cycles%s%s", support->precision ? ", with precise addresses" : "",
+		support->counters_skip_guests ? ", but not in virtual machines that run here" : "");
+}
+
 static void check_sampling(struct remedy *remedy)
 {
 	struct perf_support support;
@@ -83,11 +95,9 @@ static void check_sampling(struct remedy *remedy)
 				  ? CAPABILITY(SYS_ADMIN)
 				  : CAPABILITY(PERFMON);
 
-	privileged_finding(remedy, works, "sampling",
-			   !works		? error.message
-			   : support.has_cycles ? "cycles"
-						: "cpu-clock, since there are no hardware counters",
-			   needed);
+	char *event = works ? describe_counters(&support) : NULL;
+	privileged_finding(remedy, works, "sampling", event ?: error.message, needed);
+	free(event);
 	privileged_finding(remedy, support.sees_kernel, "sampling the kernel",
 			   support.sees_kernel ? "allowed" : PERF_PRIVILEGE_ADVICE(1), needed);
 	privileged_finding(remedy, support.sees_system, "the whole system",

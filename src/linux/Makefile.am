@@ -1,5 +1,6 @@
 libfunctop_a_SOURCES += \
 	src/linux/capabilities.h \
+	src/linux/counters.c src/linux/counters.h \
 	src/linux/event_spec.c src/linux/event_spec.h \
 	src/linux/lockdown.c src/linux/lockdown.h \
 	src/linux/perf_open.c src/linux/perf_open.h \

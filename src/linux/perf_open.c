@@ -1,5 +1,6 @@
 #include "linux/perf_open.h"
 
+#include "base/clock.h"
 #include "base/descriptors.h"
 #include "base/file.h"
 
@@ -19,6 +20,8 @@ enum {
 	FORMAT_LOST = 1 << 4,
 	PMU_TYPE_SHIFT = 32
 };
+
+#define FORMAT_TIMES (PERF_FORMAT_TOTAL_TIME_ENABLED | PERF_FORMAT_TOTAL_TIME_RUNNING)
 
 /* For events that are opened only to see whether they can be. */
 enum {
@@ -52,8 +55,7 @@ struct perf_event_attr perf_tracker_attr(const struct perf_support *support)
 	attr.mmap = attr.mmap2 = attr.comm = attr.comm_exec = attr.task = 1;
 	attr.ksymbol = support->announces_code;
 	attr.exclude_kernel = 1;
-	attr.read_format =
-		support->counts_losses ? PERF_FORMAT_TOTAL_TIME_RUNNING | FORMAT_LOST : 0;
+	attr.read_format = support->counts_losses ? FORMAT_TIMES | FORMAT_LOST : 0;
 	return attr;
 }
 
@@ -70,7 +72,8 @@ struct perf_event_attr perf_sampler_attr(const struct perf_support *support,
 		attr.type = PERF_TYPE_HARDWARE;
 		attr.config = PERF_COUNT_HW_CPU_CYCLES;
 	}
-	attr.exclude_guest = is_of_pmu(attr.type);
+	if (is_of_pmu(attr.type))
+		attr.precise_ip = support->precision;
 	attr.freq = !spec->period && !event_spec_has_hits(spec);
 	attr.sample_period = attr.freq ? hz : MAX(spec->period, 1);
 	/* Asked to report its period, a software event ignores it and samples every hit. */
@@ -78,13 +81,11 @@ struct perf_event_attr perf_sampler_attr(const struct perf_support *support,
 		PERF_WHOLE_STACK_FIELDS & ~(attr.freq ? 0 : (uint64_t)PERF_SAMPLE_PERIOD);
 	attr.sample_regs_user = arch_perf_registers;
 	attr.sample_stack_user = stack_size;
-	attr.exclude_callchain_user = 1;
 	/* Newer kernels also refuse an ordinary user who asks for kernel frames. */
 	attr.exclude_kernel = attr.exclude_callchain_kernel = attr.exclude_hv =
 		!support->sees_kernel || spec->excludes_kernel;
 	attr.exclude_user = spec->excludes_user;
-	attr.read_format =
-		PERF_FORMAT_TOTAL_TIME_RUNNING | (support->counts_losses ? FORMAT_LOST : 0);
+	attr.read_format = FORMAT_TIMES | (support->counts_losses ? FORMAT_LOST : 0);
 	return attr;
 }
 
@@ -107,6 +108,11 @@ struct perf_event_attr perf_anchor_attr(const struct perf_support *support,
 bool perf_is_inherited(const struct perf_event_attr *attr)
 {
 	return !attr->disabled || attr->sample_type & PERF_SAMPLE_READ;
+}
+
+bool perf_is_counter(const struct perf_event_attr *attr)
+{
+	return is_of_pmu(attr->type);
 }
 
 bool perf_is_timer(const struct perf_event_attr *attr)
@@ -144,11 +150,20 @@ struct perf_event_attr perf_kernel_meter_attr(uint64_t period)
 /* The PMU of an efficiency core, or 0 for the default one. */
 static uint64_t hybrid_pmu(uint32_t cpu)
 {
-	u32_vec cpus = procfs_cpu_list(PMUS "cpu_atom/cpus");
-	bool is_atom = u32_vec_has(&cpus, cpu);
+	static const char *const kinds[][2] = {
+		{ PMUS "cpu_atom/cpus", PMUS "cpu_atom/type" },
+		{ PMUS "cpu_lowpower/cpus", PMUS "cpu_lowpower/type" },
+	};
 
-	vec_free(&cpus);
-	return is_atom ? (uint64_t)file_read_number(AT_FDCWD, PMUS "cpu_atom/type", 0) : 0;
+	for (size_t i = 0; i < ARRAY_SIZE(kinds); i++) {
+		u32_vec cpus = procfs_cpu_list(kinds[i][0]);
+		bool is_of_kind = u32_vec_has(&cpus, cpu);
+
+		vec_free(&cpus);
+		if (is_of_kind)
+			return (uint64_t)file_read_number(AT_FDCWD, kinds[i][1], 0);
+	}
+	return 0;
 }
 
 void perf_choose_pmu(struct perf_event_attr *attr, uint64_t pmu)
@@ -159,11 +174,52 @@ void perf_choose_pmu(struct perf_event_attr *attr, uint64_t pmu)
 		attr->type = (uint32_t)pmu;
 }
 
+uint32_t perf_max_rate(void)
+{
+	return (uint32_t)file_read_number(AT_FDCWD, MAX_RATE, INT32_MAX);
+}
+
+/* After a refusal for `cause`. Returns false if there is nothing left to give up. */
+static bool ask_for_less(struct perf_event_attr *attr, int cause)
+{
+	uint32_t max_rate = cause == EINVAL && attr->freq ? perf_max_rate() : 0;
+
+	if (cause == ESRCH || cause == EMFILE || cause == ENFILE)
+		return false;
+	if (max_rate && attr->sample_freq > max_rate)
+		attr->sample_freq = max_rate;
+	else if (attr->precise_ip)
+		attr->precise_ip--;
+	/* Apple's counters cannot count in a guest. */
+	else if (cause == EOPNOTSUPP && is_of_pmu(attr->type) && !attr->exclude_guest)
+		attr->exclude_guest = 1;
+	else
+		return false;
+	return true;
+}
+
+int perf_open_nearest(struct perf_event_attr *attr, int pid, uint32_t cpu, unsigned long flags)
+{
+	uint64_t pmu = is_of_pmu(attr->type) ? hybrid_pmu(cpu) : 0;
+
+	for (;;) {
+		struct perf_event_attr directed = *attr;
+
+		perf_choose_pmu(&directed, pmu);
+
+		int fd = (int)syscall(SYS_perf_event_open, &directed, pid, cpu, -1,
+				      flags | PERF_FLAG_FD_CLOEXEC);
+		int cause = errno;
+		if (fd >= 0 || !ask_for_less(attr, cause)) {
+			errno = cause;
+			return fd;
+		}
+	}
+}
+
 int perf_open(struct perf_event_attr attr, int pid, uint32_t cpu, unsigned long flags)
 {
-	if (is_of_pmu(attr.type))
-		perf_choose_pmu(&attr, hybrid_pmu(cpu));
-	return (int)syscall(SYS_perf_event_open, &attr, pid, cpu, -1, flags | PERF_FLAG_FD_CLOEXEC);
+	return perf_open_nearest(&attr, pid, cpu, flags);
 }
 
 /* The event is never enabled. */
@@ -211,11 +267,9 @@ static bool explain_refusal(struct error *error)
 bool perf_check_support(struct perf_support *support, struct error *error)
 {
 	const struct event_spec cpu = { .family = FAMILY_CPU };
-	bool *const features[] = { &support->sees_kernel, &support->has_cycles,
-				   &support->counts_losses };
+	bool *const features[] = { &support->sees_kernel, &support->counts_losses };
 
-	*support = (struct perf_support){ .max_rate = (uint32_t)file_read_number(AT_FDCWD, MAX_RATE,
-										 INT32_MAX) };
+	*support = (struct perf_support){ .max_rate = perf_max_rate() };
 	if (!can_open(perf_sampler_attr(support, &cpu, ANY_RATE, ANY_STACK_SIZE), 0, 0))
 		return explain_refusal(error);
 	for (size_t i = 0; i < ARRAY_SIZE(features); i++) {
@@ -248,6 +302,9 @@ static bool explain_lack(const struct perf_support *support, const struct event_
 	if (others_have_it)
 		return error_set(error, "CPU %u has no %s, though others do; choose those with -C",
 				 cpu, spec->name);
+	if (*support->counter_problem.message)
+		return error_set(error, "cannot sample %s (%s), and %s", spec->name,
+				 strerror(errno), support->counter_problem.message);
 	if (!support->has_cycles)
 		return error_set(
 			error,
@@ -287,6 +344,20 @@ bool perf_check_event(const struct perf_support *support, const struct event_spe
 	vec_free(&online);
 	errno = cause;
 	return !lacking || explain_lack(support, spec, lacking_cpu, lacking < tried, error);
+}
+
+/* The kernel throttles an event in each tick in which it reaches that tick's share of the limit. */
+uint32_t perf_rate_within(const struct perf_support *support, uint32_t hz)
+{
+	uint32_t limit = support->max_rate;
+	struct timespec tick = { 0 };
+
+	if (hz <= limit)
+		return hz;
+	clock_getres(CLOCK_MONOTONIC_COARSE, &tick);
+
+	uint32_t ticks = (uint32_t)(SECOND / MAX(timespec_ns(tick), MILLISECOND));
+	return MAX(limit - MIN(ticks, limit / 2), 2) - 1;
 }
 
 bool perf_check_rate(const struct perf_support *support, uint32_t hz, struct error *error)

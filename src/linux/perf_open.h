@@ -9,17 +9,31 @@
 #define PERF_PRIVILEGE_ADVICE(level) "run as root, or: sysctl kernel.perf_event_paranoid=" #level
 
 struct perf_support {
-	bool has_cycles; /* there is a PMU */
 	bool sees_kernel;
 	bool sees_system;
 	bool counts_losses;  /* PERF_FORMAT_LOST */
 	bool announces_code; /* PERF_RECORD_KSYMBOL */
 	uint32_t max_rate;
 	bool stops_trading; /* an inherited event with PERF_SAMPLE_READ does, from Linux 6.12 */
+
+	/* See counters_try(). */
+	bool has_cycles;	      /* on every CPU, and it has been seen to work */
+	struct error counter_problem; /* why not; empty if there is no PMU */
+	unsigned precision : 2;	      /* the highest precise_ip to ask for */
+	bool counters_skip_guests, counters_raise_nmi;
 };
 
-/* Tries harmless events on ourselves. Fails if not even our own code can be sampled. */
+/* What read() gives for our samplers. */
+struct perf_values {
+	uint64_t count, time_enabled, time_running, lost;
+};
+
+/* Tries harmless events on ourselves, but no counter. Fails if our own code cannot be sampled. */
 bool perf_check_support(struct perf_support *support, struct error *error);
+/* The most samples a second that the kernel allows now. It lowers that if they take too long. */
+uint32_t perf_max_rate(void);
+/* `hz`; or if that is over the limit, a rate at which the kernel does not throttle. */
+uint32_t perf_rate_within(const struct perf_support *support, uint32_t hz);
 bool perf_check_rate(const struct perf_support *support, uint32_t hz, struct error *error);
 /* Whether each of `cpus`, or every CPU if that is empty, has the event and lets us use it. */
 bool perf_check_event(const struct perf_support *support, const struct event_spec *spec,
@@ -47,6 +61,7 @@ struct perf_event_attr perf_counter_attr(const struct event_spec *spec);
 struct perf_event_attr perf_kernel_meter_attr(uint64_t period);
 
 bool perf_is_inherited(const struct perf_event_attr *attr);
+bool perf_is_counter(const struct perf_event_attr *attr);
 bool perf_is_timer(const struct perf_event_attr *attr);
 /*
  * Timers and counters do, since on a task they are stopped and started at each switch. task-clock
@@ -56,5 +71,10 @@ bool perf_suits_cpus(const struct perf_event_attr *attr);
 
 /* Directs a hardware event to the PMU of one kind of core; 0 is the default one. */
 void perf_choose_pmu(struct perf_event_attr *attr, uint64_t pmu);
-/* A descriptor, or -1 with errno. Picks the right PMU on a hybrid CPU. */
+/*
+ * A descriptor, or -1 with errno. Picks the right PMU on a hybrid CPU. If the kernel refuses the
+ * rate, the precision or to count in guests, it takes the nearest that it can get.
+ */
+int perf_open_nearest(struct perf_event_attr *attr, int pid, uint32_t cpu, unsigned long flags);
+/* The same, for a caller that need not know what it got. */
 int perf_open(struct perf_event_attr attr, int pid, uint32_t cpu, unsigned long flags);

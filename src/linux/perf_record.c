@@ -30,10 +30,45 @@ static void decode_user_part(struct cursor *body, struct sample_record *sample)
 	sample->filled_the_copy = used >= room;
 }
 
-static struct record *decode_sample(struct cursor *body, uint16_t misc, uint64_t fields,
+/* Takes `chain` up to its user part. Returns how many frames it has written. */
+static size_t decode_kernel_frames(struct cursor *chain, uint64_t *frames, uint16_t mode,
+				   uint64_t ip, const struct perf_event_attr *attr,
+				   struct sample_record *sample)
+{
+	size_t count = 0;
+
+	while (cursor_left(chain)) {
+		uint64_t address = cursor_u64(chain);
+
+		if (address == (uint64_t)PERF_CONTEXT_USER)
+			break;
+		if (address && address < (uint64_t)PERF_CONTEXT_MAX)
+			frames[count++] = address;
+	}
+	/* A guest's ip means nothing here. A user-only counter can interrupt late, in the kernel.
+	 */
+	if (sample->is_in_guest || attr->exclude_kernel) {
+		if (sample->user_part == USER_NONE && !sample->is_in_guest)
+			sample->user_part = USER_CUT;
+		return 0;
+	}
+	if (attr->precise_ip && mode == PERF_RECORD_MISC_USER)
+		return 0;
+	if (!count && (mode == PERF_RECORD_MISC_KERNEL || sample->user_part == USER_NONE))
+		frames[count++] = ip;
+	if (attr->precise_ip && count && frames[0] != ip)
+		sample->precise_kernel_ip = ip;
+	sample->kernel_frames = (struct numbers){ frames, count };
+	return count;
+}
+
+static struct record *decode_sample(struct cursor *body, uint16_t misc,
+				    const struct perf_event_attr *attr,
 				    const struct stack_roots *roots)
 {
 	struct record fixed = { .kind = RECORD_SAMPLE };
+	uint16_t mode = misc & PERF_RECORD_MISC_CPUMODE_MASK;
+	uint64_t fields = attr->sample_type;
 	uint64_t ip = cursor_u64(body);
 
 	fixed.pid = cursor_u32(body);
@@ -48,31 +83,28 @@ static struct record *decode_sample(struct cursor *body, uint16_t misc, uint64_t
 		depth <= UINT16_MAX ? cursor_take(body, depth * sizeof(uint64_t)) : NULL;
 	if (fields & PERF_SAMPLE_STACK_USER)
 		decode_user_part(body, &fixed.sample);
-	if (!chain || body->failed)
+	/* A kernel-only counter can interrupt late too, when its frames are gone. */
+	if (!chain || body->failed || (attr->exclude_user && mode == PERF_RECORD_MISC_USER))
 		return NULL;
+	fixed.sample.is_precise = attr->precise_ip;
+	fixed.sample.is_in_guest =
+		mode == PERF_RECORD_MISC_GUEST_KERNEL || mode == PERF_RECORD_MISC_GUEST_USER;
 	if (roots)
 		fixed.sample.user.size =
 			stack_roots_needed_size(roots, fixed.tid, &fixed.sample.user);
 
 	struct record *record =
 		record_create(&fixed, (depth + 1) * sizeof(uint64_t) + fixed.sample.user.size);
-	size_t count = 0;
-	for (struct cursor frames = cursor_over(chain, depth * sizeof(uint64_t));
-	     cursor_left(&frames);) {
-		uint64_t address = cursor_u64(&frames);
+	struct sample_record *sample = &record->sample;
+	uint64_t *user_chain = record->payload, *end = record->payload + depth + 1;
+	struct cursor frames = cursor_over(chain, depth * sizeof(uint64_t));
 
-		if (address == (uint64_t)PERF_CONTEXT_USER)
-			break;
-		if (address && address < (uint64_t)PERF_CONTEXT_MAX)
-			record->payload[count++] = address;
-	}
-	if (!count && ((misc & PERF_RECORD_MISC_CPUMODE_MASK) == PERF_RECORD_MISC_KERNEL ||
-		       fixed.sample.user_part == USER_NONE))
-		record->payload[count++] = ip;
-	record->sample.kernel_frames = (struct numbers){ record->payload, count };
-	if (fixed.sample.user.size)
-		record->sample.user.bytes = memcpy(record->payload + count, fixed.sample.user.bytes,
-						   fixed.sample.user.size);
+	user_chain += decode_kernel_frames(&frames, record->payload, mode, ip, attr, sample);
+	sample->user.chain = user_chain;
+	while (cursor_left(&frames))
+		user_chain[sample->user.chain_length++] = cursor_u64(&frames);
+	if (sample->user.size)
+		sample->user.bytes = memcpy(end, sample->user.bytes, sample->user.size);
 	return record;
 }
 
@@ -128,7 +160,8 @@ static struct record *decode_kernel_symbol(struct record *fixed, struct cursor *
 		       : NULL;
 }
 
-struct record *perf_record_decode(const void *bytes, size_t size, uint64_t fields,
+struct record *perf_record_decode(const void *bytes, size_t size,
+				  const struct perf_event_attr *attr,
 				  const struct stack_roots *roots)
 {
 	struct cursor body = cursor_over(bytes, size);
@@ -136,7 +169,7 @@ struct record *perf_record_decode(const void *bytes, size_t size, uint64_t field
 	uint16_t misc = (uint16_t)cursor_u32(&body);
 
 	if (type == PERF_RECORD_SAMPLE)
-		return decode_sample(&body, misc, fields, roots);
+		return decode_sample(&body, misc, attr, roots);
 	if (cursor_left(&body) < TRAILER_SIZE)
 		return NULL;
 	body.end -= TRAILER_SIZE;
@@ -166,9 +199,10 @@ struct record *perf_record_decode(const void *bytes, size_t size, uint64_t field
 		break;
 	case PERF_RECORD_LOST:
 		cursor_u64(&body); /* the event's id */
-		fixed.loss = (struct loss){ fields & PERF_SAMPLE_IP ? LOSS_SAMPLES
-								    : LOSS_PROCESS_RECORDS,
-					    cursor_u64(&body) };
+		fixed.loss =
+			(struct loss){ attr->sample_type & PERF_SAMPLE_IP ? LOSS_SAMPLES
+									  : LOSS_PROCESS_RECORDS,
+				       cursor_u64(&body) };
 		break;
 	case PERF_RECORD_THROTTLE:
 		fixed.loss = (struct loss){ LOSS_THROTTLES, 1 };

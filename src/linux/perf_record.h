@@ -13,9 +13,7 @@
 #define PERF_WHOLE_STACK_FIELDS                                                                    \
 	(PERF_KERNEL_STACK_FIELDS | PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER)
 
-/*
- * NULL for a record that is of no interest or makes no sense. `fields` is the sample_type, and
- * `roots` may be NULL.
- */
-struct record *perf_record_decode(const void *bytes, size_t size, uint64_t fields,
+/* NULL for a record that is of no interest or makes no sense. `roots` may be NULL. */
+struct record *perf_record_decode(const void *bytes, size_t size,
+				  const struct perf_event_attr *attr,
 				  const struct stack_roots *roots);

@@ -2,7 +2,6 @@
 
 #include "base/clock.h"
 #include "base/file.h"
-#include "linux/perf_open.h"
 
 #include <errno.h>
 #include <poll.h>
@@ -19,10 +18,6 @@ enum {
 /* Some kernels count as lost the ticks that a timer has skipped, and no ring tells of those. */
 enum {
 	RECORDS_FOR_ONE_QUESTION = 1000
-};
-
-struct event_values {
-	uint64_t count, time_running, lost;
 };
 
 static bool explain_descriptors(struct error *error)
@@ -191,13 +186,13 @@ bool perf_set_watch_process(struct perf_set *set, uint32_t pid, bool from_exec, 
 }
 
 /* Zeros for what the event was not opened to tell. */
-static struct event_values read_values(const struct perf_set *set, int fd)
+static struct perf_values read_values(const struct perf_set *set, int fd)
 {
-	struct event_values values = { 0 };
+	struct perf_values values = { 0 };
 
 	return set->attr.read_format && read(fd, &values, sizeof(values)) > 0
 		       ? values
-		       : (struct event_values){ 0 };
+		       : (struct perf_values){ 0 };
 }
 
 uint64_t perf_set_timer_excess(const struct perf_set *set)
@@ -207,11 +202,46 @@ uint64_t perf_set_timer_excess(const struct perf_set *set)
 	if (set->attr.type != PERF_TYPE_SOFTWARE || set->attr.config != PERF_COUNT_SW_CPU_CLOCK)
 		return 0;
 	vec_foreach(fd, &set->events) {
-		struct event_values values = read_values(set, *fd);
+		struct perf_values values = read_values(set, *fd);
 
 		excess += values.count - MIN(values.time_running, values.count);
 	}
 	return excess;
+}
+
+/* An event of a thread is enabled wherever the thread runs, but runs only on its own CPU. */
+static void add_thread_times(const struct perf_set *set, const int *events, struct perf_values *sum)
+{
+	uint64_t enabled = UINT64_MAX;
+
+	for (size_t i = 0; i < set->rings.count; i++) {
+		struct perf_values values = read_values(set, events[i]);
+
+		enabled = MIN(enabled, values.time_enabled);
+		sum->time_running += values.time_running;
+	}
+	sum->time_enabled += enabled;
+}
+
+struct perf_values perf_set_times(const struct perf_set *set)
+{
+	struct perf_values sum = { 0 };
+	struct map firsts = { 0 };
+
+	map_foreach(thread, &set->threads)
+		map_insert(&firsts, thread->value);
+	vec_foreach(fd, &set->events) {
+		if (!set->is_by_task) {
+			struct perf_values values = read_values(set, *fd);
+
+			sum.time_enabled += values.time_enabled;
+			sum.time_running += values.time_running;
+		} else if (map_find(&firsts, (uint64_t)*fd)) {
+			add_thread_times(set, fd, &sum);
+		}
+	}
+	map_free(&firsts);
+	return sum;
 }
 
 void perf_set_prune(struct perf_set *set)
@@ -290,8 +320,7 @@ static void drain_ring(struct perf_set *set, const struct perf_ring *ring, recor
 			bytes = joined;
 		}
 
-		struct record *record =
-			perf_record_decode(bytes, size, set->attr.sample_type, set->roots);
+		struct record *record = perf_record_decode(bytes, size, &set->attr, set->roots);
 		if (record)
 			vec_push(records, record);
 		free(joined);
@@ -361,7 +390,7 @@ static void ask_events(struct perf_set *set)
 	set->was_full = false;
 	set->records_since_asking = 0;
 	vec_foreach(fd, &set->events) {
-		struct event_values values = read_values(set, *fd);
+		struct perf_values values = read_values(set, *fd);
 
 		lost += values.lost;
 		time_running += values.time_running;

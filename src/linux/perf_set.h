@@ -6,7 +6,7 @@
 
 #include "base/error.h"
 #include "base/map.h"
-#include "linux/perf_record.h"
+#include "linux/perf_open.h"
 
 /* One CPU's ring buffer, which any number of events write to. */
 struct perf_ring {
@@ -56,6 +56,8 @@ void perf_set_switch(struct perf_set *set, bool is_on);
 /* By how much its timers have counted more than they ran. That grows each time that one is stopped.
  */
 uint64_t perf_set_timer_excess(const struct perf_set *set);
+/* For how long its events should have run, and have. A set by task must be on every CPU. */
+struct perf_values perf_set_times(const struct perf_set *set);
 
 void perf_set_drain(struct perf_set *set, record_vec *records);
 /* For the next drain to report. It does nothing until that is worth a call for each event. */

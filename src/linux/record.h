@@ -41,6 +41,9 @@ struct sample_record {
 	uint64_t event_id, period;
 	uint32_t cpu, set_serial;
 	struct numbers kernel_frames; /* innermost first */
+	uint64_t precise_kernel_ip;   /* from just before the interrupt that took those; or 0 */
+	bool is_precise;	      /* the user's ip may be from just before it too */
+	bool is_in_guest;	      /* the thread was running a virtual machine */
 	enum user_part user_part;
 	struct user_stack user;
 	bool filled_the_copy;	    /* the stack goes on above the bytes that were copied */

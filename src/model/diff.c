@@ -176,7 +176,7 @@ struct profile *diff_profiles(const struct profile *before, const struct profile
 	merged->baseline = NEW(struct counts);
 	sampling.flags |= before->statuses[SOURCE_SAMPLING].flags &
 			  (STATUS_SLICED | STATUS_LOSSY | STATUS_LOST_UPDATES | STATUS_ROUND_RATE |
-			   STATUS_UNCOVERED);
+			   STATUS_UNCOVERED | STATUS_MULTIPLEXED);
 	sampling.flags &= ~(uint32_t)STATUS_PROC_PROFILE;
 	emit_status(&merger.emitter, 0, sampling);
 	merge_side(&merger, after, &merged->counts);

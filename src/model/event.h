@@ -140,7 +140,9 @@ enum status_flag {
 	STATUS_ROUND_RATE = 1 << 11,   /* of sampling: it may keep step with a periodic job */
 	STATUS_TOO_LOW = 1 << 12,      /* with STATUS_SLICED: the estimates are only lower bounds */
 	STATUS_LOST_UPDATES = 1 << 13, /* a table in the kernel was full, so counts are too low */
-	STATUS_UNCOVERED = 1 << 14, /* of sampling: much of the scope's CPU time has no samples */
+	STATUS_UNCOVERED = 1 << 14,   /* of sampling: much of the scope's CPU time has no samples */
+	STATUS_MULTIPLEXED = 1 << 15, /* of sampling: the counter ran only part of the time */
+	STATUS_MASKABLE = 1 << 16, /* of sampling: a counter that has the limit of STATUS_TIMER */
 };
 
 /* Only samples are scaled to an average weight. In the other units a weight is the amount. */

@@ -80,7 +80,7 @@ static void summarise(struct snapshot *snapshot, const struct view_input *input)
 	vec_foreach(group, view_samples(input)) {
 		snapshot->samples += group->count;
 		snapshot->calls += group->calls;
-		if (sampling & STATUS_TIMER &&
+		if (sampling & (STATUS_TIMER | STATUS_MASKABLE) &&
 		    unmasks_interrupts(view_leaf(&profile->catalog, group->stack)))
 			snapshot->unmasked += group->count;
 		if (profile->catalog.stacks.items[group->stack].flags & STACK_TRUNCATED)

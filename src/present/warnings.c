@@ -26,6 +26,10 @@ static void add_loss_warnings(text_list *warnings, const struct snapshot *snapsh
 	else if (status->flags & STATUS_UNCOVERED)
 		text_list_add(warnings, "much CPU time has no samples, which may skew the shares: "
 					"try -e task-clock");
+	if (status->flags & STATUS_MULTIPLEXED)
+		text_list_add(warnings,
+			      "the counter ran only part of the time: end other profilers, "
+			      "or use -e cpu-clock");
 	if (snapshot->losses[LOSS_PROCESS_RECORDS])
 		text_list_add(warnings, "lost mappings leave code unnamed: watch fewer processes");
 	if (status->flags & STATUS_SLICED)
@@ -63,8 +67,10 @@ text_list warnings_of(const struct snapshot *snapshot)
 	if (snapshot->unmasked && snapshot->unmasked * 100 / NOTABLE_PERCENT >= snapshot->samples)
 		vec_push(&warnings,
 			 xasprintf("%s of samples come from code with interrupts off: see callers, "
-				   "or use a PMU",
-				   units_share(snapshot->unmasked, snapshot->samples).text));
+				   "or %s",
+				   units_share(snapshot->unmasked, snapshot->samples).text,
+				   status->flags & STATUS_MASKABLE ? "boot with pseudo-NMIs"
+								   : "use a PMU"));
 	if (status->flags & STATUS_ROUND_RATE)
 		text_list_add(&warnings,
 			      "a round rate can lock step with a periodic job: use -F 99 or 999");

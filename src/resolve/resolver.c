@@ -1,6 +1,7 @@
 #include "resolve/resolver.h"
 
 #include "base/file.h"
+#include "symbols/unwind/skid.h"
 
 /* Past this, samples that wait for a file are counted as lost. */
 #define MOST_WAITING_BYTES ((size_t)128 << 20)
@@ -145,21 +146,43 @@ static size_t count_tracing_frames(struct resolver *resolver, struct numbers fra
 	return count;
 }
 
-static u32_vec locate_kernel_frames(struct resolver *resolver, struct numbers frames)
+/* A precise ip in another function than the interrupt's would get that one's callers. */
+static uint64_t innermost_kernel_frame(struct resolver *resolver,
+				       const struct sample_record *sample)
 {
+	uint64_t interrupted = sample->kernel_frames.items[0], precise = sample->precise_kernel_ip;
+	const char *module,
+		*name = precise ? kernel_names_lookup(&resolver->kernel, precise, &module) : NULL;
+
+	return name && name == kernel_names_lookup(&resolver->kernel, interrupted, &module)
+		       ? precise
+		       : interrupted;
+}
+
+static u32_vec locate_kernel_frames(struct resolver *resolver, const struct sample_record *sample)
+{
+	struct numbers frames = sample->kernel_frames;
 	size_t first = resolver->trims_tracepoints ? count_tracing_frames(resolver, frames) : 0;
 	bool is_exact = !first;
 	u32_vec locations = { 0 };
 
 	if (frames.count)
 		vec_reserve(&locations, frames.count);
-	/* A return address lies past its call. */
-	for (size_t i = first; i < frames.count; i++)
+	if (sample->is_in_guest)
+		vec_push(
+			&locations,
+			nameless_location(resolver, &resolver->guest_location, "[guest]",
+					  "the code of a virtual machine that this thread runs; to "
+					  "see its functions, run functop inside it"));
+	for (size_t i = first; i < frames.count; i++) {
+		/* A return address lies past its call. */
+		uint64_t address =
+			i ? frames.items[i] - !is_exact : innermost_kernel_frame(resolver, sample);
+
 		vec_push(&locations,
-			 locate(resolver,
-				(struct raw_frame){ FRAME_KERNEL,
-						    .address = frames.items[i] - !is_exact },
+			 locate(resolver, (struct raw_frame){ FRAME_KERNEL, .address = address },
 				&is_exact));
+	}
 	return locations;
 }
 
@@ -191,6 +214,8 @@ static enum unwind_result unwind_sample(struct resolver *resolver,
 		return STACK_UNFINISHED;
 	if (sample->user_part == USER_WALKED || sample->user_part == USER_CUT)
 		return take_walked_frames(resolver, sample);
+	if (sample->user_part == USER_NATIVE && sample->is_precise)
+		return skid_walk(&resolver->unwinder, &sample->user, &resolver->frames);
 	if (sample->user_part == USER_NATIVE)
 		return unwinder_walk(&resolver->unwinder, &sample->user, &resolver->frames);
 	/* A kernel thread; or a task that is starting or exiting, and has no user memory. */
@@ -377,7 +402,7 @@ static void add_stack(struct resolver *resolver, struct record *record)
 		free(record);
 		return;
 	}
-	pending.kernel_locations = locate_kernel_frames(resolver, record->sample.kernel_frames);
+	pending.kernel_locations = locate_kernel_frames(resolver, &record->sample);
 	if (!resolve(resolver, &pending)) {
 		if (resolver->waiting_bytes < MOST_WAITING_BYTES || record->kind != RECORD_SAMPLE) {
 			resolver->waiting_bytes += record->size;

@@ -48,7 +48,7 @@ struct resolver {
 	u32_vec locations;
 	/* By the hash of its locations, which saves a cache miss for each frame. */
 	struct map user_stacks;
-	uint32_t unknown_location, uprobe_location;
+	uint32_t unknown_location, uprobe_location, guest_location;
 	VEC(struct pending_stack) waiting; /* for a file to be loaded */
 	size_t waiting_bytes;
 };

@@ -41,7 +41,8 @@ static struct perf_set *open_set(struct perf_job *job, const struct perf_recipe 
 		    attr->sample_type & PERF_SAMPLE_IP)
 			set->program = job->filter;
 		if (set->rings.items[0].size < recipe->least_ring_size)
-			error_format(&job->error, false, "too little memory can be locked");
+			error_format(&job->error, false,
+				     "too little memory can be locked; raise `ulimit -l`");
 		else if (watch(job, set))
 			return set;
 	}

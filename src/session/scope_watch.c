@@ -1,6 +1,7 @@
 #include "session/scope_watch.h"
 
 #include "base/clock.h"
+#include "linux/counters.h"
 #include "resolve/unused_files.h"
 
 enum {
@@ -340,6 +341,8 @@ void scope_watch_start(struct scope_watch *watch, struct session *session)
 		.tracker = { watch, .plan = plan_tracker }, .cpu_epoch = procfs_cpu_epoch()
 	};
 	watch->is_supported = perf_check_support(&watch->support, &unsupported);
+	if (watch->is_supported)
+		counters_try(&watch->support);
 	roster_open(&watch->roster, watch->reader);
 
 	const struct scope *scope = config->scope_is_default

@@ -74,12 +74,16 @@ void fuzz_ftrace_pages(struct cursor bytes)
 
 void fuzz_perf_records(struct cursor bytes)
 {
-	static const uint64_t layouts[] = { PERF_COMMON_FIELDS, PERF_KERNEL_STACK_FIELDS,
-					    PERF_WHOLE_STACK_FIELDS };
+	static const struct perf_event_attr layouts[] = {
+		{ .sample_type = PERF_COMMON_FIELDS },
+		{ .sample_type = PERF_KERNEL_STACK_FIELDS },
+		{ .sample_type = PERF_WHOLE_STACK_FIELDS, .precise_ip = 2 },
+		{ .sample_type = PERF_WHOLE_STACK_FIELDS, .exclude_kernel = 1 },
+	};
 
 	for (size_t i = 0; i < ARRAY_SIZE(layouts); i++) {
 		struct record *record =
-			perf_record_decode(bytes.at, cursor_left(&bytes), layouts[i], NULL);
+			perf_record_decode(bytes.at, cursor_left(&bytes), &layouts[i], NULL);
 
 		if (!record)
 			continue;

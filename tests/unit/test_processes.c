@@ -6,15 +6,16 @@
 /* Decodes the record, having checked that it is refused if it is cut before `shortest`. */
 static struct record *decode(const u64_vec *words, size_t shortest)
 {
+	const struct perf_event_attr attr = { .sample_type = PERF_WHOLE_STACK_FIELDS };
 	size_t size = words->count * sizeof(uint64_t);
 
 	for (size_t cut = 1; cut < shortest; cut++) {
 		void *part = xmemdup(words->items, cut);
 
-		assert_null(perf_record_decode(part, cut, PERF_WHOLE_STACK_FIELDS, NULL));
+		assert_null(perf_record_decode(part, cut, &attr, NULL));
 		free(part);
 	}
-	return perf_record_decode(words->items, size, PERF_WHOLE_STACK_FIELDS, NULL);
+	return perf_record_decode(words->items, size, &attr, NULL);
 }
 
 #define ADD(words, ...)                                                                            \
@@ -54,7 +55,9 @@ TEST(a_stack_is_cut_above_its_threads_root_only_while_that_is_in_place)
 	static struct stack_roots roots;
 	const uint64_t sp = 0x7000, ip = 0x401234;
 	uint64_t words[1024] = { [9] = ip };
-	struct user_stack stack = { { [REGISTER_SP] = sp }, (uint8_t *)words, sizeof(words) };
+	struct user_stack stack = { { [REGISTER_SP] = sp },
+				    (uint8_t *)words,
+				    .size = sizeof(words) };
 
 	assert_int_equal(stack_roots_needed_size(&roots, 7, &stack), sizeof(words));
 	stack_roots_note(&roots, 7, &stack, sp + 80, ip);

@@ -2,8 +2,10 @@
 
 #include "base/clock.h"
 #include "base/units.h"
+#include "linux/counters.h"
 #include "session/bpf_programs.h"
 #include "sources/cpu/coverage.h"
+#include "sources/cpu/multiplexing.h"
 #include "sources/cpu/sampling_cost.h"
 
 enum {
@@ -31,16 +33,19 @@ struct sampling {
 	struct sampled_event event;
 	struct sampling_cost cost;
 	struct coverage coverage;
+	struct multiplexing multiplexing;
 	bool is_held, is_uncovered;
-	uint32_t held_set;  /* the serial of the one that has been switched off, or 0 */
+	uint32_t held_set; /* the serial of the one that has been switched off, or 0 */
+	uint32_t noted_rate;
 	uint32_t qualities; /* status flags from whoever counts the event */
 	bool awaits_event;  /* the first one has yet to be chosen */
 	bool has_failed;
 	bool is_growing, cannot_grow, forks_often;
+	bool is_adjusting; /* the sampler is being replaced by one that asks for less */
 };
 
 /* 0 if the event is not sampled at a rate. */
-static uint32_t rate_for(const struct sampling *sampling, const struct scope *scope)
+static uint32_t wanted_rate(const struct sampling *sampling, const struct scope *scope)
 {
 	const struct event_spec *spec = &sampling->event.spec;
 	uint32_t asked = sampling->session->config->rate;
@@ -51,9 +56,22 @@ static uint32_t rate_for(const struct sampling *sampling, const struct scope *sc
 	    spec->family == FAMILY_ALLOC)
 		return 0;
 	/* A rate of 0 is off only until an event is asked for by name. */
-	return asked == DEFAULT_RATE || (!asked && *spec->name)
-		       ? MIN(usual, sampling->session->watch->support.max_rate)
-		       : asked;
+	return asked == DEFAULT_RATE || (!asked && *spec->name) ? usual : asked;
+}
+
+static uint32_t rate_for(const struct sampling *sampling, const struct scope *scope)
+{
+	return perf_rate_within(&sampling->session->watch->support, wanted_rate(sampling, scope));
+}
+
+/* The sampler's own, which stays until another has taken over. */
+static uint32_t present_rate(const struct sampling *sampling)
+{
+	const struct perf_set *set = sampling->sampler.set;
+
+	return set && set->attr.freq && set->valid_until == NEVER
+		       ? (uint32_t)set->attr.sample_freq
+		       : rate_for(sampling, &sampling->session->watch->scope);
 }
 
 static bool is_timer(const struct event_spec *spec, const struct perf_support *support)
@@ -109,13 +127,17 @@ static void publish(struct sampling *sampling, const char *problem)
 {
 	const struct event_spec *spec = &sampling->event.spec;
 	const struct perf_support *support = &sampling->session->watch->support;
-	uint32_t rate = rate_for(sampling, &sampling->session->watch->scope);
+	uint32_t rate = present_rate(sampling);
 	bool has_timer = is_timer(spec, support);
+	bool has_counter =
+		!has_timer && (spec->family == FAMILY_CPU || spec->family == FAMILY_HARDWARE);
 	char *summary = describe(spec, support, rate);
 	struct status status = {
 		SOURCE_SAMPLING,
 		STATE_RUNNING,
 		.flags = sampling->qualities | (has_timer ? STATUS_TIMER : 0) |
+			 (has_counter && !support->counters_raise_nmi ? STATUS_MASKABLE : 0) |
+			 (sampling->multiplexing.was_seen ? STATUS_MULTIPLEXED : 0) |
 			 (sampling->is_uncovered ? STATUS_UNCOVERED : 0) |
 			 (may_lock_step(rate, spec->period, has_timer) ? STATUS_ROUND_RATE : 0),
 		.summary = summary,
@@ -160,11 +182,14 @@ static struct perf_recipe plan(void *owner, const struct perf_job *job, bool is_
 		event_spec_has_hits(&event->spec) ? !event->program : event->spec.period || rate;
 
 	sampling->is_growing &= is_alone;
+	sampling->is_adjusting &= is_alone;
 	if (event->program && event->spec.family == FAMILY_SOFTWARE)
 		return (struct perf_recipe){ perf_counter_attr(&event->spec),
 					     .program = event->program };
 	if (sampling->awaits_event || !is_sampled)
 		return (struct perf_recipe){ 0 };
+	if (sampling->is_adjusting && sampling->sampler.set)
+		stack_size = sampling->sampler.set->attr.sample_stack_user;
 	if (sampling->is_growing)
 		stack_size =
 			MIN(2 * sampling->sampler.set->attr.sample_stack_user, LARGEST_STACK_SIZE);
@@ -200,6 +225,38 @@ static void anchored(void *owner, const struct error *failure)
 			    failure->message);
 }
 
+/* Says so if the new sampler is slower than was asked for. */
+static void note_rate(struct sampling *sampling)
+{
+	const struct scope_watch *watch = sampling->session->watch;
+	uint32_t rate = present_rate(sampling), wanted = wanted_rate(sampling, &watch->scope);
+
+	if (wanted > watch->support.max_rate && rate < wanted && rate != sampling->noted_rate) {
+		session_say(
+			sampling->session, MESSAGE_INFO,
+			"sampling at %u Hz in place of %u, since kernel.perf_event_max_sample_rate "
+			"is now %u",
+			rate, wanted, watch->support.max_rate);
+		sampling->noted_rate = rate;
+	}
+}
+
+/* Says so if the event is, or would have been, a counter that has failed its trial. */
+static void note_counter(const struct sampling *sampling)
+{
+	const struct event_spec *spec = &sampling->event.spec;
+	const char *problem = sampling->session->watch->support.counter_problem.message;
+
+	if (!*problem || !sampling->sampler.set || sampling->awaits_event)
+		return;
+	if (spec->family == FAMILY_CPU)
+		session_say(sampling->session, MESSAGE_INFO, "sampling by cpu-clock, since %s",
+			    problem);
+	else if (spec->family == FAMILY_HARDWARE)
+		session_say(sampling->session, MESSAGE_PROBLEM, "%s may get no samples: %s",
+			    spec->name, problem);
+}
+
 static void opened(void *owner, const struct error *failure)
 {
 	struct sampling *sampling = owner;
@@ -207,13 +264,15 @@ static void opened(void *owner, const struct error *failure)
 	const struct perf_set *set = sampling->sampler.set;
 
 	if (sampling->is_growing && failure)
-		session_say(session, MESSAGE_INFO,
-			    "deep stacks stay truncated, for want of locked memory or descriptors; "
-			    "raise `ulimit -l` and `ulimit -n`");
+		session_say(session, MESSAGE_INFO, "deep stacks stay truncated: %s",
+			    failure->message);
 	else if (sampling->is_growing)
 		session_say(session, MESSAGE_DEBUG,
 			    "stacks are deep: now copying up to %u kB of each",
 			    set->attr.sample_stack_user / 1024);
+	else if (sampling->is_adjusting && failure)
+		session_say(session, MESSAGE_PROBLEM, "sampling goes on as it was: %s",
+			    failure->message);
 	else if (failure)
 		sampling_fail(sampling, failure);
 	else if (set && set->attr.config2)
@@ -221,7 +280,13 @@ static void opened(void *owner, const struct error *failure)
 	session->resolver.may_repeat = set && set->is_by_task;
 	sampling_cost_follow(&sampling->cost, set);
 	sampling->cannot_grow = sampling->is_growing && failure;
-	sampling->is_growing = false;
+	if (!failure && set && !sampling->is_growing && !sampling->is_adjusting)
+		note_counter(sampling);
+	if (!failure && sampling->is_adjusting)
+		publish(sampling, NULL);
+	if (!failure && (sampling->is_adjusting || session->is_starting))
+		note_rate(sampling);
+	sampling->is_growing = sampling->is_adjusting = false;
 	session->resolver.unwound = session->resolver.out_of_bytes = 0;
 }
 
@@ -346,12 +411,50 @@ static void check_coverage(struct sampling *sampling, uint64_t period)
 		publish(sampling, NULL);
 }
 
+/* Lowers what the session may ask for, and replaces a sampler that asks for more. */
+static void follow_machine(struct sampling *sampling)
+{
+	struct scope_watch *watch = sampling->session->watch;
+	struct perf_support *support = &watch->support;
+	const struct perf_set *set = sampling->sampler.set;
+	uint32_t rate_before = rate_for(sampling, &watch->scope);
+	bool has_new_guest = support->precision && counters_may_meet_guests();
+
+	support->max_rate = MIN(support->max_rate, perf_max_rate());
+	if (has_new_guest)
+		support->precision = 0;
+	has_new_guest &= set && set->attr.precise_ip;
+	if (has_new_guest)
+		session_say(sampling->session, MESSAGE_INFO,
+			    "a virtual machine has started; its first second may have no samples");
+	if (set && (has_new_guest || rate_for(sampling, &watch->scope) != rate_before)) {
+		sampling->is_adjusting = true;
+		scope_watch_reopen(watch, &sampling->sampler, false);
+	}
+	note_rate(sampling);
+}
+
+static void check_multiplexing(struct sampling *sampling, bool can_wait)
+{
+	const struct session *session = sampling->session;
+	const struct perf_set *set = sampling->sampler.set;
+
+	if (!set || !perf_is_counter(&set->attr) || set->valid_until != NEVER ||
+	    session->watch->is_busy || (set->is_by_task && session->config->cpus.count))
+		return;
+
+	bool was_seen = sampling->multiplexing.was_seen;
+	multiplexing_check(&sampling->multiplexing, set, can_wait);
+	if (sampling->multiplexing.was_seen != was_seen && !sampling->has_failed)
+		publish(sampling, NULL);
+}
+
 static void flush(void *self, UNUSED uint64_t time)
 {
 	struct sampling *sampling = self;
 	const struct scope_watch *watch = sampling->session->watch;
 	const struct event_spec *spec = &sampling->event.spec;
-	uint32_t rate = rate_for(sampling, &watch->scope);
+	uint32_t rate = present_rate(sampling);
 	bool has_timer = is_timer(spec, &watch->support);
 	uint64_t period = has_timer ? spec->period : 0;
 
@@ -360,6 +463,9 @@ static void flush(void *self, UNUSED uint64_t time)
 	sampling_cost_read_timers(&sampling->cost, sampling->sampler.set, true);
 	sampling_cost_report(&sampling->cost, period);
 	check_coverage(sampling, period);
+	check_multiplexing(sampling, true);
+	if (!watch->is_busy && !sampling->session->is_stopping)
+		follow_machine(sampling);
 }
 
 static void reset(void *self)
@@ -367,6 +473,10 @@ static void reset(void *self)
 	struct sampling *sampling = self;
 
 	coverage_restart(&sampling->coverage);
+	if (sampling->multiplexing.was_seen && !sampling->has_failed) {
+		sampling->multiplexing.was_seen = false;
+		publish(sampling, NULL);
+	}
 }
 
 static void stop(void *self)
@@ -374,6 +484,7 @@ static void stop(void *self)
 	struct sampling *sampling = self;
 
 	sampling_cost_read_timers(&sampling->cost, sampling->sampler.set, false);
+	check_multiplexing(sampling, false);
 }
 
 const struct source_ops cpu_source = {
@@ -392,6 +503,7 @@ void sampling_change_event(struct sampling *sampling, const struct sampled_event
 		sampling->session->programs->loader->events->live_set = 0;
 	sampling->event = *event;
 	sampling->qualities = 0;
+	sampling->is_adjusting = sampling->multiplexing.was_seen = false;
 	sampling->awaits_event = sampling->is_growing = sampling->forks_often = sampling->is_held =
 		false;
 	sampling->session->resolver.trims_tracepoints =

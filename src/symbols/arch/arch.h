@@ -18,6 +18,8 @@
 /* The registers to ask perf for, and how to put its answer into DWARF's order. */
 extern const uint64_t arch_perf_registers;
 void arch_registers_from_perf(const uint64_t *sampled, uint64_t registers[REGISTER_COUNT]);
+/* A bit for each register that the kernel has filled in without knowing its value. */
+uint64_t arch_unknown_registers(const uint64_t registers[REGISTER_COUNT]);
 /* Whether the thread is in a system call, so that its ip is past the instruction that it runs. */
 bool arch_is_in_system_call(const uint64_t registers[REGISTER_COUNT]);
 

@@ -10,6 +10,11 @@ void arch_registers_from_perf(const uint64_t *sampled, uint64_t registers[REGIST
 	memcpy(registers, sampled, REGISTER_COUNT * sizeof(*registers));
 }
 
+uint64_t arch_unknown_registers(UNUSED const uint64_t registers[REGISTER_COUNT])
+{
+	return 0;
+}
+
 bool arch_is_in_system_call(UNUSED const uint64_t registers[REGISTER_COUNT])
 {
 	/* Nothing in the registers tells. The instruction after an svc has the same rule. */

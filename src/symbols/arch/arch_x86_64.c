@@ -5,7 +5,10 @@
 #include <string.h>
 
 enum {
-	DWARF_RCX = 2
+	DWARF_RCX = 2,
+	DWARF_RBX = 3,
+	DWARF_R12 = 12,
+	DWARF_R15 = 15
 };
 
 #define BIT(number) (UINT64_C(1) << (number))
@@ -21,6 +24,16 @@ void arch_registers_from_perf(const uint64_t *sampled, uint64_t registers[REGIST
 
 	for (size_t i = 0; i < REGISTER_COUNT; i++)
 		registers[numbers[i]] = sampled[i];
+}
+
+/* An NMI that finds the thread in the kernel gives -1 for all of these. */
+uint64_t arch_unknown_registers(const uint64_t registers[REGISTER_COUNT])
+{
+	uint64_t common = registers[DWARF_RBX];
+
+	for (size_t i = DWARF_R12; i <= DWARF_R15; i++)
+		common &= registers[i];
+	return common == UINT64_MAX ? BIT(DWARF_RBX) | (BIT(DWARF_R15 + 1) - BIT(DWARF_R12)) : 0;
 }
 
 bool arch_is_in_system_call(const uint64_t registers[REGISTER_COUNT])

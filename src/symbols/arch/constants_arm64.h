@@ -26,6 +26,7 @@ enum {
 	PLT_STUB_SIZE = 16,
 	PLT_HEADER_SIZE = 32,
 	PLT_PUSH_OFFSET = 0,
+	COUNTERS_RAISE_NMI = 0,
 };
 
 #define SYSTEM_CALL_PREFIX "__arm64_sys_"

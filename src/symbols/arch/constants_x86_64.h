@@ -29,6 +29,8 @@ enum {
 	PLT_STUB_SIZE = 16,
 	PLT_HEADER_SIZE = 16,
 	PLT_PUSH_OFFSET = 11, /* or 0, if a stub pushes nothing */
+	/* Whether a counter can always interrupt code that has turned interrupts off. */
+	COUNTERS_RAISE_NMI = 1,
 };
 
 #define SYSTEM_CALL_PREFIX "__x64_sys_"

@@ -9,6 +9,12 @@ struct user_stack {
 	uint64_t registers[REGISTER_COUNT];
 	const uint8_t *bytes; /* from the stack pointer up */
 	size_t size;
+	/*
+	 * Where the thread was interrupted, and then each return address that the kernel has found
+	 * by frame pointers. In code that keeps none, those are wrong or leave callers out.
+	 */
+	const uint64_t *chain;
+	size_t chain_length;
 };
 
 static inline bool user_stack_read(const struct user_stack *stack, uint64_t address,

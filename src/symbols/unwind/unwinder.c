@@ -1,5 +1,6 @@
 #include "symbols/unwind/unwinder.h"
 
+#include "symbols/unwind/frame_chain.h"
 #include "symbols/unwind/libunwind_step.h"
 
 #define SIMPLE_REGISTERS                                                                           \
@@ -91,21 +92,27 @@ static enum step_result leave_signal_frame(const struct user_stack *stack, struc
 	return STEP_DONE;
 }
 
+uint64_t unwinder_callee(const struct unwinder *unwinder, uint64_t return_address)
+{
+	uint8_t code[DIRECT_BRANCH_SIZE];
+	uint64_t call = return_address - sizeof(code);
+	struct code_place caller;
+
+	return unwinder->find(unwinder->context, call, &caller) == CODE_FOUND && caller.file &&
+			       object_file_read(caller.file, caller.address, code, sizeof(code))
+		       ? arch_call_target(code, call)
+		       : 0;
+}
+
 /* Whether the return address on entry would be that of a call to just before `address`. */
 static bool is_bare_leaf(const struct unwinder *unwinder, const struct user_stack *stack,
 			 const struct frame *frame, uint64_t address)
 {
-	uint8_t code[DIRECT_BRANCH_SIZE];
-	struct code_place caller;
-	uint64_t call;
+	uint64_t caller;
 
-	if (!read_return_address(stack, frame, frame->registers[REGISTER_SP] + ENTRY_CFA_OFFSET,
-				 function_entry_rule, &call))
-		return false;
-	call -= sizeof(code);
-	return unwinder->find(unwinder->context, call, &caller) == CODE_FOUND && caller.file &&
-	       object_file_read(caller.file, caller.address, code, sizeof(code)) &&
-	       address - arch_call_target(code, call) < LONGEST_BARE_LEAF;
+	return read_return_address(stack, frame, frame->registers[REGISTER_SP] + ENTRY_CFA_OFFSET,
+				   function_entry_rule, &caller) &&
+	       address - unwinder_callee(unwinder, caller) < LONGEST_BARE_LEAF;
 }
 
 struct walk {
@@ -114,6 +121,11 @@ struct walk {
 	bool libunwind_only;
 	struct frame frame;
 	const struct object_file *callee; /* of the frame before; may be NULL */
+
+	/* The last code without an unwind entry that was left by its frame pointer. */
+	bool has_guessed;
+	const struct object_file *guessed_file;
+	size_t next_link; /* in the stack's chain, once the copy has been left; 0 before */
 };
 
 static bool returns_to_python(const struct walk *walk, struct unwind_row rule)
@@ -161,6 +173,10 @@ static enum step_result step(struct walk *walk, uint64_t address, const struct c
 		enum step_result result = apply_rule(walk->stack, row, &walk->frame);
 		if (row.rule == UNWIND_FROM_FP && !FRAME_POINTER_GIVES_SP)
 			walk->frame.known &= ~REGISTER_BIT(REGISTER_SP);
+		if (row.rule == UNWIND_FROM_FP && result == STEP_DONE) {
+			walk->has_guessed = true;
+			walk->guessed_file = place->file;
+		}
 		return result;
 	}
 	if (row.rule == UNWIND_SIGNAL && SIGNAL_REGISTERS_OFFSET != 0)
@@ -176,6 +192,31 @@ static enum step_result step(struct walk *walk, uint64_t address, const struct c
 				      place->address, &walk->frame);
 	}
 	return row.rule == UNWIND_END ? STEP_AT_END : apply_rule(walk->stack, row, &walk->frame);
+}
+
+/* Without an unwind entry to say so, it takes other frames of the same code that have done it. */
+static bool keeps_frame_pointer(const struct walk *walk, const struct code_place *place,
+				struct unwind_row row)
+{
+	if (row.rule != UNWIND_NONE)
+		return frame_chain_is_kept(row);
+	return walk->has_guessed && walk->guessed_file == place->file &&
+	       !(walk->callee && walk->callee->is_python);
+}
+
+/* Only the ip is known from here on, so the walk ends at the first frame that is not in the chain.
+ */
+static bool step_by_chain(struct walk *walk, const struct code_place *place, struct unwind_row row)
+{
+	if (!keeps_frame_pointer(walk, place, row))
+		return false;
+	if (knows(&walk->frame, REGISTER_FP))
+		walk->next_link = frame_chain_find(walk->stack, walk->frame.registers[REGISTER_FP]);
+	if (!walk->next_link || walk->next_link >= walk->stack->chain_length)
+		return false;
+	walk->frame = (struct frame){ { [REGISTER_IP] = walk->stack->chain[walk->next_link++] },
+				      REGISTER_BIT(REGISTER_IP) };
+	return true;
 }
 
 /*
@@ -221,9 +262,10 @@ static enum step_result walk_frames(struct walk *walk, u64_vec *frames)
 {
 	/* A return address lies past its call, maybe in the next function. */
 	bool is_past = arch_is_in_system_call(walk->stack->registers);
+	enum step_result result = STEP_DONE; /* of the last step within the copy */
 
 	memcpy(walk->frame.registers, walk->stack->registers, sizeof(walk->frame.registers));
-	walk->frame.known = ALL_REGISTERS;
+	walk->frame.known = ALL_REGISTERS & ~arch_unknown_registers(walk->stack->registers);
 	for (frames->count = 0; frames->count < MAX_USER_FRAMES;) {
 		uint64_t address = walk->frame.registers[REGISTER_IP] - is_past;
 		struct code_place place = { 0 };
@@ -248,8 +290,13 @@ static enum step_result walk_frames(struct walk *walk, u64_vec *frames)
 		/* A signal handler returns to the very start of its trampoline. */
 		vec_push(frames, address + (row.rule == UNWIND_SIGNAL && frames->count && is_past));
 
-		enum step_result result = step(walk, address, &place, row, frames->count == 1);
-		if (result != STEP_DONE)
+		if (!walk->next_link)
+			result = step(walk, address, &place, row, frames->count == 1);
+		else if (row.rule == UNWIND_END)
+			result = STEP_AT_END;
+		if (result != STEP_DONE &&
+		    (result == STEP_AT_END || result == STEP_NEEDS_REGISTER ||
+		     !step_by_chain(walk, &place, row)))
 			return result;
 		is_past = row.rule != UNWIND_SIGNAL;
 		walk->callee = place.file;

@@ -36,7 +36,7 @@ struct unwinder {
 	bool libunwind_only; /* the slow reference, which is otherwise a fallback */
 	struct libunwind_step *libunwind;
 	struct recent_row *recent_rows;
-	uint64_t outermost_sp; /* in the last stack, if that was whole */
+	uint64_t outermost_sp; /* in the last stack, if that was whole within its copy; else 0 */
 };
 
 /*
@@ -45,4 +45,6 @@ struct unwinder {
  */
 enum unwind_result unwinder_walk(struct unwinder *unwinder, const struct user_stack *stack,
 				 u64_vec *frames);
+/* Where the call before a return address goes, if that is a direct one; else 0. */
+uint64_t unwinder_callee(const struct unwinder *unwinder, uint64_t return_address);
 void unwinder_free(struct unwinder *unwinder);
