@@ -26,6 +26,7 @@ static union table_rule convert(struct unwind_row row)
 		[UNWIND_SIGNAL] = RULE_SIGNAL,
 		[UNWIND_COMPLEX] = RULE_NEEDS_COPY,
 		[UNWIND_OPAQUE] = RULE_OPAQUE,
+		[UNWIND_SWITCH] = RULE_OPAQUE,
 	};
 
 	return (union table_rule){ { row.cfa_offset, kinds[row.rule] & 0xfU, row.fp_offset,

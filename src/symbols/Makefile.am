@@ -36,6 +36,7 @@ libfunctop_a_SOURCES += \
 	src/symbols/unwind/cfi_expression.c src/symbols/unwind/cfi_expression.h \
 	src/symbols/unwind/cfi_program.c src/symbols/unwind/cfi_program.h \
 	src/symbols/unwind/frame_chain.c src/symbols/unwind/frame_chain.h \
+	src/symbols/unwind/go_frames.c src/symbols/unwind/go_frames.h \
 	src/symbols/unwind/libunwind_step.c src/symbols/unwind/libunwind_step.h \
 	src/symbols/unwind/skid.c src/symbols/unwind/skid.h \
 	src/symbols/unwind/unwind_table.c src/symbols/unwind/unwind_table.h \

@@ -1,16 +1,11 @@
 #include "symbols/elf/gopclntab.h"
 
-#include "symbols/arch/arch.h"
 #include "symbols/elf/go_module.h"
+#include "symbols/unwind/go_frames.h"
 
 #define MAGIC_1_16 0xfffffffa
 #define MAGIC_1_18 0xfffffff0
 #define MAGIC_1_20 0xfffffff1
-
-enum {
-	FLAG_TOP_FRAME = 1 << 0,
-	FLAG_WRITES_SP = 1 << 1
-};
 
 /* Of what looks like a header among other data. Each costs a search for the module. */
 enum {
@@ -168,21 +163,12 @@ static void add_frame_rows(struct unwind_table *unwind, const struct go_table *t
 {
 	struct cursor values = at_offset(table, table->values + function->frame_sizes);
 	uint64_t address = function->range.start, size = UINT64_MAX;
+	enum go_frame_kind kind = go_frame_kind_of(function->name, function->flags);
 
 	for (uint64_t change; address - function->range.start < function->range.size &&
 			      (change = cursor_uleb(&values));) {
 		size += change & 1 ? ~(change >> 1) : change >> 1;
-		if (size > (HAS_LINK_REGISTER ? INT16_MAX : LARGEST_CFA_OFFSET - ENTRY_CFA_OFFSET))
-			return;
-
-		/* Go saves a link register at the bottom of the frame. */
-		int64_t return_offset = HAS_LINK_REGISTER ? -(int64_t)size : -ENTRY_CFA_OFFSET;
-		unwind_table_add_row(
-			unwind, address,
-			(struct unwind_row){ .rule = UNWIND_FROM_SP,
-					     .cfa_offset =
-						     (size + ENTRY_CFA_OFFSET) & LARGEST_CFA_OFFSET,
-					     .return_offset = (int16_t)return_offset });
+		unwind_table_add_row(unwind, address, go_frame_row(kind, size));
 		address += cursor_uleb(&values) * table->instruction_size;
 	}
 }
@@ -194,17 +180,7 @@ void gopclntab_flatten(Elf *elf, struct unwind_table *unwind)
 
 	if (!open_table(elf, &table))
 		return;
-	for (uint64_t i = 0; read_function(&table, i, &function); i++) {
-		if (!function.frame_sizes || !unwind_table_begin_entry(unwind, function.range))
-			continue;
-		if (function.flags & FLAG_TOP_FRAME &&
-		    !text_starts_with(function.name, "runtime.sigtramp"))
-			unwind_table_add_row(unwind, function.range.start,
-					     (struct unwind_row){ .rule = UNWIND_END });
-		else if (function.flags & FLAG_WRITES_SP)
-			unwind_table_add_row(unwind, function.range.start,
-					     (struct unwind_row){ .rule = UNWIND_OPAQUE });
-		else
+	for (uint64_t i = 0; read_function(&table, i, &function); i++)
+		if (function.frame_sizes && unwind_table_begin_entry(unwind, function.range))
 			add_frame_rows(unwind, &table, &function);
-	}
 }

@@ -26,7 +26,8 @@ bool unwind_table_begin_entry(struct unwind_table *table, struct unwind_range ra
 static bool same_rule(const struct unwind_row *a, const struct unwind_row *b)
 {
 	return a->rule == b->rule && a->cfa_offset == b->cfa_offset &&
-	       a->fp_offset == b->fp_offset && a->return_offset == b->return_offset;
+	       a->has_frame_pointer == b->has_frame_pointer && a->fp_offset == b->fp_offset &&
+	       a->return_offset == b->return_offset;
 }
 
 void unwind_table_add_row(struct unwind_table *table, uint64_t address, struct unwind_row row)

@@ -13,19 +13,23 @@ enum unwind_rule {
 	UNWIND_END,	/* the outermost frame */
 	UNWIND_COMPLEX, /* for libunwind */
 	UNWIND_SIGNAL,	/* for libunwind too; the caller was interrupted rather than calling */
-	UNWIND_OPAQUE,	/* known to be beyond unwinding, as when Go switches stacks */
+	UNWIND_OPAQUE,	/* known to be beyond unwinding */
+	/* The frame pointer leads to the caller, which may be on another stack. The offsets hold
+	 * until sp moves. */
+	UNWIND_SWITCH,
 };
 
 /* Holds from `offset` to the next row's. */
 struct unwind_row {
 	uint32_t offset; /* from the table's base */
-	uint32_t cfa_offset : 28;
+	uint32_t cfa_offset : 27;
+	uint32_t has_frame_pointer : 1; /* at its calls, though the rule is from sp */
 	uint32_t rule : 4;
 	int16_t fp_offset; /* where the caller's frame pointer is, from the CFA; 0 if unchanged */
 	int16_t return_offset; /* the same for the return address; 0 if in the link register */
 };
 
-#define LARGEST_CFA_OFFSET 0xfffffff
+#define LARGEST_CFA_OFFSET 0x7ffffff
 
 /* The code that one unwind entry covers, which is almost always one function. */
 struct unwind_range {

@@ -160,6 +160,21 @@ static struct unwind_row guess_rule(const struct walk *walk, uint64_t address,
 	return FRAME_POINTER_ROW;
 }
 
+/* Whether sp is still where the rule has it: the return address is that of a call to here. */
+static bool is_before_switch(const struct walk *walk, uint64_t address,
+			     const struct code_place *place, struct unwind_row row)
+{
+	const struct unwind_range *range =
+		unwind_table_find_range(&place->file->unwind, place->address);
+	uint64_t caller;
+
+	return range &&
+	       read_return_address(walk->stack, &walk->frame,
+				   walk->frame.registers[REGISTER_SP] + row.cfa_offset, row,
+				   &caller) &&
+	       unwinder_callee(walk->unwinder, caller) == address - (place->address - range->start);
+}
+
 static enum step_result step(struct walk *walk, uint64_t address, const struct code_place *place,
 			     struct unwind_row row, bool is_leaf)
 {
@@ -167,6 +182,11 @@ static enum step_result step(struct walk *walk, uint64_t address, const struct c
 
 	if (row.rule == UNWIND_OPAQUE)
 		return STEP_FAILED;
+	/* A larger copy would not reach the other stack. */
+	if (row.rule == UNWIND_SWITCH && !(is_leaf && is_before_switch(walk, address, place, row)))
+		return apply_rule(walk->stack, FRAME_POINTER_ROW, &walk->frame) == STEP_DONE
+			       ? STEP_DONE
+			       : STEP_FAILED;
 	if (row.rule == UNWIND_NONE) {
 		row = guess_rule(walk, address, place, is_leaf);
 
