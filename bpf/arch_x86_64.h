@@ -59,7 +59,13 @@ static __always_inline bool step_by_rule(struct registers *at, union table_rule 
 {
 	bool is_guess = rule.kind == RULE_UNKNOWN;
 
-	if (is_guess)
+	/* Only at a call is its frame pointer sure to be set. The other stack may lie lower. */
+	if (rule.kind == RULE_SWITCH) {
+		if (!at->is_past || !at->fp)
+			return false;
+		at->sp = 0;
+	}
+	if (is_guess || rule.kind == RULE_SWITCH)
 		rule = (union table_rule){ { 16, RULE_FROM_FP, -16, -8 } };
 
 	__u64 cfa = (rule.kind == RULE_FROM_FP ? at->fp : at->sp) + rule.cfa_offset;

@@ -22,6 +22,7 @@ enum table_rule_kind {
 	RULE_SIGNAL,
 	RULE_NEEDS_COPY, /* only user space can follow it */
 	RULE_OPAQUE,
+	RULE_SWITCH, /* the frame pointer leads to a caller that may be on another stack */
 };
 
 /* As in struct unwind_row. */

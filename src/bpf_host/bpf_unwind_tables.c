@@ -29,6 +29,8 @@ static union table_rule convert(struct unwind_row row)
 		[UNWIND_SWITCH] = RULE_OPAQUE,
 	};
 
+	if (row.rule == UNWIND_SWITCH && row.has_frame_pointer)
+		return (union table_rule){ .kind = RULE_SWITCH };
 	return (union table_rule){ { row.cfa_offset, kinds[row.rule] & 0xfU, row.fp_offset,
 				     row.return_offset } };
 }

@@ -352,12 +352,12 @@ uint32_t perf_rate_within(const struct perf_support *support, uint32_t hz)
 	uint32_t limit = support->max_rate;
 	struct timespec tick = { 0 };
 
-	if (hz <= limit)
-		return hz;
 	clock_getres(CLOCK_MONOTONIC_COARSE, &tick);
 
 	uint32_t ticks = (uint32_t)(SECOND / MAX(timespec_ns(tick), MILLISECOND));
-	return MAX(limit - MIN(ticks, limit / 2), 2) - 1;
+	uint32_t highest = MAX(limit - MIN(ticks, limit / 2), 2);
+	/* The limit is a round number, and the rate should not be. */
+	return hz <= highest ? hz : highest - 1;
 }
 
 bool perf_check_rate(const struct perf_support *support, uint32_t hz, struct error *error)

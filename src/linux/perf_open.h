@@ -32,7 +32,7 @@ struct perf_values {
 bool perf_check_support(struct perf_support *support, struct error *error);
 /* The most samples a second that the kernel allows now. It lowers that if they take too long. */
 uint32_t perf_max_rate(void);
-/* `hz`; or if that is over the limit, a rate at which the kernel does not throttle. */
+/* `hz`; or if the kernel would refuse or throttle that, a rate a little below the limit. */
 uint32_t perf_rate_within(const struct perf_support *support, uint32_t hz);
 bool perf_check_rate(const struct perf_support *support, uint32_t hz, struct error *error);
 /* Whether each of `cpus`, or every CPU if that is empty, has the event and lets us use it. */

@@ -206,6 +206,12 @@ class FallingLimit(FakeMachineCase):
         self.assertRegex(symbols.meta["source"], f"^cycles {rate} Hz")
         self.assertAlmostEqual(symbols.share("total", symbol="second_half"), 50, delta=7)
 
+    def test_a_rate_that_would_be_throttled_is_lowered_from_the_start(self):
+        self.set_file(MAX_RATE, 1000)
+        _, said = self.run_on("", command=["true"])
+        self.assert_between(499, self.samplers()[-1].rate, 899)
+        self.assertIn(f"sampling at {self.samplers()[-1].rate} Hz in place of 999", said)
+
     def test_a_larger_copy_opens_before_the_fall_has_been_noticed(self):
         process = self.start_gated("sh", "-c", 'echo ready; read go; exec "$0" array "$1" 20000',
                                    FRAMES, 1000 * patience())

@@ -231,7 +231,7 @@ static void note_rate(struct sampling *sampling)
 	const struct scope_watch *watch = sampling->session->watch;
 	uint32_t rate = present_rate(sampling), wanted = wanted_rate(sampling, &watch->scope);
 
-	if (wanted > watch->support.max_rate && rate < wanted && rate != sampling->noted_rate) {
+	if (rate < wanted && rate != sampling->noted_rate) {
 		session_say(
 			sampling->session, MESSAGE_INFO,
 			"sampling at %u Hz in place of %u, since kernel.perf_event_max_sample_rate "

@@ -4,7 +4,7 @@ bool frame_chain_is_kept(struct unwind_row row)
 {
 	bool has_record = row.fp_offset < 0 && row.return_offset == row.fp_offset + 8;
 
-	if (row.has_frame_pointer || row.rule == UNWIND_SWITCH)
+	if (row.has_frame_pointer)
 		return true;
 	if (row.rule == UNWIND_FROM_FP)
 		return has_record && row.cfa_offset == -row.fp_offset;

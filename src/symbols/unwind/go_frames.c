@@ -38,12 +38,11 @@ struct unwind_row go_frame_row(enum go_frame_kind kind, uint64_t size)
 		row.return_offset = (int16_t)(-(int64_t)size);
 		return kind == GO_FRAME_PLAIN ? row : (struct unwind_row){ .rule = UNWIND_OPAQUE };
 	}
-	if (size) {
-		row.has_frame_pointer = true;
+	if (size)
 		row.fp_offset = FRAME_POINTER_ROW.fp_offset;
-	}
 	/* Before Go 1.21 those that change stacks have no frame, so one caller is passed over. */
+	row.has_frame_pointer = size || kind == GO_FRAME_CHANGES_STACKS;
 	if (kind != GO_FRAME_PLAIN)
-		row.rule = size || kind == GO_FRAME_CHANGES_STACKS ? UNWIND_SWITCH : UNWIND_OPAQUE;
+		row.rule = UNWIND_SWITCH;
 	return row;
 }

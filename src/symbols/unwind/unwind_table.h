@@ -14,9 +14,7 @@ enum unwind_rule {
 	UNWIND_COMPLEX, /* for libunwind */
 	UNWIND_SIGNAL,	/* for libunwind too; the caller was interrupted rather than calling */
 	UNWIND_OPAQUE,	/* known to be beyond unwinding */
-	/* The frame pointer leads to the caller, which may be on another stack. The offsets hold
-	 * until sp moves. */
-	UNWIND_SWITCH,
+	UNWIND_SWITCH, /* from sp until that moves, maybe to another stack; then by frame pointer */
 };
 
 /* Holds from `offset` to the next row's. */

@@ -184,7 +184,8 @@ static enum step_result step(struct walk *walk, uint64_t address, const struct c
 		return STEP_FAILED;
 	/* A larger copy would not reach the other stack. */
 	if (row.rule == UNWIND_SWITCH && !(is_leaf && is_before_switch(walk, address, place, row)))
-		return apply_rule(walk->stack, FRAME_POINTER_ROW, &walk->frame) == STEP_DONE
+		return row.has_frame_pointer && apply_rule(walk->stack, FRAME_POINTER_ROW,
+							   &walk->frame) == STEP_DONE
 			       ? STEP_DONE
 			       : STEP_FAILED;
 	if (row.rule == UNWIND_NONE) {
