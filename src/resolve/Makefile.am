@@ -9,4 +9,5 @@ libfunctop_a_SOURCES += \
 	src/resolve/resolver.c src/resolve/resolver.h \
 	src/resolve/runtime/perf_map_runtime.c \
 	src/resolve/runtime/runtimes.c src/resolve/runtime/runtimes.h \
+	src/resolve/stack_needs.h \
 	src/resolve/unused_files.c src/resolve/unused_files.h

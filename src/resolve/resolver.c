@@ -263,8 +263,11 @@ static bool resolve_sample(struct resolver *resolver, const struct pending_stack
 						pending->task, stack);
 		return true;
 	}
-	resolver->unwound++;
-	resolver->out_of_bytes += result == STACK_OUT_OF_BYTES && sample->filled_the_copy;
+	resolver->needs.samples++;
+	resolver->needs.links += sample->user.chain_length;
+	resolver->needs.chain +=
+		sample->user_part == USER_NATIVE && resolver->unwinder.needed_chain;
+	resolver->needs.larger_copy += result == STACK_OUT_OF_BYTES && sample->filled_the_copy;
 	emit(resolver->context->emitter,
 	     (struct event){ EVENT_SAMPLE,
 			     emitter_time(resolver->context->emitter, pending->record->time),

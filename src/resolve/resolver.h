@@ -7,6 +7,7 @@
 #include "resolve/file_names.h"
 #include "resolve/kernel_names.h"
 #include "resolve/process_table.h"
+#include "resolve/stack_needs.h"
 #include "symbols/unwind/unwinder.h"
 
 /* A record with a stack, and its process and the kernel as they were at that moment. */
@@ -38,7 +39,7 @@ struct resolver {
 	bool wants_inlines;
 	bool trims_tracepoints;
 	uint32_t callee_owner; /* whose counted stacks leave out the function that was entered */
-	uint64_t unwound, out_of_bytes; /* since the stack copy last changed size */
+	struct stack_needs needs;
 
 	size_t longest_kernel_chain; /* as the sysctl has it */
 	struct unwinder unwinder;

@@ -293,6 +293,7 @@ static void handle_record(void *context, struct record *record)
 	watch->exits += record->kind == RECORD_EXIT;
 	watch->samples +=
 		record->kind == RECORD_SAMPLE && (pid || record->sample.user_part != USER_NONE);
+	watch->links += record->kind == RECORD_SAMPLE ? record->sample.user.chain_length : 0;
 	resolver_add(&watch->session->resolver, record);
 	if (standing >= STANDING_FORKED)
 		join(watch, pid, time, standing);

@@ -37,6 +37,7 @@ struct scope_watch {
 	struct error problem; /* why the first scope could not be followed, or empty */
 	enum reach reach;
 	uint64_t exits, samples;      /* of its threads so far */
+	uint64_t links;		      /* of frame pointers, in those samples */
 	struct scoped_events tracker; /* tells of forks, exits and mappings */
 	VEC(struct scoped_events *) all_events;
 	uint64_t cpu_epoch;

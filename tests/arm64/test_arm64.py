@@ -82,6 +82,11 @@ class Sampling(Arm64Case):
         self.assert_whole_through(self.stacks_in(LINKS, "x19"), "main", "run_x19", "from_x19",
                                   "work")
 
+    def test_frame_pointers_lead_past_the_copy(self):
+        for program in (LINKS, SIGNED):
+            self.assert_mostly_through(self.stacks_in(program, "large"),
+                                       "main", "run_large", "large_frame", "work")
+
     def test_stripped_go(self):
         stacks = self.stacks(self.record("-F", 299, "--", GOPHER))
         self.assert_mostly_through(stacks, "runtime.goexit", "runtime.main", "main.main",

@@ -2,10 +2,11 @@
 import collections
 import os
 import re
+import subprocess
 from pathlib import Path
 
 from harness.case import AS_NOBODY, quick, without_sanitizers
-from harness.sampled import STEADY, TRUNCATED, SampledCase, count_through, describe
+from harness.sampled import FINELY, STEADY, TRUNCATED, SampledCase, count_through, describe
 from harness.waiting import patience, wait_until
 from harness.workload import Workload
 
@@ -14,6 +15,7 @@ FAKE_PMU = Workload("fake_pmu.c", "-O2", "-U_FORTIFY_SOURCE", "-shared", "-fPIC"
 LAYERS = Workload("layers.c", "-O2")
 FIXED_LAYERS = Workload("layers.c", "-O2", "-no-pie")
 OUTGROWN = Workload("outgrown.c", "-O2", "-fomit-frame-pointer")
+WITH_POINTERS = Workload("outgrown.c", "-O2", "-fno-omit-frame-pointer")
 FRAMES = Workload("frames.c", "-O2")
 HALVES = Workload("halves.c", *STEADY)
 LAYERS_STACK = ("main", "outer", "middle", "inner")
@@ -21,7 +23,7 @@ MAX_RATE = "proc/sys/kernel/perf_event_max_sample_rate"
 GUESTS = "sys/module/kvm_intel/refcnt"
 PART_OF_THE_TIME = "the counter ran only part of the time"
 
-Opening = collections.namedtuple("Opening", "cpu rate precision stack_size")
+Opening = collections.namedtuple("Opening", "cpu rate precision stack_size has_chain")
 
 
 @without_sanitizers
@@ -185,6 +187,19 @@ class Skid(FakeMachineCase):
 
     def test_registers_that_are_all_precise_are_believed(self):
         self.assert_whole_through(self.stacks_with("interrupt_ip", "outer"), *LAYERS_STACK)
+
+
+class Chains(FakeMachineCase):
+    """The fake PMU shows what functop asks the kernel for."""
+
+    def test_long_chains_are_asked_for_only_while_stacks_need_them(self):
+        process = self.start(WITH_POINTERS, "later", 20, stdin=subprocess.PIPE)
+        with self.recording("-p", process.pid, *FINELY, env=self.machine("")) as recorder:
+            self.assertTrue(self.samplers()[0].has_chain)
+            wait_until(lambda: not self.samplers()[-1].has_chain, "a sampler without chains")
+            process.stdin.close()
+            wait_until(lambda: count_through(self.stacks_so_far(recorder), "run_large", "middle"),
+                       "a stack that needs its chain")
 
 
 class FallingLimit(FakeMachineCase):

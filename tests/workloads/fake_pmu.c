@@ -145,8 +145,8 @@ static void log_opening(const struct perf_event_attr *attr, int cpu)
 	snprintf(path, sizeof(path), "%s/opened", root);
 
 	int log = open(path, O_WRONLY | O_APPEND | O_CREAT, 0666);
-	dprintf(log, "%d %llu %u %u\n", cpu, attr->freq ? attr->sample_freq : 0, attr->precise_ip,
-		attr->sample_stack_user);
+	dprintf(log, "%d %llu %u %u %d\n", cpu, attr->freq ? attr->sample_freq : 0,
+		attr->precise_ip, attr->sample_stack_user, !attr->exclude_callchain_user);
 	close(log);
 }
 

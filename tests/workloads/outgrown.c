@@ -1,6 +1,7 @@
 /* outgrown KIND [MILLISECONDS]: runs leaf() above frames that no copy of its stack can hold. */
 #include "spin.h"
 
+#include <poll.h>
 #include <signal.h>
 #include <string.h>
 
@@ -99,6 +100,24 @@ KEEP static void run_other_stack(void)
 	sink++;
 }
 
+KEEP static void descend(int depth) /* NOLINT(misc-no-recursion) */
+{
+	if (depth)
+		descend(depth - 1);
+	else
+		leaf();
+	sink++;
+}
+
+/* Many small frames until its input ends, and then large ones for ever. */
+KEEP static void run_later(void)
+{
+	while (!poll(&(struct pollfd){ .events = POLLIN }, 1, 0))
+		descend(30);
+	for (;;)
+		run_large();
+}
+
 KEEP static void count_down(void)
 {
 	for (volatile int turn = 100000; turn; turn--)
@@ -124,6 +143,7 @@ int main(int argc, char **argv)
 		{ "false_below", run_false_below },
 		{ "other_stack", run_other_stack },
 		{ "rbx", run_rbx },
+		{ "later", run_later },
 	};
 
 	duration = argument_or(argc, argv, 2, 150);

@@ -1,4 +1,5 @@
 libfunctop_a_SOURCES += \
+	src/sources/cpu/chain_use.c src/sources/cpu/chain_use.h \
 	src/sources/cpu/coverage.c src/sources/cpu/coverage.h \
 	src/sources/cpu/cpu.c src/sources/cpu/cpu.h \
 	src/sources/cpu/multiplexing.c src/sources/cpu/multiplexing.h \

@@ -4,6 +4,7 @@
 #include "base/units.h"
 #include "linux/counters.h"
 #include "session/bpf_programs.h"
+#include "sources/cpu/chain_use.h"
 #include "sources/cpu/coverage.h"
 #include "sources/cpu/multiplexing.h"
 #include "sources/cpu/sampling_cost.h"
@@ -15,9 +16,6 @@ enum {
 	FIRST_STACK_SIZE = 16 * 1024,
 	/* A whole record must fit in 64 kB, with a full kernel chain. */
 	LARGEST_STACK_SIZE = 62 * 1024,
-	/* The copy grows when this many stacks, and one in GROW_ONE_IN, were too deep for it. */
-	GROW_AFTER = 2,
-	GROW_ONE_IN = 1000,
 	FEWEST_SAMPLES_IN_A_RING = 4,
 	MANY_EXITS_A_SECOND = 10, /* each may take a sample from its parent */
 	UNKNOWN_RATE = 100000,	  /* for the size of the rings */
@@ -34,6 +32,7 @@ struct sampling {
 	struct sampling_cost cost;
 	struct coverage coverage;
 	struct multiplexing multiplexing;
+	enum chain_use chain;
 	bool is_held, is_uncovered;
 	uint32_t held_set; /* the serial of the one that has been switched off, or 0 */
 	uint32_t noted_rate;
@@ -41,7 +40,7 @@ struct sampling {
 	bool awaits_event;  /* the first one has yet to be chosen */
 	bool has_failed;
 	bool is_growing, cannot_grow, forks_often;
-	bool is_adjusting; /* the sampler is being replaced by one that asks for less */
+	bool is_adjusting; /* the sampler is being replaced by one with other settings */
 };
 
 /* 0 if the event is not sampled at a rate. */
@@ -183,6 +182,7 @@ static struct perf_recipe plan(void *owner, const struct perf_job *job, bool is_
 
 	sampling->is_growing &= is_alone;
 	sampling->is_adjusting &= is_alone;
+	sampling->chain = is_alone ? sampling->chain : CHAIN_ON_TRIAL;
 	if (event->program && event->spec.family == FAMILY_SOFTWARE)
 		return (struct perf_recipe){ perf_counter_attr(&event->spec),
 					     .program = event->program };
@@ -193,10 +193,12 @@ static struct perf_recipe plan(void *owner, const struct perf_job *job, bool is_
 	if (sampling->is_growing)
 		stack_size =
 			MIN(2 * sampling->sampler.set->attr.sample_stack_user, LARGEST_STACK_SIZE);
+
+	struct perf_event_attr attr = perf_sampler_attr(&sampling->session->watch->support,
+							&event->spec, rate, stack_size);
+	attr.exclude_callchain_user = sampling->chain == CHAIN_OFF;
 	return (struct perf_recipe){
-		perf_sampler_attr(&sampling->session->watch->support, &event->spec, rate,
-				  stack_size),
-		ring_size(rate ?: UNKNOWN_RATE, stack_size),
+		attr, ring_size(rate ?: UNKNOWN_RATE, stack_size),
 		.least_ring_size = sampling->is_growing ? FEWEST_SAMPLES_IN_A_RING * stack_size : 0
 	};
 }
@@ -231,7 +233,7 @@ static void note_rate(struct sampling *sampling)
 	const struct scope_watch *watch = sampling->session->watch;
 	uint32_t rate = present_rate(sampling), wanted = wanted_rate(sampling, &watch->scope);
 
-	if (rate < wanted && rate != sampling->noted_rate) {
+	if (sampling->sampler.set && rate < wanted && rate != sampling->noted_rate) {
 		session_say(
 			sampling->session, MESSAGE_INFO,
 			"sampling at %u Hz in place of %u, since kernel.perf_event_max_sample_rate "
@@ -271,7 +273,8 @@ static void opened(void *owner, const struct error *failure)
 			    "stacks are deep: now copying up to %u kB of each",
 			    set->attr.sample_stack_user / 1024);
 	else if (sampling->is_adjusting && failure)
-		session_say(session, MESSAGE_PROBLEM, "sampling goes on as it was: %s",
+		session_say(session, MESSAGE_INFO,
+			    "the sampler cannot be adjusted, and goes on as it was: %s",
 			    failure->message);
 	else if (failure)
 		sampling_fail(sampling, failure);
@@ -279,7 +282,8 @@ static void opened(void *owner, const struct error *failure)
 		session->programs->loader->events->live_set = set->serial;
 	session->resolver.may_repeat = set && set->is_by_task;
 	sampling_cost_follow(&sampling->cost, set);
-	sampling->cannot_grow = sampling->is_growing && failure;
+	if (sampling->is_growing || !sampling->is_adjusting)
+		sampling->cannot_grow = sampling->is_growing && failure;
 	if (!failure && set && !sampling->is_growing && !sampling->is_adjusting)
 		note_counter(sampling);
 	if (!failure && sampling->is_adjusting)
@@ -287,7 +291,7 @@ static void opened(void *owner, const struct error *failure)
 	if (!failure && (sampling->is_adjusting || session->is_starting))
 		note_rate(sampling);
 	sampling->is_growing = sampling->is_adjusting = false;
-	session->resolver.unwound = session->resolver.out_of_bytes = 0;
+	session->resolver.needs = (struct stack_needs){ 0 };
 }
 
 static void *create(struct session *session)
@@ -368,20 +372,27 @@ static void follow_hold(struct sampling *sampling)
 	sampling->held_set = is_off ? set->serial : 0;
 }
 
+static void follow_needs(struct sampling *sampling, const struct perf_event_attr *attr)
+{
+	const struct stack_needs *needs = &sampling->session->resolver.needs;
+	enum chain_use chain = chain_use_review(sampling->chain, needs, attr);
+
+	sampling->is_growing = stack_need_is_common(needs, needs->larger_copy) &&
+			       attr->sample_stack_user < LARGEST_STACK_SIZE &&
+			       !sampling->cannot_grow;
+	sampling->is_adjusting = chain != sampling->chain;
+	sampling->chain = chain;
+	if (sampling->is_growing || sampling->is_adjusting)
+		scope_watch_reopen(sampling->session->watch, &sampling->sampler, false);
+}
+
 static uint64_t update(void *self)
 {
 	struct sampling *sampling = self;
-	struct scope_watch *watch = sampling->session->watch;
-	const struct resolver *resolver = &sampling->session->resolver;
 	const struct perf_set *set = sampling->sampler.set;
 
-	if (resolver->out_of_bytes >= GROW_AFTER &&
-	    resolver->out_of_bytes * GROW_ONE_IN >= resolver->unwound && set &&
-	    set->attr.sample_stack_user && set->attr.sample_stack_user < LARGEST_STACK_SIZE &&
-	    !sampling->cannot_grow && !watch->is_busy) {
-		sampling->is_growing = true;
-		scope_watch_reopen(watch, &sampling->sampler, false);
-	}
+	if (set && set->attr.sample_stack_user && !sampling->session->watch->is_busy)
+		follow_needs(sampling, &set->attr);
 	watch_exits(sampling);
 	follow_hold(sampling);
 	return NEVER;
@@ -503,6 +514,7 @@ void sampling_change_event(struct sampling *sampling, const struct sampled_event
 		sampling->session->programs->loader->events->live_set = 0;
 	sampling->event = *event;
 	sampling->qualities = 0;
+	sampling->chain = CHAIN_ON_TRIAL;
 	sampling->is_adjusting = sampling->multiplexing.was_seen = false;
 	sampling->awaits_event = sampling->is_growing = sampling->forks_often = sampling->is_held =
 		false;

@@ -14,6 +14,7 @@ enum {
 	CALIBRATION_STACK_SIZE = 16 * 1024,
 	/* In nanoseconds: what events by task add to a switch, even if their timers run on. */
 	SWITCH_COST = 400,
+	LINK_COST = 70, /* what the kernel takes to follow one frame pointer */
 	/* Of the time that it takes to stop a timer and start it again, its count has about a
 	 * third. */
 	COST_PER_TIMER_EXCESS = 3,
@@ -123,5 +124,7 @@ void sampling_cost_report(struct sampling_cost *cost, uint64_t period)
 
 	cost->samples += samples;
 	session->usage->sampled_time += samples * period;
-	session->budget.unreported_target_cost += samples * sampling_cost_of_one(cost);
+	session->budget.unreported_target_cost += samples * sampling_cost_of_one(cost) +
+						  (session->watch->links - cost->links) * LINK_COST;
+	cost->links = session->watch->links;
 }

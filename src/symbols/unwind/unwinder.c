@@ -11,6 +11,11 @@ enum {
 	LONGEST_BARE_LEAF = 1024
 };
 
+/* The kernel's default. */
+enum {
+	USUAL_CHAIN_LENGTH = 127
+};
+
 /* A register that points further up than this is no frame pointer. */
 #define LONGEST_FRAME (UINT64_C(1) << 20)
 
@@ -227,10 +232,12 @@ static bool keeps_frame_pointer(const struct walk *walk, const struct code_place
 
 /* Only the ip is known from here on, so the walk ends at the first frame that is not in the chain.
  */
-static bool step_by_chain(struct walk *walk, const struct code_place *place, struct unwind_row row)
+static bool step_by_chain(struct walk *walk, const struct code_place *place, struct unwind_row row,
+			  size_t depth)
 {
 	if (!keeps_frame_pointer(walk, place, row))
 		return false;
+	walk->unwinder->needed_chain |= depth < USUAL_CHAIN_LENGTH;
 	if (knows(&walk->frame, REGISTER_FP))
 		walk->next_link = frame_chain_find(walk->stack, walk->frame.registers[REGISTER_FP]);
 	if (!walk->next_link || walk->next_link >= walk->stack->chain_length)
@@ -285,6 +292,7 @@ static enum step_result walk_frames(struct walk *walk, u64_vec *frames)
 	bool is_past = arch_is_in_system_call(walk->stack->registers);
 	enum step_result result = STEP_DONE; /* of the last step within the copy */
 
+	walk->unwinder->needed_chain = false;
 	memcpy(walk->frame.registers, walk->stack->registers, sizeof(walk->frame.registers));
 	walk->frame.known = ALL_REGISTERS & ~arch_unknown_registers(walk->stack->registers);
 	for (frames->count = 0; frames->count < MAX_USER_FRAMES;) {
@@ -317,7 +325,7 @@ static enum step_result walk_frames(struct walk *walk, u64_vec *frames)
 			result = STEP_AT_END;
 		if (result != STEP_DONE &&
 		    (result == STEP_AT_END || result == STEP_NEEDS_REGISTER ||
-		     !step_by_chain(walk, &place, row)))
+		     !step_by_chain(walk, &place, row, frames->count)))
 			return result;
 		is_past = row.rule != UNWIND_SIGNAL;
 		walk->callee = place.file;

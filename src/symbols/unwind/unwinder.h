@@ -37,6 +37,8 @@ struct unwinder {
 	struct libunwind_step *libunwind;
 	struct recent_row *recent_rows;
 	uint64_t outermost_sp; /* in the last stack, if that was whole within its copy; else 0 */
+	bool needed_chain; /* the last stack went on by frame pointers, or might have with a chain
+			    */
 };
 
 /*
