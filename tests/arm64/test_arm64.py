@@ -3,7 +3,7 @@ import shutil
 from pathlib import Path
 
 from guest.probing import ProbeCase, calls_by_caller, total
-from harness.sampled import count_through, describe
+from harness.sampled import TRUNCATED, count_through, describe
 from harness.workload import Workload
 
 SPLIT = Workload("split.c", "-O2", "-g")
@@ -83,9 +83,14 @@ class Sampling(Arm64Case):
                                   "work")
 
     def test_frame_pointers_lead_past_the_copy(self):
-        for program in (LINKS, SIGNED):
-            self.assert_mostly_through(self.stacks_in(program, "large"),
-                                       "main", "run_large", "large_frame", "work")
+        self.assert_mostly_through(self.stacks_in(LINKS, "large"),
+                                   "main", "run_large", "large_frame", "work")
+        without = self.stacks_in(SIGNED, "large")
+        self.assert_mostly_through(without, TRUNCATED, "large_frame", "work")
+
+    def test_the_emulated_counter_passes_its_trial(self):
+        recording = self.record("-F", 299, "--", SPLIT, 300)
+        self.assertRegex(self.report(recording, "symbols").meta["source"], "^cycles ")
 
     def test_stripped_go(self):
         stacks = self.stacks(self.record("-F", 299, "--", GOPHER))

@@ -135,6 +135,21 @@ KEEP static void run_folders(void)
 		sink += mkdir("folder", 0750) + rmdir("folder");
 }
 
+KEEP static void large_frame(void)
+{
+	volatile char bytes[70000];
+
+	bytes[0] = 0;
+	work();
+	sink += bytes[0];
+}
+
+KEEP static void run_large(void)
+{
+	large_frame();
+	sink++;
+}
+
 int main(int argc, char **argv)
 {
 	static const struct {
@@ -143,7 +158,7 @@ int main(int argc, char **argv)
 	} kinds[] = {
 		{ "prologues", run_prologues }, { "signal", run_signal }, { "vdso", run_vdso },
 		{ "bare", run_bare },		{ "x19", run_x19 },	  { "calls", run_calls },
-		{ "folders", run_folders },	{ "lazy", run_lazy }
+		{ "folders", run_folders },	{ "lazy", run_lazy },	  { "large", run_large }
 	};
 
 	duration = argument_or(argc, argv, 2, 0);

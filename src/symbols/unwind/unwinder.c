@@ -342,8 +342,16 @@ enum unwind_result unwinder_walk(struct unwinder *unwinder, const struct user_st
 	/* Simple rules recover three registers. A frame that needs others needs every step exact.
 	 */
 	if (result == STEP_NEEDS_REGISTER && !walk.libunwind_only) {
+		u64_vec exact = { 0 };
+
 		walk.libunwind_only = true;
-		result = walk_frames(&walk, frames);
+		result = walk_frames(&walk, &exact);
+		/* libunwind may give up sooner, as at a signed return address. */
+		if (exact.count >= frames->count || result == STEP_AT_END) {
+			frames->count = 0;
+			vec_append(frames, exact.items, exact.count);
+		}
+		vec_free(&exact);
 	}
 	switch (result) {
 	case STEP_AT_END:
