@@ -8,6 +8,7 @@ tests_unit_unit_SOURCES = \
 	tests/unit/test_budget.c \
 	tests/unit/test_call_builder.c \
 	tests/unit/test_containers.c \
+	tests/unit/test_counter_samples.c \
 	tests/unit/test_counts.c \
 	tests/unit/test_coverage.c \
 	tests/unit/test_events.c \
