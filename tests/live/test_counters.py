@@ -10,7 +10,7 @@ from harness.sampled import FINELY, STEADY, TRUNCATED, SampledCase, count_throug
 from harness.waiting import patience, wait_until
 from harness.workload import Workload
 
-FAKE_PMU = Workload("fake_pmu.c", "-O2", "-U_FORTIFY_SOURCE", "-shared", "-fPIC",
+FAKE_PMU = Workload("fake_pmu.c", "-O2", "-D_GNU_SOURCE", "-U_FORTIFY_SOURCE", "-shared", "-fPIC",
                     name="fake_pmu.so")
 LAYERS = Workload("layers.c", "-O2")
 FIXED_LAYERS = Workload("layers.c", "-O2", "-no-pie")

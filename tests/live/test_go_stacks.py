@@ -63,7 +63,7 @@ class InTheKernel(GoCase, ProbeCase):
                               r"crosscall2;runtime\.cgocallback;")
 
     def test_a_wait_in_c_is_below_the_go_code_that_calls_it(self):
-        # Until a file's table is in the kernel its stacks are copied, and a copy ends at the switch.
+        # Until a file's table is in the kernel, stacks are copied, and a copy ends at the switch.
         process = self.start(SWITCHING, "nap", 100 * patience())
         pattern = rf"{GOROUTINE}main\.napInC;{INTO_C}(\w+;)?c_nap;usleep;"
         with self.recording("-p", process.pid, "--off-cpu") as recorder:

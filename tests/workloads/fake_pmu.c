@@ -4,7 +4,7 @@
  * Files under FAKE_ROOT stand in for those of /sys and /proc/sys. Each counter that opens is
  * a line of FAKE_ROOT/opened.
  */
-#define _GNU_SOURCE
+/* NOLINTBEGIN(readability-inconsistent-declaration-parameter-name) */
 #include <asm/perf_regs.h>
 #include <dlfcn.h>
 #include <errno.h>
@@ -116,7 +116,7 @@ static int refusal(const struct perf_event_attr *attr, int cpu)
 
 	if (is_set("absent") || attr->config >> 32 != pmu)
 		return ENOENT;
-	if (attr->precise_ip > number("precision=", 0) || is_set("no_interrupt") ||
+	if ((int)attr->precise_ip > number("precision=", 0) || is_set("no_interrupt") ||
 	    (is_set("apple") && !attr->exclude_guest))
 		return EOPNOTSUPP;
 	return 0;
@@ -130,7 +130,7 @@ static struct perf_event_attr stand_in(struct perf_event_attr attr, int pid)
 	attr.type = PERF_TYPE_SOFTWARE;
 	attr.config =
 		is_set("dead") || is_set("taken") ? PERF_COUNT_SW_DUMMY : PERF_COUNT_SW_CPU_CLOCK;
-	if (stops || is_set("silent") || attr.precise_ip > number("works_up_to=", 3)) {
+	if (stops || is_set("silent") || (int)attr.precise_ip > number("works_up_to=", 3)) {
 		attr.freq = 0;
 		attr.sample_period = UINT64_C(1) << 50;
 	}
@@ -288,7 +288,7 @@ void *mmap(void *address, size_t size, int protection, int flags, int fd, off_t 
 	if (real == MAP_FAILED || !descriptor(fd)->holds_sample_ring || !is_set("alters"))
 		return real;
 
-	void *shown = mmap(NULL, size, protection, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+	void *shown = NEXT(mmap)(NULL, size, protection, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
 	pthread_mutex_lock(&lock);
 	*descriptor(fd) = (struct descriptor){ .real = real, .shown = shown, .size = size };
 	pthread_mutex_unlock(&lock);
@@ -353,3 +353,4 @@ ssize_t read(int fd, void *bytes, size_t size)
 	}
 	return result;
 }
+/* NOLINTEND(readability-inconsistent-declaration-parameter-name) */

@@ -188,11 +188,10 @@ static struct perf_recipe plan(void *owner, const struct perf_job *job, bool is_
 					     .program = event->program };
 	if (sampling->awaits_event || !is_sampled)
 		return (struct perf_recipe){ 0 };
-	if (sampling->is_adjusting && sampling->sampler.set)
+	if ((sampling->is_adjusting || sampling->is_growing) && sampling->sampler.set)
 		stack_size = sampling->sampler.set->attr.sample_stack_user;
 	if (sampling->is_growing)
-		stack_size =
-			MIN(2 * sampling->sampler.set->attr.sample_stack_user, LARGEST_STACK_SIZE);
+		stack_size = MIN(2 * stack_size, LARGEST_STACK_SIZE);
 
 	struct perf_event_attr attr = perf_sampler_attr(&sampling->session->watch->support,
 							&event->spec, rate, stack_size);
