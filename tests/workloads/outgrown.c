@@ -127,6 +127,8 @@ KEEP static void count_down(void)
 KEEP static void run_rbx(void)
 {
 	LARGE_FRAME(20000);
+	memset(bytes, 1, sizeof(bytes));
+	__asm__ volatile("" : : "r"(bytes) : "memory");
 	while (cpu_milliseconds() < duration)
 		from_rbx(count_down);
 }
