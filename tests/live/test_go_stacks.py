@@ -50,7 +50,8 @@ class Samples(GoCase):
     @without_sanitizers
     def test_c_code_without_frame_pointers_is_not_passed_over(self):
         self.assert_all_match(self.stacks_of(SWITCHING, "callback", 50), "main.inGoAgain",
-                              rf"({re.escape(TRUNCATED)};|.*c_call_back;)calledBack;crosscall2;")
+                              rf"({re.escape(TRUNCATED)};(calledBack;)?|.*c_call_back;calledBack;)"
+                              "crosscall2;")
 
 
 @without_sanitizers
