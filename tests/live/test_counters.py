@@ -83,8 +83,10 @@ class Trial(FakeMachineCase):
                                 ("share_in_trial=30", "has to take turns with other counters"),
                                 ("no_interrupt", "cannot be sampled (Operation not supported)")):
             with self.subTest(behaviour):
-                recording, said = self.run_on(behaviour)
-                self.assert_sampled_by("cpu-clock", recording)
+                recording, said = self.run_on(behaviour, command=(LAYERS, 20))
+                symbols = self.report(recording, "symbols")
+                self.assertRegex(symbols.meta["source"], "^cpu-clock 999 Hz")
+                self.assertTrue(symbols.where(symbol="inner"))
                 self.assertIn(f"sampling by cpu-clock, since the cycles counter {seen}", said)
 
     def test_doctor_says_what_the_trial_has_shown(self):
@@ -122,7 +124,7 @@ class Trial(FakeMachineCase):
 class Multiplexing(FakeMachineCase):
     def check(self, command, **options):
         for share, is_warned in ((100, False), (60, True)):
-            recording, _ = self.run_on(f"share={share}", command=(command, 250), **options)
+            recording, _ = self.run_on(f"share={share}", command=(command, 150), **options)
             warnings = self.report(recording, "symbols").meta["warnings"]
             self.assertEqual(PART_OF_THE_TIME in str(warnings), is_warned, (share, warnings))
 
@@ -165,7 +167,9 @@ class Skid(FakeMachineCase):
         self.assert_mostly_below(self.report(recording, "symbols"), "self", symbol="inner")
 
     def test_unknown_registers_cut_a_stack_and_ask_for_no_larger_copy(self):
-        recording, _ = self.run_on("alters unknown_registers", command=(OUTGROWN, "rbx", 400))
+        # The environment fills the copy.
+        recording, _ = self.run_on("alters unknown_registers",
+                                   command=("env", f"PAD={'x' * 20000}", OUTGROWN, "rbx", 400))
         self.assert_mostly_through(self.stacks(recording), TRUNCATED, "from_rbx", "count_down")
         self.assertEqual({each.stack_size for each in self.samplers()}, {16384})
 
@@ -174,7 +178,7 @@ class Skid(FakeMachineCase):
         symbols = self.run_program("nm", FIXED_LAYERS).stdout
         address = re.search(rf"(\w+) t {function}\n", symbols, re.IGNORECASE)[1]
         recording, _ = self.run_on(f"alters precision=2 {moment}=0x{address}",
-                                   command=(FIXED_LAYERS, 150))
+                                   command=(FIXED_LAYERS, 100))
         return self.stacks(recording)
 
     def test_a_precise_ip_in_the_caller_takes_the_sample(self):

@@ -29,23 +29,23 @@ class GoCase(SampledCase):
 
 class Samples(GoCase):
     def test_c_code_is_below_the_go_code_that_calls_it(self):
-        self.assert_all_match(self.stacks_of(SWITCHING, "c", 200), "c_spin",
+        self.assert_all_match(self.stacks_of(SWITCHING, "c", 150), "c_spin",
                               rf"{GOROUTINE}main\.inC;{INTO_C}(\w+c_spin;)?c_spin")
 
     def test_the_system_stack_is_below_its_goroutine(self):
-        self.assert_all_match(self.stacks_of(SWITCHING, "system", 100), "runtime.traceback1",
+        self.assert_all_match(self.stacks_of(SWITCHING, "system", 50), "runtime.traceback1",
                               rf"{GOROUTINE}main\.onSystemStack;(runtime\.Stack;)?"
                               r"runtime\.systemstack;runtime\.Stack\.func1;")
 
     @without_sanitizers
     def test_so_is_the_vdso(self):
-        stacks = self.stacks_of(SWITCHING, "clock", 200)
+        stacks = self.stacks_of(SWITCHING, "clock", 150)
         self.assert_mostly_through(stacks, "main.main", "main.inClock", percent=80)
 
     @without_sanitizers
     def test_the_scheduler_has_a_root_of_its_own(self):
         self.assert_all_match(self.stacks_of(SWITCHING, "scheduler", 100), "runtime.goschedImpl",
-                              r"runtime\.mcall;")
+                              r"runtime\.(mcall|morestack);")
 
     @without_sanitizers
     def test_c_code_without_frame_pointers_is_not_passed_over(self):

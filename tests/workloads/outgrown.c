@@ -126,9 +126,6 @@ KEEP static void count_down(void)
 
 KEEP static void run_rbx(void)
 {
-	LARGE_FRAME(20000);
-	memset(bytes, 1, sizeof(bytes));
-	__asm__ volatile("" : : "r"(bytes) : "memory");
 	while (cpu_milliseconds() < duration)
 		from_rbx(count_down);
 }
@@ -148,7 +145,7 @@ int main(int argc, char **argv)
 		{ "later", run_later },
 	};
 
-	duration = argument_or(argc, argv, 2, 150);
+	duration = argument_or(argc, argv, 2, 100);
 	for (size_t i = 0; argc > 1 && i < sizeof(kinds) / sizeof(*kinds); i++) {
 		if (!strcmp(argv[1], kinds[i].name)) {
 			kinds[i].run();
