@@ -140,12 +140,41 @@ static bool parse_clause(struct probe_spec *spec, const char **at, struct error 
 			    (int)strcspn(*at, BLANKS), *at);
 }
 
-/* The image ends at the first colon that is not part of `::`. */
+/* Go's compiler begins the names of the functions that it makes with these. */
+static bool starts_generated_name(const char *text)
+{
+	return text_starts_with(text, "type:") || text_starts_with(text, "go:");
+}
+
+/*
+ * A path may have colons anywhere, and a function has them only in `::` and in brackets, as in
+ * `f[abi:cxx11]`. So the image ends at the last other one. NULL if there is none.
+ */
+static char *end_of_image(char *target)
+{
+	bool is_path = *target == '/' || *target == '.';
+	char *last = NULL, *last_in_brackets = NULL;
+	int depth = 0;
+
+	for (char *at = target; *at && !(last && starts_generated_name(last + 1)); at++) {
+		if (strchr("(<[{", *at))
+			depth++;
+		else if (strchr(")>]}", *at))
+			depth = MAX(depth - 1, 0);
+		else if (at[0] == ':' && at[1] == ':')
+			at++;
+		else if (*at == ':')
+			*(depth ? &last_in_brackets : &last) = at;
+	}
+	/* A path need not close its brackets. */
+	return last || !is_path ? last : last_in_brackets;
+}
+
 static void split_target(struct probe_spec *spec, char *target)
 {
-	char *colon = target + strcspn(target, ":(<");
+	char *colon = end_of_image(target);
 
-	if (colon[0] == ':' && colon[1] != ':') {
+	if (colon) {
 		spec->image = colon > target ? xstrndup(target, (size_t)(colon - target)) : NULL;
 		target = colon + 1;
 	}

@@ -29,6 +29,21 @@ TEST(a_probe_splits_into_image_function_and_clauses)
 	check_target("libc:time time", "libc", "time", " time");
 }
 
+TEST(a_colon_may_be_part_of_the_image_or_of_the_function)
+{
+	check_target("/b/10:30/app:tick time", "/b/10:30/app", "tick", " time");
+	check_target("app:v2:ns::tick(a::b)", "app:v2", "ns::tick(a::b)", "");
+	check_target("/b/Foo::Bar/app (old)/app:tick", "/b/Foo::Bar/app (old)/app", "tick", "");
+	check_target("/b/a(/app:tick", "/b/a(/app", "tick", "");
+	check_target("./a:b/app:example.com/x.(*T).f", "./a:b/app", "example.com/x.(*T).f", "");
+	check_target("name[abi:cxx11]()", "", "name[abi:cxx11]()", "");
+	check_target("/a:b/app:name[abi:cxx11]()", "/a:b/app", "name[abi:cxx11]()", "");
+	check_target("app:f::{shim:vtable#0}", "app", "f::{shim:vtable#0}", "");
+	check_target("app:type:.eq.main.T", "app", "type:.eq.main.T", "");
+	check_target("/usr/bin/go:main.main", "/usr/bin/go", "main.main", "");
+	check_target("[ext4]:ext4_lookup", "[ext4]", "ext4_lookup", "");
+}
+
 static bool is_glob(const char *function)
 {
 	return probe_spec_is_glob(&(struct probe_spec){ .function = (char *)function });
