@@ -23,6 +23,7 @@ libfunctop_a_SOURCES += \
 	src/symbols/elf/elf_maker.c src/symbols/elf/elf_maker.h \
 	src/symbols/elf/elf_symbols.c src/symbols/elf/elf_symbols.h \
 	src/symbols/elf/elf_unwind.c src/symbols/elf/elf_unwind.h \
+	src/symbols/elf/fingerprint.c src/symbols/elf/fingerprint.h \
 	src/symbols/elf/go_module.c src/symbols/elf/go_module.h \
 	src/symbols/elf/gopclntab.c src/symbols/elf/gopclntab.h \
 	src/symbols/elf/plt.c src/symbols/elf/plt.h \

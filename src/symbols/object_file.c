@@ -8,6 +8,7 @@
 #include "symbols/arch/arch.h"
 #include "symbols/dwarf/debug_info.h"
 #include "symbols/elf/elf_unwind.h"
+#include "symbols/elf/fingerprint.h"
 
 #include <errno.h>
 #include <link.h>
@@ -35,14 +36,14 @@ struct object_file *object_file_of_dwarf(const char *path, int debug_fd, int sha
 	return file;
 }
 
-/* A stripped copy has the same build id as its original, hence the size. */
-static void identify(struct object_file *file, Elf *elf)
+/* A stripped copy has the build id of its original, and some builds all get the same one. */
+static void identify(struct object_file *file, Elf *elf, int fd)
 {
 	const struct stat *status = &file->status;
 	uint64_t key = hash_text((uint64_t)status->st_size, text_basename(file->path));
 
 	file->build_id = elf_file_build_id(elf);
-	key = hash_text(key, file->build_id ?: "");
+	key = hash_mix(hash_text(key, file->build_id ?: ""), elf_fingerprint(elf, fd));
 	file->inode_key = hash_mix(hash_mix(hash_mix(key, status->st_dev), status->st_ino),
 				   timespec_ns(status->st_mtim));
 	file->build_key = file->build_id ? key : file->inode_key;
@@ -142,7 +143,7 @@ struct object_file *object_file_open(int fd, const struct debug_search *search,
 	GElf_Ehdr header;
 
 	if (elf && gelf_getehdr(elf, &header) && !fstat(fd, &own->status)) {
-		identify(own, elf);
+		identify(own, elf, fd);
 		file = share(own, fd, search->root, match);
 		failure = match == OBJECT_ALREADY_OPEN ? ENOENT : EMFILE;
 	}
