@@ -16,12 +16,14 @@
 
 #define INITIAL_PID_NAMESPACE 0xeffffffcU /* PROC_PID_INIT_INO */
 #define TASK_IS_EXITING 4U		  /* PF_EXITING */
+#define TASK_HAS_NOT_EXECUTED 0x40U	  /* PF_FORKNOEXEC */
 
 enum {
 	STAT_NAME = 2,
 	STAT_FLAGS = 9,
 	STAT_CHILDREN_TIMES = 16, /* in user code, and then in the kernel */
 	STAT_START_TIME = 22,
+	STAT_LAYOUT = 26, /* the start and end of the code, and the start of the stack */
 	SPARE_DESCRIPTORS = 24
 };
 
@@ -135,6 +137,20 @@ uint64_t procfs_start_time(uint32_t pid)
 	return ticks == NEVER ? 0
 			      : clock_read(CLOCK_REALTIME) - clock_read(CLOCK_BOOTTIME) +
 					ticks * (SECOND / (uint64_t)sysconf(_SC_CLK_TCK));
+}
+
+bool procfs_is_fork_of(uint32_t pid, uint32_t parent)
+{
+	enum {
+		LAYOUT_COLUMNS = 3,
+		HIDDEN_LAYOUT = 2 /* who may not trace a process reads 1 1 0 */
+	};
+
+	if (!(stat_sum(pid, STAT_FLAGS, 1, 0) & TASK_HAS_NOT_EXECUTED))
+		return false;
+
+	uint64_t layout = stat_sum(pid, STAT_LAYOUT, LAYOUT_COLUMNS, 0);
+	return layout > HIDDEN_LAYOUT && layout == stat_sum(parent, STAT_LAYOUT, LAYOUT_COLUMNS, 0);
 }
 
 bool procfs_is_alive(uint32_t pid)

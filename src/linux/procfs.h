@@ -52,6 +52,8 @@ bool procfs_status(uint32_t tid, struct task_status *status);
 bool procfs_is_alive(uint32_t pid);
 /* When it started, by the wall clock and to within a tick, in nanoseconds; 0 if it is gone. */
 uint64_t procfs_start_time(uint32_t pid);
+/* Whether `pid` was forked from the program that `parent` still runs, and has not left that. */
+bool procfs_is_fork_of(uint32_t pid, uint32_t parent);
 /* The CPU time of all its threads; and that of the children that it has waited for. */
 bool procfs_cpu_time(uint32_t pid, uint64_t *time);
 uint64_t procfs_children_time(uint32_t pid);

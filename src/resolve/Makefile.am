@@ -7,6 +7,7 @@ libfunctop_a_SOURCES += \
 	src/resolve/mapped_file.c src/resolve/mapped_file.h \
 	src/resolve/process_table.c src/resolve/process_table.h \
 	src/resolve/resolver.c src/resolve/resolver.h \
+	src/resolve/runtime/inherited_map.c src/resolve/runtime/inherited_map.h \
 	src/resolve/runtime/perf_map_runtime.c \
 	src/resolve/runtime/runtimes.c src/resolve/runtime/runtimes.h \
 	src/resolve/stack_needs.h \

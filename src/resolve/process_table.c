@@ -195,6 +195,9 @@ static void apply_fork(struct process_table *table, const struct record *record)
 		child->parent = parent->pid;
 		child->space = address_space_share(parent->space);
 		child->maps_are_stale = parent->maps_are_stale;
+		child->runtimes =
+			runtimes_fork(&table->runtimes, parent->runtimes,
+				      &(struct seen_code){ record->pid, record->tid, comm, "" });
 	}
 	forget_thread(child, record->tid);
 	rename_thread(child, record->tid, comm);

@@ -61,7 +61,8 @@ jit_symbol_vec perf_map_read(int fd, struct perf_map_position *position, size_t 
 	position->is_behind = true;
 	for (uint64_t limit = *offset + MOST_AT_ONCE;
 	     *offset < limit && symbols.count < MIN(room, MOST_SYMBOLS_AT_ONCE);) {
-		ssize_t got = pread(fd, chunk, CHUNK_SIZE, (off_t)*offset);
+		uint64_t left = position->end ? position->end - *offset : UINT64_MAX;
+		ssize_t got = pread(fd, chunk, MIN(left, (uint64_t)CHUNK_SIZE), (off_t)*offset);
 		char *line = chunk;
 
 		for (char *end; got > 0 && (end = memchr(line, '\n', (size_t)(chunk + got - line)));

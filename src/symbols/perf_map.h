@@ -20,6 +20,7 @@ struct perf_map_position {
 	uint64_t offset;
 	uint64_t fingerprint; /* of the bytes just before it */
 	bool is_behind;	      /* the last reading stopped before the end */
+	uint64_t end;	      /* at which to stop; 0 for none */
 };
 
 /*

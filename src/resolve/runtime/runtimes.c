@@ -12,19 +12,36 @@ struct process_runtimes {
 	void *states[ARRAY_SIZE(table)];
 };
 
+static void add_state(process_runtimes_vec *all, struct process_runtimes **own, size_t runtime,
+		      void *state)
+{
+	if (!state)
+		return;
+	if (!*own) {
+		*own = runtimes_share(NEW(struct process_runtimes));
+		vec_push(all, *own);
+	}
+	(*own)->states[runtime] = state;
+}
+
 void runtimes_attach(process_runtimes_vec *all, struct process_runtimes **own,
 		     const struct resolve_context *context, const struct seen_code *code)
 {
-	for (size_t i = 0; i < ARRAY_SIZE(table); i++) {
-		void *state = *own && (*own)->states[i] ? NULL : table[i]->attach(context, code);
+	for (size_t i = 0; i < ARRAY_SIZE(table); i++)
+		if (!*own || !(*own)->states[i])
+			add_state(all, own, i, table[i]->attach(context, code));
+}
 
-		if (state && !*own) {
-			*own = runtimes_share(NEW(struct process_runtimes));
-			vec_push(all, *own);
-		}
-		if (state)
-			(*own)->states[i] = state;
-	}
+struct process_runtimes *runtimes_fork(process_runtimes_vec *all,
+				       const struct process_runtimes *parent,
+				       const struct seen_code *child)
+{
+	struct process_runtimes *own = NULL;
+
+	for (size_t i = 0; parent && i < ARRAY_SIZE(table); i++)
+		if (parent->states[i] && table[i]->fork)
+			add_state(all, &own, i, table[i]->fork(parent->states[i], child));
+	return own;
 }
 
 struct process_runtimes *runtimes_share(struct process_runtimes *own)

@@ -32,6 +32,8 @@ struct runtime_ops {
 	/* About once a second. Returns whether a job is using the state. */
 	bool (*update)(void *state, bool has_program_gone);
 	void (*release)(void *state);
+	/* The state of a child that has just been forked, or NULL to attach later. May be NULL. */
+	void *(*fork)(void *state, const struct seen_code *child);
 };
 
 /* Each has the runtimes of one program of one process. NULL stands for none. */
@@ -40,6 +42,10 @@ typedef VEC(struct process_runtimes *) process_runtimes_vec;
 /* Offers the code to each runtime that `*own` lacks. A new set is added to `all`, which owns it. */
 void runtimes_attach(process_runtimes_vec *all, struct process_runtimes **own,
 		     const struct resolve_context *context, const struct seen_code *code);
+/* Those that a forked child gets from `parent`, added to `all`. */
+struct process_runtimes *runtimes_fork(process_runtimes_vec *all,
+				       const struct process_runtimes *parent,
+				       const struct seen_code *child);
 struct process_runtimes *runtimes_share(struct process_runtimes *own);
 void runtimes_unshare(struct process_runtimes *own);
 /* 0 unless one of them takes the frame. */
