@@ -9,6 +9,7 @@ libfunctop_a_SOURCES += \
 	src/base/error.c src/base/error.h \
 	src/base/fatal.c src/base/fatal.h \
 	src/base/file.c src/base/file.h \
+	src/base/file_identity.c src/base/file_identity.h \
 	src/base/foreign_file.c src/base/foreign_file.h \
 	src/base/jobs.c src/base/jobs.h \
 	src/base/map.c src/base/map.h \

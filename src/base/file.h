@@ -22,7 +22,7 @@ bool file_write_all(int fd, const void *bytes, size_t size);
 PRINTF_LIKE(2, 3) int file_open_regular(int root, const char *format, ...);
 /* The same, where the last part of the path may not be a symbolic link. */
 PRINTF_LIKE(2, 3) int file_open_no_link(int root, const char *format, ...);
-/* A key for a map: the same for every name and descriptor of one file. */
+/* A key for a map: the same for every name of one file in one mount. See also file_identity.h. */
 uint64_t file_inode_key(const struct stat *status);
 /* Closes `*fd` if it is open, sets it to -1 and keeps errno. */
 void file_close(int *fd);

@@ -28,13 +28,14 @@ bool foreign_stat(int fd, const char *path, struct stat *status)
 	struct statx known;
 
 	if (statx(fd, path, AT_EMPTY_PATH | AT_STATX_DONT_SYNC,
-		  STATX_INO | STATX_SIZE | STATX_MTIME, &known))
+		  STATX_INO | STATX_SIZE | STATX_MTIME | STATX_CTIME, &known))
 		/* An old seccomp filter refuses statx(). */
 		return errno == EPERM && !fstatat(fd, path, status, AT_EMPTY_PATH);
 	*status = (struct stat){ .st_dev = makedev(known.stx_dev_major, known.stx_dev_minor),
 				 .st_ino = known.stx_ino,
 				 .st_size = (off_t)known.stx_size,
-				 .st_mtim = { known.stx_mtime.tv_sec, known.stx_mtime.tv_nsec } };
+				 .st_mtim = { known.stx_mtime.tv_sec, known.stx_mtime.tv_nsec },
+				 .st_ctim = { known.stx_ctime.tv_sec, known.stx_ctime.tv_nsec } };
 	return true;
 }
 

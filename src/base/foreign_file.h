@@ -8,7 +8,7 @@
 
 #define NOT_ANSWERING "its file system does not answer"
 
-/* The device, inode, size and modification time that the kernel has at hand. "" is `fd` itself. */
+/* The device, inode, size and times of change that the kernel has at hand. "" is `fd` itself. */
 bool foreign_stat(int fd, const char *path, struct stat *status);
 /* Whether the file has a server, which may stop answering; or may have one. */
 bool foreign_may_stall(int fd);

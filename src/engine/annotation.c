@@ -66,12 +66,13 @@ void annotation_build_view(struct annotation *annotation, struct jobs *jobs,
 		return;
 	}
 
-	const struct object_file *sampled = files ? file_names_find(files, focus->image_id) : NULL;
+	const struct function *subject = listing_subject(profile, focus);
+	const struct object_file *sampled = files ? file_names_find(files, subject) : NULL;
 	struct listing_job *job = NEW(struct listing_job);
 	listing_free(&annotation->listing);
 	annotation->focus = focus->id;
 	annotation->target = snapshot->query.code_target;
-	annotation->subject = listing_subject(profile, focus);
+	annotation->subject = subject;
 	annotation->is_busy = true;
 	annotation->awaited = job;
 	job->is_abandoned = &jobs->are_abandoned;

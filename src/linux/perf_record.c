@@ -141,7 +141,8 @@ static struct record *decode_mapping(struct record *fixed, struct cursor *body)
 	uint32_t major = cursor_u32(body), minor = cursor_u32(body);
 	mapping->device = makedev(major, minor);
 	mapping->inode = cursor_u64(body);
-	cursor_take(body, 16); /* inode generation, protection, flags */
+	mapping->generation = (uint32_t)cursor_u64(body);
+	cursor_take(body, 8); /* protection, flags */
 	return mapping->end > mapping->start ? with_text(fixed, body) : NULL;
 }
 

@@ -253,7 +253,7 @@ static void parse_mapping(char *line, mapping_handler *handle, void *context)
 		PERMISSIONS_WIDTH = 6,
 		EXECUTE_COLUMN = 3
 	};
-	struct code_mapping mapping;
+	struct code_mapping mapping = { 0 };
 
 	mapping.start = strtoull(line, &line, 16);
 	mapping.end = strtoull(line + (*line == '-'), &line, 16);

@@ -27,6 +27,7 @@ struct code_mapping {
 	uint64_t inode;
 	const char *path;     /* may be empty, or end in " (deleted)" */
 	const char *build_id; /* only a file of records has it; may be NULL */
+	uint32_t generation;  /* of the inode; 0 if unknown, as in /proc */
 };
 
 /* Since boot, in nanoseconds. */

@@ -315,12 +315,25 @@ struct sampled_file *file_names_load(struct file_names *names, struct mapped_fil
 	return file->sampled;
 }
 
-const struct object_file *file_names_find(const struct file_names *names, uint32_t image)
+static bool has_function(const struct sampled_file *file, uint32_t function)
 {
+	vec_foreach(site, &file->sites)
+		if (site->function == function)
+			return true;
+	return false;
+}
+
+/* Builds with one path and one build id are one image. */
+const struct object_file *file_names_find(const struct file_names *names,
+					  const struct function *function)
+{
+	const struct object_file *found = NULL;
+
 	vec_foreach(file, &names->files)
-		if ((*file)->image == image)
-			return (*file)->object;
-	return NULL;
+		if ((*file)->image == function->image_id &&
+		    (!found || has_function(*file, function->id)))
+			found = (*file)->object;
+	return found;
 }
 
 char *file_names_progress(const struct file_names *names)

@@ -38,7 +38,8 @@ void file_names_free(struct file_names *names);
 /* NULL while the file is being loaded; `on_loaded` is called when any has been. */
 struct sampled_file *file_names_load(struct file_names *names, struct mapped_file *file);
 uint32_t file_names_location(struct file_names *names, struct sampled_file *file, uint64_t address);
-/* The file of an image in the event stream, or NULL. It stays open as long as `names`. */
-const struct object_file *file_names_find(const struct file_names *names, uint32_t image);
+/* The file of a function in the event stream, or NULL. It stays open as long as `names`. */
+const struct object_file *file_names_find(const struct file_names *names,
+					  const struct function *function);
 /* What is being loaded, or NULL. The caller frees it. */
 char *file_names_progress(const struct file_names *names);

@@ -12,11 +12,15 @@
 struct mapped_file {
 	unsigned references;
 	struct map *cache;
-	uint64_t key;
-	char *path; /* as its process sees it */
-	int fd;	    /* -1 if it could not be opened, and then `problem` says why */
-	int root;   /* its process's root directory, or -1 if that is ours */
+	uint64_t key;	  /* by the numbers in its mappings, which other files may have too */
+	uint64_t version; /* its other key: of this file alone, as it was when it was opened */
+	char *path;	  /* as its process sees it */
+	int fd;		  /* -1 if it could not be opened, and then `problem` says why */
+	int root;	  /* its process's root directory, or -1 if that is ours */
 	struct stat opened_as;
+	uint32_t generation;
+	bool may_share_numbers; /* so each mapping of it has to be looked into */
+	bool has_double;	/* a file with other contents has had its numbers and its path */
 	const char *problem;
 	char *build_id; /* only of another machine's file, which is sought when it is loaded */
 

@@ -163,12 +163,12 @@ static void finish_upload(void *owner, void *data)
 void bpf_programs_add_file(struct bpf_programs *programs, const struct mapped_file *file)
 {
 	struct jobs *jobs = &programs->session->jobs;
-	uint64_t identity = hash_mix(file->key, (uint64_t)file->opened_as.st_size);
 
 	if (file->fd < 0 || !strcmp(file->path, VDSO_PATH) || programs->has_told_of_full_tables ||
-	    map_value(&programs->requested_files, identity))
+	    map_value(&programs->requested_files, file->version))
 		return;
-	map_insert(&programs->requested_files, identity)->value = file_inode_key(&file->opened_as);
+	map_insert(&programs->requested_files, file->version)->value =
+		file_inode_key(&file->opened_as);
 
 	struct table_job job = { &programs->worker, &jobs->are_abandoned,
 				 .file = code_file_of(file) };

@@ -2,6 +2,7 @@
 
 #include "base/descriptors.h"
 #include "base/file.h"
+#include "base/file_identity.h"
 #include "base/foreign_file.h"
 
 #include <errno.h>
@@ -20,31 +21,40 @@ void code_file_close(struct code_file *file)
 	file_close(&file->root);
 }
 
-struct inode_search {
+struct user_search {
+	int fd;
 	uint64_t inode;
+	struct mapper mapper;
 	bool is_found;
 };
 
-/* Under overlayfs the device differs between containers that share a file. */
-static void compare_inode(void *context, const struct code_mapping *mapping)
+/* A file with its number that cannot be opened may well be it. */
+static void compare_file(void *context, const struct code_mapping *mapping)
 {
-	struct inode_search *search = context;
+	struct user_search *search = context;
+	struct map cache = { 0 };
 
-	search->is_found |= mapping->inode == search->inode;
+	if (search->is_found || !file_numbers_match(mapping->inode, search->inode) ||
+	    !mapping_has_file(mapping))
+		return;
+
+	struct mapped_file *file = mapped_file_get(&cache, mapping, &search->mapper);
+	search->is_found = file->fd < 0 || file_is_same(search->fd, file->fd);
+	mapped_file_release(file);
+	map_free(&cache);
 }
 
 u32_vec code_files_users(int fd, const u32_vec *ignored, size_t most)
 {
 	u32_vec everyone = procfs_processes(), users = { 0 };
 	struct stat status = { 0 };
-	uint32_t reader;
 
 	foreign_stat(fd, "", &status);
 	vec_foreach(pid, &everyone) {
-		struct inode_search search = { .inode = status.st_ino };
+		struct user_search search = { fd, .inode = status.st_ino };
 
 		if (users.count < most && !u32_vec_has(ignored, *pid))
-			procfs_mappings(*pid, compare_inode, &search, &reader);
+			procfs_mappings(*pid, compare_file, &search, &search.mapper.tid);
 		if (search.is_found)
 			vec_push(&users, *pid);
 	}

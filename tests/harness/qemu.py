@@ -19,7 +19,7 @@ ARM64_SERIES = ("6.1-arm64", "6.12-arm64-16k")
 PATIENCE_SECONDS = 3000
 BOOT_MODULES = ("virtio_pci", "9pnet_virtio", "9p")
 # Copied to /modules in the guest, for tests to load.
-TEST_MODULES = ("dummy", "fuse", "ipip", "loop", "overlay")
+TEST_MODULES = ("btrfs", "dummy", "fuse", "ipip", "loop", "overlay")
 # Without hardening and self-tests, which emulation makes slow.
 KERNEL_OPTIONS = ("quiet panic=-1 mitigations=off norandmaps init_on_alloc=0 hardened_usercopy=off "
                   "randomize_kstack_offset=off cryptomgr.notests audit=0 nowatchdog")

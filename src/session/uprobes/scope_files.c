@@ -2,6 +2,7 @@
 
 #include "base/descriptors.h"
 #include "base/file.h"
+#include "base/file_identity.h"
 #include "base/foreign_file.h"
 #include "symbols/elf/elf_file.h"
 
@@ -22,20 +23,34 @@ struct search {
 	struct mapper mapper;
 };
 
+/* Were one file listed under two mounts, it would get two probes, and each call count twice. */
+static struct scope_file *find_same(const struct scope_files *scope_files, int fd, off_t size)
+{
+	map_foreach(entry, &scope_files->files) {
+		struct scope_file *listed = entry->pointer;
+
+		if (listed->size == size && file_is_same(listed->file.fd, fd))
+			return listed;
+	}
+	return NULL;
+}
+
 struct scope_file *scope_files_add(struct scope_files *scope_files, struct code_file *file)
 {
 	struct stat status = { 0 };
 
 	fstat(file->fd, &status);
 
-	uint64_t identity = file_inode_key(&status);
-	struct map_entry *known = map_insert(&scope_files->files, identity);
-	if (!known->pointer) {
-		known->pointer = xmemdup(&(struct scope_file){ *file, .identity = identity },
-					 sizeof(struct scope_file));
+	uint64_t identity = file_version_key(&status);
+	struct scope_file *listed = map_pointer(&scope_files->files, identity)
+					    ?: find_same(scope_files, file->fd, status.st_size);
+	if (!listed) {
+		listed = map_insert(&scope_files->files, identity)->pointer =
+			NEW(struct scope_file);
+		*listed = (struct scope_file){ *file, identity, .size = status.st_size };
 		*file = (struct code_file){ .fd = -1, .root = -1 };
 	}
-	return known->pointer;
+	return listed;
 }
 
 /* "libc" names libc.so.6 and libc-2.31.so, but not libcap.so.2. */
@@ -102,7 +117,7 @@ static void add_mapped(void *context, const struct code_mapping *mapping)
 			note_unread(search->scope_files, path, file->problem);
 		add_file(search, path, file->fd, file->root,
 			 foreign_stat(AT_FDCWD, link, &program) &&
-				 program.st_ino == mapping->inode);
+				 file_version_key(&program) == file_version_key(&file->opened_as));
 		file->fd = file->root = -1;
 		mapped_file_release(file);
 	}

@@ -14,7 +14,8 @@ struct file_search {
 
 struct scope_file {
 	struct code_file file;
-	uint64_t identity; /* of its inode */
+	uint64_t identity; /* its file_version_key(), when it was first listed */
+	off_t size;
 	struct object_file *examined;
 	bool has_been_opened;
 };

@@ -1,9 +1,12 @@
 #include "sources/events/allocations.h"
 
+#include "base/descriptors.h"
+
 struct search_job {
 	uint32_t serial; /* of the counts that it is for */
 	struct scope_files scope_files;
 	struct allocator_plan plan;
+	VEC(struct code_file) probed;
 };
 
 static void emit_bytes(void *session, uint64_t time, uint32_t task, struct probe_hits hits)
@@ -37,6 +40,18 @@ static void attached(void *owner, const struct error *failure, UNUSED bool was_a
 
 static const struct probe_set_ops set_ops = { flush, .attached = attached };
 
+static void note_probed_files(struct allocations *allocations, const site_list *sites)
+{
+	struct map files = { 0 };
+
+	vec_foreach(site, sites)
+		if (!map_insert(&files, (uintptr_t)site->file)->value++)
+			vec_push(&allocations->probed,
+				 { xstrdup(site->file->path), descriptor_copy(site->file->fd),
+				   .root = -1 });
+	map_free(&files);
+}
+
 static bool attach(struct allocations *allocations, const struct allocator_plan *plan)
 {
 	struct probe_set *set = &allocations->set;
@@ -52,6 +67,7 @@ static bool attach(struct allocations *allocations, const struct allocator_plan 
 			      &(struct attachment_plan){ &plan->sites, allocations->program,
 							 .is_awaited = !set->attachments.count }))
 		return false;
+	note_probed_files(allocations, &plan->sites);
 	probe_set_steer(set);
 	return true;
 }
@@ -60,6 +76,12 @@ static void search(void *data)
 {
 	struct search_job *job = data;
 
+	vec_foreach(file, &job->probed) {
+		map_insert(&job->plan.seen, scope_files_add(&job->scope_files, file)->identity)
+			->value = 1;
+		code_file_close(file);
+	}
+	vec_free(&job->probed);
 	allocators_plan(&job->plan, &job->scope_files);
 }
 
@@ -89,6 +111,9 @@ void allocations_update(struct allocations *allocations)
 
 	struct search_job job = { allocations->serial, bpf_programs_scope_files(session->programs),
 				  .plan.seen = map_copy(&allocations->seen) };
+	vec_foreach(file, &allocations->probed)
+		vec_push(&job.probed,
+			 { xstrdup(file->path), descriptor_copy(file->fd), .root = -1 });
 	allocations->noted_files = files;
 	allocations->must_search = false;
 	allocations->is_searching = true;
@@ -126,6 +151,9 @@ void allocations_end(struct allocations *allocations)
 	probe_set_free(&allocations->set);
 	stack_counts_remove_owner(allocations->set.session->counts, allocations->serial);
 	map_free(&allocations->seen);
+	vec_foreach(file, &allocations->probed)
+		code_file_close(file);
+	vec_free(&allocations->probed);
 	allocations->serial = 0;
 }
 
