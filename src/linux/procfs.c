@@ -247,17 +247,23 @@ char *procfs_container(uint32_t pid)
 	return description;
 }
 
-static void parse_mapping(char *line, mapping_handler *handle, void *context)
+static void parse_mapping(char *line, bool wants_data, mapping_handler *handle, void *context)
 {
 	enum {
 		PERMISSIONS_WIDTH = 6,
-		EXECUTE_COLUMN = 3
+		READ_COLUMN = 1,
+		EXECUTE_COLUMN = 3,
+		PRIVATE_COLUMN = 4
 	};
 	struct code_mapping mapping = { 0 };
 
 	mapping.start = strtoull(line, &line, 16);
 	mapping.end = strtoull(line + (*line == '-'), &line, 16);
-	if (strnlen(line, PERMISSIONS_WIDTH) < PERMISSIONS_WIDTH || line[EXECUTE_COLUMN] != 'x')
+	if (strnlen(line, PERMISSIONS_WIDTH) < PERMISSIONS_WIDTH)
+		return;
+	mapping.is_data = line[EXECUTE_COLUMN] != 'x';
+	if (mapping.is_data &&
+	    !(wants_data && line[READ_COLUMN] == 'r' && line[PRIVATE_COLUMN] == 'p'))
 		return;
 	mapping.offset = strtoull(line + PERMISSIONS_WIDTH, &line, 16);
 
@@ -269,7 +275,8 @@ static void parse_mapping(char *line, mapping_handler *handle, void *context)
 	handle(context, &mapping);
 }
 
-bool procfs_mappings(uint32_t pid, mapping_handler *handle, void *context, uint32_t *reader)
+static bool list_mappings(uint32_t pid, bool wants_data, mapping_handler *handle, void *context,
+			  uint32_t *reader)
 {
 	char *text = read_locked(pid, "maps");
 
@@ -287,9 +294,19 @@ bool procfs_mappings(uint32_t pid, mapping_handler *handle, void *context, uint3
 
 	bool found = text && *text;
 	for (char *rest = text, *line; (line = text_next_line(&rest));)
-		parse_mapping(line, handle, context);
+		parse_mapping(line, wants_data, handle, context);
 	free(text);
 	return found;
+}
+
+bool procfs_mappings(uint32_t pid, mapping_handler *handle, void *context, uint32_t *reader)
+{
+	return list_mappings(pid, false, handle, context, reader);
+}
+
+bool procfs_code_and_data(uint32_t pid, mapping_handler *handle, void *context, uint32_t *reader)
+{
+	return list_mappings(pid, true, handle, context, reader);
 }
 
 static bool shares_with_us(uint32_t tid, const char *link)

@@ -20,7 +20,7 @@ struct task_status {
 	bool is_zombie;
 };
 
-/* An executable mapping. */
+/* An executable mapping, unless `is_data`. */
 struct code_mapping {
 	uint64_t start, end, offset;
 	dev_t device;
@@ -28,6 +28,7 @@ struct code_mapping {
 	const char *path;     /* may be empty, or end in " (deleted)" */
 	const char *build_id; /* only a file of records has it; may be NULL */
 	uint32_t generation;  /* of the inode; 0 if unknown, as in /proc */
+	bool is_data;
 };
 
 /* Since boot, in nanoseconds. */
@@ -66,6 +67,8 @@ char *cgroup_describe(const char *path);
 /* `*reader` is set first, to the thread that is asked: a main thread that has exited has no list.
  */
 bool procfs_mappings(uint32_t pid, mapping_handler *handle, void *context, uint32_t *reader);
+/* The same, and also the private mappings that can be read but not run. */
+bool procfs_code_and_data(uint32_t pid, mapping_handler *handle, void *context, uint32_t *reader);
 /* Its root directory if it has other mounts than ours or is in a chroot; else -1. */
 int procfs_open_foreign_root(uint32_t tid);
 

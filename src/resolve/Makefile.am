@@ -5,6 +5,7 @@ libfunctop_a_SOURCES += \
 	src/resolve/inlines.c src/resolve/inlines.h \
 	src/resolve/kernel_names.c src/resolve/kernel_names.h \
 	src/resolve/mapped_file.c src/resolve/mapped_file.h \
+	src/resolve/moved_code.c src/resolve/moved_code.h \
 	src/resolve/process_table.c src/resolve/process_table.h \
 	src/resolve/resolver.c src/resolve/resolver.h \
 	src/resolve/runtime/inherited_map.c src/resolve/runtime/inherited_map.h \

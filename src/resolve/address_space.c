@@ -1,5 +1,14 @@
 #include "resolve/address_space.h"
 
+struct code_region code_region_part(struct code_region region, uint64_t from, uint64_t to)
+{
+	from = MAX(from, region.start);
+	region.offset += from - region.start;
+	region.start = from;
+	region.end = MIN(to, region.end);
+	return region;
+}
+
 struct address_space *address_space_share(struct address_space *space)
 {
 	if (space)
@@ -21,14 +30,12 @@ void address_space_release(struct address_space *space)
 static void keep_part(struct address_space *space, struct code_region region, uint64_t from,
 		      uint64_t to)
 {
-	from = MAX(from, region.start);
-	to = MIN(to, region.end);
-	if (from >= to)
+	region = code_region_part(region, from, to);
+	if (region.start >= region.end)
 		return;
 	if (region.file)
 		region.file->references++;
-	vec_push(&space->regions, { from, to, region.offset + (from - region.start), region.file,
-				    region.is_for_uprobes });
+	vec_push(&space->regions, region);
 }
 
 /* A JIT reports its memory again each time that it makes some executable. */
@@ -37,6 +44,7 @@ static bool changes_nothing(const struct address_space *space, struct code_regio
 	const struct code_region *old = address_space_find(space, region.start);
 
 	return old && old->file == region.file && old->end >= region.end &&
+	       old->is_moved == region.is_moved &&
 	       (!region.file || old->offset - old->start == region.offset - region.start);
 }
 

@@ -2,14 +2,19 @@
 
 #include "base/bounded_call.h"
 #include "base/clock.h"
+#include "base/file_identity.h"
 #include "base/foreign_file.h"
+#include "resolve/moved_code.h"
 
 #define SHORTEST_REFRESH_INTERVAL (500 * MILLISECOND)
+/* From making memory for a copy of code, until that is in its place. */
+#define LONGEST_MOVE SECOND
 
 struct mapping_target {
 	struct process_table *table;
 	struct process *process;
 	struct mapper mapper;
+	bool may_have_copies;
 };
 
 void process_table_offer_code(struct process_table *table, struct process *process, uint32_t tid,
@@ -22,7 +27,7 @@ void process_table_offer_code(struct process_table *table, struct process *proce
 
 static void add_mapping(void *context, const struct code_mapping *mapping)
 {
-	const struct mapping_target *target = context;
+	struct mapping_target *target = context;
 	struct code_region region = { mapping->start, mapping->end, mapping->offset,
 				      .is_for_uprobes = !strcmp(mapping->path, "[uprobes]") };
 
@@ -30,6 +35,9 @@ static void add_mapping(void *context, const struct code_mapping *mapping)
 		region.file =
 			mapped_file_get(&target->table->files, mapping,
 					target->process->is_recorded ? NULL : &target->mapper);
+	region.is_program = region.file && target->process->awaits_program;
+	target->process->awaits_program &= !region.file;
+	target->may_have_copies |= moved_code_may_be_in(mapping);
 	/* Its next samples have it tried again. */
 	if (region.file && region.file->fd < 0 && !strcmp(region.file->problem, NOT_ANSWERING))
 		target->process->maps_are_stale = true;
@@ -40,19 +48,118 @@ static void add_mapping(void *context, const struct code_mapping *mapping)
 	address_space_map(&target->process->space, region);
 }
 
+/* Takes over the regions. */
+static void map_all(struct process *process, code_region_vec regions)
+{
+	vec_foreach(region, &regions)
+		address_space_map(&process->space, *region);
+	vec_free(&regions);
+}
+
+static code_region_vec find_moved_code(struct process_table *table, struct process *process)
+{
+	process->sought_moved_code = clock_now();
+	return moved_code_find(&table->files, process->pid, process->parent);
+}
+
+static void push_moved(code_region_vec *moved, struct code_region region)
+{
+	if (region.start >= region.end)
+		return;
+	region.is_moved = true;
+	region.file->references++;
+	vec_push(moved, region);
+}
+
+/* /proc is ahead of the records, so what it shows counts only where it continues what we know. */
+static void push_confirmed(code_region_vec *moved, struct code_region old,
+			   const code_region_vec *found)
+{
+	vec_foreach(copy, found)
+		if (copy->start - copy->offset == old.start - old.offset &&
+		    file_looks_same(&copy->file->opened_as, &old.file->opened_as))
+			push_moved(moved, code_region_part(old, copy->start, copy->end));
+}
+
+/* No record tells of an unloaded library, whose place a JIT may take. */
+static code_region_vec code_moved_to(struct process_table *table, struct process *process,
+				     const struct record *record)
+{
+	code_region_vec moved = { 0 }, found = { 0 };
+	bool has_searched = process->is_recorded;
+
+	for (size_t i = 0; process->space && i < process->space->regions.count; i++) {
+		struct code_region old =
+			code_region_part(process->space->regions.items[i], record->mapping.start,
+					 record->mapping.end);
+
+		/* A JIT that keeps its code in a memfd reports that again and again. */
+		if (!old.file || old.start >= old.end ||
+		    text_starts_with(old.file->path, MEMFD_PREFIX))
+			continue;
+		if (old.is_program) {
+			if (!moved_code_differs(&old, record->tid))
+				push_moved(&moved, old);
+			continue;
+		}
+		if (!has_searched)
+			found = find_moved_code(table, process);
+		has_searched = true;
+		push_confirmed(&moved, old, &found);
+	}
+	moved_code_free(&found);
+	return moved;
+}
+
+static void apply_mapping(struct process_table *table, const struct record *record)
+{
+	struct process *process = process_table_get(table, record->pid);
+	struct mapping_target target = { table, process,
+					 .mapper = { record->tid, process->parent, record->time } };
+	code_region_vec moved = { 0 };
+
+	if (moved_code_may_be_in(&record->mapping)) {
+		process->made_code = record->time;
+		moved = code_moved_to(table, process, record);
+	}
+	add_mapping(&target, &record->mapping);
+	map_all(process, moved);
+}
+
+bool process_may_have_moved_code(const struct process *process)
+{
+	return process->made_code &&
+	       process->sought_moved_code < process->made_code + LONGEST_MOVE &&
+	       clock_now() - process->sought_moved_code >= SHORTEST_REFRESH_INTERVAL;
+}
+
+void process_table_find_moved_code(struct process_table *table, struct process *process)
+{
+	code_region_vec moved = { 0 }, found = find_moved_code(table, process);
+
+	for (size_t i = 0; process->space && i < process->space->regions.count; i++)
+		if (process->space->regions.items[i].file)
+			push_confirmed(&moved, process->space->regions.items[i], &found);
+	moved_code_free(&found);
+	map_all(process, moved);
+}
+
 static void read_from_proc(struct process_table *table, struct process *process)
 {
-	struct mapping_target target = { table, process, { .parent = process->parent } };
+	struct mapping_target target = { table, process, .mapper.parent = process->parent };
 	struct address_space *old = process->space;
 
 	if (process->is_recorded)
 		return;
 	process->space = NULL;
-	process->maps_are_stale = false;
-	if (procfs_mappings(process->pid, add_mapping, &target, &target.mapper.tid))
+	process->maps_are_stale = process->awaits_program = false;
+	if (procfs_mappings(process->pid, add_mapping, &target, &target.mapper.tid)) {
+		if (target.may_have_copies)
+			map_all(process, find_moved_code(table, process));
 		address_space_release(old);
-	else
+	} else {
 		process->space = old;
+	}
 	process->maps_read = clock_now();
 	process->is_stuck = bounded_call_is_stuck_on(CAUSE_TASK(target.mapper.tid));
 	process->maps_are_stale |= process->is_stuck;
@@ -227,18 +334,14 @@ void process_table_apply(struct process_table *table, const struct record *recor
 		note_new_leader(process);
 		leave_program(process);
 		process->maps_are_stale = process->has_exited = false;
-		process->is_in_exec = true;
+		process->is_in_exec = process->awaits_program = true;
 		rename_thread(process, record->tid, record->comm);
 		break;
 	case RECORD_COMM:
 		rename_thread(process_table_get(table, record->pid), record->tid, record->comm);
 		break;
 	case RECORD_MAPPING:
-		process = process_table_get(table, record->pid);
-		add_mapping(
-			&(struct mapping_target){
-				table, process, { record->tid, process->parent, record->time } },
-			&record->mapping);
+		apply_mapping(table, record);
 		break;
 	case RECORD_EXIT:
 		if (process) {
@@ -257,7 +360,7 @@ void process_table_distrust(struct process_table *table)
 		struct process *process = entry->pointer;
 
 		process->maps_are_stale = process->may_have_exited = process->pid;
-		process->is_in_exec = false;
+		process->is_in_exec = process->awaits_program = false;
 		process->maps_read = 0;
 	}
 }

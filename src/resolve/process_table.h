@@ -23,12 +23,14 @@ struct process {
 	char *container;    /* NULL until it is asked for */
 	struct map threads; /* by tid */
 	struct address_space *space;
-	uint64_t maps_read; /* when /proc was last asked */
+	uint64_t maps_read;		       /* when /proc was last asked */
+	uint64_t made_code, sought_moved_code; /* when it last did, and when we last did */
 	bool maps_are_stale;
-	bool is_stuck;	   /* it holds a lock that /proc needs */
-	bool is_explained; /* the user has been told so */
-	bool is_recorded;  /* it ran elsewhere, so /proc knows nothing of it */
-	bool is_in_exec;   /* no sample has shown the new program running yet */
+	bool is_stuck;	     /* it holds a lock that /proc needs */
+	bool is_explained;   /* the user has been told so */
+	bool is_recorded;    /* it ran elsewhere, so /proc knows nothing of it */
+	bool is_in_exec;     /* no sample has shown the new program running yet */
+	bool awaits_program; /* an exec has mapped no file yet */
 	bool leader_exited, may_have_exited, has_exited;
 	struct process_runtimes *runtimes;
 };
@@ -60,5 +62,8 @@ void process_table_distrust(struct process_table *table);
 void process_table_keep_only(struct process_table *table, const struct map *pids);
 /* Reads the mappings again, unless that was done a moment ago. */
 void process_table_refresh(struct process_table *table, struct process *process);
+/* No record tells of code that is moved by mremap(). Only probes need to know. */
+bool process_may_have_moved_code(const struct process *process);
+void process_table_find_moved_code(struct process_table *table, struct process *process);
 /* Notices exits, and forgets those noticed by the call before: their last samples have come. */
 void process_table_sweep(struct process_table *table);

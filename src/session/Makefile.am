@@ -16,6 +16,7 @@ libfunctop_a_SOURCES += \
 	src/session/stack_counts.c src/session/stack_counts.h \
 	src/session/uprobes/attachment.c src/session/uprobes/attachment.h \
 	src/session/uprobes/file_links.c src/session/uprobes/file_links.h \
+	src/session/uprobes/moved_sites.c src/session/uprobes/moved_sites.h \
 	src/session/uprobes/probe_set.c src/session/uprobes/probe_set.h \
 	src/session/uprobes/probe_target.c src/session/uprobes/probe_target.h \
 	src/session/uprobes/scope_files.c src/session/uprobes/scope_files.h \

@@ -64,7 +64,7 @@ class SameInode(GuestCase):
 
     def assert_each_has_its_name(self, recording):
         """Each process has named its thread after the function that it spins in."""
-        folded = self.folded(recording)
+        folded = self.folded(recording, "--view", "stacks")
         for name, other in (("alpha", "omega"), ("omega", "alpha")):
             stacks = {frames: count for frames, count in folded.items() if frames[0] == name}
             self.assertGreater(count_through(stacks, "main", name), 0, describe(folded))

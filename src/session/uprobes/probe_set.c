@@ -19,6 +19,7 @@ void probe_set_free(struct probe_set *set)
 	vec_foreach(attachment, &set->attachments)
 		attachment_release(*attachment);
 	vec_free(&set->attachments);
+	moved_sites_free(&set->moved);
 	for (size_t i = 0; i < set->probe_count; i++)
 		probe_set_state(set, i)->epoch = 0;
 	bpf_programs_release_slots(session->programs, SLOT_PROBE, set->first_probe,
@@ -37,19 +38,43 @@ bool probe_set_reserve(struct probe_set *set, uint32_t probe_count)
 	return set->first_probe;
 }
 
+/* `may_be_new`: the move may have come after the probe, which the kernel does not allow for. */
+static void look_for_moved_code(struct probe_set *set, bool may_be_new)
+{
+	uint32_t pid = moved_sites_look(&set->moved, &set->session->resolver.processes);
+
+	if (!pid)
+		return;
+	session_say(
+		set->session, MESSAGE_PROBLEM,
+		"PID %u has moved probed code out of its file, as programs do to get huge pages; "
+		"a probe cannot fire there, so those calls are not counted%s",
+		pid,
+		may_be_new ? ". Code that is copied while it is probed keeps the breakpoint, "
+			     "which ends the process with SIGTRAP"
+			   : "");
+	set->doubts |= DOUBT_MOVED;
+	if (set->ops->doubts_changed)
+		set->ops->doubts_changed(set->account.owner);
+}
+
 struct attachment *probe_set_attach(struct probe_set *set, const struct attachment_plan *plan)
 {
 	struct attachment *attachment = attachment_create(set->session, plan, set->first_probe,
 							  set->ops->attached, set->account.owner);
 
-	if (attachment)
-		vec_push(&set->attachments, attachment);
+	if (!attachment)
+		return NULL;
+	vec_push(&set->attachments, attachment);
+	moved_sites_add(&set->moved, attachment, plan->sites);
+	look_for_moved_code(set, false);
 	return attachment;
 }
 
 void probe_set_detach(struct probe_set *set, struct attachment *attachment)
 {
 	vec_remove(&set->attachments, attachment);
+	moved_sites_remove(&set->moved, attachment);
 	attachment_release(attachment);
 }
 
@@ -102,7 +127,7 @@ static uint32_t present_doubts(const struct probe_set *set)
 {
 	return (set->account.allowance.resting ? DOUBT_ESTIMATED : 0) |
 	       (estimate_is_too_low(&set->account.estimate) ? DOUBT_TOO_LOW : 0) |
-	       (set->has_gaps ? DOUBT_LATE : 0) |
+	       (set->has_gaps ? DOUBT_LATE : 0) | (set->moved.probes.count ? DOUBT_MOVED : 0) |
 	       (set->session->is_suspended && !set->is_paused ? DOUBT_SUSPENDED : 0) |
 	       (set->session->watch->roster.has_missed ? DOUBT_UNLISTED : 0);
 }
@@ -155,6 +180,7 @@ static void look_for_losses(struct probe_set *set)
 	set->untimed_calls = untimed_calls;
 	set->unread_values = unread_values;
 	set->lost_updates = lost_updates;
+	look_for_moved_code(set, true);
 }
 
 static void start_counting(struct probe_set *set)
@@ -216,6 +242,8 @@ void probe_set_steer(struct probe_set *set)
 void probe_set_forget(struct probe_set *set)
 {
 	estimate_reset(&set->account.estimate);
+	map_free(&set->moved.probes);
+	moved_sites_look(&set->moved, &set->session->resolver.processes);
 	set_doubts(set, present_doubts(set));
 }
 

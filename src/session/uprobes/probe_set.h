@@ -6,6 +6,7 @@
 
 #include "session/stack_counts.h"
 #include "session/uprobes/attachment.h"
+#include "session/uprobes/moved_sites.h"
 
 struct probe_set_ops {
 	/* Emits what has been collected, multiplied by `factor`. */
@@ -30,7 +31,12 @@ enum doubt {
 	DOUBT_UNBUCKETED = 1 << 8,   /* calls are missing from a histogram */
 	DOUBT_UNSTORED = 1 << 9,     /* a graph's path has found no room */
 	DOUBT_UNREAD = 1 << 10,	     /* a value was in a page that could not be read */
+	DOUBT_MOVED = 1 << 11,	     /* a process runs a copy of probed code: see `moved` */
 };
+
+#define MOVED_NOTE                                                                                 \
+	"a process has moved this code out of its file, as to huge pages, and a probe cannot "     \
+	"fire there"
 
 struct probe_set {
 	struct session *session;
@@ -39,6 +45,7 @@ struct probe_set {
 	uint32_t first_probe, probe_count;
 	VEC(struct attachment *) attachments;
 	uint32_t doubts; /* enum doubt, since the last reset */
+	struct moved_sites moved;
 
 	/* These are the owner's to set. */
 	bool is_paused;

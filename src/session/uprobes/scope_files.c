@@ -4,6 +4,7 @@
 #include "base/file.h"
 #include "base/file_identity.h"
 #include "base/foreign_file.h"
+#include "resolve/moved_code.h"
 #include "symbols/elf/elf_file.h"
 
 #include <errno.h>
@@ -21,6 +22,7 @@ struct search {
 	scope_file_vec *found;
 	size_t program_count;
 	struct mapper mapper;
+	bool may_have_copies; /* of code, in the process that is being looked at */
 };
 
 /* Were one file listed under two mounts, it would get two probes, and each call count twice. */
@@ -102,35 +104,59 @@ static void add_file(struct search *search, const char *path, int fd, int root, 
 			   is_program ? search->program_count++ : search->found->count, listed);
 }
 
+static void add_opened(struct search *search, const struct mapped_file *file)
+{
+	struct stat program;
+	char link[32];
+
+	snprintf(link, sizeof(link), "/proc/%u/exe", search->mapper.tid);
+	if (file->fd < 0)
+		note_unread(search->scope_files, file->path, file->problem);
+	add_file(search, file->path, descriptor_copy(file->fd), descriptor_copy(file->root),
+		 foreign_stat(AT_FDCWD, link, &program) &&
+			 file_version_key(&program) == file_version_key(&file->opened_as));
+}
+
 static void add_mapped(void *context, const struct code_mapping *mapping)
 {
 	struct search *search = context;
-	char *path = mapping_path(mapping), link[32];
+	char *path = mapping_path(mapping);
 	struct map cache = { 0 };
-	struct stat program;
 
-	snprintf(link, sizeof(link), "/proc/%u/exe", search->mapper.tid);
+	search->may_have_copies |= moved_code_may_be_in(mapping);
 	if (path[0] == '/' && mapping_has_file(mapping) && is_named(path, search->image)) {
 		struct mapped_file *file = mapped_file_get(&cache, mapping, &search->mapper);
 
-		if (file->fd < 0)
-			note_unread(search->scope_files, path, file->problem);
-		add_file(search, path, file->fd, file->root,
-			 foreign_stat(AT_FDCWD, link, &program) &&
-				 file_version_key(&program) == file_version_key(&file->opened_as));
-		file->fd = file->root = -1;
+		add_opened(search, file);
 		mapped_file_release(file);
 	}
 	map_free(&cache);
 	free(path);
 }
 
+/* A probe in these cannot fire, which is better to be told than that there is no such function. */
+static void add_moved(struct search *search, uint32_t pid)
+{
+	struct map cache = { 0 };
+	code_region_vec moved = moved_code_find(&cache, pid, 0);
+
+	vec_foreach(region, &moved)
+		if (is_named(region->file->path, search->image))
+			add_opened(search, region->file);
+	moved_code_free(&moved);
+	map_free(&cache);
+}
+
 static void add_process(struct search *search, uint32_t pid)
 {
 	char path[32];
 
-	if (procfs_mappings(pid, add_mapped, search, &search->mapper.tid) ||
-	    search->scope_files->search.is_whole_system)
+	search->may_have_copies = false;
+
+	bool is_listed = procfs_mappings(pid, add_mapped, search, &search->mapper.tid);
+	if (search->may_have_copies)
+		add_moved(search, pid);
+	if (is_listed || search->scope_files->search.is_whole_system)
 		return;
 	snprintf(path, sizeof(path), "/proc/%u/maps", pid);
 

@@ -23,6 +23,11 @@ static void publish(struct probed_function *function, enum source_state state)
 	text_list notes = text_list_copy(&function->notes);
 	struct probe event = function->event;
 
+	if (map_find(&function->group->set.moved.probes,
+		     (uint64_t)(function - function->group->functions.items)))
+		text_list_add(&notes, MOVED_NOTE);
+	else
+		doubts &= ~(uint32_t)DOUBT_MOVED;
 	if (doubts & DOUBT_LATE)
 		text_list_add(&notes, LATE_NOTE);
 	if (doubts & DOUBT_SUSPENDED)

@@ -38,6 +38,8 @@ static void gather_notes(const struct user_tree *tree, text_list *notes)
 	if (tree->set.doubts & DOUBT_LATE)
 		notes_add(notes,
 			  "a new process ran before it could be probed, so calls may be missing");
+	if (tree->set.doubts & DOUBT_MOVED)
+		notes_add(notes, MOVED_NOTE);
 	if (state && state->jumped_out)
 		notes_add(
 			notes,
