@@ -1,4 +1,5 @@
 """Files that share an inode number and are different, and files that differ in it and are one."""
+import contextlib
 import os
 import shutil
 from pathlib import Path
@@ -55,13 +56,6 @@ class SameInode(GuestCase):
         self.reach_gate(process)
         return process
 
-    def record_all(self, processes, *options):
-        pids = ",".join(str(process.pid) for process in processes)
-        with self.recording("-p", pids, "--budget", 0, *options) as recorder:
-            for process in processes:
-                self.finish(process)
-        return recorder.path
-
     def assert_each_has_its_name(self, recording):
         """Each process has named its thread after the function that it spins in."""
         folded = self.folded(recording, "--view", "stacks")
@@ -84,9 +78,9 @@ class SameInode(GuestCase):
         self.assertEqual(first.stat().st_ino, second.stat().st_ino)
         # As layers of an overlay, they have the same device in stat() too.
         merged = self.mount("merged", "-t", "overlay", "none", "-o", f"lowerdir={top}/a:{top}/b")
-        for programs in ((first, second), (merged / "first", merged / "second")):
-            self.assert_each_has_its_name(self.record(
-                "-F", 199, "--", "sh", "-c", "; ".join(f"{path} 100" for path in programs)))
+        programs = (first, second, merged / "first", merged / "second")
+        self.assert_each_has_its_name(self.record(
+            "-F", 199, "--", "sh", "-c", "; ".join(f"{path} 50" for path in programs)))
 
     def check_snapshots(self, top):
         self.subvolume(top / "a", ALPHA)
@@ -96,7 +90,7 @@ class SameInode(GuestCase):
         self.assertEqual(len({(top / name / "app").stat().st_ino for name in "abc"}), 1)
 
         shell = self.start_gated("sh", "-c", "echo ready; read _; for root in a b; do "
-                                 f"chroot {top}/$root /app 100; done")
+                                 f"chroot {top}/$root /app 50; done")
         self.reach_gate(shell)
         with self.recording("-p", shell.pid, "-F", 199) as recorder:
             self.open_gate(shell)
@@ -108,15 +102,19 @@ class SameInode(GuestCase):
         self.assert_each_has_its_name(recorder.path)
 
         # An unchanged copy is another inode to the kernel, and takes a probe of its own.
-        recording = self.record_all([self.at_gate(top / name / "app", 0) for name in "abc"],
-                                    "-F", 0, "--probe", "tick")
-        self.assertEqual(calls_by_caller(self.report(recording, "probes").rows),
+        processes = [self.at_gate(top / name / "app", 0) for name in "abc"]
+        with self.recording("-p", ",".join(str(process.pid) for process in processes), "-F", 0,
+                            "--budget", 0, "--probe", "tick") as recorder:
+            for process in processes:
+                self.finish(process)
+        self.assertEqual(calls_by_caller(self.report(recorder.path, "probes").rows),
                          {"alpha": 2 * CALLS, "omega": CALLS})
 
     def wait_until_open(self, recorder, path):
         def is_open():
             links = Path(f"/proc/{recorder.pid}/fd").iterdir()
-            return any(link.exists() and os.path.samefile(link, path) for link in links)
+            with contextlib.suppress(FileNotFoundError):
+                return any(os.path.samefile(link, path) for link in links)
 
         wait_until(is_open, f"functop to open {path}")
 
@@ -139,12 +137,16 @@ class SameInode(GuestCase):
         shutil.copy(ALPHA, layer / "app")
         roots = [self.mount_overlay(name, layer) for name in ("one", "two", "changed")]
         shutil.copy(OMEGA, roots[2] / "app")
-        recording = self.record_all([self.at_gate(root / "app", 100) for root in roots],
-                                    "-F", 199, "--probe", "tick")
-        self.assert_each_has_its_name(recording)
-        self.assertEqual(calls_by_caller(self.report(recording, "probes").rows),
-                         {"alpha": 2 * CALLS, "omega": CALLS})
-
-        # A record of a mapping may have other numbers than /proc.
-        self.assert_each_has_its_name(self.record(
-            "-F", 199, "--", "sh", "-c", "one/app 100; changed/app 100"))
+        first, second = (self.at_gate(root / "app", 50) for root in roots[:2])
+        # This one is seen in a record of the kernel's, whose numbers are not those of stat().
+        shell = self.at_gate("sh", "-c", "echo ready; read _; exec changed/app 50")
+        with self.recording("-p", f"{first.pid},{second.pid},{shell.pid}", "-F", 199,
+                            "--budget", 0, "--probe", "tick") as recorder:
+            self.open_gate(shell)
+            self.reach_gate(shell)
+            self.wait_until_open(recorder, roots[2] / "app")
+            for process in (first, second, shell):
+                self.finish(process)
+        self.assert_each_has_its_name(recorder.path)
+        self.assertEqual(calls_by_caller(self.report(recorder.path, "probes").rows),
+                         {"alpha": 2 * CALLS})

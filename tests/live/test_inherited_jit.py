@@ -1,4 +1,5 @@
 """A forked child runs code that its parent compiled, and listed in the parent's perf map."""
+import contextlib
 import os
 import time
 from pathlib import Path
@@ -37,11 +38,12 @@ class InheritedMaps(SampledCase):
 
     def wait_until_held(self, recorder):
         """Until functop has come to the fork."""
-        def count():
+        def is_held():
             links = Path(f"/proc/{recorder.pid}/fd").iterdir()
-            return sum(os.path.realpath(link) == str(self.map) for link in links)
+            with contextlib.suppress(FileNotFoundError):
+                return any(os.path.samefile(link, self.map) for link in links)
 
-        wait_until(count, "functop to open the parent's map")
+        wait_until(is_held, "functop to open the parent's map")
 
     def assert_both_run(self, recorder, name):
         stacks = self.stacks(recorder.path)

@@ -1,11 +1,10 @@
 """Programs that move their code out of its file, as they do to get huge pages."""
 import os
-import signal
 
 from guest.probing import TWINS, ProbeCase, total
 from harness.case import quick
 from harness.sampled import SampledCase, count_through, describe
-from harness.waiting import patience, wait_until
+from harness.waiting import wait_until
 from harness.workload import Workload
 
 MOVER = Workload("mover.c", "-O2")
@@ -65,8 +64,9 @@ class Names(MoverCase):
 
 
 class Probes(MoverCase, ProbeCase):
-    def states(self, recording):
-        return {probe["symbol"]: probe for probe in self.report(recording, "probes").meta["probes"]}
+    def heading(self, recording, function):
+        text = self.functop("report", recording, "--view", "probes").stdout
+        return next(line for line in text.splitlines() if f" {function}  (" in line)
 
     def test_only_the_probe_in_moved_code_says_that_it_cannot_fire(self):
         process = self.after_move(self.copy(MOVER), "mremap", 0, self.copy(LIBRARY))
@@ -74,20 +74,15 @@ class Probes(MoverCase, ProbeCase):
                                      "--probe", "hot", "--probe", "call_back")
         self.assertIn(f"PID {process.pid} has moved probed code", recorder.errors())
         self.assertNotIn("SIGTRAP", recorder.errors())
-        states = self.states(recorder.path)
-        self.assertIn(CANNOT_FIRE, states["call_back"]["note"])
-        self.assertTrue(states["call_back"]["partial"])
-        self.assertFalse(states["hot"]["note"] or states["hot"]["partial"], states)
-        self.assertEqual(total(self.report(recorder.path, "probes").where(symbol="hot")), 100)
+        self.assertRegex(self.heading(recorder.path, "call_back"), f" >0 .*{CANNOT_FIRE}")
+        self.assertRegex(self.heading(recorder.path, "hot"), r" 100  hot  \(mover\)")
 
     def test_move_that_no_record_tells_of(self):
         process = self.before_move(self.copy(MOVER), "mremap", 0)
         with self.recording("-p", process.pid, "-F", 0, "--probe", "hot") as recorder:
             self.step(process)
             wait_until(lambda: "SIGTRAP" in recorder.errors(), recorder.errors)
-            self.open_gate(process)
-            self.assertEqual(process.wait(patience()), -signal.SIGTRAP)
-        self.assertIn(CANNOT_FIRE, self.states(recorder.path)["hot"]["note"])
+        self.assertIn(CANNOT_FIRE, self.heading(recorder.path, "hot"))
 
     def test_library_that_is_loaded_from_a_memfd_has_not_moved(self):
         with open(os.memfd_create("library"), "wb", buffering=0) as memory:

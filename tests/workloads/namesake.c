@@ -1,6 +1,6 @@
 /*
  * namesake MILLISECONDS [LIBRARY]: differs from its twins only in the NAME of a function and of its
- * thread. That makes 100 calls and 100 allocations of 1,000 bytes, and spins; below the
+ * thread. That makes 100 calls and spins; below the
  * call_back() of the library, if one is given.
  */
 #include "spin.h"
@@ -12,12 +12,10 @@
 #define TEXT_OF(macro) QUOTED(macro)
 
 static long milliseconds;
-static void *volatile block;
 
 KEEP static void tick(void)
 {
-	block = malloc(1000);
-	free(block);
+	sink++;
 }
 
 KEEP static void NAME(void)
