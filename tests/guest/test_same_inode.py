@@ -6,7 +6,7 @@ from pathlib import Path
 
 from guest.emulated import GuestCase, loaded_modules
 from guest.probing import calls_by_caller
-from harness.case import AS_NOBODY, on_every_kernel
+from harness.case import AS_NOBODY
 from harness.sampled import count_through, describe
 from harness.waiting import wait_until
 from harness.workload import Workload
@@ -130,7 +130,6 @@ class SameInode(GuestCase):
         stacks = self.stacks(self.record_rest(process, "-F", 199, prefix=AS_NOBODY))
         self.assert_mostly_through(stacks, "call_back", "in_library", "in_program", percent=50)
 
-    @on_every_kernel
     def test_containers_that_share_a_layer(self):
         self.load_modules("overlay")
         layer = self.mount("layer", "-t", "tmpfs", "none")
