@@ -7,11 +7,12 @@ from harness.sampled import SampledCase, count_through, describe
 from harness.waiting import wait_until
 from harness.workload import Workload
 
-MOVER = Workload("mover.c", "-O2")
+FLAGS = ("-O2", "-D_GNU_SOURCE")
+MOVER = Workload("mover.c", *FLAGS)
 # Its headers go with the code, so only what lies above that tells where it was loaded.
-PACKED_MOVER = Workload("mover.c", "-O2", "-no-pie", "-Wl,-z,noseparate-code")
+PACKED_MOVER = Workload("mover.c", *FLAGS, "-no-pie", "-Wl,-z,noseparate-code")
 # Its segments share pages of the file.
-LLD_MOVER = Workload("mover.c", "-O2", "-fuse-ld=lld")
+LLD_MOVER = Workload("mover.c", *FLAGS, "-fuse-ld=lld")
 LIBRARY = TWINS[0]
 CANNOT_FIRE = "a probe cannot fire there"
 

@@ -6,7 +6,6 @@
  * HOW is mprotect, mremap or memfd. `none` moves nothing; `other` unloads the library, and runs
  * code of its own making where that was.
  */
-#define _GNU_SOURCE
 #include "spin.h"
 
 #include <dlfcn.h>
@@ -107,7 +106,7 @@ int main(int argc, char **argv)
 	milliseconds = argument_or(argc, argv, 2, 200);
 	dl_iterate_phdr(find_text, &text);
 	wait_at_gate();
-	if (!strcmp(argv[1], "other")) {
+	if (library && !strcmp(argv[1], "other")) {
 		run_other_code(library, text);
 	} else {
 		if (strcmp(argv[1], "none") != 0)

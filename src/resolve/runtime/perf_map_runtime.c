@@ -349,6 +349,7 @@ static void adopt_symbols(void *owner, void *argument)
 	code->is_reading = false;
 	if (job->added.count)
 		perf_map_update(&code->map, &job->added);
+	vec_free(&job->added);
 	code->is_full = code->map.symbols.count >= MOST_SYMBOLS;
 	code->is_behind = code->position.is_behind;
 	note_refusal(code);
