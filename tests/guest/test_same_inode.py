@@ -1,6 +1,7 @@
 """Files that share an inode number and are different, and files that differ in it and are one."""
 import contextlib
 import os
+import re
 import shutil
 from pathlib import Path
 
@@ -15,16 +16,18 @@ ALPHA, OMEGA = (Workload("namesake.c", "-O2", "-static", f"-DNAME={name}", name=
                 for name in ("alpha", "omega"))
 CALLER = Workload("namesake.c", "-O2", "-DNAME=in_program", name="caller")
 LIBRARY = Workload("twin.c", "-O2", "-shared", "-fPIC", "-DNAME=in_library", name="library.so")
-# In the order in which they need each other. A kernel has only some.
-BTRFS_MODULES = ("loop", "crc32c_generic", "libcrc32c", "xor", "raid6_pq", "zstd_compress", "btrfs")
 CALLS = 100
 
 
 class SameInode(GuestCase):
     def load_modules(self, *names):
+        """With what they depend on. A kernel may have some built in."""
         for name in names:
-            if name not in loaded_modules() and Path(f"/modules/{name}.ko").exists():
-                self.run_program("/busybox", "insmod", f"/modules/{name}.ko")
+            path = Path(f"/modules/{name}.ko")
+            if path.exists() and name.replace("-", "_") not in loaded_modules():
+                needed = re.search(rb"depends=([^\0]*)", path.read_bytes())[1]
+                self.load_modules(*needed.decode().split(","))
+                self.run_program("/busybox", "insmod", path)
                 self.addCleanup(self.run_program, "/busybox", "rmmod", name, status=None)
 
     def mount(self, name, *arguments):
@@ -35,7 +38,7 @@ class SameInode(GuestCase):
 
     def mount_btrfs(self):
         self.need_programs("mkfs.btrfs")
-        self.load_modules(*BTRFS_MODULES, "overlay")
+        self.load_modules("loop", "crc32c_generic", "btrfs", "overlay")
         with open(self.folder / "disk", "w") as disk:
             disk.truncate(32 << 20)
         self.run_program("mkfs.btrfs", "--quiet", "--mixed", "disk")
