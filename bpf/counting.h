@@ -15,14 +15,8 @@ enum {
 	LEAST_CREDIT = 4096,
 };
 
-struct kernel_frames {
-	__u64 frames[COUNTS_KERNEL_FRAMES];
-};
-
 MAP(counts, HASH, COUNTS_MAX_STACKS, __u64, struct stack_count, 0);
 GROWING_MAP(buckets, COUNTS_MAX_BUCKETS, struct count_bucket, __u64);
-/* Only for programs that cannot be preempted. */
-MAP(kernel_scratch, PERCPU_ARRAY, 1, __u32, struct kernel_frames, 0);
 RING(new_stacks, COUNTS_RING_SIZE);
 
 struct hit {
@@ -206,13 +200,13 @@ static __always_inline struct stack_count *count_of_copy(struct hit *hit, const 
 	return bpf_map_lookup_elem(&counts, &hit->key);
 }
 
-__noinline __u64 hash_kernel_frames(__u32 size)
+__noinline __u64 hash_kernel_frames(__u32 walk_index, __u32 size)
 {
-	const struct kernel_frames *scratch = element(&kernel_scratch, 0);
+	const struct walk *walk = element(&walks, walk_index);
 	__u64 hash = 0;
 
-	for (__u64 i = 0; scratch && i < COUNTS_KERNEL_FRAMES && i * sizeof(__u64) < size; i++)
-		hash = mix(hash, scratch->frames[i]);
+	for (__u64 i = 0; walk && i < COUNTS_KERNEL_FRAMES && i * sizeof(__u64) < size; i++)
+		hash = mix(hash, walk->kernel.frames[i]);
 	return hash;
 }
 
@@ -231,10 +225,9 @@ static __always_inline struct stack_count *find_count(struct hit *hit, struct wa
 
 	__u64 key = mix(mix(hit->process, thread << 32 | hit->probe_serial), walk->function);
 	if (is_in_kernel) {
-		struct kernel_frames *scratch = element(&kernel_scratch, 0);
-		long size = scratch ? bpf_get_stack(kernel, scratch, sizeof(*scratch), 0) : 0;
+		long size = bpf_get_stack(kernel, &walk->kernel, sizeof(walk->kernel), 0);
 
-		key = mix(key, hash_kernel_frames(size > 0 ? (__u32)size : 0));
+		key = mix(key, hash_kernel_frames(walk->index, size > 0 ? (__u32)size : 0));
 	}
 	hit->key = mix(key, walk->hash) | COUNTS_STACK_KEY;
 	count = bpf_map_lookup_elem(&counts, &hit->key);

@@ -55,6 +55,7 @@ static __always_inline int hit_tracepoint(void *context, bool is_in_kernel)
 	__u64 started = start_meter();
 	bool is_counted = is_current_watched(&hit);
 
+	stay_on_task_stack(context);
 	if (is_counted)
 		count_hit(&hit, context, is_in_kernel);
 	stop_meter(started, hit.frames, is_counted);

@@ -50,6 +50,20 @@ static __always_inline bool delete_entry(void *map, const void *key)
 }
 #pragma GCC poison bpf_map_update_elem bpf_map_delete_elem
 
+/*
+ * For the start of a program that can be preempted. From Linux 6.13 the kernel gives a program one
+ * stack for each CPU, and a second task then overwrites the first one's pointers, which crashes the
+ * kernel. It does not do so for a program with a tail call, even one that is never reached.
+ */
+static __always_inline void stay_on_task_stack(void *context)
+{
+	__u64 never = 0;
+
+	barrier_var(never);
+	if (!IS_LEGACY && never)
+		bpf_tail_call(context, NULL, 0);
+}
+
 /* Returns false, for the caller to pass on. */
 static __always_inline bool lose_update(void)
 {

@@ -399,6 +399,7 @@ static __always_inline bool admit(struct visit *visit, struct pt_regs *context)
 	__u64 cookie = cookie_of(context);
 	__u32 wanted = cookie >> 32;
 
+	stay_on_task_stack(context);
 	visit->hit.site_index = (__u16)cookie;
 	visit->site = element(&sites, visit->hit.site_index);
 	if (!visit->site)

@@ -21,6 +21,10 @@ MAP(tables, HASH, TABLE_MAX_FILES, __u64, __u64, 0);
 GROWING_MAP(table_blocks, TABLE_MAX_BLOCKS, __u32, struct table_block);
 MAP(rule_cache, ARRAY, 1 << RULE_CACHE_BITS, __u32, struct cached_rule, 0);
 
+struct kernel_frames {
+	__u64 frames[COUNTS_KERNEL_FRAMES];
+};
+
 /* Too large for a program's stack. A hit takes one from a pool, and may be preempted with it. */
 struct walk {
 	__u64 is_taken;
@@ -38,6 +42,7 @@ struct walk {
 	struct pt_regs saved; /* a copy of the user registers, for a hit in the kernel */
 	__u64 function;	      /* one that has just been entered comes before the frames; or 0 */
 	__u64 frames[COUNTS_USER_FRAMES];
+	struct kernel_frames kernel;
 };
 
 MAP(walks, ARRAY, MOST_WALKS, __u32, struct walk, 0);

@@ -82,6 +82,19 @@ bool scope_filter_follow(struct scope_filter *filter)
 	return filter->is_following;
 }
 
+uint64_t scope_filter_unfollowed(const struct scope_filter *filter)
+{
+	const struct bpf_program *const followers[] = { filter->object->progs.follow_birth,
+							filter->object->progs.follow_rename };
+	uint64_t count = filter->settings->unfollowed;
+
+	/* While one is preempted, which Linux 7 allows, the kernel skips it for other tasks. */
+	for (size_t i = 0; filter->is_following && i < ARRAY_SIZE(followers); i++)
+		count += bpf_program_misses(
+			&(struct loaded_program){ .fd = bpf_program__fd(followers[i]) });
+	return count;
+}
+
 bool scope_filter_knows_cgroup(const char *directory)
 {
 	struct statfs system;

@@ -27,6 +27,8 @@ struct scope_filter *scope_filter_open(struct error *error);
 void scope_filter_close(struct scope_filter *filter);
 /* Hooks the births of tasks, unless that has been done. Returns whether they are hooked. */
 bool scope_filter_follow(struct scope_filter *filter);
+/* Goes up whenever a task may have come into the scope unnoticed. */
+uint64_t scope_filter_unfollowed(const struct scope_filter *filter);
 /* Whether the kernel can tell at each moment who is in this cgroup, as it can in version 2. */
 bool scope_filter_knows_cgroup(const char *directory);
 

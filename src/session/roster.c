@@ -131,7 +131,7 @@ void roster_remove(struct roster *roster, uint32_t pid)
 
 void roster_update(struct roster *roster)
 {
-	uint64_t unfollowed = roster->filter ? roster->filter->settings->unfollowed : 0;
+	uint64_t unfollowed = roster->filter ? scope_filter_unfollowed(roster->filter) : 0;
 	struct map departed = map_copy(&roster->departed);
 	uint64_t now = clock_now();
 

@@ -1,9 +1,10 @@
-"""A kernel that preempts its own code shows that as one row, and none of the scheduler's."""
+"""Kernels that preempt their own code, and so our BPF programs too."""
 import re
 from pathlib import Path
 
 from harness.case import on_kernels
 
+from .probing import PROBED, ProbeCase, total
 from .tracing import SYSCALLS, TracingCase, calls_by_path, in_own_mounts
 
 READV = "__x64_sys_readv"
@@ -14,7 +15,7 @@ THE_REST = "[!_fiprsuv]* _[!_r]* __[!h]* f[!i]* i[!r]* p[!iru]* r[!ac]* s[!ch]* 
 
 
 @on_kernels("7")
-class Preemption(TracingCase):
+class Preemption(ProbeCase, TracingCase):
     def setUp(self):
         super().setUp()
         debugfs = in_own_mounts("mount -t debugfs none /sys/kernel/debug")
@@ -61,3 +62,14 @@ class Preemption(TracingCase):
         self.assertEqual([name for name in names if re.search(
             "context_switch|task_switch|update_curr|pick_|irqentry|preempt_sch|hrtimer", name)], [])
         self.assertEqual(sum(row["self_ns"] for row in graph.rows), root["total_ns"])
+
+    def test_threads_that_take_turns_inside_a_probe_keep_their_calls_apart(self):
+        program = self.copy(PROBED)
+        path = self.record("-F", 0, "--budget", 0, "--probe", f"{program}:z time sum=n wide", "--",
+                           "taskset", "-c", 0, "sh", "-c", "$0 threads & $0 threads; wait", program)
+        rows = self.report(path, "probes").rows
+        by_caller = {name: [row for row in rows if row["stack"][-2] == name] for name in "xy"}
+        self.assertEqual({name: [total(each, field) for field in ("calls", "sum", "unfinished")]
+                          for name, each in by_caller.items()},
+                         {"x": [2400, 2400, 0], "y": [5600, -11200, 0]})
+        self.assertEqual((total(rows), total(rows, "partial")), (8000, 0))

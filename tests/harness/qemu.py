@@ -21,8 +21,9 @@ BOOT_MODULES = ("virtio_pci", "9pnet_virtio", "9p")
 # Copied to /modules in the guest, for tests to load.
 TEST_MODULES = ("btrfs", "dummy", "fuse", "ipip", "loop", "overlay")
 # Without hardening and self-tests, which emulation makes slow.
-KERNEL_OPTIONS = ("quiet panic=-1 mitigations=off norandmaps init_on_alloc=0 hardened_usercopy=off "
-                  "randomize_kstack_offset=off cryptomgr.notests audit=0 nowatchdog")
+KERNEL_OPTIONS = ("quiet oops=panic panic=-1 mitigations=off norandmaps init_on_alloc=0 "
+                  "hardened_usercopy=off randomize_kstack_offset=off cryptomgr.notests "
+                  "audit=0 nowatchdog")
 SEARCH_PATH = f"{os.environ.get('PATH', '')}:/usr/sbin:/sbin"
 
 
