@@ -59,8 +59,9 @@ static __always_inline void stay_on_task_stack(void *context)
 {
 	__u64 never = 0;
 
-	barrier_var(never);
-	if (!IS_LEGACY && never)
+	if (!IS_LEGACY)
+		barrier_var(never);
+	if (never)
 		bpf_tail_call(context, NULL, 0);
 }
 

@@ -27,8 +27,18 @@
 #define FIELD(field) (field)
 #endif
 
+struct timespec64 {
+	__u64 tv_sec, tv_nsec;
+} BY_NAME;
+
 struct inode {
-	__u64 i_size;
+	__u64 i_size, i_mtime_sec;
+	__u32 i_mtime_nsec;
+} BY_NAME;
+
+/* Before Linux 6.7 and 6.11. */
+struct inode___older {
+	struct timespec64 i_mtime, __i_mtime; /* NOLINT(bugprone-reserved-identifier) */
 } BY_NAME;
 
 struct file {

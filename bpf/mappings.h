@@ -33,6 +33,27 @@ struct known_mappings {
 
 MAP(known_mappings, LRU_HASH, IS_LEGACY ? 1 : 1024, __u64, struct known_mappings, 0);
 
+static __always_inline __u64 time_of_writing(const struct inode *inode)
+{
+	const struct inode___older *older = (const void *)inode;
+
+	if (bpf_core_field_exists(older->i_mtime))
+		return PEEK(older->i_mtime.tv_sec) << 32 | PEEK(older->i_mtime.tv_nsec);
+	if (bpf_core_field_exists(older->__i_mtime))
+		return PEEK(older->__i_mtime.tv_sec) << 32 | PEEK(older->__i_mtime.tv_nsec);
+	if (bpf_core_field_exists(inode->i_mtime_sec))
+		return PEEK(inode->i_mtime_sec) << 32 | PEEK(inode->i_mtime_nsec);
+	return 0;
+}
+
+/* The loader holds each file open, so that no other gets its inode. */
+static __always_inline __u64 key_of_file(const struct file *file)
+{
+	const struct inode *inode = PEEK(file->f_inode);
+
+	return mix(mix((__u64)inode, PEEK(inode->i_size)), time_of_writing(inode));
+}
+
 static __always_inline void describe_mapping(struct mapping *mapping,
 					     const struct vm_area_struct *area)
 {
@@ -46,10 +67,7 @@ static __always_inline void describe_mapping(struct mapping *mapping,
 	mapping->flags = FIELD(area->vm_flags);
 	mapping->file = 0;
 	if (file) {
-		const struct inode *inode = PEEK(file->f_inode);
-
-		/* The loader holds each file open, so that no other gets its inode. */
-		mapping->file = mix((__u64)inode, PEEK(inode->i_size));
+		mapping->file = key_of_file(file);
 	} else if ((__u64)PEEK(memory->context.vdso) == start) {
 		mapping->file = TABLE_VDSO_KEY;
 		mapping->bias = start;

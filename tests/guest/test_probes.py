@@ -1,7 +1,7 @@
 """The faults of probes on each kernel, and the probes that reach beyond our own processes."""
 from guest.amounts import WAITS
 from guest.emulated import GuestCase, borrowing
-from guest.probing import PROBED, Faults, ProbeCase, calls_by_caller, total
+from guest.probing import PAGED_OUT, PROBED, Faults, ProbeCase, calls_by_caller, total
 from harness import places
 from harness.case import on_every_kernel, on_kernels, quick
 
@@ -24,6 +24,18 @@ class KernelsUprobes(ProbeCase, GuestCase):
 
 
 class UserFunctions(ProbeCase, GuestCase):
+    @on_kernels("5.10")
+    def test_a_value_that_is_paged_out_is_read_or_the_count_is_marked(self):
+        process = self.start_gated(self.copy(PAGED_OUT))
+        self.reach_gate(process)
+        row = self.report(self.record_rest(process, "-F", 0, "--budget", 0, "--probe",
+                                           "take_seven sum=seventh"), "probes").one()
+        self.assertEqual((row["calls"], row["sum"], row["partial"],
+                          row["stack"][0] == "[truncated]",
+                          "could not be read" in row.get("note", "")),
+                         (100, 0, True, True, True) if places.guest_series() == "5.10"
+                         else (100, 700, False, False, False))
+
     def test_a_wide_probe_misses_no_child_though_a_stranger_has_the_file(self):
         program = self.copy(PROBED)
         self.start(program, "paced")

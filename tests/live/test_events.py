@@ -14,6 +14,7 @@ from harness.workload import Workload
 from live.budgets import BudgetCase
 
 STATIC_ALLOCATES = Workload("allocates.cc", "-O2", "-std=c++17", "-static")
+UNOPTIMISED_WAITS = Workload("waits.c", "-O0", "-pthread")
 STRIPPED = Workload("waits.c", "-O2", "-pthread", "-static", "-s", name="stripped")
 
 
@@ -28,6 +29,23 @@ class Amounts(KnownAmounts, AmountsCase, BudgetCase):
         self.reach_gate(process)
         report = self.report(self.record_rest(process, "-e", "minor-faults"), "symbols")
         self.assertEqual(report.one(symbol="touch_many")["self"], 3000)
+
+    def test_a_program_that_is_overwritten_at_the_same_size_is_walked_by_its_new_rules(self):
+        builds = [Path(build).read_bytes() for build in (UNOPTIMISED_WAITS, WAITS)]
+        old, new = (build.ljust(max(map(len, builds)), b"\0") for build in builds)
+        program = self.copy(WAITS)
+        program.write_bytes(old)
+        first = self.start_gated(program, "pages")
+        self.reach_gate(first)
+        shell = self.start("sh", "-c", f"read go; {program} pages", stdin=-1)
+        with self.recording("-p", f"{first.pid},{shell.pid}", "-e", "page-faults") as recorder:
+            first.kill()
+            first.wait()
+            program.write_bytes(new)
+            self.finish(shell)
+        roots = [(stack[1], "main" in stack) for stack, count in self.folded(recorder.path).items()
+                 for _ in range(count) if stack[-1] == "touch_many"]
+        self.assertEqual(set(roots), {("_start", True)})
 
     def test_children_are_counted(self):
         report = self.symbols("-e", "page-faults:u", "--", "sh", "-c", f"{WAITS} pages; " * 3)
