@@ -99,6 +99,12 @@ __noinline __u64 search_tree(__u64 root, __u64 address)
 	return 0;
 }
 
+/* Not inlined, so that its variables are off the stack during a search. */
+static __noinline void note_mapping(struct mapping *mapping, const struct vm_area_struct *area)
+{
+	describe_mapping(mapping, area);
+}
+
 /* Odd while someone may be changing the tree. */
 static __always_inline __u64 state_of_tree(const struct mm_struct___with_tree *memory)
 {
@@ -118,7 +124,7 @@ static __always_inline long find_mapping(struct mapping *mapping, __u64 address)
 	const struct vm_area_struct *area =
 		(void *)search_tree((__u64)PEEK(memory->mm_rb.rb_node), address);
 	if (area)
-		describe_mapping(mapping, area);
+		note_mapping(mapping, area);
 	/* A whole insertion may fit between the two looks, and hide a mapping from one search. */
 	else if (search_tree((__u64)PEEK(memory->mm_rb.rb_node), address))
 		return -EBUSY;

@@ -197,7 +197,9 @@ class Counts(TracingCase):
 
     def assert_flat_counts(self, recording, calls):
         functions = self.report(recording, "functions")
-        self.assertEqual(functions.one(function="vfs_mkdir", caller="do_mkdirat")["calls"], calls)
+        row = functions.one(function="vfs_mkdir")
+        self.assertRegex(row["caller"], "^(do|filename)_mkdirat$")
+        self.assertEqual(row["calls"], calls)
         self.assertEqual(functions.one(function="inc_nlink", caller="shmem_mkdir")["calls"], calls)
         events = self.report(recording, "events").where(function="vfs_mkdir")
         self.assertEqual(len(events), calls)
@@ -217,7 +219,7 @@ class Counts(TracingCase):
         graph = self.report(recording, "graph")
         self.assertIn("as text", graph.meta["source"])
         calls = calls_by_path(graph)
-        self.assertEqual(calls["vfs_mkdir shmem_mkdir shmem_mknod d_instantiate"], 100)
+        self.assertEqual(calls["vfs_mkdir shmem_mkdir shmem_mknod"], 100)
         # The kernel's text can pair an entry with a later call's exit on the same CPU.
         self.assertEqual(calls.get(MIGRATE, 0) + graph.meta["dropped_calls"], 1500)
         self.assertEqual(calls.get(MIGRATE), calls.get(f"{MIGRATE} sched_setaffinity"))
@@ -258,7 +260,7 @@ class Options(TracingCase):
     def test_interrupts_are_left_out_unless_asked_for(self):
         def graph(*options):
             return self.report(self.trace(
-                "--graph", READV, "--filter", "irq_* *sysvec* hrtimer_* tick_* *softirq* idle_cpu",
+                "--graph", READV, "--filter", "irq_* *sysvec* *hrtimer_* tick_* *softirq* idle_cpu",
                 *options, orders=["zeros 4 10000000"]), "graph")
 
         self.assertEqual(calls_by_path(graph()), {READV: 4})

@@ -57,12 +57,12 @@ class KernelFunctions(ProbeCase, GuestCase):
     @on_every_kernel
     @quick
     def test_calls_are_counted_summed_and_timed_with_both_stacks(self):
-        report = self.probe(["vfs_mkdir time sum=mode", "kernel:vfs_rmdir if arg0 == 1"],
-                            PROBED, "folders", 50)
+        report = self.probe(["security_inode_mkdir time sum=mode",
+                             "kernel:vfs_rmdir if arg0 == 1"], PROBED, "folders", 50)
         row = report.one()
         self.assertEqual((row["calls"], row["sum"], row["unfinished"]), (50, 50 * 0o750, 0))
         self.assertEqual(row["stack"][0], "_start")
-        self.assertRegex(" ".join(row["stack"][-2:]), "^(do|filename)_mkdirat vfs_mkdir$")
+        self.assertEqual(row["stack"][-2:], ["vfs_mkdir", "security_inode_mkdir"])
         self.assertIn("folders", row["stack"])
         self.assertEqual(row["results"], [{"from": 0, "to": 0, "calls": 50}])
         self.assertGreater(row["max_ns"], 0)

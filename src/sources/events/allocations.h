@@ -12,8 +12,8 @@ struct allocations {
 	bool is_searching, must_search;
 	size_t noted_files; /* as of the last search */
 	struct map seen;    /* as in the last plan */
-	VEC(struct code_file)
-		probed; /* a new container may bring one of them under another mount */
+	/* A new container may bring one of them under another mount. */
+	VEC(struct code_file) probed;
 };
 
 /* Fails if there is no room. */
