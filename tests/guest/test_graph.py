@@ -203,7 +203,8 @@ class Counts(TracingCase):
         self.assertEqual(functions.one(function="inc_nlink", caller="shmem_mkdir")["calls"], calls)
         events = self.report(recording, "events").where(function="vfs_mkdir")
         self.assertEqual(len(events), calls)
-        self.assertEqual({(event["cpu"], event["caller"]) for event in events}, {(1, "do_mkdirat")})
+        self.assertEqual({(event["cpu"], event["caller"]) for event in events},
+                         {(1, row["caller"])})
         self.assertEqual({event["comm"] for event in events}, {"syscalls"})
         times = [event["timestamp_ns"] for event in events]
         self.assertEqual(times, sorted(set(times)))

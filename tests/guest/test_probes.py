@@ -1,4 +1,6 @@
 """The faults of probes on each kernel, and the probes that reach beyond our own processes."""
+import stat
+
 from guest.amounts import WAITS
 from guest.emulated import GuestCase, borrowing
 from guest.probing import PAGED_OUT, PROBED, Faults, ProbeCase, calls_by_caller, total
@@ -60,7 +62,8 @@ class KernelFunctions(ProbeCase, GuestCase):
         report = self.probe(["security_inode_mkdir time sum=mode",
                              "kernel:vfs_rmdir if arg0 == 1"], PROBED, "folders", 50)
         row = report.one()
-        self.assertEqual((row["calls"], row["sum"], row["unfinished"]), (50, 50 * 0o750, 0))
+        mode = 0o750 | (stat.S_IFDIR if places.guest_series() == "7" else 0)
+        self.assertEqual((row["calls"], row["sum"], row["unfinished"]), (50, 50 * mode, 0))
         self.assertEqual(row["stack"][0], "_start")
         self.assertEqual(row["stack"][-2:], ["vfs_mkdir", "security_inode_mkdir"])
         self.assertIn("folders", row["stack"])

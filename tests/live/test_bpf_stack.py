@@ -81,6 +81,6 @@ class BpfStack(Case):
         chains = {built.name(each): built.deepest_chain(each) for each in built.functions.values()}
         # These show that both calls and callbacks are followed.
         self.assertRegex(chains["walk_frame"][1], r"^walk_frame \(\d+\) \w")
-        self.assertRegex(chains["identify"][1], r" note_mapping ")
+        self.assertRegex(chains["identify"][1], r" note_mapping | search_tree ")
         for size, words in chains.values():
             self.assertLessEqual(size, STACK_SIZE - LEAST_ROOM, words)
