@@ -3,6 +3,7 @@ libfunctop_a_SOURCES += \
 	src/bpf_host/bpf_maps.c src/bpf_host/bpf_maps.h \
 	src/bpf_host/bpf_refusal.c src/bpf_host/bpf_refusal.h \
 	src/bpf_host/bpf_unwind_tables.c src/bpf_host/bpf_unwind_tables.h \
+	src/bpf_host/btf_excerpt.c src/bpf_host/btf_excerpt.h \
 	src/bpf_host/cookie_relay.c src/bpf_host/cookie_relay.h \
 	src/bpf_host/count_maps.c src/bpf_host/count_maps.h \
 	src/bpf_host/kernel_lookup.c src/bpf_host/kernel_lookup.h \

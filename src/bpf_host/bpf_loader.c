@@ -1,9 +1,11 @@
 #include "bpf_host/bpf_loader.h"
 
+#include "base/file.h"
 #include "base/text.h"
 #include "bpf/functop.skel.h"
 #include "bpf/legacy.skel.h"
 #include "bpf/sleeping.skel.h"
+#include "bpf_host/btf_excerpt.h"
 #include "bpf_host/uprobe_link.h"
 #include "symbols/arch/arch.h"
 
@@ -102,12 +104,16 @@ static struct functop_bpf *open_copy(const struct bpf_loader *loader, enum progr
 	const struct functop_bpf *first = loader->copies[PROGRAM_IDENTIFY];
 	struct functop_bpf *copy = NEW(struct functop_bpf);
 	int failure = functop_bpf__create_skeleton(copy);
+	char path[32];
+	LIBBPF_OPTS(bpf_object_open_opts, options,
+		    .btf_custom_path = loader->kernel_types < 0 ? NULL : path);
 
+	snprintf(path, sizeof(path), "/proc/self/fd/%d", loader->kernel_types);
 	if (!failure && loader->is_legacy)
 		copy->skeleton->data = (void *)legacy_bpf__elf_bytes(&copy->skeleton->data_sz);
 	else if (!failure && first && bpf_program_is_uprobe(program_in(first, id)))
 		copy->skeleton->data = (void *)sleeping_bpf__elf_bytes(&copy->skeleton->data_sz);
-	failure = failure ?: bpf_object__open_skeleton(copy->skeleton, NULL);
+	failure = failure ?: bpf_object__open_skeleton(copy->skeleton, &options);
 	if (!failure)
 		return copy;
 	functop_bpf__destroy(copy);
@@ -187,6 +193,16 @@ uint64_t bpf_loader_identify(const struct bpf_loader *loader, int fd)
 	return failure ? 0 : loader->settings->identified_file;
 }
 
+static void find_kernel_types(struct bpf_loader *loader)
+{
+	loader->kernel_types = -1;
+
+	struct functop_bpf *copy = open_copy(loader, PROGRAM_IDENTIFY);
+	if (copy)
+		loader->kernel_types = btf_excerpt_make(bpf_object__btf(copy->obj));
+	functop_bpf__destroy(copy);
+}
+
 struct bpf_loader *bpf_loader_open(int scope_settings, int newcomers, struct error *error)
 {
 	struct bpf_loader *loader = NEW(struct bpf_loader);
@@ -196,7 +212,9 @@ struct bpf_loader *bpf_loader_open(int scope_settings, int newcomers, struct err
 	/* It came with the last that the other builds need. A version would not tell of backports.
 	 */
 	loader->is_legacy = libbpf_probe_bpf_map_type(BPF_MAP_TYPE_USER_RINGBUF, NULL) != 1;
+	find_kernel_types(loader);
 	if (!bpf_loader_program(loader, PROGRAM_IDENTIFY, error)) {
+		file_close(&loader->kernel_types);
 		free(loader);
 		return NULL;
 	}
@@ -239,5 +257,6 @@ void bpf_loader_close(struct bpf_loader *loader)
 		cookie_relay_close(&loader->programs[id].relay);
 		functop_bpf__destroy(loader->copies[id]);
 	}
+	file_close(&loader->kernel_types);
 	free(loader);
 }

@@ -27,7 +27,8 @@ struct bpf_loader {
 	struct functop_bpf *copies[PROGRAM_COUNT]; /* PROGRAM_IDENTIFY's made the maps */
 	int scope_settings, newcomers;		   /* the filter's maps, which it borrows */
 	struct loaded_program programs[PROGRAM_COUNT];
-	bool is_legacy; /* the kernel is older than 6.1: see bpf/build.h */
+	int kernel_types; /* see btf_excerpt.h; or -1 */
+	bool is_legacy;	  /* the kernel is older than 6.1: see bpf/build.h */
 	bool has_multi_links;
 	uint32_t most_open_calls, most_table_blocks;
 	struct map_descriptors {

@@ -7,8 +7,8 @@ from . import jobs, places, qemu
 from .case import is_marked, on_kernels, quick, spoils_the_guest, without_sanitizers
 from .unit import UnitTest, unit_tests
 
-# A host test waits for half of its time, so two share a CPU. A guest has one to itself.
-SLOTS_PER_CPU = 2
+# A host test waits for most of its time, so three share a CPU. A guest has one to itself.
+SLOTS_PER_CPU = 3
 # Fewer are not worth another boot.
 LEAST_TESTS_PER_GUEST = 10
 
