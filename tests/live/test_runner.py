@@ -161,7 +161,7 @@ class Runner(Case):
         (self.folder / "tests/guest/test_steps.py").write_text(HEAD + "".join(
             f"    def test_{letter}(self): self.step()\n" for letter in string.ascii_lowercase))
         (self.folder / "hold-guest_a").touch()
-        runner = self.start("tests/run", "--build", "build", "--jobs", 4, "guest.")
+        runner = self.start("tests/run", "--build", "build", "--jobs", 6, "guest.")
         wait_until(lambda: "guest_z" in self.noted("ran") and self.noted("pids"), "the last test")
         runner.terminate()
         runner.wait(patience())
