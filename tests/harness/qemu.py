@@ -15,7 +15,7 @@ SERIES = ("6.1", "5.10", "6.12", "7")
 SUITES = {"5.10": "bullseye", "6.1": "bookworm", "6.12": "trixie", "7": "trixie-backports"}
 DEBIAN_KEYS = "/usr/share/keyrings/debian-archive-keyring.gpg"
 # The second has pages of 16 kB.
-ARM64_SERIES = ("6.1-arm64", "6.12-arm64-16k")
+ARM64_SERIES = ("6.1-arm64", "6.12-arm64-16k", "5.10-arm64")
 PATIENCE_SECONDS = 3000
 BOOT_MODULES = ("virtio_pci", "9pnet_virtio", "9p")
 # Copied to /modules in the guest, for tests to load.
@@ -40,7 +40,7 @@ def _run(*command, **options):
 
 
 class X86:
-    emulator = "qemu-system-x86_64"
+    architecture, emulator = "amd64", "qemu-system-x86_64"
     # glibc would use the string instructions of SSE4.2, which are slow to emulate.
     arguments = ("-cpu", "Nehalem,-sse4.2")
     # A busy host upsets the checks of clocks, and ACPI takes a second to route the interrupts.
@@ -54,7 +54,7 @@ class X86:
 
 
 class Arm64:
-    emulator = "qemu-system-aarch64"
+    architecture, emulator = "arm64", "qemu-system-aarch64"
     # The architecture's own algorithm for signing pointers is slow to emulate.
     arguments = ("-machine", "virt", "-cpu", "max,pauth-impdef=on,sve=off,sme=off")
     kernel_options = "console=ttyAMA0"
@@ -72,13 +72,14 @@ def debian_mirror():
     return mirrors[0].decode()
 
 
-def _apt_of_suite(suite, folder):
+def _apt_of_suite(suite, architecture, folder):
     """A prefix for apt's commands, which then know only that suite, and keep their state there."""
     (folder / "lists/partial").mkdir(parents=True)
     (folder / "sources").write_text(f"deb [signed-by={DEBIAN_KEYS}] {debian_mirror()} {suite} main")
     (folder / "conf").write_text(
         f'Dir {{ State "{folder}"; State::Status "/dev/null"; Cache "{folder}"; }};\n'
         f'Dir::Etc {{ SourceList "{folder}/sources"; SourceParts "-"; }};\n'
+        f'APT {{ Architecture "{architecture}"; Architectures "{architecture}"; }};\n'
         'Acquire::Languages "none";\n')
     prefix = ("env", f"APT_CONFIG={folder}/conf")
     _run(*prefix, "apt-get", "update", "-qq", "--error-on=any")
@@ -94,10 +95,11 @@ def _newest_package(apt_prefix, series):
                default=None)
 
 
-def _download(apt_prefix, series, folder):
+def _download(machine, series, folder):
+    apt_prefix, suite = machine.apt_prefix, SUITES.get(series.partition("-")[0])
     image = _newest_package(apt_prefix, series)
-    if not image and series in SUITES:
-        apt_prefix = _apt_of_suite(SUITES[series], folder / "apt")
+    if not image and suite:
+        apt_prefix = _apt_of_suite(suite, machine.architecture, folder / "apt")
         image = _newest_package(apt_prefix, series)
     if not image:
         raise Unavailable(f"apt knows no Debian {series} kernel")
@@ -128,7 +130,7 @@ class Kernel:
 
     def _unpack(self, scratch):
         root, kept = scratch / "root", scratch / "kept"
-        for package in _download(self.machine.apt_prefix, self.series, scratch):
+        for package in _download(self.machine, self.series, scratch):
             _run("dpkg-deb", "-x", package, root)
         if not (root / "lib").exists():
             (root / "lib").symlink_to("usr/lib")
