@@ -143,8 +143,7 @@ enum {
 /* A link's cookie: the process or 0 for any, the round in which it was made, and the site. */
 #define PROBE_COOKIE(pid, round, site) ((__u64)(pid) << 32 | (__u64)(round) << 16 | (site))
 
-/* Where links have no cookies, a small program for each leaves this, and goes on to the real one.
- */
+/* Where links have no cookies, a small program for each leaves this for the real one. */
 struct relayed_cookie {
 	__u64 cookie, thread;
 };

@@ -15,7 +15,7 @@
 
 #define BCACHEFS_MAGIC 0xca451a4eU
 /* Of an entry of /proc/PID/pagemap. */
-#define PAGE_IS_PRESENT (UINT64_C(1) << 63)
+#define PAGEMAP_IS_PRESENT (UINT64_C(1) << 63)
 #define PAGE_FRAME_MASK ((UINT64_C(1) << 55) - 1)
 
 static uint32_t type_of(int fd)
@@ -77,7 +77,7 @@ static uint64_t first_page_frame(int pagemap, int fd)
 	uintptr_t number = (uintptr_t)page / (uintptr_t)getpagesize();
 	ssize_t got = pread(pagemap, &entry, sizeof(entry), (off_t)(number * sizeof(entry)));
 	munmap(page, 1);
-	return got == sizeof(entry) && entry & PAGE_IS_PRESENT ? entry & PAGE_FRAME_MASK : 0;
+	return got == sizeof(entry) && entry & PAGEMAP_IS_PRESENT ? entry & PAGE_FRAME_MASK : 0;
 }
 
 /* Nothing tells which inode lies below an overlay, but one inode has one page cache. */

@@ -209,8 +209,7 @@ struct bpf_loader *bpf_loader_open(int scope_settings, int newcomers, struct err
 
 	loader->scope_settings = scope_settings;
 	loader->newcomers = newcomers;
-	/* It came with the last that the other builds need. A version would not tell of backports.
-	 */
+	/* It came in Linux 6.1, which the other builds need. A version hides backports. */
 	loader->is_legacy = libbpf_probe_bpf_map_type(BPF_MAP_TYPE_USER_RINGBUF, NULL) != 1;
 	find_kernel_types(loader);
 	if (!bpf_loader_program(loader, PROGRAM_IDENTIFY, error)) {

@@ -217,8 +217,7 @@ static void add_exit(struct call_builder *builder, struct open_call *open,
 		struct call_step *step = &open->call.steps.items[frame.step];
 		uint64_t duration = record->duration;
 
-		/* The kernel reads its clock before it writes an entry, and can be preempted
-		 * between. */
+		/* A preemption can come between the start of its clock and its entry record. */
 		if (frame.step && step[-1].function == builder->preempted && !record->is_paired)
 			duration = MIN(duration, record->time - MIN(open->call.start + step->start,
 								    record->time));
