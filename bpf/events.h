@@ -66,7 +66,7 @@ static __always_inline int hit_tracepoint(void *context, bool is_in_kernel)
 SEC("tracepoint")
 int count_tracepoint(void *context)
 {
-	return is_inside_lock() || hit_tracepoint(context, true);
+	return is_inside_lock(&settings.missed_tracepoints) || hit_tracepoint(context, true);
 }
 
 /* The kernel's part of these stacks is the same for all. */

@@ -7,8 +7,19 @@ struct count_settings settings;
 /* A new value for any map. It is the only constant, so the verifier checks that it is enough. */
 static const __u64 zeros[256];
 
+enum {
+	HOLDER_BITS = 6
+};
+
 /* How many programs on this CPU may be holding the lock of a map or of the ring. */
-MAP(lock_holders, PERCPU_ARRAY, 1, __u32, __u64, 0);
+MAP(lock_holders, PERCPU_ARRAY, 1 << HOLDER_BITS, __u32, __u64, 0);
+
+/* By a hash of the task, so that one that is preempted costs few others their hits. */
+static __always_inline __u64 *holders_here(void)
+{
+	return element(&lock_holders,
+		       bpf_get_current_task() * 0x9e3779b97f4a7c15 >> (64 - HOLDER_BITS));
+}
 
 /*
  * For each helper that takes such a lock. The kernel's locking code can itself be probed, and a
@@ -16,7 +27,7 @@ MAP(lock_holders, PERCPU_ARRAY, 1, __u32, __u64, 0);
  */
 #define LOCKING(call)                                                                              \
 	({                                                                                         \
-		__u64 *holders = element(&lock_holders, 0);                                        \
+		__u64 *holders = holders_here();                                                   \
 		if (holders)                                                                       \
 			add_to(holders, 1);                                                        \
 		typeof(call) outcome = (call);                                                     \
@@ -26,13 +37,13 @@ MAP(lock_holders, PERCPU_ARRAY, 1, __u32, __u64, 0);
 	})
 
 /* For a program that can run inside a helper. If so it must do nothing, and the hit is missed. */
-static __always_inline bool is_inside_lock(void)
+static __always_inline bool is_inside_lock(__u64 *misses)
 {
-	const __u64 *holders = element(&lock_holders, 0);
+	const __u64 *holders = holders_here();
 
 	if (holders && !*holders)
 		return false;
-	add_to(&settings.hits_inside_locks, 1);
+	add_to(misses, 1);
 	return true;
 }
 

@@ -290,13 +290,15 @@ static __always_inline void enter(struct visit *visit, struct pt_regs *context, 
 		open_call(visit, serial);
 }
 
-static __always_inline bool jumps_to_own_code(const struct probe_site *site, __u64 registers,
-					      __u64 ip)
+/* If its target cannot be read the call stays open, as a `switch` would leave it. */
+static __always_inline bool jumps_out(const struct visit *visit, __u64 registers, __u64 ip)
 {
+	const struct probe_site *site = visit->site;
 	__u64 target = 0;
 
-	return read_operand(registers, &site->jump_target, &target) &&
-	       is_within(site->own_code, ip, target);
+	return !site->jump_target.size ||
+	       (read_needed(visit, registers, &site->jump_target, &target) &&
+		!is_within(site->own_code, ip, target));
 }
 
 VERIFIED_ONCE int close_call(const struct ending *ending, __u32 site_index, __u64 registers)
@@ -474,8 +476,7 @@ int probe_user(struct pt_regs *context)
 		enter(&visit, context, registers, false);
 	if (roles & ROLE_ENDS_LOOP)
 		delete_entry(&claims, &(__u64){ call_key(&visit) });
-	if (roles & ROLE_RETURN ||
-	    (roles & ROLE_JUMP_OUT && !jumps_to_own_code(visit.site, registers, ip)))
+	if (roles & ROLE_RETURN || (roles & ROLE_JUMP_OUT && jumps_out(&visit, registers, ip)))
 		end_call(&visit, registers);
 	charge(&visit);
 	return 0;
@@ -488,7 +489,7 @@ int probe_kernel(struct pt_regs *context)
 	struct visit visit = { 0 };
 	__u64 registers = address_of(context);
 
-	if (is_inside_lock() || !admit(&visit, context))
+	if (is_inside_lock(&settings.missed_kprobes) || !admit(&visit, context))
 		return 0;
 	start_clock(&visit, context);
 	if (visit.site->roles & ROLE_ENTRY) {

@@ -76,7 +76,7 @@ struct count_settings {
 	__u64 copy_credit; /* it may fall below 0 */
 	__u64 identified_file;
 	__u64 lost_updates; /* for want of room, where no stack's count can show it */
-	__u64 hits_inside_locks;
+	__u64 missed_kprobes, missed_tracepoints; /* that came inside a lock of ours */
 	__u8 ignored_cpus[COUNTS_MAX_CPUS];
 };
 

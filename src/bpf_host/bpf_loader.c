@@ -87,8 +87,10 @@ static bool load(struct bpf_loader *loader, struct functop_bpf *copy, enum progr
 
 	struct loaded_program *loaded = &loader->programs[id];
 	*loaded = (struct loaded_program){ wanted, .fd = bpf_program__fd(wanted) };
-	if (id == PROGRAM_PROBE_KERNEL || id == PROGRAM_COUNT_TRACEPOINT)
-		loaded->own_misses = &loader->settings->hits_inside_locks;
+	if (id == PROGRAM_PROBE_KERNEL)
+		loaded->own_misses = &loader->settings->missed_kprobes;
+	if (id == PROGRAM_COUNT_TRACEPOINT)
+		loaded->own_misses = &loader->settings->missed_tracepoints;
 	if (loader->is_legacy && bpf_program__type(wanted) == BPF_PROG_TYPE_KPROBE &&
 	    !cookie_relay_open(&loaded->relay,
 			       bpf_object__find_map_fd_by_name(copy->obj, "relayed_cookies"),

@@ -45,6 +45,7 @@ bool bpf_check_descriptors(const struct bpf_object *object, struct error *error)
 	unsigned needed = DESCRIPTORS_BESIDE_MAPS;
 	const struct bpf_map *map;
 
+	complaint[0] = '\0';
 	bpf_object__for_each_map(map, object)
 		needed++;
 	return descriptors_are_spare(needed) || error_set(error, OUT_OF_DESCRIPTORS);
@@ -104,5 +105,4 @@ void bpf_explain_refusal(struct error *error, int cause)
 			system.release, complaint);
 	else
 		error_format(error, false, "the kernel refused a BPF program: %s", strerror(cause));
-	complaint[0] = '\0';
 }

@@ -8,8 +8,8 @@
 /* A quick look at whether this user may load anything. `what` is plural, such as "probes". */
 bool bpf_loader_check(const char *what, struct error *error);
 /*
- * Call this before a load. Without descriptors, libbpf takes its tests of the kernel to have
- * failed, blames the kernel, and remembers that.
+ * Call this before a load; it forgets why the last one failed. Without descriptors, libbpf takes
+ * its tests of the kernel to have failed, blames the kernel, and remembers that.
  */
 bool bpf_check_descriptors(const struct bpf_object *object, struct error *error);
 /* Whether the kernel counts maps as locked memory, and we cannot lift the limit on that. */

@@ -54,17 +54,20 @@ static int open_detached(void)
 
 int tracefs_open(struct error *error)
 {
-	if (lockdown_is_confidential()) {
-		error_format(error, false, "ftrace and tracepoints are " FORBIDDEN_BY_LOCKDOWN);
-		return -1;
-	}
-
 	int root = open_mounted();
+
 	if (root < 0)
 		root = open_detached();
-	if (root >= 0 && !faccessat(root, "tracing_on", W_OK, AT_EACCESS))
+
+	/* A lockdown refuses to open it, whatever its mode says. */
+	int control = root < 0 ? -1 : openat(root, "tracing_on", O_WRONLY | O_CLOEXEC);
+	if (control >= 0) {
+		close(control);
 		return root;
-	if (errno == ENODEV)
+	}
+	if (lockdown_is_confidential())
+		error_format(error, false, "ftrace and tracepoints are " FORBIDDEN_BY_LOCKDOWN);
+	else if (errno == ENODEV)
 		error_format(error, false,
 			     "this kernel has no ftrace; it needs CONFIG_FUNCTION_GRAPH_TRACER");
 	else if (errno == EMFILE || errno == ENFILE || errno == ENOMEM)

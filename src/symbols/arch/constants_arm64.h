@@ -27,6 +27,7 @@ enum {
 	PLT_HEADER_SIZE = 32,
 	PLT_PUSH_OFFSET = 0,
 	COUNTERS_RAISE_NMI = 0,
+	HIGHEST_PRECISION = 0, /* its driver takes any precise_ip, and ignores it */
 };
 
 #define SYSTEM_CALL_PREFIX "__arm64_sys_"

@@ -31,6 +31,7 @@ enum {
 	PLT_PUSH_OFFSET = 11, /* or 0, if a stub pushes nothing */
 	/* Whether a counter can always interrupt code that has turned interrupts off. */
 	COUNTERS_RAISE_NMI = 1,
+	HIGHEST_PRECISION = 3, /* of precise_ip */
 };
 
 #define SYSTEM_CALL_PREFIX "__x64_sys_"
