@@ -15,10 +15,10 @@ REQUESTS, SLOW_ROWS = 200, 4000000
 
 
 class StrainCase(ProbeCase):
-    def run_under(self, *arguments):
+    def run_under(self, *arguments, prefix=()):
         """Returns the numbers that the command has printed."""
         self.path = self.new_path()
-        output = self.functop("record", "-o", self.path, *arguments).stdout
+        output = self.functop("record", "-o", self.path, *arguments, prefix=prefix).stdout
         return [int(word) for word in output.split()]
 
     def text(self, view):
@@ -81,11 +81,14 @@ class Estimates(StrainCase):
         self.assertRegex(self.text("probes"), r"~[\d,]+( +[>?][\d.]+ [um]s){3} .*work_for")
 
     def test_a_burst_is_not_multiplied(self):
-        self.run_under("-F", 0, "--budget", 5, "--probe", "hot", "--", self.copy(STRAIN), "bursts",
-                       15000)
+        program, punctual = self.copy(STRAIN), self.real_time()
+        self.run_under("-F", 0, "--budget", 5, "--probe", f"{program}:hot", "--",
+                       "chrt", "--other", 0, program, "bursts", 15000, prefix=punctual)
         row = self.report(self.path, "probes").one()
-        self.assertEqual((row["estimated"], row["partial"]), (True, True))
+        self.assertTrue(row["estimated"])
         self.assert_between(100, row["calls"], 15000)
+        # A slice that ends late, after its burst, gives no sign of what the rest has missed.
+        self.assertTrue(row["partial"] or not punctual, row)
 
 
 @without_sanitizers
