@@ -18,6 +18,7 @@ enum {
 #define IP_OF(saved) ((saved)->pc)
 #define SP_OF(saved) ((saved)->sp)
 #define GOROUTINE_OF(saved) ((saved)->regs[28])
+#define THREAD_POINTER uw.tp_value
 
 struct registers {
 	__u64 ip, sp, fp;

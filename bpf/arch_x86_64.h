@@ -16,6 +16,7 @@ enum {
 #define IP_OF(saved) ((saved)->rip)
 #define SP_OF(saved) ((saved)->rsp)
 #define GOROUTINE_OF(saved) ((saved)->r14)
+#define THREAD_POINTER fsbase /* in struct thread_struct */
 
 struct registers {
 	__u64 ip, sp, fp;

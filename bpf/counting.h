@@ -4,6 +4,7 @@
  */
 #pragma once
 
+#include "python_pool.h"
 #include "scope.h"
 #include "walk.h"
 
@@ -106,12 +107,27 @@ static __always_inline void *user_part_of(struct new_stack_record *record, bool 
 	return (char *)(record + 1) + (is_in_kernel ? sizeof(struct kernel_frames) : 0);
 }
 
-static __always_inline bool finish_record(const struct hit *hit, struct new_stack_record *record)
+/* Returns whether there is one, and the ring had room for it. */
+__noinline int send_python_stack(python_handle handle, __u64 key)
+{
+	struct python_walk *walk = python_walk_of(handle);
+
+	if (!walk)
+		return false;
+	walk->stack.key = key;
+	return !LOCKING(bpf_ringbuf_output(&new_stacks, &walk->stack, python_stack_size(walk),
+					   BPF_RB_NO_WAKEUP));
+}
+
+/* `walk` may be NULL. */
+static __always_inline bool finish_record(const struct hit *hit, const struct walk *walk,
+					  struct new_stack_record *record)
 {
 	if (try_set(&counts, &hit->key, zeros, BPF_NOEXIST)) {
 		bpf_ringbuf_discard(record, BPF_RB_NO_WAKEUP);
 		return false;
 	}
+	record->has_python = walk && send_python_stack((python_handle)walk->python, hit->key);
 	bpf_ringbuf_submit(record, 0);
 	return true;
 }
@@ -129,7 +145,7 @@ static __always_inline void send_frames(const struct hit *hit, const struct walk
 	record->user_size = (walk->depth + 1) * sizeof(__u64);
 	record->user_part =
 		walk->outcome == USER_FRAMES_WHOLE ? USER_FRAMES_WHOLE : USER_FRAMES_CUT;
-	finish_record(hit, record);
+	finish_record(hit, walk, record);
 }
 
 /* Returns the size, or 0. Inlined, it may keep `size` on the stack, where Linux 5.10 loses its
@@ -160,7 +176,7 @@ static __always_inline void send_copy(struct hit *hit, const struct walk *walk, 
 	record->user_part = USER_STACK_COPY;
 	record->user_size = (__u32)(sizeof(*registers) + size);
 	record->credit = (__u32)credit;
-	if (finish_record(hit, record))
+	if (finish_record(hit, walk, record))
 		add_to(&settings.copy_credit, -credit);
 }
 
@@ -216,8 +232,9 @@ static __always_inline struct stack_count *find_count(struct hit *hit, struct wa
 	struct stack_count *count = NULL;
 
 	walk_stack(walk);
+	walk->python = python_walk_in_pool();
 	hit->key = 0;
-	hit->frames = (__u16)walk->depth;
+	hit->frames = (__u16)(walk->depth + python_frame_count((python_handle)walk->python));
 	if (walk->outcome == USER_STACK_COPY)
 		count = count_of_copy(hit, walk, kernel, is_in_kernel);
 	if (count)
@@ -229,7 +246,8 @@ static __always_inline struct stack_count *find_count(struct hit *hit, struct wa
 
 		key = mix(key, hash_kernel_frames(walk->index, size > 0 ? (__u32)size : 0));
 	}
-	hit->key = mix(key, walk->hash) | COUNTS_STACK_KEY;
+	hit->key = mix(key + python_stack_hash((python_handle)walk->python), walk->hash) |
+		   COUNTS_STACK_KEY;
 	count = bpf_map_lookup_elem(&counts, &hit->key);
 	if (count)
 		return count;
@@ -256,8 +274,10 @@ count_of_stack(struct hit *hit, struct walk *walk, void *kernel, bool is_in_kern
 	struct stack_count *count =
 		walk ? find_count(hit, walk, kernel, is_in_kernel, thread) : NULL;
 
-	if (walk)
+	if (walk) {
+		python_release_walk((python_handle)walk->python);
 		release_walk(walk);
+	}
 	return count ?: count_of_last_resort(hit);
 }
 

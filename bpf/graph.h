@@ -249,7 +249,7 @@ static __noinline bool count_path(struct hit *hit, __u64 parent, __u32 call, __u
 		record->call = call;
 		record->user_size = sizeof(target);
 		*(__u64 *)user_part_of(record, false) = target;
-		finish_record(hit, record);
+		finish_record(hit, NULL, record);
 		count = bpf_map_lookup_elem(&counts, &hit->key);
 	}
 	count = count ?: count_of_last_resort(hit);

@@ -118,6 +118,16 @@ struct css_set {
 	struct cgroup *dfl_cgrp;
 } BY_NAME;
 
+struct thread_struct {
+#ifdef __TARGET_ARCH_arm64
+	struct {
+		unsigned long tp_value;
+	} BY_NAME uw;
+#else
+	unsigned long fsbase;
+#endif
+} BY_NAME;
+
 struct task_struct {
 	struct {
 		__u32 cpu;
@@ -131,6 +141,7 @@ struct task_struct {
 	struct pid *thread_pid;
 	struct css_set *cgroups;
 	__u64 start_time, self_exec_id;
+	struct thread_struct thread;
 } BY_NAME;
 
 /* Before Linux 5.14 and 5.16. */

@@ -70,7 +70,7 @@ struct stack_count {
 struct count_settings {
 	__u64 page_size, kernel_stack_size, own_namespace;
 	__u64 code_address_mask; /* pointer authentication keeps its signature in the other bits */
-	__u32 own_level, has_buckets;
+	__u32 own_level, has_buckets, python_walks;
 	__u32 has_clocks; /* something is timed, so every probe notes the time that it takes */
 	/* A copied stack takes bytes of credit, which come back once it has been dealt with. */
 	__u64 copy_credit; /* it may fall below 0 */
@@ -105,6 +105,7 @@ struct new_stack_record {
 	__u32 pid, tid, probe_serial;
 	__u32 is_in_kernel, kernel_size;
 	__u32 user_part, user_size, credit;
+	__u32 has_python; /* a struct python_stack with the same key comes after it in the ring */
 	__u32 call; /* in the graph: which call it is, below the path with the key `parent` */
 	__u64 parent;
 };

@@ -45,6 +45,7 @@ static inline __u64 wait_length(const struct open_wait *wait, __u64 from, __u64 
 /* A thread that was off its CPU before anyone watched. The loader walks its user stack. */
 struct found_wait {
 	__u64 thread; /* the key of its open wait */
+	__u64 thread_pointer;
 	struct new_stack_record stack;
 	__u64 kernel_frames[COUNTS_KERNEL_FRAMES];
 	__u64 registers[SAVED_REGISTER_WORDS]; /* struct pt_regs, if `user_size` is not 0 */

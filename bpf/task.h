@@ -47,6 +47,11 @@ static __always_inline bool has_user_stack(const struct task_struct *task)
 	return FIELD(task->mm) && !(FIELD(task->flags) & (PF_KTHREAD | PF_IO_WORKER));
 }
 
+static __always_inline __u64 thread_pointer_of(const struct task_struct *task)
+{
+	return FIELD(task->thread.THREAD_POINTER);
+}
+
 /* They lie at the top of its kernel stack. */
 static __always_inline const struct pt_regs *saved_user_registers(struct task_struct *task)
 {

@@ -115,6 +115,7 @@ int find_waits(struct bpf_iter__task *context)
 	struct open_wait wait = { fresh_key(found.thread), events.found_since ?: bpf_ktime_get_ns(),
 				  kind == WAIT_FOR_CPU };
 	long size = bpf_get_task_stack(task, found.kernel_frames, sizeof(found.kernel_frames), 0);
+	found.thread_pointer = thread_pointer_of(task);
 	found.stack = (struct new_stack_record){
 		wait.stack, bpf_ktime_get_ns(),	       hit.pid, hit.tid, hit.probe_serial,
 		true,	    size > 0 ? (__u32)size : 0

@@ -29,6 +29,7 @@ struct kernel_frames {
 struct walk {
 	__u64 is_taken;
 	__u32 index, depth;
+	__u64 python; /* its handle in python_pool.h */
 	const struct pt_regs *user_registers;
 	struct registers at;
 	struct mapping code; /* the last that it entered */

@@ -58,6 +58,16 @@ static struct bpf_program *program_in(const struct functop_bpf *copy, enum progr
 	}[id];
 }
 
+/* One for each CPU, and more for hits that have been preempted. */
+static uint32_t count_python_walks(void)
+{
+	enum {
+		SPARE_WALKS = 32
+	};
+
+	return (uint32_t)libbpf_num_possible_cpus() + SPARE_WALKS;
+}
+
 /* An object loads all that it will at once, so each program gets a copy that shares the maps. */
 static bool load(struct bpf_loader *loader, struct functop_bpf *copy, enum program_id id)
 {
@@ -68,7 +78,8 @@ static bool load(struct bpf_loader *loader, struct functop_bpf *copy, enum progr
 	bpf_object__for_each_program(program, copy->obj)
 		bpf_program__set_autoload(program, program == wanted);
 	if (!first && (bpf_map__reuse_fd(copy->maps.scope_settings, loader->scope_settings) ||
-		       bpf_map__reuse_fd(copy->maps.newcomers, loader->newcomers)))
+		       bpf_map__reuse_fd(copy->maps.newcomers, loader->newcomers) ||
+		       !python_maps_lend(loader->python, copy->obj, count_python_walks())))
 		return false;
 	bpf_object__for_each_map(map, copy->obj) {
 		shared = first ? bpf_object__next_map(first->obj, shared) : NULL;
@@ -205,10 +216,14 @@ static void find_kernel_types(struct bpf_loader *loader)
 	functop_bpf__destroy(copy);
 }
 
-struct bpf_loader *bpf_loader_open(int scope_settings, int newcomers, struct error *error)
+struct bpf_loader *bpf_loader_open(int scope_settings, int newcomers, struct python_maps *python,
+				   struct error *error)
 {
-	struct bpf_loader *loader = NEW(struct bpf_loader);
+	if (!python_maps_open(python, error))
+		return NULL;
 
+	struct bpf_loader *loader = NEW(struct bpf_loader);
+	loader->python = python;
 	loader->scope_settings = scope_settings;
 	loader->newcomers = newcomers;
 	/* It came in Linux 6.1, which the other builds need. A version hides backports. */
@@ -231,6 +246,7 @@ struct bpf_loader *bpf_loader_open(int scope_settings, int newcomers, struct err
 	};
 	loader->settings = &first->bss->settings;
 	loader->events = &first->bss->events;
+	loader->settings->python_walks = count_python_walks();
 	loader->settings->page_size = (unsigned)getpagesize();
 	/* Bit 55 chooses the kernel's half of the addresses on arm64. */
 	loader->settings->code_address_mask = arch_code_address((1ULL << 55) - 1);

@@ -6,6 +6,7 @@
 #include "bpf_host/bpf_maps.h"
 #include "bpf_host/bpf_refusal.h"
 #include "bpf_host/loaded_program.h"
+#include "bpf_host/python_maps.h"
 
 enum program_id {
 	PROGRAM_IDENTIFY,
@@ -26,6 +27,7 @@ enum program_id {
 struct bpf_loader {
 	struct functop_bpf *copies[PROGRAM_COUNT]; /* PROGRAM_IDENTIFY's made the maps */
 	int scope_settings, newcomers;		   /* the filter's maps, which it borrows */
+	const struct python_maps *python;	   /* borrowed too */
 	struct loaded_program programs[PROGRAM_COUNT];
 	int kernel_types; /* see btf_excerpt.h; or -1 */
 	bool is_legacy;	  /* the kernel is older than 6.1: see bpf/build.h */
@@ -48,7 +50,8 @@ struct bpf_loader {
 typedef void bpf_log_handler(void *context, const char *line);
 void bpf_loader_set_log(bpf_log_handler *handle, void *context);
 
-struct bpf_loader *bpf_loader_open(int scope_settings, int newcomers, struct error *error);
+struct bpf_loader *bpf_loader_open(int scope_settings, int newcomers, struct python_maps *python,
+				   struct error *error);
 void bpf_loader_close(struct bpf_loader *loader);
 
 /* Loads the program, unless that has been done. */

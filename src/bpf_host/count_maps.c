@@ -1,6 +1,7 @@
 #include "bpf_host/count_maps.h"
 
 #include "base/descriptors.h"
+#include "bpf/shared_python.h"
 #include "symbols/arch/operation.h"
 
 #include <errno.h>
@@ -28,26 +29,28 @@ static void decode_frames(struct sample_record *sample, const uint64_t *frames, 
 							: USER_NONE;
 }
 
-static int take_stack(void *context, void *data, size_t size)
+static size_t kernel_room_of(const struct new_stack_record *stack)
 {
-	const struct count_maps *maps = context;
-	const struct new_stack_record *stack = data;
+	return stack->is_in_kernel ? COUNTS_KERNEL_FRAMES * sizeof(uint64_t) : 0;
+}
 
-	if (size < sizeof(*stack)) {
-		vec_push(maps->drain_into,
-			 record_create(&(struct record){ .kind = RECORD_ALARM }, 0));
-		return 0;
-	}
-
-	size_t kernel_room = stack->is_in_kernel ? COUNTS_KERNEL_FRAMES * sizeof(uint64_t) : 0;
+/* `python` may be NULL. */
+static struct record *decode_stack(const struct new_stack_record *stack,
+				   const struct python_stack *python, size_t python_size)
+{
+	size_t kernel_room = kernel_room_of(stack);
 	size_t kernel_size = MIN(stack->kernel_size, kernel_room);
-	size_t user_size = MIN(stack->user_size, size - sizeof(*stack) - kernel_room);
+	size_t user_size = stack->user_size;
 	struct record *record = record_create(&(struct record){ RECORD_COUNTED_STACK, stack->time,
 								stack->pid, .tid = stack->tid },
-					      kernel_size + user_size);
+					      kernel_size + python_size + user_size);
 	struct sample_record *sample = &record->sample;
-	uint64_t *user = record->payload + kernel_size / sizeof(uint64_t);
+	uint64_t *runtime = record->payload + kernel_size / sizeof(uint64_t);
+	uint64_t *user = runtime + python_size / sizeof(uint64_t);
 
+	if (python)
+		sample->runtime_frames = (struct numbers){ memcpy(runtime, python, python_size),
+							   python_size / sizeof(uint64_t) };
 	memcpy(record->payload, stack + 1, kernel_size);
 	memcpy(user, (const char *)(stack + 1) + kernel_room, user_size);
 	sample->counted = (struct counted_as){ stack->key, stack->probe_serial, stack->call,
@@ -58,8 +61,55 @@ static int take_stack(void *context, void *data, size_t size)
 	else
 		decode_frames(sample, user, user_size / sizeof(uint64_t),
 			      stack->user_part == USER_FRAMES_WHOLE);
-	vec_push(maps->drain_into, record);
+	return record;
+}
+
+static void take_frames(struct count_maps *maps, const struct python_stack *python, size_t size)
+{
+	struct new_stack_record *stack = map_pointer(&maps->awaiting_frames, python->key);
+
+	if (stack)
+		vec_push(maps->drain_into, decode_stack(stack, python, size));
+	map_remove(&maps->awaiting_frames, python->key);
+	free(stack);
+}
+
+static void take_stack(struct count_maps *maps, const struct new_stack_record *stack, size_t size)
+{
+	size_t fixed_size = sizeof(*stack) + kernel_room_of(stack);
+
+	if (size < fixed_size + stack->user_size)
+		return;
+	if (!stack->has_python) {
+		vec_push(maps->drain_into, decode_stack(stack, NULL, 0));
+		return;
+	}
+
+	struct map_entry *entry = map_insert(&maps->awaiting_frames, stack->key);
+	free(entry->pointer);
+	entry->pointer = xmemdup(stack, fixed_size + stack->user_size);
+}
+
+static int take_record(void *context, void *data, size_t size)
+{
+	struct count_maps *maps = context;
+	const struct python_stack *python = data;
+
+	if (size < sizeof(*python))
+		vec_push(maps->drain_into,
+			 record_create(&(struct record){ .kind = RECORD_ALARM }, 0));
+	else if (!python->zero)
+		take_frames(maps, python, size);
+	else
+		take_stack(maps, data, size);
 	return 0;
+}
+
+bool count_maps_still_waits(const struct bpf_loader *loader, uint64_t thread, uint64_t stack_key)
+{
+	struct open_wait wait;
+
+	return !bpf_map_lookup_elem(loader->maps.waits, &thread, &wait) && wait.stack == stack_key;
 }
 
 struct count_maps *count_maps_open(const struct bpf_loader *loader, const u32_vec *cpus,
@@ -73,7 +123,7 @@ struct count_maps *count_maps_open(const struct bpf_loader *loader, const u32_ve
 	memset(settings->ignored_cpus, cpus->count > 0, sizeof(settings->ignored_cpus));
 	vec_foreach(cpu, cpus)
 		settings->ignored_cpus[*cpu % COUNTS_MAX_CPUS] = 0;
-	maps->new_stacks = ring_buffer__new(loader->maps.new_stacks, take_stack, maps, NULL);
+	maps->new_stacks = ring_buffer__new(loader->maps.new_stacks, take_record, maps, NULL);
 	if (maps->new_stacks)
 		return maps;
 	error_format(error, false, "cannot map the ring of BPF's stacks: %s",
@@ -84,8 +134,10 @@ struct count_maps *count_maps_open(const struct bpf_loader *loader, const u32_ve
 
 void count_maps_close(struct count_maps *maps)
 {
-	if (maps)
-		ring_buffer__free(maps->new_stacks);
+	if (!maps)
+		return;
+	ring_buffer__free(maps->new_stacks);
+	map_free_pointers(&maps->awaiting_frames);
 	free(maps);
 }
 

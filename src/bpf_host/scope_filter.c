@@ -58,6 +58,7 @@ struct scope_filter *scope_filter_open(struct error *error)
 	}
 	filter->settings_map = bpf_map__fd(object->maps.scope_settings);
 	filter->newcomers_map = bpf_map__fd(object->maps.newcomers);
+	filter->cgroup_map = bpf_map__fd(object->maps.scope_cgroup);
 	filter->joins_map = bpf_map__fd(object->maps.joins);
 	filter->program = bpf_program__fd(object->progs.filter_sample);
 	describe_ourselves(filter->settings);
@@ -108,7 +109,7 @@ static bool set_cgroup(const struct scope_filter *filter, const char *directory)
 	int fd = open(directory, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
 	struct stat status = { 0 };
 	bool is_set =
-		!fstat(fd, &status) && bpf_map_set(bpf_map__fd(filter->object->maps.scope_cgroup),
+		!fstat(fd, &status) && bpf_map_set(filter->cgroup_map,
 						   &(uint32_t){ 0 }, &fd, BPF_ANY);
 
 	filter->settings->cgroup_id = status.st_ino;

@@ -10,7 +10,7 @@ struct scope_filter {
 	struct ring_buffer *joins;
 	record_vec *drain_into;
 	struct scope_settings *settings; /* shared with the kernel */
-	int settings_map, newcomers_map, joins_map;
+	int settings_map, newcomers_map, cgroup_map, joins_map;
 	int program; /* for a perf event */
 	bool is_following;
 };

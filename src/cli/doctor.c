@@ -1,6 +1,7 @@
 /* `functop doctor`: what works here, what does not, and the fix. */
 #include "base/file.h"
 #include "bpf_host/bpf_loader.h"
+#include "bpf_host/frame_programs.h"
 #include "bpf_host/kernel_lookup.h"
 #include "bpf_host/scope_filter.h"
 #include "bpf_host/trap_cost.h"
@@ -169,14 +170,29 @@ static bool loads_all(struct bpf_loader *loader, const struct bpf_feature *featu
 	return true;
 }
 
+/* Without a filter, `error` says why there is none. */
+static void check_python(struct remedy *remedy, const struct scope_filter *filter,
+			 struct python_maps *maps, struct error error)
+{
+	struct frame_programs *programs = filter ? frame_programs_open(filter, maps, &error) : NULL;
+
+	privileged_finding(remedy, programs, "Python functions",
+			   programs ? "read by BPF at each sample" : error.message,
+			   with_locked_memory(FOR_BPF));
+	frame_programs_close(programs);
+}
+
 static void check_programs(struct remedy *remedy)
 {
 	struct error refusal;
 	struct scope_filter *filter = check_filter(remedy, &refusal);
-	struct bpf_loader *loader =
-		filter ? bpf_loader_open(filter->settings_map, filter->newcomers_map, &refusal)
-		       : NULL;
+	struct python_maps python = { 0 };
 
+	check_python(remedy, filter, &python, refusal);
+
+	struct bpf_loader *loader =
+		filter ? bpf_loader_open(filter->settings_map, filter->newcomers_map, &python, &refusal)
+		       : NULL;
 	for (size_t i = 0; i < ARRAY_SIZE(bpf_features); i++) {
 		const struct bpf_feature *feature = &bpf_features[i];
 		struct error error = loader ? (struct error){ 0 } : refusal;
@@ -192,6 +208,7 @@ static void check_programs(struct remedy *remedy)
 			"its tables are a quarter as large, and a "
 			"probe cannot read a page that is not in memory");
 	bpf_loader_close(loader);
+	python_maps_close(&python);
 	scope_filter_close(filter);
 }
 

@@ -28,6 +28,8 @@ const struct option_entry option_entries[] = {
 	{ OPTION_EVENT, LIVE, "event", "EVENT",
 	  "such as page-faults, cycles or sched:sched_switch" },
 	{ OPTION_PERIOD, LIVE, "period", "N", "take one sample for every N of the event" },
+	{ OPTION_NO_RUNTIMES, LIVE, "no-runtimes", NULL,
+	  "only native stacks, without Python's own functions" },
 	{ .help = "Timing and counting calls" },
 	{ OPTION_SETS + SETTING_ROOTS, LIVE, "graph", "FUNCTION",
 	  "time the calls below it, or below a user IMAGE:FUNCTION; repeatable; all: no root" },

@@ -32,6 +32,7 @@ static void scope_replaced(struct session *session)
 	scope_usage_restart(session->usage);
 	stack_counts_replace_scope(session->counts);
 	probe_sets_replace_scope(session);
+	frame_readers_look_ahead(session->readers);
 	tell_sources(session, scope_replaced);
 }
 
@@ -111,6 +112,7 @@ static void wait_until_armed(struct live *live)
 	live_update(live);
 	while (!session->rejection.bad_request &&
 	       (is_changing_the_kernel(session) || !are_settled(session) ||
+		frame_readers_are_busy(&live->readers) ||
 		((files->vmlinux || files->map) && !kernel->is_loaded &&
 		 !jobs_are_stuck(&session->jobs, &kallsyms_queue))))
 		serve_once(live, -1);
@@ -131,11 +133,13 @@ static void create_sources(struct live *live)
 		&session->config->paths,
 		refuse,
 		session,
-		.kernel_lookup = { kernel_lookup_open, kernel_lookup_learn, kernel_lookup_close }
+		.kernel_lookup = { kernel_lookup_open, kernel_lookup_learn, kernel_lookup_close },
+		.reader = frame_readers_ops(&live->readers)
 	};
 	session->budget = (struct budget){ &session->emitter, DEFAULT_BUDGET, .capacity = 1 };
 	session->watch = &live->watch;
 	session->programs = &live->programs;
+	session->readers = &live->readers;
 	session->counts = &live->counts;
 	session->usage = &live->usage;
 	session->reset = reset;
@@ -143,9 +147,10 @@ static void create_sources(struct live *live)
 	session->process_joined = process_joined;
 	resolver_init(&session->resolver, &session->resolving,
 		      (struct stack_observer){ &live->counts, stack_counts_learn_stack,
-					       stack_counts_note_file });
+					       stack_counts_note_file, stack_counts_still_sleeps });
 	bpf_programs_init(&live->programs, session);
 	scope_watch_start(&live->watch, session);
+	frame_readers_look_ahead(&live->readers);
 	for (const struct source_ops *const *ops = source_table; *ops; ops++) {
 		void *self = (*ops)->create(session);
 
@@ -159,7 +164,7 @@ void live_start(struct live *live, struct session *session, const struct request
 {
 	const struct session_config *config = session->config;
 
-	*live = (struct live){ session, .counts.session = session, .usage.session = session,
+	*live = (struct live){ session, .counts.session = session, .usage.session = session, .readers.session = session,
 			       .let_go_signal = file_create_signal() };
 	session->is_starting = true;
 	create_sources(live);
@@ -336,6 +341,7 @@ void live_free(struct live *live)
 	scope_usage_free(&live->usage);
 	bpf_programs_free(&live->programs);
 	resolver_free(&session->resolver);
+	frame_readers_free(&live->readers);
 	vec_free(&live->cpus);
 	file_close(&live->let_go_signal);
 }

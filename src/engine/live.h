@@ -1,6 +1,7 @@
 /* A running session: walks the table of sources, and drives them by the clock. */
 #pragma once
 
+#include "session/frame_readers.h"
 #include "session/scope_usage.h"
 #include "session/source.h"
 #include "session/stack_counts.h"
@@ -9,6 +10,7 @@ struct live {
 	struct session *session;
 	struct scope_watch watch;
 	struct bpf_programs programs;
+	struct frame_readers readers;
 	struct stack_counts counts;
 	struct scope_usage usage;
 	int let_go_signal; /* any thread may wait for it: a suspension is complete */

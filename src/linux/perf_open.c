@@ -136,6 +136,15 @@ struct perf_event_attr perf_counter_attr(const struct event_spec *spec)
 	return attr;
 }
 
+struct perf_event_attr perf_frames_attr(void)
+{
+	struct perf_event_attr attr = software_attr(PERF_COUNT_SW_BPF_OUTPUT);
+
+	attr.sample_period = 1;
+	attr.sample_type = PERF_FRAMES_FIELDS;
+	return attr;
+}
+
 struct perf_event_attr perf_kernel_meter_attr(uint64_t period)
 {
 	struct perf_event_attr attr = software_attr(PERF_COUNT_SW_CPU_CLOCK);

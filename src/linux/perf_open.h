@@ -57,6 +57,8 @@ struct perf_event_attr perf_anchor_attr(const struct perf_support *support,
 					const struct perf_event_attr *sampler);
 /* Runs a BPF program for each hit of a software event. */
 struct perf_event_attr perf_counter_attr(const struct event_spec *spec);
+/* For a BPF program to write to. */
+struct perf_event_attr perf_frames_attr(void);
 /* Samples the innermost frames of busy kernel code. */
 struct perf_event_attr perf_kernel_meter_attr(uint64_t period);
 

@@ -62,9 +62,42 @@ static size_t decode_kernel_frames(struct cursor *chain, uint64_t *frames, uint1
 	return count;
 }
 
+bool perf_frames_decode(struct perf_frames *frames, const void *bytes, size_t size, uint64_t id)
+{
+	struct cursor body = cursor_over(bytes, size);
+	uint32_t type = cursor_u32(&body);
+
+	cursor_take(&body, 16); /* the rest of the header, the ip, the process */
+
+	uint32_t tid = cursor_u32(&body);
+	cursor_u64(&body); /* the time */
+	if (type != PERF_RECORD_SAMPLE || cursor_u64(&body) != id)
+		return false;
+	cursor_u64(&body); /* the CPU */
+
+	size_t count = cursor_u32(&body) / sizeof(uint64_t);
+	const uint8_t *words = cursor_take(&body, count * sizeof(uint64_t));
+	frames->tid = tid;
+	frames->words.count = 0;
+	if (words)
+		vec_append(&frames->words, words, count);
+	return true;
+}
+
+/* They last until the next are decoded. Those of another thread have lost their sample. */
+static struct numbers take_frames(struct perf_frames *frames, uint32_t tid)
+{
+	if (!frames)
+		return (struct numbers){ 0 };
+
+	struct numbers taken = { frames->words.items, frames->tid == tid ? frames->words.count : 0 };
+	frames->words.count = 0;
+	return taken;
+}
+
 static struct record *decode_sample(struct cursor *body, uint16_t misc,
 				    const struct perf_event_attr *attr,
-				    const struct stack_roots *roots)
+				    const struct stack_roots *roots, struct perf_frames *written)
 {
 	struct record fixed = { .kind = RECORD_SAMPLE };
 	uint16_t mode = misc & PERF_RECORD_MISC_CPUMODE_MASK;
@@ -76,6 +109,7 @@ static struct record *decode_sample(struct cursor *body, uint16_t misc,
 	fixed.time = cursor_u64(body);
 	fixed.sample.event_id = cursor_u64(body);
 	fixed.sample.cpu = (uint32_t)cursor_u64(body);
+	fixed.sample.runtime_frames = take_frames(written, fixed.tid);
 	fixed.sample.period = fields & PERF_SAMPLE_PERIOD ? cursor_u64(body) : 0;
 
 	uint64_t depth = cursor_u64(body);
@@ -93,8 +127,9 @@ static struct record *decode_sample(struct cursor *body, uint16_t misc,
 		fixed.sample.user.size =
 			stack_roots_needed_size(roots, fixed.tid, &fixed.sample.user);
 
-	struct record *record =
-		record_create(&fixed, (depth + 1) * sizeof(uint64_t) + fixed.sample.user.size);
+	size_t runtime_words = fixed.sample.runtime_frames.count;
+	struct record *record = record_create(
+		&fixed, (depth + 1 + runtime_words) * sizeof(uint64_t) + fixed.sample.user.size);
 	struct sample_record *sample = &record->sample;
 	uint64_t *user_chain = record->payload, *end = record->payload + depth + 1;
 	struct cursor frames = cursor_over(chain, depth * sizeof(uint64_t));
@@ -103,8 +138,11 @@ static struct record *decode_sample(struct cursor *body, uint16_t misc,
 	sample->user.chain = user_chain;
 	while (cursor_left(&frames))
 		user_chain[sample->user.chain_length++] = cursor_u64(&frames);
+	if (runtime_words)
+		sample->runtime_frames.items =
+			memcpy(end, sample->runtime_frames.items, runtime_words * sizeof(uint64_t));
 	if (sample->user.size)
-		sample->user.bytes = memcpy(end, sample->user.bytes, sample->user.size);
+		sample->user.bytes = memcpy(end + runtime_words, sample->user.bytes, sample->user.size);
 	return record;
 }
 
@@ -163,14 +201,14 @@ static struct record *decode_kernel_symbol(struct record *fixed, struct cursor *
 
 struct record *perf_record_decode(const void *bytes, size_t size,
 				  const struct perf_event_attr *attr,
-				  const struct stack_roots *roots)
+				  const struct stack_roots *roots, struct perf_frames *frames)
 {
 	struct cursor body = cursor_over(bytes, size);
 	uint32_t type = cursor_u32(&body);
 	uint16_t misc = (uint16_t)cursor_u32(&body);
 
 	if (type == PERF_RECORD_SAMPLE)
-		return decode_sample(&body, misc, attr, roots);
+		return decode_sample(&body, misc, attr, roots, frames);
 	if (cursor_left(&body) < TRAILER_SIZE)
 		return NULL;
 	body.end -= TRAILER_SIZE;

@@ -12,8 +12,21 @@
 	(PERF_COMMON_FIELDS | PERF_SAMPLE_IP | PERF_SAMPLE_PERIOD | PERF_SAMPLE_CALLCHAIN)
 #define PERF_WHOLE_STACK_FIELDS                                                                    \
 	(PERF_KERNEL_STACK_FIELDS | PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER)
+/* With the ip, so that the event's id is where a sample has it. */
+#define PERF_FRAMES_FIELDS (PERF_COMMON_FIELDS | PERF_SAMPLE_IP | PERF_SAMPLE_RAW)
 
-/* NULL for a record that is of no interest or makes no sense. `roots` may be NULL. */
+/* A runtime's frames, which a BPF program has written for the next sample in the ring. */
+struct perf_frames {
+	uint32_t tid;
+	u64_vec words;
+};
+
+/* Returns whether the record is of the event with that id, and so has replaced `frames`. */
+bool perf_frames_decode(struct perf_frames *frames, const void *bytes, size_t size, uint64_t id);
+/*
+ * NULL for a record that is of no interest or makes no sense. A sample uses up `frames`. That and
+ * `roots` may be NULL.
+ */
 struct record *perf_record_decode(const void *bytes, size_t size,
 				  const struct perf_event_attr *attr,
-				  const struct stack_roots *roots);
+				  const struct stack_roots *roots, struct perf_frames *frames);

@@ -30,6 +30,8 @@ static void close_rings(struct perf_set *set)
 	vec_foreach(ring, &set->rings) {
 		munmap(ring->control, (size_t)getpagesize() + ring->size);
 		close(ring->fd);
+		file_close(&ring->frames_fd);
+		vec_free(&ring->frames.words);
 	}
 	vec_free(&set->rings);
 }
@@ -53,7 +55,7 @@ static bool open_rings(struct perf_set *set, const u32_vec *cpus, size_t size, b
 			file_close(&fd);
 			return false;
 		}
-		vec_push(&set->rings, { fd, *cpu, memory, size });
+		vec_push(&set->rings, { fd, *cpu, memory, size, .frames_fd = -1 });
 	}
 	return true;
 }
@@ -118,6 +120,22 @@ static bool open_events(struct perf_set *set, struct perf_event_attr attr, int p
 		}
 		vec_push(&set->events, fd);
 	}
+	return true;
+}
+
+bool perf_set_add_frames(struct perf_set *set, struct error *error)
+{
+	vec_foreach(ring, &set->rings) {
+		ring->frames_fd = perf_open(perf_frames_attr(), -1, ring->cpu, 0);
+		if (ring->frames_fd < 0 ||
+		    ioctl(ring->frames_fd, PERF_EVENT_IOC_SET_OUTPUT, ring->fd) ||
+		    ioctl(ring->frames_fd, PERF_EVENT_IOC_ID, &ring->frames_id))
+			return errno == EMFILE
+				       ? explain_descriptors(error)
+				       : error_set(error, "cannot open a perf event for BPF to write to: %s",
+						   strerror(errno));
+	}
+	set->has_frames = true;
 	return true;
 }
 
@@ -295,7 +313,7 @@ static uint64_t take_new_losses(struct perf_set *set)
 }
 
 /* Notes if the ring was so full that a record may not have fitted. */
-static void drain_ring(struct perf_set *set, const struct perf_ring *ring, record_vec *records)
+static void drain_ring(struct perf_set *set, struct perf_ring *ring, record_vec *records)
 {
 	const uint8_t *data = (const uint8_t *)ring->control + getpagesize();
 	uint64_t head = __atomic_load_n(&ring->control->data_head, __ATOMIC_ACQUIRE);
@@ -320,7 +338,10 @@ static void drain_ring(struct perf_set *set, const struct perf_ring *ring, recor
 			bytes = joined;
 		}
 
-		struct record *record = perf_record_decode(bytes, size, &set->attr, set->roots);
+		struct record *record =
+			set->has_frames && perf_frames_decode(&ring->frames, bytes, size, ring->frames_id)
+				? NULL
+				: perf_record_decode(bytes, size, &set->attr, set->roots, &ring->frames);
 		if (record)
 			vec_push(records, record);
 		free(joined);
@@ -396,7 +417,7 @@ static void ask_events(struct perf_set *set)
 		time_running += values.time_running;
 	}
 	/* These are skipped ticks, and most of those may have been outsiders' or idle. */
-	if (set->program && perf_is_timer(&set->attr) && !set->was_ever_full)
+	if (set->is_filtered && perf_is_timer(&set->attr) && !set->was_ever_full)
 		lost = (uint64_t)((double)lost * passed_share(set, time_running));
 	set->lost_by_events = lost;
 }

@@ -14,6 +14,11 @@ struct perf_ring {
 	uint32_t cpu;
 	struct perf_event_mmap_page *control;
 	size_t size; /* of the data, a power of two */
+
+	/* With `has_frames`: the event through which BPF writes them, just before their sample. */
+	int frames_fd;
+	uint64_t frames_id;
+	struct perf_frames frames; /* whose sample has not come yet */
 };
 
 struct perf_set {
@@ -23,7 +28,7 @@ struct perf_set {
 	const struct stack_roots *roots; /* or NULL */
 
 	int program; /* in BPF: it drops each sample for which it returns 0; or 0 */
-	bool is_by_task;
+	bool is_by_task, is_filtered, has_frames;
 	VEC(int) events;
 	struct map threads; /* those with events of their own, and the first of these */
 	uint64_t lost_by_closed;
@@ -45,6 +50,8 @@ struct perf_set *perf_set_create(struct perf_event_attr attr, const u32_vec *cpu
 				 bool urgent, struct error *error);
 void perf_set_destroy(struct perf_set *set);
 
+/* Opens an event on each ring for a BPF program to write to; see struct perf_ring. */
+bool perf_set_add_frames(struct perf_set *set, struct error *error);
 /* Watches everything on the set's CPUs, or only a cgroup if its directory is given. */
 bool perf_set_watch_cpus(struct perf_set *set, const char *cgroup, struct error *error);
 /* Watches all threads and later children, at once or from its next exec. It may have exited. */

@@ -114,43 +114,54 @@ static char *read_locked(uint32_t tid, const char *name)
 	return bounded_call_run(&reading.base, sizeof(reading)) ? reading.text : NULL;
 }
 
-/* The sum of `count` columns of /proc/PID/stat, numbered as in proc(5); or `fallback`. */
-static uint64_t stat_sum(uint32_t pid, int column, int count, uint64_t fallback)
+/* Reads `count` columns of /proc/PID/stat, numbered as in proc(5). */
+static bool stat_columns(uint32_t pid, int column, size_t count, uint64_t *values)
 {
 	char *text = read_locked(pid, "stat");
 	char *at = text ? strrchr(text, ')') : NULL;
 
 	for (int passed = STAT_NAME; at && passed < column; passed++)
 		at = strchr(at + 1, ' ');
+	for (size_t i = 0; at && i < count; i++)
+		values[i] = strtoull(at, &at, 10);
 
-	uint64_t sum = at ? 0 : fallback;
-	while (at && count--)
-		sum += strtoull(at, &at, 10);
+	bool was_read = at;
 	free(text);
-	return sum;
+	return was_read;
+}
+
+static uint64_t flags_of(uint32_t pid)
+{
+	uint64_t flags;
+
+	return stat_columns(pid, STAT_FLAGS, 1, &flags) ? flags : TASK_IS_EXITING;
 }
 
 uint64_t procfs_start_time(uint32_t pid)
 {
-	uint64_t ticks = stat_sum(pid, STAT_START_TIME, 1, NEVER);
+	uint64_t ticks;
 
-	return ticks == NEVER ? 0
+	return !stat_columns(pid, STAT_START_TIME, 1, &ticks) ? 0
 			      : clock_read(CLOCK_REALTIME) - clock_read(CLOCK_BOOTTIME) +
 					ticks * (SECOND / (uint64_t)sysconf(_SC_CLK_TCK));
 }
 
+uint64_t procfs_layout(uint32_t tid)
+{
+	uint64_t layout[3];
+
+	return stat_columns(tid, STAT_LAYOUT, ARRAY_SIZE(layout), layout) && layout[0] && layout[1]
+		       ? layout[0] + layout[1] + layout[2]
+		       : 0;
+}
+
 bool procfs_is_fork_of(uint32_t pid, uint32_t parent)
 {
-	enum {
-		LAYOUT_COLUMNS = 3,
-		HIDDEN_LAYOUT = 2 /* who may not trace a process reads 1 1 0 */
-	};
-
-	if (!(stat_sum(pid, STAT_FLAGS, 1, 0) & TASK_HAS_NOT_EXECUTED))
+	if (!(flags_of(pid) & TASK_HAS_NOT_EXECUTED))
 		return false;
 
-	uint64_t layout = stat_sum(pid, STAT_LAYOUT, LAYOUT_COLUMNS, 0);
-	return layout > HIDDEN_LAYOUT && layout == stat_sum(parent, STAT_LAYOUT, LAYOUT_COLUMNS, 0);
+	uint64_t layout = procfs_layout(pid);
+	return layout > PROCFS_HIDDEN_LAYOUT && layout == procfs_layout(parent);
 }
 
 bool procfs_is_alive(uint32_t pid)
@@ -177,7 +188,10 @@ bool procfs_cpu_time(uint32_t pid, uint64_t *time)
 
 uint64_t procfs_children_time(uint32_t pid)
 {
-	return stat_sum(pid, STAT_CHILDREN_TIMES, 2, 0) * (SECOND / (uint64_t)sysconf(_SC_CLK_TCK));
+	uint64_t ticks[2] = { 0 };
+
+	stat_columns(pid, STAT_CHILDREN_TIMES, ARRAY_SIZE(ticks), ticks);
+	return (ticks[0] + ticks[1]) * (SECOND / (uint64_t)sysconf(_SC_CLK_TCK));
 }
 
 bool procfs_scheduling(uint32_t pid, uint32_t tid, struct scheduling *scheduling)
@@ -239,7 +253,7 @@ char *procfs_container(uint32_t pid)
 	}
 
 	/* The old hierarchies show every task that is exiting at their root. */
-	if (best && !best[1] && stat_sum(pid, STAT_FLAGS, 1, TASK_IS_EXITING) & TASK_IS_EXITING)
+	if (best && !best[1] && flags_of(pid) & TASK_IS_EXITING)
 		best = NULL;
 
 	char *description = best ? cgroup_describe(best) : NULL;

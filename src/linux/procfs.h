@@ -9,7 +9,8 @@
 enum {
 	COMM_SIZE = 64,
 	LARGEST_PID = 1 << 22,
-	LARGEST_CPU = 4095
+	LARGEST_CPU = 4095,
+	PROCFS_HIDDEN_LAYOUT = 2, /* who may not trace a process reads 1 1 0 */
 };
 
 struct task_status {
@@ -54,6 +55,11 @@ bool procfs_status(uint32_t tid, struct task_status *status);
 bool procfs_is_alive(uint32_t pid);
 /* When it started, by the wall clock and to within a tick, in nanoseconds; 0 if it is gone. */
 uint64_t procfs_start_time(uint32_t pid);
+/*
+ * The sum of the start and end of its program's code and the start of its stack, which an exec
+ * chooses and a fork keeps. 0 in the middle of an exec, and if the thread has gone.
+ */
+uint64_t procfs_layout(uint32_t tid);
 /* Whether `pid` was forked from the program that `parent` still runs, and has not left that. */
 bool procfs_is_fork_of(uint32_t pid, uint32_t parent);
 /* The CPU time of all its threads; and that of the children that it has waited for. */

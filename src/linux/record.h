@@ -49,6 +49,11 @@ struct sample_record {
 	bool filled_the_copy;	    /* the stack goes on above the bytes that were copied */
 	struct numbers user_frames; /* if they have been walked */
 	struct counted_as counted;
+	struct numbers runtime_frames; /* as a runtime's reader in BPF has written them */
+	/* Of a thread that was found asleep, whose runtime's frames have not been read; else 0. */
+	struct {
+		uint64_t thread, thread_pointer; /* the first is the key of its open wait */
+	} sleeper;
 };
 
 /* A BPF function or trampoline that the kernel has loaded, or is about to free. */

@@ -93,6 +93,7 @@ static bool define_image(struct catalog *catalog, struct image image)
 	image.name = catalog_text(catalog, image.name);
 	image.path = catalog_text(catalog, image.path);
 	image.build_id = catalog_text(catalog, image.build_id);
+	image.language = catalog_text(catalog, image.language);
 	vec_push(&catalog->images, arena_copy(&catalog->arena, &image, sizeof(image)));
 	return true;
 }

@@ -126,7 +126,7 @@ uint32_t emit_image(struct emitter *emitter, struct image image)
 	uint64_t key =
 		mix_text(mix_text(mix_text(image.kind, &image.name), &image.path), &image.build_id);
 
-	if (intern(&emitter->images, key, &image.id))
+	if (intern(&emitter->images, mix_text(key, &image.language), &image.id))
 		emit(emitter, (struct event){ EVENT_IMAGE, .image = image });
 	return image.id;
 }
@@ -135,6 +135,7 @@ static uint64_t function_key(struct function *function)
 {
 	uint64_t key = hash_mix(pair_key(function->image_id, function->flags), function->address);
 
+	key = hash_mix(key, pair_key(function->first_line, function->last_line));
 	return mix_text(mix_text(key, &function->name), &function->note);
 }
 

@@ -25,13 +25,20 @@ enum image_kind {
 	IMAGE_FILE,
 	IMAGE_KERNEL,
 	IMAGE_JIT,
-	IMAGE_NONE
+	IMAGE_NONE,
+	IMAGE_SCRIPT, /* a source file that a runtime runs: the addresses in it are lines */
 };
 
 struct image {
 	uint32_t id, kind;
 	const char *name, *path, *build_id;
+	const char *language; /* of a runtime's code, such as "python"; else empty */
 };
+
+static inline const char *image_language(const struct image *image)
+{
+	return *image->language ? image->language : image->kind == IMAGE_KERNEL ? "kernel" : "native";
+}
 
 enum function_flag {
 	FUNCTION_INLINED = 1 << 0,
@@ -46,12 +53,18 @@ struct function {
 	uint64_t address; /* as linked; 0 where the name alone identifies it */
 	const char *name, *note;
 	uint32_t size;		   /* in bytes, where the source says; else 0 */
+	uint32_t first_line, last_line; /* in a script; else 0 */
 	const struct image *image; /* filled in by the catalog */
 };
 
 static inline bool function_is_inlined(const struct function *function)
 {
 	return function && function->flags & FUNCTION_INLINED;
+}
+
+static inline bool function_is_in_script(const struct function *function)
+{
+	return function && function->image->kind == IMAGE_SCRIPT;
 }
 
 /* A code address. It is defined again whenever better names arrive. */

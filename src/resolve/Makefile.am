@@ -10,6 +10,16 @@ libfunctop_a_SOURCES += \
 	src/resolve/resolver.c src/resolve/resolver.h \
 	src/resolve/runtime/inherited_map.c src/resolve/runtime/inherited_map.h \
 	src/resolve/runtime/perf_map_runtime.c \
+	src/resolve/runtime/python/python_build.c src/resolve/runtime/python/python_build.h \
+	src/resolve/runtime/python/python_codes.c src/resolve/runtime/python/python_codes.h \
+	src/resolve/runtime/python/python_interpreter.c src/resolve/runtime/python/python_interpreter.h \
+	src/resolve/runtime/python/python_layout.c src/resolve/runtime/python/python_layout.h \
+	src/resolve/runtime/python/python_lines.c src/resolve/runtime/python/python_lines.h \
+	src/resolve/runtime/python/python_memory.c src/resolve/runtime/python/python_memory.h \
+	src/resolve/runtime/python/python_programs.c src/resolve/runtime/python/python_programs.h \
+	src/resolve/runtime/python/python_weave.c src/resolve/runtime/python/python_weave.h \
+	src/resolve/runtime/python/python_runtime.c \
 	src/resolve/runtime/runtimes.c src/resolve/runtime/runtimes.h \
+	src/resolve/runtime/stack_frame.h \
 	src/resolve/stack_needs.h \
 	src/resolve/unused_files.c src/resolve/unused_files.h

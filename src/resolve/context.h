@@ -19,6 +19,17 @@ struct kernel_lookup_ops {
 	void (*close)(struct kernel_lookup *);
 };
 
+/* A way to have BPF read a runtime's frames; see session/frame_readers.h. */
+struct frame_reader_ops {
+	void *owner;
+	/* In the processes whose procfs_layout() is `key`. `program` tells the reader how. */
+	bool (*watch)(void *owner, uint64_t key, const void *program, struct error *error);
+	void (*forget)(void *owner, uint64_t key);
+	/* Hands over the code that has been announced since the last call. */
+	void (*collect)(void *owner, void (*take)(void *context, const void *bytes, size_t size),
+			void *context);
+};
+
 struct resolve_context {
 	struct jobs *jobs;
 	struct emitter *emitter;
@@ -27,6 +38,7 @@ struct resolve_context {
 	void (*refuse)(void *owner, const struct error *error);
 	void *owner;
 	struct kernel_lookup_ops kernel_lookup; /* may be zero */
+	struct frame_reader_ops reader;		/* may be zero */
 	/* If set, the records are not of this machine, whose /proc and kernel are left alone. */
 	const struct recorded_machine *recorded;
 };

@@ -11,8 +11,8 @@
 #include <unistd.h>
 
 #define PYTHON_ADVICE                                                                              \
-	"Python's own functions show only through a perf map: use Python 3.12 or later, with "     \
-	"`python -X perf`"
+	"it runs Python functions, which take its place in the stacks for which functop could "    \
+	"read them"
 
 const struct job_queue loader_queue = { "loader", PATIENCE_WITH_A_FILE, READING_SYMBOLS };
 static const struct job_queue download_queue = { "download", PATIENCE_WITH_THE_KERNEL,
@@ -94,7 +94,7 @@ static uint32_t function_at(const struct resolve_context *context, const struct 
 		function.flags = 0;
 		function.address = symbol->start;
 		function.name = name = demangle(symbol_name(&file->names->symbols, symbol));
-		function.note = !strcmp(name, "_PyEval_EvalFrameDefault") ? PYTHON_ADVICE : NULL;
+		function.note = !strcmp(name, PYTHON_LOOP_NAME) ? PYTHON_ADVICE : NULL;
 	} else {
 		/* Its unwind entry still says where the function starts. */
 		const struct unwind_range *range =
@@ -192,6 +192,7 @@ static void finish_symbols(void *owner, void *argument)
 					       .finish = finish_download });
 	}
 	adopt_symbols(names->context, job->file);
+	names->on_loaded(names->owner);
 }
 
 /* Takes over `object`. Each stays open for as long as the session lasts, hence the limit. */
@@ -221,7 +222,7 @@ static struct sampled_file *add_file(struct file_names *names, const char *path,
 				       .problem = xstrdup(object ? "" : problem) };
 	file->image = emit_image(names->context->emitter,
 				 (struct image){ 0, IMAGE_FILE, text_basename(path), path,
-						 object ? object->build_id : NULL });
+						 .build_id = object ? object->build_id : NULL });
 	vec_push(&names->files, file);
 	if (object)
 		jobs_submit(names->context->jobs, &loader_queue,

@@ -35,7 +35,7 @@ struct file_names {
 };
 
 void file_names_free(struct file_names *names);
-/* NULL while the file is being loaded; `on_loaded` is called when any has been. */
+/* NULL while the file is being loaded; `on_loaded` is called when any has been, or its names. */
 struct sampled_file *file_names_load(struct file_names *names, struct mapped_file *file);
 uint32_t file_names_location(struct file_names *names, struct sampled_file *file, uint64_t address);
 /* The file of a function in the event stream, or NULL. It stays open as long as `names`. */

@@ -18,11 +18,11 @@ struct mapping_target {
 };
 
 void process_table_offer_code(struct process_table *table, struct process *process, uint32_t tid,
-			      const struct mapped_file *file)
+			      const struct code_region *region)
 {
-	runtimes_attach(
-		&table->runtimes, &process->runtimes, table->context,
-		&(struct seen_code){ process->pid, tid, process->comm, file ? file->path : "" });
+	table->runtimes.host.context = table->context;
+	runtimes_offer(&table->runtimes, &process->runtimes,
+		       &(struct seen_code){ process->pid, tid, process->comm, region });
 }
 
 static void add_mapping(void *context, const struct code_mapping *mapping)
@@ -43,8 +43,7 @@ static void add_mapping(void *context, const struct code_mapping *mapping)
 		target->process->maps_are_stale = true;
 	/* The kernel's own pages are in brackets. */
 	if (region.file || mapping->path[0] != '[' || text_starts_with(mapping->path, "[anon"))
-		process_table_offer_code(target->table, target->process, target->mapper.tid,
-					 region.file);
+		process_table_offer_code(target->table, target->process, target->mapper.tid, &region);
 	address_space_map(&target->process->space, region);
 }
 
@@ -304,7 +303,7 @@ static void apply_fork(struct process_table *table, const struct record *record)
 		child->maps_are_stale = parent->maps_are_stale;
 		child->runtimes =
 			runtimes_fork(&table->runtimes, parent->runtimes,
-				      &(struct seen_code){ record->pid, record->tid, comm, "" });
+				      &(struct seen_code){ record->pid, record->tid, comm, NULL });
 	}
 	forget_thread(child, record->tid);
 	rename_thread(child, record->tid, comm);

@@ -35,12 +35,12 @@ struct process {
 	struct process_runtimes *runtimes;
 };
 
-/* Start with `context` set and the rest zero. */
+/* Start with `context` set and the rest zero. The resolver also sets `runtimes.host`. */
 struct process_table {
 	const struct resolve_context *context;
 	struct map processes; /* by pid */
 	struct map files;
-	process_runtimes_vec runtimes;
+	struct runtimes runtimes;
 	uint32_t births;
 };
 
@@ -53,7 +53,7 @@ bool process_table_thread_name(const struct process_table *table, uint32_t tid,
 const char *process_table_container(const struct process_table *table, struct process *process);
 /* Lets the runtimes look at code that the process maps or runs. */
 void process_table_offer_code(struct process_table *table, struct process *process, uint32_t tid,
-			      const struct mapped_file *file);
+			      const struct code_region *region);
 /* Applies a mapping, comm, exec, fork or exit. */
 void process_table_apply(struct process_table *table, const struct record *record);
 /* To be called when records were lost: nothing that we know may hold any more. */

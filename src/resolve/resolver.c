@@ -74,37 +74,76 @@ static uint32_t locate(struct resolver *resolver, struct raw_frame frame, bool *
 }
 
 /* The file, if any, must have been loaded. */
-static uint32_t user_location(struct resolver *resolver, uint64_t address)
+static struct raw_frame raw_frame_in(const struct code_region *region, uint64_t address)
 {
-	const struct code_region *region = address_space_find(resolver->current->space, address);
 	struct sampled_file *file = region && region->file ? region->file->sampled : NULL;
 	struct raw_frame frame = { FRAME_NATIVE, .file = file };
 
-	if (region && region->is_for_uprobes)
-		return nameless_location(resolver, &resolver->uprobe_location, "[uprobes]",
-					 "the cost of a probe: the kernel runs a probed "
-					 "instruction here, out of its place");
 	if (file && file->object &&
 	    object_file_address_of(file->object, address - region->start + region->offset,
 				   &frame.address))
-		return locate(resolver, frame, NULL);
+		return frame;
 	if (region && (!file || text_starts_with(file->path, MEMFD_PREFIX)))
 		frame = (struct raw_frame){ FRAME_RUNTIME, address, file };
 	/* A file that cannot be read has one location, which says why. */
 	if (file && file->object)
 		frame.file = NULL;
-	return locate(resolver, frame, NULL);
+	return frame;
 }
 
-static uint32_t emit_user_frames(struct resolver *resolver, bool is_whole)
+/* A program that embeds an interpreter does not give that away until its file is loaded. */
+static void offer_interpreter(struct resolver *resolver, const struct code_region *region)
+{
+	struct pending_stack *pending = resolver->current;
+	struct process *process = map_pointer(&resolver->processes.processes, pending->record->pid);
+
+	if (!process || process->space != pending->space)
+		return;
+	process_table_offer_code(&resolver->processes, process, pending->record->tid, region);
+	pending->runtimes = pending->runtimes ?: runtimes_share(process->runtimes);
+}
+
+/* Makes `user` of `frames`, from `first` on. */
+static void prepare_user_frames(struct resolver *resolver, size_t first, bool is_whole)
+{
+	const struct record *record = resolver->current->record;
+	const u64_vec *stack_pointers = &resolver->unwinder.stack_pointers;
+	const struct code_region *interpreter = NULL;
+
+	resolver->user.record = record;
+	resolver->user.is_whole = is_whole;
+	resolver->user.frames.count = 0;
+	for (size_t i = first; i < resolver->frames.count; i++) {
+		uint64_t address = resolver->frames.items[i];
+		const struct code_region *region =
+			address_space_find(resolver->current->space, address);
+		struct stack_frame frame = { raw_frame_in(region, address), .address = address };
+
+		if (record->sample.user_part == USER_NATIVE)
+			frame.sp = stack_pointers->items[i];
+		if (region && region->is_for_uprobes)
+			frame.location = nameless_location(resolver, &resolver->uprobe_location, "[uprobes]",
+					 "the cost of a probe: the kernel runs a probed "
+					 "instruction here, out of its place");
+		if (frame.raw.file && frame.raw.file->object && frame.raw.file->object->is_python)
+			interpreter = region;
+		vec_push(&resolver->user.frames, frame);
+	}
+	if (interpreter)
+		offer_interpreter(resolver, interpreter);
+}
+
+static uint32_t emit_user_frames(struct resolver *resolver)
 {
 	struct emitter *emitter = resolver->context->emitter;
-	uint32_t stack = is_whole ? 0 : emit_truncated_root(emitter);
+	uint32_t stack = resolver->user.is_whole ? 0 : emit_truncated_root(emitter);
 	uint64_t key = stack;
 
 	resolver->locations.count = 0;
-	for (size_t i = resolver->frames.count; i--;) {
-		vec_push(&resolver->locations, user_location(resolver, resolver->frames.items[i]));
+	for (size_t i = resolver->user.frames.count; i--;) {
+		const struct stack_frame *frame = &resolver->user.frames.items[i];
+
+		vec_push(&resolver->locations, frame->location ?: locate(resolver, frame->raw, NULL));
 		key = hash_mix(key, *vec_last(&resolver->locations));
 	}
 
@@ -250,11 +289,15 @@ static bool resolve_sample(struct resolver *resolver, const struct pending_stack
 	if (result == STACK_WHOLE && sample->user_part == USER_NATIVE &&
 	    pending->record->kind == RECORD_SAMPLE)
 		note_root(resolver, pending->record);
-	if (sample->counted.owner && sample->counted.owner == resolver->callee_owner &&
-	    resolver->frames.count > 1)
-		vec_erase(&resolver->frames, 0, 1);
 
-	uint32_t stack = emit_user_frames(resolver, result == STACK_WHOLE);
+	bool skips_callee = sample->counted.owner &&
+			    sample->counted.owner == resolver->callee_owner &&
+			    resolver->frames.count > 1;
+	prepare_user_frames(resolver, skips_callee, result == STACK_WHOLE);
+	if (!runtimes_weave(pending->runtimes, &resolver->user))
+		return false;
+
+	uint32_t stack = emit_user_frames(resolver);
 	for (size_t i = pending->kernel_locations.count; i--;)
 		stack = emit_stack(resolver->context->emitter, stack,
 				   pending->kernel_locations.items[i]);
@@ -275,7 +318,7 @@ static bool resolve_sample(struct resolver *resolver, const struct pending_stack
 	return true;
 }
 
-static bool resolve(struct resolver *resolver, const struct pending_stack *pending)
+static bool resolve(struct resolver *resolver, struct pending_stack *pending)
 {
 	resolver->current = pending;
 
@@ -379,7 +422,7 @@ static bool find_process(struct resolver *resolver, struct pending_stack *pendin
 		process_table_refresh(&resolver->processes, process);
 	/* A forked child has its parent's code without ever mapping it. */
 	else if (region && !region->is_for_uprobes)
-		process_table_offer_code(&resolver->processes, process, record->tid, region->file);
+		process_table_offer_code(&resolver->processes, process, record->tid, region);
 	if (process->is_stuck && !process->is_explained) {
 		emit_message(
 			resolver->context->emitter, MESSAGE_PROBLEM,
@@ -449,12 +492,19 @@ void resolver_add(struct resolver *resolver, struct record *record)
 	free(record);
 }
 
+static bool still_sleeps(void *owner, const struct record *record)
+{
+	const struct resolver *resolver = owner;
+
+	return resolver->observer.still_sleeps(resolver->observer.context, record);
+}
+
 void resolver_init(struct resolver *resolver, const struct resolve_context *context,
 		   struct stack_observer observer)
 {
 	*resolver = (struct resolver){
 		.context = context,
-		.processes.context = context,
+		.processes = { context, .runtimes.host = { context, resolver, retry_waiting, still_sleeps } },
 		.files = { .context = context, .on_loaded = retry_waiting, .owner = resolver },
 		.observer = observer,
 		.unwinder = { .find = find_code, .context = resolver },
@@ -500,6 +550,7 @@ void resolver_free(struct resolver *resolver)
 		release(pending);
 	vec_free(&resolver->waiting);
 	vec_free(&resolver->frames);
+	vec_free(&resolver->user.frames);
 	vec_free(&resolver->locations);
 	map_free(&resolver->user_stacks);
 	unwinder_free(&resolver->unwinder);

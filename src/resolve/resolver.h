@@ -26,6 +26,8 @@ struct stack_observer {
 			     uint32_t stack);
 	/* A file has been mapped; or `is_needed`, since a stack had to be copied for want of it. */
 	void (*saw_file)(void *context, const struct mapped_file *file, bool is_needed);
+	/* As in struct runtime_host. */
+	bool (*still_sleeps)(void *context, const struct record *record);
 };
 
 struct resolver {
@@ -44,8 +46,9 @@ struct resolver {
 	size_t longest_kernel_chain; /* as the sysctl has it */
 	struct unwinder unwinder;
 	struct stack_roots roots;
-	const struct pending_stack *current;
+	struct pending_stack *current;
 	u64_vec frames;
+	struct user_frames user;
 	u32_vec locations;
 	/* By the hash of its locations, which saves a cache miss for each frame. */
 	struct map user_stacks;

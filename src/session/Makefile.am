@@ -4,6 +4,7 @@ libfunctop_a_SOURCES += \
 	src/session/budget.c src/session/budget.h \
 	src/session/code_files.c src/session/code_files.h \
 	src/session/estimate.c src/session/estimate.h \
+	src/session/frame_readers.c src/session/frame_readers.h \
 	src/session/offers.c src/session/offers.h \
 	src/session/perf_job.c src/session/perf_job.h \
 	src/session/roster.c src/session/roster.h \

@@ -15,6 +15,7 @@ extern const struct job_queue probe_queue, hooking_queue;
 struct bpf_worker {
 	const struct session_config *config;
 	const struct roster *roster; /* for its filter, which never changes */
+	struct python_maps *python;
 	struct bpf_loader *loader;
 	struct count_maps *maps;
 	struct bpf_unwind_tables tables;

@@ -37,13 +37,17 @@ static struct perf_set *open_set(struct perf_job *job, const struct perf_recipe 
 		set->program = recipe->program;
 		if (recipe->program)
 			set->attr.config2 = set->serial;
-		if (job->reach == REACH_FILTERED && !set->is_by_task &&
-		    attr->sample_type & PERF_SAMPLE_IP)
-			set->program = job->filter;
+		set->is_filtered = job->reach == REACH_FILTERED && !set->is_by_task &&
+				   attr->sample_type & PERF_SAMPLE_IP;
+		if (set->is_filtered)
+			set->program = recipe->filtering_frame_reader ?: job->filter;
+		else if (recipe->frame_reader)
+			set->program = recipe->frame_reader;
 		if (set->rings.items[0].size < recipe->least_ring_size)
 			error_format(&job->error, false,
 				     "too little memory can be locked; raise `ulimit -l`");
-		else if (watch(job, set))
+		else if ((!recipe->frame_reader || perf_set_add_frames(set, &job->error)) &&
+			 watch(job, set))
 			return set;
 	}
 	perf_set_destroy(set);

@@ -19,6 +19,8 @@ struct perf_recipe {
 	bool is_on_all_cpus; /* whichever ones the user has chosen */
 	bool is_on_one_cpu;
 	int program; /* a BPF program that counts in the scope in place of samples, or 0 */
+	/* Programs that add a runtime's frames to each sample, or 0. The second replaces the filter. */
+	int frame_reader, filtering_frame_reader;
 };
 
 struct perf_opening {

@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "linux/counters.h"
 #include "resolve/unused_files.h"
+#include "bpf_host/python_maps.h"
 
 enum {
 	TRACKER_RING_SIZE = 128 * 1024,
@@ -294,6 +295,7 @@ static void handle_record(void *context, struct record *record)
 	watch->samples +=
 		record->kind == RECORD_SAMPLE && (pid || record->sample.user_part != USER_NONE);
 	watch->links += record->kind == RECORD_SAMPLE ? record->sample.user.chain_length : 0;
+	watch->reading_time += python_reading_time(record);
 	resolver_add(&watch->session->resolver, record);
 	if (standing >= STANDING_FORKED)
 		join(watch, pid, time, standing);

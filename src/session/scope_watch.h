@@ -38,6 +38,7 @@ struct scope_watch {
 	enum reach reach;
 	uint64_t exits, samples;      /* of its threads so far */
 	uint64_t links;		      /* of frame pointers, in those samples */
+	uint64_t reading_time;	      /* that BPF took over their runtimes' frames */
 	struct scoped_events tracker; /* tells of forks, exits and mappings */
 	VEC(struct scoped_events *) all_events;
 	uint64_t cpu_epoch;

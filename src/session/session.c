@@ -45,7 +45,7 @@ uint32_t session_function(struct session *session, const struct object_file *fil
 			  const char *name)
 {
 	struct image image = file ? (struct image){ 0, IMAGE_FILE, text_basename(file->path),
-						    file->path, file->build_id }
+						    file->path, .build_id = file->build_id }
 				  : (struct image){ .kind = IMAGE_NONE, .name = "[unknown]" };
 
 	return emit_function(&session->emitter,

@@ -15,7 +15,7 @@ struct session_config {
 	uint32_t rate;	       /* Hz, 0 or DEFAULT_RATE */
 	const char *event;     /* as SETTING_EVENT takes it; NULL for CPU time */
 	struct symbol_paths paths;
-	bool has_screen;
+	bool has_screen, skips_runtimes;
 	bool needs_all_requests; /* it does not start without all that was asked for */
 };
 
@@ -33,6 +33,7 @@ struct session {
 	struct budget budget;
 	struct scope_watch *watch;
 	struct bpf_programs *programs;
+	struct frame_readers *readers;
 	struct stack_counts *counts;
 	struct scope_usage *usage;
 	VEC(struct probe_set *) probe_sets;

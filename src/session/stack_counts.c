@@ -143,6 +143,12 @@ void stack_counts_learn_stack(void *context, const struct record *record, uint32
 		owner->learn_key(owner->context, record);
 }
 
+bool stack_counts_still_sleeps(void *context, const struct record *record)
+{
+	return count_maps_still_waits(loader_of(context), record->sample.sleeper.thread,
+				      record->sample.counted.key);
+}
+
 /* A whole system maps far more than its counted stacks go through. */
 void stack_counts_note_file(void *context, const struct mapped_file *file, bool is_needed)
 {

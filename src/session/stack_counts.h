@@ -50,6 +50,7 @@ void stack_counts_replace_scope(struct stack_counts *counts);
 /* For a stack_observer. */
 void stack_counts_learn_stack(void *context, const struct record *record, uint32_t task,
 			      uint32_t stack);
+bool stack_counts_still_sleeps(void *context, const struct record *record);
 void stack_counts_note_file(void *context, const struct mapped_file *file, bool is_needed);
 
 /* Reads what has been counted since the last call. */

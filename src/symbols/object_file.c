@@ -103,6 +103,21 @@ static void find_other_dwarf(struct object_file *file, Elf *debug,
 							 &(struct error){ 0 });
 }
 
+/* Before 3.10 it has no section of its own. */
+static bool has_python(Elf *elf)
+{
+	struct elf_section section;
+
+	if (elf_file_find_section(elf, ".PyRuntime", &section))
+		return true;
+
+	struct cursor names = elf_file_find_section(elf, ".dynstr", &section)
+				      ? elf_file_section_bytes(&section)
+				      : cursor_over(NULL, 0);
+	return cursor_left(&names) &&
+	       memmem(names.at, cursor_left(&names), PYTHON_LOOP_NAME, sizeof(PYTHON_LOOP_NAME));
+}
+
 static void load(struct object_file *file, Elf *elf, const GElf_Ehdr *header,
 		 const struct debug_search *search)
 {
@@ -117,7 +132,7 @@ static void load(struct object_file *file, Elf *elf, const GElf_Ehdr *header,
 	file->is_libc = strstr(file->path, "/libc.so.") || strstr(file->path, "/libc-2.");
 	file->has_code = !elf_file_next_section(elf, &section) ||
 			 elf_file_find_section(elf, ".text", &section);
-	file->is_python = elf_file_find_section(elf, ".PyRuntime", &section);
+	file->is_python = has_python(elf);
 	if (!elf_file_has_dwarf(elf))
 		file->debug_fd = debug_file_find(elf, file->build_id, search);
 

@@ -14,6 +14,7 @@
 #include <sys/stat.h>
 
 #define VDSO_PATH "[vdso]"
+#define PYTHON_LOOP_NAME "_PyEval_EvalFrameDefault"
 
 struct segment {
 	uint64_t offset, address, size;

@@ -83,7 +83,7 @@ void fuzz_perf_records(struct cursor bytes)
 
 	for (size_t i = 0; i < ARRAY_SIZE(layouts); i++) {
 		struct record *record =
-			perf_record_decode(bytes.at, cursor_left(&bytes), &layouts[i], NULL);
+			perf_record_decode(bytes.at, cursor_left(&bytes), &layouts[i], NULL, NULL);
 
 		if (!record)
 			continue;

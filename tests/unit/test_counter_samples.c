@@ -32,7 +32,7 @@ static struct record *decode(struct perf_event_attr attr, uint64_t mode, uint64_
 	attr.sample_type = PERF_WHOLE_STACK_FIELDS;
 
 	struct record *record =
-		perf_record_decode(words.items, words.count * sizeof(uint64_t), &attr, NULL);
+		perf_record_decode(words.items, words.count * sizeof(uint64_t), &attr, NULL, NULL);
 	vec_free(&words);
 	return record;
 }

@@ -12,10 +12,10 @@ static struct record *decode(const u64_vec *words, size_t shortest)
 	for (size_t cut = 1; cut < shortest; cut++) {
 		void *part = xmemdup(words->items, cut);
 
-		assert_null(perf_record_decode(part, cut, &attr, NULL));
+		assert_null(perf_record_decode(part, cut, &attr, NULL, NULL));
 		free(part);
 	}
-	return perf_record_decode(words->items, size, &attr, NULL);
+	return perf_record_decode(words->items, size, &attr, NULL, NULL);
 }
 
 #define ADD(words, ...)                                                                            \

@@ -16,7 +16,7 @@ static const char *find_excess(struct import_gauge *gauge, const struct event *e
 	switch (event->kind) {
 	case EVENT_IMAGE:
 		gauge->name_bytes += strlen(event->image.name) + strlen(event->image.path) +
-				     strlen(event->image.build_id);
+				     strlen(event->image.build_id) + strlen(event->image.language);
 		return count > limits->images ? TOO_MANY("images") : NULL;
 	case EVENT_FUNCTION:
 		gauge->name_bytes += strlen(event->function.name) + strlen(event->function.note);

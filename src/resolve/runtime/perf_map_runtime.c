@@ -106,13 +106,11 @@ static struct map_owner owner_of(uint32_t pid)
 	return owner;
 }
 
-/* Notes how to reach the map, while the process still lives. Some JITs keep code in a memfd. */
-static void *attach(const struct resolve_context *context, const struct seen_code *seen)
+/* Notes how to reach the map, while the process still lives. */
+static struct jit_code *create(const struct resolve_context *context, const struct seen_code *seen)
 {
-	if (*seen->path && !text_starts_with(seen->path, MEMFD_PREFIX))
-		return NULL;
-
 	struct jit_code *code = NEW(struct jit_code);
+
 	*code = (struct jit_code){ context, .root = -1, .fd = -1, .owner.status.pid = seen->pid };
 	if (context->recorded) {
 		code->advice =
@@ -123,6 +121,15 @@ static void *attach(const struct resolve_context *context, const struct seen_cod
 	code->owner = owner_of(seen->pid);
 	code->advice = advice_for(seen->comm, code->owner.status.inner_pid ?: seen->pid);
 	return code;
+}
+
+/* Some JITs keep code in a memfd. */
+static void *attach(void *shared, const struct seen_code *seen)
+{
+	const struct runtime_host *host = shared;
+	const struct mapped_file *file = seen->region->file;
+
+	return !file || text_starts_with(file->path, MEMFD_PREFIX) ? create(host->context, seen) : NULL;
 }
 
 static const char *why_unnamed(const struct jit_code *code)
@@ -253,7 +260,7 @@ static void *fork_code(void *state, const struct seen_code *child)
 	if (!parent->handed_down && !parent->inherited)
 		return NULL;
 
-	struct jit_code *code = attach(parent->context, child);
+	struct jit_code *code = create(parent->context, child);
 	code->inherited = inherited_map_share(parent->handed_down ?: parent->inherited);
 	code->knows_of_fork = true;
 	return code;
@@ -428,4 +435,10 @@ static bool update(void *state, bool has_program_gone)
 	return code->is_reading;
 }
 
-const struct runtime_ops perf_map_runtime = { attach, locate, update, release, fork_code };
+const struct runtime_ops perf_map_runtime = {
+	.attach = attach,
+	.fork = fork_code,
+	.locate = locate,
+	.update = update,
+	.release = release,
+};

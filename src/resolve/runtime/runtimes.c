@@ -1,9 +1,12 @@
 #include "resolve/runtime/runtimes.h"
 
-extern const struct runtime_ops perf_map_runtime;
+extern const struct runtime_ops python_runtime, perf_map_runtime;
+
+const struct job_queue runtime_queue = { "runtimes", PATIENCE_WITH_A_FILE, READING_SYMBOLS };
 
 /* The first to take a frame has it. */
 static const struct runtime_ops *const table[] = {
+	&python_runtime,
 	&perf_map_runtime,
 };
 
@@ -12,27 +15,43 @@ struct process_runtimes {
 	void *states[ARRAY_SIZE(table)];
 };
 
-static void add_state(process_runtimes_vec *all, struct process_runtimes **own, size_t runtime,
+bool runtimes_are_likely(const char *path)
+{
+	for (size_t i = 0; i < ARRAY_SIZE(table); i++)
+		if (table[i]->is_likely && table[i]->is_likely(path))
+			return true;
+	return false;
+}
+
+static void add_state(struct runtimes *runtimes, struct process_runtimes **own, size_t runtime,
 		      void *state)
 {
 	if (!state)
 		return;
 	if (!*own) {
 		*own = runtimes_share(NEW(struct process_runtimes));
-		vec_push(all, *own);
+		vec_push(&runtimes->all, *own);
 	}
 	(*own)->states[runtime] = state;
 }
 
-void runtimes_attach(process_runtimes_vec *all, struct process_runtimes **own,
-		     const struct resolve_context *context, const struct seen_code *code)
+void runtimes_offer(struct runtimes *runtimes, struct process_runtimes **own,
+		    const struct seen_code *code)
 {
-	for (size_t i = 0; i < ARRAY_SIZE(table); i++)
-		if (!*own || !(*own)->states[i])
-			add_state(all, own, i, table[i]->attach(context, code));
+	for (size_t i = 0; i < ARRAY_SIZE(table); i++) {
+		void *state = *own ? (*own)->states[i] : NULL;
+
+		if (i == runtimes->shared.count)
+			vec_push(&runtimes->shared,
+				 table[i]->open ? table[i]->open(&runtimes->host) : &runtimes->host);
+		if (state && table[i]->see)
+			table[i]->see(state, code);
+		if (!state && runtimes->shared.items[i])
+			add_state(runtimes, own, i, table[i]->attach(runtimes->shared.items[i], code));
+	}
 }
 
-struct process_runtimes *runtimes_fork(process_runtimes_vec *all,
+struct process_runtimes *runtimes_fork(struct runtimes *runtimes,
 				       const struct process_runtimes *parent,
 				       const struct seen_code *child)
 {
@@ -40,7 +59,7 @@ struct process_runtimes *runtimes_fork(process_runtimes_vec *all,
 
 	for (size_t i = 0; parent && i < ARRAY_SIZE(table); i++)
 		if (parent->states[i] && table[i]->fork)
-			add_state(all, &own, i, table[i]->fork(parent->states[i], child));
+			add_state(runtimes, &own, i, table[i]->fork(parent->states[i], child));
 	return own;
 }
 
@@ -57,12 +76,20 @@ void runtimes_unshare(struct process_runtimes *own)
 		own->references--;
 }
 
+bool runtimes_weave(const struct process_runtimes *own, struct user_frames *stack)
+{
+	for (size_t i = 0; own && i < ARRAY_SIZE(table); i++)
+		if (own->states[i] && table[i]->weave && !table[i]->weave(own->states[i], stack))
+			return false;
+	return true;
+}
+
 uint32_t runtimes_locate(const struct process_runtimes *own, struct raw_frame frame)
 {
 	uint32_t location = 0;
 
 	for (size_t i = 0; own && !location && i < ARRAY_SIZE(table); i++)
-		if (own->states[i])
+		if (own->states[i] && table[i]->locate)
 			location = table[i]->locate(own->states[i], frame);
 	return location;
 }
@@ -75,28 +102,35 @@ static void release(struct process_runtimes *own)
 	free(own);
 }
 
-void runtimes_update(process_runtimes_vec *all)
+void runtimes_update(struct runtimes *runtimes)
 {
 	size_t kept = 0;
 
-	vec_foreach(each, all) {
+	for (size_t i = 0; i < runtimes->shared.count; i++)
+		if (runtimes->shared.items[i] && table[i]->update_all)
+			table[i]->update_all(runtimes->shared.items[i]);
+	vec_foreach(each, &runtimes->all) {
 		struct process_runtimes *own = *each;
 		bool is_needed = own->references;
 
 		for (size_t i = 0; i < ARRAY_SIZE(table); i++)
-			is_needed |= own->states[i] &&
+			is_needed |= own->states[i] && table[i]->update &&
 				     table[i]->update(own->states[i], !own->references);
 		if (is_needed)
-			all->items[kept++] = own;
+			runtimes->all.items[kept++] = own;
 		else
 			release(own);
 	}
-	all->count = kept;
+	runtimes->all.count = kept;
 }
 
-void runtimes_free(process_runtimes_vec *all)
+void runtimes_free(struct runtimes *runtimes)
 {
-	vec_foreach(own, all)
+	vec_foreach(own, &runtimes->all)
 		release(*own);
-	vec_free(all);
+	for (size_t i = 0; i < runtimes->shared.count; i++)
+		if (runtimes->shared.items[i] && table[i]->close)
+			table[i]->close(runtimes->shared.items[i]);
+	vec_free(&runtimes->all);
+	vec_free(&runtimes->shared);
 }

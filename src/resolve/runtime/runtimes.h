@@ -1,55 +1,78 @@
-/* Language runtimes, which name the frames that are their own. */
+/* Language runtimes, which name the frames that are their own and add those that they keep apart. */
 #pragma once
 
+#include "resolve/address_space.h"
 #include "resolve/context.h"
+#include "resolve/runtime/stack_frame.h"
 
-enum frame_kind {
-	FRAME_NATIVE,
-	FRAME_KERNEL,
-	FRAME_RUNTIME, /* in code that a process has made for itself */
-};
-
-/* A frame before it has a location. */
-struct raw_frame {
-	enum frame_kind kind;
-	uint64_t address;	   /* as linked, in a native frame */
-	struct sampled_file *file; /* may be NULL */
-};
+/* For a quick look at a file, on which the first stacks of a new process depend. */
+extern const struct job_queue runtime_queue;
 
 /* Code that a process has been seen to map or to run. */
 struct seen_code {
 	uint32_t pid, tid; /* a thread that is likely to be alive */
 	const char *comm;
-	const char *path; /* "" outside any file */
+	const struct code_region *region; /* NULL at a fork */
 };
 
-/* A runtime is a file in this folder, and a row of the table in runtimes.c. */
+/* What the resolver does for the runtimes. */
+struct runtime_host {
+	const struct resolve_context *context;
+	void *owner;
+	/* Has the stacks that had to wait woven again. */
+	void (*retry)(void *owner);
+	/* For a record with a `sleeper`: whether the thread has not run since. */
+	bool (*still_sleeps)(void *owner, const struct record *record);
+};
+
+/* A runtime is a file or folder here, and a row in runtimes.c. It needs `attach` and `release`. */
 struct runtime_ops {
+	/* Whether a program of this name is worth getting ready for, before any stack shows it. */
+	bool (*is_likely)(const char *path);
+
+	/* What it shares between processes, or NULL to take no part. Without this, the host. */
+	void *(*open)(const struct runtime_host *host);
+	/* About once a second. */
+	void (*update_all)(void *shared);
+	void (*close)(void *shared);
+
 	/* Its state for the process, or NULL to be asked again about other code. */
-	void *(*attach)(const struct resolve_context *context, const struct seen_code *code);
+	void *(*attach)(void *shared, const struct seen_code *code);
+	/* The state of a child that has just been forked, or NULL to attach later. */
+	void *(*fork)(void *state, const struct seen_code *child);
+	/* More code of a process that it has attached to. */
+	void (*see)(void *state, const struct seen_code *code);
+	/* Adds and removes frames. Returns false, having changed nothing, if the stack must wait. */
+	bool (*weave)(void *state, struct user_frames *stack);
 	/* The location of any user frame of the process, or 0 to leave it to others. */
 	uint32_t (*locate)(void *state, struct raw_frame frame);
 	/* About once a second. Returns whether a job is using the state. */
 	bool (*update)(void *state, bool has_program_gone);
 	void (*release)(void *state);
-	/* The state of a child that has just been forked, or NULL to attach later. May be NULL. */
-	void *(*fork)(void *state, const struct seen_code *child);
 };
 
-/* Each has the runtimes of one program of one process. NULL stands for none. */
-typedef VEC(struct process_runtimes *) process_runtimes_vec;
+/* Start with `host` set and the rest zero. */
+struct runtimes {
+	struct runtime_host host;
+	VEC(void *) shared; /* by row of the table, once they have been opened */
+	/* Each has the runtimes of one program of one process. NULL stands for none. */
+	VEC(struct process_runtimes *) all;
+};
 
-/* Offers the code to each runtime that `*own` lacks. A new set is added to `all`, which owns it. */
-void runtimes_attach(process_runtimes_vec *all, struct process_runtimes **own,
-		     const struct resolve_context *context, const struct seen_code *code);
-/* Those that a forked child gets from `parent`, added to `all`. */
-struct process_runtimes *runtimes_fork(process_runtimes_vec *all,
+bool runtimes_are_likely(const char *path);
+/* Offers the code to each runtime. A new set is owned by `runtimes`. */
+void runtimes_offer(struct runtimes *runtimes, struct process_runtimes **own,
+		    const struct seen_code *code);
+/* Those that a forked child gets from `parent`. */
+struct process_runtimes *runtimes_fork(struct runtimes *runtimes,
 				       const struct process_runtimes *parent,
 				       const struct seen_code *child);
 struct process_runtimes *runtimes_share(struct process_runtimes *own);
 void runtimes_unshare(struct process_runtimes *own);
+/* Returns false if the stack must wait. */
+bool runtimes_weave(const struct process_runtimes *own, struct user_frames *stack);
 /* 0 unless one of them takes the frame. */
 uint32_t runtimes_locate(const struct process_runtimes *own, struct raw_frame frame);
 /* Also releases those that nobody needs any more. */
-void runtimes_update(process_runtimes_vec *all);
-void runtimes_free(process_runtimes_vec *all);
+void runtimes_update(struct runtimes *runtimes);
+void runtimes_free(struct runtimes *runtimes);

@@ -6,6 +6,7 @@
 #include "session/bpf_programs.h"
 #include "sources/cpu/chain_use.h"
 #include "sources/cpu/coverage.h"
+#include "sources/cpu/frame_sampling.h"
 #include "sources/cpu/multiplexing.h"
 #include "sources/cpu/sampling_cost.h"
 
@@ -31,6 +32,7 @@ struct sampling {
 	struct sampled_event event;
 	struct sampling_cost cost;
 	struct coverage coverage;
+	struct frame_sampling frames;
 	struct multiplexing multiplexing;
 	enum chain_use chain;
 	bool is_held, is_uncovered;
@@ -196,10 +198,13 @@ static struct perf_recipe plan(void *owner, const struct perf_job *job, bool is_
 	struct perf_event_attr attr = perf_sampler_attr(&sampling->session->watch->support,
 							&event->spec, rate, stack_size);
 	attr.exclude_callchain_user = sampling->chain == CHAIN_OFF;
-	return (struct perf_recipe){
+
+	struct perf_recipe recipe = {
 		attr, ring_size(rate ?: UNKNOWN_RATE, stack_size),
 		.least_ring_size = sampling->is_growing ? FEWEST_SAMPLES_IN_A_RING * stack_size : 0
 	};
+	frame_sampling_plan(&sampling->frames, &recipe);
+	return recipe;
 }
 
 static struct perf_recipe plan_anchors(void *owner, const struct perf_job *job,
@@ -264,6 +269,7 @@ static void opened(void *owner, const struct error *failure)
 	struct session *session = sampling->session;
 	const struct perf_set *set = sampling->sampler.set;
 
+	frame_sampling_follow(&sampling->frames, failure);
 	if (sampling->is_growing && failure)
 		session_say(session, MESSAGE_INFO, "deep stacks stay truncated: %s",
 			    failure->message);
@@ -305,6 +311,7 @@ static void *create(struct session *session)
 				       { sampling, plan_anchors, .opened = anchored },
 				       .cost.session = session,
 				       .coverage.usage = session->usage,
+				       .frames = { session, &sampling->sampler },
 				       .awaits_event = session->config->event };
 	if (rate != DEFAULT_RATE && !perf_check_rate(&watch->support, rate, &error)) {
 		sampling_fail(sampling, &error);
@@ -371,7 +378,8 @@ static void follow_hold(struct sampling *sampling)
 	sampling->held_set = is_off ? set->serial : 0;
 }
 
-static void follow_needs(struct sampling *sampling, const struct perf_event_attr *attr)
+static void follow_needs(struct sampling *sampling, const struct perf_event_attr *attr,
+			 bool lacks_frames)
 {
 	const struct stack_needs *needs = &sampling->session->resolver.needs;
 	enum chain_use chain = chain_use_review(sampling->chain, needs, attr);
@@ -379,7 +387,7 @@ static void follow_needs(struct sampling *sampling, const struct perf_event_attr
 	sampling->is_growing = stack_need_is_common(needs, needs->larger_copy) &&
 			       attr->sample_stack_user < LARGEST_STACK_SIZE &&
 			       !sampling->cannot_grow;
-	sampling->is_adjusting = chain != sampling->chain;
+	sampling->is_adjusting = chain != sampling->chain || lacks_frames;
 	sampling->chain = chain;
 	if (sampling->is_growing || sampling->is_adjusting)
 		scope_watch_reopen(sampling->session->watch, &sampling->sampler, false);
@@ -389,9 +397,10 @@ static uint64_t update(void *self)
 {
 	struct sampling *sampling = self;
 	const struct perf_set *set = sampling->sampler.set;
+	bool lacks_frames = frame_sampling_update(&sampling->frames);
 
 	if (set && set->attr.sample_stack_user && !sampling->session->watch->is_busy)
-		follow_needs(sampling, &set->attr);
+		follow_needs(sampling, &set->attr, lacks_frames);
 	watch_exits(sampling);
 	follow_hold(sampling);
 	return NEVER;
@@ -403,7 +412,7 @@ static bool should_cover(const struct sampling *sampling)
 	const struct session *session = sampling->session;
 	const struct perf_set *set = sampling->sampler.set;
 
-	return set && set->program && perf_is_timer(&set->attr) && !set->attr.exclude_kernel &&
+	return set && set->is_filtered && perf_is_timer(&set->attr) && !set->attr.exclude_kernel &&
 	       !set->attr.exclude_user && !event_spec_has_waits(&sampling->event.spec) &&
 	       !session->config->cpus.count && !sampling->is_held;
 }
@@ -497,6 +506,14 @@ static void stop(void *self)
 	check_multiplexing(sampling, false);
 }
 
+static void destroy(void *self)
+{
+	struct sampling *sampling = self;
+
+	frame_sampling_free(&sampling->frames);
+	free(sampling);
+}
+
 const struct source_ops cpu_source = {
 	.create = create,
 	.scope_replaced = scope_replaced,
@@ -504,7 +521,7 @@ const struct source_ops cpu_source = {
 	.flush = flush,
 	.reset = reset,
 	.stop = stop,
-	.destroy = free,
+	.destroy = destroy,
 };
 
 void sampling_change_event(struct sampling *sampling, const struct sampled_event *event)

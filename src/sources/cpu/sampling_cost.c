@@ -126,5 +126,7 @@ void sampling_cost_report(struct sampling_cost *cost, uint64_t period)
 	session->usage->sampled_time += samples * period;
 	session->budget.unreported_target_cost += samples * sampling_cost_of_one(cost) +
 						  (session->watch->links - cost->links) * LINK_COST;
+	session->budget.unreported_target_cost += session->watch->reading_time - cost->reading_time;
 	cost->links = session->watch->links;
+	cost->reading_time = session->watch->reading_time;
 }

@@ -8,7 +8,7 @@ struct sampling_cost {
 	struct session *session;
 	uint64_t per_sample; /* 0 until it has been measured */
 	bool is_calibrating;
-	uint64_t samples, links; /* of the scope, that have been accounted for */
+	uint64_t samples, links, reading_time; /* of the scope, that have been accounted for */
 	uint32_t set_serial;
 	uint64_t timer_excess, next_reading; /* of that set */
 };

@@ -126,14 +126,8 @@ static size_t read_stack(const struct found_wait *found, uint8_t *bytes)
 	return (size_t)MAX(size, 0);
 }
 
-static bool still_waits(const struct found_wait *found, int waits)
-{
-	struct open_wait wait;
-
-	return !bpf_map_lookup_elem(waits, &found->thread, &wait) && wait.stack == found->stack.key;
-}
-
-static struct record *record_of(const struct found_wait *found, int waits, uint8_t *bytes)
+static struct record *record_of(const struct found_wait *found, const struct bpf_loader *loader,
+				uint8_t *bytes)
 {
 	const struct new_stack_record *stack = &found->stack;
 	bool is_native = stack->user_size && stack->user_part == USER_STACK_COPY;
@@ -141,7 +135,7 @@ static struct record *record_of(const struct found_wait *found, int waits, uint8
 	size_t user_size = is_native && stack->tid ? read_stack(found, bytes) : 0;
 
 	/* A thread that has run since has another stack by now. */
-	if (!still_waits(found, waits))
+	if (!count_maps_still_waits(loader, found->thread, stack->key))
 		user_size = 0;
 
 	struct record *record = record_create(&(struct record){ RECORD_COUNTED_STACK, stack->time,
@@ -158,6 +152,8 @@ static struct record *record_of(const struct found_wait *found, int waits, uint8
 	sample->user.size = user_size;
 	if (stack->user_size && !user_size)
 		sample->user_part = USER_FOREIGN;
+	if (user_size)
+		sample->sleeper = (typeof(sample->sleeper)){ found->thread, found->thread_pointer };
 	return record;
 }
 
@@ -177,7 +173,7 @@ void bpf_events_find_waits(const struct event_links *links, const struct bpf_loa
 		filled += (size_t)MAX(got, 0);
 		if (filled < sizeof(found))
 			continue;
-		vec_push(records, record_of(&found, loader->maps.waits, bytes));
+		vec_push(records, record_of(&found, loader, bytes));
 		filled = 0;
 	}
 	free(bytes);

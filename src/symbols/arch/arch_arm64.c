@@ -31,6 +31,12 @@ uint64_t arch_jump_target(const uint8_t *code, uint64_t address)
 	return a64_is_jump(a64_at(code, 0)) ? a64_target(a64_at(code, 0), address) : 0;
 }
 
+/* None reaches far enough. */
+uint64_t arch_far_conditional_target(UNUSED const uint8_t *code, UNUSED uint64_t address)
+{
+	return 0;
+}
+
 size_t arch_landing_pad_size(const uint8_t *code, size_t size)
 {
 	return size >= A64_SIZE && a64_is(a64_at(code, 0), 0xffffff3f, 0xd503241f) ? A64_SIZE : 0;

@@ -61,6 +61,13 @@ uint64_t arch_jump_target(const uint8_t *code, uint64_t address)
 	return code[0] == 0xe9 ? relative_target(code, DIRECT_BRANCH_SIZE, address) : 0;
 }
 
+uint64_t arch_far_conditional_target(const uint8_t *code, uint64_t address)
+{
+	return code[0] == 0x0f && code[1] >> 4 == 8
+		       ? relative_target(code, FAR_CONDITIONAL_JUMP_SIZE, address)
+		       : 0;
+}
+
 size_t arch_landing_pad_size(const uint8_t *code, size_t size)
 {
 	static const uint8_t endbr64[] = { 0xf3, 0x0f, 0x1e, 0xfa };

@@ -21,13 +21,14 @@ static bool is_called_by_caller(const struct unwinder *unwinder, const u64_vec *
 }
 
 /* During the skid the thread has stayed in the function of `ip`, or has called another. */
-static void wind_back(const struct unwinder *unwinder, u64_vec *frames, uint64_t ip)
+static void wind_back(struct unwinder *unwinder, u64_vec *frames, uint64_t ip)
 {
 	uint64_t function = function_start(unwinder, ip);
 
 	for (size_t i = 0; function && i < MIN(frames->count, 2); i++) {
 		if (function_start(unwinder, frames->items[i]) == function) {
 			vec_erase(frames, 0, i);
+			vec_erase(&unwinder->stack_pointers, 0, i);
 			frames->items[0] = ip;
 			return;
 		}

@@ -293,6 +293,7 @@ static enum step_result walk_frames(struct walk *walk, u64_vec *frames)
 	enum step_result result = STEP_DONE; /* of the last step within the copy */
 
 	walk->unwinder->needed_chain = false;
+	walk->unwinder->stack_pointers.count = 0;
 	memcpy(walk->frame.registers, walk->stack->registers, sizeof(walk->frame.registers));
 	walk->frame.known = ALL_REGISTERS & ~arch_unknown_registers(walk->stack->registers);
 	for (frames->count = 0; frames->count < MAX_USER_FRAMES;) {
@@ -311,6 +312,8 @@ static enum step_result walk_frames(struct walk *walk, u64_vec *frames)
 		}
 		if (place.file)
 			row = find_row(walk->unwinder, place);
+		vec_push(&walk->unwinder->stack_pointers,
+			 knows(&walk->frame, REGISTER_SP) ? walk->frame.registers[REGISTER_SP] : 0);
 
 		if (is_past && frames->count && is_planted(&place, row)) {
 			vec_push(frames, address + 1);
@@ -353,6 +356,7 @@ enum unwind_result unwinder_walk(struct unwinder *unwinder, const struct user_st
 		}
 		vec_free(&exact);
 	}
+	vec_extend(&unwinder->stack_pointers, frames->count);
 	switch (result) {
 	case STEP_AT_END:
 		unwinder->outermost_sp = walk.frame.registers[REGISTER_SP];
@@ -370,6 +374,7 @@ void unwinder_free(struct unwinder *unwinder)
 {
 	libunwind_step_destroy(unwinder->libunwind);
 	unwinder->libunwind = NULL;
+	vec_free(&unwinder->stack_pointers);
 	free(unwinder->recent_rows);
 	unwinder->recent_rows = NULL;
 }

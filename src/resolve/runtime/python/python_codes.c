@@ -1,0 +1,189 @@
+#include "resolve/runtime/python/python_codes.h"
+
+#include "base/text.h"
+#include "resolve/runtime/python/python_lines.h"
+
+#include <iconv.h>
+#include <wchar.h>
+
+#define LANGUAGE "python"
+#define PACKAGE_FILE "__init__.py"
+
+enum {
+	/* With the programs and libraries, this stays within what a recording may hold. */
+	MOST_SOURCE_FILES = 1 << 15,
+	REPLACEMENT_CHARACTER = 0xfffd,
+	LOCATION_SIZE = 2 * sizeof(struct map_entry),
+};
+
+struct known_code {
+	uint32_t function, image; /* 0 until it is in a stack */
+	struct python_code header;
+	uint8_t bytes[];
+};
+
+void python_codes_add(struct python_codes *codes, struct cursor bytes)
+{
+	const uint8_t *start = cursor_take(&bytes, sizeof(struct python_code));
+	struct python_code header;
+
+	if (!start)
+		return;
+	memcpy(&header, start, sizeof(header));
+
+	size_t size = (size_t)header.name.size + header.file.size + header.lines_size;
+	if (size > cursor_left(&bytes) || map_find(&codes->codes, header.id))
+		return;
+
+	struct known_code *code = xmalloc(sizeof(*code) + size);
+	*code = (struct known_code){ .header = header };
+	memcpy(code->bytes, bytes.at, size);
+	map_insert(&codes->codes, header.id)->pointer = code;
+	codes->size += sizeof(*code) + size;
+}
+
+/* A str has one, two or four bytes for each character, and may hold what no text can. */
+static char *decode(const uint8_t *bytes, struct python_text text)
+{
+	struct cursor characters = cursor_over(bytes, text.size);
+	VEC(wchar_t) wide = { 0 };
+
+	while (cursor_left(&characters)) {
+		uint64_t character = cursor_number(&characters, MIN(MAX(text.character_size, 1), 4));
+		bool is_text = character && character <= 0x10ffff && character >> 11 != 0xd800 >> 11;
+
+		vec_push(&wide, is_text ? (wchar_t)character : REPLACEMENT_CHARACTER);
+	}
+	if (text.is_cut)
+		vec_append(&wide, L"...", 3);
+
+	size_t left = wide.count * sizeof(wchar_t), room = left;
+	char *result = xcalloc(room + 1, 1), *to = result, *from = (char *)wide.items;
+	iconv_t converter = iconv_open("UTF-8", "WCHAR_T");
+	iconv(converter, &from, &left, &to, &room);
+	iconv_close(converter);
+	vec_free(&wide);
+	return result;
+}
+
+/* Every package has a file of one name, so that one goes by its folder too. */
+static const char *short_name(const char *path)
+{
+	const char *name = text_basename(path);
+
+	if (strcmp(name, PACKAGE_FILE) != 0 || name == path)
+		return name;
+	for (name--; name > path && name[-1] != '/';)
+		name--;
+	return name;
+}
+
+static uint32_t image_of(struct python_names *names, const char *path)
+{
+	if (names->images.count >= MOST_SOURCE_FILES && !map_find(&names->images, hash_text(0, path)))
+		path = OTHER_NAME;
+
+	struct map_entry *known = map_insert(&names->images, hash_text(0, path));
+	if (!known->value)
+		known->value = emit_image(names->emitter,
+					  (struct image){ .kind = IMAGE_SCRIPT,
+							  .name = short_name(path),
+							  .path = path,
+							  .language = LANGUAGE });
+	return (uint32_t)known->value;
+}
+
+static struct python_lines lines_of(const struct python_codes *codes, const struct known_code *code)
+{
+	const struct python_code *header = &code->header;
+
+	return (struct python_lines){ codes->minor, header->first_line,
+				      cursor_over(code->bytes + header->name.size + header->file.size,
+						  header->lines_size) };
+}
+
+/* From 3.13, a call of a class runs __init__ below a frame that has no source. */
+static bool is_shim(const struct known_code *code)
+{
+	const struct python_code *header = &code->header;
+
+	return !header->first_line && header->name.size == header->file.size &&
+	       !memcmp(code->bytes, code->bytes + header->name.size, header->name.size);
+}
+
+static void define_function(const struct python_codes *codes, struct python_names *names,
+			    struct known_code *code)
+{
+	char *name = decode(code->bytes, code->header.name);
+	char *path = decode(code->bytes + code->header.name.size, code->header.file);
+
+	code->image = image_of(names, path);
+	code->function = emit_function(
+		names->emitter, (struct function){ .image_id = code->image,
+						   .name = name,
+						   .first_line = code->header.first_line,
+						   .last_line = python_lines_last(lines_of(codes, code)) });
+	free(name);
+	free(path);
+}
+
+static uint32_t location_of(struct python_names *names, uint32_t image, uint64_t function,
+			    uint32_t line)
+{
+	struct map_entry *known = map_insert(&names->locations, pair_key((uint32_t)function, line));
+
+	if (!known->value)
+		known->value = emit_location(names->emitter,
+					     (struct location){ 0, image, line, { &function, 1 } });
+	return (uint32_t)known->value;
+}
+
+uint32_t python_codes_locate(struct python_codes *codes, struct python_names *names, uint64_t id,
+			     int32_t instruction)
+{
+	uint64_t key = hash_mix(id, (uint32_t)instruction);
+	uint32_t location = (uint32_t)map_value(&codes->locations, key);
+	struct known_code *code = location ? NULL : map_pointer(&codes->codes, id);
+
+	if (!code)
+		return location;
+	if (is_shim(code)) {
+		location = PYTHON_SHIM;
+	} else {
+		if (!code->function)
+			define_function(codes, names, code);
+		location = location_of(names, code->image, code->function,
+				       python_lines_find(lines_of(codes, code), instruction));
+	}
+	map_insert(&codes->locations, key)->value = location;
+	codes->size += LOCATION_SIZE;
+	return location;
+}
+
+void python_codes_free(struct python_codes *codes)
+{
+	map_free_pointers(&codes->codes);
+	map_free(&codes->locations);
+}
+
+uint32_t python_names_unread(struct python_names *names)
+{
+	uint32_t image = emit_image(names->emitter, (struct image){ .kind = IMAGE_SCRIPT,
+								    .name = "[python]",
+								    .language = LANGUAGE });
+	struct function function = {
+		.image_id = image,
+		.flags = FUNCTION_UNNAMED,
+		.name = "[unknown]",
+		.note = "a Python function whose name could not be read: its page was not in memory, "
+			"or too many new functions came at once"
+	};
+
+	return location_of(names, image, emit_function(names->emitter, function), 0);
+}
+
+void python_names_free(struct python_names *names)
+{
+	map_free(&names->images);
+	map_free(&names->locations);
+}

@@ -1,0 +1,38 @@
+/* A file that may hold CPython: what it is, what each of its functions does, and what to tell. */
+#pragma once
+
+#include "resolve/context.h"
+#include "resolve/runtime/python/python_build.h"
+#include "resolve/runtime/python/python_weave.h"
+
+enum python_trouble {
+	TROUBLE_VERSION,
+	TROUBLE_READER,	     /* it could not be given the program */
+	TROUBLE_PROCESS,     /* its /proc does not say enough */
+	TROUBLE_SLEEPER,     /* a thread that was asleep from the start could not be read */
+	TROUBLE_BROKEN,	     /* a frame could not be read */
+	TROUBLE_MISMATCHED,  /* the frames do not fit the native stack */
+	TROUBLE_COUNT
+};
+
+struct python_interpreter {
+	char *path;
+	bool is_examined;
+	struct python_build build;
+	struct map roles; /* one more than each, by address */
+	uint64_t stacks, troubled_stacks[TROUBLE_COUNT];
+	bool has_told[TROUBLE_COUNT];
+	char *reader_problem;
+};
+
+/* Whether the name is that of Python's own program or library. */
+bool python_is_likely(const char *path);
+/*
+ * Replaces `roles` with those of the stack's frames. `bias` is where the process has loaded the
+ * file. Returns false if names are needed that are still being read.
+ */
+bool python_interpreter_find_roles(struct python_interpreter *interpreter, uint64_t bias,
+				   const struct user_frames *stack, byte_vec *roles);
+/* Says once why Python's frames are missing, for each cause that is more than a rare accident. */
+void python_interpreter_tell(struct python_interpreter *interpreter, const struct emitter *emitter);
+void python_interpreter_free(struct python_interpreter *interpreter);

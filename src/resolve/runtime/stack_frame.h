@@ -1,0 +1,32 @@
+/* A stack between its unwinding and its naming, which is when runtimes get to see it. */
+#pragma once
+
+#include "linux/record.h"
+
+enum frame_kind {
+	FRAME_NATIVE,
+	FRAME_KERNEL,
+	FRAME_RUNTIME, /* in code that a process has made for itself */
+};
+
+/* A frame before it has a location. */
+struct raw_frame {
+	enum frame_kind kind;
+	uint64_t address;	   /* as linked, in a native frame */
+	struct sampled_file *file; /* may be NULL */
+};
+
+struct stack_frame {
+	struct raw_frame raw;
+	uint64_t address;  /* in the process */
+	uint64_t sp;	   /* 0 if it is not known */
+	uint32_t location; /* if that is settled, the rest does not matter */
+};
+
+typedef VEC(struct stack_frame) stack_frame_vec;
+
+struct user_frames {
+	const struct record *record;
+	stack_frame_vec frames; /* innermost first */
+	bool is_whole;
+};

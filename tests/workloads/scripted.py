@@ -1,0 +1,221 @@
+"""scripted.py CASE...: Python code whose stacks and shares are known. It runs on 3.8 and later."""
+import os
+import sys
+import threading
+import time
+import zlib
+
+SLICE = 0.06  # of CPU time, for each kind of stack
+
+
+def burn(seconds):
+    end = time.thread_time() + seconds
+    while time.thread_time() < end:
+        for _ in range(20000):
+            pass
+
+
+def timed(function, seconds, spent):
+    began = time.thread_time()
+    function(seconds)
+    spent[function.__name__] = spent.get(function.__name__, 0) + time.thread_time() - began
+
+
+def heavy(seconds):
+    burn(seconds * 0.75)  # three quarters
+    burn(seconds * 0.25)  # one quarter
+
+
+def medium(seconds):
+    burn(seconds)
+
+
+def light(seconds):
+    burn(seconds)
+
+
+def split(rounds="4"):
+    """Prints the share that each of the three has really had."""
+    spent = {}
+    for _ in range(int(rounds)):
+        timed(heavy, 0.09, spent)
+        timed(medium, 0.045, spent)
+        timed(light, 0.015, spent)
+    print("shares", *(round(each / sum(spent.values()), 4) for each in spent.values()), flush=True)
+
+
+class Cache:
+    def __init__(self):
+        burn(SLICE)
+
+    def lookup(self):
+        burn(SLICE)
+
+
+def key_of(value):
+    burn(SLICE)
+    return value
+
+
+def through_c():
+    sorted([1], key=key_of)
+
+
+def squeeze():
+    noise, end = os.urandom(1 << 18), time.thread_time() + SLICE
+    while time.thread_time() < end:
+        zlib.compress(noise)
+
+
+def numbers():
+    for number in range(4):
+        burn(SLICE / 4)
+        yield number
+
+
+def passed_on():
+    yield from numbers()
+
+
+def consume():
+    for _ in passed_on():
+        pass
+
+
+class Pause:
+    def __await__(self):
+        yield
+
+
+async def inner_task():
+    await Pause()
+    burn(SLICE)
+
+
+async def outer_task():
+    await inner_task()
+
+
+def drive():
+    task = outer_task()
+    try:
+        while True:
+            task.send(None)
+    except StopIteration:
+        pass
+
+
+def descend(levels):
+    return descend(levels - 1) if levels > 1 else burn(SLICE)
+
+
+def größe_计算():
+    burn(SLICE)
+
+
+def kinds():
+    sys.setrecursionlimit(5000)
+    squeezer = threading.Thread(target=squeeze)
+    squeezer.start()
+    Cache().lookup()
+    squeezer.join()
+    through_c()
+    consume()
+    drive()
+    descend(1000)
+    größe_计算()
+
+
+def too_deep():
+    sys.setrecursionlimit(5000)
+    descend(3000)
+
+
+def make_function(name, file, body):
+    made = {}
+    exec(compile(f"def {name}(): {body}", file, "exec"), globals(), made)
+    return made.pop(name)
+
+
+def spin():
+    for _ in range(3000):
+        pass
+
+
+WITNESSES = [make_function(f"witness_{digit}", "<witness>", "spin()") for digit in range(10)]
+
+
+def churn(seconds="0.4"):
+    """Each function calls the witness of its last digit, and is freed before the next is made."""
+    end, addresses, number = time.thread_time() + float(seconds), set(), 0
+    while time.thread_time() < end:
+        number += 1
+        function = make_function(f"made_{number:07}", f"<made {number % 10}>",
+                                 f"WITNESSES[{number % 10}]()")
+        addresses.add(id(function.__code__))
+        function()
+        del function
+    print("made", number, len(addresses), flush=True)
+
+
+def note(sink):
+    os.write(sink, b"note")  # in note
+
+
+def writes():
+    sink = os.open(os.devnull, os.O_WRONLY)
+    for _ in range(30):
+        note(sink)  # thirty
+    for _ in range(12):
+        note(sink)  # twelve
+
+
+def hoard():
+    return [bytearray(1 << 20) for _ in range(5)] and bytearray(7 << 20)
+
+
+def rival():
+    burn(0.2)
+
+
+def rivals():
+    threads = [threading.Thread(target=rival) for _ in range(2)]
+    for thread in threads:
+        thread.start()
+    for thread in threads:
+        thread.join()
+
+
+def idler():
+    threading.Event().wait()
+
+
+def idlers():
+    threading.Thread(target=idler, daemon=True).start()
+
+
+def gate():
+    print("ready", flush=True)
+    sys.stdin.readline()
+
+
+def worker():
+    burn(SLICE / 2)
+
+
+def workers():
+    for _ in range(6):
+        if not os.fork():
+            worker()
+            os._exit(0)
+        os.wait()
+
+
+def main():
+    for case in sys.argv[1:]:
+        name, *arguments = case.split("=")
+        globals()[name](*arguments)
+
+
+if __name__ == "__main__":
+    main()
