@@ -93,6 +93,14 @@ static void go_to(struct ui *ui, uint32_t row)
 		page->list.top = page->list.cursor - MIN(page->list.cursor, height / 2);
 }
 
+/* A line of a script stands for what it calls too. */
+static uint64_t heat_of(const struct snapshot *snapshot, uint32_t row)
+{
+	const struct tree_node *node = tree_at(&snapshot->views[VIEW_ANNOTATION], row);
+
+	return function_is_in_script(snapshot->focus) ? node->total : node->self;
+}
+
 /* The row with the most samples that is not hotter than `after`, which may be 0; or 0. */
 static uint32_t next_hottest(const struct snapshot *snapshot, uint32_t after)
 {
@@ -100,10 +108,10 @@ static uint32_t next_hottest(const struct snapshot *snapshot, uint32_t after)
 	uint32_t best = 0;
 
 	for (uint32_t row = 1; row < tree->nodes.count; row++) {
-		uint64_t self = tree_at(tree, row)->self, limit = tree_at(tree, after)->self;
+		uint64_t own = heat_of(snapshot, row), limit = heat_of(snapshot, after);
 
-		if (self > tree_at(tree, best)->self &&
-		    (!after || self < limit || (self == limit && row > after)))
+		if (own > heat_of(snapshot, best) &&
+		    (!after || own < limit || (own == limit && row > after)))
 			best = row;
 	}
 	return best;
@@ -155,7 +163,10 @@ static bool act(struct ui *ui, enum action action)
 	const struct snapshot *snapshot = ui->view->snapshot;
 	const struct tree_node *node = is_ready(ui) ? ui_selected(ui) : NULL;
 
-	if (action == ACTION_NEXT_VIEW || action == ACTION_ANNOTATE) {
+	if (function_is_in_script(snapshot->focus) &&
+	    (action == ACTION_NEXT_VIEW || action == ACTION_ANNOTATE || action == ACTION_ENTER)) {
+		ui_notify(ui, false, "this function has no assembly; r shows what it calls");
+	} else if (action == ACTION_NEXT_VIEW || action == ACTION_ANNOTATE) {
 		if (snapshot->code.has_source || !is_ready(ui))
 			ui->query.code_form = forms[ui->query.code_form].next;
 		else
@@ -182,7 +193,7 @@ static const char *label(struct ui *ui, enum action action, const char *usual)
 	if (action == ACTION_COSTLIEST)
 		return snapshot->code.samples ? "next hottest" : NULL;
 	if (action == ACTION_NEXT_VIEW)
-		return snapshot->code.has_source ? forms[forms[snapshot->code.form].next].name
+		return snapshot->code.has_source && !function_is_in_script(snapshot->focus) ? forms[forms[snapshot->code.form].next].name
 						 : NULL;
 	return usual;
 }

@@ -32,7 +32,11 @@ static void draw_callers(struct line *line, const struct row *row, bool after_fu
 	tree_foreach_child(frame, row->tree, tree_index_of(row->tree, row->node)) {
 		if (after_function || frame != row->node->first_child)
 			line_print(line, STYLE_DIM, " %s ", terminal_glyphs()->called_by);
+
+		char *place = summary_frame_line(tree_at(row->tree, frame));
 		draw_frame(line, tree_at(row->tree, frame));
+		line_put(line, STYLE_DIM, place);
+		free(place);
 	}
 }
 
@@ -58,6 +62,8 @@ static void draw_name(struct line *line, const struct row *row)
 	} else {
 		draw_frame(line, row->node);
 		line_print(line, STYLE_DIM, "  %s", row->node->image->name);
+		if (row->node->line)
+			line_print(line, STYLE_DIM, ":%u", row->node->line);
 	}
 }
 

@@ -186,6 +186,17 @@ static void ask_user_root(struct ui *ui, enum action action, const struct functi
 	free(spec);
 }
 
+static void explain_script(struct ui *ui, enum action action, const struct function *function)
+{
+	ui_notify(ui, false,
+		  action == ACTION_PROBE
+			  ? "%s is not machine code, so it cannot be probed. Press Enter, and probe a "
+			    "native function that it calls: those stacks show its lines."
+			  : "%s is not machine code, so its calls cannot be timed. Press Enter for the "
+			    "time in what it calls, or a for the time on each line.",
+		  function->name);
+}
+
 bool question_ask(struct ui *ui, enum action action)
 {
 	size_t i = 0;
@@ -201,6 +212,9 @@ bool question_ask(struct ui *ui, enum action action)
 		   (ui->focus == PANE_PROBES &&
 		    (action == ACTION_EXCLUDE || action == ACTION_TRACING))) {
 		ask_about_probe(ui, action, ui_selected_probe(ui));
+	} else if ((action == ACTION_TRACE || action == ACTION_PROBE) && ui->focus != PANE_PROBES &&
+		   function_is_in_script(ui_selected_function(ui))) {
+		explain_script(ui, action, ui_selected_function(ui));
 	} else if ((action == ACTION_TRACE ||
 		    (action == ACTION_EXCLUDE && ui->focus == PANE_GRAPH)) &&
 		   is_real(ui_selected_function(ui), IMAGE_FILE)) {

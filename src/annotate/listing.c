@@ -1,6 +1,7 @@
 #include "annotate/listing.h"
 
 #include "annotate/jump_arrows.h"
+#include "annotate/script_view.h"
 #include "model/snapshot.h"
 #include "model/views.h"
 #include "present/summary.h"
@@ -20,6 +21,23 @@ struct builder {
 	uint64_t *samples;    /* by instruction */
 	VEC(struct code_row *) rows;
 };
+
+const char *listing_keep(struct listing *listing, const char *text)
+{
+	char *clean = text_sanitize(text);
+	const char *kept = arena_text(&listing->arena, clean);
+
+	free(clean);
+	return kept;
+}
+
+void listing_add_note(struct listing *listing, const char *format, ...)
+{
+	char *text = FORMATTED(format);
+
+	text_append(&listing->note, "%s%s", listing->note.count ? "; " : "", listing_keep(listing, text));
+	free(text);
+}
 
 void listing_free(struct listing *listing)
 {
@@ -292,7 +310,7 @@ static bool has_source(const struct listing *listing)
 	       listing->files.items[first->places[0].file].lines.count;
 }
 
-void listing_build_view(const struct listing *listing, const struct function *subject,
+static void build_code(const struct listing *listing, const struct function *subject,
 			const struct profile *profile, struct snapshot *snapshot)
 {
 	struct builder builder = {
@@ -330,11 +348,22 @@ void listing_build_view(const struct listing *listing, const struct function *su
 		build_source(&builder);
 	else
 		build_assembly(&builder, snapshot->code.form == CODE_BOTH);
-	for (uint32_t row = 1; row < builder.tree->nodes.count; row++)
-		snapshot->code.position_width =
-			MAX(snapshot->code.position_width,
-			    (int)strlen(summary_code_position(tree_at(builder.tree, row)).text));
 	map_free(&builder.namesakes);
 	vec_free(&builder.rows);
 	free(builder.samples);
+}
+
+void listing_build_view(const struct listing *listing, const struct function *subject,
+			const struct profile *profile, struct snapshot *snapshot)
+{
+	const struct tree *tree = &snapshot->views[VIEW_ANNOTATION];
+
+	if (function_is_in_script(subject))
+		script_view_build(listing->files.count ? &listing->files.items[0].lines : &(text_list){ 0 }, listing->note.items ?: "", subject, profile, snapshot);
+	else
+		build_code(listing, subject, profile, snapshot);
+	for (uint32_t row = 1; row < tree->nodes.count; row++)
+		snapshot->code.position_width =
+			MAX(snapshot->code.position_width,
+			    (int)strlen(summary_code_position(tree_at(tree, row)).text));
 }

@@ -38,6 +38,9 @@ struct listing {
 	VEC(struct listing_file) files;
 };
 
+/* A sanitised copy in its arena. */
+const char *listing_keep(struct listing *listing, const char *text);
+PRINTF_LIKE(2, 3) void listing_add_note(struct listing *listing, const char *format, ...);
 void listing_free(struct listing *listing);
 /* The real function that holds most of the samples of an inlined one; any other is its own. */
 const struct function *listing_subject(const struct profile *profile,

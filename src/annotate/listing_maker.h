@@ -2,7 +2,7 @@
 #pragma once
 
 #include "annotate/annotated_file.h"
-#include "annotate/listing.h"
+#include "annotate/source_reader.h"
 
 struct listing_request {
 	const struct function *function;
@@ -11,6 +11,7 @@ struct listing_request {
 	const struct object_file *sampled; /* see annotated_file_open() */
 	const char *release;		   /* of the profile's kernel */
 	bool may_download;		   /* not on a screen, where nothing could call it off */
+	struct source_origin origin;	   /* of a function in a script */
 };
 
 /* `cache` keeps the last image open for the next call; close it at the end. */

@@ -1,5 +1,7 @@
 #include "engine/annotation.h"
 
+#include "annotate/script_view.h"
+#include "base/file.h"
 #include "base/foreign_file.h"
 #include "model/profile.h"
 
@@ -9,16 +11,36 @@ struct listing_job {
 	const atomic_bool *is_abandoned;
 	const struct symbol_paths *paths;
 	struct listing_request request;
+	u32_vec pids; /* that have run the function, if it is in a script */
 	struct listing listing;
 	struct annotated_file cache;
 };
+
+/* A script's path is as its process sees it, which may be in a container. */
+static void find_origin(const u32_vec *pids, struct source_origin *origin)
+{
+	struct task_status status;
+
+	vec_foreach(pid, pids) {
+		if (!procfs_status(*pid, &status))
+			continue;
+
+		int root = procfs_open_foreign_root(*pid);
+		*origin = (struct source_origin){ root < 0 ? AT_FDCWD : root, status.uid,
+						  procfs_start_time(*pid) };
+		return;
+	}
+}
 
 static void make_listing(void *argument)
 {
 	struct listing_job *job = argument;
 
+	find_origin(&job->pids, &job->request.origin);
 	if (!*job->is_abandoned)
 		job->listing = listing_make(&job->request, job->paths, &job->cache);
+	file_close(&job->request.origin.root);
+	vec_free(&job->pids);
 }
 
 static void adopt_listing(void *owner, void *argument)
@@ -82,8 +104,10 @@ void annotation_build_view(struct annotation *annotation, struct jobs *jobs,
 	job->request = (struct listing_request){
 		annotation->subject,	 listing_known_address(profile, annotation->subject),
 		annotation->target,	 sampled,
-		profile->session.kernel, .may_download = false
+		profile->session.kernel, .may_download = false, source_origin_unknown(profile->session.started)
 	};
+	if (files && function_is_in_script(subject))
+		job->pids = script_view_processes(profile, subject);
 	jobs_submit(jobs, &listing_queue,
 		    (struct job_plan){ job, make_listing, annotation, adopt_listing,
 				       .file = { annotation->subject->image->path,

@@ -201,3 +201,15 @@ void catalog_expand(const struct catalog *catalog, uint32_t stack, bool with_inl
 			vec_push(frames, catalog->functions.items[functions.items[i]]);
 	}
 }
+
+void catalog_expand_lines(const struct catalog *catalog, uint32_t stack, u32_vec *lines)
+{
+	lines->count = 0;
+	for (; stack; stack = catalog->stacks.items[stack].parent) {
+		const struct location *location = catalog_frame(catalog, stack);
+
+		vec_extend(lines, lines->count + location->functions.count);
+		if (catalog->images.items[location->image_id]->kind == IMAGE_SCRIPT)
+			*vec_last(lines) = (uint32_t)location->address;
+	}
+}

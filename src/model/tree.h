@@ -20,6 +20,7 @@ struct tree_node {
 	uint64_t old_self, old_total; /* in a diff */
 	float rate;
 	uint32_t flags; /* enum count_flag */
+	uint32_t line;	/* of a script's frame in a probe's stack; else 0 */
 	union {
 		float *trend; /* self samples a second, for each second of the window */
 		const struct timing *timing;
@@ -93,6 +94,12 @@ static inline uint32_t tree_index_of(const struct tree *tree, const struct tree_
 static inline uint32_t tree_next_sibling(const struct tree *tree, uint32_t index)
 {
 	return tree->next_siblings.items[index];
+}
+
+/* Of a row of a script: where it is, if rows differ by that; else where its function starts. */
+static inline uint32_t tree_source_line(const struct tree_node *node)
+{
+	return node->line ?: node->function->first_line;
 }
 
 static inline bool tree_is_empty(const struct tree *tree)

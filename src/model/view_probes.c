@@ -9,6 +9,7 @@ struct builder {
 	struct tree *tree;
 	VEC(struct probe_figures) figures; /* by row */
 	function_vec frames;
+	u32_vec lines; /* of those */
 };
 
 static struct probe_figures *figures_of(struct builder *builder, uint32_t row, uint32_t probe)
@@ -39,29 +40,42 @@ static size_t expand_callers(struct builder *builder, uint32_t stack)
 	size_t first = 0;
 
 	catalog_expand(&builder->input->profile->catalog, stack, true, &builder->frames);
+	catalog_expand_lines(&builder->input->profile->catalog, stack, &builder->lines);
 	while (first + 1 < builder->frames.count &&
 	       builder->frames.items[first]->flags & FUNCTION_INLINED)
 		first++;
 	return first + (first + 1 < builder->frames.count);
 }
 
+static uint32_t frame_row(struct builder *builder, uint32_t parent, uint64_t id, size_t frame)
+{
+	uint32_t row = tree_function_row(builder->tree, parent, id, builder->frames.items[frame]);
+
+	tree_at(builder->tree, row)->line = builder->lines.items[frame];
+	return row;
+}
+
+/* Frames that differ only in the call site within a function are one, but in a script. */
+static uint64_t frame_id(const struct builder *builder, size_t frame)
+{
+	return pair_key(builder->lines.items[frame], builder->frames.items[frame]->id);
+}
+
 static void add_frames(struct builder *builder, uint32_t row, size_t first)
 {
 	for (size_t i = first; i < builder->frames.count; i++)
-		tree_function_row(builder->tree, row, i - first, builder->frames.items[i]);
+		frame_row(builder, row, i - first, i);
 }
 
-/* Stacks that differ only in the call site within a function are one row. */
 static uint32_t stack_row(struct builder *builder, uint32_t probe, uint32_t stack)
 {
 	size_t first = expand_callers(builder, stack);
 	uint64_t id = 0;
 
 	for (size_t i = first; i < builder->frames.count; i++)
-		id = hash_mix(id, builder->frames.items[i]->id);
+		id = hash_mix(id, frame_id(builder, i));
 
-	uint32_t row = tree_function_row(builder->tree, probe_row(builder, probe), id,
-					 builder->frames.items[first]);
+	uint32_t row = frame_row(builder, probe_row(builder, probe), id, first);
 	add_frames(builder, row, first);
 	return row;
 }
@@ -71,7 +85,7 @@ static uint32_t outermost_caller_row(struct builder *builder, uint32_t probe, ui
 	uint32_t row = probe_row(builder, probe);
 
 	for (size_t i = expand_callers(builder, stack); i < builder->frames.count; i++)
-		row = tree_function_child(builder->tree, row, builder->frames.items[i]);
+		row = frame_row(builder, row, frame_id(builder, i), i);
 	return row;
 }
 
@@ -259,4 +273,5 @@ void view_build_probes(struct snapshot *snapshot, const struct view_input *input
 	build_totals(&builder, VIEW_PROBE_CALLERS);
 	build_calls(&builder);
 	vec_free(&builder.frames);
+	vec_free(&builder.lines);
 }

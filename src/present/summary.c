@@ -312,12 +312,19 @@ char *summary_code(const struct snapshot *snapshot)
 		    units_share(samples, snapshot->samples).text, snapshot->code.name);
 	if (*focus->image->name)
 		text_append(&text, " of %s", focus->image->name);
+	if (function_is_in_script(focus))
+		text_append(&text, " and in what it calls");
 	if (focus->flags & FUNCTION_INLINED && !snapshot->query.code_target)
 		text_append(&text, ", where %s is inlined", focus->name);
 	if (snapshot->code.outside)
 		text_append(&text, "; %s of them are outside the code below",
 			    weight_amount(snapshot->unit, snapshot->code.outside).text);
 	return text_finish(&text);
+}
+
+char *summary_frame_line(const struct tree_node *frame)
+{
+	return frame->line ? xasprintf(" (%s:%u)", frame->image->name, frame->line) : xstrdup("");
 }
 
 struct figure summary_code_position(const struct tree_node *node)

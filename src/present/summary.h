@@ -52,6 +52,8 @@ const char *summary_inline_mark(const struct function *function);
 
 /* For VIEW_ANNOTATION: whose code it is, and its samples. The caller frees it. */
 NEVER_NULL char *summary_code(const struct snapshot *snapshot);
+/* " (app.py:12)" for a frame that has a line, and else "". The caller frees it. */
+NEVER_NULL char *summary_frame_line(const struct tree_node *frame);
 /* A row's address or line number. */
 struct figure summary_code_position(const struct tree_node *node);
 const char *summary_code_text(const struct snapshot *snapshot, const struct tree_node *node);

@@ -59,10 +59,10 @@ static const struct function *function_at(const struct engine_bench *bench,
 TEST(a_perf_map_is_read_up_to_about_two_million_names)
 {
 	static const unsigned steps[] = { 1200000, 2000000, 2300000, 2300000 };
-	const struct seen_code code = { (uint32_t)getpid(), (uint32_t)getpid(), "unit", "" };
+	const struct seen_code code = { (uint32_t)getpid(), (uint32_t)getpid(), "unit", &(struct code_region){ 0 } };
 	char *path = xasprintf("/tmp/perf-%u.map", code.pid);
 	struct engine_bench bench;
-	process_runtimes_vec all = { 0 };
+	struct runtimes all = { .host.context = &bench.context };
 	struct process_runtimes *own = NULL;
 	unsigned written = 0;
 
@@ -71,7 +71,7 @@ TEST(a_perf_map_is_read_up_to_about_two_million_names)
 	FILE *map = fopen(path, "wxe");
 	assert_non_null(map);
 	engine_bench_start(&bench);
-	runtimes_attach(&all, &own, &bench.context, &code);
+	runtimes_offer(&all, &own, &code);
 	function_at(&bench, own, 0);
 	for (size_t i = 0; i < ARRAY_SIZE(steps); i++) {
 		engine_bench_settle(&bench);

@@ -85,6 +85,18 @@ static void put_weights(json_object *row, const struct report *report, const str
 	put_fraction(row, "total_change", snapshot_change(snapshot, node->old_total, node->total));
 }
 
+static void put_source(json_object *row, const struct tree_node *node)
+{
+	const struct function *function = node->function;
+
+	if (function)
+		put_text(row, "language", image_language(function->image));
+	if (!function_is_in_script(function) || !*function->image->path)
+		return;
+	put_text(row, "file", function->image->path);
+	put_number(row, "line", tree_source_line(node));
+}
+
 static bool fill_hot_row(json_object *row, const struct report *report,
 			 const struct tree_node *node)
 {
@@ -108,6 +120,7 @@ static bool fill_hot_row(json_object *row, const struct report *report,
 	}
 	if (node->function && *node->function->note)
 		put_text(row, "note", node->function->note);
+	put_source(row, node);
 	return true;
 }
 
@@ -118,6 +131,7 @@ static bool fill_stack_row(json_object *row, const struct report *report,
 	put_text(row, "image", node->image ? node->image->name : "");
 	put_flag(row, "inlined", function_is_inlined(node->function));
 	put_weights(row, report, node);
+	put_source(row, node);
 	return true;
 }
 
@@ -287,12 +301,17 @@ static void put_probe_stack(json_object *row, const struct tree *tree,
 	put_text(row, "probe", probe->label);
 
 	json_object *names = put_array(row, "stack"), *inlined = put_array(row, "inlined");
+	json_object *languages = put_array(row, "languages"), *files = put_array(row, "files"),
+		    *lines = put_array(row, "lines");
 	vec_foreach(frame, &frames) {
 		const struct tree_node *node = tree_at(tree, *frame);
 
 		add_text(names, node->label);
 		json_object_array_add(inlined,
 				      json_object_new_boolean(function_is_inlined(node->function)));
+		add_text(languages, image_language(node->image));
+		add_text(files, function_is_in_script(node->function) ? node->image->path : "");
+		json_object_array_add(lines, json_object_new_uint64(node->line));
 	}
 	vec_free(&frames);
 	put_text(row, "image", probe->image->name);
@@ -346,6 +365,7 @@ static bool fill_probe_caller_row(json_object *row, const struct report *report,
 {
 	put_path(row, report, node);
 	put_probe_figures(row, node);
+	put_source(row, node);
 	return true;
 }
 
@@ -477,6 +497,16 @@ static const struct {
 						      "duration_ns result image inlined" },
 };
 
+/* They come after those that only some reports have, which so keep their places. */
+static const char *const last_columns[VIEW_COUNT] = {
+	[VIEW_SYMBOLS] = "language file line",
+	[VIEW_STACKS] = "language file line",
+	[VIEW_RELATIVES] = "language file line",
+	[VIEW_PROBE_CALLERS] = "language file line",
+	[VIEW_PROBES] = "languages files lines",
+	[VIEW_PROBED_CALLS] = "languages files lines",
+};
+
 text_list report_columns(const struct report *report)
 {
 	text_list columns = { 0 };
@@ -488,6 +518,7 @@ text_list report_columns(const struct report *report)
 		text_list_add(&columns, "calls");
 	if (report->snapshot->is_diff)
 		text_list_split(&columns, "old_self old_total self_change total_change", " ");
+	text_list_split(&columns, last_columns[report->view->view] ?: "", " ");
 	return columns;
 }
 

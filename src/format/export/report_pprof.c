@@ -31,8 +31,11 @@ enum {
 	LOCATION_MAPPING,
 	LOCATION_LINE = 4,
 	LINE_FUNCTION = 1,
+	LINE_NUMBER,
 	FUNCTION_ID = 1,
-	FUNCTION_NAME
+	FUNCTION_NAME,
+	FUNCTION_FILE = 4,
+	FUNCTION_FIRST_LINE
 };
 
 enum {
@@ -122,6 +125,10 @@ static uint64_t function_id(struct pprof *pprof, const struct function *function
 		return id;
 	put_number(&code, FUNCTION_ID, id);
 	put_number(&code, FUNCTION_NAME, string_index(pprof, function->name));
+	if (function_is_in_script(function)) {
+		put_number(&code, FUNCTION_FILE, string_index(pprof, function->image->path));
+		put_number(&code, FUNCTION_FIRST_LINE, function->first_line);
+	}
 	put_message(&pprof->profile, PROFILE_FUNCTION, &code);
 	return id;
 }
@@ -134,7 +141,7 @@ static uint64_t location_id(struct pprof *pprof, const struct tree_node *const *
 	uint64_t key = 0, id;
 
 	for (size_t i = 0; i < count; i++)
-		key = hash_mix(key, frames[i]->function->id);
+		key = hash_mix(key, pair_key(frames[i]->line, frames[i]->function->id));
 	if (!intern(&pprof->locations, key, &id))
 		return id;
 	put_number(&location, LOCATION_ID, id);
@@ -145,6 +152,8 @@ static uint64_t location_id(struct pprof *pprof, const struct tree_node *const *
 		byte_vec line = { 0 };
 
 		put_number(&line, LINE_FUNCTION, function_id(pprof, frames[count]->function));
+		if (function_is_in_script(frames[count]->function))
+			put_number(&line, LINE_NUMBER, tree_source_line(frames[count]));
 		put_message(&location, LOCATION_LINE, &line);
 	}
 	put_message(&pprof->profile, PROFILE_LOCATION, &location);

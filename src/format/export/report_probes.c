@@ -26,8 +26,11 @@ void report_text_histogram(FILE *out, struct histogram histogram, const char *su
 
 static void append_frame(text_buffer *text, const struct tree_node *frame)
 {
-	text_append(text, "%s<- %s%s", text->count ? " " : "", frame->label,
-		    summary_inline_mark(frame->function));
+	char *place = summary_frame_line(frame);
+
+	text_append(text, "%s<- %s%s%s", text->count ? " " : "", frame->label,
+		    summary_inline_mark(frame->function), place);
+	free(place);
 }
 
 /* The frames below a stack or a call. The caller frees it. */

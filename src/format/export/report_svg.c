@@ -101,7 +101,8 @@ static void print_colour(const struct flame *flame, const struct tree_node *node
 	}
 	if (!flame->report->snapshot->is_diff && function && function->image->kind == IMAGE_KERNEL)
 		hue = 190 + shade;
-	if (!flame->report->snapshot->is_diff && function && function->image->kind == IMAGE_JIT)
+	if (!flame->report->snapshot->is_diff && function &&
+	    (function->image->kind == IMAGE_JIT || function_is_in_script(function)))
 		hue = 95 + shade;
 	fprintf(flame->report->out, "hsl(%u,%u%%,%u%%)", hue, saturation, lightness);
 }

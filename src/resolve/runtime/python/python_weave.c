@@ -11,7 +11,7 @@ enum python_role python_role_of_name(const char *name)
 		"_PyEval_Eval",		"_PyEval_Vector",	"_PyFunction_Vectorcall",
 		"_PyObject_Call",	"_PyObject_FastCall",	"_PyObject_MakeTpCall",
 		"_PyObject_Vectorcall", "_PyVectorcall_Call",	"call_function",
-		"do_call_core",		"function_code_fastcall", "gen_iternext",
+		"cfunction_", "do_call_core",		"function_code_fastcall", "gen_iternext",
 		"gen_send",		"method_vectorcall",	"object_vacall",
 		"slot_",		"type_call",		"vectorcall_",
 	};
@@ -72,10 +72,21 @@ static size_t pass_calling_frames(const byte_vec *roles, size_t index)
 	return next;
 }
 
+/* Of the `most` frames below the loop at `index`, those that only pass its call on. */
+static size_t count_called_frames(const uint8_t *roles, size_t index, size_t most)
+{
+	size_t count = most && roles[index - 1] == ROLE_OPCODE;
+
+	/* The innermost frame has the sample, and stays. */
+	while (count < most && count + 1 < index && roles[index - count - 1] == ROLE_CALLING)
+		count++;
+	return count;
+}
+
 bool python_weave(struct user_frames *stack, const struct python_frames *python)
 {
 	const uint8_t *roles = python->roles.items;
-	size_t group = 0, index = 0, past_last_loop = 1;
+	size_t group = 0, index = 0, past_last_loop = 1, shown_from = 0;
 	stack_frame_vec woven = { 0 };
 
 	vec_reserve(&woven, stack->frames.count + python->locations.count + 1);
@@ -83,15 +94,15 @@ bool python_weave(struct user_frames *stack, const struct python_frames *python)
 		bool has_more = group < python->groups.count;
 		bool runs = has_more && runs_group(stack, python, index, group);
 
-		if (runs && index && roles[index - 1] == ROLE_OPCODE)
-			woven.count--;
 		if (runs) {
+			woven.count -= count_called_frames(roles, index, index - shown_from);
 			add_group(&woven, python, group++);
-			past_last_loop = index + 1;
+			past_last_loop = shown_from = index + 1;
 		}
 		if ((runs && roles[index] >= ROLE_INTERPRETER) ||
 		    (has_more && !index && roles[index] == ROLE_LOOP)) {
 			index = pass_calling_frames(&python->roles, index);
+			shown_from = index;
 			continue;
 		}
 		vec_push(&woven, stack->frames.items[index]);
