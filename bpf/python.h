@@ -84,13 +84,6 @@ static __always_inline const struct python_program *current_python_program(void)
 	return bpf_map_lookup_elem(&python_programs, &key);
 }
 
-static __always_inline __u64 python_hint_key(const struct python_walk *walk)
-{
-	const struct task_struct *task = current_task();
-
-	return mix(mix(walk->program.serial, FIELD(task->start_time)), FIELD(task->pid));
-}
-
 /* With `program` set. */
 __noinline int python_begin_current(python_handle handle)
 {
@@ -99,10 +92,14 @@ __noinline int python_begin_current(python_handle handle)
 	if (!walk)
 		return 0;
 
-	__u64 key = python_hint_key(walk);
+	const struct task_struct *task = current_task();
+	/* A child's new thread may have the thread pointer of one that its parent had. */
+	__u64 key = walk->hint_key =
+		mix(mix(walk->program.serial, FIELD(task->start_time)), bpf_get_current_pid_tgid());
 	const struct python_hint *hint = element(&python_hints, key % PYTHON_HINTS);
 	__u64 state = hint ? *(volatile __u64 *)&hint->thread_state : 0;
-	python_begin(walk, thread_pointer_of(current_task()),
+	walk->process = walk->program.layout.code.version ? process_of(task) : 0;
+	python_begin(walk, thread_pointer_of(task),
 		     hint && (hint->check ^ state) == key ? state : 0);
 	return 0;
 }
@@ -123,7 +120,7 @@ __noinline int python_keep_hint(python_handle handle)
 	if (!walk)
 		return 0;
 
-	__u64 key = python_hint_key(walk);
+	__u64 key = walk->hint_key;
 	__u64 state = walk->stack.outcome == PYTHON_BROKEN ? 0 : walk->found_thread;
 	struct python_hint *hint = element(&python_hints, key % PYTHON_HINTS);
 	if (hint && hint->thread_state != state)

@@ -33,7 +33,7 @@ struct python_layout {
 		__u16 size, next, id, frame;
 	} thread;
 	struct {
-		__u16 is_used, frame, previous; /* if it is not, the thread points at its frame */
+		__u16 size, frame, previous; /* without a size, the thread points at its frame */
 	} cframe;
 	struct {
 		__u16 size, previous, code, instruction, owner;
@@ -41,6 +41,7 @@ struct python_layout {
 	} frame;
 	struct {
 		__u16 size, type, name, file, lines, first_line, instructions, copies;
+		__u16 version; /* or 0 */
 	} code;
 	struct {
 		__u16 length, state, ascii_start, start;

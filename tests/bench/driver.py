@@ -9,7 +9,7 @@ from pathlib import Path
 
 from harness import places
 
-from . import graph, keys, probes, sampling, scaling
+from . import graph, keys, probes, python, sampling, scaling
 from .figures import HEADING
 
 # Each yields figures.
@@ -23,6 +23,9 @@ ROWS = {
     "idle": sampling.idle,
     "loss": sampling.loss,
     "large-binary": sampling.large_binary,
+    "python-sampling": python.sampling,
+    "python-slowdown": python.slowdown,
+    "python-first-name": python.first_name,
     "probe-stepped": probes.stepped,
     "probe-push": probes.push,
     "keys-symbols": keys.with_many_symbols,

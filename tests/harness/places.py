@@ -14,6 +14,11 @@ def workload_cache():
     return Path(os.environ["FUNCTOP_WORKLOADS"])
 
 
+def downloads():
+    """For kernels and interpreters, which all clones share."""
+    return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "functop-tests")
+
+
 def guest_series():
     """One of qemu.SERIES inside a guest, else None."""
     return os.environ.get("FUNCTOP_GUEST")

@@ -118,7 +118,7 @@ class Kernel:
         for program in (self.machine.emulator, "busybox", "cpio", "modprobe", "xz", "apt-get"):
             if not shutil.which(program, path=SEARCH_PATH):
                 raise Unavailable(f"a guest needs {program}")
-        cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "functop-tests")
+        cache = places.downloads()
         cache.mkdir(parents=True, exist_ok=True)
         self.series = series
         self.folder = cache / "-".join(("linux", series, *TEST_MODULES))

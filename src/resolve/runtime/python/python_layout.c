@@ -14,6 +14,7 @@ enum {
 	IS_FREE_THREADED_AT = 16,
 	/* From the end of a PyASCIIObject to that of a PyCompactUnicodeObject. */
 	COMPACT_TEXT_EXTRA = 16,
+	FIRST_LINE_TO_VERSION = 24, /* in a code object; the table lacks the second */
 };
 
 /* Up to 3.10 there is no qualified name. */
@@ -38,7 +39,7 @@ static const struct python_layout fixed_layouts[FIRST_WITH_DEBUG_OFFSETS] = {
 		 .runtime = { .first_interpreter = 40 },
 		 .interpreter = { .next = 0, .first_thread = 16 },
 		 .thread = { .next = 8, .id = 152, .frame = 56 },
-		 .cframe = { .is_used = true, .frame = 8, .previous = 16 },
+		 .cframe = { .size = 24, .frame = 8, .previous = 16 },
 		 .frame = { .previous = 48, .code = 32, .instruction = 56 },
 		 .code = { .type = 8, .name = 128, .file = 112, .lines = 136, .first_line = 72, .instructions = 184 },
 		 .text = OLD_TEXT,
@@ -47,9 +48,9 @@ static const struct python_layout fixed_layouts[FIRST_WITH_DEBUG_OFFSETS] = {
 		 .runtime = { .first_interpreter = 40 },
 		 .interpreter = { .next = 0, .first_thread = 72 },
 		 .thread = { .next = 8, .id = 136, .frame = 56 },
-		 .cframe = { .is_used = true, .frame = 0, .previous = 8 },
+		 .cframe = { .size = 16, .frame = 0, .previous = 8 },
 		 .frame = { .previous = 8, .code = 0, .instruction = 56, .owner = 70 },
-		 .code = { .type = 8, .name = 128, .file = 112, .lines = 136, .first_line = 68, .instructions = 192 },
+		 .code = { .type = 8, .name = 128, .file = 112, .lines = 136, .first_line = 68, .instructions = 192, .version = 92 },
 		 .text = { .length = 16, .state = 32, .ascii_start = 40, .start = 56, .kind_shift = 2 },
 		 .bytes = { .length = 16, .start = 32 } },
 };
@@ -109,6 +110,7 @@ static bool read_debug_offsets(unsigned minor, struct cursor runtime, struct pyt
 		memcpy((char *)layout + debug_offsets[i].field, &(uint16_t){ (uint16_t)offset },
 		       sizeof(uint16_t));
 	}
+	layout->code.version = (uint16_t)(layout->code.first_line + FIRST_LINE_TO_VERSION);
 	layout->text.start = (uint16_t)(layout->text.ascii_start + COMPACT_TEXT_EXTRA);
 	/* There `interned`, which comes before the kind, has a whole byte. */
 	layout->text.kind_shift =
@@ -140,6 +142,6 @@ bool python_layout_find(unsigned minor, struct cursor runtime, struct python_lay
 	       COVER(layout->frame, layout->frame.previous, layout->frame.code,
 		     layout->frame.instruction, layout->frame.owner, layout->frame.copy) &&
 	       COVER(layout->code, layout->code.type, layout->code.name, layout->code.file,
-		     layout->code.lines, layout->code.first_line, layout->code.copies) &&
+		     layout->code.lines, layout->code.first_line, layout->code.copies, layout->code.version) &&
 	       layout->text.ascii_start < PYTHON_LARGEST_STRUCT;
 }

@@ -13,6 +13,7 @@ struct reading {
 	struct python_walk walk;
 	uint32_t tid;
 	uint64_t code; /* the address of the one that is wanted, or 0 for a stack */
+	uint64_t id; /* of that one */
 	struct map announced; /* a byte_vec by id */
 };
 
@@ -53,12 +54,9 @@ static inline bool python_announce(struct python_walk *walk, __u64 size)
 static void read_memory(void *argument)
 {
 	struct reading *reading = ((struct reading_call *)argument)->reading;
-	struct python_walk *walk = &reading->walk;
 
 	if (reading->code) {
-		walk->fields[bounded(walk->program.layout.frame.code / 8U, PYTHON_STRUCT_WORDS)] =
-			reading->code;
-		python_add_code(reading);
+		reading->id = python_identify_code(reading, reading->code);
 		return;
 	}
 	for (size_t step = 0; step < PYTHON_MAX_STEPS && python_step(reading); step++)
@@ -123,7 +121,7 @@ uint64_t python_memory_code(uint32_t tid, const struct python_program *program, 
 	if (!reading)
 		return 0;
 
-	uint64_t id = reading->walk.last_id;
+	uint64_t id = reading->id == PYTHON_NO_CODE ? 0 : reading->id;
 	free_reading(reading);
 	return id;
 }

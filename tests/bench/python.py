@@ -1,0 +1,128 @@
+"""What Python's frames cost and how true they are, beside py-spy, on Django under gunicorn."""
+import collections
+import contextlib
+import os
+import signal
+import statistics
+import subprocess
+import threading
+import time
+from pathlib import Path
+
+from harness.pythons import SHOP_PARTS, Shop, from_conda
+from harness.waiting import wait_until
+
+from .figures import Figure, columns
+from .programs import Screen, cpu_seconds, functop, functop_report, running
+from .sampling import RATE, functop_record
+
+
+@contextlib.contextmanager
+def open_shop():
+    """Its one worker has a CPU to itself. Gives the shop and that worker."""
+    shop, cpus = Shop(os.getcwd(), 1), os.sched_getaffinity(0)
+    with running(*shop.command, stop_signal=signal.SIGKILL) as master:
+        shop.wait_until_open()
+        worker = int(subprocess.check_output(["pgrep", "-P", str(master.pid)]))
+        os.sched_setaffinity(worker, {min(cpus)})
+        os.sched_setaffinity(0, {max(cpus)})
+        try:
+            yield shop, worker
+        finally:
+            os.sched_setaffinity(0, cpus)
+
+
+def load(shop, seconds):
+    spent, end = collections.Counter(), time.monotonic() + seconds
+    while time.monotonic() < end:
+        spent += shop.ask(10)
+    return spent
+
+
+def worst_error(truth, found):
+    """In points, of the shares that the parts have among themselves."""
+    shares = [[100 * each[part] / sum(each[part] for part in SHOP_PARTS) for part in SHOP_PARTS]
+              for each in (truth, found)]
+    return max(abs(true - shown) for true, shown in zip(*shares))
+
+
+def measure(shop, sampler, seconds):
+    """The true times of the parts, and all the CPU time that the sampler has taken."""
+    with sampler as process:
+        time.sleep(0.5)
+        truth = load(shop, seconds)
+        process.send_signal(signal.SIGINT)
+        _, process.returncode, usage = os.wait4(process.pid, 0)
+    return truth, usage.ru_utime + usage.ru_stime
+
+
+def sampling(options):
+    def ours():
+        truth, cpu = measure(shop, functop_record(worker), options.seconds)
+        report = functop_report("own.functop")
+        totals = collections.defaultdict(int, {row["symbol"]: row["total"]
+                                               for row in report["rows"]})
+        samples = report["meta"]["samples"]
+        flawed = report["meta"]["truncated"] + totals["_PyEval_EvalFrameDefault"]
+        return 1e6 * cpu / samples, worst_error(truth, totals), 100 * flawed / samples
+
+    def theirs():
+        truth, cpu = measure(shop, running(spy, "record", "--native", "--rate", RATE, "--pid", worker,
+                                           "--format", "raw", "--output", "spy.folded",
+                                           stderr=subprocess.DEVNULL), options.seconds)
+        stacks = [line.rpartition(" ") for line in Path("spy.folded").read_text().splitlines()]
+        totals = {part: sum(int(count) for frames, _, count in stacks if f"{part} (" in frames)
+                  for part in SHOP_PARTS}
+        return 1e6 * cpu / sum(int(count) for *_, count in stacks), worst_error(truth, totals)
+
+    spy = from_conda("py-spy") / "bin/py-spy"
+    with open_shop() as (shop, worker):
+        cpu, error, flawed, peer_cpu, peer_error = columns(
+            (*ours(), *theirs()) for _ in range(options.runs))
+    yield Figure("own CPU for a sample, us", cpu, peer_cpu, 0.25)
+    yield Figure("largest error of a share, points", error, limit=2)
+    yield Figure("the same of py-spy", peer_error)
+    yield Figure("stacks that are not whole, %", flawed, limit=1)
+
+
+def slowdown(options):
+    """The machine's speed drifts, so each spell under functop is set against its neighbours."""
+    def spell(sampler):
+        with sampler:
+            time.sleep(0.3)
+            costs = []
+            for _ in range(40):
+                began = cpu_seconds(worker)
+                shop.ask(1)
+                costs.append(cpu_seconds(worker) - began)
+        return statistics.median(costs)
+
+    def run():
+        spells = [spell(functop_record(worker) if turn % 2 else contextlib.nullcontext())
+                  for turn in range(2 * round(options.seconds) + 1)]
+        return statistics.median(100 * (2 * ours / (before + after) - 1) for before, ours, after
+                                 in zip(spells[::2], spells[1::2], spells[2::2]))
+
+    with open_shop() as (shop, worker):
+        yield Figure("CPU time added to a request, %", [run() for _ in range(options.runs)], limit=2)
+
+
+def first_name(options):
+    def keep_asking():
+        while not done.is_set():
+            shop.ask(1)
+
+    def run():
+        with Screen(*functop("-p", worker)) as screen:
+            return 1000 * wait_until(lambda: screen.time_to_first({b"py"}), "a Python function")
+
+    done = threading.Event()
+    with open_shop() as (shop, worker):
+        client = threading.Thread(target=keep_asking)
+        client.start()
+        try:
+            times = [run() for _ in range(3 * options.runs)]
+        finally:
+            done.set()
+            client.join()
+    yield Figure("time to the first Python name, ms", times, limit=500)
