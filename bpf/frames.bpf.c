@@ -9,25 +9,41 @@
 
 char LICENSE[] SEC("license") = "Dual MIT/GPL";
 
+/* For each CPU, a slot for each sampler. The loader sets the size. */
 MAP(sample_rings, PERF_EVENT_ARRAY, 0, __u32, __u32, 0);
+
+/* It cannot tell whose sample this is, so it writes for both. Returns whether to take that. */
+static __always_inline bool write_frames(void *context, struct python_walk *walk, __u64 cpu)
+{
+	bool was_written = false, is_full = false;
+
+	for (__u64 slot = 0; slot < PYTHON_SAMPLER_SLOTS; slot++) {
+		long failure = bpf_perf_event_output(context, &sample_rings,
+						     cpu * PYTHON_SAMPLER_SLOTS + slot,
+						     &walk->stack, python_stack_size(walk));
+
+		was_written |= !failure;
+		is_full |= failure == -ENOSPC;
+	}
+	/* A full ring has counted one loss already. */
+	return was_written || !is_full;
+}
 
 /* The kernel runs one such program at a time on a CPU. Returns whether to take the sample. */
 static __always_inline int send_frames(void *context)
 {
-	const struct python_program *program = current_python_program();
+	struct python_match match = python_match_current();
 	python_handle handle = bpf_get_smp_processor_id();
-	struct python_walk *walk = program ? python_walk_of(handle) : NULL;
+	struct python_walk *walk = match.program ? python_walk_of(handle) : NULL;
 
 	if (!walk)
 		return true;
 
 	__u64 began = bpf_ktime_get_ns();
-	walk->program = *program;
+	python_adopt(walk, match);
 	python_walk_current(handle);
 	walk->stack.reading_time = (__u32)(bpf_ktime_get_ns() - began);
-	/* A full ring has counted one loss already. */
-	return bpf_perf_event_output(context, &sample_rings, BPF_F_CURRENT_CPU, &walk->stack,
-				     python_stack_size(walk)) != -ENOSPC;
+	return write_frames(context, walk, handle);
 }
 
 SEC("perf_event")

@@ -49,7 +49,7 @@ struct mm_struct {
 	struct {
 		void *vdso;
 	} BY_NAME context;
-	unsigned long start_code, end_code, start_stack, exec_vm;
+	unsigned long start_code, end_code, end_data, start_stack, exec_vm;
 } BY_NAME;
 
 /* Since Linux 6.4 this counts changes to the mappings. It has had two types. */

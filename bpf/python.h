@@ -48,9 +48,8 @@ static __always_inline struct python_marks *python_marks_for(__u64 id)
 	return element(&python_marks, id % PYTHON_MARK_SETS);
 }
 
-static __always_inline bool python_is_announced(const struct python_walk *walk
-						__attribute__((unused)),
-						__u64 id)
+static __always_inline bool
+python_is_announced(const struct python_walk *walk __attribute__((unused)), __u64 id)
 {
 	const struct python_marks *marks = python_marks_for(id);
 
@@ -75,16 +74,35 @@ static __always_inline bool python_announce(struct python_walk *walk, __u64 size
 	return true;
 }
 
+/* As user space has described the current process. */
+struct python_match {
+	const struct python_program *program; /* NULL if it has not */
+	__u64 exec, base;
+};
+
 /* An exec chooses these addresses and a fork keeps them, so a new worker is read from its birth. */
-static __always_inline const struct python_program *current_python_program(void)
+static __always_inline struct python_match python_match_current(void)
 {
 	const struct mm_struct *memory = current_memory();
-	__u64 key = FIELD(memory->start_code) + FIELD(memory->end_code) + FIELD(memory->start_stack);
+	__u64 start = FIELD(memory->start_code), end = FIELD(memory->end_code);
+	__u64 exec = start + end + FIELD(memory->start_stack), key = exec;
+	const struct python_program *program = bpf_map_lookup_elem(&python_programs, &key);
 
-	return bpf_map_lookup_elem(&python_programs, &key);
+	if (program)
+		return (struct python_match){ program, exec, 0 };
+	key = python_key_of_file(start, end, FIELD(memory->end_data));
+	return (struct python_match){ bpf_map_lookup_elem(&python_programs, &key), exec, start };
 }
 
-/* With `program` set. */
+static __always_inline void python_adopt(struct python_walk *walk, struct python_match match)
+{
+	walk->program = *match.program;
+	walk->program.runtime += match.base;
+	walk->program.code_type += match.base;
+	walk->salt = mix(match.exec, match.program->serial);
+}
+
+/* After python_adopt(). */
 __noinline int python_begin_current(python_handle handle)
 {
 	struct python_walk *walk = python_walk_of(handle);
@@ -95,7 +113,7 @@ __noinline int python_begin_current(python_handle handle)
 	const struct task_struct *task = current_task();
 	/* A child's new thread may have the thread pointer of one that its parent had. */
 	__u64 key = walk->hint_key =
-		mix(mix(walk->program.serial, FIELD(task->start_time)), bpf_get_current_pid_tgid());
+		mix(mix(walk->salt, FIELD(task->start_time)), bpf_get_current_pid_tgid());
 	const struct python_hint *hint = element(&python_hints, key % PYTHON_HINTS);
 	__u64 state = hint ? *(volatile __u64 *)&hint->thread_state : 0;
 	walk->process = walk->program.layout.code.version ? process_of(task) : 0;
@@ -128,7 +146,7 @@ __noinline int python_keep_hint(python_handle handle)
 	return 0;
 }
 
-/* With `program` set. */
+/* After python_adopt(). */
 static __always_inline void python_walk_current(python_handle handle)
 {
 	python_begin_current(handle);

@@ -12,15 +12,15 @@ enum {
 /* NO_PYTHON_WALK unless the process runs Python, and a walk is free. */
 __noinline python_handle python_take_walk(void)
 {
-	const struct python_program *program = current_python_program();
+	struct python_match match = python_match_current();
 
-	for (__u64 try = 0; program && try < PYTHON_WALK_TRIES; try++) {
+	for (__u64 try = 0; match.program && try < PYTHON_WALK_TRIES; try++) {
 		python_handle handle = try ? bpf_get_prandom_u32() % settings.python_walks
 					   : bpf_get_smp_processor_id();
 		struct python_walk *walk = python_walk_of(handle);
 
 		if (walk && try_swap(&walk->is_taken, 0, 1)) {
-			walk->program = *program;
+			python_adopt(walk, match);
 			return handle;
 		}
 	}

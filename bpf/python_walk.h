@@ -14,7 +14,7 @@ enum {
 	PYTHON_MAX_STEPS = 8192, /* one for each thread that is passed over, and each frame */
 	PYTHON_STRUCT_WORDS = PYTHON_LARGEST_STRUCT / 8,
 	PYTHON_TEXT_WORDS = PYTHON_LONGEST_TEXT / 8,
-	PYTHON_MEMOS = 128,
+	PYTHON_MEMOS = 256,
 	/* A read costs nearly the same whatever its size, so neighbours are read together. */
 	PYTHON_WINDOW_SIZE = 2048,
 	PYTHON_USUAL_TEXT_SIZE = 128,
@@ -33,6 +33,7 @@ struct python_memo {
 struct python_walk {
 	__u64 is_taken;
 	struct python_program program;
+	__u64 salt; /* of the ids of code: other programs may have other code of the same name */
 	__u64 number, thread_pointer, hint_key;
 	__u64 process;		   /* a number that no other has; or 0 if there is none at hand */
 	__u64 interpreter, thread; /* the next to look at */
@@ -148,7 +149,8 @@ PYTHON_STEP __u64 python_hash_text(python_handle handle, __u64 object)
 	walk->text_words[bounded((start + size) / 8, PYTHON_TEXT_WORDS)] &=
 		(1ULL << size % 8 * 8) - 1;
 	for (__u64 i = 0; i < PYTHON_TEXT_WORDS && 8 * i < walk->text.size; i++)
-		hash = python_mix(hash, walk->text_words[bounded(start / 8 + i, PYTHON_TEXT_WORDS)]);
+		hash = python_mix(hash,
+				  walk->text_words[bounded(start / 8 + i, PYTHON_TEXT_WORDS)]);
 	return hash ?: 1;
 }
 
@@ -186,8 +188,8 @@ PYTHON_STEP int python_describe_code(python_handle handle, __u64 id)
 	__u64 *length = walk->text_words;
 	if (!python_read_word(walk, length, table + layout->bytes.length))
 		return false;
-	code->lines_size =
-		*length < PYTHON_LONGEST_LINE_TABLE ? (__u32)*length : PYTHON_LONGEST_LINE_TABLE - 1;
+	code->lines_size = *length < PYTHON_LONGEST_LINE_TABLE ? (__u32)*length
+							       : PYTHON_LONGEST_LINE_TABLE - 1;
 	return python_read(walk,
 			   walk->code_bytes + bounded((__u64)code->name.size + code->file.size,
 						      2ULL * PYTHON_LONGEST_TEXT),
@@ -198,8 +200,8 @@ PYTHON_STEP int python_describe_code(python_handle handle, __u64 id)
 
 /*
  * What tells the code object in `code_fields` from any other; 0 if that cannot be read. When one is
- * freed, the next often gets its address and those of its strings. From 3.12 each has a number, which
- * forks count on their own. Before that, nothing will do but the characters.
+ * freed, the next often gets its address and those of its strings. From 3.12 each has a number,
+ * which forks count on their own. Before that, nothing will do but the characters.
  */
 PYTHON_INLINE __u64 python_fingerprint(python_handle handle, struct python_walk *walk)
 {
@@ -234,10 +236,14 @@ PYTHON_STEP __u64 python_identify_code(python_handle handle, __u64 code)
 	__u64 id = python_fingerprint(handle, walk);
 	if (!id)
 		return 0;
-	id = python_mix(id, walk->program.serial);
+	id = python_mix(id, walk->salt);
 	id = python_mix(id, python_field(walk->code_fields, layout->code.lines));
 	id = python_mix(id, (__u32)python_field(walk->code_fields, layout->code.first_line));
-	return python_is_announced(walk, id) || python_describe_code(handle, id) ? id : 0;
+	/* An old memo saves a look at the marks, which are seldom in a cache. */
+	return python_memo_for(walk, code)->value == id || python_is_announced(walk, id) ||
+			       python_describe_code(handle, id)
+		       ? id
+		       : 0;
 }
 
 /* Returns false, for a step to pass on. */
@@ -284,14 +290,16 @@ PYTHON_INLINE const __u64 *python_read_frame(struct python_walk *walk, __u64 fra
 	walk->last_frame = frame;
 	if (at > walk->window_size || at + size > walk->window_size) {
 		if (!is_near || walk->program.layout.style == PYTHON_LOOP_FOR_EACH_FRAME)
-			return python_read_struct(walk, walk->fields, size, frame) ? walk->fields : NULL;
+			return python_read_struct(walk, walk->fields, size, frame) ? walk->fields
+										   : NULL;
 		at = frame % PYTHON_PAGE_SIZE;
 		at = at < PYTHON_WINDOW_SIZE - PYTHON_LARGEST_STRUCT
 			     ? at
 			     : PYTHON_WINDOW_SIZE - PYTHON_LARGEST_STRUCT;
 		walk->window_start = frame - at;
 		walk->window_size = at + size;
-		if (!python_read(walk, walk->window, bounded(at + size, PYTHON_WINDOW_SIZE), frame - at))
+		if (!python_read(walk, walk->window, bounded(at + size, PYTHON_WINDOW_SIZE),
+				 frame - at))
 			return NULL;
 	}
 	return walk->window + bounded(at / 8, PYTHON_WINDOW_SIZE / 8);
@@ -318,7 +326,8 @@ PYTHON_STEP int python_add_code(python_handle handle, __u64 code, __u64 instruct
 	/* The array of copies begins with its length. */
 	if (copy)
 		python_read_word(walk, start,
-				 python_field(walk->code_fields, layout->code.copies) + 8 + 8ULL * copy);
+				 python_field(walk->code_fields, layout->code.copies) + 8 +
+					 8ULL * copy);
 	return python_add_frame(walk, id ? PYTHON_CODE : PYTHON_UNREAD_CODE, id ?: code,
 				(__u32)(instruction - *start));
 }
@@ -341,10 +350,10 @@ PYTHON_INLINE bool python_step_frame(python_handle handle, struct python_walk *w
 	if (layout->style == PYTHON_ENTRY_FRAMES &&
 	    (__u8)python_field(fields, layout->frame.owner) >= PYTHON_FIRST_OWNER_OF_ENTRIES)
 		return python_add_frame(walk, PYTHON_LOOP, frame, 0);
-	return python_add_code(handle,
-			       python_field(fields, layout->frame.code) & ~(__u64)PYTHON_TAG_BITS,
-			       python_field(fields, layout->frame.instruction),
-			       layout->frame.copy ? (__u32)python_field(fields, layout->frame.copy) : 0);
+	return python_add_code(
+		handle, python_field(fields, layout->frame.code) & ~(__u64)PYTHON_TAG_BITS,
+		python_field(fields, layout->frame.instruction),
+		layout->frame.copy ? (__u32)python_field(fields, layout->frame.copy) : 0);
 }
 
 /* A thread has a state in each interpreter that it has used. The one with frames is wanted. */
@@ -409,7 +418,8 @@ PYTHON_STEP int python_step(python_handle handle)
 	return python_seek_thread(handle) || python_end(walk, PYTHON_NO_FRAMES);
 }
 
-/* With `program` and `process` set. `hint` is the `found_thread` of an earlier walk of this thread, or 0. */
+/* With `program`, `salt` and `process` set. `hint` is the `found_thread` of an earlier walk of this
+ * thread, or 0. */
 PYTHON_INLINE void python_begin(struct python_walk *walk, __u64 thread_pointer, __u64 hint)
 {
 	walk->thread_pointer = thread_pointer;

@@ -106,7 +106,7 @@ struct new_stack_record {
 	__u32 is_in_kernel, kernel_size;
 	__u32 user_part, user_size, credit;
 	__u32 has_python; /* a struct python_stack with the same key comes after it in the ring */
-	__u32 call; /* in the graph: which call it is, below the path with the key `parent` */
+	__u32 call;	  /* in the graph: which call it is, below the path with the key `parent` */
 	__u64 parent;
 };
 

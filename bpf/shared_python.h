@@ -6,6 +6,7 @@
 enum {
 	PYTHON_MAX_PROGRAMS = 4096,
 	PYTHON_MAX_FRAMES = 2048,
+	PYTHON_SAMPLER_SLOTS = 2, /* one sampler runs on while the next is opened */
 	PYTHON_CODE_RING_SIZE = 1 << 21,
 	/* In bytes; what is longer is cut. */
 	PYTHON_LONGEST_TEXT = 1024,
@@ -52,7 +53,19 @@ struct python_layout {
 	} bytes;
 };
 
-/* One exec of a program that has an interpreter, and all its forks. */
+/*
+ * The key of a file that is both a program and the interpreter, from what the kernel notes of it at
+ * an exec. By this key its processes are read from their first instruction on.
+ */
+static inline __u64 python_key_of_file(__u64 start_code, __u64 end_code, __u64 end_data)
+{
+	return 1ULL << 63 | (end_code - start_code) << 32 | (__u32)(end_data - start_code);
+}
+
+/*
+ * One exec of a program that has an interpreter, and all its forks. Under the key of a file it is
+ * any exec of that, and its addresses count from the start of the code.
+ */
 struct python_program {
 	__u64 runtime, code_type; /* the addresses of _PyRuntime and PyCode_Type */
 	__u64 serial;		  /* a new one has all code announced again */

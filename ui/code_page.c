@@ -193,8 +193,9 @@ static const char *label(struct ui *ui, enum action action, const char *usual)
 	if (action == ACTION_COSTLIEST)
 		return snapshot->code.samples ? "next hottest" : NULL;
 	if (action == ACTION_NEXT_VIEW)
-		return snapshot->code.has_source && !function_is_in_script(snapshot->focus) ? forms[forms[snapshot->code.form].next].name
-						 : NULL;
+		return snapshot->code.has_source && !function_is_in_script(snapshot->focus)
+			       ? forms[forms[snapshot->code.form].next].name
+			       : NULL;
 	return usual;
 }
 

@@ -190,9 +190,11 @@ static void explain_script(struct ui *ui, enum action action, const struct funct
 {
 	ui_notify(ui, false,
 		  action == ACTION_PROBE
-			  ? "%s is not machine code, so it cannot be probed. Press Enter, and probe a "
+			  ? "%s is not machine code, so it cannot be probed. Press Enter, and "
+			    "probe a "
 			    "native function that it calls: those stacks show its lines."
-			  : "%s is not machine code, so its calls cannot be timed. Press Enter for the "
+			  : "%s is not machine code, so its calls cannot be timed. Press Enter for "
+			    "the "
 			    "time in what it calls, or a for the time on each line.",
 		  function->name);
 }

@@ -50,7 +50,7 @@ void table_draw_name(struct line *line, const struct row *row)
 		 !function						  ? STYLE_PLAIN
 		 : function->flags & (FUNCTION_UNNAMED | FUNCTION_MARKER) ? STYLE_DIM
 		 : is_kernel						  ? STYLE_KERNEL
-		 : function_is_in_script(function) ? STYLE_ACCENT
+		 : function_is_in_script(function)			  ? STYLE_ACCENT
 									  : STYLE_PLAIN,
 		 row->node->label);
 	line_put(line, STYLE_DIM, summary_inline_mark(function));

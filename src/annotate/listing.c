@@ -35,7 +35,8 @@ void listing_add_note(struct listing *listing, const char *format, ...)
 {
 	char *text = FORMATTED(format);
 
-	text_append(&listing->note, "%s%s", listing->note.count ? "; " : "", listing_keep(listing, text));
+	text_append(&listing->note, "%s%s", listing->note.count ? "; " : "",
+		    listing_keep(listing, text));
 	free(text);
 }
 
@@ -311,7 +312,7 @@ static bool has_source(const struct listing *listing)
 }
 
 static void build_code(const struct listing *listing, const struct function *subject,
-			const struct profile *profile, struct snapshot *snapshot)
+		       const struct profile *profile, struct snapshot *snapshot)
 {
 	struct builder builder = {
 		listing, snapshot, &snapshot->views[VIEW_ANNOTATION], snapshot->focus->image,
@@ -359,7 +360,9 @@ void listing_build_view(const struct listing *listing, const struct function *su
 	const struct tree *tree = &snapshot->views[VIEW_ANNOTATION];
 
 	if (function_is_in_script(subject))
-		script_view_build(listing->files.count ? &listing->files.items[0].lines : &(text_list){ 0 }, listing->note.items ?: "", subject, profile, snapshot);
+		script_view_build(listing->files.count ? &listing->files.items[0].lines
+						       : &(text_list){ 0 },
+				  listing->note.items ?: "", subject, profile, snapshot);
 	else
 		build_code(listing, subject, profile, snapshot);
 	for (uint32_t row = 1; row < tree->nodes.count; row++)

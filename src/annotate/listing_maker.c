@@ -44,10 +44,10 @@ static void add_places(struct maker *maker, struct listing_instruction *instruct
 
 	instruction->places = places;
 	vec_foreach(place, &found) {
-		places[instruction->place_count++] =
-			(struct listing_place){ listing_keep(&maker->listing, place->function ?: ""),
-						file_index(maker, place->file),
-						(uint32_t)MAX(place->line, 0) };
+		places[instruction->place_count++] = (struct listing_place){
+			listing_keep(&maker->listing, place->function ?: ""),
+			file_index(maker, place->file), (uint32_t)MAX(place->line, 0)
+		};
 		free(place->function);
 		free(place->file);
 	}
@@ -121,9 +121,10 @@ static uint64_t find_by_name(struct maker *maker, const struct listing_request *
 		    !has_name(symbol_name(symbols, symbol), function->name))
 			continue;
 		if (found && found != symbol->start) {
-			listing_add_note(&maker->listing,
-				 "%s has several functions of this name, and this is the first",
-				 maker->code->path);
+			listing_add_note(
+				&maker->listing,
+				"%s has several functions of this name, and this is the first",
+				maker->code->path);
 			break;
 		}
 		found = symbol->start;
@@ -175,27 +176,31 @@ static void list_code(struct maker *maker)
 	const char *problem =
 		maker->dwarf ? debug_info_problem(maker->dwarf, listing->start) : NULL;
 	if (!decoded.count)
-		listing_add_note(listing,
-			 was_read ? "%s is for a processor whose code functop cannot disassemble"
-				  : "cannot read this code from %s",
-			 code->path);
+		listing_add_note(
+			listing,
+			was_read ? "%s is for a processor whose code functop cannot disassemble"
+				 : "cannot read this code from %s",
+			code->path);
 	else if (problem)
 		listing_add_note(listing, "%s: %s",
-			 listing->files.count ? "inlined calls may be missing" : "no source",
-			 problem);
+				 listing->files.count ? "inlined calls may be missing"
+						      : "no source",
+				 problem);
 	else if (!listing->files.count && code->image->kind == IMAGE_KERNEL)
-		listing_add_note(listing,
-			 "no source: %s has no line numbers for this function; give --vmlinux the "
-			 "kernel from its debug package",
-			 code->path);
+		listing_add_note(
+			listing,
+			"no source: %s has no line numbers for this function; give --vmlinux the "
+			"kernel from its debug package",
+			code->path);
 	else if (!listing->files.count)
-		listing_add_note(listing,
-			 "no source: %s has no line numbers for this function; build it with -g, "
-			 "or install its debug file",
-			 code->path);
+		listing_add_note(
+			listing,
+			"no source: %s has no line numbers for this function; build it with -g, "
+			"or install its debug file",
+			code->path);
 	if (decoded.count && code->is_unverified)
 		listing_add_note(listing, "the profile has no build id, so %s is taken on trust",
-			 code->path);
+				 code->path);
 	vec_free(&decoded);
 	free(bytes);
 }
@@ -215,10 +220,11 @@ static void list_function(struct maker *maker, const struct listing_request *req
 	maker->dwarf = object_file_borrow_dwarf(names);
 	if (!locate(maker, request))
 		listing_add_note(&maker->listing, "cannot tell where %s starts and ends in %s",
-			 request->function->name, maker->code->path);
+				 request->function->name, maker->code->path);
 	else if (maker->listing.size > LONGEST_FUNCTION)
-		listing_add_note(&maker->listing, "%s has over %d MiB of code, which is too much to list",
-			 maker->listing.name, LONGEST_FUNCTION >> 20);
+		listing_add_note(&maker->listing,
+				 "%s has over %d MiB of code, which is too much to list",
+				 maker->listing.name, LONGEST_FUNCTION >> 20);
 	else
 		list_code(maker);
 	object_file_return_dwarf(names, maker->dwarf);

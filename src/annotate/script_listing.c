@@ -36,8 +36,8 @@ struct listing script_listing_make(const struct function *function, struct sourc
 	}
 	listing.name = listing_keep(&listing, function->name);
 	if (*path == '<') {
-		listing_add_note(&listing, "no source: the interpreter calls it %s, which is no file",
-				 path);
+		listing_add_note(&listing,
+				 "no source: the interpreter calls it %s, which is no file", path);
 		return listing;
 	}
 	source_reader_add(&(struct source_reader){ &listing, where, .origin = origin }, path);

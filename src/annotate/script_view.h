@@ -1,4 +1,5 @@
-/* The rows of VIEW_ANNOTATION for a function in a script. A line has the samples of its calls too. */
+/* The rows of VIEW_ANNOTATION for a function in a script. A line has the samples of its calls too.
+ */
 #pragma once
 
 #include "base/text.h"

@@ -32,7 +32,8 @@ static char *expand_tabs(const char *line)
 static bool may_show(struct source_reader *reader, const struct stat *source)
 {
 	uid_t owner = reader->origin.owner;
-	bool may = source->st_mode & S_IROTH || source->st_uid == owner || !owner || owner == geteuid();
+	bool may = source->st_mode & S_IROTH || source->st_uid == owner || !owner ||
+		   owner == geteuid();
 
 	reader->has_withheld |= !may;
 	return may;
@@ -44,13 +45,14 @@ static bool has_room_for(struct source_reader *reader, const char *path, const s
 		return true;
 	if (!reader->lacks_room)
 		listing_add_note(reader->listing,
-			 "no source from %s: at most %d MiB are read for one function", path,
-			 LARGEST_SOURCE >> 20);
+				 "no source from %s: at most %d MiB are read for one function",
+				 path, LARGEST_SOURCE >> 20);
 	reader->lacks_room = true;
 	return false;
 }
 
-static bool read_source(struct source_reader *reader, int root, const char *path, bool is_given, text_list *lines)
+static bool read_source(struct source_reader *reader, int root, const char *path, bool is_given,
+			text_list *lines)
 {
 	int fd = file_open_regular(root, "%s", path);
 	struct stat status;
@@ -64,8 +66,9 @@ static bool read_source(struct source_reader *reader, int root, const char *path
 	}
 	for (char *rest = text, *line; (line = text_next_line(&rest));) {
 		if (lines->count == MOST_SOURCE_LINES) {
-			listing_add_note(reader->listing, "the text of %s is shown only up to line %s",
-				 path, units_count(MOST_SOURCE_LINES).text);
+			listing_add_note(reader->listing,
+					 "the text of %s is shown only up to line %s", path,
+					 units_count(MOST_SOURCE_LINES).text);
 			break;
 		}
 		vec_push(lines, expand_tabs(line));
@@ -73,7 +76,7 @@ static bool read_source(struct source_reader *reader, int root, const char *path
 	if (text && !reader->listing->files.count &&
 	    timespec_ns(status.st_mtim) > reader->origin.time + SECOND)
 		listing_add_note(reader->listing,
-			 "%s is newer than the program, so its lines may have moved", path);
+				 "%s is newer than the program, so its lines may have moved", path);
 	free(text);
 	file_close(&fd);
 	return lines->count;
@@ -94,22 +97,26 @@ static void find_source(struct source_reader *reader, const char *path, text_lis
 		vec_push(&paths, xasprintf("%s/%s", where->symfs, path));
 	text_list_add(&paths, path);
 	vec_foreach(candidate, &paths)
-		if (read_source(reader, candidate == vec_last(&paths) ? reader->origin.root : AT_FDCWD, *candidate, candidate != vec_last(&paths) && stays_below,
-				lines))
+		if (read_source(reader,
+				candidate == vec_last(&paths) ? reader->origin.root : AT_FDCWD,
+				*candidate, candidate != vec_last(&paths) && stays_below, lines))
 			break;
 	text_list_free(&paths);
 	if (lines->count || reader->listing->files.count || reader->lacks_room)
 		return;
 	if (reader->has_withheld) {
 		listing_add_note(reader->listing,
-				 "no source: %s is not shown, since not everyone may read it; to see it, give --source-dir its folder", path);
+				 "no source: %s is not shown, since not everyone may read it; to "
+				 "see it, give --source-dir its folder",
+				 path);
 		return;
 	}
 
 	char *folders = text_list_join(&where->source_folders, ", ");
-	listing_add_note(reader->listing, "no source: sought at %s%s%s%s%s; --source-dir says where it is",
-		 path, *folders ? ", below " : "", folders, where->symfs ? ", below " : "",
-		 where->symfs ?: "");
+	listing_add_note(reader->listing,
+			 "no source: sought at %s%s%s%s%s; --source-dir says where it is", path,
+			 *folders ? ", below " : "", folders, where->symfs ? ", below " : "",
+			 where->symfs ?: "");
 	free(folders);
 }
 

@@ -8,7 +8,8 @@
 struct count_maps {
 	struct ring_buffer *new_stacks;
 	record_vec *drain_into;
-	struct map awaiting_frames; /* by key, copies of the stacks whose Python frames are to come */
+	struct map
+		awaiting_frames; /* by key, copies of the stacks whose Python frames are to come */
 };
 
 /* Counts on `cpus`, or on all if that is empty. */

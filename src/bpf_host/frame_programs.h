@@ -13,5 +13,8 @@ struct frame_programs {
 struct frame_programs *frame_programs_open(const struct scope_filter *filter,
 					   struct python_maps *python, struct error *error);
 void frame_programs_close(struct frame_programs *programs);
-/* From now on the frames go into the rings of this set. Sets errno. */
-bool frame_programs_write_to(const struct frame_programs *programs, const struct perf_set *set);
+/* From now on the frames go into the rings of this set too. `slot` is 0 or 1. */
+bool frame_programs_write_to(const struct frame_programs *programs, struct perf_set *set,
+			     uint32_t slot, struct error *error);
+/* And into no others. */
+void frame_programs_keep_only(const struct frame_programs *programs, const struct perf_set *set);

@@ -22,8 +22,8 @@ static bool create(struct python_maps *maps, struct error *error)
 	maps->programs = bpf_map_create(BPF_MAP_TYPE_HASH, "python_programs", sizeof(uint64_t),
 					sizeof(struct python_program), PYTHON_MAX_PROGRAMS, NULL);
 	maps->codes = maps->programs < 0 ? -1
-					 : bpf_map_create(BPF_MAP_TYPE_RINGBUF, "python_codes", 0, 0,
-							  PYTHON_CODE_RING_SIZE, NULL);
+					 : bpf_map_create(BPF_MAP_TYPE_RINGBUF, "python_codes", 0,
+							  0, PYTHON_CODE_RING_SIZE, NULL);
 	maps->ring = maps->codes < 0 ? NULL : ring_buffer__new(maps->codes, take_code, maps, NULL);
 	if (maps->ring)
 		return true;
@@ -58,7 +58,8 @@ bool python_maps_lend(const struct python_maps *maps, struct bpf_object *object,
 				  maps->programs) &&
 	       !bpf_map__reuse_fd(bpf_object__find_map_by_name(object, "python_codes"),
 				  maps->codes) &&
-	       !bpf_map__set_max_entries(bpf_object__find_map_by_name(object, "python_walks"), walks);
+	       !bpf_map__set_max_entries(bpf_object__find_map_by_name(object, "python_walks"),
+					 walks);
 }
 
 uint64_t python_reading_time(const struct record *record)

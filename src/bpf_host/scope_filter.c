@@ -108,9 +108,8 @@ static bool set_cgroup(const struct scope_filter *filter, const char *directory)
 {
 	int fd = open(directory, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
 	struct stat status = { 0 };
-	bool is_set =
-		!fstat(fd, &status) && bpf_map_set(filter->cgroup_map,
-						   &(uint32_t){ 0 }, &fd, BPF_ANY);
+	bool is_set = !fstat(fd, &status) &&
+		      bpf_map_set(filter->cgroup_map, &(uint32_t){ 0 }, &fd, BPF_ANY);
 
 	filter->settings->cgroup_id = status.st_ino;
 	file_close(&fd);

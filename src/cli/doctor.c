@@ -191,7 +191,8 @@ static void check_programs(struct remedy *remedy)
 	check_python(remedy, filter, &python, refusal);
 
 	struct bpf_loader *loader =
-		filter ? bpf_loader_open(filter->settings_map, filter->newcomers_map, &python, &refusal)
+		filter ? bpf_loader_open(filter->settings_map, filter->newcomers_map, &python,
+					 &refusal)
 		       : NULL;
 	for (size_t i = 0; i < ARRAY_SIZE(bpf_features); i++) {
 		const struct bpf_feature *feature = &bpf_features[i];

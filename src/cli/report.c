@@ -93,9 +93,9 @@ static bool add_annotation(const struct options *options, const struct profile *
 {
 	const struct function *subject = listing_subject(profile, snapshot->focus);
 	struct listing_request request = { subject, listing_known_address(profile, subject),
-					   .release = profile->session.kernel,
-					   .may_download = true,
-					   .origin = source_origin_unknown(profile->session.started) };
+					   .release = profile->session.kernel, .may_download = true,
+					   .origin = source_origin_unknown(
+						   profile->session.started) };
 	struct annotated_file code = { 0 };
 
 	cli_progress("reading the code of %s", subject->image->name);

@@ -101,11 +101,14 @@ void annotation_build_view(struct annotation *annotation, struct jobs *jobs,
 	job->paths = paths;
 	job->cache = annotation->cache;
 	annotation->cache = (struct annotated_file){ 0 };
-	job->request = (struct listing_request){
-		annotation->subject,	 listing_known_address(profile, annotation->subject),
-		annotation->target,	 sampled,
-		profile->session.kernel, .may_download = false, source_origin_unknown(profile->session.started)
-	};
+	job->request =
+		(struct listing_request){ annotation->subject,
+					  listing_known_address(profile, annotation->subject),
+					  annotation->target,
+					  sampled,
+					  profile->session.kernel,
+					  .may_download = false,
+					  source_origin_unknown(profile->session.started) };
 	if (files && function_is_in_script(subject))
 		job->pids = script_view_processes(profile, subject);
 	jobs_submit(jobs, &listing_queue,

@@ -164,8 +164,8 @@ void live_start(struct live *live, struct session *session, const struct request
 {
 	const struct session_config *config = session->config;
 
-	*live = (struct live){ session, .counts.session = session, .usage.session = session, .readers.session = session,
-			       .let_go_signal = file_create_signal() };
+	*live = (struct live){ session, .counts.session = session, .usage.session = session,
+			       .readers.session = session, .let_go_signal = file_create_signal() };
 	session->is_starting = true;
 	create_sources(live);
 	if (config->paths.kernel_files.vmlinux || config->paths.kernel_files.map)

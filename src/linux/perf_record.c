@@ -90,7 +90,8 @@ static struct numbers take_frames(struct perf_frames *frames, uint32_t tid)
 	if (!frames)
 		return (struct numbers){ 0 };
 
-	struct numbers taken = { frames->words.items, frames->tid == tid ? frames->words.count : 0 };
+	struct numbers taken = { frames->words.items,
+				 frames->tid == tid ? frames->words.count : 0 };
 	frames->words.count = 0;
 	return taken;
 }
@@ -142,7 +143,8 @@ static struct record *decode_sample(struct cursor *body, uint16_t misc,
 		sample->runtime_frames.items =
 			memcpy(end, sample->runtime_frames.items, runtime_words * sizeof(uint64_t));
 	if (sample->user.size)
-		sample->user.bytes = memcpy(end + runtime_words, sample->user.bytes, sample->user.size);
+		sample->user.bytes =
+			memcpy(end + runtime_words, sample->user.bytes, sample->user.size);
 	return record;
 }
 

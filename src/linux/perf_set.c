@@ -132,8 +132,10 @@ bool perf_set_add_frames(struct perf_set *set, struct error *error)
 		    ioctl(ring->frames_fd, PERF_EVENT_IOC_ID, &ring->frames_id))
 			return errno == EMFILE
 				       ? explain_descriptors(error)
-				       : error_set(error, "cannot open a perf event for BPF to write to: %s",
-						   strerror(errno));
+				       : error_set(
+						 error,
+						 "cannot open a perf event for BPF to write to: %s",
+						 strerror(errno));
 	}
 	set->has_frames = true;
 	return true;
@@ -338,10 +340,11 @@ static void drain_ring(struct perf_set *set, struct perf_ring *ring, record_vec 
 			bytes = joined;
 		}
 
-		struct record *record =
-			set->has_frames && perf_frames_decode(&ring->frames, bytes, size, ring->frames_id)
-				? NULL
-				: perf_record_decode(bytes, size, &set->attr, set->roots, &ring->frames);
+		struct record *record = set->has_frames && perf_frames_decode(&ring->frames, bytes,
+									      size, ring->frames_id)
+						? NULL
+						: perf_record_decode(bytes, size, &set->attr,
+								     set->roots, &ring->frames);
 		if (record)
 			vec_push(records, record);
 		free(joined);

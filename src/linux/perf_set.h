@@ -29,6 +29,7 @@ struct perf_set {
 
 	int program; /* in BPF: it drops each sample for which it returns 0; or 0 */
 	bool is_by_task, is_filtered, has_frames;
+	uint32_t frames_slot; /* see bpf_host/frame_programs.h */
 	VEC(int) events;
 	struct map threads; /* those with events of their own, and the first of these */
 	uint64_t lost_by_closed;

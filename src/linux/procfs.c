@@ -141,9 +141,10 @@ uint64_t procfs_start_time(uint32_t pid)
 {
 	uint64_t ticks;
 
-	return !stat_columns(pid, STAT_START_TIME, 1, &ticks) ? 0
-			      : clock_read(CLOCK_REALTIME) - clock_read(CLOCK_BOOTTIME) +
-					ticks * (SECOND / (uint64_t)sysconf(_SC_CLK_TCK));
+	return !stat_columns(pid, STAT_START_TIME, 1, &ticks)
+		       ? 0
+		       : clock_read(CLOCK_REALTIME) - clock_read(CLOCK_BOOTTIME) +
+				 ticks * (SECOND / (uint64_t)sysconf(_SC_CLK_TCK));
 }
 
 uint64_t procfs_layout(uint32_t tid)

@@ -75,10 +75,16 @@ static uint32_t merge_function(struct merger *merger, const struct function *fun
 			(struct function){
 				.image_id = emit_image(
 					&merger->emitter,
-					(struct image){ .kind = image->kind, .name = image->name, .path = function_is_in_script(function) ? image->path : NULL, .language = image->language }),
+					(struct image){ .kind = image->kind,
+							.name = image->name,
+							.path = function_is_in_script(function)
+									? image->path
+									: NULL,
+							.language = image->language }),
 				.flags = function->flags,
 				.name = function->name,
-				.note = function->note, .first_line = function->first_line });
+				.note = function->note,
+				.first_line = function->first_line });
 	return (uint32_t)known->value;
 }
 

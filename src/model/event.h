@@ -37,7 +37,9 @@ struct image {
 
 static inline const char *image_language(const struct image *image)
 {
-	return *image->language ? image->language : image->kind == IMAGE_KERNEL ? "kernel" : "native";
+	return *image->language		     ? image->language
+	       : image->kind == IMAGE_KERNEL ? "kernel"
+					     : "native";
 }
 
 enum function_flag {
@@ -52,9 +54,9 @@ struct function {
 	uint32_t id, image_id, flags;
 	uint64_t address; /* as linked; 0 where the name alone identifies it */
 	const char *name, *note;
-	uint32_t size;		   /* in bytes, where the source says; else 0 */
+	uint32_t size;			/* in bytes, where the source says; else 0 */
 	uint32_t first_line, last_line; /* in a script; else 0 */
-	const struct image *image; /* filled in by the catalog */
+	const struct image *image;	/* filled in by the catalog */
 };
 
 static inline bool function_is_inlined(const struct function *function)

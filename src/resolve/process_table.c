@@ -43,7 +43,8 @@ static void add_mapping(void *context, const struct code_mapping *mapping)
 		target->process->maps_are_stale = true;
 	/* The kernel's own pages are in brackets. */
 	if (region.file || mapping->path[0] != '[' || text_starts_with(mapping->path, "[anon"))
-		process_table_offer_code(target->table, target->process, target->mapper.tid, &region);
+		process_table_offer_code(target->table, target->process, target->mapper.tid,
+					 &region);
 	address_space_map(&target->process->space, region);
 }
 

@@ -122,9 +122,10 @@ static void prepare_user_frames(struct resolver *resolver, size_t first, bool is
 		if (record->sample.user_part == USER_NATIVE)
 			frame.sp = stack_pointers->items[i];
 		if (region && region->is_for_uprobes)
-			frame.location = nameless_location(resolver, &resolver->uprobe_location, "[uprobes]",
-					 "the cost of a probe: the kernel runs a probed "
-					 "instruction here, out of its place");
+			frame.location =
+				nameless_location(resolver, &resolver->uprobe_location, "[uprobes]",
+						  "the cost of a probe: the kernel runs a probed "
+						  "instruction here, out of its place");
 		if (frame.raw.file && frame.raw.file->object && frame.raw.file->object->is_python)
 			interpreter = region;
 		vec_push(&resolver->user.frames, frame);
@@ -143,7 +144,8 @@ static uint32_t emit_user_frames(struct resolver *resolver)
 	for (size_t i = resolver->user.frames.count; i--;) {
 		const struct stack_frame *frame = &resolver->user.frames.items[i];
 
-		vec_push(&resolver->locations, frame->location ?: locate(resolver, frame->raw, NULL));
+		vec_push(&resolver->locations,
+			 frame->location ?: locate(resolver, frame->raw, NULL));
 		key = hash_mix(key, *vec_last(&resolver->locations));
 	}
 
@@ -504,7 +506,8 @@ void resolver_init(struct resolver *resolver, const struct resolve_context *cont
 {
 	*resolver = (struct resolver){
 		.context = context,
-		.processes = { context, .runtimes.host = { context, resolver, retry_waiting, still_sleeps } },
+		.processes = { context, .runtimes.host = { context, resolver, retry_waiting,
+							   still_sleeps } },
 		.files = { .context = context, .on_loaded = retry_waiting, .owner = resolver },
 		.observer = observer,
 		.unwinder = { .find = find_code, .context = resolver },

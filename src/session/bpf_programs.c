@@ -59,7 +59,8 @@ static void post_log(void *session, const char *line)
 void bpf_programs_init(struct bpf_programs *programs, struct session *session)
 {
 	*programs = (struct bpf_programs){ session,
-					   .worker = { session->config, &session->watch->roster, &session->readers->python } };
+					   .worker = { session->config, &session->watch->roster,
+						       &session->readers->python } };
 	bpf_loader_set_log(post_log, session);
 }
 
@@ -95,7 +96,8 @@ static bool open_maps(struct bpf_worker *worker, struct error *error)
 	if (!filter)
 		return error_set(error, "%s", worker->roster->filter_problem.message);
 	if (!worker->loader &&
-	    !(worker->loader = bpf_loader_open(filter->settings_map, filter->newcomers_map, worker->python, error)))
+	    !(worker->loader = bpf_loader_open(filter->settings_map, filter->newcomers_map,
+					       worker->python, error)))
 		return false;
 	bpf_unwind_tables_add_vdso(&worker->tables, worker->loader);
 	worker->maps = count_maps_open(worker->loader, &worker->config->cpus, error);

@@ -4,6 +4,7 @@
 #include "base/foreign_file.h"
 #include "bpf/shared_python.h"
 #include "bpf_host/bpf_refusal.h"
+#include "session/code_files.h"
 #include "session/scope_watch.h"
 
 #include <errno.h>
@@ -58,23 +59,27 @@ struct frame_reader_ops frame_readers_ops(struct frame_readers *readers)
 		       : (struct frame_reader_ops){ readers, watch, forget, collect };
 }
 
-/* Itself, or a script that names one on its first line. */
-static bool is_likely_command(const char *path)
+/* It may be a runtime, or a script that names one on its first line. Returns whether it is. */
+static bool expect_command(struct runtimes *runtimes, const char *path)
 {
 	int fd = file_open_regular(AT_FDCWD, "%s", path);
 	char line[LONGEST_FIRST_LINE] = "";
 	text_list words = { 0 };
 	struct stat status;
-	bool is_likely = runtimes_are_likely(path);
+	bool is_likely = runtimes_expect(runtimes, path);
 
 	if (fd >= 0 && foreign_stat(fd, "", &status) &&
 	    foreign_read(fd, line, MIN((size_t)status.st_size, sizeof(line) - 1), 0) &&
 	    text_starts_with(line, "#!")) {
 		line[strcspn(line, "\n")] = '\0';
-		text_list_split(&words, line, " \t");
+		text_list_split(&words, line + strlen("#!"), " \t");
 	}
-	vec_foreach(word, &words)
-		is_likely |= runtimes_are_likely(*word);
+	vec_foreach(word, &words) {
+		char *program = runtimes_are_likely(*word) ? code_files_search_path(*word) : NULL;
+
+		is_likely |= program && runtimes_expect(runtimes, program);
+		free(program);
+	}
 	text_list_free(&words);
 	foreign_close(&fd);
 	return is_likely;
@@ -115,10 +120,12 @@ void frame_readers_look_ahead(struct frame_readers *readers)
 	if (session->config->skips_runtimes || !session->watch->roster.filter)
 		return;
 	if (scope->kind == SCOPE_COMMAND)
-		readers->are_needed |= is_likely_command(scope->name);
+		readers->are_needed |=
+			expect_command(&session->resolver.processes.runtimes, scope->name);
 	if (scope->kind == SCOPE_SYSTEM)
 		jobs_submit(&session->jobs, &runtime_queue,
-			    (struct job_plan){ NEW(u32_vec), search, session, .finish = meet_processes });
+			    (struct job_plan){ NEW(u32_vec), search, session,
+					       .finish = meet_processes });
 }
 
 /* On a screen the first frame matters more, and the window soon leaves the first samples behind. */
@@ -126,7 +133,8 @@ bool frame_readers_are_busy(const struct frame_readers *readers)
 {
 	const struct session *session = readers->session;
 
-	return !session->config->has_screen && jobs_are_pending(&session->jobs, &runtime_queue);
+	return (!session->config->has_screen || session->watch->scope.kind == SCOPE_COMMAND) &&
+	       jobs_are_pending(&session->jobs, &runtime_queue);
 }
 
 void frame_readers_free(struct frame_readers *readers)

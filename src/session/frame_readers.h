@@ -1,4 +1,5 @@
-/* Connects the runtimes with their readers in BPF, and finds their processes before any stack does. */
+/* Connects the runtimes with their readers in BPF, and finds their processes before any stack does.
+ */
 #pragma once
 
 #include "bpf_host/python_maps.h"

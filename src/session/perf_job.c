@@ -40,13 +40,15 @@ static struct perf_set *open_set(struct perf_job *job, const struct perf_recipe 
 		set->is_filtered = job->reach == REACH_FILTERED && !set->is_by_task &&
 				   attr->sample_type & PERF_SAMPLE_IP;
 		if (set->is_filtered)
-			set->program = recipe->filtering_frame_reader ?: job->filter;
-		else if (recipe->frame_reader)
-			set->program = recipe->frame_reader;
+			set->program = recipe->frames ? recipe->frames->for_scope : job->filter;
+		else if (recipe->frames)
+			set->program = recipe->frames->for_all;
 		if (set->rings.items[0].size < recipe->least_ring_size)
 			error_format(&job->error, false,
 				     "too little memory can be locked; raise `ulimit -l`");
-		else if ((!recipe->frame_reader || perf_set_add_frames(set, &job->error)) &&
+		else if ((!recipe->frames ||
+			  frame_programs_write_to(recipe->frames, set, recipe->frames_slot,
+						  &job->error)) &&
 			 watch(job, set))
 			return set;
 	}

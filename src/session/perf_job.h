@@ -1,6 +1,7 @@
 /* The slow part of keeping perf events on a scope. It runs on a worker, and holds only copies. */
 #pragma once
 
+#include "bpf_host/frame_programs.h"
 #include "linux/perf_open.h"
 #include "linux/perf_set.h"
 #include "session/scope.h"
@@ -19,8 +20,8 @@ struct perf_recipe {
 	bool is_on_all_cpus; /* whichever ones the user has chosen */
 	bool is_on_one_cpu;
 	int program; /* a BPF program that counts in the scope in place of samples, or 0 */
-	/* Programs that add a runtime's frames to each sample, or 0. The second replaces the filter. */
-	int frame_reader, filtering_frame_reader;
+	const struct frame_programs *frames; /* which add a runtime's to each sample; or NULL */
+	uint32_t frames_slot;
 };
 
 struct perf_opening {

@@ -1,9 +1,9 @@
 #include "session/scope_watch.h"
 
 #include "base/clock.h"
+#include "bpf_host/python_maps.h"
 #include "linux/counters.h"
 #include "resolve/unused_files.h"
-#include "bpf_host/python_maps.h"
 
 enum {
 	TRACKER_RING_SIZE = 128 * 1024,

@@ -3,6 +3,7 @@ import shutil
 from pathlib import Path
 
 from guest.probing import ProbeCase, calls_by_caller, total
+from guest.scripts import LOOP, EveryKernel, PythonCase
 from harness.sampled import TRUNCATED, count_through, describe
 from harness.workload import Workload
 
@@ -104,6 +105,9 @@ class Sampling(Arm64Case):
         stacks = self.stacks(recording)
         # The few that are cut come before the copy of the stack has grown.
         self.assert_mostly_through(stacks, "_start", "__libc_start_main", percent=95)
+        self.assertGreater(count_through(stacks, "<module>", "dumps", "JSONEncoder.encode"), 10)
+        self.assertLess(count_through(stacks, LOOP), sum(stacks.values()) / 50)
+        self.hand_over(recording, "symbols")
 
     def test_the_lazy_resolver_has_its_true_callers(self):
         stacks = self.stacks(self.record("-F", 299, "--", LAZY, "lazy", 2000,
@@ -122,6 +126,10 @@ class Graph(Arm64Case):
         for path in (["vfs_mkdir"], ["vfs_mkdir", "shmem_mkdir"]):
             self.assertEqual(graph.one(path=path)["calls"], 50)
         self.hand_over(recording, "graph")
+
+
+class Python(Arm64Case, PythonCase, EveryKernel):
+    pass
 
 
 class Probes(Arm64Case):

@@ -67,9 +67,9 @@ def sampling(options):
         return 1e6 * cpu / samples, worst_error(truth, totals), 100 * flawed / samples
 
     def theirs():
-        truth, cpu = measure(shop, running(spy, "record", "--native", "--rate", RATE, "--pid", worker,
-                                           "--format", "raw", "--output", "spy.folded",
-                                           stderr=subprocess.DEVNULL), options.seconds)
+        peer = running(spy, "record", "--native", "--rate", RATE, "--pid", worker,
+                       "--format", "raw", "--output", "spy.folded", stderr=subprocess.DEVNULL)
+        truth, cpu = measure(shop, peer, options.seconds)
         stacks = [line.rpartition(" ") for line in Path("spy.folded").read_text().splitlines()]
         totals = {part: sum(int(count) for frames, _, count in stacks if f"{part} (" in frames)
                   for part in SHOP_PARTS}
@@ -97,14 +97,17 @@ def slowdown(options):
                 costs.append(cpu_seconds(worker) - began)
         return statistics.median(costs)
 
-    def run():
-        spells = [spell(functop_record(worker) if turn % 2 else contextlib.nullcontext())
+    def run(*settings):
+        spells = [spell(functop_record(worker, RATE, *settings) if turn % 2
+                        else contextlib.nullcontext())
                   for turn in range(2 * round(options.seconds) + 1)]
         return statistics.median(100 * (2 * ours / (before + after) - 1) for before, ours, after
                                  in zip(spells[::2], spells[1::2], spells[2::2]))
 
     with open_shop() as (shop, worker):
-        yield Figure("CPU time added to a request, %", [run() for _ in range(options.runs)], limit=2)
+        added, native = columns((run(), run("--no-runtimes")) for _ in range(options.runs))
+    yield Figure("CPU time added to a request, %", added, limit=2)
+    yield Figure("the same with --no-runtimes", native)
 
 
 def first_name(options):

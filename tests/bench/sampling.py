@@ -69,9 +69,9 @@ def perf_record(*arguments):
                    stderr=subprocess.DEVNULL)
 
 
-def functop_record(pid, rate=RATE):
+def functop_record(pid, rate=RATE, *settings):
     return running(*functop("record", "-p", pid, "-F", rate, "--force", "-o", "own.functop"),
-                   stderr=subprocess.DEVNULL)
+                   *settings, stderr=subprocess.DEVNULL)
 
 
 def top(options):

@@ -4,6 +4,7 @@
 #include "base/clock.h"
 #include "linux/perf_record.h"
 #include "model/probe_spec.h"
+#include "resolve/runtime/python/python_codes.h"
 #include "sources/ftrace/ftrace_decoder.h"
 #include "symbols/arch/operation.h"
 #include "symbols/demangle.h"
@@ -70,6 +71,33 @@ void fuzz_ftrace_pages(struct cursor bytes)
 	ftrace_decoder_add(&decoder, &(struct trace_batch){ .horizon = NEVER });
 	ftrace_decoder_free(&decoder);
 	call_builder_drop_open(&builder);
+}
+
+static bool check_function(UNUSED void *context, const struct event *event)
+{
+	require(event->kind != EVENT_FUNCTION ||
+		event->function.first_line <= event->function.last_line);
+	return true;
+}
+
+void fuzz_python_code(struct cursor bytes)
+{
+	struct cursor start = bytes;
+	uint64_t id = cursor_u64(&start);
+
+	for (unsigned minor = 9; minor <= 11; minor++) {
+		struct emitter emitter = { .handle = check_function };
+		struct python_names names = { .emitter = &emitter };
+		struct python_codes codes = { .minor = minor };
+
+		python_codes_add(&codes, bytes);
+		for (int32_t instruction = -1; instruction < 600; instruction += 37)
+			require(!python_codes_locate(&codes, &names, id, instruction) ==
+				!codes.size);
+		python_codes_free(&codes);
+		python_names_free(&names);
+		emitter_free(&emitter);
+	}
 }
 
 void fuzz_perf_records(struct cursor bytes)

@@ -10,8 +10,8 @@ from .emulated import GuestCase, with_live_lists
 from .probing import PROBED, ProbeCase, calls_by_caller
 from .tracing import in_own_mounts
 
-BPF_FEATURES = ("sampling by CPU", "probes", "kprobes", "user graph", "allocations",
-                "counted events", "waits")
+BPF_FEATURES = ("sampling by CPU", "Python functions", "probes", "kprobes", "user graph",
+                "allocations", "counted events", "waits")
 
 
 class DoctorCase(GuestCase):

@@ -1,11 +1,10 @@
 """Code that a process compiles for itself is named from its perf map."""
 import os
 import re
-import shutil
-import subprocess
 from pathlib import Path
 
 from harness.case import quick, without_sanitizers
+from harness.pythons import python
 from harness.sampled import FINE_RATE, FINELY, SampledCase, count_through, describe
 from harness.waiting import wait_until
 from harness.workload import Workload
@@ -106,10 +105,10 @@ class PerfMaps(SampledCase):
             top = self.report(self.record("--", self.copy(JIT, name), 100), "symbols").rows[0]
             self.assertIn(advice, top["note"])
 
-    def record_runtime(self, *command):
+    def record_runtime(self, *command, options=()):
         """The program prints its PID."""
         path = self.new_path()
-        result = self.functop("record", "-o", path, *FINELY, "--", *command)
+        result = self.functop("record", "-o", path, *FINELY, *options, "--", *command)
         self.map_of(int(result.stdout))
         return path, result.stderr
 
@@ -133,23 +132,9 @@ class PerfMaps(SampledCase):
         self.assertIn("start node with --perf-basic-prof", said)
         self.assertIn("--perf-basic-prof", self.report(recording, "symbols").rows[0]["note"])
 
-    def test_python_without_a_map(self):
-        self.need_programs("/usr/bin/python3")
-        recording, _ = self.record_runtime("/usr/bin/python3", "-c", PYTHON)
-        interpreter = self.report(recording, "symbols").one(symbol="_PyEval_EvalFrameDefault")
-        self.assertIn("-X perf", interpreter["note"])
-
-    def find_python_with_a_map(self):
-        names = [shutil.which(f"python3.{minor}") for minor in range(12, 20)]
-        for python in [*filter(None, names), *Path.home().glob(".pyenv/versions/*/bin/python3")]:
-            probe = [python, "-c", "import sys; sys.activate_stack_trampoline"]
-            if not subprocess.run(probe, capture_output=True).returncode:
-                return python
-        self.skipTest("Python 3.12 or later is not installed")
-
     def test_python_with_a_map(self):
-        recording, _ = self.record_runtime(self.find_python_with_a_map(), "-X", "perf",
-                                           "-c", PYTHON)
+        recording, _ = self.record_runtime(python("3.12"), "-X", "perf", "-c", PYTHON,
+                                           options=["--no-runtimes"])
         stacks = self.stacks(recording)
         whole = sum(count for frames, count in stacks.items()
                     if re.match(r"_start;.*;py::drive:.*;py::crunch:", ";".join(frames)))

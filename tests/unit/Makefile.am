@@ -25,6 +25,7 @@ tests_unit_unit_SOURCES = \
 	tests/unit/test_processes.c \
 	tests/unit/test_properties.c \
 	tests/unit/test_pruner.c \
+	tests/unit/test_python.c \
 	tests/unit/test_recorded_machine.c \
 	tests/unit/test_roster.c \
 	tests/unit/test_scope_usage.c \

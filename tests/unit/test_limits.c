@@ -261,8 +261,9 @@ static void expect_refusal(struct event event, uint64_t name_bytes, unsigned mos
 
 TEST(a_file_is_refused_for_its_images_threads_probes_names_or_sum)
 {
-	const struct event image = { EVENT_IMAGE,
-				     .image = { .name = "ab", .path = "", .build_id = "", .language = "" } };
+	const struct event image = {
+		EVENT_IMAGE, .image = { .name = "ab", .path = "", .build_id = "", .language = "" }
+	};
 
 	expect_refusal(image, 0, 8, "images");
 	expect_refusal(image, (512 << 20) - 6, 3, "bytes of names");

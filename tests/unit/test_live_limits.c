@@ -59,7 +59,8 @@ static const struct function *function_at(const struct engine_bench *bench,
 TEST(a_perf_map_is_read_up_to_about_two_million_names)
 {
 	static const unsigned steps[] = { 1200000, 2000000, 2300000, 2300000 };
-	const struct seen_code code = { (uint32_t)getpid(), (uint32_t)getpid(), "unit", &(struct code_region){ 0 } };
+	const struct seen_code code = { (uint32_t)getpid(), (uint32_t)getpid(), "unit",
+					&(struct code_region){ 0 } };
 	char *path = xasprintf("/tmp/perf-%u.map", code.pid);
 	struct engine_bench bench;
 	struct runtimes all = { .host.context = &bench.context };

@@ -1,4 +1,5 @@
 """scripted.py CASE...: Python code whose stacks and shares are known. It runs on 3.8 and later."""
+import ctypes
 import os
 import sys
 import threading
@@ -156,6 +157,44 @@ def churn(seconds="0.4"):
         function()
         del function
     print("made", number, len(addresses), flush=True)
+
+
+def flood():
+    """Three megabytes of names, each in a stack that writes."""
+    sink = os.open(os.devnull, os.O_WRONLY)
+    for number in range(3000):
+        make_function(f"made_{number:0>980}", "<made>", f"os.write({sink}, b'')")()
+
+
+def damaged(caller):
+    """While it burns, its frame says that its caller is nowhere, or is itself. From 3.11."""
+    def frame_at(depth):
+        return ctypes.c_size_t.from_address(id(sys._getframe(depth + 1)) + 24).value
+
+    own, outer = frame_at(0), frame_at(1)
+    words = (ctypes.c_size_t * 8).from_address(own)
+    link = list(words).index(outer)
+    words[link] = own if caller == "itself" else 8
+    burn(SLICE)
+    words[link] = outer
+
+
+def unreadable():
+    """The page with a function's name cannot be read while it runs."""
+    function = make_function("x", "<made>", "burn(SLICE)")
+    function.__code__ = function.__code__.replace(co_filename="x" * (1 << 20))
+    page = ctypes.c_size_t(id(function.__code__.co_filename) & -4096)
+    protect = ctypes.CDLL(None).mprotect
+    protect(page, 4096, 0)
+    function()
+    protect(page, 4096, 3)
+    function()
+
+
+def hostile():
+    function = make_function("x", "/no/such\033[31m;\udcff.py", "burn(SLICE)")
+    function.__code__ = function.__code__.replace(co_qualname="a;b\n\033[2J\0\U0001f40d")
+    function()
 
 
 def note(sink):

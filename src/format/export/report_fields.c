@@ -499,12 +499,9 @@ static const struct {
 
 /* They come after those that only some reports have, which so keep their places. */
 static const char *const last_columns[VIEW_COUNT] = {
-	[VIEW_SYMBOLS] = "language file line",
-	[VIEW_STACKS] = "language file line",
-	[VIEW_RELATIVES] = "language file line",
-	[VIEW_PROBE_CALLERS] = "language file line",
-	[VIEW_PROBES] = "languages files lines",
-	[VIEW_PROBED_CALLS] = "languages files lines",
+	[VIEW_SYMBOLS] = "language file line",	 [VIEW_STACKS] = "language file line",
+	[VIEW_RELATIVES] = "language file line", [VIEW_PROBE_CALLERS] = "language file line",
+	[VIEW_PROBES] = "languages files lines", [VIEW_PROBED_CALLS] = "languages files lines",
 };
 
 text_list report_columns(const struct report *report)

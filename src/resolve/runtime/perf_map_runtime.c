@@ -129,7 +129,8 @@ static void *attach(void *shared, const struct seen_code *seen)
 	const struct runtime_host *host = shared;
 	const struct mapped_file *file = seen->region->file;
 
-	return !file || text_starts_with(file->path, MEMFD_PREFIX) ? create(host->context, seen) : NULL;
+	return !file || text_starts_with(file->path, MEMFD_PREFIX) ? create(host->context, seen)
+								   : NULL;
 }
 
 static const char *why_unnamed(const struct jit_code *code)

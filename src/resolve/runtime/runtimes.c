@@ -35,19 +35,34 @@ static void add_state(struct runtimes *runtimes, struct process_runtimes **own, 
 	(*own)->states[runtime] = state;
 }
 
+static void open_all(struct runtimes *runtimes)
+{
+	for (size_t i = runtimes->shared.count; i < ARRAY_SIZE(table); i++)
+		vec_push(&runtimes->shared,
+			 table[i]->open ? table[i]->open(&runtimes->host) : &runtimes->host);
+}
+
+bool runtimes_expect(struct runtimes *runtimes, const char *path)
+{
+	open_all(runtimes);
+	for (size_t i = 0; i < ARRAY_SIZE(table); i++)
+		if (runtimes->shared.items[i] && table[i]->expect && table[i]->is_likely(path))
+			table[i]->expect(runtimes->shared.items[i], path);
+	return runtimes_are_likely(path);
+}
+
 void runtimes_offer(struct runtimes *runtimes, struct process_runtimes **own,
 		    const struct seen_code *code)
 {
+	open_all(runtimes);
 	for (size_t i = 0; i < ARRAY_SIZE(table); i++) {
 		void *state = *own ? (*own)->states[i] : NULL;
 
-		if (i == runtimes->shared.count)
-			vec_push(&runtimes->shared,
-				 table[i]->open ? table[i]->open(&runtimes->host) : &runtimes->host);
 		if (state && table[i]->see)
 			table[i]->see(state, code);
 		if (!state && runtimes->shared.items[i])
-			add_state(runtimes, own, i, table[i]->attach(runtimes->shared.items[i], code));
+			add_state(runtimes, own, i,
+				  table[i]->attach(runtimes->shared.items[i], code));
 	}
 }
 

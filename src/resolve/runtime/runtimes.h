@@ -1,4 +1,5 @@
-/* Language runtimes, which name the frames that are their own and add those that they keep apart. */
+/* Language runtimes, which name the frames that are their own and add those that they keep apart.
+ */
 #pragma once
 
 #include "resolve/address_space.h"
@@ -32,6 +33,8 @@ struct runtime_ops {
 
 	/* What it shares between processes, or NULL to take no part. Without this, the host. */
 	void *(*open)(const struct runtime_host *host);
+	/* A likely program is about to be run. */
+	void (*expect)(void *shared, const char *path);
 	/* About once a second. */
 	void (*update_all)(void *shared);
 	void (*close)(void *shared);
@@ -42,7 +45,8 @@ struct runtime_ops {
 	void *(*fork)(void *state, const struct seen_code *child);
 	/* More code of a process that it has attached to. */
 	void (*see)(void *state, const struct seen_code *code);
-	/* Adds and removes frames. Returns false, having changed nothing, if the stack must wait. */
+	/* Adds and removes frames. Returns false, having changed nothing, if the stack must wait.
+	 */
 	bool (*weave)(void *state, struct user_frames *stack);
 	/* The location of any user frame of the process, or 0 to leave it to others. */
 	uint32_t (*locate)(void *state, struct raw_frame frame);
@@ -60,6 +64,8 @@ struct runtimes {
 };
 
 bool runtimes_are_likely(const char *path);
+/* Has them get ready for a program that is about to be run. Returns whether it is likely. */
+bool runtimes_expect(struct runtimes *runtimes, const char *path);
 /* Offers the code to each runtime. A new set is owned by `runtimes`. */
 void runtimes_offer(struct runtimes *runtimes, struct process_runtimes **own,
 		    const struct seen_code *code);

@@ -2,8 +2,6 @@
 
 #include "session/frame_readers.h"
 
-#include <errno.h>
-
 #define WITHOUT_FRAMES "samples have no Python functions: "
 
 struct loading {
@@ -69,22 +67,23 @@ void frame_sampling_plan(const struct frame_sampling *frames, struct perf_recipe
 {
 	if (!frames->programs || frames->is_refused || !can_have_frames(&recipe->attr))
 		return;
-	recipe->frame_reader = frames->programs->for_all;
-	recipe->filtering_frame_reader = frames->programs->for_scope;
+	recipe->frames = frames->programs;
+	recipe->frames_slot = frames->sampler->set && !frames->sampler->set->frames_slot;
 }
 
 void frame_sampling_follow(struct frame_sampling *frames, const struct error *failure)
 {
 	const struct perf_set *set = frames->sampler->set;
 
-	if (!frames->programs || frames->is_refused || !set || !can_have_frames(&set->attr))
+	if (!set || !frames->programs || frames->is_refused || !can_have_frames(&set->attr))
 		return;
-	if (failure ? set->has_frames
-		    : !set->has_frames || frame_programs_write_to(frames->programs, set))
-		return;
-	frames->is_refused = true;
-	session_say(frames->session, MESSAGE_PROBLEM, WITHOUT_FRAMES "%s",
-		    failure ? failure->message : strerror(errno));
+	if (set->has_frames) {
+		frame_programs_keep_only(frames->programs, set);
+	} else if (failure) {
+		frames->is_refused = true;
+		session_say(frames->session, MESSAGE_PROBLEM, WITHOUT_FRAMES "%s",
+			    failure->message);
+	}
 }
 
 void frame_sampling_free(struct frame_sampling *frames)

@@ -26,7 +26,8 @@ bool arch_is_in_system_call(const uint64_t registers[REGISTER_COUNT]);
 /* Where a direct call or jump at `address` goes, or 0. `code` has DIRECT_BRANCH_SIZE bytes. */
 uint64_t arch_call_target(const uint8_t *code, uint64_t address);
 uint64_t arch_jump_target(const uint8_t *code, uint64_t address);
-/* The same for a conditional jump that can leave its function, of FAR_CONDITIONAL_JUMP_SIZE bytes. */
+/* The same for a conditional jump that can leave its function, of FAR_CONDITIONAL_JUMP_SIZE bytes.
+ */
 uint64_t arch_far_conditional_target(const uint8_t *code, uint64_t address);
 /* The length of the landing pad that a function may start with, or 0. */
 size_t arch_landing_pad_size(const uint8_t *code, size_t size);

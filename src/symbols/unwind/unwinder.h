@@ -37,7 +37,7 @@ struct unwinder {
 	struct libunwind_step *libunwind;
 	struct recent_row *recent_rows;
 	u64_vec stack_pointers; /* of each frame of the last stack; 0 where one is not known */
-	uint64_t outermost_sp; /* in the last stack, if that was whole within its copy; else 0 */
+	uint64_t outermost_sp;	/* in the last stack, if that was whole within its copy; else 0 */
 	bool needed_chain; /* the last stack went on by frame pointers, or might have with a chain
 			    */
 };

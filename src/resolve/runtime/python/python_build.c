@@ -21,12 +21,8 @@ enum wanted_symbol {
 };
 
 static const char *const wanted_names[WANTED_COUNT] = {
-	[LOOP] = PYTHON_LOOP_NAME,
-	[RUNTIME] = "_PyRuntime",
-	[CODE_TYPE] = "PyCode_Type",
-	[VERSION] = "Py_Version",
-	[NEW_IN_3_10] = "PyIter_Send",
-	[NEW_IN_3_9] = "PyCMethod_New",
+	[LOOP] = PYTHON_LOOP_NAME, [RUNTIME] = "_PyRuntime",	  [CODE_TYPE] = "PyCode_Type",
+	[VERSION] = "Py_Version",  [NEW_IN_3_10] = "PyIter_Send", [NEW_IN_3_9] = "PyCMethod_New",
 };
 
 static void find_symbols(Elf *elf, uint32_t table_type, struct code_span found[WANTED_COUNT])
@@ -43,7 +39,8 @@ static void find_symbols(Elf *elf, uint32_t table_type, struct code_span found[W
 			for (size_t j = 0; name && symbol.st_shndx != SHN_UNDEF && j < WANTED_COUNT;
 			     j++)
 				if (!strcmp(name, wanted_names[j]))
-					found[j] = (struct code_span){ symbol.st_value, symbol.st_size };
+					found[j] = (struct code_span){ symbol.st_value,
+								       symbol.st_size };
 		}
 	}
 }
@@ -66,16 +63,25 @@ static struct cursor bytes_at(Elf *elf, uint64_t address, uint64_t size)
 		       : cursor_over(NULL, 0);
 }
 
-static struct code_span span_of_image(Elf *elf)
+/* The ends of the code and of the data are as load_elf_binary() in the kernel has them. */
+static void measure_image(struct python_build *build, Elf *elf, bool is_program)
 {
-	uint64_t start = UINT64_MAX, end = 0;
+	uint64_t start = UINT64_MAX, end = 0, code_end = 0, data_end = 0;
 	GElf_Phdr segment;
 
+	build->code_start = UINT64_MAX;
 	for (int index = 0; elf_file_next_segment(elf, PT_LOAD, &index, &segment);) {
 		start = MIN(start, segment.p_vaddr);
 		end = MAX(end, segment.p_vaddr + segment.p_memsz);
+		data_end = MAX(data_end, segment.p_vaddr + segment.p_filesz);
+		if (segment.p_flags & PF_X) {
+			build->code_start = MIN(build->code_start, segment.p_vaddr);
+			code_end = MAX(code_end, segment.p_vaddr + segment.p_filesz);
+		}
 	}
-	return (struct code_span){ start, end - MIN(start, end) };
+	build->image = (struct code_span){ start, end - MIN(start, end) };
+	build->file_key =
+		is_program ? python_key_of_file(build->code_start, code_end, data_end) : 0;
 }
 
 static int lowest_first(const void *left, const void *right)
@@ -83,7 +89,8 @@ static int lowest_first(const void *left, const void *right)
 	return COMPARE(*(const uint64_t *)left, *(const uint64_t *)right);
 }
 
-/* In a stripped file that part has no name. But most conditional jumps out of a function go there. */
+/* In a stripped file that part has no name. But most conditional jumps out of a function go there.
+ */
 static uint64_t find_cold_part(Elf *elf, struct code_span loop, const GElf_Phdr *segment)
 {
 	struct cursor code = bytes_at(elf, loop.start, MIN(loop.size, LONGEST_LOOP));
@@ -118,7 +125,7 @@ static void find_version(struct python_build *build, Elf *elf,
 	}
 }
 
-static void examine(struct python_build *build, Elf *elf)
+static void examine(struct python_build *build, Elf *elf, bool is_fixed)
 {
 	struct code_span found[WANTED_COUNT] = { 0 };
 	GElf_Phdr code;
@@ -132,7 +139,9 @@ static void examine(struct python_build *build, Elf *elf)
 	find_version(build, elf, found);
 	build->runtime = found[RUNTIME].start;
 	build->code_type = found[CODE_TYPE].start;
-	build->image = span_of_image(elf);
+	measure_image(
+		build, elf,
+		is_fixed || elf_file_next_segment(elf, PT_INTERP, &(int){ 0 }, &(GElf_Phdr){ 0 }));
 	build->loop = found[LOOP];
 	build->loop_offset = build->loop.start - code.p_vaddr + code.p_offset;
 	build->in_cold_loop = find_cold_part(elf, build->loop, &code);
@@ -151,7 +160,7 @@ struct python_build python_build_read(int fd)
 
 	if (elf && gelf_getehdr(elf, &header) && header.e_machine == ARCH_ELF_MACHINE &&
 	    gelf_getclass(elf) == ELFCLASS64)
-		examine(&build, elf);
+		examine(&build, elf, header.e_type == ET_EXEC);
 	elf_end(elf);
 	return build;
 }

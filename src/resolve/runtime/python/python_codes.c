@@ -49,8 +49,10 @@ static char *decode(const uint8_t *bytes, struct python_text text)
 	VEC(wchar_t) wide = { 0 };
 
 	while (cursor_left(&characters)) {
-		uint64_t character = cursor_number(&characters, MIN(MAX(text.character_size, 1), 4));
-		bool is_text = character && character <= 0x10ffff && character >> 11 != 0xd800 >> 11;
+		uint64_t character =
+			cursor_number(&characters, MIN(MAX(text.character_size, 1), 4));
+		bool is_text =
+			character && character <= 0x10ffff && character >> 11 != 0xd800 >> 11;
 
 		vec_push(&wide, is_text ? (wchar_t)character : REPLACEMENT_CHARACTER);
 	}
@@ -80,16 +82,16 @@ static const char *short_name(const char *path)
 
 static uint32_t image_of(struct python_names *names, const char *path)
 {
-	if (names->images.count >= MOST_SOURCE_FILES && !map_find(&names->images, hash_text(0, path)))
+	if (names->images.count >= MOST_SOURCE_FILES &&
+	    !map_find(&names->images, hash_text(0, path)))
 		path = OTHER_NAME;
 
 	struct map_entry *known = map_insert(&names->images, hash_text(0, path));
 	if (!known->value)
-		known->value = emit_image(names->emitter,
-					  (struct image){ .kind = IMAGE_SCRIPT,
-							  .name = short_name(path),
-							  .path = path,
-							  .language = LANGUAGE });
+		known->value = emit_image(names->emitter, (struct image){ .kind = IMAGE_SCRIPT,
+									  .name = short_name(path),
+									  .path = path,
+									  .language = LANGUAGE });
 	return (uint32_t)known->value;
 }
 
@@ -97,9 +99,10 @@ static struct python_lines lines_of(const struct python_codes *codes, const stru
 {
 	const struct python_code *header = &code->header;
 
-	return (struct python_lines){ codes->minor, header->first_line,
-				      cursor_over(code->bytes + header->name.size + header->file.size,
-						  header->lines_size) };
+	return (struct python_lines){
+		codes->minor, header->first_line,
+		cursor_over(code->bytes + header->name.size + header->file.size, header->lines_size)
+	};
 }
 
 /* From 3.13, a call of a class runs __init__ below a frame that has no source. */
@@ -119,10 +122,11 @@ static void define_function(const struct python_codes *codes, struct python_name
 
 	code->image = image_of(names, path);
 	code->function = emit_function(
-		names->emitter, (struct function){ .image_id = code->image,
-						   .name = name,
-						   .first_line = code->header.first_line,
-						   .last_line = python_lines_last(lines_of(codes, code)) });
+		names->emitter,
+		(struct function){ .image_id = code->image,
+				   .name = name,
+				   .first_line = code->header.first_line,
+				   .last_line = python_lines_last(lines_of(codes, code)) });
 	free(name);
 	free(path);
 }
@@ -168,16 +172,15 @@ void python_codes_free(struct python_codes *codes)
 
 uint32_t python_names_unread(struct python_names *names)
 {
-	uint32_t image = emit_image(names->emitter, (struct image){ .kind = IMAGE_SCRIPT,
-								    .name = "[python]",
-								    .language = LANGUAGE });
-	struct function function = {
-		.image_id = image,
-		.flags = FUNCTION_UNNAMED,
-		.name = "[unknown]",
-		.note = "a Python function whose name could not be read: its page was not in memory, "
-			"or too many new functions came at once"
-	};
+	uint32_t image = emit_image(
+		names->emitter,
+		(struct image){ .kind = IMAGE_SCRIPT, .name = "[python]", .language = LANGUAGE });
+	struct function function = { .image_id = image,
+				     .flags = FUNCTION_UNNAMED,
+				     .name = "[unknown]",
+				     .note = "a Python function whose name could not be read: its "
+					     "page was not in memory, "
+					     "or too many new functions came at once" };
 
 	return location_of(names, image, emit_function(names->emitter, function), 0);
 }

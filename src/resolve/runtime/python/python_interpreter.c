@@ -48,9 +48,9 @@ static enum python_role inner_role(struct python_interpreter *interpreter, struc
 		return (enum python_role)(known - 1);
 
 	const char *name = name_of(frame);
-	enum python_role role = name				     ? python_role_of_name(name)
+	enum python_role role = name					 ? python_role_of_name(name)
 				: is_in_loop(&interpreter->build, frame) ? ROLE_LOOP
-								     : ROLE_UNNAMED;
+									 : ROLE_UNNAMED;
 	if (frame.file->names)
 		map_insert(&interpreter->roles, frame.address)->value = role + 1;
 	return role;
@@ -73,8 +73,8 @@ bool python_interpreter_find_roles(struct python_interpreter *interpreter, uint6
 
 		if (frame->raw.kind != FRAME_NATIVE || !file || !file->object ||
 		    !span_holds(interpreter->build.image, frame->address - bias)) {
-			vec_push(roles, frame->raw.kind == FRAME_RUNTIME ? ROLE_TRAMPOLINE
-									 : ROLE_OUTSIDE);
+			vec_push(roles,
+				 frame->raw.kind == FRAME_RUNTIME ? ROLE_TRAMPOLINE : ROLE_OUTSIDE);
 			continue;
 		}
 
@@ -90,8 +90,8 @@ bool python_interpreter_find_roles(struct python_interpreter *interpreter, uint6
 
 static char *explain_version(const struct python_build *build)
 {
-	bool is_known = build->major == 3 && build->minor >= OLDEST_PYTHON &&
-			build->minor <= NEWEST_PYTHON;
+	bool is_known =
+		build->major == 3 && build->minor >= OLDEST_PYTHON && build->minor <= NEWEST_PYTHON;
 	char *version = build->minor ? xasprintf("Python %u.%u", build->major, build->minor)
 				     : xasprintf("older than Python 3.%u", OLDEST_PYTHON);
 	char *text = is_known ? xasprintf("it is %s, but lacks the symbols or the table of offsets "
@@ -131,8 +131,9 @@ void python_interpreter_tell(struct python_interpreter *interpreter, const struc
 			continue;
 
 		char *cause = explain(interpreter, trouble);
-		emit_message(emitter, MESSAGE_PROBLEM, "%sstacks of %s have no Python functions: %s",
-			     count < interpreter->stacks ? "some " : "the ", interpreter->path, cause);
+		emit_message(
+			emitter, MESSAGE_PROBLEM, "%sstacks of %s have no Python functions: %s",
+			count < interpreter->stacks ? "some " : "the ", interpreter->path, cause);
 		interpreter->has_told[trouble] = true;
 		free(cause);
 	}

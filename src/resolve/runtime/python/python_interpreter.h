@@ -7,11 +7,11 @@
 
 enum python_trouble {
 	TROUBLE_VERSION,
-	TROUBLE_READER,	     /* it could not be given the program */
-	TROUBLE_PROCESS,     /* its /proc does not say enough */
-	TROUBLE_SLEEPER,     /* a thread that was asleep from the start could not be read */
-	TROUBLE_BROKEN,	     /* a frame could not be read */
-	TROUBLE_MISMATCHED,  /* the frames do not fit the native stack */
+	TROUBLE_READER,	    /* it could not be given the program */
+	TROUBLE_PROCESS,    /* its /proc does not say enough */
+	TROUBLE_SLEEPER,    /* a thread that was asleep from the start could not be read */
+	TROUBLE_BROKEN,	    /* a frame could not be read */
+	TROUBLE_MISMATCHED, /* the frames do not fit the native stack */
 	TROUBLE_COUNT
 };
 
@@ -19,7 +19,8 @@ struct python_interpreter {
 	char *path;
 	bool is_examined;
 	struct python_build build;
-	struct map roles; /* one more than each, by address */
+	struct watched_program *any_exec; /* by the key of the file; or NULL */
+	struct map roles;		  /* one more than each, by address */
 	uint64_t stacks, troubled_stacks[TROUBLE_COUNT];
 	bool has_told[TROUBLE_COUNT];
 	char *reader_problem;

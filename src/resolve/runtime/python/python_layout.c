@@ -19,39 +19,47 @@ enum {
 
 /* Up to 3.10 there is no qualified name. */
 static const struct python_layout fixed_layouts[FIRST_WITH_DEBUG_OFFSETS] = {
-	[9] = { PYTHON_LOOP_FOR_EACH_FRAME,
-		.runtime = { .first_interpreter = 32 },
+	[9] = { PYTHON_LOOP_FOR_EACH_FRAME, .runtime = { .first_interpreter = 32 },
 		.interpreter = { .next = 0, .first_thread = 8 },
 		.thread = { .next = 8, .id = 176, .frame = 24 },
 		.frame = { .previous = 24, .code = 32, .instruction = 104 },
 		.code = { .type = 8, .name = 112, .file = 104, .lines = 120, .first_line = 40 },
-		.text = OLD_TEXT,
-		.bytes = { .length = 16, .start = 32 } },
-	[10] = { PYTHON_LOOP_FOR_EACH_FRAME,
-		 .runtime = { .first_interpreter = 32 },
+		.text = OLD_TEXT, .bytes = { .length = 16, .start = 32 } },
+	[10] = { PYTHON_LOOP_FOR_EACH_FRAME, .runtime = { .first_interpreter = 32 },
 		 .interpreter = { .next = 0, .first_thread = 8 },
 		 .thread = { .next = 8, .id = 176, .frame = 24 },
 		 .frame = { .previous = 24, .code = 32, .instruction = 96 },
 		 .code = { .type = 8, .name = 112, .file = 104, .lines = 120, .first_line = 40 },
-		 .text = OLD_TEXT,
-		 .bytes = { .length = 16, .start = 32 } },
-	[11] = { PYTHON_LIST_OF_LOOPS,
-		 .runtime = { .first_interpreter = 40 },
+		 .text = OLD_TEXT, .bytes = { .length = 16, .start = 32 } },
+	[11] = { PYTHON_LIST_OF_LOOPS, .runtime = { .first_interpreter = 40 },
 		 .interpreter = { .next = 0, .first_thread = 16 },
 		 .thread = { .next = 8, .id = 152, .frame = 56 },
 		 .cframe = { .size = 24, .frame = 8, .previous = 16 },
 		 .frame = { .previous = 48, .code = 32, .instruction = 56 },
-		 .code = { .type = 8, .name = 128, .file = 112, .lines = 136, .first_line = 72, .instructions = 184 },
-		 .text = OLD_TEXT,
-		 .bytes = { .length = 16, .start = 32 } },
-	[12] = { PYTHON_ENTRY_FRAMES,
-		 .runtime = { .first_interpreter = 40 },
+		 .code = { .type = 8,
+			   .name = 128,
+			   .file = 112,
+			   .lines = 136,
+			   .first_line = 72,
+			   .instructions = 184 },
+		 .text = OLD_TEXT, .bytes = { .length = 16, .start = 32 } },
+	[12] = { PYTHON_ENTRY_FRAMES, .runtime = { .first_interpreter = 40 },
 		 .interpreter = { .next = 0, .first_thread = 72 },
 		 .thread = { .next = 8, .id = 136, .frame = 56 },
 		 .cframe = { .size = 16, .frame = 0, .previous = 8 },
 		 .frame = { .previous = 8, .code = 0, .instruction = 56, .owner = 70 },
-		 .code = { .type = 8, .name = 128, .file = 112, .lines = 136, .first_line = 68, .instructions = 192, .version = 92 },
-		 .text = { .length = 16, .state = 32, .ascii_start = 40, .start = 56, .kind_shift = 2 },
+		 .code = { .type = 8,
+			   .name = 128,
+			   .file = 112,
+			   .lines = 136,
+			   .first_line = 68,
+			   .instructions = 192,
+			   .version = 92 },
+		 .text = { .length = 16,
+			   .state = 32,
+			   .ascii_start = 40,
+			   .start = 56,
+			   .kind_shift = 2 },
 		 .bytes = { .length = 16, .start = 32 } },
 };
 
@@ -138,10 +146,12 @@ bool python_layout_find(unsigned minor, struct cursor runtime, struct python_lay
 		*layout = fixed_layouts[minor];
 	else if (!read_debug_offsets(minor, runtime, layout))
 		return false;
-	return COVER(layout->thread, layout->thread.next, layout->thread.id, layout->thread.frame) &&
+	return COVER(layout->thread, layout->thread.next, layout->thread.id,
+		     layout->thread.frame) &&
 	       COVER(layout->frame, layout->frame.previous, layout->frame.code,
 		     layout->frame.instruction, layout->frame.owner, layout->frame.copy) &&
 	       COVER(layout->code, layout->code.type, layout->code.name, layout->code.file,
-		     layout->code.lines, layout->code.first_line, layout->code.copies, layout->code.version) &&
+		     layout->code.lines, layout->code.first_line, layout->code.copies,
+		     layout->code.version) &&
 	       layout->text.ascii_start < PYTHON_LARGEST_STRUCT;
 }

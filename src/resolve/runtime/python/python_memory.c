@@ -12,8 +12,8 @@ typedef struct reading *python_handle;
 struct reading {
 	struct python_walk walk;
 	uint32_t tid;
-	uint64_t code; /* the address of the one that is wanted, or 0 for a stack */
-	uint64_t id; /* of that one */
+	uint64_t code;	      /* the address of the one that is wanted, or 0 for a stack */
+	uint64_t id;	      /* of that one */
 	struct map announced; /* a byte_vec by id */
 };
 
@@ -27,7 +27,8 @@ static inline struct python_walk *python_walk_of(python_handle handle)
 	return &handle->walk;
 }
 
-static inline bool python_read(const struct python_walk *walk, void *into, __u64 size, __u64 address)
+static inline bool python_read(const struct python_walk *walk, void *into, __u64 size,
+			       __u64 address)
 {
 	/* NOLINTNEXTLINE(performance-no-int-to-ptr): the address is another process's */
 	struct iovec theirs = { (void *)(uintptr_t)address, size };
@@ -86,6 +87,7 @@ static struct reading *run(uint32_t tid, const struct python_program *program,
 	reading->tid = tid;
 	reading->code = code;
 	reading->walk.program = *program;
+	reading->walk.salt = program->serial;
 	python_begin(&reading->walk, thread_pointer, 0);
 	if (!bounded_call_run(&call.base, sizeof(call)))
 		return NULL;

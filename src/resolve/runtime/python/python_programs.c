@@ -6,7 +6,8 @@
 #define MOST_CODE_BYTES ((size_t)16 << 20)
 
 enum {
-	MOST_PAGED_IN = 4096
+	MOST_PAGED_IN = 4096,
+	LAST_WITH_LOOP_FOR_EACH_FRAME = 10,
 };
 
 static void forget_codes(struct python_programs *programs, uint64_t serial)
@@ -130,16 +131,20 @@ u64_vec python_programs_read_sleeper(struct python_programs *programs,
 static uint32_t locate_unread(struct python_programs *programs, struct watched_program *program,
 			      uint32_t tid, const struct python_frame *frame)
 {
-	struct python_codes *codes = codes_of(programs, program);
+	if (!program)
+		return 0;
 
+	struct python_codes *codes = codes_of(programs, program);
 	if (!map_find(&program->paged_in, frame->id) && program->paged_in.count < MOST_PAGED_IN) {
 		uint64_t id = python_memory_code(tid, &program->described, frame->id, codes);
 
 		map_insert(&program->paged_in, frame->id)->value =
-			span_holds(program->interpreter->build.image, frame->id - program->bias) ? id : 0;
+			span_holds(program->interpreter->build.image, frame->id - program->bias)
+				? id
+				: 0;
 	}
-	return python_codes_locate(codes, &programs->names, map_value(&program->paged_in, frame->id),
-				   frame->instruction);
+	return python_codes_locate(codes, &programs->names,
+				   map_value(&program->paged_in, frame->id), frame->instruction);
 }
 
 static uint32_t locate_code(struct python_programs *programs, struct python_codes *codes,
@@ -169,7 +174,7 @@ enum python_outcome python_programs_locate(struct python_programs *programs,
 		return PYTHON_NO_FRAMES;
 
 	const struct python_frame *frame = (const void *)(stack + 1);
-	bool has_loop_each = program->described.layout.style == PYTHON_LOOP_FOR_EACH_FRAME;
+	bool has_loop_each = codes->minor <= LAST_WITH_LOOP_FOR_EACH_FRAME;
 	for (size_t left = (size - sizeof(*stack)) / sizeof(*frame); left--; frame++) {
 		if (frame->kind == PYTHON_LOOP) {
 			vec_push(&frames->groups, { frames->locations.count, frame->id });
@@ -180,7 +185,8 @@ enum python_outcome python_programs_locate(struct python_programs *programs,
 					    ? locate_code(programs, codes, frame)
 					    : locate_unread(programs, program, tid, frame);
 		if (location != PYTHON_SHIM)
-			vec_push(&frames->locations, location ?: python_names_unread(&programs->names));
+			vec_push(&frames->locations,
+				 location ?: python_names_unread(&programs->names));
 		if (has_loop_each || (frames->is_cut && !left))
 			vec_push(&frames->groups, { .end = frames->locations.count });
 	}

@@ -4,7 +4,7 @@
 #include "resolve/runtime/python/python_codes.h"
 #include "resolve/runtime/python/python_interpreter.h"
 
-/* One exec, shared by all its forks. */
+/* One exec, shared by all its forks; or any exec of one file. */
 struct watched_program {
 	unsigned references;
 	uint64_t key, bias;
@@ -36,7 +36,7 @@ u64_vec python_programs_read_sleeper(struct python_programs *programs,
 				     uint64_t thread_pointer);
 /*
  * Fills in the locations and groups from a struct python_stack and its frames. Returns its outcome,
- * or PYTHON_NO_FRAMES if there is none.
+ * or PYTHON_NO_FRAMES if there is none. `program` is the process's own, or NULL.
  */
 enum python_outcome python_programs_locate(struct python_programs *programs,
 					   struct watched_program *program, uint32_t tid,

@@ -1,4 +1,8 @@
 /* Finds the interpreter in each process, has its frames read, and weaves them into its stacks. */
+#include "base/descriptors.h"
+#include "base/file.h"
+#include "base/file_identity.h"
+#include "base/foreign_file.h"
 #include "resolve/file_names.h"
 #include "resolve/runtime/python/python_programs.h"
 #include "resolve/runtime/runtimes.h"
@@ -39,7 +43,7 @@ struct python_process {
 };
 
 struct examination {
-	struct mapped_file *file;
+	int fd;
 	struct python_interpreter *interpreter; /* not for the worker to look at */
 	struct python_build build;
 };
@@ -111,7 +115,8 @@ static void examine(void *data)
 {
 	struct examination *examination = data;
 
-	examination->build = python_build_read(examination->file->fd);
+	examination->build = python_build_read(examination->fd);
+	file_close(&examination->fd);
 }
 
 /* Also if the file does not answer. */
@@ -133,30 +138,48 @@ static void go_on(void *owner, void *data)
 
 static void finish_examination(void *owner, void *data)
 {
-	struct examination *examination = data;
+	struct python_runtime *runtime = owner;
+	const struct examination *examination = data;
+	struct python_interpreter *interpreter = examination->interpreter;
+	const struct python_build *build = &examination->build;
 
-	examination->interpreter->build = examination->build;
-	mapped_file_release(examination->file);
+	interpreter->build = *build;
+	/* If that fails, so will each process, which says why. */
+	if (build->has_layout && build->file_key)
+		interpreter->any_exec =
+			python_programs_watch(&runtime->programs, build->file_key, interpreter,
+					      -build->code_start, &(struct error){ 0 });
 	go_on(owner, data);
 }
 
-static struct python_interpreter *interpreter_in(struct python_runtime *runtime,
-						 struct mapped_file *file)
+static struct python_interpreter *interpreter_in(struct python_runtime *runtime, const char *path,
+						 int fd, const struct stat *status)
 {
-	struct map_entry *known = map_insert(&runtime->interpreters, file->version);
+	struct map_entry *known = map_insert(&runtime->interpreters, file_version_key(status));
 
 	if (!known->pointer) {
-		struct examination examination = { file, .interpreter = NEW(struct python_interpreter) };
+		struct examination examination = { descriptor_copy(fd),
+						   .interpreter = NEW(struct python_interpreter) };
 
-		examination.interpreter->path = xstrdup(file->path);
+		examination.interpreter->path = xstrdup(path);
 		known->pointer = examination.interpreter;
-		file->references++;
 		jobs_submit(runtime->host->context->jobs, &runtime_queue,
 			    (struct job_plan){ xmemdup(&examination, sizeof(examination)), examine,
 					       runtime, finish_examination,
-					       .file = { file->path, file->fd, go_on } });
+					       .file = { examination.interpreter->path,
+							 examination.fd, go_on } });
 	}
 	return known->pointer;
+}
+
+static void expect(void *shared, const char *path)
+{
+	int fd = file_open_regular(AT_FDCWD, "%s", path);
+	struct stat status;
+
+	if (fd >= 0 && foreign_stat(fd, "", &status))
+		interpreter_in(shared, path, fd, &status);
+	foreign_close(&fd);
 }
 
 /* By its name at once; or else when it has been loaded, for a stack that goes through it. */
@@ -189,8 +212,9 @@ static void see(void *state, const struct seen_code *code)
 	if (!process->interpreter && process->candidates.count < MOST_TRIES &&
 	    may_be_interpreter(region) && !has_candidate(process, region))
 		vec_push(&process->candidates,
-			 { interpreter_in(process->runtime, region->file), region->start,
-			   region->end - region->start, region->offset });
+			 { interpreter_in(process->runtime, region->file->path, region->file->fd,
+					  &region->file->opened_as),
+			   region->start, region->end - region->start, region->offset });
 	advance(process);
 }
 
@@ -214,7 +238,8 @@ static void *fork_process(void *state, const struct seen_code *child)
 	process->is_waiting = false;
 	process->candidates = (typeof(process->candidates)){ 0 };
 	if (!parent->interpreter)
-		vec_append(&process->candidates, parent->candidates.items, parent->candidates.count);
+		vec_append(&process->candidates, parent->candidates.items,
+			   parent->candidates.count);
 	if (process->program)
 		process->program->references++;
 	advance(process);
@@ -226,15 +251,16 @@ static enum python_outcome locate_sleeper(const struct python_process *process,
 					  const struct record *record)
 {
 	struct python_runtime *runtime = process->runtime;
-	u64_vec words = python_programs_read_sleeper(&runtime->programs, process->program,
-						     record->tid, record->sample.sleeper.thread_pointer);
+	u64_vec words =
+		python_programs_read_sleeper(&runtime->programs, process->program, record->tid,
+					     record->sample.sleeper.thread_pointer);
 
 	if (!runtime->host->still_sleeps(runtime->host->owner, record))
 		words.count = 0;
 
-	enum python_outcome outcome =
-		python_programs_locate(&runtime->programs, process->program, record->tid,
-				       (struct numbers){ words.items, words.count }, &runtime->frames);
+	enum python_outcome outcome = python_programs_locate(
+		&runtime->programs, process->program, record->tid,
+		(struct numbers){ words.items, words.count }, &runtime->frames);
 	if (words.count && outcome == PYTHON_NO_FRAMES &&
 	    memchr(runtime->frames.roles.items, ROLE_LOOP, runtime->frames.roles.count))
 		process->interpreter->troubled_stacks[TROUBLE_SLEEPER]++;
@@ -250,7 +276,7 @@ static void weave_frames(const struct python_process *process, struct user_frame
 	uint64_t *troubled = process->interpreter->troubled_stacks;
 	bool has_loop = memchr(frames->roles.items, ROLE_LOOP, frames->roles.count);
 	enum python_outcome outcome =
-		record->sample.sleeper.thread
+		record->sample.sleeper.thread && process->program
 			? locate_sleeper(process, record)
 			: python_programs_locate(&runtime->programs, process->program, record->tid,
 						 record->sample.runtime_frames, frames);
@@ -272,14 +298,18 @@ static bool weave(void *state, struct user_frames *stack)
 	if (!stack->frames.count)
 		return true;
 	if (!interpreter)
-		return !process->is_waiting || !stack->record->sample.sleeper.thread;
-	if (process->program && !python_interpreter_find_roles(interpreter, process->bias, stack,
-							       &process->runtime->frames.roles))
+		return !process->is_waiting || !(stack->record->sample.sleeper.thread ||
+						 stack->record->sample.runtime_frames.count);
+
+	bool is_read = process->program || stack->record->sample.runtime_frames.count;
+	if (is_read && !python_interpreter_find_roles(interpreter, process->bias, stack,
+						      &process->runtime->frames.roles))
 		return false;
 	interpreter->stacks++;
-	if (process->program)
+	if (is_read)
 		weave_frames(process, stack);
-	else if (process->is_troubled)
+	else if (process->is_troubled &&
+		 (!interpreter->any_exec || stack->record->sample.sleeper.thread))
 		interpreter->troubled_stacks[process->trouble]++;
 	return true;
 }
@@ -308,8 +338,12 @@ static void close_runtime(void *shared)
 {
 	struct python_runtime *runtime = shared;
 
-	map_foreach(entry, &runtime->interpreters)
-		python_interpreter_free(entry->pointer);
+	map_foreach(entry, &runtime->interpreters) {
+		struct python_interpreter *interpreter = entry->pointer;
+
+		python_programs_release(&runtime->programs, interpreter->any_exec);
+		python_interpreter_free(interpreter);
+	}
 	map_free(&runtime->interpreters);
 	python_programs_free(&runtime->programs);
 	vec_free(&runtime->waiting);
@@ -322,6 +356,7 @@ static void close_runtime(void *shared)
 const struct runtime_ops python_runtime = {
 	.is_likely = python_is_likely,
 	.open = open_runtime,
+	.expect = expect,
 	.update_all = update_runtime,
 	.close = close_runtime,
 	.attach = attach,

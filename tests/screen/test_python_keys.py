@@ -1,0 +1,19 @@
+"""The keys on a Python function."""
+from guest.scripts import PythonCase
+from harness.pythons import line_of
+
+
+class PythonKeys(PythonCase):
+    def test_callers_source_and_what_cannot_be_done(self):
+        screen = self.terminal("-d", 0.2, "--image", "scripted.py", "--",
+                               *self.command("split=100000"), size=(80, 24))
+        screen.wait_for_selected("burn")
+        screen.press("f")
+        screen.wait_for(r"burn is not machine code, so its calls cannot be timed\. Press Enter")
+        screen.press("b")
+        screen.wait_for(r"burn is not machine code, so it cannot be probed\. Press Enter")
+        screen.press("Enter")
+        screen.wait_for(r"(?s)Callers.*heavy.*medium.*light")
+        screen.press("Escape", "a")
+        screen.wait_for(r"in burn of scripted\.py and in what it calls")
+        screen.wait_for_selected(rf"\d% +{line_of('range(20000)')} +for _ in range")
