@@ -8,7 +8,7 @@ typedef __u32 python_handle;
 #include "python_walk.h"
 
 enum {
-	PYTHON_STEPS_AT_ONCE = 64,
+	PYTHON_STEPS_AT_ONCE = 128,
 	PYTHON_MARK_SETS = 1 << 14,
 	PYTHON_MARKS_IN_A_SET = 4,
 	PYTHON_HINTS = 1 << 13,

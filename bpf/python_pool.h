@@ -6,7 +6,7 @@
 
 enum {
 	NO_PYTHON_WALK = 1 << 30,
-	PYTHON_WALK_TRIES = 16,
+	PYTHON_WALK_TRIES = 8,
 };
 
 /* NO_PYTHON_WALK unless the process runs Python, and a walk is free. */

@@ -159,7 +159,8 @@ static void zoom_to_image(struct ui *ui, const struct tree_node *node)
 
 static bool is_zoomed(const struct zoom *zoom)
 {
-	return zoom->pid || zoom->image || zoom->hide_kernel || zoom->hide_user;
+	return zoom->pid || zoom->image || zoom->hide_kernel || zoom->hide_user ||
+	       zoom->hide_native;
 }
 
 static void go_back(struct ui *ui)
@@ -174,6 +175,18 @@ static void go_back(struct ui *ui)
 		ui->query.zoom = (struct zoom){ 0 };
 	else
 		ui_focus(ui, PANE_SYMBOLS);
+}
+
+static void hide_native(struct ui *ui)
+{
+	struct zoom *zoom = &ui->query.zoom;
+
+	if (!zoom->hide_native && !ui->view->snapshot->has_scripts) {
+		ui_notify(ui, false, "no stack has had a Python function so far");
+		return;
+	}
+	zoom->hide_native = !zoom->hide_native;
+	zoom->hide_user = false;
 }
 
 static void act_on_selection(struct ui *ui, enum action action)
@@ -214,7 +227,10 @@ static void act(struct ui *ui, enum action action, int key)
 		break;
 	case ACTION_HIDE_USER:
 		query->zoom.hide_user = !query->zoom.hide_user;
-		query->zoom.hide_kernel = false;
+		query->zoom.hide_kernel = query->zoom.hide_native = false;
+		break;
+	case ACTION_HIDE_NATIVE:
+		hide_native(ui);
 		break;
 	case ACTION_SEARCH:
 		prompt_open(&ui->prompt, PROMPT_SEARCH, "Search", ui->search ? ui->search : "");
@@ -394,6 +410,9 @@ static const char *usual_label(struct ui *ui, enum action action)
 	case ACTION_NEXT_VIEW:
 	case ACTION_SORT:
 		return is_drilling ? NULL : usual;
+	case ACTION_HIDE_NATIVE:
+		return ui->view->snapshot->has_scripts && !ui->query.zoom.hide_native ? usual
+										      : NULL;
 	case ACTION_SLOWEST:
 	case ACTION_HISTOGRAM:
 		return node && page->table->view == VIEW_GRAPH ? usual : NULL;

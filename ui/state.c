@@ -72,6 +72,8 @@ void title_add_zoom(struct ui *ui, text_buffer *title)
 		text_append_item(title, "kernel hidden");
 	if (zoom->hide_user)
 		text_append_item(title, "user code hidden");
+	if (zoom->hide_native)
+		text_append_item(title, "only Python");
 }
 
 const char *ui_no_samples_text(struct ui *ui)

@@ -32,7 +32,8 @@ static bool same_query(const struct query *a, const struct query *b)
 	       a->checks_tracing == b->checks_tracing && a->inverted == b->inverted &&
 	       a->zoom.pid == b->zoom.pid && a->zoom.tid == b->zoom.tid &&
 	       a->zoom.image == b->zoom.image && a->zoom.hide_kernel == b->zoom.hide_kernel &&
-	       a->zoom.hide_user == b->zoom.hide_user && a->from == b->from && a->to == b->to &&
+	       a->zoom.hide_user == b->zoom.hide_user &&
+	       a->zoom.hide_native == b->zoom.hide_native && a->from == b->from && a->to == b->to &&
 	       a->code_form == b->code_form && a->code_target == b->code_target;
 }
 

@@ -86,6 +86,8 @@ const struct option_entry option_entries[] = {
 	{ OPTION_IMAGE, SHOWING | ANNOTATE, "image", "NAME", "show only this image's functions" },
 	{ OPTION_HIDE_KERNEL, SHOWING, "hide-kernel", NULL, "hide kernel code" },
 	{ OPTION_HIDE_USER, SHOWING, "hide-user", NULL, "hide user code" },
+	{ OPTION_HIDE_NATIVE, SHOWING, "hide-native", NULL,
+	  "show only Python's functions, each with the time of the native code that it calls" },
 	{ OPTION_ASCII, TOP | OPEN | DIFF, "ascii", NULL, "draw with ASCII only" },
 	{ OPTION_NO_COLOR, TOP | OPEN | DIFF, "no-color", NULL,
 	  "draw without colour, as NO_COLOR does" },

@@ -156,6 +156,7 @@ static bool store(struct parser *parser, enum option_id id, const char *text)
 		{ OPTION_CUMULATIVE, &query->cumulative, NULL },
 		{ OPTION_HIDE_KERNEL, &query->zoom.hide_kernel, NULL },
 		{ OPTION_HIDE_USER, &query->zoom.hide_user, NULL },
+		{ OPTION_HIDE_NATIVE, &query->zoom.hide_native, NULL },
 		{ OPTION_NO_RUNTIMES, &options->engine.session.skips_runtimes, NULL },
 		{ OPTION_COMM, NULL, &options->comm },
 		{ OPTION_CGROUP, NULL, &options->cgroup },

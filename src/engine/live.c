@@ -112,7 +112,7 @@ static void wait_until_armed(struct live *live)
 	live_update(live);
 	while (!session->rejection.bad_request &&
 	       (is_changing_the_kernel(session) || !are_settled(session) ||
-		frame_readers_are_busy(&live->readers) ||
+		jobs_are_pending(&session->jobs, &runtime_queue) ||
 		((files->vmlinux || files->map) && !kernel->is_loaded &&
 		 !jobs_are_stuck(&session->jobs, &kallsyms_queue))))
 		serve_once(live, -1);

@@ -94,6 +94,7 @@ static bool define_image(struct catalog *catalog, struct image image)
 	image.path = catalog_text(catalog, image.path);
 	image.build_id = catalog_text(catalog, image.build_id);
 	image.language = catalog_text(catalog, image.language);
+	catalog->has_scripts |= image.kind == IMAGE_SCRIPT;
 	vec_push(&catalog->images, arena_copy(&catalog->arena, &image, sizeof(image)));
 	return true;
 }

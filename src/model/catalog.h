@@ -47,6 +47,7 @@ struct catalog {
 	u32_vec real_functions; /* by location. Apart, so that it fits in a cache */
 	catalog_stack_vec stacks;
 	VEC(struct catalog_path) paths;
+	bool has_scripts;
 	struct alphabet alphabet; /* whoever builds many snapshots keeps it up to date */
 };
 

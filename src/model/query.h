@@ -60,6 +60,7 @@ struct zoom {
 	uint32_t pid, tid;
 	const char *image; /* by name or path */
 	bool hide_kernel, hide_user;
+	bool hide_native; /* all but scripts, whose functions get the self time of what they call */
 };
 
 enum code_form {

@@ -89,6 +89,7 @@ static void summarise(struct snapshot *snapshot, const struct view_input *input)
 	snapshot->sample_weight =
 		input->counts->total.weight / MAX(input->counts->total.samples, 1);
 	snapshot->estimated[SOURCE_SAMPLING] = sampling & STATUS_SLICED;
+	snapshot->has_scripts = profile->catalog.has_scripts;
 	snapshot->is_proc_profile = sampling & STATUS_PROC_PROFILE;
 	snapshot->is_stretch = profile->moment || input->query->to;
 	vec_foreach(each, &profile->probes)

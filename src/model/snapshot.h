@@ -26,8 +26,9 @@ struct snapshot {
 	uint64_t unmasked;	/* by a timer, in the functions that turn interrupts on */
 	uint64_t calls;		/* the hits, waits or allocations that were counted */
 	uint64_t sample_weight; /* the average, in the unit of the sampled event */
-	bool is_proc_profile;	/* the samples are from /proc/profile */
-	bool is_stretch;	/* a part of the time was chosen */
+	bool has_scripts;
+	bool is_proc_profile; /* the samples are from /proc/profile */
+	bool is_stretch;      /* a part of the time was chosen */
 	bool is_diff;
 	uint64_t old_samples;
 	uint64_t losses[LOSS_KIND_COUNT]; /* since the start or the last reset */

@@ -15,6 +15,15 @@ static bool is_idle(const struct catalog *catalog, const struct task *task, uint
 	return true;
 }
 
+/* The part of a stack that ends in its innermost frame of a script; or all of it. */
+static uint32_t up_to_script(const struct catalog *catalog, uint32_t stack)
+{
+	for (uint32_t part = stack; part; part = catalog->stacks.items[part].parent)
+		if (function_is_in_script(view_leaf(catalog, part)))
+			return part;
+	return stack;
+}
+
 /*
  * Turns weights into samples of average weight. The remainder is carried along, so the counts add
  * up to the samples taken; with a fixed period each count is exact.
@@ -33,6 +42,8 @@ static void collect(const struct view_input *input, const struct tally *tally, i
 	vec_reserve(groups, groups->count + tally->counters[COUNTER_SAMPLE_WEIGHT].count);
 	map_foreach(entry, &tally->counters[COUNTER_SAMPLE_WEIGHT]) {
 		const struct task *task = catalog->tasks.items[pair_high(entry->key)];
+		uint32_t stack = zoom->hide_native ? up_to_script(catalog, pair_low(entry->key))
+						   : pair_low(entry->key);
 		uint64_t count = entry->value,
 			 calls = map_value(&tally->counters[COUNTER_SAMPLE_CALLS], entry->key);
 
@@ -43,8 +54,8 @@ static void collect(const struct view_input *input, const struct tally *tally, i
 		}
 		if ((count || calls) && (!zoom->pid || task->pid == zoom->pid) &&
 		    (!zoom->tid || task->tid == zoom->tid) &&
-		    !is_idle(catalog, task, pair_low(entry->key), &frames))
-			vec_push(groups, { task, pair_low(entry->key), second, count, calls });
+		    !is_idle(catalog, task, stack, &frames))
+			vec_push(groups, { task, stack, second, count, calls });
 	}
 	vec_free(&frames);
 }
@@ -98,6 +109,8 @@ bool view_shows(const struct zoom *zoom, const struct function *function)
 	if (view_shows_all(zoom) || function->flags & FUNCTION_MARKER)
 		return true;
 	if (image->kind == IMAGE_KERNEL ? zoom->hide_kernel : zoom->hide_user)
+		return false;
+	if (zoom->hide_native && image->kind != IMAGE_SCRIPT)
 		return false;
 	return !zoom->image || !strcmp(zoom->image, image->name) ||
 	       !strcmp(zoom->image, image->path);

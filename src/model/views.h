@@ -36,7 +36,7 @@ bool view_shows(const struct zoom *zoom, const struct function *function);
 
 static inline bool view_shows_all(const struct zoom *zoom)
 {
-	return !zoom->image && !zoom->hide_kernel && !zoom->hide_user;
+	return !zoom->image && !zoom->hide_kernel && !zoom->hide_user && !zoom->hide_native;
 }
 
 static inline const sample_group_vec *view_samples(const struct view_input *input)

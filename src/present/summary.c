@@ -308,12 +308,11 @@ char *summary_code(const struct snapshot *snapshot)
 	uint64_t samples = snapshot->code.samples;
 	text_buffer text = { 0 };
 
-	text_append(&text, "%s (%s of all) in %s", weight_phrase(snapshot->unit, samples).text,
-		    units_share(samples, snapshot->samples).text, snapshot->code.name);
+	text_append(&text, "%s (%s of all) %s %s", weight_phrase(snapshot->unit, samples).text,
+		    units_share(samples, snapshot->samples).text,
+		    function_is_in_script(focus) ? "in or below" : "in", snapshot->code.name);
 	if (*focus->image->name)
 		text_append(&text, " of %s", focus->image->name);
-	if (function_is_in_script(focus))
-		text_append(&text, " and in what it calls");
 	if (focus->flags & FUNCTION_INLINED && !snapshot->query.code_target)
 		text_append(&text, ", where %s is inlined", focus->name);
 	if (snapshot->code.outside)

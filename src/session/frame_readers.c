@@ -128,15 +128,6 @@ void frame_readers_look_ahead(struct frame_readers *readers)
 					       .finish = meet_processes });
 }
 
-/* On a screen the first frame matters more, and the window soon leaves the first samples behind. */
-bool frame_readers_are_busy(const struct frame_readers *readers)
-{
-	const struct session *session = readers->session;
-
-	return (!session->config->has_screen || session->watch->scope.kind == SCOPE_COMMAND) &&
-	       jobs_are_pending(&session->jobs, &runtime_queue);
-}
-
 void frame_readers_free(struct frame_readers *readers)
 {
 	python_maps_close(&readers->python);

@@ -16,6 +16,4 @@ struct frame_readers {
 struct frame_reader_ops frame_readers_ops(struct frame_readers *readers);
 /* Whenever there is a new scope. */
 void frame_readers_look_ahead(struct frame_readers *readers);
-/* Whether the first samples are worth holding back, since a runtime is being looked at. */
-bool frame_readers_are_busy(const struct frame_readers *readers);
 void frame_readers_free(struct frame_readers *readers);

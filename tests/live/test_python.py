@@ -225,6 +225,15 @@ class Outputs(PythonCase):
         self.assertEqual(symbols.one(symbol="Py_BytesMain")["language"], "native")
         self.assertNotIn("file", symbols.one(symbol="Py_BytesMain"))
 
+    def test_hiding_native_code_gives_its_time_to_the_function_that_called_it(self):
+        symbols = self.report(self.path, "symbols", "--hide-native")
+        self.assertEqual({row["language"] for row in symbols.rows if row["symbol"] != TRUNCATED},
+                         {"python"})
+        self.assertEqual(symbols.one(symbol="burn")["self"],
+                         self.report(self.path, "symbols").one(symbol="burn")["total"])
+        self.assertIn(("python3", "<module>", "main", "split", "timed", "heavy", "burn"),
+                      self.folded(self.path, "--hide-native"))
+
     def test_callers_and_stacks(self):
         callers = self.report(self.path, "callers", "--symbol", "burn")
         self.assertEqual([row["path"] for row in callers.rows if len(row["path"]) == 1],

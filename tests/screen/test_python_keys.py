@@ -5,8 +5,10 @@ from harness.pythons import line_of
 
 class PythonKeys(PythonCase):
     def test_callers_source_and_what_cannot_be_done(self):
-        screen = self.terminal("-d", 0.2, "--image", "scripted.py", "--",
-                               *self.command("split=100000"), size=(80, 24))
+        screen = self.terminal("-d", 0.2, "--", *self.command("split=100000"), size=(80, 24))
+        screen.wait_for("P Python only")
+        screen.press("P", "g")
+        screen.wait_for(r"only Python.*\n.*\n +(9\d|100)\.\d% .* scripted\.py +burn")
         screen.wait_for_selected("burn")
         screen.press("f")
         screen.wait_for(r"burn is not machine code, so its calls cannot be timed\. Press Enter")
@@ -15,5 +17,5 @@ class PythonKeys(PythonCase):
         screen.press("Enter")
         screen.wait_for(r"(?s)Callers.*heavy.*medium.*light")
         screen.press("Escape", "a")
-        screen.wait_for(r"in burn of scripted\.py and in what it calls")
+        screen.wait_for(r"in or below burn of scripted\.py")
         screen.wait_for_selected(rf"\d% +{line_of('range(20000)')} +for _ in range")

@@ -6,7 +6,8 @@
 #include "resolve/context.h"
 #include "resolve/runtime/stack_frame.h"
 
-/* For a quick look at a file, on which the first stacks of a new process depend. */
+/* For the quick work that the first stacks of a runtime depend on. A session's start waits for it.
+ */
 extern const struct job_queue runtime_queue;
 
 /* Code that a process has been seen to map or to run. */
