@@ -49,7 +49,7 @@ class Versions(PythonCase):
         self.assert_only_below(stacks, "outer_task", "inner_task", "burn")
         self.assert_only_below(stacks, "kinds", *["descend"] * 1000, "burn")
         self.assertTrue(count_through(stacks, prefix + "__init__", "burn"))
-        self.assertFalse(count_through(stacks, "__init__", prefix + "__init__"))
+        self.assertFalse(count_through(stacks, "__init__", prefix + "__init__", "burn"))
         # Python calls C, which calls Python.
         between = {frames[frames.index("through_c") + 1:frames.index("key_of")]
                    for frames in stacks if "key_of" in frames}

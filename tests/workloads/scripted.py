@@ -47,7 +47,7 @@ def split(rounds="4"):
 
 class Cache:
     def __init__(self):
-        burn(SLICE)
+        burn(SLICE / 20)
 
     def lookup(self):
         burn(SLICE)
@@ -118,7 +118,9 @@ def kinds():
     sys.setrecursionlimit(5000)
     squeezer = threading.Thread(target=squeeze)
     squeezer.start()
-    Cache().lookup()
+    for _ in range(20):
+        cache = Cache()
+    cache.lookup()
     squeezer.join()
     through_c()
     consume()
