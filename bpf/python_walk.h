@@ -361,8 +361,12 @@ PYTHON_INLINE bool python_is_own_thread(struct python_walk *walk)
 {
 	const struct python_layout *layout = &walk->program.layout;
 
-	if (walk->thread_pointer - python_field(walk->fields, layout->thread.id) >=
-	    PYTHON_LARGEST_PTHREAD)
+	/* arm64 saves the pointer at a switch. Until its first, a main thread is known as the
+	 * oldest. */
+	if (walk->thread_pointer
+		    ? walk->thread_pointer - python_field(walk->fields, layout->thread.id) >=
+			      PYTHON_LARGEST_PTHREAD
+		    : python_field(walk->fields, layout->thread.next) != 0)
 		return false;
 	walk->frame = python_field(walk->fields, layout->thread.frame);
 	walk->outer_cframe = 0;

@@ -10,7 +10,7 @@
 #include <inttypes.h>
 #include <unistd.h>
 
-#define PYTHON_ADVICE                                                                              \
+#define PYTHON_LOOP_NOTE                                                                           \
 	"it runs Python functions, which take its place in the stacks for which functop could "    \
 	"read them"
 
@@ -94,7 +94,9 @@ static uint32_t function_at(const struct resolve_context *context, const struct 
 		function.flags = 0;
 		function.address = symbol->start;
 		function.name = name = demangle(symbol_name(&file->names->symbols, symbol));
-		function.note = !strcmp(name, PYTHON_LOOP_NAME) ? PYTHON_ADVICE : NULL;
+		function.note = !strcmp(name, PYTHON_LOOP_NAME)
+					? file->loop_note ?: PYTHON_LOOP_NOTE
+					: NULL;
 	} else {
 		/* Its unwind entry still says where the function starts. */
 		const struct unwind_range *range =
@@ -154,6 +156,14 @@ static void adopt_symbols(const struct resolve_context *context, struct sampled_
 		site->function = function_at(context, file, site->address);
 		inlines_name_site(context, &file->inlines, site);
 	}
+}
+
+void file_names_explain_loop(const struct resolve_context *context, struct sampled_file *file,
+			     const char *note)
+{
+	text_replace(&file->loop_note, note);
+	if (file->names)
+		adopt_symbols(context, file);
 }
 
 static struct symbols_job *symbols_job_create(struct file_names *names, struct sampled_file *file)
@@ -363,6 +373,7 @@ void file_names_free(struct file_names *names)
 		map_free(&(*file)->locations);
 		vec_free(&(*file)->sites);
 		free((*file)->problem);
+		free((*file)->loop_note);
 		free((*file)->path);
 	}
 	vec_free(&names->files);

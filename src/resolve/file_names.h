@@ -14,6 +14,7 @@ struct sampled_file {
 	uint32_t image;
 	struct object_file *object; /* NULL if it cannot be read, and then `problem` says why */
 	char *problem;
+	char *loop_note; /* why its interpreter's loop is in stacks, if that is known */
 	const struct object_file *names; /* NULL until its symbols have been read */
 	bool is_downloading, is_let_go;
 	struct inline_queue inlines;
@@ -38,6 +39,9 @@ void file_names_free(struct file_names *names);
 /* NULL while the file is being loaded; `on_loaded` is called when any has been, or its names. */
 struct sampled_file *file_names_load(struct file_names *names, struct mapped_file *file);
 uint32_t file_names_location(struct file_names *names, struct sampled_file *file, uint64_t address);
+/* Sets the file's `loop_note`, for the stacks so far too. */
+void file_names_explain_loop(const struct resolve_context *context, struct sampled_file *file,
+			     const char *note);
 /* The file of a function in the event stream, or NULL. It stays open as long as `names`. */
 const struct object_file *file_names_find(const struct file_names *names,
 					  const struct function *function);

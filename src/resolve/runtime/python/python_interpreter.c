@@ -88,6 +88,19 @@ bool python_interpreter_find_roles(struct python_interpreter *interpreter, uint6
 	return true;
 }
 
+void python_interpreter_note_trouble(struct python_interpreter *interpreter,
+				     enum python_trouble trouble, const struct user_frames *stack)
+{
+	interpreter->troubled_stacks[trouble]++;
+	vec_foreach(frame, &stack->frames) {
+		struct sampled_file *file = frame->raw.file;
+
+		if (file && file->object && file->object->is_python &&
+		    span_holds(interpreter->build.loop, frame->raw.address))
+			interpreter->troubled_file = file;
+	}
+}
+
 static char *explain_version(const struct python_build *build)
 {
 	bool is_known =
@@ -111,6 +124,7 @@ static char *explain(const struct python_interpreter *interpreter, enum python_t
 				    "takes root, or CAP_SYS_PTRACE",
 		[TROUBLE_SLEEPER] = "the memory of threads that were already waiting could not "
 				    "be read",
+		[TROUBLE_THREAD] = "their thread was not found in the interpreter's list",
 		[TROUBLE_BROKEN] = "a frame could not be read, or did not lead to a code object",
 		[TROUBLE_MISMATCHED] = "its frames did not match the calls of the interpreter in "
 				       "the native stack",
@@ -121,13 +135,14 @@ static char *explain(const struct python_interpreter *interpreter, enum python_t
 	return xstrdup(causes[trouble] ?: interpreter->reader_problem);
 }
 
-void python_interpreter_tell(struct python_interpreter *interpreter, const struct emitter *emitter)
+void python_interpreter_tell(struct python_interpreter *interpreter,
+			     const struct resolve_context *context)
 {
 	for (enum python_trouble trouble = 0; trouble < TROUBLE_COUNT; trouble++) {
 		uint64_t count = interpreter->troubled_stacks[trouble];
 
 		if (!count || interpreter->has_told[trouble] ||
-		    (trouble >= TROUBLE_BROKEN && count * ACCIDENTS_IN < interpreter->stacks))
+		    (trouble >= TROUBLE_THREAD && count * ACCIDENTS_IN < interpreter->stacks))
 			continue;
 
 		char *cause = explain(interpreter, trouble);

@@ -7,9 +7,11 @@
 
 enum python_trouble {
 	TROUBLE_VERSION,
-	TROUBLE_READER,	    /* it could not be given the program */
-	TROUBLE_PROCESS,    /* its /proc does not say enough */
-	TROUBLE_SLEEPER,    /* a thread that was asleep from the start could not be read */
+	TROUBLE_READER,	 /* it could not be given the program */
+	TROUBLE_PROCESS, /* its /proc does not say enough */
+	TROUBLE_SLEEPER, /* a thread that was asleep from the start could not be read */
+	/* These three can also be accidents. */
+	TROUBLE_THREAD,	    /* it has no thread state with frames */
 	TROUBLE_BROKEN,	    /* a frame could not be read */
 	TROUBLE_MISMATCHED, /* the frames do not fit the native stack */
 	TROUBLE_COUNT
@@ -24,6 +26,7 @@ struct python_interpreter {
 	uint64_t stacks, troubled_stacks[TROUBLE_COUNT];
 	bool has_told[TROUBLE_COUNT];
 	char *reader_problem;
+	struct sampled_file *troubled_file; /* as a troubled stack has had it; or NULL */
 };
 
 /* Whether the name is that of Python's own program or library. */
@@ -34,6 +37,9 @@ bool python_is_likely(const char *path);
  */
 bool python_interpreter_find_roles(struct python_interpreter *interpreter, uint64_t bias,
 				   const struct user_frames *stack, byte_vec *roles);
+void python_interpreter_note_trouble(struct python_interpreter *interpreter,
+				     enum python_trouble trouble, const struct user_frames *stack);
 /* Says once why Python's frames are missing, for each cause that is more than a rare accident. */
-void python_interpreter_tell(struct python_interpreter *interpreter, const struct emitter *emitter);
+void python_interpreter_tell(struct python_interpreter *interpreter,
+			     const struct resolve_context *context);
 void python_interpreter_free(struct python_interpreter *interpreter);

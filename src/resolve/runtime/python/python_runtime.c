@@ -247,8 +247,7 @@ static void *fork_process(void *state, const struct seen_code *child)
 }
 
 /* Its frames are read now, and count if it has not run since its native stack was taken. */
-static enum python_outcome locate_sleeper(const struct python_process *process,
-					  const struct record *record)
+static u64_vec read_sleeper(const struct python_process *process, const struct record *record)
 {
 	struct python_runtime *runtime = process->runtime;
 	u64_vec words =
@@ -257,37 +256,46 @@ static enum python_outcome locate_sleeper(const struct python_process *process,
 
 	if (!runtime->host->still_sleeps(runtime->host->owner, record))
 		words.count = 0;
+	return words;
+}
 
-	enum python_outcome outcome = python_programs_locate(
-		&runtime->programs, process->program, record->tid,
-		(struct numbers){ words.items, words.count }, &runtime->frames);
-	if (words.count && outcome == PYTHON_NO_FRAMES &&
-	    memchr(runtime->frames.roles.items, ROLE_LOOP, runtime->frames.roles.count))
-		process->interpreter->troubled_stacks[TROUBLE_SLEEPER]++;
-	vec_free(&words);
-	return outcome;
+static bool has_role(const struct python_frames *frames, enum python_role role)
+{
+	return memchr(frames->roles.items, (int)role, frames->roles.count);
+}
+
+/* Returns what went wrong, or TROUBLE_COUNT. */
+static enum python_trouble weave_words(const struct python_process *process,
+				       struct user_frames *stack, struct numbers words)
+{
+	struct python_runtime *runtime = process->runtime;
+	struct python_frames *frames = &runtime->frames;
+	enum python_outcome outcome = python_programs_locate(&runtime->programs, process->program,
+							     stack->record->tid, words, frames);
+
+	if (has_role(frames, ROLE_GIL_WAIT))
+		frames->gil_marker = emit_marker_location(runtime->host->context->emitter,
+							  "[waiting for the GIL]", GIL_NOTE);
+	if (!python_weave(stack, frames))
+		return TROUBLE_MISMATCHED;
+	if (outcome == PYTHON_NO_FRAMES && words.count)
+		return stack->record->sample.sleeper.thread ? TROUBLE_SLEEPER : TROUBLE_THREAD;
+	return outcome == PYTHON_BROKEN ? TROUBLE_BROKEN : TROUBLE_COUNT;
 }
 
 static void weave_frames(const struct python_process *process, struct user_frames *stack)
 {
-	struct python_runtime *runtime = process->runtime;
-	struct python_frames *frames = &runtime->frames;
-	const struct record *record = stack->record;
-	uint64_t *troubled = process->interpreter->troubled_stacks;
-	bool has_loop = memchr(frames->roles.items, ROLE_LOOP, frames->roles.count);
-	enum python_outcome outcome =
-		record->sample.sleeper.thread && process->program
-			? locate_sleeper(process, record)
-			: python_programs_locate(&runtime->programs, process->program, record->tid,
-						 record->sample.runtime_frames, frames);
+	const struct sample_record *sample = &stack->record->sample;
+	u64_vec read = sample->sleeper.thread && process->program
+			       ? read_sleeper(process, stack->record)
+			       : (u64_vec){ 0 };
+	enum python_trouble trouble = weave_words(
+		process, stack,
+		read.count ? (struct numbers){ read.items, read.count } : sample->runtime_frames);
 
-	if (memchr(frames->roles.items, ROLE_GIL_WAIT, frames->roles.count))
-		frames->gil_marker = emit_marker_location(runtime->host->context->emitter,
-							  "[waiting for the GIL]", GIL_NOTE);
-	if (!python_weave(stack, frames))
-		troubled[TROUBLE_MISMATCHED] += has_loop;
-	else if (outcome == PYTHON_BROKEN)
-		troubled[TROUBLE_BROKEN] += has_loop;
+	if (trouble != TROUBLE_COUNT && has_role(&process->runtime->frames, ROLE_LOOP))
+		process->interpreter->troubled_stacks[trouble]++;
+	vec_free(&read);
 }
 
 static bool weave(void *state, struct user_frames *stack)
