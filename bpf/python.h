@@ -8,10 +8,12 @@ typedef __u32 python_handle;
 #include "python_walk.h"
 
 enum {
-	PYTHON_STEPS_AT_ONCE = 128,
+	PYTHON_STEPS_AT_ONCE = 64,
 	PYTHON_MARK_SETS = 1 << 14,
 	PYTHON_MARKS_IN_A_SET = 4,
 	PYTHON_HINTS = 1 << 13,
+	PYTHON_YOUTH = 1000 * 1000 * 1000,
+	PYTHON_ERA_SHIFT = 27, /* about 130 ms */
 };
 
 /* The ids that have been announced. One that is pushed out is merely announced again. */
@@ -19,15 +21,16 @@ struct python_marks {
 	__u64 ids[PYTHON_MARKS_IN_A_SET];
 };
 
-/* `check` is the key xor the state, so that a half-written entry matches nothing. */
-struct python_hint {
-	__u64 check, thread_state;
+/* `check` is the key xor the rest, so that a half-written entry matches nothing. */
+struct python_kept_hint {
+	__u64 check;
+	struct python_hint hint;
 };
 
 MAP(python_programs, HASH, PYTHON_MAX_PROGRAMS, __u64, struct python_program, 0);
 RING(python_codes, PYTHON_CODE_RING_SIZE);
 MAP(python_marks, ARRAY, PYTHON_MARK_SETS, __u32, struct python_marks, 0);
-MAP(python_hints, ARRAY, PYTHON_HINTS, __u32, struct python_hint, 0);
+MAP(python_hints, ARRAY, PYTHON_HINTS, __u32, struct python_kept_hint, 0);
 /* The loader makes it as large as the number of CPUs asks for. */
 MAP(python_walks, ARRAY, 1, __u32, struct python_walk, 0);
 
@@ -41,6 +44,13 @@ static __always_inline bool python_read(const struct python_walk *walk __attribu
 {
 	return !bpf_probe_read_user(into, size, (void *)address) ||
 	       (MAY_SLEEP && !bpf_copy_from_user(into, size, (void *)address));
+}
+
+static __always_inline void python_saw_thread(struct python_walk *walk, __u64 id, __u64 state)
+{
+	(void)walk;
+	(void)id;
+	(void)state;
 }
 
 static __always_inline struct python_marks *python_marks_for(__u64 id)
@@ -111,14 +121,20 @@ __noinline int python_begin_current(python_handle handle)
 		return 0;
 
 	const struct task_struct *task = current_task();
+	__u64 born = FIELD(task->start_time);
 	/* A child's new thread may have the thread pointer of one that its parent had. */
-	__u64 key = walk->hint_key =
-		mix(mix(walk->salt, FIELD(task->start_time)), bpf_get_current_pid_tgid());
-	const struct python_hint *hint = element(&python_hints, key % PYTHON_HINTS);
-	__u64 state = hint ? *(volatile __u64 *)&hint->thread_state : 0;
-	walk->process = walk->program.layout.code.version ? process_of(task) : 0;
-	python_begin(walk, thread_pointer_of(task),
-		     hint && (hint->check ^ state) == key ? state : 0);
+	__u64 key = walk->hint_key = mix(mix(walk->salt, born), bpf_get_current_pid_tgid());
+	const struct python_kept_hint *kept = element(&python_hints, key % PYTHON_HINTS);
+	if (kept)
+		walk->hint = kept->hint;
+	barrier();
+	if (!kept || (kept->check ^ walk->hint.state ^ walk->hint.absence) != key)
+		walk->hint = (struct python_hint){ 0 };
+
+	/* A young thread's state may be in the list already, and not have its id yet. */
+	__u64 now = bpf_ktime_get_ns();
+	python_begin(handle, walk, thread_pointer_of(task),
+		     now - born < PYTHON_YOUTH ? 0 : now >> PYTHON_ERA_SHIFT);
 	return 0;
 }
 
@@ -138,11 +154,13 @@ __noinline int python_keep_hint(python_handle handle)
 	if (!walk)
 		return 0;
 
-	__u64 key = walk->hint_key;
-	__u64 state = walk->stack.outcome == PYTHON_BROKEN ? 0 : walk->found_thread;
-	struct python_hint *hint = element(&python_hints, key % PYTHON_HINTS);
-	if (hint && hint->thread_state != state)
-		*hint = (struct python_hint){ key ^ state, state };
+	struct python_kept_hint *kept = element(&python_hints, walk->hint_key % PYTHON_HINTS);
+	if (kept)
+		*kept = (struct python_kept_hint){ walk->stack.outcome == PYTHON_BROKEN
+							   ? 0
+							   : walk->hint_key ^ walk->hint.state ^
+								     walk->hint.absence,
+						   walk->hint };
 	return 0;
 }
 

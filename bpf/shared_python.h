@@ -39,10 +39,10 @@ struct python_layout {
 	struct {
 		__u16 size, previous, code, instruction, owner;
 		__u16 copy; /* which of the code's copies a free-threaded build runs; or 0 */
+		__u16 generator, saved_stack; /* with PYTHON_LOOP_FOR_EACH_FRAME */
 	} frame;
 	struct {
 		__u16 size, type, name, file, lines, first_line, instructions, copies;
-		__u16 version; /* or 0 */
 	} code;
 	struct {
 		__u16 length, state, ascii_start, start;
@@ -81,7 +81,8 @@ enum python_frame_kind {
 struct python_frame {
 	__u64 id;
 	__s32 instruction; /* an offset in bytes; in 3.10, in instructions. May be below 0 */
-	__u32 kind;
+	__u16 kind;
+	__u16 has_no_loop; /* with PYTHON_LOOP_FOR_EACH_FRAME: it is the exception */
 };
 
 enum python_outcome {

@@ -2,10 +2,6 @@
 
 #include "model/views.h"
 
-enum {
-	MOST_PROCESSES = 64
-};
-
 /* The part of the stack that ends in the innermost call of the function, or 0. */
 static uint32_t find_call(const struct catalog *catalog, uint32_t stack,
 			  const struct function *function)
@@ -69,16 +65,17 @@ void script_view_build(const text_list *lines, const char *note, const struct fu
 	tree_sort(&snapshot->views[VIEW_ANNOTATION], by_line);
 }
 
-u32_vec script_view_processes(const struct profile *profile, const struct function *function)
+task_vec script_view_tasks(const struct profile *profile, const struct function *function)
 {
-	u32_vec pids = { 0 };
+	struct map ids = { 0 };
+	task_vec tasks = { 0 };
 
-	map_foreach(entry, &profile->counts.total.counters[COUNTER_SAMPLE_WEIGHT]) {
-		uint32_t pid = profile->catalog.tasks.items[pair_high(entry->key)]->pid;
-
-		if (pid && pids.count < MOST_PROCESSES && !u32_vec_has(&pids, pid) &&
+	map_foreach(entry, &profile->counts.total.counters[COUNTER_SAMPLE_WEIGHT])
+		if (!map_find(&ids, pair_high(entry->key)) &&
 		    find_call(&profile->catalog, pair_low(entry->key), function))
-			vec_push(&pids, pid);
-	}
-	return pids;
+			map_insert(&ids, pair_high(entry->key));
+	map_foreach(id, &ids)
+		vec_push(&tasks, profile->catalog.tasks.items[id->key]);
+	map_free(&ids);
+	return tasks;
 }

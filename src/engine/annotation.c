@@ -11,36 +11,49 @@ struct listing_job {
 	const atomic_bool *is_abandoned;
 	const struct symbol_paths *paths;
 	struct listing_request request;
-	u32_vec pids; /* that have run the function, if it is in a script */
+	uint32_t pid; /* that runs the function, if that is in a script; or 0 */
 	struct listing listing;
 	struct annotated_file cache;
 };
 
 /* A script's path is as its process sees it, which may be in a container. */
-static void find_origin(const u32_vec *pids, struct source_origin *origin)
+static void find_origin(uint32_t pid, struct source_origin *origin)
 {
 	struct task_status status;
 
-	vec_foreach(pid, pids) {
-		if (!procfs_status(*pid, &status))
-			continue;
-
-		int root = procfs_open_foreign_root(*pid);
-		*origin = (struct source_origin){ root < 0 ? AT_FDCWD : root, status.uid,
-						  procfs_start_time(*pid) };
+	if (!pid || !procfs_status(pid, &status))
 		return;
+
+	int root = procfs_open_foreign_root(pid);
+	*origin = (struct source_origin){ root < 0 ? AT_FDCWD : root, status.uid,
+					  procfs_start_time(pid) };
+}
+
+/* 0 if all that have run it have gone. */
+static uint32_t find_process(const struct process_table *table, const struct profile *profile,
+			     const struct function *function)
+{
+	task_vec tasks = script_view_tasks(profile, function);
+	uint32_t pid = 0;
+
+	vec_foreach(task, &tasks) {
+		const struct process *process = map_pointer(&table->processes, (*task)->pid);
+
+		if (process && process->birth == (*task)->birth && !process->has_exited)
+			pid = process->pid;
 	}
+	vec_free(&tasks);
+	return pid;
 }
 
 static void make_listing(void *argument)
 {
 	struct listing_job *job = argument;
 
-	find_origin(&job->pids, &job->request.origin);
+	find_origin(job->pid, &job->request.origin);
 	if (!*job->is_abandoned)
 		job->listing = listing_make(&job->request, job->paths, &job->cache);
 	file_close(&job->request.origin.root);
-	vec_free(&job->pids);
 }
 
 static void adopt_listing(void *owner, void *argument)
@@ -72,7 +85,7 @@ static void explain_delay(void *owner, UNUSED void *job)
 }
 
 void annotation_build_view(struct annotation *annotation, struct jobs *jobs,
-			   const struct symbol_paths *paths, const struct file_names *files,
+			   const struct symbol_paths *paths, const struct resolver *live,
 			   const struct profile *profile, struct snapshot *snapshot)
 {
 	const struct function *focus = snapshot->focus;
@@ -89,7 +102,7 @@ void annotation_build_view(struct annotation *annotation, struct jobs *jobs,
 	}
 
 	const struct function *subject = listing_subject(profile, focus);
-	const struct object_file *sampled = files ? file_names_find(files, subject) : NULL;
+	const struct object_file *sampled = live ? file_names_find(&live->files, subject) : NULL;
 	struct listing_job *job = NEW(struct listing_job);
 	listing_free(&annotation->listing);
 	annotation->focus = focus->id;
@@ -109,8 +122,8 @@ void annotation_build_view(struct annotation *annotation, struct jobs *jobs,
 					  profile->session.kernel,
 					  .may_download = false,
 					  source_origin_unknown(profile->session.started) };
-	if (files && function_is_in_script(subject))
-		job->pids = script_view_processes(profile, subject);
+	if (live && function_is_in_script(subject))
+		job->pid = find_process(&live->processes, profile, subject);
 	jobs_submit(jobs, &listing_queue,
 		    (struct job_plan){ job, make_listing, annotation, adopt_listing,
 				       .file = { annotation->subject->image->path,

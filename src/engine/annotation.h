@@ -3,7 +3,7 @@
 
 #include "annotate/listing_maker.h"
 #include "model/snapshot.h"
-#include "resolve/file_names.h"
+#include "resolve/resolver.h"
 
 /* A zeroed one is empty. */
 struct annotation {
@@ -16,8 +16,8 @@ struct annotation {
 	struct annotated_file cache; /* a job takes it along */
 };
 
-/* Fills in VIEW_ANNOTATION if it is wanted, or starts work on it. `files` is NULL unless live. */
+/* Fills in VIEW_ANNOTATION if it is wanted, or starts work on it. `live` may be NULL. */
 void annotation_build_view(struct annotation *annotation, struct jobs *jobs,
-			   const struct symbol_paths *paths, const struct file_names *files,
+			   const struct symbol_paths *paths, const struct resolver *live,
 			   const struct profile *profile, struct snapshot *snapshot);
 void annotation_free(struct annotation *annotation);

@@ -54,7 +54,7 @@ static struct snapshot *build_snapshot(struct engine *engine, const struct query
 	if (!engine->is_stopping)
 		annotation_build_view(
 			&engine->annotation, &engine->session.jobs, &engine->config->session.paths,
-			engine->live ? &engine->session.resolver.files : NULL, profile, snapshot);
+			engine->live ? &engine->session.resolver : NULL, profile, snapshot);
 	return snapshot;
 }
 

@@ -2,6 +2,7 @@
 
 #include "model/emitter.h"
 #include "model/replay.h"
+#include "model/script_keys.h"
 
 enum {
 	IN_OLD = 1,
@@ -14,6 +15,7 @@ struct merger {
 	struct map shared_names; /* those that one profile has in several images */
 	struct map image_names;	 /* with a bit for each profile that has it */
 	struct map functions, locations, tasks, pids;
+	struct script_keys scripts;
 	bool has_common_task;
 
 	const struct catalog *from;
@@ -31,11 +33,13 @@ static void note_names(struct merger *merger, const struct catalog *catalog, uin
 			 image = hash_text(0, function->image->name);
 		struct map_entry *seen = map_insert(&images, name);
 
-		if (seen->value && seen->value != image)
+		/* In scripts, many a name is in several files and classes. */
+		if (seen->value && (seen->value != image || function_is_in_script(function)))
 			map_insert(&merger->shared_names, name);
 		seen->value = image;
 	}
 	map_free(&images);
+	script_keys_note(&merger->scripts, catalog);
 	for (size_t id = 1; id < catalog->images.count; id++)
 		map_insert(&merger->image_names, hash_text(0, catalog->images.items[id]->name))
 			->value |= side;
@@ -63,8 +67,10 @@ static uint32_t merge_function(struct merger *merger, const struct function *fun
 	uint64_t key = hash_text(0, function->name);
 	const struct image *image = function->image;
 
-	if (map_find(&merger->shared_names, key) &&
-	    map_value(&merger->image_names, hash_text(0, image->name)) == (IN_OLD | IN_NEW))
+	if (function_is_in_script(function) && map_find(&merger->shared_names, key))
+		key = script_keys_find(&merger->scripts, function);
+	else if (map_find(&merger->shared_names, key) &&
+		 map_value(&merger->image_names, hash_text(0, image->name)) == (IN_OLD | IN_NEW))
 		key = hash_text(key, image->name);
 
 	struct map_entry *known =
@@ -189,6 +195,7 @@ struct profile *diff_profiles(const struct profile *before, const struct profile
 	merge_side(&merger, before, merged->baseline);
 
 	emitter_free(&merger.emitter);
+	script_keys_free(&merger.scripts);
 	map_free(&merger.shared_names);
 	map_free(&merger.image_names);
 	map_free(&merger.functions);

@@ -6,7 +6,7 @@ import signal
 import subprocess
 
 from guest.scripts import LOOP, EveryKernel, PythonCase, calls_by_lines
-from harness.case import AS_NOBODY, quick, without_sanitizers
+from harness.case import AS_NOBODY, Report, quick, without_sanitizers
 from harness.pythons import SCRIPTED, SHOP_PARTS, SYSTEM_PYTHON, Shop, line_of, python
 from harness.sampled import FINELY, TRUNCATED, count_through, describe
 from harness.workload import Workload
@@ -25,6 +25,10 @@ source += "    for x in (1, 2):\\n" + "\\n" * 200 + "        here()\\n    here()
 sink = os.open(os.devnull, os.O_WRONLY)
 exec(source)
 far()
+for blank in range(12):
+    del far
+    exec("def far():" + "\\n" * blank + "\\n    here()")
+    far()
 """
 
 
@@ -33,14 +37,22 @@ def shares(amounts):
 
 
 class Versions(PythonCase):
-    def check(self, interpreter, is_qualified=True):
+    def check(self, interpreter, is_qualified=True, links_throws=True):
         process = self.at_gate(*self.command("gate", "kinds", "churn=0.15", python=interpreter))
         recording = self.record_rest(process, *FINELY)
         stacks = self.stacks(recording)
         self.check_order(stacks, "Cache." if is_qualified else "")
         self.check_reused_addresses(stacks)
-        self.assertLess(count_through(stacks, LOOP), sum(stacks.values()) / 100, describe(stacks))
+        thrown = {frames: count for frames, count in stacks.items() if "catcher" in frames}
+        for frames in thrown:
+            if "burn" in frames:
+                names = [name for name in frames if name in ("kinds", "delegator", "catcher", LOOP)]
+                self.assertEqual(names[-3:], ["kinds", "delegator", "catcher"] if links_throws
+                                 else [LOOP, LOOP, "catcher"])
+        self.assertLess(count_through(stacks, LOOP) - count_through(thrown, LOOP),
+                        sum(stacks.values()) / 100, describe(stacks))
         self.check_lines(interpreter)
+        self.check_subinterpreters(interpreter)
 
     def check_order(self, stacks, prefix):
         self.assert_only_below(stacks, "main", "kinds", "größe_计算")
@@ -71,9 +83,18 @@ class Versions(PythonCase):
         recording = self.record("-F", 0, "--budget", 0, "--probe", "libc:write sum=arg2", "--",
                                 interpreter, "-S", "-c", LINES)
         rows = [row for row in self.report(recording, "probes").rows if "far" in row["stack"]]
-        self.assertEqual(sum(row["calls"] for row in rows), 109)
+        self.assertEqual(sum(row["calls"] for row in rows), 109 + 12)
         for row in rows:
             self.assertEqual(row["lines"][row["stack"].index("far")] * row["calls"], row["sum"])
+
+    def check_subinterpreters(self, interpreter):
+        recording = self.record("-F", 0, "--budget", 0, "--probe", "libc:write", "--",
+                                *self.command("guests", python=interpreter))
+        calls = collections.Counter()
+        for row in self.report(recording, "probes").rows:
+            calls[tuple(name for name in row["stack"] if name.startswith("guest"))] += row["calls"]
+        del calls[()], calls["guests", ]
+        self.assertEqual(calls, {("guests", f"guest_{count}"): count for count in range(1, 7)})
 
     @quick
     def test_the_systems_own(self):
@@ -81,7 +102,7 @@ class Versions(PythonCase):
 
     @without_sanitizers
     def test_3_9(self):
-        self.check(python("3.9"), is_qualified=False)
+        self.check(python("3.9"), is_qualified=False, links_throws=False)
 
     @without_sanitizers
     def test_3_10(self):
@@ -197,6 +218,13 @@ class Sources(PythonCase, EveryKernel):
         self.assertGreater(count_through(waiting, "rival", "burn"), 0.3e9, describe(stacks))
         self.assertFalse([frames for frames in waiting if any("sem_" in name for name in frames)])
 
+    def test_each_of_many_threads_that_were_asleep_has_its_frames(self):
+        process = self.at_gate(*self.command("idlers=500", "gate"))
+        stacks = self.stacks(self.record("--off-cpu", "-p", process.pid, "--duration", 0.1))
+        self.assertFalse(count_through(stacks, LOOP), describe(stacks))
+        self.assertAlmostEqual(count_through(stacks, "idler") / count_through(stacks, "gate"), 500,
+                               delta=25)
+
     def test_alloc_has_exact_bytes(self):
         stacks = self.stacks(self.record("--alloc", "--budget", 0, "--", *self.command("hoard")))
         self.assert_between(12 << 20, count_through(stacks, "main", "hoard"), (12 << 20) + 4096)
@@ -285,9 +313,30 @@ class Outputs(PythonCase):
                       self.run_program("go", "tool", "pprof", "-raw", "profile").stdout)
 
 
+class Namesakes(PythonCase):
+    def release(self, name, blog, shop):
+        """Two files of one name, each with a function of one name, in a folder for this release."""
+        for package in "blog", "shop":
+            (self.folder / name / package).mkdir(parents=True)
+            (self.folder / name / package / "models.py").write_text(
+                "def save(count):\n    return bytearray(count << 20)\n")
+        (self.folder / name / "main.py").write_text(
+            f"import blog.models, shop.models\nblog.models.save({blog})\nshop.models.save({shop})")
+        return self.record("--alloc", "--", SYSTEM_PYTHON, "-BS", self.folder / name / "main.py")
+
+    def test_they_are_told_apart_in_a_report_and_matched_in_a_diff(self):
+        old, new = self.release("old", 9, 1), self.release("new", 2, 8)
+        rows = self.report(old, "symbols").where(symbol="save")
+        self.assertEqual(len({row["image"] for row in rows}), 2)
+        changes = Report(self.functop("diff", old, new, "--format", "json").stdout)
+        self.assertEqual({(row["file"].split("/")[-2], row["old_total"] >> 20, row["total"] >> 20)
+                          for row in changes.where(symbol="save")},
+                         {("blog", 9, 2), ("shop", 1, 8)})
+
+
 class Trouble(PythonCase):
     def said_and_stacks(self, *arguments, **options):
-        path = self.folder / "open" / "recording"
+        path = self.path = self.folder / "open" / "recording"
         path.parent.mkdir()
         path.parent.chmod(0o777)
         said = self.functop("record", "-o", path, *arguments, **options).stderr
@@ -306,6 +355,7 @@ class Trouble(PythonCase):
         said, stacks = self.said_and_stacks("--", *self.command("split=1", python=python("3.8")))
         self.assert_native(stacks)
         self.assertRegex(*said, "python3.* it is older than Python 3.9, and functop reads 3.9 to")
+        self.assertIn(self.report(self.path, "symbols").one(symbol=LOOP)["note"], said[0])
 
     def test_a_missing_privilege_is_named(self):
         self.binary = self.copy(self.binary)

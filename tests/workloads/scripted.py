@@ -106,6 +106,24 @@ def drive():
         pass
 
 
+def catcher():
+    try:
+        yield
+    except KeyError:
+        burn(SLICE)
+    yield
+
+
+def delegator():
+    yield from catcher()
+
+
+def thrower():
+    generator = delegator()
+    next(generator)
+    generator.throw(KeyError)
+
+
 def descend(levels):
     return descend(levels - 1) if levels > 1 else burn(SLICE)
 
@@ -125,6 +143,7 @@ def kinds():
     through_c()
     consume()
     drive()
+    thrower()
     descend(1000)
     größe_计算()
 
@@ -211,6 +230,17 @@ def writes():
         note(sink)  # twelve
 
 
+def guests():
+    """In each of a row of subinterpreters, a function writes as often as its name says."""
+    interpreters = __import__("_interpreters" if sys.version_info >= (3, 13)
+                              else "_xxsubinterpreters")
+    for count in range(1, 7):
+        guest = interpreters.create()
+        interpreters.run_string(guest, f"import posix\ndef guest_{count}():\n"
+                                f" for _ in range({count}): posix.write(1, b'')\nguest_{count}()")
+        interpreters.destroy(guest)
+
+
 def hoard():
     return [bytearray(1 << 20) for _ in range(5)] and bytearray(7 << 20)
 
@@ -231,8 +261,9 @@ def idler():
     threading.Event().wait()
 
 
-def idlers():
-    threading.Thread(target=idler, daemon=True).start()
+def idlers(count="1"):
+    for _ in range(int(count)):
+        threading.Thread(target=idler, daemon=True).start()
 
 
 def gate():

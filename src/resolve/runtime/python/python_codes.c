@@ -68,15 +68,17 @@ static char *decode(const uint8_t *bytes, struct python_text text)
 	return result;
 }
 
-/* Every package has a file of one name, so that one goes by its folder too. */
-static const char *short_name(const char *path)
+/* With as many folders as it takes to be the first of that name. Every package has an __init__.py.
+ */
+static const char *choose_name(struct python_names *names, const char *path)
 {
 	const char *name = text_basename(path);
 
-	if (strcmp(name, PACKAGE_FILE) != 0 || name == path)
-		return name;
-	for (name--; name > path && name[-1] != '/';)
-		name--;
+	while (name > path &&
+	       (!strcmp(name, PACKAGE_FILE) || map_find(&names->image_names, hash_text(0, name))))
+		for (name--; name > path && name[-1] != '/';)
+			name--;
+	map_insert(&names->image_names, hash_text(0, name));
 	return name;
 }
 
@@ -88,10 +90,11 @@ static uint32_t image_of(struct python_names *names, const char *path)
 
 	struct map_entry *known = map_insert(&names->images, hash_text(0, path));
 	if (!known->value)
-		known->value = emit_image(names->emitter, (struct image){ .kind = IMAGE_SCRIPT,
-									  .name = short_name(path),
-									  .path = path,
-									  .language = LANGUAGE });
+		known->value =
+			emit_image(names->emitter, (struct image){ .kind = IMAGE_SCRIPT,
+								   .name = choose_name(names, path),
+								   .path = path,
+								   .language = LANGUAGE });
 	return (uint32_t)known->value;
 }
 
@@ -188,5 +191,6 @@ uint32_t python_names_unread(struct python_names *names)
 void python_names_free(struct python_names *names)
 {
 	map_free(&names->images);
+	map_free(&names->image_names);
 	map_free(&names->locations);
 }

@@ -9,8 +9,9 @@
 /* What all programs share. Start with `emitter` set and the rest zero. */
 struct python_names {
 	struct emitter *emitter;
-	struct map images;    /* by the hash of a path */
-	struct map locations; /* by function and line */
+	struct map images;	/* by the hash of a path */
+	struct map image_names; /* by hash */
+	struct map locations;	/* by function and line */
 };
 
 /* Start with `minor` set and the rest zero. */

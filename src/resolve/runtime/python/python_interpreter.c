@@ -125,7 +125,8 @@ static char *explain(const struct python_interpreter *interpreter, enum python_t
 		[TROUBLE_SLEEPER] = "the memory of threads that were already waiting could not "
 				    "be read",
 		[TROUBLE_THREAD] = "their thread was not found in the interpreter's list",
-		[TROUBLE_BROKEN] = "a frame could not be read, or did not lead to a code object",
+		[TROUBLE_BROKEN] =
+			"a frame could not be read, or did not lead to its caller or its code",
 		[TROUBLE_MISMATCHED] = "its frames did not match the calls of the interpreter in "
 				       "the native stack",
 	};
@@ -146,10 +147,14 @@ void python_interpreter_tell(struct python_interpreter *interpreter,
 			continue;
 
 		char *cause = explain(interpreter, trouble);
-		emit_message(
-			emitter, MESSAGE_PROBLEM, "%sstacks of %s have no Python functions: %s",
-			count < interpreter->stacks ? "some " : "the ", interpreter->path, cause);
+		char *text = xasprintf("%s stacks of %s have no Python functions: %s",
+				       count < interpreter->stacks ? "some" : "the",
+				       interpreter->path, cause);
+		emit_message(context->emitter, MESSAGE_PROBLEM, "%s", text);
+		if (interpreter->troubled_file)
+			file_names_explain_loop(context, interpreter->troubled_file, text);
 		interpreter->has_told[trouble] = true;
+		free(text);
 		free(cause);
 	}
 }

@@ -14,7 +14,6 @@ enum {
 	IS_FREE_THREADED_AT = 16,
 	/* From the end of a PyASCIIObject to that of a PyCompactUnicodeObject. */
 	COMPACT_TEXT_EXTRA = 16,
-	FIRST_LINE_TO_VERSION = 24, /* in a code object; the table lacks the second */
 };
 
 /* Up to 3.10 there is no qualified name. */
@@ -22,13 +21,21 @@ static const struct python_layout fixed_layouts[FIRST_WITH_DEBUG_OFFSETS] = {
 	[9] = { PYTHON_LOOP_FOR_EACH_FRAME, .runtime = { .first_interpreter = 32 },
 		.interpreter = { .next = 0, .first_thread = 8 },
 		.thread = { .next = 8, .id = 176, .frame = 24 },
-		.frame = { .previous = 24, .code = 32, .instruction = 104 },
+		.frame = { .previous = 24,
+			   .code = 32,
+			   .instruction = 104,
+			   .generator = 96,
+			   .saved_stack = 72 },
 		.code = { .type = 8, .name = 112, .file = 104, .lines = 120, .first_line = 40 },
 		.text = OLD_TEXT, .bytes = { .length = 16, .start = 32 } },
 	[10] = { PYTHON_LOOP_FOR_EACH_FRAME, .runtime = { .first_interpreter = 32 },
 		 .interpreter = { .next = 0, .first_thread = 8 },
 		 .thread = { .next = 8, .id = 176, .frame = 24 },
-		 .frame = { .previous = 24, .code = 32, .instruction = 96 },
+		 .frame = { .previous = 24,
+			    .code = 32,
+			    .instruction = 96,
+			    .generator = 88,
+			    .saved_stack = 80 },
 		 .code = { .type = 8, .name = 112, .file = 104, .lines = 120, .first_line = 40 },
 		 .text = OLD_TEXT, .bytes = { .length = 16, .start = 32 } },
 	[11] = { PYTHON_LIST_OF_LOOPS, .runtime = { .first_interpreter = 40 },
@@ -53,8 +60,7 @@ static const struct python_layout fixed_layouts[FIRST_WITH_DEBUG_OFFSETS] = {
 			   .file = 112,
 			   .lines = 136,
 			   .first_line = 68,
-			   .instructions = 192,
-			   .version = 92 },
+			   .instructions = 192 },
 		 .text = { .length = 16,
 			   .state = 32,
 			   .ascii_start = 40,
@@ -118,7 +124,6 @@ static bool read_debug_offsets(unsigned minor, struct cursor runtime, struct pyt
 		memcpy((char *)layout + debug_offsets[i].field, &(uint16_t){ (uint16_t)offset },
 		       sizeof(uint16_t));
 	}
-	layout->code.version = (uint16_t)(layout->code.first_line + FIRST_LINE_TO_VERSION);
 	layout->text.start = (uint16_t)(layout->text.ascii_start + COMPACT_TEXT_EXTRA);
 	/* There `interned`, which comes before the kind, has a whole byte. */
 	layout->text.kind_shift =
@@ -149,9 +154,9 @@ bool python_layout_find(unsigned minor, struct cursor runtime, struct python_lay
 	return COVER(layout->thread, layout->thread.next, layout->thread.id,
 		     layout->thread.frame) &&
 	       COVER(layout->frame, layout->frame.previous, layout->frame.code,
-		     layout->frame.instruction, layout->frame.owner, layout->frame.copy) &&
+		     layout->frame.instruction, layout->frame.owner, layout->frame.copy,
+		     layout->frame.generator, layout->frame.saved_stack) &&
 	       COVER(layout->code, layout->code.type, layout->code.name, layout->code.file,
-		     layout->code.lines, layout->code.first_line, layout->code.copies,
-		     layout->code.version) &&
+		     layout->code.lines, layout->code.first_line, layout->code.copies) &&
 	       layout->text.ascii_start < PYTHON_LARGEST_STRUCT;
 }

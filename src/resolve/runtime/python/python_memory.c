@@ -12,9 +12,11 @@ typedef struct reading *python_handle;
 struct reading {
 	struct python_walk walk;
 	uint32_t tid;
-	uint64_t code;	      /* the address of the one that is wanted, or 0 for a stack */
-	uint64_t id;	      /* of that one */
-	struct map announced; /* a byte_vec by id */
+	uint64_t code; /* the address of the one that is wanted, or 0 for a stack */
+	uint64_t id;   /* of that one */
+	uint64_t thread_pointer;
+	VEC(struct map_entry) threads; /* that it has passed: each one's state by its id */
+	struct map announced;	       /* a byte_vec by id */
 };
 
 struct reading_call {
@@ -52,14 +54,20 @@ static inline bool python_announce(struct python_walk *walk, __u64 size)
 	return true;
 }
 
+static inline void python_saw_thread(struct python_walk *walk, __u64 id, __u64 state)
+{
+	vec_push(&((struct reading *)walk)->threads, { id, .value = state });
+}
+
 static void read_memory(void *argument)
 {
 	struct reading *reading = ((struct reading_call *)argument)->reading;
 
 	if (reading->code) {
-		reading->id = python_identify_code(reading, reading->code);
+		reading->id = python_identify_code(reading, &reading->walk, reading->code);
 		return;
 	}
+	python_begin(reading, &reading->walk, reading->thread_pointer, 0);
 	for (size_t step = 0; step < PYTHON_MAX_STEPS && python_step(reading); step++)
 		;
 }
@@ -69,6 +77,7 @@ static void free_reading(struct reading *reading)
 	map_foreach(entry, &reading->announced)
 		vec_free((byte_vec *)entry->pointer);
 	map_free_pointers(&reading->announced);
+	vec_free(&reading->threads);
 	free(reading);
 }
 
@@ -77,36 +86,48 @@ static void discard(void *argument)
 	free_reading(((struct reading_call *)argument)->reading);
 }
 
-/* NULL if the process does not answer. */
-static struct reading *run(uint32_t tid, const struct python_program *program,
-			   uint64_t thread_pointer, uint64_t code, struct python_codes *codes)
+static struct reading *create(uint32_t tid, const struct python_program *program)
 {
 	struct reading *reading = NEW(struct reading);
-	struct reading_call call = { { read_memory, discard, CAUSE_TASK(tid) }, reading };
 
 	reading->tid = tid;
-	reading->code = code;
 	reading->walk.program = *program;
 	reading->walk.salt = program->serial;
-	python_begin(&reading->walk, thread_pointer, 0);
+	return reading;
+}
+
+/* If the process does not answer, this fails and the reading is no longer the caller's. */
+static bool run(struct reading *reading, struct python_codes *codes)
+{
+	struct reading_call call = { { read_memory, discard, CAUSE_TASK(reading->tid) }, reading };
+
 	if (!bounded_call_run(&call.base, sizeof(call)))
-		return NULL;
+		return false;
 	map_foreach(entry, &reading->announced) {
 		const byte_vec *bytes = entry->pointer;
 
 		python_codes_add(codes, cursor_over(bytes->items, bytes->count));
 	}
-	return reading;
+	return true;
 }
 
 u64_vec python_memory_stack(uint32_t tid, const struct python_program *program,
-			    uint64_t thread_pointer, struct python_codes *codes)
+			    uint64_t thread_pointer, struct python_threads *threads,
+			    struct python_codes *codes)
 {
-	struct reading *reading = run(tid, program, thread_pointer, 0, codes);
+	struct reading *reading = create(tid, program);
 	u64_vec words = { 0 };
 
-	if (!reading)
+	reading->thread_pointer = thread_pointer;
+	reading->walk.hint.state =
+		map_value(&threads->states, thread_pointer - threads->id_to_pointer);
+	if (!run(reading, codes))
 		return words;
+	vec_foreach(thread, &reading->threads) {
+		map_insert(&threads->states, thread->key)->value = thread->value;
+		if (reading->walk.count && thread->value == reading->walk.hint.state)
+			threads->id_to_pointer = thread_pointer - thread->key;
+	}
 
 	const struct python_walk *walk = &reading->walk;
 	vec_append(&words, &walk->stack, sizeof(walk->stack) / sizeof(uint64_t));
@@ -118,9 +139,10 @@ u64_vec python_memory_stack(uint32_t tid, const struct python_program *program,
 uint64_t python_memory_code(uint32_t tid, const struct python_program *program, uint64_t address,
 			    struct python_codes *codes)
 {
-	struct reading *reading = run(tid, program, 0, address, codes);
+	struct reading *reading = create(tid, program);
 
-	if (!reading)
+	reading->code = address;
+	if (!run(reading, codes))
 		return 0;
 
 	uint64_t id = reading->id == PYTHON_NO_CODE ? 0 : reading->id;

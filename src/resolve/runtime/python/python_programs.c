@@ -103,8 +103,16 @@ static struct python_codes *codes_of(const struct python_programs *programs,
 	return map_pointer(&programs->codes, program->described.serial);
 }
 
+static void forget_threads(struct python_programs *programs)
+{
+	map_foreach(entry, &programs->threads)
+		map_free(&((struct python_threads *)entry->pointer)->states);
+	map_free_pointers(&programs->threads);
+}
+
 void python_programs_update(struct python_programs *programs)
 {
+	forget_threads(programs);
 	if (programs->by_key.count)
 		collect_codes(programs);
 	map_foreach(entry, &programs->by_key) {
@@ -117,10 +125,14 @@ void python_programs_update(struct python_programs *programs)
 }
 
 u64_vec python_programs_read_sleeper(struct python_programs *programs,
-				     const struct watched_program *program, uint32_t tid,
-				     uint64_t thread_pointer)
+				     const struct watched_program *program,
+				     const struct record *record)
 {
-	return python_memory_stack(tid, &program->described, thread_pointer,
+	struct map_entry *threads = map_insert(&programs->threads, record->pid);
+
+	threads->pointer = threads->pointer ?: NEW(struct python_threads);
+	return python_memory_stack(record->tid, &program->described,
+				   record->sample.sleeper.thread_pointer, threads->pointer,
 				   codes_of(programs, program));
 }
 
@@ -187,14 +199,18 @@ enum python_outcome python_programs_locate(struct python_programs *programs,
 		if (location != PYTHON_SHIM)
 			vec_push(&frames->locations,
 				 location ?: python_names_unread(&programs->names));
-		if (has_loop_each || (frames->is_cut && !left))
+		if ((has_loop_each && !frame->has_no_loop) || (frames->is_cut && !left))
 			vec_push(&frames->groups, { .end = frames->locations.count });
 	}
-	return stack->outcome;
+
+	/* 3.9 does not link a generator to its caller while it throws an exception through it. */
+	size_t grouped = frames->groups.count ? vec_last(&frames->groups)->end : 0;
+	return grouped < frames->locations.count ? PYTHON_BROKEN : stack->outcome;
 }
 
 void python_programs_free(struct python_programs *programs)
 {
+	forget_threads(programs);
 	map_free(&programs->by_key);
 	map_free(&programs->codes);
 	python_names_free(&programs->names);

@@ -18,7 +18,8 @@ struct watched_program {
 struct python_programs {
 	const struct resolve_context *context;
 	struct map by_key;
-	struct map codes; /* struct python_codes by serial */
+	struct map codes;   /* struct python_codes by serial */
+	struct map threads; /* struct python_threads by pid, until the next update */
 	uint64_t last_serial;
 	struct python_names names;
 };
@@ -32,8 +33,8 @@ void python_programs_release(struct python_programs *programs, struct watched_pr
 void python_programs_update(struct python_programs *programs);
 /* The stack of a thread that is asleep, in the form in which BPF would have read it. */
 u64_vec python_programs_read_sleeper(struct python_programs *programs,
-				     const struct watched_program *program, uint32_t tid,
-				     uint64_t thread_pointer);
+				     const struct watched_program *program,
+				     const struct record *record);
 /*
  * Fills in the locations and groups from a struct python_stack and its frames. Returns its outcome,
  * or PYTHON_NO_FRAMES if there is none. `program` is the process's own, or NULL.

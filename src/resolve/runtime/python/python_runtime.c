@@ -250,9 +250,7 @@ static void *fork_process(void *state, const struct seen_code *child)
 static u64_vec read_sleeper(const struct python_process *process, const struct record *record)
 {
 	struct python_runtime *runtime = process->runtime;
-	u64_vec words =
-		python_programs_read_sleeper(&runtime->programs, process->program, record->tid,
-					     record->sample.sleeper.thread_pointer);
+	u64_vec words = python_programs_read_sleeper(&runtime->programs, process->program, record);
 
 	if (!runtime->host->still_sleeps(runtime->host->owner, record))
 		words.count = 0;
@@ -294,7 +292,7 @@ static void weave_frames(const struct python_process *process, struct user_frame
 		read.count ? (struct numbers){ read.items, read.count } : sample->runtime_frames);
 
 	if (trouble != TROUBLE_COUNT && has_role(&process->runtime->frames, ROLE_LOOP))
-		process->interpreter->troubled_stacks[trouble]++;
+		python_interpreter_note_trouble(process->interpreter, trouble, stack);
 	vec_free(&read);
 }
 
@@ -318,7 +316,7 @@ static bool weave(void *state, struct user_frames *stack)
 		weave_frames(process, stack);
 	else if (process->is_troubled &&
 		 (!interpreter->any_exec || stack->record->sample.sleeper.thread))
-		interpreter->troubled_stacks[process->trouble]++;
+		python_interpreter_note_trouble(interpreter, process->trouble, stack);
 	return true;
 }
 
@@ -339,7 +337,7 @@ static void update_runtime(void *shared)
 
 	python_programs_update(&runtime->programs);
 	map_foreach(entry, &runtime->interpreters)
-		python_interpreter_tell(entry->pointer, runtime->host->context->emitter);
+		python_interpreter_tell(entry->pointer, runtime->host->context);
 }
 
 static void close_runtime(void *shared)
