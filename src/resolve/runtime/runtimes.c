@@ -121,7 +121,7 @@ void runtimes_update(struct runtimes *runtimes)
 {
 	size_t kept = 0;
 
-	for (size_t i = 0; i < runtimes->shared.count; i++)
+	for (size_t i = 0; i < ARRAY_SIZE(table) && i < runtimes->shared.count; i++)
 		if (runtimes->shared.items[i] && table[i]->update_all)
 			table[i]->update_all(runtimes->shared.items[i]);
 	vec_foreach(each, &runtimes->all) {
@@ -143,7 +143,7 @@ void runtimes_free(struct runtimes *runtimes)
 {
 	vec_foreach(own, &runtimes->all)
 		release(*own);
-	for (size_t i = 0; i < runtimes->shared.count; i++)
+	for (size_t i = 0; i < ARRAY_SIZE(table) && i < runtimes->shared.count; i++)
 		if (runtimes->shared.items[i] && table[i]->close)
 			table[i]->close(runtimes->shared.items[i]);
 	vec_free(&runtimes->all);
