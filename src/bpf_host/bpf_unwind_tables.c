@@ -1,8 +1,8 @@
 #include "bpf_host/bpf_unwind_tables.h"
 
-#include "base/clock.h"
 #include "base/descriptors.h"
 #include "base/file.h"
+#include "base/file_identity.h"
 #include "base/foreign_file.h"
 
 #include <errno.h>
@@ -86,12 +86,6 @@ static void announce(struct bpf_unwind_tables *tables, const struct bpf_loader *
 		tables->is_full = true;
 }
 
-static uint64_t version_of(const struct stat *status)
-{
-	return hash_mix(file_inode_key(status),
-			hash_mix((uint64_t)status->st_size, timespec_ns(status->st_ctim)));
-}
-
 void bpf_unwind_tables_add(struct bpf_unwind_tables *tables, const struct bpf_loader *loader,
 			   int fd, const struct debug_search *search)
 {
@@ -103,7 +97,7 @@ void bpf_unwind_tables_add(struct bpf_unwind_tables *tables, const struct bpf_lo
 	    !foreign_stat(fd, "", &held.status))
 		return;
 
-	uint64_t version = version_of(&held.status);
+	uint64_t version = file_version_key(&held.status);
 	if (!map_find(&tables->places, version)) {
 		struct object_file *file = object_file_open(fd, search, OBJECT_SAME_BUILD);
 
