@@ -191,14 +191,14 @@ static int find_file(struct opening *opening)
 	return fd;
 }
 
-static uint64_t numbers_key(const struct code_mapping *mapping)
+uint64_t mapping_numbers_key(const struct code_mapping *mapping)
 {
 	return hash_mix(mapping->device, mapping->inode);
 }
 
 static uint64_t version_of(const struct opening *opening)
 {
-	return hash_mix(numbers_key(&opening->mapping), file_version_key(&opening->status));
+	return hash_mix(mapping_numbers_key(&opening->mapping), file_version_key(&opening->status));
 }
 
 static void open_file(void *argument)
@@ -306,7 +306,7 @@ static struct mapped_file *get_recorded(struct map *cache, const struct code_map
 static struct mapped_file *get_live(struct map *cache, const struct code_mapping *mapping,
 				    const struct mapper *mapper)
 {
-	uint64_t key = numbers_key(mapping);
+	uint64_t key = mapping_numbers_key(mapping);
 	struct mapped_file *known = map_pointer(cache, key);
 
 	if (known && (known->fd < 0 || mapped_file_changed(known)))

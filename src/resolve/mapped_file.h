@@ -39,6 +39,8 @@ struct mapper {
 bool mapping_has_file(const struct code_mapping *mapping);
 /* The path without the kernel's mark on a deleted file. The caller frees it. */
 NEVER_NULL char *mapping_path(const struct code_mapping *mapping);
+/* A key for a map, of its device and inode numbers. Other files may have the same. */
+uint64_t mapping_numbers_key(const struct code_mapping *mapping);
 
 /*
  * A new reference to the very file that was mapped, whatever its path leads to by now. `cache` must

@@ -144,11 +144,6 @@ static void add_overlaps(struct search *search, const struct listed_mapping *cop
 	}
 }
 
-static uint64_t numbers_of(const struct code_mapping *mapping)
-{
-	return hash_mix(mapping->device, mapping->inode);
-}
-
 /* What is left of a file says where the rest of it was loaded. */
 static void ask_neighbour(struct search *search, const struct listed_mapping *copies, size_t count,
 			  const struct code_mapping *neighbour)
@@ -160,10 +155,10 @@ static void ask_neighbour(struct search *search, const struct listed_mapping *co
 
 	/* A library that is loaded from a memfd is in its own file. */
 	for (size_t i = 0; i < count; i++)
-		if (numbers_of(&copies[i].mapping) == numbers_of(neighbour))
+		if (mapping_numbers_key(&copies[i].mapping) == mapping_numbers_key(neighbour))
 			return;
 	/* A file that is mapped once is someone's data, and is left alone. */
-	if (gap > LARGEST_GAP || map_value(&search->counts, numbers_of(neighbour)) < 2)
+	if (gap > LARGEST_GAP || map_value(&search->counts, mapping_numbers_key(neighbour)) < 2)
 		return;
 
 	struct mapped_file *file = mapped_file_get(search->cache, neighbour, &search->mapper);
@@ -194,7 +189,7 @@ static void list_mapping(void *context, const struct code_mapping *mapping)
 	if (!listed.may_be_copy && (mapping->path[0] != '/' || !mapping_has_file(mapping)))
 		return;
 	listed.mapping.path = xstrdup(mapping->path);
-	map_insert(&search->counts, numbers_of(mapping))->value++;
+	map_insert(&search->counts, mapping_numbers_key(mapping))->value++;
 	vec_push(&search->listed, listed);
 }
 
