@@ -57,6 +57,15 @@ int64_t file_read_number(int directory, const char *path, int64_t fallback)
 	return number;
 }
 
+bool file_boot_options_have(const char *text)
+{
+	char *options = file_read(AT_FDCWD, "/proc/cmdline");
+	bool has = options && strstr(options, text);
+
+	free(options);
+	return has;
+}
+
 u32_vec file_list_numbers(const char *format, ...)
 {
 	char *path = FORMATTED(format);

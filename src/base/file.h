@@ -12,6 +12,8 @@ char *file_read_rest(int fd, size_t *size);
 PRINTF_LIKE(2, 3) char *file_read(int directory, const char *format, ...);
 /* The number that a file starts with, or `fallback`. */
 int64_t file_read_number(int directory, const char *path, int64_t fallback);
+/* Whether /proc/cmdline holds this text. */
+bool file_boot_options_have(const char *text);
 /* The entries of a directory whose names are numbers, as in /proc. */
 PRINTF_LIKE(1, 2) u32_vec file_list_numbers(const char *format, ...);
 bool file_write_all(int fd, const void *bytes, size_t size);

@@ -135,15 +135,6 @@ static enum verdict try_once(struct perf_support *support)
 	return verdict;
 }
 
-static bool has_pseudo_nmi(void)
-{
-	char *arguments = file_read(AT_FDCWD, "/proc/cmdline");
-	bool has = arguments && strstr(arguments, "irqchip.gicv3_pseudo_nmi=1");
-
-	free(arguments);
-	return has;
-}
-
 void counters_try(struct perf_support *support)
 {
 	enum verdict verdict;
@@ -163,5 +154,6 @@ void counters_try(struct perf_support *support)
 			"the cycles counter could not be tried, as functop kept changing CPUs");
 	support->has_cycles = verdict == COUNTER_WORKS;
 	support->precision = support->has_cycles ? support->precision : 0;
-	support->counters_raise_nmi = COUNTERS_RAISE_NMI || has_pseudo_nmi();
+	support->counters_raise_nmi =
+		COUNTERS_RAISE_NMI || file_boot_options_have("irqchip.gicv3_pseudo_nmi=1");
 }

@@ -11,11 +11,10 @@ bool lockdown_is_confidential(void)
 	int cause = errno;
 	char *level = file_read(AT_FDCWD, "/sys/kernel/security/lockdown");
 	/* A container has no securityfs. */
-	char *text = level ?: file_read(AT_FDCWD, "/proc/cmdline");
-	bool is_confidential =
-		text && strstr(text, level ? "[confidentiality]" : "lockdown=confidentiality");
+	bool is_confidential = level ? strstr(level, "[confidentiality]") != NULL
+				     : file_boot_options_have("lockdown=confidentiality");
 
-	free(text);
+	free(level);
 	errno = cause;
 	return is_confidential;
 }

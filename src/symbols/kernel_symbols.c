@@ -271,15 +271,6 @@ static bool read_map(const char *path, struct symbol_table *table, struct error 
 			    path);
 }
 
-static bool is_unrandomised(void)
-{
-	char *arguments = file_read(AT_FDCWD, "/proc/cmdline");
-	bool fixed = arguments && strstr(arguments, "nokaslr");
-
-	free(arguments);
-	return fixed;
-}
-
 /* Whether some functions, spread over the kernel, are in `file` where they run. */
 static bool has_same_layout(const struct kernel_symbols *kernel, const struct symbol_table *file)
 {
@@ -308,7 +299,7 @@ static bool substitute(struct kernel_symbols *kernel, struct symbol_table *file,
 	if (!symbol_table_find_name(file, "_etext") &&
 	    symbol_table_find_name(&kernel->table, "_etext"))
 		return error_reject(error, "%s has no _etext, so it has been cut short", path);
-	if (!running && !is_unrandomised())
+	if (!running && !file_boot_options_have("nokaslr"))
 		return error_reject(
 			error, "cannot tell where the code of %s runs, since " KERNEL_HIDDEN_ADVICE,
 			path);
