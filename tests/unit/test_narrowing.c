@@ -31,7 +31,7 @@ static bool observe(struct bench *bench, const uint32_t *chain, uint64_t time)
 			 { chain[depth], depth, 0, time, chain[depth + 1] ? 0 : time });
 	bench->now += time;
 
-	bool whole = narrowing_observe(&bench->narrowing, &call, &bench->sleepers);
+	bool whole = narrowing_observe(&bench->narrowing, &call, &bench->sleepers, 0);
 	vec_free(&call.steps);
 	return whole;
 }

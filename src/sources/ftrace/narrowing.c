@@ -167,7 +167,7 @@ static void learn_whole_step(struct narrowing *narrowing, const struct call_step
 }
 
 bool narrowing_observe(struct narrowing *narrowing, const struct traced_call *call,
-		       const struct map *sleepers)
+		       const struct map *sleepers, uint32_t preempted)
 {
 	bool whole = call->start >= narrowing->wide_since && call->end <= narrowing->wide_until;
 	uint32_t callers[MOST_CALL_FRAMES + 1];
@@ -176,7 +176,7 @@ bool narrowing_observe(struct narrowing *narrowing, const struct traced_call *ca
 	vec_foreach(step, &call->steps) {
 		uint32_t caller = callers[step->depth];
 
-		if (step->function == narrowing->preempted)
+		if (step->function == preempted)
 			continue;
 		callers[step->depth + 1] = (uint32_t)step->function;
 		if (whole) {

@@ -23,9 +23,8 @@ struct narrowing {
 	 */
 	struct map unexplained;
 	unsigned depth_limit;
-	uint32_t preempted; /* as in struct call_builder; the owner sets it */
-	bool knows_cost;    /* of hooks that record nothing too; the owner sets it */
-	bool wants_burst;   /* the decision; the kernel follows a little later */
+	bool knows_cost;  /* of hooks that record nothing too; the owner sets it */
+	bool wants_burst; /* the decision; the kernel follows a little later */
 	bool ever_narrowed;
 
 	/* All functions were hooked from `wide_since` until `wide_until`. */
@@ -44,9 +43,12 @@ void narrowing_free(struct narrowing *narrowing);
 /* To be called when the kernel has hooked everything, and before it stops doing so. */
 void narrowing_widened(struct narrowing *narrowing, uint64_t now);
 void narrowing_narrowed(struct narrowing *narrowing, uint64_t now);
-/* Learns from a call. Returns whether all functions were hooked while it ran. */
+/*
+ * Learns from a call, but not from its steps in `preempted`, which is no function to hook. Returns
+ * whether all functions were hooked while it ran.
+ */
 bool narrowing_observe(struct narrowing *narrowing, const struct traced_call *call,
-		       const struct map *sleepers);
+		       const struct map *sleepers, uint32_t preempted);
 /* Whether a burst has seen a call of this root, or there are no callees to learn. */
 bool narrowing_knows_root(const struct narrowing *narrowing, uint32_t root);
 /* Ends the burst if it has done its job. `cost` is new CPU time; `budget` a share of a CPU, or 0.

@@ -45,7 +45,7 @@ static uint64_t learn_function(struct trace_intake *intake, uint64_t key, const 
 	if (role == SCHEDULER_YIELDS)
 		map_insert(&intake->sleepers, id);
 	if (role == SCHEDULER_BEGINS && !intake->builder.preempted)
-		intake->narrowing.preempted = intake->builder.preempted = emit_marker_function(
+		intake->builder.preempted = emit_marker_function(
 			&intake->session->emitter, "[preempted]",
 			"the scheduler took the CPU from the function above, for this long");
 	return map_insert(&intake->known, key)->value =
@@ -136,7 +136,8 @@ static void add_call(void *context, const struct traced_call *call)
 	uint32_t root = (uint32_t)call->steps.items[0].function;
 	enum hooked_callees hooked = HOOKED_ALL;
 
-	if (intake->narrows && !narrowing_observe(&intake->narrowing, call, &intake->sleepers))
+	if (intake->narrows && !narrowing_observe(&intake->narrowing, call, &intake->sleepers,
+						  intake->builder.preempted))
 		hooked = narrowing_knows_root(&intake->narrowing, root) ? HOOKED_LEARNED
 									: HOOKED_BY_CHANCE;
 	if (call->steps.items[0].duration < intake->settings.threshold ||
