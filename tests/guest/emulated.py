@@ -9,7 +9,7 @@ import subprocess
 import tempfile
 from pathlib import Path
 
-from harness.case import Report, is_marked
+from harness.case import is_marked
 from harness.sampled import SampledCase
 from harness.terminal import Terminal
 from harness.waiting import wait_until
@@ -101,18 +101,10 @@ class GuestCase(SampledCase):
         self.addCleanup(terminal.close)
         return terminal
 
-    def _so_far(self, recorder, *options):
-        """Empty until the recording's first piece is written."""
-        return self.functop("report", recorder.path, *options, status=None).stdout
-
-    def rows_so_far(self, recorder, view):
-        text = self._so_far(recorder, "--view", view, "--format", "json")
-        return Report(text).rows if text else []
-
     def wait_for_stacks(self, recorder, *patterns):
         """Until each pattern matches a line of the folded stacks."""
         def folded():
-            return self._so_far(recorder, "--format", "folded")
+            return self.report_so_far(recorder, "--format", "folded")
 
         def has_all(text):
             return all(re.search(pattern, text, re.MULTILINE) for pattern in patterns)

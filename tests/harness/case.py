@@ -55,6 +55,11 @@ def is_marked(test, mark):
             or getattr(test, mark.__name__, False))
 
 
+def parse_folded(text):
+    pairs = (line.rpartition(" ") for line in text.splitlines())
+    return {tuple(stack.split(";")): int(count) for stack, _, count in pairs}
+
+
 class Report:
     """One view as JSON."""
 
@@ -176,9 +181,7 @@ class Case(unittest.TestCase):
 
     def folded(self, path, *arguments):
         """{(comm, root, ..., leaf): count}"""
-        lines = self.functop("report", path, "--format", "folded", *arguments).stdout.splitlines()
-        pairs = (line.rpartition(" ") for line in lines)
-        return {tuple(stack.split(";")): int(count) for stack, _, count in pairs}
+        return parse_folded(self.functop("report", path, "--format", "folded", *arguments).stdout)
 
     def terminal(self, *arguments, size=(120, 40), env=None, prefix=()):
         """Starts functop in tmux."""

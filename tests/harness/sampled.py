@@ -7,7 +7,7 @@ import subprocess
 from pathlib import Path
 
 from . import places
-from .case import Case
+from .case import Case, Report, parse_folded
 from .waiting import patience, wait_until
 
 TRUNCATED = "[truncated]"
@@ -58,6 +58,7 @@ class SampledCase(Case):
     def setUp(self):
         super().setUp()
         self.need_sampling()
+        self._reports_so_far = {}
 
     def stacks(self, recording):
         return user_stacks(self.folded(recording))
@@ -68,16 +69,21 @@ class SampledCase(Case):
     def fine_stacks_of(self, *command):
         return self.stacks(self.record(*FINELY, "--", *command))
 
+    def report_so_far(self, recorder, *options):
+        """Of a recording that is still being written, and may be empty yet. It grows once a
+        second, and is read again only then."""
+        key = recorder.path, recorder.path.exists() and recorder.path.stat().st_size, options
+        if key not in self._reports_so_far:
+            result = self.functop("report", recorder.path, *options, status=None)
+            self._reports_so_far[key] = "" if result.returncode else result.stdout
+        return self._reports_so_far[key]
+
     def stacks_so_far(self, recorder):
-        """Of a recording that is still being written, and may be empty yet."""
-        if self.functop("report", recorder.path, status=None).returncode:
-            return {}
-        return self.stacks(recorder.path)
+        return user_stacks(parse_folded(self.report_so_far(recorder, "--format", "folded")))
 
     def rows_so_far(self, recorder, view):
-        if self.functop("report", recorder.path, status=None).returncode:
-            return []
-        return self.report(recorder.path, view).rows
+        text = self.report_so_far(recorder, "--view", view, "--format", "json")
+        return Report(text).rows if text else []
 
     def assert_mostly_through(self, stacks, *names, percent=None):
         """Without `percent`, all but the program's start and end. Emulation makes those long."""
