@@ -157,6 +157,20 @@ static struct scope_filter *check_filter(struct remedy *remedy, struct error *er
 	return filter;
 }
 
+/* One uprobe tells for all. */
+static bool may_attach_uprobe(const struct loaded_program *program, struct error *error)
+{
+	static bool is_tried, works;
+	static struct error refusal;
+
+	if (!is_tried)
+		works = trap_check_privilege(program, &refusal);
+	is_tried = true;
+	if (!works)
+		*error = refusal;
+	return works;
+}
+
 static bool loads_all(struct bpf_loader *loader, const struct bpf_feature *feature,
 		      struct error *error)
 {
@@ -164,7 +178,7 @@ static bool loads_all(struct bpf_loader *loader, const struct bpf_feature *featu
 		const struct loaded_program *program = bpf_loader_program(loader, id, error);
 
 		if (!program ||
-		    (bpf_program_is_uprobe(program->code) && !trap_check_privilege(program, error)))
+		    (bpf_program_is_uprobe(program->code) && !may_attach_uprobe(program, error)))
 			return false;
 	}
 	return true;
