@@ -153,6 +153,13 @@ class Kernel:
         return kept
 
 
+def _own_libraries(program):
+    """Without the C library, which every workload has too: a copy of it would take uprobes."""
+    listed = subprocess.run(["ldd", program], capture_output=True, text=True).stdout
+    paths = (Path(path).resolve() for path in re.findall(r"=> (/\S+)", listed))
+    return [path for path in paths if path.is_relative_to("/usr") and path.name != "libc.so.6"]
+
+
 class Guest:
     """Runs a command as root. It reads /usr, tests/ and the workloads, and writes only `out`."""
 
@@ -185,9 +192,14 @@ class Guest:
             files = root / "files"
             shutil.copytree(kernel.folder / "modules", files / "modules")
             (files / "etc").mkdir()
+            (files / "copies").mkdir()
             if has_our_usr:
                 shutil.copytree("/etc/alternatives", files / "etc/alternatives", symlinks=True)
                 shutil.copy("/etc/ld.so.cache", files / "etc")
+                for library in _own_libraries(build / "functop"):
+                    copy = files / f"copies{library}"
+                    copy.parent.mkdir(parents=True, exist_ok=True)
+                    shutil.copy(library, copy)
             for program in (build / "functop", *build.glob("clang-*/functop")):
                 (files / "build" / program.parent.relative_to(build)).mkdir(exist_ok=True)
                 shutil.copy(program, files / "build" / program.relative_to(build))
