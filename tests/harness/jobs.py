@@ -5,7 +5,9 @@ has started when it is closed."""
 import collections
 import contextlib
 import json
+import multiprocessing.context
 import os
+import runpy
 import signal
 import subprocess
 import sys
@@ -18,30 +20,54 @@ Result = collections.namedtuple("Result", "name outcome detail seconds", default
 # ncurses keeps its first screen when it does not know the terminal.
 KNOWN_LEAKS = "leak:new_prescr\n"
 CLEAN_UP_SECONDS = 20
+STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
+
+
+class _Child(multiprocessing.context.ForkProcess):
+    """Runs a module of the harness. Being a fork, it need not import all the tests again."""
+
+    def __init__(self, module, arguments, env, log):
+        super().__init__()
+        self.module, self.arguments, self.env, self.log = module, arguments, env, log
+        waiting, self.ready = os.pipe()
+        self.start()
+        os.close(self.ready)
+        os.read(waiting, 1)
+        os.close(waiting)
+
+    def run(self):
+        # In a session of its own it hears of Ctrl-C once, from us, and can clean up in peace.
+        os.setsid()
+        for number in STOP_SIGNALS:
+            signal.signal(number, signal.default_int_handler)
+        os.close(self.ready)
+        with open(os.devnull) as nothing:
+            for standard, file in enumerate((nothing, self.log, self.log)):
+                os.dup2(file.fileno(), standard)
+        os.chdir(places.TESTS)
+        os.environ.update(self.env)
+        sys.argv[1:] = map(str, self.arguments)
+        runpy.run_module(f"harness.{self.module}", run_name="__main__")
+
+    def poll(self):
+        return self.exitcode
+
+    def stop(self):
+        for number in signal.SIGTERM, signal.SIGKILL:
+            if self.poll() is None:
+                os.killpg(self.pid, number)
+                self.join(CLEAN_UP_SECONDS)
 
 
 @contextlib.contextmanager
-def _python(module, *arguments, env=None):
+def _python(module, *arguments, env=()):
     """Gives the process, and a function that reads its output."""
     with tempfile.NamedTemporaryFile(prefix="functop-log-") as log:
-        # In a session of its own it hears of Ctrl-C once, from us, and can clean up in peace.
-        process = subprocess.Popen([sys.executable, "-B", "-m", f"harness.{module}", *arguments],
-                                   env=env, cwd=places.TESTS, stdin=subprocess.DEVNULL,
-                                   stdout=log, stderr=log, start_new_session=True)
+        process = _Child(module, arguments, env, log)
         try:
             yield process, lambda: Path(log.name).read_text(errors="replace")
         finally:
-            if process.returncode is None:
-                _stop(process)
-
-
-def _stop(process):
-    os.killpg(process.pid, signal.SIGTERM)
-    try:
-        process.wait(CLEAN_UP_SECONDS)
-    except subprocess.TimeoutExpired:
-        os.killpg(process.pid, signal.SIGKILL)
-        process.wait()
+            process.stop()
 
 
 def _follow(process, results_path, names, explain):
@@ -62,7 +88,7 @@ def host_tests(build, names, sanitized=False):
     with tempfile.TemporaryDirectory(prefix="functop-job-") as folder:
         results = Path(folder, "results")
         results.touch()
-        env = {**os.environ, "FUNCTOP_BUILD": str(build)}
+        env = {"FUNCTOP_BUILD": str(build)}
         if sanitized:
             # Open to all, since some tests run functop as another user.
             os.chmod(folder, 0o1777)
@@ -78,11 +104,10 @@ def host_tests(build, names, sanitized=False):
 
 def prepare_guest(names, series):
     """Returns what went wrong, if anything. What has been done once is not done again."""
-    modules = dict.fromkeys(name.rsplit(".", 2)[0] for name in names)
-    with _python("prepare", series, *modules) as (process, output):
+    with _python("prepare", series, names[0].partition(".")[0]) as (process, output):
         while process.poll() is None:
             yield None
-        return process.returncode and output()
+        return process.poll() and output()
 
 
 def _read_handed_over(build, folder):

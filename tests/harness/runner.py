@@ -9,11 +9,11 @@ import time
 from pathlib import Path
 
 from . import places
+from .jobs import STOP_SIGNALS
 from .journal import Journal
 from .plan import SLOTS_PER_CPU, SLOTS_PER_GUEST, Plan
 
 MOST_REPEATED_DETAILS = 10
-STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 
 
 def parse_arguments():
