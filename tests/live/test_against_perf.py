@@ -28,11 +28,11 @@ class Redis(SampledCase):
         socket = self.new_path(".socket")
         server = self.start("redis-server", "--port", 0, "--unixsocket", socket, "--save", "")
         wait_until(socket.exists, "redis-server to listen")
-        with self.recording("-p", server.pid) as recorder:
+        with self.recording("-p", server.pid, "-F", 2999) as recorder:
             # At another rate, so that the two timers cannot keep step.
-            self.run_program("perf", "record", "-F", 907, "-p", server.pid, "--no-buildid",
+            self.run_program("perf", "record", "-F", 2719, "-p", server.pid, "--no-buildid",
                              "--no-buildid-cache", "--no-bpf-event", "-o", "perf.data", "--",
-                             "redis-benchmark", "-s", socket, "-n", 500000, "-P", 32,
+                             "redis-benchmark", "-s", socket, "-n", 250000, "-P", 32,
                              "-r", 100000, "-t", "set,get,zadd")
         theirs, their_count = self.perf_samples()
         ours = self.report(recorder.path, "symbols")
