@@ -18,6 +18,8 @@ from live import made
 
 PHASES = Workload("phases.c", "-O2")
 FOREVER = 10**9
+# While a test waits for seconds to pass, its workload leaves the CPU to others.
+NAP = 30000
 SSHD = shutil.which("sshd", path="/usr/sbin:/sbin:/usr/bin") or "sshd"
 
 
@@ -79,7 +81,7 @@ class InAFile(Case):
 
 class Live(SampledCase):
     def test_a_spike_that_has_passed_can_be_seen_and_saved(self):
-        screen = self.terminal("--", PHASES, 2000, FOREVER, size=(80, 24))
+        screen = self.terminal("--", PHASES, 2000, FOREVER, NAP, size=(80, 24))
         screen.wait_for(" early")
         screen.wait_for_no(" early")
         screen.press(*"[" * 30)
@@ -130,10 +132,10 @@ class Stream(SampledCase):
                 f"{getpass.getuser()}@127.0.0.1"]
 
     def test_over_ssh_it_is_live_one_way_and_gets_every_key(self):
-        workload = self.start(PHASES, FOREVER)
+        workload = self.start(PHASES, 0, FOREVER, NAP)
         screen = self.pipeline([*self.start_sshd(), f"echo $$ >{self.folder}/recorder;", "exec",
                                 self.binary, "record", "-o", "-", "-p", workload.pid])
-        screen.wait_for(r"STREAM(.*\n)+.*" + top_row("early"))
+        screen.wait_for(r"STREAM(.*\n)+.*" + top_row("late"))
         screen.wait_for(r"last ([3-9]|10) s")
         # ssh reads the terminal too, and would take its share of these.
         screen.press("/")
@@ -149,7 +151,7 @@ class Stream(SampledCase):
             screen.wait_for_no("one-way")
         screen.answer("w", "Save as", "remote")
         screen.wait_for("saved a recording as remote")
-        self.assertGreater(self.report("remote", "symbols").share("total", symbol="early"), 99)
+        self.assertGreater(self.report("remote", "symbols").share("total", symbol="late"), 99)
 
         screen.press("q")
         self.assertEqual(screen.exit_status(), 0)
