@@ -12,7 +12,7 @@ SLOTS_PER_CPU = 3
 # A guest waits for a sixth of its time, so two leave room for a host test.
 SLOTS_PER_GUEST = 2.5
 # The share of the host's classes that this room is enough for.
-BESIDE_GUESTS = 1 / 3
+BESIDE_GUESTS = 0.4
 # Fewer are not worth another boot.
 LEAST_TESTS_PER_GUEST = 10
 
