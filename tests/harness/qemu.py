@@ -169,6 +169,7 @@ class Guest:
                   "workloads": places.workload_cache()}
         initrd = self._initrd(kernel, build, command, shares["usr"] == Path("/usr"))
         arguments = [
+            "setpriv", "--pdeathsig", "TERM",
             "timeout", "--foreground", str(PATIENCE_SECONDS), kernel.machine.emulator,
             # With a thread for each CPU, QEMU 7.2 hangs while ftrace patches the guest's code.
             "-accel", "tcg,thread=single", *kernel.machine.arguments, "-smp", "2", "-m", "1536",
@@ -180,7 +181,8 @@ class Guest:
         for tag, path in shares.items():
             arguments += ["-virtfs", f"local,path={str(path).replace(',', ',,')},mount_tag={tag},"
                           "security_model=none,readonly=on,multidevs=remap"]
-        self.process = subprocess.Popen(arguments, stdin=subprocess.DEVNULL)
+        # The kernel may share the CPUs by session, and each program of a host test has one.
+        self.process = subprocess.Popen(arguments, stdin=subprocess.DEVNULL, start_new_session=True)
 
     def _initrd(self, kernel, build, command, has_our_usr):
         with tempfile.TemporaryDirectory() as folder:
