@@ -43,9 +43,11 @@ class Preemption(ProbeCase, TracingCase):
 
     def test_its_row_has_the_time_that_the_thread_waited(self):
         arguments = (("sh", "-c", "while :; do :; done"), "zeros 1 100000000", "--graph",
-                     f"{READV} __x64_sys_munmap", "--filter", SCHEDULER)
+                     f"{READV} __x64_sys_munmap", "--filter", f"{SCHEDULER} try_to_wake_up")
         graph, waited = self.graph_beside(*arguments)
-        self.assertEqual({path for path in calls_by_path(graph) if path.startswith(READV)},
+        # A page fault may wake a thread of the kernel's, which calls some of the same functions.
+        self.assertEqual({path for path in calls_by_path(graph)
+                          if path.startswith(READV) and "try_to_wake_up" not in path},
                          {READV, f"{READV} [preempted]"})
         preempted = sum(row["total_ns"] for row in graph.rows if row["path"][-1] == "[preempted]")
         self.assert_between(0.85, preempted / waited, 1.15)
