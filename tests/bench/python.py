@@ -1,6 +1,8 @@
 """What Python's frames cost and how true they are, beside py-spy, on Django under gunicorn."""
 import collections
 import contextlib
+import ctypes
+import fcntl
 import os
 import signal
 import statistics
@@ -15,6 +17,9 @@ from harness.waiting import wait_until
 from .figures import Figure, columns
 from .programs import Screen, cpu_seconds, functop, functop_report, running
 from .sampling import RATE, functop_record
+
+SYS_PIDFD_GETFD = 438
+PERF_ENABLE, PERF_DISABLE = 0x2400, 0x2401
 
 
 @contextlib.contextmanager
@@ -85,22 +90,37 @@ def sampling(options):
     yield Figure("stacks that are not whole, %", flawed, limit=1)
 
 
+@contextlib.contextmanager
+def perf_events_of(pid):
+    """Copies of the process's descriptors."""
+    process = os.pidfd_open(pid)
+    events = [ctypes.CDLL(None).syscall(SYS_PIDFD_GETFD, process, int(link.name), 0)
+              for link in Path(f"/proc/{pid}/fd").iterdir() if "perf_event" in os.readlink(link)]
+    try:
+        yield events
+    finally:
+        for descriptor in process, *events:
+            os.close(descriptor)
+
+
 def slowdown(options):
-    """The machine's speed drifts, so each spell under functop is set against its neighbours."""
-    def spell(sampler):
-        with sampler:
-            time.sleep(0.3)
-            costs = []
-            for _ in range(40):
-                began = cpu_seconds(worker)
-                shop.ask(1)
-                costs.append(cpu_seconds(worker) - began)
-        return statistics.median(costs)
+    """The machine's speed drifts by more than is to be measured. So functop's events are switched
+    off and on every few requests, and each spell is set against its neighbours."""
+    def spell(events, switch):
+        for event in events:
+            fcntl.ioctl(event, switch)
+        began = cpu_seconds(worker)
+        shop.ask(8)
+        return cpu_seconds(worker) - began
 
     def run(*settings):
-        spells = [spell(functop_record(worker, RATE, *settings) if turn % 2
-                        else contextlib.nullcontext())
-                  for turn in range(2 * round(options.seconds) + 1)]
+        with functop_record(worker, RATE, *settings) as recorder:
+            # Until it has settled on its sampler.
+            load(shop, 3)
+            with perf_events_of(recorder.pid) as events:
+                spells, end = [spell(events, PERF_DISABLE)], time.monotonic() + options.seconds
+                while time.monotonic() < end:
+                    spells += spell(events, PERF_ENABLE), spell(events, PERF_DISABLE)
         return statistics.median(100 * (2 * ours / (before + after) - 1) for before, ours, after
                                  in zip(spells[::2], spells[1::2], spells[2::2]))
 
