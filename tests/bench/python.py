@@ -11,7 +11,7 @@ import threading
 import time
 from pathlib import Path
 
-from harness.pythons import SHOP_PARTS, Shop, from_conda
+from harness.pythons import SCRIPTED, SHOP_PARTS, SYSTEM_PYTHON, Shop, from_conda
 from harness.waiting import wait_until
 
 from .figures import Figure, columns
@@ -23,18 +23,25 @@ PERF_ENABLE, PERF_DISABLE = 0x2400, 0x2401
 
 
 @contextlib.contextmanager
+def on_own_cpu(pid):
+    cpus = os.sched_getaffinity(0)
+    os.sched_setaffinity(pid, {min(cpus)})
+    os.sched_setaffinity(0, {max(cpus)})
+    try:
+        yield
+    finally:
+        os.sched_setaffinity(0, cpus)
+
+
+@contextlib.contextmanager
 def open_shop():
-    """Its one worker has a CPU to itself. Gives the shop and that worker."""
-    shop, cpus = Shop(os.getcwd(), 1), os.sched_getaffinity(0)
+    """Gives the shop and its one worker."""
+    shop = Shop(os.getcwd(), 1)
     with running(*shop.command, stop_signal=signal.SIGKILL) as master:
         shop.wait_until_open()
         worker = int(subprocess.check_output(["pgrep", "-P", str(master.pid)]))
-        os.sched_setaffinity(worker, {min(cpus)})
-        os.sched_setaffinity(0, {max(cpus)})
-        try:
+        with on_own_cpu(worker):
             yield shop, worker
-        finally:
-            os.sched_setaffinity(0, cpus)
 
 
 def load(shop, seconds):
@@ -103,31 +110,45 @@ def perf_events_of(pid):
             os.close(descriptor)
 
 
-def slowdown(options):
-    """The machine's speed drifts by more than is to be measured. So functop's events are switched
-    off and on every few requests, and each spell is set against its neighbours."""
-    def spell(events, switch):
+def added_time(pid, work, seconds, *settings):
+    """In percent. The machine's speed drifts by more than that. So functop's events are switched
+    off and on every 30 ms or so, and each spell is set against its neighbours."""
+    def spell(switch):
         for event in events:
             fcntl.ioctl(event, switch)
-        began = cpu_seconds(worker)
-        shop.ask(8)
-        return cpu_seconds(worker) - began
+        began = cpu_seconds(pid)
+        work()
+        return cpu_seconds(pid) - began
 
-    def run(*settings):
-        with functop_record(worker, RATE, *settings) as recorder:
-            # Until it has settled on its sampler.
-            load(shop, 3)
-            with perf_events_of(recorder.pid) as events:
-                spells, end = [spell(events, PERF_DISABLE)], time.monotonic() + options.seconds
-                while time.monotonic() < end:
-                    spells += spell(events, PERF_ENABLE), spell(events, PERF_DISABLE)
-        return statistics.median(100 * (2 * ours / (before + after) - 1) for before, ours, after
-                                 in zip(spells[::2], spells[1::2], spells[2::2]))
+    with functop_record(pid, RATE, *settings) as recorder:
+        # Until it has settled on its sampler.
+        for _ in range(100):
+            work()
+        with perf_events_of(recorder.pid) as events:
+            spells, end = [spell(PERF_DISABLE)], time.monotonic() + seconds
+            while time.monotonic() < end:
+                spells += spell(PERF_ENABLE), spell(PERF_DISABLE)
+    return statistics.median(100 * (2 * ours / (before + after) - 1) for before, ours, after
+                             in zip(spells[::2], spells[1::2], spells[2::2]))
 
+
+def slowdown(options):
+    def figures(title, pid, work):
+        added, native = columns([added_time(pid, work, options.seconds / 2, *settings)
+                                 for settings in ((), ["--no-runtimes"])]
+                                for _ in range(options.runs))
+        yield Figure(f"CPU time added to {title}, %", added, limit=2)
+        yield Figure("the same with --no-runtimes", native)
+
+    def one_round():
+        print(file=loop.stdin, flush=True)
+        loop.stdout.readline()
+
+    with running(SYSTEM_PYTHON, SCRIPTED, "rounds", stdin=subprocess.PIPE, stdout=subprocess.PIPE,
+                 stop_signal=signal.SIGKILL) as loop, on_own_cpu(loop.pid):
+        yield from figures("a loop", loop.pid, one_round)
     with open_shop() as (shop, worker):
-        added, native = columns((run(), run("--no-runtimes")) for _ in range(options.runs))
-    yield Figure("CPU time added to a request, %", added, limit=2)
-    yield Figure("the same with --no-runtimes", native)
+        yield from figures("Django", worker, lambda: shop.ask(8))
 
 
 def first_name(options):

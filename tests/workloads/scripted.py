@@ -35,10 +35,10 @@ def light(seconds):
     burn(seconds)
 
 
-def split(rounds="4"):
+def split(count="4"):
     """Prints the share that each of the three has really had."""
     spent = {}
-    for _ in range(int(rounds)):
+    for _ in range(int(count)):
         timed(heavy, 0.09, spent)
         timed(medium, 0.045, spent)
         timed(light, 0.015, spent)
@@ -269,6 +269,14 @@ def idlers(count="1"):
 def gate():
     print("ready", flush=True)
     sys.stdin.readline()
+
+
+def rounds():
+    """The same work for each line of input."""
+    for _ in sys.stdin:
+        for _ in range(600):
+            spin()
+        print(flush=True)
 
 
 def worker():
