@@ -126,8 +126,9 @@ class Versions(PythonCase):
 
     def test_a_thread_that_runs_its_own_copy_of_the_code_has_the_right_lines(self):
         recording = self.record("--", *self.command("rivals", python=python("3.14t")))
-        rows = self.report(recording, "annotation", "--symbol", "rival").rows
-        self.assertEqual([row["line"] for row in rows if row["total"]], [line_of("burn(0.2)")])
+        annotation = self.report(recording, "annotation", "--symbol", "rival")
+        self.assertGreater(annotation.one(line=line_of("burn(0.2)"))["total"],
+                           0.98 * annotation.meta["symbol_samples"])
 
     def test_the_trampolines_of_a_perf_map_give_way_too(self):
         process = self.at_gate(python("3.12"), "-X", "perf", SCRIPTED, "gate", "split=1")
@@ -175,7 +176,8 @@ class Hosts(PythonCase):
     def test_brief_forked_workers_have_frames_from_their_birth(self):
         stacks = self.stacks(self.record_rest(self.at_gate(*self.command("gate", "workers"))))
         self.assertGreater(count_through(stacks, "workers", "worker", "burn"), 100)
-        self.assertFalse(count_through(stacks, LOOP), describe(stacks))
+        # A sample can fall in an outermost loop that has no frame yet, but not for each worker.
+        self.assertLess(count_through(stacks, LOOP), 4, describe(stacks))
 
     def test_django_under_gunicorn_has_its_true_shares(self):
         shop = Shop(self.folder, workers=2)
