@@ -118,6 +118,10 @@ struct css_set {
 	struct cgroup *dfl_cgrp;
 } BY_NAME;
 
+struct sched_entity {
+	__u64 sum_exec_runtime;
+} BY_NAME;
+
 struct thread_struct {
 #ifdef __TARGET_ARCH_arm64
 	struct {
@@ -141,6 +145,7 @@ struct task_struct {
 	struct pid *thread_pid;
 	struct css_set *cgroups;
 	__u64 start_time, self_exec_id;
+	struct sched_entity se;
 	struct thread_struct thread;
 } BY_NAME;
 

@@ -12,8 +12,8 @@ enum {
 	PYTHON_MARK_SETS = 1 << 14,
 	PYTHON_MARKS_IN_A_SET = 4,
 	PYTHON_HINTS = 1 << 13,
-	PYTHON_YOUTH = 1000 * 1000 * 1000,
-	PYTHON_ERA_SHIFT = 27, /* about 130 ms */
+	PYTHON_LONGEST_START = 20 * 1000 * 1000, /* in nanoseconds of CPU time */
+	PYTHON_ERA_SHIFT = 27,			 /* about 130 ms */
 };
 
 /* The ids that have been announced. One that is pushed out is merely announced again. */
@@ -121,20 +121,20 @@ __noinline int python_begin_current(python_handle handle)
 		return 0;
 
 	const struct task_struct *task = current_task();
-	__u64 born = FIELD(task->start_time);
 	/* A child's new thread may have the thread pointer of one that its parent had. */
-	__u64 key = walk->hint_key = mix(mix(walk->salt, born), bpf_get_current_pid_tgid());
+	__u64 key = walk->hint_key =
+		mix(mix(walk->salt, FIELD(task->start_time)), bpf_get_current_pid_tgid());
 	const struct python_kept_hint *kept = element(&python_hints, key % PYTHON_HINTS);
 	if (kept)
 		walk->hint = kept->hint;
 	barrier();
-	if (!kept || (kept->check ^ walk->hint.state ^ walk->hint.absence) != key)
+	if (!kept || (kept->check ^ walk->hint.state ^ walk->hint.searched) != key)
 		walk->hint = (struct python_hint){ 0 };
 
-	/* A young thread's state may be in the list already, and not have its id yet. */
-	__u64 now = bpf_ktime_get_ns();
+	/* A thread that is only starting may have its state in the list, and not its id in that. */
+	bool is_starting = FIELD(task->se.sum_exec_runtime) < PYTHON_LONGEST_START;
 	python_begin(handle, walk, thread_pointer_of(task),
-		     now - born < PYTHON_YOUTH ? 0 : now >> PYTHON_ERA_SHIFT);
+		     is_starting ? 0 : bpf_ktime_get_ns() >> PYTHON_ERA_SHIFT);
 	return 0;
 }
 
@@ -159,7 +159,7 @@ __noinline int python_keep_hint(python_handle handle)
 		*kept = (struct python_kept_hint){ walk->stack.outcome == PYTHON_BROKEN
 							   ? 0
 							   : walk->hint_key ^ walk->hint.state ^
-								     walk->hint.absence,
+								     walk->hint.searched,
 						   walk->hint };
 	return 0;
 }

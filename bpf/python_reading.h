@@ -31,8 +31,8 @@ struct python_memo {
 
 /* What the last walks of a thread have found, which saves a search of all threads. */
 struct python_hint {
-	__u64 state;   /* it may have been freed by now */
-	__u64 absence; /* stands for a list of threads, at a time, in which no other had frames */
+	__u64 state;	/* it may have been freed by now */
+	__u64 searched; /* stands for the list of threads as it was then, and for the time */
 };
 
 struct python_walk {
@@ -42,7 +42,6 @@ struct python_walk {
 	__u64 number, thread_pointer, hint_key;
 	struct python_hint hint;
 	__u64 interpreter, thread; /* the next to look at */
-	__u64 absence;		   /* for the hint, if the search finds nothing */
 	__u64 found_thread, frame, last_frame;
 	struct {
 		__u64 code, instruction, copy, is_suspended;

@@ -216,8 +216,6 @@ PYTHON_STEP int python_advance(python_handle handle)
 	}
 	if (python_enter_interpreter(walk))
 		return true;
-	if (!walk->count)
-		walk->hint.absence = walk->absence;
 	return python_end(walk, walk->count ? PYTHON_WHOLE : PYTHON_NO_FRAMES);
 }
 
@@ -230,17 +228,17 @@ PYTHON_INLINE bool python_step(python_handle handle)
 	return result == PYTHON_HAS_CODE ? python_add_code(handle) : result;
 }
 
-/* With `program`, `salt` and `hint` set. An absence is believed while `era` is the same, and not 0.
+/* With `program`, `salt` and `hint` set. A search holds while `era` is the same, and not 0.
  */
 PYTHON_INLINE void python_begin(python_handle handle, struct python_walk *walk,
 				__u64 thread_pointer, __u64 era)
 {
 	walk->thread_pointer = thread_pointer;
-	walk->thread = walk->found_thread = walk->absence = walk->count = walk->hash = 0;
+	walk->thread = walk->found_thread = walk->count = walk->hash = 0;
 	walk->last_frame = walk->window_start = walk->window_size = walk->current.is_suspended = 0;
 	walk->number++;
 	walk->stack.serial = walk->program.serial;
-	walk->stack.outcome = PYTHON_BROKEN; /* if the steps run out */
+	walk->stack.outcome = PYTHON_OUT_OF_STEPS;
 	if (!python_read_word(walk, &walk->interpreter,
 			      walk->program.runtime +
 				      walk->program.layout.runtime.first_interpreter))
@@ -250,8 +248,11 @@ PYTHON_INLINE void python_begin(python_handle handle, struct python_walk *walk,
 		return;
 	if (walk->hint.state)
 		python_try_thread(handle, walk->hint.state);
+
 	/* A new state goes to the head of the list. */
-	walk->absence = python_mix(python_mix(0, walk->thread), era) | 1;
-	if (era && walk->absence == walk->hint.absence)
+	__u64 list = python_mix(python_mix(0, walk->thread), era) | 1;
+	if (era && list == walk->hint.searched)
 		walk->thread = 0;
+	if (!walk->found_thread)
+		walk->hint.searched = list;
 }

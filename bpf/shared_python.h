@@ -90,6 +90,7 @@ enum python_outcome {
 	PYTHON_NO_FRAMES, /* no thread state with frames is this thread's */
 	PYTHON_BROKEN,
 	PYTHON_TOO_DEEP,
+	PYTHON_OUT_OF_STEPS, /* since it had to pass so many threads */
 };
 
 /* Its frames follow, from the innermost out. */

@@ -378,6 +378,15 @@ class Trouble(PythonCase):
         for name in "damaged", "descend":
             self.assertGreater(count_through(stacks, TRUNCATED, *[name] * 2047, "burn"), 30)
 
+    @without_sanitizers
+    def test_a_thread_behind_too_many_others_is_told_of(self):
+        process = self.at_gate(*self.command("crowd=8300", "gate", "split=1", "gate"))
+        with self.recording("-p", process.pid) as recorder:
+            self.open_gate(process)
+            process.stdout.readline()
+        self.assert_native(self.stacks(recorder.path))
+        self.assertIn("only the newest 8,000 or so threads", recorder.errors())
+
     def test_a_name_that_cannot_be_read_is_not_guessed_and_a_long_one_is_cut(self):
         symbols = self.report(self.record("--", *self.command("unreadable")), "symbols")
         unknown = symbols.one(symbol="[unknown]", language="python")

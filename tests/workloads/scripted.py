@@ -1,4 +1,5 @@
 """scripted.py CASE...: Python code whose stacks and shares are known. It runs on 3.8 and later."""
+import _thread
 import ctypes
 import os
 import sys
@@ -264,6 +265,13 @@ def idler():
 def idlers(count="1"):
     for _ in range(int(count)):
         threading.Thread(target=idler, daemon=True).start()
+
+
+def crowd(count):
+    lock = threading.Lock()
+    lock.acquire()
+    for _ in range(int(count)):
+        _thread.start_new_thread(lock.acquire, ())
 
 
 def gate():

@@ -124,6 +124,7 @@ static char *explain(const struct python_interpreter *interpreter, enum python_t
 				    "takes root, or CAP_SYS_PTRACE",
 		[TROUBLE_SLEEPER] = "the memory of threads that were already waiting could not "
 				    "be read",
+		[TROUBLE_CROWD] = "only the newest 8,000 or so threads of a process are looked at",
 		[TROUBLE_THREAD] = "their thread was not found in the interpreter's list",
 		[TROUBLE_BROKEN] =
 			"a frame could not be read, or did not lead to its caller or its code",

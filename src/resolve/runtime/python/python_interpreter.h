@@ -10,6 +10,7 @@ enum python_trouble {
 	TROUBLE_READER,	 /* it could not be given the program */
 	TROUBLE_PROCESS, /* its /proc does not say enough */
 	TROUBLE_SLEEPER, /* a thread that was asleep from the start could not be read */
+	TROUBLE_CROWD,	 /* it has too many threads */
 	/* These three can also be accidents. */
 	TROUBLE_THREAD,	    /* it has no thread state with frames */
 	TROUBLE_BROKEN,	    /* a frame could not be read */

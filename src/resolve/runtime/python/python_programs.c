@@ -205,7 +205,8 @@ enum python_outcome python_programs_locate(struct python_programs *programs,
 
 	/* 3.9 does not link a generator to its caller while it throws an exception through it. */
 	size_t grouped = frames->groups.count ? vec_last(&frames->groups)->end : 0;
-	return grouped < frames->locations.count ? PYTHON_BROKEN : stack->outcome;
+	return stack->outcome == PYTHON_WHOLE && grouped < frames->locations.count ? PYTHON_BROKEN
+										   : stack->outcome;
 }
 
 void python_programs_free(struct python_programs *programs)

@@ -278,6 +278,8 @@ static enum python_trouble weave_words(const struct python_process *process,
 		return TROUBLE_MISMATCHED;
 	if (outcome == PYTHON_NO_FRAMES && words.count)
 		return stack->record->sample.sleeper.thread ? TROUBLE_SLEEPER : TROUBLE_THREAD;
+	if (outcome == PYTHON_OUT_OF_STEPS)
+		return TROUBLE_CROWD;
 	return outcome == PYTHON_BROKEN ? TROUBLE_BROKEN : TROUBLE_COUNT;
 }
 
