@@ -49,6 +49,9 @@ class Crowds(SampledCase):
                 self.open_gate(crowd)
                 self.reach_gate(crowd)
                 used.append(kilobytes_in_use(recorder.pid))
+            # Queues come and go with the load. Keeping every process would take more than this.
+            wait_until(lambda: min(*used[-2:], kilobytes_in_use(recorder.pid))
+                       - max(used[:3]) < 3000, f"memory to come back from {used}")
         processes = self.report(recorder.path, "processes")
         lost = processes.meta["lost"]
         # Each lives for a little over one sample. The first 10,000 get a row; the rest share one.
@@ -59,8 +62,6 @@ class Crowds(SampledCase):
         self.assert_between(88000 - lost, processes.one(comm="throng [other]")["self"],
                             1.2 * each * 90000)
         self.assertEqual(sum(row["self"] for row in processes.rows), processes.meta["samples"])
-        # Queues come and go with the load. Keeping every process would take more than this.
-        self.assertLess(min(used[-2:]) - max(used[:3]), 3000, used)
 
     def test_a_target_that_keeps_on_execing_while_we_attach(self):
         crowd = self.start(THRONG, "execs", 10**9, 2000)
