@@ -2,7 +2,7 @@
 import re
 from pathlib import Path
 
-from harness.case import needs_a_whole_cpu, on_kernels
+from harness.case import on_kernels
 
 from .probing import PROBED, ProbeCase, total
 from .tracing import SYSCALLS, TracingCase, calls_by_path, in_own_mounts
@@ -15,7 +15,6 @@ THE_REST = "[!_fiprsuv]* _[!_r]* __[!h]* f[!i]* i[!r]* p[!iru]* r[!ac]* s[!ch]* 
 
 
 @on_kernels("7")
-@needs_a_whole_cpu
 class Preemption(ProbeCase, TracingCase):
     def setUp(self):
         super().setUp()

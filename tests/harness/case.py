@@ -43,12 +43,6 @@ def spoils_the_guest(test):
     return test
 
 
-def needs_a_whole_cpu(test):
-    """Marks a guest test that a busy host upsets. No host test runs beside its kernel's guests."""
-    test.needs_a_whole_cpu = True
-    return test
-
-
 def without_sanitizers(test):
     """Marks a test or a class that the sanitized build cannot, or need not, run."""
     test.without_sanitizers = True

@@ -4,16 +4,11 @@ import importlib
 import unittest
 
 from . import jobs, places, qemu
-from .case import (is_marked, needs_a_whole_cpu, on_kernels, quick, spoils_the_guest,
-                   without_sanitizers)
+from .case import is_marked, on_kernels, quick, spoils_the_guest, without_sanitizers
 from .unit import UnitTest, unit_tests
 
-# A host test waits for most of its time, so three share a CPU.
+# A host test waits for most of its time, so three share a CPU. A guest has one to itself.
 SLOTS_PER_CPU = 3
-# A guest waits for a sixth of its time, so two leave room for a host test.
-SLOTS_PER_GUEST = 2.5
-# The share of the host's classes that this room is enough for.
-BESIDE_GUESTS = 1 / 3
 # Fewer are not worth another boot.
 LEAST_TESTS_PER_GUEST = 10
 
@@ -64,9 +59,7 @@ class Plan:
         most = 1 if only_one else arguments.jobs // SLOTS_PER_CPU
         count = max(1, min(most, len(names) // LEAST_TESTS_PER_GUEST))
         build, queue = arguments.arm64 or arguments.build, collections.deque(names)
-        is_touchy = any(is_marked(test, needs_a_whole_cpu) for test in tests)
-        slots = SLOTS_PER_CPU if is_touchy else SLOTS_PER_GUEST
-        return [Job(label, slots, jobs.guest_tests(build, queue, series, arguments.build))
+        return [Job(label, SLOTS_PER_CPU, jobs.guest_tests(build, queue, series, arguments.build))
                 for _ in range(count)]
 
     def jobs(self):
@@ -89,6 +82,5 @@ class Plan:
         if arguments.quick:
             # Its one guest takes as long as all the rest.
             return host[:1] + guests + host[1:]
-        first = len(host) - int(len(host) * BESIDE_GUESTS)
         # The kernels arrive while the host's tests run.
-        return host[:1] + self.preparations + host[1:first] + guests + host[first:]
+        return host[:1] + self.preparations + host[1:] + guests

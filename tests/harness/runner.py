@@ -11,7 +11,7 @@ from pathlib import Path
 from . import places
 from .jobs import STOP_SIGNALS
 from .journal import Journal
-from .plan import SLOTS_PER_CPU, SLOTS_PER_GUEST, Plan
+from .plan import SLOTS_PER_CPU, Plan
 
 MOST_REPEATED_DETAILS = 10
 
@@ -33,31 +33,22 @@ def parse_arguments():
                         help="leave out what passed in the last run, if nothing has changed")
     parser.add_argument("--jobs", type=int, metavar="N",
                         default=SLOTS_PER_CPU * min(len(os.sched_getaffinity(0)), 4),
-                        help=f"run N tests at once; a guest counts as {SLOTS_PER_GUEST}")
+                        help=f"run N tests at once; a guest counts as {SLOTS_PER_CPU}")
     parser.add_argument("--repeat", type=int, default=1, metavar="N",
                         help="run each test N times, to find a rare failure")
     parser.add_argument("names", nargs="*", help="run only tests whose names hold one of these")
     return parser.parse_intermixed_args()
 
 
-def next_job(waiting, running, slots):
-    """The first, if it fits. Smaller ones pass it only into room that its like cannot use."""
-    first, free = waiting[0], slots - sum(job.slots for job in running)
-    if first.slots <= free or not running:
-        return first
-    spare = slots % first.slots - sum(job.slots for job in running if job.slots < first.slots)
-    return next((job for job in waiting if job.slots <= min(free, spare)), None)
-
-
 def results_of(jobs, slots):
-    """Starts the jobs as slots come free. Yields (label, Result), or None when idle."""
-    waiting, running = list(jobs), []
+    """Starts the jobs in order as slots come free. Yields (label, Result), or None when idle."""
+    waiting, running = collections.deque(jobs), []
     with contextlib.ExitStack() as stack:
         while waiting or running:
-            while waiting and (job := next_job(waiting, running, slots)):
-                waiting.remove(job)
-                running.append(job)
-                stack.callback(job.results.close)
+            while waiting and (not running or
+                               sum(job.slots for job in (*running, waiting[0])) <= slots):
+                running.append(waiting.popleft())
+                stack.callback(running[-1].results.close)
             for job in list(running):
                 for result in job.results:
                     if not result:

@@ -169,17 +169,3 @@ class Runner(Case):
         self.assertCountEqual(self.noted("ran"),
                               [f"guest_{letter}" for letter in string.ascii_lowercase
                                if letter != "b"])
-
-    def test_the_last_host_tests_run_beside_two_guests_and_a_third_guest_waits(self):
-        (self.folder / "tests/harness/qemu.py").write_text(QEMU.replace('"second"', '"b", "c"'))
-        (self.folder / "tests/live/test_steps.py").write_text(HEAD + "".join(
-            f"class More{letter}(Steps):\n    def test_{letter}(self): self.step()\n"
-            for letter in "abc"))
-        for name in "hold-guest_b", "hold-live_c":
-            (self.folder / name).touch()
-        runner = self.start("tests/run", "--build", "build", "--jobs", 6, "More", "Steps.test_b")
-        wait_until(lambda: len(self.noted("pids")) >= 2 * 3, "three tests to be held")
-        runner.terminate()
-        runner.wait(patience())
-        self.assertCountEqual(self.noted("ran"),
-                              ["live_a", "live_b", "live_c", "guest_b", "guest_b"])
