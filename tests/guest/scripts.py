@@ -51,6 +51,7 @@ class EveryKernel:
         self.assert_only_below(stacks, "Thread.run", "rival", "burn")
         self.assert_only_below(stacks, "Thread.run", "idler", "Event.wait")
         self.assert_only_below(stacks, "rivals", "Thread.join")
-        self.assertEqual(calls_by_lines(self.report(recording, "probes").rows, "note"),
+        probes = self.report(recording, "probes")
+        self.assertEqual(calls_by_lines(probes.rows, "note"),
                          {(line_of("# thirty"), line_of("# in note")): 30,
-                          (line_of("# twelve"), line_of("# in note")): 12})
+                          (line_of("# twelve"), line_of("# in note")): 12}, probes.document)
