@@ -260,11 +260,15 @@ class Options(TracingCase):
     @on_kernels("6.1", "7")
     def test_interrupts_are_left_out_unless_asked_for(self):
         def graph(*options):
-            return self.report(self.trace(
-                "--graph", READV, "--filter", "irq_* *sysvec* *hrtimer_* tick_* *softirq* idle_cpu",
-                *options, orders=["zeros 4 10000000"]), "graph")
+            return self.report(self.trace("--graph", READV, "--filter", hooked, *options,
+                                          orders=["zeros 4 10000000"]), "graph")
 
-        self.assertEqual(calls_by_path(graph()), {READV: 4})
+        # The scheduler and a wake-up use timers too. The last three tell their calls apart.
+        hooked = ("irq_* *sysvec* *hrtimer_* tick_* *softirq* idle_cpu "
+                  "rcu_note_context_switch finish_task_switch* try_to_wake_up")
+        self.assertEqual({path: calls for path, calls in calls_by_path(graph()).items()
+                          if path != f"{READV} [preempted]" and "try_to_wake_up" not in path},
+                         {READV: 4})
         with_interrupts = graph("--irqs")
         self.assert_exact(with_interrupts, READV, 4)
         self.assertLessEqual({"hrtimer_interrupt", "irq_exit_rcu"}, names_in(with_interrupts))

@@ -59,10 +59,12 @@ class Preemption(ProbeCase, TracingCase):
         graph, _ = self.graph_beside(("chrt", "--fifo", 1, SYSCALLS, "sleep 1000000 2"),
                                      "mkdir 600", "--graph", "vfs_mkdir", "--notrace", THE_REST)
         root = self.assert_exact(graph, "vfs_mkdir", 600)
-        names = {row["path"][-1] for row in graph.rows if "schedule" not in row["path"]}
-        self.assertIn("[preempted]", names)
-        self.assertEqual([name for name in names if re.search(
-            "context_switch|task_switch|update_curr|pick_|irqentry|preempt_sch|hrtimer", name)], [])
+        # To sleep, or to wake a thread of the kernel's, it does call some of them.
+        paths = [path for path in calls_by_path(graph)
+                 if not re.search(r"\bschedule\b|wake", path)]
+        self.assertIn("[preempted]", " ".join(paths))
+        self.assertEqual([path for path in paths if re.search(
+            "context_switch|task_switch|update_curr|pick_|irqentry|preempt_sch|hrtimer", path)], [])
         self.assertEqual(sum(row["self_ns"] for row in graph.rows), root["total_ns"])
 
     def test_threads_that_take_turns_inside_a_probe_keep_their_calls_apart(self):

@@ -204,7 +204,8 @@ class TracingCase(GuestCase):
 
     def assert_exact(self, report, path, calls):
         row = report.one(path=path.split())
-        self.assertEqual((row["calls"], row["estimated"], row["partial"]), (calls, False, False))
+        self.assertEqual((row["calls"], row["estimated"], row["partial"]), (calls, False, False),
+                         report.meta)
         self.assertEqual((report.meta["lost"], report.meta["dropped_calls"]), (0, 0))
         return row
 
