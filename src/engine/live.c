@@ -10,6 +10,8 @@
 
 /* A little under a second, so that every tick on a whole second has one. */
 #define SWEEP_INTERVAL (900 * MILLISECOND)
+/* A signal that was meant to end the session may come just after it has ended by itself. */
+#define LEAST_TIME_FOR_NAMES SECOND
 
 static void reset(struct session *session)
 {
@@ -68,9 +70,14 @@ uint64_t live_update(struct live *live)
 	return MIN(deadline, next_look);
 }
 
-static bool serve_once(struct live *live, int interrupt)
+/* `interrupt` is heeded only from `not_before` on. */
+static bool serve_once(struct live *live, int interrupt, uint64_t not_before)
 {
-	bool is_interrupted = jobs_serve(&live->session->jobs, live_update(live), interrupt);
+	uint64_t deadline = live_update(live);
+	bool is_early = clock_now() < not_before;
+	bool is_interrupted =
+		jobs_serve(&live->session->jobs, is_early ? MIN(deadline, not_before) : deadline,
+			   is_early ? -1 : interrupt);
 
 	live_update(live);
 	return is_interrupted;
@@ -115,7 +122,7 @@ static void wait_until_armed(struct live *live)
 		jobs_are_pending(&session->jobs, &runtime_queue) ||
 		((files->vmlinux || files->map) && !kernel->is_loaded &&
 		 !jobs_are_stuck(&session->jobs, &kallsyms_queue))))
-		serve_once(live, -1);
+		serve_once(live, -1, 0);
 }
 
 static void refuse(void *session, const struct error *error)
@@ -294,7 +301,8 @@ static void finish_jobs(struct live *live, int interrupt)
 	live_update(live);
 	for (resolver_update_inlines(&session->resolver); jobs_are_pending(&session->jobs, NULL);
 	     resolver_update_inlines(&session->resolver))
-		if (serve_once(live, session->jobs.are_abandoned ? -1 : interrupt))
+		if (serve_once(live, session->jobs.are_abandoned ? -1 : interrupt,
+			       session->emitter.end + LEAST_TIME_FOR_NAMES))
 			abandon_names(live);
 }
 
@@ -313,7 +321,7 @@ void live_stop(struct live *live, bool wait_for_names, int interrupt)
 	tell_sources(session, stop);
 	live_update(live);
 	while (is_changing_the_kernel(session))
-		serve_once(live, -1);
+		serve_once(live, -1, 0);
 	scope_watch_stop(&live->watch);
 
 	mailbox_deliver(&session->jobs.mailbox);

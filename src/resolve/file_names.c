@@ -50,6 +50,8 @@ static char *stripped_advice(const struct resolve_context *context, const struct
 	const char *id = file->object->build_id;
 	const char *or_download = id && !debuginfod_is_wanted() ? ", or set DEBUGINFOD_URLS" : "";
 
+	if (!file->names->has_symbols)
+		return xstrdup("its symbols had not been read when functop was told to stop");
 	if (file->names->has_all_symbols)
 		return xstrdup("no symbol covers this code; it may be generated, or stripped "
 			       "before linking");
