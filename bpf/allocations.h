@@ -1,10 +1,10 @@
 /*
  * Counts the calls of allocators and the bytes that they are asked for. Only entries are probed.
- * A site's first two arguments are the factors of the size.
  */
 #pragma once
 
 #include "probe.h"
+#include "shared_events.h"
 
 /* More than any address space, so the call fails. */
 #define ABSURD_SIZE (1ULL << 47)
@@ -47,8 +47,8 @@ VERIFIED_ONCE __u64 requested_size(__u64 registers, const struct probe_site *sit
 
 	if (!site)
 		return 0;
-	read_operand(registers, &site->arguments[0], &size);
-	read_operand(registers, &site->arguments[1], &count);
+	read_operand(registers, &site->arguments[ALLOCATOR_SIZE], &size);
+	read_operand(registers, &site->arguments[ALLOCATOR_COUNT], &count);
 
 	/* Roughly, since the exact product may overflow. */
 	bool is_absurd = size >= ABSURD_SIZE || count >= ABSURD_SIZE ||
@@ -57,34 +57,47 @@ VERIFIED_ONCE __u64 requested_size(__u64 registers, const struct probe_site *sit
 	return is_absurd ? 0 : size * count;
 }
 
+/* At an allocator's entry, with the visit's frame and return address set. */
+static __noinline bool is_asked_again(const struct visit *visit, __u64 ip, __u64 size)
+{
+	struct last_allocation now = { { visit->hit.tid },    ip,   visit->frame,
+				       visit->return_address, size, visit->hit.site_index,
+				       visit->hit.site_index };
+
+	return is_handed_on(mix(visit->hit.process, visit->hit.tid), &now);
+}
+
+static __always_inline void find_frame(struct visit *visit, const struct pt_regs *context)
+{
+	visit->frame = SP_OF(context) + visit->site->frame_size;
+	was_read(visit, read_return_address(&visit->return_address, context, visit->frame));
+}
+
+static __always_inline struct stack_count *count_of_request(struct visit *visit,
+							    struct pt_regs *context)
+{
+	return count_of_stack(&visit->hit,
+			      walk_from_site(context, visit->site, visit->return_address), context,
+			      IN_USER_CODE, true);
+}
+
 USER_PROBE
 int count_allocation(struct pt_regs *context)
 {
 	struct visit visit = { 0 };
-	__u64 registers = address_of(context);
 
 	if (!admit(&visit, context))
 		return 0;
 	start_clock(&visit, context);
+	find_frame(&visit, context);
 
-	__u64 sp = SP_OF(context) + visit.site->frame_size;
-	struct last_allocation now = { { visit.hit.tid },
-				       IP_OF(context),
-				       sp,
-				       0,
-				       requested_size(registers, visit.site),
-				       visit.hit.site_index,
-				       visit.hit.site_index };
-	was_read(&visit, read_return_address(&now.return_address, context, sp));
-	if (!is_handed_on(mix(visit.hit.process, visit.hit.tid), &now)) {
-		struct walk *walk = walk_from_entry(context, visit.site, now.return_address);
-		struct stack_count *count =
-			count_of_stack(&visit.hit, walk, context, false, visit.hit.tid);
-
-		if (count) {
-			add_to(&count->sum, now.size);
-			add_to(&count->hits, 1);
-		}
+	__u64 size = requested_size(address_of(context), visit.site);
+	struct stack_count *count = is_asked_again(&visit, IP_OF(context), size)
+					    ? NULL
+					    : count_of_request(&visit, context);
+	if (count) {
+		add_to(&count->sum, size);
+		add_to(&count->hits, 1);
 	}
 	charge(&visit);
 	return 0;

@@ -34,14 +34,19 @@ enum standing {
 	COUNTED
 };
 
+static __always_inline void name_thread(struct hit *hit, struct task_struct *task)
+{
+	hit->process = process_of(task);
+	hit->pid = settings.own_level ? number_of(FIELD(task->group_leader)) : FIELD(task->tgid);
+	hit->tid = settings.own_level ? number_of(task) : FIELD(task->pid);
+}
+
 static __always_inline enum standing meet_thread(struct hit *hit, struct task_struct *task,
 						 __u32 cpu)
 {
 	const struct scope_settings *scope = element(&scope_settings, 0);
 
-	hit->process = process_of(task);
-	hit->pid = settings.own_level ? number_of(FIELD(task->group_leader)) : FIELD(task->tgid);
-	hit->tid = settings.own_level ? number_of(task) : FIELD(task->pid);
+	name_thread(hit, task);
 	if (!scope || hit->pid == scope->own_pid || settings.ignored_cpus[cpu % COUNTS_MAX_CPUS])
 		return IGNORED;
 	/* A process stays on the list when it is moved out. */
@@ -67,15 +72,19 @@ static __always_inline struct walk *walk_from_kernel(bool is_in_kernel)
 	return walk;
 }
 
-/* For a hit at a function's entry. */
+/* For a hit at a function's entry, or at a static probe. */
 static __always_inline struct walk *
-walk_from_entry(const struct pt_regs *user, const struct probe_site *site, __u64 return_address)
+walk_from_site(const struct pt_regs *user, const struct probe_site *site, __u64 return_address)
 {
 	struct walk *walk = take_walk(false);
 
-	if (walk) {
+	if (!walk)
+		return NULL;
+	walk->user_registers = user;
+	if (site->roles & ROLE_STATIC) {
+		walk->at = registers_of(user);
+	} else {
 		walk->function = IP_OF(user);
-		walk->user_registers = user;
 		walk->at =
 			registers_of_caller(user, SP_OF(user) + site->frame_size, return_address);
 	}
@@ -94,6 +103,7 @@ static __always_inline struct new_stack_record *begin_record(const struct hit *h
 		return NULL;
 	*record = (struct new_stack_record){ hit->key, bpf_ktime_get_ns(), hit->pid,
 					     hit->tid, hit->probe_serial,  is_in_kernel };
+	bpf_get_current_comm(record->comm, sizeof(record->comm));
 	if (is_in_kernel) {
 		long size = bpf_get_stack(kernel, record + 1, sizeof(struct kernel_frames), 0);
 
@@ -127,6 +137,7 @@ static __always_inline bool finish_record(const struct hit *hit, const struct wa
 		bpf_ringbuf_discard(record, BPF_RB_NO_WAKEUP);
 		return false;
 	}
+	record->label = walk ? walk->label : LABEL_NONE;
 	record->has_python = walk && send_python_stack((python_handle)walk->python, hit->key);
 	bpf_ringbuf_submit(record, 0);
 	return true;
@@ -226,13 +237,50 @@ __noinline __u64 hash_kernel_frames(__u32 walk_index, __u32 size)
 	return hash;
 }
 
+/* The size of the kernel's frames up to the way in of an interrupt, or 0 if they are in none. */
+__noinline __u32 size_of_interrupt(__u32 walk_index, __u32 size)
+{
+	const struct walk *walk = element(&walks, walk_index);
+
+	for (__u64 i = 0; walk && i < COUNTS_KERNEL_FRAMES && i * sizeof(__u64) < size; i++)
+		if (walk->kernel.frames[i] - settings.interrupt_entries <
+		    settings.interrupt_entries_size)
+			return (__u32)((i + 1) * sizeof(__u64));
+	return 0;
+}
+
+/* An interrupt that ends a wait has nothing to do with the thread that it came upon. */
+static __always_inline void read_kernel_frames(struct hit *hit, struct walk *walk, void *kernel,
+					       bool is_waker)
+{
+	long got = bpf_get_stack(kernel, &walk->kernel, sizeof(walk->kernel), 0);
+	__u32 size = got > 0 ? (__u32)got : 0;
+	__u32 interrupt = is_waker ? size_of_interrupt(walk->index, size) : 0;
+
+	walk->hash = hash_kernel_frames(walk->index, interrupt ?: size);
+	if (interrupt) {
+		walk->user_registers = NULL;
+		walk->at.ip = hit->process = hit->pid = hit->tid = 0;
+	}
+}
+
+enum hit_place {
+	IN_USER_CODE,
+	IN_KERNEL,
+	IN_WAKER, /* in the kernel too */
+};
+
 static __always_inline struct stack_count *find_count(struct hit *hit, struct walk *walk,
-						      void *kernel, bool is_in_kernel, __u64 thread)
+						      void *kernel, enum hit_place place,
+						      bool is_by_thread)
 {
 	struct stack_count *count = NULL;
+	bool is_in_kernel = place != IN_USER_CODE;
 
+	if (is_in_kernel)
+		read_kernel_frames(hit, walk, kernel, place == IN_WAKER);
 	walk_stack(walk);
-	walk->python = python_walk_in_pool();
+	walk->python = walk->user_registers ? python_walk_in_pool() : NO_PYTHON_WALK;
 	hit->key = 0;
 	hit->frames = (__u16)(walk->depth + python_frame_count((python_handle)walk->python));
 	if (walk->outcome == USER_STACK_COPY)
@@ -240,12 +288,9 @@ static __always_inline struct stack_count *find_count(struct hit *hit, struct wa
 	if (count)
 		return count;
 
-	__u64 key = mix(mix(hit->process, thread << 32 | hit->probe_serial), walk->function);
-	if (is_in_kernel) {
-		long size = bpf_get_stack(kernel, &walk->kernel, sizeof(walk->kernel), 0);
-
-		key = mix(key, hash_kernel_frames(walk->index, size > 0 ? (__u32)size : 0));
-	}
+	__u64 key = mix(
+		mix(hit->process, (__u64)(is_by_thread ? hit->tid : 0) << 32 | hit->probe_serial),
+		walk->function + walk->label);
 	hit->key = mix(key + python_stack_hash((python_handle)walk->python), walk->hash) |
 		   COUNTS_STACK_KEY;
 	count = bpf_map_lookup_elem(&counts, &hit->key);
@@ -267,12 +312,13 @@ static __always_inline struct stack_count *count_of_last_resort(struct hit *hit)
 	return bpf_map_lookup_elem(&counts, &hit->key);
 }
 
-/* Sets the hit's key too, and releases the walk. `thread` is 0 to count all threads together. */
-static __always_inline struct stack_count *
-count_of_stack(struct hit *hit, struct walk *walk, void *kernel, bool is_in_kernel, __u32 thread)
+/* Sets the hit's key too, and releases the walk. */
+static __always_inline struct stack_count *count_of_stack(struct hit *hit, struct walk *walk,
+							  void *kernel, enum hit_place place,
+							  bool is_by_thread)
 {
 	struct stack_count *count =
-		walk ? find_count(hit, walk, kernel, is_in_kernel, thread) : NULL;
+		walk ? find_count(hit, walk, kernel, place, is_by_thread) : NULL;
 
 	if (walk) {
 		python_release_walk((python_handle)walk->python);

@@ -43,7 +43,7 @@ static __always_inline bool is_current_watched(struct hit *hit)
 static __always_inline void count_hit(struct hit *hit, void *context, bool is_in_kernel)
 {
 	struct stack_count *count = count_of_stack(hit, walk_from_kernel(is_in_kernel), context,
-						   is_in_kernel, hit->tid);
+						   is_in_kernel ? IN_KERNEL : IN_USER_CODE, true);
 
 	if (count)
 		add_to(&count->hits, 1);

@@ -21,10 +21,10 @@ static __always_inline void spend(struct cost_meter *meter, __u64 hits, __u64 co
 	__u64 alarm_at = meter->alarm_at;
 
 	add_to(&meter->spent, cost);
-	if (is_in_scope)
-		add_to(&meter->hits, hits);
-	else
+	if (!is_in_scope)
 		add_to(&meter->outside, cost);
+	else if (hits)
+		add_to(&meter->hits, hits);
 	/* If the ring is full, its reader is awake. */
 	if (alarm_at && meter->spent >= alarm_at && try_swap(&meter->alarm_at, alarm_at, 0))
 		LOCKING(bpf_ringbuf_output(&new_stacks, &alarm_at, sizeof(alarm_at),

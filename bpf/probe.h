@@ -5,186 +5,20 @@
 #pragma once
 
 #include "clock.h"
-#include "meter.h"
+#include "slow_calls.h"
 
 struct claim {
 	struct tenant tenant;
 	__u64 return_address;
 };
 
-struct open_call {
-	struct tenant tenant;
-	__u64 start, stolen, thread, trap_cost;
-	__u64 return_address, stack, call_serial;
-};
-
-MAP(probes, ARRAY, PROBE_MAX_PROBES, __u32, struct probe_state, BPF_F_MMAPABLE);
-MAP(sites, ARRAY, PROBE_MAX_SITES, __u32, struct probe_site, BPF_F_MMAPABLE);
-MAP(call_rings, ARRAY, PROBE_MAX_CALL_RINGS, __u32, struct probe_call_ring, BPF_F_MMAPABLE);
-GROWING_MAP(open_calls, PROBE_MAX_OPEN_CALLS, __u64, struct open_call);
 /* Hits that have been counted, and will be met again. */
 GROWING_MAP(claims, PROBE_MAX_CLAIMS, __u64, struct claim);
-
-struct visit {
-	struct hit hit;
-	struct probe_site *site;
-	struct probe_state *probe;
-	__u64 frame, return_address;
-	__u64 thread;	 /* whose clock it is on */
-	__u64 stack_top; /* in Go, which moves its stacks; else 0 */
-	__u64 started;
-};
 
 /* An exit, as close_call() takes it. */
 struct ending {
 	__u64 key, return_address, thread, now;
 };
-
-static __always_inline struct tenant tenant_of(const struct visit *visit)
-{
-	return (struct tenant){ visit->hit.pid, visit->probe->epoch };
-}
-
-static __always_inline __u64 register_at(__u64 registers, __u8 offset)
-{
-	return offset == PROBE_NO_REGISTER ? 0 : read_kernel((void *)(registers + offset));
-}
-
-/* `registers` is the address of a struct pt_regs. Returns whether there is a value. */
-VERIFIED_ONCE int read_operand(__u64 registers, const struct probe_operand *operand, __u64 *result)
-{
-	if (!operand || !result || !operand->size)
-		return 0;
-
-	__u64 value = register_at(registers, operand->base) +
-		      register_at(registers, operand->index) * operand->scale +
-		      (__u64)operand->offset;
-	if (operand->is_in_memory) {
-		if ((__s64)value < 0)
-			value = read_kernel((void *)value);
-		else if (!read_user(&value, value))
-			return 0;
-	}
-
-	__u32 unused_bits = (64U - 8U * operand->size) % 64;
-	value <<= unused_bits;
-	*result = operand->is_signed ? (__u64)((__s64)value >> unused_bits) : value >> unused_bits;
-	return 1;
-}
-
-/* Passes on whether something that the counts rest on could be read. */
-static __always_inline bool was_read(const struct visit *visit, bool is_read)
-{
-	if (!is_read)
-		visit->probe->unread_values++;
-	return is_read;
-}
-
-/* Returns whether the site has this operand, and it could be read. */
-static __always_inline bool read_needed(const struct visit *visit, __u64 registers,
-					const struct probe_operand *operand, __u64 *result)
-{
-	return operand->size && was_read(visit, read_operand(registers, operand, result));
-}
-
-static __always_inline bool passes_condition(const struct visit *visit, __u64 registers)
-{
-	const struct probe_operand *tested = &visit->site->tested;
-	__u64 value = 0, limit = visit->probe->limit;
-
-	if (!tested->size)
-		return true;
-	if (!read_needed(visit, registers, tested, &value))
-		return false;
-
-	bool is_less = tested->is_signed ? (__s64)value < (__s64)limit : value < limit;
-	return visit->probe->relations & (value == limit ? RELATION_EQUAL
-					  : is_less	 ? RELATION_LESS
-							 : RELATION_GREATER);
-}
-
-static __always_inline __u8 read_text(char *text, __u64 address, bool is_sure)
-{
-	long size = (__s64)address < 0
-			    ? bpf_probe_read_kernel_str(text, PROBE_TEXT_SIZE, (void *)address)
-			    : bpf_probe_read_user_str(text, PROBE_TEXT_SIZE, (void *)address);
-
-	/* A literal that the program has not touched yet is not in memory. */
-	if (size < 0 && MAY_SLEEP && is_sure && !bpf_copy_from_user(text, 1, (void *)address)) {
-		bpf_copy_from_user(text, 1, (void *)(address + PROBE_TEXT_SIZE - 1));
-		size = bpf_probe_read_user_str(text, PROBE_TEXT_SIZE, (void *)address);
-	}
-	return size > 0 ? (__u8)size : 0;
-}
-
-__noinline int keep_argument(__u32 ring_index, __u64 serial, __u32 site_index, __u64 registers,
-			     __u64 index)
-{
-	struct probe_call_ring *ring = element(&call_rings, ring_index);
-	const struct probe_site *site = element(&sites, site_index);
-	__u64 value = 0;
-
-	if (!ring || !site)
-		return 0;
-	index = bounded(index, PROBE_MAX_ARGUMENTS);
-
-	const struct probe_operand *operand = &site->arguments[index];
-	struct probe_call *call = &ring->calls[serial % PROBE_KEPT_CALLS];
-	if (!read_operand(registers, operand, &value))
-		return 0;
-	call->known |= 1U << index;
-	call->arguments[index] = value;
-	call->text_sizes[index] =
-		operand->text && value >> PAGE_SHIFT
-			? read_text(call->texts[index], value, operand->text == TEXT_FOR_SURE)
-			: 0;
-	return 0;
-}
-
-/* NULL if someone else is writing it. */
-static __always_inline struct probe_call *lock_call(struct probe_call_ring *ring, __u64 serial)
-{
-	struct probe_call *call = &ring->calls[serial % PROBE_KEPT_CALLS];
-	__u64 even = call->sequence & ~1ULL;
-
-	return try_swap(&call->sequence, even, even + 1) ? call : NULL;
-}
-
-static __always_inline void unlock_call(struct probe_call *call)
-{
-	hand_back(&call->sequence, call->sequence + 1);
-}
-
-/* Returns the call's serial, or 0. */
-static __always_inline __u64 keep_call(const struct visit *visit, __u64 registers)
-{
-	__u32 ring_index = visit->probe->call_ring - 1;
-	struct probe_call_ring *ring = element(&call_rings, ring_index);
-	__u64 serial = ring ? take_number(&ring->serial) : 0;
-	struct probe_call *call = ring && serial ? lock_call(ring, serial) : NULL;
-
-	if (!call)
-		return 0;
-	call->serial = serial;
-	call->stack = visit->hit.key;
-	call->time = bpf_ktime_get_ns();
-	call->pid = visit->hit.pid;
-	call->tid = visit->hit.tid;
-	call->site = visit->hit.site_index;
-	call->probe_serial = visit->hit.probe_serial;
-	call->ending = call->known = 0;
-	bpf_get_current_comm(call->comm, sizeof(call->comm));
-	for (__u64 i = 0; i < PROBE_MAX_ARGUMENTS; i++)
-		keep_argument(ring_index, serial, visit->hit.site_index, registers, i);
-	unlock_call(call);
-	return serial;
-}
-
-static __always_inline __u64 call_key(const struct visit *visit)
-{
-	return mix(mix(visit->hit.process, visit->frame),
-		   (__u64)visit->probe->serial << 32 | visit->probe->epoch);
-}
 
 static __always_inline bool is_within(const struct probe_span spans[2], __u64 site, __u64 address)
 {
@@ -220,21 +54,35 @@ static __always_inline void lose_open_call(const struct visit *visit, int failur
 		lose_update();
 }
 
-static __noinline void open_call(const struct visit *visit, __u64 call_serial)
+/* For a call that has been counted. */
+static __noinline void open_call(const struct visit *visit, __u64 registers, __u32 readings_index)
 {
-	const struct thread_clock *clock = bpf_map_lookup_elem(&clocks, &visit->thread);
-	struct open_call open = { tenant_of(visit),
-				  visit->started,
-				  clock ? clock->stolen : 0,
-				  visit->thread,
-				  visit->site->trap_cost,
-				  visit->return_address,
-				  visit->hit.key,
-				  call_serial };
+	__u64 key = call_key(visit);
+	struct open_call open = { tenant_of(visit),	   visit->started,
+				  .thread = visit->thread, visit->site->trap_cost,
+				  visit->return_address,   visit->hit.key };
+	struct slow_record *record = NULL;
 
-	int failure = try_set(&open_calls, &(__u64){ call_key(visit) }, &open, BPF_ANY);
+	if (visit->probe->threshold) {
+		open.slow_key = take_slow_record(visit->thread, key);
+		record = bpf_map_lookup_elem(&slow_records, &open.slow_key);
+	}
+	if (record)
+		prepare_slow_record(record, visit, element(&readings_pool, readings_index),
+				    registers);
+	if (visit->probe->call_ring)
+		open.call_serial = keep_call(visit, registers, record ? &record->call : NULL);
+	if (!visit->probe->is_timed)
+		return;
+
+	const struct thread_clock *clock = bpf_map_lookup_elem(&clocks, &open.thread);
+	open.stolen = clock ? clock->stolen : 0;
+
+	int failure = try_set(&open_calls, &key, &open, BPF_ANY);
 	if (failure)
 		lose_open_call(visit, failure);
+	else if (record)
+		record->start = visit->started;
 }
 
 /* Of a call that has moved between threads, only its own trap is known. */
@@ -247,47 +95,68 @@ static __always_inline __u64 overhead_of(const struct open_call *call, __u64 thr
 						      : call->trap_cost;
 }
 
-static __always_inline void add_to_sum(const struct visit *visit, struct stack_count *count,
-				       __u64 value)
+/* Adds to the sum and the histogram of the stack with this key. */
+__noinline int count_readings(__u64 stack, __u32 site_index, __u32 readings_index)
 {
-	__u64 magnitude = visit->site->sum.is_signed && (__s64)value < 0 ? -value : value;
+	const struct readings *readings = element(&readings_pool, readings_index);
+	const struct probe_site *site = readings ? element(&sites, site_index) : NULL;
+	struct probe_state *probe = site ? element(&probes, site->probe) : NULL;
+	struct stack_count *count = probe ? bpf_map_lookup_elem(&counts, &stack) : NULL;
 
-	add_to(&count->sum, value);
+	if (!count)
+		return 0;
+
+	__u64 sum = readings->has_sum ? readings->sum : 0;
+	__u64 magnitude = site->sum.is_signed && (__s64)sum < 0 ? -sum : sum;
+	add_to(&count->sum, sum);
 	/* The measure of the sum must not wrap round itself. */
-	if (magnitude >= PROBE_SUM_UNIT && visit->probe->summed_units < 1ULL << 62)
-		add_to(&visit->probe->summed_units, magnitude / PROBE_SUM_UNIT + 1);
+	if (magnitude >= PROBE_SUM_UNIT && probe->summed_units < 1ULL << 62)
+		add_to(&probe->summed_units, magnitude / PROBE_SUM_UNIT + 1);
+	if (readings->has_hist &&
+	    add_to_bucket(stack, BUCKET_ARGUMENT,
+			  value_bucket(readings->hist, site->hist.is_signed, 0)))
+		add_to(&count->unbucketed, 1);
+	return 0;
 }
 
-static __always_inline void enter(struct visit *visit, struct pt_regs *context, __u64 registers,
+/* A span is known by its thread alone. */
+static __always_inline void turn_to_span(struct visit *visit)
+{
+	visit->frame = visit->thread;
+	visit->return_address = 0;
+}
+
+static __always_inline void enter(struct visit *visit, void *context, __u64 registers,
 				  bool is_in_kernel)
 {
-	const struct probe_site *site = visit->site;
+	__u32 index = take_readings(visit->hit.site_index, registers);
+	struct walk *walk = index == CALL_IS_UNWANTED ? NULL
+			    : is_in_kernel
+				    ? walk_from_kernel(true)
+				    : walk_from_site(context, visit->site, visit->return_address);
 
-	if (!passes_condition(visit, registers)) {
+	if (visit->site->roles & ROLE_OPENS_SPAN)
+		turn_to_span(visit);
+	if (index == CALL_IS_UNWANTED) {
 		/* An earlier call in this frame may never have returned. */
 		if (visit->probe->is_timed)
 			delete_entry(&open_calls, &(__u64){ call_key(visit) });
 		return;
 	}
 
-	struct walk *walk = is_in_kernel ? walk_from_kernel(true)
-					 : walk_from_entry(context, site, visit->return_address);
-	struct stack_count *count = count_of_stack(&visit->hit, walk, context, is_in_kernel, 0);
-	if (!count)
-		return;
+	const struct readings *readings = element(&readings_pool, index);
+	if (walk && readings)
+		walk->label = readings->label;
 
-	__u64 value = 0;
-	if (read_needed(visit, registers, &site->sum, &value))
-		add_to_sum(visit, count, value);
-	if (read_needed(visit, registers, &site->hist, &value) &&
-	    add_to_bucket(visit->hit.key, BUCKET_ARGUMENT,
-			  value_bucket(value, site->hist.is_signed, 0)))
-		add_to(&count->unbucketed, 1);
-	add_to(&count->hits, 1);
-
-	__u64 serial = visit->probe->call_ring ? keep_call(visit, registers) : 0;
-	if (visit->probe->is_timed)
-		open_call(visit, serial);
+	struct stack_count *count = count_of_stack(&visit->hit, walk, context,
+						   is_in_kernel ? IN_KERNEL : IN_USER_CODE, false);
+	if (count) {
+		count_readings(visit->hit.key, visit->hit.site_index, index);
+		add_to(&count->hits, 1);
+		if (visit->probe->call_ring || visit->probe->is_timed)
+			open_call(visit, registers, index);
+	}
+	release_readings(index);
 }
 
 /* If its target cannot be read the call stays open, as a `switch` would leave it. */
@@ -312,38 +181,33 @@ VERIFIED_ONCE int close_call(const struct ending *ending, __u32 site_index, __u6
 	if (!found || found->return_address != ending->return_address)
 		return 0;
 
-	__u64 stack = found->stack, call_serial = found->call_serial, result = 0;
+	__u64 stack = found->stack, call_serial = found->call_serial;
 	__u64 elapsed = ending->now > found->start ? ending->now - found->start : 1;
 	__u64 overhead = overhead_of(found, ending->thread);
 	/* The traps' cost is an estimate, and every call takes some time. */
-	__u64 duration = elapsed > overhead ? elapsed - overhead : 1;
-	struct stack_count *count = bpf_map_lookup_elem(&counts, &stack);
+	struct call_outcome outcome = { found->start, ending->now,
+					elapsed > overhead ? elapsed - overhead : 1,
+					.ending = site->roles &
+						  (ROLE_RETURN | ROLE_JUMP_OUT | ROLE_ENDS_SPAN),
+					site->roles & ROLE_GO };
+	bool has_result = read_operand(registers, &site->result, &outcome.result);
+
+	if (probe->threshold)
+		end_slow_record(found->slow_key, site->probe, &outcome);
 	delete_entry(&open_calls, &key);
+
+	struct stack_count *count = bpf_map_lookup_elem(&counts, &stack);
 	if (!count)
 		return 0;
-	if (read_operand(registers, &site->result, &result) &&
+	if (has_result &&
 	    add_to_bucket(stack, BUCKET_RESULT,
-			  value_bucket(result, site->result.is_signed, COUNTS_EXACT_BELOW)))
+			  value_bucket(outcome.result, site->result.is_signed, COUNTS_EXACT_BELOW)))
 		add_to(&count->unbucketed, 1);
-	count_duration(count, stack, duration, elapsed - duration);
+	count_duration(count, stack, outcome.duration, elapsed - outcome.duration);
 	if (site->roles & ROLE_JUMP_OUT)
 		probe->jumped_out++;
-
-	struct probe_call_ring *ring = element(&call_rings, probe->call_ring - 1);
-	/* Locking the place of a newer call would keep that one from writing its own end. */
-	if (!ring || ring->calls[call_serial % PROBE_KEPT_CALLS].serial != call_serial)
-		return 0;
-
-	struct probe_call *call = lock_call(ring, call_serial);
-	if (!call)
-		return 0;
-	if (call->serial == call_serial) {
-		call->duration = duration;
-		call->result = result;
-		call->ending = site->roles & (ROLE_RETURN | ROLE_JUMP_OUT);
-	}
-	unlock_call(call);
-	return 0;
+	return end_kept_call(probe->call_ring - 1, call_serial, outcome.ending, outcome.duration,
+			     outcome.result);
 }
 
 static __always_inline void end_call(const struct visit *visit, __u64 registers)
@@ -367,15 +231,6 @@ static __noinline bool is_claimed(const struct visit *visit, __u32 round, __u32 
 	return !set_or_lose(&claims, &key, &claim);
 }
 
-__noinline int charge_set(__u32 first_of_set, __u64 cost, int is_in_scope)
-{
-	struct probe_state *first = element(&probes, first_of_set);
-
-	if (first)
-		spend(&first->meter, 1, cost, is_in_scope);
-	return 0;
-}
-
 #if IS_LEGACY
 MAP(relayed_cookies, PERCPU_ARRAY, 1, __u32, struct relayed_cookie, 0);
 
@@ -396,9 +251,8 @@ static __always_inline __u64 cookie_of(struct pt_regs *context)
 #endif
 
 /* Returns whether the hit is one to count. If it is, charge() must follow. */
-static __always_inline bool admit(struct visit *visit, struct pt_regs *context)
+static __always_inline bool admit_at(struct visit *visit, void *context, __u64 cookie)
 {
-	__u64 cookie = cookie_of(context);
 	__u32 wanted = cookie >> 32;
 
 	stay_on_task_stack(context);
@@ -426,6 +280,11 @@ static __always_inline bool admit(struct visit *visit, struct pt_regs *context)
 	return false;
 }
 
+static __always_inline bool admit(struct visit *visit, struct pt_regs *context)
+{
+	return admit_at(visit, context, cookie_of(context));
+}
+
 /* Finds the thread or goroutine. Returns the time that probes had taken from it before this hit. */
 static __always_inline __u64 start_clock(struct visit *visit, const struct pt_regs *context)
 {
@@ -450,7 +309,7 @@ static __always_inline void charge(const struct visit *visit)
 	charge_set(visit->probe->first_of_set, visit->site->trap_cost + spent, true);
 }
 
-static __always_inline __u64 address_of(struct pt_regs *context)
+static __always_inline __u64 address_of(void *context)
 {
 	return read_kernel(&context);
 }
@@ -467,7 +326,12 @@ int probe_user(struct pt_regs *context)
 
 	__u32 roles = visit.site->roles;
 	__u64 sp = SP_OF(context) + visit.site->frame_size;
-	was_read(&visit, read_return_address(&visit.return_address, context, sp));
+	if (roles & ROLE_ENDS_SPAN) {
+		turn_to_span(&visit);
+		end_call(&visit, registers);
+	}
+	if (!(roles & ROLE_STATIC))
+		was_read(&visit, read_return_address(&visit.return_address, context, sp));
 	visit.frame = sp;
 	/* Go moves its stacks, but a frame keeps its distance from the top. */
 	if (visit.stack_top)
@@ -478,27 +342,6 @@ int probe_user(struct pt_regs *context)
 		delete_entry(&claims, &(__u64){ call_key(&visit) });
 	if (roles & ROLE_RETURN || (roles & ROLE_JUMP_OUT && jumps_out(&visit, registers, ip)))
 		end_call(&visit, registers);
-	charge(&visit);
-	return 0;
-}
-
-/* The kernel's own return probes are safe: it has no exceptions, and its stacks stay put. */
-SEC("kprobe")
-int probe_kernel(struct pt_regs *context)
-{
-	struct visit visit = { 0 };
-	__u64 registers = address_of(context);
-
-	if (is_inside_lock(&settings.missed_kprobes) || !admit(&visit, context))
-		return 0;
-	start_clock(&visit, context);
-	if (visit.site->roles & ROLE_ENTRY) {
-		visit.frame = SP_OF(context);
-		enter(&visit, context, registers, true);
-	} else {
-		visit.frame = SP_OF(context) - ENTRY_CFA_OFFSET;
-		end_call(&visit, registers);
-	}
 	charge(&visit);
 	return 0;
 }

@@ -75,7 +75,9 @@ struct count_settings {
 	/* A copied stack takes bytes of credit, which come back once it has been dealt with. */
 	__u64 copy_credit; /* it may fall below 0 */
 	__u64 identified_file;
-	__u64 lost_updates; /* for want of room, where no stack's count can show it */
+	__u64 interrupt_entries,
+		interrupt_entries_size; /* the kernel's code that they come in by */
+	__u64 lost_updates;		/* for want of room, where no stack's count can show it */
 	__u64 missed_kprobes, missed_tracepoints; /* that came inside a lock of ours */
 	__u8 ignored_cpus[COUNTS_MAX_CPUS];
 };
@@ -108,6 +110,8 @@ struct new_stack_record {
 	__u32 has_python; /* a struct python_stack with the same key comes after it in the ring */
 	__u32 call;	  /* in the graph: which call it is, below the path with the key `parent` */
 	__u64 parent;
+	__u64 label; /* of a probe: see enum probe_label */
+	char comm[16];
 };
 
 /* In nanoseconds. When `spent` reaches `alarm_at`, that becomes 0 and a short record is sent. */
@@ -136,6 +140,10 @@ enum {
 	/* No probe is hit often enough for smaller values to wrap a sum round. */
 	PROBE_SUM_UNIT = 1 << 20,
 	PROBE_TEXT_SIZE = 64,
+	PROBE_KEY_SIZE = 256,
+	PROBE_MAX_KEYS = 1000,	  /* of one probe */
+	PROBE_MAX_LOADS = 8,	  /* of one expression */
+	PROBE_FRACTION_BITS = 20, /* that a sum of floating-point numbers keeps */
 	PROBE_MAX_CALL_RINGS = 32,
 	PROBE_KEPT_CALLS = 32,
 	PROBE_NO_REGISTER = 0xff,
@@ -164,6 +172,47 @@ struct probe_operand {
 	__u8 text; /* enum probe_text */
 };
 
+enum expression_form {
+	EXPRESSION_NONE,
+	EXPRESSION_WHOLE, /* a number */
+	EXPRESSION_FLOAT,
+	EXPRESSION_DOUBLE,
+	EXPRESSION_TEXT,
+};
+
+/* An operand, and the way from it through memory. */
+struct probe_expression {
+	struct probe_operand start;
+	__s32 offsets[PROBE_MAX_LOADS +
+		      1]; /* each is added before a load, and the next one at the end */
+	__u16 text_size;  /* with the NUL */
+	__u8 form;	  /* enum expression_form */
+	__u8 loads, last_size;
+	__u8 left_shift, right_shift; /* which leave the bits of the value */
+	__u8 is_signed, is_in_kernel;
+};
+
+enum key_form {
+	KEY_NONE,
+	KEY_NUMBER, /* a floating-point one is a double */
+	KEY_TEXT,
+	KEY_UNREADABLE,
+};
+
+/* What `by=` has read. */
+struct probe_key {
+	__u64 value; /* of text, its hash */
+	__u32 form, probe_serial;
+	__u64 text[PROBE_KEY_SIZE / 8]; /* filled up with zeros */
+};
+
+/* Tells apart the rows of one stack. Any other number is that of a key in the map of keys. */
+enum probe_label {
+	LABEL_NONE,
+	LABEL_UNREADABLE,
+	LABEL_OTHER,
+};
+
 /* Relative to the site. */
 struct probe_span {
 	__s32 start;
@@ -180,6 +229,9 @@ enum probe_role {
 	ROLE_GO = 1 << 6,
 	ROLE_CALL = 1 << 7,
 	ROLE_TAIL_CALL = 1 << 8,
+	ROLE_STATIC = 1 << 9,	   /* it is anywhere in a function */
+	ROLE_OPENS_SPAN = 1 << 10, /* an entry whose call lasts until its thread meets the next */
+	ROLE_ENDS_SPAN = 1 << 11,
 };
 
 struct graph_site {
@@ -203,7 +255,8 @@ struct probe_site {
 	struct probe_span own_code[2];
 	struct graph_site graph;
 	struct probe_operand jump_target; /* a jump to its own code is no exit */
-	struct probe_operand sum, hist, tested, result, arguments[PROBE_MAX_ARGUMENTS];
+	struct probe_operand result, arguments[PROBE_MAX_ARGUMENTS];
+	struct probe_expression sum, hist, tested, by;
 };
 
 enum probe_relation {
@@ -219,7 +272,11 @@ struct probe_state {
 	__u32 first_of_set; /* the probe whose meter it is charged to */
 	__u32 call_ring;    /* from 1, or 0 to keep no calls */
 	__u32 relations;    /* to `limit`, in which a call counts */
-	__u64 limit;
+	__u64 limit;	    /* of text, its hash; of a floating-point number, its real_order() */
+	__u64 threshold;    /* calls that last this long are explained; or 0 */
+	__u64 longest_explained; /* since user space last looked */
+	__u64 unexplained_calls; /* that were slow, and for which there was no room */
+	__u64 key_count;
 	__u32 depth, slow_calls; /* of a graph; the second is its slot, from 1 */
 	__u64 moved_calls;	 /* that ended in another thread */
 	__u64 unread_values;	 /* whose page was not in memory */
@@ -231,6 +288,12 @@ struct probe_state {
 	__u64 longest_unkept;	     /* of the slow calls that found no slot to write to */
 	__u64 summed_units; /* the magnitudes that `sum=` has added up, in PROBE_SUM_UNITs */
 };
+
+/* Turns the bits of a double into a signed number that compares as the double does. */
+static inline __u64 real_order(__u64 bits)
+{
+	return (__s64)bits < 0 ? -(bits << 1 >> 1) : bits;
+}
 
 struct probe_call {
 	__u64 sequence; /* odd while it is being written */

@@ -5,6 +5,7 @@
 
 /* By the address of the task, since an exec can change a thread's id. */
 GROWING_MAP(waits, MAX_WAITING_THREADS, __u64, struct open_wait);
+GROWING_MAP(wakings, MAX_WAKINGS, struct waking_key, struct waking_count);
 static struct found_wait found;
 
 _Static_assert(sizeof(struct pt_regs) <= SAVED_REGISTER_WORDS * sizeof(__u64), "registers fit");
@@ -22,10 +23,51 @@ static __always_inline enum wait_kind kind_of_wait(struct task_struct *task, __u
 		       : WAIT_ASLEEP;
 }
 
-/* The thread has been woken, and now waits for a CPU; or it has got one. Returns whether it waits
- * in the scope. */
-__noinline int advance_wait(__u64 thread, __u32 has_cpu)
+/*
+ * Its arguments: whether it is a preemption, the old task, the new one and, from Linux 5.18, the
+ * state in which the old one came, which a waker cannot have changed.
+ */
+static __always_inline __u32 state_at_switch(const __u64 *arguments)
 {
+	/* A signal may have called the sleep off. */
+	__u32 state = (bool)arguments[0] ? 0 : state_of(current_task());
+
+	return state && !IS_LEGACY ? (__u32)arguments[3] : state;
+}
+
+/* The key of the stack that is ending a wait, whoever it belongs to. The hit has its serial. */
+static __always_inline __u64 key_of_waker(struct hit *hit, void *context)
+{
+	name_thread(hit, current_task());
+
+	struct stack_count *count =
+		count_of_stack(hit, walk_from_kernel(true), context, IN_WAKER, true);
+	if (count)
+		add_to(&count->hits, 1);
+	return hit->key;
+}
+
+static __always_inline void count_waking(const struct open_wait *wait, __u64 waker, __u64 time)
+{
+	struct waking_count *count =
+		find_or_add(&wakings, &(struct waking_key){ wait->stack, waker });
+
+	if (!count) {
+		add_to(&events.lost_wakings, 1);
+		return;
+	}
+	count->kind = wait->kind;
+	add_to(&count->time, time);
+	add_to(&count->calls, 1);
+}
+
+/*
+ * The thread has been woken by the stack `waker`, and now waits for a CPU; or, if that is 0, it has
+ * got one. Returns whether it waits in the scope.
+ */
+__noinline int advance_wait(__u64 thread, __u64 waker)
+{
+	bool has_cpu = !waker;
 	struct open_wait *wait = bpf_map_lookup_elem(&waits, &thread);
 
 	if (!wait)
@@ -43,39 +85,36 @@ __noinline int advance_wait(__u64 thread, __u32 has_cpu)
 	else
 		*(volatile __u64 *)&wait->since = now;
 	if (!has_cpu)
-		*(volatile __u64 *)&wait->is_runnable = true;
+		*(volatile __u32 *)&wait->is_runnable = true;
 	if (!count)
 		return 1;
-	add_to(past.is_runnable ? &count->total_time : &count->sum,
-	       wait_length(&past, events.waits_from, now));
+
+	/* A wake-up that was not seen came just before the switch. */
+	__u64 length = wait_length(&past, events.waits_from, now);
+	add_to(past.is_runnable || (has_cpu && !past.was_found) ? &count->total_time : &count->sum,
+	       length);
 	if (has_cpu)
 		add_to(&count->finished, 1);
+	else if (!past.is_runnable)
+		count_waking(&past, waker, length);
 	return 1;
 }
 
-/*
- * Its arguments: whether it is a preemption, the old task, the new one and, from Linux 5.18, the
- * state in which the old one came, which a waker cannot have changed.
- */
 SEC("tp_btf/sched_switch")
 int wait_at_switch(__u64 *arguments)
 {
 	struct task_struct *task = current_task();
 	__u64 started = start_meter();
-	bool is_in_scope = advance_wait(read_kernel(&arguments[2]), true);
-
-	/* A signal may have called the sleep off. */
-	__u32 state = (bool)arguments[0] ? 0 : state_of(task);
-	if (state && !IS_LEGACY)
-		state = (__u32)arguments[3];
-
+	bool is_in_scope = advance_wait(read_kernel(&arguments[2]), 0);
+	__u32 state = state_at_switch(arguments);
 	enum wait_kind kind = kind_of_wait(task, state);
 	struct hit hit = { .probe_serial = events.wait_serials[kind] };
 	if (FIELD(task->pid) && !(state & TASK_DEAD) && is_current_watched(&hit)) {
 		struct open_wait wait = { .since = bpf_ktime_get_ns(),
-					  .is_runnable = kind == WAIT_FOR_CPU };
+					  .is_runnable = kind == WAIT_FOR_CPU,
+					  kind };
 		struct stack_count *count =
-			count_of_stack(&hit, walk_from_kernel(true), arguments, true, hit.tid);
+			count_of_stack(&hit, walk_from_kernel(true), arguments, IN_KERNEL, true);
 
 		is_in_scope = true;
 		wait.stack = hit.key;
@@ -88,12 +127,18 @@ int wait_at_switch(__u64 *arguments)
 	return 0;
 }
 
-SEC("tp_btf/sched_wakeup")
-int wait_at_wakeup(__u64 *arguments)
+/* Unlike sched_wakeup, it always runs in the waker. */
+SEC("tp_btf/sched_waking")
+int wait_at_waking(__u64 *arguments)
 {
-	__u64 started = start_meter();
+	struct hit hit = { .probe_serial = events.waker_serial };
+	__u64 started = start_meter(), thread = read_kernel(&arguments[0]);
+	const struct open_wait *wait = bpf_map_lookup_elem(&waits, &thread);
+	bool is_in_scope = wait && !wait->is_runnable && events.wait_serials[0];
 
-	stop_meter(started, 0, advance_wait(read_kernel(&arguments[0]), false));
+	if (is_in_scope)
+		advance_wait(thread, key_of_waker(&hit, arguments) ?: COUNTS_STACK_KEY);
+	stop_meter(started, hit.frames, is_in_scope);
 	return 0;
 }
 
@@ -113,7 +158,7 @@ int find_waits(struct bpf_iter__task *context)
 		return 0;
 
 	struct open_wait wait = { fresh_key(found.thread), events.found_since ?: bpf_ktime_get_ns(),
-				  kind == WAIT_FOR_CPU };
+				  kind == WAIT_FOR_CPU, kind, .was_found = true };
 	long size = bpf_get_task_stack(task, found.kernel_frames, sizeof(found.kernel_frames), 0);
 	found.thread_pointer = thread_pointer_of(task);
 	found.stack = (struct new_stack_record){
@@ -137,6 +182,6 @@ int find_waits(struct bpf_iter__task *context)
 	if (failure && failure != -EEXIST)
 		add_to(&events.lost, 1);
 	if (!failure && PEEK(task->on_cpu))
-		advance_wait(found.thread, true);
+		advance_wait(found.thread, 0);
 	return 0;
 }

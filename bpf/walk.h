@@ -34,6 +34,7 @@ struct walk {
 	struct registers at;
 	struct mapping code; /* the last that it entered */
 	__u64 hash;
+	__u64 label;   /* that the stack is counted under: see enum probe_label */
 	__u32 outcome; /* enum new_stack_user_part */
 	__u32 space;   /* the key of its known mappings, or 0 to remember none */
 	__u64 version; /* of the mappings; while it holds, later walks keep `entered` */
@@ -208,6 +209,7 @@ __noinline __u32 take_walk_index(__u32 space)
 		walk->index = index;
 		walk->function = walk->at.ip = walk->code.size = walk->hash = walk->depth = 0;
 		walk->user_registers = NULL;
+		walk->label = LABEL_NONE;
 		return index;
 	}
 	return MOST_WALKS;

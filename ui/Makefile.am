@@ -17,6 +17,7 @@ libfunctop_a_SOURCES += \
 	ui/prompt.c ui/prompt.h \
 	ui/questions.c ui/questions.h \
 	ui/screen.c ui/screen.h \
+	ui/slow_pages.c \
 	ui/state.c ui/state.h \
 	ui/table.c ui/table.h \
 	ui/terminal.c ui/terminal.h \

@@ -26,16 +26,17 @@
 	X(PARENT, K('u'), "u", "", "parent") \
 	X(COSTLIEST, K('l'), "l", "costliest", "costliest child; in code, the next hottest line") \
 	G("Drilling") \
-	X(ENTER, K('\r', '\n'), "Enter", "callers", "callers and callees; zoom in on a flame, process or image") \
+	X(ENTER, K('\r', '\n'), "Enter", "callers", "callers, callees and wakers; open a slow call; zoom in on a flame, process or image") \
 	X(RELATIVES, K('r'), "r", "callers", "callers and callees, in the flame pane too") \
 	X(BACK, K(KEY_ESCAPE), "Esc", "back", "go back; then clear the filter, search and zoom") \
 	X(ANNOTATE, K('a'), "a", "annotate", "source and assembly of the function, with their samples") \
-	X(NEXT_VIEW, K('v'), "v", "view", "group by symbol, image, process or thread; single calls; callers") \
+	X(NEXT_VIEW, K('v'), "v", "view", "group by symbol, image, process or thread; single calls; callers; slow calls") \
 	X(ZOOM_TASK, K('t'), "t", "zoom", "zoom to the thread or process") \
 	X(ZOOM_IMAGE, K('d'), "d", "", "zoom to the image") \
 	X(HIDE_KERNEL, K('K'), "K", "", "hide kernel code") \
 	X(HIDE_USER, K('U'), "U", "", "hide user code") \
 	X(HIDE_NATIVE, K('P'), "P", "Python only", "only Python's functions, with the time of the native code that they call") \
+	X(HIDE_IDLE, K('y'), "y", "hide idle", "hide the threads that only wait for work, or show them") \
 	X(INVERT, K('i'), "i", "invert", "turn the flame graph leaf first") \
 	G("Rows") \
 	X(SEARCH, K('/'), "/", "search", "search") \
@@ -53,7 +54,7 @@
 	X(LONGER, K('}'), "}", "", "look at a longer one") \
 	G("Changing the kernel; each asks first") \
 	X(PIDS, K('p'), "p", "pids", "choose the processes to watch") \
-	X(EVENT, K('M'), "M", "measure", "measure another event: off-cpu, wall, alloc, page-faults...") \
+	X(EVENT, K('M'), "M", "measure", "measure another event: off-cpu, wall, alloc, leaks, page-faults...") \
 	X(PROBE, K('b'), "b", "probe", "count a function's calls by stack, or stop that") \
 	X(EDIT_PROBE, K('e'), "e", "edit", "edit the probe") \
 	X(TRACE, K('f'), "f", "trace", "time the calls below a function, or stop that; go on into a system call") \
@@ -69,7 +70,7 @@
 	X(BUDGET, K('B'), "B", "exact", "lift or set the limit on the cost of tracing") \
 	X(TRACING, K('T'), "T", "on/off", "tracing on or off; pause or resume the probe") \
 	G("In the graph and the probes") \
-	X(SLOWEST, K('o'), "o", "slowest", "the root's slowest call, as it ran") \
+	X(SLOWEST, K('o'), "o", "slowest", "why a function's slowest calls were slow; in the graph, the root's slowest call") \
 	X(HISTOGRAM, K('H'), "H", "histogram", "histograms of the row") \
 	G("Other") \
 	X(SAVE, K('w'), "w", "save", "save a recording, or this view as text, JSON, CSV, SVG or pprof") \

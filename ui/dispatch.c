@@ -160,7 +160,7 @@ static void zoom_to_image(struct ui *ui, const struct tree_node *node)
 static bool is_zoomed(const struct zoom *zoom)
 {
 	return zoom->pid || zoom->image || zoom->hide_kernel || zoom->hide_user ||
-	       zoom->hide_native;
+	       zoom->hide_native || zoom->hide_idle;
 }
 
 static void go_back(struct ui *ui)
@@ -231,6 +231,14 @@ static void act(struct ui *ui, enum action action, int key)
 		break;
 	case ACTION_HIDE_NATIVE:
 		hide_native(ui);
+		break;
+	case ACTION_HIDE_IDLE:
+		query->zoom.hide_idle =
+			!query->zoom.hide_idle && ui->view->snapshot->unit == UNIT_NS;
+		if (ui->view->snapshot->unit != UNIT_NS)
+			ui_notify(ui, false,
+				  "idle threads show only where waiting is measured: --off-cpu, "
+				  "--wall or M");
 		break;
 	case ACTION_SEARCH:
 		prompt_open(&ui->prompt, PROMPT_SEARCH, "Search", ui->search ? ui->search : "");
@@ -392,6 +400,9 @@ static const char *usual_label(struct ui *ui, enum action action)
 	case ACTION_ENTER:
 		if (node && !is_drilling && (!node->function || ui->focus == PANE_FLAME))
 			return "zoom";
+		if (node && node->function && ui->view->snapshot->unit == UNIT_NS &&
+		    ui->focus == PANE_SYMBOLS)
+			return "wakers, callers";
 		return node && node->function && has_callers ? usual : NULL;
 	case ACTION_EXPAND:
 	case ACTION_COLLAPSE:
@@ -413,7 +424,17 @@ static const char *usual_label(struct ui *ui, enum action action)
 	case ACTION_HIDE_NATIVE:
 		return ui->view->snapshot->has_scripts && !ui->query.zoom.hide_native ? usual
 										      : NULL;
+	case ACTION_HIDE_IDLE:
+		return ui->view->snapshot->unit != UNIT_NS ? NULL
+		       : ui->query.zoom.hide_idle	   ? "show idle"
+							   : usual;
 	case ACTION_SLOWEST:
+		if (ui->focus != PANE_GRAPH)
+			return label_for_function(ui, ACTION_PROBE, usual) &&
+					       ui_selected_function(ui)
+				       ? "why slow"
+				       : NULL;
+		return node && page->table->view == VIEW_GRAPH ? usual : NULL;
 	case ACTION_HISTOGRAM:
 		return node && page->table->view == VIEW_GRAPH ? usual : NULL;
 	case ACTION_FREEZE:

@@ -1,6 +1,7 @@
 /* Each probe with its stacks or its tree of callers; or the latest calls. */
 #include "model/probe_spec.h"
 #include "present/probe_figures.h"
+#include "present/slow_words.h"
 #include "ui/histogram.h"
 #include "ui/state.h"
 
@@ -53,13 +54,26 @@ static void draw_probe(struct line *line, const struct tree_node *node)
 		line_print(line, STYLE_WARNING, "  %s", probe->note);
 }
 
+static void draw_key(struct line *line, const struct function *key)
+{
+	char *words = slow_words_key(key->name, key->flags & FUNCTION_NUMBER);
+
+	line_put(line, STYLE_ACCENT, words);
+	free(words);
+}
+
 static void draw_name(struct line *line, const struct row *row)
 {
+	const struct function *key =
+		row->node->depth > 1 && row->node->probe ? row->node->probe->key : NULL;
+
+	if (key)
+		draw_key(line, key);
 	if (row->node->depth == 1) {
 		draw_probe(line, row->node);
 	} else if (row->node->probe && row->tree == &row->snapshot->views[VIEW_PROBES]) {
-		draw_callers(line, row, false);
-	} else {
+		draw_callers(line, row, key);
+	} else if (!key) {
 		draw_frame(line, row->node);
 		line_print(line, STYLE_DIM, "  %s", row->node->image->name);
 		if (row->node->line)
@@ -115,16 +129,26 @@ static const struct table calls_table = {
 	.title = "latest calls",
 };
 
-static const struct table *const tables[] = { &stacks_table, &callers_table, &calls_table };
-
 static struct page *page(struct ui *ui)
 {
-	return ui_page_of(ui, tables[ui->probe_page]);
+	return ui_page_of(ui, ui->probe_table ?: &stacks_table);
 }
 
-static bool shows_calls(struct ui *ui)
+/* The views of slow calls are in the round only if a probe has some. */
+static const struct table *next_table(struct ui *ui)
 {
-	return page(ui)->table == &calls_table;
+	const struct table *table = page(ui)->table;
+
+	if (table == &stacks_table || table == &callers_table)
+		return table == &stacks_table ? &callers_table : &calls_table;
+	if (table == &calls_table)
+		return ui->view->snapshot->probe_measures & MEASURE_SLOW ? &slow_calls_table : NULL;
+	return table == &slow_sum_table ? NULL : &slow_sum_table;
+}
+
+static bool shows_figures(struct ui *ui)
+{
+	return page(ui)->table == &stacks_table || page(ui)->table == &callers_table;
 }
 
 static const char *empty_text(struct ui *ui)
@@ -134,9 +158,8 @@ static const char *empty_text(struct ui *ui)
 	if (*problem)
 		return problem;
 	if (ui->view->snapshot->probe_count)
-		return "No call has been kept yet. A probe keeps its latest calls if it has sum=, "
-		       "hist=, "
-		       "time or if. v goes back to the stacks.";
+		return "No call has been kept yet. A probe keeps its latest calls if it has any "
+		       "clause but wide. v goes back to the stacks.";
 	return ui->view->is_live
 		       ? "Press b on a function to count its calls exactly, stack by stack."
 		       : "This recording has no probes. Record one with --probe FUNCTION.";
@@ -159,7 +182,7 @@ static const struct tree_node *selected_figures(struct ui *ui)
 	const struct tree *tree = page_tree(page(ui), ui->view);
 	const struct tree_node *node = tree_list_selected(&page(ui)->list, tree);
 
-	if (!node || shows_calls(ui))
+	if (!node || !shows_figures(ui))
 		return NULL;
 	return node->probe ? node : tree_at(tree, node->parent);
 }
@@ -210,9 +233,12 @@ static void draw(struct ui *ui, struct area area)
 static bool act(struct ui *ui, enum action action)
 {
 	if (action == ACTION_NEXT_VIEW)
-		ui->probe_page = (ui->probe_page + 1) % ARRAY_SIZE(tables);
-	else if (action == ACTION_BACK && ui->probe_page && !page(ui)->list.filter)
-		ui->probe_page = 0;
+		ui->probe_table = next_table(ui);
+	else if (action == ACTION_BACK && ui->probe_table && !page(ui)->list.filter)
+		ui->probe_table = NULL;
+	else if (action == ACTION_SLOWEST && !ui->view->is_live &&
+		 ui->view->snapshot->probe_measures & MEASURE_SLOW)
+		ui_show_slow_calls(ui);
 	else if (action == ACTION_HISTOGRAM)
 		ui->shows_histogram = !ui->shows_histogram;
 	else
@@ -223,8 +249,10 @@ static bool act(struct ui *ui, enum action action)
 const struct probe *ui_selected_probe(struct ui *ui)
 {
 	const struct tree_node *node = ui->focus == PANE_PROBES ? selected_figures(ui) : NULL;
+	const struct tree_node *slow =
+		ui->focus == PANE_PROBES && page(ui)->table->behaviour ? ui_selected(ui) : NULL;
 
-	return node ? &node->probe->probe : NULL;
+	return node ? &node->probe->probe : slow ? &slow->slow->figures->probe : NULL;
 }
 
 const struct pane probes_pane = {
@@ -237,7 +265,7 @@ const struct pane probes_pane = {
 	.draw = draw,
 	.footer = (const enum action[]){ ACTION_BUDGET, ACTION_EXPAND, ACTION_COLLAPSE,
 					 ACTION_EDIT_PROBE, ACTION_NEXT_VIEW, ACTION_EXCLUDE,
-					 ACTION_TRACING, ACTION_HISTOGRAM, ACTION_PROBE,
-					 ACTION_ENTER, ACTION_ANNOTATE, ACTION_FREEZE,
+					 ACTION_SLOWEST, ACTION_TRACING, ACTION_HISTOGRAM,
+					 ACTION_PROBE, ACTION_ENTER, ACTION_ANNOTATE, ACTION_FREEZE,
 					 ACTION_FILTER, ACTION_NEXT_PANE, ACTION_NONE },
 };

@@ -35,18 +35,22 @@ static bool is_in_callers(const struct row *row)
 	       tree_at(row->tree, tree_find_top(row->tree, BRANCH_CALLERS));
 }
 
-FIGURE_CELL(column_callee_self, is_in_callers(row) ? BLANK : column_self(row))
+FIGURE_CELL(column_callee_self, is_in_callers(row) || row->node->slow ? BLANK : column_self(row))
 FIGURE_CELL(column_share_of_focus,
 	    units_share(row->node->total,
-			tree_at(row->tree, tree_at(row->tree, 0)->first_child)->total))
+			tree_at(row->tree, tree_find_top(row->tree, BRANCH_CALLERS))->total))
 
 /* The callees' shares leave out the function's own code, so their heading gives that. */
 static void draw_relative(struct line *line, const struct row *row)
 {
 	const struct tree_node *node = row->node;
 
+	if (node->slow && node->slow->kind == SLOW_ROW_WAKER) {
+		draw_waker(line, node->slow->part);
+		return;
+	}
 	table_draw_name(line, row);
-	if (node->function)
+	if (node->function || node->slow)
 		return;
 	if (is_in_callers(row))
 		line_print(line, STYLE_PLAIN, " of %s", row->snapshot->focus->name);
@@ -173,11 +177,12 @@ const struct pane symbols_pane = {
 	describe,
 	empty_text,
 	.act = act,
-	.footer = (const enum action[]){ ACTION_ENTER,	    ACTION_BACK,	ACTION_EXPAND,
-					 ACTION_COLLAPSE,   ACTION_HIDE_NATIVE, ACTION_TRACE,
-					 ACTION_PROBE,	    ACTION_ANNOTATE,	ACTION_EARLIER,
-					 ACTION_NEXT_MATCH, ACTION_PIDS,	ACTION_FILTER,
-					 ACTION_NEXT_VIEW,  ACTION_FREEZE,	ACTION_SAVE,
-					 ACTION_EVENT,	    ACTION_SEARCH,	ACTION_SORT,
-					 ACTION_ZOOM_TASK,  ACTION_NEXT_PANE,	ACTION_NONE },
+	.footer = (const enum action[]){ ACTION_ENTER,	   ACTION_BACK,	       ACTION_EXPAND,
+					 ACTION_COLLAPSE,  ACTION_HIDE_NATIVE, ACTION_HIDE_IDLE,
+					 ACTION_TRACE,	   ACTION_PROBE,       ACTION_ANNOTATE,
+					 ACTION_EARLIER,   ACTION_SLOWEST,     ACTION_NEXT_MATCH,
+					 ACTION_PIDS,	   ACTION_FILTER,      ACTION_NEXT_VIEW,
+					 ACTION_FREEZE,	   ACTION_SAVE,	       ACTION_EVENT,
+					 ACTION_SEARCH,	   ACTION_SORT,	       ACTION_ZOOM_TASK,
+					 ACTION_NEXT_PANE, ACTION_NONE },
 };

@@ -17,6 +17,7 @@ static const struct {
 	{ ACTION_PIDS, SETTING_PIDS, "Watch PIDs, or all" },
 	{ ACTION_EVENT, SETTING_EVENT, "Measure" },
 	{ ACTION_PROBE, SETTING_PROBE, "Probe" },
+	{ ACTION_SLOWEST, SETTING_PROBE, "Probe" },
 	{ ACTION_NONE, SETTING_UNPROBE, "Remove probe" },
 	{ ACTION_NONE, SETTING_PAUSE_PROBE, "Pause probe" },
 	{ ACTION_NONE, SETTING_RESUME_PROBE, "Resume probe" },
@@ -92,6 +93,51 @@ static void ask_probe(struct ui *ui, const struct function *function)
 	const char *present = ui->focus == PANE_PROBES ? NULL : function_probe(ui->view, function);
 	char *spec = xasprintf("%s:%s", function->image->name, function->name);
 	ask(ui, present ? SETTING_UNPROBE : SETTING_PROBE, present ?: spec);
+	free(spec);
+}
+
+/* The 99th percentile of its calls so far, as `slow=` takes it. */
+static struct figure offered_threshold(const struct ui *ui, const char *spec)
+{
+	const struct tree *probes = &ui->view->snapshot->views[VIEW_PROBES];
+	struct figure offered = { SLOW_AT_P99 };
+
+	tree_foreach_child(row, probes, 0) {
+		const struct probe_figures *figures = tree_at(probes, row)->probe;
+
+		if (!figures->totals.timing.calls || strcmp(figures->probe.spec, spec) != 0)
+			continue;
+		offered = units_duration(timing_percentile(&figures->totals.timing, 99));
+
+		char *space = strchr(offered.text, ' ');
+		memmove(space, space + 1, strlen(space));
+	}
+	return offered;
+}
+
+/* A probe that it has already gets the clause. */
+static void ask_why_slow(struct ui *ui, const struct function *function)
+{
+	const struct probe *selected = ui_selected_probe(ui);
+	const char *present = selected	 ? selected->spec
+			      : function ? function_probe(ui->view, function)
+					 : NULL;
+
+	if (present && strstr(probe_spec_clauses(present), " slow=")) {
+		ui_show_slow_calls(ui);
+		return;
+	}
+	if (!present && !is_real(function, IMAGE_FILE) && !is_real(function, IMAGE_KERNEL)) {
+		ui_notify(ui, false,
+			  "select a function first, or press b and write FUNCTION slow=100ms");
+		return;
+	}
+
+	char *spec = present ? xasprintf("%s slow=%s", present, offered_threshold(ui, present).text)
+			     : xasprintf("%s:%s slow=" SLOW_AT_P99, function->image->name,
+					 function->name);
+	open_prompt(ui, SETTING_PROBE, "Explain slow calls", spec);
+	text_replace(&ui->edited_probe, present);
 	free(spec);
 }
 
@@ -189,7 +235,7 @@ static void ask_user_root(struct ui *ui, enum action action, const struct functi
 static void explain_script(struct ui *ui, enum action action, const struct function *function)
 {
 	ui_notify(ui, false,
-		  action == ACTION_PROBE
+		  action != ACTION_TRACE
 			  ? "%s is not machine code, so it cannot be probed. Press Enter, and "
 			    "probe a "
 			    "native function that it calls: those stacks show its lines."
@@ -214,13 +260,15 @@ bool question_ask(struct ui *ui, enum action action)
 		   (ui->focus == PANE_PROBES &&
 		    (action == ACTION_EXCLUDE || action == ACTION_TRACING))) {
 		ask_about_probe(ui, action, ui_selected_probe(ui));
-	} else if ((action == ACTION_TRACE || action == ACTION_PROBE) && ui->focus != PANE_PROBES &&
-		   function_is_in_script(ui_selected_function(ui))) {
+	} else if ((action == ACTION_TRACE || action == ACTION_PROBE || action == ACTION_SLOWEST) &&
+		   ui->focus != PANE_PROBES && function_is_in_script(ui_selected_function(ui))) {
 		explain_script(ui, action, ui_selected_function(ui));
 	} else if ((action == ACTION_TRACE ||
 		    (action == ACTION_EXCLUDE && ui->focus == PANE_GRAPH)) &&
 		   is_real(ui_selected_function(ui), IMAGE_FILE)) {
 		ask_user_root(ui, action, ui_selected_function(ui));
+	} else if (action == ACTION_SLOWEST) {
+		ask_why_slow(ui, ui_selected_function(ui));
 	} else if (action == ACTION_PROBE) {
 		ask_probe(ui, ui_selected_function(ui));
 	} else {
@@ -250,7 +298,9 @@ void question_answer(struct ui *ui)
 			(uint32_t)strtoul(text, NULL, 10) ?: UINT32_MAX;
 	if (setting == SETTING_PIDS)
 		ui->query.zoom.pid = ui->query.zoom.tid = 0;
-	if (setting == SETTING_PROBE)
+	if (setting == SETTING_PROBE && strstr(probe_spec_clauses(text), " slow="))
+		ui_show_slow_calls(ui);
+	else if (setting == SETTING_PROBE)
 		ui_focus(ui, PANE_PROBES);
 	if ((setting == SETTING_ROOTS && *text) || setting == SETTING_USER_ROOT ||
 	    setting == SETTING_FUNCTIONS) {

@@ -103,8 +103,11 @@ static int wanted_height(struct ui *ui, enum pane_id id, int width)
 
 	if (idle_hint(ui, id))
 		return 1;
-	if (panes[id]->page(ui)->table->behaviour || is_awaited(ui, id))
+	if ((panes[id]->page(ui)->table->behaviour && id == ui->focus) || is_awaited(ui, id))
 		return INT16_MAX;
+	if (panes[id]->page(ui)->table->behaviour)
+		return id == PANE_PROBES ? 4 + (int)panes[id]->page(ui)->list.rows.count
+					 : INT16_MAX;
 	if (is_empty(ui, id))
 		return 1 + area_paragraph((struct area){ .width = width }, STYLE_PLAIN,
 					  panes[id]->empty_text(ui));

@@ -74,6 +74,8 @@ void title_add_zoom(struct ui *ui, text_buffer *title)
 		text_append_item(title, "user code hidden");
 	if (zoom->hide_native)
 		text_append_item(title, "only Python");
+	if (zoom->hide_idle)
+		text_append_item(title, "idle threads hidden");
 }
 
 const char *ui_no_samples_text(struct ui *ui)
@@ -87,6 +89,10 @@ const char *ui_no_samples_text(struct ui *ui)
 						     : "This file has no samples.";
 	if (sampling->state == STATE_OFF)
 		return "Sampling is off (-F 0).";
+	if (!ui->view->snapshot->samples && ui->view->snapshot->idle_threads)
+		return "Every thread only waits for work. y shows them again.";
+	if (!ui->view->snapshot->samples && ui->view->snapshot->has_holdings)
+		return "Nothing that has been allocated since the start is still held.";
 	if (ui->view->snapshot->samples)
 		return "Every row is hidden. Esc clears the zoom.";
 	if (ui->view->snapshot->unit != UNIT_SAMPLES)

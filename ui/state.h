@@ -65,7 +65,7 @@ struct ui {
 	enum view grouping;	       /* of the symbols pane */
 	bool shows_calls;	   /* the graph pane has single calls: the slowest, or the latest */
 	uint32_t wanted_slow_root; /* a function whose slowest call is to be opened */
-	size_t probe_page;
+	const struct table *probe_table; /* NULL for the stacks */
 	char *edited_probe;
 	size_t choice; /* in the picker */
 	uint64_t choices_seen;
@@ -105,6 +105,7 @@ extern const struct pane symbols_pane, graph_pane, probes_pane, flame_pane, proc
 extern const struct pane *const panes[PANE_COUNT];
 extern const struct choice symbol_sorts[SORT_KEY_COUNT];
 extern const struct table relatives_table, code_table, processes_table;
+extern const struct table slow_calls_table, slow_call_table, slow_sum_table;
 
 struct page *ui_page_of(struct ui *ui, const struct table *table);
 /* That of the pane in focus. */
@@ -114,6 +115,10 @@ const struct tree_node *ui_selected(struct ui *ui);
 const struct function *ui_selected_function(struct ui *ui);
 /* NULL outside the probes pane. */
 const struct probe *ui_selected_probe(struct ui *ui);
+/* Goes to their list. */
+void ui_show_slow_calls(struct ui *ui);
+/* For a row of the kind SLOW_ROW_WAKER. */
+void draw_waker(struct line *line, const struct part_figures *part);
 const struct status *ui_status(const struct ui *ui, enum source source);
 /* The snapshot does not yet show what the last key asked for. */
 bool ui_is_updating(const struct ui *ui);

@@ -110,7 +110,19 @@ static bool is_measured(const struct column *column, const struct snapshot *snap
 {
 	return (!column->needed_unit || column->needed_unit == snapshot->unit) &&
 	       !(column->needed_measure & ~snapshot->probe_measures) &&
-	       (!column->is_for_user_graph || snapshot->has_user_graph);
+	       (!column->is_for_user_graph || snapshot->has_user_graph) &&
+	       (!column->is_for_holdings || snapshot->has_holdings);
+}
+
+/* Beside the growth, the number of blocks needs a wide screen. */
+static void fit_to_holdings(struct column *column)
+{
+	if (column->figure == column_weighed_calls) {
+		column->title = "BLOCKS";
+		column->narrowest_screen = 110;
+	} else if (column->figure == column_trend) {
+		column->narrowest_screen = 100;
+	}
 }
 
 /* A diff and /proc/profile have figures of their own, and without times there is no trend. */
@@ -143,9 +155,17 @@ static struct table fit_table(const struct table *table, const struct engine_vie
 				      !is_measured(column, view->snapshot))
 			continue;
 		fitted.columns[count] = *column;
-		fitted.columns[count++].narrowest_screen = has_room ? 0 : column->narrowest_screen;
+		fitted.columns[count].narrowest_screen = has_room ? 0 : column->narrowest_screen;
+		if (view->snapshot->has_holdings)
+			fit_to_holdings(&fitted.columns[count]);
+		count++;
 	}
 	return fitted;
+}
+
+static bool is_frame_of_waker(const struct table *table, const struct tree_node *node)
+{
+	return table->view == VIEW_RELATIVES && node->slow && node->slow->kind == SLOW_ROW_FRAME;
 }
 
 /* The titles, if there is no row. */
@@ -157,7 +177,9 @@ static void draw_columns(struct line *line, const struct table *table, const str
 							     screen_width >= WIDE_SCREEN
 						     ? WIDER_TEXT
 						     : 0);
-		struct figure figure = row && column->figure ? column->figure(row) : BLANK;
+		struct figure figure = row && column->figure && !is_frame_of_waker(table, row->node)
+					       ? column->figure(row)
+					       : BLANK;
 
 		if (screen_width < column->narrowest_screen)
 			continue;

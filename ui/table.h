@@ -23,12 +23,12 @@ struct column {
 	int narrowest_screen;	      /* it is left out on a narrower one */
 	uint32_t needed_measure;      /* it is left out unless some probe has this */
 	enum weight_unit needed_unit; /* it is left out in any other, unless this is samples */
-	bool is_for_user_graph;
+	bool is_for_user_graph, is_for_holdings;
 };
 
 struct table {
 	enum view view;
-	struct column columns[12];
+	struct column columns[14];
 	const char *name_title;
 	void (*draw_name)(struct line *line, const struct row *row); /* NULL: table_draw_name */
 	const char *title; /* in place of what its pane would say there; may be NULL */
@@ -75,6 +75,7 @@ FIGURE_CELL(column_self, units_share(row->node->self, row->snapshot->samples))
 FIGURE_CELL(column_total, units_share(row->node->total, row->snapshot->samples))
 FIGURE_CELL(column_amount, summary_amount(row->snapshot, row->node->total))
 FIGURE_CELL(column_weighed_calls, summary_weighed_calls(row->snapshot, row->node->calls))
+FIGURE_CELL(column_growth, summary_growth(row->snapshot, row->node->rate))
 FIGURE_CELL(column_calls, summary_calls(row->node))
 FIGURE_CELL(column_rate, summary_rate(row->node))
 TEXT_CELL(column_image, row->node->image ? row->node->image->name : "")
@@ -97,4 +98,5 @@ TEXT_CELL(column_image, row->node->image ? row->node->image->name : "")
 		WEIGHT_COLUMN("TIME", UNIT_NS, column_amount, 0),                                  \
 		WEIGHT_COLUMN("WAITS", UNIT_NS, column_weighed_calls, 100),                        \
 		WEIGHT_COLUMN("BYTES", UNIT_BYTES, column_amount, 0),                              \
-		WEIGHT_COLUMN("CALLS", UNIT_BYTES, column_weighed_calls, 80)
+		WEIGHT_COLUMN("CALLS", UNIT_BYTES, column_weighed_calls, 80),                      \
+		COLUMN("GROWTH/s", 11, column_growth, .is_for_holdings = true)

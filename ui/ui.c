@@ -22,7 +22,7 @@ struct loop {
 	uint64_t message_serial;
 	uint64_t last_key_time;
 	struct key next_key;
-	bool has_next_key, needs_drawing, has_chosen_pane;
+	bool has_next_key, needs_drawing, has_chosen_pane, has_seen_slow_probe;
 };
 
 static bool same_query(const struct query *a, const struct query *b)
@@ -33,8 +33,10 @@ static bool same_query(const struct query *a, const struct query *b)
 	       a->zoom.pid == b->zoom.pid && a->zoom.tid == b->zoom.tid &&
 	       a->zoom.image == b->zoom.image && a->zoom.hide_kernel == b->zoom.hide_kernel &&
 	       a->zoom.hide_user == b->zoom.hide_user &&
-	       a->zoom.hide_native == b->zoom.hide_native && a->from == b->from && a->to == b->to &&
-	       a->code_form == b->code_form && a->code_target == b->code_target;
+	       a->zoom.hide_native == b->zoom.hide_native &&
+	       a->zoom.hide_idle == b->zoom.hide_idle && a->slow_call == b->slow_call &&
+	       a->from == b->from && a->to == b->to && a->code_form == b->code_form &&
+	       a->code_target == b->code_target;
 }
 
 /* Asks for just what is on screen. */
@@ -70,7 +72,7 @@ static void update_pages(struct ui *ui)
 		tree_list_update(&page->list, is_stale || id == PANE_FLAME
 						      ? &nothing
 						      : page_tree(page, ui->view));
-		if (page->table->behaviour)
+		if (page->table->behaviour && page->table->behaviour->update)
 			page->table->behaviour->update(ui);
 		else if (panes[id]->update && !is_stale)
 			panes[id]->update(ui);
@@ -106,6 +108,12 @@ static void follow_feed(struct loop *loop, const struct engine_view *view)
 		ui_focus(ui, has_tracing ? PANE_GRAPH : PANE_PROBES);
 		loop->has_chosen_pane = true;
 	}
+	/* Whoever asks for slow calls wants to see them. */
+	if (view->snapshot->probe_measures & MEASURE_SLOW && !loop->has_seen_slow_probe) {
+		ui_show_slow_calls(ui);
+		loop->has_chosen_pane = true;
+	}
+	loop->has_seen_slow_probe |= view->snapshot->probe_measures & MEASURE_SLOW;
 	/* The other end says it on standard error too, which ssh writes over the screen. */
 	if (ui->view && ui->view->feed == FEED_STREAM &&
 	    view->snapshot->message_serial > loop->message_serial)

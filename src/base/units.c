@@ -4,6 +4,7 @@
 #include "base/text.h"
 
 #include <ctype.h>
+#include <float.h>
 #include <inttypes.h>
 
 static const struct {
@@ -72,6 +73,19 @@ struct figure units_rate(double per_second)
 		return figure_of("%.1e", per_second);
 	return per_second > 0 && per_second < 9.95 ? figure_of("%.1f", per_second)
 						   : units_count((uint64_t)(per_second + 0.5));
+}
+
+struct figure units_real(double value, bool is_float)
+{
+	struct figure figure;
+
+	for (int digits = is_float ? FLT_DIG : DBL_DIG; digits <= DBL_DECIMAL_DIG; digits++) {
+		snprintf(figure.text, sizeof(figure.text), "%.*g", digits, value);
+		if (is_float ? strtof(figure.text, NULL) == (float)value
+			     : strtod(figure.text, NULL) == value)
+			break;
+	}
+	return figure;
 }
 
 struct figure units_marked(const char *prefix, struct figure figure)

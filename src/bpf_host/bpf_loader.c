@@ -1,5 +1,6 @@
 #include "bpf_host/bpf_loader.h"
 
+#include "base/descriptors.h"
 #include "base/file.h"
 #include "base/text.h"
 #include "bpf/functop.skel.h"
@@ -49,12 +50,16 @@ static struct bpf_program *program_in(const struct functop_bpf *copy, enum progr
 		[PROGRAM_PROBE_KERNEL] = copy->progs.probe_kernel,
 		[PROGRAM_GRAPH_USER] = copy->progs.graph_user,
 		[PROGRAM_COUNT_ALLOCATION] = copy->progs.count_allocation,
+		[PROGRAM_FOLLOW_ALLOCATION] = copy->progs.follow_allocation,
 		[PROGRAM_COUNT_TRACEPOINT] = copy->progs.count_tracepoint,
 		[PROGRAM_COUNT_SYSCALL] = copy->progs.count_syscall,
 		[PROGRAM_COUNT_SOFTWARE] = copy->progs.count_software,
 		[PROGRAM_WAIT_AT_SWITCH] = copy->progs.wait_at_switch,
-		[PROGRAM_WAIT_AT_WAKEUP] = copy->progs.wait_at_wakeup,
+		[PROGRAM_WAIT_AT_WAKING] = copy->progs.wait_at_waking,
 		[PROGRAM_FIND_WAITS] = copy->progs.find_waits,
+		[PROGRAM_SLOW_AT_SWITCH] = copy->progs.slow_at_switch,
+		[PROGRAM_SLOW_AT_WAKING] = copy->progs.slow_at_waking,
+		[PROGRAM_SLOW_AT_TICK] = copy->progs.slow_at_tick,
 	}[id];
 }
 
@@ -69,10 +74,11 @@ static uint32_t count_python_walks(void)
 }
 
 /* An object loads all that it will at once, so each program gets a copy that shares the maps. */
-static bool load(struct bpf_loader *loader, struct functop_bpf *copy, enum program_id id)
+static bool load_copy(const struct bpf_loader *loader, struct functop_bpf *copy,
+		      struct bpf_program *wanted)
 {
 	const struct functop_bpf *first = loader->copies[PROGRAM_IDENTIFY];
-	struct bpf_program *program, *wanted = program_in(copy, id);
+	struct bpf_program *program;
 	struct bpf_map *map, *shared = NULL;
 
 	bpf_object__for_each_program(program, copy->obj)
@@ -86,20 +92,34 @@ static bool load(struct bpf_loader *loader, struct functop_bpf *copy, enum progr
 		/* These are large, and no other program has them. */
 		if (map == copy->maps.graph_frames || map == copy->maps.graph_logs ||
 		    map == copy->maps.graph_slowest)
-			bpf_map__set_autocreate(map, id == PROGRAM_GRAPH_USER);
+			bpf_map__set_autocreate(map, wanted == copy->progs.graph_user);
+		else if (map == copy->maps.held_blocks || map == copy->maps.open_requests)
+			bpf_map__set_autocreate(map, wanted == copy->progs.follow_allocation);
+		else if (map == copy->maps.own_site)
+			bpf_map__set_autocreate(map,
+						bpf_program__type(wanted) == BPF_PROG_TYPE_TRACING);
 		else if (shared && bpf_map__reuse_fd(map, bpf_map__fd(shared)))
 			return false;
 	}
 	if (loader->has_multi_links && bpf_program_is_uprobe(wanted))
 		bpf_program__set_expected_attach_type(
 			wanted, (enum bpf_attach_type)UPROBE_MULTI_ATTACH_TYPE);
-	if (functop_bpf__load(copy))
+	return !functop_bpf__load(copy);
+}
+
+static bool load(struct bpf_loader *loader, struct functop_bpf *copy, enum program_id id)
+{
+	struct bpf_program *wanted = program_in(copy, id);
+
+	if (!load_copy(loader, copy, wanted))
 		return false;
 
 	struct loaded_program *loaded = &loader->programs[id];
 	*loaded = (struct loaded_program){ wanted, .fd = bpf_program__fd(wanted) };
 	if (id == PROGRAM_PROBE_KERNEL)
 		loaded->own_misses = &loader->settings->missed_kprobes;
+	if (id == PROGRAM_FOLLOW_ALLOCATION)
+		loader->maps.held_blocks = bpf_map__fd(copy->maps.held_blocks);
 	if (id == PROGRAM_COUNT_TRACEPOINT)
 		loaded->own_misses = &loader->settings->missed_tracepoints;
 	if (loader->is_legacy && bpf_program__type(wanted) == BPF_PROG_TYPE_KPROBE &&
@@ -153,18 +173,60 @@ const struct loaded_program *bpf_loader_program(struct bpf_loader *loader, enum 
 	return NULL;
 }
 
+struct loaded_program *bpf_loader_trampoline(const struct bpf_loader *loader, const char *function,
+					     bool is_exit)
+{
+	struct functop_bpf *copy = open_copy(loader, PROGRAM_PROBE_KERNEL);
+	struct bpf_program *wanted = !copy     ? NULL
+				     : is_exit ? copy->progs.probe_fexit
+					       : copy->progs.probe_fentry;
+	struct loaded_program *program = NULL;
+	struct probe_link trial = { 0 };
+	struct error unused;
+
+	if (wanted && bpf_check_descriptors(copy->obj, &unused) &&
+	    !bpf_program__set_attach_target(wanted, 0, function) &&
+	    load_copy(loader, copy, wanted)) {
+		program = NEW(struct loaded_program);
+		program->fd = descriptor_copy(bpf_program__fd(wanted));
+		program->own_site = descriptor_copy(bpf_map__fd(copy->maps.own_site));
+		program->own_misses = &loader->settings->missed_kprobes;
+	}
+	functop_bpf__destroy(copy);
+	if (program && !trampoline_link_attach(&trial, program, function, 0, &unused)) {
+		bpf_trampoline_free(program);
+		return NULL;
+	}
+	probe_link_detach(&trial);
+	return program;
+}
+
+void bpf_trampoline_free(struct loaded_program *program)
+{
+	if (!program)
+		return;
+	file_close(&program->fd);
+	file_close(&program->own_site);
+	free(program);
+}
+
 const struct bpf_map *bpf_loader_tenant_map(const struct bpf_loader *loader, size_t index)
 {
 	const struct functop_bpf *first = loader->copies[PROGRAM_IDENTIFY],
-				 *graph = loader->copies[PROGRAM_GRAPH_USER];
+				 *graph = loader->copies[PROGRAM_GRAPH_USER],
+				 *leaks = loader->copies[PROGRAM_FOLLOW_ALLOCATION];
 	const struct bpf_map *const maps[] = { first->maps.clocks,
 					       first->maps.claims,
 					       first->maps.open_calls,
 					       first->maps.last_allocations,
+					       first->maps.slow_records,
 					       graph ? graph->maps.graph_frames : NULL,
-					       NULL };
+					       leaks ? leaks->maps.open_requests : NULL };
 
-	return maps[index];
+	for (size_t i = 0; i < ARRAY_SIZE(maps); i++)
+		if (maps[i] && !index--)
+			return maps[i];
+	return NULL;
 }
 
 uint64_t bpf_program_misses(const struct loaded_program *program)
@@ -239,13 +301,20 @@ struct bpf_loader *bpf_loader_open(int scope_settings, int newcomers, struct pyt
 	loader->has_multi_links = !loader->is_legacy && uprobe_link_can_be_multi();
 	loader->most_open_calls = bpf_map__max_entries(first->maps.open_calls);
 	loader->most_table_blocks = bpf_map__max_entries(first->maps.table_blocks);
-	loader->maps = (struct map_descriptors){
-		bpf_map__fd(first->maps.new_stacks), bpf_map__fd(first->maps.counts),
-		bpf_map__fd(first->maps.buckets),    bpf_map__fd(first->maps.waits),
-		bpf_map__fd(first->maps.tables),     bpf_map__fd(first->maps.table_blocks)
-	};
+	loader->maps = (struct map_descriptors){ bpf_map__fd(first->maps.new_stacks),
+						 bpf_map__fd(first->maps.counts),
+						 bpf_map__fd(first->maps.buckets),
+						 bpf_map__fd(first->maps.waits),
+						 bpf_map__fd(first->maps.tables),
+						 bpf_map__fd(first->maps.table_blocks),
+						 bpf_map__fd(first->maps.wakings),
+						 bpf_map__fd(first->maps.probe_keys),
+						 bpf_map__fd(first->maps.slow_records),
+						 bpf_map__fd(first->maps.slow_ring),
+						 .held_blocks = -1 };
 	loader->settings = &first->bss->settings;
 	loader->events = &first->bss->events;
+	loader->slow = &first->bss->slow;
 	loader->settings->python_walks = count_python_walks();
 	loader->settings->page_size = (unsigned)getpagesize();
 	/* Bit 55 chooses the kernel's half of the addresses on arm64. */

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/error.h"
-#include "bpf/shared_events.h"
+#include "bpf/shared_slow.h"
 #include "bpf_host/bpf_maps.h"
 #include "bpf_host/bpf_refusal.h"
 #include "bpf_host/loaded_program.h"
@@ -14,12 +14,16 @@ enum program_id {
 	PROGRAM_PROBE_KERNEL,
 	PROGRAM_GRAPH_USER,
 	PROGRAM_COUNT_ALLOCATION,
+	PROGRAM_FOLLOW_ALLOCATION,
 	PROGRAM_COUNT_TRACEPOINT,
 	PROGRAM_COUNT_SYSCALL,
 	PROGRAM_COUNT_SOFTWARE,
 	PROGRAM_WAIT_AT_SWITCH,
-	PROGRAM_WAIT_AT_WAKEUP,
+	PROGRAM_WAIT_AT_WAKING,
 	PROGRAM_FIND_WAITS,
+	PROGRAM_SLOW_AT_SWITCH,
+	PROGRAM_SLOW_AT_WAKING,
+	PROGRAM_SLOW_AT_TICK,
 	PROGRAM_COUNT
 };
 
@@ -35,11 +39,14 @@ struct bpf_loader {
 	uint32_t most_open_calls, most_table_blocks;
 	struct map_descriptors {
 		int new_stacks, counts, buckets, waits, tables, table_blocks;
+		int wakings, probe_keys, slow_records, slow_ring;
+		int held_blocks; /* once the program that follows allocations is loaded */
 	} maps;
 
 	/* Shared with the kernel. */
 	struct count_settings *settings;
 	struct event_settings *events;
+	struct slow_settings *slow;
 	struct probe_state *probes;
 	struct probe_site *sites;
 	struct probe_call_ring *call_rings;
@@ -57,6 +64,14 @@ void bpf_loader_close(struct bpf_loader *loader);
 /* Loads the program, unless that has been done. */
 const struct loaded_program *bpf_loader_program(struct bpf_loader *loader, enum program_id id,
 						struct error *error);
+/*
+ * Loads a program for the entry or the exit of one function of the kernel, and tries it out. NULL
+ * if the kernel cannot make a trampoline for that.
+ */
+struct loaded_program *bpf_loader_trampoline(const struct bpf_loader *loader, const char *function,
+					     bool is_exit);
+/* Takes NULL too. */
+void bpf_trampoline_free(struct loaded_program *program);
 /* The maps whose values begin with a struct tenant; NULL after the last. */
 const struct bpf_map *bpf_loader_tenant_map(const struct bpf_loader *loader, size_t index);
 /* How often the program has been skipped, since another was running on that CPU. */

@@ -53,8 +53,11 @@ static struct record *decode_stack(const struct new_stack_record *stack,
 							   python_size / sizeof(uint64_t) };
 	memcpy(record->payload, stack + 1, kernel_size);
 	memcpy(user, (const char *)(stack + 1) + kernel_room, user_size);
-	sample->counted = (struct counted_as){ stack->key, stack->probe_serial, stack->call,
-					       stack->parent, .credit = stack->credit };
+	sample->counted = (struct counted_as){
+		stack->key,    stack->probe_serial,	stack->call,
+		stack->parent, .credit = stack->credit, .label = stack->label
+	};
+	memcpy(sample->counted.comm, stack->comm, sizeof(sample->counted.comm) - 1);
 	sample->kernel_frames = (struct numbers){ record->payload, kernel_size / sizeof(uint64_t) };
 	if (stack->user_part == USER_STACK_COPY)
 		count_maps_decode_copy(sample, (const uint8_t *)user, user_size);

@@ -21,7 +21,8 @@ static void find_samples(void *context, const struct code_mapping *mapping)
 		uint64_t address = (uintptr_t)operation_samples[fit];
 
 		if (address >= mapping->start && address < mapping->end)
-			vec_push(&places->offsets, address - mapping->start + mapping->offset);
+			vec_push(&places->list,
+				 { .offset = address - mapping->start + mapping->offset });
 	}
 }
 
@@ -50,11 +51,11 @@ static bool probe_samples(struct probe_link *link, const struct loaded_program *
 	uint32_t reader;
 
 	procfs_mappings((uint32_t)getpid(), find_samples, &places, &reader);
-	while (places.sites.count < places.offsets.count)
-		vec_push(&places.sites, site);
+	vec_foreach(place, &places.list)
+		place->site = site;
 
 	bool works = uprobe_link_attach(link, program, &places, (uint32_t)getpid(), error) &&
-		     places.offsets.count == FIT_NONE;
+		     places.list.count == FIT_NONE;
 	uprobe_places_free(&places);
 	return works;
 }

@@ -4,6 +4,7 @@
 #include "base/file.h"
 #include "base/text.h"
 #include "bpf/shared.h"
+#include "bpf_host/bpf_maps.h"
 
 #include <errno.h>
 #include <linux/perf_event.h>
@@ -16,6 +17,7 @@
 enum {
 	KERNEL_ENOTSUPP = 524,
 	CONFIG_IS_RETURN_PROBE = 1 << 0,
+	CONFIG_SEMAPHORE_SHIFT = 32,
 };
 
 /* The link_create and uprobe_multi parts of union bpf_attr. */
@@ -53,12 +55,13 @@ bool kprobe_check(struct error *error)
 }
 
 static int create_multi(int program, const char *path, const u64_vec *offsets,
-			const uint64_t *cookies, uint32_t pid)
+			const uint64_t *semaphores, const uint64_t *cookies, uint32_t pid)
 {
 	struct multi_request request = { .program = (uint32_t)program,
 					 .attach_type = UPROBE_MULTI_ATTACH_TYPE,
 					 .path = (uintptr_t)path,
 					 .offsets = (uintptr_t)offsets->items,
+					 .reference_counters = (uintptr_t)semaphores,
 					 .cookies = (uintptr_t)cookies,
 					 .count = (uint32_t)offsets->count,
 					 .pid = pid };
@@ -79,8 +82,9 @@ bool uprobe_link_can_be_multi(void)
 	u64_vec offsets = { &(uint64_t){ 0 }, .count = 1 };
 	int program = bpf_prog_load(BPF_PROG_TYPE_KPROBE, NULL, "Dual MIT/GPL", nothing,
 				    ARRAY_SIZE(nothing), &options);
-	bool works = program >= 0 && create_multi(program, "/", &offsets, NULL, 0) < 0 &&
-		     errno == EBADF && create_multi(program, "/", &offsets, NULL, UINT32_MAX) < 0 &&
+	bool works = program >= 0 && create_multi(program, "/", &offsets, NULL, NULL, 0) < 0 &&
+		     errno == EBADF &&
+		     create_multi(program, "/", &offsets, NULL, NULL, UINT32_MAX) < 0 &&
 		     errno == EINVAL;
 
 	file_close(&program);
@@ -90,11 +94,17 @@ bool uprobe_link_can_be_multi(void)
 static bool attach_multi(struct probe_link *link, const struct loaded_program *program,
 			 const char *path, const struct uprobe_places *places, uint32_t pid)
 {
-	u64_vec cookies = { 0 };
+	u64_vec offsets = { 0 }, semaphores = { 0 }, cookies = { 0 };
 
-	vec_foreach(site, &places->sites)
-		vec_push(&cookies, PROBE_COOKIE(pid, places->round, *site));
-	link->multi_fd = create_multi(program->fd, path, &places->offsets, cookies.items, pid) + 1;
+	vec_foreach(place, &places->list) {
+		vec_push(&offsets, place->offset);
+		vec_push(&semaphores, place->semaphore);
+		vec_push(&cookies, PROBE_COOKIE(pid, places->round, place->site));
+	}
+	link->multi_fd =
+		create_multi(program->fd, path, &offsets, semaphores.items, cookies.items, pid) + 1;
+	vec_free(&offsets);
+	vec_free(&semaphores);
 	vec_free(&cookies);
 	return link->multi_fd;
 }
@@ -148,10 +158,11 @@ static bool attach_singly(struct probe_link *link, const struct loaded_program *
 {
 	struct perf_event_attr attr = event_of(EVENT_SOURCES "uprobe/type", path);
 
-	for (size_t i = 0; i < places->offsets.count; i++) {
-		attr.probe_offset = places->offsets.items[i];
+	vec_foreach(place, &places->list) {
+		attr.probe_offset = place->offset;
+		attr.config = place->semaphore << CONFIG_SEMAPHORE_SHIFT;
 		if (!add_single(link, program, &attr, pid,
-				PROBE_COOKIE(pid, places->round, places->sites.items[i])))
+				PROBE_COOKIE(pid, places->round, place->site)))
 			return false;
 	}
 	return true;
@@ -205,6 +216,20 @@ bool kprobe_link_attach(struct probe_link *link, const struct loaded_program *pr
 	return false;
 }
 
+bool trampoline_link_attach(struct probe_link *link, const struct loaded_program *program,
+			    const char *function, uint32_t site, struct error *error)
+{
+	int single = bpf_map_set(program->own_site, &(uint32_t){ 0 }, &site, BPF_ANY)
+			     ? bpf_raw_tracepoint_open(NULL, program->fd)
+			     : -1;
+
+	if (single < 0)
+		return error_set(error, "cannot attach to %s: %s", function,
+				 descriptors_strerror(errno));
+	vec_push(&link->singles, single);
+	return true;
+}
+
 uint64_t kprobe_link_misses(const struct probe_link *link)
 {
 	uint64_t misses = 0;
@@ -229,7 +254,6 @@ void probe_link_detach(struct probe_link *link)
 
 void uprobe_places_free(struct uprobe_places *places)
 {
-	vec_free(&places->offsets);
-	vec_free(&places->sites);
+	vec_free(&places->list);
 	file_close(&places->fd);
 }

@@ -12,10 +12,15 @@ enum {
 
 #define SHARED_KERNEL_NAME "the kernel has several functions named %s, and probes none"
 
+/* Both offsets are in the file. The kernel raises a semaphore for as long as the probe is set. */
+struct uprobe_place {
+	uint64_t offset, semaphore; /* the second may be 0 */
+	uint32_t site;
+};
+
 struct uprobe_places {
 	int fd;
-	u64_vec offsets;
-	u32_vec sites;
+	VEC(struct uprobe_place) list;
 	uint16_t round; /* of the links that are made next: see struct probe_site */
 };
 
@@ -40,6 +45,9 @@ bool uprobe_link_attach(struct probe_link *link, const struct loaded_program *pr
 			const struct uprobe_places *places, uint32_t pid, struct error *error);
 bool kprobe_link_attach(struct probe_link *link, const struct loaded_program *program,
 			const char *function, bool is_return, uint32_t site, struct error *error);
+/* For a program that has been loaded for the entry or the exit of one function. */
+bool trampoline_link_attach(struct probe_link *link, const struct loaded_program *program,
+			    const char *function, uint32_t site, struct error *error);
 /* The hits that its kprobes have missed, which Linux tells from 6.7 on. */
 uint64_t kprobe_link_misses(const struct probe_link *link);
 void probe_link_detach(struct probe_link *link);

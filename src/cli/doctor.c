@@ -33,12 +33,14 @@ static const struct bpf_feature {
 	  FOR_BPF | CAPABILITY(SYSLOG), kprobe_check },
 	{ "user graph", "the timed tree of a program's own calls", PROGRAM_GRAPH_USER,
 	  PROGRAM_GRAPH_USER, CAPABILITY(SYS_ADMIN), uprobe_check },
-	{ "allocations", "--alloc", PROGRAM_COUNT_ALLOCATION, PROGRAM_COUNT_ALLOCATION,
+	{ "allocations", "--alloc and --leaks", PROGRAM_COUNT_ALLOCATION, PROGRAM_FOLLOW_ALLOCATION,
 	  CAPABILITY(SYS_ADMIN), uprobe_check },
 	{ "counted events", "every hit of a tracepoint or a software event",
 	  PROGRAM_COUNT_TRACEPOINT, PROGRAM_COUNT_SOFTWARE, FOR_BPF, NULL },
-	{ "waits", "--off-cpu and --wall", PROGRAM_WAIT_AT_SWITCH, PROGRAM_COUNT - 1, FOR_BPF,
+	{ "waits", "--off-cpu and --wall", PROGRAM_WAIT_AT_SWITCH, PROGRAM_FIND_WAITS, FOR_BPF,
 	  NULL },
+	{ "slow calls", "what the thread of a probed call did meanwhile", PROGRAM_SLOW_AT_SWITCH,
+	  PROGRAM_COUNT - 1, FOR_BPF, NULL },
 };
 
 static void finding(bool works, const char *subject, const char *detail)

@@ -25,6 +25,7 @@ const struct option_entry option_entries[] = {
 	{ OPTION_OFF_CPU, LIVE, "off-cpu", NULL, "time spent waiting" },
 	{ OPTION_WALL, LIVE, "wall", NULL, "time spent running and waiting" },
 	{ OPTION_ALLOC, LIVE, "alloc", NULL, "bytes from malloc, operator new and their like" },
+	{ OPTION_LEAKS, LIVE, "leaks", NULL, "those of them that have not been freed since" },
 	{ OPTION_EVENT, LIVE, "event", "EVENT",
 	  "such as page-faults, cycles or sched:sched_switch" },
 	{ OPTION_PERIOD, LIVE, "period", "N", "take one sample for every N of the event" },
@@ -54,8 +55,8 @@ const struct option_entry option_entries[] = {
 	  "of one CPU that tracing may cost (20; 0 is no limit)" },
 	{ .help = "Probes" },
 	{ OPTION_SETS + SETTING_PROBE, LIVE, "probe", "SPEC",
-	  "count calls by stack: [IMAGE:]FUNCTION [sum=ARG] [hist=ARG] [time] [wide] [if ARG OP "
-	  "NUMBER]; repeatable" },
+	  "count calls by stack, and explain slow ones: [IMAGE:]POINT [until=POINT] [sum=EXPR] "
+	  "[hist=EXPR] [by=EXPR] [time] [slow=TIME] [wide] [if EXPR OP VALUE]; repeatable" },
 	{ .help = "Where symbols are" },
 	{ OPTION_SYMFS, LIVE | READING, "symfs", "DIR", "unstripped files or debug files" },
 	{ OPTION_VMLINUX, LIVE | READING, "vmlinux", "FILE", "the profiled kernel, with symbols" },
@@ -88,6 +89,8 @@ const struct option_entry option_entries[] = {
 	{ OPTION_HIDE_USER, SHOWING, "hide-user", NULL, "hide user code" },
 	{ OPTION_HIDE_NATIVE, SHOWING, "hide-native", NULL,
 	  "show only Python's functions, each with the time of the native code that it calls" },
+	{ OPTION_HIDE_IDLE, SHOWING, "hide-idle", NULL,
+	  "with --off-cpu or --wall: hide the threads that only wait for work" },
 	{ OPTION_ASCII, TOP | OPEN | DIFF, "ascii", NULL, "draw with ASCII only" },
 	{ OPTION_NO_COLOR, TOP | OPEN | DIFF, "no-color", NULL,
 	  "draw without colour, as NO_COLOR does" },

@@ -92,7 +92,7 @@ static bool choose_event(struct parser *parser, const char *name, struct error *
 		return error_reject(error, "it names no event");
 	if (strchr(name, ',') || (parser->event && strcmp(parser->event, name) != 0))
 		return error_reject(error, "a profile has one event; give only one of -e EVENT, "
-					   "--off-cpu, --wall and --alloc");
+					   "--off-cpu, --wall, --alloc and --leaks");
 	parser->event = name;
 	return true;
 }
@@ -119,6 +119,7 @@ static bool apply_source_option(struct parser *parser, const struct option_entry
 	case OPTION_OFF_CPU:
 	case OPTION_WALL:
 	case OPTION_ALLOC:
+	case OPTION_LEAKS:
 		return choose_event(parser, entry->name, error);
 	case OPTION_PERIOD:
 		parser->period = text;
@@ -157,6 +158,7 @@ static bool store(struct parser *parser, enum option_id id, const char *text)
 		{ OPTION_HIDE_KERNEL, &query->zoom.hide_kernel, NULL },
 		{ OPTION_HIDE_USER, &query->zoom.hide_user, NULL },
 		{ OPTION_HIDE_NATIVE, &query->zoom.hide_native, NULL },
+		{ OPTION_HIDE_IDLE, &query->zoom.hide_idle, NULL },
 		{ OPTION_NO_RUNTIMES, &options->engine.session.skips_runtimes, NULL },
 		{ OPTION_COMM, NULL, &options->comm },
 		{ OPTION_CGROUP, NULL, &options->cgroup },

@@ -66,7 +66,12 @@ static bool check_recorded(const struct snapshot *summary, const struct report_v
 {
 	const struct status *status = &summary->statuses[view->source];
 	bool wants_flat = view->view == VIEW_FUNCTIONS || view->view == VIEW_EVENTS;
-	const char *option = view->source == SOURCE_PROBES     ? "--probe"
+	bool lacks_it = report_is_of_slow_calls(view)
+				? !(summary->probe_measures & MEASURE_SLOW)
+				: view->view == VIEW_WAKERS && summary->unit != UNIT_NS;
+	const char *option = report_is_of_slow_calls(view)     ? "--probe 'FUNCTION slow=TIME'"
+			     : view->view == VIEW_WAKERS       ? "--off-cpu or --wall"
+			     : view->source == SOURCE_PROBES   ? "--probe"
 			     : view->source == SOURCE_SAMPLING ? "a rate above 0"
 			     : wants_flat		       ? "--functions"
 							       : "--graph";
@@ -74,9 +79,9 @@ static bool check_recorded(const struct snapshot *summary, const struct report_v
 	if (status->state == STATE_FAILED && !*status->summary)
 		return error_set(error, "this recording has no %s, because %s", view->name,
 				 status->problem);
-	if (status->state == STATE_OFF ||
+	if (status->state == STATE_OFF || lacks_it ||
 	    (view->source == SOURCE_TRACING && !!(status->flags & STATUS_FLAT) != wants_flat)) {
-		const struct report_view *present[3];
+		const struct report_view *present[MOST_DEFAULT_VIEWS];
 
 		report_default_views(summary, present);
 		return summary->statuses[SOURCE_SCOPE].flags & STATUS_IMPORTED
@@ -158,8 +163,9 @@ static bool report(struct options *options, const struct profile *profile, const
 		   struct error *error)
 {
 	struct query *query = &options->engine.query;
-	const struct report_view *views[3] = { options->view ? report_view_named(options->view)
-							     : NULL };
+	const struct report_view *views[MOST_DEFAULT_VIEWS] = {
+		options->view ? report_view_named(options->view) : NULL
+	};
 	struct snapshot *summary = snapshot_build(profile, &(struct query){ 0 });
 	size_t count = views[0] ? 1 : report_default_views(summary, views);
 	bool is_recorded = check_recorded(summary, views[0], error);

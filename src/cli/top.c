@@ -23,9 +23,9 @@ struct batch {
 
 static void print_frame(struct batch *batch, const struct snapshot *snapshot)
 {
-	const struct report_view *views[3] = { batch->options->view
-						       ? report_view_named(batch->options->view)
-						       : NULL };
+	const struct report_view *views[MOST_DEFAULT_VIEWS] = {
+		batch->options->view ? report_view_named(batch->options->view) : NULL
+	};
 	size_t count = views[0] ? 1 : report_default_views(snapshot, views);
 
 	if (batch->printed++)
@@ -61,9 +61,10 @@ static int run_batch(struct options *options)
 	struct error error;
 
 	options->engine.query.views =
-		options->view ? VIEW_BIT(report_view_named(options->view)->view)
-			      : VIEW_BIT(VIEW_SYMBOLS) | VIEW_BIT(VIEW_GRAPH) |
-					VIEW_BIT(VIEW_FUNCTIONS) | VIEW_BIT(VIEW_PROBES);
+		options->view
+			? VIEW_BIT(report_view_named(options->view)->view)
+			: VIEW_BIT(VIEW_SYMBOLS) | VIEW_BIT(VIEW_GRAPH) | VIEW_BIT(VIEW_FUNCTIONS) |
+				  VIEW_BIT(VIEW_PROBES) | VIEW_BIT(VIEW_SLOW_CALLS);
 	if (!watch_start(&watch, options, STREAMS_SHARED, &error))
 		return cli_fail(&error);
 	batch.interrupt = signals_interrupt();

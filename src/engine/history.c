@@ -57,6 +57,8 @@ static bool add_to_slice(void *context, const struct event *event)
 	slice->latest = MAX(slice->latest, event->time);
 	if (event->kind == EVENT_SAMPLE)
 		slice->samples += event->sample.calls ?: 1 + event->sample.repeats;
+	else if (event->kind == EVENT_HOLDING)
+		slice->calls += (uint64_t)MAX((int64_t)event->holding.blocks, 0);
 	else if (event->kind == EVENT_PATH_TIMING)
 		slice->calls += event->path_timing.calls;
 	else if (event->kind == EVENT_FUNCTION_CALLS)

@@ -149,6 +149,7 @@ static void create_sources(struct live *live)
 	session->readers = &live->readers;
 	session->counts = &live->counts;
 	session->usage = &live->usage;
+	session->prepare_stack = stack_counts_prepare;
 	session->reset = reset;
 	session->scope_replaced = scope_replaced;
 	session->process_joined = process_joined;

@@ -37,7 +37,7 @@ bool loop_handle_event(void *context, const struct event *event)
 		config->tell(event->message.level, event->message.text);
 	if (!profile_apply(engine->session.profile, event))
 		return false;
-	if (engine->live && !engine->session.pins_ids && event->kind == EVENT_SAMPLE)
+	if (engine->live && !engine->session.pins_ids)
 		pruner_note(&engine->pruner, event);
 	if (engine->history)
 		history_add(engine->history, event);

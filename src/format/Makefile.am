@@ -1,5 +1,7 @@
 libfunctop_a_SOURCES += \
 	src/format/export/exporters.c src/format/export/exporters.h \
+	src/format/export/json_fields.c src/format/export/json_fields.h \
+	src/format/export/probe_fields.c src/format/export/probe_fields.h \
 	src/format/export/report.c src/format/export/report.h \
 	src/format/export/report_csv.c \
 	src/format/export/report_fields.c src/format/export/report_fields.h \
@@ -7,6 +9,7 @@ libfunctop_a_SOURCES += \
 	src/format/export/report_json.c \
 	src/format/export/report_pprof.c \
 	src/format/export/report_probes.c src/format/export/report_probes.h \
+	src/format/export/report_slow.c src/format/export/report_slow.h \
 	src/format/export/report_stacks.c src/format/export/report_stacks.h \
 	src/format/export/report_svg.c \
 	src/format/export/report_text.c \

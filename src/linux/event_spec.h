@@ -9,6 +9,7 @@ enum event_family {
 	FAMILY_OFF_CPU,
 	FAMILY_WALL,
 	FAMILY_ALLOC,
+	FAMILY_LEAKS,
 	FAMILY_TIMER,
 	FAMILY_SOFTWARE,
 	FAMILY_TRACEPOINT,
@@ -36,6 +37,11 @@ const char *event_spec_meaning(const struct event_spec *spec);
 static inline bool event_spec_has_waits(const struct event_spec *spec)
 {
 	return spec->family == FAMILY_OFF_CPU || spec->family == FAMILY_WALL;
+}
+
+static inline bool event_spec_has_bytes(const struct event_spec *spec)
+{
+	return spec->family == FAMILY_ALLOC || spec->family == FAMILY_LEAKS;
 }
 
 /* Whether it happens seldom enough for every hit to be taken. */

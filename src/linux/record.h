@@ -35,6 +35,13 @@ struct counted_as {
 	uint64_t parent;
 	bool is_in_scope; /* when the record came */
 	uint32_t credit;  /* that its copy of the stack has taken */
+	uint64_t label;	  /* of a probe: which of the stack's rows it is */
+	char comm[COMM_SIZE];
+
+	/* These follow from its owner. */
+	bool is_in_tracepoint, skips_callee;
+	bool is_waker;	  /* it has ended a wait, maybe in an interrupt */
+	bool is_stranger; /* a waker outside the scope, whose mappings nobody follows */
 };
 
 struct sample_record {

@@ -6,8 +6,10 @@ libfunctop_a_SOURCES += \
 	src/model/diff.c src/model/diff.h \
 	src/model/emitter.c src/model/emitter.h \
 	src/model/event.h \
+	src/model/explained_calls.c src/model/explained_calls.h \
 	src/model/key_sort.c src/model/key_sort.h \
 	src/model/limits.h \
+	src/model/part_rows.c src/model/part_rows.h \
 	src/model/probe_counts.c src/model/probe_counts.h \
 	src/model/probe_spec.c src/model/probe_spec.h \
 	src/model/probe_totals.c src/model/probe_totals.h \
@@ -19,7 +21,9 @@ libfunctop_a_SOURCES += \
 	src/model/rows.h \
 	src/model/script_keys.c src/model/script_keys.h \
 	src/model/setting.c src/model/setting.h \
+	src/model/slow_causes.c src/model/slow_causes.h \
 	src/model/snapshot.c src/model/snapshot.h \
+	src/model/thread_states.c src/model/thread_states.h \
 	src/model/time_range.c src/model/time_range.h \
 	src/model/timeline.h \
 	src/model/timing.c src/model/timing.h \
@@ -31,6 +35,9 @@ libfunctop_a_SOURCES += \
 	src/model/view_hot_lists.c \
 	src/model/view_input.c \
 	src/model/view_probes.c \
+	src/model/view_slow_calls.c \
 	src/model/view_stacks.c \
 	src/model/view_tracing.c \
+	src/model/view_wakers.c \
+	src/model/wait_reasons.c src/model/wait_reasons.h \
 	src/model/views.h

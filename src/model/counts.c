@@ -9,12 +9,28 @@ static void tally_free(struct tally *tally)
 {
 	for (size_t i = 0; i < COUNTER_COUNT; i++)
 		map_free(&tally->counters[i]);
+	map_free_pointers(&tally->wakings);
 	*tally = (struct tally){ 0 };
 }
 
 static void tally_count(struct tally *tally, enum counter counter, uint64_t key, uint64_t amount)
 {
 	map_insert(&tally->counters[counter], key)->value += amount;
+}
+
+void tally_add_waking(struct tally *tally, const struct waking *waking)
+{
+	struct map_entry *entry = map_insert(
+		&tally->wakings, hash_mix(pair_key(waking->task, waking->stack),
+					  pair_key(waking->waker_task, waking->waker_stack)));
+	struct waking *sum = entry->pointer;
+
+	if (!sum) {
+		entry->pointer = xmemdup(waking, sizeof(*waking));
+		return;
+	}
+	sum->time += waking->time;
+	sum->calls += waking->calls;
 }
 
 static void tally_add(struct tally *tally, const struct event *event)
@@ -29,6 +45,14 @@ static void tally_add(struct tally *tally, const struct event *event)
 			tally_count(tally, COUNTER_SAMPLE_CALLS, key, event->sample.calls);
 		tally->samples += 1 + event->sample.repeats;
 		tally->weight += event->sample.weight;
+		break;
+	case EVENT_HOLDING:
+		key = pair_key(event->holding.task, event->holding.stack);
+		tally_count(tally, COUNTER_SAMPLE_WEIGHT, key, event->holding.bytes);
+		tally_count(tally, COUNTER_SAMPLE_CALLS, key, event->holding.blocks);
+		break;
+	case EVENT_WAKING:
+		tally_add_waking(tally, &event->waking);
 		break;
 	case EVENT_PATH_TIMING:
 		tally_count(tally, COUNTER_PATH_CALLS, event->path_timing.path,
@@ -131,6 +155,12 @@ void counts_add(struct counts *counts, const struct event *event)
 	case EVENT_PROBED_CALL:
 		probe_counts_add_call(&counts->probes, event->time, &event->probed_call);
 		return;
+	case EVENT_EXPLAINED_CALL:
+		explained_calls_add(&counts->explained, event->time, &event->explained);
+		return;
+	case EVENT_HOLDING:
+		counts->has_holdings = true;
+		break;
 	case EVENT_PROBE_HITS:
 		probe_counts_add_hits(&counts->probes, &event->probe_hits);
 		break;
@@ -157,8 +187,10 @@ void counts_clear_samples(struct counts *counts)
 
 		map_free(&tally->counters[COUNTER_SAMPLE_WEIGHT]);
 		map_free(&tally->counters[COUNTER_SAMPLE_CALLS]);
+		map_free_pointers(&tally->wakings);
 		tally->samples = tally->weight = 0;
 	}
+	counts->has_holdings = false;
 }
 
 void counts_clear_tracing(struct counts *counts, uint64_t time)
@@ -188,12 +220,17 @@ void counts_copy(struct counts *copy, const struct counts *counts)
 				 .now = counts->now,
 				 .tracing_since = counts->tracing_since,
 				 .function_call_flags = counts->function_call_flags,
-				 .probes = probe_counts_copy(&counts->probes) };
+				 .probes = probe_counts_copy(&counts->probes),
+				 .has_holdings = counts->has_holdings };
+	explained_calls_replay(&counts->explained, explained_calls_take, &copy->explained);
 	for (size_t i = 0; i <= TALLY_SLOTS; i++) {
 		*tally_at(copy, i) = *tally_at(counts, i);
 		for (size_t j = 0; j < COUNTER_COUNT; j++)
 			tally_at(copy, i)->counters[j] =
 				map_copy(&tally_at(counts, i)->counters[j]);
+		tally_at(copy, i)->wakings = (struct map){ 0 };
+		map_foreach(entry, &tally_at(counts, i)->wakings)
+			tally_add_waking(tally_at(copy, i), entry->pointer);
 	}
 	vec_extend(&copy->timings, counts->timings.count);
 	for (uint32_t path = 0; path < counts->timings.count; path++) {
@@ -210,6 +247,7 @@ void counts_free(struct counts *counts)
 {
 	counts_clear_tracing(counts, 0);
 	probe_counts_free(&counts->probes);
+	explained_calls_free(&counts->explained);
 	for (size_t i = 0; i <= TALLY_SLOTS; i++)
 		tally_free(tally_at(counts, i));
 	*counts = (struct counts){ 0 };

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/map.h"
+#include "model/explained_calls.h"
 #include "model/probe_counts.h"
 
 enum {
@@ -25,6 +26,7 @@ enum counter {
 struct tally {
 	uint64_t second;
 	struct map counters[COUNTER_COUNT];
+	struct map wakings; /* struct waking, by all its ids */
 	uint64_t samples, weight;
 	uint64_t losses[LOSS_KIND_COUNT];
 	struct tick cpu;
@@ -50,6 +52,8 @@ struct counts {
 	VEC(struct recent_hit) recent_hits; /* oldest first */
 	uint32_t function_call_flags;
 	struct probe_counts probes;
+	struct explained_calls explained;
+	bool has_holdings; /* so the weights and calls of samples have a sign */
 };
 
 /* The seconds of the sliding window, oldest first. */
@@ -61,6 +65,7 @@ struct window {
 
 /* Adds an event that counts something. Its ids must be valid, and its strings must last. */
 void counts_add(struct counts *counts, const struct event *event);
+void tally_add_waking(struct tally *tally, const struct waking *waking);
 void counts_clear_samples(struct counts *counts);
 void counts_clear_tracing(struct counts *counts, uint64_t time);
 void counts_copy(struct counts *copy, const struct counts *counts);

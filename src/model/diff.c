@@ -146,6 +146,11 @@ static bool merge_event(void *context, const struct event *original)
 	struct merger *merger = context;
 	struct event event = *original;
 
+	if (event.kind == EVENT_HOLDING && (int64_t)original->holding.bytes > 0)
+		event = (struct event){ EVENT_SAMPLE, event.time,
+					.sample = { event.holding.task, event.holding.stack,
+						    event.holding.bytes,
+						    .calls = event.holding.blocks } };
 	if (event.kind == EVENT_SAMPLE) {
 		event.sample.task =
 			merge_task(merger, merger->from->tasks.items[event.sample.task]);
@@ -188,8 +193,8 @@ struct profile *diff_profiles(const struct profile *before, const struct profile
 	merged->baseline = NEW(struct counts);
 	sampling.flags |= before->statuses[SOURCE_SAMPLING].flags &
 			  (STATUS_SLICED | STATUS_LOSSY | STATUS_LOST_UPDATES | STATUS_ROUND_RATE |
-			   STATUS_UNCOVERED | STATUS_MULTIPLEXED);
-	sampling.flags &= ~(uint32_t)STATUS_PROC_PROFILE;
+			   STATUS_UNCOVERED | STATUS_MULTIPLEXED | STATUS_MISSED_FREES);
+	sampling.flags &= ~(uint32_t)(STATUS_PROC_PROFILE | STATUS_HELD);
 	emit_status(&merger.emitter, 0, sampling);
 	merge_side(&merger, after, &merged->counts);
 	merge_side(&merger, before, merged->baseline);

@@ -67,6 +67,8 @@ void emit(const struct emitter *emitter, struct event event)
 		limit_name(bounds, &event.function_hit.comm);
 	if (bounds && event.kind == EVENT_PROBED_CALL)
 		limit_name(bounds, &event.probed_call.comm);
+	if (bounds && event.kind == EVENT_EXPLAINED_CALL)
+		limit_name(bounds, &event.explained.call.comm);
 	if (bounds && event.kind == EVENT_SAMPLE &&
 	    bounds->weights->count >= bounds->limits.pairs &&
 	    !map_find(bounds->weights, pair_key(event.sample.task, event.sample.stack)))
@@ -355,6 +357,25 @@ uint32_t emit_marker_location(struct emitter *emitter, const char *name, const c
 		known->value = define_location(
 			emitter,
 			(struct location){ .image_id = image, .functions = { &function, 1 } });
+	}
+	return (uint32_t)known->value;
+}
+
+uint32_t emit_key_location(struct emitter *emitter, const char *key, bool is_number)
+{
+	struct map_entry *known = map_insert(&emitter->markers, hash_text(1 + is_number, key));
+
+	if (!known->value) {
+		uint32_t image = emit_image(emitter, (struct image){ .kind = IMAGE_NONE });
+		uint64_t function = emit_function(
+			emitter, (struct function){ .image_id = image,
+						    .flags = FUNCTION_MARKER | FUNCTION_KEY |
+							     (is_number ? FUNCTION_NUMBER : 0),
+						    .name = key });
+
+		known->value =
+			emit_location(emitter, (struct location){ .image_id = image,
+								  .functions = { &function, 1 } });
 	}
 	return (uint32_t)known->value;
 }

@@ -41,6 +41,8 @@ uint32_t emit_location(struct emitter *emitter, struct location location);
 /* A frame that is no code, with `note` saying what it stands for. */
 uint32_t emit_marker_function(struct emitter *emitter, const char *name, const char *note);
 uint32_t emit_marker_location(struct emitter *emitter, const char *name, const char *note);
+/* The frame on top of a probe's stack that has what `by=` has read. */
+uint32_t emit_key_location(struct emitter *emitter, const char *key, bool is_number);
 /* A one-frame stack that stands for what is missing, with `note` saying why. */
 uint32_t emit_marker_stack(struct emitter *emitter, const char *name, const char *note);
 uint32_t emit_truncated_root(struct emitter *emitter);

@@ -48,6 +48,8 @@ enum function_flag {
 	FUNCTION_MARKER = 1 << 2,    /* not code: [truncated] and its like */
 	FUNCTION_INTERRUPT = 1 << 3, /* the kernel's way into or out of an interrupt */
 	FUNCTION_RELATIVE = 1 << 4,  /* the addresses of its locations count from its start */
+	FUNCTION_KEY = 1 << 5,	     /* a marker on top of a probe's stack: what `by=` has read */
+	FUNCTION_NUMBER = 1 << 6,    /* of a key: its name is a number in decimal */
 };
 
 struct function {
@@ -88,7 +90,8 @@ struct stack {
 
 enum task_flag {
 	TASK_IDLE = 1 << 0,
-	TASK_UNKNOWN = 1 << 1, /* the source does not say whose samples these are */
+	TASK_UNKNOWN = 1 << 1,	 /* the source does not say whose samples these are */
+	TASK_INTERRUPT = 1 << 2, /* no thread, but a timer or a device that has ended a wait */
 };
 
 /* A thread under one name. `birth` tells apart processes that had the same PID. */
@@ -102,6 +105,18 @@ struct sample {
 	uint64_t weight;  /* of all that the event stands for */
 	uint64_t repeats; /* how many samples it stands for, besides the first */
 	uint64_t calls;	  /* the hits, waits or allocations, if they were counted and not sampled */
+};
+
+/* Waits of one stack that another stack has ended. The first ends in the frame of the wait. */
+struct waking {
+	uint32_t task, stack, waker_task, waker_stack;
+	uint64_t time, calls;
+};
+
+/* By how much what a stack holds has changed. Both wrap round, so they may be read with a sign. */
+struct holding {
+	uint32_t task, stack;
+	uint64_t bytes, blocks;
 };
 
 enum loss_kind {
@@ -158,6 +173,9 @@ enum status_flag {
 	STATUS_UNCOVERED = 1 << 14,   /* of sampling: much of the scope's CPU time has no samples */
 	STATUS_MULTIPLEXED = 1 << 15, /* of sampling: the counter ran only part of the time */
 	STATUS_MASKABLE = 1 << 16, /* of sampling: a counter that has the limit of STATUS_TIMER */
+	STATUS_HELD = 1 << 17,	   /* of sampling: the bytes are those that have not been freed */
+	STATUS_MISSED_FREES = 1 << 18, /* with that: only stacks that look like leaks are counted */
+	STATUS_LOST_WAKERS = 1 << 19,  /* of sampling: who ended some waits is not known */
 };
 
 /* Only samples are scaled to an average weight. In the other units a weight is the amount. */
@@ -253,13 +271,22 @@ enum probe_measure {
 	MEASURE_SUM_IS_SIGNED = 1 << 4,
 	MEASURE_HIST_IS_SIGNED = 1 << 5,
 	MEASURE_RESULT_IS_SIGNED = 1 << 6,
+	MEASURE_REAL_SUM = 1 << 7, /* instead of MEASURE_SUM: it counts in 1 / REAL_SUM_SCALE */
+	MEASURE_KEY = 1 << 8,
+	MEASURE_SLOW = 1 << 9,
+	MEASURE_AT_POINT = 1 << 10, /* its stacks end in the function that has the static probe */
+	MEASURE_ANY_SUM = MEASURE_SUM | MEASURE_REAL_SUM,
 };
+
+#define REAL_SUM_SCALE 0x1p20
 
 struct probe {
 	uint32_t id, function, state, flags;
 	const char *note, *spec;
 	uint32_t measures;
-	const char *sum_name, *hist_name;
+	const char *sum_name, *hist_name, *key_name;
+	uint64_t threshold;   /* of slow calls */
+	uint64_t unexplained; /* slow calls for which there was no room, since the last reset */
 };
 
 /* The lists are pairs: a bucket's longest duration or its value nearest 0, and its calls. */
@@ -281,11 +308,17 @@ enum argument_form {
 	ARGUMENT_ADDRESS,
 	ARGUMENT_TEXT,
 	ARGUMENT_CUT_TEXT,
+	ARGUMENT_DOUBLE,
+	ARGUMENT_FLOAT,
 };
 
 enum call_flag {
 	CALL_FINISHED = 1 << 0,
 	CALL_RETURNED = 1 << 1, /* so there is a result */
+	CALL_END_UNSEEN =
+		1 << 2, /* of a slow call: it is not running, and was not seen to finish */
+	CALL_KEY_IS_NUMBER = 1 << 3,
+	CALL_HAS_KEY = 1 << 4,
 };
 
 /* One call of a probed function. The event's time is its start; it comes again when it finishes. */
@@ -295,6 +328,37 @@ struct probed_call {
 	const char *comm;
 	const char *names, *texts; /* a line for each argument */
 	struct numbers arguments;  /* pairs: enum argument_form, value */
+};
+
+/* What a thread can be doing. */
+enum thread_state {
+	THREAD_ASLEEP,
+	THREAD_ON_DISK,
+	THREAD_UNINTERRUPTIBLE,
+	THREAD_STOPPED,
+	THREAD_WITHOUT_CPU,
+	THREAD_RUNNING,
+	THREAD_UNATTRIBUTED,
+	THREAD_STATE_COUNT
+};
+
+enum part_field {
+	PART_STATE,
+	PART_STACK, /* unless the thread is running, it ends in the frame of its state */
+	PART_WAKER_TASK,
+	PART_WAKER_STACK, /* both 0 unless someone has ended a wait */
+	PART_TIME,
+	PART_COUNT, /* of waits or samples */
+	PART_FIELDS
+};
+
+/* A slow call, as it stands at the event's time. It comes again for as long as it runs. */
+struct explained_call {
+	struct probed_call call;
+	uint64_t age; /* since its start */
+	const char *key;
+	struct numbers parts; /* PART_FIELDS numbers for each; their times add up to the duration */
+	uint64_t summed; /* if not 0: it is only the duration and the parts of that many calls */
 };
 
 enum event_kind {
@@ -317,6 +381,9 @@ enum event_kind {
 	EVENT_PROBE,
 	EVENT_PROBE_HITS,
 	EVENT_PROBED_CALL,
+	EVENT_EXPLAINED_CALL,
+	EVENT_WAKING,
+	EVENT_HOLDING,
 	EVENT_KIND_LIMIT
 };
 
@@ -343,6 +410,9 @@ struct event {
 		struct probe probe;
 		struct probe_hits probe_hits;
 		struct probed_call probed_call;
+		struct explained_call explained;
+		struct waking waking;
+		struct holding holding;
 	};
 };
 
@@ -352,7 +422,8 @@ static inline bool event_counts(enum event_kind kind)
 	return kind == EVENT_SAMPLE || kind == EVENT_LOSS || kind == EVENT_TICK ||
 	       kind == EVENT_PATH_TIMING || kind == EVENT_KEPT_CALL ||
 	       kind == EVENT_FUNCTION_CALLS || kind == EVENT_FUNCTION_HIT ||
-	       kind == EVENT_PROBE_HITS || kind == EVENT_PROBED_CALL;
+	       kind == EVENT_PROBE_HITS || kind == EVENT_PROBED_CALL ||
+	       kind == EVENT_EXPLAINED_CALL || kind == EVENT_WAKING || kind == EVENT_HOLDING;
 }
 
 /* Returns false for an event that makes no sense, such as one with an undefined id. */

@@ -1,10 +1,15 @@
 #include "model/probe_spec.h"
 
+#include "base/clock.h"
+#include "base/units.h"
+
 #include <ctype.h>
 #include <errno.h>
+#include <math.h>
 
-#define GRAMMAR "write [IMAGE:]FUNCTION [sum=ARG] [hist=ARG] [time] [if ARG OP NUMBER]"
+#define GRAMMAR "write " PROBE_GRAMMAR
 #define BLANKS " \t"
+#define DIGITS "0123456789"
 
 static bool is_word(const char *text, const char *word)
 {
@@ -22,65 +27,140 @@ const char *probe_spec_clauses(const char *text)
 		depth += (*at == '(') - (*at == ')');
 		if (depth <= 0 && strchr(BLANKS, *at) &&
 		    (is_word(at + 1, "time") || is_word(at + 1, "if") || is_word(at + 1, "wide") ||
-		     is_word(at + 1, "sum") || is_word(at + 1, "hist") ||
+		     is_word(at + 1, "sum") || is_word(at + 1, "hist") || is_word(at + 1, "slow") ||
+		     is_word(at + 1, "by") || is_word(at + 1, "until") ||
 		     (letters && at[1 + letters] == '=' && !text_starts_with(at + 1, "operator"))))
 			return at;
 	}
 	return text + strlen(text);
 }
 
-static bool parse_type(struct argument_spec *argument, const char **at, struct error *error)
+static bool parse_suffix(struct expression_spec *expression, const char **at, struct error *error)
 {
 	static const char *const widths[] = { "8", "16", "32", "64" };
 	const char *type = *at + 1;
 	size_t length = strcspn(type, BLANKS "<>=!");
 
 	*at = type + length;
-	argument->is_signed = type[0] != 'u';
-	for (size_t i = 0; length && strchr("isu", type[0]) && i < ARRAY_SIZE(widths); i++)
+	if (length == strlen("str") && text_starts_with(type, "str")) {
+		expression->suffix = SUFFIX_TEXT;
+		return true;
+	}
+	expression->suffix = type[0] == 'u'   ? SUFFIX_UNSIGNED
+			     : type[0] == 'f' ? SUFFIX_REAL
+					      : SUFFIX_SIGNED;
+	for (size_t i = type[0] == 'f' ? 2 : 0;
+	     length && strchr("isuf", type[0]) && i < ARRAY_SIZE(widths); i++)
 		if (length - 1 == strlen(widths[i]) && text_starts_with(type + 1, widths[i]))
-			argument->size = (uint8_t)(1 << i);
-	return argument->size ||
-	       error_reject(error, "'%.*s' is not a type; use i8, i16, i32, i64, or u8 to u64",
-			    (int)length, type);
+			expression->size = (uint8_t)(1 << i);
+	return expression->size ||
+	       error_reject(
+		       error,
+		       "'%.*s' is not a type; use i8, i16, i32, i64, u8 to u64, f32, f64 or str",
+		       (int)length, type);
 }
 
-static bool parse_argument(struct argument_spec *argument, const char *clause, const char **at,
-			   struct error *error)
+static size_t name_length(const char *text)
 {
 	size_t length = 0;
 
-	while (isalnum((unsigned char)(*at)[length]) || (*at)[length] == '_')
+	while (isalnum((unsigned char)text[length]) || text[length] == '_')
 		length++;
-	if (*argument->name)
+	return length;
+}
+
+/* Of "->name", ".name" or "[3]" at the start of `text`; 0 if it is not whole. */
+static size_t step_length(const char *text)
+{
+	size_t mark = text_starts_with(text, "->") ? 2 : 1;
+	size_t length = *text == '[' ? strspn(text + 1, DIGITS) : name_length(text + mark);
+
+	if (!length || (*text == '[' && text[1 + length] != ']'))
+		return 0;
+	return mark + length + (*text == '[');
+}
+
+static bool parse_expression(struct expression_spec *expression, const char *clause,
+			     const char **at, struct error *error)
+{
+	const char *start = *at, *name = start + (*start == '*'), *path = name + name_length(name);
+
+	if (*expression->name)
 		return error_reject(error, "a probe takes one '%s'; add a second probe for another",
 				    clause);
-	if (!length || length >= sizeof(argument->name))
+	if (path == name)
 		return error_reject(error, "'%s' needs a parameter's name, or arg0, arg1...",
 				    clause);
-	memcpy(argument->name, *at, length);
-	*at += length;
-	return **at != ':' || parse_type(argument, at, error);
+	for (*at = path; text_starts_with(*at, "->") || **at == '.' || **at == '[';
+	     *at += step_length(*at))
+		if (!step_length(*at))
+			return error_reject(error, "'%.*s' must go on with %s",
+					    (int)(*at - start) + (**at == '-' ? 2 : 1), start,
+					    **at == '[' ? "a number and ]" : "the name of a field");
+	if (*at - start > LONGEST_EXPRESSION)
+		return error_reject(error, "the expression of '%s' is longer than %d characters",
+				    clause, LONGEST_EXPRESSION);
+	memcpy(expression->text, start, (size_t)(*at - start));
+	memcpy(expression->name, name, (size_t)(path - name));
+	snprintf(expression->path, sizeof(expression->path), "%.*s%s", (int)(*at - path), path,
+		 *start == '*' ? "[0]" : "");
+	return **at != ':' || parse_suffix(expression, at, error);
+}
+
+static bool parse_amount(struct expression_spec *expression, const char *clause, const char **at,
+			 struct error *error)
+{
+	return parse_expression(expression, clause, at, error) &&
+	       (expression->suffix != SUFFIX_TEXT ||
+		error_reject(error,
+			     "'%s' takes a number; to split the calls by a string, write by=%s:str",
+			     clause, expression->text));
+}
+
+static bool parse_text_limit(struct probe_spec *spec, const char **at, struct error *error)
+{
+	const char *text = *at + 1, *end = strchr(text, **at);
+
+	if (!end)
+		return error_reject(error, "the text after 'if' has no closing %c", **at);
+	if (end - text > LONGEST_COMPARED_TEXT)
+		return error_reject(error, "'if' compares text of at most %d bytes",
+				    LONGEST_COMPARED_TEXT);
+	if (spec->comparisons != COMPARE_EQUAL &&
+	    spec->comparisons != (COMPARE_LESS | COMPARE_GREATER))
+		return error_reject(error, "'if' compares text only with == or !=");
+	spec->limit.kind = LIMIT_TEXT;
+	memcpy(spec->limit.text, text, (size_t)(end - text));
+	*at = end + 1;
+	return true;
 }
 
 static bool parse_limit(struct probe_spec *spec, const char **at, struct error *error)
 {
+	struct limit_spec *limit = &spec->limit;
 	const char *digits = *at + (**at == '-');
+	bool is_hex = text_starts_with(digits, "0x");
 	int length = (int)strcspn(*at, BLANKS);
 	char *end;
 
 	if (**at == '"' || **at == '\'')
-		return error_reject(error, "'if' compares numbers, not text");
+		return parse_text_limit(spec, at, error);
+	limit->real = strtod(*at, &end);
+	limit->is_negative = limit->real < 0;
 	errno = 0;
-	spec->limit = strtoull(digits, &end, text_starts_with(digits, "0x") ? 16 : 10);
-	spec->limit_is_negative = **at == '-' && spec->limit;
+	if (!is_hex && strchr(".eE", digits[strspn(digits, DIGITS)] ?: ' '))
+		limit->kind = LIMIT_REAL;
+	else
+		limit->whole = strtoull(digits, &end, is_hex ? 16 : 10);
 	if (!isdigit((unsigned char)*digits) || end != *at + length || errno ||
-	    (spec->limit_is_negative && spec->limit > (uint64_t)INT64_MAX + 1))
+	    !isfinite(limit->real) ||
+	    (limit->is_negative && limit->whole > (uint64_t)INT64_MAX + 1))
 		return error_reject(error,
-				    "'%.*s' is not a whole number of 64 bits, which 'if' needs",
+				    "'%.*s' is neither a number of 64 bits nor text in quotes, "
+				    "which 'if' needs",
 				    length, *at);
-	if (spec->limit_is_negative)
-		spec->limit = -spec->limit;
+	if (limit->is_negative)
+		limit->whole = -limit->whole;
 	*at = end;
 	return true;
 }
@@ -101,7 +181,7 @@ static bool parse_condition(struct probe_spec *spec, const char **at, struct err
 	};
 
 	*at += strspn(*at, BLANKS);
-	if (!parse_argument(&spec->tested, "if", at, error))
+	if (!parse_expression(&spec->tested, "if", at, error))
 		return false;
 	*at += strspn(*at, BLANKS);
 	for (size_t i = 0; i < ARRAY_SIZE(operators); i++) {
@@ -112,8 +192,8 @@ static bool parse_condition(struct probe_spec *spec, const char **at, struct err
 		*at += strspn(*at, BLANKS);
 		return parse_limit(spec, at, error);
 	}
-	return error_reject(error, "'if %s' needs one of == != < <= > >=, and a number",
-			    spec->tested.name);
+	return error_reject(error, "'if %s' needs one of == != < <= > >=, and a value",
+			    spec->tested.text);
 }
 
 static bool skip(const char **at, const char *word)
@@ -122,22 +202,6 @@ static bool skip(const char **at, const char *word)
 
 	*at += matches ? strlen(word) : 0;
 	return matches;
-}
-
-static bool parse_clause(struct probe_spec *spec, const char **at, struct error *error)
-{
-	if (skip(at, "sum="))
-		return parse_argument(&spec->sum, "sum=", at, error);
-	if (skip(at, "hist="))
-		return parse_argument(&spec->hist, "hist=", at, error);
-	if (skip(at, "if"))
-		return parse_condition(spec, at, error);
-	if (skip(at, "time"))
-		return spec->is_timed = true;
-	if (skip(at, "wide"))
-		return spec->is_wide = true;
-	return error_reject(error, "'%.*s' means nothing in a probe; " GRAMMAR,
-			    (int)strcspn(*at, BLANKS), *at);
 }
 
 /* Go's compiler begins the names of the functions that it makes with these. */
@@ -172,13 +236,86 @@ static char *end_of_image(char *target)
 
 static void split_target(struct probe_spec *spec, char *target)
 {
-	char *colon = end_of_image(target);
+	char *colon = text_starts_with(target, STATIC_PROBE_PREFIX)
+			      ? NULL
+			      : strstr(target, ":" STATIC_PROBE_PREFIX) ?: end_of_image(target);
 
+	/* A program may be called usdt too, but a static probe has two more names. */
+	if (text_starts_with(target, STATIC_PROBE_PREFIX STATIC_PROBE_PREFIX) &&
+	    strchr(target + strlen(STATIC_PROBE_PREFIX STATIC_PROBE_PREFIX), ':'))
+		colon = strchr(target, ':');
 	if (colon) {
 		spec->image = colon > target ? xstrndup(target, (size_t)(colon - target)) : NULL;
 		target = colon + 1;
 	}
 	spec->function = xstrdup(text_trim(target));
+}
+
+static bool parse_until(struct probe_spec *spec, const char **at, struct error *error)
+{
+	size_t length = (size_t)(probe_spec_clauses(*at) - *at);
+	char *target = xstrndup(*at, length);
+
+	if (spec->until) {
+		free(target);
+		return error_reject(error,
+				    "a probe takes one 'until='; add a second probe for another");
+	}
+	spec->until = NEW(struct probe_spec);
+	spec->until->clauses = xstrdup("");
+	spec->is_timed = true;
+	split_target(spec->until, target);
+	free(target);
+	*at += length;
+	if (!*spec->until->function)
+		return error_reject(error, "'until=' needs a function, or " STATIC_PROBE_PREFIX
+					   "PROVIDER:NAME");
+	return !(probe_spec_is_glob(spec) || probe_spec_is_glob(spec->until)) ||
+	       error_reject(error,
+			    "'until=' joins one point to one other, so neither may be a glob");
+}
+
+static bool parse_threshold(struct probe_spec *spec, const char **at, struct error *error)
+{
+	size_t length = strcspn(*at, BLANKS);
+	char *time = xstrndup(*at, length);
+	bool is_valid = !strcmp(time, SLOW_AT_P99) ||
+			(length && !isdigit((unsigned char)time[length - 1]) &&
+			 units_parse_duration(time, SECOND, &spec->threshold) && spec->threshold);
+
+	if (spec->explains_slow_calls)
+		is_valid = error_reject(error, "a probe takes one 'slow='");
+	else if (!is_valid)
+		error_format(error, true,
+			     "'slow=%s' needs a time above 0 with its unit, such as slow=100ms, or "
+			     "slow=" SLOW_AT_P99,
+			     time);
+	spec->explains_slow_calls = spec->is_timed = true;
+	free(time);
+	*at += length;
+	return is_valid;
+}
+
+static bool parse_clause(struct probe_spec *spec, const char **at, struct error *error)
+{
+	if (skip(at, "sum="))
+		return parse_amount(&spec->sum, "sum=", at, error);
+	if (skip(at, "hist="))
+		return parse_amount(&spec->hist, "hist=", at, error);
+	if (skip(at, "by="))
+		return parse_expression(&spec->by, "by=", at, error);
+	if (skip(at, "until="))
+		return parse_until(spec, at, error);
+	if (skip(at, "slow="))
+		return parse_threshold(spec, at, error);
+	if (skip(at, "if"))
+		return parse_condition(spec, at, error);
+	if (skip(at, "time"))
+		return spec->is_timed = true;
+	if (skip(at, "wide"))
+		return spec->is_wide = true;
+	return error_reject(error, "'%.*s' means nothing in a probe; " GRAMMAR,
+			    (int)strcspn(*at, BLANKS), *at);
 }
 
 bool probe_spec_parse(struct probe_spec *spec, const char *text, struct error *error)
@@ -200,22 +337,36 @@ bool probe_spec_parse(struct probe_spec *spec, const char *text, struct error *e
 		text_append(&clauses, " %.*s", (int)(at - start), start);
 	}
 	spec->clauses = text_finish(&clauses);
+	if (is_valid && !*spec->function)
+		return error_reject(error, "the probe '%s' names no function; " GRAMMAR, text);
 	return is_valid &&
-	       (*spec->function ||
-		error_reject(error, "the probe '%s' names no function; " GRAMMAR, text));
+	       (!probe_spec_is_static(spec) || !spec->is_timed || spec->until ||
+		error_reject(error,
+			     "%s is a point and never returns, so it has no time; add until= and "
+			     "the point that ends it",
+			     spec->function));
 }
 
-void probe_spec_free(struct probe_spec *spec)
+static void free_texts(const struct probe_spec *spec)
 {
 	free(spec->image);
 	free(spec->function);
 	free(spec->clauses);
+}
+
+void probe_spec_free(struct probe_spec *spec)
+{
+	if (spec->until)
+		free_texts(spec->until);
+	free(spec->until);
+	free_texts(spec);
 	*spec = (struct probe_spec){ 0 };
 }
 
 bool probe_spec_keeps_calls(const struct probe_spec *spec)
 {
-	return *spec->sum.name || *spec->hist.name || *spec->tested.name || spec->is_timed;
+	return *spec->sum.name || *spec->hist.name || *spec->by.name || *spec->tested.name ||
+	       spec->is_timed;
 }
 
 bool probe_spec_names_user_code(const char *text)

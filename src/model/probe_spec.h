@@ -1,14 +1,38 @@
-/* [IMAGE:]FUNCTION [sum=ARG] [hist=ARG] [time] [wide] [if ARG OP NUMBER] */
+/* A probe as it is written: see PROBE_GRAMMAR. */
 #pragma once
 
 #include "base/error.h"
 #include "base/text.h"
 
-/* `name` is empty if the clause is absent. */
-struct argument_spec {
-	char name[64];
-	uint8_t size; /* from a suffix such as :i32; else 0 */
-	bool is_signed;
+#define PROBE_GRAMMAR                                                                              \
+	"[IMAGE:]POINT [until=POINT] [sum=EXPR] [hist=EXPR] [by=EXPR] [time] [slow=TIME] [wide] "  \
+	"[if EXPR OP VALUE]"
+#define STATIC_PROBE_PREFIX "usdt:"
+/* In place of a time after `slow=`. */
+#define SLOW_AT_P99 "p99"
+
+enum {
+	LONGEST_EXPRESSION = 127,
+	LONGEST_COMPARED_TEXT = 254,
+};
+
+/* What a suffix such as :i32 or :str says. */
+enum value_suffix {
+	SUFFIX_NONE,
+	SUFFIX_SIGNED,
+	SUFFIX_UNSIGNED,
+	SUFFIX_REAL,
+	SUFFIX_TEXT,
+};
+
+/* Its strings are empty if the clause is absent. */
+struct expression_spec {
+	char text[LONGEST_EXPRESSION + 1]; /* as typed, without the suffix */
+	char name[LONGEST_EXPRESSION + 1]; /* of the argument that it starts from */
+	/* From there on, as in "->header.length[2]". A star at the start is "[0]" at the end. */
+	char path[LONGEST_EXPRESSION + 3];
+	enum value_suffix suffix;
+	uint8_t size; /* of a number with a suffix; else 0 */
 };
 
 enum comparison {
@@ -17,15 +41,29 @@ enum comparison {
 	COMPARE_GREATER = 1 << 2,
 };
 
+/* What `if` compares with. */
+struct limit_spec {
+	enum {
+		LIMIT_WHOLE,
+		LIMIT_REAL,
+		LIMIT_TEXT
+	} kind;
+	uint64_t whole;
+	bool is_negative;
+	double real; /* of a whole number too */
+	char text[LONGEST_COMPARED_TEXT + 1];
+};
+
 struct probe_spec {
-	char *image; /* may be NULL */
-	char *function;
-	char *clauses; /* as typed, each after one space */
-	struct argument_spec sum, hist, tested;
+	char *image;		  /* may be NULL */
+	char *function;		  /* or STATIC_PROBE_PREFIX, a provider and a name */
+	char *clauses;		  /* as typed, each after one space */
+	struct probe_spec *until; /* only its point; or NULL */
+	struct expression_spec sum, hist, by, tested;
 	uint32_t comparisons; /* with `limit`, by which a call counts */
-	uint64_t limit;
-	bool limit_is_negative;
-	bool is_timed;
+	struct limit_spec limit;
+	uint64_t threshold; /* of slow calls; 0 if it follows the 99th percentile */
+	bool is_timed, explains_slow_calls;
 	bool is_wide; /* set in every process that maps the file, so that no child is missed */
 };
 
@@ -40,3 +78,8 @@ const char *probe_spec_clauses(const char *text);
 bool probe_spec_names_user_code(const char *text);
 bool probe_image_is_kernel(const char *image);
 bool probe_spec_is_glob(const struct probe_spec *spec);
+
+static inline bool probe_spec_is_static(const struct probe_spec *spec)
+{
+	return text_starts_with(spec->function, STATIC_PROBE_PREFIX);
+}

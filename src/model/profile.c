@@ -80,7 +80,9 @@ static void apply_status(struct status statuses[SOURCE_COUNT], struct counts *co
 
 	if (status.source >= SOURCE_COUNT)
 		return;
-	if (status.source == SOURCE_SAMPLING && status.unit != statuses[SOURCE_SAMPLING].unit)
+	if (status.source == SOURCE_SAMPLING &&
+	    (status.unit != statuses[SOURCE_SAMPLING].unit ||
+	     (status.flags ^ statuses[SOURCE_SAMPLING].flags) & STATUS_HELD))
 		counts_clear_samples(counts);
 	if (status.source == SOURCE_TRACING &&
 	    status.generation != statuses[SOURCE_TRACING].generation)
@@ -116,6 +118,7 @@ static bool apply_probe(struct profile *profile, uint64_t time, struct probe pro
 	probe.spec = catalog_text(&profile->catalog, probe.spec);
 	probe.sum_name = catalog_text(&profile->catalog, probe.sum_name);
 	probe.hist_name = catalog_text(&profile->catalog, probe.hist_name);
+	probe.key_name = catalog_text(&profile->catalog, probe.key_name);
 	profile->probes.items[probe.id].probe = probe;
 	return true;
 }
@@ -134,6 +137,23 @@ static bool are_valid_steps(const struct catalog *catalog, struct numbers steps)
 		    (!step[STEP_DEPTH] && step != steps.items))
 			return false;
 		deepest = step[STEP_DEPTH] + 1;
+	}
+	return true;
+}
+
+static bool are_valid_parts(const struct catalog *catalog, struct numbers parts)
+{
+	if (parts.count % PART_FIELDS)
+		return false;
+	for (size_t i = 0; i < parts.count; i += PART_FIELDS) {
+		const uint64_t *part = parts.items + i;
+
+		if (part[PART_STATE] >= THREAD_STATE_COUNT ||
+		    !catalog_has(&catalog->stacks, part[PART_STACK]) ||
+		    ((part[PART_WAKER_TASK] || part[PART_WAKER_STACK]) &&
+		     !(catalog_has(&catalog->tasks, part[PART_WAKER_TASK]) &&
+		       catalog_has(&catalog->stacks, part[PART_WAKER_STACK]))))
+			return false;
 	}
 	return true;
 }
@@ -171,6 +191,21 @@ static bool adopt(struct profile *profile, struct event *event)
 		event->probed_call.comm = catalog_text(catalog, event->probed_call.comm);
 		return catalog_has(&profile->probes, event->probed_call.probe) &&
 		       catalog_has(&catalog->stacks, event->probed_call.stack);
+	case EVENT_EXPLAINED_CALL:
+		event->explained.call.comm = catalog_text(catalog, event->explained.call.comm);
+		return catalog_has(&profile->probes, event->explained.call.probe) &&
+		       (event->explained.summed
+				? !event->explained.call.stack
+				: catalog_has(&catalog->stacks, event->explained.call.stack)) &&
+		       are_valid_parts(catalog, event->explained.parts);
+	case EVENT_WAKING:
+		return catalog_has(&catalog->tasks, event->waking.task) &&
+		       catalog_has(&catalog->stacks, event->waking.stack) &&
+		       catalog_has(&catalog->tasks, event->waking.waker_task) &&
+		       catalog_has(&catalog->stacks, event->waking.waker_stack);
+	case EVENT_HOLDING:
+		return catalog_has(&catalog->tasks, event->holding.task) &&
+		       catalog_has(&catalog->stacks, event->holding.stack);
 	case EVENT_LOSS:
 		/* A kind from a later version is still a loss. */
 		if (event->loss.kind >= LOSS_KIND_COUNT)
@@ -242,6 +277,11 @@ void profile_freeze(struct profile *profile, bool frozen)
 const struct counts *profile_shown_counts(const struct profile *profile)
 {
 	return profile->moment ? &profile->moment->counts : profile->frozen ?: &profile->counts;
+}
+
+const struct status *profile_shown_statuses(const struct profile *profile)
+{
+	return profile->moment ? profile->moment->statuses : profile->statuses;
 }
 
 void profile_show_moment(struct profile *profile, struct moment *moment)

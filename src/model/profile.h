@@ -41,6 +41,7 @@ bool profile_apply(void *context, const struct event *event);
 void profile_reset(struct profile *profile, uint64_t time);
 void profile_freeze(struct profile *profile, bool frozen);
 const struct counts *profile_shown_counts(const struct profile *profile);
+const struct status *profile_shown_statuses(const struct profile *profile);
 /* Takes over the moment. NULL goes back to the present. */
 void profile_show_moment(struct profile *profile, struct moment *moment);
 

@@ -34,10 +34,16 @@ static void stamp(u32_vec *seconds, uint32_t id, uint32_t second)
 	seconds->items[id] = MAX(seconds->items[id], second);
 }
 
-void pruner_note(struct pruner *pruner, const struct event *sample)
+void pruner_note(struct pruner *pruner, const struct event *event)
 {
-	stamp(&pruner->stack_seconds, sample->sample.stack, second_of(sample->time));
-	stamp(&pruner->task_seconds, sample->sample.task, second_of(sample->time));
+	bool is_sample = event->kind == EVENT_SAMPLE;
+
+	if (!is_sample && event->kind != EVENT_WAKING)
+		return;
+	stamp(&pruner->stack_seconds, is_sample ? event->sample.stack : event->waking.waker_stack,
+	      second_of(event->time));
+	stamp(&pruner->task_seconds, is_sample ? event->sample.task : event->waking.waker_task,
+	      second_of(event->time));
 }
 
 static bool has_grown(size_t count, size_t left, size_t least)
@@ -51,7 +57,9 @@ bool pruner_is_due(const struct pruner *pruner, const struct profile *profile, b
 	const struct limits *limits = &pruner->limits;
 	uint64_t now = profile->counts.now;
 
-	if (profile->frozen || profile->moment || now < pruner->not_before)
+	/* A later free could not be taken off a stack that had been merged. */
+	if (profile->frozen || profile->moment || profile->counts.has_holdings ||
+	    now < pruner->not_before)
 		return false;
 	if (stacks >= limits->stacks || tasks >= limits->tasks)
 		return true;

@@ -12,7 +12,7 @@ struct pruner {
 };
 
 /* Takes each sample that the profile has accepted. */
-void pruner_note(struct pruner *pruner, const struct event *sample);
+void pruner_note(struct pruner *pruner, const struct event *event);
 /* `is_patient`: totals are being looked at, so nothing is merged short of a limit. */
 bool pruner_is_due(const struct pruner *pruner, const struct profile *profile, bool is_patient);
 /* These two wrap renumbering_start() and renumbering_end(). */

@@ -19,8 +19,12 @@ enum view {
 	VIEW_PROBES,	    /* probe, calls, rate; the same for its stacks; then their frames */
 	VIEW_PROBE_CALLERS, /* the same for a probe and the tree of its callers */
 	VIEW_PROBED_CALLS,  /* time, probed_call; then its frames */
-	VIEW_ANNOTATION,    /* a line or an instruction a row: self, total, code */
-	VIEW_LOG,	    /* time, level */
+	VIEW_SLOW_CALLS,    /* slow, time, total: a row for each call */
+	VIEW_SLOW_CALL,	 /* the same for the one that is open, with its causes, parts and frames */
+	VIEW_SLOW_SUM,	 /* the same for all of each probe together */
+	VIEW_WAKERS,	 /* slow, total, calls: a waiting stack and its waker, with their frames */
+	VIEW_ANNOTATION, /* a line or an instruction a row: self, total, code */
+	VIEW_LOG,	 /* time, level */
 	VIEW_COUNT
 };
 
@@ -34,7 +38,8 @@ enum view {
 enum branch {
 	BRANCH_NONE,
 	BRANCH_CALLERS,
-	BRANCH_CALLEES
+	BRANCH_CALLEES,
+	BRANCH_WAKERS, /* its rows have `slow` */
 };
 
 enum sort_key {
@@ -61,6 +66,8 @@ struct zoom {
 	const char *image; /* by name or path */
 	bool hide_kernel, hide_user;
 	bool hide_native; /* all but scripts, whose functions get the self time of what they call */
+	bool hide_idle;	  /* leaves out the threads that only wait for work, as a choice of threads
+			     does */
 };
 
 enum code_form {
@@ -81,5 +88,6 @@ struct query {
 	bool inverted;	     /* VIEW_STACKS starts from the leaves */
 	uint64_t from, to;   /* a stretch of the past, unless `to` is 0 */
 	enum code_form code_form;
+	uint64_t slow_call;   /* of VIEW_SLOW_CALL: the key of its row in VIEW_SLOW_CALLS */
 	uint64_t code_target; /* if not 0: annotate the function here in the focus's image */
 };

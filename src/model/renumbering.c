@@ -86,6 +86,33 @@ static uint64_t renumber_probed(struct renumbering *renumbering, uint64_t pair)
 	return pair_key(pair_high(pair), renumber_stack(renumbering, pair_low(pair)));
 }
 
+static void renumber_waking(struct renumbering *renumbering, struct waking *waking)
+{
+	uint64_t waiter = renumber_sampled(renumbering, pair_key(waking->task, waking->stack));
+	uint64_t waker =
+		renumber_sampled(renumbering, pair_key(waking->waker_task, waking->waker_stack));
+
+	*waking = (struct waking){ pair_high(waiter), pair_low(waiter), pair_high(waker),
+				   pair_low(waker),   waking->time,	waking->calls };
+}
+
+static void renumber_explained(struct renumbering *renumbering, struct explained_call *explained)
+{
+	u64_vec *parts = &renumbering->parts;
+
+	parts->count = 0;
+	vec_append(parts, explained->parts.items, explained->parts.count);
+	for (uint64_t *part = parts->items; part < parts->items + parts->count;
+	     part += PART_FIELDS) {
+		part[PART_STACK] = renumber_stack(renumbering, (uint32_t)part[PART_STACK]);
+		part[PART_WAKER_TASK] = renumber_task(renumbering, (uint32_t)part[PART_WAKER_TASK]);
+		part[PART_WAKER_STACK] =
+			renumber_stack(renumbering, (uint32_t)part[PART_WAKER_STACK]);
+	}
+	explained->parts.items = parts->items;
+	explained->call.stack = renumber_stack(renumbering, explained->call.stack);
+}
+
 void renumber_event(struct renumbering *renumbering, struct event *event)
 {
 	if (event->kind == EVENT_SAMPLE) {
@@ -98,6 +125,10 @@ void renumber_event(struct renumbering *renumbering, struct event *event)
 		event->probe_hits.stack = renumber_stack(renumbering, event->probe_hits.stack);
 	} else if (event->kind == EVENT_PROBED_CALL) {
 		event->probed_call.stack = renumber_stack(renumbering, event->probed_call.stack);
+	} else if (event->kind == EVENT_EXPLAINED_CALL) {
+		renumber_explained(renumbering, &event->explained);
+	} else if (event->kind == EVENT_WAKING) {
+		renumber_waking(renumbering, &event->waking);
 	}
 }
 
@@ -119,6 +150,28 @@ static void renumber_tally(struct renumbering *renumbering, struct tally *tally)
 	renumber_keys(renumbering, &tally->counters[COUNTER_SAMPLE_CALLS], renumber_sampled);
 	renumber_keys(renumbering, &tally->counters[COUNTER_PROBE_HITS], renumber_probed);
 	renumber_keys(renumbering, &tally->counters[COUNTER_PROBE_SUM], renumber_probed);
+
+	struct map wakings = tally->wakings;
+	tally->wakings = (struct map){ 0 };
+	map_foreach(entry, &wakings) {
+		renumber_waking(renumbering, entry->pointer);
+		tally_add_waking(tally, entry->pointer);
+	}
+	map_free_pointers(&wakings);
+}
+
+struct slow_renumbering {
+	struct renumbering *renumbering;
+	struct explained_calls calls;
+};
+
+static bool take_renumbered(void *context, const struct event *original)
+{
+	struct slow_renumbering *slow = context;
+	struct event event = *original;
+
+	renumber_event(slow->renumbering, &event);
+	return explained_calls_take(&slow->calls, &event);
 }
 
 void renumbering_start(struct renumbering *renumbering, struct profile *profile,
@@ -147,6 +200,11 @@ void renumbering_start(struct renumbering *renumbering, struct profile *profile,
 	renumber_keys(renumbering, &counts->probes.totals, renumber_probed);
 	vec_foreach(latest, &counts->probes.latest)
 		latest->call.stack = renumber_stack(renumbering, latest->call.stack);
+
+	struct slow_renumbering slow = { .renumbering = renumbering };
+	explained_calls_replay(&counts->explained, take_renumbered, &slow);
+	explained_calls_free(&counts->explained);
+	counts->explained = slow.calls;
 }
 
 void renumbering_end(struct renumbering *renumbering)
@@ -157,4 +215,5 @@ void renumbering_end(struct renumbering *renumbering)
 	vec_free(&renumbering->stacks);
 	vec_free(&renumbering->tasks);
 	vec_free(&renumbering->path);
+	vec_free(&renumbering->parts);
 }

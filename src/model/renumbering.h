@@ -21,6 +21,7 @@ struct renumbering {
 	byte_vec stack_fates, task_fates; /* enum fate, by old id */
 	u32_vec stacks, tasks;		  /* new ids by old; 0 until they are asked for */
 	u32_vec path;
+	u64_vec parts; /* of the last slow call */
 };
 
 /*

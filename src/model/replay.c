@@ -64,6 +64,17 @@ static void replay_samples(const struct tally *tally, uint64_t time, const struc
 	}
 }
 
+static void replay_holdings(const struct tally *tally, uint64_t time, const struct emitter *out)
+{
+	map_foreach(entry, &tally->counters[COUNTER_SAMPLE_WEIGHT])
+		emit(out,
+		     (struct event){ EVENT_HOLDING, time,
+				     .holding = { pair_high(entry->key), pair_low(entry->key),
+						  entry->value,
+						  map_value(&tally->counters[COUNTER_SAMPLE_CALLS],
+							    entry->key) } });
+}
+
 static void replay_tracing(const struct counts *counts, uint64_t time, const struct emitter *out)
 {
 	for (uint32_t path = 1; path < counts->timings.count; path++)
@@ -86,9 +97,13 @@ void replay_counts(const struct counts *counts, uint64_t time, event_handler *ha
 {
 	const struct emitter out = { .handle = handle, .context = context };
 
-	replay_samples(&counts->total, time, &out);
+	(counts->has_holdings ? replay_holdings : replay_samples)(&counts->total, time, &out);
+	map_foreach(entry, &counts->total.wakings)
+		emit(&out, (struct event){ EVENT_WAKING, time,
+					   .waking = *(const struct waking *)entry->pointer });
 	replay_tracing(counts, time, &out);
 	probe_counts_replay(&counts->probes, time, handle, context);
+	explained_calls_replay(&counts->explained, handle, context);
 	for (enum loss_kind kind = 0; kind < LOSS_KIND_COUNT; kind++)
 		emit_loss(&out, time, kind, counts->total.losses[kind]);
 	if (counts->now)

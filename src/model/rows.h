@@ -28,7 +28,83 @@ struct probe_figures {
 	struct probe probe;
 	struct probe_totals totals;
 	double sum_rate;
+	const struct function *key;	   /* of a stack: what `by=` has read; or NULL */
 	const struct call_figures *latest; /* of a stack; may be NULL */
+};
+
+/* What a sleeping thread waits for, as far as the names in its stack tell. */
+enum wait_reason {
+	REASON_UNKNOWN,
+	REASON_LOCK,
+	REASON_GIL,
+	REASON_CONDITION,
+	REASON_TIME,
+	REASON_INPUT,
+	REASON_OUTPUT,
+	REASON_EVENTS,
+	REASON_CHILD,
+	REASON_SIGNAL,
+	REASON_MEMORY,
+	REASON_COUNT
+};
+
+struct stack_figures {
+	const struct function *const *frames; /* innermost first, with that of a wait */
+	const uint32_t *lines;		      /* as in struct tree_node */
+	size_t count;
+	uint64_t hash; /* the same for stacks that look the same */
+	enum wait_reason reason;
+	const struct function *place; /* the one that best says where it is; or NULL */
+};
+
+/* Time that threads have spent in one state and stack, and that one waker has ended. */
+struct part_figures {
+	enum thread_state state;
+	const struct stack_figures *stack, *waker_stack;
+	const struct task *waker; /* NULL if there is none, and then it has no stack */
+	bool is_waker_elsewhere;  /* in another process */
+	bool has_several_wakers;  /* threads of one name, of which that is one */
+	uint64_t time, count;
+};
+
+/* The parts of which the same thing can be said, longest first. */
+struct cause_figures {
+	enum thread_state state;
+	enum wait_reason reason;
+	const struct function *place; /* may be NULL */
+	uint64_t time;
+	const struct part_figures *parts;
+	size_t part_count;
+
+	/* Of the parts whose wakers have one place, those that last longest. */
+	const struct part_figures *woken; /* the first; NULL if no part has a waker */
+	uint64_t woken_time;
+	bool has_several_wakers;
+};
+
+/* One slow call, or all of a probe's. */
+struct slow_figures {
+	struct probe probe;
+	const struct call_figures *call; /* NULL in a sum */
+	const char *key;		 /* NULL without `by=` */
+	uint64_t duration, calls;
+	uint64_t normal_time;		    /* in a sum: the median of all calls */
+	const struct cause_figures *causes; /* longest first */
+	size_t cause_count;
+};
+
+/* Each kind has the figures of those before it too, but in the views of wakers only its part. */
+struct slow_row {
+	enum {
+		SLOW_ROW_WHOLE,
+		SLOW_ROW_CAUSE,
+		SLOW_ROW_PART,
+		SLOW_ROW_WAKER,
+		SLOW_ROW_FRAME,
+	} kind;
+	const struct slow_figures *figures;
+	const struct cause_figures *cause;
+	const struct part_figures *part;
 };
 
 enum code_flow {

@@ -66,7 +66,7 @@ static void summarise(struct snapshot *snapshot, const struct view_input *input)
 	for (size_t source = 0; source < SOURCE_COUNT; source++) {
 		struct status *status = &snapshot->statuses[source];
 
-		*status = (profile->moment ? profile->moment->statuses : profile->statuses)[source];
+		*status = profile_shown_statuses(profile)[source];
 		status->summary = arena_text(&snapshot->arena, status->summary);
 		status->problem = arena_text(&snapshot->arena, status->problem);
 		status->event = arena_text(&snapshot->arena, status->event);
@@ -80,6 +80,7 @@ static void summarise(struct snapshot *snapshot, const struct view_input *input)
 	vec_foreach(group, view_samples(input)) {
 		snapshot->samples += group->count;
 		snapshot->calls += group->calls;
+		snapshot->growth += group->growth;
 		if (sampling & (STATUS_TIMER | STATUS_MASKABLE) &&
 		    unmasks_interrupts(view_leaf(&profile->catalog, group->stack)))
 			snapshot->unmasked += group->count;
@@ -89,6 +90,8 @@ static void summarise(struct snapshot *snapshot, const struct view_input *input)
 	snapshot->sample_weight =
 		input->counts->total.weight / MAX(input->counts->total.samples, 1);
 	snapshot->estimated[SOURCE_SAMPLING] = sampling & STATUS_SLICED;
+	snapshot->has_holdings = input->has_holdings;
+	snapshot->idle_threads = input->idle_threads.count;
 	snapshot->has_scripts = profile->catalog.has_scripts;
 	snapshot->is_proc_profile = sampling & STATUS_PROC_PROFILE;
 	snapshot->is_stretch = profile->moment || input->query->to;
@@ -130,7 +133,8 @@ static struct snapshot *build(const struct profile *profile, const struct query 
 
 	snapshot->task_store = task_store_share(profile->catalog.task_store);
 	snapshot->query = *query;
-	snapshot->query.cumulative |= profile->moment || profile->baseline;
+	snapshot->query.cumulative |= profile->moment || profile->baseline ||
+				      profile->statuses[SOURCE_SAMPLING].flags & STATUS_HELD;
 	if (catalog_has(&profile->catalog.functions, query->focus))
 		snapshot->focus = profile->catalog.functions.items[query->focus];
 	view_input_init(&input, profile, &snapshot->query);
@@ -139,6 +143,8 @@ static struct snapshot *build(const struct profile *profile, const struct query 
 	view_build_stacks(snapshot, &input);
 	view_build_tracing(snapshot, &input);
 	view_build_probes(snapshot, &input);
+	view_build_slow_calls(snapshot, &input);
+	view_build_wakers(snapshot, &input);
 	build_log(snapshot, profile);
 	view_input_free(&input);
 	return snapshot;

@@ -26,6 +26,10 @@ struct snapshot {
 	uint64_t unmasked;	/* by a timer, in the functions that turn interrupts on */
 	uint64_t calls;		/* the hits, waits or allocations that were counted */
 	uint64_t sample_weight; /* the average, in the unit of the sampled event */
+	bool has_holdings; /* the bytes are those still held, and each row's `rate` is their growth
+			    */
+	double growth;	   /* of all of them, a second */
+	size_t idle_threads; /* that are hidden */
 	bool has_scripts;
 	bool is_proc_profile; /* the samples are from /proc/profile */
 	bool is_stretch;      /* a part of the time was chosen */
@@ -39,6 +43,14 @@ struct snapshot {
 	bool has_user_graph, has_dominated_rows;
 	uint32_t probe_measures;      /* of any probe */
 	bool estimated[SOURCE_COUNT]; /* some of its figures are scaled */
+
+	/* About the slow calls of all probes. */
+	struct {
+		uint64_t threshold;   /* the shortest */
+		uint64_t unexplained; /* they found no room in the kernel */
+		uint64_t unlisted;    /* they are only in the sums */
+		bool may_be_missing;
+	} slow;
 
 	/* About VIEW_ANNOTATION. */
 	struct {

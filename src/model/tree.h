@@ -28,7 +28,7 @@ struct tree_node {
 		const struct traced_hit *hit;
 		const struct probe_figures *probe;
 		const struct call_figures *probed_call;
-
+		const struct slow_row *slow;
 		struct code_row *code;
 		enum message_level level;
 	};

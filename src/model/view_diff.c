@@ -27,7 +27,7 @@ static void merge_tree(struct tree *tree, const struct tree *before)
 	}
 }
 
-/* `rate` has no other use in a view of samples, and holds the size of the change. */
+/* `rate` has no other use in a diff, and holds the size of the change. */
 static int by_change(const struct tree_node *a, const struct tree_node *b)
 {
 	return a->rate != b->rate ? COMPARE(b->rate, a->rate) : tree_by_total(a, b);

@@ -77,6 +77,7 @@ void view_build_flame(struct tree *tree, const struct view_input *input)
 		if (node->parent) {
 			tree_at(tree, node->parent)->total += node->total;
 			tree_at(tree, node->parent)->calls += node->calls;
+			tree_at(tree, node->parent)->rate += node->rate;
 		}
 	}
 	free(builder.placings);

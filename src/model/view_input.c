@@ -1,6 +1,15 @@
 #include "base/alloc.h"
 #include "model/key_sort.h"
+#include "model/part_rows.h"
+#include "model/thread_states.h"
 #include "model/views.h"
+#include "model/wait_reasons.h"
+
+enum {
+	/* A thread is idle if it spends less than one part in so many on anything but waiting for
+	 * work. */
+	IDLE_SHARE = 100
+};
 
 /* The idle task also takes interrupts, and those are real work. */
 static bool is_idle(const struct catalog *catalog, const struct task *task, uint32_t stack,
@@ -52,12 +61,68 @@ static void collect(const struct view_input *input, const struct tally *tally, i
 			count = (uint64_t)(carried / tally->weight);
 			carried -= (unsigned __int128)count * tally->weight;
 		}
-		if ((count || calls) && (!zoom->pid || task->pid == zoom->pid) &&
-		    (!zoom->tid || task->tid == zoom->tid) &&
+		/* In a stretch of time a stack can free more than it gets. */
+		if (input->has_holdings) {
+			count = (uint64_t)MAX((int64_t)count, 0);
+			calls = (uint64_t)MAX((int64_t)calls, 0);
+		}
+
+		double growth =
+			input->has_holdings && second < 0
+				? window_rate(&input->window, COUNTER_SAMPLE_WEIGHT, entry->key, 0)
+				: 0;
+		if ((count || calls) && view_takes_task(input, task) &&
 		    !is_idle(catalog, task, stack, &frames))
-			vec_push(groups, { task, stack, second, count, calls });
+			vec_push(groups, { task, stack, second, count, calls, (float)growth });
 	}
 	vec_free(&frames);
+}
+
+static uint64_t thread_key(const struct task *task)
+{
+	return pair_key(task->birth, task->tid);
+}
+
+bool view_takes_task(const struct view_input *input, const struct task *task)
+{
+	const struct zoom *zoom = &input->query->zoom;
+
+	return (!zoom->pid || task->pid == zoom->pid) && (!zoom->tid || task->tid == zoom->tid) &&
+	       !map_find(&input->idle_threads, thread_key(task));
+}
+
+static void find_idle_threads(struct view_input *input)
+{
+	struct arena arena = { 0 };
+	struct part_builder stacks = { &input->profile->catalog, .arena = &arena };
+	struct map all = { 0 }, busy = { 0 };
+
+	vec_foreach(group, view_samples(input)) {
+		bool is_asleep =
+			thread_state_of(view_leaf(stacks.catalog, group->stack)) == THREAD_ASLEEP;
+
+		map_insert(&all, thread_key(group->task))->value += group->count;
+		if (!is_asleep ||
+		    !wait_reason_is_idle(part_builder_stack(&stacks, group->stack, false)->reason))
+			map_insert(&busy, thread_key(group->task))->value += group->count;
+	}
+	map_foreach(thread, &all)
+		if (map_value(&busy, thread->key) < thread->value / IDLE_SHARE)
+			map_insert(&input->idle_threads, thread->key);
+	map_free(&all);
+	map_free(&busy);
+	part_builder_free(&stacks);
+	arena_free(&arena);
+}
+
+static void keep_taken(const struct view_input *input, sample_group_vec *groups)
+{
+	size_t kept = 0;
+
+	vec_foreach(group, groups)
+		if (view_takes_task(input, group->task))
+			groups->items[kept++] = *group;
+	groups->count = kept;
 }
 
 /* Stacks, their locations and their functions were defined together, and so lie together. */
@@ -84,15 +149,19 @@ void view_input_init(struct view_input *input, const struct profile *profile,
 	const struct counts *counts = profile_shown_counts(profile);
 
 	*input = (struct view_input){ profile, counts, query, .window = counts_window(counts) };
-	input->unit =
-		(profile->moment ? profile->moment->statuses : profile->statuses)[SOURCE_SAMPLING]
-			.unit;
+	input->unit = profile_shown_statuses(profile)[SOURCE_SAMPLING].unit;
+	input->has_holdings = profile_shown_statuses(profile)[SOURCE_SAMPLING].flags & STATUS_HELD;
 	/* A cumulative view uses the window only for its trends. */
 	bool needs_window = !query->cumulative || query->views & HOT_LIST_VIEWS;
 	for (int32_t second = 0; needs_window && second < WINDOW_SECONDS; second++)
 		collect(input, input->window.seconds[second], second, &input->recent);
 	if (query->cumulative)
 		collect(input, &counts->total, -1, &input->all);
+	if (query->zoom.hide_idle && input->unit == UNIT_NS) {
+		find_idle_threads(input);
+		keep_taken(input, &input->recent);
+		keep_taken(input, &input->all);
+	}
 	order_by_stack(query->cumulative ? &input->all : &input->recent);
 }
 
@@ -100,6 +169,7 @@ void view_input_free(struct view_input *input)
 {
 	vec_free(&input->recent);
 	vec_free(&input->all);
+	map_free(&input->idle_threads);
 }
 
 bool view_shows(const struct zoom *zoom, const struct function *function)

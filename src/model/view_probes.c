@@ -9,7 +9,8 @@ struct builder {
 	struct tree *tree;
 	VEC(struct probe_figures) figures; /* by row */
 	function_vec frames;
-	u32_vec lines; /* of those */
+	u32_vec lines;		    /* of those */
+	const struct function *key; /* that was on top of them, or NULL */
 };
 
 static struct probe_figures *figures_of(struct builder *builder, uint32_t row, uint32_t probe)
@@ -35,12 +36,21 @@ static uint32_t probe_row(struct builder *builder, uint32_t id)
 }
 
 /* The innermost frame is the probed function, unless the stack was not stored at all. */
-static size_t expand_callers(struct builder *builder, uint32_t stack)
+static size_t expand_callers(struct builder *builder, uint32_t probe, uint32_t stack)
 {
+	const struct profile *profile = builder->input->profile;
+	uint32_t below_key = profile->catalog.stacks.items[stack].parent;
 	size_t first = 0;
 
+	builder->key = view_leaf(&profile->catalog, stack);
+	if (builder->key->flags & FUNCTION_KEY && below_key)
+		stack = below_key;
+	else
+		builder->key = NULL;
 	catalog_expand(&builder->input->profile->catalog, stack, true, &builder->frames);
 	catalog_expand_lines(&builder->input->profile->catalog, stack, &builder->lines);
+	if (profile->probes.items[probe].probe.measures & MEASURE_AT_POINT)
+		return 0;
 	while (first + 1 < builder->frames.count &&
 	       builder->frames.items[first]->flags & FUNCTION_INLINED)
 		first++;
@@ -69,13 +79,14 @@ static void add_frames(struct builder *builder, uint32_t row, size_t first)
 
 static uint32_t stack_row(struct builder *builder, uint32_t probe, uint32_t stack)
 {
-	size_t first = expand_callers(builder, stack);
-	uint64_t id = 0;
+	size_t first = expand_callers(builder, probe, stack);
+	uint64_t id = builder->key ? builder->key->id : 0;
 
 	for (size_t i = first; i < builder->frames.count; i++)
 		id = hash_mix(id, frame_id(builder, i));
 
 	uint32_t row = frame_row(builder, probe_row(builder, probe), id, first);
+	figures_of(builder, row, probe)->key = builder->key;
 	add_frames(builder, row, first);
 	return row;
 }
@@ -83,8 +94,13 @@ static uint32_t stack_row(struct builder *builder, uint32_t probe, uint32_t stac
 static uint32_t outermost_caller_row(struct builder *builder, uint32_t probe, uint32_t stack)
 {
 	uint32_t row = probe_row(builder, probe);
+	size_t first = expand_callers(builder, probe, stack);
 
-	for (size_t i = expand_callers(builder, stack); i < builder->frames.count; i++)
+	if (builder->key) {
+		row = tree_function_child(builder->tree, row, builder->key);
+		figures_of(builder, row, probe)->key = builder->key;
+	}
+	for (size_t i = first; i < builder->frames.count; i++)
 		row = frame_row(builder, row, frame_id(builder, i), i);
 	return row;
 }
@@ -123,10 +139,9 @@ static const char *take_line(struct arena *arena, const char **lines)
 	return copy;
 }
 
-static struct call_figures *describe_call(struct builder *builder, const struct latest_call *latest)
+struct call_figures *view_describe_call(struct arena *arena, const struct profile *profile,
+					uint64_t time, const struct probed_call *call)
 {
-	struct arena *arena = &builder->snapshot->arena;
-	const struct probed_call *call = &latest->call;
 	struct call_figures *figures = arena_alloc(arena, sizeof(*figures));
 	const char *names = call->names, *texts = call->texts;
 	size_t count = call->arguments.count / 2;
@@ -139,8 +154,8 @@ static struct call_figures *describe_call(struct builder *builder, const struct 
 		arguments[i].value = call->arguments.items[2 * i + 1];
 	}
 	*figures = (struct call_figures){
-		.time = latest->time,
-		.measures = builder->input->profile->probes.items[call->probe].probe.measures,
+		.time = time,
+		.measures = profile->probes.items[call->probe].probe.measures,
 		.flags = call->flags,
 		.pid = call->pid,
 		.tid = call->tid,
@@ -151,6 +166,12 @@ static struct call_figures *describe_call(struct builder *builder, const struct 
 		.argument_count = count,
 	};
 	return figures;
+}
+
+static struct call_figures *describe_call(struct builder *builder, const struct latest_call *latest)
+{
+	return view_describe_call(&builder->snapshot->arena, builder->input->profile, latest->time,
+				  &latest->call);
 }
 
 static bool is_on(const struct builder *builder, uint32_t probe)
@@ -246,7 +267,7 @@ static void build_calls(struct builder *builder)
 						 profile->catalog.functions.items[probe->function]);
 		tree_at(builder->tree, row)->time = latest->time;
 		tree_at(builder->tree, row)->probed_call = describe_call(builder, latest);
-		add_frames(builder, row, expand_callers(builder, latest->call.stack));
+		add_frames(builder, row, expand_callers(builder, probe->id, latest->call.stack));
 	}
 	tree_sort(builder->tree, newest_first);
 }
@@ -258,7 +279,9 @@ void view_build_probes(struct snapshot *snapshot, const struct view_input *input
 	vec_foreach(each, &input->profile->probes) {
 		if (each->probe.state == STATE_OFF)
 			continue;
-		snapshot->probe_measures |= each->probe.measures;
+		snapshot->probe_measures |=
+			each->probe.measures |
+			(each->probe.measures & MEASURE_REAL_SUM ? MEASURE_SUM : 0);
 		snapshot->estimated[SOURCE_PROBES] |= each->probe.flags & COUNT_ESTIMATED;
 	}
 	map_foreach(entry, &input->counts->probes.totals) {

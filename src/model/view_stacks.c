@@ -67,7 +67,8 @@ static void add_relatives(const struct walk *walk, const struct function *focus)
 
 static int headings_then_total(const struct tree_node *a, const struct tree_node *b)
 {
-	return a->depth == 1 ? 0 : tree_by_total(a, b);
+	/* Wakers come first, and in their own order. */
+	return a->depth == 1 || a->slow ? COMPARE(!a->slow, !b->slow) : tree_by_total(a, b);
 }
 
 /* The relatives of `focus`; or, without one, all stacks from their leaves. */
@@ -92,6 +93,7 @@ void view_build_stacks(struct snapshot *snapshot, const struct view_input *input
 
 	if (snapshot->focus && view_wanted(snapshot, VIEW_RELATIVES)) {
 		build(&snapshot->views[VIEW_RELATIVES], input, snapshot->focus);
+		view_add_wakers(snapshot, input);
 		tree_sort(&snapshot->views[VIEW_RELATIVES], headings_then_total);
 	}
 	if (!stacks)

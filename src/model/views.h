@@ -13,6 +13,7 @@ struct sample_group {
 	int32_t second; /* its place in the window, or -1 */
 	uint64_t count; /* in the unit */
 	uint64_t calls;
+	float growth; /* of held bytes, a second */
 };
 
 typedef VEC(struct sample_group) sample_group_vec;
@@ -22,6 +23,8 @@ struct view_input {
 	const struct counts *counts;
 	const struct query *query;
 	enum weight_unit unit;
+	bool has_holdings;
+	struct map idle_threads; /* that the query hides */
 	struct window window;
 	/* Whichever view_samples() gives is in the order of its stacks. */
 	sample_group_vec recent; /* in the window */
@@ -32,6 +35,8 @@ struct view_input {
 void view_input_init(struct view_input *input, const struct profile *profile,
 		     const struct query *query);
 void view_input_free(struct view_input *input);
+/* Whether the query leaves its samples in. */
+bool view_takes_task(const struct view_input *input, const struct task *task);
 bool view_shows(const struct zoom *zoom, const struct function *function);
 
 static inline bool view_shows_all(const struct zoom *zoom)
@@ -59,6 +64,7 @@ static inline struct sample_group view_sum_next(const struct view_input *input, 
 	     ++*next) {
 		sum.count += groups->items[*next].count;
 		sum.calls += groups->items[*next].calls;
+		sum.growth += groups->items[*next].growth;
 	}
 	return sum;
 }
@@ -67,6 +73,7 @@ static inline void view_add_total(struct tree_node *node, const struct sample_gr
 {
 	node->total += group->count;
 	node->calls += group->calls;
+	node->rate += group->growth;
 }
 
 /* The real function of a stack's innermost frame. */
@@ -81,5 +88,12 @@ void view_build_stacks(struct snapshot *snapshot, const struct view_input *input
 void view_build_flame(struct tree *tree, const struct view_input *input);
 void view_build_tracing(struct snapshot *snapshot, const struct view_input *input);
 void view_build_probes(struct snapshot *snapshot, const struct view_input *input);
+void view_build_slow_calls(struct snapshot *snapshot, const struct view_input *input);
+void view_build_wakers(struct snapshot *snapshot, const struct view_input *input);
+/* For view_build_stacks(): the branch of the focus's wakers, if it has any. */
+void view_add_wakers(struct snapshot *snapshot, const struct view_input *input);
+/* `time` is the call's start. */
+struct call_figures *view_describe_call(struct arena *arena, const struct profile *profile,
+					uint64_t time, const struct probed_call *call);
 /* Adds to each row of samples its figures in `before`, which answers the same query. */
 void view_add_baseline(struct snapshot *snapshot, const struct snapshot *before);

@@ -26,10 +26,21 @@ static const char *mark_of_sum(const struct probe_figures *figures)
 	return figures->probe.flags & COUNT_WRAPPED ? "?" : mark_of(figures);
 }
 
+static struct figure real_figure(double scaled)
+{
+	struct figure figure;
+
+	snprintf(figure.text, sizeof(figure.text), "%.3f", scaled / REAL_SUM_SCALE);
+	return figure;
+}
+
 struct figure probe_figure_sum(const struct probe_figures *figures)
 {
 	uint32_t measures = figures->probe.measures;
 
+	if (measures & MEASURE_REAL_SUM)
+		return units_marked(mark_of_sum(figures),
+				    real_figure((double)(int64_t)figures->totals.sum));
 	if (!(measures & MEASURE_SUM))
 		return (struct figure){ "" };
 	return units_marked(mark_of_sum(figures),
@@ -40,6 +51,8 @@ struct figure probe_figure_sum_rate(const struct probe_figures *figures)
 {
 	bool is_negative = figures->sum_rate < 0;
 
+	if (figures->probe.measures & MEASURE_REAL_SUM)
+		return units_marked(mark_of_sum(figures), real_figure(figures->sum_rate));
 	if (!(figures->probe.measures & MEASURE_SUM))
 		return (struct figure){ "" };
 	return units_marked(
@@ -179,6 +192,17 @@ histogram_vec probe_figure_histograms(const struct probe_figures *figures)
 	return histograms;
 }
 
+double call_argument_real(const struct call_argument *argument)
+{
+	union {
+		uint64_t bits;
+		double wide;
+		float narrow;
+	} value = { argument->value };
+
+	return argument->form == ARGUMENT_FLOAT ? value.narrow : value.wide;
+}
+
 static void append_value(text_buffer *text, const struct call_argument *argument)
 {
 	switch (argument->form) {
@@ -196,13 +220,19 @@ static void append_value(text_buffer *text, const struct call_argument *argument
 		text_append(text, "\"%s\"%s", argument->text,
 			    argument->form == ARGUMENT_TEXT ? "" : "...");
 		break;
+	case ARGUMENT_DOUBLE:
+	case ARGUMENT_FLOAT:
+		text_append(
+			text, "%s",
+			units_real(call_argument_real(argument), argument->form == ARGUMENT_FLOAT)
+				.text);
+		break;
 	default:
 		text_append(text, "?");
 	}
 }
 
-/* Without its list of types, if it ends in one. */
-static int name_length(const char *function)
+int function_name_length(const char *function)
 {
 	const char *end = strrchr(function, ')');
 	int depth = 0;
@@ -213,11 +243,11 @@ static int name_length(const char *function)
 	return (int)strlen(function);
 }
 
-char *call_figure_text(const struct call_figures *call, const char *function)
+char *call_figure_signature(const struct call_figures *call, const char *function)
 {
 	text_buffer text = { 0 };
 
-	text_append(&text, "%.*s(", name_length(function), function);
+	text_append(&text, "%.*s(", function_name_length(function), function);
 	for (size_t i = 0; i < call->argument_count; i++) {
 		text_append(&text, "%s%s=", i ? ", " : "", call->arguments[i].name);
 		append_value(&text, &call->arguments[i]);
@@ -234,6 +264,16 @@ char *call_figure_text(const struct call_figures *call, const char *function)
 			     &(struct call_argument){ "", "", is_small ? form : ARGUMENT_ADDRESS,
 						      call->result });
 	}
+	return text_finish(&text);
+}
+
+char *call_figure_text(const struct call_figures *call, const char *function)
+{
+	char *signature = call_figure_signature(call, function);
+	text_buffer text = { 0 };
+
+	text_append(&text, "%s", signature);
+	free(signature);
 	if (call->flags & CALL_FINISHED)
 		text_append(&text, " in %s", units_duration(call->duration).text);
 	else if (call->measures & MEASURE_TIME)

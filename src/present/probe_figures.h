@@ -15,6 +15,12 @@ histogram_vec probe_figure_histograms(const struct probe_figures *figures);
 
 /* Such as `add(n=99, name="x") = 0 in 6.1 us`. The caller frees it. */
 NEVER_NULL char *call_figure_text(const struct call_figures *call, const char *function);
+/* The same, without its time. */
+NEVER_NULL char *call_figure_signature(const struct call_figures *call, const char *function);
+/* Of one whose form is ARGUMENT_DOUBLE or ARGUMENT_FLOAT. */
+double call_argument_real(const struct call_argument *argument);
+/* Without its list of types, if it ends in one. */
+int function_name_length(const char *function);
 /* The lowest and highest value of a bucket. */
 void value_bucket_range(uint64_t value, bool is_signed, uint64_t exact_below, uint64_t range[2]);
 /* Copies the buckets, negative ones first. */

@@ -57,9 +57,19 @@ struct figure summary_weighed_calls(const struct snapshot *snapshot, uint64_t ca
 	return units_marked(weight_mark(snapshot), units_count(calls));
 }
 
+struct figure summary_growth(const struct snapshot *snapshot, double bytes_a_second)
+{
+	uint64_t amount = (uint64_t)(fabs(bytes_a_second) + 0.5);
+
+	return units_marked(weight_mark(snapshot), units_marked(!amount		     ? ""
+								: bytes_a_second < 0 ? "-"
+										     : "+",
+								weight_amount(UNIT_BYTES, amount)));
+}
+
 static void add_count_fact(fact_vec *facts, const struct snapshot *snapshot)
 {
-	const char *calls = weight_names(snapshot->unit)->calls;
+	const char *calls = snapshot->has_holdings ? "block" : weight_names(snapshot->unit)->calls;
 	uint64_t count = snapshot->samples;
 
 	if (snapshot->is_diff)
@@ -71,11 +81,19 @@ static void add_count_fact(fact_vec *facts, const struct snapshot *snapshot)
 			 units_plural(count),
 			 units_ratio(count, snapshot->statuses[SOURCE_SAMPLING].code_size));
 	else
-		add_fact(facts, false, "%s", summary_whole(snapshot).text);
+		add_fact(facts, false, "%s%s", summary_whole(snapshot).text,
+			 snapshot->has_holdings ? " held" : "");
 	if (calls && !snapshot->is_diff)
 		add_fact(facts, false, "%s %s%s",
 			 summary_weighed_calls(snapshot, snapshot->calls).text, calls,
 			 units_plural(snapshot->calls));
+	if (snapshot->has_holdings)
+		add_fact(facts, false, "%s a second",
+			 summary_growth(snapshot, snapshot->growth).text);
+	if (snapshot->idle_threads)
+		add_fact(facts, false, "%s idle thread%s hidden",
+			 units_count(snapshot->idle_threads).text,
+			 units_plural(snapshot->idle_threads));
 }
 
 static void add_sampling_facts(fact_vec *facts, const struct snapshot *snapshot)
@@ -182,7 +200,8 @@ fact_vec summary_facts(const struct snapshot *snapshot)
 	else if (snapshot->unit != UNIT_SAMPLES && snapshot->tracing_cost > 0)
 		add_cost_fact(&facts, snapshot);
 
-	bool shows_samples = snapshot->query.views & (SAMPLE_VIEWS | VIEW_BIT(VIEW_ANNOTATION));
+	bool shows_samples = snapshot->query.views &
+			     (SAMPLE_VIEWS | VIEW_BIT(VIEW_ANNOTATION) | VIEW_BIT(VIEW_WAKERS));
 	text_list warnings = shows_samples ? warnings_of(snapshot) : (text_list){ 0 };
 	vec_foreach(warning, &warnings)
 		add_fact(&facts, true, "%s", *warning);

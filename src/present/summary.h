@@ -29,6 +29,7 @@ const char *summary_estimate_mark(uint32_t flags);
 struct figure summary_whole(const struct snapshot *snapshot);
 struct figure summary_amount(const struct snapshot *snapshot, uint64_t amount);
 struct figure summary_weighed_calls(const struct snapshot *snapshot, uint64_t calls);
+struct figure summary_growth(const struct snapshot *snapshot, double bytes_a_second);
 struct figure summary_calls(const struct tree_node *node);
 struct figure summary_rate(const struct tree_node *node);
 /* A change of share, in percentage points with their sign. */

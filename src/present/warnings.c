@@ -34,6 +34,13 @@ static void add_loss_warnings(text_list *warnings, const struct snapshot *snapsh
 		text_list_add(warnings, "lost mappings leave code unnamed: watch fewer processes");
 	if (status->flags & STATUS_SLICED)
 		text_list_add(warnings, "over budget, so ~ estimated: --budget 0 (key B) is exact");
+	if (status->flags & STATUS_MISSED_FREES)
+		text_list_add(warnings, "some frees went unwatched, so only likely leaks are "
+					"listed: confirm with --budget 0");
+	if (status->flags & STATUS_LOST_WAKERS)
+		text_list_add(
+			warnings,
+			"there was no room for the wakers of some waits: watch fewer processes");
 	if (status->flags & STATUS_INTERRUPTED)
 		text_list_add(warnings, "nothing was counted while functop was suspended");
 	if (status->flags & STATUS_LOST_UPDATES)

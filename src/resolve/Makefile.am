@@ -3,6 +3,7 @@ libfunctop_a_SOURCES += \
 	src/resolve/context.h \
 	src/resolve/file_names.c src/resolve/file_names.h \
 	src/resolve/inlines.c src/resolve/inlines.h \
+	src/resolve/interruptions.c src/resolve/interruptions.h \
 	src/resolve/kernel_names.c src/resolve/kernel_names.h \
 	src/resolve/mapped_file.c src/resolve/mapped_file.h \
 	src/resolve/moved_code.c src/resolve/moved_code.h \

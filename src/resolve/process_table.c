@@ -335,6 +335,7 @@ void process_table_apply(struct process_table *table, const struct record *recor
 		leave_program(process);
 		process->maps_are_stale = process->has_exited = false;
 		process->is_in_exec = process->awaits_program = true;
+		process->last_exec = record->time;
 		rename_thread(process, record->tid, record->comm);
 		break;
 	case RECORD_COMM:

@@ -19,6 +19,7 @@ struct process {
 	uint32_t pid, parent;
 	uint32_t birth;		 /* differs between processes that had the same pid */
 	uint32_t leader_changes; /* by an exec in another thread, which takes the leader's place */
+	uint64_t last_exec;	 /* its time, or 0 */
 	char comm[COMM_SIZE];
 	char *container;    /* NULL until it is asked for */
 	struct map threads; /* by tid */

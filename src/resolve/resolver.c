@@ -1,6 +1,7 @@
 #include "resolve/resolver.h"
 
 #include "base/file.h"
+#include "resolve/interruptions.h"
 #include "symbols/unwind/skid.h"
 
 /* Past this, samples that wait for a file are counted as lost. */
@@ -203,7 +204,9 @@ static uint64_t innermost_kernel_frame(struct resolver *resolver,
 static u32_vec locate_kernel_frames(struct resolver *resolver, const struct sample_record *sample)
 {
 	struct numbers frames = sample->kernel_frames;
-	size_t first = resolver->trims_tracepoints ? count_tracing_frames(resolver, frames) : 0;
+	size_t first = resolver->trims_tracepoints || sample->counted.is_in_tracepoint
+			       ? count_tracing_frames(resolver, frames)
+			       : 0;
 	bool is_exact = !first;
 	u32_vec locations = { 0 };
 
@@ -292,10 +295,8 @@ static bool resolve_sample(struct resolver *resolver, const struct pending_stack
 	    pending->record->kind == RECORD_SAMPLE)
 		note_root(resolver, pending->record);
 
-	bool skips_callee = sample->counted.owner &&
-			    sample->counted.owner == resolver->callee_owner &&
-			    resolver->frames.count > 1;
-	prepare_user_frames(resolver, skips_callee, result == STACK_WHOLE);
+	prepare_user_frames(resolver, sample->counted.skips_callee && resolver->frames.count > 1,
+			    result == STACK_WHOLE);
 	if (!runtimes_weave(pending->runtimes, &resolver->user))
 		return false;
 
@@ -400,12 +401,43 @@ static uint64_t first_user_address(const struct record *record)
 						     : record->sample.user.registers[REGISTER_IP];
 }
 
+/* Returns whether an interrupt has ended the wait. If so the record is left with only its frames.
+ */
+static bool find_interruption(struct resolver *resolver, struct pending_stack *pending)
+{
+	struct sample_record *sample = &pending->record->sample;
+	struct interruption found = interruption_in(&resolver->kernel, sample->kernel_frames);
+
+	if (!found.name)
+		return false;
+	sample->kernel_frames.count = found.frame_count;
+	sample->user_part = USER_NONE;
+	sample->runtime_frames.count = 0;
+	pending->task =
+		emit_task(resolver->context->emitter, (struct task){ .flags = TASK_INTERRUPT,
+								     .comm = found.name,
+								     .process_comm = found.name });
+	return true;
+}
+
+/* No record tells of its new names and mappings. */
+static void meet_stranger(struct process *process, const struct record *record)
+{
+	struct thread *thread = process_thread(process, record->tid);
+
+	process->maps_are_stale = true;
+	text_copy(thread->comm, record->sample.counted.comm);
+	thread->task = 0;
+}
+
 /* Returns false for a sample that has come already. */
 static bool find_process(struct resolver *resolver, struct pending_stack *pending)
 {
 	struct record *record = pending->record;
 	uint64_t address = first_user_address(record);
 
+	if (record->sample.counted.is_waker && find_interruption(resolver, pending))
+		return true;
 	if (!record->pid || record->pid > LARGEST_PID) {
 		pending->task = nameless_task(resolver, record);
 		return true;
@@ -433,6 +465,8 @@ static bool find_process(struct resolver *resolver, struct pending_stack *pendin
 		process->is_explained = true;
 	}
 
+	if (record->sample.counted.is_stranger)
+		meet_stranger(process, record);
 	if (record->kind == RECORD_SAMPLE && resolver->may_repeat &&
 	    is_repeat(process_thread(process, record->tid), &record->sample))
 		return false;

@@ -40,7 +40,6 @@ struct resolver {
 	bool may_repeat; /* a thread may have two events, of which one must be ignored */
 	bool wants_inlines;
 	bool trims_tracepoints;
-	uint32_t callee_owner; /* whose counted stacks leave out the function that was entered */
 	struct stack_needs needs;
 
 	size_t longest_kernel_chain; /* as the sysctl has it */

@@ -21,4 +21,5 @@ libfunctop_a_SOURCES += \
 	src/session/uprobes/probe_set.c src/session/uprobes/probe_set.h \
 	src/session/uprobes/probe_target.c src/session/uprobes/probe_target.h \
 	src/session/uprobes/scope_files.c src/session/uprobes/scope_files.h \
-	src/session/uprobes/site_list.c src/session/uprobes/site_list.h
+	src/session/uprobes/site_list.c src/session/uprobes/site_list.h \
+	src/session/uprobes/static_target.c src/session/uprobes/static_target.h

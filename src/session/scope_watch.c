@@ -278,10 +278,17 @@ static void handle_record(void *context, struct record *record)
 	const struct emitter *emitter = &watch->session->emitter;
 	uint32_t pid = record->pid;
 	uint64_t time = record->time;
-	enum standing standing =
-		roster_judge(&watch->roster, record, watch->reach == REACH_FILTERED);
 
+	if (record->kind == RECORD_COUNTED_STACK)
+		watch->session->prepare_stack(watch->session, record);
+
+	/* A waker's stack is wanted whoever it is, and does not make it a member. */
+	bool is_waker = record->kind == RECORD_COUNTED_STACK && record->sample.counted.is_waker;
+	enum standing standing =
+		is_waker ? STANDING_KNOWN
+			 : roster_judge(&watch->roster, record, watch->reach == REACH_FILTERED);
 	if (record->kind == RECORD_COUNTED_STACK) {
+		record->sample.counted.is_stranger = is_waker && !scope_watch_covers(watch, pid);
 		/* One of the scope before has a key to be deleted, but no files to be opened. */
 		record->sample.counted.is_in_scope = standing != STANDING_OUTSIDER;
 		record->pid = standing == STANDING_OUTSIDER ? 0 : pid;

@@ -38,6 +38,8 @@ struct session {
 	struct scope_usage *usage;
 	VEC(struct probe_set *) probe_sets;
 	VEC(struct source_instance) sources;
+	void (*prepare_stack)(struct session *session,
+			      struct record *record); /* see stack_counts.h */
 	/* Each tells all sources; see struct source_ops. */
 	void (*reset)(struct session *session);
 	void (*scope_replaced)(struct session *session);

@@ -1,12 +1,15 @@
 #include "session/stack_counts.h"
 
+#define KEEPING_TIME (3 * SECOND)
 enum {
-	BUCKET_KINDS = BUCKET_RESULT + 1
+	BUCKET_KINDS = BUCKET_RESULT + 1,
+	LONGEST_FENTRY_CALL = 32, /* from a function's start to its call of a trampoline */
 };
 
 struct counted_stack {
 	struct counted_as as;
 	uint32_t pid, tid, task, stack;
+	uint64_t born, used_at, kept_until;
 	bool has_returned_credit, was_over, is_waiting;
 	bool is_on_the_way; /* its record has not come: all that it holds is what a reset forgot */
 	struct stack_count now, reported;
@@ -122,6 +125,31 @@ void stack_counts_replace_scope(struct stack_counts *counts)
 	}
 }
 
+/* The frames inside the function's own are the program's and the trampoline's. */
+static void trim_trampoline(struct numbers *frames, uint64_t entry)
+{
+	for (size_t i = 0; i < frames->count; i++) {
+		if (frames->items[i] - entry < LONGEST_FENTRY_CALL) {
+			*frames = (struct numbers){ frames->items + i, frames->count - i };
+			return;
+		}
+	}
+}
+
+void stack_counts_prepare(struct session *session, struct record *record)
+{
+	struct counted_as *as = &record->sample.counted;
+	const struct count_owner *owner = owner_of(session->counts, as->owner);
+
+	if (!owner)
+		return;
+	as->is_in_tracepoint = owner->is_in_tracepoint;
+	as->is_waker = owner->is_of_wakers;
+	as->skips_callee = owner->skips_callee;
+	if (owner->kernel_entry)
+		trim_trampoline(&record->sample.kernel_frames, owner->kernel_entry);
+}
+
 void stack_counts_learn_stack(void *context, const struct record *record, uint32_t task,
 			      uint32_t stack)
 {
@@ -137,8 +165,12 @@ void stack_counts_learn_stack(void *context, const struct record *record, uint32
 	known->tid = record->tid;
 	known->task = task;
 	known->stack = stack;
+	known->born = record->time;
+	known->used_at = clock_now();
 
 	const struct count_owner *owner = owner_of(counts, known->as.owner);
+	if (owner && owner->add_label && known->as.label && stack)
+		known->stack = owner->add_label(owner->context, stack, known->as.label);
 	if (owner && owner->learn_key)
 		owner->learn_key(owner->context, record);
 }
@@ -239,11 +271,23 @@ static uint64_t longest_new_time(const struct counted_stack *known)
 	return MIN(longest, known->now.longest_time);
 }
 
+uint32_t stack_counts_unstored(struct stack_counts *counts)
+{
+	return emit_marker_stack(&counts->session->emitter, "[not stored]",
+				 "there was no room for the stacks of these calls");
+}
+
 static uint32_t stack_of(struct stack_counts *counts, const struct counted_stack *known)
 {
-	return known->stack
-		       ?: emit_marker_stack(&counts->session->emitter, "[not stored]",
-					    "there was no room for the stacks of these calls");
+	return known->stack ?: stack_counts_unstored(counts);
+}
+
+static struct held_count held_by(const struct counted_stack *known)
+{
+	struct held_count held;
+
+	memcpy(&held, &known->now, sizeof(held));
+	return held;
 }
 
 static uint32_t task_of(struct stack_counts *counts, const struct counted_stack *known)
@@ -283,10 +327,15 @@ static void report(struct stack_counts *counts, struct counted_stack *known)
 	if (owner && known->as.is_in_scope &&
 	    (memcmp(now, before, sizeof(*now)) != 0 ||
 	     news.durations.count + news.values.count + news.results.count)) {
+		struct held_count held = held_by(known);
+
+		known->used_at = clock_now();
 		news.stack = owner->emit ? stack_of(counts, known) : 0;
 		if (owner->emit)
 			hold(owner, owner->is_by_thread ? task_of(counts, known) : 0, &news);
-		else
+		else if (owner->hold_key)
+			owner->hold_key(owner->context, known->as.key, &held);
+		else if (owner->count_key)
 			owner->count_key(owner->context, known->as.key, &news);
 	}
 	counts->session->budget.collected_hits += news.calls;
@@ -295,20 +344,29 @@ static void report(struct stack_counts *counts, struct counted_stack *known)
 		vec_free(&known->new_buckets[kind]);
 }
 
-static bool is_over(const struct stack_counts *counts, const struct counted_stack *known)
+static bool is_over(const struct stack_counts *counts, const struct counted_stack *known,
+		    uint64_t now)
 {
 	const struct count_owner *owner = owner_of(counts, known->as.owner);
+	const struct process *process =
+		map_pointer(&counts->session->resolver.processes.processes, known->pid);
 
 	if (owner && known->is_waiting)
 		return false;
 	if (!owner || !known->as.is_in_scope)
 		return true;
+	if (now < known->kept_until)
+		return false;
+	if (owner->lifetime && known->born && now > known->used_at + owner->lifetime)
+		return true;
+	/* What the last processes held when they ended stays on the screen. */
+	if (owner->hold_key && held_by(known).blocks != held_by(known).freed_blocks)
+		return known->pid && (process ? process->last_exec > known->born
+					      : !counts->session->watch->has_ended &&
+							!counts->session->is_stopping);
 	/* A copy of a stack stands for one hit. */
 	if (known->as.credit && known->now.hits && (!owner->is_timed || known->now.finished))
 		return true;
-
-	const struct process *process =
-		map_pointer(&counts->session->resolver.processes.processes, known->pid);
 	return known->pid &&
 	       (!process || (owner->is_by_thread && !map_find(&process->threads, known->tid)));
 }
@@ -366,9 +424,10 @@ void stack_counts_collect(struct stack_counts *counts)
 					   known->as.credit, __ATOMIC_RELAXED);
 		known->has_returned_credit = true;
 		/* One more round, for a hit that was being counted, and for the kept calls. */
-		if (known->was_over && is_over(counts, known))
+		bool was_over = known->was_over;
+		known->was_over = is_over(counts, known, now);
+		if (was_over && known->was_over)
 			vec_push(&over, entry->key);
-		known->was_over = is_over(counts, known);
 	}
 	vec_foreach(key, &over)
 		forget(counts, *key);
@@ -386,12 +445,45 @@ void stack_counts_reset(struct stack_counts *counts)
 	counts->is_resetting = false;
 }
 
-uint32_t stack_counts_stack_of(struct stack_counts *counts, uint64_t key)
+static const struct counted_stack *find_resolved(const struct stack_counts *counts, uint64_t key)
 {
 	const struct counted_stack *known = map_pointer(&counts->stacks, key);
 
-	return known && !known->is_on_the_way && known->as.is_in_scope ? stack_of(counts, known)
-								       : 0;
+	return known && !known->is_on_the_way && known->as.is_in_scope ? known : NULL;
+}
+
+uint32_t stack_counts_stack_of(struct stack_counts *counts, uint64_t key)
+{
+	const struct counted_stack *known = find_resolved(counts, key);
+
+	return known ? stack_of(counts, known) : 0;
+}
+
+uint32_t stack_counts_task_of(struct stack_counts *counts, uint64_t key)
+{
+	const struct counted_stack *known = find_resolved(counts, key);
+
+	return known ? task_of(counts, known) : 0;
+}
+
+void stack_counts_keep(struct stack_counts *counts, uint64_t key)
+{
+	struct counted_stack *known = map_pointer(&counts->stacks, key);
+
+	if (known)
+		known->kept_until = clock_now() + KEEPING_TIME;
+}
+
+void stack_counts_locate_interrupts(struct stack_counts *counts)
+{
+	const struct symbol_table *table = &counts->session->resolver.kernel.symbols.table;
+	const struct symbol *start = symbol_table_find_name(table, "__irqentry_text_start"),
+			    *end = symbol_table_find_name(table, "__irqentry_text_end");
+
+	if (!start || !end)
+		return;
+	loader_of(counts)->settings->interrupt_entries = start->start;
+	loader_of(counts)->settings->interrupt_entries_size = end->start - start->start;
 }
 
 void stack_counts_free(struct stack_counts *counts)

@@ -20,10 +20,20 @@ struct count_owner {
 	bool has_clock;	   /* its times leave out those of all probes */
 	bool sum_is_signed;
 
-	/* Instead of `emit`, for an owner whose keys stand for something other than stacks. */
+	/* What its stacks are like. */
+	bool is_in_tracepoint, is_of_wakers;
+	bool skips_callee;     /* they leave out the function that was entered */
+	uint64_t kernel_entry; /* they are taken in a trampoline of the function at this address */
+	uint64_t lifetime;     /* if not 0: a key goes once it has not been used for so long */
+	/* May be NULL. Returns the stack with the frame that the label stands for. */
+	uint32_t (*add_label)(void *context, uint32_t stack, uint64_t label);
+
+	/* Instead of `emit`, for an owner that keeps its own accounts by key. All may be NULL. */
 	void (*learn_key)(void *context, const struct record *record);
 	void (*count_key)(void *context, uint64_t key, const struct probe_hits *news);
 	void (*forget_key)(void *context, uint64_t key);
+	/* For keys that have a struct held_count. They last while they hold anything. */
+	void (*hold_key)(void *context, uint64_t key, const struct held_count *count);
 
 	struct map unreported; /* not the owner's to set: struct probe_totals by (task, stack) */
 };
@@ -47,6 +57,8 @@ void stack_counts_remove_owner(struct stack_counts *counts, uint32_t serial);
 
 void stack_counts_renumber(struct stack_counts *counts, struct renumbering *renumbering);
 void stack_counts_replace_scope(struct stack_counts *counts);
+/* Tells a counted stack's record what its owner knows of it, before it is resolved. */
+void stack_counts_prepare(struct session *session, struct record *record);
 /* For a stack_observer. */
 void stack_counts_learn_stack(void *context, const struct record *record, uint32_t task,
 			      uint32_t stack);
@@ -62,3 +74,11 @@ void stack_counts_flush(struct stack_counts *counts, uint32_t serial, uint64_t t
 void stack_counts_discard(struct stack_counts *counts, uint32_t serial);
 /* For an event that is emitted at once: the stack of a key that is in the scope; else 0. */
 uint32_t stack_counts_stack_of(struct stack_counts *counts, uint64_t key);
+/* The same for its task. */
+uint32_t stack_counts_task_of(struct stack_counts *counts, uint64_t key);
+/* What stands for a stack for which there was no room. */
+uint32_t stack_counts_unstored(struct stack_counts *counts);
+/* Keeps a key from being forgotten for a few seconds, since something else still refers to it. */
+void stack_counts_keep(struct stack_counts *counts, uint64_t key);
+/* Lets the programs tell a waker that is an interrupt. The kernel's names must have been loaded. */
+void stack_counts_locate_interrupts(struct stack_counts *counts);

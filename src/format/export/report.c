@@ -1,5 +1,6 @@
 #include "format/export/report.h"
 
+#include "present/slow_words.h"
 #include "present/warnings.h"
 
 static const struct report_view views[] = {
@@ -18,13 +19,16 @@ static const struct report_view views[] = {
 	{ "probe-sums", VIEW_PROBES, SOURCE_PROBES, REPORT_SUM, BRANCH_NONE },
 	{ "probe-tree", VIEW_PROBE_CALLERS, SOURCE_PROBES, REPORT_CALLS, BRANCH_NONE },
 	{ "calls", VIEW_PROBED_CALLS, SOURCE_PROBES, REPORT_CALLS, BRANCH_NONE },
+	{ "slow-calls", VIEW_SLOW_CALLS, SOURCE_PROBES, REPORT_NS, BRANCH_NONE },
+	{ "slow-sum", VIEW_SLOW_SUM, SOURCE_PROBES, REPORT_NS, BRANCH_NONE },
+	{ "wakers", VIEW_WAKERS, SOURCE_SAMPLING, REPORT_NS, BRANCH_NONE },
 	{ "annotation", VIEW_ANNOTATION, SOURCE_SAMPLING, REPORT_SAMPLES, BRANCH_NONE },
 };
 
 const struct report_view *report_view_of(enum view view)
 {
 	for (size_t i = 0; i < ARRAY_SIZE(views); i++)
-		if (views[i].view == view)
+		if (views[i].view == (view == VIEW_SLOW_CALL ? VIEW_SLOW_CALLS : view))
 			return &views[i];
 	return NULL;
 }
@@ -55,6 +59,15 @@ const struct report_view *report_view_in(const struct exporter *format,
 		return report_view_of(VIEW_STACKS);
 	if (view->view == VIEW_PROBE_CALLERS)
 		return report_view_of(VIEW_PROBES);
+	if (view->view == VIEW_SLOW_CALLS)
+		return report_view_of(VIEW_SLOW_SUM);
+	if (view->view == VIEW_WAKERS) {
+		error_format(error, true,
+			     "a row of the wakers view has two stacks, which %s cannot show; use "
+			     "text, json or csv",
+			     format->name);
+		return NULL;
+	}
 	if (view->view != VIEW_EVENTS && view->view != VIEW_PROBED_CALLS &&
 	    view->view != VIEW_ANNOTATION)
 		return view;
@@ -63,7 +76,8 @@ const struct report_view *report_view_in(const struct exporter *format,
 	return NULL;
 }
 
-size_t report_default_views(const struct snapshot *snapshot, const struct report_view *chosen[3])
+size_t report_default_views(const struct snapshot *snapshot,
+			    const struct report_view *chosen[MOST_DEFAULT_VIEWS])
 {
 	const struct status *statuses = snapshot->statuses;
 	const enum view candidates[] = { VIEW_PROBES,
@@ -73,6 +87,8 @@ size_t report_default_views(const struct snapshot *snapshot, const struct report
 					 VIEW_SYMBOLS };
 	size_t count = 0;
 
+	if (snapshot->probe_measures & MEASURE_SLOW)
+		chosen[count++] = report_view_of(VIEW_SLOW_CALLS);
 	/* Those that only have a failure to tell of come last. */
 	for (int failed = 0; failed <= 1; failed++) {
 		for (size_t i = 0; i < ARRAY_SIZE(candidates); i++) {
@@ -102,6 +118,8 @@ text_list report_warnings(const struct report *report)
 
 	if (report->view->source == SOURCE_SAMPLING)
 		return warnings_of(report->snapshot);
+	if (report_is_of_slow_calls(report->view))
+		return slow_words_gaps(report->snapshot);
 	if (report->view->view == VIEW_EVENTS &&
 	    report_tree(report)->nodes.count > RECENT_HIT_COUNT)
 		vec_push(&warnings, xasprintf("only the latest calls are listed, and at most %d of "

@@ -17,6 +17,10 @@ enum report_unit {
 	REPORT_SUM,
 };
 
+enum {
+	MOST_DEFAULT_VIEWS = 4
+};
+
 struct report_view {
 	const char *name;
 	enum view view;
@@ -53,7 +57,8 @@ text_list report_view_names(void);
 const struct report_view *report_view_in(const struct exporter *format,
 					 const struct report_view *view, struct error *error);
 /* The views that a snapshot's sources have data for, most specific first. Returns how many. */
-size_t report_default_views(const struct snapshot *snapshot, const struct report_view *chosen[3]);
+size_t report_default_views(const struct snapshot *snapshot,
+			    const struct report_view *chosen[MOST_DEFAULT_VIEWS]);
 
 /* The ways in which it misleads. For samples, see warnings_of(). */
 text_list report_warnings(const struct report *report);
@@ -69,6 +74,11 @@ u32_vec report_probe_stack(const struct tree *probes, uint32_t stack);
 enum report_unit report_unit(const struct report *report);
 /* As scripts know it. */
 const char *report_unit_name(const struct report *report);
+
+static inline bool report_is_of_slow_calls(const struct report_view *view)
+{
+	return view->view == VIEW_SLOW_CALLS || view->view == VIEW_SLOW_SUM;
+}
 
 /* Whether the rows have the number of waits or allocations beside their amounts. */
 static inline bool report_has_weighed_calls(const struct report *report)

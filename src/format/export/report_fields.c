@@ -1,73 +1,9 @@
 /* Field names and types here are a promise to scripts: add to them, never change them. */
 #include "format/export/report_fields.h"
 
-#include "present/probe_figures.h"
+#include "format/export/probe_fields.h"
 
 #include <inttypes.h>
-
-/* Returns false for a row that has no object of its own. */
-typedef bool row_filler(json_object *row, const struct report *report,
-			const struct tree_node *node);
-
-static void put_text(json_object *object, const char *key, const char *text)
-{
-	json_object_object_add(object, key, json_object_new_string(text));
-}
-
-static void put_number(json_object *object, const char *key, uint64_t number)
-{
-	json_object_object_add(object, key, json_object_new_uint64(number));
-}
-
-static void put_flag(json_object *object, const char *key, bool flag)
-{
-	json_object_object_add(object, key, json_object_new_boolean(flag));
-}
-
-static void put_fraction(json_object *object, const char *key, double value)
-{
-	char digits[48];
-
-	snprintf(digits, sizeof(digits), "%.4f", value);
-	json_object_object_add(object, key, json_object_new_double_s(value, digits));
-}
-
-static json_object *put_array(json_object *object, const char *key)
-{
-	json_object *array = json_object_new_array();
-
-	json_object_object_add(object, key, array);
-	return array;
-}
-
-static void add_text(json_object *array, const char *text)
-{
-	json_object_array_add(array, json_object_new_string(text));
-}
-
-static json_object *add_entry(json_object *array)
-{
-	json_object *entry = json_object_new_object();
-
-	json_object_array_add(array, entry);
-	return entry;
-}
-
-static void put_count_flags(json_object *row, const struct tree_node *node)
-{
-	put_flag(row, "estimated", node->flags & COUNT_ESTIMATED);
-	put_flag(row, "partial", node->flags & COUNT_PARTIAL);
-}
-
-static void put_path(json_object *row, const struct report *report, const struct tree_node *node)
-{
-	json_object *names = put_array(row, "path");
-	u32_vec path = report_path(report, tree_index_of(report_tree(report), node));
-
-	vec_foreach(step, &path)
-		add_text(names, tree_at(report_tree(report), *step)->label);
-	vec_free(&path);
-}
 
 static void put_weights(json_object *row, const struct report *report, const struct tree_node *node)
 {
@@ -77,24 +13,14 @@ static void put_weights(json_object *row, const struct report *report, const str
 	put_number(row, "total", node->total);
 	if (report_has_weighed_calls(report))
 		put_number(row, "calls", node->calls);
+	if (snapshot->has_holdings)
+		put_fraction(row, "growth", node->rate);
 	if (!snapshot->is_diff)
 		return;
 	put_number(row, "old_self", node->old_self);
 	put_number(row, "old_total", node->old_total);
 	put_fraction(row, "self_change", snapshot_change(snapshot, node->old_self, node->self));
 	put_fraction(row, "total_change", snapshot_change(snapshot, node->old_total, node->total));
-}
-
-static void put_source(json_object *row, const struct tree_node *node)
-{
-	const struct function *function = node->function;
-
-	if (function)
-		put_text(row, "language", image_language(function->image));
-	if (!function_is_in_script(function) || !*function->image->path)
-		return;
-	put_text(row, "file", function->image->path);
-	put_number(row, "line", tree_source_line(node));
 }
 
 static bool fill_hot_row(json_object *row, const struct report *report,
@@ -133,26 +59,6 @@ static bool fill_stack_row(json_object *row, const struct report *report,
 	put_weights(row, report, node);
 	put_source(row, node);
 	return true;
-}
-
-static void put_distribution(json_object *row, const struct timing *timing)
-{
-	json_object *markers = json_object_new_object(), *histogram = put_array(row, "histogram");
-	timing_bar_vec bars = timing_bars(timing);
-	uint64_t counts[MARKER_COUNT];
-
-	timing_count_markers(timing, counts);
-	for (size_t i = 0; i < MARKER_COUNT; i++)
-		put_number(markers, (char[]){ TIMING_MARKERS[i], '\0' }, counts[i]);
-	json_object_object_add(row, "markers", markers);
-	vec_foreach(bar, &bars) {
-		json_object *entry = add_entry(histogram);
-
-		put_number(entry, "above_ns", bar->above);
-		put_number(entry, "up_to_ns", bar->limit);
-		put_number(entry, "calls", bar->calls);
-	}
-	vec_free(&bars);
 }
 
 static bool fill_graph_row(json_object *row, const struct report *report,
@@ -234,151 +140,6 @@ static bool fill_event_row(json_object *row, UNUSED const struct report *report,
 	return true;
 }
 
-static void put_integer(json_object *object, const char *key, uint64_t value, bool is_signed)
-{
-	json_object_object_add(object, key,
-			       is_signed ? json_object_new_int64((int64_t)value)
-					 : json_object_new_uint64(value));
-}
-
-static void put_buckets(json_object *row, const char *key, const bucket_vec *buckets,
-			bool is_signed, uint64_t exact_below)
-{
-	bucket_vec ordered = value_buckets_in_order(buckets, is_signed);
-	json_object *array = put_array(row, key);
-
-	vec_foreach(bucket, &ordered) {
-		json_object *entry = add_entry(array);
-		uint64_t range[2];
-
-		value_bucket_range(bucket->value, is_signed, exact_below, range);
-		put_integer(entry, "from", range[0], is_signed);
-		put_integer(entry, "to", range[1], is_signed);
-		put_number(entry, "calls", bucket->calls);
-	}
-	vec_free(&ordered);
-}
-
-static void put_probe_figures(json_object *row, const struct tree_node *node)
-{
-	const struct probe_totals *totals = &node->probe->totals;
-	const struct probe *probe = &node->probe->probe;
-
-	put_number(row, "calls", node->calls);
-	if (probe->measures & MEASURE_SUM)
-		put_integer(row, "sum", totals->sum, probe->measures & MEASURE_SUM_IS_SIGNED);
-	else
-		json_object_object_add(row, "sum", NULL);
-	put_text(row, "spec", probe->spec);
-	put_count_flags(row, node);
-	if (probe->measures & MEASURE_HIST)
-		put_buckets(row, "values", &totals->values,
-			    probe->measures & MEASURE_HIST_IS_SIGNED, 0);
-	if (probe->measures & MEASURE_TIME) {
-		put_number(row, "unfinished", probe_totals_unfinished(totals));
-		put_number(row, "total_ns", totals->timing.total);
-		put_number(row, "avg_ns", timing_average(&totals->timing));
-		put_number(row, "p99_ns", timing_percentile(&totals->timing, 99));
-		put_number(row, "max_ns", totals->timing.max);
-		put_text(row, "marker", timing_marker(totals->timing.max));
-		put_distribution(row, &totals->timing);
-		put_number(row, "overhead_ns", totals->timing.overhead);
-		put_flag(row, "dominated", timing_is_dominated(&totals->timing));
-	}
-	if (probe->measures & MEASURE_RESULT)
-		put_buckets(row, "results", &totals->results,
-			    probe->measures & MEASURE_RESULT_IS_SIGNED, EXACT_RESULTS_BELOW);
-	if (*probe->note)
-		put_text(row, "note", probe->note);
-}
-
-static void put_probe_stack(json_object *row, const struct tree *tree,
-			    const struct tree_node *stack)
-{
-	const struct tree_node *probe = tree_top_of(tree, stack);
-	u32_vec frames = report_probe_stack(tree, tree_index_of(tree, stack));
-
-	put_text(row, "probe", probe->label);
-
-	json_object *names = put_array(row, "stack"), *inlined = put_array(row, "inlined");
-	json_object *languages = put_array(row, "languages"), *files = put_array(row, "files"),
-		    *lines = put_array(row, "lines");
-	vec_foreach(frame, &frames) {
-		const struct tree_node *node = tree_at(tree, *frame);
-
-		add_text(names, node->label);
-		json_object_array_add(inlined,
-				      json_object_new_boolean(function_is_inlined(node->function)));
-		add_text(languages, image_language(node->image));
-		add_text(files, function_is_in_script(node->function) ? node->image->path : "");
-		json_object_array_add(lines, json_object_new_uint64(node->line));
-	}
-	vec_free(&frames);
-	put_text(row, "image", probe->image->name);
-}
-
-static void put_call(json_object *row, const struct call_figures *call)
-{
-	put_number(row, "time_ns", call->time);
-	put_text(row, "comm", call->comm);
-	put_number(row, "pid", call->pid);
-	put_number(row, "tid", call->tid);
-
-	json_object *arguments = put_array(row, "arguments");
-	for (size_t i = 0; i < call->argument_count; i++) {
-		const struct call_argument *argument = &call->arguments[i];
-		json_object *entry = add_entry(arguments);
-
-		put_text(entry, "name", argument->name);
-		if (argument->form == ARGUMENT_UNREAD)
-			json_object_object_add(entry, "value", NULL);
-		else
-			put_integer(entry, "value", argument->value,
-				    argument->form == ARGUMENT_SIGNED);
-		if (argument->form == ARGUMENT_TEXT || argument->form == ARGUMENT_CUT_TEXT) {
-			put_text(entry, "text", argument->text);
-			put_flag(entry, "cut", argument->form == ARGUMENT_CUT_TEXT);
-		}
-	}
-	if (call->flags & CALL_FINISHED)
-		put_number(row, "duration_ns", call->duration);
-	if (call->flags & CALL_RETURNED && call->measures & MEASURE_RESULT)
-		put_integer(row, "result", call->result, call->measures & MEASURE_RESULT_IS_SIGNED);
-}
-
-static bool fill_probe_row(json_object *row, const struct report *report,
-			   const struct tree_node *node)
-{
-	if (node->depth != 2)
-		return false;
-	put_probe_stack(row, report_tree(report), node);
-	put_probe_figures(row, node);
-
-	json_object *latest = node->probe->latest ? put_array(row, "latest") : NULL;
-	for (const struct call_figures *call = node->probe->latest; call; call = call->earlier)
-		put_call(add_entry(latest), call);
-	return true;
-}
-
-static bool fill_probe_caller_row(json_object *row, const struct report *report,
-				  const struct tree_node *node)
-{
-	put_path(row, report, node);
-	put_probe_figures(row, node);
-	put_source(row, node);
-	return true;
-}
-
-static bool fill_probed_call_row(json_object *row, const struct report *report,
-				 const struct tree_node *node)
-{
-	if (node->depth != 1)
-		return false;
-	put_probe_stack(row, report_tree(report), node);
-	put_call(row, node->probed_call);
-	return true;
-}
-
 static bool fill_code_row(json_object *row, UNUSED const struct report *report,
 			  const struct tree_node *node)
 {
@@ -425,6 +186,14 @@ json_object *report_meta(const struct report *report)
 	if (report_has_weighed_calls(report)) {
 		put_number(meta, "calls", snapshot->calls);
 		put_flag(meta, "partial", status_count_flags(status) & COUNT_PARTIAL);
+	}
+	if (snapshot->has_holdings && report->view->source == SOURCE_SAMPLING)
+		put_fraction(meta, "growth", snapshot->growth);
+	if (snapshot->query.zoom.hide_idle)
+		put_number(meta, "idle_threads", snapshot->idle_threads);
+	if (report_is_of_slow_calls(report->view)) {
+		put_number(meta, "unexplained", snapshot->slow.unexplained);
+		put_number(meta, "unlisted", snapshot->slow.unlisted);
 	}
 	if (snapshot->is_diff)
 		put_number(meta, "old_samples", snapshot->old_samples);
@@ -495,13 +264,22 @@ static const struct {
 	[VIEW_PROBE_CALLERS] = { fill_probe_caller_row, "path calls sum " PROBE_COLUMNS },
 	[VIEW_PROBED_CALLS] = { fill_probed_call_row, "probe stack time_ns comm pid tid arguments "
 						      "duration_ns result image inlined" },
+	[VIEW_SLOW_CALLS] = { fill_slow_call_row,
+			      "probe key time_ns duration_ns comm pid tid arguments parts "
+			      "result finished running threshold_ns spec verdict" },
+	[VIEW_SLOW_SUM] = { fill_slow_sum_row, "probe calls total_ns normal_ns unexplained parts "
+					       "threshold_ns spec verdict" },
+	[VIEW_WAKERS] = { fill_waker_row, "stack waker_comm waker_stack total calls" },
 };
 
 /* They come after those that only some reports have, which so keep their places. */
 static const char *const last_columns[VIEW_COUNT] = {
-	[VIEW_SYMBOLS] = "language file line",	 [VIEW_STACKS] = "language file line",
-	[VIEW_RELATIVES] = "language file line", [VIEW_PROBE_CALLERS] = "language file line",
-	[VIEW_PROBES] = "languages files lines", [VIEW_PROBED_CALLS] = "languages files lines",
+	[VIEW_SYMBOLS] = "language file line",
+	[VIEW_STACKS] = "language file line",
+	[VIEW_RELATIVES] = "language file line",
+	[VIEW_PROBE_CALLERS] = "language file line key",
+	[VIEW_PROBES] = "languages files lines key",
+	[VIEW_PROBED_CALLS] = "languages files lines",
 };
 
 text_list report_columns(const struct report *report)
@@ -516,6 +294,8 @@ text_list report_columns(const struct report *report)
 	if (report->snapshot->is_diff)
 		text_list_split(&columns, "old_self old_total self_change total_change", " ");
 	text_list_split(&columns, last_columns[report->view->view] ?: "", " ");
+	if (report->snapshot->has_holdings && VIEW_BIT(report->view->view) & SAMPLE_VIEWS)
+		text_list_add(&columns, "growth");
 	return columns;
 }
 

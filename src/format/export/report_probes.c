@@ -2,6 +2,7 @@
 
 #include "model/probe_spec.h"
 #include "present/probe_figures.h"
+#include "present/slow_words.h"
 #include "present/summary.h"
 
 enum {
@@ -73,8 +74,15 @@ static void print_row(const struct report *report, uint32_t row)
 	const struct tree_node *node = tree_at(tree, row);
 	const struct probe *probe = &node->probe->probe;
 	char *outcomes = probe_figure_outcomes(node->probe);
+	const struct function *key = node->probe->key;
 	text_buffer name = { 0 };
 
+	if (key) {
+		char *words = slow_words_key(key->name, key->flags & FUNCTION_NUMBER);
+
+		text_append(&name, "%s", words);
+		free(words);
+	}
 	if (node->depth == 1)
 		text_append(&name, "%s%s  (%s%s%s%s)", node->label, probe_spec_clauses(probe->spec),
 			    node->image->name, probe->state == STATE_PAUSED ? "; paused" : "",
@@ -82,7 +90,7 @@ static void print_row(const struct report *report, uint32_t row)
 	else if (report->view->view == VIEW_PROBES)
 		tree_foreach_child(frame, tree, row)
 			append_frame(&name, tree_at(tree, frame));
-	else
+	else if (!key)
 		append_frame(&name, node);
 	print_figures(report, node);
 	fprintf(report->out, "  %*s%s", 2 * MIN((int)node->depth - 1, DEEPEST_INDENT), "",

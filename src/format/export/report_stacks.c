@@ -23,6 +23,13 @@ static u32_vec describe_row(const struct report *report, uint32_t row, struct re
 	const struct tree_node *node = tree_at(tree, row);
 	u32_vec rows = { 0 };
 
+	if (report->view->view == VIEW_SLOW_SUM) {
+		stack->self = stack->rest = node->total;
+		tree_foreach_child(frame, tree, row)
+			if (node->slow->kind == SLOW_ROW_PART)
+				vec_insert(&rows, 0, frame);
+		return rows;
+	}
 	if (report->view->view != VIEW_PROBES && report->view->view != VIEW_FUNCTIONS) {
 		weigh_row(report, row, stack);
 		return stack->rest || stack->old_rest || stack->self ? report_path(report, row)
@@ -37,6 +44,8 @@ static u32_vec describe_row(const struct report *report, uint32_t row, struct re
 		if (!stack->self || (node->probe->probe.measures & MEASURE_SUM_IS_SIGNED &&
 				     (int64_t)stack->self < 0))
 			return rows;
+		if (node->probe->probe.measures & MEASURE_REAL_SUM)
+			stack->self = stack->rest = scale_count(stack->self, 1 / REAL_SUM_SCALE);
 	}
 	if (report->view->view == VIEW_PROBES)
 		return report_probe_stack(tree, row);
@@ -49,7 +58,7 @@ void report_each_stack(const struct report *report, stack_handler *handle, void 
 {
 	const struct tree *tree = report_tree(report);
 	const struct function *focus = report->view->branch ? report->snapshot->focus : NULL;
-	struct tree_node root = { .function = focus };
+	struct tree_node root = { .function = focus }, key = { 0 };
 	struct report_stack stack = { 0 };
 	size_t shared = focus ? 1 : 0;
 
@@ -67,6 +76,13 @@ void report_each_stack(const struct report *report, stack_handler *handle, void 
 		stack.frames.count = MIN(shared, stack.frames.count);
 		vec_foreach(frame, &rows)
 			vec_push(&stack.frames, tree_at(tree, *frame));
+		if (rows.count && report->view->view == VIEW_PROBES &&
+		    tree_at(tree, row)->probe->key) {
+			key.function = tree_at(tree, row)->probe->key;
+			key.label = key.function->name;
+			key.image = key.function->image;
+			vec_push(&stack.frames, &key);
+		}
 		if (rows.count)
 			handle(context, &stack);
 		vec_free(&rows);

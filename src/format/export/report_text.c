@@ -1,5 +1,6 @@
 #include "base/clock.h"
 #include "format/export/report_probes.h"
+#include "format/export/report_slow.h"
 #include "model/catalog.h"
 #include "present/summary.h"
 
@@ -40,6 +41,8 @@ static void print_shares(const struct report *report, const struct tree_node *no
 	if (report_has_weighed_calls(report))
 		fprintf(report->out, " %11s",
 			summary_weighed_calls(report->snapshot, node->calls).text);
+	if (report->snapshot->has_holdings)
+		fprintf(report->out, " %12s", summary_growth(report->snapshot, node->rate).text);
 }
 
 static void print_indented_name(const struct report *report, const struct tree_node *node)
@@ -237,7 +240,10 @@ static void print_sample_titles(const struct report *report, bool is_list)
 		fprintf(report->out, "   SELF   TOTAL %*s %s %*s %s", width, "SELF", names->heading,
 			width, "TOTAL", names->heading);
 	if (names->calls && !report->snapshot->is_diff)
-		fprintf(report->out, " %11s", names->calls_heading);
+		fprintf(report->out, " %11s",
+			report->snapshot->has_holdings ? "BLOCKS" : names->calls_heading);
+	if (report->snapshot->has_holdings)
+		fprintf(report->out, " %12s", "GROWTH/s");
 	fputs("  ", report->out);
 }
 
@@ -289,6 +295,10 @@ static void write_text(const struct report *report)
 		fprintf(report->out, "\n%s: %s\n", report->view->name, status->problem);
 	if (status->state == STATE_FAILED && tree_is_empty(tree))
 		return;
+	if (report_is_of_slow_calls(report->view) || view == VIEW_WAKERS) {
+		(view == VIEW_WAKERS ? report_text_wakers : report_text_slow_calls)(report);
+		return;
+	}
 	if (report->view->source == SOURCE_PROBES) {
 		(view == VIEW_PROBED_CALLS ? report_text_probed_calls : report_text_probes)(report);
 		return;

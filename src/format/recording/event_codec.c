@@ -22,8 +22,13 @@ struct field {
 	}
 
 enum {
-	MAX_FIELDS = 14
+	MAX_FIELDS = 17
 };
+
+#define CALL_FIELDS(call)                                                                          \
+	F(call.probe), F(call.stack), F(call.pid), F(call.tid), F(call.flags), F(call.serial),     \
+		F(call.duration), F(call.result), F(call.comm), F(call.names), F(call.texts),      \
+		F(call.arguments)
 
 /* This table is the file format. A new field goes at the end of its row. */
 static const struct field layouts[EVENT_KIND_LIMIT][MAX_FIELDS] = {
@@ -64,17 +69,20 @@ static const struct field layouts[EVENT_KIND_LIMIT][MAX_FIELDS] = {
 				 F(function_hit.context) },
 	[EVENT_PROBE] = { F(probe.id), F(probe.function), F(probe.state), F(probe.flags),
 			  F(probe.note), F(probe.spec), F(probe.measures), F(probe.sum_name),
-			  F(probe.hist_name) },
+			  F(probe.hist_name), F(probe.key_name), F(probe.threshold),
+			  F(probe.unexplained) },
 	[EVENT_PROBE_HITS] = { F(probe_hits.probe), F(probe_hits.stack), F(probe_hits.calls),
 			       F(probe_hits.flags), F(probe_hits.sum), F(probe_hits.finished),
 			       F(probe_hits.total_time), F(probe_hits.longest_time),
 			       F(probe_hits.durations), F(probe_hits.values), F(probe_hits.results),
 			       F(probe_hits.overhead), F(probe_hits.longest_rough) },
-	[EVENT_PROBED_CALL] = { F(probed_call.probe), F(probed_call.stack), F(probed_call.pid),
-				F(probed_call.tid), F(probed_call.flags), F(probed_call.serial),
-				F(probed_call.duration), F(probed_call.result), F(probed_call.comm),
-				F(probed_call.names), F(probed_call.texts),
-				F(probed_call.arguments) },
+	[EVENT_PROBED_CALL] = { CALL_FIELDS(probed_call) },
+	[EVENT_EXPLAINED_CALL] = { CALL_FIELDS(explained.call), F(explained.age), F(explained.key),
+				   F(explained.parts), F(explained.summed) },
+	[EVENT_WAKING] = { F(waking.task), F(waking.stack), F(waking.waker_task),
+			   F(waking.waker_stack), F(waking.time), F(waking.calls) },
+	[EVENT_HOLDING] = { F(holding.task), F(holding.stack), F(holding.bytes),
+			    F(holding.blocks) },
 };
 
 /* 0 for no time; else one more than the difference from the last time, with its sign in bit 0. */

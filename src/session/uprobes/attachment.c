@@ -10,14 +10,19 @@ enum {
 	KPROBE_COST = 100
 };
 
+struct kernel_site {
+	char *function;
+	struct loaded_program *trampoline; /* or NULL */
+};
+
 struct attachment {
 	struct session *session;
 	attachment_handler *changed;
 	void *owner;
 	const struct loaded_program *program;
 	uint32_t first_site, site_count;
-	text_list kernel_functions; /* one for each site, or none */
-	bool is_always_wide, is_awaited;
+	VEC(struct kernel_site) kernel_sites; /* one for each site, or none */
+	bool is_always_wide, is_awaited, outlasts_rests;
 
 	bool is_wanted, is_attached, is_released;
 	bool is_busy, is_stale;
@@ -74,12 +79,19 @@ static void attach_kernel(struct attachment_job *job)
 	struct error failure;
 
 	/* The latest probe runs first, and an entry's must see the return address as it was. */
-	for (uint32_t i = (uint32_t)attachment->kernel_functions.count; i--;)
-		if (!kprobe_link_attach(&attachment->kernel_link, attachment->program,
-					attachment->kernel_functions.items[i],
-					attachment_site(attachment, i)->roles & ROLE_RETURN,
-					attachment->first_site + i, &failure))
+	for (uint32_t i = (uint32_t)attachment->kernel_sites.count; i--;) {
+		const struct kernel_site *site = &attachment->kernel_sites.items[i];
+
+		if (site->trampoline
+			    ? !trampoline_link_attach(&attachment->kernel_link, site->trampoline,
+						      site->function, attachment->first_site + i,
+						      &failure)
+			    : !kprobe_link_attach(
+				      &attachment->kernel_link, attachment->program, site->function,
+				      attachment_site(attachment, i)->roles & ROLE_RETURN,
+				      attachment->first_site + i, &failure))
 			job->change.failure = failure;
+	}
 }
 
 static void run_job(void *data)
@@ -106,7 +118,11 @@ static void destroy(struct attachment *attachment)
 		uprobe_places_free(&file->dropped);
 	}
 	vec_free(&attachment->files);
-	text_list_free(&attachment->kernel_functions);
+	vec_foreach(site, &attachment->kernel_sites) {
+		free(site->function);
+		bpf_trampoline_free(site->trampoline);
+	}
+	vec_free(&attachment->kernel_sites);
 	map_free(&attachment->leader_changes);
 	map_free(&attachment->dropped_sites);
 	free(attachment);
@@ -202,13 +218,22 @@ static u32_vec take_new_leaders(struct attachment *attachment)
 	return pids;
 }
 
+static uint64_t count_program_misses(const struct attachment *attachment)
+{
+	uint64_t misses = 0;
+
+	vec_foreach(site, &attachment->kernel_sites)
+		misses += bpf_program_misses(site->trampoline ?: attachment->program);
+	return misses;
+}
+
 static void look_for_misses(struct attachment *attachment)
 {
 	if (attachment->is_busy || !attachment->kernel_link.singles.count)
 		return;
 
-	uint64_t misses = bpf_program_misses(attachment->program) +
-			  kprobe_link_misses(&attachment->kernel_link);
+	uint64_t misses =
+		count_program_misses(attachment) + kprobe_link_misses(&attachment->kernel_link);
 	attachment->has_missed |= misses > attachment->misses_before;
 	attachment->misses_before = misses;
 }
@@ -239,8 +264,8 @@ static void start_job(struct attachment *attachment)
 	attachment->round = attachment->round % UINT16_MAX + 1;
 	if (attachment->is_attached && attachment->files.count)
 		mark_overlap(attachment, attachment->round);
-	if (!attachment->is_attached && attachment->kernel_functions.count)
-		attachment->misses_before = bpf_program_misses(attachment->program);
+	if (!attachment->is_attached)
+		attachment->misses_before = count_program_misses(attachment);
 
 	struct attachment_job job = { attachment,
 				      { .program = attachment->program,
@@ -267,14 +292,17 @@ static void add_file(struct attachment *attachment, const site_list *sites,
 		     const struct object_file *file)
 {
 	struct uprobe_places places = { .fd = descriptor_copy(file->fd) };
-	uint64_t offset;
 
 	for (uint32_t i = 0; i < sites->count; i++) {
-		if (sites->items[i].file != file ||
-		    !object_file_offset_of(file, sites->items[i].address, &offset))
+		const struct planned_site *site = &sites->items[i];
+		struct uprobe_place place = { .site = attachment->first_site + i };
+
+		if (site->file != file ||
+		    !object_file_offset_of(file, site->address, &place.offset))
 			continue;
-		vec_push(&places.offsets, offset);
-		vec_push(&places.sites, attachment->first_site + i);
+		if (site->semaphore)
+			object_file_offset_of(file, site->semaphore, &place.semaphore);
+		vec_push(&places.list, place);
 	}
 	vec_push(&attachment->files, { places, .dropped.fd = -1 });
 }
@@ -297,7 +325,8 @@ struct attachment *attachment_create(struct session *session, const struct attac
 					   first_site,
 					   (uint32_t)plan->sites->count,
 					   .is_always_wide = plan->is_wide,
-					   .is_awaited = plan->is_awaited };
+					   .is_awaited = plan->is_awaited,
+					   .outlasts_rests = plan->outlasts_rests };
 	vec_foreach(site, plan->sites) {
 		struct probe_site *shared =
 			attachment_site(attachment, (size_t)(site - plan->sites->items));
@@ -308,9 +337,11 @@ struct attachment *attachment_create(struct session *session, const struct attac
 			site->file ? (uint32_t)session->programs->worker.trap_costs[site->fit]
 				   : KPROBE_COST;
 		if (!site->file)
-			text_list_add(&attachment->kernel_functions, site->kernel_function);
+			vec_push(&attachment->kernel_sites,
+				 { xstrdup(site->kernel_function), site->trampoline });
 		else if (!map_insert(&files, (uintptr_t)site->file)->value++)
 			add_file(attachment, plan->sites, site->file);
+		site->trampoline = NULL;
 	}
 	map_free(&files);
 	return attachment;
@@ -336,6 +367,11 @@ bool attachment_is_ready(const struct attachment *attachment)
 {
 	return !attachment->is_awaited || (attachment->is_attached && attachment->is_wanted &&
 					   !attachment->must_restore && !attachment->is_restoring);
+}
+
+bool attachment_outlasts_rests(const struct attachment *attachment)
+{
+	return attachment->outlasts_rests;
 }
 
 static void refresh(struct attachment *attachment)

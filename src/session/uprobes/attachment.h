@@ -7,8 +7,9 @@
 struct attachment_plan {
 	const site_list *sites; /* all in user code, or all in the kernel */
 	const struct loaded_program *program;
-	bool is_wide;	 /* set in every process; otherwise only where that harms nobody */
-	bool is_awaited; /* else counting may go on while it is first attached */
+	bool is_wide;	     /* set in every process; otherwise only where that harms nobody */
+	bool is_awaited;     /* else counting may go on while it is first attached */
+	bool outlasts_rests; /* see struct probe_set */
 };
 
 /* Each time that it has been attached anew, until the session stops. `failure` may be NULL. */
@@ -24,6 +25,7 @@ void attachment_release(struct attachment *attachment);
 void attachment_want(struct attachment *attachment, bool attached);
 /* Whether it is attached, or counting need not wait for it. */
 bool attachment_is_ready(const struct attachment *attachment);
+bool attachment_outlasts_rests(const struct attachment *attachment);
 void attachment_replace_scope(struct attachment *attachment);
 /* A process has joined the scope. Returns whether it may have run the sites unseen. */
 bool attachment_add_process(struct attachment *attachment);

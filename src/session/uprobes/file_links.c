@@ -18,7 +18,7 @@ static void add_link(struct file_links *file, struct link_change *change, uint32
 	struct probe_link link = { 0 };
 	struct error failure;
 
-	if (map_find(&file->links, pid) || !file->places.sites.count)
+	if (map_find(&file->links, pid) || !file->places.list.count)
 		return;
 	if (uprobe_link_attach(&link, change->program, &file->places, pid, &failure))
 		map_insert(&file->links, pid)->pointer = xmemdup(&link, sizeof(link));
@@ -60,24 +60,20 @@ static void drop_place(struct file_links *file, size_t index, probe_link_vec *re
 		vec_push(retired, dropped);
 	}
 	map_free(&links);
-	vec_push(&file->dropped.offsets, file->places.offsets.items[index]);
-	vec_push(&file->dropped.sites, file->places.sites.items[index]);
-	vec_erase(&file->places.offsets, index, 1);
-	vec_erase(&file->places.sites, index, 1);
+	vec_push(&file->dropped.list, file->places.list.items[index]);
+	vec_erase(&file->places.list, index, 1);
 }
 
 static void restore_places(struct file_links *file, probe_link_vec *retired)
 {
 	file_links_retire(file, retired);
-	vec_append(&file->places.offsets, file->dropped.offsets.items, file->dropped.offsets.count);
-	vec_append(&file->places.sites, file->dropped.sites.items, file->dropped.sites.count);
-	vec_free(&file->dropped.offsets);
-	vec_free(&file->dropped.sites);
+	vec_append(&file->places.list, file->dropped.list.items, file->dropped.list.count);
+	vec_free(&file->dropped.list);
 }
 
 void file_links_change(struct file_links *file, struct link_change *change)
 {
-	if (change->restores_sites && file->dropped.sites.count)
+	if (change->restores_sites && file->dropped.list.count)
 		restore_places(file, &change->retired);
 	if (change->must_be_wide || change->must_narrow || change->must_choose)
 		file->is_wide = change->must_be_wide ||
@@ -88,8 +84,8 @@ void file_links_change(struct file_links *file, struct link_change *change)
 		if (!is_needed(file, change, (uint32_t)link->key))
 			retire_link(file, link->key, &change->retired);
 	map_free(&links);
-	for (size_t i = file->places.sites.count; i--;)
-		if (map_find(&change->dropped_sites, file->places.sites.items[i]))
+	for (size_t i = file->places.list.count; i--;)
+		if (map_find(&change->dropped_sites, file->places.list.items[i].site))
 			drop_place(file, i, &change->retired);
 
 	file->places.round = change->round;

@@ -2,6 +2,12 @@
 
 #include "base/units.h"
 
+/* How often the cost of a probe that outlasts a rest is looked at. */
+#define LASTING_INTERVAL (10 * MILLISECOND)
+/* Its first lapse costs the counts their certainty, so a burst may borrow this much of the share.
+ */
+#define GRACE_BEFORE_LAPSE SECOND
+
 void probe_set_init(struct probe_set *set, struct session *session, const struct probe_set_ops *ops,
 		    void *owner)
 {
@@ -145,11 +151,27 @@ static struct cost_meter *meter_of(const struct probe_set *set)
 	return &probe_set_state(set, 0)->meter;
 }
 
+static void judge_lasting_cost(struct probe_set *set, uint64_t elapsed, uint64_t cost)
+{
+	const struct allowance *allowance = &set->account.allowance;
+	uint64_t grace = set->doubts & DOUBT_LAPSED ? allowance->window / 2 : GRACE_BEFORE_LAPSE;
+
+	set->rest_excess =
+		set->account.is_running
+			? 0
+			: MAX(set->rest_excess + (double)cost - allowance->share * (double)elapsed,
+			      0);
+	set->rests_wholly =
+		allowance->resting &&
+		(set->rests_wholly || set->rest_excess > allowance->share * (double)grace);
+}
+
 static void charge(struct probe_set *set)
 {
 	struct account *account = &set->account;
-	uint64_t hooking = 0, since = account->allowance.updated;
+	uint64_t hooking = set->hooking_cost, since = account->allowance.updated;
 
+	set->hooking_cost = 0;
 	vec_foreach(attachment, &set->attachments)
 		hooking += attachment_take_hooking_cost(*attachment);
 
@@ -157,6 +179,8 @@ static void charge(struct probe_set *set)
 	if (account->is_running && set->ops->economise &&
 	    set->ops->economise(account->owner, account->allowance.updated - since, cost))
 		allowance_forgive(&account->allowance);
+	if (set->has_lasting_probe)
+		judge_lasting_cost(set, account->allowance.updated - since, cost);
 }
 
 /* It takes a system call for each probe in the kernel. */
@@ -191,7 +215,7 @@ static void start_counting(struct probe_set *set)
 
 	/* Calls that were open when counting stopped have ended unseen. */
 	uint32_t epoch = ++set->session->programs->last_epoch;
-	for (size_t i = 0; i < set->probe_count; i++) {
+	for (size_t i = 0; i < set->probe_count - set->has_lasting_probe; i++) {
 		probe_set_state(set, i)->epoch = epoch;
 		__atomic_store_n(&probe_set_state(set, i)->is_enabled, true, __ATOMIC_RELEASE);
 	}
@@ -200,13 +224,28 @@ static void start_counting(struct probe_set *set)
 /* Unless it is a pause, the time until counting goes on is made up for. */
 static void stop_counting(struct probe_set *set, bool is_pause)
 {
-	for (size_t i = 0; set->account.is_running && i < set->probe_count; i++)
+	for (size_t i = 0; set->account.is_running && i < set->probe_count - set->has_lasting_probe;
+	     i++)
 		__atomic_store_n(&probe_set_state(set, i)->is_enabled, false, __ATOMIC_RELEASE);
+	if (set->account.is_running && set->ops->stopped)
+		set->ops->stopped(set->account.owner);
 	set->account.is_running = false;
 	if (is_pause && set->account.is_open) {
 		stack_counts_collect(set->session->counts);
 		account_pause(&set->account);
 	}
+}
+
+/* Returns whether it has just lapsed. */
+static bool switch_lasting_probe(struct probe_set *set, bool is_on)
+{
+	struct probe_state *state = probe_set_state(set, set->probe_count - 1);
+	bool was_on = state->is_enabled;
+
+	if (is_on && !was_on)
+		state->epoch = ++set->session->programs->last_epoch;
+	__atomic_store_n(&state->is_enabled, is_on, __ATOMIC_RELEASE);
+	return was_on && !is_on && !set->session->is_stopping && !set->session->watch->has_ended;
 }
 
 void probe_set_steer(struct probe_set *set)
@@ -221,11 +260,19 @@ void probe_set_steer(struct probe_set *set)
 		stop_counting(set, true);
 
 	bool is_wanted = !set->was_off && !set->account.allowance.resting;
+	bool may_last = !set->was_off && !set->rests_wholly, lasts = may_last && is_attached;
 	vec_foreach(attachment, &set->attachments) {
-		attachment_want(*attachment, is_wanted);
+		bool is_lasting = attachment_outlasts_rests(*attachment);
+
+		attachment_want(*attachment, is_lasting ? may_last : is_wanted);
 		is_attached &= attachment_is_ready(*attachment);
+		lasts &= !is_lasting || attachment_is_ready(*attachment);
 		is_late |= attachment_update(*attachment);
 	}
+	if (set->ops->accompany)
+		is_attached &= set->ops->accompany(set->account.owner, is_wanted);
+
+	bool has_lapsed = set->has_lasting_probe && switch_lasting_probe(set, lasts);
 	if (set->is_reshaping && is_attached) {
 		set->is_reshaping = false;
 		set->ops->reshaped(set->account.owner);
@@ -236,7 +283,7 @@ void probe_set_steer(struct probe_set *set)
 		stop_counting(set, false);
 	account_set_alarm(&set->account, meter_of(set));
 	set_doubts(set, (set->doubts & ~(uint32_t)DOUBT_TOO_LOW) | present_doubts(set) |
-				(is_late ? DOUBT_LATE : 0));
+				(is_late ? DOUBT_LATE : 0) | (has_lapsed ? DOUBT_LAPSED : 0));
 }
 
 void probe_set_forget(struct probe_set *set)
@@ -261,7 +308,13 @@ bool probe_set_must_restart(const struct probe_set *set)
 
 static uint64_t next_look(const struct probe_set *set)
 {
-	return set->probe_count ? account_deadline(&set->account, meter_of(set)) : NEVER;
+	const struct allowance *allowance = &set->account.allowance;
+	uint64_t deadline =
+		set->probe_count ? account_deadline(&set->account, meter_of(set)) : NEVER;
+
+	return set->has_lasting_probe && allowance->resting && !set->rests_wholly
+		       ? MIN(deadline, allowance->updated + LASTING_INTERVAL)
+		       : deadline;
 }
 
 uint64_t probe_sets_update(struct session *session, bool is_due)

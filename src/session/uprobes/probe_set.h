@@ -15,6 +15,10 @@ struct probe_set_ops {
 	/* The rest may be NULL. */
 	void (*doubts_changed)(void *owner);
 	void (*reshaped)(void *owner);
+	/* Keeps whatever else it needs in the kernel, or not. Returns whether that is in place. */
+	bool (*accompany)(void *owner, bool is_wanted);
+	/* Counting has just stopped. The calls that are open keep their epoch until it returns. */
+	void (*stopped)(void *owner);
 	/* After each charge. Returns whether it has cut its cost, so that it need not rest. */
 	bool (*economise)(void *owner, uint64_t elapsed, uint64_t cost);
 };
@@ -32,6 +36,7 @@ enum doubt {
 	DOUBT_UNSTORED = 1 << 9,     /* a graph's path has found no room */
 	DOUBT_UNREAD = 1 << 10,	     /* a value was in a page that could not be read */
 	DOUBT_MOVED = 1 << 11,	     /* a process runs a copy of probed code: see `moved` */
+	DOUBT_LAPSED = 1 << 12,	     /* even the probe that outlasts rests has been off */
 };
 
 #define MOVED_NOTE                                                                                 \
@@ -52,7 +57,14 @@ struct probe_set {
 	bool has_gaps;	   /* something could not be probed, so DOUBT_LATE outlasts a reset */
 	bool has_started;  /* so it ends with the scope */
 	bool is_reshaping; /* it does not count until all is attached; then `reshaped` is called */
+	/* Its last probe, and the attachments that say so, go on through rests while that is
+	 * affordable. */
+	bool has_lasting_probe;
 
+	uint64_t hooking_cost; /* of what accompanies it; the owner adds to this */
+
+	double rest_excess; /* what those have cost beyond the share, in this rest */
+	bool rests_wholly;
 	bool was_off;
 	uint64_t untimed_calls, unread_values, lost_updates; /* as last seen */
 };

@@ -120,7 +120,10 @@ static void add_symbol(struct probe_target *target, struct object_file *file,
 
 		if (address && address != symbol->start &&
 		    object_file_span(file, address).start == address)
-			add_entry(target, (struct target_entry){ file, address, NULL, true }, name);
+			add_entry(
+				target,
+				(struct target_entry){ file, address, .is_chosen_by_ifunc = true },
+				name);
 	}
 	function_code_free(&resolver);
 }
@@ -425,8 +428,10 @@ struct probe_target probe_target_of_import(struct scope_files *scope_files, cons
 
 void probe_target_free(struct probe_target *target)
 {
-	vec_foreach(entry, &target->entries)
+	vec_foreach(entry, &target->entries) {
 		free(entry->symbol);
+		free(entry->operands);
+	}
 	vec_free(&target->entries);
 	free(target->name);
 	free(target->module);

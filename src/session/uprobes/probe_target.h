@@ -13,6 +13,8 @@ struct target_entry {
 	uint64_t address;
 	char *symbol;
 	bool is_chosen_by_ifunc;
+	char *operands;	    /* of a static probe; else NULL */
+	uint64_t semaphore; /* as in struct static_probe */
 };
 
 /* Clones, symbol versions, an ifunc's choices and static namesakes are entries of one target. */

@@ -31,7 +31,8 @@ struct probe_site *site_list_at(site_list *sites, uint32_t probe, struct object_
 		if (site->address == operation->address && site->file == file &&
 		    site->settings.probe == probe)
 			return &site->settings;
-	vec_push(sites, { file, operation->address, NULL, operation->fit, { .probe = probe } });
+	vec_push(sites,
+		 { file, operation->address, NULL, operation->fit, .settings.probe = probe });
 	return &vec_last(sites)->settings;
 }
 

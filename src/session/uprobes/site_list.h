@@ -3,6 +3,7 @@
 
 #include "base/text.h"
 #include "bpf/shared.h"
+#include "bpf_host/loaded_program.h"
 #include "session/uprobes/probe_target.h"
 #include "symbols/arch/function_code.h"
 
@@ -12,6 +13,10 @@ struct planned_site {
 	const char *kernel_function;
 	enum probe_fit fit;
 	struct probe_site settings; /* its `probe` counts from 0 until it is attached */
+	uint64_t semaphore;	    /* its address, or 0 */
+	/* In the kernel: its own program, which its attachment takes over; or NULL, for a kprobe.
+	 */
+	struct loaded_program *trampoline;
 };
 
 typedef VEC(struct planned_site) site_list;

@@ -54,7 +54,7 @@ static uint32_t wanted_rate(const struct sampling *sampling, const struct scope 
 										  : PROCESS_RATE;
 
 	if (spec->period || event_spec_has_hits(spec) || spec->family == FAMILY_OFF_CPU ||
-	    spec->family == FAMILY_ALLOC)
+	    event_spec_has_bytes(spec))
 		return 0;
 	/* A rate of 0 is off only until an event is asked for by name. */
 	return asked == DEFAULT_RATE || (!asked && *spec->name) ? usual : asked;
@@ -94,7 +94,7 @@ static enum weight_unit unit_of(const struct event_spec *spec)
 {
 	if (event_spec_has_waits(spec))
 		return UNIT_NS;
-	if (spec->family == FAMILY_ALLOC)
+	if (event_spec_has_bytes(spec))
 		return UNIT_BYTES;
 	return event_spec_has_hits(spec) && spec->period <= 1 ? UNIT_HITS : UNIT_SAMPLES;
 }
@@ -139,6 +139,7 @@ static void publish(struct sampling *sampling, const char *problem)
 		.flags = sampling->qualities | (has_timer ? STATUS_TIMER : 0) |
 			 (has_counter && !support->counters_raise_nmi ? STATUS_MASKABLE : 0) |
 			 (sampling->multiplexing.was_seen ? STATUS_MULTIPLEXED : 0) |
+			 (spec->family == FAMILY_LEAKS ? STATUS_HELD : 0) |
 			 (sampling->is_uncovered ? STATUS_UNCOVERED : 0) |
 			 (may_lock_step(rate, spec->period, has_timer) ? STATUS_ROUND_RATE : 0),
 		.summary = summary,

@@ -20,9 +20,14 @@ static void emit_bytes(void *session, uint64_t time, uint32_t task, struct probe
 
 static void flush(void *owner, uint64_t time, double factor)
 {
-	const struct allocations *allocations = owner;
+	struct allocations *allocations = owner;
 
-	stack_counts_flush(allocations->set.session->counts, allocations->serial, time, factor);
+	if (allocations->set.has_lasting_probe)
+		holdings_flush(&allocations->holdings, time, factor,
+			       allocations->set.doubts & DOUBT_LAPSED);
+	else
+		stack_counts_flush(allocations->set.session->counts, allocations->serial, time,
+				   factor);
 }
 
 static void attached(void *owner, const struct error *failure, UNUSED bool was_awaited)
@@ -35,6 +40,8 @@ static void attached(void *owner, const struct error *failure, UNUSED bool was_a
 		session_say(allocations->set.session, MESSAGE_PROBLEM,
 			    "some allocations are not being counted: %s", failure->message);
 	allocations->set.has_gaps |= failure != NULL;
+	if (failure && allocations->set.has_lasting_probe)
+		probe_set_doubt(&allocations->set, DOUBT_LAPSED);
 	probe_set_steer(&allocations->set);
 }
 
@@ -62,10 +69,20 @@ static bool attach(struct allocations *allocations, const struct allocator_plan 
 		session_say(set->session, MESSAGE_PROBLEM,
 			    "%s takes no probe, so its allocations may be missed", *name);
 	allocations->set.has_gaps |= plan->left_out.count > 0;
-	if (plan->sites.count &&
-	    !probe_set_attach(set,
-			      &(struct attachment_plan){ &plan->sites, allocations->program,
-							 .is_awaited = !set->attachments.count }))
+	vec_foreach(name, &plan->unwatched) {
+		session_say(set->session, MESSAGE_PROBLEM,
+			    "%s takes no probe, so what it frees is missed", *name);
+		probe_set_doubt(set, DOUBT_LAPSED);
+	}
+
+	/* The frees first, so that no block is taken on before its free can be seen. */
+	struct attachment_plan frees = { &plan->freeing_sites, allocations->program,
+					 .is_awaited = !set->attachments.count,
+					 .outlasts_rests = true };
+	struct attachment_plan rest = { &plan->sites, allocations->program,
+					.is_awaited = frees.is_awaited };
+	if ((frees.sites->count && !probe_set_attach(set, &frees)) ||
+	    (rest.sites->count && !probe_set_attach(set, &rest)))
 		return false;
 	note_probed_files(allocations, &plan->sites);
 	probe_set_steer(set);
@@ -110,7 +127,8 @@ void allocations_update(struct allocations *allocations)
 		return;
 
 	struct search_job job = { allocations->serial, bpf_programs_scope_files(session->programs),
-				  .plan.seen = map_copy(&allocations->seen) };
+				  .plan = { .follows_blocks = allocations->set.has_lasting_probe,
+					    .seen = map_copy(&allocations->seen) } };
 	vec_foreach(file, &allocations->probed)
 		vec_push(&job.probed,
 			 { xstrdup(file->path), descriptor_copy(file->fd), .root = -1 });
@@ -126,17 +144,22 @@ bool allocations_start(struct allocations *allocations, struct session *session,
 		       const struct loaded_program *program, const struct allocator_plan *plan,
 		       struct error *error)
 {
-	allocations->serial = stack_counts_add_owner(
-		session->counts, (struct count_owner){ session, emit_bytes, .is_by_thread = true });
+	allocations->serial =
+		plan->follows_blocks
+			? holdings_start(&allocations->holdings, session)
+			: stack_counts_add_owner(session->counts,
+						 (struct count_owner){ session, emit_bytes,
+								       .is_by_thread = true,
+								       .skips_callee = true });
 	allocations->program = program;
 	allocations->noted_files = session->programs->requested_files.count;
 	allocations->must_search = false;
 	if (allocations->serial)
 		probe_set_init(&allocations->set, session, &set_ops, allocations);
-	if (allocations->serial && probe_set_reserve(&allocations->set, 1)) {
+	if (allocations->serial && probe_set_reserve(&allocations->set, 1 + plan->follows_blocks)) {
+		allocations->set.has_lasting_probe = plan->follows_blocks;
 		allocations->set.has_started = true;
 		probe_set_state(&allocations->set, 0)->serial = allocations->serial;
-		session->resolver.callee_owner = allocations->serial;
 		if (attach(allocations, plan))
 			return true;
 	}
@@ -149,12 +172,36 @@ void allocations_end(struct allocations *allocations)
 	if (!allocations->serial)
 		return;
 	probe_set_free(&allocations->set);
-	stack_counts_remove_owner(allocations->set.session->counts, allocations->serial);
+	if (allocations->holdings.session)
+		holdings_end(&allocations->holdings, allocations->serial);
+	else
+		stack_counts_remove_owner(allocations->set.session->counts, allocations->serial);
 	map_free(&allocations->seen);
 	vec_foreach(file, &allocations->probed)
 		code_file_close(file);
 	vec_free(&allocations->probed);
 	allocations->serial = 0;
+}
+
+/* Under a new serial all stacks have new keys, so the frees of old blocks are taken off nothing. */
+static void renew_holdings(struct allocations *allocations)
+{
+	struct session *session = allocations->set.session;
+
+	holdings_end(&allocations->holdings, allocations->serial);
+
+	uint32_t serial = holdings_start(&allocations->holdings, session);
+	allocations->must_search |= allocations->is_searching;
+	allocations->serial = serial ?: allocations->serial;
+	probe_set_state(&allocations->set, 0)->serial = serial;
+	probe_set_doubt(&allocations->set, serial ? 0 : DOUBT_LOST_UPDATES);
+}
+
+void allocations_reset(struct allocations *allocations)
+{
+	probe_set_restart(&allocations->set);
+	if (allocations->set.has_lasting_probe)
+		renew_holdings(allocations);
 }
 
 uint32_t allocations_flags(const struct allocations *allocations)
@@ -164,7 +211,9 @@ uint32_t allocations_flags(const struct allocations *allocations)
 	return (doubts & DOUBT_ESTIMATED ? STATUS_SLICED : 0) |
 	       (doubts & DOUBT_TOO_LOW ? STATUS_TOO_LOW : 0) |
 	       (doubts & DOUBT_LOST_UPDATES ? STATUS_LOST_UPDATES : 0) |
-	       (doubts & ~(uint32_t)(DOUBT_ESTIMATED | DOUBT_TOO_LOW | DOUBT_LOST_UPDATES)
+	       (doubts & DOUBT_LAPSED ? STATUS_MISSED_FREES : 0) |
+	       (doubts & ~(uint32_t)(DOUBT_ESTIMATED | DOUBT_LAPSED | DOUBT_TOO_LOW |
+				     DOUBT_LOST_UPDATES)
 			? STATUS_LOSSY
 			: 0);
 }

@@ -1,22 +1,18 @@
 #include "sources/events/counted_event.h"
 
 #include "base/units.h"
+#include "model/thread_states.h"
 
 #define NOTABLE_STOLEN_TIME (100 * MILLISECOND)
 enum {
 	NOTABLE_STOLEN_PERCENT = 5
 };
 
-static const struct {
-	const char *name, *note;
-} wait_names[WAIT_KIND_COUNT] = {
-	[WAIT_ASLEEP] = { "[sleeping]", "blocked on a timer, a lock, a socket or the like" },
-	[WAIT_DISK] = { "[disk wait]", "blocked in what the kernel counts as iowait" },
-	[WAIT_UNINTERRUPTIBLE] = { "[uninterruptible]",
-				   "blocked in state D but not on a disk, as on a kernel lock" },
-	[WAIT_STOPPED] = { "[stopped]", "by a signal or a debugger" },
-	[WAIT_FOR_CPU] = { "[waiting for a CPU]", "preempted, or woken and not yet running" },
-};
+_Static_assert((int)WAIT_ASLEEP == THREAD_ASLEEP && (int)WAIT_DISK == THREAD_ON_DISK &&
+		       (int)WAIT_UNINTERRUPTIBLE == THREAD_UNINTERRUPTIBLE &&
+		       (int)WAIT_STOPPED == THREAD_STOPPED &&
+		       (int)WAIT_FOR_CPU == THREAD_WITHOUT_CPU,
+	       "the model and the BPF programs agree");
 
 static void emit_sample(struct session *session, uint64_t time, struct sample sample)
 {
@@ -36,10 +32,7 @@ static void emit_hits(void *context, uint64_t time, uint32_t task, struct probe_
 static void emit_wait(struct session *session, enum wait_kind kind, uint64_t time,
 		      struct sample sample)
 {
-	uint32_t location = emit_marker_location(&session->emitter, wait_names[kind].name,
-						 wait_names[kind].note);
-
-	sample.stack = emit_stack(&session->emitter, sample.stack, location);
+	sample.stack = thread_state_emit(&session->emitter, sample.stack, (enum thread_state)kind);
 	emit_sample(session, time, sample);
 }
 
@@ -61,10 +54,11 @@ static struct event_settings *settings_of(const struct counted_event *event)
 
 static void flush(void *owner, uint64_t time, double factor)
 {
-	const struct counted_event *event = owner;
+	struct counted_event *event = owner;
 
 	for (size_t i = 0; i < ARRAY_SIZE(event->kinds); i++)
 		stack_counts_flush(event->session->counts, event->kinds[i].serial, time, factor);
+	wakings_flush(&event->wakings, time, factor);
 }
 
 static uint64_t losses_so_far(const struct counted_event *event)
@@ -106,6 +100,8 @@ bool counted_event_start(struct counted_event *event, const struct event_spec *s
 					 spec->name);
 		}
 	}
+	if (event->has_waits)
+		wakings_start(&event->wakings, session);
 	event->account = (struct account){ &session->budget,
 					   event,
 					   flush,
@@ -127,6 +123,7 @@ void counted_event_end(struct counted_event *event)
 	if (event->kinds[0].serial)
 		account_leave(&event->account);
 	remove_kinds(event);
+	wakings_end(&event->wakings);
 	event->session->counts->waits_until = 0;
 }
 
@@ -164,6 +161,7 @@ void counted_event_switch_on(struct counted_event *event)
 		return;
 	for (enum wait_kind kind = 0; kind < WAIT_KIND_COUNT; kind++)
 		settings->wait_serials[kind] = event->kinds[kind].serial;
+	settings->waker_serial = event->wakings.serial;
 	event->session->counts->waits_until = NEVER;
 }
 
@@ -177,7 +175,7 @@ void counted_event_switch_off(struct counted_event *event, bool is_pause)
 		counts->waits_until = clock_now();
 
 	struct event_settings *settings = settings_of(event);
-	settings->tracepoint_serial = settings->software_serial = 0;
+	settings->tracepoint_serial = settings->software_serial = settings->waker_serial = 0;
 	memset(settings->wait_serials, 0, sizeof(settings->wait_serials));
 	counted_event_update(event, true);
 	event->account.is_running = false;
@@ -220,6 +218,7 @@ uint32_t counted_event_report(struct counted_event *event, uint64_t time)
 	event->reported_losses = losses;
 	return (event->was_sliced ? STATUS_SLICED : 0) |
 	       (estimate_is_too_low(&event->account.estimate) ? STATUS_TOO_LOW : 0) |
+	       (event->wakings.has_losses ? STATUS_LOST_WAKERS : 0) |
 	       (session->watch->roster.has_missed ? STATUS_LOSSY : 0);
 }
 
@@ -227,7 +226,7 @@ void counted_event_reset(struct counted_event *event)
 {
 	for (size_t i = 0; i < ARRAY_SIZE(event->kinds); i++)
 		stack_counts_discard(event->session->counts, event->kinds[i].serial);
-	event->has_stolen_time = false;
+	event->has_stolen_time = event->wakings.has_losses = false;
 	event->was_sliced = event->account.allowance.resting;
 	if (event->family == FAMILY_WALL)
 		event->times_before = procfs_cpu_times(NULL);

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "linux/event_spec.h"
-#include "session/stack_counts.h"
+#include "sources/events/wakings.h"
 
 /* Whose counts a serial stands for. */
 struct counted_kind {
@@ -17,6 +17,7 @@ struct counted_event {
 	enum event_family family;
 	bool has_waits;
 	struct counted_kind kinds[WAIT_KIND_COUNT]; /* the first has a serial while it counts */
+	struct wakings wakings;
 	struct account account;
 	uint64_t hooking_cost; /* to be added to */
 	bool was_sliced;       /* since the last reset */

@@ -22,6 +22,8 @@ enum program_id bpf_events_program(const struct event_spec *spec)
 	if (spec->family == FAMILY_TRACEPOINT)
 		return event_spec_is_syscall(spec) ? PROGRAM_COUNT_SYSCALL
 						   : PROGRAM_COUNT_TRACEPOINT;
+	if (spec->family == FAMILY_LEAKS)
+		return PROGRAM_FOLLOW_ALLOCATION;
 	return spec->family == FAMILY_ALLOC ? PROGRAM_COUNT_ALLOCATION : PROGRAM_COUNT_SOFTWARE;
 }
 
@@ -65,7 +67,7 @@ bool bpf_events_attach(struct event_links *links, struct bpf_loader *loader,
 		return spec->family != FAMILY_TRACEPOINT ||
 		       attach_tracepoint(links, loader, spec, error);
 	/* Wake-ups first, so that no wait misses its own. */
-	return (links->wakeups = attach(loader, PROGRAM_WAIT_AT_WAKEUP, error)) &&
+	return (links->wakeups = attach(loader, PROGRAM_WAIT_AT_WAKING, error)) &&
 	       (links->hits = attach(loader, PROGRAM_WAIT_AT_SWITCH, error)) &&
 	       (links->finder = attach(loader, PROGRAM_FIND_WAITS, error));
 }

@@ -46,7 +46,7 @@ struct links_job {
 
 static bool needs_bpf(const struct event_spec *spec)
 {
-	return event_spec_has_waits(spec) || spec->family == FAMILY_ALLOC;
+	return event_spec_has_waits(spec) || event_spec_has_bytes(spec);
 }
 
 static bool check(const struct session *session, const char *text, struct event_spec *spec,
@@ -57,7 +57,7 @@ static bool check(const struct session *session, const char *text, struct event_
 	if (!session->watch->is_supported)
 		return error_set(error, "other events need perf_event_open, which does not work "
 					"here; see functop doctor");
-	if (spec->family == FAMILY_ALLOC)
+	if (event_spec_has_bytes(spec))
 		return bpf_loader_check("allocation profiles", error) && uprobe_check(error);
 	if (needs_bpf(spec))
 		return bpf_loader_check("off-CPU profiles", error);
@@ -116,7 +116,7 @@ static void change_to(struct events *events, const struct event_spec *spec, stru
 		session->reset(session);
 	events->must_find_waits = true;
 	if (job &&
-	    !(spec->family == FAMILY_ALLOC
+	    !(event_spec_has_bytes(spec)
 		      ? allocations_start(&events->allocations, session, job->program,
 					  &job->allocators, &job->error)
 		      : counted_event_start(&events->counted, spec, job->program, &job->error))) {
@@ -146,12 +146,19 @@ static void prepare(void *data)
 	struct change_job *job = data;
 
 	job->has_failed = true;
-	if (job->spec.family == FAMILY_ALLOC) {
+	if (event_spec_has_bytes(&job->spec)) {
 		unsigned shortages = descriptors_shortages();
 
+		job->allocators.follows_blocks = job->spec.family == FAMILY_LEAKS;
 		allocators_plan(&job->allocators, &job->scope_files);
 		if (!descriptors_sufficed(shortages, &job->error))
 			return;
+		if (job->allocators.unwatched.count) {
+			error_format(&job->error, false,
+				     "%s takes no probe, so what it frees would pass for a leak",
+				     job->allocators.unwatched.items[0]);
+			return;
+		}
 		if (!job->allocators.sites.count && !job->may_gain_files) {
 			error_format(&job->error, false,
 				     "there is no malloc or operator new to probe: the program has "
@@ -365,10 +372,9 @@ static void complete(void *self, struct offers *offers)
 	if (offers->common && !strstr(offers->common, offers->word))
 		text_replace(&offers->common, NULL);
 	if (check(events->session, text, &spec, &error))
-		offers_hint(
-			offers, false,
-			"Measures %s. Others: cpu, off-cpu, wall, alloc, page-faults, a tracepoint",
-			event_spec_meaning(&spec));
+		offers_hint(offers, false,
+			    "Measures %s. Others: cpu, off-cpu, wall, alloc, leaks, page-faults...",
+			    event_spec_meaning(&spec));
 	else if (!candidates->count || text_list_has(names, text))
 		offers_hint(offers, true, "%s", error.message);
 	else
@@ -454,7 +460,7 @@ static void reset(void *self)
 	counted_event_reset(&events->counted);
 	events->was_suspended = events->is_suspended;
 	if (events->allocations.serial) {
-		probe_set_restart(&events->allocations.set);
+		allocations_reset(&events->allocations);
 		sampling_qualify(events->sampling, allocations_flags(&events->allocations));
 	}
 }
@@ -471,6 +477,7 @@ static void destroy(void *self)
 
 	bpf_events_detach(&events->links, events->session->programs->worker.loader, 0);
 	allocations_end(&events->allocations);
+	map_free_pointers(&events->counted.wakings.reported);
 	free(events->wanted);
 	text_list_free(&events->names);
 	free(events);

@@ -2,9 +2,9 @@
 #pragma once
 
 #include "bpf/shared.h"
-#include "model/emitter.h"
+#include "model/probe_totals.h"
 #include "symbols/dwarf/signature.h"
 
-/* `event` comes with its probe and its stack. */
-void probe_call_emit(struct emitter *emitter, struct probe_call *call, struct probed_call event,
-		     const struct signature *signature);
+/* All but its probe and its stack. The caller frees it with probed_call_free(). */
+struct probed_call probe_call_describe(const struct probe_call *call,
+				       const struct signature *signature);

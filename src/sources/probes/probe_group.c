@@ -1,9 +1,18 @@
 #include "sources/probes/probe_group.h"
 
 #include "sources/probes/probe_calls.h"
+#include "sources/probes/probe_keys.h"
 
 #define LATE_NOTE "a new process ran before it could be probed; `wide` probes it in advance"
 #define JUMP_NOTE "some calls go on in a function that it jumps to, and are timed only up to there"
+#define SLICED_SLOW_NOTE "over budget, so slow calls are missed unless they fall within one slice"
+/* Of `slow=p99`, until a call has finished. */
+#define FIRST_THRESHOLD SECOND
+/* A call is seen only within one slice, so slices must be longer than slow calls. */
+#define LONGEST_WINDOW (5 * SECOND)
+enum {
+	THRESHOLDS_IN_A_WINDOW = 20
+};
 
 _Static_assert((int)COMPARE_LESS == RELATION_LESS && (int)COMPARE_EQUAL == RELATION_EQUAL &&
 		       (int)COMPARE_GREATER == RELATION_GREATER &&
@@ -36,6 +45,13 @@ static void publish(struct probed_function *function, enum source_state state)
 		text_list_add(
 			&notes,
 			"the values add up to more than 64 bits hold, so the sums may be wrong");
+	if (function->has_many_keys)
+		notes_add(
+			&notes,
+			"%s has more than %d values, and the later ones share the row " OTHER_NAME,
+			function->event.key_name, PROBE_MAX_KEYS);
+	if (doubts & DOUBT_ESTIMATED && function->group->explains_slow_calls)
+		text_list_add(&notes, SLICED_SLOW_NOTE);
 	probe_set_explain(&function->group->set, &notes);
 
 	char *note = text_list_join(&notes, "; ");
@@ -67,9 +83,13 @@ static void publish_all(void *owner)
 
 static void emit_hits(void *context, uint64_t time, UNUSED uint32_t task, struct probe_hits hits)
 {
-	const struct probed_function *function = context;
+	struct probed_function *function = context;
 
 	hits.probe = function->event.id;
+	if (function->group->explains_slow_calls && !function->group->threshold)
+		timing_add(&function->timing, &(struct path_timing){ .calls = hits.finished,
+								     .max = hits.longest_time,
+								     .histogram = hits.durations });
 	if (hits.flags & COUNT_UNBUCKETED)
 		probe_set_doubt(&function->group->set, DOUBT_UNBUCKETED);
 	emit(&function->group->set.session->emitter,
@@ -91,14 +111,21 @@ static void emit_latest_calls(struct probe_group *group)
 		    call.sequence == group->seen_calls[slot])
 			continue;
 		vec_foreach(function, &group->functions) {
-			struct probed_call event = { .probe = function->event.id };
+			uint32_t stack = stack_counts_stack_of(session->counts, call.stack);
 
 			/* One whose stack is still on the way is left for the next time. */
-			if (function->serial != call.probe_serial ||
-			    !(event.stack = stack_counts_stack_of(session->counts, call.stack)))
+			if (function->serial != call.probe_serial || !stack)
 				continue;
+
+			struct probed_call event = probe_call_describe(&call, &function->signature);
+			event.probe = function->event.id;
+			event.stack = stack;
 			group->seen_calls[slot] = call.sequence;
-			probe_call_emit(&session->emitter, &call, event, &function->signature);
+			emit(&session->emitter,
+			     (struct event){ EVENT_PROBED_CALL,
+					     emitter_time(&session->emitter, call.time),
+					     .probed_call = event });
+			probed_call_free(&event);
 		}
 	}
 }
@@ -113,6 +140,30 @@ static void measure_sum(struct probed_function *function, struct probe_state *st
 		publish(function, function->event.state);
 }
 
+static struct probe_state *state_of(const struct probed_function *function)
+{
+	return probe_set_state(&function->group->set,
+			       (size_t)(function - function->group->functions.items));
+}
+
+/* Publishes what the programs have to say of keys and of slow calls, if that has changed. */
+static void follow_state(struct probed_function *function, struct probe_state *state)
+{
+	uint64_t unexplained = __atomic_exchange_n(&state->unexplained_calls, 0, __ATOMIC_RELAXED);
+	bool has_many_keys = state->key_count >= PROBE_MAX_KEYS;
+
+	if (function->timing.calls)
+		state->threshold = MAX(timing_percentile(&function->timing, 99), 1);
+	state->longest_explained = 0;
+	if (!unexplained && has_many_keys == function->has_many_keys &&
+	    state->threshold == function->event.threshold)
+		return;
+	function->has_many_keys = has_many_keys;
+	function->event.unexplained += unexplained;
+	function->event.threshold = state->threshold;
+	publish(function, function->event.state);
+}
+
 static void flush(void *owner, uint64_t time, double factor)
 {
 	struct probe_group *group = owner;
@@ -120,11 +171,11 @@ static void flush(void *owner, uint64_t time, double factor)
 	if (!group->set.has_started)
 		return;
 	vec_foreach(function, &group->functions) {
-		struct probe_state *state =
-			probe_set_state(&group->set, (size_t)(function - group->functions.items));
+		struct probe_state *state = state_of(function);
 
 		stack_counts_flush(group->set.session->counts, function->serial, time, factor);
 		measure_sum(function, state, factor);
+		follow_state(function, state);
 		if (state->jumped_out && !text_list_has(&function->notes, JUMP_NOTE)) {
 			text_list_add(&function->notes, JUMP_NOTE);
 			publish(function, function->event.state);
@@ -146,7 +197,7 @@ static void attached(void *owner, const struct error *failure, UNUSED bool was_a
 		session_say(group->set.session, MESSAGE_PROBLEM,
 			    "a process is not being probed: %s", failure->message);
 	group->set.has_gaps = failure;
-	if (!group->set.has_started) {
+	if (!group->set.has_started && !--group->awaited_attachments) {
 		group->set.has_started = true;
 		publish_all(group);
 		group->context->settled(group, NULL);
@@ -154,7 +205,86 @@ static void attached(void *owner, const struct error *failure, UNUSED bool was_a
 	probe_set_steer(&group->set);
 }
 
-static const struct probe_set_ops set_ops = { flush, attached, .doubts_changed = publish_all };
+static bool want_hooks(struct probe_context *context)
+{
+	uint64_t shortest = 0;
+
+	vec_foreach(each, &context->groups) {
+		struct probe_group *group = *each;
+
+		if (!group->wants_hooks)
+			continue;
+		shortest = MIN(shortest ?: NEVER, group->threshold ?: 1);
+		context->session->programs->loader->slow->payer = group->set.first_probe;
+	}
+	return slow_hooks_want(&context->hooks, shortest);
+}
+
+static bool accompany(void *owner, bool is_wanted)
+{
+	struct probe_group *group = owner;
+
+	if (!group->explains_slow_calls)
+		return true;
+	group->wants_hooks = is_wanted;
+	group->set.hooking_cost += group->context->hooks.hooking_cost;
+	group->context->hooks.hooking_cost = 0;
+	return want_hooks(group->context);
+}
+
+/* Without an epoch the hooks drop its open calls, whose ends will not be seen. */
+static void stopped(void *owner)
+{
+	struct probe_group *group = owner;
+
+	vec_foreach(function, &group->functions) {
+		if (!group->explains_slow_calls)
+			break;
+		slow_calls_let_go(&group->context->slow_calls, function->serial);
+		state_of(function)->epoch = 0;
+	}
+}
+
+static const struct probe_set_ops set_ops = { flush, attached, .doubts_changed = publish_all,
+					      .accompany = accompany, stopped };
+
+void probe_groups_hooks_changed(void *context, const struct error *failure)
+{
+	struct probe_context *shared = context;
+
+	/* A group that fails is taken out of the list. */
+	for (size_t i = shared->groups.count; i--;) {
+		struct probe_group *group = shared->groups.items[i];
+
+		if (!group->explains_slow_calls)
+			continue;
+		group->wants_hooks &= !failure;
+		if (!failure)
+			probe_set_steer(&group->set);
+		else
+			shared->settled(group, failure);
+	}
+}
+
+bool probe_groups_find_subject(void *context, uint32_t serial, struct slow_subject *subject)
+{
+	vec_foreach(group, &((struct probe_context *)context)->groups) {
+		vec_foreach(function, &(*group)->functions) {
+			*subject = (struct slow_subject){ function->event.id, &function->signature,
+							  function->key_form };
+			if (function->serial == serial)
+				return function->event.id;
+		}
+	}
+	return false;
+}
+
+static uint32_t add_label(void *context, uint32_t stack, uint64_t label)
+{
+	const struct probed_function *function = context;
+
+	return probe_key_emit(function->group->set.session, stack, label, function->key_form);
+}
 
 static uint32_t function_of(struct session *session, const struct probe_target *target)
 {
@@ -180,15 +310,21 @@ static bool add_function(struct probe_group *group, const struct probe_spec *spe
 	struct session *session = group->set.session;
 	struct probe_state *state = probe_set_state(&group->set, group->functions.count);
 
-	vec_push(&group->functions, { .group = group,
-				      .event = { .function = function_of(session, planned->target),
-						 .spec = group->text,
-						 .measures = planned->measures,
-						 .sum_name = group->sum.name,
-						 .hist_name = group->hist.name },
-				      .signature = planned->signature,
-				      .notes = planned->notes,
-				      .is_inlined = planned->is_partial });
+	vec_push(&group->functions,
+		 { .group = group,
+		   .event = { .function = function_of(session, planned->target),
+			      .spec = group->text,
+			      .measures = planned->measures,
+			      .sum_name = group->sum.text,
+			      .hist_name = group->hist.text,
+			      .key_name = group->by.text,
+			      .threshold = spec->explains_slow_calls
+						   ? spec->threshold ?: FIRST_THRESHOLD
+						   : 0 },
+		   .signature = planned->signature,
+		   .notes = planned->notes,
+		   .is_inlined = planned->is_partial,
+		   .key_form = planned->key_form });
 	planned->signature = (struct signature){ 0 };
 	planned->notes = (text_list){ 0 };
 
@@ -203,12 +339,15 @@ static bool add_function(struct probe_group *group, const struct probe_spec *spe
 		session->counts,
 		(struct count_owner){ function, emit_hits, .is_timed = spec->is_timed,
 				      .has_clock = spec->is_timed,
-				      .sum_is_signed = planned->measures & MEASURE_SUM_IS_SIGNED });
+				      .sum_is_signed = planned->measures & MEASURE_SUM_IS_SIGNED,
+				      .kernel_entry = planned->trampoline_of,
+				      .add_label = add_label });
 	state->serial = function->serial;
 	state->is_timed = spec->is_timed;
 	state->call_ring = group->call_ring;
 	state->relations = spec->comparisons;
-	state->limit = spec->limit;
+	state->limit = planned->limit;
+	state->threshold = function->event.threshold;
 	return function->serial;
 }
 
@@ -224,20 +363,32 @@ struct probe_group *probe_group_create(struct probe_context *context, const char
 		xstrdup(text),
 		.sum = spec->sum,
 		.hist = spec->hist,
+		.by = spec->by,
+		.explains_slow_calls = spec->explains_slow_calls,
+		.threshold = spec->threshold,
 		.call_ring = probe_spec_keeps_calls(spec)
 				     ? bpf_programs_take_slots(session->programs, SLOT_CALL_RING, 1)
 				     : 0,
 	};
 	vec_reserve(&group->functions, plan->functions.count);
+	vec_push(&context->groups, group);
 	probe_set_init(&group->set, session, &set_ops, group);
+	group->set.account.window =
+		MAX(MIN(spec->threshold, LONGEST_WINDOW / THRESHOLDS_IN_A_WINDOW) *
+			    THRESHOLDS_IN_A_WINDOW,
+		    BUDGET_WINDOW);
 
 	bool has_room = probe_set_reserve(&group->set, (uint32_t)plan->functions.count);
 	vec_foreach(planned, &plan->functions)
 		has_room = has_room && add_function(group, spec, planned);
-	if (!has_room ||
-	    !probe_set_attach(&group->set,
-			      &(struct attachment_plan){ &plan->sites, plan->program, spec->is_wide,
-							 .is_awaited = true })) {
+	for (size_t side = 0; has_room && side < SIDE_COUNT; side++) {
+		struct attachment_plan sites = { &plan->sites[side], plan->programs[side],
+						 spec->is_wide, .is_awaited = true };
+
+		group->awaited_attachments += sites.sites->count > 0;
+		has_room = !sites.sites->count || probe_set_attach(&group->set, &sites);
+	}
+	if (!has_room) {
 		error_format(error, true, "there is no room for another probe; remove one first");
 		probe_group_destroy(group);
 		return NULL;
@@ -263,8 +414,14 @@ void probe_group_destroy(struct probe_group *group)
 
 	if (!session->is_stopping)
 		withdraw(group);
+	vec_remove(&group->context->groups, group);
+	if (group->wants_hooks && !session->is_stopping)
+		want_hooks(group->context);
 	probe_set_free(&group->set);
 	vec_foreach(function, &group->functions) {
+		if (*group->by.name && !session->is_stopping)
+			probe_keys_forget(session->programs->loader, function->serial);
+		vec_free(&function->timing.buckets);
 		stack_counts_remove_owner(session->counts, function->serial);
 		free(function->title);
 		signature_free(&function->signature);
@@ -284,9 +441,26 @@ void probe_group_pause(struct probe_group *group, bool is_paused)
 	publish_all(group);
 }
 
+void probe_group_reset(struct probe_group *group)
+{
+	vec_foreach(function, &group->functions) {
+		if (function->has_many_keys) {
+			probe_keys_forget(group->set.session->programs->loader, function->serial);
+			state_of(function)->key_count = 0;
+		}
+		function->has_many_keys = false;
+		function->event.unexplained = 0;
+		vec_free(&function->timing.buckets);
+		function->timing = (struct timing){ 0 };
+	}
+	if (group->explains_slow_calls || *group->by.name)
+		publish_all(group);
+}
+
 void probe_group_restart(struct probe_group *group)
 {
 	probe_set_restart(&group->set);
+	probe_group_reset(group);
 	withdraw(group);
 	publish_all(group);
 }

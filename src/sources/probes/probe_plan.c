@@ -1,206 +1,20 @@
 #include "sources/probes/probe_plan.h"
 
-#include "base/units.h"
+#include "bpf_host/bpf_loader.h"
 #include "bpf_host/uprobe_link.h"
-#include "model/event.h"
+#include "session/uprobes/static_target.h"
 #include "sources/probes/kernel_signature.h"
+#include "sources/probes/probe_readings.h"
+#include "symbols/static_signature.h"
 
 struct planner {
 	struct scope_files *scope_files;
 	const struct probe_spec *spec;
-	site_list *sites;
+	site_list *sites, *kernel_sites;
 	uint32_t probe;
 	struct planned_function *function;
 	struct error *error;
 };
-
-static bool refuse_name(const struct planner *planner, const struct signature *signature,
-			const char *wanted)
-{
-	const char *name = planner->function->target->name;
-	text_buffer names = { 0 };
-
-	vec_foreach(parameter, &signature->parameters)
-		if (*parameter->name)
-			text_append_item(&names, "%s", parameter->name);
-	if (signature->problem)
-		error_format(
-			planner->error, true,
-			"cannot look for '%s' among the parameters of %s, so use arg0, arg1...: %s",
-			wanted, name, signature->problem);
-	else if (signature->source != SIGNATURE_FROM_TYPES)
-		error_format(planner->error, true,
-			     "%s has no debug information to find '%s' in; use arg0, arg1...", name,
-			     wanted);
-	else
-		error_format(planner->error, true, "%s has no parameter '%s'; it has %s", name,
-			     wanted, names.count ? names.items : "none with a name");
-	vec_free(&names);
-	return false;
-}
-
-/* For arguments whose places do not come from their types. */
-static void note_result_pointer(const struct planner *planner, const struct signature *signature)
-{
-	if (signature->result_pointer == RESULT_POINTER_POSSIBLE)
-		notes_add(&planner->function->notes,
-			  "if it returns a structure or class by value, arg0 may be a hidden "
-			  "pointer to that, and its own arguments then start at arg1");
-	else if (signature->result_pointer == RESULT_POINTER_PRESENT)
-		notes_add(&planner->function->notes,
-			  "it returns its result through a hidden pointer, which is not counted as "
-			  "an argument");
-}
-
-/* With a type, argN may also stand for a register that the signature does not mention. */
-static bool find_parameter(const struct planner *planner, const struct signature *signature,
-			   const struct argument_spec *argument, bool is_go,
-			   struct parameter *found)
-{
-	struct argument_places places = argument_places_start(signature->result_pointer, is_go);
-	const char *name = planner->function->target->name;
-	uint64_t index = 0;
-
-	vec_foreach(parameter, &signature->parameters) {
-		*found = *parameter;
-		if (!strcmp(parameter->name, argument->name))
-			return true;
-	}
-	if (!text_starts_with(argument->name, "arg") ||
-	    !text_to_number(argument->name + 3, 63, &index))
-		return refuse_name(planner, signature, argument->name);
-	if (index < signature->parameters.count) {
-		*found = signature->parameters.items[index];
-		if (!argument->size || found->has_place || found->kind == VALUE_FLOAT)
-			return true;
-	} else if (!argument->size && signature->source != SIGNATURE_GUESSED) {
-		return error_reject(planner->error, "%s has %zu parameter%s, counted from arg0",
-				    name, signature->parameters.count,
-				    units_plural(signature->parameters.count));
-	}
-	if (signature->source != SIGNATURE_GUESSED)
-		notes_add(&planner->function->notes, "%s is taken by its position alone",
-			  argument->name);
-	note_result_pointer(planner, signature);
-	*found = (struct parameter){ .kind = VALUE_UNKNOWN, .size = sizeof(uint64_t) };
-	for (uint64_t i = 0; i <= index; i++)
-		argument_places_assign(&places, found);
-	return true;
-}
-
-static bool resolve_argument(const struct planner *planner, const struct signature *signature,
-			     const struct argument_spec *argument, bool is_go,
-			     struct parameter *parameter)
-{
-	const char *name = planner->function->target->name;
-
-	*parameter = (struct parameter){ 0 };
-	if (!*argument->name)
-		return true;
-	if (!find_parameter(planner, signature, argument, is_go, parameter))
-		return false;
-	if (parameter->kind == VALUE_FLOAT)
-		return error_reject(
-			planner->error,
-			"%s of %s is a floating-point number, which a probe cannot read",
-			argument->name, name);
-	if (!parameter->has_place || (!value_is_integer(parameter->kind) && !argument->size))
-		return error_reject(
-			planner->error,
-			"%s of %s is no plain integer or pointer, follows one that is "
-			"not, or was optimised away; write argN:i32 or the like to read "
-			"the Nth argument register",
-			argument->name, name);
-	if (argument->size) {
-		parameter->size = argument->size;
-		parameter->kind = argument->is_signed ? VALUE_SIGNED : VALUE_UNSIGNED;
-	} else if (parameter->kind == VALUE_UNKNOWN) {
-		notes_add(&planner->function->notes,
-			  "%s is read as 64 bits; if it is an int, write %s:i32", argument->name,
-			  argument->name);
-	}
-	return true;
-}
-
-static bool is_signed(const struct parameter *parameter)
-{
-	return parameter->kind == VALUE_SIGNED || parameter->kind == VALUE_UNKNOWN;
-}
-
-static struct probe_operand operand_of(const struct parameter *parameter, uint32_t frame_size)
-{
-	struct probe_operand operand = site_operand(parameter->place, frame_size);
-
-	operand.size =
-		parameter->has_place && value_is_integer(parameter->kind) ? parameter->size : 0;
-	operand.is_signed = is_signed(parameter);
-	operand.text = parameter->kind == VALUE_TEXT	  ? TEXT_FOR_SURE
-		       : parameter->kind == VALUE_UNKNOWN ? TEXT_MAYBE
-							  : TEXT_NEVER;
-	return operand;
-}
-
-/* What is read on entry. */
-struct readings {
-	struct parameter sum, hist, tested, arguments[PROBE_MAX_ARGUMENTS];
-	uint32_t registers;
-};
-
-static uint32_t register_bit(const struct parameter *parameter)
-{
-	return parameter->has_place && !parameter->place.is_in_memory &&
-			       parameter->place.base != NO_REGISTER
-		       ? 1U << parameter->place.base
-		       : 0;
-}
-
-static bool plan_readings(const struct planner *planner, const struct signature *signature,
-			  bool is_go, struct readings *readings)
-{
-	const struct probe_spec *spec = planner->spec;
-
-	*readings = (struct readings){ 0 };
-	if (!resolve_argument(planner, signature, &spec->sum, is_go, &readings->sum) ||
-	    !resolve_argument(planner, signature, &spec->hist, is_go, &readings->hist) ||
-	    !resolve_argument(planner, signature, &spec->tested, is_go, &readings->tested))
-		return false;
-	if (spec->limit_is_negative && !is_signed(&readings->tested))
-		return error_reject(
-			planner->error,
-			"%s is unsigned, and never negative; write %s:i%d to read it with "
-			"a sign",
-			spec->tested.name, spec->tested.name, 8 * readings->tested.size);
-	/* Such a probe shows the arguments of its latest calls, even if no clause names one. */
-	if (probe_spec_keeps_calls(spec) && signature->source != SIGNATURE_FROM_TYPES &&
-	    signature->parameters.count) {
-		if (signature->assumption)
-			notes_add(&planner->function->notes, "%s", signature->assumption);
-		note_result_pointer(planner, signature);
-	}
-	readings->registers = register_bit(&readings->sum) | register_bit(&readings->hist) |
-			      register_bit(&readings->tested);
-	for (size_t i = 0; probe_spec_keeps_calls(spec) &&
-			   i < MIN(signature->parameters.count, PROBE_MAX_ARGUMENTS);
-	     i++) {
-		readings->arguments[i] = signature->parameters.items[i];
-		readings->registers |= register_bit(&readings->arguments[i]);
-	}
-	planner->function->measures |= (*spec->sum.name ? MEASURE_SUM : 0) |
-				       (*spec->hist.name ? MEASURE_HIST : 0) |
-				       (is_signed(&readings->sum) ? MEASURE_SUM_IS_SIGNED : 0) |
-				       (is_signed(&readings->hist) ? MEASURE_HIST_IS_SIGNED : 0);
-	return true;
-}
-
-static void fill_entry(struct probe_site *site, const struct readings *readings)
-{
-	site->roles |= ROLE_ENTRY;
-	site->sum = operand_of(&readings->sum, site->frame_size);
-	site->hist = operand_of(&readings->hist, site->frame_size);
-	site->tested = operand_of(&readings->tested, site->frame_size);
-	for (size_t i = 0; i < PROBE_MAX_ARGUMENTS; i++)
-		site->arguments[i] = operand_of(&readings->arguments[i], site->frame_size);
-}
 
 static bool calls(const struct function_code *code, uint64_t address)
 {
@@ -264,59 +78,102 @@ static void mark_loop(const struct planner *planner, const struct function_code 
 			site->settings.roles |= ROLE_MAY_PASS_ON | ROLE_MAY_BE_PASSED_TO;
 }
 
+static uint32_t entry_roles(const struct planner *planner)
+{
+	return ROLE_ENTRY | (planner->spec->until ? ROLE_OPENS_SPAN : 0);
+}
+
+static bool ends_by_return(const struct probe_spec *spec)
+{
+	return spec->is_timed && !spec->until;
+}
+
 static bool plan_user_entry(const struct planner *planner, const struct function_code *codes,
-			    size_t index, const struct signature *signature)
+			    size_t index, const struct readings *readings)
 {
 	const struct function_code *code = &codes[index];
-	struct readings readings;
+	struct entry_site entry = function_code_entry(code, readings->registers);
 
-	if (!plan_readings(planner, signature, code->file->is_go, &readings))
-		return false;
-
-	struct entry_site entry = function_code_entry(code, readings.registers);
 	if (!entry.operation)
 		return error_reject(planner->error, NO_ENTRY_SITE, planner->function->target->name);
 
 	struct probe_site *site =
 		site_list_at(planner->sites, planner->probe, code->file, entry.operation);
 	site->frame_size = entry.frame_size;
-	site->roles |= code->file->is_go ? ROLE_GO : 0;
-	fill_entry(site, &readings);
+	site->roles |= entry_roles(planner) | (code->file->is_go ? ROLE_GO : 0);
+	probe_readings_fill(readings, site);
 	link_entries(site, entry.operation->address, planner->function->target, codes, index);
 	if (entry.is_late && planner->spec->is_timed)
 		notes_add(&planner->function->notes, LATE_ENTRY_SITE, "it");
+	if (code->file->is_go && planner->spec->explains_slow_calls)
+		notes_add(&planner->function->notes,
+			  "a goroutine shares its thread with others, so its slow calls are listed "
+			  "but not explained");
 	if (entry.is_in_loop)
 		mark_loop(planner, code);
-	return !planner->spec->is_timed ||
+	return !ends_by_return(planner->spec) ||
 	       site_list_add_exits(planner->sites, planner->probe, planner->scope_files, code,
 				   &planner->function->notes, planner->error);
 }
 
-/* A kprobe is set by name. Older kernels take the first function, whose calls would count twice. */
-static bool check_name_is_unique(const struct planner *planner, const struct target_entry *entry)
+/* Its instruction does nothing, and is there to be probed. */
+static struct probe_site *add_static_site(const struct planner *planner,
+					  const struct target_entry *entry)
 {
-	vec_foreach(other, &planner->function->target->entries)
+	struct operation nothing = { entry->address, .fit = FIT_EMULATED };
+	struct probe_site *site =
+		site_list_at(planner->sites, planner->probe, entry->file, &nothing);
+
+	site->roles |= ROLE_STATIC;
+	vec_foreach(planned, planner->sites)
+		if (&planned->settings == site)
+			planned->semaphore = entry->semaphore;
+	return site;
+}
+
+static void plan_static_entry(const struct planner *planner, const struct target_entry *entry,
+			      const struct readings *readings)
+{
+	struct probe_site *site = add_static_site(planner, entry);
+
+	site->roles |= entry_roles(planner);
+	probe_readings_fill(readings, site);
+	planner->function->measures |= MEASURE_AT_POINT;
+}
+
+/* A kprobe is set by name. Older kernels take the first function, whose calls would count twice. */
+static bool check_name_is_unique(const struct planner *planner, const struct probe_target *target,
+				 const struct target_entry *entry)
+{
+	vec_foreach(other, &target->entries)
 		if (other != entry && !strcmp(other->symbol, entry->symbol))
 			return error_reject(planner->error, SHARED_KERNEL_NAME, entry->symbol);
 	return true;
 }
 
-static bool plan_kernel_entry(const struct planner *planner, const struct target_entry *entry,
-			      const struct signature *signature)
+static struct probe_site *add_kernel_site(const struct planner *planner,
+					  const struct target_entry *entry, uint32_t roles)
 {
-	struct planned_site site = {
-		NULL, entry->address, entry->symbol, FIT_EMULATED, { .probe = planner->probe }
-	};
-	struct readings readings;
+	vec_foreach(site, planner->kernel_sites) {
+		if (site->address == entry->address && site->settings.probe == planner->probe &&
+		    !((site->settings.roles | roles) & ROLE_RETURN)) {
+			site->settings.roles |= roles;
+			return &site->settings;
+		}
+	}
+	vec_push(planner->kernel_sites, { NULL, entry->address, entry->symbol, FIT_EMULATED,
+					  .settings = { .probe = planner->probe, roles } });
+	return &vec_last(planner->kernel_sites)->settings;
+}
 
-	if (!kprobe_check(planner->error) || !check_name_is_unique(planner, entry) ||
-	    !plan_readings(planner, signature, false, &readings))
+static bool plan_kernel_entry(const struct planner *planner, const struct target_entry *entry,
+			      const struct readings *readings)
+{
+	if (!check_name_is_unique(planner, planner->function->target, entry))
 		return false;
-	vec_push(planner->sites, site);
-	fill_entry(&vec_last(planner->sites)->settings, &readings);
-	site.settings.roles = ROLE_RETURN;
-	if (planner->spec->is_timed)
-		vec_push(planner->sites, site);
+	probe_readings_fill(readings, add_kernel_site(planner, entry, entry_roles(planner)));
+	if (ends_by_return(planner->spec))
+		add_kernel_site(planner, entry, ROLE_RETURN);
 	return true;
 }
 
@@ -349,15 +206,44 @@ static void plan_results(const struct planner *planner)
 	struct parameter *result = &function->signature.result;
 
 	result->place = place_in_register(RESULT_REGISTER);
-	result->has_place = true;
-	function->measures |= MEASURE_TIME | (value_is_integer(result->kind) ? MEASURE_RESULT : 0) |
-			      (is_signed(result) ? MEASURE_RESULT_IS_SIGNED : 0);
+	result->has_place = value_is_integer(result->kind);
+	function->measures |= (value_is_integer(result->kind) ? MEASURE_RESULT : 0) |
+			      (parameter_is_signed(result) ? MEASURE_RESULT_IS_SIGNED : 0);
 	if (result->kind == VALUE_UNKNOWN)
 		notes_add(&function->notes,
 			  "its type is unknown, so results are the whole register");
-	vec_foreach(site, planner->sites)
+	vec_foreach(site, function->target->module ? planner->kernel_sites : planner->sites)
 		if (site->settings.probe == planner->probe && site->settings.roles & ROLE_RETURN)
-			site->settings.result = operand_of(result, 0);
+			site->settings.result = parameter_operand(result, 0);
+}
+
+static struct signature signature_of_entry(const struct planner *planner,
+					   const struct target_entry *entry)
+{
+	if (entry->operands)
+		return static_signature_of(entry->file, entry->address, entry->operands);
+	if (entry->file)
+		return signature_of(entry->file, entry->address);
+	return probe_spec_keeps_calls(planner->spec)
+		       ? kernel_signature_of(planner->function->target->module, entry->symbol)
+		       : (struct signature){ 0 };
+}
+
+static bool plan_entry(const struct planner *planner, const struct function_code *codes,
+		       size_t index, const struct signature *signature)
+{
+	const struct target_entry *entry = &planner->function->target->entries.items[index];
+	struct readings readings;
+
+	if (!probe_readings_plan(&readings, planner->spec, planner->function, entry, signature,
+				 planner->error))
+		return false;
+	if (!entry->file)
+		return plan_kernel_entry(planner, entry, &readings);
+	if (!entry->operands)
+		return plan_user_entry(planner, codes, index, &readings);
+	plan_static_entry(planner, entry, &readings);
+	return true;
 }
 
 static bool plan_function(const struct planner *planner)
@@ -367,21 +253,18 @@ static bool plan_function(const struct planner *planner)
 	struct function_code *codes = xcalloc(target->entries.count, sizeof(*codes));
 	bool is_planned = true;
 
-	for (size_t i = 0; !target->module && i < target->entries.count; i++)
+	for (size_t i = 0;
+	     !target->module && !probe_spec_is_static(planner->spec) && i < target->entries.count;
+	     i++)
 		codes[i] = function_code_read(target->entries.items[i].file,
 					      target->entries.items[i].address);
 	for (size_t i = 0; is_planned && i < target->entries.count; i++) {
 		const struct target_entry *entry = &target->entries.items[i];
-		struct signature signature =
-			entry->file ? signature_of(entry->file, entry->address)
-			: probe_spec_keeps_calls(planner->spec)
-				? kernel_signature_of(target->module, entry->symbol)
-				: (struct signature){ 0 };
+		struct signature signature = signature_of_entry(planner, entry);
 
 		note_escapes(function, entry, &signature);
-		if (!is_kernel_part(target, entry))
-			is_planned = entry->file ? plan_user_entry(planner, codes, i, &signature)
-						 : plan_kernel_entry(planner, entry, &signature);
+		is_planned =
+			is_kernel_part(target, entry) || plan_entry(planner, codes, i, &signature);
 		if (!i || signature.source > function->signature.source) {
 			signature_free(&function->signature);
 			function->signature = signature;
@@ -389,7 +272,9 @@ static bool plan_function(const struct planner *planner)
 			signature_free(&signature);
 		}
 	}
-	if (planner->spec->is_timed)
+	function->measures |= (planner->spec->is_timed ? MEASURE_TIME : 0) |
+			      (planner->spec->explains_slow_calls ? MEASURE_SLOW : 0);
+	if (ends_by_return(planner->spec))
 		plan_results(planner);
 	for (size_t i = 0; i < target->entries.count; i++)
 		function_code_free(&codes[i]);
@@ -403,25 +288,85 @@ static void forget_function(struct planned_function *function)
 	text_list_free(&function->notes);
 }
 
+static bool plan_end(const struct planner *planner, const struct probe_target *target,
+		     const struct target_entry *entry)
+{
+	if (entry->operands) {
+		add_static_site(planner, entry)->roles |= ROLE_ENDS_SPAN;
+		return true;
+	}
+	if (!entry->file) {
+		if (!is_kernel_part(target, entry))
+			add_kernel_site(planner, entry, ROLE_ENDS_SPAN);
+		return check_name_is_unique(planner, target, entry);
+	}
+
+	struct function_code code = function_code_read(entry->file, entry->address);
+	struct entry_site place = function_code_entry(&code, 0);
+	if (place.operation) {
+		struct probe_site *site =
+			site_list_at(planner->sites, planner->probe, entry->file, place.operation);
+
+		site->frame_size = place.frame_size;
+		site->roles |= ROLE_ENDS_SPAN | (entry->file->is_go ? ROLE_GO : 0);
+	}
+	function_code_free(&code);
+	return place.operation || error_reject(planner->error, NO_ENTRY_SITE, target->name);
+}
+
+static bool find_targets(probe_target_vec *targets, struct scope_files *scope_files,
+			 const struct probe_spec *spec, text_list *choices, struct error *error)
+{
+	probe_targets_free(targets);
+	return probe_spec_is_static(spec)
+		       ? static_targets_find(targets, scope_files, spec, error)
+		       : probe_targets_find(targets, scope_files, spec, choices, error);
+}
+
+/* Without an image of its own, the end is first looked for in that of the start. */
+static bool plan_ends(const struct planner *planner, probe_target_vec *ends)
+{
+	const struct probe_target *start = planner->function->target;
+	struct probe_spec nearby = *planner->spec->until;
+	bool is_planned = false;
+
+	if (!nearby.image) {
+		nearby.image = start->module ? "kernel" : start->entries.items->file->path;
+		is_planned =
+			find_targets(ends, planner->scope_files, &nearby, NULL, planner->error);
+	}
+	is_planned = is_planned || find_targets(ends, planner->scope_files, planner->spec->until,
+						NULL, planner->error);
+	if (!is_planned)
+		return false;
+	vec_foreach(entry, &ends->items->entries)
+		is_planned = is_planned && plan_end(planner, ends->items, entry);
+	return is_planned;
+}
+
 bool probe_plan_make(struct probe_plan *plan, struct scope_files *scope_files,
 		     const struct probe_spec *spec, text_list *choices, struct error *error)
 {
+	site_list *user = &plan->sites[SIDE_USER], *kernel = &plan->sites[SIDE_KERNEL];
 	size_t left_out = 0;
 
-	if (!probe_targets_find(&plan->targets, scope_files, spec, choices, error))
+	if (!find_targets(&plan->targets, scope_files, spec, choices, error))
 		return false;
 	vec_foreach(target, &plan->targets) {
 		struct planned_function function = { .target = target };
-		size_t site_count = plan->sites.count;
+		struct planner planner = {
+			scope_files, spec, user, kernel, (uint32_t)plan->functions.count,
+			&function,   error
+		};
+		size_t user_count = user->count, kernel_count = kernel->count;
 
-		if (plan_function(&(struct planner){ scope_files, spec, &plan->sites,
-						     (uint32_t)plan->functions.count, &function,
-						     error })) {
+		if (plan_function(&planner) && (!spec->until || plan_ends(&planner, &plan->ends))) {
 			vec_push(&plan->functions, function);
 			continue;
 		}
 		/* One function that does not suit need not spoil a glob. */
-		plan->sites.count = site_count;
+		user->count = user_count;
+		kernel->count = kernel_count;
 		left_out++;
 		forget_function(&function);
 	}
@@ -436,6 +381,10 @@ void probe_plan_free(struct probe_plan *plan)
 	vec_foreach(function, &plan->functions)
 		forget_function(function);
 	vec_free(&plan->functions);
-	vec_free(&plan->sites);
+	vec_foreach(site, &plan->sites[SIDE_KERNEL])
+		bpf_trampoline_free(site->trampoline);
+	for (size_t side = 0; side < SIDE_COUNT; side++)
+		vec_free(&plan->sites[side]);
 	probe_targets_free(&plan->targets);
+	probe_targets_free(&plan->ends);
 }

@@ -1,24 +1,20 @@
-/* From a probe's spec to its sites, and to what is read at each. */
+/* From a probe's spec to its sites. */
 #pragma once
 
-#include "session/uprobes/site_list.h"
-#include "symbols/dwarf/signature.h"
+#include "sources/probes/planned_function.h"
 
-/* One function of the probe. Its index is the `probe` of its sites. */
-struct planned_function {
-	const struct probe_target *target;
-	struct signature signature; /* of its first entry */
-	uint32_t measures;	    /* enum probe_measure */
-	text_list notes;
-	bool is_partial; /* some calls are known to escape it */
+enum site_side {
+	SIDE_USER,
+	SIDE_KERNEL,
+	SIDE_COUNT
 };
 
 /* A zeroed one is empty. It lasts as long as the scope_files that it was made from. */
 struct probe_plan {
-	probe_target_vec targets;
+	probe_target_vec targets, ends; /* the second has the point of `until=` */
 	VEC(struct planned_function) functions;
-	site_list sites;
-	const struct loaded_program *program; /* NULL until it is loaded */
+	site_list sites[SIDE_COUNT];
+	const struct loaded_program *programs[SIDE_COUNT]; /* NULL until they are loaded */
 };
 
 /* See probe_targets_find() for `choices`. */

@@ -24,7 +24,7 @@ static bool find_root(struct tree_plan *plan, struct call_map *map, const struct
 {
 	probe_target_vec targets = { 0 };
 
-	if (*spec->clauses || probe_spec_is_glob(spec))
+	if (*spec->clauses || probe_spec_is_glob(spec) || probe_spec_is_static(spec))
 		return error_reject(
 			error,
 			"the root of a user graph is one function, without a glob or clauses");

@@ -62,7 +62,7 @@ void argument_places_assign(struct argument_places *places, struct parameter *pa
 	places->is_lost |= !is_float && !value_is_integer(parameter->kind);
 	if (places->is_lost || (is_float && places->floats_used++ < FLOAT_REGISTERS))
 		return;
-	parameter->has_place = !is_float;
+	parameter->has_place = true;
 	if (!is_float && *places->registers != NO_REGISTER) {
 		parameter->place = place_in_register(*places->registers++);
 		return;

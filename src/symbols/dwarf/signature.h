@@ -2,6 +2,7 @@
 #pragma once
 
 #include "symbols/arch/operation.h"
+#include "symbols/dwarf/debug_info.h"
 #include "symbols/object_symbols.h"
 
 enum value_kind {
@@ -9,6 +10,7 @@ enum value_kind {
 	VALUE_UNKNOWN, /* a register, of which nothing is known */
 	VALUE_SIGNED,
 	VALUE_UNSIGNED,
+	VALUE_WORD, /* 64 bits without a sign, which may be a pointer */
 	VALUE_POINTER,
 	VALUE_TEXT, /* a pointer to char */
 	VALUE_FLOAT,
@@ -26,6 +28,7 @@ struct parameter {
 enum signature_source {
 	SIGNATURE_GUESSED, /* just the registers that carry arguments */
 	SIGNATURE_FROM_NAME,
+	SIGNATURE_FROM_NOTE, /* of a static probe: places, sizes and signs */
 	SIGNATURE_FROM_TYPES,
 };
 
@@ -52,6 +55,10 @@ struct signature signature_guess(bool is_go);
 /* Fails if it has nothing to go by. */
 bool signature_from_dwarf(struct signature *signature, const struct object_file *file,
 			  struct debug_info *info, uint64_t entry);
+/* Both leave `info` to the caller. The first finds a parameter's entry by its index. */
+bool signature_dwarf_parameter(struct debug_info *info, uint64_t entry, size_t index,
+			       Dwarf_Die *die);
+enum value_kind signature_dwarf_kind(struct debug_info *info, Dwarf_Die *type);
 void signature_free(struct signature *signature);
 
 /* Hands out places as the calling convention does. */

@@ -42,7 +42,7 @@ static Dwarf_Word number_of(Dwarf_Die *die, unsigned attribute)
 	return number;
 }
 
-static enum value_kind kind_of(struct debug_info *info, Dwarf_Die *type)
+enum value_kind signature_dwarf_kind(struct debug_info *info, Dwarf_Die *type)
 {
 	Dwarf_Word encoding = number_of(type, DW_AT_encoding);
 	Dwarf_Die inner;
@@ -90,7 +90,7 @@ static struct parameter describe(struct debug_info *info, Dwarf_Die *die, Dwarf_
 		parameter.kind = has_lost_type(die) ? VALUE_OTHER : VALUE_NONE;
 		return parameter;
 	}
-	parameter.kind = kind_of(info, &type);
+	parameter.kind = signature_dwarf_kind(info, &type);
 	if (parameter.kind == VALUE_POINTER || parameter.kind == VALUE_TEXT)
 		*size = sizeof(void *);
 	else
@@ -206,7 +206,7 @@ static bool has_unaligned_member(struct debug_info *info, const Dwarf_Die *struc
 		if (!is_structure(&parts[i].type)) {
 			Dwarf_Word size = number_of(&parts[i].type, DW_AT_byte_size);
 
-			if (size && kind_of(info, &parts[i].type) != VALUE_OTHER &&
+			if (size && signature_dwarf_kind(info, &parts[i].type) != VALUE_OTHER &&
 			    parts[i].offset % size)
 				return true;
 			continue;
@@ -261,24 +261,48 @@ static struct argument_places first_place(struct debug_info *info, struct signat
 	return places;
 }
 
+/* Finds the compiled function, and the entry that describes it as the source does. */
+static bool find_function(struct debug_info *info, struct function_search *search,
+			  Dwarf_Die *source)
+{
+	Dwarf_Die unit;
+
+	/* An assembler, and -g1, describe a function without its parameters. */
+	if (!info || !debug_info_unit(info, search->entry, &unit) ||
+	    dwarf_srclang(&unit) == DW_LANG_Mips_Assembler)
+		return false;
+	dwarf_getfuncs(&unit, consider_function, search, 0);
+	*source = search->function;
+	for (int hops = 0;
+	     search->is_found && hops < 4 && dwarf_hasattr(source, DW_AT_abstract_origin); hops++)
+		follow(source, DW_AT_abstract_origin, source);
+	return search->is_found;
+}
+
+bool signature_dwarf_parameter(struct debug_info *info, uint64_t entry, size_t index,
+			       Dwarf_Die *die)
+{
+	struct function_search search = { .entry = entry };
+	Dwarf_Die source;
+
+	if (!find_function(info, &search, &source))
+		return false;
+	for (int done = dwarf_child(&source, die); !done; done = dwarf_siblingof(die, die))
+		if (dwarf_tag(die) == DW_TAG_formal_parameter && !is_go_result(die) && !index--)
+			return true;
+	return false;
+}
+
 bool signature_from_dwarf(struct signature *signature, const struct object_file *file,
 			  struct debug_info *info, uint64_t entry)
 {
 	const struct symbol *symbol = symbol_table_find(&file->symbols, entry);
 	struct function_search search = { .entry = entry };
-	Dwarf_Die unit, source, child, copy;
+	Dwarf_Die source, child, copy;
 	Dwarf_Word size;
 
-	/* An assembler, and -g1, describe a function without its parameters. */
-	if (!info || !debug_info_unit(info, entry, &unit) ||
-	    dwarf_srclang(&unit) == DW_LANG_Mips_Assembler)
+	if (!find_function(info, &search, &source))
 		return false;
-	dwarf_getfuncs(&unit, consider_function, &search, 0);
-	if (!search.is_found)
-		return false;
-	source = search.function;
-	for (int hops = 0; hops < 4 && dwarf_hasattr(&source, DW_AT_abstract_origin); hops++)
-		follow(&source, DW_AT_abstract_origin, &source);
 
 	struct signature found = { .source = SIGNATURE_FROM_TYPES };
 	struct argument_places places =
