@@ -134,7 +134,40 @@ static bool add_entry(site_list *sites, uint32_t probe, const struct function_co
 	return true;
 }
 
-/* The exits that it reaches by a jump into another file are that file's allocators' own. */
+static bool returns_first_argument(const char *symbol)
+{
+	return !strcmp(symbol, "memset") || !strcmp(symbol, "memcpy") || !strcmp(symbol, "memmove");
+}
+
+/*
+ * Another allocator has exits of its own, but calloc may end in a jump to memset, with the block as
+ * its argument. Returns false if the jump goes where a block could be returned unseen.
+ */
+static bool settle_jump(struct planned_site *site)
+{
+	struct function_code code = function_code_read(site->file, site->address);
+	bool is_understood = true;
+
+	site->settings.roles &= ~(uint32_t)ROLE_JUMP_OUT;
+	vec_foreach(jump, &code.operations) {
+		if (jump->address != site->address)
+			continue;
+
+		char *import = object_file_import(site->file, jump->target ?: jump->mentioned);
+		if (import && returns_first_argument(import)) {
+			site->settings.roles |= ROLE_RETURN;
+			site->settings.result = site_operand(
+				place_in_register(operation_argument_registers(false)[0]), 0);
+		} else {
+			/* Through a register it goes to a case of its own, or to a hook. */
+			is_understood = import ? allocator_named(import) != NULL : !jump->target;
+		}
+		free(import);
+	}
+	function_code_free(&code);
+	return is_understood;
+}
+
 static bool add_exits(site_list *sites, const struct function_code *code)
 {
 	struct scope_files no_files = { 0 };
@@ -143,11 +176,13 @@ static bool add_exits(site_list *sites, const struct function_code *code)
 	bool has_exits =
 		site_list_add_exits(sites, 0, &no_files, code, &notes, &unused) && !notes.count;
 
-	/* Only a return has a result to read. */
 	for (size_t i = sites->count; i--;) {
 		struct probe_site *site = &sites->items[i].settings;
 
-		site->result = site_operand(place_in_register(RESULT_REGISTER), 0);
+		if (site->roles & ROLE_JUMP_OUT)
+			has_exits &= settle_jump(&sites->items[i]);
+		if (!site->result.size)
+			site->result = site_operand(place_in_register(RESULT_REGISTER), 0);
 		if (!(site->roles & (ROLE_ENTRY | ROLE_RETURN)))
 			vec_erase(sites, i, 1);
 	}

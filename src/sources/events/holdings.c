@@ -1,5 +1,7 @@
 #include "sources/events/holdings.h"
 
+#include "base/units.h"
+
 #define SWEEP_INTERVAL (5 * SECOND)
 enum {
 	/* Where frees have been missed: of blocks, and of separate times at which a stack got some.
@@ -133,8 +135,21 @@ static uint64_t estimate_held(uint64_t got, uint64_t freed, double all)
 	return got > freed ? scale_count(got - freed, all / (double)got) : 0;
 }
 
+static void tell_if_full(struct holdings *holdings, uint64_t blocks)
+{
+	if (holdings->was_full || blocks < MAX_HELD_BLOCKS - MAX_HELD_BLOCKS / 100 ||
+	    !holdings->session->programs->loader->settings->lost_updates)
+		return;
+	holdings->was_full = true;
+	session_say(holdings->session, MESSAGE_PROBLEM,
+		    "only %s blocks can be followed at once, so newer ones are not counted",
+		    units_count(MAX_HELD_BLOCKS).text);
+}
+
 void holdings_flush(struct holdings *holdings, uint64_t time, double factor, bool has_missed_frees)
 {
+	uint64_t followed = 0;
+
 	map_foreach(entry, &holdings->holders) {
 		struct holder *holder = entry->pointer;
 		const struct held_count *count = &holder->count;
@@ -142,6 +157,7 @@ void holdings_flush(struct holdings *holdings, uint64_t time, double factor, boo
 		holder->all_bytes += factor * (double)(count->bytes - holder->flushed.bytes);
 		holder->all_blocks += factor * (double)(count->blocks - holder->flushed.blocks);
 		holder->flushed = *count;
+		followed += count->blocks - MIN(count->freed_blocks, count->blocks);
 		if (count->blocks <= count->freed_blocks ||
 		    (has_missed_frees && !looks_like_leak(count)))
 			show(holdings, entry->key, time, 0, 0);
@@ -150,5 +166,6 @@ void holdings_flush(struct holdings *holdings, uint64_t time, double factor, boo
 			     estimate_held(count->bytes, count->freed_bytes, holder->all_bytes),
 			     estimate_held(count->blocks, count->freed_blocks, holder->all_blocks));
 	}
+	tell_if_full(holdings, followed);
 	start_sweep(holdings);
 }

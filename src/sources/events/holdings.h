@@ -8,6 +8,7 @@ struct holdings {
 	struct session *session;
 	struct map holders; /* by the key of the stack */
 	bool has_orphans;   /* blocks in the kernel's map whose stacks have been forgotten */
+	bool was_full;
 	uint64_t next_sweep;
 };
 
