@@ -244,6 +244,7 @@ static void emit_tick(struct live *live, uint64_t time, struct tick totals)
 	live->last_tick = time;
 	roster_update(&live->watch.roster);
 	stack_counts_collect(&live->counts);
+	stack_counts_expire(&live->counts);
 	probe_sets_update(session, true);
 	budget_flush(&session->budget, time);
 	tell_sources(session, flush, time);

@@ -399,7 +399,6 @@ static void forget(struct stack_counts *counts, uint64_t key)
 void stack_counts_collect(struct stack_counts *counts)
 {
 	uint64_t now = clock_now();
-	u64_vec over = { 0 };
 
 	counts->session->budget.withheld_hits = 0;
 	if (!counts->stacks.count)
@@ -423,19 +422,30 @@ void stack_counts_collect(struct stack_counts *counts)
 			__atomic_fetch_add(&loader_of(counts)->settings->copy_credit,
 					   known->as.credit, __ATOMIC_RELAXED);
 		known->has_returned_credit = true;
-		/* One more round, for a hit that was being counted, and for the kept calls. */
+	}
+	if (loader_of(counts)->settings->lost_updates && !counts->has_told_of_lost_updates) {
+		session_say(counts->session, MESSAGE_PROBLEM, LOST_UPDATES_NOTE);
+		counts->has_told_of_lost_updates = true;
+	}
+}
+
+void stack_counts_expire(struct stack_counts *counts)
+{
+	uint64_t now = clock_now();
+	u64_vec over = { 0 };
+
+	map_foreach(entry, &counts->stacks) {
+		struct counted_stack *known = entry->pointer;
+		/* One more tick, for a hit that was being counted, and for the kept calls. */
 		bool was_over = known->was_over;
-		known->was_over = is_over(counts, known, now);
+
+		known->was_over = !known->is_on_the_way && is_over(counts, known, now);
 		if (was_over && known->was_over)
 			vec_push(&over, entry->key);
 	}
 	vec_foreach(key, &over)
 		forget(counts, *key);
 	vec_free(&over);
-	if (loader_of(counts)->settings->lost_updates && !counts->has_told_of_lost_updates) {
-		session_say(counts->session, MESSAGE_PROBLEM, LOST_UPDATES_NOTE);
-		counts->has_told_of_lost_updates = true;
-	}
 }
 
 void stack_counts_reset(struct stack_counts *counts)

@@ -67,6 +67,8 @@ void stack_counts_note_file(void *context, const struct mapped_file *file, bool 
 
 /* Reads what has been counted since the last call. */
 void stack_counts_collect(struct stack_counts *counts);
+/* Once a tick, just after they were collected: forgets the stacks that can get no more hits. */
+void stack_counts_expire(struct stack_counts *counts);
 /* Collects, and drops the counts so far of every stack that is still on the way. */
 void stack_counts_reset(struct stack_counts *counts);
 /* Has the owner emit what has been collected for it, multiplied by `factor`. */
