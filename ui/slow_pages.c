@@ -60,6 +60,9 @@ static void draw_listed(struct line *line, const struct row *row)
 void draw_waker(struct line *line, const struct part_figures *part)
 {
 	put_words(line, STYLE_ACCENT, slow_words_waker(part));
+	/* On a narrow screen the stack is cut off before it has left the libraries. */
+	if (!(part->waker->flags & TASK_INTERRUPT) && part->waker_stack->place)
+		line_print(line, STYLE_PLAIN, " in %s", part->waker_stack->place->name);
 	line_put(line, STYLE_PLAIN, ": ");
 	put_words(line, STYLE_PLAIN,
 		  slow_words_stack(part->waker_stack, terminal_glyphs()->called_by));

@@ -114,13 +114,13 @@ static bool is_measured(const struct column *column, const struct snapshot *snap
 	       (!column->is_for_holdings || snapshot->has_holdings);
 }
 
-/* Beside the growth, the number of blocks needs a wide screen. */
+/* By their titles, since each file has its own copy of an inline function. */
 static void fit_to_holdings(struct column *column)
 {
-	if (column->figure == column_weighed_calls) {
+	if (!strcmp(column->title, "CALLS") && column->needed_unit == UNIT_BYTES) {
 		column->title = "BLOCKS";
 		column->narrowest_screen = 110;
-	} else if (column->figure == column_trend) {
+	} else if (!strcmp(column->title, "TREND") || !strcmp(column->title, "IMAGE")) {
 		column->narrowest_screen = 100;
 	}
 }
@@ -158,6 +158,10 @@ static struct table fit_table(const struct table *table, const struct engine_vie
 		fitted.columns[count].narrowest_screen = has_room ? 0 : column->narrowest_screen;
 		if (view->snapshot->has_holdings)
 			fit_to_holdings(&fitted.columns[count]);
+		/* A waker's name is long. */
+		if (table->view == VIEW_RELATIVES && view->snapshot->unit == UNIT_NS &&
+		    column->text)
+			fitted.columns[count].narrowest_screen = 100;
 		count++;
 	}
 	return fitted;
