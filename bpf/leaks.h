@@ -57,7 +57,8 @@ VERIFIED_ONCE int hold_block(__u64 address, __u64 watch, const struct held_block
 	if (!wanted)
 		return 0;
 	release_block(address, watch, &block);
-	block = (struct held_block){ wanted->stack, wanted->size, watch };
+	block = (struct held_block){ wanted->stack, wanted->size, address, (__u32)watch,
+				     wanted->pid };
 
 	struct held_count *count = bpf_map_lookup_elem(&counts, &block.stack);
 	if (!count || !set_or_lose(&held_blocks, &(__u64){ key_of_block(address) }, &block))
@@ -114,6 +115,7 @@ static __noinline bool begin_request(const struct visit *visit, struct open_requ
 	request->return_address = visit->return_address;
 	request->result_place = argument_of(visit, registers, ALLOCATOR_RESULT_PLACE);
 	request->wanted.size = size;
+	request->wanted.pid = visit->hit.pid;
 	/* With a size of 0, realloc frees the block and returns NULL. */
 	request->old_address = argument_of(visit, registers, ALLOCATOR_SIZE) ? old_address : 0;
 	request->old = old;

@@ -70,8 +70,8 @@ struct held_count {
 _Static_assert(sizeof(struct held_count) <= sizeof(struct stack_count), "it takes its place");
 
 struct held_block {
-	__u64 stack, size;
-	__u64 watch;
+	__u64 stack, size, address;
+	__u32 watch, pid;
 };
 
 /* Which of a site's arguments is what, in an allocator. */

@@ -116,12 +116,14 @@ static void finish_search(void *owner, void *data)
 	scope_files_free(&job->scope_files);
 }
 
-/* An exec or a dlopen may bring in another allocator. */
 void allocations_update(struct allocations *allocations)
 {
 	struct session *session = allocations->set.session;
 	size_t files = session->programs->requested_files.count;
 
+	if (allocations->set.doubts & DOUBT_LAPSED)
+		witnesses_update(&allocations->holdings.witnesses, session);
+	/* An exec or a dlopen may bring in another allocator. */
 	if (allocations->is_searching || session->is_stopping || session->is_starting ||
 	    (!allocations->must_search && allocations->noted_files == files))
 		return;

@@ -76,6 +76,7 @@ void holdings_end(struct holdings *holdings, uint32_t serial)
 {
 	stack_counts_remove_owner(holdings->session->counts, serial);
 	map_free_pointers(&holdings->holders);
+	witnesses_free(&holdings->witnesses);
 	*holdings = (struct holdings){ 0 };
 }
 
@@ -159,7 +160,9 @@ void holdings_flush(struct holdings *holdings, uint64_t time, double factor, boo
 		holder->flushed = *count;
 		followed += count->blocks - MIN(count->freed_blocks, count->blocks);
 		if (count->blocks <= count->freed_blocks ||
-		    (has_missed_frees && !looks_like_leak(count)))
+		    (has_missed_frees &&
+		     !(looks_like_leak(count) &&
+		       witnesses_are_untouched(&holdings->witnesses, entry->key))))
 			show(holdings, entry->key, time, 0, 0);
 		else
 			show(holdings, entry->key, time,

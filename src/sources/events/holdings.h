@@ -2,6 +2,7 @@
 #pragma once
 
 #include "session/stack_counts.h"
+#include "sources/events/witnesses.h"
 
 /* A zeroed one is not counting. */
 struct holdings {
@@ -10,6 +11,7 @@ struct holdings {
 	bool has_orphans;   /* blocks in the kernel's map whose stacks have been forgotten */
 	bool was_full;
 	uint64_t next_sweep;
+	struct witnesses witnesses; /* once frees have been missed */
 };
 
 /* Returns the serial for the hits, as stack_counts_add_owner() does. It may be called again after
