@@ -19,7 +19,13 @@
 
 #include "spin.h"
 
-enum { FAST_REQUESTS = 200, SLOW_REQUESTS = 3, RIVALS = 3, NAPS = 40 };
+enum {
+	FAST_REQUESTS = 200,
+	SLOW_REQUESTS = 3,
+	RIVALS = 3,
+	NAPS = 40,
+	NESTED = 6
+};
 
 static long milliseconds;
 static pthread_mutex_t table_lock = PTHREAD_MUTEX_INITIALIZER;
@@ -163,6 +169,20 @@ KEEP void mix(void)
 	__asm__ volatile("");
 }
 
+long handle(long request);
+
+/* Each level is a call of the probed function. */
+KEEP void nest(void)
+{
+	static int depth;
+
+	if (++depth < NESTED)
+		handle(-depth);
+	else
+		back_off();
+	depth--;
+}
+
 static const struct {
 	const char *name;
 	void (*run)(void);
@@ -170,6 +190,7 @@ static const struct {
 	{ "lock", lookup },    { "cpu", compute },	   { "crowded", compute },
 	{ "timer", back_off }, { "backend", ask_backend }, { "longjmp", give_up },
 	{ "hang", hang },      { "scatter", scatter },	   { "mix", mix },
+	{ "nest", nest },
 };
 
 static void (*slow_part)(void);
