@@ -74,16 +74,14 @@ class Exact(KnownLeaks, AmountsCase):
 
 
 class OverBudget(AmountsCase):
-    MILLISECONDS = 2500
-
-    def steadily(self, budget, each, idle_frees=0):
+    def steadily(self, budget, milliseconds, each, idle_frees=0):
         """Blocks of 64 KiB are held all the time, and in the end all of them are freed."""
         punctual = self.real_time()
         report = self.symbols("--leaks", "--budget", budget, "--", LEAKY, "steady",
-                              self.MILLISECONDS, each, idle_frees, prefix=punctual)
+                              milliseconds, each, idle_frees, prefix=punctual)
         self.assertTrue(report.meta["estimated"])
         self.assertEqual(set(held_by(report)), {"remember"})
-        truth = 100 * each * self.MILLISECONDS
+        truth = 100 * each * milliseconds
         self.assertAlmostEqual(report.meta["samples"], truth,
                                delta=truth * (0.25 if punctual else 0.4))
         self.assertRegex(self.functop("report", self.path).stdout, r"~[\d.]+ [KM]iB .* remember")
@@ -95,11 +93,11 @@ class OverBudget(AmountsCase):
                                   idle_frees, prefix=self.real_time()).meta["tracing_cost"]
 
     def test_some_blocks_are_followed_whole_and_scaled_up(self):
-        warnings = self.steadily(f"{self.cost_of(8) * 0.4:.2f}", 8)
+        warnings = self.steadily(f"{self.cost_of(8) * 0.4:.2f}", 2000, 8)
         self.assertIn(ESTIMATED, warnings)
         self.assertNotIn(MISSED_FREES, warnings)
 
     def test_a_block_whose_free_was_missed_is_no_leak(self):
-        warnings = self.steadily(f"{self.cost_of(2, 60) / 8:.2f}", 2, 60)
+        warnings = self.steadily(f"{self.cost_of(2, 60) / 8:.2f}", 4000, 2, 60)
         self.assertIn(ESTIMATED, warnings)
         self.assertIn(MISSED_FREES, warnings)

@@ -12,11 +12,13 @@
 enum {
 	TIMES = 10,
 	LEAK = 100,
+	SESSIONS = 1000,
 	MILLISECOND = 1000000
 };
 
 static void *volatile kept;
 static void *volatile blocks[TIMES];
+static long *sessions[SESSIONS];
 static volatile size_t too_much = (size_t)1 << 62;
 static void *volatile nothing;
 
@@ -41,6 +43,16 @@ static KEEP void serve(void)
 	free(body);
 }
 
+SITE(open_session, malloc(16 + (size_t)rand() % 4000))
+
+/* Its life is a whole number of the budget's windows, so its free may never fall in a slice. */
+static KEEP void renew_session(long tick)
+{
+	free(sessions[tick % SESSIONS]);
+	sessions[tick % SESSIONS] = open_session(NULL);
+	*sessions[tick % SESSIONS] = tick;
+}
+
 /* Each reply waits in a queue while the next ones are made, so that some are always held. */
 static KEEP void serve_in_turn(long request)
 {
@@ -61,11 +73,15 @@ static KEEP void serve_steadily(long milliseconds, long each, long idle_frees)
 				&(struct timespec){ due / 1000000000, due % 1000000000 }, NULL);
 		for (long i = 0; i < each; i++)
 			serve_in_turn(served++);
+		if (idle_frees)
+			renew_session(tick);
 		for (long i = 0; i < idle_frees; i++)
 			free(nothing);
 	}
 	for (int i = 0; i < TIMES; i++)
 		free(blocks[i]);
+	for (int i = 0; idle_frees && i < SESSIONS; i++)
+		free(sessions[i]);
 }
 
 SITE(replaced, malloc(1000))

@@ -11,10 +11,10 @@ enum {
 	MOST_OF_A_STACK = 64,
 	LEAST_OF_A_STACK = 3,
 	/* One in so many may have changed, since the request that leaks a block still uses it. */
-	TOUCHED_SHARE = 4,
+	TOUCHED_SHARE = 8,
 	WORDS_READ = 8,
 	/* It waits for this many times as long as it has taken to look. */
-	REST_FACTOR = 200,
+	REST_FACTOR = 100,
 };
 
 struct witness {
