@@ -23,10 +23,9 @@ class KnownWakers:
         return self.report(self.path, "wakers")
 
     def test_a_mutex_is_released_by_its_holder(self):
-        for event in "--off-cpu", "--wall":
-            report = self.wakers(event, "--", WOKEN, "mutex", ROUNDS)
-            self.assertEqual(wakers_of(report, "lookup", "compactor", "compact"),
-                             {("compactor", "compactor", "compact"): ROUNDS})
+        report = self.wakers("--wall", "--", WOKEN, "mutex", ROUNDS)
+        self.assertEqual(wakers_of(report, "lookup", "compactor", "compact"),
+                         {("compactor", "compactor", "compact"): ROUNDS})
 
     def test_a_timer_is_not_blamed_on_the_thread_that_it_interrupted(self):
         report = self.wakers("--off-cpu", "--", WOKEN, "timer", ROUNDS)

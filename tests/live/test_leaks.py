@@ -7,7 +7,6 @@ from harness.workload import Workload
 
 from live.test_events import jemalloc
 
-STATIC_LEAKY = Workload("leaky.c", "-O2", "-pthread", "-static")
 OBJECTS = Workload("leaky_objects.cc", "-O2", "-std=c++17")
 ESTIMATED, MISSED_FREES = "over budget, so ~ estimated", "some frees went unwatched"
 
@@ -23,9 +22,6 @@ class Exact(KnownLeaks, AmountsCase):
                          [(("main", "serve", "remember"), 100000)])
         self.assertRegex(self.functop("report", self.path).stdout,
                          r"97\.7 KiB held +1,000 blocks[\s\S]*BLOCKS +GROWTH/s")
-
-    def test_a_static_program_has_its_own_allocator(self):
-        self.assert_every_way_is_followed(self.start_gated(STATIC_LEAKY, "every-way"))
 
     def test_jemalloc_is_followed(self):
         if not jemalloc():

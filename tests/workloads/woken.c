@@ -25,6 +25,7 @@ static pthread_mutex_t table = PTHREAD_MUTEX_INITIALIZER;
 static atomic_long locked, served;
 static atomic_bool has_ended;
 static pid_t main_thread;
+static _Atomic pid_t newest_in_pool;
 
 #define EACH_ROUND for (long round = 1; !rounds || round <= rounds; round++)
 
@@ -107,9 +108,21 @@ static KEEP void *await_work(void *unused)
 	static pthread_cond_t has_work = PTHREAD_COND_INITIALIZER;
 
 	pthread_mutex_lock(&queue);
+	newest_in_pool = gettid();
 	for (;;)
 		pthread_cond_wait(&has_work, &queue);
 	return NULL;
+}
+
+static void start_pool(void)
+{
+	for (int i = 0; i < POOL_SIZE; i++) {
+		newest_in_pool = 0;
+		start(await_work, "pool");
+		while (!newest_in_pool)
+			sched_yield();
+		await_sleep(newest_in_pool);
+	}
 }
 
 static KEEP void *hog(void *unused)
@@ -206,10 +219,11 @@ int main(int argc, char **argv)
 	} else if (!strcmp(job, "timer")) {
 		sleep_beside_hog();
 	} else {
-		for (int i = 0; !strcmp(job, "pool") && i < POOL_SIZE; i++)
-			start(await_work, "pool");
+		if (!strcmp(job, "pool"))
+			start_pool();
 		wait_at_gate();
 		contend();
+		wait_at_gate();
 	}
 	return 0;
 }
