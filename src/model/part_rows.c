@@ -11,6 +11,23 @@ void part_builder_free(struct part_builder *builder)
 	vec_free(&builder->parts);
 }
 
+/* Of the builder's frames and lines. */
+static struct stack_figures *keep_frames(struct part_builder *builder, bool is_waker)
+{
+	size_t count = builder->frames.count;
+	struct stack_figures figures = { arena_copy(builder->arena, builder->frames.items,
+						    count * vec_item_size(&builder->frames)),
+					 arena_copy(builder->arena, builder->lines.items,
+						    count * vec_item_size(&builder->lines)),
+					 .count = count };
+
+	for (size_t i = 0; i < count; i++)
+		figures.hash =
+			hash_mix(figures.hash, pair_key(figures.lines[i], figures.frames[i]->id));
+	wait_reasons_read(&figures, is_waker);
+	return arena_copy(builder->arena, &figures, sizeof(figures));
+}
+
 const struct stack_figures *part_builder_stack(struct part_builder *builder, uint32_t stack,
 					       bool is_waker)
 {
@@ -20,18 +37,27 @@ const struct stack_figures *part_builder_stack(struct part_builder *builder, uin
 		return known->pointer;
 	catalog_expand(builder->catalog, stack, true, &builder->frames);
 	catalog_expand_lines(builder->catalog, stack, &builder->lines);
+	return known->pointer = keep_frames(builder, is_waker);
+}
 
-	size_t count = builder->frames.count;
-	struct stack_figures figures = { arena_copy(builder->arena, builder->frames.items,
-						    count * vec_item_size(&builder->frames)),
-					 arena_copy(builder->arena, builder->lines.items,
-						    count * vec_item_size(&builder->lines)),
-					 .count = count };
-	for (size_t i = 0; i < count; i++)
-		figures.hash =
-			hash_mix(figures.hash, pair_key(figures.lines[i], figures.frames[i]->id));
-	wait_reasons_read(&figures, is_waker);
-	return known->pointer = arena_copy(builder->arena, &figures, sizeof(figures));
+/* The kernel has many ways to take a CPU away, which would split one place into as many rows. */
+static const struct stack_figures *without_kernel(struct part_builder *builder,
+						  const struct stack_figures *stack)
+{
+	if (!stack->count || stack->frames[stack->count - 1]->image->kind == IMAGE_KERNEL)
+		return stack;
+
+	struct map_entry *known = map_insert(&builder->stacks, stack->hash);
+	if (known->pointer)
+		return known->pointer;
+	builder->frames.count = builder->lines.count = 0;
+	for (size_t i = 0; i < stack->count; i++) {
+		if (stack->frames[i]->image->kind == IMAGE_KERNEL)
+			continue;
+		vec_push(&builder->frames, stack->frames[i]);
+		vec_push(&builder->lines, stack->lines[i]);
+	}
+	return known->pointer = keep_frames(builder, false);
 }
 
 static uint64_t key_of(const struct part_figures *part, bool by_thread)
@@ -46,8 +72,10 @@ static uint64_t key_of(const struct part_figures *part, bool by_thread)
 
 void part_builder_add(struct part_builder *builder, struct part_figures part, bool by_thread)
 {
-	struct map_entry *place = map_insert(&builder->places, key_of(&part, by_thread));
+	if (part.state == THREAD_WITHOUT_CPU && part.stack)
+		part.stack = without_kernel(builder, part.stack);
 
+	struct map_entry *place = map_insert(&builder->places, key_of(&part, by_thread));
 	if (!place->value) {
 		vec_push(&builder->parts, part);
 		place->value = builder->parts.count;

@@ -45,14 +45,29 @@ static const struct function *hot_callee(const struct part_figures *parts, size_
 	return hot;
 }
 
+/* As in the list of symbols, inlined code runs in the function that it is part of. */
+static const struct function *place_of_running(const struct stack_figures *stack)
+{
+	bool is_past_place = false;
+
+	for (size_t i = 0; i < stack->count; i++) {
+		is_past_place |= stack->frames[i] == stack->place;
+		if (is_past_place && !function_is_inlined(stack->frames[i]))
+			return stack->frames[i];
+	}
+	return stack->place;
+}
+
 static struct cause_figures cause_of(const struct part_figures *part, const struct function *hot)
 {
 	struct cause_figures cause = { part->state, .place = part->stack->place };
 
 	if (part->state == THREAD_ASLEEP || part->state == THREAD_UNINTERRUPTIBLE)
 		cause.reason = part->stack->reason;
-	if (part->state == THREAD_RUNNING && hot && stack_figures_have(part->stack, hot))
-		cause.place = hot;
+	if (part->state == THREAD_RUNNING)
+		cause.place = hot && stack_figures_have(part->stack, hot)
+				      ? hot
+				      : place_of_running(part->stack);
 	/* It is other threads that keep one from its CPU, wherever it is. */
 	if (part->state == THREAD_WITHOUT_CPU || part->state == THREAD_UNATTRIBUTED)
 		cause.place = NULL;

@@ -143,7 +143,9 @@ char *slow_words_call(const struct tree_node *whole)
 	if (figures->key) {
 		char *key = slow_words_key(figures->key, call->flags & CALL_KEY_IS_NUMBER);
 
-		text_append(&text, "%s: ", key);
+		/* A text that it is split by is often one of its arguments. */
+		if (key[0] != '"' || !strstr(signature, key))
+			text_append(&text, "%s: ", key);
 		free(key);
 	}
 	text_append(&text, "%s in thread %s (%u), from %s s", signature, call->comm, call->tid,

@@ -28,6 +28,8 @@ ROWS = {
     "python-first-name": python.first_name,
     "probe-stepped": probes.stepped,
     "probe-push": probes.push,
+    "slow-fast-call": probes.fast_call,
+    "slow-outsiders": probes.outsiders,
     "keys-symbols": keys.with_many_symbols,
     "keys-loading": keys.while_symbols_load,
     "scaling": scaling.growth,

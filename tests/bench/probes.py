@@ -13,6 +13,7 @@ from harness.workload import Workload
 
 from .figures import Figure, columns
 from .programs import functop, functop_report, require, running
+from .sampling import round_cost
 
 DEPTH = 16
 CALLS = 20000
@@ -71,6 +72,40 @@ def _compare(options, protection):
     assert not report["meta"]["estimated"] and 0 < whole - ours.counted <= 2000, report
     assert sum(map(int, re.findall(r"\]: (\d+)", Path(output.name).read_text()))) > theirs.counted
     return costs
+
+
+def _probing(name, target, clause):
+    return running(*functop("record", "-o", f"{name}.functop", "-F", 0, "--budget", 0, "--probe",
+                            f"{name}:probed {clause}", "-p", target.process.pid),
+                   stderr=subprocess.DEVNULL)
+
+
+def fast_call(options):
+    with (_target("slow", "-fcf-protection=none") as (_, slow),
+          _target("timed", "-fcf-protection=none") as (_, timed),
+          _probing("slow", slow, "slow=100ms"), _probing("timed", timed, "time")):
+        slow.wait_for_probe()
+        timed.wait_for_probe()
+        costs = columns((slow.call(CALLS), timed.call(CALLS)) for _ in range(10 * options.runs))
+        yield Figure("a fast call, slow= beside time, ns", *costs, 1.25)
+
+
+def outsiders(options):
+    """Each switch between two processes that are not watched meets the scheduler's hooks."""
+    def watched(*settings):
+        with (_target("bystander") as (_, target),
+              running(*functop("record", "-o", "own.functop", "--budget", 0, *settings, "-p",
+                               target.process.pid), stderr=subprocess.DEVNULL)):
+            time.sleep(1.5)
+            cost = round_cost(options)
+        Path("own.functop").unlink()
+        return cost
+
+    alone, slow, waits = columns(
+        (round_cost(options), watched("-F", 0, "--probe", "probed slow=100ms"),
+         watched("--off-cpu")) for _ in range(5 * options.runs))
+    yield Figure("a round of others beside slow=, ns", slow, alone, 1.05)
+    yield Figure("the same beside --off-cpu", waits, alone)
 
 
 def stepped(options):

@@ -127,7 +127,7 @@ class Descriptors(ProbeCase):
     def test_under_any_limit_it_works_or_names_the_lack(self):
         program = self.copy(PROBED)
         # Each CPU takes some for its events.
-        limits = [count + 6 * os.cpu_count() for count in (24, 28, 32, 40, 52, 82, 180)]
+        limits = [count + 6 * os.cpu_count() for count in (24, 28, 32, 40, 52, 82, 220)]
         for request, view in ((["--probe", "z"], "probes"), (["--graph", "probed:z"], "graph"),
                               (["-e", "alloc"], None), (["--off-cpu"], None)):
             for limit in limits:

@@ -179,8 +179,8 @@ class Stacks(OverflowCase):
         with self.watching(["paths", 8000], *EXACTLY, "--probe", "leaf"):
             self.run_round_unread()
         calls = self.calls_by_root()
-        # Each takes 2,128 bytes of 16 MiB.
-        self.assert_between(7850, calls["_start"], 7884)
+        # Each takes 2,152 bytes of 16 MiB.
+        self.assert_between(7762, calls["_start"], 7796)
         self.assertEqual(calls["[not stored]"], 8000 - calls["_start"])
 
     def test_the_credit_for_copies(self):

@@ -63,6 +63,9 @@ static void start(struct session_under_test *session, struct limits limits, bool
 							      .state = STATE_RUNNING,
 							      .note = "",
 							      .spec = "",
+							      .measures = MEASURE_SLOW,
+							      .threshold = 1,
+							      .key_name = "",
 							      .sum_name = "",
 							      .hist_name = "" } });
 }
@@ -94,6 +97,33 @@ static void sample(struct emitter *emitter, uint64_t time, uint32_t pid, uint64_
 			     .sample = { emit_task(emitter, task), stack_of(emitter, path), 1 } });
 }
 
+/* It waits in a stack that never comes again, for a process that never does. */
+static void slow_call(struct emitter *emitter, uint64_t time, uint32_t second)
+{
+	struct task waker = {
+		.pid = second + 2, .tid = second + 2, .comm = "cc", .process_comm = "cc"
+	};
+	const uint64_t part[PART_FIELDS] = { [PART_STATE] = THREAD_ASLEEP,
+					     [PART_STACK] = stack_of(emitter, second + 7),
+					     [PART_WAKER_TASK] = emit_task(emitter, waker),
+					     [PART_WAKER_STACK] = stack_of(emitter, second + 8),
+					     [PART_TIME] = second + 1,
+					     [PART_COUNT] = 1 };
+	struct probed_call call = { 1,
+				    stack_of(emitter, second),
+				    SERVER_PID,
+				    SERVER_PID,
+				    CALL_FINISHED,
+				    second + 1,
+				    second + 1,
+				    .comm = "server",
+				    .names = "",
+				    .texts = "" };
+
+	emit(emitter, (struct event){ EVENT_EXPLAINED_CALL, time,
+				      .explained = { call, .key = "", { part, PART_FIELDS } } });
+}
+
 static void prune_if_due(struct session_under_test *session)
 {
 	struct renumbering renumbering;
@@ -122,6 +152,8 @@ static void run(struct session_under_test *session, uint32_t from, uint32_t to)
 			emit(emitter, (struct event){ EVENT_PROBE_HITS, time,
 						      .probe_hits = { 1, stack_of(emitter, second),
 								      .calls = second + 1 } });
+		if (second % 100 == 0)
+			slow_call(emitter, time, second);
 		emit(emitter, (struct event){ EVENT_TICK, .time = (second + 1) * SECOND });
 		session->most_stacks =
 			MAX(session->most_stacks, session->profile->catalog.stacks.count);
@@ -179,6 +211,30 @@ static void assert_same_present(const struct profile *pruned, const struct profi
 	snapshot_free(b);
 }
 
+static void assert_same_slow_calls(const struct snapshot *a, const struct snapshot *b)
+{
+	const struct tree *left = &a->views[VIEW_SLOW_CALLS], *right = &b->views[VIEW_SLOW_CALLS];
+
+	assert_same_rows(a, b, VIEW_SLOW_CALLS);
+	tree_foreach_child(row, left, 0) {
+		const struct tree_node *node = tree_at(left, row);
+		const struct part_figures *part = node->slow->figures->causes[0].parts,
+					  *twin = tree_at(right, tree_find(right, node->key))
+							  ->slow->figures->causes[0]
+							  .parts;
+
+		assert_int_equal(part->waker->pid, twin->waker->pid);
+		assert_int_equal(part->stack->count, twin->stack->count);
+		assert_int_equal(part->waker_stack->count, twin->waker_stack->count);
+		for (size_t i = 0; i < part->stack->count; i++) {
+			assert_string_equal(part->stack->frames[i]->name,
+					    twin->stack->frames[i]->name);
+			assert_string_equal(part->waker_stack->frames[i]->name,
+					    twin->waker_stack->frames[i]->name);
+		}
+	}
+}
+
 static void assert_totals_hold(const struct profile *pruned, const struct profile *whole)
 {
 	struct snapshot *a = look(pruned, true), *b = look(whole, true);
@@ -200,6 +256,7 @@ static void assert_totals_hold(const struct profile *pruned, const struct profil
 				 sum_of(a, VIEW_PROCESSES, "cc [other]").self,
 			 a->samples - seconds);
 	assert_same_rows(a, b, VIEW_PROBE_CALLERS);
+	assert_same_slow_calls(a, b);
 	snapshot_free(a);
 	snapshot_free(b);
 }
