@@ -88,7 +88,8 @@ struct slow_figures {
 	const struct call_figures *call; /* NULL in a sum */
 	const char *key;		 /* NULL without `by=` */
 	uint64_t duration, calls;
-	uint64_t normal_time;		    /* in a sum: the median of all calls */
+	uint64_t normal_time;  /* in a sum: the median of all calls */
+	uint64_t normal_doubt; /* timing_resolution() if the probes dominate that, or else 0 */
 	const struct cause_figures *causes; /* longest first */
 	size_t cause_count;
 };

@@ -72,6 +72,16 @@ static inline bool timing_is_rough_at(const struct timing *timing, uint64_t dura
 				     : 2 * (timing->overhead / MAX(timing->calls, 1)) > duration;
 }
 
+/* Below a small part of what was taken off it, a time is lost in the error of that correction. */
+static inline uint64_t timing_resolution(const struct timing *timing)
+{
+	enum {
+		CORRECTION_PER_ERROR = 8
+	};
+
+	return timing->overhead / MAX(timing->calls, 1) / CORRECTION_PER_ERROR;
+}
+
 static inline bool timing_has_rough_average(const struct timing *timing)
 {
 	return 2 * timing->overhead > timing->total;

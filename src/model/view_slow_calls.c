@@ -146,7 +146,7 @@ static bool add_to_sum(void *context, const struct event *event)
 	return true;
 }
 
-static uint64_t median_time(const struct counts *counts, uint32_t probe)
+static void find_normal_time(struct slow_figures *sum, const struct counts *counts)
 {
 	struct timing timing = { 0 };
 
@@ -154,19 +154,18 @@ static uint64_t median_time(const struct counts *counts, uint32_t probe)
 		struct path_timing more =
 			timing_as_event(&((const struct probe_totals *)entry->pointer)->timing, 0);
 
-		if (pair_high(entry->key) == probe)
+		if (pair_high(entry->key) == sum->probe.id)
 			timing_add(&timing, &more);
 	}
-
-	uint64_t median = timing.calls ? timing_percentile(&timing, 50) : 0;
+	sum->normal_time = timing.calls ? timing_percentile(&timing, 50) : 0;
+	sum->normal_doubt = timing_is_dominated(&timing) ? MAX(timing_resolution(&timing), 1) : 0;
 	vec_free(&timing.buckets);
-	return median;
 }
 
 static void build_sum(struct builder *builder, struct tree *tree, const struct probe *probe)
 {
-	builder->sum = (struct slow_figures){ *probe, .normal_time = median_time(
-							      builder->input->counts, probe->id) };
+	builder->sum = (struct slow_figures){ .probe = *probe };
+	find_normal_time(&builder->sum, builder->input->counts);
 	explained_calls_replay(&builder->input->counts->explained, add_to_sum, builder);
 	slow_causes_find(&builder->sum, &builder->parts);
 	add_causes(builder, tree, add_whole(builder, tree, probe->id, builder->sum));

@@ -119,8 +119,11 @@ char *slow_words_verdict(const struct slow_figures *figures)
 		text_append(&text, "No call has taken %s or more",
 			    units_duration(figures->probe.threshold).text);
 	if (figures->normal_time)
-		text_append(&text, "; a normal call takes %s",
-			    units_duration(figures->normal_time).text);
+		text_append(&text, "; a normal call takes %s%s",
+			    figures->normal_time < figures->normal_doubt ? "under "
+			    : figures->normal_doubt			 ? "roughly "
+									 : "",
+			    units_duration(MAX(figures->normal_time, figures->normal_doubt)).text);
 	free(reason);
 	return text_finish(&text);
 }

@@ -7,10 +7,6 @@
 #include <inttypes.h>
 #include <math.h>
 
-enum {
-	CORRECTION_PER_ERROR = 8
-};
-
 PRINTF_LIKE(3, 4) static void add_fact(fact_vec *facts, bool is_warning, const char *format, ...)
 {
 	vec_push(facts, { FORMATTED(format), is_warning, false });
@@ -274,11 +270,10 @@ text_list summary_remarks(const struct timing *timing, bool markers_only)
 	return pieces;
 }
 
-/* Below a small part of what was taken off it, a time is lost in the error of that correction. */
 static struct figure doubted(const struct timing *timing, uint64_t duration, bool is_rough,
 			     const char *usual_mark)
 {
-	uint64_t resolution = timing->overhead / timing->calls / CORRECTION_PER_ERROR;
+	uint64_t resolution = timing_resolution(timing);
 
 	if (is_rough && duration < resolution)
 		return units_marked("<", units_duration(resolution));

@@ -19,12 +19,12 @@ class OldestKernel(SlowCase, GuestCase):
 class KernelFunctions(SlowCase, GuestCase):
     @on_kernels("5.10", "6.12")
     def test_a_slow_call_of_the_kernel_shows_its_wait_and_the_timer(self):
-        self.probe(["kernel:do_sys_poll slow=60ms"], SLOW_CALLS, "timer", 100)
+        self.probe(["kernel:do_sys_poll slow=60ms"], SLOW_CALLS, "timer", 300)
         calls = self.report(self.path, "slow-calls").rows
         self.assertEqual(len(calls), 3)
         for call in calls:
             self.assert_adds_up(call)
             wait = longest_part(call, ASLEEP)
-            self.assertGreater(wait["ns"], 90 * MILLISECOND)
+            self.assertGreater(wait["ns"], 150 * MILLISECOND)
             self.assertIn("back_off", wait["stack"])
             self.assertEqual(wait["waker"]["comm"], "[timer]")

@@ -246,7 +246,7 @@ class Names(ProbeCase):
                 "add(int) sum=n:i24": "'i24' is not a type",
                 "add(int) total=n": "'total=n' means nothing",
                 "add(int) if n ~ 3": "needs one of ==",
-                "add(int) if n > 1e3": "'1e3' is not a whole number",
+                "add(int) if n > 1e3": "n is a whole number, so 'if' needs one",
                 "add(int) if n:u32 > -1": "never negative"}.items():
             self.assertIn(words, self.refusal(spec))
         self.assertIn("floating-point", self.refusal("many sum=real", PROBED))

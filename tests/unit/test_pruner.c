@@ -104,9 +104,10 @@ static void slow_call(struct emitter *emitter, uint64_t time, uint32_t second)
 		.pid = second + 2, .tid = second + 2, .comm = "cc", .process_comm = "cc"
 	};
 	const uint64_t part[PART_FIELDS] = { [PART_STATE] = THREAD_ASLEEP,
-					     [PART_STACK] = stack_of(emitter, second + 7),
+					     [PART_STACK] = stack_of(emitter, hash_mix(second, 1)),
 					     [PART_WAKER_TASK] = emit_task(emitter, waker),
-					     [PART_WAKER_STACK] = stack_of(emitter, second + 8),
+					     [PART_WAKER_STACK] =
+						     stack_of(emitter, hash_mix(second, 2)),
 					     [PART_TIME] = second + 1,
 					     [PART_COUNT] = 1 };
 	struct probed_call call = { 1,

@@ -290,8 +290,8 @@ static void complete(void *self, struct offers *offers)
 			    spec.explains_slow_calls
 				    ? "Each call that takes this long is explained. Write a time, "
 				      "or p99 for the slowest 1%%."
-				    : "Add time, slow=100ms, sum=ARG, hist=ARG, by=ARG, "
-				      "until=FUNCTION, or if ARG > 5. "
+				    : "Add time, slow=100ms, sum=EXPR, hist=EXPR, by=EXPR, "
+				      "until=FUNCTION, or if EXPR > 5. "
 				      "Type usdt: for static probes.");
 	probe_spec_free(&spec);
 	if (static_point_in(offers))
