@@ -237,7 +237,7 @@ class Names(ProbeCase):
                 "add": "choose one of 'add(int)', 'add(int, int)'",
                 "add(signed)": "there is 'add(int)', 'add(int, int)'",
                 "add(int) sum n": "'sum' means nothing",
-                'add(int) if n == "big"': "numbers, not text",
+                'add(int) if n == "big"': "n is a number; to compare the string",
                 "smal": "did you mean small",
                 "nowhere:add": "no program or library 'nowhere'",
                 "zz*": "no function matches 'zz*'",
@@ -246,7 +246,7 @@ class Names(ProbeCase):
                 "add(int) sum=n:i24": "'i24' is not a type",
                 "add(int) total=n": "'total=n' means nothing",
                 "add(int) if n ~ 3": "needs one of ==",
-                "add(int) if n > 1e3": "'1e3' is not a whole number",
+                "add(int) if n > 1e3": "n is a whole number, so 'if' needs one",
                 "add(int) if n:u32 > -1": "never negative"}.items():
             self.assertIn(words, self.refusal(spec))
         self.assertIn("floating-point", self.refusal("many sum=real", PROBED))
