@@ -34,7 +34,5 @@ class SmallScreen(AmountsCase):
         terminal.wait_for_selected("lookup")
         terminal.press("Enter")
         terminal.wait_for(r"Woken by\n.* thread compactor \(\d+\) in compact\b")
-        terminal.press("Down")
-        terminal.wait_for_selected("thread compactor")
-        terminal.press("Right")
+        terminal.press("E")
         terminal.wait_for(r"^ +compact$")
