@@ -79,6 +79,8 @@ static __noinline void open_call(const struct visit *visit, __u64 registers, __u
 	open.stolen = clock ? clock->stolen : 0;
 
 	int failure = try_set(&open_calls, &key, &open, BPF_ANY);
+	/* Or clang may keep the answer to an earlier test of it, which tells a verifier nothing. */
+	barrier_var(record);
 	if (failure)
 		lose_open_call(visit, failure);
 	else if (record)

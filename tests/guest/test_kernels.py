@@ -11,7 +11,7 @@ from .probing import PROBED, ProbeCase, calls_by_caller
 from .tracing import in_own_mounts
 
 BPF_FEATURES = ("sampling by CPU", "Python functions", "probes", "kprobes", "user graph",
-                "allocations", "counted events", "waits")
+                "allocations", "counted events", "waits", "slow calls")
 
 
 class DoctorCase(GuestCase):

@@ -17,8 +17,9 @@ class KernelsMisses(OverflowCase, GuestCase):
     @on_kernels("6.1", "6.12")
     def test_more_sleeping_calls_than_a_return_probe_can_hold(self):
         sleepers = 2 * os.cpu_count() + 20
+        # So many functions at once get kprobes, and not fentry.
         with self.watching(["sleepers", sleepers], *EXACTLY, "--probe", "kernel:kernel_clone",
-                           "--probe", "kernel:hrtimer_nanosleep time"):
+                           "--probe", "kernel:*_nanosleep time"):
             self.run_round()
             threads = os.listdir(f"/proc/{self.process.pid}/task")
             wait_until(lambda: set(map(state_of, threads)) == {"S"}, "every thread to sleep")
