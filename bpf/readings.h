@@ -173,7 +173,7 @@ VERIFIED_ONCE int evaluate(__u64 registers, const struct probe_expression *expre
 VERIFIED_ONCE int read_key(__u64 registers, const struct probe_expression *expression,
 			   struct probe_key *key)
 {
-	__u64 value = 0, hash = 0;
+	__u64 value = 0;
 
 	if (!expression || !key)
 		return false;
@@ -189,10 +189,8 @@ VERIFIED_ONCE int read_key(__u64 registers, const struct probe_expression *expre
 	if (!read_text(key->text, (__u32)bounded(expression->text_size - 1, PROBE_KEY_SIZE) + 1,
 		       value, expression->is_in_kernel, true))
 		return false;
-	for (__u64 i = 0; i < PROBE_KEY_SIZE / 8 && key->text[i]; i++)
-		hash = mix(hash, key->text[i]);
 	key->form = KEY_TEXT;
-	key->value = hash;
+	key->value = key_text_hash(key);
 	return true;
 }
 

@@ -295,6 +295,19 @@ static inline __u64 real_order(__u64 bits)
 	return (__s64)bits < 0 ? -(bits << 1 >> 1) : bits;
 }
 
+/* Of the zero-filled text of a key. `if` compares texts by this. */
+static inline __attribute__((always_inline)) __u64 key_text_hash(const struct probe_key *key)
+{
+	__u64 hash = 0;
+
+	for (__u64 i = 0; i < PROBE_KEY_SIZE / 8 && key->text[i]; i++) {
+		hash = ((hash + 1) * 0x9e3779b97f4a7c15 ^ key->text[i]) * 0xd6e8feb86659fd93;
+		hash = (hash ^ hash >> 32) * 0xd6e8feb86659fd93;
+		hash ^= hash >> 32;
+	}
+	return hash;
+}
+
 struct probe_call {
 	__u64 sequence; /* odd while it is being written */
 	__u64 serial, stack, time, duration, result;

@@ -2,6 +2,8 @@
 
 #include "base/suggest.h"
 
+#include <inttypes.h>
+
 enum {
 	MOST_NAMED_FIELDS = 12
 };
@@ -109,13 +111,18 @@ static bool take_element(struct walk *walk, uint64_t index)
 		return false;
 	if (whole.shape != TYPE_POINTER &&
 	    (whole.shape != TYPE_ARRAY || !walk->is_in_memory || !cursor->enter(cursor)))
-		return error_reject(walk->error, "%s is neither a pointer nor a plain array",
+		return error_reject(walk->error, "%s is neither a pointer nor an array",
 				    walk->so_far.items);
 
 	uint64_t size = cursor->describe(cursor).size;
 	if (index && !size)
 		return error_reject(walk->error, "the size of what %s points to is not known",
 				    walk->so_far.items);
+	/* An array of one element or none, at the end of a structure, may be longer than it says.
+	 */
+	if (whole.shape == TYPE_ARRAY && size && whole.size > size && index >= whole.size / size)
+		return error_reject(walk->error, "%s has %" PRIu64 " elements, counted from [0]",
+				    walk->so_far.items, whole.size / size);
 	return add_offset(walk, index, size);
 }
 

@@ -44,6 +44,78 @@ TEST(a_colon_may_be_part_of_the_image_or_of_the_function)
 	check_target("[ext4]:ext4_lookup", "[ext4]", "ext4_lookup", "");
 }
 
+TEST(a_static_probe_keeps_its_colons)
+{
+	check_target("usdt:shop:order by=arg0:str", "", "usdt:shop:order", " by=arg0:str");
+	check_target("/a:b/app:usdt:shop:order", "/a:b/app", "usdt:shop:order", "");
+	check_target("usdt:usdt:shop:order", "usdt", "usdt:shop:order", "");
+}
+
+TEST(a_span_ends_at_a_point_of_any_kind)
+{
+	struct probe_spec spec;
+	struct error error;
+
+	assert_true(probe_spec_parse(&spec, "f until=app:ns::g(int, char) slow=100ms", &error));
+	assert_string_equal(spec.until->image, "app");
+	assert_string_equal(spec.until->function, "ns::g(int, char)");
+	assert_true(spec.is_timed && spec.explains_slow_calls);
+	assert_int_equal(spec.threshold, 100000000);
+	probe_spec_free(&spec);
+	assert_true(probe_spec_parse(&spec, "usdt:a:b until=usdt:a:c", &error));
+	assert_true(spec.is_timed && !spec.until->image && probe_spec_is_static(spec.until));
+	probe_spec_free(&spec);
+}
+
+TEST(an_expression_has_a_name_a_path_and_a_type)
+{
+	struct probe_spec spec;
+	struct error error;
+
+	assert_true(probe_spec_parse(
+		&spec, "f sum=*r->a.b[2]:f32 by=r->name:str if r->path!='a \"b\" time'", &error));
+	assert_string_equal(spec.sum.name, "r");
+	assert_string_equal(spec.sum.path, "->a.b[2][0]");
+	assert_true(spec.sum.suffix == SUFFIX_REAL && spec.sum.size == 4);
+	assert_true(spec.by.suffix == SUFFIX_TEXT && spec.limit.kind == LIMIT_TEXT);
+	assert_string_equal(spec.limit.text, "a \"b\" time");
+	assert_false(spec.is_timed);
+	probe_spec_free(&spec);
+	assert_true(probe_spec_parse(&spec, "f if r->x>-1.5e3", &error));
+	assert_true(spec.limit.kind == LIMIT_REAL && spec.limit.real == -1500);
+	probe_spec_free(&spec);
+}
+
+TEST(a_bad_probe_is_refused_with_its_cause)
+{
+	static const char *const cases[][2] = {
+		{ "f by=", "needs a parameter's name" },
+		{ "f by=r->", "must go on with the name of a field" },
+		{ "f by=r[x]", "must go on with a number and ]" },
+		{ "f by=r:f16", "'f16' is not a type" },
+		{ "f by=a by=b", "takes one 'by='" },
+		{ "f sum=a:str", "write by=a:str" },
+		{ "f if a == \"b", "no closing" },
+		{ "f if a < \"b\"", "only with == or !=" },
+		{ "f if a == b", "neither a number" },
+		{ "f if a == 1e999", "neither a number" },
+		{ "f until=", "needs a function" },
+		{ "f until=g until=h", "takes one 'until='" },
+		{ "f until=g*", "neither may be a glob" },
+		{ "f slow=100", "with its unit" },
+		{ "usdt:a:b time", "add until=" },
+	};
+	struct probe_spec spec;
+	struct error error;
+
+	for (size_t i = 0; i < ARRAY_SIZE(cases); i++) {
+		assert_false(probe_spec_parse(&spec, cases[i][0], &error));
+		if (!strstr(error.message, cases[i][1]))
+			assert_string_equal(error.message, cases[i][1]);
+		probe_spec_free(&spec);
+	}
+}
+
 static bool is_glob(const char *function)
 {
 	return probe_spec_is_glob(&(struct probe_spec){ .function = (char *)function });

@@ -168,9 +168,12 @@ static void print_details(const struct report *report, uint32_t probe)
 		    !tree_next_sibling(tree, node->first_child))
 			break;
 
+		const struct function *key = tree_at(tree, stack)->probe->key;
+		char *words = key ? slow_words_key(key->name, key->flags & FUNCTION_NUMBER) : NULL;
 		char *callers = callers_of(tree, stack),
-		     *path = xasprintf("%s %s", subject, callers);
+		     *path = xasprintf("%s %s%s%s", subject, words ?: "", key ? " " : "", callers);
 		print_histograms(report, tree_at(tree, stack), path);
+		free(words);
 		free(callers);
 		free(path);
 	}

@@ -16,6 +16,9 @@ char *probe_key_text(const struct probe_key *key, enum argument_form form, bool 
 	double real;
 
 	*is_number = false;
+	/* A program's text must not pass for one of our own rows. */
+	if (key->form == KEY_TEXT && (!strcmp(text, UNREADABLE_NAME) || !strcmp(text, OTHER_NAME)))
+		return xasprintf("\\x%02x%s", *text, text + 1);
 	if (key->form == KEY_TEXT)
 		return xasprintf("%.*s%s", PROBE_KEY_SIZE - 1, text,
 				 text[PROBE_KEY_SIZE - 2] ? "..." : "");

@@ -132,6 +132,11 @@ static bool find_start(const struct reader *reader, const struct expression_spec
 			"%s of %s cannot be read: its place is in a form that functop does not "
 			"know, or is a variable without a symbol; the note says \"%s\"",
 			spec->name, name, reader->entry->operands);
+	if (!start->has_place && start->kind == VALUE_OTHER && *spec->path)
+		return error_reject(reader->error,
+				    "%s of %s is passed by value, and a probe reads fields only "
+				    "through a pointer",
+				    spec->name, name);
 	if (!start->has_place || (start->kind == VALUE_OTHER && !spec->size && !*spec->path))
 		return error_reject(
 			reader->error,
@@ -188,8 +193,8 @@ static bool apply_suffix(const struct reader *reader, const struct expression_sp
 	bool is_real = path->kind == VALUE_FLOAT;
 
 	if (spec->suffix == SUFFIX_TEXT && !path->array_size && (is_real || path->bit_size != 64))
-		return error_reject(reader->error,
-				    "%s is no pointer, so :str has no string to read", spec->text);
+		return error_reject(reader->error, "%s is no pointer, so it has no string to read",
+				    spec->text);
 	if (spec->size && (path->array_size || (is_real && (spec->suffix != SUFFIX_REAL ||
 							    path->bit_size != 8 * spec->size))))
 		return error_reject(
@@ -260,15 +265,12 @@ static bool plan_reading(const struct reader *reader, const struct expression_sp
 	return true;
 }
 
-/* As the programs hash what they have read. */
 static uint64_t hash_of_text(const char *text)
 {
-	uint64_t words[PROBE_KEY_SIZE / 8] = { 0 }, hash = 0;
+	struct probe_key key = { 0 };
 
-	memcpy(words, text, strlen(text));
-	for (size_t i = 0; i < ARRAY_SIZE(words) && words[i]; i++)
-		hash = hash_mix(hash, words[i]);
-	return hash;
+	memcpy(key.text, text, strlen(text));
+	return key_text_hash(&key);
 }
 
 static bool plan_limit(const struct reader *reader, const struct probe_expression *tested)
@@ -281,9 +283,7 @@ static bool plan_limit(const struct reader *reader, const struct probe_expressio
 		*planned = hash_of_text(limit->text);
 		return tested->form == EXPRESSION_TEXT ||
 		       error_reject(reader->error,
-				    "%s is a number; to compare the string that it points to, "
-				    "write %s:str",
-				    name, name);
+				    "%s is a number, so 'if' cannot compare it with text", name);
 	}
 	if (tested->form == EXPRESSION_FLOAT || tested->form == EXPRESSION_DOUBLE) {
 		double real = tested->form == EXPRESSION_FLOAT ? (float)limit->real : limit->real;
@@ -318,11 +318,15 @@ static bool plan_expressions(const struct reader *reader, struct readings *readi
 {
 	const struct probe_spec *spec = reader->spec;
 	struct planned_function *function = reader->function;
+	struct expression_spec compared = spec->tested;
 	enum value_kind sum, hist, tested, by;
 
+	/* Text in quotes says as much as the suffix would. */
+	if (spec->limit.kind == LIMIT_TEXT && !compared.suffix)
+		compared.suffix = SUFFIX_TEXT;
 	if (!plan_reading(reader, &spec->sum, false, &readings->sum, &sum) ||
 	    !plan_reading(reader, &spec->hist, false, &readings->hist, &hist) ||
-	    !plan_reading(reader, &spec->tested, spec->limit.kind == LIMIT_TEXT, &readings->tested,
+	    !plan_reading(reader, &compared, spec->limit.kind == LIMIT_TEXT, &readings->tested,
 			  &tested) ||
 	    !plan_reading(reader, &spec->by, true, &readings->by, &by) ||
 	    (tested && !plan_limit(reader, &readings->tested.expression)))

@@ -11,6 +11,9 @@ struct dwarf_cursor {
 	struct type_cursor cursor;
 	struct debug_info *info;
 	Dwarf_Die type;
+	/* An array of several dimensions has no type for its rows, so these stand for one. */
+	bool is_at_row;
+	Dwarf_Die dimension;
 };
 
 /* A structure, or a part of one whose members count as its own. */
@@ -74,6 +77,24 @@ static void complete(Dwarf_Die *type)
 		*type = found;
 }
 
+/* From this dimension of the cursor's array on. 0 if it is not known. */
+static uint64_t row_size(const struct dwarf_cursor *cursor)
+{
+	Dwarf_Die array = cursor->type, dimension = cursor->dimension, element;
+	Dwarf_Word size = 0, count;
+
+	if (!debug_info_type_of(cursor->info, &array, &element) ||
+	    dwarf_aggregate_size(&element, &size))
+		return 0;
+	do {
+		if (!number_of(&dimension, DW_AT_count, &count))
+			count = number_of(&dimension, DW_AT_upper_bound, &count) ? count + 1 : 0;
+		if (__builtin_mul_overflow(size, count, &size))
+			return 0;
+	} while (!dwarf_siblingof(&dimension, &dimension));
+	return size;
+}
+
 static struct type_facts describe(struct type_cursor *base)
 {
 	struct dwarf_cursor *cursor = (struct dwarf_cursor *)base;
@@ -82,7 +103,7 @@ static struct type_facts describe(struct type_cursor *base)
 	Dwarf_Word size = 0;
 
 	dwarf_aggregate_size(&cursor->type, &size);
-	facts.size = size;
+	facts.size = cursor->is_at_row ? row_size(cursor) : size;
 	if (facts.kind == VALUE_POINTER || facts.kind == VALUE_TEXT) {
 		facts.shape = TYPE_POINTER;
 		facts.size = sizeof(void *);
@@ -97,12 +118,13 @@ static struct type_facts describe(struct type_cursor *base)
 static bool enter(struct type_cursor *base)
 {
 	struct dwarf_cursor *cursor = (struct dwarf_cursor *)base;
-	Dwarf_Die dimension;
 
-	/* An array of several dimensions has no type for its rows. */
-	if (dwarf_tag(&cursor->type) == DW_TAG_array_type &&
-	    !dwarf_child(&cursor->type, &dimension) && !dwarf_siblingof(&dimension, &dimension))
-		return false;
+	cursor->is_at_row =
+		dwarf_tag(&cursor->type) == DW_TAG_array_type &&
+		(cursor->is_at_row || !dwarf_child(&cursor->type, &cursor->dimension)) &&
+		!dwarf_siblingof(&cursor->dimension, &cursor->dimension);
+	if (cursor->is_at_row)
+		return true;
 	if (!debug_info_type_of(cursor->info, &cursor->type, &cursor->type))
 		return false;
 	complete(&cursor->type);
