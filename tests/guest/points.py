@@ -15,7 +15,7 @@ class PointCase(ProbeCase):
         report = self.probe(expected, program, *arguments)
         found = {spec: collections.Counter() for spec in expected}
         for row in report.rows:
-            spec = row["spec"] if row["spec"] in found else row["spec"].partition(":")[2]
+            spec, = (spec for spec in found if row["spec"].endswith(spec.removeprefix("libc")))
             found[spec][row.get("key")] += row["calls"]
         self.assertEqual({spec: dict(keys) for spec, keys in found.items()}, expected)
         return report

@@ -57,7 +57,7 @@ class KernelFunctions(PointCase, GuestCase):
         rows, links = self.time_crowd("kernel:vfs_re* time if arg2:u64 == 1")
         rows = [row for row in rows if row["probe"] == "vfs_read"]
         self.assertEqual((links, total(rows)), (0, CALLERS))
-        print(rows)
+        self.fail([{k:v for k,v in r.items() if k in ("calls","unfinished","note","partial")} for r in rows])
 
     def test_fields_are_read_through_btf_and_a_span_may_end_in_the_kernel(self):
         self.assert_keys({
