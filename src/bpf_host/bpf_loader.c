@@ -173,15 +173,14 @@ const struct loaded_program *bpf_loader_program(struct bpf_loader *loader, enum 
 	return NULL;
 }
 
-struct loaded_program *bpf_loader_trampoline(const struct bpf_loader *loader, const char *function,
-					     bool is_exit)
+static struct loaded_program *load_trampoline(const struct bpf_loader *loader, const char *function,
+					      bool is_exit)
 {
 	struct functop_bpf *copy = open_copy(loader, PROGRAM_PROBE_KERNEL);
 	struct bpf_program *wanted = !copy     ? NULL
 				     : is_exit ? copy->progs.probe_fexit
 					       : copy->progs.probe_fentry;
 	struct loaded_program *program = NULL;
-	struct probe_link trial = { 0 };
 	struct error unused;
 
 	if (wanted && bpf_check_descriptors(copy->obj, &unused) &&
@@ -193,12 +192,35 @@ struct loaded_program *bpf_loader_trampoline(const struct bpf_loader *loader, co
 		program->own_misses = &loader->settings->missed_kprobes;
 	}
 	functop_bpf__destroy(copy);
+	return program;
+}
+
+struct loaded_program *bpf_loader_trampoline(const struct bpf_loader *loader, const char *function,
+					     bool is_exit)
+{
+	struct loaded_program *program = load_trampoline(loader, function, is_exit);
+	struct probe_link trial = { 0 };
+	struct error unused;
+
 	if (program && !trampoline_link_attach(&trial, program, function, 0, &unused)) {
 		bpf_trampoline_free(program);
 		return NULL;
 	}
 	probe_link_detach(&trial);
 	return program;
+}
+
+bool bpf_trampoline_renew(const struct bpf_loader *loader, const struct loaded_program *program,
+			  const char *function, bool is_exit)
+{
+	struct loaded_program *fresh =
+		loader->is_legacy ? load_trampoline(loader, function, is_exit) : NULL;
+	/* The descriptors keep their numbers, which another thread may be using. */
+	bool is_renewed = fresh && dup3(fresh->fd, program->fd, O_CLOEXEC) >= 0 &&
+			  dup3(fresh->own_site, program->own_site, O_CLOEXEC) >= 0;
+
+	bpf_trampoline_free(fresh);
+	return is_renewed;
 }
 
 void bpf_trampoline_free(struct loaded_program *program)

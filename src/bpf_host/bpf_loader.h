@@ -71,6 +71,9 @@ const struct loaded_program *bpf_loader_program(struct bpf_loader *loader, enum 
 struct loaded_program *bpf_loader_trampoline(const struct bpf_loader *loader, const char *function,
 					     bool is_exit);
 /* Takes NULL too. */
+/* Before Linux 5.13 such a program can be attached only once, so this loads it again. */
+bool bpf_trampoline_renew(const struct bpf_loader *loader, const struct loaded_program *program,
+			  const char *function, bool is_exit);
 void bpf_trampoline_free(struct loaded_program *program);
 /* The maps whose values begin with a struct tenant; NULL after the last. */
 const struct bpf_map *bpf_loader_tenant_map(const struct bpf_loader *loader, size_t index);

@@ -3,13 +3,13 @@
 #include "spin.h"
 
 #include <fcntl.h>
-#include <math.h>
 #include <pthread.h>
 #include <stdbool.h>
 #include <stdint.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/sdt.h>
+#include <sys/stat.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -199,27 +199,24 @@ static void many_keys(void)
 	}
 }
 
-static int gate[2];
-
-static void *take_byte(void *unused)
+static void *open_door(void *unused)
 {
-	char byte;
-
-	return read(gate[0], &byte, 1) == 1 ? unused : gate;
+	if (open("door", O_RDONLY) < 0)
+		exit(1);
+	return unused;
 }
 
-/* Opens its second gate when all of its threads are in read(), as far as it can tell. */
+/* Its threads wait in the kernel until it has passed a second gate. */
 static void crowd(void)
 {
-	static const char bytes[CALLERS];
 	pthread_t threads[CALLERS];
 
-	if (pipe(gate))
+	if (mkfifo("door", 0600))
 		exit(1);
 	for (int i = 0; i < CALLERS; i++)
-		pthread_create(&threads[i], NULL, take_byte, NULL);
+		pthread_create(&threads[i], NULL, open_door, NULL);
 	wait_at_gate();
-	if (write(gate[1], bytes, CALLERS) != CALLERS)
+	if (open("door", O_WRONLY) < 0)
 		exit(1);
 	for (int i = 0; i < CALLERS; i++)
 		pthread_join(threads[i], NULL);

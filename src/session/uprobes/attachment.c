@@ -73,25 +73,30 @@ static void mark_overlap(const struct attachment *attachment, uint32_t newest_ro
 		attachment_site(attachment, i)->newest_round = newest_round;
 }
 
+static bool attach_kernel_site(struct attachment *attachment, uint32_t index, struct error *error)
+{
+	const struct kernel_site *site = &attachment->kernel_sites.items[index];
+	struct probe_link *link = &attachment->kernel_link;
+	bool is_return = attachment_site(attachment, index)->roles & ROLE_RETURN;
+	uint32_t number = attachment->first_site + index;
+
+	if (!site->trampoline)
+		return kprobe_link_attach(link, attachment->program, site->function, is_return,
+					  number, error);
+	return trampoline_link_attach(link, site->trampoline, site->function, number, error) ||
+	       (bpf_trampoline_renew(attachment->session->programs->loader, site->trampoline,
+				     site->function, is_return) &&
+		trampoline_link_attach(link, site->trampoline, site->function, number, error));
+}
+
 static void attach_kernel(struct attachment_job *job)
 {
-	struct attachment *attachment = job->attachment;
 	struct error failure;
 
 	/* The latest probe runs first, and an entry's must see the return address as it was. */
-	for (uint32_t i = (uint32_t)attachment->kernel_sites.count; i--;) {
-		const struct kernel_site *site = &attachment->kernel_sites.items[i];
-
-		if (site->trampoline
-			    ? !trampoline_link_attach(&attachment->kernel_link, site->trampoline,
-						      site->function, attachment->first_site + i,
-						      &failure)
-			    : !kprobe_link_attach(
-				      &attachment->kernel_link, attachment->program, site->function,
-				      attachment_site(attachment, i)->roles & ROLE_RETURN,
-				      attachment->first_site + i, &failure))
+	for (uint32_t i = (uint32_t)job->attachment->kernel_sites.count; i--;)
+		if (!attach_kernel_site(job->attachment, i, &failure))
 			job->change.failure = failure;
-	}
 }
 
 static void run_job(void *data)

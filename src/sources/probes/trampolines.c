@@ -1,5 +1,6 @@
 #include "sources/probes/trampolines.h"
 
+#include "bpf_host/uprobe_link.h"
 #include "sources/probes/kernel_signature.h"
 
 enum {
@@ -79,7 +80,7 @@ bool trampolines_plan(struct probe_plan *plan, const struct bpf_loader *loader)
 	/* A kernel without this frees a trampoline while a call may still be asleep in it. */
 	bool are_usable = plan->functions.count <= MOST_FUNCTIONS &&
 			  (!loader->is_legacy || kernel_has_structure("bpf_tramp_image"));
-	bool has_kprobes = false;
+	bool has_kprobes = false, can_have_kprobes = kprobe_check(&(struct error){ 0 });
 
 	for (size_t i = 0, count; i < sites->count; i += count) {
 		struct planned_site *site = &sites->items[i];
@@ -87,8 +88,16 @@ bool trampolines_plan(struct probe_plan *plan, const struct bpf_loader *loader)
 		bool is_entry = site->settings.roles & ROLE_ENTRY;
 
 		count = i + 1 < sites->count && site[1].settings.roles & ROLE_RETURN ? 2 : 1;
+		/*
+		 * While a trampoline's program is preempted, the kernel skips it for all other
+		 * calls on that CPU. Kprobes miss no entry, so they serve where no return is waited
+		 * for.
+		 */
+		bool is_wanted = count > 1 || !can_have_kprobes;
+
 		/* A function with clones has several addresses, and BTF describes no clone. */
-		if (!are_usable || (is_entry && function->target->entries.count > 1) ||
+		if (!are_usable || !is_wanted ||
+		    (is_entry && function->target->entries.count > 1) ||
 		    !convert(site, count, &function->signature, loader))
 			has_kprobes = true;
 		else if (is_entry)
