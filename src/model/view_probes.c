@@ -35,6 +35,23 @@ static uint32_t probe_row(struct builder *builder, uint32_t id)
 		profile->catalog.functions.items[profile->probes.items[id].probe.function]);
 }
 
+/* A kernel function that is being timed goes to a trampoline, which calls the function's rest. */
+static void drop_trampolines(struct builder *builder)
+{
+	const struct function **frames = builder->frames.items;
+	size_t count = builder->frames.count, kept = 0;
+
+	for (size_t i = 0; i < count; i++) {
+		if (kept && i + 1 < count && text_starts_with(frames[i]->name, "bpf_trampoline_")) {
+			i += frames[i + 1] == frames[kept - 1];
+			continue;
+		}
+		builder->lines.items[kept] = builder->lines.items[i];
+		frames[kept++] = frames[i];
+	}
+	builder->frames.count = builder->lines.count = kept;
+}
+
 /* The innermost frame is the probed function, unless the stack was not stored at all. */
 static size_t expand_callers(struct builder *builder, uint32_t probe, uint32_t stack)
 {
@@ -49,6 +66,7 @@ static size_t expand_callers(struct builder *builder, uint32_t probe, uint32_t s
 		builder->key = NULL;
 	catalog_expand(&builder->input->profile->catalog, stack, true, &builder->frames);
 	catalog_expand_lines(&builder->input->profile->catalog, stack, &builder->lines);
+	drop_trampolines(builder);
 	if (profile->probes.items[probe].probe.measures & MEASURE_AT_POINT)
 		return 0;
 	while (first + 1 < builder->frames.count &&

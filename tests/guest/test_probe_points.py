@@ -3,7 +3,7 @@ from pathlib import Path
 
 from guest.emulated import GuestCase, borrowing
 from guest.points import POINTS, UNREADABLE, PointCase, PointFaults
-from guest.probing import total
+from guest.probing import options_for, total
 from harness.case import on_every_kernel, on_kernels
 from harness.waiting import wait_until
 
@@ -26,12 +26,13 @@ class KernelsUprobes(PointCase, GuestCase):
 
 
 class KernelFunctions(PointCase, GuestCase):
-    def time_crowd(self, spec):
+    def time_crowd(self, *specs):
         """Returns the rows of the threads, and how many trampolines functop had."""
         # A kernel skips a trampoline's program while that is preempted.
         process = self.start_gated("chrt", "--fifo", 1, self.copy(POINTS), "crowd")
         self.reach_gate(process)
-        with self.recording("-p", process.pid, "-F", 0, "--budget", 0, "--probe", spec) as recorder:
+        with self.recording("-p", process.pid, "-F", 0, "--budget", 0,
+                            *options_for(specs)) as recorder:
             self.open_gate(process)
             self.reach_gate(process)
             wait_until(lambda: CALLERS == sum("fifo_open" in stack for stack in
@@ -45,11 +46,16 @@ class KernelFunctions(PointCase, GuestCase):
 
     @on_every_kernel
     def test_many_calls_at_once_are_all_timed_and_split_by_a_field(self):
-        (row,), links = self.time_crowd(
-            "kernel:fifo_open time by=filp->f_path.dentry->d_name.name:str")
+        rows, links = self.time_crowd(
+            "kernel:fifo_open time by=filp->f_path.dentry->d_name.name:str",
+            "kernel:alloc_pipe_info")
+        row, = (row for row in rows if row["probe"] == "fifo_open")
         self.assertEqual((links, row["key"], row["calls"], row["unfinished"], row["results"]),
                          (2, "door", CALLERS, 0, [{"from": 0, "to": 0, "calls": CALLERS}]))
         self.assertEqual(row["stack"][-2:], ["do_dentry_open", "fifo_open"])
+        # The trampoline leaves no trace in the stack of a callee.
+        self.assertEqual({tuple(row["stack"][-3:]) for row in rows if "key" not in row},
+                         {("do_dentry_open", "fifo_open", "alloc_pipe_info")})
 
     def test_a_wide_glob_falls_back_to_kprobes(self):
         rows, links = self.time_crowd("kernel:fifo_* time")
