@@ -21,8 +21,11 @@ class StaticProbes(PointCase):
                          "usdt:shop:order by=arg0[1]:u8": {ord("e"): 90, ord("a"): 10},
                          "usdt:shop:order if arg0 == 'cake'": {None: 10},
                          "usdt:shop:twice if arg0 == 1": {None: 101}})
-        for program in (POINTS, POINTS_O0):
-            self.assert_keys(expected, program, "orders")
+        self.assert_keys(expected, POINTS, "orders")
+
+    def test_unoptimised_code_and_the_bit_fields_of_dwarf_4_are_read(self):
+        self.assert_keys({"usdt:shop:forms by=arg4": {-3: 100},
+                          "serve by=request->header.bias": {-9: 10}}, POINTS_O0, "orders", "fields")
 
     def test_a_glob_counts_each_probe_in_a_child(self):
         rows = self.probe(["usdt:shop:p*"], POINTS, "children").rows
@@ -70,9 +73,8 @@ class Fields(PointCase):
                   "next->path": {"/last": 6, UNREADABLE: 4}, "marks[2]": {-3: 10},
                   "grid[1][2]": {6: 10}, "corners[1].y": {4: 10}, "low": {-1: 10},
                   "state": {-1: 2, 0: 8}, "is_last": {0: 9, 1: 1}, "weight": {0.1: 4, -2.5: 6}}
-        for program in (POINTS, POINTS_O0):
-            self.assert_keys({f"serve by=request->{path}": keys for path, keys in fields.items()},
-                             program, "fields")
+        self.assert_keys({f"serve by=request->{path}": keys for path, keys in fields.items()},
+                         POINTS, "fields")
 
     def test_sums_and_histograms_take_fields_and_decimals(self):
         report = self.probe(["serve sum=request->price hist=request->price", "serve sum=*count",

@@ -1,4 +1,4 @@
-/* Static probes, structures and keys whose values are known. The first argument names a scene. */
+/* Static probes, structures and keys whose values are known. Each argument names a scene. */
 #define _SDT_HAS_SEMAPHORES 1
 #include "spin.h"
 
@@ -245,8 +245,9 @@ int main(int argc, char **argv)
 	};
 
 	wait_at_gate();
-	for (size_t i = 0; argc > 1 && i < sizeof(scenes) / sizeof(*scenes); i++)
-		if (!strcmp(argv[1], scenes[i].name))
-			scenes[i].play();
+	while (--argc)
+		for (size_t i = 0; i < sizeof(scenes) / sizeof(*scenes); i++)
+			if (!strcmp(argv[argc], scenes[i].name))
+				scenes[i].play();
 	return 0;
 }
