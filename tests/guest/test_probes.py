@@ -84,7 +84,9 @@ class KernelFunctions(ProbeCase, GuestCase):
 
     @on_kernels("5.10", "7")
     def test_the_callers_of_a_timed_function_are_right_or_said_to_be_hidden(self):
-        report = self.probe(["kernel:vfs_mkdir time", "kernel:shmem_mkdir"], PROBED, "folders", 20)
+        """The glob is wide enough to get return probes, and no trampolines."""
+        report = self.probe(["kernel:vfs_[lmr][ikm]* time", "kernel:shmem_mkdir"],
+                            PROBED, "folders", 20)
         *_, caller, timed, callee = report.one(probe="shmem_mkdir", calls=20)["stack"]
         self.assertEqual((timed, callee), ("vfs_mkdir", "shmem_mkdir"))
         self.assertRegex(caller, r"\[hidden callers\]" if places.guest_series() == "5.10"
