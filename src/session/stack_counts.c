@@ -134,6 +134,9 @@ static void trim_trampoline(struct numbers *frames, uint64_t entry)
 			return;
 		}
 	}
+	/* In Linux 7 the function jumps to its trampoline, whose frame then stands for its own. */
+	if (frames->count > 1)
+		*frames = (struct numbers){ frames->items + 1, frames->count - 1 };
 }
 
 void stack_counts_prepare(struct session *session, struct record *record)
