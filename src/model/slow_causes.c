@@ -86,7 +86,9 @@ static uint64_t waker_key(const struct part_figures *part)
 static void find_main_waker(struct cause_figures *cause)
 {
 	const struct part_figures *end = cause->parts + cause->part_count;
+	const char *main_comm = "";
 	struct map times = { 0 };
+	uint64_t main_key = 0;
 
 	for (const struct part_figures *part = cause->parts; part < end; part++)
 		if (part->waker)
@@ -94,13 +96,14 @@ static void find_main_waker(struct cause_figures *cause)
 	for (const struct part_figures *part = cause->parts; part < end; part++) {
 		if (part->waker && map_value(&times, waker_key(part)) > cause->woken_time) {
 			cause->woken = part;
+			main_key = waker_key(part);
+			main_comm = part->waker->comm;
 			cause->woken_time = map_value(&times, waker_key(part));
 		}
 	}
 	for (const struct part_figures *part = cause->woken; part && part < end; part++)
-		cause->has_several_wakers |=
-			part->waker && waker_key(part) == waker_key(cause->woken) &&
-			strcmp(part->waker->comm, cause->woken->waker->comm) != 0;
+		cause->has_several_wakers |= part->waker && waker_key(part) == main_key &&
+					     strcmp(part->waker->comm, main_comm) != 0;
 	map_free(&times);
 }
 
@@ -127,7 +130,7 @@ void slow_causes_find(struct slow_figures *figures, struct part_builder *builder
 		struct cause_figures cause = cause_of(&parts[i], hot);
 		struct map_entry *place = map_insert(&places, cause_key(&cause));
 
-		if (!place->value) {
+		if (!place->value || !causes.items) {
 			vec_push(&causes, { .figures = cause });
 			place->value = causes.count;
 		}

@@ -1,5 +1,7 @@
 /* Keeps and frees known numbers of bytes. Usage: leaky JOB [NUMBERS] */
+#ifndef _GNU_SOURCE
 #define _GNU_SOURCE
+#endif
 #include "spin.h"
 
 #include <malloc.h>
@@ -23,7 +25,7 @@ static volatile size_t too_much = (size_t)1 << 62;
 static void *volatile nothing;
 
 #define SITE(name, ...)                                                                            \
-	static KEEP void *name(void *old)                                                          \
+	static KEEP void *name(__attribute__((unused)) void *old)                                  \
 	{                                                                                          \
 		kept = (__VA_ARGS__);                                                              \
 		return kept;                                                                       \
@@ -43,7 +45,7 @@ static KEEP void serve(void)
 	free(body);
 }
 
-SITE(open_session, malloc(16 + (size_t)rand() % 4000))
+SITE(open_session, malloc(16 + (size_t)random() % 4000))
 
 /* Its life is a whole number of the budget's windows, so its free may never fall in a slice. */
 static KEEP void renew_session(long tick)
@@ -76,7 +78,7 @@ static KEEP void serve_steadily(long milliseconds, long each, long idle_frees)
 		if (idle_frees)
 			renew_session(tick);
 		for (long i = 0; i < idle_frees; i++)
-			free(nothing);
+			free(nothing); /* NOLINT(clang-analyzer-unix.Malloc) */
 	}
 	for (int i = 0; i < TIMES; i++)
 		free(blocks[i]);
@@ -91,7 +93,7 @@ SITE(outlasts_failure, malloc(700))
 SITE(fails_to_grow, realloc(old, too_much))
 SITE(overflows, reallocarray(old, too_much, 8))
 SITE(fails, malloc(too_much))
-SITE(emptied, realloc(old, 0))
+SITE(emptied, realloc(old, 0)) /* NOLINT(clang-analyzer-optin.portability.UnixAPI) */
 SITE(from_nothing, realloc(old, 110))
 SITE(as_array, reallocarray(old, 12, 10))
 SITE(zeroed, calloc(13, 10))
@@ -106,7 +108,7 @@ SITE(in_ended_thread, malloc(170))
 SITE(from_before, malloc(9000))
 SITE(regrown, realloc(old, 9500))
 
-static void *free_blocks(void *unused)
+static void *free_blocks(__attribute__((unused)) void *unused)
 {
 	for (int i = 0; i < TIMES; i++) {
 		free(blocks[i]);

@@ -91,7 +91,7 @@ KEEP void show_forms(int *row, long index)
 	STAP_PROBE6(shop, forms, 7, -5L, stock[2], row[index], small, (unsigned short)(index - 2));
 }
 
-KEEP void show_price(double *price, double doubled)
+KEEP void show_price(const double *price, double doubled)
 {
 	STAP_PROBE2(shop, price, *price, doubled * 2);
 }
@@ -171,7 +171,7 @@ static void wild(void)
 		look_up(bad[i], 0);
 	}
 	serve(&good, NULL);
-	look_up(strcpy(edge - 5, "edge"), 0);
+	look_up(memcpy(edge - 5, "edge", 5), 0);
 }
 
 static void keys(void)

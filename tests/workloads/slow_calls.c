@@ -3,7 +3,9 @@
  * Between the gates come FAST_REQUESTS fast ones, and then SLOW_REQUESTS slow ones, whose number
  * is negative. It prints the length of each slow one in nanoseconds.
  */
+#ifndef _GNU_SOURCE
 #define _GNU_SOURCE
+#endif
 #include <poll.h>
 #include <pthread.h>
 #include <sched.h>
@@ -146,7 +148,7 @@ static void release(int signal)
 	sem_post(&never);
 }
 
-KEEP void nap_at_depth(int depth)
+KEEP void nap_at_depth(int depth) /* NOLINT(misc-no-recursion) */
 {
 	if (depth)
 		nap_at_depth(depth - 1);

@@ -2,7 +2,9 @@
  * Waits whose wakers are known. Each waker makes sure first that its thread is asleep, so every
  * round has exactly one wait. Usage: woken JOB [ROUNDS], with no end if that is 0.
  */
+#ifndef _GNU_SOURCE
 #define _GNU_SOURCE
+#endif
 #include "spin.h"
 
 #include <arpa/inet.h>
@@ -69,7 +71,7 @@ static KEEP void compact(long round)
 	sink++;
 }
 
-static KEEP void *compactor(void *unused)
+static KEEP void *compactor(__attribute__((unused)) void *unused)
 {
 	prctl(PR_SET_NAME, "compactor");
 	EACH_ROUND
@@ -102,7 +104,7 @@ static KEEP void contend(void)
 	pthread_join(thread, NULL);
 }
 
-static KEEP void *await_work(void *unused)
+static KEEP void *await_work(__attribute__((unused)) void *unused)
 {
 	static pthread_mutex_t queue = PTHREAD_MUTEX_INITIALIZER;
 	static pthread_cond_t has_work = PTHREAD_COND_INITIALIZER;
@@ -125,7 +127,7 @@ static void start_pool(void)
 	}
 }
 
-static KEEP void *hog(void *unused)
+static KEEP void *hog(__attribute__((unused)) void *unused)
 {
 	while (!has_ended)
 		sink++;
