@@ -107,7 +107,7 @@ static struct page *page_of(struct ui *ui)
 static void say_why_empty(struct ui *ui, struct area area)
 {
 	const struct snapshot *snapshot = ui->view->snapshot;
-	char *text;
+	char *text, *none = slow_words_none(snapshot);
 
 	if (!(snapshot->probe_measures & MEASURE_SLOW))
 		text = xstrdup(*ui_status(ui, SOURCE_PROBES)->problem
@@ -119,12 +119,12 @@ static void say_why_empty(struct ui *ui, struct area area)
 				? "This call is no longer in the list. Esc goes back to that."
 				: "");
 	else
-		text = xasprintf("No call has taken %s or more so far. One that does is listed "
-				 "here, even before it "
-				 "ends. v shows the time of a normal call, and Esc the probe.",
-				 units_duration(snapshot->slow.threshold).text);
+		text = xasprintf("%s so far. One that does is listed here, even before it ends. v "
+				 "shows the time of a normal call, and Esc the probe.",
+				 none);
 	area_paragraph(area, STYLE_PLAIN, text);
 	free(text);
+	free(none);
 }
 
 /* Frees the text. Returns how many rows it took. */

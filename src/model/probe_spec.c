@@ -393,3 +393,8 @@ bool probe_spec_is_glob(const struct probe_spec *spec)
 	}
 	return false;
 }
+
+bool probe_spec_follows_p99(const char *text)
+{
+	return strstr(probe_spec_clauses(text), " slow=" SLOW_AT_P99);
+}

@@ -1,5 +1,6 @@
 /* The slow calls: as a list, one of them opened, and all of each probe together. */
 #include "base/text.h"
+#include "model/probe_spec.h"
 #include "model/slow_causes.h"
 #include "model/snapshot.h"
 #include "model/views.h"
@@ -185,6 +186,7 @@ void view_build_slow_calls(struct snapshot *snapshot, const struct view_input *i
 			continue;
 		snapshot->slow.threshold =
 			MIN(snapshot->slow.threshold ?: UINT64_MAX, probe->threshold);
+		snapshot->slow.follows_p99 |= probe_spec_follows_p99(probe->spec);
 		snapshot->slow.unexplained += probe->unexplained;
 		snapshot->slow.unlisted +=
 			explained_calls_unlisted(&input->counts->explained, probe->id);

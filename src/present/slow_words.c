@@ -1,6 +1,7 @@
 #include "present/slow_words.h"
 
 #include "model/explained_calls.h"
+#include "model/probe_spec.h"
 #include "model/thread_states.h"
 #include "present/probe_figures.h"
 
@@ -98,26 +99,49 @@ char *slow_words_reason(const struct slow_figures *figures)
 	return text;
 }
 
+/* A moving threshold may have been higher when some call came. */
+static void append_threshold(text_buffer *text, uint64_t threshold, bool follows_p99)
+{
+	text_append(text,
+		    follows_p99 ? "longer than the p99 of earlier calls (now %s)" : "%s or more",
+		    units_duration(threshold).text);
+}
+
+char *slow_words_none(const struct snapshot *snapshot)
+{
+	text_buffer text = { 0 };
+
+	if (!snapshot->slow.threshold)
+		return xstrdup("No probe with slow= is running");
+	text_append(&text, "No call has taken ");
+	append_threshold(&text, snapshot->slow.threshold, snapshot->slow.follows_p99);
+	return text_finish(&text);
+}
+
 char *slow_words_verdict(const struct slow_figures *figures)
 {
 	uint32_t flags = figures->call ? figures->call->flags : 0;
 	char *reason = slow_words_reason(figures);
 	text_buffer text = { 0 };
 
-	if (figures->call)
+	if (figures->call) {
 		text_append(&text, "%s%s: %s", units_duration(figures->duration).text,
 			    flags & CALL_FINISHED     ? ""
 			    : flags & CALL_END_UNSEEN ? ", and its end was not seen"
 						      : " so far",
 			    reason);
-	else if (figures->calls)
-		text_append(&text, "%s call%s took %s or more, %s on average",
-			    units_count(figures->calls).text, units_plural(figures->calls),
-			    units_duration(figures->probe.threshold).text,
-			    units_duration(figures->duration / figures->calls).text);
-	else
-		text_append(&text, "No call has taken %s or more",
-			    units_duration(figures->probe.threshold).text);
+	} else {
+		if (figures->calls)
+			text_append(&text, "%s call%s took ", units_count(figures->calls).text,
+				    units_plural(figures->calls));
+		else
+			text_append(&text, "No call has taken ");
+		append_threshold(&text, figures->probe.threshold,
+				 probe_spec_follows_p99(figures->probe.spec));
+		if (figures->calls)
+			text_append(&text, ", %s on average",
+				    units_duration(figures->duration / figures->calls).text);
+	}
 	if (figures->normal_time)
 		text_append(&text, "; a normal call takes %s%s",
 			    figures->normal_time < figures->normal_doubt ? "under "

@@ -21,3 +21,5 @@ NEVER_NULL char *slow_words_stack(const struct stack_figures *stack, const char 
 text_list slow_words_gaps(const struct snapshot *snapshot);
 /* A key as it is written in a row: a string has quotes. */
 NEVER_NULL char *slow_words_key(const char *key, bool is_number);
+/* Why the list of slow calls is empty, with no full stop. */
+NEVER_NULL char *slow_words_none(const struct snapshot *snapshot);

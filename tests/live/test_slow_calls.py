@@ -101,6 +101,28 @@ class SlowCalls(Reasons, SlowCase):
         self.assertGreater(report.meta["unexplained"], 0)
         self.assertIn("only the 1,000 slowest", self.functop("report", recorder.path).stdout)
 
+    def test_an_empty_list_says_why(self):
+        for clause, words in (("time", "No probe with slow= is running."),
+                              ("slow=100s", "No call has taken 100 s or more.")):
+            self.assertIn(words, self.functop(
+                "-b", "--view", "slow-calls", "--probe", f"handle {clause}", "--",
+                self.copy(SLOW_CALLS), "timer", 0).stdout)
+
+    def test_a_threshold_at_the_p99_follows_the_calls_so_far(self):
+        process = self.start_gated(self.copy(PROBED), "rounds")
+        self.reach_gate(process)
+        with self.recording("-p", process.pid, "-F", 0, "--budget", 0, "--probe",
+                            "z slow=p99") as recorder:
+            def slow_calls():
+                self.open_gate(process)
+                self.reach_gate(process)
+                return self.rows_so_far(recorder, "slow-calls")
+
+            wait_until(slow_calls, "a call above the p99")
+        summed = self.report(recorder.path, "slow-sum").one()
+        self.assertLess(summed["calls"], total(self.report(recorder.path, "probes").rows) / 2)
+        self.assertIn("took longer than the p99 of earlier calls", summed["verdict"])
+
     def test_over_its_budget_it_says_that_calls_may_be_missing(self):
         process = self.start(self.copy(PROBED), "forever")
         with self.recording("-p", process.pid, "-F", 0, "--budget", 2, "--probe",

@@ -85,9 +85,12 @@ void report_text_slow_calls(const struct report *report)
 	text_list gaps = report_warnings(report);
 	size_t count = 0;
 
-	if (tree_is_empty(tree))
-		fprintf(report->out, "\nNo call has taken %s or more.\n",
-			units_duration(report->snapshot->slow.threshold).text);
+	if (tree_is_empty(tree)) {
+		char *none = slow_words_none(report->snapshot);
+
+		fprintf(report->out, "\n%s.\n", none);
+		free(none);
+	}
 	tree_foreach_child(row, tree, 0)
 		if (!report->row_limit || count++ < CALLS_IN_A_BATCH)
 			print_whole(report->out, tree_at(tree, row));
