@@ -26,10 +26,10 @@ class KernelsUprobes(PointCase, GuestCase):
 
 
 class KernelFunctions(PointCase, GuestCase):
-    def time_crowd(self, *specs):
+    def time_crowd(self, *specs, policy=("--fifo", 1)):
         """Returns the rows of the threads, and how many trampolines functop had."""
         # A kernel skips a trampoline's program while that is preempted.
-        process = self.start_gated("chrt", "--fifo", 1, self.copy(POINTS), "crowd")
+        process = self.start_gated("chrt", *policy, self.copy(POINTS), "crowd")
         self.reach_gate(process)
         with self.recording("-p", process.pid, "-F", 0, "--budget", 0,
                             *options_for(specs)) as recorder:
@@ -56,6 +56,13 @@ class KernelFunctions(PointCase, GuestCase):
         # The trampoline leaves no trace in the stack of a callee.
         self.assertEqual({tuple(row["stack"][-3:]) for row in rows if "key" not in row},
                          {("do_dentry_open", "fifo_open", "alloc_pipe_info")})
+
+    @on_kernels("7")
+    def test_hits_that_a_preempted_trampoline_misses_are_admitted(self):
+        rows, _ = self.time_crowd("kernel:fifo_open time", policy=("--other", 0))
+        is_whole = (total(rows), total(rows, "unfinished")) == (CALLERS, 0)
+        is_admitted = rows[0]["partial"] and "has skipped some hits" in rows[0]["note"]
+        self.assertTrue(is_whole or is_admitted, rows)
 
     def test_a_wide_glob_falls_back_to_kprobes(self):
         rows, links = self.time_crowd("kernel:fifo_* time")
