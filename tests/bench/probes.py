@@ -94,11 +94,12 @@ def outsiders(options):
     """Each switch between two processes that are not watched meets the scheduler's hooks."""
     def watched(*settings):
         with (_target("bystander") as (_, target),
-              running(*functop("record", "-o", "own.functop", "--budget", 0, *settings, "-p",
-                               target.process.pid), stderr=subprocess.DEVNULL)):
+              running(*functop("record", "-o", "idle.functop", "--budget", 0, *settings, "-p",
+                               target.process.pid), stderr=subprocess.DEVNULL) as recorder):
             time.sleep(1.5)
             cost = round_cost(options)
-        Path("own.functop").unlink()
+            assert recorder.poll() is None, "functop has ended"
+        Path("idle.functop").unlink()
         return cost
 
     alone, slow, waits = columns(
