@@ -141,6 +141,7 @@ static void create_sources(struct live *live)
 		refuse,
 		session,
 		.kernel_lookup = { kernel_lookup_open, kernel_lookup_learn, kernel_lookup_close },
+		.reads_runtimes = !session->config->skips_runtimes,
 		.reader = frame_readers_ops(&live->readers)
 	};
 	session->budget = (struct budget){ &session->emitter, DEFAULT_BUDGET, .capacity = 1 };

@@ -20,7 +20,9 @@ libfunctop_a_SOURCES += \
 	src/resolve/runtime/python/python_programs.c src/resolve/runtime/python/python_programs.h \
 	src/resolve/runtime/python/python_weave.c src/resolve/runtime/python/python_weave.h \
 	src/resolve/runtime/python/python_runtime.c \
+	src/resolve/runtime/runtime_file.c src/resolve/runtime/runtime_file.h \
 	src/resolve/runtime/runtimes.c src/resolve/runtime/runtimes.h \
+	src/resolve/runtime/script_names.c src/resolve/runtime/script_names.h \
 	src/resolve/runtime/stack_frame.h \
 	src/resolve/stack_needs.h \
 	src/resolve/unused_files.c src/resolve/unused_files.h

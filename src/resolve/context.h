@@ -38,7 +38,8 @@ struct resolve_context {
 	void (*refuse)(void *owner, const struct error *error);
 	void *owner;
 	struct kernel_lookup_ops kernel_lookup; /* may be zero */
-	struct frame_reader_ops reader;		/* may be zero */
+	bool reads_runtimes;
+	struct frame_reader_ops reader; /* may be zero */
 	/* If set, the records are not of this machine, whose /proc and kernel are left alone. */
 	const struct recorded_machine *recorded;
 };

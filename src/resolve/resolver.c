@@ -36,6 +36,13 @@ static enum code_state find_code(void *context, uint64_t address, struct code_pl
 	return CODE_FOUND;
 }
 
+static enum step_result ask_runtime(void *context, struct runtime_step *step)
+{
+	const struct pending_stack *pending = ((const struct resolver *)context)->current;
+
+	return runtimes_step(pending->runtimes, pending->record, step);
+}
+
 static uint32_t nameless_location(struct resolver *resolver, uint32_t *location, const char *name,
 				  const char *note)
 {
@@ -108,11 +115,11 @@ static void offer_interpreter(struct resolver *resolver, const struct code_regio
 static void prepare_user_frames(struct resolver *resolver, size_t first, bool is_whole)
 {
 	const struct record *record = resolver->current->record;
-	const u64_vec *stack_pointers = &resolver->unwinder.stack_pointers;
 	const struct code_region *interpreter = NULL;
 
 	resolver->user.record = record;
 	resolver->user.is_whole = is_whole;
+	resolver->user.thread_name = NULL;
 	resolver->user.frames.count = 0;
 	for (size_t i = first; i < resolver->frames.count; i++) {
 		uint64_t address = resolver->frames.items[i];
@@ -121,13 +128,15 @@ static void prepare_user_frames(struct resolver *resolver, size_t first, bool is
 		struct stack_frame frame = { raw_frame_in(region, address), .address = address };
 
 		if (record->sample.user_part == USER_NATIVE)
-			frame.sp = stack_pointers->items[i];
+			frame.facts = resolver->unwinder.facts.items[i];
+		else
+			frame.facts.is_at_call = i;
 		if (region && region->is_for_uprobes)
 			frame.location =
 				nameless_location(resolver, &resolver->uprobe_location, "[uprobes]",
 						  "the cost of a probe: the kernel runs a probed "
 						  "instruction here, out of its place");
-		if (frame.raw.file && frame.raw.file->object && frame.raw.file->object->is_python)
+		if (frame.raw.file && object_file_runtime(frame.raw.file->object))
 			interpreter = region;
 		vec_push(&resolver->user.frames, frame);
 	}
@@ -540,11 +549,13 @@ void resolver_init(struct resolver *resolver, const struct resolve_context *cont
 {
 	*resolver = (struct resolver){
 		.context = context,
-		.processes = { context, .runtimes.host = { context, resolver, retry_waiting,
-							   still_sleeps } },
+		.processes = { context,
+			       .runtimes.host = { context, resolver, retry_waiting, still_sleeps,
+						  &resolver->files, &resolver->scripts } },
+		.scripts = { context->emitter },
 		.files = { .context = context, .on_loaded = retry_waiting, .owner = resolver },
 		.observer = observer,
-		.unwinder = { .find = find_code, .context = resolver },
+		.unwinder = { .find = find_code, .ask_runtime = ask_runtime, .context = resolver },
 	};
 	if (!context->recorded)
 		resolver->longest_kernel_chain = (size_t)file_read_number(
@@ -592,6 +603,7 @@ void resolver_free(struct resolver *resolver)
 	map_free(&resolver->user_stacks);
 	unwinder_free(&resolver->unwinder);
 	process_table_free(&resolver->processes);
+	script_names_free(&resolver->scripts);
 	file_names_free(&resolver->files);
 	kernel_names_free(&resolver->kernel);
 }

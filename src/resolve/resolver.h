@@ -35,6 +35,7 @@ struct resolver {
 	struct process_table processes;
 	struct kernel_names kernel;
 	struct file_names files;
+	struct script_names scripts;
 	struct stack_observer observer;
 
 	bool may_repeat; /* a thread may have two events, of which one must be ignored */

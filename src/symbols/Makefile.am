@@ -29,6 +29,7 @@ libfunctop_a_SOURCES += \
 	src/symbols/elf/go_module.c src/symbols/elf/go_module.h \
 	src/symbols/elf/gopclntab.c src/symbols/elf/gopclntab.h \
 	src/symbols/elf/plt.c src/symbols/elf/plt.h \
+	src/symbols/elf/runtime_exports.c src/symbols/elf/runtime_exports.h \
 	src/symbols/elf/static_probes.c src/symbols/elf/static_probes.h \
 	src/symbols/elf/symbol_table.c src/symbols/elf/symbol_table.h \
 	src/symbols/kernel_symbols.c src/symbols/kernel_symbols.h \
@@ -44,6 +45,7 @@ libfunctop_a_SOURCES += \
 	src/symbols/unwind/go_frames.c src/symbols/unwind/go_frames.h \
 	src/symbols/unwind/libunwind_step.c src/symbols/unwind/libunwind_step.h \
 	src/symbols/unwind/skid.c src/symbols/unwind/skid.h \
+	src/symbols/unwind/step.h \
 	src/symbols/unwind/unwind_table.c src/symbols/unwind/unwind_table.h \
 	src/symbols/unwind/unwinder.c src/symbols/unwind/unwinder.h \
 	src/symbols/value_path.c src/symbols/value_path.h

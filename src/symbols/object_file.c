@@ -103,21 +103,6 @@ static void find_other_dwarf(struct object_file *file, Elf *debug,
 							 &(struct error){ 0 });
 }
 
-/* Before 3.10 it has no section of its own. */
-static bool has_python(Elf *elf)
-{
-	struct elf_section section;
-
-	if (elf_file_find_section(elf, ".PyRuntime", &section))
-		return true;
-
-	struct cursor names = elf_file_find_section(elf, ".dynstr", &section)
-				      ? elf_file_section_bytes(&section)
-				      : cursor_over(NULL, 0);
-	return cursor_left(&names) &&
-	       memmem(names.at, cursor_left(&names), PYTHON_LOOP_NAME, sizeof(PYTHON_LOOP_NAME));
-}
-
 static void load(struct object_file *file, Elf *elf, const GElf_Ehdr *header,
 		 const struct debug_search *search)
 {
@@ -132,7 +117,7 @@ static void load(struct object_file *file, Elf *elf, const GElf_Ehdr *header,
 	file->is_libc = strstr(file->path, "/libc.so.") || strstr(file->path, "/libc-2.");
 	file->has_code = !elf_file_next_section(elf, &section) ||
 			 elf_file_find_section(elf, ".text", &section);
-	file->is_python = has_python(elf);
+	file->runtime = runtime_exports_read(elf);
 	if (!elf_file_has_dwarf(elf))
 		file->debug_fd = debug_file_find(elf, file->build_id, search);
 
@@ -273,6 +258,7 @@ void object_file_close(struct object_file *file)
 	file_close(&file->root);
 	vec_free(&file->segments);
 	vec_free(&file->far_targets);
+	runtime_exports_free(&file->runtime);
 	unwind_table_free(&file->unwind);
 	foreign_close(&file->fd);
 	destroy_names(file);

@@ -6,6 +6,7 @@
 #pragma once
 
 #include "symbols/elf/debug_file.h"
+#include "symbols/elf/runtime_exports.h"
 #include "symbols/elf/symbol_table.h"
 #include "symbols/unwind/unwind_table.h"
 
@@ -14,7 +15,6 @@
 #include <sys/stat.h>
 
 #define VDSO_PATH "[vdso]"
-#define PYTHON_LOOP_NAME "_PyEval_EvalFrameDefault"
 
 struct segment {
 	uint64_t offset, address, size;
@@ -33,10 +33,10 @@ struct object_file {
 	unsigned machine;
 	bool is_native;	 /* of this machine's architecture and word size */
 	bool is_foreign; /* found under another root than ours */
-	bool is_python;	 /* CPython, whose perf trampolines keep no frame pointer */
 	bool is_vdso, is_libc, has_code, may_stall;
 	VEC(struct segment) segments;
 	struct unwind_table unwind;
+	struct runtime_exports runtime;
 
 	/* Fixed once `has_symbols` is set, and not to be looked at before; see object_symbols.h. */
 	struct symbol_table symbols;
@@ -82,6 +82,12 @@ bool object_file_read(const struct object_file *file, uint64_t address, void *by
 /* The DWARF for this thread alone, until it is given back; or NULL, which may be given back too. */
 struct debug_info *object_file_borrow_dwarf(struct object_file *file);
 void object_file_return_dwarf(struct object_file *file, struct debug_info *info);
+
+/* `file` may be NULL. */
+static inline enum runtime_kind object_file_runtime(const struct object_file *file)
+{
+	return file ? file->runtime.kind : RUNTIME_NONE;
+}
 
 static inline int object_file_dwarf_fd(const struct object_file *file)
 {

@@ -87,7 +87,7 @@ void fuzz_python_code(struct cursor bytes)
 
 	for (unsigned minor = 9; minor <= 11; minor++) {
 		struct emitter emitter = { .handle = check_function };
-		struct python_names names = { .emitter = &emitter };
+		struct script_names names = { .emitter = &emitter };
 		struct python_codes codes = { .minor = minor };
 
 		python_codes_add(&codes, bytes);
@@ -95,7 +95,7 @@ void fuzz_python_code(struct cursor bytes)
 			require(!python_codes_locate(&codes, &names, id, instruction) ==
 				!codes.size);
 		python_codes_free(&codes);
-		python_names_free(&names);
+		script_names_free(&names);
 		emitter_free(&emitter);
 	}
 }

@@ -23,7 +23,7 @@ static void expect_woven(const char *native, const char *python, bool is_whole, 
 		uint64_t sp = 0x1000 + 0x100 * stack.frames.count;
 
 		vec_push(&frames.roles, (uint8_t)(strchr(roles, tolower(*at)) - roles));
-		vec_push(&stack.frames, { .sp = sp, .location = (uint32_t)tolower(*at) });
+		vec_push(&stack.frames, { .facts.sp = sp, .location = (uint32_t)tolower(*at) });
 		if (isupper(*at))
 			vec_push(&addresses, sp + 8);
 	}
@@ -134,7 +134,7 @@ TEST(source_files_past_the_limit_are_one_image)
 {
 	char *image = NULL;
 	struct emitter emitter = { note_image, .context = &image };
-	struct python_names names = { .emitter = &emitter };
+	struct script_names names = { .emitter = &emitter };
 	struct python_codes codes = { .minor = 11 };
 
 	for (uint64_t id = 1; id <= 40000; id++) {
@@ -146,7 +146,7 @@ TEST(source_files_past_the_limit_are_one_image)
 	assert_string_equal(image, OTHER_NAME);
 	assert_int_equal(emitter.images.count, 32769);
 	python_codes_free(&codes);
-	python_names_free(&names);
+	script_names_free(&names);
 	emitter_free(&emitter);
 	free(image);
 }

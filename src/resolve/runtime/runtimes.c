@@ -91,6 +91,17 @@ void runtimes_unshare(struct process_runtimes *own)
 		own->references--;
 }
 
+enum step_result runtimes_step(const struct process_runtimes *own, const struct record *record,
+			       struct runtime_step *step)
+{
+	enum step_result result = STEP_DECLINED;
+
+	for (size_t i = 0; own && result == STEP_DECLINED && i < ARRAY_SIZE(table); i++)
+		if (own->states[i] && table[i]->step)
+			result = table[i]->step(own->states[i], record, step);
+	return result;
+}
+
 bool runtimes_weave(const struct process_runtimes *own, struct user_frames *stack)
 {
 	for (size_t i = 0; own && i < ARRAY_SIZE(table); i++)

@@ -4,6 +4,7 @@
 
 #include "resolve/address_space.h"
 #include "resolve/context.h"
+#include "resolve/runtime/script_names.h"
 #include "resolve/runtime/stack_frame.h"
 
 /* For the quick work that the first stacks of a runtime depend on. A session's start waits for it.
@@ -25,6 +26,8 @@ struct runtime_host {
 	void (*retry)(void *owner);
 	/* For a record with a `sleeper`: whether the thread has not run since. */
 	bool (*still_sleeps)(void *owner, const struct record *record);
+	struct file_names *files;
+	struct script_names *names;
 };
 
 /* A runtime is a file or folder here, and a row in runtimes.c. It needs `attach` and `release`. */
@@ -46,6 +49,12 @@ struct runtime_ops {
 	void *(*fork)(void *state, const struct seen_code *child);
 	/* More code of a process that it has attached to. */
 	void (*see)(void *state, const struct seen_code *code);
+	/*
+	 * Unwinds a frame of a copied stack, and notes the words that `weave` will need. What it
+	 * declines is left as it was.
+	 */
+	enum step_result (*step)(void *state, const struct record *record,
+				 struct runtime_step *step);
 	/* Adds and removes frames. Returns false, having changed nothing, if the stack must wait.
 	 */
 	bool (*weave)(void *state, struct user_frames *stack);
@@ -76,6 +85,8 @@ struct process_runtimes *runtimes_fork(struct runtimes *runtimes,
 				       const struct seen_code *child);
 struct process_runtimes *runtimes_share(struct process_runtimes *own);
 void runtimes_unshare(struct process_runtimes *own);
+enum step_result runtimes_step(const struct process_runtimes *own, const struct record *record,
+			       struct runtime_step *step);
 /* Returns false if the stack must wait. */
 bool runtimes_weave(const struct process_runtimes *own, struct user_frames *stack);
 /* 0 unless one of them takes the frame. */

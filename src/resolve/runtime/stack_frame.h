@@ -2,6 +2,7 @@
 #pragma once
 
 #include "linux/record.h"
+#include "symbols/unwind/step.h"
 
 enum frame_kind {
 	FRAME_NATIVE,
@@ -18,8 +19,8 @@ struct raw_frame {
 
 struct stack_frame {
 	struct raw_frame raw;
-	uint64_t address;  /* in the process */
-	uint64_t sp;	   /* 0 if it is not known */
+	uint64_t address; /* in the process */
+	struct frame_facts facts;
 	uint32_t location; /* if that is settled, the rest does not matter */
 };
 
@@ -29,4 +30,5 @@ struct user_frames {
 	const struct record *record;
 	stack_frame_vec frames; /* innermost first */
 	bool is_whole;
+	const char *thread_name; /* a runtime may give a better one than the kernel has */
 };

@@ -28,7 +28,7 @@ static void wind_back(struct unwinder *unwinder, u64_vec *frames, uint64_t ip)
 	for (size_t i = 0; function && i < MIN(frames->count, 2); i++) {
 		if (function_start(unwinder, frames->items[i]) == function) {
 			vec_erase(frames, 0, i);
-			vec_erase(&unwinder->stack_pointers, 0, i);
+			vec_erase(&unwinder->facts, 0, i);
 			frames->items[0] = ip;
 			return;
 		}

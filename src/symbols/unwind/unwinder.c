@@ -3,9 +3,6 @@
 #include "symbols/unwind/frame_chain.h"
 #include "symbols/unwind/libunwind_step.h"
 
-#define SIMPLE_REGISTERS                                                                           \
-	(REGISTER_BIT(REGISTER_IP) | REGISTER_BIT(REGISTER_SP) | REGISTER_BIT(REGISTER_FP))
-
 /* The longest function without CFI that is recognised by the call that entered it. */
 enum {
 	LONGEST_BARE_LEAF = 1024
@@ -28,9 +25,9 @@ static const struct unwind_row trampoline_rule = { .rule = UNWIND_FROM_SP,
 						   .cfa_offset = 2 * ENTRY_CFA_OFFSET,
 						   .return_offset = -ENTRY_CFA_OFFSET };
 
-static bool knows(const struct frame *frame, unsigned number)
+static bool is_python(const struct object_file *file)
 {
-	return frame->known & REGISTER_BIT(number);
+	return object_file_runtime(file) == RUNTIME_PYTHON;
 }
 
 static bool read_return_address(const struct user_stack *stack, const struct frame *frame,
@@ -39,7 +36,7 @@ static bool read_return_address(const struct user_stack *stack, const struct fra
 	uint64_t found = frame->registers[REGISTER_LINK];
 
 	if (row.return_offset ? !user_stack_read(stack, cfa + (uint64_t)row.return_offset, &found)
-			      : !knows(frame, REGISTER_LINK))
+			      : !frame_knows(frame, REGISTER_LINK))
 		return false;
 	*address = arch_code_address(found);
 	return true;
@@ -51,7 +48,7 @@ static enum step_result apply_rule(const struct user_stack *stack, struct unwind
 	uint64_t *registers = frame->registers, sp = registers[REGISTER_SP];
 
 	/* With only a lower bound for sp, the frame's own record must show where it is. */
-	if (!knows(frame, REGISTER_SP) && row.rule != UNWIND_FROM_FP) {
+	if (!frame_knows(frame, REGISTER_SP) && row.rule != UNWIND_FROM_FP) {
 		if (row.fp_offset >= 0 || row.return_offset != row.fp_offset + 8)
 			return STEP_FAILED;
 		row.rule = UNWIND_FROM_FP;
@@ -66,7 +63,7 @@ static enum step_result apply_rule(const struct user_stack *stack, struct unwind
 			       ? sizeof(uint64_t)
 			       : 0);
 	if (cfa < sp + (row.return_offset != 0) ||
-	    (row.rule == UNWIND_FROM_FP && !knows(frame, REGISTER_FP)))
+	    (row.rule == UNWIND_FROM_FP && !frame_knows(frame, REGISTER_FP)))
 		return STEP_FAILED;
 	if (!read_return_address(stack, frame, cfa, row, &registers[REGISTER_IP]))
 		return row.return_offset && cfa - sp < LONGEST_FRAME ? STEP_OUT_OF_BYTES
@@ -88,7 +85,7 @@ static enum step_result leave_signal_frame(const struct user_stack *stack, struc
 {
 	uint64_t saved = frame->registers[REGISTER_SP] + SIGNAL_REGISTERS_OFFSET;
 
-	if (!knows(frame, REGISTER_SP))
+	if (!frame_knows(frame, REGISTER_SP))
 		return STEP_FAILED;
 	for (size_t i = 0; i < REGISTER_COUNT; i++)
 		if (!user_stack_read(stack, saved + i * sizeof(uint64_t), &frame->registers[i]))
@@ -142,7 +139,7 @@ static bool returns_to_python(const struct walk *walk, struct unwind_row rule)
 				   walk->frame.registers[REGISTER_SP] + rule.cfa_offset, rule,
 				   &address) &&
 	       walk->unwinder->find(walk->unwinder->context, address, &caller) == CODE_FOUND &&
-	       caller.file && caller.file->is_python;
+	       is_python(caller.file);
 }
 
 /* For code that no unwind entry covers. */
@@ -159,8 +156,7 @@ static struct unwind_row guess_rule(const struct walk *walk, uint64_t address,
 		return FRAME_POINTER_ROW;
 	if (is_leaf && returns_to_python(walk, function_entry_rule))
 		return function_entry_rule;
-	if ((is_leaf || (walk->callee && walk->callee->is_python)) &&
-	    returns_to_python(walk, trampoline_rule))
+	if ((is_leaf || is_python(walk->callee)) && returns_to_python(walk, trampoline_rule))
 		return trampoline_rule;
 	return FRAME_POINTER_ROW;
 }
@@ -226,8 +222,7 @@ static bool keeps_frame_pointer(const struct walk *walk, const struct code_place
 {
 	if (row.rule != UNWIND_NONE)
 		return frame_chain_is_kept(row);
-	return walk->has_guessed && walk->guessed_file == place->file &&
-	       !(walk->callee && walk->callee->is_python);
+	return walk->has_guessed && walk->guessed_file == place->file && !is_python(walk->callee);
 }
 
 /* Only the ip is known from here on, so the walk ends at the first frame that is not in the chain.
@@ -238,7 +233,7 @@ static bool step_by_chain(struct walk *walk, const struct code_place *place, str
 	if (!keeps_frame_pointer(walk, place, row))
 		return false;
 	walk->unwinder->needed_chain |= depth < USUAL_CHAIN_LENGTH;
-	if (knows(&walk->frame, REGISTER_FP))
+	if (frame_knows(&walk->frame, REGISTER_FP))
 		walk->next_link = frame_chain_find(walk->stack, walk->frame.registers[REGISTER_FP]);
 	if (!walk->next_link || walk->next_link >= walk->stack->chain_length)
 		return false;
@@ -285,7 +280,23 @@ static struct unwind_row find_row(struct unwinder *unwinder, struct code_place p
 	return recent->row;
 }
 
-/* STEP_DONE means that a file is not loaded yet. */
+/* `*address` is the frame's own, which the runtime may correct. */
+static enum step_result step_by_runtime(struct walk *walk, uint64_t *address,
+					const struct code_place *place, struct unwind_row row)
+{
+	struct unwinder *unwinder = walk->unwinder;
+	struct runtime_step offer = { walk->stack, *place, *address, vec_last(&unwinder->facts),
+				      &walk->frame };
+
+	if (!unwinder->ask_runtime || walk->next_link ||
+	    (row.rule != UNWIND_NONE && !object_file_runtime(place->file)))
+		return STEP_DECLINED;
+
+	enum step_result result = unwinder->ask_runtime(unwinder->context, &offer);
+	*address = offer.address;
+	return result;
+}
+
 static enum step_result walk_frames(struct walk *walk, u64_vec *frames)
 {
 	/* A return address lies past its call, maybe in the next function. */
@@ -293,7 +304,7 @@ static enum step_result walk_frames(struct walk *walk, u64_vec *frames)
 	enum step_result result = STEP_DONE; /* of the last step within the copy */
 
 	walk->unwinder->needed_chain = false;
-	walk->unwinder->stack_pointers.count = 0;
+	walk->unwinder->facts.count = 0;
 	memcpy(walk->frame.registers, walk->stack->registers, sizeof(walk->frame.registers));
 	walk->frame.known = ALL_REGISTERS & ~arch_unknown_registers(walk->stack->registers);
 	for (frames->count = 0; frames->count < MAX_USER_FRAMES;) {
@@ -304,7 +315,7 @@ static enum step_result walk_frames(struct walk *walk, u64_vec *frames)
 		struct unwind_row row = { 0 };
 
 		if (state == CODE_NOT_LOADED_YET)
-			return STEP_DONE;
+			return STEP_MUST_WAIT;
 		if (state == CODE_UNMAPPED) {
 			if (!frames->count)
 				vec_push(frames, address);
@@ -312,8 +323,10 @@ static enum step_result walk_frames(struct walk *walk, u64_vec *frames)
 		}
 		if (place.file)
 			row = find_row(walk->unwinder, place);
-		vec_push(&walk->unwinder->stack_pointers,
-			 knows(&walk->frame, REGISTER_SP) ? walk->frame.registers[REGISTER_SP] : 0);
+		vec_push(&walk->unwinder->facts, { frame_knows(&walk->frame, REGISTER_SP)
+							   ? walk->frame.registers[REGISTER_SP]
+							   : 0,
+						   .is_at_call = is_past && frames->count });
 
 		if (is_past && frames->count && is_planted(&place, row)) {
 			vec_push(frames, address + 1);
@@ -322,7 +335,12 @@ static enum step_result walk_frames(struct walk *walk, u64_vec *frames)
 		/* A signal handler returns to the very start of its trampoline. */
 		vec_push(frames, address + (row.rule == UNWIND_SIGNAL && frames->count && is_past));
 
-		if (!walk->next_link)
+		enum step_result by_runtime = step_by_runtime(walk, vec_last(frames), &place, row);
+		if (by_runtime != STEP_DECLINED && by_runtime != STEP_DONE)
+			return by_runtime;
+		if (by_runtime == STEP_DONE)
+			result = STEP_DONE;
+		else if (!walk->next_link)
 			result = step(walk, address, &place, row, frames->count == 1);
 		else if (row.rule == UNWIND_END)
 			result = STEP_AT_END;
@@ -356,12 +374,12 @@ enum unwind_result unwinder_walk(struct unwinder *unwinder, const struct user_st
 		}
 		vec_free(&exact);
 	}
-	vec_extend(&unwinder->stack_pointers, frames->count);
+	vec_extend(&unwinder->facts, frames->count);
 	switch (result) {
 	case STEP_AT_END:
 		unwinder->outermost_sp = walk.frame.registers[REGISTER_SP];
 		return STACK_WHOLE;
-	case STEP_DONE:
+	case STEP_MUST_WAIT:
 		return STACK_MUST_WAIT;
 	case STEP_OUT_OF_BYTES:
 		return STACK_OUT_OF_BYTES;
@@ -374,7 +392,7 @@ void unwinder_free(struct unwinder *unwinder)
 {
 	libunwind_step_destroy(unwinder->libunwind);
 	unwinder->libunwind = NULL;
-	vec_free(&unwinder->stack_pointers);
+	vec_free(&unwinder->facts);
 	free(unwinder->recent_rows);
 	unwinder->recent_rows = NULL;
 }

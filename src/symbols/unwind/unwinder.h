@@ -1,8 +1,7 @@
 /* Walks a copy of a thread's user stack. */
 #pragma once
 
-#include "symbols/arch/user_stack.h"
-#include "symbols/object_file.h"
+#include "symbols/unwind/step.h"
 
 /* Deeper stacks are cut, and reported as unfinished. */
 enum {
@@ -13,11 +12,6 @@ enum code_state {
 	CODE_UNMAPPED,
 	CODE_NOT_LOADED_YET,
 	CODE_FOUND
-};
-
-struct code_place {
-	const struct object_file *file; /* NULL for code with no readable file */
-	uint64_t address;		/* as linked */
 };
 
 typedef enum code_state code_finder(void *context, uint64_t address, struct code_place *place);
@@ -32,12 +26,14 @@ enum unwind_result {
 /* Start with `find` and `context` set and the rest zero. The files must outlive it. */
 struct unwinder {
 	code_finder *find;
+	/* Is offered frames with no unwind entry, and those of a runtime's file. May be NULL. */
+	enum step_result (*ask_runtime)(void *context, struct runtime_step *step);
 	void *context;
 	bool libunwind_only; /* the slow reference, which is otherwise a fallback */
 	struct libunwind_step *libunwind;
 	struct recent_row *recent_rows;
-	u64_vec stack_pointers; /* of each frame of the last stack; 0 where one is not known */
-	uint64_t outermost_sp;	/* in the last stack, if that was whole within its copy; else 0 */
+	VEC(struct frame_facts) facts; /* of each frame of the last stack */
+	uint64_t outermost_sp; /* in the last stack, if that was whole within its copy; else 0 */
 	bool needed_chain; /* the last stack went on by frame pointers, or might have with a chain
 			    */
 };

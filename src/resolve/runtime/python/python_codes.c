@@ -7,17 +7,14 @@
 #include <wchar.h>
 
 #define LANGUAGE "python"
-#define PACKAGE_FILE "__init__.py"
 
 enum {
-	/* With the programs and libraries, this stays within what a recording may hold. */
-	MOST_SOURCE_FILES = 1 << 15,
 	REPLACEMENT_CHARACTER = 0xfffd,
 	LOCATION_SIZE = 2 * sizeof(struct map_entry),
 };
 
 struct known_code {
-	uint32_t function, image; /* 0 until it is in a stack */
+	struct script_function function; /* zero until it is in a stack */
 	struct python_code header;
 	uint8_t bytes[];
 };
@@ -68,36 +65,6 @@ static char *decode(const uint8_t *bytes, struct python_text text)
 	return result;
 }
 
-/* With as many folders as it takes to be the first of that name. Every package has an __init__.py.
- */
-static const char *choose_name(struct python_names *names, const char *path)
-{
-	const char *name = text_basename(path);
-
-	while (name > path &&
-	       (!strcmp(name, PACKAGE_FILE) || map_find(&names->image_names, hash_text(0, name))))
-		for (name--; name > path && name[-1] != '/';)
-			name--;
-	map_insert(&names->image_names, hash_text(0, name));
-	return name;
-}
-
-static uint32_t image_of(struct python_names *names, const char *path)
-{
-	if (names->images.count >= MOST_SOURCE_FILES &&
-	    !map_find(&names->images, hash_text(0, path)))
-		path = OTHER_NAME;
-
-	struct map_entry *known = map_insert(&names->images, hash_text(0, path));
-	if (!known->value)
-		known->value =
-			emit_image(names->emitter, (struct image){ .kind = IMAGE_SCRIPT,
-								   .name = choose_name(names, path),
-								   .path = path,
-								   .language = LANGUAGE });
-	return (uint32_t)known->value;
-}
-
 static struct python_lines lines_of(const struct python_codes *codes, const struct known_code *code)
 {
 	const struct python_code *header = &code->header;
@@ -117,35 +84,20 @@ static bool is_shim(const struct known_code *code)
 	       !memcmp(code->bytes, code->bytes + header->name.size, header->name.size);
 }
 
-static void define_function(const struct python_codes *codes, struct python_names *names,
+static void define_function(const struct python_codes *codes, struct script_names *names,
 			    struct known_code *code)
 {
 	char *name = decode(code->bytes, code->header.name);
 	char *path = decode(code->bytes + code->header.name.size, code->header.file);
 
-	code->image = image_of(names, path);
-	code->function = emit_function(
-		names->emitter,
-		(struct function){ .image_id = code->image,
-				   .name = name,
-				   .first_line = code->header.first_line,
-				   .last_line = python_lines_last(lines_of(codes, code)) });
+	code->function = script_names_function(
+		names, (struct script_source){ LANGUAGE, path, name, code->header.first_line,
+					       python_lines_last(lines_of(codes, code)) });
 	free(name);
 	free(path);
 }
 
-static uint32_t location_of(struct python_names *names, uint32_t image, uint64_t function,
-			    uint32_t line)
-{
-	struct map_entry *known = map_insert(&names->locations, pair_key((uint32_t)function, line));
-
-	if (!known->value)
-		known->value = emit_location(names->emitter,
-					     (struct location){ 0, image, line, { &function, 1 } });
-	return (uint32_t)known->value;
-}
-
-uint32_t python_codes_locate(struct python_codes *codes, struct python_names *names, uint64_t id,
+uint32_t python_codes_locate(struct python_codes *codes, struct script_names *names, uint64_t id,
 			     int32_t instruction)
 {
 	uint64_t key = hash_mix(id, (uint32_t)instruction);
@@ -157,10 +109,11 @@ uint32_t python_codes_locate(struct python_codes *codes, struct python_names *na
 	if (is_shim(code)) {
 		location = PYTHON_SHIM;
 	} else {
-		if (!code->function)
+		if (!code->function.id)
 			define_function(codes, names, code);
-		location = location_of(names, code->image, code->function,
-				       python_lines_find(lines_of(codes, code), instruction));
+		location = script_names_location(
+			names, code->function,
+			python_lines_find(lines_of(codes, code), instruction), false);
 	}
 	map_insert(&codes->locations, key)->value = location;
 	codes->size += LOCATION_SIZE;
@@ -173,24 +126,9 @@ void python_codes_free(struct python_codes *codes)
 	map_free(&codes->locations);
 }
 
-uint32_t python_names_unread(struct python_names *names)
+uint32_t python_codes_unread(struct script_names *names)
 {
-	uint32_t image = emit_image(
-		names->emitter,
-		(struct image){ .kind = IMAGE_SCRIPT, .name = "[python]", .language = LANGUAGE });
-	struct function function = { .image_id = image,
-				     .flags = FUNCTION_UNNAMED,
-				     .name = "[unknown]",
-				     .note = "a Python function whose name could not be read: its "
-					     "page was not in memory, "
-					     "or too many new functions came at once" };
-
-	return location_of(names, image, emit_function(names->emitter, function), 0);
-}
-
-void python_names_free(struct python_names *names)
-{
-	map_free(&names->images);
-	map_free(&names->image_names);
-	map_free(&names->locations);
+	return script_names_unknown(names, LANGUAGE,
+				    "a Python function whose name could not be read: its page was "
+				    "not in memory, or too many new functions came at once");
 }

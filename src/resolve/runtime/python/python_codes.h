@@ -4,15 +4,7 @@
 #include "base/cursor.h"
 #include "base/map.h"
 #include "bpf/shared_python.h"
-#include "model/emitter.h"
-
-/* What all programs share. Start with `emitter` set and the rest zero. */
-struct python_names {
-	struct emitter *emitter;
-	struct map images;	/* by the hash of a path */
-	struct map image_names; /* by hash */
-	struct map locations;	/* by function and line */
-};
+#include "resolve/runtime/script_names.h"
 
 /* Start with `minor` set and the rest zero. */
 struct python_codes {
@@ -28,9 +20,8 @@ struct python_codes {
 /* `bytes` are a struct python_code and what follows it. */
 void python_codes_add(struct python_codes *codes, struct cursor bytes);
 /* 0 if the code has not been announced. */
-uint32_t python_codes_locate(struct python_codes *codes, struct python_names *names, uint64_t id,
+uint32_t python_codes_locate(struct python_codes *codes, struct script_names *names, uint64_t id,
 			     int32_t instruction);
 void python_codes_free(struct python_codes *codes);
 /* Stands for a frame whose code could not be read. */
-uint32_t python_names_unread(struct python_names *names);
-void python_names_free(struct python_names *names);
+uint32_t python_codes_unread(struct script_names *names);

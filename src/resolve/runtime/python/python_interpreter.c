@@ -95,7 +95,7 @@ void python_interpreter_note_trouble(struct python_interpreter *interpreter,
 	vec_foreach(frame, &stack->frames) {
 		struct sampled_file *file = frame->raw.file;
 
-		if (file && file->object && file->object->is_python &&
+		if (file && object_file_runtime(file->object) == RUNTIME_PYTHON &&
 		    span_holds(interpreter->build.loop, frame->raw.address))
 			interpreter->troubled_file = file;
 	}

@@ -155,20 +155,20 @@ static uint32_t locate_unread(struct python_programs *programs, struct watched_p
 				? id
 				: 0;
 	}
-	return python_codes_locate(codes, &programs->names,
-				   map_value(&program->paged_in, frame->id), frame->instruction);
+	return python_codes_locate(codes, programs->names, map_value(&program->paged_in, frame->id),
+				   frame->instruction);
 }
 
 static uint32_t locate_code(struct python_programs *programs, struct python_codes *codes,
 			    const struct python_frame *frame)
 {
 	uint32_t location =
-		python_codes_locate(codes, &programs->names, frame->id, frame->instruction);
+		python_codes_locate(codes, programs->names, frame->id, frame->instruction);
 
 	if (location)
 		return location;
 	collect_codes(programs);
-	return python_codes_locate(codes, &programs->names, frame->id, frame->instruction);
+	return python_codes_locate(codes, programs->names, frame->id, frame->instruction);
 }
 
 enum python_outcome python_programs_locate(struct python_programs *programs,
@@ -198,7 +198,7 @@ enum python_outcome python_programs_locate(struct python_programs *programs,
 					    : locate_unread(programs, program, tid, frame);
 		if (location != PYTHON_SHIM)
 			vec_push(&frames->locations,
-				 location ?: python_names_unread(&programs->names));
+				 location ?: python_codes_unread(programs->names));
 		if ((has_loop_each && !frame->has_no_loop) || (frames->is_cut && !left))
 			vec_push(&frames->groups, { .end = frames->locations.count });
 	}
@@ -214,5 +214,4 @@ void python_programs_free(struct python_programs *programs)
 	forget_threads(programs);
 	map_free(&programs->by_key);
 	map_free(&programs->codes);
-	python_names_free(&programs->names);
 }

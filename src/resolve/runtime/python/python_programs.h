@@ -21,7 +21,7 @@ struct python_programs {
 	struct map codes;   /* struct python_codes by serial */
 	struct map threads; /* struct python_threads by pid, until the next update */
 	uint64_t last_serial;
-	struct python_names names;
+	struct script_names *names;
 };
 
 /* A new reference, or NULL. */

@@ -54,9 +54,8 @@ static void *open_runtime(const struct runtime_host *host)
 		return NULL;
 
 	struct python_runtime *runtime = NEW(struct python_runtime);
-	*runtime = (struct python_runtime){
-		host, .programs = { host->context, .names.emitter = host->context->emitter }
-	};
+	*runtime = (struct python_runtime){ host,
+					    .programs = { host->context, .names = host->names } };
 	return runtime;
 }
 
@@ -189,7 +188,7 @@ static bool may_be_interpreter(const struct code_region *region)
 
 	return file && file->fd >= 0 &&
 	       (python_is_likely(file->path) ||
-		(file->sampled && file->sampled->object && file->sampled->object->is_python));
+		(file->sampled && object_file_runtime(file->sampled->object) == RUNTIME_PYTHON));
 }
 
 static bool has_candidate(const struct python_process *process, const struct code_region *region)

@@ -62,8 +62,8 @@ static bool runs_group(const struct user_frames *stack, const struct python_fram
 	const struct stack_frame *frame = &stack->frames.items[index];
 	uint64_t address = python->groups.items[group].address;
 
-	if (address && frame->sp && index + 1 < stack->frames.count && frame[1].sp)
-		return address >= frame->sp && address < frame[1].sp;
+	if (address && frame->facts.sp && index + 1 < stack->frames.count && frame[1].facts.sp)
+		return address >= frame->facts.sp && address < frame[1].facts.sp;
 	return python->roles.items[index] == ROLE_LOOP &&
 	       (index || !stack->is_whole ||
 		count_loops(&python->roles, 0) != python->groups.count + 1);

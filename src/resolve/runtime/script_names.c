@@ -1,0 +1,105 @@
+#include "resolve/runtime/script_names.h"
+
+#include "base/text.h"
+
+/* With the programs and libraries, this stays within what a recording may hold. */
+enum {
+	MOST_SOURCE_FILES = 1 << 15
+};
+
+/* Every package has a file of this name. */
+static bool says_nothing(const char *name)
+{
+	return !strcmp(name, "__init__.py") || !strcmp(name, "index.js");
+}
+
+/* With as many folders as it takes to be the first of that name. */
+static const char *choose_name(struct script_names *names, const char *path)
+{
+	const char *name = text_basename(path);
+
+	while (name > path &&
+	       (says_nothing(name) || map_find(&names->image_names, hash_text(0, name))))
+		for (name--; name > path && name[-1] != '/';)
+			name--;
+	map_insert(&names->image_names, hash_text(0, name));
+	return name;
+}
+
+static uint32_t image_of(struct script_names *names, const char *language, const char *path)
+{
+	uint64_t of_language = hash_text(0, language);
+
+	if (names->images.count >= MOST_SOURCE_FILES &&
+	    !map_find(&names->images, hash_text(of_language, path)))
+		path = OTHER_NAME;
+
+	struct map_entry *known = map_insert(&names->images, hash_text(of_language, path));
+	if (!known->value)
+		known->value =
+			emit_image(names->emitter, (struct image){ .kind = IMAGE_SCRIPT,
+								   .name = choose_name(names, path),
+								   .path = path,
+								   .language = language });
+	return (uint32_t)known->value;
+}
+
+struct script_function script_names_function(struct script_names *names,
+					     struct script_source source)
+{
+	struct function function = { .image_id = image_of(names, source.language, source.path),
+				     .name = source.name,
+				     .first_line = source.first_line,
+				     .last_line = source.last_line };
+
+	return (struct script_function){ emit_function(names->emitter, function),
+					 function.image_id };
+}
+
+uint32_t script_names_location(struct script_names *names, struct script_function function,
+			       uint32_t line, bool is_inlined)
+{
+	struct map_entry *known =
+		map_insert(&names->locations, pair_key(function.id << 1 | is_inlined, line));
+	uint64_t id = function.id;
+
+	if (!known->value)
+		known->value = emit_location(
+			names->emitter, (struct location){ 0, function.image, line, { &id, 1 } });
+	return (uint32_t)known->value;
+}
+
+static uint32_t location_without_source(struct script_names *names, struct image image,
+					struct function function)
+{
+	function.image_id = emit_image(names->emitter, image);
+	return script_names_location(
+		names,
+		(struct script_function){ emit_function(names->emitter, function),
+					  function.image_id },
+		0, false);
+}
+
+uint32_t script_names_unknown(struct script_names *names, const char *language, const char *note)
+{
+	char *image = xasprintf("[%s]", language);
+	uint32_t location = location_without_source(
+		names, (struct image){ .kind = IMAGE_SCRIPT, .name = image, .language = language },
+		(struct function){ .flags = FUNCTION_UNNAMED, .name = "[unknown]", .note = note });
+
+	free(image);
+	return location;
+}
+
+uint32_t script_names_stub(struct script_names *names, const char *image, const char *name)
+{
+	return location_without_source(names, (struct image){ .kind = IMAGE_JIT, .name = image },
+				       (struct function){ .name = name });
+}
+
+void script_names_free(struct script_names *names)
+{
+	map_free(&names->images);
+	map_free(&names->image_names);
+	map_free(&names->locations);
+}

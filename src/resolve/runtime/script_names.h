@@ -1,0 +1,33 @@
+/* The source files, functions and lines of every runtime, as images, functions and locations. */
+#pragma once
+
+#include "model/emitter.h"
+
+/* Start with `emitter` set and the rest zero. */
+struct script_names {
+	struct emitter *emitter;
+	struct map images;	/* by the hash of a language and a path */
+	struct map image_names; /* by hash */
+	struct map locations;	/* by function and line */
+};
+
+struct script_source {
+	const char *language, *path, *name;
+	uint32_t first_line, last_line; /* 0 if they are not known */
+};
+
+/* It holds for the whole session, so keep it: finding it again hashes its names. Zero is none. */
+struct script_function {
+	uint32_t id, image;
+};
+
+struct script_function script_names_function(struct script_names *names,
+					     struct script_source source);
+/* `line` is 0 if it is not known. */
+uint32_t script_names_location(struct script_names *names, struct script_function function,
+			       uint32_t line, bool is_inlined);
+/* A frame `[unknown]`, where `note` says why. */
+uint32_t script_names_unknown(struct script_names *names, const char *language, const char *note);
+/* Code that a runtime has made for its own use, such as a stub. It counts as native. */
+uint32_t script_names_stub(struct script_names *names, const char *image, const char *name);
+void script_names_free(struct script_names *names);
