@@ -35,7 +35,7 @@
 	X(ZOOM_IMAGE, K('d'), "d", "", "zoom to the image") \
 	X(HIDE_KERNEL, K('K'), "K", "", "hide kernel code") \
 	X(HIDE_USER, K('U'), "U", "", "hide user code") \
-	X(HIDE_NATIVE, K('P'), "P", "Python only", "only Python's functions, with the time of the native code that they call") \
+	X(HIDE_NATIVE, K('P'), "P", "no native", "only functions of Python, Java and JavaScript, with the time of the native code that they call") \
 	X(HIDE_IDLE, K('y'), "y", "hide idle", "hide the threads that only wait for work, or show them") \
 	X(INVERT, K('i'), "i", "invert", "turn the flame graph leaf first") \
 	G("Rows") \

@@ -103,7 +103,7 @@ static void click(struct ui *ui, int x, int y)
 
 static void drill(struct ui *ui, const struct table *table)
 {
-	const struct function *function = ui_selected_function(ui);
+	const struct function *function = function_original(ui_selected_function(ui));
 	const struct crumb *last = ui->trail.count ? vec_last(&ui->trail) : NULL;
 
 	if (!function || (last && ui->focus == PANE_SYMBOLS && last->function == function &&
@@ -182,7 +182,8 @@ static void hide_native(struct ui *ui)
 	struct zoom *zoom = &ui->query.zoom;
 
 	if (!zoom->hide_native && !ui->view->snapshot->has_scripts) {
-		ui_notify(ui, false, "no stack has had a Python function so far");
+		ui_notify(ui, false,
+			  "no stack has had a function of Python, Java or JavaScript so far");
 		return;
 	}
 	zoom->hide_native = !zoom->hide_native;

@@ -73,7 +73,7 @@ void title_add_zoom(struct ui *ui, text_buffer *title)
 	if (zoom->hide_user)
 		text_append_item(title, "user code hidden");
 	if (zoom->hide_native)
-		text_append_item(title, "only Python");
+		text_append_item(title, "no native code");
 	if (zoom->hide_idle)
 		text_append_item(title, "idle threads hidden");
 }

@@ -214,7 +214,7 @@ static void list_function(struct maker *maker, const struct listing_request *req
 
 	struct object_file *names = object_file_best_names(file);
 	maker->sources.origin = (struct source_origin){ AT_FDCWD, maker->code->owner,
-							timespec_ns(file->status.st_mtim) };
+							.time = timespec_ns(file->status.st_mtim) };
 	maker->file = file;
 	maker->names = names;
 	maker->dwarf = object_file_borrow_dwarf(names);

@@ -82,26 +82,60 @@ static bool read_source(struct source_reader *reader, int root, const char *path
 	return lines->count;
 }
 
-/* In a folder that was given, ever less of the path is tried: the tree may have been built
- * anywhere. */
+static void add_subfolders(const struct source_reader *reader, const char *folder, const char *path,
+			   text_list *paths)
+{
+	for (const char *const *inner = reader->subfolders; inner && *inner; inner++)
+		vec_push(paths, xasprintf("%s/%s/%s", folder, *inner, path));
+}
+
+/* Ever less of the path is tried: the tree may have been built anywhere. */
+static text_list given_places(const struct source_reader *reader, const char *path)
+{
+	text_list paths = { 0 };
+
+	vec_foreach(folder, &reader->where->source_folders) {
+		add_subfolders(reader, *folder, path, &paths);
+		for (const char *tail = path; tail; tail = strchr(tail, '/'))
+			vec_push(&paths, xasprintf("%s/%s", *folder, tail += strspn(tail, "/")));
+	}
+	if (reader->where->symfs)
+		vec_push(&paths, xasprintf("%s/%s", reader->where->symfs, path));
+	return paths;
+}
+
+static text_list own_places(const struct source_reader *reader, const char *path)
+{
+	const char *folder = reader->origin.folder ?: ".";
+	text_list paths = { 0 };
+
+	if (*path == '/' || !reader->subfolders) {
+		text_list_add(&paths, path);
+		return paths;
+	}
+	vec_push(&paths, xasprintf("%s/%s", folder, path));
+	add_subfolders(reader, folder, path, &paths);
+	vec_push(&paths, xasprintf("%s/%s", folder, text_basename(path)));
+	return paths;
+}
+
+/* Frees the paths. */
+static bool read_first(struct source_reader *reader, int root, text_list paths, bool is_given,
+		       text_list *lines)
+{
+	vec_foreach(path, &paths)
+		if (read_source(reader, root, *path, is_given, lines))
+			break;
+	text_list_free(&paths);
+	return lines->count;
+}
+
 static void find_source(struct source_reader *reader, const char *path, text_list *lines)
 {
 	const struct symbol_paths *where = reader->where;
-	bool stays_below = !strstr(path, "../");
-	text_list paths = { 0 };
 
-	vec_foreach(folder, &where->source_folders)
-		for (const char *tail = path; tail; tail = strchr(tail, '/'))
-			vec_push(&paths, xasprintf("%s/%s", *folder, tail += strspn(tail, "/")));
-	if (where->symfs)
-		vec_push(&paths, xasprintf("%s/%s", where->symfs, path));
-	text_list_add(&paths, path);
-	vec_foreach(candidate, &paths)
-		if (read_source(reader,
-				candidate == vec_last(&paths) ? reader->origin.root : AT_FDCWD,
-				*candidate, candidate != vec_last(&paths) && stays_below, lines))
-			break;
-	text_list_free(&paths);
+	if (!read_first(reader, AT_FDCWD, given_places(reader, path), !strstr(path, "../"), lines))
+		read_first(reader, reader->origin.root, own_places(reader, path), false, lines);
 	if (lines->count || reader->listing->files.count || reader->lacks_room)
 		return;
 	if (reader->has_withheld) {

@@ -94,7 +94,8 @@ static bool wait_for(struct runner *runner)
 		if (pthread_cond_clockwait(
 			    &runner->has_finished, &lock, CLOCK_MONOTONIC,
 			    &(struct timespec){ (time_t)(next / SECOND), (long)(next % SECOND) }) &&
-		    !runner->is_finished && sleep_watch_look(&watch, runner->tid) >= PATIENCE)
+		    !runner->is_finished && sleep_watch_look(&watch, runner->tid) >= PATIENCE &&
+		    (!runner->call->may_leave || runner->call->may_leave(runner->call)))
 			return false;
 	}
 	return true;

@@ -22,6 +22,8 @@ struct bounded_call {
 	/* Frees what it holds, if the caller has not waited for it. May be NULL. */
 	void (*discard)(void *call);
 	_Atomic uint64_t cause; /* `work` may change it as it goes */
+	/* Asked by the caller when it is stuck. Returns whether it is left behind. May be NULL. */
+	bool (*may_leave)(void *call);
 };
 
 /* Works on a copy of `size` bytes. If that fails the call is discarded, now or when it ends. */

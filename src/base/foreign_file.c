@@ -66,7 +66,7 @@ static void ask_server(void *argument)
 
 static bool run_on_device(void (*work)(void *), int fd, dev_t device)
 {
-	struct file_call call = { { work, NULL, CAUSE_DEVICE(device) }, .fd = fd };
+	struct file_call call = { { work, NULL, .cause = CAUSE_DEVICE(device) }, .fd = fd };
 
 	return bounded_call_run(&call.base, sizeof(call));
 }
@@ -147,7 +147,8 @@ static void free_bytes(void *argument)
 
 bool foreign_read(int fd, void *bytes, size_t size, uint64_t offset)
 {
-	struct file_call call = { { read_bytes, free_bytes, CAUSE_DEVICE(device_with_server(fd)) },
+	struct file_call call = { { read_bytes, free_bytes,
+				    .cause = CAUSE_DEVICE(device_with_server(fd)) },
 				  fd,
 				  xmalloc(size),
 				  size,

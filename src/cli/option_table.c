@@ -30,7 +30,7 @@ const struct option_entry option_entries[] = {
 	  "such as page-faults, cycles or sched:sched_switch" },
 	{ OPTION_PERIOD, LIVE, "period", "N", "take one sample for every N of the event" },
 	{ OPTION_NO_RUNTIMES, LIVE, "no-runtimes", NULL,
-	  "only native stacks, without Python's own functions" },
+	  "only native stacks, without the functions of Python, Java and JavaScript" },
 	{ .help = "Timing and counting calls" },
 	{ OPTION_SETS + SETTING_ROOTS, LIVE, "graph", "FUNCTION",
 	  "time the calls below it, or below a user IMAGE:FUNCTION; repeatable; all: no root" },
@@ -88,7 +88,8 @@ const struct option_entry option_entries[] = {
 	{ OPTION_HIDE_KERNEL, SHOWING, "hide-kernel", NULL, "hide kernel code" },
 	{ OPTION_HIDE_USER, SHOWING, "hide-user", NULL, "hide user code" },
 	{ OPTION_HIDE_NATIVE, SHOWING, "hide-native", NULL,
-	  "show only Python's functions, each with the time of the native code that it calls" },
+	  "show only the functions of Python, Java and JavaScript, each with the time of the "
+	  "native code that it calls" },
 	{ OPTION_HIDE_IDLE, SHOWING, "hide-idle", NULL,
 	  "with --off-cpu or --wall: hide the threads that only wait for work" },
 	{ OPTION_ASCII, TOP | OPEN | DIFF, "ascii", NULL, "draw with ASCII only" },

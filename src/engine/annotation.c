@@ -5,6 +5,9 @@
 #include "base/foreign_file.h"
 #include "model/profile.h"
 
+#include <limits.h>
+#include <unistd.h>
+
 static const struct job_queue listing_queue = { "listings", PATIENCE_WITH_A_FILE, READING_SYMBOLS };
 
 struct listing_job {
@@ -12,12 +15,13 @@ struct listing_job {
 	const struct symbol_paths *paths;
 	struct listing_request request;
 	uint32_t pid; /* that runs the function, if that is in a script; or 0 */
+	char folder[PATH_MAX];
 	struct listing listing;
 	struct annotated_file cache;
 };
 
 /* A script's path is as its process sees it, which may be in a container. */
-static void find_origin(uint32_t pid, struct source_origin *origin)
+static void find_origin(uint32_t pid, struct source_origin *origin, char folder[PATH_MAX])
 {
 	struct task_status status;
 
@@ -25,8 +29,12 @@ static void find_origin(uint32_t pid, struct source_origin *origin)
 		return;
 
 	int root = procfs_open_foreign_root(pid);
+	char link[32];
+
+	snprintf(link, sizeof(link), "/proc/%u/cwd", pid);
+	folder[MAX(readlink(link, folder, PATH_MAX - 1), 0)] = '\0';
 	*origin = (struct source_origin){ root < 0 ? AT_FDCWD : root, status.uid,
-					  procfs_start_time(pid) };
+					  procfs_start_time(pid), *folder ? folder : NULL };
 }
 
 /* 0 if all that have run it have gone. */
@@ -50,7 +58,7 @@ static void make_listing(void *argument)
 {
 	struct listing_job *job = argument;
 
-	find_origin(job->pid, &job->request.origin);
+	find_origin(job->pid, &job->request.origin, job->folder);
 	if (!*job->is_abandoned)
 		job->listing = listing_make(&job->request, job->paths, &job->cache);
 	file_close(&job->request.origin.root);

@@ -12,6 +12,9 @@
 #define SWEEP_INTERVAL (900 * MILLISECOND)
 /* A signal that was meant to end the session may come just after it has ended by itself. */
 #define LEAST_TIME_FOR_NAMES SECOND
+/* A runtime soon frees or moves what its stacks point to, so they do not wait for a tick. */
+#define HASTY_DRAIN_INTERVAL (25 * MILLISECOND)
+#define HASTE_LASTS (2 * SECOND)
 
 static void reset(struct session *session)
 {
@@ -52,10 +55,26 @@ static bool are_settled(const struct session *session)
 	return true;
 }
 
+/* Returns by when it must be called again. */
+static uint64_t hurry_records(struct live *live)
+{
+	struct session *session = live->session;
+	uint64_t now = clock_now();
+
+	resolver_catch_up(&session->resolver);
+	if (session->is_stopping || now > session->resolver.last_perishable + HASTE_LASTS)
+		return NEVER;
+	if (now >= live->next_drain) {
+		record_reader_drain(live->watch.reader);
+		live->next_drain = now + HASTY_DRAIN_INTERVAL;
+	}
+	return live->next_drain;
+}
+
 uint64_t live_update(struct live *live)
 {
 	struct session *session = live->session;
-	uint64_t deadline = scope_usage_update(&live->usage);
+	uint64_t next_drain = hurry_records(live), deadline = scope_usage_update(&live->usage);
 
 	vec_foreach(source, &session->sources) {
 		uint64_t own = source->ops->update ? source->ops->update(source->self) : NEVER;
@@ -67,7 +86,7 @@ uint64_t live_update(struct live *live)
 	if (session->is_suspended && are_settled(session) &&
 	    !bpf_programs_are_busy(session->programs))
 		file_signal(live->let_go_signal);
-	return MIN(deadline, next_look);
+	return MIN(MIN(deadline, next_look), next_drain);
 }
 
 /* `interrupt` is heeded only from `not_before` on. */
@@ -276,6 +295,7 @@ void live_tick(struct live *live, uint64_t time)
 		scope_watch_search(&live->watch);
 	record_reader_drain(live->watch.reader);
 	mailbox_deliver(&session->jobs.mailbox);
+	resolver_catch_up(&session->resolver);
 	publish_progress(live);
 	if (!has_ended || !are_settled(session) || session->resolver.waiting.count)
 		emit_tick(live, time, read_totals(live));

@@ -15,7 +15,7 @@ struct live {
 	struct scope_usage usage;
 	int let_go_signal; /* any thread may wait for it: a suspension is complete */
 
-	uint64_t last_tick, last_sweep, ended_at;
+	uint64_t last_tick, last_sweep, next_drain, ended_at;
 	struct tick totals; /* as of the last tick, since boot or since we started */
 	u32_vec cpus;
 };

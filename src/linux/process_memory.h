@@ -28,7 +28,13 @@ struct memory_piece {
 	bool is_read;
 };
 
-/* All or nothing. Each call is a system call of a microsecond or two. */
+/*
+ * Runs `work` on another thread and waits for it, so that its reads need no such hand-over each.
+ * It is started again whenever one is left behind, and must go on from where it was.
+ */
+void process_memory_guard(void (*work)(void *context), void *context);
+
+/* All or nothing. Under a guard it takes a microsecond or two, and else far longer. */
 bool process_memory_read(struct process_memory *memory, uint64_t address, void *into, size_t size);
 /* Any number of pieces, in as few system calls as possible. Sets `is_read` of each. */
 void process_memory_gather(struct process_memory *memory, struct memory_piece *pieces,

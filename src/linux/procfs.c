@@ -109,7 +109,9 @@ static void free_text(void *argument)
 /* For the files that take a lock, which a task may hold while it waits for a file system. */
 static char *read_locked(uint32_t tid, const char *name)
 {
-	struct reading reading = { { read_text, free_text, CAUSE_TASK(tid) }, tid, name, NULL };
+	struct reading reading = {
+		{ read_text, free_text, .cause = CAUSE_TASK(tid) }, tid, name, NULL
+	};
 
 	return bounded_call_run(&reading.base, sizeof(reading)) ? reading.text : NULL;
 }

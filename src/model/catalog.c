@@ -65,6 +65,7 @@ void catalog_free(struct catalog *catalog)
 	vec_free(&catalog->paths);
 	alphabet_free(&catalog->alphabet);
 	map_free(&catalog->texts);
+	map_free(&catalog->script_functions);
 	arena_free(&catalog->arena);
 }
 
@@ -99,6 +100,18 @@ static bool define_image(struct catalog *catalog, struct image image)
 	return true;
 }
 
+static void link_to_original(struct catalog *catalog, struct function *function)
+{
+	uint64_t key = hash_text(
+		hash_mix(function->image_id, pair_key(function->first_line, function->last_line)),
+		function->name);
+
+	if (function_is_inlined(function))
+		function->original = map_pointer(&catalog->script_functions, key);
+	else
+		map_insert(&catalog->script_functions, key)->pointer = function;
+}
+
 static bool define_function(struct catalog *catalog, struct function function)
 {
 	if (function.id != catalog->functions.count ||
@@ -107,7 +120,12 @@ static bool define_function(struct catalog *catalog, struct function function)
 	function.image = catalog->images.items[function.image_id];
 	function.name = catalog_text(catalog, function.name);
 	function.note = catalog_text(catalog, function.note);
-	vec_push(&catalog->functions, arena_copy(&catalog->arena, &function, sizeof(function)));
+	function.original = NULL;
+
+	struct function *kept = arena_copy(&catalog->arena, &function, sizeof(function));
+	if (function_is_in_script(kept))
+		link_to_original(catalog, kept);
+	vec_push(&catalog->functions, kept);
 	return true;
 }
 
@@ -140,7 +158,8 @@ static bool define_location(struct catalog *catalog, struct location location)
 	vec_extend(&catalog->locations, location.id + 1);
 	catalog->locations.items[location.id] = location;
 	vec_extend(&catalog->real_functions, location.id + 1);
-	catalog->real_functions.items[location.id] = (uint32_t)functions->items[0];
+	catalog->real_functions.items[location.id] =
+		function_original(catalog->functions.items[functions->items[0]])->id;
 	return true;
 }
 

@@ -41,6 +41,7 @@ struct catalog {
 	struct map texts;
 	VEC(const struct image *) images;
 	function_vec functions;
+	struct map script_functions; /* those that are not inlined, by all that defines them */
 	struct task_store *task_store;
 	task_vec tasks;
 	VEC(struct location) locations;

@@ -29,6 +29,10 @@ static void note_names(struct merger *merger, const struct catalog *catalog, uin
 
 	for (size_t id = 1; id < catalog->functions.count; id++) {
 		const struct function *function = catalog->functions.items[id];
+
+		if (function->original)
+			continue;
+
 		uint64_t name = hash_text(0, function->name),
 			 image = hash_text(0, function->image->name);
 		struct map_entry *seen = map_insert(&images, name);
@@ -103,7 +107,8 @@ static uint32_t merge_location(struct merger *merger, const struct location *loc
 		vec_push(&functions,
 			 merge_function(
 				 merger,
-				 merger->from->functions.items[location->functions.items[i]]));
+				 function_original(merger->from->functions
+							   .items[location->functions.items[i]])));
 		key = hash_mix(key, *vec_last(&functions));
 	}
 

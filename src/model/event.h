@@ -58,12 +58,23 @@ struct function {
 	const char *name, *note;
 	uint32_t size;			/* in bytes, where the source says; else 0 */
 	uint32_t first_line, last_line; /* in a script; else 0 */
-	const struct image *image;	/* filled in by the catalog */
+	/* The catalog fills in these. */
+	const struct image *image;
+	const struct function *original; /* see function_original() */
 };
 
 static inline bool function_is_inlined(const struct function *function)
 {
 	return function && function->flags & FUNCTION_INLINED;
+}
+
+/*
+ * A runtime inlines a function at one moment and not at the next, so that is only a mark on a
+ * frame. The marked form is defined after the plain one, and is the same function in every list.
+ */
+static inline const struct function *function_original(const struct function *function)
+{
+	return function && function->original ? function->original : function;
 }
 
 static inline bool function_is_in_script(const struct function *function)

@@ -31,7 +31,7 @@ static inline bool stack_figures_have(const struct stack_figures *stack,
 				      const struct function *function)
 {
 	for (size_t i = 0; i < stack->count; i++)
-		if (stack->frames[i] == function)
+		if (function_original(stack->frames[i]) == function_original(function))
 			return true;
 	return false;
 }

@@ -21,17 +21,18 @@ static const struct function *hot_callee(const struct part_figures *parts, size_
 			continue;
 		running += parts[i].time;
 		for (size_t j = 0; j < stack->count; j++) {
-			struct map_entry *last = map_insert(&last_parts, stack->frames[j]->id);
+			uint32_t id = function_original(stack->frames[j])->id;
+			struct map_entry *last = map_insert(&last_parts, id);
 
 			if (last->value != i + 1)
-				map_insert(&totals, stack->frames[j]->id)->value += parts[i].time;
+				map_insert(&totals, id)->value += parts[i].time;
 			last->value = i + 1;
 		}
 	}
 	for (size_t i = 0; i < count; i++) {
 		for (size_t j = 0; parts[i].state == THREAD_RUNNING && j < parts[i].stack->count;
 		     j++) {
-			const struct function *frame = parts[i].stack->frames[j];
+			const struct function *frame = function_original(parts[i].stack->frames[j]);
 			uint64_t total = map_value(&totals, frame->id);
 
 			if (total > running / 2 && total < least && function_is_own(frame)) {
@@ -51,9 +52,11 @@ static const struct function *place_of_running(const struct stack_figures *stack
 	bool is_past_place = false;
 
 	for (size_t i = 0; i < stack->count; i++) {
-		is_past_place |= stack->frames[i] == stack->place;
-		if (is_past_place && !function_is_inlined(stack->frames[i]))
-			return stack->frames[i];
+		const struct function *frame = function_original(stack->frames[i]);
+
+		is_past_place |= frame == stack->place;
+		if (is_past_place && !function_is_inlined(frame))
+			return frame;
 	}
 	return stack->place;
 }

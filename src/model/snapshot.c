@@ -136,7 +136,7 @@ static struct snapshot *build(const struct profile *profile, const struct query 
 	snapshot->query.cumulative |= profile->moment || profile->baseline ||
 				      profile->statuses[SOURCE_SAMPLING].flags & STATUS_HELD;
 	if (catalog_has(&profile->catalog.functions, query->focus))
-		snapshot->focus = profile->catalog.functions.items[query->focus];
+		snapshot->focus = function_original(profile->catalog.functions.items[query->focus]);
 	view_input_init(&input, profile, &snapshot->query);
 	summarise(snapshot, &input);
 	view_build_hot_lists(snapshot, &input);

@@ -49,7 +49,7 @@ static void add_relatives(const struct walk *walk, const struct function *focus)
 	ptrdiff_t innermost = -1, outermost = -1;
 
 	for (ptrdiff_t i = 0; i < (ptrdiff_t)walk->frames.count; i++) {
-		if (walk->frames.items[i] != focus)
+		if (function_original(walk->frames.items[i]) != focus)
 			continue;
 		outermost = i;
 		if (innermost < 0)

@@ -4,11 +4,13 @@ libfunctop_a_SOURCES += \
 	src/resolve/file_names.c src/resolve/file_names.h \
 	src/resolve/inlines.c src/resolve/inlines.h \
 	src/resolve/interruptions.c src/resolve/interruptions.h \
+	src/resolve/kernel_frames.c src/resolve/kernel_frames.h \
 	src/resolve/kernel_names.c src/resolve/kernel_names.h \
 	src/resolve/mapped_file.c src/resolve/mapped_file.h \
 	src/resolve/moved_code.c src/resolve/moved_code.h \
 	src/resolve/process_table.c src/resolve/process_table.h \
 	src/resolve/resolver.c src/resolve/resolver.h \
+	src/resolve/resolver_state.h \
 	src/resolve/runtime/inherited_map.c src/resolve/runtime/inherited_map.h \
 	src/resolve/runtime/perf_map_runtime.c \
 	src/resolve/runtime/python/python_build.c src/resolve/runtime/python/python_build.h \
@@ -25,4 +27,5 @@ libfunctop_a_SOURCES += \
 	src/resolve/runtime/script_names.c src/resolve/runtime/script_names.h \
 	src/resolve/runtime/stack_frame.h \
 	src/resolve/stack_needs.h \
+	src/resolve/stack_owner.c src/resolve/stack_owner.h \
 	src/resolve/unused_files.c src/resolve/unused_files.h

@@ -29,6 +29,26 @@ void inlines_name_site(const struct resolve_context *context, struct inline_queu
 		vec_push(&queue->waiting, *site);
 }
 
+uint32_t inlines_nameless_site(const struct resolve_context *context, uint32_t *location,
+			       const char *name, const char *note)
+{
+	struct emitter *emitter = context->emitter;
+
+	if (!*location) {
+		struct code_site site = { .image = emit_image(emitter,
+							      (struct image){ .kind = IMAGE_NONE,
+									      .name = name }) };
+
+		site.function = emit_function(emitter, (struct function){ .image_id = site.image,
+									  .flags = FUNCTION_UNNAMED,
+									  .name = name,
+									  .note = note });
+		inlines_name_site(context, NULL, &site);
+		*location = site.location;
+	}
+	return *location;
+}
+
 static void find_names(void *argument)
 {
 	struct inline_job *job = argument;

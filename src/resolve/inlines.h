@@ -24,5 +24,8 @@ struct inline_queue {
 /* Names the site after its function alone, and adds it to the queue, which may be NULL. */
 void inlines_name_site(const struct resolve_context *context, struct inline_queue *queue,
 		       struct code_site *site);
+/* Code of no image, where `note` says why. It is defined once, and kept in `*location`. */
+uint32_t inlines_nameless_site(const struct resolve_context *context, uint32_t *location,
+			       const char *name, const char *note);
 /* Starts work on the queued sites. */
 void inlines_resolve(const struct resolve_context *context, struct inline_queue *queue);

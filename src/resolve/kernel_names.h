@@ -32,6 +32,7 @@ struct kernel_names {
 	bool has_tried_lookup, is_opening_lookup;
 	char *build_id;
 	struct inline_queue inlines; /* with --vmlinux */
+	uint32_t guest_location;
 
 	struct map locations;	/* by address */
 	noted_site_vec unnamed; /* waiting for the next list */

@@ -233,7 +233,8 @@ static void close_file(void *argument)
 
 static void try_opening(struct opening *opening, const struct mapper *mapper)
 {
-	opening->base = (struct bounded_call){ open_file, close_file, CAUSE_TASK(mapper->tid) };
+	opening->base =
+		(struct bounded_call){ open_file, close_file, .cause = CAUSE_TASK(mapper->tid) };
 	opening->mapper = *mapper;
 	text_copy(opening->path, opening->mapping.path);
 	if (bounded_call_is_stuck_on(CAUSE_DEVICE(opening->mapping.device)) ||

@@ -67,7 +67,7 @@ static void read_memory(void *argument)
 /* Breakpoints and relocations change a few bytes, and zeros may be yet to be filled in. */
 bool moved_code_differs(const struct code_region *region, uint32_t tid)
 {
-	struct memory_read call = { { read_memory, NULL, CAUSE_TASK(tid) },
+	struct memory_read call = { { read_memory, NULL, .cause = CAUSE_TASK(tid) },
 				    tid,
 				    region->start,
 				    .step = (region->end - region->start) / PIECES };

@@ -170,8 +170,10 @@ static void forget_thread(struct process *process, uint32_t tid)
 {
 	struct thread *thread = map_pointer(&process->threads, tid);
 
-	if (thread)
+	if (thread) {
 		map_free(&thread->events);
+		free(thread->full_name);
+	}
 	free(thread);
 	map_remove(&process->threads, tid);
 }
@@ -283,6 +285,7 @@ static void rename_thread(struct process *process, uint32_t tid, const char *com
 	struct thread *thread = process_thread(process, tid);
 
 	text_copy(thread->comm, comm);
+	text_replace(&thread->full_name, NULL);
 	thread->task = 0;
 	if (tid != process->pid)
 		return;

@@ -7,6 +7,7 @@
 
 struct thread {
 	char comm[COMM_SIZE];
+	char *full_name; /* as its runtime has it, or NULL */
 	bool has_exited;
 	uint32_t task; /* its id in the event stream; 0 after a change of name */
 

@@ -1,7 +1,9 @@
 #include "resolve/resolver.h"
 
 #include "base/file.h"
-#include "resolve/interruptions.h"
+#include "linux/process_memory.h"
+#include "resolve/kernel_frames.h"
+#include "resolve/stack_owner.h"
 #include "symbols/unwind/skid.h"
 
 /* Past this, samples that wait for a file are counted as lost. */
@@ -43,40 +45,16 @@ static enum step_result ask_runtime(void *context, struct runtime_step *step)
 	return runtimes_step(pending->runtimes, pending->record, step);
 }
 
-static uint32_t nameless_location(struct resolver *resolver, uint32_t *location, const char *name,
-				  const char *note)
+static uint32_t locate(struct resolver *resolver, struct raw_frame frame)
 {
-	struct emitter *emitter = resolver->context->emitter;
-
-	if (!*location) {
-		struct code_site site = { .image = emit_image(emitter,
-							      (struct image){ .kind = IMAGE_NONE,
-									      .name = name }) };
-
-		site.function = emit_function(emitter, (struct function){ .image_id = site.image,
-									  .flags = FUNCTION_UNNAMED,
-									  .name = name,
-									  .note = note });
-		inlines_name_site(resolver->context, NULL, &site);
-		*location = site.location;
-	}
-	return *location;
-}
-
-/* `*enters_interrupt` is set for a frame of the kernel: see kernel_names_location(). */
-static uint32_t locate(struct resolver *resolver, struct raw_frame frame, bool *enters_interrupt)
-{
-	if (frame.kind == FRAME_KERNEL)
-		return kernel_names_location(&resolver->kernel, frame.address, enters_interrupt);
-
 	uint32_t location = runtimes_locate(resolver->current->runtimes, frame);
 	if (location)
 		return location;
 	if (frame.file)
 		return file_names_location(&resolver->files, frame.file,
 					   frame.file->object ? frame.address : 0);
-	return nameless_location(
-		resolver, &resolver->unknown_location, "[unknown]",
+	return inlines_nameless_site(
+		resolver->context, &resolver->unknown_location, "[unknown]",
 		"in no known mapping: the process left before it could be examined, is outside our "
 		"PID namespace, or records of it were lost");
 }
@@ -99,8 +77,8 @@ static struct raw_frame raw_frame_in(const struct code_region *region, uint64_t 
 	return frame;
 }
 
-/* A program that embeds an interpreter does not give that away until its file is loaded. */
-static void offer_interpreter(struct resolver *resolver, const struct code_region *region)
+/* A program that embeds a runtime does not give that away until its file is loaded. */
+static void offer_runtime_code(struct resolver *resolver, const struct code_region *region)
 {
 	struct pending_stack *pending = resolver->current;
 	struct process *process = map_pointer(&resolver->processes.processes, pending->record->pid);
@@ -115,7 +93,7 @@ static void offer_interpreter(struct resolver *resolver, const struct code_regio
 static void prepare_user_frames(struct resolver *resolver, size_t first, bool is_whole)
 {
 	const struct record *record = resolver->current->record;
-	const struct code_region *interpreter = NULL;
+	const struct code_region *of_runtime = NULL;
 
 	resolver->user.record = record;
 	resolver->user.is_whole = is_whole;
@@ -132,16 +110,16 @@ static void prepare_user_frames(struct resolver *resolver, size_t first, bool is
 		else
 			frame.facts.is_at_call = i;
 		if (region && region->is_for_uprobes)
-			frame.location =
-				nameless_location(resolver, &resolver->uprobe_location, "[uprobes]",
-						  "the cost of a probe: the kernel runs a probed "
-						  "instruction here, out of its place");
+			frame.location = inlines_nameless_site(
+				resolver->context, &resolver->uprobe_location, "[uprobes]",
+				"the cost of a probe: the kernel runs a probed "
+				"instruction here, out of its place");
 		if (frame.raw.file && object_file_runtime(frame.raw.file->object))
-			interpreter = region;
+			of_runtime = region;
 		vec_push(&resolver->user.frames, frame);
 	}
-	if (interpreter)
-		offer_interpreter(resolver, interpreter);
+	if (of_runtime)
+		offer_runtime_code(resolver, of_runtime);
 }
 
 static uint32_t emit_user_frames(struct resolver *resolver)
@@ -154,8 +132,7 @@ static uint32_t emit_user_frames(struct resolver *resolver)
 	for (size_t i = resolver->user.frames.count; i--;) {
 		const struct stack_frame *frame = &resolver->user.frames.items[i];
 
-		vec_push(&resolver->locations,
-			 frame->location ?: locate(resolver, frame->raw, NULL));
+		vec_push(&resolver->locations, frame->location ?: locate(resolver, frame->raw));
 		key = hash_mix(key, *vec_last(&resolver->locations));
 	}
 
@@ -174,69 +151,6 @@ static uint32_t emit_user_frames(struct resolver *resolver)
 	if (!is_merged && stack)
 		map_insert(&resolver->user_stacks, key)->value = stack;
 	return stack;
-}
-
-/* The frames from a tracepoint's dispatcher up to the program that took the stack. */
-static size_t count_tracing_frames(struct resolver *resolver, struct numbers frames)
-{
-	enum {
-		MOST_TRACING_FRAMES = 6
-	};
-	static const char *const prefixes[] = { "bpf_trace_run", "__bpf_trace_", "__traceiter_",
-						"perf_trace_" };
-	size_t count = 0;
-
-	for (size_t i = 0; i + 1 < frames.count && i < MOST_TRACING_FRAMES; i++) {
-		const char *module, *name = kernel_names_lookup(&resolver->kernel,
-								frames.items[i] - (i > 0), &module);
-
-		for (size_t j = 0; name && j < ARRAY_SIZE(prefixes); j++)
-			if (text_starts_with(name, prefixes[j]))
-				count = i + 1;
-	}
-	return count;
-}
-
-/* A precise ip in another function than the interrupt's would get that one's callers. */
-static uint64_t innermost_kernel_frame(struct resolver *resolver,
-				       const struct sample_record *sample)
-{
-	uint64_t interrupted = sample->kernel_frames.items[0], precise = sample->precise_kernel_ip;
-	const char *module,
-		*name = precise ? kernel_names_lookup(&resolver->kernel, precise, &module) : NULL;
-
-	return name && name == kernel_names_lookup(&resolver->kernel, interrupted, &module)
-		       ? precise
-		       : interrupted;
-}
-
-static u32_vec locate_kernel_frames(struct resolver *resolver, const struct sample_record *sample)
-{
-	struct numbers frames = sample->kernel_frames;
-	size_t first = resolver->trims_tracepoints || sample->counted.is_in_tracepoint
-			       ? count_tracing_frames(resolver, frames)
-			       : 0;
-	bool is_exact = !first;
-	u32_vec locations = { 0 };
-
-	if (frames.count)
-		vec_reserve(&locations, frames.count);
-	if (sample->is_in_guest)
-		vec_push(
-			&locations,
-			nameless_location(resolver, &resolver->guest_location, "[guest]",
-					  "the code of a virtual machine that this thread runs; to "
-					  "see its functions, run functop inside it"));
-	for (size_t i = first; i < frames.count; i++) {
-		/* A return address lies past its call. */
-		uint64_t address =
-			i ? frames.items[i] - !is_exact : innermost_kernel_frame(resolver, sample);
-
-		vec_push(&locations,
-			 locate(resolver, (struct raw_frame){ FRAME_KERNEL, .address = address },
-				&is_exact));
-	}
-	return locations;
 }
 
 static enum unwind_result take_walked_frames(struct resolver *resolver,
@@ -293,7 +207,7 @@ static void note_root(struct resolver *resolver, const struct record *record)
 				 resolver->unwinder.outermost_sp, *outermost + 1);
 }
 
-static bool resolve_sample(struct resolver *resolver, const struct pending_stack *pending)
+static bool resolve_sample(struct resolver *resolver, struct pending_stack *pending)
 {
 	const struct sample_record *sample = &pending->record->sample;
 	enum unwind_result result = unwind_sample(resolver, sample);
@@ -308,6 +222,8 @@ static bool resolve_sample(struct resolver *resolver, const struct pending_stack
 			    result == STACK_WHOLE);
 	if (!runtimes_weave(pending->runtimes, &resolver->user))
 		return false;
+	if (resolver->user.thread_name)
+		stack_owner_rename(resolver, pending, resolver->user.thread_name);
 
 	uint32_t stack = emit_user_frames(resolver);
 	for (size_t i = pending->kernel_locations.count; i--;)
@@ -347,156 +263,66 @@ static void release(const struct pending_stack *pending)
 	free(pending->record);
 }
 
-static void retry_waiting(void *context)
+/* It may be left behind at any read, and is then started again. */
+static void try_waiting(void *context)
 {
 	struct resolver *resolver = context;
-	size_t kept = 0;
 
-	vec_foreach(pending, &resolver->waiting) {
+	for (; resolver->tried < resolver->waiting.count; resolver->tried++) {
+		struct pending_stack *pending = &resolver->waiting.items[resolver->tried];
+
 		if (resolve(resolver, pending)) {
 			resolver->waiting_bytes -= pending->record->size;
 			release(pending);
-		} else {
-			resolver->waiting.items[kept++] = *pending;
+			pending->record = NULL;
 		}
 	}
-	resolver->waiting.count = kept;
 }
 
-static bool is_repeat(struct thread *thread, const struct sample_record *sample)
+void resolver_catch_up(struct resolver *resolver)
 {
-	if (thread->set_serial != sample->set_serial)
-		map_free(&thread->events);
-	thread->set_serial = sample->set_serial;
+	size_t first = resolver->tried, kept = first;
+	bool reads_memory = false;
 
-	struct map_entry *counted = map_insert(&thread->events, sample->cpu);
-	if (!counted->value)
-		counted->value = sample->event_id;
-	return counted->value != sample->event_id;
+	for (size_t i = first; i < resolver->waiting.count && !reads_memory; i++)
+		reads_memory = runtimes_read_memory(resolver->waiting.items[i].runtimes);
+	if (reads_memory)
+		process_memory_guard(try_waiting, resolver);
+	else
+		try_waiting(resolver);
+	for (size_t i = first; i < resolver->waiting.count; i++)
+		if (resolver->waiting.items[i].record)
+			resolver->waiting.items[kept++] = resolver->waiting.items[i];
+	resolver->tried = resolver->waiting.count = kept;
 }
 
-static uint32_t task_of(struct resolver *resolver, struct process *process, uint32_t tid)
+static void retry_waiting(void *context)
 {
-	struct thread *thread = process_thread(process, tid);
+	struct resolver *resolver = context;
 
-	if (!thread->task || emitter_task_is_shared(resolver->context->emitter, thread->task))
-		thread->task = emit_task(
-			resolver->context->emitter,
-			(struct task){ 0, process->pid, tid, process->birth, 0, thread->comm,
-				       process->comm,
-				       process_table_container(&resolver->processes, process) });
-	return thread->task;
-}
-
-/* A task with no PID: the idle task, one outside our namespace, or one that has been reaped. */
-static uint32_t nameless_task(struct resolver *resolver, const struct record *record)
-{
-	bool may_be_idle = !record->pid && record->kind == RECORD_SAMPLE &&
-			   record->sample.user_part == USER_NONE;
-	const char *name = record->pid ? "[exited]" : may_be_idle ? "[idle]" : "[other namespace]";
-
-	return emit_task(resolver->context->emitter,
-			 (struct task){ .birth = UINT32_MAX - (record->pid ? 0 : 1 + may_be_idle),
-					.flags = may_be_idle ? TASK_IDLE : 0,
-					.comm = name,
-					.process_comm = name });
-}
-
-static uint64_t first_user_address(const struct record *record)
-{
-	if (record->sample.user_frames.count)
-		return record->sample.user_frames.items[0];
-	return record->sample.user_part == USER_NONE ? 0
-						     : record->sample.user.registers[REGISTER_IP];
-}
-
-/* Returns whether an interrupt has ended the wait. If so the record is left with only its frames.
- */
-static bool find_interruption(struct resolver *resolver, struct pending_stack *pending)
-{
-	struct sample_record *sample = &pending->record->sample;
-	struct interruption found = interruption_in(&resolver->kernel, sample->kernel_frames);
-
-	if (!found.name)
-		return false;
-	sample->kernel_frames.count = found.frame_count;
-	sample->user_part = USER_NONE;
-	sample->runtime_frames.count = 0;
-	pending->task =
-		emit_task(resolver->context->emitter, (struct task){ .flags = TASK_INTERRUPT,
-								     .comm = found.name,
-								     .process_comm = found.name });
-	return true;
-}
-
-/* No record tells of its new names and mappings. */
-static void meet_stranger(struct process *process, const struct record *record)
-{
-	struct thread *thread = process_thread(process, record->tid);
-
-	process->maps_are_stale = true;
-	text_copy(thread->comm, record->sample.counted.comm);
-	thread->task = 0;
-}
-
-/* Returns false for a sample that has come already. */
-static bool find_process(struct resolver *resolver, struct pending_stack *pending)
-{
-	struct record *record = pending->record;
-	uint64_t address = first_user_address(record);
-
-	if (record->sample.counted.is_waker && find_interruption(resolver, pending))
-		return true;
-	if (!record->pid || record->pid > LARGEST_PID) {
-		pending->task = nameless_task(resolver, record);
-		return true;
-	}
-
-	struct process *process = process_table_get(&resolver->processes, record->pid);
-	const struct code_region *region = address_space_find(process->space, address);
-	bool is_in_user_code = !record->sample.kernel_frames.count;
-
-	/* In the middle of an exec there is no user stack, and the registers are the old program's.
-	 */
-	process->is_in_exec &= !region && !is_in_user_code;
-	if (process->is_in_exec)
-		record->sample.user_part = USER_NONE;
-	if (process->maps_are_stale || (!region && is_in_user_code))
-		process_table_refresh(&resolver->processes, process);
-	/* A forked child has its parent's code without ever mapping it. */
-	else if (region && !region->is_for_uprobes)
-		process_table_offer_code(&resolver->processes, process, record->tid, region);
-	if (process->is_stuck && !process->is_explained) {
-		emit_message(
-			resolver->context->emitter, MESSAGE_PROBLEM,
-			"the code of PID %u has no names for now: /proc/%u/maps does not answer",
-			process->pid, process->pid);
-		process->is_explained = true;
-	}
-
-	if (record->sample.counted.is_stranger)
-		meet_stranger(process, record);
-	if (record->kind == RECORD_SAMPLE && resolver->may_repeat &&
-	    is_repeat(process_thread(process, record->tid), &record->sample))
-		return false;
-	pending->task = task_of(resolver, process, record->tid);
-	pending->space = address_space_share(process->space);
-	pending->runtimes = runtimes_share(process->runtimes);
-	return true;
+	resolver->tried = 0;
+	resolver_catch_up(resolver);
 }
 
 static void add_stack(struct resolver *resolver, struct record *record)
 {
 	struct pending_stack pending = { .record = record };
 
-	if (!find_process(resolver, &pending)) {
+	if (!stack_owner_find(resolver, &pending)) {
 		free(record);
 		return;
 	}
-	pending.kernel_locations = locate_kernel_frames(resolver, &record->sample);
-	if (!resolve(resolver, &pending)) {
+	pending.kernel_locations = kernel_frames_locate(&resolver->kernel, &record->sample,
+							resolver->trims_tracepoints);
+
+	bool is_perishable = runtimes_read_memory(pending.runtimes);
+	if (is_perishable)
+		resolver->last_perishable = MAX(resolver->last_perishable, record->time);
+	if (is_perishable || !resolve(resolver, &pending)) {
 		if (resolver->waiting_bytes < MOST_WAITING_BYTES || record->kind != RECORD_SAMPLE) {
 			resolver->waiting_bytes += record->size;
+			resolver->tried +=
+				!is_perishable && resolver->tried == resolver->waiting.count;
 			vec_push(&resolver->waiting, pending);
 			return;
 		}
@@ -506,12 +332,14 @@ static void add_stack(struct resolver *resolver, struct record *record)
 	release(&pending);
 }
 
-static void announce_mapping(const struct resolver *resolver, const struct record *record)
+static void announce_mapping(struct resolver *resolver, const struct record *record)
 {
 	const struct process *process = map_pointer(&resolver->processes.processes, record->pid);
 	const struct code_region *region =
 		process ? address_space_find(process->space, record->mapping.start) : NULL;
 
+	if (process && runtimes_read_memory(process->runtimes))
+		resolver->last_perishable = MAX(resolver->last_perishable, record->time);
 	if (region && region->file && resolver->observer.saw_file)
 		resolver->observer.saw_file(resolver->observer.context, region->file, false);
 }

@@ -2,66 +2,19 @@
  * stream. */
 #pragma once
 
-#include "linux/stack_roots.h"
 #include "model/renumbering.h"
-#include "resolve/file_names.h"
-#include "resolve/kernel_names.h"
-#include "resolve/process_table.h"
-#include "resolve/stack_needs.h"
-#include "symbols/unwind/unwinder.h"
-
-/* A record with a stack, and its process and the kernel as they were at that moment. */
-struct pending_stack {
-	struct record *record;
-	uint32_t task;
-	struct address_space *space;
-	struct process_runtimes *runtimes;
-	u32_vec kernel_locations; /* innermost first */
-};
-
-/* Whoever counts stacks in BPF. It may be zero. */
-struct stack_observer {
-	void *context;
-	void (*learnt_stack)(void *context, const struct record *record, uint32_t task,
-			     uint32_t stack);
-	/* A file has been mapped; or `is_needed`, since a stack had to be copied for want of it. */
-	void (*saw_file)(void *context, const struct mapped_file *file, bool is_needed);
-	/* As in struct runtime_host. */
-	bool (*still_sleeps)(void *context, const struct record *record);
-};
-
-struct resolver {
-	const struct resolve_context *context;
-	struct process_table processes;
-	struct kernel_names kernel;
-	struct file_names files;
-	struct script_names scripts;
-	struct stack_observer observer;
-
-	bool may_repeat; /* a thread may have two events, of which one must be ignored */
-	bool wants_inlines;
-	bool trims_tracepoints;
-	struct stack_needs needs;
-
-	size_t longest_kernel_chain; /* as the sysctl has it */
-	struct unwinder unwinder;
-	struct stack_roots roots;
-	struct pending_stack *current;
-	u64_vec frames;
-	struct user_frames user;
-	u32_vec locations;
-	/* By the hash of its locations, which saves a cache miss for each frame. */
-	struct map user_stacks;
-	uint32_t unknown_location, uprobe_location, guest_location;
-	VEC(struct pending_stack) waiting; /* for a file to be loaded */
-	size_t waiting_bytes;
-};
+#include "resolve/resolver_state.h"
 
 void resolver_init(struct resolver *resolver, const struct resolve_context *context,
 		   struct stack_observer observer);
 void resolver_free(struct resolver *resolver);
 /* Takes over any kind of record. */
 void resolver_add(struct resolver *resolver, struct record *record);
+/*
+ * Resolves the stacks that need their process's memory, which are kept until then so that they can
+ * be read in one go. Call it after each batch of records.
+ */
+void resolver_catch_up(struct resolver *resolver);
 void resolver_renumber(struct resolver *resolver, struct renumbering *renumbering);
 /* Starts the background work that improves names. `last`: there will be no more records. */
 void resolver_update_names(struct resolver *resolver, bool last);

@@ -20,7 +20,7 @@ static void read_byte(void *argument)
 
 static char run_call(int fd, uint64_t cause)
 {
-	struct piped_call call = { { read_byte, NULL, cause }, fd, '\0' };
+	struct piped_call call = { { read_byte, .cause = cause }, fd, '\0' };
 
 	bounded_call_run(&call.base, sizeof(call));
 	return call.byte;

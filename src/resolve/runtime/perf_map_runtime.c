@@ -43,6 +43,7 @@ struct jit_site {
 
 struct jit_code {
 	const struct resolve_context *context;
+	const struct script_names *names;
 	uint32_t image;
 	char *advice;
 	bool is_reading, is_finished, is_explained;
@@ -107,11 +108,13 @@ static struct map_owner owner_of(uint32_t pid)
 }
 
 /* Notes how to reach the map, while the process still lives. */
-static struct jit_code *create(const struct resolve_context *context, const struct seen_code *seen)
+static struct jit_code *create(const struct resolve_context *context,
+			       const struct script_names *names, const struct seen_code *seen)
 {
 	struct jit_code *code = NEW(struct jit_code);
 
-	*code = (struct jit_code){ context, .root = -1, .fd = -1, .owner.status.pid = seen->pid };
+	*code = (struct jit_code){ context, names, .root = -1, .fd = -1,
+				   .owner.status.pid = seen->pid };
 	if (context->recorded) {
 		code->advice =
 			xstrdup("compiled at run time, and the file does not hold its names");
@@ -129,8 +132,9 @@ static void *attach(void *shared, const struct seen_code *seen)
 	const struct runtime_host *host = shared;
 	const struct mapped_file *file = seen->region->file;
 
-	return !file || text_starts_with(file->path, MEMFD_PREFIX) ? create(host->context, seen)
-								   : NULL;
+	return !file || text_starts_with(file->path, MEMFD_PREFIX)
+		       ? create(host->context, host->names, seen)
+		       : NULL;
 }
 
 static const char *why_unnamed(const struct jit_code *code)
@@ -231,7 +235,7 @@ static void close_parent_map(void *argument)
 static int find_parent_map(const struct map_owner *parent, int root, struct stat *status)
 {
 	struct parent_map_call call = { { open_parent_map, close_parent_map,
-					  CAUSE_TASK(parent->status.pid) },
+					  .cause = CAUSE_TASK(parent->status.pid) },
 					*parent,
 					descriptor_copy(root),
 					.fd = -1 };
@@ -261,7 +265,7 @@ static void *fork_code(void *state, const struct seen_code *child)
 	if (!parent->handed_down && !parent->inherited)
 		return NULL;
 
-	struct jit_code *code = create(parent->context, child);
+	struct jit_code *code = create(parent->context, parent->names, child);
 	code->inherited = inherited_map_share(parent->handed_down ?: parent->inherited);
 	code->knows_of_fork = true;
 	return code;
@@ -386,6 +390,33 @@ static void start_reading(struct jit_code *code, bool is_first)
 			    .file = { job->path, code->fd < 0 ? code->root : code->fd, NULL } });
 }
 
+static void start_once(struct jit_code *code)
+{
+	if (code->image)
+		return;
+	code->image = emit_image(code->context->emitter,
+				 (struct image){ .kind = IMAGE_JIT, .name = "[jit]" });
+	meet_process(code);
+	start_reading(code, true);
+}
+
+/* Takes over the frames that another runtime could not name. */
+static bool weave(void *state, struct user_frames *stack)
+{
+	struct jit_code *code = state;
+
+	vec_foreach(frame, &stack->frames) {
+		if (frame->raw.kind != FRAME_RUNTIME || !frame->location)
+			continue;
+		start_once(code);
+		if (!code->map.symbols.count)
+			break;
+		if (script_names_is_unknown(code->names, frame->location))
+			frame->location = 0;
+	}
+	return true;
+}
+
 static uint32_t locate(void *state, struct raw_frame frame)
 {
 	struct jit_code *code = state;
@@ -394,12 +425,7 @@ static uint32_t locate(void *state, struct raw_frame frame)
 		return 0;
 
 	struct map_entry *entry = map_insert(&code->sites, frame.address);
-	if (!code->image) {
-		code->image = emit_image(code->context->emitter,
-					 (struct image){ .kind = IMAGE_JIT, .name = "[jit]" });
-		meet_process(code);
-		start_reading(code, true);
-	}
+	start_once(code);
 	if (!entry->pointer) {
 		struct jit_site *added = entry->pointer = NEW(struct jit_site);
 
@@ -439,6 +465,7 @@ static bool update(void *state, bool has_program_gone)
 const struct runtime_ops perf_map_runtime = {
 	.attach = attach,
 	.fork = fork_code,
+	.weave = weave,
 	.locate = locate,
 	.update = update,
 	.release = release,

@@ -91,6 +91,14 @@ void runtimes_unshare(struct process_runtimes *own)
 		own->references--;
 }
 
+bool runtimes_read_memory(const struct process_runtimes *own)
+{
+	for (size_t i = 0; own && i < ARRAY_SIZE(table); i++)
+		if (own->states[i] && table[i]->step)
+			return true;
+	return false;
+}
+
 enum step_result runtimes_step(const struct process_runtimes *own, const struct record *record,
 			       struct runtime_step *step)
 {

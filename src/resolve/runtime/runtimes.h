@@ -51,7 +51,8 @@ struct runtime_ops {
 	void (*see)(void *state, const struct seen_code *code);
 	/*
 	 * Unwinds a frame of a copied stack, and notes the words that `weave` will need. What it
-	 * declines is left as it was.
+	 * declines is left as it was. A runtime that has this reads its process's memory here and
+	 * in `weave`, under process_memory_guard().
 	 */
 	enum step_result (*step)(void *state, const struct record *record,
 				 struct runtime_step *step);
@@ -85,6 +86,8 @@ struct process_runtimes *runtimes_fork(struct runtimes *runtimes,
 				       const struct seen_code *child);
 struct process_runtimes *runtimes_share(struct process_runtimes *own);
 void runtimes_unshare(struct process_runtimes *own);
+/* Whether its stacks are named from its memory, and so the sooner the better. */
+bool runtimes_read_memory(const struct process_runtimes *own);
 enum step_result runtimes_step(const struct process_runtimes *own, const struct record *record,
 			       struct runtime_step *step);
 /* Returns false if the stack must wait. */

@@ -52,8 +52,29 @@ struct script_function script_names_function(struct script_names *names,
 				     .first_line = source.first_line,
 				     .last_line = source.last_line };
 
-	return (struct script_function){ emit_function(names->emitter, function),
-					 function.image_id };
+	function.id = emit_function(names->emitter, function);
+
+	struct map_entry *known = map_insert(&names->functions, function.id);
+	if (!known->pointer) {
+		size_t size = strlen(source.name) + 1;
+		struct function *kept = known->pointer = xmalloc(sizeof(*kept) + size);
+
+		*kept = function;
+		kept->name = memcpy(kept + 1, source.name, size);
+	}
+	return (struct script_function){ function.id, function.image_id };
+}
+
+static uint32_t inlined_form(const struct script_names *names, uint32_t id)
+{
+	const struct function *original = map_pointer(&names->functions, id);
+
+	if (!original)
+		return id;
+
+	struct function inlined = *original;
+	inlined.flags |= FUNCTION_INLINED;
+	return emit_function(names->emitter, inlined);
 }
 
 uint32_t script_names_location(struct script_names *names, struct script_function function,
@@ -61,11 +82,13 @@ uint32_t script_names_location(struct script_names *names, struct script_functio
 {
 	struct map_entry *known =
 		map_insert(&names->locations, pair_key(function.id << 1 | is_inlined, line));
-	uint64_t id = function.id;
 
-	if (!known->value)
+	if (!known->value) {
+		uint64_t id = is_inlined ? inlined_form(names, function.id) : function.id;
+
 		known->value = emit_location(
 			names->emitter, (struct location){ 0, function.image, line, { &id, 1 } });
+	}
 	return (uint32_t)known->value;
 }
 
@@ -88,7 +111,13 @@ uint32_t script_names_unknown(struct script_names *names, const char *language, 
 		(struct function){ .flags = FUNCTION_UNNAMED, .name = "[unknown]", .note = note });
 
 	free(image);
+	map_insert(&names->unknown, location);
 	return location;
+}
+
+bool script_names_is_unknown(const struct script_names *names, uint32_t location)
+{
+	return map_find(&names->unknown, location);
 }
 
 uint32_t script_names_stub(struct script_names *names, const char *image, const char *name)
@@ -101,5 +130,7 @@ void script_names_free(struct script_names *names)
 {
 	map_free(&names->images);
 	map_free(&names->image_names);
+	map_free_pointers(&names->functions);
 	map_free(&names->locations);
+	map_free(&names->unknown);
 }

@@ -8,7 +8,9 @@ struct script_names {
 	struct emitter *emitter;
 	struct map images;	/* by the hash of a language and a path */
 	struct map image_names; /* by hash */
+	struct map functions;	/* by id, for when one turns up inlined */
 	struct map locations;	/* by function and line */
+	struct map unknown;	/* the locations of no function */
 };
 
 struct script_source {
@@ -28,6 +30,7 @@ uint32_t script_names_location(struct script_names *names, struct script_functio
 			       uint32_t line, bool is_inlined);
 /* A frame `[unknown]`, where `note` says why. */
 uint32_t script_names_unknown(struct script_names *names, const char *language, const char *note);
+bool script_names_is_unknown(const struct script_names *names, uint32_t location);
 /* Code that a runtime has made for its own use, such as a stub. It counts as native. */
 uint32_t script_names_stub(struct script_names *names, const char *image, const char *name);
 void script_names_free(struct script_names *names);

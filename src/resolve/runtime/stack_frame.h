@@ -6,7 +6,6 @@
 
 enum frame_kind {
 	FRAME_NATIVE,
-	FRAME_KERNEL,
 	FRAME_RUNTIME, /* in code that a process has made for itself */
 };
 

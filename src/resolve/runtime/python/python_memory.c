@@ -99,7 +99,8 @@ static struct reading *create(uint32_t tid, const struct python_program *program
 /* If the process does not answer, this fails and the reading is no longer the caller's. */
 static bool run(struct reading *reading, struct python_codes *codes)
 {
-	struct reading_call call = { { read_memory, discard, CAUSE_TASK(reading->tid) }, reading };
+	struct reading_call call = { { read_memory, discard, .cause = CAUSE_TASK(reading->tid) },
+				     reading };
 
 	if (!bounded_call_run(&call.base, sizeof(call)))
 		return false;
