@@ -3,10 +3,12 @@ BPF_FILES = \
 	bpf/sleeping.bpf.c \
 	bpf/allocations.h bpf/arch_arm64.h bpf/arch_x86_64.h bpf/atomics.h bpf/build.h \
 	bpf/clock.h bpf/counting.h bpf/events.h bpf/filter.h bpf/graph.h bpf/identify.h \
+	bpf/jit.h bpf/jit_hotspot.h bpf/jit_v8.h \
 	bpf/kept_calls.h bpf/kernel.h bpf/kernel_probe.h bpf/kernel_types.h bpf/leaks.h \
 	bpf/mappings.h bpf/maps.h bpf/meter.h bpf/probe.h bpf/python.h bpf/python_code.h \
 	bpf/python_pool.h bpf/python_reading.h bpf/python_walk.h bpf/readings.h bpf/scope.h \
-	bpf/shared.h bpf/shared_events.h bpf/shared_python.h bpf/shared_scope.h \
+	bpf/shared.h bpf/shared_events.h bpf/shared_jit.h \
+	bpf/shared_python.h bpf/shared_scope.h \
 	bpf/shared_slow.h bpf/slow_calls.h bpf/slow_hooks.h bpf/task.h bpf/visit.h bpf/waits.h \
 	bpf/walk.h
 BPF_FLAGS = -D__TARGET_ARCH_$(BPF_ARCH) -nostdlibinc \

@@ -37,7 +37,7 @@ enum standing {
 static __always_inline void name_thread(struct hit *hit, struct task_struct *task)
 {
 	hit->process = process_of(task);
-	hit->pid = settings.own_level ? number_of(FIELD(task->group_leader)) : FIELD(task->tgid);
+	hit->pid = process_number_of(task);
 	hit->tid = settings.own_level ? number_of(task) : FIELD(task->pid);
 }
 

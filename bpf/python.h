@@ -90,12 +90,12 @@ struct python_match {
 	__u64 exec, base;
 };
 
-/* An exec chooses these addresses and a fork keeps them, so a new worker is read from its birth. */
+/* A fork keeps the key of its exec, so a new worker is read from its birth. */
 static __always_inline struct python_match python_match_current(void)
 {
 	const struct mm_struct *memory = current_memory();
 	__u64 start = FIELD(memory->start_code), end = FIELD(memory->end_code);
-	__u64 exec = start + end + FIELD(memory->start_stack), key = exec;
+	__u64 exec = current_exec(), key = exec;
 	const struct python_program *program = bpf_map_lookup_elem(&python_programs, &key);
 
 	if (program)

@@ -79,6 +79,19 @@ static __always_inline __u32 number_of(const struct task_struct *task)
 		       : 0;
 }
 
+static __always_inline __u32 process_number_of(const struct task_struct *task)
+{
+	return settings.own_level ? number_of(FIELD(task->group_leader)) : FIELD(task->tgid);
+}
+
+/* As procfs_layout() has it. An exec chooses these addresses, and a fork keeps them. */
+static __always_inline __u64 current_exec(void)
+{
+	const struct mm_struct *memory = current_memory();
+
+	return FIELD(memory->start_code) + FIELD(memory->end_code) + FIELD(memory->start_stack);
+}
+
 enum {
 	DEEPEST_CGROUP = 32
 };

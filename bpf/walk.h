@@ -1,6 +1,8 @@
 /* Walks a user stack by the unwind tables. */
 #pragma once
 
+#include "jit_hotspot.h"
+#include "jit_v8.h"
 #include "mappings.h"
 
 enum {
@@ -40,6 +42,8 @@ struct walk {
 	__u64 version; /* of the mappings; while it holds, later walks keep `entered` */
 	__u64 entered_count;
 	struct mapping entered[ENTERED_MAPPINGS];
+	__u64 jit_key; /* of its process; 0 until it is needed */
+	struct jit_step jit;
 	struct stack_window window;
 	struct pt_regs saved; /* a copy of the user registers, for a hit in the kernel */
 	__u64 function;	      /* one that has just been entered comes before the frames; or 0 */
@@ -132,19 +136,77 @@ VERIFIED_ONCE int enter_mapping(struct walk *walk, __u64 address)
 	return FOUND_CODE;
 }
 
+VERIFIED_ONCE __u64 rule_at(struct walk *walk, int arrival)
+{
+	if (walk && arrival == FOUND_CODE)
+		return find_rule(walk->code.table,
+				 (__u32)(walk->at.ip - walk->at.is_past - walk->code.bias));
+	return (union table_rule){ .kind = arrival == FOUND_NO_TABLE ? RULE_NEEDS_COPY
+								     : RULE_OPAQUE }
+		.bits;
+}
+
+__noinline int step_by_runtime(__u32 index)
+{
+	struct walk *walk = element(&walks, index);
+	const struct jit_program *program =
+		walk ? bpf_map_lookup_elem(&jit_programs, &walk->jit_key) : NULL;
+
+	if (!program)
+		return JIT_NOT_ITS_OWN;
+	if (program->kind == JIT_NOT_READY || !walk->at.is_past)
+		return JIT_NEEDS_COPY;
+
+	struct jit_step *step = &walk->jit;
+	step->words[0] = step->words[1] = step->words[2] = step->identity = 0;
+	step->ip = walk->at.ip;
+	step->sp = walk->at.sp;
+	step->fp = walk->at.fp;
+	step->address = step->ip - 1;
+	return program->kind == JIT_HOTSPOT ? step_hotspot(step, &walk->window, &program->hotspot)
+					    : step_v8(step, &walk->window, &program->v8);
+}
+
+static __always_inline void keep_word(struct walk *walk, __u64 word)
+{
+	walk->frames[walk->depth++ % COUNTS_USER_FRAMES] = word;
+	walk->hash = mix(walk->hash, word);
+}
+
+/* Keeps the frame of a step that a runtime has taken, with its words. Returns whether to go on. */
+__noinline int keep_runtime_frame(__u32 index, int result)
+{
+	struct walk *walk = element(&walks, index);
+
+	if (!walk)
+		return false;
+	if (result == JIT_NEEDS_COPY)
+		walk->outcome = USER_STACK_COPY;
+	if (result == JIT_NEEDS_COPY || walk->depth + JIT_MOST_WORDS >= COUNTS_USER_FRAMES)
+		return false;
+
+	const struct jit_step *step = &walk->jit;
+	__u64 count = step->words[1] ? JIT_MOST_WORDS : 1;
+	keep_word(walk, step->address | count << JIT_WORD_COUNT_SHIFT);
+	for (__u64 i = 0; i < JIT_MOST_WORDS && i < count; i++)
+		keep_word(walk, step->words[i]);
+	walk->hash = mix(walk->hash, step->identity);
+	walk->at.ip = result == JIT_STEPPED && step->sp > walk->at.sp ? step->ip : 0;
+	walk->at.sp = step->sp;
+	walk->at.fp = step->fp;
+	return walk->at.ip != 0;
+}
+
 /* Returns the frame's address, and moves on to its caller; at the end `ip` becomes 0. */
-VERIFIED_ONCE __u64 leave_frame(struct walk *walk, int arrival)
+VERIFIED_ONCE __u64 leave_frame(struct walk *walk, __u64 rule_bits)
 {
 	if (!walk)
 		return 0;
 
 	__u64 address = walk->at.ip - walk->at.is_past;
-	union table_rule rule = { .kind = arrival == FOUND_NO_TABLE ? RULE_NEEDS_COPY
-								    : RULE_OPAQUE };
+	union table_rule rule = { .bits = rule_bits };
 	bool goes_on = false;
 
-	if (arrival == FOUND_CODE)
-		rule.bits = find_rule(walk->code.table, (__u32)(address - walk->code.bias));
 	if (rule.kind == RULE_END) {
 		walk->outcome = USER_FRAMES_WHOLE;
 	} else if (rule.kind == RULE_NEEDS_COPY) {
@@ -158,8 +220,6 @@ VERIFIED_ONCE __u64 leave_frame(struct walk *walk, int arrival)
 	}
 	if (!goes_on)
 		walk->at.ip = 0;
-	address = arrival == FOUND_NO_CODE ? 0 : address;
-	walk->hash = mix(walk->hash, address);
 	return address;
 }
 
@@ -168,14 +228,24 @@ __noinline int walk_frame(__u32 index)
 {
 	struct walk *walk = element(&walks, index);
 
-	if (!walk)
+	if (!walk || walk->depth >= COUNTS_USER_FRAMES)
 		return false;
 
 	__u64 address = walk->at.ip - walk->at.is_past;
 	bool is_entered =
 		address - walk->code.start < walk->code.size || reenter_mapping(walk, address);
-	address = leave_frame(walk, is_entered ? FOUND_CODE : enter_mapping(walk, address));
-	walk->frames[walk->depth++ % COUNTS_USER_FRAMES] = address;
+	int arrival = is_entered ? FOUND_CODE : enter_mapping(walk, address);
+	union table_rule rule = { .bits = rule_at(walk, arrival) };
+
+	if (rule.kind == RULE_UNKNOWN) {
+		walk->jit_key = walk->jit_key ?: current_jit_key();
+
+		int result = step_by_runtime(index);
+		if (result != JIT_NOT_ITS_OWN)
+			return keep_runtime_frame(index, result);
+	}
+	address = leave_frame(walk, rule.bits);
+	keep_word(walk, arrival == FOUND_NO_CODE ? 0 : address);
 	return walk->at.ip != 0;
 }
 
@@ -208,6 +278,7 @@ __noinline __u32 take_walk_index(__u32 space)
 		walk->window.start = ~0ULL;
 		walk->index = index;
 		walk->function = walk->at.ip = walk->code.size = walk->hash = walk->depth = 0;
+		walk->jit_key = 0;
 		walk->user_registers = NULL;
 		walk->label = LABEL_NONE;
 		return index;

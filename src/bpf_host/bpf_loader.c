@@ -323,17 +323,14 @@ struct bpf_loader *bpf_loader_open(int scope_settings, int newcomers, struct pyt
 	loader->has_multi_links = !loader->is_legacy && uprobe_link_can_be_multi();
 	loader->most_open_calls = bpf_map__max_entries(first->maps.open_calls);
 	loader->most_table_blocks = bpf_map__max_entries(first->maps.table_blocks);
-	loader->maps = (struct map_descriptors){ bpf_map__fd(first->maps.new_stacks),
-						 bpf_map__fd(first->maps.counts),
-						 bpf_map__fd(first->maps.buckets),
-						 bpf_map__fd(first->maps.waits),
-						 bpf_map__fd(first->maps.tables),
-						 bpf_map__fd(first->maps.table_blocks),
-						 bpf_map__fd(first->maps.wakings),
-						 bpf_map__fd(first->maps.probe_keys),
-						 bpf_map__fd(first->maps.slow_records),
-						 bpf_map__fd(first->maps.slow_ring),
-						 .held_blocks = -1 };
+	loader->maps = (struct map_descriptors){
+		bpf_map__fd(first->maps.new_stacks),   bpf_map__fd(first->maps.counts),
+		bpf_map__fd(first->maps.buckets),      bpf_map__fd(first->maps.waits),
+		bpf_map__fd(first->maps.tables),       bpf_map__fd(first->maps.table_blocks),
+		bpf_map__fd(first->maps.wakings),      bpf_map__fd(first->maps.probe_keys),
+		bpf_map__fd(first->maps.slow_records), bpf_map__fd(first->maps.slow_ring),
+		bpf_map__fd(first->maps.jit_programs), .held_blocks = -1
+	};
 	loader->settings = &first->bss->settings;
 	loader->events = &first->bss->events;
 	loader->slow = &first->bss->slow;

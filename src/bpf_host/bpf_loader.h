@@ -39,7 +39,7 @@ struct bpf_loader {
 	uint32_t most_open_calls, most_table_blocks;
 	struct map_descriptors {
 		int new_stacks, counts, buckets, waits, tables, table_blocks;
-		int wakings, probe_keys, slow_records, slow_ring;
+		int wakings, probe_keys, slow_records, slow_ring, jit_programs;
 		int held_blocks; /* once the program that follows allocations is loaded */
 	} maps;
 

@@ -62,6 +62,7 @@ static uint64_t hurry_records(struct live *live)
 	uint64_t now = clock_now();
 
 	resolver_catch_up(&session->resolver);
+	runtimes_describe(&session->resolver.processes.runtimes);
 	if (session->is_stopping || now > session->resolver.last_perishable + HASTE_LASTS)
 		return NEVER;
 	if (now >= live->next_drain) {

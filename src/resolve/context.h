@@ -30,6 +30,16 @@ struct frame_reader_ops {
 			void *context);
 };
 
+struct jit_program;
+
+/* A way to tell the walks in BPF how a process's own code uses its stack. */
+struct jit_walker_ops {
+	void *owner;
+	/* NULL takes the description back. */
+	bool (*describe)(void *owner, uint64_t key, const struct jit_program *program,
+			 struct error *error);
+};
+
 struct resolve_context {
 	struct jobs *jobs;
 	struct emitter *emitter;
@@ -39,6 +49,7 @@ struct resolve_context {
 	void *owner;
 	struct kernel_lookup_ops kernel_lookup; /* may be zero */
 	bool reads_runtimes;
+	struct jit_walker_ops walker;	/* zero until there are such walks */
 	struct frame_reader_ops reader; /* may be zero */
 	/* If set, the records are not of this machine, whose /proc and kernel are left alone. */
 	const struct recorded_machine *recorded;

@@ -1,6 +1,7 @@
 #include "resolve/resolver.h"
 
 #include "base/file.h"
+#include "bpf/shared_jit.h"
 #include "linux/process_memory.h"
 #include "resolve/kernel_frames.h"
 #include "resolve/stack_owner.h"
@@ -13,6 +14,8 @@
 enum {
 	USUAL_LONGEST_CHAIN = 127
 };
+
+_Static_assert(JIT_MOST_WORDS == FRAME_WORDS, "a walk in BPF gives what a step here does");
 
 static enum code_state find_code(void *context, uint64_t address, struct code_place *place)
 {
@@ -105,10 +108,8 @@ static void prepare_user_frames(struct resolver *resolver, size_t first, bool is
 			address_space_find(resolver->current->space, address);
 		struct stack_frame frame = { raw_frame_in(region, address), .address = address };
 
-		if (record->sample.user_part == USER_NATIVE)
+		if (i < resolver->unwinder.facts.count)
 			frame.facts = resolver->unwinder.facts.items[i];
-		else
-			frame.facts.is_at_call = i;
 		if (region && region->is_for_uprobes)
 			frame.location = inlines_nameless_site(
 				resolver->context, &resolver->uprobe_location, "[uprobes]",
@@ -153,15 +154,30 @@ static uint32_t emit_user_frames(struct resolver *resolver)
 	return stack;
 }
 
+/* The frames that a runtime's step in BPF has taken are followed by their words. */
 static enum unwind_result take_walked_frames(struct resolver *resolver,
 					     const struct sample_record *sample)
 {
+	const uint64_t *next = sample->user_frames.items, *end = next + sample->user_frames.count;
+	bool knows_steps = runtimes_are_described(resolver->current->runtimes);
 	struct code_place place;
 
-	vec_append(&resolver->frames, sample->user_frames.items, sample->user_frames.count);
-	vec_foreach(address, &resolver->frames)
-		if (find_code(resolver, *address, &place) == CODE_NOT_LOADED_YET)
+	while (next < end) {
+		size_t count = MIN(*next >> JIT_WORD_COUNT_SHIFT, (size_t)(end - next - 1));
+		uint64_t address = *next++ & ~(UINT64_MAX << JIT_WORD_COUNT_SHIFT);
+		struct frame_facts facts = { .is_at_call = count || resolver->frames.count };
+		enum code_state state = find_code(resolver, address, &place);
+
+		if (state == CODE_NOT_LOADED_YET)
 			return STACK_MUST_WAIT;
+		/* BPF had not been told of the runtime yet, and has only guessed the rest. */
+		if (knows_steps && !count && state == CODE_FOUND && !place.file)
+			return STACK_UNFINISHED;
+		memcpy(facts.words, next, count * sizeof(*next));
+		next += count;
+		vec_push(&resolver->frames, address);
+		vec_push(&resolver->unwinder.facts, facts);
+	}
 	return sample->user_part == USER_WALKED ? STACK_WHOLE : STACK_UNFINISHED;
 }
 
@@ -176,7 +192,7 @@ static enum unwind_result unwind_sample(struct resolver *resolver,
 {
 	struct code_place place;
 
-	resolver->frames.count = 0;
+	resolver->frames.count = resolver->unwinder.facts.count = 0;
 	if (may_be_cut(resolver, sample->kernel_frames))
 		return STACK_UNFINISHED;
 	if (sample->user_part == USER_WALKED || sample->user_part == USER_CUT)

@@ -1,10 +1,13 @@
 #include "session/bpf_programs.h"
 
 #include "base/file.h"
+#include "bpf/shared_jit.h"
 #include "bpf_host/tenants.h"
 #include "bpf_host/trap_cost.h"
 #include "resolve/unused_files.h"
 #include "session/frame_readers.h"
+
+#include <errno.h>
 
 #define EVICTION_INTERVAL (5 * SECOND)
 #define PROBE_QUEUE(name)                                                                          \
@@ -128,6 +131,20 @@ const struct loaded_program *bpf_worker_load(struct bpf_worker *worker, enum pro
 	return loaded;
 }
 
+static bool describe_jit(void *owner, uint64_t key, const struct jit_program *program,
+			 struct error *error)
+{
+	int map = ((const struct bpf_loader *)owner)->maps.jit_programs;
+
+	if (!program)
+		bpf_map_delete_elem(map, &key);
+	if (!program || bpf_map_set(map, &key, program, BPF_ANY))
+		return true;
+	if (errno == E2BIG)
+		return error_set(error, "more than %d processes run those", JIT_MAX_PROGRAMS);
+	return error_set(error, "cannot describe a process to BPF: %s", strerror(errno));
+}
+
 void bpf_programs_adopt(struct bpf_programs *programs)
 {
 	struct record_reader *reader = programs->session->watch->reader;
@@ -136,6 +153,9 @@ void bpf_programs_adopt(struct bpf_programs *programs)
 		return;
 	programs->loader = programs->worker.loader;
 	programs->session->resolver.wants_inlines = true;
+	programs->session->resolving.walker =
+		(struct jit_walker_ops){ programs->loader, describe_jit };
+	runtimes_describe(&programs->session->resolver.processes.runtimes);
 	record_reader_add(reader, (struct record_feed){ count_maps_drain, programs->worker.maps });
 	record_reader_wake_on(reader, programs->loader->maps.new_stacks);
 }

@@ -1,7 +1,13 @@
 /* Calls that do not return, played by reads of an empty pipe. */
 #include "base/bounded_call.h"
 #include "engine_bench.h"
+#include "linux/process_memory.h"
 
+#include <errno.h>
+#include <linux/userfaultfd.h>
+#include <sys/ioctl.h>
+#include <sys/mman.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 struct piped_call {
@@ -85,4 +91,75 @@ TEST(a_stuck_job_is_named_and_overtaken_and_still_finishes)
 	vec_free(&history);
 	close(ends[0]);
 	close(ends[1]);
+}
+
+struct two_reads {
+	struct process_memory memory;
+	const uint64_t *places[2];
+	uint64_t values[2];
+	size_t next, starts;
+};
+
+static void read_both(void *context)
+{
+	struct two_reads *reads = context;
+
+	for (reads->starts++; reads->next < 2; reads->next++)
+		reads->values[reads->next] = process_memory_number(
+			&reads->memory, (uintptr_t)reads->places[reads->next], sizeof(uint64_t));
+}
+
+TEST(a_stuck_read_of_memory_is_left_behind_and_the_work_goes_on)
+{
+	const uint64_t present = 7;
+	size_t size = (size_t)getpagesize();
+	int faults = (int)syscall(SYS_userfaultfd, 0);
+
+	/* It takes privilege to hold up the kernel's own reads. */
+	if (faults < 0)
+		skip();
+
+	uint64_t *held =
+		mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+	struct uffdio_register range = { { (uintptr_t)held, size },
+					 .mode = UFFDIO_REGISTER_MODE_MISSING };
+	struct two_reads reads = { { .pid = (uint32_t)getpid() }, .places = { &present, held } };
+
+	assert_int_equal(ioctl(faults, UFFDIO_API, &(struct uffdio_api){ .api = UFFD_API }), 0);
+	assert_int_equal(ioctl(faults, UFFDIO_REGISTER, &range), 0);
+	process_memory_guard(read_both, &reads);
+	assert_int_equal(reads.starts, 2);
+	assert_int_equal(reads.values[0], present);
+	assert_int_equal(reads.memory.failure, ETIMEDOUT);
+
+	close(faults);
+	while (bounded_call_count_stuck())
+		clock_sleep(MILLISECOND);
+	*held = 9;
+	assert_int_equal(process_memory_number(&reads.memory, (uintptr_t)held, sizeof(*held)), 9);
+	assert_int_equal(reads.starts, 2);
+	munmap(held, size);
+}
+
+TEST(pieces_of_memory_are_read_on_both_sides_of_one_that_is_not_there)
+{
+	enum {
+		COUNT = 3000
+	};
+	static uint32_t numbers[COUNT], copies[COUNT];
+	static struct memory_piece pieces[COUNT];
+	struct process_memory memory = { .pid = (uint32_t)getpid() };
+
+	for (uint32_t i = 0; i < COUNT; i++) {
+		numbers[i] = i + 1;
+		pieces[i] = (struct memory_piece){ i % 700 == 5 ? 8 : (uintptr_t)&numbers[i],
+						   &copies[i], .size = sizeof(*copies) };
+	}
+	pieces[COUNT - 2].size = LARGEST_MEMORY_READ + 1;
+	process_memory_gather(&memory, pieces, COUNT);
+	for (uint32_t i = 0; i < COUNT; i++) {
+		assert_int_equal(pieces[i].is_read, i % 700 != 5 && i != COUNT - 2);
+		assert_int_equal(copies[i], pieces[i].is_read ? i + 1 : 0);
+	}
+	assert_null(process_memory_problem(&memory));
 }

@@ -1,5 +1,8 @@
 #include "resolve/runtime/runtimes.h"
 
+#include "bpf/shared_jit.h"
+#include "linux/process_memory.h"
+
 extern const struct runtime_ops python_runtime, perf_map_runtime;
 
 const struct job_queue runtime_queue = { "runtimes", PATIENCE_WITH_A_FILE, READING_SYMBOLS };
@@ -13,6 +16,9 @@ static const struct runtime_ops *const table[] = {
 struct process_runtimes {
 	unsigned references;
 	void *states[ARRAY_SIZE(table)];
+	size_t walked;	   /* the row of the runtime that BPF is told of, if it has a `jit_key` */
+	uint64_t jit_key;  /* 0 if BPF is to know of none */
+	bool is_described; /* if only as not ready */
 };
 
 bool runtimes_are_likely(const char *path)
@@ -24,7 +30,7 @@ bool runtimes_are_likely(const char *path)
 }
 
 static void add_state(struct runtimes *runtimes, struct process_runtimes **own, size_t runtime,
-		      void *state)
+		      const struct seen_code *code, void *state)
 {
 	if (!state)
 		return;
@@ -33,6 +39,13 @@ static void add_state(struct runtimes *runtimes, struct process_runtimes **own, 
 		vec_push(&runtimes->all, *own);
 	}
 	(*own)->states[runtime] = state;
+
+	uint64_t exec = table[runtime]->describe && !(*own)->jit_key ? procfs_layout(code->tid) : 0;
+	if (exec > PROCFS_HIDDEN_LAYOUT) {
+		(*own)->walked = runtime;
+		(*own)->jit_key = jit_key(exec, code->pid);
+		vec_push(&runtimes->undescribed, *own);
+	}
 }
 
 static void open_all(struct runtimes *runtimes)
@@ -61,7 +74,7 @@ void runtimes_offer(struct runtimes *runtimes, struct process_runtimes **own,
 		if (state && table[i]->see)
 			table[i]->see(state, code);
 		if (!state && runtimes->shared.items[i])
-			add_state(runtimes, own, i,
+			add_state(runtimes, own, i, code,
 				  table[i]->attach(runtimes->shared.items[i], code));
 	}
 }
@@ -74,7 +87,8 @@ struct process_runtimes *runtimes_fork(struct runtimes *runtimes,
 
 	for (size_t i = 0; parent && i < ARRAY_SIZE(table); i++)
 		if (parent->states[i] && table[i]->fork)
-			add_state(runtimes, &own, i, table[i]->fork(parent->states[i], child));
+			add_state(runtimes, &own, i, child,
+				  table[i]->fork(parent->states[i], child));
 	return own;
 }
 
@@ -128,8 +142,59 @@ uint32_t runtimes_locate(const struct process_runtimes *own, struct raw_frame fr
 	return location;
 }
 
-static void release(struct process_runtimes *own)
+/* Without a program, it takes back what BPF has been told. */
+static void tell_walker(struct runtimes *runtimes, struct process_runtimes *own,
+			const struct jit_program *program)
 {
+	const struct resolve_context *context = runtimes->host.context;
+	struct error error;
+
+	if (!program && !own->is_described)
+		return;
+
+	bool is_told =
+		context->walker.describe(context->walker.owner, own->jit_key, program, &error);
+	own->is_described = is_told && program;
+	if (!is_told && !runtimes->has_told_of_refusal)
+		emit_message(
+			context->emitter, MESSAGE_PROBLEM,
+			"the stacks of probes and waits may lack Java and JavaScript functions: %s",
+			error.message);
+	runtimes->has_told_of_refusal |= !is_told;
+}
+
+static void describe_all(void *argument)
+{
+	struct runtimes *runtimes = argument;
+
+	for (size_t i = runtimes->undescribed.count; i--;) {
+		struct process_runtimes *own = runtimes->undescribed.items[i];
+		struct jit_program program = { .kind = JIT_NOT_READY };
+		enum jit_readiness readiness =
+			table[own->walked]->describe(own->states[own->walked], &program);
+
+		if (readiness != JIT_LATER || !own->is_described)
+			tell_walker(runtimes, own, readiness == JIT_NEVER ? NULL : &program);
+		if (readiness != JIT_LATER)
+			vec_erase(&runtimes->undescribed, i, 1);
+	}
+}
+
+void runtimes_describe(struct runtimes *runtimes)
+{
+	if (runtimes->undescribed.count && runtimes->host.context->walker.describe)
+		process_memory_guard(describe_all, runtimes);
+}
+
+bool runtimes_are_described(const struct process_runtimes *own)
+{
+	return own && own->is_described;
+}
+
+static void release(struct runtimes *runtimes, struct process_runtimes *own)
+{
+	if (own->jit_key)
+		vec_remove(&runtimes->undescribed, own);
 	for (size_t i = 0; i < ARRAY_SIZE(table); i++)
 		if (own->states[i])
 			table[i]->release(own->states[i]);
@@ -152,8 +217,10 @@ void runtimes_update(struct runtimes *runtimes)
 				     table[i]->update(own->states[i], !own->references);
 		if (is_needed)
 			runtimes->all.items[kept++] = own;
-		else
-			release(own);
+		else {
+			tell_walker(runtimes, own, NULL);
+			release(runtimes, own);
+		}
 	}
 	runtimes->all.count = kept;
 }
@@ -161,10 +228,11 @@ void runtimes_update(struct runtimes *runtimes)
 void runtimes_free(struct runtimes *runtimes)
 {
 	vec_foreach(own, &runtimes->all)
-		release(*own);
+		release(runtimes, *own);
 	for (size_t i = 0; i < ARRAY_SIZE(table) && i < runtimes->shared.count; i++)
 		if (runtimes->shared.items[i] && table[i]->close)
 			table[i]->close(runtimes->shared.items[i]);
 	vec_free(&runtimes->all);
+	vec_free(&runtimes->undescribed);
 	vec_free(&runtimes->shared);
 }

@@ -30,6 +30,12 @@ struct runtime_host {
 	struct script_names *names;
 };
 
+enum jit_readiness {
+	JIT_LATER, /* its file is being loaded, or it is still starting */
+	JIT_READY,
+	JIT_NEVER,
+};
+
 /* A runtime is a file or folder here, and a row in runtimes.c. It needs `attach` and `release`. */
 struct runtime_ops {
 	/* Whether a program of this name is worth getting ready for, before any stack shows it. */
@@ -56,6 +62,8 @@ struct runtime_ops {
 	 */
 	enum step_result (*step)(void *state, const struct record *record,
 				 struct runtime_step *step);
+	/* With `step`: fills in what BPF needs to take the same steps. It may read memory too. */
+	enum jit_readiness (*describe)(void *state, struct jit_program *program);
 	/* Adds and removes frames. Returns false, having changed nothing, if the stack must wait.
 	 */
 	bool (*weave)(void *state, struct user_frames *stack);
@@ -72,6 +80,9 @@ struct runtimes {
 	VEC(void *) shared; /* by row of the table, once they have been opened */
 	/* Each has the runtimes of one program of one process. NULL stands for none. */
 	VEC(struct process_runtimes *) all;
+	VEC(struct process_runtimes *)
+	undescribed; /* those of them that BPF is yet to be told of */
+	bool has_told_of_refusal;
 };
 
 bool runtimes_are_likely(const char *path);
@@ -94,6 +105,10 @@ enum step_result runtimes_step(const struct process_runtimes *own, const struct 
 bool runtimes_weave(const struct process_runtimes *own, struct user_frames *stack);
 /* 0 unless one of them takes the frame. */
 uint32_t runtimes_locate(const struct process_runtimes *own, struct raw_frame frame);
+/* Tells BPF, if it walks stacks, of the runtimes that have become ready. */
+void runtimes_describe(struct runtimes *runtimes);
+/* Whether BPF has been told. Before that it could only guess its way through their code. */
+bool runtimes_are_described(const struct process_runtimes *own);
 /* Also releases those that nobody needs any more. */
 void runtimes_update(struct runtimes *runtimes);
 void runtimes_free(struct runtimes *runtimes);
