@@ -327,6 +327,18 @@ static __always_inline struct stack_count *count_of_stack(struct hit *hit, struc
 	return count ?: count_of_last_resort(hit);
 }
 
+/* Counts the current stack, whoever it belongs to, and returns its key. The hit has its serial. */
+static __always_inline __u64 key_of_kernel_hit(struct hit *hit, void *context, enum hit_place place)
+{
+	name_thread(hit, current_task());
+
+	struct stack_count *count =
+		count_of_stack(hit, walk_from_kernel(true), context, place, place == IN_WAKER);
+	if (count)
+		add_to(&count->hits, 1);
+	return hit->key;
+}
+
 __noinline __u64 value_bucket(__u64 value, __u32 is_signed, __u64 exact_below)
 {
 	bool is_negative = is_signed && (__s64)value < 0;

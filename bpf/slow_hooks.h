@@ -189,13 +189,7 @@ static __always_inline void charge_since(__u32 probe, __u64 started, __u32 frame
 static __always_inline __u64 key_of_current_stack(struct hit *hit, void *context)
 {
 	hit->probe_serial = slow.part_serial;
-	name_thread(hit, current_task());
-
-	struct stack_count *count =
-		count_of_stack(hit, walk_from_kernel(true), context, IN_KERNEL, false);
-	if (count)
-		add_to(&count->hits, 1);
-	return hit->key;
+	return key_of_kernel_hit(hit, context, IN_KERNEL);
 }
 
 /* Its arguments are those of wait_at_switch(). */
@@ -237,7 +231,7 @@ int slow_at_waking(__u64 *arguments)
 
 	struct hit hit = { .probe_serial = slow.waker_serial };
 	__u64 thread = THREAD_OF(task), started = bpf_ktime_get_ns();
-	__u64 waker = key_of_waker(&hit, arguments);
+	__u64 waker = key_of_kernel_hit(&hit, arguments, IN_WAKER);
 	tell_calls(thread, NEWS_WOKEN, waker, 0, bpf_ktime_get_ns());
 	charge_since(probe, started, hit.frames);
 	return 0;

@@ -35,18 +35,6 @@ static __always_inline __u32 state_at_switch(const __u64 *arguments)
 	return state && !IS_LEGACY ? (__u32)arguments[3] : state;
 }
 
-/* The key of the stack that is ending a wait, whoever it belongs to. The hit has its serial. */
-static __always_inline __u64 key_of_waker(struct hit *hit, void *context)
-{
-	name_thread(hit, current_task());
-
-	struct stack_count *count =
-		count_of_stack(hit, walk_from_kernel(true), context, IN_WAKER, true);
-	if (count)
-		add_to(&count->hits, 1);
-	return hit->key;
-}
-
 static __always_inline void count_waking(const struct open_wait *wait, __u64 waker, __u64 time)
 {
 	struct waking_count *count =
@@ -137,7 +125,8 @@ int wait_at_waking(__u64 *arguments)
 	bool is_in_scope = wait && !wait->is_runnable && events.wait_serials[0];
 
 	if (is_in_scope)
-		advance_wait(thread, key_of_waker(&hit, arguments) ?: COUNTS_STACK_KEY);
+		advance_wait(thread,
+			     key_of_kernel_hit(&hit, arguments, IN_WAKER) ?: COUNTS_STACK_KEY);
 	stop_meter(started, hit.frames, is_in_scope);
 	return 0;
 }

@@ -123,7 +123,7 @@ static void ask_why_slow(struct ui *ui, const struct function *function)
 			      : function ? function_probe(ui->view, function)
 					 : NULL;
 
-	if (present && strstr(probe_spec_clauses(present), " slow=")) {
+	if (present && probe_spec_has_slow(present)) {
 		ui_show_slow_calls(ui);
 		return;
 	}
@@ -298,7 +298,7 @@ void question_answer(struct ui *ui)
 			(uint32_t)strtoul(text, NULL, 10) ?: UINT32_MAX;
 	if (setting == SETTING_PIDS)
 		ui->query.zoom.pid = ui->query.zoom.tid = 0;
-	if (setting == SETTING_PROBE && strstr(probe_spec_clauses(text), " slow="))
+	if (setting == SETTING_PROBE && probe_spec_has_slow(text))
 		ui_show_slow_calls(ui);
 	else if (setting == SETTING_PROBE)
 		ui_focus(ui, PANE_PROBES);

@@ -112,7 +112,7 @@ static void say_why_empty(struct ui *ui, struct area area)
 	if (!(snapshot->probe_measures & MEASURE_SLOW))
 		text = xstrdup(*ui_status(ui, SOURCE_PROBES)->problem
 				       ? ui_status(ui, SOURCE_PROBES)->problem
-				       : "No probe with slow= is running. Esc goes to the probes.");
+				       : NO_SLOW_PROBE ". Esc goes to the probes.");
 	else if (page_of(ui)->table == &slow_call_table)
 		text = xstrdup(
 			snapshot->query.slow_call == ui->query.slow_call

@@ -394,6 +394,11 @@ bool probe_spec_is_glob(const struct probe_spec *spec)
 	return false;
 }
 
+bool probe_spec_has_slow(const char *text)
+{
+	return strstr(probe_spec_clauses(text), " slow=");
+}
+
 bool probe_spec_follows_p99(const char *text)
 {
 	return strstr(probe_spec_clauses(text), " slow=" SLOW_AT_P99);

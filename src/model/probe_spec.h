@@ -74,6 +74,7 @@ void probe_spec_free(struct probe_spec *spec);
 bool probe_spec_keeps_calls(const struct probe_spec *spec);
 /* The part of a spec after its function, with the space before it; or "". */
 const char *probe_spec_clauses(const char *text);
+bool probe_spec_has_slow(const char *text);
 /* Whether its threshold for slow calls moves with their 99th percentile. */
 bool probe_spec_follows_p99(const char *text);
 /* Whether a root of the graph is written as only a user function can be. */

@@ -112,7 +112,7 @@ char *slow_words_none(const struct snapshot *snapshot)
 	text_buffer text = { 0 };
 
 	if (!snapshot->slow.threshold)
-		return xstrdup("No probe with slow= is running");
+		return xstrdup(NO_SLOW_PROBE);
 	text_append(&text, "No call has taken ");
 	append_threshold(&text, snapshot->slow.threshold, snapshot->slow.follows_p99);
 	return text_finish(&text);

@@ -5,6 +5,8 @@
 #include "base/text.h"
 #include "model/snapshot.h"
 
+#define NO_SLOW_PROBE "No probe with slow= is running"
+
 /* "waiting for a lock in lookup, released by thread compactor in compact" */
 NEVER_NULL char *slow_words_cause(const struct cause_figures *cause, bool is_of_sum);
 /* "97% " and the longest cause. */
