@@ -11,6 +11,21 @@ libfunctop_a_SOURCES += \
 	src/resolve/process_table.c src/resolve/process_table.h \
 	src/resolve/resolver.c src/resolve/resolver.h \
 	src/resolve/resolver_state.h \
+	src/resolve/runtime/hotspot/hotspot_blobs.c src/resolve/runtime/hotspot/hotspot_blobs.h \
+	src/resolve/runtime/hotspot/hotspot_layout.c src/resolve/runtime/hotspot/hotspot_layout.h \
+	src/resolve/runtime/hotspot/hotspot_lookahead.c src/resolve/runtime/hotspot/hotspot_lookahead.h \
+	src/resolve/runtime/hotspot/hotspot_methods.c src/resolve/runtime/hotspot/hotspot_methods.h \
+	src/resolve/runtime/hotspot/hotspot_objects.c src/resolve/runtime/hotspot/hotspot_objects.h \
+	src/resolve/runtime/hotspot/hotspot_runtime.c \
+	src/resolve/runtime/hotspot/hotspot_sites.c src/resolve/runtime/hotspot/hotspot_sites.h \
+	src/resolve/runtime/hotspot/hotspot_step.c src/resolve/runtime/hotspot/hotspot_step.h \
+	src/resolve/runtime/hotspot/hotspot_streams.c src/resolve/runtime/hotspot/hotspot_streams.h \
+	src/resolve/runtime/hotspot/hotspot_stubs.c src/resolve/runtime/hotspot/hotspot_stubs.h \
+	src/resolve/runtime/hotspot/hotspot_tables.c src/resolve/runtime/hotspot/hotspot_tables.h \
+	src/resolve/runtime/hotspot/hotspot_text.c src/resolve/runtime/hotspot/hotspot_text.h \
+	src/resolve/runtime/hotspot/hotspot_threads.c src/resolve/runtime/hotspot/hotspot_threads.h \
+	src/resolve/runtime/hotspot/hotspot_vm.c src/resolve/runtime/hotspot/hotspot_vm.h \
+	src/resolve/runtime/hotspot/x86_instruction.c src/resolve/runtime/hotspot/x86_instruction.h \
 	src/resolve/runtime/inherited_map.c src/resolve/runtime/inherited_map.h \
 	src/resolve/runtime/perf_map_runtime.c \
 	src/resolve/runtime/python/python_build.c src/resolve/runtime/python/python_build.h \

@@ -6,16 +6,21 @@ static const struct {
 	enum runtime_kind kind;
 	const char *sign;	 /* a symbol that it always exports */
 	const char *prefixes[3]; /* of those that are kept */
+	const char *locals[3];	 /* the same, for those that stripping removes */
 } runtimes[] = {
-	{ RUNTIME_PYTHON, PYTHON_LOOP_NAME, { 0 } },
-	{ RUNTIME_HOTSPOT, "gHotSpotVMStructs", { "gHotSpotVM" } },
-	{ RUNTIME_V8, "v8dbg_SmiTag", { "v8dbg_", "_ZN2v88internal7Version" } },
+	{ RUNTIME_PYTHON, PYTHON_LOOP_NAME, .prefixes = { 0 } },
+	{ RUNTIME_HOTSPOT,
+	  "gHotSpotVMStructs",
+	  { "gHotSpotVM" },
+	  { "_ZN12StubCodeDesc5_listE", "_ZN12StubRoutines19_cont_returnBarrierE" } },
+	{ RUNTIME_V8, "v8dbg_SmiTag", .prefixes = { "v8dbg_", "_ZN2v88internal7Version" } },
 };
 
-static void keep_symbols(Elf *elf, const char *const *prefixes, struct map *addresses)
+static void keep_symbols(Elf *elf, const char *table, const char *const *prefixes,
+			 struct map *addresses)
 {
 	struct elf_section section;
-	Elf_Data *data = *prefixes && elf_file_find_section(elf, ".dynsym", &section)
+	Elf_Data *data = *prefixes && elf_file_find_section(elf, table, &section)
 				 ? elf_getdata(section.handle, NULL)
 				 : NULL;
 	GElf_Sym symbol;
@@ -45,7 +50,8 @@ struct runtime_exports runtime_exports_read(Elf *elf)
 		if (memmem(names.at, cursor_left(&names), runtimes[i].sign,
 			   strlen(runtimes[i].sign) + 1)) {
 			exports.kind = runtimes[i].kind;
-			keep_symbols(elf, runtimes[i].prefixes, &exports.addresses);
+			keep_symbols(elf, ".dynsym", runtimes[i].prefixes, &exports.addresses);
+			keep_symbols(elf, ".symtab", runtimes[i].locals, &exports.addresses);
 		}
 	}
 	return exports;

@@ -1,0 +1,54 @@
+/* What is known of each address in a JVM's code that a stack has had. */
+#pragma once
+
+#include "resolve/runtime/hotspot/hotspot_blobs.h"
+#include "resolve/runtime/hotspot/hotspot_lookahead.h"
+#include "resolve/runtime/hotspot/hotspot_methods.h"
+#include "resolve/runtime/hotspot/hotspot_stubs.h"
+
+enum hotspot_role {
+	SITE_RUNNING,	  /* a thread was interrupted here */
+	SITE_CALL,	  /* a return address */
+	SITE_DEOPTIMISED, /* stands in for a return address, which the frame has kept */
+	SITE_BARRIER,	  /* the same, for frames of a virtual thread that are in the heap */
+	SITE_NO_CALL,	  /* nothing returns here */
+};
+
+struct hotspot_site {
+	struct hotspot_blob *blob; /* NULL in the interpreter */
+	uint64_t address;
+	enum hotspot_role role;
+	struct hotspot_rule rule;
+
+	/* Innermost first. There are none until hotspot_sites_name() has succeeded. */
+	const uint32_t *locations;
+	uint32_t location_count;
+	bool runs_continuation; /* the innermost does */
+};
+
+/* Start with `vm` and the list of `stubs` set, and the rest zero. */
+struct hotspot_sites {
+	struct hotspot_vm *vm;
+	struct hotspot_stubs stubs;
+	struct hotspot_blobs blobs;
+	struct hotspot_methods methods;
+	struct map by_address;
+	struct arena arena;
+	size_t size; /* in bytes, roughly */
+};
+
+/* An address that a stack had. */
+struct hotspot_sighting {
+	uint64_t address; /* a return address is not made one less */
+	bool is_return;
+	uint64_t time;
+	uint64_t compile_id; /* if it was read with the stack; else 0 */
+};
+
+/* NULL if there is no code, or if it may not be the code that the stack had. */
+struct hotspot_site *hotspot_sites_find(struct hotspot_sites *sites, struct hotspot_sighting seen);
+/* For a site with a blob. Returns false if a method is in doubt. */
+bool hotspot_sites_name(struct hotspot_sites *sites, struct hotspot_site *site, uint64_t time);
+/* Forgets all if it has grown too large. No site may be in use. */
+void hotspot_sites_trim(struct hotspot_sites *sites);
+void hotspot_sites_free(struct hotspot_sites *sites);
