@@ -61,6 +61,7 @@ bool procfs_status(uint32_t tid, struct task_status *status)
 		.pid = status_number(text, "\nTgid:", 0),
 		.parent = status_number(text, "\nPPid:", 0),
 		.inner_pid = status_number(text, "\nNStgid:", UINT_MAX - 1),
+		.inner_tid = status_number(text, "\nNSpid:", UINT_MAX - 1),
 		.uid = status_number(text, "\nUid:", 1),
 		.thread_count = status_number(text, "\nThreads:", 0),
 		.is_zombie = strstr(text, "\nState:\tZ") || strstr(text, "\nState:\tX"),

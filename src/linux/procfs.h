@@ -15,8 +15,8 @@ enum {
 
 struct task_status {
 	uint32_t pid, parent;
-	uint32_t inner_pid; /* in its own PID namespace */
-	uid_t uid;	    /* effective */
+	uint32_t inner_pid, inner_tid; /* in its own PID namespace */
+	uid_t uid;		       /* effective */
 	uint32_t thread_count;
 	bool is_zombie;
 };
