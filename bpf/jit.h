@@ -20,7 +20,6 @@ struct jit_step {
 	__u64 identity;		     /* tells apart what has had the same addresses */
 	__u64 ip, sp, fp;	     /* the frame's, and then its caller's */
 	__u64 word;		     /* the last that was read; the stack has no room for it */
-	__u8 header[HOTSPOT_HEADER_SIZE + sizeof(__u64)];
 };
 
 MAP(jit_programs, HASH, JIT_MAX_PROGRAMS, __u64, struct jit_program, 0);

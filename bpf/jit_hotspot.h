@@ -5,7 +5,6 @@
 
 enum {
 	HOTSPOT_FREE_SEGMENT = 0xff,
-	HOTSPOT_SYMBOL_TEXT = 8, /* in every version, a part of the text is here */
 	HOTSPOT_MOST_HOPS = 32,
 	HOTSPOT_LARGEST_FRAME = 1 << 17, /* in words */
 };
@@ -27,15 +26,6 @@ __noinline __u64 first_segment(__u64 map, __u64 segment)
 	return -1ULL;
 }
 
-static __always_inline __u64 blob_field(const struct jit_step *step, __u64 offset)
-{
-	__u64 value;
-
-	__builtin_memcpy(&value, &step->header[bounded(offset, HOTSPOT_HEADER_SIZE)],
-			 sizeof(value));
-	return value;
-}
-
 /* A class that is loaded in place of another has the same addresses, but not the same name. */
 static __always_inline __u64 identify_class(struct jit_step *step,
 					    const struct hotspot_walk_layout *layout, __u64 method)
@@ -44,7 +34,7 @@ static __always_inline __u64 identify_class(struct jit_step *step,
 
 	for (__u64 i = 0; i < sizeof(layout->path_to_class_name) / sizeof(__u16); i++)
 		at = user_word(step, at + layout->path_to_class_name[i]);
-	return mix(at, user_word(step, at + HOTSPOT_SYMBOL_TEXT));
+	return mix(at, user_word(step, at + layout->symbol_body));
 }
 
 static __always_inline enum jit_result leave_interpreted(struct jit_step *step,
@@ -52,49 +42,48 @@ static __always_inline enum jit_result leave_interpreted(struct jit_step *step,
 							 const struct hotspot_walk_layout *layout)
 {
 	/* An adapter has made room for the arguments below a compiled caller's own frame. */
-	__u64 sender_sp = frame_word(step, window, step->fp + (__u64)layout->sender_sp_slot * 8);
+	__u64 caller_sp = frame_word(step, window, step->fp + (__u64)layout->frame.caller_sp);
 
-	step->words[0] = frame_word(step, window, step->fp + (__u64)layout->method_slot * 8);
-	step->words[1] = frame_word(step, window, step->fp + (__u64)layout->bytecode_slot * 8);
+	step->words[0] = frame_word(step, window, step->fp + (__u64)layout->frame.method);
+	step->words[1] = frame_word(step, window, step->fp + (__u64)layout->frame.bytecode);
 	step->identity = identify_class(step, layout, step->words[0]);
 	if (leave_by_record(step, window, step->fp) != JIT_STEPPED)
 		return JIT_FAILED;
-	step->sp = sender_sp;
+	step->sp = caller_sp;
 	return JIT_STEPPED;
 }
 
 /* To deoptimise a frame, HotSpot makes its callee return to a handler, and keeps the address. */
-static __always_inline bool is_deoptimised(const struct jit_step *step, __u64 blob,
+static __always_inline bool is_deoptimised(struct jit_step *step, __u64 blob,
 					   const struct hotspot_walk_layout *layout)
 {
-	for (__u64 i = 0; i < sizeof(layout->nmethod.deoptimisers) / sizeof(__u16); i++) {
-		__u64 handler = blob_field(step, layout->nmethod.deoptimisers[i]);
+	for (__u64 i = 0; i < sizeof(layout->deopt_handlers) / sizeof(layout->deopt_handlers[0]);
+	     i++) {
+		__u64 pointer = layout->deopt_handlers[i].pointer,
+		      offset = layout->deopt_handlers[i].offset;
 
-		if (step->ip ==
-		    (layout->nmethod.are_deoptimisers_offsets ? blob + (__u32)handler : handler))
+		if (step->ip == (pointer ? peek_word(step, blob + pointer)
+					 : blob + (__u32)peek_word(step, blob + offset)))
 			return true;
 	}
 	return false;
 }
 
+/* A stub has other bytes where a method has its id and its handlers, and they do no harm. */
 static __always_inline enum jit_result leave_blob(struct jit_step *step,
 						  struct stack_window *window,
 						  const struct hotspot_walk_layout *layout,
 						  __u64 blob)
 {
-	if (bpf_probe_read_user(step->header, HOTSPOT_HEADER_SIZE, (void *)blob))
-		return JIT_NEEDS_COPY;
+	__u64 size = (__u32)user_word(step, blob + layout->frame_size);
 
-	__u64 size = (__u32)blob_field(step, layout->blob.frame_size);
 	if (!size || size > HOTSPOT_LARGEST_FRAME)
 		return JIT_NEEDS_COPY;
-	if ((__u16)blob_field(step, layout->blob.header_size) ==
-	    layout->blob.header_size_of_nmethod) {
-		__u64 slot = step->sp + (__u32)blob_field(step, layout->nmethod.original_pc);
+	step->words[0] = (__u32)peek_word(step, blob + layout->compile_id);
+	if (is_deoptimised(step, blob, layout)) {
+		__u64 slot = step->sp + (__u32)peek_word(step, blob + layout->original_pc);
 
-		step->words[0] = (__u32)blob_field(step, layout->nmethod.compile_id);
-		if (is_deoptimised(step, blob, layout))
-			step->address = frame_word(step, window, slot) - 1;
+		step->address = frame_word(step, window, slot) - 1;
 	}
 	return leave_by_record(step, window, step->sp + (size - 2) * sizeof(__u64));
 }
@@ -105,13 +94,11 @@ static __always_inline enum jit_result step_hotspot(struct jit_step *step,
 {
 	const struct hotspot_code_heap *heap = NULL;
 
-	if (step->ip == layout->return_barrier)
-		return JIT_NEEDS_COPY;
 	if (step->ip == layout->call_stub_return)
 		return leave_by_record(step, window, step->fp);
 	if (step->ip - layout->interpreter < layout->interpreter_size)
 		return leave_interpreted(step, window, layout);
-	for (__u64 i = 0; i < HOTSPOT_MAX_HEAPS; i++)
+	for (__u64 i = 0; i < JIT_HOTSPOT_HEAPS; i++)
 		if (step->ip - layout->heaps[i].start < layout->heaps[i].size)
 			heap = &layout->heaps[i];
 	if (!heap)
@@ -122,5 +109,5 @@ static __always_inline enum jit_result step_hotspot(struct jit_step *step,
 	if (first == -1ULL)
 		return JIT_NEEDS_COPY;
 	return leave_blob(step, window, layout,
-			  heap->start + (first << shift) + layout->block_header_size);
+			  heap->start + (first << shift) + layout->block_size);
 }

@@ -5,8 +5,7 @@
 
 enum {
 	JIT_MAX_PROGRAMS = 1024,
-	HOTSPOT_MAX_HEAPS = 3,
-	HOTSPOT_HEADER_SIZE = 256, /* covers all that is read of a blob */
+	JIT_HOTSPOT_HEAPS = 4,
 };
 
 /* In a walked stack, these bits of a frame's address say how many of its words follow it. */
@@ -25,25 +24,19 @@ struct hotspot_code_heap {
 	__u64 segment_shift;
 };
 
-/* Offsets of fields are by the class that they are in, and slots count words from a frame pointer.
- */
+/* Copied from struct hotspot_layout, which explains it. */
 struct hotspot_walk_layout {
-	struct hotspot_code_heap heaps[HOTSPOT_MAX_HEAPS];
-	__u64 interpreter, interpreter_size;
-	__u64 call_stub_return, return_barrier;
-	__s16 sender_sp_slot, method_slot, bytecode_slot;
-	__u16 block_header_size;
+	struct hotspot_code_heap heaps[JIT_HOTSPOT_HEAPS];
+	__u64 interpreter, interpreter_size, call_stub_return;
 	struct {
-		__u16 frame_size, header_size;
-		__u16 header_size_of_nmethod; /* tells those from other blobs */
-	} blob;
+		__s16 caller_sp, method, bytecode;
+	} frame;
+	__u16 block_size, frame_size, compile_id, original_pc;
 	struct {
-		__u16 compile_id, original_pc;
-		__u16 deoptimisers[2];
-		__u16 are_deoptimisers_offsets; /* from the blob, and else addresses */
-	} nmethod;
-	/* From a method to the name of its class. */
-	__u16 path_to_class_name[4];
+		__u16 pointer, offset;
+	} deopt_handlers[2];
+	/* From a method to the text of its class's name. */
+	__u16 path_to_class_name[4], symbol_body;
 };
 
 /* Offsets count from a tagged pointer, and those of a frame from its frame pointer. */

@@ -7,6 +7,7 @@ libfunctop_a_SOURCES += \
 	src/symbols/arch/operation.h \
 	src/symbols/arch/system_calls.c src/symbols/arch/system_calls.h \
 	src/symbols/arch/user_stack.h \
+	src/symbols/arch/x86_instruction.c src/symbols/arch/x86_instruction.h \
 	src/symbols/build_search.c src/symbols/build_search.h \
 	src/symbols/demangle.c src/symbols/demangle.h \
 	src/symbols/dwarf/abbreviations.c src/symbols/dwarf/abbreviations.h \

@@ -5,7 +5,7 @@
  */
 #pragma once
 
-#include "resolve/runtime/hotspot/x86_instruction.h"
+#include "symbols/arch/x86_instruction.h"
 
 /* A register's present value plus `offset`, or what memory now holds there. */
 struct hotspot_value {

@@ -1,6 +1,7 @@
 /* Finds the JVM in each process, and puts Java's methods in place of the code that runs them. */
 #include "resolve/runtime/hotspot/hotspot_step.h"
 #include "resolve/runtime/hotspot/hotspot_threads.h"
+#include "resolve/runtime/hotspot/hotspot_walk.h"
 
 #include <errno.h>
 
@@ -169,6 +170,18 @@ static enum step_result step(void *state, const struct record *record, struct ru
 	return process->stage == STAGE_STARTING ? STEP_FAILED : STEP_DECLINED;
 }
 
+static enum jit_readiness describe(void *state, struct jit_program *program)
+{
+	struct hotspot_process *process = state;
+
+	if (!get_ready(process, clock_now(), false) || process->stage == STAGE_STARTING)
+		return process->vm.memory.failure == ESRCH ? JIT_NEVER : JIT_LATER;
+	if (process->stage == STAGE_REFUSED)
+		return JIT_NEVER;
+	hotspot_walk_describe(&process->vm.layout, program);
+	return JIT_READY;
+}
+
 static void add_frame(struct hotspot_process *process, const struct stack_frame *original,
 		      uint32_t location)
 {
@@ -285,6 +298,7 @@ const struct runtime_ops hotspot_runtime = {
 	.close = close_runtime,
 	.attach = attach,
 	.step = step,
+	.describe = describe,
 	.weave = weave,
 	.release = release,
 };

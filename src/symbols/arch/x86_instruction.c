@@ -1,4 +1,4 @@
-#include "resolve/runtime/hotspot/x86_instruction.h"
+#include "symbols/arch/x86_instruction.h"
 
 #include <sys/param.h>
 

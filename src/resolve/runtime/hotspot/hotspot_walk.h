@@ -1,0 +1,8 @@
+/* Tells the walk in BPF what it needs of a JVM's layout. */
+#pragma once
+
+#include "resolve/runtime/hotspot/hotspot_layout.h"
+
+struct jit_program;
+
+void hotspot_walk_describe(const struct hotspot_layout *layout, struct jit_program *program);
