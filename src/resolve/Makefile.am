@@ -25,6 +25,7 @@ libfunctop_a_SOURCES += \
 	src/resolve/runtime/hotspot/hotspot_text.c src/resolve/runtime/hotspot/hotspot_text.h \
 	src/resolve/runtime/hotspot/hotspot_threads.c src/resolve/runtime/hotspot/hotspot_threads.h \
 	src/resolve/runtime/hotspot/hotspot_vm.c src/resolve/runtime/hotspot/hotspot_vm.h \
+	src/resolve/runtime/hotspot/hotspot_watch.c src/resolve/runtime/hotspot/hotspot_watch.h \
 	src/resolve/runtime/hotspot/x86_instruction.c src/resolve/runtime/hotspot/x86_instruction.h \
 	src/resolve/runtime/inherited_map.c src/resolve/runtime/inherited_map.h \
 	src/resolve/runtime/perf_map_runtime.c \

@@ -6,13 +6,14 @@ static const struct {
 	enum runtime_kind kind;
 	const char *sign;	 /* a symbol that it always exports */
 	const char *prefixes[3]; /* of those that are kept */
-	const char *locals[3];	 /* the same, for those that stripping removes */
+	const char *locals[4];	 /* the same, for those that stripping removes */
 } runtimes[] = {
 	{ RUNTIME_PYTHON, PYTHON_LOOP_NAME, .prefixes = { 0 } },
 	{ RUNTIME_HOTSPOT,
 	  "gHotSpotVMStructs",
 	  { "gHotSpotVM" },
-	  { "_ZN12StubCodeDesc5_listE", "_ZN12StubRoutines19_cont_returnBarrierE" } },
+	  { "_ZN12StubCodeDesc5_listE", "_ZN12StubRoutines19_cont_returnBarrierE",
+	    "_ZN14NMethodSweeper11_traversalsE" } },
 	{ RUNTIME_V8, "v8dbg_SmiTag", .prefixes = { "v8dbg_", "_ZN2v88internal7Version" } },
 };
 

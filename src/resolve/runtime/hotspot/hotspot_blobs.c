@@ -81,13 +81,22 @@ bool hotspot_blob_lasts(struct hotspot_blob *blob, struct hotspot_vm *vm, uint64
 	if (time <= blob->checked_at || blob->has_gone)
 		return time <= blob->checked_at;
 
+	uint64_t calm_since = hotspot_watch_calm_since(&vm->watches.code, &vm->memory, time);
+	if (calm_since != NEVER && blob->alive_while == calm_since) {
+		blob->checked_at = vm->watches.code.read_at;
+		return true;
+	}
+
 	uint64_t now = clock_now();
 	/* Of a process that has gone, the last that was known is all there is. */
-	if (is_still_there(blob, vm))
-		blob->checked_at = now;
-	else if (!vm->memory.failure)
-		blob->has_gone = true;
-	return !blob->has_gone;
+	if (!is_still_there(blob, vm)) {
+		blob->has_gone = !vm->memory.failure;
+		return !blob->has_gone;
+	}
+	blob->checked_at = now;
+	if (calm_since <= time)
+		blob->alive_while = calm_since;
+	return true;
 }
 
 /* Where the blob that holds `address` starts, or 0. */
@@ -141,6 +150,9 @@ static enum hotspot_blob_kind kind_of(const char *name)
 		return BLOB_ADAPTER;
 	if (!strcmp(name, "DeoptimizationBlob") || !strcmp(name, "UncommonTrapBlob"))
 		return BLOB_DEOPTIMISER;
+	if (!strcmp(name, "ExceptionBlob") || strstr(name, "rethrow") ||
+	    strstr(name, "unwind_exception"))
+		return BLOB_THROWER;
 	return text_starts_with(name, "StubRoutines") && strcasestr(name, "continuation")
 		       ? BLOB_CONTINUATION
 		       : BLOB_STUB;
@@ -202,6 +214,7 @@ static struct hotspot_blob *read_blob(struct hotspot_blobs *blobs, struct hotspo
 		start + size,
 		.frame_size = words < LARGEST_FRAME_WORDS ? words * (uint32_t)sizeof(uint64_t) : 0,
 		.checked_at = now,
+		.alive_while = NEVER,
 	};
 	if (size > LARGEST_BLOB || address < start || address >= blob.end || blob.code < start)
 		return NULL;

@@ -9,6 +9,7 @@ enum hotspot_blob_kind {
 	BLOB_STUB,
 	BLOB_METHOD,  /* an nmethod: compiled, or the wrapper of a native method */
 	BLOB_ADAPTER, /* between the interpreter's way of calling and another */
+	BLOB_THROWER,
 	BLOB_DEOPTIMISER,
 	BLOB_CONTINUATION, /* the stubs that mount virtual threads */
 };
@@ -20,8 +21,9 @@ struct hotspot_blob {
 	const char *name;
 
 	uint64_t identity;
-	uint64_t known_from; /* an older stack may have had other code here */
-	uint64_t checked_at; /* it was still the same at this time */
+	uint64_t known_from;  /* an older stack may have had other code here */
+	uint64_t checked_at;  /* it was still the same at this time */
+	uint64_t alive_while; /* it is as long as this is the code's `calm_since`; or NEVER */
 	bool has_gone;
 
 	/* Only of a method. */

@@ -4,6 +4,7 @@
 
 enum {
 	WORD = 8,
+	FRAME_ALIGNMENT = 16,
 	MOST_INSTRUCTIONS = 8192, /* some ciphers are unrolled this far */
 	/*
 	 * Code that leaves sp alone for this long has its whole frame. The longest detour is a
@@ -48,6 +49,7 @@ enum opcode {
 /* In the `reg` of ARITHMETIC_* and INDIRECT. */
 enum {
 	DOES_ADD = 0,
+	DOES_AND = 4,
 	DOES_SUBTRACT = 5,
 	DOES_COMPARE = 7,
 	DOES_JUMP = 4,
@@ -66,6 +68,7 @@ struct path {
 	} stores[MOST_STORES];
 	unsigned store_count, quiet;
 	uint16_t unknowns;
+	uint8_t last_popped; /* or X86_NO_BASE */
 };
 
 struct search {
@@ -215,6 +218,7 @@ static void apply(struct path *path, const struct x86_instruction *at)
 		break;
 	case POP ... POP + 7:
 		registers[at->base] = pop(path);
+		path->last_popped = at->base;
 		break;
 	case INDIRECT:
 		if (at->reg % 8 == DOES_PUSH)
@@ -254,6 +258,8 @@ static enum outcome settle_in_frame(struct search *search, struct path *path)
 	struct hotspot_value sp = above_sp(path, size);
 	bool was_whole = sp.base != X86_RSP || sp.offset >= size;
 
+	if (sp.base >= X86_REGISTERS)
+		return DEAD_END;
 	return settle(search, (struct hotspot_rule){ was_whole ? RULE_WHOLE_FRAME : RULE_PART_FRAME,
 						     load(path, plus(path, sp, -WORD)), sp,
 						     load(path, plus(path, sp, -2 * WORD)) });
@@ -324,7 +330,7 @@ static enum outcome follow(struct search *search, struct path *path,
 		return settle_outside(search, path, above_sp(path, WORD));
 	case BRANCH_SHORT ... BRANCH_SHORT + 15:
 	case BRANCH_LONG ... BRANCH_LONG + 15:
-		if (search->code->kind == CODE_STUB || search->code->kind == CODE_ADAPTER)
+		if (search->code->kind != CODE_COMPILED && search->code->kind != CODE_INTERPRETER)
 			fork_at(search, path, target);
 		return GOES_ON;
 	case BREAKPOINT:
@@ -337,17 +343,29 @@ static enum outcome follow(struct search *search, struct path *path,
 	}
 }
 
+static bool aligns_sp(const struct x86_instruction *at)
+{
+	return at->opcode == ARITHMETIC_SHORT && at->reg % 8 == DOES_AND && !at->is_memory &&
+	       at->base == X86_RSP && at->immediate == -FRAME_ALIGNMENT;
+}
+
 static enum outcome follow_stub(struct search *search, struct path *path,
 				const struct x86_instruction *at)
 {
+	const struct hotspot_code *code = search->code;
+
+	if (code->frame_size && (x86_instruction_is_call(at) || aligns_sp(at)))
+		return settle_in_frame(search, path);
 	if (!is_indirect(at, DOES_JUMP))
 		return follow(search, path, at);
+	if (code->kind == CODE_ADAPTER)
+		return settle_outside(search, path, path->registers[X86_R13]);
 	/* An exception goes to its handler with the return address popped into rdx. */
-	if (is_same(path->registers[X86_RDX], load(path, above_sp(path, -WORD))))
-		push(path, path->registers[X86_RDX]);
-	return settle_outside(search, path,
-			      search->code->kind == CODE_ADAPTER ? path->registers[X86_R13]
-								 : above_sp(path, WORD));
+	if (path->last_popped == X86_RDX)
+		path->registers[X86_RSP] = above_sp(path, -WORD);
+	else if (path->last_popped == X86_NO_BASE && code->kind == CODE_THROWER)
+		push(path, (struct hotspot_value){ .base = X86_RDX });
+	return settle_outside(search, path, above_sp(path, WORD));
 }
 
 static enum outcome follow_compiled(struct search *search, struct path *path,
@@ -429,7 +447,7 @@ static enum outcome advance(struct search *search, struct path *path)
 
 struct hotspot_rule hotspot_lookahead(const struct hotspot_code *code, uint64_t address)
 {
-	struct path path = { .address = address };
+	struct path path = { address, .last_popped = X86_NO_BASE };
 	struct search search; /* most of it is not worth clearing */
 
 	search.code = code;

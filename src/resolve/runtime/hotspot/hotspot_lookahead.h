@@ -29,6 +29,7 @@ struct hotspot_rule {
 
 enum hotspot_code_kind {
 	CODE_STUB,
+	CODE_THROWER, /* a stub that passes an exception on */
 	CODE_COMPILED,
 	CODE_INTERPRETER,
 	CODE_ADAPTER, /* it hands a call on, with the caller's sp in r13 */

@@ -13,11 +13,16 @@ enum {
 	LOCATION_SIZE = 2 * sizeof(struct map_entry),
 };
 
+struct known_class {
+	const char *name, *source_file; /* the second may be NULL */
+};
+
 /* A method as it has been read. */
 struct reading {
 	uint64_t constant_part, pool;
 	uint64_t size, flags, code_size, name_index;
-	char *class, *name, *source_file;
+	const struct known_class *class;
+	char *name;
 	byte_vec lines;
 };
 
@@ -48,33 +53,79 @@ static uint64_t read_shape(struct hotspot_vm *vm, uint64_t address, struct readi
 			pair_key((uint32_t)reading->code_size, (uint32_t)reading->name_index));
 }
 
-static bool read_names(struct hotspot_vm *vm, struct reading *reading)
+static const struct known_class *read_class(struct hotspot_methods *methods, struct hotspot_vm *vm,
+					    uint64_t address)
 {
 	const struct hotspot_layout *layout = &vm->layout;
-	uint64_t class = hotspot_vm_pointer(vm, reading->pool + layout->pool.holder);
-	/* A linker of method handles has a small pool of its own, without the source file. */
-	uint64_t class_pool = hotspot_vm_pointer(vm, class + layout->class.pool), class_name = 0;
-	uint16_t source_index = 0;
+	/* Not the method's pool: a linker of method handles has one of its own, without these. */
+	uint64_t pool = hotspot_vm_pointer(vm, address + layout->class.pool);
+	uint64_t index = process_memory_number(&vm->memory,
+					       layout->pool.source_file
+						       ? pool + layout->pool.source_file
+						       : address + layout->class.source_file,
+					       sizeof(uint16_t));
+	char *name = hotspot_vm_symbol(vm, hotspot_vm_pointer(vm, address + layout->class.name));
+	char *source_file = hotspot_vm_pool_symbol(vm, pool, index);
+	struct known_class *class = NULL;
+
+	if (name && (source_file || !index)) {
+		class = arena_alloc(&methods->class_arena, sizeof(*class));
+		class->name = arena_text(&methods->class_arena, name);
+		class->source_file = index ? arena_text(&methods->class_arena, source_file) : NULL;
+		methods->size += sizeof(*class) + 2 * strlen(name);
+	}
+	free(name);
+	free(source_file);
+	return class;
+}
+
+static void forget_classes(struct hotspot_methods *methods)
+{
+	map_free(&methods->classes);
+	arena_free(&methods->class_arena);
+}
+
+/* Only one that a stack has had since the last unloading is sure to last until the next. */
+static const struct known_class *find_class(struct hotspot_methods *methods, struct hotspot_vm *vm,
+					    uint64_t address, uint64_t time)
+{
+	uint64_t calm_since = hotspot_vm_calm_since(vm, time);
+
+	if (calm_since != methods->classes_since)
+		forget_classes(methods);
+	methods->classes_since = calm_since;
+
+	const struct known_class *class =
+		map_pointer(&methods->classes, address) ?: read_class(methods, vm, address);
+	if (class && calm_since <= time)
+		map_insert(&methods->classes, address)->pointer = (void *)class;
+	return class;
+}
+
+static bool read_names(struct hotspot_methods *methods, struct hotspot_vm *vm,
+		       struct reading *reading, uint64_t time)
+{
+	const struct hotspot_layout *layout = &vm->layout;
 	size_t used = layout->const_method.size + reading->code_size;
+	uint64_t class, name;
 
 	/* The table of lines follows the bytecodes, and others follow it. */
 	vec_extend(&reading->lines,
 		   reading->flags & HAS_LINES ? MIN(reading->size - used, LARGEST_LINE_TABLE) : 0);
 
 	struct memory_piece pieces[] = {
-		{ class + layout->class.name, &class_name, .size = sizeof(class_name) },
-		{ layout->pool.source_file ? class_pool + layout->pool.source_file
-					   : class + layout->class.source_file,
-		  &source_index, .size = sizeof(source_index) },
+		{ reading->pool + layout->pool.holder, &class, .size = sizeof(class) },
+		{ reading->pool + layout->pool.size + reading->name_index * sizeof(name), &name,
+		  .size = sizeof(name) },
 		{ reading->constant_part + used, reading->lines.items,
 		  .size = reading->lines.count },
 	};
 	process_memory_gather(&vm->memory, pieces, ARRAY_SIZE(pieces));
-	reading->class = hotspot_vm_symbol(vm, class_name);
-	reading->name = hotspot_vm_pool_symbol(vm, reading->pool, reading->name_index);
-	reading->source_file = hotspot_vm_pool_symbol(vm, class_pool, source_index);
-	return reading->class && reading->name && (reading->source_file || !source_index) &&
-	       pieces[2].is_read;
+	if (!pieces[0].is_read || !pieces[1].is_read || !pieces[2].is_read)
+		return false;
+	reading->class = find_class(methods, vm, class, time);
+	reading->name = hotspot_vm_symbol(vm, name);
+	return reading->class && reading->name;
 }
 
 static struct hotspot_stream lines_in(const struct hotspot_vm *vm, const uint8_t *bytes,
@@ -86,8 +137,8 @@ static struct hotspot_stream lines_in(const struct hotspot_vm *vm, const uint8_t
 static struct hotspot_method *create(struct hotspot_vm *vm, const struct reading *reading,
 				     uint64_t shape)
 {
-	char *name = hotspot_text_function(reading->class, reading->name);
-	char *path = hotspot_text_path(reading->class, reading->source_file);
+	char *name = hotspot_text_function(reading->class->name, reading->name);
+	char *path = hotspot_text_path(reading->class->name, reading->class->source_file);
 	struct script_source source = { HOTSPOT_LANGUAGE, path, .name = name };
 	size_t lines_size =
 		hotspot_lines_span(lines_in(vm, reading->lines.items, reading->lines.count),
@@ -112,14 +163,14 @@ static struct hotspot_method *create(struct hotspot_vm *vm, const struct reading
 	return method;
 }
 
-static struct hotspot_method *read_method(struct hotspot_vm *vm, uint64_t address, uint64_t time,
-					  bool is_known)
+static struct hotspot_method *read_method(struct hotspot_methods *methods, struct hotspot_vm *vm,
+					  uint64_t address, uint64_t time, bool is_known)
 {
 	uint64_t now = clock_now();
 	struct reading reading = { .constant_part = hotspot_vm_pointer(
 					   vm, address + vm->layout.method.constant_part) };
 	uint64_t shape = read_shape(vm, address, &reading);
-	bool is_read = shape && read_names(vm, &reading);
+	bool is_read = shape && read_names(methods, vm, &reading, time);
 	uint64_t calm_since = hotspot_vm_calm_since(vm, NEVER);
 	struct hotspot_method *method = NULL;
 
@@ -129,9 +180,7 @@ static struct hotspot_method *read_method(struct hotspot_vm *vm, uint64_t addres
 		method->known_from = calm_since;
 		method->checked_at = now;
 	}
-	free(reading.class);
 	free(reading.name);
-	free(reading.source_file);
 	vec_free(&reading.lines);
 	return method;
 }
@@ -166,12 +215,12 @@ static struct hotspot_method *refresh(struct hotspot_methods *methods, struct ho
 				      uint64_t address, uint64_t time)
 {
 	struct hotspot_method *known = map_pointer(&methods->by_address, address);
-	struct hotspot_method *fresh = read_method(vm, address, time, known);
+	struct hotspot_method *fresh = read_method(methods, vm, address, time, known);
 
 	/* Of a process that has gone, the last that was known is all there is. */
 	if (vm->memory.failure) {
 		destroy(fresh);
-		return known && known->alive_while == vm->unloading.calm_since ? known : NULL;
+		return known && known->alive_while == vm->watches.classes.calm_since ? known : NULL;
 	}
 	if (known && fresh && known->identity == fresh->identity) {
 		known->checked_at = fresh->checked_at;
@@ -199,8 +248,8 @@ struct hotspot_method *hotspot_methods_find(struct hotspot_methods *methods, str
 	if (!method || time < method->known_from)
 		return NULL;
 	/* It was on a stack, so its class was not among those that were unloaded before. */
-	if (vm->unloading.calm_since <= time)
-		method->alive_while = vm->unloading.calm_since;
+	if (vm->watches.classes.calm_since <= time)
+		method->alive_while = vm->watches.classes.calm_since;
 	return method;
 }
 
@@ -227,5 +276,6 @@ void hotspot_methods_free(struct hotspot_methods *methods)
 	map_foreach(entry, &methods->by_address)
 		destroy(entry->pointer);
 	map_free(&methods->by_address);
+	forget_classes(methods);
 	methods->size = 0;
 }

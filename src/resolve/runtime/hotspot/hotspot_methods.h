@@ -1,6 +1,7 @@
 /* The names and lines of a JVM's methods, by the address of a Method. */
 #pragma once
 
+#include "base/arena.h"
 #include "resolve/runtime/hotspot/hotspot_vm.h"
 
 struct hotspot_method {
@@ -23,6 +24,9 @@ struct hotspot_method {
 /* A zeroed one is empty. */
 struct hotspot_methods {
 	struct map by_address;
+	struct map classes; /* by address; they hold while `classes_since` is the calm time */
+	uint64_t classes_since;
+	struct arena class_arena;
 	size_t size; /* in bytes, roughly */
 };
 

@@ -53,10 +53,11 @@ static void read_options(struct hotspot_vm *vm, struct options *options)
 	uint64_t count = hotspot_vm_field(vm, 0, "JVMFlag::numFlags|Flag::numFlags", WORD);
 	uint64_t size = hotspot_tables_find(&vm->tables, "JVMFlag|Flag");
 	uint64_t name_at = hotspot_tables_find(&vm->tables, "JVMFlag::_name|Flag::_name");
+	struct hotspot_pages pages = { .memory = &vm->memory };
 	hotspot_name name;
 
 	for (uint64_t i = 0; i < MIN(count, MOST_FLAGS); i++, flag += size) {
-		hotspot_read_name(&vm->memory, hotspot_vm_pointer(vm, flag + name_at), name);
+		hotspot_pages_name(&pages, hotspot_pages_word(&pages, flag + name_at), name);
 		for (size_t j = 0; j < ARRAY_SIZE(wanted); j++)
 			if (!strcmp(name, wanted[j].name))
 				*wanted[j].value = process_memory_number(
@@ -65,6 +66,7 @@ static void read_options(struct hotspot_vm *vm, struct options *options)
 							 WORD),
 					1);
 	}
+	map_free_pointers(&pages.copies);
 }
 
 static struct field next_field(struct hotspot_stream *table, bool is_packed)

@@ -105,8 +105,9 @@ static void start_reading(struct hotspot_process *process)
 
 	vm->layout.return_barrier = barrier ? hotspot_vm_pointer(vm, barrier) : 0;
 	process->sites.stubs.list = runtime_file_symbol(&process->file, "_ZN12StubCodeDesc5_listE");
-	hotspot_vm_watch_unloading(vm);
-	hotspot_vm_calm_since(vm, NEVER);
+	vm->watches = hotspot_watches_find(
+		&vm->tables, &vm->memory, vm->layout.version,
+		runtime_file_symbol(&process->file, "_ZN14NMethodSweeper11_traversalsE"));
 	process->stage = STAGE_READY;
 }
 

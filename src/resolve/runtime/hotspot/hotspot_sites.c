@@ -44,6 +44,7 @@ static struct hotspot_rule look_ahead(struct hotspot_vm *vm, const struct hotspo
 	if (blob) {
 		code.kind = blob->kind == BLOB_METHOD	 ? CODE_COMPILED
 			    : blob->kind == BLOB_ADAPTER ? CODE_ADAPTER
+			    : blob->kind == BLOB_THROWER ? CODE_THROWER
 							 : CODE_STUB;
 		code.start = blob->code;
 		code.end = blob->end;

@@ -4,13 +4,13 @@
 
 enum {
 	MOST_ENTRIES = 8192,
-	LARGEST_ENTRY = 128,
+	MOST_PAGES = 1024,
 	SMALLEST_PAGE = 4096,
 };
 
 struct reading {
 	struct hotspot_tables *tables;
-	struct process_memory *memory;
+	struct hotspot_pages pages;
 	const struct runtime_file *file;
 };
 
@@ -33,50 +33,72 @@ void hotspot_read_name(struct process_memory *memory, uint64_t address, hotspot_
 				    HOTSPOT_NAME_SIZE - 1 - in_page);
 }
 
-/* The value of a variable such as gHotSpotVMTypeEntrySizeOffset. */
-static uint64_t exported(const struct reading *reading, const char *table, const char *suffix)
+static void copy_from_pages(struct hotspot_pages *pages, uint64_t address, void *into, size_t size)
 {
-	char name[HOTSPOT_NAME_SIZE];
+	for (size_t done = 0, part; done < size; done += part) {
+		uint64_t offset = (address + done) % SMALLEST_PAGE, start = address + done - offset;
+		uint8_t *page = map_pointer(&pages->copies, start);
 
-	snprintf(name, sizeof(name), "gHotSpotVM%s%s", table, suffix);
-	return process_memory_number(reading->memory, runtime_file_symbol(reading->file, name),
-				     sizeof(uint64_t));
+		if (!page) {
+			if (pages->copies.count == MOST_PAGES)
+				map_free_pointers(&pages->copies);
+			page = xcalloc(1, SMALLEST_PAGE);
+			process_memory_read(pages->memory, start, page, SMALLEST_PAGE);
+			map_insert(&pages->copies, start)->pointer = page;
+		}
+		part = MIN(size - done, SMALLEST_PAGE - offset);
+		memcpy((uint8_t *)into + done, page + offset, part);
+	}
 }
 
-/* Returns whether it has come to the table's end. */
-static bool read_table(const struct reading *reading, const char *table, bool has_fields)
+uint64_t hotspot_pages_word(struct hotspot_pages *pages, uint64_t address)
 {
-	uint64_t address = exported(reading, table, "s");
+	uint64_t word;
+
+	copy_from_pages(pages, address, &word, sizeof(word));
+	return word;
+}
+
+void hotspot_pages_name(struct hotspot_pages *pages, uint64_t address, hotspot_name name)
+{
+	copy_from_pages(pages, address, name, HOTSPOT_NAME_SIZE - 1);
+	name[HOTSPOT_NAME_SIZE - 1] = 0;
+}
+
+/* The value of a variable such as gHotSpotVMTypeEntrySizeOffset. */
+static uint64_t exported(struct reading *reading, const char *table, const char *suffix)
+{
+	hotspot_name name;
+
+	snprintf(name, sizeof(name), "gHotSpotVM%s%s", table, suffix);
+	return hotspot_pages_word(&reading->pages, runtime_file_symbol(reading->file, name));
+}
+
+/* Returns whether it has entries, and an end. */
+static bool read_table(struct reading *reading, const char *table, bool has_fields)
+{
+	struct hotspot_pages *pages = &reading->pages;
+	uint64_t entry = exported(reading, table, "s");
 	uint64_t stride = exported(reading, table, "EntryArrayStride");
 	uint64_t type_at = exported(reading, table, "EntryTypeNameOffset");
 	uint64_t value_at =
 		exported(reading, table, has_fields ? "EntryOffsetOffset" : "EntrySizeOffset");
-	uint64_t field_at = has_fields ? exported(reading, table, "EntryFieldNameOffset") : 0;
-	uint64_t static_at = has_fields ? exported(reading, table, "EntryAddressOffset") : 0;
-	uint8_t entry[LARGEST_ENTRY];
-	uint64_t last_type = 0;
-	hotspot_name type, field;
+	uint64_t field_at = exported(reading, table, "EntryFieldNameOffset");
+	uint64_t static_at = exported(reading, table, "EntryAddressOffset");
 
-	if (!stride || stride > sizeof(entry))
-		return false;
-	for (size_t i = 0; i < MOST_ENTRIES; i++) {
-		if (!process_memory_read(reading->memory, address + i * stride, entry, stride))
-			return false;
-
-		uint64_t type_name = hotspot_field(entry, stride, type_at, sizeof(uint64_t));
-		uint64_t value = hotspot_field(entry, stride, value_at, sizeof(uint64_t));
+	for (size_t i = 0; i < MOST_ENTRIES; i++, entry += stride) {
+		uint64_t value = hotspot_pages_word(pages, entry + value_at);
+		hotspot_name type, field;
 		char name[sizeof(type) + sizeof("::") + sizeof(field)];
 
-		if (!type_name)
+		hotspot_pages_name(pages, hotspot_pages_word(pages, entry + type_at), type);
+		if (!*type)
 			return i;
-		if (type_name != last_type)
-			hotspot_read_name(reading->memory, last_type = type_name, type);
 		if (has_fields) {
-			hotspot_read_name(reading->memory,
-					  hotspot_field(entry, stride, field_at, sizeof(uint64_t)),
-					  field);
+			hotspot_pages_name(pages, hotspot_pages_word(pages, entry + field_at),
+					   field);
 			snprintf(name, sizeof(name), "%s::%s", type, field);
-			value = hotspot_field(entry, stride, static_at, sizeof(uint64_t)) ?: value;
+			value = hotspot_pages_word(pages, entry + static_at) ?: value;
 		}
 		map_insert(&reading->tables->values, hash_text(0, has_fields ? name : type))
 			->value = value;
@@ -87,11 +109,13 @@ static bool read_table(const struct reading *reading, const char *table, bool ha
 bool hotspot_tables_read(struct hotspot_tables *tables, struct process_memory *memory,
 			 const struct runtime_file *file)
 {
-	struct reading reading = { tables, memory, file };
+	struct reading reading = { tables, { .memory = memory }, file };
 
 	hotspot_tables_free(tables);
-	return read_table(&reading, "Struct", true) && read_table(&reading, "Type", false) &&
-	       !memory->failure;
+
+	bool is_read = read_table(&reading, "Struct", true) && read_table(&reading, "Type", false);
+	map_free_pointers(&reading.pages.copies);
+	return is_read && !memory->failure;
 }
 
 static const struct map_entry *find(const struct hotspot_tables *tables, const char *names)

@@ -31,5 +31,16 @@ typedef char hotspot_name[HOTSPOT_NAME_SIZE];
 
 /* A C string, cut if it is too long. It is empty if it cannot be read. */
 void hotspot_read_name(struct process_memory *memory, uint64_t address, hotspot_name name);
+
+/* Reads data that never changes, a page at a time. Start with `memory` set and the rest zero. */
+struct hotspot_pages {
+	struct process_memory *memory;
+	struct map copies; /* by address; free them with map_free_pointers() */
+};
+
+/* What cannot be read is zero. */
+uint64_t hotspot_pages_word(struct hotspot_pages *pages, uint64_t address);
+void hotspot_pages_name(struct hotspot_pages *pages, uint64_t address, hotspot_name name);
+
 /* The number of `size` bytes at `offset` in a copy of a structure, or 0 if that is past its end. */
 uint64_t hotspot_field(const void *copy, size_t copy_size, uint64_t offset, size_t size);

@@ -2,7 +2,7 @@
 
 /* How long a name is used before it is read again. */
 #define NAME_LIFE (100 * MILLISECOND)
-/* The same for finding that a thread is not Java's. It may attach itself later. */
+/* The same at most for finding that a thread is not Java's. It may attach itself later. */
 #define STRANGER_LIFE SECOND
 /* For each thread that there is, so that listing them takes a hundredth of the time at most. */
 #define LISTING_PAUSE (300 * MICROSECOND)
@@ -17,7 +17,7 @@ enum {
 struct known_thread {
 	uint32_t inner_tid; /* in the JVM's own PID namespace */
 	uint64_t address;   /* of its JavaThread, or 0 */
-	uint64_t good_until;
+	uint64_t good_until, met_at;
 	char *name;
 };
 
@@ -75,7 +75,7 @@ static bool find_address(struct hotspot_threads *threads, struct hotspot_vm *vm,
 		return true;
 	if (time > threads->listed_at + LISTING_PAUSE * threads->java_threads.count)
 		list_threads(threads, vm);
-	thread->inner_tid = procfs_status(tid, &status) ? status.inner_pid : 0;
+	thread->inner_tid = procfs_status(tid, &status) ? status.inner_tid : 0;
 	thread->address =
 		thread->inner_tid ? map_value(&threads->java_threads, thread->inner_tid) : 0;
 	return thread->address || time <= threads->listed_at;
@@ -99,7 +99,7 @@ static uint64_t read_name(struct hotspot_threads *threads, struct hotspot_vm *vm
 	if (!threads->knows_objects || !find_address(threads, vm, tid, thread, time))
 		return NAME_LIFE;
 	if (!thread->address)
-		return STRANGER_LIFE;
+		return MIN(clock_now() - thread->met_at, STRANGER_LIFE);
 
 	char *name =
 		hotspot_objects_thread_name(&threads->objects, vm, thread->address, &may_be_stale);
@@ -124,6 +124,7 @@ const char *hotspot_threads_name(struct hotspot_threads *threads, struct hotspot
 
 	struct map_entry *known = map_insert(&threads->by_tid, tid);
 	struct known_thread *thread = known->pointer = known->pointer ?: NEW(struct known_thread);
+	thread->met_at = thread->met_at ?: clock_now();
 	if (time > thread->good_until && !vm->memory.failure) {
 		/* After so long, the number may be another thread's. */
 		if (time - thread->good_until > STRANGER_LIFE && thread->address &&

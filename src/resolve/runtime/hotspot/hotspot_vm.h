@@ -2,7 +2,7 @@
 #pragma once
 
 #include "resolve/runtime/hotspot/hotspot_layout.h"
-#include "resolve/runtime/hotspot/hotspot_tables.h"
+#include "resolve/runtime/hotspot/hotspot_watch.h"
 
 #define HOTSPOT_LANGUAGE "java"
 
@@ -11,26 +11,14 @@ struct hotspot_vm {
 	struct hotspot_tables tables;
 	struct hotspot_layout layout;
 	struct script_names *names;
-
-	/*
-	 * Memory is read later than the stack that points to it. Meanwhile a class may have been
-	 * unloaded, and its places given to another that looks just like it.
-	 */
-	struct {
-		uint64_t counter; /* the address of a number that changes when that may happen */
-		uint8_t counter_size;
-		uint64_t count, read_at;
-		uint64_t calm_since; /* when it was first seen to have that count */
-	} unloading;
+	struct hotspot_watches watches;
 };
 
-/* Finds the counter of unloaded classes. */
-void hotspot_vm_watch_unloading(struct hotspot_vm *vm);
-/*
- * The time since which no class has been unloaded, as far as is known at `time` or later. What a
- * newer stack points to cannot have been replaced by then.
- */
-uint64_t hotspot_vm_calm_since(struct hotspot_vm *vm, uint64_t time);
+/* The time since which no class has been unloaded; see hotspot_watch_calm_since(). */
+static inline uint64_t hotspot_vm_calm_since(struct hotspot_vm *vm, uint64_t time)
+{
+	return hotspot_watch_calm_since(&vm->watches.classes, &vm->memory, time);
+}
 
 static inline uint64_t hotspot_vm_pointer(struct hotspot_vm *vm, uint64_t address)
 {
