@@ -88,10 +88,9 @@ bool hotspot_blob_lasts(struct hotspot_blob *blob, struct hotspot_vm *vm, uint64
 	}
 
 	uint64_t now = clock_now();
-	/* Of a process that has gone, the last that was known is all there is. */
 	if (!is_still_there(blob, vm)) {
 		blob->has_gone = !vm->memory.failure;
-		return !blob->has_gone;
+		return hotspot_vm_has_ended(vm);
 	}
 	blob->checked_at = now;
 	if (calm_since <= time)
@@ -151,7 +150,7 @@ static enum hotspot_blob_kind kind_of(const char *name)
 	if (!strcmp(name, "DeoptimizationBlob") || !strcmp(name, "UncommonTrapBlob"))
 		return BLOB_DEOPTIMISER;
 	if (!strcmp(name, "ExceptionBlob") || strstr(name, "rethrow") ||
-	    strstr(name, "unwind_exception"))
+	    strstr(name, "unwind_exception") || strstr(name, "exception_from_callee"))
 		return BLOB_THROWER;
 	return text_starts_with(name, "StubRoutines") && strcasestr(name, "continuation")
 		       ? BLOB_CONTINUATION

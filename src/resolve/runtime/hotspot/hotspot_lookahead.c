@@ -360,8 +360,8 @@ static enum outcome follow_stub(struct search *search, struct path *path,
 		return follow(search, path, at);
 	if (code->kind == CODE_ADAPTER)
 		return settle_outside(search, path, path->registers[X86_R13]);
-	/* An exception goes to its handler with the return address popped into rdx. */
-	if (path->last_popped == X86_RDX)
+	/* An exception goes to its handler with the return address popped, as a rule into rdx. */
+	if (path->last_popped == X86_RDX || (!at->is_memory && path->last_popped == at->base))
 		path->registers[X86_RSP] = above_sp(path, -WORD);
 	else if (path->last_popped == X86_NO_BASE && code->kind == CODE_THROWER)
 		push(path, (struct hotspot_value){ .base = X86_RDX });

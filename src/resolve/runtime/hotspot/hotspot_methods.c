@@ -197,7 +197,7 @@ static bool is_unchanged(struct hotspot_vm *vm, uint64_t address, struct hotspot
 {
 	if (time <= method->checked_at)
 		return true;
-	if (method->alive_while != hotspot_vm_calm_since(vm, time))
+	if (method->alive_while == NEVER || method->alive_while != hotspot_vm_calm_since(vm, time))
 		return false;
 	if (time - method->checked_at < LONGEST_TRUST)
 		return true;
@@ -217,10 +217,12 @@ static struct hotspot_method *refresh(struct hotspot_methods *methods, struct ho
 	struct hotspot_method *known = map_pointer(&methods->by_address, address);
 	struct hotspot_method *fresh = read_method(methods, vm, address, time, known);
 
-	/* Of a process that has gone, the last that was known is all there is. */
 	if (vm->memory.failure) {
 		destroy(fresh);
-		return known && known->alive_while == vm->watches.classes.calm_since ? known : NULL;
+		return hotspot_vm_has_ended(vm) && known &&
+				       known->alive_while == vm->watches.classes.calm_since
+			       ? known
+			       : NULL;
 	}
 	if (known && fresh && known->identity == fresh->identity) {
 		known->checked_at = fresh->checked_at;

@@ -239,20 +239,32 @@ static uint64_t count_collections(const struct hotspot_objects *objects, struct 
 				sizeof(uint32_t));
 }
 
+/* The java.lang.Thread that a field of a JavaThread refers to, if it is that thread's; else 0. */
+static uint64_t thread_object(struct visit *visit, uint64_t thread, const char *field)
+{
+	struct hotspot_vm *vm = visit->vm;
+	uint64_t slot = thread + hotspot_tables_find(&vm->tables, field);
+
+	if (slot == thread)
+		return 0;
+	visit->colours = 0;
+
+	/* Newer versions have it behind a handle. */
+	uint64_t object = wide_reference(
+		visit, vm->layout.version > 11 ? hotspot_vm_pointer(vm, slot) : slot);
+	return hotspot_vm_pointer(vm, object + visit->objects->thread_owner) == thread ? object : 0;
+}
+
 char *hotspot_objects_thread_name(const struct hotspot_objects *objects, struct hotspot_vm *vm,
 				  uint64_t thread, bool *may_be_stale)
 {
 	struct visit visit = { objects, .vm = vm };
 	uint64_t collections = count_collections(objects, vm);
-	uint64_t slot = thread + hotspot_tables_find(&vm->tables, "JavaThread::_threadObj");
+	/* ZGC mends a reference when it is used, and Thread.currentThread() uses the first. */
+	uint64_t object = thread_object(&visit, thread, "JavaThread::_vthread")
+				  ?: thread_object(&visit, thread, "JavaThread::_threadObj");
 
-	/* Newer versions have it behind a handle. */
-	if (vm->layout.version > 11)
-		slot = hotspot_vm_pointer(vm, slot);
-
-	uint64_t object = wide_reference(&visit, slot);
-	if (collections == NEVER ||
-	    hotspot_vm_pointer(vm, object + objects->thread_owner) != thread)
+	if (collections == NEVER || !object)
 		return NULL;
 
 	char *name = read_string(&visit, reference(&visit, object + objects->thread_name));

@@ -3,13 +3,12 @@
 #include "resolve/runtime/hotspot/hotspot_threads.h"
 #include "resolve/runtime/hotspot/hotspot_walk.h"
 
-#include <errno.h>
-
 #define DOUBT_NOTE                                                                                 \
 	"Java code that could not be identified: the JVM freed or replaced code or classes "       \
 	"before "                                                                                  \
 	"they were read, or the stack could not be followed here"
 #define GONE_NOTE "Java code that had not been read yet when its process ended"
+#define UNREAD_NOTE "Java code that was seen while its process's memory could not be read"
 #define STARTING_NOTE "code of a JVM that was still starting"
 
 enum stage {
@@ -84,18 +83,34 @@ static void release(void *state)
 	free(process);
 }
 
-/* A build may start hundreds of JVMs that have the same problem. */
-static PRINTF_LIKE(2, 3) void refuse(struct hotspot_process *process, const char *format, ...)
+/* Only once, since a build may start hundreds of JVMs that have the same problem. */
+static void tell(const struct hotspot_process *process, const char *problem)
 {
 	struct hotspot_runtime *runtime = process->runtime;
-	char *problem = FORMATTED(format);
-	struct map_entry *told = map_insert(&runtime->told, hash_text(0, problem));
 
-	process->stage = STAGE_REFUSED;
-	if (!told->value++)
+	if (!map_insert(&runtime->told, hash_text(0, problem))->value++)
 		emit_message(runtime->host->context->emitter, MESSAGE_PROBLEM,
 			     "PID %u has no Java frames: %s", process->vm.memory.pid, problem);
+}
+
+static PRINTF_LIKE(2, 3) void refuse(struct hotspot_process *process, const char *format, ...)
+{
+	char *problem = FORMATTED(format);
+
+	tell(process, problem);
+	process->stage = STAGE_REFUSED;
 	free(problem);
+}
+
+/* A read that has not returned may yet, and an end needs no message. */
+static void note_failure(struct hotspot_process *process)
+{
+	const struct process_memory *memory = &process->vm.memory;
+
+	if (memory->failure && memory->failure != ESRCH)
+		tell(process, process_memory_problem(memory));
+	if (memory->failure == EPERM)
+		process->stage = STAGE_REFUSED;
 }
 
 static void start_reading(struct hotspot_process *process)
@@ -109,7 +124,8 @@ static void start_reading(struct hotspot_process *process)
 	vm->watches = hotspot_watches_find(
 		&vm->tables, &vm->memory, vm->layout.version,
 		runtime_file_symbol(&process->file, "_ZN14NMethodSweeper11_traversalsE"));
-	process->stage = STAGE_READY;
+	if (!vm->memory.failure)
+		process->stage = STAGE_READY;
 }
 
 /* Until the JVM has run code of its own making, its tables may not be filled in. */
@@ -122,10 +138,10 @@ static void examine(struct hotspot_process *process, bool has_run_code)
 
 	if (is_known && hotspot_layout_locate(&vm->layout, &vm->tables, &vm->memory))
 		start_reading(process);
-	else if (vm->memory.failure == ESRCH || !has_run_code)
-		return;
 	else if (vm->memory.failure)
-		refuse(process, "%s", process_memory_problem(&vm->memory));
+		note_failure(process);
+	else if (!has_run_code)
+		return;
 	else if (!has_tables)
 		refuse(process, "the tables that describe its JVM cannot be read");
 	else if (vm->tables.missing)
@@ -193,6 +209,7 @@ static void add_frame(struct hotspot_process *process, const struct stack_frame 
 static void add_unknown(struct hotspot_process *process, const struct stack_frame *original)
 {
 	const char *note = process->vm.memory.failure == ESRCH ? GONE_NOTE
+			   : process->vm.memory.failure	       ? UNREAD_NOTE
 			   : process->stage == STAGE_STARTING  ? STARTING_NOTE
 							       : DOUBT_NOTE;
 
@@ -289,8 +306,7 @@ static bool weave(void *state, struct user_frames *stack)
 	stack->frames = *woven;
 	*woven = original;
 	hotspot_sites_trim(&process->sites);
-	if (process->vm.memory.failure && process->vm.memory.failure != ESRCH)
-		refuse(process, "%s", process_memory_problem(&process->vm.memory));
+	note_failure(process);
 	return true;
 }
 

@@ -138,6 +138,8 @@ static struct hotspot_site *create(struct hotspot_sites *sites, struct hotspot_s
 		examine_return(vm, &site);
 	else
 		examine_running(vm, &site);
+	if (vm->memory.failure && !hotspot_vm_has_ended(vm))
+		return NULL;
 	sites->size += sizeof(site) + 2 * sizeof(struct map_entry);
 	return arena_copy(&sites->arena, &site, sizeof(site));
 }
@@ -147,7 +149,8 @@ struct hotspot_site *hotspot_sites_find(struct hotspot_sites *sites, struct hots
 	uint64_t key = seen.address << 1 | seen.is_return;
 	struct hotspot_site *site = map_pointer(&sites->by_address, key);
 
-	if (site && site->blob && seen.compile_id && site->blob->compile_id == seen.compile_id)
+	if (site && site->blob && site->blob->kind == BLOB_METHOD && seen.compile_id &&
+	    site->blob->compile_id == seen.compile_id)
 		return site;
 	if (!site || (site->blob && !hotspot_blob_lasts(site->blob, sites->vm, seen.time))) {
 		site = create(sites, seen);

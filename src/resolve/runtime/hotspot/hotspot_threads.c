@@ -125,7 +125,7 @@ const char *hotspot_threads_name(struct hotspot_threads *threads, struct hotspot
 	struct map_entry *known = map_insert(&threads->by_tid, tid);
 	struct known_thread *thread = known->pointer = known->pointer ?: NEW(struct known_thread);
 	thread->met_at = thread->met_at ?: clock_now();
-	if (time > thread->good_until && !vm->memory.failure) {
+	if (time > thread->good_until && !hotspot_vm_has_ended(vm)) {
 		/* After so long, the number may be another thread's. */
 		if (time - thread->good_until > STRANGER_LIFE && thread->address &&
 		    tid_of(vm, thread->address) != thread->inner_tid)

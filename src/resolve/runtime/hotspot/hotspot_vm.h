@@ -4,6 +4,8 @@
 #include "resolve/runtime/hotspot/hotspot_layout.h"
 #include "resolve/runtime/hotspot/hotspot_watch.h"
 
+#include <errno.h>
+
 #define HOTSPOT_LANGUAGE "java"
 
 struct hotspot_vm {
@@ -13,6 +15,12 @@ struct hotspot_vm {
 	struct script_names *names;
 	struct hotspot_watches watches;
 };
+
+/* Then the last that was known is all there is. Other failures to read may pass. */
+static inline bool hotspot_vm_has_ended(const struct hotspot_vm *vm)
+{
+	return vm->memory.failure == ESRCH;
+}
 
 /* The time since which no class has been unloaded; see hotspot_watch_calm_since(). */
 static inline uint64_t hotspot_vm_calm_since(struct hotspot_vm *vm, uint64_t time)

@@ -2,6 +2,8 @@
 
 #include "base/clock.h"
 
+#include <errno.h>
+
 enum {
 	MOST_COUNTER_BYTES = 1 << 20,
 	FIRST_WITHOUT_SWEEPER = 20,
@@ -81,7 +83,7 @@ uint64_t hotspot_watch_calm_since(struct hotspot_watch *watch, struct process_me
 				  uint64_t time)
 {
 	if (!watch->counter_count)
-		return watch->calm_since = NEVER;
+		return NEVER;
 	if (time <= watch->read_at)
 		return watch->calm_since;
 
@@ -93,6 +95,8 @@ uint64_t hotspot_watch_calm_since(struct hotspot_watch *watch, struct process_me
 		pieces[i] = (struct memory_piece){ watch->counters[i], &counts[i],
 						   .size = sizeof(*counts) };
 	process_memory_gather(memory, pieces, watch->counter_count);
+	if (memory->failure && memory->failure != ESRCH)
+		return NEVER;
 	for (unsigned i = 0; i < watch->counter_count; i++)
 		sum += counts[i];
 	if (!memory->failure && sum != watch->sum) {

@@ -27,8 +27,8 @@ struct hotspot_watches hotspot_watches_find(const struct hotspot_tables *tables,
 					    struct process_memory *memory, uint32_t version,
 					    uint64_t sweeps);
 /*
- * Returns `calm_since`, as it is at `time` or later; NEVER means now. Whatever a stack has pointed
- * to since then is still there.
+ * Returns `calm_since`, as it is at `time` or later; a `time` of NEVER means now. Whatever a stack
+ * has pointed to since then is still there. Returns NEVER if there is no telling.
  */
 uint64_t hotspot_watch_calm_since(struct hotspot_watch *watch, struct process_memory *memory,
 				  uint64_t time);
