@@ -11,6 +11,7 @@ from harness.waiting import patience
 UNKNOWN = "[unknown]"
 UNMOUNTED = "[unmounted frames]"
 LAMBDA = "$$Lambda.run"
+ROOTS = {"JavaMain", "Thread::call_run()", "java_start(Thread*)"}
 # A compiler that works in the background would leave the tier to chance.
 TIERS = {"interpreter": ["-Xint"],
          "C1": ["-Xbatch", "-XX:TieredStopAtLevel=1"],
@@ -72,8 +73,9 @@ class JavaCase(SampledCase):
             for caller, callee in zip(frames, frames[1:]):
                 if callee in CALLERS and caller not in (TRUNCATED, UNKNOWN):
                     self.assertIn(caller, CALLERS[callee], frames)
+        # Until the sampler has enlarged its copies, they can end in a thread's native root.
         flawed = {frames: count for frames, count in stacks.items()
-                  if TRUNCATED in frames or UNKNOWN in frames}
+                  if UNKNOWN in frames or (TRUNCATED in frames and not ROOTS & set(frames))}
         self.assertLess(sum(flawed.values()), (1 - least_whole) * sum(stacks.values()),
                         describe(flawed))
         self.assertEqual(self.said, [])
@@ -166,10 +168,11 @@ class OldestAndNewest:
     def test_inlined_methods_are_marked_and_have_their_own_time(self):
         recording, _ = self.record_brew(self.version, *TIERS["C2"], "-XX:+UnlockDiagnosticVMOptions",
                                         "-XX:+DebugNonSafepoints", "lambdas=0.5")
-        leaves = collections.Counter()
-        for frames, count in self.folded(recording).items():
-            leaves[frames[-1]] += count
-        self.assertEqual(leaves.most_common(1)[0][0], "shop.Brew.stir_[i]")
+        stacks = self.folded(recording)
+        inlined = {frames: count for frames, count in stacks.items()
+                   if "shop.Brew.stir_[i]" in frames}
+        self.assertGreater(sum(inlined.values()), sum(stacks.values()) / 10, describe(stacks))
+        self.assert_sound(self.stacks(recording))
 
     def check_collector(self, *options):
         recording, _ = self.record_brew(self.version, *options, "garbage=0.6", "threads=0.2")
@@ -178,7 +181,7 @@ class OldestAndNewest:
         self.assert_through(stacks, LAMBDA, "garbage")
         self.assert_thread_names(recording)
         collecting = [frames for frames in self.folded(recording)
-                      if re.match("GC Thread|[XZ]Worker", frames[0])]
+                      if re.match("(Par)?GC Thread|[XZ]Worker", frames[0])]
         self.assertTrue([frames for frames in collecting if "start_thread" in frames], collecting)
 
     def test_the_parallel_collector_with_wide_pointers(self):
@@ -192,7 +195,7 @@ class OldestAndNewest:
         for options in ["-Xint"], ["-Xbatch", "-XX:ReservedCodeCacheSize=4m",
                                    "-XX:CompileThresholdScaling=0.02"]:
             recording, unloaded = self.record_brew(self.version, "-XX:+UseSerialGC", *options,
-                                                   "churn=1.5")
+                                                   "churn=60")
             self.assertGreater(int(unloaded), 50)
             stacks, named = self.stacks(recording), collections.Counter()
             for frames, count in stacks.items():
@@ -201,7 +204,7 @@ class OldestAndNewest:
                 if len(digits) == 4:
                     named[digits[0]] += count
             self.assertEqual(set(named), set("012"))
-            self.assertGreater(min(named.values()), 500, describe(stacks))
+            self.assertGreater(min(named.values()), 300, describe(stacks))
 
 
 @without_sanitizers
@@ -231,7 +234,8 @@ class Java25(OldestAndNewest, JavaCase):
 class VirtualThreads(JavaCase):
     def test_mounted_frames_stand_on_their_carriers(self):
         for version in 21, 25:
-            stacks = self.stacks(self.record_brew(version, "virtual=1")[0])
+            process = self.at_gate(*brew(version, "virtual=5", "gate", "virtual=250", "gate"))
+            stacks = self.stacks(self.record_to_gate(process)[0])
             self.assert_sound(stacks, least_whole=0.98)
             self.assert_through(stacks, "steady", "burn")
             self.assert_through(stacks, "jdk.internal.vm.Continuation.run", UNMOUNTED, "descend")

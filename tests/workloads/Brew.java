@@ -13,12 +13,12 @@ import java.util.concurrent.locks.LockSupport;
 import java.util.function.LongUnaryOperator;
 
 /**
- * Runs the cases that its arguments name, each for some seconds of CPU time: split=0.5. It is
+ * Runs the cases that its arguments name, most for some seconds of CPU time: split=0.5. It is
  * written for Java 8, so that one build serves every version.
  */
 public class Brew {
     static final ThreadMXBean CLOCK = ManagementFactory.getThreadMXBean();
-    static volatile long sink;
+    public static volatile long sink;
 
     interface Work {
         void run() throws Throwable;
@@ -31,23 +31,23 @@ public class Brew {
         }
     }
 
-    static void run(String name, double seconds) throws Throwable {
+    static void run(String name, double amount) throws Throwable {
         switch (name) {
         case "gate": gate(); break;
-        case "split": split(seconds); break;
-        case "calls": repeat(seconds, Brew::calls); break;
-        case "lambdas": repeat(seconds, Brew::lambdas); break;
-        case "handles": repeat(seconds, Brew::handles); break;
-        case "digests": repeat(seconds, Brew::digests); break;
-        case "throwing": repeat(seconds, Brew::throwing); break;
-        case "garbage": repeat(seconds, Brew::garbage); break;
-        case "jni": jni(seconds); break;
+        case "split": split(amount); break;
+        case "calls": repeat(amount, Brew::calls); break;
+        case "lambdas": repeat(amount, Brew::lambdas); break;
+        case "handles": repeat(amount, Brew::handles); break;
+        case "digests": repeat(amount, Brew::digests); break;
+        case "throwing": repeat(amount, Brew::throwing); break;
+        case "garbage": repeat(amount, Brew::garbage); break;
+        case "jni": jni(amount); break;
         case "future": loadLibrary(); claimVersion(99); break;
         case "forgetful": loadLibrary(); hideField("_orig_pc_offset"); break;
-        case "deoptimised": deoptimised(seconds); break;
-        case "threads": threads(seconds); break;
-        case "virtual": virtual(seconds); break;
-        case "churn": churn(seconds); break;
+        case "deoptimised": deoptimised(amount); break;
+        case "threads": threads(amount); break;
+        case "virtual": virtual((int) amount); break;
+        case "churn": churn((int) amount); break;
         default: throw new IllegalArgumentException(name);
         }
     }
@@ -235,30 +235,27 @@ public class Brew {
         wide.join();
     }
 
-    static void descend(int depth, long end) {
+    static void descend(int depth, int rounds) {
         if (depth > 0) {
-            descend(depth - 1, end);
+            descend(depth - 1, rounds);
             return;
         }
-        while (System.nanoTime() < end) {
-            burn(300_000);
+        for (int i = 0; i < rounds; i++) {
+            burn(1_000_000);
             LockSupport.parkNanos(1000);
         }
     }
 
-    /** A virtual thread has no clock of its own, so this goes by the wall's. */
-    static void virtual(double seconds) throws Throwable {
-        for (boolean parks : new boolean[] { false, true }) {
-            long end = System.nanoTime() + (long) (seconds * 0.5e9);
-            Runnable work = parks ? () -> descend(100, end) : () -> steady(end);
-            ((Thread) Thread.class.getMethod("startVirtualThread", Runnable.class)
-                .invoke(null, work)).join();
-        }
+    static void steady(int rounds) {
+        for (int i = 0; i < rounds; i++)
+            burn(1_000_000);
     }
 
-    static void steady(long end) {
-        while (System.nanoTime() < end)
-            burn(300_000);
+    /** A virtual thread has no clock of its own. */
+    static void virtual(int rounds) throws Throwable {
+        for (Runnable work : new Runnable[] { () -> steady(rounds), () -> descend(100, rounds) })
+            ((Thread) Thread.class.getMethod("startVirtualThread", Runnable.class)
+                .invoke(null, work)).join();
     }
 
     /** The mould for classes that differ only in a digit. */
@@ -292,24 +289,23 @@ public class Brew {
     static void generation(byte[] mould, int number) throws Throwable {
         Runnable made = new Loader().make(mould, number % 3);
         // Most are gone before their samples are read, and some outlast that.
-        repeat(number % 20 == 0 ? 0.25 : 0.004, () -> {
+        repeat(number % 20 == 0 ? 0.2 : 0.003, () -> {
             if (number % 3 == 0) witness_0(made);
             if (number % 3 == 1) witness_1(made);
             if (number % 3 == 2) witness_2(made);
         });
     }
 
-    static void churn(double seconds) throws Throwable {
+    static void churn(int generations) throws Throwable {
         ByteArrayOutputStream mould = new ByteArrayOutputStream();
         try (InputStream file = Brew.class.getResourceAsStream("Brew$Made_X.class")) {
             for (int next; (next = file.read()) >= 0; )
                 mould.write(next);
         }
-        int[] number = { 0 };
-        repeat(seconds, () -> {
-            generation(mould.toByteArray(), number[0]++);
+        for (int number = 0; number < generations; number++) {
+            generation(mould.toByteArray(), number);
             System.gc();
-        });
+        }
         System.out.println(ManagementFactory.getClassLoadingMXBean().getUnloadedClassCount());
     }
 }

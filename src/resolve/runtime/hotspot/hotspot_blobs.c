@@ -4,7 +4,7 @@
 #include "base/text.h"
 
 /* Code that was in use this recently may have been there until just now. */
-#define RECENTLY SECOND
+#define RECENTLY (100 * MILLISECOND)
 
 enum {
 	MAP_WINDOW = 512,
@@ -229,7 +229,8 @@ static struct hotspot_blob *read_blob(struct hotspot_blobs *blobs, struct hotspo
 	return arena_copy(&blobs->arena, &blob, sizeof(blob));
 }
 
-static void add(struct hotspot_blobs *blobs, struct hotspot_blob *blob)
+static void add(struct hotspot_blobs *blobs, struct hotspot_vm *vm, struct hotspot_blob *blob,
+		uint64_t time)
 {
 	size_t end = vec_count_up_to(&blobs->present, start, blob->end - 1), first = end;
 
@@ -237,8 +238,12 @@ static void add(struct hotspot_blobs *blobs, struct hotspot_blob *blob)
 		struct hotspot_blob *displaced = blobs->present.items[first - 1].blob;
 
 		displaced->has_gone = true;
-		if (displaced->checked_at + RECENTLY > blob->checked_at)
-			blob->known_from = clock_now();
+		if (displaced->checked_at + RECENTLY > time) {
+			uint64_t calm_since =
+				hotspot_watch_calm_since(&vm->watches.code, &vm->memory, NEVER);
+
+			blob->known_from = MAX(blob->known_from, MIN(calm_since, blob->checked_at));
+		}
 	}
 	vec_erase(&blobs->present, first, end - first);
 	vec_insert(&blobs->present, first, (struct hotspot_blob_entry){ blob->start, blob });
@@ -254,7 +259,7 @@ struct hotspot_blob *hotspot_blobs_find(struct hotspot_blobs *blobs, struct hots
 		return blob;
 	blob = read_blob(blobs, vm, address);
 	if (blob)
-		add(blobs, blob);
+		add(blobs, vm, blob, time);
 	return blob;
 }
 
@@ -273,8 +278,9 @@ static int32_t in_pc_desc(const struct hotspot_blob *blob, const struct hotspot_
 				      index * layout->pc_desc.size + field, sizeof(int32_t));
 }
 
-uint32_t hotspot_blob_scope(const struct hotspot_blob *blob, const struct hotspot_layout *layout,
-			    uint64_t address, bool *is_exact)
+struct hotspot_description hotspot_blob_describe(const struct hotspot_blob *blob,
+						 const struct hotspot_layout *layout,
+						 uint64_t address)
 {
 	int64_t wanted = (int64_t)(address - blob->code);
 	size_t count = cursor_left(&blob->pcs) / layout->pc_desc.size, low = 0, high = count;
@@ -287,6 +293,10 @@ uint32_t hotspot_blob_scope(const struct hotspot_blob *blob, const struct hotspo
 		else
 			high = middle;
 	}
-	*is_exact = low < count && in_pc_desc(blob, layout, low, layout->pc_desc.pc) == wanted;
-	return low < count ? (uint32_t)in_pc_desc(blob, layout, low, layout->pc_desc.scope) : 0;
+	if (low == count)
+		return (struct hotspot_description){ UINT64_MAX, 0 };
+	return (struct hotspot_description){
+		blob->code + (uint64_t)in_pc_desc(blob, layout, low, layout->pc_desc.pc),
+		(uint32_t)in_pc_desc(blob, layout, low, layout->pc_desc.scope)
+	};
 }

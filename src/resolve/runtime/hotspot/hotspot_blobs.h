@@ -55,9 +55,14 @@ void hotspot_blobs_free(struct hotspot_blobs *blobs);
 
 /* Whether it had not gone by `time`. That may take a read. */
 bool hotspot_blob_lasts(struct hotspot_blob *blob, struct hotspot_vm *vm, uint64_t time);
-/*
- * The compiler describes a piece of code at its end. Returns the offset of the scope for the first
- * such place from `address` on, or 0. `*is_exact` says whether that place is `address` itself.
- */
-uint32_t hotspot_blob_scope(const struct hotspot_blob *blob, const struct hotspot_layout *layout,
-			    uint64_t address, bool *is_exact);
+
+/* A place in a method's code that the compiler has described. */
+struct hotspot_description {
+	uint64_t address; /* UINT64_MAX if there is none */
+	uint32_t scope;	  /* its offset, or 0 */
+};
+
+/* The first from `address` on. */
+struct hotspot_description hotspot_blob_describe(const struct hotspot_blob *blob,
+						 const struct hotspot_layout *layout,
+						 uint64_t address);

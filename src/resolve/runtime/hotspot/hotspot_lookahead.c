@@ -284,6 +284,18 @@ static bool is_inside(const struct hotspot_code *code, uint64_t address)
 	return address >= code->start && address < code->end;
 }
 
+/* Returns false if it has been there. */
+static bool note_jump(struct search *search, uint64_t target)
+{
+	for (unsigned i = 0; i < search->jump_count; i++)
+		if (search->jumps[i] == target)
+			return false;
+	if (search->jump_count == MOST_JUMPS)
+		return false;
+	search->jumps[search->jump_count++] = target;
+	return true;
+}
+
 static enum outcome jump(struct search *search, struct path *path, uint64_t target)
 {
 	if (!is_inside(search->code, target)) {
@@ -293,13 +305,8 @@ static enum outcome jump(struct search *search, struct path *path, uint64_t targ
 		 */
 		return search->fork_count ? DEAD_END : outcome;
 	}
-	for (unsigned i = 0; i < search->jump_count; i++)
-		if (search->jumps[i] == target)
-			return DEAD_END;
-	if (search->jump_count == MOST_JUMPS)
-		return DEAD_END;
-	path->address = search->jumps[search->jump_count++] = target;
-	return GOES_ON;
+	path->address = target;
+	return note_jump(search, target) ? GOES_ON : DEAD_END;
 }
 
 /* When too many are waiting, the latest are the likeliest to leave a loop. */
@@ -317,6 +324,11 @@ static bool is_indirect(const struct x86_instruction *at, unsigned does)
 	return at->opcode == INDIRECT && at->reg % 8 == does;
 }
 
+static bool is_branch(const struct x86_instruction *at)
+{
+	return (at->opcode & ~15) == BRANCH_SHORT || (at->opcode & ~15) == BRANCH_LONG;
+}
+
 static enum outcome follow(struct search *search, struct path *path,
 			   const struct x86_instruction *at)
 {
@@ -328,16 +340,15 @@ static enum outcome follow(struct search *search, struct path *path,
 		return jump(search, path, target);
 	case RETURN:
 		return settle_outside(search, path, above_sp(path, WORD));
-	case BRANCH_SHORT ... BRANCH_SHORT + 15:
-	case BRANCH_LONG ... BRANCH_LONG + 15:
-		if (search->code->kind != CODE_COMPILED && search->code->kind != CODE_INTERPRETER)
-			fork_at(search, path, target);
-		return GOES_ON;
+
 	case BREAKPOINT:
 	case HALT:
 	case UNDEFINED:
 		return DEAD_END;
 	default:
+		if (is_branch(at) && search->code->kind != CODE_COMPILED &&
+		    search->code->kind != CODE_INTERPRETER)
+			fork_at(search, path, target);
 		apply(path, at);
 		return GOES_ON;
 	}
@@ -376,7 +387,8 @@ static enum outcome follow_compiled(struct search *search, struct path *path,
 
 	/* An indirect jump is that of a switch. */
 	if (is_indirect(at, DOES_JUMP) || path->quiet++ == QUIET_INSTRUCTIONS ||
-	    (x86_instruction_is_call(at) && code->is_safepoint(code->context, path->address)))
+	    (x86_instruction_is_call(at) &&
+	     code->next_described(code->context, path->address) == path->address))
 		return settle_in_frame(search, path);
 
 	enum outcome outcome = follow(search, path, at);
@@ -445,26 +457,64 @@ static enum outcome advance(struct search *search, struct path *path)
 							       : follow_stub(search, path, &at);
 }
 
-struct hotspot_rule hotspot_lookahead(const struct hotspot_code *code, uint64_t address)
+static void find_rule(struct search *search, uint64_t address)
 {
 	struct path path = { address, .last_popped = X86_NO_BASE };
+
+	for (unsigned i = 0; i < X86_REGISTERS; i++)
+		path.registers[i].base = (uint16_t)i;
+	for (unsigned i = 0; i < MOST_INSTRUCTIONS; i++) {
+		enum outcome outcome = advance(search, &path);
+
+		if (outcome == SETTLED || (outcome == DEAD_END && !search->fork_count))
+			break;
+		if (outcome == DEAD_END)
+			path = search->forks[--search->fork_count];
+	}
+}
+
+/*
+ * A scope describes the code before it. But what follows a jump in memory may be any other part of
+ * the method, and the end of a loop belongs with its start.
+ */
+static uint64_t find_described(struct search *search, uint64_t address)
+{
+	const struct hotspot_code *code = search->code;
+	uint64_t next = code->next_described(code->context, address + 1);
+	struct x86_instruction at;
+
+	search->jump_count = 0;
+	for (unsigned i = 0; i < QUIET_INSTRUCTIONS && address < next; i++) {
+		if (!fetch(search, address, &at) || at.opcode == RETURN || at.opcode == HALT)
+			return 0;
+		address += at.size;
+
+		uint64_t target = address + (uint64_t)at.immediate;
+		bool always_jumps = at.opcode == JUMP_LONG || at.opcode == JUMP_SHORT;
+		if (address >= next || !(always_jumps || (is_branch(&at) && target < address)))
+			continue;
+		if (is_inside(code, target) && note_jump(search, target))
+			next = code->next_described(code->context, (address = target) + 1);
+		else if (always_jumps)
+			return 0;
+	}
+	return next == UINT64_MAX ? 0 : next;
+}
+
+struct hotspot_outlook hotspot_lookahead(const struct hotspot_code *code, uint64_t address)
+{
 	struct search search; /* most of it is not worth clearing */
 
 	search.code = code;
 	search.rule = (struct hotspot_rule){ .kind = RULE_NONE };
 	search.fork_count = search.jump_count = 0;
 	search.window_start = search.window_end = 0;
-	for (unsigned i = 0; i < X86_REGISTERS; i++)
-		path.registers[i].base = (uint16_t)i;
-	for (unsigned i = 0; i < MOST_INSTRUCTIONS; i++) {
-		enum outcome outcome = advance(&search, &path);
+	find_rule(&search, address);
 
-		if (outcome == SETTLED || (outcome == DEAD_END && !search.fork_count))
-			break;
-		if (outcome == DEAD_END)
-			path = search.forks[--search.fork_count];
-	}
-	return search.rule;
+	/* A prologue or an epilogue is the method's own, whatever code comes next. */
+	bool is_in_body = code->kind == CODE_COMPILED && search.rule.kind != RULE_PART_FRAME;
+	return (struct hotspot_outlook){ search.rule,
+					 is_in_body ? find_described(&search, address) : 0 };
 }
 
 struct hotspot_rule hotspot_rule_of_frame(enum x86_register base, uint32_t size)

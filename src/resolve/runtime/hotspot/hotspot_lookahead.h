@@ -41,11 +41,15 @@ struct hotspot_code {
 	uint32_t frame_size; /* in bytes; of compiled code, and of some stubs */
 	void *context;
 	bool (*read)(void *context, uint64_t address, void *into, size_t size);
-	/* Of compiled code: whether the JVM can stop at this return address. */
-	bool (*is_safepoint)(void *context, uint64_t address);
+	/* Of compiled code: the first place from `address` on that has a scope, or UINT64_MAX. */
+	uint64_t (*next_described)(void *context, uint64_t address);
 };
 
-/* In the interpreter, RULE_WHOLE_FRAME comes without values. */
-struct hotspot_rule hotspot_lookahead(const struct hotspot_code *code, uint64_t address);
+struct hotspot_outlook {
+	struct hotspot_rule rule; /* in the interpreter, RULE_WHOLE_FRAME comes without values */
+	uint64_t described; /* the next place with a scope that compiled code comes to, or 0 */
+};
+
+struct hotspot_outlook hotspot_lookahead(const struct hotspot_code *code, uint64_t address);
 /* For a frame of `size` bytes, from the register `base` up to the return address. */
 struct hotspot_rule hotspot_rule_of_frame(enum x86_register base, uint32_t size);

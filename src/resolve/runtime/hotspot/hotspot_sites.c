@@ -23,22 +23,20 @@ static bool read_code(void *context, uint64_t address, void *into, size_t size)
 	return process_memory_read(&own->vm->memory, address, into, size);
 }
 
-static bool is_safepoint(void *context, uint64_t address)
+static uint64_t next_described(void *context, uint64_t address)
 {
 	const struct blob_in_vm *own = context;
-	bool is_exact;
 
-	hotspot_blob_scope(own->blob, &own->vm->layout, address, &is_exact);
-	return is_exact;
+	return hotspot_blob_describe(own->blob, &own->vm->layout, address).address;
 }
 
-static struct hotspot_rule look_ahead(struct hotspot_vm *vm, const struct hotspot_blob *blob,
-				      uint64_t address)
+static void look_ahead(struct hotspot_vm *vm, struct hotspot_site *site)
 {
+	const struct hotspot_blob *blob = site->blob;
 	struct hotspot_code code = {
 		CODE_INTERPRETER,	    vm->layout.interpreter_start,
 		vm->layout.interpreter_end, .context = &(struct blob_in_vm){ vm, blob },
-		.read = read_code,	    .is_safepoint = is_safepoint
+		.read = read_code,	    .next_described = next_described
 	};
 
 	if (blob) {
@@ -50,7 +48,11 @@ static struct hotspot_rule look_ahead(struct hotspot_vm *vm, const struct hotspo
 		code.end = blob->end;
 		code.frame_size = blob->frame_size;
 	}
-	return hotspot_lookahead(&code, address);
+
+	struct hotspot_outlook outlook = hotspot_lookahead(&code, site->address);
+	site->rule = outlook.rule;
+	if (blob && outlook.described)
+		site->scope = hotspot_blob_describe(blob, &vm->layout, outlook.described).scope;
 }
 
 static bool follows_call(struct hotspot_vm *vm, uint64_t address)
@@ -89,13 +91,14 @@ static void examine_running(struct hotspot_vm *vm, struct hotspot_site *site)
 	if (blob && is_in_handler(blob, site->address))
 		site->rule = hotspot_rule_of_frame(X86_RSP, blob->frame_size);
 	else
-		site->rule = look_ahead(vm, blob, site->address);
+		look_ahead(vm, site);
 }
 
 static void examine_return(struct hotspot_vm *vm, struct hotspot_site *site)
 {
 	const struct hotspot_blob *blob = site->blob;
 	uint64_t address = site->address;
+	struct hotspot_description described = hotspot_blob_describe(blob, &vm->layout, address);
 
 	site->role = SITE_CALL;
 	site->rule = hotspot_rule_of_frame(X86_RSP, blob->frame_size);
@@ -103,13 +106,13 @@ static void examine_return(struct hotspot_vm *vm, struct hotspot_site *site)
 		site->rule = hotspot_rule_of_frame(X86_RBP, 2 * sizeof(uint64_t));
 	} else if (address == blob->deopt_handlers[0] || address == blob->deopt_handlers[1]) {
 		site->role = SITE_DEOPTIMISED;
-	} else if (is_safepoint(&(struct blob_in_vm){ vm, blob }, address)) {
-		return;
+	} else if (described.address == address) {
+		site->scope = described.scope;
 	} else if (address != vm->layout.return_barrier && follows_call(vm, address)) {
 		/* At a call that is no safepoint, a method may have saved registers below its
 		 * frame. */
 		if (blob->kind == BLOB_METHOD || !blob->frame_size)
-			site->rule = look_ahead(vm, blob, address);
+			look_ahead(vm, site);
 		if (site->rule.kind == RULE_NONE && blob->frame_size)
 			site->rule = hotspot_rule_of_frame(X86_RSP, blob->frame_size);
 	} else if (blob->kind == BLOB_CONTINUATION &&
@@ -193,12 +196,7 @@ static uint32_t locate_methods(struct hotspot_sites *sites, struct hotspot_site 
 	struct hotspot_vm *vm = sites->vm;
 	const struct hotspot_blob *blob = site->blob;
 	struct hotspot_stream scopes = { blob->scopes, vm->layout.version >= 20 };
-	bool is_running = site->role == SITE_RUNNING, is_exact;
-	/* A prologue or an epilogue is the method's own, whatever code comes next. */
-	uint32_t offset = is_running && site->rule.kind == RULE_PART_FRAME
-				  ? 0
-				  : hotspot_blob_scope(blob, &vm->layout,
-						       site->address + is_running, &is_exact);
+	uint32_t offset = site->scope;
 
 	for (uint32_t count = 0; count < MOST_INLINED; count++) {
 		struct hotspot_scope scope = { .bci = HOTSPOT_NO_BCI };

@@ -19,6 +19,7 @@ struct hotspot_site {
 	uint64_t address;
 	enum hotspot_role role;
 	struct hotspot_rule rule;
+	uint32_t scope; /* in a method: its offset, or 0 if only the method itself is known */
 
 	/* Innermost first. There are none until hotspot_sites_name() has succeeded. */
 	const uint32_t *locations;
