@@ -36,6 +36,11 @@ def short(frame):
     return re.sub(r"^shop\.Brew\.?|_\[[ij]\]$", "", frame)
 
 
+def kept_apart(*methods):
+    return ["-XX:CompileCommand=quiet",
+            *(f"-XX:CompileCommand=dontinline,shop.Brew::{method}" for method in methods)]
+
+
 def share(stacks, name):
     return count_through(stacks, name) / sum(stacks.values())
 
@@ -55,7 +60,8 @@ class JavaCase(SampledCase):
         with self.recording("-p", pid or process.pid, *FINELY, *options) as recorder:
             self.open_gate(process)
             printed = "".join(itertools.takewhile("ready\n".__ne__, process.stdout))
-        self.said = [line for line in recorder.errors().splitlines() if "recorded" not in line]
+        self.said = [line for line in recorder.errors().splitlines()
+                     if re.search("Java|JVM|JIT", line)]
         process.stdin.close()
         self.assertEqual(process.wait(patience()), 0)
         return recorder.path, printed
@@ -102,8 +108,7 @@ class JavaCase(SampledCase):
 class Versions(JavaCase):
     def check(self, version):
         recording, _ = self.record_brew(
-            version, "-Xbatch", "-XX:CompileCommand=quiet",
-            "-XX:CompileCommand=dontinline,shop.Brew::trusting", "calls=0.5", "lambdas=0.1",
+            version, "-Xbatch", *kept_apart("trusting"), "calls=0.5", "lambdas=0.1",
             "handles=0.3", "digests=0.3", "throwing=0.2", "jni=0.2", "deoptimised=0.4",
             "threads=0.2")
         stacks = self.stacks(recording)
@@ -165,14 +170,14 @@ class OldestAndNewest:
                 row = self.report(recording, "symbols").where(symbol="shop.Brew.burn")[0]
                 self.assertEqual((row["language"], row["file"]), ("java", "shop/Brew.java"))
 
-    def test_inlined_methods_are_marked_and_have_their_own_time(self):
-        recording, _ = self.record_brew(self.version, *TIERS["C2"], "-XX:+UnlockDiagnosticVMOptions",
-                                        "-XX:+DebugNonSafepoints", "lambdas=0.5")
+    def test_inlined_methods_are_marked_and_have_their_own_lines(self):
+        recording, _ = self.record_brew(self.version, *TIERS["C2"], *kept_apart("burn", "nested"),
+                                        "nested=0.4")
         stacks = self.folded(recording)
-        inlined = {frames: count for frames, count in stacks.items()
-                   if "shop.Brew.stir_[i]" in frames}
-        self.assertGreater(sum(inlined.values()), sum(stacks.values()) / 10, describe(stacks))
-        self.assert_sound(self.stacks(recording))
+        self.assertGreater(count_through(stacks, "shop.Brew.nested", "shop.Brew.middle_[i]",
+                                         "shop.Brew.inner_[i]", "shop.Brew.burn"),
+                           sum(stacks.values()) / 2, describe(stacks))
+        self.assert_line(recording, "middle", "the call of inner")
 
     def check_collector(self, *options):
         recording, _ = self.record_brew(self.version, *options, "garbage=0.6", "threads=0.2")

@@ -36,6 +36,7 @@ public class Brew {
         case "gate": gate(); break;
         case "split": split(amount); break;
         case "calls": repeat(amount, Brew::calls); break;
+        case "nested": repeat(amount, Brew::nested); break;
         case "lambdas": repeat(amount, Brew::lambdas); break;
         case "handles": repeat(amount, Brew::handles); break;
         case "digests": repeat(amount, Brew::digests); break;
@@ -86,7 +87,7 @@ public class Brew {
         long[] times = new long[3];
         repeat(seconds, () -> {
             long start = spent();
-            heavy(); // the call of heavy
+            heavy();
             long second = spent();
             medium();
             long third = spent();
@@ -115,6 +116,17 @@ public class Brew {
         for (int i = 0; i < 3000; i++)
             sum += bySides(FIGURES[i % 3]) + byCorners(FIGURES[i % 3]);
         sink = sum;
+    }
+
+    static long inner(long rounds) { return burn(rounds) + 1; }
+
+    static long middle(long rounds) {
+        return inner(rounds) + 1; // the call of inner
+    }
+
+    static void nested() {
+        for (int i = 0; i < 2000; i++)
+            sink = middle(500);
     }
 
     static void lambdas() {
