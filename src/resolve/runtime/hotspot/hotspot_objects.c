@@ -53,10 +53,11 @@ static void read_options(struct hotspot_vm *vm, struct options *options)
 	uint64_t count = hotspot_vm_field(vm, 0, "JVMFlag::numFlags|Flag::numFlags", WORD);
 	uint64_t size = hotspot_tables_find(&vm->tables, "JVMFlag|Flag");
 	uint64_t name_at = hotspot_tables_find(&vm->tables, "JVMFlag::_name|Flag::_name");
+	struct hotspot_pages pages = { .memory = &vm->memory };
 	hotspot_name name;
 
 	for (uint64_t i = 0; i < MIN(count, MOST_FLAGS); i++, flag += size) {
-		hotspot_read_name(&vm->memory, hotspot_vm_pointer(vm, flag + name_at), name);
+		hotspot_pages_name(&pages, hotspot_pages_word(&pages, flag + name_at), name);
 		for (size_t j = 0; j < ARRAY_SIZE(wanted); j++)
 			if (!strcmp(name, wanted[j].name))
 				*wanted[j].value = process_memory_number(
@@ -65,6 +66,7 @@ static void read_options(struct hotspot_vm *vm, struct options *options)
 							 WORD),
 					1);
 	}
+	map_free_pointers(&pages.copies);
 }
 
 static struct field next_field(struct hotspot_stream *table, bool is_packed)
@@ -237,20 +239,32 @@ static uint64_t count_collections(const struct hotspot_objects *objects, struct 
 				sizeof(uint32_t));
 }
 
+/* The java.lang.Thread that a field of a JavaThread refers to, if it is that thread's; else 0. */
+static uint64_t thread_object(struct visit *visit, uint64_t thread, const char *field)
+{
+	struct hotspot_vm *vm = visit->vm;
+	uint64_t slot = thread + hotspot_tables_find(&vm->tables, field);
+
+	if (slot == thread)
+		return 0;
+	visit->colours = 0;
+
+	/* Newer versions have it behind a handle. */
+	uint64_t object = wide_reference(
+		visit, vm->layout.version > 11 ? hotspot_vm_pointer(vm, slot) : slot);
+	return hotspot_vm_pointer(vm, object + visit->objects->thread_owner) == thread ? object : 0;
+}
+
 char *hotspot_objects_thread_name(const struct hotspot_objects *objects, struct hotspot_vm *vm,
 				  uint64_t thread, bool *may_be_stale)
 {
 	struct visit visit = { objects, .vm = vm };
 	uint64_t collections = count_collections(objects, vm);
-	uint64_t slot = thread + hotspot_tables_find(&vm->tables, "JavaThread::_threadObj");
+	/* ZGC mends a reference when it is used, and Thread.currentThread() uses the first. */
+	uint64_t object = thread_object(&visit, thread, "JavaThread::_vthread")
+				  ?: thread_object(&visit, thread, "JavaThread::_threadObj");
 
-	/* Newer versions have it behind a handle. */
-	if (vm->layout.version > 11)
-		slot = hotspot_vm_pointer(vm, slot);
-
-	uint64_t object = wide_reference(&visit, slot);
-	if (collections == NEVER ||
-	    hotspot_vm_pointer(vm, object + objects->thread_owner) != thread)
+	if (collections == NEVER || !object)
 		return NULL;
 
 	char *name = read_string(&visit, reference(&visit, object + objects->thread_name));
