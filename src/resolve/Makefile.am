@@ -26,6 +26,23 @@ libfunctop_a_SOURCES += \
 	src/resolve/runtime/runtimes.c src/resolve/runtime/runtimes.h \
 	src/resolve/runtime/script_names.c src/resolve/runtime/script_names.h \
 	src/resolve/runtime/stack_frame.h \
+	src/resolve/runtime/v8/v8_build.c src/resolve/runtime/v8/v8_build.h \
+	src/resolve/runtime/v8/v8_builtins.c src/resolve/runtime/v8/v8_builtins.h \
+	src/resolve/runtime/v8/v8_cache.c src/resolve/runtime/v8/v8_cache.h \
+	src/resolve/runtime/v8/v8_code.c src/resolve/runtime/v8/v8_code.h \
+	src/resolve/runtime/v8/v8_frame.h \
+	src/resolve/runtime/v8/v8_functions.c src/resolve/runtime/v8/v8_functions.h \
+	src/resolve/runtime/v8/v8_heap.c src/resolve/runtime/v8/v8_heap.h \
+	src/resolve/runtime/v8/v8_instruction.c src/resolve/runtime/v8/v8_instruction.h \
+	src/resolve/runtime/v8/v8_layout.c src/resolve/runtime/v8/v8_layout.h \
+	src/resolve/runtime/v8/v8_lookahead.c src/resolve/runtime/v8/v8_lookahead.h \
+	src/resolve/runtime/v8/v8_positions.c src/resolve/runtime/v8/v8_positions.h \
+	src/resolve/runtime/v8/v8_process.h \
+	src/resolve/runtime/v8/v8_runtime.c \
+	src/resolve/runtime/v8/v8_scripts.c src/resolve/runtime/v8/v8_scripts.h \
+	src/resolve/runtime/v8/v8_strings.c src/resolve/runtime/v8/v8_strings.h \
+	src/resolve/runtime/v8/v8_unwind.c \
+	src/resolve/runtime/v8/v8_weave.c \
 	src/resolve/stack_needs.h \
 	src/resolve/stack_owner.c src/resolve/stack_owner.h \
 	src/resolve/unused_files.c src/resolve/unused_files.h

@@ -3,13 +3,14 @@
 #include "bpf/shared_jit.h"
 #include "linux/process_memory.h"
 
-extern const struct runtime_ops python_runtime, perf_map_runtime;
+extern const struct runtime_ops python_runtime, v8_runtime, perf_map_runtime;
 
 const struct job_queue runtime_queue = { "runtimes", PATIENCE_WITH_A_FILE, READING_SYMBOLS };
 
 /* The first to take a frame has it. */
 static const struct runtime_ops *const table[] = {
 	&python_runtime,
+	&v8_runtime,
 	&perf_map_runtime,
 };
 

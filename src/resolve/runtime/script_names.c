@@ -126,6 +126,17 @@ uint32_t script_names_stub(struct script_names *names, const char *image, const 
 				       (struct function){ .name = name });
 }
 
+uint32_t script_names_nameless(struct script_names *names, const char *image, const char *label,
+			       const char *note)
+{
+	uint32_t location = location_without_source(
+		names, (struct image){ .kind = IMAGE_JIT, .name = image },
+		(struct function){ .flags = FUNCTION_UNNAMED, .name = label, .note = note });
+
+	map_insert(&names->unknown, location);
+	return location;
+}
+
 void script_names_free(struct script_names *names)
 {
 	map_free(&names->images);

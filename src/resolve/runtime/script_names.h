@@ -33,4 +33,7 @@ uint32_t script_names_unknown(struct script_names *names, const char *language, 
 bool script_names_is_unknown(const struct script_names *names, uint32_t location);
 /* Code that a runtime has made for its own use, such as a stub. It counts as native. */
 uint32_t script_names_stub(struct script_names *names, const char *image, const char *name);
+/* Code of which only the sort is known. Like `[unknown]`, it gives way to a perf map's name. */
+uint32_t script_names_nameless(struct script_names *names, const char *image, const char *label,
+			       const char *note);
 void script_names_free(struct script_names *names);

@@ -1,0 +1,213 @@
+#include "resolve/runtime/v8/v8_cache.h"
+
+#include "base/clock.h"
+
+/* Past any of these, all is forgotten and read again as it turns up. */
+#define MOST_BYTES ((size_t)64 << 20)
+enum {
+	MOST_MISSES = 1 << 14
+};
+
+enum {
+	PAGE = 4096
+};
+
+static void free_cached(struct v8_cache *cache, struct v8_cached *cached)
+{
+	cache->bytes -= v8_code_bytes(&cached->code);
+	v8_code_free(&cached->code);
+	free(cached);
+}
+
+static void forget_all(struct v8_cache *cache)
+{
+	map_foreach(entry, &cache->bytecodes)
+		free_cached(cache, entry->pointer);
+	vec_foreach(entry, &cache->machine)
+		free_cached(cache, entry->cached);
+	map_free(&cache->bytecodes);
+	vec_free(&cache->machine);
+	map_free(&cache->misses);
+	v8_scripts_free(&cache->functions.scripts);
+}
+
+static void make_room(struct v8_cache *cache)
+{
+	if (cache->bytes + cache->functions.scripts.bytes > MOST_BYTES ||
+	    cache->misses.count > MOST_MISSES)
+		forget_all(cache);
+}
+
+/* The one that changes least often from frame to frame. */
+static uint64_t best_lead(const struct v8_frame *frame)
+{
+	return frame->leads.shared ?: frame->leads.feedback ?: frame->leads.closure;
+}
+
+/* Bytecode does not point back to its function, and a dead function still points to its place. */
+static bool has_other_owner(struct v8_cache *cache, struct v8_cached *cached,
+			    const struct v8_frame *frame)
+{
+	struct v8_heap *heap = &cache->functions.heap;
+	const struct v8_code *code = &cached->code;
+	uint64_t lead = best_lead(frame);
+	struct v8_object shared;
+
+	if (!code->bytecode || !lead || lead == cached->last_lead || lead == code->shared)
+		return false;
+	cached->last_lead = lead;
+	if (code->shared && v8_closure_shared(heap, frame->leads.closure) == code->shared)
+		return false;
+
+	uint64_t owner = v8_code_find_owner(heap, code->bytecode, frame->leads, &shared);
+	return owner && owner != code->shared;
+}
+
+/* Once the process has gone, its last code counts, unless it was busy replacing code. */
+static bool outlives_process(const struct v8_cache *cache, const struct v8_frame *frame)
+{
+	return cache->functions.heap.memory.failure &&
+	       (!cache->last_replacement || cache->last_replacement + SECOND < frame->time);
+}
+
+static bool still_holds(struct v8_cache *cache, struct v8_cached *cached,
+			const struct v8_frame *frame)
+{
+	if (frame->time > cached->until) {
+		uint64_t now = clock_now();
+
+		if (!v8_code_is_unchanged(&cached->code, &cache->functions.heap))
+			return outlives_process(cache, frame);
+		cached->until = now;
+	}
+	return !has_other_owner(cache, cached, frame);
+}
+
+/* Takes over the code, whose reading began at `began`. */
+static struct v8_cached *keep(struct v8_cache *cache, const struct v8_code *code, uint64_t began,
+			      const struct v8_frame *frame)
+{
+	struct v8_cached cached = { *code, clock_now(), began, .last_lead = best_lead(frame) };
+
+	cache->bytes += v8_code_bytes(code);
+	return xmemdup(&cached, sizeof(cached));
+}
+
+/* It frees the old one. That may be the same code, some part of which has moved. */
+static void succeed(struct v8_cache *cache, struct v8_cached *old, struct v8_cached *new)
+{
+	if (old->code.start == new->code.start && old->code.identity == new->code.identity) {
+		new->since = old->since;
+		new->has_replaced = old->has_replaced;
+	} else if (old->code.function.id && new->code.function.id) {
+		new->has_replaced = true;
+		cache->last_replacement = new->since;
+	}
+	free_cached(cache, old);
+}
+
+struct v8_cached *v8_cache_bytecode(struct v8_cache *cache, const struct v8_frame *frame)
+{
+	struct v8_cached *old = map_pointer(&cache->bytecodes, frame->bytecode);
+
+	if (old && still_holds(cache, old, frame))
+		return old;
+	make_room(cache);
+
+	struct v8_code code = { 0 };
+	uint64_t began = clock_now();
+	if (!v8_code_read_bytecode(&code, &cache->functions, frame->bytecode, frame->leads)) {
+		v8_code_free(&code);
+		return NULL;
+	}
+
+	struct map_entry *entry = map_insert(&cache->bytecodes, frame->bytecode);
+	struct v8_cached *new = keep(cache, &code, began, frame);
+	if (entry->pointer)
+		succeed(cache, entry->pointer, new);
+	return entry->pointer = new;
+}
+
+static bool ends_after(const struct v8_cached *cached, uint64_t address)
+{
+	return cached->code.start + cached->code.size > address;
+}
+
+static void insert_machine_code(struct v8_cache *cache, struct v8_cached *new)
+{
+	size_t index =
+		vec_count_up_to(&cache->machine, start, new->code.start + new->code.size - 1);
+
+	while (index && ends_after(cache->machine.items[index - 1].cached, new->code.start)) {
+		succeed(cache, cache->machine.items[--index].cached, new);
+		vec_erase(&cache->machine, index, 1);
+	}
+	vec_insert(&cache->machine, index, (struct v8_machine_code){ new->code.start, new });
+	cache->has_copied_builtins |= new->code.kind == V8_BUILTINS;
+}
+
+/*
+ * A search that fails takes long. For a frame that has no function it will go on failing: that is
+ * WebAssembly, or another compiler's code.
+ */
+static uint64_t miss_key(const struct v8_frame *frame)
+{
+	return best_lead(frame) ? frame->address : ~(frame->address / PAGE);
+}
+
+static struct v8_cached *read_machine_code(struct v8_cache *cache, const struct v8_frame *frame)
+{
+	struct v8_code code = { 0 };
+	uint64_t began = clock_now();
+
+	make_room(cache);
+	if (!v8_code_read_machine(&code, &cache->functions, cache->builtins, frame->address,
+				  frame->leads)) {
+		v8_code_free(&code);
+		map_insert(&cache->misses, miss_key(frame))->value =
+			began + (best_lead(frame) ? 0 : SECOND);
+		return NULL;
+	}
+
+	struct v8_cached *new = keep(cache, &code, began, frame);
+	insert_machine_code(cache, new);
+	return new;
+}
+
+struct v8_cached *v8_cache_machine_code(struct v8_cache *cache, const struct v8_frame *frame)
+{
+	size_t before = vec_count_up_to(&cache->machine, start, frame->address);
+	struct v8_cached *old = before ? cache->machine.items[before - 1].cached : NULL;
+
+	if (old && ends_after(old, frame->address) && still_holds(cache, old, frame))
+		return old;
+	if (cache->functions.heap.memory.failure ||
+	    frame->time < map_value(&cache->misses, miss_key(frame)))
+		return NULL;
+	return read_machine_code(cache, frame);
+}
+
+bool v8_cache_confirm(struct v8_cache *cache, struct v8_cached *cached,
+		      const struct v8_frame *frame)
+{
+	const struct v8_code *code = &cached->code;
+
+	if (!code->function.id)
+		return false;
+	if (frame->time >= cached->since)
+		return true;
+	if (cached->has_replaced)
+		return false;
+	if (frame->leads.shared != code->shared &&
+	    (!code->bytecode || frame->bytecode != code->bytecode) &&
+	    v8_closure_shared(&cache->functions.heap, frame->leads.closure) != code->shared)
+		return false;
+	cached->since = frame->time;
+	return true;
+}
+
+void v8_cache_free(struct v8_cache *cache)
+{
+	forget_all(cache);
+	v8_heap_free(&cache->functions.heap);
+}

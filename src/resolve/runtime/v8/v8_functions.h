@@ -1,0 +1,24 @@
+/* Names a function from its SharedFunctionInfo, which all its closures have in common. */
+#pragma once
+
+#include "resolve/runtime/script_names.h"
+#include "resolve/runtime/v8/v8_scripts.h"
+
+#define V8_LANGUAGE "javascript"
+
+/* Start with `heap` and `names` set and the rest zero. */
+struct v8_functions {
+	struct v8_heap heap;
+	struct script_names *names;
+	struct v8_scripts scripts;
+};
+
+struct v8_function {
+	struct script_function name; /* zero if it cannot be read */
+	const struct v8_script *script;
+	uint64_t script_id_address, script_id;
+};
+
+/* The pointer to its BytecodeArray, or 0. */
+uint64_t v8_function_bytecode(struct v8_heap *heap, const struct v8_object *shared);
+struct v8_function v8_function_read(struct v8_functions *functions, const struct v8_object *shared);

@@ -1,0 +1,295 @@
+/* Finds V8 in each process, and has the frames of its code unwound and named. */
+#include "base/descriptors.h"
+#include "base/file.h"
+#include "base/file_identity.h"
+#include "base/foreign_file.h"
+#include "resolve/runtime/runtime_file.h"
+#include "resolve/runtime/v8/v8_process.h"
+
+#include <errno.h>
+
+enum {
+	MOST_CANDIDATES = 8,
+	/* Each takes some megabytes. Past this many, those that no process runs are let go. */
+	MOST_FILES = 16,
+};
+
+struct v8_runtime {
+	const struct runtime_host *host;
+	struct map files; /* by version */
+};
+
+struct watched_process {
+	struct v8_runtime *runtime;
+	uint32_t pid;
+	/* `node` may be only a few lines that call libnode. */
+	VEC(struct v8_file *) candidates;
+	struct v8_process v8; /* without a file until a candidate has turned out to have V8 */
+	bool is_explained;
+};
+
+struct examination {
+	int fd;
+	struct v8_file *file; /* not for the worker to look at */
+	struct v8_build build;
+};
+
+static bool is_likely(const char *path)
+{
+	const char *name = text_basename(path);
+
+	return !strcmp(name, "node") || !strcmp(name, "nodejs") ||
+	       text_starts_with(name, "libnode.so");
+}
+
+static void *open_runtime(const struct runtime_host *host)
+{
+	return host->context->reads_runtimes
+		       ? xmemdup(&(struct v8_runtime){ .host = host }, sizeof(struct v8_runtime))
+		       : NULL;
+}
+
+static void examine(void *data)
+{
+	struct examination *examination = data;
+
+	examination->build = v8_build_read(examination->fd);
+	file_close(&examination->fd);
+}
+
+/* Also if the file does not answer. */
+static void go_on(void *owner, void *data)
+{
+	const struct v8_runtime *runtime = owner;
+
+	((const struct examination *)data)->file->is_examined = true;
+	runtime->host->retry(runtime->host->owner);
+}
+
+static void finish_examination(void *owner, void *data)
+{
+	const struct examination *examination = data;
+
+	examination->file->build = examination->build;
+	examination->file->references--;
+	go_on(owner, data);
+}
+
+static struct v8_file *file_for(struct v8_runtime *runtime, const char *path, int fd,
+				const struct stat *status)
+{
+	struct map_entry *known = map_insert(&runtime->files, file_version_key(status));
+
+	if (!known->pointer) {
+		struct v8_file *file = known->pointer = NEW(struct v8_file);
+		struct examination examination = { descriptor_copy(fd), .file = file };
+
+		*file = (struct v8_file){ xstrdup(path), status->st_size, .references = 1 };
+		jobs_submit(runtime->host->context->jobs, &runtime_queue,
+			    (struct job_plan){ xmemdup(&examination, sizeof(examination)), examine,
+					       runtime, finish_examination,
+					       .file = { file->path, examination.fd, go_on } });
+	}
+	return known->pointer;
+}
+
+static void free_file(struct v8_file *file)
+{
+	v8_build_free(&file->build);
+	map_free(&file->returns);
+	vec_free(&file->builtin_locations);
+	free(file->path);
+	free(file);
+}
+
+static void expect(void *shared, const char *path)
+{
+	int fd = file_open_regular(AT_FDCWD, "%s", path);
+	struct stat status;
+
+	if (fd >= 0 && foreign_stat(fd, "", &status))
+		file_for(shared, path, fd, &status);
+	foreign_close(&fd);
+}
+
+static void add_candidate(struct watched_process *process, struct v8_file *file)
+{
+	vec_foreach(candidate, &process->candidates)
+		if (*candidate == file)
+			return;
+	file->references++;
+	vec_push(&process->candidates, file);
+}
+
+static void see(void *state, const struct seen_code *code)
+{
+	struct watched_process *process = state;
+
+	if (process->v8.file || process->candidates.count >= MOST_CANDIDATES ||
+	    !runtime_file_may_be(code->region, RUNTIME_V8, is_likely))
+		return;
+
+	const struct mapped_file *file = code->region->file;
+	add_candidate(process, file_for(process->runtime, file->path, file->fd, &file->opened_as));
+}
+
+static struct watched_process *watch(struct v8_runtime *runtime, uint32_t pid)
+{
+	return xmemdup(&(struct watched_process){ runtime, .pid = pid },
+		       sizeof(struct watched_process));
+}
+
+static void *attach(void *shared, const struct seen_code *code)
+{
+	if (!runtime_file_may_be(code->region, RUNTIME_V8, is_likely))
+		return NULL;
+
+	struct watched_process *process = watch(shared, code->pid);
+	see(process, code);
+	return process;
+}
+
+static void *fork_process(void *state, const struct seen_code *child)
+{
+	const struct watched_process *parent = state;
+	struct watched_process *process = watch(parent->runtime, child->pid);
+
+	vec_foreach(candidate, &parent->candidates)
+		add_candidate(process, *candidate);
+	return process;
+}
+
+/* Returns false if stacks must wait for a candidate to be examined. */
+static bool choose_file(struct watched_process *process)
+{
+	bool is_settled = true;
+
+	for (size_t i = 0; i < process->candidates.count && !process->v8.file; i++) {
+		struct v8_file *file = process->candidates.items[i];
+
+		is_settled &= file->is_examined;
+		if (file->build.has_v8)
+			process->v8 = (struct v8_process){
+				file,
+				.cache = { .functions = { .heap = { .memory.pid = process->pid,
+								    .layout = &file->build.layout },
+							  .names = process->runtime->host->names },
+					   .builtins = &file->build.builtins },
+			};
+	}
+	return process->v8.file || is_settled;
+}
+
+/* A process that has gone is not one of these: what is known of it still serves. */
+static bool is_forbidden(const struct watched_process *process)
+{
+	return process->v8.cache.functions.heap.memory.failure == EPERM;
+}
+
+static bool is_readable(const struct watched_process *process)
+{
+	return process->v8.file && !process->v8.file->build.problem && !is_forbidden(process);
+}
+
+static void explain(struct watched_process *process)
+{
+	const struct emitter *emitter = process->runtime->host->context->emitter;
+	const struct process_memory *memory = &process->v8.cache.functions.heap.memory;
+	struct v8_file *file = process->v8.file;
+
+	if (file->build.problem && !file->is_explained) {
+		emit_message(emitter, MESSAGE_PROBLEM,
+			     "the stacks of %s have no JavaScript functions: %s", file->path,
+			     file->build.problem);
+		file->is_explained = true;
+	}
+	if (memory->failure && memory->failure != ESRCH && !process->is_explained) {
+		emit_message(emitter, MESSAGE_PROBLEM,
+			     "the stacks of PID %u lack JavaScript functions: %s", process->pid,
+			     process_memory_problem(memory));
+		process->is_explained = true;
+	}
+}
+
+static enum step_result step(void *state, const struct record *record, struct runtime_step *step)
+{
+	struct watched_process *process = state;
+
+	if (!choose_file(process))
+		return STEP_MUST_WAIT;
+	return is_readable(process) ? v8_unwind(&process->v8, record->time, step) : STEP_DECLINED;
+}
+
+static bool weave(void *state, struct user_frames *stack)
+{
+	struct watched_process *process = state;
+
+	if (!choose_file(process))
+		return false;
+	if (is_readable(process))
+		v8_weave(&process->v8, stack);
+	/* Its first read may have been refused just now. */
+	if (is_readable(process)) {
+		stack_frame_vec native = stack->frames;
+
+		stack->frames = process->v8.woven;
+		process->v8.woven = native;
+	}
+	if (process->v8.file)
+		explain(process);
+	return true;
+}
+
+static void release(void *state)
+{
+	struct watched_process *process = state;
+
+	vec_foreach(candidate, &process->candidates)
+		(*candidate)->references--;
+	vec_free(&process->candidates);
+	v8_cache_free(&process->v8.cache);
+	map_free(&process->v8.wasm_pages);
+	vec_free(&process->v8.woven);
+	free(process);
+}
+
+static void update_runtime(void *shared)
+{
+	struct v8_runtime *runtime = shared;
+
+	if (runtime->files.count <= MOST_FILES)
+		return;
+
+	struct map files = map_copy(&runtime->files);
+	map_foreach(entry, &files) {
+		if (!((const struct v8_file *)entry->pointer)->references) {
+			free_file(entry->pointer);
+			map_remove(&runtime->files, entry->key);
+		}
+	}
+	map_free(&files);
+}
+
+static void close_runtime(void *shared)
+{
+	struct v8_runtime *runtime = shared;
+
+	map_foreach(entry, &runtime->files)
+		free_file(entry->pointer);
+	map_free(&runtime->files);
+	free(runtime);
+}
+
+const struct runtime_ops v8_runtime = {
+	.is_likely = is_likely,
+	.open = open_runtime,
+	.expect = expect,
+	.update_all = update_runtime,
+	.close = close_runtime,
+	.attach = attach,
+	.fork = fork_process,
+	.see = see,
+	.step = step,
+	.weave = weave,
+	.release = release,
+};
