@@ -45,10 +45,10 @@ libfunctop_a_SOURCES += \
 	src/resolve/runtime/v8/v8_builtins.c src/resolve/runtime/v8/v8_builtins.h \
 	src/resolve/runtime/v8/v8_cache.c src/resolve/runtime/v8/v8_cache.h \
 	src/resolve/runtime/v8/v8_code.c src/resolve/runtime/v8/v8_code.h \
+	src/resolve/runtime/v8/v8_exits.c src/resolve/runtime/v8/v8_exits.h \
 	src/resolve/runtime/v8/v8_frame.h \
 	src/resolve/runtime/v8/v8_functions.c src/resolve/runtime/v8/v8_functions.h \
 	src/resolve/runtime/v8/v8_heap.c src/resolve/runtime/v8/v8_heap.h \
-	src/resolve/runtime/v8/v8_instruction.c src/resolve/runtime/v8/v8_instruction.h \
 	src/resolve/runtime/v8/v8_layout.c src/resolve/runtime/v8/v8_layout.h \
 	src/resolve/runtime/v8/v8_lookahead.c src/resolve/runtime/v8/v8_lookahead.h \
 	src/resolve/runtime/v8/v8_positions.c src/resolve/runtime/v8/v8_positions.h \

@@ -18,6 +18,7 @@ enum x86_register {
 	X86_RBX = 3,
 	X86_RSP = 4,
 	X86_RBP = 5,
+	X86_RDI = 7,
 	X86_R13 = 13,
 	X86_REGISTERS = 16,
 	X86_NO_BASE = 0xff,

@@ -256,10 +256,14 @@ static uint64_t find_metadata(const struct file *file)
 	return 0;
 }
 
-static bool runs_in_a_functions_frame(const char *name)
+static enum v8_role role_by_name(const char *name)
 {
+	if (strstr(name, "InterpreterEnterAt"))
+		return V8_RESUMER;
 	return text_starts_with(name, "InterpreterEntryTrampoline") ||
-	       strstr(name, "InterpreterEnterAt") || !strcmp(name, "BaselineLeaveFrame");
+			       !strcmp(name, "BaselineLeaveFrame")
+		       ? V8_INTERPRETER
+		       : V8_STUB;
 }
 
 /* The numbers of the kinds vary, so each is learnt from a builtin that is known to have it. */
@@ -275,10 +279,9 @@ static bool assign_roles(struct v8_builtins *builtins, const struct metadata *en
 	for (size_t i = 0; i < builtins->all.count; i++) {
 		struct v8_builtin *builtin = &builtins->all.items[i];
 
-		builtin->role = entries[i].kind == handler->kind	   ? V8_HANDLER
-				: entries[i].kind == function->kind	   ? V8_FUNCTION
-				: runs_in_a_functions_frame(builtin->name) ? V8_INTERPRETER
-									   : V8_STUB;
+		builtin->role = entries[i].kind == handler->kind    ? V8_HANDLER
+				: entries[i].kind == function->kind ? V8_FUNCTION
+								    : role_by_name(builtin->name);
 	}
 	return true;
 }

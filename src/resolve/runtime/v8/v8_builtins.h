@@ -11,7 +11,9 @@
 enum v8_role {
 	V8_STUB,	/* any frame that it makes is typed */
 	V8_FUNCTION,	/* a function of JavaScript's library, such as Array.prototype.map */
-	V8_INTERPRETER, /* it runs in the frame of an interpreted or baseline function */
+	V8_INTERPRETER, /* it builds or takes down the frame of an interpreted or baseline function
+			 */
+	V8_RESUMER,	/* it goes on in such a frame, after a deoptimisation or a throw */
 	V8_HANDLER,	/* of one bytecode */
 };
 

@@ -1,5 +1,7 @@
 #include "resolve/runtime/v8/v8_code.h"
 
+#include "resolve/runtime/v8/v8_exits.h"
+
 enum {
 	PAGE = 4096,
 	CODE_ALIGNMENT = 32,
@@ -12,6 +14,11 @@ enum {
 	/* The first kinds of code have kept their numbers. */
 	KIND_BUILTIN = 2,
 	KIND_REGEXP = 3,
+};
+
+/* In Node 18 these are one and the same. */
+struct code_objects {
+	struct v8_object holder, code;
 };
 
 static void add_mark(struct v8_code *code, uint64_t address, const void *bytes, size_t size)
@@ -213,7 +220,7 @@ static struct v8_function read_wrapped(struct v8_functions *functions, uint64_t 
 }
 
 static void read_inlinings(struct v8_code *code, struct v8_functions *functions,
-			   const struct v8_object *data, script_vec *scripts)
+			   const struct v8_object *data, script_vec *scripts, v8_call_vec *calls)
 {
 	struct v8_heap *heap = &functions->heap;
 	const struct v8_layout *layout = heap->layout;
@@ -235,19 +242,51 @@ static void read_inlinings(struct v8_code *code, struct v8_functions *functions,
 		/* A call comes after the one that it is in, so `scripts` has its caller's. */
 		vec_push(&code->inlinings, { callee.name, line_of(scripts, call) });
 		vec_push(scripts, callee.script);
+		vec_push(calls, call);
 	}
 	vec_free(&table);
 }
 
+static v8_position_vec place_optimised(const struct v8_code *code, struct v8_heap *heap,
+				       const struct code_objects *objects,
+				       const struct v8_object *data, const v8_call_vec *calls)
+{
+	const struct v8_layout *layout = heap->layout;
+	v8_position_vec positions =
+		read_positions(heap, v8_field(&objects->code, layout->code.positions));
+	byte_vec relocations = v8_heap_bytes(
+		heap, v8_field(layout->has_relocations_in_code ? &objects->code : &objects->holder,
+			       layout->relocations));
+	struct v8_exits exits = v8_exits_decode(
+		cursor_of(&relocations), cursor_of(&code->instructions),
+		v8_integer(v8_heap_element(heap, data, layout->optimised.first_exit)));
+
+	if (positions.count) {
+		v8_exits_place_side_paths(&exits, &positions);
+	} else {
+		/* The size of what follows the instructions is next to theirs. */
+		uint32_t size = (uint32_t)(v8_field(&objects->code, layout->code.size) >> 32);
+		byte_vec safepoints = v8_heap_copy(heap, code->start + code->size, size);
+
+		positions = v8_exits_place_maglev(&exits, cursor_of(&safepoints),
+						  (size_t)layout->safepoint_count, calls);
+		vec_free(&safepoints);
+	}
+	v8_exits_finish(&exits, &positions);
+	vec_free(&relocations);
+	return positions;
+}
+
 static void read_optimised(struct v8_code *code, struct v8_functions *functions,
-			   const struct v8_object *object)
+			   const struct code_objects *objects)
 {
 	struct v8_heap *heap = &functions->heap;
 	const struct v8_layout *layout = heap->layout;
 	struct v8_object data;
 	script_vec scripts = { 0 };
+	v8_call_vec calls = { 0 };
 
-	v8_heap_read(heap, v8_field(object, layout->code.data), &data);
+	v8_heap_read(heap, v8_field(&objects->code, layout->code.data), &data);
 	code->shared = v8_heap_element(heap, &data, layout->optimised.shared);
 
 	struct v8_function function = read_wrapped(functions, &code->shared);
@@ -262,8 +301,9 @@ static void read_optimised(struct v8_code *code, struct v8_functions *functions,
 	code->function = function.name;
 	code->identity = hash_mix(function.name.id, id);
 	vec_push(&scripts, function.script);
-	read_inlinings(code, functions, &data, &scripts);
-	add_lines(code, read_positions(heap, v8_field(object, layout->code.positions)), &scripts);
+	read_inlinings(code, functions, &data, &scripts, &calls);
+	add_lines(code, place_optimised(code, heap, objects, &data, &calls), &scripts);
+	vec_free(&calls);
 	vec_free(&scripts);
 }
 
@@ -291,13 +331,15 @@ static uint64_t find_instructions(struct v8_heap *heap, uint64_t address)
 
 /* Reads the Code that describes the instructions at `address`, and notes where they are. */
 static bool find_code(struct v8_code *code, struct v8_heap *heap, uint64_t address,
-		      struct v8_object *object)
+		      struct code_objects *objects)
 {
 	const struct v8_layout *layout = heap->layout;
+	struct v8_object *object = &objects->code;
 	uint64_t holder = find_instructions(heap, address);
 
 	if (!holder || v8_heap_read(heap, holder | 1, object) != layout->types.instructions)
 		return false;
+	objects->holder = *object;
 	if (layout->code.instructions) {
 		mark_object(code, object, layout->instructions_code);
 		v8_heap_read(heap, v8_field(object, layout->instructions_code), object);
@@ -350,19 +392,19 @@ bool v8_code_read_machine(struct v8_code *code, struct v8_functions *functions,
 			  struct v8_leads leads)
 {
 	struct v8_heap *heap = &functions->heap;
-	struct v8_object object;
+	struct code_objects objects;
 
-	if (!find_code(code, heap, address, &object))
+	if (!find_code(code, heap, address, &objects))
 		return find_builtins(code, heap, builtins, address);
-	code->kind = kind_of(heap->layout, &object);
+	code->kind = kind_of(heap->layout, &objects.code);
 	code->instructions =
 		v8_heap_copy(heap, code->start,
 			     code->kind == V8_BASELINE ? MIN(code->size, LONGEST_BASELINE_PROLOGUE)
 						       : code->size);
 	if (code->kind == V8_BASELINE)
-		read_baseline(code, functions, &object, &builtins->bytecode_sizes, leads);
+		read_baseline(code, functions, &objects.code, &builtins->bytecode_sizes, leads);
 	if (code->kind == V8_OPTIMISED)
-		read_optimised(code, functions, &object);
+		read_optimised(code, functions, &objects);
 	return true;
 }
 

@@ -187,6 +187,9 @@ static void find_code(struct reading *reading, struct v8_layout *layout)
 	code->baseline_kind = number(reading, "CodeKindBaseline");
 	within(reading, "CodeKindFieldShift", 0, 0);
 
+	layout->has_relocations_in_code = !is_since(reading, NODE_22);
+	layout->relocations = is_since(reading, NODE_22) ? 2 * V8_WORD : V8_WORD;
+	layout->safepoint_count = is_since(reading, NODE_24) ? sizeof(uint32_t) : 0;
 	layout->instructions_code = code->instructions ? V8_WORD : 0;
 	layout->instructions_start =
 		within(reading,
@@ -209,6 +212,7 @@ static void find_optimised(struct reading *reading, struct v8_layout *layout)
 	}
 	optimised->shared = optimised->id + 1;
 	optimised->inlinings = optimised->id + 2;
+	optimised->first_exit = optimised->id + 3;
 }
 
 char *v8_layout_find(const struct v8_constants *constants, struct v8_layout *layout)

@@ -65,10 +65,13 @@ struct v8_layout {
 		int32_t kind_mask, baseline_kind;
 	} code;
 	int32_t instructions_code, instructions_start;
+	int32_t relocations; /* in the instructions since Node 22, and before that in the Code */
+	bool has_relocations_in_code;
+	int32_t safepoint_count; /* in the header of Maglev's table */
 
 	/* Indices in the deoptimisation data. */
 	struct {
-		int32_t literals, id, shared, inlinings;
+		int32_t literals, id, shared, inlinings, first_exit;
 	} optimised;
 };
 

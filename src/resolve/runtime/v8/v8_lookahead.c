@@ -1,6 +1,6 @@
 #include "resolve/runtime/v8/v8_lookahead.h"
 
-#include "resolve/runtime/v8/v8_instruction.h"
+#include "symbols/arch/x86_instruction.h"
 
 enum {
 	WORD = 8,
@@ -104,13 +104,13 @@ static void move_stack(struct path *path, int64_t bytes)
 		path->top += bytes / WORD;
 }
 
-static bool is_slot(const struct v8_instruction *instruction)
+static bool is_slot(const struct x86_instruction *instruction)
 {
-	return instruction->is_memory && instruction->base == X86_RSP && !instruction->is_indexed &&
+	return instruction->is_memory && instruction->base == X86_RSP &&
 	       instruction->displacement % WORD == 0;
 }
 
-static origin read_operand(const struct path *path, const struct v8_instruction *instruction)
+static origin read_operand(const struct path *path, const struct x86_instruction *instruction)
 {
 	if (!instruction->is_memory)
 		return path->registers[instruction->base];
@@ -118,7 +118,7 @@ static origin read_operand(const struct path *path, const struct v8_instruction 
 				    : 0;
 }
 
-static void write_memory(struct path *path, const struct v8_instruction *instruction, origin value)
+static void write_memory(struct path *path, const struct x86_instruction *instruction, origin value)
 {
 	if (is_slot(instruction))
 		write_slot(path, path->top + instruction->displacement / WORD, value);
@@ -194,10 +194,10 @@ static void note_branch(struct lookahead *ahead, const struct path *path, size_t
 static enum progress pass_call(const struct lookahead *ahead, const struct path *path)
 {
 	struct cursor rest = ahead->code;
-	struct v8_instruction next;
+	struct x86_instruction next;
 
 	cursor_take(&rest, path->offset);
-	return ahead->has_tail_calls && v8_instruction_decode(&rest, &next) &&
+	return ahead->has_tail_calls && x86_instruction_decode(rest, &next) &&
 			       ((next.opcode & ~7U) == POP || next.opcode == JUMP ||
 				next.opcode == JUMP_SHORT)
 		       ? GOES_ON
@@ -205,7 +205,7 @@ static enum progress pass_call(const struct lookahead *ahead, const struct path 
 }
 
 static enum progress run_indirect(struct lookahead *ahead, struct path *path,
-				  const struct v8_instruction *instruction)
+				  const struct x86_instruction *instruction)
 {
 	origin value = read_operand(path, instruction);
 
@@ -223,7 +223,7 @@ static enum progress run_indirect(struct lookahead *ahead, struct path *path,
 }
 
 static enum progress run_move(struct lookahead *ahead, struct path *path,
-			      const struct v8_instruction *instruction)
+			      const struct x86_instruction *instruction)
 {
 	unsigned reg = instruction->reg, base = instruction->base;
 
@@ -234,8 +234,7 @@ static enum progress run_move(struct lookahead *ahead, struct path *path,
 		return GOES_ON;
 	}
 	if (instruction->opcode == LOAD)
-		return set_register(ahead, path, reg,
-				    instruction->is_memory ? X86_NO_REGISTER : base,
+		return set_register(ahead, path, reg, instruction->is_memory ? X86_NO_BASE : base,
 				    instruction->is_wide ? read_operand(path, instruction) : 0);
 
 	origin value = instruction->is_wide ? path->registers[reg] : 0;
@@ -246,7 +245,7 @@ static enum progress run_move(struct lookahead *ahead, struct path *path,
 }
 
 /* Only its effect on the stack pointer matters: nobody computes with a return address. */
-static void run_arithmetic(struct path *path, const struct v8_instruction *instruction)
+static void run_arithmetic(struct path *path, const struct x86_instruction *instruction)
 {
 	unsigned opcode = instruction->opcode, operation = instruction->reg & 7U;
 	bool has_number = opcode == WITH_NUMBER || opcode == WITH_BYTE;
@@ -264,19 +263,19 @@ static void run_arithmetic(struct path *path, const struct v8_instruction *instr
 
 /* `path` is past the instruction already. */
 static enum progress run(struct lookahead *ahead, struct path *path,
-			 const struct v8_instruction *instruction)
+			 const struct x86_instruction *instruction)
 {
 	size_t target = path->offset + (size_t)instruction->immediate;
 
 	switch (instruction->opcode) {
 	case PUSH ... PUSH + 7:
-		return push_register(ahead, path, instruction->reg);
+		return push_register(ahead, path, instruction->base);
 	case PUSH_NUMBER:
 	case PUSH_BYTE:
 		write_slot(path, --path->top, 0);
 		return GOES_ON;
 	case POP ... POP + 7:
-		return set_register(ahead, path, instruction->reg, X86_NO_REGISTER,
+		return set_register(ahead, path, instruction->base, X86_NO_BASE,
 				    read_slot(path, path->top++));
 	case POP_TO_MEMORY:
 		path->top++;
@@ -322,12 +321,12 @@ static enum progress run(struct lookahead *ahead, struct path *path,
 static enum progress take_step(struct lookahead *ahead, struct path *path)
 {
 	struct cursor rest = ahead->code;
-	struct v8_instruction instruction;
+	struct x86_instruction instruction;
 
 	cursor_take(&rest, path->offset);
-	if (!v8_instruction_decode(&rest, &instruction))
+	if (!x86_instruction_decode(rest, &instruction))
 		return DEAD_END;
-	path->offset = (size_t)(rest.at - ahead->code.at);
+	path->offset += instruction.size;
 	return run(ahead, path, &instruction);
 }
 
@@ -369,14 +368,13 @@ struct v8_return v8_lookahead_compiled(struct cursor code, size_t offset)
 
 struct v8_return v8_lookahead_baseline(struct cursor code, size_t offset)
 {
-	const uint8_t *start = code.at;
-	struct v8_instruction instruction;
+	struct x86_instruction instruction;
 
-	while (v8_instruction_decode(&code, &instruction))
-		if (instruction.opcode == CALL ||
-		    (instruction.opcode == INDIRECT && (instruction.reg & 7) == INDIRECT_CALL))
-			return (struct v8_return){ .place = offset < (size_t)(code.at - start)
-								    ? V8_ON_STACK
-								    : V8_IN_FRAME };
+	for (size_t at = 0; x86_instruction_decode(code, &instruction); at += instruction.size) {
+		if (x86_instruction_is_call(&instruction))
+			return (struct v8_return){ .place = offset <= at ? V8_ON_STACK
+									 : V8_IN_FRAME };
+		cursor_take(&code, instruction.size);
+	}
 	return (struct v8_return){ .place = V8_IN_FRAME };
 }

@@ -3,6 +3,7 @@
 #include "base/file.h"
 #include "base/file_identity.h"
 #include "base/foreign_file.h"
+#include "bpf/shared_jit.h"
 #include "resolve/runtime/runtime_file.h"
 #include "resolve/runtime/v8/v8_process.h"
 
@@ -240,6 +241,37 @@ static bool weave(void *state, struct user_frames *stack)
 	return true;
 }
 
+/* BPF counts from tagged pointers, which are one past the start of their objects. */
+static int16_t from_pointer(int32_t offset)
+{
+	return (int16_t)(offset - 1);
+}
+
+static enum jit_readiness describe(void *state, struct jit_program *program)
+{
+	struct watched_process *process = state;
+
+	if (!choose_file(process) || !process->v8.file)
+		return JIT_LATER;
+	if (!is_readable(process))
+		return JIT_NEVER;
+
+	const struct v8_layout *layout = &process->v8.file->build.layout;
+	const struct v8_frame_layout *frame = &layout->frame;
+	program->kind = JIT_V8;
+	program->v8 = (struct v8_walk_layout){
+		.frame = { (int16_t)frame->context, (int16_t)frame->function,
+			   (int16_t)frame->bytecode, (int16_t)frame->bytecode_offset },
+		.shared_info = from_pointer(frame->function_shared),
+		.name = from_pointer(layout->shared.scope_info),
+		.script = from_pointer(layout->shared.script),
+		.map = from_pointer(0),
+		.instance_type = from_pointer(layout->map_type),
+		.type_of_bytecode = (uint16_t)layout->types.bytecode,
+	};
+	return JIT_READY;
+}
+
 static void release(void *state)
 {
 	struct watched_process *process = state;
@@ -290,6 +322,7 @@ const struct runtime_ops v8_runtime = {
 	.fork = fork_process,
 	.see = see,
 	.step = step,
+	.describe = describe,
 	.weave = weave,
 	.release = release,
 };

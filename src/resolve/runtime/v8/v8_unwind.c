@@ -1,7 +1,8 @@
 /* Steps from a frame in V8's code to its caller's, and notes the words that will name it. */
-#include "resolve/runtime/v8/v8_instruction.h"
+
 #include "resolve/runtime/v8/v8_lookahead.h"
 #include "resolve/runtime/v8/v8_process.h"
+#include "symbols/arch/x86_instruction.h"
 
 enum {
 	PAGE = 4096,
@@ -56,8 +57,11 @@ static struct v8_return return_of_builtin(struct v8_file *file, uint64_t offset)
 	if (known)
 		return (struct v8_return){ pair_high(known->value), pair_low(known->value) };
 
-	struct v8_return found =
-		v8_lookahead_builtin(cursor_over(code->items, code->count), offset);
+	const struct v8_builtin *builtin = v8_builtins_find(&file->build.builtins, offset);
+	struct v8_return found = { .place = V8_IN_FRAME };
+
+	if (builtin && builtin->role != V8_RESUMER)
+		found = v8_lookahead_builtin(cursor_over(code->items, code->count), offset);
 	map_insert(&file->returns, offset)->value = pair_key(found.place, found.index);
 	return found;
 }

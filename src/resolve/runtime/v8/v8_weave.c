@@ -135,18 +135,22 @@ static void add_builtin_itself(const struct weaving *weaving, const struct v8_bu
 
 static void add_builtin(const struct weaving *weaving, uint64_t offset)
 {
+	const struct v8_builtins *builtins = &weaving->process->file->build.builtins;
+	/* Deoptimisation makes frames that return to the very start of a builtin. */
 	const struct v8_builtin *builtin =
-		v8_builtins_find(&weaving->process->file->build.builtins, offset);
+		v8_builtins_find(builtins, MIN(offset + weaving->native->facts.is_at_call,
+					       builtins->code.count - 1));
 	uint64_t function = weaving->native->facts.words[V8_WORD_FUNCTION];
 	bool is_in_functions_frame = (function & ~V8_FLAGS) && !(function & V8_IS_FRAMELESS);
 
-	if (builtin->role == V8_INTERPRETER && weaving->native->facts.words[V8_WORD_OFFSET]) {
+	if ((builtin->role == V8_INTERPRETER || builtin->role == V8_RESUMER) &&
+	    weaving->native->facts.words[V8_WORD_OFFSET]) {
 		if (!add_interpreted(weaving))
 			add_label(weaving, V8_LABEL_MOVED);
 		return;
 	}
 	if (builtin->role != V8_HANDLER)
-		add_builtin_itself(weaving, builtin, offset);
+		add_builtin_itself(weaving, builtin, MAX(offset, builtin->offset));
 
 	/* The step by the frame pointer has then passed over the frame's owner. */
 	bool has_borrowed_frame = (function & V8_IS_CALLERS) ||
