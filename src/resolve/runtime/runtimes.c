@@ -3,7 +3,7 @@
 #include "bpf/shared_jit.h"
 #include "linux/process_memory.h"
 
-extern const struct runtime_ops python_runtime, hotspot_runtime, perf_map_runtime;
+extern const struct runtime_ops python_runtime, hotspot_runtime, v8_runtime, perf_map_runtime;
 
 const struct job_queue runtime_queue = { "runtimes", PATIENCE_WITH_A_FILE, READING_SYMBOLS };
 
@@ -11,6 +11,7 @@ const struct job_queue runtime_queue = { "runtimes", PATIENCE_WITH_A_FILE, READI
 static const struct runtime_ops *const table[] = {
 	&python_runtime,
 	&hotspot_runtime,
+	&v8_runtime,
 	&perf_map_runtime,
 };
 
