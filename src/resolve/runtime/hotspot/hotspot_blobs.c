@@ -233,17 +233,16 @@ static void add(struct hotspot_blobs *blobs, struct hotspot_vm *vm, struct hotsp
 		uint64_t time)
 {
 	size_t end = vec_count_up_to(&blobs->present, start, blob->end - 1), first = end;
+	struct hotspot_watch *watch = &vm->watches.code;
 
 	for (; first && blobs->present.items[first - 1].blob->end > blob->start; first--) {
 		struct hotspot_blob *displaced = blobs->present.items[first - 1].blob;
+		uint64_t calm_since = hotspot_watch_calm_since(watch, &vm->memory, NEVER);
 
 		displaced->has_gone = true;
-		if (displaced->checked_at + RECENTLY > time) {
-			uint64_t calm_since =
-				hotspot_watch_calm_since(&vm->watches.code, &vm->memory, NEVER);
-
+		if (displaced->checked_at + RECENTLY > time ||
+		    displaced->alive_while == watch->previous)
 			blob->known_from = MAX(blob->known_from, MIN(calm_since, blob->checked_at));
-		}
 	}
 	vec_erase(&blobs->present, first, end - first);
 	vec_insert(&blobs->present, first, (struct hotspot_blob_entry){ blob->start, blob });

@@ -475,18 +475,19 @@ static void find_rule(struct search *search, uint64_t address)
 
 /*
  * A scope describes the code before it. But what follows a jump in memory may be any other part of
- * the method, and the end of a loop belongs with its start.
+ * the method, and the end of a loop belongs with its start. A way out that passes no scope takes
+ * the first in memory, which is as a rule that of a trap for its own checks.
  */
 static uint64_t find_described(struct search *search, uint64_t address)
 {
 	const struct hotspot_code *code = search->code;
-	uint64_t next = code->next_described(code->context, address + 1);
+	uint64_t first = code->next_described(code->context, address + 1), next = first;
 	struct x86_instruction at;
 
 	search->jump_count = 0;
 	for (unsigned i = 0; i < QUIET_INSTRUCTIONS && address < next; i++) {
 		if (!fetch(search, address, &at) || at.opcode == RETURN || at.opcode == HALT)
-			return 0;
+			return first;
 		address += at.size;
 
 		uint64_t target = address + (uint64_t)at.immediate;
@@ -496,9 +497,9 @@ static uint64_t find_described(struct search *search, uint64_t address)
 		if (is_inside(code, target) && note_jump(search, target))
 			next = code->next_described(code->context, (address = target) + 1);
 		else if (always_jumps)
-			return 0;
+			return first;
 	}
-	return next == UINT64_MAX ? 0 : next;
+	return next;
 }
 
 struct hotspot_outlook hotspot_lookahead(const struct hotspot_code *code, uint64_t address)
@@ -513,8 +514,8 @@ struct hotspot_outlook hotspot_lookahead(const struct hotspot_code *code, uint64
 
 	/* A prologue or an epilogue is the method's own, whatever code comes next. */
 	bool is_in_body = code->kind == CODE_COMPILED && search.rule.kind != RULE_PART_FRAME;
-	return (struct hotspot_outlook){ search.rule,
-					 is_in_body ? find_described(&search, address) : 0 };
+	return (struct hotspot_outlook){ search.rule, is_in_body ? find_described(&search, address)
+								 : UINT64_MAX };
 }
 
 struct hotspot_rule hotspot_rule_of_frame(enum x86_register base, uint32_t size)

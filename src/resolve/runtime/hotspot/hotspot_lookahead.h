@@ -47,7 +47,7 @@ struct hotspot_code {
 
 struct hotspot_outlook {
 	struct hotspot_rule rule; /* in the interpreter, RULE_WHOLE_FRAME comes without values */
-	uint64_t described; /* the next place with a scope that compiled code comes to, or 0 */
+	uint64_t described;	  /* the place whose scope compiled code has, or UINT64_MAX */
 };
 
 struct hotspot_outlook hotspot_lookahead(const struct hotspot_code *code, uint64_t address);

@@ -5,7 +5,7 @@
 #include "resolve/runtime/hotspot/hotspot_text.h"
 
 /* An agent that redefines a class frees its methods without unloading it. */
-#define LONGEST_TRUST SECOND
+#define LONGEST_TRUST (5 * SECOND)
 
 enum {
 	HAS_LINES = 1, /* in a ConstMethod's flags */

@@ -171,6 +171,9 @@ bool hotspot_objects_examine(struct hotspot_objects *objects, struct hotspot_vm 
 	    objects->narrow_shift >= 32)
 		return false;
 	read_options(vm, &options);
+	objects->collections =
+		objects->heap +
+		hotspot_tables_find(&vm->tables, "CollectedHeap::_total_collections");
 	objects->has_narrow_references = options.narrow_references;
 	objects->has_zgc = options.zgc;
 	objects->has_generations = options.zgc && options.generations;
@@ -185,6 +188,7 @@ bool hotspot_objects_examine(struct hotspot_objects *objects, struct hotspot_vm 
 struct visit {
 	const struct hotspot_objects *objects;
 	struct hotspot_vm *vm;
+	uint64_t thread_slot;
 	uint64_t colours; /* all bits that the references on the way have had */
 };
 
@@ -235,8 +239,7 @@ static uint64_t count_collections(const struct hotspot_objects *objects, struct 
 	if (hotspot_vm_field(vm, objects->heap,
 			     "CollectedHeap::_is_stw_gc_active|CollectedHeap::_is_gc_active", 1))
 		return NEVER;
-	return hotspot_vm_field(vm, objects->heap, "CollectedHeap::_total_collections",
-				sizeof(uint32_t));
+	return process_memory_number(&vm->memory, objects->collections, sizeof(uint32_t));
 }
 
 /* The java.lang.Thread that a field of a JavaThread refers to, if it is that thread's; else 0. */
@@ -250,13 +253,35 @@ static uint64_t thread_object(struct visit *visit, uint64_t thread, const char *
 	visit->colours = 0;
 
 	/* Newer versions have it behind a handle. */
-	uint64_t object = wide_reference(
-		visit, vm->layout.version > 11 ? hotspot_vm_pointer(vm, slot) : slot);
+	visit->thread_slot = vm->layout.version > 11 ? hotspot_vm_pointer(vm, slot) : slot;
+
+	uint64_t object = wide_reference(visit, visit->thread_slot);
 	return hotspot_vm_pointer(vm, object + visit->objects->thread_owner) == thread ? object : 0;
 }
 
+static uint64_t contents_of(const struct hotspot_objects *objects, struct hotspot_vm *vm,
+			    const struct hotspot_trail *trail)
+{
+	uint64_t thread = 0, name = 0, collections = 0;
+	struct memory_piece pieces[] = {
+		{ trail->thread_slot, &thread, .size = sizeof(thread) },
+		{ trail->name_slot, &name,
+		  .size = objects->has_narrow_references ? sizeof(uint32_t) : sizeof(name) },
+		{ objects->collections, &collections, .size = sizeof(uint32_t) },
+	};
+
+	process_memory_gather(&vm->memory, pieces, ARRAY_SIZE(pieces));
+	return hash_mix(hash_mix(thread, name), collections);
+}
+
+bool hotspot_objects_trail_holds(const struct hotspot_objects *objects, struct hotspot_vm *vm,
+				 const struct hotspot_trail *trail)
+{
+	return trail->contents && contents_of(objects, vm, trail) == trail->contents;
+}
+
 char *hotspot_objects_thread_name(const struct hotspot_objects *objects, struct hotspot_vm *vm,
-				  uint64_t thread, bool *may_be_stale)
+				  uint64_t thread, struct hotspot_trail *trail)
 {
 	struct visit visit = { objects, .vm = vm };
 	uint64_t collections = count_collections(objects, vm);
@@ -264,15 +289,20 @@ char *hotspot_objects_thread_name(const struct hotspot_objects *objects, struct 
 	uint64_t object = thread_object(&visit, thread, "JavaThread::_vthread")
 				  ?: thread_object(&visit, thread, "JavaThread::_threadObj");
 
+	*trail = (struct hotspot_trail){ visit.thread_slot,
+					 .name_slot = object + objects->thread_name };
 	if (collections == NEVER || !object)
 		return NULL;
 
-	char *name = read_string(&visit, reference(&visit, object + objects->thread_name));
-	*may_be_stale = objects->has_zgc &&
-			(!objects->bad_colours ||
-			 (visit.colours & hotspot_vm_pointer(vm, objects->bad_colours)));
-	if (count_collections(objects, vm) == collections)
+	uint64_t contents = contents_of(objects, vm, trail);
+	char *name = read_string(&visit, reference(&visit, trail->name_slot));
+	trail->may_be_stale = objects->has_zgc &&
+			      (!objects->bad_colours ||
+			       (visit.colours & hotspot_vm_pointer(vm, objects->bad_colours)));
+	if (name && count_collections(objects, vm) == collections) {
+		trail->contents = contents;
 		return name;
+	}
 	free(name);
 	return NULL;
 }

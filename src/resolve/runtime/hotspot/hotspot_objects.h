@@ -8,15 +8,23 @@ struct hotspot_objects {
 	uint32_t thread_name, thread_owner, string_value, string_coder, array_length, array_data;
 	bool has_narrow_references, has_zgc, has_generations;
 	uint64_t narrow_base, narrow_shift;
-	uint64_t heap;	      /* the CollectedHeap */
+	uint64_t heap, collections; /* the addresses of the CollectedHeap, and of its count */
 	uint64_t bad_colours; /* of ZGC: the address of the mask for references that may be stale */
 };
 
 /* Returns false if something is missing, as it is while the JVM starts. */
 bool hotspot_objects_examine(struct hotspot_objects *objects, struct hotspot_vm *vm);
-/*
- * The name of a JavaThread, or NULL. The caller frees it. `*may_be_stale` is set if ZGC may have
- * moved the string and put another in its place.
- */
+
+/* The way from a JavaThread to its name, as it was at one time. */
+struct hotspot_trail {
+	uint64_t thread_slot, name_slot; /* where the two references are */
+	uint64_t contents;		 /* a hash of them, and of the count of collections */
+	bool may_be_stale;		 /* ZGC may have moved the string, and put another there */
+};
+
+/* The name of a JavaThread, or NULL. The caller frees it. */
 char *hotspot_objects_thread_name(const struct hotspot_objects *objects, struct hotspot_vm *vm,
-				  uint64_t thread, bool *may_be_stale);
+				  uint64_t thread, struct hotspot_trail *trail);
+/* Whether it still leads to the same name. That takes a single read. */
+bool hotspot_objects_trail_holds(const struct hotspot_objects *objects, struct hotspot_vm *vm,
+				 const struct hotspot_trail *trail);

@@ -51,7 +51,7 @@ static void look_ahead(struct hotspot_vm *vm, struct hotspot_site *site)
 
 	struct hotspot_outlook outlook = hotspot_lookahead(&code, site->address);
 	site->rule = outlook.rule;
-	if (blob && outlook.described)
+	if (blob && outlook.described != UINT64_MAX)
 		site->scope = hotspot_blob_describe(blob, &vm->layout, outlook.described).scope;
 }
 
@@ -129,13 +129,14 @@ static void examine_return(struct hotspot_vm *vm, struct hotspot_site *site)
 static struct hotspot_site *create(struct hotspot_sites *sites, struct hotspot_sighting seen)
 {
 	struct hotspot_vm *vm = sites->vm;
-	struct hotspot_site site = { .address = seen.address };
+	struct hotspot_site site = { NEVER, .address = seen.address };
 
 	if (!hotspot_is_interpreter(&vm->layout, seen.address)) {
 		site.blob = hotspot_blobs_find(&sites->blobs, vm, seen.address - seen.is_return,
 					       seen.time);
 		if (!site.blob)
 			return NULL;
+		site.kind = site.blob->kind;
 	}
 	if (site.blob && seen.is_return)
 		examine_return(vm, &site);
@@ -149,13 +150,18 @@ static struct hotspot_site *create(struct hotspot_sites *sites, struct hotspot_s
 
 struct hotspot_site *hotspot_sites_find(struct hotspot_sites *sites, struct hotspot_sighting seen)
 {
+	struct hotspot_vm *vm = sites->vm;
 	uint64_t key = seen.address << 1 | seen.is_return;
 	struct hotspot_site *site = map_pointer(&sites->by_address, key);
+	uint64_t calm_since = hotspot_watch_calm_since(&vm->watches.code, &vm->memory, seen.time);
 
-	if (site && site->blob && site->blob->kind == BLOB_METHOD && seen.compile_id &&
-	    site->blob->compile_id == seen.compile_id)
+	if (site && site->kind == BLOB_METHOD && seen.compile_id) {
+		if (site->blob->compile_id == seen.compile_id)
+			return site;
+	} else if (site && site->sure_while == calm_since && calm_since <= seen.time) {
 		return site;
-	if (!site || (site->blob && !hotspot_blob_lasts(site->blob, sites->vm, seen.time))) {
+	}
+	if (!site || (site->blob && !hotspot_blob_lasts(site->blob, vm, seen.time))) {
 		site = create(sites, seen);
 		if (!site)
 			return NULL;
@@ -163,8 +169,10 @@ struct hotspot_site *hotspot_sites_find(struct hotspot_sites *sites, struct hots
 	}
 	if (!site->blob)
 		return site;
-	if (seen.compile_id && site->blob->kind == BLOB_METHOD)
+	if (site->kind == BLOB_METHOD && seen.compile_id)
 		return site->blob->compile_id == seen.compile_id ? site : NULL;
+	if (site->blob->known_from <= calm_since)
+		site->sure_while = site->blob->alive_while;
 	return seen.time >= site->blob->known_from ? site : NULL;
 }
 
@@ -234,8 +242,10 @@ bool hotspot_sites_name(struct hotspot_sites *sites, struct hotspot_site *site, 
 		locations[0] = stub_location(sites, site);
 	else
 		count = locate_methods(sites, site, time, locations);
-	if (count)
-		site->locations = arena_copy(&sites->arena, locations, count * sizeof(*locations));
+	site->locations =
+		count <= ARRAY_SIZE(site->few_locations)
+			? memcpy(site->few_locations, locations, count * sizeof(*locations))
+			: arena_copy(&sites->arena, locations, count * sizeof(*locations));
 	sites->size += count * sizeof(*locations);
 	site->location_count = count;
 	return count;

@@ -14,17 +14,20 @@ enum hotspot_role {
 	SITE_NO_CALL,	  /* nothing returns here */
 };
 
+/* Stacks come in batches that find the caches cold, so what each frame needs comes first. */
 struct hotspot_site {
-	struct hotspot_blob *blob; /* NULL in the interpreter */
-	uint64_t address;
-	enum hotspot_role role;
-	struct hotspot_rule rule;
-	uint32_t scope; /* in a method: its offset, or 0 if only the method itself is known */
-
+	uint64_t sure_while; /* its blob is there as long as this is the code's `calm_since` */
 	/* Innermost first. There are none until hotspot_sites_name() has succeeded. */
 	const uint32_t *locations;
-	uint32_t location_count;
-	bool runs_continuation; /* the innermost does */
+	uint32_t location_count, few_locations[3];
+	enum hotspot_role role;
+	struct hotspot_rule rule;
+
+	enum hotspot_blob_kind kind; /* its blob's */
+	struct hotspot_blob *blob;   /* NULL in the interpreter */
+	uint64_t address;
+	uint32_t scope;		/* in a method: its offset, or 0 if only the method is known */
+	bool runs_continuation; /* its innermost method does */
 };
 
 /* Start with `vm` and the list of `stubs` set, and the rest zero. */

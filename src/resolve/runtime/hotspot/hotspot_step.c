@@ -54,7 +54,7 @@ static bool needs_no_sp(const struct hotspot_layout *layout, uint64_t ip)
 static enum step_result return_to(const struct unwinding *walk, const struct hotspot_site *from,
 				  uint64_t ip, uint64_t sp, uint64_t fp)
 {
-	bool is_stub = from && from->blob && from->blob->kind == BLOB_STUB;
+	bool is_stub = from && from->blob && from->kind == BLOB_STUB;
 
 	if (sp < walk->sp + walk->step->facts->is_at_call || sp - walk->sp > LARGEST_FRAME ||
 	    (!is_stub && !hotspot_heap_of(walk->layout, ip)))
@@ -78,7 +78,7 @@ static enum step_result apply_rule(const struct unwinding *walk, const struct ho
 	if (result != STEP_DONE)
 		return result;
 	/* The deoptimiser's callers are interpreted only while they are being filled in. */
-	if (keeps_fp && site->blob && site->blob->kind == BLOB_DEOPTIMISER)
+	if (keeps_fp && site->kind == BLOB_DEOPTIMISER)
 		return STEP_FAILED;
 	return return_to(walk, site, ip, sp, fp);
 }
@@ -188,7 +188,7 @@ static enum step_result leave_blob(const struct unwinding *walk, uint64_t ip)
 
 	if (!site)
 		return STEP_FAILED;
-	if (site->blob->kind == BLOB_CONTINUATION && site->role != SITE_NO_CALL)
+	if (site->kind == BLOB_CONTINUATION && site->role != SITE_NO_CALL)
 		return find_carrier(walk);
 	if (site->role == SITE_DEOPTIMISED) {
 		enum step_result result =

@@ -1,7 +1,7 @@
 #include "resolve/runtime/hotspot/hotspot_threads.h"
 
 /* How long a name is used before it is read again. */
-#define NAME_LIFE (100 * MILLISECOND)
+#define NAME_LIFE (40 * MILLISECOND)
 /* The same at most for finding that a thread is not Java's. It may attach itself later. */
 #define STRANGER_LIFE SECOND
 /* For each thread that there is, so that listing them takes a hundredth of the time at most. */
@@ -18,6 +18,7 @@ struct known_thread {
 	uint32_t inner_tid; /* in the JVM's own PID namespace */
 	uint64_t address;   /* of its JavaThread, or 0 */
 	uint64_t good_until, met_at;
+	struct hotspot_trail trail;
 	char *name;
 };
 
@@ -92,7 +93,8 @@ static bool agrees_with_kernel(uint32_t tid, const char *name)
 static uint64_t read_name(struct hotspot_threads *threads, struct hotspot_vm *vm, uint32_t tid,
 			  struct known_thread *thread, uint64_t time)
 {
-	bool may_be_stale = false;
+	if (hotspot_objects_trail_holds(&threads->objects, vm, &thread->trail))
+		return NAME_LIFE;
 
 	if (!threads->knows_objects && threads->examinations++ < MOST_EXAMINATIONS)
 		threads->knows_objects = hotspot_objects_examine(&threads->objects, vm);
@@ -102,8 +104,8 @@ static uint64_t read_name(struct hotspot_threads *threads, struct hotspot_vm *vm
 		return MIN(clock_now() - thread->met_at, STRANGER_LIFE);
 
 	char *name =
-		hotspot_objects_thread_name(&threads->objects, vm, thread->address, &may_be_stale);
-	if (name && (!may_be_stale || agrees_with_kernel(tid, name)))
+		hotspot_objects_thread_name(&threads->objects, vm, thread->address, &thread->trail);
+	if (name && (!thread->trail.may_be_stale || agrees_with_kernel(tid, name)))
 		text_replace(&thread->name, name);
 	free(name);
 	return name ? NAME_LIFE : 0;

@@ -101,6 +101,7 @@ uint64_t hotspot_watch_calm_since(struct hotspot_watch *watch, struct process_me
 		sum += counts[i];
 	if (!memory->failure && sum != watch->sum) {
 		watch->sum = sum;
+		watch->previous = watch->calm_since;
 		watch->calm_since = watch->read_at ? clock_now() : 0;
 	}
 	watch->read_at = now;

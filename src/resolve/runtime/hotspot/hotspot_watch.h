@@ -16,6 +16,7 @@ struct hotspot_watch {
 	unsigned counter_count;
 	uint64_t sum, read_at;
 	uint64_t calm_since; /* when they were first seen to have that sum; 0 for the first */
+	uint64_t previous;   /* the `calm_since` before that */
 };
 
 struct hotspot_watches {
