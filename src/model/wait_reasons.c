@@ -39,6 +39,17 @@ static enum wait_reason kernel_reason(const char *name)
 	return REASON_UNKNOWN;
 }
 
+/* The libraries that come with Java or Node. */
+static bool is_of_platform(const struct function *function)
+{
+	static const char *const paths[] = { "java/", "javax/", "jdk/", "sun/", "node:" };
+
+	for (size_t i = 0; i < ARRAY_SIZE(paths); i++)
+		if (text_starts_with(function->image->path, paths[i]))
+			return strcmp(function->image->language, "python") != 0;
+	return false;
+}
+
 bool function_is_own(const struct function *function)
 {
 	static const char *const libraries[] = { "libc.so",  "libc-",	  "libpthread",
@@ -48,7 +59,7 @@ bool function_is_own(const struct function *function)
 	static const char *const names[] = { "__", "pthread_", "std::", "futex_" };
 
 	if (function->flags & (FUNCTION_MARKER | FUNCTION_UNNAMED) ||
-	    function->image->kind == IMAGE_KERNEL)
+	    function->image->kind == IMAGE_KERNEL || is_of_platform(function))
 		return false;
 	for (size_t i = 0; i < ARRAY_SIZE(libraries); i++)
 		if (text_starts_with(function->image->name, libraries[i]))
@@ -64,7 +75,8 @@ static bool is_about_lock(const struct function *function)
 {
 	const char *name = function->name, *end = name + strcspn(name, "(<");
 
-	for (const char *at = name; at < end; at++)
+	/* Every wait of Java's goes through LockSupport, and jvm_reason() knows its locks. */
+	for (const char *at = name; at < end && !is_of_platform(function); at++)
 		if (text_starts_with(at, "Lock") || !strncasecmp(at, "mutex", strlen("mutex")) ||
 		    (text_starts_with(at, "lock") && (at == name || !strchr("bBcC", at[-1]))))
 			return true;
@@ -77,12 +89,46 @@ static bool is_about_condition(const struct function *function)
 	return strstr(function->name, "Condition.wait") || strstr(function->name, "SimpleQueue");
 }
 
-static const struct function *first_own(const struct stack_figures *stack, bool wants_script)
+static bool is_own_script(const struct function *function)
+{
+	return function_is_in_script(function) && function_is_own(function);
+}
+
+/* A JVM makes all its waits of one condition variable. The innermost of these says what for. */
+static enum wait_reason jvm_reason(const struct stack_figures *stack)
+{
+	static const struct {
+		const char *start;
+		enum wait_reason reason;
+	} signs[] = {
+		{ "ObjectMonitor::enter", REASON_LOCK },
+		{ "ObjectMonitor::exit", REASON_LOCK },
+		{ "java.lang.Object.", REASON_CONDITION },
+		{ "java.lang.Thread.sleep", REASON_TIME },
+		{ "java.util.concurrent.locks.AbstractQueuedSynchronizer$Condition",
+		  REASON_CONDITION },
+		{ "java.util.concurrent.locks.Reentrant", REASON_LOCK },
+		{ "java.util.concurrent.locks.StampedLock", REASON_LOCK },
+	};
+
+	for (size_t i = 0; i < stack->count; i++) {
+		const struct function *frame = stack->frames[i];
+
+		for (size_t j = 0; j < ARRAY_SIZE(signs); j++)
+			if (text_starts_with(frame->name, signs[j].start))
+				return signs[j].reason;
+		if (is_own_script(frame))
+			break;
+	}
+	return REASON_UNKNOWN;
+}
+
+static const struct function *first_that(const struct stack_figures *stack,
+					 bool (*fits)(const struct function *function))
 {
 	for (size_t i = 0; i < stack->count; i++)
-		if (wants_script ? function_is_in_script(stack->frames[i])
-				 : function_is_own(stack->frames[i]))
-			return stack->frames[i];
+		if (fits(stack->frames[i]))
+			return function_original(stack->frames[i]);
 	return NULL;
 }
 
@@ -132,12 +178,16 @@ void wait_reasons_read(struct stack_figures *stack, bool is_waker)
 		if (stack->frames[i]->image->kind == IMAGE_KERNEL)
 			reason = kernel_reason(stack->frames[i]->name);
 
+	enum wait_reason of_jvm =
+		is_waker || reason == REASON_CONDITION ? jvm_reason(stack) : REASON_UNKNOWN;
+
 	/* A program can make a lock of a futex, a semaphore or anything that it can poll. */
 	bool is_lock = (is_waker || reason == REASON_CONDITION || reason == REASON_EVENTS) &&
-		       !signs.has_condition && (signs.has_library_lock || signs.own_lock);
-	stack->reason = signs.has_gil ? REASON_GIL : is_lock ? REASON_LOCK : reason;
-	stack->place = first_own(stack, true)
-			       ?: (is_lock && !signs.has_library_lock ? signs.own_lock : first_own(stack, false))
+		       !of_jvm && !signs.has_condition &&
+		       (signs.has_library_lock || signs.own_lock);
+	stack->reason = signs.has_gil ? REASON_GIL : is_lock ? REASON_LOCK : of_jvm ?: reason;
+	stack->place = first_that(stack, is_own_script) ?: first_that(stack, function_is_in_script)
+			       ?: (is_lock && !signs.has_library_lock ? signs.own_lock : first_that(stack, function_is_own))
 			       ?: first_named(stack, false) ?: first_named(stack, true);
 }
 

@@ -263,6 +263,16 @@ bool process_table_thread_name(const struct process_table *table, uint32_t tid,
 	return false;
 }
 
+const char *process_table_full_name(const struct process_table *table, uint32_t pid, uint32_t tid,
+				    const char *comm)
+{
+	const struct process *process = map_pointer(&table->processes, pid);
+	const struct thread *thread = process ? map_pointer(&process->threads, tid) : NULL;
+
+	return thread && thread->full_name && !strcmp(thread->comm, comm) ? thread->full_name
+									  : comm;
+}
+
 const char *process_table_container(const struct process_table *table, struct process *process)
 {
 	const struct process *parent = map_pointer(&table->processes, process->parent);

@@ -52,6 +52,9 @@ NEVER_NULL struct process *process_table_get(struct process_table *table, uint32
 NEVER_NULL struct thread *process_thread(struct process *process, uint32_t tid);
 bool process_table_thread_name(const struct process_table *table, uint32_t tid,
 			       char comm[COMM_SIZE]);
+/* The whole of a name that the kernel has cut to `comm`, if a runtime knows it; else `comm`. */
+const char *process_table_full_name(const struct process_table *table, uint32_t pid, uint32_t tid,
+				    const char *comm);
 const char *process_table_container(const struct process_table *table, struct process *process);
 /* Lets the runtimes look at code that the process maps or runs. */
 void process_table_offer_code(struct process_table *table, struct process *process, uint32_t tid,

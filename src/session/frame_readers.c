@@ -59,14 +59,15 @@ struct frame_reader_ops frame_readers_ops(struct frame_readers *readers)
 		       : (struct frame_reader_ops){ readers, watch, forget, collect };
 }
 
-/* It may be a runtime, or a script that names one on its first line. Returns whether it is. */
+/* It may be a runtime, or a script that names one on its first line. Returns as runtimes_expect().
+ */
 static bool expect_command(struct runtimes *runtimes, const char *path)
 {
 	int fd = file_open_regular(AT_FDCWD, "%s", path);
 	char line[LONGEST_FIRST_LINE] = "";
 	text_list words = { 0 };
 	struct stat status;
-	bool is_likely = runtimes_expect(runtimes, path);
+	bool needs_reader = runtimes_expect(runtimes, path);
 
 	if (fd >= 0 && foreign_stat(fd, "", &status) &&
 	    foreign_read(fd, line, MIN((size_t)status.st_size, sizeof(line) - 1), 0) &&
@@ -77,12 +78,12 @@ static bool expect_command(struct runtimes *runtimes, const char *path)
 	vec_foreach(word, &words) {
 		char *program = runtimes_are_likely(*word) ? code_files_search_path(*word) : NULL;
 
-		is_likely |= program && runtimes_expect(runtimes, program);
+		needs_reader |= program && runtimes_expect(runtimes, program);
 		free(program);
 	}
 	text_list_free(&words);
 	foreign_close(&fd);
-	return is_likely;
+	return needs_reader;
 }
 
 static void search(void *data)

@@ -59,11 +59,16 @@ static void open_all(struct runtimes *runtimes)
 
 bool runtimes_expect(struct runtimes *runtimes, const char *path)
 {
+	bool needs_reader = false;
+
 	open_all(runtimes);
-	for (size_t i = 0; i < ARRAY_SIZE(table); i++)
-		if (runtimes->shared.items[i] && table[i]->expect && table[i]->is_likely(path))
+	for (size_t i = 0; i < ARRAY_SIZE(table); i++) {
+		if (runtimes->shared.items[i] && table[i]->expect && table[i]->is_likely(path)) {
 			table[i]->expect(runtimes->shared.items[i], path);
-	return runtimes_are_likely(path);
+			needs_reader |= !table[i]->step;
+		}
+	}
+	return needs_reader;
 }
 
 void runtimes_offer(struct runtimes *runtimes, struct process_runtimes **own,

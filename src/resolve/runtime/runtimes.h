@@ -86,7 +86,8 @@ struct runtimes {
 };
 
 bool runtimes_are_likely(const char *path);
-/* Has them get ready for a program that is about to be run. Returns whether it is likely. */
+/* Has them get ready for a program that is about to be run. Returns whether BPF must then read its
+ * frames at each sample. */
 bool runtimes_expect(struct runtimes *runtimes, const char *path);
 /* Offers the code to each runtime. A new set is owned by `runtimes`. */
 void runtimes_offer(struct runtimes *runtimes, struct process_runtimes **own,

@@ -31,8 +31,10 @@ static enum argument_form form_of(const struct probe_call *call, size_t index,
 }
 
 struct probed_call probe_call_describe(const struct probe_call *call,
-				       const struct signature *signature)
+				       const struct signature *signature,
+				       const struct process_table *processes)
 {
+	char comm[COMM_SIZE] = "";
 	text_buffer names = { 0 }, texts = { 0 };
 	u64_vec arguments = { 0 };
 
@@ -53,6 +55,7 @@ struct probed_call probe_call_describe(const struct probe_call *call,
 		free(name);
 		free(text);
 	}
+	memcpy(comm, call->comm, sizeof(comm) - 1);
 	return (struct probed_call){
 		.pid = call->pid,
 		.tid = call->tid,
@@ -61,7 +64,7 @@ struct probed_call probe_call_describe(const struct probe_call *call,
 		.serial = call->serial,
 		.duration = call->ending ? call->duration : 0,
 		.result = call->ending & ROLE_RETURN ? call->result : 0,
-		.comm = xstrndup(call->comm, sizeof(call->comm) - 1),
+		.comm = xstrdup(process_table_full_name(processes, call->pid, call->tid, comm)),
 		.names = text_finish(&names),
 		.texts = text_finish(&texts),
 		.arguments = { arguments.items, arguments.count },

@@ -117,7 +117,8 @@ static void emit_latest_calls(struct probe_group *group)
 			if (function->serial != call.probe_serial || !stack)
 				continue;
 
-			struct probed_call event = probe_call_describe(&call, &function->signature);
+			struct probed_call event = probe_call_describe(
+				&call, &function->signature, &session->resolver.processes);
 			event.probe = function->event.id;
 			event.stack = stack;
 			group->seen_calls[slot] = call.sequence;

@@ -212,8 +212,9 @@ static void emit_call(const struct slow_calls *slow, const struct followed_call 
 {
 	const struct slow_record *record = &call->record;
 	struct emitter *emitter = &slow->session->emitter;
-	struct explained_call explained = { .call = probe_call_describe(&record->call,
-									subject->signature) };
+	struct explained_call explained = { .call = probe_call_describe(
+						    &record->call, subject->signature,
+						    &slow->session->resolver.processes) };
 	bool is_number = false;
 	char *key = record->key.form ? probe_key_text(&record->key, subject->key_form, &is_number)
 				     : xstrdup("");
