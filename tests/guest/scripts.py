@@ -27,11 +27,6 @@ class PythonCase(ProbeCase):
     def command(self, *cases, python=SYSTEM_PYTHON):
         return [python, "-S", SCRIPTED, *cases]
 
-    def at_gate(self, *command):
-        process = self.start_gated(*command)
-        self.reach_gate(process)
-        return process
-
     def assert_only_below(self, stacks, *names):
         """Some stacks have the last two of these, and then all of them with no others between."""
         ends = {frames: count for frames, count in stacks.items()

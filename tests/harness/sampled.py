@@ -134,6 +134,11 @@ class SampledCase(Case):
         return self.start(*command, env={"GATE": "1"}, stdin=subprocess.PIPE,
                           stdout=subprocess.PIPE, **options)
 
+    def at_gate(self, *command, **options):
+        process = self.start_gated(*command, **options)
+        self.reach_gate(process)
+        return process
+
     def reach_gate(self, process):
         self.assertEqual(process.stdout.readline(), "ready\n")
 

@@ -13,7 +13,8 @@ from pathlib import Path
 
 from . import places
 
-COMPILERS = {".c": ["gcc"], ".cc": ["g++"], ".rs": ["rustc"], ".go": ["go", "build"]}
+COMPILERS = {".c": ["gcc"], ".cc": ["g++"], ".rs": ["rustc"], ".go": ["go", "build"],
+             ".java": ["javac", "--release", "8", "-encoding", "UTF-8"]}
 _declared = []
 
 
@@ -58,7 +59,9 @@ class Workload:
         scratch.chmod(0o755)
         # Go wants its flags first, and a C linker wants libraries last.
         inputs = [*self.flags, self.source] if compiler[0] == "go" else [self.source, *self.flags]
-        result = subprocess.run([*compiler, "-o", scratch / self.name, *inputs], text=True,
+        # Java's is a folder of classes.
+        output = "-d" if compiler[0] == "javac" else "-o"
+        result = subprocess.run([*compiler, output, scratch / self.name, *inputs], text=True,
                                 env={**os.environ, "GOCACHE": str(built.parent / "go")},
                                 capture_output=True, cwd=self.source.parent)
         assert result.returncode == 0, f"{self.source.name} does not compile:\n{result.stderr}"

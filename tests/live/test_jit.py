@@ -117,7 +117,8 @@ class PerfMaps(SampledCase):
         self.need_programs("node")
         recording, _ = self.record_runtime("node", "--perf-basic-prof", "--no-turbo-inlining",
                                            "--no-concurrent-recompilation",
-                                           "--interpreted-frames-native-stack", "-e", JAVASCRIPT)
+                                           "--interpreted-frames-native-stack", "-e", JAVASCRIPT,
+                                           options=["--no-runtimes"])
         stacks = self.stacks(recording)
         hot = {frames: count for frames, count in stacks.items()
                if re.search(r"drive [^;]*_\[j\];[^;]*\*crunch [^;]*_\[j\]$", ";".join(frames))}
@@ -128,7 +129,7 @@ class PerfMaps(SampledCase):
     @without_sanitizers
     def test_node_without_a_map(self):
         self.need_programs("node")
-        recording, said = self.record_runtime("node", "-e", JAVASCRIPT)
+        recording, said = self.record_runtime("node", "-e", JAVASCRIPT, options=["--no-runtimes"])
         self.assertIn("start node with --perf-basic-prof", said)
         self.assertIn("--perf-basic-prof", self.report(recording, "symbols").rows[0]["note"])
 

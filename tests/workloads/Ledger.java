@@ -95,7 +95,7 @@ public class Ledger {
             for (int next; (next = in.read()) >= 0;)
                 original.write(next);
         }
-        for (int number = 10; number < 20; number++) {
+        for (int number = 10; number < 16; number++) {
             runTwin(original.toString("ISO-8859-1").replace("Twin00", "Twin" + number), number);
             gate();
             System.gc();

@@ -22,7 +22,7 @@ function cuts(first, second) {
 
 // Each is collected before the next, of the same shape, is made. twinN cuts N times.
 function twins() {
-    for (let number = 10; number < 20; number++) {
+    for (let number = 10; number < 16; number++) {
         runTwin(number);
         gate();
         global.gc();

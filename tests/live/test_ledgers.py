@@ -1,0 +1,98 @@
+"""Java and JavaScript in the stacks of probes, waits and slow calls."""
+import collections
+
+from guest.ledgers import (CLASSES, SCRIPT, EveryKernel, LedgerCase, calls_by_caller_of_note,
+                           java_ledger, line_in, node_ledger, short)
+from harness.case import quick
+from harness.javas import SYSTEM_JAVA
+from harness.pythons import from_conda
+from harness.waiting import wait_until
+
+TWINS = range(10, 16)
+
+
+def calls_by_twin(rows):
+    calls = collections.Counter()
+    for (caller, *_), count in calls_by_caller_of_note(rows).items():
+        calls[caller.lower().removesuffix(".run")] += count
+    return calls
+
+
+class Here(LedgerCase, EveryKernel):
+    pass
+
+
+class EachVersion:
+    def test_calls_are_counted_exactly_by_line_through_all_tiers(self):
+        rows = self.count(self.ledger("gate", "many", "gate"), 42000)
+        self.assert_cuts(rows, self.source, 30000, 12000)
+        marks = {name.endswith("_[i]") for frames in self.folded(self.path, "--view", "probes")
+                 for name in frames if short(name) == "note"}
+        self.assertEqual(marks, {False, True})
+
+    def test_code_that_takes_the_place_of_its_twin_has_its_own_calls(self):
+        rows = self.count(self.ledger("gate", "twins"), *TWINS)
+        self.assertEqual(calls_by_twin(rows), {f"twin{number}": number for number in TWINS})
+
+
+class EachJava(EachVersion):
+    source = CLASSES.source
+
+    def ledger(self, *cases):
+        return java_ledger(self.version, *cases)
+
+    def test_a_deoptimised_caller_keeps_its_name_and_line(self):
+        (row,) = self.count(self.ledger("gate", "deoptimised", "gate"), 100)
+        at = row["stack"].index("books.Ledger.trusting")
+        self.assertEqual((list(map(short, row["stack"][at - 2:at + 3])), row["lines"][at]),
+                         (["main", "deoptimised", "trusting", "upset", "note"],
+                          line_in(self.source, "// upsets")))
+
+
+class EachNode(EachVersion):
+    source = SCRIPT
+
+    def ledger(self, *cases):
+        return node_ledger(from_conda(f"nodejs={self.version}") / "bin/node", *cases)
+
+    def test_closures_that_the_collector_moves_have_one_name(self):
+        rows = self.count(self.ledger("gate", "closures", "gate"), 20000)
+        self.assertEqual({caller for caller, *_ in calls_by_caller_of_note(rows)}, {"brief"})
+        self.assertLess(len(rows), 10)
+
+
+class Java11(LedgerCase, EachJava):
+    version = 11
+
+
+class Java25(LedgerCase, EachJava):
+    version = 25
+
+
+class Node18(LedgerCase, EachNode):
+    version = 18
+
+
+class Node24(LedgerCase, EachNode):
+    version = 24
+
+
+class JavaWaits(LedgerCase):
+    def test_threads_that_wait_for_a_lock_are_not_idle_and_the_rest_are(self):
+        self.count(java_ledger(SYSTEM_JAVA, "idlers", "gate", "few", "gate"), 42,
+                   options=["--off-cpu"])
+        busy = {row["comm"] for row in self.report(self.path, "threads", "--hide-idle").rows}
+        self.assertEqual({name for name in busy if name.startswith("the ")},
+                         {"the one that wants the lock", "the one that wants the monitor"})
+
+    @quick
+    def test_a_slow_call_names_the_method_that_waits_and_the_one_that_held_the_monitor(self):
+        process = self.at_gate(*java_ledger(SYSTEM_JAVA, "gate", "convoy", "gate"))
+        with self.recording("-p", process.pid, "-F", 0, "--budget", 0, "--probe",
+                            "libjvm:ObjectMonitor::enter slow=100ms") as recorder:
+            self.open_gate(process)
+            call, = wait_until(lambda: [call for call in self.rows_so_far(recorder, "slow-calls")
+                                        if call["finished"]], "the call")
+        self.assertEqual(call["comm"], "the one at the back")
+        self.assertRegex(call["verdict"], r"waiting for a lock in books\.Ledger\.wantMonitor, "
+                                          r".* in books\.Ledger\.convoy$")
