@@ -34,7 +34,13 @@ static __always_inline __u64 identify_class(struct jit_step *step,
 
 	for (__u64 i = 0; i < sizeof(layout->path_to_class_name) / sizeof(__u16); i++)
 		at = user_word(step, at + layout->path_to_class_name[i]);
-	return mix(at, user_word(step, at + layout->symbol_body));
+
+	__u64 head = user_word(step, at), length = hotspot_symbol_length(layout->symbol, head);
+	return hotspot_class_mark(
+		layout->symbol, head,
+		length < sizeof(__u64)
+			? 0
+			: user_word(step, at + layout->symbol.body + length - sizeof(__u64)));
 }
 
 static __always_inline enum jit_result leave_interpreted(struct jit_step *step,
@@ -46,7 +52,7 @@ static __always_inline enum jit_result leave_interpreted(struct jit_step *step,
 
 	step->words[0] = frame_word(step, window, step->fp + (__u64)layout->frame.method);
 	step->words[1] = frame_word(step, window, step->fp + (__u64)layout->frame.bytecode);
-	step->identity = identify_class(step, layout, step->words[0]);
+	step->words[2] = identify_class(step, layout, step->words[0]);
 	if (leave_by_record(step, window, step->fp) != JIT_STEPPED)
 		return JIT_FAILED;
 	step->sp = caller_sp;

@@ -24,6 +24,11 @@ struct hotspot_code_heap {
 	__u64 segment_shift;
 };
 
+/* Offsets. The first two are of 16 bits, in its first word. */
+struct hotspot_symbol_layout {
+	__u16 length, references, body;
+};
+
 /* Copied from struct hotspot_layout, which explains it. */
 struct hotspot_walk_layout {
 	struct hotspot_code_heap heaps[JIT_HOTSPOT_HEAPS];
@@ -35,9 +40,22 @@ struct hotspot_walk_layout {
 	struct {
 		__u16 pointer, offset;
 	} deopt_handlers[2];
-	/* From a method to the text of its class's name. */
-	__u16 path_to_class_name[4], symbol_body;
+	/* From a method to the Symbol that has its class's name. */
+	__u16 path_to_class_name[4];
+	struct hotspot_symbol_layout symbol;
 };
+
+/* `head` is the first word of a Symbol, which has its length and a random number. */
+static inline __u64 hotspot_symbol_length(struct hotspot_symbol_layout layout, __u64 head)
+{
+	return (__u16)(head >> layout.length % 8 * 8);
+}
+
+/* Tells a class from the next at its addresses. `tail` is the last 8 bytes of its name, or 0. */
+static inline __u64 hotspot_class_mark(struct hotspot_symbol_layout layout, __u64 head, __u64 tail)
+{
+	return (head & ~(0xffffULL << layout.references % 8 * 8)) * 0x9e3779b97f4a7c15 + tail;
+}
 
 /* Offsets count from a tagged pointer, and those of a frame from its frame pointer. */
 struct v8_walk_layout {

@@ -186,7 +186,7 @@ __noinline int keep_runtime_frame(__u32 index, int result)
 		return false;
 
 	const struct jit_step *step = &walk->jit;
-	__u64 count = step->words[1] ? JIT_MOST_WORDS : 1;
+	__u64 count = step->words[1] || step->words[2] ? JIT_MOST_WORDS : 1;
 	keep_word(walk, step->address | count << JIT_WORD_COUNT_SHIFT);
 	for (__u64 i = 0; i < JIT_MOST_WORDS && i < count; i++)
 		keep_word(walk, step->words[i]);

@@ -1,8 +1,5 @@
 """JVMs to test with, the workload Brew.java, and javac as a real program to profile."""
 import collections
-import fcntl
-import functools
-import hashlib
 import json
 import shutil
 import subprocess
@@ -10,11 +7,10 @@ import unittest
 import zipfile
 from pathlib import Path
 
-from . import places
 from .pythons import from_conda
 from .workload import Workload
 
-BREW = places.TESTS / "workloads/Brew.java"
+BREW = Workload("Brew.java")
 SYSTEM_JAVA = 17
 
 
@@ -30,34 +26,21 @@ def java(version, program="java"):
     return java_home(version) / "bin" / program
 
 
-@functools.cache
-def _brew_classes():
-    built = places.workload_cache() / hashlib.sha256(BREW.read_bytes()).hexdigest()[:16]
-    with open(f"{built}.lock", "w") as lock:
-        fcntl.flock(lock, fcntl.LOCK_EX)
-        if not built.exists():
-            scratch = built.with_suffix(".new")
-            subprocess.run([java(11, "javac"), "--release", "8", "-encoding", "UTF-8",
-                            "-d", scratch, BREW], check=True)
-            scratch.rename(built)
-    return built
-
-
 def brew(version, *arguments):
     """The command for Brew.java. Arguments that start with a dash are for the JVM."""
-    include = java_home(11) / "include"
+    include = java_home(SYSTEM_JAVA) / "include"
     library = Workload("brew_native.c", "-O2", "-shared", "-fPIC", f"-I{include}",
                        f"-I{include}/linux", name="libbrew.so")
     options = [argument for argument in arguments if argument.startswith("-")]
     if version >= 24:
         options.append("--enable-native-access=ALL-UNNAMED")
     return [java(version), "-Xmx256m", *options, f"-Dbrew.library={library}", "-cp",
-            _brew_classes(), "shop.Brew", *(case for case in arguments if case not in options)]
+            BREW, "shop.Brew", *(case for case in arguments if case not in options)]
 
 
 def line_of(text):
     """The number of the one line of BREW that holds this."""
-    lines = BREW.read_text(encoding="utf-8").splitlines()
+    lines = BREW.source.read_text(encoding="utf-8").splitlines()
     (number,) = [number for number, line in enumerate(lines, 1) if text in line]
     return number
 

@@ -46,11 +46,6 @@ def share(stacks, name):
 
 
 class JavaCase(SampledCase):
-    def at_gate(self, *command):
-        process = self.start_gated(*command)
-        self.reach_gate(process)
-        return process
-
     def record_brew(self, version, *arguments, options=()):
         """Attaches to a JVM that is running. Gives the recording, and the line that it prints."""
         return self.record_to_gate(self.at_gate(*brew(version, "gate", *arguments, "gate")),

@@ -57,18 +57,20 @@ static bool read_header(struct hotspot_vm *vm, uint64_t blob, struct header *hea
 	return hotspot_field(header->bytes, before, layout->block.is_used, 1);
 }
 
-/* No two nmethods of one JVM have the same compile id. */
+/* No two nmethods have one compile id. One whose classes are unloaded first loses its Method. */
 static uint64_t identity_of(const struct hotspot_layout *layout, const struct header *header,
 			    enum hotspot_blob_kind kind)
 {
-	return hash_mix(pointer_in(header, layout->blob.name),
-			pair_key((uint32_t)int_in(header, layout->blob.size),
-				 kind == BLOB_METHOD
-					 ? (uint32_t)int_in(header, layout->nmethod.compile_id)
-					 : 0));
+	uint64_t identity = hash_mix(pointer_in(header, layout->blob.name),
+				     (uint32_t)int_in(header, layout->blob.size));
+
+	if (kind != BLOB_METHOD)
+		return identity;
+	return hash_mix(hash_mix(identity, pointer_in(header, layout->nmethod.method)),
+			(uint32_t)int_in(header, layout->nmethod.compile_id));
 }
 
-static bool is_still_there(const struct hotspot_blob *blob, struct hotspot_vm *vm)
+bool hotspot_blob_is_there(const struct hotspot_blob *blob, struct hotspot_vm *vm)
 {
 	struct header header;
 
@@ -88,7 +90,7 @@ bool hotspot_blob_lasts(struct hotspot_blob *blob, struct hotspot_vm *vm, uint64
 	}
 
 	uint64_t now = clock_now();
-	if (!is_still_there(blob, vm)) {
+	if (!hotspot_blob_is_there(blob, vm)) {
 		blob->has_gone = !vm->memory.failure;
 		return hotspot_vm_has_ended(vm);
 	}
@@ -192,7 +194,7 @@ static bool read_nmethod(struct hotspot_blobs *blobs, struct hotspot_vm *vm,
 	blob->exception_handler = place_in(header, fields->exception_handler);
 	process_memory_gather(&vm->memory, pieces, ARRAY_SIZE(pieces));
 	return pieces[0].is_read && pieces[1].is_read && pieces[2].is_read &&
-	       is_still_there(blob, vm);
+	       hotspot_blob_is_there(blob, vm);
 }
 
 static struct hotspot_blob *read_blob(struct hotspot_blobs *blobs, struct hotspot_vm *vm,

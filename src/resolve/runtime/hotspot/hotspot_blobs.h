@@ -53,6 +53,7 @@ struct hotspot_blob *hotspot_blobs_find(struct hotspot_blobs *blobs, struct hots
 					uint64_t address, uint64_t time);
 void hotspot_blobs_free(struct hotspot_blobs *blobs);
 
+bool hotspot_blob_is_there(const struct hotspot_blob *blob, struct hotspot_vm *vm);
 /* Whether it had not gone by `time`. That may take a read. */
 bool hotspot_blob_lasts(struct hotspot_blob *blob, struct hotspot_vm *vm, uint64_t time);
 

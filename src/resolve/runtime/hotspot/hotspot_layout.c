@@ -102,6 +102,7 @@ static void derive_methods(struct hotspot_layout *layout, struct hotspot_tables 
 	layout->class.name = offset(tables, "Klass::_name");
 	layout->class.pool = offset(tables, "InstanceKlass::_constants");
 	layout->symbol.length = offset(tables, "Symbol::_length");
+	layout->symbol.references = offset(tables, "Symbol::_refcount|Symbol::_hash_and_refcount");
 	layout->symbol.body = offset(tables, "Symbol::_body");
 }
 

@@ -1,6 +1,8 @@
 /* Where one JVM keeps its code, and the offsets that it takes to walk and name its frames. */
 #pragma once
 
+#include "bpf/shared_jit.h"
+
 #include <stdbool.h>
 #include <stdint.h>
 
@@ -78,9 +80,7 @@ struct hotspot_layout {
 	struct {
 		uint16_t name, pool, source_file;
 	} class;
-	struct {
-		uint16_t length, body;
-	} symbol;
+	struct hotspot_symbol_layout symbol;
 };
 
 struct hotspot_tables;

@@ -15,6 +15,7 @@ enum {
 
 struct known_class {
 	const char *name, *source_file; /* the second may be NULL */
+	uint64_t mark;
 };
 
 /* A method as it has been read. */
@@ -53,6 +54,17 @@ static uint64_t read_shape(struct hotspot_vm *vm, uint64_t address, struct readi
 			pair_key((uint32_t)reading->code_size, (uint32_t)reading->name_index));
 }
 
+static uint64_t read_mark(struct hotspot_vm *vm, uint64_t symbol)
+{
+	struct hotspot_symbol_layout layout = vm->layout.symbol;
+	uint64_t head = hotspot_vm_pointer(vm, symbol),
+		 length = hotspot_symbol_length(layout, head);
+	uint64_t tail = symbol + layout.body + length - sizeof(tail);
+
+	return hotspot_class_mark(layout, head,
+				  length < sizeof(tail) ? 0 : hotspot_vm_pointer(vm, tail));
+}
+
 static const struct known_class *read_class(struct hotspot_methods *methods, struct hotspot_vm *vm,
 					    uint64_t address)
 {
@@ -64,12 +76,15 @@ static const struct known_class *read_class(struct hotspot_methods *methods, str
 						       ? pool + layout->pool.source_file
 						       : address + layout->class.source_file,
 					       sizeof(uint16_t));
-	char *name = hotspot_vm_symbol(vm, hotspot_vm_pointer(vm, address + layout->class.name));
+	uint64_t symbol = hotspot_vm_pointer(vm, address + layout->class.name),
+		 mark = read_mark(vm, symbol);
+	char *name = hotspot_vm_symbol(vm, symbol);
 	char *source_file = hotspot_vm_pool_symbol(vm, pool, index);
 	struct known_class *class = NULL;
 
 	if (name && (source_file || !index)) {
 		class = arena_alloc(&methods->class_arena, sizeof(*class));
+		class->mark = mark;
 		class->name = arena_text(&methods->class_arena, name);
 		class->source_file = index ? arena_text(&methods->class_arena, source_file) : NULL;
 		methods->size += sizeof(*class) + 2 * strlen(name);
@@ -147,6 +162,7 @@ static struct hotspot_method *create(struct hotspot_vm *vm, const struct reading
 
 	*method = (struct hotspot_method){
 		reading->constant_part + vm->layout.const_method.size,
+		reading->class->mark,
 		(uint32_t)reading->code_size,
 		.runs_continuation = !strcmp(name, "jdk.internal.vm.Continuation.run"),
 		.shape = shape,
@@ -154,7 +170,7 @@ static struct hotspot_method *create(struct hotspot_vm *vm, const struct reading
 		.function = script_names_function(vm->names, source),
 		.lines_size = lines_size,
 	};
-	method->identity = hash_mix(shape, method->function.id);
+	method->identity = hash_mix(hash_mix(shape, method->class_mark), method->function.id);
 	for (size_t i = 0; i < lines_size; i++)
 		method->identity =
 			hash_mix(method->identity, method->lines[i] = reading->lines.items[i]);
@@ -164,7 +180,7 @@ static struct hotspot_method *create(struct hotspot_vm *vm, const struct reading
 }
 
 static struct hotspot_method *read_method(struct hotspot_methods *methods, struct hotspot_vm *vm,
-					  uint64_t address, uint64_t time, bool is_known)
+					  uint64_t address, uint64_t time)
 {
 	uint64_t now = clock_now();
 	struct reading reading = { .constant_part = hotspot_vm_pointer(
@@ -174,8 +190,7 @@ static struct hotspot_method *read_method(struct hotspot_methods *methods, struc
 	uint64_t calm_since = hotspot_vm_calm_since(vm, NEVER);
 	struct hotspot_method *method = NULL;
 
-	/* What was read while classes went away may be a mixture. */
-	if (is_read && (calm_since <= time || is_known)) {
+	if (is_read) {
 		method = create(vm, &reading, shape);
 		method->known_from = calm_since;
 		method->checked_at = now;
@@ -215,7 +230,7 @@ static struct hotspot_method *refresh(struct hotspot_methods *methods, struct ho
 				      uint64_t address, uint64_t time)
 {
 	struct hotspot_method *known = map_pointer(&methods->by_address, address);
-	struct hotspot_method *fresh = read_method(methods, vm, address, time, known);
+	struct hotspot_method *fresh = read_method(methods, vm, address, time);
 
 	if (vm->memory.failure) {
 		destroy(fresh);
@@ -244,15 +259,21 @@ struct hotspot_method *hotspot_methods_find(struct hotspot_methods *methods, str
 	struct hotspot_method *method = map_pointer(&methods->by_address, address);
 
 	if (!method || !is_unchanged(vm, address, method, time))
-		method = address && address % sizeof(uint64_t) == 0
-				 ? refresh(methods, vm, address, time)
-				 : NULL;
+		method = refresh(methods, vm, address, time);
 	if (!method || time < method->known_from)
 		return NULL;
 	/* It was on a stack, so its class was not among those that were unloaded before. */
 	if (vm->watches.classes.calm_since <= time)
 		method->alive_while = vm->watches.classes.calm_since;
 	return method;
+}
+
+struct hotspot_method *hotspot_methods_peek(struct hotspot_methods *methods, struct hotspot_vm *vm,
+					    uint64_t address)
+{
+	hotspot_vm_calm_since(vm, NEVER);
+	/* No stack vouches for it, which is the same as a very old one. */
+	return refresh(methods, vm, address, 0);
 }
 
 uint32_t hotspot_methods_locate(struct hotspot_methods *methods, const struct hotspot_vm *vm,

@@ -5,7 +5,8 @@
 #include "resolve/runtime/hotspot/hotspot_vm.h"
 
 struct hotspot_method {
-	uint64_t bytecodes; /* their address */
+	uint64_t bytecodes;  /* their address */
+	uint64_t class_mark; /* see hotspot_class_mark() */
 	uint32_t bytecode_count;
 	bool runs_continuation; /* it is what mounts a virtual thread */
 
@@ -36,6 +37,10 @@ struct hotspot_methods {
  */
 struct hotspot_method *hotspot_methods_find(struct hotspot_methods *methods, struct hotspot_vm *vm,
 					    uint64_t address, uint64_t time);
+/* The one that is there now, for a caller that can tell by other means whether it is the right one.
+ */
+struct hotspot_method *hotspot_methods_peek(struct hotspot_methods *methods, struct hotspot_vm *vm,
+					    uint64_t address);
 /* `bci` is the index of a bytecode, or HOTSPOT_NO_BCI. */
 uint32_t hotspot_methods_locate(struct hotspot_methods *methods, const struct hotspot_vm *vm,
 				struct hotspot_method *method, uint32_t bci, bool is_inlined);

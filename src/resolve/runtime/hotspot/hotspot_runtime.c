@@ -217,30 +217,46 @@ static void add_unknown(struct hotspot_process *process, const struct stack_fram
 		  script_names_unknown(process->vm.names, HOTSPOT_LANGUAGE, note));
 }
 
+static struct hotspot_method *method_of(struct hotspot_process *process,
+					const struct frame_facts *facts, uint64_t time)
+{
+	struct hotspot_methods *methods = &process->sites.methods;
+	uint64_t address = facts->words[WORD_METHOD], bytecode = facts->words[WORD_BYTECODE];
+	uint64_t mark = facts->is_at_call ? facts->words[WORD_CLASS_MARK] : 0;
+	struct hotspot_method *method = hotspot_methods_find(methods, &process->vm, address, time);
+
+	if (mark && (!method || method->class_mark != mark))
+		method = hotspot_methods_peek(methods, &process->vm, address);
+	if (!method || (mark && method->class_mark != mark))
+		return NULL;
+	/* A native method has no bytecodes. */
+	return !bytecode || !method->bytecode_count ||
+			       bytecode - method->bytecodes < method->bytecode_count
+		       ? method
+		       : NULL;
+}
+
 static void add_interpreted(struct hotspot_process *process, const struct stack_frame *frame,
 			    uint64_t time)
 {
-	const uint64_t *words = frame->facts.words;
-	struct hotspot_methods *methods = &process->sites.methods;
+	const struct frame_facts *facts = &frame->facts;
+	uint64_t live = facts->is_at_call ? 0 : facts->words[WORD_LIVE_BYTECODE];
 
-	if (words[WORD_LIVE_BYTECODE] == HOTSPOT_NO_FRAME)
+	if (live == HOTSPOT_NO_FRAME)
 		return;
 
-	struct hotspot_method *method =
-		hotspot_methods_find(methods, &process->vm, words[WORD_METHOD], time);
-	uint64_t saved =
-		method && words[WORD_BYTECODE] ? words[WORD_BYTECODE] - method->bytecodes : 0;
-	if (!method || (method->bytecode_count && saved >= method->bytecode_count)) {
+	struct hotspot_method *method = method_of(process, facts, time);
+	if (!method) {
 		add_unknown(process, frame);
 		return;
 	}
 
-	uint64_t live = words[WORD_LIVE_BYTECODE] - method->bytecodes;
-	uint32_t bci = live < method->bytecode_count ? (uint32_t)live
-		       : words[WORD_BYTECODE]	     ? (uint32_t)saved
-						     : HOTSPOT_NO_BCI;
+	uint64_t bci = live - method->bytecodes;
+	if (bci >= method->bytecode_count)
+		bci = facts->words[WORD_BYTECODE] - method->bytecodes;
 	add_frame(process, frame,
-		  hotspot_methods_locate(methods, &process->vm, method, bci, false));
+		  hotspot_methods_locate(&process->sites.methods, &process->vm, method,
+					 (uint32_t)MIN(bci, HOTSPOT_NO_BCI), false));
 }
 
 static void add_compiled(struct hotspot_process *process, const struct stack_frame *frame,

@@ -197,6 +197,20 @@ static uint32_t stub_location(struct hotspot_sites *sites, const struct hotspot_
 	return script_names_stub(sites->vm->names, STUBS_IMAGE, *name ? name : blob->name);
 }
 
+static struct hotspot_method *method_in(struct hotspot_sites *sites,
+					const struct hotspot_blob *blob, uint64_t address,
+					uint64_t time)
+{
+	struct hotspot_method *method =
+		hotspot_methods_find(&sites->methods, sites->vm, address, time);
+
+	if (method)
+		return method;
+	/* Classes last as long as the code that was compiled from them. */
+	method = hotspot_methods_peek(&sites->methods, sites->vm, address);
+	return method && hotspot_blob_is_there(blob, sites->vm) ? method : NULL;
+}
+
 /* Returns how many locations there are, or 0. */
 static uint32_t locate_methods(struct hotspot_sites *sites, struct hotspot_site *site,
 			       uint64_t time, uint32_t locations[MOST_INLINED])
@@ -217,8 +231,8 @@ static uint32_t locate_methods(struct hotspot_sites *sites, struct hotspot_site 
 						(scope.method - UINT64_C(1)) * sizeof(uint64_t),
 						sizeof(uint64_t));
 
-		struct hotspot_method *method =
-			hotspot_methods_find(&sites->methods, vm, address, time);
+		struct hotspot_method *method = method_in(sites, blob, address, time);
+
 		if (!method)
 			return 0;
 		site->runs_continuation |= !count && method->runs_continuation;

@@ -8,7 +8,8 @@ enum {
 	/* In the interpreter. */
 	WORD_METHOD = 0,
 	WORD_BYTECODE = 1,	/* its address, as of the frame's last call; or 0 */
-	WORD_LIVE_BYTECODE = 2, /* the register that has it while a bytecode runs; or 0 */
+	WORD_LIVE_BYTECODE = 2, /* unless it is at a call: the register that has it meanwhile */
+	WORD_CLASS_MARK = 2,	/* at a call: 0 unless it was read together with the stack */
 	/* Elsewhere: 0 unless it was read together with the stack. */
 	WORD_COMPILE_ID = 0,
 };

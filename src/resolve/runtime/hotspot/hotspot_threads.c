@@ -4,11 +4,12 @@
 #define NAME_LIFE (40 * MILLISECOND)
 /* The same at most for finding that a thread is not Java's. It may attach itself later. */
 #define STRANGER_LIFE SECOND
-/* For each thread that there is, so that listing them takes a hundredth of the time at most. */
+/* For each of many threads, so that listing them takes about a hundredth of the time. */
 #define LISTING_PAUSE (300 * MICROSECOND)
 
 enum {
 	WORD = 8,
+	FEW_THREADS = 100,
 	MOST_THREADS = 1 << 15,
 	MOST_EXAMINATIONS = 64,
 	KERNEL_NAME_LENGTH = 15,
@@ -70,11 +71,12 @@ static void list_threads(struct hotspot_threads *threads, struct hotspot_vm *vm)
 static bool find_address(struct hotspot_threads *threads, struct hotspot_vm *vm, uint32_t tid,
 			 struct known_thread *thread, uint64_t time)
 {
+	size_t count = threads->java_threads.count;
 	struct task_status status;
 
 	if (thread->address && tid_of(vm, thread->address) == thread->inner_tid)
 		return true;
-	if (time > threads->listed_at + LISTING_PAUSE * threads->java_threads.count)
+	if (time > threads->listed_at + (count > FEW_THREADS ? LISTING_PAUSE * count : 0))
 		list_threads(threads, vm);
 	thread->inner_tid = procfs_status(tid, &status) ? status.inner_tid : 0;
 	thread->address =

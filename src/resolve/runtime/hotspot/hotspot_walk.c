@@ -1,7 +1,5 @@
 #include "resolve/runtime/hotspot/hotspot_walk.h"
 
-#include "bpf/shared_jit.h"
-
 _Static_assert((int)HOTSPOT_MOST_HEAPS == JIT_HOTSPOT_HEAPS, "BPF knows of every heap");
 
 void hotspot_walk_describe(const struct hotspot_layout *layout, struct jit_program *program)
@@ -23,7 +21,7 @@ void hotspot_walk_describe(const struct hotspot_layout *layout, struct jit_progr
 				    { of_handle->pointer, of_handle->offset } },
 		.path_to_class_name = { layout->method.constant_part, layout->const_method.pool,
 					layout->pool.holder, layout->class.name },
-		.symbol_body = layout->symbol.body,
+		.symbol = layout->symbol,
 	};
 	for (uint32_t i = 0; i < layout->heap_count; i++) {
 		const struct hotspot_heap *heap = &layout->heaps[i];

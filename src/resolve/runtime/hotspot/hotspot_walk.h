@@ -3,6 +3,4 @@
 
 #include "resolve/runtime/hotspot/hotspot_layout.h"
 
-struct jit_program;
-
 void hotspot_walk_describe(const struct hotspot_layout *layout, struct jit_program *program);
