@@ -54,11 +54,6 @@ class SameInode(GuestCase):
         self.run_program("btrfs", "subvolume", "create", path)
         return Path(shutil.copy(file, path / name))
 
-    def at_gate(self, *command):
-        process = self.start_gated(*command)
-        self.reach_gate(process)
-        return process
-
     def assert_each_has_its_name(self, recording):
         """Each process has named its thread after the function that it spins in."""
         folded = self.folded(recording, "--view", "stacks")
