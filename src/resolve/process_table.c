@@ -178,13 +178,28 @@ static void forget_thread(struct process *process, uint32_t tid)
 	map_remove(&process->threads, tid);
 }
 
-static void forget_threads(struct process *process, bool only_exited)
+static void forget_threads(struct process *process)
 {
 	struct map threads = map_copy(&process->threads);
 
 	map_foreach(entry, &threads)
-		if (!only_exited || ((struct thread *)entry->pointer)->has_exited)
+		forget_thread(process, (uint32_t)entry->key);
+	map_free(&threads);
+}
+
+/* One with a full name stays for another sweep, since its last calls are yet to be reported. */
+static void forget_exited_threads(struct process *process)
+{
+	struct map threads = map_copy(&process->threads);
+
+	map_foreach(entry, &threads) {
+		struct thread *thread = entry->pointer;
+
+		if (thread->has_exited && thread->full_name && !thread->was_spared)
+			thread->was_spared = process->may_have_exited = true;
+		else if (thread->has_exited)
 			forget_thread(process, (uint32_t)entry->key);
+	}
 	map_free(&threads);
 }
 
@@ -195,7 +210,7 @@ static void leave_program(struct process *process)
 	address_space_release(process->space);
 	process->space = NULL;
 	text_replace(&process->container, NULL);
-	forget_threads(process, false);
+	forget_threads(process);
 }
 
 static void forget_process(struct process_table *table, uint32_t pid)
@@ -421,7 +436,7 @@ void process_table_sweep(struct process_table *table)
 			process->has_exited = !is_alive(process);
 			process->may_have_exited = process->leader_exited;
 			if (!process->has_exited)
-				forget_threads(process, true);
+				forget_exited_threads(process);
 		}
 	}
 	map_free(&processes);

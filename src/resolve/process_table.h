@@ -8,7 +8,7 @@
 struct thread {
 	char comm[COMM_SIZE];
 	char *full_name; /* as its runtime has it, or NULL */
-	bool has_exited;
+	bool has_exited, was_spared;
 	uint32_t task; /* its id in the event stream; 0 after a change of name */
 
 	/* For each CPU, the perf event whose samples count, among those of one set. */
