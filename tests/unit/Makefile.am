@@ -17,6 +17,7 @@ tests_unit_unit_SOURCES = \
 	tests/unit/test_ftrace_functions.c \
 	tests/unit/test_fuzz_inputs.c \
 	tests/unit/test_history.c \
+	tests/unit/test_hotspot.c \
 	tests/unit/test_limits.c \
 	tests/unit/test_live_limits.c \
 	tests/unit/test_narrowing.c \
