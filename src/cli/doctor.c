@@ -12,8 +12,10 @@
 #include "linux/tracefs.h"
 #include "sources/ftrace/ftrace_claim.h"
 #include "sources/ftrace/ftrace_journal.h"
+#include "symbols/arch/arch.h"
 #include "symbols/elf/debuginfod.h"
 
+#include <elf.h>
 #include <errno.h>
 #include <sys/utsname.h>
 #include <unistd.h>
@@ -198,6 +200,29 @@ static void check_python(struct remedy *remedy, const struct scope_filter *filte
 	frame_programs_close(programs);
 }
 
+static void check_jit_runtimes(struct remedy *remedy)
+{
+	static const char subject[] = "Java and JavaScript";
+	/* By Yama's ptrace_scope. */
+	static const char *const reaches[] = {
+		"read from the memory of your own processes",
+		"read only from a COMMAND that functop starts, since kernel.yama.ptrace_scope is 1",
+		"reading another process's memory takes privilege, since kernel.yama.ptrace_scope "
+		"is 2",
+		"nobody may read another process's memory, since kernel.yama.ptrace_scope is 3",
+	};
+	uint64_t scope = MIN(
+		(uint64_t)file_read_number(AT_FDCWD, "/proc/sys/kernel/yama/ptrace_scope", 0), 3);
+
+	if (ARCH_ELF_MACHINE != EM_X86_64)
+		finding(false, subject, "their functions can be read only on x86-64");
+	else if (scope < 3 && remedy->held & CAPABILITY(SYS_PTRACE))
+		finding(true, subject, "read from the memory of any process");
+	else
+		privileged_finding(remedy, scope < 2, subject, reaches[scope],
+				   scope < 3 ? CAPABILITY(SYS_PTRACE) : 0);
+}
+
 static void check_programs(struct remedy *remedy)
 {
 	struct error refusal;
@@ -254,6 +279,7 @@ int doctor_main(UNUSED struct options *options)
 	check_sampling(&remedy);
 	check_tracing(&remedy);
 	check_programs(&remedy);
+	check_jit_runtimes(&remedy);
 	check_debuginfod();
 	remedy_print(&remedy);
 	return cli_finish_output(0);
