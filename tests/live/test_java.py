@@ -85,7 +85,7 @@ class JavaCase(SampledCase):
         self.assertGreater(count_through(stacks, *names), 20, f"{names}{describe(stacks)}")
 
     def assert_thread_names(self, recording):
-        """Of the case "threads". A name is read again ten times a second."""
+        """Of the case "threads". A name is read again only now and then."""
         threads = collections.defaultdict(collections.Counter)
         for frames, count in self.folded(recording).items():
             for part in {"light", "medium", "heavy"} & set(map(short, frames)):
@@ -125,8 +125,9 @@ class Versions(JavaCase):
         self.assert_through(stacks, "deoptimised", "trusting", LAMBDA)
         self.assert_line(recording, "trusting", "the call that outlasts its code")
         self.assert_thread_names(recording)
-        compiling = [frames for frames in stacks if "CompileBroker::compiler_thread_loop()" in frames]
-        self.assertTrue(compiling)
+        self.assertTrue([frames for frames in stacks
+                         if "CompileBroker::compiler_thread_loop()" in frames
+                         and TRUNCATED not in frames])
 
     @quick
     def test_the_systems_own(self):
