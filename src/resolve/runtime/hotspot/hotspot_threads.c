@@ -37,9 +37,10 @@ static u64_vec read_list(struct hotspot_vm *vm)
 	u64_vec all = { 0 };
 
 	if (list) {
-		vec_extend(&all,
-			   MIN(hotspot_vm_field(vm, list, "ThreadsList::_length", sizeof(uint32_t)),
-			       MOST_THREADS));
+		uint64_t count =
+			hotspot_vm_field(vm, list, "ThreadsList::_length", sizeof(uint32_t));
+
+		vec_extend(&all, MIN(count, MOST_THREADS));
 		process_memory_read(&vm->memory,
 				    hotspot_vm_field(vm, list, "ThreadsList::_threads", WORD),
 				    all.items, all.count * WORD);
@@ -64,6 +65,7 @@ static void list_threads(struct hotspot_threads *threads, struct hotspot_vm *vm)
 		map_insert(&threads->java_threads, tid)->value = *thread;
 	}
 	threads->listed_at = now;
+	threads->next_listing = now + (all.count > FEW_THREADS ? LISTING_PAUSE * all.count : 0);
 	vec_free(&all);
 }
 
@@ -71,12 +73,12 @@ static void list_threads(struct hotspot_threads *threads, struct hotspot_vm *vm)
 static bool find_address(struct hotspot_threads *threads, struct hotspot_vm *vm, uint32_t tid,
 			 struct known_thread *thread, uint64_t time)
 {
-	size_t count = threads->java_threads.count;
+
 	struct task_status status;
 
 	if (thread->address && tid_of(vm, thread->address) == thread->inner_tid)
 		return true;
-	if (time > threads->listed_at + (count > FEW_THREADS ? LISTING_PAUSE * count : 0))
+	if (time > threads->next_listing)
 		list_threads(threads, vm);
 	thread->inner_tid = procfs_status(tid, &status) ? status.inner_tid : 0;
 	thread->address =
@@ -103,7 +105,7 @@ static uint64_t read_name(struct hotspot_threads *threads, struct hotspot_vm *vm
 	if (!threads->knows_objects || !find_address(threads, vm, tid, thread, time))
 		return NAME_LIFE;
 	if (!thread->address)
-		return MIN(clock_now() - thread->met_at, STRANGER_LIFE);
+		return MIN(time - MIN(time, thread->met_at), STRANGER_LIFE);
 
 	char *name =
 		hotspot_objects_thread_name(&threads->objects, vm, thread->address, &thread->trail);
@@ -128,7 +130,7 @@ const char *hotspot_threads_name(struct hotspot_threads *threads, struct hotspot
 
 	struct map_entry *known = map_insert(&threads->by_tid, tid);
 	struct known_thread *thread = known->pointer = known->pointer ?: NEW(struct known_thread);
-	thread->met_at = thread->met_at ?: clock_now();
+	thread->met_at = thread->met_at ?: time;
 	if (time > thread->good_until && !hotspot_vm_has_ended(vm)) {
 		/* After so long, the number may be another thread's. */
 		if (time - thread->good_until > STRANGER_LIFE && thread->address &&

@@ -10,7 +10,7 @@ struct hotspot_threads {
 	unsigned examinations;
 	struct map by_tid;	 /* those that stacks have come from, as we number them */
 	struct map java_threads; /* the address of each JavaThread, by the tid that it sees */
-	uint64_t listed_at;
+	uint64_t listed_at, next_listing;
 };
 
 /* For a stack taken at `time`. NULL if it is no Java thread. The name lasts until the next call. */
