@@ -258,7 +258,7 @@ static uint64_t find_metadata(const struct file *file)
 
 static enum v8_role role_by_name(const char *name)
 {
-	if (strstr(name, "InterpreterEnterAt"))
+	if (strstr(name, "InterpreterEnterAt") || text_ends_with(name, "_ToBaseline"))
 		return V8_RESUMER;
 	return text_starts_with(name, "InterpreterEntryTrampoline") ||
 			       !strcmp(name, "BaselineLeaveFrame")

@@ -8,6 +8,9 @@ enum {
 	MOST_MISSES = 1 << 14
 };
 
+#define LONGEST_UNCHECKED (SECOND / 2)
+#define CALM_AFTER (5 * SECOND)
+
 enum {
 	PAGE = 4096
 };
@@ -28,12 +31,12 @@ static void forget_all(struct v8_cache *cache)
 	map_free(&cache->bytecodes);
 	vec_free(&cache->machine);
 	map_free(&cache->misses);
-	v8_scripts_free(&cache->functions.scripts);
+	v8_functions_forget(&cache->functions);
 }
 
 static void make_room(struct v8_cache *cache)
 {
-	if (cache->bytes + cache->functions.scripts.bytes > MOST_BYTES ||
+	if (cache->bytes + v8_functions_bytes(&cache->functions) > MOST_BYTES ||
 	    cache->misses.count > MOST_MISSES)
 		forget_all(cache);
 }
@@ -63,22 +66,36 @@ static bool has_other_owner(struct v8_cache *cache, struct v8_cached *cached,
 	return owner && owner != code->shared;
 }
 
-/* Once the process has gone, its last code counts, unless it was busy replacing code. */
-static bool outlives_process(const struct v8_cache *cache, const struct v8_frame *frame)
+static bool is_replacing_scripts(const struct v8_cache *cache, const struct v8_frame *frame)
 {
-	return cache->functions.heap.memory.failure &&
-	       (!cache->last_replacement || cache->last_replacement + SECOND < frame->time);
+	return cache->last_replacement && frame->time < cache->last_replacement + CALM_AFTER;
+}
+
+/* Other code would have to have taken its place, and its closure's too, in a part of its age. */
+static bool is_recent_enough(const struct v8_cache *cache, const struct v8_cached *cached,
+			     const struct v8_frame *frame)
+{
+	uint64_t age = cached->until - MIN(cached->since, cached->until);
+
+	return frame->time <= cached->until ||
+	       (frame->time < cached->until + MIN(age / 8, LONGEST_UNCHECKED) && best_lead(frame) &&
+		best_lead(frame) == cached->last_lead && !is_replacing_scripts(cache, frame));
 }
 
 static bool still_holds(struct v8_cache *cache, struct v8_cached *cached,
 			const struct v8_frame *frame)
 {
-	if (frame->time > cached->until) {
+	if (!is_recent_enough(cache, cached, frame)) {
 		uint64_t now = clock_now();
 
-		if (!v8_code_is_unchanged(&cached->code, &cache->functions.heap))
-			return outlives_process(cache, frame);
+		/* Once the process has gone, its last code counts. */
+		if (cached->code.is_incomplete ||
+		    !v8_code_is_unchanged(&cached->code, &cache->functions.heap))
+			return cache->functions.heap.memory.failure &&
+			       !is_replacing_scripts(cache, frame);
 		cached->until = now;
+		if (!cached->code.bytecode)
+			cached->last_lead = best_lead(frame);
 	}
 	return !has_other_owner(cache, cached, frame);
 }
@@ -87,10 +104,21 @@ static bool still_holds(struct v8_cache *cache, struct v8_cached *cached,
 static struct v8_cached *keep(struct v8_cache *cache, const struct v8_code *code, uint64_t began,
 			      const struct v8_frame *frame)
 {
-	struct v8_cached cached = { *code, clock_now(), began, .last_lead = best_lead(frame) };
+	struct v8_cached cached = { clock_now(), began, .last_lead = best_lead(frame),
+				    .code = *code };
 
 	cache->bytes += v8_code_bytes(code);
 	return xmemdup(&cached, sizeof(cached));
+}
+
+/*
+ * A program that keeps making and dropping scripts puts the objects of the next where those of the
+ * last were, all alike. Then a frame's pointers agree with each other, and yet mean other code.
+ */
+static bool may_be_mistaken_for(const struct v8_cached *old, const struct v8_cached *new)
+{
+	return old->code.function.id && new->code.function.id &&
+	       old->code.script_id != new->code.script_id && old->until + SECOND > new->since;
 }
 
 /* It frees the old one. That may be the same code, some part of which has moved. */
@@ -99,7 +127,7 @@ static void succeed(struct v8_cache *cache, struct v8_cached *old, struct v8_cac
 	if (old->code.start == new->code.start && old->code.identity == new->code.identity) {
 		new->since = old->since;
 		new->has_replaced = old->has_replaced;
-	} else if (old->code.function.id && new->code.function.id) {
+	} else if (may_be_mistaken_for(old, new)) {
 		new->has_replaced = true;
 		cache->last_replacement = new->since;
 	}
@@ -128,21 +156,16 @@ struct v8_cached *v8_cache_bytecode(struct v8_cache *cache, const struct v8_fram
 	return entry->pointer = new;
 }
 
-static bool ends_after(const struct v8_cached *cached, uint64_t address)
-{
-	return cached->code.start + cached->code.size > address;
-}
-
 static void insert_machine_code(struct v8_cache *cache, struct v8_cached *new)
 {
-	size_t index =
-		vec_count_up_to(&cache->machine, start, new->code.start + new->code.size - 1);
+	uint64_t end = new->code.start + new->code.size;
+	size_t index = vec_count_up_to(&cache->machine, start, end - 1);
 
-	while (index && ends_after(cache->machine.items[index - 1].cached, new->code.start)) {
+	while (index && cache->machine.items[index - 1].end > new->code.start) {
 		succeed(cache, cache->machine.items[--index].cached, new);
 		vec_erase(&cache->machine, index, 1);
 	}
-	vec_insert(&cache->machine, index, (struct v8_machine_code){ new->code.start, new });
+	vec_insert(&cache->machine, index, (struct v8_machine_code){ new->code.start, end, new });
 	cache->has_copied_builtins |= new->code.kind == V8_BUILTINS;
 }
 
@@ -177,10 +200,10 @@ static struct v8_cached *read_machine_code(struct v8_cache *cache, const struct 
 struct v8_cached *v8_cache_machine_code(struct v8_cache *cache, const struct v8_frame *frame)
 {
 	size_t before = vec_count_up_to(&cache->machine, start, frame->address);
-	struct v8_cached *old = before ? cache->machine.items[before - 1].cached : NULL;
+	const struct v8_machine_code *old = before ? &cache->machine.items[before - 1] : NULL;
 
-	if (old && ends_after(old, frame->address) && still_holds(cache, old, frame))
-		return old;
+	if (old && old->end > frame->address && still_holds(cache, old->cached, frame))
+		return old->cached;
 	if (cache->functions.heap.memory.failure ||
 	    frame->time < map_value(&cache->misses, miss_key(frame)))
 		return NULL;

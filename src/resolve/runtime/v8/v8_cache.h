@@ -10,14 +10,14 @@
 #include "resolve/runtime/v8/v8_frame.h"
 
 struct v8_cached {
-	struct v8_code code;
 	uint64_t since, until; /* it is known to have been there between these times */
 	bool has_replaced;     /* other code was there before, until some unknown time */
 	uint64_t last_lead;    /* of the last frame that was found not to contradict it */
+	struct v8_code code;
 };
 
 struct v8_machine_code {
-	uint64_t start;
+	uint64_t start, end;
 	struct v8_cached *cached;
 };
 

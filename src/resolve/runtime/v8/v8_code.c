@@ -147,6 +147,7 @@ static const struct v8_script *adopt_owner(struct v8_code *code, struct v8_funct
 		return NULL;
 	code->shared = owner;
 	code->function = function.name;
+	code->script_id = function.script_id;
 	code->identity = hash_mix(function.name.id, function.script_id);
 	/* The next script may well have each of its objects where this one's are. */
 	mark_word(code, function.script_id_address, function.script_id);
@@ -243,6 +244,7 @@ static void read_inlinings(struct v8_code *code, struct v8_functions *functions,
 		vec_push(&code->inlinings, { callee.name, line_of(scripts, call) });
 		vec_push(scripts, callee.script);
 		vec_push(calls, call);
+		code->is_incomplete |= !callee.name.id;
 	}
 	vec_free(&table);
 }
@@ -290,7 +292,8 @@ static void read_optimised(struct v8_code *code, struct v8_functions *functions,
 	code->shared = v8_heap_element(heap, &data, layout->optimised.shared);
 
 	struct v8_function function = read_wrapped(functions, &code->shared);
-	if (!function.name.id)
+	code->is_incomplete = !function.name.id;
+	if (code->is_incomplete)
 		return;
 
 	/* No two compilations in one thread's heap have the same. */
@@ -299,6 +302,7 @@ static void read_optimised(struct v8_code *code, struct v8_functions *functions,
 		  data.address + (uint64_t)(layout->array_data + layout->optimised.id * V8_WORD),
 		  id);
 	code->function = function.name;
+	code->script_id = function.script_id;
 	code->identity = hash_mix(function.name.id, id);
 	vec_push(&scripts, function.script);
 	read_inlinings(code, functions, &data, &scripts, &calls);

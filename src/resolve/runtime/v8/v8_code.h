@@ -41,13 +41,15 @@ struct v8_mark {
 
 struct v8_code {
 	enum v8_code_kind kind;
-	uint64_t start, size;		 /* of machine code; the pointer to a BytecodeArray */
-	uint64_t shared, bytecode;	 /* pointers, or 0 */
-	uint64_t identity;		 /* stays the same when its parts are moved */
+	uint64_t start, size;	   /* of machine code; the pointer to a BytecodeArray */
+	uint64_t shared, bytecode; /* pointers, or 0 */
+	uint64_t identity;	   /* stays the same when its parts are moved */
+	uint64_t script_id;
 	struct script_function function; /* zero if it has none, or that is not known */
 	VEC(struct v8_line) lines;
 	VEC(struct v8_inlining) inlinings;
 	byte_vec instructions; /* of baseline code, only the first */
+	bool is_incomplete;    /* a function could not be read, maybe as it was being moved */
 	size_t mark_count;
 	struct v8_mark marks[V8_MOST_MARKS];
 };

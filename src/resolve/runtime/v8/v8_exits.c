@@ -141,17 +141,31 @@ static void add_anchor(const struct v8_exits *exits, v8_position_vec *anchors, s
 		vec_push(anchors, { (int32_t)end - 1, exits->positions.items[number] });
 }
 
-static void anchor_checks(const struct v8_exits *exits, v8_position_vec *anchors)
+/* From the first byte to the last. */
+struct loop {
+	int32_t first, last;
+};
+
+typedef VEC(struct loop) loop_vec;
+
+static void anchor_checks(const struct v8_exits *exits, v8_position_vec *anchors, loop_vec *loops)
 {
 	struct x86_instruction instruction;
+	int64_t last_break = 0;
 
 	for (size_t offset = 0; decode_next(exits, &offset, &instruction);) {
 		if (is_branch(&instruction) || is_jump(&instruction))
 			add_anchor(exits, anchors, offset, offset + (size_t)instruction.immediate);
 		/* Side paths are set apart by traps, and have nothing to do with their neighbours.
 		 */
-		if (is_return_or_trap(&instruction))
+		if (is_return_or_trap(&instruction)) {
 			vec_push(anchors, { (int32_t)offset - 1, NOWHERE });
+			last_break = (int64_t)offset;
+		}
+
+		int64_t target = (int64_t)offset + instruction.immediate;
+		if (is_jump(&instruction) && instruction.immediate < 0 && target >= last_break)
+			vec_push(loops, { (int32_t)target, (int32_t)offset - 1 });
 	}
 }
 
@@ -199,14 +213,39 @@ static int compare_offsets(const void *a, const void *b)
 		       ((const struct v8_position_entry *)b)->offset);
 }
 
+/* In a loop, the last check is followed by the first rather than by what comes after the loop. */
+static void anchor_loops(v8_position_vec *anchors, const loop_vec *loops, const v8_call_vec *calls)
+{
+	v8_position_vec ends = { 0 };
+
+	vec_foreach(loop, loops) {
+		size_t first = vec_count_up_to(anchors, offset, loop->first);
+		size_t end = vec_count_up_to(anchors, offset, loop->last);
+
+		if (first >= end)
+			continue;
+
+		struct v8_position around = common_to(anchors->items[end - 1].position,
+						      anchors->items[first].position, calls);
+		vec_push(&ends, { loop->first, around });
+		vec_push(&ends, { loop->last, around });
+	}
+	vec_append(anchors, ends.items, ends.count);
+	vec_sort(anchors, compare_offsets);
+	vec_free(&ends);
+}
+
 v8_position_vec v8_exits_place_maglev(const struct v8_exits *exits, struct cursor safepoints,
 				      size_t count_offset, const v8_call_vec *calls)
 {
 	v8_position_vec anchors = { 0 }, positions = { 0 };
+	loop_vec loops = { 0 };
 
-	anchor_checks(exits, &anchors);
+	anchor_checks(exits, &anchors, &loops);
 	anchor_calls(exits, safepoints, count_offset, &anchors);
 	vec_sort(&anchors, compare_offsets);
+	anchor_loops(&anchors, &loops, calls);
+	vec_free(&loops);
 	for (size_t i = 0; i < anchors.count; i++) {
 		const struct v8_position_entry *anchor = &anchors.items[i];
 		struct v8_position next = i + 1 < anchors.count ? anchor[1].position : NOWHERE;

@@ -119,32 +119,60 @@ static bool find_script(struct v8_heap *heap, const struct v8_object *shared,
 	return script->type == layout->types.script;
 }
 
+static struct script_function name_function(struct v8_functions *functions, uint64_t scope_info,
+					    const struct v8_script *script)
+{
+	struct script_function function = { 0 };
+	struct scope scope;
+
+	if (!read_scope(&functions->heap, scope_info, &scope))
+		return function;
+
+	/* The function that Node wraps around a module starts before its source. */
+	struct script_source source = { V8_LANGUAGE, script->path,
+					.first_line = v8_script_line(script, MAX(scope.start, 0)),
+					.last_line =
+						v8_script_line(script, MAX(scope.end, 1) - 1) };
+	char *name = choose_name(&functions->heap, &scope, &source);
+	source.name = name;
+	if (name)
+		function = script_names_function(functions->names, source);
+	free(name);
+	return function;
+}
+
 struct v8_function v8_function_read(struct v8_functions *functions, const struct v8_object *shared)
 {
 	struct v8_heap *heap = &functions->heap;
 	const struct v8_layout *layout = heap->layout;
 	struct v8_function function = { 0 };
 	struct v8_object script;
-	struct scope scope;
 
-	if (shared->type != layout->types.shared ||
-	    !read_scope(heap, v8_field(shared, layout->shared.scope_info), &scope) ||
-	    !find_script(heap, shared, &script) ||
+	if (shared->type != layout->types.shared || !find_script(heap, shared, &script) ||
 	    !(function.script = v8_scripts_get(&functions->scripts, heap, &script)))
 		return function;
 	function.script_id_address = script.address + (uint64_t)layout->script.id;
 	function.script_id = v8_field(&script, layout->script.id);
 
-	/* The function that Node wraps around a module starts before its source. */
-	struct script_source source = {
-		V8_LANGUAGE, function.script->path,
-		.first_line = v8_script_line(function.script, MAX(scope.start, 0)),
-		.last_line = v8_script_line(function.script, MAX(scope.end, 1) - 1)
-	};
-	char *name = choose_name(heap, &scope, &source);
-	source.name = name;
-	if (name)
-		function.name = script_names_function(functions->names, source);
-	free(name);
+	uint64_t scope_info = v8_field(shared, layout->shared.scope_info);
+	uint64_t key = hash_mix(hash_mix(shared->address, scope_info),
+				hash_mix(script.address, function.script_id));
+	uint64_t known = map_value(&functions->named, key);
+	function.name = known ? (struct script_function){ pair_high(known), pair_low(known) }
+			      : name_function(functions, scope_info, function.script);
+	if (!known && function.name.id)
+		map_insert(&functions->named, key)->value =
+			pair_key(function.name.id, function.name.image);
 	return function;
+}
+
+size_t v8_functions_bytes(const struct v8_functions *functions)
+{
+	return functions->scripts.bytes + functions->named.capacity * sizeof(struct map_entry);
+}
+
+void v8_functions_forget(struct v8_functions *functions)
+{
+	v8_scripts_free(&functions->scripts);
+	map_free(&functions->named);
 }

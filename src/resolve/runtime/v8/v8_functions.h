@@ -11,6 +11,7 @@ struct v8_functions {
 	struct v8_heap heap;
 	struct script_names *names;
 	struct v8_scripts scripts;
+	struct map named; /* each struct script_function, by all that leads to it */
 };
 
 struct v8_function {
@@ -22,3 +23,6 @@ struct v8_function {
 /* The pointer to its BytecodeArray, or 0. */
 uint64_t v8_function_bytecode(struct v8_heap *heap, const struct v8_object *shared);
 struct v8_function v8_function_read(struct v8_functions *functions, const struct v8_object *shared);
+size_t v8_functions_bytes(const struct v8_functions *functions);
+/* Frees what has been read, scripts too. */
+void v8_functions_forget(struct v8_functions *functions);

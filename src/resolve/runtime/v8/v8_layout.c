@@ -67,6 +67,7 @@ static void find_frames(struct reading *reading, struct v8_layout *layout)
 		field(reading, "class_JSFunction__shared__SharedFunctionInfo"),
 	};
 	layout->wasm_frame_type = number(reading, "frametype_WasmFrame");
+	layout->wasm_import_frame_type = number(reading, "frametype_WasmToJsFrame");
 }
 
 static void find_types(struct reading *reading, struct v8_layout *layout)

@@ -21,7 +21,7 @@ struct v8_frame_layout {
 
 struct v8_layout {
 	struct v8_frame_layout frame;
-	int32_t wasm_frame_type;
+	int32_t wasm_frame_type, wasm_import_frame_type;
 
 	struct {
 		int32_t map, first_nonstring, oddball, debug_info, byte_array, trusted_byte_array,

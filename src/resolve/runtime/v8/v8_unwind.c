@@ -31,7 +31,8 @@ static void read_words(const struct v8_layout *layout, const struct runtime_step
 {
 	uint64_t context = read_slot(step, layout->frame.context);
 
-	if (context == (uint64_t)layout->wasm_frame_type << 1)
+	if (context == (uint64_t)layout->wasm_frame_type << 1 ||
+	    context == (uint64_t)layout->wasm_import_frame_type << 1)
 		words[V8_WORD_FUNCTION] = V8_IS_WASM;
 	if (!v8_is_pointer(context))
 		return;
@@ -49,6 +50,13 @@ static uint64_t read_register(const struct frame *frame, unsigned number)
 	return frame_knows(frame, number) ? frame->registers[number] : 0;
 }
 
+static bool is_resumer(const struct v8_build *build, uint64_t offset)
+{
+	const struct v8_builtin *builtin = v8_builtins_find(&build->builtins, offset);
+
+	return builtin && builtin->role == V8_RESUMER;
+}
+
 static struct v8_return return_of_builtin(struct v8_file *file, uint64_t offset)
 {
 	const byte_vec *code = &file->build.builtins.code;
@@ -57,10 +65,8 @@ static struct v8_return return_of_builtin(struct v8_file *file, uint64_t offset)
 	if (known)
 		return (struct v8_return){ pair_high(known->value), pair_low(known->value) };
 
-	const struct v8_builtin *builtin = v8_builtins_find(&file->build.builtins, offset);
 	struct v8_return found = { .place = V8_IN_FRAME };
-
-	if (builtin && builtin->role != V8_RESUMER)
+	if (!is_resumer(&file->build, offset))
 		found = v8_lookahead_builtin(cursor_over(code->items, code->count), offset);
 	map_insert(&file->returns, offset)->value = pair_key(found.place, found.index);
 	return found;
@@ -182,5 +188,13 @@ enum step_result v8_unwind(struct v8_process *process, uint64_t time, struct run
 	else if (!words[V8_WORD_FUNCTION] && !step->place.file && !step->facts->is_at_call)
 		words[V8_WORD_FUNCTION] = called | V8_IS_FRAMELESS;
 	memcpy(step->facts->words, words, sizeof(words));
-	return leave_frame(step);
+
+	uint64_t ip = step->frame->registers[REGISTER_IP];
+	enum step_result result = leave_frame(step);
+	/* Nobody has called it, so a frame of its own has no return address. It has the next too.
+	 */
+	if (result == STEP_DONE && !words[V8_WORD_FUNCTION] && step->place.file &&
+	    is_resumer(build, offset + step->facts->is_at_call))
+		step->frame->registers[REGISTER_IP] = ip + !step->facts->is_at_call;
+	return result;
 }
