@@ -2,7 +2,7 @@
 'use strict';
 const fs = require('fs');
 const vm = require('vm');
-const { Worker, isMainThread, workerData } = require('worker_threads');
+const { Worker, isMainThread, parentPort } = require('worker_threads');
 
 let sink = 0;
 
@@ -149,7 +149,9 @@ function sources(seconds) {
 }
 
 // Functions of one shape take each other's place. Only made_N ever calls witness_N.
+// It prints the time that each N has taken.
 function churn(seconds) {
+  const spent = {};
   let generation = 0;
   during(seconds, () => {
     const n = 10000 + generation++;
@@ -161,12 +163,14 @@ function churn(seconds) {
       }
       return function made_${n}() { return witness_${n}(2000); };
     })()`);
-    fs.writeSync(1, `${n} ${process.hrtime.bigint()}\n`);
-    during(0.02 * (1 + n % 5), () => {
+    const before = cpuTime();
+    during(0.01 * (1 + n % 5), () => {
       for (let i = 0; i < 100; i++) sink = made();
     });
+    spent[n] = cpuTime() - before;
     global.gc();
   });
+  fs.writeSync(1, JSON.stringify(spent) + '\n');
 }
 
 // Its callee makes it deoptimise while it waits, and goes on working.
@@ -215,7 +219,8 @@ function closures(seconds) {
 function wasm(seconds) {
   const section = (id, ...bytes) => [id, bytes.length, ...bytes];
   const name = (text) => [text.length, ...Buffer.from(text)];
-  const body = [0, 0x03, 0x40, 0x20, 0, 0x41, 1, 0x6b, 0x22, 0, 0x0d, 0, 0x0b, 0x20, 0, 0x10, 0, 0x0b];
+  const countDown = [0x03, 0x40, 0x20, 0, 0x41, 1, 0x6b, 0x22, 0, 0x0d, 0, 0x0b];
+  const body = [0, ...countDown, 0x20, 0, 0x10, 0, 0x0b];
   const module = new WebAssembly.Module(new Uint8Array([
     0, ...Buffer.from('asm'), 1, 0, 0, 0,
     ...section(1, 1, 0x60, 1, 0x7f, 0),
@@ -232,18 +237,20 @@ function wasm(seconds) {
 function addon(path) {
   const module = { exports: {} };
   process.dlopen(module, path);
-  during(0.3, function intoAddon() {
+  during(0.15, function intoAddon() {
     module.exports.work(function fromAddon() { sink = burn(100000); });
   });
 }
 
 function inWorker() {
-  for (let i = 0; i < 300; i++) sink = burn(300000);
+  for (let i = 0; i < 100; i++) sink = burn(300000);
+  parentPort.once('message', () => {}); // so that its heap stays
+  parentPort.postMessage('done');
 }
 
 function workers() {
-  const start = () => new Worker(__filename, { workerData: true });
-  return Promise.all([start(), start()].map((each) => new Promise((end) => each.on('exit', end))));
+  const work = () => new Promise((done) => new Worker(__filename).once('message', done));
+  return Promise.all([work(), work()]);
 }
 
 function writes() {
@@ -259,7 +266,8 @@ async function main() {
     const [name, value] = argument.split('=');
     await cases[name](value);
   }
+  process.exit();
 }
 
 if (isMainThread) main();
-else if (workerData) inWorker();
+else inWorker();

@@ -87,12 +87,13 @@ static bool still_holds(struct v8_cache *cache, struct v8_cached *cached,
 {
 	if (!is_recent_enough(cache, cached, frame)) {
 		uint64_t now = clock_now();
+		enum v8_code_state state = v8_code_check(&cached->code, &cache->functions.heap);
 
-		/* Once the process has gone, its last code counts. */
-		if (cached->code.is_incomplete ||
-		    !v8_code_is_unchanged(&cached->code, &cache->functions.heap))
-			return cache->functions.heap.memory.failure &&
-			       !is_replacing_scripts(cache, frame);
+		/* It was there when the stack was taken, and no other code is known to have been. */
+		if (state == V8_UNMAPPED)
+			return !is_replacing_scripts(cache, frame);
+		if (state == V8_CHANGED || cached->code.is_incomplete)
+			return false;
 		cached->until = now;
 		if (!cached->code.bytecode)
 			cached->last_lead = best_lead(frame);

@@ -40,7 +40,7 @@ static void mark_word(struct v8_code *code, uint64_t address, uint64_t word)
 	add_mark(code, address, &word, sizeof(word));
 }
 
-bool v8_code_is_unchanged(const struct v8_code *code, struct v8_heap *heap)
+enum v8_code_state v8_code_check(const struct v8_code *code, struct v8_heap *heap)
 {
 	uint8_t now[V8_MOST_MARKS][V8_LONGEST_MARK];
 	struct memory_piece pieces[V8_MOST_MARKS];
@@ -49,10 +49,14 @@ bool v8_code_is_unchanged(const struct v8_code *code, struct v8_heap *heap)
 		pieces[i] = (struct memory_piece){ code->marks[i].address, now[i],
 						   .size = code->marks[i].size };
 	process_memory_gather(&heap->memory, pieces, code->mark_count);
-	for (size_t i = 0; i < code->mark_count; i++)
+	for (size_t i = 0; i < code->mark_count; i++) {
+		/* A page that has been given back may also read as zeros, which no object starts with. */
+		if (!i && (!pieces[i].is_read || !memcmp(now[i], &(uint64_t){ 0 }, V8_WORD)))
+			return V8_UNMAPPED;
 		if (!pieces[i].is_read || memcmp(now[i], code->marks[i].bytes, pieces[i].size) != 0)
-			return false;
-	return true;
+			return V8_CHANGED;
+	}
+	return V8_UNCHANGED;
 }
 
 /* The collector overwrites only the first word of an object that it moves. */
@@ -166,11 +170,14 @@ bool v8_code_read_bytecode(struct v8_code *code, struct v8_functions *functions,
 	code->kind = V8_BYTECODE;
 	code->start = code->bytecode = bytecode;
 
-	const struct v8_script *script = adopt_owner(code, functions, leads);
-	if (!script || v8_heap_read(heap, bytecode, &array) != layout->types.bytecode)
+	if (v8_heap_read(heap, bytecode, &array) != layout->types.bytecode)
 		return false;
 	code->size = (uint32_t)v8_integer(v8_field(&array, layout->array_length));
 	mark_object(code, &array, layout->bytecode.positions);
+
+	const struct v8_script *script = adopt_owner(code, functions, leads);
+	if (!script)
+		return false;
 	add_lines(code, read_positions(heap, v8_field(&array, layout->bytecode.positions)),
 		  &(script_vec){ &script, 1, 1 });
 	return true;

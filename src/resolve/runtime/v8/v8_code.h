@@ -51,7 +51,13 @@ struct v8_code {
 	byte_vec instructions; /* of baseline code, only the first */
 	bool is_incomplete;    /* a function could not be read, maybe as it was being moved */
 	size_t mark_count;
-	struct v8_mark marks[V8_MOST_MARKS];
+	struct v8_mark marks[V8_MOST_MARKS]; /* the first is of the code itself */
+};
+
+enum v8_code_state {
+	V8_UNCHANGED,
+	V8_CHANGED,
+	V8_UNMAPPED, /* its process or its worker has ended, or its page has been given back */
 };
 
 /* Pointers that may lead to a function. Each may be out of date, or 0. */
@@ -72,6 +78,6 @@ bool v8_code_read_bytecode(struct v8_code *code, struct v8_functions *functions,
 bool v8_code_read_machine(struct v8_code *code, struct v8_functions *functions,
 			  const struct v8_builtins *builtins, uint64_t address,
 			  struct v8_leads leads);
-bool v8_code_is_unchanged(const struct v8_code *code, struct v8_heap *heap);
+enum v8_code_state v8_code_check(const struct v8_code *code, struct v8_heap *heap);
 size_t v8_code_bytes(const struct v8_code *code);
 void v8_code_free(struct v8_code *code);

@@ -96,6 +96,15 @@ static void lose_stack(struct path *path)
 	path->top = SLOTS / 2;
 }
 
+/* For more arguments. A loop then moves all that was on the stack down to its new top. */
+static void make_room(struct path *path)
+{
+	origin top = read_slot(path, path->top);
+
+	lose_stack(path);
+	write_slot(path, path->top, top);
+}
+
 static void move_stack(struct path *path, int64_t bytes)
 {
 	if (bytes % WORD)
@@ -190,18 +199,16 @@ static void note_branch(struct lookahead *ahead, const struct path *path, size_t
 	}
 }
 
-/* A write barrier is called even without a frame, from a side path that pops and jumps back. */
+/* Two sorts are made even without a frame: to abort, and to a write barrier from a side path. */
 static enum progress pass_call(const struct lookahead *ahead, const struct path *path)
 {
 	struct cursor rest = ahead->code;
 	struct x86_instruction next;
 
 	cursor_take(&rest, path->offset);
-	return ahead->has_tail_calls && x86_instruction_decode(rest, &next) &&
-			       ((next.opcode & ~7U) == POP || next.opcode == JUMP ||
-				next.opcode == JUMP_SHORT)
-		       ? GOES_ON
-		       : HAS_FRAME;
+	if (!ahead->has_tail_calls || !x86_instruction_decode(rest, &next))
+		return HAS_FRAME;
+	return (next.opcode & ~7U) == POP || next.opcode == JUMP || next.opcode == JUMP_SHORT || next.opcode == TRAP ? GOES_ON : HAS_FRAME;
 }
 
 static enum progress run_indirect(struct lookahead *ahead, struct path *path,
@@ -257,6 +264,8 @@ static void run_arithmetic(struct path *path, const struct x86_instruction *inst
 	if (has_number && (operation == ADD || operation == SUBTRACT))
 		move_stack(path,
 			   operation == ADD ? instruction->immediate : -instruction->immediate);
+	else if (opcode == SUBTRACT_FROM_MEMORY || opcode == SUBTRACT_FROM_REGISTER)
+		make_room(path);
 	else if (!has_number || operation != COMPARE)
 		lose_stack(path);
 }

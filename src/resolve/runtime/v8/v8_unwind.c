@@ -163,17 +163,22 @@ static bool leave_without_frame(const struct runtime_step *step, struct v8_retur
 enum step_result v8_unwind(struct v8_process *process, uint64_t time, struct runtime_step *step)
 {
 	const struct v8_build *build = &process->file->build;
-	uint64_t offset = v8_builtin_offset(process, step->place.file, step->place.address);
+	uint64_t ip = step->frame->registers[REGISTER_IP];
+	/* Of the next instruction to be run. */
+	uint64_t offset = v8_builtin_offset(process, step->place.file, step->place.address + (ip - step->address));
 	uint64_t words[FRAME_WORDS] = { 0 };
 
 	if ((step->place.file && offset >= build->builtins.code.count) ||
 	    !frame_knows(step->frame, REGISTER_FP) || !frame_knows(step->frame, REGISTER_SP))
 		return STEP_DECLINED;
+	/* After a jump through rcx the registers look as they do in a system call. */
+	if (!step->facts->is_at_call)
+		step->address = ip;
 	read_words(&build->layout, step, words);
 
 	struct v8_return found =
 		step->place.file
-			? return_of_builtin(process->file, offset + step->facts->is_at_call)
+			? return_of_builtin(process->file, offset)
 			: find_return(process, time, step, words);
 	/* A function is called with its closure in this register. */
 	uint64_t called = closure_word(read_register(step->frame, X86_RDI));
@@ -189,12 +194,11 @@ enum step_result v8_unwind(struct v8_process *process, uint64_t time, struct run
 		words[V8_WORD_FUNCTION] = called | V8_IS_FRAMELESS;
 	memcpy(step->facts->words, words, sizeof(words));
 
-	uint64_t ip = step->frame->registers[REGISTER_IP];
 	enum step_result result = leave_frame(step);
 	/* Nobody has called it, so a frame of its own has no return address. It has the next too.
 	 */
 	if (result == STEP_DONE && !words[V8_WORD_FUNCTION] && step->place.file &&
-	    is_resumer(build, offset + step->facts->is_at_call))
+	    is_resumer(build, offset))
 		step->frame->registers[REGISTER_IP] = ip + !step->facts->is_at_call;
 	return result;
 }

@@ -13,7 +13,12 @@ struct weaving {
 
 static uint32_t define_label(struct script_names *names, enum v8_label label)
 {
-	static const char *const notes[] = {
+	static const char *const stubs[V8_LABEL_COUNT] = {
+		[V8_LABEL_REGEXP] = "[regular expression]",
+		[V8_LABEL_WRAPPER] = "[WebAssembly wrapper]",
+		[V8_LABEL_TRAMPOLINE] = "Builtins_InterpreterEntryTrampoline",
+	};
+	static const char *const notes[V8_LABEL_COUNT] = {
 		[V8_LABEL_MOVED] =
 			"a JavaScript function that V8 moved or freed before it could be "
 			"read",
@@ -29,11 +34,7 @@ static uint32_t define_label(struct script_names *names, enum v8_label label)
 		return script_names_nameless(names, STUB_IMAGE, "[WebAssembly]",
 					     "functions of WebAssembly have names only in a perf "
 					     "map; start node with --perf-basic-prof");
-	if (label == V8_LABEL_REGEXP || label == V8_LABEL_STUB)
-		return script_names_stub(names, STUB_IMAGE,
-					 label == V8_LABEL_REGEXP ? "[regular expression]"
-								  : "[WebAssembly wrapper]");
-	return script_names_unknown(names, V8_LANGUAGE, notes[label]);
+	return stubs[label] ? script_names_stub(names, STUB_IMAGE, stubs[label]) : script_names_unknown(names, V8_LANGUAGE, notes[label]);
 }
 
 /* 0 leaves it to the native frame's own file. */
@@ -178,14 +179,16 @@ static void add_compiled(const struct weaving *weaving)
 		add_builtin(weaving, offset);
 		return;
 	case V8_TRAMPOLINE:
-		if (!add_interpreted(weaving))
+		if (!words[V8_WORD_OFFSET])
+			add_label(weaving, V8_LABEL_TRAMPOLINE);
+		else if (!add_interpreted(weaving))
 			add_label(weaving, V8_LABEL_MOVED);
 		return;
 	case V8_REGEXP:
 		add_label(weaving, V8_LABEL_REGEXP);
 		break;
 	case V8_OTHER_CODE:
-		add_label(weaving, V8_LABEL_STUB);
+		add_label(weaving, V8_LABEL_WRAPPER);
 		break;
 	default:
 		if (v8_cache_confirm(cache, cached, &weaving->frame))
