@@ -9,6 +9,7 @@ enum hotspot_blob_kind {
 	BLOB_STUB,
 	BLOB_METHOD,  /* an nmethod: compiled, or the wrapper of a native method */
 	BLOB_ADAPTER, /* between the interpreter's way of calling and another */
+	BLOB_THROWER,
 	BLOB_DEOPTIMISER,
 	BLOB_CONTINUATION, /* the stubs that mount virtual threads */
 };
@@ -20,8 +21,9 @@ struct hotspot_blob {
 	const char *name;
 
 	uint64_t identity;
-	uint64_t known_from; /* an older stack may have had other code here */
-	uint64_t checked_at; /* it was still the same at this time */
+	uint64_t known_from;  /* an older stack may have had other code here */
+	uint64_t checked_at;  /* it was still the same at this time */
+	uint64_t alive_while; /* it is as long as this is the code's `calm_since`; or NEVER */
 	bool has_gone;
 
 	/* Only of a method. */
@@ -53,9 +55,14 @@ void hotspot_blobs_free(struct hotspot_blobs *blobs);
 
 /* Whether it had not gone by `time`. That may take a read. */
 bool hotspot_blob_lasts(struct hotspot_blob *blob, struct hotspot_vm *vm, uint64_t time);
-/*
- * The compiler describes a piece of code at its end. Returns the offset of the scope for the first
- * such place from `address` on, or 0. `*is_exact` says whether that place is `address` itself.
- */
-uint32_t hotspot_blob_scope(const struct hotspot_blob *blob, const struct hotspot_layout *layout,
-			    uint64_t address, bool *is_exact);
+
+/* A place in a method's code that the compiler has described. */
+struct hotspot_description {
+	uint64_t address; /* UINT64_MAX if there is none */
+	uint32_t scope;	  /* its offset, or 0 */
+};
+
+/* The first from `address` on. */
+struct hotspot_description hotspot_blob_describe(const struct hotspot_blob *blob,
+						 const struct hotspot_layout *layout,
+						 uint64_t address);

@@ -4,6 +4,7 @@
 
 enum {
 	WORD = 8,
+	FRAME_ALIGNMENT = 16,
 	MOST_INSTRUCTIONS = 8192, /* some ciphers are unrolled this far */
 	/*
 	 * Code that leaves sp alone for this long has its whole frame. The longest detour is a
@@ -48,6 +49,7 @@ enum opcode {
 /* In the `reg` of ARITHMETIC_* and INDIRECT. */
 enum {
 	DOES_ADD = 0,
+	DOES_AND = 4,
 	DOES_SUBTRACT = 5,
 	DOES_COMPARE = 7,
 	DOES_JUMP = 4,
@@ -66,6 +68,7 @@ struct path {
 	} stores[MOST_STORES];
 	unsigned store_count, quiet;
 	uint16_t unknowns;
+	uint8_t last_popped; /* or X86_NO_BASE */
 };
 
 struct search {
@@ -215,6 +218,7 @@ static void apply(struct path *path, const struct x86_instruction *at)
 		break;
 	case POP ... POP + 7:
 		registers[at->base] = pop(path);
+		path->last_popped = at->base;
 		break;
 	case INDIRECT:
 		if (at->reg % 8 == DOES_PUSH)
@@ -254,6 +258,8 @@ static enum outcome settle_in_frame(struct search *search, struct path *path)
 	struct hotspot_value sp = above_sp(path, size);
 	bool was_whole = sp.base != X86_RSP || sp.offset >= size;
 
+	if (sp.base >= X86_REGISTERS)
+		return DEAD_END;
 	return settle(search, (struct hotspot_rule){ was_whole ? RULE_WHOLE_FRAME : RULE_PART_FRAME,
 						     load(path, plus(path, sp, -WORD)), sp,
 						     load(path, plus(path, sp, -2 * WORD)) });
@@ -278,6 +284,18 @@ static bool is_inside(const struct hotspot_code *code, uint64_t address)
 	return address >= code->start && address < code->end;
 }
 
+/* Returns false if it has been there. */
+static bool note_jump(struct search *search, uint64_t target)
+{
+	for (unsigned i = 0; i < search->jump_count; i++)
+		if (search->jumps[i] == target)
+			return false;
+	if (search->jump_count == MOST_JUMPS)
+		return false;
+	search->jumps[search->jump_count++] = target;
+	return true;
+}
+
 static enum outcome jump(struct search *search, struct path *path, uint64_t target)
 {
 	if (!is_inside(search->code, target)) {
@@ -287,13 +305,8 @@ static enum outcome jump(struct search *search, struct path *path, uint64_t targ
 		 */
 		return search->fork_count ? DEAD_END : outcome;
 	}
-	for (unsigned i = 0; i < search->jump_count; i++)
-		if (search->jumps[i] == target)
-			return DEAD_END;
-	if (search->jump_count == MOST_JUMPS)
-		return DEAD_END;
-	path->address = search->jumps[search->jump_count++] = target;
-	return GOES_ON;
+	path->address = target;
+	return note_jump(search, target) ? GOES_ON : DEAD_END;
 }
 
 /* When too many are waiting, the latest are the likeliest to leave a loop. */
@@ -311,6 +324,11 @@ static bool is_indirect(const struct x86_instruction *at, unsigned does)
 	return at->opcode == INDIRECT && at->reg % 8 == does;
 }
 
+static bool is_branch(const struct x86_instruction *at)
+{
+	return (at->opcode & ~15) == BRANCH_SHORT || (at->opcode & ~15) == BRANCH_LONG;
+}
+
 static enum outcome follow(struct search *search, struct path *path,
 			   const struct x86_instruction *at)
 {
@@ -322,32 +340,43 @@ static enum outcome follow(struct search *search, struct path *path,
 		return jump(search, path, target);
 	case RETURN:
 		return settle_outside(search, path, above_sp(path, WORD));
-	case BRANCH_SHORT ... BRANCH_SHORT + 15:
-	case BRANCH_LONG ... BRANCH_LONG + 15:
-		if (search->code->kind == CODE_STUB || search->code->kind == CODE_ADAPTER)
-			fork_at(search, path, target);
-		return GOES_ON;
+
 	case BREAKPOINT:
 	case HALT:
 	case UNDEFINED:
 		return DEAD_END;
 	default:
+		if (is_branch(at) && search->code->kind != CODE_COMPILED &&
+		    search->code->kind != CODE_INTERPRETER)
+			fork_at(search, path, target);
 		apply(path, at);
 		return GOES_ON;
 	}
 }
 
+static bool aligns_sp(const struct x86_instruction *at)
+{
+	return at->opcode == ARITHMETIC_SHORT && at->reg % 8 == DOES_AND && !at->is_memory &&
+	       at->base == X86_RSP && at->immediate == -FRAME_ALIGNMENT;
+}
+
 static enum outcome follow_stub(struct search *search, struct path *path,
 				const struct x86_instruction *at)
 {
+	const struct hotspot_code *code = search->code;
+
+	if (code->frame_size && (x86_instruction_is_call(at) || aligns_sp(at)))
+		return settle_in_frame(search, path);
 	if (!is_indirect(at, DOES_JUMP))
 		return follow(search, path, at);
-	/* An exception goes to its handler with the return address popped into rdx. */
-	if (is_same(path->registers[X86_RDX], load(path, above_sp(path, -WORD))))
-		push(path, path->registers[X86_RDX]);
-	return settle_outside(search, path,
-			      search->code->kind == CODE_ADAPTER ? path->registers[X86_R13]
-								 : above_sp(path, WORD));
+	if (code->kind == CODE_ADAPTER)
+		return settle_outside(search, path, path->registers[X86_R13]);
+	/* An exception goes to its handler with the return address popped, as a rule into rdx. */
+	if (path->last_popped == X86_RDX || (!at->is_memory && path->last_popped == at->base))
+		path->registers[X86_RSP] = above_sp(path, -WORD);
+	else if (path->last_popped == X86_NO_BASE && code->kind == CODE_THROWER)
+		push(path, (struct hotspot_value){ .base = X86_RDX });
+	return settle_outside(search, path, above_sp(path, WORD));
 }
 
 static enum outcome follow_compiled(struct search *search, struct path *path,
@@ -358,7 +387,8 @@ static enum outcome follow_compiled(struct search *search, struct path *path,
 
 	/* An indirect jump is that of a switch. */
 	if (is_indirect(at, DOES_JUMP) || path->quiet++ == QUIET_INSTRUCTIONS ||
-	    (x86_instruction_is_call(at) && code->is_safepoint(code->context, path->address)))
+	    (x86_instruction_is_call(at) &&
+	     code->next_described(code->context, path->address) == path->address))
 		return settle_in_frame(search, path);
 
 	enum outcome outcome = follow(search, path, at);
@@ -427,26 +457,65 @@ static enum outcome advance(struct search *search, struct path *path)
 							       : follow_stub(search, path, &at);
 }
 
-struct hotspot_rule hotspot_lookahead(const struct hotspot_code *code, uint64_t address)
+static void find_rule(struct search *search, uint64_t address)
 {
-	struct path path = { .address = address };
+	struct path path = { address, .last_popped = X86_NO_BASE };
+
+	for (unsigned i = 0; i < X86_REGISTERS; i++)
+		path.registers[i].base = (uint16_t)i;
+	for (unsigned i = 0; i < MOST_INSTRUCTIONS; i++) {
+		enum outcome outcome = advance(search, &path);
+
+		if (outcome == SETTLED || (outcome == DEAD_END && !search->fork_count))
+			break;
+		if (outcome == DEAD_END)
+			path = search->forks[--search->fork_count];
+	}
+}
+
+/*
+ * A scope describes the code before it. But what follows a jump in memory may be any other part of
+ * the method, and the end of a loop belongs with its start. A way out that passes no scope takes
+ * the first in memory, which is as a rule that of a trap for its own checks.
+ */
+static uint64_t find_described(struct search *search, uint64_t address)
+{
+	const struct hotspot_code *code = search->code;
+	uint64_t first = code->next_described(code->context, address + 1), next = first;
+	struct x86_instruction at;
+
+	search->jump_count = 0;
+	for (unsigned i = 0; i < QUIET_INSTRUCTIONS && address < next; i++) {
+		if (!fetch(search, address, &at) || at.opcode == RETURN || at.opcode == HALT)
+			return first;
+		address += at.size;
+
+		uint64_t target = address + (uint64_t)at.immediate;
+		bool always_jumps = at.opcode == JUMP_LONG || at.opcode == JUMP_SHORT;
+		if (address >= next || !(always_jumps || (is_branch(&at) && target < address)))
+			continue;
+		if (is_inside(code, target) && note_jump(search, target))
+			next = code->next_described(code->context, (address = target) + 1);
+		else if (always_jumps)
+			return first;
+	}
+	return next;
+}
+
+struct hotspot_outlook hotspot_lookahead(const struct hotspot_code *code, uint64_t address)
+{
 	struct search search; /* most of it is not worth clearing */
 
 	search.code = code;
 	search.rule = (struct hotspot_rule){ .kind = RULE_NONE };
 	search.fork_count = search.jump_count = 0;
 	search.window_start = search.window_end = 0;
-	for (unsigned i = 0; i < X86_REGISTERS; i++)
-		path.registers[i].base = (uint16_t)i;
-	for (unsigned i = 0; i < MOST_INSTRUCTIONS; i++) {
-		enum outcome outcome = advance(&search, &path);
+	find_rule(&search, address);
 
-		if (outcome == SETTLED || (outcome == DEAD_END && !search.fork_count))
-			break;
-		if (outcome == DEAD_END)
-			path = search.forks[--search.fork_count];
-	}
-	return search.rule;
+	/* A prologue or an epilogue is the method's own, whatever code comes next. */
+	bool is_in_body = code->kind == CODE_COMPILED && search.rule.kind != RULE_PART_FRAME;
+	return (struct hotspot_outlook){ search.rule, is_in_body ? find_described(&search, address)
+								 : UINT64_MAX };
 }
 
 struct hotspot_rule hotspot_rule_of_frame(enum x86_register base, uint32_t size)

@@ -53,10 +53,11 @@ static void read_options(struct hotspot_vm *vm, struct options *options)
 	uint64_t count = hotspot_vm_field(vm, 0, "JVMFlag::numFlags|Flag::numFlags", WORD);
 	uint64_t size = hotspot_tables_find(&vm->tables, "JVMFlag|Flag");
 	uint64_t name_at = hotspot_tables_find(&vm->tables, "JVMFlag::_name|Flag::_name");
+	struct hotspot_pages pages = { .memory = &vm->memory };
 	hotspot_name name;
 
 	for (uint64_t i = 0; i < MIN(count, MOST_FLAGS); i++, flag += size) {
-		hotspot_read_name(&vm->memory, hotspot_vm_pointer(vm, flag + name_at), name);
+		hotspot_pages_name(&pages, hotspot_pages_word(&pages, flag + name_at), name);
 		for (size_t j = 0; j < ARRAY_SIZE(wanted); j++)
 			if (!strcmp(name, wanted[j].name))
 				*wanted[j].value = process_memory_number(
@@ -65,6 +66,7 @@ static void read_options(struct hotspot_vm *vm, struct options *options)
 							 WORD),
 					1);
 	}
+	map_free_pointers(&pages.copies);
 }
 
 static struct field next_field(struct hotspot_stream *table, bool is_packed)
@@ -169,6 +171,9 @@ bool hotspot_objects_examine(struct hotspot_objects *objects, struct hotspot_vm 
 	    objects->narrow_shift >= 32)
 		return false;
 	read_options(vm, &options);
+	objects->collections =
+		objects->heap +
+		hotspot_tables_find(&vm->tables, "CollectedHeap::_total_collections");
 	objects->has_narrow_references = options.narrow_references;
 	objects->has_zgc = options.zgc;
 	objects->has_generations = options.zgc && options.generations;
@@ -183,6 +188,7 @@ bool hotspot_objects_examine(struct hotspot_objects *objects, struct hotspot_vm 
 struct visit {
 	const struct hotspot_objects *objects;
 	struct hotspot_vm *vm;
+	uint64_t thread_slot;
 	uint64_t colours; /* all bits that the references on the way have had */
 };
 
@@ -233,32 +239,70 @@ static uint64_t count_collections(const struct hotspot_objects *objects, struct 
 	if (hotspot_vm_field(vm, objects->heap,
 			     "CollectedHeap::_is_stw_gc_active|CollectedHeap::_is_gc_active", 1))
 		return NEVER;
-	return hotspot_vm_field(vm, objects->heap, "CollectedHeap::_total_collections",
-				sizeof(uint32_t));
+	return process_memory_number(&vm->memory, objects->collections, sizeof(uint32_t));
+}
+
+/* The java.lang.Thread that a field of a JavaThread refers to, if it is that thread's; else 0. */
+static uint64_t thread_object(struct visit *visit, uint64_t thread, const char *field)
+{
+	struct hotspot_vm *vm = visit->vm;
+	uint64_t slot = thread + hotspot_tables_find(&vm->tables, field);
+
+	if (slot == thread)
+		return 0;
+	visit->colours = 0;
+
+	/* Newer versions have it behind a handle. */
+	visit->thread_slot = vm->layout.version > 11 ? hotspot_vm_pointer(vm, slot) : slot;
+
+	uint64_t object = wide_reference(visit, visit->thread_slot);
+	return hotspot_vm_pointer(vm, object + visit->objects->thread_owner) == thread ? object : 0;
+}
+
+static uint64_t contents_of(const struct hotspot_objects *objects, struct hotspot_vm *vm,
+			    const struct hotspot_trail *trail)
+{
+	uint64_t thread = 0, name = 0, collections = 0;
+	struct memory_piece pieces[] = {
+		{ trail->thread_slot, &thread, .size = sizeof(thread) },
+		{ trail->name_slot, &name,
+		  .size = objects->has_narrow_references ? sizeof(uint32_t) : sizeof(name) },
+		{ objects->collections, &collections, .size = sizeof(uint32_t) },
+	};
+
+	process_memory_gather(&vm->memory, pieces, ARRAY_SIZE(pieces));
+	return hash_mix(hash_mix(thread, name), collections);
+}
+
+bool hotspot_objects_trail_holds(const struct hotspot_objects *objects, struct hotspot_vm *vm,
+				 const struct hotspot_trail *trail)
+{
+	return trail->contents && contents_of(objects, vm, trail) == trail->contents;
 }
 
 char *hotspot_objects_thread_name(const struct hotspot_objects *objects, struct hotspot_vm *vm,
-				  uint64_t thread, bool *may_be_stale)
+				  uint64_t thread, struct hotspot_trail *trail)
 {
 	struct visit visit = { objects, .vm = vm };
 	uint64_t collections = count_collections(objects, vm);
-	uint64_t slot = thread + hotspot_tables_find(&vm->tables, "JavaThread::_threadObj");
+	/* ZGC mends a reference when it is used, and Thread.currentThread() uses the first. */
+	uint64_t object = thread_object(&visit, thread, "JavaThread::_vthread")
+				  ?: thread_object(&visit, thread, "JavaThread::_threadObj");
 
-	/* Newer versions have it behind a handle. */
-	if (vm->layout.version > 11)
-		slot = hotspot_vm_pointer(vm, slot);
-
-	uint64_t object = wide_reference(&visit, slot);
-	if (collections == NEVER ||
-	    hotspot_vm_pointer(vm, object + objects->thread_owner) != thread)
+	*trail = (struct hotspot_trail){ visit.thread_slot,
+					 .name_slot = object + objects->thread_name };
+	if (collections == NEVER || !object)
 		return NULL;
 
-	char *name = read_string(&visit, reference(&visit, object + objects->thread_name));
-	*may_be_stale = objects->has_zgc &&
-			(!objects->bad_colours ||
-			 (visit.colours & hotspot_vm_pointer(vm, objects->bad_colours)));
-	if (count_collections(objects, vm) == collections)
+	uint64_t contents = contents_of(objects, vm, trail);
+	char *name = read_string(&visit, reference(&visit, trail->name_slot));
+	trail->may_be_stale = objects->has_zgc &&
+			      (!objects->bad_colours ||
+			       (visit.colours & hotspot_vm_pointer(vm, objects->bad_colours)));
+	if (name && count_collections(objects, vm) == collections) {
+		trail->contents = contents;
 		return name;
+	}
 	free(name);
 	return NULL;
 }

@@ -23,33 +23,36 @@ static bool read_code(void *context, uint64_t address, void *into, size_t size)
 	return process_memory_read(&own->vm->memory, address, into, size);
 }
 
-static bool is_safepoint(void *context, uint64_t address)
+static uint64_t next_described(void *context, uint64_t address)
 {
 	const struct blob_in_vm *own = context;
-	bool is_exact;
 
-	hotspot_blob_scope(own->blob, &own->vm->layout, address, &is_exact);
-	return is_exact;
+	return hotspot_blob_describe(own->blob, &own->vm->layout, address).address;
 }
 
-static struct hotspot_rule look_ahead(struct hotspot_vm *vm, const struct hotspot_blob *blob,
-				      uint64_t address)
+static void look_ahead(struct hotspot_vm *vm, struct hotspot_site *site)
 {
+	const struct hotspot_blob *blob = site->blob;
 	struct hotspot_code code = {
 		CODE_INTERPRETER,	    vm->layout.interpreter_start,
 		vm->layout.interpreter_end, .context = &(struct blob_in_vm){ vm, blob },
-		.read = read_code,	    .is_safepoint = is_safepoint
+		.read = read_code,	    .next_described = next_described
 	};
 
 	if (blob) {
 		code.kind = blob->kind == BLOB_METHOD	 ? CODE_COMPILED
 			    : blob->kind == BLOB_ADAPTER ? CODE_ADAPTER
+			    : blob->kind == BLOB_THROWER ? CODE_THROWER
 							 : CODE_STUB;
 		code.start = blob->code;
 		code.end = blob->end;
 		code.frame_size = blob->frame_size;
 	}
-	return hotspot_lookahead(&code, address);
+
+	struct hotspot_outlook outlook = hotspot_lookahead(&code, site->address);
+	site->rule = outlook.rule;
+	if (blob && outlook.described != UINT64_MAX)
+		site->scope = hotspot_blob_describe(blob, &vm->layout, outlook.described).scope;
 }
 
 static bool follows_call(struct hotspot_vm *vm, uint64_t address)
@@ -88,13 +91,14 @@ static void examine_running(struct hotspot_vm *vm, struct hotspot_site *site)
 	if (blob && is_in_handler(blob, site->address))
 		site->rule = hotspot_rule_of_frame(X86_RSP, blob->frame_size);
 	else
-		site->rule = look_ahead(vm, blob, site->address);
+		look_ahead(vm, site);
 }
 
 static void examine_return(struct hotspot_vm *vm, struct hotspot_site *site)
 {
 	const struct hotspot_blob *blob = site->blob;
 	uint64_t address = site->address;
+	struct hotspot_description described = hotspot_blob_describe(blob, &vm->layout, address);
 
 	site->role = SITE_CALL;
 	site->rule = hotspot_rule_of_frame(X86_RSP, blob->frame_size);
@@ -102,13 +106,13 @@ static void examine_return(struct hotspot_vm *vm, struct hotspot_site *site)
 		site->rule = hotspot_rule_of_frame(X86_RBP, 2 * sizeof(uint64_t));
 	} else if (address == blob->deopt_handlers[0] || address == blob->deopt_handlers[1]) {
 		site->role = SITE_DEOPTIMISED;
-	} else if (is_safepoint(&(struct blob_in_vm){ vm, blob }, address)) {
-		return;
+	} else if (described.address == address) {
+		site->scope = described.scope;
 	} else if (address != vm->layout.return_barrier && follows_call(vm, address)) {
 		/* At a call that is no safepoint, a method may have saved registers below its
 		 * frame. */
 		if (blob->kind == BLOB_METHOD || !blob->frame_size)
-			site->rule = look_ahead(vm, blob, address);
+			look_ahead(vm, site);
 		if (site->rule.kind == RULE_NONE && blob->frame_size)
 			site->rule = hotspot_rule_of_frame(X86_RSP, blob->frame_size);
 	} else if (blob->kind == BLOB_CONTINUATION &&
@@ -125,30 +129,39 @@ static void examine_return(struct hotspot_vm *vm, struct hotspot_site *site)
 static struct hotspot_site *create(struct hotspot_sites *sites, struct hotspot_sighting seen)
 {
 	struct hotspot_vm *vm = sites->vm;
-	struct hotspot_site site = { .address = seen.address };
+	struct hotspot_site site = { NEVER, .address = seen.address };
 
 	if (!hotspot_is_interpreter(&vm->layout, seen.address)) {
 		site.blob = hotspot_blobs_find(&sites->blobs, vm, seen.address - seen.is_return,
 					       seen.time);
 		if (!site.blob)
 			return NULL;
+		site.kind = site.blob->kind;
 	}
 	if (site.blob && seen.is_return)
 		examine_return(vm, &site);
 	else
 		examine_running(vm, &site);
+	if (vm->memory.failure && !hotspot_vm_has_ended(vm))
+		return NULL;
 	sites->size += sizeof(site) + 2 * sizeof(struct map_entry);
 	return arena_copy(&sites->arena, &site, sizeof(site));
 }
 
 struct hotspot_site *hotspot_sites_find(struct hotspot_sites *sites, struct hotspot_sighting seen)
 {
+	struct hotspot_vm *vm = sites->vm;
 	uint64_t key = seen.address << 1 | seen.is_return;
 	struct hotspot_site *site = map_pointer(&sites->by_address, key);
+	uint64_t calm_since = hotspot_watch_calm_since(&vm->watches.code, &vm->memory, seen.time);
 
-	if (site && site->blob && seen.compile_id && site->blob->compile_id == seen.compile_id)
+	if (site && site->kind == BLOB_METHOD && seen.compile_id) {
+		if (site->blob->compile_id == seen.compile_id)
+			return site;
+	} else if (site && site->sure_while == calm_since && calm_since <= seen.time) {
 		return site;
-	if (!site || (site->blob && !hotspot_blob_lasts(site->blob, sites->vm, seen.time))) {
+	}
+	if (!site || (site->blob && !hotspot_blob_lasts(site->blob, vm, seen.time))) {
 		site = create(sites, seen);
 		if (!site)
 			return NULL;
@@ -156,8 +169,10 @@ struct hotspot_site *hotspot_sites_find(struct hotspot_sites *sites, struct hots
 	}
 	if (!site->blob)
 		return site;
-	if (seen.compile_id && site->blob->kind == BLOB_METHOD)
+	if (site->kind == BLOB_METHOD && seen.compile_id)
 		return site->blob->compile_id == seen.compile_id ? site : NULL;
+	if (site->blob->known_from <= calm_since)
+		site->sure_while = site->blob->alive_while;
 	return seen.time >= site->blob->known_from ? site : NULL;
 }
 
@@ -189,12 +204,7 @@ static uint32_t locate_methods(struct hotspot_sites *sites, struct hotspot_site 
 	struct hotspot_vm *vm = sites->vm;
 	const struct hotspot_blob *blob = site->blob;
 	struct hotspot_stream scopes = { blob->scopes, vm->layout.version >= 20 };
-	bool is_running = site->role == SITE_RUNNING, is_exact;
-	/* A prologue or an epilogue is the method's own, whatever code comes next. */
-	uint32_t offset = is_running && site->rule.kind == RULE_PART_FRAME
-				  ? 0
-				  : hotspot_blob_scope(blob, &vm->layout,
-						       site->address + is_running, &is_exact);
+	uint32_t offset = site->scope;
 
 	for (uint32_t count = 0; count < MOST_INLINED; count++) {
 		struct hotspot_scope scope = { .bci = HOTSPOT_NO_BCI };
@@ -232,8 +242,10 @@ bool hotspot_sites_name(struct hotspot_sites *sites, struct hotspot_site *site, 
 		locations[0] = stub_location(sites, site);
 	else
 		count = locate_methods(sites, site, time, locations);
-	if (count)
-		site->locations = arena_copy(&sites->arena, locations, count * sizeof(*locations));
+	site->locations =
+		count <= ARRAY_SIZE(site->few_locations)
+			? memcpy(site->few_locations, locations, count * sizeof(*locations))
+			: arena_copy(&sites->arena, locations, count * sizeof(*locations));
 	sites->size += count * sizeof(*locations);
 	site->location_count = count;
 	return count;

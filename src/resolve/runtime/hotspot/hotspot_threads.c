@@ -1,8 +1,8 @@
 #include "resolve/runtime/hotspot/hotspot_threads.h"
 
 /* How long a name is used before it is read again. */
-#define NAME_LIFE (100 * MILLISECOND)
-/* The same for finding that a thread is not Java's. It may attach itself later. */
+#define NAME_LIFE (40 * MILLISECOND)
+/* The same at most for finding that a thread is not Java's. It may attach itself later. */
 #define STRANGER_LIFE SECOND
 /* For each thread that there is, so that listing them takes a hundredth of the time at most. */
 #define LISTING_PAUSE (300 * MICROSECOND)
@@ -17,7 +17,8 @@ enum {
 struct known_thread {
 	uint32_t inner_tid; /* in the JVM's own PID namespace */
 	uint64_t address;   /* of its JavaThread, or 0 */
-	uint64_t good_until;
+	uint64_t good_until, met_at;
+	struct hotspot_trail trail;
 	char *name;
 };
 
@@ -75,7 +76,7 @@ static bool find_address(struct hotspot_threads *threads, struct hotspot_vm *vm,
 		return true;
 	if (time > threads->listed_at + LISTING_PAUSE * threads->java_threads.count)
 		list_threads(threads, vm);
-	thread->inner_tid = procfs_status(tid, &status) ? status.inner_pid : 0;
+	thread->inner_tid = procfs_status(tid, &status) ? status.inner_tid : 0;
 	thread->address =
 		thread->inner_tid ? map_value(&threads->java_threads, thread->inner_tid) : 0;
 	return thread->address || time <= threads->listed_at;
@@ -92,18 +93,19 @@ static bool agrees_with_kernel(uint32_t tid, const char *name)
 static uint64_t read_name(struct hotspot_threads *threads, struct hotspot_vm *vm, uint32_t tid,
 			  struct known_thread *thread, uint64_t time)
 {
-	bool may_be_stale = false;
+	if (hotspot_objects_trail_holds(&threads->objects, vm, &thread->trail))
+		return NAME_LIFE;
 
 	if (!threads->knows_objects && threads->examinations++ < MOST_EXAMINATIONS)
 		threads->knows_objects = hotspot_objects_examine(&threads->objects, vm);
 	if (!threads->knows_objects || !find_address(threads, vm, tid, thread, time))
 		return NAME_LIFE;
 	if (!thread->address)
-		return STRANGER_LIFE;
+		return MIN(clock_now() - thread->met_at, STRANGER_LIFE);
 
 	char *name =
-		hotspot_objects_thread_name(&threads->objects, vm, thread->address, &may_be_stale);
-	if (name && (!may_be_stale || agrees_with_kernel(tid, name)))
+		hotspot_objects_thread_name(&threads->objects, vm, thread->address, &thread->trail);
+	if (name && (!thread->trail.may_be_stale || agrees_with_kernel(tid, name)))
 		text_replace(&thread->name, name);
 	free(name);
 	return name ? NAME_LIFE : 0;
@@ -124,7 +126,8 @@ const char *hotspot_threads_name(struct hotspot_threads *threads, struct hotspot
 
 	struct map_entry *known = map_insert(&threads->by_tid, tid);
 	struct known_thread *thread = known->pointer = known->pointer ?: NEW(struct known_thread);
-	if (time > thread->good_until && !vm->memory.failure) {
+	thread->met_at = thread->met_at ?: clock_now();
+	if (time > thread->good_until && !hotspot_vm_has_ended(vm)) {
 		/* After so long, the number may be another thread's. */
 		if (time - thread->good_until > STRANGER_LIFE && thread->address &&
 		    tid_of(vm, thread->address) != thread->inner_tid)
