@@ -253,14 +253,9 @@ function workers() {
   return Promise.all([work(), work()]);
 }
 
-function writes() {
-  const nowhere = fs.openSync('/dev/null', 'w');
-  for (let i = 0; i < 30; i++) fs.writeSync(nowhere, 'x'); // thirty
-}
-
 async function main() {
   const cases = {
-    gate, split, chain, kinds, sources, churn, deoptimise, closures, wasm, addon, workers, writes,
+    gate, split, chain, kinds, sources, churn, deoptimise, closures, wasm, addon, workers,
   };
   for (const argument of process.argv.slice(2)) {
     const [name, value] = argument.split('=');

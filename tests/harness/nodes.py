@@ -1,0 +1,52 @@
+"""Releases of Node to test with, and the TypeScript compiler as a real program for them."""
+import collections
+import json
+import re
+from pathlib import Path
+
+from . import places
+from .pythons import from_conda
+
+SCRIPT = places.TESTS / "workloads/scripted.js"
+
+
+def node(version):
+    """conda-forge's, which has its V8 in a shared library."""
+    return from_conda(f"nodejs={version}") / "bin/node"
+
+
+def libnode(version):
+    (library,) = from_conda(f"nodejs={version}").glob("lib/libnode.so.*")
+    return library
+
+
+def compiler_at_work(folder, until="factory/utilities.ts"):
+    """The arguments with which tsc checks the part of its own source before that module."""
+    library = from_conda("typescript=5") / "lib/node_modules/typescript/lib"
+    source = Path(folder, "part.js")
+    source.write_text((library / "_tsc.js").read_text().partition(f"// src/compiler/{until}")[0])
+    return [library / "tsc.js", "--noEmit", "--allowJs", "--checkJs", "--target", "esnext", source]
+
+
+def hottest_by_node(path):
+    """Self samples by function, from a file that `node --cpu-prof` has written."""
+    profile = json.loads(Path(path).read_text())
+    frames = {each["id"]: each["callFrame"] for each in profile["nodes"]}
+    samples = collections.Counter()
+    for frame in map(frames.get, profile["samples"]):
+        if frame["url"]:
+            place = f"{Path(frame['url']).name}:{frame['lineNumber'] + 1}"
+            samples[frame["functionName"] or f"(anonymous {place})"] += 1
+    return samples
+
+
+def hottest_by_functop(folded, symbols):
+    """The same from functop's stacks. Node gives a function the time of the builtins and the
+    runtime that it calls, but not that of the collector."""
+    names = {row["symbol"] for row in symbols.where(language="javascript")}
+    samples = collections.Counter()
+    for frames, count in folded.items():
+        own = [name for name in (frame.removesuffix("_[i]") for frame in frames) if name in names]
+        if own and not any(re.search(r"Heap::CollectGarbage", frame) for frame in frames):
+            samples[own[-1]] += count
+    return samples
