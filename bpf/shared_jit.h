@@ -57,6 +57,16 @@ static inline __u64 hotspot_class_mark(struct hotspot_symbol_layout layout, __u6
 	return (head & ~(0xffffULL << layout.references % 8 * 8)) * 0x9e3779b97f4a7c15 + tail;
 }
 
+/* Above the pointer in the first word of a frame of V8, these bits tell its script from others. */
+#define V8_SCRIPT_MARK_SHIFT 48
+#define V8_SCRIPT_MARKS 0xfff
+
+/* Never 0. The id is a small integer, which is the upper half of its word. */
+static inline __u64 v8_script_mark(__u64 id)
+{
+	return (id >> 32) % V8_SCRIPT_MARKS + 1;
+}
+
 /* Offsets count from a tagged pointer, and those of a frame from its frame pointer. */
 struct v8_walk_layout {
 	struct {
@@ -64,6 +74,7 @@ struct v8_walk_layout {
 	} frame;
 	__s16 shared_info;	  /* in a function */
 	__s16 name, script;	  /* in that */
+	__s16 script_id;	  /* in the script */
 	__s16 map, instance_type; /* in any object, and in its map */
 	__u16 type_of_bytecode;
 };

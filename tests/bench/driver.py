@@ -9,7 +9,7 @@ from pathlib import Path
 
 from harness import places
 
-from . import graph, keys, probes, python, sampling, scaling
+from . import graph, jit, keys, probes, python, sampling, scaling
 from .figures import HEADING
 
 # Each yields figures.
@@ -26,6 +26,10 @@ ROWS = {
     "python-sampling": python.sampling,
     "python-slowdown": python.slowdown,
     "python-first-name": python.first_name,
+    "java-sampling": jit.java_sampling,
+    "java-slowdown": jit.java_slowdown,
+    "node-sampling": jit.node_sampling,
+    "node-slowdown": jit.node_slowdown,
     "probe-stepped": probes.stepped,
     "probe-push": probes.push,
     "slow-fast-call": probes.fast_call,

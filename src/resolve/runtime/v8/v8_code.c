@@ -40,7 +40,7 @@ static void mark_word(struct v8_code *code, uint64_t address, uint64_t word)
 	add_mark(code, address, &word, sizeof(word));
 }
 
-bool v8_code_is_unchanged(const struct v8_code *code, struct v8_heap *heap)
+enum v8_code_state v8_code_check(const struct v8_code *code, struct v8_heap *heap)
 {
 	uint8_t now[V8_MOST_MARKS][V8_LONGEST_MARK];
 	struct memory_piece pieces[V8_MOST_MARKS];
@@ -49,10 +49,15 @@ bool v8_code_is_unchanged(const struct v8_code *code, struct v8_heap *heap)
 		pieces[i] = (struct memory_piece){ code->marks[i].address, now[i],
 						   .size = code->marks[i].size };
 	process_memory_gather(&heap->memory, pieces, code->mark_count);
-	for (size_t i = 0; i < code->mark_count; i++)
+	for (size_t i = 0; i < code->mark_count; i++) {
+		/* A page that has been given back may also read as zeros, which no object starts
+		 * with. */
+		if (!i && (!pieces[i].is_read || !memcmp(now[i], &(uint64_t){ 0 }, V8_WORD)))
+			return V8_UNMAPPED;
 		if (!pieces[i].is_read || memcmp(now[i], code->marks[i].bytes, pieces[i].size) != 0)
-			return false;
-	return true;
+			return V8_CHANGED;
+	}
+	return V8_UNCHANGED;
 }
 
 /* The collector overwrites only the first word of an object that it moves. */
@@ -90,6 +95,12 @@ uint64_t v8_code_find_owner(struct v8_heap *heap, uint64_t bytecode, struct v8_l
 	if (!owner)
 		owner = if_owner(heap, feedback_shared(heap, leads.feedback), bytecode, shared);
 	return owner ?: if_owner(heap, v8_closure_shared(heap, leads.closure), bytecode, shared);
+}
+
+static uint64_t element_address(const struct v8_heap *heap, const struct v8_object *array,
+				int32_t index)
+{
+	return array->address + (uint64_t)(heap->layout->array_data + index * V8_WORD);
 }
 
 static struct cursor cursor_of(const byte_vec *bytes)
@@ -147,6 +158,8 @@ static const struct v8_script *adopt_owner(struct v8_code *code, struct v8_funct
 		return NULL;
 	code->shared = owner;
 	code->function = function.name;
+	code->script_id = function.script_id;
+	code->is_debugged = function.is_debugged;
 	code->identity = hash_mix(function.name.id, function.script_id);
 	/* The next script may well have each of its objects where this one's are. */
 	mark_word(code, function.script_id_address, function.script_id);
@@ -165,11 +178,14 @@ bool v8_code_read_bytecode(struct v8_code *code, struct v8_functions *functions,
 	code->kind = V8_BYTECODE;
 	code->start = code->bytecode = bytecode;
 
-	const struct v8_script *script = adopt_owner(code, functions, leads);
-	if (!script || v8_heap_read(heap, bytecode, &array) != layout->types.bytecode)
+	if (v8_heap_read(heap, bytecode, &array) != layout->types.bytecode)
 		return false;
 	code->size = (uint32_t)v8_integer(v8_field(&array, layout->array_length));
 	mark_object(code, &array, layout->bytecode.positions);
+
+	const struct v8_script *script = adopt_owner(code, functions, leads);
+	if (!script)
+		return false;
 	add_lines(code, read_positions(heap, v8_field(&array, layout->bytecode.positions)),
 		  &(script_vec){ &script, 1, 1 });
 	return true;
@@ -239,17 +255,56 @@ static void read_inlinings(struct v8_code *code, struct v8_functions *functions,
 			literal < 0 ? code->shared : v8_heap_element(heap, &literals, literal);
 		struct v8_function callee = read_wrapped(functions, &shared);
 
-		/* A call comes after the one that it is in, so `scripts` has its caller's. */
-		vec_push(&code->inlinings, { callee.name, line_of(scripts, call) });
+		vec_push(&code->inlinings, { .callee = callee.name });
 		vec_push(scripts, callee.script);
 		vec_push(calls, call);
+		code->is_incomplete |= !callee.name.id;
 	}
 	vec_free(&table);
 }
 
+static v8_position_vec read_own_positions(struct v8_heap *heap, uint64_t pointer)
+{
+	struct v8_object shared, bytecode;
+
+	v8_heap_read(heap, pointer, &shared);
+	v8_heap_read(heap, v8_function_bytecode(heap, &shared), &bytecode);
+	return read_positions(heap, v8_field(&bytecode, heap->layout->bytecode.positions));
+}
+
+/* Maglev loses its place in the source when it enters a running loop, but not in the bytecode. */
+static void correct_exits(const struct v8_code *code, struct v8_heap *heap,
+			  const struct v8_object *data, struct v8_exits *exits, v8_call_vec *calls)
+{
+	const typeof(heap->layout->optimised) *layout = &heap->layout->optimised;
+
+	if (v8_integer(v8_heap_element(heap, data, layout->loop_entry)) < 0)
+		return;
+
+	byte_vec translations =
+		v8_heap_bytes(heap, v8_heap_element(heap, data, layout->translations));
+	v8_position_vec own = read_own_positions(heap, code->shared);
+	byte_vec entries =
+		v8_heap_copy(heap, element_address(heap, data, layout->first_translation),
+			     exits->positions.count * (size_t)layout->exit_stride * V8_WORD);
+	struct cursor entry = cursor_of(&entries);
+	for (size_t i = 0; entries.count && i < exits->positions.count; i++) {
+		int32_t offset = v8_exits_outermost_offset(cursor_of(&translations),
+							   v8_integer(cursor_u64(&entry)));
+		size_t before = offset < 0 ? 0 : vec_count_up_to(&own, offset, offset);
+
+		if (before)
+			v8_exits_correct(exits, i, own.items[before - 1].position.source, calls);
+		cursor_take(&entry, (uint64_t)(layout->exit_stride - 1) * V8_WORD);
+	}
+	vec_free(&entries);
+	vec_free(&own);
+	vec_free(&translations);
+}
+
 static v8_position_vec place_optimised(const struct v8_code *code, struct v8_heap *heap,
 				       const struct code_objects *objects,
-				       const struct v8_object *data, const v8_call_vec *calls)
+				       const struct v8_object *data, v8_call_vec *calls)
 {
 	const struct v8_layout *layout = heap->layout;
 	v8_position_vec positions =
@@ -268,6 +323,7 @@ static v8_position_vec place_optimised(const struct v8_code *code, struct v8_hea
 		uint32_t size = (uint32_t)(v8_field(&objects->code, layout->code.size) >> 32);
 		byte_vec safepoints = v8_heap_copy(heap, code->start + code->size, size);
 
+		correct_exits(code, heap, data, &exits, calls);
 		positions = v8_exits_place_maglev(&exits, cursor_of(&safepoints),
 						  (size_t)layout->safepoint_count, calls);
 		vec_free(&safepoints);
@@ -290,19 +346,22 @@ static void read_optimised(struct v8_code *code, struct v8_functions *functions,
 	code->shared = v8_heap_element(heap, &data, layout->optimised.shared);
 
 	struct v8_function function = read_wrapped(functions, &code->shared);
-	if (!function.name.id)
+	code->is_incomplete = !function.name.id;
+	if (code->is_incomplete)
 		return;
 
 	/* No two compilations in one thread's heap have the same. */
 	uint64_t id = v8_heap_element(heap, &data, layout->optimised.id);
-	mark_word(code,
-		  data.address + (uint64_t)(layout->array_data + layout->optimised.id * V8_WORD),
-		  id);
+	mark_word(code, element_address(heap, &data, layout->optimised.id), id);
 	code->function = function.name;
+	code->script_id = function.script_id;
+	code->is_debugged = function.is_debugged;
 	code->identity = hash_mix(function.name.id, id);
 	vec_push(&scripts, function.script);
 	read_inlinings(code, functions, &data, &scripts, &calls);
 	add_lines(code, place_optimised(code, heap, objects, &data, &calls), &scripts);
+	for (size_t i = 0; i < calls.count; i++)
+		code->inlinings.items[i].call = line_of(&scripts, calls.items[i]);
 	vec_free(&calls);
 	vec_free(&scripts);
 }

@@ -41,15 +41,24 @@ struct v8_mark {
 
 struct v8_code {
 	enum v8_code_kind kind;
-	uint64_t start, size;		 /* of machine code; the pointer to a BytecodeArray */
-	uint64_t shared, bytecode;	 /* pointers, or 0 */
-	uint64_t identity;		 /* stays the same when its parts are moved */
+	uint64_t start, size;	   /* of machine code; the pointer to a BytecodeArray */
+	uint64_t shared, bytecode; /* pointers, or 0 */
+	uint64_t identity;	   /* stays the same when its parts are moved */
+	uint64_t script_id;
+	bool is_debugged;
 	struct script_function function; /* zero if it has none, or that is not known */
 	VEC(struct v8_line) lines;
 	VEC(struct v8_inlining) inlinings;
 	byte_vec instructions; /* of baseline code, only the first */
+	bool is_incomplete;    /* a function could not be read, maybe as it was being moved */
 	size_t mark_count;
-	struct v8_mark marks[V8_MOST_MARKS];
+	struct v8_mark marks[V8_MOST_MARKS]; /* the first is of the code itself */
+};
+
+enum v8_code_state {
+	V8_UNCHANGED,
+	V8_CHANGED,
+	V8_UNMAPPED, /* its process or its worker has ended, or its page has been given back */
 };
 
 /* Pointers that may lead to a function. Each may be out of date, or 0. */
@@ -70,6 +79,6 @@ bool v8_code_read_bytecode(struct v8_code *code, struct v8_functions *functions,
 bool v8_code_read_machine(struct v8_code *code, struct v8_functions *functions,
 			  const struct v8_builtins *builtins, uint64_t address,
 			  struct v8_leads leads);
-bool v8_code_is_unchanged(const struct v8_code *code, struct v8_heap *heap);
+enum v8_code_state v8_code_check(const struct v8_code *code, struct v8_heap *heap);
 size_t v8_code_bytes(const struct v8_code *code);
 void v8_code_free(struct v8_code *code);

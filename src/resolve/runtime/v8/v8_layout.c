@@ -67,6 +67,7 @@ static void find_frames(struct reading *reading, struct v8_layout *layout)
 		field(reading, "class_JSFunction__shared__SharedFunctionInfo"),
 	};
 	layout->wasm_frame_type = number(reading, "frametype_WasmFrame");
+	layout->wasm_import_frame_type = number(reading, "frametype_WasmToJsFrame");
 }
 
 static void find_types(struct reading *reading, struct v8_layout *layout)
@@ -210,9 +211,14 @@ static void find_optimised(struct reading *reading, struct v8_layout *layout)
 		optimised->literals = 2;
 		optimised->id = 5;
 	}
+	optimised->loop_entry = optimised->literals + 1;
 	optimised->shared = optimised->id + 1;
 	optimised->inlinings = optimised->id + 2;
 	optimised->first_exit = optimised->id + 3;
+	optimised->translations = 0;
+	/* After two counts, each exit has an offset in bytecode, a translation and an address. */
+	optimised->first_translation = optimised->first_exit + 4;
+	optimised->exit_stride = 3;
 }
 
 char *v8_layout_find(const struct v8_constants *constants, struct v8_layout *layout)

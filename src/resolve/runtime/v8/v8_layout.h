@@ -21,7 +21,7 @@ struct v8_frame_layout {
 
 struct v8_layout {
 	struct v8_frame_layout frame;
-	int32_t wasm_frame_type;
+	int32_t wasm_frame_type, wasm_import_frame_type;
 
 	struct {
 		int32_t map, first_nonstring, oddball, debug_info, byte_array, trusted_byte_array,
@@ -71,7 +71,8 @@ struct v8_layout {
 
 	/* Indices in the deoptimisation data. */
 	struct {
-		int32_t literals, id, shared, inlinings, first_exit;
+		int32_t translations, literals, loop_entry, id, shared, inlinings, first_exit;
+		int32_t first_translation, exit_stride; /* of the entries for each exit */
 	} optimised;
 };
 

@@ -31,7 +31,8 @@ static void read_words(const struct v8_layout *layout, const struct runtime_step
 {
 	uint64_t context = read_slot(step, layout->frame.context);
 
-	if (context == (uint64_t)layout->wasm_frame_type << 1)
+	if (context == (uint64_t)layout->wasm_frame_type << 1 ||
+	    context == (uint64_t)layout->wasm_import_frame_type << 1)
 		words[V8_WORD_FUNCTION] = V8_IS_WASM;
 	if (!v8_is_pointer(context))
 		return;
@@ -49,6 +50,13 @@ static uint64_t read_register(const struct frame *frame, unsigned number)
 	return frame_knows(frame, number) ? frame->registers[number] : 0;
 }
 
+static bool is_resumer(const struct v8_build *build, uint64_t offset)
+{
+	const struct v8_builtin *builtin = v8_builtins_find(&build->builtins, offset);
+
+	return builtin && builtin->role == V8_RESUMER;
+}
+
 static struct v8_return return_of_builtin(struct v8_file *file, uint64_t offset)
 {
 	const byte_vec *code = &file->build.builtins.code;
@@ -57,10 +65,8 @@ static struct v8_return return_of_builtin(struct v8_file *file, uint64_t offset)
 	if (known)
 		return (struct v8_return){ pair_high(known->value), pair_low(known->value) };
 
-	const struct v8_builtin *builtin = v8_builtins_find(&file->build.builtins, offset);
 	struct v8_return found = { .place = V8_IN_FRAME };
-
-	if (builtin && builtin->role != V8_RESUMER)
+	if (!is_resumer(&file->build, offset))
 		found = v8_lookahead_builtin(cursor_over(code->items, code->count), offset);
 	map_insert(&file->returns, offset)->value = pair_key(found.place, found.index);
 	return found;
@@ -157,18 +163,22 @@ static bool leave_without_frame(const struct runtime_step *step, struct v8_retur
 enum step_result v8_unwind(struct v8_process *process, uint64_t time, struct runtime_step *step)
 {
 	const struct v8_build *build = &process->file->build;
-	uint64_t offset = v8_builtin_offset(process, step->place.file, step->place.address);
+	uint64_t ip = step->frame->registers[REGISTER_IP];
+	/* Of the next instruction to be run. */
+	uint64_t offset = v8_builtin_offset(process, step->place.file,
+					    step->place.address + (ip - step->address));
 	uint64_t words[FRAME_WORDS] = { 0 };
 
 	if ((step->place.file && offset >= build->builtins.code.count) ||
 	    !frame_knows(step->frame, REGISTER_FP) || !frame_knows(step->frame, REGISTER_SP))
 		return STEP_DECLINED;
+	/* After a jump through rcx the registers look as they do in a system call. */
+	if (!step->facts->is_at_call)
+		step->address = ip;
 	read_words(&build->layout, step, words);
 
-	struct v8_return found =
-		step->place.file
-			? return_of_builtin(process->file, offset + step->facts->is_at_call)
-			: find_return(process, time, step, words);
+	struct v8_return found = step->place.file ? return_of_builtin(process->file, offset)
+						  : find_return(process, time, step, words);
 	/* A function is called with its closure in this register. */
 	uint64_t called = closure_word(read_register(step->frame, X86_RDI));
 	if (found.place != V8_IN_FRAME && leave_without_frame(step, found)) {
@@ -182,5 +192,12 @@ enum step_result v8_unwind(struct v8_process *process, uint64_t time, struct run
 	else if (!words[V8_WORD_FUNCTION] && !step->place.file && !step->facts->is_at_call)
 		words[V8_WORD_FUNCTION] = called | V8_IS_FRAMELESS;
 	memcpy(step->facts->words, words, sizeof(words));
-	return leave_frame(step);
+
+	enum step_result result = leave_frame(step);
+	/* Nobody has called it, so a frame of its own has no return address. It has the next too.
+	 */
+	if (result == STEP_DONE && !words[V8_WORD_FUNCTION] && step->place.file &&
+	    is_resumer(build, offset))
+		step->frame->registers[REGISTER_IP] = ip + !step->facts->is_at_call;
+	return result;
 }
