@@ -106,7 +106,7 @@ def slowdown(options, title, command):
 
 def java_slowdown(options):
     return slowdown(options, "javac", [javas.java(JAVA), "-XX:+UseSerialGC", "-cp", ROUNDS, "Rounds",
-                                       "-d", "classes", "-encoding", "UTF-8", javas.BREW])
+                                       "-d", "classes", "-encoding", "UTF-8", javas.BREW.source])
 
 
 def node_slowdown(options):
