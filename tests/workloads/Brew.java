@@ -301,7 +301,7 @@ public class Brew {
     static void generation(byte[] mould, int number) throws Throwable {
         Runnable made = new Loader().make(mould, number % 3);
         // Most are gone before their samples are read, and some outlast that.
-        repeat(number % 20 == 0 ? 0.2 : 0.003, () -> {
+        repeat(number % 20 == 19 ? 0.2 : 0.003, () -> {
             if (number % 3 == 0) witness_0(made);
             if (number % 3 == 1) witness_1(made);
             if (number % 3 == 2) witness_2(made);
