@@ -176,7 +176,10 @@ class OldestAndNewest:
         self.assert_line(recording, "middle", "the call of inner")
 
     def check_collector(self, *options):
-        recording, _ = self.record_brew(self.version, *options, "garbage=0.6", "threads=0.2")
+        # Code that is freed before functop has loaded libjvm cannot be named, so it warms up first.
+        recording, _ = self.record_to_gate(self.at_gate(
+            *brew(self.version, *options, "garbage=0.4", "gate", "garbage=0.5", "threads=0.2",
+                  "gate")))
         stacks = self.stacks(recording)
         self.assert_sound(stacks)
         self.assert_through(stacks, LAMBDA, "garbage")

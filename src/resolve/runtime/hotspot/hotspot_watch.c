@@ -51,6 +51,28 @@ static uint64_t static_pointer(const struct hotspot_tables *tables, struct proce
 	return process_memory_number(memory, hotspot_tables_find(tables, name), sizeof(uint64_t));
 }
 
+static uint64_t value_of(const struct counters *all, const char *name)
+{
+	return hotspot_field(all->bytes.items, all->bytes.count, find(all, name) - all->address,
+			     sizeof(uint64_t));
+}
+
+/*
+ * The first stacks wait for libjvm to be loaded, so they are older than the first count. Classes
+ * are unloaded only after a pause of these two kinds. Returns when the last one ended, or 0.
+ */
+static uint64_t last_major_pause(const struct counters *all)
+{
+	uint64_t full = value_of(all, "sun.gc.collector.1.lastExitTime");
+	uint64_t concurrent = value_of(all, "sun.gc.collector.2.lastExitTime");
+	/* Those count nanoseconds from a moment shortly before this one. */
+	uint64_t start = (value_of(all, "sun.rt.createVmBeginTime") + 1) * MILLISECOND;
+	uint64_t ended = start + MAX(full, concurrent), wall = clock_read(CLOCK_REALTIME);
+	uint64_t ago = wall - MIN(ended, wall), now = clock_now();
+
+	return full || concurrent ? now - MIN(ago, now) : 0;
+}
+
 struct hotspot_watches hotspot_watches_find(const struct hotspot_tables *tables,
 					    struct process_memory *memory, uint32_t version,
 					    uint64_t sweeps)
@@ -67,6 +89,7 @@ struct hotspot_watches hotspot_watches_find(const struct hotspot_tables *tables,
 	    find(&all, "java.cls.unloadedClasses")
 		    ?: static_pointer(tables, memory, "Universe::_collectedHeap") +
 			       hotspot_tables_find(tables, "CollectedHeap::_total_collections"));
+	hotspot_watch_calm_since(&watches.classes, memory, NEVER);
 	/* Code that has been running is freed only after a pause, or a sweeper's look at stacks. */
 	if (sweeps || version >= FIRST_WITHOUT_SWEEPER) {
 		add(&watches.code, find(&all, "sun.gc.collector.0.invocations"));
@@ -74,8 +97,11 @@ struct hotspot_watches hotspot_watches_find(const struct hotspot_tables *tables,
 		add(&watches.code, find(&all, "sun.gc.collector.2.invocations"));
 		add(&watches.code, watches.code.counter_count ? sweeps : 0);
 	}
+	/* They are read again, since they must not be older than the count. */
+	if (watches.classes.sum &&
+	    process_memory_read(memory, all.address, all.bytes.items, all.bytes.count))
+		watches.classes.calm_since = last_major_pause(&all);
 	vec_free(&all.bytes);
-	hotspot_watch_calm_since(&watches.classes, memory, NEVER);
 	return watches;
 }
 

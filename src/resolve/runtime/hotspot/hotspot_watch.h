@@ -15,7 +15,7 @@ struct hotspot_watch {
 	uint64_t counters[HOTSPOT_MOST_COUNTERS]; /* their addresses */
 	unsigned counter_count;
 	uint64_t sum, read_at;
-	uint64_t calm_since; /* when they were first seen to have that sum; 0 for the first */
+	uint64_t calm_since; /* when they were first seen to have that sum, or earlier */
 	uint64_t previous;   /* the `calm_since` before that */
 };
 
