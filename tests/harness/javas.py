@@ -76,13 +76,10 @@ def _hottest_by_jfr(version, recording):
 
 def _hottest_by_functop(functop, recording):
     """JFR samples only threads that are in Java code, so this leaves out stubs and native code."""
-    def report(*options):
-        return subprocess.run([functop, "report", recording, *options], check=True,
-                              capture_output=True, text=True).stdout
-
-    symbols = json.loads(report("--view", "symbols", "--format", "json"))["rows"]
+    text = subprocess.run([functop, "report", recording, "--view", "symbols", "--format", "json"],
+                          check=True, capture_output=True).stdout
     hottest = collections.Counter()
-    for row in symbols:
+    for row in json.loads(text)["rows"]:
         if row["language"] == "java":
             hottest[row["symbol"]] += row["self"]
     return hottest

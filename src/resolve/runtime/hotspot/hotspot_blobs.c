@@ -38,9 +38,7 @@ static uint64_t place_in(const struct header *header, struct hotspot_place place
 	       (uint64_t)(place.offset ? int_in(header, place.offset) : 0);
 }
 
-/* Returns false unless the block is in use. A small one at the heap's end may have no more after
- * it.
- */
+/* Returns false unless the block is in use. A small one may be the last in its mapping. */
 static bool read_header(struct hotspot_vm *vm, uint64_t blob, struct header *header)
 {
 	const struct hotspot_layout *layout = &vm->layout;

@@ -301,8 +301,7 @@ static enum outcome jump(struct search *search, struct path *path, uint64_t targ
 	if (!is_inside(search->code, target)) {
 		enum outcome outcome = settle_outside(search, path, above_sp(path, WORD));
 
-		/* A stub may pass an exception on with its frame in place, so another way is surer.
-		 */
+		/* A stub may throw with its frame in place, so another way out is surer. */
 		return search->fork_count ? DEAD_END : outcome;
 	}
 	path->address = target;

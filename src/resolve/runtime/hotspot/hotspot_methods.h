@@ -37,8 +37,7 @@ struct hotspot_methods {
  */
 struct hotspot_method *hotspot_methods_find(struct hotspot_methods *methods, struct hotspot_vm *vm,
 					    uint64_t address, uint64_t time);
-/* The one that is there now, for a caller that can tell by other means whether it is the right one.
- */
+/* The one that is there now, for a caller that has other means to tell if it is right. */
 struct hotspot_method *hotspot_methods_peek(struct hotspot_methods *methods, struct hotspot_vm *vm,
 					    uint64_t address);
 /* `bci` is the index of a bytecode, or HOTSPOT_NO_BCI. */

@@ -109,8 +109,7 @@ static void examine_return(struct hotspot_vm *vm, struct hotspot_site *site)
 	} else if (described.address == address) {
 		site->scope = described.scope;
 	} else if (address != vm->layout.return_barrier && follows_call(vm, address)) {
-		/* At a call that is no safepoint, a method may have saved registers below its
-		 * frame. */
+		/* Except at a safepoint, a method may have registers saved below its frame. */
 		if (blob->kind == BLOB_METHOD || !blob->frame_size)
 			look_ahead(vm, site);
 		if (site->rule.kind == RULE_NONE && blob->frame_size)

@@ -4,8 +4,7 @@ enum {
 	MOST_STUBS = 4096
 };
 
-/* The words of a StubCodeDesc, which the JVM's tables leave out. Java 8 has one more before START.
- */
+/* The words of a StubCodeDesc, which no table describes. Java 8 has one more before START. */
 enum {
 	NEXT,
 	GROUP,

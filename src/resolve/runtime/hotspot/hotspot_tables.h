@@ -1,5 +1,4 @@
-/* The tables in which a JVM describes its own types, for debuggers: gHotSpotVMStructs and others.
- */
+/* The tables in which a JVM describes itself for debuggers: gHotSpotVMStructs and others. */
 #pragma once
 
 #include "linux/process_memory.h"
