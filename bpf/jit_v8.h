@@ -12,10 +12,15 @@ static __always_inline void read_v8_function(struct jit_step *step, struct stack
 					     const struct v8_walk_layout *layout)
 {
 	__u64 function = frame_word(step, window, step->fp + (__u64)layout->frame.function);
-	__u64 shared = step->words[0] = user_word(step, function + (__u64)layout->shared_info);
+	__u64 shared = user_word(step, function + (__u64)layout->shared_info);
 
-	step->identity = mix(user_word(step, shared + (__u64)layout->name),
-			     user_word(step, shared + (__u64)layout->script));
+	step->identity = user_word(step, shared + (__u64)layout->name);
+
+	/* The next script may have each of its objects where the last one's were, but not its id.
+	 */
+	__u64 script = user_word(step, shared + (__u64)layout->script);
+	__u64 id = script & V8_POINTER_TAG ? user_word(step, script + (__u64)layout->script_id) : 0;
+	step->words[0] = shared ? shared | v8_script_mark(id) << V8_SCRIPT_MARK_SHIFT : 0;
 
 	/* Optimised code keeps anything in this slot. */
 	__u64 bytecode = frame_word(step, window, step->fp + (__u64)layout->frame.bytecode);

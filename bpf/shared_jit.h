@@ -39,6 +39,16 @@ struct hotspot_walk_layout {
 	__u16 path_to_class_name[4], symbol_body;
 };
 
+/* Above the pointer in the first word of a frame of V8, these bits tell its script from others. */
+#define V8_SCRIPT_MARK_SHIFT 48
+#define V8_SCRIPT_MARKS 0xfff
+
+/* Never 0. The id is a small integer, which is the upper half of its word. */
+static inline __u64 v8_script_mark(__u64 id)
+{
+	return (id >> 32) % V8_SCRIPT_MARKS + 1;
+}
+
 /* Offsets count from a tagged pointer, and those of a frame from its frame pointer. */
 struct v8_walk_layout {
 	struct {
@@ -46,6 +56,7 @@ struct v8_walk_layout {
 	} frame;
 	__s16 shared_info;	  /* in a function */
 	__s16 name, script;	  /* in that */
+	__s16 script_id;	  /* in the script */
 	__s16 map, instance_type; /* in any object, and in its map */
 	__u16 type_of_bytecode;
 };

@@ -16,6 +16,7 @@ UNKNOWN = "[unknown]"
 NO_OPTIMISER = {18: ["--no-opt"], 24: ["--no-opt", "--no-maglev"]}
 # The first stacks wait for the files to be loaded. With this, no closure is moved meanwhile.
 ROOMY = "--min-semi-space-size=64"
+ENTRIES = {"Builtins_JSEntry", "Builtins_JSRunMicrotasksEntry"}
 KINDS = ("Shape", "get area", "draw", "table.inferred", "größe_计算_𝒳", "numbers", "byKey",
          "innerTask")
 # Every function in scripted.js that calls each of these.
@@ -83,7 +84,7 @@ class NodeCase(SampledCase):
                 if callee in CALLERS and caller != UNKNOWN:
                     self.assertIn(caller, CALLERS[callee], frames)
             # Until the sampler has enlarged its copies, they can end in a thread's native root.
-            is_cut = TRUNCATED in frames and "Builtins_JSEntry" not in frames
+            is_cut = TRUNCATED in frames and not ENTRIES & set(frames)
             if is_cut or (UNKNOWN in names and in_doubt not in names):
                 flawed[frames] = count
         self.assertLess(sum(flawed.values()), 0.02 * scripts.total(), describe(flawed))
@@ -214,7 +215,7 @@ class Hosts(NodeCase):
     def test_the_typescript_compiler_from_its_start(self):
         recording = self.new_path()
         self.functop("record", "-o", recording, "-F", 999, "--", node(24),
-                     *compiler_at_work(self.folder, until="sys.ts"), status=None)
+                     *compiler_at_work(self.folder, until="diagnosticInformationMap"), status=None)
         stacks = {frames: count for frames, count in self.stacks(recording).items()
                   if "checkSourceFile" in frames or "checkSourceElementWorker" in frames}
         samples = sum(stacks.values())
@@ -247,7 +248,7 @@ class Hosts(NodeCase):
         inside.mkdir()
         outer = self.at_gate(*self.contained(
             f"mount -t tmpfs none {inside}; cp {SCRIPT} {inside}; "
-            f"exec {node(24)} {ROOMY} {inside}/scripted.js gate chain=0.3 gate"))
+            f"exec {node(24)} --expose-gc {inside}/scripted.js gate chain=0.3 gate"))
         recording = self.record_to_gate(outer, pid=self.child_of(outer))
         self.assert_through(self.sound_scripts(recording), "links", "first", "second", "third")
 
@@ -270,12 +271,17 @@ class Hosts(NodeCase):
 class Refusals(NodeCase):
     def assert_native(self, recording):
         self.assertEqual(self.report(recording, "symbols").where(language="javascript"), [])
-        self.assert_through(self.stacks(recording), "Builtins_JSEntry")
+        self.assert_through(self.stacks(recording), "Builtins_RunMicrotasks")
 
-    def assert_refused(self, library, reason):
+    def assert_refused(self, before, after, reason):
         path = self.folder / libnode(24).name
+        library = libnode(24).read_bytes()
         path.write_bytes(library)
         process = self.at_gate("env", f"LD_PRELOAD={path}", *self.command(node(24), "chain=0.1"))
+        # Node would not start with that, but has no more use for it now.
+        with open(path, "r+b") as file:
+            file.seek(library.index(before))
+            file.write(after)
         self.assert_native(self.record_to_gate(process))
         self.assertEqual([line for line in self.said if "JavaScript" in line],
                          [f"functop: the stacks of {path} have no JavaScript functions: {reason}"])
@@ -286,12 +292,10 @@ class Refusals(NodeCase):
     def test_an_unknown_version(self):
         version = self.run_program(node(24), "-p", "process.versions.v8").stdout
         major, minor, build = map(int, version.split(".")[:3])
-        library = libnode(24).read_bytes()
-        known, other = (struct.pack("3i", build, each, major) for each in (minor, 9))
-        self.assertIn(known, library)
-        self.assert_refused(library.replace(known, other), "it has V8 13.9, and functop reads "
-                            "only that of Node 18, 20, 22 and 24")
+        self.assert_refused(
+            *(struct.pack("3i", build, each, major) for each in (minor, 9)),
+            "it has V8 13.9, and functop reads only that of Node 18, 20, 22 and 24")
 
     def test_a_missing_constant(self):
-        library = libnode(24).read_bytes().replace(b"v8dbg_off_fp_function", b"v8dbg_off_fp_fxnction")
-        self.assert_refused(library, "its constant v8dbg_off_fp_function is missing or out of range")
+        self.assert_refused(b"v8dbg_off_fp_function", b"v8dbg_off_fp_missing_",
+                            "its constant v8dbg_off_fp_function is missing or out of range")

@@ -23,6 +23,9 @@ function burn(rounds) {
 }
 
 function gate() {
+  // Old closures stay where they are while functop loads its files.
+  global.gc();
+  global.gc();
   fs.writeSync(1, 'ready\n');
   fs.readSync(0, Buffer.alloc(1));
 }
@@ -74,11 +77,13 @@ function fourth(n) {
   return n & 3;
 }
 
-function chain(seconds) {
+function links() {
   const list = ['k1', 'k2', 'k3'];
-  during(seconds, function links() {
-    for (let n = 0; n < 20000; n++) sink = first(list, n);
-  });
+  for (let n = 0; n < 20000; n++) sink = first(list, n);
+}
+
+function chain(seconds) {
+  during(seconds, links);
 }
 
 // Every way to have a name.

@@ -78,7 +78,8 @@ static bool is_recent_enough(const struct v8_cache *cache, const struct v8_cache
 	uint64_t age = cached->until - MIN(cached->since, cached->until);
 
 	return frame->time <= cached->until ||
-	       (frame->time < cached->until + MIN(age / 8, LONGEST_UNCHECKED) && best_lead(frame) &&
+	       (!frame->script_mark &&
+		frame->time < cached->until + MIN(age / 8, LONGEST_UNCHECKED) && best_lead(frame) &&
 		best_lead(frame) == cached->last_lead && !is_replacing_scripts(cache, frame));
 }
 
@@ -89,7 +90,8 @@ static bool still_holds(struct v8_cache *cache, struct v8_cached *cached,
 		uint64_t now = clock_now();
 		enum v8_code_state state = v8_code_check(&cached->code, &cache->functions.heap);
 
-		/* It was there when the stack was taken, and no other code is known to have been. */
+		/* It was there when the stack was taken, and no other code is known to have been.
+		 */
 		if (state == V8_UNMAPPED)
 			return !is_replacing_scripts(cache, frame);
 		if (state == V8_CHANGED || cached->code.is_incomplete)
@@ -218,7 +220,12 @@ bool v8_cache_confirm(struct v8_cache *cache, struct v8_cached *cached,
 
 	if (!code->function.id)
 		return false;
-	if (frame->time >= cached->since)
+	if (frame->script_mark && !code->is_debugged &&
+	    frame->script_mark != v8_script_mark(code->script_id))
+		return false;
+	/* BPF has read both at the time, so neither is another's. */
+	if (frame->time >= cached->since ||
+	    (frame->script_mark && frame->leads.shared == code->shared))
 		return true;
 	if (cached->has_replaced)
 		return false;

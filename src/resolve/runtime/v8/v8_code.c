@@ -50,7 +50,8 @@ enum v8_code_state v8_code_check(const struct v8_code *code, struct v8_heap *hea
 						   .size = code->marks[i].size };
 	process_memory_gather(&heap->memory, pieces, code->mark_count);
 	for (size_t i = 0; i < code->mark_count; i++) {
-		/* A page that has been given back may also read as zeros, which no object starts with. */
+		/* A page that has been given back may also read as zeros, which no object starts
+		 * with. */
 		if (!i && (!pieces[i].is_read || !memcmp(now[i], &(uint64_t){ 0 }, V8_WORD)))
 			return V8_UNMAPPED;
 		if (!pieces[i].is_read || memcmp(now[i], code->marks[i].bytes, pieces[i].size) != 0)
@@ -94,6 +95,12 @@ uint64_t v8_code_find_owner(struct v8_heap *heap, uint64_t bytecode, struct v8_l
 	if (!owner)
 		owner = if_owner(heap, feedback_shared(heap, leads.feedback), bytecode, shared);
 	return owner ?: if_owner(heap, v8_closure_shared(heap, leads.closure), bytecode, shared);
+}
+
+static uint64_t element_address(const struct v8_heap *heap, const struct v8_object *array,
+				int32_t index)
+{
+	return array->address + (uint64_t)(heap->layout->array_data + index * V8_WORD);
 }
 
 static struct cursor cursor_of(const byte_vec *bytes)
@@ -152,6 +159,7 @@ static const struct v8_script *adopt_owner(struct v8_code *code, struct v8_funct
 	code->shared = owner;
 	code->function = function.name;
 	code->script_id = function.script_id;
+	code->is_debugged = function.is_debugged;
 	code->identity = hash_mix(function.name.id, function.script_id);
 	/* The next script may well have each of its objects where this one's are. */
 	mark_word(code, function.script_id_address, function.script_id);
@@ -247,8 +255,7 @@ static void read_inlinings(struct v8_code *code, struct v8_functions *functions,
 			literal < 0 ? code->shared : v8_heap_element(heap, &literals, literal);
 		struct v8_function callee = read_wrapped(functions, &shared);
 
-		/* A call comes after the one that it is in, so `scripts` has its caller's. */
-		vec_push(&code->inlinings, { callee.name, line_of(scripts, call) });
+		vec_push(&code->inlinings, { .callee = callee.name });
 		vec_push(scripts, callee.script);
 		vec_push(calls, call);
 		code->is_incomplete |= !callee.name.id;
@@ -256,9 +263,48 @@ static void read_inlinings(struct v8_code *code, struct v8_functions *functions,
 	vec_free(&table);
 }
 
+static v8_position_vec read_own_positions(struct v8_heap *heap, uint64_t pointer)
+{
+	struct v8_object shared, bytecode;
+
+	v8_heap_read(heap, pointer, &shared);
+	v8_heap_read(heap, v8_function_bytecode(heap, &shared), &bytecode);
+	return read_positions(heap, v8_field(&bytecode, heap->layout->bytecode.positions));
+}
+
+/* Maglev loses its place in the source when it enters a running loop, but not in the bytecode. */
+static void correct_exits(const struct v8_code *code, struct v8_heap *heap,
+			  const struct v8_object *data, struct v8_exits *exits, v8_call_vec *calls)
+{
+	const typeof(heap->layout->optimised) *layout = &heap->layout->optimised;
+
+	if (v8_integer(v8_heap_element(heap, data, layout->loop_entry)) < 0)
+		return;
+
+	byte_vec translations =
+		v8_heap_bytes(heap, v8_heap_element(heap, data, layout->translations));
+	v8_position_vec own = read_own_positions(heap, code->shared);
+	byte_vec entries =
+		v8_heap_copy(heap, element_address(heap, data, layout->first_translation),
+			     exits->positions.count * (size_t)layout->exit_stride * V8_WORD);
+	struct cursor entry = cursor_of(&entries);
+	for (size_t i = 0; entries.count && i < exits->positions.count; i++) {
+		int32_t offset = v8_exits_outermost_offset(cursor_of(&translations),
+							   v8_integer(cursor_u64(&entry)));
+		size_t before = offset < 0 ? 0 : vec_count_up_to(&own, offset, offset);
+
+		if (before)
+			v8_exits_correct(exits, i, own.items[before - 1].position.source, calls);
+		cursor_take(&entry, (uint64_t)(layout->exit_stride - 1) * V8_WORD);
+	}
+	vec_free(&entries);
+	vec_free(&own);
+	vec_free(&translations);
+}
+
 static v8_position_vec place_optimised(const struct v8_code *code, struct v8_heap *heap,
 				       const struct code_objects *objects,
-				       const struct v8_object *data, const v8_call_vec *calls)
+				       const struct v8_object *data, v8_call_vec *calls)
 {
 	const struct v8_layout *layout = heap->layout;
 	v8_position_vec positions =
@@ -277,6 +323,7 @@ static v8_position_vec place_optimised(const struct v8_code *code, struct v8_hea
 		uint32_t size = (uint32_t)(v8_field(&objects->code, layout->code.size) >> 32);
 		byte_vec safepoints = v8_heap_copy(heap, code->start + code->size, size);
 
+		correct_exits(code, heap, data, &exits, calls);
 		positions = v8_exits_place_maglev(&exits, cursor_of(&safepoints),
 						  (size_t)layout->safepoint_count, calls);
 		vec_free(&safepoints);
@@ -305,15 +352,16 @@ static void read_optimised(struct v8_code *code, struct v8_functions *functions,
 
 	/* No two compilations in one thread's heap have the same. */
 	uint64_t id = v8_heap_element(heap, &data, layout->optimised.id);
-	mark_word(code,
-		  data.address + (uint64_t)(layout->array_data + layout->optimised.id * V8_WORD),
-		  id);
+	mark_word(code, element_address(heap, &data, layout->optimised.id), id);
 	code->function = function.name;
 	code->script_id = function.script_id;
+	code->is_debugged = function.is_debugged;
 	code->identity = hash_mix(function.name.id, id);
 	vec_push(&scripts, function.script);
 	read_inlinings(code, functions, &data, &scripts, &calls);
 	add_lines(code, place_optimised(code, heap, objects, &data, &calls), &scripts);
+	for (size_t i = 0; i < calls.count; i++)
+		code->inlinings.items[i].call = line_of(&scripts, calls.items[i]);
 	vec_free(&calls);
 	vec_free(&scripts);
 }

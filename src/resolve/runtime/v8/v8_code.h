@@ -45,6 +45,7 @@ struct v8_code {
 	uint64_t shared, bytecode; /* pointers, or 0 */
 	uint64_t identity;	   /* stays the same when its parts are moved */
 	uint64_t script_id;
+	bool is_debugged;
 	struct script_function function; /* zero if it has none, or that is not known */
 	VEC(struct v8_line) lines;
 	VEC(struct v8_inlining) inlinings;

@@ -73,6 +73,46 @@ struct v8_exits v8_exits_decode(struct cursor relocations, struct cursor code, i
 	return exits;
 }
 
+/*
+ * A recipe starts with its opcode, how far back the one is that it may copy from, and two counts.
+ * Then comes the outermost frame, unless that is copied.
+ */
+int32_t v8_exits_outermost_offset(struct cursor translations, int32_t index)
+{
+	enum {
+		LAST_INTERPRETED_FRAME = 1
+	};
+	uint64_t start = (uint64_t)index;
+
+	for (int tries = 0; tries < 2; tries++) {
+		struct cursor recipe = translations;
+
+		cursor_take(&recipe, start);
+		cursor_u8(&recipe);
+		start -= cursor_uleb(&recipe);
+		cursor_uleb(&recipe);
+		cursor_uleb(&recipe);
+		if (cursor_u8(&recipe) > LAST_INTERPRETED_FRAME)
+			continue;
+
+		uint64_t with_sign = cursor_uleb(&recipe);
+		return recipe.failed || with_sign & 1 ? -1 : (int32_t)(with_sign >> 1 & INT32_MAX);
+	}
+	return -1;
+}
+
+void v8_exits_correct(struct v8_exits *exits, size_t number, int32_t source, v8_call_vec *calls)
+{
+	struct v8_position *position = &exits->positions.items[number];
+
+	for (size_t limit = calls->count; (size_t)position->inlining < limit;) {
+		limit = (size_t)position->inlining;
+		position = &calls->items[limit];
+	}
+	if (position->inlining == V8_NOT_INLINED && position->source >= 0)
+		position->source = source;
+}
+
 /* Moves `*offset` past the instruction. Returns false at the exits. */
 static bool decode_next(const struct v8_exits *exits, size_t *offset,
 			struct x86_instruction *instruction)

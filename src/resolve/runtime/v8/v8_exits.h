@@ -18,6 +18,13 @@ struct v8_exits {
 };
 
 struct v8_exits v8_exits_decode(struct cursor relocations, struct cursor code, int32_t start);
+/*
+ * The offset in the bytecode of the outermost function, in the recipe for rebuilding frames that
+ * starts at `index` of `translations`. -1 if it cannot be read.
+ */
+int32_t v8_exits_outermost_offset(struct cursor translations, int32_t index);
+/* Sets where the outermost function is at an exit, or at the inlined call that the exit is in. */
+void v8_exits_correct(struct v8_exits *exits, size_t number, int32_t source, v8_call_vec *calls);
 /* For TurboFan. Code that is out of line gets the position that it jumps back to. */
 void v8_exits_place_side_paths(const struct v8_exits *exits, v8_position_vec *positions);
 /*

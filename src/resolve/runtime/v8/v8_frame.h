@@ -1,6 +1,7 @@
 /* What is kept of a frame in V8's code between the walk of its stack and its naming. */
 #pragma once
 
+#include "bpf/shared_jit.h"
 #include "resolve/runtime/v8/v8_code.h"
 #include "symbols/unwind/step.h"
 
@@ -22,12 +23,13 @@ struct v8_frame {
 	uint64_t time, address;
 	uint64_t bytecode;
 	struct v8_leads leads;
+	uint64_t script_mark; /* only from a walk in BPF; else 0 */
 };
 
 static inline struct v8_frame v8_frame_of(uint64_t time, uint64_t address,
 					  const uint64_t words[FRAME_WORDS])
 {
-	uint64_t function = words[V8_WORD_FUNCTION] & ~V8_FLAGS;
+	uint64_t function = words[V8_WORD_FUNCTION] & ((UINT64_C(1) << V8_SCRIPT_MARK_SHIFT) - 1);
 	bool is_closure = words[V8_WORD_FUNCTION] & V8_IS_CLOSURE;
 
 	return (struct v8_frame){
@@ -37,5 +39,6 @@ static inline struct v8_frame v8_frame_of(uint64_t time, uint64_t address,
 		{ .shared = is_closure ? 0 : function,
 		  .feedback = v8_is_pointer(words[V8_WORD_OFFSET]) ? words[V8_WORD_OFFSET] : 0,
 		  .closure = is_closure ? function : 0 },
+		words[V8_WORD_FUNCTION] >> V8_SCRIPT_MARK_SHIFT & V8_SCRIPT_MARKS,
 	};
 }

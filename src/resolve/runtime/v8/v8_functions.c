@@ -151,6 +151,8 @@ struct v8_function v8_function_read(struct v8_functions *functions, const struct
 	if (shared->type != layout->types.shared || !find_script(heap, shared, &script) ||
 	    !(function.script = v8_scripts_get(&functions->scripts, heap, &script)))
 		return function;
+	function.is_debugged =
+		v8_address(v8_field(shared, layout->shared.script)) != script.address;
 	function.script_id_address = script.address + (uint64_t)layout->script.id;
 	function.script_id = v8_field(&script, layout->script.id);
 

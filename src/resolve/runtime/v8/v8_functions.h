@@ -18,6 +18,7 @@ struct v8_function {
 	struct script_function name; /* zero if it cannot be read */
 	const struct v8_script *script;
 	uint64_t script_id_address, script_id;
+	bool is_debugged; /* so it points to its script only by way of a DebugInfo */
 };
 
 /* The pointer to its BytecodeArray, or 0. */

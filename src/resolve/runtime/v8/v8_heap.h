@@ -27,7 +27,7 @@ struct v8_object {
 /* A pointer has its lowest bit set, and a weak one the next bit too. */
 static inline bool v8_is_pointer(uint64_t word)
 {
-	return (word & 5) == 1 && word < UINT64_C(1) << 56;
+	return (word & 5) == 1 && word < UINT64_C(1) << 48;
 }
 
 static inline uint64_t v8_address(uint64_t pointer)

@@ -211,9 +211,14 @@ static void find_optimised(struct reading *reading, struct v8_layout *layout)
 		optimised->literals = 2;
 		optimised->id = 5;
 	}
+	optimised->loop_entry = optimised->literals + 1;
 	optimised->shared = optimised->id + 1;
 	optimised->inlinings = optimised->id + 2;
 	optimised->first_exit = optimised->id + 3;
+	optimised->translations = 0;
+	/* After two counts, each exit has an offset in bytecode, a translation and an address. */
+	optimised->first_translation = optimised->first_exit + 4;
+	optimised->exit_stride = 3;
 }
 
 char *v8_layout_find(const struct v8_constants *constants, struct v8_layout *layout)

@@ -71,7 +71,8 @@ struct v8_layout {
 
 	/* Indices in the deoptimisation data. */
 	struct {
-		int32_t literals, id, shared, inlinings, first_exit;
+		int32_t translations, literals, loop_entry, id, shared, inlinings, first_exit;
+		int32_t first_translation, exit_stride; /* of the entries for each exit */
 	} optimised;
 };
 

@@ -208,7 +208,10 @@ static enum progress pass_call(const struct lookahead *ahead, const struct path 
 	cursor_take(&rest, path->offset);
 	if (!ahead->has_tail_calls || !x86_instruction_decode(rest, &next))
 		return HAS_FRAME;
-	return (next.opcode & ~7U) == POP || next.opcode == JUMP || next.opcode == JUMP_SHORT || next.opcode == TRAP ? GOES_ON : HAS_FRAME;
+	return (next.opcode & ~7U) == POP || next.opcode == JUMP || next.opcode == JUMP_SHORT ||
+			       next.opcode == TRAP
+		       ? GOES_ON
+		       : HAS_FRAME;
 }
 
 static enum progress run_indirect(struct lookahead *ahead, struct path *path,

@@ -265,6 +265,7 @@ static enum jit_readiness describe(void *state, struct jit_program *program)
 		.shared_info = from_pointer(frame->function_shared),
 		.name = from_pointer(layout->shared.scope_info),
 		.script = from_pointer(layout->shared.script),
+		.script_id = from_pointer(layout->script.id),
 		.map = from_pointer(0),
 		.instance_type = from_pointer(layout->map_type),
 		.type_of_bytecode = (uint16_t)layout->types.bytecode,

@@ -165,7 +165,8 @@ enum step_result v8_unwind(struct v8_process *process, uint64_t time, struct run
 	const struct v8_build *build = &process->file->build;
 	uint64_t ip = step->frame->registers[REGISTER_IP];
 	/* Of the next instruction to be run. */
-	uint64_t offset = v8_builtin_offset(process, step->place.file, step->place.address + (ip - step->address));
+	uint64_t offset = v8_builtin_offset(process, step->place.file,
+					    step->place.address + (ip - step->address));
 	uint64_t words[FRAME_WORDS] = { 0 };
 
 	if ((step->place.file && offset >= build->builtins.code.count) ||
@@ -176,10 +177,8 @@ enum step_result v8_unwind(struct v8_process *process, uint64_t time, struct run
 		step->address = ip;
 	read_words(&build->layout, step, words);
 
-	struct v8_return found =
-		step->place.file
-			? return_of_builtin(process->file, offset)
-			: find_return(process, time, step, words);
+	struct v8_return found = step->place.file ? return_of_builtin(process->file, offset)
+						  : find_return(process, time, step, words);
 	/* A function is called with its closure in this register. */
 	uint64_t called = closure_word(read_register(step->frame, X86_RDI));
 	if (found.place != V8_IN_FRAME && leave_without_frame(step, found)) {

@@ -34,7 +34,8 @@ static uint32_t define_label(struct script_names *names, enum v8_label label)
 		return script_names_nameless(names, STUB_IMAGE, "[WebAssembly]",
 					     "functions of WebAssembly have names only in a perf "
 					     "map; start node with --perf-basic-prof");
-	return stubs[label] ? script_names_stub(names, STUB_IMAGE, stubs[label]) : script_names_unknown(names, V8_LANGUAGE, notes[label]);
+	return stubs[label] ? script_names_stub(names, STUB_IMAGE, stubs[label])
+			    : script_names_unknown(names, V8_LANGUAGE, notes[label]);
 }
 
 /* 0 leaves it to the native frame's own file. */
