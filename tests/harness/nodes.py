@@ -40,13 +40,21 @@ def hottest_by_node(path):
     return samples
 
 
-def hottest_by_functop(folded, symbols):
-    """The same from functop's stacks. Node gives a function the time of the builtins and the
-    runtime that it calls, but not that of the collector."""
+def hottest_by_functop(folded, symbols, as_node_does=False):
+    """The same from functop's stacks, without the time of the collector or of writing that file.
+
+    Node goes by the frame pointer alone. So it misses the function that has called a builtin with
+    no frame, and gives the time to the next caller. `as_node_does` makes the same mistake.
+    """
     names = {row["symbol"] for row in symbols.where(language="javascript")}
     samples = collections.Counter()
     for frames, count in folded.items():
-        own = [name for name in (frame.removesuffix("_[i]") for frame in frames) if name in names]
-        if own and not any(re.search(r"Heap::CollectGarbage", frame) for frame in frames):
-            samples[own[-1]] += count
+        if any(re.search(r"Heap::CollectGarbage|RunAtExit", frame) for frame in frames):
+            continue
+        own = [frame for frame in frames if frame.removesuffix("_[i]") in names]
+        if as_node_does and own and frames[-2] == own[-1] and frames[-1].startswith("Builtins_"):
+            while own.pop().endswith("_[i]"):
+                pass
+        if own:
+            samples[own[-1].removesuffix("_[i]")] += count
     return samples

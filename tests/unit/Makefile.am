@@ -39,5 +39,6 @@ tests_unit_unit_SOURCES = \
 	tests/unit/test_tree_rank.c \
 	tests/unit/test_units.c \
 	tests/unit/test_unwind_table.c \
+	tests/unit/test_v8.c \
 	tests/unit/unit.h \
 	$(FUZZ_TARGET_FILES)

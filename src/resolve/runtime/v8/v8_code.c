@@ -206,6 +206,7 @@ static void read_baseline(struct v8_code *code, struct v8_functions *functions,
 	}
 
 	const struct v8_script *script = adopt_owner(code, functions, leads);
+	code->is_incomplete = !script;
 	if (!script)
 		return;
 

@@ -107,10 +107,12 @@ static struct v8_script *read_script(struct v8_heap *heap, const struct v8_objec
 	script->path = read_path(heap, v8_field(object, layout->script.name));
 	script->line_offset = v8_integer(v8_field(object, layout->script.line_offset));
 	vec_push(&script->lines, { 0 });
-	if (!v8_string_read(heap, v8_field(object, layout->script.source), LONGEST_SOURCE,
-			    find_lines, &finder))
+
+	enum v8_string_result result = v8_string_read(heap, v8_field(object, layout->script.source),
+						      LONGEST_SOURCE, find_lines, &finder);
+	if (result != V8_STRING_READ)
 		vec_free(&script->lines);
-	if (script->path && has_same_strings(heap, object))
+	if (script->path && result != V8_STRING_UNREADABLE && has_same_strings(heap, object))
 		return script;
 	free_script(script);
 	return NULL;

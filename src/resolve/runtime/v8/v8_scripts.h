@@ -20,7 +20,7 @@ struct v8_scripts {
 	size_t bytes;
 };
 
-/* NULL if it has no readable name. It lasts until v8_scripts_free(). */
+/* NULL if it cannot be read just now. It lasts until v8_scripts_free(). */
 const struct v8_script *v8_scripts_get(struct v8_scripts *scripts, struct v8_heap *heap,
 				       const struct v8_object *script);
 /* They can be used again after this. */

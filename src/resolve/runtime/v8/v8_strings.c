@@ -21,6 +21,7 @@ struct reading {
 	v8_string_reader *take;
 	void *context;
 	VEC(struct part) parts; /* the last comes first */
+	bool is_out_of_reach;
 };
 
 static bool read_head(struct v8_heap *heap, uint64_t pointer, struct v8_object *string,
@@ -83,7 +84,9 @@ static bool read_part(struct reading *reading, struct part part)
 	struct v8_object string;
 	size_t length;
 
-	if (!read_head(reading->heap, part.string, &string, &length) || part.start > length)
+	bool is_string = read_head(reading->heap, part.string, &string, &length);
+	reading->is_out_of_reach = is_string ? string.type & UNCACHED : string.type != V8_NO_TYPE;
+	if (!is_string || reading->is_out_of_reach || part.start > length)
 		return false;
 	part.count = MIN(part.count, length - part.start);
 
@@ -92,8 +95,7 @@ static bool read_part(struct reading *reading, struct part part)
 		return read_characters(reading, &string,
 				       string.address + (uint64_t)layout->characters, part);
 	if (shape == layout->external)
-		return !(string.type & UNCACHED) &&
-		       read_characters(reading, &string, v8_field(&string, layout->external_data),
+		return read_characters(reading, &string, v8_field(&string, layout->external_data),
 				       part);
 	if (shape == layout->cons)
 		return split(reading, &string, part);
@@ -104,17 +106,19 @@ static bool read_part(struct reading *reading, struct part part)
 	return shape == layout->sliced || shape == layout->thin;
 }
 
-bool v8_string_read(struct v8_heap *heap, uint64_t pointer, size_t most, v8_string_reader *take,
-		    void *context)
+enum v8_string_result v8_string_read(struct v8_heap *heap, uint64_t pointer, size_t most,
+				     v8_string_reader *take, void *context)
 {
 	struct reading reading = { heap, take, .context = context };
 	bool is_read = read_part(&reading, (struct part){ pointer, 0, most });
 
-	for (int i = 0; is_read && reading.parts.count; i++)
-		is_read = i < MOST_PARTS &&
-			  read_part(&reading, reading.parts.items[--reading.parts.count]);
+	for (int i = 0; is_read && reading.parts.count && i < MOST_PARTS; i++)
+		is_read = read_part(&reading, reading.parts.items[--reading.parts.count]);
+	reading.is_out_of_reach |= is_read && reading.parts.count;
 	vec_free(&reading.parts);
-	return is_read;
+	return reading.is_out_of_reach ? V8_STRING_OUT_OF_REACH
+	       : is_read	       ? V8_STRING_READ
+				       : V8_STRING_UNREADABLE;
 }
 
 static void collect(void *context, struct v8_characters characters)
@@ -149,7 +153,7 @@ char *v8_string_text(struct v8_heap *heap, uint64_t pointer)
 	u32_vec units = { 0 };
 	text_buffer text = { 0 };
 
-	if (!v8_string_read(heap, pointer, LONGEST_TEXT + 1, collect, &units)) {
+	if (v8_string_read(heap, pointer, LONGEST_TEXT + 1, collect, &units) != V8_STRING_READ) {
 		vec_free(&units);
 		return NULL;
 	}

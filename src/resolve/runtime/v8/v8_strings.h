@@ -19,8 +19,14 @@ static inline uint16_t v8_character(struct v8_characters characters, size_t inde
 				  : characters.bytes[index];
 }
 
-/* Hands over up to `most` characters, in order. Returns false unless it could read them all. */
-bool v8_string_read(struct v8_heap *heap, uint64_t pointer, size_t most, v8_string_reader *take,
-		    void *context);
+enum v8_string_result {
+	V8_STRING_READ,
+	V8_STRING_UNREADABLE,	/* maybe only while the collector is at work on it */
+	V8_STRING_OUT_OF_REACH, /* it is no string, or in a form that cannot be followed */
+};
+
+/* Hands over up to `most` characters, in order. */
+enum v8_string_result v8_string_read(struct v8_heap *heap, uint64_t pointer, size_t most,
+				     v8_string_reader *take, void *context);
 /* In UTF-8, or NULL. A long one ends in "...". The caller frees it. */
 char *v8_string_text(struct v8_heap *heap, uint64_t pointer);
