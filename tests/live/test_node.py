@@ -159,6 +159,15 @@ class Versions(NodeCase):
         self.assert_through(scripts, "allocate", "create")
         self.assert_through(scripts, "allocate", "wrap")
 
+    def check_upheaval(self, program):
+        flags = ["--single-threaded", "--stress-compaction", "--stress-flush-code",
+                 "--flush-baseline-code"]
+        process = self.at_gate(*self.command(program, "chain=0.05", "gate", "upheaval=0.7",
+                                             flags=flags))
+        scripts = self.sound_scripts(self.record_to_gate(process, warms_up=True),
+                                     in_doubt="upheaval")
+        self.assert_through(scripts, "chain", "during", "links", "first", "second", "third")
+
     def check_hosts(self, version):
         headers = node(version).parent.parent / "include/node"
         addon = Workload("addon.c", "-O2", "-shared", "-fPIC", f"-I{headers}")
@@ -182,6 +191,7 @@ class Versions(NodeCase):
         self.check_tier(node(version), *NO_OPTIMISER[version], "--always-sparkplug")
         self.check_tier(node(version), has_inlines=True)
         self.check_churn(node(version))
+        self.check_upheaval(node(version))
         self.check_hosts(version)
 
     @quick

@@ -86,6 +86,14 @@ function chain(seconds) {
   during(seconds, links);
 }
 
+// With --stress-compaction and --stress-flush-code, each collection moves code or drops it.
+function upheaval(seconds) {
+  during(seconds, () => {
+    chain(0.06);
+    global.gc();
+  });
+}
+
 // Every way to have a name.
 
 class Shape {
@@ -260,7 +268,8 @@ function workers() {
 
 async function main() {
   const cases = {
-    gate, split, chain, kinds, sources, churn, deoptimise, closures, wasm, addon, workers,
+    gate, split, chain, upheaval, kinds, sources, churn, deoptimise, closures, wasm, addon,
+    workers,
   };
   for (const argument of process.argv.slice(2)) {
     const [name, value] = argument.split('=');
