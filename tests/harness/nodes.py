@@ -20,9 +20,13 @@ def libnode(version):
     return library
 
 
+def typescript():
+    return from_conda("typescript=5") / "lib/node_modules/typescript"
+
+
 def compiler_at_work(folder, until="factory/utilities.ts"):
     """The arguments with which tsc checks the part of its own source before that module."""
-    library = from_conda("typescript=5") / "lib/node_modules/typescript/lib"
+    library = typescript() / "lib"
     source = Path(folder, "part.js")
     source.write_text((library / "_tsc.js").read_text().partition(f"// src/compiler/{until}")[0])
     return [library / "tsc.js", "--noEmit", "--allowJs", "--checkJs", "--target", "esnext", source]
