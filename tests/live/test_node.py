@@ -160,7 +160,7 @@ class Versions(NodeCase):
         self.assert_through(scripts, "allocate", "wrap")
 
     def check_upheaval(self, program):
-        flags = ["--single-threaded", "--stress-compaction", "--stress-flush-code",
+        flags = ["--single-threaded", "--compact-on-every-full-gc", "--stress-flush-code",
                  "--flush-baseline-code"]
         process = self.at_gate(*self.command(program, "chain=0.05", "gate", "upheaval=0.7",
                                              flags=flags))

@@ -86,7 +86,7 @@ function chain(seconds) {
   during(seconds, links);
 }
 
-// With --stress-compaction and --stress-flush-code, each collection moves code or drops it.
+// With the right flags, each collection moves code or drops it.
 function upheaval(seconds) {
   during(seconds, () => {
     chain(0.06);

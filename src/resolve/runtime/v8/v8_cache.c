@@ -10,6 +10,7 @@ enum {
 
 #define LONGEST_UNCHECKED (SECOND / 2)
 #define CALM_AFTER (5 * SECOND)
+#define MISS_LASTS (60 * SECOND)
 
 enum {
 	PAGE = 4096
@@ -83,6 +84,15 @@ static bool is_recent_enough(const struct v8_cache *cache, const struct v8_cache
 		best_lead(frame) == cached->last_lead && !is_replacing_scripts(cache, frame));
 }
 
+/* Of code that has gone. Long after it was last seen, other code may have come and gone too. */
+static bool was_still_there(const struct v8_cache *cache, const struct v8_cached *cached,
+			    const struct v8_frame *frame)
+{
+	return !is_replacing_scripts(cache, frame) &&
+	       (frame->time < cached->until + 2 * LONGEST_UNCHECKED ||
+		(best_lead(frame) && best_lead(frame) == cached->last_lead));
+}
+
 static bool still_holds(struct v8_cache *cache, struct v8_cached *cached,
 			const struct v8_frame *frame)
 {
@@ -90,10 +100,8 @@ static bool still_holds(struct v8_cache *cache, struct v8_cached *cached,
 		uint64_t now = clock_now();
 		enum v8_code_state state = v8_code_check(&cached->code, &cache->functions.heap);
 
-		/* It was there when the stack was taken, and no other code is known to have been.
-		 */
-		if (state == V8_UNMAPPED)
-			return !is_replacing_scripts(cache, frame);
+		if (state == V8_VACATED)
+			return was_still_there(cache, cached, frame);
 		if (state == V8_CHANGED || cached->code.is_incomplete)
 			return false;
 		cached->until = now;
@@ -181,6 +189,11 @@ static uint64_t miss_key(const struct v8_frame *frame)
 	return best_lead(frame) ? frame->address : ~(frame->address / PAGE);
 }
 
+static bool is_mapped(struct v8_cache *cache, uint64_t address)
+{
+	return process_memory_number(&cache->functions.heap.memory, address, V8_WORD);
+}
+
 static struct v8_cached *read_machine_code(struct v8_cache *cache, const struct v8_frame *frame)
 {
 	struct v8_code code = { 0 };
@@ -190,8 +203,10 @@ static struct v8_cached *read_machine_code(struct v8_cache *cache, const struct 
 	if (!v8_code_read_machine(&code, &cache->functions, cache->builtins, frame->address,
 				  frame->leads)) {
 		v8_code_free(&code);
+
+		bool will_last = !best_lead(frame) && is_mapped(cache, frame->address);
 		map_insert(&cache->misses, miss_key(frame))->value =
-			began + (best_lead(frame) ? 0 : SECOND);
+			began + (will_last ? MISS_LASTS : 0);
 		return NULL;
 	}
 

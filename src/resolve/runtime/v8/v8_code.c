@@ -40,23 +40,31 @@ static void mark_word(struct v8_code *code, uint64_t address, uint64_t word)
 	add_mark(code, address, &word, sizeof(word));
 }
 
+/* A page that has been given back may read as zeros. A moved object has its new address for a map.
+ */
+static bool is_vacated(const struct v8_mark *mark, const uint8_t *now)
+{
+	static const uint8_t zeros[V8_LONGEST_MARK];
+
+	return !memcmp(now, zeros, mark->size) ||
+	       (now[0] != mark->bytes[0] && now[0] % V8_WORD == 0 &&
+		!memcmp(now + V8_WORD, mark->bytes + V8_WORD, mark->size - V8_WORD));
+}
+
 enum v8_code_state v8_code_check(const struct v8_code *code, struct v8_heap *heap)
 {
 	uint8_t now[V8_MOST_MARKS][V8_LONGEST_MARK];
-	struct memory_piece pieces[V8_MOST_MARKS];
+	struct memory_piece pieces[V8_MOST_MARKS] = { 0 };
 
 	for (size_t i = 0; i < code->mark_count; i++)
 		pieces[i] = (struct memory_piece){ code->marks[i].address, now[i],
 						   .size = code->marks[i].size };
 	process_memory_gather(&heap->memory, pieces, code->mark_count);
-	for (size_t i = 0; i < code->mark_count; i++) {
-		/* A page that has been given back may also read as zeros, which no object starts
-		 * with. */
-		if (!i && (!pieces[i].is_read || !memcmp(now[i], &(uint64_t){ 0 }, V8_WORD)))
-			return V8_UNMAPPED;
+	if (!pieces[0].is_read || is_vacated(&code->marks[0], now[0]))
+		return V8_VACATED;
+	for (size_t i = 0; i < code->mark_count; i++)
 		if (!pieces[i].is_read || memcmp(now[i], code->marks[i].bytes, pieces[i].size) != 0)
 			return V8_CHANGED;
-	}
 	return V8_UNCHANGED;
 }
 

@@ -58,7 +58,7 @@ struct v8_code {
 enum v8_code_state {
 	V8_UNCHANGED,
 	V8_CHANGED,
-	V8_UNMAPPED, /* its process or its worker has ended, or its page has been given back */
+	V8_VACATED, /* it has been moved, or its memory given back, and nothing is in its place */
 };
 
 /* Pointers that may lead to a function. Each may be out of date, or 0. */

@@ -166,11 +166,11 @@ static void add_compiled(const struct weaving *weaving)
 {
 	struct v8_cache *cache = &weaving->process->cache;
 	const uint64_t *words = weaving->native->facts.words;
-	struct v8_cached *cached = v8_cache_machine_code(cache, &weaving->frame);
+	bool is_wasm = words[V8_WORD_FUNCTION] & V8_IS_WASM;
+	struct v8_cached *cached = is_wasm ? NULL : v8_cache_machine_code(cache, &weaving->frame);
 
 	if (!cached) {
-		add_label(weaving,
-			  words[V8_WORD_FUNCTION] & V8_IS_WASM ? V8_LABEL_WASM : V8_LABEL_NO_CODE);
+		add_label(weaving, is_wasm ? V8_LABEL_WASM : V8_LABEL_NO_CODE);
 		return;
 	}
 
