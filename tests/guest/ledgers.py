@@ -6,7 +6,7 @@ from harness import places
 from harness.javas import SYSTEM_JAVA, java
 from harness.sampled import count_through, describe, user_stacks
 from harness.waiting import wait_until
-from harness.workload import Workload
+from harness.workload import Workload, line_in
 
 from .probing import ProbeCase, total
 
@@ -24,12 +24,6 @@ def java_ledger(version, *cases):
 
 def node_ledger(node, *cases):
     return [node, "--expose-gc", "--no-concurrent-recompilation", SCRIPT, *cases]
-
-
-def line_in(source, text):
-    lines = source.read_text().splitlines()
-    (number,) = [number for number, line in enumerate(lines, 1) if text in line]
-    return number
 
 
 def short(name):

@@ -11,6 +11,7 @@ from pathlib import Path
 
 from . import places
 from .waiting import wait_until
+from .workload import line_in
 
 SYSTEM_PYTHON = "/usr/bin/python3"
 SCRIPTED = places.TESTS / "workloads/scripted.py"
@@ -49,10 +50,7 @@ def python(version):
 
 
 def line_of(text):
-    """The number of the one line of SCRIPTED that holds this."""
-    lines = SCRIPTED.read_text(encoding="utf-8").splitlines()
-    (number,) = [number for number, line in enumerate(lines, 1) if text in line]
-    return number
+    return line_in(SCRIPTED, text)
 
 
 class Shop:

@@ -78,3 +78,10 @@ def build_declared(module_prefix):
         if module.startswith(module_prefix):
             with contextlib.suppress(unittest.SkipTest):
                 declared.path
+
+
+def line_in(source, text):
+    """The number of the one line of a workload's source that holds this."""
+    lines = source.read_text(encoding="utf-8").splitlines()
+    (number,) = [number for number, line in enumerate(lines, 1) if text in line]
+    return number

@@ -2,11 +2,12 @@
 import collections
 
 from guest.ledgers import (CLASSES, SCRIPT, EveryKernel, LedgerCase, calls_by_caller_of_note,
-                           java_ledger, line_in, node_ledger, short)
+                           java_ledger, node_ledger, short)
 from harness.case import quick
 from harness.javas import SYSTEM_JAVA
-from harness.pythons import from_conda
+from harness.nodes import node
 from harness.waiting import wait_until
+from harness.workload import line_in
 
 TWINS = range(10, 16)
 
@@ -53,7 +54,7 @@ class EachNode(EachVersion):
     source = SCRIPT
 
     def ledger(self, *cases):
-        return node_ledger(from_conda(f"nodejs={self.version}") / "bin/node", *cases)
+        return node_ledger(node(self.version), *cases)
 
     def test_closures_that_the_collector_moves_have_one_name(self):
         rows = self.count(self.ledger("gate", "closures", "gate"), 20000)
