@@ -6,7 +6,7 @@ import re
 from harness.case import quick, without_sanitizers
 from harness.javas import SYSTEM_JAVA, brew, javac_on_the_jdk, line_of
 from harness.sampled import FINELY, TRUNCATED, SampledCase, count_through, describe
-from harness.waiting import patience
+from harness.waiting import patience, wait_until
 
 UNKNOWN = "[unknown]"
 UNMOUNTED = "[unmounted frames]"
@@ -51,10 +51,14 @@ class JavaCase(SampledCase):
         return self.record_to_gate(self.at_gate(*brew(version, "gate", *arguments, "gate")),
                                    *options)
 
+    def run_to_gate(self, process):
+        """From one gate to the next. Gives what it prints on the way."""
+        self.open_gate(process)
+        return "".join(itertools.takewhile("ready\n".__ne__, process.stdout))
+
     def record_to_gate(self, process, *options, pid=None):
         with self.recording("-p", pid or process.pid, *FINELY, *options) as recorder:
-            self.open_gate(process)
-            printed = "".join(itertools.takewhile("ready\n".__ne__, process.stdout))
+            printed = self.run_to_gate(process)
         self.said = [line for line in recorder.errors().splitlines()
                      if re.search("Java|JVM|JIT", line)]
         process.stdin.close()
@@ -198,10 +202,15 @@ class OldestAndNewest:
     def test_a_class_never_lends_its_name_to_the_next_in_its_place(self):
         for options in ["-Xint"], ["-Xbatch", "-XX:ReservedCodeCacheSize=4m",
                                    "-XX:CompileThresholdScaling=0.02"]:
-            recording, unloaded = self.record_brew(self.version, "-XX:+UseSerialGC", *options,
-                                                   "churn=60")
-            self.assertGreater(int(unloaded), 50)
-            stacks, named = self.stacks(recording), collections.Counter()
+            process = self.at_gate(*brew(self.version, "-XX:+UseSerialGC", *options, "gate",
+                                         "churn=15", "gate", "churn=60", "gate"))
+            with self.recording("-p", process.pid, *FINELY) as recorder:
+                # The first round runs while functop loads libjvm, and must not mislead it either.
+                self.run_to_gate(process)
+                wait_until(lambda: count_through(self.stacks_so_far(recorder), "VMThread::run()"),
+                           "libjvm to be loaded")
+                self.assertGreater(int(self.run_to_gate(process)), 50, "too few were unloaded")
+            stacks, named = self.stacks(recorder.path), collections.Counter()
             for frames, count in stacks.items():
                 digits = re.findall(r"(?:witness|ade)_(\d)", ";".join(frames))
                 self.assertLessEqual(len(set(digits)), 1, frames)
