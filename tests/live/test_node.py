@@ -55,7 +55,8 @@ class NodeCase(SampledCase):
             self.open_gate(process)
             if warms_up:
                 self.reach_gate(process)
-                wait_until(lambda: count_through(self.stacks_so_far(recorder), "chain"), "names")
+                wait_until(lambda: count_through(self.stacks_so_far(recorder),
+                                                 "Builtins_RunMicrotasks"), "the first names")
                 self.open_gate(process)
             self.printed = list(itertools.takewhile("ready\n".__ne__, process.stdout))
         self.said = [line for line in recorder.errors().splitlines()

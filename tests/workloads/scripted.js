@@ -23,9 +23,6 @@ function burn(rounds) {
 }
 
 function gate() {
-  // Old closures stay where they are while functop loads its files.
-  global.gc();
-  global.gc();
   fs.writeSync(1, 'ready\n');
   fs.readSync(0, Buffer.alloc(1));
 }
@@ -271,6 +268,9 @@ async function main() {
     gate, split, chain, upheaval, kinds, sources, churn, deoptimise, closures, wasm, addon,
     workers,
   };
+  // Old closures stay where they are while functop loads its files.
+  global.gc();
+  global.gc();
   for (const argument of process.argv.slice(2)) {
     const [name, value] = argument.split('=');
     await cases[name](value);
