@@ -84,7 +84,8 @@ def node_sampling(options):
                        capture_output=True)
         symbols = Report(report("own.functop", "--format", "json"))
         stacks = parse_folded(report("own.functop", "--format", "folded"))
-        return nodes.hottest_by_functop(stacks, symbols), nodes.hottest_by_node("peer.json")
+        return (nodes.hottest_by_functop(stacks, symbols, as_node_does=True),
+                nodes.hottest_by_node("peer.json"))
 
     return sampling_figures(options, command, compare, "--cpu-prof")
 

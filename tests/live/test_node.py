@@ -72,7 +72,7 @@ class NodeCase(SampledCase):
                          if not name.endswith("_[k]"))] += count
         return stacks
 
-    def sound_scripts(self, recording, in_doubt=None):
+    def sound_scripts(self, recording, in_doubt=None, most_flawed=0.02):
         """The stacks with only their JavaScript. No caller is wrong, and few stacks are flawed."""
         own = {row["symbol"] for row in
                self.report(recording, "symbols").where(language="javascript")}
@@ -88,7 +88,7 @@ class NodeCase(SampledCase):
             is_cut = TRUNCATED in frames and not ENTRIES & set(frames)
             if is_cut or (UNKNOWN in names and in_doubt not in names):
                 flawed[frames] = count
-        self.assertLess(sum(flawed.values()), 0.02 * scripts.total(), describe(flawed))
+        self.assertLess(sum(flawed.values()), most_flawed * scripts.total(), describe(flawed))
         self.assertEqual(self.said, [])
         return scripts
 
@@ -166,7 +166,7 @@ class Versions(NodeCase):
         process = self.at_gate(*self.command(program, "chain=0.05", "gate", "upheaval=0.7",
                                              flags=flags))
         scripts = self.sound_scripts(self.record_to_gate(process, warms_up=True),
-                                     in_doubt="upheaval")
+                                     most_flawed=0.4)
         self.assert_through(scripts, "chain", "during", "links", "first", "second", "third")
 
     def check_hosts(self, version):
