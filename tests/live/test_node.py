@@ -14,7 +14,8 @@ from harness.workload import Workload
 
 UNKNOWN = "[unknown]"
 NO_OPTIMISER = {18: ["--no-opt"], 24: ["--no-opt", "--no-maglev"]}
-# The first stacks wait for the files to be loaded. With this, no closure is moved meanwhile.
+# The first stacks wait for the files to be loaded. With this, and with the case that allocates most
+# coming first, no closure is moved meanwhile.
 ROOMY = "--min-semi-space-size=64"
 ENTRIES = {"Builtins_JSEntry", "Builtins_JSRunMicrotasksEntry"}
 KINDS = ("Shape", "get area", "draw", "table.inferred", "größe_计算_𝒳", "numbers", "byKey",
@@ -98,8 +99,8 @@ class NodeCase(SampledCase):
 
 class Versions(NodeCase):
     def check_core(self, program):
-        recording = self.record_cases(program, "kinds=0.4", "sources=0.15", "chain=0.4",
-                                      "deoptimise=0.2")
+        recording = self.record_cases(program, "chain=0.4", "deoptimise=0.2", "kinds=0.4",
+                                      "sources=0.15")
         scripts = self.sound_scripts(recording)
         for name in (*KINDS, f"(anonymous scripted.js:{line_of('// an arrow')})"):
             self.assert_through(scripts, name, "burn")
@@ -183,8 +184,9 @@ class Versions(NodeCase):
             self.assertTrue("fromWasm" not in frames or "[WebAssembly]" in frames, frames)
         workers = {frames: count for frames, count in stacks.items() if "inWorker" in frames}
         self.assert_through(workers, "inWorker", "burn")
-        self.assertGreater(count_through(workers, "node::worker::Worker::Run()"),
-                           0.9 * sum(workers.values()), describe(workers))
+        self.assert_through(workers, "node::worker::Worker::Run()")
+        for frames in workers:
+            self.assertTrue({"node::worker::Worker::Run()", TRUNCATED} & set(frames), frames)
 
     def check_all(self, version):
         self.check_core(node(version))
@@ -247,7 +249,7 @@ class Hosts(NodeCase):
             self.need_root("a file that has been deleted is opened through /proc")
             process = self.at_gate(
                 "env", f"LD_PRELOAD=/proc/self/fd/{library.fileno()}",
-                *self.command(node(22), "kinds=0.3", "chain=0.2", flags=[ROOMY]),
+                *self.command(node(22), "chain=0.2", "kinds=0.3", flags=[ROOMY]),
                 pass_fds=[library.fileno()])
         recording = self.record_to_gate(process)
         self.assert_through(self.sound_scripts(recording), "kinds", "byKey", "burn")
