@@ -53,7 +53,7 @@ static bool is_vacated(const struct v8_mark *mark, const uint8_t *now)
 
 enum v8_code_state v8_code_check(const struct v8_code *code, struct v8_heap *heap)
 {
-	uint8_t now[V8_MOST_MARKS][V8_LONGEST_MARK];
+	uint8_t now[V8_MOST_MARKS][V8_LONGEST_MARK] = { 0 };
 	struct memory_piece pieces[V8_MOST_MARKS] = { 0 };
 
 	for (size_t i = 0; i < code->mark_count; i++)
