@@ -63,7 +63,8 @@ static uint64_t hurry_records(struct live *live)
 
 	resolver_catch_up(&session->resolver);
 	runtimes_describe(&session->resolver.processes.runtimes);
-	if (session->is_stopping || now > session->resolver.last_perishable + HASTE_LASTS)
+	if (session->is_stopping ||
+	    now > session->resolver.processes.runtimes.last_haste + HASTE_LASTS)
 		return NEVER;
 	if (now >= live->next_drain) {
 		record_reader_drain(live->watch.reader);
@@ -140,6 +141,8 @@ static void wait_until_armed(struct live *live)
 	while (!session->rejection.bad_request &&
 	       (is_changing_the_kernel(session) || !are_settled(session) ||
 		jobs_are_pending(&session->jobs, &runtime_queue) ||
+		(session->resolver.processes.runtimes.last_haste &&
+		 jobs_are_pending(&session->jobs, &loader_queue)) ||
 		((files->vmlinux || files->map) && !kernel->is_loaded &&
 		 !jobs_are_stuck(&session->jobs, &kallsyms_queue))))
 		serve_once(live, -1, 0);

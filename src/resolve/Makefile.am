@@ -6,6 +6,7 @@ libfunctop_a_SOURCES += \
 	src/resolve/interruptions.c src/resolve/interruptions.h \
 	src/resolve/kernel_frames.c src/resolve/kernel_frames.h \
 	src/resolve/kernel_names.c src/resolve/kernel_names.h \
+	src/resolve/known_stacks.c src/resolve/known_stacks.h \
 	src/resolve/mapped_file.c src/resolve/mapped_file.h \
 	src/resolve/moved_code.c src/resolve/moved_code.h \
 	src/resolve/process_table.c src/resolve/process_table.h \

@@ -15,6 +15,8 @@
 	"read them"
 
 const struct job_queue loader_queue = { "loader", PATIENCE_WITH_A_FILE, READING_SYMBOLS };
+/* Apart, since stacks wait for the next file's unwind table and not for this one's names. */
+static const struct job_queue symbols_queue = { "symbols", PATIENCE_WITH_A_FILE, READING_SYMBOLS };
 static const struct job_queue download_queue = { "download", PATIENCE_WITH_THE_KERNEL,
 						 READING_SYMBOLS };
 
@@ -237,7 +239,7 @@ static struct sampled_file *add_file(struct file_names *names, const char *path,
 						 .build_id = object ? object->build_id : NULL });
 	vec_push(&names->files, file);
 	if (object)
-		jobs_submit(names->context->jobs, &loader_queue,
+		jobs_submit(names->context->jobs, &symbols_queue,
 			    (struct job_plan){ symbols_job_create(names, file), read_symbols, names,
 					       finish_symbols,
 					       .file = { file->path, object->fd, NULL } });
@@ -362,6 +364,7 @@ char *file_names_progress(const struct file_names *names)
 					 bytes / 1024);
 	}
 	return jobs_are_pending(names->context->jobs, &loader_queue) ||
+			       jobs_are_pending(names->context->jobs, &symbols_queue) ||
 			       jobs_are_pending(names->context->jobs, &kallsyms_queue)
 		       ? xstrdup("loading symbols")
 		       : NULL;

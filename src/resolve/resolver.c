@@ -126,32 +126,16 @@ static void prepare_user_frames(struct resolver *resolver, size_t first, bool is
 static uint32_t emit_user_frames(struct resolver *resolver)
 {
 	struct emitter *emitter = resolver->context->emitter;
-	uint32_t stack = resolver->user.is_whole ? 0 : emit_truncated_root(emitter);
-	uint64_t key = stack;
 
 	resolver->locations.count = 0;
 	for (size_t i = resolver->user.frames.count; i--;) {
 		const struct stack_frame *frame = &resolver->user.frames.items[i];
 
 		vec_push(&resolver->locations, frame->location ?: locate(resolver, frame->raw));
-		key = hash_mix(key, *vec_last(&resolver->locations));
 	}
-
-	uint32_t known = (uint32_t)map_value(&resolver->user_stacks, key);
-	if (known)
-		return known;
-
-	/* One that was merged into [other] may get an id of its own next time. */
-	bool is_merged = false;
-	vec_foreach(location, &resolver->locations) {
-		uint64_t pair = pair_key(stack, *location);
-
-		stack = emit_stack(emitter, stack, *location);
-		is_merged |= map_value(&emitter->stacks, pair) != stack;
-	}
-	if (!is_merged && stack)
-		map_insert(&resolver->user_stacks, key)->value = stack;
-	return stack;
+	return known_stacks_find(&resolver->user_stacks, emitter, resolver->user.record->tid,
+				 resolver->user.is_whole ? 0 : emit_truncated_root(emitter),
+				 &resolver->locations);
 }
 
 /* The frames that a runtime's step in BPF has taken are followed by their words. */
@@ -333,7 +317,7 @@ static void add_stack(struct resolver *resolver, struct record *record)
 
 	bool is_perishable = runtimes_read_memory(pending.runtimes);
 	if (is_perishable)
-		resolver->last_perishable = MAX(resolver->last_perishable, record->time);
+		resolver->processes.runtimes.last_haste = clock_now();
 	if (is_perishable || !resolve(resolver, &pending)) {
 		if (resolver->waiting_bytes < MOST_WAITING_BYTES || record->kind != RECORD_SAMPLE) {
 			resolver->waiting_bytes += record->size;
@@ -348,14 +332,12 @@ static void add_stack(struct resolver *resolver, struct record *record)
 	release(&pending);
 }
 
-static void announce_mapping(struct resolver *resolver, const struct record *record)
+static void announce_mapping(const struct resolver *resolver, const struct record *record)
 {
 	const struct process *process = map_pointer(&resolver->processes.processes, record->pid);
 	const struct code_region *region =
 		process ? address_space_find(process->space, record->mapping.start) : NULL;
 
-	if (process && runtimes_read_memory(process->runtimes))
-		resolver->last_perishable = MAX(resolver->last_perishable, record->time);
 	if (region && region->file && resolver->observer.saw_file)
 		resolver->observer.saw_file(resolver->observer.context, region->file, false);
 }
@@ -409,7 +391,7 @@ void resolver_init(struct resolver *resolver, const struct resolve_context *cont
 
 void resolver_renumber(struct resolver *resolver, struct renumbering *renumbering)
 {
-	map_free(&resolver->user_stacks);
+	known_stacks_free(&resolver->user_stacks);
 	vec_foreach(pending, &resolver->waiting)
 		pending->task = renumber_task(renumbering, pending->task);
 	map_foreach(process, &resolver->processes.processes)
@@ -444,7 +426,7 @@ void resolver_free(struct resolver *resolver)
 	vec_free(&resolver->frames);
 	vec_free(&resolver->user.frames);
 	vec_free(&resolver->locations);
-	map_free(&resolver->user_stacks);
+	known_stacks_free(&resolver->user_stacks);
 	unwinder_free(&resolver->unwinder);
 	process_table_free(&resolver->processes);
 	script_names_free(&resolver->scripts);

@@ -4,6 +4,7 @@
 #include "linux/stack_roots.h"
 #include "resolve/file_names.h"
 #include "resolve/kernel_names.h"
+#include "resolve/known_stacks.h"
 #include "resolve/process_table.h"
 #include "resolve/stack_needs.h"
 #include "symbols/unwind/unwinder.h"
@@ -48,11 +49,9 @@ struct resolver {
 	u64_vec frames;
 	struct user_frames user;
 	u32_vec locations;
-	/* By the hash of its locations, which saves a cache miss for each frame. */
-	struct map user_stacks;
+	struct known_stacks user_stacks;
 	uint32_t unknown_location, uprobe_location;
 	VEC(struct pending_stack) waiting; /* for a file to be loaded, or for resolver_catch_up() */
 	size_t tried;			   /* how many of the first must go on waiting */
-	uint64_t last_perishable; /* when a stack last came whose runtime must be read soon */
 	size_t waiting_bytes;
 };

@@ -62,7 +62,8 @@ def sampling_figures(options, command, compare, peer):
     yield Figure("stacks that are cut, %", cut, limit=2)
     yield Figure("stacks with a frame [unknown], %", unnamed)
     profiles = [compare() for _ in range(options.runs)]
-    yield Figure(f"of {peer}'s ten hottest, not in ours", [strangers(*p) for p in profiles], limit=2)
+    yield Figure(f"of {peer}'s ten hottest, not in ours", [strangers(*p) for p in profiles],
+                 limit=2)
     yield Figure("largest difference of a share, points", [worst_error(*p) for p in profiles],
                  limit=3)
 
@@ -106,8 +107,9 @@ def slowdown(options, title, command):
 
 
 def java_slowdown(options):
-    return slowdown(options, "javac", [javas.java(JAVA), "-XX:+UseSerialGC", "-cp", ROUNDS, "Rounds",
-                                       "-d", "classes", "-encoding", "UTF-8", javas.BREW.source])
+    return slowdown(options, "javac",
+                    [javas.java(JAVA), "-XX:+UseSerialGC", "-cp", ROUNDS, "Rounds",
+                     "-d", "classes", "-encoding", "UTF-8", javas.BREW.source])
 
 
 def node_slowdown(options):

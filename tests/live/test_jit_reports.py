@@ -26,7 +26,8 @@ class EachLanguage:
         self.assertEqual(self.report(many, "callers", "--symbol", note).one(path=[cuts])["total"],
                          row["total"])
 
-        change = Report(self.functop("diff", many, many, "--format", "json").stdout).one(symbol=note)
+        changes = Report(self.functop("diff", many, many, "--format", "json").stdout)
+        change = changes.one(symbol=note)
         self.assertEqual((change["old_total"], change["total"]), (row["total"], row["total"]))
         self.assertIn(f"<title>{note} [inlined] (",
                       self.functop("report", many, "--format", "svg").stdout)

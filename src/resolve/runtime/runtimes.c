@@ -41,6 +41,8 @@ static void add_state(struct runtimes *runtimes, struct process_runtimes **own, 
 		vec_push(&runtimes->all, *own);
 	}
 	(*own)->states[runtime] = state;
+	if (table[runtime]->step)
+		runtimes->last_haste = clock_now();
 
 	uint64_t exec = table[runtime]->describe && !(*own)->jit_key ? procfs_layout(code->tid) : 0;
 	if (exec > PROCFS_HIDDEN_LAYOUT) {

@@ -83,6 +83,7 @@ struct runtimes {
 	VEC(struct process_runtimes *)
 	undescribed; /* those of them that BPF is yet to be told of */
 	bool has_told_of_refusal;
+	uint64_t last_haste; /* when a process whose memory must be read soon was last active */
 };
 
 bool runtimes_are_likely(const char *path);

@@ -66,6 +66,8 @@ static void *attach(void *shared, const struct seen_code *code)
 	struct hotspot_process *process = NEW(struct hotspot_process);
 	process->runtime = shared;
 	process->file = runtime_file_hold(code->region);
+	/* Stacks that wait for it lose the code that is freed meanwhile. */
+	runtime_file_load(&process->file, process->runtime->host);
 	process->vm.memory.pid = code->pid;
 	process->vm.names = process->runtime->host->names;
 	process->sites.vm = &process->vm;

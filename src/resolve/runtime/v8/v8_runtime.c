@@ -4,6 +4,7 @@
 #include "base/file_identity.h"
 #include "base/foreign_file.h"
 #include "bpf/shared_jit.h"
+#include "resolve/file_names.h"
 #include "resolve/runtime/runtime_file.h"
 #include "resolve/runtime/v8/v8_process.h"
 
@@ -130,7 +131,9 @@ static void see(void *state, const struct seen_code *code)
 	    !runtime_file_may_be(code->region, RUNTIME_V8, is_likely))
 		return;
 
-	const struct mapped_file *file = code->region->file;
+	struct mapped_file *file = code->region->file;
+	/* Stacks that wait for its unwind table lose the closures that move meanwhile. */
+	file_names_load(process->runtime->host->files, file);
 	add_candidate(process, file_for(process->runtime, file->path, file->fd, &file->opened_as));
 }
 
