@@ -43,8 +43,9 @@ def calls_by_caller_of_note(rows):
 class LedgerCase(ProbeCase):
     point = "libc:ftruncate"
 
-    def count(self, command, *rounds, options=()):
-        """The ledger is at a gate before each round, which makes so many calls, and after all."""
+    def count(self, command, *rounds, options=(), cut=0):
+        """The ledger is at a gate before each round, which makes so many calls, and after all.
+        `cut` of the calls are too deep."""
         process, calls = self.at_gate(*command), 0
         with self.recording("-p", process.pid, "-F", 0, "--budget", 0, "--probe", self.point,
                             *options) as recorder:
@@ -56,7 +57,7 @@ class LedgerCase(ProbeCase):
                            f"{calls} calls")
         self.path = recorder.path
         rows = self.report(self.path, "probes").rows
-        self.assertEqual([row for row in rows if row["stack"][0] == "[truncated]"], [])
+        self.assertEqual(total(row for row in rows if row["stack"][0] == "[truncated]"), cut, rows)
         return rows
 
     def assert_cuts(self, rows, source, first, second):

@@ -290,5 +290,5 @@ class Hosts(JavaCase):
                              ("forgetful", "its JVM does not describe nmethod::_orig_pc_offset")):
             process = self.at_gate(*brew(SYSTEM_JAVA, case, "gate", "split=0.2", "gate"))
             self.assert_native(self.record_to_gate(process)[0])
-            (line,) = [line for line in self.said if "no Java frames" in line]
+            (line,) = self.said
             self.assertIn(f"PID {process.pid} has no Java frames: {reason}", line)

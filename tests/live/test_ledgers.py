@@ -78,7 +78,13 @@ class Node24(LedgerCase, EachNode):
     version = 24
 
 
-class JavaWaits(LedgerCase):
+class SystemJava(LedgerCase):
+    def test_a_stack_too_deep_for_the_walk_keeps_its_inner_frames_and_says_so(self):
+        rows = self.count(java_ledger(SYSTEM_JAVA, "gate", "deep", "gate"), 6, cut=3)
+        whole, cut = sorted(row["stack"].count("books.Ledger.descend") for row in rows)
+        self.assertEqual(whole, 201)
+        self.assert_between(240, cut, 1000)
+
     def test_threads_that_wait_for_a_lock_are_not_idle_and_the_rest_are(self):
         self.count(java_ledger(SYSTEM_JAVA, "idlers", "gate", "few", "gate"), 42,
                    options=["--off-cpu"])

@@ -296,7 +296,7 @@ class Refusals(NodeCase):
             file.seek(library.index(before))
             file.write(after)
         self.assert_native(self.record_to_gate(process))
-        self.assertEqual([line for line in self.said if "JavaScript" in line],
+        self.assertEqual(self.said,
                          [f"functop: the stacks of {path} have no JavaScript functions: {reason}"])
 
     def test_no_runtimes(self):

@@ -27,7 +27,7 @@ class JitKeys(SampledCase):
         screen.wait_for_selected(rf"\d% +{javas.line_of('// the loop')} +for \(long i")
 
     def test_a_javascript_function_has_its_source(self):
-        process = self.start(nodes.node(24), nodes.SCRIPT, "split=100000")
+        process = self.start(nodes.node(24), "--expose-gc", nodes.SCRIPT, "split=100000")
         screen = self.terminal("-d", 0.2, "-p", process.pid, size=(80, 24))
         screen.wait_for("P no native")
         screen.press("P")

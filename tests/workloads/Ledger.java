@@ -25,6 +25,7 @@ public class Ledger {
             case "gate": gate(); break;
             case "few": cuts(30, 12); break;
             case "many": cuts(30000, 12000); break;
+            case "deep": descend(200); descend(1000); break;
             case "deoptimised": deoptimised(); break;
             case "twins": twins(); break;
             case "idlers": idlers(); break;
@@ -48,6 +49,13 @@ public class Ledger {
             note(); // first cut
         for (int i = 0; i < second; i++)
             note(); // second cut
+    }
+
+    static void descend(int depth) throws IOException {
+        if (depth == 0)
+            cuts(3, 0);
+        else
+            descend(depth - 1);
     }
 
     static class Plain {

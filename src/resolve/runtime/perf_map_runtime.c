@@ -405,6 +405,7 @@ static bool weave(void *state, struct user_frames *stack)
 {
 	struct jit_code *code = state;
 
+	code->is_explained |= stack->has_reader;
 	vec_foreach(frame, &stack->frames) {
 		if (frame->raw.kind != FRAME_RUNTIME || !frame->location)
 			continue;

@@ -135,6 +135,7 @@ enum step_result runtimes_step(const struct process_runtimes *own, const struct 
 
 bool runtimes_weave(const struct process_runtimes *own, struct user_frames *stack)
 {
+	stack->has_reader = runtimes_read_memory(own);
 	for (size_t i = 0; own && i < ARRAY_SIZE(table); i++)
 		if (own->states[i] && table[i]->weave && !table[i]->weave(own->states[i], stack))
 			return false;

@@ -29,5 +29,6 @@ struct user_frames {
 	const struct record *record;
 	stack_frame_vec frames; /* innermost first */
 	bool is_whole;
+	bool has_reader; /* a runtime reads the code of its process, or says why it cannot */
 	const char *thread_name; /* a runtime may give a better one than the kernel has */
 };

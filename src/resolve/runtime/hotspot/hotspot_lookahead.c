@@ -17,45 +17,6 @@ enum {
 	WINDOW_SIZE = 768,
 };
 
-enum opcode {
-	ADD_TO_OPERAND = 0x01,
-	ADD_TO_REGISTER = 0x03,
-	SUBTRACT_FROM_OPERAND = 0x29,
-	SUBTRACT_FROM_REGISTER = 0x2b,
-	PUSH = 0x50,
-	POP = 0x58,
-	PUSH_LONG = 0x68,
-	PUSH_SHORT = 0x6a,
-	BRANCH_SHORT = 0x70,
-	ARITHMETIC_LONG = 0x81,
-	ARITHMETIC_SHORT = 0x83,
-	MOVE_TO_OPERAND = 0x89,
-	MOVE_TO_REGISTER = 0x8b,
-	LOAD_ADDRESS = 0x8d,
-	POP_OPERAND = 0x8f,
-	PUSH_FLAGS = 0x9c,
-	POP_FLAGS = 0x9d,
-	RETURN = 0xc3,
-	LEAVE = 0xc9,
-	BREAKPOINT = 0xcc,
-	JUMP_LONG = 0xe9,
-	JUMP_SHORT = 0xeb,
-	HALT = 0xf4,
-	INDIRECT = 0xff,
-	UNDEFINED = X86_ESCAPED + 0x0b,
-	BRANCH_LONG = X86_ESCAPED + 0x80,
-};
-
-/* In the `reg` of ARITHMETIC_* and INDIRECT. */
-enum {
-	DOES_ADD = 0,
-	DOES_AND = 4,
-	DOES_SUBTRACT = 5,
-	DOES_COMPARE = 7,
-	DOES_JUMP = 4,
-	DOES_PUSH = 6,
-};
-
 /*
  * One way through the code. Other instructions than copies are taken to change nothing: code that
  * needs a return address or a stack pointer later does not compute with it meanwhile.
@@ -172,34 +133,34 @@ static void compute(struct path *path, const struct x86_instruction *at)
 	unsigned does = at->reg % 8;
 
 	switch (at->opcode) {
-	case MOVE_TO_REGISTER:
+	case X86_MOVE_TO_REGISTER:
 		registers[at->reg] = operand_of(path, at);
 		break;
-	case MOVE_TO_OPERAND:
+	case X86_MOVE_TO_OPERAND:
 		if (!at->is_memory)
 			registers[at->base] = registers[at->reg];
 		else if (at->base == X86_RSP)
 			store(path, address_of(path, at), registers[at->reg]);
 		break;
-	case LOAD_ADDRESS:
+	case X86_LOAD_ADDRESS:
 		registers[at->reg] = address_of(path, at);
 		break;
-	case ARITHMETIC_LONG:
-	case ARITHMETIC_SHORT:
-		if (at->is_memory || does == DOES_COMPARE)
+	case X86_ARITHMETIC_LONG:
+	case X86_ARITHMETIC_SHORT:
+		if (at->is_memory || does == X86_DOES_COMPARE)
 			break;
 		registers[at->base] =
-			does == DOES_ADD || does == DOES_SUBTRACT
+			does == X86_DOES_ADD || does == X86_DOES_SUBTRACT
 				? plus(path, registers[at->base],
-				       does == DOES_ADD ? at->immediate : -at->immediate)
+				       does == X86_DOES_ADD ? at->immediate : -at->immediate)
 				: unknown(path);
 		break;
-	case ADD_TO_REGISTER:
-	case SUBTRACT_FROM_REGISTER:
+	case X86_ADD_TO_REGISTER:
+	case X86_SUBTRACT_FROM_REGISTER:
 		registers[at->reg] = unknown(path);
 		break;
-	case ADD_TO_OPERAND:
-	case SUBTRACT_FROM_OPERAND:
+	case X86_ADD_TO_OPERAND:
+	case X86_SUBTRACT_FROM_OPERAND:
 		if (!at->is_memory)
 			registers[at->base] = unknown(path);
 		break;
@@ -213,27 +174,27 @@ static void apply(struct path *path, const struct x86_instruction *at)
 	struct hotspot_value *registers = path->registers;
 
 	switch (at->opcode) {
-	case PUSH ... PUSH + 7:
+	case X86_PUSH ... X86_PUSH + 7:
 		push(path, registers[at->base]);
 		break;
-	case POP ... POP + 7:
+	case X86_POP ... X86_POP + 7:
 		registers[at->base] = pop(path);
 		path->last_popped = at->base;
 		break;
-	case INDIRECT:
-		if (at->reg % 8 == DOES_PUSH)
+	case X86_INDIRECT:
+		if (at->reg % 8 == X86_DOES_PUSH)
 			push(path, unknown(path));
 		break;
-	case PUSH_LONG:
-	case PUSH_SHORT:
-	case PUSH_FLAGS:
+	case X86_PUSH_LONG:
+	case X86_PUSH_SHORT:
+	case X86_PUSH_FLAGS:
 		push(path, unknown(path));
 		break;
-	case POP_OPERAND:
-	case POP_FLAGS:
+	case X86_POP_OPERAND:
+	case X86_POP_FLAGS:
 		pop(path);
 		break;
-	case LEAVE:
+	case X86_LEAVE:
 		/* A stub that has borrowed rbp gives it back with nothing else on the stack. */
 		if (!registers[X86_RBP].is_loaded)
 			registers[X86_RSP] = registers[X86_RBP];
@@ -320,12 +281,12 @@ static void fork_at(struct search *search, const struct path *path, uint64_t tar
 
 static bool is_indirect(const struct x86_instruction *at, unsigned does)
 {
-	return at->opcode == INDIRECT && at->reg % 8 == does;
+	return at->opcode == X86_INDIRECT && at->reg % 8 == does;
 }
 
 static bool is_branch(const struct x86_instruction *at)
 {
-	return (at->opcode & ~15) == BRANCH_SHORT || (at->opcode & ~15) == BRANCH_LONG;
+	return (at->opcode & ~15) == X86_BRANCH_SHORT || (at->opcode & ~15) == X86_BRANCH_LONG;
 }
 
 static enum outcome follow(struct search *search, struct path *path,
@@ -334,15 +295,15 @@ static enum outcome follow(struct search *search, struct path *path,
 	uint64_t target = path->address + (uint64_t)at->immediate;
 
 	switch (at->opcode) {
-	case JUMP_LONG:
-	case JUMP_SHORT:
+	case X86_JUMP_LONG:
+	case X86_JUMP_SHORT:
 		return jump(search, path, target);
-	case RETURN:
+	case X86_RETURN:
 		return settle_outside(search, path, above_sp(path, WORD));
 
-	case BREAKPOINT:
-	case HALT:
-	case UNDEFINED:
+	case X86_BREAKPOINT:
+	case X86_HALT:
+	case X86_UNDEFINED:
 		return DEAD_END;
 	default:
 		if (is_branch(at) && search->code->kind != CODE_COMPILED &&
@@ -355,8 +316,8 @@ static enum outcome follow(struct search *search, struct path *path,
 
 static bool aligns_sp(const struct x86_instruction *at)
 {
-	return at->opcode == ARITHMETIC_SHORT && at->reg % 8 == DOES_AND && !at->is_memory &&
-	       at->base == X86_RSP && at->immediate == -FRAME_ALIGNMENT;
+	return at->opcode == X86_ARITHMETIC_SHORT && at->reg % 8 == X86_DOES_AND &&
+	       !at->is_memory && at->base == X86_RSP && at->immediate == -FRAME_ALIGNMENT;
 }
 
 static enum outcome follow_stub(struct search *search, struct path *path,
@@ -366,7 +327,7 @@ static enum outcome follow_stub(struct search *search, struct path *path,
 
 	if (code->frame_size && (x86_instruction_is_call(at) || aligns_sp(at)))
 		return settle_in_frame(search, path);
-	if (!is_indirect(at, DOES_JUMP))
+	if (!is_indirect(at, X86_DOES_JUMP))
 		return follow(search, path, at);
 	if (code->kind == CODE_ADAPTER)
 		return settle_outside(search, path, path->registers[X86_R13]);
@@ -385,7 +346,7 @@ static enum outcome follow_compiled(struct search *search, struct path *path,
 	struct hotspot_value sp = path->registers[X86_RSP];
 
 	/* An indirect jump is that of a switch. */
-	if (is_indirect(at, DOES_JUMP) || path->quiet++ == QUIET_INSTRUCTIONS ||
+	if (is_indirect(at, X86_DOES_JUMP) || path->quiet++ == QUIET_INSTRUCTIONS ||
 	    (x86_instruction_is_call(at) &&
 	     code->next_described(code->context, path->address) == path->address))
 		return settle_in_frame(search, path);
@@ -401,9 +362,9 @@ static enum outcome follow_interpreter(struct search *search, struct path *path,
 				       const struct x86_instruction *at)
 {
 	struct hotspot_value *registers = path->registers;
-	bool jumps = is_indirect(at, DOES_JUMP);
+	bool jumps = is_indirect(at, X86_DOES_JUMP);
 
-	if (at->opcode == MOVE_TO_REGISTER && at->reg == X86_RBP && !at->is_memory &&
+	if (at->opcode == X86_MOVE_TO_REGISTER && at->reg == X86_RBP && !at->is_memory &&
 	    at->base == X86_RSP)
 		return settle(search, (struct hotspot_rule){
 					      RULE_METHOD_ENTRY, load(path, above_sp(path, WORD)),
@@ -412,7 +373,7 @@ static enum outcome follow_interpreter(struct search *search, struct path *path,
 		return settle(search,
 			      (struct hotspot_rule){ RULE_PART_FRAME, registers[at->base],
 						     registers[X86_RSP], registers[X86_RBP] });
-	if (!jumps && !x86_instruction_is_call(at) && at->opcode != LEAVE &&
+	if (!jumps && !x86_instruction_is_call(at) && at->opcode != X86_LEAVE &&
 	    path->quiet++ < QUIET_INSTRUCTIONS) {
 		enum outcome outcome = follow(search, path, at);
 
@@ -485,12 +446,13 @@ static uint64_t find_described(struct search *search, uint64_t address)
 
 	search->jump_count = 0;
 	for (unsigned i = 0; i < QUIET_INSTRUCTIONS && address < next; i++) {
-		if (!fetch(search, address, &at) || at.opcode == RETURN || at.opcode == HALT)
+		if (!fetch(search, address, &at) || at.opcode == X86_RETURN ||
+		    at.opcode == X86_HALT)
 			return first;
 		address += at.size;
 
 		uint64_t target = address + (uint64_t)at.immediate;
-		bool always_jumps = at.opcode == JUMP_LONG || at.opcode == JUMP_SHORT;
+		bool always_jumps = at.opcode == X86_JUMP_LONG || at.opcode == X86_JUMP_SHORT;
 		if (address >= next || !(always_jumps || (is_branch(&at) && target < address)))
 			continue;
 		if (is_inside(code, target) && note_jump(search, target))

@@ -15,9 +15,6 @@ struct unwinding {
 	uint64_t sp, fp;
 };
 
-static const uint8_t dwarf_numbers[X86_REGISTERS] = { 0, 2, 1,	3,  7,	6,  4,	5,
-						      8, 9, 10, 11, 12, 13, 14, 15 };
-
 static enum step_result read_stack(const struct unwinding *walk, uint64_t address, uint64_t *value)
 {
 	if (user_stack_read(walk->step->stack, address, value))
@@ -32,9 +29,9 @@ static enum step_result evaluate(const struct unwinding *walk, struct hotspot_va
 
 	if (value.base >= X86_REGISTERS)
 		return STEP_FAILED;
-	if (!frame_knows(frame, dwarf_numbers[value.base]))
+	if (!frame_knows(frame, x86_dwarf_number(value.base)))
 		return STEP_NEEDS_REGISTER;
-	*result = frame->registers[dwarf_numbers[value.base]] + (uint64_t)value.offset;
+	*result = frame->registers[x86_dwarf_number(value.base)] + (uint64_t)value.offset;
 	return value.is_loaded ? read_stack(walk, *result, result) : STEP_DONE;
 }
 
@@ -102,7 +99,8 @@ static enum step_result leave_interpreted_frame(const struct unwinding *walk)
 	const struct frame *frame = walk->step->frame;
 	uint64_t *words = walk->step->facts->words, ip = 0, sp = 0, fp = 0, method = 0;
 
-	if (!frame_knows(frame, dwarf_numbers[X86_RBP]) || walk->fp < walk->sp || walk->fp % WORD)
+	if (!frame_knows(frame, x86_dwarf_number(X86_RBP)) || walk->fp < walk->sp ||
+	    walk->fp % WORD)
 		return STEP_FAILED;
 
 	enum step_result result = read_slot(walk, layout->frame.method, X86_RBX, &method);
@@ -121,7 +119,7 @@ static enum step_result leave_interpreted_frame(const struct unwinding *walk)
 		read_stack(walk, walk->fp + (uint64_t)layout->frame.bytecode,
 			   &words[WORD_BYTECODE]);
 	if (!walk->step->facts->is_at_call)
-		words[WORD_LIVE_BYTECODE] = frame->registers[dwarf_numbers[X86_R13]];
+		words[WORD_LIVE_BYTECODE] = frame->registers[x86_dwarf_number(X86_R13)];
 	return return_to(walk, NULL, ip, sp, fp);
 }
 
@@ -133,7 +131,7 @@ static enum step_result leave_interpreter(const struct unwinding *walk, uint64_t
 	if (!site || site->rule.kind == RULE_WHOLE_FRAME)
 		return leave_interpreted_frame(walk);
 	if (site->rule.kind == RULE_METHOD_ENTRY)
-		facts->words[WORD_METHOD] = walk->step->frame->registers[dwarf_numbers[X86_RBX]];
+		facts->words[WORD_METHOD] = walk->step->frame->registers[x86_dwarf_number(X86_RBX)];
 	else if (site->rule.kind == RULE_PART_FRAME)
 		facts->words[WORD_LIVE_BYTECODE] = HOTSPOT_NO_FRAME;
 	return apply_rule(walk, site);
@@ -209,8 +207,8 @@ enum step_result hotspot_step(struct hotspot_sites *sites, uint64_t time, struct
 				  &sites->vm->layout,
 				  time,
 				  step,
-				  frame->registers[dwarf_numbers[X86_RSP]],
-				  frame->registers[dwarf_numbers[X86_RBP]] };
+				  frame->registers[x86_dwarf_number(X86_RSP)],
+				  frame->registers[x86_dwarf_number(X86_RBP)] };
 	uint64_t ip = step->address + step->facts->is_at_call;
 
 	if (!hotspot_heap_of(walk.layout, step->address))

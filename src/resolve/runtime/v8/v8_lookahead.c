@@ -11,44 +11,6 @@ enum {
 	SLOTS = 64,
 };
 
-enum opcode {
-	ADD_TO_MEMORY = 0x01,
-	ADD_TO_REGISTER = 0x03,
-	SUBTRACT_FROM_MEMORY = 0x29,
-	SUBTRACT_FROM_REGISTER = 0x2b,
-	PUSH = 0x50,
-	POP = 0x58,
-	PUSH_NUMBER = 0x68,
-	PUSH_BYTE = 0x6a,
-	BRANCH_SHORT = 0x70,
-	WITH_NUMBER = 0x81,
-	WITH_BYTE = 0x83,
-	STORE = 0x89,
-	LOAD = 0x8b,
-	LOAD_ADDRESS = 0x8d,
-	POP_TO_MEMORY = 0x8f,
-	RETURN_AND_POP = 0xc2,
-	RETURN = 0xc3,
-	LEAVE = 0xc9,
-	TRAP = 0xcc,
-	CALL = 0xe8,
-	JUMP = 0xe9,
-	JUMP_SHORT = 0xeb,
-	INDIRECT = 0xff,
-	UNDEFINED = X86_ESCAPED + 0x0b,
-	BRANCH = X86_ESCAPED + 0x80,
-};
-
-/* What the ModRM byte makes of INDIRECT, and of WITH_NUMBER or WITH_BYTE. */
-enum {
-	INDIRECT_CALL = 2,
-	INDIRECT_JUMP = 4,
-	INDIRECT_PUSH = 6,
-	ADD = 0,
-	SUBTRACT = 5,
-	COMPARE = 7,
-};
-
 /* Where a value was at the start: a register from 1 on, a word of the stack, or 0 if unknown. */
 typedef uint8_t origin;
 
@@ -170,7 +132,7 @@ static bool goes_on_with(const struct lookahead *ahead, const struct path *path,
 
 static enum progress push_register(struct lookahead *ahead, struct path *path, unsigned number)
 {
-	static const uint8_t set_frame_pointer[] = { 0x48, STORE, 0xe5 };
+	static const uint8_t set_frame_pointer[] = { 0x48, X86_MOVE_TO_OPERAND, 0xe5 };
 
 	if (number == X86_RBP &&
 	    goes_on_with(ahead, path, set_frame_pointer, sizeof(set_frame_pointer)))
@@ -208,8 +170,8 @@ static enum progress pass_call(const struct lookahead *ahead, const struct path 
 	cursor_take(&rest, path->offset);
 	if (!ahead->has_tail_calls || !x86_instruction_decode(rest, &next))
 		return HAS_FRAME;
-	return (next.opcode & ~7U) == POP || next.opcode == JUMP || next.opcode == JUMP_SHORT ||
-			       next.opcode == TRAP
+	return (next.opcode & ~7U) == X86_POP || next.opcode == X86_JUMP_LONG ||
+			       next.opcode == X86_JUMP_SHORT || next.opcode == X86_BREAKPOINT
 		       ? GOES_ON
 		       : HAS_FRAME;
 }
@@ -220,11 +182,11 @@ static enum progress run_indirect(struct lookahead *ahead, struct path *path,
 	origin value = read_operand(path, instruction);
 
 	switch (instruction->reg & 7) {
-	case INDIRECT_CALL:
+	case X86_DOES_CALL:
 		return pass_call(ahead, path);
-	case INDIRECT_JUMP:
+	case X86_DOES_JUMP:
 		return ahead->has_tail_calls ? conclude(ahead, path, 0) : DEAD_END;
-	case INDIRECT_PUSH:
+	case X86_DOES_PUSH:
 		write_slot(path, --path->top, value);
 		return GOES_ON;
 	default:
@@ -237,13 +199,13 @@ static enum progress run_move(struct lookahead *ahead, struct path *path,
 {
 	unsigned reg = instruction->reg, base = instruction->base;
 
-	if (instruction->opcode == LOAD_ADDRESS) {
+	if (instruction->opcode == X86_LOAD_ADDRESS) {
 		if (reg != X86_RSP || !is_slot(instruction))
 			return set_register(ahead, path, reg, base, 0);
 		move_stack(path, instruction->displacement);
 		return GOES_ON;
 	}
-	if (instruction->opcode == LOAD)
+	if (instruction->opcode == X86_MOVE_TO_REGISTER)
 		return set_register(ahead, path, reg, instruction->is_memory ? X86_NO_BASE : base,
 				    instruction->is_wide ? read_operand(path, instruction) : 0);
 
@@ -258,18 +220,18 @@ static enum progress run_move(struct lookahead *ahead, struct path *path,
 static void run_arithmetic(struct path *path, const struct x86_instruction *instruction)
 {
 	unsigned opcode = instruction->opcode, operation = instruction->reg & 7U;
-	bool has_number = opcode == WITH_NUMBER || opcode == WITH_BYTE;
+	bool has_number = opcode == X86_ARITHMETIC_LONG || opcode == X86_ARITHMETIC_SHORT;
 
-	if (opcode == ADD_TO_REGISTER || opcode == SUBTRACT_FROM_REGISTER
+	if (opcode == X86_ADD_TO_REGISTER || opcode == X86_SUBTRACT_FROM_REGISTER
 		    ? instruction->reg != X86_RSP
 		    : instruction->is_memory || instruction->base != X86_RSP)
 		return;
-	if (has_number && (operation == ADD || operation == SUBTRACT))
-		move_stack(path,
-			   operation == ADD ? instruction->immediate : -instruction->immediate);
-	else if (opcode == SUBTRACT_FROM_MEMORY || opcode == SUBTRACT_FROM_REGISTER)
+	if (has_number && (operation == X86_DOES_ADD || operation == X86_DOES_SUBTRACT))
+		move_stack(path, operation == X86_DOES_ADD ? instruction->immediate
+							   : -instruction->immediate);
+	else if (opcode == X86_SUBTRACT_FROM_OPERAND || opcode == X86_SUBTRACT_FROM_REGISTER)
 		make_room(path);
-	else if (!has_number || operation != COMPARE)
+	else if (!has_number || operation != X86_DOES_COMPARE)
 		lose_stack(path);
 }
 
@@ -280,50 +242,50 @@ static enum progress run(struct lookahead *ahead, struct path *path,
 	size_t target = path->offset + (size_t)instruction->immediate;
 
 	switch (instruction->opcode) {
-	case PUSH ... PUSH + 7:
+	case X86_PUSH ... X86_PUSH + 7:
 		return push_register(ahead, path, instruction->base);
-	case PUSH_NUMBER:
-	case PUSH_BYTE:
+	case X86_PUSH_LONG:
+	case X86_PUSH_SHORT:
 		write_slot(path, --path->top, 0);
 		return GOES_ON;
-	case POP ... POP + 7:
+	case X86_POP ... X86_POP + 7:
 		return set_register(ahead, path, instruction->base, X86_NO_BASE,
 				    read_slot(path, path->top++));
-	case POP_TO_MEMORY:
+	case X86_POP_OPERAND:
 		path->top++;
 		write_memory(path, instruction, read_slot(path, path->top - 1));
 		return GOES_ON;
-	case LOAD:
-	case STORE:
-	case LOAD_ADDRESS:
+	case X86_MOVE_TO_REGISTER:
+	case X86_MOVE_TO_OPERAND:
+	case X86_LOAD_ADDRESS:
 		return run_move(ahead, path, instruction);
-	case ADD_TO_MEMORY:
-	case ADD_TO_REGISTER:
-	case SUBTRACT_FROM_MEMORY:
-	case SUBTRACT_FROM_REGISTER:
-	case WITH_NUMBER:
-	case WITH_BYTE:
+	case X86_ADD_TO_OPERAND:
+	case X86_ADD_TO_REGISTER:
+	case X86_SUBTRACT_FROM_OPERAND:
+	case X86_SUBTRACT_FROM_REGISTER:
+	case X86_ARITHMETIC_LONG:
+	case X86_ARITHMETIC_SHORT:
 		run_arithmetic(path, instruction);
 		return GOES_ON;
-	case BRANCH_SHORT ... BRANCH_SHORT + 15:
-	case BRANCH ... BRANCH + 15:
+	case X86_BRANCH_SHORT ... X86_BRANCH_SHORT + 15:
+	case X86_BRANCH_LONG ... X86_BRANCH_LONG + 15:
 		note_branch(ahead, path, target);
 		return GOES_ON;
-	case JUMP:
-	case JUMP_SHORT:
+	case X86_JUMP_LONG:
+	case X86_JUMP_SHORT:
 		note_branch(ahead, path, target);
 		return DEAD_END;
-	case CALL:
+	case X86_CALL:
 		return pass_call(ahead, path);
-	case INDIRECT:
+	case X86_INDIRECT:
 		return run_indirect(ahead, path, instruction);
-	case RETURN:
-	case RETURN_AND_POP:
+	case X86_RETURN:
+	case X86_RETURN_AND_POP:
 		return conclude(ahead, path, 0);
-	case LEAVE:
+	case X86_LEAVE:
 		return HAS_FRAME;
-	case TRAP:
-	case UNDEFINED:
+	case X86_BREAKPOINT:
+	case X86_UNDEFINED:
 		return DEAD_END;
 	default:
 		return GOES_ON;

@@ -44,9 +44,7 @@ static void read_words(const struct v8_layout *layout, const struct runtime_step
 /* By its number in the encoding of instructions. 0 if it is not known. */
 static uint64_t read_register(const struct frame *frame, unsigned number)
 {
-	static const uint8_t in_dwarf[] = { 0, 2, 1, 3, 7, 6, 4, 5 };
-
-	number = number < ARRAY_SIZE(in_dwarf) ? in_dwarf[number] : number;
+	number = x86_dwarf_number(number);
 	return frame_knows(frame, number) ? frame->registers[number] : 0;
 }
 
