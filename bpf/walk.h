@@ -136,16 +136,6 @@ VERIFIED_ONCE int enter_mapping(struct walk *walk, __u64 address)
 	return FOUND_CODE;
 }
 
-VERIFIED_ONCE __u64 rule_at(struct walk *walk, int arrival)
-{
-	if (walk && arrival == FOUND_CODE)
-		return find_rule(walk->code.table,
-				 (__u32)(walk->at.ip - walk->at.is_past - walk->code.bias));
-	return (union table_rule){ .kind = arrival == FOUND_NO_TABLE ? RULE_NEEDS_COPY
-								     : RULE_OPAQUE }
-		.bits;
-}
-
 __noinline int step_by_runtime(__u32 index)
 {
 	struct walk *walk = element(&walks, index);
@@ -197,16 +187,24 @@ __noinline int keep_runtime_frame(__u32 index, int result)
 	return walk->at.ip != 0;
 }
 
-/* Returns the frame's address, and moves on to its caller; at the end `ip` becomes 0. */
-VERIFIED_ONCE __u64 leave_frame(struct walk *walk, __u64 rule_bits)
+/*
+ * Keeps the frame, and moves on to its caller; at the end `ip` becomes 0. Unless it `may_guess`, it
+ * returns false for code that has no rule.
+ */
+VERIFIED_ONCE int leave_frame(struct walk *walk, int arrival, int may_guess)
 {
 	if (!walk)
-		return 0;
+		return true;
 
 	__u64 address = walk->at.ip - walk->at.is_past;
-	union table_rule rule = { .bits = rule_bits };
+	union table_rule rule = { .kind = arrival == FOUND_NO_TABLE ? RULE_NEEDS_COPY
+								    : RULE_OPAQUE };
 	bool goes_on = false;
 
+	if (arrival == FOUND_CODE)
+		rule.bits = find_rule(walk->code.table, (__u32)(address - walk->code.bias));
+	if (rule.kind == RULE_UNKNOWN && !may_guess)
+		return false;
 	if (rule.kind == RULE_END) {
 		walk->outcome = USER_FRAMES_WHOLE;
 	} else if (rule.kind == RULE_NEEDS_COPY) {
@@ -220,7 +218,8 @@ VERIFIED_ONCE __u64 leave_frame(struct walk *walk, __u64 rule_bits)
 	}
 	if (!goes_on)
 		walk->at.ip = 0;
-	return address;
+	keep_word(walk, arrival == FOUND_NO_CODE ? 0 : address);
+	return true;
 }
 
 /* Takes one step, and keeps its frame. Returns whether there are more. */
@@ -234,18 +233,14 @@ __noinline int walk_frame(__u32 index)
 	__u64 address = walk->at.ip - walk->at.is_past;
 	bool is_entered =
 		address - walk->code.start < walk->code.size || reenter_mapping(walk, address);
-	int arrival = is_entered ? FOUND_CODE : enter_mapping(walk, address);
-	union table_rule rule = { .bits = rule_at(walk, arrival) };
-
-	if (rule.kind == RULE_UNKNOWN) {
+	if (!leave_frame(walk, is_entered ? FOUND_CODE : enter_mapping(walk, address), false)) {
 		walk->jit_key = walk->jit_key ?: current_jit_key();
 
 		int result = step_by_runtime(index);
 		if (result != JIT_NOT_ITS_OWN)
 			return keep_runtime_frame(index, result);
+		leave_frame(walk, FOUND_CODE, true);
 	}
-	address = leave_frame(walk, rule.bits);
-	keep_word(walk, arrival == FOUND_NO_CODE ? 0 : address);
 	return walk->at.ip != 0;
 }
 

@@ -62,7 +62,6 @@ static uint64_t hurry_records(struct live *live)
 	uint64_t now = clock_now();
 
 	resolver_catch_up(&session->resolver);
-	runtimes_describe(&session->resolver.processes.runtimes);
 	if (session->is_stopping ||
 	    now > session->resolver.processes.runtimes.last_haste + HASTE_LASTS)
 		return NEVER;

@@ -42,6 +42,7 @@ libfunctop_a_SOURCES += \
 	src/resolve/runtime/runtime_file.c src/resolve/runtime/runtime_file.h \
 	src/resolve/runtime/runtimes.c src/resolve/runtime/runtimes.h \
 	src/resolve/runtime/script_names.c src/resolve/runtime/script_names.h \
+	src/resolve/runtime/script_text.c src/resolve/runtime/script_text.h \
 	src/resolve/runtime/stack_frame.h \
 	src/resolve/runtime/v8/v8_build.c src/resolve/runtime/v8/v8_build.h \
 	src/resolve/runtime/v8/v8_builtins.c src/resolve/runtime/v8/v8_builtins.h \

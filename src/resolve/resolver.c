@@ -284,6 +284,8 @@ void resolver_catch_up(struct resolver *resolver)
 	size_t first = resolver->tried, kept = first;
 	bool reads_memory = false;
 
+	/* First, so that a runtime which has just been met gets none of BPF's guesses. */
+	runtimes_describe(&resolver->processes.runtimes);
 	for (size_t i = first; i < resolver->waiting.count && !reads_memory; i++)
 		reads_memory = runtimes_read_memory(resolver->waiting.items[i].runtimes);
 	if (reads_memory)

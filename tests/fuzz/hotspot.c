@@ -4,6 +4,7 @@
 #include "resolve/runtime/hotspot/hotspot_lookahead.h"
 #include "resolve/runtime/hotspot/hotspot_streams.h"
 #include "resolve/runtime/hotspot/hotspot_text.h"
+#include "resolve/runtime/script_text.h"
 
 static bool read_code(void *context, uint64_t address, void *into, size_t size)
 {
@@ -56,7 +57,7 @@ void fuzz_hotspot_tables(struct cursor bytes)
 		require(hotspot_lines_find(stream, 40) <= last);
 		for (size_t i = 0; hotspot_scope_at(stream, scope.caller, &scope); i++)
 			require(i < size);
-		check_text(hotspot_text_of_string(bytes.at, size, variant));
+		check_text(script_text(cursor_over(bytes.at, size), variant ? 2 : 1, false));
 	}
 	if (symbol) {
 		check_text(hotspot_text_function(symbol, symbol));

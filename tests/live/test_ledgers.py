@@ -20,7 +20,9 @@ def calls_by_twin(rows):
 
 
 class Here(LedgerCase, EveryKernel):
-    pass
+    def test_a_node_that_another_has_started_keeps_its_frames(self):
+        rows = self.count(node_ledger(node(24), "gate", "spawn"), 0, 42, 42)
+        self.assert_cuts(rows, SCRIPT, 60, 24)
 
 
 class EachVersion:

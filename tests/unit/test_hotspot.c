@@ -1,6 +1,7 @@
 #include "resolve/runtime/hotspot/hotspot_lookahead.h"
 #include "resolve/runtime/hotspot/hotspot_streams.h"
 #include "resolve/runtime/hotspot/hotspot_text.h"
+#include "resolve/runtime/script_text.h"
 #include "unit.h"
 
 /* An instruction in hexadecimal, and where the caller's ip, sp and fp are before it has run. */
@@ -221,6 +222,6 @@ TEST(strings_of_java_become_utf8)
 	expect_text(hotspot_text_of_symbol((const uint8_t *)"\xed\xa0\xb5\xed\xb2\xb3", 6, true),
 		    "\xf0\x9d\x92\xb3...");
 	assert_null(hotspot_text_of_symbol((const uint8_t *)"a\x80", 2, false));
-	expect_text(hotspot_text_of_string((const uint8_t *)"\xe4", 1, false), "\xc3\xa4");
-	expect_text(hotspot_text_of_string((const uint8_t *)"\x35\xd8x\0", 4, true), "?x");
+	expect_text(script_text(cursor_over("\xe4", 1), 1, false), "\xc3\xa4");
+	expect_text(script_text(cursor_over("\x35\xd8x\0", 4), 2, false), "\xef\xbf\xbdx");
 }

@@ -48,8 +48,14 @@ function doze() {
     Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, 200);
 }
 
+// A fork and an exec. The child takes over the gates.
+function spawn() {
+    require('child_process').execFileSync(process.execPath, [__filename, 'gate', 'few', 'gate', 'few', 'gate'],
+                                          { stdio: 'inherit' });
+}
+
 const cases = {
-    gate, twins, closures, doze,
+    gate, twins, closures, doze, spawn,
     few() { cuts(30, 12); },
     many() { cuts(30000, 12000); },
 };

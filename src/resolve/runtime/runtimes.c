@@ -31,25 +31,32 @@ bool runtimes_are_likely(const char *path)
 	return false;
 }
 
-static void add_state(struct runtimes *runtimes, struct process_runtimes **own, size_t runtime,
-		      const struct seen_code *code, void *state)
+/* Returns whether there is one. */
+static bool add_state(struct runtimes *runtimes, struct process_runtimes **own, size_t runtime,
+		      void *state)
 {
 	if (!state)
-		return;
+		return false;
 	if (!*own) {
 		*own = runtimes_share(NEW(struct process_runtimes));
 		vec_push(&runtimes->all, *own);
 	}
 	(*own)->states[runtime] = state;
-	if (table[runtime]->step)
-		runtimes->last_haste = clock_now();
+	return true;
+}
 
-	uint64_t exec = table[runtime]->describe && !(*own)->jit_key ? procfs_layout(code->tid) : 0;
-	if (exec > PROCFS_HIDDEN_LAYOUT) {
-		(*own)->walked = runtime;
-		(*own)->jit_key = jit_key(exec, code->pid);
-		vec_push(&runtimes->undescribed, *own);
-	}
+/* Not for a fork: that is about to exec, and /proc may show the key of its next program already. */
+static void meet_jit(struct runtimes *runtimes, struct process_runtimes *own, size_t runtime,
+		     const struct seen_code *code)
+{
+	uint64_t exec = own->jit_key ? 0 : procfs_layout(code->tid);
+
+	runtimes->last_haste = clock_now();
+	if (exec <= PROCFS_HIDDEN_LAYOUT)
+		return;
+	own->walked = runtime;
+	own->jit_key = jit_key(exec, code->pid);
+	vec_push(&runtimes->undescribed, own);
 }
 
 static void open_all(struct runtimes *runtimes)
@@ -82,9 +89,11 @@ void runtimes_offer(struct runtimes *runtimes, struct process_runtimes **own,
 
 		if (state && table[i]->see)
 			table[i]->see(state, code);
-		if (!state && runtimes->shared.items[i])
-			add_state(runtimes, own, i, code,
-				  table[i]->attach(runtimes->shared.items[i], code));
+		if (!state && runtimes->shared.items[i] &&
+		    add_state(runtimes, own, i,
+			      table[i]->attach(runtimes->shared.items[i], code)) &&
+		    table[i]->step)
+			meet_jit(runtimes, *own, i, code);
 	}
 }
 
@@ -96,8 +105,7 @@ struct process_runtimes *runtimes_fork(struct runtimes *runtimes,
 
 	for (size_t i = 0; parent && i < ARRAY_SIZE(table); i++)
 		if (parent->states[i] && table[i]->fork)
-			add_state(runtimes, &own, i, child,
-				  table[i]->fork(parent->states[i], child));
+			add_state(runtimes, &own, i, table[i]->fork(parent->states[i], child));
 	return own;
 }
 
@@ -225,9 +233,9 @@ void runtimes_update(struct runtimes *runtimes)
 		for (size_t i = 0; i < ARRAY_SIZE(table); i++)
 			is_needed |= own->states[i] && table[i]->update &&
 				     table[i]->update(own->states[i], !own->references);
-		if (is_needed)
+		if (is_needed) {
 			runtimes->all.items[kept++] = own;
-		else {
+		} else {
 			tell_walker(runtimes, own, NULL);
 			release(runtimes, own);
 		}

@@ -80,15 +80,13 @@ struct runtimes {
 	VEC(void *) shared; /* by row of the table, once they have been opened */
 	/* Each has the runtimes of one program of one process. NULL stands for none. */
 	VEC(struct process_runtimes *) all;
-	VEC(struct process_runtimes *)
-	undescribed; /* those of them that BPF is yet to be told of */
+	VEC(struct process_runtimes *) undescribed; /* BPF is yet to be told of these */
 	bool has_told_of_refusal;
 	uint64_t last_haste; /* when a process whose memory must be read soon was last active */
 };
 
 bool runtimes_are_likely(const char *path);
-/* Has them get ready for a program that is about to be run. Returns whether BPF must then read its
- * frames at each sample. */
+/* Has them get ready for a program. Returns whether BPF must read its frames at each sample. */
 bool runtimes_expect(struct runtimes *runtimes, const char *path);
 /* Offers the code to each runtime. A new set is owned by `runtimes`. */
 void runtimes_offer(struct runtimes *runtimes, struct process_runtimes **own,

@@ -1,7 +1,7 @@
 #include "resolve/runtime/hotspot/hotspot_objects.h"
 
 #include "resolve/runtime/hotspot/hotspot_streams.h"
-#include "resolve/runtime/hotspot/hotspot_text.h"
+#include "resolve/runtime/script_text.h"
 
 #define WELL_KNOWN_CLASS(name)                                                                     \
 	"vmClasses::_klasses[static_cast<int>(vmClassID::" name "_klass_knum)]|"                   \
@@ -229,7 +229,7 @@ static char *read_string(struct visit *visit, uint64_t string)
 
 	size = MIN(size, (size_t)LONGEST_NAME << is_utf16);
 	return size && process_memory_read(memory, array + objects->array_data, bytes, size)
-		       ? hotspot_text_of_string(bytes, size, is_utf16)
+		       ? script_text(cursor_over(bytes, size), 1 + is_utf16, false)
 		       : NULL;
 }
 

@@ -5,8 +5,6 @@
 
 /* From a class file's kind of UTF-8. NULL if it is empty or not that. */
 char *hotspot_text_of_symbol(const uint8_t *bytes, size_t size, bool is_cut);
-/* From a String's bytes, which are UTF-16 or Latin-1. */
-NEVER_NULL char *hotspot_text_of_string(const uint8_t *bytes, size_t size, bool is_utf16);
 /* "com.example.Cache.lookup". `class` is as the JVM has it, with slashes. */
 NEVER_NULL char *hotspot_text_function(const char *class, const char *method);
 /* "com/example/Cache.java"; or the name of its class file if `source_file` is NULL. */

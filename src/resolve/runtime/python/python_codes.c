@@ -2,14 +2,11 @@
 
 #include "base/text.h"
 #include "resolve/runtime/python/python_lines.h"
-
-#include <iconv.h>
-#include <wchar.h>
+#include "resolve/runtime/script_text.h"
 
 #define LANGUAGE "python"
 
 enum {
-	REPLACEMENT_CHARACTER = 0xfffd,
 	LOCATION_SIZE = 2 * sizeof(struct map_entry),
 };
 
@@ -39,30 +36,11 @@ void python_codes_add(struct python_codes *codes, struct cursor bytes)
 	codes->size += sizeof(*code) + size;
 }
 
-/* A str has one, two or four bytes for each character, and may hold what no text can. */
+/* A str has one, two or four bytes for each character. */
 static char *decode(const uint8_t *bytes, struct python_text text)
 {
-	struct cursor characters = cursor_over(bytes, text.size);
-	VEC(wchar_t) wide = { 0 };
-
-	while (cursor_left(&characters)) {
-		uint64_t character =
-			cursor_number(&characters, MIN(MAX(text.character_size, 1), 4));
-		bool is_text =
-			character && character <= 0x10ffff && character >> 11 != 0xd800 >> 11;
-
-		vec_push(&wide, is_text ? (wchar_t)character : REPLACEMENT_CHARACTER);
-	}
-	if (text.is_cut)
-		vec_append(&wide, L"...", 3);
-
-	size_t left = wide.count * sizeof(wchar_t), room = left;
-	char *result = xcalloc(room + 1, 1), *to = result, *from = (char *)wide.items;
-	iconv_t converter = iconv_open("UTF-8", "WCHAR_T");
-	iconv(converter, &from, &left, &to, &room);
-	iconv_close(converter);
-	vec_free(&wide);
-	return result;
+	return script_text(cursor_over(bytes, text.size), MIN(MAX(text.character_size, 1), 4),
+			   text.is_cut);
 }
 
 static struct python_lines lines_of(const struct python_codes *codes, const struct known_code *code)

@@ -1,6 +1,6 @@
 #include "resolve/runtime/v8/v8_strings.h"
 
-#include "base/text.h"
+#include "resolve/runtime/script_text.h"
 
 enum {
 	MOST_PARTS = 1 << 14, /* of a string that was joined from others */
@@ -129,45 +129,15 @@ static void collect(void *context, struct v8_characters characters)
 		vec_push(units, v8_character(characters, i));
 }
 
-static void append_utf8(text_buffer *text, uint32_t character)
-{
-	int more = (character >= 0x80) + (character >= 0x800) + (character >= 0x10000);
-
-	vec_push(text, (char)((more ? 0xff80U >> more : 0) | character >> 6 * more));
-	while (more--)
-		vec_push(text, (char)(0x80 | (character >> 6 * more & 0x3f)));
-}
-
-static bool is_surrogate(uint32_t unit, uint32_t half)
-{
-	return (unit & ~0x3ffU) == half;
-}
-
 char *v8_string_text(struct v8_heap *heap, uint64_t pointer)
 {
-	enum {
-		LEADING = 0xd800,
-		TRAILING = 0xdc00,
-		REPLACEMENT = 0xfffd
-	};
 	u32_vec units = { 0 };
-	text_buffer text = { 0 };
+	char *text = NULL;
 
-	if (v8_string_read(heap, pointer, LONGEST_TEXT + 1, collect, &units) != V8_STRING_READ) {
-		vec_free(&units);
-		return NULL;
-	}
-	for (size_t i = 0; i < MIN(units.count, LONGEST_TEXT); i++) {
-		uint32_t unit = units.items[i];
-
-		if (is_surrogate(unit, LEADING) && i + 1 < units.count &&
-		    is_surrogate(units.items[i + 1], TRAILING))
-			unit = 0x10000 + ((unit - LEADING) << 10) + (units.items[++i] - TRAILING);
-		else if (!unit || is_surrogate(unit, LEADING) || is_surrogate(unit, TRAILING))
-			unit = REPLACEMENT;
-		append_utf8(&text, unit);
-	}
-	text_append(&text, "%s", units.count > LONGEST_TEXT ? "..." : "");
+	if (v8_string_read(heap, pointer, LONGEST_TEXT + 1, collect, &units) == V8_STRING_READ)
+		text = script_text(
+			cursor_over(units.items, MIN(units.count, LONGEST_TEXT) * sizeof(uint32_t)),
+			sizeof(uint32_t), units.count > LONGEST_TEXT);
 	vec_free(&units);
-	return text_finish(&text);
+	return text;
 }
