@@ -35,8 +35,9 @@ def calls_by_caller_of_note(rows):
     calls = collections.Counter()
     for row in rows:
         names = list(map(short, row["stack"]))
-        at = names.index("note") if "note" in names else None
-        calls[at and (names[at - 1], *row["lines"][at - 1:at + 1])] += row["calls"]
+        assert "note" in names, row
+        at = names.index("note")
+        calls[names[at - 1], *row["lines"][at - 1:at + 1]] += row["calls"]
     return dict(calls)
 
 
