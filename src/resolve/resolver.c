@@ -10,9 +10,12 @@
 /* Past this, samples that wait for a file are counted as lost. */
 #define MOST_WAITING_BYTES ((size_t)128 << 20)
 
-/* The kernel's default, and the most that our BPF programs take. */
+#define RETRY_DELAY (20 * MILLISECOND)
+
 enum {
-	USUAL_LONGEST_CHAIN = 127
+	/* The kernel's default, and the most that our BPF programs take. */
+	USUAL_LONGEST_CHAIN = 127,
+	MOST_DOUBTS = 8,
 };
 
 _Static_assert(JIT_MOST_WORDS == FRAME_WORDS, "a walk in BPF gives what a step here does");
@@ -207,6 +210,28 @@ static void note_root(struct resolver *resolver, const struct record *record)
 				 resolver->unwinder.outermost_sp, *outermost + 1);
 }
 
+/*
+ * A read fails while a collector is moving what it wants. That costs a sample little, but a counted
+ * stack keeps its name for all later hits.
+ */
+static bool is_worth_another_try(struct resolver *resolver, struct pending_stack *pending)
+{
+	const struct record *record = pending->record;
+
+	if (record->kind != RECORD_COUNTED_STACK || record->sample.counted.credit ||
+	    !resolver->user.has_reader || pending->doubts == MOST_DOUBTS ||
+	    resolver->context->jobs->is_closing)
+		return false;
+	vec_foreach(frame, &resolver->user.frames) {
+		if (script_names_is_unknown(&resolver->scripts, frame->location)) {
+			pending->doubts++;
+			resolver->next_retry = resolver->next_retry ?: clock_now() + RETRY_DELAY;
+			return true;
+		}
+	}
+	return false;
+}
+
 static bool resolve_sample(struct resolver *resolver, struct pending_stack *pending)
 {
 	const struct sample_record *sample = &pending->record->sample;
@@ -220,7 +245,8 @@ static bool resolve_sample(struct resolver *resolver, struct pending_stack *pend
 
 	prepare_user_frames(resolver, sample->counted.skips_callee && resolver->frames.count > 1,
 			    result == STACK_WHOLE);
-	if (!runtimes_weave(pending->runtimes, &resolver->user))
+	if (!runtimes_weave(pending->runtimes, &resolver->user) ||
+	    is_worth_another_try(resolver, pending))
 		return false;
 	if (resolver->user.thread_name)
 		stack_owner_rename(resolver, pending, resolver->user.thread_name);
@@ -281,6 +307,10 @@ static void try_waiting(void *context)
 
 void resolver_catch_up(struct resolver *resolver)
 {
+	if (resolver->next_retry &&
+	    (clock_now() >= resolver->next_retry || resolver->context->jobs->is_closing))
+		resolver->tried = resolver->next_retry = 0;
+
 	size_t first = resolver->tried, kept = first;
 	bool reads_memory = false;
 

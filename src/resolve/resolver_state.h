@@ -16,6 +16,7 @@ struct pending_stack {
 	struct address_space *space;
 	struct process_runtimes *runtimes;
 	u32_vec kernel_locations; /* innermost first */
+	unsigned doubts;	  /* how often it has been put back for a frame that had no name */
 };
 
 /* Whoever counts stacks in BPF. It may be zero. */
@@ -54,4 +55,5 @@ struct resolver {
 	VEC(struct pending_stack) waiting; /* for a file to be loaded, or for resolver_catch_up() */
 	size_t tried;			   /* how many of the first must go on waiting */
 	size_t waiting_bytes;
+	uint64_t next_retry; /* of those that were put back; or 0 */
 };

@@ -171,8 +171,7 @@ class Versions(NodeCase):
         self.assert_through(scripts, "chain", "during", "links", "first", "second", "third")
 
     def check_hosts(self, version):
-        headers = node(version).parent.parent / "include/node"
-        addon = Workload("addon.c", "-O2", "-shared", "-fPIC", f"-I{headers}")
+        addon = Workload("addon.c", "-O2", "-shared", "-fPIC")
         recording = self.record_cases(node(version), f"addon={addon}", "wasm=0.2", "workers")
         scripts = self.sound_scripts(recording)
         self.assert_through(scripts, "intoAddon", "fromAddon", "burn")

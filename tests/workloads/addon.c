@@ -1,5 +1,14 @@
 /* An addon for Node: work(callback) spends time of its own, and then calls back into JavaScript. */
-#include <node_api.h>
+#include <stddef.h>
+#include <stdint.h>
+
+/* Node-API never changes, so this needs the headers of no release. */
+typedef void *napi_env, *napi_value, *napi_callback_info;
+int napi_get_cb_info(napi_env, napi_callback_info, size_t *, napi_value *, napi_value *, void **);
+int napi_call_function(napi_env, napi_value, napi_value, size_t, const napi_value *, napi_value *);
+int napi_create_function(napi_env, const char *, size_t,
+			 napi_value (*)(napi_env, napi_callback_info), void *, napi_value *);
+int napi_set_named_property(napi_env, napi_value, const char *, napi_value);
 
 static volatile unsigned sink;
 
@@ -19,11 +28,11 @@ static napi_value work_in_addon(napi_env env, napi_callback_info call)
 	return result;
 }
 
-NAPI_MODULE_INIT()
+napi_value napi_register_module_v1(napi_env env, napi_value exports)
 {
 	napi_value work;
 
-	napi_create_function(env, "work", NAPI_AUTO_LENGTH, work_in_addon, NULL, &work);
+	napi_create_function(env, "work", SIZE_MAX, work_in_addon, NULL, &work);
 	napi_set_named_property(env, exports, "work", work);
 	return exports;
 }

@@ -3,6 +3,8 @@
 #include <stdint.h>
 #include <string.h>
 
+#define UNUSED __attribute__((unused))
+
 extern char *gHotSpotVMStructs;
 extern uint64_t gHotSpotVMStructEntryArrayStride, gHotSpotVMStructEntryFieldNameOffset,
 	gHotSpotVMStructEntryAddressOffset;
@@ -37,12 +39,13 @@ static char *entry_of(const char *field)
 	return entry;
 }
 
-JNIEXPORT void JNICALL Java_shop_Brew_claimVersion(JNIEnv *java, jclass brew, jint version)
+JNIEXPORT void JNICALL Java_shop_Brew_claimVersion(UNUSED JNIEnv *java, UNUSED jclass brew,
+						   jint version)
 {
 	**(int **)(entry_of("_vm_major_version") + gHotSpotVMStructEntryAddressOffset) = version;
 }
 
-JNIEXPORT void JNICALL Java_shop_Brew_hideField(JNIEnv *java, jclass brew, jstring field)
+JNIEXPORT void JNICALL Java_shop_Brew_hideField(JNIEnv *java, UNUSED jclass brew, jstring field)
 {
 	*name_of(entry_of((*java)->GetStringUTFChars(java, field, NULL))) = "_hidden";
 }

@@ -38,7 +38,8 @@ static bool add_state(struct runtimes *runtimes, struct process_runtimes **own, 
 	if (!state)
 		return false;
 	if (!*own) {
-		*own = runtimes_share(NEW(struct process_runtimes));
+		*own = NEW(struct process_runtimes);
+		(*own)->references = 1;
 		vec_push(&runtimes->all, *own);
 	}
 	(*own)->states[runtime] = state;
