@@ -14,9 +14,9 @@ typedef void v8_string_reader(void *context, struct v8_characters characters);
 
 static inline uint16_t v8_character(struct v8_characters characters, size_t index)
 {
-	return characters.is_wide ? (uint16_t)(characters.bytes[2 * index] |
-					       characters.bytes[2 * index + 1] << 8)
-				  : characters.bytes[index];
+	if (!characters.is_wide)
+		return characters.bytes[index];
+	return (uint16_t)(characters.bytes[2 * index] | characters.bytes[2 * index + 1] << 8);
 }
 
 enum v8_string_result {
