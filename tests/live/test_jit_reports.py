@@ -36,7 +36,10 @@ class EachLanguage:
         lines, first = (self.report(many, "annotation", "--symbol", cuts),
                         line_in(self.source, "// first cut"))
         self.assertIn("// first cut", lines.one(line=first)["text"])
-        self.assertGreater(lines.one(line=first)["total"], row["total"] / 2)
+        totals = [lines.one(line=line)["total"]
+                  for line in (first, line_in(self.source, "// second cut"))]
+        self.assertGreater(min(totals), 0)
+        self.assertGreaterEqual(sum(totals), 0.98 * row["total"])
 
         self.need_programs("go")
         with open(self.folder / "profile", "wb") as profile:
