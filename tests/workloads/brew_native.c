@@ -11,7 +11,7 @@ extern uint64_t gHotSpotVMStructEntryArrayStride, gHotSpotVMStructEntryFieldName
 
 static volatile unsigned long sink;
 
-__attribute__((noipa)) static void work_in_c(void)
+__attribute__((noinline)) static void work_in_c(void)
 {
 	for (int i = 0; i < 100000; i++)
 		sink += sink * 3 + 1;
