@@ -183,7 +183,8 @@ class Versions(NodeCase):
             self.assertTrue("fromWasm" not in frames or "[WebAssembly]" in frames, frames)
         workers = {frames: count for frames, count in stacks.items() if "inWorker" in frames}
         self.assert_through(workers, "inWorker", "burn")
-        self.assert_through(workers, "node::worker::Worker::Run()")
+        # The root of a worker is cut off until the sampler has enlarged its copies.
+        self.assert_through(workers, "Builtins_JSEntry")
         for frames in workers:
             self.assertTrue({"node::worker::Worker::Run()", TRUNCATED} & set(frames), frames)
 
