@@ -41,7 +41,7 @@ class SlowKeys(SlowCase):
         terminal.wait_for(r"probes: 1")
         self.open_gate(self.process)
         terminal.press("3")
-        terminal.wait_for_selected(r" 203( +[\d.]+ ms){3}")
+        terminal.wait_for_selected(r" 203 +[\d.]+ ms +2\d\d ms")
         terminal.press("o")
         terminal.wait_for(r"handle.* slow=2\d\d(\.\d+)?ms")
         terminal.press("Enter")
