@@ -128,7 +128,7 @@ class Versions(NodeCase):
         self.assertGreater(row["line"], 1)
 
     def check_tier(self, program, *flags, has_inlines=False):
-        recording = self.record_cases(program, "chain=0.2", "split=0.7",
+        recording = self.record_cases(program, "chain=0.2", "split=2",
                                       flags=[ROOMY, "--single-threaded", *flags])
         scripts = self.sound_scripts(recording)
         truth = json.loads(self.printed[0])
@@ -216,6 +216,8 @@ class Versions(NodeCase):
         self.check_core(node(22))
         self.check_churn(node(22))
 
+    # A slower functop reads later, and by then more of the code that comes and goes has gone.
+    @without_sanitizers
     def test_24(self):
         self.check_all(24)
 
