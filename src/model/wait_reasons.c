@@ -42,11 +42,17 @@ static enum wait_reason kernel_reason(const char *name)
 /* The libraries that come with Java or Node. */
 static bool is_of_platform(const struct function *function)
 {
-	static const char *const paths[] = { "java/", "javax/", "jdk/", "sun/", "node:" };
+	static const struct {
+		const char *language, *start;
+	} paths[] = {
+		{ "java", "java/" }, { "java", "javax/" },	{ "java", "jdk/" },
+		{ "java", "sun/" },  { "javascript", "node:" },
+	};
 
 	for (size_t i = 0; i < ARRAY_SIZE(paths); i++)
-		if (text_starts_with(function->image->path, paths[i]))
-			return strcmp(function->image->language, "python") != 0;
+		if (!strcmp(function->image->language, paths[i].language) &&
+		    text_starts_with(function->image->path, paths[i].start))
+			return true;
 	return false;
 }
 
@@ -76,7 +82,9 @@ static bool is_about_lock(const struct function *function)
 	const char *name = function->name, *end = name + strcspn(name, "(<");
 
 	/* Every wait of Java's goes through LockSupport, and jvm_reason() knows its locks. */
-	for (const char *at = name; at < end && !is_of_platform(function); at++)
+	if (is_of_platform(function))
+		return false;
+	for (const char *at = name; at < end; at++)
 		if (text_starts_with(at, "Lock") || !strncasecmp(at, "mutex", strlen("mutex")) ||
 		    (text_starts_with(at, "lock") && (at == name || !strchr("bBcC", at[-1]))))
 			return true;

@@ -28,6 +28,7 @@ libfunctop_a_SOURCES += \
 	src/resolve/runtime/hotspot/hotspot_vm.c src/resolve/runtime/hotspot/hotspot_vm.h \
 	src/resolve/runtime/hotspot/hotspot_watch.c src/resolve/runtime/hotspot/hotspot_watch.h \
 	src/resolve/runtime/hotspot/hotspot_walk.c src/resolve/runtime/hotspot/hotspot_walk.h \
+	src/resolve/runtime/examiner.c src/resolve/runtime/examiner.h \
 	src/resolve/runtime/inherited_map.c src/resolve/runtime/inherited_map.h \
 	src/resolve/runtime/perf_map_runtime.c \
 	src/resolve/runtime/python/python_build.c src/resolve/runtime/python/python_build.h \

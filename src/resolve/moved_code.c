@@ -1,10 +1,9 @@
 #include "resolve/moved_code.h"
 
-#include "base/bounded_call.h"
 #include "base/foreign_file.h"
+#include "linux/process_memory.h"
 
 #include <elf.h>
-#include <sys/uio.h>
 #include <unistd.h>
 
 enum {
@@ -34,13 +33,6 @@ struct segments {
 	size_t count;
 };
 
-struct memory_read {
-	struct bounded_call base;
-	uint32_t tid;
-	uint64_t start, step;
-	uint8_t pieces[PIECES][PIECE_SIZE]; /* zero where they cannot be read */
-};
-
 bool moved_code_may_be_in(const struct code_mapping *mapping)
 {
 	const char *path = mapping->path;
@@ -53,37 +45,29 @@ bool moved_code_may_be_in(const struct code_mapping *mapping)
 	       strstr(path, "/libhugetlbfs.tmp.");
 }
 
-static void read_memory(void *argument)
-{
-	struct memory_read *call = argument;
-	struct iovec ours = { call->pieces, sizeof(call->pieces) }, theirs[PIECES];
-
-	for (size_t i = 0; i < PIECES; i++)
-		theirs[i] = (struct iovec){ (void *)(uintptr_t)(call->start + i * call->step),
-					    PIECE_SIZE };
-	process_vm_readv((pid_t)call->tid, &ours, 1, theirs, PIECES, 0);
-}
-
 /* Breakpoints and relocations change a few bytes, and zeros may be yet to be filled in. */
 bool moved_code_differs(const struct code_region *region, uint32_t tid)
 {
-	struct memory_read call = { { read_memory, NULL, .cause = CAUSE_TASK(tid) },
-				    tid,
-				    region->start,
-				    .step = (region->end - region->start) / PIECES };
+	uint64_t step = (region->end - region->start) / PIECES;
+	uint8_t copies[PIECES][PIECE_SIZE] = { 0 }; /* they stay so where they cannot be read */
+	struct memory_piece pieces[PIECES];
 	size_t compared = 0, equal = 0;
 
-	if (region->file->fd < 0 || !bounded_call_run(&call.base, sizeof(call)))
+	if (region->file->fd < 0)
 		return false;
+	for (size_t i = 0; i < PIECES; i++)
+		pieces[i] = (struct memory_piece){ region->start + i * step, copies[i],
+						   .size = PIECE_SIZE };
+	process_memory_gather(&(struct process_memory){ .pid = tid }, pieces, PIECES);
 	for (size_t i = 0; i < PIECES; i++) {
 		uint8_t original[PIECE_SIZE];
 
 		if (!foreign_read(region->file->fd, original, sizeof(original),
-				  region->offset + i * call.step))
+				  region->offset + i * step))
 			break;
 		for (size_t at = 0; at < PIECE_SIZE; at++) {
-			compared += call.pieces[i][at] != 0;
-			equal += call.pieces[i][at] && call.pieces[i][at] == original[at];
+			compared += copies[i][at] != 0;
+			equal += copies[i][at] && copies[i][at] == original[at];
 		}
 	}
 	return 4 * equal < 3 * compared;

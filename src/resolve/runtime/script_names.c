@@ -16,7 +16,8 @@ static bool says_nothing(const char *name)
 /* With as many folders as it takes to be the first of that name. */
 static const char *choose_name(struct script_names *names, const char *path)
 {
-	const char *name = text_basename(path);
+	/* One of Node's own, such as node:internal/fs/utils, must not pass for the user's. */
+	const char *name = text_starts_with(path, "node:") ? path : text_basename(path);
 
 	while (name > path &&
 	       (says_nothing(name) || map_find(&names->image_names, hash_text(0, name))))

@@ -59,7 +59,7 @@ static enum python_role inner_role(struct python_interpreter *interpreter, struc
 /* Nothing else in Python itself waits on a condition variable: its locks are semaphores. */
 static bool is_gil_wait(const struct python_interpreter *interpreter, struct raw_frame callee)
 {
-	const char *name = python_is_likely(interpreter->path) ? name_of(callee) : NULL;
+	const char *name = python_is_likely(interpreter->file.path) ? name_of(callee) : NULL;
 
 	return name && strstr(name, "pthread_cond_timedwait");
 }
@@ -150,7 +150,7 @@ void python_interpreter_tell(struct python_interpreter *interpreter,
 		char *cause = explain(interpreter, trouble);
 		char *text = xasprintf("%s stacks of %s have no Python functions: %s",
 				       count < interpreter->stacks ? "some" : "the",
-				       interpreter->path, cause);
+				       interpreter->file.path, cause);
 		emit_message(context->emitter, MESSAGE_PROBLEM, "%s", text);
 		if (interpreter->troubled_file)
 			file_names_explain_loop(context, interpreter->troubled_file, text);
@@ -164,6 +164,6 @@ void python_interpreter_free(struct python_interpreter *interpreter)
 {
 	map_free(&interpreter->roles);
 	free(interpreter->reader_problem);
-	free(interpreter->path);
+	free(interpreter->file.path);
 	free(interpreter);
 }

@@ -1,7 +1,7 @@
 /* A file that may hold CPython: what it is, what each of its functions does, and what to tell. */
 #pragma once
 
-#include "resolve/context.h"
+#include "resolve/runtime/examiner.h"
 #include "resolve/runtime/python/python_build.h"
 #include "resolve/runtime/python/python_weave.h"
 
@@ -19,8 +19,7 @@ enum python_trouble {
 };
 
 struct python_interpreter {
-	char *path;
-	bool is_examined;
+	struct examined_file file;
 	struct python_build build;
 	struct watched_program *any_exec; /* by the key of the file; or NULL */
 	struct map roles;		  /* one more than each, by address */

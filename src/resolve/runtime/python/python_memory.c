@@ -1,8 +1,8 @@
 #include "resolve/runtime/python/python_memory.h"
 
-#include "base/bounded_call.h"
+#include "linux/process_memory.h"
 
-#include <sys/uio.h>
+#include <errno.h>
 
 typedef struct reading *python_handle;
 #define PYTHON_STEP static
@@ -11,17 +11,12 @@ typedef struct reading *python_handle;
 
 struct reading {
 	struct python_walk walk;
-	uint32_t tid;
+	struct process_memory *memory;
 	uint64_t code; /* the address of the one that is wanted, or 0 for a stack */
 	uint64_t id;   /* of that one */
 	uint64_t thread_pointer;
 	VEC(struct map_entry) threads; /* that it has passed: each one's state by its id */
 	struct map announced;	       /* a byte_vec by id */
-};
-
-struct reading_call {
-	struct bounded_call base;
-	struct reading *reading;
 };
 
 static inline struct python_walk *python_walk_of(python_handle handle)
@@ -32,11 +27,7 @@ static inline struct python_walk *python_walk_of(python_handle handle)
 static inline bool python_read(const struct python_walk *walk, void *into, __u64 size,
 			       __u64 address)
 {
-	/* NOLINTNEXTLINE(performance-no-int-to-ptr): the address is another process's */
-	struct iovec theirs = { (void *)(uintptr_t)address, size };
-
-	return process_vm_readv((pid_t)((const struct reading *)walk)->tid,
-				&(struct iovec){ into, size }, 1, &theirs, 1, 0) == (ssize_t)size;
+	return process_memory_read(((const struct reading *)walk)->memory, address, into, size);
 }
 
 static inline bool python_is_announced(const struct python_walk *walk, __u64 id)
@@ -61,7 +52,7 @@ static inline void python_saw_thread(struct python_walk *walk, __u64 id, __u64 s
 
 static void read_memory(void *argument)
 {
-	struct reading *reading = ((struct reading_call *)argument)->reading;
+	struct reading *reading = argument;
 
 	if (reading->code) {
 		reading->id = python_identify_code(reading, &reading->walk, reading->code);
@@ -78,38 +69,31 @@ static void free_reading(struct reading *reading)
 		vec_free((byte_vec *)entry->pointer);
 	map_free_pointers(&reading->announced);
 	vec_free(&reading->threads);
+	free(reading->memory);
 	free(reading);
-}
-
-static void discard(void *argument)
-{
-	free_reading(((struct reading_call *)argument)->reading);
 }
 
 static struct reading *create(uint32_t tid, const struct python_program *program)
 {
 	struct reading *reading = NEW(struct reading);
 
-	reading->tid = tid;
+	reading->memory =
+		xmemdup(&(struct process_memory){ .pid = tid }, sizeof(struct process_memory));
 	reading->walk.program = *program;
 	reading->walk.salt = program->serial;
 	return reading;
 }
 
-/* If the process does not answer, this fails and the reading is no longer the caller's. */
+/* Returns false if the process does not answer. */
 static bool run(struct reading *reading, struct python_codes *codes)
 {
-	struct reading_call call = { { read_memory, discard, .cause = CAUSE_TASK(reading->tid) },
-				     reading };
-
-	if (!bounded_call_run(&call.base, sizeof(call)))
-		return false;
+	process_memory_guard(read_memory, reading);
 	map_foreach(entry, &reading->announced) {
 		const byte_vec *bytes = entry->pointer;
 
 		python_codes_add(codes, cursor_over(bytes->items, bytes->count));
 	}
-	return true;
+	return reading->memory->failure != ETIMEDOUT;
 }
 
 u64_vec python_memory_stack(uint32_t tid, const struct python_program *program,
@@ -122,8 +106,10 @@ u64_vec python_memory_stack(uint32_t tid, const struct python_program *program,
 	reading->thread_pointer = thread_pointer;
 	reading->walk.hint.state =
 		map_value(&threads->states, thread_pointer - threads->id_to_pointer);
-	if (!run(reading, codes))
+	if (!run(reading, codes)) {
+		free_reading(reading);
 		return words;
+	}
 	vec_foreach(thread, &reading->threads) {
 		map_insert(&threads->states, thread->key)->value = thread->value;
 		if (reading->walk.count && thread->value == reading->walk.hint.state)
@@ -143,10 +129,8 @@ uint64_t python_memory_code(uint32_t tid, const struct python_program *program, 
 	struct reading *reading = create(tid, program);
 
 	reading->code = address;
-	if (!run(reading, codes))
-		return 0;
 
-	uint64_t id = reading->id == PYTHON_NO_CODE ? 0 : reading->id;
+	uint64_t id = run(reading, codes) && reading->id != PYTHON_NO_CODE ? reading->id : 0;
 	free_reading(reading);
 	return id;
 }

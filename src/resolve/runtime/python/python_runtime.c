@@ -1,8 +1,4 @@
 /* Finds the interpreter in each process, has its frames read, and weaves them into its stacks. */
-#include "base/descriptors.h"
-#include "base/file.h"
-#include "base/file_identity.h"
-#include "base/foreign_file.h"
 #include "resolve/file_names.h"
 #include "resolve/runtime/python/python_programs.h"
 #include "resolve/runtime/runtimes.h"
@@ -16,7 +12,7 @@ enum {
 
 struct python_runtime {
 	const struct runtime_host *host;
-	struct map interpreters; /* by the version of a file */
+	struct examiner interpreters;
 	struct python_programs programs;
 	VEC(struct python_process *) waiting; /* for a file to be examined */
 	struct python_frames frames;
@@ -41,23 +37,6 @@ struct python_process {
 	bool is_troubled;
 	enum python_trouble trouble;
 };
-
-struct examination {
-	int fd;
-	struct python_interpreter *interpreter; /* not for the worker to look at */
-	struct python_build build;
-};
-
-static void *open_runtime(const struct runtime_host *host)
-{
-	if (!host->context->reader.watch)
-		return NULL;
-
-	struct python_runtime *runtime = NEW(struct python_runtime);
-	*runtime = (struct python_runtime){ host,
-					    .programs = { host->context, .names = host->names } };
-	return runtime;
-}
 
 static void give_up(struct python_process *process, enum python_trouble trouble)
 {
@@ -101,7 +80,7 @@ static void advance(struct python_process *process)
 			process->interpreter = candidate->interpreter;
 			process->bias = candidate->start + into - build->loop.start;
 		}
-		process->is_waiting |= !candidate->interpreter->is_examined;
+		process->is_waiting |= !candidate->interpreter->file.is_examined;
 	}
 	if (process->is_waiting && !was_waiting)
 		vec_push(&process->runtime->waiting, process);
@@ -110,37 +89,16 @@ static void advance(struct python_process *process)
 		watch_program(process);
 }
 
-static void examine(void *data)
+static void examine(int fd, void *findings)
 {
-	struct examination *examination = data;
-
-	examination->build = python_build_read(examination->fd);
-	file_close(&examination->fd);
+	*(struct python_build *)findings = python_build_read(fd);
 }
 
-/* Also if the file does not answer. */
-static void go_on(void *owner, void *data)
+static void adopt(void *owner, struct examined_file *file, const void *findings)
 {
 	struct python_runtime *runtime = owner;
-	const struct examination *examination = data;
-	size_t kept = 0;
-
-	examination->interpreter->is_examined = true;
-	vec_foreach(process, &runtime->waiting) {
-		advance(*process);
-		if ((*process)->is_waiting)
-			runtime->waiting.items[kept++] = *process;
-	}
-	runtime->waiting.count = kept;
-	runtime->host->retry(runtime->host->owner);
-}
-
-static void finish_examination(void *owner, void *data)
-{
-	struct python_runtime *runtime = owner;
-	const struct examination *examination = data;
-	struct python_interpreter *interpreter = examination->interpreter;
-	const struct python_build *build = &examination->build;
+	struct python_interpreter *interpreter = (struct python_interpreter *)file;
+	const struct python_build *build = findings;
 
 	interpreter->build = *build;
 	/* If that fails, so will each process, which says why. */
@@ -148,37 +106,40 @@ static void finish_examination(void *owner, void *data)
 		interpreter->any_exec =
 			python_programs_watch(&runtime->programs, build->file_key, interpreter,
 					      -build->code_start, &(struct error){ 0 });
-	go_on(owner, data);
 }
 
-static struct python_interpreter *interpreter_in(struct python_runtime *runtime, const char *path,
-						 int fd, const struct stat *status)
+static void advance_waiting(void *owner)
 {
-	struct map_entry *known = map_insert(&runtime->interpreters, file_version_key(status));
+	struct python_runtime *runtime = owner;
+	size_t kept = 0;
 
-	if (!known->pointer) {
-		struct examination examination = { descriptor_copy(fd),
-						   .interpreter = NEW(struct python_interpreter) };
-
-		examination.interpreter->path = xstrdup(path);
-		known->pointer = examination.interpreter;
-		jobs_submit(runtime->host->context->jobs, &runtime_queue,
-			    (struct job_plan){ xmemdup(&examination, sizeof(examination)), examine,
-					       runtime, finish_examination,
-					       .file = { examination.interpreter->path,
-							 examination.fd, go_on } });
+	vec_foreach(process, &runtime->waiting) {
+		advance(*process);
+		if ((*process)->is_waiting)
+			runtime->waiting.items[kept++] = *process;
 	}
-	return known->pointer;
+	runtime->waiting.count = kept;
+}
+
+static void *open_runtime(const struct runtime_host *host)
+{
+	static const struct examiner_ops ops = { sizeof(struct python_interpreter),
+						 sizeof(struct python_build), examine, adopt,
+						 advance_waiting };
+
+	if (!host->context->reader.watch)
+		return NULL;
+
+	struct python_runtime *runtime = NEW(struct python_runtime);
+	*runtime = (struct python_runtime){ host,
+					    { &ops, runtime, .host = host },
+					    .programs = { host->context, .names = host->names } };
+	return runtime;
 }
 
 static void expect(void *shared, const char *path)
 {
-	int fd = file_open_regular(AT_FDCWD, "%s", path);
-	struct stat status;
-
-	if (fd >= 0 && foreign_stat(fd, "", &status))
-		interpreter_in(shared, path, fd, &status);
-	foreign_close(&fd);
+	examiner_expect(&((struct python_runtime *)shared)->interpreters, path);
 }
 
 /* By its name at once; or else when it has been loaded, for a stack that goes through it. */
@@ -211,8 +172,8 @@ static void see(void *state, const struct seen_code *code)
 	if (!process->interpreter && process->candidates.count < MOST_TRIES &&
 	    may_be_interpreter(region) && !has_candidate(process, region))
 		vec_push(&process->candidates,
-			 { interpreter_in(process->runtime, region->file->path, region->file->fd,
-					  &region->file->opened_as),
+			 { (struct python_interpreter *)examiner_find(
+				   &process->runtime->interpreters, region->file),
 			   region->start, region->end - region->start, region->offset });
 	advance(process);
 }
@@ -337,7 +298,7 @@ static void update_runtime(void *shared)
 	struct python_runtime *runtime = shared;
 
 	python_programs_update(&runtime->programs);
-	map_foreach(entry, &runtime->interpreters)
+	map_foreach(entry, &runtime->interpreters.files)
 		python_interpreter_tell(entry->pointer, runtime->host->context);
 }
 
@@ -345,13 +306,13 @@ static void close_runtime(void *shared)
 {
 	struct python_runtime *runtime = shared;
 
-	map_foreach(entry, &runtime->interpreters) {
+	map_foreach(entry, &runtime->interpreters.files) {
 		struct python_interpreter *interpreter = entry->pointer;
 
 		python_programs_release(&runtime->programs, interpreter->any_exec);
 		python_interpreter_free(interpreter);
 	}
-	map_free(&runtime->interpreters);
+	map_free(&runtime->interpreters.files);
 	python_programs_free(&runtime->programs);
 	vec_free(&runtime->waiting);
 	vec_free(&runtime->frames.roles);

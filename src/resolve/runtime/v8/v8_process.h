@@ -1,16 +1,14 @@
 /* What the parts of the V8 reader know of one file, and of one process that runs it. */
 #pragma once
 
-#include "resolve/runtime/runtimes.h"
+#include "resolve/runtime/examiner.h"
 #include "resolve/runtime/v8/v8_build.h"
 #include "resolve/runtime/v8/v8_cache.h"
 
 /* A file that may have V8 in it. All its processes share it. */
 struct v8_file {
-	char *path;
-	off_t size;
-	unsigned references; /* a job that examines it has one */
-	bool is_examined, is_explained;
+	struct examined_file base;
+	bool is_explained;
 	struct v8_build build;
 	struct map returns;	   /* a struct v8_return by the offset in its builtins */
 	u32_vec builtin_locations; /* by index, in a stripped file; 0 until they are needed */
@@ -43,7 +41,7 @@ static inline uint64_t v8_builtin_offset(const struct v8_process *process,
 					 const struct object_file *file, uint64_t linked)
 {
 	return object_file_runtime(file) == RUNTIME_V8 &&
-			       file->status.st_size == process->file->size
+			       file->status.st_size == process->file->base.size
 		       ? linked - process->file->build.builtins.address
 		       : UINT64_MAX;
 }

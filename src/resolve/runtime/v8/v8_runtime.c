@@ -1,8 +1,4 @@
 /* Finds V8 in each process, and has the frames of its code unwound and named. */
-#include "base/descriptors.h"
-#include "base/file.h"
-#include "base/file_identity.h"
-#include "base/foreign_file.h"
 #include "bpf/shared_jit.h"
 #include "resolve/file_names.h"
 #include "resolve/runtime/runtime_file.h"
@@ -18,7 +14,7 @@ enum {
 
 struct v8_runtime {
 	const struct runtime_host *host;
-	struct map files; /* by version */
+	struct examiner examiner;
 };
 
 struct watched_process {
@@ -30,12 +26,6 @@ struct watched_process {
 	bool is_explained;
 };
 
-struct examination {
-	int fd;
-	struct v8_file *file; /* not for the worker to look at */
-	struct v8_build build;
-};
-
 static bool is_likely(const char *path)
 {
 	const char *name = text_basename(path);
@@ -44,55 +34,26 @@ static bool is_likely(const char *path)
 	       text_starts_with(name, "libnode.so");
 }
 
+/* Beside the loading of its unwind table and not after it, since the first stacks wait for both. */
+static void examine(int fd, void *findings)
+{
+	*(struct v8_build *)findings = v8_build_read(fd);
+}
+
+static void adopt(void *owner UNUSED, struct examined_file *file, const void *findings)
+{
+	((struct v8_file *)file)->build = *(const struct v8_build *)findings;
+}
+
 static void *open_runtime(const struct runtime_host *host)
 {
+	static const struct examiner_ops ops = { sizeof(struct v8_file), sizeof(struct v8_build),
+						 examine, .adopt = adopt };
+
 	return host->context->reads_runtimes
-		       ? xmemdup(&(struct v8_runtime){ .host = host }, sizeof(struct v8_runtime))
+		       ? xmemdup(&(struct v8_runtime){ host, { &ops, .host = host } },
+				 sizeof(struct v8_runtime))
 		       : NULL;
-}
-
-static void examine(void *data)
-{
-	struct examination *examination = data;
-
-	examination->build = v8_build_read(examination->fd);
-	file_close(&examination->fd);
-}
-
-/* Also if the file does not answer. */
-static void go_on(void *owner, void *data)
-{
-	const struct v8_runtime *runtime = owner;
-
-	((const struct examination *)data)->file->is_examined = true;
-	runtime->host->retry(runtime->host->owner);
-}
-
-static void finish_examination(void *owner, void *data)
-{
-	const struct examination *examination = data;
-
-	examination->file->build = examination->build;
-	examination->file->references--;
-	go_on(owner, data);
-}
-
-static struct v8_file *file_for(struct v8_runtime *runtime, const char *path, int fd,
-				const struct stat *status)
-{
-	struct map_entry *known = map_insert(&runtime->files, file_version_key(status));
-
-	if (!known->pointer) {
-		struct v8_file *file = known->pointer = NEW(struct v8_file);
-		struct examination examination = { descriptor_copy(fd), .file = file };
-
-		*file = (struct v8_file){ xstrdup(path), status->st_size, .references = 1 };
-		jobs_submit(runtime->host->context->jobs, &runtime_queue,
-			    (struct job_plan){ xmemdup(&examination, sizeof(examination)), examine,
-					       runtime, finish_examination,
-					       .file = { file->path, examination.fd, go_on } });
-	}
-	return known->pointer;
 }
 
 static void free_file(struct v8_file *file)
@@ -100,18 +61,13 @@ static void free_file(struct v8_file *file)
 	v8_build_free(&file->build);
 	map_free(&file->returns);
 	vec_free(&file->builtin_locations);
-	free(file->path);
+	free(file->base.path);
 	free(file);
 }
 
 static void expect(void *shared, const char *path)
 {
-	int fd = file_open_regular(AT_FDCWD, "%s", path);
-	struct stat status;
-
-	if (fd >= 0 && foreign_stat(fd, "", &status))
-		file_for(shared, path, fd, &status);
-	foreign_close(&fd);
+	examiner_expect(&((struct v8_runtime *)shared)->examiner, path);
 }
 
 static void add_candidate(struct watched_process *process, struct v8_file *file)
@@ -119,7 +75,7 @@ static void add_candidate(struct watched_process *process, struct v8_file *file)
 	vec_foreach(candidate, &process->candidates)
 		if (*candidate == file)
 			return;
-	file->references++;
+	file->base.references++;
 	vec_push(&process->candidates, file);
 }
 
@@ -134,7 +90,7 @@ static void see(void *state, const struct seen_code *code)
 	struct mapped_file *file = code->region->file;
 	/* Stacks that wait for its unwind table lose the closures that move meanwhile. */
 	file_names_load(process->runtime->host->files, file);
-	add_candidate(process, file_for(process->runtime, file->path, file->fd, &file->opened_as));
+	add_candidate(process, (struct v8_file *)examiner_find(&process->runtime->examiner, file));
 }
 
 static struct watched_process *watch(struct v8_runtime *runtime, uint32_t pid)
@@ -171,7 +127,7 @@ static bool choose_file(struct watched_process *process)
 	for (size_t i = 0; i < process->candidates.count && !process->v8.file; i++) {
 		struct v8_file *file = process->candidates.items[i];
 
-		is_settled &= file->is_examined;
+		is_settled &= file->base.is_examined;
 		if (file->build.has_v8)
 			process->v8 = (struct v8_process){
 				file,
@@ -203,7 +159,7 @@ static void explain(struct watched_process *process)
 
 	if (file->build.problem && !file->is_explained) {
 		emit_message(emitter, MESSAGE_PROBLEM,
-			     "the stacks of %s have no JavaScript functions: %s", file->path,
+			     "the stacks of %s have no JavaScript functions: %s", file->base.path,
 			     file->build.problem);
 		file->is_explained = true;
 	}
@@ -281,7 +237,7 @@ static void release(void *state)
 	struct watched_process *process = state;
 
 	vec_foreach(candidate, &process->candidates)
-		(*candidate)->references--;
+		(*candidate)->base.references--;
 	vec_free(&process->candidates);
 	v8_cache_free(&process->v8.cache);
 	map_free(&process->v8.wasm_pages);
@@ -293,14 +249,14 @@ static void update_runtime(void *shared)
 {
 	struct v8_runtime *runtime = shared;
 
-	if (runtime->files.count <= MOST_FILES)
+	if (runtime->examiner.files.count <= MOST_FILES)
 		return;
 
-	struct map files = map_copy(&runtime->files);
+	struct map files = map_copy(&runtime->examiner.files);
 	map_foreach(entry, &files) {
-		if (!((const struct v8_file *)entry->pointer)->references) {
+		if (!((const struct v8_file *)entry->pointer)->base.references) {
 			free_file(entry->pointer);
-			map_remove(&runtime->files, entry->key);
+			map_remove(&runtime->examiner.files, entry->key);
 		}
 	}
 	map_free(&files);
@@ -310,9 +266,9 @@ static void close_runtime(void *shared)
 {
 	struct v8_runtime *runtime = shared;
 
-	map_foreach(entry, &runtime->files)
+	map_foreach(entry, &runtime->examiner.files)
 		free_file(entry->pointer);
-	map_free(&runtime->files);
+	map_free(&runtime->examiner.files);
 	free(runtime);
 }
 
