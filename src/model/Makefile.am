@@ -23,6 +23,7 @@ libfunctop_a_SOURCES += \
 	src/model/setting.c src/model/setting.h \
 	src/model/slow_causes.c src/model/slow_causes.h \
 	src/model/snapshot.c src/model/snapshot.h \
+	src/model/stack_index.c src/model/stack_index.h \
 	src/model/thread_states.c src/model/thread_states.h \
 	src/model/time_range.c src/model/time_range.h \
 	src/model/timeline.h \

@@ -40,7 +40,7 @@ void emitter_free(struct emitter *emitter)
 	emitter->bounds = NULL;
 	map_free(&emitter->images);
 	map_free(&emitter->functions);
-	map_free(&emitter->stacks);
+	stack_index_free(&emitter->stacks);
 	map_free(&emitter->tasks);
 	map_free(&emitter->paths);
 	map_free(&emitter->markers);
@@ -224,7 +224,7 @@ void emitter_start_generation(struct emitter *emitter)
 {
 	struct bounds *bounds = emitter->bounds;
 
-	map_free(&emitter->stacks);
+	stack_index_free(&emitter->stacks);
 	map_free(&emitter->tasks);
 	map_free(&bounds->shared_tasks);
 	free(bounds->warmth);
@@ -265,8 +265,11 @@ bool emitter_task_is_shared(const struct emitter *emitter, uint32_t task)
 
 uint32_t emit_stack_again(struct emitter *emitter, struct stack stack)
 {
-	if (intern(&emitter->stacks, pair_key(stack.parent, stack.location), &stack.id))
+	stack.id = stack_index_find(&emitter->stacks, stack.parent, stack.location);
+	if (!stack.id) {
+		stack.id = stack_index_add(&emitter->stacks, stack.parent, stack.location);
 		emit(emitter, (struct event){ EVENT_STACK, .stack = stack });
+	}
 	return stack.id;
 }
 
@@ -274,11 +277,12 @@ uint32_t emit_stack_again(struct emitter *emitter, struct stack stack)
 uint32_t emit_stack(struct emitter *emitter, uint32_t parent, uint32_t location)
 {
 	struct bounds *bounds = emitter->bounds;
-	uint64_t key = pair_key(parent, location);
-	bool is_cold =
-		parent && is_past_limit(emitter, stacks, key) &&
-		(parent == bounds->last_merged_stack ||
-		 !has_become_warm(bounds, key, emitter->stacks.count, bounds->limits.stacks));
+	size_t count = emitter->stacks.keys.count;
+	bool is_cold = parent && bounds && count >= bounds->limits.stacks &&
+		       !stack_index_find(&emitter->stacks, parent, location) &&
+		       (parent == bounds->last_merged_stack ||
+			!has_become_warm(bounds, pair_key(parent, location), count,
+					 bounds->limits.stacks));
 
 	if (is_cold)
 		parent = emit_marker_stack(emitter, OTHER_NAME, OTHER_NOTE);

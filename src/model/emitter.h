@@ -5,6 +5,7 @@
 #include "base/map.h"
 #include "model/event.h"
 #include "model/limits.h"
+#include "model/stack_index.h"
 
 /* Start with `handle` and `context` set and the rest zero. */
 struct emitter {
@@ -12,7 +13,8 @@ struct emitter {
 	void *context;
 	/* When a live session began and ended, by CLOCK_MONOTONIC; NEVER until then. */
 	uint64_t origin, end;
-	struct map images, functions, stacks, tasks, paths, markers;
+	struct map images, functions, tasks, paths, markers;
+	struct stack_index stacks;
 	uint32_t location_count;
 	uint64_t last_status[SOURCE_COUNT];
 	struct bounds *bounds; /* NULL if there are no limits */

@@ -26,7 +26,7 @@ uint32_t known_stacks_find(struct known_stacks *known, struct emitter *emitter, 
 		uint32_t parent = stack, location = locations->items[depth];
 
 		stack = emit_stack(emitter, parent, location);
-		is_merged |= map_value(&emitter->stacks, pair_key(parent, location)) != stack;
+		is_merged |= stack_index_find(&emitter->stacks, parent, location) != stack;
 		if (!is_merged)
 			vec_push(recent, { stack, parent, .location = location });
 	}

@@ -30,6 +30,7 @@ tests_unit_unit_SOURCES = \
 	tests/unit/test_recorded_machine.c \
 	tests/unit/test_roster.c \
 	tests/unit/test_scope_usage.c \
+	tests/unit/test_stack_index.c \
 	tests/unit/test_stuck.c \
 	tests/unit/test_symbols.c \
 	tests/unit/test_system.c \
