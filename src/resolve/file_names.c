@@ -80,12 +80,11 @@ static char *stripped_advice(const struct resolve_context *context, const struct
 	return xasprintf("stripped; install its debug symbols%s", or_download);
 }
 
-static uint32_t function_at(const struct resolve_context *context, const struct sampled_file *file,
-			    uint64_t address)
+static uint32_t define_function(const struct resolve_context *context,
+				const struct sampled_file *file, const struct symbol *symbol,
+				uint64_t address)
 {
 	struct function function = { .image_id = file->image, .flags = FUNCTION_UNNAMED };
-	const struct symbol *symbol =
-		file->names ? symbol_table_find(&file->names->symbols, address) : NULL;
 	char *name = NULL, *note = NULL;
 
 	if (!file->object) {
@@ -116,6 +115,22 @@ static uint32_t function_at(const struct resolve_context *context, const struct 
 	free(name);
 	free(note);
 	return id;
+}
+
+/* A function has many addresses, and its name can take microseconds to demangle. */
+static uint32_t function_at(const struct resolve_context *context, struct sampled_file *file,
+			    uint64_t address)
+{
+	const struct symbol *symbol =
+		file->names ? symbol_table_find(&file->names->symbols, address) : NULL;
+
+	if (!symbol)
+		return define_function(context, file, NULL, address);
+
+	struct map_entry *known = map_insert(&file->functions, symbol->start);
+	if (!known->value)
+		known->value = define_function(context, file, symbol, address);
+	return (uint32_t)known->value;
 }
 
 uint32_t file_names_location(struct file_names *names, struct sampled_file *file, uint64_t address)
@@ -156,6 +171,7 @@ static void adopt_symbols(const struct resolve_context *context, struct sampled_
 	file->names = best->has_symbols ? best : &unread;
 	if (!file->inlines.file && best->has_dwarf)
 		file->inlines.file = best;
+	map_free(&file->functions);
 	vec_foreach(site, &file->sites) {
 		site->function = function_at(context, file, site->address);
 		inlines_name_site(context, &file->inlines, site);
@@ -376,6 +392,7 @@ void file_names_free(struct file_names *names)
 		object_file_close((*file)->object);
 		vec_free(&(*file)->inlines.waiting);
 		map_free(&(*file)->locations);
+		map_free(&(*file)->functions);
 		vec_free(&(*file)->sites);
 		free((*file)->problem);
 		free((*file)->loop_note);

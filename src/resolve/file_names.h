@@ -19,6 +19,7 @@ struct sampled_file {
 	bool is_downloading, is_let_go;
 	struct inline_queue inlines;
 	struct map locations; /* by address */
+	struct map functions; /* by the start of a symbol in `names` */
 	code_site_vec sites;
 };
 
