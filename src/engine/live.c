@@ -68,6 +68,7 @@ static uint64_t hurry_records(struct live *live)
 	if (now >= live->next_drain) {
 		record_reader_drain(live->watch.reader);
 		live->next_drain = now + HASTY_DRAIN_INTERVAL;
+		record_reader_promise_drain(live->watch.reader, live->next_drain);
 	}
 	return live->next_drain;
 }

@@ -23,6 +23,7 @@ struct record_reader {
 	pthread_t thread;
 	atomic_bool stopping, is_hurried;
 	atomic_size_t backlog;
+	_Atomic uint64_t promised_drain;
 
 	pthread_mutex_t lock; /* for the rest */
 	VEC(struct record_feed) feeds;
@@ -106,15 +107,39 @@ static void post_records(struct record_reader *reader, uint64_t horizon)
 	}
 }
 
-void record_reader_drain(struct record_reader *reader)
+static bool has_only_samples(const record_vec *records)
+{
+	vec_foreach(record, records)
+		if ((*record)->kind != RECORD_SAMPLE)
+			return false;
+	return true;
+}
+
+/* Returns false if it has kept what it has read for a drain that is promised. */
+static bool drain(struct record_reader *reader, uint64_t promised)
 {
 	pthread_mutex_lock(&reader->lock);
 
 	uint64_t horizon = reader->stopping ? NEVER : clock_now();
 	vec_foreach(feed, &reader->feeds)
 		feed->drain(feed->source, &reader->held);
-	post_records(reader, horizon);
+
+	bool must_post =
+		horizon >= promised || !reader->held.count || !has_only_samples(&reader->held);
+	if (must_post)
+		post_records(reader, horizon);
 	pthread_mutex_unlock(&reader->lock);
+	return must_post;
+}
+
+void record_reader_drain(struct record_reader *reader)
+{
+	drain(reader, 0);
+}
+
+void record_reader_promise_drain(struct record_reader *reader, uint64_t time)
+{
+	reader->promised_drain = time;
 }
 
 static void *read_records(void *argument)
@@ -126,9 +151,9 @@ static void *read_records(void *argument)
 	setpriority(PRIO_PROCESS, 0, getpriority(PRIO_PROCESS, 0) + READER_BOOST);
 	while (!reader->stopping) {
 		epoll_wait(reader->epoll, ready, ARRAY_SIZE(ready), -1);
-		record_reader_drain(reader);
 		/* A storm of forks must not become a storm of wake-ups. */
-		clock_sleep(MILLISECOND);
+		if (drain(reader, reader->promised_drain))
+			clock_sleep(MILLISECOND);
 	}
 	return NULL;
 }
