@@ -4,6 +4,7 @@ import resource
 from pathlib import Path
 
 from harness.case import AS_NOBODY, on_kernels, quick
+from harness.waiting import wait_until
 from harness.workload import Workload
 
 from .emulated import DOZER, FOREVER, GuestCase, with_live_lists
@@ -35,9 +36,11 @@ class Capabilities(GuestCase):
 
     def test_sampling_roots_process_and_the_kernel(self):
         pid = self.start(DOZER, FOREVER).pid
+        names = re.compile(r"(?s)(?=.*whole system)(?=.*layers +inner).*\[kernel\] +[a-z_]")
         for paranoid, first in ((2, "perfmon"), (3, "sys_admin")):
-            text = self.run_with(paranoid, f"{first} sys_ptrace syslog", "-b", "-n", 1)
-            self.assertRegex(text, r"(?s)(?=.*whole system)(?=.*layers +inner).*\[kernel\] +[a-z_]")
+            # One second need not have a sample of a workload that mostly rests.
+            wait_until(lambda: names.search(self.run_with(paranoid, f"{first} sys_ptrace syslog",
+                                                          "-b", "-n", 1)), "names of both kinds")
         self.assertNotIn("inner", self.run_with(2, "perfmon", "-b", "-n", 1, "-F", 99, "-p", pid))
 
     @quick

@@ -60,10 +60,13 @@ class NodeCase(SampledCase):
                                                  "Builtins_RunMicrotasks"), "the first names")
                 self.open_gate(process)
             self.printed = list(itertools.takewhile("ready\n".__ne__, process.stdout))
-        self.said = [line for line in recorder.errors().splitlines()
-                     if re.search("JavaScript|perf-", line)]
+        self.note_complaints(recorder)
         self.finish(process)
         return recorder.path
+
+    def note_complaints(self, recorder):
+        self.said = [line for line in recorder.errors().splitlines()
+                     if re.search("JavaScript|perf-", line)]
 
     def stacks(self, recording):
         """With inlined frames, and with no marks."""
@@ -124,7 +127,7 @@ class Versions(NodeCase):
             self.assertEqual((row["file"], row["line"]), (path, line))
         # Node's own sources are outside the heap.
         row = symbols.one(symbol="cpuUsage", language="javascript")
-        self.assertEqual(row["file"], "node:internal/process/per_thread")
+        self.assertEqual([row["file"], row["image"]], ["node:internal/process/per_thread"] * 2)
         self.assertGreater(row["line"], 1)
 
     def check_tier(self, program, *flags, has_inlines=False):
@@ -172,7 +175,7 @@ class Versions(NodeCase):
 
     def check_hosts(self, version):
         addon = Workload("addon.c", "-O2", "-shared", "-fPIC")
-        recording = self.record_cases(node(version), f"addon={addon}", "wasm=0.2", "workers")
+        recording = self.record_cases(node(version), f"addon={addon}", "wasm=0.2")
         scripts = self.sound_scripts(recording)
         self.assert_through(scripts, "intoAddon", "fromAddon", "burn")
         self.assert_through(scripts, "intoWasm", "fromWasm", "burn")
@@ -181,12 +184,29 @@ class Versions(NodeCase):
         for frames in stacks:
             self.assertTrue("fromAddon" not in frames or "work_in_addon" in frames, frames)
             self.assertTrue("fromWasm" not in frames or "[WebAssembly]" in frames, frames)
-        workers = {frames: count for frames, count in stacks.items() if "inWorker" in frames}
+
+    def check_workers(self, program):
+        def of_workers(stacks):
+            return {frames: count for frames, count in stacks.items() if "inWorker" in frames}
+
+        root, enough = "node::worker::Worker::Run()", self.folder / "enough"
+        process = self.at_gate(*self.command(program, f"workers={enough}", flags=[ROOMY]))
+        with self.recording("-p", process.pid, *FINELY) as recorder:
+            self.open_gate(process)
+            # The root is cut off until the sampler has enlarged its copies.
+            wait_until(lambda: count_through(of_workers(self.stacks_so_far(recorder)), root) > 50,
+                       "whole stacks of the workers")
+            enough.touch()
+            self.reach_gate(process)
+        self.finish(process)
+        enough.unlink()
+        self.note_complaints(recorder)
+        self.sound_scripts(recorder.path)
+        workers = of_workers(self.stacks(recorder.path))
+        self.assert_through(workers, root)
         self.assert_through(workers, "inWorker", "burn")
-        # The root of a worker is cut off until the sampler has enlarged its copies.
-        self.assert_through(workers, "Builtins_JSEntry")
         for frames in workers:
-            self.assertTrue({"node::worker::Worker::Run()", TRUNCATED} & set(frames), frames)
+            self.assertTrue({root, TRUNCATED} & set(frames), frames)
 
     def check_all(self, version):
         self.check_core(node(version))
@@ -196,6 +216,7 @@ class Versions(NodeCase):
         self.check_churn(node(version))
         self.check_upheaval(node(version))
         self.check_hosts(version)
+        self.check_workers(node(version))
 
     @quick
     def test_the_systems_own(self):

@@ -197,7 +197,9 @@ class PostgreSQL(SlowCase):
         self.assert_adds_up(call)
         self.assertGreater(time_of(call, ASLEEP, "XactLockTableWait"), 0.7 * call["duration_ns"])
         self.assertGreater(time_of(call, ASLEEP, "heap_update"), 0.7 * call["duration_ns"])
-        waker, = [part["waker"] for part in call["parts"]
-                  if part.get("waker", {}).get("pid") == holders_pid]
+        # The holder may also end a short wait for one of the server's own locks.
+        waker = max((part for part in call["parts"] if "waker" in part),
+                    key=lambda part: part["ns"])["waker"]
+        self.assertEqual(waker["pid"], holders_pid)
         self.assertLessEqual({"CommitTransactionCommand", "ProcLockWakeup"}, set(waker["stack"]))
         self.assertRegex(call["verdict"], r"% waiting for a lock in XactLockTableWait, ")

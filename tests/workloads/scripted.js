@@ -2,7 +2,7 @@
 'use strict';
 const fs = require('fs');
 const vm = require('vm');
-const { Worker, isMainThread, parentPort } = require('worker_threads');
+const { Worker, isMainThread, parentPort, workerData } = require('worker_threads');
 
 let sink = 0;
 
@@ -253,13 +253,15 @@ function addon(path) {
 }
 
 function inWorker() {
-  for (let i = 0; i < 100; i++) sink = burn(300000);
+  while (!fs.existsSync(workerData)) sink = burn(3000000);
   parentPort.once('message', () => {}); // so that its heap stays
   parentPort.postMessage('done');
 }
 
-function workers() {
-  const work = () => new Promise((done) => new Worker(__filename).once('message', done));
+// They work until that file exists.
+function workers(workerData) {
+  const work = () =>
+    new Promise((done) => new Worker(__filename, { workerData }).once('message', done));
   return Promise.all([work(), work()]);
 }
 
