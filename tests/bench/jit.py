@@ -9,9 +9,9 @@ from harness.case import Report, parse_folded
 from harness.workload import Workload
 
 from .figures import Figure, columns
-from .programs import cpu_seconds, functop, running
+from .programs import cpu_seconds, functop, require, running
 from .python import added_time, on_own_cpu
-from .sampling import RATE, functop_record
+from .sampling import RATE, functop_record, perf_record
 
 JAVA, NODE = 21, 22
 ROUNDS = Workload("Rounds.java")
@@ -96,20 +96,45 @@ def slowdown(options, title, command):
         print(file=program.stdin, flush=True)
         program.stdout.readline()
 
+    def samplers():
+        return (functop_record(program.pid), perf_record(program.pid),
+                running("perf", "record", "-p", program.pid, "-F", RATE, "--no-bpf-event",
+                        "--no-buildid-cache", "-o", "perf.data", stderr=subprocess.DEVNULL))
+
+    def own_cpu():
+        def clocks():
+            return cpu_seconds(recorder.pid), cpu_seconds(program.pid)
+
+        def work(seconds):
+            end = time.monotonic() + seconds
+            while time.monotonic() < end:
+                one_round()
+            return clocks()
+
+        with functop_record(program.pid) as recorder:
+            first, last = work(START_SECONDS), work(options.seconds)
+        return 100 * (last[0] - first[0]) / (last[1] - first[1])
+
+    require("perf")
     with running(*command, stdin=subprocess.PIPE, stdout=subprocess.PIPE,
                  stop_signal=signal.SIGKILL) as program:
         for _ in range(WARMING_ROUNDS):
             one_round()
         with on_own_cpu(program.pid):
-            added = [added_time(program.pid, one_round, options.seconds)
-                     for _ in range(options.runs)]
+            added, by_perf, by_timer = columns(
+                [added_time(program.pid, one_round, options.seconds, sampler)
+                 for sampler in samplers()] for _ in range(options.runs))
+            own = [own_cpu() for _ in range(options.runs)]
     yield Figure(f"CPU time added to {title}, %", added, limit=2)
+    yield Figure("the same by perf with copied stacks", by_perf)
+    yield Figure("the same by perf with no stacks", by_timer)
+    yield Figure("own CPU for a busy core, %", own, limit=3)
 
 
 def java_slowdown(options):
     return slowdown(options, "javac",
                     [javas.java(JAVA), "-XX:+UseSerialGC", "-cp", ROUNDS, "Rounds",
-                     "-d", "classes", "-encoding", "UTF-8", javas.BREW.source])
+                     "-d", "rounds", "-cp", "rounds", "-encoding", "UTF-8", javas.BREW.source])
 
 
 def node_slowdown(options):

@@ -110,9 +110,9 @@ def perf_events_of(pid):
             os.close(descriptor)
 
 
-def added_time(pid, work, seconds, *settings):
-    """In percent. The machine's speed drifts by more than that. So functop's events are switched
-    off and on every 30 ms or so, and each spell is set against its neighbours."""
+def added_time(pid, work, seconds, sampler):
+    """In percent. The machine's speed drifts by more than that. So the sampler's events are
+    switched off and on every 30 ms or so, and each spell is set against its neighbours."""
     def spell(switch):
         for event in events:
             fcntl.ioctl(event, switch)
@@ -120,7 +120,7 @@ def added_time(pid, work, seconds, *settings):
         work()
         return cpu_seconds(pid) - began
 
-    with functop_record(pid, RATE, *settings) as recorder:
+    with sampler as recorder:
         # Until it has settled on its sampler.
         for _ in range(100):
             work()
@@ -134,7 +134,8 @@ def added_time(pid, work, seconds, *settings):
 
 def slowdown(options):
     def figures(title, pid, work):
-        added, native = columns([added_time(pid, work, options.seconds / 2, *settings)
+        added, native = columns([added_time(pid, work, options.seconds / 2,
+                                            functop_record(pid, RATE, *settings))
                                  for settings in ((), ["--no-runtimes"])]
                                 for _ in range(options.runs))
         yield Figure(f"CPU time added to {title}, %", added, limit=2)

@@ -35,7 +35,7 @@ def calls_by_caller_of_note(rows):
     calls = collections.Counter()
     for row in rows:
         names = list(map(short, row["stack"]))
-        assert "note" in names, row
+        assert "note" in names, (row["calls"], names)
         at = names.index("note")
         calls[names[at - 1], *row["lines"][at - 1:at + 1]] += row["calls"]
     return dict(calls)

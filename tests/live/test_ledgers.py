@@ -35,7 +35,8 @@ class EachVersion:
 
     def test_code_that_takes_the_place_of_its_twin_has_its_own_calls(self):
         rows = self.count(self.ledger("gate", "twins"), *TWINS)
-        self.assertEqual(calls_by_twin(rows), {f"twin{number}": number for number in TWINS})
+        self.assertEqual(dict(calls_by_twin(rows)), {f"twin{number}": number for number in TWINS},
+                         [(row["stack"][-10:], row["calls"]) for row in rows])
 
 
 class EachJava(EachVersion):

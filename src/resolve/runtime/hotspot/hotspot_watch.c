@@ -1,6 +1,8 @@
 #include "resolve/runtime/hotspot/hotspot_watch.h"
 
 #include "base/clock.h"
+#include "base/cursor.h"
+#include "base/text.h"
 
 #include <errno.h>
 
@@ -73,6 +75,16 @@ static uint64_t last_major_pause(const struct counters *all)
 	return full || concurrent ? now - MIN(ago, now) : 0;
 }
 
+/* These come many times a second, and free no code. ZGC and Shenandoah count others there. */
+static bool is_first_collector_young(const struct counters *all)
+{
+	uint64_t name = find(all, "sun.gc.collector.0.name") - all->address;
+	struct cursor text = cursor_over(all->bytes.items, all->bytes.count);
+
+	cursor_take(&text, name);
+	return text_ends_with(cursor_text(&text), " young collection pauses");
+}
+
 struct hotspot_watches hotspot_watches_find(const struct hotspot_tables *tables,
 					    struct process_memory *memory, uint32_t version,
 					    uint64_t sweeps)
@@ -92,7 +104,8 @@ struct hotspot_watches hotspot_watches_find(const struct hotspot_tables *tables,
 	hotspot_watch_calm_since(&watches.classes, memory, NEVER);
 	/* Code that has been running is freed only after a pause, or a sweeper's look at stacks. */
 	if (sweeps || version >= FIRST_WITHOUT_SWEEPER) {
-		add(&watches.code, find(&all, "sun.gc.collector.0.invocations"));
+		if (!is_first_collector_young(&all))
+			add(&watches.code, find(&all, "sun.gc.collector.0.invocations"));
 		add(&watches.code, find(&all, "sun.gc.collector.1.invocations"));
 		add(&watches.code, find(&all, "sun.gc.collector.2.invocations"));
 		add(&watches.code, watches.code.counter_count ? sweeps : 0);
