@@ -23,7 +23,8 @@ def java_ledger(version, *cases):
 
 
 def node_ledger(node, *cases):
-    return [node, "--expose-gc", "--no-concurrent-recompilation", SCRIPT, *cases]
+    # While another thread changes the mappings a stack is copied, and may then have an [unknown].
+    return [node, "--expose-gc", "--single-threaded", SCRIPT, *cases]
 
 
 def short(name):

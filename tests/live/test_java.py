@@ -116,7 +116,9 @@ class Versions(JavaCase):
         self.assert_through(stacks, "calls", "bySides", "vtable chunks")
         self.assert_through(stacks, "calls", "größe𝒳", "größe𝒳")
         self.assert_through(stacks, "lambdas", "$$Lambda.applyAsLong")
-        self.assert_through(stacks, "digests", "jbyte_disjoint_arraycopy")
+        # The JVM has a routine of its own for processors with AVX-512.
+        self.assertGreater(sum(count_through(stacks, "digests", f"jbyte_disjoint_arraycopy{kind}")
+                               for kind in ("", "_avx3")), 20, describe(stacks))
         self.assert_through(stacks, "throwing", *["thrower"] * 5)
         self.assert_through(stacks, "outward", "Java_shop_Brew_outward", "work_in_c")
         self.assert_through(stacks, "call_stub", "inward", "burn")

@@ -82,9 +82,12 @@ public class Brew {
     static void medium() { burn(300_000); }
     static void light() { burn(100_000); }
 
-    /** Prints the time that each part has taken. */
+    /**
+     * Prints the time that each part has taken. While a hypervisor holds the CPU back, the clock goes
+     * on but no sample is taken. So a round that is far longer than the one before is left out.
+     */
     static void split(double seconds) throws Throwable {
-        long[] times = new long[3];
+        long[] times = new long[3], lastRound = {Integer.MAX_VALUE};
         repeat(seconds, () -> {
             long start = spent();
             heavy();
@@ -92,9 +95,13 @@ public class Brew {
             medium();
             long third = spent();
             light();
-            times[2] += spent() - third;
-            times[1] += third - second;
-            times[0] += second - start;
+            long end = spent();
+            if (end - start < 1.5 * lastRound[0]) {
+                times[0] += second - start;
+                times[1] += third - second;
+                times[2] += end - third;
+            }
+            lastRound[0] = end - start;
         });
         System.out.println(times[0] + " " + times[1] + " " + times[2]);
     }

@@ -41,14 +41,18 @@ function light() {
   return burn(100000);
 }
 
+// While a hypervisor holds the CPU back, the clock goes on but no sample is taken. So no part counts
+// for more than twice its time in the round before.
 function split(seconds) {
   const spent = { heavy: 0, middling: 0, light: 0 };
+  const last = { heavy: Infinity, middling: Infinity, light: Infinity };
   let before = cpuTime();
   during(seconds, function timed() {
     for (const part of [heavy, middling, light]) {
       for (let i = 0; i < 4; i++) sink += part();
       const now = cpuTime();
-      spent[part.name] += now - before;
+      spent[part.name] += Math.min(now - before, 2 * last[part.name]);
+      last[part.name] = now - before;
       before = now;
     }
   });

@@ -171,8 +171,8 @@ static const struct v8_script *adopt_owner(struct v8_code *code, struct v8_funct
 	code->identity = hash_mix(function.name.id, function.script_id);
 	/* The next script may well have each of its objects where this one's are. */
 	mark_word(code, function.script_id_address, function.script_id);
-	if (code->kind == V8_BYTECODE)
-		mark_object(code, &shared, functions->heap.layout->shared.script);
+	/* Or all but the script itself, whose old id is then still in its place. */
+	mark_object(code, &shared, functions->heap.layout->shared.script);
 	return function.script;
 }
 

@@ -28,7 +28,7 @@ struct v8_inlining {
 };
 
 enum {
-	V8_MOST_MARKS = 3,
+	V8_MOST_MARKS = 4,
 	V8_LONGEST_MARK = 6 * V8_WORD
 };
 
