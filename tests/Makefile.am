@@ -27,7 +27,8 @@ EXTRA_DIST += tests/bench/run $(srcdir)/tests/bench/*.py
 check_PROGRAMS += tests/unwind-compare
 tests_unwind_compare_SOURCES = tests/unwind_compare.c
 
-FUZZ_TARGET_FILES = tests/fuzz/targets.h tests/fuzz/files.c tests/fuzz/hotspot.c tests/fuzz/sources.c
+FUZZ_TARGET_FILES = tests/fuzz/targets.h tests/fuzz/files.c tests/fuzz/hotspot.c \
+	tests/fuzz/sources.c tests/fuzz/v8.c
 EXTRA_PROGRAMS = tests/fuzz/fuzzer
 tests_fuzz_fuzzer_SOURCES = tests/fuzz/main.c $(FUZZ_TARGET_FILES)
 tests_fuzz_fuzzer_LDFLAGS = $(AM_LDFLAGS) -fsanitize=fuzzer

@@ -141,7 +141,8 @@ static bool describe_jit(void *owner, uint64_t key, const struct jit_program *pr
 	if (!program || bpf_map_set(map, &key, program, BPF_ANY))
 		return true;
 	if (errno == E2BIG)
-		return error_set(error, "more than %d processes run those", JIT_MAX_PROGRAMS);
+		return error_set(error, "more than %d processes run Java or Node",
+				 JIT_MAX_PROGRAMS);
 	return error_set(error, "cannot describe a process to BPF: %s", strerror(errno));
 }
 

@@ -132,6 +132,23 @@ class Python(Arm64Case, PythonCase, EveryKernel):
     pass
 
 
+class OtherRuntimes(Arm64Case):
+    def assert_native(self, message, *command):
+        recording = self.new_path()
+        said = self.functop("record", "-o", recording, "-F", 99, "--", *command).stderr
+        self.assertEqual(said.count(message), 1, said)
+        self.assertEqual({row["language"] for row in self.report(recording, "symbols").rows},
+                         {"native", "kernel"})
+
+    def test_java_says_that_it_is_not_read(self):
+        self.assert_native("has no Java frames: functop can read them only on x86-64",
+                           "/usr/lib/jvm/java-17-openjdk-arm64/bin/java", "-Xmx32m", "-version")
+
+    def test_node_says_that_it_is_not_read(self):
+        self.assert_native("have no JavaScript functions: functop reads V8 only on x86-64",
+                           "node", "-e", "for (let i = 0; i < 1e6; i++);")
+
+
 class Probes(Arm64Case):
     def test_counts_arguments_and_results(self):
         for program in (LINKS, SIGNED):

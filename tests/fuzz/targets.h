@@ -11,7 +11,7 @@
 	X(recording) X(events) X(ftrace_text) X(perf_script) X(folded) X(proc_profile) \
 	X(symbol_map) X(ftrace_pages) X(perf_records) X(probe_spec) X(unwind_table) X(perf_map) \
 	X(instructions) X(elf) X(dwarf) X(python_code) \
-	X(hotspot_code) X(hotspot_tables)
+	X(hotspot_code) X(hotspot_tables) X(v8_code) X(v8_tables)
 /* clang-format on */
 
 #define DECLARE_TARGET(name) void fuzz_##name(struct cursor bytes);

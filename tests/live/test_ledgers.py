@@ -3,11 +3,11 @@ import collections
 
 from guest.ledgers import (CLASSES, SCRIPT, EveryKernel, LedgerCase, calls_by_caller_of_note,
                            java_ledger, node_ledger, short)
-from harness.case import quick
+from harness.case import quick, without_sanitizers
 from harness.javas import SYSTEM_JAVA
 from harness.nodes import node
 from harness.waiting import wait_until
-from harness.workload import line_in
+from harness.workload import Workload, line_in
 
 TWINS = range(10, 16)
 
@@ -23,6 +23,17 @@ class Here(LedgerCase, EveryKernel):
     def test_a_node_that_another_has_started_keeps_its_frames(self):
         rows = self.count(node_ledger(node(24), "gate", "spawn"), 0, 42, 42)
         self.assert_cuts(rows, SCRIPT, 60, 24)
+
+    @without_sanitizers
+    def test_more_processes_than_bpf_can_be_told_of(self):
+        jvm = Workload("unborn_jvm.c", "-rdynamic", name="libjvm.so")
+        shell = self.at_gate("sh", "-c", "echo ready; read _; "
+                             f"for _ in $(seq 1025); do {jvm} & done; wait")
+        with self.recording("-p", shell.pid, "-F", 0, "--off-cpu") as recorder:
+            self.open_gate(shell)
+            wait_until(lambda: "more than 1024 processes run Java or Node" in recorder.errors(),
+                       recorder.errors)
+        self.assertEqual(recorder.errors().count("may lack Java and JavaScript functions"), 1)
 
 
 class EachVersion:

@@ -66,7 +66,7 @@ class NodeCase(SampledCase):
 
     def note_complaints(self, recorder):
         self.said = [line for line in recorder.errors().splitlines()
-                     if re.search("JavaScript|perf-", line)]
+                     if re.search("JavaScript|perf-|more code", line)]
 
     def stacks(self, recording):
         """With inlined frames, and with no marks."""
@@ -296,6 +296,17 @@ class Hosts(NodeCase):
         self.assert_through(stacks, "fromWasm", "burn")
         self.assertTrue(any(re.search(r"spin|wasm-function", name) for frames in stacks
                             if "intoWasm" in frames for name in frames), describe(stacks))
+
+    def test_more_code_than_is_kept(self):
+        process = self.at_gate(*self.command(node(24), "chain=0.05", "gate", "hoard",
+                                             flags=[ROOMY]))
+        symbols = self.report(self.record_to_gate(process, warms_up=True), "symbols")
+        self.assertEqual({row["symbol"]: row["line"] for row in symbols.rows
+                          if re.fullmatch(r"hoard\d", row["symbol"])},
+                         {f"hoard{n}": 2000001 + n for n in range(10)})
+        self.assertEqual(self.said, [
+            f"functop: PID {process.pid} has run more code than the 64 MiB that functop keeps, so "
+            "some is read again, which takes more CPU time"])
 
     def test_functions_with_their_own_copies_of_the_interpreters_entry(self):
         recording = self.record_cases(node(24), "chain=0.3", flags=[

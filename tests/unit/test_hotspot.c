@@ -1,8 +1,11 @@
 #include "resolve/runtime/hotspot/hotspot_lookahead.h"
+#include "resolve/runtime/hotspot/hotspot_sites.h"
 #include "resolve/runtime/hotspot/hotspot_streams.h"
 #include "resolve/runtime/hotspot/hotspot_text.h"
 #include "resolve/runtime/script_text.h"
 #include "unit.h"
+
+#include <unistd.h>
 
 /* An instruction in hexadecimal, and where the caller's ip, sp and fp are before it has run. */
 struct line {
@@ -224,4 +227,40 @@ TEST(strings_of_java_become_utf8)
 	assert_null(hotspot_text_of_symbol((const uint8_t *)"a\x80", 2, false));
 	expect_text(script_text(cursor_over("\xe4", 1), 1, false), "\xc3\xa4");
 	expect_text(script_text(cursor_over("\x35\xd8x\0", 4), 2, false), "\xef\xbf\xbdx");
+}
+
+static void visit_each_address(void *argument)
+{
+	struct hotspot_sites *sites = argument;
+	const struct hotspot_layout *layout = &sites->vm->layout;
+	unsigned times_full = 0;
+
+	for (uint64_t address = layout->interpreter_start; address < layout->interpreter_end;
+	     address++) {
+		const struct hotspot_site *site =
+			hotspot_sites_find(sites, (struct hotspot_sighting){ .address = address });
+
+		assert_non_null(site);
+		assert_int_equal(site->address, address);
+		times_full += hotspot_sites_trim(sites);
+		assert_in_range(sites->size, 0, HOTSPOT_LARGEST_CACHE);
+	}
+	assert_int_equal(times_full, 1);
+}
+
+TEST(more_of_a_jvms_code_than_is_kept_is_forgotten_and_read_again)
+{
+	enum {
+		RETURN = 0xc3
+	};
+	size_t size = HOTSPOT_LARGEST_CACHE / sizeof(struct hotspot_site);
+	uint8_t *code = memset(xmalloc(size), RETURN, size);
+	struct hotspot_vm vm = { .memory.pid = (uint32_t)getpid(),
+				 .layout = { .interpreter_start = (uintptr_t)code,
+					     .interpreter_end = (uintptr_t)code + size } };
+	struct hotspot_sites sites = { .vm = &vm };
+
+	process_memory_guard(visit_each_address, &sites);
+	hotspot_sites_free(&sites);
+	free(code);
 }

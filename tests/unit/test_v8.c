@@ -1,5 +1,5 @@
-#include "resolve/runtime/v8/v8_exits.h"
 #include "resolve/runtime/v8/v8_lookahead.h"
+#include "resolve/runtime/v8/v8_positions.h"
 #include "resolve/runtime/v8/v8_strings.h"
 #include "unit.h"
 
@@ -97,58 +97,6 @@ TEST(v8_positions_of_bytecode_become_those_of_baseline_code)
 		v8_positions_of_baseline(&positions, bytecode, BYTES("\x10\x04"), &sizes).items);
 	assert_null(v8_positions_decode(BYTES("\x00\x28\x07\x80")).items);
 	vec_free(&positions);
-}
-
-static void expect_sorted(v8_position_vec positions)
-{
-	for (size_t i = 1; i < positions.count; i++)
-		assert_true(positions.items[i - 1].offset <= positions.items[i].offset);
-	vec_free(&positions);
-}
-
-TEST(v8_decoders_stand_any_bytes)
-{
-	/* Mostly bytes that mean something to one of them. */
-	static const uint8_t likely[] = { 0,	0,    0,    1,	  2,	0x48, 0x55, 0x5d,
-					  0x74, 0x89, 0x8b, 0xc3, 0xeb, 0xf0, 0xff };
-	static const uint8_t exit[] = { 0x41, 0xff, 0x55, 0xd8 };
-	struct v8_bytecode_sizes sizes = { 3, { { 1, 1, 2 }, { 1, 1, 3 }, { 1, 1, 5 } } };
-	uint64_t random = 1;
-
-	for (int round = 0; round < 20000; round++) {
-		size_t start = 1 + (random = hash_mix(random, 0)) % 96,
-		       size = start + 8 * sizeof(exit);
-		uint8_t *bytes = xmalloc(size);
-		struct cursor all = cursor_over(bytes, size);
-		v8_call_vec calls = { 0 };
-
-		for (size_t i = 0; i < size; i++) {
-			random = hash_mix(random, 0);
-			bytes[i] = i >= start	? exit[(i - start) % sizeof(exit)]
-				   : random & 3 ? likely[(random >> 8) % sizeof(likely)]
-						: (uint8_t)(random >> 8);
-		}
-		v8_lookahead_builtin(all, random % (size + 2));
-		v8_lookahead_compiled(all, random % (size + 2));
-		v8_lookahead_baseline(all, 0);
-		v8_exits_outermost_offset(all, (int8_t)bytes[0]);
-
-		v8_position_vec positions = v8_positions_decode(cursor_over(bytes, start));
-		expect_sorted(v8_positions_of_baseline(&positions, all, all, &sizes));
-
-		struct v8_exits exits = v8_exits_decode(all, all, (int32_t)start);
-		for (size_t i = 0; i < exits.positions.count; i++) {
-			exits.positions.items[i] = (struct v8_position){ 1, bytes[i] % 10 - 2 };
-			vec_push(&calls, { 2, bytes[i + 1] % 10 - 2 });
-			v8_exits_correct(&exits, i, 3, &calls);
-		}
-		expect_sorted(v8_exits_place_maglev(&exits, all, 0, &calls));
-		v8_exits_place_side_paths(&exits, &positions);
-		v8_exits_finish(&exits, &positions);
-		expect_sorted(positions);
-		vec_free(&calls);
-		free(bytes);
-	}
 }
 
 /* A heap of our own, in which each object has a map to itself. */

@@ -162,6 +162,18 @@ function sources(seconds) {
   during(seconds, () => functions.forEach((each) => each(burn)));
 }
 
+// Together, the tables of their lines are more than functop keeps.
+function hoard() {
+  const kept = (global.hoarded = []);
+  for (let n = 0; n < 10; n++) {
+    const source = `${'\n'.repeat(2000000 + n)}(function hoard${n}(work) { return work(30000); })`;
+    const made = vm.runInThisContext(source, { filename: `hoard${n}.js` });
+    kept.push(made);
+    during(0.05, () => made(burn));
+  }
+  during(0.05, () => kept[0](burn));
+}
+
 // Functions of one shape take each other's place. Only made_N ever calls witness_N.
 // It prints the time that each N has taken.
 function churn(seconds) {
@@ -272,7 +284,7 @@ function workers(workerData) {
 async function main() {
   const cases = {
     gate, split, chain, upheaval, kinds, sources, churn, deoptimise, closures, wasm, addon,
-    workers,
+    workers, hoard,
   };
   // Old closures stay where they are while functop loads its files.
   global.gc();

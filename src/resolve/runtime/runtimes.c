@@ -18,10 +18,20 @@ static const struct runtime_ops *const table[] = {
 struct process_runtimes {
 	unsigned references;
 	void *states[ARRAY_SIZE(table)];
-	size_t walked;	   /* the row of the runtime that BPF is told of, if it has a `jit_key` */
-	uint64_t jit_key;  /* 0 if BPF is to know of none */
+	size_t walked;	  /* the row of the runtime that BPF is told of, if it has a `jit_key` */
+	uint64_t jit_key; /* 0 if BPF is to know of none */
+	bool awaits_key;
 	bool is_described; /* if only as not ready */
 };
+
+void runtime_host_tell_of_forgetting(const struct runtime_host *host, uint32_t pid, size_t limit)
+{
+	emit_message(
+		host->context->emitter, MESSAGE_INFO,
+		"PID %u has run more code than the %zu MiB that functop keeps, so some is read "
+		"again, which takes more CPU time",
+		pid, limit >> 20);
+}
 
 bool runtimes_are_likely(const char *path)
 {
@@ -46,18 +56,27 @@ static bool add_state(struct runtimes *runtimes, struct process_runtimes **own, 
 	return true;
 }
 
-/* Not for a fork: that is about to exec, and /proc may show the key of its next program already. */
-static void meet_jit(struct runtimes *runtimes, struct process_runtimes *own, size_t runtime,
-		     const struct seen_code *code)
+/* A program's own file is mapped in the middle of its exec, when there is no key yet. */
+static void find_jit_key(struct runtimes *runtimes, struct process_runtimes *own,
+			 const struct seen_code *code)
 {
-	uint64_t exec = own->jit_key ? 0 : procfs_layout(code->tid);
+	uint64_t exec = procfs_layout(code->tid);
 
-	runtimes->last_haste = clock_now();
+	own->awaits_key = !exec;
 	if (exec <= PROCFS_HIDDEN_LAYOUT)
 		return;
-	own->walked = runtime;
 	own->jit_key = jit_key(exec, code->pid);
 	vec_push(&runtimes->undescribed, own);
+}
+
+/* Not for a fork: that is about to exec, and /proc may show the key of its next program already. */
+static void meet_jit(struct runtimes *runtimes, struct process_runtimes *own, size_t runtime)
+{
+	runtimes->last_haste = clock_now();
+	if (own->jit_key)
+		return;
+	own->walked = runtime;
+	own->awaits_key = true;
 }
 
 static void open_all(struct runtimes *runtimes)
@@ -94,8 +113,10 @@ void runtimes_offer(struct runtimes *runtimes, struct process_runtimes **own,
 		    add_state(runtimes, own, i,
 			      table[i]->attach(runtimes->shared.items[i], code)) &&
 		    table[i]->step)
-			meet_jit(runtimes, *own, i, code);
+			meet_jit(runtimes, *own, i);
 	}
+	if (*own && (*own)->awaits_key)
+		find_jit_key(runtimes, *own, code);
 }
 
 struct process_runtimes *runtimes_fork(struct runtimes *runtimes,

@@ -85,6 +85,9 @@ struct runtimes {
 	uint64_t last_haste; /* when a process whose memory must be read soon was last active */
 };
 
+/* For the first time that a runtime forgets a process's code, of which it keeps so many bytes. */
+void runtime_host_tell_of_forgetting(const struct runtime_host *host, uint32_t pid, size_t limit);
+
 bool runtimes_are_likely(const char *path);
 /* Has them get ready for a program. Returns whether BPF must read its frames at each sample. */
 bool runtimes_expect(struct runtimes *runtimes, const char *path);

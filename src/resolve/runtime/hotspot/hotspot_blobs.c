@@ -277,12 +277,16 @@ static int32_t in_pc_desc(const struct hotspot_blob *blob, const struct hotspot_
 				      index * layout->pc_desc.size + field, sizeof(int32_t));
 }
 
-struct hotspot_description hotspot_blob_describe(const struct hotspot_blob *blob,
-						 const struct hotspot_layout *layout,
-						 uint64_t address)
+static size_t count_places(const struct hotspot_blob *blob, const struct hotspot_layout *layout)
+{
+	return cursor_left(&blob->pcs) / layout->pc_desc.size;
+}
+
+static size_t count_places_before(const struct hotspot_blob *blob,
+				  const struct hotspot_layout *layout, uint64_t address)
 {
 	int64_t wanted = (int64_t)(address - blob->code);
-	size_t count = cursor_left(&blob->pcs) / layout->pc_desc.size, low = 0, high = count;
+	size_t low = 0, high = count_places(blob, layout);
 
 	while (low < high) {
 		size_t middle = (low + high) / 2;
@@ -292,10 +296,29 @@ struct hotspot_description hotspot_blob_describe(const struct hotspot_blob *blob
 		else
 			high = middle;
 	}
-	if (low == count)
+	return low;
+}
+
+static struct hotspot_description place_at(const struct hotspot_blob *blob,
+					   const struct hotspot_layout *layout, size_t index)
+{
+	if (index >= count_places(blob, layout))
 		return (struct hotspot_description){ UINT64_MAX, 0 };
 	return (struct hotspot_description){
-		blob->code + (uint64_t)in_pc_desc(blob, layout, low, layout->pc_desc.pc),
-		(uint32_t)in_pc_desc(blob, layout, low, layout->pc_desc.scope)
+		blob->code + (uint64_t)in_pc_desc(blob, layout, index, layout->pc_desc.pc),
+		(uint32_t)in_pc_desc(blob, layout, index, layout->pc_desc.scope)
 	};
+}
+
+struct hotspot_description hotspot_blob_describe(const struct hotspot_blob *blob,
+						 const struct hotspot_layout *layout,
+						 uint64_t address)
+{
+	return place_at(blob, layout, count_places_before(blob, layout, address));
+}
+
+uint32_t hotspot_blob_scope_before(const struct hotspot_blob *blob,
+				   const struct hotspot_layout *layout, uint64_t address)
+{
+	return place_at(blob, layout, count_places_before(blob, layout, address + 1) - 1).scope;
 }

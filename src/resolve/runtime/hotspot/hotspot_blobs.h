@@ -67,3 +67,6 @@ struct hotspot_description {
 struct hotspot_description hotspot_blob_describe(const struct hotspot_blob *blob,
 						 const struct hotspot_layout *layout,
 						 uint64_t address);
+/* Of the last one up to `address`, or 0. */
+uint32_t hotspot_blob_scope_before(const struct hotspot_blob *blob,
+				   const struct hotspot_layout *layout, uint64_t address);

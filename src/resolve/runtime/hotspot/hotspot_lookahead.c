@@ -11,6 +11,7 @@ enum {
 	 * collector's barrier that saves and restores every register.
 	 */
 	QUIET_INSTRUCTIONS = 160,
+	LONGEST_WAY = 2048, /* twice round an unrolled loop */
 	MOST_STORES = 40,
 	MOST_FORKS = 16,
 	MOST_JUMPS = 128,
@@ -433,34 +434,53 @@ static void find_rule(struct search *search, uint64_t address)
 	}
 }
 
+struct way {
+	uint64_t place; /* the first with a scope that it comes to, or UINT64_MAX */
+	uint64_t loop;	/* the start of a loop without one that it has gone round, or 0 */
+};
+
 /*
  * A scope describes the code before it. But what follows a jump in memory may be any other part of
  * the method, and the end of a loop belongs with its start. A way out that passes no scope takes
  * the first in memory, which is as a rule that of a trap for its own checks.
  */
-static uint64_t find_described(struct search *search, uint64_t address)
+static struct way find_way(struct search *search, uint64_t address)
 {
 	const struct hotspot_code *code = search->code;
-	uint64_t first = code->next_described(code->context, address + 1), next = first;
+	uint64_t first = code->next_described(code->context, address + 1);
+	struct way way = { .place = first };
 	struct x86_instruction at;
 
 	search->jump_count = 0;
-	for (unsigned i = 0; i < QUIET_INSTRUCTIONS && address < next; i++) {
+	for (unsigned i = 0; i < LONGEST_WAY && address < way.place; i++) {
 		if (!fetch(search, address, &at) || at.opcode == X86_RETURN ||
 		    at.opcode == X86_HALT)
-			return first;
+			return (struct way){ first, way.loop };
 		address += at.size;
 
 		uint64_t target = address + (uint64_t)at.immediate;
 		bool always_jumps = at.opcode == X86_JUMP_LONG || at.opcode == X86_JUMP_SHORT;
-		if (address >= next || !(always_jumps || (is_branch(&at) && target < address)))
+		if (address >= way.place || !(always_jumps || (is_branch(&at) && target < address)))
 			continue;
-		if (is_inside(code, target) && note_jump(search, target))
-			next = code->next_described(code->context, (address = target) + 1);
-		else if (always_jumps)
-			return first;
+		if (is_inside(code, target) && note_jump(search, target)) {
+			way.place = code->next_described(code->context, (address = target) + 1);
+			continue;
+		}
+		if (is_inside(code, target))
+			way.loop = way.loop ?: target;
+		if (always_jumps)
+			return (struct way){ first, way.loop };
 	}
-	return next;
+	return way;
+}
+
+/* For a collector with short pauses, C2 puts a loop inside another that polls now and then. */
+static bool ends_at_poll_around_loop(struct search *search, struct way way)
+{
+	struct x86_instruction at;
+
+	return fetch(search, way.place, &at) && at.opcode == X86_TEST && at.is_memory &&
+	       find_way(search, way.place).loop;
 }
 
 struct hotspot_outlook hotspot_lookahead(const struct hotspot_code *code, uint64_t address)
@@ -474,9 +494,12 @@ struct hotspot_outlook hotspot_lookahead(const struct hotspot_code *code, uint64
 	find_rule(&search, address);
 
 	/* A prologue or an epilogue is the method's own, whatever code comes next. */
-	bool is_in_body = code->kind == CODE_COMPILED && search.rule.kind != RULE_PART_FRAME;
-	return (struct hotspot_outlook){ search.rule, is_in_body ? find_described(&search, address)
-								 : UINT64_MAX };
+	if (code->kind != CODE_COMPILED || search.rule.kind == RULE_PART_FRAME)
+		return (struct hotspot_outlook){ search.rule, .described = UINT64_MAX };
+
+	struct way way = find_way(&search, address);
+	return (struct hotspot_outlook){ search.rule, way.place,
+					 way.loop && !ends_at_poll_around_loop(&search, way) };
 }
 
 struct hotspot_rule hotspot_rule_of_frame(enum x86_register base, uint32_t size)

@@ -48,6 +48,9 @@ struct hotspot_code {
 struct hotspot_outlook {
 	struct hotspot_rule rule; /* in the interpreter, RULE_WHOLE_FRAME comes without values */
 	uint64_t described;	  /* the place whose scope compiled code has, or UINT64_MAX */
+	/* It is in a loop that has no scope. That place comes after it, and may be far off in the
+	 * source. */
+	bool is_in_bare_loop;
 };
 
 struct hotspot_outlook hotspot_lookahead(const struct hotspot_code *code, uint64_t address);

@@ -11,6 +11,12 @@
 #define UNREAD_NOTE "Java code that was seen while its process's memory could not be read"
 #define STARTING_NOTE "code of a JVM that was still starting"
 
+/* So many of so many stacks are worth a message. */
+enum {
+	MANY_IN_BARE_LOOPS = 50,
+	STACKS_AT_A_TIME = 500,
+};
+
 enum stage {
 	STAGE_LOADING,	/* its library */
 	STAGE_STARTING, /* the JVM itself is */
@@ -22,13 +28,16 @@ struct hotspot_runtime {
 	const struct runtime_host *host;
 	struct map told; /* the problems that have had a message, by hash */
 	stack_frame_vec woven;
+	bool has_told_of_bare_loops;
 };
 
 struct hotspot_process {
 	struct hotspot_runtime *runtime;
 	struct runtime_file file;
 	enum stage stage;
-	uint64_t tried_at; /* to get further */
+	bool has_forgotten;
+	uint64_t stacks, in_bare_loops; /* lately */
+	uint64_t tried_at;		/* to get further */
 	struct hotspot_vm vm;
 	struct hotspot_sites sites;
 	struct hotspot_threads threads;
@@ -274,6 +283,7 @@ static void add_compiled(struct hotspot_process *process, const struct stack_fra
 		add_unknown(process, frame);
 		return;
 	}
+	process->in_bare_loops += site->is_in_bare_loop;
 	for (uint32_t i = 0; i < site->location_count; i++)
 		add_frame(process, frame, site->locations[i]);
 }
@@ -301,6 +311,26 @@ static void add_any(struct hotspot_process *process, const struct stack_frame *f
 		add_compiled(process, frame, time);
 }
 
+static void watch_for_bare_loops(struct hotspot_process *process)
+{
+	struct hotspot_runtime *runtime = process->runtime;
+
+	if (process->in_bare_loops < MANY_IN_BARE_LOOPS && ++process->stacks < STACKS_AT_A_TIME)
+		return;
+	if (process->in_bare_loops >= MANY_IN_BARE_LOOPS && !runtime->has_told_of_bare_loops) {
+		emit_message(runtime->host->context->emitter, MESSAGE_PROBLEM,
+			     "PID %u spends time in loops whose source its JVM has not recorded. "
+			     "They have "
+			     "no lines, and a method that is inlined there counts as its caller. "
+			     "For exact "
+			     "names, start it with -XX:+UnlockDiagnosticVMOptions "
+			     "-XX:+DebugNonSafepoints",
+			     process->vm.memory.pid);
+		runtime->has_told_of_bare_loops = true;
+	}
+	process->stacks = process->in_bare_loops = 0;
+}
+
 static bool weave(void *state, struct user_frames *stack)
 {
 	struct hotspot_process *process = state;
@@ -323,7 +353,12 @@ static bool weave(void *state, struct user_frames *stack)
 	}
 	stack->frames = *woven;
 	*woven = original;
-	hotspot_sites_trim(&process->sites);
+	if (hotspot_sites_trim(&process->sites) && !process->has_forgotten) {
+		runtime_host_tell_of_forgetting(process->runtime->host, record->pid,
+						HOTSPOT_LARGEST_CACHE);
+		process->has_forgotten = true;
+	}
+	watch_for_bare_loops(process);
 	note_failure(process);
 	return true;
 }

@@ -3,7 +3,6 @@
 #include "base/text.h"
 
 #define STUBS_IMAGE "[jvm stubs]"
-#define LARGEST_CACHE ((size_t)48 << 20)
 
 enum {
 	MOST_INLINED = 256,
@@ -30,6 +29,11 @@ static uint64_t next_described(void *context, uint64_t address)
 	return hotspot_blob_describe(own->blob, &own->vm->layout, address).address;
 }
 
+static struct hotspot_stream scopes_of(const struct hotspot_vm *vm, const struct hotspot_blob *blob)
+{
+	return (struct hotspot_stream){ blob->scopes, vm->layout.version >= 20 };
+}
+
 static void look_ahead(struct hotspot_vm *vm, struct hotspot_site *site)
 {
 	const struct hotspot_blob *blob = site->blob;
@@ -53,6 +57,11 @@ static void look_ahead(struct hotspot_vm *vm, struct hotspot_site *site)
 	site->rule = outlook.rule;
 	if (blob && outlook.described != UINT64_MAX)
 		site->scope = hotspot_blob_describe(blob, &vm->layout, outlook.described).scope;
+	site->is_in_bare_loop = blob && outlook.is_in_bare_loop;
+	if (site->is_in_bare_loop)
+		site->scope = hotspot_scope_in_common(
+			scopes_of(vm, blob), site->scope,
+			hotspot_blob_scope_before(blob, &vm->layout, site->address));
 }
 
 static bool follows_call(struct hotspot_vm *vm, uint64_t address)
@@ -216,14 +225,13 @@ static uint32_t locate_methods(struct hotspot_sites *sites, struct hotspot_site 
 {
 	struct hotspot_vm *vm = sites->vm;
 	const struct hotspot_blob *blob = site->blob;
-	struct hotspot_stream scopes = { blob->scopes, vm->layout.version >= 20 };
 	uint32_t offset = site->scope;
 
 	for (uint32_t count = 0; count < MOST_INLINED; count++) {
 		struct hotspot_scope scope = { .bci = HOTSPOT_NO_BCI };
 		uint64_t address = blob->method;
 
-		if (offset && !hotspot_scope_at(scopes, offset, &scope))
+		if (offset && !hotspot_scope_at(scopes_of(vm, blob), offset, &scope))
 			return 0;
 		if (offset)
 			address = hotspot_field(blob->metadata.at, cursor_left(&blob->metadata),
@@ -236,6 +244,8 @@ static uint32_t locate_methods(struct hotspot_sites *sites, struct hotspot_site 
 			return 0;
 		site->runs_continuation |= !count && method->runs_continuation;
 		offset = scope.caller;
+		if (!count && site->is_in_bare_loop)
+			scope.bci = HOTSPOT_NO_BCI;
 		locations[count] =
 			hotspot_methods_locate(&sites->methods, vm, method, scope.bci, offset);
 		if (!offset)
@@ -273,10 +283,14 @@ static void forget(struct hotspot_sites *sites)
 	sites->size = 0;
 }
 
-void hotspot_sites_trim(struct hotspot_sites *sites)
+bool hotspot_sites_trim(struct hotspot_sites *sites)
 {
-	if (sites->size + sites->blobs.size + sites->methods.size > LARGEST_CACHE)
+	bool is_full =
+		sites->size + sites->blobs.size + sites->methods.size > HOTSPOT_LARGEST_CACHE;
+
+	if (is_full)
 		forget(sites);
+	return is_full;
 }
 
 void hotspot_sites_free(struct hotspot_sites *sites)

@@ -6,6 +6,8 @@
 #include "resolve/runtime/hotspot/hotspot_methods.h"
 #include "resolve/runtime/hotspot/hotspot_stubs.h"
 
+#define HOTSPOT_LARGEST_CACHE ((size_t)48 << 20)
+
 enum hotspot_role {
 	SITE_RUNNING,	  /* a thread was interrupted here */
 	SITE_CALL,	  /* a return address */
@@ -21,6 +23,7 @@ struct hotspot_site {
 	const uint32_t *locations;
 	uint32_t location_count, few_locations[3];
 	enum hotspot_role role;
+	bool is_in_bare_loop; /* its innermost methods and its line are not known */
 	struct hotspot_rule rule;
 
 	enum hotspot_blob_kind kind; /* its blob's */
@@ -53,6 +56,6 @@ struct hotspot_sighting {
 struct hotspot_site *hotspot_sites_find(struct hotspot_sites *sites, struct hotspot_sighting seen);
 /* For a site with a blob. Returns false if a method is in doubt. */
 bool hotspot_sites_name(struct hotspot_sites *sites, struct hotspot_site *site, uint64_t time);
-/* Forgets all if it has grown too large. No site may be in use. */
-void hotspot_sites_trim(struct hotspot_sites *sites);
+/* Forgets all if it has grown too large, and returns whether it has. No site may be in use. */
+bool hotspot_sites_trim(struct hotspot_sites *sites);
 void hotspot_sites_free(struct hotspot_sites *sites);

@@ -1,5 +1,7 @@
 #include "resolve/runtime/hotspot/hotspot_streams.h"
 
+#include "base/vec.h"
+
 #include <sys/param.h>
 
 enum {
@@ -81,4 +83,37 @@ bool hotspot_scope_at(struct hotspot_stream scopes, uint32_t offset, struct hots
 	scope->bci = (hotspot_stream_number(&scopes) ?: 1) - 1;
 	/* A caller is written before its callees, so no chain can loop. */
 	return offset && scope->caller < offset && !scopes.bytes.failed;
+}
+
+/* The offsets of a scope and its callers. */
+static u32_vec list_callers(struct hotspot_stream scopes, uint32_t offset)
+{
+	u32_vec offsets = { 0 };
+
+	for (struct hotspot_scope scope; offset; offset = scope.caller) {
+		if (!hotspot_scope_at(scopes, offset, &scope)) {
+			vec_free(&offsets);
+			break;
+		}
+		vec_push(&offsets, offset);
+	}
+	return offsets;
+}
+
+uint32_t hotspot_scope_in_common(struct hotspot_stream scopes, uint32_t offset, uint32_t other)
+{
+	u32_vec ours = list_callers(scopes, offset), theirs = list_callers(scopes, other);
+	struct hotspot_scope own = { 0 }, their = { 0 };
+	uint32_t common = 0;
+
+	while (ours.count && theirs.count && own.bci == their.bci) {
+		hotspot_scope_at(scopes, ours.items[--ours.count], &own);
+		hotspot_scope_at(scopes, theirs.items[--theirs.count], &their);
+		if (own.method != their.method)
+			break;
+		common = ours.items[ours.count];
+	}
+	vec_free(&ours);
+	vec_free(&theirs);
+	return common;
 }

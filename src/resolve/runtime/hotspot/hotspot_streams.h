@@ -24,3 +24,8 @@ struct hotspot_scope {
 };
 
 bool hotspot_scope_at(struct hotspot_stream scopes, uint32_t offset, struct hotspot_scope *scope);
+/*
+ * The innermost of a scope and its callers whose method is the same call in the other, though not
+ * at the same bytecode. 0 if either is 0 or damaged.
+ */
+uint32_t hotspot_scope_in_common(struct hotspot_stream scopes, uint32_t offset, uint32_t other);

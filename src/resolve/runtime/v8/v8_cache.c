@@ -2,8 +2,7 @@
 
 #include "base/clock.h"
 
-/* Past any of these, all is forgotten and read again as it turns up. */
-#define MOST_BYTES ((size_t)64 << 20)
+/* Past this too, all is forgotten. */
 enum {
 	MOST_MISSES = 1 << 14
 };
@@ -37,8 +36,10 @@ static void forget_all(struct v8_cache *cache)
 
 static void make_room(struct v8_cache *cache)
 {
-	if (cache->bytes + v8_functions_bytes(&cache->functions) > MOST_BYTES ||
-	    cache->misses.count > MOST_MISSES)
+	bool is_full = cache->bytes + v8_functions_bytes(&cache->functions) > V8_LARGEST_CACHE;
+
+	cache->has_been_full |= is_full;
+	if (is_full || cache->misses.count > MOST_MISSES)
 		forget_all(cache);
 }
 

@@ -9,6 +9,9 @@
 
 #include "resolve/runtime/v8/v8_frame.h"
 
+/* Past this, all is forgotten and read again as it turns up. */
+#define V8_LARGEST_CACHE ((size_t)64 << 20)
+
 struct v8_cached {
 	uint64_t since, until; /* it is known to have been there between these times */
 	bool has_replaced;     /* other code was there before, until some unknown time */
@@ -30,7 +33,7 @@ struct v8_cache {
 	struct map misses;		     /* by page: until when it is not searched again */
 	size_t bytes;
 	uint64_t last_replacement;
-	bool has_copied_builtins;
+	bool has_copied_builtins, has_been_full;
 };
 
 /* What these return may be NULL, and lasts until the next call. */

@@ -23,7 +23,7 @@ struct watched_process {
 	/* `node` may be only a few lines that call libnode. */
 	VEC(struct v8_file *) candidates;
 	struct v8_process v8; /* without a file until a candidate has turned out to have V8 */
-	bool is_explained;
+	bool is_explained, has_told_of_forgetting;
 };
 
 static bool is_likely(const char *path)
@@ -168,6 +168,11 @@ static void explain(struct watched_process *process)
 			     "the stacks of PID %u lack JavaScript functions: %s", process->pid,
 			     process_memory_problem(memory));
 		process->is_explained = true;
+	}
+	if (process->v8.cache.has_been_full && !process->has_told_of_forgetting) {
+		runtime_host_tell_of_forgetting(process->runtime->host, process->pid,
+						V8_LARGEST_CACHE);
+		process->has_told_of_forgetting = true;
 	}
 }
 
