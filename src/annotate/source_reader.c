@@ -123,9 +123,15 @@ static text_list own_places(const struct source_reader *reader, const char *path
 static bool read_first(struct source_reader *reader, int root, text_list paths, bool is_given,
 		       text_list *lines)
 {
-	vec_foreach(path, &paths)
-		if (read_source(reader, root, *path, is_given, lines))
-			break;
+	vec_foreach(path, &paths) {
+		if (!read_source(reader, root, *path, is_given, lines))
+			continue;
+		/* A class names its file but not its folder, so the user must know which was taken.
+		 */
+		if (reader->subfolders && *reader->subfolders && !is_given)
+			listing_add_note(reader->listing, "the text is from %s", *path);
+		break;
+	}
 	text_list_free(&paths);
 	return lines->count;
 }

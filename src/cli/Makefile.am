@@ -3,6 +3,7 @@ libfunctop_a_SOURCES += \
 	src/cli/command.c src/cli/command.h \
 	src/cli/doctor.c \
 	src/cli/keyboard.c src/cli/keyboard.h \
+	src/cli/focus.c src/cli/focus.h \
 	src/cli/load.c src/cli/load.h \
 	src/cli/open.c \
 	src/cli/option_table.c src/cli/option_table.h \

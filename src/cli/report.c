@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "base/suggest.h"
 #include "cli/cli.h"
+#include "cli/focus.h"
 #include "cli/load.h"
 #include "format/export/exporters.h"
 #include "model/views.h"
@@ -25,39 +26,6 @@ bool report_check_image(const struct options *options, const struct profile *pro
 			suggest_consider(&near, (*image)->name);
 	}
 	return error_reject(error, "this file has no image '%s'%s", name, suggest_phrase(&near));
-}
-
-/* The most sampled of the functions with this name, with or without its parameters. */
-static bool find_focus(const struct profile *profile, struct query *query, const char *name,
-		       struct error *error)
-{
-	struct suggestions near = { .wanted = name };
-	uint64_t most = 0;
-
-	vec_foreach(each, &profile->catalog.functions) {
-		const struct function *function = *each;
-
-		if (!function || (query->views & VIEW_BIT(VIEW_ANNOTATION) &&
-				  !view_shows(&query->zoom, function)))
-			continue;
-		suggest_consider(&near, function->name);
-		if (!text_starts_with(function->name, name) ||
-		    !strchr("(", function->name[strlen(name)]))
-			continue;
-
-		struct snapshot *snapshot =
-			snapshot_build(profile, &(struct query){ VIEW_BIT(VIEW_RELATIVES), true,
-								 .focus = function->id });
-		const struct tree *tree = &snapshot->views[VIEW_RELATIVES];
-		if (!tree_is_empty(tree) &&
-		    tree_at(tree, 1)->total + tree_at(tree, 1)->old_total > most) {
-			most = tree_at(tree, 1)->total + tree_at(tree, 1)->old_total;
-			query->focus = function->id;
-		}
-		snapshot_free(snapshot);
-	}
-	return most || error_reject(error, "no sample has '%s' in its stack%s", name,
-				    suggest_phrase(&near));
 }
 
 /* An empty table would look like "no calls". */
@@ -171,11 +139,14 @@ static bool report(struct options *options, const struct profile *profile, const
 	bool is_recorded = check_recorded(summary, views[0], error);
 
 	snapshot_free(summary);
+	if (query->zoom.hide_native && !profile->catalog.has_scripts)
+		cli_say("--hide-native leaves only the functions of Python, Java and JavaScript, "
+			"and this file has none");
 	query->cumulative = true;
 	query->views = VIEW_BIT(views[0]->view);
 	query->to = options->to ?: options->from ? NEVER : 0;
 	return is_recorded && report_check_image(options, profile, error) &&
-	       (!options->symbol || find_focus(profile, query, options->symbol, error)) &&
+	       (!options->symbol || focus_find(profile, query, options->symbol, error)) &&
 	       write_views(options, profile, views, count, notes, error);
 }
 

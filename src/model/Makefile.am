@@ -19,7 +19,7 @@ libfunctop_a_SOURCES += \
 	src/model/renumbering.c src/model/renumbering.h \
 	src/model/replay.c src/model/replay.h \
 	src/model/rows.h \
-	src/model/script_keys.c src/model/script_keys.h \
+	src/model/script_pairs.c src/model/script_pairs.h \
 	src/model/setting.c src/model/setting.h \
 	src/model/slow_causes.c src/model/slow_causes.h \
 	src/model/snapshot.c src/model/snapshot.h \

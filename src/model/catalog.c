@@ -106,6 +106,7 @@ static void link_to_original(struct catalog *catalog, struct function *function)
 		hash_mix(function->image_id, pair_key(function->first_line, function->last_line)),
 		function->name);
 
+	key = hash_mix(key, function->address);
 	if (function_is_inlined(function))
 		function->original = map_pointer(&catalog->script_functions, key);
 	else

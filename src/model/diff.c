@@ -2,7 +2,7 @@
 
 #include "model/emitter.h"
 #include "model/replay.h"
-#include "model/script_keys.h"
+#include "model/script_pairs.h"
 
 enum {
 	IN_OLD = 1,
@@ -15,7 +15,7 @@ struct merger {
 	struct map shared_names; /* those that one profile has in several images */
 	struct map image_names;	 /* with a bit for each profile that has it */
 	struct map functions, locations, tasks, pids;
-	struct script_keys scripts;
+	struct map partners; /* of the old profile's scripts; see script_pairs_find() */
 	bool has_common_task;
 
 	const struct catalog *from;
@@ -43,7 +43,6 @@ static void note_names(struct merger *merger, const struct catalog *catalog, uin
 		seen->value = image;
 	}
 	map_free(&images);
-	script_keys_note(&merger->scripts, catalog);
 	for (size_t id = 1; id < catalog->images.count; id++)
 		map_insert(&merger->image_names, hash_text(0, catalog->images.items[id]->name))
 			->value |= side;
@@ -68,11 +67,18 @@ static bool have_common_task(const struct profile *before, const struct profile 
 /* Two builds of a program may have two names, so the image counts only where it has to. */
 static uint32_t merge_function(struct merger *merger, const struct function *function)
 {
-	uint64_t key = hash_text(0, function->name);
+	bool is_old = merger->to == merger->merged->baseline;
+	const struct function *partner =
+		is_old ? map_pointer(&merger->partners, function->id) : NULL;
+
+	function = partner ?: function;
+
+	uint64_t key = hash_text(0, function->name), identity = 0;
 	const struct image *image = function->image;
 
-	if (function_is_in_script(function) && map_find(&merger->shared_names, key))
-		key = script_keys_find(&merger->scripts, function);
+	if (function_is_in_script(function) &&
+	    (map_find(&merger->shared_names, key) || script_function_is_anonymous(function)))
+		key = identity = pair_key(is_old && !partner, function->id);
 	else if (map_find(&merger->shared_names, key) &&
 		 map_value(&merger->image_names, hash_text(0, image->name)) == (IN_OLD | IN_NEW))
 		key = hash_text(key, image->name);
@@ -92,6 +98,7 @@ static uint32_t merge_function(struct merger *merger, const struct function *fun
 									: NULL,
 							.language = image->language }),
 				.flags = function->flags,
+				.address = identity,
 				.name = function->name,
 				.note = function->note,
 				.first_line = function->first_line });
@@ -190,22 +197,24 @@ struct profile *diff_profiles(const struct profile *before, const struct profile
 	struct profile *merged = profile_create();
 	struct merger merger = { merged,
 				 { .handle = profile_apply, .context = merged },
+				 .partners = script_pairs_find(&before->catalog, &after->catalog),
 				 .has_common_task = have_common_task(before, after) };
 	struct status sampling = after->statuses[SOURCE_SAMPLING];
 
 	note_names(&merger, &before->catalog, IN_OLD);
 	note_names(&merger, &after->catalog, IN_NEW);
 	merged->baseline = NEW(struct counts);
-	sampling.flags |= before->statuses[SOURCE_SAMPLING].flags &
-			  (STATUS_SLICED | STATUS_LOSSY | STATUS_LOST_UPDATES | STATUS_ROUND_RATE |
-			   STATUS_UNCOVERED | STATUS_MULTIPLEXED | STATUS_MISSED_FREES);
+	sampling.flags |=
+		before->statuses[SOURCE_SAMPLING].flags &
+		(STATUS_SLICED | STATUS_LOSSY | STATUS_LOST_UPDATES | STATUS_ROUND_RATE |
+		 STATUS_UNCOVERED | STATUS_MULTIPLEXED | STATUS_MISSED_FREES | STATUS_BARE_LOOPS);
 	sampling.flags &= ~(uint32_t)(STATUS_PROC_PROFILE | STATUS_HELD);
 	emit_status(&merger.emitter, 0, sampling);
 	merge_side(&merger, after, &merged->counts);
 	merge_side(&merger, before, merged->baseline);
 
 	emitter_free(&merger.emitter);
-	script_keys_free(&merger.scripts);
+	map_free(&merger.partners);
 	map_free(&merger.shared_names);
 	map_free(&merger.image_names);
 	map_free(&merger.functions);

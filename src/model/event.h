@@ -54,7 +54,8 @@ enum function_flag {
 
 struct function {
 	uint32_t id, image_id, flags;
-	uint64_t address; /* as linked; 0 where the name alone identifies it */
+	uint64_t address; /* as linked, or its column in a script; 0 where the name alone identifies
+			     it */
 	const char *name, *note;
 	uint32_t size;			/* in bytes, where the source says; else 0 */
 	uint32_t first_line, last_line; /* in a script; else 0 */
@@ -187,6 +188,7 @@ enum status_flag {
 	STATUS_HELD = 1 << 17,	   /* of sampling: the bytes are those that have not been freed */
 	STATUS_MISSED_FREES = 1 << 18, /* with that: only stacks that look like leaks are counted */
 	STATUS_LOST_WAKERS = 1 << 19,  /* of sampling: who ended some waits is not known */
+	STATUS_BARE_LOOPS = 1 << 20,   /* of sampling: a JVM has not noted what it inlined there */
 };
 
 /* Only samples are scaled to an average weight. In the other units a weight is the amount. */

@@ -1,5 +1,6 @@
 #include "model/part_rows.h"
 
+#include "model/views.h"
 #include "model/wait_reasons.h"
 
 void part_builder_free(struct part_builder *builder)
@@ -14,17 +15,20 @@ void part_builder_free(struct part_builder *builder)
 /* Of the builder's frames and lines. */
 static struct stack_figures *keep_frames(struct part_builder *builder, bool is_waker)
 {
-	size_t count = builder->frames.count;
-	struct stack_figures figures = { arena_copy(builder->arena, builder->frames.items,
-						    count * vec_item_size(&builder->frames)),
-					 arena_copy(builder->arena, builder->lines.items,
-						    count * vec_item_size(&builder->lines)),
-					 .count = count };
+	struct stack_figures figures = { builder->frames.items, .count = builder->frames.count };
 
-	for (size_t i = 0; i < count; i++)
+	wait_reasons_read(&figures, is_waker);
+	if (builder->hides_native)
+		view_drop_native(&builder->frames, &builder->lines, 0);
+	figures.count = builder->frames.count;
+	figures.frames = arena_copy(builder->arena, builder->frames.items,
+				    figures.count * vec_item_size(&builder->frames));
+	figures.lines = arena_copy(builder->arena, builder->lines.items,
+				   figures.count * vec_item_size(&builder->lines));
+	figures.hash = builder->hides_native ? figures.reason : 0;
+	for (size_t i = 0; i < figures.count; i++)
 		figures.hash =
 			hash_mix(figures.hash, pair_key(figures.lines[i], figures.frames[i]->id));
-	wait_reasons_read(&figures, is_waker);
 	return arena_copy(builder->arena, &figures, sizeof(figures));
 }
 

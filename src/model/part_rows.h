@@ -11,6 +11,7 @@ typedef VEC(struct part_figures) part_vec;
 struct part_builder {
 	const struct catalog *catalog;
 	struct arena *arena;
+	bool hides_native;
 	struct map stacks; /* struct stack_figures, by id and role */
 	function_vec frames;
 	u32_vec lines;

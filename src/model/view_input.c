@@ -185,3 +185,21 @@ bool view_shows(const struct zoom *zoom, const struct function *function)
 	return !zoom->image || !strcmp(zoom->image, image->name) ||
 	       !strcmp(zoom->image, image->path);
 }
+
+void view_drop_native(function_vec *frames, u32_vec *lines, size_t first)
+{
+	bool has_script = false;
+	size_t kept = first;
+
+	for (size_t i = first; i < frames->count; i++)
+		has_script |= function_is_in_script(frames->items[i]);
+	if (!has_script)
+		return;
+	for (size_t i = first; i < frames->count; i++) {
+		if (view_shows(&(struct zoom){ .hide_native = true }, frames->items[i])) {
+			lines->items[kept] = lines->items[i];
+			frames->items[kept++] = frames->items[i];
+		}
+	}
+	frames->count = lines->count = kept;
+}

@@ -67,12 +67,15 @@ static size_t expand_callers(struct builder *builder, uint32_t probe, uint32_t s
 	catalog_expand(&builder->input->profile->catalog, stack, true, &builder->frames);
 	catalog_expand_lines(&builder->input->profile->catalog, stack, &builder->lines);
 	drop_trampolines(builder);
-	if (profile->probes.items[probe].probe.measures & MEASURE_AT_POINT)
-		return 0;
-	while (first + 1 < builder->frames.count &&
-	       builder->frames.items[first]->flags & FUNCTION_INLINED)
-		first++;
-	return first + (first + 1 < builder->frames.count);
+	if (!(profile->probes.items[probe].probe.measures & MEASURE_AT_POINT)) {
+		while (first + 1 < builder->frames.count &&
+		       builder->frames.items[first]->flags & FUNCTION_INLINED)
+			first++;
+		first += first + 1 < builder->frames.count;
+	}
+	if (builder->input->query->zoom.hide_native)
+		view_drop_native(&builder->frames, &builder->lines, first);
+	return first;
 }
 
 static uint32_t frame_row(struct builder *builder, uint32_t parent, uint64_t id, size_t frame)

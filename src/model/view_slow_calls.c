@@ -174,9 +174,9 @@ static void build_sum(struct builder *builder, struct tree *tree, const struct p
 
 void view_build_slow_calls(struct snapshot *snapshot, const struct view_input *input)
 {
-	struct builder builder = {
-		snapshot, input, .parts = { &input->profile->catalog, .arena = &snapshot->arena }
-	};
+	struct builder builder = { snapshot, input,
+				   .parts = { &input->profile->catalog, &snapshot->arena,
+					      .hides_native = input->query->zoom.hide_native } };
 	struct tree *sums = view_wanted(snapshot, VIEW_SLOW_SUM);
 
 	vec_foreach(each, &input->profile->probes) {

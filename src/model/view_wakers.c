@@ -42,7 +42,8 @@ static const struct part_figures *collect(struct part_builder *builder,
 
 void view_add_wakers(struct snapshot *snapshot, const struct view_input *input)
 {
-	struct part_builder builder = { &input->profile->catalog, .arena = &snapshot->arena };
+	struct part_builder builder = { &input->profile->catalog, &snapshot->arena,
+					.hides_native = input->query->zoom.hide_native };
 	struct tree *tree = &snapshot->views[VIEW_RELATIVES];
 	size_t count;
 	const struct part_figures *parts = collect(&builder, input, snapshot->focus, &count);
@@ -62,7 +63,8 @@ void view_add_wakers(struct snapshot *snapshot, const struct view_input *input)
 
 void view_build_wakers(struct snapshot *snapshot, const struct view_input *input)
 {
-	struct part_builder builder = { &input->profile->catalog, .arena = &snapshot->arena };
+	struct part_builder builder = { &input->profile->catalog, &snapshot->arena,
+					.hides_native = input->query->zoom.hide_native };
 	struct tree *tree = view_wanted(snapshot, VIEW_WAKERS);
 	size_t count;
 

@@ -38,6 +38,8 @@ void view_input_free(struct view_input *input);
 /* Whether the query leaves its samples in. */
 bool view_takes_task(const struct view_input *input, const struct task *task);
 bool view_shows(const struct zoom *zoom, const struct function *function);
+/* Of the frames from `first` on, leaves only scripts and markers; unless there is no script. */
+void view_drop_native(function_vec *frames, u32_vec *lines, size_t first);
 
 static inline bool view_shows_all(const struct zoom *zoom)
 {

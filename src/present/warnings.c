@@ -78,6 +78,10 @@ text_list warnings_of(const struct snapshot *snapshot)
 				   units_share(snapshot->unmasked, snapshot->samples).text,
 				   status->flags & STATUS_MASKABLE ? "boot with pseudo-NMIs"
 								   : "use a PMU"));
+	if (status->flags & STATUS_BARE_LOOPS)
+		text_list_add(
+			&warnings,
+			"inlined Java loops count as their callers: use -XX:+DebugNonSafepoints");
 	if (status->flags & STATUS_ROUND_RATE)
 		text_list_add(&warnings,
 			      "a round rate can lock step with a periodic job: use -F 99 or 999");

@@ -103,6 +103,7 @@ static void prepare_user_frames(struct resolver *resolver, size_t first, bool is
 
 	resolver->user.record = record;
 	resolver->user.is_whole = is_whole;
+	resolver->user.is_in_bare_loop = false;
 	resolver->user.thread_name = NULL;
 	resolver->user.frames.count = 0;
 	for (size_t i = first; i < resolver->frames.count; i++) {
@@ -261,6 +262,7 @@ static bool resolve_sample(struct resolver *resolver, struct pending_stack *pend
 		return true;
 	}
 	resolver->needs.samples++;
+	resolver->needs.bare_loops += resolver->user.is_in_bare_loop;
 	resolver->needs.links += sample->user.chain_length;
 	resolver->needs.chain +=
 		sample->user_part == USER_NATIVE && resolver->unwinder.needed_chain;

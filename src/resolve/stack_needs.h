@@ -8,6 +8,7 @@ struct stack_needs {
 	uint64_t samples;
 	uint64_t larger_copy, chain; /* how many of those needed one */
 	uint64_t links;		     /* in all their chains of frame pointers */
+	uint64_t bare_loops; /* how many were in one of Java's, and so need a flag of the JVM */
 };
 
 /* More than once, and by one sample in 1,000. */

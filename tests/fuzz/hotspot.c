@@ -55,6 +55,8 @@ void fuzz_hotspot_tables(struct cursor bytes)
 
 		require(hotspot_lines_span(stream, &first, &last) <= size);
 		require(hotspot_lines_find(stream, 40) <= last);
+		require(hotspot_scope_in_common(stream, scope.caller, (uint32_t)size / 3) <=
+			scope.caller);
 		for (size_t i = 0; hotspot_scope_at(stream, scope.caller, &scope); i++)
 			require(i < size);
 		check_text(script_text(cursor_over(bytes.at, size), variant ? 2 : 1, false));

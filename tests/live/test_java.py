@@ -181,6 +181,21 @@ class OldestAndNewest:
                            sum(stacks.values()) / 2, describe(stacks))
         self.assert_line(recording, "middle", "the call of inner")
 
+    def test_a_loop_without_a_safepoint_does_not_give_its_time_to_what_follows(self):
+        exact = ["-XX:+UnlockDiagnosticVMOptions", "-XX:+DebugNonSafepoints"]
+        for options, found in ((["-XX:+UseSerialGC"], "counted"), (["-XX:+UseG1GC"], "tally"),
+                               (["-XX:+UseSerialGC", *exact], "tally")):
+            with self.subTest(options):
+                recording, _ = self.record_to_gate(self.at_gate(*brew(
+                    self.version, *TIERS["C2"], *options, *kept_apart("burn", "counted"),
+                    "counted=0.6", "gate", "counted=0.3", "gate")))
+                stacks = self.stacks(recording)
+                self.assertGreater(sum(count for frames, count in stacks.items()
+                                       if frames[-1:] == (found,)),
+                                   0.9 * count_through(stacks, "counted"), describe(stacks))
+                text = self.functop("report", recording).stdout
+                self.assertEqual("-XX:+DebugNonSafepoints" in text, found == "counted")
+
     def check_collector(self, *options):
         # Code that is freed before functop has loaded libjvm cannot be named, so it warms up first.
         recording, _ = self.record_to_gate(self.at_gate(

@@ -25,6 +25,9 @@ class JitKeys(SampledCase):
         screen.press("Escape", "a")
         screen.wait_for(r"in or below shop\.Brew\.burn of Brew\.java")
         screen.wait_for_selected(rf"\d% +{javas.line_of('// the loop')} +for \(long i")
+        screen.press("Escape", "4")
+        # A narrow box has the end of a name.
+        screen.wait_for(r"shop\.Brew\.heavy.*[^\w.]light")
 
     def test_a_javascript_function_has_its_source(self):
         process = self.start(nodes.node(24), "--expose-gc", nodes.SCRIPT, "split=100000")

@@ -37,6 +37,7 @@ public class Brew {
         case "split": split(amount); break;
         case "calls": repeat(amount, Brew::calls); break;
         case "nested": repeat(amount, Brew::nested); break;
+        case "counted": repeat(amount, Brew::counted); break;
         case "lambdas": repeat(amount, Brew::lambdas); break;
         case "handles": repeat(amount, Brew::handles); break;
         case "digests": repeat(amount, Brew::digests); break;
@@ -76,6 +77,18 @@ public class Brew {
         long value = rounds;
         for (long i = 0; i < rounds; i++) value = stir(value); // the loop
         return sink = value;
+    }
+
+    /** With an int to count by, and a collector that may take its time, it has no safepoint. */
+    static long tally(long value) {
+        for (int i = 0; i < 2000; i++) value = value * 6364136223846793005L + (value >>> 29);
+        return value;
+    }
+
+    static void innocent(long value) { burn(value & 1); }
+
+    static void counted() {
+        for (long i = 0; i < 100; i++) innocent(tally(sink));
     }
 
     static void heavy() { burn(600_000); }

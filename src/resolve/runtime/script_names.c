@@ -49,6 +49,7 @@ struct script_function script_names_function(struct script_names *names,
 					     struct script_source source)
 {
 	struct function function = { .image_id = image_of(names, source.language, source.path),
+				     .address = source.column,
 				     .name = source.name,
 				     .first_line = source.first_line,
 				     .last_line = source.last_line };

@@ -15,7 +15,7 @@ struct script_names {
 
 struct script_source {
 	const char *language, *path, *name;
-	uint32_t first_line, last_line; /* 0 if they are not known */
+	uint32_t first_line, last_line, column; /* from 1; 0 if they are not known */
 };
 
 /* It holds for the whole session, so keep it: finding it again hashes its names. Zero is none. */

@@ -29,6 +29,7 @@ struct user_frames {
 	const struct record *record;
 	stack_frame_vec frames; /* innermost first */
 	bool is_whole;
-	bool has_reader; /* a runtime reads the code of its process, or says why it cannot */
+	bool has_reader;      /* a runtime reads the code of its process, or says why it cannot */
+	bool is_in_bare_loop; /* of Java: it may lack its innermost methods, which were inlined */
 	const char *thread_name; /* a runtime may give a better one than the kernel has */
 };

@@ -289,11 +289,14 @@ static bool refuse_unknown(const struct lookup *lookup, const scope_file_vec *fi
 				    "%s is a part of a function, and is never called; name the "
 				    "function itself",
 				    lookup->wanted);
+
+	bool has_runtime = false;
 	vec_foreach(listed, files) {
 		const struct object_file *file = (*listed)->examined;
 
 		if (!file)
 			continue;
+		has_runtime |= object_file_runtime(file);
 		vec_foreach(symbol, &file->symbols.symbols) {
 			char *name = demangle(symbol_name(&file->symbols, symbol));
 
@@ -309,6 +312,9 @@ static bool refuse_unknown(const struct lookup *lookup, const scope_file_vec *fi
 	suggest_overloads(lookup, files, &advice);
 	if (!advice.count)
 		text_append(&advice, "%s", suggest_phrase(near));
+	if (!advice.count && has_runtime)
+		text_append(&advice, "; only machine code can be probed or timed, not a function "
+				     "of Python, Java or JavaScript");
 	if (!advice.count && lookup->met_stripped_program)
 		text_append(&advice, "; the program is stripped, so install its debug symbols");
 	error_format(error, true, "no function %s'%s' in %s%s", lookup->is_glob ? "matches " : "",

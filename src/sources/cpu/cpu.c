@@ -25,6 +25,12 @@ enum {
 #define LARGEST_RING ((size_t)32 << 20)
 #define ALL_RINGS ((size_t)64 << 20)
 
+/* Of the samples, so many and such a share call for a warning. */
+enum {
+	MANY_BARE_LOOPS = 20,
+	BARE_LOOPS_PERCENT = 3,
+};
+
 struct sampling {
 	struct session *session;
 	struct scoped_events sampler, anchors;
@@ -35,7 +41,7 @@ struct sampling {
 	struct frame_sampling frames;
 	struct multiplexing multiplexing;
 	enum chain_use chain;
-	bool is_held, is_uncovered;
+	bool is_held, is_uncovered, has_bare_loops;
 	uint32_t held_set; /* the serial of the one that has been switched off, or 0 */
 	uint32_t noted_rate;
 	uint32_t qualities; /* status flags from whoever counts the event */
@@ -141,6 +147,7 @@ static void publish(struct sampling *sampling, const char *problem)
 			 (sampling->multiplexing.was_seen ? STATUS_MULTIPLEXED : 0) |
 			 (spec->family == FAMILY_LEAKS ? STATUS_HELD : 0) |
 			 (sampling->is_uncovered ? STATUS_UNCOVERED : 0) |
+			 (sampling->has_bare_loops ? STATUS_BARE_LOOPS : 0) |
 			 (may_lock_step(rate, spec->period, has_timer) ? STATUS_ROUND_RATE : 0),
 		.summary = summary,
 		.unit = unit_of(spec),
@@ -431,6 +438,19 @@ static void check_coverage(struct sampling *sampling, uint64_t period)
 		publish(sampling, NULL);
 }
 
+/* Every JVM spends a little time in them. */
+static void check_bare_loops(struct sampling *sampling)
+{
+	const struct stack_needs *needs = &sampling->session->resolver.needs;
+
+	if (sampling->has_bare_loops || sampling->has_failed ||
+	    needs->bare_loops < MANY_BARE_LOOPS ||
+	    needs->bare_loops * 100 < needs->samples * BARE_LOOPS_PERCENT)
+		return;
+	sampling->has_bare_loops = true;
+	publish(sampling, NULL);
+}
+
 /* Lowers what the session may ask for, and replaces a sampler that asks for more. */
 static void follow_machine(struct sampling *sampling)
 {
@@ -484,6 +504,7 @@ static void flush(void *self, UNUSED uint64_t time)
 	sampling_cost_report(&sampling->cost, period);
 	check_coverage(sampling, period);
 	check_multiplexing(sampling, true);
+	check_bare_loops(sampling);
 	if (!watch->is_busy && !sampling->session->is_stopping)
 		follow_machine(sampling);
 }

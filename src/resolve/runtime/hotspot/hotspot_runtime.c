@@ -11,12 +11,6 @@
 #define UNREAD_NOTE "Java code that was seen while its process's memory could not be read"
 #define STARTING_NOTE "code of a JVM that was still starting"
 
-/* So many of so many stacks are worth a message. */
-enum {
-	MANY_IN_BARE_LOOPS = 50,
-	STACKS_AT_A_TIME = 500,
-};
-
 enum stage {
 	STAGE_LOADING,	/* its library */
 	STAGE_STARTING, /* the JVM itself is */
@@ -28,7 +22,7 @@ struct hotspot_runtime {
 	const struct runtime_host *host;
 	struct map told; /* the problems that have had a message, by hash */
 	stack_frame_vec woven;
-	bool has_told_of_bare_loops;
+	bool is_in_bare_loop; /* `woven` is */
 };
 
 struct hotspot_process {
@@ -36,8 +30,7 @@ struct hotspot_process {
 	struct runtime_file file;
 	enum stage stage;
 	bool has_forgotten;
-	uint64_t stacks, in_bare_loops; /* lately */
-	uint64_t tried_at;		/* to get further */
+	uint64_t tried_at; /* to get further */
 	struct hotspot_vm vm;
 	struct hotspot_sites sites;
 	struct hotspot_threads threads;
@@ -283,7 +276,7 @@ static void add_compiled(struct hotspot_process *process, const struct stack_fra
 		add_unknown(process, frame);
 		return;
 	}
-	process->in_bare_loops += site->is_in_bare_loop;
+	process->runtime->is_in_bare_loop |= site->is_in_bare_loop;
 	for (uint32_t i = 0; i < site->location_count; i++)
 		add_frame(process, frame, site->locations[i]);
 }
@@ -311,26 +304,6 @@ static void add_any(struct hotspot_process *process, const struct stack_frame *f
 		add_compiled(process, frame, time);
 }
 
-static void watch_for_bare_loops(struct hotspot_process *process)
-{
-	struct hotspot_runtime *runtime = process->runtime;
-
-	if (process->in_bare_loops < MANY_IN_BARE_LOOPS && ++process->stacks < STACKS_AT_A_TIME)
-		return;
-	if (process->in_bare_loops >= MANY_IN_BARE_LOOPS && !runtime->has_told_of_bare_loops) {
-		emit_message(runtime->host->context->emitter, MESSAGE_PROBLEM,
-			     "PID %u spends time in loops whose source its JVM has not recorded. "
-			     "They have "
-			     "no lines, and a method that is inlined there counts as its caller. "
-			     "For exact "
-			     "names, start it with -XX:+UnlockDiagnosticVMOptions "
-			     "-XX:+DebugNonSafepoints",
-			     process->vm.memory.pid);
-		runtime->has_told_of_bare_loops = true;
-	}
-	process->stacks = process->in_bare_loops = 0;
-}
-
 static bool weave(void *state, struct user_frames *stack)
 {
 	struct hotspot_process *process = state;
@@ -343,6 +316,7 @@ static bool weave(void *state, struct user_frames *stack)
 	if (process->stage == STAGE_REFUSED)
 		return true;
 	woven->count = 0;
+	process->runtime->is_in_bare_loop = false;
 	vec_foreach(frame, &original)
 		add_any(process, frame, record->time);
 	if (process->stage == STAGE_READY) {
@@ -351,6 +325,7 @@ static bool weave(void *state, struct user_frames *stack)
 		stack->thread_name = hotspot_threads_name(&process->threads, &process->vm,
 							  record->tid, record->time);
 	}
+	stack->is_in_bare_loop = process->runtime->is_in_bare_loop;
 	stack->frames = *woven;
 	*woven = original;
 	if (hotspot_sites_trim(&process->sites) && !process->has_forgotten) {
@@ -358,7 +333,6 @@ static bool weave(void *state, struct user_frames *stack)
 						HOTSPOT_LARGEST_CACHE);
 		process->has_forgotten = true;
 	}
-	watch_for_bare_loops(process);
 	note_failure(process);
 	return true;
 }

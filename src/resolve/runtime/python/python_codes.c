@@ -69,8 +69,9 @@ static void define_function(const struct python_codes *codes, struct script_name
 	char *path = decode(code->bytes + code->header.name.size, code->header.file);
 
 	code->function = script_names_function(
-		names, (struct script_source){ LANGUAGE, path, name, code->header.first_line,
-					       python_lines_last(lines_of(codes, code)) });
+		names,
+		(struct script_source){ LANGUAGE, path, name, code->header.first_line,
+					.last_line = python_lines_last(lines_of(codes, code)) });
 	free(name);
 	free(path);
 }

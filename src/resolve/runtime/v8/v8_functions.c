@@ -15,6 +15,8 @@ enum {
 	/* From this many on, the names of the variables are in a table of their own. */
 	MANY_LOCALS = 75,
 	MOST_LOCALS = 1 << 24,
+	/* A longer one is minified, and its number does not tell which function is meant. */
+	LONGEST_WRITTEN_LINE = 120,
 };
 
 struct scope {
@@ -103,6 +105,9 @@ static char *choose_name(struct v8_heap *heap, const struct scope *scope,
 	if (!name || *name)
 		return name;
 	free(name);
+	if (source->column > LONGEST_WRITTEN_LINE)
+		return xasprintf("(anonymous %s:%u:%u)", text_basename(source->path),
+				 source->first_line, source->column);
 	return source->first_line ? xasprintf("(anonymous %s:%u)", text_basename(source->path),
 					      source->first_line)
 				  : xasprintf("(anonymous %s)", text_basename(source->path));
@@ -131,8 +136,8 @@ static struct script_function name_function(struct v8_functions *functions, uint
 	/* The function that Node wraps around a module starts before its source. */
 	struct script_source source = { V8_LANGUAGE, script->path,
 					.first_line = v8_script_line(script, MAX(scope.start, 0)),
-					.last_line =
-						v8_script_line(script, MAX(scope.end, 1) - 1) };
+					.last_line = v8_script_line(script, MAX(scope.end, 1) - 1),
+					.column = v8_script_column(script, MAX(scope.start, 0)) };
 	char *name = choose_name(&functions->heap, &scope, &source);
 	source.name = name;
 	if (name)

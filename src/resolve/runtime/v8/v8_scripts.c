@@ -150,3 +150,12 @@ uint32_t v8_script_line(const struct v8_script *script, int32_t position)
 		       script->line_offset;
 	return (uint32_t)MAX(line, 0);
 }
+
+uint32_t v8_script_column(const struct v8_script *script, int32_t position)
+{
+	if (!v8_script_line(script, position))
+		return 0;
+
+	size_t line = vec_count_up_to(&script->lines, position, (uint32_t)position) - 1;
+	return (uint32_t)position - script->lines.items[line].position + 1;
+}

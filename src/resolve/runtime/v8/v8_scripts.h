@@ -27,3 +27,5 @@ const struct v8_script *v8_scripts_get(struct v8_scripts *scripts, struct v8_hea
 void v8_scripts_free(struct v8_scripts *scripts);
 /* The line of a position in its source, or 0. `script` may be NULL. */
 uint32_t v8_script_line(const struct v8_script *script, int32_t position);
+/* The same for its column, which also counts from 1. */
+uint32_t v8_script_column(const struct v8_script *script, int32_t position);
