@@ -71,7 +71,8 @@ static uint32_t merge_function(struct merger *merger, const struct function *fun
 	const struct function *partner =
 		is_old ? map_pointer(&merger->partners, function->id) : NULL;
 
-	function = partner ?: function;
+	if (partner)
+		function = partner;
 
 	uint64_t key = hash_text(0, function->name), identity = 0;
 	const struct image *image = function->image;

@@ -32,7 +32,7 @@ void fuzz_v8_tables(struct cursor bytes)
 {
 	static const struct v8_bytecode_sizes sizes = { 3,
 							{ { 1, 1, 2 }, { 1, 1, 3 }, { 1, 1, 5 } } };
-	int32_t first_exit = (int8_t)cursor_u8(&bytes);
+	int32_t first_exit = cursor_u8(&bytes) - 1;
 	v8_position_vec positions = v8_positions_decode(take_part(&bytes));
 	struct cursor code = take_part(&bytes), relocations = take_part(&bytes);
 	struct cursor inlinings = take_part(&bytes);
