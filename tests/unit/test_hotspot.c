@@ -132,6 +132,39 @@ TEST(the_end_of_a_java_loop_has_the_scope_of_its_start)
 	assert_int_equal(check(CODE_COMPILED, 32, method, 1), 3);
 }
 
+static bool is_in_bare_loop(const struct line *lines, size_t asked)
+{
+	struct listing listing = assemble(lines);
+	struct hotspot_code code = { CODE_COMPILED, 0,	       listing.bytes.count, 32,
+				     &listing,	    read_code, next_described };
+	bool is_in = hotspot_lookahead(&code, listing.starts.items[asked]).is_in_bare_loop;
+
+	vec_free(&listing.bytes);
+	vec_free(&listing.starts);
+	vec_free(&listing.described);
+	return is_in;
+}
+
+TEST(a_java_loop_without_a_scope_takes_only_that_of_a_poll_around_it)
+{
+	struct line method[] = {
+		LINE("90", WHOLE),
+		LINE("48ffc0", WHOLE),	  /* inc rax */
+		{ "75fb", WHOLE, false }, /* jne to that */
+		{ "90", WHOLE, true },
+		LINE("418502", WHOLE), /* a poll, whose scope is at its start */
+		LINE("75f4", WHOLE),   /* jne to the first */
+		{ "e800100000", WHOLE, true },
+		{ 0 },
+	};
+
+	assert_false(is_in_bare_loop(method, 1));
+	method[5].code = "75fb"; /* a loop of its own */
+	assert_true(is_in_bare_loop(method, 1));
+	assert_true(is_in_bare_loop(method, 2));
+	assert_false(is_in_bare_loop(method, 0));
+}
+
 TEST(a_stub_of_the_jvm_is_followed_out_of_its_loop)
 {
 	static const struct line stub[] = {

@@ -435,8 +435,8 @@ static void find_rule(struct search *search, uint64_t address)
 }
 
 struct way {
-	uint64_t place; /* the first with a scope that it comes to, or UINT64_MAX */
-	uint64_t loop;	/* the start of a loop without one that it has gone round, or 0 */
+	uint64_t place;		       /* the first with a scope that it comes to, or UINT64_MAX */
+	uint64_t loop_start, loop_end; /* of the first loop without one that it has gone round */
 };
 
 /*
@@ -455,7 +455,7 @@ static struct way find_way(struct search *search, uint64_t address)
 	for (unsigned i = 0; i < LONGEST_WAY && address < way.place; i++) {
 		if (!fetch(search, address, &at) || at.opcode == X86_RETURN ||
 		    at.opcode == X86_HALT)
-			return (struct way){ first, way.loop };
+			return (struct way){ first, way.loop_start, way.loop_end };
 		address += at.size;
 
 		uint64_t target = address + (uint64_t)at.immediate;
@@ -466,10 +466,10 @@ static struct way find_way(struct search *search, uint64_t address)
 			way.place = code->next_described(code->context, (address = target) + 1);
 			continue;
 		}
-		if (is_inside(code, target))
-			way.loop = way.loop ?: target;
+		if (is_inside(code, target) && !way.loop_end)
+			way = (struct way){ way.place, target, address };
 		if (always_jumps)
-			return (struct way){ first, way.loop };
+			return (struct way){ first, way.loop_start, way.loop_end };
 	}
 	return way;
 }
@@ -480,7 +480,7 @@ static bool ends_at_poll_around_loop(struct search *search, struct way way)
 	struct x86_instruction at;
 
 	return fetch(search, way.place, &at) && at.opcode == X86_TEST && at.is_memory &&
-	       find_way(search, way.place).loop;
+	       find_way(search, way.place).loop_end;
 }
 
 struct hotspot_outlook hotspot_lookahead(const struct hotspot_code *code, uint64_t address)
@@ -498,8 +498,9 @@ struct hotspot_outlook hotspot_lookahead(const struct hotspot_code *code, uint64
 		return (struct hotspot_outlook){ search.rule, .described = UINT64_MAX };
 
 	struct way way = find_way(&search, address);
+	bool is_in_loop = address >= way.loop_start && address < way.loop_end;
 	return (struct hotspot_outlook){ search.rule, way.place,
-					 way.loop && !ends_at_poll_around_loop(&search, way) };
+					 is_in_loop && !ends_at_poll_around_loop(&search, way) };
 }
 
 struct hotspot_rule hotspot_rule_of_frame(enum x86_register base, uint32_t size)
