@@ -159,6 +159,8 @@ TEST(a_java_loop_without_a_scope_takes_only_that_of_a_poll_around_it)
 	};
 
 	assert_false(is_in_bare_loop(method, 1));
+	method[5].code = "6690"; /* the loop around it has gone */
+	assert_false(is_in_bare_loop(method, 1));
 	method[5].code = "75fb"; /* a loop of its own */
 	assert_true(is_in_bare_loop(method, 1));
 	assert_true(is_in_bare_loop(method, 2));

@@ -12,6 +12,7 @@ enum {
 	 */
 	QUIET_INSTRUCTIONS = 160,
 	LONGEST_WAY = 2048, /* twice round an unrolled loop */
+	FARTHEST_POLL = 32, /* in bytes, from the end of its loop */
 	MOST_STORES = 40,
 	MOST_FORKS = 16,
 	MOST_JUMPS = 128,
@@ -474,13 +475,22 @@ static struct way find_way(struct search *search, uint64_t address)
 	return way;
 }
 
-/* For a collector with short pauses, C2 puts a loop inside another that polls now and then. */
-static bool ends_at_poll_around_loop(struct search *search, struct way way)
+/*
+ * For a collector with short pauses, C2 puts a loop inside another that polls now and then. If that
+ * has only one round, just its poll is left. Any other poll is that of another loop.
+ */
+static bool ends_at_own_poll(struct search *search, struct way way)
 {
 	struct x86_instruction at;
 
-	return fetch(search, way.place, &at) && at.opcode == X86_TEST && at.is_memory &&
-	       find_way(search, way.place).loop_end;
+	if (!fetch(search, way.place, &at) || at.opcode != X86_TEST || !at.is_memory)
+		return false;
+
+	struct way onward = find_way(search, way.place);
+	if (onward.loop_start < way.loop_end && onward.loop_end > way.loop_start)
+		return true;
+	return way.place - way.loop_end <= FARTHEST_POLL &&
+	       (way.place < onward.loop_start || way.place >= onward.loop_end);
 }
 
 struct hotspot_outlook hotspot_lookahead(const struct hotspot_code *code, uint64_t address)
@@ -500,7 +510,7 @@ struct hotspot_outlook hotspot_lookahead(const struct hotspot_code *code, uint64
 	struct way way = find_way(&search, address);
 	bool is_in_loop = address >= way.loop_start && address < way.loop_end;
 	return (struct hotspot_outlook){ search.rule, way.place,
-					 is_in_loop && !ends_at_poll_around_loop(&search, way) };
+					 is_in_loop && !ends_at_own_poll(&search, way) };
 }
 
 struct hotspot_rule hotspot_rule_of_frame(enum x86_register base, uint32_t size)
