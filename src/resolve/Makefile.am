@@ -13,10 +13,12 @@ libfunctop_a_SOURCES += \
 	src/resolve/resolver.c src/resolve/resolver.h \
 	src/resolve/resolver_state.h \
 	src/resolve/runtime/hotspot/hotspot_blobs.c src/resolve/runtime/hotspot/hotspot_blobs.h \
+	src/resolve/runtime/hotspot/hotspot_code.c src/resolve/runtime/hotspot/hotspot_code.h \
 	src/resolve/runtime/hotspot/hotspot_layout.c src/resolve/runtime/hotspot/hotspot_layout.h \
 	src/resolve/runtime/hotspot/hotspot_lookahead.c src/resolve/runtime/hotspot/hotspot_lookahead.h \
 	src/resolve/runtime/hotspot/hotspot_methods.c src/resolve/runtime/hotspot/hotspot_methods.h \
 	src/resolve/runtime/hotspot/hotspot_objects.c src/resolve/runtime/hotspot/hotspot_objects.h \
+	src/resolve/runtime/hotspot/hotspot_origin.c src/resolve/runtime/hotspot/hotspot_origin.h \
 	src/resolve/runtime/hotspot/hotspot_runtime.c \
 	src/resolve/runtime/hotspot/hotspot_sites.c src/resolve/runtime/hotspot/hotspot_sites.h \
 	src/resolve/runtime/hotspot/hotspot_step.c src/resolve/runtime/hotspot/hotspot_step.h \

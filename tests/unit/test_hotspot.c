@@ -71,7 +71,7 @@ static uint64_t check(enum hotspot_code_kind kind, uint32_t frame_size, const st
 	struct listing listing = assemble(lines);
 	struct hotspot_code code = { kind,     0,	  listing.bytes.count, frame_size,
 				     &listing, read_code, next_described };
-	uint64_t described = hotspot_lookahead(&code, listing.starts.items[asked]).described;
+	uint64_t described = hotspot_lookahead(&code, listing.starts.items[asked]).origin.described;
 
 	for (size_t i = 0; lines[i].code; i++) {
 		struct hotspot_rule rule = hotspot_lookahead(&code, listing.starts.items[i]).rule;
@@ -137,7 +137,7 @@ static bool is_in_bare_loop(const struct line *lines, size_t asked)
 	struct listing listing = assemble(lines);
 	struct hotspot_code code = { CODE_COMPILED, 0,	       listing.bytes.count, 32,
 				     &listing,	    read_code, next_described };
-	bool is_in = hotspot_lookahead(&code, listing.starts.items[asked]).is_in_bare_loop;
+	bool is_in = hotspot_lookahead(&code, listing.starts.items[asked]).origin.is_in_bare_loop;
 
 	vec_free(&listing.bytes);
 	vec_free(&listing.starts);

@@ -93,3 +93,10 @@ static inline bool x86_instruction_is_call(const struct x86_instruction *instruc
 	return instruction->opcode == X86_CALL ||
 	       (instruction->opcode == X86_INDIRECT && instruction->reg % 8 == X86_DOES_CALL);
 }
+
+/* A jump on a condition. */
+static inline bool x86_instruction_is_branch(const struct x86_instruction *instruction)
+{
+	return (instruction->opcode & ~15) == X86_BRANCH_SHORT ||
+	       (instruction->opcode & ~15) == X86_BRANCH_LONG;
+}

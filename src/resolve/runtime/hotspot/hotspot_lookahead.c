@@ -11,12 +11,8 @@ enum {
 	 * collector's barrier that saves and restores every register.
 	 */
 	QUIET_INSTRUCTIONS = 160,
-	LONGEST_WAY = 2048, /* twice round an unrolled loop */
-	FARTHEST_POLL = 32, /* in bytes, from the end of its loop */
 	MOST_STORES = 40,
 	MOST_FORKS = 16,
-	MOST_JUMPS = 128,
-	WINDOW_SIZE = 768,
 };
 
 /*
@@ -35,13 +31,10 @@ struct path {
 };
 
 struct search {
-	const struct hotspot_code *code;
+	struct hotspot_route route;
 	struct hotspot_rule rule;
 	struct path forks[MOST_FORKS]; /* branches not taken yet */
-	uint64_t jumps[MOST_JUMPS];    /* where paths have jumped to */
-	unsigned fork_count, jump_count;
-	uint64_t window_start, window_end;
-	uint8_t window[WINDOW_SIZE];
+	unsigned fork_count;
 };
 
 enum outcome {
@@ -217,7 +210,7 @@ static enum outcome settle(struct search *search, struct hotspot_rule rule)
 /* The path has come to where the frame is whole. */
 static enum outcome settle_in_frame(struct search *search, struct path *path)
 {
-	int64_t size = search->code->frame_size;
+	int64_t size = search->route.code->frame_size;
 	struct hotspot_value sp = above_sp(path, size);
 	bool was_whole = sp.base != X86_RSP || sp.offset >= size;
 
@@ -232,8 +225,8 @@ static enum outcome settle_in_frame(struct search *search, struct path *path)
 static enum outcome settle_outside(struct search *search, struct path *path,
 				   struct hotspot_value sp)
 {
-	bool was_whole = search->code->frame_size && sp.base == X86_RSP &&
-			 sp.offset >= (int64_t)search->code->frame_size;
+	bool was_whole = search->route.code->frame_size && sp.base == X86_RSP &&
+			 sp.offset >= (int64_t)search->route.code->frame_size;
 
 	if (sp.base >= X86_REGISTERS)
 		return DEAD_END;
@@ -242,39 +235,22 @@ static enum outcome settle_outside(struct search *search, struct path *path,
 						     path->registers[X86_RBP] });
 }
 
-static bool is_inside(const struct hotspot_code *code, uint64_t address)
-{
-	return address >= code->start && address < code->end;
-}
-
-/* Returns false if it has been there. */
-static bool note_jump(struct search *search, uint64_t target)
-{
-	for (unsigned i = 0; i < search->jump_count; i++)
-		if (search->jumps[i] == target)
-			return false;
-	if (search->jump_count == MOST_JUMPS)
-		return false;
-	search->jumps[search->jump_count++] = target;
-	return true;
-}
-
 static enum outcome jump(struct search *search, struct path *path, uint64_t target)
 {
-	if (!is_inside(search->code, target)) {
+	if (!hotspot_code_has(search->route.code, target)) {
 		enum outcome outcome = settle_outside(search, path, above_sp(path, WORD));
 
 		/* A stub may throw with its frame in place, so another way out is surer. */
 		return search->fork_count ? DEAD_END : outcome;
 	}
 	path->address = target;
-	return note_jump(search, target) ? GOES_ON : DEAD_END;
+	return hotspot_route_jump(&search->route, target) ? GOES_ON : DEAD_END;
 }
 
 /* When too many are waiting, the latest are the likeliest to leave a loop. */
 static void fork_at(struct search *search, const struct path *path, uint64_t target)
 {
-	if (target < path->address || !is_inside(search->code, target))
+	if (target < path->address || !hotspot_code_has(search->route.code, target))
 		return;
 	search->fork_count -= search->fork_count == MOST_FORKS;
 	search->forks[search->fork_count] = *path;
@@ -284,11 +260,6 @@ static void fork_at(struct search *search, const struct path *path, uint64_t tar
 static bool is_indirect(const struct x86_instruction *at, unsigned does)
 {
 	return at->opcode == X86_INDIRECT && at->reg % 8 == does;
-}
-
-static bool is_branch(const struct x86_instruction *at)
-{
-	return (at->opcode & ~15) == X86_BRANCH_SHORT || (at->opcode & ~15) == X86_BRANCH_LONG;
 }
 
 static enum outcome follow(struct search *search, struct path *path,
@@ -308,8 +279,8 @@ static enum outcome follow(struct search *search, struct path *path,
 	case X86_UNDEFINED:
 		return DEAD_END;
 	default:
-		if (is_branch(at) && search->code->kind != CODE_COMPILED &&
-		    search->code->kind != CODE_INTERPRETER)
+		if (x86_instruction_is_branch(at) && search->route.code->kind != CODE_COMPILED &&
+		    search->route.code->kind != CODE_INTERPRETER)
 			fork_at(search, path, target);
 		apply(path, at);
 		return GOES_ON;
@@ -325,7 +296,7 @@ static bool aligns_sp(const struct x86_instruction *at)
 static enum outcome follow_stub(struct search *search, struct path *path,
 				const struct x86_instruction *at)
 {
-	const struct hotspot_code *code = search->code;
+	const struct hotspot_code *code = search->route.code;
 
 	if (code->frame_size && (x86_instruction_is_call(at) || aligns_sp(at)))
 		return settle_in_frame(search, path);
@@ -344,7 +315,7 @@ static enum outcome follow_stub(struct search *search, struct path *path,
 static enum outcome follow_compiled(struct search *search, struct path *path,
 				    const struct x86_instruction *at)
 {
-	const struct hotspot_code *code = search->code;
+	const struct hotspot_code *code = search->route.code;
 	struct hotspot_value sp = path->registers[X86_RSP];
 
 	/* An indirect jump is that of a switch. */
@@ -385,32 +356,12 @@ static enum outcome follow_interpreter(struct search *search, struct path *path,
 	return settle(search, (struct hotspot_rule){ .kind = RULE_WHOLE_FRAME });
 }
 
-static bool fetch(struct search *search, uint64_t address, struct x86_instruction *instruction)
-{
-	const struct hotspot_code *code = search->code;
-
-	if (!is_inside(code, address))
-		return false;
-	if (address < search->window_start ||
-	    MIN(address + X86_LONGEST_INSTRUCTION, code->end) > search->window_end) {
-		size_t size = MIN(code->end - address, WINDOW_SIZE);
-
-		search->window_start = search->window_end = address;
-		if (!code->read(code->context, address, search->window, size))
-			return false;
-		search->window_end += size;
-	}
-	return x86_instruction_decode(cursor_over(search->window + (address - search->window_start),
-						  search->window_end - address),
-				      instruction);
-}
-
 static enum outcome advance(struct search *search, struct path *path)
 {
-	const struct hotspot_code *code = search->code;
+	const struct hotspot_code *code = search->route.code;
 	struct x86_instruction at;
 
-	if (!fetch(search, path->address, &at))
+	if (!hotspot_route_fetch(&search->route, path->address, &at))
 		return DEAD_END;
 	path->address += at.size;
 	if (code->kind == CODE_INTERPRETER)
@@ -435,82 +386,21 @@ static void find_rule(struct search *search, uint64_t address)
 	}
 }
 
-struct way {
-	uint64_t place;		       /* the first with a scope that it comes to, or UINT64_MAX */
-	uint64_t loop_start, loop_end; /* of the first loop without one that it has gone round */
-};
-
-/*
- * A scope describes the code before it. But what follows a jump in memory may be any other part of
- * the method, and the end of a loop belongs with its start. A way out that passes no scope takes
- * the first in memory, which is as a rule that of a trap for its own checks.
- */
-static struct way find_way(struct search *search, uint64_t address)
-{
-	const struct hotspot_code *code = search->code;
-	uint64_t first = code->next_described(code->context, address + 1);
-	struct way way = { .place = first };
-	struct x86_instruction at;
-
-	search->jump_count = 0;
-	for (unsigned i = 0; i < LONGEST_WAY && address < way.place; i++) {
-		if (!fetch(search, address, &at) || at.opcode == X86_RETURN ||
-		    at.opcode == X86_HALT)
-			return (struct way){ first, way.loop_start, way.loop_end };
-		address += at.size;
-
-		uint64_t target = address + (uint64_t)at.immediate;
-		bool always_jumps = at.opcode == X86_JUMP_LONG || at.opcode == X86_JUMP_SHORT;
-		if (address >= way.place || !(always_jumps || (is_branch(&at) && target < address)))
-			continue;
-		if (is_inside(code, target) && note_jump(search, target)) {
-			way.place = code->next_described(code->context, (address = target) + 1);
-			continue;
-		}
-		if (is_inside(code, target) && !way.loop_end)
-			way = (struct way){ way.place, target, address };
-		if (always_jumps)
-			return (struct way){ first, way.loop_start, way.loop_end };
-	}
-	return way;
-}
-
-/*
- * For a collector with short pauses, C2 puts a loop inside another that polls now and then. If that
- * has only one round, just its poll is left. Any other poll is that of another loop.
- */
-static bool ends_at_own_poll(struct search *search, struct way way)
-{
-	struct x86_instruction at;
-
-	if (!fetch(search, way.place, &at) || at.opcode != X86_TEST || !at.is_memory)
-		return false;
-
-	struct way onward = find_way(search, way.place);
-	if (onward.loop_start < way.loop_end && onward.loop_end > way.loop_start)
-		return true;
-	return way.place - way.loop_end <= FARTHEST_POLL &&
-	       (way.place < onward.loop_start || way.place >= onward.loop_end);
-}
-
 struct hotspot_outlook hotspot_lookahead(const struct hotspot_code *code, uint64_t address)
 {
 	struct search search; /* most of it is not worth clearing */
 
-	search.code = code;
+	hotspot_route_start(&search.route, code);
 	search.rule = (struct hotspot_rule){ .kind = RULE_NONE };
-	search.fork_count = search.jump_count = 0;
-	search.window_start = search.window_end = 0;
+	search.fork_count = 0;
 	find_rule(&search, address);
 
 	/* A prologue or an epilogue is the method's own, whatever code comes next. */
-	if (code->kind != CODE_COMPILED || search.rule.kind == RULE_PART_FRAME)
-		return (struct hotspot_outlook){ search.rule, .described = UINT64_MAX };
-
-	struct way way = find_way(&search, address);
-	bool is_in_loop = address >= way.loop_start && address < way.loop_end;
-	return (struct hotspot_outlook){ search.rule, way.place,
-					 is_in_loop && !ends_at_own_poll(&search, way) };
+	bool is_in_body = code->kind == CODE_COMPILED && search.rule.kind != RULE_PART_FRAME;
+	return (struct hotspot_outlook){
+		search.rule, is_in_body ? hotspot_origin_find(&search.route, address)
+					: (struct hotspot_origin){ .described = UINT64_MAX }
+	};
 }
 
 struct hotspot_rule hotspot_rule_of_frame(enum x86_register base, uint32_t size)

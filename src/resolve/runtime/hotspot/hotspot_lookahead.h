@@ -5,7 +5,7 @@
  */
 #pragma once
 
-#include "symbols/arch/x86_instruction.h"
+#include "resolve/runtime/hotspot/hotspot_origin.h"
 
 /* A register's present value plus `offset`, or what memory now holds there. */
 struct hotspot_value {
@@ -27,30 +27,9 @@ struct hotspot_rule {
 	struct hotspot_value ip, sp, fp;
 };
 
-enum hotspot_code_kind {
-	CODE_STUB,
-	CODE_THROWER, /* a stub that passes an exception on */
-	CODE_COMPILED,
-	CODE_INTERPRETER,
-	CODE_ADAPTER, /* it hands a call on, with the caller's sp in r13 */
-};
-
-struct hotspot_code {
-	enum hotspot_code_kind kind;
-	uint64_t start, end;
-	uint32_t frame_size; /* in bytes; of compiled code, and of some stubs */
-	void *context;
-	bool (*read)(void *context, uint64_t address, void *into, size_t size);
-	/* Of compiled code: the first place from `address` on that has a scope, or UINT64_MAX. */
-	uint64_t (*next_described)(void *context, uint64_t address);
-};
-
 struct hotspot_outlook {
 	struct hotspot_rule rule; /* in the interpreter, RULE_WHOLE_FRAME comes without values */
-	uint64_t described;	  /* the place whose scope compiled code has, or UINT64_MAX */
-	/* It is in a loop that has no scope. That place comes after it, and may be far off in the
-	 * source. */
-	bool is_in_bare_loop;
+	struct hotspot_origin origin;
 };
 
 struct hotspot_outlook hotspot_lookahead(const struct hotspot_code *code, uint64_t address);

@@ -55,9 +55,10 @@ static void look_ahead(struct hotspot_vm *vm, struct hotspot_site *site)
 
 	struct hotspot_outlook outlook = hotspot_lookahead(&code, site->address);
 	site->rule = outlook.rule;
-	if (blob && outlook.described != UINT64_MAX)
-		site->scope = hotspot_blob_describe(blob, &vm->layout, outlook.described).scope;
-	site->is_in_bare_loop = blob && outlook.is_in_bare_loop;
+	if (blob && outlook.origin.described != UINT64_MAX)
+		site->scope =
+			hotspot_blob_describe(blob, &vm->layout, outlook.origin.described).scope;
+	site->is_in_bare_loop = blob && outlook.origin.is_in_bare_loop;
 	if (site->is_in_bare_loop)
 		site->scope = hotspot_scope_in_common(
 			scopes_of(vm, blob), site->scope,

@@ -131,12 +131,6 @@ static bool is_jump(const struct x86_instruction *instruction)
 	return instruction->opcode == 0xe9 || instruction->opcode == 0xeb;
 }
 
-static bool is_branch(const struct x86_instruction *instruction)
-{
-	return instruction->opcode >> 4 == 7 ||
-	       instruction->opcode >> 4 == (X86_ESCAPED + 0x80) >> 4;
-}
-
 static bool is_return_or_trap(const struct x86_instruction *instruction)
 {
 	return (instruction->opcode | 1) == 0xc3 || instruction->opcode == 0xcc;
@@ -194,7 +188,7 @@ static void anchor_checks(const struct v8_exits *exits, v8_position_vec *anchors
 	int64_t last_break = 0;
 
 	for (size_t offset = 0; decode_next(exits, &offset, &instruction);) {
-		if (is_branch(&instruction) || is_jump(&instruction))
+		if (x86_instruction_is_branch(&instruction) || is_jump(&instruction))
 			add_anchor(exits, anchors, offset, offset + (size_t)instruction.immediate);
 		/* Side paths are set apart by traps, and have nothing to do with their neighbours.
 		 */
