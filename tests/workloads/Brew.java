@@ -299,7 +299,7 @@ public class Brew {
 
         static void made_X() {
             long value = sink;
-            for (long i = 0; i < 200; i++)
+            for (long bit = 1; bit != 0; bit <<= 1) // not counted, so it keeps its safepoint
                 value = value * 31 + (value >>> 7);
             sink = value;
         }
