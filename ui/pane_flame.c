@@ -153,18 +153,6 @@ static void draw_details(const struct ui *ui, struct line line, const struct tre
 	}
 }
 
-/* Names in Java start alike, so a narrow box has their ends. */
-static const char *label_within(const struct tree_node *node, int width)
-{
-	const char *label = node->label;
-
-	if (!function_is_in_script(node->function) || strcmp(node->image->language, "java") != 0)
-		return label;
-	while ((int)strlen(label) > width && strchr(label, '.'))
-		label = strchr(label, '.') + 1;
-	return label;
-}
-
 static void draw(struct ui *ui, struct area area)
 {
 	struct flame *flame = &ui->flame;
@@ -188,7 +176,7 @@ static void draw(struct ui *ui, struct area area)
 		line_put(&line, box_style(ui, node), terminal_glyphs()->box_edge);
 		if (box->width > 2)
 			line_print(&line, box_style(ui, node), "%s%s",
-				   label_within(node, box->width - 1),
+				   node_label_within(node, box->width - 1),
 				   summary_inline_mark(node->function));
 		line_fill(&line, box_style(ui, node), " ", line.end);
 	}

@@ -41,6 +41,18 @@ const char *function_probe(const struct engine_view *view, const struct function
 	return spec;
 }
 
+const char *node_label_within(const struct tree_node *node, int width)
+{
+	const char *label = node->label;
+
+	if (!function_is_in_script(node->function) ||
+	    strcmp(node->function->image->language, "java") != 0)
+		return label;
+	while (text_columns(label) > width && strchr(label, '.'))
+		label = strchr(label, '.') + 1;
+	return label;
+}
+
 void table_draw_name(struct line *line, const struct row *row)
 {
 	const struct function *function = row->node->function;
@@ -52,7 +64,7 @@ void table_draw_name(struct line *line, const struct row *row)
 		 : is_kernel						  ? STYLE_KERNEL
 		 : function_is_in_script(function)			  ? STYLE_ACCENT
 									  : STYLE_PLAIN,
-		 row->node->label);
+		 node_label_within(row->node, line->end - line->x));
 	line_put(line, STYLE_DIM, summary_inline_mark(function));
 	if (function && function_is_traced(row->view, function))
 		line_put(line, STYLE_ACCENT, "  [traced]");

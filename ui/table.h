@@ -51,6 +51,8 @@ void page_draw(struct page *page, const struct engine_view *view, struct area ar
 	       const char *search);
 
 /* The label, and whether the function is inlined, traced or probed. */
+/* Names in Java start alike, so one that does not fit loses its first parts. */
+const char *node_label_within(const struct tree_node *node, int width);
 void table_draw_name(struct line *line, const struct row *row);
 bool function_is_traced(const struct engine_view *view, const struct function *function);
 /* The spec of its probe, or NULL. The caller frees it. */

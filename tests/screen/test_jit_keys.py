@@ -16,6 +16,8 @@ class JitKeys(SampledCase):
         screen.wait_for("P no native")
         screen.press("P")
         screen.wait_for(r"shop\.Brew\.burn")
+        # A name that does not fit keeps its end.
+        screen.wait_for(r"ThreadImpl\.java +(ThreadImpl\.)?getCurrentThreadCpuTime")
         screen.answer("/", "Search", "Brew.burn")
         screen.wait_for_selected(r"Brew\.java +shop\.Brew\.burn")
         screen.press("b")
@@ -26,7 +28,6 @@ class JitKeys(SampledCase):
         screen.wait_for(r"in or below shop\.Brew\.burn of Brew\.java")
         screen.wait_for_selected(rf"\d% +{javas.line_of('// the loop')} +for \(long i")
         screen.press("Escape", "4")
-        # A narrow box has the end of a name.
         screen.wait_for(r"shop\.Brew\.heavy.*[^\w.]light")
 
     def test_a_javascript_function_has_its_source(self):
