@@ -39,7 +39,9 @@ static int compare_candidates(const void *left, const void *right)
 {
 	const struct candidate *a = left, *b = right;
 
-	return COMPARE(b->is_shown, a->is_shown) ?: COMPARE(b->samples, a->samples) ?: COMPARE(a->function->id, b->function->id);
+	if (a->is_shown != b->is_shown)
+		return COMPARE(b->is_shown, a->is_shown);
+	return COMPARE(b->samples, a->samples) ?: COMPARE(a->function->id, b->function->id);
 }
 
 static void tell_of_namesakes(const candidate_vec *candidates, const char *name)
@@ -50,8 +52,7 @@ static void tell_of_namesakes(const candidate_vec *candidates, const char *name)
 	/* An inlined copy is the same function to the user. */
 	vec_foreach(each, candidates)
 		count += each->is_shown == candidates->items[0].is_shown &&
-			 (each->function == chosen ||
-			  function_is_inlined(each->function) == function_is_inlined(chosen));
+			 function_is_inlined(each->function) == function_is_inlined(chosen);
 	if (count > 1 && chosen->first_line)
 		cli_say("%zu functions are named '%s'. This is the busiest, at line %u of %s; "
 			"choose another with --image or as '%s:LINE'",

@@ -17,6 +17,7 @@ struct merger {
 	struct map functions, locations, tasks, pids;
 	struct map partners; /* of the old profile's scripts; see script_pairs_find() */
 	bool has_common_task;
+	bool have_scripts; /* both; in another tool's file a name is all there is */
 
 	const struct catalog *from;
 	struct counts *to;
@@ -77,7 +78,7 @@ static uint32_t merge_function(struct merger *merger, const struct function *fun
 	uint64_t key = hash_text(0, function->name), identity = 0;
 	const struct image *image = function->image;
 
-	if (function_is_in_script(function) &&
+	if (function_is_in_script(function) && merger->have_scripts &&
 	    (map_find(&merger->shared_names, key) || script_function_is_anonymous(function)))
 		key = identity = pair_key(is_old && !partner, function->id);
 	else if (map_find(&merger->shared_names, key) &&
@@ -199,6 +200,8 @@ struct profile *diff_profiles(const struct profile *before, const struct profile
 	struct merger merger = { merged,
 				 { .handle = profile_apply, .context = merged },
 				 .partners = script_pairs_find(&before->catalog, &after->catalog),
+				 .have_scripts =
+					 before->catalog.has_scripts && after->catalog.has_scripts,
 				 .has_common_task = have_common_task(before, after) };
 	struct status sampling = after->statuses[SOURCE_SAMPLING];
 

@@ -83,7 +83,9 @@ static int compare_places(const void *left, const void *right)
 	const struct function *a = ((const struct member *)left)->function,
 			      *b = ((const struct member *)right)->function;
 
-	return COMPARE(a->image_id, b->image_id) ?: COMPARE(a->first_line, b->first_line) ?: COMPARE(a->address, b->address);
+	if (a->image_id != b->image_id)
+		return COMPARE(a->image_id, b->image_id);
+	return COMPARE(a->first_line, b->first_line) ?: COMPARE(a->address, b->address);
 }
 
 static int compare_keys(const void *left, const void *right)

@@ -6,7 +6,8 @@ from guest.ledgers import CLASSES, SCRIPT, LedgerCase, java_ledger, node_ledger
 from harness.case import Report
 from harness.javas import SYSTEM_JAVA
 from harness.nodes import node
-from harness.sampled import FINELY, SampledCase
+from harness.sampled import FINELY, SampledCase, count_through
+from harness.waiting import wait_until
 from harness.workload import line_in
 
 
@@ -113,6 +114,17 @@ class Namesakes(SampledCase):
              if row["image"] == "app.js"],
             [("run", 2, 2), ("run", 5, 5), ("main", 7, 7), ("(anonymous app.js:5)", 7, 7),
              ("(anonymous app.js:1)", 14, 14)])
+
+    def test_a_diff_with_folded_stacks_goes_by_name(self):
+        name = "(anonymous [eval]:1)"
+        script = "(() => { for (const end = Date.now() + 9e5; Date.now() < end;); })()"
+        with self.recording("-p", self.start(node(24), "-e", script).pid) as recorder:
+            wait_until(lambda: count_through(self.stacks_so_far(recorder), name) > 10, name)
+        (self.folder / "folded").write_text(f"node;{name} 10\n")
+        changes = Report(self.functop("diff", "folded", recorder.path, "--format", "json").stdout)
+        row = changes.one(symbol=name)
+        self.assertEqual(row["old_total"], 10)
+        self.assertGreater(row["total"], 10)
 
     def test_a_report_says_which_it_has_chosen_and_takes_a_line(self):
         recording = self.record_script("one", self.CLASSES)
