@@ -73,13 +73,18 @@ class OverBudget(AmountsCase):
     def steadily(self, budget, milliseconds, each, idle_frees=0):
         """Blocks of 64 KiB are held all the time, and in the end all of them are freed."""
         punctual = self.real_time()
-        report = self.symbols("--leaks", "--budget", budget, "--", LEAKY, "steady",
-                              milliseconds, each, idle_frees, prefix=punctual)
-        self.assertTrue(report.meta["estimated"])
-        self.assertEqual(set(held_by(report)), {"remember"})
         truth = 100 * each * milliseconds
-        self.assertAlmostEqual(report.meta["samples"], truth,
-                               delta=truth * (0.25 if punctual else 0.4))
+        tolerance = truth * (0.25 if punctual else 0.4)
+        # A stall makes steady work look like bursts. The estimate is then marked as a lower bound.
+        for _ in range(3):
+            report = self.symbols("--leaks", "--budget", budget, "--", LEAKY, "steady",
+                                  milliseconds, each, idle_frees, prefix=punctual)
+            self.assertTrue(report.meta["estimated"])
+            self.assertEqual(set(held_by(report)), {"remember"})
+            self.assertLessEqual(report.meta["samples"], truth + tolerance, report.meta)
+            if report.meta["samples"] >= truth - tolerance or not report.meta["partial"]:
+                break
+        self.assertAlmostEqual(report.meta["samples"], truth, delta=tolerance, msg=report.meta)
         self.assertRegex(self.functop("report", self.path).stdout, r"~[\d.]+ [KM]iB .* remember")
         return " ".join(report.meta["warnings"])
 
