@@ -58,7 +58,8 @@ class Reasons:
     def test_a_call_that_is_slow_on_the_cpu_names_its_hot_callee(self):
         for call in self.slow_calls("cpu", 200):
             running = time_of(call, RUNNING)
-            self.assertGreater(running, 195 * MILLISECOND)
+            # The program's clock counts whole milliseconds, and includes each switch of threads.
+            self.assertGreater(running, 190 * MILLISECOND, call)
             self.assertAlmostEqual(time_of(call, RUNNING, "checksum") / running, 0.75, delta=0.1)
             self.assertAlmostEqual(time_of(call, RUNNING, "parse") / running, 0.25, delta=0.1)
             if time_of(call, RUNNING, "checksum") > time_of(call, WITHOUT_CPU):

@@ -8,6 +8,7 @@ from .probing import PROBED, ProbeCase, total
 from .tracing import SYSCALLS, TracingCase, calls_by_path, in_own_mounts
 
 READV = "__x64_sys_readv"
+SKIPPED_BIRTH = "a process ran before it was known to be watched, so calls may be missing"
 SCHEDULER = ("rcu_note_context_switch finish_task_switch* update_curr* put_prev_* set_next_* "
              "update_rq_clock preempt_schedule_irq *irqentry_exit_cond_resched")
 # To leave these out makes hooking quick. Left are the scheduler, locks, vfs_* and shmem_*.
@@ -83,4 +84,6 @@ class Preemption(ProbeCase, TracingCase):
         self.assertEqual({name: [total(each, field) for field in ("calls", "sum", "unfinished")]
                           for name, each in by_caller.items()},
                          {"x": [2400, 2400, 0], "y": [5600, -11200, 0]})
-        self.assertEqual((total(rows), total(rows, "partial")), (8000, 0))
+        self.assertEqual(total(rows), 8000)
+        # When both start a thread at once, the kernel may skip the hook that follows births.
+        self.assertLessEqual({row["note"] for row in rows if row["partial"]}, {SKIPPED_BIRTH})
