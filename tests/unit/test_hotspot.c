@@ -51,6 +51,13 @@ static struct listing assemble(const struct line *lines)
 	return listing;
 }
 
+static void listing_free(struct listing *listing)
+{
+	vec_free(&listing->bytes);
+	vec_free(&listing->starts);
+	vec_free(&listing->described);
+}
+
 static void append_value(text_buffer *text, struct hotspot_value value)
 {
 	static const char *const names[X86_REGISTERS] = {
@@ -89,9 +96,7 @@ static uint64_t check(enum hotspot_code_kind kind, uint32_t frame_size, const st
 		assert_string_equal(text.items, lines[i].rule);
 		vec_free(&text);
 	}
-	vec_free(&listing.bytes);
-	vec_free(&listing.starts);
-	vec_free(&listing.described);
+	listing_free(&listing);
 	return described;
 }
 
@@ -139,9 +144,7 @@ static bool is_in_bare_loop(const struct line *lines, size_t asked)
 				     &listing,	    read_code, next_described };
 	bool is_in = hotspot_lookahead(&code, listing.starts.items[asked]).origin.is_in_bare_loop;
 
-	vec_free(&listing.bytes);
-	vec_free(&listing.starts);
-	vec_free(&listing.described);
+	listing_free(&listing);
 	return is_in;
 }
 

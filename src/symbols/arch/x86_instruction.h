@@ -94,6 +94,12 @@ static inline bool x86_instruction_is_call(const struct x86_instruction *instruc
 	       (instruction->opcode == X86_INDIRECT && instruction->reg % 8 == X86_DOES_CALL);
 }
 
+/* One that is always taken, to a fixed place. */
+static inline bool x86_instruction_is_jump(const struct x86_instruction *instruction)
+{
+	return instruction->opcode == X86_JUMP_LONG || instruction->opcode == X86_JUMP_SHORT;
+}
+
 /* A jump on a condition. */
 static inline bool x86_instruction_is_branch(const struct x86_instruction *instruction)
 {

@@ -30,7 +30,7 @@ static struct way find_way(struct hotspot_route *route, uint64_t address)
 		address += at.size;
 
 		uint64_t target = address + (uint64_t)at.immediate;
-		bool always_jumps = at.opcode == X86_JUMP_LONG || at.opcode == X86_JUMP_SHORT;
+		bool always_jumps = x86_instruction_is_jump(&at);
 		if (address >= way.place ||
 		    !(always_jumps || (x86_instruction_is_branch(&at) && target < address)))
 			continue;

@@ -126,14 +126,10 @@ static bool decode_next(const struct v8_exits *exits, size_t *offset,
 	return true;
 }
 
-static bool is_jump(const struct x86_instruction *instruction)
-{
-	return instruction->opcode == 0xe9 || instruction->opcode == 0xeb;
-}
-
 static bool is_return_or_trap(const struct x86_instruction *instruction)
 {
-	return (instruction->opcode | 1) == 0xc3 || instruction->opcode == 0xcc;
+	return instruction->opcode == X86_RETURN || instruction->opcode == X86_RETURN_AND_POP ||
+	       instruction->opcode == X86_BREAKPOINT;
 }
 
 void v8_exits_place_side_paths(const struct v8_exits *exits, v8_position_vec *positions)
@@ -148,11 +144,11 @@ void v8_exits_place_side_paths(const struct v8_exits *exits, v8_position_vec *po
 	/* What follows the last entry is its own, up to the first jump. */
 	size_t offset = (size_t)MAX(vec_last(positions)->offset, 0), path = 0;
 	while (decode_next(exits, &offset, &instruction)) {
-		if (!is_jump(&instruction) && !is_return_or_trap(&instruction))
+		if (!x86_instruction_is_jump(&instruction) && !is_return_or_trap(&instruction))
 			continue;
 
 		size_t before =
-			is_jump(&instruction) && instruction.immediate < 0
+			x86_instruction_is_jump(&instruction) && instruction.immediate < 0
 				? vec_count_up_to(positions, offset,
 						  (int64_t)offset + instruction.immediate - 1)
 				: 0;
@@ -188,7 +184,8 @@ static void anchor_checks(const struct v8_exits *exits, v8_position_vec *anchors
 	int64_t last_break = 0;
 
 	for (size_t offset = 0; decode_next(exits, &offset, &instruction);) {
-		if (x86_instruction_is_branch(&instruction) || is_jump(&instruction))
+		if (x86_instruction_is_branch(&instruction) ||
+		    x86_instruction_is_jump(&instruction))
 			add_anchor(exits, anchors, offset, offset + (size_t)instruction.immediate);
 		/* Side paths are set apart by traps, and have nothing to do with their neighbours.
 		 */
@@ -198,7 +195,8 @@ static void anchor_checks(const struct v8_exits *exits, v8_position_vec *anchors
 		}
 
 		int64_t target = (int64_t)offset + instruction.immediate;
-		if (is_jump(&instruction) && instruction.immediate < 0 && target >= last_break)
+		if (x86_instruction_is_jump(&instruction) && instruction.immediate < 0 &&
+		    target >= last_break)
 			vec_push(loops, { (int32_t)target, (int32_t)offset - 1 });
 	}
 }

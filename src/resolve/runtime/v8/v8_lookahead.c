@@ -170,8 +170,8 @@ static enum progress pass_call(const struct lookahead *ahead, const struct path 
 	cursor_take(&rest, path->offset);
 	if (!ahead->has_tail_calls || !x86_instruction_decode(rest, &next))
 		return HAS_FRAME;
-	return (next.opcode & ~7U) == X86_POP || next.opcode == X86_JUMP_LONG ||
-			       next.opcode == X86_JUMP_SHORT || next.opcode == X86_BREAKPOINT
+	return (next.opcode & ~7U) == X86_POP || x86_instruction_is_jump(&next) ||
+			       next.opcode == X86_BREAKPOINT
 		       ? GOES_ON
 		       : HAS_FRAME;
 }
