@@ -48,6 +48,7 @@ const char *node_label_within(const struct tree_node *node, int width)
 	if (!function_is_in_script(node->function) ||
 	    strcmp(node->function->image->language, "java") != 0)
 		return label;
+	width -= text_columns(summary_inline_mark(node->function));
 	while (text_columns(label) > width && strchr(label, '.'))
 		label = strchr(label, '.') + 1;
 	return label;

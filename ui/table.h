@@ -50,7 +50,7 @@ const struct tree *page_tree(const struct page *page, const struct engine_view *
 void page_draw(struct page *page, const struct engine_view *view, struct area area, bool has_focus,
 	       const char *search);
 
-/* Names in Java start alike, so one that does not fit loses its first parts. */
+/* Names in Java start alike, so one that does not fit with its mark loses its first parts. */
 const char *node_label_within(const struct tree_node *node, int width);
 /* The label, and whether the function is inlined, traced or probed. */
 void table_draw_name(struct line *line, const struct row *row);

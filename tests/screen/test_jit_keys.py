@@ -30,6 +30,15 @@ class JitKeys(SampledCase):
         screen.press("Escape", "4")
         screen.wait_for(r"shop\.Brew\.heavy.*[^\w.]light")
 
+    def test_a_java_name_gives_way_to_its_inlined_mark(self):
+        process = self.start(*javas.brew(javas.SYSTEM_JAVA, "-Xbatch", "-XX:-TieredCompilation",
+                                         "-XX:CompileCommand=dontinline,shop.Brew::burn",
+                                         "nested=100000"))
+        screen = self.terminal("-d", 0.2, "-p", process.pid, size=(50, 24))
+        screen.wait_for_selected(r"Brew\.burn")
+        screen.press("Enter")
+        screen.wait_for(r"(?s)Callers.* Brew\.inner \[inlined\]")
+
     def test_a_javascript_function_has_its_source(self):
         process = self.start(nodes.node(24), "--expose-gc", nodes.SCRIPT, "split=100000")
         screen = self.terminal("-d", 0.2, "-p", process.pid, size=(80, 24))
