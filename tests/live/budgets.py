@@ -9,7 +9,7 @@ LARGEST_COST = 0.25
 
 
 class BudgetCase(ProbeCase):
-    def record_in_slices(self, view, *options):
+    def record_in_slices(self, view, *options, **running):
         """Gives the source an eighth of what it needs. Returns the report and what was said.
 
         `self.calls` is the true number of calls.
@@ -23,7 +23,7 @@ class BudgetCase(ProbeCase):
             self.path = self.new_path()
             result = self.functop("record", "-o", self.path, "--budget", f"{100 * budget:.4f}",
                                   *options, "--", program, milliseconds, calls_each,
-                                  prefix=punctual)
+                                  prefix=punctual, **running)
             self.calls = int(result.stdout)
             return self.report(self.path, view), result.stderr
 

@@ -16,6 +16,7 @@ PLUS_O0 = Workload("plus.cc", "-O0")
 PLUS = Workload("plus.cc", "-O2", "-g")
 BARE_PROBED = Workload("probed.c", "-O2")
 BARE_SHAPES = Workload("shapes.cc", "-O2")
+DAWDLE = Workload("dawdle.c", "-O2", "-shared", "-fPIC", "-ldl", name="dawdle.so")
 
 
 class KnownFaults(Faults, ProbeCase):
@@ -87,6 +88,13 @@ class Counts(BudgetCase):
         self.assert_estimates(report.one()["calls"], self.calls)
         self.assertIn("estimates", said)
         self.assertRegex(self.functop("report", self.path).stdout, r"CALLS[^\0]*~[\d,]+ +beat")
+
+    @without_sanitizers
+    def test_a_slice_that_ends_late_is_scaled_by_its_true_length(self):
+        report, _ = self.record_in_slices("probes", "-F", 0, "--probe", "beat",
+                                          env={"LD_PRELOAD": str(DAWDLE)})
+        # There are only a few slices to go by. Leaving out the delay more than doubles the count.
+        self.assert_between(0.5, report.one()["calls"] / self.calls, 1.6)
 
     def test_a_count_is_an_estimate_though_no_slice_has_added_to_it(self):
         """A call that passes the condition may have come between two slices."""

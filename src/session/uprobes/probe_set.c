@@ -221,15 +221,22 @@ static void start_counting(struct probe_set *set)
 	}
 }
 
+static void end_slice(struct probe_set *set)
+{
+	for (size_t i = 0; i < set->probe_count - set->has_lasting_probe; i++)
+		__atomic_store_n(&probe_set_state(set, i)->is_enabled, false, __ATOMIC_RELEASE);
+	/* The hits since the last charge have been counted, so their time is no rest. */
+	account_charge_meter(&set->account, meter_of(set), 0);
+	if (set->ops->stopped)
+		set->ops->stopped(set->account.owner);
+	set->account.is_running = false;
+}
+
 /* Unless it is a pause, the time until counting goes on is made up for. */
 static void stop_counting(struct probe_set *set, bool is_pause)
 {
-	for (size_t i = 0; set->account.is_running && i < set->probe_count - set->has_lasting_probe;
-	     i++)
-		__atomic_store_n(&probe_set_state(set, i)->is_enabled, false, __ATOMIC_RELEASE);
-	if (set->account.is_running && set->ops->stopped)
-		set->ops->stopped(set->account.owner);
-	set->account.is_running = false;
+	if (set->account.is_running)
+		end_slice(set);
 	if (is_pause && set->account.is_open) {
 		stack_counts_collect(set->session->counts);
 		account_pause(&set->account);
