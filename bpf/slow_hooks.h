@@ -85,18 +85,18 @@ __noinline int tell_call(__u64 key, __u32 news, __u64 stack, __u32 detail, __u64
 	if (!record || !record->start || record->progress != SLOW_OPEN)
 		return record != NULL;
 
-	bool is_running = record->state == SLOW_RUNNING;
+	/* Its return may have gone unreported, but a thread that leaves or is sampled runs. */
+	if (news != NEWS_WOKEN && record->state != SLOW_RUNNING)
+		end_wait_of(record, now);
 	if (news == NEWS_WOKEN) {
 		record->waker = stack;
 		*(volatile __u64 *)&record->woken_at = now;
-	} else if (news == NEWS_RETURNS && !is_running) {
-		end_wait_of(record, now);
-	} else if (news == NEWS_LEAVES && is_running) {
+	} else if (news == NEWS_LEAVES) {
 		record->running += now - record->since;
 		record->wait_stack = stack;
 		record->since = now;
 		record->state = detail;
-	} else if (news == NEWS_SAMPLED && is_running) {
+	} else if (news == NEWS_SAMPLED) {
 		__u64 running = record->running + now - record->since;
 
 		add_part(record, &(struct slow_part){ stack, 0, running - record->sampled,

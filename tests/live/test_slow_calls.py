@@ -33,7 +33,7 @@ class SlowCalls(Reasons, SlowCase):
         for call in self.slow_calls("scatter", 120):
             depths = {part["stack"].count("nap_at_depth") for part in call["parts"]
                       if part["state"] == ASLEEP}
-            self.assertEqual(depths, set(range(1, 41)))
+            self.assertEqual(depths, set(range(1, 41)), call)
 
     def test_a_call_that_is_left_by_longjmp_is_listed_as_unfinished(self):
         for call in self.slow_calls("longjmp"):
