@@ -112,8 +112,12 @@ class SystemJava(LedgerCase):
         with self.recording("-p", process.pid, "-F", 0, "--budget", 0, "--probe",
                             "libjvm:ObjectMonitor::enter slow=100ms") as recorder:
             self.open_gate(process)
+            # A thread's whole name can be read only while it lives.
+            wait_until(lambda: self.rows_so_far(recorder, "slow-calls"), "a first call")
+            self.open_gate(process)
             call, = wait_until(lambda: [call for call in self.rows_so_far(recorder, "slow-calls")
-                                        if call["finished"]], "the call")
+                                        if call["finished"] and "wantMonitor" in call["verdict"]],
+                               "the call")
         self.assertEqual(call["comm"], "the one at the back")
         self.assertRegex(call["verdict"], r"waiting for a lock in books\.Ledger\.wantMonitor, "
                                           r".* in books\.Ledger\.convoy$")

@@ -172,10 +172,18 @@ public class Ledger {
         startUntilItWaits("the one that wants news", Ledger::wantNews);
     }
 
-    static void convoy() throws InterruptedException {
+    static void convoy() throws InterruptedException, IOException {
         Thread waiter;
+        Object door = new Object();
         synchronized (MONITOR) {
-            waiter = startUntilItWaits("the one at the back", Ledger::wantMonitor);
+            synchronized (door) {
+                waiter = startUntilItWaits("the one at the back", () -> {
+                    synchronized (door) {
+                        wantMonitor();
+                    }
+                });
+                gate();
+            }
             Thread.sleep(200);
         }
         waiter.join();
