@@ -10,12 +10,13 @@
 /* Past this, samples that wait for a file are counted as lost. */
 #define MOST_WAITING_BYTES ((size_t)128 << 20)
 
-#define RETRY_DELAY (20 * MILLISECOND)
+/* It doubles with each try, since a loaded machine may stop a collector halfway. */
+#define FIRST_RETRY_DELAY (20 * MILLISECOND)
 
 enum {
 	/* The kernel's default, and the most that our BPF programs take. */
 	USUAL_LONGEST_CHAIN = 127,
-	MOST_DOUBTS = 8,
+	MOST_DOUBTS = 6,
 };
 
 _Static_assert(JIT_MOST_WORDS == FRAME_WORDS, "a walk in BPF gives what a step here does");
@@ -102,6 +103,7 @@ static void prepare_user_frames(struct resolver *resolver, size_t first, bool is
 	const struct code_region *of_runtime = NULL;
 
 	resolver->user.record = record;
+	resolver->user.wanted_at = resolver->current->retry_at ?: record->time;
 	resolver->user.is_whole = is_whole;
 	resolver->user.is_in_bare_loop = false;
 	resolver->user.thread_name = NULL;
@@ -225,8 +227,7 @@ static bool is_worth_another_try(struct resolver *resolver, struct pending_stack
 		return false;
 	vec_foreach(frame, &resolver->user.frames) {
 		if (script_names_is_unknown(&resolver->scripts, frame->location)) {
-			pending->doubts++;
-			resolver->next_retry = resolver->next_retry ?: clock_now() + RETRY_DELAY;
+			pending->retry_at = clock_now() + (FIRST_RETRY_DELAY << pending->doubts++);
 			return true;
 		}
 	}
@@ -291,6 +292,11 @@ static void release(const struct pending_stack *pending)
 	free(pending->record);
 }
 
+static bool is_due(const struct resolver *resolver, uint64_t time)
+{
+	return !time || clock_now() >= time || resolver->context->jobs->is_closing;
+}
+
 /* It may be left behind at any read, and is then started again. */
 static void try_waiting(void *context)
 {
@@ -299,18 +305,20 @@ static void try_waiting(void *context)
 	for (; resolver->tried < resolver->waiting.count; resolver->tried++) {
 		struct pending_stack *pending = &resolver->waiting.items[resolver->tried];
 
-		if (resolve(resolver, pending)) {
+		if (is_due(resolver, pending->retry_at) && resolve(resolver, pending)) {
 			resolver->waiting_bytes -= pending->record->size;
 			release(pending);
 			pending->record = NULL;
+		} else if (pending->retry_at) {
+			resolver->next_retry =
+				MIN(resolver->next_retry ?: NEVER, pending->retry_at);
 		}
 	}
 }
 
 void resolver_catch_up(struct resolver *resolver)
 {
-	if (resolver->next_retry &&
-	    (clock_now() >= resolver->next_retry || resolver->context->jobs->is_closing))
+	if (resolver->next_retry && is_due(resolver, resolver->next_retry))
 		resolver->tried = resolver->next_retry = 0;
 
 	size_t first = resolver->tried, kept = first;

@@ -17,6 +17,7 @@ struct pending_stack {
 	struct process_runtimes *runtimes;
 	u32_vec kernel_locations; /* innermost first */
 	unsigned doubts;	  /* how often it has been put back for a frame that had no name */
+	uint64_t retry_at;	  /* after the last of those; or 0 */
 };
 
 /* Whoever counts stacks in BPF. It may be zero. */

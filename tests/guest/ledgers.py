@@ -45,19 +45,19 @@ def calls_by_caller_of_note(rows):
 class LedgerCase(ProbeCase):
     point = "libc:ftruncate"
 
-    def count(self, command, *rounds, options=(), cut=0):
+    def count(self, command, *rounds, options=(), cut=0, env=None):
         """The ledger is at a gate before each round, which makes so many calls, and after all.
         `cut` of the calls are too deep."""
         process, calls = self.at_gate(*command), 0
         with self.recording("-p", process.pid, "-F", 0, "--budget", 0, "--probe", self.point,
-                            *options) as recorder:
+                            *options, env=env) as recorder:
             for more in rounds:
                 calls += more
                 self.open_gate(process)
                 self.reach_gate(process)
                 wait_until(lambda: total(self.rows_so_far(recorder, "probes")) >= calls,
                            f"{calls} calls")
-        self.path = recorder.path
+        self.path, self.errors = recorder.path, recorder.errors()
         rows = self.report(self.path, "probes").rows
         self.assertEqual(total(row for row in rows if row["stack"][0] == "[truncated]"), cut, rows)
         return rows

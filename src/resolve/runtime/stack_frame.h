@@ -27,6 +27,7 @@ typedef VEC(struct stack_frame) stack_frame_vec;
 
 struct user_frames {
 	const struct record *record;
+	uint64_t wanted_at;	/* a read that failed before then is worth another try */
 	stack_frame_vec frames; /* innermost first */
 	bool is_whole;
 	bool has_reader;      /* a runtime reads the code of its process, or says why it cannot */

@@ -78,11 +78,12 @@ static bool is_recent_enough(const struct v8_cache *cache, const struct v8_cache
 			     const struct v8_frame *frame)
 {
 	uint64_t age = cached->until - MIN(cached->since, cached->until);
+	uint64_t time = cached->code.is_incomplete ? frame->wanted_at : frame->time;
 
-	return frame->time <= cached->until ||
-	       (!frame->script_mark &&
-		frame->time < cached->until + MIN(age / 8, LONGEST_UNCHECKED) && best_lead(frame) &&
-		best_lead(frame) == cached->last_lead && !is_replacing_scripts(cache, frame));
+	return time <= cached->until ||
+	       (!frame->script_mark && time < cached->until + MIN(age / 8, LONGEST_UNCHECKED) &&
+		best_lead(frame) && best_lead(frame) == cached->last_lead &&
+		!is_replacing_scripts(cache, frame));
 }
 
 /* Of code that has gone. Long after it was last seen, other code may have come and gone too. */
@@ -224,7 +225,7 @@ struct v8_cached *v8_cache_machine_code(struct v8_cache *cache, const struct v8_
 	if (old && old->end > frame->address && still_holds(cache, old->cached, frame))
 		return old->cached;
 	if (cache->functions.heap.memory.failure ||
-	    frame->time < map_value(&cache->misses, miss_key(frame)))
+	    frame->wanted_at < map_value(&cache->misses, miss_key(frame)))
 		return NULL;
 	return read_machine_code(cache, frame);
 }

@@ -24,6 +24,7 @@ struct v8_frame {
 	uint64_t bytecode;
 	struct v8_leads leads;
 	uint64_t script_mark; /* only from a walk in BPF; else 0 */
+	uint64_t wanted_at;   /* as in struct user_frames */
 };
 
 static inline struct v8_frame v8_frame_of(uint64_t time, uint64_t address,
@@ -40,5 +41,6 @@ static inline struct v8_frame v8_frame_of(uint64_t time, uint64_t address,
 		  .feedback = v8_is_pointer(words[V8_WORD_OFFSET]) ? words[V8_WORD_OFFSET] : 0,
 		  .closure = is_closure ? function : 0 },
 		words[V8_WORD_FUNCTION] >> V8_SCRIPT_MARK_SHIFT & V8_SCRIPT_MARKS,
+		time,
 	};
 }

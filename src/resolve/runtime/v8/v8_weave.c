@@ -221,6 +221,7 @@ void v8_weave(struct v8_process *process, const struct user_frames *stack)
 						       native->facts.words) };
 		uint64_t offset = offset_in_builtins(process, native->raw);
 
+		weaving.frame.wanted_at = stack->wanted_at;
 		if (!native->location && offset < process->file->build.builtins.code.count)
 			add_builtin(&weaving, offset);
 		else if (!native->location && native->raw.kind == FRAME_RUNTIME &&
