@@ -43,9 +43,9 @@ class Amounts(KnownAmounts, AmountsCase, BudgetCase):
             first.wait()
             program.write_bytes(new)
             self.finish(shell)
-        roots = [(stack[1], "main" in stack) for stack, count in self.folded(recorder.path).items()
-                 for _ in range(count) if stack[-1] == "touch_many"]
-        self.assertEqual(set(roots), {("_start", True)})
+        # Until functop has seen the file, stacks are copied. There is room only for the first.
+        self.assertEqual({(stack[1], "main" in stack) for stack in self.folded(recorder.path)
+                          if stack[-1] == "touch_few"}, {("_start", True)})
 
     def test_children_are_counted(self):
         report = self.symbols("-e", "page-faults:u", "--", "sh", "-c", f"{WAITS} pages; " * 3)
