@@ -146,8 +146,10 @@ class PostgreSQL(SlowCase):
         self.folder.chmod(0o755)
         self.run_program(self.tools / "initdb", "-N", "-A", "trust", "-U", "tester", "--no-locale",
                          home / "data", user="nobody")
-        server = self.start(self.copy(servers[-1]), "-D", home / "data", "-k", home, "-F", "-c",
-                            "listen_addresses=", user="nobody", stderr=subprocess.DEVNULL)
+        # After a second, a timer would wake each waiter to look for a deadlock.
+        server = self.start(self.copy(servers[-1]), "-D", home / "data", "-k", home, "-F",
+                            "--listen_addresses=", "--deadlock_timeout=1h", user="nobody",
+                            stderr=subprocess.DEVNULL)
         # Killed, it would leave its shared memory behind.
         self.addCleanup(lambda: (server.send_signal(signal.SIGQUIT), server.wait()))
         self.env = {"PGHOST": str(home), "PGUSER": "tester", "PGDATABASE": "postgres"}
