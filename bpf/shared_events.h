@@ -39,6 +39,7 @@ struct open_wait {
 	__u32 is_runnable;
 	__u16 kind;	 /* enum wait_kind */
 	__u16 was_found; /* so it may have been woken before anyone watched */
+	__u64 run_time;	 /* the thread's, when the wait began */
 };
 
 /* The keys of the stack of a wait, and of the stack that ended it. */

@@ -51,9 +51,10 @@ static __always_inline void count_waking(const struct open_wait *wait, __u64 wak
 
 /*
  * The thread has been woken by the stack `waker`, and now waits for a CPU; or, if that is 0, it has
- * got one. Returns whether it waits in the scope.
+ * got one. If that was a while ago, `run_time` is the thread's by now, and else 0. Returns whether
+ * it waits in the scope.
  */
-__noinline int advance_wait(__u64 thread, __u64 waker)
+__noinline int advance_wait(__u64 thread, __u64 waker, __u64 run_time)
 {
 	bool has_cpu = !waker;
 	struct open_wait *wait = bpf_map_lookup_elem(&waits, &thread);
@@ -63,7 +64,7 @@ __noinline int advance_wait(__u64 thread, __u64 waker)
 
 	struct open_wait past = *wait;
 	struct stack_count *count = bpf_map_lookup_elem(&counts, &past.stack);
-	__u64 now = bpf_ktime_get_ns();
+	__u64 now = bpf_ktime_get_ns() - (run_time ? run_time - past.run_time : 0);
 	if (!events.wait_serials[0])
 		return 0;
 
@@ -78,9 +79,9 @@ __noinline int advance_wait(__u64 thread, __u64 waker)
 		return 1;
 
 	/* A wake-up that was not seen came just before the switch. */
+	bool was_runnable = past.is_runnable || (has_cpu && !past.was_found && !run_time);
 	__u64 length = wait_length(&past, events.waits_from, now);
-	add_to(past.is_runnable || (has_cpu && !past.was_found) ? &count->total_time : &count->sum,
-	       length);
+	add_to(was_runnable ? &count->total_time : &count->sum, length);
 	if (has_cpu)
 		add_to(&count->finished, 1);
 	else if (!past.is_runnable)
@@ -88,25 +89,46 @@ __noinline int advance_wait(__u64 thread, __u64 waker)
 	return 1;
 }
 
+/* If the kernel has not reported the switch to a thread, its wait is still open as it leaves. */
+static __always_inline void end_overdue_wait(void)
+{
+	const struct task_struct *task = current_task();
+
+	advance_wait(bpf_get_current_task(), 0, FIELD(task->se.sum_exec_runtime));
+}
+
+static __always_inline bool open_wait(const struct open_wait *wait)
+{
+	__u64 thread = bpf_get_current_task();
+
+	if (!try_set(&waits, &thread, wait, BPF_NOEXIST))
+		return true;
+	end_overdue_wait();
+	return !try_set(&waits, &thread, wait, BPF_ANY);
+}
+
 SEC("tp_btf/sched_switch")
 int wait_at_switch(__u64 *arguments)
 {
 	struct task_struct *task = current_task();
 	__u64 started = start_meter();
-	bool is_in_scope = advance_wait(read_kernel(&arguments[2]), 0);
+	bool is_in_scope = advance_wait(read_kernel(&arguments[2]), 0, 0);
 	__u32 state = state_at_switch(arguments);
 	enum wait_kind kind = kind_of_wait(task, state);
 	struct hit hit = { .probe_serial = events.wait_serials[kind] };
-	if (FIELD(task->pid) && !(state & TASK_DEAD) && is_current_watched(&hit)) {
+	if (state & TASK_DEAD) {
+		end_overdue_wait();
+	} else if (FIELD(task->pid) && is_current_watched(&hit)) {
 		struct open_wait wait = { .since = bpf_ktime_get_ns(),
 					  .is_runnable = kind == WAIT_FOR_CPU,
-					  kind };
+					  kind,
+					  .run_time = FIELD(task->se.sum_exec_runtime) };
 		struct stack_count *count =
 			count_of_stack(&hit, walk_from_kernel(true), arguments, IN_KERNEL, true);
 
 		is_in_scope = true;
 		wait.stack = hit.key;
-		if (count && !try_set(&waits, &(__u64){ bpf_get_current_task() }, &wait, BPF_ANY))
+		if (count && open_wait(&wait))
 			add_to(&count->hits, 1);
 		else
 			add_to(&events.lost, 1);
@@ -126,7 +148,7 @@ int wait_at_waking(__u64 *arguments)
 
 	if (is_in_scope)
 		advance_wait(thread,
-			     key_of_kernel_hit(&hit, arguments, IN_WAKER) ?: COUNTS_STACK_KEY);
+			     key_of_kernel_hit(&hit, arguments, IN_WAKER) ?: COUNTS_STACK_KEY, 0);
 	stop_meter(started, hit.frames, is_in_scope);
 	return 0;
 }
@@ -146,8 +168,14 @@ int find_waits(struct bpf_iter__task *context)
 	if (!is_watched(&hit, task, cpu_of(task)) || bpf_map_lookup_elem(&waits, &found.thread))
 		return 0;
 
-	struct open_wait wait = { fresh_key(found.thread), events.found_since ?: bpf_ktime_get_ns(),
-				  kind == WAIT_FOR_CPU, kind, .was_found = true };
+	struct open_wait wait = {
+		fresh_key(found.thread),
+		events.found_since ?: bpf_ktime_get_ns(),
+		.is_runnable = kind == WAIT_FOR_CPU,
+		.kind = kind,
+		.was_found = true,
+		.run_time = FIELD(task->se.sum_exec_runtime),
+	};
 	long size = bpf_get_task_stack(task, found.kernel_frames, sizeof(found.kernel_frames), 0);
 	found.thread_pointer = thread_pointer_of(task);
 	found.stack = (struct new_stack_record){
@@ -171,6 +199,6 @@ int find_waits(struct bpf_iter__task *context)
 	if (failure && failure != -EEXIST)
 		add_to(&events.lost, 1);
 	if (!failure && PEEK(task->on_cpu))
-		advance_wait(found.thread, 0);
+		advance_wait(found.thread, 0, 0);
 	return 0;
 }

@@ -11,7 +11,7 @@ from pathlib import Path
 # No task, stack or file has a key from here on.
 FIRST_UNUSED_KEY = 1 << 62
 MAP_INFO = struct.Struct("=8x3I4x16s")
-NO_FLAGS = ctypes.c_uint64(0)
+NO_FLAGS, ONLY_IF_NEW = ctypes.c_uint64(0), ctypes.c_uint64(1)
 
 
 @functools.cache
@@ -66,6 +66,16 @@ class KernelMap:
     def is_empty(self):
         key = ctypes.create_string_buffer(self.key_size)
         return _libbpf().bpf_map_get_next_key(self.fd, None, key) == -errno.ENOENT
+
+    def first_entry(self):
+        key, value = map(ctypes.create_string_buffer, (self.key_size, self.value_size))
+        assert not _libbpf().bpf_map_get_next_key(self.fd, None, key)
+        assert not _libbpf().bpf_map_lookup_elem(self.fd, key, value)
+        return key.raw, value.raw
+
+    def add(self, key, value):
+        """Returns false if the key is there already."""
+        return not _libbpf().bpf_map_update_elem(self.fd, key, value, ONLY_IF_NEW)
 
     def lock(self, count):
         """Sets the first word of an array's first entries to 1, as a writer that holds them."""

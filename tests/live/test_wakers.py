@@ -1,6 +1,14 @@
-"""Who ends each wait, and which threads only wait for work."""
+"""Who or what ends each wait, and which threads only wait for work."""
+import struct
+import time
+
 from guest.amounts import AmountsCase
+from guest.kernel_maps import KernelMap
 from guest.waking import WOKEN, KnownWakers, wakers_of
+from harness.waiting import wait_until
+
+# Its stack, when it began, whether the thread is runnable, and the rest.
+OPEN_WAIT = struct.Struct("=QQI12s")
 
 
 class Wakers(KnownWakers, AmountsCase):
@@ -20,3 +28,26 @@ class Wakers(KnownWakers, AmountsCase):
         self.assertRegex(self.functop("report", path, "--view", "wakers", "--hide-idle").stdout,
                          r"idle threads hidden[\s\S]* 50 .* <- lookup <- .*\n"
                          r" +ended by thread compactor \(\d+\): .* <- compact <- ")
+
+    def test_a_wait_whose_end_was_not_reported_ends_when_its_thread_leaves_again(self):
+        stop = self.new_path()
+        shell = self.at_gate("sh", "-c", "echo ready; read _; echo ready; "
+                             f"until [ -e {stop} ]; do :; done; echo ready; read _")
+        with self.recording("-p", shell.pid, "--off-cpu", "--budget", 0) as recorder:
+            waits = KernelMap(self, recorder.pid, "waits")
+            wait_until(lambda: self.rows_so_far(recorder, "symbols"), "the first wait")
+            thread, wait = waits.first_entry()
+            stack, since, _, rest = OPEN_WAIT.unpack(wait)
+            slept = time.monotonic_ns() - since
+            self.open_gate(shell)
+            self.reach_gate(shell)
+            wait_until(lambda: waits.add(thread, OPEN_WAIT.pack(stack, since, True, rest)),
+                       "the shell to run")
+            stop.touch()
+            self.reach_gate(shell)
+        later = time.monotonic_ns() - since - slept
+        report = self.report(recorder.path, "symbols")
+        # Real waits for a CPU lie within the one that was put back.
+        self.assert_between(0.99 * slept, report.one(symbol="[waiting for a CPU]")["self"],
+                            slept + 2 * later)
+        self.assertEqual(report.meta["lost"], 0)
