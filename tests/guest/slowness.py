@@ -24,7 +24,7 @@ class SlowCase(ProbeCase):
         self.reach_gate(process)
         with self.recording("-p", process.pid, "-F", 0, "--budget", 0, "--probe", spec) as recorder:
             self.open_gate(process)
-            lengths = [int(process.stdout.readline()) for _ in range(3)]
+            self.told = [list(map(int, process.stdout.readline().split())) for _ in range(3)]
             self.reach_gate(process)
             self.finish(process)
         self.path, self.pid = recorder.path, process.pid
@@ -33,7 +33,7 @@ class SlowCase(ProbeCase):
         # On a busy machine a fast request may be held up too.
         calls = [calls[request] for request in (-1, -2, -3)]
         self.assertEqual((report.meta["unexplained"], report.meta["unlisted"]), (0, 0))
-        for call, length in zip(calls, lengths):
+        for call, (length, *_) in zip(calls, self.told):
             if call["finished"]:
                 self.assert_between(0.6 * length, call["duration_ns"], length)
             self.assert_adds_up(call)
@@ -56,13 +56,14 @@ class Reasons:
                                               r"released by thread compactor in compact$")
 
     def test_a_call_that_is_slow_on_the_cpu_names_its_hot_callee(self):
-        for call in self.slow_calls("cpu", 200):
+        for call, (_, parsed, summed) in zip(self.slow_calls("cpu", 200), self.told):
             running = time_of(call, RUNNING)
             # The program's clock counts whole milliseconds, and includes each switch of threads.
             self.assertGreater(running, 190 * MILLISECOND, call)
-            self.assertAlmostEqual(time_of(call, RUNNING, "checksum") / running, 0.75, delta=0.1)
-            self.assertAlmostEqual(time_of(call, RUNNING, "parse") / running, 0.25, delta=0.1)
-            if time_of(call, RUNNING, "checksum") > time_of(call, WITHOUT_CPU):
+            for name, ran in (("parse", parsed), ("checksum", summed)):
+                self.assertAlmostEqual(time_of(call, RUNNING, name) / running,
+                                       ran / (parsed + summed), delta=0.1)
+            if time_of(call, RUNNING, "checksum") > max(time_of(call, WITHOUT_CPU), running / 2):
                 self.assertRegex(call["verdict"], r"% running in checksum$")
 
     def test_a_timer_is_named_as_one(self):

@@ -1,5 +1,6 @@
 """Sampling by name, cgroup, CPU and the whole system; and the kernel's code that comes and goes."""
 import os
+import random
 import signal
 import subprocess
 from pathlib import Path
@@ -173,9 +174,14 @@ class Scopes(GuestCase):
                          "lowerdir=lower,upperdir=upper,workdir=work")
         self.addCleanup(self.run_program, "umount", "merged")
 
-    def search_overlay(self):
-        for number in range(3000):
-            os.access(f"{self.folder}/merged/{number}", os.F_OK)
+    def search_overlay(self, recorder):
+        """Until that has been sampled."""
+        def is_sampled():
+            for _ in range(1000):
+                os.access(f"{self.folder}/merged/{random.getrandbits(64)}", os.F_OK)
+            return "ovl_lookup_[k]" in self.report_so_far(recorder, "--format", "folded")
+
+        wait_until(is_sampled, "a sample in ovl_lookup")
 
     def unload_overlay(self):
         if "overlay" in Path("/proc/modules").read_text():
@@ -187,7 +193,7 @@ class Scopes(GuestCase):
         with self.recording("-p", os.getpid(), "-F", 99) as recorder:
             self.wait_for_stacks(recorder, "do_syscall_64")
             self.mount_overlay()
-            self.search_overlay()
+            self.search_overlay(recorder)
         symbols = self.report(recorder.path, "symbols")
         self.assertEqual(symbols.one(symbol="ovl_lookup")["image"], "[overlay]")
 
@@ -198,7 +204,7 @@ class Scopes(GuestCase):
         self.mount_overlay()
         no_list = in_own_mounts("mount --bind /dev/null /proc/kallsyms")
         with self.recording("-p", os.getpid(), "-F", 99, prefix=no_list) as recorder:
-            self.search_overlay()
+            self.search_overlay(recorder)
         symbols = self.report(recorder.path, "symbols")
         self.assertEqual(symbols.one(symbol="ovl_lookup")["image"], "[overlay]")
         self.assertEqual(symbols.one(symbol="do_syscall_64")["image"], "[kernel]")

@@ -1,7 +1,8 @@
 /*
  * Requests of which a few are slow, each for one known reason: `slow_calls REASON MILLISECONDS`.
  * Between the gates come FAST_REQUESTS fast ones, and then SLOW_REQUESTS slow ones, whose number
- * is negative. It prints the length of each slow one in nanoseconds.
+ * is negative. For each slow one it prints the length in nanoseconds, and the milliseconds that
+ * parse() and checksum() ran. A virtual machine's clock goes on while its host holds it back.
  */
 #ifndef _GNU_SOURCE
 #define _GNU_SOURCE
@@ -29,20 +30,21 @@ enum {
 	NESTED = 6
 };
 
-static long milliseconds;
+static long milliseconds, in_parse, in_checksum;
 static pthread_mutex_t table_lock = PTHREAD_MUTEX_INITIALIZER;
 static sem_t wanted, taken, never;
 static jmp_buf timeout;
 static int to_backend[2];
 static volatile int is_over;
 
-static inline __attribute__((always_inline)) void burn(long length)
+static inline __attribute__((always_inline)) long burn(long length)
 {
-	long end = cpu_milliseconds() + length;
+	long start = cpu_milliseconds(), spent;
 
-	while (cpu_milliseconds() < end)
+	while ((spent = cpu_milliseconds() - start) < length)
 		for (volatile int i = 0; i < 100000; i++)
 			;
+	return spent;
 }
 
 KEEP void compact(void)
@@ -71,12 +73,12 @@ KEEP void lookup(void)
 
 KEEP void checksum(void)
 {
-	burn(milliseconds * 3 / 4);
+	in_checksum = burn(milliseconds * 3 / 4);
 }
 
 KEEP void parse(void)
 {
-	burn(milliseconds / 4);
+	in_parse = burn(milliseconds / 4);
 }
 
 KEEP void compute(void)
@@ -227,7 +229,7 @@ KEEP void serve_slow_request(long request)
 	long start = clock_nanoseconds();
 	if (!setjmp(timeout))
 		handle(request);
-	printf("%ld\n", clock_nanoseconds() - start);
+	printf("%ld %ld %ld\n", clock_nanoseconds() - start, in_parse, in_checksum);
 }
 
 int main(int argc, char **argv)
