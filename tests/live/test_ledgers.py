@@ -10,7 +10,6 @@ from harness.waiting import wait_until
 from harness.workload import Workload, line_in
 
 TWINS = range(10, 16)
-UNREADABLE = Workload("unreadable.c", "-shared", "-fPIC", "-D_GNU_SOURCE")
 
 
 def calls_by_twin(rows):
@@ -24,23 +23,6 @@ class Here(LedgerCase, EveryKernel):
     def test_a_node_that_another_has_started_keeps_its_frames(self):
         rows = self.count(node_ledger(node(24), "gate", "spawn"), 0, 42, 42)
         self.assert_cuts(rows, SCRIPT, 60, 24)
-
-    def assert_named_despite(self, unreadable, command, source):
-        rows = self.count(command, 42,
-                          env={"LD_PRELOAD": str(UNREADABLE), "UNREADABLE": unreadable})
-        self.assertIn("unreadable\n", self.errors)
-        self.assert_cuts(rows, source, 30, 12)
-
-    @without_sanitizers
-    def test_a_script_that_cannot_be_read_for_a_moment_names_all_its_hits(self):
-        program, *arguments = node_ledger(node(18), "gate", "few", "gate")
-        self.assert_named_despite("// first cut", [program, "--always-sparkplug", *arguments],
-                                  SCRIPT)
-
-    @without_sanitizers
-    def test_a_class_that_cannot_be_read_for_a_moment_names_all_its_hits(self):
-        self.assert_named_despite("books/Ledger", java_ledger(SYSTEM_JAVA, "gate", "few", "gate"),
-                                  CLASSES.source)
 
     @without_sanitizers
     def test_more_processes_than_bpf_can_be_told_of(self):

@@ -1,7 +1,7 @@
-"""A JVM or a node whose memory may not be read, or does not answer."""
+"""A JVM or a node whose memory may not be read, does not answer, or is changing."""
 import re
 
-from guest.ledgers import java_ledger, node_ledger
+from guest.ledgers import CLASSES, SCRIPT, LedgerCase, java_ledger, node_ledger
 from harness.case import without_sanitizers
 from harness.javas import SYSTEM_JAVA
 from harness.nodes import node
@@ -11,6 +11,7 @@ from harness.workload import Workload
 
 FORBIDDEN = Workload("unreadable.c", "-shared", "-fPIC", name="forbidden.so")
 STUCK = Workload("unreadable.c", "-shared", "-fPIC", "-DSTUCK", name="stuck.so")
+BRIEFLY = Workload("briefly_unreadable.c", "-shared", "-fPIC", "-D_GNU_SOURCE")
 
 
 @without_sanitizers
@@ -38,3 +39,20 @@ class Unreadable(SampledCase):
 
     def test_a_read_that_never_returns(self):
         self.assert_said_once(STUCK, "a read of its memory has not returned")
+
+
+@without_sanitizers
+class BrieflyUnreadable(LedgerCase):
+    def assert_named_despite(self, text, command, source):
+        rows = self.count(command, 42, env={"LD_PRELOAD": str(BRIEFLY), "UNREADABLE": text})
+        self.assertIn("unreadable\n", self.errors)
+        self.assert_cuts(rows, source, 30, 12)
+
+    def test_a_script_still_names_all_its_hits(self):
+        program, *arguments = node_ledger(node(18), "gate", "few", "gate")
+        self.assert_named_despite("// first cut", [program, "--always-sparkplug", *arguments],
+                                  SCRIPT)
+
+    def test_a_class_still_names_all_its_hits(self):
+        self.assert_named_despite("books/Ledger", java_ledger(SYSTEM_JAVA, "gate", "few", "gate"),
+                                  CLASSES.source)
