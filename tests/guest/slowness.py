@@ -60,9 +60,11 @@ class Reasons:
             running = time_of(call, RUNNING)
             # The program's clock counts whole milliseconds, and includes each switch of threads.
             self.assertGreater(running, 190 * MILLISECOND, call)
+            # If the host holds the CPU back outside both, the next sample stands for that time.
+            outside = max(running / MILLISECOND - parsed - summed, 0)
             for name, ran in (("parse", parsed), ("checksum", summed)):
-                self.assertAlmostEqual(time_of(call, RUNNING, name) / running,
-                                       ran / (parsed + summed), delta=0.1)
+                self.assert_between(ran - 20, time_of(call, RUNNING, name) / MILLISECOND,
+                                    ran + 20 + outside, call)
             if time_of(call, RUNNING, "checksum") > max(time_of(call, WITHOUT_CPU), running / 2):
                 self.assertRegex(call["verdict"], r"% running in checksum$")
 

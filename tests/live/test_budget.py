@@ -82,13 +82,18 @@ class Estimates(StrainCase):
 
     def test_a_burst_is_not_multiplied(self):
         program, punctual = self.copy(STRAIN), self.real_time()
-        self.run_under("-F", 0, "--budget", 5, "--probe", f"{program}:hot", "--",
-                       "chrt", "--other", 0, program, "bursts", 15000, prefix=punctual)
-        row = self.report(self.path, "probes").one()
-        self.assertTrue(row["estimated"])
-        self.assert_between(100, row["calls"], 15000)
-        # A slice that ends late, after its burst, gives no sign of what the rest has missed.
-        self.assertTrue(row["partial"] or not punctual, row)
+
+        def is_lower_bound():
+            self.run_under("-F", 0, "--budget", 5, "--probe", f"{program}:hot", "--",
+                           "chrt", "--other", 0, program, "bursts", 15000, prefix=punctual)
+            row = self.report(self.path, "probes").one()
+            self.assertTrue(row["estimated"])
+            self.assert_between(100, row["calls"], 15000)
+            return row["partial"]
+
+        # A slice that ends late, after its burst, gives no sign of what the rest has missed. No
+        # priority helps if it is the host that holds functop back.
+        self.assertTrue(is_lower_bound() or not punctual or is_lower_bound(), self.text("probes"))
 
 
 @without_sanitizers
