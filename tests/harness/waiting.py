@@ -5,8 +5,8 @@ from . import places
 
 
 def patience():
-    """Only a failing test waits this long."""
-    return 240 if places.guest_series() else 90
+    """Only a failing test waits this long. Beside the others, a real compiler takes a minute."""
+    return 240
 
 
 def _pause(waited, look):

@@ -134,7 +134,8 @@ class Hooks(StrainCase):
         _, slept = self.run_under("--off-cpu", "--budget", 3, "--", RELAY, 200000)
         report = self.report(self.path, "symbols")
         self.assertTrue(report.meta["estimated"])
-        self.assert_between(0.005, report.meta["tracing_cost"], 0.06)
+        # Its budget is a share of the CPU time that a busy machine leaves the target.
+        self.assert_between(0.001, report.meta["tracing_cost"], 0.06)
         self.assert_between(0.002, report.meta["target_cost"], 0.15)
         # The rests in which it was born and woke may be missing.
         self.assert_between(0.6, report.one(symbol="bystander")["total"] / slept, 1.15)

@@ -9,6 +9,7 @@ from guest.scripts import LOOP, EveryKernel, PythonCase, calls_by_lines
 from harness.case import AS_NOBODY, Report, quick, without_sanitizers
 from harness.pythons import SCRIPTED, SHOP_PARTS, SYSTEM_PYTHON, Shop, line_of, python
 from harness.sampled import FINELY, TRUNCATED, count_through, describe
+from harness.waiting import patience, wait_until
 from harness.workload import Workload
 
 EMBEDDER = Workload("embedder.c", "-O2", "-pthread")
@@ -358,6 +359,19 @@ class Trouble(PythonCase):
         self.assert_native(stacks)
         self.assertRegex(*said, "python3.* it is older than Python 3.9, and functop reads 3.9 to")
         self.assertIn(self.report(self.path, "symbols").one(symbol=LOOP)["note"], said[0])
+
+    def test_the_loop_has_the_reason_even_if_it_is_first_seen_after_the_message(self):
+        process = self.start(python("3.8"), "-", stdin=subprocess.PIPE)
+
+        def send_comments():
+            """Returns when most have been read, so the interpreter has started."""
+            return process.stdin.write("# so far it only reads\n" * 100000)
+
+        send_comments()
+        with self.recording("-p", process.pid) as recorder:
+            wait_until(lambda: send_comments() and "older than" in recorder.errors(), "the message")
+            process.communicate("for _ in range(10**7): pass\n", patience())
+        self.assertIn("older than", self.report(recorder.path, "symbols").one(symbol=LOOP)["note"])
 
     def test_a_missing_privilege_is_named(self):
         self.binary = self.copy(self.binary)

@@ -152,11 +152,15 @@ void python_interpreter_tell(struct python_interpreter *interpreter,
 				       count < interpreter->stacks ? "some" : "the",
 				       interpreter->file.path, cause);
 		emit_message(context->emitter, MESSAGE_PROBLEM, "%s", text);
-		if (interpreter->troubled_file)
-			file_names_explain_loop(context, interpreter->troubled_file, text);
+		text_replace(&interpreter->loop_note, text);
 		interpreter->has_told[trouble] = true;
 		free(text);
 		free(cause);
+	}
+	if (interpreter->troubled_file && interpreter->loop_note) {
+		file_names_explain_loop(context, interpreter->troubled_file,
+					interpreter->loop_note);
+		text_replace(&interpreter->loop_note, NULL);
 	}
 }
 
@@ -164,6 +168,7 @@ void python_interpreter_free(struct python_interpreter *interpreter)
 {
 	map_free(&interpreter->roles);
 	free(interpreter->reader_problem);
+	free(interpreter->loop_note);
 	free(interpreter->file.path);
 	free(interpreter);
 }

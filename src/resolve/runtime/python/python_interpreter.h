@@ -27,6 +27,7 @@ struct python_interpreter {
 	bool has_told[TROUBLE_COUNT];
 	char *reader_problem;
 	struct sampled_file *troubled_file; /* as a troubled stack has had it; or NULL */
+	char *loop_note; /* the last that was told, until that file has been given it */
 };
 
 /* Whether the name is that of Python's own program or library. */
