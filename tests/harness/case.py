@@ -11,7 +11,7 @@ import tempfile
 import unittest
 from pathlib import Path
 
-from . import places
+from . import fast_timers, places
 from .qemu import SERIES
 from .terminal import Terminal
 from .waiting import patience
@@ -84,6 +84,7 @@ class Case(unittest.TestCase):
     maxDiff = None
     _numbers = itertools.count()
     _shared = {}
+    _turn = None
 
     def setUp(self):
         self.folder = Path(tempfile.mkdtemp(prefix="functop-test-"))
@@ -136,12 +137,20 @@ class Case(unittest.TestCase):
         if paranoid > 2:
             self.need_root(f"sampling under perf_event_paranoid {paranoid}")
 
+    def _words_of(self, command):
+        """Returns once it may be run."""
+        words = list(map(str, command))
+        if not self._turn and fast_timers.are_needed_by(" ".join(words).split()):
+            self._turn = fast_timers.wait_for_turn()
+            self.addCleanup(self._turn.close)
+        return words
+
     def run_program(self, *command, status=0, env=None, **options):
         """Runs to the end, and checks the exit status unless that is None."""
         options = {"cwd": self.folder, "encoding": "utf-8", "errors": "surrogateescape", **options}
         if "input" not in options:
             options.setdefault("stdin", subprocess.DEVNULL)
-        result = subprocess.run(list(map(str, command)), capture_output=True, timeout=patience(),
+        result = subprocess.run(self._words_of(command), capture_output=True, timeout=patience(),
                                 env={**os.environ, **(env or {})}, **options)
         if status is not None:
             self.assertEqual(result.returncode, status, f"{command}\n{result.stderr}")
@@ -151,7 +160,7 @@ class Case(unittest.TestCase):
         """Starts a program that is ended, with its process group, when the test ends."""
         options = {"cwd": self.folder, "stdin": subprocess.DEVNULL, "stdout": subprocess.DEVNULL,
                    "text": True, **options}
-        process = subprocess.Popen(list(map(str, command)), start_new_session=True,
+        process = subprocess.Popen(self._words_of(command), start_new_session=True,
                                    env={**os.environ, **(env or {})}, **options)
         self.addCleanup(_end, process)
         return process
@@ -186,7 +195,8 @@ class Case(unittest.TestCase):
     def terminal(self, *arguments, size=(120, 40), env=None, prefix=()):
         """Starts functop in tmux."""
         self.need_programs("tmux")
-        terminal = Terminal([*prefix, self.binary, *arguments], size, env or {}, self.folder)
+        terminal = Terminal(self._words_of([*prefix, self.binary, *arguments]), size, env or {},
+                            self.folder)
         self.addCleanup(terminal.close)
         return terminal
 
