@@ -8,16 +8,9 @@
 #include <string.h>
 #include <sys/syscall.h>
 #include <sys/uio.h>
-#include <time.h>
 #include <unistd.h>
 
-static long now_ms(void)
-{
-	struct timespec time;
-
-	clock_gettime(CLOCK_MONOTONIC, &time);
-	return time.tv_sec * 1000 + time.tv_nsec / 1000000;
-}
+#include "workload.h"
 
 ssize_t process_vm_readv(pid_t pid, const struct iovec *ours, unsigned long our_count,
 			 const struct iovec *theirs, unsigned long their_count, unsigned long flags)
@@ -30,10 +23,10 @@ ssize_t process_vm_readv(pid_t pid, const struct iovec *ours, unsigned long our_
 	if (got <= 0 || !text || !memmem(ours->iov_base, (size_t)got, text, strlen(text)))
 		return got;
 	if (!until) {
-		until = now_ms() + 100;
+		until = clock_nanoseconds() + 100L * 1000 * 1000;
 		write(STDERR_FILENO, "unreadable\n", strlen("unreadable\n"));
 	}
-	if (now_ms() >= until)
+	if (clock_nanoseconds() >= until)
 		return got;
 	errno = EFAULT;
 	return -1;
