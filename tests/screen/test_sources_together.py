@@ -68,19 +68,19 @@ class FullMaps(ProbeCase):
         terminal.wait_for(r">\d+ .* toil\b")
         terminal.wait_for("a process ran before it was known to be watched")
 
-        def mark_after_ten_calls():
+        def mark_after_ten_calls(count):
             self.open_gate(parent)
             self.reach_gate(parent)
-            return terminal.wait_for(r"([ >])[12]\d +▾ toil\b")[1]
+            return terminal.wait_for(rf"([ >]){count} +▾ toil\b")[1]
 
         def is_unmarked_after_a_reset():
             terminal.press("z")
             terminal.wait_for(r"[ >]0 +toil\b")
-            return mark_after_ten_calls() == " "
+            return mark_after_ten_calls("10") == " "
 
         newcomers.unfill()
         # With no calls on the screen, a reset would not show.
-        self.assertEqual(mark_after_ten_calls(), ">")
+        self.assertEqual(mark_after_ten_calls(r"[12]\d"), ">")
         # Refusals that functop learns of just after a reset may concern calls after it.
         self.assertTrue(is_unmarked_after_a_reset() or is_unmarked_after_a_reset(),
                         terminal.screen())
