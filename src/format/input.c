@@ -13,6 +13,9 @@ enum {
 	/* Real traces unpack to less than a hundred times their size. */
 	LARGEST_RATIO = 500,
 	UNPACKED_AT_ANY_RATIO = 128 << 20,
+	/* In bytes as stored; see look_for_bomb(). */
+	ALWAYS_SCOUTED = 256 << 10,
+	MOST_SCOUTED = 16 << 20,
 };
 
 bool input_open(struct input *input, const char *path, struct error *error)
@@ -32,13 +35,27 @@ bool input_open(struct input *input, const char *path, struct error *error)
 	return true;
 }
 
+static void forget_bytes(struct input *input)
+{
+	for (; input->encodings; input->encodings--)
+		input_decoder_destroy(input->decoders[input->encodings - 1]);
+	for (size_t i = 0; i < ARRAY_SIZE(input->buffers); i++) {
+		vec_free(&input->buffers[i].bytes);
+		input->buffers[i].consumed = 0;
+	}
+	input->has_ended = input->is_refused;
+}
+
 void input_close(struct input *input)
 {
-	input_decoder_destroy(input->decoder);
-	input->decoder = NULL;
-	vec_free(&input->encoded);
-	vec_free(&input->buffer);
+	forget_bytes(input);
 	file_close(&input->fd);
+}
+
+static struct cursor unused_part(const struct input_buffer *buffer)
+{
+	return cursor_over(buffer->bytes.items ? buffer->bytes.items + buffer->consumed : NULL,
+			   buffer->bytes.count - buffer->consumed);
 }
 
 /* Adds to `bytes`, unless the file has ended. */
@@ -70,33 +87,42 @@ void input_refuse(struct input *input, const char *problem)
 	input->is_refused = input->has_ended = true;
 }
 
-bool input_count_unpacked(struct input *input, uint64_t size)
+static void check_ratio(struct input *input, uint64_t unpacked)
 {
-	input->unpacked += size;
-	if (input->unpacked > UNPACKED_AT_ANY_RATIO + LARGEST_RATIO * input->fetched)
+	if (unpacked > UNPACKED_AT_ANY_RATIO + LARGEST_RATIO * input->fetched)
 		input_refuse(input,
 			     "it unpacks to over 500 times its size, which no real profile does");
+}
+
+bool input_count_unpacked(struct input *input, uint64_t size)
+{
+	check_ratio(input, input->unpacked += size);
 	return !input->is_refused;
 }
 
-static bool refill(struct input *input)
+/* Adds to one of the buffers, unless the file has ended. */
+static bool refill(struct input *input, size_t level)
 {
-	size_t before = input->buffer.count;
+	struct input_buffer *buffer = &input->buffers[level];
 
-	if (!input->decoder)
-		return fetch(input, &input->buffer);
+	vec_erase(&buffer->bytes, 0, buffer->consumed);
+	buffer->consumed = 0;
+	if (!level)
+		return fetch(input, &buffer->bytes);
 
-	enum decoder_result result =
-		input_decoder_run(input->decoder, &input->encoded, &input->buffer);
-	if (!input_count_unpacked(input, input->buffer.count - before))
+	struct input_decoder *decoder = input->decoders[level - 1];
+	struct cursor supply = unused_part(&buffer[-1]);
+	size_t before = buffer->bytes.count;
+	enum decoder_result result = input_decoder_run(decoder, &supply, &buffer->bytes);
+
+	buffer[-1].consumed = buffer[-1].bytes.count - cursor_left(&supply);
+	if (!input_count_unpacked(input, buffer->bytes.count - before))
 		return false;
-	if (result == DECODER_DAMAGED)
-		input->problem = "its compression is damaged";
-	if (result == DECODER_TOO_LARGE)
-		input->problem = "it takes too much memory to unpack; unpack it yourself first";
-	if (result != DECODER_HUNGRY && result != DECODER_WHOLE)
+	if (result == DECODER_FAILED)
+		input->problem = input_decoder_problem(decoder);
+	if (result == DECODER_FAILED || result == DECODER_GOING)
 		return result == DECODER_GOING;
-	if (fetch(input, &input->encoded))
+	if (refill(input, level - 1))
 		return true;
 	if (result == DECODER_HUNGRY && !input->problem)
 		input->problem = "it is cut short";
@@ -105,18 +131,16 @@ static bool refill(struct input *input)
 
 struct cursor input_peek(struct input *input, size_t size)
 {
-	while (input->buffer.count - input->consumed < size && !input->has_ended) {
-		vec_erase(&input->buffer, 0, input->consumed);
-		input->consumed = 0;
-		input->has_ended = !refill(input);
-	}
-	return cursor_over(input->buffer.items ? input->buffer.items + input->consumed : NULL,
-			   input->buffer.count - input->consumed);
+	const struct input_buffer *buffer = &input->buffers[input->encodings];
+
+	while (buffer->bytes.count - buffer->consumed < size && !input->has_ended)
+		input->has_ended = !refill(input, input->encodings);
+	return unused_part(buffer);
 }
 
 void input_skip(struct input *input, size_t size)
 {
-	input->consumed += size;
+	input->buffers[input->encodings].consumed += size;
 	input->offset += size;
 }
 
@@ -144,13 +168,79 @@ bool input_has_prefix(struct input *input, const void *bytes, size_t size)
 	return next.at && cursor_left(&next) >= size && !memcmp(next.at, bytes, size);
 }
 
+/*
+ * Unpacks the start of the file and throws that away, for as long as it may be a bomb. That is many
+ * times quicker than to parse it on the way to the limit.
+ */
+static void look_for_bomb(struct input *input)
+{
+	byte_vec *stored = &input->buffers[0].bytes, plain = { 0 };
+	struct input_decoder *scout = input_decoder_create(unused_part(&input->buffers[0]));
+	uint64_t unpacked = 0;
+
+	for (size_t used = 0; !input->is_refused; plain.count = 0) {
+		struct cursor supply = cursor_over(stored->items + used, stored->count - used);
+		enum decoder_result result = input_decoder_run(scout, &supply, &plain);
+		bool is_suspect = used < ALWAYS_SCOUTED || unpacked > used * (LARGEST_RATIO / 2);
+
+		used = stored->count - cursor_left(&supply);
+		check_ratio(input, unpacked += plain.count);
+		if (result != DECODER_GOING &&
+		    (result == DECODER_FAILED || !is_suspect || used > MOST_SCOUTED ||
+		     input_would_wait(input) || !fetch(input, stored)))
+			break;
+	}
+	vec_free(&plain);
+	input_decoder_destroy(scout);
+}
+
 void input_detect_encoding(struct input *input)
 {
-	struct cursor start = input_peek(input, DECODER_MAGIC_SIZE);
+	while (input->encodings < MOST_ENCODINGS && !input->is_refused) {
+		struct input_decoder *decoder =
+			input_decoder_create(input_peek(input, DECODER_MAGIC_SIZE));
 
-	if (input->decoder || !(input->decoder = input_decoder_create(start)))
-		return;
-	vec_append(&input->encoded, start.at, cursor_left(&start));
-	input->buffer.count = input->consumed = 0;
-	input->has_ended = false;
+		if (!decoder)
+			return;
+		input->decoders[input->encodings++] = decoder;
+		input->has_ended = false;
+		if (input->encodings == 1)
+			look_for_bomb(input);
+	}
+}
+
+bool input_make_seekable(struct input *input, struct error *error)
+{
+	if (!input->is_stream && !input->encodings)
+		return true;
+
+	const char *folder = getenv("TMPDIR") ?: "/var/tmp";
+	char *path = xasprintf("%s/functop-XXXXXX", folder);
+	int copy = mkostemp(path, O_CLOEXEC);
+	bool is_copied = copy >= 0 && !unlink(path);
+
+	free(path);
+	for (struct cursor next; is_copied && (next = input_peek(input, 1), cursor_left(&next));
+	     input_skip(input, cursor_left(&next)))
+		is_copied = file_write_all(copy, next.at, cursor_left(&next));
+	if (!is_copied) {
+		file_close(&copy);
+		return error_set(
+			error,
+			"%s has to be copied before it can be read, and cannot be written to "
+			"%s: %s; set TMPDIR to another folder",
+			input->name, folder, strerror(errno));
+	}
+	file_close(&input->fd);
+	input->fd = copy;
+	input->size = input->offset;
+	input_seek(input, 0);
+	return true;
+}
+
+void input_seek(struct input *input, uint64_t offset)
+{
+	forget_bytes(input);
+	input->offset = input->fetched = MIN(offset, input->size);
+	lseek(input->fd, (off_t)input->offset, SEEK_SET);
 }

@@ -5,6 +5,16 @@
 #include "base/error.h"
 #include "base/vec.h"
 
+/* Bytes, of which the first have been used. */
+struct input_buffer {
+	byte_vec bytes;
+	size_t consumed;
+};
+
+enum {
+	MOST_ENCODINGS = 2 /* UTF-16, and a compression around it */
+};
+
 struct input {
 	int fd;
 	const char *name;	/* for messages */
@@ -19,10 +29,11 @@ struct input {
 	bool (*before_read)(void *context, const struct input *input);
 	void *context;
 
-	byte_vec encoded, buffer;
-	size_t consumed; /* of the buffer */
+	/* The first buffer has the bytes as stored. Each decoder makes the next from its own. */
+	struct input_buffer buffers[MOST_ENCODINGS + 1];
+	struct input_decoder *decoders[MOST_ENCODINGS];
+	size_t encodings;
 	bool has_ended;
-	struct input_decoder *decoder;
 };
 
 /* "-" is standard input. The path must outlive the input. Nothing is read yet. */
@@ -44,6 +55,12 @@ void input_refuse(struct input *input, const char *problem);
 bool input_count_unpacked(struct input *input, uint64_t size);
 /* Looks at how the input starts, and from then on decodes it if it needs that. */
 void input_detect_encoding(struct input *input);
+/*
+ * For a format that has its index at its end; nothing may have been skipped yet. A pipe or a
+ * compressed file is first copied to a temporary one.
+ */
+bool input_make_seekable(struct input *input, struct error *error);
+void input_seek(struct input *input, uint64_t offset);
 
 #define input_starts_with(input, magic) input_has_prefix(input, magic, sizeof(magic) - 1)
 bool input_has_prefix(struct input *input, const void *bytes, size_t size);

@@ -1,6 +1,8 @@
 #include "format/input_decoder.h"
 
 #define ZLIB_CONST
+#include <errno.h>
+#include <iconv.h>
 #include <lzma.h>
 #include <zlib.h>
 #include <zstd.h>
@@ -15,16 +17,16 @@ enum {
 /* Each step moves `in` and `out` on, and returns whether the data is sound. */
 struct step {
 	struct cursor in;
-	uint8_t *out, *end;
+	uint8_t *out;
 };
 
 struct input_decoder {
 	bool (*step)(struct input_decoder *decoder, struct step *step);
 	bool is_whole, is_too_large;
-	bool is_big_endian;
 	z_stream gzip;
 	lzma_stream xz;
 	ZSTD_DCtx *zstd;
+	iconv_t text;
 };
 
 /* Files of all three kinds can be joined end to end. */
@@ -84,33 +86,20 @@ static bool step_zstd(struct input_decoder *decoder, struct step *step)
 	return !ZSTD_isError(result);
 }
 
-static uint32_t next_unit(const struct input_decoder *decoder, struct cursor *in)
-{
-	uint16_t unit = (uint16_t)cursor_number(in, sizeof(unit));
-
-	return decoder->is_big_endian ? __builtin_bswap16(unit) : unit;
-}
-
 /* It is what `>` writes in Windows PowerShell. */
 static bool step_utf16(struct input_decoder *decoder, struct step *step)
 {
-	static const uint8_t leads[] = { 0, 0xc0, 0xe0, 0xf0 };
+	size_t left = cursor_left(&step->in), room = ROOM;
 
-	for (struct cursor in = step->in; step->end - step->out >= 4; step->in = in) {
-		uint32_t code = next_unit(decoder, &in);
-
-		if ((code & 0xfc00) == 0xd800)
-			code = 0x10000 + ((code & 0x3ff) << 10 | (next_unit(decoder, &in) & 0x3ff));
-		if (in.failed)
-			break;
-
-		int more = (code >= 0x80) + (code >= 0x800) + (code >= 0x10000);
-		*step->out++ = (uint8_t)(leads[more] | code >> 6 * more);
-		while (more--)
-			*step->out++ = (uint8_t)(0x80 | (code >> 6 * more & 0x3f));
+	if (!decoder->text && (intptr_t)(decoder->text = iconv_open("UTF-8", "UTF-16")) == -1) {
+		decoder->text = NULL;
+		return false;
 	}
-	decoder->is_whole = !cursor_left(&step->in);
-	return true;
+
+	size_t result =
+		iconv(decoder->text, (char **)&step->in.at, &left, (char **)&step->out, &room);
+	decoder->is_whole = !left;
+	return result != SIZE_MAX || errno != EILSEQ;
 }
 
 struct input_decoder *input_decoder_create(struct cursor start)
@@ -131,7 +120,6 @@ struct input_decoder *input_decoder_create(struct cursor start)
 
 		struct input_decoder *decoder = NEW(struct input_decoder);
 		decoder->step = kinds[i].step;
-		decoder->is_big_endian = start.at[0] == 0xfe;
 		return decoder;
 	}
 	return NULL;
@@ -144,26 +132,35 @@ void input_decoder_destroy(struct input_decoder *decoder)
 	inflateEnd(&decoder->gzip);
 	lzma_end(&decoder->xz);
 	ZSTD_freeDCtx(decoder->zstd);
+	if (decoder->text)
+		iconv_close(decoder->text);
 	free(decoder);
 }
 
-enum decoder_result input_decoder_run(struct input_decoder *decoder, byte_vec *supply,
+enum decoder_result input_decoder_run(struct input_decoder *decoder, struct cursor *supply,
 				      byte_vec *plain)
 {
-	if (decoder->is_whole && !supply->count)
+	if (decoder->is_whole && !cursor_left(supply))
 		return DECODER_WHOLE;
 	vec_reserve(plain, plain->count + ROOM);
 
 	uint8_t *out = plain->items + plain->count;
-	struct step step = { cursor_over(supply->items, supply->count), out, out + ROOM };
+	struct step step = { *supply, out };
 	bool is_sound = decoder->step(decoder, &step);
-	size_t taken = supply->count - cursor_left(&step.in);
+	bool has_moved = step.in.at != supply->at || step.out != out;
 
 	plain->count += (size_t)(step.out - out);
-	vec_erase(supply, 0, taken);
-	if (decoder->is_too_large)
-		return DECODER_TOO_LARGE;
-	return !is_sound		  ? DECODER_DAMAGED
-	       : taken || step.out != out ? DECODER_GOING
-					  : DECODER_HUNGRY;
+	*supply = step.in;
+	return !is_sound ? DECODER_FAILED : has_moved ? DECODER_GOING : DECODER_HUNGRY;
+}
+
+const char *input_decoder_problem(const struct input_decoder *decoder)
+{
+	if (decoder->step == step_utf16)
+		return decoder->text ? "it starts as UTF-16, but has bytes that are not"
+				     : "it is in UTF-16, which this machine's C library cannot "
+				       "convert; save it as UTF-8";
+	return decoder->is_too_large
+		       ? "it takes too much memory to unpack; unpack it yourself first"
+		       : "its compression is damaged";
 }

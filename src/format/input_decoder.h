@@ -1,4 +1,5 @@
-/* Undoes what may have happened to a file on its way here: gzip, xz, zstd, or saving as UTF-16. */
+/* Undoes one thing that has happened to a file on its way here: gzip, xz, zstd, or saving as
+ * UTF-16. */
 #pragma once
 
 #include "base/cursor.h"
@@ -12,13 +13,14 @@ enum decoder_result {
 	DECODER_GOING,
 	DECODER_HUNGRY, /* it needs more */
 	DECODER_WHOLE,	/* it needs more, unless the file ends here */
-	DECODER_DAMAGED,
-	DECODER_TOO_LARGE, /* it was packed with a larger window than we allow */
+	DECODER_FAILED,
 };
 
 /* NULL if the file that starts with these bytes is plain. */
 struct input_decoder *input_decoder_create(struct cursor start);
 void input_decoder_destroy(struct input_decoder *decoder);
-/* Takes from the start of `supply`, and adds a bounded amount to `plain`. */
-enum decoder_result input_decoder_run(struct input_decoder *decoder, byte_vec *supply,
+/* Moves `supply` on, and adds a bounded amount to `plain`. */
+enum decoder_result input_decoder_run(struct input_decoder *decoder, struct cursor *supply,
 				      byte_vec *plain);
+/* Why it has failed. */
+const char *input_decoder_problem(const struct input_decoder *decoder);
