@@ -54,7 +54,7 @@
 	X(LONGER, K('}'), "}", "", "look at a longer one") \
 	G("Changing the kernel; each asks first") \
 	X(PIDS, K('p'), "p", "pids", "choose the processes to watch") \
-	X(EVENT, K('M'), "M", "measure", "measure another event: off-cpu, wall, alloc, leaks, page-faults...") \
+	X(EVENT, K('M'), "M", "measure", "measure another event: off-cpu, wall, alloc, leaks, page-faults...; in a file, show another") \
 	X(PROBE, K('b'), "b", "probe", "count a function's calls by stack, or stop that") \
 	X(EDIT_PROBE, K('e'), "e", "edit", "edit the probe") \
 	X(TRACE, K('f'), "f", "trace", "time the calls below a function, or stop that; go on into a system call") \
@@ -73,7 +73,7 @@
 	X(SLOWEST, K('o'), "o", "slowest", "why a function's slowest calls were slow; in the graph, the root's slowest call") \
 	X(HISTOGRAM, K('H'), "H", "histogram", "histograms of the row") \
 	G("Other") \
-	X(SAVE, K('w'), "w", "save", "save a recording, or this view as text, JSON, CSV, SVG or pprof") \
+	X(SAVE, K('w'), "w", "save", "save a recording, or this view as text, JSON, CSV, SVG, pprof or for Firefox") \
 	X(REDRAW, K(CONTROL('L')), "Ctrl-L", "", "redraw") \
 	X(HELP, K('?', 'h'), "? h", "help", "this help") \
 	X(QUIT, K('q'), "q", "quit", "quit")

@@ -98,7 +98,7 @@ static uint64_t heat_of(const struct snapshot *snapshot, uint32_t row)
 {
 	const struct tree_node *node = tree_at(&snapshot->views[VIEW_ANNOTATION], row);
 
-	return function_is_in_script(snapshot->focus) ? node->total : node->self;
+	return function_has_lines(snapshot->focus) ? node->total : node->self;
 }
 
 /* The row with the most samples that is not hotter than `after`, which may be 0; or 0. */
@@ -163,7 +163,7 @@ static bool act(struct ui *ui, enum action action)
 	const struct snapshot *snapshot = ui->view->snapshot;
 	const struct tree_node *node = is_ready(ui) ? ui_selected(ui) : NULL;
 
-	if (function_is_in_script(snapshot->focus) &&
+	if (function_has_lines(snapshot->focus) &&
 	    (action == ACTION_NEXT_VIEW || action == ACTION_ANNOTATE || action == ACTION_ENTER)) {
 		ui_notify(ui, false, "this function has no assembly; r shows what it calls");
 	} else if (action == ACTION_NEXT_VIEW || action == ACTION_ANNOTATE) {
@@ -193,7 +193,7 @@ static const char *label(struct ui *ui, enum action action, const char *usual)
 	if (action == ACTION_COSTLIEST)
 		return snapshot->code.samples ? "next hottest" : NULL;
 	if (action == ACTION_NEXT_VIEW)
-		return snapshot->code.has_source && !function_is_in_script(snapshot->focus)
+		return snapshot->code.has_source && !function_has_lines(snapshot->focus)
 			       ? forms[forms[snapshot->code.form].next].name
 			       : NULL;
 	return usual;

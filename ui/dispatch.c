@@ -45,7 +45,7 @@ static void ask_where_to_save(struct ui *ui)
 	char name[64];
 
 	strftime(name, sizeof(name),
-		 ui->view->snapshot->is_diff ? "diff-%Y%m%d-%H%M%S.svg" : "%Y%m%d-%H%M%S.functop",
+		 ui->view->snapshot->before ? "diff-%Y%m%d-%H%M%S.svg" : "%Y%m%d-%H%M%S.functop",
 		 localtime_r(&now, &local));
 	prompt_open(&ui->prompt, PROMPT_SAVE, "Save as", name);
 }
@@ -109,7 +109,7 @@ static void drill(struct ui *ui, const struct table *table)
 	if (!function || (last && ui->focus == PANE_SYMBOLS && last->function == function &&
 			  last->page.table == table))
 		return;
-	if (table == &code_table && ui->view->snapshot->is_diff) {
+	if (table == &code_table && ui->view->snapshot->before) {
 		ui_notify(ui, false, "a diff has no code; open either file to annotate it");
 		return;
 	}
@@ -299,6 +299,10 @@ static bool act_in_pane(struct ui *ui, enum action action)
 
 static bool ask(struct ui *ui, enum action action)
 {
+	if (action == ACTION_EVENT && ui->events) {
+		picker_offer_events(ui);
+		return true;
+	}
 	if (!question_ask(ui, action))
 		return false;
 	if (ui->view->feed == FEED_STREAM)
@@ -357,7 +361,7 @@ static const char *label_for_function(struct ui *ui, enum action action, const c
 			       : usual;
 	if (action == ACTION_EXCLUDE && ui->view->is_live && function)
 		return kind == IMAGE_KERNEL ? usual : "remove";
-	if (action == ACTION_ANNOTATE && (kind == IMAGE_NONE || ui->view->snapshot->is_diff))
+	if (action == ACTION_ANNOTATE && (kind == IMAGE_NONE || ui->view->snapshot->before))
 		return NULL;
 	return (action == ACTION_ANNOTATE || action == ACTION_RELATIVES ||
 		action == ACTION_ENTER) &&
@@ -444,9 +448,10 @@ static const char *usual_label(struct ui *ui, enum action action)
 		return ui->view->is_live && snapshot_has_estimates(ui->view->snapshot) ? usual
 										       : NULL;
 	case ACTION_PIDS:
-	case ACTION_EVENT:
 	case ACTION_TRACING:
 		return ui->view->is_live ? usual : NULL;
+	case ACTION_EVENT:
+		return ui->view->is_live ? usual : picker_has_events(ui) ? "event" : NULL;
 	case ACTION_TRACE_FILTER:
 	case ACTION_FUNCTIONS:
 		return ui->view->is_live && !(node && node->flags & COUNT_IN_USER_CODE) ? usual

@@ -134,16 +134,29 @@ static enum style box_style(const struct ui *ui, const struct tree_node *node)
 	return node->image->id % 2 ? STYLE_FLAME_USER : STYLE_FLAME_USER_2;
 }
 
+static void draw_amounts(struct line *line, const struct snapshot *snapshot,
+			 const struct tree_node *node)
+{
+	if (snapshot->before) {
+		char *change = diff_phrase(snapshot, VIEW_STACKS, ROW_TOTAL,
+					   change_of_row(snapshot, VIEW_STACKS, node, ROW_TOTAL));
+
+		line_print(line, STYLE_STRONG, " %s  ", change);
+		free(change);
+		return;
+	}
+	line_print(line, STYLE_STRONG, " %s", units_share(node->total, snapshot->samples).text);
+	if (snapshot->unit != UNIT_SAMPLES)
+		line_print(line, STYLE_STRONG, " (%s)", summary_amount(snapshot, node->total).text);
+	line_print(line, STYLE_PLAIN, " total, %s self  ",
+		   units_share(node->self, snapshot->samples).text);
+}
+
 static void draw_details(const struct ui *ui, struct line line, const struct tree_node *node)
 {
 	static const char hint[] = "arrows move";
-	uint64_t samples = ui->view->snapshot->samples;
 
-	line_print(&line, STYLE_STRONG, " %s", units_share(node->total, samples).text);
-	if (ui->view->snapshot->unit != UNIT_SAMPLES)
-		line_print(&line, STYLE_STRONG, " (%s)",
-			   summary_amount(ui->view->snapshot, node->total).text);
-	line_print(&line, STYLE_PLAIN, " total, %s self  ", units_share(node->self, samples).text);
+	draw_amounts(&line, ui->view->snapshot, node);
 	line_print(&line, STYLE_STRONG, "%s%s", node->label, summary_inline_mark(node->function));
 	line_print(&line, STYLE_DIM, "  %s",
 		   node->image ? node->image->name : "threads of this name");

@@ -11,7 +11,8 @@ FIGURE_CELL(column_overhead, summary_overhead(row->node->timing))
 
 static void draw_timed_name(struct line *line, const struct row *row)
 {
-	text_list remarks = summary_remarks(row->node->timing, false);
+	text_list remarks = row->snapshot->before ? (text_list){ 0 }
+						  : summary_remarks(row->node->timing, false);
 
 	line_put(line, STYLE_PLAIN, row->node->label);
 	/* A count that is cut short would be a wrong one. */

@@ -3,6 +3,7 @@
 
 #include "ui/prompt.h"
 #include "ui/table.h"
+#include "ui/ui.h"
 
 /* In the order of their keys, from 1. */
 enum pane_id {
@@ -48,6 +49,7 @@ struct flame {
 struct ui {
 	struct engine *engine;
 	struct engine_view *view; /* never NULL while keys are handled */
+	struct ui_events *events;
 	struct query query, sent_query;
 	uint64_t awaited; /* the command whose effect the next key should see */
 

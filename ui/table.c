@@ -1,5 +1,7 @@
 #include "ui/table.h"
 
+#include "present/weight.h"
+
 /* Columns of a name that indentation may not take. */
 enum {
 	SHORTEST_NAME = 20,
@@ -87,26 +89,6 @@ struct figure column_trend(const struct row *row)
 	return bars;
 }
 
-static bool compares_totals(const struct row *row)
-{
-	return row->tree == &row->snapshot->views[VIEW_RELATIVES] ||
-	       row->snapshot->query.sort == SORT_TOTAL;
-}
-
-FIGURE_CELL(column_before,
-	    units_share(compares_totals(row) ? row->node->old_total : row->node->old_self,
-			row->snapshot->old_samples))
-FIGURE_CELL(column_after, compares_totals(row) ? column_total(row) : column_self(row))
-
-static struct figure column_change(const struct row *row)
-{
-	const struct tree_node *node = row->node;
-
-	return summary_change(compares_totals(row)
-				      ? snapshot_change(row->snapshot, node->old_total, node->total)
-				      : snapshot_change(row->snapshot, node->old_self, node->self));
-}
-
 FIGURE_CELL(column_ticks, units_count(row->node->self))
 
 static struct figure column_per_byte(const struct row *row)
@@ -121,59 +103,83 @@ static struct figure column_per_byte(const struct row *row)
 
 static bool is_measured(const struct column *column, const struct snapshot *snapshot)
 {
-	return (!column->needed_unit || column->needed_unit == snapshot->unit) &&
+	return (!column->is_amount || snapshot->unit != UNIT_SAMPLES) &&
+	       (!column->is_weighed_calls || snapshot->has_calls) &&
 	       !(column->needed_measure & ~snapshot->probe_measures) &&
 	       (!column->is_for_user_graph || snapshot->has_user_graph) &&
 	       (!column->is_for_holdings || snapshot->has_holdings);
 }
 
-/* By their titles, since each file has its own copy of an inline function. */
-static void fit_to_holdings(struct column *column)
+static void fit_to_unit(struct column *column, const struct snapshot *snapshot)
 {
-	if (!strcmp(column->title, "CALLS") && column->needed_unit == UNIT_BYTES) {
-		column->title = "BLOCKS";
-		column->narrowest_screen = 110;
-	} else if (!strcmp(column->title, "TREND") || !strcmp(column->title, "IMAGE")) {
+	const struct unit_names *names = weight_names(snapshot->unit);
+
+	if (column->is_amount) {
+		column->title = names->heading;
+	} else if (column->is_weighed_calls) {
+		column->title = snapshot->has_holdings ? "BLOCKS" : names->calls_heading;
+		column->narrowest_screen = snapshot->has_holdings	  ? 110
+					   : snapshot->unit == UNIT_BYTES ? 80
+									  : 100;
+	} else if (snapshot->has_holdings &&
+		   (!strcmp(column->title, "TREND") || !strcmp(column->title, "IMAGE"))) {
+		/* By their titles, since each file has its own copy of an inline function. */
 		column->narrowest_screen = 100;
 	}
 }
 
-/* A diff and /proc/profile have figures of their own, and without times there is no trend. */
-static struct table fit_table(const struct table *table, const struct engine_view *view)
+/* A diff and /proc/profile have figures of their own. Returns how many. */
+static size_t put_own_columns(struct column *columns, const struct snapshot *snapshot,
+			      enum view view)
 {
-	static const struct column diff[] = { { "BEFORE", 6, .figure = column_before },
-					      { "AFTER", 6, .figure = column_after },
-					      { "CHANGE", 7, column_change,
-						.style = STYLE_STRONG } };
 	static const struct column proc_profile[] = { { "TICKS", 10, .figure = column_ticks },
 						      SELF_COLUMN,
 						      { "PER BYTE", 9,
 							.figure = column_per_byte } };
-	uint32_t measures = view->snapshot->probe_measures;
-	bool is_diff = view->snapshot->is_diff && VIEW_BIT(table->view) & SAMPLE_VIEWS,
-	     is_proc_profile = view->snapshot->is_proc_profile && table->view == VIEW_SYMBOLS;
+	size_t count = 0;
+
+	if (snapshot->before && VIEW_BIT(view) & DIFF_VIEWS) {
+		struct diff_columns diff = diff_columns_of(snapshot, view);
+
+		for (const struct diff_column *each = diff.items; each->title; each++)
+			columns[count++] =
+				(struct column){ each->title, each->width,
+						 .style = each->cell == CELL_CHANGE ? STYLE_STRONG
+										    : STYLE_PLAIN,
+						 each->narrowest_screen, .diff = *each };
+	} else if (snapshot->is_proc_profile && view == VIEW_SYMBOLS) {
+		memcpy(columns, proc_profile, sizeof(proc_profile));
+		count = ARRAY_SIZE(proc_profile);
+	}
+	return count;
+}
+
+static struct table fit_table(const struct table *table, const struct engine_view *view)
+{
+	const struct snapshot *snapshot = view->snapshot;
+	uint32_t measures = snapshot->probe_measures;
 	/* A probe gives up columns only if it has both sums and times. */
-	bool has_room = (table->view == VIEW_PROBES || table->view == VIEW_PROBE_CALLERS) &&
+	bool has_room = VIEW_BIT(table->view) & PROBE_TOTAL_VIEWS &&
 			!(measures & MEASURE_SUM && measures & MEASURE_TIME);
 	struct table fitted = *table;
-	size_t count = is_diff || is_proc_profile ? ARRAY_SIZE(diff) : 0;
 
 	memset(fitted.columns, 0, sizeof(fitted.columns));
-	memcpy(fitted.columns, is_diff ? diff : proc_profile, count * sizeof(*diff));
+
+	size_t own = put_own_columns(fitted.columns, snapshot, table->view), count = own;
 	for (const struct column *column = table->columns;
 	     column->title && count + 1 < ARRAY_SIZE(fitted.columns); column++) {
+		bool stays_in_diff = snapshot->before && column->text && *column->title;
+
+		/* Without times there is no trend. */
 		if (column->figure == column_trend
-			    ? is_diff || (view->feed == FEED_FILE && !view->timeline.end)
-			    : is_proc_profile || (is_diff && !column->text) ||
-				      !is_measured(column, view->snapshot))
+			    ? snapshot->before || (view->feed == FEED_FILE && !view->timeline.end)
+			    : (own && !stays_in_diff) || !is_measured(column, snapshot))
 			continue;
 		fitted.columns[count] = *column;
 		fitted.columns[count].narrowest_screen = has_room ? 0 : column->narrowest_screen;
-		if (view->snapshot->has_holdings)
-			fit_to_holdings(&fitted.columns[count]);
+		fit_to_unit(&fitted.columns[count], snapshot);
 		/* A waker's name is long. */
-		if (table->view == VIEW_RELATIVES && view->snapshot->unit == UNIT_NS &&
-		    column->text)
+		if (table->view == VIEW_RELATIVES && snapshot->unit == UNIT_NS && column->text)
 			fitted.columns[count].narrowest_screen = 100;
 		count++;
 	}
@@ -185,6 +191,14 @@ static bool is_frame_of_waker(const struct table *table, const struct tree_node 
 	return table->view == VIEW_RELATIVES && node->slow && node->slow->kind == SLOW_ROW_FRAME;
 }
 
+static struct figure figure_in(const struct table *table, const struct column *column,
+			       const struct row *row)
+{
+	if (column->diff.title)
+		return diff_column_figure(&column->diff, row->snapshot, table->view, row->node);
+	return column->figure && !is_frame_of_waker(table, row->node) ? column->figure(row) : BLANK;
+}
+
 /* The titles, if there is no row. */
 static void draw_columns(struct line *line, const struct table *table, const struct row *row,
 			 int screen_width)
@@ -194,12 +208,11 @@ static void draw_columns(struct line *line, const struct table *table, const str
 							     screen_width >= WIDE_SCREEN
 						     ? WIDER_TEXT
 						     : 0);
-		struct figure figure = row && column->figure && !is_frame_of_waker(table, row->node)
-					       ? column->figure(row)
-					       : BLANK;
 
 		if (screen_width < column->narrowest_screen)
 			continue;
+
+		struct figure figure = row ? figure_in(table, column, row) : BLANK;
 		line_put(line, STYLE_PLAIN, column->width < -1 ? "  " : " ");
 		line_field(line, row ? column->style : STYLE_DIM, width,
 			   !row		  ? column->title

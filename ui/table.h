@@ -2,6 +2,7 @@
 #pragma once
 
 #include "engine/engine.h"
+#include "present/diff_columns.h"
 #include "present/summary.h"
 #include "ui/line.h"
 #include "ui/tree_list.h"
@@ -13,17 +14,19 @@ struct row {
 	const struct tree_node *node;
 };
 
-/* Has `figure` or `text`. */
+/* Has `figure`, `text` or `diff`. */
 struct column {
 	const char *title;
 	int width; /* negative: on the left */
 	struct figure (*figure)(const struct row *row);
 	const char *(*text)(const struct row *row);
 	enum style style;
-	int narrowest_screen;	      /* it is left out on a narrower one */
-	uint32_t needed_measure;      /* it is left out unless some probe has this */
-	enum weight_unit needed_unit; /* it is left out in any other, unless this is samples */
+	int narrowest_screen;	 /* it is left out on a narrower one */
+	uint32_t needed_measure; /* it is left out unless some probe has this */
+	/* These take their titles from the profile's unit, and are left out if it has none. */
+	bool is_amount, is_weighed_calls;
 	bool is_for_user_graph, is_for_holdings;
+	struct diff_column diff;
 };
 
 struct table {
@@ -92,13 +95,8 @@ TEXT_CELL(column_image, row->node->image ? row->node->image->name : "")
 	COLUMN("TREND", -WINDOW_SECONDS, column_trend, NULL, STYLE_HOT, .narrowest_screen = 60)
 #define IMAGE_COLUMN(screen)                                                                       \
 	COLUMN("IMAGE", -16, NULL, column_image, STYLE_DIM, .narrowest_screen = (screen))
-#define WEIGHT_COLUMN(title, unit, function, screen)                                               \
-	COLUMN(title, 12, function, .narrowest_screen = (screen), .needed_unit = (unit))
 /* The row's total in the profile's unit. */
 #define WEIGHT_COLUMNS                                                                             \
-	WEIGHT_COLUMN("HITS", UNIT_HITS, column_amount, 0),                                        \
-		WEIGHT_COLUMN("TIME", UNIT_NS, column_amount, 0),                                  \
-		WEIGHT_COLUMN("WAITS", UNIT_NS, column_weighed_calls, 100),                        \
-		WEIGHT_COLUMN("BYTES", UNIT_BYTES, column_amount, 0),                              \
-		WEIGHT_COLUMN("CALLS", UNIT_BYTES, column_weighed_calls, 80),                      \
+	COLUMN("", 12, column_amount, .is_amount = true),                                          \
+		COLUMN("", 12, column_weighed_calls, .is_weighed_calls = true),                    \
 		COLUMN("GROWTH/s", 11, column_growth, .is_for_holdings = true)

@@ -259,6 +259,7 @@ bool ui_run(struct engine *engine, const struct query *first_query,
 	    const struct ui_options *options, struct error *error)
 {
 	struct loop loop = { .ui = { .engine = engine,
+				     .events = options->events,
 				     .query = *first_query,
 				     .grouping = VIEW_SYMBOLS,
 				     .processes = page_create(&processes_table) },

@@ -3,6 +3,14 @@
 
 #include "engine/engine.h"
 
+/* The events of a file. The screen ends when the user chooses another. */
+struct ui_events {
+	text_list names;
+	size_t shown;	/* an index */
+	bool are_fixed; /* since the file cannot be read again */
+	bool is_chosen;
+};
+
 struct ui_options {
 	bool ascii, no_colour;
 	uint64_t deadline;	/* CLOCK_MONOTONIC, or NEVER */
@@ -11,6 +19,7 @@ struct ui_options {
 	/* Gets the signals that are not about the terminal. Returns whether to quit. */
 	bool (*on_signal)(void *context, int signal);
 	void *context;
+	struct ui_events *events; /* NULL in a live session */
 };
 
 /* Returns when the user quits or the terminal goes away; false if there is no usable terminal. */

@@ -58,7 +58,7 @@ const struct function *listing_subject(const struct profile *profile,
 	const struct function *best = function;
 	struct map hosts = { 0 };
 
-	if (!(function->flags & FUNCTION_INLINED))
+	if (!(function->flags & FUNCTION_INLINED) || function_has_lines(function))
 		return function;
 	vec_foreach(location, &catalog->locations)
 		for (size_t i = 1; i < location->functions.count; i++)
@@ -359,7 +359,7 @@ void listing_build_view(const struct listing *listing, const struct function *su
 {
 	const struct tree *tree = &snapshot->views[VIEW_ANNOTATION];
 
-	if (function_is_in_script(subject))
+	if (function_has_lines(subject))
 		script_view_build(listing->files.count ? &listing->files.items[0].lines
 						       : &(text_list){ 0 },
 				  listing->note.items ?: "", subject, profile, snapshot);

@@ -48,10 +48,8 @@ static void add_places(struct maker *maker, struct listing_instruction *instruct
 			listing_keep(&maker->listing, place->function ?: ""),
 			file_index(maker, place->file), (uint32_t)MAX(place->line, 0)
 		};
-		free(place->function);
-		free(place->file);
 	}
-	vec_free(&found);
+	source_places_free(&found);
 }
 
 /* The name of the function that holds an address, or NULL. */
@@ -237,7 +235,7 @@ struct listing listing_make(const struct listing_request *request, const struct 
 	struct maker maker = { .sources = { &maker.listing, where }, .code = cache };
 	struct error error = { .message = "this row is not a function with code of its own" };
 
-	if (function_is_in_script(function))
+	if (function_has_lines(function))
 		return script_listing_make(function, request->origin, where);
 	if (!(function->flags & (FUNCTION_MARKER | FUNCTION_INLINED)) &&
 	    annotated_file_open(cache, function->image, request->sampled, request->release, where,

@@ -75,14 +75,14 @@ static const struct language *language_of(const struct function *function)
 /* Returns whether there is a file to look for. If not, a note says why. */
 static bool has_source(struct listing *listing, const struct function *function)
 {
-	const char *path = function->image->path;
+	const char *path = function->file;
 
 	if (*path == '<' || *path == '[')
 		listing_add_note(listing,
 				 "no source: the interpreter calls it %s, which is no file", path);
 	else if (text_starts_with(path, "node:"))
 		listing_add_note(listing, "no source: %s is built into Node", path);
-	else if (!function->first_line)
+	else if (!function->first_line && function_is_in_script(function))
 		listing_add_note(listing, "no source: its runtime has no line numbers for %s",
 				 function->name);
 	return !listing->note.count;
@@ -93,7 +93,7 @@ struct listing script_listing_make(const struct function *function, struct sourc
 {
 	const struct language *language = language_of(function);
 	struct listing listing = { 0 };
-	const char *path = function->image->path;
+	const char *path = function->file;
 
 	if (!*path) {
 		listing_add_note(&listing, "%s", function->note);

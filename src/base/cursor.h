@@ -33,6 +33,14 @@ static inline const uint8_t *cursor_take(struct cursor *cursor, uint64_t size)
 	return cursor->at - size;
 }
 
+/* The same as a cursor, which is empty if they are not there. */
+static inline struct cursor cursor_part(struct cursor *cursor, uint64_t size)
+{
+	const uint8_t *bytes = cursor_take(cursor, size);
+
+	return cursor_over(bytes, bytes ? size : 0);
+}
+
 /* A little-endian number of up to eight bytes. */
 static inline uint64_t cursor_number(struct cursor *cursor, size_t size)
 {

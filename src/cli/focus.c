@@ -28,8 +28,8 @@ static uint64_t samples_through(const struct profile *profile, const struct func
 	struct snapshot *snapshot = snapshot_build(
 		profile, &(struct query){ VIEW_BIT(VIEW_RELATIVES), true, .focus = function->id });
 	const struct tree *tree = &snapshot->views[VIEW_RELATIVES];
-	uint64_t samples =
-		tree_is_empty(tree) ? 0 : tree_at(tree, 1)->total + tree_at(tree, 1)->old_total;
+	const struct tree_node *top = tree_is_empty(tree) ? NULL : tree_at(tree, 1);
+	uint64_t samples = top ? top->total + (top->old ? top->old->total : 0) : 0;
 
 	snapshot_free(snapshot);
 	return samples;

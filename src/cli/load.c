@@ -4,6 +4,7 @@
 #include "base/units.h"
 #include "cli/cli.h"
 #include "engine/history.h"
+#include "format/export/report.h"
 #include "model/time_range.h"
 #include "sources/proc_profile/proc_profile.h"
 
@@ -40,7 +41,7 @@ static bool show_progress(void *context, const struct input *input)
 bool load_open(struct load *load, const struct options *options, const char *path,
 	       struct error *error)
 {
-	*load = (struct load){ options, .import.input.fd = -1 };
+	*load = (struct load){ options, path, .import.input.fd = -1 };
 	if (!strcmp(path, "-") && isatty(STDIN_FILENO) && options->subcommand == SUBCOMMAND_OPEN)
 		return error_set(
 			error,
@@ -59,6 +60,14 @@ bool load_open(struct load *load, const struct options *options, const char *pat
 				     load_is_running_kernel(path), error);
 }
 
+bool load_check_event(const struct load *load, struct error *error)
+{
+	return !load->options->event || load->import.importer->has_events ||
+	       error_reject(error,
+			    "-e chooses among the events of perf's or pprof's files, and %s is %s",
+			    load->import.input.name, load->import.importer->name);
+}
+
 static bool apply_event(void *context, const struct event *event)
 {
 	const struct load *load = context;
@@ -74,7 +83,7 @@ static bool check_range(struct load *load, const struct time_range *range, struc
 {
 	const char *name = load->import.input.name;
 
-	if (!range->last_tick)
+	if (!range->last_tick || load->import.importer->has_only_sums)
 		return error_set(error, "%s has no times, so --from and --to cannot be used on it",
 				 name);
 	if (range->from >= range->last_tick)
@@ -89,7 +98,17 @@ static bool check_range(struct load *load, const struct time_range *range, struc
 	return true;
 }
 
-bool load_read(struct load *load, bool with_history, struct error *error)
+/* Looking them up takes most of the time, and a list of functions has no use for them. */
+static bool shows_inlined_frames(const struct options *options)
+{
+	const struct report_view *view = options->view ? report_view_named(options->view) : NULL;
+
+	return options->engine.session.has_screen ||
+	       (options->format && options->format->is_of_stacks) ||
+	       (view && !(VIEW_BIT(view->view) & HOT_LIST_VIEWS));
+}
+
+static bool read_once(struct load *load, bool with_history, struct error *error)
 {
 	const struct options *options = load->options;
 	struct time_range range = { options->from, options->to ?: NEVER, .handle = apply_event,
@@ -97,11 +116,15 @@ bool load_read(struct load *load, bool with_history, struct error *error)
 	bool is_cut = options->from || options->to;
 
 	load->profile = profile_create();
+	load->profile->keeps_track = options->format && options->format->detail.by_thread;
 	profile_reset(load->profile, options->from);
 	load->history = with_history ? history_create(load->profile, NEVER, HISTORY_CAP) : NULL;
 	load->began = clock_now();
 	load->import.input.before_read = show_progress;
 	load->import.input.context = load;
+	load->import.paths = &options->engine.session.paths;
+	load->import.wants_inlines = shows_inlined_frames(options);
+	load->import.events.wanted = load->other_event ?: options->event;
 
 	bool was_read = is_cut ? import_run(&load->import, time_range_apply, &range, error)
 			       : import_run(&load->import, apply_event, load, error);
@@ -109,10 +132,42 @@ bool load_read(struct load *load, bool with_history, struct error *error)
 	return was_read && (!is_cut || check_range(load, &range, error));
 }
 
-void load_close(struct load *load)
+static void forget_file(struct load *load)
 {
 	history_destroy(load->history);
 	profile_destroy(load->profile);
 	import_close(&load->import);
+	load->history = NULL;
+	load->profile = NULL;
+}
+
+bool load_read(struct load *load, bool with_history, struct error *error)
+{
+	if (read_once(load, with_history, error))
+		return true;
+
+	const struct file_event *shown = file_events_shown(&load->import.events);
+	text_list others = file_events_names(&load->import.events);
+	/* That its usual event has no samples shows only at the end of a file. */
+	if (shown && !shown->samples && others.count && !load->options->event &&
+	    load_can_repeat(load))
+		load->other_event = xstrdup(others.items[0]);
+	text_list_free(&others);
+	if (!load->other_event)
+		return false;
+	forget_file(load);
+	return import_open(&load->import, load->path, error) &&
+	       read_once(load, with_history, error);
+}
+
+bool load_can_repeat(const struct load *load)
+{
+	return !load->import.input.is_stream && strcmp(load->path, "-") != 0;
+}
+
+void load_close(struct load *load)
+{
+	forget_file(load);
+	free(load->other_event);
 	kernel_map_free(&load->map);
 }

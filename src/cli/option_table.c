@@ -26,8 +26,8 @@ const struct option_entry option_entries[] = {
 	{ OPTION_WALL, LIVE, "wall", NULL, "time spent running and waiting" },
 	{ OPTION_ALLOC, LIVE, "alloc", NULL, "bytes from malloc, operator new and their like" },
 	{ OPTION_LEAKS, LIVE, "leaks", NULL, "those of them that have not been freed since" },
-	{ OPTION_EVENT, LIVE, "event", "EVENT",
-	  "such as page-faults, cycles or sched:sched_switch" },
+	{ OPTION_EVENT, LIVE | READING, "event", "EVENT",
+	  "such as page-faults, cycles or sched:sched_switch; in a file, one of those it has" },
 	{ OPTION_PERIOD, LIVE, "period", "N", "take one sample for every N of the event" },
 	{ OPTION_NO_RUNTIMES, LIVE, "no-runtimes", NULL,
 	  "only native stacks, without the functions of Python, Java and JavaScript" },
@@ -76,8 +76,9 @@ const struct option_entry option_entries[] = {
 	{ OPTION_DELAY, TOP, "delay", "SECONDS", "between refreshes (1)" },
 	{ OPTION_COUNT, TOP, "count", "COUNT", "stop after this many refreshes" },
 	{ OPTION_CUMULATIVE, TOP, "cumulative", NULL, "all samples, not those of the last 10 s" },
-	{ OPTION_OUTPUT, RECORD, "output", "FILE", "where to record; - is standard output" },
-	{ OPTION_FORCE, RECORD, "force", NULL, "overwrite that file" },
+	{ OPTION_OUTPUT, RECORD | REPORT | ANNOTATE | DIFF, "output", "FILE",
+	  "where to write; - is standard output. A report's ending chooses its format" },
+	{ OPTION_FORCE, RECORD | REPORT | ANNOTATE | DIFF, "force", NULL, "overwrite that file" },
 	{ OPTION_VIEW, TOP | REPORT | DIFF, "view", "VIEW", "what to print; see below" },
 	{ OPTION_FORMAT, REPORT | ANNOTATE | DIFF, "format", "FORMAT",
 	  "how to print it; see below" },
@@ -118,9 +119,9 @@ void options_print_help(FILE *out)
 	fputs("Usage: functop [OPTIONS] [-- COMMAND...]                 live view\n"
 	      "       functop record -o FILE [OPTIONS] [-- COMMAND...]  record, with no screen\n"
 	      "       functop open FILE                                 the same view on a file\n"
-	      "       functop report FILE [--view VIEW] [--format FORMAT]\n"
+	      "       functop report FILE [--view VIEW] [--format FORMAT] [-o FILE]\n"
 	      "       functop annotate FILE SYMBOL [--source] [--asm]\n"
-	      "       functop diff OLD NEW                              shares before and after\n"
+	      "       functop diff OLD NEW                              what has changed\n"
 	      "       functop doctor                                    what works here\n",
 	      out);
 	for (const struct option_entry *entry = option_entries;

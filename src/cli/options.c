@@ -37,6 +37,11 @@ static size_t find_name(const char *const *names, size_t count, const char *name
 	return index;
 }
 
+static bool reads_file(const struct options *options)
+{
+	return options->subcommand >= SUBCOMMAND_OPEN && options->subcommand <= SUBCOMMAND_DIFF;
+}
+
 static bool set(struct parser *parser, const struct option_entry *entry, const char *text,
 		struct error *error)
 {
@@ -90,7 +95,8 @@ static bool choose_event(struct parser *parser, const char *name, struct error *
 {
 	if (!name[strspn(name, " ")])
 		return error_reject(error, "it names no event");
-	if (strchr(name, ',') || (parser->event && strcmp(parser->event, name) != 0))
+	if ((strchr(name, ',') && !reads_file(parser->options)) ||
+	    (parser->event && strcmp(parser->event, name) != 0))
 		return error_reject(error, "a profile has one event; give only one of -e EVENT, "
 					   "--off-cpu, --wall, --alloc and --leaks");
 	parser->event = name;
@@ -162,7 +168,7 @@ static bool store(struct parser *parser, enum option_id id, const char *text)
 		{ OPTION_NO_RUNTIMES, &options->engine.session.skips_runtimes, NULL },
 		{ OPTION_COMM, NULL, &options->comm },
 		{ OPTION_CGROUP, NULL, &options->cgroup },
-		{ OPTION_OUTPUT, NULL, &options->file },
+		{ OPTION_OUTPUT, NULL, &options->output },
 		{ OPTION_SYMBOL, NULL, &options->symbol },
 		{ OPTION_IMAGE, NULL, &query->zoom.image },
 		{ OPTION_VMLINUX, NULL, &options->engine.session.paths.kernel_files.vmlinux },
@@ -258,11 +264,6 @@ static bool explain_bad_option(int result, const char *word, struct error *error
 			     near.count ? suggest_phrase(&near) : "; see functop --help");
 	free(name);
 	return false;
-}
-
-static bool reads_file(const struct options *options)
-{
-	return options->subcommand >= SUBCOMMAND_OPEN && options->subcommand <= SUBCOMMAND_DIFF;
 }
 
 static bool take_operand(struct options *options, const char *word, struct error *error)
@@ -369,15 +370,17 @@ static bool check_combination(const struct parser *parser, struct error *error)
 	    (options->batch || options->subcommand == SUBCOMMAND_RECORD))
 		return error_reject(error, "--%s needs --graph or --functions",
 				    parser->tracing_option);
-	if (options->subcommand == SUBCOMMAND_RECORD && !options->file)
+	if (options->subcommand == SUBCOMMAND_RECORD && !options->output)
 		return error_reject(error, "record needs -o FILE");
 	if (options->subcommand == SUBCOMMAND_ANNOTATE && !options->symbol)
 		return error_reject(error, "annotate needs a file and the name of a function");
 	if (options->subcommand == SUBCOMMAND_DIFF && !options->new_file)
 		return error_reject(error, "diff needs two files, the old and the new");
-	if (options->subcommand == SUBCOMMAND_DIFF && view &&
-	    !(VIEW_BIT(view->view) & SAMPLE_VIEWS))
-		return error_reject(error, "diff compares samples, and has no %s view", view->name);
+	if (options->subcommand == SUBCOMMAND_DIFF &&
+	    !report_check_diff(options->format, view, error))
+		return false;
+	if (options->force && !options->output && reads_file(options))
+		return error_reject(error, "--force needs -o FILE");
 	if (options->format == &readprofile_exporter &&
 	    (options->subcommand != SUBCOMMAND_REPORT || (view && view->view != VIEW_SYMBOLS)))
 		return error_reject(error,
@@ -397,7 +400,7 @@ static void add_requests(struct parser *parser)
 {
 	struct options *options = parser->options;
 
-	options->engine.session.event = parser->event;
+	*(reads_file(options) ? &options->event : &options->engine.session.event) = parser->event;
 	if (parser->event && parser->period) {
 		vec_push(&options->owned, xasprintf("%s period=%s", parser->event, parser->period));
 		options->engine.session.event = *vec_last(&options->owned);
@@ -442,9 +445,11 @@ bool options_parse(struct options *options, int count, char **arguments, struct 
 					      .command_output = -1 } };
 
 	bool valid = read_options(&parser, count - (subcommand > 0), arguments + (subcommand > 0),
-				  error) &&
-		     (options->wants_help || options->wants_version ||
-		      check_combination(&parser, error));
+				  error);
+	if (reads_file(options) && options->output && !options->format)
+		options->format = exporter_for_file(options->output);
+	valid = valid && (options->wants_help || options->wants_version ||
+			  check_combination(&parser, error));
 	if (parser.wants_source != parser.wants_assembly)
 		options->engine.query.code_form = parser.wants_source ? CODE_SOURCE : CODE_ASSEMBLY;
 	add_requests(&parser);

@@ -13,8 +13,10 @@ struct options {
 	enum subcommand subcommand;
 	bool wants_help, wants_version;
 	char *const *command; /* NULL if there is none */
-	const char *file;     /* to read, or to write */
+	const char *file;     /* to read */
 	const char *new_file; /* of a diff */
+	const char *output;   /* NULL unless it was given */
+	const char *event;    /* of the file to show; NULL for its usual one */
 	uint64_t from, to;    /* the part of a file to read; 0 is no limit */
 
 	text_buffer pids;

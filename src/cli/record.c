@@ -59,7 +59,7 @@ static bool goes_on(void *context, const struct engine_view *view)
 	const struct options *options = context;
 
 	/* A command has the terminal, and so may the reader of a stream. */
-	if (!options->command && strcmp(options->file, "-") != 0)
+	if (!options->command && strcmp(options->output, "-") != 0)
 		cli_progress("recording, %s s so far; Ctrl-C ends it",
 			     units_seconds(view->snapshot->time, 0).text);
 	return !view->recording_failure;
@@ -114,7 +114,7 @@ static int finish(struct watch *watch, struct output *output)
 
 int record_main(struct options *options)
 {
-	struct output output = { options->file, .fd = -1 };
+	struct output output = { options->output, .fd = -1 };
 	struct watch watch;
 	struct error error;
 

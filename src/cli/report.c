@@ -5,6 +5,7 @@
 #include "cli/cli.h"
 #include "cli/focus.h"
 #include "cli/load.h"
+#include "cli/report_file.h"
 #include "format/export/exporters.h"
 #include "model/views.h"
 #include "sources/proc_profile/proc_profile.h"
@@ -52,6 +53,11 @@ static bool check_recorded(const struct snapshot *summary, const struct report_v
 		const struct report_view *present[MOST_DEFAULT_VIEWS];
 
 		report_default_views(summary, present);
+		if (summary->before)
+			return error_set(error,
+					 "the two files do not both have what the view %s shows; "
+					 "try --view %s",
+					 view->name, present[0]->name);
 		return summary->statuses[SOURCE_SCOPE].flags & STATUS_IMPORTED
 			       ? error_set(error, "this file has no %s; try --view %s", view->name,
 					   present[0]->name)
@@ -84,26 +90,28 @@ static bool add_annotation(const struct options *options, const struct profile *
 	return has_code;
 }
 
+/* `report` has its output and its notes. */
 static bool write_views(const struct options *options, const struct profile *profile,
-			const struct report_view **views, size_t count, const text_list *notes,
+			const struct report_view **views, size_t count, struct report report,
 			struct error *error)
 {
 	const struct exporter *format = options->format ?: &text_exporter;
 	struct query query = options->engine.query;
 
-	if (format->is_binary && isatty(STDOUT_FILENO))
-		return error_set(error, "%s is not for a terminal; redirect the output to a file",
+	if (format->is_binary && isatty(fileno(report.out)))
+		return error_set(error,
+				 "%s is not for a terminal; redirect the output, or give -o a file",
 				 format->name);
 	if (!(views[0] = report_view_in(format, views[0], error)))
 		return false;
 	count = format->joins_views ? count : 1;
+	query.detail = format->detail;
 	query.views = 0;
 	for (size_t i = 0; i < count; i++)
 		query.views |= VIEW_BIT(views[i]->view);
 
 	struct snapshot *snapshot = snapshot_build(profile, &query);
-	struct report report = { stdout, .snapshot = snapshot, .notes = *notes };
-
+	report.snapshot = snapshot;
 	if (query.views & VIEW_BIT(VIEW_ANNOTATION) &&
 	    !add_annotation(options, profile, snapshot, error)) {
 		snapshot_free(snapshot);
@@ -127,7 +135,7 @@ static bool write_views(const struct options *options, const struct profile *pro
 	return true;
 }
 
-static bool report(struct options *options, const struct profile *profile, const text_list *notes,
+static bool report(struct options *options, const struct profile *profile, struct report start,
 		   struct error *error)
 {
 	struct query *query = &options->engine.query;
@@ -147,21 +155,29 @@ static bool report(struct options *options, const struct profile *profile, const
 	query->to = options->to ?: options->from ? NEVER : 0;
 	return is_recorded && report_check_image(options, profile, error) &&
 	       (!options->symbol || focus_find(profile, query, options->symbol, error)) &&
-	       write_views(options, profile, views, count, notes, error);
+	       write_views(options, profile, views, count, start, error);
 }
 
 int report_print(struct options *options, const struct profile *profile, const text_list *notes)
 {
+	struct report_file file;
 	struct error error;
 
 	vec_foreach(note, notes)
 		cli_say("%s", *note);
-	return report(options, profile, notes, &error) ? cli_finish_output(0) : cli_fail(&error);
+	if (!report_file_open(&file, options, &error))
+		return cli_fail(&error);
+
+	struct report start = { file.out, .notes = *notes,
+				.paths = &options->engine.session.paths };
+	return report_file_close(&file,
+				 report(options, profile, start, &error) ? 0 : cli_fail(&error));
 }
 
 static int print_readprofile(struct load *load)
 {
 	struct proc_profile_file counters;
+	struct report_file file;
 	struct error error;
 
 	if (load->import.importer != &proc_profile_importer) {
@@ -174,9 +190,12 @@ static int print_readprofile(struct load *load)
 		return cli_fail(&error);
 	if (error.message[0])
 		cli_say("%s", error.message);
-	proc_profile_file_print(stdout, &counters, &load->map);
+
+	bool is_open = report_file_open(&file, load->options, &error);
+	if (is_open)
+		proc_profile_file_print(file.out, &counters, &load->map);
 	vec_free(&counters.buckets);
-	return cli_finish_output(0);
+	return is_open ? report_file_close(&file, 0) : cli_fail(&error);
 }
 
 int report_main(struct options *options)
@@ -190,7 +209,9 @@ int report_main(struct options *options)
 		cli_say("--reset is for " PROC_PROFILE_PATH " itself, not for a file");
 		return STATUS_USAGE;
 	}
-	if (!load_open(&load, options, options->file, &error) ||
+	if (!report_file_check(options, &error))
+		return cli_fail(&error);
+	if (!load_open(&load, options, options->file, &error) || !load_check_event(&load, &error) ||
 	    (!is_readprofile && !load_read(&load, false, &error)))
 		status = cli_fail(&error);
 	else

@@ -113,10 +113,9 @@ int top_main(struct options *options)
 	if (!watch_start(&watch, options, STREAMS_CAPTURED, &error))
 		return cli_fail(&error);
 
-	struct ui_options ui = { options->ascii, options->no_colour,
-				 watch.deadline, options->refresh_limit,
-				 watch.signals,	 on_signal,
-				 &watch };
+	struct ui_options ui = { options->ascii,	 options->no_colour, watch.deadline,
+				 options->refresh_limit, watch.signals,	     on_signal,
+				 .context = &watch };
 	bool shown = ui_run(watch.engine, &options->engine.query, &ui, &error);
 	engine_view_free(watch_stop(&watch, false));
 	return watch_free(&watch, shown ? 0 : cli_fail(&error));

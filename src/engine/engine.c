@@ -108,7 +108,8 @@ void engine_improve_completion(struct engine *engine)
 static void save(struct engine *engine, enum view shown, const char *path)
 {
 	const struct exporter *format = exporter_for_file(path);
-	struct report report = { .view = report_view_of(shown) ?: report_view_of(VIEW_SYMBOLS) };
+	struct report report = { .view = report_view_of(shown) ?: report_view_of(VIEW_SYMBOLS),
+				 .paths = &engine->config->session.paths };
 	struct query query = engine->query;
 	struct error error;
 
@@ -121,17 +122,17 @@ static void save(struct engine *engine, enum view shown, const char *path)
 		session_say(&engine->session, MESSAGE_PROBLEM,
 			    "a diff is saved as a report: end the name in %s", endings);
 		free(endings);
-	} else if (!(report.view = report_view_in(format, report.view, &error))) {
+	} else if ((engine->session.profile->baseline &&
+		    !report_check_diff(format, report.view, &error)) ||
+		   !(report.view = report_view_in(format, report.view, &error))) {
 		session_say(&engine->session, MESSAGE_PROBLEM, "%s", error.message);
 	} else {
 		query.views = VIEW_BIT(report.view->view);
 		query.inverted &= !format->is_root_first;
-
-		struct snapshot *snapshot = build_snapshot(engine, &query);
-		report.snapshot = snapshot;
+		query.detail = format->detail;
+		report.snapshot = build_snapshot(engine, &query);
 		saving_export(&engine->session.jobs, &engine->session.emitter, format, report,
 			      path);
-		snapshot_free(snapshot);
 	}
 }
 

@@ -14,11 +14,13 @@ struct save_job {
 	char *path, *what, *bytes;
 	size_t size;
 	int failure;
+	/* Unless there are bytes already. It owns the snapshot. */
+	const struct exporter *format;
+	struct report report;
 };
 
-static void write_file(void *argument)
+static void write_bytes(struct save_job *job)
 {
-	struct save_job *job = argument;
 	int fd = open(job->path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
 
 	if (fd < 0 || !file_write_all(fd, job->bytes, job->size))
@@ -27,6 +29,21 @@ static void write_file(void *argument)
 		job->failure = errno;
 	if (fd >= 0 && job->failure)
 		unlink(job->path);
+}
+
+/* A format may read programs for their source lines, which the model thread must not wait for. */
+static void write_file(void *argument)
+{
+	struct save_job *job = argument;
+
+	if (job->format && (job->report.out = open_memstream(&job->bytes, &job->size))) {
+		job->format->write(&job->report);
+		fclose(job->report.out);
+	}
+	if (job->bytes)
+		write_bytes(job);
+	else
+		job->failure = errno;
 }
 
 static void tell(void *emitter, void *argument)
@@ -46,13 +63,14 @@ static void tell(void *emitter, void *argument)
 	free(job->path);
 	free(job->what);
 	free(job->bytes);
+	snapshot_free((struct snapshot *)job->report.snapshot);
 }
 
 /* No shell has seen the path, so a ~ is ours to expand. */
 static void submit(struct jobs *jobs, struct emitter *emitter, struct save_job job,
 		   const char *path)
 {
-	if (!job.bytes) {
+	if (!job.bytes && !job.format) {
 		emit_message(emitter, MESSAGE_PROBLEM, "cannot save %s: %s", path, strerror(errno));
 		free(job.what);
 		return;
@@ -92,11 +110,9 @@ void saving_export(struct jobs *jobs, struct emitter *emitter, const struct expo
 		   struct report report, const char *path)
 {
 	struct save_job job = { .what = xasprintf("the %s view in %s", report.view->name,
-						  format->name) };
+						  format->name),
+				.format = format,
+				.report = report };
 
-	if ((report.out = open_memstream(&job.bytes, &job.size))) {
-		format->write(&report);
-		fclose(report.out);
-	}
 	submit(jobs, emitter, job, path);
 }

@@ -8,5 +8,6 @@
 /* Each says in a message how it went. */
 void saving_record(struct jobs *jobs, struct emitter *emitter, struct history *history,
 		   const char *path);
+/* Takes over the report's snapshot. */
 void saving_export(struct jobs *jobs, struct emitter *emitter, const struct exporter *format,
 		   struct report report, const char *path);

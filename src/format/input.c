@@ -52,12 +52,6 @@ void input_close(struct input *input)
 	file_close(&input->fd);
 }
 
-static struct cursor unused_part(const struct input_buffer *buffer)
-{
-	return cursor_over(buffer->bytes.items ? buffer->bytes.items + buffer->consumed : NULL,
-			   buffer->bytes.count - buffer->consumed);
-}
-
 /* Adds to `bytes`, unless the file has ended. */
 static bool fetch(struct input *input, byte_vec *bytes)
 {
@@ -111,7 +105,7 @@ static bool refill(struct input *input, size_t level)
 		return fetch(input, &buffer->bytes);
 
 	struct input_decoder *decoder = input->decoders[level - 1];
-	struct cursor supply = unused_part(&buffer[-1]);
+	struct cursor supply = input_buffer_rest(&buffer[-1]);
 	size_t before = buffer->bytes.count;
 	enum decoder_result result = input_decoder_run(decoder, &supply, &buffer->bytes);
 
@@ -135,7 +129,7 @@ struct cursor input_peek(struct input *input, size_t size)
 
 	while (buffer->bytes.count - buffer->consumed < size && !input->has_ended)
 		input->has_ended = !refill(input, input->encodings);
-	return unused_part(buffer);
+	return input_buffer_rest(buffer);
 }
 
 void input_skip(struct input *input, size_t size)
@@ -175,7 +169,7 @@ bool input_has_prefix(struct input *input, const void *bytes, size_t size)
 static void look_for_bomb(struct input *input)
 {
 	byte_vec *stored = &input->buffers[0].bytes, plain = { 0 };
-	struct input_decoder *scout = input_decoder_create(unused_part(&input->buffers[0]));
+	struct input_decoder *scout = input_decoder_create(input_buffer_rest(&input->buffers[0]));
 	uint64_t unpacked = 0;
 
 	for (size_t used = 0; !input->is_refused; plain.count = 0) {

@@ -11,6 +11,12 @@ struct input_buffer {
 	size_t consumed;
 };
 
+static inline struct cursor input_buffer_rest(const struct input_buffer *buffer)
+{
+	return cursor_over(buffer->bytes.items ? buffer->bytes.items + buffer->consumed : NULL,
+			   buffer->bytes.count - buffer->consumed);
+}
+
 enum {
 	MOST_ENCODINGS = 2 /* UTF-16, and a compression around it */
 };

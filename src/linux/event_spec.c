@@ -89,6 +89,22 @@ static bool find_named(struct event_spec *spec, const char *name)
 	return false;
 }
 
+const char *event_spec_name_of(uint32_t type, uint64_t config)
+{
+	for (size_t i = 0; i < ARRAY_SIZE(named_events); i++) {
+		const struct named_event *event = &named_events[i];
+		bool is_software =
+			event->family == FAMILY_TIMER || event->family == FAMILY_SOFTWARE;
+
+		/* On a hybrid CPU, the upper half says which kind of core it is for. */
+		if (event->config == (uint32_t)config &&
+		    (event->family == FAMILY_HARDWARE ? type == PERF_TYPE_HARDWARE
+						      : is_software && type == PERF_TYPE_SOFTWARE))
+			return event->name;
+	}
+	return NULL;
+}
+
 /* A cache's event, or one by its number in the CPU's manual, such as r01c4. */
 static bool find_counter(struct event_spec *spec, const char *name)
 {

@@ -54,3 +54,5 @@ static inline bool event_spec_is_syscall(const struct event_spec *spec)
 {
 	return text_starts_with(spec->name, "syscalls:");
 }
+/* Of one of the kernel's generic events; else NULL. */
+const char *event_spec_name_of(uint32_t type, uint64_t config);

@@ -1,33 +1,24 @@
 #include "linux/perf_record.h"
 
-#include "base/cursor.h"
-
 #include <sys/sysmacros.h>
 
-/* pid and tid, time, id, cpu */
-enum {
-	TRAILER_SIZE = 4 * sizeof(uint64_t)
-};
+/* Newer than the headers that functop may be built with. */
+#define MISC_HAS_BUILD_ID (1U << 14)
 
-static void decode_user_part(struct cursor *body, struct sample_record *sample)
+static void decode_user_part(struct perf_sample *fields, struct sample_record *sample)
 {
-	uint64_t abi = cursor_u64(body), registers[REGISTER_COUNT];
+	uint64_t registers[REGISTER_COUNT];
 
-	if (abi != PERF_SAMPLE_REGS_ABI_NONE) {
+	if (fields->abi != PERF_SAMPLE_REGS_ABI_NONE) {
 		for (size_t i = 0; i < REGISTER_COUNT; i++)
-			registers[i] = cursor_u64(body);
+			registers[i] = cursor_u64(&fields->registers);
 		arch_registers_from_perf(registers, sample->user.registers);
-		sample->user_part = abi == PERF_SAMPLE_REGS_ABI_64 ? USER_NATIVE : USER_FOREIGN;
+		sample->user_part =
+			fields->abi == PERF_SAMPLE_REGS_ABI_64 ? USER_NATIVE : USER_FOREIGN;
 	}
-
-	uint64_t room = cursor_u64(body);
-	if (!room)
-		return;
-	sample->user.bytes = cursor_take(body, room);
-
-	uint64_t used = cursor_u64(body);
-	sample->user.size = MIN(used, room);
-	sample->filled_the_copy = used >= room;
+	sample->user.bytes = fields->stack.at;
+	sample->user.size = cursor_left(&fields->stack);
+	sample->filled_the_copy = fields->filled_the_copy;
 }
 
 /* Takes `chain` up to its user part. Returns how many frames it has written. */
@@ -100,27 +91,18 @@ static struct record *decode_sample(struct cursor *body, uint16_t misc,
 				    const struct perf_event_attr *attr,
 				    const struct stack_roots *roots, struct perf_frames *written)
 {
-	struct record fixed = { .kind = RECORD_SAMPLE };
 	uint16_t mode = misc & PERF_RECORD_MISC_CPUMODE_MASK;
-	uint64_t fields = attr->sample_type;
-	uint64_t ip = cursor_u64(body);
+	struct perf_sample fields;
+	bool is_whole = perf_sample_parse(*body, attr, &fields);
+	struct record fixed = { RECORD_SAMPLE, fields.time, fields.pid, fields.tid,
+				.sample = { fields.id, fields.period, fields.cpu,
+					    .runtime_frames = take_frames(written, fields.tid) } };
+	size_t depth = cursor_left(&fields.chain) / sizeof(uint64_t);
 
-	fixed.pid = cursor_u32(body);
-	fixed.tid = cursor_u32(body);
-	fixed.time = cursor_u64(body);
-	fixed.sample.event_id = cursor_u64(body);
-	fixed.sample.cpu = (uint32_t)cursor_u64(body);
-	fixed.sample.runtime_frames = take_frames(written, fixed.tid);
-	fixed.sample.period = fields & PERF_SAMPLE_PERIOD ? cursor_u64(body) : 0;
-
-	uint64_t depth = cursor_u64(body);
-	const uint8_t *chain =
-		depth <= UINT16_MAX ? cursor_take(body, depth * sizeof(uint64_t)) : NULL;
-	if (fields & PERF_SAMPLE_STACK_USER)
-		decode_user_part(body, &fixed.sample);
 	/* A kernel-only counter can interrupt late too, when its frames are gone. */
-	if (!chain || body->failed || (attr->exclude_user && mode == PERF_RECORD_MISC_USER))
+	if (!is_whole || (attr->exclude_user && mode == PERF_RECORD_MISC_USER))
 		return NULL;
+	decode_user_part(&fields, &fixed.sample);
 	fixed.sample.is_precise = attr->precise_ip;
 	fixed.sample.is_in_guest =
 		mode == PERF_RECORD_MISC_GUEST_KERNEL || mode == PERF_RECORD_MISC_GUEST_USER;
@@ -133,9 +115,9 @@ static struct record *decode_sample(struct cursor *body, uint16_t misc,
 		&fixed, (depth + 1 + runtime_words) * sizeof(uint64_t) + fixed.sample.user.size);
 	struct sample_record *sample = &record->sample;
 	uint64_t *user_chain = record->payload, *end = record->payload + depth + 1;
-	struct cursor frames = cursor_over(chain, depth * sizeof(uint64_t));
+	struct cursor frames = fields.chain;
 
-	user_chain += decode_kernel_frames(&frames, record->payload, mode, ip, attr, sample);
+	user_chain += decode_kernel_frames(&frames, record->payload, mode, fields.ip, attr, sample);
 	sample->user.chain = user_chain;
 	while (cursor_left(&frames))
 		user_chain[sample->user.chain_length++] = cursor_u64(&frames);
@@ -163,12 +145,31 @@ static struct record *with_text(struct record *fixed, struct cursor *body)
 	return record;
 }
 
-/*
- * Build ids are not asked for: the flag that announces one leaks into the records of other
- * listeners, and breaks them. For the same reason the flag means nothing in ours.
- */
-static struct record *decode_mapping(struct record *fixed, struct cursor *body)
+static struct record *with_build_id(struct record *record, struct cursor id)
 {
+	size_t size = cursor_u8(&id);
+	const uint8_t *bytes = (cursor_take(&id, 3), cursor_take(&id, size));
+
+	if (!record || !bytes)
+		return record;
+
+	char *hex = text_hex(bytes, size);
+	size_t path_size = strlen(record->mapping.path) + 1;
+	struct record *longer = record_create(record, path_size + strlen(hex) + 1);
+	longer->mapping.path = memcpy(longer->payload, record->mapping.path, path_size);
+	longer->mapping.build_id =
+		memcpy((char *)longer->payload + path_size, hex, strlen(hex) + 1);
+	free(hex);
+	free(record);
+	return longer;
+}
+
+static struct record *decode_mapping(struct record *fixed, struct cursor *body,
+				     struct perf_event_header header)
+{
+	enum {
+		FILE_IDENTITY_SIZE = 24
+	};
 	struct code_mapping *mapping = &fixed->mapping;
 
 	fixed->kind = RECORD_MAPPING;
@@ -177,13 +178,24 @@ static struct record *decode_mapping(struct record *fixed, struct cursor *body)
 	mapping->start = cursor_u64(body);
 	mapping->end = mapping->start + cursor_u64(body);
 	mapping->offset = cursor_u64(body);
+	/* An old perf lets the kernel's own go on to the end of memory. */
+	if (fixed->pid == UINT32_MAX && mapping->end <= mapping->start)
+		mapping->end = UINT64_MAX;
+	if (mapping->end <= mapping->start)
+		return NULL;
+	if (header.type == PERF_RECORD_MMAP)
+		return with_text(fixed, body);
 
-	uint32_t major = cursor_u32(body), minor = cursor_u32(body);
+	struct cursor identity = cursor_over(body->at, MIN(cursor_left(body), FILE_IDENTITY_SIZE));
+	cursor_take(body, FILE_IDENTITY_SIZE + 8); /* then the protection and flags */
+	if (header.misc & MISC_HAS_BUILD_ID)
+		return with_build_id(with_text(fixed, body), identity);
+
+	uint32_t major = cursor_u32(&identity), minor = cursor_u32(&identity);
 	mapping->device = makedev(major, minor);
-	mapping->inode = cursor_u64(body);
-	mapping->generation = (uint32_t)cursor_u64(body);
-	cursor_take(body, 8); /* protection, flags */
-	return mapping->end > mapping->start ? with_text(fixed, body) : NULL;
+	mapping->inode = cursor_u64(&identity);
+	mapping->generation = (uint32_t)cursor_u64(&identity);
+	return with_text(fixed, body);
 }
 
 static struct record *decode_kernel_symbol(struct record *fixed, struct cursor *body)
@@ -201,38 +213,29 @@ static struct record *decode_kernel_symbol(struct record *fixed, struct cursor *
 		       : NULL;
 }
 
-struct record *perf_record_decode(const void *bytes, size_t size,
-				  const struct perf_event_attr *attr,
-				  const struct stack_roots *roots, struct perf_frames *frames)
+struct record *perf_record_decode_side(struct perf_event_header header, struct cursor body,
+				       const struct perf_event_attr *attr)
 {
-	struct cursor body = cursor_over(bytes, size);
-	uint32_t type = cursor_u32(&body);
-	uint16_t misc = (uint16_t)cursor_u32(&body);
+	struct perf_sample trailer;
 
-	if (type == PERF_RECORD_SAMPLE)
-		return decode_sample(&body, misc, attr, roots, frames);
-	if (cursor_left(&body) < TRAILER_SIZE)
+	if (!perf_sample_cut_trailer(&body, attr, &trailer))
 		return NULL;
-	body.end -= TRAILER_SIZE;
 
-	struct cursor trailer = cursor_over(body.end, TRAILER_SIZE);
-	uint32_t pid = cursor_u32(&trailer);
-	cursor_u32(&trailer); /* the thread */
-
-	struct record fixed = { .kind = RECORD_LOSS, .time = cursor_u64(&trailer) };
-	switch (type) {
+	struct record fixed = { .kind = RECORD_LOSS, .time = trailer.time };
+	switch (header.type) {
+	case PERF_RECORD_MMAP:
 	case PERF_RECORD_MMAP2:
-		return decode_mapping(&fixed, &body);
+		return decode_mapping(&fixed, &body, header);
 	case PERF_RECORD_KSYMBOL:
 		return decode_kernel_symbol(&fixed, &body);
 	case PERF_RECORD_COMM:
-		fixed.kind = misc & PERF_RECORD_MISC_COMM_EXEC ? RECORD_EXEC : RECORD_COMM;
+		fixed.kind = header.misc & PERF_RECORD_MISC_COMM_EXEC ? RECORD_EXEC : RECORD_COMM;
 		fixed.pid = cursor_u32(&body);
 		fixed.tid = cursor_u32(&body);
 		return with_text(&fixed, &body);
 	case PERF_RECORD_FORK:
 	case PERF_RECORD_EXIT:
-		fixed.kind = type == PERF_RECORD_FORK ? RECORD_FORK : RECORD_EXIT;
+		fixed.kind = header.type == PERF_RECORD_FORK ? RECORD_FORK : RECORD_EXIT;
 		fixed.pid = cursor_u32(&body);
 		fixed.parent.pid = cursor_u32(&body);
 		fixed.tid = cursor_u32(&body);
@@ -247,10 +250,28 @@ struct record *perf_record_decode(const void *bytes, size_t size,
 		break;
 	case PERF_RECORD_THROTTLE:
 		fixed.loss = (struct loss){ LOSS_THROTTLES, 1 };
-		fixed.pid = pid;
+		fixed.pid = trailer.pid;
 		break;
 	default:
 		return NULL;
 	}
 	return body.failed ? NULL : record_create(&fixed, 0);
+}
+
+struct record *perf_record_decode(const void *bytes, size_t size,
+				  const struct perf_event_attr *attr,
+				  const struct stack_roots *roots, struct perf_frames *frames)
+{
+	struct cursor body = cursor_over(bytes, size);
+	struct perf_event_header header = { .type = cursor_u32(&body) };
+
+	header.misc = (uint16_t)cursor_u32(&body);
+	if (header.type == PERF_RECORD_SAMPLE)
+		return decode_sample(&body, header.misc, attr, roots, frames);
+	/*
+	 * Build ids are not asked for: the flag that announces one leaks into the records of other
+	 * listeners, and breaks them. For the same reason the flag means nothing in ours.
+	 */
+	header.misc &= (uint16_t)~MISC_HAS_BUILD_ID;
+	return perf_record_decode_side(header, body, attr);
 }

@@ -1,10 +1,9 @@
 /* The layout of our perf events' records, and their decoder. */
 #pragma once
 
+#include "linux/perf_sample.h"
 #include "linux/record.h"
 #include "linux/stack_roots.h"
-
-#include <linux/perf_event.h>
 
 /* Every event has these fields, so that every record ends in the same way. */
 #define PERF_COMMON_FIELDS (PERF_SAMPLE_TID | PERF_SAMPLE_TIME | PERF_SAMPLE_ID | PERF_SAMPLE_CPU)
@@ -30,3 +29,6 @@ bool perf_frames_decode(struct perf_frames *frames, const void *bytes, size_t si
 struct record *perf_record_decode(const void *bytes, size_t size,
 				  const struct perf_event_attr *attr,
 				  const struct stack_roots *roots, struct perf_frames *frames);
+/* The same for any record but a sample, of any event's layout. `body` follows the header. */
+struct record *perf_record_decode_side(struct perf_event_header header, struct cursor body,
+				       const struct perf_event_attr *attr);

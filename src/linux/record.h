@@ -26,6 +26,10 @@ enum user_part {
 	USER_FOREIGN, /* a 32-bit process: only its ip is usable */
 	USER_WALKED,  /* by a BPF program, to the end */
 	USER_CUT,     /* the same, but not to the end */
+	/* Only in a file. `user_frames` has a chain, or the ip of another processor's `other`
+	 * stack. */
+	USER_CHAIN,
+	USER_OTHER,
 };
 
 struct counted_as {
@@ -53,8 +57,9 @@ struct sample_record {
 	bool is_in_guest;	      /* the thread was running a virtual machine */
 	enum user_part user_part;
 	struct user_stack user;
-	bool filled_the_copy;	    /* the stack goes on above the bytes that were copied */
+	bool filled_the_copy; /* the stack goes on past the bytes that were copied, or the chain */
 	struct numbers user_frames; /* if they have been walked */
+	const struct other_stack *other;
 	struct counted_as counted;
 	struct numbers runtime_frames; /* as a runtime's reader in BPF has written them */
 	/* Of a thread that was found asleep, whose runtime's frames have not been read; else 0. */

@@ -2,10 +2,12 @@ libfunctop_a_SOURCES += \
 	src/model/alphabet.c src/model/alphabet.h \
 	src/model/call_builder.c src/model/call_builder.h \
 	src/model/catalog.c src/model/catalog.h \
+	src/model/change.c src/model/change.h \
 	src/model/counts.c src/model/counts.h \
 	src/model/diff.c src/model/diff.h \
 	src/model/emitter.c src/model/emitter.h \
 	src/model/event.h \
+	src/model/event_name.h \
 	src/model/explained_calls.c src/model/explained_calls.h \
 	src/model/key_sort.c src/model/key_sort.h \
 	src/model/limits.h \
@@ -40,5 +42,6 @@ libfunctop_a_SOURCES += \
 	src/model/view_stacks.c \
 	src/model/view_tracing.c \
 	src/model/view_wakers.c \
+	src/model/views.h \
 	src/model/wait_reasons.c src/model/wait_reasons.h \
-	src/model/views.h
+	src/model/wide_stacks.c src/model/wide_stacks.h

@@ -121,6 +121,8 @@ static bool define_function(struct catalog *catalog, struct function function)
 	function.image = catalog->images.items[function.image_id];
 	function.name = catalog_text(catalog, function.name);
 	function.note = catalog_text(catalog, function.note);
+	function.file = function_is_in_script(&function) ? function.image->path
+							 : catalog_text(catalog, function.file);
 	function.original = NULL;
 
 	struct function *kept = arena_copy(&catalog->arena, &function, sizeof(function));
@@ -148,7 +150,7 @@ static bool define_location(struct catalog *catalog, struct location location)
 	struct numbers *functions = &location.functions;
 
 	if (!location.id || location.id > catalog->locations.count || !functions->count ||
-	    functions->count > MAX_INLINE_DEPTH ||
+	    functions->count > MAX_INLINE_DEPTH || location.lines.count > functions->count ||
 	    !catalog_has(&catalog->images, location.image_id))
 		return false;
 	for (size_t i = 0; i < functions->count; i++)
@@ -156,6 +158,9 @@ static bool define_location(struct catalog *catalog, struct location location)
 			return false;
 	functions->items =
 		arena_copy(&catalog->arena, functions->items, functions->count * sizeof(uint64_t));
+	if (location.lines.count)
+		location.lines.items = arena_copy(&catalog->arena, location.lines.items,
+						  location.lines.count * sizeof(uint64_t));
 	vec_extend(&catalog->locations, location.id + 1);
 	catalog->locations.items[location.id] = location;
 	vec_extend(&catalog->real_functions, location.id + 1);
@@ -223,14 +228,19 @@ void catalog_expand(const struct catalog *catalog, uint32_t stack, bool with_inl
 	}
 }
 
+uint32_t catalog_line(const struct catalog *catalog, const struct location *location, size_t index)
+{
+	if (index < location->lines.count)
+		return (uint32_t)location->lines.items[index];
+	return !index && catalog->images.items[location->image_id]->kind == IMAGE_SCRIPT
+		       ? (uint32_t)location->address
+		       : 0;
+}
+
 void catalog_expand_lines(const struct catalog *catalog, uint32_t stack, u32_vec *lines)
 {
 	lines->count = 0;
-	for (; stack; stack = catalog->stacks.items[stack].parent) {
-		const struct location *location = catalog_frame(catalog, stack);
-
-		vec_extend(lines, lines->count + location->functions.count);
-		if (catalog->images.items[location->image_id]->kind == IMAGE_SCRIPT)
-			*vec_last(lines) = (uint32_t)location->address;
-	}
+	for (; stack; stack = catalog->stacks.items[stack].parent)
+		for (size_t i = catalog_frame(catalog, stack)->functions.count; i--;)
+			vec_push(lines, catalog_line(catalog, catalog_frame(catalog, stack), i));
 }

@@ -70,8 +70,10 @@ const char *catalog_text(struct catalog *catalog, const char *text);
 /* Replaces `frames` with the stack's functions, innermost first. */
 void catalog_expand(const struct catalog *catalog, uint32_t stack, bool with_inlined,
 		    function_vec *frames);
-/* The same with inlined functions, but for the line of each that is in a script; else 0. */
+/* The same with inlined functions, but for the line of each. */
 void catalog_expand_lines(const struct catalog *catalog, uint32_t stack, u32_vec *lines);
+/* Where one of a location's functions is; 0 unless function_has_lines(). */
+uint32_t catalog_line(const struct catalog *catalog, const struct location *location, size_t index);
 
 /* A stack's innermost frame. */
 static inline const struct location *catalog_frame(const struct catalog *catalog, uint32_t stack)

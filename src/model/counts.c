@@ -43,6 +43,10 @@ static void tally_add(struct tally *tally, const struct event *event)
 		tally_count(tally, COUNTER_SAMPLE_WEIGHT, key, event->sample.weight);
 		if (event->sample.calls)
 			tally_count(tally, COUNTER_SAMPLE_CALLS, key, event->sample.calls);
+		if (!tally->samples)
+			tally->period = event->sample.weight / MAX(1 + event->sample.repeats, 1);
+		tally->is_uneven |=
+			event->sample.weight != tally->period * (1 + event->sample.repeats);
 		tally->samples += 1 + event->sample.repeats;
 		tally->weight += event->sample.weight;
 		break;
@@ -189,6 +193,7 @@ void counts_clear_samples(struct counts *counts)
 		map_free(&tally->counters[COUNTER_SAMPLE_CALLS]);
 		map_free_pointers(&tally->wakings);
 		tally->samples = tally->weight = 0;
+		tally->is_uneven = false;
 	}
 	counts->has_holdings = false;
 }

@@ -28,6 +28,8 @@ struct tally {
 	struct map counters[COUNTER_COUNT];
 	struct map wakings; /* struct waking, by all its ids */
 	uint64_t samples, weight;
+	uint64_t period; /* the weight of each sample, unless they differ */
+	bool is_uneven;
 	uint64_t losses[LOSS_KIND_COUNT];
 	struct tick cpu;
 };

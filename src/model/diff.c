@@ -1,6 +1,7 @@
 #include "model/diff.h"
 
 #include "model/emitter.h"
+#include "model/probe_spec.h"
 #include "model/replay.h"
 #include "model/script_pairs.h"
 
@@ -19,9 +20,11 @@ struct merger {
 	bool has_common_task;
 	bool have_scripts; /* both; in another tool's file a name is all there is */
 
+	struct map probe_ids; /* by what makes two probes the same */
+
 	const struct catalog *from;
-	struct counts *to;
-	u32_vec stacks; /* by id in `from` */
+	struct profile *to;
+	u32_vec stacks, paths, probes; /* by id in `from` */
 };
 
 static void note_names(struct merger *merger, const struct catalog *catalog, uint64_t side)
@@ -86,7 +89,8 @@ static uint32_t merge_function(struct merger *merger, const struct function *fun
 		key = hash_text(key, image->name);
 
 	struct map_entry *known =
-		map_insert(&merger->functions, hash_mix(key, function->flags & FUNCTION_INLINED));
+		map_insert(&merger->functions,
+			   hash_mix(key, function->flags & (FUNCTION_INLINED | FUNCTION_KEY)));
 	if (!known->value)
 		known->value = emit_function(
 			&merger->emitter,
@@ -103,7 +107,8 @@ static uint32_t merge_function(struct merger *merger, const struct function *fun
 				.address = identity,
 				.name = function->name,
 				.note = function->note,
-				.first_line = function->first_line });
+				.first_line = function->first_line,
+				.file = function->file });
 	return (uint32_t)known->value;
 }
 
@@ -155,9 +160,16 @@ static uint32_t merge_task(struct merger *merger, const struct task *task)
 	return (uint32_t)known->value;
 }
 
+static uint32_t merge_function_id(struct merger *merger, uint64_t id)
+{
+	return merge_function(merger, function_original(merger->from->functions.items[id]));
+}
+
+/* Single calls have no like in another run, and are left out. */
 static bool merge_event(void *context, const struct event *original)
 {
 	struct merger *merger = context;
+	struct catalog *catalog = &merger->merged->catalog;
 	struct event event = *original;
 
 	if (event.kind == EVENT_HOLDING && (int64_t)original->holding.bytes > 0)
@@ -165,36 +177,146 @@ static bool merge_event(void *context, const struct event *original)
 					.sample = { event.holding.task, event.holding.stack,
 						    event.holding.bytes,
 						    .calls = event.holding.blocks } };
-	if (event.kind == EVENT_SAMPLE) {
+	switch (event.kind) {
+	case EVENT_SAMPLE:
+		if (merger->to->statuses[SOURCE_SAMPLING].state == STATE_OFF)
+			return true;
 		event.sample.task =
 			merge_task(merger, merger->from->tasks.items[event.sample.task]);
 		event.sample.stack = merger->stacks.items[event.sample.stack];
+		break;
+	case EVENT_PATH_TIMING:
+		if (merger->to->statuses[SOURCE_TRACING].state == STATE_OFF)
+			return true;
+		event.path_timing.path = merger->paths.items[event.path_timing.path];
+		event.path_timing.lines = catalog_text(catalog, event.path_timing.lines);
+		event.path_timing.system_call =
+			catalog_text(catalog, event.path_timing.system_call);
+		break;
+	case EVENT_FUNCTION_CALLS:
+		if (merger->to->statuses[SOURCE_TRACING].state == STATE_OFF)
+			return true;
+		event.function_calls.function =
+			merge_function_id(merger, event.function_calls.function);
+		event.function_calls.caller =
+			merge_function_id(merger, event.function_calls.caller);
+		break;
+	case EVENT_PROBE_HITS:
+		event.probe_hits.probe = merger->probes.items[event.probe_hits.probe];
+		event.probe_hits.stack = merger->stacks.items[event.probe_hits.stack];
+		if (!event.probe_hits.probe)
+			return true;
+		break;
+	case EVENT_LOSS:
+		break;
+	default:
+		return true;
 	}
-	if (event.kind == EVENT_SAMPLE ||
-	    (event.kind == EVENT_LOSS && event.loss.kind != LOSS_TRACE_EVENTS &&
-	     event.loss.kind != LOSS_CALLS))
-		counts_add(merger->to, &event);
+	counts_add(&merger->to->counts, &event);
 	return true;
 }
 
-static void merge_side(struct merger *merger, const struct profile *side, struct counts *to)
+/* One probe is another's like if it is on the same function and counts the same calls. */
+static uint32_t merge_probe(struct merger *merger, struct profile_probe merged)
 {
-	merger->from = &side->catalog;
-	merger->to = to;
-	vec_extend(&merger->stacks, side->catalog.stacks.count);
-	for (size_t id = 1; id < side->catalog.stacks.count; id++) {
-		const struct catalog_stack *stack = &side->catalog.stacks.items[id];
-		uint32_t merged = emit_stack(
-			&merger->emitter, merger->stacks.items[stack->parent],
-			merge_location(merger, &side->catalog.locations.items[stack->location]));
+	struct catalog *catalog = &merger->merged->catalog;
+	struct probe *probe = &merged.probe;
+	const char **texts[] = { &probe->note, &probe->spec, &probe->sum_name, &probe->hist_name,
+				 &probe->key_name };
+
+	if (probe->state == STATE_OFF || merger->to->statuses[SOURCE_PROBES].state == STATE_OFF)
+		return 0;
+	probe->function = merge_function_id(merger, probe->function);
+	probe->measures &= ~(uint32_t)MEASURE_SLOW;
+	for (size_t i = 0; i < ARRAY_SIZE(texts); i++)
+		*texts[i] = catalog_text(catalog, *texts[i]);
+
+	uint64_t key = hash_text(probe->function, probe_spec_clauses(probe->spec));
+	/* Two of one profile stay two. */
+	while (u32_vec_has(&merger->probes,
+			   (uint32_t)map_value(&merger->probe_ids, key) ?: UINT32_MAX))
+		key++;
+
+	struct map_entry *known = map_insert(&merger->probe_ids, key);
+	probe->id = (uint32_t)(known->value = known->value ?: merger->probe_ids.count);
+	vec_extend(&merger->to->probes, probe->id + 1);
+	merger->to->probes.items[probe->id] = merged;
+	return probe->id;
+}
+
+static void merge_definitions(struct merger *merger, const struct profile *side)
+{
+	const struct catalog *from = merger->from;
+
+	merger->probes.count = 0;
+	vec_foreach(probe, &side->probes)
+		vec_push(&merger->probes, merge_probe(merger, *probe));
+	vec_extend(&merger->paths, from->paths.count);
+	for (size_t id = 1; id < from->paths.count; id++)
+		merger->paths.items[id] = emit_call_path(
+			&merger->emitter, merger->paths.items[from->paths.items[id].parent],
+			merge_function_id(merger, from->paths.items[id].function->id));
+	vec_extend(&merger->stacks, from->stacks.count);
+	for (size_t id = 1; id < from->stacks.count; id++) {
+		const struct catalog_stack *stack = &from->stacks.items[id];
+		uint32_t merged =
+			emit_stack(&merger->emitter, merger->stacks.items[stack->parent],
+				   merge_location(merger, &from->locations.items[stack->location]));
 
 		merger->merged->catalog.stacks.items[merged].flags |= stack->flags;
 		merger->stacks.items[id] = merged;
 	}
-	replay_counts(&side->counts, 1, merge_event, merger);
 }
 
-struct profile *diff_profiles(const struct profile *before, const struct profile *after)
+/* A source that only one profile has is off in both. What is amiss in either holds for both. */
+static void merge_status(struct merger *merger, struct status status, const struct status *other)
+{
+	if (!diff_can_compare(&status, other))
+		return;
+	status.flags |=
+		other->flags & (STATUS_SLICED | STATUS_LOSSY | STATUS_LOST_UPDATES |
+				STATUS_ROUND_RATE | STATUS_UNCOVERED | STATUS_MULTIPLEXED |
+				STATUS_MISSED_FREES | STATUS_BARE_LOOPS | STATUS_INTERRUPTED);
+	if (status.flags & STATUS_PROC_PROFILE)
+		status.flags |= STATUS_NO_PERIODS;
+	status.flags &= ~(uint32_t)(STATUS_PROC_PROFILE | STATUS_HELD);
+	status.unit = diff_unit(&status);
+	profile_apply(merger->to, &(struct event){ EVENT_STATUS, .status = status });
+}
+
+static void merge_side(struct merger *merger, const struct profile *side,
+		       const struct profile *other, struct profile *to)
+{
+	merger->from = &side->catalog;
+	merger->to = to;
+	for (enum source source = SOURCE_SAMPLING; source < SOURCE_COUNT; source++)
+		if (source != SOURCE_SYMBOLS)
+			merge_status(merger, side->statuses[source], &other->statuses[source]);
+	merge_definitions(merger, side);
+	replay_counts(&side->counts, 1, merge_event, merger);
+	to->counts.tracing_since = side->counts.tracing_since;
+	to->counts.now = side->counts.now;
+	/* What is held is no amount a second. */
+	to->counts.since = side->counts.has_holdings ? side->counts.now : side->counts.since;
+}
+
+/* What was not watched is unknown, and not zero. */
+static void drop_lone_probes(struct profile *one, const struct profile *other, const char *side,
+			     text_list *notes)
+{
+	vec_foreach(each, &one->probes) {
+		uint32_t id = each->probe.id;
+
+		if (!id || (id < other->probes.count && other->probes.items[id].probe.id))
+			continue;
+		each->probe.state = STATE_OFF;
+		vec_push(notes, xasprintf("only the %s file has the probe '%s', so it is left out",
+					  side, each->probe.spec));
+	}
+}
+
+struct profile *diff_profiles(const struct profile *before, const struct profile *after,
+			      text_list *notes)
 {
 	struct profile *merged = profile_create();
 	struct merger merger = { merged,
@@ -203,19 +325,16 @@ struct profile *diff_profiles(const struct profile *before, const struct profile
 				 .have_scripts =
 					 before->catalog.has_scripts && after->catalog.has_scripts,
 				 .has_common_task = have_common_task(before, after) };
-	struct status sampling = after->statuses[SOURCE_SAMPLING];
 
 	note_names(&merger, &before->catalog, IN_OLD);
 	note_names(&merger, &after->catalog, IN_NEW);
-	merged->baseline = NEW(struct counts);
-	sampling.flags |=
-		before->statuses[SOURCE_SAMPLING].flags &
-		(STATUS_SLICED | STATUS_LOSSY | STATUS_LOST_UPDATES | STATUS_ROUND_RATE |
-		 STATUS_UNCOVERED | STATUS_MULTIPLEXED | STATUS_MISSED_FREES | STATUS_BARE_LOOPS);
-	sampling.flags &= ~(uint32_t)(STATUS_PROC_PROFILE | STATUS_HELD);
-	emit_status(&merger.emitter, 0, sampling);
-	merge_side(&merger, after, &merged->counts);
-	merge_side(&merger, before, merged->baseline);
+	merged->baseline = profile_create();
+	merge_side(&merger, after, before, merged);
+	merge_side(&merger, before, after, merged->baseline);
+	if (merged->statuses[SOURCE_PROBES].state != STATE_OFF) {
+		drop_lone_probes(merged, merged->baseline, "new", notes);
+		drop_lone_probes(merged->baseline, merged, "old", notes);
+	}
 
 	emitter_free(&merger.emitter);
 	map_free(&merger.partners);
@@ -225,6 +344,9 @@ struct profile *diff_profiles(const struct profile *before, const struct profile
 	map_free(&merger.locations);
 	map_free(&merger.tasks);
 	map_free(&merger.pids);
+	map_free(&merger.probe_ids);
 	vec_free(&merger.stacks);
+	vec_free(&merger.paths);
+	vec_free(&merger.probes);
 	return merged;
 }

@@ -138,7 +138,7 @@ static uint64_t function_key(struct function *function)
 	uint64_t key = hash_mix(pair_key(function->image_id, function->flags), function->address);
 
 	key = hash_mix(key, pair_key(function->first_line, function->last_line));
-	return mix_text(mix_text(key, &function->name), &function->note);
+	return mix_text(mix_text(mix_text(key, &function->name), &function->note), &function->file);
 }
 
 static struct function other_function(uint32_t image)

@@ -58,7 +58,8 @@ struct function {
 			     it */
 	const char *name, *note;
 	uint32_t size;			/* in bytes, where the source says; else 0 */
-	uint32_t first_line, last_line; /* in a script; else 0 */
+	uint32_t first_line, last_line; /* where the source says; else 0 */
+	const char *file;		/* of its source, likewise. That of a script is its image */
 	/* The catalog fills in these. */
 	const struct image *image;
 	const struct function *original; /* see function_original() */
@@ -83,11 +84,18 @@ static inline bool function_is_in_script(const struct function *function)
 	return function && function->image->kind == IMAGE_SCRIPT;
 }
 
+/* Whether its frames come with their lines, so that no program is needed to find them. */
+static inline bool function_has_lines(const struct function *function)
+{
+	return function_is_in_script(function) || (function && *function->file);
+}
+
 /* A code address. It is defined again whenever better names arrive. */
 struct location {
 	uint32_t id, image_id;
 	uint64_t address;
 	struct numbers functions; /* the real one, then those inlined into it, outermost first */
+	struct numbers lines;	  /* in each of those, if another tool's file has said */
 };
 
 enum stack_flag {
@@ -189,6 +197,7 @@ enum status_flag {
 	STATUS_MISSED_FREES = 1 << 18, /* with that: only stacks that look like leaks are counted */
 	STATUS_LOST_WAKERS = 1 << 19,  /* of sampling: who ended some waits is not known */
 	STATUS_BARE_LOOPS = 1 << 20,   /* of sampling: a JVM has not noted what it inlined there */
+	STATUS_NO_PERIODS = 1 << 21, /* of sampling: a file does not say what a sample stands for */
 };
 
 /* Only samples are scaled to an average weight. In the other units a weight is the amount. */
@@ -197,6 +206,8 @@ enum weight_unit {
 	UNIT_HITS,
 	UNIT_NS,
 	UNIT_BYTES,
+	UNIT_CPU_NS, /* what another tool has made of its samples, which are the `calls` */
+	UNIT_ITEMS,  /* whatever else it has counted, such as objects */
 	UNIT_COUNT
 };
 

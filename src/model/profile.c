@@ -51,9 +51,8 @@ void profile_destroy(struct profile *profile)
 		return;
 	profile_freeze(profile, false);
 	moment_destroy(profile->moment);
-	if (profile->baseline)
-		counts_free(profile->baseline);
-	free(profile->baseline);
+	profile_destroy(profile->baseline);
+	vec_free(&profile->track);
 	statuses_free(profile->statuses);
 	vec_foreach(line, &profile->log)
 		free(line->text);
@@ -229,6 +228,8 @@ bool profile_apply(void *context, const struct event *event)
 		if (event->status.unit >= UNIT_COUNT)
 			return false;
 		apply_status(profile->statuses, &profile->counts, event);
+		if (!profile->counts.total.samples)
+			profile->track.count = 0;
 		return true;
 	case EVENT_MESSAGE:
 		apply_message(profile, event->time, event->message);
@@ -247,6 +248,9 @@ bool profile_apply(void *context, const struct event *event)
 		if (!adopt(profile, &counted))
 			return false;
 		counts_add(&profile->counts, &counted);
+		if (profile->keeps_track && event->kind == EVENT_SAMPLE)
+			vec_push(&profile->track, { event->time, event->sample.weight,
+						    event->sample.task, event->sample.stack });
 		return true;
 	}
 }

@@ -21,16 +21,26 @@ struct moment {
 	struct status statuses[SOURCE_COUNT]; /* as at its end; owns their strings */
 };
 
+typedef VEC(struct profile_probe) profile_probe_vec;
+
+struct timed_sample {
+	uint64_t time, weight;
+	uint32_t task, stack;
+};
+
 struct profile {
 	struct catalog catalog;
 	struct counts counts;
-	struct counts *frozen;	 /* what snapshots show while the view is frozen */
-	struct moment *moment;	 /* the same while the view is in the past */
-	struct counts *baseline; /* in a diff: the old samples */
+	struct counts *frozen; /* what snapshots show while the view is frozen */
+	struct moment *moment; /* the same while the view is in the past */
+	/* In a diff: the old counts, statuses and probes. Their ids are those of our catalog. */
+	struct profile *baseline;
 	struct session_start session;
 	struct status statuses[SOURCE_COUNT]; /* owns their strings */
-	VEC(struct profile_probe) probes;     /* by id, from 1 */
+	profile_probe_vec probes;	      /* by id, from 1 */
 	VEC(struct log_line) log;	      /* the latest lines */
+	bool keeps_track;
+	VEC(struct timed_sample) track; /* each sample, as it came; only if that is set */
 };
 
 NEVER_NULL struct profile *profile_create(void);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <stdbool.h>
+#include <stddef.h>
 #include <stdint.h>
 
 /* With the fields of struct tree_node that each one fills in, besides the label. */
@@ -32,8 +33,12 @@ enum view {
 #define HOT_LIST_VIEWS                                                                             \
 	(VIEW_BIT(VIEW_SYMBOLS) | VIEW_BIT(VIEW_IMAGES) | VIEW_BIT(VIEW_PROCESSES) |               \
 	 VIEW_BIT(VIEW_THREADS))
-/* Those whose rows are shares of all samples, and which a diff therefore has. */
+/* Those whose rows are shares of all samples. */
 #define SAMPLE_VIEWS (HOT_LIST_VIEWS | VIEW_BIT(VIEW_STACKS) | VIEW_BIT(VIEW_RELATIVES))
+#define PROBE_TOTAL_VIEWS (VIEW_BIT(VIEW_PROBES) | VIEW_BIT(VIEW_PROBE_CALLERS))
+/* Those that add things up, and so can be compared. */
+#define DIFF_VIEWS                                                                                 \
+	(SAMPLE_VIEWS | PROBE_TOTAL_VIEWS | VIEW_BIT(VIEW_GRAPH) | VIEW_BIT(VIEW_FUNCTIONS))
 
 enum branch {
 	BRANCH_NONE,
@@ -77,6 +82,13 @@ enum code_form {
 	CODE_FORM_COUNT
 };
 
+/* How finely VIEW_STACKS is cut, for a format that wants it otherwise than the screen. */
+struct stack_detail {
+	bool by_line;	    /* a row for each place in a function */
+	bool by_thread;	    /* a top row for each thread, and the snapshot's `track` */
+	size_t most_frames; /* if not 0: past so many, the narrowest count only in their callers */
+};
+
 struct query {
 	uint32_t views; /* VIEW_BIT of each view to build */
 	bool cumulative, frozen;
@@ -86,7 +98,8 @@ struct query {
 	uint32_t focus;	     /* the function of VIEW_RELATIVES and VIEW_ANNOTATION */
 	bool checks_tracing; /* find out whether ftrace would work */
 	bool inverted;	     /* VIEW_STACKS starts from the leaves */
-	uint64_t from, to;   /* a stretch of the past, unless `to` is 0 */
+	struct stack_detail detail;
+	uint64_t from, to; /* a stretch of the past, unless `to` is 0 */
 	enum code_form code_form;
 	uint64_t slow_call;   /* of VIEW_SLOW_CALL: the key of its row in VIEW_SLOW_CALLS */
 	uint64_t code_target; /* if not 0: annotate the function here in the focus's image */

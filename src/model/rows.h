@@ -28,6 +28,7 @@ struct probe_figures {
 	struct probe probe;
 	struct probe_totals totals;
 	double sum_rate;
+	uint64_t span;			   /* the time that its counts cover */
 	const struct function *key;	   /* of a stack: what `by=` has read; or NULL */
 	const struct call_figures *latest; /* of a stack; may be NULL */
 };

@@ -12,8 +12,7 @@ static void measure_costs(struct snapshot *snapshot, const struct view_input *in
 {
 	const struct counts *counts = input->counts;
 	struct tick cpu = counts->total.cpu;
-	uint64_t span = snapshot->span,
-		 tracing_span = counts->now - MIN(counts->tracing_since, counts->now);
+	uint64_t span = snapshot->span, tracing_span = snapshot->tracing_span;
 
 	if (!input->query->cumulative) {
 		cpu = (struct tick){ 0 };
@@ -74,7 +73,9 @@ static void summarise(struct snapshot *snapshot, const struct view_input *input)
 
 	uint32_t sampling = snapshot->statuses[SOURCE_SAMPLING].flags;
 	snapshot->unit = input->unit;
+	snapshot->grain = input->grain;
 	snapshot->time = input->counts->now;
+	snapshot->tracing_span = snapshot->time - MIN(input->counts->tracing_since, snapshot->time);
 	snapshot->span = snapshot->time -
 			 (input->query->cumulative ? input->counts->since : input->window.start);
 	vec_foreach(group, view_samples(input)) {
@@ -88,7 +89,12 @@ static void summarise(struct snapshot *snapshot, const struct view_input *input)
 			snapshot->truncated += group->count;
 	}
 	snapshot->sample_weight =
-		input->counts->total.weight / MAX(input->counts->total.samples, 1);
+		units_ratio(input->counts->total.weight, input->counts->total.samples);
+	/* Another tool's file may have only the amounts. */
+	snapshot->has_calls =
+		(input->unit == UNIT_NS || input->unit == UNIT_BYTES ||
+		 input->unit == UNIT_CPU_NS) &&
+		(snapshot->calls || !(snapshot->statuses[SOURCE_SCOPE].flags & STATUS_IMPORTED));
 	snapshot->estimated[SOURCE_SAMPLING] = sampling & STATUS_SLICED;
 	snapshot->has_holdings = input->has_holdings;
 	snapshot->idle_threads = input->idle_threads.count;
@@ -157,10 +163,12 @@ struct snapshot *snapshot_build(const struct profile *profile, const struct quer
 	if (profile->baseline) {
 		struct profile old = *profile;
 
-		old.frozen = profile->baseline;
-		struct snapshot *before = build(&old, query);
-		view_add_baseline(snapshot, before);
-		snapshot_free(before);
+		old.frozen = &profile->baseline->counts;
+		old.probes = profile->baseline->probes;
+		old.statuses[SOURCE_SAMPLING] = profile->baseline->statuses[SOURCE_SAMPLING];
+		old.statuses[SOURCE_TRACING] = profile->baseline->statuses[SOURCE_TRACING];
+		snapshot->before = build(&old, query);
+		view_add_baseline(snapshot);
 	}
 	return snapshot;
 }
@@ -171,6 +179,8 @@ void snapshot_free(struct snapshot *snapshot)
 		return;
 	for (size_t view = 0; view < VIEW_COUNT; view++)
 		tree_free(&snapshot->views[view]);
+	snapshot_free(snapshot->before);
+	vec_free(&snapshot->track);
 	task_store_release(snapshot->task_store);
 	arena_free(&snapshot->arena);
 	free(snapshot);

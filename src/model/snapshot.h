@@ -10,6 +10,14 @@ struct profile;
 
 #define PROC_PROFILE_UNKNOWN "*unknown*"
 
+/* One sample, with the row of VIEW_STACKS in which it ends. */
+struct track_sample {
+	uint64_t time, amount;
+	uint32_t row;
+};
+
+typedef VEC(struct track_sample) track_sample_vec;
+
 struct snapshot {
 	struct query query;
 	struct arena arena;
@@ -23,18 +31,27 @@ struct snapshot {
 	uint64_t span;	       /* the time that the samples cover */
 	enum weight_unit unit; /* of these three, and of `self` and `total` in views of samples */
 	uint64_t samples, truncated;
-	uint64_t unmasked;	/* by a timer, in the functions that turn interrupts on */
-	uint64_t calls;		/* the hits, waits or allocations that were counted */
-	uint64_t sample_weight; /* the average, in the unit of the sampled event */
+	uint64_t unmasked; /* by a timer, in the functions that turn interrupts on */
+	/*
+	 * Those amounts are in 1 / `grain` of the unit. It is 1 unless samples have uneven periods,
+	 * when whole ones would not give the true shares. Print an amount only through
+	 * snapshot_count().
+	 */
+	uint64_t grain;
+	uint64_t calls;	      /* the hits, waits or allocations that were counted */
+	bool has_calls;	      /* they are worth showing beside the amounts */
+	double sample_weight; /* the average, in the unit of the sampled event */
 	bool has_holdings; /* the bytes are those still held, and each row's `rate` is their growth
 			    */
 	double growth;	   /* of all of them, a second */
 	size_t idle_threads; /* that are hidden */
 	bool has_scripts;
-	bool is_proc_profile; /* the samples are from /proc/profile */
-	bool is_stretch;      /* a part of the time was chosen */
-	bool is_diff;
-	uint64_t old_samples;
+	bool is_proc_profile;	  /* the samples are from /proc/profile */
+	bool is_stretch;	  /* a part of the time was chosen */
+	struct snapshot *before;  /* in a diff: the same query on the old profile; else NULL */
+	uint64_t tracing_span;	  /* the time that the counts of the graph cover */
+	uint64_t narrowest_frame; /* that has a row in VIEW_STACKS; see struct stack_detail */
+	track_sample_vec track;	  /* if the query asks for it and the profile has kept it */
 	uint64_t losses[LOSS_KIND_COUNT]; /* since the start or the last reset */
 	double own_cost, tracing_cost;	  /* shares of one CPU */
 	double target_cost; /* share of the scope's CPU time, or negative if it was not measured */
@@ -83,11 +100,9 @@ static inline uint32_t status_count_flags(const struct status *status)
 			: 0);
 }
 
-/* In a diff: by how much a share grew, as a fraction of all samples. */
-static inline double snapshot_change(const struct snapshot *snapshot, uint64_t before,
-				     uint64_t after)
+static inline uint64_t snapshot_count(const struct snapshot *snapshot, uint64_t amount)
 {
-	return units_ratio(after, snapshot->samples) - units_ratio(before, snapshot->old_samples);
+	return (amount + snapshot->grain / 2) / snapshot->grain;
 }
 
 /* The tree to fill in, or NULL if the query does not ask for it. */

@@ -102,5 +102,7 @@ static inline bool timing_is_dominated(const struct timing *timing)
 
 static inline uint64_t scale_count(uint64_t count, double factor)
 {
-	return (uint64_t)((double)count * factor + 0.5);
+	double scaled = (double)count * factor + 0.5;
+
+	return scaled < 0x1p64 ? (uint64_t)scaled : UINT64_MAX;
 }

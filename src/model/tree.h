@@ -17,12 +17,13 @@ struct tree_node {
 	const struct image *image;
 	const struct task *task;
 	uint64_t self, total, calls, time;
-	uint64_t old_self, old_total; /* in a diff */
+	const struct tree_node *old; /* in a diff: the same row before, unless there was none */
 	float rate;
 	uint32_t flags; /* enum count_flag */
-	uint32_t line;	/* of a script's frame in a probe's stack; else 0 */
+	uint32_t line;	/* in a probe's stack, or where the query asks for it; else 0 */
 	union {
-		float *trend; /* self samples a second, for each second of the window */
+		float *trend;	  /* self samples a second, for each second of the window */
+		uint64_t address; /* as linked, where the query asks for lines; or 0 */
 		const struct timing *timing;
 		const struct kept_call *call; /* without its steps */
 		const struct traced_hit *hit;

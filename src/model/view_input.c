@@ -8,18 +8,17 @@
 enum {
 	/* A thread is idle if it spends less than one part in so many on anything but waiting for
 	 * work. */
-	IDLE_SHARE = 100
+	IDLE_SHARE = 100,
+	FINE_GRAIN = 1 << 20,
 };
 
 /* The idle task also takes interrupts, and those are real work. */
-static bool is_idle(const struct catalog *catalog, const struct task *task, uint32_t stack,
-		    function_vec *frames)
+static bool is_idle(const struct catalog *catalog, const struct task *task, uint32_t stack)
 {
 	if (!(task->flags & TASK_IDLE))
 		return false;
-	catalog_expand(catalog, stack, false, frames);
-	vec_foreach(frame, frames)
-		if ((*frame)->flags & FUNCTION_INTERRUPT)
+	for (; stack; stack = catalog->stacks.items[stack].parent)
+		if (view_leaf(catalog, stack)->flags & FUNCTION_INTERRUPT)
 			return false;
 	return true;
 }
@@ -33,31 +32,37 @@ static uint32_t up_to_script(const struct catalog *catalog, uint32_t stack)
 	return stack;
 }
 
+uint32_t view_shown_stack(const struct view_input *input, const struct task *task, uint32_t stack)
+{
+	const struct catalog *catalog = &input->profile->catalog;
+
+	if (!view_takes_task(input, task) || is_idle(catalog, task, stack))
+		return 0;
+	return input->query->zoom.hide_native ? up_to_script(catalog, stack) : stack;
+}
+
 /*
- * Turns weights into samples of average weight. The remainder is carried along, so the counts add
- * up to the samples taken; with a fixed period each count is exact.
+ * Turns weights into grains of a sample of average weight. The remainder is carried along, so the
+ * counts add up to the samples taken; with a fixed period each count is exact.
  */
 static void collect(const struct view_input *input, const struct tally *tally, int32_t second,
 		    sample_group_vec *groups)
 {
 	const struct catalog *catalog = &input->profile->catalog;
-	const struct zoom *zoom = &input->query->zoom;
 	bool counts_samples = input->unit == UNIT_SAMPLES;
 	unsigned __int128 carried = 0;
-	function_vec frames = { 0 };
 
 	if (!tally || (!tally->weight && counts_samples))
 		return;
 	vec_reserve(groups, groups->count + tally->counters[COUNTER_SAMPLE_WEIGHT].count);
 	map_foreach(entry, &tally->counters[COUNTER_SAMPLE_WEIGHT]) {
 		const struct task *task = catalog->tasks.items[pair_high(entry->key)];
-		uint32_t stack = zoom->hide_native ? up_to_script(catalog, pair_low(entry->key))
-						   : pair_low(entry->key);
+		uint32_t stack = view_shown_stack(input, task, pair_low(entry->key));
 		uint64_t count = entry->value,
 			 calls = map_value(&tally->counters[COUNTER_SAMPLE_CALLS], entry->key);
 
 		if (counts_samples) {
-			carried += (unsigned __int128)entry->value * tally->samples;
+			carried += (unsigned __int128)entry->value * tally->samples * input->grain;
 			count = (uint64_t)(carried / tally->weight);
 			carried -= (unsigned __int128)count * tally->weight;
 		}
@@ -71,11 +76,9 @@ static void collect(const struct view_input *input, const struct tally *tally, i
 			input->has_holdings && second < 0
 				? window_rate(&input->window, COUNTER_SAMPLE_WEIGHT, entry->key, 0)
 				: 0;
-		if ((count || calls) && view_takes_task(input, task) &&
-		    !is_idle(catalog, task, stack, &frames))
+		if ((count || calls) && stack)
 			vec_push(groups, { task, stack, second, count, calls, (float)growth });
 	}
-	vec_free(&frames);
 }
 
 static uint64_t thread_key(const struct task *task)
@@ -150,6 +153,10 @@ void view_input_init(struct view_input *input, const struct profile *profile,
 
 	*input = (struct view_input){ profile, counts, query, .window = counts_window(counts) };
 	input->unit = profile_shown_statuses(profile)[SOURCE_SAMPLING].unit;
+	input->grain = input->unit == UNIT_SAMPLES && counts->total.is_uneven &&
+				       counts->total.samples < UINT64_MAX / 2 / FINE_GRAIN
+			       ? FINE_GRAIN
+			       : 1;
 	input->has_holdings = profile_shown_statuses(profile)[SOURCE_SAMPLING].flags & STATUS_HELD;
 	/* A cumulative view uses the window only for its trends. */
 	bool needs_window = !query->cumulative || query->views & HOT_LIST_VIEWS;

@@ -20,7 +20,12 @@ static struct probe_figures *figures_of(struct builder *builder, uint32_t row, u
 	vec_extend(&builder->figures, (size_t)row + 1);
 
 	struct probe_figures *figures = &builder->figures.items[row];
+	uint64_t now = builder->input->counts->now;
+
 	figures->probe = profile->probes.items[probe].probe;
+	figures->span =
+		now -
+		MIN(MAX(profile->probes.items[probe].since, builder->input->counts->since), now);
 	figures->totals.flags |= figures->probe.flags & COUNT_ESTIMATED;
 	figures->totals.timing.flags |= figures->probe.flags & (COUNT_ESTIMATED | COUNT_PARTIAL);
 	return figures;

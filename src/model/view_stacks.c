@@ -101,7 +101,7 @@ void view_build_stacks(struct snapshot *snapshot, const struct view_input *input
 	if (input->query->inverted)
 		build(stacks, input, NULL);
 	else
-		view_build_flame(stacks, input);
+		view_build_flame(snapshot, input);
 	vec_foreach(node, &stacks->nodes)
 		if (node->function)
 			node->label_place = alphabet_place(&input->profile->catalog.alphabet,

@@ -23,6 +23,7 @@ struct view_input {
 	const struct counts *counts;
 	const struct query *query;
 	enum weight_unit unit;
+	uint64_t grain; /* as in struct snapshot */
 	bool has_holdings;
 	struct map idle_threads; /* that the query hides */
 	struct window window;
@@ -37,6 +38,8 @@ void view_input_init(struct view_input *input, const struct profile *profile,
 void view_input_free(struct view_input *input);
 /* Whether the query leaves its samples in. */
 bool view_takes_task(const struct view_input *input, const struct task *task);
+/* What the query shows of a sample's stack; 0 if it leaves the sample out. */
+uint32_t view_shown_stack(const struct view_input *input, const struct task *task, uint32_t stack);
 bool view_shows(const struct zoom *zoom, const struct function *function);
 /* Of the frames from `first` on, leaves only scripts and markers; unless there is no script. */
 void view_drop_native(function_vec *frames, u32_vec *lines, size_t first);
@@ -87,7 +90,7 @@ static inline const struct function *view_leaf(const struct catalog *catalog, ui
 void view_build_hot_lists(struct snapshot *snapshot, const struct view_input *input);
 void view_build_stacks(struct snapshot *snapshot, const struct view_input *input);
 /* For view_build_stacks(); it leaves the tree unsorted. */
-void view_build_flame(struct tree *tree, const struct view_input *input);
+void view_build_flame(struct snapshot *snapshot, const struct view_input *input);
 void view_build_tracing(struct snapshot *snapshot, const struct view_input *input);
 void view_build_probes(struct snapshot *snapshot, const struct view_input *input);
 void view_build_slow_calls(struct snapshot *snapshot, const struct view_input *input);
@@ -97,5 +100,5 @@ void view_add_wakers(struct snapshot *snapshot, const struct view_input *input);
 /* `time` is the call's start. */
 struct call_figures *view_describe_call(struct arena *arena, const struct profile *profile,
 					uint64_t time, const struct probed_call *call);
-/* Adds to each row of samples its figures in `before`, which answers the same query. */
-void view_add_baseline(struct snapshot *snapshot, const struct snapshot *before);
+/* Pairs each row with its like in the snapshot's `before`, and adds those that only that has. */
+void view_add_baseline(struct snapshot *snapshot);

@@ -1,4 +1,5 @@
 libfunctop_a_SOURCES += \
+	src/present/diff_columns.c src/present/diff_columns.h \
 	src/present/histogram.c src/present/histogram.h \
 	src/present/probe_figures.c src/present/probe_figures.h \
 	src/present/slow_words.c src/present/slow_words.h \

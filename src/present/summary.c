@@ -22,7 +22,12 @@ static void add_time_fact(fact_vec *facts, const struct snapshot *snapshot)
 	double seconds = (double)snapshot->span / SECOND;
 	bool cumulative = snapshot->query.cumulative;
 
-	if (snapshot->is_stretch)
+	if (snapshot->before) {
+		if (snapshot->span && snapshot->before->span)
+			add_fact(facts, false, "over %s s before, %s s after",
+				 units_seconds(snapshot->before->span, 1).text,
+				 units_seconds(snapshot->span, 1).text);
+	} else if (snapshot->is_stretch)
 		add_fact(facts, true, "from %s to %s s",
 			 units_seconds(snapshot->time - snapshot->span, 1).text,
 			 units_seconds(snapshot->time, 1).text);
@@ -39,13 +44,15 @@ static const char *weight_mark(const struct snapshot *snapshot)
 
 struct figure summary_whole(const struct snapshot *snapshot)
 {
-	return units_marked(weight_mark(snapshot),
-			    weight_phrase(snapshot->unit, snapshot->samples));
+	return units_marked(
+		weight_mark(snapshot),
+		weight_phrase(snapshot->unit, snapshot_count(snapshot, snapshot->samples)));
 }
 
 struct figure summary_amount(const struct snapshot *snapshot, uint64_t amount)
 {
-	return units_marked(weight_mark(snapshot), weight_amount(snapshot->unit, amount));
+	return units_marked(weight_mark(snapshot),
+			    weight_amount(snapshot->unit, snapshot_count(snapshot, amount)));
 }
 
 struct figure summary_weighed_calls(const struct snapshot *snapshot, uint64_t calls)
@@ -68,10 +75,9 @@ static void add_count_fact(fact_vec *facts, const struct snapshot *snapshot)
 	const char *calls = snapshot->has_holdings ? "block" : weight_names(snapshot->unit)->calls;
 	uint64_t count = snapshot->samples;
 
-	if (snapshot->is_diff)
-		add_fact(facts, false, "%s before, %s after",
-			 weight_phrase(snapshot->unit, snapshot->old_samples).text,
-			 weight_amount(snapshot->unit, count).text);
+	if (snapshot->before)
+		add_fact(facts, false, "%s before, %s after", summary_whole(snapshot->before).text,
+			 summary_amount(snapshot, count).text);
 	else if (snapshot->is_proc_profile)
 		add_fact(facts, false, "total %s tick%s, %.4f per byte", units_count(count).text,
 			 units_plural(count),
@@ -79,7 +85,7 @@ static void add_count_fact(fact_vec *facts, const struct snapshot *snapshot)
 	else
 		add_fact(facts, false, "%s%s", summary_whole(snapshot).text,
 			 snapshot->has_holdings ? " held" : "");
-	if (calls && !snapshot->is_diff)
+	if (snapshot->has_calls && !snapshot->before)
 		add_fact(facts, false, "%s %s%s",
 			 summary_weighed_calls(snapshot, snapshot->calls).text, calls,
 			 units_plural(snapshot->calls));
@@ -100,16 +106,18 @@ static void add_sampling_facts(fact_vec *facts, const struct snapshot *snapshot)
 		if (!is_imported(snapshot))
 			add_fact(facts, sampling->state == STATE_FAILED, "sampling %s",
 				 sampling->state == STATE_OFF ? "off" : "unavailable");
-		if (snapshot->is_stretch)
+		if (snapshot->is_stretch || snapshot->before)
 			add_time_fact(facts, snapshot);
 		return;
 	}
 	add_fact(facts, false, "%s", sampling->summary);
 	add_time_fact(facts, snapshot);
 	add_count_fact(facts, snapshot);
+	if (snapshot->before && snapshot->unit == UNIT_SAMPLES)
+		add_fact(facts, false, "a change in ( ) is within sampling noise");
 	if (snapshot->truncated)
-		add_fact(facts, snapshot->truncated * 100 >= snapshot->samples, "truncated %s",
-			 units_share(snapshot->truncated, snapshot->samples).text);
+		add_fact(facts, units_ratio(snapshot->truncated, snapshot->samples) >= 0.01,
+			 "truncated %s", units_share(snapshot->truncated, snapshot->samples).text);
 	if (snapshot->losses[LOSS_THROTTLES])
 		add_fact(facts, true, "throttled %s times",
 			 units_count(snapshot->losses[LOSS_THROTTLES]).text);
@@ -156,7 +164,7 @@ static void add_probe_facts(fact_vec *facts, const struct snapshot *snapshot)
 	if (!snapshot->probe_count)
 		return;
 	add_fact(facts, false, "probes: %u", snapshot->probe_count);
-	if (snapshot->statuses[SOURCE_TRACING].state == STATE_OFF)
+	if (snapshot->statuses[SOURCE_TRACING].state == STATE_OFF && !snapshot->before)
 		add_cost_fact(facts, snapshot);
 	if (snapshot->estimated[SOURCE_PROBES] && !snapshot->estimated[SOURCE_TRACING])
 		add_fact(facts, true, OVER_BUDGET);
@@ -236,15 +244,6 @@ struct figure summary_rate(const struct tree_node *node)
 	return units_marked(summary_estimate_mark(node->flags), units_rate(node->rate));
 }
 
-struct figure summary_change(double change)
-{
-	struct figure figure;
-
-	snprintf(figure.text, sizeof(figure.text), fabs(change) < 0.0005 ? "0.0%%" : "%+.1f%%",
-		 100 * change);
-	return figure;
-}
-
 text_list summary_remarks(const struct timing *timing, bool markers_only)
 {
 	uint64_t counts[MARKER_COUNT];
@@ -322,16 +321,20 @@ char *summary_code(const struct snapshot *snapshot)
 	uint64_t samples = snapshot->code.samples;
 	text_buffer text = { 0 };
 
-	text_append(&text, "%s (%s of all) %s %s", weight_phrase(snapshot->unit, samples).text,
+	text_append(&text, "%s (%s of all) %s %s",
+		    weight_phrase(snapshot->unit, snapshot_count(snapshot, samples)).text,
 		    units_share(samples, snapshot->samples).text,
-		    function_is_in_script(focus) ? "in or below" : "in", snapshot->code.name);
+		    function_has_lines(focus) ? "in or below" : "in", snapshot->code.name);
 	if (*focus->image->name)
 		text_append(&text, " of %s", focus->image->name);
-	if (focus->flags & FUNCTION_INLINED && !snapshot->query.code_target)
+	if (focus->flags & FUNCTION_INLINED && !function_has_lines(focus) &&
+	    !snapshot->query.code_target)
 		text_append(&text, ", where %s is inlined", focus->name);
 	if (snapshot->code.outside)
 		text_append(&text, "; %s of them are outside the code below",
-			    weight_amount(snapshot->unit, snapshot->code.outside).text);
+			    weight_amount(snapshot->unit,
+					  snapshot_count(snapshot, snapshot->code.outside))
+				    .text);
 	return text_finish(&text);
 }
 

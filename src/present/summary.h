@@ -32,8 +32,6 @@ struct figure summary_weighed_calls(const struct snapshot *snapshot, uint64_t ca
 struct figure summary_growth(const struct snapshot *snapshot, double bytes_a_second);
 struct figure summary_calls(const struct tree_node *node);
 struct figure summary_rate(const struct tree_node *node);
-/* A change of share, in percentage points with their sign. */
-struct figure summary_change(double change);
 /*
  * A row's marker counts, such as "+12" and " !3"; unless `markers_only`, also its source lines and
  * what is odd about it. Each piece has its separator, so that a narrow screen can drop the last.

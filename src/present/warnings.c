@@ -66,12 +66,14 @@ static unsigned margin_of(uint64_t samples)
 text_list warnings_of(const struct snapshot *snapshot)
 {
 	const struct status *status = &snapshot->statuses[SOURCE_SAMPLING];
-	uint64_t fewest = snapshot->is_diff ? MIN(snapshot->samples, snapshot->old_samples)
-					    : snapshot->samples;
+	const struct snapshot *before = snapshot->before ?: snapshot;
+	uint64_t fewest = MIN(snapshot_count(snapshot, snapshot->samples),
+			      snapshot_count(before, before->samples));
 	text_list warnings = { 0 };
 
 	add_loss_warnings(&warnings, snapshot);
-	if (snapshot->unmasked && snapshot->unmasked * 100 / NOTABLE_PERCENT >= snapshot->samples)
+	if (snapshot->unmasked &&
+	    100 * units_ratio(snapshot->unmasked, snapshot->samples) >= NOTABLE_PERCENT)
 		vec_push(&warnings,
 			 xasprintf("%s of samples come from code with interrupts off: see callers, "
 				   "or %s",
@@ -86,7 +88,7 @@ text_list warnings_of(const struct snapshot *snapshot)
 		text_list_add(&warnings,
 			      "a round rate can lock step with a periodic job: use -F 99 or 999");
 	if (status->unit == UNIT_SAMPLES && fewest && fewest < ENOUGH_SAMPLES &&
-	    !(snapshot->statuses[SOURCE_SCOPE].flags & STATUS_IMPORTED && !snapshot->is_diff))
+	    !(snapshot->statuses[SOURCE_SCOPE].flags & STATUS_IMPORTED && !snapshot->before))
 		vec_push(&warnings,
 			 xasprintf("too few samples (+-%u points): run longer or raise -F",
 				   margin_of(fewest)));

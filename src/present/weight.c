@@ -9,6 +9,8 @@ const struct unit_names *weight_names(enum weight_unit unit)
 		[UNIT_HITS] = { "hits", "HITS", NULL, NULL },
 		[UNIT_NS] = { "nanoseconds", "TIME", "wait", "WAITS" },
 		[UNIT_BYTES] = { "bytes", "BYTES", "call", "CALLS" },
+		[UNIT_CPU_NS] = { "nanoseconds of CPU time", "TIME", "sample", "SAMPLES" },
+		[UNIT_ITEMS] = { "counted", "COUNT", NULL, NULL },
 	};
 
 	return &names[unit];
@@ -30,7 +32,7 @@ static struct figure format_bytes(uint64_t bytes)
 
 struct figure weight_amount(enum weight_unit unit, uint64_t amount)
 {
-	if (unit == UNIT_NS)
+	if (unit == UNIT_NS || unit == UNIT_CPU_NS)
 		return units_duration(amount);
 	return unit == UNIT_BYTES ? format_bytes(amount) : units_count(amount);
 }
@@ -43,5 +45,7 @@ struct figure weight_phrase(enum weight_unit unit, uint64_t amount)
 	if (unit == UNIT_SAMPLES || unit == UNIT_HITS)
 		snprintf(phrase.text + length, sizeof(phrase.text) - length, " %s%s",
 			 unit == UNIT_HITS ? "hit" : "sample", units_plural(amount));
+	else if (unit == UNIT_ITEMS)
+		snprintf(phrase.text + length, sizeof(phrase.text) - length, " counted");
 	return phrase;
 }

@@ -4,12 +4,14 @@
 #include "base/error.h"
 #include "base/jobs.h"
 #include "model/emitter.h"
-#include "symbols/symbol_paths.h"
+#include "symbols/recorded_kernel.h"
 
-/* Where the records in a file were taken. Both may be NULL. */
+/* Where the records in a file were taken. */
 struct recorded_machine {
-	const char *kernel_build_id;
-	const char *kallsyms; /* the path of a copy */
+	struct recorded_kernel kernel;
+	bool is_this_machine; /* by its name */
+	uint64_t ended_by;    /* by the wall clock */
+	struct map build_ids; /* strings, by the hash of a path */
 };
 
 /* A way to ask the running kernel for one name at a time; see bpf_host/kernel_lookup.h. */

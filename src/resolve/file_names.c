@@ -24,6 +24,7 @@ struct open_job {
 	const struct resolve_context *context;
 	struct mapped_file *mapped; /* only what never changes is read */
 	bool is_past_limit;
+	struct file_origin origin; /* of a recorded one */
 	struct object_file *object;
 	struct error problem;
 };
@@ -285,13 +286,14 @@ static void open_file(void *argument)
 {
 	struct open_job *job = argument;
 	const struct mapped_file *mapped = job->mapped;
-	struct build_search search = { mapped->path, text_basename(mapped->path), mapped->build_id,
-				       .symfs = job->context->paths->symfs };
 
 	if (!job->context->recorded) {
 		error_format(&job->problem, false, "%s", open_mapped(job));
 		return;
 	}
+
+	struct build_search search = { mapped->path, text_basename(mapped->path), mapped->build_id,
+				       job->context->paths->symfs, .origin = &job->origin };
 	build_search_run(&search);
 	job->object = search.file;
 	job->problem = search.error;
@@ -314,6 +316,7 @@ static void adopt_file(void *owner, void *argument)
 			     "some code has no names: " OUT_OF_DESCRIPTORS);
 		names->lacks_descriptors = true;
 	}
+	file->is_on_trust |= file->object && names->context->recorded && !*job->mapped->build_id;
 	job->mapped->sampled = file;
 	mapped_file_release(job->mapped);
 	names->on_loaded(names->owner);
@@ -332,10 +335,19 @@ static void do_without_file(void *owner, void *argument)
 struct sampled_file *file_names_load(struct file_names *names, struct mapped_file *file)
 {
 	if (!file->is_loading) {
-		const struct open_job job = { names->context, file,
-					      .is_past_limit =
-						      names->files.count >= LIVE_LIMITS.images };
+		const struct recorded_machine *recorded = names->context->recorded;
+		struct open_job job = { names->context, file,
+					.is_past_limit = names->files.count >= LIVE_LIMITS.images };
 
+		if (recorded)
+			job.origin =
+				(struct file_origin){ recorded->is_this_machine,
+						      file->opened_as.st_ino, recorded->ended_by };
+		/* In a pipe it is announced only before the file's first sample. */
+		if (recorded && !*file->build_id)
+			text_replace(&file->build_id,
+				     map_pointer(&recorded->build_ids, hash_text(0, file->path))
+					     ?: "");
 		file->is_loading = true;
 		file->references++;
 		jobs_submit(names->context->jobs, &loader_queue,

@@ -17,6 +17,7 @@ struct sampled_file {
 	char *loop_note; /* why its interpreter's loop is in stacks, if that is known */
 	const struct object_file *names; /* NULL until its symbols have been read */
 	bool is_downloading, is_let_go;
+	bool is_on_trust; /* a file of records has no build id for it */
 	struct inline_queue inlines;
 	struct map locations; /* by address */
 	struct map functions; /* by the start of a symbol in `names` */

@@ -23,8 +23,8 @@ void inlines_name_site(const struct resolve_context *context, struct inline_queu
 	uint64_t function = site->function;
 
 	site->location = emit_location(
-		context->emitter,
-		(struct location){ site->location, site->image, site->address, { &function, 1 } });
+		context->emitter, (struct location){ site->location, site->image, site->address,
+						     .functions = { &function, 1 } });
 	if (queue && queue->file)
 		vec_push(&queue->waiting, *site);
 }
@@ -82,10 +82,9 @@ static void emit_names(void *emitter, void *argument)
 		if (job->found[i].is_cut)
 			functions[count++] = emit_truncated_inlines(emitter, site->image);
 		if (count > 1)
-			emit_location(emitter, (struct location){ site->location,
-								  site->image,
-								  site->address,
-								  { functions, count } });
+			emit_location(emitter,
+				      (struct location){ site->location, site->image, site->address,
+							 .functions = { functions, count } });
 		text_list_free(&job->found[i].names);
 	}
 	if (job->problem && !job->queue->has_told_problem) {

@@ -32,7 +32,7 @@ void kernel_names_init(struct kernel_names *names, const struct resolve_context 
 
 	*names = (struct kernel_names){
 		context,
-		.build_id = recorded ? xstrdup(recorded->kernel_build_id ?: "") : kernel_build_id(),
+		.build_id = recorded ? xstrdup(recorded->kernel.build_id ?: "") : kernel_build_id(),
 		.load_interval = SECOND
 	};
 }
@@ -117,9 +117,9 @@ const char *kernel_names_lookup(struct kernel_names *names, uint64_t address, co
 	return find_name(&names->symbols, address, module);
 }
 
-static uint32_t unnamed_function(struct kernel_names *names, bool is_final)
+static uint32_t unnamed_function(struct kernel_names *names, uint32_t image, bool is_final)
 {
-	struct function function = { .image_id = module_image(names, ""),
+	struct function function = { .image_id = image,
 				     .flags = FUNCTION_UNNAMED,
 				     .name = "[unknown]" };
 
@@ -127,7 +127,12 @@ static uint32_t unnamed_function(struct kernel_names *names, bool is_final)
 		function.name = "[loading]";
 		function.note = "the kernel's symbols are being read";
 	} else if (names->context->recorded) {
-		function.note = "not among the symbols of the kernel that was recorded";
+		function.note =
+			names->symbols.table.symbols.count
+				? "not among the symbols that were found for the profiled kernel; "
+				  "give --map a copy of its /proc/kallsyms"
+				: "the profiled kernel's symbols are not on this machine; give "
+				  "--map a copy of its /proc/kallsyms, or give --vmlinux";
 	} else {
 		function.note = names->symbols.hidden
 					? KERNEL_HIDDEN_ADVICE
@@ -156,10 +161,13 @@ static bool name_site(struct kernel_names *names, struct code_site *site)
 	const char *module, *name = kernel_names_lookup(names, site->address, &module);
 	uint32_t marker = return_probe_at(names, site->address + 1);
 
+	if (!name && names->context->recorded)
+		module =
+			recorded_kernel_module_at(&names->context->recorded->kernel, site->address);
 	site->image = module_image(names, module);
 	site->function = marker
 				 ?: name ? kernel_names_function(names, module, name)
-					 : unnamed_function(names, names->is_loaded);
+					 : unnamed_function(names, site->image, names->is_loaded);
 	inlines_name_site(names->context, name && !*module && !marker ? &names->inlines : NULL,
 			  site);
 	map_insert(&names->locations, site->address)->value =
@@ -177,8 +185,8 @@ static void read_list(void *argument)
 	job->is_needless = job->owners.count && kernel_owners_remain(&job->owners);
 	map_free(&job->owners);
 	if (job->context->recorded)
-		job->loaded = kernel_symbols_load_copy(
-			&job->symbols, job->context->recorded->kallsyms, &job->error);
+		job->loaded = recorded_kernel_load(&job->symbols, &job->context->recorded->kernel,
+						   job->context->paths, &job->error);
 	else
 		job->loaded = job->is_needless ||
 			      kernel_symbols_load(&job->symbols, &job->context->paths->kernel_files,
@@ -232,7 +240,7 @@ static void adopt_list(void *owner, void *argument)
 	}
 	if (!job->loaded)
 		names->context->refuse(names->context->owner, &job->error);
-	if (job->loaded && vmlinux && !names->context->recorded && !names->inlines.file) {
+	if (job->loaded && vmlinux && !names->inlines.file) {
 		names->inlines.file = object_file_of_dwarf(
 			"the kernel's debug file", file_open_regular(AT_FDCWD, "%s", vmlinux), -1);
 		names->inlines.slide = job->symbols.slide;
@@ -377,7 +385,7 @@ static void forget_sites(struct kernel_names *names, noted_site_vec *sites, uint
 		map_remove(&names->locations, site->address);
 		map_remove(&names->sampled, site->address);
 		if (sites == &names->unnamed) {
-			site->function = unnamed_function(names, true);
+			site->function = unnamed_function(names, site->image, true);
 			inlines_name_site(names->context, NULL, site);
 		}
 	}

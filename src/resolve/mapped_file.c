@@ -298,7 +298,11 @@ static struct mapped_file *get_recorded(struct map *cache, const struct code_map
 
 	if (!file) {
 		file = add_file(cache, key,
-				&(struct opening){ .fd = -1, .root = -1, .problem = "" }, mapping);
+				&(struct opening){ .fd = -1,
+						   .root = -1,
+						   .status.st_ino = mapping->inode,
+						   .problem = "" },
+				mapping);
 		file->build_id = xstrdup(mapping->build_id ?: "");
 	}
 	return file;

@@ -31,7 +31,11 @@ static void add_mapping(void *context, const struct code_mapping *mapping)
 	struct code_region region = { mapping->start, mapping->end, mapping->offset,
 				      .is_for_uprobes = !strcmp(mapping->path, "[uprobes]") };
 
-	if (mapping_has_file(mapping))
+	/* The kernel's own pages are in brackets. Those of a recorded machine may be in a cache. */
+	bool is_of_kernel = mapping->path[0] == '[' && !text_starts_with(mapping->path, "[anon");
+	if (mapping_has_file(mapping) ||
+	    (target->process->is_recorded && is_of_kernel && !region.is_for_uprobes &&
+	     strcmp(mapping->path, "[heap]") != 0))
 		region.file =
 			mapped_file_get(&target->table->files, mapping,
 					target->process->is_recorded ? NULL : &target->mapper);
@@ -41,8 +45,7 @@ static void add_mapping(void *context, const struct code_mapping *mapping)
 	/* Its next samples have it tried again. */
 	if (region.file && region.file->fd < 0 && !strcmp(region.file->problem, NOT_ANSWERING))
 		target->process->maps_are_stale = true;
-	/* The kernel's own pages are in brackets. */
-	if (region.file || mapping->path[0] != '[' || text_starts_with(mapping->path, "[anon"))
+	if (region.file || !is_of_kernel)
 		process_table_offer_code(target->table, target->process, target->mapper.tid,
 					 &region);
 	address_space_map(&target->process->space, region);

@@ -171,6 +171,23 @@ static enum unwind_result take_walked_frames(struct resolver *resolver,
 	return sample->user_part == USER_WALKED ? STACK_WHOLE : STACK_UNFINISHED;
 }
 
+/* In code without frame pointers a chain goes astray, and most often out of all code. */
+static enum unwind_result take_chain(struct resolver *resolver, const struct sample_record *sample)
+{
+	struct code_place place;
+
+	for (size_t i = 0; i < sample->user_frames.count; i++) {
+		enum code_state state = find_code(resolver, sample->user_frames.items[i], &place);
+
+		if (state == CODE_NOT_LOADED_YET)
+			return STACK_MUST_WAIT;
+		if (state == CODE_UNMAPPED && i)
+			return STACK_UNFINISHED;
+		vec_push(&resolver->frames, sample->user_frames.items[i]);
+	}
+	return sample->filled_the_copy ? STACK_UNFINISHED : STACK_WHOLE;
+}
+
 static bool may_be_cut(const struct resolver *resolver, struct numbers kernel_frames)
 {
 	return kernel_frames.count && (kernel_frames.count == resolver->longest_kernel_chain ||
@@ -187,6 +204,11 @@ static enum unwind_result unwind_sample(struct resolver *resolver,
 		return STACK_UNFINISHED;
 	if (sample->user_part == USER_WALKED || sample->user_part == USER_CUT)
 		return take_walked_frames(resolver, sample);
+	if (sample->user_part == USER_CHAIN)
+		return take_chain(resolver, sample);
+	if (sample->user_part == USER_OTHER)
+		return other_unwinder_walk(&resolver->other_unwinder, sample->other,
+					   &resolver->frames);
 	if (sample->user_part == USER_NATIVE && sample->is_precise)
 		return skid_walk(&resolver->unwinder, &sample->user, &resolver->frames);
 	if (sample->user_part == USER_NATIVE)
@@ -424,6 +446,7 @@ void resolver_init(struct resolver *resolver, const struct resolve_context *cont
 		.files = { .context = context, .on_loaded = retry_waiting, .owner = resolver },
 		.observer = observer,
 		.unwinder = { .find = find_code, .ask_runtime = ask_runtime, .context = resolver },
+		.other_unwinder = { find_code, .context = resolver },
 	};
 	if (!context->recorded)
 		resolver->longest_kernel_chain = (size_t)file_read_number(
@@ -470,6 +493,7 @@ void resolver_free(struct resolver *resolver)
 	vec_free(&resolver->locations);
 	known_stacks_free(&resolver->user_stacks);
 	unwinder_free(&resolver->unwinder);
+	other_unwinder_free(&resolver->other_unwinder);
 	process_table_free(&resolver->processes);
 	script_names_free(&resolver->scripts);
 	file_names_free(&resolver->files);

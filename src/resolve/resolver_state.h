@@ -7,7 +7,7 @@
 #include "resolve/known_stacks.h"
 #include "resolve/process_table.h"
 #include "resolve/stack_needs.h"
-#include "symbols/unwind/unwinder.h"
+#include "symbols/unwind/other_unwinder.h"
 
 /* A record with a stack, and its process and the kernel as they were at that moment. */
 struct pending_stack {
@@ -46,6 +46,7 @@ struct resolver {
 
 	size_t longest_kernel_chain; /* as the sysctl has it */
 	struct unwinder unwinder;
+	struct other_unwinder other_unwinder;
 	struct stack_roots roots;
 	struct pending_stack *current;
 	u64_vec frames;

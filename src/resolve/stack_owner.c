@@ -32,6 +32,14 @@ static uint32_t nameless_task(struct resolver *resolver, const struct record *re
 {
 	bool may_be_idle = !record->pid && record->kind == RECORD_SAMPLE &&
 			   record->sample.user_part == USER_NONE;
+
+	/* perf counts idle time, and a file's shares are to be the same as there. */
+	if (resolver->context->recorded && !record->pid)
+		return emit_task(resolver->context->emitter,
+				 (struct task){ .birth = UINT32_MAX - 1,
+						.comm = "swapper",
+						.process_comm = "swapper" });
+
 	const char *name = record->pid ? "[exited]" : may_be_idle ? "[idle]" : "[other namespace]";
 
 	return emit_task(resolver->context->emitter,

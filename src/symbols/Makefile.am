@@ -5,6 +5,7 @@ libfunctop_a_SOURCES += \
 	src/symbols/arch/function_code.c src/symbols/arch/function_code.h \
 	src/symbols/arch/operand_text.h \
 	src/symbols/arch/operation.h \
+	src/symbols/arch/processors.c src/symbols/arch/processors.h \
 	src/symbols/arch/system_calls.c src/symbols/arch/system_calls.h \
 	src/symbols/arch/user_stack.h \
 	src/symbols/arch/x86_instruction.c src/symbols/arch/x86_instruction.h \
@@ -37,6 +38,7 @@ libfunctop_a_SOURCES += \
 	src/symbols/object_file.c src/symbols/object_file.h \
 	src/symbols/object_symbols.c src/symbols/object_symbols.h \
 	src/symbols/perf_map.c src/symbols/perf_map.h \
+	src/symbols/recorded_kernel.c src/symbols/recorded_kernel.h \
 	src/symbols/static_signature.c src/symbols/static_signature.h \
 	src/symbols/symbol_paths.h \
 	src/symbols/unwind/cfi.c src/symbols/unwind/cfi.h \
@@ -45,6 +47,7 @@ libfunctop_a_SOURCES += \
 	src/symbols/unwind/frame_chain.c src/symbols/unwind/frame_chain.h \
 	src/symbols/unwind/go_frames.c src/symbols/unwind/go_frames.h \
 	src/symbols/unwind/libunwind_step.c src/symbols/unwind/libunwind_step.h \
+	src/symbols/unwind/other_unwinder.c src/symbols/unwind/other_unwinder.h \
 	src/symbols/unwind/skid.c src/symbols/unwind/skid.h \
 	src/symbols/unwind/step.h \
 	src/symbols/unwind/unwind_table.c src/symbols/unwind/unwind_table.h \

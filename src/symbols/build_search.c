@@ -1,5 +1,6 @@
 #include "symbols/build_search.h"
 
+#include "base/clock.h"
 #include "base/file.h"
 
 bool build_search_try(struct build_search *search, int fd, const char *where)
@@ -26,42 +27,87 @@ bool build_search_try(struct build_search *search, int fd, const char *where)
 	return search->file;
 }
 
-static text_list candidate_paths(const struct build_search *search)
+/* Frees the paths. */
+static void try_paths(struct build_search *search, text_list *paths)
 {
-	const char *id = search->build_id, *symfs = search->symfs, *home = getenv("HOME");
-	bool has_id = strlen(id) > 2 && !id[strspn(id, "0123456789abcdef")];
+	vec_foreach(path, paths)
+		if (!search->file)
+			build_search_try(search, file_open_regular(AT_FDCWD, "%s", *path), *path);
+	text_list_free(paths);
+}
+
+static void try_symfs(struct build_search *search, const char *id)
+{
 	text_list paths = { 0 };
 
-	if (symfs) {
-		vec_push(&paths, xasprintf("%s%s", symfs, search->path));
-		vec_push(&paths, xasprintf("%s/%s", symfs, search->name));
+	vec_push(&paths, xasprintf("%s%s", search->symfs, search->path));
+	vec_push(&paths, xasprintf("%s/%s", search->symfs, search->name));
+	if (id)
+		vec_push(&paths,
+			 xasprintf("%s/.build-id/%.2s/%s.debug", search->symfs, id, id + 2));
+	try_paths(search, &paths);
+}
+
+/* Returns why a file at the very path may be another one; or NULL. */
+static const char *find_doubt(const struct file_origin *origin, int fd, bool is_vdso)
+{
+	struct stat status;
+
+	if (fstat(fd, &status))
+		return NULL;
+	if (!origin->is_this_machine && (is_vdso || status.st_ino != origin->inode))
+		return "may be another build here than on the machine that was profiled";
+	return !is_vdso && timespec_ns(status.st_mtim) > origin->used_by
+		       ? "has been changed since it was profiled"
+		       : NULL;
+}
+
+static void try_own_path(struct build_search *search)
+{
+	bool is_vdso = !strcmp(search->path, VDSO_PATH);
+	int fd = is_vdso		? object_file_copy_vdso()
+		 : *search->path == '[' ? -1
+					: file_open_regular(AT_FDCWD, "%s", search->path);
+	const char *doubt = search->origin && !*search->build_id
+				    ? find_doubt(search->origin, fd, is_vdso)
+				    : NULL;
+
+	if (doubt) {
+		error_format(&search->error, false,
+			     "%s %s, and the profile has no build id to tell by", search->path,
+			     doubt);
+		file_close(&fd);
 	}
-	if (symfs && has_id) {
-		vec_push(&paths, xasprintf("%s/.build-id/%.2s/%s", symfs, id, id + 2));
-		vec_push(&paths, xasprintf("%s/.build-id/%.2s/%s.debug", symfs, id, id + 2));
-	}
-	text_list_add(&paths, search->path);
-	if (has_id) {
-		vec_push(&paths, xasprintf("/usr/lib/.build-id/%.2s/%s", id, id + 2));
-		vec_push(&paths, xasprintf("/usr/lib/debug/.build-id/%.2s/%s", id, id + 2));
-	}
-	/* The caches of perf and of debuginfod. */
-	if (has_id && home) {
-		vec_push(&paths, xasprintf("%s/.debug/.build-id/%.2s/%s/elf", home, id, id + 2));
-		vec_push(&paths, xasprintf("%s/.cache/debuginfod_client/%s/executable", home, id));
-	}
-	return paths;
+	build_search_try(search, fd, search->path);
+}
+
+static void try_caches(struct build_search *search, const char *id)
+{
+	text_list paths = { 0 };
+
+	vec_push(&paths, xasprintf("/usr/lib/.build-id/%.2s/%s", id, id + 2));
+	vec_push(&paths, xasprintf("/usr/lib/debug/.build-id/%.2s/%s", id, id + 2));
+	debug_places_add_cached(&paths, search->symfs, id, "");
+	debug_places_add_cached(&paths, search->symfs, id,
+				strcmp(search->path, VDSO_PATH) != 0 ? "/elf" : "/vdso");
+	if (getenv("HOME"))
+		vec_push(&paths, xasprintf("%s/.cache/debuginfod_client/%s/executable",
+					   getenv("HOME"), id));
+	try_paths(search, &paths);
 }
 
 bool build_search_run(struct build_search *search)
 {
-	text_list paths = candidate_paths(search);
+	const char *id = search->build_id;
+	bool has_id = strlen(id) > 2 && !id[strspn(id, "0123456789abcdef")];
 	struct error cause;
 
-	vec_foreach(path, &paths)
-		if (!search->file)
-			build_search_try(search, file_open_regular(AT_FDCWD, "%s", *path), *path);
-	text_list_free(&paths);
+	if (search->symfs)
+		try_symfs(search, has_id ? id : NULL);
+	if (!search->file)
+		try_own_path(search);
+	if (!search->file && has_id)
+		try_caches(search, id);
 	cause = search->error;
 	if (!cause.message[0])
 		error_format(&cause, false, "%s%s%s is not on this machine%s%s", search->path,

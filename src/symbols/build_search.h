@@ -4,10 +4,18 @@
 #include "base/error.h"
 #include "symbols/object_file.h"
 
-/* Start with the first four set and the rest zero. */
+/* What is known of a file that has no build id, and so can only be taken on trust. */
+struct file_origin {
+	bool is_this_machine;
+	uint64_t inode;	  /* 0 if it is not known */
+	uint64_t used_by; /* by the wall clock: a file that is newer is another build */
+};
+
+/* Start with the first group set and the rest zero. */
 struct build_search {
 	const char *path, *name, *build_id; /* as in the profile; each may be "" */
 	const char *symfs;		    /* may be NULL */
+	const struct file_origin *origin;   /* NULL takes any file at that path */
 
 	struct object_file *file; /* the caller closes it */
 	char *found_at;		  /* and frees this */

@@ -9,8 +9,6 @@
 #include <inttypes.h>
 #include <unistd.h>
 
-#define KALLSYMS "/proc/kallsyms"
-
 enum {
 	/* For code with no known end, such as a trampoline. */
 	UNBOUNDED_SIZE = 4096,
@@ -193,10 +191,11 @@ bool kernel_owners_remain(const struct map *owners)
 }
 
 /* The list has no sizes. Without ends, code loaded later would take the name of what lies below. */
-static void bound_symbols(struct kernel_symbols *kernel)
+void kernel_symbols_finish(struct kernel_symbols *kernel)
 {
 	const struct symbol *next = NULL;
 
+	symbol_table_sort(&kernel->table);
 	for (size_t i = kernel->table.symbols.count; i--;) {
 		struct symbol *symbol = &kernel->table.symbols.items[i];
 		uint64_t owner = map_value(&kernel->owners, kernel_owner_of(kernel, symbol));
@@ -221,7 +220,8 @@ static void bound_symbols(struct kernel_symbols *kernel)
 	}
 }
 
-static bool read_vmlinux(const char *path, struct symbol_table *table, struct error *error)
+bool kernel_symbols_read_vmlinux(struct symbol_table *table, const char *path, const char *build_id,
+				 const char *whose, struct error *error)
 {
 	int fd = file_open_regular(AT_FDCWD, "%s", path);
 
@@ -229,7 +229,7 @@ static bool read_vmlinux(const char *path, struct symbol_table *table, struct er
 		return error_reject(error, "cannot open %s: %s", path, strerror(errno));
 
 	Elf *elf = elf_file_open(fd);
-	char *theirs = elf ? elf_file_build_id(elf) : NULL, *ours = kernel_build_id();
+	char *theirs = elf ? elf_file_build_id(elf) : NULL;
 	bool usable = false;
 
 	if (!elf)
@@ -237,38 +237,51 @@ static bool read_vmlinux(const char *path, struct symbol_table *table, struct er
 			     "%s is not an ELF file; --vmlinux needs the uncompressed kernel, not "
 			     "vmlinuz",
 			     path);
-	else if (theirs && ours && strcmp(theirs, ours) != 0)
-		error_format(error, true,
-			     "%s is not the running kernel: its build id is %s, not %s", path,
-			     theirs, ours);
+	else if (theirs && build_id && strcmp(theirs, build_id) != 0)
+		error_format(error, true, "%s is not %s: its build id is %s, not %s", path, whose,
+			     theirs, build_id);
 	else if (!(usable = elf_symbols_add(table, elf)))
 		error_format(error, true,
 			     "%s has no symbols; use the one from the kernel's debug package",
 			     path);
 	free(theirs);
-	free(ours);
 	elf_end(elf);
 	file_close(&fd);
+	return usable;
+}
+
+bool kernel_symbols_read_list(struct kernel_symbols *kernel, const char *path, struct error *error)
+{
+	if (!parse_file(kernel, path))
+		return error_reject(error, "cannot open %s: %s", path, strerror(errno));
+	return kernel->table.symbols.count ||
+	       error_reject(error,
+			    "%s lists no kernel functions; Debian's System.map is a stub, and the "
+			    "real one is in the kernel's -dbg package",
+			    path);
+}
+
+static bool read_own_vmlinux(const char *path, struct symbol_table *table, struct error *error)
+{
+	char *ours = kernel_build_id();
+	bool usable = kernel_symbols_read_vmlinux(table, path, ours, "the running kernel", error);
+
+	free(ours);
 	return usable;
 }
 
 static bool read_map(const char *path, struct symbol_table *table, struct error *error)
 {
 	struct kernel_symbols map = { 0 };
+	bool usable = kernel_symbols_read_list(&map, path, error);
 
-	if (!parse_file(&map, path))
-		return error_reject(error, "cannot open %s: %s", path, strerror(errno));
 	/* The modules in a saved list may have moved. */
 	vec_foreach(symbol, &map.table.symbols)
 		if (!symbol->module)
 			symbol_table_add(table, *symbol, symbol_name(&map.table, symbol),
 					 strlen(symbol_name(&map.table, symbol)));
 	kernel_symbols_free(&map);
-	return table->symbols.count ||
-	       error_reject(error,
-			    "%s lists no kernel functions; Debian's System.map is a stub, and the "
-			    "real one is in the kernel's -dbg package",
-			    path);
+	return usable;
 }
 
 /* Whether some functions, spread over the kernel, are in `file` where they run. */
@@ -333,21 +346,12 @@ bool kernel_symbols_load(struct kernel_symbols *kernel, const struct kernel_symb
 		parse_file(kernel, KALLSYMS);
 	}
 
-	bool loaded = !path || ((files->vmlinux ? read_vmlinux : read_map)(path, &file, error) &&
-				substitute(kernel, &file, path, error));
+	bool loaded =
+		!path || ((files->vmlinux ? read_own_vmlinux : read_map)(path, &file, error) &&
+			  substitute(kernel, &file, path, error));
 	symbol_table_free(&file);
-	symbol_table_sort(&kernel->table);
-	bound_symbols(kernel);
+	kernel_symbols_finish(kernel);
 	return loaded;
-}
-
-bool kernel_symbols_load_copy(struct kernel_symbols *kernel, const char *path, struct error *error)
-{
-	if (path && !parse_file(kernel, path))
-		return error_reject(error, "cannot open %s: %s", path, strerror(errno));
-	symbol_table_sort(&kernel->table);
-	bound_symbols(kernel);
-	return true;
 }
 
 void kernel_symbols_free(struct kernel_symbols *kernel)

@@ -5,6 +5,8 @@
 #include "base/map.h"
 #include "symbols/elf/symbol_table.h"
 
+#define KALLSYMS "/proc/kallsyms"
+
 /* A zeroed one is empty. */
 struct kernel_symbols {
 	struct symbol_table table;
@@ -23,8 +25,12 @@ struct kernel_symbol_files {
 /* Fails only if one of `files` is unusable. */
 bool kernel_symbols_load(struct kernel_symbols *kernel, const struct kernel_symbol_files *files,
 			 struct error *error);
-/* From a copy of any kernel's /proc/kallsyms. NULL is an empty one. */
-bool kernel_symbols_load_copy(struct kernel_symbols *kernel, const char *path, struct error *error);
+/* These add the symbols of any kernel's file. `build_id` may be NULL; `whose` is for the error. */
+bool kernel_symbols_read_vmlinux(struct symbol_table *table, const char *path, const char *build_id,
+				 const char *whose, struct error *error);
+bool kernel_symbols_read_list(struct kernel_symbols *kernel, const char *path, struct error *error);
+/* Sorts them and gives each an end, once `owners` has those of the modules. */
+void kernel_symbols_finish(struct kernel_symbols *kernel);
 /* Adds the code symbols in the lines of System.map or kallsyms, without sizes and unsorted. */
 void kernel_symbols_parse(struct kernel_symbols *kernel, FILE *lines);
 /* Adds a symbol with a size to a sorted table. `module` is NULL for the kernel's own. */

@@ -1,13 +1,13 @@
 #include "format/export/exporters.h"
 
 extern const struct exporter json_exporter, csv_exporter, folded_exporter, svg_exporter,
-	pprof_exporter;
+	pprof_exporter, firefox_exporter;
 const struct exporter readprofile_exporter = { .name = "readprofile" };
 
 /* packaging/fill.awk takes the name of each from that of its variable. */
 static const struct exporter *const exporters[] = {
-	&text_exporter, &json_exporter,	 &csv_exporter,		&folded_exporter,
-	&svg_exporter,	&pprof_exporter, &readprofile_exporter,
+	&text_exporter, &json_exporter,	 &csv_exporter,	    &folded_exporter,
+	&svg_exporter,	&pprof_exporter, &firefox_exporter, &readprofile_exporter,
 };
 
 const struct exporter *exporter_named(const char *name)
@@ -20,7 +20,8 @@ const struct exporter *exporter_named(const char *name)
 
 const struct exporter *exporter_for_file(const char *path)
 {
-	for (size_t i = 0; i < ARRAY_SIZE(exporters); i++)
+	/* From the end, so that .firefox.json comes before .json. */
+	for (size_t i = ARRAY_SIZE(exporters); i--;)
 		for (size_t j = 0; j < ARRAY_SIZE(exporters[i]->endings); j++)
 			if (exporters[i]->endings[j] &&
 			    text_ends_with(path, exporters[i]->endings[j]))

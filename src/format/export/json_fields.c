@@ -73,9 +73,9 @@ void put_source(json_object *row, const struct tree_node *node)
 
 	if (function)
 		put_text(row, "language", image_language(function->image));
-	if (!function_is_in_script(function) || !*function->image->path)
+	if (!function || !*function->file)
 		return;
-	put_text(row, "file", function->image->path);
+	put_text(row, "file", function->file);
 	put_number(row, "line", tree_source_line(node));
 }
 

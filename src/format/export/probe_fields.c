@@ -45,20 +45,25 @@ static void put_buckets(json_object *row, const char *key, const bucket_vec *buc
 	vec_free(&ordered);
 }
 
+void put_probe_sum(json_object *row, const char *key, const struct probe *probe, uint64_t sum)
+{
+	if (probe->measures & MEASURE_SUM)
+		put_integer(row, key, sum, probe->measures & MEASURE_SUM_IS_SIGNED);
+	else
+		json_object_object_add(
+			row, key,
+			probe->measures & MEASURE_REAL_SUM
+				? real_number((double)(int64_t)sum / REAL_SUM_SCALE, false)
+				: NULL);
+}
+
 static void put_probe_figures(json_object *row, const struct tree_node *node)
 {
 	const struct probe_totals *totals = &node->probe->totals;
 	const struct probe *probe = &node->probe->probe;
 
 	put_number(row, "calls", node->calls);
-	if (probe->measures & MEASURE_SUM)
-		put_integer(row, "sum", totals->sum, probe->measures & MEASURE_SUM_IS_SIGNED);
-	else
-		json_object_object_add(
-			row, "sum",
-			probe->measures & MEASURE_REAL_SUM
-				? real_number((double)(int64_t)totals->sum / REAL_SUM_SCALE, false)
-				: NULL);
+	put_probe_sum(row, "sum", probe, totals->sum);
 	if (node->probe->key)
 		put_key(row, node->probe->key->name, node->probe->key->flags & FUNCTION_NUMBER);
 	put_text(row, "spec", probe->spec);
@@ -102,7 +107,7 @@ static void put_probe_stack(json_object *row, const struct tree *tree,
 		json_object_array_add(inlined,
 				      json_object_new_boolean(function_is_inlined(node->function)));
 		add_text(languages, image_language(node->image));
-		add_text(files, function_is_in_script(node->function) ? node->image->path : "");
+		add_text(files, node->function->file);
 		json_object_array_add(lines, json_object_new_uint64(node->line));
 	}
 	vec_free(&frames);

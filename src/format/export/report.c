@@ -50,6 +50,18 @@ text_list report_view_names(void)
 	return names;
 }
 
+bool report_check_diff(const struct exporter *format, const struct report_view *view,
+		       struct error *error)
+{
+	if (format && format->detail.by_thread)
+		return error_reject(error,
+				    "%s cannot show a diff; use text, json, csv, folded or svg",
+				    format->name);
+	return !view || VIEW_BIT(view->view) & DIFF_VIEWS ||
+	       error_reject(error, "diff compares samples, graphs and probes, and has no %s view",
+			    view->name);
+}
+
 const struct report_view *report_view_in(const struct exporter *format,
 					 const struct report_view *view, struct error *error)
 {
@@ -89,13 +101,17 @@ size_t report_default_views(const struct snapshot *snapshot,
 
 	if (snapshot->probe_measures & MEASURE_SLOW)
 		chosen[count++] = report_view_of(VIEW_SLOW_CALLS);
+	/* Scripts count on a diff being of samples unless they ask for another view. */
+	if (snapshot->before && statuses[SOURCE_SAMPLING].state != STATE_OFF)
+		chosen[count++] = report_view_of(VIEW_SYMBOLS);
 	/* Those that only have a failure to tell of come last. */
 	for (int failed = 0; failed <= 1; failed++) {
 		for (size_t i = 0; i < ARRAY_SIZE(candidates); i++) {
 			const struct report_view *view = report_view_of(candidates[i]);
 			enum source_state state = statuses[view->source].state;
 
-			if (state != STATE_OFF && (state == STATE_FAILED) == failed)
+			if (state != STATE_OFF && (state == STATE_FAILED) == failed &&
+			    !(count && chosen[0] == view))
 				chosen[count++] = view;
 		}
 	}
@@ -167,20 +183,20 @@ u32_vec report_probe_stack(const struct tree *probes, uint32_t stack)
 
 enum report_unit report_unit(const struct report *report)
 {
-	static const enum report_unit units[UNIT_COUNT] = {
-		[UNIT_NS] = REPORT_NS, [UNIT_BYTES] = REPORT_BYTES
-	};
+	static const enum report_unit units[UNIT_COUNT] = { [UNIT_NS] = REPORT_NS,
+							    [UNIT_BYTES] = REPORT_BYTES,
+							    [UNIT_CPU_NS] = REPORT_NS,
+							    [UNIT_ITEMS] = REPORT_COUNT };
 
 	return report->view->unit ?: units[report->snapshot->unit];
 }
 
 const char *report_unit_name(const struct report *report)
 {
-	static const char *const names[] = { [REPORT_SAMPLES] = "samples",
-					     [REPORT_NS] = "ns",
-					     [REPORT_BYTES] = "bytes",
-					     [REPORT_CALLS] = "calls",
-					     [REPORT_SUM] = "sum" };
+	static const char *const names[] = {
+		[REPORT_SAMPLES] = "samples", [REPORT_NS] = "ns",   [REPORT_BYTES] = "bytes",
+		[REPORT_CALLS] = "calls",     [REPORT_SUM] = "sum", [REPORT_COUNT] = "count"
+	};
 
 	return names[report_unit(report)];
 }

@@ -15,11 +15,14 @@ enum report_unit {
 	REPORT_BYTES,
 	REPORT_CALLS,
 	REPORT_SUM,
+	REPORT_COUNT,
 };
 
 enum {
 	MOST_DEFAULT_VIEWS = 4
 };
+
+struct symbol_paths;
 
 struct report_view {
 	const char *name;
@@ -33,9 +36,10 @@ struct report {
 	FILE *out;
 	const struct snapshot *snapshot;
 	const struct report_view *view;
-	size_t row_limit; /* of flat lists in text; 0 is none */
-	text_list notes;  /* sanitised, about the file that it comes from */
-	bool continues;	  /* after another view of the snapshot */
+	size_t row_limit;		  /* of flat lists in text; 0 is none */
+	text_list notes;		  /* sanitised, about the file that it comes from */
+	bool continues;			  /* after another view of the snapshot */
+	const struct symbol_paths *paths; /* to find source lines with; may be NULL */
 };
 
 /* A format that a report can be written in. */
@@ -43,6 +47,7 @@ struct exporter {
 	const char *name;
 	const char *endings[2]; /* of the names of such files; the usual one first */
 	void (*write)(const struct report *report);
+	struct stack_detail detail;
 	bool is_of_stacks;  /* it shows any view of samples as their stacks */
 	bool is_root_first; /* even if the flame graph on screen is not */
 	bool joins_views;   /* one report can continue another */
@@ -56,6 +61,9 @@ text_list report_view_names(void);
 /* The view that a format writes when `view` is asked for; NULL if it cannot show that. */
 const struct report_view *report_view_in(const struct exporter *format,
 					 const struct report_view *view, struct error *error);
+/* Whether a diff can be shown so. Both may be NULL. */
+bool report_check_diff(const struct exporter *format, const struct report_view *view,
+		       struct error *error);
 /* The views that a snapshot's sources have data for, most specific first. Returns how many. */
 size_t report_default_views(const struct snapshot *snapshot,
 			    const struct report_view *chosen[MOST_DEFAULT_VIEWS]);
@@ -83,8 +91,14 @@ static inline bool report_is_of_slow_calls(const struct report_view *view)
 /* Whether the rows have the number of waits or allocations beside their amounts. */
 static inline bool report_has_weighed_calls(const struct report *report)
 {
-	return VIEW_BIT(report->view->view) & SAMPLE_VIEWS &&
-	       weight_names(report->snapshot->unit)->calls;
+	return VIEW_BIT(report->view->view) & SAMPLE_VIEWS && report->snapshot->has_calls;
+}
+
+/* An amount of the view as a whole number in its unit. */
+static inline uint64_t report_count(const struct report *report, const struct snapshot *side,
+				    uint64_t amount)
+{
+	return report->view->unit ? amount : snapshot_count(side, amount);
 }
 
 static inline const struct tree *report_tree(const struct report *report)

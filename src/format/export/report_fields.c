@@ -2,6 +2,7 @@
 #include "format/export/report_fields.h"
 
 #include "format/export/probe_fields.h"
+#include "format/export/report_changes.h"
 
 #include <inttypes.h>
 
@@ -9,18 +10,16 @@ static void put_weights(json_object *row, const struct report *report, const str
 {
 	const struct snapshot *snapshot = report->snapshot;
 
-	put_number(row, "self", node->self);
-	put_number(row, "total", node->total);
+	put_number(row, "self", snapshot_count(snapshot, node->self));
+	put_number(row, "total", snapshot_count(snapshot, node->total));
 	if (report_has_weighed_calls(report))
 		put_number(row, "calls", node->calls);
 	if (snapshot->has_holdings)
 		put_fraction(row, "growth", node->rate);
-	if (!snapshot->is_diff)
-		return;
-	put_number(row, "old_self", node->old_self);
-	put_number(row, "old_total", node->old_total);
-	put_fraction(row, "self_change", snapshot_change(snapshot, node->old_self, node->self));
-	put_fraction(row, "total_change", snapshot_change(snapshot, node->old_total, node->total));
+	if (snapshot->grain > 1) {
+		put_fraction(row, "self_share", units_ratio(node->self, snapshot->samples));
+		put_fraction(row, "total_share", units_ratio(node->total, snapshot->samples));
+	}
 }
 
 static bool fill_hot_row(json_object *row, const struct report *report,
@@ -140,7 +139,7 @@ static bool fill_event_row(json_object *row, UNUSED const struct report *report,
 	return true;
 }
 
-static bool fill_code_row(json_object *row, UNUSED const struct report *report,
+static bool fill_code_row(json_object *row, const struct report *report,
 			  const struct tree_node *node)
 {
 	const struct code_row *code = node->code;
@@ -153,8 +152,8 @@ static bool fill_code_row(json_object *row, UNUSED const struct report *report,
 	put_text(row, "file", code->file);
 	put_number(row, "line", code->line);
 	put_text(row, "inlined", code->inlined);
-	put_number(row, "self", node->self);
-	put_number(row, "total", node->total);
+	put_number(row, "self", snapshot_count(report->snapshot, node->self));
+	put_number(row, "total", snapshot_count(report->snapshot, node->total));
 	put_text(row, "text", node->label ?: "");
 	put_text(row, "callee", code->target_name);
 	return true;
@@ -167,9 +166,9 @@ json_object *report_meta(const struct report *report)
 			    *tracing = &snapshot->statuses[SOURCE_TRACING];
 	json_object *meta = json_object_new_object();
 
-	put_number(meta, "samples", snapshot->samples);
+	put_number(meta, "samples", snapshot_count(snapshot, snapshot->samples));
 	put_number(meta, "lost", snapshot_lost(snapshot));
-	put_number(meta, "truncated", snapshot->truncated);
+	put_number(meta, "truncated", snapshot_count(snapshot, snapshot->truncated));
 	put_flag(meta, "estimated", snapshot->estimated[report->view->source]);
 	put_text(meta, "unit", report_unit_name(report));
 	put_text(meta, "view", report->view->name);
@@ -177,6 +176,8 @@ json_object *report_meta(const struct report *report)
 	put_text(meta, "kernel", snapshot->session.kernel);
 	put_text(meta, "scope", snapshot->statuses[SOURCE_SCOPE].summary);
 	put_text(meta, "source", status->summary);
+	if (report->view->source == SOURCE_SAMPLING)
+		put_text(meta, "event", status->event);
 	put_number(meta, "started_ns", snapshot->session.started);
 	put_number(meta, "duration_ns", snapshot->span);
 	put_number(meta, "throttled", snapshot->losses[LOSS_THROTTLES]);
@@ -195,13 +196,13 @@ json_object *report_meta(const struct report *report)
 		put_number(meta, "unexplained", snapshot->slow.unexplained);
 		put_number(meta, "unlisted", snapshot->slow.unlisted);
 	}
-	if (snapshot->is_diff)
-		put_number(meta, "old_samples", snapshot->old_samples);
+	put_diff_meta(meta, report);
 	if (snapshot->is_stretch)
 		put_number(meta, "from_ns", snapshot->time - snapshot->span);
 	if (report->view->view == VIEW_ANNOTATION) {
 		put_text(meta, "symbol", snapshot->code.name ?: "");
-		put_number(meta, "symbol_samples", snapshot->code.samples);
+		put_number(meta, "symbol_samples",
+			   snapshot_count(snapshot, snapshot->code.samples));
 	}
 	if (snapshot->idle >= 0)
 		put_fraction(meta, "idle", snapshot->idle);
@@ -291,22 +292,26 @@ text_list report_columns(const struct report *report)
 		text_list_add(&columns, "per_byte");
 	if (report_has_weighed_calls(report))
 		text_list_add(&columns, "calls");
-	if (report->snapshot->is_diff)
-		text_list_split(&columns, "old_self old_total self_change total_change", " ");
+	text_list_split(&columns, report_change_columns(report, true), " ");
 	text_list_split(&columns, last_columns[report->view->view] ?: "", " ");
 	if (report->snapshot->has_holdings && VIEW_BIT(report->view->view) & SAMPLE_VIEWS)
 		text_list_add(&columns, "growth");
+	text_list_split(&columns, report_change_columns(report, false), " ");
+	if (report->snapshot->grain > 1 && VIEW_BIT(report->view->view) & SAMPLE_VIEWS)
+		text_list_split(&columns, "self_share total_share", " ");
 	return columns;
 }
 
 json_object *report_next_fields(const struct report *report, uint32_t *row)
 {
 	while ((*row = report_next_row(report, *row))) {
+		const struct tree_node *node = tree_at(report_tree(report), *row);
 		json_object *fields = json_object_new_object();
 
-		if (tables[report->view->view].fill(fields, report,
-						    tree_at(report_tree(report), *row)))
+		if (tables[report->view->view].fill(fields, report, node)) {
+			put_changes(fields, report, node);
 			return fields;
+		}
 		json_object_put(fields);
 	}
 	return NULL;

@@ -4,6 +4,11 @@
 #include <ctype.h>
 #include <inttypes.h>
 
+struct folded {
+	const struct report *report;
+	struct running_count run, old_run;
+};
+
 static const char *frame_suffix(const struct function *function)
 {
 	if (!function)
@@ -31,23 +36,29 @@ static void print_name(FILE *out, const char *name)
 
 static void print_stack(void *context, const struct report_stack *stack)
 {
-	const struct report *report = context;
+	struct folded *folded = context;
+	const struct report *report = folded->report;
+	const struct snapshot *before = report->snapshot->before;
+	uint64_t count = running_count_add(&folded->run, report, report->snapshot,
+					   stack->weight.self),
+		 old = before ? running_count_add(&folded->old_run, report, before, stack->old.self)
+			      : 0;
 
-	if (!stack->self && !stack->old_self)
+	if (!count && !old)
 		return;
 	vec_foreach(frame, &stack->frames) {
 		fputs(frame == stack->frames.items ? "" : ";", report->out);
 		print_name(report->out, (*frame)->label);
 		fputs(frame_suffix((*frame)->function), report->out);
 	}
-	if (report->snapshot->is_diff)
-		fprintf(report->out, " %" PRIu64, stack->old_self);
-	fprintf(report->out, " %" PRIu64 "\n", stack->self);
+	if (before)
+		fprintf(report->out, " %" PRIu64, old);
+	fprintf(report->out, " %" PRIu64 "\n", count);
 }
 
 static void write_folded(const struct report *report)
 {
-	report_each_stack(report, print_stack, (void *)report);
+	report_each_stack(report, print_stack, &(struct folded){ .report = report });
 }
 
 const struct exporter folded_exporter = {

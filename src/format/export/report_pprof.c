@@ -1,52 +1,19 @@
-/* pprof's profile.proto, gzipped. The numbers of its fields are in the enum below. */
-#include "base/map.h"
+/* pprof's profile.proto, gzipped. */
 #include "format/export/report_stacks.h"
+#include "format/export/source_lines.h"
+#include "format/pprof_fields.h"
 #include "format/varint.h"
+#include "model/change.h"
 
 #include <zlib.h>
 
-enum {
-	PROFILE_SAMPLE_TYPE = 1,
-	PROFILE_SAMPLE,
-	PROFILE_MAPPING,
-	PROFILE_LOCATION,
-	PROFILE_FUNCTION,
-	PROFILE_STRING,
-	PROFILE_TIME = 9,
-	PROFILE_DURATION,
-	PROFILE_PERIOD_TYPE,
-	PROFILE_PERIOD,
-	PROFILE_COMMENT,
-	PAIR_KEY = 1, /* both a ValueType and a Label */
-	PAIR_TEXT,
-	SAMPLE_LOCATION = 1,
-	SAMPLE_VALUE,
-	SAMPLE_LABEL,
-	MAPPING_ID = 1,
-	MAPPING_FILE = 5,
-	MAPPING_BUILD_ID,
-	MAPPING_HAS_FUNCTIONS,
-	MAPPING_HAS_INLINE_FRAMES = 10,
-	LOCATION_ID = 1,
-	LOCATION_MAPPING,
-	LOCATION_LINE = 4,
-	LINE_FUNCTION = 1,
-	LINE_NUMBER,
-	FUNCTION_ID = 1,
-	FUNCTION_NAME,
-	FUNCTION_FILE = 4,
-	FUNCTION_FIRST_LINE
-};
-
-enum {
-	WIRE_NUMBER = 0,
-	WIRE_BYTES = 2
-};
-
 struct pprof {
+	const struct report *report;
+	struct source_lines lines;
 	byte_vec profile; /* repeated fields may be interleaved, so each is added when needed */
 	struct map strings, mappings, functions, locations;
-	uint64_t period; /* what a sample stands for, as a second value; 0 for none */
+	struct running_count run;
+	double period; /* what an amount of 1 stands for, as a second value; 0 for none */
 };
 
 static void put_number(byte_vec *message, unsigned field, uint64_t value)
@@ -110,26 +77,29 @@ static uint64_t mapping_id(struct pprof *pprof, const struct image *image)
 		   string_index(pprof, *image->path ? image->path : image->name));
 	put_number(&mapping, MAPPING_BUILD_ID, string_index(pprof, image->build_id));
 	put_number(&mapping, MAPPING_HAS_FUNCTIONS, true);
+	put_number(&mapping, MAPPING_HAS_FILES, true);
+	put_number(&mapping, MAPPING_HAS_LINES, true);
 	put_number(&mapping, MAPPING_HAS_INLINE_FRAMES, true);
 	put_message(&pprof->profile, PROFILE_MAPPING, &mapping);
 	return id;
 }
 
 /* It has no system name: pprof would take that as a mangled one, and shorten the name. */
-static uint64_t function_id(struct pprof *pprof, const struct function *function)
+static uint64_t function_id(struct pprof *pprof, const struct function *function, const char *file)
 {
 	byte_vec code = { 0 };
 	uint64_t id;
 
-	if (!intern(&pprof->functions, function->id, &id))
+	if (!intern(&pprof->functions, hash_text(function->id, file), &id))
 		return id;
+
+	char *clean = text_sanitize(file);
 	put_number(&code, FUNCTION_ID, id);
 	put_number(&code, FUNCTION_NAME, string_index(pprof, function->name));
-	if (function_is_in_script(function)) {
-		put_number(&code, FUNCTION_FILE, string_index(pprof, function->image->path));
-		put_number(&code, FUNCTION_FIRST_LINE, function->first_line);
-	}
+	put_number(&code, FUNCTION_FILE, string_index(pprof, clean));
+	put_number(&code, FUNCTION_FIRST_LINE, function->first_line);
 	put_message(&pprof->profile, PROFILE_FUNCTION, &code);
+	free(clean);
 	return id;
 }
 
@@ -137,8 +107,10 @@ static uint64_t function_id(struct pprof *pprof, const struct function *function
 static uint64_t location_id(struct pprof *pprof, const struct tree_node *const *frames,
 			    size_t count)
 {
+	/* Only there does a row stand for one address. */
+	uint64_t address = pprof->report->view->view == VIEW_STACKS ? frames[0]->address : 0;
 	byte_vec location = { 0 };
-	uint64_t key = 0, id;
+	uint64_t key = address, id;
 
 	for (size_t i = 0; i < count; i++)
 		key = hash_mix(key, pair_key(frames[i]->line, frames[i]->function->id));
@@ -148,14 +120,23 @@ static uint64_t location_id(struct pprof *pprof, const struct tree_node *const *
 	if (*frames[0]->function->image->name)
 		put_number(&location, LOCATION_MAPPING,
 			   mapping_id(pprof, frames[0]->function->image));
+
+	source_place_vec places =
+		address ? source_lines_find(&pprof->lines, frames[0]->function, address)
+			: (source_place_vec){ 0 };
 	while (count--) {
+		const struct function *function = frames[count]->function;
+		const struct source_place *place =
+			count < places.count ? &places.items[count] : NULL;
 		byte_vec line = { 0 };
 
-		put_number(&line, LINE_FUNCTION, function_id(pprof, frames[count]->function));
-		if (function_is_in_script(frames[count]->function))
-			put_number(&line, LINE_NUMBER, tree_source_line(frames[count]));
+		put_number(&line, LINE_FUNCTION,
+			   function_id(pprof, function, place ? place->file : function->file));
+		put_number(&line, LINE_NUMBER,
+			   place ? (uint32_t)MAX(place->line, 0) : tree_source_line(frames[count]));
 		put_message(&location, LOCATION_LINE, &line);
 	}
+	source_places_free(&places);
 	put_message(&pprof->profile, PROFILE_LOCATION, &location);
 	return id;
 }
@@ -166,7 +147,7 @@ static void put_sample(void *context, const struct report_stack *stack)
 	struct pprof *pprof = context;
 	byte_vec sample = { 0 }, locations = { 0 }, values = { 0 };
 
-	if (!stack->self)
+	if (!stack->weight.self)
 		return;
 	for (size_t end = stack->frames.count, first = end; first--;) {
 		if (!frames[first]->function)
@@ -178,43 +159,43 @@ static void put_sample(void *context, const struct report_stack *stack)
 			put_varint(&locations, location_id(pprof, frames + first, end - first));
 		end = first;
 	}
-	put_varint(&values, stack->self);
-	if (pprof->period)
-		put_varint(&values, stack->self * pprof->period);
+	put_varint(&values, running_count_add(&pprof->run, pprof->report, pprof->report->snapshot,
+					      stack->weight.self));
+	if (pprof->period > 0)
+		put_varint(&values, scale_count(stack->weight.self, pprof->period));
 	put_message(&sample, SAMPLE_LOCATION, &locations);
 	put_message(&sample, SAMPLE_VALUE, &values);
 	put_message(&pprof->profile, PROFILE_SAMPLE, &sample);
 }
 
-static void put_sample_types(struct pprof *pprof, const struct report *report)
+static void put_sample_types(struct pprof *pprof)
 {
-	static const struct {
-		const char *event, *type, *unit;
-	} periods[] = { { "cpu-clock", "cpu", "nanoseconds" },
-			{ "task-clock", "cpu", "nanoseconds" },
-			{ "cycles", "cycles", "count" } };
-	enum report_unit unit = report_unit(report);
+	const struct snapshot *snapshot = pprof->report->snapshot;
+	const char *event = snapshot->statuses[SOURCE_SAMPLING].event,
+		   *name = report_unit_name(pprof->report), *unit = "count";
+	enum report_unit kind = report_unit(pprof->report);
+	bool is_cpu_time = samples_are_cpu_time(snapshot);
 
-	if (unit == REPORT_NS)
-		put_pair(pprof, &pprof->profile, PROFILE_SAMPLE_TYPE, "time", "nanoseconds");
-	else if (unit == REPORT_BYTES)
-		put_pair(pprof, &pprof->profile, PROFILE_SAMPLE_TYPE, "alloc_space", "bytes");
-	else
-		put_pair(pprof, &pprof->profile, PROFILE_SAMPLE_TYPE, report_unit_name(report),
-			 "count");
-	for (size_t i = 0; unit == REPORT_SAMPLES && i < ARRAY_SIZE(periods); i++) {
-		/* A modifier, such as :u, may follow the name. */
-		if (report->snapshot->sample_weight < 2 ||
-		    !text_starts_with(report->snapshot->statuses[SOURCE_SAMPLING].event,
-				      periods[i].event))
-			continue;
-		pprof->period = report->snapshot->sample_weight;
-		put_pair(pprof, &pprof->profile, PROFILE_SAMPLE_TYPE, periods[i].type,
-			 periods[i].unit);
-		put_pair(pprof, &pprof->profile, PROFILE_PERIOD_TYPE, periods[i].type,
-			 periods[i].unit);
-		put_number(&pprof->profile, PROFILE_PERIOD, pprof->period);
+	if (kind == REPORT_NS) {
+		name = pprof->report->view->unit || snapshot->unit == UNIT_NS ? "time" : "cpu";
+		unit = "nanoseconds";
+	} else if (kind == REPORT_BYTES) {
+		name = text_ends_with(event, "_space") ? event : "alloc_space";
+		unit = "bytes";
+	} else if (kind == REPORT_COUNT) {
+		name = event;
 	}
+	put_pair(pprof, &pprof->profile, PROFILE_SAMPLE_TYPE, name, unit);
+	if (kind != REPORT_SAMPLES || snapshot->unit != UNIT_SAMPLES ||
+	    snapshot->sample_weight <= 1 ||
+	    !(is_cpu_time || text_starts_with(event, "cycles") || snapshot->grain > 1))
+		return;
+	name = is_cpu_time ? "cpu" : text_starts_with(event, "cycles") ? "cycles" : event;
+	unit = is_cpu_time ? "nanoseconds" : "count";
+	pprof->period = snapshot->sample_weight / (double)snapshot->grain;
+	put_pair(pprof, &pprof->profile, PROFILE_SAMPLE_TYPE, name, unit);
+	put_pair(pprof, &pprof->profile, PROFILE_PERIOD_TYPE, name, unit);
+	put_number(&pprof->profile, PROFILE_PERIOD, scale_count(1, snapshot->sample_weight));
 }
 
 static void write_gzip(FILE *out, byte_vec *bytes)
@@ -241,10 +222,10 @@ static void write_gzip(FILE *out, byte_vec *bytes)
 static void write_pprof(const struct report *report)
 {
 	const struct snapshot *snapshot = report->snapshot;
-	struct pprof pprof = { 0 };
+	struct pprof pprof = { report, .lines.paths = report->paths };
 
 	string_index(&pprof, "");
-	put_sample_types(&pprof, report);
+	put_sample_types(&pprof);
 	if (snapshot->session.started)
 		put_number(&pprof.profile, PROFILE_TIME,
 			   snapshot->session.started + snapshot->time - snapshot->span);
@@ -264,6 +245,7 @@ static void write_pprof(const struct report *report)
 	}
 	report_each_stack(report, put_sample, &pprof);
 	write_gzip(report->out, &pprof.profile);
+	source_lines_free(&pprof.lines);
 	vec_free(&pprof.profile);
 	map_free(&pprof.strings);
 	map_free(&pprof.mappings);
@@ -274,6 +256,7 @@ static void write_pprof(const struct report *report)
 const struct exporter pprof_exporter = { "pprof",
 					 { ".pprof", ".pb.gz" },
 					 .write = write_pprof,
+					 .detail.by_line = true,
 					 .is_of_stacks = true,
 					 .is_root_first = true,
 					 .is_binary = true };

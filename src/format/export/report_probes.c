@@ -1,5 +1,6 @@
 #include "format/export/report_probes.h"
 
+#include "format/export/report_changes.h"
 #include "model/probe_spec.h"
 #include "present/probe_figures.h"
 #include "present/slow_words.h"
@@ -51,6 +52,8 @@ static void print_figures(const struct report *report, const struct tree_node *n
 	uint32_t measures = report->snapshot->probe_measures;
 	uint64_t all = node ? tree_top_of(report_tree(report), node)->calls : 0;
 
+	if (report_text_changes(report, node))
+		return;
 #define CELL(size, title, figure) fprintf(report->out, " %*s", size, node ? (figure).text : title)
 	if (measures & MEASURE_TIME)
 		fprintf(report->out, "%1s", node ? timing_marker(figures->totals.timing.max) : "");
@@ -73,7 +76,8 @@ static void print_row(const struct report *report, uint32_t row)
 	const struct tree *tree = report_tree(report);
 	const struct tree_node *node = tree_at(tree, row);
 	const struct probe *probe = &node->probe->probe;
-	char *outcomes = probe_figure_outcomes(node->probe);
+	char *outcomes =
+		report->snapshot->before ? xstrdup("") : probe_figure_outcomes(node->probe);
 	const struct function *key = node->probe->key;
 	text_buffer name = { 0 };
 
@@ -191,7 +195,7 @@ void report_text_probes(const struct report *report)
 	for (uint32_t row = 0; (row = report_next_row(report, row));)
 		if (tree_at(tree, row)->probe)
 			print_row(report, row);
-	if (report->view->view == VIEW_PROBES)
+	if (report->view->view == VIEW_PROBES && !report->snapshot->before)
 		tree_foreach_child(probe, tree, 0)
 			print_details(report, probe);
 }

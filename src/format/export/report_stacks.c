@@ -1,57 +1,73 @@
 #include "format/export/report_stacks.h"
 
-static void weigh_row(const struct report *report, uint32_t row, struct report_stack *stack)
+static uint64_t weigh_probe(const struct report *report, const struct tree_node *node)
 {
-	const struct tree *tree = report_tree(report);
-	const struct tree_node *node = tree_at(tree, row);
-	bool is_callers = report->view->branch == BRANCH_CALLERS;
+	if (report->view->unit != REPORT_SUM)
+		return node->calls;
 
-	stack->rest = node->total;
-	stack->old_rest = node->old_total;
-	tree_foreach_child(child, tree, row) {
-		stack->rest -= MIN(tree_at(tree, child)->total, stack->rest);
-		stack->old_rest -= MIN(tree_at(tree, child)->old_total, stack->old_rest);
-	}
-	stack->self = is_callers ? stack->rest : node->self;
-	stack->old_self = is_callers ? stack->old_rest : node->old_self;
+	uint64_t sum = node->probe->totals.sum;
+	/* A flame has no room for a negative sum. */
+	if (node->probe->probe.measures & MEASURE_SUM_IS_SIGNED && (int64_t)sum < 0)
+		return 0;
+	return node->probe->probe.measures & MEASURE_REAL_SUM ? scale_count(sum, 1 / REAL_SUM_SCALE)
+							      : sum;
 }
 
-/* Returns the rows of the frames; none for a row that ends no stack. */
-static u32_vec describe_row(const struct report *report, uint32_t row, struct report_stack *stack)
+/* `node` is of that snapshot, or NULL. */
+static struct stack_weight weigh_side(const struct report *report, const struct snapshot *side,
+				      const struct tree_node *node)
+{
+	enum view view = report->view->view;
+
+	if (!node)
+		return (struct stack_weight){ 0 };
+	if (view == VIEW_SLOW_SUM)
+		return (struct stack_weight){ node->total, node->total };
+	if (view == VIEW_PROBES || view == VIEW_FUNCTIONS) {
+		uint64_t amount = node->depth == 2 ? weigh_probe(report, node) : 0;
+
+		return (struct stack_weight){ amount, amount };
+	}
+
+	const struct tree *tree = &side->views[view];
+	uint64_t rest = node->total;
+	tree_foreach_child(child, tree, tree_index_of(tree, node))
+		rest -= MIN(tree_at(tree, child)->total, rest);
+	return (struct stack_weight){ report->view->branch == BRANCH_CALLERS ? rest : node->self,
+				      rest };
+}
+
+/* Returns whether the row weighs anything. */
+static bool weigh_row(const struct report *report, uint32_t row, struct report_stack *stack)
+{
+	const struct tree_node *node = tree_at(report_tree(report), row);
+
+	stack->weight = weigh_side(report, report->snapshot, node);
+	stack->old = weigh_side(report, report->snapshot->before, node->old);
+	return stack->weight.self || stack->weight.rest || stack->old.self || stack->old.rest;
+}
+
+/* None for a row that ends no stack. */
+static u32_vec frames_of(const struct report *report, uint32_t row)
 {
 	const struct tree *tree = report_tree(report);
-	const struct tree_node *node = tree_at(tree, row);
 	u32_vec rows = { 0 };
 
-	if (report->view->view == VIEW_SLOW_SUM) {
-		stack->self = stack->rest = node->total;
+	switch (report->view->view) {
+	case VIEW_SLOW_SUM:
 		tree_foreach_child(frame, tree, row)
-			if (node->slow->kind == SLOW_ROW_PART)
+			if (tree_at(tree, row)->slow->kind == SLOW_ROW_PART)
 				vec_insert(&rows, 0, frame);
 		return rows;
-	}
-	if (report->view->view != VIEW_PROBES && report->view->view != VIEW_FUNCTIONS) {
-		weigh_row(report, row, stack);
-		return stack->rest || stack->old_rest || stack->self ? report_path(report, row)
-								     : rows;
-	}
-	stack->self = stack->rest = node->calls;
-	if (node->depth != 2)
-		return rows;
-	if (report->view->unit == REPORT_SUM) {
-		stack->self = stack->rest = node->probe->totals.sum;
-		/* A flame has no room for a negative sum. */
-		if (!stack->self || (node->probe->probe.measures & MEASURE_SUM_IS_SIGNED &&
-				     (int64_t)stack->self < 0))
-			return rows;
-		if (node->probe->probe.measures & MEASURE_REAL_SUM)
-			stack->self = stack->rest = scale_count(stack->self, 1 / REAL_SUM_SCALE);
-	}
-	if (report->view->view == VIEW_PROBES)
+	case VIEW_PROBES:
 		return report_probe_stack(tree, row);
-	vec_push(&rows, row);
-	vec_push(&rows, node->parent);
-	return rows;
+	case VIEW_FUNCTIONS:
+		vec_push(&rows, row);
+		vec_push(&rows, tree_at(tree, row)->parent);
+		return rows;
+	default:
+		return report_path(report, row);
+	}
 }
 
 void report_each_stack(const struct report *report, stack_handler *handle, void *context)
@@ -71,7 +87,8 @@ void report_each_stack(const struct report *report, stack_handler *handle, void 
 		handle(context, &stack);
 	}
 	for (uint32_t row = 0; (row = report_next_row(report, row));) {
-		u32_vec rows = describe_row(report, row, &stack);
+		u32_vec rows =
+			weigh_row(report, row, &stack) ? frames_of(report, row) : (u32_vec){ 0 };
 
 		stack.frames.count = MIN(shared, stack.frames.count);
 		vec_foreach(frame, &rows)
@@ -85,6 +102,28 @@ void report_each_stack(const struct report *report, stack_handler *handle, void 
 		}
 		if (rows.count)
 			handle(context, &stack);
+		vec_free(&rows);
+	}
+	vec_free(&stack.frames);
+}
+
+void report_each_sample(const struct report *report, stack_handler *handle, void *context)
+{
+	struct report_stack stack = { 0 };
+
+	if (report->view->view != VIEW_STACKS || !report->snapshot->track.count) {
+		report_each_stack(report, handle, context);
+		return;
+	}
+	vec_foreach(sample, &report->snapshot->track) {
+		u32_vec rows = report_path(report, sample->row);
+
+		stack.frames.count = 0;
+		vec_foreach(frame, &rows)
+			vec_push(&stack.frames, tree_at(report_tree(report), *frame));
+		stack.weight = (struct stack_weight){ sample->amount, sample->amount };
+		stack.time = sample->time;
+		handle(context, &stack);
 		vec_free(&rows);
 	}
 	vec_free(&stack.frames);

@@ -3,6 +3,8 @@
  * that it fits any window and clips its label even where scripts do not run.
  */
 #include "format/export/report_stacks.h"
+#include "model/wide_stacks.h"
+#include "present/diff_columns.h"
 #include "present/summary.h"
 
 #include <inttypes.h>
@@ -20,6 +22,10 @@ enum {
 	FOOTER_HEIGHT = 30,
 	/* A frame with less than one part in this many is left out, or browsers would crawl. */
 	NARROWEST = 20000,
+	/* For the same reason that limit is raised until no more than these are left. */
+	MOST_FRAMES = 100000,
+	/* In a diff, the width of the larger profile. */
+	DIFF_WIDTH = 1 << 30,
 };
 
 static const char style[] =
@@ -27,12 +33,20 @@ static const char style[] =
 	"#title{font-size:16px;font-weight:bold}.fact{fill:#444}.warning{fill:#c00}"
 	".frame,#reset{cursor:pointer}.frame rect{stroke:#fff;stroke-width:1}"
 	".frame:hover rect{stroke:#000}.match rect{fill:#e600e6}.above{opacity:.5}"
+	".gone rect{stroke:#000;stroke-dasharray:3 2}.gone text{text-decoration:line-through}"
 	".hidden{display:none}#reset{text-decoration:underline}"
 	"input{box-sizing:border-box;width:100%;font:12px Verdana,sans-serif}";
 
+struct amounts {
+	uint64_t before, after;
+};
+
 struct flame {
 	const struct report *report;
-	struct tree tree; /* its root holds the totals */
+	struct tree tree;	     /* `total` is a frame's width; its root holds the totals */
+	VEC(struct amounts) amounts; /* by row */
+	struct change unit_widths;   /* in a diff: of an amount of 1 on each side */
+	uint64_t narrowest;
 	uint32_t depth;
 	double largest_change;
 	bool has_narrow_frames; /* which are not drawn */
@@ -54,9 +68,20 @@ static void print_text(FILE *out, const char *text)
 	}
 }
 
+static struct amounts amounts_of(const struct flame *flame, const struct tree_node *node)
+{
+	return flame->amounts.items[tree_index_of(&flame->tree, node)];
+}
+
+/* In a diff a stack is as wide as on its larger side, so that what is gone can be seen too. */
 static void add_stack(void *context, const struct report_stack *stack)
 {
-	struct tree *tree = context;
+	struct flame *flame = context;
+	struct tree *tree = &flame->tree;
+	uint64_t width = flame->report->snapshot->before
+				 ? MAX(scale_count(stack->old.rest, flame->unit_widths.before),
+				       scale_count(stack->weight.rest, flame->unit_widths.after))
+				 : stack->weight.rest;
 	uint32_t row = 0;
 
 	vec_foreach(frame, &stack->frames) {
@@ -64,21 +89,62 @@ static void add_stack(void *context, const struct report_stack *stack)
 					 : tree_child(tree, row, hash_text(0, (*frame)->label));
 		tree_at(tree, row)->label = (*frame)->label;
 	}
+	vec_extend(&flame->amounts, tree->nodes.count);
 	for (bool is_root = false; !is_root; row = tree_at(tree, row)->parent) {
-		tree_at(tree, row)->total += stack->rest;
-		tree_at(tree, row)->old_total += stack->old_rest;
+		tree_at(tree, row)->total += width;
+		flame->amounts.items[row].before += stack->old.rest;
+		flame->amounts.items[row].after += stack->weight.rest;
 		is_root = !row;
 	}
 }
 
-static bool is_drawn(const struct flame *flame, const struct tree_node *node)
+static void add_amounts(void *context, const struct report_stack *stack)
 {
-	return node->total && node->total >= tree_at(&flame->tree, 0)->total / NARROWEST;
+	struct amounts *sums = context;
+
+	sums->before += stack->old.rest;
+	sums->after += stack->weight.rest;
 }
 
-static double change_of(const struct flame *flame, const struct tree_node *node)
+static enum row_figure figure_of(const struct report *report)
 {
-	return snapshot_change(flame->report->snapshot, node->old_total, node->total);
+	return report->view->unit == REPORT_CALLS || report->view->unit == REPORT_SUM ? ROW_CALLS
+										      : ROW_TOTAL;
+}
+
+static struct change change_of(const struct flame *flame, struct amounts amounts)
+{
+	const struct report *report = flame->report;
+
+	return change_of_amounts(report->snapshot, report->view->view, amounts.before,
+				 amounts.after);
+}
+
+static void scale_diff(struct flame *flame)
+{
+	struct amounts sums = { 0 };
+
+	report_each_stack(flame->report, add_amounts, &sums);
+
+	struct change whole = change_of(flame, sums);
+	double larger = MAX(whole.before, whole.after);
+	if (larger <= 0)
+		return;
+	flame->unit_widths.before =
+		DIFF_WIDTH * whole.before / larger * units_ratio(1, sums.before);
+	flame->unit_widths.after = DIFF_WIDTH * whole.after / larger * units_ratio(1, sums.after);
+	/* A change of under a hundredth of all stays pale, even if it is the largest. */
+	flame->largest_change = larger / 100;
+}
+
+static bool is_drawn(const struct flame *flame, const struct tree_node *node)
+{
+	return node->total >= flame->narrowest;
+}
+
+static bool is_gone(const struct flame *flame, const struct tree_node *node)
+{
+	return !amounts_of(flame, node).after;
 }
 
 /* Warm for user code, blue for the kernel, green for a JIT. In a diff red grew and blue shrank. */
@@ -88,10 +154,12 @@ static void print_colour(const struct flame *flame, const struct tree_node *node
 	unsigned shade = (unsigned)(hash_text(0, node->label) % 24);
 	unsigned hue = 14 + shade * 3 / 2, saturation = 90, lightness = 62 + shade / 3;
 
-	if (flame->report->snapshot->is_diff) {
-		hue = change_of(flame, node) > 0 ? 0 : 220;
-		lightness =
-			92 - (unsigned)(34 * fabs(change_of(flame, node)) / flame->largest_change);
+	if (flame->report->snapshot->before) {
+		struct change change = change_of(flame, amounts_of(flame, node));
+		double size = change.is_noise ? 0 : change_size(change);
+
+		hue = size > 0 ? 0 : 220;
+		lightness = 92 - (unsigned)(34 * fabs(size) / flame->largest_change);
 		saturation = lightness == 92 ? 0 : 100;
 	} else if (!function || function->flags & FUNCTION_MARKER) {
 		saturation = 0;
@@ -99,35 +167,45 @@ static void print_colour(const struct flame *flame, const struct tree_node *node
 	} else if (function->flags & FUNCTION_INLINED) {
 		lightness = 82;
 	}
-	if (!flame->report->snapshot->is_diff && function && function->image->kind == IMAGE_KERNEL)
+	if (!flame->report->snapshot->before && function && function->image->kind == IMAGE_KERNEL)
 		hue = 190 + shade;
-	if (!flame->report->snapshot->is_diff && function &&
+	if (!flame->report->snapshot->before && function &&
 	    (function->image->kind == IMAGE_JIT || function_is_in_script(function)))
 		hue = 95 + shade;
 	fprintf(flame->report->out, "hsl(%u,%u%%,%u%%)", hue, saturation, lightness);
 }
 
+/* The caller frees it. */
+static char *describe_amount(const struct flame *flame, const struct tree_node *node)
+{
+	const struct report *report = flame->report;
+	const char *unit = report->view->unit ? report_unit_name(report)
+					      : weight_names(report->snapshot->unit)->noun;
+	uint64_t count = report_count(report, report->snapshot, node->total);
+	bool is_time = report_unit(report) == REPORT_NS;
+
+	if (report->snapshot->before)
+		return diff_phrase(report->snapshot, report->view->view, figure_of(report),
+				   change_of(flame, amounts_of(flame, node)));
+	return xasprintf("%s%s%s, %s",
+			 is_time ? units_duration(count).text : units_count(count).text,
+			 is_time ? "" : " ", is_time ? "" : unit,
+			 units_share(node->total, tree_at(&flame->tree, 0)->total).text);
+}
+
 static void print_tooltip(const struct flame *flame, const struct tree_node *node)
 {
 	const struct report *report = flame->report;
-	const struct tree_node *root = tree_at(&flame->tree, 0);
-	const char *unit = report->view->unit ? report_unit_name(report)
-					      : weight_names(report->snapshot->unit)->noun;
-	bool is_time = report_unit(report) == REPORT_NS;
-	const char *mark = report->snapshot->estimated[report->view->source] ? "~" : "";
+	char *amount = describe_amount(flame, node);
 
 	print_text(report->out, node->label);
-	fprintf(report->out, "%s (%s%s%s%s, ", summary_inline_mark(node->function), mark,
-		is_time ? units_duration(node->total).text : units_count(node->total).text,
-		is_time ? "" : " ", is_time ? "" : unit);
-	print_text(report->out, units_share(node->total, root->total).text);
-	if (report->snapshot->is_diff) {
-		fputs(", was ", report->out);
-		print_text(report->out, units_share(node->old_total, root->old_total).text);
-		fprintf(report->out, ", %s", summary_change(change_of(flame, node)).text);
-	}
+	fprintf(report->out, "%s (%s%s", summary_inline_mark(node->function),
+		is_gone(flame, node) ? "gone; " : "",
+		report->snapshot->estimated[report->view->source] ? "~" : "");
+	print_text(report->out, amount);
 	fputs(node->image && *node->image->name ? ") in " : ")", report->out);
 	print_text(report->out, node->image ? node->image->name : "");
+	free(amount);
 }
 
 static void print_frame(const struct flame *flame, const struct tree_node *node, uint64_t start)
@@ -136,9 +214,9 @@ static void print_frame(const struct flame *flame, const struct tree_node *node,
 	FILE *out = flame->report->out;
 
 	fprintf(out,
-		"<g class=\"frame\" data-start=\"%" PRIu64 "\" data-weight=\"%" PRIu64
+		"<g class=\"frame%s\" data-start=\"%" PRIu64 "\" data-weight=\"%" PRIu64
 		"\" data-depth=\"%u\"><title>",
-		start, node->total, node->depth);
+		is_gone(flame, node) ? " gone" : "", start, node->total, node->depth);
 	print_tooltip(flame, node);
 	fprintf(out,
 		"</title><svg x=\"%.4f%%\" y=\"%u\" width=\"%.4f%%\" height=\"%d\"><rect "
@@ -176,23 +254,25 @@ static void print_fact(FILE *out, const char *text, bool is_warning)
 	fputs("   </tspan>", out);
 }
 
-/* Widths are those of the new profile, so what only the old one has cannot be seen. */
 static void print_diff_legend(const struct flame *flame)
 {
 	uint64_t gone = 0;
 
 	vec_foreach(node, &flame->tree.nodes)
-		if (!node->total && tree_at(&flame->tree, node->parent)->total)
-			gone += node->old_total;
-	print_fact(flame->report->out, "Widths are the new shares; red grew and blue shrank.",
+		if (is_gone(flame, node) && !is_gone(flame, tree_at(&flame->tree, node->parent)))
+			gone += amounts_of(flame, node).before;
+	print_fact(flame->report->out,
+		   "Red grew, blue shrank, and grey is no more than noise. A stack is as wide as "
+		   "it was "
+		   "before or is now, whichever is more.",
 		   false);
 	if (!gone)
 		return;
 
-	char *text = xasprintf(
-		"%s of the old samples are in stacks that are gone; swap the files to see them.",
-		units_share(gone, tree_at(&flame->tree, 0)->old_total).text);
-	print_fact(flame->report->out, text, true);
+	char *text =
+		xasprintf("%s of the old profile is in stacks that are gone, which are struck out.",
+			  units_share(gone, flame->amounts.items[0].before).text);
+	print_fact(flame->report->out, text, false);
 	free(text);
 }
 
@@ -204,9 +284,11 @@ static void print_gaps(const struct flame *flame)
 								 : report_warnings(report);
 
 	if (flame->has_narrow_frames)
-		vec_push(&gaps, xasprintf("Frames under %g%% are not drawn or searched; their "
+		vec_push(&gaps, xasprintf("Frames under %.2g%% are not drawn or searched; their "
 					  "callers include them.",
-					  100.0 / NARROWEST));
+					  MAX(100.0 / NARROWEST,
+					      100 * units_ratio(flame->narrowest,
+								tree_at(&flame->tree, 0)->total))));
 	vec_foreach(gap, &gaps)
 		print_fact(report->out, *gap, true);
 	text_list_free(&gaps);
@@ -220,11 +302,11 @@ static void print_header(const struct flame *flame)
 	fprintf(report->out,
 		"<text id=\"title\" x=\"10\" y=\"22\">%s graph: %s</text>\n<text x=\"10\" "
 		"y=\"42\">",
-		report->snapshot->is_diff ? "Differential flame" : "Flame", report->view->name);
+		report->snapshot->before ? "Differential flame" : "Flame", report->view->name);
 	vec_foreach(fact, &facts)
 		print_fact(report->out, fact->text, fact->is_warning);
 	fputs("</text>\n<text x=\"10\" y=\"60\">", report->out);
-	if (report->snapshot->is_diff)
+	if (report->snapshot->before)
 		print_diff_legend(flame);
 	if (!tree_at(&flame->tree, 0)->total)
 		print_fact(report->out, "There is nothing to draw.", true);
@@ -241,21 +323,50 @@ static void print_header(const struct flame *flame)
 	summary_free(&facts);
 }
 
+static void choose_frames(struct flame *flame)
+{
+	const struct snapshot *snapshot = flame->report->snapshot;
+	u64_vec widths = { 0 };
+	uint64_t without_row = snapshot->narrowest_frame;
+
+	if (snapshot->before)
+		without_row = MAX(
+			scale_count(without_row, flame->unit_widths.after),
+			scale_count(snapshot->before->narrowest_frame, flame->unit_widths.before));
+	vec_foreach(node, &flame->tree.nodes)
+		vec_push(&widths, node->total);
+	flame->narrowest = widths_find_cut(
+		&widths, MAX(tree_at(&flame->tree, 0)->total / NARROWEST, without_row),
+		MOST_FRAMES);
+	flame->has_narrow_frames = snapshot->narrowest_frame > 1;
+	vec_free(&widths);
+	vec_foreach(node, &flame->tree.nodes) {
+		flame->has_narrow_frames |= node->total && !is_drawn(flame, node);
+		if (!is_drawn(flame, node))
+			continue;
+		flame->depth = MAX(flame->depth, node->depth);
+		if (snapshot->before)
+			flame->largest_change =
+				MAX(flame->largest_change,
+				    fabs(change_size(change_of(flame, amounts_of(flame, node)))));
+	}
+}
+
 static void write_svg(const struct report *report)
 {
-	/* Under one percentage point, a change is mostly noise and stays pale. */
-	struct flame flame = { report, .largest_change = 0.01 };
+	struct flame flame = { .report = report };
+	const struct tree *rows = report_tree(report);
 
 	vec_push(&flame.tree.nodes, { .label = "all" });
-	report_each_stack(report, add_stack, &flame.tree);
+	vec_extend(&flame.amounts, 1);
+	if (report->snapshot->before)
+		scale_diff(&flame);
+	report_each_stack(report, add_stack, &flame);
+	/* Stacks of which not even the root has a row. */
+	if (report->view->view == VIEW_STACKS && rows->nodes.count)
+		add_stack(&flame, &(struct report_stack){ .weight.rest = tree_at(rows, 0)->total });
 	tree_sort(&flame.tree, tree_by_label);
-	vec_foreach(node, &flame.tree.nodes) {
-		flame.has_narrow_frames |= node->total && !is_drawn(&flame, node);
-		if (!is_drawn(&flame, node))
-			continue;
-		flame.depth = MAX(flame.depth, node->depth);
-		flame.largest_change = MAX(flame.largest_change, fabs(change_of(&flame, node)));
-	}
+	choose_frames(&flame);
 
 	unsigned height = HEADER_HEIGHT + (flame.depth + 1) * ROW_HEIGHT + FOOTER_HEIGHT;
 	fprintf(report->out,
@@ -271,8 +382,12 @@ static void write_svg(const struct report *report)
 		"y=\"%u\"></text>\n<script><![CDATA[\n%s]]></script>\n</svg>\n",
 		height - FOOTER_HEIGHT / 3, flame_script);
 	tree_free(&flame.tree);
+	vec_free(&flame.amounts);
 }
 
-const struct exporter svg_exporter = {
-	"svg", { ".svg" }, .write = write_svg, .is_of_stacks = true, .tells_of_losses = true
-};
+const struct exporter svg_exporter = { "svg",
+				       { ".svg" },
+				       .write = write_svg,
+				       .detail.most_frames = MOST_FRAMES,
+				       .is_of_stacks = true,
+				       .tells_of_losses = true };

@@ -1,4 +1,5 @@
 #include "base/clock.h"
+#include "format/export/report_changes.h"
 #include "format/export/report_probes.h"
 #include "format/export/report_slow.h"
 #include "model/catalog.h"
@@ -55,29 +56,15 @@ static void print_indented_name(const struct report *report, const struct tree_n
 	fprintf(report->out, "%s%s", node->label, summary_inline_mark(node->function));
 }
 
-static void print_change(const struct report *report, uint64_t before, uint64_t after)
-{
-	const struct snapshot *snapshot = report->snapshot;
-
-	fprintf(report->out, "%7s %7s %8s", units_share(before, snapshot->old_samples).text,
-		units_share(after, snapshot->samples).text,
-		summary_change(snapshot_change(snapshot, before, after)).text);
-}
-
 static void print_hot_row(const struct report *report, const struct tree_node *node)
 {
-	if (report->snapshot->is_diff) {
-		print_change(report, node->old_self, node->self);
-		fprintf(report->out, " %9s  ",
-			summary_change(
-				snapshot_change(report->snapshot, node->old_total, node->total))
-				.text);
-	} else {
+	if (!report_text_changes(report, node)) {
 		print_shares(report, node);
 		if (report->snapshot->unit == UNIT_SAMPLES)
-			fprintf(report->out, " %9s", units_count(node->self).text);
-		fputs("  ", report->out);
+			fprintf(report->out, " %9s",
+				units_count(snapshot_count(report->snapshot, node->self)).text);
 	}
+	fputs("  ", report->out);
 	if (node->function)
 		fprintf(report->out, "%-20s  %s", node->image->name, node->label);
 	else if (node->image)
@@ -91,9 +78,7 @@ static void print_hot_row(const struct report *report, const struct tree_node *n
 
 static void print_stack_row(const struct report *report, const struct tree_node *node)
 {
-	if (report->snapshot->is_diff)
-		print_change(report, node->old_total, node->total);
-	else
+	if (!report_text_changes(report, node))
 		print_shares(report, node);
 	print_indented_name(report, node);
 }
@@ -185,8 +170,9 @@ static void print_slow_row(const struct report *report, const struct tree_node *
 
 static void print_function_row(const struct report *report, const struct tree_node *node)
 {
-	fprintf(report->out, "%12s %9s  %s%s", summary_calls(node).text, summary_rate(node).text,
-		node->depth > 1 ? "  <- " : "", node->label);
+	if (!report_text_changes(report, node))
+		fprintf(report->out, "%12s %9s", summary_calls(node).text, summary_rate(node).text);
+	fprintf(report->out, "  %s%s", node->depth > 1 ? "  <- " : "", node->label);
 }
 
 static void print_event_row(const struct report *report, const struct tree_node *node)
@@ -221,7 +207,7 @@ static const struct {
 	[VIEW_RELATIVES] = { "FUNCTION", print_stack_row },
 	[VIEW_GRAPH] = { "FUNCTION", print_graph_row },
 	[VIEW_SLOWEST] = { "      TIME     SELF    AFTER  FUNCTION", print_slow_row },
-	[VIEW_FUNCTIONS] = { "       CALLS   CALLS/s  FUNCTION", print_function_row },
+	[VIEW_FUNCTIONS] = { "FUNCTION", print_function_row },
 	[VIEW_EVENTS] = { "            TASK     PID CPU FLAGS       TIMESTAMP  FUNCTION",
 			  print_event_row },
 	[VIEW_ANNOTATION] = { "  SHARE  CODE", print_code_row },
@@ -232,14 +218,12 @@ static void print_sample_titles(const struct report *report, bool is_list)
 	const struct unit_names *names = weight_names(report->snapshot->unit);
 	int width = 12 - (int)strlen(names->heading) - 1;
 
-	if (report->snapshot->is_diff)
-		fprintf(report->out, " BEFORE   AFTER   CHANGE%s", is_list ? "  OF TOTAL" : "");
-	else if (report->snapshot->unit == UNIT_SAMPLES)
+	if (report->snapshot->unit == UNIT_SAMPLES)
 		fprintf(report->out, "   SELF   TOTAL%s", is_list ? "   SAMPLES" : "");
 	else
 		fprintf(report->out, "   SELF   TOTAL %*s %s %*s %s", width, "SELF", names->heading,
 			width, "TOTAL", names->heading);
-	if (names->calls && !report->snapshot->is_diff)
+	if (report->snapshot->has_calls)
 		fprintf(report->out, " %11s",
 			report->snapshot->has_holdings ? "BLOCKS" : names->calls_heading);
 	if (report->snapshot->has_holdings)
@@ -260,7 +244,11 @@ static void print_heading(const struct report *report, bool is_proc_profile)
 		free(subject);
 	}
 	fputc('\n', report->out);
-	if (view == VIEW_GRAPH)
+	if (report_text_changes(report, NULL))
+		fputs("  ", report->out);
+	else if (view == VIEW_FUNCTIONS)
+		fputs("       CALLS   CALLS/s  ", report->out);
+	else if (view == VIEW_GRAPH)
 		fprintf(report->out,
 			"        CALLS   CALLS/s      AVG      P99      MAX   SELF  %s",
 			snapshot->has_user_graph ? " PROBES  " : "");
@@ -312,7 +300,10 @@ static void write_text(const struct report *report)
 		if (report->row_limit && VIEW_BIT(view) & HOT_LIST_VIEWS &&
 		    shown.count == report->row_limit)
 			break;
-		(is_proc_profile ? print_proc_profile_row : tables[view].print)(report, node);
+		(is_proc_profile ? print_proc_profile_row
+		 : view == VIEW_GRAPH && report->snapshot->before
+			 ? print_stack_row
+			 : tables[view].print)(report, node);
 		fputc('\n', report->out);
 		vec_push(&shown, node->function);
 	}
@@ -320,7 +311,7 @@ static void write_text(const struct report *report)
 		print_proc_profile_sums(report);
 	vec_foreach(function, &shown)
 		print_note(report, *function, &notes);
-	if (view == VIEW_GRAPH && !report->row_limit)
+	if (view == VIEW_GRAPH && !report->row_limit && !report->snapshot->before)
 		tree_foreach_child(root, tree, 0)
 			report_text_histogram(report->out,
 					      histogram_of_timing(xstrdup("Durations of"),

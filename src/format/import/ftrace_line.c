@@ -19,7 +19,8 @@
 
 enum {
 	INDENT = 2,
-	LARGEST_CPU_NUMBER = 65535
+	LARGEST_CPU_NUMBER = 65535,
+	LONGEST_TASK_NAME = 15,
 };
 
 static char *skip_spaces(char *at)
@@ -97,7 +98,8 @@ static char *parse_event_columns(char *at, struct ftrace_line *line)
 		return NULL;
 
 	bool is_bracketed = take(&at, "[");
-	if (!take_cpu(&at, line) || (is_bracketed && !take(&at, "]")))
+	/* In the latency format the flags follow at once. */
+	if (!take_cpu(&at, line) || (is_bracketed ? !take(&at, "]") : *at == ' '))
 		return NULL;
 	at = skip_spaces(at);
 	if (!isdigit((uint8_t)*at)) {
@@ -116,7 +118,23 @@ static char *parse_event_columns(char *at, struct ftrace_line *line)
 		return NULL;
 	else if (take(&at, "us") && *at && strchr(TIMING_MARKERS, *at))
 		at++;
-	return at && take(&at, ":") ? at : NULL;
+	if (!at || !take(&at, ":"))
+		return NULL;
+	/* trace-cmd report --ts-diff */
+	if (take(&at, "(+") && (at += strspn(at, DIGITS), !take(&at, ")")))
+		return NULL;
+	return at;
+}
+
+/* Without what a log has put before it, or trace-cmd: the name of an instance or of a file. */
+static const char *bare_task_name(const char *name)
+{
+	for (const char *gap; (gap = strstr(name, "  ")) &&
+			      (strlen(name) > LONGEST_TASK_NAME || (gap > name && gap[-1] == ':'));)
+		name = gap + strspn(gap, " ");
+	while (strlen(name) > LONGEST_TASK_NAME && strchr(name, ' '))
+		name = strchr(name, ' ') + 1;
+	return name;
 }
 
 /* The columns that stand before every kind of event, unless function_graph prints it. */
@@ -132,6 +150,7 @@ static char *parse_event_context(char *text, struct ftrace_line *line)
 		*end = '\0';
 		*line = trial;
 		line->has_task = parse_task(text, &line->comm, &line->record.tid);
+		line->comm = bare_task_name(line->comm);
 		return body;
 	}
 	return NULL;
@@ -173,11 +192,14 @@ static bool parse_hit(char *at, bool needs_caller, struct ftrace_line *line)
 {
 	struct name function, caller = { 0 };
 
-	if (!take_name(&at, &function))
+	/* trace-cmd report -R names the fields. */
+	if (take(&at, "ip="), !take_name(&at, &function))
 		return false;
 	if (*at == '(' && strstr(at, ") <-"))
 		at = strstr(at, ") <-") + 1;
-	if ((take(&at, "<--") || take(&at, "<-")) ? !take_name(&at, &caller) : needs_caller)
+	if ((take(&at, "<--") || take(&at, "<-") || take(&at, "parent_ip="))
+		    ? !take_name(&at, &caller)
+		    : needs_caller)
 		return false;
 	if (take(&at, "(repeats:") ? !take_decimal(&at, 1, &line->repeats) : *at)
 		return false;
@@ -302,6 +324,7 @@ static void parse_graph(char *text, struct ftrace_line *line)
 	}
 	if (bar) {
 		*bar = '\0';
+		line->has_bar = true;
 		if (!parse_graph_columns(at, line))
 			return;
 		at = bar + 1;
@@ -314,6 +337,66 @@ static void parse_graph(char *text, struct ftrace_line *line)
 	/* A call that was wrapped onto the next line leaves only its columns here. */
 	if (line->kind == FTRACE_DECORATION && line->has_duration)
 		line->kind = FTRACE_UNKNOWN;
+}
+
+/* The number after `label`, or 0. */
+static uint64_t field_of(const char *text, const char *label, int base)
+{
+	const char *field = strstr(text, label);
+
+	return field ? strtoull(field + strlen(label), NULL, base) : 0;
+}
+
+/* A version of trace-cmd writes these two in one base, which only the line's own time tells. */
+static uint64_t raw_duration(const char *text, const struct ftrace_line *line)
+{
+	const char *start = strstr(text, "calltime=") ? "calltime=" : "start: ",
+		   *end = strstr(text, "rettime=") ? "rettime=" : "end: ";
+	int base = line->record.time - field_of(text, end, 10) + SECOND < 2 * SECOND ? 10 : 16;
+
+	return field_of(text, end, base) -
+	       MIN(field_of(text, start, base), field_of(text, end, base));
+}
+
+/*
+ * As trace-cmd report prints them with -N, and with -R:
+ *   <-- vfs_mkdir (0) (start: 7048780f0  end: 70487c943) over: 0
+ *   func=vfs_mkdir depth=0 overrun=0 calltime=7048780f0 rettime=70487c943
+ */
+static bool parse_raw_call(char *at, enum ftrace_line_kind kind, struct ftrace_line *line)
+{
+	struct name name;
+	uint64_t depth;
+
+	if (!(take(&at, "-->") || take(&at, "<--") || take(&at, "func=")) ||
+	    !take_name(&at, &name) || !(take(&at, "(") || take(&at, "depth=")) ||
+	    !take_decimal(&at, 1, &depth))
+		return false;
+	line->kind = kind;
+	line->record.depth = (int32_t)MIN(depth, INT16_MAX);
+	line->has_duration = kind == FTRACE_EXIT && (strstr(at, "rettime=") || strstr(at, "end: "));
+	line->record.duration = line->has_duration ? raw_duration(at, line) : 0;
+	adopt_name(name, line);
+	return true;
+}
+
+/* Past whatever stands before the column of the CPU, if that is no time; else the text itself. */
+static char *skip_unknown_prefix(char *text)
+{
+	const char *bar = strrchr(text, '|');
+	struct ftrace_line trial = { 0 };
+
+	parse_graph_start(text, &trial);
+	for (char *close = text;
+	     bar && !trial.has_cpu && (close = strstr(close + 1, ") ")) && close < bar;) {
+		char *cpu = close;
+
+		while (cpu > text && isdigit((uint8_t)cpu[-1]))
+			cpu--;
+		if (cpu < close && cpu > text && strchr(" :", cpu[-1]))
+			return cpu;
+	}
+	return text;
 }
 
 /* Also the counts in a header, which tell how much the ring buffer has overwritten. */
@@ -338,7 +421,15 @@ static bool parse_loss(char *at, struct ftrace_line *line)
 
 static bool is_decoration(char *at)
 {
-	static const char *const starts[] = { "=> ", "(Overruns: ", "cpus=", "version = " };
+	static const char *const starts[] = { "=> ",
+					      "(Overruns: ",
+					      "cpus=",
+					      "version = ",
+					      "Dumping ftrace buffer:",
+					      "Average wakeup latency: ",
+					      "Maximum Latency: ",
+					      "Minimum Latency: ",
+					      "RT task timings:" };
 	struct ftrace_line trial = { 0 };
 
 	/* # also marks a call of over a millisecond. */
@@ -348,8 +439,24 @@ static bool is_decoration(char *at)
 	for (size_t i = 0; i < ARRAY_SIZE(starts); i++)
 		if (text_starts_with(at, starts[i]))
 			return true;
-	return !at[strspn(at, "-")] ||
+	return !at[strspn(at, "-")] || text_ends_with(at, "[SUBBUFFER START]") ||
 	       (text_starts_with(at, "CPU ") && text_ends_with(at, " is empty"));
+}
+
+static void parse_event(char *body, struct ftrace_line *line)
+{
+	enum ftrace_line_kind kind = take(&body, "funcgraph_entry:")  ? FTRACE_ENTRY
+				     : take(&body, "funcgraph_exit:") ? FTRACE_EXIT
+								      : FTRACE_UNKNOWN;
+
+	if (kind) {
+		if (!parse_raw_call(body, kind, line))
+			parse_graph(body, line);
+	} else if (take(&body, "<stack trace>") || take(&body, "<user stack trace>")) {
+		line->kind = FTRACE_DECORATION;
+	} else if (take(&body, "function:"), !parse_hit(body, false, line)) {
+		line->kind = FTRACE_OTHER_EVENT;
+	}
 }
 
 struct ftrace_line ftrace_line_parse(char *text)
@@ -360,16 +467,11 @@ struct ftrace_line ftrace_line_parse(char *text)
 	if (parse_loss(skip_spaces(text), &line)) {
 		line.kind = FTRACE_LOST;
 	} else if ((*text != '#' || text[1] != ' ') && (body = parse_event_context(text, &line))) {
-		if (take(&body, "funcgraph_entry:") || take(&body, "funcgraph_exit:"))
-			parse_graph(body, &line);
-		else if (take(&body, "<stack trace>") || take(&body, "<user stack trace>"))
-			line.kind = FTRACE_DECORATION;
-		else if (take(&body, "function:"), !parse_hit(body, false, &line))
-			line.kind = FTRACE_OTHER_EVENT;
+		parse_event(body, &line);
 	} else if (is_decoration(skip_spaces(text))) {
 		line.kind = FTRACE_DECORATION;
 	} else if (!parse_hit(text, true, &line)) {
-		parse_graph(text, &line);
+		parse_graph(skip_unknown_prefix(text), &line);
 	}
 	return line;
 }

@@ -29,8 +29,14 @@ struct ftrace_line {
 	const char *comm, *previous_comm;
 	uint32_t previous_tid;
 	uint64_t repeats; /* if not 0, the line stands for this many hits */
-	bool has_time, has_cpu, has_task, has_duration;
+	bool has_time, has_cpu, has_task, has_duration, has_bar;
 };
+
+/* Without any, a call in a graph looks like one in a program's source. */
+static inline bool ftrace_line_has_columns(const struct ftrace_line *line)
+{
+	return line->has_bar || line->has_cpu || line->has_time;
+}
 
 /* Changes the text. */
 struct ftrace_line ftrace_line_parse(char *text);

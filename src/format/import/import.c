@@ -4,6 +4,8 @@
 #include "base/units.h"
 #include "format/import/import_gauge.h"
 #include "model/catalog.h"
+#include "model/event_name.h"
+#include "symbols/demangle.h"
 
 #include <ctype.h>
 #include <inttypes.h>
@@ -12,6 +14,8 @@ void import_close(struct import *import)
 {
 	emitter_free(&import->emitter);
 	map_free(&import->locations);
+	map_free(&import->mangled);
+	file_events_free(&import->events);
 	text_list_free(&import->notes);
 	lines_free(&import->lines);
 	input_close(&import->input);
@@ -26,8 +30,6 @@ static void finish_text(struct import *import)
 {
 	const char *name = import->input.name;
 
-	if (import->now)
-		tick(import, import->now);
 	if (import->other_events)
 		import_note(import, "%s: %s other trace event%s passed over", name,
 			    units_count(import->other_events).text,
@@ -46,6 +48,30 @@ static void finish_text(struct import *import)
 			    name, import->lines.number - 1, import->input.problem);
 }
 
+static bool check_events(struct import *import, struct error *error)
+{
+	char *note = file_events_note(&import->events, import->input.name);
+
+	if (note)
+		vec_push(&import->notes, note);
+	return file_events_check(&import->events, import->input.name, error);
+}
+
+/* An empty report would look like a program that has done nothing. */
+static bool check_counts(const struct import *import, const struct import_gauge *gauge,
+			 struct error *error)
+{
+	if (!import->importer->if_empty || gauge->events[EVENT_SAMPLE] ||
+	    gauge->events[EVENT_PATH_TIMING] || gauge->events[EVENT_FUNCTION_CALLS])
+		return true;
+
+	char *notes = text_list_join(&import->notes, "; ");
+	error_format(error, false, "%s has no %s%s%s", import->input.name,
+		     import->importer->if_empty, *notes ? "; " : "", notes);
+	free(notes);
+	return false;
+}
+
 bool import_run(struct import *import, event_handler *handle, void *context, struct error *error)
 {
 	struct import_gauge gauge = { &import->input, FILE_LIMITS, .handle = handle,
@@ -55,13 +81,16 @@ bool import_run(struct import *import, event_handler *handle, void *context, str
 	import->emitter = (struct emitter){ .handle = import_gauge_pass, .context = &gauge };
 
 	bool has_run = import->importer->read(import, error);
+	if (import->now)
+		tick(import, import->now);
 	if (import->importer->recognises_line)
 		finish_text(import);
+	has_run = has_run && check_events(import, error) && check_counts(import, &gauge, error);
 	import_gauge_free(&gauge);
-	if (!import->input.is_refused)
-		return has_run;
+	if (has_run && !import->input.is_refused)
+		return true;
 	text_list_free(&import->notes);
-	return input_fail(&import->input, error);
+	return import->input.is_refused && input_fail(&import->input, error);
 }
 
 void import_note(struct import *import, const char *format, ...)
@@ -116,12 +145,16 @@ uint32_t import_stack(struct import *import, const named_frame_vec *frames)
 
 	while (next < frames->count) {
 		const struct named_frame *real = &frames->items[next];
-		uint64_t functions[MAX_INLINE_DEPTH], key = real->offset;
-		size_t count = 0;
+		uint64_t functions[MAX_INLINE_DEPTH], lines[MAX_INLINE_DEPTH], key = real->offset;
+		size_t count = 0, line_count = 0;
 
 		do {
-			functions[count] = frames->items[next++].function;
-			key = hash_mix(key, functions[count++]);
+			const struct named_frame *frame = &frames->items[next++];
+
+			functions[count] = frame->function;
+			lines[count++] = frame->line;
+			line_count = frame->line ? count : line_count;
+			key = hash_mix(key, pair_key(frame->line, frame->function));
 		} while (next < frames->count && frames->items[next].is_inlined &&
 			 count < ARRAY_SIZE(functions) - 1);
 		/* As a frame of its own, the next would take the real function's self time. */
@@ -134,13 +167,50 @@ uint32_t import_stack(struct import *import, const named_frame_vec *frames)
 
 		struct map_entry *known = map_insert(&import->locations, key);
 		if (!known->value)
-			known->value = emit_location(
-				&import->emitter,
-				(struct location){
-					0, real->image, real->offset, { functions, count } });
+			known->value = emit_location(&import->emitter,
+						     (struct location){ 0,
+									real->image,
+									real->offset,
+									{ functions, count },
+									{ lines, line_count } });
 		stack = emit_stack(&import->emitter, stack, (uint32_t)known->value);
 	}
 	return stack;
+}
+
+uint32_t import_function(struct import *import, struct function function)
+{
+	if (function.name[0] != '_' || (function.name[1] != 'Z' && function.name[1] != 'R'))
+		return emit_function(&import->emitter, function);
+
+	/* It takes microseconds, and a name comes again in many stacks. */
+	struct map_entry *known = map_insert(
+		&import->mangled,
+		hash_text(hash_text(pair_key(function.image_id, function.flags), function.name),
+			  function.file ?: ""));
+	if (!known->value) {
+		char *name = demangle(function.name);
+
+		function.name = name;
+		known->value = emit_function(&import->emitter, function);
+		free(name);
+	}
+	return (uint32_t)known->value;
+}
+
+void import_announce_event(struct import *import, const char *tool, struct status status)
+{
+	const char *event = file_events_shown(&import->events)->name;
+	char *name = xstrndup(event, event_name_length(event));
+	char *summary = xasprintf("%s%s%s", name, *name ? " from " : "", tool);
+
+	status.source = SOURCE_SAMPLING;
+	status.state = STATE_RUNNING;
+	status.summary = summary;
+	status.event = status.event ?: *name ? name : "perf";
+	import_announce(import, status);
+	free(summary);
+	free(name);
 }
 
 bool import_decimal(char **text, uint64_t unit, uint64_t *value)

@@ -2,6 +2,7 @@
 #include "base/units.h"
 #include "format/import/ftrace_line.h"
 #include "format/import/import.h"
+#include "format/import/import_gauge.h"
 #include "format/import/text_calls.h"
 #include "model/trace_totals.h"
 
@@ -12,7 +13,8 @@
 struct ftrace {
 	struct import *import;
 	struct emitter output; /* where the import's events went before we came between */
-	bool is_flat, has_durations;
+	bool is_flat, has_durations, has_columns;
+	uint64_t all_durations;
 	struct text_calls calls;
 	struct trace_totals totals;
 	struct map threads, comms;
@@ -20,13 +22,17 @@ struct ftrace {
 	uint64_t reported_drops, first_drop;
 };
 
-static bool recognises_line(char *text)
+static enum line_fit recognises_line(char *text)
 {
 	struct ftrace_line line = ftrace_line_parse(text);
 
+	if (line.kind == FTRACE_HIT || (line.kind == FTRACE_OTHER_EVENT && line.has_task))
+		return LINE_FITS;
 	/* A brace alone could be anything. */
-	return line.kind >= FTRACE_HIT &&
-	       (line.kind != FTRACE_EXIT || line.has_duration || line.has_cpu);
+	if (line.kind < FTRACE_HIT ||
+	    (line.kind == FTRACE_EXIT && !line.has_duration && !line.has_cpu))
+		return LINE_FITS_NOT;
+	return ftrace_line_has_columns(&line) ? LINE_FITS : LINE_FITS_LOOSELY;
 }
 
 static bool is_of_graph(const struct ftrace_line *line)
@@ -55,6 +61,8 @@ static void survey(struct ftrace *ftrace)
 		counts[line.kind]++;
 		named_exits += line.kind == FTRACE_EXIT && *line.names.function;
 		ftrace->has_durations |= line.has_duration;
+		ftrace->has_columns |=
+			ftrace_line_has_columns(&line) && line.kind != FTRACE_UNKNOWN;
 		if (is_of_graph(&previous) && is_of_graph(&line) &&
 		    line.record.cpu == previous.record.cpu &&
 		    line.record.tid == previous.record.tid) {
@@ -198,6 +206,7 @@ static void add_graph_line(struct ftrace *ftrace, const struct ftrace_line *line
 					       record->cpu);
 
 	record->is_interrupt_edge = may_be_interrupt(line->names.function);
+	record->is_paired = line->kind == FTRACE_LEAF && line->has_cpu;
 	if (line->kind != FTRACE_EXIT)
 		text_calls_enter(&ftrace->calls, thread, record);
 	if (line->kind != FTRACE_ENTRY)
@@ -240,6 +249,8 @@ static void add_data(struct ftrace *ftrace, const struct ftrace_line *line)
 	struct trace_record record = line->record;
 
 	import->used_lines++;
+	if (__builtin_add_overflow(ftrace->all_durations, record.duration, &ftrace->all_durations))
+		input_refuse(&import->input, SUMS_TOO_LARGE);
 	if (line->has_time)
 		import_advance(import, record.time);
 	if (import->now > import->next_tick) {
@@ -272,6 +283,8 @@ static void add_line(struct ftrace *ftrace, char *text)
 			   (strstr(text, " us ") && strchr(text, '|')) || strstr(text, " <-");
 	struct ftrace_line line = ftrace_line_parse(text);
 
+	if (is_of_graph(&line) && ftrace->has_columns && !ftrace_line_has_columns(&line))
+		line.kind = FTRACE_UNKNOWN;
 	if (line.kind == FTRACE_UNKNOWN && is_expected) {
 		import_stray_line(import, "it is not ftrace output; was it wrapped or cut?");
 	} else if (line.kind == FTRACE_LOST) {
@@ -363,6 +376,7 @@ static bool read_text(struct import *import, UNUSED struct error *error)
 	return true;
 }
 
-const struct importer ftrace_importer = { "ftrace or trace-cmd text",
-					  .recognises_line = recognises_line, .read = read_text,
-					  .can_be_followed = true };
+const struct importer ftrace_importer = {
+	"ftrace or trace-cmd text", .recognises_line = recognises_line, .read = read_text,
+	.if_empty = "whole call of the function or function_graph tracer", .can_be_followed = true
+};

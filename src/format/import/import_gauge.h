@@ -6,6 +6,12 @@
 #include "model/event.h"
 #include "model/limits.h"
 
+#define SUMS_TOO_LARGE "its counts or times add up to more than 2^64, which functop cannot hold"
+
+enum {
+	MOST_SUMS = 4
+};
+
 /* Start with the first group set and the rest zero. */
 struct import_gauge {
 	struct input *input;
@@ -14,7 +20,8 @@ struct import_gauge {
 	void *context;
 
 	uint64_t events[EVENT_KIND_LIMIT];
-	uint64_t name_bytes, weight;
+	uint64_t name_bytes;
+	uint64_t sums[EVENT_KIND_LIMIT][MOST_SUMS]; /* of the amounts in each kind of event */
 	struct map pairs;
 };
 

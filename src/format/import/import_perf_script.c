@@ -1,180 +1,54 @@
-/*
- *   redis-server  4121/4122 [003] 1277.014613:  250000 cpu-clock:pppH:
- *           ffffffff816d92ca vfs_write+0x7a ([kernel.kallsyms])
- *                       125f main+0xf (/usr/bin/redis-server)
- *
- * Any column may be missing, and without call chains the one frame follows on the first line.
- */
-#include "base/clock.h"
+/* The text of `perf script`: a heading for each sample, and its frames from the leaf up. */
+#include "base/units.h"
 #include "format/import/import.h"
+#include "format/import/perf_layout.h"
+#include "format/import/perf_line.h"
 #include "model/catalog.h"
-
-#include <ctype.h>
-
-enum {
-	MOST_HEADING_WORDS = 16
-};
-
-struct heading {
-	const char *comm, *event;
-	uint32_t pid, tid;
-	uint64_t time, period;
-	bool has_time;
-	char *rest;
-};
-
-struct frame {
-	uint64_t address, offset;
-	char *name, *image;
-	bool has_offset;
-};
+#include "model/event_name.h"
 
 struct script {
 	struct import *import;
-	char *event; /* the one that is shown: the first */
-	bool in_sample, is_passing_over;
+	struct perf_layout layout;
+	bool is_announced, lacks_periods, has_names;
+	uint64_t clock, side_records;
+	size_t gap;	     /* the blank lines since the last other one */
+	bool follows_frame;  /* the last other one was a frame, or its source line */
+	char *plain_heading; /* a line that starts a sample if frames follow; or NULL */
+
+	enum {
+		BETWEEN_SAMPLES,
+		PASSING_OVER,
+		IN_HEADING, /* whose frame gives way to a chain */
+		IN_CHAIN,
+	} state;
 	uint64_t time;
 	struct sample sample;
-	VEC(struct frame) frames; /* leaf first; owns their strings */
+	VEC(struct perf_frame) frames; /* leaf first; owns their strings */
 	named_frame_vec named;
 };
 
-static char *next_word(char *word)
+static enum line_fit recognises_line(char *line)
 {
-	word += strcspn(word, " ");
-	return word + strspn(word, " ");
+	size_t address_end = perf_line_address_end(line);
+	char *copy = xstrdup(line);
+	struct perf_heading heading = perf_line_heading(copy);
+	struct perf_frame frame;
+	bool is_sure =
+		heading.record || heading.has_time ||
+		(heading.has_wide_frame && *heading.frame.name) ||
+		(heading.is_sure && (heading.has_frame || heading.has_period || heading.pid));
+
+	free(copy);
+	if (*line == '#' && !heading.has_time)
+		return LINE_FITS_NOT;
+	if (is_sure || (address_end && perf_line_frame(line, &frame) &&
+			(*frame.image == '/' || *frame.image == '[' ||
+			 (frame.address > UINT32_MAX && *frame.name))))
+		return LINE_FITS;
+	return heading.is_padded || heading.has_wide_frame ? LINE_FITS_LOOSELY : LINE_FITS_NOT;
 }
 
-static bool ends_word(const char *at)
-{
-	return !*at || *at == ' ';
-}
-
-/* perf writes -1 for an id that it does not know. */
-static bool parse_id(char **at, uint32_t *id)
-{
-	uint64_t number = 0;
-
-	if (text_starts_with(*at, "-1"))
-		*at += strlen("-1");
-	else if (strspn(*at, "0123456789") != strspn(*at, "0123456789.") ||
-		 !import_decimal(at, 1, &number) || number > UINT32_MAX)
-		return false;
-	*id = (uint32_t)number;
-	return true;
-}
-
-static bool is_event(const char *word)
-{
-	size_t length = strcspn(word, " ");
-
-	return length > 1 && word[length - 1] == ':' && strspn(word, "0123456789.") < length - 1;
-}
-
-/* From the thread's id on. Returns how many of the columns that only perf writes are there. */
-static int parse_columns(char *at, struct heading *heading)
-{
-	int found = 0;
-	char *end;
-
-	if (!parse_id(&at, &heading->pid))
-		return 0;
-	heading->tid = heading->pid;
-	if (*at == '/' && (at++, found++, !parse_id(&at, &heading->tid)))
-		return 0;
-	if (!ends_word(at))
-		return 0;
-	at = next_word(at);
-	if (*at == '[' && at[1 + strspn(at + 1, "-0123456789")] == ']') {
-		at = next_word(at);
-		found++;
-	}
-	if (end = at, import_decimal(&end, SECOND, &heading->time) && *end == ':' &&
-			      ends_word(end + 1) && memchr(at, '.', (size_t)(end - at))) {
-		heading->has_time = true;
-		at = next_word(at);
-		found++;
-	}
-	if (end = at, import_decimal(&end, 1, &heading->period) && ends_word(end) &&
-			      (is_event(next_word(at)) || (found && !*end)))
-		at = next_word(at);
-	else
-		heading->period = 0;
-	heading->event = is_event(at) ? at : "";
-	heading->rest = is_event(at) ? next_word(at) : at;
-	return found + is_event(at);
-}
-
-/* A thread's name can have spaces and numbers, so the reading that explains most columns wins. */
-static bool parse_heading(char *line, struct heading *heading)
-{
-	char *comm = line + strspn(line, " "), *word = comm, *ids = NULL;
-	int best = 0;
-
-	for (int i = 0; i < MOST_HEADING_WORDS && *word; i++, word = next_word(word)) {
-		struct heading reading = { 0 };
-		int found = parse_columns(word, &reading);
-
-		if (found > best) {
-			best = found;
-			ids = word;
-			*heading = reading;
-		}
-	}
-	if (!ids || text_starts_with(comm, "# "))
-		return false;
-	if (*heading->event)
-		((char *)heading->event)[strcspn(heading->event, " ") - 1] = '\0';
-	*ids = '\0';
-	heading->comm = text_trim(comm);
-	return true;
-}
-
-static bool parse_frame(char *text, struct frame *frame)
-{
-	char *digits = text + strspn(text, " "),
-	     *name = digits + strspn(digits, "0123456789abcdef");
-	int nesting = 0;
-
-	if (name == digits || !ends_word(name))
-		return false;
-	*frame = (struct frame){ strtoull(digits, NULL, 16), .image = "" };
-	/* Both a C++ name and a path can have brackets, but only the path's follow a space. */
-	for (char *at = name + strlen(name); text_ends_with(name, ")") && --at > name;) {
-		nesting += (*at == ')') - (*at == '(');
-		if (!nesting && at[-1] == ' ') {
-			name[strlen(name) - 1] = '\0';
-			at[-1] = '\0';
-			frame->image = at + 1;
-		}
-		if (!nesting)
-			break;
-	}
-	frame->name = name = text_trim(name);
-
-	char *plus = strrchr(name, '+');
-	if (plus && text_starts_with(plus, "+0x") &&
-	    !plus[3 + strspn(plus + 3, "0123456789abcdef")]) {
-		frame->offset = strtoull(plus + 1, NULL, 16);
-		frame->has_offset = true;
-		*plus = '\0';
-	}
-	return true;
-}
-
-static bool recognises_line(char *line)
-{
-	struct heading heading;
-	struct frame frame;
-
-	if (parse_heading(line, &heading))
-		return heading.has_time || (*heading.event && !*heading.rest) ||
-		       (*heading.rest && parse_frame(heading.rest, &frame));
-	return *line == ' ' && parse_frame(line, &frame) &&
-	       (*frame.image == '/' || *frame.image == '[' || frame.address > UINT32_MAX);
-}
-
-static uint32_t image_of(struct emitter *emitter, const struct frame *frame)
+static uint32_t image_of(struct emitter *emitter, const struct perf_frame *frame)
 {
 	const char *path = frame->image, *name = text_basename(path);
 	struct image image = { .kind = IMAGE_FILE, .name = name, .path = path };
@@ -196,51 +70,75 @@ static uint32_t image_of(struct emitter *emitter, const struct frame *frame)
 	return emit_image(emitter, image);
 }
 
-/* perf also says "inlined" of a frame whose name in DWARF differs from its symbol's. */
-static void name_frame(struct script *script, const struct frame *frame)
+static void name_function(struct script *script, const struct perf_frame *frame, uint32_t image,
+			  const char *name, bool is_inlined)
 {
-	struct emitter *emitter = &script->import->emitter;
-	bool is_inlined = script->named.count && !strcmp(frame->image, "inlined") &&
-			  frame[1].address == frame->address;
-	bool is_unnamed = !*frame->name || !strcmp(frame->name, "[unknown]");
+	bool is_unnamed = !*name || !strcmp(name, "[unknown]");
 	struct function function = {
-		.image_id = is_inlined ? vec_last(&script->named)->image : image_of(emitter, frame),
+		.image_id = image,
 		.flags = is_inlined	     ? FUNCTION_INLINED
 			 : is_unnamed	     ? FUNCTION_UNNAMED
 			 : frame->has_offset ? FUNCTION_RELATIVE
 					     : 0,
-		.name = is_unnamed ? "[unknown]" : frame->name,
+		.name = is_unnamed ? "[unknown]" : name,
 		.note = is_unnamed ? "perf found no symbol for this code" : NULL,
 	};
 
-	vec_push(&script->named, { function.image_id, emit_function(emitter, function),
-				   frame->offset, is_inlined });
+	script->has_names |= *name != '\0';
+	vec_push(&script->named, { image, import_function(script->import, function), frame->offset,
+				   .is_inlined = is_inlined });
+}
+
+/* perf also says "inlined" of a frame whose name in DWARF differs from its symbol's. */
+static void name_frame(struct script *script, const struct perf_frame *frame)
+{
+	bool is_inlined = script->named.count && !strcmp(frame->image, "inlined") &&
+			  frame[1].address == frame->address;
+	uint32_t image = is_inlined ? vec_last(&script->named)->image
+				    : image_of(&script->import->emitter, frame);
+	char *name = (char *)frame->name;
+
+	/* perf-map-agent joins the Java methods that are inlined into each other. */
+	for (char *arrow; text_ends_with(frame->image, ".map") && (arrow = strstr(name, "->")) &&
+			  arrow > name && arrow[2] && !strchr(name, ' ');
+	     name = arrow + strlen("->")) {
+		*arrow = '\0';
+		name_function(script, frame, image, name, is_inlined);
+		is_inlined = true;
+	}
+	name_function(script, frame, image, name, is_inlined);
+}
+
+static void drop_frames(struct script *script)
+{
+	vec_foreach(frame, &script->frames) {
+		free((char *)frame->name);
+		free((char *)frame->image);
+	}
+	script->frames.count = 0;
 }
 
 static void finish_sample(struct script *script)
 {
 	struct import *import = script->import;
+	bool is_open = script->state >= IN_HEADING;
 
+	script->state = BETWEEN_SAMPLES;
+	if (!is_open)
+		return;
 	script->named.count = 0;
 	for (size_t i = script->frames.count; i--;)
 		name_frame(script, &script->frames.items[i]);
-	vec_foreach(frame, &script->frames) {
-		free(frame->name);
-		free(frame->image);
-	}
-	script->frames.count = 0;
-	if (!script->in_sample)
-		return;
+	drop_frames(script);
 	script->sample.stack =
 		script->named.count ? import_stack(import, &script->named)
 				    : emit_marker_stack(&import->emitter, "[no stack]",
 							"the file has no frames for these samples");
 	emit(&import->emitter,
 	     (struct event){ EVENT_SAMPLE, script->time, .sample = script->sample });
-	script->in_sample = false;
 }
 
-static void add_frame(struct script *script, struct frame frame)
+static void add_frame(struct script *script, struct perf_frame frame)
 {
 	/* So many make a truncated stack already. */
 	if (script->frames.count == MAX_STACK_DEPTH)
@@ -250,95 +148,215 @@ static void add_frame(struct script *script, struct frame frame)
 	vec_push(&script->frames, frame);
 }
 
-static void announce(struct script *script, const char *event)
+static void announce(struct script *script, const struct perf_heading *heading)
 {
-	const char *colon = strrchr(event, ':');
-	bool has_modifiers = colon && !colon[1 + strspn(colon + 1, "ukhIGHpPSDWeb")];
-	char *name = xstrndup(event, has_modifiers ? (size_t)(colon - event) : strlen(event));
-	char *summary = xasprintf("%s%sperf script", name, *event ? " from " : "");
+	const char *event = heading->event;
 
-	script->event = xstrdup(event);
-	import_announce(script->import,
-			(struct status){ SOURCE_SAMPLING, STATE_RUNNING, .summary = summary,
-					 .event = *event ? name : "perf" });
-	free(summary);
-	free(name);
+	/* The periods of a clock are all the same, and those of most tracepoints are 1. */
+	script->lacks_periods = !heading->has_period && !event_is_cpu_time(event) &&
+				!memchr(event, ':', event_name_length(event));
+	script->is_announced = true;
+	import_announce_event(
+		script->import, "perf script",
+		(struct status){ .flags = heading->has_period ? 0 : STATUS_NO_PERIODS });
 }
 
-static void start_sample(struct script *script, const struct heading *heading)
+static void add_side_record(struct script *script, const char *record)
+{
+	const char *lost =
+		text_starts_with(record, "LOST lost ") ? record + strlen("LOST lost ") : NULL;
+
+	script->state = PASSING_OVER;
+	script->side_records += !lost;
+	if (lost)
+		emit_loss(&script->import->emitter, MAX(script->import->now, 1), LOSS_SAMPLES,
+			  strtoull(lost, NULL, 10));
+}
+
+static void start_sample(struct script *script, const struct perf_heading *heading)
 {
 	struct import *import = script->import;
-	struct frame frame;
 
 	finish_sample(script);
 	import->used_lines++;
-	if (!script->event)
-		announce(script, heading->event);
-	script->is_passing_over = strcmp(script->event, heading->event) != 0 ||
-				  text_starts_with(heading->rest, "PERF_RECORD_");
-	import->other_events += script->is_passing_over;
-	if (script->is_passing_over)
+	script->clock = heading->time + (script->layout.has_time_steps ? script->clock : 0);
+	if (heading->record) {
+		add_side_record(script, heading->record);
 		return;
-	script->in_sample = true;
-	script->time = heading->has_time ? import_advance(import, heading->time) : 1;
+	}
+
+	size_t event = file_events_add(&import->events, heading->event);
+	if (!event)
+		input_refuse(&import->input, TOO_MANY_EVENTS);
+	script->time = heading->has_time ? import_advance(import, script->clock) : 1;
+	script->state = file_events_count(&import->events, event) ? IN_HEADING : PASSING_OVER;
+	if (script->state == PASSING_OVER)
+		return;
+	if (!script->is_announced)
+		announce(script, heading);
 	import_tick_seconds(import);
 	script->sample = (struct sample){
-		.task = emit_task(&import->emitter, (struct task){ .pid = heading->pid,
-								   .tid = heading->tid,
-								   .comm = heading->comm,
-								   .process_comm = heading->comm }),
+		.task = emit_task(&import->emitter,
+				  *heading->comm || heading->pid
+					  ? (struct task){ .pid = heading->pid,
+							   .tid = heading->tid,
+							   .comm = *heading->comm ? heading->comm
+										  : "[unknown]",
+							   .process_comm = *heading->comm
+										   ? heading->comm
+										   : "[unknown]" }
+					  : UNKNOWN_THREAD),
 		.weight = MAX(heading->period, 1),
 	};
-	/* What follows a tracepoint's name is its fields, which may start with a number too. */
-	if (parse_frame(heading->rest, &frame) &&
-	    (*frame.image || !*heading->event || !strchr(frame.name, ' ')))
+	if (heading->has_frame)
+		add_frame(script, heading->frame);
+}
+
+/* Where the file has no headings that are sure, a sample starts with its first frame. */
+static bool starts_sample(const struct script *script)
+{
+	const struct perf_layout *layout = &script->layout;
+
+	return !layout->has_sure_headings &&
+	       (script->plain_heading || layout->is_flat || script->gap > layout->spacing ||
+		script->state == BETWEEN_SAMPLES);
+}
+
+static void add_frame_line(struct script *script, char *line)
+{
+	struct perf_frame frame;
+
+	perf_line_frame(line, &frame);
+	if (starts_sample(script)) {
+		struct perf_heading heading =
+			perf_line_heading(script->plain_heading ?: (char[]){ "" });
+
+		start_sample(script, &heading);
+	}
+	text_replace(&script->plain_heading, NULL);
+	if (script->state == IN_HEADING) {
+		drop_frames(script);
+		script->state = IN_CHAIN;
+	}
+	if (script->state == IN_CHAIN)
 		add_frame(script, frame);
+	else if (script->state == BETWEEN_SAMPLES && (script->import->used_lines || *frame.image))
+		import_stray_line(script->import,
+				  "it is a frame of a sample whose first line is missing");
+}
+
+/* From -F +srcline: "  app.c:12", or "  libc.so.6[2724a]". It takes over the mark of a frame. */
+static bool add_source_line(struct script *script, const char *line)
+{
+	const char *text = line + strspn(line, " "), *colon = strrchr(text, ':');
+	bool is_inlined = text_ends_with(text, " (inlined)");
+
+	if (!script->follows_frame || script->gap > 1 || text == line ||
+	    !(is_inlined ||
+	      (colon && strchr("0123456789?", colon[1] ?: ' ') && !strstr(text, "  ") &&
+	       !strstr(text, ": ")) ||
+	      (strchr(text, '[') > text && !strstr(text, " [") && strchr(text, ']'))))
+		return false;
+	if (is_inlined && script->frames.count)
+		text_replace((char **)&vec_last(&script->frames)->image, "inlined");
+	return true;
+}
+
+static void tell_of_stray(struct script *script)
+{
+	if (script->import->used_lines)
+		import_stray_line(script->import,
+				  "it is neither a sample nor a frame of perf script; "
+				  "was it wrapped or cut?");
+}
+
+/* Returns whether the line ends in a frame. */
+static bool add_other_line(struct script *script, char *line)
+{
+	char *copy = xstrdup(line);
+	struct perf_heading heading = perf_line_heading(copy);
+	bool is_comment = *line == '#' && !(heading.has_time && heading.pid);
+	bool is_heading =
+		!is_comment && (heading.is_sure || heading.has_wide_frame || heading.is_padded);
+
+	if (heading.is_metric ||
+	    (script->follows_frame && script->gap <= script->layout.spacing &&
+	     perf_line_is_trailer(line)) ||
+	    *line == '|') {
+		is_heading = false;
+	} else if (is_heading &&
+		   (heading.record || script->layout.has_sure_headings ? heading.is_sure : true)) {
+		text_replace(&script->plain_heading, NULL);
+		start_sample(script, &heading);
+	} else if (!script->layout.has_sure_headings) {
+		if (script->plain_heading && *script->plain_heading != '#')
+			tell_of_stray(script);
+		text_replace(&script->plain_heading, line);
+	} else if (!is_comment && script->state != PASSING_OVER) {
+		tell_of_stray(script);
+		/* If it was meant as a heading, the frames below it are not those of the last
+		 * sample. */
+		if (*line != ' ')
+			finish_sample(script);
+	}
+	free(copy);
+	return is_heading && heading.has_frame;
 }
 
 static void add_line(struct script *script, char *line)
 {
-	struct import *import = script->import;
-	const char *text = line + strspn(line, " ");
-	struct heading heading;
-	struct frame frame;
-
-	if (parse_heading(line, &heading)) {
-		start_sample(script, &heading);
-	} else if (!*text || *text == '#') {
+	if (!*line) {
+		script->gap++;
 		return;
-	} else if (!parse_frame(line, &frame)) {
-		/* Source lines, from -F +srcline, are indented by two. */
-		if (!import->used_lines ||
-		    (text == line + 2 && (strchr(text, ':') || strchr(text, '['))))
-			return;
-		import_stray_line(import, "it is neither a sample nor a frame of perf script; was "
-					  "it wrapped or cut?");
-		/* If it was meant as a heading, the frames below it are not those of the last
-		 * sample. */
-		if (text == line)
-			finish_sample(script);
-	} else if (script->in_sample) {
-		add_frame(script, frame);
-	} else if (!script->is_passing_over && (import->used_lines || *frame.image)) {
-		import_stray_line(import, "it is a frame of a sample whose first line is missing");
 	}
+	if (perf_layout_is_frame(&script->layout, line)) {
+		add_frame_line(script, line);
+		script->follows_frame = true;
+	} else if (!add_source_line(script, line)) {
+		script->follows_frame = add_other_line(script, line);
+	}
+	script->gap = 0;
+}
+
+static void tell_of_gaps(const struct script *script)
+{
+	struct import *import = script->import;
+	const char *name = import->input.name;
+
+	if (script->is_announced && !script->has_names)
+		import_note(
+			import,
+			"%s has no names of functions; add them with: perf script -F +ip,+sym,+dso",
+			name);
+	if (script->lacks_periods)
+		import_note(import,
+			    "%s has no periods, so all its samples count the same, whatever each "
+			    "stands "
+			    "for; add them with: perf script -F +period,+event",
+			    name);
+	if (script->side_records)
+		import_note(import, "%s: %s record%s that %s passed over", name,
+			    units_count(script->side_records).text,
+			    units_plural(script->side_records),
+			    script->side_records == 1 ? "is no sample was" : "are no samples were");
 }
 
 static bool read_text(struct import *import, UNUSED struct error *error)
 {
-	struct script script = { .import = import };
+	struct script script = { import, .layout = perf_layout_survey(&import->lines) };
 
 	for (char *line; (line = lines_next(&import->lines));)
 		add_line(&script, line);
 	finish_sample(&script);
-	if (!script.event)
-		announce(&script, "");
-	free(script.event);
+	tell_of_gaps(&script);
+	free(script.plain_heading);
 	vec_free(&script.frames);
 	vec_free(&script.named);
 	return true;
 }
 
-const struct importer perf_script_importer = { "`perf script` output",
-					       .recognises_line = recognises_line,
-					       .read = read_text, .can_be_followed = true };
+const struct importer perf_script_importer = {
+	"`perf script` output", .recognises_line = recognises_line,
+	.read = read_text,	.if_empty = "samples",
+	.has_events = true,	.can_be_followed = true
+};

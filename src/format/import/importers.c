@@ -2,11 +2,14 @@
 
 #include "base/clock.h"
 
-extern const struct importer recording_importer, ftrace_importer, perf_script_importer,
-	folded_importer, proc_profile_importer;
+#include <sys/stat.h>
+
+extern const struct importer recording_importer, perf_data_importer, pprof_importer,
+	ftrace_importer, perf_script_importer, folded_importer, proc_profile_importer;
 
 /* Of those that fit a file or a line, the first counts. */
-static const struct importer *const importers[] = { &recording_importer, &ftrace_importer,
+static const struct importer *const importers[] = { &recording_importer,   &perf_data_importer,
+						    &pprof_importer,	   &ftrace_importer,
 						    &perf_script_importer, &folded_importer,
 						    &proc_profile_importer };
 
@@ -31,55 +34,87 @@ static bool fail_as_unknown(const struct input *input, const char *why, struct e
 	return false;
 }
 
-/* The row of the table, or its size. */
-static size_t recognise_line(const char *line)
+struct survey {
+	size_t votes[ARRAY_SIZE(importers)][LINE_FITS + 1];
+	size_t sure, loose; /* the rows with most such votes */
+	size_t others, first_other;
+	bool says_tracer;
+};
+
+/* For the first importer that it fits best. Returns whether it fits any. */
+static bool vote(struct survey *survey, const char *line)
 {
-	size_t row = 0;
+	enum line_fit best = LINE_FITS_NOT;
+	size_t best_row = 0;
 
-	for (bool fits = false; !fits && row < ARRAY_SIZE(importers); row += !fits) {
-		char *copy = xstrdup(line);
+	for (size_t row = 0; row < ARRAY_SIZE(importers) && best != LINE_FITS; row++) {
+		char *copy = importers[row]->recognises_line ? xstrdup(line) : NULL;
+		enum line_fit fit = copy ? importers[row]->recognises_line(copy) : LINE_FITS_NOT;
 
-		fits = importers[row]->recognises_line && importers[row]->recognises_line(copy);
+		if (fit > best) {
+			best = fit;
+			best_row = row;
+		}
 		free(copy);
 	}
-	return row;
+
+	size_t *leader = best == LINE_FITS ? &survey->sure : &survey->loose;
+	if (best && ++survey->votes[best_row][best] > survey->votes[*leader][best])
+		*leader = best_row;
+	return best;
 }
 
-/* Each line votes. */
+/* NULL if the votes are for none. */
+static const struct importer *winner(const struct survey *survey)
+{
+	enum {
+		LOOSE_VOTES_PER_SURE = 10,
+		TITLE_LINES = 3
+	};
+	size_t sure = survey->votes[survey->sure][LINE_FITS],
+	       loose = survey->votes[survey->loose][LINE_FITS_LOOSELY];
+
+	if (sure && sure * LOOSE_VOTES_PER_SURE >= loose)
+		return importers[survey->sure];
+	if (survey->says_tracer)
+		return survey->votes[survey->loose][LINE_FITS_LOOSELY] &&
+				       importers[survey->loose] == &ftrace_importer
+			       ? &ftrace_importer
+			       : NULL;
+	/* Any prose has lines that end in a number. A few others may be a prompt or a title. */
+	return loose && survey->others <= loose + TITLE_LINES ? importers[survey->loose] : NULL;
+}
+
+static bool has_seen_enough(const struct survey *survey, struct import *import)
+{
+	size_t sure = survey->votes[survey->sure][LINE_FITS];
+
+	return MAX(sure, survey->votes[survey->loose][LINE_FITS_LOOSELY]) >= SURVEYED_DATA ||
+	       import->lines.ahead.count >= SURVEYED_LINES ||
+	       import->input.offset >= SURVEYED_BYTES || (sure && lines_would_wait(&import->lines));
+}
+
 static bool survey_text(struct import *import, struct error *error)
 {
-	size_t votes[ARRAY_SIZE(importers)] = { 0 }, best = 0, others = 0, first_other = 0;
 	struct lines *lines = &import->lines;
-	bool says_tracer = false;
+	struct survey survey = { 0 };
 
 	for (const char *line;
-	     votes[best] < SURVEYED_DATA && lines->ahead.count < SURVEYED_LINES &&
-	     import->input.offset < SURVEYED_BYTES &&
-	     !(votes[best] && !importers[best]->is_loose && lines_would_wait(lines)) &&
-	     (line = lines_look_ahead(lines));) {
-		size_t row = recognise_line(line);
-
-		if (row == ARRAY_SIZE(importers))
-			others += *line && *line != '#';
-		else if (++votes[row] > votes[best])
-			best = row;
-		if (!first_other && others)
-			first_other = lines->ahead.count;
-		says_tracer |= text_starts_with(line, "# tracer: ");
+	     !has_seen_enough(&survey, import) && (line = lines_look_ahead(lines));) {
+		if (!vote(&survey, line) && *line && *line != '#' && !survey.others++)
+			survey.first_other = lines->ahead.count;
+		survey.says_tracer |= text_starts_with(line, "# tracer: ");
 	}
-	import->importer = importers[best];
-	/* Any prose has lines that end in a number. A few others may be a prompt or a title. */
-	if (votes[best] &&
-	    (!importers[best]->is_loose || (!says_tracer && others <= votes[best] + 3)))
+	if ((import->importer = winner(&survey)))
 		return true;
 	if (import->input.problem)
 		return input_fail(&import->input, error);
-	if (says_tracer && first_other)
+	if (survey.says_tracer && survey.first_other)
 		return error_set(error,
 				 "%s, line %zu: neither this nor any later line is a call as the "
 				 "function or function_graph tracer prints it",
-				 import->input.name, first_other);
-	if (says_tracer)
+				 import->input.name, survey.first_other);
+	if (survey.says_tracer)
 		return error_set(error,
 				 "%s is a trace with no function calls in it; use the function or "
 				 "function_graph tracer",
@@ -92,16 +127,57 @@ static bool survey_text(struct import *import, struct error *error)
 			       error);
 }
 
+/* Files that people will try, and what to do with them. */
+static bool check_not_foreign(struct input *input, struct error *error)
+{
+	static const char *const go_texts[] = { "heap profile: ", "--- contention", "--- mutex",
+						"goroutine profile: ", "threadcreate profile: " };
+	const char *name = input->name, *file = input->is_stream ? "FILE" : name;
+	struct cursor start = input_peek(input, 0);
+
+	if (input_starts_with(input, "2ELIFREP"))
+		return error_set(
+			error,
+			"%s is a perf.data file from a big-endian machine; convert it with: "
+			"perf script -i %s > perf.txt",
+			name, file);
+	if (input_starts_with(input, "\x17\x08\x44trac"))
+		return error_set(error,
+				 "%s is a trace.dat file; convert it with: trace-cmd report -i %s "
+				 "> trace.txt",
+				 name, file);
+	if (input_starts_with(input, "\177ELF"))
+		return error_set(
+			error, "%s is a program, not a profile; to profile it, run: functop -- %s",
+			name, name);
+	for (size_t i = 0; i < ARRAY_SIZE(go_texts); i++)
+		if (cursor_left(&start) >= strlen(go_texts[i]) &&
+		    !memcmp(start.at, go_texts[i], strlen(go_texts[i])))
+			return error_set(
+				error,
+				"%s is a profile in pprof's text form; fetch it without ?debug=1, "
+				"or convert it with: pprof -proto PROGRAM %s",
+				name, file);
+	return true;
+}
+
 static bool recognise(struct import *import, struct error *error)
 {
 	struct input *input = &import->input;
 	const char *name = input->name;
+	struct stat status;
 
+	if (!fstat(input->fd, &status) && S_ISDIR(status.st_mode))
+		return error_set(
+			error,
+			"%s is a folder, not a file; if perf record has made it, convert it "
+			"with: perf inject -i %s -o one.data",
+			name, name);
 	input_detect_encoding(input);
 
 	/* Peeking at no more than this again leaves it valid. */
 	struct cursor start = input_peek(input, START_SIZE);
-	if (!cursor_left(&start))
+	if (!cursor_left(&start) || input->is_refused)
 		return input->problem ? input_fail(input, error)
 				      : error_set(error, "%s is empty", name);
 	for (size_t i = 0; i < ARRAY_SIZE(importers); i++) {
@@ -109,20 +185,8 @@ static bool recognise(struct import *import, struct error *error)
 		if (importers[i]->recognises && importers[i]->recognises(start))
 			return true;
 	}
-	if (input_starts_with(input, "PERFILE2") || input_starts_with(input, "2ELIFREP"))
-		return error_set(
-			error,
-			"%s is a perf.data file; convert it with: perf script -i %s > perf.txt",
-			name, input->is_stream ? "FILE" : name);
-	if (input_starts_with(input, "\x17\x08\x44trac"))
-		return error_set(error,
-				 "%s is a trace.dat file; convert it with: trace-cmd report -i %s "
-				 "> trace.txt",
-				 name, input->is_stream ? "FILE" : name);
-	if (input_starts_with(input, "\177ELF"))
-		return error_set(
-			error, "%s is a program, not a profile; to profile it, run: functop -- %s",
-			name, name);
+	if (!check_not_foreign(input, error))
+		return false;
 	return memchr(start.at, 0, MIN(cursor_left(&start), 64)) ? fail_as_unknown(input, "", error)
 								 : survey_text(import, error);
 }

@@ -1,5 +1,7 @@
 #include "format/import/lines.h"
 
+#include "format/import/log_prefix.h"
+
 enum {
 	TAB_STOP = 8,
 	/* A folded stack of C++ templates is long. */
@@ -23,6 +25,18 @@ static const char *skip_colour(const char *at, const char *end)
 	return last < end && (*last == 'm' || *last == 'K') ? last + 1 : at;
 }
 
+/* Before tabs are expanded, since their stops count from the start of what was logged. */
+static const char *skip_log_prefix(text_buffer *scratch, const char *at, const char *end)
+{
+	size_t length = MIN((size_t)(end - at), LONGEST_LOG_PREFIX);
+
+	vec_append(scratch, at, length);
+	vec_push(scratch, '\0');
+	at += log_prefix_length(scratch->items);
+	scratch->count = 0;
+	return at;
+}
+
 static void tidy(text_buffer *line, const char *at, const char *end)
 {
 	line->count = 0;
@@ -30,6 +44,7 @@ static void tidy(text_buffer *line, const char *at, const char *end)
 		at += 3;
 	while (at < end && *at == '>' && (at + 1 == end || strchr(" >\t", at[1])))
 		at += 1 + has_prefix(at, end, "> ");
+	at = skip_log_prefix(line, at, end);
 	while (at < end) {
 		const char *plain = at;
 

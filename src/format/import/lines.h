@@ -1,6 +1,6 @@
 /*
  * The lines of a text file, with what pasting does to them undone: CRLF, byte-order marks, colour
- * codes, tabs, no-break spaces, blanks at the end, and the "> " of a quoted mail.
+ * codes, tabs, no-break spaces, blanks at the end, the "> " of a quoted mail, and a log's prefix.
  */
 #pragma once
 

@@ -54,7 +54,7 @@ void text_calls_abandon(struct text_calls *calls, struct text_thread *thread)
 			hand_over(calls, thread, &thread->steps.items[i], false);
 	vec_free(&thread->steps);
 	vec_free(&thread->open);
-	thread->too_deep = 0;
+	thread->too_deep = thread->paired_on = 0;
 	thread->was_too_deep = false;
 }
 
@@ -68,9 +68,25 @@ static struct text_step *innermost(const struct text_thread *thread)
 	return thread->open.count ? &thread->steps.items[*vec_last(&thread->open)] : NULL;
 }
 
+/*
+ * The kernel prints an entry as a leaf if the next record of its CPU is an exit of that function.
+ * If the thread has left that CPU, that can be the exit of a later call, with that call's duration.
+ */
+static void check_pairing(struct text_calls *calls, struct text_thread *thread,
+			  const struct trace_record *record)
+{
+	if (thread->paired_on && thread->paired_on != record->cpu + 1) {
+		thread->steps.count--;
+		text_calls_abandon(calls, thread);
+	}
+	thread->paired_on = 0;
+}
+
 void text_calls_enter(struct text_calls *calls, struct text_thread *thread,
 		      const struct trace_record *record)
 {
+	check_pairing(calls, thread, record);
+
 	const struct text_step *caller = innermost(thread);
 	int32_t depth = calls->lacks_indentation ? (int32_t)thread->open.count : record->depth;
 
@@ -81,10 +97,10 @@ void text_calls_enter(struct text_calls *calls, struct text_thread *thread,
 	}
 	/*
 	 * An interrupt can be one level off either way: the kernel changes the depth before it
-	 * writes an entry or an exit. Anything else that is not one level down means that lines are
-	 * missing.
+	 * writes an entry or an exit. So can all that it calls, if the interrupt itself is filtered
+	 * out. Deeper lines are therefore taken, and if an entry is missing its exit will tell.
 	 */
-	if (caller && abs(depth - caller->depth - 1) > (record->is_interrupt_edge ? 1 : 0))
+	if (caller && depth <= caller->depth - (record->is_interrupt_edge ? 1 : 0))
 		text_calls_abandon(calls, thread);
 	if (!thread->open.count) {
 		thread->cpu = record->cpu;
@@ -129,8 +145,9 @@ static void add_lone_exit(struct text_calls *calls, struct text_thread *thread,
 void text_calls_exit(struct text_calls *calls, struct text_thread *thread,
 		     const struct trace_record *record)
 {
-	struct text_step *step = innermost(thread);
+	check_pairing(calls, thread, record);
 
+	struct text_step *step = innermost(thread);
 	if (thread->too_deep) {
 		thread->too_deep--;
 		return;
@@ -148,8 +165,10 @@ void text_calls_exit(struct text_calls *calls, struct text_thread *thread,
 	}
 	step->duration = record->duration;
 	step->size = thread->steps.count - thread->open.items[--thread->open.count];
-	if (thread->open.count)
+	if (thread->open.count) {
+		thread->paired_on = record->is_paired ? record->cpu + 1 : 0;
 		return;
+	}
 	if (step == thread->steps.items)
 		finish_outermost(calls, thread, !step->depth);
 	else

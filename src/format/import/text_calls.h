@@ -23,9 +23,11 @@ struct text_thread {
 	uint32_t tid, cpu;
 	VEC(struct text_step) steps; /* in order of entry */
 	VEC(size_t) open;
-	size_t too_deep;   /* how many more are open below those */
-	bool was_too_deep; /* some are missing from `steps` */
-	bool is_broken;	   /* inside a root that has been counted as dropped */
+	size_t too_deep;    /* how many more are open below those */
+	bool was_too_deep;  /* some are missing from `steps` */
+	uint32_t paired_on; /* 1 + the CPU of its last line, if that was a leaf inside a call; or 0
+			     */
+	bool is_broken;	    /* inside a root that has been counted as dropped */
 };
 
 /* Start with the first group set and the rest zero. */

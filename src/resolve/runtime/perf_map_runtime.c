@@ -8,6 +8,8 @@
 #include "resolve/runtime/inherited_map.h"
 #include "resolve/runtime/runtimes.h"
 
+#include <unistd.h>
+
 /* File times are coarse, and the wall clock may have been stepped a little. */
 #define CLOCK_SLACK (2 * SECOND)
 /* The start of a process is known to within a tick. */
@@ -107,6 +109,22 @@ static struct map_owner owner_of(uint32_t pid)
 	return owner;
 }
 
+/* perf leaves a map where it is, so it is under --symfs, or here if this is the same machine. */
+static void look_beside_file(struct jit_code *code)
+{
+	const char *symfs = code->context->paths->symfs;
+	struct task_status *status = &code->owner.status;
+
+	if (symfs)
+		code->root = open(symfs, O_PATH | O_DIRECTORY | O_CLOEXEC);
+	if (code->root >= 0 || code->context->recorded->is_this_machine)
+		status->inner_pid = status->pid;
+	status->uid = geteuid();
+	code->advice = xasprintf("compiled at run time, and the file does not hold its names; give "
+				 "--symfs a folder that has its tmp/perf-%u.map",
+				 status->pid);
+}
+
 /* Notes how to reach the map, while the process still lives. */
 static struct jit_code *create(const struct resolve_context *context,
 			       const struct script_names *names, const struct seen_code *seen)
@@ -116,8 +134,7 @@ static struct jit_code *create(const struct resolve_context *context,
 	*code = (struct jit_code){ context, names, .root = -1, .fd = -1,
 				   .owner.status.pid = seen->pid };
 	if (context->recorded) {
-		code->advice =
-			xstrdup("compiled at run time, and the file does not hold its names");
+		look_beside_file(code);
 		return code;
 	}
 	code->root = procfs_open_foreign_root(seen->tid);

@@ -88,8 +88,9 @@ uint32_t script_names_location(struct script_names *names, struct script_functio
 	if (!known->value) {
 		uint64_t id = is_inlined ? inlined_form(names, function.id) : function.id;
 
-		known->value = emit_location(
-			names->emitter, (struct location){ 0, function.image, line, { &id, 1 } });
+		known->value =
+			emit_location(names->emitter, (struct location){ 0, function.image, line,
+									 .functions = { &id, 1 } });
 	}
 	return (uint32_t)known->value;
 }

@@ -352,3 +352,12 @@ source_place_vec debug_info_places(struct debug_info *info, uint64_t address)
 	vec_free(&calls);
 	return places;
 }
+
+void source_places_free(source_place_vec *places)
+{
+	vec_foreach(place, places) {
+		free(place->function);
+		free(place->file);
+	}
+	vec_free(places);
+}

@@ -45,6 +45,7 @@ typedef VEC(struct source_place) source_place_vec;
 
 /*
  * Where `address` is in the real function, and then in each function inlined there, outermost
- * first. Empty if it has no line. The caller frees the strings too.
+ * first. Empty if it has no line.
  */
 source_place_vec debug_info_places(struct debug_info *info, uint64_t address);
+void source_places_free(source_place_vec *places);

@@ -108,6 +108,11 @@ static int search_paths(text_list *paths, const char *link, const struct debug_s
 		fd = open_first(paths, AT_FDCWD, search->symfs, wanted);
 	}
 	text_list_free(paths);
+	if (fd < 0 && id) {
+		debug_places_add_cached(paths, search->symfs, id, "/debug");
+		fd = open_first(paths, AT_FDCWD, "", wanted);
+		text_list_free(paths);
+	}
 	return fd;
 }
 

@@ -89,3 +89,19 @@ char *debug_places_path_of(int fd)
 	ssize_t length = readlink(link, path, sizeof(path));
 	return length > 0 ? xstrndup(path, (size_t)length) : xstrdup("");
 }
+
+void debug_places_add_cached(text_list *paths, const char *symfs, const char *build_id,
+			     const char *part)
+{
+	const char *const caches[][2] = { { symfs, "" },
+					  { symfs, "/.debug" },
+					  { getenv("PERF_BUILDID_DIR"), "" },
+					  { getenv("HOME"), "/.debug" } };
+
+	if (strlen(build_id) <= 2 || build_id[strspn(build_id, "0123456789abcdef")])
+		return;
+	for (size_t i = 0; i < ARRAY_SIZE(caches); i++)
+		if (caches[i][0])
+			add_once(paths, xasprintf("%s%s/.build-id/%.2s/%s%s", caches[i][0],
+						  caches[i][1], build_id, build_id + 2, part));
+}

@@ -28,3 +28,10 @@ bool debug_places_try(text_list *paths, const struct debug_search *search, struc
 void debug_places_add(text_list *paths, const char *beside, const char *name);
 /* Where an open file is, or "". */
 NEVER_NULL char *debug_places_path_of(int fd);
+/*
+ * Adds where perf's cache, or an unpacked `perf archive`, has a build's "/elf", "/debug", "/vdso"
+ * or
+ * "/kallsyms". `symfs` may be NULL.
+ */
+void debug_places_add_cached(text_list *paths, const char *symfs, const char *build_id,
+			     const char *part);

@@ -33,6 +33,9 @@ static bool is_code(Elf *elf, const GElf_Sym *symbol)
 static void add_section(struct symbol_table *table, Elf *elf, const struct elf_section *section)
 {
 	Elf_Data *data = elf_getdata(section->handle, NULL);
+	GElf_Ehdr header;
+	/* On 32-bit ARM, the lowest bit says that a function is in Thumb code. */
+	uint64_t mode_bit = gelf_getehdr(elf, &header) && header.e_machine == EM_ARM;
 	GElf_Sym symbol;
 
 	for (int i = 0; data && gelf_getsym(data, i, &symbol); i++) {
@@ -48,7 +51,7 @@ static void add_section(struct symbol_table *table, Elf *elf, const struct elf_s
 		size_t length = strcspn(name, "@"); /* without a version */
 		symbol_table_add(table,
 				 (struct symbol){
-					 .start = symbol.st_value,
+					 .start = symbol.st_value & ~mode_bit,
 					 .size = (uint32_t)MIN(symbol.st_size, UINT32_MAX),
 					 .rank = alias_rank(&symbol, name, length),
 					 .kind = GELF_ST_TYPE(symbol.st_info) == STT_GNU_IFUNC

@@ -1,0 +1,112 @@
+#include "format/import/perf_layout.h"
+
+#include "format/import/perf_line.h"
+
+/* A tab, and sixteen digits. */
+enum {
+	CHAIN_ADDRESS_END = 24
+};
+
+static bool is_heading(const char *line, size_t address_end)
+{
+	char *copy = xstrdup(line);
+	struct perf_heading heading = perf_line_heading(copy);
+	/* A name like dd, or a thread's id, before the frame. */
+	bool result = heading.is_sure ||
+		      (heading.has_wide_frame &&
+		       heading.frame.address != strtoull(line, NULL, 16) && line[address_end]);
+
+	free(copy);
+	return result;
+}
+
+bool perf_layout_is_frame(const struct perf_layout *layout, const char *line)
+{
+	size_t end = perf_line_address_end(line);
+
+	if (layout->address_end || !end)
+		return end && end == layout->address_end;
+	return (line[end] || !layout->has_names) && !is_heading(line, end);
+}
+
+static void survey_frames(struct perf_layout *layout, const struct lines *lines)
+{
+	bool agree = true;
+
+	vec_foreach(line, &lines->ahead) {
+		size_t end = perf_line_address_end(*line);
+
+		if (!end || is_heading(*line, end))
+			continue;
+		layout->has_names |= (*line)[end] != '\0';
+		if (end < CHAIN_ADDRESS_END) {
+			/* It may be a column of a heading, unless it is indented as far as a frame.
+			 */
+			agree &= strspn(*line, " ") < CHAIN_ADDRESS_END - 16 || end == 16 ||
+				 !(*line)[end] || perf_line_is_trailer(*line);
+			continue;
+		}
+		agree &= !layout->address_end || layout->address_end == end;
+		layout->address_end = end;
+	}
+	layout->address_end = agree ? layout->address_end : 0;
+}
+
+static void survey_headings(struct perf_layout *layout, const struct lines *lines)
+{
+	size_t timed = 0;
+	uint64_t last = 0;
+	bool starts_at_zero = false;
+
+	vec_foreach(line, &lines->ahead) {
+		char *copy = xstrdup(*line);
+		struct perf_heading heading = perf_line_heading(copy);
+
+		if (heading.is_sure && !heading.record && **line != '#' &&
+		    !perf_layout_is_frame(layout, *line) && !perf_line_is_trailer(*line))
+			layout->has_sure_headings |=
+				heading.has_time || heading.pid || heading.has_period;
+		if (heading.has_time) {
+			starts_at_zero |= !timed++ && !heading.time;
+			layout->has_time_steps |=
+				starts_at_zero && !heading.record && heading.time < last;
+			last = heading.record ? last : heading.time;
+		}
+		free(copy);
+	}
+}
+
+static void survey_gaps(struct perf_layout *layout, const struct lines *lines)
+{
+	size_t gap = 0, least = SIZE_MAX, most = 0, frames = 0;
+	bool has_others = false;
+
+	vec_foreach(line, &lines->ahead) {
+		if (!**line) {
+			gap++;
+			continue;
+		}
+
+		bool is_frame = perf_layout_is_frame(layout, *line);
+		if (frames) {
+			least = MIN(least, gap);
+			most = MAX(most, gap);
+		}
+		has_others |= frames && !is_frame && strspn(*line, " ") != 2 && **line != '|';
+		frames += is_frame;
+		gap = 0;
+	}
+	layout->spacing = least == 1 && most != 1;
+	layout->is_flat = !layout->has_sure_headings && !has_others && most <= 1 &&
+			  (least >= most) && layout->address_end != CHAIN_ADDRESS_END;
+}
+
+struct perf_layout perf_layout_survey(const struct lines *lines)
+{
+	struct perf_layout layout = { 0 };
+
+	survey_frames(&layout, lines);
+	survey_headings(&layout, lines);
+	survey_gaps(&layout, lines);
+	return layout;
+}
