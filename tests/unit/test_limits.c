@@ -50,8 +50,8 @@ static uint32_t locate(struct bench *bench, uint32_t id, unsigned number)
 {
 	uint64_t function = function_of(bench, number);
 
-	return emit_location(&bench->emitter,
-			     (struct location){ id, bench->image, number, { &function, 1 } });
+	return emit_location(&bench->emitter, (struct location){ id, bench->image, number,
+								 .functions = { &function, 1 } });
 }
 
 static void sample(struct bench *bench, uint32_t pid, uint32_t stack)

@@ -40,9 +40,9 @@ static void make_code(struct emitter *emitter, uint64_t *state)
 		uint64_t functions[] = { 1 + i % FUNCTIONS,
 					 1 + FUNCTIONS + below(state, FUNCTIONS) };
 
-		emit_location(
-			emitter,
-			(struct location){ 0, 1 + i % 2, i, { functions, 1 + below(state, 2) } });
+		emit_location(emitter,
+			      (struct location){ 0, 1 + i % 2, i,
+						 .functions = { functions, 1 + below(state, 2) } });
 	}
 }
 

@@ -56,7 +56,8 @@ static void start(struct session_under_test *session, struct limits limits, bool
 
 		uint64_t function = emit_function(
 			emitter, (struct function){ .image_id = image, .name = name });
-		emit_location(emitter, (struct location){ 0, image, number, { &function, 1 } });
+		emit_location(emitter,
+			      (struct location){ 0, image, number, .functions = { &function, 1 } });
 	}
 	emit(emitter, (struct event){ EVENT_PROBE, .probe = { .id = 1,
 							      .function = FIRST_CALLEE,

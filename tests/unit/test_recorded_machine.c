@@ -120,7 +120,8 @@ static void start(struct recorded *all)
 	call_caller(all);
 
 	engine_bench_start(&all->bench);
-	all->machine = (struct recorded_machine){ "fa12", all->kallsyms };
+	all->machine = (struct recorded_machine){ .kernel.build_id = (char *)"fa12" };
+	all->bench.paths.kernel_files.map = all->kallsyms;
 	all->bench.paths.symfs = all->folder;
 	all->bench.context.recorded = &all->machine;
 	all->bench.emitter.handle = note_sample;

@@ -99,7 +99,7 @@ static char *parse_event_columns(char *at, struct ftrace_line *line)
 
 	bool is_bracketed = take(&at, "[");
 	/* In the latency format the flags follow at once. */
-	if (!take_cpu(&at, line) || (is_bracketed ? !take(&at, "]") : *at == ' '))
+	if (!take_cpu(&at, line) || (is_bracketed ? !take(&at, "]") : strchr(" :", *at) != NULL))
 		return NULL;
 	at = skip_spaces(at);
 	if (!isdigit((uint8_t)*at)) {

@@ -12,6 +12,7 @@ struct script {
 	bool is_announced, lacks_periods, has_names;
 	uint64_t clock, side_records;
 	size_t gap;	     /* the blank lines since the last other one */
+	bool follows_record; /* the last heading was no sample's */
 	bool follows_frame;  /* the last other one was a frame, or its source line */
 	char *plain_heading; /* a line that starts a sample if frames follow; or NULL */
 
@@ -180,7 +181,7 @@ static void start_sample(struct script *script, const struct perf_heading *headi
 	finish_sample(script);
 	import->used_lines++;
 	script->clock = heading->time + (script->layout.has_time_steps ? script->clock : 0);
-	if (heading->record) {
+	if ((script->follows_record = heading->record)) {
 		add_side_record(script, heading->record);
 		return;
 	}
@@ -219,7 +220,7 @@ static bool starts_sample(const struct script *script)
 
 	return !layout->has_sure_headings &&
 	       (script->plain_heading || layout->is_flat || script->gap > layout->spacing ||
-		script->state == BETWEEN_SAMPLES);
+		script->state == BETWEEN_SAMPLES || script->follows_record);
 }
 
 static void add_frame_line(struct script *script, char *line)
@@ -245,19 +246,13 @@ static void add_frame_line(struct script *script, char *line)
 				  "it is a frame of a sample whose first line is missing");
 }
 
-/* From -F +srcline: "  app.c:12", or "  libc.so.6[2724a]". It takes over the mark of a frame. */
+/* A source line takes over the mark of an inlined frame. */
 static bool add_source_line(struct script *script, const char *line)
 {
-	const char *text = line + strspn(line, " "), *colon = strrchr(text, ':');
-	bool is_inlined = text_ends_with(text, " (inlined)");
-
-	if (!script->follows_frame || script->gap > 1 || text == line ||
-	    !(is_inlined ||
-	      (colon && strchr("0123456789?", colon[1] ?: ' ') && !strstr(text, "  ") &&
-	       !strstr(text, ": ")) ||
-	      (strchr(text, '[') > text && !strstr(text, " [") && strchr(text, ']'))))
+	if (!script->follows_frame || script->gap > script->layout.spacing ||
+	    !perf_line_is_source(line))
 		return false;
-	if (is_inlined && script->frames.count)
+	if (strstr(line, " (inlined)") && script->frames.count)
 		text_replace((char **)&vec_last(&script->frames)->image, "inlined");
 	return true;
 }
@@ -279,7 +274,7 @@ static bool add_other_line(struct script *script, char *line)
 	bool is_heading =
 		!is_comment && (heading.is_sure || heading.has_wide_frame || heading.is_padded);
 
-	if (heading.is_metric ||
+	if (heading.is_metric || perf_line_continues_record(line) ||
 	    (script->follows_frame && script->gap <= script->layout.spacing &&
 	     perf_line_is_trailer(line)) ||
 	    *line == '|') {
@@ -289,9 +284,9 @@ static bool add_other_line(struct script *script, char *line)
 		text_replace(&script->plain_heading, NULL);
 		start_sample(script, &heading);
 	} else if (!script->layout.has_sure_headings) {
-		if (script->plain_heading && *script->plain_heading != '#')
+		if (script->plain_heading)
 			tell_of_stray(script);
-		text_replace(&script->plain_heading, line);
+		text_replace(&script->plain_heading, is_comment ? NULL : line);
 	} else if (!is_comment && script->state != PASSING_OVER) {
 		tell_of_stray(script);
 		/* If it was meant as a heading, the frames below it are not those of the last

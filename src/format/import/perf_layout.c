@@ -11,10 +11,11 @@ static bool is_heading(const char *line, size_t address_end)
 {
 	char *copy = xstrdup(line);
 	struct perf_heading heading = perf_line_heading(copy);
-	/* A name like dd, or a thread's id, before the frame. */
-	bool result = heading.is_sure ||
-		      (heading.has_wide_frame &&
-		       heading.frame.address != strtoull(line, NULL, 16) && line[address_end]);
+	/* A name like dd, a thread's id or the address of the data before the frame. */
+	bool result =
+		heading.is_sure ||
+		(heading.has_wide_frame &&
+		 heading.frame.name > copy + address_end + strspn(line + address_end, " ") + 1);
 
 	free(copy);
 	return result;
@@ -29,10 +30,19 @@ bool perf_layout_is_frame(const struct perf_layout *layout, const char *line)
 	return (line[end] || !layout->has_names) && !is_heading(line, end);
 }
 
+/* It neither starts a sample nor is a frame. */
+static bool is_aside(const char *line)
+{
+	return perf_line_is_trailer(line) || perf_line_is_source(line) ||
+	       perf_line_continues_record(line) || strstr(line, "PERF_RECORD_");
+}
+
 static void survey_frames(struct perf_layout *layout, const struct lines *lines)
 {
-	bool agree = true;
+	bool agree = true, has_chains = false;
 
+	vec_foreach(line, &lines->ahead)
+		has_chains |= lines->has_tabs && perf_line_address_end(*line) == CHAIN_ADDRESS_END;
 	vec_foreach(line, &lines->ahead) {
 		size_t end = perf_line_address_end(*line);
 
@@ -40,12 +50,14 @@ static void survey_frames(struct perf_layout *layout, const struct lines *lines)
 			continue;
 		layout->has_names |= (*line)[end] != '\0';
 		if (end < CHAIN_ADDRESS_END) {
-			/* It may be a column of a heading, unless it is indented as far as a frame.
-			 */
+			/* It may be a heading's column, unless it is indented like a frame. */
 			agree &= strspn(*line, " ") < CHAIN_ADDRESS_END - 16 || end == 16 ||
 				 !(*line)[end] || perf_line_is_trailer(*line);
 			continue;
 		}
+		/* The address of the data, after the blank column of -F +flags. */
+		if (end >= CHAIN_ADDRESS_END + 16 && has_chains)
+			continue;
 		agree &= !layout->address_end || layout->address_end == end;
 		layout->address_end = end;
 	}
@@ -63,7 +75,7 @@ static void survey_headings(struct perf_layout *layout, const struct lines *line
 		struct perf_heading heading = perf_line_heading(copy);
 
 		if (heading.is_sure && !heading.record && **line != '#' &&
-		    !perf_layout_is_frame(layout, *line) && !perf_line_is_trailer(*line))
+		    !perf_layout_is_frame(layout, *line) && !is_aside(*line))
 			layout->has_sure_headings |=
 				heading.has_time || heading.pid || heading.has_period;
 		if (heading.has_time) {
@@ -92,7 +104,7 @@ static void survey_gaps(struct perf_layout *layout, const struct lines *lines)
 			least = MIN(least, gap);
 			most = MAX(most, gap);
 		}
-		has_others |= frames && !is_frame && strspn(*line, " ") != 2 && **line != '|';
+		has_others |= frames && !is_frame && !is_aside(*line);
 		frames += is_frame;
 		gap = 0;
 	}

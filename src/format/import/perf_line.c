@@ -10,6 +10,8 @@
 #include "base/clock.h"
 #include "format/import/import.h"
 
+#include <ctype.h>
+
 #define DIGITS "0123456789"
 #define HEX_DIGITS DIGITS "abcdef"
 
@@ -65,11 +67,18 @@ static bool parse_id(char **at, uint32_t *id)
 	return true;
 }
 
+static bool labels_trailer(const char *word)
+{
+	return text_starts_with(word, "ABI:") || text_starts_with(word, "ilen:") ||
+	       text_starts_with(word, "insn:") || text_starts_with(word, "IPC:");
+}
+
 static bool is_event(const char *word)
 {
 	size_t length = strcspn(word, " ");
 
-	return length > 1 && word[length - 1] == ':' && strspn(word, DIGITS ".") < length - 1;
+	return length > 1 && word[length - 1] == ':' && !labels_trailer(word) &&
+	       strspn(word, DIGITS ".") < length - 1;
 }
 
 static bool parse_time(char *word, uint64_t *time)
@@ -195,9 +204,11 @@ static bool starts_trailer(const char *word)
 {
 	const char *slash = memchr(word, '/', strcspn(word, " "));
 
-	return text_starts_with(word, "ABI:") || text_starts_with(word, "ilen:") ||
-	       text_starts_with(word, "insn:") || text_starts_with(word, "IPC:") ||
-	       is_page_size(word) ||
+	/* The source of the data, which comes before the frame, says N/A too. */
+	if (is_page_size(word))
+		return !*next_word(word) || is_page_size(next_word(word)) ||
+		       labels_trailer(next_word(word));
+	return labels_trailer(word) ||
 	       (slash && (memmem(slash, strcspn(slash, " "), "/-/", strlen("/-/"))));
 }
 
@@ -209,6 +220,43 @@ bool perf_line_is_trailer(const char *text)
 	return *word == '|' || starts_trailer(word) ||
 	       (consists_of(word, HEX_DIGITS) &&
 		(!*next_word(word) || starts_trailer(next_word(word))));
+}
+
+/* "app.c:12", ":0", "??:?" or "libc.so.6[2724a]". */
+static bool is_source_place(const char *word)
+{
+	const char *end = word + strcspn(word, " "), *mark = end;
+	bool is_address = end[-1] == ']';
+
+	for (mark -= is_address; mark > word && strchr(HEX_DIGITS "?", mark[-1]);)
+		mark--;
+	return mark > word + is_address && mark < end - is_address &&
+	       mark[-1] == (is_address ? '[' : ':');
+}
+
+bool perf_line_is_source(const char *text)
+{
+	const char *word = text + strspn(text, " ");
+
+	if (word == text)
+		return false;
+	/* A path may have spaces, but no padding. */
+	while (*word && !is_source_place(word) &&
+	       next_word(word) - word == (ptrdiff_t)strcspn(word, " ") + 1)
+		word = next_word(word);
+	if (!*word || !is_source_place(word))
+		return false;
+	word = next_word(word);
+	return !*word || text_starts_with(word, "(inlined)") || perf_line_is_trailer(word);
+}
+
+bool perf_line_continues_record(const char *text)
+{
+	const char *word = text + strspn(text, " ["), *slash = word + strspn(word, DIGITS);
+
+	return (*text == ' ' && slash > word && *slash == '/' && islower((uint8_t)slash[1]) &&
+		strstr(slash, "/0")) ||
+	       text_starts_with(word, "Old bytes: ") || text_starts_with(word, "New bytes: ");
 }
 
 /* Both a C++ name and a path can have brackets, but only the path's follow a space. */
@@ -281,7 +329,7 @@ static char *find_wide_address(const char *line, char *word)
 	for (; *word && !starts_trailer(word); word = next_word(word)) {
 		const char *end = word + strcspn(word, " ");
 
-		if (!consists_of(word, HEX_DIGITS) ||
+		if (!consists_of(word, HEX_DIGITS) || *next_word(word) == '|' ||
 		    width_of(line, word) - (word == line + strspn(line, " ")) < ADDRESS_WIDTH)
 			continue;
 		if (*end && end[1] != ' ' && !perf_line_is_trailer(end))
@@ -289,6 +337,16 @@ static char *find_wide_address(const char *line, char *word)
 		bare = word;
 	}
 	return named ?: bare;
+}
+
+/* The address of the data, its source or a weight. A name like dd or cc1 is none. */
+static char *find_wide_number(const char *line, char *word)
+{
+	for (; *word; word = next_word(word))
+		if (consists_of(word, HEX_DIGITS) && width_of(line, word) >= ADDRESS_WIDTH - 1 &&
+		    (isdigit((uint8_t)*word) || strcspn(word, " ") > COMM_WIDTH / 2))
+			return word;
+	return word;
 }
 
 /* In text that has lost its padding. A tracepoint's fields may start with a number too. */
@@ -340,7 +398,8 @@ struct perf_heading perf_line_heading(char *text)
 	}
 
 	struct perf_heading heading = best.heading;
-	char *comm_end = columns ?: address ?: strchr(comm, '\0'), *gap = strstr(comm, "  ");
+	char *comm_end = MIN(columns ?: address ?: strchr(comm, '\0'), find_wide_number(text, comm));
+	char *gap = strstr(comm, "  ");
 
 	heading.is_sure = best.score >= SURE_COLUMN;
 	if (!heading.record) {

@@ -33,5 +33,9 @@ struct perf_heading perf_line_heading(char *text);
 bool perf_line_frame(char *text, struct perf_frame *frame);
 /* The column in which its first word ends, if it is indented and that is in hexadecimal; else 0. */
 size_t perf_line_address_end(const char *text);
+/* From -F +srcline: where in the source the frame before it is. */
+bool perf_line_is_source(const char *text);
+/* Whether it is a further line of a record of namespaces or of changed kernel code. */
+bool perf_line_continues_record(const char *text);
 /* Whether it holds only the fields that come after the frames, such as registers. */
 bool perf_line_is_trailer(const char *text);
