@@ -4,6 +4,7 @@
 #include "cli/cli.h"
 
 #include <errno.h>
+#include <signal.h>
 #include <unistd.h>
 
 static bool goes_to_file(const struct options *options)
@@ -33,6 +34,29 @@ bool report_file_check(const struct options *options, struct error *error)
 			 options->output);
 }
 
+static const char *volatile present_draft;
+
+static void remove_draft_and_end(int number)
+{
+	if (present_draft)
+		unlink(present_draft);
+	signal(number, SIG_DFL);
+	raise(number);
+}
+
+/* So that no signal leaves it behind. */
+static void guard_draft(const char *draft)
+{
+	static const int endings[] = { SIGINT, SIGTERM, SIGHUP };
+
+	present_draft = draft;
+	for (size_t i = 0; i < ARRAY_SIZE(endings); i++)
+		if (signal(endings[i], remove_draft_and_end) == SIG_IGN)
+			signal(endings[i], SIG_IGN);
+	/* The write that would raise it reports the failure instead. */
+	signal(SIGXFSZ, SIG_IGN);
+}
+
 bool report_file_open(struct report_file *file, const struct options *options, struct error *error)
 {
 	const char *name = options->output;
@@ -57,8 +81,10 @@ bool report_file_open(struct report_file *file, const struct options *options, s
 
 		int fd = mkostemp(file->draft, O_CLOEXEC);
 		file->out = fd < 0 ? NULL : fdopen(fd, "w");
-		if (file->out)
+		if (file->out) {
+			guard_draft(file->draft);
 			fchmod(fd, exists ? status.st_mode & ACCESSPERMS : DEFFILEMODE & ~mask);
+		}
 	}
 	if (file->out)
 		return true;
@@ -81,6 +107,7 @@ int report_file_close(struct report_file *file, int status)
 	}
 	if (status && file->draft)
 		unlink(file->draft);
+	present_draft = NULL;
 	free(file->path);
 	free(file->draft);
 	return status;

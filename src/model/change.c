@@ -52,28 +52,34 @@ static double chance_samples(const struct snapshot *snapshot, uint64_t amount)
 		       : 0;
 }
 
-static struct change judged(double before, double after, double variance)
+/* Counts move in whole samples, so half of one on each side, `steps` in all, is allowed for. */
+static struct change judged(double before, double after, double variance, double steps)
 {
-	return (struct change){ before, after,
-				(after - before) * (after - before) <
-					NOISE_DEVIATIONS * NOISE_DEVIATIONS * variance };
+	double excess = MAX(after - before, before - after) - steps / 2;
+
+	return (struct change){
+		before, after,
+		variance > 0 && (excess < 0 ||
+				 excess * excess < NOISE_DEVIATIONS * NOISE_DEVIATIONS * variance)
+	};
 }
 
 struct change change_of_share(const struct snapshot *snapshot, uint64_t before, uint64_t after)
 {
 	const struct snapshot *old = snapshot->before;
 	double old_count = chance_samples(old, old->samples),
-	       count = chance_samples(snapshot, snapshot->samples), variance = 0;
+	       count = chance_samples(snapshot, snapshot->samples), variance = 0, steps = 0;
 
 	/* If nothing has changed, both are draws from one share. */
 	if (old_count > 0 && count > 0) {
 		double share = (chance_samples(old, before) + chance_samples(snapshot, after)) /
 			       (old_count + count);
 
-		variance = share * (1 - share) * (1 / old_count + 1 / count);
+		steps = 1 / old_count + 1 / count;
+		variance = share * (1 - share) * steps;
 	}
 	return judged(units_ratio(before, old->samples), units_ratio(after, snapshot->samples),
-		      variance);
+		      variance, steps);
 }
 
 static double rate_of_one(const struct snapshot *snapshot)
@@ -92,7 +98,8 @@ static struct change change_of_rate(const struct snapshot *snapshot, uint64_t be
 	return judged(old_step * units_ratio(before, old->grain),
 		      step * units_ratio(after, snapshot->grain),
 		      old_step * step *
-			      (chance_samples(old, before) + chance_samples(snapshot, after)));
+			      (chance_samples(old, before) + chance_samples(snapshot, after)),
+		      old_step + step);
 }
 
 const struct timing *row_timing(enum view view, const struct tree_node *node)

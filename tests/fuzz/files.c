@@ -7,14 +7,16 @@
 #include "format/import/importers.h"
 #include "format/import/proc_profile_file.h"
 #include "format/recording/event_codec.h"
+#include "model/diff.h"
 #include "model/profile.h"
 #include "symbols/kernel_symbols.h"
+#include "symbols/symbol_paths.h"
 
 #include <sys/mman.h>
 #include <unistd.h>
 
 extern const struct importer recording_importer, ftrace_importer, perf_script_importer,
-	folded_importer;
+	folded_importer, perf_data_importer, pprof_importer;
 
 struct fuzz_file fuzz_file_of(struct cursor bytes)
 {
@@ -41,10 +43,11 @@ static void write_report(const struct snapshot *snapshot, const struct report_vi
 /* One format an input, so that each takes little time. */
 static void report_every_view(const struct profile *profile, size_t choice)
 {
-	static const char *const formats[] = { "text", "json", "csv", "folded", "svg", "pprof" };
+	static const char *const formats[] = { "text", "json",	"csv",	  "folded",
+					       "svg",  "pprof", "firefox" };
 	const struct exporter *format = exporter_named(formats[choice % ARRAY_SIZE(formats)]);
 	struct query query = { VIEW_BIT(VIEW_COUNT) - 1, .cumulative = choice % 5,
-			       .inverted = choice % 7 == 1, .focus = 1 };
+			       .inverted = choice % 6 == 1, .focus = 1 };
 	struct snapshot *snapshot = snapshot_build(profile, &query);
 	text_list names = report_view_names();
 	struct error error;
@@ -55,17 +58,32 @@ static void report_every_view(const struct profile *profile, size_t choice)
 		if (view->view != VIEW_ANNOTATION &&
 		    (snapshot->focus || view->view != VIEW_RELATIVES) &&
 		    (!i || !tree_is_empty(&snapshot->views[view->view])) &&
-		    report_view_in(format, view, &error) == view)
+		    report_view_in(format, view, &error) == view &&
+		    (!snapshot->before || report_check_diff(format, view, &error)))
 			write_report(snapshot, view, format);
 	}
 	text_list_free(&names);
 	snapshot_free(snapshot);
 }
 
+static void report_diff(const struct profile *profile, size_t choice)
+{
+	text_list notes = { 0 };
+	struct profile *diff = diff_profiles(profile, profile, &notes);
+
+	report_every_view(diff, choice);
+	profile_destroy(diff);
+	text_list_free(&notes);
+}
+
+/* With no importer, as whatever it turns out to be. */
 static void import_as(const struct importer *importer, struct cursor bytes,
 		      const struct kernel_map *map)
 {
+	/* So that the paths in an input lead to no file. */
+	static const struct symbol_paths paths = { .symfs = "/nonexistent" };
 	struct fuzz_file file = fuzz_file_of(bytes);
+	size_t size = cursor_left(&bytes);
 	struct import import;
 	struct error error;
 
@@ -73,9 +91,10 @@ static void import_as(const struct importer *importer, struct cursor bytes,
 		struct profile *profile = profile_create();
 
 		import.map = map;
-		if (import.importer == importer &&
+		import.paths = &paths;
+		if ((importer ? import.importer == importer : !import.importer->needs_kernel_map) &&
 		    import_run(&import, profile_apply, profile, &error))
-			report_every_view(profile, cursor_left(&bytes));
+			(size % 11 ? report_every_view : report_diff)(profile, size);
 		profile_destroy(profile);
 		import_close(&import);
 	}
@@ -134,6 +153,65 @@ void fuzz_perf_script(struct cursor bytes)
 void fuzz_folded(struct cursor bytes)
 {
 	import_as(&folded_importer, bytes, NULL);
+}
+
+void fuzz_perf_data(struct cursor bytes)
+{
+	import_as(&perf_data_importer, bytes, NULL);
+}
+
+void fuzz_pprof(struct cursor bytes)
+{
+	import_as(&pprof_importer, bytes, NULL);
+}
+
+/* The marks in a recipe. */
+enum {
+	REPEAT = 0xf8, /* before and after a part that is repeated */
+	NUMBER,	       /* of this repetition */
+	INDENT_MORE,   /* by two spaces with each */
+	INDENT_LESS,
+};
+
+static void add_repetition(byte_vec *file, struct cursor part, size_t number, size_t count)
+{
+	for (const uint8_t *at = part.at; at < part.end; at++) {
+		size_t depth = *at == INDENT_MORE ? number : count - 1 - number;
+		char digits[24];
+
+		if (*at == NUMBER)
+			vec_append(file, digits, (size_t)sprintf(digits, "%zu", number));
+		else if (*at == INDENT_MORE || *at == INDENT_LESS)
+			for (size_t i = 0; i < 2 * depth; i++)
+				vec_push(file, ' ');
+		else
+			vec_push(file, *at);
+	}
+}
+
+/*
+ * A fuzzer's inputs are too short to be deep or large, and no small change makes them so. Here the
+ * input is a recipe for any kind of file: a number of repetitions, and then text with marks.
+ */
+void fuzz_stretched(struct cursor bytes)
+{
+	enum {
+		LARGEST_FILE = 2 << 20
+	};
+	size_t count = cursor_u16(&bytes);
+	byte_vec file = { 0 };
+
+	for (bool repeats = false; cursor_left(&bytes); repeats = !repeats) {
+		const uint8_t *end = memchr(bytes.at, REPEAT, cursor_left(&bytes)) ?: bytes.end;
+
+		for (size_t i = 0; i < (repeats ? count : 1) && file.count < LARGEST_FILE; i++)
+			add_repetition(&file, cursor_over(bytes.at, (size_t)(end - bytes.at)), i,
+				       repeats ? count : 1);
+		bytes.at = end + (end < bytes.end);
+	}
+	if (file.count)
+		import_as(NULL, cursor_over(file.items, file.count), NULL);
+	vec_free(&file);
 }
 
 static void read_counters(struct cursor counters, const struct kernel_map *map)

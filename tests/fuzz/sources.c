@@ -110,8 +110,13 @@ void fuzz_perf_records(struct cursor bytes)
 	};
 
 	for (size_t i = 0; i < ARRAY_SIZE(layouts); i++) {
+		struct perf_event_attr attr = layouts[i];
+
+		attr.sample_regs_user = arch_perf_registers;
+		attr.sample_id_all = 1;
+
 		struct record *record =
-			perf_record_decode(bytes.at, cursor_left(&bytes), &layouts[i], NULL, NULL);
+			perf_record_decode(bytes.at, cursor_left(&bytes), &attr, NULL, NULL);
 
 		if (!record)
 			continue;

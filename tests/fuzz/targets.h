@@ -9,6 +9,7 @@
 /* clang-format off */
 #define FUZZ_TARGETS(X) \
 	X(recording) X(events) X(ftrace_text) X(perf_script) X(folded) X(proc_profile) \
+	X(perf_data) X(pprof) X(stretched) \
 	X(symbol_map) X(ftrace_pages) X(perf_records) X(probe_spec) X(unwind_table) X(perf_map) \
 	X(instructions) X(elf) X(dwarf) X(python_code) \
 	X(hotspot_code) X(hotspot_tables) X(v8_code) X(v8_tables)

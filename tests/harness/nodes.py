@@ -1,7 +1,11 @@
-"""Releases of Node to test with, and the TypeScript compiler as a real program for them."""
+"""Releases of Node to test with, the TypeScript compiler as a real program, and speedscope."""
 import collections
+import fcntl
 import json
+import os
 import re
+import subprocess
+import tarfile
 from pathlib import Path
 
 from . import places
@@ -22,6 +26,22 @@ def libnode(version):
 
 def typescript():
     return from_conda("typescript=5") / "lib/node_modules/typescript"
+
+
+def speedscope(version="1.25.0"):
+    """Its page, from its makers' npm package. That is downloaded once, without its scripts."""
+    folder, programs = places.downloads() / f"speedscope-{version}", node(22).parent
+    folder.mkdir(exist_ok=True)
+    with open(folder / "lock", "w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        if not (folder / "complete").exists():
+            subprocess.run([programs / "npm", "pack", "--silent", f"speedscope@{version}"],
+                           cwd=folder, check=True, stdout=subprocess.DEVNULL,
+                           env={**os.environ, "PATH": f"{programs}:{os.environ['PATH']}"})
+            with tarfile.open(folder / f"speedscope-{version}.tgz") as package:
+                package.extractall(folder)
+            (folder / "complete").touch()
+    return folder / "package/dist/release/index.html"
 
 
 def compiler_at_work(folder, until="factory/utilities.ts"):

@@ -8,7 +8,7 @@ from harness.waiting import patience, wait_until
 
 
 class Browser:
-    def __init__(self, case, path):
+    def __init__(self, case, path, fragment=""):
         case.need_programs("chromium")
         (commands, self._commands), (self._replies, replies) = os.pipe(), os.pipe()
         ends = [fcntl.fcntl(end, fcntl.F_DUPFD_CLOEXEC, 10) for end in (commands, replies)]
@@ -27,7 +27,7 @@ class Browser:
         self._session = self.call("Target.attachToTarget", flatten=True, **target)
         self.call("Runtime.enable")
         self.call("Network.enable")
-        self.call("Page.navigate", url=path.as_uri())
+        self.call("Page.navigate", url=path.as_uri() + fragment)
         wait_until(lambda: self.evaluate("location.protocol + document.readyState")
                    == "file:complete", "the page to load")
 

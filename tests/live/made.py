@@ -62,7 +62,8 @@ class Recording:
     def image(self, name="app", path="/opt/app", build_id="", kind=0):
         return self.define(IMAGE, kind, name, path, build_id)
 
-    def sample(self, time, names, count=1, image=None, thread=(7, 7, "app"), address=0):
+    def sample(self, time, names, count=1, image=None, thread=(7, 7, "app"), address=0,
+               period=1000):
         """`names` is the stack, root first; each may be a pair of an image and a name."""
         stack, (pid, tid, comm) = 0, thread
         for name in names:
@@ -70,7 +71,7 @@ class Recording:
             function = self.define(FUNCTION, home, 0, 0, name, "")
             stack = self.define(STACK, stack, self.define(LOCATION, home, address, [function]), 0)
         task = self.define(TASK, pid, tid, 0, 0, comm, comm, "")
-        self.add(SAMPLE, int(time * SECOND), task, stack, 1000 * count, count - 1)
+        self.add(SAMPLE, int(time * SECOND), task, stack, period * count, count - 1)
 
     def tick(self, time):
         """Also ends the block, as a recorder does."""
@@ -112,12 +113,12 @@ def lengthened(original, path, seconds):
     return recording.write(path)
 
 
-def with_stacks(path, stacks, **options):
-    """One second of {"root;...;leaf": count}."""
+def with_stacks(path, stacks, seconds=1, **options):
+    """Of {"root;...;leaf": count}."""
     recording = Recording()
     for stack, count in stacks.items():
         recording.sample(0.5, stack.split(";"), count, **options)
-    recording.tick(1)
+    recording.tick(seconds)
     return recording.write(path)
 
 

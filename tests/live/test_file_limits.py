@@ -77,7 +77,7 @@ class Stacks(Imports):
 
     def test_a_count_that_is_too_large_is_named(self):
         self.assertIn("line 2: its count is larger than functop can hold",
-                      self.read(f"a;b 1\na;c {10**18}\na;d 1\n").meta["notes"][0])
+                      self.read(f"a;b 1\na;c {2**64}\na;d 1\n").meta["notes"][0])
 
     def test_a_flame_graph_says_that_it_leaves_out_narrow_frames(self):
         for wide, is_told in (19999, False), (40000, True):

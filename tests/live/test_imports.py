@@ -5,12 +5,9 @@ import lzma
 import re
 
 from harness.case import Case, Report, quick
-from harness.sampled import SampledCase
-from harness.workload import Workload
 
 from live.made import sample_bytes
 
-SPLIT = Workload("split.c", "-O2", "-g")
 FOLDED = "app;main;parse 30\napp;main;std::map<int, int>::at(int const&) 20\napp;vfs_read_[k] 5\n"
 PERF_SCRIPT = """\
 Web Content 2  4121/4122 [003] 1277.014613:     250000 cpu-clock:pppH:
@@ -162,14 +159,17 @@ class Stacks(Imports):
     def test_a_bad_count_is_named(self):
         report = self.read(FOLDED + "app;main 1,500\n")
         self.assertEqual(report.meta["samples"], 55)
-        self.assertIn("line 4: its count is not a whole number", report.meta["notes"][0])
+        self.assertIn("line 4: its count is not a number in plain digits", report.meta["notes"][0])
 
     def test_perf_script_with_awkward_names(self):
         report = self.read(PERF_SCRIPT)
         self.assertEqual(self.folded("input"), {
             ("Web Content_2", "main", "f(int, char (*)[4])", "vfs_write_[k]"): 1,
             ("Web Content_2", "main"): 1})
-        self.assertEqual(report.meta["notes"], ["input: 1 other trace event was passed over"])
+        self.assertEqual(report.meta["notes"], [
+            "input: cpu-clock:pppH is shown. The file also has sched:sched_wakeup; choose with -e, "
+            "or with M on the screen"])
+        self.assertEqual(self.read(PERF_SCRIPT, "-e", "sched:sched_wakeup").meta["samples"], 1)
         self.assertEqual(self.read(PERF_SCRIPT, "--from", 1).meta["samples"], 1)
 
 
@@ -186,7 +186,9 @@ class AnyText(Imports):
     @quick
     def test_what_cannot_be_read_is_named(self):
         for content, message in [
-            (b"PERFILE2" + bytes(100), "convert it with: perf script -i input"),
+            (b"PERFILE2" + bytes(100), "cut short or damaged in its header"),
+            (b"2ELIFREP" + bytes(100), "convert it with: perf script -i input"),
+            (b"heap profile: 1: 8 [1: 8] @ heap/1\n", "fetch it without ?debug=1"),
             (b"\x17\x08Dtracing7\0" + bytes(100), "convert it with: trace-cmd report -i input"),
             (b"", "input is empty"),
             (b"Dear Ann,\nthe server is slow.\n", "no line looks like one of them"),
@@ -203,28 +205,3 @@ class AnyText(Imports):
         for options, message in [(["--view", "graph"], "has no graph; try --view symbols"),
                                  (["--from", 1], "has no times")]:
             self.assertIn(message, self.functop("report", "input", *options, status=1).stderr)
-
-
-class RealPerf(SampledCase, Imports):
-    def perf(self, *arguments):
-        return self.run_program("perf", *arguments, env={"HOME": str(self.folder)}).stdout
-
-    def test_perf_script_gives_the_counts_of_perf_report(self):
-        self.need_programs("perf")
-        for stacks in [], ["--call-graph", "dwarf,2048"]:
-            self.perf("record", "-N", "-o", "perf.data", "-e", "cpu-clock:u", "-F", 199, *stacks,
-                      SPLIT, 400)
-            counted = self.perf("report", "--stdio", "-g", "none", "--no-children", "--no-inline",
-                                "-F", "sample,symbol")
-            burn = int(re.search(r"(\d+) +\[\.\] burn", counted)[1])
-            for fields in [], ["-F", "+pid,+srcline"], ["-F", "comm,tid,event,ip,sym"], [
-                    "--header", "--ns"]:
-                with self.subTest(stacks=stacks, fields=fields):
-                    report = self.read(self.perf("script", *fields))
-                    self.assertEqual((report.one(symbol="burn")["self"], report.meta["notes"]),
-                                     (burn, []))
-                    # A rare sample falls in its own code, and needs no stack to name it.
-                    self.assertEqual(any(row["total"] > row["self"]
-                                         for row in report.where(symbol="heavy")), bool(stacks))
-        self.assertIn("perf script -i perf.data",
-                      self.functop("report", "perf.data", status=1).stderr)

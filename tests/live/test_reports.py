@@ -6,14 +6,12 @@ import re
 from xml.etree import ElementTree
 
 from harness import places
-from harness.case import Case, Report, quick, without_sanitizers
-from harness.sampled import SampledCase
-from harness.workload import Workload
+from harness.case import Report, quick, without_sanitizers
 
 from live import made
 from live.browser import Browser
+from live.reading import Reports
 
-PHASES = Workload("phases.c", "-O2")
 GRAPH, FLAT = (places.TESTS / f"recordings/version1-{name}.functop"
                for name in ("graph", "functions"))
 STACKS = {"main;heavy;burn": 60, "main;light;burn": 30, "main;light": 10}
@@ -42,18 +40,6 @@ def frame(name):
 
 def rectangle(name):
     return frame(name) + ".querySelector('rect')"
-
-
-class Reports(Case):
-    def output(self, *arguments, suffix=""):
-        path = self.new_path(suffix)
-        path.write_bytes(self.functop(*arguments, encoding=None, errors=None).stdout)
-        return path
-
-    def pprof(self, path, *options):
-        self.need_programs("go")
-        return self.run_program("go", "tool", "pprof", "-symbolize=none", *options, path,
-                                env={"HOME": str(self.folder)}).stdout
 
 
 @quick
@@ -214,73 +200,3 @@ class HostileNames(Reports):
             screen.press(key)
             screen.wait_for(rf"\[{key} \w+\](.*\n)+.*\\x1b\]0;owned")
         self.assertNotIn("owned", screen.tmux("display", "-p", "#{pane_title}"))
-
-
-class Diff(Reports):
-    def setUp(self):
-        super().setUp()
-        self.old = made.with_stacks(self.folder / "old", {"main;gone": 50, "main;same": 20,
-                                                          "main;grew": 30})
-        self.new = made.with_stacks(self.folder / "new", {"main;same": 40, "main;grew": 140,
-                                                          "main;fresh": 20})
-
-    @quick
-    def test_shares_are_listed_by_size_of_change(self):
-        rows = re.findall(r"^ +(\S+%) +(\S+%) +(\S+%) +\S+% +app +(\w+)$",
-                          self.functop("diff", self.old, self.new).stdout, re.MULTILINE)
-        self.assertEqual(rows[:3], [("50.0%", "0.0%", "-50.0%", "gone"),
-                                    ("30.0%", "70.0%", "+40.0%", "grew"),
-                                    ("0.0%", "10.0%", "+10.0%", "fresh")])
-        self.assertIn(("20.0%", "20.0%", "0.0%", "same"), rows)
-
-    def test_json_and_folded_have_both_counts(self):
-        report = Report(self.functop("diff", self.old, self.new, "--format", "json").stdout)
-        self.assertEqual((report.meta["old_samples"], report.meta["samples"]), (100, 200))
-        self.assertEqual([report.one(symbol="grew")[key]
-                          for key in ("old_self", "self", "self_change")], [30, 140, 0.4])
-        self.assertIn("app;main;gone 50 0\n",
-                      self.functop("diff", self.old, self.new, "--format", "folded").stdout)
-
-    @quick
-    def test_the_flame_graph_is_red_for_more_and_blue_for_less(self):
-        for files, hue in ((self.old, self.new), "0,100%"), ((self.new, self.old), "220,100%"):
-            svg = self.functop("diff", *files, "--format", "svg").stdout
-            colours = dict(re.findall(r'<title>(\w+) \(.*fill="hsl\((\d+,\d+%)', svg))
-            self.assertEqual((colours["grew"], colours["same"][-3:]), (hue, ",0%"))
-            self.assertIn("of the old samples are in stacks that are gone", svg)
-
-    @quick
-    def test_it_shows_on_screen(self):
-        screen = self.terminal("diff", self.old, self.new, size=(80, 24))
-        screen.wait_for(r"BEFORE +AFTER +CHANGE.*\n +50.0% +0.0% +-50.0% +app +gone\n.*grew")
-        screen.press("Enter")
-        screen.wait_for(r"Callers of gone\n +50.0% +0.0% +-50.0% .* main")
-        screen.answer("w", "Save as", "change.svg")
-        screen.wait_for("saved .* as change.svg")
-        self.assertIn("Differential flame graph", (self.folder / "change.svg").read_text())
-
-    def test_a_renamed_program_is_still_the_same_program(self):
-        for name in "app-1", "app-2":
-            recording = made.Recording()
-            for image, count in (name, 9), ("ld.so", 1):
-                recording.sample(0.5, ["_start"], count, recording.image(image),
-                                 thread=(7, 7, name))
-            recording.write(self.folder / name)
-        folded = self.functop("diff", "app-1", "app-2", "--format", "folded").stdout
-        self.assertEqual(sorted(folded.splitlines()), ["_start 1 1", "_start 9 9"])
-
-    def test_any_two_kinds_of_file_compare(self):
-        (self.folder / "stacks").write_text("main;same 1\nmain;gone 3\n")
-        report = Report(self.functop("diff", "stacks", self.old, "--format", "json").stdout)
-        self.assertEqual(report.one(symbol="gone")["self_change"], -0.25)
-        self.assertIn("has no samples", self.functop("diff", self.old, FLAT, status=1).stderr)
-
-
-class RealDiff(SampledCase):
-    def test_two_builds_are_matched_by_name(self):
-        old = self.record("--", PHASES, 400, 0)
-        new = self.record("--", Workload("phases.c", "-O1", name="phases-2"), 0, 400)
-        rows = Report(self.functop("diff", old, new, "--format", "json").stdout).rows
-        self.assertEqual({row["symbol"]: round(row["total_change"]) for row in rows[:2]},
-                         {"early": -1, "late": 1})
-        self.assertEqual(len([row for row in rows if row["symbol"] == "main"]), 1)

@@ -30,6 +30,7 @@ static struct record *decode(struct perf_event_attr attr, uint64_t mode, uint64_
 		vec_push(&words, USER_IP);
 	vec_push(&words, 0);
 	attr.sample_type = PERF_WHOLE_STACK_FIELDS;
+	attr.sample_regs_user = arch_perf_registers;
 
 	struct record *record =
 		perf_record_decode(words.items, words.count * sizeof(uint64_t), &attr, NULL, NULL);
@@ -80,7 +81,7 @@ TEST(a_late_sample_of_the_kernel_is_dropped)
 
 TEST(a_counter_that_interrupts_can_mask_is_not_told_to_use_a_pmu)
 {
-	struct snapshot snapshot = { .samples = 1000, .unmasked = 100 };
+	struct snapshot snapshot = { .samples = 1000, .unmasked = 100, .grain = 1 };
 
 	snapshot.statuses[SOURCE_SAMPLING].flags = STATUS_MASKABLE;
 

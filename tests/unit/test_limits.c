@@ -272,7 +272,7 @@ TEST(a_file_is_refused_for_its_images_threads_probes_names_or_sum)
 		       0, 64, "threads");
 	expect_refusal((struct event){ EVENT_PROBE, .probe.id = 65537 }, 0, 0, "probes");
 	expect_refusal((struct event){ EVENT_SAMPLE, .sample.weight = UINT64_C(1) << 62 }, 0, 3,
-		       "counted events");
+		       "more than 2^64");
 }
 
 TEST(ticks_that_wrap_round_are_not_taken_for_a_reset)

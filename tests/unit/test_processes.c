@@ -6,7 +6,9 @@
 /* Decodes the record, having checked that it is refused if it is cut before `shortest`. */
 static struct record *decode(const u64_vec *words, size_t shortest)
 {
-	const struct perf_event_attr attr = { .sample_type = PERF_WHOLE_STACK_FIELDS };
+	const struct perf_event_attr attr = { .sample_type = PERF_WHOLE_STACK_FIELDS,
+					      .sample_regs_user = arch_perf_registers,
+					      .sample_id_all = 1 };
 	size_t size = words->count * sizeof(uint64_t);
 
 	for (size_t cut = 1; cut < shortest; cut++) {

@@ -39,7 +39,7 @@ static uint32_t image_of(struct reader *reader, struct cursor mapping)
 static struct named_frame named_frame(struct reader *reader, uint32_t image, struct cursor line,
 				      bool is_inlined)
 {
-	const struct pprof_file *file = &reader->file;
+	struct pprof_file *file = &reader->file;
 	struct cursor code =
 		pprof_file_find(file, &file->functions, protobuf_number(line, LINE_FUNCTION));
 	const char *name = pprof_file_text(file, code, FUNCTION_NAME);
@@ -132,7 +132,7 @@ static uint32_t stack_of_sample(struct reader *reader)
 						       "the file has no frames for these samples");
 }
 
-static void apply_label(const struct pprof_file *file, struct cursor label, struct task *task)
+static void apply_label(struct pprof_file *file, struct cursor label, struct task *task)
 {
 	const char *key = pprof_file_text(file, label, PAIR_KEY),
 		   *text = pprof_file_text(file, label, PAIR_TEXT);
@@ -200,10 +200,10 @@ static void add_sample(struct reader *reader, struct cursor message)
 		reader->damaged++;
 }
 
-static void tell_of_gaps(const struct reader *reader)
+static void tell_of_gaps(struct reader *reader)
 {
 	struct import *import = reader->import;
-	const struct pprof_file *file = &reader->file;
+	struct pprof_file *file = &reader->file;
 
 	if (reader->damaged)
 		import_note(import, "%s has %s damaged sample%s, left out", import->input.name,
@@ -211,8 +211,7 @@ static void tell_of_gaps(const struct reader *reader)
 	if (reader->negative)
 		import_note(import,
 			    "%s has %s stack%s with a negative amount, as the difference of two "
-			    "profiles "
-			    "does; only what has grown is shown",
+			    "profiles does; only what has grown is shown",
 			    import->input.name, units_count(reader->negative).text,
 			    units_plural(reader->negative));
 	for (size_t i = 0; i < MIN(file->comments.count, MOST_COMMENTS); i++)
@@ -252,6 +251,8 @@ static bool read_profile(struct import *import, struct error *error)
 	input->problem = input->problem ?: pprof_file_open(&reader.file, bytes);
 	if (!input->problem)
 		read_samples(&reader);
+	if (reader.file.lacks_strings)
+		input_refuse(input, PPROF_IS_DAMAGED);
 	pprof_file_free(&reader.file);
 	map_free(&reader.frames_by_location);
 	vec_free(&reader.frames);

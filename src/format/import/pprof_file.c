@@ -41,7 +41,7 @@ bool pprof_file_recognise(struct cursor start)
 	return has_message;
 }
 
-const char *pprof_file_text(const struct pprof_file *file, struct cursor message, uint64_t number)
+const char *pprof_file_text(struct pprof_file *file, struct cursor message, uint64_t number)
 {
 	return pprof_file_string(file, protobuf_number(message, number));
 }
@@ -79,10 +79,10 @@ static const char *index_tables(struct pprof_file *file)
 		if (MAX(file->strings.count, table ? table->count : 0) > MOST_ENTRIES)
 			return "it has over eight million names or locations, which is the limit";
 	}
-	return rest.failed || !file->strings.count ? "it is cut short or damaged" : NULL;
+	return rest.failed || !file->strings.count ? PPROF_IS_DAMAGED : NULL;
 }
 
-static struct pprof_type type_in(const struct pprof_file *file, struct cursor message)
+static struct pprof_type type_in(struct pprof_file *file, struct cursor message)
 {
 	return (struct pprof_type){ pprof_file_text(file, message, PAIR_KEY),
 				    pprof_file_text(file, message, PAIR_TEXT) };
