@@ -17,6 +17,7 @@ ROWS = {
     "top": sampling.top,
     "recording": sampling.recording,
     "report": sampling.report,
+    "perf-data": sampling.perf_data,
     "throughput": sampling.throughput,
     "switching": sampling.switching,
     "target-cost": sampling.target_cost,

@@ -67,6 +67,16 @@ def cpu_seconds_of(*command):
     return usage.ru_utime + usage.ru_stime
 
 
+def cost_of(*command):
+    """Its seconds of CPU, those by the clock, and its peak MB. A child of ours would start with
+    our own peak, so a small program stands between."""
+    said = subprocess.run(["busybox", "time", "-f", "%U %S %e %M", *map(str, command)], check=True,
+                          stdin=subprocess.DEVNULL, stdout=subprocess.DEVNULL,
+                          stderr=subprocess.PIPE).stderr
+    user, system, elapsed, kilobytes = map(float, said.split()[-4:])
+    return user + system, elapsed, kilobytes / 1024
+
+
 class Screen:
     """A program on a 120x40 terminal that is never behind, and notes when each byte came."""
 

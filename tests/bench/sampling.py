@@ -15,7 +15,7 @@ from harness.waiting import wait_until
 from harness.workload import Workload
 
 from .figures import Figure, columns
-from .programs import (Screen, cpu_seconds, cpu_seconds_of, functop, functop_report,
+from .programs import (Screen, cost_of, cpu_seconds, cpu_seconds_of, functop, functop_report,
                        peak_megabytes, require, running)
 
 LAYERS = Workload("layers.c", "-O2")
@@ -128,6 +128,20 @@ def report(options):
         (cpu_seconds_of(*functop("report", "own.functop", "--view", "stacks")),
          cpu_seconds_of("perf", "report", "--stdio", "--no-inline"))
         for _ in range(options.runs)), 0.1)
+
+
+def perf_data(options):
+    """Both read one file of perf's, with its usual 8 kB of each stack."""
+    require("busybox")
+    with redis() as pid, perf_record(pid, 2 * RATE):
+        time.sleep(options.seconds)
+    yield Figure("samples", [functop_report("perf.data")["meta"]["samples"]])
+    costs = list(columns((*cost_of(*functop("report", "perf.data", "--view", "stacks")),
+                          *cost_of("perf", "report", "--stdio", "--no-inline"))
+                         for _ in range(options.runs)))
+    for title, ours, theirs in zip(("CPU for a report from copied stacks, s", "its time, s",
+                                    "its peak RSS, MB"), costs, costs[3:]):
+        yield Figure(title, ours, theirs, 0.25)
 
 
 def throughput(options):

@@ -86,8 +86,31 @@ class Stacks(Imports):
             self.assertEqual(("under 0.005% are not drawn" in svg, ">narrow<" not in svg),
                              (is_told, is_told))
 
+    def test_a_flame_graph_of_many_deep_stacks_has_a_limit_on_its_frames(self):
+        deep = ";".join(f"f{depth}" for depth in range(1000))
+        self.read("".join(f"root{number};{deep} {1 + 99 * (number < 9)}\n" for number in range(300)))
+        svg = self.functop("report", "input", "--format", "svg").stdout
+        self.assert_between(9000, svg.count("<rect"), 100010)
+        self.assertIn("are not drawn", svg)
+        self.assertIn("root8 ", svg)
+
+    def test_counts_that_add_up_past_64_bits_are_refused(self):
+        for line in "a;f{} 9000000000000000000\n", "a 7 1.5: 9000000000000000000 e: 11 f{} (/a)\n":
+            (self.folder / "input").write_text("".join(map(line.format, range(3))))
+            self.assertIn("add up to more than 2^64",
+                          self.functop("report", "input", status=1).stderr)
+
 
 class Compression(Case):
+    @without_sanitizers
+    def test_a_small_file_that_unpacks_past_the_limit(self):
+        """Each block of the frame says to repeat one byte 128 KiB times."""
+        block = (1 << 17 << 3 | 1 << 1).to_bytes(3, "little") + b"\n"
+        (self.folder / "input").write_bytes(
+            made.stored_frame(b"a;b 1\n" * 1000) + struct.pack("<IBB", 0xfd2fb528, 0, 7 << 3)
+            + block * 300000 + b"\1\0\0")
+        self.assertIn("over 500 times its size", self.functop("report", "input", status=1).stderr)
+
     def test_a_window_that_is_too_large_is_not_called_damage(self):
         xz = bytearray(lzma.compress(b"a;b 1\n", preset=0))
         # The block's header has the size of the dictionary, here 1 GiB, and then its checksum.

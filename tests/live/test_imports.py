@@ -21,6 +21,12 @@ Web Content 2  4121/4122 [003] 1277.014700: sched:sched_wakeup: comm=x pid=7 pri
 Web Content 2  4121/4122 [003] 1279.014863:     250000 cpu-clock:pppH:
 \t            1100 main+0x10 (/opt/my app (old)/app)
 """
+
+
+def logged(prefix):
+    return lambda text: "".join(prefix + line for line in text.splitlines(True)).encode()
+
+
 PASTINGS = {
     "CRLF": lambda text: text.replace("\n", "\r\n").encode(),
     "CR": lambda text: text.replace("\n", "\r").encode(),
@@ -39,6 +45,12 @@ PASTINGS = {
     "trailing blanks": lambda text: text.replace("\n", "   \n").encode(),
     "no last newline": lambda text: text.rstrip("\n").encode(),
     "gzip": lambda text: gzip.compress(text.encode()),
+    "UTF-16 in gzip": lambda text: gzip.compress(text.encode("utf-16")),
+    "big-endian UTF-16": lambda text: f"\ufeff{text}".encode("utf-16-be"),
+    "dmesg": logged("[ 1234.567890] "),
+    "dmesg -T": logged("[Fri Jan  1 11:14:38 2027] "),
+    "syslog": logged("Jan  1 11:14:38 web-3 kernel: [ 1234.567890] "),
+    "a container's log": logged("2027-01-01T11:14:38.123456789Z "),
     "xz": lambda text: lzma.compress(text.encode()),
 }
 
@@ -116,6 +128,20 @@ class Ftrace(Imports):
                                      set(truth))
 
     @quick
+    def test_a_jump_in_the_indentation_loses_no_call(self):
+        report = self.read(sample("graph-depth-jump"))
+        root = report.one(path=["vfs_mkdir"])
+        self.assertEqual((root["calls"], root["max_ns"], report.meta["notes"]), (3, 8635010, []))
+
+    def test_a_leaf_that_the_kernel_has_paired_with_a_later_exit_is_dropped(self):
+        report = self.read(" 0)  app-7  |               |  root() {\n"
+                           " 0)  app-7  | # 5000.000 us |    wait();\n"
+                           " 1)  app-7  |   9.000 us    |    } /* wait */\n"
+                           " 1)  app-7  | + 12.000 us   |  } /* root */\n"
+                           " 1)  app-7  |   3.000 us    |  root();\n")
+        self.assertEqual(tree_of(report), {("root",): (1, 3000)})
+        self.assertEqual(report.meta["dropped_calls"], 1)
+
     def test_the_function_tracer_counts_by_caller(self):
         text = sample("function")
         truth = collections.Counter(re.findall(r": (\S+) <-(\S+)", text))
@@ -161,6 +187,50 @@ class Stacks(Imports):
         self.assertEqual(report.meta["samples"], 55)
         self.assertIn("line 4: its count is not a number in plain digits", report.meta["notes"][0])
 
+    def selves(self, content):
+        return {row["symbol"]: row["self"] for row in self.read(content).rows if row["self"]}
+
+    def test_fractions_keep_their_shares_unless_they_could_be_thousands(self):
+        report = self.read("a;few 0.25\na;more 0.75\na;most 3\n")
+        self.assertEqual([report.share(symbol=name) for name in ("few", "more", "most")],
+                         [6.25, 18.75, 75])
+        (self.folder / "input").write_text("a;b 1.500\na;c 900\n")
+        self.assertIn("line 1: the point in its count may mark thousands or decimals",
+                      self.functop("report", "input", status=1).stderr)
+
+    def test_of_two_counts_the_second_is_shown_and_neither_is_part_of_a_name(self):
+        self.assertEqual(self.selves("a;f 3 5\na;b;f 0 4\n"), {"f": 9})
+        self.assertEqual(self.selves("a;worker 3 5\na;f 4\n"), {"worker 3": 5, "f": 4})
+
+    def test_mangled_names_are_demangled(self):
+        for form in "app;{} 1\n", "app 7 1.5: 1 cycles: 1100 {}+0x4 (/app)\n":
+            self.assertEqual(self.selves("".join(map(form.format, ("_Z4spini", "_RNvC3app3run")))),
+                             {"spin(int)": 1, "app::run": 1})
+
+    def test_a_thread_may_be_named_like_a_comment_an_address_or_a_column(self):
+        names = "# 2", "dd", "cc1", "kworker/0:1", "a [1] 2", "K", "12"
+        for form in ("{} 7/{} 1.5: 1 cycles:\n\t1100 f (/app)\n\n",
+                     "{:>16} {:5} [000] 1.5: 1 cycles:      401100 f (/app)\n"):
+            self.read("".join(form.format(name, tid) for tid, name in enumerate(names, 70)))
+            self.assertEqual({row["comm"] for row in self.report("input", "threads").rows},
+                             set(names))
+
+    def test_a_hybrid_cpus_events_are_one(self):
+        self.assertEqual(self.selves("".join(
+            f"app 7 1.5: 10 cpu_{core}/cycles/P: 1100 on_{core} (/app)\n"
+            for core in ("atom", "core", "core"))), {"on_atom": 1, "on_core": 2})
+
+    def test_inlined_frames_stay_so_with_source_lines_and_in_javas_chains(self):
+        for mark, frames in [("", "\t1100 inner\n  a.h:3 (inlined)\n\t1100 outer (/app)\n  a.c:9\n"),
+                             ("_[j]", "\t1100 outer->inner (/tmp/perf-7.map)\n")]:
+            self.read(f"app 7 1.5: 1 cycles:\n{frames}")
+            self.assertEqual(self.folded("input"), {("app", f"outer{mark}", "inner_[i]"): 1})
+
+    def test_uneven_periods_give_exact_shares(self):
+        report = self.read("".join(f"app 7 1.5: {period} faults: 1100 f{period} (/app)\n"
+                                   for period in (1, 9, 990)))
+        self.assertEqual([row["self_share"] for row in report.rows], [0.99, 0.009, 0.001])
+
     def test_perf_script_with_awkward_names(self):
         report = self.read(PERF_SCRIPT)
         self.assertEqual(self.folded("input"), {
@@ -192,6 +262,10 @@ class AnyText(Imports):
             (b"\x17\x08Dtracing7\0" + bytes(100), "convert it with: trace-cmd report -i input"),
             (b"", "input is empty"),
             (b"Dear Ann,\nthe server is slow.\n", "no line looks like one of them"),
+            (b"<script>\nfunction start() {\n  draw();\n}\n</script>\n", "no line looks like one"),
+            (b"CPU: 0\nentries: 0\noverrun: 0\n", "no line looks like one of them"),
+            (b"app 7 1.5: PERF_RECORD_COMM: app:7/7\n", "has no samples"),
+            (b"a;b 0\n", "has no stack with a count above 0"),
             (b"# tracer: nop\n#\n", "a trace with no function calls"),
             (b"# tracer: function_graph\n0),1.0 us,f\n", "input, line 2: neither this"),
             (gzip.compress(FOLDED.encode())[:20], "cut short"),

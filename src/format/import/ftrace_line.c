@@ -440,6 +440,8 @@ static bool is_decoration(char *at)
 		if (text_starts_with(at, starts[i]))
 			return true;
 	return !at[strspn(at, "-")] || text_ends_with(at, "[SUBBUFFER START]") ||
+	       text_starts_with(at, "TIME EXTEND: ") || text_starts_with(at, "TIME STAMP: ") ||
+	       text_starts_with(at, "PADDING: ") ||
 	       (text_starts_with(at, "CPU ") && text_ends_with(at, " is empty"));
 }
 
@@ -459,11 +461,22 @@ static void parse_event(char *body, struct ftrace_line *line)
 	}
 }
 
+/* trace-cmd report --debug ends each line with where in the buffer it was: " [83526:0x6bc:36]". */
+static void cut_buffer_place(char *text)
+{
+	char *open = text_ends_with(text, "]") ? strrchr(text, '[') : NULL;
+
+	if (open && open > text && open[-1] == ' ' && strstr(open, ":0x") &&
+	    open[1 + strspn(open + 1, DIGITS "abcdefx:")] == ']')
+		open[-1] = '\0';
+}
+
 struct ftrace_line ftrace_line_parse(char *text)
 {
 	struct ftrace_line line = { .names = { "", "", "" }, .comm = "", .previous_comm = "" };
 	char *body;
 
+	cut_buffer_place(text);
 	if (parse_loss(skip_spaces(text), &line)) {
 		line.kind = FTRACE_LOST;
 	} else if ((*text != '#' || text[1] != ' ') && (body = parse_event_context(text, &line))) {

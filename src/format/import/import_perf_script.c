@@ -34,10 +34,10 @@ static enum line_fit recognises_line(char *line)
 	char *copy = xstrdup(line);
 	struct perf_heading heading = perf_line_heading(copy);
 	struct perf_frame frame;
-	bool is_sure =
-		heading.record || heading.has_time ||
-		(heading.has_wide_frame && *heading.frame.name) ||
-		(heading.is_sure && (heading.has_frame || heading.has_period || heading.pid));
+	bool is_sure = heading.record || heading.has_time ||
+		       (heading.has_wide_frame && *heading.frame.name) ||
+		       (heading.is_sure && ((heading.has_frame && *heading.frame.name) ||
+					    heading.has_period || heading.pid));
 
 	free(copy);
 	if (*line == '#' && !heading.has_time)

@@ -36,8 +36,8 @@ static bool fail_as_unknown(const struct input *input, const char *why, struct e
 
 struct survey {
 	size_t votes[ARRAY_SIZE(importers)][LINE_FITS + 1];
-	size_t sure, loose; /* the rows with most such votes */
-	size_t others, first_other;
+	size_t sure, loose;		    /* the rows with most such votes */
+	size_t others, first_other, titles; /* the last are the others before any data */
 	bool says_tracer;
 };
 
@@ -82,7 +82,9 @@ static const struct importer *winner(const struct survey *survey)
 			       ? &ftrace_importer
 			       : NULL;
 	/* Any prose has lines that end in a number. A few others may be a prompt or a title. */
-	return loose && survey->others <= loose + TITLE_LINES ? importers[survey->loose] : NULL;
+	return loose && survey->others <= loose + MIN(survey->titles, TITLE_LINES)
+		       ? importers[survey->loose]
+		       : NULL;
 }
 
 static bool has_seen_enough(const struct survey *survey, struct import *import)
@@ -103,6 +105,8 @@ static bool survey_text(struct import *import, struct error *error)
 	     !has_seen_enough(&survey, import) && (line = lines_look_ahead(lines));) {
 		if (!vote(&survey, line) && *line && *line != '#' && !survey.others++)
 			survey.first_other = lines->ahead.count;
+		if (!survey.votes[survey.loose][LINE_FITS_LOOSELY])
+			survey.titles = survey.others;
 		survey.says_tracer |= text_starts_with(line, "# tracer: ");
 	}
 	if ((import->importer = winner(&survey)))

@@ -330,6 +330,7 @@ static char *find_wide_address(const char *line, char *word)
 		const char *end = word + strcspn(word, " ");
 
 		if (!consists_of(word, HEX_DIGITS) || *next_word(word) == '|' ||
+		    end - word >= ADDRESS_WIDTH ||
 		    width_of(line, word) - (word == line + strspn(line, " ")) < ADDRESS_WIDTH)
 			continue;
 		if (*end && end[1] != ' ' && !perf_line_is_trailer(end))
@@ -398,10 +399,12 @@ struct perf_heading perf_line_heading(char *text)
 	}
 
 	struct perf_heading heading = best.heading;
-	char *comm_end = MIN(columns ?: address ?: strchr(comm, '\0'), find_wide_number(text, comm));
+	char *comm_end = columns ?: address ?: strchr(comm, '\0');
 	char *gap = strstr(comm, "  ");
 
 	heading.is_sure = best.score >= SURE_COLUMN;
+	if (!heading.is_sure && !heading.pid)
+		comm_end = MIN(comm_end, find_wide_number(text, comm));
 	if (!heading.record) {
 		heading.has_wide_frame = address;
 		heading.has_frame =
