@@ -27,17 +27,23 @@ struct fuzz_file fuzz_file_of(struct cursor bytes)
 	return file;
 }
 
+/* It keeps nothing, since a report of a deep stack can be many times as large as its file. */
+static ssize_t check_output(void *format, const char *bytes, size_t size)
+{
+	require(((const struct exporter *)format)->is_binary ||
+		(!memchr(bytes, '\033', size) && !memchr(bytes, 0, size)));
+	return (ssize_t)size;
+}
+
 static void write_report(const struct snapshot *snapshot, const struct report_view *view,
 			 const struct exporter *format)
 {
-	char *text = NULL;
-	size_t size = 0;
-	struct report report = { open_memstream(&text, &size), snapshot, .view = view };
+	struct report report = { fopencookie((void *)format, "w",
+					     (cookie_io_functions_t){ .write = check_output }),
+				 snapshot, .view = view };
 
 	format->write(&report);
 	fclose(report.out);
-	require(format->is_binary || (!memchr(text, '\033', size) && strlen(text) == size));
-	free(text);
 }
 
 /* One format an input, so that each takes little time. */

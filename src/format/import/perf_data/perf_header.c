@@ -137,7 +137,7 @@ void perf_header_add_update(struct perf_header *header, struct cursor body)
 /* As the kernel knows it: /lib/modules/6.1/snd-pcm.ko.xz and [snd_pcm] are both snd_pcm. */
 static char *module_name(const char *path)
 {
-	const char *file = text_basename(path) + (*path == '[');
+	const char *base = text_basename(path), *file = base + (*base == '[');
 	char *name = xstrndup(file, strcspn(file, ".]"));
 
 	for (char *dash = name; (dash = strchr(dash, '-'));)
