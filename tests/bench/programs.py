@@ -69,8 +69,8 @@ def cpu_seconds_of(*command):
 
 def cost_of(*command):
     """Its seconds of CPU, those by the clock, and its peak MB. A child of ours would start with
-    our own peak, so a small program stands between."""
-    said = subprocess.run(["busybox", "time", "-f", "%U %S %e %M", *map(str, command)], check=True,
+    our own peak, so GNU time stands between."""
+    said = subprocess.run(["time", "-f", "%U %S %e %M", *map(str, command)], check=True,
                           stdin=subprocess.DEVNULL, stdout=subprocess.DEVNULL,
                           stderr=subprocess.PIPE).stderr
     user, system, elapsed, kilobytes = map(float, said.split()[-4:])

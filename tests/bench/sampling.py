@@ -132,7 +132,7 @@ def report(options):
 
 def perf_data(options):
     """Both read one file of perf's, with its usual 8 kB of each stack."""
-    require("busybox")
+    require("time")
     with redis() as pid, perf_record(pid, 2 * RATE):
         time.sleep(options.seconds)
     yield Figure("samples", [functop_report("perf.data")["meta"]["samples"]])
