@@ -95,6 +95,7 @@ bool input_count_unpacked(struct input *input, uint64_t size)
 }
 
 /* Adds to one of the buffers, unless the file has ended. */
+/* NOLINTNEXTLINE(misc-no-recursion): once for each of the few encodings */
 static bool refill(struct input *input, size_t level)
 {
 	struct input_buffer *buffer = &input->buffers[level];

@@ -45,13 +45,10 @@ struct profile *profile_create(void)
 	return profile;
 }
 
-void profile_destroy(struct profile *profile)
+static void destroy_one(struct profile *profile)
 {
-	if (!profile)
-		return;
 	profile_freeze(profile, false);
 	moment_destroy(profile->moment);
-	profile_destroy(profile->baseline);
 	vec_free(&profile->track);
 	statuses_free(profile->statuses);
 	vec_foreach(line, &profile->log)
@@ -61,6 +58,14 @@ void profile_destroy(struct profile *profile)
 	counts_free(&profile->counts);
 	catalog_free(&profile->catalog);
 	free(profile);
+}
+
+void profile_destroy(struct profile *profile)
+{
+	if (profile && profile->baseline)
+		destroy_one(profile->baseline);
+	if (profile)
+		destroy_one(profile);
 }
 
 static void apply_session(struct profile *profile, struct session_start session)

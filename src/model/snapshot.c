@@ -173,17 +173,22 @@ struct snapshot *snapshot_build(const struct profile *profile, const struct quer
 	return snapshot;
 }
 
-void snapshot_free(struct snapshot *snapshot)
+static void free_one(struct snapshot *snapshot)
 {
-	if (!snapshot)
-		return;
 	for (size_t view = 0; view < VIEW_COUNT; view++)
 		tree_free(&snapshot->views[view]);
-	snapshot_free(snapshot->before);
 	vec_free(&snapshot->track);
 	task_store_release(snapshot->task_store);
 	arena_free(&snapshot->arena);
 	free(snapshot);
+}
+
+void snapshot_free(struct snapshot *snapshot)
+{
+	if (snapshot && snapshot->before)
+		free_one(snapshot->before);
+	if (snapshot)
+		free_one(snapshot);
 }
 
 uint64_t snapshot_lost(const struct snapshot *snapshot)

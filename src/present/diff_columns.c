@@ -83,10 +83,9 @@ struct figure diff_column_figure(const struct diff_column *column, const struct 
 				 enum view view, const struct tree_node *node)
 {
 	const struct tree_node *side = column->cell == CELL_BEFORE ? node->old : node;
-	uint32_t flags = column->cell == CELL_CHANGE
-				 ? node->flags | (node->old ? node->old->flags : 0)
-			 : side ? side->flags
-				: 0;
+	bool is_missing = column->cell == CELL_BEFORE && !node->old;
+	uint32_t flags = (column->cell != CELL_BEFORE ? node->flags : 0) |
+			 (column->cell != CELL_AFTER && node->old ? node->old->flags : 0);
 	bool has_old_average = row_timing(view, node->old)->calls,
 	     has_average = row_timing(view, node)->calls;
 
@@ -94,7 +93,7 @@ struct figure diff_column_figure(const struct diff_column *column, const struct 
 	if (VIEW_BIT(view) & PROBE_TOTAL_VIEWS && !node->probe)
 		return (struct figure){ "" };
 	if (column->is_sum)
-		return side ? probe_figure_sum(side->probe) : (struct figure){ "0" };
+		return is_missing ? (struct figure){ "0" } : probe_figure_sum(side->probe);
 	if (column->is_share)
 		return write_cell((struct form){ .is_share = true },
 				  change_of_share(snapshot,

@@ -88,7 +88,8 @@ class Stacks(Imports):
 
     def test_a_flame_graph_of_many_deep_stacks_has_a_limit_on_its_frames(self):
         deep = ";".join(f"f{depth}" for depth in range(1000))
-        self.read("".join(f"root{number};{deep} {1 + 99 * (number < 9)}\n" for number in range(300)))
+        self.read("".join(f"root{number};{deep} {1 + 99 * (number < 9)}\n"
+                          for number in range(300)))
         svg = self.functop("report", "input", "--format", "svg").stdout
         self.assert_between(9000, svg.count("<rect"), 100010)
         self.assertIn("are not drawn", svg)

@@ -221,10 +221,10 @@ class Stacks(Imports):
             for core in ("atom", "core", "core"))), {"on_atom": 1, "on_core": 2})
 
     def test_inlined_frames_stay_so_with_source_lines_and_in_javas_chains(self):
-        for mark, frames in [("", "\t1100 inner\n  a.h:3 (inlined)\n\t1100 outer (/app)\n  a.c:9\n"),
-                             ("_[j]", "\t1100 outer->inner (/tmp/perf-7.map)\n")]:
+        for mark, frames in [("", "\t1100 in\n  a.h:3 (inlined)\n\t1100 outer (/app)\n  a.c:9\n"),
+                             ("_[j]", "\t1100 outer->in (/tmp/perf-7.map)\n")]:
             self.read(f"app 7 1.5: 1 cycles:\n{frames}")
-            self.assertEqual(self.folded("input"), {("app", f"outer{mark}", "inner_[i]"): 1})
+            self.assertEqual(self.folded("input"), {("app", f"outer{mark}", "in_[i]"): 1})
 
     def test_uneven_periods_give_exact_shares(self):
         report = self.read("".join(f"app 7 1.5: {period} faults: 1100 f{period} (/app)\n"

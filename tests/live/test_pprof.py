@@ -105,7 +105,8 @@ class Made(Reports):
         whole = pprof(CPU, {"main:3;work:9": (3, 30), "main:4": (1, 10)})[:-2]
         for size in range(1, len(whole)):
             (self.folder / "in").write_bytes(whole[:size])
-            self.assertRegex(self.functop("report", "in", status=1).stderr, r"^functop: .*\bin\b.*\n$")
+            self.assertRegex(self.functop("report", "in", status=1).stderr,
+                             r"^functop: .*\bin\b.*\n$")
 
     def test_two_profiles_compare_by_time_a_second(self):
         for name, seconds in ("old", 1), ("new", 4):

@@ -84,8 +84,8 @@ class Firefox(Reports):
 
         def table():
             text = browser.evaluate("document.body.innerText")
-            return {name: (round(float(total)), round(float(own))) for total, own, name in re.findall(
-                r"\(([\d.]+)%\)\s+\S+ \(<?([\d.]+)%\)\s+(\w+)", text)}
+            rows = re.findall(r"\(([\d.]+)%\)\s+\S+ \(<?([\d.]+)%\)\s+(\w+)", text)
+            return {name: (round(float(total)), round(float(own))) for total, own, name in rows}
 
         self.assertEqual(wait_until(table, "speedscope's table"), {
             "main": (100, 0), "burn": (90, 90), "heavy": (60, 0), "light": (40, 10)})

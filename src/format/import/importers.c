@@ -64,8 +64,8 @@ static bool vote(struct survey *survey, const char *line)
 	return best;
 }
 
-/* NULL if the votes are for none. */
-static const struct importer *winner(const struct survey *survey)
+/* Returns false if the votes are for none. */
+static bool find_winner(const struct survey *survey, const struct importer **winner)
 {
 	enum {
 		LOOSE_VOTES_PER_SURE = 10,
@@ -73,18 +73,15 @@ static const struct importer *winner(const struct survey *survey)
 	};
 	size_t sure = survey->votes[survey->sure][LINE_FITS],
 	       loose = survey->votes[survey->loose][LINE_FITS_LOOSELY];
+	bool is_sure = sure && sure * LOOSE_VOTES_PER_SURE >= loose;
 
-	if (sure && sure * LOOSE_VOTES_PER_SURE >= loose)
-		return importers[survey->sure];
+	*winner = importers[is_sure ? survey->sure : survey->loose];
+	if (is_sure || !loose)
+		return is_sure;
 	if (survey->says_tracer)
-		return survey->votes[survey->loose][LINE_FITS_LOOSELY] &&
-				       importers[survey->loose] == &ftrace_importer
-			       ? &ftrace_importer
-			       : NULL;
+		return *winner == &ftrace_importer;
 	/* Any prose has lines that end in a number. A few others may be a prompt or a title. */
-	return loose && survey->others <= loose + MIN(survey->titles, TITLE_LINES)
-		       ? importers[survey->loose]
-		       : NULL;
+	return survey->others <= loose + MIN(survey->titles, TITLE_LINES);
 }
 
 static bool has_seen_enough(const struct survey *survey, struct import *import)
@@ -109,7 +106,7 @@ static bool survey_text(struct import *import, struct error *error)
 			survey.titles = survey.others;
 		survey.says_tracer |= text_starts_with(line, "# tracer: ");
 	}
-	if ((import->importer = winner(&survey)))
+	if (find_winner(&survey, &import->importer))
 		return true;
 	if (import->input.problem)
 		return input_fail(&import->input, error);

@@ -91,7 +91,7 @@ static bool parse_time(char *word, uint64_t *time)
 
 struct reading {
 	const char *line;
-	char *at;
+	char *start, *at; /* of the columns, and of what follows them */
 	int score;
 	struct perf_heading heading;
 };
@@ -175,7 +175,8 @@ static void read_period(struct reading *reading)
 /* As if the thread's name ended before `at`. */
 static struct reading read_columns(const char *line, char *at)
 {
-	struct reading reading = { line, at, .heading = { .comm = "", .event = "" } };
+	struct reading reading = { line, .start = at, .at = at,
+				   .heading = { .comm = "", .event = "" } };
 
 	read_ids(&reading);
 	read_middle_columns(&reading);
@@ -361,12 +362,11 @@ static bool parse_narrow_frame(char *word, struct perf_heading *heading)
 }
 
 /* A thread's name can have spaces and numbers, so the reading that explains most columns wins. */
-static struct reading best_reading(char *text, char **columns)
+static struct reading best_reading(char *text)
 {
 	char *comm = text + strspn(text, " "), *word = comm;
-	struct reading best = { text, comm, .heading = { .comm = "", .event = "" } };
+	struct reading best = { text, comm, comm, .heading = { .comm = "", .event = "" } };
 
-	*columns = NULL;
 	for (int i = 0; i < MOST_HEADING_WORDS && *word; i++, word = next_word(word)) {
 		if (word - comm > COMM_WIDTH && best.score && best.at <= word)
 			break;
@@ -374,32 +374,30 @@ static struct reading best_reading(char *text, char **columns)
 		struct reading reading = read_columns(text, word);
 		/* Of two plain numbers, the first belongs to the name. */
 		if (reading.score > best.score || (reading.score && reading.score == best.score &&
-						   best.score == PLAIN_COLUMN && word == best.at)) {
+						   best.score == PLAIN_COLUMN && word == best.at))
 			best = reading;
-			*columns = word;
-		}
 	}
 	return best;
 }
 
 struct perf_heading perf_line_heading(char *text)
 {
-	char *comm = text + strspn(text, " "), *columns, *address = find_wide_address(text, comm);
-	struct reading best = best_reading(text, &columns);
+	char *comm = text + strspn(text, " "), *address = find_wide_address(text, comm);
+	struct reading best = best_reading(text);
 
 	/* What stands after the address is no column, unless that is a name like dd. */
 	if (address && address < best.at && (address != comm || best.score < SURE_COLUMN)) {
 		char first = *address;
 
 		*address = '\0';
-		best = best_reading(text, &columns);
+		best = best_reading(text);
 		*address = first;
 	} else if (address && address < best.at) {
 		address = NULL;
 	}
 
 	struct perf_heading heading = best.heading;
-	char *comm_end = columns ?: address ?: strchr(comm, '\0');
+	char *comm_end = best.score ? best.start : address ?: strchr(comm, '\0');
 	char *gap = strstr(comm, "  ");
 
 	heading.is_sure = best.score >= SURE_COLUMN;
@@ -413,7 +411,7 @@ struct perf_heading perf_line_heading(char *text)
 	}
 	if (*heading.event)
 		((char *)heading.event)[strcspn(heading.event, " ") - 1] = '\0';
-	if (!columns && gap && gap < comm_end)
+	if (!best.score && gap && gap < comm_end)
 		comm_end = gap;
 	while (comm_end > comm && comm_end[-1] == ' ')
 		comm_end--;
