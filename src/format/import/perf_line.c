@@ -12,6 +12,7 @@
 
 #include <ctype.h>
 
+#define RECORD_PREFIX "PERF_RECORD_"
 #define DIGITS "0123456789"
 #define HEX_DIGITS DIGITS "abcdef"
 
@@ -175,14 +176,14 @@ static void read_period(struct reading *reading)
 /* As if the thread's name ended before `at`. */
 static struct reading read_columns(const char *line, char *at)
 {
-	struct reading reading = { line, .start = at, .at = at,
-				   .heading = { .comm = "", .event = "" } };
+	struct reading reading = { line, .heading = { .comm = "", .event = "" } };
 
+	reading.start = reading.at = at;
 	read_ids(&reading);
 	read_middle_columns(&reading);
 	read_period(&reading);
-	if (text_starts_with(reading.at, "PERF_RECORD_")) {
-		reading.heading.record = reading.at + strlen("PERF_RECORD_");
+	if (text_starts_with(reading.at, RECORD_PREFIX)) {
+		reading.heading.record = reading.at + strlen(RECORD_PREFIX);
 		reading.score += SURE_COLUMN;
 	} else if (is_event(reading.at)) {
 		reading.heading.event = reading.at;
@@ -365,8 +366,9 @@ static bool parse_narrow_frame(char *word, struct perf_heading *heading)
 static struct reading best_reading(char *text)
 {
 	char *comm = text + strspn(text, " "), *word = comm;
-	struct reading best = { text, comm, comm, .heading = { .comm = "", .event = "" } };
+	struct reading best = { text, .heading = { .comm = "", .event = "" } };
 
+	best.start = best.at = comm;
 	for (int i = 0; i < MOST_HEADING_WORDS && *word; i++, word = next_word(word)) {
 		if (word - comm > COMM_WIDTH && best.score && best.at <= word)
 			break;
@@ -403,7 +405,7 @@ struct perf_heading perf_line_heading(char *text)
 	heading.is_sure = best.score >= SURE_COLUMN;
 	if (!heading.is_sure && !heading.pid)
 		comm_end = MIN(comm_end, find_wide_number(text, comm));
-	if (!heading.record) {
+	if (!text_starts_with(best.at, RECORD_PREFIX)) {
 		heading.has_wide_frame = address;
 		heading.has_frame =
 			address ? perf_line_frame(address, &heading.frame)
