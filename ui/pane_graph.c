@@ -161,7 +161,7 @@ static const char *empty_text(struct ui *ui)
 	case STATE_PAUSED:
 		return "Tracing is off. T switches it on.";
 	default:
-		return "No call has finished yet.";
+		return ui->view->snapshot->before ? NO_CALLS_IN_DIFF : "No call has finished yet.";
 	}
 }
 
@@ -192,13 +192,15 @@ static void update(struct ui *ui)
 	}
 }
 
-static int draw_histogram(const struct tree_node *node, struct area area)
+static int draw_histogram(const struct tree_node *node, bool is_diff, struct area area)
 {
-	struct histogram histogram =
-		histogram_of_timing(xasprintf("Durations of %s", node->label), node->timing);
+	struct histogram histogram = histogram_of_timing(
+		xasprintf("Durations of %s%s", node->label, is_diff ? " in the new file" : ""),
+		node->timing);
 	text_list pieces = summary_remarks(node->timing, true);
 	char *markers = text_list_join(&pieces, ""),
-	     *remark = xasprintf("%s calls/s  %s", summary_rate(node).text, markers);
+	     *remark = is_diff ? xstrdup(markers)
+			       : xasprintf("%s calls/s  %s", summary_rate(node).text, markers);
 	int rows = histogram_draw(&histogram, remark, area, area.height / 2 + 1);
 
 	histogram_free(&histogram);
@@ -219,7 +221,7 @@ static void draw(struct ui *ui, struct area area)
 	area = (struct area){ area.top + used, area.height - used, area.width };
 	if (ui->shows_histogram && has_focus && node && shown->table == &graph_table &&
 	    area.height > 3)
-		area.height -= draw_histogram(node, area);
+		area.height -= draw_histogram(node, ui->view->snapshot->before, area);
 	page_draw(shown, ui->view, area, has_focus, ui->search);
 }
 

@@ -216,9 +216,12 @@ static int draw_notices(struct ui *ui, struct area screen, int bottom)
 		bottom = picker_draw(ui, screen, bottom);
 	if (ui->prompt.purpose == PROMPT_SAVE) {
 		char *endings = engine_report_endings(),
-		     *hint = xasprintf(
-			     "A recording of everything; or this view, if the name ends in %s",
-			     endings);
+		     *hint = ui->view->snapshot->before
+				     ? xstrdup("This view, in the format of the name's ending, "
+					       "such as .svg or .json")
+				     : xasprintf("A recording of everything; or this view, if the "
+						 "name ends in %s",
+						 endings);
 
 		bottom = draw_above(screen, bottom, STYLE_PLAIN, hint);
 		free(endings);

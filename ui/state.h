@@ -121,6 +121,8 @@ const struct probe *ui_selected_probe(struct ui *ui);
 void ui_show_slow_calls(struct ui *ui);
 /* For a row of the kind SLOW_ROW_WAKER. */
 void draw_waker(struct line *line, const struct part_figures *part);
+#define NO_CALLS_IN_DIFF "A diff compares totals. To see single calls, open one of its files."
+
 const struct status *ui_status(const struct ui *ui, enum source source);
 /* The snapshot does not yet show what the last key asked for. */
 bool ui_is_updating(const struct ui *ui);

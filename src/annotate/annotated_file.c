@@ -72,10 +72,10 @@ static bool open_memory(struct annotated_file *code, struct error *error)
 	struct kernel_symbols running = { 0 };
 
 	if (fd < 0)
-		return error_set(error,
-				 "cannot read the kernel's code from /proc/kcore: %s; run as root, "
-				 "or give --vmlinux",
-				 strerror(errno));
+		return error_set(
+			error,
+			"cannot read the kernel's code from /proc/kcore: %s; %sgive --vmlinux",
+			strerror(errno), errno == ENOENT ? "" : "run as root, or ");
 	kernel_symbols_load(&running, &(struct kernel_symbol_files){ 0 }, error);
 
 	const struct symbol *start = symbol_table_find_name(&running.table, "_stext");

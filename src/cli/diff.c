@@ -38,6 +38,10 @@ static bool check_samples(const struct load *before, const struct load *after, t
 	    !(event_is_cpu_time(old->event) && event_is_cpu_time(new->event)))
 		vec_push(notes, xasprintf("the two may be of different events: %s before, %s after",
 					  old->event, new->event));
+	if (before->import.importer != after->import.importer &&
+	    !(before->import.importer->has_our_names && after->import.importer->has_our_names))
+		text_list_add(notes, "different tools have named the functions, so one function "
+				     "may show as two: one gone and one new");
 	return true;
 }
 

@@ -43,6 +43,12 @@ bool change_has_rates(const struct snapshot *snapshot, enum view view)
 	       (VIEW_BIT(view) & PROBE_TOTAL_VIEWS || stand_for_the_same(before, snapshot));
 }
 
+bool change_has_only_shares(const struct snapshot *snapshot, enum view view)
+{
+	return VIEW_BIT(view) & SAMPLE_VIEWS && !change_has_rates(snapshot, view) &&
+	       (snapshot->unit == UNIT_SAMPLES || !stand_for_the_same(snapshot->before, snapshot));
+}
+
 /* What was counted, and not sampled, owes nothing to chance. */
 static double chance_samples(const struct snapshot *snapshot, uint64_t amount)
 {
@@ -135,10 +141,12 @@ struct change change_of_amounts(const struct snapshot *snapshot, enum view view,
 	const struct snapshot *old = snapshot->before;
 	bool has_rates = change_has_rates(snapshot, view);
 
-	if (VIEW_BIT(view) & SAMPLE_VIEWS)
-		return (has_rates ? change_of_rate : change_of_share)(snapshot, before, after);
+	if (change_has_only_shares(snapshot, view))
+		return change_of_share(snapshot, before, after);
 	if (!has_rates)
 		return (struct change){ (double)before, (double)after, false };
+	if (VIEW_BIT(view) & SAMPLE_VIEWS)
+		return change_of_rate(snapshot, before, after);
 	return VIEW_BIT(view) & PROBE_TOTAL_VIEWS
 		       ? rates_over(before, old->span, after, snapshot->span)
 		       : rates_over(before, old->tracing_span, after, snapshot->tracing_span);

@@ -18,11 +18,13 @@ struct change {
 
 /* Whether both profiles say how long they lasted, and their amounts mean the same. */
 bool change_has_rates(const struct snapshot *snapshot, enum view view);
+/* Without rates, only amounts such as the bytes that are held mean something by themselves. */
+bool change_has_only_shares(const struct snapshot *snapshot, enum view view);
 /* Of an amount of samples as a share of all, from 0 to 1. */
 struct change change_of_share(const struct snapshot *snapshot, uint64_t before, uint64_t after);
 /*
  * Of any amount in a view. If there are rates it is that a second, and samples are in what they
- * stand for: nanoseconds or events. Otherwise samples are a share, and the rest stays as it is.
+ * stand for: nanoseconds or events. Otherwise it is a share, or stays as it is.
  */
 struct change change_of_amounts(const struct snapshot *snapshot, enum view view, uint64_t before,
 				uint64_t after);

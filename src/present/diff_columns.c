@@ -24,7 +24,7 @@ static struct form form_of(const struct snapshot *snapshot, enum view view, enum
 
 	if (VIEW_BIT(view) & SAMPLE_VIEWS)
 		return (struct form){ samples_are_cpu_time(snapshot) ? UNIT_NS : snapshot->unit,
-				      !is_rate, is_rate };
+				      change_has_only_shares(snapshot, view), is_rate };
 	return (struct form){ figure == ROW_CALLS ? UNIT_HITS : UNIT_NS, .is_rate = is_rate };
 }
 
@@ -132,11 +132,11 @@ static void add_sample_columns(struct diff_column *next, const struct snapshot *
 			       enum view view)
 {
 	struct diff_column main = { .figure = change_main_figure(snapshot, view) };
-	bool has_rates = change_has_rates(snapshot, view);
+	bool has_amounts = !change_has_only_shares(snapshot, view);
 
-	main.width = has_rates ? FIGURE_WIDTH : SHARE_WIDTH;
+	main.width = has_amounts ? FIGURE_WIDTH : SHARE_WIDTH;
 	next = add_columns(next, TITLES("BEFORE", "AFTER", "CHANGE"), main);
-	if (has_rates)
+	if (has_amounts)
 		next = add_columns(
 			next, TITLES("OLD %", "NEW %", "CHANGE %"),
 			(struct diff_column){

@@ -9,7 +9,7 @@ const struct unit_names *weight_names(enum weight_unit unit)
 		[UNIT_HITS] = { "hits", "HITS", NULL, NULL },
 		[UNIT_NS] = { "nanoseconds", "TIME", "wait", "WAITS" },
 		[UNIT_BYTES] = { "bytes", "BYTES", "call", "CALLS" },
-		[UNIT_CPU_NS] = { "nanoseconds of CPU time", "TIME", "sample", "SAMPLES" },
+		[UNIT_CPU_NS] = { "nanoseconds of CPU time", "TIME", "sample", "ALL SAMPLES" },
 		[UNIT_ITEMS] = { "counted", "COUNT", NULL, NULL },
 	};
 

@@ -131,7 +131,8 @@ static uint32_t unnamed_function(struct kernel_names *names, uint32_t image, boo
 			names->symbols.table.symbols.count
 				? "not among the symbols that were found for the profiled kernel; "
 				  "give --map a copy of its /proc/kallsyms"
-				: "the profiled kernel's symbols are not on this machine; give "
+				: "no symbols were found that are surely the profiled kernel's; "
+				  "give "
 				  "--map a copy of its /proc/kallsyms, or give --vmlinux";
 	} else {
 		function.note = names->symbols.hidden

@@ -56,8 +56,12 @@ def is_marked(test, mark):
 
 
 def parse_folded(text):
-    pairs = (line.rpartition(" ") for line in text.splitlines())
-    return {tuple(stack.split(";")): int(count) for stack, _, count in pairs}
+    """Namesakes in two images give two lines with one stack."""
+    stacks = {}
+    for stack, _, count in (line.rpartition(" ") for line in text.splitlines()):
+        frames = tuple(stack.split(";"))
+        stacks[frames] = stacks.get(frames, 0) + int(count)
+    return stacks
 
 
 class Report:

@@ -3,11 +3,13 @@ import random
 import re
 
 from harness import places
-from harness.case import Case, Report, quick
+from harness.case import Report, quick
 from harness.sampled import SampledCase
 from harness.workload import Workload
 
 from live import made
+from live.made_foreign import pprof
+from live.reading import Reports
 
 PHASES = Workload("phases.c", "-O2")
 HITS = Workload("hits.c", "-O2")
@@ -15,7 +17,7 @@ MILLISECOND = 10**6
 FLAT = places.TESTS / "recordings/version1-functions.functop"
 
 
-class Comparing(Case):
+class Comparing(Reports):
     def diff(self, *arguments):
         return Report(self.functop("diff", *arguments, "--format", "json").stdout)
 
@@ -77,6 +79,19 @@ class Samples(Comparing):
         self.assertEqual(self.rows(self.made("c", rare=4, same=9), self.made("d", same=9))[
             "rare"][2], "(-4.0 ms/s)")
 
+    def test_bytes_that_are_held_are_compared_as_they_are(self):
+        for name, size in ("a", 1 << 20), ("b", 10 << 20):
+            (self.folder / name).write_bytes(pprof([("inuse_space", "bytes")], {"leak": (size,)}))
+        self.assertRegex(self.functop("diff", "a", "b").stdout,
+                         r"1.0 MiB +10.0 MiB +\+9.0 MiB +100.0% +100.0% .* leak")
+
+    def test_pprof_gets_the_difference(self):
+        self.functop("diff", self.old, self.new, "-o", "out.pprof")
+        top = self.pprof("out.pprof", "-top", "-unit=ms")
+        self.assertEqual({name: int(change) for change, name in re.findall(
+            r"^ *(-?\d+)ms .* (\w+)$", top, re.MULTILINE)},
+            {"grew": 110, "gone": -50, "same": 20, "fresh": 20})
+
     def test_json_and_folded_have_both_counts(self):
         report = self.diff(self.old, self.new)
         self.assertEqual((report.meta["old_samples"], report.meta["samples"]), (100, 200))
@@ -118,6 +133,7 @@ class Samples(Comparing):
         (self.folder / "stacks").write_text("main;same 1\nmain;gone 3\n")
         report = Report(self.functop("diff", "stacks", self.old, "--format", "json").stdout)
         self.assertEqual(report.one(symbol="gone")["self_change"], -0.25)
+        self.assertIn("different tools have named the functions", "".join(report.meta["notes"]))
         self.assertIn("has no samples", self.functop("diff", self.old, FLAT, status=1).stderr)
 
 
@@ -145,7 +161,11 @@ class Graphs(Comparing):
     def test_text_and_the_screen_compare_the_averages(self):
         row = r"2.0 us +5.0 us +\+3.0 us .* slower"
         self.assertRegex(self.functop("diff", *self.files).stdout, row)
-        self.terminal("diff", *self.files, size=(80, 24)).wait_for(row)
+        screen = self.terminal("diff", *self.files, size=(80, 24))
+        screen.wait_for(row)
+        screen.press("H")
+        screen.wait_for("Durations of root in the new file")
+        self.assertNotIn("calls/s", screen.screen())
 
 
 class RealDiff(SampledCase, Comparing):

@@ -50,7 +50,15 @@ PASTINGS = {
     "dmesg": logged("[ 1234.567890] "),
     "dmesg -T": logged("[Fri Jan  1 11:14:38 2027] "),
     "syslog": logged("Jan  1 11:14:38 web-3 kernel: [ 1234.567890] "),
-    "a container's log": logged("2027-01-01T11:14:38.123456789Z "),
+    "logger": lambda text: logged("Jan  1 11:14:38 web-3 root: ")(text.replace("\t", "#011")),
+    "docker": logged("2027-01-01T11:14:38.123456789Z "),
+    "docker compose": logged("web-1  | "),
+    "a container's file": logged("2027-01-01T11:14:38.123456789Z stdout F "),
+    "cat -n": lambda text: "".join(f"{number:6}\t{line}" for number, line
+                                   in enumerate(text.splitlines(True), 1)).encode(),
+    "kubectl": logged("[pod/web-7d4b/app] "),
+    "a mail's head": lambda text: f"Subject: slow\n\nHere is run 2 of it:\n{text}".encode(),
+    "a signature": lambda text: f"{text}\nAnn, room 101\n".encode(),
     "xz": lambda text: lzma.compress(text.encode()),
 }
 
@@ -215,6 +223,13 @@ class Stacks(Imports):
             self.assertEqual({row["comm"] for row in self.report("input", "threads").rows},
                              set(names))
 
+    def test_frames_that_have_lost_their_indentation(self):
+        self.assertEqual(self.read(re.sub(r"(?m)^\s+", "", PERF_SCRIPT)).rows,
+                         self.read(PERF_SCRIPT).rows)
+
+    def test_a_title_is_no_sample_though_the_samples_have_as_few_columns(self):
+        self.assertEqual(self.selves("Here it is:\n\napp cycles:\n\t1100 f (/app)\n"), {"f": 1})
+
     def test_a_hybrid_cpus_events_are_one(self):
         self.assertEqual(self.selves("".join(
             f"app 7 1.5: 10 cpu_{core}/cycles/P: 1100 on_{core} (/app)\n"
@@ -265,6 +280,7 @@ class AnyText(Imports):
             (b"<script>\nfunction start() {\n  draw();\n}\n</script>\n", "no line looks like one"),
             (b"CPU: 0\nentries: 0\noverrun: 0\n", "no line looks like one of them"),
             (b"app 7 1.5: PERF_RECORD_COMM: app:7/7\n", "has no samples"),
+            (logged("~~ ")(PERF_SCRIPT.replace("Web Content 2", "app")), "line 2: neither this nor any other line is a frame"),
             (b"a;b 0\n", "has no stack with a count above 0"),
             (b"# tracer: nop\n#\n", "a trace with no function calls"),
             (b"# tracer: function_graph\n0),1.0 us,f\n", "input, line 2: neither this"),

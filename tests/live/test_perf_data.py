@@ -71,6 +71,13 @@ class Stacks(PerfCase):
                 self.assert_shares_of_perf(self.read(), NAMES[:4])
                 self.assert_whole_through(self.stacks("perf.data"), "main")
 
+    def test_a_file_that_is_cut_short_keeps_its_copied_stacks(self):
+        self.perf_record("--call-graph", "dwarf", "-e", "cpu-clock:u", "-F", 999, SPLIT, 300)
+        whole = (self.folder / "perf.data").read_bytes()
+        (self.folder / "cut").write_bytes(whole[:len(whole) * 3 // 4])
+        self.assertIn("lacks its end", "".join(self.read(path="cut").meta["notes"]))
+        self.assert_whole_through(self.stacks("cut"), "main")
+
     def test_a_copy_that_is_too_short_is_marked(self):
         self.perf_record("--call-graph", "dwarf,16", "-e", "cpu-clock:u", "-F", 999, SPLIT, 200)
         stacks = self.stacks("perf.data")
@@ -170,17 +177,19 @@ class Script(PerfCase):
                          "-k", "monotonic", *options, "sh", "-c",
                          f"{WITH_POINTERS} 60; head -c 20M /dev/urandom | cksum")
         truth = self.true_stacks()
+        # perf's addr2line dies of some addresses, and perf with it unless SIGPIPE stays ignored.
         extras = [*self.OPTIONS, "--show-namespace-events"]
         for number, fields in enumerate(self.FIELDS * 2):
             extra = [extras[number % len(extras)]] * (number >= len(self.FIELDS))
             with self.subTest(fields=fields, extra=extra):
                 (self.folder / "text").write_text(self.perf(
-                    "script", "--no-inline", "-F", f"{fields},ip,sym".lstrip(","), *extra))
+                    "script", "--no-inline", "-F", f"{fields},ip,sym".lstrip(","), *extra,
+                    restore_signals=False))
                 skipped = bool({"comm", "tid"} & {*fields.split(",")})
                 ours = collections.Counter()
                 for frames, count in self.folded("text").items():
                     ours[tuple(name.removesuffix("_[k]") for name in frames[skipped:])] += count
-                self.assertEqual(ours, truth)
+                self.assertEqual((ours - truth, truth - ours), ({}, {}))
 
     def setUp(self):
         super().setUp()

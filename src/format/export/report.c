@@ -54,9 +54,9 @@ bool report_check_diff(const struct exporter *format, const struct report_view *
 		       struct error *error)
 {
 	if (format && format->detail.by_thread)
-		return error_reject(error,
-				    "%s cannot show a diff; use text, json, csv, folded or svg",
-				    format->name);
+		return error_reject(
+			error, "%s cannot show a diff; use text, json, csv, folded, svg or pprof",
+			format->name);
 	return !view || VIEW_BIT(view->view) & DIFF_VIEWS ||
 	       error_reject(error, "diff compares samples, graphs and probes, and has no %s view",
 			    view->name);

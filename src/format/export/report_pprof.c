@@ -12,8 +12,8 @@ struct pprof {
 	struct source_lines lines;
 	byte_vec profile; /* repeated fields may be interleaved, so each is added when needed */
 	struct map strings, mappings, functions, locations;
-	struct running_count run;
-	double period; /* what an amount of 1 stands for, as a second value; 0 for none */
+	struct running_count run, old_run;
+	bool has_periods; /* what the samples stand for is a second value */
 };
 
 static void put_number(byte_vec *message, unsigned field, uint64_t value)
@@ -141,14 +141,19 @@ static uint64_t location_id(struct pprof *pprof, const struct tree_node *const *
 	return id;
 }
 
-static void put_sample(void *context, const struct report_stack *stack)
+/* The old side of a diff is negative and has a label, as `pprof -diff_base` makes it. */
+static void put_side(struct pprof *pprof, const struct report_stack *stack, bool is_old)
 {
 	const struct tree_node *const *frames = stack->frames.items;
-	struct pprof *pprof = context;
+	const struct snapshot *now = pprof->report->snapshot, *side = is_old ? now->before : now;
+	uint64_t amount = is_old ? stack->old.self : stack->weight.self,
+		 sign = is_old ? UINT64_MAX : 1;
 	byte_vec sample = { 0 }, locations = { 0 }, values = { 0 };
 
-	if (!stack->weight.self)
+	if (!amount)
 		return;
+	if (is_old)
+		put_pair(pprof, &sample, SAMPLE_LABEL, "pprof::base", "true");
 	for (size_t end = stack->frames.count, first = end; first--;) {
 		if (!frames[first]->function)
 			put_pair(pprof, &sample, SAMPLE_LABEL, "comm", frames[first]->label);
@@ -159,13 +164,20 @@ static void put_sample(void *context, const struct report_stack *stack)
 			put_varint(&locations, location_id(pprof, frames + first, end - first));
 		end = first;
 	}
-	put_varint(&values, running_count_add(&pprof->run, pprof->report, pprof->report->snapshot,
-					      stack->weight.self));
-	if (pprof->period > 0)
-		put_varint(&values, scale_count(stack->weight.self, pprof->period));
+	put_varint(&values, sign * running_count_add(is_old ? &pprof->old_run : &pprof->run,
+						     pprof->report, side, amount));
+	if (pprof->has_periods)
+		put_varint(&values,
+			   sign * scale_count(amount, side->sample_weight / (double)side->grain));
 	put_message(&sample, SAMPLE_LOCATION, &locations);
 	put_message(&sample, SAMPLE_VALUE, &values);
 	put_message(&pprof->profile, PROFILE_SAMPLE, &sample);
+}
+
+static void put_sample(void *context, const struct report_stack *stack)
+{
+	put_side(context, stack, false);
+	put_side(context, stack, true);
 }
 
 static void put_sample_types(struct pprof *pprof)
@@ -188,11 +200,12 @@ static void put_sample_types(struct pprof *pprof)
 	put_pair(pprof, &pprof->profile, PROFILE_SAMPLE_TYPE, name, unit);
 	if (kind != REPORT_SAMPLES || snapshot->unit != UNIT_SAMPLES ||
 	    snapshot->sample_weight <= 1 ||
+	    (snapshot->before && !change_has_rates(snapshot, pprof->report->view->view)) ||
 	    !(is_cpu_time || text_starts_with(event, "cycles") || snapshot->grain > 1))
 		return;
 	name = is_cpu_time ? "cpu" : text_starts_with(event, "cycles") ? "cycles" : event;
 	unit = is_cpu_time ? "nanoseconds" : "count";
-	pprof->period = snapshot->sample_weight / (double)snapshot->grain;
+	pprof->has_periods = true;
 	put_pair(pprof, &pprof->profile, PROFILE_SAMPLE_TYPE, name, unit);
 	put_pair(pprof, &pprof->profile, PROFILE_PERIOD_TYPE, name, unit);
 	put_number(&pprof->profile, PROFILE_PERIOD, scale_count(1, snapshot->sample_weight));

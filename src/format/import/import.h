@@ -27,6 +27,7 @@ struct importer {
 	const char
 		*if_empty; /* what a file lacks if nothing in it counts; NULL if that is no fault */
 	bool has_events;   /* there may be several, of which one is shown */
+	bool has_our_names;   /* functop has found them, and no other tool */
 	bool has_only_sums;   /* it may have a duration, but no times */
 	bool can_be_followed; /* in a pipe, as it is written */
 	bool keeps_time;      /* always, so that a sliding window makes sense */

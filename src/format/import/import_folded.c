@@ -150,6 +150,8 @@ static bool may_be_title(const struct import *import, const char *text)
 {
 	bool has_stacks = false;
 
+	if (strstr(text, ", ") && !strpbrk(text, ";(<["))
+		return true;
 	if (import->used_lines || !strchr(text, ' '))
 		return false;
 	if (text_starts_with(text, "$ ") || strstr(text, "$ ") || strstr(text, "# "))
@@ -176,7 +178,9 @@ static void add_line(struct folded *folded, char *line)
 		if (import->used_lines || strchr(line, ';'))
 			import_stray_line(import, cause);
 	} else if (may_be_title(import, line = text_trim(line))) {
-		import_stray_line(import, "it looks like a title or a prompt rather than a stack");
+		import_stray_line(
+			import,
+			"it looks like a title, a prompt or a signature rather than a stack");
 	} else {
 		add_stack(folded, line, count);
 	}

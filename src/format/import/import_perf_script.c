@@ -6,10 +6,12 @@
 #include "model/catalog.h"
 #include "model/event_name.h"
 
+#include <inttypes.h>
+
 struct script {
 	struct import *import;
 	struct perf_layout layout;
-	bool is_announced, lacks_periods, has_names;
+	bool is_announced, lacks_periods, lacks_events, has_names;
 	uint64_t clock, side_records;
 	size_t gap;	     /* the blank lines since the last other one */
 	bool follows_record; /* the last heading was no sample's */
@@ -156,6 +158,7 @@ static void announce(struct script *script, const struct perf_heading *heading)
 	/* The periods of a clock are all the same, and those of most tracepoints are 1. */
 	script->lacks_periods = !heading->has_period && !event_is_cpu_time(event) &&
 				!memchr(event, ':', event_name_length(event));
+	script->lacks_events = !*event;
 	script->is_announced = true;
 	import_announce_event(
 		script->import, "perf script",
@@ -217,8 +220,10 @@ static void start_sample(struct script *script, const struct perf_heading *headi
 static bool starts_sample(const struct script *script)
 {
 	const struct perf_layout *layout = &script->layout;
+	bool awaits_frames =
+		script->state == IN_HEADING && !script->frames.count && !script->plain_heading;
 
-	return !layout->has_sure_headings &&
+	return !layout->has_sure_headings && !awaits_frames &&
 	       (script->plain_heading || layout->is_flat || script->gap > layout->spacing ||
 		script->state == BETWEEN_SAMPLES || script->follows_record);
 }
@@ -271,8 +276,12 @@ static bool add_other_line(struct script *script, char *line)
 	char *copy = xstrdup(line);
 	struct perf_heading heading = perf_line_heading(copy);
 	bool is_comment = *line == '#' && !(heading.has_time && heading.pid);
-	bool is_heading =
-		!is_comment && (heading.is_sure || heading.has_wide_frame || heading.is_padded);
+	/* Any sentence may end in a colon, as an event does. */
+	bool is_prose =
+		!heading.record && !heading.has_time &&
+		(script->layout.has_times || script->import->lines.number <= script->layout.titles);
+	bool is_heading = !is_comment && !is_prose &&
+			  (heading.is_sure || heading.has_wide_frame || heading.is_padded);
 
 	if (heading.is_metric || perf_line_continues_record(line) ||
 	    (script->follows_frame && script->gap <= script->layout.spacing &&
@@ -326,8 +335,12 @@ static void tell_of_gaps(const struct script *script)
 	if (script->lacks_periods)
 		import_note(import,
 			    "%s has no periods, so all its samples count the same, whatever each "
-			    "stands "
-			    "for; add them with: perf script -F +period,+event",
+			    "stands for; add them with: perf script -F +period,+event",
+			    name);
+	else if (script->lacks_events)
+		import_note(import,
+			    "%s does not name its events, so if perf recorded several they are "
+			    "mixed; add them with: perf script -F +event",
 			    name);
 	if (script->side_records)
 		import_note(import, "%s: %s record%s that %s passed over", name,
@@ -336,7 +349,7 @@ static void tell_of_gaps(const struct script *script)
 			    script->side_records == 1 ? "is no sample was" : "are no samples were");
 }
 
-static bool read_text(struct import *import, UNUSED struct error *error)
+static bool read_text(struct import *import, struct error *error)
 {
 	struct script script = { import, .layout = perf_layout_survey(&import->lines) };
 
@@ -347,7 +360,12 @@ static bool read_text(struct import *import, UNUSED struct error *error)
 	free(script.plain_heading);
 	vec_free(&script.frames);
 	vec_free(&script.named);
-	return true;
+	return script.has_names || import->stray_lines < import->used_lines / 2 + 1 ||
+	       error_set(error,
+			 "%s, line %" PRIu64
+			 ": neither this nor any other line is a frame as perf script prints it; "
+			 "if the lines have a prefix or quotes, take those off",
+			 import->input.name, import->first_stray);
 }
 
 const struct importer perf_script_importer = {

@@ -45,6 +45,9 @@ static void tidy(text_buffer *line, const char *at, const char *end)
 	while (at < end && *at == '>' && (at + 1 == end || strchr(" >\t", at[1])))
 		at += 1 + has_prefix(at, end, "> ");
 	at = skip_log_prefix(line, at, end);
+	/* syslog writes a tab so. */
+	for (; has_prefix(at, end, "#011"); at += strlen("#011"))
+		vec_append(line, "        ", TAB_STOP);
 	while (at < end) {
 		const char *plain = at;
 

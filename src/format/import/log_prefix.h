@@ -1,4 +1,4 @@
-/* What a log puts before each line: dmesg, /dev/kmsg, syslog, the journal, or a CI service. */
+/* What a log puts before each line: dmesg, /dev/kmsg, syslog, the journal, or a container's. */
 #pragma once
 
 #include <stddef.h>

@@ -21,10 +21,19 @@ static bool is_heading(const char *line, size_t address_end)
 	return result;
 }
 
+static bool is_bare_frame(const char *line)
+{
+	size_t end = strspn(line, "0123456789abcdef");
+
+	return end && line[end] == ' ' && !is_heading(line, end) && !perf_line_is_trailer(line);
+}
+
 bool perf_layout_is_frame(const struct perf_layout *layout, const char *line)
 {
 	size_t end = perf_line_address_end(line);
 
+	if (layout->lacks_indentation)
+		return is_bare_frame(line);
 	if (layout->address_end || !end)
 		return end && end == layout->address_end;
 	return (line[end] || !layout->has_names) && !is_heading(line, end);
@@ -66,7 +75,7 @@ static void survey_frames(struct perf_layout *layout, const struct lines *lines)
 
 static void survey_headings(struct perf_layout *layout, const struct lines *lines)
 {
-	size_t timed = 0;
+	size_t timed = 0, untimed = 0, framed = 0, bare = 0;
 	uint64_t last = 0;
 	bool starts_at_zero = false;
 
@@ -78,6 +87,12 @@ static void survey_headings(struct perf_layout *layout, const struct lines *line
 		    !perf_layout_is_frame(layout, *line) && !is_aside(*line))
 			layout->has_sure_headings |=
 				heading.has_time || heading.pid || heading.has_period;
+		untimed += heading.is_sure && !heading.has_time && !heading.record &&
+			   !is_aside(*line) && **line != '#';
+		bare += is_bare_frame(*line);
+		if ((heading.is_sure && heading.has_frame && *heading.frame.name) ||
+		    perf_layout_is_frame(layout, *line))
+			framed++;
 		if (heading.has_time) {
 			starts_at_zero |= !timed++ && !heading.time;
 			layout->has_time_steps |=
@@ -85,6 +100,28 @@ static void survey_headings(struct perf_layout *layout, const struct lines *line
 			last = heading.record ? last : heading.time;
 		}
 		free(copy);
+	}
+	layout->has_times = timed > untimed;
+	layout->lacks_indentation = layout->has_sure_headings && bare > framed;
+}
+
+static void survey_titles(struct perf_layout *layout, const struct lines *lines)
+{
+	size_t last = 0;
+
+	for (size_t i = 0; i < lines->ahead.count; i++) {
+		const char *line = lines->ahead.items[i];
+		char *copy = xstrdup(line);
+		struct perf_heading heading = perf_line_heading(copy);
+		bool is_frame = perf_layout_is_frame(layout, line),
+		     has_frame = heading.has_wide_frame && *heading.frame.name;
+
+		free(copy);
+		if (is_frame || has_frame) {
+			layout->titles = is_frame ? last : i;
+			return;
+		}
+		last = *line ? i : last;
 	}
 }
 
@@ -119,6 +156,7 @@ struct perf_layout perf_layout_survey(const struct lines *lines)
 
 	survey_frames(&layout, lines);
 	survey_headings(&layout, lines);
+	survey_titles(&layout, lines);
 	survey_gaps(&layout, lines);
 	return layout;
 }

@@ -150,6 +150,6 @@ static bool read_recording(struct import *import, struct error *error)
 	return was_read;
 }
 
-const struct importer recording_importer = { "a functop recording", recognises,
-					     .read = read_recording, .can_be_followed = true,
-					     .keeps_time = true };
+const struct importer recording_importer = { "a functop recording",   recognises,
+					     .read = read_recording,  .has_our_names = true,
+					     .can_be_followed = true, .keeps_time = true };

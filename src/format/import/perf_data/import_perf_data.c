@@ -247,8 +247,7 @@ static void tell_of_gaps(const struct reader *reader)
 	if (reader->file.is_unfinished)
 		import_note(import,
 			    "%s lacks its end, where perf names the machine, the events and the "
-			    "builds, "
-			    "as when perf is killed or a copy is cut short",
+			    "builds, as when perf is killed or a copy is cut short",
 			    name);
 	if (reader->file.header.is_in_folder && !file_events_shown(&import->events))
 		import_note(import,
@@ -310,5 +309,6 @@ static bool read_file(struct import *import, struct error *error)
 	return was_read;
 }
 
-const struct importer perf_data_importer = { "perf.data", recognises, .read = read_file,
+const struct importer perf_data_importer = { "perf.data",	    recognises,
+					     .read = read_file,	    .has_our_names = true,
 					     .if_empty = "samples", .has_events = true };

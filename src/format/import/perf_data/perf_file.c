@@ -78,8 +78,10 @@ static void read_features(struct perf_file *file, const struct file_header *head
 			struct section section = take_section(&place);
 			struct cursor bytes = read_section(file->input, section);
 
-			file->is_unfinished |= place.failed || cursor_left(&bytes) != section.size;
-			perf_header_add_feature(&file->header, feature, bytes);
+			if (place.failed || cursor_left(&bytes) != section.size)
+				file->is_unfinished = true;
+			else
+				perf_header_add_feature(&file->header, feature, bytes);
 		}
 		entry.offset += sizeof(entry);
 	}
