@@ -2,6 +2,7 @@ libfunctop_a_SOURCES += \
 	ui/actions.c ui/actions.h \
 	ui/code_page.c \
 	ui/dispatch.c ui/dispatch.h \
+	ui/events.h \
 	ui/help.c ui/help.h \
 	ui/histogram.c ui/histogram.h \
 	ui/keys.c ui/keys.h \

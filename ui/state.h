@@ -1,9 +1,9 @@
 /* Everything that the screen shows besides the snapshot, and what a pane has to provide. */
 #pragma once
 
+#include "ui/events.h"
 #include "ui/prompt.h"
 #include "ui/table.h"
-#include "ui/ui.h"
 
 /* In the order of their keys, from 1. */
 enum pane_id {
@@ -121,8 +121,6 @@ const struct probe *ui_selected_probe(struct ui *ui);
 void ui_show_slow_calls(struct ui *ui);
 /* For a row of the kind SLOW_ROW_WAKER. */
 void draw_waker(struct line *line, const struct part_figures *part);
-#define NO_CALLS_IN_DIFF "A diff compares totals. To see single calls, open one of its files."
-
 const struct status *ui_status(const struct ui *ui, enum source source);
 /* The snapshot does not yet show what the last key asked for. */
 bool ui_is_updating(const struct ui *ui);
@@ -132,3 +130,5 @@ PRINTF_LIKE(3, 4) void ui_notify(struct ui *ui, bool is_problem, const char *for
 void title_add_zoom(struct ui *ui, text_buffer *title);
 /* Why a pane of samples is empty. */
 const char *ui_no_samples_text(struct ui *ui);
+
+#define NO_CALLS_IN_DIFF "A diff compares totals. To see single calls, open one of its files."

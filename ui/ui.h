@@ -2,14 +2,7 @@
 #pragma once
 
 #include "engine/engine.h"
-
-/* The events of a file. The screen ends when the user chooses another. */
-struct ui_events {
-	text_list names;
-	size_t shown;	/* an index */
-	bool are_fixed; /* since the file cannot be read again */
-	bool is_chosen;
-};
+#include "ui/events.h"
 
 struct ui_options {
 	bool ascii, no_colour;
