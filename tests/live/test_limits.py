@@ -155,16 +155,17 @@ class Files(Case):
     @quick
     def test_a_line_without_end(self):
         self.assertIn("a line of over 16 MiB", self.refusal(b"a;b 1\n" * 999 + b"a;" * (9 << 20)))
-        self.assertIn("a line of over 16 MiB", self.refusal(gzip.compress(b"x" * (1 << 24)) * 1000))
+        self.assertIn("a line of over 16 MiB", self.refusal(gzip.compress(b"x" * (1 << 24)) * 4))
 
     def test_a_decompression_bomb(self):
         lines = (b"main;" + b"x" * 1000 + b" 1\n") * 20000
         self.assertIn("over 500 times its size",
                       self.refusal(lzma.compress(lines, preset=1) * 5000))
 
-    def test_a_bomb_of_long_lines_that_are_no_profile(self):
-        self.assertIn("no line near its start",
-                      self.refusal(gzip.compress(b"x" * (1 << 22) + b"\n") * 5000))
+    def test_long_lines_that_are_no_profile(self):
+        line = gzip.compress(b"x" * (1 << 22) + b"\n")
+        self.assertIn("no line near its start", self.refusal(line * 25))
+        self.assertIn("over 500 times its size", self.refusal(line * 5000))
 
     def test_too_many_functions(self):
         lines = b"".join(b"f%d 1\n" % number for number in range((1 << 21) + 1))

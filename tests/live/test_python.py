@@ -312,8 +312,10 @@ class Outputs(PythonCase):
         with open(self.folder / "profile", "w") as profile:
             subprocess.run([self.binary, "report", self.path, "--format", "pprof"], stdout=profile,
                            stderr=subprocess.DEVNULL, check=True)
-        self.assertIn(f"heavy {SCRIPTED}:{line_of('def heavy(')}",
-                      self.run_program("go", "tool", "pprof", "-raw", "profile").stdout)
+        raw = self.run_program("go", "tool", "pprof", "-raw", "profile").stdout
+        start = line_of("def heavy(")
+        self.assertTrue(f"heavy {SCRIPTED}:{start + 1} s={start}(" in raw,
+                        [line for line in raw.splitlines() if "heavy" in line])
 
 
 class Namesakes(PythonCase):

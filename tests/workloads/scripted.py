@@ -268,10 +268,18 @@ def idlers(count="1"):
 
 
 def crowd(count):
-    lock = threading.Lock()
+    """Each starts before the next, or thousands would fight for the GIL for minutes."""
+    lock, started = threading.Lock(), threading.Lock()
+
+    def park():
+        started.release()
+        lock.acquire()
+
     lock.acquire()
+    started.acquire()
     for _ in range(int(count)):
-        _thread.start_new_thread(lock.acquire, ())
+        _thread.start_new_thread(park, ())
+        started.acquire()
 
 
 def gate():
