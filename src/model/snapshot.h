@@ -33,8 +33,8 @@ struct snapshot {
 	uint64_t samples, truncated;
 	uint64_t unmasked; /* by a timer, in the functions that turn interrupts on */
 	/*
-	 * Those amounts are in 1 / `grain` of the unit. It is 1 unless samples have uneven periods,
-	 * when whole ones would not give the true shares. Print an amount only through
+	 * Those amounts are in 1 / `grain` of the unit. It is 1 unless imported samples have uneven
+	 * periods, when whole ones would not give the true shares. Print an amount only through
 	 * snapshot_count().
 	 */
 	uint64_t grain;

@@ -153,7 +153,10 @@ void view_input_init(struct view_input *input, const struct profile *profile,
 
 	*input = (struct view_input){ profile, counts, query, .window = counts_window(counts) };
 	input->unit = profile_shown_statuses(profile)[SOURCE_SAMPLING].unit;
+	/* Another tool's shares are matched exactly. Our own samples stay whole, and add up. */
 	input->grain = input->unit == UNIT_SAMPLES && counts->total.is_uneven &&
+				       profile_shown_statuses(profile)[SOURCE_SCOPE].flags &
+					       STATUS_IMPORTED &&
 				       counts->total.samples < UINT64_MAX / 2 / FINE_GRAIN
 			       ? FINE_GRAIN
 			       : 1;

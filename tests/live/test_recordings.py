@@ -145,6 +145,16 @@ class Format(Case):
         self.assertEqual((report.meta["host"], report.meta["notes"]), ("board", []))
 
     @quick
+    def test_samples_of_uneven_periods_add_up(self):
+        recording = made.Recording()
+        for number in range(100):
+            recording.sample(0.5, [f"f{number}"], period=400 if number % 4 else 2800)
+        recording.tick(1)
+        recording.write(self.folder / "uneven")
+        symbols = self.report("uneven", "symbols")
+        self.assertEqual((sum(row["self"] for row in symbols.rows), symbols.meta["samples"]),
+                         (100, 100))
+
     def test_unknown_kinds_and_fields_are_skipped(self):
         recording = made.Recording()
         recording.sample(0.5, ["main"], 2)
