@@ -9,11 +9,18 @@
 struct cursor {
 	const uint8_t *at, *end;
 	bool failed;
+	bool is_big_endian; /* and so are its parts */
 };
 
 static inline struct cursor cursor_over(const void *bytes, size_t size)
 {
-	return (struct cursor){ bytes, size ? (const uint8_t *)bytes + size : bytes, false };
+	return (struct cursor){ bytes, .end = size ? (const uint8_t *)bytes + size : bytes };
+}
+
+static inline struct cursor cursor_in_order(struct cursor cursor, bool is_big_endian)
+{
+	cursor.is_big_endian = is_big_endian;
+	return cursor;
 }
 
 static inline size_t cursor_left(const struct cursor *cursor)
@@ -38,10 +45,10 @@ static inline struct cursor cursor_part(struct cursor *cursor, uint64_t size)
 {
 	const uint8_t *bytes = cursor_take(cursor, size);
 
-	return cursor_over(bytes, bytes ? size : 0);
+	return cursor_in_order(cursor_over(bytes, bytes ? size : 0), cursor->is_big_endian);
 }
 
-/* A little-endian number of up to eight bytes. */
+/* Of up to eight bytes. */
 static inline uint64_t cursor_number(struct cursor *cursor, size_t size)
 {
 	const uint8_t *bytes = cursor_take(cursor, size);
@@ -51,7 +58,7 @@ static inline uint64_t cursor_number(struct cursor *cursor, size_t size)
 		       "a little-endian host is assumed");
 	if (bytes)
 		memcpy(&value, bytes, size);
-	return value;
+	return cursor->is_big_endian && size ? __builtin_bswap64(value) >> (64 - 8 * size) : value;
 }
 
 static inline uint8_t cursor_u8(struct cursor *cursor)

@@ -186,8 +186,8 @@ static struct record *decode_mapping(struct record *fixed, struct cursor *body,
 	if (header.type == PERF_RECORD_MMAP)
 		return with_text(fixed, body);
 
-	struct cursor identity = cursor_over(body->at, MIN(cursor_left(body), FILE_IDENTITY_SIZE));
-	cursor_take(body, FILE_IDENTITY_SIZE + 8); /* then the protection and flags */
+	struct cursor identity = cursor_part(body, FILE_IDENTITY_SIZE);
+	cursor_take(body, 2 * sizeof(uint32_t)); /* the protection and flags */
 	if (header.misc & MISC_HAS_BUILD_ID)
 		return with_build_id(with_text(fixed, body), identity);
 

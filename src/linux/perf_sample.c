@@ -29,15 +29,18 @@ static struct cursor take_items(struct cursor *body, uint64_t count, size_t size
 
 static void parse_identity(struct cursor *body, uint64_t fields, struct perf_sample *sample)
 {
-	uint64_t task = word_if(body, fields & PERF_SAMPLE_TID);
-
-	sample->pid = (uint32_t)task;
-	sample->tid = (uint32_t)(task >> 32);
+	if (fields & PERF_SAMPLE_TID) {
+		sample->pid = cursor_u32(body);
+		sample->tid = cursor_u32(body);
+	}
 	sample->time = word_if(body, fields & PERF_SAMPLE_TIME);
 	word_if(body, fields & PERF_SAMPLE_ADDR);
 	sample->id = word_if(body, fields & PERF_SAMPLE_ID) ?: sample->id;
 	word_if(body, fields & PERF_SAMPLE_STREAM_ID);
-	sample->cpu = (uint32_t)word_if(body, fields & PERF_SAMPLE_CPU);
+	if (fields & PERF_SAMPLE_CPU) {
+		sample->cpu = cursor_u32(body);
+		cursor_u32(body); /* reserved */
+	}
 }
 
 static size_t counter_size(uint64_t format)
@@ -114,7 +117,7 @@ bool perf_sample_cut_trailer(struct cursor *body, const struct perf_event_attr *
 	if (size)
 		body->end -= size;
 
-	struct cursor trailer = cursor_over(body->end, size);
+	struct cursor trailer = cursor_in_order(cursor_over(body->end, size), body->is_big_endian);
 	parse_identity(&trailer, fields, sample);
 	sample->id = word_if(&trailer, fields & PERF_SAMPLE_IDENTIFIER) ?: sample->id;
 	return true;

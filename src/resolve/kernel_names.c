@@ -143,13 +143,24 @@ static uint32_t unnamed_function(struct kernel_names *names, uint32_t image, boo
 	return emit_function(names->context->emitter, function);
 }
 
-/* A return probe replaces a return address. From Linux 5.16 the kernel's stacks undo that. */
-static uint32_t return_probe_at(struct kernel_names *names, uint64_t return_address)
+/* Of the symbol that starts just there, or "". */
+static const char *label_at(const struct kernel_names *names, uint64_t address)
 {
-	const char *module, *name = find_name(&names->symbols, return_address, &module);
+	const struct symbol *symbol = symbol_table_find(&names->symbols.table, address);
 
-	if (!name || strcmp(name, "kretprobe_trampoline") != 0 ||
-	    symbol_table_find(&names->symbols.table, return_address)->start != return_address)
+	return symbol && symbol->start == address ? symbol_name(&names->symbols.table, symbol) : "";
+}
+
+/* On 32-bit ARM a system call is made to return to such a label, with no call before it. */
+static bool is_way_back(const char *label)
+{
+	return text_starts_with(label, "ret_") || text_starts_with(label, "__sys_trace_return");
+}
+
+/* A return probe replaces a return address. From Linux 5.16 the kernel's stacks undo that. */
+static uint32_t return_probe_at(struct kernel_names *names, const char *label)
+{
+	if (strcmp(label, "kretprobe_trampoline") != 0)
 		return 0;
 	return emit_marker_function(names->context->emitter, "[hidden callers]",
 				    "this kernel cannot find who has called a function while a "
@@ -159,8 +170,11 @@ static uint32_t return_probe_at(struct kernel_names *names, uint64_t return_addr
 /* Returns whether the address has a name. */
 static bool name_site(struct kernel_names *names, struct code_site *site)
 {
-	const char *module, *name = kernel_names_lookup(names, site->address, &module);
-	uint32_t marker = return_probe_at(names, site->address + 1);
+	/* A caller's site is one byte before its return address. */
+	bool is_at_label = is_way_back(label_at(names, site->address + 1));
+	const char *module,
+		*name = kernel_names_lookup(names, site->address + is_at_label, &module);
+	uint32_t marker = return_probe_at(names, label_at(names, site->address + 1));
 
 	if (!name && names->context->recorded)
 		module =

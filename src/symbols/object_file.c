@@ -111,7 +111,8 @@ static void load(struct object_file *file, Elf *elf, const GElf_Ehdr *header,
 
 	file->may_stall = foreign_may_stall(file->fd);
 	file->machine = header->e_machine;
-	file->is_native = file->machine == ARCH_ELF_MACHINE && gelf_getclass(elf) == ELFCLASS64;
+	file->is_native = file->machine == ARCH_ELF_MACHINE && gelf_getclass(elf) == ELFCLASS64 &&
+			  header->e_ident[EI_DATA] == ELFDATA2LSB;
 	file->is_foreign = search->root >= 0;
 	file->is_vdso = !strcmp(file->path, VDSO_PATH);
 	file->is_libc = strstr(file->path, "/libc.so.") || strstr(file->path, "/libc-2.");

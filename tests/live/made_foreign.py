@@ -8,82 +8,90 @@ KERNEL, USER = 1, 2
 KERNEL_CONTEXT, USER_CONTEXT = 2**64 - 128, 2**64 - 512
 MMAP, LOST, COMM, SAMPLE, SWITCH, ATTR, ROUND, FEATURE = 1, 2, 3, 9, 14, 64, 68, 80
 BUILD_IDS, HOST, ARCH, EVENT_NAMES = 2, 3, 6, 12
+MAGIC, SAMPLE_ID_ALL = int.from_bytes(b"PERFILE2", "little"), 18
 PID = 70
-
-
-def words(*numbers):
-    return struct.pack(f"<{len(numbers)}Q", *numbers)
 
 
 def padded(text):
     return text.encode().ljust(len(text.encode()) // 8 * 8 + 8, b"\0")
 
 
-def sized(text):
-    return struct.pack("<I", len(padded(text))) + padded(text)
-
-
-def record(kind, body, misc=0):
-    return struct.pack("<IHH", kind, misc, 8 + len(body)) + body
-
-
 class PerfData:
     """Of one process. With `registers`, a mask, its samples have copied stacks."""
 
-    def __init__(self, machine="x86_64", events=("cpu-clock",), registers=0):
+    def __init__(self, machine="x86_64", events=("cpu-clock",), registers=0, big_endian_bits=None):
         self.machine, self.events, self.registers = machine, events, registers
+        self.big_endian_bits = big_endian_bits
         self.records, self.build_ids, self.time = [], b"", 10**9
-        self.side(COMM, struct.pack("<II", PID, PID) + padded("app"))
+        self.side(COMM, self.pack("II", PID, PID) + padded("app"))
+
+    def pack(self, fields, *values):
+        return struct.pack((">" if self.big_endian_bits else "<") + fields, *values)
+
+    def words(self, *numbers):
+        return self.pack(f"{len(numbers)}Q", *numbers)
+
+    def record(self, kind, body, misc=0):
+        return self.pack("IHH", kind, misc, 8 + len(body)) + body
 
     def side(self, kind, body, misc=USER):
-        self.records.append(record(kind, body + struct.pack("<IIQQ", PID, PID, self.time, 1), misc))
+        self.records.append(
+            self.record(kind, body + self.pack("IIQQ", PID, PID, self.time, 1), misc))
 
     def map(self, path, start, size, offset=0, build_id=None):
-        self.side(MMAP, struct.pack("<IIQQQ", PID, PID, start, size, offset) + padded(path))
+        self.side(MMAP, self.pack("IIQQQ", PID, PID, start, size, offset) + padded(path))
         if build_id:
-            self.build_ids += record(0, struct.pack("<i24s", -1, bytes.fromhex(build_id))
-                                     + padded(path), USER)
+            self.build_ids += self.record(
+                0, self.pack("i24s", -1, bytes.fromhex(build_id)) + padded(path), USER)
 
-    def sample(self, chain, period=10**6, event=0, registers=(), stack=b"", time=None):
-        """`chain` has user addresses, from the leaf up."""
+    def sample(self, chain, period=10**6, event=0, registers=(), stack=b"", time=None, kernel=(),
+               tid=PID):
+        """`chain` has user addresses and `kernel` the others, from the leaf up."""
         self.time += 10**6
-        recorded = [] if self.registers else [USER_CONTEXT, *chain]
-        body = (words(chain[0]) + struct.pack("<II", PID, PID)
-                + words(time or self.time, event + 1, period, len(recorded), *recorded))
+        recorded = ([KERNEL_CONTEXT, *kernel] * bool(kernel)
+                    + [USER_CONTEXT, *chain] * (not self.registers))
+        body = (self.pack("QII", [*kernel, *chain][0], PID, tid)
+                + self.words(time or self.time, event + 1, period, len(recorded), *recorded))
         if self.registers:
-            body += words(2, *registers, len(stack)) + stack + words(len(stack))
-        self.records.append(record(SAMPLE, body, USER))
+            body += self.words(2, *registers, len(stack)) + stack + self.words(len(stack))
+        self.records.append(self.record(SAMPLE, body, KERNEL if kernel else USER))
+
+    def _sized(self, text):
+        return self.pack("I", len(padded(text))) + padded(text)
 
     def _attribute(self):
         fields = IP | TID | TIME | CHAIN | ID | PERIOD | (REGISTERS | STACK) * bool(self.registers)
-        return (struct.pack("<IIQQQQQ", 1, 96, 0, 10**6, fields, 0, 1 << 18).ljust(80, b"\0")
-                + words(self.registers, 8192))
+        flags = 1 << (63 - SAMPLE_ID_ALL if self.big_endian_bits else SAMPLE_ID_ALL)
+        return (self.pack("IIQQQQQ", 1, 96, 0, 10**6, fields, 0, flags).ljust(80, b"\0")
+                + self.pack("QII", self.registers, 8192, 0))
 
     def _features(self):
-        names = b"".join(self._attribute() + struct.pack("<I", 1) + sized(name) + words(id)
+        names = b"".join(self._attribute() + self.pack("I", 1) + self._sized(name) + self.words(id)
                          for id, name in enumerate(self.events, 1))
-        return {BUILD_IDS: self.build_ids, HOST: sized("board"), ARCH: sized(self.machine),
-                EVENT_NAMES: struct.pack("<II", len(self.events), 96) + names}
+        return {BUILD_IDS: self.build_ids, HOST: self._sized("board"),
+                ARCH: self._sized(self.machine),
+                EVENT_NAMES: self.pack("II", len(self.events), 96) + names}
 
     def piped(self):
-        return (b"PERFILE2" + words(16)
-                + b"".join(record(ATTR, self._attribute() + words(id))
+        return (self.words(MAGIC, 16)
+                + b"".join(self.record(ATTR, self._attribute() + self.words(id))
                            for id in range(1, len(self.events) + 1))
-                + b"".join(record(FEATURE, words(kind) + body)
+                + b"".join(self.record(FEATURE, self.words(kind) + body)
                            for kind, body in self._features().items() if body)
                 + b"".join(self.records))
 
     def filed(self):
         count, data, features = len(self.events), b"".join(self.records), self._features()
-        attributes = b"".join(self._attribute() + words(104 + 8 * i, 8) for i in range(count))
+        attributes = b"".join(self._attribute() + self.words(104 + 8 * i, 8) for i in range(count))
         start = 104 + 8 * count + len(attributes)
         table, at = b"", start + len(data) + 16 * len(features)
         for body in features.values():
-            table, at = table + words(at, len(body)), at + len(body)
-        return (b"PERFILE2" + words(104, 112, 104 + 8 * count, len(attributes), start, len(data),
-                                    0, 0, sum(1 << kind for kind in features), 0, 0, 0)
-                + words(*range(1, count + 1)) + attributes + data + table
-                + b"".join(features.values()))
+            table, at = table + self.words(at, len(body)), at + len(body)
+        present = self.pack("I" if self.big_endian_bits == 32 else "Q",
+                            sum(1 << kind for kind in features))
+        return (self.words(MAGIC, 104, 112, 104 + 8 * count, len(attributes), start, len(data))
+                + bytes(16) + present.ljust(32, b"\0") + self.words(*range(1, count + 1))
+                + attributes + data + table + b"".join(features.values()))
 
 
 def message(*fields):

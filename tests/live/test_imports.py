@@ -272,7 +272,6 @@ class AnyText(Imports):
     def test_what_cannot_be_read_is_named(self):
         for content, message in [
             (b"PERFILE2" + bytes(100), "cut short or damaged in its header"),
-            (b"2ELIFREP" + bytes(100), "convert it with: perf script -i input"),
             (b"heap profile: 1: 8 [1: 8] @ heap/1\n", "fetch it without ?debug=1"),
             (b"\x17\x08Dtracing7\0" + bytes(100), "convert it with: trace-cmd report -i input"),
             (b"", "input is empty"),

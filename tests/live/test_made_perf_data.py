@@ -4,7 +4,7 @@ import struct
 
 from harness.case import Case, quick
 
-from live.made_foreign import LOST, ROUND, SWITCH, PerfData, record, words
+from live.made_foreign import LOST, PID, ROUND, SWITCH, PerfData
 
 BUILD_ID, BASE = "ab" * 20, 0x400000
 # No function keeps a frame pointer, and leaf has its return address only in a register.
@@ -23,6 +23,8 @@ ARM32 = """
 .thumb_func; .size first, 8; first: .fill 4, 2, 0
 .thumb_func; .size second, 8; second: .fill 4, 2, 0
 """
+PLAIN = "".join(f".type {name}, @function; .size {name}, 16; {name}: .fill 4, 4, 0\n"
+                for name in ("root", "leaf"))
 
 
 class MadeCase(Case):
@@ -37,7 +39,7 @@ class MadeCase(Case):
 class OtherProcessors(MadeCase):
     def with_program(self, data, target, source):
         self.need_programs("clang", "ld.lld")
-        (self.folder / "opt").mkdir()
+        (self.folder / "opt").mkdir(exist_ok=True)
         (self.folder / "app.s").write_text(source)
         self.run_program("clang", f"--target={target}", "-nostdlib", "-static", "-fuse-ld=lld",
                          f"-Wl,-e,0,--build-id=0x{BUILD_ID},-Ttext={BASE:#x}", "-o", "opt/app",
@@ -52,7 +54,7 @@ class OtherProcessors(MadeCase):
         data = self.with_program(PerfData("aarch64", registers=2**33 - 1), "aarch64-linux-gnu",
                                  ARM64)
         data.sample([BASE + 32], registers=[0] * 30 + [BASE + 24, 0x7000, BASE + 32],
-                    stack=words(BASE + 4, 0, 0, 0, 0, 0))
+                    stack=data.words(BASE + 4, 0, 0, 0, 0, 0))
         self.assertEqual(self.folded(self.write(data.filed()), "--symfs", "."),
                          {("app", "root", "middle", "leaf"): 1})
 
@@ -63,6 +65,50 @@ class OtherProcessors(MadeCase):
         data.sample([BASE + 16, BASE + 8])
         self.assertEqual(self.folded(self.write(data.filed()), "--symfs", "."),
                          {("app", "in_arm", "first", "second"): 1, ("app", "in_arm", "first"): 1})
+
+    def test_a_system_call_of_32_bit_arm_returns_to_a_label(self):
+        (self.folder / "map").write_text("c0000000 T _stext\nc0000100 T ends_in_a_call\n"
+                                         "c0000200 t ret_fast_syscall\nc0000300 T sys_read\n"
+                                         "c0000400 T panic\nc0000500 T _etext\n")
+        data = self.with_program(PerfData("armv7l"), "armv7-linux-gnueabihf", ARM32)
+        data.sample([BASE], kernel=[0xc0000404, 0xc0000400, 0xc0000200])
+        self.assertEqual(
+            self.folded(self.write(data.filed()), "--symfs", ".", "--map", "map"),
+            {("app", "in_arm", "ret_fast_syscall_[k]", "sys_read_[k]", "panic_[k]"): 1})
+
+    @quick
+    def test_big_endian_files_give_what_perf_finds_in_them(self):
+        self.need_programs("perf")
+        for machine, target, bits in ("ppc", "powerpc", 32), ("aarch64_be", "aarch64_be", 64):
+            data = self.with_program(PerfData(machine, ("cycles", "faults"), big_endian_bits=bits),
+                                     f"{target}-linux-gnu", PLAIN)
+            data.sample([BASE + 16, BASE + 8], 300)
+            data.sample([BASE + 16, BASE + 8], 300)
+            data.sample([BASE], 300, tid=PID + 1)
+            data.sample([BASE], 7, event=1)
+            theirs = self.run_program("perf", "script", "-i", self.write(data.filed()), "--symfs",
+                                      ".", "-F", "tid,event,ip,sym").stdout
+            self.assertEqual(re.sub(r"\t +\w+", "", theirs).split(),
+                             "70 cycles: leaf root 70 cycles: leaf root 71 cycles: root "
+                             "70 faults: root".split())
+            for content in data.filed(), data.piped():
+                options = self.write(content), "--symfs", "."
+                self.assertEqual(self.folded(*options),
+                                 {("app", "root", "leaf"): 2, ("app", "root"): 1})
+                self.assertEqual(self.folded(*options, "-e", "faults"), {("app", "root"): 1})
+                threads = self.report("in", "threads")
+                self.assertEqual([(row["pid"], row["tid"]) for row in threads.rows],
+                                 [(PID, PID), (PID, PID + 1)])
+                self.assertEqual(threads.meta["host"], "board")
+
+    def test_copied_stacks_that_cannot_be_unwound_are_told_of(self):
+        for machine, bits in ("riscv64", None), ("armv7b", 32):
+            data = PerfData(machine, registers=2**16 - 1, big_endian_bits=bits)
+            data.map("/opt/app", BASE, 0x1000)
+            data.sample([BASE], registers=[BASE] * 16, stack=bytes(64))
+            self.assertIn(f"copied stacks of {machine}, which functop cannot unwind",
+                          self.notes(data.filed()))
+            self.assertEqual(self.folded("in"), {("app", "[truncated]", "[unknown]"): 1})
 
     def test_a_file_of_this_machine_is_not_taken_for_the_boards(self):
         data = PerfData()
@@ -95,7 +141,7 @@ class Records(MadeCase):
     def test_records_count_in_the_order_of_their_times(self):
         data = self.with_samples(1)
         data.sample([BASE], time=3 * 10**9)
-        data.records.append(record(ROUND, b""))
+        data.records.append(data.record(ROUND, b""))
         data.time = 2 * 10**9
         data.map("/opt/later", BASE, 0x1000)
         self.assertEqual({row["image"]: row["self"] for row in self.report(
@@ -103,7 +149,7 @@ class Records(MadeCase):
 
     def test_lost_samples_and_unused_records_are_counted(self):
         data = self.with_samples()
-        data.side(LOST, words(1, 17))
+        data.side(LOST, data.words(1, 17))
         for kind in SWITCH, SWITCH, 63:
             data.side(kind, b"")
         meta = self.report(self.write(data.filed()), "symbols").meta
@@ -122,7 +168,7 @@ class Records(MadeCase):
         data = self.with_samples()
         whole = data.filed()
         start, size = struct.unpack_from("<QQ", whole, 40)
-        report = self.report(self.write(whole[:48] + words(0) + whole[56:start + size]), "symbols")
+        report = self.report(self.write(whole[:48] + bytes(8) + whole[56:start + size]), "symbols")
         self.assertEqual(report.meta["samples"], 3)
         self.assertRegex("".join(report.meta["notes"]), "perf record did not|cut short")
 

@@ -136,12 +136,6 @@ static bool check_not_foreign(struct input *input, struct error *error)
 	const char *name = input->name, *file = input->is_stream ? "FILE" : name;
 	struct cursor start = input_peek(input, 0);
 
-	if (input_starts_with(input, "2ELIFREP"))
-		return error_set(
-			error,
-			"%s is a perf.data file from a big-endian machine; convert it with: "
-			"perf script -i %s > perf.txt",
-			name, file);
 	if (input_starts_with(input, "\x17\x08\x44trac"))
 		return error_set(error,
 				 "%s is a trace.dat file; convert it with: trace-cmd report -i %s "

@@ -117,7 +117,7 @@ const char *pprof_file_open(struct pprof_file *file, struct cursor bytes)
 
 struct cursor pprof_file_find(const struct pprof_file *file, const struct map *table, uint64_t id)
 {
-	struct cursor rest = { map_pointer(table, id), file->bytes.end, false };
+	struct cursor rest = { map_pointer(table, id), .end = file->bytes.end };
 	struct protobuf_field field;
 
 	return rest.at && protobuf_next(&rest, &field) ? field.bytes

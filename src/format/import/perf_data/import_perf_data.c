@@ -24,13 +24,13 @@ struct reader {
 	size_t numbered;     /* of the header's events */
 	struct map counters; /* of a group: the last value of each, by its id */
 	uint64_t unused[RECORD_TYPES], unreadable;
+	bool has_unusable_copies;
 	uint64_t lost, lost_in_all; /* the second is what perf has been told at its end */
 };
 
-static bool recognises(struct cursor start)
+static const char *architecture_of(const struct reader *reader)
 {
-	return cursor_left(&start) >= strlen(PERF_FILE_MAGIC) &&
-	       !memcmp(start.at, PERF_FILE_MAGIC, strlen(PERF_FILE_MAGIC));
+	return reader->file.header.architecture ?: reader->ours.machine;
 }
 
 /* In a pipe the header comes in pieces, but before any sample. */
@@ -107,8 +107,9 @@ static void count_sample(struct reader *reader, const struct perf_event *counted
 	if (file_events_shown(events)->samples == 1)
 		announce(reader, attr);
 
-	struct record *record = perf_stack_record(
-		sample, misc, attr, reader->file.header.architecture ?: reader->ours.machine);
+	struct record *record = perf_stack_record(sample, misc, attr, architecture_of(reader));
+	reader->has_unusable_copies |= cursor_left(&sample->stack) &&
+				       !perf_stack_processor(sample, architecture_of(reader));
 	record->sample.period = period;
 	if (!(attr->sample_type & PERF_SAMPLE_TID))
 		record->pid = record->tid = UINT32_MAX;
@@ -253,6 +254,12 @@ static void tell_of_gaps(const struct reader *reader)
 		import_note(import,
 			    "perf has left the samples in other files of the folder; join them "
 			    "with: perf inject -i FOLDER -o one.data");
+	if (reader->has_unusable_copies)
+		import_note(
+			import,
+			"%s has copied stacks of %s, which functop cannot unwind, so the callers "
+			"in programs are missing; record with perf record -g",
+			name, architecture_of(reader));
 	if (reader->unreadable)
 		import_note(import, "%s has %s damaged sample%s, which count as lost", name,
 			    units_count(reader->unreadable).text, units_plural(reader->unreadable));
@@ -309,6 +316,6 @@ static bool read_file(struct import *import, struct error *error)
 	return was_read;
 }
 
-const struct importer perf_data_importer = { "perf.data",	    recognises,
+const struct importer perf_data_importer = { "perf.data",	    perf_file_recognises,
 					     .read = read_file,	    .has_our_names = true,
 					     .if_empty = "samples", .has_events = true };

@@ -3,11 +3,13 @@
 
 #include "format/import/file_events.h"
 
+#define MAGIC UINT64_C(0x32454c4946524550) /* PERFILE2, on a little-endian machine */
 #define DAMAGED "a record is damaged"
 #define CUT_SHORT "it is cut short"
 
 enum {
 	PIPE_HEADER_SIZE = 16,
+	FILE_HEADER_SIZE = 104,
 	FEATURE_COUNT = 256,
 	LARGEST_SECTION = 256 << 20,
 	UNPACKED_AT_ONCE = 256 << 10,
@@ -18,20 +20,27 @@ struct section {
 };
 
 struct file_header {
-	uint64_t magic, size, entry_size;
-	struct section events, records, unused;
+	uint64_t entry_size;
+	struct section events, records;
 	uint64_t features[FEATURE_COUNT / 64];
 };
 
-/* Empty unless all of it is there. It lasts until the input is used again. */
-static struct cursor read_section(struct input *input, struct section section)
+static struct cursor peek(const struct perf_file *file, size_t size)
 {
+	return cursor_in_order(input_peek(file->input, size), file->is_big_endian);
+}
+
+/* Empty unless all of it is there. It lasts until the input is used again. */
+static struct cursor read_section(const struct perf_file *file, struct section section)
+{
+	struct input *input = file->input;
+
 	if (section.size > LARGEST_SECTION || section.offset > input->size ||
 	    section.size > input->size - section.offset)
 		return cursor_over(NULL, 0);
 	input_seek(input, section.offset);
 
-	struct cursor bytes = input_peek(input, section.size);
+	struct cursor bytes = peek(file, section.size);
 	return cursor_part(&bytes, section.size);
 }
 
@@ -42,23 +51,41 @@ static struct section take_section(struct cursor *bytes)
 	return (struct section){ offset, cursor_u64(bytes) };
 }
 
+static bool read_file_header(const struct perf_file *file, struct file_header *header)
+{
+	struct cursor bytes = peek(file, FILE_HEADER_SIZE);
+
+	cursor_take(&bytes, PIPE_HEADER_SIZE);
+	header->entry_size = cursor_u64(&bytes);
+	header->events = take_section(&bytes);
+	header->records = take_section(&bytes);
+	take_section(&bytes); /* no longer used */
+	for (size_t i = 0; i < ARRAY_SIZE(header->features); i++)
+		header->features[i] = cursor_u64(&bytes);
+	/* They are longs, whose size the file does not give. But perf always names the host. */
+	if (file->is_big_endian && !(header->features[0] >> FEATURE_HOST & 1))
+		for (size_t i = 0; i < ARRAY_SIZE(header->features); i++)
+			header->features[i] = header->features[i] << 32 | header->features[i] >> 32;
+	return !bytes.failed;
+}
+
 /* Each entry is an event's attributes, and where its ids are. */
 static bool read_events(struct perf_file *file, const struct file_header *header)
 {
-	struct cursor stored = read_section(file->input, header->events);
+	struct cursor stored = read_section(file, header->events);
 	size_t size = cursor_left(&stored);
 
 	if (!size || header->entry_size <= sizeof(struct section) || size % header->entry_size)
 		return false;
 
 	void *copy = xmemdup(stored.at, size);
-	for (struct cursor entries = cursor_over(copy, size);
+	for (struct cursor entries = cursor_in_order(cursor_over(copy, size), file->is_big_endian);
 	     cursor_left(&entries) && !file->input->is_refused;) {
 		struct cursor attr =
 			cursor_part(&entries, header->entry_size - sizeof(struct section));
 
 		if (!perf_header_add_event(&file->header, attr,
-					   read_section(file->input, take_section(&entries))))
+					   read_section(file, take_section(&entries))))
 			input_refuse(file->input, TOO_MANY_EVENTS);
 	}
 	free(copy);
@@ -74,9 +101,9 @@ static void read_features(struct perf_file *file, const struct file_header *head
 		if (!(header->features[feature / 64] >> feature % 64 & 1))
 			continue;
 		if (perf_header_uses_feature(feature)) {
-			struct cursor place = read_section(file->input, entry);
+			struct cursor place = read_section(file, entry);
 			struct section section = take_section(&place);
-			struct cursor bytes = read_section(file->input, section);
+			struct cursor bytes = read_section(file, section);
 
 			if (place.failed || cursor_left(&bytes) != section.size)
 				file->is_unfinished = true;
@@ -87,6 +114,13 @@ static void read_features(struct perf_file *file, const struct file_header *head
 	}
 }
 
+bool perf_file_recognises(struct cursor start)
+{
+	uint64_t magic = cursor_u64(&start);
+
+	return magic == MAGIC || magic == __builtin_bswap64(MAGIC);
+}
+
 bool perf_file_open(struct perf_file *file, struct error *error)
 {
 	struct input *input = file->input;
@@ -94,14 +128,14 @@ bool perf_file_open(struct perf_file *file, struct error *error)
 	struct file_header header = { 0 };
 
 	file->end = UINT64_MAX;
-	if (cursor_u64(&start), cursor_u64(&start) == PIPE_HEADER_SIZE) {
+	file->is_big_endian = start.is_big_endian = cursor_u64(&start) != MAGIC;
+	if (cursor_u64(&start) == PIPE_HEADER_SIZE) {
 		input_skip(input, PIPE_HEADER_SIZE);
 		return true;
 	}
 	if (!input_make_seekable(input, error))
 		return false;
-	if (input_read(input, &header, sizeof(header)) < sizeof(header) ||
-	    !read_events(file, &header))
+	if (!read_file_header(file, &header) || !read_events(file, &header))
 		return error_set(
 			error,
 			"%s is cut short or damaged in its header, so nothing in it can be read",
@@ -155,13 +189,13 @@ static bool next_stored(struct perf_file *file, struct perf_event_header *header
 	if (input->offset >= file->end)
 		return false;
 
-	struct cursor bytes = input_peek(input, sizeof(*header));
+	struct cursor bytes = peek(file, sizeof(*header));
 	if (!cursor_left(&bytes))
 		return stop(file, file->end == UINT64_MAX ? NULL : CUT_SHORT);
 	*header = take_header(&bytes);
 	if (bytes.failed || header->size < sizeof(*header))
 		return stop(file, bytes.failed ? CUT_SHORT : DAMAGED);
-	bytes = input_peek(input, header->size);
+	bytes = peek(file, header->size);
 	cursor_take(&bytes, sizeof(*header));
 	*body = cursor_part(&bytes, header->size - sizeof(*header));
 	if (bytes.failed)
@@ -192,7 +226,8 @@ static bool next_unpacked(struct perf_file *file, struct perf_event_header *head
 			  struct cursor *body)
 {
 	for (; !file->problem; unpack_more(file)) {
-		struct cursor bytes = input_buffer_rest(&file->unpacked);
+		struct cursor bytes =
+			cursor_in_order(input_buffer_rest(&file->unpacked), file->is_big_endian);
 
 		*header = take_header(&bytes);
 		if (!bytes.failed &&

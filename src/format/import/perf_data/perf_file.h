@@ -6,8 +6,6 @@
 
 #include <zstd.h>
 
-#define PERF_FILE_MAGIC "PERFILE2"
-
 /* Those that perf itself adds. */
 enum perf_tool_record {
 	TOOL_RECORD_EVENT = 64,
@@ -33,7 +31,8 @@ struct perf_file {
 	struct perf_header header;
 	uint64_t end;	     /* of its records; UINT64_MAX if they go on to that of the file */
 	const char *problem; /* why they have ended before that, or NULL */
-	bool is_unfinished;  /* perf has not got to write what follows them */
+	bool is_big_endian;
+	bool is_unfinished; /* perf has not got to write what follows them */
 
 	size_t taken; /* of the input, by the last record */
 	ZSTD_DCtx *unpacker;
@@ -42,6 +41,7 @@ struct perf_file {
 	struct input_buffer unpacked;
 };
 
+bool perf_file_recognises(struct cursor start);
 bool perf_file_open(struct perf_file *file, struct error *error);
 /*
  * Gives the next record that is not for `header`; false at the end. Its body lasts until the next

@@ -8,15 +8,6 @@
 #define KERNEL_NAME "[kernel.kallsyms]"
 #define MISC_HAS_ID_SIZE (1U << 15)
 
-enum feature {
-	FEATURE_BUILD_IDS = 2,
-	FEATURE_HOST,
-	FEATURE_RELEASE,
-	FEATURE_ARCHITECTURE = 6,
-	FEATURE_EVENT_NAMES = 12,
-	FEATURE_FOLDER = 24,
-};
-
 enum {
 	MOST_IDS = 1 << 22,
 	MOST_BUILD_IDS = 1 << 20,
@@ -24,17 +15,39 @@ enum {
 	UPDATE_OF_NAME = 2,
 };
 
+static uint64_t reverse_bits(uint64_t bits)
+{
+	uint64_t reversed = 0;
+
+	for (size_t i = 0; i < 64; i++)
+		reversed = reversed << 1 | (bits >> i & 1);
+	return reversed;
+}
+
+/* Up to sample_max_stack. It grows with each kernel, and what an older one lacks is zero. */
+static struct perf_event_attr take_attr(struct cursor bytes)
+{
+	static const uint8_t sizes[] = { 4, 4, 8, 8, 8, 8, 8, 4, 4, 8, 8, 8, 8, 4, 4, 8, 4, 2 };
+	const size_t flags = offsetof(struct perf_event_attr, read_format) + sizeof(uint64_t);
+	struct perf_event_attr attr = { 0 };
+
+	for (size_t i = 0, offset = 0; i < ARRAY_SIZE(sizes); offset += sizes[i++]) {
+		uint64_t value = cursor_number(&bytes, sizes[i]);
+
+		/* A big-endian compiler lays out bit fields from the top. */
+		if (offset == flags && bytes.is_big_endian)
+			value = reverse_bits(value);
+		memcpy((uint8_t *)&attr + offset, &value, sizes[i]);
+	}
+	return attr;
+}
+
 bool perf_header_add_event(struct perf_header *header, struct cursor attr, struct cursor ids)
 {
-	struct perf_event event = { 0 };
-
 	if (header->events.count == MOST_FILE_EVENTS ||
 	    header->indexes.count + cursor_left(&ids) / sizeof(uint64_t) > MOST_IDS)
 		return false;
-	/* It grows with each kernel, and what an older one lacks is zero. */
-	if (cursor_left(&attr))
-		memcpy(&event.attr, attr.at, MIN(cursor_left(&attr), sizeof(event.attr)));
-	vec_push(&header->events, event);
+	vec_push(&header->events, { .attr = take_attr(attr) });
 	while (cursor_left(&ids) >= sizeof(uint64_t))
 		map_insert(&header->indexes, cursor_u64(&ids))->value = header->events.count;
 	return true;

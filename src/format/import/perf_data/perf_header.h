@@ -4,6 +4,16 @@
 #include "linux/perf_record.h"
 #include "resolve/context.h"
 
+/* Those that functop reads. */
+enum perf_feature {
+	FEATURE_BUILD_IDS = 2,
+	FEATURE_HOST,
+	FEATURE_RELEASE,
+	FEATURE_ARCHITECTURE = 6,
+	FEATURE_EVENT_NAMES = 12,
+	FEATURE_FOLDER = 24,
+};
+
 struct perf_event {
 	struct perf_event_attr attr;
 	char *name;    /* NULL until the file has said */

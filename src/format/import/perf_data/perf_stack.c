@@ -1,7 +1,5 @@
 #include "format/import/perf_data/perf_stack.h"
 
-#include "symbols/arch/processors.h"
-
 #include <elf.h>
 
 /* Newer than the headers that functop may be built with. A number follows that is no address. */
@@ -87,16 +85,21 @@ static void read_chains(struct chains *chains, const struct perf_sample *sample,
 		take_branches(chains, sample->branches);
 }
 
+const struct processor *perf_stack_processor(const struct perf_sample *sample,
+					     const char *architecture)
+{
+	return sample->registers.is_big_endian
+		       ? NULL
+		       : processor_named(architecture, sample->abi == PERF_SAMPLE_REGS_ABI_32);
+}
+
 /* Has no processor unless the sample has a copy that can be unwound. */
 static struct other_stack read_copy(const struct perf_sample *sample, uint16_t mode,
 				    const struct perf_event_attr *attr, const char *architecture)
 {
-	const struct processor *processor =
-		sample->abi && attr->sample_type & PERF_SAMPLE_STACK_USER
-			? processor_named(architecture, sample->abi == PERF_SAMPLE_REGS_ABI_32)
-			: NULL;
+	const struct processor *processor = perf_stack_processor(sample, architecture);
 
-	if (!processor)
+	if (!processor || !sample->abi || !(attr->sample_type & PERF_SAMPLE_STACK_USER))
 		return (struct other_stack){ 0 };
 
 	struct other_stack copy = processor_stack(processor, attr->sample_regs_user,
