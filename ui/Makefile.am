@@ -23,6 +23,7 @@ libfunctop_a_SOURCES += \
 	ui/table.c ui/table.h \
 	ui/terminal.c ui/terminal.h \
 	ui/timeline.c ui/timeline.h \
+	ui/timeline_rows.c ui/timeline_rows.h \
 	ui/tree_list.c ui/tree_list.h \
 	ui/ui.c ui/ui.h
 

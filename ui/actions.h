@@ -52,6 +52,9 @@
 	X(LATER, K(']'), "]", "later", "step forward; Esc leaves the past") \
 	X(SHORTER, K('{'), "{", "", "look at a shorter stretch of time") \
 	X(LONGER, K('}'), "}", "", "look at a longer one") \
+	X(COMPARE, K('='), "=", "compare", "compare this time with the time before it, or stop that; in a file with a trigger, the trouble with the calm") \
+	X(COMPARED_EARLIER, K('<'), "<", "", "compare with an earlier time") \
+	X(COMPARED_LATER, K('>'), ">", "", "compare with a later time") \
 	G("Changing the kernel; each asks first") \
 	X(PIDS, K('p'), "p", "pids", "choose the processes to watch") \
 	X(EVENT, K('M'), "M", "measure", "measure another event: off-cpu, wall, alloc, leaks, page-faults...; in a file, show another") \

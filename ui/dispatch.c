@@ -109,7 +109,7 @@ static void drill(struct ui *ui, const struct table *table)
 	if (!function || (last && ui->focus == PANE_SYMBOLS && last->function == function &&
 			  last->page.table == table))
 		return;
-	if (table == &code_table && ui->view->snapshot->before) {
+	if (table == &code_table && ui_is_of_two_files(ui)) {
 		ui_notify(ui, false, "a diff has no code; open either file to annotate it");
 		return;
 	}
@@ -169,8 +169,8 @@ static void go_back(struct ui *ui)
 		text_replace(&ui_page(ui)->list.filter, NULL);
 	else if (ui->search)
 		text_replace(&ui->search, NULL);
-	else if (ui->query.to)
-		ui->query.from = ui->query.to = 0;
+	else if (timeline_go_back(ui))
+		return;
 	else if (is_zoomed(&ui->query.zoom))
 		ui->query.zoom = (struct zoom){ 0 };
 	else
@@ -361,7 +361,7 @@ static const char *label_for_function(struct ui *ui, enum action action, const c
 			       : usual;
 	if (action == ACTION_EXCLUDE && ui->view->is_live && function)
 		return kind == IMAGE_KERNEL ? usual : "remove";
-	if (action == ACTION_ANNOTATE && (kind == IMAGE_NONE || ui->view->snapshot->before))
+	if (action == ACTION_ANNOTATE && (kind == IMAGE_NONE || ui_is_of_two_files(ui)))
 		return NULL;
 	return (action == ACTION_ANNOTATE || action == ACTION_RELATIVES ||
 		action == ACTION_ENTER) &&
@@ -421,6 +421,10 @@ static const char *usual_label(struct ui *ui, enum action action)
 		return has_way_back ? usual : NULL;
 	case ACTION_EARLIER:
 		return timeline_can_step(ui) && !ui->query.to ? usual : NULL;
+	case ACTION_COMPARE:
+		return !timeline_can_step(ui)  ? NULL
+		       : ui->query.compared_to ? "stop comparing"
+					       : usual;
 	case ACTION_NEXT_MATCH:
 		return ui->search ? usual : NULL;
 	case ACTION_NEXT_VIEW:

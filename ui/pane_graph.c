@@ -161,7 +161,7 @@ static const char *empty_text(struct ui *ui)
 	case STATE_PAUSED:
 		return "Tracing is off. T switches it on.";
 	default:
-		return ui->view->snapshot->before ? NO_CALLS_IN_DIFF : "No call has finished yet.";
+		return ui_is_of_two_files(ui) ? NO_CALLS_IN_DIFF : "No call has finished yet.";
 	}
 }
 
@@ -195,7 +195,7 @@ static void update(struct ui *ui)
 static int draw_histogram(const struct tree_node *node, bool is_diff, struct area area)
 {
 	struct histogram histogram = histogram_of_timing(
-		xasprintf("Durations of %s%s", node->label, is_diff ? " in the new file" : ""),
+		xasprintf("Durations of %s%s", node->label, is_diff ? " after the change" : ""),
 		node->timing);
 	text_list pieces = summary_remarks(node->timing, true);
 	char *markers = text_list_join(&pieces, ""),

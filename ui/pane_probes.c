@@ -157,7 +157,7 @@ static const char *empty_text(struct ui *ui)
 
 	if (*problem)
 		return problem;
-	if (ui->view->snapshot->probe_count && ui->view->snapshot->before)
+	if (ui->view->snapshot->probe_count && ui_is_of_two_files(ui))
 		return NO_CALLS_IN_DIFF;
 	if (ui->view->snapshot->probe_count)
 		return "No call has been kept yet. A probe keeps its latest calls if it has any "

@@ -5,7 +5,7 @@
 #include "ui/help.h"
 #include "ui/layout.h"
 #include "ui/picker.h"
-#include "ui/timeline.h"
+#include "ui/timeline_rows.h"
 
 #include <curses.h>
 
@@ -216,7 +216,7 @@ static int draw_notices(struct ui *ui, struct area screen, int bottom)
 		bottom = picker_draw(ui, screen, bottom);
 	if (ui->prompt.purpose == PROMPT_SAVE) {
 		char *endings = engine_report_endings(),
-		     *hint = ui->view->snapshot->before
+		     *hint = ui_is_of_two_files(ui)
 				     ? xstrdup("This view, in the format of the name's ending, "
 					       "such as .svg or .json")
 				     : xasprintf("A recording of everything; or this view, if the "
@@ -246,8 +246,9 @@ void screen_draw(struct ui *ui)
 	erase();
 
 	int top = draw_header(ui, screen), bottom = draw_notices(ui, screen, screen.height - 1);
-	if (ui->query.to && top < bottom)
-		timeline_draw(ui, line_in(screen, top++));
+	int time_rows = MAX(MIN(timeline_rows_height(ui), bottom - top), 0);
+	timeline_rows_draw(ui, (struct area){ top, time_rows, screen.width });
+	top += time_rows;
 
 	struct area body = { top, bottom - top, screen.width };
 	if (ui->shows_help) {

@@ -39,6 +39,11 @@ const struct status *ui_status(const struct ui *ui, enum source source)
 	return &ui->view->snapshot->statuses[source];
 }
 
+bool ui_is_of_two_files(const struct ui *ui)
+{
+	return ui->view->snapshot->before && !ui->view->snapshot->query.compared_to;
+}
+
 bool ui_is_updating(const struct ui *ui)
 {
 	return ui->view->commands_seen < ui->awaited;

@@ -122,6 +122,8 @@ void ui_show_slow_calls(struct ui *ui);
 /* For a row of the kind SLOW_ROW_WAKER. */
 void draw_waker(struct line *line, const struct part_figures *part);
 const struct status *ui_status(const struct ui *ui, enum source source);
+/* It is a diff, and not a comparison of two moments. */
+bool ui_is_of_two_files(const struct ui *ui);
 /* The snapshot does not yet show what the last key asked for. */
 bool ui_is_updating(const struct ui *ui);
 void ui_focus(struct ui *ui, enum pane_id pane);

@@ -80,59 +80,155 @@ static void resize(struct ui *ui, bool is_longer)
 	uint64_t length = ui->stretch;
 	size_t i = 0;
 
-	while (lengths[i] * SECOND < length)
+	while (i + 1 < ARRAY_SIZE(lengths) && lengths[i] * SECOND < length)
 		i++;
-	if (is_longer ? i + 1 < ARRAY_SIZE(lengths) && length < length_of(&ui->view->timeline)
-		      : i > 0)
+	/* That of a trouble may lie between two. */
+	if (is_longer && lengths[i] * SECOND > length)
+		choose(ui, query->from, lengths[i] * SECOND);
+	else if (is_longer ? i + 1 < ARRAY_SIZE(lengths) && length < length_of(&ui->view->timeline)
+			   : i > 0)
 		choose(ui, query->from, lengths[is_longer ? i + 1 : i - 1] * SECOND);
+}
+
+static uint64_t whole_seconds(uint64_t time)
+{
+	return time - time % SECOND;
+}
+
+/* Returns false if there is no trigger, or it lies outside what has been read of the file. */
+static bool show_trouble(struct ui *ui)
+{
+	const struct trigger *trigger = &ui->view->snapshot->trigger;
+	const struct timeline *timeline = &ui->view->timeline;
+	uint64_t from = whole_seconds(MAX(trigger->trouble_from, timeline->start)),
+		 to = MIN(trigger->trouble_to, timeline->end);
+
+	if (!*trigger->condition || from >= to || !timeline_can_step(ui))
+		return false;
+	ui->stretch = whole_seconds(to - from + SECOND - 1);
+	ui->query.from = from;
+	ui->query.to = from + ui->stretch;
+	return true;
+}
+
+/* Live and in the present, that is the sliding window. */
+static uint64_t start_of_shown(const struct ui *ui)
+{
+	uint64_t end = whole_seconds(ui->view->timeline.end);
+
+	return ui->query.to ? ui->query.from : end - MIN(WINDOW_SECONDS * SECOND, end);
+}
+
+static uint64_t first_second(const struct ui *ui)
+{
+	return whole_seconds(ui->view->timeline.start);
+}
+
+/* The second before the trouble may have some of it, and is left out where it can be spared. */
+static uint64_t end_of_calm(const struct ui *ui)
+{
+	uint64_t end = whole_seconds(ui->view->snapshot->trigger.trouble_from);
+
+	return end > first_second(ui) + 2 * SECOND ? end - SECOND : end;
+}
+
+static void start_comparing(struct ui *ui)
+{
+	const struct trigger *trigger = &ui->view->snapshot->trigger;
+	struct query *query = &ui->query;
+	bool has_no_window = ui->view->feed == FEED_FILE || start_of_shown(ui) <= first_second(ui);
+
+	if (!query->to && has_no_window && !show_trouble(ui))
+		choose(ui, NEVER, first_length(&ui->view->timeline));
+
+	uint64_t start = start_of_shown(ui), calm = MIN(end_of_calm(ui), start);
+	uint64_t length = query->to ? ui->stretch : WINDOW_SECONDS * SECOND;
+	if (start <= first_second(ui)) {
+		ui_notify(ui, false,
+			  "there is no time before this to compare it with; ] goes later");
+	} else if (*trigger->condition && query->to > trigger->trouble_from &&
+		   calm > first_second(ui)) {
+		query->compared_from = first_second(ui);
+		query->compared_to = calm;
+	} else {
+		query->compared_from = start - MIN(length, start - first_second(ui));
+		query->compared_to = start;
+	}
+	/* Single calls have no like at another time. */
+	if (query->compared_to && !(VIEW_BIT(ui_page(ui)->table->view) & DIFF_VIEWS) &&
+	    ui_status(ui, SOURCE_SAMPLING)->state == STATE_RUNNING)
+		ui_focus(ui, PANE_SYMBOLS);
+}
+
+/* It takes the length of the stretch that is shown. */
+static void move_compared(struct ui *ui, bool backwards)
+{
+	struct query *query = &ui->query;
+	uint64_t first = first_second(ui), end = whole_seconds(ui->view->timeline.end);
+	uint64_t length = MIN(query->to ? ui->stretch : WINDOW_SECONDS * SECOND, end - first);
+	uint64_t from = backwards ? query->compared_to - MIN(2 * length, query->compared_to)
+				  : MIN(query->compared_from + length, end - length);
+
+	from = MAX(from, first);
+	if (from == query->compared_from && from + length == query->compared_to)
+		ui_notify(ui, false,
+			  backwards ? "there is nothing earlier to compare with"
+				    : "there is nothing later to compare with");
+	query->compared_from = from;
+	query->compared_to = from + length;
+}
+
+static void stop_comparing(struct ui *ui)
+{
+	ui->query.compared_from = ui->query.compared_to = 0;
 }
 
 bool timeline_act(struct ui *ui, enum action action)
 {
 	bool is_step = action == ACTION_EARLIER || action == ACTION_LATER;
+	bool is_resizing = action == ACTION_SHORTER || action == ACTION_LONGER;
 
-	if (!is_step && action != ACTION_SHORTER && action != ACTION_LONGER)
+	if (!is_step && !is_resizing && action != ACTION_COMPARE &&
+	    action != ACTION_COMPARED_EARLIER && action != ACTION_COMPARED_LATER)
 		return false;
-	if (!timeline_can_step(ui))
+	if (action == ACTION_COMPARE && ui->query.compared_to)
+		stop_comparing(ui);
+	else if (!timeline_can_step(ui))
 		ui_notify(ui, false,
 			  ui->view->feed == FEED_FILE
 				  ? "this has no times, or is too short to step through"
 				  : "there is no past to go back to yet");
-	else if (is_step || !ui->query.to)
+	else if (is_step || (is_resizing && !ui->query.to))
 		step(ui, action != ACTION_LATER);
-	else
+	else if (is_resizing)
 		resize(ui, action == ACTION_LONGER);
+	else if (!ui->query.compared_to)
+		start_comparing(ui);
+	else
+		move_compared(ui, action == ACTION_COMPARED_EARLIER);
 	return true;
 }
 
-void timeline_draw(const struct ui *ui, struct line line)
+void timeline_follow(struct ui *ui, bool is_first_view)
 {
-	const struct timeline *timeline = &ui->view->timeline;
-	const struct snapshot *snapshot = ui->view->snapshot;
-	char *ending = xasprintf(" %s s  [ ] step  { } length  Esc %s",
-				 units_seconds(timeline->end, 0).text,
-				 ui->view->feed == FEED_FILE ? "all" : "now");
-	float tallest = 0;
+	struct query *query = &ui->query;
+	uint64_t last_reset = ui->view->timeline.since;
 
-	line_print(&line, STYLE_DIM, " %s s ", units_seconds(timeline->start, 0).text);
-	for (size_t point = 0; point < TIMELINE_POINTS; point++)
-		tallest = MAX(tallest, timeline->peaks[point]);
+	if (query->to && query->to <= last_reset)
+		query->from = query->to = 0;
+	if (query->compared_to <= last_reset)
+		stop_comparing(ui);
+	if (is_first_view && ui->view->feed == FEED_FILE)
+		show_trouble(ui);
+}
 
-	size_t width = (size_t)MAX(line.end - line.x - text_columns(ending) - 1, 0);
-	for (size_t column = 0; column < width; column++) {
-		uint64_t each = length_of(timeline) / width, from = timeline->start + each * column;
-		size_t point = column * TIMELINE_POINTS / width;
-		float peak = 0;
-
-		do
-			peak = MAX(peak, timeline->peaks[point]);
-		while (++point < (column + 1) * TIMELINE_POINTS / width);
-		line_put(&line,
-			 from < snapshot->time && from + each > snapshot->time - snapshot->span
-				 ? STYLE_SELECTED
-				 : STYLE_HOT,
-			 terminal_level(peak, tallest));
-	}
-	line_put(&line, STYLE_DIM, ending);
-	free(ending);
+bool timeline_go_back(struct ui *ui)
+{
+	if (ui->query.compared_to)
+		stop_comparing(ui);
+	else if (ui->query.to)
+		ui->query.from = ui->query.to = 0;
+	else
+		return false;
+	return true;
 }

@@ -5,6 +5,7 @@
 #include "ui/dispatch.h"
 #include "ui/picker.h"
 #include "ui/screen.h"
+#include "ui/timeline.h"
 
 #include <poll.h>
 #include <signal.h>
@@ -35,7 +36,8 @@ static bool same_query(const struct query *a, const struct query *b)
 	       a->zoom.hide_user == b->zoom.hide_user &&
 	       a->zoom.hide_native == b->zoom.hide_native &&
 	       a->zoom.hide_idle == b->zoom.hide_idle && a->slow_call == b->slow_call &&
-	       a->from == b->from && a->to == b->to && a->code_form == b->code_form &&
+	       a->from == b->from && a->to == b->to && a->compared_from == b->compared_from &&
+	       a->compared_to == b->compared_to && a->code_form == b->code_form &&
 	       a->code_target == b->code_target;
 }
 
@@ -100,8 +102,6 @@ static void follow_feed(struct loop *loop, const struct engine_view *view)
 
 	if (view->feed == FEED_FILE && (!ui->view || ui->view->feed != FEED_FILE))
 		ui->query.cumulative = true;
-	if (ui->query.to && ui->query.to <= view->timeline.since)
-		ui->query.from = ui->query.to = 0;
 	if (!view->is_live && !loop->has_chosen_pane &&
 	    statuses[SOURCE_SAMPLING].state == STATE_OFF &&
 	    (has_tracing || view->snapshot->probe_count)) {
@@ -128,8 +128,11 @@ static void take_view(struct loop *loop)
 	if (!view)
 		return;
 	follow_feed(loop, view);
+
+	bool is_first = !ui->view;
 	engine_view_free(ui->view);
 	ui->view = view;
+	timeline_follow(ui, is_first);
 	if (view->snapshot->message_serial > loop->message_serial)
 		ui_notify(ui, view->snapshot->message.level == MESSAGE_PROBLEM, "%s",
 			  view->snapshot->message.text);

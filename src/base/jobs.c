@@ -143,6 +143,14 @@ bool jobs_are_pending(const struct jobs *jobs, const struct job_queue *queue)
 	return false;
 }
 
+bool jobs_are_pending_for(const struct jobs *jobs, const char *purpose)
+{
+	vec_foreach(each, &jobs->queues)
+		if (!strcmp((*each)->kind->purpose ?: "", purpose) && is_worth_waiting_for(*each))
+			return true;
+	return false;
+}
+
 bool jobs_are_stuck(const struct jobs *jobs, const struct job_queue *queue)
 {
 	const struct running_queue *running = find_queue(jobs, queue);

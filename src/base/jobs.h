@@ -59,6 +59,8 @@ void jobs_submit(struct jobs *jobs, const struct job_queue *queue, struct job_pl
 
 /* Whether the queue, or any queue if that is NULL, has jobs that are worth waiting for. */
 bool jobs_are_pending(const struct jobs *jobs, const struct job_queue *queue);
+/* The same for all queues with this purpose. */
+bool jobs_are_pending_for(const struct jobs *jobs, const char *purpose);
 /* Whether it is held up by a job that those behind it cannot do without. */
 bool jobs_are_stuck(const struct jobs *jobs, const struct job_queue *queue);
 

@@ -28,6 +28,16 @@ struct figure units_plain(uint64_t number)
 	return figure_of("%" PRIu64, number);
 }
 
+struct figure units_date(uint64_t ns)
+{
+	struct figure date = { "" };
+	struct tm local;
+
+	if (localtime_r(&(time_t){ (time_t)(ns / SECOND) }, &local))
+		strftime(date.text, sizeof(date.text), "%F %T %Z", &local);
+	return date;
+}
+
 struct figure units_count(uint64_t count)
 {
 	struct figure digits = units_plain(count), grouped = { "" };

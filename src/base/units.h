@@ -16,6 +16,8 @@ struct figure units_duration(uint64_t ns);		  /* 6.1 us */
 struct figure units_seconds(uint64_t ns, int decimals);	  /* 23.680045 */
 struct figure units_share(uint64_t part, uint64_t whole); /* 18.2% */
 struct figure units_rate(double per_second);		  /* 0.3 or 3,120 */
+/* From nanoseconds since 1970, in the local zone: 2031-05-17 03:12:07 CEST */
+struct figure units_date(uint64_t ns);
 /* With the fewest digits that tell it from its neighbours: 0.1 */
 struct figure units_real(double value, bool is_float);
 /* Puts `prefix` before a figure, such as the ~ of an estimate. */

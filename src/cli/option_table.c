@@ -57,6 +57,17 @@ const struct option_entry option_entries[] = {
 	{ OPTION_SETS + SETTING_PROBE, LIVE, "probe", "SPEC",
 	  "count calls by stack, and explain slow ones: [IMAGE:]POINT [until=POINT] [sum=EXPR] "
 	  "[hist=EXPR] [by=EXPR] [time] [slow=TIME] [wide] [if EXPR OP VALUE]; repeatable" },
+	{ .help = "Waiting for trouble" },
+	{ OPTION_KEEP, RECORD, "keep", "SECONDS",
+	  "hold only the last SECONDS, and write FILE.1, FILE.2 and so on when a condition holds "
+	  "or "
+	  "SIGUSR1 comes" },
+	{ OPTION_WHEN, RECORD, "when", "CONDITION",
+	  "'cpu>N%' of one CPU; 'pressure:cpu>N%', also io and memory; slow, for a call that slow= "
+	  "or --threshold catches; or exit; repeatable" },
+	{ OPTION_AFTER, RECORD, "after", "SECONDS", "how long each file goes on after that (5)" },
+	{ OPTION_MAX_FILES, RECORD, "max-files", "N",
+	  "past this many of its own files, remove the oldest (10)" },
 	{ .help = "Where symbols are" },
 	{ OPTION_SYMFS, LIVE | READING, "symfs", "DIR", "unstripped files or debug files" },
 	{ OPTION_VMLINUX, LIVE | READING, "vmlinux", "FILE", "the profiled kernel, with symbols" },
@@ -118,6 +129,8 @@ void options_print_help(FILE *out)
 
 	fputs("Usage: functop [OPTIONS] [-- COMMAND...]                 live view\n"
 	      "       functop record -o FILE [OPTIONS] [-- COMMAND...]  record, with no screen\n"
+	      "       functop record -o FILE --keep SECONDS --when ...  write only when trouble "
+	      "comes\n"
 	      "       functop open FILE                                 the same view on a file\n"
 	      "       functop report FILE [--view VIEW] [--format FORMAT] [-o FILE]\n"
 	      "       functop annotate FILE SYMBOL [--source] [--asm]\n"

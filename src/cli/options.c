@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "base/suggest.h"
 #include "base/units.h"
+#include "cli/keep_options.h"
 #include "format/export/exporters.h"
 #include "linux/event_spec.h"
 #include "linux/procfs.h"
@@ -226,6 +227,8 @@ static bool apply(struct parser *parser, const struct option_entry *entry, const
 	default:
 		if (entry->id >= OPTION_SETS)
 			return set(parser, entry, text, error);
+		if (keep_options_have(entry->id))
+			return keep_options_apply(options, entry, text, error);
 		return store(parser, entry->id, text) ||
 		       apply_source_option(parser, entry, text, error);
 	}
@@ -442,6 +445,8 @@ bool options_parse(struct options *options, int count, char **arguments, struct 
 				  .view = subcommand == SUBCOMMAND_ANNOTATE ? "annotation" : NULL,
 				  .engine = { .session.rate = DEFAULT_RATE,
 					      .refresh_interval = SECOND,
+					      .recorder = { .after = DEFAULT_AFTER,
+							    .most_files = DEFAULT_MOST_FILES },
 					      .command_output = -1 } };
 
 	bool valid = read_options(&parser, count - (subcommand > 0), arguments + (subcommand > 0),
@@ -453,7 +458,9 @@ bool options_parse(struct options *options, int count, char **arguments, struct 
 	if (parser.wants_source != parser.wants_assembly)
 		options->engine.query.code_form = parser.wants_source ? CODE_SOURCE : CODE_ASSEMBLY;
 	add_requests(&parser);
-	return valid && check_event(options->engine.session.event, error);
+	return valid && check_event(options->engine.session.event, error) &&
+	       (options->wants_help || options->wants_version ||
+		keep_options_finish(options, error));
 }
 
 void options_free(struct options *options)
@@ -461,6 +468,7 @@ void options_free(struct options *options)
 	vec_free(&options->pids);
 	vec_free(&options->engine.session.cpus);
 	vec_free(&options->engine.requests);
+	vec_free(&options->engine.recorder.conditions);
 	text_list_free(&options->engine.session.paths.source_folders);
 	scope_free(&options->engine.session.scope);
 	text_list_free(&options->owned);

@@ -6,6 +6,7 @@
 #include "cli/cli.h"
 #include "cli/signals.h"
 #include "cli/watch.h"
+#include "engine/recorder/numbered_files.h"
 #include "present/summary.h"
 
 #include <errno.h>
@@ -82,6 +83,11 @@ static void say_summary(const char *path, const struct snapshot *snapshot)
 	vec_free(&text);
 }
 
+static int command_status(const struct watch *watch)
+{
+	return watch->options->command && !watch->was_cut_short ? watch->command.status : 0;
+}
+
 static int finish(struct watch *watch, struct output *output)
 {
 	const struct options *options = watch->options;
@@ -94,7 +100,7 @@ static int finish(struct watch *watch, struct output *output)
 	struct engine_view *last = watch_stop(watch, true);
 	int interrupt = signals_interrupt();
 	int failure = recording_finish(options->engine.recording, interrupt);
-	int status = options->command && !watch->was_cut_short ? watch->command.status : 0;
+	int status = command_status(watch);
 
 	file_close(&interrupt);
 	if (close(output->fd) && !failure)
@@ -112,7 +118,28 @@ static int finish(struct watch *watch, struct output *output)
 	return watch_free(watch, status);
 }
 
-int record_main(struct options *options)
+static bool keeps_waiting(UNUSED void *context, UNUSED const struct engine_view *view)
+{
+	return true;
+}
+
+static int wait_for_trouble(struct options *options)
+{
+	struct watch watch;
+	struct error error;
+
+	if (!numbered_files_check(options->output, &error) ||
+	    !watch_start(&watch, options, STREAMS_SHARED, &error))
+		return cli_fail(&error);
+	watch_run(&watch, keeps_waiting, NULL);
+
+	struct engine_view *last = watch_stop(&watch, true);
+	int status = last->has_lost_last_file ? STATUS_FAILURE : command_status(&watch);
+	engine_view_free(last);
+	return watch_free(&watch, status);
+}
+
+static int record_all(struct options *options)
 {
 	struct output output = { options->output, .fd = -1 };
 	struct watch watch;
@@ -120,8 +147,6 @@ int record_main(struct options *options)
 
 	fatal_set_rescuer(RESCUE_RECORDING, remove_if_new, &output);
 	if (open_output(&output, options->force, &error)) {
-		/* Whoever opens the file later would find the part that they wanted missing. */
-		options->engine.session.needs_all_requests = true;
 		options->engine.recording = recording_writer_create(output.fd, output.is_file);
 		if (watch_start(&watch, options,
 				!strcmp(output.path, "-") ? STREAMS_OUTPUT_TO_ERROR
@@ -137,4 +162,11 @@ int record_main(struct options *options)
 	remove_if_new(&output);
 	file_close(&output.fd);
 	return cli_fail(&error);
+}
+
+int record_main(struct options *options)
+{
+	/* Whoever opens the file later would find the part that they wanted missing. */
+	options->engine.session.needs_all_requests = true;
+	return options->engine.recorder.keep ? wait_for_trouble(options) : record_all(options);
 }

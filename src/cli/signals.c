@@ -46,6 +46,16 @@ int signals_capture(bool with_terminal)
 	return descriptor_required(signalfd(-1, &set, SFD_CLOEXEC | SFD_NONBLOCK));
 }
 
+void signals_heed(int number)
+{
+	sigset_t set;
+
+	sigemptyset(&set);
+	sigaddset(&set, number);
+	sigprocmask(SIG_BLOCK, &set, NULL);
+	signal(number, SIG_DFL);
+}
+
 int signals_next(int signals, bool *from_terminal)
 {
 	struct signalfd_siginfo info;

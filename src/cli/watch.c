@@ -83,6 +83,9 @@ bool watch_start(struct watch *watch, struct options *options, enum command_stre
 		/* Only now, so that the command inherits none of it. */
 		raise_limit(RLIMIT_NOFILE);
 		raise_limit(RLIMIT_MEMLOCK);
+		/* Whoever has started us may have ignored it. */
+		if (config->recorder.keep)
+			signals_heed(SIGUSR1);
 		watch->signals = signals_capture(config->session.has_screen);
 		config->tell = config->session.has_screen ? NULL : tell;
 		watch->engine = engine_start(config, error);
@@ -100,19 +103,24 @@ bool watch_start(struct watch *watch, struct options *options, enum command_stre
 /* Returns whether to go on. */
 static bool handle_signals(struct watch *watch, bool *was_passed_on)
 {
-	bool from_terminal;
+	bool from_terminal, must_end = false;
 
 	for (int signal; (signal = signals_next(watch->signals, &from_terminal));) {
+		bool is_trigger = signal == SIGUSR1 && watch->options->engine.recorder.keep;
+
 		if (signal == SIGTSTP) {
 			engine_suspend(watch->engine);
 			raise(SIGSTOP);
 			engine_resume(watch->engine);
 		}
-		if (signal == SIGCHLD || signal == SIGTSTP)
+		if (is_trigger)
+			engine_trigger(watch->engine);
+		if (signal == SIGCHLD || signal == SIGTSTP || is_trigger)
 			continue;
 		/* The command decides when it ends; but a second signal ends it. */
-		if (!watch->options->command || *was_passed_on)
-			return false;
+		must_end = !watch->options->command || *was_passed_on;
+		if (must_end)
+			continue;
 		*was_passed_on = true;
 		if (!from_terminal && !command_has_exited(&watch->command))
 			kill(watch->command.pid,
@@ -120,7 +128,7 @@ static bool handle_signals(struct watch *watch, bool *was_passed_on)
 		watch->deadline = from_terminal ? watch->deadline
 						: MIN(watch->deadline, clock_now() + 2 * SECOND);
 	}
-	return !watch->options->command || !command_has_exited(&watch->command);
+	return !must_end && (!watch->options->command || !command_has_exited(&watch->command));
 }
 
 void watch_run(struct watch *watch, view_handler *handle, void *context)

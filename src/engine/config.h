@@ -1,5 +1,6 @@
 #pragma once
 
+#include "engine/recorder/settings.h"
 #include "format/recording/recording.h"
 #include "session/source.h"
 
@@ -11,6 +12,7 @@ struct engine_config {
 	uint64_t refresh_interval;
 	struct query query;		    /* the first one */
 	struct recording_writer *recording; /* may be NULL */
+	struct recorder_settings recorder;  /* instead of that */
 	int command_output;		    /* a descriptor whose lines go to the log, or -1 */
 	/* Hears of each message, on any thread. May be NULL. */
 	void (*tell)(enum message_level level, const char *text);

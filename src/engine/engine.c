@@ -19,6 +19,7 @@ enum command_kind {
 	COMMAND_COMPLETE,
 	COMMAND_RESET,
 	COMMAND_SAVE,
+	COMMAND_TRIGGER,
 	COMMAND_LOG,
 	COMMAND_SUSPEND,
 	COMMAND_RESUME,
@@ -40,13 +41,32 @@ void engine_want_frame(struct engine *engine, uint64_t delay)
 	engine->next_frame = MIN(engine->next_frame, session_now(&engine->session) + delay);
 }
 
+/* Compared with a stretch, the present is one too: else its graph would be of all the time. */
+static void count_moments(struct engine *engine, const struct query *query)
+{
+	struct profile *profile = engine->session.profile;
+	uint64_t second = MAX(profile->counts.now - profile->counts.now % SECOND, SECOND);
+
+	if (query->compared_to && !profile->compared)
+		profile_compare_with(profile, history_moment(engine->history, query->compared_from,
+							     query->compared_to));
+	if (query->to && !profile->moment)
+		profile_show_moment(profile,
+				    history_moment(engine->history, query->from, query->to));
+	else if (!query->to && query->compared_to &&
+		 (!profile->moment || (!query->frozen && profile->moment->counts.now < second)))
+		profile_show_moment(profile,
+				    history_moment(engine->history,
+						   second - MIN(WINDOW_SECONDS * SECOND, second),
+						   second));
+}
+
 static struct snapshot *build_snapshot(struct engine *engine, const struct query *query)
 {
 	struct profile *profile = engine->session.profile;
 
-	if (query->to && engine->history && !profile->moment)
-		profile_show_moment(profile,
-				    history_moment(engine->history, query->from, query->to));
+	if (engine->history)
+		count_moments(engine, query);
 	if (query->views)
 		alphabet_update(&profile->catalog.alphabet, &profile->catalog.functions);
 
@@ -71,7 +91,9 @@ void engine_publish_view(struct engine *engine)
 
 	view->snapshot = build_snapshot(engine, &engine->query);
 	view->feed = feed_of(engine);
-	if (engine->history)
+	if (engine->recorder)
+		view->has_lost_last_file = recorder_has_lost_last_file(engine->recorder);
+	else if (engine->history)
 		view->timeline = history_timeline(engine->history);
 	view->commands_seen = engine->commands_seen;
 	view->refreshes = engine->refreshes;
@@ -122,7 +144,7 @@ static void save(struct engine *engine, enum view shown, const char *path)
 		session_say(&engine->session, MESSAGE_PROBLEM,
 			    "a diff is saved as a report: end the name in %s", endings);
 		free(endings);
-	} else if ((engine->session.profile->baseline &&
+	} else if (((engine->session.profile->baseline || query.compared_to) &&
 		    !report_check_diff(format, report.view, &error)) ||
 		   !(report.view = report_view_in(format, report.view, &error))) {
 		session_say(&engine->session, MESSAGE_PROBLEM, "%s", error.message);
@@ -153,8 +175,12 @@ static void set_query(struct engine *engine, const struct query *query)
 {
 	struct resolver *resolver = &engine->session.resolver;
 
-	if (query->from != engine->query.from || query->to != engine->query.to)
+	if (query->from != engine->query.from || query->to != engine->query.to ||
+	    (!query->to && !query->compared_to))
 		profile_show_moment(engine->session.profile, NULL);
+	if (query->compared_from != engine->query.compared_from ||
+	    query->compared_to != engine->query.compared_to)
+		profile_compare_with(engine->session.profile, NULL);
 	engine->query = *query;
 	profile_freeze(engine->session.profile, query->frozen);
 	if (engine->live && query->views & STACK_VIEWS && !resolver->wants_inlines) {
@@ -178,6 +204,8 @@ static void run_command(struct job *job)
 		engine->is_stopping = true;
 	} else if (command->kind == COMMAND_SAVE) {
 		save(engine, command->view, command->request.text);
+	} else if (command->kind == COMMAND_TRIGGER) {
+		recorder_fire_by_hand(engine->recorder);
 	} else if (command->kind == COMMAND_RESET) {
 		reset(engine);
 	} else if (command->kind == COMMAND_SUSPEND || command->kind == COMMAND_RESUME) {
@@ -243,6 +271,11 @@ uint64_t engine_save(struct engine *engine, enum view view, const char *path)
 {
 	return post(engine, COMMAND_SAVE,
 		    (struct engine_command){ .request.text = path, .view = view });
+}
+
+uint64_t engine_trigger(struct engine *engine)
+{
+	return post(engine, COMMAND_TRIGGER, (struct engine_command){ 0 });
 }
 
 uint64_t engine_log(struct engine *engine, enum message_level level, const char *text)

@@ -23,7 +23,8 @@ struct engine_view {
 	bool is_live;	    /* so the kernel can be changed */
 	enum feed feed;
 	struct timeline timeline;
-	int recording_failure; /* an errno, or 0 */
+	int recording_failure;	 /* an errno, or 0 */
+	bool has_lost_last_file; /* of `record --keep` */
 	struct settings settings;
 	struct completion completion;
 };
@@ -46,6 +47,8 @@ uint64_t engine_reset(struct engine *engine);
 uint64_t engine_save(struct engine *engine, enum view view, const char *path);
 /* Those endings, as a phrase. The caller frees it. */
 NEVER_NULL char *engine_report_endings(void);
+/* Has `record --keep` write a file, as it does for a condition. */
+uint64_t engine_trigger(struct engine *engine);
 uint64_t engine_log(struct engine *engine, enum message_level level, const char *text);
 
 /* These go around stopping the process. The first waits until tracing is off. */

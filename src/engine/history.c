@@ -36,6 +36,7 @@ struct history {
 	size_t cap, size, open_limit;
 	VEC(struct slice) slices;
 	struct slice open;
+	bool has_been_full;
 	ZSTD_CCtx *compressor;
 };
 
@@ -159,6 +160,7 @@ static void coarsen(struct history *history)
 	const struct slice *slices = history->slices.items;
 	size_t finest = 0;
 
+	history->has_been_full = true;
 	for (size_t i = 0; i + 1 < history->slices.count; i++) {
 		if (!slices[i].is_summed && history->slices.count <= MOST_SLICES) {
 			merge_slices(history, i, 1);
@@ -276,35 +278,54 @@ struct moment *history_moment(struct history *history, uint64_t from, uint64_t t
 	return recount.moment;
 }
 
-struct shift {
-	uint64_t since;
-	event_handler *handle;
-	void *context;
-};
-
-static bool shift_event(void *context, const struct event *original)
+void history_read(struct history *history, event_handler *handle, void *context)
 {
-	const struct shift *shift = context;
-	struct event event = *original;
-
-	if (event.kind == EVENT_SESSION && event.session.started)
-		event.session.started += shift->since;
-	if (event.time)
-		event.time = event.time > shift->since ? event.time - shift->since : 1;
-	return shift->handle(shift->context, &event);
+	follow_reset(history);
+	for (size_t i = 0; i <= history->slices.count; i++)
+		read_slice(slice_at(history, i), handle, context);
 }
 
 void history_replay(struct history *history, event_handler *handle, void *context)
 {
-	follow_reset(history);
+	struct replay_shift shift = { history->profile->counts.since, handle, context };
 
-	struct shift shift = { history->since, handle, context };
-	replay_definitions(history->profile, shift_event, &shift);
-	for (size_t i = 0; i <= history->slices.count; i++)
-		read_slice(slice_at(history, i), shift_event, &shift);
+	replay_definitions(history->profile, replay_shifted, &shift);
+	history_read(history, replay_shifted, &shift);
 	vec_foreach(line, &history->profile->log)
-		shift_event(&shift, &(struct event){ EVENT_MESSAGE, line->time,
-						     .message = { line->level, line->text } });
+		replay_shifted(&shift, &(struct event){ EVENT_MESSAGE, line->time,
+							.message = { line->level, line->text } });
+}
+
+uint64_t history_edge_before(const struct history *history, uint64_t time)
+{
+	return slice_at(history, vec_count_up_to(&history->slices, end, time))->start;
+}
+
+uint64_t history_edge_after(const struct history *history, uint64_t time)
+{
+	const struct slice *slice =
+		slice_at(history, vec_count_up_to(&history->slices, end, time - 1));
+
+	return slice->is_summed ? MAX(slice->end, time) : time;
+}
+
+void history_forget(struct history *history, uint64_t time)
+{
+	uint64_t edge = history_edge_before(history, time);
+	size_t old = 0;
+
+	for (; old < history->slices.count && history->slices.items[old].end <= edge &&
+	       history->slices.items[old].latest <= edge;
+	     old++) {
+		history->size -= history->slices.items[old].bytes.count + sizeof(struct slice);
+		vec_free(&history->slices.items[old].bytes);
+	}
+	vec_erase(&history->slices, 0, old);
+}
+
+bool history_has_been_full(const struct history *history)
+{
+	return history->has_been_full;
 }
 
 struct rewrite {

@@ -164,6 +164,7 @@ static void create_sources(struct live *live)
 		refuse,
 		session,
 		.kernel_lookup = { kernel_lookup_open, kernel_lookup_learn, kernel_lookup_close },
+		.closes_dwarf = session->config->keeps_only_recent,
 		.reads_runtimes = !session->config->skips_runtimes,
 		.reader = frame_readers_ops(&live->readers)
 	};

@@ -15,6 +15,13 @@ enum {
 	LONGEST_OUTPUT_LINE = 1000
 };
 
+/* A recorder shows no totals, and keeps none. What is held is a state, and so cannot be dropped. */
+static bool is_only_for_history(const struct engine *engine, enum event_kind kind)
+{
+	return engine->config->recorder.keep && event_counts(kind) && kind != EVENT_TICK &&
+	       kind != EVENT_HOLDING;
+}
+
 bool loop_handle_event(void *context, const struct event *event)
 {
 	struct engine *engine = context;
@@ -35,8 +42,11 @@ bool loop_handle_event(void *context, const struct event *event)
 		recording_write(config->recording, event);
 	if (config->tell && event->kind == EVENT_MESSAGE && engine->has_started)
 		config->tell(event->message.level, event->message.text);
-	if (!profile_apply(engine->session.profile, event))
+	if (!is_only_for_history(engine, event->kind) &&
+	    !profile_apply(engine->session.profile, event))
 		return false;
+	if (engine->recorder)
+		recorder_note(engine->recorder, event);
 	if (engine->live && !engine->session.pins_ids)
 		pruner_note(&engine->pruner, event);
 	if (engine->history)
@@ -86,16 +96,22 @@ static void prune(struct engine *engine)
 	size_t stacks = catalog->stacks.count, tasks = catalog->tasks.count;
 	struct renumbering renumbering;
 
-	pruner_start(&engine->pruner, &renumbering, session->profile, &session->emitter);
+	if (engine->recorder)
+		pruner_start_to_forget(&engine->pruner, &renumbering, session->profile,
+				       &session->emitter, history_edge_before(engine->history, 0));
+	else
+		pruner_start(&engine->pruner, &renumbering, session->profile, &session->emitter);
 	if (engine->history)
 		history_renumber(engine->history, &renumbering);
 	resolver_renumber(&session->resolver, &renumbering);
 	stack_counts_renumber(session->counts, &renumbering);
 	pruner_end(&engine->pruner, &renumbering);
-	session_say(session, MESSAGE_DEBUG,
-		    "what was seldom seen is now in " OTHER_NAME
-		    ": %zu stacks are left of %zu, and %zu threads of %zu",
-		    catalog->stacks.count - 1, stacks - 1, catalog->tasks.count - 1, tasks - 1);
+	if (!engine->recorder && !session->profile->counts.has_holdings)
+		session_say(session, MESSAGE_DEBUG,
+			    "what was seldom seen is now in " OTHER_NAME
+			    ": %zu stacks are left of %zu, and %zu threads of %zu",
+			    catalog->stacks.count - 1, stacks - 1, catalog->tasks.count - 1,
+			    tasks - 1);
 }
 
 void loop_tell_of_shortage(struct engine *engine)
@@ -109,6 +125,16 @@ void loop_tell_of_shortage(struct engine *engine)
 	engine->has_told_of_shortage = true;
 }
 
+static bool is_time_to_prune(const struct engine *engine)
+{
+	const struct profile *profile = engine->session.profile;
+
+	return !engine->session.pins_ids &&
+	       (engine->recorder
+			? pruner_is_due_to_forget(&engine->pruner, profile)
+			: pruner_is_due(&engine->pruner, profile, engine->query.cumulative));
+}
+
 static void tick(struct engine *engine, uint64_t now)
 {
 	const struct engine_config *config = engine->config;
@@ -117,8 +143,9 @@ static void tick(struct engine *engine, uint64_t now)
 
 	live_tick(engine->live, time);
 	loop_tell_of_shortage(engine);
-	if (!engine->session.pins_ids &&
-	    pruner_is_due(&engine->pruner, engine->session.profile, engine->query.cumulative))
+	if (engine->recorder)
+		recorder_tick(engine->recorder);
+	if (is_time_to_prune(engine))
 		prune(engine);
 	/* Else each thread's heap stays as large as its largest burst. */
 	if (engine->live->last_tick >= engine->last_trim + TRIM_INTERVAL) {
@@ -134,6 +161,7 @@ static void tick(struct engine *engine, uint64_t now)
 		engine->next_refresh =
 			MAX(engine->next_refresh + config->refresh_interval, time + 1);
 	}
+	engine->last_tick = time;
 	schedule_tick(engine, time);
 }
 
@@ -144,6 +172,11 @@ static uint64_t update_sources(struct engine *engine)
 
 	if (now >= engine->next_tick)
 		tick(engine, now);
+	if (engine->recorder) {
+		recorder_update(engine->recorder);
+		engine->next_tick = MIN(engine->next_tick,
+					recorder_next_end(engine->recorder, engine->last_tick));
+	}
 
 	uint64_t deadline = live_update(engine->live);
 	engine_improve_completion(engine);

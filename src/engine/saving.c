@@ -5,10 +5,9 @@
 #include "format/recording/recording.h"
 
 #include <errno.h>
-#include <sys/mman.h>
 #include <unistd.h>
 
-static const struct job_queue saving_queue = { .thread_name = "files" };
+const struct job_queue saving_queue = { .thread_name = "files" };
 
 struct save_job {
 	char *path, *what, *bytes;
@@ -70,11 +69,6 @@ static void tell(void *emitter, void *argument)
 static void submit(struct jobs *jobs, struct emitter *emitter, struct save_job job,
 		   const char *path)
 {
-	if (!job.bytes && !job.format) {
-		emit_message(emitter, MESSAGE_PROBLEM, "cannot save %s: %s", path, strerror(errno));
-		free(job.what);
-		return;
-	}
 	job.path = text_starts_with(path, "~/") && getenv("HOME")
 			   ? xasprintf("%s%s", getenv("HOME"), path + 1)
 			   : xstrdup(path);
@@ -83,27 +77,19 @@ static void submit(struct jobs *jobs, struct emitter *emitter, struct save_job j
 				       .finish = tell });
 }
 
-static bool record_event(void *writer, const struct event *event)
-{
-	recording_write(writer, event);
-	return true;
-}
-
 void saving_record(struct jobs *jobs, struct emitter *emitter, struct history *history,
 		   const char *path)
 {
-	struct save_job job = { .what = xstrdup("a recording") };
-	int fd = memfd_create("recording", MFD_CLOEXEC);
+	struct recording_writer *writer = recording_start_in_memory();
 
-	if (fd >= 0) {
-		struct recording_writer *writer = recording_writer_create(fd, false);
+	history_replay(history, recording_take, writer);
 
-		history_replay(history, record_event, writer);
-		if (!(errno = recording_finish(writer, -1)) && !lseek(fd, 0, SEEK_SET))
-			job.bytes = file_read_rest(fd, &job.size);
-		file_close(&fd);
-	}
-	submit(jobs, emitter, job, path);
+	byte_vec file = recording_finish_in_memory(writer);
+	submit(jobs, emitter,
+	       (struct save_job){ .what = xstrdup("a recording"),
+				  .bytes = (char *)file.items,
+				  .size = file.count },
+	       path);
 }
 
 void saving_export(struct jobs *jobs, struct emitter *emitter, const struct exporter *format,

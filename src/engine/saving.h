@@ -5,6 +5,8 @@
 #include "engine/history.h"
 #include "format/export/exporters.h"
 
+extern const struct job_queue saving_queue;
+
 /* Each says in a message how it went. */
 void saving_record(struct jobs *jobs, struct emitter *emitter, struct history *history,
 		   const char *path);

@@ -26,6 +26,8 @@ static struct engine *engine_create_empty(const struct engine_config *config)
 	if (config->session.has_screen)
 		engine->history =
 			history_create(engine->session.profile, LIVE_HISTORY, HISTORY_CAP);
+	else if (config->recorder.keep)
+		engine->history = history_create(engine->session.profile, NEVER, HISTORY_CAP);
 	return engine;
 }
 
@@ -60,8 +62,12 @@ struct engine *engine_start(const struct engine_config *config, struct error *er
 	engine->session.resolver.wants_inlines |=
 		config->recording || config->query.views & VIEW_BIT(VIEW_STACKS);
 	*error = engine->session.rejection;
-	if (error->bad_request || (!config->session.has_screen &&
-				   !check_some_source_works(engine->session.profile, error))) {
+	if (error->bad_request ||
+	    (!config->session.has_screen &&
+	     !check_some_source_works(engine->session.profile, error)) ||
+	    (config->recorder.keep &&
+	     !(engine->recorder = recorder_create(&config->recorder, &engine->session,
+						  engine->history, config->tell, error)))) {
 		live_stop(engine->live, false, -1);
 		engine_destroy(engine);
 		return NULL;
@@ -135,6 +141,8 @@ void engine_stop(struct engine *engine, bool wait_for_names, int interrupt)
 		live_stop(engine->live, wait_for_names, interrupt);
 		loop_tell_of_shortage(engine);
 	}
+	if (engine->recorder && wait_for_names)
+		recorder_finish(engine->recorder, interrupt);
 	stream_destroy(engine->stream);
 	engine->stream = NULL;
 	/* A file that is being saved is finished. */
@@ -158,6 +166,7 @@ void engine_destroy(struct engine *engine)
 	session_free(&engine->session);
 	if (engine->alone.self)
 		engine->alone.ops->destroy(engine->alone.self);
+	recorder_destroy(engine->recorder);
 	history_destroy(engine->history);
 	pruner_free(&engine->pruner);
 	annotation_free(&engine->annotation);

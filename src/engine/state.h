@@ -5,13 +5,15 @@
 #include "engine/config.h"
 #include "engine/history.h"
 #include "engine/live.h"
+#include "engine/recorder/recorder.h"
 #include "engine/stream.h"
 #include "model/pruner.h"
 
 struct engine {
 	const struct engine_config *config;
 	struct session session;
-	struct history *history; /* NULL without a screen, and for a diff */
+	struct history *history;   /* NULL without a screen or a recorder, and for a diff */
+	struct recorder *recorder; /* only for `record --keep` */
 	/* At most one of these three; none for a file. */
 	struct live *live;
 	struct stream *stream;
@@ -25,7 +27,8 @@ struct engine {
 	struct annotation annotation;
 	struct pruner pruner;
 	uint64_t commands_seen, refreshes;
-	uint64_t next_tick, next_refresh, next_frame, last_trim; /* times in the event stream */
+	/* Times in the event stream. */
+	uint64_t last_tick, next_tick, next_refresh, next_frame, last_trim;
 	bool has_started, is_stopping, has_told_of_shortage;
 	int recording_failure;
 	int command_output;

@@ -7,6 +7,7 @@ libfunctop_a_SOURCES += \
 	src/linux/perf_record.c src/linux/perf_record.h \
 	src/linux/perf_sample.c src/linux/perf_sample.h \
 	src/linux/perf_set.c src/linux/perf_set.h \
+	src/linux/pressure.c src/linux/pressure.h \
 	src/linux/process_memory.c src/linux/process_memory.h \
 	src/linux/procfs.c src/linux/procfs.h \
 	src/linux/record.h \

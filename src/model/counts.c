@@ -105,7 +105,8 @@ static void add_to_tallies(struct counts *counts, const struct event *event)
 		tally_free(slot);
 		slot->second = second;
 	}
-	if (slot->second == second)
+	/* What was held before the start is no growth. */
+	if (slot->second == second && (event->time || event->kind != EVENT_HOLDING))
 		tally_add(slot, event);
 	tally_add(&counts->total, event);
 }

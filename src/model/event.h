@@ -133,7 +133,10 @@ struct waking {
 	uint64_t time, calls;
 };
 
-/* By how much what a stack holds has changed. Both wrap round, so they may be read with a sign. */
+/*
+ * By how much what a stack holds has changed. Both wrap round, so they may be read with a sign. One
+ * without a time is what was held before the start.
+ */
 struct holding {
 	uint32_t task, stack;
 	uint64_t bytes, blocks;
@@ -147,6 +150,12 @@ enum loss_kind {
 	LOSS_CALLS, /* traced calls with a missing end */
 	LOSS_KIND_COUNT
 };
+
+/* Whether it is of records that the kernel or functop could not keep. */
+static inline bool loss_is_of_records(enum loss_kind kind)
+{
+	return kind == LOSS_SAMPLES || kind == LOSS_PROCESS_RECORDS || kind == LOSS_TRACE_EVENTS;
+}
 
 struct loss {
 	uint32_t kind;
@@ -385,6 +394,14 @@ struct explained_call {
 	uint64_t summed; /* if not 0: it is only the duration and the parts of that many calls */
 };
 
+/* Why `record --keep` has written the file. It is a definition, so its times are fields. */
+struct trigger {
+	const char *condition; /* as --when took it, or "SIGUSR1"; empty if there is no trigger */
+	const char *reason;    /* for people */
+	uint64_t time;
+	uint64_t trouble_from, trouble_to; /* the time in which the condition was seen to hold */
+};
+
 enum event_kind {
 	EVENT_SESSION = 1,
 	EVENT_IMAGE,
@@ -408,6 +425,7 @@ enum event_kind {
 	EVENT_EXPLAINED_CALL,
 	EVENT_WAKING,
 	EVENT_HOLDING,
+	EVENT_TRIGGER,
 	EVENT_KIND_LIMIT
 };
 
@@ -437,6 +455,7 @@ struct event {
 		struct explained_call explained;
 		struct waking waking;
 		struct holding holding;
+		struct trigger trigger;
 	};
 };
 

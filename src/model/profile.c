@@ -40,6 +40,7 @@ struct profile *profile_create(void)
 
 	catalog_init(&profile->catalog);
 	profile->session = (struct session_start){ .host = "", .kernel = "", .machine = "" };
+	profile->trigger = (struct trigger){ .condition = "", .reason = "" };
 	statuses_init(profile->statuses);
 	vec_extend(&profile->probes, 1);
 	return profile;
@@ -49,6 +50,7 @@ static void destroy_one(struct profile *profile)
 {
 	profile_freeze(profile, false);
 	moment_destroy(profile->moment);
+	moment_destroy(profile->compared);
 	vec_free(&profile->track);
 	statuses_free(profile->statuses);
 	vec_foreach(line, &profile->log)
@@ -74,6 +76,13 @@ static void apply_session(struct profile *profile, struct session_start session)
 	session.kernel = catalog_text(&profile->catalog, session.kernel);
 	session.machine = catalog_text(&profile->catalog, session.machine);
 	profile->session = session;
+}
+
+static void apply_trigger(struct profile *profile, struct trigger trigger)
+{
+	trigger.condition = catalog_text(&profile->catalog, trigger.condition);
+	trigger.reason = catalog_text(&profile->catalog, trigger.reason);
+	profile->trigger = trigger;
 }
 
 static void apply_status(struct status statuses[SOURCE_COUNT], struct counts *counts,
@@ -229,6 +238,9 @@ bool profile_apply(void *context, const struct event *event)
 	case EVENT_SESSION:
 		apply_session(profile, event->session);
 		return true;
+	case EVENT_TRIGGER:
+		apply_trigger(profile, event->trigger);
+		return true;
 	case EVENT_STATUS:
 		if (event->status.unit >= UNIT_COUNT)
 			return false;
@@ -265,6 +277,7 @@ void profile_reset(struct profile *profile, uint64_t time)
 	counts_free(&profile->counts);
 	profile->counts.since = profile->counts.now = profile->counts.tracing_since = time;
 	profile_show_moment(profile, NULL);
+	profile_compare_with(profile, NULL);
 	if (profile->frozen) {
 		counts_free(profile->frozen);
 		counts_copy(profile->frozen, &profile->counts);
@@ -297,6 +310,12 @@ void profile_show_moment(struct profile *profile, struct moment *moment)
 {
 	moment_destroy(profile->moment);
 	profile->moment = moment;
+}
+
+void profile_compare_with(struct profile *profile, struct moment *moment)
+{
+	moment_destroy(profile->compared);
+	profile->compared = moment;
 }
 
 struct moment *moment_create(uint64_t since)

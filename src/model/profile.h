@@ -31,11 +31,13 @@ struct timed_sample {
 struct profile {
 	struct catalog catalog;
 	struct counts counts;
-	struct counts *frozen; /* what snapshots show while the view is frozen */
-	struct moment *moment; /* the same while the view is in the past */
+	struct counts *frozen;	 /* what snapshots show while the view is frozen */
+	struct moment *moment;	 /* the same while the view is in the past */
+	struct moment *compared; /* with a moment: another, of which snapshots show the change */
 	/* In a diff: the old counts, statuses and probes. Their ids are those of our catalog. */
 	struct profile *baseline;
 	struct session_start session;
+	struct trigger trigger;
 	struct status statuses[SOURCE_COUNT]; /* owns their strings */
 	profile_probe_vec probes;	      /* by id, from 1 */
 	VEC(struct log_line) log;	      /* the latest lines */
@@ -54,6 +56,8 @@ const struct counts *profile_shown_counts(const struct profile *profile);
 const struct status *profile_shown_statuses(const struct profile *profile);
 /* Takes over the moment. NULL goes back to the present. */
 void profile_show_moment(struct profile *profile, struct moment *moment);
+/* The same for the one that it is compared with. */
+void profile_compare_with(struct profile *profile, struct moment *moment);
 
 NEVER_NULL struct moment *moment_create(uint64_t since);
 /* Takes an event that counts something or is a status, and that the profile has accepted before. */

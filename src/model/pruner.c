@@ -11,9 +11,12 @@ enum {
 	FEW_STACKS_SHARE = 32,
 	FEW_TASKS_SHARE = 8,
 	GROWTH_SHARE = 8, /* of what was left, before it is pruned again */
+	FEWEST_STACKS_TO_FORGET = 16384,
+	FEWEST_TASKS_TO_FORGET = 512,
 };
 
 #define SHORTEST_INTERVAL (30 * SECOND)
+#define SHORTEST_FORGETTING_INTERVAL (5 * SECOND)
 
 /* Stacks or tasks, by id. */
 struct crop {
@@ -34,16 +37,20 @@ static void stamp(u32_vec *seconds, uint32_t id, uint32_t second)
 	seconds->items[id] = MAX(seconds->items[id], second);
 }
 
+static void note_pair(struct pruner *pruner, uint32_t task, uint32_t stack, uint64_t time)
+{
+	stamp(&pruner->task_seconds, task, second_of(time));
+	stamp(&pruner->stack_seconds, stack, second_of(time));
+}
+
 void pruner_note(struct pruner *pruner, const struct event *event)
 {
-	bool is_sample = event->kind == EVENT_SAMPLE;
-
-	if (!is_sample && event->kind != EVENT_WAKING)
-		return;
-	stamp(&pruner->stack_seconds, is_sample ? event->sample.stack : event->waking.waker_stack,
-	      second_of(event->time));
-	stamp(&pruner->task_seconds, is_sample ? event->sample.task : event->waking.waker_task,
-	      second_of(event->time));
+	if (event->kind == EVENT_SAMPLE)
+		note_pair(pruner, event->sample.task, event->sample.stack, event->time);
+	else if (event->kind == EVENT_WAKING)
+		note_pair(pruner, event->waking.waker_task, event->waking.waker_stack, event->time);
+	else if (event->kind == EVENT_HOLDING)
+		note_pair(pruner, event->holding.task, event->holding.stack, event->time);
 }
 
 static bool has_grown(size_t count, size_t left, size_t least)
@@ -57,15 +64,52 @@ bool pruner_is_due(const struct pruner *pruner, const struct profile *profile, b
 	const struct limits *limits = &pruner->limits;
 	uint64_t now = profile->counts.now;
 
-	/* A later free could not be taken off a stack that had been merged. */
-	if (profile->frozen || profile->moment || profile->counts.has_holdings ||
-	    now < pruner->not_before)
+	if (profile->frozen || profile->moment || profile->compared || now < pruner->not_before)
 		return false;
 	if (stacks >= limits->stacks || tasks >= limits->tasks)
 		return true;
 	return !is_patient && now > COLD_SECONDS * SECOND &&
 	       (has_grown(stacks, pruner->stacks_left, limits->stacks / FEW_STACKS_SHARE) ||
 		has_grown(tasks, pruner->tasks_left, limits->tasks / FEW_TASKS_SHARE));
+}
+
+/* It costs as much as is left, so it waits until that has doubled, or room is getting short. */
+static bool is_worth_forgetting(size_t count, size_t left, size_t least, size_t limit)
+{
+	return count > MAX(MIN(2 * left, limit - limit / 4), least);
+}
+
+bool pruner_is_due_to_forget(const struct pruner *pruner, const struct profile *profile)
+{
+	const struct catalog *catalog = &profile->catalog;
+
+	return profile->counts.now >= pruner->not_before &&
+	       (is_worth_forgetting(catalog->stacks.count, pruner->stacks_left,
+				    FEWEST_STACKS_TO_FORGET, pruner->limits.stacks) ||
+		is_worth_forgetting(catalog->tasks.count, pruner->tasks_left,
+				    FEWEST_TASKS_TO_FORGET, pruner->limits.tasks));
+}
+
+static byte_vec keep_recent(u32_vec *seconds, size_t count, uint64_t time)
+{
+	byte_vec fates = { 0 };
+
+	vec_extend(&fates, count);
+	vec_extend(seconds, count);
+	for (size_t id = 0; id < count; id++)
+		fates.items[id] = seconds->items[id] >= second_of(time) ? FATE_KEPT : FATE_UNNEEDED;
+	return fates;
+}
+
+void pruner_start_to_forget(struct pruner *pruner, struct renumbering *renumbering,
+			    struct profile *profile, struct emitter *emitter, uint64_t time)
+{
+	const struct catalog *catalog = &profile->catalog;
+
+	pruner->not_before = profile->counts.now + SHORTEST_FORGETTING_INTERVAL;
+	renumbering_start(renumbering, profile, emitter,
+			  keep_recent(&pruner->stack_seconds, catalog->stacks.count, time),
+			  keep_recent(&pruner->task_seconds, catalog->tasks.count, time));
 }
 
 /* Returns how many are kept. A stack keeps its callers. */
@@ -115,8 +159,8 @@ static void mark_trunk(byte_vec *fates, const struct crop *stacks, uint64_t whol
 	}
 }
 
-void pruner_start(struct pruner *pruner, struct renumbering *renumbering, struct profile *profile,
-		  struct emitter *emitter)
+static void start_to_merge(struct pruner *pruner, struct renumbering *renumbering,
+			   struct profile *profile, struct emitter *emitter)
 {
 	const struct counts *counts = &profile->counts;
 	struct crop stacks = { .seconds = &pruner->stack_seconds,
@@ -136,8 +180,21 @@ void pruner_start(struct pruner *pruner, struct renumbering *renumbering, struct
 	mark_trunk(&stack_fates, &stacks, counts->total.weight);
 	vec_free(&stacks.weights);
 	vec_free(&tasks.weights);
-	pruner->not_before = counts->now + SHORTEST_INTERVAL;
 	renumbering_start(renumbering, profile, emitter, stack_fates, task_fates);
+}
+
+void pruner_start(struct pruner *pruner, struct renumbering *renumbering, struct profile *profile,
+		  struct emitter *emitter)
+{
+	uint64_t now = profile->counts.now;
+
+	/* A later free could not be taken off a stack that had been merged. */
+	if (profile->counts.has_holdings)
+		pruner_start_to_forget(pruner, renumbering, profile, emitter,
+				       now - MIN(now, COLD_SECONDS * SECOND));
+	else
+		start_to_merge(pruner, renumbering, profile, emitter);
+	pruner->not_before = now + SHORTEST_INTERVAL;
 }
 
 static void renumber_seconds(u32_vec *seconds, const u32_vec *new_ids)

@@ -15,8 +15,13 @@ struct pruner {
 void pruner_note(struct pruner *pruner, const struct event *event);
 /* `is_patient`: totals are being looked at, so nothing is merged short of a limit. */
 bool pruner_is_due(const struct pruner *pruner, const struct profile *profile, bool is_patient);
-/* These two wrap renumbering_start() and renumbering_end(). */
+/* The same for a profile that keeps no totals, so that all that is old is of no more use. */
+bool pruner_is_due_to_forget(const struct pruner *pruner, const struct profile *profile);
+/* These wrap renumbering_start() and renumbering_end(). */
 void pruner_start(struct pruner *pruner, struct renumbering *renumbering, struct profile *profile,
 		  struct emitter *emitter);
+/* Merges nothing. What has had no sample after `time` stays only if someone holds its id. */
+void pruner_start_to_forget(struct pruner *pruner, struct renumbering *renumbering,
+			    struct profile *profile, struct emitter *emitter, uint64_t time);
 void pruner_end(struct pruner *pruner, struct renumbering *renumbering);
 void pruner_free(struct pruner *pruner);

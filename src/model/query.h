@@ -99,7 +99,8 @@ struct query {
 	bool checks_tracing; /* find out whether ftrace would work */
 	bool inverted;	     /* VIEW_STACKS starts from the leaves */
 	struct stack_detail detail;
-	uint64_t from, to; /* a stretch of the past, unless `to` is 0 */
+	uint64_t from, to;		     /* a stretch of the past, unless `to` is 0 */
+	uint64_t compared_from, compared_to; /* likewise: the one to show the change from */
 	enum code_form code_form;
 	uint64_t slow_call;   /* of VIEW_SLOW_CALL: the key of its row in VIEW_SLOW_CALLS */
 	uint64_t code_target; /* if not 0: annotate the function here in the focus's image */

@@ -121,6 +121,9 @@ void renumber_event(struct renumbering *renumbering, struct event *event)
 
 		event->sample.task = pair_high(pair);
 		event->sample.stack = pair_low(pair);
+	} else if (event->kind == EVENT_HOLDING) {
+		event->holding.task = renumber_task(renumbering, event->holding.task);
+		event->holding.stack = renumber_stack(renumbering, event->holding.stack);
 	} else if (event->kind == EVENT_PROBE_HITS) {
 		event->probe_hits.stack = renumber_stack(renumbering, event->probe_hits.stack);
 	} else if (event->kind == EVENT_PROBED_CALL) {
@@ -160,6 +163,21 @@ static void renumber_tally(struct renumbering *renumbering, struct tally *tally)
 	map_free_pointers(&wakings);
 }
 
+/* So that nothing keeps the stacks and threads that have given all their memory back. */
+static void drop_empty_holdings(struct tally *tally)
+{
+	struct map *bytes = &tally->counters[COUNTER_SAMPLE_WEIGHT],
+		   *blocks = &tally->counters[COUNTER_SAMPLE_CALLS], all = map_copy(bytes);
+
+	map_foreach(entry, &all) {
+		if (entry->value || map_value(blocks, entry->key))
+			continue;
+		map_remove(bytes, entry->key);
+		map_remove(blocks, entry->key);
+	}
+	map_free(&all);
+}
+
 struct slow_renumbering {
 	struct renumbering *renumbering;
 	struct explained_calls calls;
@@ -187,12 +205,14 @@ void renumbering_start(struct renumbering *renumbering, struct profile *profile,
 	vec_extend(&renumbering->tasks, renumbering->old.tasks.count);
 	/* These first, since views rely on their order: for a task's latest name, and for speed. */
 	for (uint32_t task = 1; task < task_fates.count; task++)
-		if (task_fates.items[task] != FATE_MERGED)
+		if (task_fates.items[task] >= FATE_KEPT)
 			renumber_task(renumbering, task);
 	for (uint32_t stack = 1; stack < stack_fates.count; stack++)
-		if (stack_fates.items[stack] != FATE_MERGED)
+		if (stack_fates.items[stack] >= FATE_KEPT)
 			renumber_stack(renumbering, stack);
 
+	if (counts->has_holdings)
+		drop_empty_holdings(&counts->total);
 	renumber_tally(renumbering, &counts->total);
 	for (size_t slot = 0; slot < TALLY_SLOTS; slot++)
 		renumber_tally(renumbering, &counts->seconds[slot]);

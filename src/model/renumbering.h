@@ -10,6 +10,7 @@
 /* What becomes of the samples of a stack or a task. */
 enum fate {
 	FATE_MERGED,
+	FATE_UNNEEDED, /* kept only if it is asked for */
 	FATE_KEPT,
 	FATE_TRUNK, /* kept, and so hot that merged stacks keep it as their callers */
 };

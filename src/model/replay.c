@@ -2,6 +2,26 @@
 
 #include "model/emitter.h"
 
+/* Nothing but stacks refers to locations. Most of a long session's are in none any more. */
+static void replay_stacks(const struct catalog *catalog, const struct emitter *out)
+{
+	uint32_t *new_ids = xcalloc(catalog->locations.count, sizeof(*new_ids)), last_id = 0;
+
+	for (uint32_t id = 1; id < catalog->stacks.count; id++) {
+		const struct catalog_stack *stack = &catalog->stacks.items[id];
+		struct location location = catalog->locations.items[stack->location];
+
+		if (!new_ids[stack->location]) {
+			location.id = new_ids[stack->location] = ++last_id;
+			emit(out, (struct event){ EVENT_LOCATION, .location = location });
+		}
+		emit(out, (struct event){ EVENT_STACK,
+					  .stack = { id, stack->parent, new_ids[stack->location],
+						     stack->flags } });
+	}
+	free(new_ids);
+}
+
 static void replay_catalog(const struct catalog *catalog, const struct emitter *out)
 {
 	for (uint32_t id = 1; id < catalog->images.count; id++)
@@ -11,16 +31,7 @@ static void replay_catalog(const struct catalog *catalog, const struct emitter *
 		     (struct event){ EVENT_FUNCTION, .function = *catalog->functions.items[id] });
 	for (uint32_t id = 1; id < catalog->tasks.count; id++)
 		emit(out, (struct event){ EVENT_TASK, .task = *catalog->tasks.items[id] });
-	for (uint32_t id = 1; id < catalog->locations.count; id++)
-		emit(out,
-		     (struct event){ EVENT_LOCATION, .location = catalog->locations.items[id] });
-	for (uint32_t id = 1; id < catalog->stacks.count; id++) {
-		const struct catalog_stack *stack = &catalog->stacks.items[id];
-
-		emit(out,
-		     (struct event){ EVENT_STACK, .stack = { id, stack->parent, stack->location,
-							     stack->flags } });
-	}
+	replay_stacks(catalog, out);
 	for (uint32_t id = 1; id < catalog->paths.count; id++) {
 		const struct catalog_path *path = &catalog->paths.items[id];
 
@@ -34,6 +45,8 @@ void replay_definitions(const struct profile *profile, event_handler *handle, vo
 	const struct emitter out = { .handle = handle, .context = context };
 
 	emit(&out, (struct event){ EVENT_SESSION, .session = profile->session });
+	if (*profile->trigger.condition)
+		emit(&out, (struct event){ EVENT_TRIGGER, .trigger = profile->trigger });
 	replay_catalog(&profile->catalog, &out);
 	for (size_t id = 1; id < profile->probes.count; id++)
 		emit(&out, (struct event){ EVENT_PROBE, profile->probes.items[id].since,
@@ -66,13 +79,15 @@ static void replay_samples(const struct tally *tally, uint64_t time, const struc
 
 static void replay_holdings(const struct tally *tally, uint64_t time, const struct emitter *out)
 {
-	map_foreach(entry, &tally->counters[COUNTER_SAMPLE_WEIGHT])
-		emit(out,
-		     (struct event){ EVENT_HOLDING, time,
-				     .holding = { pair_high(entry->key), pair_low(entry->key),
-						  entry->value,
-						  map_value(&tally->counters[COUNTER_SAMPLE_CALLS],
-							    entry->key) } });
+	map_foreach(entry, &tally->counters[COUNTER_SAMPLE_WEIGHT]) {
+		struct holding holding = {
+			pair_high(entry->key), pair_low(entry->key), entry->value,
+			map_value(&tally->counters[COUNTER_SAMPLE_CALLS], entry->key)
+		};
+
+		if (holding.bytes || holding.blocks)
+			emit(out, (struct event){ EVENT_HOLDING, time, .holding = holding });
+	}
 }
 
 static void replay_tracing(const struct counts *counts, uint64_t time, const struct emitter *out)
@@ -108,4 +123,25 @@ void replay_counts(const struct counts *counts, uint64_t time, event_handler *ha
 		emit_loss(&out, time, kind, counts->total.losses[kind]);
 	if (counts->now)
 		emit(&out, (struct event){ EVENT_TICK, counts->now, .tick = counts->total.cpu });
+}
+
+static uint64_t shifted(uint64_t time, uint64_t start)
+{
+	return !time ? 0 : time > start ? time - start : 1;
+}
+
+bool replay_shifted(void *context, const struct event *original)
+{
+	const struct replay_shift *shift = context;
+	struct event event = *original;
+
+	if (event.kind == EVENT_SESSION && event.session.started)
+		event.session.started += shift->start;
+	if (event.kind == EVENT_TRIGGER) {
+		event.trigger.time = shifted(event.trigger.time, shift->start);
+		event.trigger.trouble_from = shifted(event.trigger.trouble_from, shift->start);
+		event.trigger.trouble_to = shifted(event.trigger.trouble_to, shift->start);
+	}
+	event.time = shifted(event.time, shift->start);
+	return shift->handle(shift->context, &event);
 }

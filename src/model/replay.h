@@ -8,3 +8,14 @@ void replay_definitions(const struct profile *profile, event_handler *handle, vo
 /* Sums are dated `time`, and a tick that sets the clock comes last. */
 void replay_counts(const struct counts *counts, uint64_t time, event_handler *handle,
 		   void *context);
+
+/* Hands events on with a clock that begins at `start`. What is earlier is dated at its beginning.
+ */
+struct replay_shift {
+	uint64_t start;
+	event_handler *handle;
+	void *context;
+};
+
+/* An event_handler whose context is the shift. */
+bool replay_shifted(void *context, const struct event *original);

@@ -62,6 +62,7 @@ static void summarise(struct snapshot *snapshot, const struct view_input *input)
 	const struct profile *profile = input->profile;
 
 	snapshot->session = profile->session;
+	snapshot->trigger = profile->trigger;
 	for (size_t source = 0; source < SOURCE_COUNT; source++) {
 		struct status *status = &snapshot->statuses[source];
 
@@ -159,17 +160,19 @@ static struct snapshot *build(const struct profile *profile, const struct query 
 struct snapshot *snapshot_build(const struct profile *profile, const struct query *query)
 {
 	struct snapshot *snapshot = build(profile, query);
+	struct profile old = *profile;
 
+	if (!profile->baseline && !profile->compared)
+		return snapshot;
+	old.moment = profile->compared;
 	if (profile->baseline) {
-		struct profile old = *profile;
-
 		old.frozen = &profile->baseline->counts;
 		old.probes = profile->baseline->probes;
 		old.statuses[SOURCE_SAMPLING] = profile->baseline->statuses[SOURCE_SAMPLING];
 		old.statuses[SOURCE_TRACING] = profile->baseline->statuses[SOURCE_TRACING];
-		snapshot->before = build(&old, query);
-		view_add_baseline(snapshot);
 	}
+	snapshot->before = build(&old, query);
+	view_add_baseline(snapshot);
 	return snapshot;
 }
 
@@ -193,6 +196,9 @@ void snapshot_free(struct snapshot *snapshot)
 
 uint64_t snapshot_lost(const struct snapshot *snapshot)
 {
-	return snapshot->losses[LOSS_SAMPLES] + snapshot->losses[LOSS_PROCESS_RECORDS] +
-	       snapshot->losses[LOSS_TRACE_EVENTS];
+	uint64_t lost = 0;
+
+	for (enum loss_kind kind = 0; kind < LOSS_KIND_COUNT; kind++)
+		lost += loss_is_of_records(kind) ? snapshot->losses[kind] : 0;
+	return lost;
 }

@@ -26,6 +26,7 @@ struct snapshot {
 	const struct function *focus;
 
 	struct session_start session;
+	struct trigger trigger;
 	struct status statuses[SOURCE_COUNT];
 	uint64_t time;	       /* since the session began */
 	uint64_t span;	       /* the time that the samples cover */
@@ -48,7 +49,7 @@ struct snapshot {
 	bool has_scripts;
 	bool is_proc_profile;	  /* the samples are from /proc/profile */
 	bool is_stretch;	  /* a part of the time was chosen */
-	struct snapshot *before;  /* in a diff: the same query on the old profile; else NULL */
+	struct snapshot *before;  /* the same query on the old profile or moment, or NULL */
 	uint64_t tracing_span;	  /* the time that the counts of the graph cover */
 	uint64_t narrowest_frame; /* that has a row in VIEW_STACKS; see struct stack_detail */
 	track_sample_vec track;	  /* if the query asks for it and the profile has kept it */

@@ -128,12 +128,17 @@ void trace_totals_flush(struct trace_totals *totals, uint64_t time, double facto
 	flush_hits(totals, time, factor);
 }
 
+void trace_totals_forget_slowest(struct trace_totals *totals)
+{
+	map_free_pointers(&totals->slowest);
+}
+
 void trace_totals_clear(struct trace_totals *totals)
 {
 	vec_foreach(timing, &totals->timings)
 		vec_free(&timing->buckets);
 	vec_free(&totals->timings);
-	map_free_pointers(&totals->slowest);
+	trace_totals_forget_slowest(totals);
 	map_free(&totals->function_calls);
 	totals->hit_count = 0;
 }

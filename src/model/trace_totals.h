@@ -34,5 +34,7 @@ void trace_totals_add_call(struct trace_totals *totals, const struct traced_call
 void trace_totals_add_hit(struct trace_totals *totals, const struct trace_record *hit);
 /* Emits the sums, as estimates if `factor` is over 1, and starts new ones. */
 void trace_totals_flush(struct trace_totals *totals, uint64_t time, double factor);
+/* Later calls are kept even if they are faster than those so far. */
+void trace_totals_forget_slowest(struct trace_totals *totals);
 /* Forgets everything and frees all memory. The totals stay usable. */
 void trace_totals_clear(struct trace_totals *totals);

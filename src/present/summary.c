@@ -22,7 +22,13 @@ static void add_time_fact(fact_vec *facts, const struct snapshot *snapshot)
 	double seconds = (double)snapshot->span / SECOND;
 	bool cumulative = snapshot->query.cumulative;
 
-	if (snapshot->before) {
+	if (snapshot->before && snapshot->query.compared_to) {
+		add_fact(facts, true, "before: %s to %s s, after: %s to %s s",
+			 units_seconds(snapshot->before->time - snapshot->before->span, 1).text,
+			 units_seconds(snapshot->before->time, 1).text,
+			 units_seconds(snapshot->time - snapshot->span, 1).text,
+			 units_seconds(snapshot->time, 1).text);
+	} else if (snapshot->before) {
 		if (snapshot->span && snapshot->before->span)
 			add_fact(facts, false, "over %s s before, %s s after",
 				 units_seconds(snapshot->before->span, 1).text,
@@ -170,6 +176,19 @@ static void add_probe_facts(fact_vec *facts, const struct snapshot *snapshot)
 		add_fact(facts, true, OVER_BUDGET);
 }
 
+static void add_trigger_facts(fact_vec *facts, const struct snapshot *snapshot)
+{
+	const struct trigger *trigger = &snapshot->trigger;
+
+	if (!*trigger->condition)
+		return;
+	add_fact(facts, false, "trigger %s at %s s, %s", trigger->condition,
+		 units_seconds(trigger->time, 1).text,
+		 units_date(snapshot->session.started + trigger->time).text);
+	vec_last(facts)->starts_line = true;
+	add_fact(facts, false, "%s", trigger->reason);
+}
+
 fact_vec summary_facts(const struct snapshot *snapshot)
 {
 	const struct status *scope = &snapshot->statuses[SOURCE_SCOPE];
@@ -210,6 +229,7 @@ fact_vec summary_facts(const struct snapshot *snapshot)
 	vec_foreach(warning, &warnings)
 		add_fact(&facts, true, "%s", *warning);
 	text_list_free(&warnings);
+	add_trigger_facts(&facts, snapshot);
 	return facts;
 }
 

@@ -51,6 +51,7 @@ struct resolve_context {
 	void *owner;
 	struct kernel_lookup_ops kernel_lookup; /* may be zero */
 	bool reads_runtimes;
+	bool closes_dwarf;		/* after each use, since that is rare and it is large */
 	struct jit_walker_ops walker;	/* zero until there are such walks */
 	struct frame_reader_ops reader; /* may be zero */
 	/* If set, the records are not of this machine, whose /proc and kernel are left alone. */

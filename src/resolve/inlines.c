@@ -11,6 +11,7 @@ static const struct job_queue dwarf_queue = { "dwarf", PATIENCE_WITH_A_FILE, REA
 
 struct inline_job {
 	const atomic_bool *is_abandoned;
+	bool closes_dwarf;
 	struct inline_queue *queue;
 	code_site_vec sites;
 	struct inlined_names *found; /* for each site */
@@ -62,7 +63,10 @@ static void find_names(void *argument)
 		if (!job->problem && !job->found[i].names.count)
 			text_replace(&job->problem, debug_info_problem(dwarf, address));
 	}
-	object_file_return_dwarf(job->queue->file, dwarf);
+	if (job->closes_dwarf)
+		debug_info_close(dwarf);
+	else
+		object_file_return_dwarf(job->queue->file, dwarf);
 }
 
 static void emit_names(void *emitter, void *argument)
@@ -105,6 +109,7 @@ void inlines_resolve(const struct resolve_context *context, struct inline_queue 
 
 	struct inline_job *job = NEW(struct inline_job);
 	job->is_abandoned = &context->jobs->are_abandoned;
+	job->closes_dwarf = context->closes_dwarf;
 	job->queue = queue;
 	job->sites = queue->waiting;
 	job->found = xcalloc(job->sites.count, sizeof(*job->found));

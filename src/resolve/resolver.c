@@ -469,13 +469,22 @@ void resolver_renumber(struct resolver *resolver, struct renumbering *renumberin
 		}
 }
 
-void resolver_update_inlines(struct resolver *resolver)
+void resolver_find_inlines(struct resolver *resolver)
 {
-	if (!resolver->wants_inlines)
-		return;
 	inlines_resolve(resolver->context, &resolver->kernel.inlines);
 	vec_foreach(file, &resolver->files.files)
 		inlines_resolve(resolver->context, &(*file)->inlines);
+}
+
+void resolver_update_inlines(struct resolver *resolver)
+{
+	if (resolver->wants_inlines)
+		resolver_find_inlines(resolver);
+}
+
+bool resolver_is_naming(const struct resolver *resolver)
+{
+	return jobs_are_pending_for(resolver->context->jobs, READING_SYMBOLS);
 }
 
 void resolver_update_names(struct resolver *resolver, bool last)

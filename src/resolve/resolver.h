@@ -20,3 +20,7 @@ void resolver_renumber(struct resolver *resolver, struct renumbering *renumberin
 void resolver_update_names(struct resolver *resolver, bool last);
 /* Starts only the search for inlined functions, if they are wanted. */
 void resolver_update_inlines(struct resolver *resolver);
+/* The same for the addresses so far, whether they are wanted or not. */
+void resolver_find_inlines(struct resolver *resolver);
+/* Whether work is under way that will give stacks or names. */
+bool resolver_is_naming(const struct resolver *resolver);

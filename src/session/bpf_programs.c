@@ -153,7 +153,7 @@ void bpf_programs_adopt(struct bpf_programs *programs)
 	if (programs->loader)
 		return;
 	programs->loader = programs->worker.loader;
-	programs->session->resolver.wants_inlines = true;
+	programs->session->resolver.wants_inlines |= !programs->session->config->keeps_only_recent;
 	programs->session->resolving.walker =
 		(struct jit_walker_ops){ programs->loader, describe_jit };
 	runtimes_describe(&programs->session->resolver.processes.runtimes);

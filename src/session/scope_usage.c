@@ -139,6 +139,10 @@ void scope_usage_report(struct scope_usage *usage, struct tick *tick)
 	usage->totals.switches += (double)usage->used * usage->switch_rate;
 	usage->totals.knows_switches = usage->wants_switches && usage->knows_switches;
 
+	/* A parent also collects the whole time of a child that is older than the scope. */
+	if (usage->are_all_sampled && session->watch->scope.kind != SCOPE_COMMAND)
+		usage->used_by_children = 0;
+
 	/* The samples also cover a process that has gone, and whose parent is not watched. */
 	uint64_t used = MAX(usage->used + usage->used_by_children, usage->sampled_time);
 	tick->added_cpu = session->budget.unreported_target_cost +

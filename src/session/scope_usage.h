@@ -18,6 +18,7 @@ struct usage_totals {
 struct scope_usage {
 	struct session *session;
 	uint64_t sampled_time; /* to be added to: the CPU time that the samples stand for */
+	bool are_all_sampled;  /* to be set: no process is too short for that to have its share */
 	double switch_cost;    /* to be set: what sampling adds to each switch between tasks */
 	bool wants_switches;   /* to be set: count those even if they cost nothing */
 	struct usage_totals totals;

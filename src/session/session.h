@@ -16,6 +16,7 @@ struct session_config {
 	const char *event;     /* as SETTING_EVENT takes it; NULL for CPU time */
 	struct symbol_paths paths;
 	bool has_screen, skips_runtimes;
+	bool keeps_only_recent;	 /* it may run for months, and any minute may be all that is read */
 	bool needs_all_requests; /* it does not start without all that was asked for */
 };
 

@@ -196,6 +196,13 @@ json_object *report_meta(const struct report *report)
 		put_number(meta, "unexplained", snapshot->slow.unexplained);
 		put_number(meta, "unlisted", snapshot->slow.unlisted);
 	}
+	if (*snapshot->trigger.condition) {
+		put_text(meta, "trigger", snapshot->trigger.condition);
+		put_text(meta, "trigger_reason", snapshot->trigger.reason);
+		put_number(meta, "trigger_ns", snapshot->trigger.time);
+		put_number(meta, "trouble_from_ns", snapshot->trigger.trouble_from);
+		put_number(meta, "trouble_to_ns", snapshot->trigger.trouble_to);
+	}
 	put_diff_meta(meta, report);
 	if (snapshot->is_stretch)
 		put_number(meta, "from_ns", snapshot->time - snapshot->span);

@@ -77,6 +77,10 @@ static const char *find_excess(struct import_gauge *gauge, const struct event *e
 		return count > limits->tasks ? TOO_MANY("threads") : NULL;
 	case EVENT_CALL_PATH:
 		return count > limits->paths ? TOO_MANY("call paths") : NULL;
+	case EVENT_TRIGGER:
+		gauge->name_bytes +=
+			strlen(event->trigger.condition) + strlen(event->trigger.reason);
+		return NULL;
 	case EVENT_PROBE:
 		return event->probe.id > MOST_PROBES ? TOO_MANY("probes") : NULL;
 	case EVENT_SAMPLE:

@@ -84,6 +84,8 @@ static const struct field layouts[EVENT_KIND_LIMIT][MAX_FIELDS] = {
 			   F(waking.waker_stack), F(waking.time), F(waking.calls) },
 	[EVENT_HOLDING] = { F(holding.task), F(holding.stack), F(holding.bytes),
 			    F(holding.blocks) },
+	[EVENT_TRIGGER] = { F(trigger.condition), F(trigger.reason), F(trigger.time),
+			    F(trigger.trouble_from), F(trigger.trouble_to) },
 };
 
 /* 0 for no time; else one more than the difference from the last time, with its sign in bit 0. */

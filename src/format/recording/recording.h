@@ -1,7 +1,7 @@
 /* A recording: the event stream in compressed, checksummed blocks. See doc/recording.md. */
 #pragma once
 
-#include "base/alloc.h"
+#include "base/vec.h"
 #include "model/event.h"
 
 #define RECORDING_MAGIC                                                                            \
@@ -29,3 +29,9 @@ int recording_flush(struct recording_writer *writer);
  */
 int recording_finish(struct recording_writer *writer, int interrupt);
 void recording_abandon(struct recording_writer *writer);
+
+/* A writer that needs no descriptor, and its end, which frees it and gives the whole file. */
+NEVER_NULL struct recording_writer *recording_start_in_memory(void);
+byte_vec recording_finish_in_memory(struct recording_writer *writer);
+/* An event_handler whose context is a writer. */
+bool recording_take(void *writer, const struct event *event);

@@ -114,7 +114,8 @@ static void write_block(struct recording_writer *writer)
 	length = (uint32_t)size;
 	memcpy(output->items + output->count, &length, sizeof(length));
 	output->count += sizeof(length) + size;
-	send_output(writer, PIPE_PATIENCE);
+	if (writer->fd >= 0)
+		send_output(writer, PIPE_PATIENCE);
 }
 
 void recording_write(struct recording_writer *writer, const struct event *event)
@@ -178,12 +179,17 @@ void recording_keep_if_fatal(struct recording_writer *writer)
 	fatal_set_rescuer(RESCUE_RECORDING, rescue_events, writer);
 }
 
-int recording_finish(struct recording_writer *writer, int interrupt)
+static void write_end(struct recording_writer *writer)
 {
 	fatal_hold();
 	event_encode_end(&writer->block);
 	fatal_release();
 	recording_flush(writer);
+}
+
+int recording_finish(struct recording_writer *writer, int interrupt)
+{
+	write_end(writer);
 	for (size_t left; !writer->failure && (left = writer->output.count);) {
 		fatal_hold();
 		send_output(writer, SECOND);
@@ -206,4 +212,27 @@ void recording_abandon(struct recording_writer *writer)
 	vec_free(&writer->block);
 	vec_free(&writer->output);
 	free(writer);
+}
+
+struct recording_writer *recording_start_in_memory(void)
+{
+	return recording_writer_create(-1, false);
+}
+
+byte_vec recording_finish_in_memory(struct recording_writer *writer)
+{
+	write_end(writer);
+	if (writer->failure)
+		fatal_out_of_memory(); /* nothing else can go wrong without a descriptor */
+
+	byte_vec bytes = writer->output;
+	writer->output = (byte_vec){ 0 };
+	recording_abandon(writer);
+	return bytes;
+}
+
+bool recording_take(void *writer, const struct event *event)
+{
+	recording_write(writer, event);
+	return true;
 }

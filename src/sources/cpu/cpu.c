@@ -501,7 +501,7 @@ static void flush(void *self, UNUSED uint64_t time)
 	if (rate && (has_timer || spec->family == FAMILY_CPU))
 		period = SECOND / rate;
 	sampling_cost_read_timers(&sampling->cost, sampling->sampler.set, true);
-	sampling_cost_report(&sampling->cost, period);
+	sampling_cost_report(&sampling->cost, sampling->sampler.set, period);
 	check_coverage(sampling, period);
 	check_multiplexing(sampling, true);
 	check_bare_loops(sampling);

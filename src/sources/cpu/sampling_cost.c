@@ -117,13 +117,15 @@ uint64_t sampling_cost_of_one(const struct sampling_cost *cost)
 	return cost->per_sample ?: TYPICAL_SAMPLE_COST;
 }
 
-void sampling_cost_report(struct sampling_cost *cost, uint64_t period)
+void sampling_cost_report(struct sampling_cost *cost, const struct perf_set *sampler,
+			  uint64_t period)
 {
 	struct session *session = cost->session;
 	uint64_t samples = session->watch->samples - cost->samples;
 
 	cost->samples += samples;
 	session->usage->sampled_time += samples * period;
+	session->usage->are_all_sampled = period && sampler && !sampler->is_by_task;
 	session->budget.unreported_target_cost += samples * sampling_cost_of_one(cost) +
 						  (session->watch->links - cost->links) * LINK_COST;
 	session->budget.unreported_target_cost += session->watch->reading_time - cost->reading_time;

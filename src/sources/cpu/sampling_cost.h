@@ -21,4 +21,5 @@ void sampling_cost_read_timers(struct sampling_cost *cost, const struct perf_set
 /* In nanoseconds; a typical one until it has been measured. */
 uint64_t sampling_cost_of_one(const struct sampling_cost *cost);
 /* Each sample since the last call stands for `period` nanoseconds, or for no time if that is 0. */
-void sampling_cost_report(struct sampling_cost *cost, uint64_t period);
+void sampling_cost_report(struct sampling_cost *cost, const struct perf_set *sampler,
+			  uint64_t period);

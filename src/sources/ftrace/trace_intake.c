@@ -245,6 +245,8 @@ void trace_intake_flush(void *context, uint64_t time, double factor)
 	struct trace_intake *intake = context;
 
 	trace_totals_flush(&intake->totals, time, factor);
+	if (intake->session->config->keeps_only_recent)
+		trace_totals_forget_slowest(&intake->totals);
 	emit_loss(&intake->session->emitter, time, LOSS_CALLS, intake->builder.dropped);
 	intake->builder.dropped = 0;
 	map_free_pointers(&intake->comms);

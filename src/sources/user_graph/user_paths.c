@@ -242,11 +242,18 @@ static void emit_slow_calls(struct user_paths *paths)
 {
 	struct graph_log *copy = xmalloc(sizeof(*copy));
 
-	for (size_t i = 0; i < GRAPH_SLOW_SLOTS; i++)
-		if (slow_call_at(paths, i)->sequence != paths->slow_sequences[i] &&
-		    bpf_copy_if_settled(copy, slow_call_at(paths, i), sizeof(*copy)) &&
-		    copy->owner == paths->serial && emit_slow_call(paths, copy))
-			paths->slow_sequences[i] = copy->sequence;
+	for (size_t i = 0; i < GRAPH_SLOW_SLOTS; i++) {
+		struct graph_log *slot = slow_call_at(paths, i);
+
+		if (slot->sequence == paths->slow_sequences[i] ||
+		    !bpf_copy_if_settled(copy, slot, sizeof(*copy)) ||
+		    copy->owner != paths->serial || !emit_slow_call(paths, copy))
+			continue;
+		paths->slow_sequences[i] = copy->sequence;
+		/* Else a slow call of last week would keep out today's. */
+		if (paths->session->config->keeps_only_recent && slot->sequence == copy->sequence)
+			slot->owner = 0;
+	}
 	free(copy);
 }
 
