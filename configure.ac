@@ -26,6 +26,7 @@ AC_ARG_WITH([zsh-completion-dir],
   [AS_HELP_STRING([--with-zsh-completion-dir=DIR], [default: DATADIR/zsh/site-functions])],
   [], [with_zsh_completion_dir='${datadir}/zsh/site-functions'])
 AC_SUBST([zshcompletiondir], [$with_zsh_completion_dir])
+AC_SUBST([systemdunitdir], ['${prefix}/lib/systemd/system'])
 AC_SUBST([bashcompletiondir], ['${datadir}/bash-completion/completions'])
 
 dnl Everything is checked before anything fails, so that one run names all that is missing.

@@ -8,6 +8,7 @@ FILL = $(AM_V_GEN)$(MKDIR_P) $(@D) && \
 man_MANS = doc/functop.1
 bashcompletion_DATA = packaging/functop
 zshcompletion_DATA = packaging/_functop
+systemdunit_DATA = packaging/functop.service
 dist_doc_DATA = README.md
 $(man_MANS) $(bashcompletion_DATA) $(zshcompletion_DATA): packaging/fill.awk $(TABLES)
 
@@ -17,7 +18,10 @@ packaging/functop: packaging/functop.bash.in
 	$(FILL) $(srcdir)/packaging/functop.bash.in >$@.part && mv $@.part $@
 packaging/_functop: packaging/functop.zsh.in
 	$(FILL) $(srcdir)/packaging/functop.zsh.in >$@.part && mv $@.part $@
-test-programs: $(man_MANS) $(bashcompletion_DATA) $(zshcompletion_DATA)
+packaging/functop.service: packaging/functop.service.in Makefile
+	$(AM_V_GEN)$(MKDIR_P) $(@D) && \
+	sed 's|@bindir[@]|$(bindir)|' $(srcdir)/packaging/functop.service.in >$@.part && mv $@.part $@
+test-programs: $(man_MANS) $(bashcompletion_DATA) $(zshcompletion_DATA) $(systemdunit_DATA)
 
 install-data-local:
 	$(MKDIR_P) '$(DESTDIR)$(docdir)/doc'
@@ -52,5 +56,5 @@ dist-hook:
 
 EXTRA_DIST += debian/changelog debian/control debian/rules debian/source/format \
 	packaging/arm64-root packaging/cross-arm64 packaging/fill.awk packaging/functop.bash.in \
-	packaging/functop.zsh.in tests/arm64 tests/packages
-CLEANFILES += $(man_MANS) $(bashcompletion_DATA) $(zshcompletion_DATA)
+	packaging/functop.service.in packaging/functop.zsh.in tests/arm64 tests/packages
+CLEANFILES += $(man_MANS) $(bashcompletion_DATA) $(zshcompletion_DATA) $(systemdunit_DATA)

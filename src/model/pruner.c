@@ -74,20 +74,22 @@ bool pruner_is_due(const struct pruner *pruner, const struct profile *profile, b
 }
 
 /* It costs as much as is left, so it waits until that has doubled, or room is getting short. */
-static bool is_worth_forgetting(size_t count, size_t left, size_t least, size_t limit)
+static bool is_worth_forgetting(size_t count, size_t left, size_t least, size_t crowded)
 {
-	return count > MAX(MIN(2 * left, limit - limit / 4), least);
+	return count > MAX(MIN(2 * left, crowded), least);
 }
 
 bool pruner_is_due_to_forget(const struct pruner *pruner, const struct profile *profile)
 {
 	const struct catalog *catalog = &profile->catalog;
+	const struct limits *limits = &pruner->limits;
+	bool has_rested = profile->counts.now >= pruner->not_before;
 
-	return profile->counts.now >= pruner->not_before &&
-	       (is_worth_forgetting(catalog->stacks.count, pruner->stacks_left,
-				    FEWEST_STACKS_TO_FORGET, pruner->limits.stacks) ||
-		is_worth_forgetting(catalog->tasks.count, pruner->tasks_left,
-				    FEWEST_TASKS_TO_FORGET, pruner->limits.tasks));
+	return is_worth_forgetting(catalog->stacks.count, pruner->stacks_left,
+				   FEWEST_STACKS_TO_FORGET,
+				   has_rested ? limits->stacks / 4 * 3 : SIZE_MAX) ||
+	       is_worth_forgetting(catalog->tasks.count, pruner->tasks_left, FEWEST_TASKS_TO_FORGET,
+				   has_rested ? limits->tasks / 4 * 3 : SIZE_MAX);
 }
 
 static byte_vec keep_recent(u32_vec *seconds, size_t count, uint64_t time)

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from harness import places
 
-from . import graph, jit, keys, probes, python, sampling, scaling
+from . import graph, jit, keeping, keys, probes, python, sampling, scaling
 from .figures import HEADING
 
 # Each yields figures.
@@ -24,6 +24,9 @@ ROWS = {
     "idle": sampling.idle,
     "loss": sampling.loss,
     "large-binary": sampling.large_binary,
+    "keep-server": keeping.server,
+    "keep-churn": keeping.churn,
+    "keep-system": keeping.whole_system,
     "python-sampling": python.sampling,
     "python-slowdown": python.slowdown,
     "python-first-name": python.first_name,

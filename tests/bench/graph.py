@@ -6,21 +6,19 @@ import re
 import resource
 import subprocess
 import sys
-import tempfile
 import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from guest.tracing import (SYSCALLS, TRACEFS, Worker, guardians, in_own_mounts, listed, put_back,
                            read, tracefs_state, wait_for_recording, write)
-from harness import places, qemu, workload
+from harness import workload
 from harness.waiting import wait_until
 
-from . import keys
+from . import guests, keys
 from .figures import Figure
 from .programs import Screen, cpu_seconds, functop, functop_report, running
 
-SERIES = "6.12"
 MKDIRS = 10000
 # Functions that neither reader calls, so that the hooks do not add to a reader's time.
 MKDIR_CALLEES = "vfs_mkdir shmem_* security_inode_* *_inode inode_* d_* simple_* inc_nlink".split()
@@ -53,13 +51,7 @@ def keys_while_switching(options):
 def _in_guest(row, runs):
     """A list for each figure, with its value in each run."""
     workload.build_declared("guest.tracing")
-    command = ["/usr/bin/python3", "-B", "-m", "bench.graph", row, str(runs)]
-    with tempfile.TemporaryDirectory(prefix="functop-guest-") as folder:
-        with qemu.Guest(qemu.Kernel(SERIES), places.build(), Path(folder), command) as guest:
-            guest.process.wait()
-            if not Path(folder, "figures").exists():
-                raise RuntimeError(guest.last_words())
-        return json.loads(Path(folder, "figures").read_text())
+    return guests.figures_of("bench.graph", row, runs)
 
 
 @contextlib.contextmanager

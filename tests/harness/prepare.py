@@ -13,4 +13,4 @@ if __name__ == "__main__":
     # The job that boots it meets the same obstacle, and reports it.
     with contextlib.suppress(qemu.Unavailable):
         qemu.Kernel(series)
-        workload.build_declared(f"{folder}.")
+        workload.build_declared((f"{folder}.", "harness."))

@@ -163,7 +163,7 @@ def _own_libraries(program):
 class Guest:
     """Runs a command as root. It reads /usr, tests/ and the workloads, and writes only `out`."""
 
-    def __init__(self, kernel, build, out, command, root=None):
+    def __init__(self, kernel, build, out, command, root=None, counts_instructions=False):
         self.out = out
         shares = {"usr": (root or kernel.machine.root) / "usr", "tests": places.TESTS,
                   "workloads": places.workload_cache()}
@@ -178,6 +178,9 @@ class Guest:
             "-append", f"{kernel.machine.kernel_options} {KERNEL_OPTIONS}",
             "-virtfs", f"local,path={out},mount_tag=out,security_model=none",
         ]
+        if counts_instructions:
+            # Its clock moves a nanosecond for each instruction. Two CPUs would share that clock.
+            arguments += ["-icount", "shift=0", "-smp", "1"]
         for tag, path in shares.items():
             arguments += ["-virtfs", f"local,path={str(path).replace(',', ',,')},mount_tag={tag},"
                           "security_model=none,readonly=on,multidevs=remap"]

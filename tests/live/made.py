@@ -8,6 +8,7 @@ from harness import places
 SECOND = 10**9
 (END, SESSION, IMAGE, FUNCTION, LOCATION, STACK, TASK, SAMPLE, LOSS, TICK, STATUS,
  MESSAGE) = range(12)
+TRIGGER = 23
 SCOPE, SAMPLING, RUNNING = 0, 1, 2
 
 
@@ -129,5 +130,18 @@ def with_spike(path, seconds, spike):
         recording.sample(second - 0.5, ["main", "steady"], 10)
         if second == spike:
             recording.sample(second - 0.25, ["main", "spike"], 90)
+        recording.tick(second)
+    return recording.write(path)
+
+
+def with_trouble(path, reason="the whole system used 190% of one CPU"):
+    """As with_spike(), for 25 s. The spike has a little of second 19, and all of 20 to 23."""
+    recording = Recording()
+    recording.add(TRIGGER, 0, "cpu>150%", reason, 20 * SECOND, 19 * SECOND, 23 * SECOND)
+    for second in range(1, 26):
+        recording.sample(second - 0.5, ["main", "steady"], 10, period=10**7)
+        if 19 <= second <= 23:
+            recording.sample(second - 0.25, ["main", "spike"], 90 if second > 19 else 5,
+                             period=10**7)
         recording.tick(second)
     return recording.write(path)

@@ -92,6 +92,11 @@ class Packages(Case):
             for pattern in ("man/man1/functop.1*", "bash-completion/completions/functop",
                             "zsh/*/_functop", "doc/functop/doc/install.md"):
                 self.assertTrue(list((root / "usr/share").glob(pattern)), (root, pattern))
+            self.assertIn("ExecStart=/usr/bin/functop record",
+                          (root / "usr/lib/systemd/system/functop.service").read_text())
+        self.run_program("dpkg-deb", "-e", package, work / "control")
+        for script in (work / "control").glob("postinst"):
+            self.assertNotRegex(script.read_text(), r"was-enabled defaults to true|action=start")
 
         shutil.rmtree(work)
         self.assert_passes_in_guest("test_three_panes", self.kernel(), out / "package/usr/bin", out)

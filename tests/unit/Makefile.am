@@ -28,6 +28,7 @@ tests_unit_unit_SOURCES = \
 	tests/unit/test_pruner.c \
 	tests/unit/test_python.c \
 	tests/unit/test_recorded_machine.c \
+	tests/unit/test_recorder.c \
 	tests/unit/test_roster.c \
 	tests/unit/test_scope_usage.c \
 	tests/unit/test_stack_index.c \
