@@ -299,6 +299,9 @@ void live_tick(struct live *live, uint64_t time)
 	if (sweeps)
 		scope_watch_search(&live->watch);
 	record_reader_drain(live->watch.reader);
+	/* At a low rate, to wake up for a few samples costs more than to count them. */
+	if (session->config->keeps_only_recent && clock_now() >= live->next_drain)
+		record_reader_promise_drain(live->watch.reader, clock_now() + SECOND);
 	mailbox_deliver(&session->jobs.mailbox);
 	resolver_catch_up(&session->resolver);
 	publish_progress(live);

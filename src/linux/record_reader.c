@@ -12,7 +12,8 @@
 #define LARGEST_BACKLOG ((size_t)128 << 20)
 
 enum {
-	READER_BOOST = -10
+	READER_BOOST = -10,
+	MOST_HELD_FOR_A_PROMISE = 256,
 };
 
 struct record_reader {
@@ -124,8 +125,9 @@ static bool drain(struct record_reader *reader, uint64_t promised)
 	vec_foreach(feed, &reader->feeds)
 		feed->drain(feed->source, &reader->held);
 
-	bool must_post =
-		horizon >= promised || !reader->held.count || !has_only_samples(&reader->held);
+	bool must_post = horizon >= promised || !reader->held.count ||
+			 reader->held.count > MOST_HELD_FOR_A_PROMISE ||
+			 !has_only_samples(&reader->held);
 	if (must_post)
 		post_records(reader, horizon);
 	pthread_mutex_unlock(&reader->lock);

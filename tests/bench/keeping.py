@@ -43,35 +43,38 @@ def _held_megabytes(pid):
     return int(re.search(r"RssAnon:\s*(\d+)", Path(f"/proc/{pid}/status").read_text())[1]) / 1024
 
 
-def _shares(watchers, busy_seconds, seconds):
-    """The CPU time of each, in percent of that of the work."""
+def _pinned_megabytes(pid):
+    """With its perf rings, which the kernel holds whole however little of them is resident."""
+    rings = re.findall(r"(?m)^(\w+)-(\w+) .*\[perf_event]$", Path(f"/proc/{pid}/maps").read_text())
+    return _held_megabytes(pid) + sum(int(end, 16) - int(start, 16) for start, end in rings) / 2**20
+
+
+def _own_share(recorder, worker, seconds):
+    """In percent of the worker's CPU time, once the first symbols have been read."""
     time.sleep(seconds / 6)
-    work, *spent = busy_seconds(), *map(cpu_seconds, watchers)
+    spent, worked = cpu_seconds(recorder), cpu_seconds(worker)
     time.sleep(seconds)
-    work = busy_seconds() - work
-    return [100 * (cpu_seconds(pid) - before) / work for pid, before in zip(watchers, spent)]
+    return 100 * (cpu_seconds(recorder) - spent) / (cpu_seconds(worker) - worked)
 
 
 def server(options):
-    """Beside perf's own recorder, whose ring only the kernel writes until a signal comes."""
+    """Beside perf's own recorder. That only waits while the kernel fills its rings, each of which
+    needs 48 MB for a minute."""
     def run():
         with _recorder(KEPT_SECONDS, "-p", pid) as recorder, running(
                 "perf", "record", "-q", "--overwrite", "--switch-output", "--call-graph", "dwarf",
                 "-F", 99, "-m", "64M", "-p", pid) as perf:
-            ours, theirs = _shares((recorder.pid, perf.pid), lambda: cpu_seconds(pid),
-                                   options.seconds)
-            calm = peak_megabytes(recorder.pid)
+            own = _own_share(recorder.pid, pid, options.seconds)
+            memory = _pinned_megabytes(recorder.pid), _pinned_megabytes(perf.pid)
             recorder.ask()
-            return ours, theirs, calm, peak_megabytes(recorder.pid), peak_megabytes(perf.pid)
+            return own, *memory, peak_megabytes(recorder.pid)
 
     require("perf")
     with redis() as pid:
-        ours, theirs, calm, written, peer = columns(run() for _ in range(options.runs))
-    yield Figure("own CPU for a busy core, %", ours, limit=0.3)
-    yield Figure("the same beside perf", ours, theirs)
-    yield Figure("peak RSS while it waits, MB", calm, limit=MOST_MEGABYTES)
-    yield Figure("peak RSS once it has written a file, MB", written, limit=MOST_MEGABYTES)
-    yield Figure("the same beside perf", written, peer)
+        own, ours, theirs, peak = columns(run() for _ in range(options.runs))
+    yield Figure("own CPU for a busy core, %", own, limit=0.3)
+    yield Figure("heap and rings while it waits, MB", ours, theirs)
+    yield Figure("peak RSS once it has written a file, MB", peak, limit=MOST_MEGABYTES)
 
 
 def churn(options):
@@ -108,7 +111,7 @@ def _whole_system_once(seconds):
     with _moody() as worker, _recorder(KEPT_SECONDS) as recorder:
         worker.do(f"crowd {os.cpu_count()}")
         wait_until(lambda: cpu_seconds(worker.pid) > 1, "the work to start")
-        (own,) = _shares([recorder.pid], lambda: cpu_seconds(worker.pid), seconds)
+        own = _own_share(recorder.pid, worker.pid, seconds)
         recorder.ask()
         return own, peak_megabytes(recorder.pid)
 
