@@ -23,13 +23,10 @@ static bool add_condition(struct recorder_settings *settings, const char *text, 
 	return true;
 }
 
-bool keep_options_apply(struct options *options, const struct option_entry *entry, const char *text,
+bool keep_options_apply(struct recorder_settings *settings, enum option_id id, const char *text,
 			struct error *error)
 {
-	struct recorder_settings *settings = &options->engine.recorder;
-
-	options->keep_option = entry->name;
-	switch (entry->id) {
+	switch (id) {
 	case OPTION_KEEP:
 		return parse_length(text, SECOND, &settings->keep, error);
 	case OPTION_AFTER:
@@ -58,30 +55,25 @@ static bool find_slow_calls(struct engine_config *engine)
 	return has_slow_probe || engine->recorder.graph_threshold;
 }
 
-bool keep_options_finish(struct options *options, struct error *error)
+bool keep_options_finish(struct engine_config *engine, const char *output, bool names_processes,
+			 struct error *error)
 {
-	struct recorder_settings *settings = &options->engine.recorder;
-	bool catches_slow_calls = find_slow_calls(&options->engine);
+	struct recorder_settings *settings = &engine->recorder;
+	bool catches_slow_calls = find_slow_calls(engine);
 
-	if (!settings->keep)
-		return !options->keep_option ||
-		       error_reject(error, "--%s needs --keep SECONDS", options->keep_option);
-	if (!strcmp(options->output, "-"))
+	if (!strcmp(output, "-"))
 		return error_reject(error,
 				    "--keep writes numbered files, so -o needs a name and not -");
-	if (options->force)
-		return error_reject(error,
-				    "--keep never overwrites a file, so it takes no --force");
 	vec_foreach(condition, &settings->conditions) {
 		if (condition->kind == CONDITION_SLOW && !catches_slow_calls)
 			return error_reject(error,
 					    "--when slow needs --probe 'FUNCTION slow=TIME', or "
 					    "--graph FUNCTION with --threshold TIME");
-		if (condition->kind == CONDITION_EXIT && !options->pids.count && !options->command)
+		if (condition->kind == CONDITION_EXIT && !names_processes)
 			return error_reject(error,
 					    "--when exit needs -p PID, or a command after --");
 	}
-	settings->path = options->output;
-	options->engine.session.keeps_only_recent = true;
+	settings->path = output;
+	engine->session.keeps_only_recent = true;
 	return true;
 }

@@ -24,6 +24,7 @@ struct parser {
 	struct options *options;
 	text_buffer values[SETTING_COUNT]; /* a repeated option adds to a list */
 	const char *tracing_option;	   /* one that means nothing without a tracer */
+	const char *keep_option;	   /* likewise without --keep */
 	const char *event, *period;
 	uint64_t given; /* SETTING_BIT */
 	bool wants_source, wants_assembly;
@@ -227,8 +228,11 @@ static bool apply(struct parser *parser, const struct option_entry *entry, const
 	default:
 		if (entry->id >= OPTION_SETS)
 			return set(parser, entry, text, error);
-		if (keep_options_have(entry->id))
-			return keep_options_apply(options, entry, text, error);
+		if (keep_options_have(entry->id)) {
+			parser->keep_option = entry->name;
+			return keep_options_apply(&options->engine.recorder, entry->id, text,
+						  error);
+		}
 		return store(parser, entry->id, text) ||
 		       apply_source_option(parser, entry, text, error);
 	}
@@ -375,6 +379,11 @@ static bool check_combination(const struct parser *parser, struct error *error)
 				    parser->tracing_option);
 	if (options->subcommand == SUBCOMMAND_RECORD && !options->output)
 		return error_reject(error, "record needs -o FILE");
+	if (parser->keep_option && !options->engine.recorder.keep)
+		return error_reject(error, "--%s needs --keep SECONDS", parser->keep_option);
+	if (parser->keep_option && options->force)
+		return error_reject(error,
+				    "--keep never overwrites a file, so it takes no --force");
 	if (options->subcommand == SUBCOMMAND_ANNOTATE && !options->symbol)
 		return error_reject(error, "annotate needs a file and the name of a function");
 	if (options->subcommand == SUBCOMMAND_DIFF && !options->new_file)
@@ -458,9 +467,10 @@ bool options_parse(struct options *options, int count, char **arguments, struct 
 	if (parser.wants_source != parser.wants_assembly)
 		options->engine.query.code_form = parser.wants_source ? CODE_SOURCE : CODE_ASSEMBLY;
 	add_requests(&parser);
-	return valid && check_event(options->engine.session.event, error) &&
-	       (options->wants_help || options->wants_version ||
-		keep_options_finish(options, error));
+	if (valid && parser.keep_option && !options->wants_help && !options->wants_version)
+		valid = keep_options_finish(&options->engine, options->output,
+					    options->pids.count || options->command, error);
+	return valid && check_event(options->engine.session.event, error);
 }
 
 void options_free(struct options *options)

@@ -24,7 +24,6 @@ struct options {
 	struct engine_config engine;	  /* all but its scope */
 	text_list owned;		  /* strings that `engine` points to */
 	uint64_t duration, refresh_limit; /* 0 is none */
-	const char *keep_option;	  /* the name of one that goes with --keep, or NULL */
 
 	bool batch, force, resets, ascii, no_colour;
 	const char *view, *symbol;

@@ -30,7 +30,7 @@ class Keep(KeepingCase, TracingCase):
         meta = self.report(path, "symbols").meta
         self.assertEqual((meta["trigger"], meta["lost"]), ("pressure:cpu>90%", 0))
         self.assertRegex(meta["trigger_reason"], r"on this machine waited for a CPU (9\d|100)%")
-        stacks = self.folded(path)
+        stacks = self.folded(recorder.ask())
         self.assertTrue([frames for frames in stacks if frames[0] == "brief"
                          and "in_brief" in frames])
         self.assertTrue([frames for frames in stacks if "never_rest" in frames])
@@ -73,7 +73,7 @@ class Keep(KeepingCase, TracingCase):
                              "--budget", 0, "-p", worker.pid)
         worker.do("sleep 5 450")
         self.moody().do("calm 4000")
-        written = len(recorder.names())
+        written = int(recorder.ask().suffix[1:])
         worker.do("sleep 1 210")
         path = recorder.file(written + 1)
         (call,) = self.report(path, "slowest").rows

@@ -52,9 +52,11 @@ class Recorder:
         return self.path.parent / self.wait_for(r"^functop: wrote .*/(\S+) \(", count)
 
     def ask(self):
-        written = len(self.said("^functop: wrote"))
+        """Returns the file that SIGUSR1 gives. All earlier ones have been written by then."""
+        pattern = r"^functop: wrote .*/(\S+) \(.* for SIGUSR1"
+        written = len(self.said(pattern))
         self.process.send_signal(signal.SIGUSR1)
-        return self.file(written + 1)
+        return self.path.parent / self.wait_for(pattern, written + 1)
 
     def names(self):
         """Of all that is in the folder."""

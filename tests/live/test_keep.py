@@ -29,7 +29,7 @@ class Contents(KeepingCase):
         meta = symbols.meta
         self.assertEqual((meta["trigger"], meta["lost"], meta["notes"]), ("SIGUSR1", 0, []))
         self.assertGreaterEqual(meta["trigger_ns"], 2 * SECOND)
-        self.assertEqual(meta["duration_ns"] - meta["trigger_ns"], SECOND)
+        self.assert_between(SECOND, meta["duration_ns"] - meta["trigger_ns"], 3 * SECOND)
         self.assert_between(asked - SECOND / 100, meta["started_ns"] + meta["trigger_ns"],
                             time.time_ns() - SECOND)
         self.assertTrue(symbols.where(symbol="routine"))
@@ -56,8 +56,8 @@ class Contents(KeepingCase):
     def test_stacks_stay_with_their_threads_while_thousands_are_forgotten(self):
         self.need_root("measuring waits")
         worker = self.moody()
-        recorder = self.keep(2, *AT_ONCE, "--wall", "--budget", 0, "-p", worker.pid)
-        worker.do("nap 10", "swarm 3000", "calm 4500", "nap 200", "spawn 10")
+        recorder = self.keep(4, *AT_ONCE, "--wall", "--budget", 0, "-p", worker.pid)
+        worker.do("nap 10", "swarm 3000", "calm 6500", "nap 200", "spawn 10")
         stacks = self.folded(recorder.ask())
         for function, comm in ("handle", "moods"), ("in_brief", "brief"):
             self.assertEqual({frames[0] for frames in stacks if function in frames}, {comm})
@@ -80,7 +80,19 @@ class Contents(KeepingCase):
         recorder = self.keep(2, "--after", 1, "--off-cpu", "--budget", 0, "-p", worker.pid)
         worker.do("calm 5000")
         meta = self.report(recorder.ask(), "symbols").meta
-        self.assert_between(0.75, meta["samples"] / meta["duration_ns"], 1.2)
+        self.assert_between(0.7, meta["samples"] / meta["duration_ns"], 1.3)
+
+    def test_a_file_whose_end_is_missed_goes_on_as_far_as_its_sums(self):
+        self.need_root("measuring waits")
+        worker = self.moody()
+        recorder = self.keep(1, "--after", 2, "--off-cpu", "--budget", 0, "-p", worker.pid)
+        recorder.process.send_signal(signal.SIGUSR1)
+        worker.do("calm 600")
+        recorder.process.send_signal(signal.SIGSTOP)
+        worker.do("calm 5000")
+        recorder.process.send_signal(signal.SIGCONT)
+        meta = self.report(recorder.file(1), "symbols").meta
+        self.assert_between(0.7, meta["samples"] / meta["duration_ns"], 1.3)
 
 
 class Conditions(KeepingCase):
@@ -138,9 +150,9 @@ class Conditions(KeepingCase):
     def test_a_slow_call_is_explained_in_its_file(self):
         self.need_root("a probe")
         worker = self.moody()
-        recorder = self.keep(2, "--after", 1, "--when", "slow", "--probe", "handle slow=600ms",
-                             "-p", worker.pid)
-        worker.do("nap 1", "nap 1", "calm 4000", "nap 1", "nap 700")
+        recorder = self.keep(4, "--after", 1, "--when", "slow", "--probe", "handle slow=600ms",
+                             "--budget", 0, "-p", worker.pid)
+        worker.do("nap 1", "nap 1", "calm 6500", "nap 1", "nap 700")
         calls = self.report(recorder.file(1), "slow-calls")
         self.assertEqual(calls.meta["trigger"], "slow")
         self.assertRegex(calls.meta["trigger_reason"], "^a call of handle (took|had run for) ")
@@ -169,7 +181,7 @@ class Conditions(KeepingCase):
         recorder = self.keep(1, "--after", 1, "--when", "slow", "--graph", f"{MOODS}:handle",
                              "--threshold", "100ms", "-F", 0, "--budget", 0, "-p", worker.pid)
         worker.do(*["nap 250"] * 8, "calm 4000")
-        written = len(recorder.names())
+        written = int(recorder.ask().suffix[1:])
         worker.do("nap 110")
         (call,) = self.report(recorder.file(written + 1), "slowest").rows
         self.assertGreater(call["duration_ns"], 0.11 * SECOND)

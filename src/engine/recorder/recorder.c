@@ -17,6 +17,7 @@ enum {
 
 enum stage {
 	STAGE_COLLECTING,
+	STAGE_COLLECTED,
 	STAGE_READING_SYMBOLS,
 	STAGE_READING_INLINES,
 };
@@ -225,8 +226,15 @@ void recorder_tick(struct recorder *recorder)
 	uint64_t oldest = last_tick(recorder) - MIN(recorder->settings->keep, last_tick(recorder));
 
 	look_for_trouble(recorder);
-	vec_foreach(file, &recorder->pending)
+	vec_foreach(file, &recorder->pending) {
 		oldest = MIN(oldest, file->from);
+		/* After a stall this tick is late, and the sums that come with it are of all that
+		 * time. */
+		if (file->stage == STAGE_COLLECTING && file->to <= last_tick(recorder)) {
+			file->to = last_tick(recorder);
+			file->stage = STAGE_COLLECTED;
+		}
+	}
 	history_forget(recorder->history, oldest);
 	vec_erase(&recorder->unexplained, 0,
 		  vec_count_up_to(&recorder->unexplained, time,
@@ -328,7 +336,7 @@ void recorder_update(struct recorder *recorder)
 {
 	struct resolver *resolver = &recorder->session->resolver;
 
-	while (recorder->pending.count && recorder->pending.items[0].to <= last_tick(recorder)) {
+	while (recorder->pending.count && recorder->pending.items[0].stage != STAGE_COLLECTING) {
 		struct pending_file *file = &recorder->pending.items[0];
 		bool is_naming = resolver_is_naming(resolver);
 
