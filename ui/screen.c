@@ -12,32 +12,47 @@
 enum {
 	GAP = 3,
 	MOST_HEADER_ROWS = 5,
+	MOST_TRIGGER_ROWS = 2,
 	MOST_NOTICE_ROWS = 3,
 	HISTOGRAM_ROWS = 14
 };
 
-/* The facts flow over as many rows as they need. Returns how many. */
+/* They flow from `line` over as many rows as they need. Frees them, and returns how many. */
+static int draw_facts(fact_vec facts, struct area area, struct line line)
+{
+	int row = 0;
+
+	vec_foreach(fact, &facts) {
+		if (line.x &&
+		    (fact->starts_line || line.x + GAP + text_columns(fact->text) > area.width))
+			line = line_in(area, ++row);
+		line_print(&line, fact->is_warning ? STYLE_WARNING : STYLE_PLAIN, "%*s%s",
+			   line.x ? GAP : 1, "", fact->text);
+	}
+	row += facts.count > 0;
+	summary_free(&facts);
+	return MIN(row, area.height);
+}
+
+/* Returns how many rows it has taken. A trigger has its own, so that no warning crowds it out. */
 static int draw_header(const struct ui *ui, struct area screen)
 {
-	fact_vec facts = summary_facts(ui->view->snapshot);
 	struct area area = { 0, MIN(MOST_HEADER_ROWS, screen.height / 4), screen.width };
 	struct line line = line_in(area, 0);
-	int row = 0;
+	fact_vec trigger = { 0 };
 
 	line_put(&line, STYLE_ACCENT, " functop");
 	if (ui->view->feed == FEED_STREAM)
 		line_put(&line, STYLE_ACCENT, "  STREAM");
 	if (ui->query.frozen)
 		line_put(&line, STYLE_WARNING, "  FROZEN");
-	vec_foreach(fact, &facts) {
-		if (fact->starts_line || line.x + GAP + text_columns(fact->text) > area.width)
-			line = line_in(area, ++row);
-		line_print(&line, fact->is_warning ? STYLE_WARNING : STYLE_PLAIN, "%*s%s",
-			   line.x ? GAP : 1, "", fact->text);
-	}
-	summary_free(&facts);
+
+	int rows = draw_facts(summary_facts(ui->view->snapshot), area, line);
 	/* Narrow screens get a second row from the start, so that nothing jumps when it fills. */
-	return MIN(MAX(row + 1, screen.width < 120 ? 2 : 1), area.height);
+	rows = MIN(MAX(rows, screen.width < 120 ? 2 : 1), area.height);
+	area = (struct area){ rows, MIN(MOST_TRIGGER_ROWS, screen.height / 8), screen.width };
+	summary_add_trigger(&trigger, ui->view->snapshot);
+	return rows + draw_facts(trigger, area, line_in(area, 0));
 }
 
 static void draw_title(struct ui *ui, enum pane_id id, struct line line, const char *hint)

@@ -67,7 +67,7 @@ static void step(struct ui *ui, bool backwards)
 	else if (backwards)
 		choose(ui, query->from - MIN(length, query->from), length);
 	else if (query->to + (is_file ? 1 : SECOND) <= timeline->end)
-		choose(ui, query->to, length);
+		choose(ui, query->to + SECOND - 1, length);
 	else if (is_file)
 		ui_notify(ui, false, "this is the end; Esc shows all of the time");
 	else
@@ -100,14 +100,15 @@ static bool show_trouble(struct ui *ui)
 {
 	const struct trigger *trigger = &ui->view->snapshot->trigger;
 	const struct timeline *timeline = &ui->view->timeline;
-	uint64_t from = whole_seconds(MAX(trigger->trouble_from, timeline->start)),
+	uint64_t from = MAX(trigger->trouble_from, timeline->start),
 		 to = MIN(trigger->trouble_to, timeline->end);
 
 	if (!*trigger->condition || from >= to || !timeline_can_step(ui))
 		return false;
-	ui->stretch = whole_seconds(to - from + SECOND - 1);
+	/* The history widens it. After a stall, its edges need not lie on whole seconds. */
 	ui->query.from = from;
-	ui->query.to = from + ui->stretch;
+	ui->query.to = to;
+	ui->stretch = whole_seconds(to + SECOND - 1) - whole_seconds(from);
 	return true;
 }
 
@@ -116,7 +117,8 @@ static uint64_t start_of_shown(const struct ui *ui)
 {
 	uint64_t end = whole_seconds(ui->view->timeline.end);
 
-	return ui->query.to ? ui->query.from : end - MIN(WINDOW_SECONDS * SECOND, end);
+	return ui->query.to ? whole_seconds(ui->query.from)
+			    : end - MIN(WINDOW_SECONDS * SECOND, end);
 }
 
 static uint64_t first_second(const struct ui *ui)
@@ -132,6 +134,11 @@ static uint64_t end_of_calm(const struct ui *ui)
 	return end > first_second(ui) + 2 * SECOND ? end - SECOND : end;
 }
 
+bool timeline_has_calm(const struct ui *ui)
+{
+	return *ui->view->snapshot->trigger.condition && end_of_calm(ui) > first_second(ui);
+}
+
 static void start_comparing(struct ui *ui)
 {
 	const struct trigger *trigger = &ui->view->snapshot->trigger;
@@ -143,7 +150,11 @@ static void start_comparing(struct ui *ui)
 
 	uint64_t start = start_of_shown(ui), calm = MIN(end_of_calm(ui), start);
 	uint64_t length = query->to ? ui->stretch : WINDOW_SECONDS * SECOND;
-	if (start <= first_second(ui)) {
+	if (start <= first_second(ui) && *trigger->condition && !timeline_has_calm(ui)) {
+		ui_notify(ui, false,
+			  "the trouble is as old as this file, so it has no calm to compare that "
+			  "with");
+	} else if (start <= first_second(ui)) {
 		ui_notify(ui, false,
 			  "there is no time before this to compare it with; ] goes later");
 	} else if (*trigger->condition && query->to > trigger->trouble_from &&

@@ -1,6 +1,6 @@
 #include "ui/timeline_rows.h"
 
-#include "base/clock.h"
+#include "ui/timeline.h"
 
 /* The columns that stand for the time. */
 struct scale {
@@ -90,7 +90,7 @@ static void draw_marks(const struct ui *ui, const struct scale *scale, struct li
 		line_put(&line, STYLE_DIM, "  ^ trigger");
 	if (ui->query.compared_to)
 		line_put(&line, STYLE_DIM, "  b before  a after");
-	else
+	else if (timeline_has_calm(ui))
 		line_put(&line, STYLE_ACCENT, "  = compare with calm");
 }
 

@@ -36,6 +36,7 @@ struct history {
 	size_t cap, size, open_limit;
 	VEC(struct slice) slices;
 	struct slice open;
+	struct slice held_before; /* the start. No stretch has gained that */
 	bool has_been_full;
 	ZSTD_CCtx *compressor;
 };
@@ -199,6 +200,7 @@ static void clear(struct history *history)
 		vec_free(&slice->bytes);
 	vec_free(&history->slices);
 	vec_free(&history->open.bytes);
+	vec_free(&history->held_before.bytes);
 	history->size = 0;
 }
 
@@ -237,7 +239,8 @@ void history_add(struct history *history, const struct event *event)
 	if (event->kind != EVENT_STATUS &&
 	    (!event_counts(event->kind) || event->time < history->since))
 		return;
-	add_to_slice(open, event);
+	add_to_slice(event->kind == EVENT_HOLDING && !event->time ? &history->held_before : open,
+		     event);
 	if (event->kind == EVENT_TICK && event->time > open->end) {
 		open->end = event->time;
 		if (open->end % SECOND == 0 || open->end - open->start >= SECOND)
@@ -283,6 +286,7 @@ void history_read(struct history *history, event_handler *handle, void *context)
 	follow_reset(history);
 	for (size_t i = 0; i <= history->slices.count; i++)
 		read_slice(slice_at(history, i), handle, context);
+	read_slice(&history->held_before, handle, context);
 }
 
 void history_replay(struct history *history, event_handler *handle, void *context)
@@ -365,6 +369,7 @@ void history_renumber(struct history *history, struct renumbering *renumbering)
 		compress_slice(history, slice);
 	}
 	renumber_slice(&history->open, renumbering);
+	renumber_slice(&history->held_before, renumbering);
 }
 
 struct timeline history_timeline(struct history *history)

@@ -28,6 +28,9 @@ static void add_time_fact(fact_vec *facts, const struct snapshot *snapshot)
 			 units_seconds(snapshot->before->time, 1).text,
 			 units_seconds(snapshot->time - snapshot->span, 1).text,
 			 units_seconds(snapshot->time, 1).text);
+		if (snapshot->before->time > snapshot->time - snapshot->span &&
+		    snapshot->time > snapshot->before->time - snapshot->before->span)
+			add_fact(facts, true, "the two overlap");
 	} else if (snapshot->before) {
 		if (snapshot->span && snapshot->before->span)
 			add_fact(facts, false, "over %s s before, %s s after",
@@ -176,7 +179,7 @@ static void add_probe_facts(fact_vec *facts, const struct snapshot *snapshot)
 		add_fact(facts, true, OVER_BUDGET);
 }
 
-static void add_trigger_facts(fact_vec *facts, const struct snapshot *snapshot)
+void summary_add_trigger(fact_vec *facts, const struct snapshot *snapshot)
 {
 	const struct trigger *trigger = &snapshot->trigger;
 
@@ -229,7 +232,6 @@ fact_vec summary_facts(const struct snapshot *snapshot)
 	vec_foreach(warning, &warnings)
 		add_fact(&facts, true, "%s", *warning);
 	text_list_free(&warnings);
-	add_trigger_facts(&facts, snapshot);
 	return facts;
 }
 

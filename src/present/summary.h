@@ -19,6 +19,8 @@ struct durations {
 
 /* What is being watched and how, what that costs, and what was lost. */
 fact_vec summary_facts(const struct snapshot *snapshot);
+/* Why a file was written, if it has a trigger. That starts a line. */
+void summary_add_trigger(fact_vec *facts, const struct snapshot *snapshot);
 void summary_free(fact_vec *facts);
 
 /* "~" before an estimate, ">" before a count that may be too low, both, or "". */

@@ -1,6 +1,8 @@
 #include "session/stack_counts.h"
 
 #define KEEPING_TIME (3 * SECOND)
+/* Of any count, once the table is half full. A stack that comes again is sent again. */
+#define CROWDED_LIFETIME (30 * SECOND)
 enum {
 	BUCKET_KINDS = BUCKET_RESULT + 1,
 	LONGEST_FENTRY_CALL = 32, /* from a function's start to its call of a trampoline */
@@ -347,6 +349,21 @@ static void report(struct stack_counts *counts, struct counted_stack *known)
 		vec_free(&known->new_buckets[kind]);
 }
 
+static bool is_idle(const struct stack_counts *counts, const struct counted_stack *known,
+		    uint64_t now)
+{
+	const struct count_owner *owner = owner_of(counts, known->as.owner);
+	bool has_open_calls =
+		owner->is_timed && !owner->is_by_thread && known->now.finished < known->now.hits;
+
+	if (!known->born || has_open_calls)
+		return false;
+	if (owner->lifetime)
+		return now > known->used_at + owner->lifetime;
+	return owner->emit && counts->stacks.count > COUNTS_MAX_STACKS / 2 &&
+	       now > known->used_at + CROWDED_LIFETIME;
+}
+
 static bool is_over(const struct stack_counts *counts, const struct counted_stack *known,
 		    uint64_t now)
 {
@@ -360,7 +377,7 @@ static bool is_over(const struct stack_counts *counts, const struct counted_stac
 		return true;
 	if (now < known->kept_until)
 		return false;
-	if (owner->lifetime && known->born && now > known->used_at + owner->lifetime)
+	if (is_idle(counts, known, now))
 		return true;
 	/* What the last processes held when they ended stays on the screen. */
 	if (owner->hold_key && held_by(known).blocks != held_by(known).freed_blocks)
@@ -387,7 +404,13 @@ static void forget(struct stack_counts *counts, uint64_t key)
 {
 	struct counted_stack *known = map_pointer(&counts->stacks, key);
 	const struct count_owner *owner = owner_of(counts, known->as.owner);
+	struct stack_count last;
 
+	/* One that was only idle may have been hit since it was collected. */
+	if (owner && owner->emit && known->as.is_in_scope &&
+	    !bpf_map_lookup_elem(loader_of(counts)->maps.counts, &key, &last) &&
+	    last.hits != known->now.hits)
+		return;
 	if (owner && owner->forget_key)
 		owner->forget_key(owner->context, key);
 	bpf_map_delete_elem(loader_of(counts)->maps.counts, &key);

@@ -67,6 +67,15 @@ class KernelMap:
         key = ctypes.create_string_buffer(self.key_size)
         return _libbpf().bpf_map_get_next_key(self.fd, None, key) == -errno.ENOENT
 
+    def count(self):
+        """Of the entries in a hash map."""
+        count, position = ctypes.c_uint32(self.size), ctypes.c_uint64()
+        keys, values = (ctypes.create_string_buffer(self.size * size)
+                        for size in (self.key_size, self.value_size))
+        _libbpf().bpf_map_lookup_batch(self.fd, None, ctypes.byref(position), keys, values,
+                                       ctypes.byref(count), None)
+        return count.value
+
     def first_entry(self):
         key, value = map(ctypes.create_string_buffer, (self.key_size, self.value_size))
         assert not _libbpf().bpf_map_get_next_key(self.fd, None, key)

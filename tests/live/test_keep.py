@@ -1,8 +1,10 @@
 """`record --keep`: what each file holds, when one is written, and which are removed."""
 import os
 import signal
+import subprocess
 import time
 
+from guest.kernel_maps import KernelMap
 from harness import places
 from harness.case import AS_NOBODY, Case, quick, without_sanitizers
 from harness.keeping import BUSY, MOODS, SECOND, KeepingCase
@@ -12,6 +14,7 @@ from harness.workload import Workload
 
 HELD_SYNC = Workload("held_sync.c", "-shared", "-fPIC")
 STEADY_MOODS = Workload("moods.c", *STEADY, "-pthread")
+SYSCALLS = Workload("syscalls.c", "-O2", "-D_GNU_SOURCE", "-pthread")
 INLINED = Workload("inlined.c", "-O2", "-g")
 AT_ONCE = ("--after", 0)
 
@@ -95,6 +98,41 @@ class Contents(KeepingCase):
         self.assert_between(0.7, meta["samples"] / meta["duration_ns"], 1.3)
 
 
+@without_sanitizers
+class IdleStacks(KeepingCase):
+    """A thread that lives for months must not fill the kernel's table of counts."""
+
+    def setUp(self):
+        super().setUp()
+        self.need_root("counting in the kernel")
+
+    def test_those_at_which_a_thread_has_lost_its_cpu_go_and_their_waits_stay(self):
+        one_cpu = ("taskset", "-c", min(os.sched_getaffinity(0)))
+        worker, rival = self.moody(*one_cpu), self.moody(*one_cpu)
+        recorder = self.keep(600, *AT_ONCE, "--off-cpu", "--budget", 0, "-p", worker.pid)
+        counts = KernelMap(self, recorder.pid, "counts")
+        rival.begin("burn 1000000")
+        while counts.count() < 300:
+            worker.do("yield 100")
+        rival.process.kill()
+        worker.begin("nap 1000000")
+        wait_until(lambda: counts.count() < 50, "the stacks to go")
+        self.assertGreater(self.report(recorder.ask(), "symbols").one(symbol="reach")["calls"], 250)
+
+    def test_those_of_a_probe_go_once_the_table_is_half_full(self):
+        worker = self.moody()
+        recorder = self.keep(600, *AT_ONCE, "--probe", "reach", "--budget", 0, "-F", 0,
+                             "-p", worker.pid)
+        counts = KernelMap(self, recorder.pid, "counts")
+        worker.do("roam 1", "calm 1500", *["roam 10000", "calm 200"] * 4)
+        self.assertGreater(counts.count(), 39000)
+        wait_until(lambda: counts.count() <= 32768, "the stacks to go", interval=1)
+        worker.do(*["roam 10000", "calm 200"] * 3)
+        stacks = self.folded(recorder.ask(), "--view", "probes")
+        self.assertEqual(sum(stacks.values()), 70001)
+        self.assertFalse([frames for frames in stacks if "[not stored]" in frames])
+
+
 class Conditions(KeepingCase):
     @quick
     def test_cpu_fires_once_for_each_spike(self):
@@ -162,18 +200,28 @@ class Conditions(KeepingCase):
         self.assertEqual(sum(row["calls"] for row in self.report(recorder.file(1), "probes").rows),
                          2)
 
-    def test_a_call_that_never_ends_fires_once(self):
+    def test_a_call_that_never_ends_fires_once_and_hides_no_other(self):
         self.need_root("a probe")
-        worker = self.moody()
+        worker, other = self.moody(), self.moody()
         recorder = self.keep(2, *AT_ONCE, "--when", "slow", "--probe", "handle slow=100ms",
-                             "-p", worker.pid)
+                             "--budget", 0, "-p", f"{worker.pid},{other.pid}")
         worker.begin("nap 1000000")
         calls = self.report(recorder.file(1), "slow-calls")
         self.assertIn("had run for", calls.meta["trigger_reason"])
         self.assertEqual(len(calls.rows), 1)
-        self.moody().do("calm 2500")
-        self.assertEqual(recorder.stop(), 0)
+        other.do("calm 3500")
         self.assertEqual(recorder.names(), ["trouble.1"])
+        other.do("nap 150")
+        calls = self.report(recorder.file(2), "slow-calls")
+        self.assertEqual({row["pid"] for row in calls.rows}, {worker.pid, other.pid})
+        self.assertEqual(recorder.stop(), 0)
+        self.assertEqual(recorder.names(), ["trouble.1", "trouble.2"])
+
+    def test_it_says_when_the_budget_makes_it_miss_slow_calls(self):
+        self.need_root("a probe")
+        flood = self.start(SYSCALLS, "getppid flood", stdin=subprocess.PIPE)
+        self.keep(1, "--when", "slow", "--probe", "libc:getppid slow=1s", "--budget", 1,
+                  "-p", flood.pid).wait_for("--when slow will miss calls")
 
     def test_a_user_graph_keeps_a_slow_call_after_many_slower_ones(self):
         self.need_root("a probe")

@@ -45,6 +45,8 @@ class InAFile(Case):
                                        r"100 samples before, 190 after")
         self.press("<", then="before: 0.0 to 10.0 s, after: 20.0 to 30.0 s")
         self.press("<", then="nothing earlier")
+        self.press(">", ">", then=r"20.0 to 30.0 s, after: 20.0 to 30.0 s\s+the two overlap")
+        self.press("<", "<", then="before: 0.0 to 10.0 s")
         self.press("]", "]", ">", ">", then=r"before: 20.0 to 30.0 s, after: 40.0 to 50.0 s\s+"
                                             r"190 samples before, 100 after")
         self.screen.wait_for(first_row(r".* -\S+ us/s +app +spike"))
@@ -62,6 +64,25 @@ class InAFile(Case):
         self.assertEqual([meta[f"{name}_ns"] / made.SECOND
                           for name in ("trouble_from", "trigger", "trouble_to")], [9, 10, 13])
         self.terminal("open", path, "--to", 10).wait_for(r"over 10.0 s\s+100 samples")
+
+    def with_ticks(self, ticks, trouble_from):
+        recording, end = made.Recording(), int(ticks[-1] * made.SECOND)
+        recording.add(made.TRIGGER, 0, "slow", "a call took long", end,
+                      int(trouble_from * made.SECOND), end)
+        for time in ticks:
+            recording.sample(time - 0.1, ["main", "steady"])
+            recording.tick(time)
+        return self.terminal("open", recording.write(self.new_path()), size=SIZE)
+
+    def test_the_trouble_has_none_of_a_stall_before_it(self):
+        self.screen = self.with_ticks([8.25, 9.25, 10.25], trouble_from=8.75)
+        self.press("=", then=r"before: 0.0 to 8.2 s, after: 8.2 to 10.2 s")
+        self.screen.wait_for(r"trigger slow at(.|\n)*a call took long")
+
+    def test_trouble_that_is_older_than_the_file_has_no_calm(self):
+        self.screen = self.with_ticks([1, 2, 3], trouble_from=0)
+        self.screen.wait_for(r"\^ trigger\n")
+        self.press("=", then="it has no calm")
 
 
 class Live(KeepingCase):
@@ -89,3 +110,16 @@ class Live(KeepingCase):
         screen.wait_for(first_row(r"\S+( .s/s)? .* \+\S+ ms/s +moods +trouble"))
         screen.press("a")
         screen.wait_for(r"samples .* in trouble of moods")
+
+    def test_memory_from_before_the_file_is_no_gain_of_the_calm(self):
+        self.need_root("a probe")
+        worker = self.moody()
+        recorder = self.keep(4, "--after", 2, "--leaks", "-p", worker.pid)
+        worker.do("keep 500", "calm 7000", "keep 10")
+        screen = self.terminal("open", recorder.ask(), size=SIZE)
+        screen.wait_for("keep_block")
+        screen.press("=")
+        screen.wait_for(first_row(r"0 .* \+\S+ KiB/s +keep_block"))
+        screen.answer("w", "Save as", "copy")
+        screen.wait_for("saved a recording")
+        self.assertEqual(self.report("copy", "symbols").one(symbol="keep_block")["total"], 510000)

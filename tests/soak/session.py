@@ -77,7 +77,8 @@ class Keep(KeepingCase, TracingCase):
     def test_cpu_time_while_100_000_processes_come_and_go(self):
         goal = tasks_started() + PROCESSES
         self.moody().begin(f"swarm {10 * PROCESSES}")
-        path, peak = self.soak([], lambda minute: minute >= 6 and tasks_started() >= goal)
+        path, peak = self.soak([], lambda minute: minute >= int(os.environ["MINUTES"])
+                               and tasks_started() >= goal)
         self.assertLess(peak, MOST_KILOBYTES)
         self.assertTrue(self.report(path, "processes").where(comm="brief"))
 

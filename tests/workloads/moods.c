@@ -8,10 +8,13 @@
  *   keep N, drop N     allocates or frees blocks of 1,000 bytes
  *   spawn N            starts short processes named "brief", one after another
  *   swarm N            the same, but each exits at once, and every tenth runs this program again
+ *   roam N             calls reach by so many new stacks
+ *   yield N            the same, and each call gives its CPU away
  *   crowd N            starts so many threads that never rest
  */
 #include <poll.h>
 #include <pthread.h>
+#include <sched.h>
 #include <stdbool.h>
 #include <stdio.h>
 #include <string.h>
@@ -23,13 +26,14 @@
 
 enum {
 	BLOCK_SIZE = 1000,
-	MOST_BLOCKS = 1000
+	MOST_BLOCKS = 1000,
+	ROAMING_DEPTH = 18,
 };
 
 static volatile unsigned long sink;
 static bool is_busy;
 static void *blocks[MOST_BLOCKS];
-static long block_count;
+static long block_count, ways_taken;
 
 static inline __attribute__((always_inline)) void work(long milliseconds)
 {
@@ -67,6 +71,29 @@ KEEP void handle(long milliseconds)
 KEEP void keep_block(void)
 {
 	blocks[block_count++] = malloc(BLOCK_SIZE);
+}
+
+KEEP void reach(bool yields)
+{
+	if (yields)
+		sched_yield();
+	sink++;
+}
+
+/* NOLINTNEXTLINE(misc-no-recursion) */
+KEEP void descend(long way, int depth, bool yields)
+{
+	if (!depth) {
+		reach(yields);
+		sink++;
+	} else if (way & 1) {
+		sink--;
+		descend(way >> 1, depth - 1, yields);
+		sink *= 3;
+	} else {
+		descend(way >> 1, depth - 1, yields);
+		sink += 3;
+	}
 }
 
 static void *never_rest(void *unused)
@@ -120,6 +147,8 @@ static void obey(const char *verb, long number)
 				keep_block();
 			else if (!strcmp(verb, "drop") && block_count)
 				free(blocks[--block_count]);
+			else if (!strcmp(verb, "roam") || !strcmp(verb, "yield"))
+				descend(ways_taken++, ROAMING_DEPTH, !strcmp(verb, "yield"));
 			else if (!strcmp(verb, "crowd"))
 				pthread_create(&thread, NULL, never_rest, NULL);
 			else if (!strcmp(verb, "spawn") || !strcmp(verb, "swarm"))

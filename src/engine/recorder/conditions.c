@@ -58,6 +58,7 @@ void conditions_free(struct conditions *conditions)
 		free(watched->sighting.reason);
 	vec_free(&conditions->watched);
 	vec_free(&conditions->living);
+	map_free(&conditions->running_calls);
 	free(conditions->slow.reason);
 }
 
@@ -80,6 +81,26 @@ static void note_slow_call(struct conditions *conditions, uint64_t function, uin
 			  verb, units_duration(duration).text);
 }
 
+/* A call is news once, or one thread that hangs would hide the slow calls of all others. */
+static void note_explained_call(struct conditions *conditions, const struct event *event)
+{
+	const struct probed_call *call = &event->explained.call;
+	uint64_t key = explained_call_key(&event->explained);
+
+	if (map_find(&conditions->running_calls, key))
+		conditions->slow.to = MAX(conditions->slow.to, event->time);
+	else
+		note_slow_call(
+			conditions,
+			conditions->session->profile->probes.items[call->probe].probe.function,
+			event->time, call->duration,
+			call->flags & CALL_FINISHED ? "took" : "had run for");
+	if (call->flags & (CALL_FINISHED | CALL_END_UNSEEN))
+		map_remove(&conditions->running_calls, key);
+	else
+		map_insert(&conditions->running_calls, key);
+}
+
 void conditions_note(struct conditions *conditions, const struct event *event)
 {
 	uint64_t threshold = conditions->settings->graph_threshold;
@@ -87,13 +108,7 @@ void conditions_note(struct conditions *conditions, const struct event *event)
 	if (event->kind == EVENT_TICK) {
 		conditions->scope_cpu += event->tick.scope_cpu;
 	} else if (event->kind == EVENT_EXPLAINED_CALL) {
-		const struct probed_call *call = &event->explained.call;
-
-		note_slow_call(
-			conditions,
-			conditions->session->profile->probes.items[call->probe].probe.function,
-			event->time, call->duration,
-			call->flags & CALL_FINISHED ? "took" : "had run for");
+		note_explained_call(conditions, event);
 	} else if (event->kind == EVENT_KEPT_CALL && threshold) {
 		const uint64_t *root = event->kept_call.steps.items;
 
@@ -150,10 +165,21 @@ static void look_at_pressure(const struct conditions *conditions, struct watched
 
 	if (is_read)
 		look_at_total(conditions, watched, total, time);
-	else if (!watched->has_told_of_failure)
+	else if (!watched->has_told_of_gap)
 		session_say(conditions->session, MESSAGE_PROBLEM, "%s is not checked for now: %s",
 			    watched->condition->text, error.message);
-	watched->has_told_of_failure = !is_read;
+	watched->has_told_of_gap = !is_read;
+}
+
+static bool have_slow_calls_been_in_slices(const struct conditions *conditions)
+{
+	const struct profile *profile = conditions->session->profile;
+
+	vec_foreach(each, &profile->probes)
+		if (each->probe.measures & MEASURE_SLOW && each->probe.flags & COUNT_ESTIMATED)
+			return true;
+	return conditions->settings->graph_threshold &&
+	       profile->statuses[SOURCE_TRACING].flags & STATUS_SLICED;
 }
 
 static void look_at_slow_calls(const struct conditions *conditions,
@@ -163,16 +189,23 @@ static void look_at_slow_calls(const struct conditions *conditions,
 		conditions->slow.reason || time - watched->read_at_tick >= SHORTEST_LOOK;
 	if (watched->is_known)
 		watched->read_at_tick = time;
+	watched->sighting = conditions->slow;
 	if (conditions->slow.reason)
-		watched->sighting = (struct sighting){ xstrdup(conditions->slow.reason),
-						       conditions->slow.from, conditions->slow.to };
+		watched->sighting.reason = xstrdup(conditions->slow.reason);
+	if (watched->has_told_of_gap || !have_slow_calls_been_in_slices(conditions))
+		return;
+	watched->has_told_of_gap = true;
+	session_say(conditions->session, MESSAGE_PROBLEM,
+		    "tracing has gone over its budget, and rests whenever it does, so --when slow "
+		    "will miss calls; --budget 0 lifts the limit");
 }
 
 void conditions_look(struct conditions *conditions, uint64_t time)
 {
 	vec_foreach(watched, &conditions->watched) {
 		watched->is_known = false;
-		text_replace(&watched->sighting.reason, NULL);
+		free(watched->sighting.reason);
+		watched->sighting = (struct sighting){ 0 };
 		if (watched->condition->kind == CONDITION_SLOW)
 			look_at_slow_calls(conditions, watched, time);
 		else if (watched->condition->kind == CONDITION_PRESSURE)

@@ -6,8 +6,8 @@
 
 /* A time in which a condition was seen to hold. */
 struct sighting {
-	char *reason; /* NULL if there was none */
-	uint64_t from, to;
+	char *reason;	   /* NULL if there was none, or only calls that had been seen before */
+	uint64_t from, to; /* `to` counts those too */
 };
 
 struct watched_condition {
@@ -19,7 +19,7 @@ struct watched_condition {
 	const char *cgroup;	 /* whose pressure it is; NULL for the machine's */
 	uint64_t total, read_at; /* of CPU time or stalls, at the last look that could tell */
 	uint64_t read_at_tick;
-	bool has_told_of_failure;
+	bool has_told_of_gap; /* in what it can see */
 };
 
 struct conditions {
@@ -30,6 +30,7 @@ struct conditions {
 	uint64_t scope_cpu;		       /* of all ticks so far */
 	struct sighting slow;		       /* since the last look */
 	uint64_t longest_slow;
+	struct map running_calls; /* slow ones, by explained_call_key() */
 };
 
 /* Fails if one of them cannot be measured here. They must be freed either way. */

@@ -192,12 +192,13 @@ static void follow_condition(struct recorder *recorder, struct watched_condition
 	const struct sighting *seen = &watched->sighting;
 	struct pending_file *file = collecting_for(recorder, watched, time);
 
+	if (file) {
+		file->is_trouble_over |= !seen->to;
+		if (!file->is_trouble_over)
+			file->trigger.trouble_to = MAX(file->trigger.trouble_to, seen->to);
+	}
 	if (!seen->reason) {
 		watched->has_fired = false;
-		if (file)
-			file->is_trouble_over = true;
-	} else if (file && !file->is_trouble_over) {
-		file->trigger.trouble_to = MAX(file->trigger.trouble_to, seen->to);
 	} else if (!file && !watched->has_fired) {
 		watched->has_fired = true;
 		fire(recorder,
@@ -363,8 +364,7 @@ void recorder_finish(struct recorder *recorder, int interrupt)
 	while (recorder->pending.count)
 		hand_over_oldest(recorder, !session->jobs.are_abandoned);
 	if (!recorder->has_fired)
-		say(recorder, MESSAGE_INFO,
-		    "nothing that was awaited has happened, so there is no file");
+		say(recorder, MESSAGE_INFO, "no condition was seen to hold, so there is no file");
 }
 
 bool recorder_has_lost_last_file(const struct recorder *recorder)

@@ -18,6 +18,7 @@ static void print_summary(FILE *out, const struct snapshot *snapshot)
 	fact_vec facts = summary_facts(snapshot);
 	int column = fprintf(out, "functop");
 
+	summary_add_trigger(&facts, snapshot);
 	vec_foreach(fact, &facts) {
 		if (fact->starts_line || column + (int)strlen(fact->text) > LINE_WIDTH) {
 			fputc('\n', out);

@@ -3,6 +3,9 @@
 #include "base/units.h"
 #include "model/thread_states.h"
 
+/* A thread can lose its CPU at any instruction, so most such stacks never come again. */
+#define PREEMPTION_LIFETIME (10 * SECOND)
+
 #define NOTABLE_STOLEN_TIME (100 * MILLISECOND)
 enum {
 	NOTABLE_STOLEN_PERCENT = 5
@@ -87,7 +90,10 @@ bool counted_event_start(struct counted_event *event, const struct event_spec *s
 	for (enum wait_kind wait = 0; wait < (event->has_waits ? WAIT_KIND_COUNT : 1); wait++) {
 		struct counted_kind *kind = &event->kinds[wait];
 		struct count_owner owner = { kind, event->has_waits ? emit_waits : emit_hits,
-					     .is_by_thread = true, .is_timed = event->has_waits };
+					     .is_by_thread = true, .is_timed = event->has_waits,
+					     .lifetime = event->has_waits && wait == WAIT_FOR_CPU
+								 ? PREEMPTION_LIFETIME
+								 : 0 };
 
 		*kind = (struct counted_kind){ session,
 					       stack_counts_add_owner(session->counts, owner),
