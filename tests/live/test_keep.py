@@ -119,6 +119,20 @@ class IdleStacks(KeepingCase):
         wait_until(lambda: counts.count() < 50, "the stacks to go")
         self.assertGreater(self.report(recorder.ask(), "symbols").one(symbol="reach")["calls"], 250)
 
+    def test_those_of_sleepers_that_are_found_again_after_each_rest_go(self):
+        sleepers, flood = self.moody(), self.start(SYSCALLS, "sleep flood 0", stdin=subprocess.PIPE)
+        sleepers.do("sleepers 200")
+        recorder = self.keep(600, *AT_ONCE, "--off-cpu", "--budget", 1,
+                             "-p", f"{sleepers.pid},{flood.pid}")
+        counts = KernelMap(self, recorder.pid, "counts")
+        wait_until(lambda: counts.count() > 400, "a second slice")
+        flood.kill()
+        wait_until(lambda: counts.count() < 300, "the keys of earlier slices to go")
+        symbols = self.report(recorder.ask(), "symbols")
+        self.assertTrue(symbols.meta["estimated"])
+        self.assert_between(0.6, symbols.one(symbol="never_wake")["total"]
+                            / (200 * symbols.meta["duration_ns"]), 1.4)
+
     def test_those_of_a_probe_go_once_the_table_is_half_full(self):
         worker = self.moody()
         recorder = self.keep(600, *AT_ONCE, "--probe", "reach", "--budget", 0, "-F", 0,

@@ -10,6 +10,7 @@
  *   swarm N            the same, but each exits at once, and every tenth runs this program again
  *   roam N             calls reach by so many new stacks
  *   yield N            the same, and each call gives its CPU away
+ *   sleepers N         starts so many threads that never wake
  *   crowd N            starts so many threads that never rest
  */
 #include <poll.h>
@@ -103,6 +104,13 @@ static void *never_rest(void *unused)
 	return unused;
 }
 
+static void *never_wake(void *unused)
+{
+	for (;;)
+		pause();
+	return unused;
+}
+
 /* About 1% of a CPU if it is calm, and else 40%. Returns whether there is input. */
 static bool pass_time(void)
 {
@@ -149,6 +157,8 @@ static void obey(const char *verb, long number)
 				free(blocks[--block_count]);
 			else if (!strcmp(verb, "roam") || !strcmp(verb, "yield"))
 				descend(ways_taken++, ROAMING_DEPTH, !strcmp(verb, "yield"));
+			else if (!strcmp(verb, "sleepers"))
+				pthread_create(&thread, NULL, never_wake, NULL);
 			else if (!strcmp(verb, "crowd"))
 				pthread_create(&thread, NULL, never_rest, NULL);
 			else if (!strcmp(verb, "spawn") || !strcmp(verb, "swarm"))
