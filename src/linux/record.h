@@ -38,6 +38,7 @@ struct counted_as {
 	uint32_t call; /* in a user graph: which call it is, below the path with the key `parent` */
 	uint64_t parent;
 	bool is_in_scope; /* when the record came */
+	bool was_found;	  /* its thread was waiting already, and the key is of that wait alone */
 	uint32_t credit;  /* that its copy of the stack has taken */
 	uint64_t label;	  /* of a probe: which of the stack's rows it is */
 	char comm[COMM_SIZE];

@@ -13,7 +13,6 @@ struct counted_stack {
 	uint32_t pid, tid, task, stack;
 	uint64_t born, used_at, kept_until;
 	bool has_returned_credit, was_over, is_waiting;
-	bool was_found;	    /* its thread was waiting already, and the key is of that wait alone */
 	bool is_on_the_way; /* its record has not come: all that it holds is what a reset forgot */
 	struct stack_count now, reported;
 	struct map buckets[BUCKET_KINDS]; /* as reported, by value */
@@ -171,7 +170,6 @@ void stack_counts_learn_stack(void *context, const struct record *record, uint32
 	known->tid = record->tid;
 	known->task = task;
 	known->stack = stack;
-	known->was_found = record->sample.sleeper.thread;
 	known->born = record->time;
 	known->used_at = clock_now();
 
@@ -379,7 +377,7 @@ static bool is_over(const struct stack_counts *counts, const struct counted_stac
 		return true;
 	if (now < known->kept_until)
 		return false;
-	if (known->was_found || is_idle(counts, known, now))
+	if (known->as.was_found || is_idle(counts, known, now))
 		return true;
 	/* What the last processes held when they ended stays on the screen. */
 	if (owner->hold_key && held_by(known).blocks != held_by(known).freed_blocks)

@@ -8,6 +8,8 @@ import re
 import struct
 from pathlib import Path
 
+from harness.waiting import wait_until
+
 # No task, stack or file has a key from here on.
 FIRST_UNUSED_KEY = 1 << 62
 MAP_INFO = struct.Struct("=8x3I4x16s")
@@ -67,14 +69,21 @@ class KernelMap:
         key = ctypes.create_string_buffer(self.key_size)
         return _libbpf().bpf_map_get_next_key(self.fd, None, key) == -errno.ENOENT
 
-    def count(self):
-        """Of the entries in a hash map."""
+    def keys(self):
+        """Of a hash map whose keys have 64 bits."""
         count, position = ctypes.c_uint32(self.size), ctypes.c_uint64()
         keys, values = (ctypes.create_string_buffer(self.size * size)
                         for size in (self.key_size, self.value_size))
         _libbpf().bpf_map_lookup_batch(self.fd, None, ctypes.byref(position), keys, values,
                                        ctypes.byref(count), None)
-        return count.value
+        return set(array.array("Q", keys.raw[:8 * count.value]))
+
+    def count(self):
+        return len(self.keys())
+
+    def wait_until_it_has_had(self, count):
+        seen = set()
+        wait_until(lambda: seen.update(self.keys()) or len(seen) > count, f"{count} keys")
 
     def first_entry(self):
         key, value = map(ctypes.create_string_buffer, (self.key_size, self.value_size))

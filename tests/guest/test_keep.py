@@ -3,9 +3,11 @@ import signal
 import sys
 from pathlib import Path
 
+from guest.kernel_maps import KernelMap
 from guest.tracing import TracingCase, in_own_mounts
 from harness.case import on_every_kernel, quick
 from harness.keeping import SECOND, KeepingCase
+from harness.waiting import wait_until
 
 AT_ONCE = ("--after", 0)
 
@@ -60,6 +62,16 @@ class Keep(KeepingCase, TracingCase):
         meta = self.report(recorder.file(1), "symbols").meta
         self.assertEqual(meta["trigger"], "pressure:memory>50%")
         self.assertIn("tasks in the cgroup waited for memory", meta["trigger_reason"])
+
+    def test_the_kernels_own_threads_do_not_fill_the_table_of_waits(self):
+        worker = self.worker()
+        recorder = self.keep(5, "--off-cpu", "--budget", 5)
+        counts = KernelMap(self, recorder.pid, "counts")
+        tasks = len(list(Path("/proc").glob("[0-9]*/task/*")))
+        worker.begin("sleep flood 0")
+        counts.wait_until_it_has_had(4 * tasks)
+        worker.stop()
+        wait_until(lambda: counts.count() < 3 * tasks, lambda: f"{counts.count()} keys to go")
 
     def test_a_kernel_without_pressure_is_refused(self):
         result = self.functop("record", "-o", "kept", "--keep", 5, "--when", "pressure:io>5%",

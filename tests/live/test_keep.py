@@ -125,7 +125,7 @@ class IdleStacks(KeepingCase):
         recorder = self.keep(600, *AT_ONCE, "--off-cpu", "--budget", 1,
                              "-p", f"{sleepers.pid},{flood.pid}")
         counts = KernelMap(self, recorder.pid, "counts")
-        wait_until(lambda: counts.count() > 400, "a second slice")
+        counts.wait_until_it_has_had(400)
         flood.kill()
         wait_until(lambda: counts.count() < 300, "the keys of earlier slices to go")
         symbols = self.report(recorder.ask(), "symbols")

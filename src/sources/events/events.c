@@ -243,6 +243,7 @@ static void learn_waits(void *owner, void *data)
 	events->is_busy = false;
 	events->session->programs->loader->events->found_since = 0;
 	vec_foreach(record, &job->records) {
+		(*record)->sample.counted.was_found = true;
 		(*record)->sample.counted.is_in_scope =
 			scope_watch_covers(events->session->watch, (*record)->pid);
 		resolver_add(&events->session->resolver, *record);
