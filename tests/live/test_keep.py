@@ -130,8 +130,7 @@ class IdleStacks(KeepingCase):
         wait_until(lambda: counts.count() < 300, "the keys of earlier slices to go")
         symbols = self.report(recorder.ask(), "symbols")
         self.assertTrue(symbols.meta["estimated"])
-        self.assert_between(0.6, symbols.one(symbol="never_wake")["total"]
-                            / (200 * symbols.meta["duration_ns"]), 1.4)
+        self.assertGreater(symbols.share("total", symbol="never_wake"), 95)
 
     def test_those_of_a_probe_go_once_the_table_is_half_full(self):
         worker = self.moody()
