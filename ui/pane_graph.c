@@ -192,11 +192,12 @@ static void update(struct ui *ui)
 	}
 }
 
-static int draw_histogram(const struct tree_node *node, bool is_diff, struct area area)
+static int draw_histogram(const struct ui *ui, const struct tree_node *node, struct area area)
 {
+	bool is_diff = ui->view->snapshot->before;
+	const char *side = ui_is_of_two_files(ui) ? " in the new file" : " in the stretch AFTER";
 	struct histogram histogram = histogram_of_timing(
-		xasprintf("Durations of %s%s", node->label, is_diff ? " after the change" : ""),
-		node->timing);
+		xasprintf("Durations of %s%s", node->label, is_diff ? side : ""), node->timing);
 	text_list pieces = summary_remarks(node->timing, true);
 	char *markers = text_list_join(&pieces, ""),
 	     *remark = is_diff ? xstrdup(markers)
@@ -221,7 +222,7 @@ static void draw(struct ui *ui, struct area area)
 	area = (struct area){ area.top + used, area.height - used, area.width };
 	if (ui->shows_histogram && has_focus && node && shown->table == &graph_table &&
 	    area.height > 3)
-		area.height -= draw_histogram(node, ui->view->snapshot->before, area);
+		area.height -= draw_histogram(ui, node, area);
 	page_draw(shown, ui->view, area, has_focus, ui->search);
 }
 
