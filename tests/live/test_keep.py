@@ -173,6 +173,7 @@ class Conditions(KeepingCase):
         self.need_root("sampling on every CPU")
         old = self.folder / "old"
         os.mkfifo(old)
+        (self.folder / "answers").touch()
         parent = self.start("sh", "-c", f"{MOODS} <old >answers; /bin/true; touch over; sleep 1000")
         with old.open("w") as orders:
             print("burn 1000", file=orders, flush=True)
