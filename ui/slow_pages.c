@@ -52,7 +52,7 @@ static void draw_listed(struct line *line, const struct row *row)
 		line->x = start.x;
 		line_put(line, STYLE_PLAIN, "  ");
 	}
-	if (!(figures->call->flags & (CALL_FINISHED | CALL_END_UNSEEN)))
+	if (!call_is_over(figures->call->flags))
 		line_put(line, STYLE_WARNING, "not finished: ");
 	put_words(line, STYLE_PLAIN, slow_words_reason(figures));
 }

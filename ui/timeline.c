@@ -4,6 +4,11 @@
 
 static const uint64_t lengths[] = { 1, 2, 5, 10, 30, 60, 120, 300, 600, 1800, 3600 };
 
+static uint64_t whole_seconds(uint64_t time)
+{
+	return time - time % SECOND;
+}
+
 static uint64_t length_of(const struct timeline *timeline)
 {
 	return timeline->end - timeline->start;
@@ -36,10 +41,10 @@ static void choose(struct ui *ui, uint64_t from, uint64_t length)
 {
 	const struct timeline *timeline = &ui->view->timeline;
 	bool is_file = ui->view->feed == FEED_FILE;
-	uint64_t end = (timeline->end + (is_file ? SECOND / 2 : 0)) / SECOND * SECOND;
+	uint64_t end = whole_seconds(timeline->end + (is_file ? SECOND / 2 : 0));
 
 	ui->stretch = length;
-	ui->query.from = MAX(MIN(from, end - MIN(length, end)), timeline->start) / SECOND * SECOND;
+	ui->query.from = whole_seconds(MAX(MIN(from, end - MIN(length, end)), timeline->start));
 	ui->query.to = ui->query.from + length;
 	/* The last bit of a file is too short to stand alone. */
 	if (is_file && ui->query.to >= end)
@@ -90,11 +95,6 @@ static void resize(struct ui *ui, bool is_longer)
 		choose(ui, query->from, lengths[is_longer ? i + 1 : i - 1] * SECOND);
 }
 
-static uint64_t whole_seconds(uint64_t time)
-{
-	return time - time % SECOND;
-}
-
 /* Returns false if there is no trigger, or it lies outside what has been read of the file. */
 static bool show_trouble(struct ui *ui)
 {
@@ -119,6 +119,11 @@ static uint64_t start_of_shown(const struct ui *ui)
 
 	return ui->query.to ? whole_seconds(ui->query.from)
 			    : end - MIN(WINDOW_SECONDS * SECOND, end);
+}
+
+static uint64_t length_of_shown(const struct ui *ui)
+{
+	return ui->query.to ? ui->stretch : WINDOW_SECONDS * SECOND;
 }
 
 static uint64_t first_second(const struct ui *ui)
@@ -149,7 +154,7 @@ static void start_comparing(struct ui *ui)
 		choose(ui, NEVER, first_length(&ui->view->timeline));
 
 	uint64_t start = start_of_shown(ui), calm = MIN(end_of_calm(ui), start);
-	uint64_t length = query->to ? ui->stretch : WINDOW_SECONDS * SECOND;
+	uint64_t length = length_of_shown(ui);
 	if (start <= first_second(ui) && *trigger->condition && !timeline_has_calm(ui)) {
 		ui_notify(ui, false,
 			  "the trouble is as old as this file, so it has no calm to compare that "
@@ -176,7 +181,7 @@ static void move_compared(struct ui *ui, bool backwards)
 {
 	struct query *query = &ui->query;
 	uint64_t first = first_second(ui), end = whole_seconds(ui->view->timeline.end);
-	uint64_t length = MIN(query->to ? ui->stretch : WINDOW_SECONDS * SECOND, end - first);
+	uint64_t length = MIN(length_of_shown(ui), end - first);
 	uint64_t from = backwards ? query->compared_to - MIN(2 * length, query->compared_to)
 				  : MIN(query->compared_from + length, end - length);
 

@@ -60,8 +60,7 @@ const struct option_entry option_entries[] = {
 	{ .help = "Waiting for trouble" },
 	{ OPTION_KEEP, RECORD, "keep", "SECONDS",
 	  "hold only the last SECONDS, and write FILE.1, FILE.2 and so on when a condition holds "
-	  "or "
-	  "SIGUSR1 comes" },
+	  "or SIGUSR1 comes" },
 	{ OPTION_WHEN, RECORD, "when", "CONDITION",
 	  "'cpu>N%' of one CPU; 'pressure:cpu>N%', also io and memory; slow, for a call that slow= "
 	  "or --threshold catches; or exit; repeatable" },

@@ -363,6 +363,12 @@ struct probed_call {
 	struct numbers arguments;  /* pairs: enum argument_form, value */
 };
 
+/* Whether nothing more will come of a slow call. */
+static inline bool call_is_over(uint32_t flags)
+{
+	return flags & (CALL_FINISHED | CALL_END_UNSEEN);
+}
+
 /* What a thread can be doing. */
 enum thread_state {
 	THREAD_ASLEEP,

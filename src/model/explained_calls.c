@@ -9,7 +9,7 @@ struct call_sum {
 
 static bool is_over(const struct explained_call *explained)
 {
-	return explained->call.flags & (CALL_FINISHED | CALL_END_UNSEEN);
+	return call_is_over(explained->call.flags);
 }
 
 static struct call_sum *sum_of(struct explained_calls *calls, uint32_t probe)

@@ -77,7 +77,7 @@ static void replay_samples(const struct tally *tally, uint64_t time, const struc
 	}
 }
 
-static void replay_holdings(const struct tally *tally, uint64_t time, const struct emitter *out)
+void replay_holdings(const struct tally *tally, uint64_t time, event_handler *handle, void *context)
 {
 	map_foreach(entry, &tally->counters[COUNTER_SAMPLE_WEIGHT]) {
 		struct holding holding = {
@@ -86,7 +86,7 @@ static void replay_holdings(const struct tally *tally, uint64_t time, const stru
 		};
 
 		if (holding.bytes || holding.blocks)
-			emit(out, (struct event){ EVENT_HOLDING, time, .holding = holding });
+			handle(context, &(struct event){ EVENT_HOLDING, time, .holding = holding });
 	}
 }
 
@@ -112,7 +112,10 @@ void replay_counts(const struct counts *counts, uint64_t time, event_handler *ha
 {
 	const struct emitter out = { .handle = handle, .context = context };
 
-	(counts->has_holdings ? replay_holdings : replay_samples)(&counts->total, time, &out);
+	if (counts->has_holdings)
+		replay_holdings(&counts->total, time, handle, context);
+	else
+		replay_samples(&counts->total, time, &out);
 	map_foreach(entry, &counts->total.wakings)
 		emit(&out, (struct event){ EVENT_WAKING, time,
 					   .waking = *(const struct waking *)entry->pointer });

@@ -160,10 +160,11 @@ static struct snapshot *build(const struct profile *profile, const struct query 
 struct snapshot *snapshot_build(const struct profile *profile, const struct query *query)
 {
 	struct snapshot *snapshot = build(profile, query);
-	struct profile old = *profile;
 
 	if (!profile->baseline && !profile->compared)
 		return snapshot;
+
+	struct profile old = *profile;
 	old.moment = profile->compared;
 	if (profile->baseline) {
 		old.frozen = &profile->baseline->counts;

@@ -103,7 +103,7 @@ static uint32_t add_call(struct builder *builder, struct tree *tree,
 
 static bool is_running(const struct tree_node *node)
 {
-	return !(node->slow->figures->call->flags & (CALL_FINISHED | CALL_END_UNSEEN));
+	return !call_is_over(node->slow->figures->call->flags);
 }
 
 static int running_then_slowest(const struct tree_node *a, const struct tree_node *b)

@@ -101,6 +101,15 @@ class GuestCase(SampledCase):
         self.addCleanup(terminal.close)
         return terminal
 
+    def cgroup(self, path):
+        folder = Path("/sys/fs/cgroup", path)
+        folder.mkdir()
+        self.addCleanup(folder.rmdir)
+        return folder
+
+    def start_in(self, cgroup, *command):
+        return self.start("sh", "-c", f'echo $$ >{cgroup}/cgroup.procs; exec "$@"', "sh", *command)
+
     def wait_for_stacks(self, recorder, *patterns):
         """Until each pattern matches a line of the folded stacks."""
         def folded():

@@ -6,20 +6,11 @@ from pathlib import Path
 from guest.kernel_maps import KernelMap
 from guest.tracing import TracingCase, in_own_mounts
 from harness.case import on_every_kernel, quick
-from harness.keeping import SECOND, KeepingCase
+from harness.keeping import AT_ONCE, SECOND, KeepingCase
 from harness.waiting import wait_until
-
-AT_ONCE = ("--after", 0)
 
 
 class Keep(KeepingCase, TracingCase):
-    def cgroup(self, name):
-        """Returns it, and a prefix that runs a command in it."""
-        folder = Path("/sys/fs/cgroup", name)
-        folder.mkdir()
-        self.addCleanup(folder.rmdir)
-        return folder, ("sh", "-c", f'echo $$ >{folder}/cgroup.procs; exec "$@"', "-")
-
     @quick
     @on_every_kernel
     def test_the_whole_system_under_pressure_names_processes_that_have_gone(self):
@@ -48,7 +39,7 @@ class Keep(KeepingCase, TracingCase):
 
     def test_a_cgroup_has_its_own_pressure_of_each_kind(self):
         Path("/sys/fs/cgroup/cgroup.subtree_control").write_text("+memory")
-        cgroup, inside = self.cgroup("kept.slice")
+        cgroup = self.cgroup("kept.slice")
         kinds = [f"--when=pressure:{kind}>50%" for kind in ("cpu", "io", "memory")]
         recorder = self.keep(5, *AT_ONCE, *kinds, "--cgroup", cgroup.name)
         outsider = self.moody()
@@ -58,7 +49,7 @@ class Keep(KeepingCase, TracingCase):
 
         # With no swap, the kernel can only make it wait.
         (cgroup / "memory.high").write_text("40M")
-        self.start(*inside, sys.executable, "-c", "b'x' * 10**9")
+        self.start_in(cgroup, sys.executable, "-c", "b'x' * 10**9")
         meta = self.report(recorder.file(1), "symbols").meta
         self.assertEqual(meta["trigger"], "pressure:memory>50%")
         self.assertIn("tasks in the cgroup waited for memory", meta["trigger_reason"])

@@ -29,15 +29,6 @@ class Scopes(GuestCase):
         """Of a workload that is TICKING."""
         self.assertAlmostEqual(samples / (TICK_HZ * milliseconds / 1000), 1, delta=delta)
 
-    def cgroup(self, path):
-        folder = Path("/sys/fs/cgroup", path)
-        folder.mkdir()
-        self.addCleanup(folder.rmdir)
-        return folder
-
-    def start_in(self, cgroup, *command):
-        return self.start("sh", "-c", f'echo $$ >{cgroup}/cgroup.procs; exec "$@"', "sh", *command)
-
     @on_every_kernel
     def test_comm_takes_in_later_processes_of_that_name(self):
         first = self.start_gated(LAYERS, 1000)

@@ -9,6 +9,7 @@ from .workload import Workload
 
 MOODS = Workload("moods.c", "-O2", "-pthread")
 SECOND = 10**9
+AT_ONCE = ("--after", 0)
 # Far from the 1% of a calm workload, and from the 40% of a busy one that has to share its CPU.
 BUSY = "cpu>5%"
 

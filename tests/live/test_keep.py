@@ -7,7 +7,7 @@ import time
 from guest.kernel_maps import KernelMap
 from harness import places
 from harness.case import AS_NOBODY, Case, quick, without_sanitizers
-from harness.keeping import BUSY, MOODS, SECOND, KeepingCase
+from harness.keeping import AT_ONCE, BUSY, MOODS, SECOND, KeepingCase
 from harness.sampled import FINELY, STEADY
 from harness.waiting import patience, wait_until
 from harness.workload import Workload
@@ -16,7 +16,6 @@ HELD_SYNC = Workload("held_sync.c", "-shared", "-fPIC")
 STEADY_MOODS = Workload("moods.c", *STEADY, "-pthread")
 SYSCALLS = Workload("syscalls.c", "-O2", "-D_GNU_SOURCE", "-pthread")
 INLINED = Workload("inlined.c", "-O2", "-g")
-AT_ONCE = ("--after", 0)
 
 
 class Contents(KeepingCase):
@@ -267,8 +266,7 @@ class Conditions(KeepingCase):
 
 class Files(KeepingCase):
     def recorder(self, *arguments, **options):
-        self.worker = self.moody()
-        return self.keep(1, *AT_ONCE, "-p", self.worker.pid, *arguments, **options)
+        return self.keep(1, *AT_ONCE, "-p", self.moody().pid, *arguments, **options)
 
     @quick
     def test_only_its_own_oldest_files_are_removed(self):

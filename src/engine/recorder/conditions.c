@@ -95,7 +95,7 @@ static void note_explained_call(struct conditions *conditions, const struct even
 			conditions->session->profile->probes.items[call->probe].probe.function,
 			event->time, call->duration,
 			call->flags & CALL_FINISHED ? "took" : "had run for");
-	if (call->flags & (CALL_FINISHED | CALL_END_UNSEEN))
+	if (call_is_over(call->flags))
 		map_remove(&conditions->running_calls, key);
 	else
 		map_insert(&conditions->running_calls, key);

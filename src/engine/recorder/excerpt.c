@@ -6,7 +6,7 @@
 struct cutter {
 	struct excerpt *excerpt;
 	struct replay_shift shift;
-	struct map held_bytes, held_blocks; /* by (task, stack) */
+	struct tally held; /* at its start */
 	bool is_past_last_tick;
 };
 
@@ -49,8 +49,10 @@ static bool take_back_holding(void *context, const struct event *event)
 	if (event->kind == EVENT_HOLDING && event->time > cutter->excerpt->from) {
 		uint64_t key = pair_key(event->holding.task, event->holding.stack);
 
-		map_insert(&cutter->held_bytes, key)->value -= event->holding.bytes;
-		map_insert(&cutter->held_blocks, key)->value -= event->holding.blocks;
+		map_insert(&cutter->held.counters[COUNTER_SAMPLE_WEIGHT], key)->value -=
+			event->holding.bytes;
+		map_insert(&cutter->held.counters[COUNTER_SAMPLE_CALLS], key)->value -=
+			event->holding.blocks;
 	}
 	return true;
 }
@@ -59,19 +61,15 @@ static bool take_back_holding(void *context, const struct event *event)
 static void put_old_holdings(struct cutter *cutter)
 {
 	const struct tally *present = &cutter->excerpt->profile->counts.total;
+	struct map *bytes = &cutter->held.counters[COUNTER_SAMPLE_WEIGHT],
+		   *blocks = &cutter->held.counters[COUNTER_SAMPLE_CALLS];
 
-	cutter->held_bytes = map_copy(&present->counters[COUNTER_SAMPLE_WEIGHT]);
-	cutter->held_blocks = map_copy(&present->counters[COUNTER_SAMPLE_CALLS]);
+	*bytes = map_copy(&present->counters[COUNTER_SAMPLE_WEIGHT]);
+	*blocks = map_copy(&present->counters[COUNTER_SAMPLE_CALLS]);
 	history_read(cutter->excerpt->history, take_back_holding, cutter);
-	map_foreach(entry, &cutter->held_bytes) {
-		struct holding held = { pair_high(entry->key), pair_low(entry->key), entry->value,
-					map_value(&cutter->held_blocks, entry->key) };
-
-		if (held.bytes || held.blocks)
-			put(cutter, (struct event){ EVENT_HOLDING, .holding = held });
-	}
-	map_free(&cutter->held_bytes);
-	map_free(&cutter->held_blocks);
+	replay_holdings(&cutter->held, 0, replay_shifted, &cutter->shift);
+	map_free(bytes);
+	map_free(blocks);
 }
 
 /* What the sources say as they flush is dated a moment after the tick that it comes before. */

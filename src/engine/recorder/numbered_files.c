@@ -16,27 +16,22 @@ enum {
 	LONGEST_ADDITION = sizeof(".4294967295") - 1
 };
 
-static const char *name_in(const char *path)
-{
-	return strrchr(path, '/') ? strrchr(path, '/') + 1 : path;
-}
-
 /* With its slash. */
 static char *folder_of(const char *path)
 {
-	return name_in(path) > path ? xstrndup(path, (size_t)(name_in(path) - path))
-				    : xstrdup("./");
+	return text_basename(path) > path ? xstrndup(path, (size_t)(text_basename(path) - path))
+					  : xstrdup("./");
 }
 
 bool numbered_files_check(const char *path, struct error *error)
 {
 	struct stat status;
 
-	if (!*name_in(path) || (!stat(path, &status) && S_ISDIR(status.st_mode)))
+	if (!*text_basename(path) || (!stat(path, &status) && S_ISDIR(status.st_mode)))
 		return error_set(error,
 				 "%s is a folder; add a name for the files, as in %s%strouble",
-				 path, path, *name_in(path) ? "/" : "");
-	if (strlen(name_in(path)) + LONGEST_ADDITION > NAME_MAX)
+				 path, path, *text_basename(path) ? "/" : "");
+	if (strlen(text_basename(path)) + LONGEST_ADDITION > NAME_MAX)
 		return error_set(error, "the name that -o gives is too long to take a number");
 
 	char *folder = folder_of(path);
@@ -114,8 +109,9 @@ static char *give_number(struct numbered_files *files, const char *draft, uint64
 char *numbered_files_add(struct numbered_files *files, const byte_vec *bytes, struct error *error)
 {
 	char *folder = folder_of(files->path);
-	char *draft = xasprintf(DRAFT_FORMAT, folder, name_in(files->path));
-	uint64_t number = MAX(files->last_number, highest_number(folder, name_in(files->path))) + 1;
+	char *draft = xasprintf(DRAFT_FORMAT, folder, text_basename(files->path));
+	uint64_t number =
+		MAX(files->last_number, highest_number(folder, text_basename(files->path))) + 1;
 	char *name = write_draft(draft, bytes) ? give_number(files, draft, number) : NULL;
 	struct stat status;
 

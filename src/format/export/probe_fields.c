@@ -233,7 +233,7 @@ bool fill_slow_call_row(json_object *row, UNUSED const struct report *report,
 	put_call(row, figures->call);
 	put_number(row, "duration_ns", figures->duration);
 	put_flag(row, "finished", figures->call->flags & CALL_FINISHED);
-	put_flag(row, "running", !(figures->call->flags & (CALL_FINISHED | CALL_END_UNSEEN)));
+	put_flag(row, "running", !call_is_over(figures->call->flags));
 	put_explanation(row, figures);
 	return true;
 }
