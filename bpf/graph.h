@@ -178,6 +178,50 @@ VERIFIED_ONCE int keep_slow_call(const struct graph_frame *frame, const struct g
 	return 0;
 }
 
+static __always_inline void count_time(struct stack_count *count, __u64 path, __u64 duration,
+				       __u64 self, __u64 overhead)
+{
+	add_to(&count->sum, self);
+	count_duration(count, path, duration, overhead);
+}
+
+/* Returns whether there is such a step, and it is still of the root whose frame has that key. */
+VERIFIED_ONCE int count_step(__u32 log_index, __u64 root, __u64 index)
+{
+	const struct graph_log *log = element(&graph_logs, log_index);
+
+	if (!log || log->owner != root || index >= log->step_count)
+		return false;
+
+	const struct graph_step *step = &log->steps[bounded(index, GRAPH_MAX_STEPS)];
+	__u64 path = step->path;
+	struct stack_count *count = bpf_map_lookup_elem(&counts, &path);
+	if (count)
+		add_to(&count->hits, 1);
+	else
+		lose_update();
+	if (count && step->is_timed)
+		count_time(count, path, step->duration, step->self, step->overhead);
+	return true;
+}
+
+/* Under a threshold, the calls below a root are counted from its log once it has proved slow. */
+VERIFIED_ONCE int count_logged_calls(const struct graph_frame *frame, __u32 probe_index)
+{
+	struct probe_state *probe = element(&probes, probe_index);
+
+	if (!frame || !probe)
+		return 0;
+	for (__u64 index = 1; index < GRAPH_MAX_STEPS; index++)
+		if (!count_step(frame->log, frame->root, index))
+			break;
+
+	const struct graph_log *log = log_of(frame);
+	if (!log || (log->is_partial && log->step_count == GRAPH_MAX_STEPS))
+		add_to(&probe->unlogged_roots, 1);
+	return 0;
+}
+
 /* Ends the frame's last level. Returns how long that ran. */
 VERIFIED_ONCE __u64 end_level(__u64 key, const struct graph_moment *moment, __u64 below,
 			      int has_returned)
@@ -195,6 +239,7 @@ VERIFIED_ONCE __u64 end_level(__u64 key, const struct graph_moment *moment, __u6
 	__u64 inner = level->child_time + below, elapsed = moment->now - level->start;
 	/* The traps' cost is an estimate, and every call takes some time of its own. */
 	__u64 duration = !has_moved && (__s64)elapsed > (__s64)inner ? elapsed : inner + 1;
+	__u64 overhead = moment->stolen - level->stolen_at_start;
 	__u32 step = level->step;
 
 	probe->moved_calls += has_moved;
@@ -203,13 +248,18 @@ VERIFIED_ONCE __u64 end_level(__u64 key, const struct graph_moment *moment, __u6
 
 		logged->duration = duration;
 		logged->self = duration - inner;
+		logged->overhead = overhead >> 32 ? ~0U : (__u32)overhead;
+		logged->is_timed = has_returned && !has_moved;
 		log->is_partial |= has_moved || frame->child || frame->has_too_many_levels;
 	}
-	if (count && has_returned && !has_moved) {
-		add_to(&count->sum, duration - inner);
-		count_duration(count, level->path, duration,
-			       moment->stolen - level->stolen_at_start);
+	if (!count || !has_returned || has_moved)
+		return duration;
+	if (probe->least_root_time) {
+		if (!frame->is_root || frame->level_count || duration < probe->least_root_time)
+			return duration;
+		add_to(&count->hits, 1);
 	}
+	count_time(count, level->path, duration, duration - inner, overhead);
 	return duration;
 }
 
@@ -224,9 +274,15 @@ VERIFIED_ONCE __u64 end_frame(__u64 key, const struct graph_moment *moment, int 
 		below = duration;
 		duration = end_level(key, moment, below, has_returned);
 	}
-	if (frame && frame->is_root && moment && frame->thread == moment->thread)
+
+	const struct probe_state *probe = moment ? element(&probes, moment->probe) : NULL;
+	if (frame && frame->is_root && probe && frame->thread == moment->thread &&
+	    duration >= probe->least_root_time) {
+		if (probe->least_root_time)
+			count_logged_calls(frame, moment->probe);
 		keep_slow_call(frame, moment, take_slow_slot(moment->probe, duration), duration,
 			       below);
+	}
 
 	struct graph_log *log = frame && frame->is_root ? log_of(frame) : NULL;
 	if (log)
@@ -236,8 +292,10 @@ VERIFIED_ONCE __u64 end_frame(__u64 key, const struct graph_moment *moment, int 
 }
 
 /* Returns false if there is no room for the path; then the call is only counted as lost. */
-static __noinline bool count_path(struct hit *hit, __u64 parent, __u32 call, __u64 target)
+static __noinline bool count_path(struct visit *visit, __u64 parent, __u32 call, __u64 target)
 {
+	struct hit *hit = &visit->hit;
+
 	hit->key = mix(mix(mix(mix(hit->process, hit->probe_serial), parent), call), target) |
 		   COUNTS_STACK_KEY;
 
@@ -253,7 +311,7 @@ static __noinline bool count_path(struct hit *hit, __u64 parent, __u32 call, __u
 		count = bpf_map_lookup_elem(&counts, &hit->key);
 	}
 	count = count ?: count_of_last_resort(hit);
-	if (count)
+	if (count && !(visit->probe->least_root_time && hit->key & COUNTS_STACK_KEY))
 		add_to(&count->hits, 1);
 	return hit->key & COUNTS_STACK_KEY;
 }
@@ -352,7 +410,7 @@ static __always_inline void enter_root(struct graph_visit *at, const struct pt_r
 		return;
 
 	frame = begin_frame(at->key, visit, visit->return_address);
-	if (!frame || is_nested(visit, user, &at->moment) || !count_path(&visit->hit, 0, 0, 0))
+	if (!frame || is_nested(visit, user, &at->moment) || !count_path(visit, 0, 0, 0))
 		return;
 	frame->is_root = true;
 	frame->root = at->key;
@@ -392,7 +450,7 @@ static __always_inline void begin_call(struct graph_frame *frame, struct graph_v
 		frame->has_lost_track = frame->has_too_many_levels = true;
 		return;
 	}
-	if (!is_wanted || !count_path(&at->visit.hit, level_of(frame, frame->level_count - 1)->path,
+	if (!is_wanted || !count_path(&at->visit, level_of(frame, frame->level_count - 1)->path,
 				      site->graph.call, at->target)) {
 		/* An earlier call from here may never have returned. */
 		if (key != at->key)

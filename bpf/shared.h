@@ -278,9 +278,11 @@ struct probe_state {
 	__u64 unexplained_calls; /* that were slow, and for which there was no room */
 	__u64 key_count;
 	__u32 depth, slow_calls; /* of a graph; the second is its slot, from 1 */
-	__u64 moved_calls;	 /* that ended in another thread */
-	__u64 unread_values;	 /* whose page was not in memory */
-	__u64 untimed_calls;	 /* for which there was no room while they were open */
+	__u64 least_root_time;	 /* of a graph: shorter calls of its root are not counted */
+	__u64 unlogged_roots; /* that were long enough, and of which not all callees were counted */
+	__u64 moved_calls;    /* that ended in another thread */
+	__u64 unread_values;  /* whose page was not in memory */
+	__u64 untimed_calls;  /* for which there was no room while they were open */
 	struct cost_meter meter;
 	__u64 outsider_hits;
 	__u64 jumped_out;	     /* calls whose time ended at a jump */
@@ -340,6 +342,8 @@ enum {
 
 struct graph_step {
 	__u64 path, start, duration, self;
+	__u32 overhead; /* up to four seconds */
+	__u32 is_timed; /* it has returned, in the thread that it began in */
 };
 
 /* One call of a root, as it ran. */

@@ -152,7 +152,10 @@ static void follow(struct ui *ui, const struct code_row *code)
 	}
 }
 
-static const struct choice forms[CODE_FORM_COUNT] = {
+static const struct {
+	const char *name;
+	enum code_form next;
+} forms[CODE_FORM_COUNT] = {
 	[CODE_BOTH] = { "with source", CODE_SOURCE },
 	[CODE_SOURCE] = { "source only", CODE_ASSEMBLY },
 	[CODE_ASSEMBLY] = { "assembly only", CODE_BOTH },
@@ -205,8 +208,7 @@ static const struct pane behaviour = {
 	draw,
 	.label = label,
 	(const enum action[]){ ACTION_ENTER, ACTION_BACK, ACTION_COSTLIEST, ACTION_NEXT_VIEW,
-			       ACTION_RELATIVES, ACTION_NEXT_MATCH, ACTION_SEARCH, ACTION_FREEZE,
-			       ACTION_SAVE, ACTION_NONE },
+			       ACTION_RELATIVES, ACTION_NONE },
 };
 
 const struct table code_table = {

@@ -3,11 +3,11 @@
 
 #include "ui/picker.h"
 #include "ui/questions.h"
+#include "ui/setup_menu.h"
+#include "ui/sorting.h"
 #include "ui/timeline.h"
 
 #include <time.h>
-
-#define HELP_PAGE 20
 
 static void select_node(struct ui *ui, uint32_t node)
 {
@@ -25,11 +25,11 @@ static void search(struct ui *ui, bool backwards, bool may_stay)
 	const struct tree *tree = page_tree(ui_page(ui), ui->view);
 	const struct tree_node *node = ui_selected(ui);
 
-	if (!ui->search || !node)
+	if (!ui->search)
 		return;
 
-	uint32_t from = tree_index_of(tree, node);
-	uint32_t found = may_stay && node_matches(node, ui->search)
+	uint32_t from = node ? tree_index_of(tree, node) : 0;
+	uint32_t found = may_stay && node && node_matches(node, ui->search)
 				 ? from
 				 : tree_search(tree, from, ui->search, backwards);
 	if (found)
@@ -56,12 +56,17 @@ static void press_in_prompt(struct ui *ui, int key)
 	enum prompt_outcome outcome = prompt_press(prompt, key);
 	const char *text = outcome == PROMPT_CANCELLED || !prompt->text[0] ? NULL : prompt->text;
 
+	if (outcome == PROMPT_ACCEPTED &&
+	    (prompt->purpose == PROMPT_SETTING || prompt->purpose == PROMPT_SAVE))
+		ui->answered = (struct pending_answer){ *prompt, ui->focus, ui->probe_table };
 	/* A search and a filter take effect while they are typed. */
 	if (prompt->purpose == PROMPT_FILTER) {
 		text_replace(&ui_page(ui)->list.filter, text);
 	} else if (prompt->purpose == PROMPT_SEARCH) {
 		text_replace(&ui->search, text);
-		if (ui->focus != PANE_FLAME)
+		if (key == FUNCTION_KEY(3) || key == FUNCTION_KEY(15))
+			search(ui, key == FUNCTION_KEY(15), false);
+		else if (ui->focus != PANE_FLAME)
 			search(ui, false, true);
 	} else if (prompt->purpose == PROMPT_SAVE) {
 		if (outcome == PROMPT_ACCEPTED && *text_trim(prompt->text))
@@ -78,12 +83,13 @@ static void press_in_prompt(struct ui *ui, int key)
 		prompt->purpose = PROMPT_CLOSED;
 }
 
-static void press_in_help(struct ui *ui, enum action action)
+static void press_in_help(struct ui *ui, enum action action, int key)
 {
-	long rows = action_rows(action, HELP_PAGE);
+	long rows = action_rows(action, MAX(terminal_height() * 2 / 3, 1));
 
 	ui->help_top = (int)MAX(MIN(ui->help_top + rows, INT_MAX), 0);
 	ui->shows_help = rows;
+	ui->wants_to_quit |= key == FUNCTION_KEY(10);
 }
 
 static void click(struct ui *ui, int x, int y)
@@ -101,25 +107,31 @@ static void click(struct ui *ui, int x, int y)
 		select_node(ui, page->list.rows.items[row]);
 }
 
-static void drill(struct ui *ui, const struct table *table)
+/* Returns false if there is no function to drill into. */
+static bool drill(struct ui *ui, const struct table *table)
 {
 	const struct function *function = function_original(ui_selected_function(ui));
 	const struct crumb *last = ui->trail.count ? vec_last(&ui->trail) : NULL;
 
 	if (!function || (last && ui->focus == PANE_SYMBOLS && last->function == function &&
 			  last->page.table == table))
-		return;
+		return false;
+	if (table == &code_table && function->flags & FUNCTION_MARKER) {
+		ui_notify(ui, false, "%s is not a function, so it has no code", function->name);
+		return true;
+	}
 	if (table == &code_table && ui_is_of_two_files(ui)) {
-		ui_notify(ui, false, "a diff has no code; open either file to annotate it");
-		return;
+		ui_notify(ui, false, "a diff has no code; open either file to see that");
+		return true;
 	}
 	vec_push(&ui->trail, { function, page_create(table), .origin = ui->focus });
 	ui_focus(ui, PANE_SYMBOLS);
+	return true;
 }
 
 static void show_symbols(struct ui *ui)
 {
-	ui->grouping = VIEW_SYMBOLS;
+	ui->grouping = ui_first_grouping(ui);
 	if (ui->focus != PANE_FLAME)
 		ui_focus(ui, PANE_SYMBOLS);
 }
@@ -141,7 +153,9 @@ static void zoom_to_task(struct ui *ui, const struct tree_node *node)
 	} else if (!ui->trail.count) {
 		ui->grouping = VIEW_THREADS;
 		ui_focus(ui, PANE_SYMBOLS);
-		ui_notify(ui, false, "choose a thread, and press t again");
+		ui_notify(ui, false, "choose a thread, and press Enter");
+	} else {
+		ui_notify(ui, false, "go back to the list with Esc, and choose a thread there");
 	}
 }
 
@@ -157,12 +171,6 @@ static void zoom_to_image(struct ui *ui, const struct tree_node *node)
 		show_symbols(ui);
 }
 
-static bool is_zoomed(const struct zoom *zoom)
-{
-	return zoom->pid || zoom->image || zoom->hide_kernel || zoom->hide_user ||
-	       zoom->hide_native || zoom->hide_idle;
-}
-
 static void go_back(struct ui *ui)
 {
 	if (ui_page(ui)->list.filter)
@@ -171,7 +179,7 @@ static void go_back(struct ui *ui)
 		text_replace(&ui->search, NULL);
 	else if (timeline_go_back(ui))
 		return;
-	else if (is_zoomed(&ui->query.zoom))
+	else if (ui_is_zoomed(ui))
 		ui->query.zoom = (struct zoom){ 0 };
 	else
 		ui_focus(ui, PANE_SYMBOLS);
@@ -190,19 +198,60 @@ static void hide_native(struct ui *ui)
 	zoom->hide_user = false;
 }
 
-static void act_on_selection(struct ui *ui, enum action action)
+/* Returns false if the action means nothing for the selected row. */
+static bool act_on_selection(struct ui *ui, enum action action)
 {
 	const struct tree_node *node = ui_selected(ui);
 
 	if (action == ACTION_ZOOM_TASK || (action == ACTION_ENTER && node && node->task))
 		zoom_to_task(ui, node);
-	else if (action == ACTION_ZOOM_IMAGE ||
+	else if ((action == ACTION_ZOOM_IMAGE && (ui->query.zoom.image || (node && node->image))) ||
 		 (action == ACTION_ENTER && node && node->image && !node->function))
 		zoom_to_image(ui, node);
-	else if (action == ACTION_ENTER || action == ACTION_RELATIVES)
-		drill(ui, &relatives_table);
-	else if (action == ACTION_ANNOTATE)
-		drill(ui, &code_table);
+	else if (action == ACTION_ENTER || action == ACTION_RELATIVES || action == ACTION_TREE)
+		return drill(ui, &relatives_table);
+	else
+		return action == ACTION_ANNOTATE ? drill(ui, &code_table) : action_rows(action, 1);
+	return true;
+}
+
+static void explain_nice_or_kill(struct ui *ui, int key)
+{
+	const struct tree_node *node = ui_selected(ui);
+	uint32_t pid = node && node->task ? node->task->pid : ui->query.zoom.pid;
+
+	ui_notify(ui, false, "functop only watches. To %s a process, run: %s %s",
+		  key == FUNCTION_KEY(9) ? "end" : "renice",
+		  key == FUNCTION_KEY(9)   ? "kill"
+		  : key == FUNCTION_KEY(8) ? "renice -n 5 -p"
+					   : "renice -n -5 -p",
+		  pid ? units_plain(pid).text : "PID");
+}
+
+static void add_children(struct ui *ui)
+{
+	if (!ui->view->is_live)
+		ui_notify(ui, true, "this is not a live session; record with --children");
+	else if (ui->view->settings.values[SETTING_CHILDREN].is_on ||
+		 !ui_status(ui, SOURCE_SCOPE)->unwatched_children)
+		ui_notify(ui, false, "all child processes are watched already");
+	else
+		ui->awaited =
+			engine_set(ui->engine, (struct request){ .setting = SETTING_CHILDREN });
+}
+
+/* The graph and the probes would not show that anything has happened. */
+static void tell_of_hidden_effect(struct ui *ui)
+{
+	if (ui_shows_one_pane(ui) &&
+	    (ui->focus == PANE_GRAPH || ui->focus == PANE_PROBES || ui->focus == PANE_LOG))
+		ui_notify(ui, false,
+			  "that has changed what the panes Symbols, Flame and Processes show");
+}
+
+static void open_search(struct ui *ui)
+{
+	prompt_open(&ui->prompt, PROMPT_SEARCH, "Search", ui->search ?: "");
 }
 
 static void act(struct ui *ui, enum action action, int key)
@@ -217,7 +266,7 @@ static void act(struct ui *ui, enum action action, int key)
 		ui_focus(ui, (ui->focus + 1) % PANE_COUNT);
 		break;
 	case ACTION_MAXIMISE:
-		ui->is_maximised = !ui->is_maximised;
+		ui->flips_layout = !ui->flips_layout;
 		break;
 	case ACTION_BACK:
 		go_back(ui);
@@ -225,10 +274,12 @@ static void act(struct ui *ui, enum action action, int key)
 	case ACTION_HIDE_KERNEL:
 		query->zoom.hide_kernel = !query->zoom.hide_kernel;
 		query->zoom.hide_user = false;
+		tell_of_hidden_effect(ui);
 		break;
 	case ACTION_HIDE_USER:
 		query->zoom.hide_user = !query->zoom.hide_user;
 		query->zoom.hide_kernel = query->zoom.hide_native = false;
+		tell_of_hidden_effect(ui);
 		break;
 	case ACTION_HIDE_NATIVE:
 		hide_native(ui);
@@ -238,23 +289,38 @@ static void act(struct ui *ui, enum action action, int key)
 			!query->zoom.hide_idle && ui->view->snapshot->unit == UNIT_NS;
 		if (ui->view->snapshot->unit != UNIT_NS)
 			ui_notify(ui, false,
-				  "idle threads show only where waiting is measured: --off-cpu, "
-				  "--wall or M");
+				  "idle threads can be hidden only while waits are measured; M "
+				  "switches to that");
 		break;
 	case ACTION_SEARCH:
-		prompt_open(&ui->prompt, PROMPT_SEARCH, "Search", ui->search ? ui->search : "");
-		break;
+	case ACTION_SEARCH_ON:
 	case ACTION_NEXT_MATCH:
 	case ACTION_PREVIOUS_MATCH:
-		search(ui, action == ACTION_PREVIOUS_MATCH, false);
+		if (action == ACTION_SEARCH || !ui->search)
+			open_search(ui);
+		else
+			search(ui, action == ACTION_PREVIOUS_MATCH, false);
 		break;
 	case ACTION_FILTER:
-		if (ui->focus != PANE_FLAME)
+		/* A flame graph has no rows to leave out, but it marks what matches. */
+		if (ui->focus == PANE_FLAME)
+			open_search(ui);
+		else
 			prompt_open(&ui->prompt, PROMPT_FILTER, "Filter rows",
 				    ui_page(ui)->list.filter ?: "");
 		break;
 	case ACTION_SORT:
-		query->sort = symbol_sorts[query->sort].next;
+	case ACTION_SORT_MENU:
+		sorting_act(ui, action);
+		break;
+	case ACTION_SETUP:
+		setup_menu_open(ui);
+		break;
+	case ACTION_CHILDREN:
+		add_children(ui);
+		break;
+	case ACTION_NICE_OR_KILL:
+		explain_nice_or_kill(ui, key);
 		break;
 	case ACTION_FREEZE:
 		query->frozen = !query->frozen;
@@ -283,7 +349,8 @@ static void act(struct ui *ui, enum action action, int key)
 		ui->wants_to_quit = true;
 		break;
 	default:
-		act_on_selection(ui, action);
+		if (!act_on_selection(ui, action) && key != KEY_OTHER)
+			ui_notify(ui, false, "that key does nothing here; ? lists those that do");
 	}
 }
 
@@ -316,21 +383,34 @@ static bool ask(struct ui *ui, enum action action)
 	return true;
 }
 
+static void carry_out(struct ui *ui, enum action action, int key)
+{
+	if (!act_in_pane(ui, action) && !timeline_act(ui, action) && !ask(ui, action))
+		act(ui, action, key);
+}
+
 void dispatch_key(struct ui *ui, struct key key)
 {
 	enum action action = action_for_key(key.code);
 
 	text_replace(&ui->notice, NULL);
-	if (ui->prompt.purpose == PROMPT_PICK)
-		picker_press(ui, key.code);
-	else if (ui->prompt.purpose)
+	ui->answered.prompt.purpose = PROMPT_CLOSED;
+	if (ui->prompt.purpose && key.code == FUNCTION_KEY(10)) {
+		ui->wants_to_quit = true;
+	} else if (ui->prompt.purpose == PROMPT_PICK) {
+		enum action chosen = picker_press(ui, key.code);
+
+		if (chosen != ACTION_NONE)
+			carry_out(ui, chosen, key.code);
+	} else if (ui->prompt.purpose) {
 		press_in_prompt(ui, key.code);
-	else if (ui->shows_help)
-		press_in_help(ui, action);
-	else if (key.code == KEY_CLICK)
+	} else if (ui->shows_help) {
+		press_in_help(ui, action, key.code);
+	} else if (key.code == KEY_CLICK) {
 		click(ui, key.x, key.y);
-	else if (!act_in_pane(ui, action) && !timeline_act(ui, action) && !ask(ui, action))
-		act(ui, action, key.code);
+	} else {
+		carry_out(ui, action, key.code);
+	}
 }
 
 bool dispatch_needs_no_rows(const struct ui *ui, struct key key)
@@ -342,138 +422,4 @@ bool dispatch_needs_no_rows(const struct ui *ui, struct key key)
 		action == ACTION_NEXT_PANE || action == ACTION_MAXIMISE ||
 		action == ACTION_CUMULATIVE || action == ACTION_HIDE_KERNEL ||
 		action == ACTION_HIDE_USER || (action == ACTION_SORT && !ui->trail.count));
-}
-
-static const char *label_for_function(struct ui *ui, enum action action, const char *usual)
-{
-	const struct function *function = ui_selected_function(ui);
-	enum image_kind kind = function ? function->image->kind : IMAGE_NONE;
-
-	if (action == ACTION_TRACE && ui->view->is_live &&
-	    (kind == IMAGE_KERNEL || kind == IMAGE_FILE || ui->focus == PANE_GRAPH))
-		return question_system_call(ui)				    ? "into kernel"
-		       : function && function_is_traced(ui->view, function) ? "untrace"
-									    : usual;
-	if (action == ACTION_PROBE && ui->view->is_live &&
-	    (kind == IMAGE_FILE || kind == IMAGE_KERNEL || ui->focus == PANE_PROBES))
-		return function && ui->focus != PANE_PROBES && function_probe(ui->view, function)
-			       ? "unprobe"
-			       : usual;
-	if (action == ACTION_EXCLUDE && ui->view->is_live && function)
-		return kind == IMAGE_KERNEL ? usual : "remove";
-	if (action == ACTION_ANNOTATE && (kind == IMAGE_NONE || ui_is_of_two_files(ui)))
-		return NULL;
-	return (action == ACTION_ANNOTATE || action == ACTION_RELATIVES ||
-		action == ACTION_ENTER) &&
-			       function
-		       ? usual
-		       : NULL;
-}
-
-static const char *label_for_probe(struct ui *ui, enum action action, const char *usual)
-{
-	const struct probe *probe = ui_selected_probe(ui);
-
-	if (!probe || (action != ACTION_HISTOGRAM && !ui->view->is_live))
-		return NULL;
-	if (action == ACTION_HISTOGRAM)
-		return probe->measures & (MEASURE_HIST | MEASURE_TIME) ? usual : NULL;
-	if (action == ACTION_TRACING)
-		return probe->state == STATE_PAUSED ? "resume" : "pause";
-	return action == ACTION_EXCLUDE ? "remove" : usual;
-}
-
-static const char *usual_label(struct ui *ui, enum action action)
-{
-	const struct tree_node *node = ui_selected(ui);
-	const struct page *page = ui_page(ui);
-	const char *usual = action_entry(action)->label;
-	bool is_drilling = ui->focus == PANE_SYMBOLS && ui->trail.count;
-	bool has_callers = !ui->view->snapshot->is_proc_profile &&
-			   (ui->view->feed != FEED_FILE || ui->view->snapshot->samples);
-	bool has_children =
-		node && (node->first_child || (node->flags & COUNT_UNOPENED && ui->view->is_live));
-	bool has_way_back = is_drilling || page->list.filter || ui->search ||
-			    is_zoomed(&ui->query.zoom) ||
-			    (ui->focus == PANE_GRAPH && ui->shows_calls) ||
-			    (ui->focus == PANE_FLAME && ui->flame.zoom_key);
-
-	if (ui->focus == PANE_PROBES && (action == ACTION_EDIT_PROBE || action == ACTION_EXCLUDE ||
-					 action == ACTION_TRACING || action == ACTION_HISTOGRAM))
-		return label_for_probe(ui, action, usual);
-	switch (action) {
-	case ACTION_ENTER:
-		if (node && !is_drilling && (!node->function || ui->focus == PANE_FLAME))
-			return "zoom";
-		if (node && node->function && ui->view->snapshot->unit == UNIT_NS &&
-		    ui->focus == PANE_SYMBOLS)
-			return "wakers, callers";
-		return node && node->function && has_callers ? usual : NULL;
-	case ACTION_EXPAND:
-	case ACTION_COLLAPSE:
-		return has_children && tree_list_is_expanded(&page->list, node) ==
-					       (action == ACTION_COLLAPSE)
-			       ? usual
-			       : NULL;
-	case ACTION_COSTLIEST:
-		return node && node->first_child ? usual : NULL;
-	case ACTION_BACK:
-		return has_way_back ? usual : NULL;
-	case ACTION_EARLIER:
-		return timeline_can_step(ui) && !ui->query.to ? usual : NULL;
-	case ACTION_COMPARE:
-		return !timeline_can_step(ui)  ? NULL
-		       : ui->query.compared_to ? "stop comparing"
-					       : usual;
-	case ACTION_NEXT_MATCH:
-		return ui->search ? usual : NULL;
-	case ACTION_NEXT_VIEW:
-	case ACTION_SORT:
-		return is_drilling ? NULL : usual;
-	case ACTION_HIDE_NATIVE:
-		return ui->view->snapshot->has_scripts && !ui->query.zoom.hide_native ? usual
-										      : NULL;
-	case ACTION_HIDE_IDLE:
-		return ui->view->snapshot->unit != UNIT_NS ? NULL
-		       : ui->query.zoom.hide_idle	   ? "show idle"
-							   : usual;
-	case ACTION_SLOWEST:
-		if (ui->focus != PANE_GRAPH)
-			return label_for_function(ui, ACTION_PROBE, usual) &&
-					       ui_selected_function(ui)
-				       ? "why slow"
-				       : NULL;
-		return node && page->table->view == VIEW_GRAPH ? usual : NULL;
-	case ACTION_HISTOGRAM:
-		return node && page->table->view == VIEW_GRAPH ? usual : NULL;
-	case ACTION_FREEZE:
-		return ui->view->feed == FEED_FILE ? NULL : ui->query.frozen ? "unfreeze" : usual;
-	case ACTION_BUDGET:
-		return ui->view->is_live && snapshot_has_estimates(ui->view->snapshot) ? usual
-										       : NULL;
-	case ACTION_PIDS:
-	case ACTION_TRACING:
-		return ui->view->is_live ? usual : NULL;
-	case ACTION_EVENT:
-		return ui->view->is_live ? usual : picker_has_events(ui) ? "event" : NULL;
-	case ACTION_TRACE_FILTER:
-	case ACTION_FUNCTIONS:
-		return ui->view->is_live && !(node && node->flags & COUNT_IN_USER_CODE) ? usual
-											: NULL;
-	case ACTION_TRACE:
-	case ACTION_PROBE:
-	case ACTION_EXCLUDE:
-	case ACTION_ANNOTATE:
-	case ACTION_RELATIVES:
-		return label_for_function(ui, action, usual);
-	default:
-		return usual;
-	}
-}
-
-const char *dispatch_label(struct ui *ui, enum action action)
-{
-	const struct pane *own = ui_page(ui)->table->behaviour;
-
-	return own ? own->label(ui, action, usual_label(ui, action)) : usual_label(ui, action);
 }

@@ -1,6 +1,7 @@
+/* The help: what the present pane shows, its keys, the header's words, and then all keys. */
 #pragma once
 
-#include "ui/line.h"
+#include "ui/state.h"
 
-/* Keeps `*top`, the first line shown, within the text. */
-void help_draw(struct area area, int *top);
+/* `last` is the screen's last row. */
+void help_draw(struct ui *ui, struct area area, struct line last);

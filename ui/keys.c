@@ -36,6 +36,8 @@ bool key_read(struct key *key)
 	for (size_t i = 0; kind == KEY_CODE_YES && i < ARRAY_SIZE(names); i++)
 		if ((int)code == names[i][0])
 			key->code = names[i][1];
+	if (kind == KEY_CODE_YES && code > KEY_F0 && code < KEY_DL)
+		key->code = FUNCTION_KEY((int)code - KEY_F0);
 	if (kind == KEY_CODE_YES && code == KEY_MOUSE)
 		read_mouse(key);
 	return true;

@@ -4,6 +4,7 @@
 #include <stdbool.h>
 
 #define CONTROL(letter) ((letter) - '@')
+#define FUNCTION_KEY(number) (KEY_BEFORE_F1 + (number))
 
 enum {
 	KEY_ESCAPE = 27,
@@ -18,6 +19,7 @@ enum {
 	KEY_TO_END,
 	KEY_CLICK,
 	KEY_OTHER,
+	KEY_BEFORE_F1,
 };
 
 struct key {

@@ -8,7 +8,7 @@ enum {
 	SMALL_PANE = 4
 };
 
-void layout_share(int height, const int wanted[SLOT_COUNT], int focus, bool maximised,
+void layout_share(int height, const int wanted[SLOT_COUNT], int focus, bool is_alone,
 		  int heights[SLOT_COUNT])
 {
 	int left = MAX(height, 0);
@@ -16,7 +16,7 @@ void layout_share(int height, const int wanted[SLOT_COUNT], int focus, bool maxi
 	for (int slot = 0; slot < SLOT_COUNT; slot++) {
 		int share = MIN(wanted[slot], MAX(height / 4, SMALL_PANE));
 
-		heights[slot] = slot == focus || maximised	 ? 0
+		heights[slot] = slot == focus || is_alone	 ? 0
 				: left - share >= SMALLEST_FOCUS ? share
 								 : left > SMALLEST_FOCUS;
 		left -= heights[slot];
@@ -24,6 +24,6 @@ void layout_share(int height, const int wanted[SLOT_COUNT], int focus, bool maxi
 
 	/* What the focused pane has no use for goes to the top one, which always has more to show.
 	 */
-	heights[focus] = focus && heights[0] ? MIN(left, MAX(wanted[focus], height / 3)) : left;
+	heights[focus] = focus && heights[0] ? MIN(left, MAX(wanted[focus], height / 2)) : left;
 	heights[0] += left - heights[focus];
 }

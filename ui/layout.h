@@ -8,5 +8,5 @@ enum {
 };
 
 /* `wanted` counts a pane's title row too. The heights add up to `height`. */
-void layout_share(int height, const int wanted[SLOT_COUNT], int focus, bool maximised,
+void layout_share(int height, const int wanted[SLOT_COUNT], int focus, bool is_alone,
 		  int heights[SLOT_COUNT]);

@@ -84,11 +84,17 @@ void line_field(struct line *line, enum style style, int width, const char *text
 
 int area_paragraph(struct area area, enum style style, const char *text)
 {
+	return area_paragraph_at(area, 0, 0, style, text);
+}
+
+int area_paragraph_at(struct area area, int first_row, int column, enum style style,
+		      const char *text)
+{
 	int row = 0;
 
 	for (; *text; row++) {
 		const char *end = text, *last_space = NULL;
-		struct line line = line_in(area, row);
+		struct line line = line_in(area, first_row + row);
 		wchar_t shown;
 
 		for (int columns = 0; *end;) {
@@ -96,12 +102,16 @@ int area_paragraph(struct area area, enum style style, const char *text)
 
 			last_space = *end == ' ' && end != text ? end : last_space;
 			columns += next_character(&next, &shown);
-			if (columns > area.width - 2 && end != text)
+			if (columns > area.width - column - 2 && end != text)
 				break;
 			end = next;
 		}
 		end = *end && last_space ? last_space : end;
-		line_print(&line, style, " %.*s", (int)(end - text), text);
+		line.x = column;
+		/* The last row takes all the rest, and so ends in an ellipsis if that is cut. */
+		line_print(&line, style, " %.*s",
+			   !first_row && row == area.height - 1 ? INT_MAX : (int)(end - text),
+			   text);
 		text = end + strspn(end, " ");
 	}
 	return row;

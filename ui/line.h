@@ -31,5 +31,8 @@ void line_fill(struct line *line, enum style style, const char *glyph, int end);
 int text_columns(const char *text);
 /* Draws wrapped text with a margin. Returns how many rows it needs, whether or not they fit. */
 int area_paragraph(struct area area, enum style style, const char *text);
+/* The same, from a row and a column on. The row may lie above the area. */
+int area_paragraph_at(struct area area, int first_row, int column, enum style style,
+		      const char *text);
 /* The same at the bottom of the area. Returns how many rows it took. */
 int area_footnote(struct area area, int most_rows, enum style style, const char *text);

@@ -1,6 +1,10 @@
 /* All sampled stacks as a flame graph, with the roots at the top. */
 #include "ui/state.h"
 
+enum {
+	ROWS_FOR_A_KEY = 10
+};
+
 /* The page only says which view is needed; the pane keeps its own cursor. */
 static const struct table flame_table = { .view = VIEW_STACKS };
 
@@ -12,59 +16,6 @@ static const struct tree *stacks_of(const struct ui *ui)
 static struct page *page(struct ui *ui)
 {
 	return ui_page_of(ui, &flame_table);
-}
-
-static uint64_t total_below(const struct tree *tree, uint32_t node)
-{
-	uint64_t total = 0;
-
-	if (node)
-		return tree_at(tree, node)->total;
-	tree_foreach_child(child, tree, 0)
-		total += tree_at(tree, child)->total;
-	return total;
-}
-
-/* The zoomed node fills the width, below its ancestors. Boxes under a column are left out. */
-static void lay_out(struct flame *flame, const struct tree *tree, int width)
-{
-	uint32_t zoom = tree_find(tree, flame->zoom_key);
-	double scale = width / (double)MAX(total_below(tree, zoom), 1);
-	u64_vec next_start = { 0 }; /* by depth, in samples */
-	bool descend = true;
-
-	flame->boxes.count = 0;
-	for (uint32_t above = zoom; above; above = tree_at(tree, above)->parent)
-		vec_insert(&flame->boxes, 0,
-			   (struct flame_box){ above, (int)tree_at(tree, above)->depth - 1, 0,
-					       width });
-
-	uint32_t zoom_depth = (uint32_t)flame->boxes.count;
-	for (uint32_t index = zoom; (index = tree_next(tree, index, descend)) &&
-				    tree_at(tree, index)->depth > zoom_depth;) {
-		const struct tree_node *node = tree_at(tree, index);
-
-		vec_extend(&next_start, (size_t)node->depth + 2);
-
-		uint64_t start = next_start.items[node->depth];
-		int x = (int)((double)start * scale + 0.5),
-		    end = (int)((double)(start + node->total) * scale + 0.5);
-		next_start.items[node->depth] += node->total;
-		next_start.items[node->depth + 1] = start;
-		/* Rounding alone would give a whole column to any sliver on a boundary. */
-		descend = end > x && (double)node->total * scale >= 1;
-		if (descend)
-			vec_push(&flame->boxes, { index, (int)node->depth - 1, x, end - x });
-	}
-	vec_free(&next_start);
-}
-
-static const struct flame_box *box_of(const struct flame *flame, uint32_t node)
-{
-	vec_foreach(box, &flame->boxes)
-		if (box->node == node)
-			return box;
-	return NULL;
 }
 
 static void set_cursor(struct flame *flame, const struct tree_node *node, bool zooms)
@@ -81,7 +32,7 @@ static void move_to_widest_namesake(struct flame *flame, const struct tree *tree
 	int widest = 0;
 
 	vec_foreach(box, &flame->boxes) {
-		const struct tree_node *node = tree_at(tree, box->node);
+		const struct tree_node *node = tree_at(tree, flame_main_member(flame, box));
 
 		if (box->width > widest && hash_text(0, node->label) == flame->cursor_name) {
 			widest = box->width;
@@ -94,7 +45,8 @@ static void update(struct ui *ui)
 {
 	const struct tree *tree = stacks_of(ui);
 
-	lay_out(&ui->flame, tree, MAX(ui->areas[PANE_FLAME].width, 1));
+	flame_lay_out(&ui->flame, tree, MAX(ui->areas[PANE_FLAME].width, 1), page(ui)->area.height,
+		      ui->query.inverted);
 	if (ui->flame.cursor_key && !tree_find(tree, ui->flame.cursor_key))
 		move_to_widest_namesake(&ui->flame, tree);
 }
@@ -119,19 +71,8 @@ static void select_node(struct ui *ui, uint32_t node)
 {
 	if (!node)
 		return;
-	set_cursor(&ui->flame, tree_at(stacks_of(ui), node), !box_of(&ui->flame, node));
+	set_cursor(&ui->flame, tree_at(stacks_of(ui), node), !flame_box_of(&ui->flame, node));
 	update(ui);
-}
-
-static enum style box_style(const struct ui *ui, const struct tree_node *node)
-{
-	if (ui->search && node_matches(node, ui->search))
-		return STYLE_FLAME_MATCH;
-	if (!node->function || node->function->flags & (FUNCTION_MARKER | FUNCTION_INLINED))
-		return STYLE_FLAME_OTHER;
-	if (node->image->kind == IMAGE_KERNEL)
-		return STYLE_FLAME_KERNEL;
-	return node->image->id % 2 ? STYLE_FLAME_USER : STYLE_FLAME_USER_2;
 }
 
 static void draw_amounts(struct line *line, const struct snapshot *snapshot,
@@ -154,45 +95,135 @@ static void draw_amounts(struct line *line, const struct snapshot *snapshot,
 
 static void draw_details(const struct ui *ui, struct line line, const struct tree_node *node)
 {
-	static const char hint[] = "arrows move";
+	const struct flame_box *box = flame_box_of(&ui->flame, tree_index_of(stacks_of(ui), node));
 
 	draw_amounts(&line, ui->view->snapshot, node);
 	line_print(&line, STYLE_STRONG, "%s%s", node->label, summary_inline_mark(node->function));
 	line_print(&line, STYLE_DIM, "  %s",
 		   node->image ? node->image->name : "threads of this name");
-	if (ui->focus == PANE_FLAME && line.x + (int)sizeof(hint) < line.end) {
-		line_fill(&line, STYLE_PLAIN, " ", line.end - (int)sizeof(hint));
-		line_put(&line, STYLE_DIM, hint);
+	if (box && box->kind == BOX_REST && box->merged > 1)
+		line_print(&line, STYLE_DIM, "  one of %s narrow ones",
+			   units_count(box->merged).text);
+}
+
+/* Of the hues that are in the graph. */
+static void draw_colour_key(const struct flame *flame, struct line line)
+{
+	static const char *const names[HUE_OTHER] = { " native ", " kernel ", " Python ", " Java ",
+						      " JavaScript " };
+	unsigned present = 0;
+
+	vec_foreach(box, &flame->boxes)
+		present |= 1U << box->hue;
+	for (enum hue hue = 0; terminal_has_colour() && hue < HUE_OTHER; hue++) {
+		if (present >> hue & 1) {
+			line_put(&line, STYLE_PLAIN, " ");
+			line_put(&line, style_of_flame(hue, false), names[hue]);
+		}
 	}
+	line_put(&line, STYLE_DIM, "  Callers are above. Wider is more. Arrows move.");
+}
+
+static bool has_match_below(const struct tree *tree, uint32_t top, const char *search)
+{
+	uint32_t node = top;
+
+	do
+		if (node_matches(tree_at(tree, node), search))
+			return true;
+	while ((node = tree_next(tree, node, true)) &&
+	       tree_at(tree, node)->depth > tree_at(tree, top)->depth);
+	return false;
+}
+
+static enum style box_style(const struct ui *ui, const struct flame_box *box)
+{
+	const struct tree *tree = stacks_of(ui);
+
+	for (size_t i = 0; ui->search && i < box->count; i++) {
+		uint32_t member = flame_members(&ui->flame, box)[i];
+
+		if (box->kind == BOX_REST ? has_match_below(tree, member, ui->search)
+					  : node_matches(tree_at(tree, member), ui->search))
+			return STYLE_FLAME_MATCH;
+	}
+	return style_of_flame(box->hue, box->is_second_shade);
+}
+
+/* "7 callers: ... > main > serve", with as many of the innermost as there is room for. */
+static void draw_fold(struct line *line, enum style style, const struct ui *ui,
+		      const struct flame_box *box)
+{
+	const struct glyphs *glyphs = terminal_glyphs();
+	const uint32_t *members = flame_members(&ui->flame, box);
+	size_t first = box->count;
+
+	line_print(line, style, "%s %zu callers", glyphs->collapsed, box->count);
+	for (int room = line->end - line->x - (int)strlen(": ~"); first; first--)
+		if ((room -= text_columns(tree_at(stacks_of(ui), members[first - 1])->label) +
+			     (int)strlen(" > ")) < 0)
+			break;
+	if (first < box->count)
+		line_print(line, style, ": %s", first ? glyphs->ellipsis : "");
+	for (size_t i = first; i < box->count; i++) {
+		if (i)
+			line_print(line, style, " %s ", glyphs->then);
+		line_put(line, style, tree_at(stacks_of(ui), members[i])->label);
+	}
+}
+
+static void draw_rest(struct line *line, enum style style, const struct flame_box *box)
+{
+	struct figure count = units_count(box->merged);
+	int room = line->end - line->x - text_columns(count.text);
+
+	if (room >= (int)strlen(" more"))
+		line_print(line, style, "%s more", count.text);
+	else if (room > 0)
+		line_print(line, style, "+%s", count.text);
+	else
+		line_put(line, style, terminal_glyphs()->ellipsis);
+}
+
+static void draw_box(struct ui *ui, const struct flame_box *box, bool has_cursor)
+{
+	const struct tree_node *node = tree_at(stacks_of(ui), flame_main_member(&ui->flame, box));
+	struct line line = line_in(page(ui)->area, box->row - ui->flame.top);
+	enum style style = box_style(ui, box);
+
+	line.x = box->x;
+	line.end = MIN(line.end, box->x + box->width);
+	line.is_selected = has_cursor && ui->focus == PANE_FLAME;
+	if (box->width > 1)
+		line_put(&line, style, terminal_glyphs()->box_edge);
+	if (box->kind == BOX_FOLD)
+		draw_fold(&line, style, ui, box);
+	else if (box->kind == BOX_REST)
+		draw_rest(&line, style, box);
+	else
+		line_print(&line, style, "%s%s", node_label_within(node, box->width - 1),
+			   summary_inline_mark(node->function));
+	line_fill(&line, style, " ", line.end);
 }
 
 static void draw(struct ui *ui, struct area area)
 {
 	struct flame *flame = &ui->flame;
-	const struct tree *tree = stacks_of(ui);
+	int key_rows = area.height >= ROWS_FOR_A_KEY, height = area.height - 1 - key_rows;
 
+	page(ui)->area = (struct area){ area.top + 1, height, area.width };
 	update(ui);
 
-	const struct tree_node *cursor = tree_at(tree, cursor_node(ui));
-	int cursor_row = (int)cursor->depth - 1;
-	draw_details(ui, line_in(area, 0), cursor);
-	flame->area = (struct area){ area.top + 1, area.height - 1, area.width };
+	const struct flame_box *cursor = flame_box_of(flame, cursor_node(ui));
+	draw_details(ui, line_in(area, 0), tree_at(stacks_of(ui), cursor_node(ui)));
 	/* Keep some of the cursor's callees in view. */
-	flame->top = MAX(MIN(flame->top, cursor_row), cursor_row - flame->area.height * 2 / 3);
-	vec_foreach(box, &flame->boxes) {
-		const struct tree_node *node = tree_at(tree, box->node);
-		struct line line = line_in(flame->area, box->row - flame->top);
-
-		line.x = box->x;
-		line.end = MIN(line.end, box->x + box->width);
-		line.is_selected = node == cursor && ui->focus == PANE_FLAME;
-		line_put(&line, box_style(ui, node), terminal_glyphs()->box_edge);
-		if (box->width > 2)
-			line_print(&line, box_style(ui, node), "%s%s",
-				   node_label_within(node, box->width - 1),
-				   summary_inline_mark(node->function));
-		line_fill(&line, box_style(ui, node), " ", line.end);
-	}
+	if (cursor)
+		flame->top = MAX(MIN(flame->top, cursor->row), cursor->row - height * 2 / 3);
+	vec_foreach(box, &flame->boxes)
+		if (box->row >= flame->top && box->row < flame->top + height)
+			draw_box(ui, box, box == cursor);
+	if (key_rows)
+		draw_colour_key(flame, line_in(area, area.height - 1));
 }
 
 /* Each sample counts once, however many of its frames match. */
@@ -225,34 +256,47 @@ static void describe(struct ui *ui, text_buffer *title)
 	title_add_zoom(ui, title);
 }
 
+/* Within a rest, that is its next member. */
 static uint32_t neighbour(const struct flame *flame, uint32_t node, int direction)
 {
-	const struct flame_box *from = box_of(flame, node);
+	const struct flame_box *box = flame_box_of(flame, node);
 
-	for (ptrdiff_t i = from ? from - flame->boxes.items + direction : -1;
-	     i >= 0 && i < (ptrdiff_t)flame->boxes.count; i += direction)
-		if (flame->boxes.items[i].row == from->row)
-			return flame->boxes.items[i].node;
-	return 0;
+	for (size_t i = 0; box && box->kind == BOX_REST && i < box->count; i++)
+		if (flame_members(flame, box)[i] == node && i + (size_t)direction < box->count)
+			return flame_members(flame, box)[i + (size_t)direction];
+
+	size_t next = box ? (size_t)(box - flame->boxes.items + direction) : SIZE_MAX;
+	return next < flame->boxes.count && flame->boxes.items[next].row == box->row
+		       ? flame_main_member(flame, &flame->boxes.items[next])
+		       : 0;
 }
 
-/* Above the zoom that is the next step towards it, which need not be the costliest. */
-static uint32_t widest_child(const struct flame *flame, const struct tree *tree, uint32_t node)
+/* The widest named box in the next row that lies below the node's, or else the rest there. */
+static uint32_t node_below(const struct flame *flame, uint32_t node)
 {
-	uint32_t widest = 0;
+	const struct flame_box *above = flame_box_of(flame, node), *widest = NULL;
 
 	vec_foreach(box, &flame->boxes)
-		if (tree_at(tree, box->node)->parent == node &&
-		    (!widest || tree_at(tree, box->node)->total > tree_at(tree, widest)->total))
-			widest = box->node;
-	return widest;
+		if (above && box->row == above->row + 1 && box->x >= above->x &&
+		    box->x < above->x + above->width &&
+		    (!widest || (box->kind != BOX_REST && box->total > widest->total)))
+			widest = box;
+	return widest ? flame_main_member(flame, widest) : 0;
+}
+
+static uint32_t node_above(const struct flame *flame, const struct tree *tree, uint32_t node)
+{
+	const struct flame_box *box = flame_box_of(flame, node);
+
+	return tree_at(tree, box && box->kind == BOX_FOLD ? flame_members(flame, box)[0] : node)
+		->parent;
 }
 
 /* Goes down the widest boxes by `rows`, or up if that is negative, for as far as there are any. */
 static uint32_t travel(const struct flame *flame, const struct tree *tree, uint32_t node, long rows)
 {
 	for (uint32_t next; rows; rows += rows < 0 ? 1 : -1, node = next) {
-		next = rows < 0 ? tree_at(tree, node)->parent : widest_child(flame, tree, node);
+		next = rows < 0 ? node_above(flame, tree, node) : node_below(flame, node);
 		if (!next)
 			break;
 	}
@@ -264,17 +308,24 @@ static void click(struct ui *ui, int x, int y)
 	uint32_t node = 0;
 
 	vec_foreach(box, &ui->flame.boxes)
-		if (box->row == y - ui->flame.area.top + ui->flame.top && x >= box->x &&
+		if (box->row == y - page(ui)->area.top + ui->flame.top && x >= box->x &&
 		    x < box->x + box->width)
-			node = box->node;
+			node = flame_main_member(&ui->flame, box);
 	select_node(ui, node);
+}
+
+static bool is_on_fold(const struct ui *ui)
+{
+	const struct flame_box *box = flame_box_of(&ui->flame, cursor_node(ui));
+
+	return box && box->kind == BOX_FOLD;
 }
 
 static bool act(struct ui *ui, enum action action)
 {
 	const struct tree *tree = stacks_of(ui);
 	uint32_t node = cursor_node(ui);
-	long rows = action == ACTION_PARENT ? -1 : action_rows(action, ui->flame.area.height);
+	long rows = action == ACTION_PARENT ? -1 : action_rows(action, page(ui)->area.height);
 
 	if (action == ACTION_INVERT) {
 		ui->query.inverted = !ui->query.inverted;
@@ -283,21 +334,42 @@ static bool act(struct ui *ui, enum action action)
 	}
 	if (!node)
 		return false;
-	if (action == ACTION_DOWN || action == ACTION_COSTLIEST)
-		select_node(ui, widest_child(&ui->flame, tree, node)
-					?: tree_costliest_child(tree, node));
-	else if (rows)
+	if (action == ACTION_DOWN || action == ACTION_COSTLIEST) {
+		select_node(ui, node_below(&ui->flame, node) ?: tree_costliest_child(tree, node));
+	} else if (rows) {
 		select_node(ui, travel(&ui->flame, tree, node, rows));
-	else if (action == ACTION_COLLAPSE || action == ACTION_EXPAND)
+	} else if (action == ACTION_COLLAPSE || action == ACTION_EXPAND) {
 		select_node(ui, neighbour(&ui->flame, node, action == ACTION_COLLAPSE ? -1 : 1));
-	else if (action == ACTION_ENTER)
+	} else if (action == ACTION_EXPAND_ALL || action == ACTION_COLLAPSE_ALL ||
+		   (action == ACTION_ENTER && is_on_fold(ui))) {
+		ui->flame.is_unfolded = action != ACTION_COLLAPSE_ALL;
+	} else if (action == ACTION_ENTER) {
 		set_cursor(&ui->flame, tree_at(tree, node), true);
-	else if (action == ACTION_BACK && tree_find(tree, ui->flame.zoom_key))
+	} else if (action == ACTION_BACK && tree_find(tree, ui->flame.zoom_key)) {
 		ui->flame.zoom_key = 0;
-	else
+	} else {
 		return false;
+	}
 	update(ui);
 	return true;
+}
+
+static const char *label(struct ui *ui, enum action action, const char *usual)
+{
+	switch (action) {
+	case ACTION_ENTER:
+		return !cursor_node(ui) ? NULL : is_on_fold(ui) ? "unfold" : "zoom in";
+	case ACTION_BACK:
+		return tree_find(stacks_of(ui), ui->flame.zoom_key) ? "zoom out" : usual;
+	case ACTION_COLLAPSE_ALL:
+		return ui->flame.is_unfolded ? "fold" : NULL;
+	case ACTION_INVERT:
+		return ui->query.inverted ? "callers first" : "leaves first";
+	case ACTION_FILTER:
+		return NULL;
+	default:
+		return usual;
+	}
 }
 
 const struct pane flame_pane = {
@@ -312,8 +384,9 @@ const struct pane flame_pane = {
 	selected,
 	select_node,
 	click,
-	.footer = (const enum action[]){ ACTION_ENTER, ACTION_BACK, ACTION_SEARCH,
-					 ACTION_NEXT_MATCH, ACTION_INVERT, ACTION_RELATIVES,
-					 ACTION_TRACE, ACTION_PROBE, ACTION_ANNOTATE, ACTION_FREEZE,
-					 ACTION_NEXT_PANE, ACTION_NONE },
+	label,
+	(const enum action[]){ ACTION_ENTER, ACTION_BACK, ACTION_COLLAPSE_ALL, ACTION_SEARCH,
+			       ACTION_HIDE_NATIVE, ACTION_HIDE_IDLE, ACTION_RELATIVES,
+			       ACTION_INVERT, ACTION_ANNOTATE, ACTION_TRACE, ACTION_PROBE,
+			       ACTION_EARLIER, ACTION_NONE },
 };

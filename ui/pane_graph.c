@@ -1,8 +1,9 @@
 /* The timed tree and its slowest calls, or the flat tracer's counts and events. */
 #include "ui/histogram.h"
-#include "ui/state.h"
+#include "ui/sorting.h"
 
-TEXT_CELL(column_slowest_marker, timing_marker(row->node->timing->max))
+TEXT_CELL(column_recent_marker, timing_recent_marker(row->node->timing))
+OVER_CELLS(row->node->timing)
 FIGURE_CELL(column_average, summary_durations(row->node->timing, "-").average)
 FIGURE_CELL(column_p99, summary_durations(row->node->timing, "-").p99)
 FIGURE_CELL(column_max, summary_durations(row->node->timing, "-").max)
@@ -29,18 +30,23 @@ static void draw_timed_name(struct line *line, const struct row *row)
 static const struct table graph_table = {
 	VIEW_GRAPH,
 	{
-		{ "", -1, NULL, column_slowest_marker, .style = STYLE_WARNING },
-		{ "CALLS", 11, .figure = column_calls },
-		{ "CALLS/s", 10, column_rate, .narrowest_screen = 100 },
-		{ "AVG", 8, .figure = column_average },
-		{ "P99", 8, column_p99, .narrowest_screen = 80 },
-		{ "MAX", 8, .figure = column_max },
-		{ "SELF", 6, .figure = column_self_of_own },
-		{ "PROBES", 7, column_overhead, NULL, STYLE_DIM, 110, .is_for_user_graph = true },
+		{ "", -1, NULL, column_recent_marker, .style = STYLE_WARNING },
+		{ "CALLS", 5, .figure = column_calls },
+		{ "CALLS/s", 7, column_rate, .gives_way = 4 },
+		{ "AVG", 7, .figure = column_average },
+		{ "P99", 7, column_p99, .gives_way = 3 },
+		{ "MAX", 7, .figure = column_max },
+		{ ">10us", 5, column_over_10us, .gives_way = 1 },
+		{ ">100us", 6, .figure = column_over_100us },
+		{ ">1ms", 4, .figure = column_over_1ms },
+		{ "SELF", 6, column_self_of_own, .gives_way = 2 },
+		{ "PROBES", 7, column_overhead, NULL, STYLE_DIM, .gives_way = 5,
+		  .is_for_user_graph = true },
 	},
 	"FUNCTION",
 	draw_timed_name,
 	.open_depth = 1,
+	.name_room = 28,
 };
 
 TEXT_CELL(column_marker, timing_marker(row->node->total))
@@ -116,22 +122,14 @@ static const struct table events_table = {
 
 static struct page *page(struct ui *ui)
 {
-	if (ui->view && ui_status(ui, SOURCE_TRACING)->flags & STATUS_FLAT)
+	if (ui_counts_functions(ui))
 		return ui_page_of(ui, ui->shows_calls ? &events_table : &functions_table);
 	return ui_page_of(ui, ui->shows_calls ? &slowest_table : &graph_table);
 }
 
-static const struct choice sorts[GRAPH_SORT_COUNT] = {
-	[GRAPH_BY_CALL_ORDER] = { NULL, GRAPH_BY_TOTAL },
-	[GRAPH_BY_TOTAL] = { "total time", GRAPH_BY_MAX },
-	[GRAPH_BY_MAX] = { "maximum", GRAPH_BY_CALLS },
-	[GRAPH_BY_CALLS] = { "calls", GRAPH_BY_CALL_ORDER },
-};
-
 static void describe(struct ui *ui, text_buffer *title)
 {
-	if (sorts[ui->query.graph_sort].name)
-		text_append_item(title, "sorted by %s", sorts[ui->query.graph_sort].name);
+	title_add_order(ui, VIEW_GRAPH, title);
 }
 
 static const char *empty_text(struct ui *ui)
@@ -157,11 +155,15 @@ static const char *empty_text(struct ui *ui)
 				 "Symbols first."
 			       : "This recording has no graph. Record one with --graph FUNCTION.";
 	case STATE_STARTING:
-		return "Hooking functions.";
+		return "Tracing is being switched on.";
 	case STATE_PAUSED:
 		return "Tracing is off. T switches it on.";
 	default:
-		return ui_is_of_two_files(ui) ? NO_CALLS_IN_DIFF : "No call has finished yet.";
+		return ui_is_of_two_files(ui) ? NO_CALLS_IN_DIFF
+		       : ui->view->settings.values[SETTING_THRESHOLD].is_on
+			       ? "No call has been that slow yet. L changes how long a call must "
+				 "take."
+			       : "No call has finished yet.";
 	}
 }
 
@@ -198,15 +200,11 @@ static int draw_histogram(const struct ui *ui, const struct tree_node *node, str
 	const char *side = ui_is_of_two_files(ui) ? " in the new file" : " in the stretch AFTER";
 	struct histogram histogram = histogram_of_timing(
 		xasprintf("Durations of %s%s", node->label, is_diff ? side : ""), node->timing);
-	text_list pieces = summary_remarks(node->timing, true);
-	char *markers = text_list_join(&pieces, ""),
-	     *remark = is_diff ? xstrdup(markers)
-			       : xasprintf("%s calls/s  %s", summary_rate(node).text, markers);
+	char *remark =
+		is_diff ? xstrdup("") : xasprintf("%s calls a second", summary_rate(node).text);
 	int rows = histogram_draw(&histogram, remark, area, area.height / 2 + 1);
 
 	histogram_free(&histogram);
-	text_list_free(&pieces);
-	free(markers);
 	free(remark);
 	return rows;
 }
@@ -217,9 +215,8 @@ static void draw(struct ui *ui, struct area area)
 	const struct tree_node *node = tree_list_selected(&shown->list, page_tree(shown, ui->view));
 	const char *problem = ui_status(ui, SOURCE_TRACING)->problem;
 	bool has_focus = ui->focus == PANE_GRAPH;
-	int used = area_paragraph(area, STYLE_WARNING, problem);
 
-	area = (struct area){ area.top + used, area.height - used, area.width };
+	area.height -= area_footnote(area, MAX(area.height / 4, 1), STYLE_WARNING, problem);
 	if (ui->shows_histogram && has_focus && node && shown->table == &graph_table &&
 	    area.height > 3)
 		area.height -= draw_histogram(ui, node, area);
@@ -238,7 +235,7 @@ static void follow_expansion(struct ui *ui, const struct tree_node *node, enum a
 				 (struct request){ is_expanded ? SETTING_COLLAPSE : SETTING_EXPAND,
 						   .path = node->timing->path });
 	if (node->flags & COUNT_UNOPENED && !is_expanded)
-		ui_notify(ui, false, "probing the calls of %s; the counts start again",
+		ui_notify(ui, false, "now timing the calls of %s too; the counts start again",
 			  node->label);
 }
 
@@ -251,8 +248,8 @@ static bool act(struct ui *ui, enum action action)
 		follow_expansion(ui, node, action);
 	if (action == ACTION_EXPAND_ALL && ui->view->is_live && ui->view->snapshot->has_user_graph)
 		ui_notify(ui, false,
-			  "E expands what is probed. Right probes the calls of a row, and D whole "
-			  "levels");
+			  "E expands only what is being timed. Right times the calls of a row, and "
+			  "D sets how many levels are timed.");
 	if (action == ACTION_NEXT_VIEW ||
 	    (action == ACTION_BACK && ui->shows_calls && !page(ui)->list.filter)) {
 		ui->shows_calls = !ui->shows_calls;
@@ -260,14 +257,48 @@ static bool act(struct ui *ui, enum action action)
 		ui->wanted_slow_root =
 			tree_top_of(page_tree(page(ui), ui->view), node)->function->id;
 		ui->shows_calls = true;
-	} else if (action == ACTION_HISTOGRAM) {
+	} else if (action == ACTION_HISTOGRAM && is_tree && node) {
 		ui->shows_histogram = !ui->shows_histogram;
-	} else if (action == ACTION_SORT) {
-		ui->query.graph_sort = sorts[ui->query.graph_sort].next;
 	} else {
 		return false;
 	}
 	return true;
+}
+
+static const char *label(struct ui *ui, enum action action, const char *usual)
+{
+	const struct tree_node *node = ui_selected(ui);
+	enum source_state state = ui_status(ui, SOURCE_TRACING)->state;
+	bool is_tree = page(ui)->table == &graph_table, is_flat = ui_counts_functions(ui);
+	bool is_in_use = state != STATE_OFF && state != STATE_FAILED;
+	bool is_of_kernel = ui->view->is_live && !(node && node->flags & COUNT_IN_USER_CODE);
+
+	switch (action) {
+	case ACTION_BACK:
+		return ui->shows_calls && !page(ui)->list.filter ? "back" : usual;
+	case ACTION_NEXT_VIEW:
+		return !is_in_use || ui->shows_calls ? NULL
+		       : is_flat		     ? "latest calls"
+						     : "slowest calls";
+	case ACTION_SLOWEST:
+		return is_tree && node ? "slowest call" : NULL;
+	case ACTION_HISTOGRAM:
+		return is_tree && node ? usual : NULL;
+	case ACTION_FUNCTIONS:
+		return !is_of_kernel ? NULL : is_flat && is_in_use ? "back to the graph" : usual;
+	case ACTION_TRACE_FILTER:
+		return is_of_kernel && is_in_use ? usual : NULL;
+	case ACTION_THRESHOLD:
+	case ACTION_DEPTH:
+		return ui->view->is_live && is_in_use && !is_flat ? usual : NULL;
+	case ACTION_TRACING:
+		return !ui->view->is_live || state == STATE_OFF ? NULL
+		       : state == STATE_FAILED			? "try again"
+		       : state == STATE_PAUSED			? "resume"
+								: usual;
+	default:
+		return usual;
+	}
 }
 
 const struct pane graph_pane = {
@@ -279,9 +310,11 @@ const struct pane graph_pane = {
 	act,
 	update,
 	draw,
-	.footer = (const enum action[]){ ACTION_BUDGET, ACTION_BACK, ACTION_EXPAND, ACTION_COLLAPSE,
-					 ACTION_SLOWEST, ACTION_HISTOGRAM, ACTION_TRACE,
-					 ACTION_EXCLUDE, ACTION_NEXT_VIEW, ACTION_TRACING,
-					 ACTION_TRACE_FILTER, ACTION_FUNCTIONS, ACTION_COSTLIEST,
-					 ACTION_ENTER, ACTION_SORT, ACTION_NEXT_PANE, ACTION_NONE },
+	.label = label,
+	.footer = (const enum action[]){ ACTION_EXPAND, ACTION_COLLAPSE, ACTION_COSTLIEST,
+					 ACTION_SLOWEST, ACTION_TRACE, ACTION_BUDGET,
+					 ACTION_THRESHOLD, ACTION_BACK, ACTION_TRACING,
+					 ACTION_EXCLUDE, ACTION_FUNCTIONS, ACTION_HISTOGRAM,
+					 ACTION_NEXT_VIEW, ACTION_ENTER, ACTION_TRACE_FILTER,
+					 ACTION_DEPTH, ACTION_NONE },
 };

@@ -37,6 +37,5 @@ const struct pane log_pane = {
 	page,
 	NULL,
 	empty_text,
-	.footer = (const enum action[]){ ACTION_SEARCH, ACTION_NEXT_MATCH, ACTION_FILTER,
-					 ACTION_BACK, ACTION_NEXT_PANE, ACTION_NONE },
+	.footer = (const enum action[]){ ACTION_BACK, ACTION_SEARCH, ACTION_FILTER, ACTION_NONE },
 };

@@ -20,7 +20,9 @@ PROBE_CELL(column_average, summary_durations(&row->node->probe->totals.timing, "
 PROBE_CELL(column_p99, summary_durations(&row->node->probe->totals.timing, "").p99)
 PROBE_CELL(column_max, summary_durations(&row->node->probe->totals.timing, "").max)
 
-TEXT_CELL(column_marker, row->node->probe ? timing_marker(row->node->probe->totals.timing.max) : "")
+TEXT_CELL(column_marker,
+	  row->node->probe ? timing_recent_marker(&row->node->probe->totals.timing) : "")
+OVER_CELLS(row->node->probe ? &row->node->probe->totals.timing : NULL)
 
 static void draw_frame(struct line *line, const struct tree_node *frame)
 {
@@ -81,26 +83,38 @@ static void draw_name(struct line *line, const struct row *row)
 	}
 }
 
+#define TIME_COLUMN(title, width, cell, rank)                                                      \
+	COLUMN(title, width, cell, .gives_way = (rank), .needed_measure = MEASURE_TIME)
 #define FIGURE_COLUMNS                                                                             \
 	{                                                                                          \
-		{ "", -1, NULL, column_marker, STYLE_WARNING, .needed_measure = MEASURE_TIME },    \
-			{ "SHARE", 6, .figure = column_share },                                    \
-			{ "CALLS/s", 10, column_probe_rate, .narrowest_screen = 110 },             \
-			{ "CALLS", 12, .figure = column_probe_calls },                             \
-			{ "SUM/s", 11, column_sum_rate, .narrowest_screen = 120,                   \
-			  .needed_measure = MEASURE_SUM },                                         \
-			{ "SUM", 14, column_sum, .needed_measure = MEASURE_SUM },                  \
-			{ "AVG", 8, column_average, .needed_measure = MEASURE_TIME },              \
-			{ "P99", 8, column_p99, .narrowest_screen = 100,                           \
-			  .needed_measure = MEASURE_TIME },                                        \
-			{ "MAX", 8, column_max, .needed_measure = MEASURE_TIME },                  \
+		COLUMN("", -1, NULL, column_marker, STYLE_WARNING,                                 \
+		       .needed_measure = MEASURE_TIME),                                            \
+			COLUMN("SHARE", 6, .figure = column_share),                                \
+			COLUMN("CALLS/s", 7, column_probe_rate, .gives_way = 2),                   \
+			COLUMN("CALLS", 5, .figure = column_probe_calls),                          \
+			COLUMN("SUM/s", 5, column_sum_rate, .gives_way = 4,                        \
+			       .needed_measure = MEASURE_SUM),                                     \
+			COLUMN("SUM", 5, column_sum, .needed_measure = MEASURE_SUM),               \
+			TIME_COLUMN("AVG", 7, column_average, 0),                                  \
+			TIME_COLUMN("P99", 7, column_p99, 3),                                      \
+			TIME_COLUMN("MAX", 7, column_max, 0),                                      \
+			TIME_COLUMN(">10us", 5, column_over_10us, 7),                              \
+			TIME_COLUMN(">100us", 6, column_over_100us, 6),                            \
+			TIME_COLUMN(">1ms", 4, column_over_1ms, 5)                                 \
 	}
 
-static const struct table stacks_table = { VIEW_PROBES, FIGURE_COLUMNS, "FUNCTION AND CALLERS",
-					   draw_name, .open_depth = 1 };
-static const struct table callers_table = { VIEW_PROBE_CALLERS,	    FIGURE_COLUMNS,
-					    "FUNCTION AND CALLERS", draw_name,
-					    "tree of callers",	    .open_depth = 2 };
+enum {
+	ROOM_FOR_CALLERS = 44
+};
+
+static const struct table stacks_table = {
+	VIEW_PROBES, FIGURE_COLUMNS,  "FUNCTION AND CALLERS",
+	draw_name,   .open_depth = 1, .name_room = ROOM_FOR_CALLERS
+};
+static const struct table callers_table = {
+	VIEW_PROBE_CALLERS, FIGURE_COLUMNS,  "FUNCTION AND CALLERS",	   draw_name,
+	"tree of callers",  .open_depth = 2, .name_room = ROOM_FOR_CALLERS
+};
 
 FIGURE_CELL(column_time, row->node->depth == 1 ? units_seconds(row->node->time, 6) : BLANK)
 TEXT_CELL(column_task, row->node->depth == 1 ? row->node->probed_call->comm : "")
@@ -160,10 +174,15 @@ static const char *empty_text(struct ui *ui)
 	if (ui->view->snapshot->probe_count && ui_is_of_two_files(ui))
 		return NO_CALLS_IN_DIFF;
 	if (ui->view->snapshot->probe_count)
-		return "No call has been kept yet. A probe keeps its latest calls if it has any "
-		       "clause but wide. v goes back to the stacks.";
+		return ui->view->snapshot->has_probe_with_calls || !ui->view->is_live
+			       ? probe_figure_why_no_calls(ui->view->snapshot)
+			       : "A plain probe only counts. To list its calls with their "
+				 "arguments, press e and add the word time.";
+	if (ui_status(ui, SOURCE_PROBES)->state == STATE_STARTING)
+		return "The probe is being switched on.";
 	return ui->view->is_live
-		       ? "Press b on a function to count its calls exactly, stack by stack."
+		       ? "Press b to count a function's calls exactly, stack by stack. Type its "
+			 "name, or select it in Symbols first."
 		       : "This recording has no probes. Record one with --probe FUNCTION.";
 }
 
@@ -212,8 +231,8 @@ static int draw_histograms(struct ui *ui, const struct tree_node *node, struct a
 static int draw_remarks(const struct tree_node *node, struct area area)
 {
 	const char *note = node->depth == 1 ? node->probe->probe.note : "";
-	char *outcomes = probe_figure_outcomes(node->probe);
-	char *text = xasprintf("%s%s%s", outcomes, *outcomes && *note ? "; " : "", note);
+	char *outcomes = probe_figure_sentences(node->probe);
+	char *text = xasprintf("%s%s%s", outcomes, *note ? "Note: " : "", note);
 	int rows = area_footnote(area, area.height / 4, STYLE_PLAIN, text);
 
 	free(outcomes);
@@ -232,29 +251,87 @@ static void draw(struct ui *ui, struct area area)
 	page_draw(page(ui), ui->view, area, ui->focus == PANE_PROBES, ui->search);
 }
 
+static bool has_histograms(struct ui *ui)
+{
+	const struct tree_node *node = selected_figures(ui);
+
+	return node && node->probe->probe.measures & (MEASURE_HIST | MEASURE_TIME);
+}
+
 static bool act(struct ui *ui, enum action action)
 {
 	if (action == ACTION_NEXT_VIEW)
 		ui->probe_table = next_table(ui);
+	else if (action == ACTION_TREE && !page(ui)->table->behaviour)
+		ui->probe_table = page(ui)->table == &callers_table ? NULL : &callers_table;
 	else if (action == ACTION_BACK && ui->probe_table && !page(ui)->list.filter)
 		ui->probe_table = NULL;
 	else if (action == ACTION_SLOWEST && !ui->view->is_live &&
 		 ui->view->snapshot->probe_measures & MEASURE_SLOW)
 		ui_show_slow_calls(ui);
-	else if (action == ACTION_HISTOGRAM)
+	else if (action == ACTION_HISTOGRAM && has_histograms(ui))
 		ui->shows_histogram = !ui->shows_histogram;
+	else if (action == ACTION_HISTOGRAM && selected_figures(ui))
+		ui_notify(ui, false, "this probe has no histogram; add time or hist=EXPR to it");
 	else
 		return false;
 	return true;
 }
 
+/* Where the rows are single calls, or there are none: the probe of the selected one, or the only
+ * one. */
+static const struct probe *implied_probe(struct ui *ui)
+{
+	const struct tree *probes = &ui->view->snapshot->views[VIEW_PROBES];
+	const struct tree_node *call = ui_selected(ui);
+	const struct function *function =
+		call ? tree_top_of(page_tree(page(ui), ui->view), call)->function : NULL;
+
+	tree_foreach_child(row, probes, 0)
+		if (function ? tree_at(probes, row)->function == function
+			     : ui->view->snapshot->probe_count == 1)
+			return &tree_at(probes, row)->probe->probe;
+	return NULL;
+}
+
 const struct probe *ui_selected_probe(struct ui *ui)
 {
-	const struct tree_node *node = ui->focus == PANE_PROBES ? selected_figures(ui) : NULL;
-	const struct tree_node *slow =
-		ui->focus == PANE_PROBES && page(ui)->table->behaviour ? ui_selected(ui) : NULL;
+	if (ui->focus != PANE_PROBES)
+		return NULL;
 
-	return node ? &node->probe->probe : slow ? &slow->slow->figures->probe : NULL;
+	const struct tree_node *node = selected_figures(ui);
+	const struct tree_node *slow = page(ui)->table->behaviour ? ui_selected(ui) : NULL;
+	return node ? &node->probe->probe : slow ? &slow->slow->figures->probe : implied_probe(ui);
+}
+
+static const char *label(struct ui *ui, enum action action, const char *usual)
+{
+	const struct probe *probe = ui_selected_probe(ui);
+	bool can_change = probe && ui->view->is_live;
+
+	switch (action) {
+	case ACTION_BACK:
+		return ui->probe_table && !page(ui)->list.filter ? "stacks" : usual;
+	case ACTION_NEXT_VIEW:
+		return !ui->view->snapshot->probe_count	     ? NULL
+		       : !next_table(ui)		     ? "stacks"
+		       : next_table(ui) == &slow_calls_table ? "slow calls"
+							     : next_table(ui)->title;
+	case ACTION_SLOWEST:
+		return probe && probe->measures & MEASURE_SLOW ? "slow calls"
+		       : can_change			       ? action_entry(action)->label
+							       : NULL;
+	case ACTION_HISTOGRAM:
+		return has_histograms(ui) ? usual : NULL;
+	case ACTION_EDIT_PROBE:
+		return can_change ? usual : NULL;
+	case ACTION_EXCLUDE:
+		return can_change ? "remove" : NULL;
+	case ACTION_TRACING:
+		return !can_change ? NULL : probe->state == STATE_PAUSED ? "resume" : usual;
+	default:
+		return usual;
+	}
 }
 
 const struct pane probes_pane = {
@@ -265,9 +342,10 @@ const struct pane probes_pane = {
 	idle_hint,
 	act,
 	.draw = draw,
-	.footer = (const enum action[]){ ACTION_BUDGET, ACTION_EXPAND, ACTION_COLLAPSE,
-					 ACTION_EDIT_PROBE, ACTION_NEXT_VIEW, ACTION_EXCLUDE,
-					 ACTION_SLOWEST, ACTION_TRACING, ACTION_HISTOGRAM,
-					 ACTION_PROBE, ACTION_ENTER, ACTION_ANNOTATE, ACTION_FREEZE,
-					 ACTION_FILTER, ACTION_NEXT_PANE, ACTION_NONE },
+	.label = label,
+	.footer =
+		(const enum action[]){ ACTION_EXPAND, ACTION_COLLAPSE, ACTION_NEXT_VIEW,
+				       ACTION_EDIT_PROBE, ACTION_SLOWEST, ACTION_BUDGET,
+				       ACTION_EXCLUDE, ACTION_BACK, ACTION_HISTOGRAM, ACTION_PROBE,
+				       ACTION_TRACING, ACTION_ENTER, ACTION_ANNOTATE, ACTION_NONE },
 };

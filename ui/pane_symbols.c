@@ -1,33 +1,16 @@
 /* The hottest symbols, images or threads; or, after drilling, a function's relatives or code. */
-#include "ui/state.h"
-
-FIGURE_CELL(column_tid, units_plain(row->node->task->tid))
-TEXT_CELL(column_thread, row->node->label)
-
-static void draw_process(struct line *line, const struct row *row)
-{
-	line_print(line, STYLE_DIM, "%u %s", row->node->task->pid, row->node->task->process_comm);
-}
+#include "ui/sorting.h"
 
 static const struct table symbols_table = { VIEW_SYMBOLS,
-					    { SELF_COLUMN, TOTAL_COLUMN, WEIGHT_COLUMNS,
+					    { CPU_COLUMN, SELF_COLUMN, TOTAL_COLUMN, WEIGHT_COLUMNS,
 					      TREND_COLUMN, IMAGE_COLUMN(50) },
 					    "SYMBOL",
 					    .is_flat = true };
 static const struct table images_table = { VIEW_IMAGES,
-					   { SELF_COLUMN, TOTAL_COLUMN, WEIGHT_COLUMNS,
+					   { CPU_COLUMN, SELF_COLUMN, TOTAL_COLUMN, WEIGHT_COLUMNS,
 					     TREND_COLUMN },
 					   "IMAGE",
 					   .is_flat = true };
-static const struct table threads_table = { VIEW_THREADS,
-					    { SELF_COLUMN,
-					      WEIGHT_COLUMNS,
-					      TREND_COLUMN,
-					      { "TID", 7, .figure = column_tid },
-					      { "THREAD", -16, .text = column_thread } },
-					    "PROCESS",
-					    draw_process,
-					    .is_flat = true };
 
 static bool is_in_callers(const struct row *row)
 {
@@ -76,17 +59,11 @@ static const struct {
 	const char *name;
 	enum view next;
 } groupings[VIEW_COUNT] = {
-	[VIEW_SYMBOLS] = { &symbols_table, NULL, VIEW_IMAGES },
+	[VIEW_WAITS] = { &waits_table, "by cause", VIEW_SYMBOLS },
+	[VIEW_SYMBOLS] = { &symbols_table, "by function", VIEW_IMAGES },
 	[VIEW_IMAGES] = { &images_table, "by image", VIEW_PROCESSES },
 	[VIEW_PROCESSES] = { &processes_table, "by process", VIEW_THREADS },
 	[VIEW_THREADS] = { &threads_table, "by thread", VIEW_SYMBOLS },
-};
-
-const struct choice symbol_sorts[SORT_KEY_COUNT] = {
-	[SORT_SELF] = { NULL, SORT_TOTAL },
-	[SORT_TOTAL] = { "total", SORT_NAME },
-	[SORT_NAME] = { "name", SORT_IMAGE },
-	[SORT_IMAGE] = { "image", SORT_SELF },
 };
 
 static struct page *page(struct ui *ui)
@@ -140,10 +117,9 @@ static void describe(struct ui *ui, text_buffer *title)
 {
 	if (ui->trail.count)
 		describe_trail(ui, title);
-	if (!ui->trail.count && groupings[ui->grouping].name)
+	if (!ui->trail.count && ui->grouping != VIEW_SYMBOLS)
 		text_append_item(title, "%s", groupings[ui->grouping].name);
-	if (!ui->trail.count && symbol_sorts[ui->query.sort].name)
-		text_append_item(title, "sorted by %s", symbol_sorts[ui->query.sort].name);
+	title_add_order(ui, page(ui)->table->view, title);
 	title_add_zoom(ui, title);
 }
 
@@ -151,13 +127,28 @@ static const char *empty_text(struct ui *ui)
 {
 	if (!ui->trail.count || !ui->view->snapshot->samples)
 		return ui_no_samples_text(ui);
-	return "No sample has this function in its stack. For exact callers use b on "
-	       "user code, or m in the kernel.";
+	return "No sample has this function in its stack. Press b to count its calls and see their "
+	       "callers, or Esc to go back.";
+}
+
+static enum view next_grouping(const struct ui *ui)
+{
+	return ui->grouping == VIEW_THREADS ? ui_first_grouping(ui) : groupings[ui->grouping].next;
+}
+
+static const char *label(struct ui *ui, enum action action, const char *usual)
+{
+	if (action != ACTION_NEXT_VIEW)
+		return usual;
+	return ui->trail.count ? NULL : groupings[next_grouping(ui)].name;
 }
 
 static bool act(struct ui *ui, enum action action)
 {
-	if (action == ACTION_BACK && ui->trail.count && !page(ui)->list.filter) {
+	if (ui->trail.count &&
+	    (action == ACTION_BACK
+		     ? !page(ui)->list.filter
+		     : action == ACTION_TREE && page(ui)->table == &relatives_table)) {
 		struct crumb *left = &ui->trail.items[--ui->trail.count];
 
 		tree_list_free(&left->page.list);
@@ -167,7 +158,7 @@ static bool act(struct ui *ui, enum action action)
 	}
 	if (action != ACTION_NEXT_VIEW || ui->trail.count)
 		return false;
-	ui->grouping = groupings[ui->grouping].next;
+	ui->grouping = next_grouping(ui);
 	return true;
 }
 
@@ -177,12 +168,12 @@ const struct pane symbols_pane = {
 	describe,
 	empty_text,
 	.act = act,
-	.footer = (const enum action[]){ ACTION_ENTER,	    ACTION_BACK,	ACTION_EXPAND,
-					 ACTION_COLLAPSE,   ACTION_HIDE_NATIVE, ACTION_HIDE_IDLE,
-					 ACTION_TRACE,	    ACTION_PROBE,	ACTION_ANNOTATE,
-					 ACTION_EARLIER,    ACTION_COMPARE,	ACTION_SLOWEST,
-					 ACTION_NEXT_MATCH, ACTION_PIDS,	ACTION_FILTER,
-					 ACTION_NEXT_VIEW,  ACTION_FREEZE,	ACTION_SAVE,
-					 ACTION_EVENT,	    ACTION_SEARCH,	ACTION_SORT,
-					 ACTION_ZOOM_TASK,  ACTION_NEXT_PANE,	ACTION_NONE },
+	.label = label,
+	.footer = (const enum action[]){ ACTION_ENTER,	   ACTION_BACK,	      ACTION_EXPAND,
+					 ACTION_COLLAPSE,  ACTION_EXPAND_ALL, ACTION_HIDE_NATIVE,
+					 ACTION_HIDE_IDLE, ACTION_ANNOTATE,   ACTION_TRACE,
+					 ACTION_PROBE,	   ACTION_SLOWEST,    ACTION_EARLIER,
+					 ACTION_COMPARE,   ACTION_SAVE,	      ACTION_EVENT,
+					 ACTION_BUDGET,	   ACTION_NEXT_VIEW,  ACTION_SEARCH,
+					 ACTION_PIDS,	   ACTION_NONE },
 };

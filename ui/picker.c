@@ -1,25 +1,38 @@
 #include "ui/picker.h"
 
-static const text_list *choices_of(const struct ui *ui)
+void picker_open(struct ui *ui, const char *question, text_list choices, size_t first,
+		 enum action (*take)(struct ui *ui, size_t choice))
 {
-	return ui->events ? &ui->events->names : &ui->view->settings.choices;
+	text_list_free(&ui->picker.choices);
+	ui->picker = (struct picker){ choices, first, take, ui->picker.overloads_seen };
+	prompt_open(&ui->prompt, PROMPT_PICK, question, "");
 }
 
-static void choose(struct ui *ui, size_t index)
+static enum action take_overload(struct ui *ui, size_t choice)
 {
-	ui->choice = MIN(index, choices_of(ui)->count - 1);
-	prompt_open(&ui->prompt, PROMPT_PICK,
-		    ui->events ? "Show which? (Up, Down, Enter)" : "Probe which? (Up, Down, Enter)",
-		    choices_of(ui)->items[ui->choice]);
+	ui->awaited = engine_set(
+		ui->engine,
+		(struct request){ SETTING_PROBE, .text = ui->picker.choices.items[choice] });
+	return ACTION_NONE;
 }
 
 void picker_update(struct ui *ui)
 {
-	if (ui->view->settings.choice_serial == ui->choices_seen ||
-	    (ui->prompt.purpose && ui->prompt.purpose != PROMPT_PICK))
+	if (ui->view->settings.choice_serial == ui->picker.overloads_seen ||
+	    (ui->prompt.purpose && ui->prompt.purpose != PROMPT_PICK && !ui->prompt.was_refused))
 		return;
-	ui->choices_seen = ui->view->settings.choice_serial;
-	choose(ui, 0);
+	ui->picker.overloads_seen = ui->view->settings.choice_serial;
+	picker_open(ui, "Probe which of these", text_list_copy(&ui->view->settings.choices), 0,
+		    take_overload);
+}
+
+static enum action take_event(struct ui *ui, size_t choice)
+{
+	if (choice != ui->events->shown) {
+		ui->events->shown = choice;
+		ui->events->is_chosen = ui->wants_to_quit = true;
+	}
+	return ACTION_NONE;
 }
 
 void picker_offer_events(struct ui *ui)
@@ -29,7 +42,8 @@ void picker_offer_events(struct ui *ui)
 	else if (ui->events->names.count < 2)
 		ui_notify(ui, false, "there is no other event to show in this file");
 	else
-		choose(ui, (ui->events->shown + 1) % ui->events->names.count);
+		picker_open(ui, "Show which event", text_list_copy(&ui->events->names),
+			    (ui->events->shown + 1) % ui->events->names.count, take_event);
 }
 
 bool picker_has_events(const struct ui *ui)
@@ -37,42 +51,33 @@ bool picker_has_events(const struct ui *ui)
 	return ui->events && ui->events->names.count > 1 && !ui->events->are_fixed;
 }
 
-static void take_choice(struct ui *ui)
-{
-	if (!ui->events) {
-		ui->awaited = engine_set(
-			ui->engine, (struct request){ SETTING_PROBE,
-						      .text = choices_of(ui)->items[ui->choice] });
-	} else if (ui->choice != ui->events->shown) {
-		ui->events->shown = ui->choice;
-		ui->events->is_chosen = ui->wants_to_quit = true;
-	}
-}
-
-void picker_press(struct ui *ui, int key)
+enum action picker_press(struct ui *ui, int key)
 {
 	enum action action = action_for_key(key);
+	struct picker *picker = &ui->picker;
+	long count = (long)picker->choices.count,
+	     rows = action == ACTION_NEXT_PANE ? 1 : action_rows(action, (int)count);
 
-	if (action == ACTION_ENTER)
-		take_choice(ui);
-	if (action == ACTION_ENTER || action == ACTION_BACK || action == ACTION_QUIT)
+	if (action == ACTION_ENTER || action == ACTION_BACK || action == ACTION_QUIT ||
+	    action == ACTION_SETUP)
 		ui->prompt.purpose = PROMPT_CLOSED;
-	else if (action == ACTION_DOWN || action == ACTION_NEXT_PANE)
-		choose(ui, (ui->choice + 1) % choices_of(ui)->count);
-	else if (action == ACTION_UP)
-		choose(ui, (ui->choice ?: choices_of(ui)->count) - 1);
+	/* A step goes round, and a leap to the end. */
+	picker->choice = (size_t)(labs(rows) > 1 ? (rows > 0) * (count - 1)
+						 : ((long)picker->choice + rows + count) % count);
+	return action == ACTION_ENTER ? picker->take(ui, picker->choice) : ACTION_NONE;
 }
 
 int picker_draw(const struct ui *ui, struct area screen, int bottom)
 {
-	size_t rows = MIN(choices_of(ui)->count, (size_t)screen.height / 2);
-	size_t first = ui->choice - MIN(ui->choice, rows - 1);
+	const struct picker *picker = &ui->picker;
+	size_t rows = MIN(picker->choices.count, (size_t)screen.height * 3 / 4);
+	size_t first = picker->choice - MIN(picker->choice, rows - 1);
 
 	for (size_t i = 0; i < rows; i++) {
 		struct line line = line_in(screen, bottom - (int)(rows - i));
 
-		line.is_selected = first + i == ui->choice;
-		line_print(&line, STYLE_PLAIN, "   %s", choices_of(ui)->items[first + i]);
+		line.is_selected = first + i == picker->choice;
+		line_print(&line, STYLE_PLAIN, "   %s", picker->choices.items[first + i]);
 		line_fill(&line, STYLE_PLAIN, " ", line.end);
 	}
 	return bottom - (int)rows;

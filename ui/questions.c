@@ -16,25 +16,26 @@ static const struct {
 } questions[] = {
 	{ ACTION_PIDS, SETTING_PIDS, "Watch PIDs, or all" },
 	{ ACTION_EVENT, SETTING_EVENT, "Measure" },
-	{ ACTION_PROBE, SETTING_PROBE, "Probe" },
-	{ ACTION_SLOWEST, SETTING_PROBE, "Probe" },
+	{ ACTION_PROBE, SETTING_PROBE, "Count the calls of" },
+	{ ACTION_SLOWEST, SETTING_PROBE, "Explain slow calls" },
 	{ ACTION_NONE, SETTING_UNPROBE, "Remove probe" },
 	{ ACTION_NONE, SETTING_PAUSE_PROBE, "Pause probe" },
 	{ ACTION_NONE, SETTING_RESUME_PROBE, "Resume probe" },
-	{ ACTION_TRACE, SETTING_ROOTS, "Graph roots" },
-	{ ACTION_NONE, SETTING_USER_ROOT, "Graph root" },
-	{ ACTION_NONE, SETTING_UNROOT, "Remove root" },
+	{ ACTION_TRACE, SETTING_ROOTS, "Time the calls below" },
+	{ ACTION_NONE, SETTING_USER_ROOT, "Time the calls below" },
+	{ ACTION_NONE, SETTING_UNROOT, "Stop timing the calls below" },
 	{ ACTION_NONE, SETTING_CROSSING, "Go on into the kernel at" },
-	{ ACTION_FUNCTIONS, SETTING_FUNCTIONS, "Count calls of" },
+	{ ACTION_FUNCTIONS, SETTING_FUNCTIONS, "Count these kernel functions by caller" },
 	{ ACTION_TRACE_FILTER, SETTING_FILTER, "Trace only" },
 	{ ACTION_NOTRACE, SETTING_NOTRACE, "Exclude" },
 	{ ACTION_EXCLUDE, SETTING_NOTRACE, "Exclude" },
-	{ ACTION_DEPTH, SETTING_DEPTH, "Depth (0: no limit)" },
+	{ ACTION_DEPTH, SETTING_DEPTH, "Depth of the graph (0 is no limit)" },
 	{ ACTION_THRESHOLD, SETTING_THRESHOLD, "Keep calls that take at least" },
-	{ ACTION_BUDGET, SETTING_BUDGET, "Budget in % of a CPU (0: no limit, exact counts)" },
+	{ ACTION_BUDGET, SETTING_BUDGET,
+	  "Budget in % of a CPU (0 is no limit, and counts exactly)" },
 	{ ACTION_INTERRUPTS, SETTING_INTERRUPTS, "Interrupts in the graph" },
 	{ ACTION_SLEEP_TIME, SETTING_SLEEP_TIME, "Count time asleep" },
-	{ ACTION_NARROW, SETTING_NARROW, "Narrow to known callees (off: hook everything)" },
+	{ ACTION_NARROW, SETTING_NARROW, "Hook only known callees (off hooks everything)" },
 	{ ACTION_TRACING, SETTING_TRACING, "Tracing" },
 };
 
@@ -81,7 +82,7 @@ static void ask_probe(struct ui *ui, const struct function *function)
 {
 	if (function && function->flags & FUNCTION_INLINED)
 		ui_notify(ui, false,
-			  "%s is inlined here, and a probe sees only its calls that are not",
+			  "%s is inlined here, and only calls that are not inlined can be counted",
 			  function->name);
 	else if (is_real(function, IMAGE_JIT))
 		ui_notify(ui, false, "code that is compiled at run time cannot be probed");
@@ -144,7 +145,7 @@ static void ask_why_slow(struct ui *ui, const struct function *function)
 static void ask_about_probe(struct ui *ui, enum action action, const struct probe *probe)
 {
 	if (!probe) {
-		ui_notify(ui, false, "select a probe among its stacks first");
+		ui_notify(ui, false, "select a probe first; b adds one");
 		return;
 	}
 	if (action == ACTION_EDIT_PROBE) {
@@ -224,12 +225,27 @@ static void ask_user_root(struct ui *ui, enum action action, const struct functi
 		function = tree_top_of(page_tree(ui_page(ui), ui->view), ui_selected(ui))->function;
 	if (function->flags & FUNCTION_INLINED)
 		ui_notify(ui, false,
-			  "%s is inlined here, and only its calls that are not can be timed",
+			  "%s is inlined here, and only calls that are not inlined can be timed",
 			  function->name);
 
 	char *spec = xasprintf("%s:%s", function->image->name, function->name);
 	ask(ui, function_is_traced(ui->view, function) ? SETTING_UNROOT : SETTING_USER_ROOT, spec);
 	free(spec);
+}
+
+/* The flat tracer takes the place of the kernel's graph, which m then brings back. */
+static void ask_for_graph_again(struct ui *ui)
+{
+	const struct function *function = ui_selected_function(ui);
+	bool has_user_roots = ui->view->settings.values[SETTING_USER_ROOT].items.count;
+
+	ask(ui, SETTING_ROOTS,
+	    ui->last_roots && *ui->last_roots			 ? ui->last_roots
+	    : !has_user_roots && is_real(function, IMAGE_KERNEL) ? function->name
+								 : "");
+	ui->prompt.question = has_user_roots && !*ui->prompt.text
+				      ? "Back to the graph; add kernel functions, if you like"
+				      : ui->prompt.question;
 }
 
 static void explain_script(struct ui *ui, enum action action, const struct function *function)
@@ -255,7 +271,8 @@ bool question_ask(struct ui *ui, enum action action)
 		return false;
 
 	if (!ui->view->is_live) {
-		ui_notify(ui, true, "this is a recording, so there is no kernel to change");
+		ui_notify(ui, true,
+			  "this is a recording, and that key works only in a live session");
 	} else if (action == ACTION_EDIT_PROBE ||
 		   (ui->focus == PANE_PROBES &&
 		    (action == ACTION_EXCLUDE || action == ACTION_TRACING))) {
@@ -267,6 +284,9 @@ bool question_ask(struct ui *ui, enum action action)
 		    (action == ACTION_EXCLUDE && ui->focus == PANE_GRAPH)) &&
 		   is_real(ui_selected_function(ui), IMAGE_FILE)) {
 		ask_user_root(ui, action, ui_selected_function(ui));
+	} else if (action == ACTION_FUNCTIONS && ui_counts_functions(ui) &&
+		   ui_status(ui, SOURCE_TRACING)->state != STATE_FAILED) {
+		ask_for_graph_again(ui);
 	} else if (action == ACTION_SLOWEST) {
 		ask_why_slow(ui, ui_selected_function(ui));
 	} else if (action == ACTION_PROBE) {
@@ -291,6 +311,11 @@ void question_answer(struct ui *ui)
 	if (setting == SETTING_ROOTS || setting == SETTING_USER_ROOT)
 		setting = probe_spec_names_user_code(text) ? SETTING_USER_ROOT : SETTING_ROOTS;
 
+	if (setting == SETTING_FUNCTIONS && !ui_counts_functions(ui)) {
+		free(ui->last_roots);
+		ui->last_roots =
+			text_list_join(&ui->view->settings.values[SETTING_ROOTS].items, " ");
+	}
 	ui->awaited = engine_set(ui->engine,
 				 (struct request){ setting, text, .replaced = ui->edited_probe });
 	if (setting == SETTING_DEPTH && ui->view->settings.values[SETTING_USER_ROOT].items.count)
@@ -307,4 +332,24 @@ void question_answer(struct ui *ui)
 		ui->shows_calls = false;
 		ui_focus(ui, PANE_GRAPH);
 	}
+}
+
+/* Else what the user types next, to put it right, would run as keys. */
+void question_follow_refusal(struct ui *ui)
+{
+	const struct refusal *refusal = &ui->view->refusal;
+	bool is_new = refusal->serial != ui->refusals_seen;
+
+	ui->refusals_seen = refusal->serial;
+	if (!is_new || !ui->answered.prompt.purpose || ui->prompt.purpose)
+		return;
+	ui->prompt = ui->answered.prompt;
+	ui->prompt.is_untouched = ui->prompt.was_refused = true;
+	ui->answered.prompt.purpose = PROMPT_CLOSED;
+	ui->probe_table = ui->answered.probe_table;
+	ui_focus(ui, ui->answered.origin);
+
+	char *cause = text_sanitize(refusal->cause.message);
+	ui_notify(ui, true, "%s", cause);
+	free(cause);
 }

@@ -10,3 +10,5 @@ void question_answer(struct ui *ui);
 /* The kernel functions that the selected row of a user tree enters, unless they are traced; or
  * NULL. */
 const char *question_system_call(struct ui *ui);
+/* After each new view: opens the prompt again if its answer has been refused. */
+void question_follow_refusal(struct ui *ui);

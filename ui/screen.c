@@ -1,7 +1,8 @@
 #include "ui/screen.h"
 
-#include "present/summary.h"
-#include "ui/dispatch.h"
+#include "present/task_words.h"
+#include "ui/footer.h"
+#include "ui/header.h"
 #include "ui/help.h"
 #include "ui/layout.h"
 #include "ui/picker.h"
@@ -11,55 +12,48 @@
 
 enum {
 	GAP = 3,
-	MOST_HEADER_ROWS = 5,
-	MOST_TRIGGER_ROWS = 2,
 	MOST_NOTICE_ROWS = 3,
 	HISTOGRAM_ROWS = 14
 };
 
-/* They flow from `line` over as many rows as they need. Frees them, and returns how many. */
-static int draw_facts(fact_vec facts, struct area area, struct line line)
+static bool can_take_place_of(const struct ui *ui, enum pane_id other, enum pane_id id)
 {
-	int row = 0;
-
-	vec_foreach(fact, &facts) {
-		if (line.x &&
-		    (fact->starts_line || line.x + GAP + text_columns(fact->text) > area.width))
-			line = line_in(area, ++row);
-		line_print(&line, fact->is_warning ? STYLE_WARNING : STYLE_PLAIN, "%*s%s",
-			   line.x ? GAP : 1, "", fact->text);
-	}
-	row += facts.count > 0;
-	summary_free(&facts);
-	return MIN(row, area.height);
+	return other != id && (ui_shows_one_pane(ui) ||
+			       (id == ui->top_pane && other != PANE_GRAPH && other != PANE_PROBES));
 }
 
-/* Returns how many rows it has taken. A trigger has its own, so that no warning crowds it out. */
-static int draw_header(const struct ui *ui, struct area screen)
+/* Those that are counting calls stand out. Where the title is long, the last are left out. */
+static void draw_other_panes(struct ui *ui, enum pane_id id, struct line *line)
 {
-	struct area area = { 0, MIN(MOST_HEADER_ROWS, screen.height / 4), screen.width };
-	struct line line = line_in(area, 0);
-	fact_vec trigger = { 0 };
+	enum pane_id end = 0;
+	int width = 0;
 
-	line_put(&line, STYLE_ACCENT, " functop");
-	if (ui->view->feed == FEED_STREAM)
-		line_put(&line, STYLE_ACCENT, "  STREAM");
-	if (ui->query.frozen)
-		line_put(&line, STYLE_WARNING, "  FROZEN");
+	for (; end < PANE_COUNT; end++) {
+		int more = can_take_place_of(ui, end, id)
+				   ? text_columns(panes[end]->name) + (int)strlen(" 1  ")
+				   : 0;
 
-	int rows = draw_facts(summary_facts(ui->view->snapshot), area, line);
-	/* Narrow screens get a second row from the start, so that nothing jumps when it fills. */
-	rows = MIN(MAX(rows, screen.width < 120 ? 2 : 1), area.height);
-	area = (struct area){ rows, MIN(MOST_TRIGGER_ROWS, screen.height / 8), screen.width };
-	summary_add_trigger(&trigger, ui->view->snapshot);
-	return rows + draw_facts(trigger, area, line_in(area, 0));
+		if (line->x + width + more + GAP > line->end)
+			break;
+		width += more;
+	}
+	line_fill(line, STYLE_DIM, terminal_glyphs()->rule, line->end - width - 1);
+	for (enum pane_id other = 0; other < end; other++) {
+		bool is_in_use = panes[other]->idle_hint && !panes[other]->idle_hint(ui);
+
+		if (!can_take_place_of(ui, other, id))
+			continue;
+		line_print(line, STYLE_ACCENT, " %d", other + 1);
+		line_print(line, is_in_use ? STYLE_STRONG : STYLE_PLAIN, " %s ",
+			   panes[other]->name);
+	}
 }
 
 static void draw_title(struct ui *ui, enum pane_id id, struct line line, const char *hint)
 {
 	const char *rule = terminal_glyphs()->rule, *filter = panes[id]->page(ui)->list.filter;
 	const char *remark = hint ?: panes[id]->page(ui)->table->title;
-	text_buffer remarks = { 0 }, others = { 0 };
+	text_buffer remarks = { 0 };
 
 	if (id == ui->focus && ui_is_updating(ui))
 		text_append_item(&remarks, "updating");
@@ -78,17 +72,9 @@ static void draw_title(struct ui *ui, enum pane_id id, struct line line, const c
 	if (remarks.count)
 		line_print(&line, hint ? STYLE_DIM : STYLE_PLAIN, "%s ", remarks.items);
 
-	/* The panes that can take this one's place. */
-	for (enum pane_id other = 0; id == ui->top_pane && other < PANE_COUNT; other++)
-		if (other != id && other != PANE_GRAPH && other != PANE_PROBES)
-			text_append(&others, " %d %s ", other + 1, panes[other]->name);
-	if (others.count && line.x + (int)others.count + GAP < line.end) {
-		line_fill(&line, STYLE_DIM, rule, line.end - (int)others.count - 1);
-		line_put(&line, STYLE_DIM, others.items);
-	}
+	draw_other_panes(ui, id, &line);
 	line_fill(&line, STYLE_DIM, rule, line.end);
 	vec_free(&remarks);
-	vec_free(&others);
 }
 
 static const char *idle_hint(struct ui *ui, enum pane_id id)
@@ -138,6 +124,8 @@ static void draw_pane(struct ui *ui, enum pane_id id, struct area area)
 	struct area body = { area.top + 1, area.height - 1, area.width };
 
 	ui->areas[id] = area;
+	if (!area.height)
+		return;
 	draw_title(ui, id, line_in(area, 0), idle_hint(ui, id));
 	if (body.height <= 0 || is_awaited(ui, id))
 		return;
@@ -165,36 +153,9 @@ static void draw_panes(struct ui *ui, struct area area)
 	/* The top pane of a file without samples has no use for room. */
 	if (focus && ui->view->feed == FEED_FILE && is_empty(ui, shown[0]))
 		wanted[focus] = INT16_MAX;
-	layout_share(area.height, wanted, focus, ui->is_maximised, heights);
+	layout_share(area.height, wanted, focus, ui_shows_one_pane(ui), heights);
 	for (int slot = 0; slot < SLOT_COUNT; area.top += heights[slot++])
 		draw_pane(ui, shown[slot], (struct area){ area.top, heights[slot], area.width });
-}
-
-static void draw_key(struct line *line, enum action action, const char *label, int end)
-{
-	const char *names = action_entry(action)->key_names;
-	int length = (int)strcspn(names, " ");
-
-	if (line->x + length + text_columns(label) + 2 > end)
-		return;
-	line_print(line, STYLE_ACCENT, " %.*s", length, names);
-	line_print(line, STYLE_PLAIN, " %s%s", label, action == ACTION_QUIT ? "" : " ");
-}
-
-static void draw_footer(struct ui *ui, struct line line)
-{
-	const struct pane *own = ui_page(ui)->table->behaviour;
-	int end = line.end - (int)strlen("  ? help  q quit");
-
-	for (const enum action *action = own ? own->footer : panes[ui->focus]->footer;
-	     *action != ACTION_NONE; action++) {
-		const char *label = dispatch_label(ui, *action);
-
-		if (label)
-			draw_key(&line, *action, label, end);
-	}
-	draw_key(&line, ACTION_HELP, "help", line.end);
-	draw_key(&line, ACTION_QUIT, "quit", line.end);
 }
 
 /* Draws text in the rows above `bottom`, and returns the new bottom. */
@@ -220,12 +181,24 @@ static int draw_completion(const struct completion *completion, struct area scre
 	return bottom;
 }
 
+/* What its row has no room for. */
+static int draw_task(struct area screen, int bottom, const struct task *task)
+{
+	char *cgroup = xasprintf(*task->cgroup == '/' ? "cgroup %s" : "container %s", task->cgroup);
+
+	if (*task->cgroup && task->cgroup[1])
+		bottom = draw_above(screen, bottom, STYLE_DIM, cgroup);
+	free(cgroup);
+	return draw_above(screen, bottom, STYLE_PLAIN, task_words_command(task));
+}
+
 /* The latest message; else what there is to say about the selected row. */
 static int draw_notices(struct ui *ui, struct area screen, int bottom)
 {
 	const struct tree_node *node = ui_selected(ui);
 
-	if (prompt_is_answered(&ui->prompt, &ui->view->completion))
+	if (prompt_is_answered(&ui->prompt, &ui->view->completion) &&
+	    !(ui->prompt.was_refused && ui->notice))
 		bottom = draw_completion(&ui->view->completion, screen, bottom);
 	if (ui->prompt.purpose == PROMPT_PICK)
 		bottom = picker_draw(ui, screen, bottom);
@@ -249,33 +222,55 @@ static int draw_notices(struct ui *ui, struct area screen, int bottom)
 		return bottom;
 	if (ui->focus == PANE_LOG && text_columns(node->label) > screen.width - 20)
 		return draw_above(screen, bottom, STYLE_PLAIN, node->label);
+	if (node->task && node->task->pid)
+		return draw_task(screen, bottom, node->task);
 	return node->function ? draw_above(screen, bottom, STYLE_PLAIN, node->function->note)
 			      : bottom;
+}
+
+/* Above a prompt and its hints, to set them off from the pane. */
+static int draw_prompt_keys(const struct ui *ui, struct area screen, int bottom)
+{
+	enum {
+		SHORTEST_SCREEN = 12
+	};
+	const char *rule = terminal_glyphs()->rule;
+	struct line line = line_in(screen, bottom - 1);
+
+	if (screen.height < SHORTEST_SCREEN)
+		return bottom;
+	line_put(&line, STYLE_DIM, rule);
+	footer_draw_prompt_keys(&ui->prompt, &line);
+	line_fill(&line, STYLE_DIM, rule, line.end);
+	return bottom - 1;
 }
 
 void screen_draw(struct ui *ui)
 {
 	struct area screen = { 0, LINES, COLS };
 	struct line last = line_in(screen, screen.height - 1);
+	int footer_rows = ui->shows_help || ui->prompt.purpose ? 1 : footer_height(screen);
 
 	erase();
 
-	int top = draw_header(ui, screen), bottom = draw_notices(ui, screen, screen.height - 1);
+	int top = header_draw(ui, screen),
+	    bottom = draw_notices(ui, screen, screen.height - footer_rows);
 	int time_rows = MAX(MIN(timeline_rows_height(ui), bottom - top), 0);
 	timeline_rows_draw(ui, (struct area){ top, time_rows, screen.width });
 	top += time_rows;
+	if (ui->prompt.purpose)
+		bottom = draw_prompt_keys(ui, screen, bottom);
 
 	struct area body = { top, bottom - top, screen.width };
 	if (ui->shows_help) {
-		help_draw(body, &ui->help_top);
-		line_put(&last, STYLE_ACCENT,
-			 " Up, Down, PgUp and PgDn scroll; any other key closes the help");
+		help_draw(ui, body, last);
 	} else {
 		draw_panes(ui, body);
 		if (ui->prompt.purpose)
 			move(last.y, prompt_draw(&ui->prompt, last));
 		else
-			draw_footer(ui, last);
+			footer_draw(ui, (struct area){ screen.height - footer_rows, footer_rows,
+						       screen.width });
 	}
 	curs_set(ui->prompt.purpose != PROMPT_CLOSED);
 	refresh();

@@ -209,11 +209,9 @@ static const struct pane behaviour = {
 	.act = act,
 	.draw = draw,
 	.label = label,
-	.footer =
-		(const enum action[]){ ACTION_ENTER, ACTION_BUDGET, ACTION_EXPAND, ACTION_COLLAPSE,
-				       ACTION_NEXT_VIEW, ACTION_BACK, ACTION_EDIT_PROBE,
-				       ACTION_EXCLUDE, ACTION_FREEZE, ACTION_SAVE, ACTION_FILTER,
-				       ACTION_NEXT_PANE, ACTION_NONE },
+	.footer = (const enum action[]){ ACTION_ENTER, ACTION_BUDGET, ACTION_EXPAND,
+					 ACTION_COLLAPSE, ACTION_NEXT_VIEW, ACTION_BACK,
+					 ACTION_EDIT_PROBE, ACTION_EXCLUDE, ACTION_NONE },
 };
 
 const struct table slow_calls_table = {

@@ -49,6 +49,33 @@ bool ui_is_updating(const struct ui *ui)
 	return ui->view->commands_seen < ui->awaited;
 }
 
+bool ui_shows_one_pane(const struct ui *ui)
+{
+	enum {
+		ROWS_FOR_THREE_PANES = 32
+	};
+
+	return (terminal_height() < ROWS_FOR_THREE_PANES) != ui->flips_layout;
+}
+
+enum view ui_first_grouping(const struct ui *ui)
+{
+	return snapshot_has_waits(ui->view->snapshot) ? VIEW_WAITS : VIEW_SYMBOLS;
+}
+
+bool ui_is_zoomed(const struct ui *ui)
+{
+	const struct zoom *zoom = &ui->query.zoom;
+
+	return zoom->pid || zoom->image || zoom->hide_kernel || zoom->hide_user ||
+	       zoom->hide_native || zoom->hide_idle;
+}
+
+bool ui_counts_functions(const struct ui *ui)
+{
+	return ui->view && ui_status(ui, SOURCE_TRACING)->flags & STATUS_FLAT;
+}
+
 void ui_focus(struct ui *ui, enum pane_id pane)
 {
 	ui->focus = pane;
@@ -78,7 +105,7 @@ void title_add_zoom(struct ui *ui, text_buffer *title)
 	if (zoom->hide_user)
 		text_append_item(title, "user code hidden");
 	if (zoom->hide_native)
-		text_append_item(title, "no native code");
+		text_append_item(title, "native code hidden");
 	if (zoom->hide_idle)
 		text_append_item(title, "idle threads hidden");
 }
@@ -100,6 +127,9 @@ const char *ui_no_samples_text(struct ui *ui)
 		return "Nothing that has been allocated since the start is still held.";
 	if (ui->view->snapshot->samples)
 		return "Every row is hidden. Esc clears the zoom.";
+	if (ui_status(ui, SOURCE_SCOPE)->unwatched_children && ui->view->is_live)
+		return "No samples so far. The work may be in the child processes, which were "
+		       "there before functop. Press A to watch them too.";
 	if (ui->view->snapshot->unit != UNIT_SAMPLES)
 		return "Nothing has been counted: the event has not happened in what is being "
 		       "watched.";

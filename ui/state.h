@@ -2,6 +2,7 @@
 #pragma once
 
 #include "ui/events.h"
+#include "ui/flame_layout.h"
 #include "ui/prompt.h"
 #include "ui/table.h"
 
@@ -16,12 +17,6 @@ enum pane_id {
 	PANE_COUNT
 };
 
-/* One of the values of an enum that a key goes round. The first may have no name. */
-struct choice {
-	const char *name;
-	unsigned next;
-};
-
 /* A step of drilling in. */
 struct crumb {
 	const struct function *function;
@@ -33,17 +28,22 @@ struct crumb {
 	enum code_form form; /* that the cursor was placed in */
 };
 
-struct flame_box {
-	uint32_t node;
-	int row, x, width;
+struct ui;
+
+/* A short list to choose from. */
+struct picker {
+	text_list choices;
+	size_t choice;
+	/* Returns an action to carry out, or ACTION_NONE. */
+	enum action (*take)(struct ui *ui, size_t choice);
+	uint64_t overloads_seen;
 };
 
-struct flame {
-	uint64_t cursor_key, zoom_key;
-	uint64_t cursor_name;	     /* a hash of its label */
-	VEC(struct flame_box) boxes; /* parents first, and left to right */
-	int top;
-	struct area area;
+/* An answer that the engine may yet refuse. The next key forgets it. */
+struct pending_answer {
+	struct prompt prompt;
+	enum pane_id origin;
+	const struct table *probe_table;
 };
 
 struct ui {
@@ -55,9 +55,13 @@ struct ui {
 
 	enum pane_id focus, top_pane;
 	struct area areas[PANE_COUNT];
-	bool is_maximised, shows_help, shows_histogram, wants_to_quit;
+	bool flips_layout; /* see ui_shows_one_pane() */
+	bool shows_help, shows_histogram, wants_to_quit;
 	int help_top;
 	struct prompt prompt;
+	struct picker picker;
+	struct pending_answer answered;
+	uint64_t refusals_seen;
 	char *search;
 	char *zoom_label; /* of the chosen process or thread */
 	char *notice;	  /* until the next key */
@@ -69,8 +73,7 @@ struct ui {
 	uint32_t wanted_slow_root; /* a function whose slowest call is to be opened */
 	const struct table *probe_table; /* NULL for the stacks */
 	char *edited_probe;
-	size_t choice; /* in the picker */
-	uint64_t choices_seen;
+	char *last_roots; /* of the kernel's graph, before the flat tracer took its place */
 	VEC(struct crumb) trail;
 	uint64_t stretch; /* the length of time that [ and ] step by */
 	struct page processes;
@@ -96,7 +99,7 @@ struct pane {
 	const struct tree_node *(*selected)(struct ui *ui);
 	void (*select)(struct ui *ui, uint32_t node);
 	void (*click)(struct ui *ui, int x, int y);
-	/* Only in the behaviour of a table: what the footer calls an action there. */
+	/* What the footer calls an action here; NULL if it would do nothing. */
 	const char *(*label)(struct ui *ui, enum action action, const char *usual);
 	/* The keys to offer for the selected row, most useful first, ending in ACTION_NONE. */
 	const enum action *footer;
@@ -105,8 +108,7 @@ struct pane {
 extern const struct pane symbols_pane, graph_pane, probes_pane, flame_pane, processes_pane,
 	log_pane;
 extern const struct pane *const panes[PANE_COUNT];
-extern const struct choice symbol_sorts[SORT_KEY_COUNT];
-extern const struct table relatives_table, code_table, processes_table;
+extern const struct table relatives_table, code_table, processes_table, threads_table, waits_table;
 extern const struct table slow_calls_table, slow_call_table, slow_sum_table;
 
 struct page *ui_page_of(struct ui *ui, const struct table *table);
@@ -126,11 +128,18 @@ const struct status *ui_status(const struct ui *ui, enum source source);
 bool ui_is_of_two_files(const struct ui *ui);
 /* The snapshot does not yet show what the last key asked for. */
 bool ui_is_updating(const struct ui *ui);
+/* A short screen starts so. A tall one starts with the graph and the probes below the rest. */
+bool ui_shows_one_pane(const struct ui *ui);
+/* What the symbols pane starts with: the functions, or the causes of waits. */
+enum view ui_first_grouping(const struct ui *ui);
+bool ui_is_zoomed(const struct ui *ui);
 void ui_focus(struct ui *ui, enum pane_id pane);
 PRINTF_LIKE(3, 4) void ui_notify(struct ui *ui, bool is_problem, const char *format, ...);
 /* Adds what the samples have been zoomed to. */
 void title_add_zoom(struct ui *ui, text_buffer *title);
 /* Why a pane of samples is empty. */
 const char *ui_no_samples_text(struct ui *ui);
+/* Whether the graph pane has the flat tracer's counts. */
+bool ui_counts_functions(const struct ui *ui);
 
 #define NO_CALLS_IN_DIFF "A diff compares totals. To see single calls, open one of its files."

@@ -6,7 +6,8 @@
 enum {
 	SHORTEST_NAME = 20,
 	WIDE_SCREEN = 120,
-	WIDER_TEXT = 10
+	WIDER_TEXT = 10,
+	NAME_MARGIN = 2
 };
 
 struct page page_create(const struct table *table)
@@ -47,6 +48,9 @@ const char *node_label_within(const struct tree_node *node, int width)
 {
 	const char *label = node->label;
 
+	if (node->function && node->function->flags & FUNCTION_UNNAMED &&
+	    text_columns(label) > width)
+		return strstr(label, "+0x") ?: label;
 	if (!function_is_in_script(node->function) ||
 	    strcmp(node->function->image->language, "java") != 0)
 		return label;
@@ -107,6 +111,7 @@ static bool is_measured(const struct column *column, const struct snapshot *snap
 	       (!column->is_weighed_calls || snapshot->has_calls) &&
 	       !(column->needed_measure & ~snapshot->probe_measures) &&
 	       (!column->is_for_user_graph || snapshot->has_user_graph) &&
+	       (!column->is_for_cpu_time || snapshot->cpu_of_sample > 0) &&
 	       (!column->is_for_holdings || snapshot->has_holdings);
 }
 
@@ -157,10 +162,6 @@ static size_t put_own_columns(struct column *columns, const struct snapshot *sna
 static struct table fit_table(const struct table *table, const struct engine_view *view)
 {
 	const struct snapshot *snapshot = view->snapshot;
-	uint32_t measures = snapshot->probe_measures;
-	/* A probe gives up columns only if it has both sums and times. */
-	bool has_room = VIEW_BIT(table->view) & PROBE_TOTAL_VIEWS &&
-			!(measures & MEASURE_SUM && measures & MEASURE_TIME);
 	struct table fitted = *table;
 
 	memset(fitted.columns, 0, sizeof(fitted.columns));
@@ -168,7 +169,8 @@ static struct table fit_table(const struct table *table, const struct engine_vie
 	size_t own = put_own_columns(fitted.columns, snapshot, table->view), count = own;
 	for (const struct column *column = table->columns;
 	     column->title && count + 1 < ARRAY_SIZE(fitted.columns); column++) {
-		bool stays_in_diff = snapshot->before && column->text && *column->title;
+		bool stays_in_diff =
+			snapshot->before && (column->names_row || (column->text && *column->title));
 
 		/* Without times there is no trend. */
 		if (column->figure == column_trend
@@ -176,7 +178,6 @@ static struct table fit_table(const struct table *table, const struct engine_vie
 			    : (own && !stays_in_diff) || !is_measured(column, snapshot))
 			continue;
 		fitted.columns[count] = *column;
-		fitted.columns[count].narrowest_screen = has_room ? 0 : column->narrowest_screen;
 		fit_to_unit(&fitted.columns[count], snapshot);
 		/* A waker's name is long. */
 		if (table->view == VIEW_RELATIVES && snapshot->unit == UNIT_NS && column->text)
@@ -199,27 +200,81 @@ static struct figure figure_in(const struct table *table, const struct column *c
 	return column->figure && !is_frame_of_waker(table, row->node) ? column->figure(row) : BLANK;
 }
 
-/* The titles, if there is no row. */
-static void draw_columns(struct line *line, const struct table *table, const struct row *row,
-			 int screen_width)
+static int margin_of(const struct column *column)
 {
-	for (const struct column *column = table->columns; column->title; column++) {
-		int width = column->width - (column->text && column->width < -WIDER_TEXT &&
-							     screen_width >= WIDE_SCREEN
-						     ? WIDER_TEXT
-						     : 0);
+	return column->width < -1 ? 2 : 1;
+}
 
-		if (screen_width < column->narrowest_screen)
+/* For the rows that are in view. */
+static void measure_columns(struct page *page, const struct table *table, struct row row,
+			    size_t end)
+{
+	for (size_t i = 0; i < MOST_COLUMNS; i++) {
+		const struct column *column = &table->columns[i];
+
+		page->widest[i] = page->titles[i] == column->title ? page->widest[i] : 0;
+		page->titles[i] = column->title;
+		for (size_t place = page->list.top; column->title && place < end; place++) {
+			row.node = tree_at(row.tree, page->list.rows.items[place]);
+
+			int width = column->text
+					    ? text_columns(column->text(&row))
+					    : text_columns(figure_in(table, column, &row).text);
+			page->widest[i] = MAX(page->widest[i], width);
+		}
+	}
+}
+
+static int wanted_width(const struct column *column, int widest, int screen_width)
+{
+	int width = abs(column->width);
+
+	if (!column->title || screen_width < column->narrowest_screen ||
+	    (column->hides_if_blank && !widest))
+		return 0;
+	if (!column->text || width <= WIDER_TEXT)
+		return MAX(MAX(width, text_columns(column->title)), column->text ? 0 : widest);
+	return MIN(MAX(widest, text_columns(column->title)),
+		   width + (screen_width >= WIDE_SCREEN ? WIDER_TEXT : 0));
+}
+
+static void choose_widths(struct page *page, const struct table *table, int screen_width)
+{
+	int room = screen_width - NAME_MARGIN;
+
+	for (size_t i = 0; i < MOST_COLUMNS; i++) {
+		page->widths[i] = wanted_width(&table->columns[i], page->widest[i], screen_width);
+		room -= page->widths[i] ? page->widths[i] + margin_of(&table->columns[i]) : 0;
+	}
+	for (int rank = MOST_COLUMNS; rank; rank--) {
+		for (size_t i = 0; i < MOST_COLUMNS && room < table->name_room; i++) {
+			if (table->columns[i].gives_way != rank || !page->widths[i])
+				continue;
+			room += page->widths[i] + margin_of(&table->columns[i]);
+			page->widths[i] = 0;
+		}
+	}
+}
+
+/* The titles, if there is no row. */
+static void draw_columns(struct line *line, const struct page *page, const struct table *table,
+			 const struct row *row)
+{
+	for (size_t i = 0; i < MOST_COLUMNS; i++) {
+		const struct column *column = &table->columns[i];
+
+		if (!page->widths[i])
 			continue;
 
 		struct figure figure = row ? figure_in(table, column, row) : BLANK;
-		line_put(line, STYLE_PLAIN, column->width < -1 ? "  " : " ");
-		line_field(line, row ? column->style : STYLE_DIM, width,
+		line_fill(line, STYLE_PLAIN, " ", line->x + margin_of(column));
+		line_field(line, row ? column->style : STYLE_DIM,
+			   column->width < 0 ? -page->widths[i] : page->widths[i],
 			   !row		  ? column->title
 			   : column->text ? column->text(row)
 					  : figure.text);
 	}
-	line_put(line, STYLE_PLAIN, "  ");
+	line_fill(line, STYLE_PLAIN, " ", line->x + NAME_MARGIN);
 }
 
 /* `hidden_levels` are left out of the indentation, so that a deep tree slides to the left. */
@@ -244,7 +299,13 @@ void page_draw(struct page *page, const struct engine_view *view, struct area ar
 	const struct tree_node *selected = tree_list_selected(&page->list, row.tree);
 	struct line titles = line_in(area, 0);
 
-	draw_columns(&titles, table, NULL, area.width);
+	page->area = (struct area){ area.top + 1, MAX(area.height - 1, 0), area.width };
+	tree_list_scroll(&page->list, (size_t)page->area.height);
+
+	size_t end = MIN(page->list.rows.count, page->list.top + (size_t)page->area.height);
+	measure_columns(page, table, row, end);
+	choose_widths(page, table, area.width);
+	draw_columns(&titles, page, table, NULL);
 
 	int hidden_levels = selected
 				    ? MAX((int)selected->depth -
@@ -252,15 +313,13 @@ void page_draw(struct page *page, const struct engine_view *view, struct area ar
 					  0)
 				    : 0;
 	line_put(&titles, STYLE_DIM, table->name_title);
-	page->area = (struct area){ area.top + 1, MAX(area.height - 1, 0), area.width };
-	tree_list_scroll(&page->list, (size_t)page->area.height);
-	for (size_t i = page->list.top;
-	     i < MIN(page->list.rows.count, page->list.top + (size_t)page->area.height); i++) {
+	for (size_t i = page->list.top; i < end; i++) {
 		struct line line = line_in(page->area, (int)(i - page->list.top));
 
 		row.node = tree_at(row.tree, page->list.rows.items[i]);
+		row.is_expanded = tree_list_is_expanded(&page->list, row.node);
 		line.is_selected = has_focus && i == page->list.cursor;
-		draw_columns(&line, table, &row, area.width);
+		draw_columns(&line, page, table, &row);
 		if (!table->is_flat)
 			draw_expander(&line, page, row.node, hidden_levels);
 		(table->draw_name ? table->draw_name : table_draw_name)(&line, &row);

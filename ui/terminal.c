@@ -32,7 +32,7 @@ static const struct glyphs ascii_glyphs = { "-",  ">", "v",
 static const struct {
 	short foreground, background;
 	attr_t with_colour, without;
-} styles[STYLE_COUNT] = {
+} styles[STYLE_FLAME] = {
 	[STYLE_PLAIN] = { -1, -1, A_NORMAL, A_NORMAL },
 	[STYLE_DIM] = { -1, -1, A_DIM, A_NORMAL },
 	[STYLE_STRONG] = { -1, -1, A_BOLD, A_BOLD },
@@ -42,11 +42,19 @@ static const struct {
 	/* Bold would brighten it, past what a light background can carry. */
 	[STYLE_ACCENT] = { COLOR_CYAN, -1, A_NORMAL, A_BOLD },
 	[STYLE_SELECTED] = { -1, -1, A_REVERSE, A_REVERSE },
-	[STYLE_FLAME_USER] = { COLOR_BLACK, COLOR_YELLOW, A_NORMAL, A_NORMAL },
-	[STYLE_FLAME_USER_2] = { COLOR_BLACK, COLOR_GREEN, A_NORMAL, A_NORMAL },
-	[STYLE_FLAME_KERNEL] = { COLOR_WHITE, COLOR_MAGENTA, A_NORMAL, A_NORMAL },
-	[STYLE_FLAME_OTHER] = { COLOR_BLACK, COLOR_CYAN, A_NORMAL, A_NORMAL },
-	[STYLE_FLAME_MATCH] = { COLOR_WHITE, COLOR_BLUE, A_BOLD, A_BOLD | A_UNDERLINE },
+	[STYLE_FLAME_MATCH] = { COLOR_WHITE, COLOR_RED, A_BOLD, A_BOLD | A_UNDERLINE },
+};
+
+/* The background of eight colours, the text on that, and two light shades among 256. */
+static const struct {
+	short basic, text, shades[2];
+} hues[HUE_COUNT] = {
+	[HUE_NATIVE] = { COLOR_YELLOW, COLOR_BLACK, { 214, 222 } },
+	[HUE_KERNEL] = { COLOR_MAGENTA, COLOR_WHITE, { 176, 218 } },
+	[HUE_PYTHON] = { COLOR_BLUE, COLOR_WHITE, { 75, 153 } },
+	[HUE_JAVA] = { COLOR_GREEN, COLOR_BLACK, { 71, 151 } },
+	[HUE_JAVASCRIPT] = { COLOR_CYAN, COLOR_BLACK, { 43, 123 } },
+	[HUE_OTHER] = { COLOR_WHITE, COLOR_BLACK, { 247, 252 } },
 };
 
 static const int crash_signals[] = { SIGSEGV, SIGBUS, SIGFPE, SIGILL, SIGABRT };
@@ -166,6 +174,34 @@ static void keep_ctrl_z_from_curses(void)
 		sigaction(SIGTSTP, &(struct sigaction){ .sa_handler = do_nothing }, NULL);
 }
 
+/* Among eight colours, a hue's second shade is that colour as underlined text. */
+static bool has_shades(void)
+{
+	return COLORS >= 256;
+}
+
+static void define_colours(void)
+{
+	enum {
+		TRUE_BLACK = 16
+	};
+
+	for (short style = 1; style < STYLE_FLAME; style++)
+		init_pair(style, styles[style].foreground, styles[style].background);
+	for (enum hue hue = 0; hue < HUE_COUNT; hue++) {
+		short first = (short)style_of_flame(hue, false),
+		      second = (short)style_of_flame(hue, true);
+
+		if (has_shades()) {
+			init_pair(first, TRUE_BLACK, hues[hue].shades[0]);
+			init_pair(second, TRUE_BLACK, hues[hue].shades[1]);
+		} else {
+			init_pair(first, hues[hue].text, hues[hue].basic);
+			init_pair(second, hue == HUE_OTHER ? -1 : hues[hue].basic, -1);
+		}
+	}
+}
+
 bool terminal_open(bool ascii, bool no_colour, const char **notice, struct error *error)
 {
 	const char *no_color = getenv("NO_COLOR");
@@ -205,8 +241,8 @@ bool terminal_open(bool ascii, bool no_colour, const char **notice, struct error
 
 	terminal.has_colour = !no_colour && !(no_color && *no_color) && has_colors() &&
 			      start_color() == OK && use_default_colors() == OK;
-	for (short style = 1; terminal.has_colour && style < STYLE_COUNT; style++)
-		init_pair(style, styles[style].foreground, styles[style].background);
+	if (terminal.has_colour)
+		define_colours();
 	return true;
 }
 
@@ -258,9 +294,24 @@ bool terminal_is_unicode(void)
 	return terminal.is_unicode;
 }
 
+bool terminal_has_colour(void)
+{
+	return terminal.has_colour;
+}
+
+int terminal_height(void)
+{
+	return LINES;
+}
+
 void terminal_use_style(enum style style)
 {
-	if (terminal.has_colour)
+	if (style >= STYLE_FLAME)
+		attr_set((style - STYLE_FLAME) % 2 && !(terminal.has_colour && has_shades())
+				 ? A_UNDERLINE
+				 : A_NORMAL,
+			 terminal.has_colour ? (short)style : 0, NULL);
+	else if (terminal.has_colour)
 		attr_set(styles[style].with_colour, (short)style, NULL);
 	else
 		attr_set(styles[style].without, 0, NULL);

@@ -3,6 +3,17 @@
 
 #include "base/error.h"
 
+/* Of a box in the flame graph. */
+enum hue {
+	HUE_NATIVE,
+	HUE_KERNEL,
+	HUE_PYTHON,
+	HUE_JAVA,
+	HUE_JAVASCRIPT,
+	HUE_OTHER,
+	HUE_COUNT
+};
+
 enum style {
 	STYLE_PLAIN,
 	STYLE_DIM,
@@ -12,13 +23,16 @@ enum style {
 	STYLE_KERNEL,
 	STYLE_ACCENT,
 	STYLE_SELECTED,
-	STYLE_FLAME_USER,
-	STYLE_FLAME_USER_2,
-	STYLE_FLAME_KERNEL,
-	STYLE_FLAME_OTHER,
 	STYLE_FLAME_MATCH,
-	STYLE_COUNT
+	STYLE_FLAME, /* see style_of_flame() */
+	STYLE_COUNT = STYLE_FLAME + 2 * HUE_COUNT
 };
+
+/* Each hue has two shades, to tell neighbours apart. */
+static inline enum style style_of_flame(enum hue hue, bool is_second_shade)
+{
+	return (enum style)(STYLE_FLAME + 2 * hue + is_second_shade);
+}
 
 enum {
 	TREND_LEVELS = 8
@@ -40,4 +54,6 @@ const struct glyphs *terminal_glyphs(void);
 /* A bar of one column, as high as `value` is of `peak`. */
 const char *terminal_level(float value, float peak);
 bool terminal_is_unicode(void);
+bool terminal_has_colour(void);
+int terminal_height(void);
 void terminal_use_style(enum style style);

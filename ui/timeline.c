@@ -157,8 +157,8 @@ static void start_comparing(struct ui *ui)
 	uint64_t length = length_of_shown(ui);
 	if (start <= first_second(ui) && *trigger->condition && !timeline_has_calm(ui)) {
 		ui_notify(ui, false,
-			  "the trouble is as old as this file, so it has no calm to compare that "
-			  "with");
+			  "the trouble began before this file did, so there is no calm time to "
+			  "compare it with");
 	} else if (start <= first_second(ui)) {
 		ui_notify(ui, false,
 			  "there is no time before this to compare it with; ] goes later");
@@ -212,7 +212,7 @@ bool timeline_act(struct ui *ui, enum action action)
 	else if (!timeline_can_step(ui))
 		ui_notify(ui, false,
 			  ui->view->feed == FEED_FILE
-				  ? "this has no times, or is too short to step through"
+				  ? "this file has no times, or is too short to step through"
 				  : "there is no past to go back to yet");
 	else if (is_step || (is_resizing && !ui->query.to))
 		step(ui, action != ACTION_LATER);

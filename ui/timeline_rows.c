@@ -1,6 +1,8 @@
 #include "ui/timeline_rows.h"
 
-#include "ui/timeline.h"
+enum {
+	LEGEND_WIDTH = 25 /* beside the marks */
+};
 
 /* The columns that stand for the time. */
 struct scale {
@@ -35,11 +37,8 @@ static bool covers(const struct scale *scale, size_t column, const struct snapsh
 static struct scale draw_bars(const struct ui *ui, struct line line)
 {
 	const struct timeline *timeline = &ui->view->timeline;
-	char *ending = xasprintf(" %s s  [ ] step%s", units_seconds(timeline->end, 0).text,
-				 ui->query.compared_to	       ? "  < > the other  Esc stop"
-				 : !ui->query.to	       ? "                     "
-				 : ui->view->feed == FEED_FILE ? "  { } length  Esc all"
-							       : "  { } length  Esc now");
+	char *ending = xasprintf(" %s s%*s", units_seconds(timeline->end, 0).text,
+				 timeline_rows_height(ui) > 1 ? LEGEND_WIDTH : 0, "");
 	float tallest = 0;
 
 	line_print(&line, STYLE_DIM, " %s s ", units_seconds(timeline->start, 0).text);
@@ -89,9 +88,7 @@ static void draw_marks(const struct ui *ui, const struct scale *scale, struct li
 	if (has_trigger(ui))
 		line_put(&line, STYLE_DIM, "  ^ trigger");
 	if (ui->query.compared_to)
-		line_put(&line, STYLE_DIM, "  b before  a after");
-	else if (timeline_has_calm(ui))
-		line_put(&line, STYLE_ACCENT, "  = compare with calm");
+		line_put(&line, STYLE_DIM, "  b BEFORE  a AFTER");
 }
 
 void timeline_rows_draw(const struct ui *ui, struct area area)

@@ -5,7 +5,9 @@
 bool node_matches(const struct tree_node *node, const char *text)
 {
 	return strcasestr(node->label, text) ||
-	       (node->image && strcasestr(node->image->name, text));
+	       (node->image && strcasestr(node->image->name, text)) ||
+	       (node->task &&
+		(strcasestr(node->task->command, text) || strcasestr(node->task->cgroup, text)));
 }
 
 uint32_t tree_search(const struct tree *tree, uint32_t from, const char *text, bool backwards)

@@ -34,7 +34,7 @@ bool tree_list_act(struct tree_list *list, const struct tree *tree, enum action 
 /* Moves the view so that the cursor is in it. */
 void tree_list_scroll(struct tree_list *list, size_t height);
 
-/* Whether its label or image contains the text, in any case. */
+/* Whether its label, image, command line or cgroup contains the text, in any case. */
 bool node_matches(const struct tree_node *node, const char *text);
 /* The next match after `from`, going round, or 0. It looks into collapsed rows too. */
 uint32_t tree_search(const struct tree *tree, uint32_t from, const char *text, bool backwards);

@@ -4,6 +4,7 @@
 #include "base/stall.h"
 #include "ui/dispatch.h"
 #include "ui/picker.h"
+#include "ui/questions.h"
 #include "ui/screen.h"
 #include "ui/timeline.h"
 
@@ -49,7 +50,10 @@ static void send_query(struct ui *ui)
 	/* Stacks make the engine find inlined frames, which a recording should have too. */
 	ui->query.views = ui->prompt.purpose == PROMPT_SAVE ? VIEW_BIT(VIEW_STACKS) : 0;
 	for (size_t i = 0; i < ARRAY_SIZE(shown); i++)
-		ui->query.views |= VIEW_BIT(panes[shown[i]]->page(ui)->table->view);
+		if (i || shown[i] == ui->focus || !ui_shows_one_pane(ui))
+			ui->query.views |= VIEW_BIT(panes[shown[i]]->page(ui)->table->view);
+	/* The other views of the probes pane do not have the probes themselves. */
+	ui->query.views |= ui->focus == PANE_PROBES ? VIEW_BIT(VIEW_PROBES) : 0;
 	ui->query.focus = ui->trail.count ? vec_last(&ui->trail)->function->id : 0;
 	ui->query.code_target = ui->trail.count ? vec_last(&ui->trail)->target : 0;
 	ui->query.checks_tracing |= ui->focus == PANE_GRAPH;
@@ -129,14 +133,18 @@ static void take_view(struct loop *loop)
 		return;
 	follow_feed(loop, view);
 
-	bool is_first = !ui->view;
+	bool is_first = !ui->view, had_waits = ui->view && snapshot_has_waits(ui->view->snapshot);
 	engine_view_free(ui->view);
 	ui->view = view;
+	if (had_waits != snapshot_has_waits(view->snapshot) &&
+	    (ui->grouping == VIEW_SYMBOLS || ui->grouping == VIEW_WAITS))
+		ui->grouping = ui_first_grouping(ui);
 	timeline_follow(ui, is_first);
 	if (view->snapshot->message_serial > loop->message_serial)
 		ui_notify(ui, view->snapshot->message.level == MESSAGE_PROBLEM, "%s",
 			  view->snapshot->message.text);
 	loop->message_serial = view->snapshot->message_serial;
+	question_follow_refusal(ui);
 	ui->wants_to_quit |=
 		loop->options->refresh_limit && view->refreshes >= loop->options->refresh_limit;
 	catch_up(loop);
@@ -195,6 +203,9 @@ static void take_signals(struct loop *loop)
 									   (int)info.ssi_signo);
 		loop->needs_drawing = true;
 	}
+	/* Another size may have other panes. */
+	if (loop->ui.view)
+		send_query(&loop->ui);
 }
 
 static void run_once(struct loop *loop)
@@ -250,7 +261,9 @@ static void ui_free(struct ui *ui)
 	}
 	tree_list_free(&ui->processes.list);
 	vec_free(&ui->trail);
-	vec_free(&ui->flame.boxes);
+	flame_free(&ui->flame);
+	text_list_free(&ui->picker.choices);
+	free(ui->last_roots);
 	free(ui->search);
 	free(ui->edited_probe);
 	free(ui->zoom_label);
@@ -273,6 +286,10 @@ bool ui_run(struct engine *engine, const struct query *first_query,
 		return false;
 	if (notice)
 		engine_log(engine, MESSAGE_INFO, notice);
+	loop.ui.query.names_waits = true;
+	ui_focus(&loop.ui, options->opening == OPENING_GRAPH	? PANE_GRAPH
+			   : options->opening == OPENING_PROBES ? PANE_PROBES
+								: PANE_SYMBOLS);
 	send_query(&loop.ui);
 	while (!loop.ui.wants_to_quit)
 		run_once(&loop);

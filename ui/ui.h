@@ -4,6 +4,12 @@
 #include "engine/engine.h"
 #include "ui/events.h"
 
+enum ui_opening {
+	OPENING_SYMBOLS,
+	OPENING_GRAPH,
+	OPENING_PROBES
+};
+
 struct ui_options {
 	bool ascii, no_colour;
 	uint64_t deadline;	/* CLOCK_MONOTONIC, or NEVER */
@@ -13,6 +19,7 @@ struct ui_options {
 	bool (*on_signal)(void *context, int signal);
 	void *context;
 	struct ui_events *events; /* NULL in a live session */
+	enum ui_opening opening;
 };
 
 /* Returns when the user quits or the terminal goes away; false if there is no usable terminal. */

@@ -270,7 +270,7 @@ static void build_source(struct builder *builder)
 			row = source_row(builder, row, place_key(place), place);
 			tree_at(builder->tree, row)->total += samples;
 			if (!place->line)
-				tree_at(builder->tree, row)->label = "(code of no line)";
+				tree_at(builder->tree, row)->label = "(code without a line number)";
 		}
 		if (row)
 			tree_at(builder->tree, row)->self += samples;
@@ -326,7 +326,8 @@ static void build_code(const struct listing *listing, const struct function *sub
 	snapshot->code.name = arena_text(&snapshot->arena, subject ? subject->name : listing->name ?: snapshot->focus->name);
 	snapshot->code.note = arena_text(&snapshot->arena, listing->note.items ?: "");
 	if (snapshot->is_proc_profile && listing->name) {
-		char *note = xasprintf("ticks are on the instruction where their bucket starts%s%s",
+		char *note = xasprintf("the kernel counts ticks in ranges of code, and each range "
+				       "is shown at its first instruction%s%s",
 				       listing->note.count ? "; " : "", snapshot->code.note);
 
 		snapshot->code.note = arena_text(&snapshot->arena, note);

@@ -197,7 +197,8 @@ static void list_code(struct maker *maker)
 			"or install its debug file",
 			code->path);
 	if (decoded.count && code->is_unverified)
-		listing_add_note(listing, "the profile has no build id, so %s is taken on trust",
+		listing_add_note(listing,
+				 "the profile has no build id, so %s may not be the file that ran",
 				 code->path);
 	vec_free(&decoded);
 	free(bytes);

@@ -79,7 +79,8 @@ static bool has_source(struct listing *listing, const struct function *function)
 
 	if (*path == '<' || *path == '[')
 		listing_add_note(listing,
-				 "no source: the interpreter calls it %s, which is no file", path);
+				 "no source: the interpreter calls it %s, which is not a file",
+				 path);
 	else if (text_starts_with(path, "node:"))
 		listing_add_note(listing, "no source: %s is built into Node", path);
 	else if (!function->first_line && function_is_in_script(function))

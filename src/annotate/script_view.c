@@ -43,7 +43,7 @@ static struct tree_node *row_of(struct snapshot *snapshot, const struct function
 		return node;
 	node->code = arena_copy(&snapshot->arena, &code, sizeof(code));
 	if (!line)
-		node->label = "(code of no line)";
+		node->label = "(code without a line number)";
 	else if (line <= lines->count)
 		node->label = arena_text(&snapshot->arena, lines->items[line - 1]);
 	return node;

@@ -191,8 +191,9 @@ bool uprobe_link_attach(struct probe_link *link, const struct loaded_program *pr
 	if (cause == KERNEL_ENOTSUPP || cause == EOPNOTSUPP || cause == ENOEXEC)
 		return error_set(error, "the kernel cannot probe one of the instructions");
 	if (cause == EIO)
-		return error_set(error, "the file is on a file system that takes no uprobes; copy "
-					"it to a local one");
+		return error_set(error,
+				 "the file is on a file system where nothing can be probed; copy "
+				 "it to a local one");
 	return cause != ESRCH &&
 	       error_set(error, "cannot attach a uprobe: %s", descriptors_strerror(cause));
 }

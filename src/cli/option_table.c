@@ -15,8 +15,12 @@
 /* Tracing's settings are made in this order: choosing a tracer undoes some that come after it. */
 const struct option_entry option_entries[] = {
 	{ .help = "What to watch (default: the whole system, or else your own processes)" },
-	{ OPTION_PID, LIVE, "pid", "PID,...", "these processes, with later children" },
+	{ OPTION_PID, LIVE, "pid", "PID,...",
+	  "these processes, and the children that they start from now on" },
 	{ OPTION_COMM, LIVE, "comm", "NAME", "processes with this name" },
+	{ OPTION_CHILDREN, LIVE, "children", NULL,
+	  "with -p or --comm: also the children that they have already, such as a server's "
+	  "workers" },
 	{ OPTION_CGROUP, LIVE, "cgroup", "PATH", "this cgroup and those below it" },
 	{ OPTION_CPUS, LIVE, "cpus", "LIST", "only on these CPUs, such as 0,2-5" },
 	{ OPTION_RATE, LIVE, "rate", "HZ", "samples a second (999; whole system 99; 0 is off)" },
@@ -43,7 +47,7 @@ const struct option_entry option_entries[] = {
 	{ OPTION_SETS + SETTING_DEPTH, LIVE, "depth", "N",
 	  "levels of the graph (12 in the kernel, 1 in user code; 0 is no limit)" },
 	{ OPTION_SETS + SETTING_THRESHOLD, LIVE, "threshold", "TIME",
-	  "keep only calls of a root this long, such as 5ms" },
+	  "count only the calls of a --graph function that take this long, such as 5ms" },
 	{ OPTION_SETS + SETTING_INTERRUPTS, LIVE, "irqs", NULL, "show interrupts in the graph" },
 	{ OPTION_SETS + SETTING_SLEEP_TIME, LIVE, "no-sleep-time", NULL,
 	  "leave time asleep out of the graph" },
@@ -52,7 +56,7 @@ const struct option_entry option_entries[] = {
 	{ OPTION_SETS + SETTING_TRACING, TOP, "tracing-off", NULL,
 	  "set tracing up, but wait for the T key" },
 	{ OPTION_SETS + SETTING_BUDGET, LIVE, "budget", "PERCENT",
-	  "of one CPU that tracing may cost (20; 0 is no limit)" },
+	  "of one CPU that tracing may cost; 0 is no limit (20, but 0 for record -- COMMAND)" },
 	{ .help = "Probes" },
 	{ OPTION_SETS + SETTING_PROBE, LIVE, "probe", "SPEC",
 	  "count calls by stack, and explain slow ones: [IMAGE:]POINT [until=POINT] [sum=EXPR] "
@@ -92,7 +96,7 @@ const struct option_entry option_entries[] = {
 	{ OPTION_VIEW, TOP | REPORT | DIFF, "view", "VIEW", "what to print; see below" },
 	{ OPTION_FORMAT, REPORT | ANNOTATE | DIFF, "format", "FORMAT",
 	  "how to print it; see below" },
-	{ OPTION_SYMBOL, REPORT | DIFF, "symbol", "FUNCTION",
+	{ OPTION_SYMBOL, TOP | REPORT | DIFF, "symbol", "FUNCTION",
 	  "whose callers, callees or code to show" },
 	{ OPTION_SORT, SHOWING, "sort", "KEY", "self, total, name or image" },
 	{ OPTION_IMAGE, SHOWING | ANNOTATE, "image", "NAME", "show only this image's functions" },

@@ -168,6 +168,7 @@ static bool store(struct parser *parser, enum option_id id, const char *text)
 		{ OPTION_HIDE_NATIVE, &query->zoom.hide_native, NULL },
 		{ OPTION_HIDE_IDLE, &query->zoom.hide_idle, NULL },
 		{ OPTION_NO_RUNTIMES, &options->engine.session.skips_runtimes, NULL },
+		{ OPTION_CHILDREN, &options->engine.session.scope.has_children, NULL },
 		{ OPTION_COMM, NULL, &options->comm },
 		{ OPTION_CGROUP, NULL, &options->cgroup },
 		{ OPTION_OUTPUT, NULL, &options->output },
@@ -366,6 +367,9 @@ static bool check_combination(const struct parser *parser, struct error *error)
 
 	if (!!options->pids.count + !!options->comm + !!options->cgroup + !!options->command > 1)
 		return error_reject(error, "give only one of -p, --comm, --cgroup and a command");
+	if (options->engine.session.scope.has_children && !options->pids.count && !options->comm)
+		return error_reject(error, "--children goes with -p or --comm; a command, a cgroup "
+					   "and the whole system have all their children already");
 	if (parser->period && !parser->event)
 		return error_reject(error, "--period needs -e EVENT");
 	if (parser->period && options->engine.session.rate &&
@@ -402,9 +406,13 @@ static bool check_combination(const struct parser *parser, struct error *error)
 	if (reads_file(options) && !options->file)
 		return error_reject(error, "%s needs the file of a recording",
 				    subcommand_names[options->subcommand]);
-	if (needs_symbol != !!options->symbol)
-		return error_reject(error, "in a report, --symbol FUNCTION goes with --view "
-					   "callers, callees or annotation, and they with it");
+	if (options->subcommand == SUBCOMMAND_TOP && view && view->view == VIEW_ANNOTATION)
+		return error_reject(error, "-b cannot show code; record first and use functop "
+					   "annotate, or press a in the live view");
+	if (needs_symbol && !options->symbol)
+		return error_reject(error, "--view %s needs --symbol FUNCTION", view->name);
+	if (options->symbol && !needs_symbol)
+		return error_reject(error, "--symbol needs --view callers, callees or annotation");
 	return true;
 }
 

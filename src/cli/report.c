@@ -58,7 +58,7 @@ static bool check_recorded(const struct snapshot *summary, const struct report_v
 					 "the two files do not both have what the view %s shows; "
 					 "try --view %s",
 					 view->name, present[0]->name);
-		return summary->statuses[SOURCE_SCOPE].flags & STATUS_IMPORTED
+		return snapshot_is_imported(summary)
 			       ? error_set(error, "this file has no %s; try --view %s", view->name,
 					   present[0]->name)
 			       : error_set(error, "this recording has no %s; record with %s",

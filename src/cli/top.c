@@ -60,6 +60,7 @@ static int run_batch(struct options *options)
 	struct watch watch;
 	struct error error;
 
+	options->engine.query.focus_name = options->symbol;
 	options->engine.query.views =
 		options->view
 			? VIEW_BIT(report_view_named(options->view)->view)
@@ -97,6 +98,21 @@ static bool on_signal(void *context, int signal)
 	return false;
 }
 
+/* The screen starts on what the options ask for. A probe is the more particular wish. */
+static enum ui_opening opening_of(const struct engine_config *config)
+{
+	enum ui_opening opening = OPENING_SYMBOLS;
+
+	vec_foreach(request, &config->requests) {
+		if (request->setting == SETTING_PROBE)
+			return OPENING_PROBES;
+		if (request->setting == SETTING_ROOTS || request->setting == SETTING_USER_ROOT ||
+		    request->setting == SETTING_FUNCTIONS)
+			opening = OPENING_GRAPH;
+	}
+	return opening;
+}
+
 int top_main(struct options *options)
 {
 	struct watch watch;
@@ -113,9 +129,10 @@ int top_main(struct options *options)
 	if (!watch_start(&watch, options, STREAMS_CAPTURED, &error))
 		return cli_fail(&error);
 
-	struct ui_options ui = { options->ascii,	 options->no_colour, watch.deadline,
-				 options->refresh_limit, watch.signals,	     on_signal,
-				 .context = &watch };
+	struct ui_options ui = { options->ascii,    options->no_colour,
+				 watch.deadline,    options->refresh_limit,
+				 watch.signals,	    on_signal,
+				 .context = &watch, .opening = opening_of(&options->engine) };
 	bool shown = ui_run(watch.engine, &options->engine.query, &ui, &error);
 	engine_view_free(watch_stop(&watch, false));
 	return watch_free(&watch, shown ? 0 : cli_fail(&error));

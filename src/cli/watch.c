@@ -131,6 +131,20 @@ static bool handle_signals(struct watch *watch, bool *was_passed_on)
 	return !must_end && (!watch->options->command || !command_has_exited(&watch->command));
 }
 
+/* A recording has no header to say it in, and whoever makes one should not learn it afterwards. */
+static void warn_of_scope(struct watch *watch, const struct engine_view *view)
+{
+	if (!view || watch->has_warned_of_scope || watch->options->subcommand != SUBCOMMAND_RECORD)
+		return;
+
+	uint32_t children = view->snapshot->statuses[SOURCE_SCOPE].unwatched_children;
+	if (children)
+		cli_say("%s older child process%s not watched; add --children for %s",
+			units_count(children).text, children == 1 ? " is" : "es are",
+			children == 1 ? "it" : "them");
+	watch->has_warned_of_scope = true;
+}
+
 void watch_run(struct watch *watch, view_handler *handle, void *context)
 {
 	struct pollfd waits[] = { { watch->signals, POLLIN, 0 },
@@ -141,6 +155,7 @@ void watch_run(struct watch *watch, view_handler *handle, void *context)
 		poll(waits, ARRAY_SIZE(waits), clock_poll_timeout(watch->deadline));
 
 		struct engine_view *view = engine_take_view(watch->engine);
+		warn_of_scope(watch, view);
 		if (view)
 			goes_on = (watch->options->command ||
 				   view->snapshot->statuses[SOURCE_SCOPE].state != STATE_ENDED) &&
@@ -158,7 +173,10 @@ struct engine_view *watch_stop(struct watch *watch, bool wait_for_names)
 	engine_stop(watch->engine, wait_for_names, interrupt);
 	file_close(&interrupt);
 	command_end(&watch->command);
-	return engine_take_view(watch->engine);
+
+	struct engine_view *last = engine_take_view(watch->engine);
+	warn_of_scope(watch, last);
+	return last;
 }
 
 int watch_free(struct watch *watch, int status)

@@ -10,6 +10,7 @@ struct watch {
 	struct engine *engine;
 	int signals;
 	uint64_t deadline;
+	bool has_warned_of_scope;
 	bool was_cut_short;	     /* we ended the command, because time was up */
 	bool has_inherited_children; /* from what exec has replaced */
 };

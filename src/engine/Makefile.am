@@ -1,5 +1,6 @@
 libfunctop_a_SOURCES += \
 	src/engine/annotation.c src/engine/annotation.h \
+	src/engine/command_lines.c src/engine/command_lines.h \
 	src/engine/config.h \
 	src/engine/engine.c src/engine/engine.h \
 	src/engine/history.c src/engine/history.h \

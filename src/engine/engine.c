@@ -1,8 +1,11 @@
 #include "engine/engine.h"
 
+#include "base/clock.h"
 #include "base/file.h"
+#include "engine/command_lines.h"
 #include "engine/saving.h"
 #include "engine/state.h"
+#include "model/focus.h"
 
 #include <poll.h>
 
@@ -70,7 +73,14 @@ static struct snapshot *build_snapshot(struct engine *engine, const struct query
 	if (query->views)
 		alphabet_update(&profile->catalog.alphabet, &profile->catalog.functions);
 
-	struct snapshot *snapshot = snapshot_build(profile, query);
+	struct query focused = *query;
+	if (query->focus_name)
+		focused.focus = focus_busiest(profile, query);
+
+	struct snapshot *snapshot = snapshot_build(profile, &focused);
+	snapshot->is_live = engine->live;
+	if (engine->live && !snapshot->is_stretch && !query->frozen)
+		command_lines_refresh(snapshot, &engine->session.resolver.processes);
 	if (!engine->is_stopping)
 		annotation_build_view(
 			&engine->annotation, &engine->session.jobs, &engine->config->session.paths,
@@ -100,6 +110,7 @@ void engine_publish_view(struct engine *engine)
 	view->is_live = engine->live;
 	view->recording_failure = engine->recording_failure;
 	view->completion = completion_copy(&engine->completion);
+	view->refusal = engine->session.refusal;
 	tell_sources(&engine->session, describe, &view->settings);
 	engine->next_frame = NEVER;
 
@@ -136,25 +147,25 @@ static void save(struct engine *engine, enum view shown, const char *path)
 	struct error error;
 
 	if (!format && engine->history) {
-		saving_record(&engine->session.jobs, &engine->session.emitter, engine->history,
-			      path);
+		saving_record(&engine->session, engine->history, path);
 	} else if (!format) {
 		char *endings = exporter_endings();
 
-		session_say(&engine->session, MESSAGE_PROBLEM,
-			    "a diff is saved as a report: end the name in %s", endings);
+		error_format(&error, true, "a diff is saved as a report: end the name in %s",
+			     endings);
+		session_refuse(&engine->session, &error);
 		free(endings);
 	} else if (((engine->session.profile->baseline || query.compared_to) &&
 		    !report_check_diff(format, report.view, &error)) ||
 		   !(report.view = report_view_in(format, report.view, &error))) {
-		session_say(&engine->session, MESSAGE_PROBLEM, "%s", error.message);
+		session_refuse(&engine->session, &error);
 	} else {
 		query.views = VIEW_BIT(report.view->view);
 		query.inverted &= !format->is_root_first;
 		query.detail = format->detail;
+		query.names_waits = false;
 		report.snapshot = build_snapshot(engine, &query);
-		saving_export(&engine->session.jobs, &engine->session.emitter, format, report,
-			      path);
+		saving_export(&engine->session, format, report, path);
 	}
 }
 
@@ -210,6 +221,7 @@ static void run_command(struct job *job)
 		reset(engine);
 	} else if (command->kind == COMMAND_SUSPEND || command->kind == COMMAND_RESUME) {
 		engine->session.is_suspended = command->kind == COMMAND_SUSPEND;
+		engine->session.resumed_at = clock_now();
 		/* At once, so that no source misses a suspension that is over already. */
 		live_update(live);
 	} else if (!live) {

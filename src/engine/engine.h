@@ -27,6 +27,7 @@ struct engine_view {
 	bool has_lost_last_file; /* of `record --keep` */
 	struct settings settings;
 	struct completion completion;
+	struct refusal refusal;
 };
 
 struct engine;

@@ -25,6 +25,7 @@ static void reset(struct session *session)
 	probe_sets_update(session, true);
 	budget_reset(&session->budget);
 	session->watch->roster.has_missed = false;
+	session->watch->has_lost_suspended = session->watch->has_lost_awake = false;
 	probe_sets_forget(session);
 	tell_sources(session, reset);
 	profile_reset(session->profile, now);
@@ -234,21 +235,36 @@ static const struct source_instance *source_of(const struct session *session, en
 	return source;
 }
 
+/* At the prompt for roots, a program's function needs no IMAGE: before it. */
+static enum setting setting_meant(const struct session *session, enum setting setting,
+				  const char *text)
+{
+	return setting == SETTING_ROOTS && !session->is_starting &&
+			       session_has_only_user_function(session, text)
+		       ? SETTING_USER_ROOT
+		       : setting;
+}
+
 void live_set(struct live *live, const struct request *request)
 {
-	const struct source_instance *source = source_of(live->session, request->setting);
+	struct request meant = *request;
 
-	source->ops->set(source->self, request);
+	meant.setting = setting_meant(live->session, request->setting, request->text);
+
+	const struct source_instance *source = source_of(live->session, meant.setting);
+	source->ops->set(source->self, &meant);
 }
 
 struct completion live_complete(struct live *live, enum setting setting, const char *text)
 {
-	const struct source_instance *source = source_of(live->session, setting);
-	struct offers offers = offers_start(setting, text);
+	enum setting meant = setting_meant(live->session, setting, text);
+	const struct source_instance *source = source_of(live->session, meant);
+	struct offers offers = offers_start(meant, text);
 
 	/* Pasted text asks once for each character, which must not pass for a stall. */
 	live_update(live);
 	source->ops->complete(source->self, &offers);
+	offers.completion.setting = setting;
 	return offers_finish(&offers);
 }
 

@@ -45,20 +45,24 @@ static void write_file(void *argument)
 		job->failure = errno;
 }
 
-static void tell(void *emitter, void *argument)
+static void tell(void *owner, void *argument)
 {
+	struct session *session = owner;
 	struct save_job *job = argument;
+	struct error error;
 
 	if (job->failure == EEXIST)
-		emit_message(emitter, MESSAGE_PROBLEM,
+		error_format(&error, true,
 			     "%s exists already, and is left as it is; choose another name",
 			     job->path);
 	else if (job->failure)
-		emit_message(emitter, MESSAGE_PROBLEM, "cannot write %s: %s", job->path,
+		error_format(&error, false, "cannot write %s: %s", job->path,
 			     strerror(job->failure));
+	if (job->failure)
+		session_refuse(session, &error);
 	else
-		emit_message(emitter, MESSAGE_INFO, "saved %s as %s (%s kB)", job->what, job->path,
-			     units_count(howmany(job->size, 1000)).text);
+		session_say(session, MESSAGE_INFO, "saved %s as %s (%s kB)", job->what, job->path,
+			    units_count(howmany(job->size, 1000)).text);
 	free(job->path);
 	free(job->what);
 	free(job->bytes);
@@ -66,39 +70,37 @@ static void tell(void *emitter, void *argument)
 }
 
 /* No shell has seen the path, so a ~ is ours to expand. */
-static void submit(struct jobs *jobs, struct emitter *emitter, struct save_job job,
-		   const char *path)
+static void submit(struct session *session, struct save_job job, const char *path)
 {
 	job.path = text_starts_with(path, "~/") && getenv("HOME")
 			   ? xasprintf("%s%s", getenv("HOME"), path + 1)
 			   : xstrdup(path);
-	jobs_submit(jobs, &saving_queue,
-		    (struct job_plan){ xmemdup(&job, sizeof(job)), write_file, emitter,
+	jobs_submit(&session->jobs, &saving_queue,
+		    (struct job_plan){ xmemdup(&job, sizeof(job)), write_file, session,
 				       .finish = tell });
 }
 
-void saving_record(struct jobs *jobs, struct emitter *emitter, struct history *history,
-		   const char *path)
+void saving_record(struct session *session, struct history *history, const char *path)
 {
 	struct recording_writer *writer = recording_start_in_memory();
 
 	history_replay(history, recording_take, writer);
 
 	byte_vec file = recording_finish_in_memory(writer);
-	submit(jobs, emitter,
+	submit(session,
 	       (struct save_job){ .what = xstrdup("a recording"),
 				  .bytes = (char *)file.items,
 				  .size = file.count },
 	       path);
 }
 
-void saving_export(struct jobs *jobs, struct emitter *emitter, const struct exporter *format,
-		   struct report report, const char *path)
+void saving_export(struct session *session, const struct exporter *format, struct report report,
+		   const char *path)
 {
 	struct save_job job = { .what = xasprintf("the %s view in %s", report.view->name,
 						  format->name),
 				.format = format,
 				.report = report };
 
-	submit(jobs, emitter, job, path);
+	submit(session, job, path);
 }

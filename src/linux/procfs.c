@@ -24,7 +24,8 @@ enum {
 	STAT_CHILDREN_TIMES = 16, /* in user code, and then in the kernel */
 	STAT_START_TIME = 22,
 	STAT_LAYOUT = 26, /* the start and end of the code, and the start of the stack */
-	SPARE_DESCRIPTORS = 24
+	SPARE_DESCRIPTORS = 24,
+	LONGEST_COMMAND = 255,
 };
 
 u32_vec procfs_processes(void)
@@ -220,6 +221,39 @@ bool procfs_comm(uint32_t tid, char comm[COMM_SIZE])
 		snprintf(comm, COMM_SIZE, "%.*s", (int)strlen(text) - 1, text);
 	free(text);
 	return found;
+}
+
+struct command_reading {
+	struct bounded_call base;
+	uint32_t pid;
+	ssize_t size;
+	char bytes[LONGEST_COMMAND + 1];
+};
+
+static void read_command(void *argument)
+{
+	struct command_reading *reading = argument;
+	char *path = xasprintf("/proc/%u/cmdline", reading->pid);
+	int fd = open(path, O_RDONLY | O_CLOEXEC);
+
+	reading->size = fd < 0 ? 0 : read(fd, reading->bytes, sizeof(reading->bytes));
+	file_close(&fd);
+	free(path);
+}
+
+char *procfs_command(uint32_t pid)
+{
+	struct command_reading reading = { { read_command, .cause = CAUSE_TASK(pid) }, .pid = pid };
+	size_t size =
+		bounded_call_run(&reading.base, sizeof(reading)) ? (size_t)MAX(reading.size, 0) : 0;
+
+	for (size_t i = 0; i < size; i++)
+		reading.bytes[i] = reading.bytes[i] ?: ' ';
+	/* A program that sets its own title pads it. */
+	while (size && reading.bytes[size - 1] == ' ')
+		size--;
+	return xasprintf("%.*s%s", (int)MIN(size, LONGEST_COMMAND), reading.bytes,
+			 size >= LONGEST_COMMAND ? "..." : "");
 }
 
 char *cgroup_describe(const char *path)

@@ -67,6 +67,8 @@ bool procfs_cpu_time(uint32_t pid, uint64_t *time);
 uint64_t procfs_children_time(uint32_t pid);
 bool procfs_scheduling(uint32_t pid, uint32_t tid, struct scheduling *scheduling);
 bool procfs_comm(uint32_t tid, char comm[COMM_SIZE]);
+/* Its arguments with spaces between them; a long line ends in "...". Empty if there are none. */
+NEVER_NULL char *procfs_command(uint32_t pid);
 /* Its container, if the cgroup's name gives that away, or else its cgroup. NULL if unknown. */
 char *procfs_container(uint32_t pid);
 char *cgroup_describe(const char *path);

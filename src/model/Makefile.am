@@ -9,6 +9,7 @@ libfunctop_a_SOURCES += \
 	src/model/event.h \
 	src/model/event_name.h \
 	src/model/explained_calls.c src/model/explained_calls.h \
+	src/model/focus.c src/model/focus.h \
 	src/model/key_sort.c src/model/key_sort.h \
 	src/model/limits.h \
 	src/model/part_rows.c src/model/part_rows.h \
@@ -41,7 +42,9 @@ libfunctop_a_SOURCES += \
 	src/model/view_slow_calls.c \
 	src/model/view_stacks.c \
 	src/model/view_tracing.c \
+	src/model/view_waits.c \
 	src/model/view_wakers.c \
 	src/model/views.h \
+	src/model/wait_frames.c src/model/wait_frames.h \
 	src/model/wait_reasons.c src/model/wait_reasons.h \
 	src/model/wide_stacks.c src/model/wide_stacks.h

@@ -141,6 +141,7 @@ static bool define_task(struct catalog *catalog, struct task task)
 	task.comm = shared_text(&store->texts, &store->arena, task.comm);
 	task.process_comm = shared_text(&store->texts, &store->arena, task.process_comm);
 	task.cgroup = shared_text(&store->texts, &store->arena, task.cgroup);
+	task.command = shared_text(&store->texts, &store->arena, task.command);
 	vec_push(&catalog->tasks, arena_copy(&store->arena, &task, sizeof(task)));
 	return true;
 }

@@ -63,6 +63,10 @@ static void tally_add(struct tally *tally, const struct event *event)
 			    event->path_timing.flags & COUNT_IN_USER_CODE
 				    ? event->path_timing.entries
 				    : event->path_timing.calls);
+		tally_count(tally, COUNTER_PATH_FINISHED, event->path_timing.path,
+			    event->path_timing.calls);
+		tally_count(tally, COUNTER_PATH_TIME, event->path_timing.path,
+			    event->path_timing.total);
 		break;
 	case EVENT_FUNCTION_CALLS:
 		key = pair_key(event->function_calls.function, event->function_calls.caller);
@@ -73,6 +77,10 @@ static void tally_add(struct tally *tally, const struct event *event)
 		tally_count(tally, COUNTER_PROBE_HITS, key, event->probe_hits.calls);
 		if (event->probe_hits.sum)
 			tally_count(tally, COUNTER_PROBE_SUM, key, event->probe_hits.sum);
+		if (event->probe_hits.finished) {
+			tally_count(tally, COUNTER_PROBE_FINISHED, key, event->probe_hits.finished);
+			tally_count(tally, COUNTER_PROBE_TIME, key, event->probe_hits.total_time);
+		}
 		break;
 	case EVENT_LOSS:
 		tally->losses[event->loss.kind] += event->loss.count;
@@ -205,6 +213,8 @@ void counts_clear_tracing(struct counts *counts, uint64_t time)
 		struct tally *tally = tally_at(counts, i);
 
 		map_free(&tally->counters[COUNTER_PATH_CALLS]);
+		map_free(&tally->counters[COUNTER_PATH_FINISHED]);
+		map_free(&tally->counters[COUNTER_PATH_TIME]);
 		map_free(&tally->counters[COUNTER_FUNCTION_CALLS]);
 		tally->losses[LOSS_TRACE_EVENTS] = tally->losses[LOSS_CALLS] = 0;
 		tally->cpu.tracing_cpu = 0;
@@ -288,4 +298,14 @@ double window_rate(const struct window *window, enum counter counter, uint64_t k
 	/* A sum may be negative. */
 	return start < window->end ? (double)(int64_t)count * SECOND / (double)(window->end - start)
 				   : 0;
+}
+
+uint64_t window_sum(const struct window *window, enum counter counter, uint64_t key)
+{
+	uint64_t sum = 0;
+
+	for (size_t i = 0; i < WINDOW_SECONDS; i++)
+		if (window->seconds[i])
+			sum += map_value(&window->seconds[i]->counters[counter], key);
+	return sum;
 }

@@ -17,9 +17,13 @@ enum counter {
 	COUNTER_SAMPLE_WEIGHT,	/* by (task, stack) */
 	COUNTER_SAMPLE_CALLS,	/* the same */
 	COUNTER_PATH_CALLS,	/* by call path */
+	COUNTER_PATH_FINISHED,	/* the same */
+	COUNTER_PATH_TIME,	/* the same */
 	COUNTER_FUNCTION_CALLS, /* by (function, caller) */
 	COUNTER_PROBE_HITS,	/* by (probe, stack) */
 	COUNTER_PROBE_SUM,	/* the same */
+	COUNTER_PROBE_FINISHED, /* the same */
+	COUNTER_PROBE_TIME,	/* the same */
 	COUNTER_COUNT
 };
 
@@ -76,3 +80,4 @@ void counts_free(struct counts *counts);
 struct window counts_window(const struct counts *counts);
 /* Per second, over the part of the window that lies after `since`. */
 double window_rate(const struct window *window, enum counter counter, uint64_t key, uint64_t since);
+uint64_t window_sum(const struct window *window, enum counter counter, uint64_t key);

@@ -165,7 +165,8 @@ static uint64_t task_key(struct task *task)
 {
 	uint64_t key = hash_mix(pair_key(task->pid, task->tid), pair_key(task->birth, task->flags));
 
-	return mix_text(mix_text(mix_text(key, &task->comm), &task->process_comm), &task->cgroup);
+	key = mix_text(mix_text(key, &task->comm), &task->process_comm);
+	return mix_text(mix_text(key, &task->cgroup), &task->command);
 }
 
 static uint32_t intern_task(struct emitter *emitter, uint64_t key, struct task task)
@@ -440,7 +441,8 @@ void emit_loss(const struct emitter *emitter, uint64_t time, enum loss_kind kind
 
 void emit_status(struct emitter *emitter, uint64_t time, struct status status)
 {
-	uint64_t key = hash_mix(pair_key(status.state, status.flags), status.generation);
+	uint64_t key = hash_mix(pair_key(status.state, status.flags),
+				pair_key(status.generation, status.unwatched_children));
 
 	key = mix_text(mix_text(mix_text(key, &status.summary), &status.problem), &status.event);
 	if (key != emitter->last_status[status.source])

@@ -118,6 +118,7 @@ enum task_flag {
 struct task {
 	uint32_t id, pid, tid, birth, flags;
 	const char *comm, *process_comm, *cgroup;
+	const char *command; /* the start of its process's command line, as first seen; or empty */
 };
 
 struct sample {
@@ -207,6 +208,7 @@ enum status_flag {
 	STATUS_LOST_WAKERS = 1 << 19,  /* of sampling: who ended some waits is not known */
 	STATUS_BARE_LOOPS = 1 << 20,   /* of sampling: a JVM has not noted what it inlined there */
 	STATUS_NO_PERIODS = 1 << 21, /* of sampling: a file does not say what a sample stands for */
+	STATUS_LOST_SUSPENDED = 1 << 22, /* of the scope: samples were lost only under Ctrl-Z */
 };
 
 /* Only samples are scaled to an average weight. In the other units a weight is the amount. */
@@ -227,6 +229,7 @@ struct status {
 	uint64_t code_size; /* with STATUS_PROC_PROFILE: the bytes of the kernel's code */
 	uint32_t unit;	    /* of sampling; a new one starts its counts from zero */
 	const char *event;  /* of sampling: as perf names it, or else a word for the kind of file */
+	uint32_t unwatched_children; /* of the scope: those that were there before it was chosen */
 };
 
 enum message_level {
@@ -266,6 +269,7 @@ struct path_timing {
 	const char *lines;	 /* of the calls, in the caller's source */
 	const char *system_call; /* the kernel functions that it enters itself */
 	uint64_t longest_rough;	 /* of the calls of which the probes took more than half as long */
+	uint32_t order; /* a callee with a lower one is called before its siblings; 0 if unknown */
 };
 
 enum step_field {

@@ -339,12 +339,12 @@ bool probe_spec_parse(struct probe_spec *spec, const char *text, struct error *e
 	spec->clauses = text_finish(&clauses);
 	if (is_valid && !*spec->function)
 		return error_reject(error, "the probe '%s' names no function; " GRAMMAR, text);
-	return is_valid &&
-	       (!probe_spec_is_static(spec) || !spec->is_timed || spec->until ||
-		error_reject(error,
-			     "%s is a point and never returns, so it has no time; add until= and "
-			     "the point that ends it",
-			     spec->function));
+	return is_valid && (!probe_spec_is_static(spec) || !spec->is_timed || spec->until ||
+			    error_reject(error,
+					 "%s is a point in the code and not a call, so it has no "
+					 "time; add until= and "
+					 "the point that ends it",
+					 spec->function));
 }
 
 static void free_texts(const struct probe_spec *spec)

@@ -7,17 +7,18 @@
 
 /* With the fields of struct tree_node that each one fills in, besides the label. */
 enum view {
-	VIEW_SYMBOLS,	    /* function, self, total, calls, trend */
-	VIEW_IMAGES,	    /* image, self, total, trend */
-	VIEW_PROCESSES,	    /* task, self, total, trend */
-	VIEW_THREADS,	    /* the same */
-	VIEW_STACKS,	    /* a row a thread name, with function, self and total below it */
-	VIEW_RELATIVES,	    /* a row for each enum branch of the focus, with the same below it */
-	VIEW_GRAPH,	    /* function, calls, total, self, rate, timing */
-	VIEW_SLOWEST,	    /* function, total, self, time, call */
-	VIEW_FUNCTIONS,	    /* function, calls, rate; its callers below it */
-	VIEW_EVENTS,	    /* function, hit */
-	VIEW_PROBES,	    /* probe, calls, rate; the same for its stacks; then their frames */
+	VIEW_SYMBOLS,	/* function, self, total, calls, trend */
+	VIEW_IMAGES,	/* image, self, total, trend */
+	VIEW_PROCESSES, /* task, self, total, trend */
+	VIEW_THREADS,	/* the same */
+	VIEW_WAITS,	/* function, total, calls, trend: each cause, with its places below it */
+	VIEW_STACKS,	/* a row a thread name, with function, self and total below it */
+	VIEW_RELATIVES, /* a row for each enum branch of the focus, with the same below it */
+	VIEW_GRAPH,	/* function, calls, total, self, rate, timing */
+	VIEW_SLOWEST,	/* function, total, self, time, call */
+	VIEW_FUNCTIONS, /* function, calls, rate; its callers below it */
+	VIEW_EVENTS,	/* function, hit */
+	VIEW_PROBES,	/* probe, calls, rate; the same for its stacks; then their frames */
 	VIEW_PROBE_CALLERS, /* the same for a probe and the tree of its callers */
 	VIEW_PROBED_CALLS,  /* time, probed_call; then its frames */
 	VIEW_SLOW_CALLS,    /* slow, time, total: a row for each call */
@@ -34,7 +35,8 @@ enum view {
 	(VIEW_BIT(VIEW_SYMBOLS) | VIEW_BIT(VIEW_IMAGES) | VIEW_BIT(VIEW_PROCESSES) |               \
 	 VIEW_BIT(VIEW_THREADS))
 /* Those whose rows are shares of all samples. */
-#define SAMPLE_VIEWS (HOT_LIST_VIEWS | VIEW_BIT(VIEW_STACKS) | VIEW_BIT(VIEW_RELATIVES))
+#define SAMPLE_VIEWS                                                                               \
+	(HOT_LIST_VIEWS | VIEW_BIT(VIEW_WAITS) | VIEW_BIT(VIEW_STACKS) | VIEW_BIT(VIEW_RELATIVES))
 #define PROBE_TOTAL_VIEWS (VIEW_BIT(VIEW_PROBES) | VIEW_BIT(VIEW_PROBE_CALLERS))
 /* Those that add things up, and so can be compared. */
 #define DIFF_VIEWS                                                                                 \
@@ -95,7 +97,10 @@ struct query {
 	enum sort_key sort;
 	enum graph_sort graph_sort;
 	struct zoom zoom;
-	uint32_t focus;	     /* the function of VIEW_RELATIVES and VIEW_ANNOTATION */
+	uint32_t focus; /* the function of VIEW_RELATIVES and VIEW_ANNOTATION */
+	const char
+		*focus_name; /* if not NULL, the engine finds the focus by this at each refresh */
+	bool names_waits;    /* a wait's frame says what it waits for, in place of [sleeping] */
 	bool checks_tracing; /* find out whether ftrace would work */
 	bool inverted;	     /* VIEW_STACKS starts from the leaves */
 	struct stack_detail detail;

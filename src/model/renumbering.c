@@ -153,6 +153,8 @@ static void renumber_tally(struct renumbering *renumbering, struct tally *tally)
 	renumber_keys(renumbering, &tally->counters[COUNTER_SAMPLE_CALLS], renumber_sampled);
 	renumber_keys(renumbering, &tally->counters[COUNTER_PROBE_HITS], renumber_probed);
 	renumber_keys(renumbering, &tally->counters[COUNTER_PROBE_SUM], renumber_probed);
+	renumber_keys(renumbering, &tally->counters[COUNTER_PROBE_FINISHED], renumber_probed);
+	renumber_keys(renumbering, &tally->counters[COUNTER_PROBE_TIME], renumber_probed);
 
 	struct map wakings = tally->wakings;
 	tally->wakings = (struct map){ 0 };

@@ -49,6 +49,15 @@ enum wait_reason {
 	REASON_COUNT
 };
 
+/* What it reads or writes meanwhile. */
+enum wait_channel {
+	CHANNEL_UNKNOWN,
+	CHANNEL_SOCKET,
+	CHANNEL_PIPE,
+	CHANNEL_TERMINAL,
+	CHANNEL_DISK,
+};
+
 struct stack_figures {
 	const struct function *const *frames; /* innermost first, with that of a wait */
 	const uint32_t *lines;		      /* as in struct tree_node */

@@ -1,11 +1,13 @@
 /* What can be changed while functop runs: how a change is asked for, and how things stand. */
 #pragma once
 
+#include "base/error.h"
 #include "base/text.h"
 
 /* Each is set by an option or at a prompt. Nothing may rely on their order. */
 enum setting {
-	SETTING_PIDS, /* a list, or "all" */
+	SETTING_PIDS,	  /* a list, or "all" */
+	SETTING_CHILDREN, /* takes in those that were there first */
 	SETTING_BUDGET,
 	SETTING_EVENT, /* see linux/event_spec.h */
 
@@ -60,6 +62,12 @@ struct settings {
 	/* The probes that a name might have meant. A new serial is a new question. */
 	text_list choices;
 	uint64_t choice_serial;
+};
+
+/* Why a request could not be met. A new serial is a new refusal. */
+struct refusal {
+	uint64_t serial;
+	struct error cause;
 };
 
 void settings_free(struct settings *settings);

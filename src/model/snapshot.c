@@ -1,7 +1,9 @@
 #include "model/snapshot.h"
 
 #include "base/text.h"
+#include "model/change.h"
 #include "model/views.h"
+#include "model/wait_frames.h"
 
 /* Costs follow the last few seconds, so that a change shows soon. */
 enum {
@@ -40,6 +42,55 @@ static void measure_costs(struct snapshot *snapshot, const struct view_input *in
 	snapshot->target_cost =
 		cpu.scope_cpu ? MIN(units_ratio(cpu.added_cpu, cpu.scope_cpu), 1) : -1;
 	snapshot->idle = cpu.all_cpu ? units_ratio(cpu.idle_cpu, cpu.all_cpu) : -1;
+}
+
+/* A large scope is not read each second, and a reading covers all the time since the one before. */
+static double recent_scope_cpu(const struct view_input *input)
+{
+	const struct window *window = &input->window;
+	bool knows_start = window->start <= input->counts->since ||
+			   (window->seconds[1] && window->seconds[1]->cpu.scope_cpu);
+	uint64_t used = 0, covered = 0, unread = 0;
+
+	for (size_t i = 0; i < WINDOW_SECONDS; i++) {
+		unread += window->durations[i];
+		if (!window->seconds[i] || !window->seconds[i]->cpu.scope_cpu)
+			continue;
+		used += knows_start ? window->seconds[i]->cpu.scope_cpu : 0;
+		covered += knows_start ? unread : 0;
+		knows_start = true;
+		unread = 0;
+	}
+	return covered ? units_ratio(used, covered) : -1;
+}
+
+static void measure_cpu(struct snapshot *snapshot, const struct view_input *input)
+{
+	uint64_t used = input->counts->total.cpu.scope_cpu;
+
+	snapshot->scope_cpu = !input->query->cumulative ? recent_scope_cpu(input)
+			      : used && snapshot->span	? units_ratio(used, snapshot->span)
+							: -1;
+	if (samples_are_cpu_time(snapshot) && snapshot->span) {
+		snapshot->cpu_of_sample =
+			snapshot->sample_weight / (double)snapshot->span / (double)snapshot->grain;
+	} else if (snapshot->unit == UNIT_SAMPLES && snapshot->scope_cpu >= 0 &&
+		   !strcmp(snapshot->statuses[SOURCE_SAMPLING].event, "cycles")) {
+		snapshot->cpu_of_sample = snapshot->scope_cpu / (double)MAX(input->busy, 1);
+		snapshot->is_cpu_shared_out = true;
+	}
+}
+
+static void count_threads(struct snapshot *snapshot, const struct view_input *input)
+{
+	struct map threads = { 0 };
+
+	vec_foreach(group, view_samples(input)) {
+		map_insert(&threads, pair_key(group->task->birth, group->task->tid));
+		snapshot->has_nameless_threads |= !group->task->tid;
+	}
+	snapshot->threads = threads.count;
+	map_free(&threads);
 }
 
 /* Whether it turns interrupts on, and so is given the samples that were due while they were off. */
@@ -92,10 +143,9 @@ static void summarise(struct snapshot *snapshot, const struct view_input *input)
 	snapshot->sample_weight =
 		units_ratio(input->counts->total.weight, input->counts->total.samples);
 	/* Another tool's file may have only the amounts. */
-	snapshot->has_calls =
-		(input->unit == UNIT_NS || input->unit == UNIT_BYTES ||
-		 input->unit == UNIT_CPU_NS) &&
-		(snapshot->calls || !(snapshot->statuses[SOURCE_SCOPE].flags & STATUS_IMPORTED));
+	snapshot->has_calls = (input->unit == UNIT_NS || input->unit == UNIT_BYTES ||
+			       input->unit == UNIT_CPU_NS) &&
+			      (snapshot->calls || !snapshot_is_imported(snapshot));
 	snapshot->estimated[SOURCE_SAMPLING] = sampling & STATUS_SLICED;
 	snapshot->has_holdings = input->has_holdings;
 	snapshot->idle_threads = input->idle_threads.count;
@@ -106,6 +156,9 @@ static void summarise(struct snapshot *snapshot, const struct view_input *input)
 		snapshot->probe_count += each->probe.state != STATE_OFF;
 	memcpy(snapshot->losses, input->counts->total.losses, sizeof(snapshot->losses));
 	measure_costs(snapshot, input);
+	measure_cpu(snapshot, input);
+	if (input->unit == UNIT_NS)
+		count_threads(snapshot, input);
 }
 
 static void build_log(struct snapshot *snapshot, const struct profile *profile)
@@ -142,11 +195,14 @@ static struct snapshot *build(const struct profile *profile, const struct query 
 	snapshot->query = *query;
 	snapshot->query.cumulative |= profile->moment || profile->baseline ||
 				      profile->statuses[SOURCE_SAMPLING].flags & STATUS_HELD;
-	if (catalog_has(&profile->catalog.functions, query->focus))
-		snapshot->focus = function_original(profile->catalog.functions.items[query->focus]);
+	snapshot->focus =
+		catalog_has(&profile->catalog.functions, query->focus)
+			? function_original(profile->catalog.functions.items[query->focus])
+			: wait_frame_with_id(query->focus);
 	view_input_init(&input, profile, &snapshot->query);
 	summarise(snapshot, &input);
 	view_build_hot_lists(snapshot, &input);
+	view_build_waits(snapshot, &input);
 	view_build_stacks(snapshot, &input);
 	view_build_tracing(snapshot, &input);
 	view_build_probes(snapshot, &input);

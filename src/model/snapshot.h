@@ -45,7 +45,10 @@ struct snapshot {
 	bool has_holdings; /* the bytes are those still held, and each row's `rate` is their growth
 			    */
 	double growth;	   /* of all of them, a second */
-	size_t idle_threads; /* that are hidden */
+	size_t threads;	   /* whose waits these are */
+	bool has_nameless_threads; /* one of those stands for several */
+	size_t idle_threads;	   /* that are hidden */
+	bool is_live;		   /* so advice may name what can still be changed */
 	bool has_scripts;
 	bool is_proc_profile;	  /* the samples are from /proc/profile */
 	bool is_stretch;	  /* a part of the time was chosen */
@@ -57,8 +60,13 @@ struct snapshot {
 	double own_cost, tracing_cost;	  /* shares of one CPU */
 	double target_cost; /* share of the scope's CPU time, or negative if it was not measured */
 	double idle;	    /* share of all CPUs, or negative if it was not measured */
+	double scope_cpu;   /* the CPUs that the scope keeps busy, or negative likewise */
+	double cpu_of_sample;	/* those that each grain of `samples` stands for, or 0 if unknown */
+	bool is_cpu_shared_out; /* that is `scope_cpu` by the share of cycles, which vary in length
+				 */
 	unsigned probe_count;
 	bool has_user_graph, has_dominated_rows;
+	bool has_probe_with_calls;    /* that keeps its latest ones */
 	uint32_t probe_measures;      /* of any probe */
 	bool estimated[SOURCE_COUNT]; /* some of its figures are scaled */
 
@@ -99,6 +107,18 @@ static inline uint32_t status_count_flags(const struct status *status)
 				 STATUS_LOST_UPDATES)
 			? COUNT_PARTIAL
 			: 0);
+}
+
+/* Whether it is of another tool's file. */
+static inline bool snapshot_is_imported(const struct snapshot *snapshot)
+{
+	return snapshot->statuses[SOURCE_SCOPE].flags & STATUS_IMPORTED;
+}
+
+/* Whether its stacks end in the frames of waits, as with --off-cpu and --wall. */
+static inline bool snapshot_has_waits(const struct snapshot *snapshot)
+{
+	return snapshot->unit == UNIT_NS && !snapshot_is_imported(snapshot);
 }
 
 static inline uint64_t snapshot_count(const struct snapshot *snapshot, uint64_t amount)

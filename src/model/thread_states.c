@@ -5,12 +5,15 @@
 static const struct {
 	const char *name, *note;
 } states[THREAD_STATE_COUNT] = {
-	[THREAD_ASLEEP] = { "[sleeping]", "blocked on a timer, a lock, a socket or the like" },
-	[THREAD_ON_DISK] = { "[disk wait]", "blocked in what the kernel counts as iowait" },
+	[THREAD_ASLEEP] = { "[sleeping]",
+			    "asleep until a timer, a lock, a socket or the like wakes it" },
+	[THREAD_ON_DISK] = { "[disk wait]", "waiting for a disk; top counts this as iowait" },
 	[THREAD_UNINTERRUPTIBLE] = { "[uninterruptible]",
-				     "blocked in state D but not on a disk, as on a kernel lock" },
-	[THREAD_STOPPED] = { "[stopped]", "by a signal or a debugger" },
-	[THREAD_WITHOUT_CPU] = { "[waiting for a CPU]", "preempted, or woken and not yet running" },
+				     "blocked in the kernel but not on a disk, as on a kernel "
+				     "lock; ps shows this as state D" },
+	[THREAD_STOPPED] = { "[stopped]", "stopped by a signal or a debugger" },
+	[THREAD_WITHOUT_CPU] = { "[waiting for a CPU]",
+				 "ready to run, while the CPUs are busy with other threads" },
 	[THREAD_RUNNING] = { "running", "" },
 	[THREAD_UNATTRIBUTED] = { "[unattributed]", "the thread was not followed for this time" },
 };

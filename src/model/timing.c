@@ -43,6 +43,7 @@ void timing_add(struct timing *timing, const struct path_timing *more)
 	timing->entries += more->entries;
 	timing->overhead += more->overhead;
 	timing->longest_rough = MAX(timing->longest_rough, more->longest_rough);
+	timing->order = MIN(timing->order ?: more->order, more->order ?: timing->order);
 	timing->lines = more->lines;
 	timing->system_call = more->system_call;
 	for (size_t i = 0; i + 1 < more->histogram.count; i += 2)
@@ -63,6 +64,7 @@ struct path_timing timing_as_event(const struct timing *timing, uint32_t path)
 		.entries = timing->entries,
 		.overhead = timing->overhead,
 		.longest_rough = timing->longest_rough,
+		.order = timing->order,
 		.lines = timing->lines ?: "",
 		.system_call = timing->system_call ?: "",
 	};

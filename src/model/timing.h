@@ -23,7 +23,11 @@ typedef VEC(struct bucket) bucket_vec; /* by rising value, read without a sign; 
 struct timing {
 	uint64_t calls, total, self, max;
 	uint32_t flags;
-	uint32_t path; /* only in a snapshot */
+	uint32_t order; /* as in struct path_timing */
+	/* Only in a snapshot. The sums are of the calls that have finished in the sliding window.
+	 */
+	uint32_t path;
+	uint64_t recent_calls, recent_total;
 	uint64_t entries, overhead, longest_rough;
 	const char *lines, *system_call; /* may be NULL */
 	bucket_vec buckets;
@@ -57,6 +61,12 @@ const char *timing_marker(uint64_t duration);
 static inline uint64_t timing_average(const struct timing *timing)
 {
 	return timing->total / MAX(timing->calls, 1);
+}
+
+/* The marker of what is slow now. One slow call long ago does not earn it. */
+static inline const char *timing_recent_marker(const struct timing *timing)
+{
+	return timing_marker(timing->recent_total / MAX(timing->recent_calls, 1));
 }
 
 static inline uint64_t timing_unfinished(const struct timing *timing)

@@ -23,12 +23,34 @@ static bool ranks(struct trace_totals *totals, const struct call_step *root)
 	return true;
 }
 
+/* The callees of one call so far. */
+struct siblings {
+	uint32_t last_order, spacing;
+};
+
+/*
+ * The callees of a path's first call leave gaps, so that one that is first seen in a later call
+ * goes right after the sibling that it has followed. `siblings[1]` is readied for its own callees.
+ */
+static void put_in_order(struct timing *timing, struct siblings *siblings)
+{
+	enum {
+		GAP = 1024
+	};
+
+	siblings[1] = (struct siblings){ 0, timing->order ? 1 : GAP };
+	timing->order = timing->order ?: siblings->last_order + siblings->spacing;
+	siblings->last_order = MAX(siblings->last_order, timing->order);
+}
+
 void trace_totals_add_call(struct trace_totals *totals, const struct traced_call *call,
 			   enum hooked_callees hooked, const struct map *late)
 {
 	uint32_t paths[MOST_CALL_FRAMES];
+	struct siblings siblings[MOST_CALL_FRAMES + 1]; /* by depth */
 	bool lacks_steps = call->overflowed || call->is_cut;
 
+	siblings[0] = (struct siblings){ 0, 1 };
 	vec_foreach(step, &call->steps) {
 		uint32_t path =
 			emit_call_path(totals->emitter, step->depth ? paths[step->depth - 1] : 0,
@@ -38,6 +60,7 @@ void trace_totals_add_call(struct trace_totals *totals, const struct traced_call
 		vec_extend(&totals->timings, (size_t)path + 1);
 
 		struct timing *timing = &totals->timings.items[path];
+		put_in_order(timing, &siblings[step->depth]);
 		/* A missing callee has no row to mark. A root's mark holds for its whole tree. */
 		if (step->depth ? !timing->calls && map_find(late, step->function)
 				: lacks_steps || hooked == HOOKED_BY_CHANCE)
@@ -122,7 +145,7 @@ void trace_totals_flush(struct trace_totals *totals, uint64_t time, double facto
 		emit(totals->emitter,
 		     (struct event){ EVENT_PATH_TIMING, time,
 				     .path_timing = timing_as_event(timing, path) });
-		*timing = (struct timing){ .buckets = timing->buckets };
+		*timing = (struct timing){ .order = timing->order, .buckets = timing->buckets };
 		timing->buckets.count = 0;
 	}
 	flush_hits(totals, time, factor);

@@ -9,6 +9,7 @@ struct placing {
 
 struct flame_builder {
 	struct tree *tree;
+	const struct view_input *input;
 	const struct catalog *catalog;
 	const struct query *query;
 	struct wide_stacks wide;
@@ -68,7 +69,11 @@ static uint32_t place_stack(struct flame_builder *builder, const struct task *ta
 	uint32_t row = stack ? builder->placings[stack].row : heading;
 	while (builder->unplaced.count) {
 		stack = builder->unplaced.items[--builder->unplaced.count];
-		for (size_t i = 0; i < catalog_frame(catalog, stack)->functions.count; i++)
+
+		const struct named_wait *wait = view_wait_of(builder->input, stack);
+		if (wait)
+			row = tree_function_child(builder->tree, row, wait->frame);
+		for (size_t i = 0; !wait && i < catalog_frame(catalog, stack)->functions.count; i++)
 			row = frame_row(builder, row, catalog_frame(catalog, stack), i);
 		builder->placings[stack] = (struct placing){ heading + 1, row };
 	}
@@ -129,7 +134,10 @@ void view_build_flame(struct snapshot *snapshot, const struct view_input *input)
 {
 	const struct catalog *catalog = &input->profile->catalog;
 	struct tree *tree = &snapshot->views[VIEW_STACKS];
-	struct flame_builder builder = { tree, catalog, input->query,
+	struct flame_builder builder = { tree,
+					 input,
+					 catalog,
+					 input->query,
 					 wide_stacks_find(input, input->query->detail.most_frames),
 					 .placings = xcalloc(catalog->stacks.count,
 							     sizeof(struct placing)) };

@@ -2,6 +2,7 @@
 #include "base/clock.h"
 #include "model/snapshot.h"
 #include "model/views.h"
+#include "model/wait_frames.h"
 
 struct list_builder {
 	const struct view_input *input;
@@ -10,6 +11,7 @@ struct list_builder {
 	struct tree *tree;
 	u32_vec function_rows; /* by function id; saves a hash lookup a frame */
 	u32_vec last_stack;    /* by row: the last stack that counted towards its total */
+	uint32_t wait_rows[WAIT_FRAME_COUNT];
 };
 
 static uint32_t task_row(struct list_builder *builder, const struct task *task)
@@ -57,7 +59,12 @@ static uint32_t frame_row(struct list_builder *builder, uint32_t stack)
 {
 	uint32_t id = catalog_leaf(builder->catalog, stack),
 		 *row = &builder->function_rows.items[id];
+	const struct named_wait *wait = view_wait_of(builder->input, stack);
 
+	if (wait && wait_frame_with_id(wait->frame->id) && builder->view == VIEW_SYMBOLS) {
+		row = &builder->wait_rows[wait_frame_index(wait->frame->id)];
+		return *row ?: (*row = tree_add_function(builder->tree, wait->frame));
+	}
 	return *row ?: (*row = add_row(builder, id));
 }
 

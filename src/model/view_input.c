@@ -3,6 +3,7 @@
 #include "model/part_rows.h"
 #include "model/thread_states.h"
 #include "model/views.h"
+#include "model/wait_frames.h"
 #include "model/wait_reasons.h"
 
 enum {
@@ -45,7 +46,7 @@ uint32_t view_shown_stack(const struct view_input *input, const struct task *tas
  * Turns weights into grains of a sample of average weight. The remainder is carried along, so the
  * counts add up to the samples taken; with a fixed period each count is exact.
  */
-static void collect(const struct view_input *input, const struct tally *tally, int32_t second,
+static void collect(struct view_input *input, const struct tally *tally, int32_t second,
 		    sample_group_vec *groups)
 {
 	const struct catalog *catalog = &input->profile->catalog;
@@ -77,7 +78,11 @@ static void collect(const struct view_input *input, const struct tally *tally, i
 				? window_rate(&input->window, COUNTER_SAMPLE_WEIGHT, entry->key, 0)
 				: 0;
 		if ((count || calls) && stack)
-			vec_push(groups, { task, stack, second, count, calls, (float)growth });
+			vec_push(groups, { task, stack, second, count, calls, (float)growth,
+					   pair_low(entry->key) });
+		if (groups == view_samples(input) &&
+		    (stack || !is_idle(catalog, task, pair_low(entry->key))))
+			input->busy += count;
 	}
 }
 
@@ -114,6 +119,27 @@ static void find_idle_threads(struct view_input *input)
 			map_insert(&input->idle_threads, thread->key);
 	map_free(&all);
 	map_free(&busy);
+	part_builder_free(&stacks);
+	arena_free(&arena);
+}
+
+static void name_waits(struct view_input *input)
+{
+	struct arena arena = { 0 };
+	struct part_builder stacks = { &input->profile->catalog, .arena = &arena };
+
+	vec_foreach(group, view_samples(input)) {
+		if (map_find(&input->waits, group->whole_stack) ||
+		    thread_state_of(view_leaf(stacks.catalog, group->whole_stack)) ==
+			    THREAD_RUNNING)
+			continue;
+
+		const struct stack_figures *stack =
+			part_builder_stack(&stacks, group->whole_stack, false);
+		map_insert(&input->waits, group->whole_stack)->pointer =
+			xmemdup(&(struct named_wait){ wait_frame_of(stack), stack->place },
+				sizeof(struct named_wait));
+	}
 	part_builder_free(&stacks);
 	arena_free(&arena);
 }
@@ -162,7 +188,8 @@ void view_input_init(struct view_input *input, const struct profile *profile,
 			       : 1;
 	input->has_holdings = profile_shown_statuses(profile)[SOURCE_SAMPLING].flags & STATUS_HELD;
 	/* A cumulative view uses the window only for its trends. */
-	bool needs_window = !query->cumulative || query->views & HOT_LIST_VIEWS;
+	bool needs_window =
+		!query->cumulative || query->views & (HOT_LIST_VIEWS | VIEW_BIT(VIEW_WAITS));
 	for (int32_t second = 0; needs_window && second < WINDOW_SECONDS; second++)
 		collect(input, input->window.seconds[second], second, &input->recent);
 	if (query->cumulative)
@@ -172,6 +199,8 @@ void view_input_init(struct view_input *input, const struct profile *profile,
 		keep_taken(input, &input->recent);
 		keep_taken(input, &input->all);
 	}
+	if (query->names_waits && query->views & SAMPLE_VIEWS && input->unit == UNIT_NS)
+		name_waits(input);
 	order_by_stack(query->cumulative ? &input->all : &input->recent);
 }
 
@@ -180,6 +209,7 @@ void view_input_free(struct view_input *input)
 	vec_free(&input->recent);
 	vec_free(&input->all);
 	map_free(&input->idle_threads);
+	map_free_pointers(&input->waits);
 }
 
 bool view_shows(const struct zoom *zoom, const struct function *function)

@@ -1,5 +1,6 @@
 /* Each probe with its stacks or its tree of callers, and the latest calls. */
 #include "base/text.h"
+#include "model/probe_spec.h"
 #include "model/snapshot.h"
 #include "model/views.h"
 
@@ -138,6 +139,10 @@ static void add_totals(struct builder *builder, uint32_t row, const struct map_e
 	struct probe_hits hits = probe_totals_as_event(entry->pointer, 0, 0);
 	double rate = window_rate(&input->window, COUNTER_PROBE_HITS, entry->key, probe->since);
 	double sum_rate = window_rate(&input->window, COUNTER_PROBE_SUM, entry->key, probe->since);
+	uint64_t recent_calls =
+		hits.finished ? view_recent_sum(input, COUNTER_PROBE_FINISHED, entry->key) : 0;
+	uint64_t recent_total =
+		recent_calls ? view_recent_sum(input, COUNTER_PROBE_TIME, entry->key) : 0;
 
 	if (probe->probe.state == STATE_PAUSED)
 		rate = sum_rate = 0;
@@ -146,6 +151,8 @@ static void add_totals(struct builder *builder, uint32_t row, const struct map_e
 		struct tree_node *node = tree_at(builder->tree, row);
 
 		probe_totals_add(&figures->totals, &hits);
+		figures->totals.timing.recent_calls += recent_calls;
+		figures->totals.timing.recent_total += recent_total;
 		figures->sum_rate += sum_rate;
 		node->calls += hits.calls;
 		node->rate += (float)rate;
@@ -298,6 +305,16 @@ static void build_calls(struct builder *builder)
 	tree_sort(builder->tree, newest_first);
 }
 
+static bool keeps_calls(const char *text)
+{
+	struct probe_spec spec;
+	bool keeps = probe_spec_parse(&spec, text, &(struct error){ 0 }) &&
+		     probe_spec_keeps_calls(&spec);
+
+	probe_spec_free(&spec);
+	return keeps;
+}
+
 void view_build_probes(struct snapshot *snapshot, const struct view_input *input)
 {
 	struct builder builder = { snapshot, .input = input };
@@ -308,6 +325,7 @@ void view_build_probes(struct snapshot *snapshot, const struct view_input *input
 		snapshot->probe_measures |=
 			each->probe.measures |
 			(each->probe.measures & MEASURE_REAL_SUM ? MEASURE_SUM : 0);
+		snapshot->has_probe_with_calls |= keeps_calls(each->probe.spec);
 		snapshot->estimated[SOURCE_PROBES] |= each->probe.flags & COUNT_ESTIMATED;
 	}
 	map_foreach(entry, &input->counts->probes.totals) {

@@ -1,6 +1,7 @@
 /* Trees of sampled stacks: all of them, either way up, and those through one function. */
 #include "model/snapshot.h"
 #include "model/views.h"
+#include "model/wait_frames.h"
 
 /* One stack on its way into a tree. */
 struct walk {
@@ -58,6 +59,8 @@ static void add_relatives(const struct walk *walk, const struct function *focus)
 	if (innermost < 0)
 		return;
 	add_frames(walk, add_heading(walk, 0, BRANCH_CALLERS, "Callers"), innermost + 1, 1);
+	if (wait_frame_with_id(focus->id))
+		return;
 
 	uint32_t callees = add_heading(walk, 0, BRANCH_CALLEES, "Callees");
 	add_frames(walk, callees, outermost - 1, -1);
@@ -79,6 +82,12 @@ static void build(struct tree *tree, const struct view_input *input, const struc
 	for (size_t next = 0; next < view_samples(input)->count;) {
 		walk.group = view_sum_next(input, !focus, &next);
 		catalog_expand(&input->profile->catalog, walk.group.stack, true, &walk.frames);
+
+		const struct named_wait *wait = view_wait_of(input, walk.group.stack);
+		if (wait)
+			walk.frames.items[0] = wait->frame;
+		else if (focus == wait_frame_running())
+			vec_insert(&walk.frames, 0, focus);
 		if (focus)
 			add_relatives(&walk, focus);
 		else
@@ -103,7 +112,7 @@ void view_build_stacks(struct snapshot *snapshot, const struct view_input *input
 	else
 		view_build_flame(snapshot, input);
 	vec_foreach(node, &stacks->nodes)
-		if (node->function)
+		if (node->function && !wait_frame_with_id(node->function->id))
 			node->label_place = alphabet_place(&input->profile->catalog.alphabet,
 							   node->function->id);
 	/* By name, so that a live flame graph holds still. */

@@ -30,10 +30,15 @@ static void bound_callers(struct timing **timings, const struct view_input *inpu
 	}
 }
 
+/* Where a source does not say, paths are in the order in which they were first seen. */
+static int by_call_order(const struct tree_node *a, const struct tree_node *b)
+{
+	return a->depth == 1 ? 0 : COMPARE(a->timing->order, b->timing->order);
+}
+
 static void build_graph(struct tree *tree, struct arena *arena, const struct view_input *input)
 {
-	/* Paths are numbered as they are first seen, which is the order of the calls. */
-	static tree_order *const orders[GRAPH_SORT_COUNT] = { NULL, tree_by_total, by_max,
+	static tree_order *const orders[GRAPH_SORT_COUNT] = { by_call_order, tree_by_total, by_max,
 							      tree_by_calls };
 	const struct counts *counts = input->counts;
 	uint32_t *rows = xcalloc(counts->timings.count, sizeof(*rows));
@@ -59,6 +64,8 @@ static void build_graph(struct tree *tree, struct arena *arena, const struct vie
 						counts->tracing_since);
 		node->timing = copies[id] = copy_timing(arena, timing, id);
 		copies[id]->flags |= node->flags;
+		copies[id]->recent_calls = view_recent_sum(input, COUNTER_PATH_FINISHED, id);
+		copies[id]->recent_total = view_recent_sum(input, COUNTER_PATH_TIME, id);
 	}
 	bound_callers(copies, input);
 	tree_sort(tree, orders[input->query->graph_sort]);

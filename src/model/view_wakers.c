@@ -22,9 +22,11 @@ static void add_tally(struct part_builder *builder, const struct view_input *inp
 					     builder->catalog->tasks.items[waking->waker_task],
 					     .time = waking->time,
 					     waking->calls };
+		const struct named_wait *wait = view_wait_of(input, waking->stack);
 
 		part.is_waker_elsewhere = part.waker->pid != task->pid;
-		if (view_takes_task(input, task) && (!focus || stack_figures_have(stack, focus)))
+		if (view_takes_task(input, task) &&
+		    (!focus || stack_figures_have(stack, focus) || (wait && wait->frame == focus)))
 			part_builder_add(builder, part, false);
 	}
 }

@@ -13,7 +13,14 @@ struct sample_group {
 	int32_t second; /* its place in the window, or -1 */
 	uint64_t count; /* in the unit */
 	uint64_t calls;
-	float growth; /* of held bytes, a second */
+	float growth;	      /* of held bytes, a second */
+	uint32_t whole_stack; /* with what the zoom has cut off `stack` */
+};
+
+/* What can be said of a stack that ends in a wait. */
+struct named_wait {
+	const struct function *frame; /* see wait_frames.h */
+	const struct function *place; /* may be NULL */
 };
 
 typedef VEC(struct sample_group) sample_group_vec;
@@ -26,6 +33,8 @@ struct view_input {
 	uint64_t grain; /* as in struct snapshot */
 	bool has_holdings;
 	struct map idle_threads; /* that the query hides */
+	struct map waits;	 /* struct named_wait by stack, if the query names them */
+	uint64_t busy;		 /* the amount of all samples, whatever the zoom */
 	struct window window;
 	/* Whichever view_samples() gives is in the order of its stacks. */
 	sample_group_vec recent; /* in the window */
@@ -74,6 +83,20 @@ static inline struct sample_group view_sum_next(const struct view_input *input, 
 	return sum;
 }
 
+/* NULL unless the stack ends in a wait, and the query names those. */
+static inline const struct named_wait *view_wait_of(const struct view_input *input, uint32_t stack)
+{
+	return input->waits.count ? map_pointer(&input->waits, stack) : NULL;
+}
+
+/* A counter over the time that the samples are of: all of it, or the sliding window. */
+static inline uint64_t view_recent_sum(const struct view_input *input, enum counter counter,
+				       uint64_t key)
+{
+	return input->query->cumulative ? map_value(&input->counts->total.counters[counter], key)
+					: window_sum(&input->window, counter, key);
+}
+
 static inline void view_add_total(struct tree_node *node, const struct sample_group *group)
 {
 	node->total += group->count;
@@ -88,6 +111,7 @@ static inline const struct function *view_leaf(const struct catalog *catalog, ui
 }
 
 void view_build_hot_lists(struct snapshot *snapshot, const struct view_input *input);
+void view_build_waits(struct snapshot *snapshot, const struct view_input *input);
 void view_build_stacks(struct snapshot *snapshot, const struct view_input *input);
 /* For view_build_stacks(); it leaves the tree unsorted. */
 void view_build_flame(struct snapshot *snapshot, const struct view_input *input);

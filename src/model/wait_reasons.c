@@ -39,6 +39,32 @@ static enum wait_reason kernel_reason(const char *name)
 	return REASON_UNKNOWN;
 }
 
+enum wait_channel wait_channel_of(const struct stack_figures *stack)
+{
+	/* By the start of the name. Some kernels have anon_ before that of a pipe's functions. */
+	static const struct {
+		const char *start;
+		enum wait_channel channel;
+	} signs[] = {
+		{ "sock_", CHANNEL_SOCKET },	   { "sk_", CHANNEL_SOCKET },
+		{ "unix_", CHANNEL_SOCKET },	   { "inet", CHANNEL_SOCKET },
+		{ "tcp_", CHANNEL_SOCKET },	   { "__skb_", CHANNEL_SOCKET },
+		{ "netlink_", CHANNEL_SOCKET },	   { "pipe_", CHANNEL_PIPE },
+		{ "anon_pipe_", CHANNEL_PIPE },	   { "fifo_", CHANNEL_PIPE },
+		{ "n_tty_", CHANNEL_TERMINAL },	   { "tty_", CHANNEL_TERMINAL },
+		{ "jbd2_log_wait", CHANNEL_DISK }, { "vfs_fsync", CHANNEL_DISK },
+		{ "do_fsync", CHANNEL_DISK },	   { "ksys_sync", CHANNEL_DISK },
+		{ "xlog_wait", CHANNEL_DISK },
+	};
+
+	for (size_t i = 0; i < stack->count; i++)
+		for (size_t j = 0;
+		     stack->frames[i]->image->kind == IMAGE_KERNEL && j < ARRAY_SIZE(signs); j++)
+			if (text_starts_with(stack->frames[i]->name, signs[j].start))
+				return signs[j].channel;
+	return CHANNEL_UNKNOWN;
+}
+
 /* The libraries that come with Java or Node. */
 static bool is_of_platform(const struct function *function)
 {

@@ -117,7 +117,7 @@ static int by_calls(const void *left, const void *right)
 	return a->calls != b->calls ? COMPARE(b->calls, a->calls) : COMPARE(a->value, b->value);
 }
 
-static void append_results(text_buffer *text, const struct probe_figures *figures)
+static void append_results(text_buffer *text, const struct probe_figures *figures, bool is_in_words)
 {
 	bool is_signed = figures->probe.measures & MEASURE_RESULT_IS_SIGNED;
 	bucket_vec results = value_buckets_in_order(&figures->totals.results, is_signed);
@@ -127,8 +127,10 @@ static void append_results(text_buffer *text, const struct probe_figures *figure
 		text_append_item(text, "%s%s", i ? "" : "returns ",
 				 bar_of(&results.items[i], is_signed, EXACT_RESULTS_BELOW).label);
 		if (results.count > 1)
-			text_append(text, " (%s%s)", mark_of(figures),
-				    units_count(results.items[i].calls).text);
+			text_append(text, " (%s%s%s%s)", mark_of(figures),
+				    units_count(results.items[i].calls).text,
+				    is_in_words ? " call" : "",
+				    is_in_words ? units_plural(results.items[i].calls) : "");
 	}
 	if (results.count > RESULTS_IN_A_LINE)
 		text_append(text, " and more");
@@ -150,8 +152,41 @@ char *probe_figure_outcomes(const struct probe_figures *figures)
 	if (figures->probe.measures & MEASURE_TIME && unfinished &&
 	    !(figures->totals.flags & COUNT_ESTIMATED))
 		text_append_item(&text, "%s unfinished", units_count(unfinished).text);
-	append_results(&text, figures);
+	append_results(&text, figures, false);
 	return text_finish(&text);
+}
+
+char *probe_figure_sentences(const struct probe_figures *figures)
+{
+	static const char *const limits[MARKER_COUNT] = { "10 us", "100 us", "1 ms",
+							  "10 ms", "100 ms", "1 s" };
+	const struct timing *timing = &figures->totals.timing;
+	uint64_t unfinished = probe_totals_unfinished(&figures->totals), over = 10 * MICROSECOND;
+	text_buffer text = { 0 }, results = { 0 };
+
+	for (size_t i = 0; i < MARKER_COUNT && *summary_calls_over(timing, over).text;
+	     i++, over *= 10)
+		text_append_item(&text, "%s%s over %s",
+				 i ? "" : "Slow calls: ", summary_calls_over(timing, over).text,
+				 limits[i]);
+	text_append(&text, "%s", text.count ? ". " : "");
+	if (figures->probe.measures & MEASURE_TIME && unfinished &&
+	    !(figures->totals.flags & COUNT_ESTIMATED))
+		text_append(&text, "%s %s not finished. ", units_count(unfinished).text,
+			    unfinished == 1 ? "call has" : "calls have");
+	append_results(&results, figures, true);
+	if (results.count)
+		text_append(&text, "It %s. ", results.items);
+	vec_free(&results);
+	return text_finish(&text);
+}
+
+const char *probe_figure_why_no_calls(const struct snapshot *snapshot)
+{
+	return snapshot->has_probe_with_calls
+		       ? "No call has been seen."
+		       : "A plain probe only counts. To list its calls with their arguments, add a "
+			 "clause to it, as in 'FUNCTION time'.";
 }
 
 static struct histogram histogram_of_values(char *title, const bucket_vec *buckets, bool is_signed,

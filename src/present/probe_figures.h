@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/units.h"
-#include "model/rows.h"
+#include "model/snapshot.h"
 #include "present/histogram.h"
 
 /* Each is empty where the probe does not measure that. */
@@ -25,3 +25,7 @@ int function_name_length(const char *function);
 void value_bucket_range(uint64_t value, bool is_signed, uint64_t exact_below, uint64_t range[2]);
 /* Copies the buckets, negative ones first. */
 bucket_vec value_buckets_in_order(const bucket_vec *buckets, bool is_signed);
+/* The outcomes for the screen. Each sentence ends in a space. The caller frees it. */
+NEVER_NULL char *probe_figure_sentences(const struct probe_figures *figures);
+/* Why VIEW_PROBED_CALLS is empty. */
+const char *probe_figure_why_no_calls(const struct snapshot *snapshot);

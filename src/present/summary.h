@@ -5,23 +5,9 @@
 #include "base/units.h"
 #include "model/snapshot.h"
 
-struct fact {
-	char *text;
-	bool is_warning;
-	bool starts_line;
-};
-
-typedef VEC(struct fact) fact_vec;
-
 struct durations {
 	struct figure average, p99, max;
 };
-
-/* What is being watched and how, what that costs, and what was lost. */
-fact_vec summary_facts(const struct snapshot *snapshot);
-/* Why a file was written, if it has a trigger. That starts a line. */
-void summary_add_trigger(fact_vec *facts, const struct snapshot *snapshot);
-void summary_free(fact_vec *facts);
 
 /* "~" before an estimate, ">" before a count that may be too low, both, or "". */
 const char *summary_count_mark(uint32_t flags);
@@ -31,14 +17,18 @@ const char *summary_estimate_mark(uint32_t flags);
 struct figure summary_whole(const struct snapshot *snapshot);
 struct figure summary_amount(const struct snapshot *snapshot, uint64_t amount);
 struct figure summary_weighed_calls(const struct snapshot *snapshot, uint64_t calls);
+/* An amount of samples in percent of one CPU, where the snapshot has `cpu_of_sample`. */
+struct figure summary_cpu(const struct snapshot *snapshot, uint64_t amount);
 struct figure summary_growth(const struct snapshot *snapshot, double bytes_a_second);
 struct figure summary_calls(const struct tree_node *node);
 struct figure summary_rate(const struct tree_node *node);
+/* How many calls took longer than that; empty for none. It is exact for a power of ten. */
+struct figure summary_calls_over(const struct timing *timing, uint64_t duration);
 /*
- * A row's marker counts, such as "+12" and " !3"; unless `markers_only`, also its source lines and
- * what is odd about it. Each piece has its separator, so that a narrow screen can drop the last.
+ * What is odd about a row, and its source lines; `with_markers`, after its marker counts, such as
+ * "+12" and " !3". Each piece has its separator, so that a narrow screen can drop the last.
  */
-text_list summary_remarks(const struct timing *timing, bool markers_only);
+text_list summary_remarks(const struct timing *timing, bool with_markers);
 /*
  * Each is `none` if no call has finished. It has a "?" where probes dominate that very time, or is
  * an upper bound with "<". The longest has a ">" if some calls were not seen.

@@ -13,9 +13,12 @@ static void add_loss_warnings(text_list *warnings, const struct snapshot *snapsh
 	const struct status *status = &snapshot->statuses[SOURCE_SAMPLING];
 
 	if (snapshot->losses[LOSS_THROTTLES])
-		text_list_add(warnings, "throttling hides the busiest moments: lower -F or raise "
-					"--period");
-	if (snapshot->losses[LOSS_SAMPLES])
+		text_list_add(warnings, "the kernel throttled sampling at busy moments: lower -F "
+					"or raise --period");
+	if (snapshot->losses[LOSS_SAMPLES] &&
+	    snapshot->statuses[SOURCE_SCOPE].flags & STATUS_LOST_SUSPENDED)
+		text_list_add(warnings, "samples were lost while functop was suspended");
+	else if (snapshot->losses[LOSS_SAMPLES])
 		text_list_add(
 			warnings,
 			status->unit == UNIT_SAMPLES
@@ -31,9 +34,12 @@ static void add_loss_warnings(text_list *warnings, const struct snapshot *snapsh
 			      "the counter ran only part of the time: end other profilers, "
 			      "or use -e cpu-clock");
 	if (snapshot->losses[LOSS_PROCESS_RECORDS])
-		text_list_add(warnings, "lost mappings leave code unnamed: watch fewer processes");
+		text_list_add(warnings, "records of new code were lost, so it may have no names: "
+					"watch fewer processes");
 	if (status->flags & STATUS_SLICED)
-		text_list_add(warnings, "over budget, so ~ estimated: --budget 0 (key B) is exact");
+		text_list_add(
+			warnings,
+			"over budget, so ~ marks estimates: --budget 0 (key B) counts exactly");
 	if (status->flags & STATUS_MISSED_FREES)
 		text_list_add(warnings, "some frees went unwatched, so only likely leaks are "
 					"listed: confirm with --budget 0");
@@ -63,34 +69,50 @@ static unsigned margin_of(uint64_t samples)
 	return points;
 }
 
+text_list warnings_of_scope(const struct snapshot *snapshot)
+{
+	uint32_t children = snapshot->statuses[SOURCE_SCOPE].unwatched_children;
+	text_list warnings = { 0 };
+
+	if (children)
+		vec_push(&warnings, xasprintf("%s older child process%s %s not watched; %s %s",
+					      units_count(children).text, children == 1 ? "" : "es",
+					      snapshot->is_live ? (children == 1 ? "is" : "are")
+								: (children == 1 ? "was" : "were"),
+					      snapshot->is_live ? "--children (key A) adds"
+								: "record with --children to add",
+					      children == 1 ? "it" : "them"));
+	return warnings;
+}
+
 text_list warnings_of(const struct snapshot *snapshot)
 {
 	const struct status *status = &snapshot->statuses[SOURCE_SAMPLING];
 	const struct snapshot *before = snapshot->before ?: snapshot;
 	uint64_t fewest = MIN(snapshot_count(snapshot, snapshot->samples),
 			      snapshot_count(before, before->samples));
-	text_list warnings = { 0 };
+	text_list warnings = warnings_of_scope(snapshot);
 
 	add_loss_warnings(&warnings, snapshot);
 	if (snapshot->unmasked &&
 	    100 * units_ratio(snapshot->unmasked, snapshot->samples) >= NOTABLE_PERCENT)
 		vec_push(&warnings,
-			 xasprintf("%s of samples come from code with interrupts off: see callers, "
-				   "or %s",
-				   units_share(snapshot->unmasked, snapshot->samples).text,
-				   status->flags & STATUS_MASKABLE ? "boot with pseudo-NMIs"
-								   : "use a PMU"));
+			 xasprintf("%s may be blamed on the wrong kernel function; see its callers",
+				   units_share(snapshot->unmasked, snapshot->samples).text));
 	if (status->flags & STATUS_BARE_LOOPS)
 		text_list_add(
 			&warnings,
 			"inlined Java loops count as their callers: use -XX:+DebugNonSafepoints");
 	if (status->flags & STATUS_ROUND_RATE)
-		text_list_add(&warnings,
-			      "a round rate can lock step with a periodic job: use -F 99 or 999");
+		text_list_add(
+			&warnings,
+			"a round rate can fall into step with a periodic job: use -F 99 or 999");
 	if (status->unit == UNIT_SAMPLES && fewest && fewest < ENOUGH_SAMPLES &&
-	    !(snapshot->statuses[SOURCE_SCOPE].flags & STATUS_IMPORTED && !snapshot->before))
-		vec_push(&warnings,
-			 xasprintf("too few samples (+-%u points): run longer or raise -F",
-				   margin_of(fewest)));
+	    !(snapshot_is_imported(snapshot) && !snapshot->before))
+		vec_push(&warnings, xasprintf("too few samples: shares may be off by %u points%s",
+					      margin_of(fewest),
+					      snapshot->is_live && !snapshot->is_stretch
+						      ? "; wait, or raise -F"
+						      : ""));
 	return warnings;
 }

@@ -6,3 +6,5 @@
 
 /* Each is short enough for a line of the header. */
 text_list warnings_of(const struct snapshot *snapshot);
+/* Those of them that hold for every view. */
+text_list warnings_of_scope(const struct snapshot *snapshot);

@@ -213,6 +213,7 @@ static void leave_program(struct process *process)
 	address_space_release(process->space);
 	process->space = NULL;
 	text_replace(&process->container, NULL);
+	text_replace(&process->command, NULL);
 	forget_threads(process);
 }
 
@@ -306,6 +307,15 @@ const char *process_table_container(const struct process_table *table, struct pr
 	if (!process->container)
 		process->container = xstrdup("");
 	return process->container;
+}
+
+const char *process_command(struct process *process)
+{
+	if (!process->command)
+		process->command = process->is_recorded || process->is_stuck
+					   ? xstrdup("")
+					   : procfs_command(process->pid);
+	return process->command;
 }
 
 static void rename_thread(struct process *process, uint32_t tid, const char *comm)

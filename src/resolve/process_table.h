@@ -22,8 +22,8 @@ struct process {
 	uint32_t leader_changes; /* by an exec in another thread, which takes the leader's place */
 	uint64_t last_exec;	 /* its time, or 0 */
 	char comm[COMM_SIZE];
-	char *container;    /* NULL until it is asked for */
-	struct map threads; /* by tid */
+	char *container, *command; /* NULL until they are asked for */
+	struct map threads;	   /* by tid */
 	struct address_space *space;
 	uint64_t maps_read;		       /* when /proc was last asked */
 	uint64_t made_code, sought_moved_code; /* when it last did, and when we last did */
@@ -56,6 +56,8 @@ bool process_table_thread_name(const struct process_table *table, uint32_t tid,
 const char *process_table_full_name(const struct process_table *table, uint32_t pid, uint32_t tid,
 				    const char *comm);
 const char *process_table_container(const struct process_table *table, struct process *process);
+/* Its command line when this was first asked after its exec; empty if that could not be read. */
+const char *process_command(struct process *process);
 /* Lets the runtimes look at code that the process maps or runs. */
 void process_table_offer_code(struct process_table *table, struct process *process, uint32_t tid,
 			      const struct code_region *region);

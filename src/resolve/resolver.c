@@ -60,12 +60,13 @@ static uint32_t locate(struct resolver *resolver, struct raw_frame frame)
 	if (frame.file)
 		return file_names_location(&resolver->files, frame.file,
 					   frame.file->object ? frame.address : 0);
-	return inlines_nameless_site(resolver->context, &resolver->unknown_location, "[unknown]",
-				     resolver->context->recorded
-					     ? "in no code that the file has a record of"
-					     : "in no known mapping: the process left before it "
-					       "could be examined, is outside our "
-					       "PID namespace, or records of it were lost");
+	return inlines_nameless_site(
+		resolver->context, &resolver->unknown_location, "[unknown]",
+		resolver->context->recorded
+			? "the file does not say what code was here"
+			: "this code is in no known file: the process left before it "
+			  "could be examined, is outside our "
+			  "PID namespace, or records of it were lost");
 }
 
 /* The file, if any, must have been loaded. */

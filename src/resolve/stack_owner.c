@@ -23,7 +23,8 @@ static uint32_t task_of(struct resolver *resolver, struct process *process, uint
 			resolver->context->emitter,
 			(struct task){ 0, process->pid, tid, process->birth, 0,
 				       thread->full_name ?: thread->comm, process->comm,
-				       process_table_container(&resolver->processes, process) });
+				       process_table_container(&resolver->processes, process),
+				       process_command(process) });
 	return thread->task;
 }
 

@@ -69,6 +69,25 @@ void offer_user_functions(struct offers *offers, const struct session *session)
 						symbol_name(&(*each)->names->symbols, symbol));
 }
 
+bool session_has_only_user_function(const struct session *session, const char *name)
+{
+	bool is_in_user_code = false;
+
+	if (symbol_table_find_name(&session->resolver.kernel.symbols.table, name))
+		return false;
+	vec_foreach(function, &session->profile->catalog.functions) {
+		if (!*function || strcmp((*function)->name, name) != 0)
+			continue;
+		if ((*function)->image->kind == IMAGE_KERNEL)
+			return false;
+		is_in_user_code |= (*function)->image->kind == IMAGE_FILE;
+	}
+	vec_foreach(each, &session->resolver.files.files)
+		is_in_user_code |=
+			(*each)->names && symbol_table_find_name(&(*each)->names->symbols, name);
+	return is_in_user_code;
+}
+
 void offers_hint(struct offers *offers, bool is_problem, const char *format, ...)
 {
 	char *hint = FORMATTED(format);

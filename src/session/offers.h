@@ -21,3 +21,5 @@ void offer_if_prefix(struct offers *offers, const char *name);
 /* Takes the whole text for [IMAGE:]FUNCTION, since such a name may have spaces and commas in it. */
 void offer_user_functions(struct offers *offers, const struct session *session);
 PRINTF_LIKE(3, 4) void offers_hint(struct offers *offers, bool is_problem, const char *format, ...);
+/* Whether a watched program is known to have a function of this name, and the kernel is not. */
+bool session_has_only_user_function(const struct session *session, const char *name);

@@ -8,6 +8,8 @@
 #include <fts.h>
 #include <unistd.h>
 
+#define WITH_CHILDREN " and children"
+
 enum {
 	/* The kernel cuts a name to this length. */
 	LONGEST_COMM = 15,
@@ -90,7 +92,7 @@ bool scope_from_cgroup(struct scope *scope, const char *path, struct error *erro
 
 struct scope scope_copy(const struct scope *scope)
 {
-	struct scope copy = { .kind = scope->kind };
+	struct scope copy = { .kind = scope->kind, .has_children = scope->has_children };
 
 	vec_append(&copy.pids, scope->pids.items, scope->pids.count);
 	text_replace(&copy.name, scope->name);
@@ -178,7 +180,54 @@ u32_vec scope_members(const struct scope *scope, struct map *ages)
 	return pids;
 }
 
-static char *describe_pids(const u32_vec *pids)
+bool scope_can_lack_children(const struct scope *scope)
+{
+	return scope->kind == SCOPE_PIDS || scope->kind == SCOPE_COMM;
+}
+
+static bool descends_from(const struct map *parents, uint32_t pid, const struct map *ancestors)
+{
+	/* /proc is not read at one moment, so reused pids could make a circle. */
+	for (size_t steps = 0; pid && steps < parents->count; steps++) {
+		pid = (uint32_t)map_value(parents, pid);
+		if (map_find(ancestors, pid))
+			return true;
+	}
+	return false;
+}
+
+u32_vec scope_descendants(const u32_vec *pids)
+{
+	u32_vec all = procfs_processes(), descendants = { 0 };
+	struct map parents = { 0 }, ancestors = { 0 };
+	struct task_status status;
+
+	vec_foreach(pid, pids)
+		map_insert(&ancestors, *pid);
+	vec_foreach(pid, &all)
+		if (*pid != (uint32_t)getpid() && procfs_status(*pid, &status) &&
+		    (!status.is_zombie || status.thread_count > 1))
+			map_insert(&parents, *pid)->value = status.parent;
+	vec_foreach(pid, &all)
+		if (!map_find(&ancestors, *pid) && descends_from(&parents, *pid, &ancestors))
+			vec_push(&descendants, *pid);
+	map_free(&parents);
+	map_free(&ancestors);
+	vec_free(&all);
+	return descendants;
+}
+
+u32_vec scope_first_members(const struct scope *scope)
+{
+	u32_vec pids = scope_members(scope, NULL);
+	u32_vec descendants = scope->has_children ? scope_descendants(&pids) : (u32_vec){ 0 };
+
+	vec_append(&pids, descendants.items, descendants.count);
+	vec_free(&descendants);
+	return pids;
+}
+
+static char *describe_pids(const u32_vec *pids, bool has_children)
 {
 	enum {
 		LISTED = 4
@@ -193,6 +242,7 @@ static char *describe_pids(const u32_vec *pids)
 		text_append(&text, " and %zu more", pids->count - LISTED);
 	if (pids->count == 1 && procfs_comm(pids->items[0], comm))
 		text_append(&text, " %s", comm);
+	text_append(&text, "%s", has_children ? WITH_CHILDREN : "");
 	return text_finish(&text);
 }
 
@@ -200,11 +250,12 @@ char *scope_describe(const struct scope *scope)
 {
 	switch (scope->kind) {
 	case SCOPE_PIDS:
-		return describe_pids(&scope->pids);
+		return describe_pids(&scope->pids, scope->has_children);
 	case SCOPE_COMMAND:
 		return xasprintf("pid %u %s", scope->pids.items[0], text_basename(scope->name));
 	case SCOPE_COMM:
-		return xasprintf("processes named %s", scope->name);
+		return xasprintf("processes named %s%s", scope->name,
+				 scope->has_children ? WITH_CHILDREN : "");
 	case SCOPE_CGROUP:
 		return xasprintf("cgroup %s",
 				 scope->name + (text_starts_with(scope->name, "/sys/fs/cgroup/")

@@ -18,7 +18,8 @@ enum scope_kind {
 struct scope {
 	enum scope_kind kind;
 	u32_vec pids;
-	char *name; /* the comm, the cgroup's directory, or the command */
+	char *name;	   /* the comm, the cgroup's directory, or the command */
+	bool has_children; /* also those that were there before it was chosen */
 };
 
 /* Each checks that what is named exists. The scope must be empty. */
@@ -35,4 +36,10 @@ bool scope_is_open(const struct scope *scope);
  * across calls which processes have been turned down often enough; it may be NULL.
  */
 u32_vec scope_members(const struct scope *scope, struct map *ages);
+/* Whether the processes that it names can have children that it does not name. */
+bool scope_can_lack_children(const struct scope *scope);
+/* Their children, grandchildren and so on, but for us and ours. It reads all of /proc. */
+u32_vec scope_descendants(const u32_vec *pids);
+/* What a new scope starts with: its members, and their descendants if it has those. */
+u32_vec scope_first_members(const struct scope *scope);
 NEVER_NULL char *scope_describe(const struct scope *scope);

@@ -5,6 +5,10 @@
 #include "linux/counters.h"
 #include "resolve/unused_files.h"
 
+#include <unistd.h>
+
+#define LATEST_NEWS_OF_A_LOSS (3 * SECOND)
+
 enum {
 	TRACKER_RING_SIZE = 128 * 1024,
 	FILTERED_TRACKER_RING_SIZE = 512 * 1024, /* outsiders must not crowd the scope out */
@@ -58,10 +62,16 @@ static void swap_set(struct scope_watch *watch, struct perf_set **slot, struct p
 
 static void publish_scope(struct scope_watch *watch)
 {
-	session_status(watch->session,
-		       (struct status){ SOURCE_SCOPE,
-					watch->has_ended ? STATE_ENDED : STATE_RUNNING,
-					.summary = watch->description });
+	session_status(
+		watch->session,
+		(struct status){
+			SOURCE_SCOPE, watch->has_ended ? STATE_ENDED : STATE_RUNNING,
+			watch->has_lost_suspended && !watch->has_lost_awake ? STATUS_LOST_SUSPENDED
+									    : 0,
+			.summary = watch->description,
+			.unwatched_children = watch->scope.has_children
+						      ? 0
+						      : (uint32_t)watch->older_children.count });
 }
 
 static void adopt_scope(struct scope_watch *watch, const struct perf_job *job)
@@ -81,6 +91,9 @@ static void adopt_scope(struct scope_watch *watch, const struct perf_job *job)
 	watch->scope = scope_copy(&job->scope);
 	watch->has_ended = false;
 	watch->reach = job->reach;
+	vec_free(&watch->older_children);
+	if (scope_can_lack_children(&job->scope))
+		watch->older_children = scope_descendants(&job->pids);
 	roster_replace(&watch->roster, &job->scope, &job->pids, job->is_before_exec);
 	map_free(&watch->search_ages);
 	watch->unwatched.count = watch->found.count = 0;
@@ -217,7 +230,7 @@ static void start_next_job(struct scope_watch *watch)
 		stale = (*events)->must_reopen ? *events : stale;
 	if (watch->has_next_scope) {
 		job = job_create(watch, &watch->next_scope,
-				 scope_members(&watch->next_scope, NULL));
+				 scope_first_members(&watch->next_scope));
 		vec_foreach(events, &watch->all_events)
 			job_add(watch, job, *events, false);
 		watch->has_next_scope = false;
@@ -272,6 +285,18 @@ static void join(struct scope_watch *watch, uint32_t pid, uint64_t time, enum st
 	start_next_job(watch);
 }
 
+/* The kernel tells of a loss only once the ring has room again. */
+static void note_lost_samples(struct scope_watch *watch)
+{
+	const struct session *session = watch->session;
+	bool was_suspended =
+		session->is_suspended ||
+		(session->resumed_at && clock_now() < session->resumed_at + LATEST_NEWS_OF_A_LOSS);
+
+	*(was_suspended ? &watch->has_lost_suspended : &watch->has_lost_awake) = true;
+	publish_scope(watch);
+}
+
 static void handle_record(void *context, struct record *record)
 {
 	struct scope_watch *watch = context;
@@ -298,6 +323,8 @@ static void handle_record(void *context, struct record *record)
 		free(record);
 		return;
 	}
+	if (record->kind == RECORD_LOSS && record->loss.kind == LOSS_SAMPLES)
+		note_lost_samples(watch);
 	watch->exits += record->kind == RECORD_EXIT;
 	watch->samples +=
 		record->kind == RECORD_SAMPLE && (pid || record->sample.user_part != USER_NONE);
@@ -358,7 +385,7 @@ void scope_watch_start(struct scope_watch *watch, struct session *session)
 	const struct scope *scope = config->scope_is_default
 					    ? &(struct scope){ .kind = scope_watch_widest(watch) }
 					    : &config->scope;
-	struct perf_job *job = job_create(watch, scope, scope_members(scope, NULL));
+	struct perf_job *job = job_create(watch, scope, scope_first_members(scope));
 	job->has_failed = !procfs_check(&job->error) || !check_cpus(&config->cpus, &job->error);
 	open_now(watch, job, &watch->tracker);
 	adopt_scope(watch, job);
@@ -405,6 +432,7 @@ void scope_watch_free(struct scope_watch *watch)
 	free(watch->description);
 	roster_free(&watch->roster);
 	vec_free(&watch->found);
+	vec_free(&watch->older_children);
 	map_free(&watch->search_ages);
 	vec_free(&watch->all_events);
 	vec_free(&watch->unwatched);
@@ -438,6 +466,23 @@ void scope_watch_search(struct scope_watch *watch)
 	}
 }
 
+/* In a scope with children, these are the few that were born while it was being chosen. */
+static void update_older_children(struct scope_watch *watch)
+{
+	u32_vec *children = &watch->older_children;
+	size_t kept = 0;
+
+	vec_foreach(pid, children) {
+		if (scope_watch_covers(watch, *pid) || getpgid((pid_t)*pid) < 0)
+			continue;
+		if (watch->scope.has_children)
+			join(watch, *pid, clock_now(), STANDING_JOINED_LATE);
+		else
+			children->items[kept++] = *pid;
+	}
+	children->count = kept;
+}
+
 void scope_watch_update(struct scope_watch *watch)
 {
 	const struct process_table *table = &watch->session->resolver.processes;
@@ -461,6 +506,7 @@ void scope_watch_update(struct scope_watch *watch)
 	vec_foreach(pid, &watch->found)
 		if (!scope_watch_covers(watch, *pid) && procfs_is_alive(*pid))
 			join(watch, *pid, clock_now(), STANDING_JOINED_LATE);
+	update_older_children(watch);
 	if (!scope_is_open(&watch->scope) && watch->scope.kind != SCOPE_SYSTEM)
 		watch->has_ended = !watch->roster.members.count;
 	unused_files_let_go(&watch->session->resolver.files, &table->files);

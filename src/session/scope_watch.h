@@ -29,8 +29,10 @@ struct scope_watch {
 	char *description;
 	struct roster roster;
 	struct map search_ages;
-	u32_vec found;	/* by the last search */
-	bool has_ended; /* all its processes have exited */
+	u32_vec found;				 /* by the last search */
+	u32_vec older_children;			 /* of the members, and not members themselves */
+	bool has_lost_suspended, has_lost_awake; /* samples, since the last reset */
+	bool has_ended;				 /* all its processes have exited */
 
 	struct perf_support support;
 	bool is_supported;

@@ -61,6 +61,7 @@ void session_refuse(struct session *session, const struct error *error)
 	if (session->is_starting)
 		descriptors_take_blame(&cause);
 	if (!session->is_starting || !(cause.bad_request || session->config->needs_all_requests)) {
+		session->refusal = (struct refusal){ session->refusal.serial + 1, cause };
 		complain(session, cause.message);
 	} else if (!session->rejection.bad_request) {
 		session->rejection = cause;

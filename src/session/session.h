@@ -2,6 +2,7 @@
 #pragma once
 
 #include "model/profile.h"
+#include "model/setting.h"
 #include "resolve/resolver.h"
 #include "session/budget.h"
 #include "session/scope.h"
@@ -27,6 +28,7 @@ struct session {
 	struct jobs jobs;
 	bool is_starting; /* a bad request now ends the program */
 	struct error rejection;
+	struct refusal refusal; /* the latest, after the start */
 
 	/* The rest is set only in a live session. */
 	struct resolve_context resolving;
@@ -46,7 +48,8 @@ struct session {
 	void (*scope_replaced)(struct session *session);
 	void (*process_joined)(struct session *session, uint32_t pid, bool is_forked);
 
-	bool is_suspended; /* as by Ctrl-Z, so nothing may stay in the kernel that costs time */
+	bool is_suspended;   /* as by Ctrl-Z, so nothing may stay in the kernel that costs time */
+	uint64_t resumed_at; /* after the last suspension; or 0 */
 	bool is_stopping;
 	bool pins_ids;		/* someone holds ids that cannot be renumbered */
 	struct error leftovers; /* what could not be put back, or empty */

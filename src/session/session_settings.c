@@ -9,6 +9,7 @@
 static bool parse_scope(const struct scope_watch *watch, const char *text, struct scope *scope,
 			struct error *error)
 {
+	scope->has_children = watch->scope.has_children && *text && strcmp(text, "all") != 0;
 	if (*text && strcmp(text, "all") != 0)
 		return scope_from_pids(scope, text, error) &&
 		       (!u32_vec_has(&scope->pids, (uint32_t)getpid()) ||
@@ -32,6 +33,10 @@ static void set(void *self, const struct request *request)
 	if (request->setting == SETTING_BUDGET) {
 		if (!budget_parse(request->text, &session->budget.limit, &error))
 			session_refuse(session, &error);
+	} else if (request->setting == SETTING_CHILDREN) {
+		scope = scope_copy(&session->watch->scope);
+		scope.has_children = true;
+		scope_watch_replace(session->watch, &scope);
 	} else if (parse_scope(session->watch, request->text, &scope, &error)) {
 		scope_watch_replace(session->watch, &scope);
 	} else {
@@ -45,6 +50,8 @@ static void describe(const void *self, struct settings *settings)
 	const struct session *session = self;
 
 	settings->values[SETTING_BUDGET].is_on = session->budget.limit > 0;
+	settings->values[SETTING_CHILDREN].is_on = session->watch->scope.has_children ||
+						   !scope_can_lack_children(&session->watch->scope);
 	vec_foreach(pid, &session->watch->scope.pids)
 		if (map_find(&session->watch->roster.members, *pid))
 			text_list_add(&settings->values[SETTING_PIDS].items,
@@ -98,7 +105,8 @@ static void complete(void *self, struct offers *offers)
 }
 
 const struct source_ops session_settings = {
-	.settings = SETTING_BIT(SETTING_PIDS) | SETTING_BIT(SETTING_BUDGET),
+	.settings = SETTING_BIT(SETTING_PIDS) | SETTING_BIT(SETTING_CHILDREN) |
+		    SETTING_BIT(SETTING_BUDGET),
 	.create = create,
 	.set = set,
 	.describe = describe,

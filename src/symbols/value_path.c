@@ -86,7 +86,7 @@ static bool take_member(struct walk *walk, const char *name)
 	if (type.shape != TYPE_STRUCTURE)
 		return error_reject(
 			walk->error,
-			"%s is no structure and points to none, so it has no field '%s'",
+			"%s is not a structure or a pointer to one, so it has no field '%s'",
 			walk->so_far.items, name);
 	if (!walk->is_in_memory)
 		return error_reject(
@@ -147,7 +147,7 @@ static bool finish(struct walk *walk)
 	uint64_t first_bit = walk->member.bit_offset % 8,
 		 bit_size = walk->member.bit_size ?: 8 * type.size;
 	if (type.kind == VALUE_OTHER || !bit_size || bit_size > 64 || first_bit + bit_size > 64)
-		return error_reject(walk->error, "%s is no number or pointer of up to 64 bits",
+		return error_reject(walk->error, "%s is not a number or pointer of up to 64 bits",
 				    walk->so_far.items);
 	found->kind = type.kind;
 	found->first_bit = (uint8_t)first_bit;

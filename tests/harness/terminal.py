@@ -91,14 +91,25 @@ class Terminal:
         return wait_until(lambda: re.search(pattern, self.selected()),
                           lambda: f"the cursor on {pattern!r} on this screen:\n{self.screen()}")
 
-    def answer(self, key, prompt, text):
-        """Opens a prompt with `key`, replaces what it offers with `text`, and confirms."""
+    def _fill_in(self, key, prompt, text):
         self.press(key)
         self.wait_for(prompt)
         self.press("C-u")
         if text:
             self.type(text)
+
+    def answer(self, key, prompt, text):
+        """Opens a prompt with `key`, replaces what it offers with `text`, and confirms."""
+        self._fill_in(key, prompt, text)
         self._confirm()
+
+    def is_refused(self, key, prompt, text, reason):
+        """As answer(), but the prompt must come back with the reason. It is then cancelled."""
+        self._fill_in(key, prompt, text)
+        self.press("Enter")
+        self.wait_for(rf"Enter try again[\s\S]*{reason}")
+        self.press("Escape")
+        self.wait_for_no("Enter try again")
 
     def _confirm(self):
         """Until the prompt has gone, its hint can pass for the result."""

@@ -1,5 +1,6 @@
 #include "format/export/report.h"
 
+#include "present/probe_figures.h"
 #include "present/slow_words.h"
 #include "present/warnings.h"
 
@@ -141,6 +142,8 @@ text_list report_warnings(const struct report *report)
 		vec_push(&warnings, xasprintf("only the latest calls are listed, and at most %d of "
 					      "each second: the view `functions` counts them all",
 					      RECENT_HIT_COUNT));
+	else if (report->view->view == VIEW_PROBED_CALLS && tree_is_empty(report_tree(report)))
+		text_list_add(&warnings, probe_figure_why_no_calls(report->snapshot));
 	else if (may_lack_calls(report))
 		text_list_add(
 			&warnings,

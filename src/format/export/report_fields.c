@@ -35,6 +35,7 @@ static bool fill_hot_row(json_object *row, const struct report *report,
 			put_number(row, "tid", node->task->tid);
 		put_text(row, "comm", node->label);
 		put_text(row, "cgroup", node->task->cgroup);
+		put_text(row, "command", node->task->command);
 	}
 	put_weights(row, report, node);
 	if (node->function && report->snapshot->is_proc_profile)
@@ -184,6 +185,11 @@ json_object *report_meta(const struct report *report)
 	put_fraction(meta, "own_cost", snapshot->own_cost);
 	if (snapshot->target_cost >= 0)
 		put_fraction(meta, "target_cost", snapshot->target_cost);
+	if (snapshot->scope_cpu >= 0)
+		put_fraction(meta, "cpu", snapshot->scope_cpu);
+	if (snapshot->statuses[SOURCE_SCOPE].unwatched_children)
+		put_number(meta, "unwatched_children",
+			   snapshot->statuses[SOURCE_SCOPE].unwatched_children);
 	if (report_has_weighed_calls(report)) {
 		put_number(meta, "calls", snapshot->calls);
 		put_flag(meta, "partial", status_count_flags(status) & COUNT_PARTIAL);
@@ -306,6 +312,8 @@ text_list report_columns(const struct report *report)
 	text_list_split(&columns, report_change_columns(report, false), " ");
 	if (report->snapshot->grain > 1 && VIEW_BIT(report->view->view) & SAMPLE_VIEWS)
 		text_list_split(&columns, "self_share total_share", " ");
+	if (report->view->view == VIEW_PROCESSES || report->view->view == VIEW_THREADS)
+		text_list_add(&columns, "command");
 	return columns;
 }
 

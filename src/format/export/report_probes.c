@@ -205,6 +205,8 @@ void report_text_probed_calls(const struct report *report)
 	const struct tree *tree = report_tree(report);
 
 	fputs("\n" CALLS_HEADING, report->out);
+	if (tree_is_empty(tree))
+		fprintf(report->out, "\n%s\n", probe_figure_why_no_calls(report->snapshot));
 	tree_foreach_child(row, tree, 0)
 		print_call(report, tree_at(tree, row)->probed_call, row);
 }

@@ -5,6 +5,7 @@
 #include "format/export/report_stacks.h"
 #include "model/wide_stacks.h"
 #include "present/diff_columns.h"
+#include "present/facts.h"
 #include "present/summary.h"
 
 #include <inttypes.h>
@@ -297,7 +298,7 @@ static void print_gaps(const struct flame *flame)
 static void print_header(const struct flame *flame)
 {
 	const struct report *report = flame->report;
-	fact_vec facts = summary_facts(report->snapshot);
+	fact_vec facts = facts_of(report->snapshot);
 
 	fprintf(report->out,
 		"<text id=\"title\" x=\"10\" y=\"22\">%s graph: %s</text>\n<text x=\"10\" "
@@ -320,7 +321,7 @@ static void print_header(const struct flame *flame)
 	      "(/)\"/>"
 	      "</foreignObject>\n",
 	      report->out);
-	summary_free(&facts);
+	facts_free(&facts);
 }
 
 static void choose_frames(struct flame *flame)

@@ -3,6 +3,7 @@
 #include "format/export/report_probes.h"
 #include "format/export/report_slow.h"
 #include "model/catalog.h"
+#include "present/facts.h"
 #include "present/summary.h"
 
 enum {
@@ -15,10 +16,10 @@ typedef void row_printer(const struct report *report, const struct tree_node *no
 /* What was watched, what it cost and what was lost. */
 static void print_summary(FILE *out, const struct snapshot *snapshot)
 {
-	fact_vec facts = summary_facts(snapshot);
+	fact_vec facts = facts_of(snapshot);
 	int column = fprintf(out, "functop");
 
-	summary_add_trigger(&facts, snapshot);
+	facts_add_trigger(&facts, snapshot);
 	vec_foreach(fact, &facts) {
 		if (fact->starts_line || column + (int)strlen(fact->text) > LINE_WIDTH) {
 			fputc('\n', out);
@@ -27,7 +28,7 @@ static void print_summary(FILE *out, const struct snapshot *snapshot)
 		column += fprintf(out, "%s%s", column ? "   " : "", fact->text);
 	}
 	fputc('\n', out);
-	summary_free(&facts);
+	facts_free(&facts);
 }
 
 static void print_shares(const struct report *report, const struct tree_node *node)
@@ -139,7 +140,7 @@ static void print_graph_row(const struct report *report, const struct tree_node 
 {
 	const struct timing *timing = node->timing;
 	struct durations times = summary_durations(timing, "-");
-	text_list remarks = summary_remarks(timing, false);
+	text_list remarks = summary_remarks(timing, true);
 	char *markers = text_list_join(&remarks, "");
 
 	fprintf(report->out, "%1s %11s %9s %8s %8s %8s %6s", timing_marker(timing->max),
@@ -290,6 +291,13 @@ static void write_text(const struct report *report)
 	}
 	if (report->view->source == SOURCE_PROBES) {
 		(view == VIEW_PROBED_CALLS ? report_text_probed_calls : report_text_probes)(report);
+		return;
+	}
+	if (report->snapshot->query.focus_name && !report->snapshot->focus) {
+		char *name = text_sanitize(report->snapshot->query.focus_name);
+
+		fprintf(report->out, "\nNo sample has had '%s' in its stack so far.\n", name);
+		free(name);
 		return;
 	}
 	if (view == VIEW_EVENTS)

@@ -73,7 +73,7 @@ static const char *find_excess(struct import_gauge *gauge, const struct event *e
 		return count > limits->stacks ? TOO_MANY("stacks") : NULL;
 	case EVENT_TASK:
 		gauge->name_bytes += strlen(event->task.comm) + strlen(event->task.process_comm) +
-				     strlen(event->task.cgroup);
+				     strlen(event->task.cgroup) + strlen(event->task.command);
 		return count > limits->tasks ? TOO_MANY("threads") : NULL;
 	case EVENT_CALL_PATH:
 		return count > limits->paths ? TOO_MANY("call paths") : NULL;

@@ -265,9 +265,10 @@ static uint32_t define_stack(struct proc_profile_decoder *decoder,
 			.address = holder->start,
 			.name = holder->name,
 			.size = (uint32_t)holder->size,
-			.note = is_shared ? "where functions share a bucket, its ticks go to the "
-					    "first; a smaller step is more exact"
-					  : NULL
+			.note = is_shared
+					? "where functions share one of the kernel's counters, its "
+					  "ticks go to the first; a smaller profile= is more exact"
+					: NULL
 		};
 		location.address = offset - MIN(holder->start, offset);
 	}

@@ -105,9 +105,8 @@ void probe_set_explain(const struct probe_set *set, text_list *notes)
 			notes,
 			"a process ran before it was known to be watched, so calls may be missing");
 	if (set->doubts & DOUBT_TOO_LOW)
-		notes_add(
-			notes,
-			"the counts are lower bounds: the code may run far faster between slices");
+		notes_add(notes, "the true counts may be higher, since the code runs faster while "
+				 "counting rests");
 	if (set->doubts & DOUBT_SKIPPED)
 		notes_add(notes, "the kernel has skipped some hits, so calls may be missing");
 	if (set->doubts & DOUBT_CROWDED)

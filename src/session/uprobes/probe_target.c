@@ -354,11 +354,11 @@ static bool check_targets(const struct lookup *lookup, struct error *error)
 				    lookup->wanted, MOST_GLOB_MATCHES);
 	vec_foreach(target, &lookup->targets) {
 		if (!target->entries.count)
-			return error_reject(
-				error,
-				"%s is an ifunc whose choices cannot be found; name the "
-				"function that the symbols pane shows",
-				target->name);
+			return error_reject(error,
+					    "%s has a version for each kind of processor, and "
+					    "those cannot be found; name the "
+					    "function that the symbols pane shows",
+					    target->name);
 		vec_foreach(entry, &target->entries)
 			if (entry->file && !entry->file->is_native)
 				return error_reject(

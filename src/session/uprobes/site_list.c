@@ -99,7 +99,7 @@ static void add_exit(struct exit_search *search, const struct function_code *cod
 		     const struct operation *operation)
 {
 	if (operation->fit == FIT_NONE || operation->flow == OP_BRANCH) {
-		notes_add(search->notes, "one of its exits takes no probe, so calls that leave "
+		notes_add(search->notes, "one of its exits cannot be probed, so calls that leave "
 					 "there count as unfinished");
 		return;
 	}

@@ -67,11 +67,11 @@ static bool attach(struct allocations *allocations, const struct allocator_plan 
 	allocations->seen = map_copy(&plan->seen);
 	vec_foreach(name, &plan->left_out)
 		session_say(set->session, MESSAGE_PROBLEM,
-			    "%s takes no probe, so its allocations may be missed", *name);
+			    "%s cannot be probed, so its allocations may be missed", *name);
 	allocations->set.has_gaps |= plan->left_out.count > 0;
 	vec_foreach(name, &plan->unwatched) {
 		session_say(set->session, MESSAGE_PROBLEM,
-			    "%s takes no probe, so what it frees is missed", *name);
+			    "%s cannot be probed, so what it frees is missed", *name);
 		probe_set_doubt(set, DOUBT_LAPSED);
 	}
 

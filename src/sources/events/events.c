@@ -155,7 +155,7 @@ static void prepare(void *data)
 			return;
 		if (job->allocators.unwatched.count) {
 			error_format(&job->error, false,
-				     "%s takes no probe, so what it frees would pass for a leak",
+				     "%s cannot be probed, so what it frees would pass for a leak",
 				     job->allocators.unwatched.items[0]);
 			return;
 		}

@@ -269,7 +269,10 @@ struct graph_settings ftrace_graph_settings(const struct tracing *tracing)
 
 	return (struct graph_settings){ settings->on,
 					settings->mode != MODE_NONE,
-					settings->threshold > 0,
+					settings->filter.count || settings->notrace.count ||
+						settings->with_interrupts ||
+						!settings->with_sleep || !settings->narrow,
+					settings->threshold,
 					settings->has_depth,
 					settings->depth,
 					tracing->has_proposal,

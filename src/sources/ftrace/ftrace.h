@@ -9,7 +9,9 @@ extern const struct source_ops ftrace_source;
 struct tracing;
 
 struct graph_settings {
-	bool is_on, has_kernel_roots, has_threshold;
+	bool is_on, has_kernel_roots;
+	bool has_kernel_settings; /* that mean nothing in user code */
+	uint64_t threshold;
 	bool has_depth; /* else user code has a default of its own */
 	unsigned depth; /* 0 is no limit */
 	bool are_changing;

@@ -53,10 +53,13 @@ bool guardian_start(struct guardian *guardian, int tracefs, int journal, struct 
 
 	*guardian = (struct guardian){ .socket = -1 };
 	if (!foreign_all_can_be_closed())
-		return error_set(error, "cannot start the ftrace guardian while a FUSE file system "
-					"does not answer; start functop again");
+		return error_set(
+			error,
+			"cannot start the process that puts ftrace back while a FUSE file system "
+			"does not answer; start functop again");
 	if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, sockets))
-		return error_set(error, "cannot start the ftrace guardian: %s", strerror(errno));
+		return error_set(error, "cannot start the process that puts ftrace back: %s",
+				 strerror(errno));
 
 	int failure = spawn(&guardian->pid, sockets[1], tracefs, journal);
 	close(sockets[1]);
@@ -66,7 +69,7 @@ bool guardian_start(struct guardian *guardian, int tracefs, int journal, struct 
 	else if (read(guardian->socket, &ready, 1) == 1)
 		return true;
 	guardian_stop(guardian);
-	return error_set(error, "cannot start the ftrace guardian: %s",
+	return error_set(error, "cannot start the process that puts ftrace back: %s",
 			 strerror(failure ? failure : ESRCH));
 }
 

@@ -82,10 +82,10 @@ static void excuse_unfinished_name(struct offers *offers, const struct tracing *
 	struct error error;
 
 	if (try_setting(tracing, setting, as_glob, &settings, &untraceable, &error))
-		offers_hint(
-			offers, false,
-			"not a whole name yet; Tab completes it, and %s* takes all that start so",
-			offers->word);
+		offers_hint(offers, false,
+			    "not a whole name yet; Tab completes it, and %s* matches all that "
+			    "start with it",
+			    offers->word);
 	trace_settings_free(&settings);
 	free(as_glob);
 }

@@ -47,7 +47,7 @@ static uint64_t learn_function(struct trace_intake *intake, uint64_t key, const 
 	if (role == SCHEDULER_BEGINS && !intake->builder.preempted)
 		intake->builder.preempted = emit_marker_function(
 			&intake->session->emitter, "[preempted]",
-			"the scheduler took the CPU from the function above, for this long");
+			"the function above had to give its CPU to another thread for this long");
 	return map_insert(&intake->known, key)->value =
 		       id | (uint64_t)role << ROLE_SHIFT |
 		       (ftrace_patterns_match(&intake->settings.roots,

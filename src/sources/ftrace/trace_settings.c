@@ -117,8 +117,11 @@ void trace_settings_describe(const struct trace_settings *settings, struct setti
 	values[SETTING_FILTER].items = text_list_copy(&settings->filter);
 	values[SETTING_NOTRACE].items = text_list_copy(&settings->notrace);
 	values[SETTING_DEPTH].text = xasprintf("%u", settings->depth);
+	values[SETTING_THRESHOLD].is_on = settings->threshold;
 	values[SETTING_THRESHOLD].text =
-		xasprintf("%.9gus", (double)settings->threshold / MICROSECOND);
+		settings->threshold % MILLISECOND
+			? xasprintf("%.9gus", (double)settings->threshold / MICROSECOND)
+			: xasprintf("%.9gms", (double)settings->threshold / MILLISECOND);
 	values[SETTING_INTERRUPTS].is_on = settings->with_interrupts;
 	values[SETTING_SLEEP_TIME].is_on = settings->with_sleep;
 	values[SETTING_NARROW].is_on = settings->narrow;
@@ -156,10 +159,10 @@ static bool explain_no_match(const char *pattern, const struct ftrace_functions 
 
 	if (symbol_table_find_name(&kernel->table, pattern)) {
 		*untraceable = pattern;
-		return error_reject(error,
-				    "%s cannot be traced: it has no ftrace hook, being assembly, "
-				    "notrace or entry code",
-				    pattern);
+		return error_reject(
+			error,
+			"%s cannot be traced: the kernel was built with no ftrace hook in it",
+			pattern);
 	}
 	if (strpbrk(pattern, "*?[") || strstr(pattern, ":mod:"))
 		return error_reject(error, "'%s' matches no kernel function that can be traced",

@@ -3,9 +3,13 @@
 #include "sources/probes/probe_calls.h"
 #include "sources/probes/probe_keys.h"
 
-#define LATE_NOTE "a new process ran before it could be probed; `wide` probes it in advance"
+#define LATE_NOTE                                                                                  \
+	"a new process ran before it could be probed; add `wide` to the probe to count its first " \
+	"calls too"
 #define JUMP_NOTE "some calls go on in a function that it jumps to, and are timed only up to there"
-#define SLICED_SLOW_NOTE "over budget, so slow calls are missed unless they fall within one slice"
+#define SLICED_SLOW_NOTE                                                                           \
+	"over budget, so counting rests at times and misses slow calls; --budget 0 (key B) sees "  \
+	"them all"
 /* Of `slow=p99`, until a call has finished. */
 #define FIRST_THRESHOLD SECOND
 /* A call is seen only within one slice, so slices must be longer than slow calls. */

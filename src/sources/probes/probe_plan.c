@@ -190,14 +190,14 @@ static void note_escapes(struct planned_function *function, const struct target_
 	    (strstr(entry->symbol, ".part") && strcmp(entry->symbol, function->target->name) != 0 &&
 	     signature->source != SIGNATURE_FROM_TYPES)) {
 		notes_add(&function->notes,
-			  "it is inlined in places, and those calls escape the probe");
+			  "it is inlined in places, and those calls are not counted");
 		function->is_partial = true;
 	}
 	if (signature->problem)
 		notes_add(&function->notes, "its parameters and inlined calls are not known: %s",
 			  signature->problem);
 	if (entry->is_chosen_by_ifunc)
-		notes_add(&function->notes, "an ifunc: other names for the same code count too");
+		notes_add(&function->notes, "calls of the same code by other names count too");
 }
 
 static void plan_results(const struct planner *planner)
@@ -210,8 +210,7 @@ static void plan_results(const struct planner *planner)
 	function->measures |= (value_is_integer(result->kind) ? MEASURE_RESULT : 0) |
 			      (parameter_is_signed(result) ? MEASURE_RESULT_IS_SIGNED : 0);
 	if (result->kind == VALUE_UNKNOWN)
-		notes_add(&function->notes,
-			  "its type is unknown, so results are the whole register");
+		notes_add(&function->notes, "return type unknown");
 	vec_foreach(site, function->target->module ? planner->kernel_sites : planner->sites)
 		if (site->settings.probe == planner->probe && site->settings.roles & ROLE_RETURN)
 			site->settings.result = parameter_operand(result, 0);

@@ -56,8 +56,8 @@ static void note_result_pointer(const struct reader *reader)
 
 	if (signature->result_pointer == RESULT_POINTER_POSSIBLE)
 		notes_add(&reader->function->notes,
-			  "if it returns a structure or class by value, arg0 may be a hidden "
-			  "pointer to that, and its own arguments then start at arg1");
+			  "if it returns a structure, arg0 may be a hidden pointer and its "
+			  "arguments start at arg1");
 	else if (signature->result_pointer == RESULT_POINTER_PRESENT)
 		notes_add(&reader->function->notes,
 			  "it returns its result through a hidden pointer, which is not counted as "
@@ -96,7 +96,8 @@ static bool find_parameter(const struct reader *reader, const struct expression_
 				    units_plural(signature->parameters.count));
 	}
 	if (signature->source != SIGNATURE_GUESSED)
-		notes_add(&reader->function->notes, "%s is taken by its position alone",
+		notes_add(&reader->function->notes,
+			  "the type of %s is unknown, so it is read by its position",
 			  argument->name);
 	note_result_pointer(reader);
 	*found = (struct parameter){ .kind = VALUE_UNKNOWN, .size = sizeof(uint64_t) };
@@ -140,7 +141,7 @@ static bool find_start(const struct reader *reader, const struct expression_spec
 	if (!start->has_place || (start->kind == VALUE_OTHER && !spec->size && !*spec->path))
 		return error_reject(
 			reader->error,
-			"%s of %s is no plain integer or pointer, follows one that is "
+			"%s of %s is not a plain integer or pointer, follows one that is "
 			"not, or was optimised away; write argN:i32 or the like to read "
 			"the Nth argument register",
 			spec->name, name);
@@ -193,8 +194,8 @@ static bool apply_suffix(const struct reader *reader, const struct expression_sp
 	bool is_real = path->kind == VALUE_FLOAT;
 
 	if (spec->suffix == SUFFIX_TEXT && !path->array_size && (is_real || path->bit_size != 64))
-		return error_reject(reader->error, "%s is no pointer, so it has no string to read",
-				    spec->text);
+		return error_reject(reader->error,
+				    "%s is not a pointer, so it has no string to read", spec->text);
 	if (spec->size && (path->array_size || (is_real && (spec->suffix != SUFFIX_REAL ||
 							    path->bit_size != 8 * spec->size))))
 		return error_reject(

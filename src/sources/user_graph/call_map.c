@@ -180,7 +180,7 @@ const char *call_map_list_calls(struct call_map *map, struct function_body *body
 	if (code->doubt)
 		return code->doubt;
 	if (!unwind_table_find_range(&code->file->unwind, code->entry))
-		return "it has no unwind entry to tell its frame by";
+		return "it has no unwind table, so its calls cannot be told apart";
 	for (size_t i = 0; !body->has_listed_calls && i < code->operations.count; i++) {
 		const struct operation *operation = &code->operations.items[i];
 

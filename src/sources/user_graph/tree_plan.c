@@ -1,5 +1,6 @@
 #include "sources/user_graph/tree_plan.h"
 
+#include "base/units.h"
 /* Each has a second site for its return. */
 enum {
 	MOST_PROBED_CALLS = 1500
@@ -25,9 +26,8 @@ static bool find_root(struct tree_plan *plan, struct call_map *map, const struct
 	probe_target_vec targets = { 0 };
 
 	if (*spec->clauses || probe_spec_is_glob(spec) || probe_spec_is_static(spec))
-		return error_reject(
-			error,
-			"the root of a user graph is one function, without a glob or clauses");
+		return error_reject(error, "a program's graph starts at one function; give it "
+					   "without a pattern or clauses");
 	if (probe_targets_find(&targets, &map->scope_files, spec, NULL, error)) {
 		targets.items->is_named_by_user = true;
 		if (targets.items->module)
@@ -71,14 +71,13 @@ static void expand_body(struct tree_search *search, struct function_body *body,
 		return;
 	}
 	if (body->unseen_calls)
-		notes_add(&search->plan->notes,
-			  "%zu of the calls in %s take no probe, and count as its own time",
-			  body->unseen_calls, owner.callee->name);
+		notes_add(&search->plan->notes, "%zu call%s in %s cannot be timed",
+			  body->unseen_calls, units_plural(body->unseen_calls), owner.callee->name);
 	if (body->late_returns)
-		notes_add(&search->plan->notes,
-			  "the times of %zu of the calls in %s include the next instruction, which "
-			  "takes no probe and may be slow",
-			  body->late_returns, owner.callee->name);
+		notes_add(
+			&search->plan->notes,
+			"%zu call%s in %s may seem too slow, since the next instruction counts too",
+			body->late_returns, units_plural(body->late_returns), owner.callee->name);
 	if (body->line_problem)
 		notes_add(&search->plan->notes, "some calls have no source lines: %s",
 			  body->line_problem);
@@ -104,10 +103,10 @@ static void search_tree(struct tree_search *search)
 		    !map_find(&search->request->opened, (uintptr_t)next.callee))
 			continue;
 		if (search->call_count > MOST_PROBED_CALLS) {
-			notes_add(
-				&search->plan->notes,
-				"only the first %d calls are probed; choose a lower root or depth",
-				MOST_PROBED_CALLS);
+			notes_add(&search->plan->notes,
+				  "only the first %d calls are timed; start at a function further "
+				  "down, or lower the depth",
+				  MOST_PROBED_CALLS);
 			return;
 		}
 		map_insert(&search->plan->expanded, (uintptr_t)next.callee);

@@ -32,8 +32,8 @@ static void gather_notes(const struct user_tree *tree, text_list *notes)
 	map_foreach(late, &tree->paths.late)
 		if (tree->set.has_started && !tree->set.is_reshaping &&
 		    ((const struct callee *)late->key)->makes_calls)
-			notes_add(notes, "below an indirect call, counting begins once its target "
-					 "has been seen");
+			notes_add(notes, "below a call through a pointer, counting begins once its "
+					 "target has been seen");
 	probe_set_explain(&tree->set, notes);
 	if (tree->set.doubts & DOUBT_LATE)
 		notes_add(notes,
@@ -53,6 +53,12 @@ static void gather_notes(const struct user_tree *tree, text_list *notes)
 			  "after %d tail calls in a row, further ones count as their caller's own "
 			  "time",
 			  GRAPH_MAX_TAIL_CALLS - 1);
+	if (tree->paths.lacks_callees)
+		notes_add(
+			notes,
+			"under a threshold only the first %d calls below %s are counted each time, "
+			"and none if too many run at once; > marks the rows that may lack some",
+			GRAPH_MAX_STEPS - 1, tree->paths.root->name);
 	if (tree->paths.is_too_deep)
 		notes_add(notes, "calls more than %d levels deep count as their caller's own time",
 			  GRAPH_MAX_DEPTH);
@@ -80,16 +86,21 @@ static void publish(struct user_graph *graph, uint64_t time)
 				       ? STATE_STARTING
 				       : STATE_RUNNING;
 		if (tree->title)
-			text_append_item(&summary, "%s (%s probe%s)", tree->paths.root->name,
-					 units_count(sites).text, units_plural(sites));
+			text_append_item(&summary, "%s (%s probe%s%s%s)", tree->paths.root->name,
+					 units_count(sites).text, units_plural(sites),
+					 tree->threshold ? ", at least " : "",
+					 tree->threshold ? units_duration(tree->threshold).text
+							 : "");
 		status.flags |= (tree->set.doubts & (uint32_t)LOSSY_DOUBTS ? STATUS_LOSSY : 0) |
 				(tree->set.doubts & DOUBT_TOO_LOW ? STATUS_TOO_LOW : 0) |
 				(tree->set.doubts & DOUBT_SUSPENDED ? STATUS_INTERRUPTED : 0) |
 				(tree->set.doubts & DOUBT_ESTIMATED ? STATUS_SLICED : 0);
 		gather_notes(tree, &notes);
 	}
-	if (graph->trees.count && graph->settings.has_threshold)
-		notes_add(&notes, "the threshold holds for kernel roots only");
+	if (graph->trees.count && graph->settings.has_kernel_settings &&
+	    !graph->settings.has_kernel_roots)
+		notes_add(&notes, "filters and the switches for interrupts, sleep and narrowing "
+				  "apply only to kernel functions");
 	if (graph->trees.count && (!graph->settings.is_on || graph->context.session->is_suspended))
 		status.state = STATE_PAUSED;
 
@@ -108,8 +119,12 @@ static void reset(void *self)
 
 	vec_foreach(tree, &graph->trees) {
 		user_paths_forget_slow_calls(&(*tree)->paths);
-		if ((*tree)->set.probe_count)
-			probe_set_state(&(*tree)->set, 0)->longest_unkept = 0;
+		if ((*tree)->set.probe_count) {
+			struct probe_state *state = probe_set_state(&(*tree)->set, 0);
+
+			state->longest_unkept = state->unlogged_roots = 0;
+		}
+		(*tree)->paths.lacks_callees = false;
 		user_paths_forget_shedding(&(*tree)->paths);
 		probe_set_forget(&(*tree)->set);
 	}
@@ -197,8 +212,8 @@ static void set(void *self, const struct request *request)
 	} else if (named) {
 		remove_tree(graph, named);
 	} else {
-		session_say(graph->context.session, MESSAGE_PROBLEM, "'%s' is no root of the graph",
-			    request->text);
+		session_say(graph->context.session, MESSAGE_PROBLEM,
+			    "the graph does not start at '%s'", request->text);
 	}
 }
 
@@ -237,8 +252,8 @@ static void drop_failed_trees(struct user_graph *graph)
 				text_replace(&graph->failure, tree->failure.message);
 			remove_tree(graph, tree);
 		} else if (tree->title && first_tree_titled(graph, tree->title) != tree) {
-			session_say(graph->context.session, MESSAGE_INFO, "%s is a root already",
-				    tree->title);
+			session_say(graph->context.session, MESSAGE_INFO,
+				    "the calls below %s are being timed already", tree->title);
 			remove_tree(graph, tree);
 		}
 	}
@@ -257,6 +272,7 @@ static uint64_t update(void *self)
 	graph->context.depth = !settings.has_depth
 				       ? DEFAULT_DEPTH
 				       : MIN(settings.depth ?: GRAPH_MAX_DEPTH, GRAPH_MAX_DEPTH);
+	graph->context.threshold = settings.threshold;
 	drop_failed_trees(graph);
 	vec_foreach(tree, &graph->trees) {
 		(*tree)->set.is_paused = !settings.is_on;

@@ -80,7 +80,7 @@ static void drop_keys(struct user_paths *paths)
 		probe_totals_free(&((struct counted_path *)entry->pointer)->unreported);
 	map_free_pointers(&paths->keys);
 	stack_counts_remove_owner(paths->session->counts, paths->serial);
-	paths->has_news = paths->is_too_deep = false;
+	paths->has_news = paths->is_too_deep = paths->lacks_callees = false;
 }
 
 uint32_t user_paths_restart(struct user_paths *paths)
@@ -189,9 +189,12 @@ static void emit_timing(struct user_paths *paths, struct counted_path *path, uin
 		probe_totals_scale(totals, factor, false);
 
 	struct path_timing event = timing_as_event(&totals->timing, row->path);
-	event.flags |= COUNT_IN_USER_CODE | (row->is_partial ? COUNT_PARTIAL : 0) |
-		       (row->callee->makes_calls && !is_open ? COUNT_UNOPENED : 0);
+	event.flags |=
+		COUNT_IN_USER_CODE |
+		(row->is_partial || (row->depth && paths->lacks_callees) ? COUNT_PARTIAL : 0) |
+		(row->callee->makes_calls && !is_open ? COUNT_UNOPENED : 0);
 	event.entries = totals->calls;
+	event.order = path->call;
 	event.lines = lines;
 	event.system_call = row->callee->system_call ?: "";
 	emit(&paths->session->emitter,
@@ -282,6 +285,7 @@ void user_paths_flush(struct user_paths *paths, uint64_t time, double factor)
 
 		if (path->row && !path->row->is_partial && map_find(&paths->shed, path->call))
 			has_news = path->row->is_partial = true;
+		has_news |= paths->lacks_callees && path->row && path->row->depth;
 		if (has_news && path->row)
 			emit_timing(paths, path, time, factor);
 		if (!path->is_forgotten)

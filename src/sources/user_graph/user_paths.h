@@ -32,6 +32,7 @@ struct user_paths {
 	uint64_t dropped;
 	uint32_t new_doubts; /* enum doubt, until the tree takes them */
 	bool is_too_deep;    /* a row at GRAPH_MAX_DEPTH makes calls */
+	bool lacks_callees; /* under a threshold, a call of the root has outgrown or lost its log */
 	bool has_news;
 	uint32_t slow_calls; /* its slot, from 1 */
 	uint64_t slow_sequences[GRAPH_SLOW_SLOTS];
@@ -45,8 +46,8 @@ void user_paths_flush(struct user_paths *paths, uint64_t time, double factor);
 char *user_paths_describe_shed(const struct user_paths *paths);
 /* With a reset: calls that are probed again lose their marks, and may be given up once more. */
 void user_paths_forget_shedding(struct user_paths *paths);
-/* So that the next calls can be the slowest. */
 /* Whether a call of the root that took so long is among the slowest. */
 bool user_paths_would_keep(const struct user_paths *paths, uint64_t duration);
+/* So that the next calls can be the slowest. */
 void user_paths_forget_slow_calls(struct user_paths *paths);
 void user_paths_free(struct user_paths *paths);

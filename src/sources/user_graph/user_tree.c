@@ -3,7 +3,7 @@
 #include "base/descriptors.h"
 #include "bpf_host/uprobe_link.h"
 
-#define NO_ROOM "there is no room for more probes; fold or remove something first"
+#define NO_ROOM "there is no room for more probes; collapse a row or remove a probe first"
 
 struct tree_job {
 	struct bpf_worker *worker;
@@ -32,16 +32,21 @@ static void destroy(struct user_tree *tree)
 	free(tree);
 }
 
+static void start_generation(struct user_tree *tree)
+{
+	tree->starts_a_generation = false;
+	tree->context->new_generation(tree->context, tree->restarted_at);
+}
+
 static void flush(void *owner, uint64_t time, double factor)
 {
 	struct user_tree *tree = owner;
 
 	if (tree->set.is_reshaping || !tree->paths.serial)
 		return;
-	if (tree->starts_a_generation && tree->paths.has_news) {
-		tree->starts_a_generation = false;
-		tree->context->new_generation(tree->context, tree->restarted_at);
-	}
+	if (tree->starts_a_generation && tree->paths.has_news)
+		start_generation(tree);
+	tree->paths.lacks_callees = probe_set_state(&tree->set, 0)->unlogged_roots;
 	user_paths_flush(&tree->paths, time, factor);
 	probe_set_doubt(&tree->set, tree->paths.new_doubts);
 	tree->paths.new_doubts = 0;
@@ -51,14 +56,19 @@ static void restart_counts(void *owner)
 {
 	struct user_tree *tree = owner;
 	struct probe_state *state = probe_set_state(&tree->set, 0);
+	bool has_new_threshold = tree->threshold != tree->context->threshold;
 
 	tree->starts_a_generation = tree->set.has_started;
 	tree->set.has_started = true;
 	tree->paths.is_shedding_over = false;
 	tree->restarted_at = session_now(tree->set.session);
 	state->depth = tree->paths.depth;
-	state->unfollowed_tail_calls = state->longest_unkept = 0;
+	state->least_root_time = tree->threshold = tree->context->threshold;
+	state->unfollowed_tail_calls = state->longest_unkept = state->unlogged_roots = 0;
 	state->serial = user_paths_restart(&tree->paths);
+	/* The old counts would pass for those of slow calls, of which none may come for long. */
+	if (tree->starts_a_generation && has_new_threshold)
+		start_generation(tree);
 	if (!state->serial)
 		error_format(&tree->failure, false,
 			     "the table of counts is full; remove a probe first");
@@ -290,6 +300,11 @@ void user_tree_update(struct user_tree *tree)
 {
 	tree->needs_plan |= tree->planned_depth != tree->context->depth;
 	take_back_calls(tree);
+	if (tree->set.has_started && !tree->set.is_reshaping &&
+	    tree->threshold != tree->context->threshold) {
+		tree->set.is_reshaping = true;
+		probe_set_steer(&tree->set);
+	}
 	if (!tree->is_planning && (tree->needs_plan || tree->paths.new_links.count))
 		start_plan(tree);
 }

@@ -8,6 +8,7 @@
 struct tree_context {
 	struct session *session;
 	uint32_t depth;
+	uint64_t threshold;  /* shorter calls of a root are not counted */
 	uint32_t generation; /* a new one starts all counts from zero */
 	void (*new_generation)(struct tree_context *context, uint64_t since);
 };
@@ -27,6 +28,7 @@ struct user_tree {
 	struct error failure; /* or empty */
 
 	uint64_t restarted_at;
+	uint64_t threshold; /* since then */
 	uint32_t planned_depth;
 	bool needs_plan, is_planning, is_released;
 	bool starts_a_generation; /* with its next news; until then the old counts stay on screen */

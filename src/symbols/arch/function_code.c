@@ -103,7 +103,7 @@ struct function_code function_code_read(struct object_file *file, uint64_t entry
 	if (code.spans[1].size)
 		is_whole &= decode_span(file, code.spans[1], &code.operations);
 	vec_sort(&code.operations, compare_operations);
-	code.doubt = is_whole ? check_boundaries(&code) : "some of its bytes are no instructions";
+	code.doubt = is_whole ? check_boundaries(&code) : "some of its bytes are not instructions";
 	return code;
 }
 

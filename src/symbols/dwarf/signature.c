@@ -236,8 +236,8 @@ static bool signature_from_name(struct signature *signature, const struct object
 			   (struct parameter){ "this", VALUE_POINTER, .size = 8 });
 	if (is_nested && !is_const)
 		signature->assumption =
-			has_this ? "taken for a method, so arg0 is `this`"
-				 : "taken for a function in a namespace, without `this`";
+			has_this ? "it looks like a method, so arg0 is `this`"
+				 : "it looks like a function in a namespace, so it has no `this`";
 
 	uint8_t next = place_parameters(signature);
 	*spare = is_nested && !has_this ? NO_REGISTER : next;
