@@ -205,13 +205,18 @@ VERIFIED_ONCE int count_step(__u32 log_index, __u64 root, __u64 index)
 	return true;
 }
 
-/* Under a threshold, the calls below a root are counted from its log once it has proved slow. */
-VERIFIED_ONCE int count_logged_calls(const struct graph_frame *frame, __u32 probe_index)
+/*
+ * Returns whether a call of the root counts. Under a threshold it must be slow, and only then are
+ * the calls below it counted, from its log.
+ */
+VERIFIED_ONCE int accept_root(const struct graph_frame *frame, __u32 probe_index, __u64 duration)
 {
 	struct probe_state *probe = element(&probes, probe_index);
 
-	if (!frame || !probe)
-		return 0;
+	if (!frame || !probe || duration < probe->least_root_time)
+		return false;
+	if (!probe->least_root_time)
+		return true;
 	for (__u64 index = 1; index < GRAPH_MAX_STEPS; index++)
 		if (!count_step(frame->log, frame->root, index))
 			break;
@@ -219,7 +224,7 @@ VERIFIED_ONCE int count_logged_calls(const struct graph_frame *frame, __u32 prob
 	const struct graph_log *log = log_of(frame);
 	if (!log || (log->is_partial && log->step_count == GRAPH_MAX_STEPS))
 		add_to(&probe->unlogged_roots, 1);
-	return 0;
+	return true;
 }
 
 /* Ends the frame's last level. Returns how long that ran. */
@@ -274,15 +279,10 @@ VERIFIED_ONCE __u64 end_frame(__u64 key, const struct graph_moment *moment, int 
 		below = duration;
 		duration = end_level(key, moment, below, has_returned);
 	}
-
-	const struct probe_state *probe = moment ? element(&probes, moment->probe) : NULL;
-	if (frame && frame->is_root && probe && frame->thread == moment->thread &&
-	    duration >= probe->least_root_time) {
-		if (probe->least_root_time)
-			count_logged_calls(frame, moment->probe);
+	if (frame && frame->is_root && moment && frame->thread == moment->thread &&
+	    accept_root(frame, moment->probe, duration))
 		keep_slow_call(frame, moment, take_slow_slot(moment->probe, duration), duration,
 			       below);
-	}
 
 	struct graph_log *log = frame && frame->is_root ? log_of(frame) : NULL;
 	if (log)

@@ -25,7 +25,7 @@ test-programs: $(man_MANS) $(bashcompletion_DATA) $(zshcompletion_DATA) $(system
 
 install-data-local:
 	$(MKDIR_P) '$(DESTDIR)$(docdir)/doc'
-	$(INSTALL_DATA) $(srcdir)/doc/*.md '$(DESTDIR)$(docdir)/doc'
+	$(INSTALL_DATA) $(srcdir)/doc/*.md $(srcdir)/doc/*.svg '$(DESTDIR)$(docdir)/doc'
 uninstall-local:
 	rm -rf '$(DESTDIR)$(docdir)/doc'
 
@@ -56,5 +56,6 @@ dist-hook:
 
 EXTRA_DIST += debian/changelog debian/control debian/rules debian/source/format \
 	packaging/arm64-root packaging/cross-arm64 packaging/fill.awk packaging/functop.bash.in \
-	packaging/functop.service.in packaging/functop.zsh.in tests/arm64 tests/packages
+	packaging/functop.service.in packaging/functop.zsh.in packaging/picture \
+	tests/arm64 tests/packages
 CLEANFILES += $(man_MANS) $(bashcompletion_DATA) $(zshcompletion_DATA) $(systemdunit_DATA)

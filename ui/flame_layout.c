@@ -7,7 +7,7 @@ enum {
 	TRUNK_PERCENT = 85,
 	ROWS_FOR_EACH_KEPT_FRAME = 8, /* the end of a trunk is the program's own, and stays */
 	FEWEST_KEPT_FRAMES = 2,
-	SHORTEST_FOLD = 2,
+	SHORTEST_FOLD = 3,
 	LISTED_OF_A_REST = 8,
 };
 
@@ -171,8 +171,10 @@ static void add_path(struct placer *placer, uint32_t zoom, const struct flame_bo
 	for (uint32_t node = zoom; node; node = tree_at(placer->tree, node)->parent)
 		vec_insert(&path, 0, node);
 	for (size_t i = 0, count; i < path.count; i += count, above = *vec_last(&flame->boxes)) {
-		count = placer->folds && i == 1 && path.count > 1 + SHORTEST_FOLD ? path.count - 2
-										  : 1;
+		count = placer->folds && i == 1 &&
+					path.count >= 2 + SHORTEST_FOLD + placer->kept_frames
+				? path.count - 2
+				: 1;
 		vec_append(&flame->members, &path.items[i], count);
 		add_box(placer,
 			(struct flame_box){ count > 1 ? BOX_FOLD : BOX_FRAME, .count = count,

@@ -68,7 +68,7 @@ static void draw_hint(struct line *line, const char *key, const char *label)
 void footer_draw(struct ui *ui, struct area area)
 {
 	struct line first = line_in(area, 0), last = line_in(area, area.height - 1);
-	int end = last.end;
+	int end = last.end - 1; /* some terminals cannot draw in their last corner */
 	hint_vec hints = footer_hints(ui);
 
 	first.end = area.height > 1 ? first.end : 0;
@@ -83,6 +83,7 @@ void footer_draw(struct ui *ui, struct area area)
 			draw_hint(&last, action_entry(hint->action)->key_names, hint->label);
 	}
 	line_fill(&last, STYLE_PLAIN, " ", end + 1);
+	/* On a tiny screen, help and quit matter more than the setup. */
 	for (size_t i = end < -1; i < ARRAY_SIZE(fixed_actions); i++)
 		draw_hint(&last, action_entry(fixed_actions[i])->key_names,
 			  action_entry(fixed_actions[i])->label);

@@ -157,8 +157,8 @@ static void start_comparing(struct ui *ui)
 	uint64_t length = length_of_shown(ui);
 	if (start <= first_second(ui) && *trigger->condition && !timeline_has_calm(ui)) {
 		ui_notify(ui, false,
-			  "the trouble began before this file did, so there is no calm time to "
-			  "compare it with");
+			  "the trouble began before this file did, so it has no calm time to "
+			  "compare");
 	} else if (start <= first_second(ui)) {
 		ui_notify(ui, false,
 			  "there is no time before this to compare it with; ] goes later");

@@ -30,7 +30,7 @@ class Suspend(TracingCase):
         screen = self.terminal("-F", 0, "--budget", 0, *ONLY_MKDIR)
         screen.wait_for("graph: vfs_mkdir")
         self.call_around(lambda: screen.press("C-z"), screen.pid)
-        screen.wait_for(r"interrupted: counts are too low(?s:.*) >11 .* vfs_mkdir")
+        screen.wait_for(r"interrupted, so counts are too low(?s:.*) >11 .* vfs_mkdir")
         screen.press("6")
         screen.wait_for("tracing was off for .*, while functop was suspended")
 

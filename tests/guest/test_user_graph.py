@@ -5,7 +5,8 @@ from harness.case import on_every_kernel
 
 
 @on_every_kernel
-@borrowing(Trees, "signal_handlers_and_forked_children_are_not_taken_for_callees")
+@borrowing(Trees, "signal_handlers_and_forked_children_are_not_taken_for_callees",
+           "under_a_threshold_only_slow_calls_count_with_all_their_callees")
 class KernelsVerifier(TreeCase, GuestCase):
     pass
 
@@ -19,7 +20,7 @@ class UserTrees(TreeCase, GuestCase):
         terminal.press("2")
         terminal.answer("/", "Search", "mkdir")
         terminal.wait_for_selected("mkdir")
-        terminal.wait_for("f into kernel")
+        terminal.wait_for("f into the kernel")
         terminal.press("f")
         terminal.wait_for("Go on into the kernel at: __x64_sys_mkdir")
         terminal.press("Enter")

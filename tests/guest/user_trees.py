@@ -11,9 +11,9 @@ def calls_by_path(report, field="calls"):
 
 
 class TreeCase(ProbeCase):
-    def graph(self, root, depth, *arguments, program=TREE, prefix=()):
+    def graph(self, root, depth, *arguments, program=TREE, prefix=(), options=()):
         program = self.copy(program)
-        self.path = self.record("-F", 0, "--graph", f"{program.name}:{root}",
+        self.path = self.record("-F", 0, "--graph", f"{program.name}:{root}", *options,
                                 *(["--depth", depth] if depth else []), "--", program, *arguments,
                                 prefix=prefix)
         report = self.report(self.path, "graph")
@@ -34,6 +34,20 @@ class Trees:
                 "request inner quick": 60, "request inner nap": 60, "request nap": 3,
                 "request nap usleep": 3, "request mkdir": 30})
             self.assertFalse(any(row["unfinished"] or row["partial"] for row in report.rows))
+
+    def test_under_a_threshold_only_slow_calls_count_with_all_their_callees(self):
+        report = self.graph("request", 2, "threads", 10, options=["--threshold", "290ms"])
+        # A crowded machine can hold up another call for that long.
+        slow = report.one(path=["request"])["calls"]
+        self.assert_between(3, slow, 6)
+        self.assertEqual(calls_by_path(report), {
+            "request": slow, "request quick": slow, "request inner": 2 * slow,
+            "request inner quick": 2 * slow, "request inner nap": 2 * slow, "request nap": 3,
+            "request nap usleep": 3, "request mkdir": slow})
+        self.assertFalse(any(row["unfinished"] or row["partial"] for row in report.rows))
+        self.assertGreaterEqual(report.one(path=["request", "nap"])["total_ns"], 900_000_000)
+        self.assertGreaterEqual(min(call["duration_ns"] for call in
+                                    self.report(self.path, "slowest").rows), 290_000_000)
 
     def test_every_kind_of_call_is_named_by_its_real_target(self):
         self.assertIn(b"kinds.cold", TREE.path.read_bytes())

@@ -101,7 +101,7 @@ class Terminal:
     def answer(self, key, prompt, text):
         """Opens a prompt with `key`, replaces what it offers with `text`, and confirms."""
         self._fill_in(key, prompt, text)
-        self._confirm()
+        self.confirm()
 
     def is_refused(self, key, prompt, text, reason):
         """As answer(), but the prompt must come back with the reason. It is then cancelled."""
@@ -111,8 +111,18 @@ class Terminal:
         self.press("Escape")
         self.wait_for_no("Enter try again")
 
-    def _confirm(self):
-        """Until the prompt has gone, its hint can pass for the result."""
+    def use(self, label):
+        """Presses the key that the footer, or the list of panes, offers under this label."""
+        def offered():
+            lines = self.screen().splitlines()
+            hints = "  ".join(lines[-2:] + [line for line in lines if line.startswith("─")])
+            return re.search(rf"(?:^| )(\S+) {re.escape(label)}(?:  | ─|$)", hints)
+
+        key = wait_until(offered, lambda: f"a key for {label!r} on this screen:\n{self.screen()}")
+        self.press({"Esc": "Escape"}.get(key[1], key[1]))
+
+    def confirm(self):
+        """Takes what a prompt holds. Until it has gone, its hint can pass for the result."""
         def question():
             return self.frame().splitlines()[-1].partition(":")[:2]
 

@@ -60,18 +60,22 @@ class Recording:
             self.add(kind, 0, len(known), *fields)
         return known[repr(fields)]
 
-    def image(self, name="app", path="/opt/app", build_id="", kind=0):
-        return self.define(IMAGE, kind, name, path, build_id)
+    def image(self, name="app", path="/opt/app", build_id="", kind=0, language=()):
+        return self.define(IMAGE, kind, name, path, build_id, *language)
+
+    def marker(self, name):
+        return self.image("", "", kind=3), name, 4
 
     def sample(self, time, names, count=1, image=None, thread=(7, 7, "app"), address=0,
-               period=1000):
-        """`names` is the stack, root first; each may be a pair of an image and a name."""
+               period=1000, place=("",)):
+        """`names` is the stack, root first; each may be a pair of an image and a name, or a marker.
+        `place` is the cgroup, and then maybe the command line."""
         stack, (pid, tid, comm) = 0, thread
         for name in names:
-            home, name = name if isinstance(name, tuple) else (image or self.image(), name)
-            function = self.define(FUNCTION, home, 0, 0, name, "")
+            home, name, *flags = name if isinstance(name, tuple) else (image or self.image(), name)
+            function = self.define(FUNCTION, home, sum(flags), 0, name, "")
             stack = self.define(STACK, stack, self.define(LOCATION, home, address, [function]), 0)
-        task = self.define(TASK, pid, tid, 0, 0, comm, comm, "")
+        task = self.define(TASK, pid, tid, 0, 0, comm, comm, *place)
         self.add(SAMPLE, int(time * SECOND), task, stack, period * count, count - 1)
 
     def tick(self, time):

@@ -70,7 +70,7 @@ class Estimates(StrainCase):
         self.assertEqual((root["estimated"], root["partial"]), (True, True))
         self.assert_between(1000, root["calls"], calls)
         self.assertGreaterEqual(root["max_ns"], max(row["max_ns"] for row in graph.rows))
-        self.assertIn("lower bounds", graph.meta["notes"][0])
+        self.assertIn("true counts may be higher", graph.meta["notes"][0])
         self.assert_between(0.3 * root["calls"], graph.one(path=["hot", "reply"])["calls"],
                             1.01 * root["calls"])
         self.assertRegex(self.text("graph"), r" >~[\d,]+ .* hot\b")

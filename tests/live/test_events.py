@@ -103,7 +103,7 @@ class Amounts(KnownAmounts, AmountsCase, BudgetCase):
     def test_allocations_over_budget_are_marked_until_it_is_lifted(self):
         process = self.start(ALLOCATES, "forever")
         terminal = self.terminal("-p", process.pid, "--alloc", "--budget", 2)
-        terminal.wait_for(r"over budget, so ~ estimated")
+        terminal.wait_for(r"over budget, so ~ marks estimates")
         terminal.wait_for(r"100\.0% +>~[\d.]+ [KMG]iB +>~[\d,]+ .* small_site")
         terminal.answer("B", "Budget", "0")
         terminal.wait_for(r"100\.0% +[\d.]+ [KMG]iB +[\d,]+ .* small_site")
@@ -159,8 +159,7 @@ class Units(AmountsCase):
         terminal.wait_for(r"100\.0% +100\.0% +\d+ .* touch_few")
         terminal.answer("M", "Measure", "alloc")
         terminal.wait_for(r"100\.0% +100\.0% +[\d.]+ KiB .* allocate")
-        terminal.answer("M", "Measure", "nonsense")
-        terminal.wait_for("no event 'nonsense'")
+        terminal.is_refused("M", "Measure", "nonsense", "no event 'nonsense'")
         path = self.new_path(".functop")
         terminal.answer("w", "Save", str(path))
         terminal.wait_for("[Ss]aved")
@@ -201,7 +200,7 @@ class Requests(SampledCase):
     def test_a_round_rate_and_few_samples_are_warned_of_in_every_format(self):
         path = self.record("-F", 100, "--", WAITS, "rivals")
         warnings = self.report(path, "symbols").meta["warnings"]
-        for words in ("lock step", "too few samples"):
+        for words in ("fall into step", "too few samples"):
             self.assertIn(words, " ".join(warnings))
             self.assertIn(words, self.functop("report", path).stdout)
             self.assertIn(words, self.functop("report", path, "--format", "svg").stdout)
@@ -210,5 +209,5 @@ class Requests(SampledCase):
     def test_a_sound_profile_has_neither_warning(self):
         report = self.report(self.record("-e", "task-clock", "-F", 4999, "--", WAITS, "rivals"),
                              "symbols")
-        self.assertNotRegex(" ".join(report.meta["warnings"]), "lock step|too few")
+        self.assertNotRegex(" ".join(report.meta["warnings"]), "fall into step|too few")
         self.assertGreater(report.share("total", symbol="rival"), 97)

@@ -8,7 +8,7 @@ from harness.workload import Workload
 from live.test_events import jemalloc
 
 OBJECTS = Workload("leaky_objects.cc", "-O2", "-std=c++17")
-ESTIMATED, MISSED_FREES = "over budget, so ~ estimated", "some frees went unwatched"
+ESTIMATED, MISSED_FREES = "over budget, so ~ marks estimates", "some frees went unwatched"
 
 
 class Exact(KnownLeaks, AmountsCase):

@@ -48,13 +48,13 @@ class Manual(Case):
     @quick
     def test_its_keys_are_those_of_the_help_screen(self):
         terminal = self.terminal("open", places.TESTS / "recordings/version1-graph.functop",
-                                 size=(130, 150))
+                                 size=(130, 180))
         terminal.wait_for("q quit")
         terminal.press("?")
         terminal.wait_for("Ctrl-L")
-        shown = [" ".join(line.split()) for line in terminal.screen().splitlines()]
+        shown = " ".join(terminal.screen().partition("\n Moving\n")[2].split())
         written = self.section("KEYS")[1:]
-        self.assertEqual([line for line in shown if line in written], written)
+        self.assertRegex(shown, ".*".join(map(re.escape, written)))
         self.assertEqual(len(written), (places.SOURCE / "ui/actions.h").read_text().count("\tX("))
 
     def complete_in_bash(self, *words):

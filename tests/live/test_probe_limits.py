@@ -129,9 +129,10 @@ class FullTables(OverflowCase):
         terminal = self.terminal("-p", self.process.pid, *TIMED)
         terminal.wait_for("probes: 1")
         KernelMap(self, terminal.pid, "counts").fill()
-        terminal.answer("b", "Probe", "leaf")
-        terminal.wait_for("no room for another probe")
-        terminal.answer("M", "Measure", "page-faults")
+        terminal.is_refused("b", "Count the calls of", "leaf", "no room for another probe")
+        terminal.press("M", "C-u")
+        terminal.type("page-faults")
+        terminal.press("Enter")
         terminal.wait_for("the table of counts is full")
 
     def test_walks(self):
@@ -219,7 +220,7 @@ class Graphs(OverflowCase):
         if tuple(map(int, re.findall(r"\d+", os.uname().release)[:2])) < (6, 10):
             self.skipTest("this kernel takes minutes to remove 3,000 probes")
         self.graph("calls_1501", 2, "calls")
-        report = self.assert_graph_says("only the first 1500 calls are probed", partial=False)
+        report = self.assert_graph_says("only the first 1500 calls are timed", partial=False)
         self.assertEqual(report.one(path=["calls_1501", "hop60"])["calls"], 1501)
         self.assertEqual(self.slowest(), (256, True))
 

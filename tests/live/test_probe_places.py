@@ -29,7 +29,7 @@ class SlowInstructions(ProbeCase):
                                       "--graph", "fills:on_return")
         self.assert_between(LEAST_FILL, report.one(path=["between_calls"])["self_ns"], took[1])
         notes = "; ".join(report.meta["notes"])
-        self.assertIn("1 of the calls in on_return include the next instruction", notes)
+        self.assertIn("1 call in on_return may seem too slow", notes)
         self.assertNotIn("between_calls", notes)
 
 

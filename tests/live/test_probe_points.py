@@ -96,10 +96,10 @@ class Refusals(PointCase):
             "serve by=request->marks": "request->marks is an array",
             "serve by=request->marks[4]": "request->marks has 4 elements",
             "serve by=request->grid[1][3]": "request->grid[1] has 3 elements",
-            "serve by=request->id.x": "request->id is no structure",
+            "serve by=request->id.x": "request->id is not a structure",
             "serve sum=request->header.kind": "is a string, where a number is needed",
             "serve sum=request->price:i64": "is a floating-point number, and cannot",
-            "serve if request->id == 'x'": "request->id is no pointer",
+            "serve if request->id == 'x'": "request->id is not a pointer",
             "serve if request->id > 1.5": "request->id is a whole number",
             "usdt:shop:ordr": "did you mean usdt:shop:order",
             "usdt:order": "did you mean usdt:shop:order?",
@@ -122,14 +122,14 @@ class Prompt(PointCase):
         terminal = self.terminal("-p", process.pid, "-F", 0, "--budget", 0, "--probe", "end")
         terminal.wait_for(r" 0 +end\b")
         terminal.press("b")
-        terminal.wait_for("Probe:")
+        terminal.wait_for("Count the calls of:")
         terminal.type("usdt:")
         for name in ("forms", "order", "paid", "price", "twice"):
             terminal.wait_for(f"shop:{name}")
         terminal.type("shop:o")
         terminal.wait_for_no("shop:paid")
         terminal.press("Tab")
-        terminal.wait_for("Probe: usdt:shop:order")
+        terminal.wait_for("Count the calls of: usdt:shop:order")
         terminal.type(" by=arg0:str until=usdt:shop:pa")
         terminal.wait_for("shop:paid")
         terminal.press("Tab")

@@ -245,7 +245,7 @@ class Names(ProbeCase):
                 "add": "choose one of 'add(int)', 'add(int, int)'",
                 "add(signed)": "there is 'add(int)', 'add(int, int)'",
                 "add(int) sum n": "'sum' means nothing",
-                'add(int) if n == "big"': "n is no pointer, so it has no string to read",
+                'add(int) if n == "big"': "n is not a pointer, so it has no string to read",
                 "smal": "did you mean small",
                 "nowhere:add": "no program or library 'nowhere'",
                 "zz*": "no function matches 'zz*'",

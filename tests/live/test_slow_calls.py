@@ -1,14 +1,14 @@
 """Why a call was slow, on programs whose reason is known."""
-import shutil
 import signal
 import subprocess
-from pathlib import Path
 
 from guest.probing import PROBED, total
 from guest.slowness import (ASLEEP, MILLISECOND, RUNNING, SLOW_CALLS, WITHOUT_CPU, Reasons,
                             SlowCase, longest_part, time_of)
 from harness.case import quick
 from harness.waiting import wait_until
+
+from live.postgres import PostgresCase
 
 
 class SlowCalls(Reasons, SlowCase):
@@ -131,43 +131,7 @@ class SlowCalls(Reasons, SlowCase):
                 "report", "--view", "slow-calls", recorder.path, status=None).stdout, "a rest")
 
 
-class PostgreSQL(SlowCase):
-    SPEC = "usdt:postgresql:query__start until=usdt:postgresql:query__done by=arg0:str slow=100ms"
-    BLOCKED = "update stock set count = count - 1 where id = 7;"
-
-    def start_server(self):
-        """Runs a copy of the server, which nobody else can be running, on a Unix socket."""
-        servers = sorted(Path("/usr/lib/postgresql").glob("*/bin/postgres"))
-        if not servers:
-            self.skipTest("PostgreSQL is not installed")
-        self.tools, home = servers[-1].parent, self.folder / "database"
-        home.mkdir()
-        shutil.chown(home, "nobody")
-        self.folder.chmod(0o755)
-        self.run_program(self.tools / "initdb", "-N", "-A", "trust", "-U", "tester", "--no-locale",
-                         home / "data", user="nobody")
-        # After a second, a timer would wake each waiter to look for a deadlock.
-        server = self.start(self.copy(servers[-1]), "-D", home / "data", "-k", home, "-F",
-                            "--listen_addresses=", "--deadlock_timeout=1h", user="nobody",
-                            stderr=subprocess.DEVNULL)
-        # Killed, it would leave its shared memory behind.
-        self.addCleanup(lambda: (server.send_signal(signal.SIGQUIT), server.wait()))
-        self.env = {"PGHOST": str(home), "PGUSER": "tester", "PGDATABASE": "postgres"}
-        wait_until(lambda: not self.run_program(self.tools / "pg_isready", env=self.env,
-                                                status=None).returncode, "the server")
-        return server
-
-    def session(self):
-        return self.start(self.tools / "psql", "-XqAt", env=self.env, stdin=subprocess.PIPE,
-                          stdout=subprocess.PIPE)
-
-    def send(self, session, statements):
-        print(statements, file=session.stdin, flush=True)
-
-    def ask(self, session, query):
-        self.send(session, query)
-        return session.stdout.readline().strip()
-
+class PostgreSQL(PostgresCase):
     def test_the_slow_query_waited_for_a_row_that_another_backend_released_at_commit(self):
         server = self.start_server()
         self.run_program(self.tools / "pgbench", "-i", "-q", env=self.env)
@@ -178,19 +142,20 @@ class PostgreSQL(SlowCase):
 
             holder, waiter = self.session(), self.session()
             # A backend is probed a moment after its fork.
-            wait_until(lambda: self.ask(waiter, "select 1;") and is_counted("select 1;"), "a probe")
+            wait_until(lambda: self.ask_server(waiter, "select 1;") and is_counted("select 1;"),
+                       "a probe")
             self.start(self.tools / "pgbench", "-S", "-T", 3600, "-R", 500, env=self.env,
                        stderr=subprocess.DEVNULL)
             wait_until(lambda: total(self.rows_so_far(recorder, "probes")) > 200, "pgbench")
-            holders_pid = int(self.ask(holder, "create table stock as select 7 id, 1 count; begin; "
-                                               "update stock set count = 2; "
-                                               "select pg_backend_pid();"))
+            holders_pid = int(self.ask_server(
+                holder, "create table stock as select 7 id, 1 count; begin; "
+                        "update stock set count = 2; select pg_backend_pid();"))
             self.send(waiter, self.BLOCKED)
             wait_until(lambda: any(call["key"] == self.BLOCKED and call["duration_ns"] > 3e8
                                    for call in self.rows_so_far(recorder, "slow-calls")),
                        "the query to show while it waits")
             self.send(holder, "commit;")
-            self.ask(waiter, "select 2;")
+            self.ask_server(waiter, "select 2;")
         report = self.report(recorder.path, "slow-calls")
         call = report.one(key=self.BLOCKED)
         self.assertTrue(call["finished"])

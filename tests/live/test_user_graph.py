@@ -51,6 +51,16 @@ class KnownTrees(Trees, TreeCase, BudgetCase):
                          40)
         self.assertEqual(report.one(path=["kinds", "Circle::draw()"])["calls"], 30)
 
+    def test_under_a_threshold_more_calls_than_a_log_holds_are_admitted(self):
+        report = self.graph("chatty", None, "chatter", 4, options=["--threshold", "1ms"])
+        self.assertEqual(calls_by_path(report), {"chatty": 4, "chatty quick": 4 * 255})
+        self.assertEqual(calls_by_path(report, "partial"), {"chatty": False, "chatty quick": True})
+        self.assertIn("only the first 255 calls below chatty", report.meta["notes"][0])
+
+    def test_settings_for_the_kernel_alone_are_said_to_be(self):
+        report = self.graph("request", None, "requests", 1, options=["--no-sleep-time"])
+        self.assertIn("apply only to kernel functions", report.meta["notes"][0])
+
     def test_code_in_doubt_is_refused(self):
         error = self.functop("-b", "--graph", "tree:doubtful", "--", TREE, status=1).stderr
         self.assertRegex(error, r"\Afunctop: doubtful cannot be timed: a jump goes into the middle")
@@ -85,7 +95,7 @@ class Keys(TreeCase):
     def test_probes_follow_the_folds(self):
         process = self.start(self.copy(TREE), "requests", 10**9)
         terminal = self.terminal("-p", process.pid, "-F", 0, "--budget", 0, size=(80, 24))
-        terminal.answer("f", "Graph roots", "tree:request")
+        terminal.answer("f", "Time the calls below", "tree:request")
         before = int(terminal.wait_for(r"graph: request \((\d+) probes\)")[1])
         self.select(terminal, "inner")
         terminal.press("Right")
@@ -98,9 +108,24 @@ class Keys(TreeCase):
         terminal.press("Escape")
         terminal.wait_for_no("slowest calls")
         terminal.press("x")
-        terminal.wait_for("Remove root: tree:request")
+        terminal.wait_for("Stop timing the calls below: tree:request")
         terminal.press("Enter")
         terminal.wait_for_no("graph: request")
+
+    def test_the_marker_is_of_what_is_slow_now_and_l_counts_only_slow_calls(self):
+        process = self.at_gate(self.copy(TREE), "requests", 10**9)
+        terminal = self.terminal("-p", process.pid, "-F", 0, "--budget", 0, "--graph",
+                                 "tree:request", size=(80, 24))
+        terminal.wait_for(r"\[2 Graph\][\s\S]*No call has finished")
+        self.open_gate(process)
+        # Its one nap of 300 ms leaves the window, but stays in the columns.
+        terminal.wait_for(r"^ @ +1 .* 1 +1 +1 .* nap")
+        terminal.wait_for(r"^   +1 +\d+ ms .* 1 +1 +1 .* nap")
+        terminal.wait_for(r"^ [!#*] .* \d{3} ms .* ▾ request")
+        terminal.answer("L", "take at least", "100s")
+        terminal.wait_for(r"at least 100 s[\s\S]*No call has been that slow yet")
+        terminal.answer("L", "take at least", "100us")
+        terminal.wait_for("▾ request")
 
     def test_a_row_can_be_expanded_between_two_slices(self):
         process = self.start(self.copy(TREE), "recursion", 10**12)
@@ -124,7 +149,7 @@ class Keys(TreeCase):
         terminal.wait_for("Callers")
         terminal.press("E")
         self.select(terminal, "processCommand")
-        terminal.answer("f", "Graph root: redis-server:processCommand",
+        terminal.answer("f", "Time the calls below: redis-server:processCommand",
                         "redis-server:processCommand")
         terminal.press("O")
         terminal.wait_for(r"▸ call\b")

@@ -52,6 +52,6 @@ class BusyModel(Case):
             wait_until(lambda: re.search(r"\[4 \w+\] updating", terminal.frame()), terminal.frame)
             self.assertNotRegex(terminal.frame(), r"[Nn]o samples")
             terminal.press("?")
-            wait_until(lambda: "previous row" in terminal.frame(), terminal.frame)
+            wait_until(lambda: "The Flame pane" in terminal.frame(), terminal.frame)
             terminal.press("Escape")
         terminal.wait_for(r"\[4 \w+\][^\0]*\bmain\b")

@@ -20,7 +20,7 @@ class InAFile(Case):
     def test_it_starts_at_the_trouble_and_one_key_compares_that_with_the_calm(self):
         self.screen = self.terminal("open", made.with_trouble(self.new_path()), size=SIZE,
                                     env={"TZ": "UTC"})
-        self.screen.wait_for(r"from 19.0 to 23.0 s\s+400 samples(.*\n)+ +90.0% .* spike")
+        self.screen.wait_for(r"from 19.0 to 23.0 s\s+400 samples(.*\n)+ +90.0 +90.0% .* spike")
         self.screen.wait_for(r"trigger cpu>150% at 20.0 s, 2023-11-14 22:13:40 UTC\s+the whole")
         bars, marks = self.screen.wait_for(r"^ 0 s (\S+) 25 s .*\n {5}( *)\^ +\^ trigger").groups()
         self.assertEqual(len(marks), len(bars) * 20 // 25)
@@ -28,7 +28,7 @@ class InAFile(Case):
         self.press("=", then=r"before: 0.0 to 18.0 s, after: 19.0 to 23.0 s")
         self.screen.wait_for(first_row(r"0 +900 ms/s +\+900 ms/s +app +spike"))
         self.screen.wait_for(r"100 ms/s +100 ms/s +0 +app +steady")
-        self.screen.wait_for(r"^ {5}b+ *a+\^a+ +\^ trigger  b before  a after")
+        self.screen.wait_for(r"^ {5}b+ *a+\^a+ +\^ trigger  b BEFORE  a AFTER")
         self.screen.answer("w", "Save as", "change.json")
         self.screen.wait_for("saved the symbols view")
         meta = Report((self.folder / "change.json").read_text()).meta

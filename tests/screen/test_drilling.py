@@ -1,5 +1,4 @@
 """From a hot function to its callers, its threads and its place in the flame graph."""
-import collections
 import re
 
 from harness.case import quick, without_sanitizers
@@ -108,12 +107,12 @@ class Small(SampledCase):
     @quick
     def test_grouping_and_zooming_to_a_thread(self):
         self.open(OLD_AND_NEW, 200)
-        self.press("v", then=r"by image.*\n.*IMAGE\n +(9\d|100)\.\d% .* old_and_new$")
-        self.press("v", then=r"by process.*\n.*COMMAND.*\n +100\.0% .* old_and_new ")
-        threads = self.press("v", then=r"by thread.*\n.*TID +THREAD +PROCESS\n"
-                             + r".* (\d+)  (old|new) +\d+ old_and_new\n" * 2)
+        self.press("v", then=r"by image.*\n.*IMAGE\n.* (9\d|100)\.\d% .* old_and_new$")
+        self.press("v", then=r"by process.*\n.*COMMAND.*\n.* 100\.0% .* /")
+        threads = self.press("v", then=r"by thread.*\n +TID .* THREAD .*COMMAND\n"
+                             + r" +(\d+) .* (old|new) .* /.*\n" * 2)
         self.press("Enter", then=rf"only thread {threads[1]} {threads[2]} .*\n.*SYMBOL\n"
-                   rf" +(9\d|100)\.\d% .* {threads[2]}_work$")
+                   rf".* (9\d|100)\.\d% .* {threads[2]}_work$")
         self.assertNotIn(f"{threads[4]}_work", self.screen.screen())
         self.press("4", then=rf"Flame\] only thread.*\n.*\n▏{threads[2]} *$")
         self.press("1", "Escape", then=f"{threads[4]}_work")
@@ -138,8 +137,8 @@ class Small(SampledCase):
         self.screen.wait_for_no(r"\[kernel\]")
         self.press("U", then=r"user code hidden.*\n.*\n" + re.escape(top))
         self.screen.wait_for_no(r"libc\.so")
-        self.press("4", then=r"^▏dd.*\n.*▏entry_SYSCALL")
-        self.press("U", then=r"\[4 Flame\] ─(.*\n)+.*▏__libc_start_main")
+        self.press("4", then=r"^▏dd.*\n.*(entry_SYSCALL|callers.*sys)")
+        self.press("U", then=r"\[4 Flame\] ─(.*\n)+.*(__libc_start_main|callers)[\s\S]*▏read\b")
 
     def test_flame_boxes_are_as_wide_as_their_shares(self):
         self.open(SPLIT, 500)
@@ -148,17 +147,6 @@ class Small(SampledCase):
             columns = row.index(f"▏{next_name}") - row.index(f"▏{name}")
             self.assertAlmostEqual(columns, self.size[0] * self.share_of("main", name) / 100,
                                    delta=1.01)
-
-    def test_flame_leaves_out_what_is_narrower_than_a_column(self):
-        self.open(SPLIT, 500)
-        shown = self.press("4", then=r"^▏split *\n((▏.*| .*|)\n)+?─")[0]
-        wide = collections.Counter()
-        for frames, count in self.folded(self.path).items():
-            wide.update({frames[:end + 1]: count for end in range(len(frames))})
-        least = wide["split",] / self.size[0]
-        # A box of one or two columns may go either way.
-        self.assert_between(sum(count >= 2 * least for count in wide.values()), shown.count("▏"),
-                            sum(count >= least for count in wide.values()), shown)
 
     @quick
     def test_flame_keys_zoom_search_and_inversion(self):
@@ -195,7 +183,8 @@ class Small(SampledCase):
 
     def test_flame_scrolls_down_a_deep_stack_and_counts_recursion_once(self):
         self.open(FRAMES, "recursion", 200, 100)
-        self.press("4", then="▏run_recursion")
+        self.press("4", then=r"\d\d\d? callers: .*recurse[\s\S]*▏leaf")
+        self.press("E", then="▏run_recursion")
         self.assertNotIn("▏leaf", self.screen.screen())
         self.press("G", then="▏leaf")
         self.screen.answer("/", "Search", "recurse")

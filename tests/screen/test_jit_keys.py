@@ -13,7 +13,7 @@ class JitKeys(SampledCase):
         shutil.copy2(javas.BREW.source, project)
         process = self.start(*javas.brew(javas.SYSTEM_JAVA, "-Xbatch", "split=100000"))
         screen = self.terminal("-d", 0.2, "-p", process.pid, size=(80, 24))
-        screen.wait_for("P no native")
+        screen.wait_for("P hide native")
         screen.press("P")
         screen.wait_for(r"shop\.Brew\.burn")
         # A name that does not fit keeps its end.
@@ -42,7 +42,7 @@ class JitKeys(SampledCase):
     def test_a_javascript_function_has_its_source(self):
         process = self.start(nodes.node(24), "--expose-gc", nodes.SCRIPT, "split=100000")
         screen = self.terminal("-d", 0.2, "-p", process.pid, size=(80, 24))
-        screen.wait_for("P no native")
+        screen.wait_for("P hide native")
         screen.press("P")
         screen.wait_for("burn")
         screen.answer("/", "Search", "burn")

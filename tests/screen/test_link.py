@@ -77,7 +77,7 @@ class Stalls(SampledCase):
         terminal.type("?")
         wait_until(lambda: not terminal.unread_keys(), "the key to be read")
         terminal.is_reading = True
-        wait_until(lambda: "previous page" in terminal.output, "the help")
+        wait_until(lambda: "Each row is" in terminal.output, "the help")
 
     def test_ctrl_z_stops_it_and_the_screen_recovers(self):
         terminal = self.watch()
@@ -89,7 +89,7 @@ class Stalls(SampledCase):
         terminal.process.send_signal(signal.SIGCONT)
         terminal.wait_for("999 Hz")
         terminal.type("?")
-        wait_until(lambda: "previous page" in terminal.output, "the help")
+        wait_until(lambda: "Each row is" in terminal.output, "the help")
 
     def test_drawing_never_ignores_ctrl_z(self):
         """To ignore a signal for a moment is to discard one that is pending."""

@@ -10,7 +10,7 @@ from harness.workload import Workload
 SPLIT = Workload("split.c", "-O2")
 FAMILY = Workload("family.c", "-O2", "-pthread")
 FOREVER = 10**9
-ROW = r"^ +<?([\d.]+)% +<?([\d.]+)%  .{10}  (\S+) +(\S+)"
+ROW = r"^ +<?[\d.]+ +<?([\d.]+)% +<?([\d.]+)%  .{10}  (\S+) +(\S+)"
 
 
 def samples(terminal):
@@ -48,7 +48,7 @@ class LiveView(Case):
     @quick
     def test_burn_is_on_top_with_its_share_and_trend(self):
         self.watch_split().wait_for(
-            r"SELF +TOTAL +TREND +IMAGE +SYMBOL\n +(9\d|100)\.\d% .*[▁-█]  split +burn")
+            r"SELF +TOTAL +TREND +IMAGE +SYMBOL\n.* (9\d|100)\.\d% .*[▁-█]  split +burn")
 
     @quick
     def test_sorting_keeps_the_cursor_on_its_function(self):
@@ -112,9 +112,9 @@ class LiveView(Case):
         other = self.start(FAMILY, FOREVER)
         terminal = self.watch_split()
         terminal.press("5")
-        terminal.wait_for(rf" {self.target.pid}  split")
+        terminal.wait_for(rf" {self.target.pid} .* /")
         terminal.answer("p", "Watch PIDs", f"{self.target.pid} {other.pid}")
-        terminal.wait_for(rf" {other.pid}  family")
+        terminal.wait_for(rf" {other.pid} .* /")
         terminal.answer("p", "Watch PIDs", str(other.pid))
         terminal.wait_for(rf"pid {other.pid} family")
         terminal.press("1")
@@ -123,8 +123,7 @@ class LiveView(Case):
 
     def test_a_bad_pid_is_refused_and_watching_goes_on(self):
         terminal = self.watch_split()
-        terminal.answer("p", "Watch PIDs", "4194305")
-        terminal.wait_for("no process has PID 4194305")
+        terminal.is_refused("p", "Watch PIDs", "4194305", "no process has PID 4194305")
         terminal.wait_for(rf"pid {self.target.pid} split")
 
     @quick

@@ -39,7 +39,7 @@ class InAFile(Case):
         self.press("]", then=r"from 0.0 to 10.0 s\s+100 samples")
         self.press("[", then="this is the start")
         self.press("]", "]", then=r"from 20.0 to 30.0 s\s+190 samples")
-        self.press("{", "{", "{", "]", "]", then=r"from 22.0 to 23.0 s(.*\n)+ +90.0% .* spike")
+        self.press("{", "{", "{", "]", "]", then=r"from 22.0 to 23.0 s(.*\n)+.* 90.0% .* spike")
         self.screen.wait_for(r"^ 0 s ▁+█+▁+ 60 s ")
         self.press("Escape", then=r"over 60.0 s\s+690 samples")
         self.press("[", then="from 50.0 to 60.0 s")
@@ -74,8 +74,7 @@ class InAFile(Case):
         saved = (self.folder / "view.json").read_text()
         self.assertEqual(Report(saved).meta["samples"], 190)
         for name, message in [("view.json", "exists already"), ("no/x", "cannot write no/x")]:
-            self.screen.answer("w", "Save as", name)
-            self.screen.wait_for(message)
+            self.screen.is_refused("w", "Save as", name, message)
         self.assertEqual((self.folder / "view.json").read_text(), saved)
 
 

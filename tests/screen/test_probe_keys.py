@@ -36,7 +36,7 @@ class ProbeKeys(ProbeCase):
         terminal.answer("\\", "Filter", "x")
         terminal.wait_for_selected(r"probed +x\b")
         terminal.press("b")
-        terminal.wait_for("Probe: probed:x")
+        terminal.wait_for("Count the calls of: probed:x")
         terminal.press("Enter")
         terminal.wait_for(r"100\.0%.* forever . main")
         terminal.wait_for(r"probes: 1 +tracing cost ~\d")
@@ -107,8 +107,8 @@ class ProbeKeys(ProbeCase):
         self.round()
         terminal.press("z")
         terminal.wait_for_no(" 700 ")
-        terminal.answer("e", "Change probe to: probed:z", "z sum=nothing")
-        terminal.wait_for("no parameter 'nothing'")
+        terminal.is_refused("e", "Change probe to: probed:z", "z sum=nothing",
+                            "no parameter 'nothing'")
         terminal.wait_for(r"z +paused")
         terminal.answer("e", "Change probe to", "z sum=n hist=n")
         terminal.wait_for(r"z sum=n hist=n +probed")
@@ -119,7 +119,7 @@ class ProbeKeys(ProbeCase):
         terminal.press("x")
         terminal.wait_for("Remove probe: probed:z sum=n hist=n")
         terminal.press("Enter")
-        terminal.wait_for("Press b on a function")
+        terminal.wait_for("Press b to count")
 
     def test_a_reset_loses_no_hit(self):
         terminal = self.watch_rounds("--probe", "z")
@@ -148,7 +148,7 @@ class ProbeKeys(ProbeCase):
     def test_overloads_open_a_picker(self):
         terminal = self.terminal("--", self.copy(PLUS), 10**12)
         terminal.wait_for("add")
-        terminal.answer("b", "Probe", "add sum=arg0")
+        terminal.answer("b", "Count the calls of", "add sum=arg0")
         terminal.wait_for(r"add\(int\) sum=arg0\n +add\(int, int\) sum=arg0\n Probe which")
         terminal.press("Down", "Enter")
         terminal.wait_for(r"add\(int, int\) sum=arg0 +plus.*\n.*100\.0%.* large\(\) . main")

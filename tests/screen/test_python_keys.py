@@ -6,9 +6,9 @@ from harness.pythons import line_of
 class PythonKeys(PythonCase):
     def test_callers_source_and_what_cannot_be_done(self):
         screen = self.terminal("-d", 0.2, "--", *self.command("split=100000"), size=(80, 24))
-        screen.wait_for("P no native")
+        screen.wait_for("P hide native")
         screen.press("P", "g")
-        screen.wait_for(r"no native code.*\n.*\n +(9\d|100)\.\d% .* scripted\.py +burn")
+        screen.wait_for(r"native code hidden.*\n.*\n.* (9\d|100)\.\d% .* scripted\.py +burn")
         screen.wait_for_selected("burn")
         screen.press("f")
         screen.wait_for(r"burn is not machine code, so its calls cannot be timed\. Press Enter")

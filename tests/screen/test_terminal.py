@@ -23,22 +23,34 @@ class TerminalCase(Case):
 
 class Drawing(TerminalCase):
     @quick
-    def test_80x24_has_the_header_three_panes_and_the_footer(self):
+    def test_80x24_has_the_header_one_pane_that_names_the_others_and_the_footer(self):
         lines = self.watch_split(size=(80, 24)).screen().splitlines()
         header = " ".join(lines[:2])
         self.assertRegex(header, r"functop .* pid \d+ split .*(cycles|cpu-clock) 999 Hz")
         self.assertRegex(header, r"lost \d+ .*own cost \d")
-        self.assertEqual(re.findall(r"^─ \[?(\d \w+)", "\n".join(lines), re.MULTILINE),
-                         ["1 Symbols", "2 Graph", "3 Probes"])
-        self.assertRegex(lines[23], r"^ Enter callers .*b probe .*\? help  q quit$")
+        titles = [line for line in lines if line.startswith("─")]
+        self.assertEqual([re.findall(r"\d \w+", title) for title in titles],
+                         [["1 Symbols", "2 Graph", "3 Probes", "4 Flame", "5 Processes", "6 Log"]])
+        self.assertRegex(lines[22], r"^ Enter callers .*b count calls")
+        self.assertRegex(lines[23], r"\? help  q quit$")
+
+    def test_o_and_a_tall_screen_put_the_graph_and_the_probes_below(self):
+        stacked = r"^─ \[1 Symbols[\s\S]*^─ 2 Graph.*\n─ 3 Probes"
+        terminal = self.watch_split(size=(80, 24))
+        terminal.press("O")
+        terminal.wait_for(stacked)
+        terminal.press("O")
+        terminal.wait_for_no(stacked)
+        terminal.resize(80, 40)
+        terminal.wait_for(stacked)
 
     @quick
     def test_help_opens_scrolls_and_closes(self):
         terminal = self.watch_split(size=(80, 24))
         terminal.press("?")
-        terminal.wait_for(r"Up k +previous row")
+        terminal.wait_for(r"The Symbols pane")
         terminal.press("G")
-        terminal.wait_for(r"^ +q +quit$")
+        terminal.wait_for(r"^ +q F10 +Quit\.$")
         terminal.press("Escape")
         terminal.wait_for(r"split +burn")
 

@@ -79,7 +79,7 @@ TEST(a_late_sample_of_the_kernel_is_dropped)
 			   USER_IP, PERF_SAMPLE_REGS_ABI_64));
 }
 
-TEST(a_counter_that_interrupts_can_mask_is_not_told_to_use_a_pmu)
+TEST(a_counter_that_interrupts_can_mask_may_blame_the_wrong_function)
 {
 	struct snapshot snapshot = { .samples = 1000, .unmasked = 100, .grain = 1 };
 
@@ -87,6 +87,6 @@ TEST(a_counter_that_interrupts_can_mask_is_not_told_to_use_a_pmu)
 
 	text_list warnings = warnings_of(&snapshot);
 	assert_int_equal(warnings.count, 1);
-	assert_non_null(strstr(warnings.items[0], "pseudo-NMIs"));
+	assert_non_null(strstr(warnings.items[0], "10.0% may be blamed"));
 	text_list_free(&warnings);
 }

@@ -66,15 +66,15 @@ TEST(each_way_to_mislead_has_its_warning)
 	emit_status(&emitter, 0,
 		    (struct status){ SOURCE_SAMPLING, STATE_RUNNING, .flags = STATUS_TIMER });
 	sample_in(&emitter, "vfs_read", 100);
-	assert_warnings(profile, 1, "+-10 points");
+	assert_warnings(profile, 1, "off by 10 points");
 	sample_in(&emitter, "vfs_read", 800);
 	assert_warnings(profile, 0, "");
 	sample_in(&emitter, "_raw_spin_unlock_irqrestore", 100);
-	assert_warnings(profile, 1, "10.0% of samples come from code with interrupts off");
+	assert_warnings(profile, 1, "10.0% may be blamed on the wrong kernel function");
 	emit_loss(&emitter, 1, LOSS_SAMPLES, 1);
 	assert_warnings(profile, 2, "lost samples");
 	emit_loss(&emitter, 1, LOSS_THROTTLES, 1);
-	assert_warnings(profile, 3, "throttling");
+	assert_warnings(profile, 3, "the kernel throttled");
 
 	/* What was counted in one unit never shows in another. */
 	emit_status(&emitter, 0,

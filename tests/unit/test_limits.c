@@ -267,9 +267,11 @@ TEST(a_file_is_refused_for_its_images_threads_probes_names_or_sum)
 
 	expect_refusal(image, 0, 8, "images");
 	expect_refusal(image, (512 << 20) - 6, 3, "bytes of names");
-	expect_refusal((struct event){ EVENT_TASK,
-				       .task = { .comm = "", .process_comm = "", .cgroup = "" } },
-		       0, 64, "threads");
+	expect_refusal(
+		(struct event){
+			EVENT_TASK,
+			.task = { .comm = "", .process_comm = "", .cgroup = "", .command = "" } },
+		0, 64, "threads");
 	expect_refusal((struct event){ EVENT_PROBE, .probe.id = 65537 }, 0, 0, "probes");
 	expect_refusal((struct event){ EVENT_SAMPLE, .sample.weight = UINT64_C(1) << 62 }, 0, 3,
 		       "more than 2^64");

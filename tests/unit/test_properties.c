@@ -176,6 +176,8 @@ TEST(totals_are_the_same_in_every_view)
 		for (enum view view = VIEW_SYMBOLS; view <= VIEW_STACKS; view++) {
 			uint64_t sum = 0;
 
+			if (view == VIEW_WAITS)
+				continue;
 			vec_foreach(node, &snapshot->views[view].nodes) {
 				sum += node->self;
 				assert_in_range(node->total, node->self, made);

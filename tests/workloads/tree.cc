@@ -238,6 +238,15 @@ C_FUNCTION void troubled()
 	sink++;
 }
 
+// More calls than the log of one call holds.
+C_FUNCTION void chatty()
+{
+	for (int call = 0; call < 300; call++)
+		quick();
+	nap(2000);
+	sink++;
+}
+
 // Its jump goes into the middle of what reads as one instruction.
 __asm__(".text; .globl doubtful; .type doubtful, @function\n"
 	"doubtful: .cfi_startproc; jmp 1f; .byte 0xb8; 1: nop; nop; nop; ret; ret; .cfi_endproc\n"
@@ -250,6 +259,7 @@ int main(int argc, char **argv)
 
 	rounds = argument_or(argc, argv, 2, 20);
 	signal(SIGUSR1, [](int) { bystander(); }); // NOLINT(bugprone-signal-handler,cert-sig30-c)
+	wait_at_gate();
 	if (is("requests"))
 		requests(nullptr);
 	if (is("threads"))
@@ -264,5 +274,7 @@ int main(int argc, char **argv)
 		descend(6);
 	for (long round = 0; round < rounds && is("troubles"); round++)
 		troubled();
+	for (long round = 0; round < rounds && is("chatter"); round++)
+		chatty();
 	return 0;
 }

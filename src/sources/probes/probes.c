@@ -288,8 +288,8 @@ static void complete(void *self, struct offers *offers)
 	else
 		offers_hint(offers, false,
 			    spec.explains_slow_calls
-				    ? "Each call that takes this long is explained. Write a time, "
-				      "or p99 for the slowest 1%%."
+				    ? "Calls that take this long are explained. Write a time, or "
+				      "p99 for the slowest."
 				    : "Add time, slow=100ms, sum=EXPR, hist=EXPR, by=EXPR, "
 				      "until=FUNCTION, or if EXPR > 5. "
 				      "Type usdt: for static probes.");

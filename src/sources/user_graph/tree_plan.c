@@ -1,6 +1,7 @@
 #include "sources/user_graph/tree_plan.h"
 
 #include "base/units.h"
+
 /* Each has a second site for its return. */
 enum {
 	MOST_PROBED_CALLS = 1500
