@@ -56,8 +56,8 @@
 	X(SHORTER, K('{'), "{", "shorter", "Look at a shorter stretch of time.") \
 	X(LONGER, K('}'), "}", "longer", "Look at a longer stretch of time.") \
 	X(COMPARE, K('='), "=", "compare", "Compare this time with the time before it, or stop that. In a file with a trigger, compare the trouble with the calm.") \
-	X(COMPARED_EARLIER, K('<'), "<", "move BEFORE back", "Compare with an earlier time.") \
-	X(COMPARED_LATER, K('>'), ">", "move it on", "Compare with a later time.") \
+	X(COMPARED_EARLIER, K('<'), "<", "earlier BEFORE", "Compare with an earlier time.") \
+	X(COMPARED_LATER, K('>'), ">", "later BEFORE", "Compare with a later time.") \
 	G("What is watched") \
 	X(SETUP, K(FUNCTION_KEY(2)), "F2", "setup", "List all settings, and change one.") \
 	X(CHILDREN, K('A'), "A", "add children", "Also watch the child processes that were there before functop. The counts start again.") \

@@ -182,7 +182,7 @@ static void draw_rest(struct line *line, enum style style, const struct flame_bo
 	else if (room > 0)
 		line_print(line, style, "+%s", count.text);
 	else
-		line_put(line, style, terminal_glyphs()->ellipsis);
+		line_put(line, style, "+");
 }
 
 static void draw_box(struct ui *ui, const struct flame_box *box, bool has_cursor)

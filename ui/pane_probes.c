@@ -49,8 +49,9 @@ static void draw_probe(struct line *line, const struct tree_node *node)
 
 	line_put(line, STYLE_STRONG, node->label);
 	line_put(line, STYLE_ACCENT, probe_spec_clauses(probe->spec));
-	if (probe->state == STATE_PAUSED)
-		line_put(line, STYLE_WARNING, "  paused");
+	if (probe->state == STATE_PAUSED || probe->state == STATE_STARTING)
+		line_put(line, STYLE_WARNING,
+			 probe->state == STATE_PAUSED ? "  paused" : "  starting");
 	line_print(line, STYLE_DIM, "  %s", node->image->name);
 	if (*probe->note)
 		line_print(line, STYLE_WARNING, "  %s", probe->note);
@@ -178,8 +179,6 @@ static const char *empty_text(struct ui *ui)
 			       ? probe_figure_why_no_calls(ui->view->snapshot)
 			       : "A plain probe only counts. To list its calls with their "
 				 "arguments, press e and add the word time.";
-	if (ui_status(ui, SOURCE_PROBES)->state == STATE_STARTING)
-		return "The probe is being switched on.";
 	return ui->view->is_live
 		       ? "Press b to count a function's calls exactly, stack by stack. Type its "
 			 "name, or select it in Symbols first."

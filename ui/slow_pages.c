@@ -113,6 +113,8 @@ static void say_why_empty(struct ui *ui, struct area area)
 		text = xstrdup(*ui_status(ui, SOURCE_PROBES)->problem
 				       ? ui_status(ui, SOURCE_PROBES)->problem
 				       : NO_SLOW_PROBE ". Esc goes to the probes.");
+	else if (snapshot->slow.is_starting)
+		text = xstrdup("The probe is being switched on.");
 	else if (page_of(ui)->table == &slow_call_table)
 		text = xstrdup(
 			snapshot->query.slow_call == ui->query.slow_call

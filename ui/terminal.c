@@ -45,7 +45,8 @@ static const struct {
 	[STYLE_FLAME_MATCH] = { COLOR_WHITE, COLOR_RED, A_BOLD, A_BOLD | A_UNDERLINE },
 };
 
-/* The background of eight colours, the text on that, and two light shades among 256. */
+/* The background of eight colours, the text on that, and two shades among 256. No box is white, as
+ * the cursor is. */
 static const struct {
 	short basic, text, shades[2];
 } hues[HUE_COUNT] = {
@@ -54,7 +55,7 @@ static const struct {
 	[HUE_PYTHON] = { COLOR_BLUE, COLOR_WHITE, { 75, 153 } },
 	[HUE_JAVA] = { COLOR_GREEN, COLOR_BLACK, { 71, 151 } },
 	[HUE_JAVASCRIPT] = { COLOR_CYAN, COLOR_BLACK, { 43, 123 } },
-	[HUE_OTHER] = { COLOR_WHITE, COLOR_BLACK, { 247, 252 } },
+	[HUE_OTHER] = { COLOR_BLACK, COLOR_WHITE, { 238, 241 } },
 };
 
 static const int crash_signals[] = { SIGSEGV, SIGBUS, SIGFPE, SIGILL, SIGABRT };
@@ -183,7 +184,8 @@ static bool has_shades(void)
 static void define_colours(void)
 {
 	enum {
-		TRUE_BLACK = 16
+		TRUE_BLACK = 16,
+		TRUE_WHITE = 231
 	};
 
 	for (short style = 1; style < STYLE_FLAME; style++)
@@ -193,8 +195,10 @@ static void define_colours(void)
 		      second = (short)style_of_flame(hue, true);
 
 		if (has_shades()) {
-			init_pair(first, TRUE_BLACK, hues[hue].shades[0]);
-			init_pair(second, TRUE_BLACK, hues[hue].shades[1]);
+			short text = hue == HUE_OTHER ? TRUE_WHITE : TRUE_BLACK;
+
+			init_pair(first, text, hues[hue].shades[0]);
+			init_pair(second, text, hues[hue].shades[1]);
 		} else {
 			init_pair(first, hues[hue].text, hues[hue].basic);
 			init_pair(second, hue == HUE_OTHER ? -1 : hues[hue].basic, -1);

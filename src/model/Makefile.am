@@ -46,5 +46,6 @@ libfunctop_a_SOURCES += \
 	src/model/view_wakers.c \
 	src/model/views.h \
 	src/model/wait_frames.c src/model/wait_frames.h \
+	src/model/wait_names.c src/model/wait_names.h \
 	src/model/wait_reasons.c src/model/wait_reasons.h \
 	src/model/wide_stacks.c src/model/wide_stacks.h

@@ -39,6 +39,7 @@ struct profile *profile_create(void)
 	struct profile *profile = NEW(struct profile);
 
 	catalog_init(&profile->catalog);
+	profile->wait_names = NEW(struct wait_names);
 	profile->session = (struct session_start){ .host = "", .kernel = "", .machine = "" };
 	profile->trigger = (struct trigger){ .condition = "", .reason = "" };
 	statuses_init(profile->statuses);
@@ -58,6 +59,8 @@ static void destroy_one(struct profile *profile)
 	vec_free(&profile->log);
 	vec_free(&profile->probes);
 	counts_free(&profile->counts);
+	wait_names_free(profile->wait_names);
+	free(profile->wait_names);
 	catalog_free(&profile->catalog);
 	free(profile);
 }

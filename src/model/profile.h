@@ -3,6 +3,7 @@
 
 #include "model/catalog.h"
 #include "model/counts.h"
+#include "model/wait_names.h"
 
 struct profile_probe {
 	struct probe probe;
@@ -30,6 +31,7 @@ struct timed_sample {
 
 struct profile {
 	struct catalog catalog;
+	struct wait_names *wait_names; /* a cache, which building a snapshot adds to */
 	struct counts counts;
 	struct counts *frozen;	 /* what snapshots show while the view is frozen */
 	struct moment *moment;	 /* the same while the view is in the past */

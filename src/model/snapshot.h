@@ -75,7 +75,7 @@ struct snapshot {
 		uint64_t threshold;   /* the shortest */
 		uint64_t unexplained; /* they found no room in the kernel */
 		uint64_t unlisted;    /* they are only in the sums */
-		bool may_be_missing, follows_p99;
+		bool may_be_missing, follows_p99, is_starting;
 	} slow;
 
 	/* About VIEW_ANNOTATION. */

@@ -1,10 +1,6 @@
 #include "base/alloc.h"
 #include "model/key_sort.h"
-#include "model/part_rows.h"
-#include "model/thread_states.h"
 #include "model/views.h"
-#include "model/wait_frames.h"
-#include "model/wait_reasons.h"
 
 enum {
 	/* A thread is idle if it spends less than one part in so many on anything but waiting for
@@ -99,19 +95,25 @@ bool view_takes_task(const struct view_input *input, const struct task *task)
 	       !map_find(&input->idle_threads, thread_key(task));
 }
 
+static const struct named_wait *name_wait(struct view_input *input, uint32_t stack)
+{
+	struct map_entry *entry = map_insert(&input->waits, stack);
+
+	if (!entry->pointer)
+		entry->pointer = (void *)wait_names_find(input->profile->wait_names,
+							 &input->profile->catalog, stack);
+	return entry->pointer;
+}
+
 static void find_idle_threads(struct view_input *input)
 {
-	struct arena arena = { 0 };
-	struct part_builder stacks = { &input->profile->catalog, .arena = &arena };
 	struct map all = { 0 }, busy = { 0 };
 
 	vec_foreach(group, view_samples(input)) {
-		bool is_asleep =
-			thread_state_of(view_leaf(stacks.catalog, group->stack)) == THREAD_ASLEEP;
+		const struct named_wait *wait = name_wait(input, group->whole_stack);
 
 		map_insert(&all, thread_key(group->task))->value += group->count;
-		if (!is_asleep ||
-		    !wait_reason_is_idle(part_builder_stack(&stacks, group->stack, false)->reason))
+		if (!wait || !wait->is_for_work)
 			map_insert(&busy, thread_key(group->task))->value += group->count;
 	}
 	map_foreach(thread, &all)
@@ -119,29 +121,6 @@ static void find_idle_threads(struct view_input *input)
 			map_insert(&input->idle_threads, thread->key);
 	map_free(&all);
 	map_free(&busy);
-	part_builder_free(&stacks);
-	arena_free(&arena);
-}
-
-static void name_waits(struct view_input *input)
-{
-	struct arena arena = { 0 };
-	struct part_builder stacks = { &input->profile->catalog, .arena = &arena };
-
-	vec_foreach(group, view_samples(input)) {
-		if (map_find(&input->waits, group->whole_stack) ||
-		    thread_state_of(view_leaf(stacks.catalog, group->whole_stack)) ==
-			    THREAD_RUNNING)
-			continue;
-
-		const struct stack_figures *stack =
-			part_builder_stack(&stacks, group->whole_stack, false);
-		map_insert(&input->waits, group->whole_stack)->pointer =
-			xmemdup(&(struct named_wait){ wait_frame_of(stack), stack->place },
-				sizeof(struct named_wait));
-	}
-	part_builder_free(&stacks);
-	arena_free(&arena);
 }
 
 static void keep_taken(const struct view_input *input, sample_group_vec *groups)
@@ -194,13 +173,17 @@ void view_input_init(struct view_input *input, const struct profile *profile,
 		collect(input, input->window.seconds[second], second, &input->recent);
 	if (query->cumulative)
 		collect(input, &counts->total, -1, &input->all);
+	wait_names_trim(profile->wait_names);
 	if (query->zoom.hide_idle && input->unit == UNIT_NS) {
 		find_idle_threads(input);
 		keep_taken(input, &input->recent);
 		keep_taken(input, &input->all);
 	}
-	if (query->names_waits && query->views & SAMPLE_VIEWS && input->unit == UNIT_NS)
-		name_waits(input);
+	if (!query->names_waits || !(query->views & SAMPLE_VIEWS) || input->unit != UNIT_NS)
+		map_free(&input->waits);
+	else
+		vec_foreach(group, view_samples(input))
+			name_wait(input, group->whole_stack);
 	order_by_stack(query->cumulative ? &input->all : &input->recent);
 }
 
@@ -209,7 +192,7 @@ void view_input_free(struct view_input *input)
 	vec_free(&input->recent);
 	vec_free(&input->all);
 	map_free(&input->idle_threads);
-	map_free_pointers(&input->waits);
+	map_free(&input->waits);
 }
 
 bool view_shows(const struct zoom *zoom, const struct function *function)

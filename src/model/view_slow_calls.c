@@ -187,6 +187,7 @@ void view_build_slow_calls(struct snapshot *snapshot, const struct view_input *i
 		snapshot->slow.threshold =
 			MIN(snapshot->slow.threshold ?: UINT64_MAX, probe->threshold);
 		snapshot->slow.follows_p99 |= probe_spec_follows_p99(probe->spec);
+		snapshot->slow.is_starting |= probe->state == STATE_STARTING;
 		snapshot->slow.unexplained += probe->unexplained;
 		snapshot->slow.unlisted +=
 			explained_calls_unlisted(&input->counts->explained, probe->id);

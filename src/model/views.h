@@ -17,12 +17,6 @@ struct sample_group {
 	uint32_t whole_stack; /* with what the zoom has cut off `stack` */
 };
 
-/* What can be said of a stack that ends in a wait. */
-struct named_wait {
-	const struct function *frame; /* see wait_frames.h */
-	const struct function *place; /* may be NULL */
-};
-
 typedef VEC(struct sample_group) sample_group_vec;
 
 struct view_input {

@@ -10,7 +10,7 @@ START = [f"start_{step}" for step in range(30)]
 
 def boxes(line):
     """[(text, background, is underlined)] of a row with its attributes."""
-    found, background, is_underlined = [], None, False
+    found, background, is_underlined = [], "49", False
     for codes, text in re.findall(r"\x1b\[([\d;]*)m|([^\x1b]+)", line):
         if colour := re.search(r"(?:^|;)(48;5;\d+|4[0-79])(?:;|$)", codes):
             background = colour[1]

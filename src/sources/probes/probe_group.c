@@ -79,9 +79,13 @@ static void publish_all(void *owner)
 
 	if (!group->set.has_started)
 		return;
+	/* One that explains slow calls counts nothing until the scheduler is hooked too. */
+	group->has_counted |= group->set.account.is_running || !group->explains_slow_calls;
 	vec_foreach(function, &group->functions) {
 		function->event.id = function->event.id ?: ++group->context->last_id;
-		publish(function, group->set.is_paused ? STATE_PAUSED : STATE_RUNNING);
+		publish(function, group->set.is_paused ? STATE_PAUSED
+				  : group->has_counted ? STATE_RUNNING
+						       : STATE_STARTING);
 	}
 }
 
@@ -190,6 +194,13 @@ static void flush(void *owner, uint64_t time, double factor)
 		emit_latest_calls(group);
 }
 
+static void steer(struct probe_group *group)
+{
+	probe_set_steer(&group->set);
+	if (!group->has_counted && group->set.account.is_running)
+		publish_all(group);
+}
+
 static void attached(void *owner, const struct error *failure, UNUSED bool was_awaited)
 {
 	struct probe_group *group = owner;
@@ -207,7 +218,7 @@ static void attached(void *owner, const struct error *failure, UNUSED bool was_a
 		publish_all(group);
 		group->context->settled(group, NULL);
 	}
-	probe_set_steer(&group->set);
+	steer(group);
 }
 
 static bool want_hooks(struct probe_context *context)
@@ -265,7 +276,7 @@ void probe_groups_hooks_changed(void *context, const struct error *failure)
 			continue;
 		group->wants_hooks &= !failure;
 		if (!failure)
-			probe_set_steer(&group->set);
+			steer(group);
 		else
 			shared->settled(group, failure);
 	}

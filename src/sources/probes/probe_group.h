@@ -40,6 +40,7 @@ struct probe_group {
 	size_t awaited_attachments;	       /* until it starts */
 	VEC(struct probed_function) functions; /* never moves */
 	struct probe_set set;
+	bool has_counted;
 	uint32_t call_ring;		       /* from 1; 0 if its latest calls are not kept */
 	uint64_t seen_calls[PROBE_KEPT_CALLS]; /* the sequence of each as it was emitted */
 };
