@@ -26,7 +26,7 @@
 	X(PARENT, K('u'), "u", "", "Go to the parent.") \
 	X(COSTLIEST, K('l'), "l", "costliest", "Go to the costliest callee. In code, go to the next hottest line.") \
 	G("Looking closer") \
-	X(ENTER, K('\r', '\n'), "Enter", "callers", "Show the function's callers and callees, and who ends its waits. On other rows, open the slow call or zoom in.") \
+	X(ENTER, K('\r', '\n'), "Enter", "callers", "Open the row: a function's callers, callees and wakers, or a slow call. Zoom in on a process, an image or a box of the flame graph.") \
 	X(RELATIVES, K('r'), "r", "callers", "Show the function's callers and callees, from any pane.") \
 	X(TREE, K(FUNCTION_KEY(5)), "F5", "", "Switch between the list and the tree of callers.") \
 	X(BACK, K(KEY_ESCAPE), "Esc", "back", "Go back. Then clear the filter, the search and the zoom.") \

@@ -77,7 +77,7 @@ static void press_in_prompt(struct ui *ui, int key)
 	} else if (outcome == PROMPT_ACCEPTED) {
 		question_answer(ui);
 	} else if (outcome == PROMPT_EDITED) {
-		engine_complete(ui->engine, prompt->setting, prompt->text);
+		question_edited(ui);
 	}
 	if (outcome == PROMPT_ACCEPTED || outcome == PROMPT_CANCELLED)
 		prompt->purpose = PROMPT_CLOSED;
@@ -159,6 +159,15 @@ static void zoom_to_task(struct ui *ui, const struct tree_node *node)
 	}
 }
 
+/* The graph and the probes would not show that anything has happened. */
+static void tell_of_hidden_effect(struct ui *ui)
+{
+	if (ui->focus == PANE_GRAPH || ui->focus == PANE_PROBES || ui->focus == PANE_LOG)
+		ui_notify(ui, false,
+			  "this key applies only to the Symbols, Flame and Processes panes; look "
+			  "there");
+}
+
 static void zoom_to_image(struct ui *ui, const struct tree_node *node)
 {
 	bool is_image_row = node && node->image && !node->function;
@@ -169,6 +178,7 @@ static void zoom_to_image(struct ui *ui, const struct tree_node *node)
 			: NULL;
 	if (is_image_row)
 		show_symbols(ui);
+	tell_of_hidden_effect(ui);
 }
 
 static void go_back(struct ui *ui)
@@ -232,21 +242,11 @@ static void add_children(struct ui *ui)
 {
 	if (!ui->view->is_live)
 		ui_notify(ui, true, "this is not a live session; record with --children");
-	else if (ui->view->settings.values[SETTING_CHILDREN].is_on ||
-		 !ui_status(ui, SOURCE_SCOPE)->unwatched_children)
+	else if (!ui_status(ui, SOURCE_SCOPE)->unwatched_children)
 		ui_notify(ui, false, "all child processes are watched already");
 	else
 		ui->awaited =
 			engine_set(ui->engine, (struct request){ .setting = SETTING_CHILDREN });
-}
-
-/* The graph and the probes would not show that anything has happened. */
-static void tell_of_hidden_effect(struct ui *ui)
-{
-	if (ui_shows_one_pane(ui) &&
-	    (ui->focus == PANE_GRAPH || ui->focus == PANE_PROBES || ui->focus == PANE_LOG))
-		ui_notify(ui, false,
-			  "that has changed what the panes Symbols, Flame and Processes show");
 }
 
 static void open_search(struct ui *ui)
@@ -361,7 +361,9 @@ static bool act_in_pane(struct ui *ui, enum action action)
 	const struct pane *own = page->table->behaviour;
 
 	return (own && own->act(ui, action)) || (pane->act && pane->act(ui, action)) ||
-	       tree_list_act(&page->list, page_tree(page, ui->view), action, page->area.height);
+	       ((!page_tree(page, ui->view)->is_flat || !page->table->is_flat ||
+		 action_rows(action, 1)) &&
+		tree_list_act(&page->list, page_tree(page, ui->view), action, page->area.height));
 }
 
 static bool ask(struct ui *ui, enum action action)

@@ -1,6 +1,7 @@
 #include "ui/flame_layout.h"
 
 #include "base/units.h"
+#include "model/wait_reasons.h"
 
 enum {
 	NARROWEST_NAME = 6, /* columns, with the edge and an ellipsis */
@@ -8,6 +9,8 @@ enum {
 	ROWS_FOR_EACH_KEPT_FRAME = 8, /* the end of a trunk is the program's own, and stays */
 	FEWEST_KEPT_FRAMES = 2,
 	SHORTEST_FOLD = 3,
+	NARROWEST_FOLD = 20, /* columns, away from the trunk */
+	SLACK_ROWS = 4,	     /* by which warnings and notes change the height of a pane */
 	LISTED_OF_A_REST = 8,
 };
 
@@ -17,6 +20,7 @@ struct placer {
 	double scale; /* columns for each sample */
 	size_t kept_frames;
 	bool folds;
+	bool is_tight; /* it is too deep for its pane, so all that can be folded is */
 };
 
 static enum hue hue_of(const struct tree_node *node)
@@ -86,20 +90,33 @@ static uint32_t next_in_trunk(const struct placer *placer, uint32_t node, uint64
 		       : next;
 }
 
+/* Away from a thread's trunk, the user's own Python, Java and JavaScript is what they have come
+ * for. */
+static bool must_show(const struct tree_node *node)
+{
+	return function_is_in_script(node->function) && function_is_own(node->function);
+}
+
 /* Returns false, having added nothing, unless enough frames below the box can be folded. */
-static bool fold_trunk(struct placer *placer, const struct flame_box *top)
+static bool fold_below(struct placer *placer, const struct flame_box *top, bool is_trunk)
 {
 	u32_vec *members = &placer->flame->members;
-	size_t first = members->count;
+	size_t first = members->count, kept = placer->is_tight ? 1 : placer->kept_frames;
 
+	if (!placer->folds || top->kind != BOX_FRAME ||
+	    !(is_trunk || (placer->is_tight && top->width >= NARROWEST_FOLD)))
+		return false;
 	for (uint32_t node = members->items[top->first];
-	     (node = next_in_trunk(placer, node, top->total));)
+	     (node = next_in_trunk(placer, node, top->total));) {
 		vec_push(members, node);
-	if (members->count - first < placer->kept_frames + SHORTEST_FOLD) {
+		if (!is_trunk && must_show(tree_at(placer->tree, node)))
+			break;
+	}
+	if (members->count - first < kept + SHORTEST_FOLD) {
 		members->count = first;
 		return false;
 	}
-	members->count -= placer->kept_frames;
+	members->count -= kept;
 	add_box(placer,
 		(struct flame_box){ BOX_FOLD, .count = members->count - first, .start = top->start,
 				    .total = tree_at(placer->tree, members->items[first])->total },
@@ -197,8 +214,7 @@ static void place_all(struct placer *placer, uint32_t zoom, uint64_t total)
 	for (size_t i = zoom ? flame->boxes.count - 1 : 0; i < flame->boxes.count; i++) {
 		const struct flame_box box = flame->boxes.items[i];
 
-		if (box.kind != BOX_REST &&
-		    !(placer->folds && !zoom && !box.row && fold_trunk(placer, &box)))
+		if (box.kind != BOX_REST && !fold_below(placer, &box, !zoom && !box.row))
 			add_children(placer, &box, flame_main_member(flame, &box));
 	}
 }
@@ -215,9 +231,18 @@ void flame_lay_out(struct flame *flame, const struct tree *tree, int width, int 
 	total = MAX(zoom ? tree_at(tree, zoom)->total : total, 1);
 
 	/* A hair more, so that a box of all the samples is never rounded to less than a column. */
-	struct placer placer = { flame, tree, (width + 0.001) / (double)total,
+	struct placer placer = { flame,
+				 tree,
+				 (width + 0.001) / (double)total,
 				 (size_t)MAX(height / ROWS_FOR_EACH_KEPT_FRAME, FEWEST_KEPT_FRAMES),
-				 !flame->is_unfolded && !is_inverted };
+				 !flame->is_unfolded && !is_inverted,
+				 .is_tight = height <= flame->tight_height && flame->tight_height };
+	place_all(&placer, zoom, total);
+	if (placer.is_tight || !placer.folds || height <= 0 || !flame->boxes.count ||
+	    vec_last(&flame->boxes)->row < height)
+		return;
+	flame->tight_height = height + SLACK_ROWS;
+	placer.is_tight = true;
 	place_all(&placer, zoom, total);
 }
 

@@ -6,7 +6,7 @@
 
 enum box_kind {
 	BOX_FRAME,
-	BOX_FOLD, /* callers through which nearly all of a thread's samples go, in one row */
+	BOX_FOLD, /* callers through which nearly all of a box's samples go, in one row */
 	BOX_REST, /* siblings that are each too narrow for a name */
 };
 
@@ -23,8 +23,10 @@ struct flame_box {
 
 struct flame {
 	uint64_t cursor_key, zoom_key;
-	uint64_t cursor_name;	     /* a hash of its label */
-	bool is_unfolded;	     /* by the user */
+	uint64_t cursor_name; /* a hash of its label */
+	bool is_unfolded;     /* by the user */
+	int tight_height; /* it has been too deep for so many rows. That stays, so that rows hold
+			     still */
 	VEC(struct flame_box) boxes; /* row by row, and left to right */
 	u32_vec members;
 	int top;

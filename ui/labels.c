@@ -1,5 +1,7 @@
 #include "ui/labels.h"
 
+#include "model/thread_states.h"
+#include "model/wait_frames.h"
 #include "ui/picker.h"
 #include "ui/questions.h"
 #include "ui/sorting.h"
@@ -91,6 +93,18 @@ static const char *label_for_back(struct ui *ui)
 	return ui_is_zoomed(ui) ? "show all" : ui->focus != PANE_SYMBOLS ? "symbols" : NULL;
 }
 
+/* Nobody ends a wait for a CPU, or the time on one. */
+static bool may_have_wakers(struct ui *ui)
+{
+	const struct tree_node *node = ui_selected(ui);
+	const struct function *cause =
+		node ? tree_top_of(page_tree(ui_page(ui), ui->view), node)->function : NULL;
+
+	return snapshot_has_waits(ui->view->snapshot) &&
+	       !(cause &&
+		 (cause == wait_frame_running() || thread_state_of(cause) == THREAD_WITHOUT_CPU));
+}
+
 static const char *usual_label(struct ui *ui, enum action action)
 {
 	const struct snapshot *snapshot = ui->view->snapshot;
@@ -103,8 +117,7 @@ static const char *usual_label(struct ui *ui, enum action action)
 			return "its functions";
 		if (ui->focus == PANE_SYMBOLS && ui->trail.count && (!node || !node->function))
 			return NULL;
-		return label_for_function(ui, action,
-					  snapshot_has_waits(snapshot) ? "who wakes it" : usual);
+		return label_for_function(ui, action, may_have_wakers(ui) ? "who wakes it" : usual);
 	case ACTION_EXPAND:
 	case ACTION_COLLAPSE:
 	case ACTION_EXPAND_ALL:

@@ -148,8 +148,11 @@ term_vec legend_terms(struct ui *ui)
 	term_vec terms = { 0 };
 
 	for (size_t i = 0; i < MOST_COLUMNS; i++) {
-		const struct term *term =
-			page->widths[i] ? column_term(page->table->view, page->titles[i]) : NULL;
+		/* A page that has had no rows has drawn no columns. */
+		const char *title = !page->titles[0]  ? page->table->columns[i].title
+				    : page->widths[i] ? page->titles[i]
+						      : NULL;
+		const struct term *term = title ? column_term(page->table->view, title) : NULL;
 
 		if (term)
 			vec_push(&terms, *term);

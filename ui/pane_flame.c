@@ -100,7 +100,7 @@ static void draw_details(const struct ui *ui, struct line line, const struct tre
 	draw_amounts(&line, ui->view->snapshot, node);
 	line_print(&line, STYLE_STRONG, "%s%s", node->label, summary_inline_mark(node->function));
 	line_print(&line, STYLE_DIM, "  %s",
-		   node->image ? node->image->name : "threads of this name");
+		   node->image ? node->image->name : "(all threads with this name)");
 	if (box && box->kind == BOX_REST && box->merged > 1)
 		line_print(&line, STYLE_DIM, "  one of %s narrow ones",
 			   units_count(box->merged).text);

@@ -149,6 +149,8 @@ static const char *empty_text(struct ui *ui)
 		return status->problem;
 	switch (status->state) {
 	case STATE_OFF:
+		if (ui_is_of_two_files(ui))
+			return "A graph can be compared only if both files have one.";
 		return ui->view->is_live
 			       ? "Press f to time everything that a function calls, or m to "
 				 "count its calls by caller. Type its name, or select it in "

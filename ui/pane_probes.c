@@ -179,6 +179,8 @@ static const char *empty_text(struct ui *ui)
 			       ? probe_figure_why_no_calls(ui->view->snapshot)
 			       : "A plain probe only counts. To list its calls with their "
 				 "arguments, press e and add the word time.";
+	if (ui_is_of_two_files(ui))
+		return "A probe can be compared only if both files have it.";
 	return ui->view->is_live
 		       ? "Press b to count a function's calls exactly, stack by stack. Type its "
 			 "name, or select it in Symbols first."
@@ -277,20 +279,19 @@ static bool act(struct ui *ui, enum action action)
 	return true;
 }
 
-/* Where the rows are single calls, or there are none: the probe of the selected one, or the only
- * one. */
+/* That of the selected call; or, where there is no row, the one last chosen among the stacks. */
 static const struct probe *implied_probe(struct ui *ui)
 {
 	const struct tree *probes = &ui->view->snapshot->views[VIEW_PROBES];
 	const struct tree_node *call = ui_selected(ui);
-	const struct function *function =
-		call ? tree_top_of(page_tree(page(ui), ui->view), call)->function : NULL;
+	uint32_t chosen = tree_find(probes, ui_page_of(ui, &stacks_table)->list.cursor_key)
+				  ?: tree_next(probes, 0, true);
 
 	tree_foreach_child(row, probes, 0)
-		if (function ? tree_at(probes, row)->function == function
-			     : ui->view->snapshot->probe_count == 1)
-			return &tree_at(probes, row)->probe->probe;
-	return NULL;
+		if (call && tree_at(probes, row)->function ==
+				    tree_top_of(page_tree(page(ui), ui->view), call)->function)
+			chosen = row;
+	return chosen ? &tree_top_of(probes, tree_at(probes, chosen))->probe->probe : NULL;
 }
 
 const struct probe *ui_selected_probe(struct ui *ui)
@@ -312,10 +313,9 @@ static const char *label(struct ui *ui, enum action action, const char *usual)
 	case ACTION_BACK:
 		return ui->probe_table && !page(ui)->list.filter ? "stacks" : usual;
 	case ACTION_NEXT_VIEW:
-		return !ui->view->snapshot->probe_count	     ? NULL
-		       : !next_table(ui)		     ? "stacks"
-		       : next_table(ui) == &slow_calls_table ? "slow calls"
-							     : next_table(ui)->title;
+		return !ui->view->snapshot->probe_count || !next_table(ui) ? NULL
+		       : next_table(ui) == &slow_calls_table		   ? "slow calls"
+									   : next_table(ui)->title;
 	case ACTION_SLOWEST:
 		return probe && probe->measures & MEASURE_SLOW ? "slow calls"
 		       : can_change			       ? action_entry(action)->label

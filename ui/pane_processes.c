@@ -19,7 +19,11 @@ static const char *column_unit(const struct row *row)
 
 static void draw_command(struct line *line, const struct row *row)
 {
-	line_put(line, STYLE_PLAIN, task_words_command(row->node->task));
+	/* Two files have different processes, so a row is then all that have one name. */
+	line_put(line, STYLE_PLAIN,
+		 row->snapshot->before && !row->snapshot->query.compared_to
+			 ? row->node->task->process_comm
+			 : task_words_command(row->node->task));
 }
 
 #define TASK_FIGURES                                                                               \

@@ -30,8 +30,9 @@ struct prompt {
 	enum setting setting;
 	const char *question;
 	char text[PROMPT_SIZE];
-	size_t cursor;	   /* in bytes */
-	bool is_untouched; /* so typing replaces the text that it was opened with */
+	char before_time[PROMPT_SIZE]; /* what an answer that is only a time is added to */
+	size_t cursor;		       /* in bytes */
+	bool is_untouched;	       /* so typing replaces the text that it was opened with */
 	bool was_refused;
 	bool wants_completion; /* Tab came before the answer */
 };

@@ -2,12 +2,20 @@
 
 #include "model/probe_spec.h"
 
+#include <ctype.h>
+
 /* These take an empty answer for Esc. */
 #define NEEDS_NAME                                                                                 \
 	(SETTING_BIT(SETTING_EVENT) | SETTING_BIT(SETTING_PROBE) | SETTING_BIT(SETTING_UNPROBE) |  \
 	 SETTING_BIT(SETTING_PAUSE_PROBE) | SETTING_BIT(SETTING_RESUME_PROBE) |                    \
 	 SETTING_BIT(SETTING_USER_ROOT) | SETTING_BIT(SETTING_UNROOT) |                            \
 	 SETTING_BIT(SETTING_CROSSING))
+
+#define OF_A_GRAPH                                                                                 \
+	(SETTING_BIT(SETTING_FILTER) | SETTING_BIT(SETTING_NOTRACE) | SETTING_BIT(SETTING_DEPTH) | \
+	 SETTING_BIT(SETTING_THRESHOLD) | SETTING_BIT(SETTING_INTERRUPTS) |                        \
+	 SETTING_BIT(SETTING_SLEEP_TIME) | SETTING_BIT(SETTING_NARROW) |                           \
+	 SETTING_BIT(SETTING_TRACING))
 
 static const struct {
 	enum action action;
@@ -36,7 +44,7 @@ static const struct {
 	{ ACTION_INTERRUPTS, SETTING_INTERRUPTS, "Interrupts in the graph" },
 	{ ACTION_SLEEP_TIME, SETTING_SLEEP_TIME, "Count time asleep" },
 	{ ACTION_NARROW, SETTING_NARROW, "Hook only known callees (off hooks everything)" },
-	{ ACTION_TRACING, SETTING_TRACING, "Tracing" },
+	{ ACTION_TRACING, SETTING_TRACING, "Switch tracing" },
 };
 
 static void open_prompt(struct ui *ui, enum setting setting, const char *question, const char *text)
@@ -139,6 +147,9 @@ static void ask_why_slow(struct ui *ui, const struct function *function)
 					 function->name);
 	open_prompt(ui, SETTING_PROBE, "Explain slow calls", spec);
 	text_replace(&ui->edited_probe, present);
+	/* All but the time. */
+	strrchr(spec, '=')[1] = '\0';
+	text_copy(ui->prompt.before_time, spec);
 	free(spec);
 }
 
@@ -300,11 +311,27 @@ bool question_ask(struct ui *ui, enum action action)
 	return true;
 }
 
+static bool is_bare_time(const struct prompt *prompt)
+{
+	return *prompt->before_time &&
+	       (isdigit((unsigned char)prompt->text[0]) || !strcmp(prompt->text, SLOW_AT_P99));
+}
+
+void question_edited(struct ui *ui)
+{
+	if (!is_bare_time(&ui->prompt))
+		engine_complete(ui->engine, ui->prompt.setting, ui->prompt.text);
+}
+
 void question_answer(struct ui *ui)
 {
 	enum setting setting = ui->prompt.setting;
-	const char *text = text_trim(ui->prompt.text);
+	char whole[2 * PROMPT_SIZE];
 
+	snprintf(whole, sizeof(whole), "%s%s",
+		 is_bare_time(&ui->prompt) ? ui->prompt.before_time : "", ui->prompt.text);
+
+	const char *text = text_trim(whole);
 	if (SETTING_BIT(setting) & NEEDS_NAME && !*text)
 		return;
 	/* Either prompt takes either kind of root. */
@@ -321,6 +348,8 @@ void question_answer(struct ui *ui)
 	if (setting == SETTING_DEPTH && ui->view->settings.values[SETTING_USER_ROOT].items.count)
 		ui->pages[VIEW_GRAPH].list.open_depth =
 			(uint32_t)strtoul(text, NULL, 10) ?: UINT32_MAX;
+	if (SETTING_BIT(setting) & OF_A_GRAPH && ui_status(ui, SOURCE_TRACING)->state == STATE_OFF)
+		ui_notify(ui, false, "this will apply to the next graph, which f starts");
 	if (setting == SETTING_PIDS)
 		ui->query.zoom.pid = ui->query.zoom.tid = 0;
 	if (setting == SETTING_PROBE && probe_spec_has_slow(text))

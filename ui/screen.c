@@ -222,7 +222,7 @@ static int draw_notices(struct ui *ui, struct area screen, int bottom)
 		return bottom;
 	if (ui->focus == PANE_LOG && text_columns(node->label) > screen.width - 20)
 		return draw_above(screen, bottom, STYLE_PLAIN, node->label);
-	if (node->task && node->task->pid)
+	if (node->task && node->task->pid && !ui_is_of_two_files(ui))
 		return draw_task(screen, bottom, node->task);
 	return node->function ? draw_above(screen, bottom, STYLE_PLAIN, node->function->note)
 			      : bottom;

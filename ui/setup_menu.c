@@ -4,26 +4,26 @@
 
 static const struct item {
 	enum action action;
-	const char *text;
 	enum setting setting; /* SETTING_COUNT for those of the screen, which a file has too */
+	const char *text;
 } items[] = {
-	{ ACTION_CUMULATIVE, "Show all samples, not only the last 10 s", SETTING_COUNT },
-	{ ACTION_HIDE_KERNEL, "Hide the kernel's functions", SETTING_COUNT },
-	{ ACTION_HIDE_USER, "Hide the programs' functions", SETTING_COUNT },
-	{ ACTION_HIDE_NATIVE, "Show only Python, Java and JavaScript", SETTING_COUNT },
-	{ ACTION_HIDE_IDLE, "Hide threads that only wait for work", SETTING_COUNT },
-	{ ACTION_MAXIMISE, "Show one pane at a time", SETTING_COUNT },
-	{ ACTION_EVENT, "What is measured", SETTING_EVENT },
-	{ ACTION_PIDS, "Which processes are watched", SETTING_PIDS },
-	{ ACTION_CHILDREN, "Watch their older children too", SETTING_CHILDREN },
-	{ ACTION_BUDGET, "Limit what counting and timing may cost", SETTING_BUDGET },
-	{ ACTION_DEPTH, "Graph: levels", SETTING_DEPTH },
-	{ ACTION_THRESHOLD, "Graph: count only calls that take at least", SETTING_THRESHOLD },
-	{ ACTION_TRACE_FILTER, "Kernel graph: trace only", SETTING_FILTER },
-	{ ACTION_NOTRACE, "Kernel graph: leave out", SETTING_NOTRACE },
-	{ ACTION_INTERRUPTS, "Kernel graph: show interrupts", SETTING_INTERRUPTS },
-	{ ACTION_SLEEP_TIME, "Kernel graph: count time asleep", SETTING_SLEEP_TIME },
-	{ ACTION_NARROW, "Kernel graph: hook only known callees", SETTING_NARROW },
+	{ ACTION_CUMULATIVE, SETTING_COUNT, "Show all samples, not only the last 10 s" },
+	{ ACTION_HIDE_KERNEL, SETTING_COUNT, "Hide the kernel's functions" },
+	{ ACTION_HIDE_USER, SETTING_COUNT, "Hide the programs' functions" },
+	{ ACTION_HIDE_NATIVE, SETTING_COUNT, "Show only Python, Java and JavaScript" },
+	{ ACTION_HIDE_IDLE, SETTING_COUNT, "Hide threads that only wait for work" },
+	{ ACTION_MAXIMISE, SETTING_COUNT, "Show one pane at a time" },
+	{ ACTION_EVENT, SETTING_EVENT, "What is measured" },
+	{ ACTION_PIDS, SETTING_PIDS, "Which processes are watched" },
+	{ ACTION_CHILDREN, SETTING_CHILDREN, "Watch their older children too" },
+	{ ACTION_BUDGET, SETTING_BUDGET, "Limit what counting and timing may cost" },
+	{ ACTION_DEPTH, SETTING_DEPTH, "Graph: levels" },
+	{ ACTION_THRESHOLD, SETTING_THRESHOLD, "Graph: count only calls that take at least" },
+	{ ACTION_TRACE_FILTER, SETTING_FILTER, "Kernel graph: trace only" },
+	{ ACTION_NOTRACE, SETTING_NOTRACE, "Kernel graph: leave out" },
+	{ ACTION_INTERRUPTS, SETTING_INTERRUPTS, "Kernel graph: show interrupts" },
+	{ ACTION_SLEEP_TIME, SETTING_SLEEP_TIME, "Kernel graph: count time asleep" },
+	{ ACTION_NARROW, SETTING_NARROW, "Kernel graph: hook only known callees" },
 };
 
 static bool is_on(const struct ui *ui, const struct item *item)
@@ -41,6 +41,8 @@ static bool is_on(const struct ui *ui, const struct item *item)
 		return ui->query.zoom.hide_idle;
 	case ACTION_MAXIMISE:
 		return ui_shows_one_pane(ui);
+	case ACTION_CHILDREN:
+		return !ui_status(ui, SOURCE_SCOPE)->unwatched_children;
 	default:
 		return ui->view->settings.values[item->setting].is_on;
 	}

@@ -1,6 +1,9 @@
 #include "ui/table.h"
 
+#include "present/probe_figures.h"
 #include "present/weight.h"
+
+#define WAITING_FOR "[waiting for "
 
 /* Columns of a name that indentation may not take. */
 enum {
@@ -44,19 +47,37 @@ const char *function_probe(const struct engine_view *view, const struct function
 	return spec;
 }
 
+/* The rest of the name after its next package or namespace; NULL if it has no more of those. */
+static const char *without_qualifier(const struct function *function, const char *name)
+{
+	const char *colons = strstr(name, "::");
+
+	if (function_is_in_script(function))
+		return !strcmp(function->image->language, "java") && strchr(name, '.')
+			       ? strchr(name, '.') + 1
+			       : NULL;
+	/* A template's return type goes with the first of them. */
+	return colons && (colons < name + strcspn(name, "(<") ||
+			  text_starts_with(name, "(anonymous namespace)"))
+		       ? colons + strlen("::")
+		       : NULL;
+}
+
 const char *node_label_within(const struct tree_node *node, int width)
 {
+	const struct function *function = node->function;
 	const char *label = node->label;
 
-	if (node->function && node->function->flags & FUNCTION_UNNAMED &&
-	    text_columns(label) > width)
-		return strstr(label, "+0x") ?: label;
-	if (!function_is_in_script(node->function) ||
-	    strcmp(node->function->image->language, "java") != 0)
+	width -= text_columns(summary_inline_mark(function));
+	if (!function || text_columns(label) <= width)
 		return label;
-	width -= text_columns(summary_inline_mark(node->function));
-	while (text_columns(label) > width && strchr(label, '.'))
-		label = strchr(label, '.') + 1;
+	if (function->flags & FUNCTION_UNNAMED)
+		return strstr(label, "+0x") ?: label;
+	if (function->flags & FUNCTION_MARKER)
+		return text_starts_with(label, WAITING_FOR) ? label + strlen(WAITING_FOR) : label;
+	/* The parameters are the first to go, at the other end. */
+	while (function_name_length(label) > width && without_qualifier(function, label))
+		label = without_qualifier(function, label);
 	return label;
 }
 
@@ -170,7 +191,8 @@ static struct table fit_table(const struct table *table, const struct engine_vie
 	for (const struct column *column = table->columns;
 	     column->title && count + 1 < ARRAY_SIZE(fitted.columns); column++) {
 		bool stays_in_diff =
-			snapshot->before && (column->names_row || (column->text && *column->title));
+			snapshot->before && ((column->names_row && snapshot->query.compared_to) ||
+					     (column->text && *column->title));
 
 		/* Without times there is no trend. */
 		if (column->figure == column_trend
@@ -313,6 +335,9 @@ void page_draw(struct page *page, const struct engine_view *view, struct area ar
 					  0)
 				    : 0;
 	line_put(&titles, STYLE_DIM, table->name_title);
+	if (!page->list.rows.count && page->list.filter)
+		area_paragraph(page->area, STYLE_PLAIN,
+			       "No row matches the filter. Esc clears it.");
 	for (size_t i = page->list.top; i < end; i++) {
 		struct line line = line_in(page->area, (int)(i - page->list.top));
 

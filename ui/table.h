@@ -31,7 +31,7 @@ struct column {
 	bool is_amount, is_weighed_calls;
 	bool is_for_user_graph, is_for_holdings, is_for_cpu_time;
 	bool hides_if_blank;
-	bool names_row; /* so it stays in a diff, as texts do */
+	bool names_row; /* so it stays when two times are compared */
 	struct diff_column diff;
 };
 
@@ -68,7 +68,8 @@ const struct tree *page_tree(const struct page *page, const struct engine_view *
 void page_draw(struct page *page, const struct engine_view *view, struct area area, bool has_focus,
 	       const char *search);
 
-/* Names in Java start alike, as do addresses in one file. One that does not fit loses its start. */
+/* Names in Java and C++ start alike, as do addresses and waits. One that does not fit loses its
+ * start. */
 const char *node_label_within(const struct tree_node *node, int width);
 /* The label, and whether the function is inlined, traced or probed. */
 void table_draw_name(struct line *line, const struct row *row);

@@ -188,20 +188,20 @@ static void define_colours(void)
 		TRUE_WHITE = 231
 	};
 
-	for (short style = 1; style < STYLE_FLAME; style++)
-		init_pair(style, styles[style].foreground, styles[style].background);
+	for (enum style style = 1; style < STYLE_FLAME; style++)
+		init_pair((short)style, styles[style].foreground, styles[style].background);
 	for (enum hue hue = 0; hue < HUE_COUNT; hue++) {
 		short first = (short)style_of_flame(hue, false),
 		      second = (short)style_of_flame(hue, true);
 
 		if (has_shades()) {
-			short text = hue == HUE_OTHER ? TRUE_WHITE : TRUE_BLACK;
+			short text = (short)(hue == HUE_OTHER ? TRUE_WHITE : TRUE_BLACK);
 
 			init_pair(first, text, hues[hue].shades[0]);
 			init_pair(second, text, hues[hue].shades[1]);
 		} else {
 			init_pair(first, hues[hue].text, hues[hue].basic);
-			init_pair(second, hue == HUE_OTHER ? -1 : hues[hue].basic, -1);
+			init_pair(second, (short)(hue == HUE_OTHER ? -1 : hues[hue].basic), -1);
 		}
 	}
 }

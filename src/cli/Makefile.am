@@ -4,6 +4,7 @@ libfunctop_a_SOURCES += \
 	src/cli/diff.c \
 	src/cli/doctor.c \
 	src/cli/focus.c src/cli/focus.h \
+	src/cli/idle_options.c src/cli/idle_options.h \
 	src/cli/keep_options.c src/cli/keep_options.h \
 	src/cli/keyboard.c src/cli/keyboard.h \
 	src/cli/load.c src/cli/load.h \

@@ -289,12 +289,33 @@ static bool take_operand(struct options *options, const char *word, struct error
 	}
 	if (options->subcommand > SUBCOMMAND_RECORD)
 		return error_reject(error, "unexpected argument '%s'", word);
+	if (options->subcommand == SUBCOMMAND_TOP && *word &&
+	    find_name(subcommand_names, ARRAY_SIZE(subcommand_names), word) <
+		    ARRAY_SIZE(subcommand_names))
+		return error_reject(
+			error, "put %s first and the options after it, as in: functop %s OPTIONS",
+			word, word);
 	for (size_t i = 1;
 	     options->subcommand == SUBCOMMAND_TOP && i < ARRAY_SIZE(subcommand_names); i++)
 		suggest_consider(&near, subcommand_names[i]);
 	return error_reject(error, "unexpected argument '%s'%s", word,
 			    near.count ? suggest_phrase(&near)
 				       : "; a command to run goes after --");
+}
+
+static void explain_wrong_subcommand(const struct option_entry *entry, enum subcommand given,
+				     struct error *error)
+{
+	text_list takers = { 0 };
+
+	for (size_t i = 0; i < ARRAY_SIZE(subcommand_names); i++)
+		if (entry->subcommands >> i & 1)
+			text_list_add(&takers, i ? subcommand_names[i] : "the live view");
+
+	char *phrase = text_list_phrase(&takers, " and ");
+	error_format(error, true, "it does not go with %s, only with %s",
+		     given ? subcommand_names[given] : "the live view", phrase);
+	free(phrase);
 }
 
 static bool read_words(struct parser *parser, int count, char **words, const struct option *longs,
@@ -315,9 +336,7 @@ static bool read_words(struct parser *parser, int count, char **words, const str
 		if (!entry)
 			return explain_bad_option(id, words[optind - 1], error);
 		if (!(entry->subcommands >> options->subcommand & 1))
-			error_format(error, true, "it does not go with `functop%s%s`",
-				     options->subcommand ? " " : "",
-				     subcommand_names[options->subcommand]);
+			explain_wrong_subcommand(entry, options->subcommand, error);
 		else if (apply(parser, entry, optarg, error))
 			continue;
 		return long_index < 0

@@ -73,7 +73,8 @@ static void say_summary(const char *path, const struct snapshot *snapshot)
 	text_append(&text, "recorded %s s to %s", units_seconds(snapshot->span, 1).text,
 		    strcmp(path, "-") != 0 ? path : "standard output");
 	if (snapshot->statuses[SOURCE_SAMPLING].state == STATE_RUNNING)
-		text_append(&text, ", %s", summary_whole(snapshot).text);
+		text_append(&text, ", %s%s", summary_whole(snapshot).text,
+			    snapshot_has_waits(snapshot) ? " of all threads together" : "");
 	if (snapshot_lost(snapshot))
 		text_append(&text, "; %s events were LOST",
 			    units_count(snapshot_lost(snapshot)).text);

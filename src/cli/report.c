@@ -146,6 +146,8 @@ static bool report(struct options *options, const struct profile *profile, struc
 	size_t count = views[0] ? 1 : report_default_views(summary, views);
 	bool is_recorded = check_recorded(summary, views[0], error);
 
+	if (query->zoom.hide_idle && summary->unit != UNIT_NS)
+		cli_say("--hide-idle has no effect, since this file has no waits");
 	snapshot_free(summary);
 	if (query->zoom.hide_native && !profile->catalog.has_scripts)
 		cli_say("--hide-native leaves only the functions of Python, Java and JavaScript, "

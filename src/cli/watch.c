@@ -4,6 +4,7 @@
 #include "base/fatal.h"
 #include "base/file.h"
 #include "cli/cli.h"
+#include "cli/idle_options.h"
 #include "cli/signals.h"
 
 #include <poll.h>
@@ -78,6 +79,8 @@ bool watch_start(struct watch *watch, struct options *options, enum command_stre
 	*watch = (struct watch){ options, { .gate = -1, .output = -1 }, .signals = -1 };
 	watch->has_inherited_children =
 		!waitid(P_ALL, 0, &(siginfo_t){ 0 }, WEXITED | WNOHANG | WNOWAIT);
+	if (!config->session.has_screen)
+		idle_options_tell(options);
 	if (choose_scope(watch, streams, error)) {
 		fatal_set_rescuer(RESCUE_PROCESSES, rescue_processes, watch);
 		/* Only now, so that the command inherits none of it. */

@@ -177,7 +177,7 @@ static void reset(struct engine *engine)
 		engine->alone.ops->reset(engine->alone.self);
 	else if (feed_of(engine) == FEED_FILE)
 		session_say(&engine->session, MESSAGE_PROBLEM,
-			    "this is a file, and cannot be changed");
+			    "the counts of a file cannot be set to zero");
 	else
 		profile_reset(engine->session.profile, engine->session.profile->counts.now);
 }

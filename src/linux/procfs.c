@@ -248,7 +248,8 @@ char *procfs_command(uint32_t pid)
 		bounded_call_run(&reading.base, sizeof(reading)) ? (size_t)MAX(reading.size, 0) : 0;
 
 	for (size_t i = 0; i < size; i++)
-		reading.bytes[i] = reading.bytes[i] ?: ' ';
+		if (!reading.bytes[i])
+			reading.bytes[i] = ' ';
 	/* A program that sets its own title pads it. */
 	while (size && reading.bytes[size - 1] == ' ')
 		size--;

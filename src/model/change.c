@@ -11,26 +11,15 @@ static const struct status *sampling(const struct snapshot *snapshot)
 	return &snapshot->statuses[SOURCE_SAMPLING];
 }
 
-static bool knows_periods(const struct snapshot *snapshot)
-{
-	return !(sampling(snapshot)->flags & (STATUS_NO_PERIODS | STATUS_PROC_PROFILE)) &&
-	       (snapshot->sample_weight > 1 || !event_is_cpu_time(sampling(snapshot)->event));
-}
-
-bool samples_are_cpu_time(const struct snapshot *snapshot)
-{
-	return snapshot->unit == UNIT_SAMPLES && knows_periods(snapshot) &&
-	       event_is_cpu_time(sampling(snapshot)->event);
-}
-
 static bool stand_for_the_same(const struct snapshot *before, const struct snapshot *after)
 {
 	const char *old = sampling(before)->event, *new = sampling(after)->event;
 
-	return (samples_are_cpu_time(before) && samples_are_cpu_time(after)) ||
+	return (snapshot_is_of_cpu_time(before) && snapshot_is_of_cpu_time(after)) ||
 	       (event_name_length(old) == event_name_length(new) &&
 		!strncmp(old, new, event_name_length(old)) &&
-		(after->unit != UNIT_SAMPLES || (knows_periods(before) && knows_periods(after))));
+		(after->unit != UNIT_SAMPLES ||
+		 (snapshot_knows_periods(before) && snapshot_knows_periods(after))));
 }
 
 bool change_has_rates(const struct snapshot *snapshot, enum view view)
@@ -53,7 +42,7 @@ bool change_has_only_shares(const struct snapshot *snapshot, enum view view)
 static double chance_samples(const struct snapshot *snapshot, uint64_t amount)
 {
 	return snapshot->unit == UNIT_SAMPLES &&
-			       (snapshot->sample_weight > 1 || !knows_periods(snapshot))
+			       (snapshot->sample_weight > 1 || !snapshot_knows_periods(snapshot))
 		       ? (double)amount / (double)snapshot->grain
 		       : 0;
 }

@@ -38,9 +38,6 @@ enum row_figure change_main_figure(const struct snapshot *snapshot, enum view vi
 uint64_t row_figure(enum view view, const struct tree_node *node, enum row_figure figure);
 const struct timing *row_timing(enum view view, const struct tree_node *node);
 
-/* Whether the weight of each sample is the CPU time that it stands for. */
-bool samples_are_cpu_time(const struct snapshot *snapshot);
-
 static inline double change_size(struct change change)
 {
 	return change.after - change.before;

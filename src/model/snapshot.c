@@ -1,7 +1,7 @@
 #include "model/snapshot.h"
 
 #include "base/text.h"
-#include "model/change.h"
+#include "model/event_name.h"
 #include "model/views.h"
 #include "model/wait_frames.h"
 
@@ -71,7 +71,7 @@ static void measure_cpu(struct snapshot *snapshot, const struct view_input *inpu
 	snapshot->scope_cpu = !input->query->cumulative ? recent_scope_cpu(input)
 			      : used && snapshot->span	? units_ratio(used, snapshot->span)
 							: -1;
-	if (samples_are_cpu_time(snapshot) && snapshot->span) {
+	if (snapshot_is_of_cpu_time(snapshot) && snapshot->span) {
 		snapshot->cpu_of_sample =
 			snapshot->sample_weight / (double)snapshot->span / (double)snapshot->grain;
 	} else if (snapshot->unit == UNIT_SAMPLES && snapshot->scope_cpu >= 0 &&
@@ -258,4 +258,18 @@ uint64_t snapshot_lost(const struct snapshot *snapshot)
 	for (enum loss_kind kind = 0; kind < LOSS_KIND_COUNT; kind++)
 		lost += loss_is_of_records(kind) ? snapshot->losses[kind] : 0;
 	return lost;
+}
+
+bool snapshot_knows_periods(const struct snapshot *snapshot)
+{
+	const struct status *sampling = &snapshot->statuses[SOURCE_SAMPLING];
+
+	return !(sampling->flags & (STATUS_NO_PERIODS | STATUS_PROC_PROFILE)) &&
+	       (snapshot->sample_weight > 1 || !event_is_cpu_time(sampling->event));
+}
+
+bool snapshot_is_of_cpu_time(const struct snapshot *snapshot)
+{
+	return snapshot->unit == UNIT_SAMPLES && snapshot_knows_periods(snapshot) &&
+	       event_is_cpu_time(snapshot->statuses[SOURCE_SAMPLING].event);
 }

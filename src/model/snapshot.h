@@ -97,6 +97,9 @@ NEVER_NULL struct snapshot *snapshot_build(const struct profile *profile,
 void snapshot_free(struct snapshot *snapshot);
 /* Records that the kernel or functop could not keep, from all sources. */
 uint64_t snapshot_lost(const struct snapshot *snapshot);
+/* Whether it is known what each sample stands for; and whether that is CPU time. */
+bool snapshot_knows_periods(const struct snapshot *snapshot);
+bool snapshot_is_of_cpu_time(const struct snapshot *snapshot);
 #define snapshot_has_estimates(snapshot) (memchr((snapshot)->estimated, true, SOURCE_COUNT) != NULL)
 
 /* What holds for every count of a source, even one that has not moved since the trouble began. */

@@ -13,7 +13,7 @@ static const struct {
 				     "lock; ps shows this as state D" },
 	[THREAD_STOPPED] = { "[stopped]", "stopped by a signal or a debugger" },
 	[THREAD_WITHOUT_CPU] = { "[waiting for a CPU]",
-				 "ready to run, while the CPUs are busy with other threads" },
+				 "the thread is ready to run, but the CPUs are busy with others" },
 	[THREAD_RUNNING] = { "running", "" },
 	[THREAD_UNATTRIBUTED] = { "[unattributed]", "the thread was not followed for this time" },
 };

@@ -1,6 +1,7 @@
 #include "base/alloc.h"
 #include "model/key_sort.h"
 #include "model/views.h"
+#include "model/wait_frames.h"
 
 enum {
 	/* A thread is idle if it spends less than one part in so many on anything but waiting for
@@ -35,7 +36,12 @@ uint32_t view_shown_stack(const struct view_input *input, const struct task *tas
 
 	if (!view_takes_task(input, task) || is_idle(catalog, task, stack))
 		return 0;
-	return input->query->zoom.hide_native ? up_to_script(catalog, stack) : stack;
+
+	/* The callers of a wait start at the stack's very end. */
+	bool needs_end = input->query->views & VIEW_BIT(VIEW_RELATIVES) &&
+			 wait_frame_with_id(input->query->focus);
+
+	return input->query->zoom.hide_native && !needs_end ? up_to_script(catalog, stack) : stack;
 }
 
 /*

@@ -59,13 +59,26 @@ static void add_relatives(const struct walk *walk, const struct function *focus)
 	if (innermost < 0)
 		return;
 	add_frames(walk, add_heading(walk, 0, BRANCH_CALLERS, "Callers"), innermost + 1, 1);
-	if (wait_frame_with_id(focus->id))
+	if (focus == wait_frame_running())
 		return;
 
 	uint32_t callees = add_heading(walk, 0, BRANCH_CALLEES, "Callees");
 	add_frames(walk, callees, outermost - 1, -1);
 	if (!outermost)
 		tree_at(walk->tree, callees)->self += walk->group.count;
+}
+
+/* The kernel and the libraries are the same for all who wait, so a cause's callers start at its
+ * place. */
+static void add_waiters(const struct walk *walk, const struct named_wait *wait)
+{
+	size_t first = 1;
+
+	while (first < walk->frames.count &&
+	       function_original(walk->frames.items[first]) != wait->place)
+		first++;
+	add_frames(walk, add_heading(walk, 0, BRANCH_CALLERS, "Callers"),
+		   first < walk->frames.count ? (ptrdiff_t)first : 1, 1);
 }
 
 static int headings_then_total(const struct tree_node *a, const struct tree_node *b)
@@ -88,7 +101,9 @@ static void build(struct tree *tree, const struct view_input *input, const struc
 			walk.frames.items[0] = wait->frame;
 		else if (focus == wait_frame_running())
 			vec_insert(&walk.frames, 0, focus);
-		if (focus)
+		if (wait && wait->frame == focus)
+			add_waiters(&walk, wait);
+		else if (focus)
 			add_relatives(&walk, focus);
 		else
 			add_inverted(&walk);

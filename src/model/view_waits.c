@@ -35,6 +35,27 @@ static void add_trends(struct snapshot *snapshot, struct tree *tree, const struc
 	}
 }
 
+static int by_rate_then_label(const struct tree_node *a, const struct tree_node *b)
+{
+	return COMPARE(b->rate, a->rate) ?: tree_by_label(a, b);
+}
+
+/* Threads that wait all the time differ only by chance, and their rows must not keep swapping. */
+static void rank_steadily(struct tree *tree, uint64_t all)
+{
+	enum {
+		STEPS = 1000
+	};
+
+	/* `rate` has no other use here. Rows that round to nothing still get their order. */
+	vec_foreach(node, &tree->nodes) {
+		double steps = STEPS * units_ratio(node->total, all);
+
+		node->rate = (float)(steps < 1 ? steps : (double)(uint32_t)(steps + 0.5));
+	}
+	tree_sort(tree, by_rate_then_label);
+}
+
 void view_build_waits(struct snapshot *snapshot, const struct view_input *input)
 {
 	struct tree *tree = view_wanted(snapshot, VIEW_WAITS);
@@ -49,5 +70,8 @@ void view_build_waits(struct snapshot *snapshot, const struct view_input *input)
 		}
 	}
 	add_trends(snapshot, tree, input);
-	tree_rank(tree, input->query->sort);
+	if (input->query->sort == SORT_NAME)
+		tree_rank(tree, SORT_NAME);
+	else
+		rank_steadily(tree, snapshot->samples);
 }

@@ -15,6 +15,7 @@ enum wait_frame {
 	FRAME_CHILD,
 	FRAME_SIGNAL,
 	FRAME_EVENT,
+	FRAME_WORK,
 	FRAME_READ,
 	FRAME_WRITE,
 	FRAME_MEMORY,
@@ -46,8 +47,9 @@ static const struct function frames[WAIT_FRAME_COUNT] = {
 	      "It waits for a child process to end or to start its program."),
 	FRAME(FRAME_SIGNAL, "[waiting for a signal]",
 	      "The thread has nothing to do until a signal comes."),
-	FRAME(FRAME_EVENT, "[waiting for an event]",
-	      "It waits for any of several sockets or other events, as in epoll or poll."),
+	FRAME(FRAME_EVENT, "[waiting for sockets or events]",
+	      "It is in epoll or poll, which wait for many sockets, pipes or timers at once."),
+	FRAME(FRAME_WORK, "[waiting for work]", "This thread of the kernel has nothing to do."),
 	FRAME(FRAME_READ, "[waiting to read]",
 	      "It reads from something other than a socket, a pipe or a terminal."),
 	FRAME(FRAME_WRITE, "[waiting to write]",
@@ -79,6 +81,9 @@ const struct function *wait_frame_of(const struct stack_figures *stack)
 		return stack->frames[0];
 
 	enum wait_frame frame = by_reason[stack->reason];
+	if (frame == FRAME_EVENT && stack->place && stack->place->image->kind == IMAGE_KERNEL &&
+	    !(stack->frames[stack->count - 1]->flags & FUNCTION_MARKER))
+		frame = FRAME_WORK;
 	if (frame != FRAME_LOCK)
 		frame = by_channel[wait_channel_of(stack)] ?: frame;
 	return frame ? &frames[frame] : stack->frames[0];

@@ -7,7 +7,7 @@
 #include "model/rows.h"
 
 enum {
-	WAIT_FRAME_COUNT = 14
+	WAIT_FRAME_COUNT = 15
 };
 
 /* For the innermost frame of the stack. That is the frame itself, if nothing more can be told. */

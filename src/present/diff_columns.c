@@ -23,7 +23,7 @@ static struct form form_of(const struct snapshot *snapshot, enum view view, enum
 	bool is_rate = figure != ROW_AVERAGE && change_has_rates(snapshot, view);
 
 	if (VIEW_BIT(view) & SAMPLE_VIEWS)
-		return (struct form){ samples_are_cpu_time(snapshot) ? UNIT_NS : snapshot->unit,
+		return (struct form){ snapshot_is_of_cpu_time(snapshot) ? UNIT_NS : snapshot->unit,
 				      change_has_only_shares(snapshot, view), is_rate };
 	return (struct form){ figure == ROW_CALLS ? UNIT_HITS : UNIT_NS, .is_rate = is_rate };
 }

@@ -22,6 +22,13 @@ struct histogram histogram_of_timing(char *title, const struct timing *timing)
 
 void histogram_fit(struct histogram *histogram, size_t rows)
 {
+	/* Empty bars go first. Their labels show the gaps that they leave. */
+	for (size_t i = 0; i < histogram->bars.count && histogram->bars.count > rows;)
+		if (histogram->bars.items[i].calls)
+			i++;
+		else
+			vec_erase(&histogram->bars, i, 1);
+
 	size_t merged = histogram->bars.count - MIN(MAX(rows, 1), histogram->bars.count);
 
 	if (!merged)
@@ -29,6 +36,7 @@ void histogram_fit(struct histogram *histogram, size_t rows)
 
 	struct histogram_bar *kept = &histogram->bars.items[merged];
 	snprintf(kept->label, sizeof(kept->label), "up to %s", kept->highest.text);
+	kept->marker = histogram->bars.items[0].marker;
 	for (size_t i = 0; i < merged; i++)
 		kept->calls += histogram->bars.items[i].calls;
 	vec_erase(&histogram->bars, 0, merged);

@@ -4,8 +4,6 @@
 #include "model/setting.h"
 #include "session/session.h"
 
-#define CONFIRMATION "Enter confirms, Esc cancels"
-
 struct offers {
 	struct completion completion;
 	const char *text;

@@ -50,8 +50,6 @@ static void describe(const void *self, struct settings *settings)
 	const struct session *session = self;
 
 	settings->values[SETTING_BUDGET].is_on = session->budget.limit > 0;
-	settings->values[SETTING_CHILDREN].is_on = session->watch->scope.has_children ||
-						   !scope_can_lack_children(&session->watch->scope);
 	vec_foreach(pid, &session->watch->scope.pids)
 		if (map_find(&session->watch->roster.members, *pid))
 			text_list_add(&settings->values[SETTING_PIDS].items,
@@ -89,9 +87,8 @@ static void complete(void *self, struct offers *offers)
 	double limit;
 
 	if (offers->completion.setting == SETTING_BUDGET) {
-		bool is_valid = budget_parse(offers->text, &limit, &error);
-
-		offers_hint(offers, !is_valid, "%s", is_valid ? CONFIRMATION : error.message);
+		if (!budget_parse(offers->text, &limit, &error))
+			offers_hint(offers, true, "%s", error.message);
 		return;
 	}
 	offer_processes(offers);

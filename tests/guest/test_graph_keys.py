@@ -180,7 +180,7 @@ class Keys(TracingCase):
         screen.press("2")
         screen.wait_for("graph off")
         self.assert_tracefs_is(self.found)
-        self.confirm("T", "Tracing: on$")
+        self.confirm("T", "Switch tracing: on$")
         self.wait_for_graph(SLEEP)
         worker.do("sleep 3 0")
         worker.do("sleep 1 1100")
@@ -194,11 +194,11 @@ class Keys(TracingCase):
         screen.wait_for(row(4, SLEEP))
 
         # Off is unhooked, and on again goes on counting.
-        self.confirm("T", "Tracing: off$")
+        self.confirm("T", "Switch tracing: off$")
         screen.wait_for("graph off")
         self.assert_tracefs_is(self.found)
         worker.do("sleep 10 0")
-        self.confirm("T", "Tracing: on$")
+        self.confirm("T", "Switch tracing: on$")
         self.wait_for_graph(SLEEP)
         worker.do("sleep 1 0")
         screen.wait_for(row(5, SLEEP))

@@ -23,7 +23,7 @@ USAGE_ERRORS = [
     (["record", "--", "true"], "record needs -o FILE"),
     (["report"], "report needs"),
     (["report", "x", "--view", "nothing"], "'nothing' is not one of symbols"),
-    (["report", "x", "-F", "9"], "it does not go with `functop report`"),
+    (["report", "x", "-F", "9"], "it does not go with report, only with the live view and record"),
     (["--\x1b[2J"], "unknown option --\\x1b[2J"),
 ]
 

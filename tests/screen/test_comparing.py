@@ -22,7 +22,7 @@ class InAFile(Case):
                                     env={"TZ": "UTC"})
         self.screen.wait_for(r"from 19.0 to 23.0 s\s+400 samples(.*\n)+ +90.0 +90.0% .* spike")
         self.screen.wait_for(r"trigger cpu>150% at 20.0 s, 2023-11-14 22:13:40 UTC\s+the whole")
-        bars, marks = self.screen.wait_for(r"^ 0 s (\S+) 25 s .*\n {5}( *)\^ +\^ trigger").groups()
+        bars, marks = self.screen.wait_for(r"^ 0 s (\S+) 25 s\n {5}( *)\^ +\^ trigger").groups()
         self.assertEqual(len(marks), len(bars) * 20 // 25)
 
         self.press("=", then=r"before: 0.0 to 18.0 s, after: 19.0 to 23.0 s")

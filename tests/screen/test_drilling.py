@@ -135,7 +135,8 @@ class Small(SampledCase):
         top = self.screen.wait_for(r"SYMBOL\n(.*\[kernel\].*)$")[1]
         self.press("K", then=r"kernel hidden(.*\n)+.* libc\.so")
         self.screen.wait_for_no(r"\[kernel\]")
-        self.press("U", then=r"user code hidden.*\n.*\n" + re.escape(top))
+        self.press("U", then=r"user code hidden.*\n.*\n +"
+                   + " +".join(map(re.escape, top.split())))
         self.screen.wait_for_no(r"libc\.so")
         self.press("4", then=r"^▏dd.*\n.*(entry_SYSCALL|callers.*sys)")
         self.press("U", then=r"\[4 Flame\] ─(.*\n)+.*(__libc_start_main|callers)[\s\S]*▏read\b")
@@ -151,7 +152,7 @@ class Small(SampledCase):
     @quick
     def test_flame_keys_zoom_search_and_inversion(self):
         self.open(SPLIT, 500)
-        self.press("4", then=r"100\.0% total, .* split +threads of this name")
+        self.press("4", then=r"100\.0% total, .* split +\(all threads")
         self.move(*["Down"] * 6, to="burn")
         self.move("Up", to="heavy")
         self.move("Right", to="light")

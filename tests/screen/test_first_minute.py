@@ -206,7 +206,7 @@ class FunctionKeys(Case):
         for keys, answer in [("i", "does nothing here"), ("H", "does nothing here"),
                              ("Q", "does nothing here"), ("4v", "does nothing here"),
                              ("4s", "only one order"), ("6a", "does nothing here"),
-                             ("1A", "not a live session")]:
+                             ("1A", "not a live session"), ("E", "does nothing here")]:
             self.press(*keys, then=answer)
             self.screen.press("1")
             self.screen.wait_for_no(answer)
@@ -277,12 +277,12 @@ class NothingIgnored(ProbeCase):
         self.assertIn("A plain probe only counts",
                       self.report(self.path, "calls").meta["warnings"][0])
         process = self.start(self.copy(PROBED, "again"), "forever")
-        screen = self.terminal("-p", process.pid, "--probe", "z", size=SIZE)
+        screen = self.terminal("-p", process.pid, "--probe", "z", "--probe", "x", size=SIZE)
         screen.use("tree of callers")
         screen.use("latest calls")
         screen.wait_for("A plain probe only counts")
         screen.use("why slow")
-        screen.wait_for("Explain slow calls: again:z slow=p99$")
+        screen.wait_for("Explain slow calls: again:[xz] slow=p99$")
 
     def test_batch_output_has_the_callers_of_a_symbol(self):
         def frame(*options, **more):
@@ -295,3 +295,14 @@ class NothingIgnored(ProbeCase):
         self.assertIn("--view callers needs --symbol", frame("--view", "callers", status=2).stderr)
         self.assertIn("functop annotate",
                       frame("--view", "annotation", "--symbol", "burn", status=2).stderr)
+
+    def test_an_option_that_has_no_effect_is_told_of(self):
+        for options, told in [(["--hide-idle"], "--hide-idle has no effect"),
+                              (["--view", "graph"], "nothing to show without --graph"),
+                              (["--view", "calls"], "nothing to show without --probe"),
+                              (["--view", "wakers"], "nothing to show without --off-cpu"),
+                              (["--alloc", "-F", 50], "-F has no effect with --alloc")]:
+            self.assertIn(told, self.functop("-b", *options, "--", SPLIT, 1).stderr)
+        self.assertIn("Every row is hidden",
+                      self.functop("-b", "--image", "absent", "--", SPLIT, 100).stdout)
+        self.assertIn("put open first", self.functop("--ascii", "open", "file", status=2).stderr)

@@ -56,6 +56,12 @@ class Flame(Case):
         self.screen.wait_for("28 callers")
         self.press("Down", "Down", "Down", "Enter", then=r"30 callers.*start_29 *\n▏parse *$")
 
+    def test_a_deep_graph_folds_its_branches_too_but_not_the_users_own_scripts(self):
+        own = ";".join(f"javascript:own_{step}" for step in range(5))
+        self.open({f"main;run;{';'.join(START)};{own}": 70, "main;load;read": 30})
+        self.screen.wait_for(r"▏run *\n▏read +▏▸ 30 callers.*\n"
+                             + "".join(rf" +▏javascript:own_{step}\n" for step in range(5)))
+
     def test_a_hot_system_call_does_not_fold_its_caller_away(self):
         self.open({";".join([*START, "save", "write", *(f"k:step_{i}" for i in range(6))]): 9})
         self.screen.wait_for(r"30 callers.*\n▏save *\n▏write *\n▏k:step_0")

@@ -130,7 +130,7 @@ class Calls(Newcomer, ProbeCase):
     def test_a_few_calls_are_slow(self):
         process = self.at_gate(self.copy(SLOW_CALLS), "lock")
         self.open("-p", process.pid, "--budget", 0, "--probe", "handle")
-        self.ask("why slow", "handle slow=100ms", "No call has taken 100 ms")
+        self.ask("why slow", "100ms", "No call has taken 100 ms")
         self.open_gate(process)
         self.screen.wait_for(r"(waiting for a lock in lookup.*\n.*){3}")
         self.use("open", r"ended by thread compactor")
@@ -145,6 +145,7 @@ class Calls(Newcomer, ProbeCase):
         self.screen.wait_for_no("await_work")
         self.select("lock]")
         self.use("who wakes it", r"Woken by\n.* thread compactor \(\d+\) in compact\b")
+        self.screen.wait_for(r"Callers of \[waiting for a lock\]\n.* lookup$")
         self.use("back", "by cause")
         self.use("one thread", r"by thread[\s\S]* compactor ")
         self.select("compactor")

@@ -40,7 +40,7 @@ class InAFile(Case):
         self.press("[", then="this is the start")
         self.press("]", "]", then=r"from 20.0 to 30.0 s\s+190 samples")
         self.press("{", "{", "{", "]", "]", then=r"from 22.0 to 23.0 s(.*\n)+.* 90.0% .* spike")
-        self.screen.wait_for(r"^ 0 s ▁+█+▁+ 60 s ")
+        self.screen.wait_for(r"^ 0 s ▁+█+▁+ 60 s$")
         self.press("Escape", then=r"over 60.0 s\s+690 samples")
         self.press("[", then="from 50.0 to 60.0 s")
         self.press("]", then="this is the end")

@@ -1,5 +1,6 @@
 #include "base/clock.h"
 #include "model/timing.h"
+#include "present/histogram.h"
 #include "unit.h"
 
 TEST(timing_markers_are_for_calls_strictly_over_a_limit)
@@ -89,5 +90,24 @@ TEST(timing_bars_run_from_the_fastest_call_to_the_slowest)
 	assert_int_equal(bars.count, ARRAY_SIZE(expected));
 	assert_memory_equal(bars.items, expected, sizeof(expected));
 	vec_free(&bars);
+	vec_free(&timing.buckets);
+}
+
+TEST(a_short_histogram_gives_no_fast_call_the_marker_of_a_slow_one)
+{
+	struct timing timing = { 0 };
+
+	timing_add_call(&timing, 700, 0);
+	timing_add_call(&timing, 3000000, 0);
+	timing_add_call(&timing, 30000000, 0);
+
+	struct histogram histogram = histogram_of_timing(xstrdup(""), &timing);
+	histogram_fit(&histogram, 3);
+	assert_int_equal(histogram.bars.count, 3);
+	assert_string_equal(histogram.bars.items[0].highest.text, "1.0 us");
+	histogram_fit(&histogram, 2);
+	assert_int_equal(histogram.bars.items[0].calls, 2);
+	assert_string_equal(histogram.bars.items[0].marker, "");
+	histogram_free(&histogram);
 	vec_free(&timing.buckets);
 }

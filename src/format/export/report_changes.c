@@ -96,7 +96,7 @@ void put_diff_meta(json_object *meta, const struct report *report)
 	if (report->view->source == SOURCE_SAMPLING &&
 	    change_has_rates(snapshot, report->view->view))
 		put_text(meta, "rate_unit",
-			 samples_are_cpu_time(snapshot)		 ? "ns"
+			 snapshot_is_of_cpu_time(snapshot)	 ? "ns"
 			 : report_unit(report) == REPORT_SAMPLES ? "events"
 								 : report_unit_name(report));
 }

@@ -186,7 +186,7 @@ static void put_sample_types(struct pprof *pprof)
 	const char *event = snapshot->statuses[SOURCE_SAMPLING].event,
 		   *name = report_unit_name(pprof->report), *unit = "count";
 	enum report_unit kind = report_unit(pprof->report);
-	bool is_cpu_time = samples_are_cpu_time(snapshot);
+	bool is_cpu_time = snapshot_is_of_cpu_time(snapshot);
 
 	if (kind == REPORT_NS) {
 		name = pprof->report->view->unit || snapshot->unit == UNIT_NS ? "time" : "cpu";

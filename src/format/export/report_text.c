@@ -60,6 +60,8 @@ static void print_indented_name(const struct report *report, const struct tree_n
 
 static void print_hot_row(const struct report *report, const struct tree_node *node)
 {
+	bool is_one_process = node->task && *node->task->command && !report->snapshot->before;
+
 	if (!report_text_changes(report, node)) {
 		print_shares(report, node);
 		if (report->snapshot->unit == UNIT_SAMPLES)
@@ -74,8 +76,9 @@ static void print_hot_row(const struct report *report, const struct tree_node *n
 	else if (report->view->view == VIEW_THREADS)
 		fprintf(report->out, "%7u %7u  %s", node->task->pid, node->task->tid, node->label);
 	else
-		fprintf(report->out, "%7u  %-16s %s", node->task->pid, node->label,
-			node->task->cgroup);
+		fprintf(report->out, "%7u  %-16s %s%s%s", node->task->pid, node->label,
+			node->task->cgroup, is_one_process ? "  " : "",
+			is_one_process ? node->task->command : "");
 }
 
 static void print_stack_row(const struct report *report, const struct tree_node *node)
@@ -203,7 +206,7 @@ static const struct {
 } tables[VIEW_COUNT] = {
 	[VIEW_SYMBOLS] = { "IMAGE                 SYMBOL", print_hot_row },
 	[VIEW_IMAGES] = { "IMAGE", print_hot_row },
-	[VIEW_PROCESSES] = { "    PID  COMMAND          CGROUP", print_hot_row },
+	[VIEW_PROCESSES] = { "    PID  COMMAND          CGROUP AND COMMAND LINE", print_hot_row },
 	[VIEW_THREADS] = { "    PID     TID  THREAD", print_hot_row },
 	[VIEW_STACKS] = { "FUNCTION", print_stack_row },
 	[VIEW_RELATIVES] = { "FUNCTION", print_stack_row },
@@ -318,6 +321,9 @@ static void write_text(const struct report *report)
 	}
 	if (is_proc_profile)
 		print_proc_profile_sums(report);
+	if (tree_is_empty(tree) && VIEW_BIT(view) & HOT_LIST_VIEWS && report->snapshot->samples)
+		fputs("\nEvery row is hidden by --image or one of the --hide options.\n",
+		      report->out);
 	vec_foreach(function, &shown)
 		print_note(report, *function, &notes);
 	if (view == VIEW_GRAPH && !report->row_limit && !report->snapshot->before)

@@ -64,7 +64,7 @@ struct tracks tracks_of(const struct report *report)
 {
 	struct tracks tracks = { report, .interval = 1 };
 
-	if (!report->view->unit && samples_are_cpu_time(report->snapshot))
+	if (!report->view->unit && snapshot_is_of_cpu_time(report->snapshot))
 		tracks.interval = report->snapshot->sample_weight / (double)MILLISECOND;
 	report_each_sample(report, add_sample, &tracks);
 	/* A viewer needs one, even if there is nothing on it. */

@@ -89,7 +89,10 @@ static void consider_proposal(struct tracing *tracing)
 			     NOTHING_LIMITS "; add --filter GLOB, -p PID or a command");
 		session_refuse(tracing->session, &error);
 	} else if (obstacle && proposed->mode != MODE_NONE) {
-		error_format(&error, false, "%s", obstacle);
+		error_format(&error, false, "%s%s", obstacle,
+			     proposed->mode == MODE_ROOTS && !tracing->session->is_starting
+				     ? ". For a program's function, write PROGRAM:FUNCTION"
+				     : "");
 		session_refuse(tracing->session, &error);
 		/* The flat tracer may be running, and goes on. */
 		if (tracing->settings.mode == MODE_NONE)

@@ -119,10 +119,7 @@ void trace_complete(struct tracing *tracing, enum setting setting, struct offers
 			    error.message, caller);
 		offer(offers, caller, caller);
 	} else {
-		offers_hint(offers, !is_valid, "%s",
-			    !is_valid	   ? error.message
-			    : has_patterns ? ""
-					   : CONFIRMATION);
+		offers_hint(offers, !is_valid, "%s", is_valid ? "" : error.message);
 		if (has_patterns)
 			offer_patterns(offers, &tracing->driver.functions);
 		if (!is_valid && !untraceable && offers->completion.candidates.count)

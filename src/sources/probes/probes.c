@@ -279,10 +279,8 @@ static void complete(void *self, struct offers *offers)
 	struct probe_spec spec;
 	struct error error;
 
-	if (offers->completion.setting != SETTING_PROBE) {
-		offers_hint(offers, false, CONFIRMATION);
+	if (offers->completion.setting != SETTING_PROBE)
 		return;
-	}
 	if (!probe_spec_parse(&spec, offers->text, &error) && *offers->text)
 		offers_hint(offers, true, "%s", error.message);
 	else

@@ -237,8 +237,6 @@ static void complete(void *self, struct offers *offers)
 		offer_user_functions(offers, graph->context.session);
 	else if (offers->completion.setting == SETTING_CROSSING)
 		ftrace_offer_roots(graph->tracing, offers);
-	else
-		offers_hint(offers, false, CONFIRMATION);
 }
 
 static void drop_failed_trees(struct user_graph *graph)
