@@ -35,9 +35,8 @@ void site_watch_target(struct probe_site *site, const struct function_code *code
 #define NO_ENTRY_SITE                                                                              \
 	"%s starts with instructions that the kernel cannot run under a probe; try its caller"
 #define LATE_ENTRY_SITE                                                                            \
-	"%s starts with an instruction that cannot be probed and may be slow; its times leave "    \
-	"that "                                                                                    \
-	"out"
+	"%s starts with an instruction that cannot be probed and may be slow; "                    \
+	"its times leave that out"
 
 /*
  * Adds the exits of a function, and of those that it goes on in by a jump. Says in `notes` where
