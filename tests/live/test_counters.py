@@ -71,6 +71,12 @@ class Trial(FakeMachineCase):
         self.assert_sampled_by("cycles", recording)
         self.assertNotIn("counter", said)
 
+    def test_cpu_shares_by_cycles_are_marked_and_add_up_to_the_kernels_count(self):
+        screen = self.terminal("open", self.run_on("")[0])
+        screen.use("Processes")
+        scope, own = screen.wait_for(r"CPU ([\d.]+)%[\s\S]*COMMAND\n +\d+ +~([\d.]+) ").groups()
+        self.assertAlmostEqual(float(own), float(scope), delta=1)
+
     def test_no_pmu_needs_no_note(self):
         recording, said = self.run_on("absent")
         self.assert_sampled_by("cpu-clock", recording)
