@@ -58,10 +58,16 @@ static void print_indented_name(const struct report *report, const struct tree_n
 	fprintf(report->out, "%s%s", node->label, summary_inline_mark(node->function));
 }
 
+static void print_process(const struct report *report, const struct tree_node *node)
+{
+	fprintf(report->out, "%7u  %-16s %s", node->task->pid, node->label, node->task->cgroup);
+	/* A row of a comparison stands for all processes of a name. */
+	if (*node->task->command && !report->snapshot->before)
+		fprintf(report->out, "  %s", node->task->command);
+}
+
 static void print_hot_row(const struct report *report, const struct tree_node *node)
 {
-	bool is_one_process = node->task && *node->task->command && !report->snapshot->before;
-
 	if (!report_text_changes(report, node)) {
 		print_shares(report, node);
 		if (report->snapshot->unit == UNIT_SAMPLES)
@@ -76,9 +82,7 @@ static void print_hot_row(const struct report *report, const struct tree_node *n
 	else if (report->view->view == VIEW_THREADS)
 		fprintf(report->out, "%7u %7u  %s", node->task->pid, node->task->tid, node->label);
 	else
-		fprintf(report->out, "%7u  %-16s %s%s%s", node->task->pid, node->label,
-			node->task->cgroup, is_one_process ? "  " : "",
-			is_one_process ? node->task->command : "");
+		print_process(report, node);
 }
 
 static void print_stack_row(const struct report *report, const struct tree_node *node)
