@@ -238,7 +238,6 @@ VERIFIED_ONCE __u64 end_level(__u64 key, const struct graph_moment *moment, __u6
 		return below;
 
 	const struct graph_level *level = level_of(frame, --frame->level_count);
-	struct stack_count *count = bpf_map_lookup_elem(&counts, &level->path);
 	struct graph_log *log = log_of(frame);
 	bool has_moved = frame->thread != moment->thread;
 	__u64 inner = level->child_time + below, elapsed = moment->now - level->start;
@@ -257,13 +256,19 @@ VERIFIED_ONCE __u64 end_level(__u64 key, const struct graph_moment *moment, __u6
 		logged->is_timed = has_returned && !has_moved;
 		log->is_partial |= has_moved || frame->child || frame->has_too_many_levels;
 	}
-	if (!count || !has_returned || has_moved)
+	if (!has_returned || has_moved)
 		return duration;
-	if (probe->least_root_time) {
-		if (!frame->is_root || frame->level_count || duration < probe->least_root_time)
-			return duration;
+
+	/* Under a threshold only a slow root is counted here; accept_root() counts the rest. */
+	__u64 threshold = probe->least_root_time;
+	if (threshold && (!frame->is_root || frame->level_count || duration < threshold))
+		return duration;
+
+	struct stack_count *count = bpf_map_lookup_elem(&counts, &level->path);
+	if (!count)
+		return duration;
+	if (threshold)
 		add_to(&count->hits, 1);
-	}
 	count_time(count, level->path, duration, duration - inner, overhead);
 	return duration;
 }

@@ -138,17 +138,17 @@ class Keys(TracingCase):
     def test_after_x_the_callees_keep_their_call_order_and_m_goes_there_and_back(self):
         worker = self.worker()
         screen = self.open("-F", 0, "--budget", 0, "-p", worker.pid, "--graph", "do_mkdirat",
-                           "--filter", "filename_create vfs_mkdir shmem_mkdir done_path_create",
+                           "--filter", "filename_create vfs_mkdir shmem_mkdir mnt_drop_write",
                            size=(80, 24))
         self.wait_for_graph("do_mkdirat")
         worker.do("mkdir 5")
-        screen.wait_for(r"filename_create\n.* vfs_mkdir\n.* done_path_create")
+        screen.wait_for(r"filename_create\n.* vfs_mkdir\n.* mnt_drop_write")
         self.select("vfs_mkdir")
         screen.use("exclude")
         screen.confirm()
         self.wait_for_graph(r"do_mkdirat \(.*some excluded")
         worker.do("mkdir 6")
-        screen.wait_for(r" 6 .* filename_create\n.* shmem_mkdir\n.* done_path_create")
+        screen.wait_for(r" 6 .* filename_create\n.* shmem_mkdir\n.* mnt_drop_write")
 
         screen.answer("m", "Count these kernel functions", "vfs_rmdir")
         screen.wait_for("functions: vfs_rmdir")

@@ -140,10 +140,10 @@ class Scopes(GuestCase):
         terminal = self.terminal(size=(80, 24))
         terminal.wait_for("whole system")
         terminal.press("5")
-        terminal.wait_for(r"layers +…/web\.service$")
-        terminal.wait_for(r"other +podman:0123456789ab$")
-        terminal.resize(160, 50)
-        terminal.wait_for(r"layers +/system\.slice/system-with-a-long-name\.slice/web\.service$")
+        terminal.wait_for(r"% +web +/\S+/layers ")
+        terminal.wait_for(r"% +podman:0123456789ab +/\S+/other ")
+        terminal.answer("F4", "Filter", "long-name")
+        terminal.wait_for(r"/system\.slice/system-with-a-long-name\.slice/web\.service$")
 
     def test_f_in_the_flame_pane_offers_its_kernel_function(self):
         terminal = self.terminal("-F", 99, "--", "dd", "if=/dev/zero", "of=/dev/null", "bs=1M")
