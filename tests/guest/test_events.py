@@ -80,7 +80,9 @@ class Waits(AmountsCase, GuestCase):
         self.assertEqual((longest[1], longest[-2:]), ("_start", ("__schedule_[k]", SLEEPING)))
         self.assertLessEqual({"main", "long_sleep", "do_nanosleep_[k]"}, set(longest))
         report = self.report(self.path, "symbols")
-        self.assertEqual([report.meta[key] for key in ("unit", "truncated", "lost")], ["ns", 0, 0])
+        # Only a preemption can come where there is no stack to be had, as in the middle of exec.
+        self.assertEqual([report.meta[key] for key in ("unit", "truncated", "lost")],
+                         ["ns", time_in(stacks, "[truncated]", FOR_CPU), 0])
         self.assertGreaterEqual(report.one(symbol="long_sleep")["calls"], 4)
         self.assertEqual(sum(row["self"] for row in self.report(self.path, "images").rows),
                          report.meta["samples"])
