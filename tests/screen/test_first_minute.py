@@ -303,6 +303,9 @@ class NothingIgnored(ProbeCase):
                               (["--view", "wakers"], "nothing to show without --off-cpu"),
                               (["--alloc", "-F", 50], "-F has no effect with --alloc")]:
             self.assertIn(told, self.functop("-b", *options, "--", SPLIT, 1).stderr)
+        recording = made.Recording()
+        recording.sample(0.5, ["main", "work"], 10)
+        path = recording.write(self.new_path())
         self.assertIn("Every row is hidden",
-                      self.functop("-b", "--image", "absent", "--", SPLIT, 100).stdout)
+                      self.functop("report", "--hide-user", path).stdout)
         self.assertIn("put open first", self.functop("--ascii", "open", "file", status=2).stderr)
