@@ -107,7 +107,7 @@ static void draw_details(const struct ui *ui, struct line line, const struct tre
 }
 
 /* Of the hues that are in the graph. */
-static void draw_colour_key(const struct flame *flame, struct line line)
+static void draw_colour_key(const struct flame *flame, struct line line, bool is_inverted)
 {
 	static const char *const names[HUE_OTHER] = { " native ", " kernel ", " Python ", " Java ",
 						      " JavaScript " };
@@ -121,7 +121,8 @@ static void draw_colour_key(const struct flame *flame, struct line line)
 			line_put(&line, style_of_flame(hue, false), names[hue]);
 		}
 	}
-	line_put(&line, STYLE_DIM, "  Callers are above. Wider is more. Arrows move.");
+	line_print(&line, STYLE_DIM, "  Callers are %s. Wider is more. Arrows move.",
+		   is_inverted ? "below" : "above");
 }
 
 static bool has_match_below(const struct tree *tree, uint32_t top, const char *search)
@@ -223,7 +224,7 @@ static void draw(struct ui *ui, struct area area)
 		if (box->row >= flame->top && box->row < flame->top + height)
 			draw_box(ui, box, box == cursor);
 	if (key_rows)
-		draw_colour_key(flame, line_in(area, area.height - 1));
+		draw_colour_key(flame, line_in(area, area.height - 1), ui->query.inverted);
 }
 
 /* Each sample counts once, however many of its frames match. */

@@ -170,6 +170,7 @@ class Small(SampledCase):
         self.assert_shows(matched[1], self.share_of("tiny"))
         self.press("n", then="self +tiny +split")
         self.press("i", then=r"leaves first.*\n.*\n.*▏burn.*\n.*▏heavy.*▏light")
+        self.screen.wait_for("Callers are below")
 
     def test_flame_cursor_stays_on_its_function_when_its_path_is_gone(self):
         recording = made.Recording()
