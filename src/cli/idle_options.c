@@ -16,13 +16,16 @@ static bool measures(const struct options *options, const char *event)
 	return !strcmp(options->engine.session.event ?: "", event);
 }
 
+static bool measures_waits(const struct options *options)
+{
+	return measures(options, "off-cpu") || measures(options, "wall");
+}
+
 /* The option that the view lacks, or NULL. */
 static const char *lacked_by(const struct report_view *view, const struct options *options)
 {
 	if (view->view == VIEW_WAKERS)
-		return measures(options, "off-cpu") || measures(options, "wall")
-			       ? NULL
-			       : "--off-cpu or --wall";
+		return measures_waits(options) ? NULL : "--off-cpu or --wall";
 	if (view->view == VIEW_FUNCTIONS || view->view == VIEW_EVENTS)
 		return asks_for(options, SETTING_BIT(SETTING_FUNCTIONS)) ? NULL : "--functions";
 	if (view->source == SOURCE_TRACING)
@@ -43,8 +46,7 @@ void idle_options_tell(const struct options *options)
 
 	if (lacked)
 		cli_say("--view %s has nothing to show without %s", options->view, lacked);
-	if (options->engine.query.zoom.hide_idle && !measures(options, "off-cpu") &&
-	    !measures(options, "wall"))
+	if (options->engine.query.zoom.hide_idle && !measures_waits(options))
 		cli_say("--hide-idle has no effect without --off-cpu or --wall");
 	if (session->rate && session->rate != DEFAULT_RATE &&
 	    (measures(options, "off-cpu") || measures(options, "alloc") ||

@@ -45,8 +45,6 @@ static void add_waits_fact(fact_vec *facts, const struct snapshot *snapshot)
 	bool has_running_time = snapshot->statuses[SOURCE_SAMPLING].flags & STATUS_TIMER;
 	bool is_window = !snapshot->query.cumulative;
 
-	if (snapshot->is_stretch)
-		add_time_fact(facts, snapshot);
 	add_fact(facts, false, "%s%s thread%s %s %s in %s%s s",
 		 snapshot->has_nameless_threads ? "at least " : "",
 		 units_count(snapshot->threads).text, units_plural(snapshot->threads),
@@ -61,7 +59,7 @@ static void add_count_fact(fact_vec *facts, const struct snapshot *snapshot)
 	uint64_t count = snapshot->samples;
 	bool is_of_waits = snapshot_has_waits(snapshot) && !snapshot->before;
 
-	if (!is_of_waits)
+	if (!is_of_waits || snapshot->is_stretch)
 		add_time_fact(facts, snapshot);
 	if (is_of_waits)
 		add_waits_fact(facts, snapshot);
