@@ -18,7 +18,7 @@ class Privileges(GuestCase):
     def test_root_sees_the_whole_system_by_default(self):
         self.start(*AS_NOBODY, DOZER, FOREVER)
         terminal = self.terminal()
-        terminal.wait_for(r"whole system +cpu-clock 99 Hz")
+        terminal.wait_for(r"whole system +CPU [\d.]+% +idle \d+% +cpu-clock 99 Hz")
         terminal.wait_for(r"layers +inner")
         terminal.wait_for(r"\[kernel\] +[a-z_]")
 
