@@ -252,7 +252,7 @@ class Keys(TracingCase):
         screen.press("2")
         worker.begin("mkdir flood")
         screen.wait_for("over budget")
-        screen.wait_for(row(r"~[\d,]+", "vfs_mkdir"))
+        screen.wait_for(row(r">?~[\d,]+", "vfs_mkdir"))
         worker.stop()
         screen.wait_for("B count exactly")
         self.confirm("B", "counts exactly.*: 0$")
