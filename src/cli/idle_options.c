@@ -3,14 +3,6 @@
 #include "cli/cli.h"
 #include "format/export/report.h"
 
-static bool asks_for(const struct options *options, uint64_t settings)
-{
-	vec_foreach(request, &options->engine.requests)
-		if (SETTING_BIT(request->setting) & settings)
-			return true;
-	return false;
-}
-
 static bool measures(const struct options *options, const char *event)
 {
 	return !strcmp(options->engine.session.event ?: "", event);
@@ -27,13 +19,15 @@ static const char *lacked_by(const struct report_view *view, const struct option
 	if (view->view == VIEW_WAKERS)
 		return measures_waits(options) ? NULL : "--off-cpu or --wall";
 	if (view->view == VIEW_FUNCTIONS || view->view == VIEW_EVENTS)
-		return asks_for(options, SETTING_BIT(SETTING_FUNCTIONS)) ? NULL : "--functions";
+		return options_ask_for(options, SETTING_BIT(SETTING_FUNCTIONS)) ? NULL
+										: "--functions";
 	if (view->source == SOURCE_TRACING)
-		return asks_for(options,
-				SETTING_BIT(SETTING_ROOTS) | SETTING_BIT(SETTING_USER_ROOT))
+		return options_ask_for(options,
+				       SETTING_BIT(SETTING_ROOTS) | SETTING_BIT(SETTING_USER_ROOT))
 			       ? NULL
 			       : "--graph FUNCTION";
-	return view->source == SOURCE_PROBES && !asks_for(options, SETTING_BIT(SETTING_PROBE))
+	return view->source == SOURCE_PROBES &&
+			       !options_ask_for(options, SETTING_BIT(SETTING_PROBE))
 		       ? "--probe FUNCTION"
 		       : NULL;
 }

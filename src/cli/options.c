@@ -500,6 +500,14 @@ bool options_parse(struct options *options, int count, char **arguments, struct 
 	return valid && check_event(options->engine.session.event, error);
 }
 
+bool options_ask_for(const struct options *options, uint64_t settings)
+{
+	vec_foreach(request, &options->engine.requests)
+		if (SETTING_BIT(request->setting) & settings)
+			return true;
+	return false;
+}
+
 void options_free(struct options *options)
 {
 	vec_free(&options->pids);

@@ -32,4 +32,6 @@ struct options {
 
 /* A failure is a usage error. */
 bool options_parse(struct options *options, int count, char **arguments, struct error *error);
+/* Whether any of these settings, each as its SETTING_BIT(), was given. */
+bool options_ask_for(const struct options *options, uint64_t settings);
 void options_free(struct options *options);

@@ -99,18 +99,14 @@ static bool on_signal(void *context, int signal)
 }
 
 /* The screen starts on what the options ask for. A probe is the more particular wish. */
-static enum ui_opening opening_of(const struct engine_config *config)
+static enum ui_opening opening_of(const struct options *options)
 {
-	enum ui_opening opening = OPENING_SYMBOLS;
-
-	vec_foreach(request, &config->requests) {
-		if (request->setting == SETTING_PROBE)
-			return OPENING_PROBES;
-		if (request->setting == SETTING_ROOTS || request->setting == SETTING_USER_ROOT ||
-		    request->setting == SETTING_FUNCTIONS)
-			opening = OPENING_GRAPH;
-	}
-	return opening;
+	if (options_ask_for(options, SETTING_BIT(SETTING_PROBE)))
+		return OPENING_PROBES;
+	if (options_ask_for(options, SETTING_BIT(SETTING_ROOTS) | SETTING_BIT(SETTING_USER_ROOT) |
+					     SETTING_BIT(SETTING_FUNCTIONS)))
+		return OPENING_GRAPH;
+	return OPENING_SYMBOLS;
 }
 
 int top_main(struct options *options)
@@ -132,7 +128,7 @@ int top_main(struct options *options)
 	struct ui_options ui = { options->ascii,    options->no_colour,
 				 watch.deadline,    options->refresh_limit,
 				 watch.signals,	    on_signal,
-				 .context = &watch, .opening = opening_of(&options->engine) };
+				 .context = &watch, .opening = opening_of(options) };
 	bool shown = ui_run(watch.engine, &options->engine.query, &ui, &error);
 	engine_view_free(watch_stop(&watch, false));
 	return watch_free(&watch, shown ? 0 : cli_fail(&error));
