@@ -137,9 +137,17 @@ static void append_results(text_buffer *text, const struct probe_figures *figure
 	vec_free(&results);
 }
 
+/* None under a budget, where the end of each slice cuts calls short. */
+static uint64_t notable_unfinished(const struct probe_figures *figures)
+{
+	return figures->probe.measures & MEASURE_TIME && !(figures->totals.flags & COUNT_ESTIMATED)
+		       ? probe_totals_unfinished(&figures->totals)
+		       : 0;
+}
+
 char *probe_figure_outcomes(const struct probe_figures *figures)
 {
-	uint64_t unfinished = probe_totals_unfinished(&figures->totals);
+	uint64_t unfinished = notable_unfinished(figures);
 	uint64_t counts[MARKER_COUNT], over = 10 * MICROSECOND;
 	text_buffer text = { 0 };
 
@@ -149,8 +157,7 @@ char *probe_figure_outcomes(const struct probe_figures *figures)
 			text_append_item(&text, "%c %s%s over %s", TIMING_MARKERS[i],
 					 mark_of(figures), units_count(counts[i]).text,
 					 units_duration(over).text);
-	if (figures->probe.measures & MEASURE_TIME && unfinished &&
-	    !(figures->totals.flags & COUNT_ESTIMATED))
+	if (unfinished)
 		text_append_item(&text, "%s unfinished", units_count(unfinished).text);
 	append_results(&text, figures, false);
 	return text_finish(&text);
@@ -161,7 +168,7 @@ char *probe_figure_sentences(const struct probe_figures *figures)
 	static const char *const limits[MARKER_COUNT] = { "10 us", "100 us", "1 ms",
 							  "10 ms", "100 ms", "1 s" };
 	const struct timing *timing = &figures->totals.timing;
-	uint64_t unfinished = probe_totals_unfinished(&figures->totals), over = 10 * MICROSECOND;
+	uint64_t unfinished = notable_unfinished(figures), over = 10 * MICROSECOND;
 	text_buffer text = { 0 }, results = { 0 };
 
 	for (size_t i = 0; i < MARKER_COUNT && *summary_calls_over(timing, over).text;
@@ -170,8 +177,7 @@ char *probe_figure_sentences(const struct probe_figures *figures)
 				 i ? "" : "Slow calls: ", summary_calls_over(timing, over).text,
 				 limits[i]);
 	text_append(&text, "%s", text.count ? ". " : "");
-	if (figures->probe.measures & MEASURE_TIME && unfinished &&
-	    !(figures->totals.flags & COUNT_ESTIMATED))
+	if (unfinished)
 		text_append(&text, "%s %s not finished. ", units_count(unfinished).text,
 			    unfinished == 1 ? "call has" : "calls have");
 	append_results(&results, figures, true);
