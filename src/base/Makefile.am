@@ -12,6 +12,7 @@ libfunctop_a_SOURCES += \
 	src/base/file_identity.c src/base/file_identity.h \
 	src/base/foreign_file.c src/base/foreign_file.h \
 	src/base/jobs.c src/base/jobs.h \
+	src/base/key_sort.c src/base/key_sort.h \
 	src/base/map.c src/base/map.h \
 	src/base/stall.c src/base/stall.h \
 	src/base/suggest.c src/base/suggest.h \

@@ -4,28 +4,6 @@
 
 #include <string.h>
 
-static size_t home_slot(const struct map *map, uint64_t key)
-{
-	return hash_mix(0, key) & (map->capacity - 1);
-}
-
-/* The slot that holds `key`, or the empty one where it belongs. */
-static struct map_entry *probe(const struct map *map, uint64_t key)
-{
-	if (!key)
-		return &map->entries[map->capacity];
-
-	size_t slot = home_slot(map, key);
-	while (map->entries[slot].key && map->entries[slot].key != key)
-		slot = (slot + 1) & (map->capacity - 1);
-	return &map->entries[slot];
-}
-
-static bool is_used(const struct map *map, const struct map_entry *entry)
-{
-	return entry->key || (map->has_zero_key && entry == &map->entries[map->capacity]);
-}
-
 static void grow(struct map *map)
 {
 	struct map old = *map;
@@ -33,17 +11,8 @@ static void grow(struct map *map)
 	map->capacity = MAX(old.capacity * 2, 8);
 	map->entries = xcalloc(map->capacity + 1, sizeof(*map->entries));
 	map_foreach(entry, &old)
-		*probe(map, entry->key) = *entry;
+		*map_slot_for(map, entry->key) = *entry;
 	free(old.entries);
-}
-
-struct map_entry *map_find(const struct map *map, uint64_t key)
-{
-	if (!map->count)
-		return NULL;
-
-	struct map_entry *entry = probe(map, key);
-	return is_used(map, entry) ? entry : NULL;
 }
 
 struct map_entry *map_insert(struct map *map, uint64_t key)
@@ -51,8 +20,8 @@ struct map_entry *map_insert(struct map *map, uint64_t key)
 	if (map->count * 4 >= map->capacity * 3)
 		grow(map);
 
-	struct map_entry *entry = probe(map, key);
-	if (!is_used(map, entry)) {
+	struct map_entry *entry = map_slot_for(map, key);
+	if (!map_uses(map, entry)) {
 		*entry = (struct map_entry){ .key = key };
 		map->has_zero_key |= !key;
 		map->count++;
@@ -75,7 +44,7 @@ void map_remove(struct map *map, uint64_t key)
 	/* Pull back later entries of the run, so that no search stops at the hole. */
 	size_t mask = map->capacity - 1, hole = (size_t)(entry - map->entries);
 	for (size_t slot = (hole + 1) & mask; map->entries[slot].key; slot = (slot + 1) & mask) {
-		size_t distance = (slot - home_slot(map, map->entries[slot].key)) & mask;
+		size_t distance = (slot - map_home_slot(map, map->entries[slot].key)) & mask;
 
 		if (distance >= ((slot - hole) & mask)) {
 			map->entries[hole] = map->entries[slot];
@@ -83,17 +52,6 @@ void map_remove(struct map *map, uint64_t key)
 		}
 	}
 	map->entries[hole].key = 0;
-}
-
-struct map_entry *map_next(const struct map *map, struct map_entry *previous)
-{
-	if (!map->entries)
-		return NULL;
-	for (struct map_entry *entry = previous ? previous + 1 : map->entries;
-	     entry <= &map->entries[map->capacity]; entry++)
-		if (is_used(map, entry))
-			return entry;
-	return NULL;
 }
 
 struct map map_copy(const struct map *map)

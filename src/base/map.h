@@ -20,17 +20,57 @@ struct map {
 };
 
 /* Entries move when the map changes. A new one starts at zero. */
-struct map_entry *map_find(const struct map *map, uint64_t key);
 struct map_entry *map_insert(struct map *map, uint64_t key);
 void map_remove(struct map *map, uint64_t key);
 struct map map_copy(const struct map *map);
 void map_free(struct map *map);
 /* Also frees the pointer of each entry. */
 void map_free_pointers(struct map *map);
-struct map_entry *map_next(const struct map *map, struct map_entry *previous);
 
 #define map_foreach(entry, map)                                                                    \
 	for (struct map_entry *entry = map_next(map, NULL); entry; entry = map_next(map, entry))
+
+static inline size_t map_home_slot(const struct map *map, uint64_t key)
+{
+	uint64_t hash = (key ^ key >> 32) * 0xd6e8feb86659fd93;
+
+	return (hash ^ hash >> 32) * 0x9e3779b97f4a7c15 >> 32 & (map->capacity - 1);
+}
+
+/* The slot that holds `key`, or the empty one where it belongs. */
+static inline struct map_entry *map_slot_for(const struct map *map, uint64_t key)
+{
+	if (!key)
+		return &map->entries[map->capacity];
+
+	size_t slot = map_home_slot(map, key);
+	while (map->entries[slot].key && map->entries[slot].key != key)
+		slot = (slot + 1) & (map->capacity - 1);
+	return &map->entries[slot];
+}
+
+static inline bool map_uses(const struct map *map, const struct map_entry *entry)
+{
+	return entry->key || (map->has_zero_key && entry == &map->entries[map->capacity]);
+}
+
+static inline struct map_entry *map_find(const struct map *map, uint64_t key)
+{
+	struct map_entry *entry = map->count ? map_slot_for(map, key) : NULL;
+
+	return entry && map_uses(map, entry) ? entry : NULL;
+}
+
+static inline struct map_entry *map_next(const struct map *map, struct map_entry *previous)
+{
+	if (!map->entries)
+		return NULL;
+	for (struct map_entry *entry = previous ? previous + 1 : map->entries;
+	     entry <= &map->entries[map->capacity]; entry++)
+		if (map_uses(map, entry))
+			return entry;
+	return NULL;
+}
 
 static inline uint64_t map_value(const struct map *map, uint64_t key)
 {

@@ -14,6 +14,8 @@ enum {
 	MOST_SLICES = 8192,
 	LARGEST_OPEN_SLICE = 4 << 20,
 	COMPRESSION_LEVEL = 1,
+	/* One small slice a second would find the compressor out of the caches each time. */
+	COMPRESSION_BATCH = 256 << 10,
 };
 
 /* Old slices are summed up in batches, since each time all of the past is counted again. */
@@ -35,6 +37,7 @@ struct history {
 	uint64_t keeps, since;
 	size_t cap, size, open_limit;
 	VEC(struct slice) slices;
+	size_t plain_bytes; /* in the last slices, which wait to be compressed together */
 	struct slice open;
 	struct slice held_before; /* the start. No stretch has gained that */
 	bool has_been_full;
@@ -80,6 +83,12 @@ static struct slice start_slice(uint64_t start, const struct status statuses[SOU
 	return slice;
 }
 
+static size_t size_of(const struct slice *slice)
+{
+	return slice->bytes.count + sizeof(*slice);
+}
+
+/* Adds it to the history's size. */
 static void compress_slice(struct history *history, struct slice *slice)
 {
 	size_t room = ZSTD_compressBound(slice->bytes.count);
@@ -94,7 +103,7 @@ static void compress_slice(struct history *history, struct slice *slice)
 		vec_free(&slice->bytes);
 		slice->bytes = (byte_vec){ xmemdup(packed, size), size, size };
 	}
-	history->size += slice->bytes.count + sizeof(*slice);
+	history->size += size_of(slice);
 	free(packed);
 }
 
@@ -149,7 +158,7 @@ static void merge_slices(struct history *history, size_t index, size_t count)
 	struct slice *first = &history->slices.items[index];
 
 	for (size_t i = 0; i < count; i++)
-		history->size -= first[i].bytes.count + sizeof(*first);
+		history->size -= size_of(&first[i]);
 	*first = sum_slices(history, first, count);
 	compress_slice(history, first);
 	vec_erase(&history->slices, index + 1, count - 1);
@@ -174,12 +183,24 @@ static void coarsen(struct history *history)
 	merge_slices(history, finest, 2);
 }
 
+static void compress_last_slices(struct history *history)
+{
+	for (size_t i = history->slices.count; i-- && !history->slices.items[i].plain_size;) {
+		history->size -= size_of(&history->slices.items[i]);
+		compress_slice(history, &history->slices.items[i]);
+	}
+	history->plain_bytes = 0;
+}
+
 static void seal(struct history *history)
 {
 	uint64_t now = history->open.end;
 
-	compress_slice(history, &history->open);
 	vec_push(&history->slices, history->open);
+	history->size += size_of(&history->open);
+	history->plain_bytes += history->open.bytes.count;
+	if (history->plain_bytes >= COMPRESSION_BATCH || history->size > history->cap)
+		compress_last_slices(history);
 	history->open = start_slice(now, history->profile->statuses);
 	history->open_limit = LARGEST_OPEN_SLICE;
 
@@ -321,7 +342,7 @@ void history_forget(struct history *history, uint64_t time)
 	for (; old < history->slices.count && history->slices.items[old].end <= edge &&
 	       history->slices.items[old].latest <= edge;
 	     old++) {
-		history->size -= history->slices.items[old].bytes.count + sizeof(struct slice);
+		history->size -= size_of(&history->slices.items[old]);
 		vec_free(&history->slices.items[old].bytes);
 	}
 	vec_erase(&history->slices, 0, old);

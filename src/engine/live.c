@@ -15,6 +15,8 @@
 /* A runtime soon frees or moves what its stacks point to, so they do not wait for a tick. */
 #define HASTY_DRAIN_INTERVAL (25 * MILLISECOND)
 #define HASTE_LASTS (2 * SECOND)
+/* No longer, since a process that is met late may have gone, and its mappings with it. */
+#define GATHERING_TIME (200 * MILLISECOND)
 
 static void reset(struct session *session)
 {
@@ -56,6 +58,17 @@ static bool are_settled(const struct session *session)
 	return true;
 }
 
+/* To wake up for a few samples, with cold caches, costs more than to count them. */
+static uint64_t gathering_time(const struct live *live, uint64_t now)
+{
+	const struct session *session = live->session;
+
+	if (session->config->keeps_only_recent && now >= live->next_drain)
+		return SECOND;
+	return session->resolver.processes.runtimes.last_haste ? HASTY_DRAIN_INTERVAL
+							       : GATHERING_TIME;
+}
+
 /* Returns by when it must be called again. */
 static uint64_t hurry_records(struct live *live)
 {
@@ -63,13 +76,14 @@ static uint64_t hurry_records(struct live *live)
 	uint64_t now = clock_now();
 
 	resolver_catch_up(&session->resolver);
+	if (!session->is_stopping)
+		record_reader_gather_for(live->watch.reader, gathering_time(live, now));
 	if (session->is_stopping ||
 	    now > session->resolver.processes.runtimes.last_haste + HASTE_LASTS)
 		return NEVER;
 	if (now >= live->next_drain) {
 		record_reader_drain(live->watch.reader);
 		live->next_drain = now + HASTY_DRAIN_INTERVAL;
-		record_reader_promise_drain(live->watch.reader, live->next_drain);
 	}
 	return live->next_drain;
 }
@@ -315,9 +329,6 @@ void live_tick(struct live *live, uint64_t time)
 	if (sweeps)
 		scope_watch_search(&live->watch);
 	record_reader_drain(live->watch.reader);
-	/* At a low rate, to wake up for a few samples costs more than to count them. */
-	if (session->config->keeps_only_recent && clock_now() >= live->next_drain)
-		record_reader_promise_drain(live->watch.reader, clock_now() + SECOND);
 	mailbox_deliver(&session->jobs.mailbox);
 	resolver_catch_up(&session->resolver);
 	publish_progress(live);

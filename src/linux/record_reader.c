@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "base/descriptors.h"
 #include "base/file.h"
+#include "base/key_sort.h"
 
 #include <stdatomic.h>
 #include <sys/epoll.h>
@@ -13,7 +14,8 @@
 
 enum {
 	READER_BOOST = -10,
-	MOST_HELD_FOR_A_PROMISE = 256,
+	MOST_GATHERED_SAMPLES = 256,
+	KIND_BITS = 4,
 };
 
 struct record_reader {
@@ -24,7 +26,7 @@ struct record_reader {
 	pthread_t thread;
 	atomic_bool stopping, is_hurried;
 	atomic_size_t backlog;
-	_Atomic uint64_t promised_drain;
+	_Atomic uint64_t patience;
 
 	pthread_mutex_t lock; /* for the rest */
 	VEC(struct record_feed) feeds;
@@ -66,12 +68,27 @@ static void deliver_batch(struct job *job)
 	free(batch);
 }
 
-static int compare_times(const void *left, const void *right)
-{
-	const struct record *a = *(struct record *const *)left, *b = *(struct record *const *)right;
+_Static_assert(RECORD_LOSS < 1 << KIND_BITS, "a kind fits below a time");
 
-	/* With a coarse clock: fork, then exec, then mappings, then samples. */
-	return a->time != b->time ? COMPARE(a->time, b->time) : COMPARE(b->kind, a->kind);
+/* With a coarse clock: fork, then exec, then mappings, then samples. */
+static uint64_t place_in_time(const struct record *record)
+{
+	return record->time << KIND_BITS | (RECORD_LOSS - record->kind);
+}
+
+static void put_in_order(record_vec *records)
+{
+	size_t count = records->count;
+	struct keyed *order = xmalloc(2 * count * sizeof(*order));
+	struct record **unordered = xmemdup(records->items, count * vec_item_size(records));
+
+	for (size_t i = 0; i < count; i++)
+		order[i] = (struct keyed){ place_in_time(unordered[i]), (uint32_t)i };
+	key_sort(order, order + count, count);
+	for (size_t i = 0; i < count; i++)
+		records->items[i] = unordered[order[i].index];
+	free((void *)unordered);
+	free(order);
 }
 
 /*
@@ -86,7 +103,7 @@ static void post_records(struct record_reader *reader, uint64_t horizon)
 	uint64_t dropped[LOSS_KIND_COUNT] = { 0 };
 	size_t ready = 0;
 
-	vec_sort(&reader->held, compare_times);
+	put_in_order(&reader->held);
 	for (; ready < reader->held.count && reader->held.items[ready]->time < horizon; ready++) {
 		struct record *record = reader->held.items[ready];
 
@@ -113,25 +130,26 @@ static bool has_only_samples(const record_vec *records)
 	vec_foreach(record, records)
 		if ((*record)->kind != RECORD_SAMPLE)
 			return false;
-	return true;
+	return records->count;
 }
 
-/* Returns false if it has kept what it has read for a drain that is promised. */
-static bool drain(struct record_reader *reader, uint64_t promised)
+/* Returns whether it has found samples, and nothing else. */
+static bool drain(struct record_reader *reader, uint64_t patience)
 {
+	record_vec *held = &reader->held;
+
 	pthread_mutex_lock(&reader->lock);
 
 	uint64_t horizon = reader->stopping ? NEVER : clock_now();
 	vec_foreach(feed, &reader->feeds)
-		feed->drain(feed->source, &reader->held);
+		feed->drain(feed->source, held);
 
-	bool must_post = horizon >= promised || !reader->held.count ||
-			 reader->held.count > MOST_HELD_FOR_A_PROMISE ||
-			 !has_only_samples(&reader->held);
-	if (must_post)
+	bool are_samples = has_only_samples(held);
+	if (!are_samples || !patience || held->count >= MOST_GATHERED_SAMPLES ||
+	    held->items[0]->time + patience <= horizon)
 		post_records(reader, horizon);
 	pthread_mutex_unlock(&reader->lock);
-	return must_post;
+	return are_samples;
 }
 
 void record_reader_drain(struct record_reader *reader)
@@ -139,9 +157,9 @@ void record_reader_drain(struct record_reader *reader)
 	drain(reader, 0);
 }
 
-void record_reader_promise_drain(struct record_reader *reader, uint64_t time)
+void record_reader_gather_for(struct record_reader *reader, uint64_t patience)
 {
-	reader->promised_drain = time;
+	reader->patience = patience;
 }
 
 static void *read_records(void *argument)
@@ -154,7 +172,7 @@ static void *read_records(void *argument)
 	while (!reader->stopping) {
 		epoll_wait(reader->epoll, ready, ARRAY_SIZE(ready), -1);
 		/* A storm of forks must not become a storm of wake-ups. */
-		if (drain(reader, reader->promised_drain))
+		if (!drain(reader, reader->patience))
 			clock_sleep(MILLISECOND);
 	}
 	return NULL;

@@ -27,7 +27,10 @@ void record_reader_wake_on(struct record_reader *reader, int fd);
 void record_reader_remove(struct record_reader *reader, struct record_feed feed);
 /* Posts everything that has happened so far, from the calling thread. */
 void record_reader_drain(struct record_reader *reader);
-/* Until then, samples alone are no reason to wake the mailbox's thread: it will come for them. */
-void record_reader_promise_drain(struct record_reader *reader, uint64_t time);
+/*
+ * From now on, a few samples that are younger than this are no reason to wake the mailbox's thread.
+ * It must come for the last of them itself.
+ */
+void record_reader_gather_for(struct record_reader *reader, uint64_t patience);
 /* From any thread: records that have not been handled yet, and all later ones, count as lost. */
 void record_reader_hurry(struct record_reader *reader);

@@ -10,7 +10,6 @@ libfunctop_a_SOURCES += \
 	src/model/event_name.h \
 	src/model/explained_calls.c src/model/explained_calls.h \
 	src/model/focus.c src/model/focus.h \
-	src/model/key_sort.c src/model/key_sort.h \
 	src/model/limits.h \
 	src/model/part_rows.c src/model/part_rows.h \
 	src/model/probe_counts.c src/model/probe_counts.h \

@@ -103,9 +103,34 @@ static bool unmasks_interrupts(const struct function *function)
 	};
 
 	for (size_t i = 0; function->image->kind == IMAGE_KERNEL && i < ARRAY_SIZE(prefixes); i++)
-		if (text_starts_with(function->name, prefixes[i]))
+		if (*function->name == *prefixes[i] &&
+		    text_starts_with(function->name, prefixes[i]))
 			return true;
 	return false;
+}
+
+/* Each function's name is looked at once. */
+static uint64_t count_unmasked(const struct view_input *input)
+{
+	enum {
+		UNSEEN,
+		UNMASKS,
+		DOES_NOT
+	};
+	const struct catalog *catalog = &input->profile->catalog;
+	uint8_t *verdicts = xcalloc(catalog->functions.count, sizeof(*verdicts));
+	uint64_t count = 0;
+
+	vec_foreach(group, view_samples(input)) {
+		uint32_t id = catalog_leaf(catalog, group->stack);
+
+		if (verdicts[id] == UNSEEN)
+			verdicts[id] = unmasks_interrupts(catalog->functions.items[id]) ? UNMASKS
+											: DOES_NOT;
+		count += verdicts[id] == UNMASKS ? group->count : 0;
+	}
+	free(verdicts);
+	return count;
 }
 
 static void summarise(struct snapshot *snapshot, const struct view_input *input)
@@ -134,12 +159,11 @@ static void summarise(struct snapshot *snapshot, const struct view_input *input)
 		snapshot->samples += group->count;
 		snapshot->calls += group->calls;
 		snapshot->growth += group->growth;
-		if (sampling & (STATUS_TIMER | STATUS_MASKABLE) &&
-		    unmasks_interrupts(view_leaf(&profile->catalog, group->stack)))
-			snapshot->unmasked += group->count;
 		if (profile->catalog.stacks.items[group->stack].flags & STACK_TRUNCATED)
 			snapshot->truncated += group->count;
 	}
+	if (sampling & (STATUS_TIMER | STATUS_MASKABLE))
+		snapshot->unmasked = count_unmasked(input);
 	snapshot->sample_weight =
 		units_ratio(input->counts->total.weight, input->counts->total.samples);
 	/* Another tool's file may have only the amounts. */

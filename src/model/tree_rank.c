@@ -1,6 +1,6 @@
 /* The orders of the lists that can have 100,000 rows, which are too many to compare in pairs. */
 #include "base/alloc.h"
-#include "model/key_sort.h"
+#include "base/key_sort.h"
 #include "model/tree.h"
 
 #include <endian.h>

@@ -10,7 +10,8 @@ struct list_builder {
 	enum view view;
 	struct tree *tree;
 	u32_vec function_rows; /* by function id; saves a hash lookup a frame */
-	u32_vec last_stack;    /* by row: the last stack that counted towards its total */
+	u32_vec last_callers;  /* by row: the last stack of callers that it was met in */
+	u32_vec caller_rows;   /* of that stack, each once */
 	uint32_t wait_rows[WAIT_FRAME_COUNT];
 };
 
@@ -89,25 +90,69 @@ static uint32_t self_row(struct list_builder *builder, const struct sample_group
 	return frame_row(builder, stack);
 }
 
-static void add_group(struct list_builder *builder, const struct sample_group *group)
+static void add_by_task(struct list_builder *builder)
 {
-	uint32_t row = self_row(builder, group);
+	for (size_t next = 0; next < view_samples(builder->input)->count;) {
+		struct sample_group sum = view_sum_next(builder->input, true, &next);
+		uint32_t row = self_row(builder, &sum);
 
-	if (row)
-		tree_at(builder->tree, row)->self += group->count;
-	if (is_by_task(builder)) {
-		row = row ?: task_row(builder, group->task);
-		view_add_total(tree_at(builder->tree, row), group);
-		return;
+		if (row)
+			tree_at(builder->tree, row)->self += sum.count;
+		row = row ?: task_row(builder, sum.task);
+		view_add_total(tree_at(builder->tree, row), &sum);
 	}
-	for (uint32_t frame = group->stack; frame;
+}
+
+/* Whether a row has yet to be met among these callers. Recursion puts it there many times. */
+static bool is_new_in(struct list_builder *builder, uint32_t row, uint32_t callers)
+{
+	vec_extend(&builder->last_callers, (size_t)row + 1);
+	return row && (!callers || builder->last_callers.items[row] != callers);
+}
+
+static void list_callers(struct list_builder *builder, uint32_t callers)
+{
+	builder->caller_rows.count = 0;
+	for (uint32_t frame = callers; frame;
 	     frame = builder->catalog->stacks.items[frame].parent) {
-		row = frame_row(builder, frame);
-		vec_extend(&builder->last_stack, (size_t)row + 1);
-		/* Recursion puts a row into a stack many times, and it counts once. */
-		if (row && builder->last_stack.items[row] != group->stack)
-			view_add_total(tree_at(builder->tree, row), group);
-		builder->last_stack.items[row] = group->stack;
+		uint32_t row = frame_row(builder, frame);
+
+		if (is_new_in(builder, row, callers)) {
+			builder->last_callers.items[row] = callers;
+			vec_push(&builder->caller_rows, row);
+		}
+	}
+}
+
+static uint32_t callers_of(const struct list_builder *builder, size_t group)
+{
+	return builder->catalog->stacks.items[view_samples(builder->input)->items[group].stack]
+		.parent;
+}
+
+/* Most stacks differ only in their innermost frame, and the rest is walked once for them all. */
+static void add_by_frame(struct list_builder *builder)
+{
+	size_t count = view_samples(builder->input)->count;
+
+	for (size_t next = 0; next < count;) {
+		uint32_t callers = callers_of(builder, next);
+		struct sample_group all = { 0 };
+
+		list_callers(builder, callers);
+		while (next < count && callers_of(builder, next) == callers) {
+			struct sample_group sum = view_sum_next(builder->input, false, &next);
+			uint32_t self = self_row(builder, &sum),
+				 innermost = frame_row(builder, sum.stack);
+
+			if (self)
+				tree_at(builder->tree, self)->self += sum.count;
+			if (is_new_in(builder, innermost, callers))
+				view_add_total(tree_at(builder->tree, innermost), &sum);
+			view_add_group(&all, &sum);
+		}
+		vec_foreach(row, &builder->caller_rows)
+			view_add_total(tree_at(builder->tree, *row), &all);
 	}
 }
 
@@ -139,15 +184,15 @@ static void build_list(struct snapshot *snapshot, const struct view_input *input
 	vec_extend(&builder.function_rows, builder.catalog->functions.count);
 	if (view == VIEW_SYMBOLS)
 		vec_reserve(&builder.tree->nodes, builder.catalog->functions.count);
-	for (size_t next = 0; next < view_samples(input)->count;) {
-		struct sample_group sum = view_sum_next(input, is_by_task(&builder), &next);
-
-		add_group(&builder, &sum);
-	}
+	if (is_by_task(&builder))
+		add_by_task(&builder);
+	else
+		add_by_frame(&builder);
 	add_trends(&builder, &snapshot->arena);
 	tree_rank(builder.tree, input->query->sort);
 	vec_free(&builder.function_rows);
-	vec_free(&builder.last_stack);
+	vec_free(&builder.last_callers);
+	vec_free(&builder.caller_rows);
 }
 
 void view_build_hot_lists(struct snapshot *snapshot, const struct view_input *input)

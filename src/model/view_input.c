@@ -1,5 +1,5 @@
 #include "base/alloc.h"
-#include "model/key_sort.h"
+#include "base/key_sort.h"
 #include "model/views.h"
 #include "model/wait_frames.h"
 
@@ -57,14 +57,15 @@ static void collect(struct view_input *input, const struct tally *tally, int32_t
 
 	if (!tally || (!tally->weight && counts_samples))
 		return;
-	vec_reserve(groups, groups->count + tally->counters[COUNTER_SAMPLE_WEIGHT].count);
 	map_foreach(entry, &tally->counters[COUNTER_SAMPLE_WEIGHT]) {
 		const struct task *task = catalog->tasks.items[pair_high(entry->key)];
 		uint32_t stack = view_shown_stack(input, task, pair_low(entry->key));
 		uint64_t count = entry->value,
 			 calls = map_value(&tally->counters[COUNTER_SAMPLE_CALLS], entry->key);
 
-		if (counts_samples) {
+		if (counts_samples && !tally->is_uneven && !carried && count == tally->period) {
+			count = input->grain;
+		} else if (counts_samples) {
 			carried += (unsigned __int128)entry->value * tally->samples * input->grain;
 			count = (uint64_t)(carried / tally->weight);
 			carried -= (unsigned __int128)count * tally->weight;
@@ -139,15 +140,18 @@ static void keep_taken(const struct view_input *input, sample_group_vec *groups)
 	groups->count = kept;
 }
 
-/* Stacks, their locations and their functions were defined together, and so lie together. */
-static void order_by_stack(sample_group_vec *groups)
+static void order_by_callers(const struct catalog *catalog, sample_group_vec *groups)
 {
 	size_t count = groups->count;
 	struct keyed *order = xmalloc((2 * count + 1) * sizeof(*order));
 	sample_group_vec ordered = { 0 };
 
-	for (size_t i = 0; i < count; i++)
-		order[i] = (struct keyed){ groups->items[i].stack, (uint32_t)i };
+	for (size_t i = 0; i < count; i++) {
+		uint32_t stack = groups->items[i].stack;
+
+		order[i] = (struct keyed){ pair_key(catalog->stacks.items[stack].parent, stack),
+					   (uint32_t)i };
+	}
 	key_sort(order, order + count, count);
 	vec_reserve(&ordered, count);
 	for (size_t i = 0; i < count; i++)
@@ -155,6 +159,22 @@ static void order_by_stack(sample_group_vec *groups)
 	vec_free(groups);
 	*groups = ordered;
 	free(order);
+}
+
+static size_t count_groups(const struct tally *tally)
+{
+	return tally ? tally->counters[COUNTER_SAMPLE_WEIGHT].count : 0;
+}
+
+static void collect_window(struct view_input *input)
+{
+	size_t count = 0;
+
+	for (size_t second = 0; second < WINDOW_SECONDS; second++)
+		count += count_groups(input->window.seconds[second]);
+	vec_reserve(&input->recent, count);
+	for (int32_t second = 0; second < WINDOW_SECONDS; second++)
+		collect(input, input->window.seconds[second], second, &input->recent);
 }
 
 void view_input_init(struct view_input *input, const struct profile *profile,
@@ -173,12 +193,12 @@ void view_input_init(struct view_input *input, const struct profile *profile,
 			       : 1;
 	input->has_holdings = profile_shown_statuses(profile)[SOURCE_SAMPLING].flags & STATUS_HELD;
 	/* A cumulative view uses the window only for its trends. */
-	bool needs_window =
-		!query->cumulative || query->views & (HOT_LIST_VIEWS | VIEW_BIT(VIEW_WAITS));
-	for (int32_t second = 0; needs_window && second < WINDOW_SECONDS; second++)
-		collect(input, input->window.seconds[second], second, &input->recent);
-	if (query->cumulative)
+	if (!query->cumulative || query->views & (HOT_LIST_VIEWS | VIEW_BIT(VIEW_WAITS)))
+		collect_window(input);
+	if (query->cumulative) {
+		vec_reserve(&input->all, count_groups(&counts->total));
 		collect(input, &counts->total, -1, &input->all);
+	}
 	wait_names_trim(profile->wait_names);
 	if (query->zoom.hide_idle && input->unit == UNIT_NS) {
 		find_idle_threads(input);
@@ -190,7 +210,7 @@ void view_input_init(struct view_input *input, const struct profile *profile,
 	else
 		vec_foreach(group, view_samples(input))
 			name_wait(input, group->whole_stack);
-	order_by_stack(query->cumulative ? &input->all : &input->recent);
+	order_by_callers(&profile->catalog, query->cumulative ? &input->all : &input->recent);
 }
 
 void view_input_free(struct view_input *input)

@@ -30,7 +30,7 @@ struct view_input {
 	struct map waits;	 /* struct named_wait by stack, if the query names them */
 	uint64_t busy;		 /* the amount of all samples, whatever the zoom */
 	struct window window;
-	/* Whichever view_samples() gives is in the order of its stacks. */
+	/* Whichever view_samples() gives is in the order of its callers, then of its stacks. */
 	sample_group_vec recent; /* in the window */
 	sample_group_vec all;	 /* only for a cumulative query */
 };
@@ -57,6 +57,13 @@ static inline const sample_group_vec *view_samples(const struct view_input *inpu
 	return input->query->cumulative ? &input->all : &input->recent;
 }
 
+static inline void view_add_group(struct sample_group *sum, const struct sample_group *group)
+{
+	sum->count += group->count;
+	sum->calls += group->calls;
+	sum->growth += group->growth;
+}
+
 /*
  * Adds up the groups from `*next` on that share a stack, and with `by_task` a task too, and moves
  * past them. So a stack is walked once, however many seconds it came up in.
@@ -69,11 +76,8 @@ static inline struct sample_group view_sum_next(const struct view_input *input, 
 
 	for (; *next < groups->count && groups->items[*next].stack == sum.stack &&
 	       (!by_task || groups->items[*next].task == sum.task);
-	     ++*next) {
-		sum.count += groups->items[*next].count;
-		sum.calls += groups->items[*next].calls;
-		sum.growth += groups->items[*next].growth;
-	}
+	     ++*next)
+		view_add_group(&sum, &groups->items[*next]);
 	return sum;
 }
 

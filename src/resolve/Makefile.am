@@ -10,6 +10,7 @@ libfunctop_a_SOURCES += \
 	src/resolve/mapped_file.c src/resolve/mapped_file.h \
 	src/resolve/moved_code.c src/resolve/moved_code.h \
 	src/resolve/process_table.c src/resolve/process_table.h \
+	src/resolve/recent_code.c src/resolve/recent_code.h \
 	src/resolve/resolver.c src/resolve/resolver.h \
 	src/resolve/resolver_state.h \
 	src/resolve/runtime/hotspot/hotspot_blobs.c src/resolve/runtime/hotspot/hotspot_blobs.h \

@@ -102,11 +102,7 @@ static uint32_t define_function(const struct resolve_context *context,
 					? file->loop_note ?: PYTHON_LOOP_NOTE
 					: NULL;
 	} else {
-		/* Its unwind entry still says where the function starts. */
-		const struct unwind_range *range =
-			unwind_table_find_range(&file->object->unwind, address);
-
-		function.address = range ? range->start : address;
+		function.address = address;
 		function.name = name =
 			xasprintf("%s+0x%" PRIx64, text_basename(file->path), function.address);
 		function.note = note = stripped_advice(context, file);
@@ -124,29 +120,35 @@ static uint32_t function_at(const struct resolve_context *context, struct sample
 {
 	const struct symbol *symbol =
 		file->names ? symbol_table_find(&file->names->symbols, address) : NULL;
+	/* Its unwind entry still says where the function starts. */
+	const struct unwind_range *range =
+		file->names && !symbol ? unwind_table_find_range(&file->object->unwind, address)
+				       : NULL;
 
-	if (!symbol)
+	if (!symbol && !range)
 		return define_function(context, file, NULL, address);
 
-	struct map_entry *known = map_insert(&file->functions, symbol->start);
+	uint64_t start = symbol ? symbol->start : range->start;
+	struct map_entry *known = map_insert(symbol ? &file->functions : &file->nameless, start);
 	if (!known->value)
-		known->value = define_function(context, file, symbol, address);
+		known->value = define_function(context, file, symbol, start);
 	return (uint32_t)known->value;
+}
+
+static uint32_t add_location(struct file_names *names, struct sampled_file *file, uint64_t address)
+{
+	struct code_site site = { 0, file->image, function_at(names->context, file, address),
+				  address };
+
+	inlines_name_site(names->context, &file->inlines, &site);
+	vec_push(&file->sites, site);
+	map_insert(&file->locations, address)->value = site.location;
+	return site.location;
 }
 
 uint32_t file_names_location(struct file_names *names, struct sampled_file *file, uint64_t address)
 {
-	struct map_entry *known = map_insert(&file->locations, address);
-
-	if (!known->value) {
-		struct code_site site = { 0, file->image,
-					  function_at(names->context, file, address), address };
-
-		inlines_name_site(names->context, &file->inlines, &site);
-		vec_push(&file->sites, site);
-		known->value = site.location;
-	}
-	return (uint32_t)known->value;
+	return (uint32_t)map_value(&file->locations, address) ?: add_location(names, file, address);
 }
 
 static void read_symbols(void *argument)
@@ -173,6 +175,7 @@ static void adopt_symbols(const struct resolve_context *context, struct sampled_
 	if (!file->inlines.file && best->has_dwarf)
 		file->inlines.file = best;
 	map_free(&file->functions);
+	map_free(&file->nameless);
 	vec_foreach(site, &file->sites) {
 		site->function = function_at(context, file, site->address);
 		inlines_name_site(context, &file->inlines, site);
@@ -405,6 +408,7 @@ void file_names_free(struct file_names *names)
 		vec_free(&(*file)->inlines.waiting);
 		map_free(&(*file)->locations);
 		map_free(&(*file)->functions);
+		map_free(&(*file)->nameless);
 		vec_free(&(*file)->sites);
 		free((*file)->problem);
 		free((*file)->loop_note);

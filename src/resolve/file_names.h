@@ -21,6 +21,7 @@ struct sampled_file {
 	struct inline_queue inlines;
 	struct map locations; /* by address */
 	struct map functions; /* by the start of a symbol in `names` */
+	struct map nameless;  /* the same for functions without one, by their unwind entries */
 	code_site_vec sites;
 };
 

@@ -50,6 +50,7 @@ void kernel_names_free(struct kernel_names *names)
 	kernel_symbols_free(&names->symbols);
 	object_file_close(names->inlines.file);
 	vec_free(&names->inlines.waiting);
+	map_free(&names->images);
 	map_free(&names->locations);
 	vec_free(&names->unnamed);
 	vec_free(&names->movable);
@@ -62,13 +63,18 @@ void kernel_names_free(struct kernel_names *names)
 
 static uint32_t module_image(struct kernel_names *names, const char *module)
 {
+	struct map_entry *known = map_insert(&names->images, hash_text(0, module));
 	char name[80];
 
-	snprintf(name, sizeof(name), "[%s]", *module ? module : "kernel");
-	return emit_image(names->context->emitter,
-			  (struct image){ .kind = IMAGE_KERNEL,
-					  .name = name,
-					  .build_id = *module ? NULL : names->build_id });
+	if (!known->value) {
+		snprintf(name, sizeof(name), "[%s]", *module ? module : "kernel");
+		known->value =
+			emit_image(names->context->emitter,
+				   (struct image){ .kind = IMAGE_KERNEL,
+						   .name = name,
+						   .build_id = *module ? NULL : names->build_id });
+	}
+	return (uint32_t)known->value;
 }
 
 uint32_t kernel_names_function(struct kernel_names *names, const char *module, const char *name)

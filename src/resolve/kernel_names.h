@@ -34,6 +34,7 @@ struct kernel_names {
 	struct inline_queue inlines; /* with --vmlinux */
 	uint32_t guest_location;
 
+	struct map images;	/* by the names of modules */
 	struct map locations;	/* by address */
 	noted_site_vec unnamed; /* waiting for the next list */
 	uint64_t next_load, load_interval;

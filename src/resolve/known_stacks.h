@@ -10,7 +10,7 @@ enum {
 
 /* A zeroed one is empty. It holds ids of stacks, so it must be freed when those change. */
 struct known_stacks {
-	struct map by_hash; /* of all their locations */
+	struct map by_hash; /* of all their locations. They are those of callers */
 	/* By thread, the last that was new. A deep one seldom comes again, but its callers do. */
 	VEC(struct stack) recent[RECENT_STACKS];
 };

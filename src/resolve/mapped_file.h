@@ -27,6 +27,7 @@ struct mapped_file {
 	/* For whoever loads it. */
 	struct sampled_file *sampled;
 	bool is_loading;
+	bool is_of_no_runtime; /* it has been loaded, and none has taken it up */
 };
 
 /* Who mapped a file, and so through whom it can be reached. */

@@ -21,12 +21,12 @@ enum {
 
 _Static_assert(JIT_MOST_WORDS == FRAME_WORDS, "a walk in BPF gives what a step here does");
 
-static enum code_state find_code(void *context, uint64_t address, struct code_place *place)
+/* Leaves `*piece` NULL for code with no readable file. */
+static enum code_state find_piece(struct resolver *resolver, uint64_t address,
+				  const struct code_piece **piece)
 {
-	struct resolver *resolver = context;
 	const struct code_region *region = address_space_find(resolver->current->space, address);
 
-	*place = (struct code_place){ 0 };
 	/* A stepped instruction does not tell whose it is, so its frame cannot be unwound. */
 	if (!region || region->is_for_uprobes)
 		return CODE_UNMAPPED;
@@ -34,15 +34,21 @@ static enum code_state find_code(void *context, uint64_t address, struct code_pl
 		return CODE_FOUND;
 	if (resolver->current->record->sample.counted.credit)
 		resolver->observer.saw_file(resolver->observer.context, region->file, true);
-
-	const struct sampled_file *file = file_names_load(&resolver->files, region->file);
-	if (!file)
+	if (!file_names_load(&resolver->files, region->file))
 		return CODE_NOT_LOADED_YET;
-	if (file->object &&
-	    object_file_address_of(file->object, address - region->start + region->offset,
-				   &place->address))
-		place->file = file->object;
+	*piece = recent_code_add(&resolver->recent_code, region, address);
 	return CODE_FOUND;
+}
+
+static enum code_state find_code(void *context, uint64_t address, struct code_place *place)
+{
+	struct resolver *resolver = context;
+	const struct code_piece *piece = recent_code_find(&resolver->recent_code, address);
+	enum code_state state = piece ? CODE_FOUND : find_piece(resolver, address, &piece);
+
+	*place = piece ? (struct code_place){ piece->file->object, address + piece->bias }
+		       : (struct code_place){ 0 };
+	return state;
 }
 
 static enum step_result ask_runtime(void *context, struct runtime_step *step)
@@ -100,15 +106,13 @@ static void offer_runtime_code(struct resolver *resolver, const struct code_regi
 }
 
 /* Makes `user` of `frames`, from `first` on. */
-static void prepare_user_frames(struct resolver *resolver, size_t first, bool is_whole)
+static void prepare_user_frames(struct resolver *resolver, size_t first)
 {
 	const struct record *record = resolver->current->record;
 	const struct code_region *of_runtime = NULL;
 
 	resolver->user.record = record;
 	resolver->user.wanted_at = resolver->current->retry_at ?: record->time;
-	resolver->user.is_whole = is_whole;
-	resolver->user.is_in_bare_loop = false;
 	resolver->user.thread_name = NULL;
 	resolver->user.frames.count = 0;
 	for (size_t i = first; i < resolver->frames.count; i++) {
@@ -132,19 +136,22 @@ static void prepare_user_frames(struct resolver *resolver, size_t first, bool is
 		offer_runtime_code(resolver, of_runtime);
 }
 
-static uint32_t emit_user_frames(struct resolver *resolver)
+/* The short way, for a stack in which no runtime has a say. Returns whether it is one. */
+static bool locate_plain_frames(struct resolver *resolver, size_t first)
 {
-	struct emitter *emitter = resolver->context->emitter;
-
 	resolver->locations.count = 0;
-	for (size_t i = resolver->user.frames.count; i--;) {
-		const struct stack_frame *frame = &resolver->user.frames.items[i];
+	if (resolver->current->runtimes)
+		return false;
+	for (size_t i = resolver->frames.count; i-- > first;) {
+		uint64_t address = resolver->frames.items[i];
+		const struct code_piece *piece = recent_code_find(&resolver->recent_code, address);
 
-		vec_push(&resolver->locations, frame->location ?: locate(resolver, frame->raw));
+		if (!piece || object_file_runtime(piece->file->object))
+			return false;
+		vec_push(&resolver->locations,
+			 file_names_location(&resolver->files, piece->file, address + piece->bias));
 	}
-	return known_stacks_find(&resolver->user_stacks, emitter, resolver->user.record->tid,
-				 resolver->user.is_whole ? 0 : emit_truncated_root(emitter),
-				 &resolver->locations);
+	return true;
 }
 
 /* The frames that a runtime's step in BPF has taken are followed by their words. */
@@ -259,9 +266,32 @@ static bool is_worth_another_try(struct resolver *resolver, struct pending_stack
 	return false;
 }
 
+/* Makes `locations` of `frames`, outermost first. Returns false if the stack must wait. */
+static bool locate_user_frames(struct resolver *resolver, struct pending_stack *pending)
+{
+	size_t first = pending->record->sample.counted.skips_callee && resolver->frames.count > 1;
+
+	if (locate_plain_frames(resolver, first))
+		return true;
+	prepare_user_frames(resolver, first);
+	if (!runtimes_weave(pending->runtimes, &resolver->user) ||
+	    is_worth_another_try(resolver, pending))
+		return false;
+	if (resolver->user.thread_name)
+		stack_owner_rename(resolver, pending, resolver->user.thread_name);
+	resolver->locations.count = 0;
+	for (size_t i = resolver->user.frames.count; i--;) {
+		const struct stack_frame *frame = &resolver->user.frames.items[i];
+
+		vec_push(&resolver->locations, frame->location ?: locate(resolver, frame->raw));
+	}
+	return true;
+}
+
 static bool resolve_sample(struct resolver *resolver, struct pending_stack *pending)
 {
 	const struct sample_record *sample = &pending->record->sample;
+	struct emitter *emitter = resolver->context->emitter;
 	enum unwind_result result = unwind_sample(resolver, sample);
 
 	if (result == STACK_MUST_WAIT)
@@ -269,19 +299,16 @@ static bool resolve_sample(struct resolver *resolver, struct pending_stack *pend
 	if (result == STACK_WHOLE && sample->user_part == USER_NATIVE &&
 	    pending->record->kind == RECORD_SAMPLE)
 		note_root(resolver, pending->record);
-
-	prepare_user_frames(resolver, sample->counted.skips_callee && resolver->frames.count > 1,
-			    result == STACK_WHOLE);
-	if (!runtimes_weave(pending->runtimes, &resolver->user) ||
-	    is_worth_another_try(resolver, pending))
+	resolver->user.is_whole = result == STACK_WHOLE;
+	resolver->user.is_in_bare_loop = false;
+	if (!locate_user_frames(resolver, pending))
 		return false;
-	if (resolver->user.thread_name)
-		stack_owner_rename(resolver, pending, resolver->user.thread_name);
-
-	uint32_t stack = emit_user_frames(resolver);
 	for (size_t i = pending->kernel_locations.count; i--;)
-		stack = emit_stack(resolver->context->emitter, stack,
-				   pending->kernel_locations.items[i]);
+		vec_push(&resolver->locations, pending->kernel_locations.items[i]);
+
+	uint32_t stack = known_stacks_find(
+		&resolver->stacks, emitter, pending->record->tid,
+		resolver->user.is_whole ? 0 : emit_truncated_root(emitter), &resolver->locations);
 	if (pending->record->kind == RECORD_COUNTED_STACK) {
 		resolver->observer.learnt_stack(resolver->observer.context, pending->record,
 						pending->task, stack);
@@ -293,16 +320,15 @@ static bool resolve_sample(struct resolver *resolver, struct pending_stack *pend
 	resolver->needs.chain +=
 		sample->user_part == USER_NATIVE && resolver->unwinder.needed_chain;
 	resolver->needs.larger_copy += result == STACK_OUT_OF_BYTES && sample->filled_the_copy;
-	emit(resolver->context->emitter,
-	     (struct event){ EVENT_SAMPLE,
-			     emitter_time(resolver->context->emitter, pending->record->time),
-			     .sample = { pending->task, stack, MAX(sample->period, 1) } });
+	emit(emitter, (struct event){ EVENT_SAMPLE, emitter_time(emitter, pending->record->time),
+				      .sample = { pending->task, stack, MAX(sample->period, 1) } });
 	return true;
 }
 
 static bool resolve(struct resolver *resolver, struct pending_stack *pending)
 {
 	resolver->current = pending;
+	resolver->recent_code.count = 0;
 
 	bool resolved = resolve_sample(resolver, pending);
 	resolver->current = NULL;
@@ -459,7 +485,7 @@ void resolver_init(struct resolver *resolver, const struct resolve_context *cont
 
 void resolver_renumber(struct resolver *resolver, struct renumbering *renumbering)
 {
-	known_stacks_free(&resolver->user_stacks);
+	known_stacks_free(&resolver->stacks);
 	vec_foreach(pending, &resolver->waiting)
 		pending->task = renumber_task(renumbering, pending->task);
 	map_foreach(process, &resolver->processes.processes)
@@ -500,10 +526,11 @@ void resolver_free(struct resolver *resolver)
 	vec_foreach(pending, &resolver->waiting)
 		release(pending);
 	vec_free(&resolver->waiting);
+	vec_free(&resolver->recent_code);
 	vec_free(&resolver->frames);
 	vec_free(&resolver->user.frames);
 	vec_free(&resolver->locations);
-	known_stacks_free(&resolver->user_stacks);
+	known_stacks_free(&resolver->stacks);
 	unwinder_free(&resolver->unwinder);
 	other_unwinder_free(&resolver->other_unwinder);
 	process_table_free(&resolver->processes);

@@ -6,6 +6,7 @@
 #include "resolve/kernel_names.h"
 #include "resolve/known_stacks.h"
 #include "resolve/process_table.h"
+#include "resolve/recent_code.h"
 #include "resolve/stack_needs.h"
 #include "symbols/unwind/other_unwinder.h"
 
@@ -49,10 +50,11 @@ struct resolver {
 	struct other_unwinder other_unwinder;
 	struct stack_roots roots;
 	struct pending_stack *current;
+	code_piece_vec recent_code;
 	u64_vec frames;
 	struct user_frames user;
 	u32_vec locations;
-	struct known_stacks user_stacks;
+	struct known_stacks stacks;
 	uint32_t unknown_location, uprobe_location;
 	VEC(struct pending_stack) waiting; /* for a file to be loaded, or for resolver_catch_up() */
 	size_t tried;			   /* how many of the first must go on waiting */

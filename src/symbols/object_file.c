@@ -276,15 +276,21 @@ bool object_file_offset_of(const struct object_file *file, uint64_t address, uin
 	return false;
 }
 
+const struct segment *object_file_segment_at(const struct object_file *file, uint64_t offset)
+{
+	vec_foreach(segment, &file->segments)
+		if (offset - segment->offset < segment->size)
+			return segment;
+	return NULL;
+}
+
 bool object_file_address_of(const struct object_file *file, uint64_t offset, uint64_t *address)
 {
-	vec_foreach(segment, &file->segments) {
-		if (offset - segment->offset < segment->size) {
-			*address = offset - segment->offset + segment->address;
-			return true;
-		}
-	}
-	return false;
+	const struct segment *segment = object_file_segment_at(file, offset);
+
+	if (segment)
+		*address = offset - segment->offset + segment->address;
+	return segment;
 }
 
 bool object_file_read(const struct object_file *file, uint64_t address, void *bytes, size_t size)

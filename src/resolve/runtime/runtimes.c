@@ -2,6 +2,7 @@
 
 #include "bpf/shared_jit.h"
 #include "linux/process_memory.h"
+#include "resolve/file_names.h"
 
 extern const struct runtime_ops python_runtime, hotspot_runtime, v8_runtime, perf_map_runtime;
 
@@ -103,6 +104,10 @@ bool runtimes_expect(struct runtimes *runtimes, const char *path)
 void runtimes_offer(struct runtimes *runtimes, struct process_runtimes **own,
 		    const struct seen_code *code)
 {
+	struct mapped_file *file = code->region->file;
+
+	if (!*own && file && file->is_of_no_runtime)
+		return;
 	open_all(runtimes);
 	for (size_t i = 0; i < ARRAY_SIZE(table); i++) {
 		void *state = *own ? (*own)->states[i] : NULL;
@@ -117,6 +122,10 @@ void runtimes_offer(struct runtimes *runtimes, struct process_runtimes **own,
 	}
 	if (*own && (*own)->awaits_key)
 		find_jit_key(runtimes, *own, code);
+	if (!*own && file && file->sampled && file->sampled->object &&
+	    !runtimes_are_likely(file->path))
+		file->is_of_no_runtime = !object_file_runtime(file->sampled->object) &&
+					 !text_starts_with(file->path, MEMFD_PREFIX);
 }
 
 struct process_runtimes *runtimes_fork(struct runtimes *runtimes,

@@ -1,5 +1,7 @@
 #include "symbols/elf/symbol_table.h"
 
+#include "base/key_sort.h"
+
 /* How far back a lookup goes, among all symbols and then among the crowded ones. */
 enum {
 	NESTING_REACH = 32
@@ -25,14 +27,30 @@ static int compare_symbols(const void *left, const void *right)
 	return a->rank != b->rank ? COMPARE(a->rank, b->rank) : COMPARE(a->name, b->name);
 }
 
+static struct symbol *sorted_copy(const struct symbol *symbols, size_t count)
+{
+	struct keyed *order = xmalloc(2 * count * sizeof(*order));
+	struct symbol *copy = xmalloc(count * sizeof(*copy));
+
+	for (size_t i = 0; i < count; i++)
+		order[i] = (struct keyed){ symbols[i].start, (uint32_t)i };
+	key_sort(order, order + count, count);
+	for (size_t first = 0, end = 0; first < count; first = end) {
+		for (; end < count && order[end].key == order[first].key; end++)
+			copy[end] = symbols[order[end].index];
+		if (end - first > 1)
+			qsort(copy + first, end - first, sizeof(*copy), compare_symbols);
+	}
+	free(order);
+	return copy;
+}
+
 /* The kernel lists its own symbols in order, and then those of modules and BPF programs. */
 static void sort_tail(struct symbol *symbols, size_t ordered, size_t count)
 {
 	size_t left = count - ordered;
+	struct symbol *tail = sorted_copy(symbols + ordered, left);
 
-	qsort(symbols + ordered, left, sizeof(*symbols), compare_symbols);
-
-	struct symbol *tail = xmemdup(symbols + ordered, left * sizeof(*symbols));
 	while (left)
 		symbols[--count] =
 			ordered && compare_symbols(&symbols[ordered - 1], &tail[left - 1]) > 0

@@ -1,4 +1,4 @@
-#include "model/key_sort.h"
+#include "base/key_sort.h"
 
 #include <string.h>
 
