@@ -86,7 +86,8 @@ On Debian and Ubuntu, ./bootstrap build installs them.])])
 
 dnl Warnings in other people's headers are not ours to fix.
 AC_SUBST([LIBRARY_CFLAGS], [$($PKG_CONFIG --cflags-only-I $modules | sed 's/-I/-isystem /g')])
-AC_SUBST([LIBRARY_LIBS], [$($PKG_CONFIG --libs $modules)])
+dnl Capstone is loaded when it is first needed.
+AC_SUBST([LIBRARY_LIBS], [$($PKG_CONFIG --libs $modules | sed 's/-lcapstone//')])
 AS_IF([test "$enable_static_binary" = yes], [
   AC_DEFINE([STATIC_BINARY], [1], [No library can be loaded at run time.])
   LIBRARY_LIBS="-Wl,--start-group $($PKG_CONFIG --static --libs $modules) -Wl,--end-group"

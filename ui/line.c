@@ -6,12 +6,15 @@
 /* Takes the next character, or '?' if the terminal cannot show it. Returns its width. */
 static int next_character(const char **text, wchar_t *shown)
 {
+	if (**text >= ' ' && **text <= '~') {
+		*shown = (wchar_t) * (*text)++;
+		return 1;
+	}
+
 	uint32_t character;
 	size_t length = text_decode(*text, &character);
-	int width = !length || character < ' ' ? -1
-		    : character < 0x7f	       ? 1
-		    : terminal_is_unicode()    ? wcwidth((wchar_t)character)
-					       : -1;
+	int width = length && character > '~' && terminal_is_unicode() ? wcwidth((wchar_t)character)
+								       : -1;
 
 	*text += MAX(length, 1);
 	*shown = width < 0 ? L'?' : (wchar_t)character;
@@ -66,8 +69,17 @@ void line_print(struct line *line, enum style style, const char *format, ...)
 
 void line_fill(struct line *line, enum style style, const char *glyph, int end)
 {
-	for (int missing = MIN(end, line->end) - line->x; missing > 0; missing--)
-		line_put(line, style, glyph);
+	int missing = MIN(end, line->end) - line->x;
+	wchar_t shown[2] = { 0 };
+	cchar_t cell;
+
+	if (missing <= 0)
+		return;
+	next_character(&glyph, shown);
+	setcchar(&cell, shown, A_NORMAL, 0, NULL);
+	terminal_use_style(line->is_selected ? STYLE_SELECTED : style);
+	mvhline_set(line->y, line->x, &cell, missing);
+	line->x += missing;
 }
 
 void line_field(struct line *line, enum style style, int width, const char *text)

@@ -105,12 +105,14 @@ struct figure column_trend(const struct row *row)
 {
 	const float *trend = row->node->trend;
 	struct figure bars = { "" };
+	char *end = bars.text;
 	float peak = 0;
 
+	_Static_assert(sizeof(bars.text) > WINDOW_SECONDS * strlen("\u2588"), "all the bars fit");
 	for (size_t i = 0; trend && i < WINDOW_SECONDS; i++)
 		peak = MAX(peak, trend[i]);
-	for (size_t i = WINDOW_SECONDS; trend && i--;)
-		bars = units_marked(terminal_level(trend[i], peak), bars);
+	for (size_t i = 0; trend && i < WINDOW_SECONDS; i++)
+		end = stpcpy(end, terminal_level(trend[i], peak));
 	return bars;
 }
 

@@ -162,9 +162,10 @@ static void list_code(struct maker *maker)
 		(code->memory && object_file_read(code->memory, listing->start + code->memory_slide,
 						  bytes, listing->size)) ||
 		(code->file && object_file_read(code->file, listing->start, bytes, listing->size));
-	instruction_vec decoded =
-		was_read ? disassemble(maker->file->machine, bytes, listing->size, listing->start)
-			 : (instruction_vec){ 0 };
+	struct error error = { 0 };
+	instruction_vec decoded = was_read ? disassemble(maker->file->machine, bytes, listing->size,
+							 listing->start, &error)
+					   : (instruction_vec){ 0 };
 
 	vec_foreach(instruction, &decoded) {
 		add_instruction(maker, instruction);
@@ -173,7 +174,9 @@ static void list_code(struct maker *maker)
 
 	const char *problem =
 		maker->dwarf ? debug_info_problem(maker->dwarf, listing->start) : NULL;
-	if (!decoded.count)
+	if (*error.message)
+		listing_add_note(listing, "%s", error.message);
+	else if (!decoded.count)
 		listing_add_note(
 			listing,
 			was_read ? "%s is for a processor whose code functop cannot disassemble"

@@ -14,6 +14,7 @@ libfunctop_a_SOURCES += \
 	src/base/jobs.c src/base/jobs.h \
 	src/base/key_sort.c src/base/key_sort.h \
 	src/base/map.c src/base/map.h \
+	src/base/prefetch.h \
 	src/base/stall.c src/base/stall.h \
 	src/base/suggest.c src/base/suggest.h \
 	src/base/text.c src/base/text.h \

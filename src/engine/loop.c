@@ -85,7 +85,7 @@ static void schedule_tick(struct engine *engine, uint64_t time)
 {
 	engine->next_tick = MIN(time - time % SECOND + SECOND, engine->next_refresh);
 	if (engine->config->session.has_screen && time < SECOND / 2)
-		engine->next_tick = MIN(engine->next_tick, time + MAX(time / 2, FIRST_FRAME));
+		engine->next_tick = MIN(engine->next_tick, time + MAX(time, FIRST_FRAME));
 }
 
 /* Keeps a long session's memory level. All who hold ids of stacks or tasks are named here. */

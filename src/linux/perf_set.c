@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "base/file.h"
+#include "base/prefetch.h"
 
 #include <errno.h>
 #include <poll.h>
@@ -314,27 +315,13 @@ static uint64_t take_new_losses(struct perf_set *set)
 	return set->lost_reported - before;
 }
 
-/* A record is cold. If it is like the one before, its start and its very end will be read. */
-static void prefetch_record(const struct perf_ring *ring, uint64_t start, size_t size, size_t used)
-{
-	enum {
-		CACHE_LINE = 64,
-		MOST_PREFETCHED = 2048, /* the processor sees the rest coming */
-	};
-	const uint8_t *data = (const uint8_t *)ring->control + getpagesize();
-
-	__builtin_prefetch(data + ((start + size - 1) & (ring->size - 1)));
-	for (size_t done = 0; done <= MIN(used, MOST_PREFETCHED); done += CACHE_LINE)
-		__builtin_prefetch(data + ((start + done) & (ring->size - 1)));
-}
-
 /* Notes if the ring was so full that a record may not have fitted. */
 static void drain_ring(struct perf_set *set, struct perf_ring *ring, record_vec *records)
 {
 	const uint8_t *data = (const uint8_t *)ring->control + getpagesize();
 	uint64_t head = __atomic_load_n(&ring->control->data_head, __ATOMIC_ACQUIRE);
 	uint64_t tail = ring->control->data_tail;
-	size_t used = 0;
+	size_t used = 1;
 	bool was_full = head - tail + MIN(UINT16_MAX, ring->size / 2) >= ring->size;
 
 	while (tail != head) {
@@ -345,8 +332,9 @@ static void drain_ring(struct perf_set *set, struct perf_ring *ring, record_vec 
 
 		if (size < sizeof(struct perf_event_header) || size > head - tail)
 			break;
-		if (head - tail > size)
-			prefetch_record(ring, tail + size, size, used);
+		/* The next record is cold. If it is like this one, it is read at both ends. */
+		prefetch(data + ((tail + 2 * size - 1) & (ring->size - 1)), 1);
+		prefetch(data + ((tail + size) & (ring->size - 1)), used);
 		if (size > before_end) {
 			joined = xmalloc(size);
 			memcpy(joined, bytes, before_end);

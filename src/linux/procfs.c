@@ -417,6 +417,22 @@ u32_vec procfs_online_cpus(void)
 }
 
 /* A CPU's topology folder is made anew each time that it comes online. */
+bool procfs_is_childless(uint32_t pid)
+{
+	u32_vec threads = procfs_threads(pid);
+	bool is_childless = threads.count;
+
+	for (size_t i = 0; is_childless && i < threads.count; i++) {
+		char *children =
+			file_read(AT_FDCWD, "/proc/%u/task/%u/children", pid, threads.items[i]);
+
+		is_childless = children && !*children;
+		free(children);
+	}
+	vec_free(&threads);
+	return is_childless;
+}
+
 uint64_t procfs_cpu_epoch(void)
 {
 	u32_vec online = procfs_online_cpus();

@@ -50,6 +50,8 @@ typedef void mapping_handler(void *context, const struct code_mapping *mapping);
 bool procfs_check(struct error *error);
 u32_vec procfs_processes(void);
 u32_vec procfs_threads(uint32_t pid);
+/* False too if the kernel does not tell. */
+bool procfs_is_childless(uint32_t pid);
 bool procfs_status(uint32_t tid, struct task_status *status);
 /* Whether any thread of the process still runs. */
 bool procfs_is_alive(uint32_t pid);

@@ -4,6 +4,7 @@
 #include "base/descriptors.h"
 #include "base/file.h"
 #include "base/key_sort.h"
+#include "base/prefetch.h"
 
 #include <stdatomic.h>
 #include <sys/epoll.h>
@@ -55,6 +56,10 @@ static void deliver_batch(struct job *job)
 	uint64_t dropped[LOSS_KIND_COUNT] = { 0 };
 
 	vec_foreach(each, &batch->records) {
+		if (each + 2 <= vec_last(&batch->records))
+			prefetch(each[2], sizeof(struct record));
+		if (each < vec_last(&batch->records))
+			prefetch(each[1], each[1]->size);
 		if (reader->is_hurried && (*each)->kind != RECORD_LOSS)
 			drop_record(*each, dropped);
 		else

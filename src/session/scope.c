@@ -196,9 +196,19 @@ static bool descends_from(const struct map *parents, uint32_t pid, const struct 
 	return false;
 }
 
+/* To find who they are takes a look at every process of the machine. */
+static bool may_have_children(const u32_vec *pids)
+{
+	vec_foreach(pid, pids)
+		if (!procfs_is_childless(*pid))
+			return true;
+	return false;
+}
+
 u32_vec scope_descendants(const u32_vec *pids)
 {
-	u32_vec all = procfs_processes(), descendants = { 0 };
+	u32_vec all = may_have_children(pids) ? procfs_processes() : (u32_vec){ 0 };
+	u32_vec descendants = { 0 };
 	struct map parents = { 0 }, ancestors = { 0 };
 	struct task_status status;
 

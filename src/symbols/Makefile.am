@@ -1,6 +1,7 @@
 libfunctop_a_SOURCES += \
 	src/symbols/arch/arch.h \
 	src/symbols/arch/calling.c src/symbols/arch/calling.h \
+	src/symbols/arch/capstone_library.c src/symbols/arch/capstone_library.h \
 	src/symbols/arch/disassembly.c src/symbols/arch/disassembly.h \
 	src/symbols/arch/function_code.c src/symbols/arch/function_code.h \
 	src/symbols/arch/operand_text.h \

@@ -157,7 +157,10 @@ def _own_libraries(program):
     """Without the C library, which every workload has too: a copy of it would take uprobes."""
     listed = subprocess.run(["ldd", program], capture_output=True, text=True).stdout
     paths = (Path(path).resolve() for path in re.findall(r"=> (/\S+)", listed))
-    return [path for path in paths if path.is_relative_to("/usr") and path.name != "libc.so.6"]
+    own = [path for path in paths if path.is_relative_to("/usr") and path.name != "libc.so.6"]
+    loaded_later = {path.resolve() for library in own
+                    for path in library.parent.glob("libcapstone.so.*")}
+    return [*own, *loaded_later]
 
 
 class Guest:

@@ -381,6 +381,9 @@ bool probe_targets_find(probe_target_vec *targets, struct scope_files *scope_fil
 		is_kernel ? &(scope_file_vec){ 0 } : scope_files_list(scope_files, spec->image);
 	bool found = false;
 
+	*targets = (probe_target_vec){ 0 };
+	if (files->count && !operations_prepare(error))
+		return false;
 	lookup.word = lookup.is_glob ? xstrdup("") : last_word(spec->function);
 	search_files(&lookup, scope_files, files);
 	if (is_only_kernel || (!spec->image && !lookup.targets.count && !lookup.is_glob))

@@ -149,6 +149,8 @@ static void prepare(void *data)
 	if (event_spec_has_bytes(&job->spec)) {
 		unsigned shortages = descriptors_shortages();
 
+		if (!operations_prepare(&job->error))
+			return;
 		job->allocators.follows_blocks = job->spec.family == FAMILY_LEAKS;
 		allocators_plan(&job->allocators, &job->scope_files);
 		if (!descriptors_sufficed(shortages, &job->error))

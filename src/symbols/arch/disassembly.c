@@ -1,6 +1,7 @@
 #include "symbols/arch/disassembly.h"
 
-#include <capstone.h>
+#include "symbols/arch/capstone_library.h"
+
 #include <elf.h>
 
 static const struct {
@@ -19,9 +20,9 @@ static uint64_t branch_target(csh capstone, cs_arch architecture, const cs_insn 
 	const cs_arm64 *arm64 = &decoded->detail->arm64;
 
 	/* Data has no details. */
-	if (!decoded->id || !(cs_insn_group(capstone, decoded, CS_GRP_JUMP) ||
-			      cs_insn_group(capstone, decoded, CS_GRP_CALL) ||
-			      cs_insn_group(capstone, decoded, CS_GRP_BRANCH_RELATIVE)))
+	if (!decoded->id || !(cs.insn_group(capstone, decoded, CS_GRP_JUMP) ||
+			      cs.insn_group(capstone, decoded, CS_GRP_CALL) ||
+			      cs.insn_group(capstone, decoded, CS_GRP_BRANCH_RELATIVE)))
 		return 0;
 	if (architecture == CS_ARCH_X86)
 		return x86->op_count == 1 && x86->operands[0].type == X86_OP_IMM
@@ -32,7 +33,8 @@ static uint64_t branch_target(csh capstone, cs_arch architecture, const cs_insn 
 		       : 0;
 }
 
-instruction_vec disassemble(unsigned machine, const uint8_t *code, size_t size, uint64_t address)
+instruction_vec disassemble(unsigned machine, const uint8_t *code, size_t size, uint64_t address,
+			    struct error *error)
 {
 	instruction_vec instructions = { 0 };
 	size_t kind = 0;
@@ -40,17 +42,17 @@ instruction_vec disassemble(unsigned machine, const uint8_t *code, size_t size, 
 
 	while (kind < ARRAY_SIZE(processors) && processors[kind].machine != machine)
 		kind++;
-	if (kind == ARRAY_SIZE(processors) ||
-	    cs_open(processors[kind].architecture, processors[kind].mode, &capstone) != CS_ERR_OK)
+	if (kind == ARRAY_SIZE(processors) || !capstone_load(error) ||
+	    cs.open(processors[kind].architecture, processors[kind].mode, &capstone) != CS_ERR_OK)
 		return instructions;
-	cs_option(capstone, CS_OPT_SKIPDATA, CS_OPT_ON);
-	cs_option(capstone, CS_OPT_DETAIL, CS_OPT_ON);
+	cs.option(capstone, CS_OPT_SKIPDATA, CS_OPT_ON);
+	cs.option(capstone, CS_OPT_DETAIL, CS_OPT_ON);
 	/* As objdump, gdb and perf write it. */
 	if (processors[kind].architecture == CS_ARCH_X86)
-		cs_option(capstone, CS_OPT_SYNTAX, CS_OPT_SYNTAX_ATT);
+		cs.option(capstone, CS_OPT_SYNTAX, CS_OPT_SYNTAX_ATT);
 
-	cs_insn *decoded = cs_malloc(capstone);
-	while (decoded && cs_disasm_iter(capstone, &code, &size, &address, decoded))
+	cs_insn *decoded = cs.malloc(capstone);
+	while (decoded && cs.disasm_iter(capstone, &code, &size, &address, decoded))
 		vec_push(&instructions,
 			 { decoded->address,
 			   branch_target(capstone, processors[kind].architecture, decoded),
@@ -58,7 +60,7 @@ instruction_vec disassemble(unsigned machine, const uint8_t *code, size_t size, 
 				   ? xasprintf("%-7s %s", decoded->mnemonic, decoded->op_str)
 				   : xstrdup(decoded->mnemonic) });
 	if (decoded)
-		cs_free(decoded, 1);
-	cs_close(&capstone);
+		cs.free(decoded, 1);
+	cs.close(&capstone);
 	return instructions;
 }

@@ -2,6 +2,7 @@
  */
 #pragma once
 
+#include "base/error.h"
 #include "base/vec.h"
 #include "symbols/arch/arch.h"
 
@@ -71,6 +72,8 @@ struct operation {
 
 typedef VEC(struct operation) operation_vec;
 
+/* If this fails, no bytes are instructions. */
+bool operations_prepare(struct error *error);
 /* Adds the instructions of `code`. Returns false if it stopped at bytes that are none. */
 bool operations_decode(operation_vec *operations, const uint8_t *code, size_t size,
 		       uint64_t address);

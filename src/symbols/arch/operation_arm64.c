@@ -162,6 +162,11 @@ static void mark_literals(struct operation *operations, const uint8_t *code, siz
 	}
 }
 
+bool operations_prepare(UNUSED struct error *error)
+{
+	return true;
+}
+
 bool operations_decode(operation_vec *operations, const uint8_t *code, size_t size,
 		       uint64_t address)
 {

@@ -1,8 +1,8 @@
 #include "symbols/arch/arch.h"
+#include "symbols/arch/capstone_library.h"
 #include "symbols/arch/operation.h"
 
 #include <asm/ptrace.h>
-#include <capstone.h>
 
 #define ALL_WRITTEN UINT32_MAX
 
@@ -187,11 +187,11 @@ static enum flow flow_of(csh capstone, const cs_insn *decoded)
 	case X86_INS_LCALL:
 		return OP_TRAP;
 	default:
-		if (cs_insn_group(capstone, decoded, CS_GRP_JUMP))
+		if (cs.insn_group(capstone, decoded, CS_GRP_JUMP))
 			return OP_BRANCH;
-		return cs_insn_group(capstone, decoded, CS_GRP_INT) ||
-				       cs_insn_group(capstone, decoded, CS_GRP_RET) ||
-				       cs_insn_group(capstone, decoded, CS_GRP_IRET)
+		return cs.insn_group(capstone, decoded, CS_GRP_INT) ||
+				       cs.insn_group(capstone, decoded, CS_GRP_RET) ||
+				       cs.insn_group(capstone, decoded, CS_GRP_IRET)
 			       ? OP_TRAP
 			       : OP_PLAIN;
 	}
@@ -259,7 +259,7 @@ static bool only_computes(csh capstone, const cs_insn *decoded)
 	     operand++)
 		has_vector |= operand->type == X86_OP_REG && operand->reg >= X86_REG_XMM0 &&
 			      operand->reg <= X86_REG_XMM15;
-	return is_set || cs_insn_group(capstone, decoded, X86_GRP_CMOV) ||
+	return is_set || cs.insn_group(capstone, decoded, X86_GRP_CMOV) ||
 	       (has_vector && decoded->id != X86_INS_MASKMOVDQU);
 }
 
@@ -304,7 +304,7 @@ static uint32_t registers_written(csh capstone, const cs_insn *decoded)
 	uint8_t read_count, written_count;
 	uint32_t mask = 0;
 
-	if (cs_regs_access(capstone, decoded, read, &read_count, written, &written_count))
+	if (cs.regs_access(capstone, decoded, read, &read_count, written, &written_count))
 		return ALL_WRITTEN;
 	for (uint8_t i = 0; i < written_count; i++)
 		mask |= bit_of(written[i]);
@@ -375,24 +375,30 @@ static void describe(struct operation *operation, csh capstone, const cs_insn *d
 	operation->pace = (uint8_t)pace_of(capstone, decoded);
 }
 
+bool operations_prepare(struct error *error)
+{
+	return capstone_load(error);
+}
+
 bool operations_decode(operation_vec *operations, const uint8_t *code, size_t size,
 		       uint64_t address)
 {
 	size_t at = 0;
 	csh capstone;
 
-	if (cs_open(CS_ARCH_X86, CS_MODE_64, &capstone) != CS_ERR_OK)
+	if (!capstone_load(&(struct error){ 0 }) ||
+	    cs.open(CS_ARCH_X86, CS_MODE_64, &capstone) != CS_ERR_OK)
 		return false;
-	cs_option(capstone, CS_OPT_DETAIL, CS_OPT_ON);
+	cs.option(capstone, CS_OPT_DETAIL, CS_OPT_ON);
 
-	cs_insn *decoded = cs_malloc(capstone);
+	cs_insn *decoded = cs.malloc(capstone);
 	while (decoded && at < size) {
 		struct operation operation = { .address = address + at };
 		const uint8_t *rest = code + at;
 		size_t left = size - at;
 
 		if (!decode_vector(&operation, rest, left)) {
-			if (cs_disasm_iter(capstone, &rest, &left, &(uint64_t){ address + at },
+			if (cs.disasm_iter(capstone, &rest, &left, &(uint64_t){ address + at },
 					   decoded))
 				describe(&operation, capstone, decoded);
 			else if (!decode_system(&operation, code + at, size - at))
@@ -402,7 +408,7 @@ bool operations_decode(operation_vec *operations, const uint8_t *code, size_t si
 		at += operation.size;
 	}
 	if (decoded)
-		cs_free(decoded, 1);
-	cs_close(&capstone);
+		cs.free(decoded, 1);
+	cs.close(&capstone);
 	return at == size;
 }

@@ -16,6 +16,7 @@ enum {
 /* A register that points further up than this is no frame pointer. */
 #define LONGEST_FRAME (UINT64_C(1) << 20)
 
+static const struct unwind_row no_rule, frame_pointer_rule = FRAME_POINTER_ROW;
 static const struct unwind_row function_entry_rule = { .rule = UNWIND_FROM_SP,
 						       .cfa_offset = ENTRY_CFA_OFFSET,
 						       .return_offset = -ENTRY_CFA_OFFSET };
@@ -31,47 +32,50 @@ static bool is_python(const struct object_file *file)
 }
 
 static bool read_return_address(const struct user_stack *stack, const struct frame *frame,
-				uint64_t cfa, struct unwind_row row, uint64_t *address)
+				uint64_t cfa, const struct unwind_row *row, uint64_t *address)
 {
 	uint64_t found = frame->registers[REGISTER_LINK];
 
-	if (row.return_offset ? !user_stack_read(stack, cfa + (uint64_t)row.return_offset, &found)
-			      : !frame_knows(frame, REGISTER_LINK))
+	if (row->return_offset ? !user_stack_read(stack, cfa + (uint64_t)row->return_offset, &found)
+			       : !frame_knows(frame, REGISTER_LINK))
 		return false;
 	*address = arch_code_address(found);
 	return true;
 }
 
-static enum step_result apply_rule(const struct user_stack *stack, struct unwind_row row,
+static enum step_result apply_rule(const struct user_stack *stack, const struct unwind_row *row,
 				   struct frame *frame)
 {
 	uint64_t *registers = frame->registers, sp = registers[REGISTER_SP];
+	struct unwind_row by_record;
 
 	/* With only a lower bound for sp, the frame's own record must show where it is. */
-	if (!frame_knows(frame, REGISTER_SP) && row.rule != UNWIND_FROM_FP) {
-		if (row.fp_offset >= 0 || row.return_offset != row.fp_offset + 8)
+	if (!frame_knows(frame, REGISTER_SP) && row->rule != UNWIND_FROM_FP) {
+		if (row->fp_offset >= 0 || row->return_offset != row->fp_offset + 8)
 			return STEP_FAILED;
-		row.rule = UNWIND_FROM_FP;
-		row.cfa_offset = (uint32_t)-row.fp_offset & LARGEST_CFA_OFFSET;
+		by_record = *row;
+		by_record.rule = UNWIND_FROM_FP;
+		by_record.cfa_offset = (uint32_t)-row->fp_offset & LARGEST_CFA_OFFSET;
+		row = &by_record;
 	}
 
-	uint64_t cfa = (row.rule == UNWIND_FROM_FP ? registers[REGISTER_FP] : sp) +
-		       (uint64_t)row.cfa_offset;
-	if (row.rule == UNWIND_PLT)
+	uint64_t cfa = (row->rule == UNWIND_FROM_FP ? registers[REGISTER_FP] : sp) +
+		       (uint64_t)row->cfa_offset;
+	if (row->rule == UNWIND_PLT)
 		cfa = sp + ENTRY_CFA_OFFSET +
-		      (registers[REGISTER_IP] % PLT_STUB_SIZE >= (uint64_t)row.cfa_offset
+		      (registers[REGISTER_IP] % PLT_STUB_SIZE >= (uint64_t)row->cfa_offset
 			       ? sizeof(uint64_t)
 			       : 0);
-	if (cfa < sp + (row.return_offset != 0) ||
-	    (row.rule == UNWIND_FROM_FP && !frame_knows(frame, REGISTER_FP)))
+	if (cfa < sp + (row->return_offset != 0) ||
+	    (row->rule == UNWIND_FROM_FP && !frame_knows(frame, REGISTER_FP)))
 		return STEP_FAILED;
 	if (!read_return_address(stack, frame, cfa, row, &registers[REGISTER_IP]))
-		return row.return_offset && cfa - sp < LONGEST_FRAME ? STEP_OUT_OF_BYTES
-								     : STEP_FAILED;
+		return row->return_offset && cfa - sp < LONGEST_FRAME ? STEP_OUT_OF_BYTES
+								      : STEP_FAILED;
 
 	/* In an epilogue the slot is below the stack pointer, and the register already restored. */
-	uint64_t slot = cfa + (uint64_t)row.fp_offset;
-	if (row.fp_offset && slot >= sp) {
+	uint64_t slot = cfa + (uint64_t)row->fp_offset;
+	if (row->fp_offset && slot >= sp) {
 		if (!user_stack_read(stack, slot, &registers[REGISTER_FP]))
 			return STEP_FAILED;
 		frame->known |= REGISTER_BIT(REGISTER_FP);
@@ -113,7 +117,7 @@ static bool is_bare_leaf(const struct unwinder *unwinder, const struct user_stac
 	uint64_t caller;
 
 	return read_return_address(stack, frame, frame->registers[REGISTER_SP] + ENTRY_CFA_OFFSET,
-				   function_entry_rule, &caller) &&
+				   &function_entry_rule, &caller) &&
 	       address - unwinder_callee(unwinder, caller) < LONGEST_BARE_LEAF;
 }
 
@@ -130,40 +134,40 @@ struct walk {
 	size_t next_link; /* in the stack's chain, once the copy has been left; 0 before */
 };
 
-static bool returns_to_python(const struct walk *walk, struct unwind_row rule)
+static bool returns_to_python(const struct walk *walk, const struct unwind_row *rule)
 {
 	struct code_place caller;
 	uint64_t address;
 
 	return read_return_address(walk->stack, &walk->frame,
-				   walk->frame.registers[REGISTER_SP] + rule.cfa_offset, rule,
+				   walk->frame.registers[REGISTER_SP] + rule->cfa_offset, rule,
 				   &address) &&
 	       walk->unwinder->find(walk->unwinder->context, address, &caller) == CODE_FOUND &&
 	       is_python(caller.file);
 }
 
 /* For code that no unwind entry covers. */
-static struct unwind_row guess_rule(const struct walk *walk, uint64_t address,
-				    const struct code_place *place, bool is_leaf)
+static const struct unwind_row *guess_rule(const struct walk *walk, uint64_t address,
+					   const struct code_place *place, bool is_leaf)
 {
 	const uint64_t *registers = walk->frame.registers;
 
 	if (place->file)
 		return is_leaf && is_bare_leaf(walk->unwinder, walk->stack, &walk->frame, address)
-			       ? function_entry_rule
-			       : FRAME_POINTER_ROW;
+			       ? &function_entry_rule
+			       : &frame_pointer_rule;
 	if (registers[REGISTER_FP] == registers[REGISTER_SP])
-		return FRAME_POINTER_ROW;
-	if (is_leaf && returns_to_python(walk, function_entry_rule))
-		return function_entry_rule;
-	if ((is_leaf || is_python(walk->callee)) && returns_to_python(walk, trampoline_rule))
-		return trampoline_rule;
-	return FRAME_POINTER_ROW;
+		return &frame_pointer_rule;
+	if (is_leaf && returns_to_python(walk, &function_entry_rule))
+		return &function_entry_rule;
+	if ((is_leaf || is_python(walk->callee)) && returns_to_python(walk, &trampoline_rule))
+		return &trampoline_rule;
+	return &frame_pointer_rule;
 }
 
 /* Whether sp is still where the rule has it: the return address is that of a call to here. */
 static bool is_before_switch(const struct walk *walk, uint64_t address,
-			     const struct code_place *place, struct unwind_row row)
+			     const struct code_place *place, const struct unwind_row *row)
 {
 	const struct unwind_range *range =
 		unwind_table_find_range(&place->file->unwind, place->address);
@@ -171,41 +175,41 @@ static bool is_before_switch(const struct walk *walk, uint64_t address,
 
 	return range &&
 	       read_return_address(walk->stack, &walk->frame,
-				   walk->frame.registers[REGISTER_SP] + row.cfa_offset, row,
+				   walk->frame.registers[REGISTER_SP] + row->cfa_offset, row,
 				   &caller) &&
 	       unwinder_callee(walk->unwinder, caller) == address - (place->address - range->start);
 }
 
 static enum step_result step(struct walk *walk, uint64_t address, const struct code_place *place,
-			     struct unwind_row row, bool is_leaf)
+			     const struct unwind_row *row, bool is_leaf)
 {
 	struct unwinder *unwinder = walk->unwinder;
 
-	if (row.rule == UNWIND_OPAQUE)
+	if (row->rule == UNWIND_OPAQUE)
 		return STEP_FAILED;
 	/* A larger copy would not reach the other stack. */
-	if (row.rule == UNWIND_SWITCH && !(is_leaf && is_before_switch(walk, address, place, row)))
-		return row.has_frame_pointer && apply_rule(walk->stack, FRAME_POINTER_ROW,
-							   &walk->frame) == STEP_DONE
+	if (row->rule == UNWIND_SWITCH && !(is_leaf && is_before_switch(walk, address, place, row)))
+		return row->has_frame_pointer && apply_rule(walk->stack, &frame_pointer_rule,
+							    &walk->frame) == STEP_DONE
 			       ? STEP_DONE
 			       : STEP_FAILED;
-	if (row.rule == UNWIND_NONE) {
+	if (row->rule == UNWIND_NONE) {
 		row = guess_rule(walk, address, place, is_leaf);
 
 		enum step_result result = apply_rule(walk->stack, row, &walk->frame);
-		if (row.rule == UNWIND_FROM_FP && !FRAME_POINTER_GIVES_SP)
+		if (row->rule == UNWIND_FROM_FP && !FRAME_POINTER_GIVES_SP)
 			walk->frame.known &= ~REGISTER_BIT(REGISTER_SP);
-		if (row.rule == UNWIND_FROM_FP && result == STEP_DONE) {
+		if (row->rule == UNWIND_FROM_FP && result == STEP_DONE) {
 			walk->has_guessed = true;
 			walk->guessed_file = place->file;
 		}
 		return result;
 	}
-	if (row.rule == UNWIND_SIGNAL && SIGNAL_REGISTERS_OFFSET != 0)
+	if (row->rule == UNWIND_SIGNAL && SIGNAL_REGISTERS_OFFSET != 0)
 		return leave_signal_frame(walk->stack, &walk->frame);
 
 	/* libunwind is given .eh_frame only. */
-	if (row.rule == UNWIND_COMPLEX || row.rule == UNWIND_SIGNAL ||
+	if (row->rule == UNWIND_COMPLEX || row->rule == UNWIND_SIGNAL ||
 	    (walk->libunwind_only &&
 	     unwind_table_find_range(&place->file->unwind, place->address)->entry)) {
 		if (!unwinder->libunwind)
@@ -213,22 +217,22 @@ static enum step_result step(struct walk *walk, uint64_t address, const struct c
 		return libunwind_step(unwinder->libunwind, walk->stack, address, place->file,
 				      place->address, &walk->frame);
 	}
-	return row.rule == UNWIND_END ? STEP_AT_END : apply_rule(walk->stack, row, &walk->frame);
+	return row->rule == UNWIND_END ? STEP_AT_END : apply_rule(walk->stack, row, &walk->frame);
 }
 
 /* Without an unwind entry to say so, it takes other frames of the same code that have done it. */
 static bool keeps_frame_pointer(const struct walk *walk, const struct code_place *place,
-				struct unwind_row row)
+				const struct unwind_row *row)
 {
-	if (row.rule != UNWIND_NONE)
-		return frame_chain_is_kept(row);
+	if (row->rule != UNWIND_NONE)
+		return frame_chain_is_kept(*row);
 	return walk->has_guessed && walk->guessed_file == place->file && !is_python(walk->callee);
 }
 
 /* Only the ip is known from here on, so the walk ends at the first frame that is not in the chain.
  */
-static bool step_by_chain(struct walk *walk, const struct code_place *place, struct unwind_row row,
-			  size_t depth)
+static bool step_by_chain(struct walk *walk, const struct code_place *place,
+			  const struct unwind_row *row, size_t depth)
 {
 	if (!keeps_frame_pointer(walk, place, row))
 		return false;
@@ -246,12 +250,12 @@ static bool step_by_chain(struct walk *walk, const struct code_place *place, str
  * Whether a return address is the start of a function, with nothing before it that could have
  * called. makecontext() plants one, and above it there are no frames.
  */
-static bool is_planted(const struct code_place *before, struct unwind_row row)
+static bool is_planted(const struct code_place *before, const struct unwind_row *row)
 {
 	uint64_t address = before->address + 1;
 	uint8_t code[DIRECT_BRANCH_SIZE];
 
-	return before->file && row.rule == UNWIND_NONE &&
+	return before->file && row->rule == UNWIND_NONE &&
 	       unwind_table_next_start(&before->file->unwind, before->address) == address &&
 	       object_file_read(before->file, address - sizeof(code), code, sizeof(code)) &&
 	       !arch_call_target(code, address - sizeof(code));
@@ -267,7 +271,7 @@ struct recent_row {
 };
 
 /* Samples come in batches that find the caches cold, where a binary search misses at each step. */
-static struct unwind_row find_row(struct unwinder *unwinder, struct code_place place)
+static const struct unwind_row *find_row(struct unwinder *unwinder, struct code_place place)
 {
 	if (!unwinder->recent_rows)
 		unwinder->recent_rows = xcalloc(1 << RECENT_ROW_BITS, sizeof(struct recent_row));
@@ -277,21 +281,22 @@ static struct unwind_row find_row(struct unwinder *unwinder, struct code_place p
 	if (recent->place.file != place.file || recent->place.address != place.address)
 		*recent = (struct recent_row){ place, unwind_table_find(&place.file->unwind,
 									place.address) };
-	return recent->row;
+	return &recent->row;
 }
 
 /* `*address` is the frame's own, which the runtime may correct. */
 static enum step_result step_by_runtime(struct walk *walk, uint64_t *address,
-					const struct code_place *place, struct unwind_row row)
+					const struct code_place *place,
+					const struct unwind_row *row)
 {
 	struct unwinder *unwinder = walk->unwinder;
-	struct runtime_step offer = { walk->stack, *place, *address, vec_last(&unwinder->facts),
-				      &walk->frame };
 
 	if (!unwinder->ask_runtime || walk->next_link ||
-	    (row.rule != UNWIND_NONE && !object_file_runtime(place->file)))
+	    (row->rule != UNWIND_NONE && !object_file_runtime(place->file)))
 		return STEP_DECLINED;
 
+	struct runtime_step offer = { walk->stack, *place, *address, vec_last(&unwinder->facts),
+				      &walk->frame };
 	enum step_result result = unwinder->ask_runtime(unwinder->context, &offer);
 	*address = offer.address;
 	return result;
@@ -312,7 +317,7 @@ static enum step_result walk_frames(struct walk *walk, u64_vec *frames)
 		struct code_place place = { 0 };
 		enum code_state state =
 			walk->unwinder->find(walk->unwinder->context, address, &place);
-		struct unwind_row row = { 0 };
+		const struct unwind_row *row = &no_rule;
 
 		if (state == CODE_NOT_LOADED_YET)
 			return STEP_MUST_WAIT;
@@ -333,7 +338,8 @@ static enum step_result walk_frames(struct walk *walk, u64_vec *frames)
 			return STEP_FAILED;
 		}
 		/* A signal handler returns to the very start of its trampoline. */
-		vec_push(frames, address + (row.rule == UNWIND_SIGNAL && frames->count && is_past));
+		vec_push(frames,
+			 address + (row->rule == UNWIND_SIGNAL && frames->count && is_past));
 
 		enum step_result by_runtime = step_by_runtime(walk, vec_last(frames), &place, row);
 		if (by_runtime != STEP_DECLINED && by_runtime != STEP_DONE)
@@ -342,13 +348,13 @@ static enum step_result walk_frames(struct walk *walk, u64_vec *frames)
 			result = STEP_DONE;
 		else if (!walk->next_link)
 			result = step(walk, address, &place, row, frames->count == 1);
-		else if (row.rule == UNWIND_END)
+		else if (row->rule == UNWIND_END)
 			result = STEP_AT_END;
 		if (result != STEP_DONE &&
 		    (result == STEP_AT_END || result == STEP_NEEDS_REGISTER ||
 		     !step_by_chain(walk, &place, row, frames->count)))
 			return result;
-		is_past = row.rule != UNWIND_SIGNAL;
+		is_past = row->rule != UNWIND_SIGNAL;
 		walk->callee = place.file;
 	}
 	return STEP_FAILED;
