@@ -10,6 +10,7 @@
 #define FIRST_FRAME (40 * MILLISECOND)
 /* How long news may wait for a frame, when no key is waiting for it too. */
 #define NEWS_DELAY (100 * MILLISECOND)
+#define FIRST_TRIM SECOND /* the first files have been loaded by then */
 #define TRIM_INTERVAL (30 * SECOND)
 enum {
 	LONGEST_OUTPUT_LINE = 1000
@@ -148,9 +149,9 @@ static void tick(struct engine *engine, uint64_t now)
 	if (is_time_to_prune(engine))
 		prune(engine);
 	/* Else each thread's heap stays as large as its largest burst. */
-	if (engine->live->last_tick >= engine->last_trim + TRIM_INTERVAL) {
+	if (engine->live->last_tick >= MAX(engine->next_trim, FIRST_TRIM)) {
 		malloc_trim(0);
-		engine->last_trim = engine->live->last_tick;
+		engine->next_trim = engine->live->last_tick + TRIM_INTERVAL;
 	}
 	if (config->recording)
 		engine->recording_failure = recording_flush(config->recording);

@@ -28,7 +28,7 @@ struct engine {
 	struct pruner pruner;
 	uint64_t commands_seen, refreshes;
 	/* Times in the event stream. */
-	uint64_t last_tick, next_tick, next_refresh, next_frame, last_trim;
+	uint64_t last_tick, next_tick, next_refresh, next_frame, next_trim;
 	bool has_started, is_stopping, has_told_of_shortage;
 	int recording_failure;
 	int command_output;
