@@ -9,12 +9,14 @@ from pathlib import Path
 
 from harness import places
 
-from . import graph, jit, keeping, keys, probes, python, sampling, scaling
+from . import crowded, graph, jit, keeping, keys, probes, python, sampling, scaling, waits
 from .figures import HEADING
 
 # Each yields figures.
 ROWS = {
     "top": sampling.top,
+    "top-flame": sampling.flame,
+    "top-system": crowded.whole_system,
     "recording": sampling.recording,
     "report": sampling.report,
     "perf-data": sampling.perf_data,
@@ -38,6 +40,8 @@ ROWS = {
     "probe-push": probes.push,
     "slow-fast-call": probes.fast_call,
     "slow-outsiders": probes.outsiders,
+    "off-cpu-switch": waits.switch,
+    "quit-forking": probes.quitting,
     "keys-symbols": keys.with_many_symbols,
     "keys-loading": keys.while_symbols_load,
     "scaling": scaling.growth,

@@ -1,6 +1,5 @@
 """What function_graph costs with functop and with its peers, measured in a guest."""
 import contextlib
-import json
 import os
 import re
 import resource
@@ -8,7 +7,6 @@ import subprocess
 import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
-from pathlib import Path
 
 from guest.tracing import (SYSCALLS, TRACEFS, Worker, guardians, in_own_mounts, listed, put_back,
                            read, tracefs_state, wait_for_recording, write)
@@ -30,14 +28,14 @@ SETTLING_SECONDS = 5
 def event_cpu(options):
     """functop's whole way from the kernel's buffer to a recorded tree, and dd's for only reading
     trace_pipe."""
-    yield Figure("CPU for an event, ns", *_in_guest("event_cpu", options.runs), 0.33)
+    yield Figure("CPU for an event, ns", *_in_guest("event_cpu", options.runs), 0.12)
 
 
 def unrelated_slowdown(options):
     """The time added to a loop of getppid, fstat, read and write, as a share of its time alone,
     while do_sys_openat2 is graphed with its callees: by functop, and by trace-cmd."""
     yield Figure("time added to other system calls, times",
-                 *_in_guest("unrelated_slowdown", options.runs), 0.5)
+                 *_in_guest("unrelated_slowdown", options.runs), 0.15)
 
 
 def keys_while_switching(options):
@@ -189,8 +187,7 @@ def _main_in_guest(row, runs):
     # The emulator runs its CPUs in turn, so time on one would also be charged to the other.
     if row != "keys":
         os.sched_setaffinity(0, {0})
-    pairs = [measure[row]() for _ in range(int(runs))]
-    Path("/out/figures").write_text(json.dumps(list(zip(*pairs))))
+    guests.hand_over(measure[row]() for _ in range(int(runs)))
 
 
 if __name__ == "__main__":

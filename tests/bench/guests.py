@@ -9,7 +9,7 @@ SERIES = "6.12"
 
 
 def figures_of(module, *arguments, **options):
-    """What the module has written to /out/figures: for each figure, its value in each run."""
+    """What the module has handed over: for each figure, its value in each run."""
     command = ["/usr/bin/python3", "-B", "-m", module, *map(str, arguments)]
     with tempfile.TemporaryDirectory(prefix="functop-guest-") as folder:
         with qemu.Guest(qemu.Kernel(SERIES), places.build(), Path(folder), command,
@@ -18,3 +18,8 @@ def figures_of(module, *arguments, **options):
             if not Path(folder, "figures").exists():
                 raise RuntimeError(guest.last_words())
         return json.loads(Path(folder, "figures").read_text())
+
+
+def hand_over(runs):
+    """In the guest: the figures, from a tuple for each run."""
+    Path("/out/figures").write_text(json.dumps(list(zip(*runs))))

@@ -1,6 +1,5 @@
 """What it costs to leave `record --keep` running, at the whole system's 99 Hz."""
 import contextlib
-import json
 import os
 import re
 import subprocess
@@ -119,5 +118,4 @@ def _whole_system_once(seconds):
 if __name__ == "__main__":
     os.chdir("/tmp")
     runs, seconds = int(sys.argv[1]), float(sys.argv[2]) / 3
-    Path("/out/figures").write_text(
-        json.dumps(list(columns(_whole_system_once(seconds) for _ in range(runs)))))
+    guests.hand_over(_whole_system_once(seconds) for _ in range(runs))

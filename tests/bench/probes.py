@@ -3,6 +3,7 @@ import contextlib
 import platform
 import re
 import shutil
+import signal
 import subprocess
 import time
 import unittest
@@ -12,9 +13,10 @@ from harness.waiting import wait_until
 from harness.workload import Workload
 
 from .figures import Figure, columns
-from .programs import functop, functop_report, require, running
+from .programs import Screen, functop, functop_report, require, running
 from .sampling import round_cost
 
+PREFORK = Workload("prefork.c", "-O2")
 DEPTH = 16
 CALLS = 20000
 # A call takes a nanosecond or two, and the cheapest trap a hundred times that.
@@ -114,4 +116,17 @@ def stepped(options):
 
 
 def push(options):
-    yield Figure("a hit at push, ns", *_compare(options, "-fcf-protection=none"), 1.25)
+    yield Figure("a hit at push, ns", *_compare(options, "-fcf-protection=none"), 0.55)
+
+
+def quitting(options):
+    """Each child has probes of its own, since other processes use the C library too."""
+    def run(workers, lifetime):
+        with (running(PREFORK, workers, lifetime, stop_signal=signal.SIGKILL) as target,
+              Screen(*functop("-p", target.pid, "--probe", "libc:malloc time",
+                              "--graph", "libc:fork")) as screen):
+            time.sleep(options.seconds / 6)
+            return screen.time_to_quit()
+
+    for title, *work in (("one child at a time", 1, 0), ("50 that last 200 ms", 50, 200)):
+        yield Figure(f"{title}, s", [run(*work) for _ in range(options.runs)], limit=0.5)

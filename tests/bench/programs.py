@@ -127,6 +127,13 @@ class Screen:
             assert came, f"{keys!r} had no answer"
             return came[0] - pressed
 
+    def time_to_quit(self):
+        """Seconds from the key until the process has gone."""
+        pressed = time.monotonic()
+        self.type("q")
+        assert not self._process.wait(), "it had failed"
+        return time.monotonic() - pressed
+
     def bytes_since(self, moment):
         return sum(len(chunk) for came, chunk in self.chunks if came >= moment)
 

@@ -22,6 +22,7 @@ LAYERS = Workload("layers.c", "-O2")
 RELAY = Workload("relay.c", "-O2", "-pthread")
 SOCKET = "redis.socket"
 RATE = 999
+FLAME_KEY = "4"
 # The first keeps the server on its CPU. Under the second it sleeps and wakes all the time.
 PIPELINED = ("-P", 16, "-r", 100000, "-n", 50000, "-t", "set,get,incr,lpush,lpop,sadd,hset,zadd")
 ONE_BY_ONE = ("-r", 1000, "-n", 10**9, "-t", "get")
@@ -97,11 +98,28 @@ def top(options):
     with redis() as pid:
         names = function_names(shutil.which("redis-server"))
         cpu, memory, first, output, *peer, frozen = columns(run() for _ in range(options.runs))
-    yield Figure(f"own CPU in {options.seconds:g} s, s", cpu, peer[0], 0.25)
-    yield Figure("peak RSS, MB", memory, peer[1], 0.5)
+    yield Figure(f"own CPU in {options.seconds:g} s, s", cpu, peer[0], 0.12)
+    yield Figure("peak RSS, MB", memory, peer[1], 0.25)
     yield Figure("time to the first named symbol, ms", first, peer[2], 0.15)
     yield Figure("terminal output, B/s", output, limit=4000)
     yield Figure("terminal output while frozen, B/s", frozen, limit=10)
+
+
+def flame(options):
+    def run():
+        with Screen(*functop("-p", pid, "-F", RATE)) as ours:
+            wait_until(lambda: ours.time_to_first({b"functop"}), "the first frame")
+            ours.type(FLAME_KEY)
+            time.sleep(1)
+            with Screen(*perf("top", pid)) as theirs:
+                time.sleep(options.seconds - 1)
+                own = cpu_seconds(ours.pid)
+                time.sleep(1)
+                return own, cpu_seconds(theirs.pid)
+
+    with redis() as pid:
+        yield Figure(f"own CPU in {options.seconds:g} s, s",
+                     *columns(run() for _ in range(options.runs)), 0.25)
 
 
 def recording(options):
@@ -164,7 +182,7 @@ def throughput(options):
         ours, alone, theirs = (statistics.quantiles(sum(turn, []), n=5)[0] for turn in turns)
         return alone, ours - alone, theirs - alone
 
-    for title, load, limit in (("pipelined", PIPELINED, None), ("one by one", ONE_BY_ONE, 0.33)):
+    for title, load, limit in (("pipelined", PIPELINED, None), ("one by one", ONE_BY_ONE, 0.25)):
         with redis(is_pinned=True, load=load) as pid:
             alone, ours, theirs = columns(run() for _ in range(options.runs))
         yield Figure(f"CPU for a request, {title}, ns", alone)

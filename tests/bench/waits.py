@@ -1,0 +1,87 @@
+"""What --off-cpu adds to a context switch, beside bpftrace, measured in a guest."""
+import contextlib
+import os
+import shutil
+import subprocess
+import sys
+import time
+from pathlib import Path
+from statistics import median
+
+from harness import workload
+from harness.waiting import wait_until
+
+from . import guests
+from .figures import Figure
+from .programs import functop, functop_report, require, running
+
+RELAY = workload.Workload("relay.c", "-O2", "-pthread", "-fno-omit-frame-pointer")
+ROUNDS = 5000
+DEPTH = 10
+# As offcputime does it: the new thread's stack is still the one at which it left.
+PEER = """
+BEGIN { printf("ready\\n"); }
+tracepoint:sched:sched_switch /comm == "watched"/ { @since[tid] = nsecs; }
+kprobe:finish_task_switch* /@since[tid]/ {
+    @waited[kstack, ustack, tid] = sum(nsecs - @since[tid]);
+    delete(@since[tid]);
+}
+"""
+
+
+def switch(options):
+    require("bpftrace")
+    workload.build_declared("bench.waits")
+    alone, ours, ours_outside, theirs, theirs_outside = guests.figures_of("bench.waits",
+                                                                          options.runs)
+    yield Figure("a switch with no tool, ns", alone)
+    yield Figure("added in the scope, ns", ours, theirs, 0.75)
+    yield Figure("added outside it, ns", ours_outside, theirs_outside, 0.25)
+
+
+def _switch_cost(name):
+    return median(int(subprocess.check_output([f"./{name}", str(ROUNDS), str(DEPTH)]).split()[0])
+                  for _ in range(5)) / 2
+
+
+@contextlib.contextmanager
+def _functop():
+    """One that is called so must be there from the start, and it has its files read by then."""
+    with running("./watched", 10**9, DEPTH) as first:
+        with running(*functop("record", "--force", "-o", "waits.functop", "--off-cpu", "--budget",
+                              0, "--comm", "watched")) as recorder:
+            time.sleep(10)
+            os.killpg(first.pid, 9)
+            yield
+            assert recorder.poll() is None, "functop has ended"
+    report = functop_report("waits.functop")
+    assert not report["meta"]["lost"] and not report["meta"]["estimated"], report["meta"]
+
+
+@contextlib.contextmanager
+def _bpftrace():
+    output = Path("bpftrace.txt")
+    with output.open("w") as file, running("bpftrace", "-B", "line", "-e", PEER, stdout=file,
+                                           stderr=subprocess.STDOUT) as peer:
+        wait_until(lambda: "ready" in output.read_text() or peer.poll() is not None, "bpftrace")
+        yield
+    assert "@waited[" in output.read_text(), output.read_text()
+
+
+def _costs_under(tool):
+    with tool:
+        return _switch_cost("watched"), _switch_cost("outsider")
+
+
+def _measure():
+    before = _switch_cost("outsider")
+    costs = (*_costs_under(_functop()), *_costs_under(_bpftrace()))
+    alone = (before + _switch_cost("outsider")) / 2
+    return alone, *(cost - alone for cost in costs)
+
+
+if __name__ == "__main__":
+    os.chdir("/tmp")
+    for copy in ("watched", "outsider"):
+        shutil.copy(RELAY, copy)
+    guests.hand_over(_measure() for _ in range(int(sys.argv[1])))
