@@ -9,6 +9,7 @@ libfunctop_a_SOURCES += \
 	src/bpf_host/frame_programs.c src/bpf_host/frame_programs.h \
 	src/bpf_host/kernel_lookup.c src/bpf_host/kernel_lookup.h \
 	src/bpf_host/loaded_program.h \
+	src/bpf_host/link_closing.c src/bpf_host/link_closing.h \
 	src/bpf_host/python_maps.c src/bpf_host/python_maps.h \
 	src/bpf_host/scope_filter.c src/bpf_host/scope_filter.h \
 	src/bpf_host/tenants.c src/bpf_host/tenants.h \

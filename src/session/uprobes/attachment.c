@@ -10,6 +10,11 @@ enum {
 	KPROBE_COST = 100
 };
 
+/* The start waits for every job, and a program that keeps forking would keep them coming. */
+enum {
+	MOST_ROUNDS_AT_START = 2
+};
+
 struct kernel_site {
 	char *function;
 	struct loaded_program *trampoline; /* or NULL */
@@ -29,9 +34,10 @@ struct attachment {
 	bool has_chosen_widths, must_narrow;
 	bool has_wide_files, has_narrow_files;
 	bool has_late_process;	   /* it joined while a job ran, which did not know of it */
+	bool owes_round;	   /* for processes that joined during the start */
 	struct map leader_changes; /* of each member that has had any, as of the last job */
 	uint16_t round;
-	size_t closing_count; /* of links that are being taken out */
+	size_t closing_count; /* of jobs that take links out */
 	uint64_t outsider_hits, hooking_cost;
 	uint64_t misses_before; /* of the kernel's program and links, as last seen */
 	bool has_missed;
@@ -46,6 +52,11 @@ struct attachment {
 struct attachment_job {
 	struct attachment *attachment; /* of which it uses the files, and what never changes */
 	struct link_change change;
+};
+
+struct closing_job {
+	probe_link_vec links;
+	uint64_t helpers_time;
 };
 
 struct probe_site *attachment_site(const struct attachment *attachment, size_t index)
@@ -147,29 +158,46 @@ static bool go_on(struct attachment *attachment)
 	return false;
 }
 
-static void close_link(void *link)
+static void close_batch(void *data)
 {
-	probe_link_detach(link);
+	struct closing_job *job = data;
+
+	job->helpers_time = probe_links_detach(&job->links);
 }
 
-static void finish_closing(void *owner, UNUSED void *data)
+static void finish_closing(void *owner, void *data)
 {
 	struct attachment *attachment = owner;
 
+	attachment->hooking_cost += ((const struct closing_job *)data)->helpers_time;
 	attachment->closing_count--;
 	go_on(attachment);
 }
 
-static void close_links(struct attachment *attachment, probe_link_vec *links)
+static void start_closing(struct attachment *attachment, struct closing_job job)
 {
 	struct session *session = attachment->session;
 
-	attachment->closing_count += links->count;
-	vec_foreach(link, links)
-		jobs_submit(&session->jobs, bpf_programs_unhooking_queue(session->programs),
-			    (struct job_plan){ xmemdup(link, sizeof(*link)), close_link, attachment,
-					       finish_closing,
-					       .cpu_time = &attachment->hooking_cost });
+	attachment->closing_count++;
+	jobs_submit(&session->jobs, bpf_programs_unhooking_queue(session->programs),
+		    (struct job_plan){ xmemdup(&job, sizeof(job)), close_batch, attachment,
+				       finish_closing, .cpu_time = &attachment->hooking_cost });
+}
+
+/* The kernel removes single places one after another, so those gain nothing from a batch. */
+static void close_links(struct attachment *attachment, probe_link_vec *links)
+{
+	struct closing_job batch = { 0 };
+
+	vec_foreach(link, links) {
+		struct closing_job alone = { 0 };
+
+		vec_push(link->multi_fd ? &batch.links : &alone.links, *link);
+		if (alone.links.count)
+			start_closing(attachment, alone);
+	}
+	if (batch.links.count)
+		start_closing(attachment, batch);
 	vec_free(links);
 }
 
@@ -287,7 +315,7 @@ static void start_job(struct attachment *attachment)
 	attachment->is_restoring = attachment->must_restore;
 	attachment->must_restore = false;
 	attachment->has_chosen_widths = attachment->is_busy = true;
-	attachment->is_stale = false;
+	attachment->is_stale = attachment->owes_round = false;
 	jobs_submit(&attachment->session->jobs, &hooking_queue,
 		    (struct job_plan){ xmemdup(&job, sizeof(job)), run_job, attachment, finish_job,
 				       .cpu_time = &attachment->hooking_cost });
@@ -408,7 +436,9 @@ void attachment_replace_scope(struct attachment *attachment)
 bool attachment_add_process(struct attachment *attachment)
 {
 	attachment->has_late_process |= attachment->is_busy && attachment->is_attached;
-	if (attachment->has_narrow_files || attachment->is_busy)
+	if (attachment->session->is_starting && attachment->round >= MOST_ROUNDS_AT_START)
+		attachment->owes_round = true;
+	else if (attachment->has_narrow_files || attachment->is_busy)
 		refresh(attachment);
 	return attachment->has_narrow_files && attachment->is_attached;
 }
@@ -433,7 +463,9 @@ bool attachment_update(struct attachment *attachment)
 	if (attachment->is_busy || !attachment->is_attached)
 		return has_gap;
 	attachment->has_late_process = false;
-	if (attachment->has_narrow_files && has_lost_a_leader(attachment)) {
+	if (attachment->has_narrow_files &&
+	    ((attachment->owes_round && !attachment->session->is_starting) ||
+	     has_lost_a_leader(attachment))) {
 		refresh(attachment);
 		return true;
 	}

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/map.h"
-#include "bpf_host/uprobe_link.h"
+#include "bpf_host/link_closing.h"
 
 /*
  * A probe for one process misses what its children do before they get their own. A wide one, for
@@ -14,8 +14,6 @@ struct file_links {
 	bool is_wide;
 	struct map links; /* struct probe_link by pid; 0 is the wide one */
 };
-
-typedef VEC(struct probe_link) probe_link_vec;
 
 struct link_change {
 	const struct loaded_program *program;
