@@ -9,7 +9,7 @@ BPF_FILES = \
 	bpf/python_pool.h bpf/python_reading.h bpf/python_walk.h bpf/readings.h bpf/scope.h \
 	bpf/shared.h bpf/shared_events.h bpf/shared_jit.h \
 	bpf/shared_python.h bpf/shared_scope.h \
-	bpf/shared_slow.h bpf/slow_calls.h bpf/slow_hooks.h bpf/task.h bpf/visit.h bpf/waits.h \
+	bpf/shared_slow.h bpf/slow_calls.h bpf/slow_hooks.h bpf/task.h bpf/trails.h bpf/visit.h bpf/waits.h \
 	bpf/walk.h
 BPF_FLAGS = -D__TARGET_ARCH_$(BPF_ARCH) -nostdlibinc \
 	-target bpf -mcpu=v3 -O2 -g -Wall -Wextra -Wno-missing-field-initializers

@@ -8,6 +8,7 @@ struct pt_regs {
 
 enum {
 	ENTRY_CFA_OFFSET = 0,
+	STORES_KEEP_THEIR_ORDER = false,
 	MODE_32_BIT = 0x10,
 	SIGNAL_FP = 544,
 	SIGNAL_LINK = 552,
@@ -37,12 +38,29 @@ static __always_inline struct registers registers_of(const struct pt_regs *user)
 	return (struct registers){ user->pc, user->sp, user->regs[29], .link = user->regs[30] };
 }
 
+static __always_inline __u64 code_address(__u64 word)
+{
+	return word & settings.code_address_mask;
+}
+
 static __always_inline bool read_return_address(__u64 *address, const struct pt_regs *user,
 						__u64 sp)
 {
 	(void)sp;
-	*address = user->regs[30] & settings.code_address_mask;
+	*address = code_address(user->regs[30]);
 	return true;
+}
+
+static __always_inline bool begin_at_return_address(struct stack_window *window, __u64 *address,
+						    const struct pt_regs *user, __u64 sp)
+{
+	(void)window;
+	return read_return_address(address, user, sp);
+}
+
+static __always_inline __u64 other_registers(const struct registers *at)
+{
+	return (__u64)at->link << 1 | at->is_past;
 }
 
 static __always_inline struct registers registers_of_caller(const struct pt_regs *user, __u64 sp,
@@ -82,6 +100,6 @@ static __always_inline bool step_by_rule(struct registers *at, union table_rule 
 		return false;
 	if (rule.fp_offset && !read_stack(window, &at->fp, cfa + (__u64)rule.fp_offset, is_guess))
 		return false;
-	*at = (struct registers){ at->ip & settings.code_address_mask, cfa, at->fp, 1, is_guess };
+	*at = (struct registers){ code_address(at->ip), cfa, at->fp, 1, is_guess };
 	return true;
 }

@@ -6,6 +6,7 @@
 enum {
 	ENTRY_CFA_OFFSET = 8,
 	PLT_STUB_SIZE = 16,
+	STORES_KEEP_THEIR_ORDER = true, /* and come after earlier loads */
 	NATIVE_CODE_SEGMENT = 0x33,
 	/* Where a signal's trampoline finds the interrupted registers, from its stack pointer. */
 	SIGNAL_FP = 120,
@@ -40,6 +41,25 @@ static __always_inline bool read_return_address(__u64 *address, const struct pt_
 {
 	(void)user;
 	return read_user(address, sp);
+}
+
+/* The same where a walk will follow, and read the words above it too. */
+static __always_inline bool begin_at_return_address(struct stack_window *window, __u64 *address,
+						    const struct pt_regs *user, __u64 sp)
+{
+	(void)user;
+	return read_stack(window, address, sp, false);
+}
+
+static __always_inline __u64 code_address(__u64 word)
+{
+	return word;
+}
+
+/* What a walk starts from, besides the stack, its pointers and the ip. */
+static __always_inline __u64 other_registers(const struct registers *at)
+{
+	return at->is_past;
 }
 
 static __always_inline struct registers registers_of_caller(const struct pt_regs *user, __u64 sp,

@@ -125,7 +125,11 @@ static __always_inline __u64 take_number(__u64 *last)
 
 static __always_inline void hand_back(__u64 *word, __u64 value)
 {
-	__sync_lock_test_and_set(word, value);
+	barrier();
+	if (STORES_KEEP_THEIR_ORDER)
+		*(volatile __u64 *)word = value;
+	else
+		__sync_lock_test_and_set(word, value);
 }
 
 #endif

@@ -72,7 +72,7 @@ static __always_inline struct walk *walk_from_kernel(bool is_in_kernel)
 	return walk;
 }
 
-/* For a hit at a function's entry, or at a static probe. */
+/* For a hit at a function's entry, or at a static probe. `return_address` is 0 if it is unread. */
 static __always_inline struct walk *
 walk_from_site(const struct pt_regs *user, const struct probe_site *site, __u64 return_address)
 {
@@ -84,9 +84,13 @@ walk_from_site(const struct pt_regs *user, const struct probe_site *site, __u64 
 	if (site->roles & ROLE_STATIC) {
 		walk->at = registers_of(user);
 	} else {
+		__u64 sp = SP_OF(user) + site->frame_size;
+
 		walk->function = IP_OF(user);
-		walk->at =
-			registers_of_caller(user, SP_OF(user) + site->frame_size, return_address);
+		walk->at = registers_of_caller(user, sp, return_address);
+		if (!return_address &&
+		    !begin_at_return_address(&walk->window, &walk->at.ip, user, sp))
+			walk->at.ip = 0;
 	}
 	return walk;
 }
@@ -257,7 +261,7 @@ static __always_inline void read_kernel_frames(struct hit *hit, struct walk *wal
 	__u32 size = got > 0 ? (__u32)got : 0;
 	__u32 interrupt = is_waker ? size_of_interrupt(walk->index, size) : 0;
 
-	walk->hash = hash_kernel_frames(walk->index, interrupt ?: size);
+	walk->kernel_hash = hash_kernel_frames(walk->index, interrupt ?: size);
 	if (interrupt) {
 		walk->user_registers = NULL;
 		walk->at.ip = hit->process = hit->pid = hit->tid = 0;
@@ -270,30 +274,45 @@ enum hit_place {
 	IN_WAKER, /* in the kernel too */
 };
 
+/* Sets the hit's key. NULL if the stack has no count yet. */
+static __always_inline struct stack_count *count_by_hash(struct hit *hit, const struct walk *walk,
+							 __u64 user_hash, bool is_by_thread)
+{
+	__u64 key = mix(
+		mix(hit->process, (__u64)(is_by_thread ? hit->tid : 0) << 32 | hit->probe_serial),
+		walk->function + walk->label + walk->kernel_hash);
+
+	if (walk->python != NO_PYTHON_WALK)
+		key += python_stack_hash((python_handle)walk->python);
+	hit->key = mix(key, user_hash) | COUNTS_STACK_KEY;
+	return bpf_map_lookup_elem(&counts, &hit->key);
+}
+
 static __always_inline struct stack_count *find_count(struct hit *hit, struct walk *walk,
 						      void *kernel, enum hit_place place,
 						      bool is_by_thread)
 {
-	struct stack_count *count = NULL;
 	bool is_in_kernel = place != IN_USER_CODE;
 
 	if (is_in_kernel)
 		read_kernel_frames(hit, walk, kernel, place == IN_WAKER);
-	walk_stack(walk);
-	walk->python = walk->user_registers ? python_walk_in_pool() : NO_PYTHON_WALK;
-	hit->key = 0;
-	hit->frames = (__u16)(walk->depth + python_frame_count((python_handle)walk->python));
-	if (walk->outcome == USER_STACK_COPY)
-		count = count_of_copy(hit, walk, kernel, is_in_kernel);
+	walk->python = settings.has_python && walk->user_registers ? python_walk_in_pool()
+								   : NO_PYTHON_WALK;
+	hit->frames = walk->python == NO_PYTHON_WALK
+			      ? 0
+			      : (__u16)python_frame_count((python_handle)walk->python);
+
+	__u64 known = follow_trail(walk->index);
+	struct stack_count *count = known ? count_by_hash(hit, walk, known, is_by_thread) : NULL;
 	if (count)
 		return count;
 
-	__u64 key = mix(
-		mix(hit->process, (__u64)(is_by_thread ? hit->tid : 0) << 32 | hit->probe_serial),
-		walk->function + walk->label);
-	hit->key = mix(key + python_stack_hash((python_handle)walk->python), walk->hash) |
-		   COUNTS_STACK_KEY;
-	count = bpf_map_lookup_elem(&counts, &hit->key);
+	walk_stack(walk);
+	hit->key = 0;
+	hit->frames += (__u16)walk->depth;
+	if (walk->outcome == USER_STACK_COPY)
+		count = count_of_copy(hit, walk, kernel, is_in_kernel);
+	count = count ?: count_by_hash(hit, walk, walk->hash, is_by_thread);
 	if (count)
 		return count;
 
@@ -320,10 +339,10 @@ static __always_inline struct stack_count *count_of_stack(struct hit *hit, struc
 	struct stack_count *count =
 		walk ? find_count(hit, walk, kernel, place, is_by_thread) : NULL;
 
-	if (walk) {
+	if (walk && walk->python != NO_PYTHON_WALK)
 		python_release_walk((python_handle)walk->python);
+	if (walk)
 		release_walk(walk);
-	}
 	return count ?: count_of_last_resort(hit);
 }
 

@@ -5,7 +5,6 @@
 #include "shared_events.h"
 
 enum {
-	METERED_ONE_IN = 16,
 	DISPATCH_COST = 40, /* in nanoseconds: the kernel's way to a program and back */
 };
 

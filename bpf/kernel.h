@@ -124,29 +124,39 @@ static __always_inline bool read_user(__u64 *word, __u64 address)
 }
 
 enum {
-	WINDOW_SIZE = 512 /* it divides a page, so all of a window can be read or none */
+	WINDOW_SIZE = 1024,
+	WINDOW_LEAD = 64, /* a frame's saved registers lie below its return address */
+	SMALLEST_PAGE = 4096,
 };
 
 /* A read of user memory costs nearly the same whatever its size, so a walk reads many frames'. */
 struct stack_window {
-	__u64 start;
+	__u64 start, size;
 	__u64 words[WINDOW_SIZE / 8];
 };
+
+/* It stays within the address's page, so all of it can be read or none. */
+static __always_inline bool move_window(struct stack_window *window, __u64 address)
+{
+	window->start = address - (address % SMALLEST_PAGE < WINDOW_LEAD ? address % SMALLEST_PAGE
+									 : WINDOW_LEAD);
+	window->size = SMALLEST_PAGE - window->start % SMALLEST_PAGE;
+	if (window->size > WINDOW_SIZE)
+		window->size = WINDOW_SIZE;
+	if (bpf_probe_read_user(window->words, bounded(window->size - 1, WINDOW_SIZE) + 1,
+				(void *)window->start))
+		window->size = 0;
+	return window->size;
+}
 
 static __always_inline bool read_stack(struct stack_window *window, __u64 *word, __u64 address,
 				       bool is_guess)
 {
-	__u64 start = address & -(__u64)WINDOW_SIZE;
-
 	if (address % 8)
 		return peek_user(word, address);
-	if (window->start != start) {
-		window->start = ~0ULL;
-		if (bpf_probe_read_user(window->words, WINDOW_SIZE, (void *)start))
-			return !is_guess && read_user(word, address);
-		window->start = start;
-	}
-	*word = window->words[address % WINDOW_SIZE / 8];
+	if (address - window->start >= window->size && !move_window(window, address))
+		return !is_guess && read_user(word, address);
+	*word = window->words[bounded((address - window->start) / 8, WINDOW_SIZE / 8)];
 	return true;
 }
 

@@ -62,7 +62,7 @@ static __always_inline int visit_trampoline(void *context, bool is_entry)
 	const __u32 *site = element(&own_site, 0);
 	if (site && !is_inside_lock(&settings.missed_kprobes) && admit_at(&visit, context, *site)) {
 		visit.thread = bpf_get_current_pid_tgid();
-		if (settings.has_clocks)
+		if (is_on_clock(&visit))
 			begin_hit(visit.thread, visit.hit.tid, visit.hit.site_index, visit.started,
 				  visit.site->trap_cost);
 		visit_kernel(&visit, context, address_of(context), is_entry);

@@ -7,7 +7,15 @@
 enum {
 	LONGEST_SHALLOW_HIT = 200 * 1000,
 	LONGEST_FRAME = 10 * 1000,
+	METERED_ONE_IN = 16,
 };
+
+/* For one in so many values of a number that keeps changing, in no short pattern. It calls no
+ * helper. */
+static __always_inline bool is_one_in(__u64 count, __u64 changing)
+{
+	return changing * 0x9e3779b97f4a7c15 <= ~0ULL / count;
+}
 
 /* A hit that took longer than its work can explain was preempted, or its virtual CPU was. */
 static __always_inline bool is_believed(__u64 spent, __u32 frames)

@@ -131,7 +131,8 @@ static __always_inline void turn_to_span(struct visit *visit)
 static __always_inline void enter(struct visit *visit, void *context, __u64 registers,
 				  bool is_in_kernel)
 {
-	__u32 index = take_readings(visit->hit.site_index, registers);
+	__u32 index = has_readings(visit->site) ? take_readings(visit->hit.site_index, registers)
+						: NO_READINGS;
 	struct walk *walk = index == CALL_IS_UNWANTED ? NULL
 			    : is_in_kernel
 				    ? walk_from_kernel(true)
@@ -153,12 +154,14 @@ static __always_inline void enter(struct visit *visit, void *context, __u64 regi
 	struct stack_count *count = count_of_stack(&visit->hit, walk, context,
 						   is_in_kernel ? IN_KERNEL : IN_USER_CODE, false);
 	if (count) {
-		count_readings(visit->hit.key, visit->hit.site_index, index);
+		if (readings)
+			count_readings(visit->hit.key, visit->hit.site_index, index);
 		add_to(&count->hits, 1);
 		if (visit->probe->call_ring || visit->probe->is_timed)
 			open_call(visit, registers, index);
 	}
-	release_readings(index);
+	if (readings)
+		release_readings(index);
 }
 
 /* If its target cannot be read the call stays open, as a `switch` would leave it. */
@@ -252,6 +255,13 @@ static __always_inline __u64 cookie_of(struct pt_regs *context)
 }
 #endif
 
+/* Two looks at the clock are much of a plain hit's cost, so most are charged what the last took. */
+static __always_inline bool needs_time(const struct visit *visit)
+{
+	return settings.has_clocks || visit->probe->is_timed || visit->probe->call_ring ||
+	       !visit->site->usual_cost || is_one_in(METERED_ONE_IN, visit->site->hits);
+}
+
 /* Returns whether the hit is one to count. If it is, charge() must follow. */
 static __always_inline bool admit_at(struct visit *visit, void *context, __u64 cookie)
 {
@@ -265,8 +275,12 @@ static __always_inline bool admit_at(struct visit *visit, void *context, __u64 c
 	visit->probe = element(&probes, visit->site->probe);
 	if (!visit->probe)
 		return false;
-	visit->started = bpf_ktime_get_ns();
-	add_to(&visit->site->hits, 1);
+	visit->started = needs_time(visit) ? bpf_ktime_get_ns() : 0;
+	/* Only a graph, which has clocks, needs them all. */
+	if (settings.has_clocks)
+		add_to(&visit->site->hits, 1);
+	else
+		visit->site->hits++;
 	visit->hit.probe_serial = visit->probe->serial;
 
 	__u32 newest = visit->site->newest_round;
@@ -287,6 +301,12 @@ static __always_inline bool admit(struct visit *visit, struct pt_regs *context)
 	return admit_at(visit, context, cookie_of(context));
 }
 
+/* The clocks may have been started during the hit. */
+static __always_inline bool is_on_clock(const struct visit *visit)
+{
+	return settings.has_clocks && visit->started;
+}
+
 /* Finds the thread or goroutine. Returns the time that probes had taken from it before this hit. */
 static __always_inline __u64 start_clock(struct visit *visit, const struct pt_regs *context)
 {
@@ -294,7 +314,7 @@ static __always_inline __u64 start_clock(struct visit *visit, const struct pt_re
 	if (visit->site->roles & ROLE_GO &&
 	    read_user(&visit->stack_top, GOROUTINE_OF(context) + GO_STACK_TOP))
 		visit->thread = mix(visit->hit.process, GOROUTINE_OF(context));
-	if (!settings.has_clocks)
+	if (!is_on_clock(visit))
 		return 0;
 	return begin_hit(visit->thread, visit->stack_top ? visit->hit.pid : visit->hit.tid,
 			 IP_OF(context), visit->started, visit->site->trap_cost);
@@ -302,12 +322,17 @@ static __always_inline __u64 start_clock(struct visit *visit, const struct pt_re
 
 static __always_inline void charge(const struct visit *visit)
 {
-	__u64 now = bpf_ktime_get_ns(), spent = now - visit->started;
+	__u64 spent = visit->site->usual_cost;
 
-	if (settings.has_clocks)
-		end_hit(visit->thread, now);
-	if (!is_believed(spent, visit->hit.frames))
-		spent = 0;
+	if (visit->started) {
+		__u64 now = bpf_ktime_get_ns();
+
+		if (settings.has_clocks)
+			end_hit(visit->thread, now);
+		spent = is_believed(now - visit->started, visit->hit.frames) ? now - visit->started
+									     : 0;
+		visit->site->usual_cost = (__u32)spent;
+	}
 	charge_set(visit->probe->first_of_set, visit->site->trap_cost + spent, true);
 }
 
@@ -316,23 +341,32 @@ static __always_inline __u64 address_of(void *context)
 	return read_kernel(&context);
 }
 
+/* If so it needs no operand, and its return address only for the stack, which brings that too. */
+static __always_inline bool only_counts(const struct visit *visit)
+{
+	return visit->site->roles == ROLE_ENTRY && !visit->site->wrappers[0].size &&
+	       !visit->site->wrappers[1].size && !visit->probe->is_timed &&
+	       !visit->probe->call_ring && !has_readings(visit->site);
+}
+
 USER_PROBE
 int probe_user(struct pt_regs *context)
 {
 	struct visit visit = { 0 };
-	__u64 registers = address_of(context), ip = IP_OF(context);
+	__u64 ip = IP_OF(context);
 
 	if (!admit(&visit, context))
 		return 0;
 	start_clock(&visit, context);
 
+	__u64 registers = only_counts(&visit) ? 0 : address_of(context);
 	__u32 roles = visit.site->roles;
 	__u64 sp = SP_OF(context) + visit.site->frame_size;
 	if (roles & ROLE_ENDS_SPAN) {
 		turn_to_span(&visit);
 		end_call(&visit, registers);
 	}
-	if (!(roles & ROLE_STATIC))
+	if (!(roles & ROLE_STATIC) && !only_counts(&visit))
 		was_read(&visit, read_return_address(&visit.return_address, context, sp));
 	visit.frame = sp;
 	/* Go moves its stacks, but a frame keeps its distance from the top. */

@@ -289,13 +289,18 @@ static __always_inline bool fill_readings(struct readings *readings, const struc
 	return true;
 }
 
+static __always_inline bool has_readings(const struct probe_site *site)
+{
+	return site->sum.form | site->hist.form | site->tested.form | site->by.form;
+}
+
 /* Returns their index, for release_readings(); or NO_READINGS, or CALL_IS_UNWANTED. */
 __noinline __u32 take_readings(__u32 site_index, __u64 registers)
 {
 	const struct probe_site *site = element(&sites, site_index);
 	struct probe_state *probe = site ? element(&probes, site->probe) : NULL;
 
-	if (!probe || !(site->sum.form | site->hist.form | site->tested.form | site->by.form))
+	if (!probe || !has_readings(site))
 		return NO_READINGS;
 
 	__u32 index = take_readings_index();

@@ -71,6 +71,7 @@ struct count_settings {
 	__u64 page_size, kernel_stack_size, own_namespace;
 	__u64 code_address_mask; /* pointer authentication keeps its signature in the other bits */
 	__u32 own_level, has_buckets, python_walks;
+	__u32 has_python; /* an interpreter has been described */
 	__u32 has_clocks; /* something is timed, so every probe notes the time that it takes */
 	/* A copied stack takes bytes of credit, which come back once it has been dealt with. */
 	__u64 copy_credit; /* it may fall below 0 */
@@ -250,6 +251,7 @@ struct probe_site {
 	__u32 probe, roles;
 	__u32 newest_round; /* while links of that round take over from older ones; else 0 */
 	__u32 trap_cost;    /* in nanoseconds, which is taken off the times of calls */
+	__u32 usual_cost;   /* of the program, when that was last timed; or 0 */
 	__u32 frame_size;   /* how far the stack pointer has moved since the entry */
 	struct probe_span wrappers[2]; /* calls from here have been counted already */
 	struct probe_span own_code[2];

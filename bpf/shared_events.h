@@ -15,6 +15,7 @@ enum wait_kind {
 enum {
 	MAX_WAITING_THREADS = 1 << 17,
 	MAX_WAKINGS = 1 << 17,
+	WAIT_FILTER_SIZE = 1 << 14,
 	MAX_HELD_BLOCKS = 1 << 19,
 	SAVED_REGISTER_WORDS = 48,
 };

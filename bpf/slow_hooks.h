@@ -198,7 +198,7 @@ int slow_at_switch(__u64 *arguments)
 {
 	const struct task_struct *old = (void *)arguments[1], *new = (void *)arguments[2];
 
-	if (!(bpf_get_prandom_u32() % CHARGED_ONE_IN))
+	if (is_one_in(CHARGED_ONE_IN, old->se.sum_exec_runtime))
 		charge_hook(slow.payer, (__u64)HOOKS_COST * CHARGED_ONE_IN, false);
 	if (MAY_BE_FOLLOWED(new))
 		tell_calls(THREAD_OF(new), NEWS_RETURNS, 0, 0, bpf_ktime_get_ns());

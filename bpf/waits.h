@@ -7,6 +7,10 @@
 GROWING_MAP(waits, MAX_WAITING_THREADS, __u64, struct open_wait);
 GROWING_MAP(wakings, MAX_WAKINGS, struct waking_key, struct waking_count);
 static struct found_wait found;
+/* By its id: whether a thread may ever have had a wait. Most others are let go at once. */
+static __u8 has_waited[WAIT_FILTER_SIZE];
+
+#define HAS_WAITED(id) (has_waited[bounded(id, WAIT_FILTER_SIZE)])
 
 _Static_assert(sizeof(struct pt_regs) <= SAVED_REGISTER_WORDS * sizeof(__u64), "registers fit");
 
@@ -107,18 +111,30 @@ static __always_inline bool open_wait(const struct open_wait *wait)
 	return !try_set(&waits, &thread, wait, BPF_ANY);
 }
 
+/* `task` must be an argument of the tracepoint, whose fields any verifier lets us read. */
+static __always_inline __u64 start_meter_for(const struct task_struct *task)
+{
+	return is_one_in(METERED_ONE_IN, task->se.sum_exec_runtime) ? bpf_ktime_get_ns() : 0;
+}
+
 SEC("tp_btf/sched_switch")
 int wait_at_switch(__u64 *arguments)
 {
+	const struct task_struct *old = (void *)arguments[1], *new = (void *)arguments[2];
+	__u64 started = start_meter_for(old);
+	bool is_in_scope = HAS_WAITED(new->pid) && advance_wait(read_kernel(&arguments[2]), 0, 0);
 	struct task_struct *task = current_task();
-	__u64 started = start_meter();
-	bool is_in_scope = advance_wait(read_kernel(&arguments[2]), 0, 0);
 	__u32 state = state_at_switch(arguments);
-	enum wait_kind kind = kind_of_wait(task, state);
-	struct hit hit = { .probe_serial = events.wait_serials[kind] };
+	struct hit hit = { .probe_serial = events.wait_serials[0] };
+
 	if (state & TASK_DEAD) {
 		end_overdue_wait();
-	} else if (FIELD(task->pid) && is_current_watched(&hit)) {
+	} else if (old->pid && is_watched(&hit, task, bpf_get_smp_processor_id())) {
+		enum wait_kind kind = kind_of_wait(task, state);
+
+		hit.probe_serial = events.wait_serials[kind];
+		HAS_WAITED(old->pid) = true;
+
 		struct open_wait wait = { .since = bpf_ktime_get_ns(),
 					  .is_runnable = kind == WAIT_FOR_CPU,
 					  kind,
@@ -133,7 +149,8 @@ int wait_at_switch(__u64 *arguments)
 		else
 			add_to(&events.lost, 1);
 	}
-	stop_meter(started, hit.frames, is_in_scope);
+	if (started)
+		stop_meter(started, hit.frames, is_in_scope);
 	return 0;
 }
 
@@ -142,14 +159,17 @@ SEC("tp_btf/sched_waking")
 int wait_at_waking(__u64 *arguments)
 {
 	struct hit hit = { .probe_serial = events.waker_serial };
-	__u64 started = start_meter(), thread = read_kernel(&arguments[0]);
-	const struct open_wait *wait = bpf_map_lookup_elem(&waits, &thread);
+	const struct task_struct *woken = (void *)arguments[0];
+	__u64 started = start_meter_for(woken);
+	__u64 thread = HAS_WAITED(woken->pid) ? read_kernel(&arguments[0]) : 0;
+	const struct open_wait *wait = thread ? bpf_map_lookup_elem(&waits, &thread) : NULL;
 	bool is_in_scope = wait && !wait->is_runnable && events.wait_serials[0];
 
 	if (is_in_scope)
 		advance_wait(thread,
 			     key_of_kernel_hit(&hit, arguments, IN_WAKER) ?: COUNTS_STACK_KEY, 0);
-	stop_meter(started, hit.frames, is_in_scope);
+	if (started)
+		stop_meter(started, hit.frames, is_in_scope);
 	return 0;
 }
 
@@ -192,6 +212,8 @@ int find_waits(struct bpf_iter__task *context)
 	/* When the buffer is full the task comes again, so nothing may have been changed. */
 	if (bpf_seq_write(context->meta->seq, &found, sizeof(found)))
 		return 0;
+
+	HAS_WAITED(FIELD(task->pid)) = true;
 
 	int failure = try_set(&counts, &wait.stack, zeros, BPF_NOEXIST)
 			      ?: try_set(&waits, &found.thread, &wait, BPF_NOEXIST);

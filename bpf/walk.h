@@ -4,6 +4,7 @@
 #include "jit_hotspot.h"
 #include "jit_v8.h"
 #include "mappings.h"
+#include "trails.h"
 
 enum {
 	RULE_CACHE_BITS = 14,
@@ -11,7 +12,7 @@ enum {
 	ENTERED_MAPPINGS = 8,
 	MOST_WALKS = 1024,
 	WALK_TRIES = 32,
-	STEPS_AT_ONCE = 32,
+	STEPS_AT_ONCE = 8,
 };
 
 /* `check` is the key xor the rule, so that a half-written entry matches nothing. */
@@ -35,7 +36,7 @@ struct walk {
 	const struct pt_regs *user_registers;
 	struct registers at;
 	struct mapping code; /* the last that it entered */
-	__u64 hash;
+	__u64 hash, kernel_hash;
 	__u64 label;   /* that the stack is counted under: see enum probe_label */
 	__u32 outcome; /* enum new_stack_user_part */
 	__u32 space;   /* the key of its known mappings, or 0 to remember none */
@@ -44,6 +45,7 @@ struct walk {
 	struct mapping entered[ENTERED_MAPPINGS];
 	__u64 jit_key; /* of its process; 0 until it is needed */
 	struct jit_step jit;
+	struct trail_place trail;
 	struct stack_window window;
 	struct pt_regs saved; /* a copy of the user registers, for a hit in the kernel */
 	__u64 function;	      /* one that has just been entered comes before the frames; or 0 */
@@ -203,6 +205,8 @@ VERIFIED_ONCE int leave_frame(struct walk *walk, int arrival, int may_guess)
 
 	if (arrival == FOUND_CODE)
 		rule.bits = find_rule(walk->code.table, (__u32)(address - walk->code.bias));
+	walk->trail.rule = rule;
+	walk->trail.frame_fp = walk->at.fp;
 	if (rule.kind == RULE_UNKNOWN && !may_guess)
 		return false;
 	if (rule.kind == RULE_END) {
@@ -247,9 +251,15 @@ __noinline int walk_frame(__u32 index)
 /* In two loops, since the verifier follows each turn of a loop, but a function only once. */
 __noinline int walk_some_frames(__u32 index)
 {
-	for (__u64 step = 0; step < STEPS_AT_ONCE; step++)
-		if (!walk_frame(index))
+	struct walk *walk = element(&walks, index);
+
+	for (__u64 step = 0; walk && step < STEPS_AT_ONCE; step++) {
+		bool has_more = walk_frame(index);
+
+		trail_take_step(&walk->trail, &walk->at);
+		if (!has_more)
 			return false;
+	}
 	return true;
 }
 
@@ -270,10 +280,11 @@ __noinline __u32 take_walk_index(__u32 space)
 			walk->entered_count = 0;
 		walk->version = version;
 		walk->space = space;
-		walk->window.start = ~0ULL;
+		walk->window.size = 0;
+		walk->trail.index = NO_TRAIL;
 		walk->index = index;
 		walk->function = walk->at.ip = walk->code.size = walk->hash = walk->depth = 0;
-		walk->jit_key = 0;
+		walk->jit_key = walk->kernel_hash = 0;
 		walk->user_registers = NULL;
 		walk->label = LABEL_NONE;
 		return index;
@@ -292,6 +303,35 @@ static __always_inline void release_walk(struct walk *walk)
 	hand_back(&walk->is_taken, 0);
 }
 
+__noinline int follow_some_of_trail(__u32 index)
+{
+	struct walk *walk = element(&walks, index);
+
+	return walk && trail_follow_some(&walk->trail, &walk->window);
+}
+
+/* The hash that a walk would give, if one has come this way before; else 0. */
+__noinline __u64 follow_trail(__u32 index)
+{
+	struct walk *walk = element(&walks, index);
+
+	if (!walk || !walk->at.ip)
+		return 0;
+	trail_begin(&walk->trail, &walk->at, walk->version ?: walk->space);
+
+	const struct trail *trail = element(&trails, walk->trail.index);
+	if (!trail || trail->key != walk->trail.key)
+		return 0;
+	for (__u64 done = 0; done < TRAIL_SLOTS && follow_some_of_trail(index);
+	     done += SLOTS_AT_ONCE)
+		;
+
+	__u64 hash = *(const volatile __u64 *)&trail->hash;
+	bool is_same = mix(walk->trail.check, hash) == trail->check;
+	trail_rewind(&walk->trail);
+	return is_same ? hash : 0;
+}
+
 /* Keeps and hashes the frames. The last is 0 if the walk ran into something that is not code. */
 static __always_inline void walk_stack(struct walk *walk)
 {
@@ -301,4 +341,6 @@ static __always_inline void walk_stack(struct walk *walk)
 	for (__u64 step = 0; step < COUNTS_USER_FRAMES && walk_some_frames(walk->index);
 	     step += STEPS_AT_ONCE)
 		;
+	if (walk->outcome == USER_FRAMES_WHOLE)
+		trail_end(&walk->trail, walk->hash);
 }

@@ -153,6 +153,7 @@ void bpf_programs_adopt(struct bpf_programs *programs)
 	if (programs->loader)
 		return;
 	programs->loader = programs->worker.loader;
+	programs->loader->settings->has_python = programs->session->readers->has_described;
 	programs->session->resolver.wants_inlines |= !programs->session->config->keeps_only_recent;
 	programs->session->resolving.walker =
 		(struct jit_walker_ops){ programs->loader, describe_jit };

@@ -4,6 +4,7 @@
 #include "base/foreign_file.h"
 #include "bpf/shared_python.h"
 #include "bpf_host/bpf_refusal.h"
+#include "session/bpf_programs.h"
 #include "session/code_files.h"
 #include "session/scope_watch.h"
 
@@ -29,7 +30,9 @@ static bool watch(void *owner, uint64_t key, const void *program, struct error *
 		return error_set(error, "%s", roster->filter_problem.message);
 	if (!python_maps_open(&readers->python, error))
 		return false;
-	readers->are_needed = true;
+	readers->are_needed = readers->has_described = true;
+	if (readers->session->programs->loader)
+		readers->session->programs->loader->settings->has_python = true;
 	if (bpf_map_set(readers->python.programs, &key, program, BPF_ANY))
 		return true;
 	if (errno == E2BIG)

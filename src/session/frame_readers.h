@@ -9,7 +9,8 @@
 struct frame_readers {
 	struct session *session;
 	struct python_maps python;
-	bool are_needed; /* a runtime is there, or is about to be */
+	bool are_needed;    /* a runtime is there, or is about to be */
+	bool has_described; /* a program to BPF */
 };
 
 /* For the resolver's context. Zero if the user wants no runtimes. */

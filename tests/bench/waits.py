@@ -82,6 +82,8 @@ def _measure():
 
 if __name__ == "__main__":
     os.chdir("/tmp")
+    # The emulator runs its CPUs in turn, so time on one would also be charged to the other.
+    os.sched_setaffinity(0, {0})
     for copy in ("watched", "outsider"):
         shutil.copy(RELAY, copy)
     guests.hand_over(_measure() for _ in range(int(sys.argv[1])))
