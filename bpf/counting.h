@@ -41,6 +41,15 @@ static __always_inline void name_thread(struct hit *hit, struct task_struct *tas
 	hit->tid = settings.own_level ? number_of(task) : FIELD(task->pid);
 }
 
+/* A quick look, by a tracepoint's argument. If it says no, meet_thread() must decide. */
+static __always_inline bool is_plain_outsider(const struct task_struct *task)
+{
+	const struct scope_settings *scope = element(&scope_settings, 0);
+
+	return scope && !(scope->is_whole_system || scope->most_newcomers || settings.own_level) &&
+	       !is_listed(scope, task->tgid);
+}
+
 static __always_inline enum standing meet_thread(struct hit *hit, struct task_struct *task,
 						 __u32 cpu)
 {

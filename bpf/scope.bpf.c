@@ -15,6 +15,7 @@ RING(joins, JOINS_RING_SIZE);
 
 static __always_inline void mark(struct scope_settings *scope, __u64 task)
 {
+	add_to(&scope->most_newcomers, 1);
 	if (bpf_map_update_elem(&newcomers, &task, &scope->generation, BPF_ANY))
 		add_to(&scope->unfollowed, 1);
 }
@@ -63,7 +64,10 @@ int follow_exit(struct bpf_raw_tracepoint_args *context __attribute__((unused)))
 SEC("raw_tp/sched_process_free")
 int follow_death(struct bpf_raw_tracepoint_args *context)
 {
-	bpf_map_delete_elem(&newcomers, &(__u64){ context->args[0] });
+	struct scope_settings *scope = element(&scope_settings, 0);
+
+	if (scope && !bpf_map_delete_elem(&newcomers, &(__u64){ context->args[0] }))
+		add_to(&scope->most_newcomers, -1ULL);
 	return 0;
 }
 

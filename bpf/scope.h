@@ -20,6 +20,8 @@ static __always_inline bool is_in_scope(const struct scope_settings *scope, __u6
 {
 	if (is_listed(scope, pid))
 		return true;
+	if (!scope->most_newcomers)
+		return false;
 
 	const __u32 *generation = bpf_map_lookup_elem(&newcomers, &task);
 	return generation && *generation == scope->generation;

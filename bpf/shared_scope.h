@@ -16,6 +16,7 @@ struct scope_settings {
 	__u32 own_pid, is_whole_system, has_cgroup;
 	__u32 unborn_pid;		    /* a command, which is not sampled until its exec */
 	__u64 name[SCOPE_NAME_WORDS];	    /* whoever takes it joins; or zeros */
+	__u64 most_newcomers;		    /* there are no more marks than this */
 	__u64 unfollowed;		    /* newcomers for which there was no room */
 	__u64 listed[SCOPE_PID_LIMIT / 64]; /* a bit for each process that user space knows of */
 };

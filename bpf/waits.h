@@ -117,38 +117,48 @@ static __always_inline __u64 start_meter_for(const struct task_struct *task)
 	return is_one_in(METERED_ONE_IN, task->se.sum_exec_runtime) ? bpf_ktime_get_ns() : 0;
 }
 
+/* Returns whether the current thread is in the scope. */
+static __always_inline bool leave_cpu(struct hit *hit, __u64 *arguments)
+{
+	struct task_struct *task = current_task();
+	__u32 state = state_at_switch(arguments);
+
+	if (state & TASK_DEAD) {
+		end_overdue_wait();
+		return false;
+	}
+	hit->probe_serial = events.wait_serials[0];
+	if (!FIELD(task->pid) || !is_current_watched(hit))
+		return false;
+
+	enum wait_kind kind = kind_of_wait(task, state);
+	struct open_wait wait = { .since = bpf_ktime_get_ns(),
+				  .is_runnable = kind == WAIT_FOR_CPU,
+				  kind,
+				  .run_time = FIELD(task->se.sum_exec_runtime) };
+	hit->probe_serial = events.wait_serials[kind];
+	HAS_WAITED(FIELD(task->pid)) = true;
+
+	struct stack_count *count =
+		count_of_stack(hit, walk_from_kernel(true), arguments, IN_KERNEL, true);
+	wait.stack = hit->key;
+	if (count && open_wait(&wait))
+		add_to(&count->hits, 1);
+	else
+		add_to(&events.lost, 1);
+	return true;
+}
+
 SEC("tp_btf/sched_switch")
 int wait_at_switch(__u64 *arguments)
 {
 	const struct task_struct *old = (void *)arguments[1], *new = (void *)arguments[2];
 	__u64 started = start_meter_for(old);
 	bool is_in_scope = HAS_WAITED(new->pid) && advance_wait(read_kernel(&arguments[2]), 0, 0);
-	struct task_struct *task = current_task();
-	__u32 state = state_at_switch(arguments);
-	struct hit hit = { .probe_serial = events.wait_serials[0] };
+	struct hit hit = { 0 };
 
-	if (state & TASK_DEAD) {
-		end_overdue_wait();
-	} else if (old->pid && is_watched(&hit, task, bpf_get_smp_processor_id())) {
-		enum wait_kind kind = kind_of_wait(task, state);
-
-		hit.probe_serial = events.wait_serials[kind];
-		HAS_WAITED(old->pid) = true;
-
-		struct open_wait wait = { .since = bpf_ktime_get_ns(),
-					  .is_runnable = kind == WAIT_FOR_CPU,
-					  kind,
-					  .run_time = FIELD(task->se.sum_exec_runtime) };
-		struct stack_count *count =
-			count_of_stack(&hit, walk_from_kernel(true), arguments, IN_KERNEL, true);
-
-		is_in_scope = true;
-		wait.stack = hit.key;
-		if (count && open_wait(&wait))
-			add_to(&count->hits, 1);
-		else
-			add_to(&events.lost, 1);
-	}
+	if (HAS_WAITED(old->pid) || !is_plain_outsider(old))
+		is_in_scope |= leave_cpu(&hit, arguments);
 	if (started)
 		stop_meter(started, hit.frames, is_in_scope);
 	return 0;

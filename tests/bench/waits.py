@@ -27,16 +27,25 @@ kprobe:finish_task_switch* /@since[tid]/ {
     delete(@since[tid]);
 }
 """
+WAKERS = """
+tracepoint:sched:sched_waking /@since[args->pid]/ {
+    @woken[kstack, ustack, args->pid] = sum(nsecs - @since[args->pid]);
+}
+"""
 
 
 def switch(options):
+    """The emulator's time varies by more than an outsider pays, so instructions are counted too."""
     require("bpftrace")
     workload.build_declared("bench.waits")
-    alone, ours, ours_outside, theirs, theirs_outside = guests.figures_of("bench.waits",
-                                                                          options.runs)
-    yield Figure("a switch with no tool, ns", alone)
-    yield Figure("added in the scope, ns", ours, theirs, 0.75)
-    yield Figure("added outside it, ns", ours_outside, theirs_outside, 0.25)
+    for unit, runs, limits in (("ns", options.runs, (0.75, 0.25)),
+                               ("instructions", 1, (None, None))):
+        alone, ours, ours_outside, theirs, theirs_outside, with_wakers, _ = guests.figures_of(
+            "bench.waits", runs, counts_instructions=unit != "ns")
+        yield Figure(f"a switch with no tool, {unit}", alone)
+        yield Figure("added in the scope", ours, theirs, limits[0])
+        yield Figure("the same, if the peer takes wakers too", ours, with_wakers)
+        yield Figure("added outside the scope", ours_outside, theirs_outside, limits[1])
 
 
 def _switch_cost(name):
@@ -59,9 +68,9 @@ def _functop():
 
 
 @contextlib.contextmanager
-def _bpftrace():
+def _bpftrace(script):
     output = Path("bpftrace.txt")
-    with output.open("w") as file, running("bpftrace", "-B", "line", "-e", PEER, stdout=file,
+    with output.open("w") as file, running("bpftrace", "-B", "line", "-e", script, stdout=file,
                                            stderr=subprocess.STDOUT) as peer:
         wait_until(lambda: "ready" in output.read_text() or peer.poll() is not None, "bpftrace")
         yield
@@ -75,7 +84,8 @@ def _costs_under(tool):
 
 def _measure():
     before = _switch_cost("outsider")
-    costs = (*_costs_under(_functop()), *_costs_under(_bpftrace()))
+    costs = (*_costs_under(_functop()), *_costs_under(_bpftrace(PEER)),
+             *_costs_under(_bpftrace(PEER + WAKERS)))
     alone = (before + _switch_cost("outsider")) / 2
     return alone, *(cost - alone for cost in costs)
 
