@@ -79,7 +79,8 @@ static void drop_calls(struct call_builder *builder, struct open_call *open)
 }
 
 /* Returns its index, or NO_STEP if there is no room. */
-static size_t add_step(struct traced_call *call, uint32_t function, size_t depth, uint64_t time)
+static inline size_t add_step(struct traced_call *call, uint32_t function, size_t depth,
+			      uint64_t time)
 {
 	call->overflowed |= call->steps.count == MOST_CALL_STEPS;
 	if (call->overflowed)
@@ -88,7 +89,8 @@ static size_t add_step(struct traced_call *call, uint32_t function, size_t depth
 	return call->steps.count - 1;
 }
 
-static void push_frame(struct open_call *open, const struct trace_record *record, bool hidden)
+static inline void push_frame(struct open_call *open, const struct trace_record *record,
+			      bool hidden)
 {
 	size_t step =
 		hidden ? NO_STEP

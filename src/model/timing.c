@@ -4,24 +4,29 @@
 
 #define LONGEST_DURATION (1000000 * SECOND)
 
-static uint64_t bucket_limit(uint64_t duration)
+/* `*rank` is its place among all the limits that there can be. */
+static uint64_t ranked_limit(uint64_t duration, uint32_t *rank)
 {
-	uint64_t step = 1;
+	uint64_t step = 1, decades = 0;
 
 	duration = MIN(duration, LONGEST_DURATION);
-	while (duration > 100 * step)
+	for (; duration > 100 * step; decades++)
 		step *= 10;
-	return roundup(duration, step);
+
+	uint64_t steps = (duration + step - 1) / step;
+	*rank = (uint32_t)(90 * decades + steps);
+	return steps * step;
 }
 
-void buckets_add(bucket_vec *buckets, uint64_t value, uint64_t calls)
+size_t buckets_add(bucket_vec *buckets, uint64_t value, uint64_t calls)
 {
 	size_t after = vec_count_up_to(buckets, value, value);
 
 	if (after && buckets->items[after - 1].value == value)
-		buckets->items[after - 1].calls += calls;
+		buckets->items[--after].calls += calls;
 	else if (calls)
 		vec_insert(buckets, after, (struct bucket){ value, calls });
+	return after;
 }
 
 void timing_add_call(struct timing *timing, uint64_t duration, uint64_t self)
@@ -30,7 +35,16 @@ void timing_add_call(struct timing *timing, uint64_t duration, uint64_t self)
 	timing->total += duration;
 	timing->self += self;
 	timing->max = MAX(timing->max, duration);
-	buckets_add(&timing->buckets, bucket_limit(duration), 1);
+
+	uint32_t rank;
+	uint64_t limit = ranked_limit(duration, &rank);
+	bucket_vec *buckets = &timing->buckets;
+	uint32_t guess = rank - timing->absent_buckets;
+
+	if (guess < buckets->count && buckets->items[guess].value == limit)
+		buckets->items[guess].calls++;
+	else
+		timing->absent_buckets = rank - (uint32_t)buckets_add(buckets, limit, 1);
 }
 
 void timing_add(struct timing *timing, const struct path_timing *more)
@@ -47,7 +61,8 @@ void timing_add(struct timing *timing, const struct path_timing *more)
 	timing->lines = more->lines;
 	timing->system_call = more->system_call;
 	for (size_t i = 0; i + 1 < more->histogram.count; i += 2)
-		buckets_add(&timing->buckets, bucket_limit(more->histogram.items[i]),
+		buckets_add(&timing->buckets,
+			    ranked_limit(more->histogram.items[i], &(uint32_t){ 0 }),
 			    more->histogram.items[i + 1]);
 }
 

@@ -31,6 +31,8 @@ struct timing {
 	uint64_t entries, overhead, longest_rough;
 	const char *lines, *system_call; /* may be NULL */
 	bucket_vec buckets;
+	/* Below the last that was sought. Usual durations leave no gaps, so this finds most. */
+	uint32_t absent_buckets;
 };
 
 /* A bar of a histogram: the calls that took more than `above` and at most `limit`. */
@@ -40,7 +42,8 @@ struct timing_bar {
 
 typedef VEC(struct timing_bar) timing_bar_vec;
 
-void buckets_add(bucket_vec *buckets, uint64_t value, uint64_t calls);
+/* Returns its index. */
+size_t buckets_add(bucket_vec *buckets, uint64_t value, uint64_t calls);
 #define buckets_as_pairs(buckets)                                                                  \
 	((struct numbers){ (const uint64_t *)(buckets)->items, 2 * (buckets)->count })
 

@@ -43,21 +43,35 @@ static void put_in_order(struct timing *timing, struct siblings *siblings)
 	siblings->last_order = MAX(siblings->last_order, timing->order);
 }
 
+/* Most calls go the way of the one before. */
+static uint32_t path_after(struct trace_totals *totals, uint32_t previous, uint32_t parent,
+			   uint32_t function)
+{
+	const struct call_path *expected = &totals->successors.items[previous];
+
+	if (expected->id && expected->parent == parent && expected->function == function)
+		return expected->id;
+
+	uint32_t path = emit_call_path(totals->emitter, parent, function);
+	vec_extend(&totals->timings, (size_t)path + 1);
+	vec_extend(&totals->successors, (size_t)path + 1);
+	totals->successors.items[previous] = (struct call_path){ path, parent, function };
+	return path;
+}
+
 void trace_totals_add_call(struct trace_totals *totals, const struct traced_call *call,
 			   enum hooked_callees hooked, const struct map *late)
 {
-	uint32_t paths[MOST_CALL_FRAMES];
+	uint32_t paths[MOST_CALL_FRAMES], path = 0;
 	struct siblings siblings[MOST_CALL_FRAMES + 1]; /* by depth */
 	bool lacks_steps = call->overflowed || call->is_cut;
 
 	siblings[0] = (struct siblings){ 0, 1 };
+	vec_extend(&totals->successors, 1);
 	vec_foreach(step, &call->steps) {
-		uint32_t path =
-			emit_call_path(totals->emitter, step->depth ? paths[step->depth - 1] : 0,
-				       (uint32_t)step->function);
-
+		path = path_after(totals, path, step->depth ? paths[step->depth - 1] : 0,
+				  (uint32_t)step->function);
 		paths[step->depth] = path;
-		vec_extend(&totals->timings, (size_t)path + 1);
 
 		struct timing *timing = &totals->timings.items[path];
 		put_in_order(timing, &siblings[step->depth]);
@@ -161,6 +175,7 @@ void trace_totals_clear(struct trace_totals *totals)
 	vec_foreach(timing, &totals->timings)
 		vec_free(&timing->buckets);
 	vec_free(&totals->timings);
+	vec_free(&totals->successors);
 	trace_totals_forget_slowest(totals);
 	map_free(&totals->function_calls);
 	totals->hit_count = 0;

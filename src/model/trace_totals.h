@@ -14,9 +14,10 @@ struct trace_totals {
 	void *context;
 	const uint64_t *origin; /* the trace clock when the session began */
 
-	VEC(struct timing) timings; /* by call path */
-	struct map slowest;	    /* by root: the durations of its slowest calls */
-	struct map function_calls;  /* by (function, caller) */
+	VEC(struct timing) timings;	  /* by call path */
+	VEC(struct call_path) successors; /* the same: that of the step which last came next */
+	struct map slowest;		  /* by root: the durations of its slowest calls */
+	struct map function_calls;	  /* by (function, caller) */
 	struct trace_record recent[RECENT_HIT_COUNT]; /* a ring */
 	uint64_t hit_count;
 };

@@ -14,6 +14,7 @@
 #include "model/snapshot.h"
 #include "resolve/resolver.h"
 
+#include <inttypes.h>
 #include <unistd.h>
 
 enum {
@@ -112,7 +113,9 @@ static struct record *invent_sample(struct machine *machine, uint32_t cpu, uint6
 	record->pid = record->tid = pid_of(pair % machine->processes);
 	record->time = time;
 	record->sample.cpu = cpu;
-	record->sample.user.bytes = (const uint8_t *)record->payload;
+	record->sample.user.bytes =
+		(const uint8_t *)record + (template->sample.user.bytes - (const uint8_t *)template);
+	record->sample.user.chain = record->payload;
 	return record;
 }
 
@@ -245,6 +248,8 @@ int main(int argc, char **argv)
 		snapshot_build(machine.profile, &(struct query){ .cumulative = true });
 	if (all->samples == (uint64_t)machine.cpus * RATE * machine.seconds && !all->truncated)
 		return 0;
-	fputs("replay: samples were lost or truncated\n", stderr);
+	fprintf(stderr,
+		"replay: only %" PRIu64 " samples were counted, and %" PRIu64 " are truncated\n",
+		all->samples, all->truncated);
 	return 1;
 }

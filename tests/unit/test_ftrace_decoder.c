@@ -10,7 +10,6 @@
 enum {
 	PAGE_BYTES = 4096,
 	DATA_OFFSET = 16,
-	TYPE_BITS = 5,
 	ENTRY_TYPE = 11,
 	EXIT_TYPE = 10,
 	OTHER_TYPE = 300
@@ -274,7 +273,10 @@ TEST(pages_read_as_libtraceevent_reads_them)
 	struct ftrace_page ours = ftrace_page_open(&bytes, sizeof(bytes));
 	for (const void *expected = kbuffer_read_event(theirs, &time); expected;
 	     expected = kbuffer_next_event(theirs, &time), records++) {
-		struct cursor record = ftrace_page_next(&ours);
+		struct cursor record = { 0 };
+
+		if (!ftrace_page_next_plain(&ours, &record))
+			record = ftrace_page_next(&ours);
 
 		assert_ptr_equal(record.at, expected);
 		assert_int_equal(cursor_left(&record), kbuffer_event_size(theirs));

@@ -7,9 +7,11 @@
 #include <event-parse.h>
 #include <unistd.h>
 
-/* Every record starts with a u16 type, u8 flags, u8 preemption count and s32 thread id. */
-enum {
-	COMMON_SIZE = 8
+/* Every record starts with these. */
+struct common_fields {
+	uint16_t type;
+	uint8_t flags, preempt_count;
+	uint32_t tid;
 };
 
 /* No kernel runs out of room for open calls at a smaller depth. */
@@ -47,7 +49,7 @@ bool record_layout_parse(struct record_layout *layout, enum trace_kind kind, con
 
 	bool complete = event;
 	*layout = (struct record_layout){ .type = event ? (uint16_t)event->id : 0,
-					  .size = COMMON_SIZE };
+					  .size = sizeof(struct common_fields) };
 	for (size_t i = 0; complete && i < FIELD_COUNT; i++) {
 		if (!record_names[kind].fields[i])
 			continue;
@@ -103,7 +105,7 @@ void ftrace_decoder_free(struct ftrace_decoder *decoder)
 }
 
 /* A gap is announced as soon as the page before it is used up, which is when it begins. */
-static void advance(const struct ftrace_decoder *decoder, struct cpu_stream *stream)
+static void advance_slowly(const struct ftrace_decoder *decoder, struct cpu_stream *stream)
 {
 	size_t page_size = decoder->layout.page_size;
 
@@ -127,6 +129,12 @@ static void advance(const struct ftrace_decoder *decoder, struct cpu_stream *str
 	}
 }
 
+static inline void advance(const struct ftrace_decoder *decoder, struct cpu_stream *stream)
+{
+	if (!ftrace_page_next_plain(&stream->page, &stream->record))
+		advance_slowly(decoder, stream);
+}
+
 static uint64_t read_field(const uint8_t *record, const struct record_layout *layout, size_t field)
 {
 	const uint8_t *at = record + layout->fields[field].offset;
@@ -148,33 +156,40 @@ static uint64_t read_field(const uint8_t *record, const struct record_layout *la
 
 static void decode_record(const struct ftrace_decoder *decoder, const struct cpu_stream *stream)
 {
-	struct cursor common = stream->record;
-	size_t size = cursor_left(&common);
-	uint16_t type = (uint16_t)cursor_number(&common, sizeof(type));
+	const uint8_t *bytes = stream->record.at;
+	size_t size = cursor_left(&stream->record);
+	struct common_fields common;
+	enum trace_kind kind = TRACE_ENTRY;
 
-	for (enum trace_kind kind = TRACE_ENTRY; kind < TRACE_GAP; kind++) {
-		const struct record_layout *layout = &decoder->layout.records[kind];
+	if (size < sizeof(common))
+		return;
+	memcpy(&common, bytes, sizeof(common));
+	while (kind < TRACE_GAP && (decoder->layout.records[kind].type != common.type ||
+				    !decoder->layout.records[kind].size))
+		kind++;
+	if (kind == TRACE_GAP || size < decoder->layout.records[kind].size)
+		return;
 
-		if (layout->type != type || !layout->size || size < layout->size)
-			continue;
+	const struct record_layout *layout = &decoder->layout.records[kind];
+	struct trace_record record = { kind,
+				       stream->page.time,
+				       stream->cpu,
+				       common.tid,
+				       common.flags,
+				       common.preempt_count,
+				       .depth = (int32_t)read_field(bytes, layout, FIELD_DEPTH) };
+	if (kind == TRACE_EXIT) {
+		uint64_t called = read_field(bytes, layout, FIELD_CALL_TIME),
+			 returned = read_field(bytes, layout, FIELD_RETURN_TIME);
 
-		uint64_t called = read_field(stream->record.at, layout, FIELD_CALL_TIME),
-			 returned = read_field(stream->record.at, layout, FIELD_RETURN_TIME);
-		struct trace_record record = { kind, stream->page.time, stream->cpu,
-					       .duration = returned - MIN(called, returned) };
-		record.flags = cursor_u8(&common);
-		record.preempt_count = cursor_u8(&common);
-		record.tid = cursor_u32(&common);
-		record.depth = (int32_t)read_field(stream->record.at, layout, FIELD_DEPTH);
+		record.duration = returned - MIN(called, returned);
 		/* A thread's overruns are counted over its whole life, so the depth must fit too.
 		 */
 		record.is_cut = record.depth >= SHALLOWEST_LIMIT &&
-				read_field(stream->record.at, layout, FIELD_OVERRUN);
-		decoder->handle(decoder->context, &record,
-				read_field(stream->record.at, layout, FIELD_FUNCTION),
-				read_field(stream->record.at, layout, FIELD_CALLER));
-		return;
+				read_field(bytes, layout, FIELD_OVERRUN);
 	}
+	decoder->handle(decoder->context, &record, read_field(bytes, layout, FIELD_FUNCTION),
+			kind == TRACE_HIT ? read_field(bytes, layout, FIELD_CALLER) : 0);
 }
 
 static struct cpu_stream *stream_of(struct ftrace_decoder *decoder, uint32_t cpu)
@@ -223,8 +238,16 @@ void ftrace_decoder_add(struct ftrace_decoder *decoder, struct trace_batch *batc
 	for (size_t place = heap.count / 2; place--;)
 		sink(heap.items, heap.count, place);
 	while (heap.count && next_time(heap.items[0]) < batch->horizon) {
-		decode_record(decoder, heap.items[0]);
-		advance(decoder, heap.items[0]);
+		struct cpu_stream *first = heap.items[0];
+		uint64_t until = batch->horizon;
+
+		/* One CPU's records come in runs. */
+		for (size_t child = 1; child <= 2 && child < heap.count; child++)
+			until = MIN(until, next_time(heap.items[child]));
+		do {
+			decode_record(decoder, first);
+			advance(decoder, first);
+		} while (next_time(first) < until);
 		sink(heap.items, heap.count, 0);
 	}
 	vec_free(&heap);

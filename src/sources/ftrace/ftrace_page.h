@@ -32,19 +32,38 @@ static inline struct ftrace_page ftrace_page_open(const void *bytes, size_t size
 				     commit >> LOSS_IS_COUNTED_BIT & 1 ? cursor_u64(&whole) : 0 };
 }
 
+/* Any other type is a record's length in words. */
+enum {
+	TYPE_LONG_RECORD = 0,
+	TYPE_PADDING = 29,
+	TYPE_LONG_DELAY = 30,
+	TYPE_ABSOLUTE_TIME = 31,
+	TYPE_BITS = 5,
+	DELAY_BITS = 27
+};
+
+/* The short way, for nearly all. Returns false, having done nothing, if the next is another kind.
+ */
+static inline bool ftrace_page_next_plain(struct ftrace_page *page, struct cursor *record)
+{
+	uint32_t header;
+
+	if (cursor_left(&page->rest) < sizeof(header))
+		return false;
+	memcpy(&header, page->rest.at, sizeof(header));
+
+	size_t type = header % (1 << TYPE_BITS), size = (1 + type) * sizeof(header);
+	if (type == TYPE_LONG_RECORD || type >= TYPE_PADDING || size > cursor_left(&page->rest))
+		return false;
+	page->time += header >> TYPE_BITS;
+	record->at = page->rest.at + sizeof(header);
+	record->end = page->rest.at += size;
+	return true;
+}
+
 /* The next record. It is empty at the end of the page. */
 static inline struct cursor ftrace_page_next(struct ftrace_page *page)
 {
-	/* Any other type is a record's length in words. */
-	enum {
-		TYPE_LONG_RECORD = 0,
-		TYPE_PADDING = 29,
-		TYPE_LONG_DELAY = 30,
-		TYPE_ABSOLUTE_TIME = 31,
-		TYPE_BITS = 5,
-		DELAY_BITS = 27
-	};
-
 	while (cursor_left(&page->rest)) {
 		uint32_t header = cursor_u32(&page->rest), type = header % (1 << TYPE_BITS);
 		uint64_t delay = header >> TYPE_BITS, size = type * sizeof(header);

@@ -96,8 +96,8 @@ static bool is_chosen_cpu(const struct trace_intake *intake, uint32_t cpu)
 	return !cpus->count || u32_vec_has(cpus, cpu);
 }
 
-static void add_record(struct trace_intake *intake, struct trace_record *record, uint64_t function,
-		       uint64_t caller)
+static inline void add_record(struct trace_intake *intake, struct trace_record *record,
+			      uint64_t function, uint64_t caller)
 {
 	record->function = (uint32_t)function;
 	record->caller = (uint32_t)caller;
