@@ -55,8 +55,7 @@ static uint32_t add_row(struct list_builder *builder, uint32_t id)
 	return row;
 }
 
-/* The row that a stack's innermost frame counts towards, or 0. */
-static uint32_t frame_row(struct list_builder *builder, uint32_t stack)
+static uint32_t seek_row(struct list_builder *builder, uint32_t stack)
 {
 	uint32_t id = catalog_leaf(builder->catalog, stack),
 		 *row = &builder->function_rows.items[id];
@@ -67,6 +66,14 @@ static uint32_t frame_row(struct list_builder *builder, uint32_t stack)
 		return *row ?: (*row = tree_add_function(builder->tree, wait->frame));
 	}
 	return *row ?: (*row = add_row(builder, id));
+}
+
+/* The row that a stack's innermost frame counts towards, or 0. */
+static inline uint32_t frame_row(struct list_builder *builder, uint32_t stack)
+{
+	uint32_t row = builder->function_rows.items[catalog_leaf(builder->catalog, stack)];
+
+	return row && !builder->input->waits.count ? row : seek_row(builder, stack);
 }
 
 static bool is_by_task(const struct list_builder *builder)
@@ -104,9 +111,8 @@ static void add_by_task(struct list_builder *builder)
 }
 
 /* Whether a row has yet to be met among these callers. Recursion puts it there many times. */
-static bool is_new_in(struct list_builder *builder, uint32_t row, uint32_t callers)
+static bool is_new_in(const struct list_builder *builder, uint32_t row, uint32_t callers)
 {
-	vec_extend(&builder->last_callers, (size_t)row + 1);
 	return row && (!callers || builder->last_callers.items[row] != callers);
 }
 
@@ -135,6 +141,7 @@ static void add_by_frame(struct list_builder *builder)
 {
 	size_t count = view_samples(builder->input)->count;
 
+	vec_extend(&builder->last_callers, builder->catalog->functions.count + WAIT_FRAME_COUNT);
 	for (size_t next = 0; next < count;) {
 		uint32_t callers = callers_of(builder, next);
 		struct sample_group all = { 0 };

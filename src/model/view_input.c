@@ -83,7 +83,7 @@ static void collect(struct view_input *input, const struct tally *tally, int32_t
 		if ((count || calls) && stack)
 			vec_push(groups, { task, stack, second, count, calls, (float)growth,
 					   pair_low(entry->key) });
-		if (groups == view_samples(input) &&
+		if ((second < 0) == input->query->cumulative &&
 		    (stack || !is_idle(catalog, task, pair_low(entry->key))))
 			input->busy += count;
 	}
@@ -177,6 +177,26 @@ static void collect_window(struct view_input *input)
 		collect(input, input->window.seconds[second], second, &input->recent);
 }
 
+/* A busy stack comes up in every second, and only trends need those apart. */
+static void sum_window(struct view_input *input)
+{
+	struct map places = { 0 };
+
+	vec_foreach(group, &input->recent) {
+		struct map_entry *place =
+			map_insert(&places, pair_key(group->task->id, group->whole_stack));
+
+		if (place->value) {
+			view_add_group(&input->all.items[place->value - 1], group);
+			continue;
+		}
+		vec_push(&input->all, *group);
+		vec_last(&input->all)->second = -1;
+		place->value = input->all.count;
+	}
+	map_free(&places);
+}
+
 void view_input_init(struct view_input *input, const struct profile *profile,
 		     const struct query *query)
 {
@@ -198,6 +218,8 @@ void view_input_init(struct view_input *input, const struct profile *profile,
 	if (query->cumulative) {
 		vec_reserve(&input->all, count_groups(&counts->total));
 		collect(input, &counts->total, -1, &input->all);
+	} else {
+		sum_window(input);
 	}
 	wait_names_trim(profile->wait_names);
 	if (query->zoom.hide_idle && input->unit == UNIT_NS) {
@@ -210,7 +232,7 @@ void view_input_init(struct view_input *input, const struct profile *profile,
 	else
 		vec_foreach(group, view_samples(input))
 			name_wait(input, group->whole_stack);
-	order_by_callers(&profile->catalog, query->cumulative ? &input->all : &input->recent);
+	order_by_callers(&profile->catalog, &input->all);
 }
 
 void view_input_free(struct view_input *input)

@@ -30,9 +30,9 @@ struct view_input {
 	struct map waits;	 /* struct named_wait by stack, if the query names them */
 	uint64_t busy;		 /* the amount of all samples, whatever the zoom */
 	struct window window;
-	/* Whichever view_samples() gives is in the order of its callers, then of its stacks. */
-	sample_group_vec recent; /* in the window */
-	sample_group_vec all;	 /* only for a cumulative query */
+	sample_group_vec recent; /* second by second, in the window */
+	/* Of all the time or of the window, as the query asks. By callers, and then by stack. */
+	sample_group_vec all;
 };
 
 /* Collects the samples that the query selects, without idle time. */
@@ -54,7 +54,7 @@ static inline bool view_shows_all(const struct zoom *zoom)
 
 static inline const sample_group_vec *view_samples(const struct view_input *input)
 {
-	return input->query->cumulative ? &input->all : &input->recent;
+	return &input->all;
 }
 
 static inline void view_add_group(struct sample_group *sum, const struct sample_group *group)
@@ -66,7 +66,7 @@ static inline void view_add_group(struct sample_group *sum, const struct sample_
 
 /*
  * Adds up the groups from `*next` on that share a stack, and with `by_task` a task too, and moves
- * past them. So a stack is walked once, however many seconds it came up in.
+ * past them. So a stack is walked once, however many threads it came up in.
  */
 static inline struct sample_group view_sum_next(const struct view_input *input, bool by_task,
 						size_t *next)
