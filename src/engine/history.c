@@ -15,7 +15,7 @@ enum {
 	LARGEST_OPEN_SLICE = 4 << 20,
 	COMPRESSION_LEVEL = 1,
 	/* One small slice a second would find the compressor out of the caches each time. */
-	COMPRESSION_BATCH = 256 << 10,
+	COMPRESSION_BATCH = 512 << 10,
 };
 
 /* Old slices are summed up in batches, since each time all of the past is counted again. */

@@ -7,6 +7,7 @@
  */
 #include "base/clock.h"
 #include "base/file.h"
+#include "base/prefetch.h"
 #include "engine/history.h"
 #include "linux/perf_open.h"
 #include "linux/perf_set.h"
@@ -28,7 +29,7 @@ enum {
 };
 
 struct machine {
-	uint32_t cpus, processes, stack_count, seconds;
+	uint32_t cpus, processes, stack_count, seconds, next_pair;
 	record_vec templates;
 	uint64_t time, random;
 	struct jobs jobs;
@@ -65,7 +66,18 @@ STEP(west, 4)
 
 static void (*const steps[4])(uint64_t path, int depth) = { north, east, south, west };
 
-static bool capture_templates(struct machine *machine, struct error *error)
+/* As the reader does. What lies above differs by kilobytes from run to run. */
+static struct record *cut_at(struct record *record, uintptr_t top)
+{
+	struct user_stack *stack = &record->sample.user;
+	size_t excess = stack->size - MIN(stack->size, top - stack->registers[REGISTER_SP]);
+
+	stack->size -= excess;
+	record->size -= excess;
+	return record;
+}
+
+static bool capture_templates(struct machine *machine, uintptr_t top, struct error *error)
 {
 	struct perf_support support;
 	u32_vec cpus = procfs_online_cpus();
@@ -87,7 +99,7 @@ static bool capture_templates(struct machine *machine, struct error *error)
 		vec_foreach(record, &records)
 			if ((*record)->kind == RECORD_SAMPLE &&
 			    !(*record)->sample.kernel_frames.count)
-				vec_push(&machine->templates, *record);
+				vec_push(&machine->templates, cut_at(*record, top));
 			else
 				free(*record);
 		records.count = 0;
@@ -106,8 +118,14 @@ static uint32_t pid_of(uint32_t process)
 /* Each stack belongs to one process, and each process has at least one. */
 static struct record *invent_sample(struct machine *machine, uint32_t cpu, uint64_t time)
 {
-	uint32_t pair = draw(machine, MAX(machine->stack_count, machine->processes));
+	uint32_t pair = machine->next_pair;
 	const struct record *template = machine->templates.items[pair % machine->stack_count];
+
+	/* As the reader does with the next record of a ring. */
+	machine->next_pair = draw(machine, MAX(machine->stack_count, machine->processes));
+	prefetch(machine->templates.items[machine->next_pair % machine->stack_count],
+		 template->size);
+
 	struct record *record = xmemdup(template, template->size);
 
 	record->pid = record->tid = pid_of(pair % machine->processes);
@@ -222,7 +240,7 @@ int main(int argc, char **argv)
 			fputs("usage: replay CPUS PROCESSES STACKS SECONDS\n", stderr);
 			return 2;
 		}
-	if (!capture_templates(&machine, &error)) {
+	if (!capture_templates(&machine, (uintptr_t)argv, &error)) {
 		fprintf(stderr, "replay: %s\n", error.message);
 		return 1;
 	}
