@@ -55,6 +55,7 @@ FUNCTOP_LIBRARY([libtraceevent], [libtraceevent-dev], [libtraceevent-devel])
 FUNCTOP_LIBRARY([libzstd], [libzstd-dev], [libzstd-devel])
 FUNCTOP_LIBRARY([liblzma], [liblzma-dev], [xz-devel])
 FUNCTOP_LIBRARY([zlib], [zlib1g-dev], [zlib-devel])
+FUNCTOP_LIBRARY([libdeflate], [libdeflate-dev], [libdeflate-devel])
 FUNCTOP_LIBRARY([json-c >= 0.14], [libjson-c-dev], [json-c-devel])
 FUNCTOP_LIBRARY([capstone], [libcapstone-dev], [capstone-devel])
 AC_CHECK_LIB([iberty], [rust_demangle_callback], [],

@@ -15,6 +15,8 @@ struct flame_builder {
 	struct wide_stacks wide;
 	struct placing *placings; /* by stack */
 	u32_vec unplaced;
+	const struct task *last_task;
+	uint32_t last_heading; /* of that task */
 };
 
 static uint32_t heading_row(struct flame_builder *builder, const struct task *task)
@@ -23,6 +25,8 @@ static uint32_t heading_row(struct flame_builder *builder, const struct task *ta
 
 	if (task->flags & TASK_UNKNOWN)
 		return 0;
+	if (task == builder->last_task)
+		return builder->last_heading;
 
 	uint32_t row =
 		tree_child(builder->tree, 0,
@@ -34,7 +38,8 @@ static uint32_t heading_row(struct flame_builder *builder, const struct task *ta
 		node->label = task->comm;
 		node->task = by_thread ? task : NULL;
 	}
-	return row;
+	builder->last_task = task;
+	return builder->last_heading = row;
 }
 
 /* For one of the functions of a location. */

@@ -6,10 +6,10 @@
 
 #include <elfutils/libdwelf.h>
 #include <errno.h>
+#include <libdeflate.h>
 #include <lzma.h>
 #include <sys/mman.h>
 #include <unistd.h>
-#include <zlib.h>
 
 enum {
 	CHUNK_SIZE = 16 * 1024,
@@ -26,11 +26,11 @@ struct wanted {
 static uint32_t file_checksum(int fd)
 {
 	uint8_t chunk[CHUNK_SIZE];
-	uLong checksum = crc32(0, NULL, 0);
+	uint32_t checksum = 0;
 	off_t offset = 0;
 
 	for (ssize_t got; (got = pread(fd, chunk, sizeof(chunk), offset)) > 0; offset += got)
-		checksum = crc32(checksum, chunk, (uInt)got);
+		checksum = libdeflate_crc32(checksum, chunk, (size_t)got);
 	return (uint32_t)checksum;
 }
 

@@ -3,6 +3,7 @@
 #include "base/file.h"
 #include "base/text.h"
 
+#include <libdeflate.h>
 #include <pthread.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -153,9 +154,30 @@ bool elf_file_replace_bytes(Elf_Scn *section, struct cursor bytes)
 	return true;
 }
 
-/* libelf can do this only from 0.189 on, and only if it was built to. */
-static const char *unpack_zstd(const struct elf_section *section, const GElf_Chdr *packed,
-			       text_list *buffers)
+/* Returns the problem, or NULL. */
+static const char *unpack_bytes(void *plain, struct cursor bytes, const GElf_Chdr *packed)
+{
+	if (packed->ch_type == ELFCOMPRESS_ZSTD) {
+		size_t size =
+			ZSTD_decompress(plain, packed->ch_size, bytes.at, cursor_left(&bytes));
+
+		if (ZSTD_isError(size))
+			return ZSTD_getErrorName(size);
+		return size == packed->ch_size ? NULL : "it is cut short";
+	}
+
+	struct libdeflate_decompressor *inflater = libdeflate_alloc_decompressor();
+	enum libdeflate_result result = libdeflate_zlib_decompress(
+		inflater, bytes.at, cursor_left(&bytes), plain, packed->ch_size, NULL);
+	libdeflate_free_decompressor(inflater);
+	return result == LIBDEFLATE_SUCCESS    ? NULL
+	       : result == LIBDEFLATE_BAD_DATA ? "its compressed data is damaged"
+					       : "it has another size than it says";
+}
+
+/* libelf knows zstd only from 0.189 on, if at all, and takes three times as long with zlib. */
+static const char *unpack_section(const struct elf_section *section, const GElf_Chdr *packed,
+				  text_list *buffers)
 {
 	struct cursor bytes = cursor_over_data(elf_getdata(section->handle, NULL));
 	GElf_Shdr header = section->header;
@@ -164,12 +186,12 @@ static const char *unpack_zstd(const struct elf_section *section, const GElf_Chd
 		return "it is cut short";
 	vec_push(buffers, xmalloc(packed->ch_size + 1));
 
-	size_t size =
-		ZSTD_decompress(*vec_last(buffers), packed->ch_size, bytes.at, cursor_left(&bytes));
-	if (size != packed->ch_size)
-		return ZSTD_isError(size) ? ZSTD_getErrorName(size) : "it is cut short";
+	const char *problem = unpack_bytes(*vec_last(buffers), bytes, packed);
+	if (problem)
+		return problem;
 	header.sh_flags &= ~(uint64_t)SHF_COMPRESSED;
-	return elf_file_replace_bytes(section->handle, cursor_over(*vec_last(buffers), size)) &&
+	return elf_file_replace_bytes(section->handle,
+				      cursor_over(*vec_last(buffers), packed->ch_size)) &&
 			       gelf_update_shdr(section->handle, &header)
 		       ? NULL
 		       : elf_errmsg(-1);
@@ -185,10 +207,10 @@ bool elf_file_unpack(const struct elf_section *section, text_list *buffers, stru
 		    (text_starts_with(section->name, ".zdebug") &&
 		     elf_compress_gnu(section->handle, 0, 0) < 0))
 			cause = elf_errmsg(-1);
-	} else if (packed.ch_type == ELFCOMPRESS_ZSTD) {
-		cause = unpack_zstd(section, &packed, buffers);
-	} else if (elf_compress(section->handle, 0, 0) < 0) {
-		cause = elf_errmsg(-1);
+	} else if (packed.ch_type == ELFCOMPRESS_ZSTD || packed.ch_type == ELFCOMPRESS_ZLIB) {
+		cause = unpack_section(section, &packed, buffers);
+	} else {
+		cause = "it has an unknown compression type";
 	}
 	return !cause || error_set(error, "has a section %s that cannot be unpacked: %s",
 				   section->name, cause);

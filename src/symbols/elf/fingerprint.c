@@ -3,8 +3,8 @@
 #include "base/map.h"
 #include "base/text.h"
 
+#include <libdeflate.h>
 #include <unistd.h>
-#include <zlib.h>
 
 enum {
 	PIECE_SIZE = 16 * 1024,
@@ -43,7 +43,7 @@ static uint64_t mix_section(uint64_t hash, int fd, const struct elf_section *sec
 
 		if (got <= 0)
 			break;
-		hash = hash_mix(hash, crc32(0, piece, (uInt)got));
+		hash = hash_mix(hash, libdeflate_crc32(0, piece, (size_t)got));
 	}
 	return hash;
 }
