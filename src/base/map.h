@@ -72,6 +72,13 @@ static inline struct map_entry *map_next(const struct map *map, struct map_entry
 	return NULL;
 }
 
+/* For a key that will soon be sought, in a map that may be cold. */
+static inline void map_prefetch(const struct map *map, uint64_t key)
+{
+	if (map->count)
+		__builtin_prefetch(&map->entries[map_home_slot(map, key)]);
+}
+
 static inline uint64_t map_value(const struct map *map, uint64_t key)
 {
 	const struct map_entry *entry = map_find(map, key);

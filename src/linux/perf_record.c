@@ -8,10 +8,10 @@
 static void decode_user_part(struct perf_sample *fields, struct sample_record *sample)
 {
 	uint64_t registers[REGISTER_COUNT];
+	const uint8_t *sampled = cursor_take(&fields->registers, sizeof(registers));
 
-	if (fields->abi != PERF_SAMPLE_REGS_ABI_NONE) {
-		for (size_t i = 0; i < REGISTER_COUNT; i++)
-			registers[i] = cursor_u64(&fields->registers);
+	if (sampled) {
+		memcpy(registers, sampled, sizeof(registers));
 		arch_registers_from_perf(registers, sample->user.registers);
 		sample->user_part =
 			fields->abi == PERF_SAMPLE_REGS_ABI_64 ? USER_NATIVE : USER_FOREIGN;

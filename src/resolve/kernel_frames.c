@@ -50,6 +50,8 @@ u32_vec kernel_frames_locate(struct kernel_names *kernel, const struct sample_re
 				 kernel->context, &kernel->guest_location, "[guest]",
 				 "the code of a virtual machine that this thread runs; to "
 				 "see its functions, run functop inside it"));
+	for (size_t i = first; i < frames.count; i++)
+		map_prefetch(&kernel->locations, frames.items[i] - (i > 0));
 	for (size_t i = first; i < frames.count; i++) {
 		/* A return address lies past its call. */
 		uint64_t address =

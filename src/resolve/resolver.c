@@ -37,6 +37,10 @@ static enum code_state find_piece(struct resolver *resolver, uint64_t address,
 	if (!file_names_load(&resolver->files, region->file))
 		return CODE_NOT_LOADED_YET;
 	*piece = recent_code_add(&resolver->recent_code, region, address);
+	/* The first is the innermost frame's, which is at any instruction and so seldom in a cache.
+	 */
+	if (*piece)
+		map_prefetch(&(*piece)->file->locations, address + (*piece)->bias);
 	return CODE_FOUND;
 }
 

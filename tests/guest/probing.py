@@ -8,6 +8,7 @@ from harness.workload import Workload
 
 PROBED = Workload("probed.c", "-O2", "-g")
 PROBED_O0 = Workload("probed.c", "-O0", "-g")
+LOOKALIKES = Workload("lookalikes.c", "-O2")
 CLONES = Workload("clones.c", "-O2", "-g", "-fipa-cp-clone")
 SHAPES = Workload("shapes.cc", "-O2", "-g")
 STALL = Workload("stall.c", "-O2", "-shared", "-fPIC", name="stall.so")
@@ -60,6 +61,15 @@ class Faults:
                              [(["main", "callers", "y", "z"], 700, -1400),
                               (["main", "callers", "x", "z"], 300, 300)])
             self.assert_whole(rows)
+
+    def test_stacks_that_differ_only_further_out_are_kept_apart(self):
+        rows = self.probe(["z"], LOOKALIKES, 100).rows
+        calls = collections.Counter()
+        for row in rows:
+            calls[row["stack"][row["stack"].index("take_turns") + 1]] += row["calls"]
+        self.assertEqual(calls, {"near_first": 200, "near_second": 100, "far_first": 200,
+                                 "far_second": 100, "detour": 200, "padded": 100})
+        self.assert_whole(rows)
 
     def test_an_ifunc_is_counted_exactly(self):
         rows = self.probe(["libc:memcmp"], PROBED, "compare").rows

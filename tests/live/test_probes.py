@@ -16,6 +16,7 @@ PLUS_O0 = Workload("plus.cc", "-O0")
 PLUS = Workload("plus.cc", "-O2", "-g")
 BARE_PROBED = Workload("probed.c", "-O2")
 BARE_SHAPES = Workload("shapes.cc", "-O2")
+PREFORK = Workload("prefork.c", "-O2")
 DAWDLE = Workload("dawdle.c", "-O2", "-shared", "-fPIC", "-ldl", name="dawdle.so")
 
 
@@ -80,6 +81,25 @@ class Counts(BudgetCase):
         rows = self.probe(["libc:memcmp"], PROBED, "children").rows
         self.assertTrue(all(row["partial"] and "`wide`" in row["note"] for row in rows), rows)
         self.assertRegex(self.functop("report", self.path).stdout, r">[\d,]+ +memcmp")
+
+    def test_programs_that_never_stop_forking_are_probed_too(self):
+        forkers = [self.start(PREFORK, 20, 100) for _ in range(3)]
+        with self.recording("-p", ",".join(str(each.pid) for each in forkers), "-F", 0,
+                            "--budget", 0, "--probe", "libc:malloc time") as recorder:
+            wait_until(lambda: total(self.rows_so_far(recorder, "probes")), "a child's call")
+        self.assertEqual(set(calls_by_caller(self.report(recorder.path, "probes").rows)), {"serve"})
+
+    def test_only_what_decodes_instructions_needs_the_disassembler(self):
+        for major in range(4, 7):
+            (self.folder / f"libcapstone.so.{major}").touch()
+        broken = {"LD_LIBRARY_PATH": str(self.folder)}
+        path = self.record("--", PLUS, 20000000, env=broken)
+        for option in ("--probe=main", "--leaks"):
+            self.assertRegex(self.functop("record", "-o", self.new_path(".functop"), option, "--",
+                                          PLUS, env=broken, status=1).stderr,
+                             "cannot load the disassembler: .*libcapstone.*too short")
+        said = self.functop("annotate", path, "add(int)", "--asm", env=broken)
+        self.assertIn("cannot load the disassembler", said.stdout + said.stderr)
 
     @quick
     def test_a_hot_probe_runs_in_slices_and_says_so(self):
