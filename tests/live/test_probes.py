@@ -98,8 +98,8 @@ class Counts(BudgetCase):
             self.assertRegex(self.functop("record", "-o", self.new_path(".functop"), option, "--",
                                           PLUS, env=broken, status=1).stderr,
                              "cannot load the disassembler: .*libcapstone.*too short")
-        said = self.functop("annotate", path, "add(int)", "--asm", env=broken)
-        self.assertIn("cannot load the disassembler", said.stdout + said.stderr)
+        self.assertIn("cannot load the disassembler",
+                      self.functop("annotate", path, "add(int)", env=broken, status=1).stderr)
 
     @quick
     def test_a_hot_probe_runs_in_slices_and_says_so(self):

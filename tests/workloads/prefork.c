@@ -1,4 +1,5 @@
-/* prefork WORKERS MILLISECONDS: keeps so many children, each of which allocates and lasts so long. */
+/* prefork WORKERS MILLISECONDS: keeps so many children, each of which allocates and lasts so long.
+ */
 #include "workload.h"
 
 #include <sys/wait.h>
