@@ -39,6 +39,7 @@ struct bpf_programs {
 	uint32_t last_epoch;
 	uint64_t next_eviction;
 	size_t unhooking_turn;
+	bool has_python;
 	byte_vec slots[SLOT_KIND_COUNT];
 };
 
@@ -60,6 +61,8 @@ void bpf_programs_let_go_of_files(struct bpf_programs *programs);
 /* Taking out a link ends in a long wait, so there are several queues for that. */
 const struct job_queue *bpf_programs_unhooking_queue(struct bpf_programs *programs);
 /* Whether any of these queues has work. */
+/* Until then, no hit looks for an interpreter. */
+void bpf_programs_expect_python(struct bpf_programs *programs);
 bool bpf_programs_are_busy(const struct bpf_programs *programs);
 /* Now and then, while there are probes: see struct tenant. */
 void bpf_programs_evict(struct bpf_programs *programs);

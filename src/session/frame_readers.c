@@ -30,9 +30,8 @@ static bool watch(void *owner, uint64_t key, const void *program, struct error *
 		return error_set(error, "%s", roster->filter_problem.message);
 	if (!python_maps_open(&readers->python, error))
 		return false;
-	readers->are_needed = readers->has_described = true;
-	if (readers->session->programs->loader)
-		readers->session->programs->loader->settings->has_python = true;
+	readers->are_needed = true;
+	bpf_programs_expect_python(readers->session->programs);
 	if (bpf_map_set(readers->python.programs, &key, program, BPF_ANY))
 		return true;
 	if (errno == E2BIG)

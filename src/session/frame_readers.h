@@ -9,8 +9,7 @@
 struct frame_readers {
 	struct session *session;
 	struct python_maps python;
-	bool are_needed;    /* a runtime is there, or is about to be */
-	bool has_described; /* a program to BPF */
+	bool are_needed; /* a runtime is there, or is about to be */
 };
 
 /* For the resolver's context. Zero if the user wants no runtimes. */
