@@ -55,14 +55,14 @@ const struct loaded_program *bpf_worker_load(struct bpf_worker *worker, enum pro
 void bpf_programs_adopt(struct bpf_programs *programs);
 /* Hands the file's unwind table to the kernel, in the background. */
 void bpf_programs_add_file(struct bpf_programs *programs, const struct mapped_file *file);
+/* Until then, no hit looks for an interpreter. */
+void bpf_programs_expect_python(struct bpf_programs *programs);
 /* Now and then: closes the files that the scope runs no more, so that they can be unmounted. */
 void bpf_programs_let_go_of_files(struct bpf_programs *programs);
 
 /* Taking out a link ends in a long wait, so there are several queues for that. */
 const struct job_queue *bpf_programs_unhooking_queue(struct bpf_programs *programs);
 /* Whether any of these queues has work. */
-/* Until then, no hit looks for an interpreter. */
-void bpf_programs_expect_python(struct bpf_programs *programs);
 bool bpf_programs_are_busy(const struct bpf_programs *programs);
 /* Now and then, while there are probes: see struct tenant. */
 void bpf_programs_evict(struct bpf_programs *programs);
