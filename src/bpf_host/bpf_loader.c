@@ -341,8 +341,10 @@ struct bpf_loader *bpf_loader_open(int scope_settings, int newcomers, struct pyt
 	if (!(errno = run_identify(loader, NULL)) &&
 	    (loader->probes = bpf_share_array(first->maps.probes)) &&
 	    (loader->sites = bpf_share_array(first->maps.sites)) &&
-	    (loader->call_rings = bpf_share_array(first->maps.call_rings)))
+	    (loader->call_rings = bpf_share_array(first->maps.call_rings))) {
+		python_maps_report_to(python, &loader->settings->has_python);
 		return loader;
+	}
 	bpf_explain_refusal(error, errno);
 	bpf_loader_close(loader);
 	return NULL;

@@ -62,6 +62,23 @@ bool python_maps_lend(const struct python_maps *maps, struct bpf_object *object,
 					 walks);
 }
 
+void python_maps_report_to(struct python_maps *maps, uint32_t *flag)
+{
+	pthread_mutex_lock(&maps->lock);
+	maps->flag = flag;
+	*flag = maps->has_programs;
+	pthread_mutex_unlock(&maps->lock);
+}
+
+void python_maps_expect_program(struct python_maps *maps)
+{
+	pthread_mutex_lock(&maps->lock);
+	maps->has_programs = true;
+	if (maps->flag)
+		*maps->flag = true;
+	pthread_mutex_unlock(&maps->lock);
+}
+
 uint64_t python_reading_time(const struct record *record)
 {
 	if (record->kind != RECORD_SAMPLE ||

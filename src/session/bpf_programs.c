@@ -5,6 +5,7 @@
 #include "bpf_host/tenants.h"
 #include "bpf_host/trap_cost.h"
 #include "resolve/unused_files.h"
+#include "session/frame_readers.h"
 
 #include <errno.h>
 
@@ -152,7 +153,6 @@ void bpf_programs_adopt(struct bpf_programs *programs)
 	if (programs->loader)
 		return;
 	programs->loader = programs->worker.loader;
-	programs->loader->settings->has_python = programs->has_python;
 	programs->session->resolver.wants_inlines |= !programs->session->config->keeps_only_recent;
 	programs->session->resolving.walker =
 		(struct jit_walker_ops){ programs->loader, describe_jit };
@@ -231,13 +231,6 @@ void bpf_programs_let_go_of_files(struct bpf_programs *programs)
 			file->value = 0;
 	jobs_submit(&session->jobs, &probe_queue,
 		    (struct job_plan){ xmemdup(&job, sizeof(job)), .work = let_go_of_files });
-}
-
-void bpf_programs_expect_python(struct bpf_programs *programs)
-{
-	programs->has_python = true;
-	if (programs->loader)
-		programs->loader->settings->has_python = true;
 }
 
 const struct job_queue *bpf_programs_unhooking_queue(struct bpf_programs *programs)

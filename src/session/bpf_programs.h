@@ -39,7 +39,6 @@ struct bpf_programs {
 	uint32_t last_epoch;
 	uint64_t next_eviction;
 	size_t unhooking_turn;
-	bool has_python;
 	byte_vec slots[SLOT_KIND_COUNT];
 };
 
@@ -55,8 +54,6 @@ const struct loaded_program *bpf_worker_load(struct bpf_worker *worker, enum pro
 void bpf_programs_adopt(struct bpf_programs *programs);
 /* Hands the file's unwind table to the kernel, in the background. */
 void bpf_programs_add_file(struct bpf_programs *programs, const struct mapped_file *file);
-/* Until then, no hit looks for an interpreter. */
-void bpf_programs_expect_python(struct bpf_programs *programs);
 /* Now and then: closes the files that the scope runs no more, so that they can be unmounted. */
 void bpf_programs_let_go_of_files(struct bpf_programs *programs);
 

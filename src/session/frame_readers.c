@@ -4,7 +4,6 @@
 #include "base/foreign_file.h"
 #include "bpf/shared_python.h"
 #include "bpf_host/bpf_refusal.h"
-#include "session/bpf_programs.h"
 #include "session/code_files.h"
 #include "session/scope_watch.h"
 
@@ -31,7 +30,7 @@ static bool watch(void *owner, uint64_t key, const void *program, struct error *
 	if (!python_maps_open(&readers->python, error))
 		return false;
 	readers->are_needed = true;
-	bpf_programs_expect_python(readers->session->programs);
+	python_maps_expect_program(&readers->python);
 	if (bpf_map_set(readers->python.programs, &key, program, BPF_ANY))
 		return true;
 	if (errno == E2BIG)

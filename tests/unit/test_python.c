@@ -1,7 +1,6 @@
 #include "resolve/runtime/python/python_layout.h"
 #include "resolve/runtime/python/python_lines.h"
 #include "resolve/runtime/python/python_programs.h"
-#include "session/bpf_programs.h"
 #include "session/frame_readers.h"
 #include "session/scope_watch.h"
 #include "unit.h"
@@ -155,8 +154,7 @@ TEST(source_files_past_the_limit_are_one_image)
 TEST(code_that_piles_up_is_let_go_and_too_many_programs_are_refused)
 {
 	struct scope_watch watch = { .roster.filter = &(struct scope_filter){ 0 } };
-	struct session session = { &(struct session_config){ .rate = 0 }, .watch = &watch,
-				   .programs = &(struct bpf_programs){ 0 } };
+	struct session session = { &(struct session_config){ .rate = 0 }, .watch = &watch };
 	struct frame_readers readers = { .session = &session };
 	struct resolve_context context = { .reader = frame_readers_ops(&readers) };
 	struct python_programs programs = { .context = &context };
