@@ -11,6 +11,10 @@
 #define IS_LEGACY 0
 #endif
 
+/* For what only saves time. In Linux 5.10 each way round makes the verifier go over all that
+ * follows. */
+#define SHORTCUT(condition) (!IS_LEGACY && (condition))
+
 /* Loops count in __u64: an old verifier loses track of a narrower number that goes to the stack. */
 
 /*

@@ -97,7 +97,7 @@ walk_from_site(const struct pt_regs *user, const struct probe_site *site, __u64 
 
 		walk->function = IP_OF(user);
 		walk->at = registers_of_caller(user, sp, return_address);
-		if (!return_address &&
+		if (SHORTCUT(!return_address) &&
 		    !begin_at_return_address(&walk->window, &walk->at.ip, user, sp))
 			walk->at.ip = 0;
 	}
@@ -307,7 +307,7 @@ static __always_inline struct stack_count *find_count(struct hit *hit, struct wa
 		read_kernel_frames(hit, walk, kernel, place == IN_WAKER);
 	walk->python = settings.has_python && walk->user_registers ? python_walk_in_pool()
 								   : NO_PYTHON_WALK;
-	hit->frames = walk->python == NO_PYTHON_WALK
+	hit->frames = SHORTCUT(walk->python == NO_PYTHON_WALK)
 			      ? 0
 			      : (__u16)python_frame_count((python_handle)walk->python);
 

@@ -125,7 +125,8 @@ static __always_inline bool read_user(__u64 *word, __u64 address)
 
 enum {
 	WINDOW_SIZE = 1024,
-	WINDOW_LEAD = 64, /* a frame's saved registers lie below its return address */
+	WINDOW_ALIGNMENT =
+		256, /* so it mostly has the saved registers below a return address too */
 	SMALLEST_PAGE = 4096,
 };
 
@@ -135,18 +136,23 @@ struct stack_window {
 	__u64 words[WINDOW_SIZE / 8];
 };
 
-/* It stays within the address's page, so all of it can be read or none. */
+/*
+ * It stays within the address's page, so all of it can be read or none. That is worked out without
+ * a branch, each of which would double an old verifier's work at every read.
+ */
 static __always_inline bool move_window(struct stack_window *window, __u64 address)
 {
-	window->start = address - (address % SMALLEST_PAGE < WINDOW_LEAD ? address % SMALLEST_PAGE
-									 : WINDOW_LEAD);
-	window->size = SMALLEST_PAGE - window->start % SMALLEST_PAGE;
-	if (window->size > WINDOW_SIZE)
-		window->size = WINDOW_SIZE;
-	if (bpf_probe_read_user(window->words, bounded(window->size - 1, WINDOW_SIZE) + 1,
-				(void *)window->start))
-		window->size = 0;
-	return window->size;
+	__u64 start = address & -(__u64)WINDOW_ALIGNMENT, end = start % SMALLEST_PAGE + WINDOW_SIZE;
+	__u64 pages = end / SMALLEST_PAGE;
+
+	barrier_var(pages);
+	window->start = start;
+	window->size = WINDOW_SIZE - end % SMALLEST_PAGE * pages;
+	if (!bpf_probe_read_user(window->words, bounded(window->size - 1, WINDOW_SIZE) + 1,
+				 (void *)start))
+		return true;
+	window->size = 0;
+	return false;
 }
 
 static __always_inline bool read_stack(struct stack_window *window, __u64 *word, __u64 address,

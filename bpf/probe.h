@@ -131,8 +131,9 @@ static __always_inline void turn_to_span(struct visit *visit)
 static __always_inline void enter(struct visit *visit, void *context, __u64 registers,
 				  bool is_in_kernel)
 {
-	__u32 index = has_readings(visit->site) ? take_readings(visit->hit.site_index, registers)
-						: NO_READINGS;
+	__u32 index = SHORTCUT(!has_readings(visit->site))
+			      ? NO_READINGS
+			      : take_readings(visit->hit.site_index, registers);
 	struct walk *walk = index == CALL_IS_UNWANTED ? NULL
 			    : is_in_kernel
 				    ? walk_from_kernel(true)
@@ -154,13 +155,13 @@ static __always_inline void enter(struct visit *visit, void *context, __u64 regi
 	struct stack_count *count = count_of_stack(&visit->hit, walk, context,
 						   is_in_kernel ? IN_KERNEL : IN_USER_CODE, false);
 	if (count) {
-		if (readings)
+		if (!SHORTCUT(!readings))
 			count_readings(visit->hit.key, visit->hit.site_index, index);
 		add_to(&count->hits, 1);
 		if (visit->probe->call_ring || visit->probe->is_timed)
 			open_call(visit, registers, index);
 	}
-	if (readings)
+	if (!SHORTCUT(!readings))
 		release_readings(index);
 }
 
@@ -275,7 +276,7 @@ static __always_inline bool admit_at(struct visit *visit, void *context, __u64 c
 	visit->probe = element(&probes, visit->site->probe);
 	if (!visit->probe)
 		return false;
-	visit->started = needs_time(visit) ? bpf_ktime_get_ns() : 0;
+	visit->started = SHORTCUT(!needs_time(visit)) ? 0 : bpf_ktime_get_ns();
 	/* Only a graph, which has clocks, needs them all. */
 	if (settings.has_clocks)
 		add_to(&visit->site->hits, 1);
@@ -359,14 +360,14 @@ int probe_user(struct pt_regs *context)
 		return 0;
 	start_clock(&visit, context);
 
-	__u64 registers = only_counts(&visit) ? 0 : address_of(context);
+	__u64 registers = SHORTCUT(only_counts(&visit)) ? 0 : address_of(context);
 	__u32 roles = visit.site->roles;
 	__u64 sp = SP_OF(context) + visit.site->frame_size;
 	if (roles & ROLE_ENDS_SPAN) {
 		turn_to_span(&visit);
 		end_call(&visit, registers);
 	}
-	if (!(roles & ROLE_STATIC) && !only_counts(&visit))
+	if (!(roles & ROLE_STATIC) && !SHORTCUT(only_counts(&visit)))
 		was_read(&visit, read_return_address(&visit.return_address, context, sp));
 	visit.frame = sp;
 	/* Go moves its stacks, but a frame keeps its distance from the top. */

@@ -11,17 +11,19 @@
 enum {
 	TRAIL_BITS = 11,
 	NO_TRAIL = 1 << TRAIL_BITS,
-	TRAIL_SLOTS = 240,
+	TRAIL_SLOTS = 224,
 	SLOTS_AT_ONCE = 16,
-	SLOT_OF_FP = 0xffff, /* the register, as it was at the start */
+	MOST_LEGS = 48, /* of so many slots, or of fewer where the window has to move */
+	NOT_ON_STACK = 0xffff,
 };
 
 /* `check` takes in all the rest, so a trail that is half written matches nothing. */
 struct trail {
 	__u64 key, check;
 	__u64 hash; /* of the stack */
-	__u64 count;
-	__u16 slots[TRAIL_SLOTS]; /* in words above the stack pointer */
+	__u32 count;
+	__u32 needs_fp;				  /* the register, as it was at the start */
+	__u16 slots[TRAIL_SLOTS + SLOTS_AT_ONCE]; /* in words above the stack pointer */
 };
 
 MAP(trails, ARRAY, NO_TRAIL, __u32, struct trail, 0);
@@ -29,9 +31,10 @@ MAP(trails, ARRAY, NO_TRAIL, __u32, struct trail, 0);
 /* A walk's place on the trail that it lays or follows. */
 struct trail_place {
 	__u64 key, check, count;
-	__u64 sp, fp;	       /* at the start */
-	__u32 index;	       /* or NO_TRAIL */
-	__u32 fp_slot;	       /* that the present frame pointer has come from */
+	__u64 sp, fp;  /* at the start */
+	__u32 index;   /* or NO_TRAIL */
+	__u32 fp_slot; /* that the present frame pointer has come from, or NOT_ON_STACK */
+	bool needs_fp;
 	union table_rule rule; /* of the last step */
 	__u64 frame_fp;	       /* before it */
 };
@@ -40,7 +43,8 @@ static __always_inline void trail_rewind(struct trail_place *place)
 {
 	place->check = place->key;
 	place->count = 0;
-	place->fp_slot = SLOT_OF_FP;
+	place->needs_fp = false;
+	place->fp_slot = NOT_ON_STACK;
 }
 
 /* `mappings` changes whenever they may have; if it is 0 there is no trail. */
@@ -64,7 +68,7 @@ static __always_inline __u64 trail_check(__u64 check, __u64 slot, __u64 word)
 /* Gives the trail up if the address has no slot. */
 static __always_inline __u32 slot_at(struct trail_place *place, __u64 address)
 {
-	if (address % 8 || (address - place->sp) / 8 >= SLOT_OF_FP)
+	if (address % 8 || (address - place->sp) / 8 >= NOT_ON_STACK)
 		place->index = NO_TRAIL;
 	return (__u16)((address - place->sp) / 8);
 }
@@ -91,7 +95,9 @@ static __always_inline void trail_take_step(struct trail_place *place, const str
 
 	if (rule.kind == RULE_END || place->index == NO_TRAIL)
 		return;
-	if (rule.kind == RULE_FROM_FP)
+	if (rule.kind == RULE_FROM_FP && place->fp_slot == NOT_ON_STACK)
+		place->needs_fp = true;
+	else if (rule.kind == RULE_FROM_FP)
 		trail_add(place, place->fp_slot, place->frame_fp);
 	/* In an epilogue the slot is below the frame, and the step has not read it. */
 	else if ((rule.kind != RULE_FROM_SP && rule.kind != RULE_PLT) ||
@@ -103,6 +109,11 @@ static __always_inline void trail_take_step(struct trail_place *place, const str
 		trail_add(place, slot_at(place, at->sp + (__u64)rule.return_offset), at->ip);
 }
 
+static __always_inline __u64 last_check(const struct trail_place *place, bool needs_fp, __u64 hash)
+{
+	return mix(mix(place->check, needs_fp ? place->fp : 0), hash);
+}
+
 /* For a walk that has come to the outermost frame. */
 static __always_inline void trail_end(const struct trail_place *place, __u64 hash)
 {
@@ -111,12 +122,16 @@ static __always_inline void trail_end(const struct trail_place *place, __u64 has
 	if (!trail)
 		return;
 	trail->key = place->key;
-	trail->check = mix(place->check, hash);
+	trail->check = last_check(place, place->needs_fp, hash);
 	trail->hash = hash;
-	trail->count = place->count;
+	trail->count = (__u32)place->count;
+	trail->needs_fp = place->needs_fp;
 }
 
-/* Reads the next few words. Returns whether there are more. */
+/*
+ * Reads the next few words, as far as one window has them. Returns whether there are more. Its loop
+ * has no branch but its exits, or an old verifier would take seconds.
+ */
 static __always_inline bool trail_follow_some(struct trail_place *place,
 					      struct stack_window *window)
 {
@@ -124,24 +139,21 @@ static __always_inline bool trail_follow_some(struct trail_place *place,
 	__u64 first = place->count;
 
 	barrier_var(first);
-	if (!trail || first > TRAIL_SLOTS - SLOTS_AT_ONCE)
+	if (!trail || first >= TRAIL_SLOTS)
 		return false;
 
 	const __u16 *slots = &trail->slots[first];
-	place->count += SLOTS_AT_ONCE;
-	for (__u64 i = 0; i < SLOTS_AT_ONCE; i++) {
-		__u64 slot = slots[i], word = place->fp, address = place->sp + 8 * slot;
+	__u64 address = place->sp + sizeof(__u64) * slots[0];
+	if (address - window->start >= window->size && !move_window(window, address))
+		return false;
+	for (__u64 i = 0; i < SLOTS_AT_ONCE && place->count < trail->count; i++) {
+		__u64 slot = slots[i], offset = place->sp + sizeof(__u64) * slot - window->start;
 
-		if (place->count - SLOTS_AT_ONCE + i >= trail->count)
-			return false;
-		if (slot != SLOT_OF_FP) {
-			if (address - window->start >= window->size &&
-			    !move_window(window, address))
-				return false;
-			word = window->words[bounded((address - window->start) / 8,
-						     WINDOW_SIZE / 8)];
-		}
-		place->check = trail_check(place->check, slot, word);
+		if (offset >= window->size)
+			return true;
+		place->check = trail_check(place->check, slot,
+					   window->words[bounded(offset / 8, WINDOW_SIZE / 8)]);
+		place->count++;
 	}
-	return true;
+	return place->count < trail->count;
 }

@@ -12,7 +12,7 @@ enum {
 	ENTERED_MAPPINGS = 8,
 	MOST_WALKS = 1024,
 	WALK_TRIES = 32,
-	STEPS_AT_ONCE = 8,
+	STEPS_AT_ONCE = 32,
 };
 
 /* `check` is the key xor the rule, so that a half-written entry matches nothing. */
@@ -248,18 +248,21 @@ __noinline int walk_frame(__u32 index)
 	return walk->at.ip != 0;
 }
 
-/* In two loops, since the verifier follows each turn of a loop, but a function only once. */
-__noinline int walk_some_frames(__u32 index)
+__noinline int extend_trail(__u32 index, int has_more)
 {
 	struct walk *walk = element(&walks, index);
 
-	for (__u64 step = 0; walk && step < STEPS_AT_ONCE; step++) {
-		bool has_more = walk_frame(index);
-
+	if (walk)
 		trail_take_step(&walk->trail, &walk->at);
-		if (!has_more)
+	return has_more;
+}
+
+/* In two loops, since the verifier follows each turn of a loop, but a function only once. */
+__noinline int walk_some_frames(__u32 index)
+{
+	for (__u64 step = 0; step < STEPS_AT_ONCE; step++)
+		if (!extend_trail(index, walk_frame(index)))
 			return false;
-	}
 	return true;
 }
 
@@ -322,12 +325,11 @@ __noinline __u64 follow_trail(__u32 index)
 	const struct trail *trail = element(&trails, walk->trail.index);
 	if (!trail || trail->key != walk->trail.key)
 		return 0;
-	for (__u64 done = 0; done < TRAIL_SLOTS && follow_some_of_trail(index);
-	     done += SLOTS_AT_ONCE)
+	for (__u64 leg = 0; leg < MOST_LEGS && follow_some_of_trail(index); leg++)
 		;
 
 	__u64 hash = *(const volatile __u64 *)&trail->hash;
-	bool is_same = mix(walk->trail.check, hash) == trail->check;
+	bool is_same = last_check(&walk->trail, trail->needs_fp, hash) == trail->check;
 	trail_rewind(&walk->trail);
 	return is_same ? hash : 0;
 }

@@ -76,6 +76,7 @@ static void finish(struct graph *graph)
 	free(graph->gaps);
 	snapshot_free(graph->snapshot);
 	trace_intake_destroy(graph->intake);
+	kernel_names_free(&graph->session.resolver.kernel);
 	emitter_free(&graph->session.emitter);
 	engine_bench_finish(&graph->bench);
 	free(graph);
