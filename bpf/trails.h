@@ -39,6 +39,13 @@ struct trail_place {
 	__u64 frame_fp;	       /* before it */
 };
 
+/* Cheaper than mix(), which the last check still goes through. */
+static __always_inline __u64 trail_check(__u64 check, __u64 slot, __u64 word)
+{
+	check = (check ^ code_address(word)) * 0xd6e8feb86659fd93;
+	return (check ^ check >> 32) + slot;
+}
+
 static __always_inline void trail_rewind(struct trail_place *place)
 {
 	place->check = place->key;
@@ -51,18 +58,11 @@ static __always_inline void trail_rewind(struct trail_place *place)
 static __always_inline void trail_begin(struct trail_place *place, const struct registers *at,
 					__u64 mappings)
 {
-	place->key = mix(mix(mappings + other_registers(at), at->sp), at->ip);
+	place->key = mix(trail_check(mappings, other_registers(at), at->sp), at->ip);
 	place->index = mappings ? place->key >> (64 - TRAIL_BITS) : NO_TRAIL;
 	place->sp = at->sp;
 	place->fp = at->fp;
 	trail_rewind(place);
-}
-
-/* Cheaper than mix(), which the last check still goes through. */
-static __always_inline __u64 trail_check(__u64 check, __u64 slot, __u64 word)
-{
-	check = (check ^ code_address(word)) * 0xd6e8feb86659fd93;
-	return (check ^ check >> 32) + slot;
 }
 
 /* Gives the trail up if the address has no slot. */
@@ -111,7 +111,8 @@ static __always_inline void trail_take_step(struct trail_place *place, const str
 
 static __always_inline __u64 last_check(const struct trail_place *place, bool needs_fp, __u64 hash)
 {
-	return mix(mix(place->check, needs_fp ? place->fp : 0), hash);
+	return mix(needs_fp ? trail_check(place->check, NOT_ON_STACK, place->fp) : place->check,
+		   hash);
 }
 
 /* For a walk that has come to the outermost frame. */
