@@ -15,8 +15,8 @@ from .figures import HEADING
 # Each yields figures.
 ROWS = {
     "top": sampling.top,
-    "top-flame": sampling.flame,
-    "top-system": crowded.whole_system,
+    "flame": sampling.flame,
+    "crowded": crowded.whole_system,
     "recording": sampling.recording,
     "report": sampling.report,
     "perf-data": sampling.perf_data,
