@@ -28,7 +28,7 @@ class Here(LedgerCase, EveryKernel):
     def test_more_processes_than_bpf_can_be_told_of(self):
         jvm = Workload("unborn_jvm.c", "-rdynamic", name="libjvm.so")
         shell = self.at_gate("sh", "-c", "echo ready; read _; "
-                             f"for _ in $(seq 1025); do {jvm} & done; wait")
+                             f"for _ in $(seq 1100); do {jvm} & done; wait")
         with self.recording("-p", shell.pid, "-F", 0, "--off-cpu") as recorder:
             self.open_gate(shell)
             wait_until(lambda: "more than 1024 processes run Java or Node" in recorder.errors(),
