@@ -76,10 +76,10 @@ static uint64_t hurry_records(struct live *live)
 	uint64_t now = clock_now();
 
 	resolver_catch_up(&session->resolver);
-	if (!session->is_stopping)
-		record_reader_gather_for(live->watch.reader, gathering_time(live, now));
-	if (session->is_stopping ||
-	    now > session->resolver.processes.runtimes.last_haste + HASTE_LASTS)
+	if (session->is_stopping)
+		return NEVER;
+	record_reader_gather_for(live->watch.reader, gathering_time(live, now));
+	if (now > session->resolver.processes.runtimes.last_haste + HASTE_LASTS)
 		return NEVER;
 	if (now >= live->next_drain) {
 		record_reader_drain(live->watch.reader);

@@ -416,7 +416,6 @@ u32_vec procfs_online_cpus(void)
 	return cpus;
 }
 
-/* A CPU's topology folder is made anew each time that it comes online. */
 bool procfs_is_childless(uint32_t pid)
 {
 	u32_vec threads = procfs_threads(pid);
@@ -433,6 +432,7 @@ bool procfs_is_childless(uint32_t pid)
 	return is_childless;
 }
 
+/* A CPU's topology folder is made anew each time that it comes online. */
 uint64_t procfs_cpu_epoch(void)
 {
 	u32_vec online = procfs_online_cpus();

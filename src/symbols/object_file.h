@@ -74,8 +74,9 @@ void object_file_close(struct object_file *file);
  */
 bool object_file_let_go(struct object_file *file, uint64_t *room);
 
-/* The address that the byte at a file offset was linked for, and the reverse. */
+/* NULL if the byte at this offset is not loaded. */
 const struct segment *object_file_segment_at(const struct object_file *file, uint64_t offset);
+/* The address that the byte at a file offset was linked for, and the reverse. */
 bool object_file_address_of(const struct object_file *file, uint64_t offset, uint64_t *address);
 bool object_file_offset_of(const struct object_file *file, uint64_t address, uint64_t *offset);
 bool object_file_read(const struct object_file *file, uint64_t address, void *bytes, size_t size);

@@ -101,6 +101,13 @@ bool runtimes_expect(struct runtimes *runtimes, const char *path)
 	return needs_reader;
 }
 
+static bool is_surely_native(const struct mapped_file *file)
+{
+	return file->sampled && file->sampled->object &&
+	       !object_file_runtime(file->sampled->object) && !runtimes_are_likely(file->path) &&
+	       !text_starts_with(file->path, MEMFD_PREFIX);
+}
+
 void runtimes_offer(struct runtimes *runtimes, struct process_runtimes **own,
 		    const struct seen_code *code)
 {
@@ -122,10 +129,8 @@ void runtimes_offer(struct runtimes *runtimes, struct process_runtimes **own,
 	}
 	if (*own && (*own)->awaits_key)
 		find_jit_key(runtimes, *own, code);
-	if (!*own && file && file->sampled && file->sampled->object &&
-	    !runtimes_are_likely(file->path))
-		file->is_of_no_runtime = !object_file_runtime(file->sampled->object) &&
-					 !text_starts_with(file->path, MEMFD_PREFIX);
+	if (!*own && file)
+		file->is_of_no_runtime = is_surely_native(file);
 }
 
 struct process_runtimes *runtimes_fork(struct runtimes *runtimes,

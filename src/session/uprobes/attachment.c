@@ -190,11 +190,14 @@ static void close_links(struct attachment *attachment, probe_link_vec *links)
 	struct closing_job batch = { 0 };
 
 	vec_foreach(link, links) {
-		struct closing_job alone = { 0 };
+		if (link->multi_fd) {
+			vec_push(&batch.links, *link);
+			continue;
+		}
 
-		vec_push(link->multi_fd ? &batch.links : &alone.links, *link);
-		if (alone.links.count)
-			start_closing(attachment, alone);
+		struct closing_job alone = { 0 };
+		vec_push(&alone.links, *link);
+		start_closing(attachment, alone);
 	}
 	if (batch.links.count)
 		start_closing(attachment, batch);
