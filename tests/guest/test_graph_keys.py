@@ -35,8 +35,11 @@ class Keys(TracingCase):
         wait_for_recording()
 
     def graph_rows(self):
-        """Without the notes above them, which may name a function that has no row."""
-        return re.search(r"(?s)2 Graph.*?FUNCTION(.*)", self.screen.screen())[1]
+        """Without the notes around them, which may name a function that has no row."""
+        pane = re.search(r"(?s)2 Graph.*?FUNCTION(.*)", self.screen.screen())[1]
+        rows = re.findall(r"(?m)^.*\d%.*$", pane)
+        self.assertTrue(rows, pane)
+        return "\n".join(rows)
 
     def select(self, name):
         def is_found():
