@@ -511,7 +511,7 @@ int graph_user(struct pt_regs *context)
 						at.visit.frame - ENTRY_CFA_OFFSET));
 	if (site->graph.saved_return &&
 	    read_user(&at.visit.return_address, at.visit.frame + (__u64)site->graph.saved_return))
-		at.visit.return_address &= settings.code_address_mask;
+		at.visit.return_address = code_address(at.visit.return_address);
 
 	set_moment(&at, context);
 	at.key = frame_key(&at.moment, at.visit.frame);

@@ -24,7 +24,7 @@ MAP(held_blocks, HASH, MAX_HELD_BLOCKS, __u64, struct held_block,
 
 static __always_inline __u64 key_of_block(__u64 address)
 {
-	return mix(current_program(), address);
+	return mix(program_of(current_task()), address);
 }
 
 /* Takes it off its stack's count, if it is followed. Returns whether it was. */

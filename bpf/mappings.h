@@ -152,37 +152,38 @@ static __always_inline long find_mapping(struct mapping *mapping, __u64 address)
 #endif
 
 /* Changes with an exec. */
-static __always_inline __u64 current_program(void)
+static __always_inline __u64 program_of(const struct task_struct *task)
 {
-	const struct task_struct *task = current_task();
-
-	return mix(process_of(task), FIELD(task->self_exec_id));
+	return process_of(task) + FIELD(task->self_exec_id) * 0x9e3779b97f4a7c15;
 }
 
 /* Changes whenever code may have gone. 0 if the kernel does not tell. */
 static __always_inline __u64 version_of_mappings(void)
 {
-	const void *memory = current_memory();
+	const struct task_struct *task = current_task();
+	const void *memory = FIELD(task->mm);
 	const struct mm_struct___with_tree *oldest = memory;
 	const struct mm_struct___with_number *older = memory;
 	const struct mm_struct___with_seqcount *newer = memory;
 
 	if (IS_LEGACY && bpf_core_field_exists(oldest->vmacache_seqnum))
-		return mix(current_program(), PEEK(oldest->vmacache_seqnum));
+		return mix(program_of(task), PEEK(oldest->vmacache_seqnum));
 	if (bpf_core_field_exists(older->mm_lock_seq))
-		return mix(current_program(), FIELD(older->mm_lock_seq));
+		return mix(program_of(task), FIELD(older->mm_lock_seq));
 	if (bpf_core_field_exists(newer->mm_lock_seq.sequence))
-		return mix(current_program(), FIELD(newer->mm_lock_seq.sequence));
+		return mix(program_of(task), FIELD(newer->mm_lock_seq.sequence));
 	return 0;
 }
 
 /* The key of the known mappings, which changes with the amount of code; or 0 if none are needed. */
 static __always_inline __u32 current_space(void)
 {
+	const struct task_struct *task = current_task();
+
 	if (IS_LEGACY)
 		return 0;
-	return (__u32)mix(current_program(),
-			  current_memory()->exec_vm << 32 | bpf_ktime_get_ns() >> KNOWN_TIME_SHIFT);
+	return (__u32)mix(program_of(task),
+			  task->mm->exec_vm << 32 | bpf_ktime_get_ns() >> KNOWN_TIME_SHIFT);
 }
 
 static __always_inline long recall_mapping(struct mapping *mapping, __u64 space, __u64 address)

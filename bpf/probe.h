@@ -342,12 +342,24 @@ static __always_inline __u64 address_of(void *context)
 	return read_kernel(&context);
 }
 
-/* If so it needs no operand, and its return address only for the stack, which brings that too. */
 static __always_inline bool only_counts(const struct visit *visit)
 {
 	return visit->site->roles == ROLE_ENTRY && !visit->site->wrappers[0].size &&
 	       !visit->site->wrappers[1].size && !visit->probe->is_timed &&
 	       !visit->probe->call_ring && !has_readings(visit->site);
+}
+
+/* It needs no thread or operand, and its return address only for the stack, which brings that too.
+ */
+static __always_inline int count_plainly(struct visit *visit, struct pt_regs *context)
+{
+	struct stack_count *count = count_of_stack(
+		&visit->hit, walk_from_site(context, visit->site, 0), context, IN_USER_CODE, false);
+
+	if (count)
+		add_to(&count->hits, 1);
+	charge(visit);
+	return 0;
 }
 
 USER_PROBE
@@ -358,16 +370,18 @@ int probe_user(struct pt_regs *context)
 
 	if (!admit(&visit, context))
 		return 0;
+	if (SHORTCUT(only_counts(&visit) && !visit.started))
+		return count_plainly(&visit, context);
 	start_clock(&visit, context);
 
-	__u64 registers = SHORTCUT(only_counts(&visit)) ? 0 : address_of(context);
+	__u64 registers = address_of(context);
 	__u32 roles = visit.site->roles;
 	__u64 sp = SP_OF(context) + visit.site->frame_size;
 	if (roles & ROLE_ENDS_SPAN) {
 		turn_to_span(&visit);
 		end_call(&visit, registers);
 	}
-	if (!(roles & ROLE_STATIC) && !SHORTCUT(only_counts(&visit)))
+	if (!(roles & ROLE_STATIC))
 		was_read(&visit, read_return_address(&visit.return_address, context, sp));
 	visit.frame = sp;
 	/* Go moves its stacks, but a frame keeps its distance from the top. */

@@ -12,7 +12,8 @@ enum {
 	TRAIL_BITS = 11,
 	NO_TRAIL = 1 << TRAIL_BITS,
 	TRAIL_SLOTS = 224,
-	SLOTS_AT_ONCE = 16,
+	MOST_SLOTS_AT_ONCE = 32,
+	SLOTS_AT_ONCE = IS_LEGACY ? 16 : MOST_SLOTS_AT_ONCE,
 	MOST_LEGS = 48, /* of so many slots, or of fewer where the window has to move */
 	NOT_ON_STACK = 0xffff,
 };
@@ -22,8 +23,8 @@ struct trail {
 	__u64 key, check;
 	__u64 hash; /* of the stack */
 	__u32 count;
-	__u32 needs_fp;				  /* the register, as it was at the start */
-	__u16 slots[TRAIL_SLOTS + SLOTS_AT_ONCE]; /* in words above the stack pointer */
+	__u32 needs_fp;				       /* the register, as it was at the start */
+	__u16 slots[TRAIL_SLOTS + MOST_SLOTS_AT_ONCE]; /* in words above the stack pointer */
 };
 
 MAP(trails, ARRAY, NO_TRAIL, __u32, struct trail, 0);
@@ -147,14 +148,18 @@ static __always_inline bool trail_follow_some(struct trail_place *place,
 	__u64 address = place->sp + sizeof(__u64) * slots[0];
 	if (address - window->start >= window->size && !move_window(window, address))
 		return false;
-	for (__u64 i = 0; i < SLOTS_AT_ONCE && place->count < trail->count; i++) {
-		__u64 slot = slots[i], offset = place->sp + sizeof(__u64) * slot - window->start;
 
-		if (offset >= window->size)
-			return true;
-		place->check = trail_check(place->check, slot,
-					   window->words[bounded(offset / 8, WINDOW_SIZE / 8)]);
-		place->count++;
+	__u64 origin = place->sp - window->start, size = window->size;
+	__u64 check = place->check, left = trail->count - first, done = 0;
+	for (; done < SLOTS_AT_ONCE && done < left; done++) {
+		__u64 slot = slots[done], offset = origin + sizeof(__u64) * slot;
+
+		if (offset >= size)
+			break;
+		check = trail_check(check, slot,
+				    window->words[bounded(offset / 8, WINDOW_SIZE / 8)]);
 	}
-	return place->count < trail->count;
+	place->check = check;
+	place->count = first + done;
+	return done < left;
 }
