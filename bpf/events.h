@@ -6,6 +6,7 @@
 
 enum {
 	DISPATCH_COST = 40, /* in nanoseconds: the kernel's way to a program and back */
+	PASSING_ONE_IN = 256,
 };
 
 struct event_settings events;
@@ -15,13 +16,30 @@ static __always_inline __u64 start_meter(void)
 	return bpf_get_prandom_u32() % METERED_ONE_IN ? 0 : bpf_ktime_get_ns();
 }
 
-__noinline int stop_meter(__u64 started, __u32 frames, int is_in_scope)
+__noinline int charge_runs(__u64 runs, __u64 started, __u32 frames, int is_in_scope)
 {
-	__u64 spent = started ? bpf_ktime_get_ns() - started : 0;
+	__u64 spent = bpf_ktime_get_ns() - started;
 
 	if (spent && is_believed(spent, frames))
-		spend(&events.meter, METERED_ONE_IN, (spent + DISPATCH_COST) * METERED_ONE_IN,
-		      is_in_scope);
+		spend(&events.meter, runs, (spent + DISPATCH_COST) * runs, is_in_scope);
+	return 0;
+}
+
+static __always_inline void stop_meter(__u64 started, __u32 frames, bool is_in_scope)
+{
+	if (started)
+		charge_runs(METERED_ONE_IN, started, frames, is_in_scope);
+}
+
+/*
+ * For a hook of the scheduler that has nothing to do. Timing it would be most of its cost, so that
+ * is seldom done. `task` must be an argument of the tracepoint, whose fields any verifier lets us
+ * read.
+ */
+static __always_inline int let_pass(const struct task_struct *task)
+{
+	if (is_one_in(PASSING_ONE_IN, task->se.sum_exec_runtime))
+		charge_runs(PASSING_ONE_IN, bpf_ktime_get_ns(), 0, false);
 	return 0;
 }
 

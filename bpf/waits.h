@@ -111,12 +111,6 @@ static __always_inline bool open_wait(const struct open_wait *wait)
 	return !try_set(&waits, &thread, wait, BPF_ANY);
 }
 
-/* `task` must be an argument of the tracepoint, whose fields any verifier lets us read. */
-static __always_inline __u64 start_meter_for(const struct task_struct *task)
-{
-	return is_one_in(METERED_ONE_IN, task->se.sum_exec_runtime) ? bpf_ktime_get_ns() : 0;
-}
-
 /* Returns whether the current thread is in the scope. */
 static __always_inline bool leave_cpu(struct hit *hit, __u64 *arguments)
 {
@@ -153,14 +147,17 @@ SEC("tp_btf/sched_switch")
 int wait_at_switch(__u64 *arguments)
 {
 	const struct task_struct *old = (void *)arguments[1], *new = (void *)arguments[2];
-	__u64 started = start_meter_for(old);
+	bool may_start = HAS_WAITED(old->pid) || !is_plain_outsider(old);
+
+	if (!may_start && !HAS_WAITED(new->pid))
+		return let_pass(old);
+
+	__u64 started = start_meter();
 	bool is_in_scope = HAS_WAITED(new->pid) && advance_wait(read_kernel(&arguments[2]), 0, 0);
 	struct hit hit = { 0 };
-
-	if (HAS_WAITED(old->pid) || !is_plain_outsider(old))
+	if (may_start)
 		is_in_scope |= leave_cpu(&hit, arguments);
-	if (started)
-		stop_meter(started, hit.frames, is_in_scope);
+	stop_meter(started, hit.frames, is_in_scope);
 	return 0;
 }
 
@@ -168,18 +165,19 @@ int wait_at_switch(__u64 *arguments)
 SEC("tp_btf/sched_waking")
 int wait_at_waking(__u64 *arguments)
 {
-	struct hit hit = { .probe_serial = events.waker_serial };
 	const struct task_struct *woken = (void *)arguments[0];
-	__u64 started = start_meter_for(woken);
-	__u64 thread = HAS_WAITED(woken->pid) ? read_kernel(&arguments[0]) : 0;
-	const struct open_wait *wait = thread ? bpf_map_lookup_elem(&waits, &thread) : NULL;
-	bool is_in_scope = wait && !wait->is_runnable && events.wait_serials[0];
 
+	if (!HAS_WAITED(woken->pid))
+		return let_pass(woken);
+
+	struct hit hit = { .probe_serial = events.waker_serial };
+	__u64 started = start_meter(), thread = read_kernel(&arguments[0]);
+	const struct open_wait *wait = bpf_map_lookup_elem(&waits, &thread);
+	bool is_in_scope = wait && !wait->is_runnable && events.wait_serials[0];
 	if (is_in_scope)
 		advance_wait(thread,
 			     key_of_kernel_hit(&hit, arguments, IN_WAKER) ?: COUNTS_STACK_KEY, 0);
-	if (started)
-		stop_meter(started, hit.frames, is_in_scope);
+	stop_meter(started, hit.frames, is_in_scope);
 	return 0;
 }
 

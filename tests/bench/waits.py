@@ -6,7 +6,6 @@ import subprocess
 import sys
 import time
 from pathlib import Path
-from statistics import median
 
 from harness import workload
 from harness.waiting import wait_until
@@ -16,7 +15,8 @@ from .figures import Figure
 from .programs import functop, functop_report, require, running
 
 RELAY = workload.Workload("relay.c", "-O2", "-pthread", "-fno-omit-frame-pointer")
-ROUNDS = 5000
+ROUNDS = 1000
+SPELLS = 20
 DEPTH = 10
 # As offcputime does it: the new thread's stack is still the one at which it left.
 PEER = """
@@ -49,8 +49,9 @@ def switch(options):
 
 
 def _switch_cost(name):
-    return median(int(subprocess.check_output([f"./{name}", str(ROUNDS), str(DEPTH)]).split()[0])
-                  for _ in range(5)) / 2
+    """The fastest spell, since the host's other work only ever slows the emulator."""
+    return min(int(subprocess.check_output([f"./{name}", str(ROUNDS), str(DEPTH)]).split()[0])
+               for _ in range(SPELLS)) / 2
 
 
 @contextlib.contextmanager
