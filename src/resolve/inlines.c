@@ -54,7 +54,7 @@ static void find_names(void *argument)
 {
 	struct inline_job *job = argument;
 	struct debug_info *dwarf =
-		*job->is_abandoned ? NULL : object_file_borrow_dwarf(job->queue->file);
+		*job->is_abandoned ? NULL : object_file_borrow_inlines(job->queue->file);
 
 	for (size_t i = 0; dwarf && i < job->sites.count && !*job->is_abandoned; i++) {
 		uint64_t address = job->sites.items[i].address - job->queue->slide;

@@ -303,17 +303,31 @@ bool object_file_read(const struct object_file *file, uint64_t address, void *by
 			       : pread(file->fd, bytes, size, (off_t)offset) == (ssize_t)size;
 }
 
-struct debug_info *object_file_borrow_dwarf(struct object_file *file)
+static struct debug_info *borrow_dwarf(struct object_file *file, enum dwarf_use use)
 {
 	struct debug_info *info = atomic_exchange(&file->idle_dwarf, NULL);
 
+	if (info && !debug_info_serves(info, use)) {
+		debug_info_close(info);
+		info = NULL;
+	}
 	if (!info && file->has_dwarf) {
 		info = debug_info_open(
-			object_file_dwarf_fd(file), file->shared_fd,
+			object_file_dwarf_fd(file), file->shared_fd, use,
 			&(struct debug_search){ file->path, file->root, file->symfs });
 		file->has_dwarf = info != NULL;
 	}
 	return info;
+}
+
+struct debug_info *object_file_borrow_dwarf(struct object_file *file)
+{
+	return borrow_dwarf(file, DWARF_FOR_ALL);
+}
+
+struct debug_info *object_file_borrow_inlines(struct object_file *file)
+{
+	return borrow_dwarf(file, DWARF_FOR_INLINES);
 }
 
 void object_file_return_dwarf(struct object_file *file, struct debug_info *info)

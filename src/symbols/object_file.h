@@ -83,6 +83,8 @@ bool object_file_read(const struct object_file *file, uint64_t address, void *by
 
 /* The DWARF for this thread alone, until it is given back; or NULL, which may be given back too. */
 struct debug_info *object_file_borrow_dwarf(struct object_file *file);
+/* The same for the names of inlined functions alone, which is less to read. */
+struct debug_info *object_file_borrow_inlines(struct object_file *file);
 void object_file_return_dwarf(struct object_file *file, struct debug_info *info);
 
 /* `file` may be NULL. */

@@ -107,8 +107,9 @@ static bool add_shared(struct debug_info *info, int fd, int shared_fd)
 	if (shared_fd < 0 && own < 0)
 		return false;
 
-	bool is_read = dwarf_file_read(&info->shared, MAX(shared_fd, own), &cause) &&
-		       dwarf_file_begin_shared(&info->shared, &cause);
+	bool is_read =
+		dwarf_file_read(&info->shared, MAX(shared_fd, own), info->file.use, &cause) &&
+		dwarf_file_begin_shared(&info->shared, &cause);
 	foreign_close(&own);
 	if (!is_read)
 		return error_set(&info->problem, "the shared DWARF file of %s %s",
@@ -117,15 +118,17 @@ static bool add_shared(struct debug_info *info, int fd, int shared_fd)
 	return true;
 }
 
-static bool read_units(struct debug_info *info, int fd, int shared_fd, struct error *error)
+static bool read_units(struct debug_info *info, int fd, int shared_fd, enum dwarf_use use,
+		       struct error *error)
 {
-	return dwarf_file_read(&info->file, fd, error) && abbreviations_adapt(&info->file, error) &&
-	       dwarf_file_begin(&info->file, error) &&
+	return dwarf_file_read(&info->file, fd, use, error) &&
+	       abbreviations_adapt(&info->file, error) && dwarf_file_begin(&info->file, error) &&
 	       (!debug_file_needs_shared(info->file.elf) || add_shared(info, fd, shared_fd)) &&
 	       index_units(info, error);
 }
 
-struct debug_info *debug_info_open(int fd, int shared_fd, const struct debug_search *search)
+struct debug_info *debug_info_open(int fd, int shared_fd, enum dwarf_use use,
+				   const struct debug_search *search)
 {
 	struct debug_info *info = NEW(struct debug_info);
 	struct error cause = { 0 };
@@ -133,7 +136,7 @@ struct debug_info *debug_info_open(int fd, int shared_fd, const struct debug_sea
 	info->path = debug_places_path_of(fd);
 	info->search = *search;
 	info->split = (struct split_units){ &info->file, info->path, .search = &info->search };
-	if (read_units(info, fd, shared_fd, &cause))
+	if (read_units(info, fd, shared_fd, use, &cause))
 		return info;
 	if (!elf_file_has_dwarf(info->file.elf)) {
 		debug_info_close(info);
@@ -144,6 +147,11 @@ struct debug_info *debug_info_open(int fd, int shared_fd, const struct debug_sea
 			     text_starts_with(info->path, "/memfd:") ? search->path : info->path,
 			     cause.message);
 	return info;
+}
+
+bool debug_info_serves(const struct debug_info *info, enum dwarf_use use)
+{
+	return info->file.use == DWARF_FOR_ALL || info->file.use == use;
 }
 
 void debug_info_close(struct debug_info *info)

@@ -2,15 +2,16 @@
 #pragma once
 
 #include "base/text.h"
+#include "symbols/dwarf/dwarf_file.h"
 #include "symbols/elf/debug_places.h"
-
-#include <elfutils/libdw.h>
 
 /*
  * NULL if there is no DWARF. `shared_fd` has what dwz moved out, or is -1. `search` leads to the
  * other files that the DWARF names, and what it points to must outlive the handle.
  */
-struct debug_info *debug_info_open(int fd, int shared_fd, const struct debug_search *search);
+struct debug_info *debug_info_open(int fd, int shared_fd, enum dwarf_use use,
+				   const struct debug_search *search);
+bool debug_info_serves(const struct debug_info *info, enum dwarf_use use);
 void debug_info_close(struct debug_info *info);
 /* Finds the compilation unit that holds `address`, in another file if it was split off. */
 bool debug_info_unit(struct debug_info *info, uint64_t address, Dwarf_Die *unit);

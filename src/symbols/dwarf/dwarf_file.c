@@ -2,14 +2,24 @@
 
 #include <elfutils/libdwfl.h>
 
-static const struct {
+static const struct used_section {
 	const char *name;
-	bool holds_text;
+	bool holds_text, is_needless_for_inlines;
 } used_sections[] = {
-	{ "info", true },      { "types", true },     { "str", true },	   { "line_str", true },
-	{ "abbrev", false },   { "addr", false },     { "line", false },   { "str_offsets", false },
-	{ "loc", false },      { "loclists", false }, { "ranges", false }, { "rnglists", false },
-	{ "cu_index", false }, { "tu_index", false },
+	{ "info", .holds_text = true },
+	{ "types", .holds_text = true },
+	{ "str", .holds_text = true },
+	{ "line_str", .holds_text = true },
+	{ "line", .is_needless_for_inlines = true },
+	{ "loc", .is_needless_for_inlines = true },
+	{ "loclists", .is_needless_for_inlines = true },
+	{ .name = "abbrev" },
+	{ .name = "addr" },
+	{ .name = "str_offsets" },
+	{ .name = "ranges" },
+	{ .name = "rnglists" },
+	{ .name = "cu_index" },
+	{ .name = "tu_index" },
 };
 
 static const char *short_name(const struct elf_section *section)
@@ -29,9 +39,21 @@ static bool is_either_kind_of(const struct elf_section *section, const char *nam
 	       (!own[strlen(name)] || !strcmp(own + strlen(name), ".dwo"));
 }
 
-static bool read_section(struct dwarf_file *file, const struct elf_section *section,
-			 bool holds_text, struct error *error)
+/* Or libdw would read and unpack it all the same. Only libelf's copy of the header changes. */
+static bool hide_section(const struct elf_section *section)
 {
+	GElf_Shdr header = section->header;
+
+	header.sh_type = SHT_NOBITS;
+	return gelf_update_shdr(section->handle, &header);
+}
+
+static bool read_section(struct dwarf_file *file, const struct elf_section *section,
+			 const struct used_section *kind, struct error *error)
+{
+	if (file->use == DWARF_FOR_INLINES && kind->is_needless_for_inlines &&
+	    hide_section(section))
+		return true;
 	if (!elf_file_unpack(section, &file->buffers, error))
 		return false;
 
@@ -40,7 +62,7 @@ static bool read_section(struct dwarf_file *file, const struct elf_section *sect
 		return error_set(error, "has a section %s that cannot be read: %s", section->name,
 				 elf_errmsg(-1));
 	/* libdw 0.188 reads on past a last string that has no end, so it gets a copy with one. */
-	if (holds_text && data->d_buf && data->d_size &&
+	if (kind->holds_text && data->d_buf && data->d_size &&
 	    ((const char *)data->d_buf)[data->d_size - 1]) {
 		vec_push(&file->buffers,
 			 memcpy(xcalloc(data->d_size + 1, 1), data->d_buf, data->d_size));
@@ -50,15 +72,15 @@ static bool read_section(struct dwarf_file *file, const struct elf_section *sect
 	return true;
 }
 
-bool dwarf_file_read(struct dwarf_file *file, int fd, struct error *error)
+bool dwarf_file_read(struct dwarf_file *file, int fd, enum dwarf_use use, struct error *error)
 {
-	*file = (struct dwarf_file){ .elf = elf_file_open_for_dwarf(fd) };
+	*file = (struct dwarf_file){ use, .elf = elf_file_open_for_dwarf(fd) };
 	if (!file->elf)
 		return error_set(error, NOT_ELF);
 	for (struct elf_section section = { 0 }; elf_file_next_section(file->elf, &section);)
 		for (size_t i = 0; i < ARRAY_SIZE(used_sections); i++)
 			if (is_either_kind_of(&section, used_sections[i].name) &&
-			    !read_section(file, &section, used_sections[i].holds_text, error))
+			    !read_section(file, &section, &used_sections[i], error))
 				return false;
 	return true;
 }

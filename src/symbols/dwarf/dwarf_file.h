@@ -7,8 +7,14 @@
 
 #include <elfutils/libdw.h>
 
+enum dwarf_use {
+	DWARF_FOR_ALL,
+	DWARF_FOR_INLINES, /* without lines and the places of variables, a third of the bytes */
+};
+
 /* A zeroed one is closed. */
 struct dwarf_file {
+	enum dwarf_use use;
 	Elf *elf;
 	Dwarf *dwarf;
 	text_list buffers; /* that stand in for libelf's */
@@ -16,7 +22,7 @@ struct dwarf_file {
 };
 
 /* Errors go on from the file's path: "is not an ELF file". Close the file even after one. */
-bool dwarf_file_read(struct dwarf_file *file, int fd, struct error *error);
+bool dwarf_file_read(struct dwarf_file *file, int fd, enum dwarf_use use, struct error *error);
 /* Hands the sections to libdw. */
 bool dwarf_file_begin(struct dwarf_file *file, struct error *error);
 /* The same for a file that dwz shared out, which may have nothing but strings. */

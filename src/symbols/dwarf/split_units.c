@@ -64,7 +64,7 @@ static bool take_file(void *owner, int fd, struct error *why_not)
 	struct split_parts parts;
 	struct dwarf_file file;
 	struct stat status = { 0 };
-	bool is_read = dwarf_file_read(&file, fd, why_not);
+	bool is_read = dwarf_file_read(&file, fd, DWARF_FOR_ALL, why_not);
 
 	fstat(fd, &status);
 	if (is_read)
@@ -94,7 +94,7 @@ static bool take_from_package(const struct unit_search *search, struct dwarf_pac
 
 static void read_package(struct dwarf_package *package, int fd)
 {
-	if (dwarf_file_read(&package->file, fd, &package->problem) &&
+	if (dwarf_file_read(&package->file, fd, DWARF_FOR_ALL, &package->problem) &&
 	    !dwarf_file_bytes(&package->file, "cu_index").at)
 		error_format(&package->problem, false, "has no index of its units");
 	if (package->problem.message[0])
