@@ -1,7 +1,5 @@
 #include "base/key_sort.h"
 
-#include <string.h>
-
 enum {
 	DIGIT_BITS = 8,
 	DIGITS = 1 << DIGIT_BITS,

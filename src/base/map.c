@@ -4,11 +4,19 @@
 
 #include <string.h>
 
-static void grow(struct map *map)
+static bool is_full(size_t capacity, size_t count)
+{
+	return count * 4 >= capacity * 3;
+}
+
+void map_reserve(struct map *map, size_t count)
 {
 	struct map old = *map;
 
-	map->capacity = MAX(old.capacity * 2, 8);
+	while (is_full(map->capacity, count))
+		map->capacity = MAX(map->capacity * 2, 8);
+	if (map->capacity == old.capacity)
+		return;
 	map->entries = xcalloc(map->capacity + 1, sizeof(*map->entries));
 	map_foreach(entry, &old)
 		*map_slot_for(map, entry->key) = *entry;
@@ -17,8 +25,8 @@ static void grow(struct map *map)
 
 struct map_entry *map_insert(struct map *map, uint64_t key)
 {
-	if (map->count * 4 >= map->capacity * 3)
-		grow(map);
+	if (is_full(map->capacity, map->count))
+		map_reserve(map, map->count);
 
 	struct map_entry *entry = map_slot_for(map, key);
 	if (!map_uses(map, entry)) {

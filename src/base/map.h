@@ -21,6 +21,8 @@ struct map {
 
 /* Entries move when the map changes. A new one starts at zero. */
 struct map_entry *map_insert(struct map *map, uint64_t key);
+/* Makes room for so many entries in all. */
+void map_reserve(struct map *map, size_t count);
 void map_remove(struct map *map, uint64_t key);
 struct map map_copy(const struct map *map);
 void map_free(struct map *map);

@@ -76,24 +76,11 @@ static void deliver_batch(struct job *job)
 _Static_assert(RECORD_LOSS < 1 << KIND_BITS, "a kind fits below a time");
 
 /* With a coarse clock: fork, then exec, then mappings, then samples. */
-static uint64_t place_in_time(const struct record *record)
+static uint64_t place_in_time(const void *item, UNUSED const void *context)
 {
+	const struct record *record = *(struct record *const *)item;
+
 	return record->time << KIND_BITS | (RECORD_LOSS - record->kind);
-}
-
-static void put_in_order(record_vec *records)
-{
-	size_t count = records->count;
-	struct keyed *order = xmalloc(2 * count * sizeof(*order));
-	struct record **unordered = xmemdup(records->items, count * vec_item_size(records));
-
-	for (size_t i = 0; i < count; i++)
-		order[i] = (struct keyed){ place_in_time(unordered[i]), (uint32_t)i };
-	key_sort(order, order + count, count);
-	for (size_t i = 0; i < count; i++)
-		records->items[i] = unordered[order[i].index];
-	free((void *)unordered);
-	free(order);
 }
 
 /*
@@ -108,7 +95,7 @@ static void post_records(struct record_reader *reader, uint64_t horizon)
 	uint64_t dropped[LOSS_KIND_COUNT] = { 0 };
 	size_t ready = 0;
 
-	put_in_order(&reader->held);
+	vec_sort_by_key(&reader->held, place_in_time, NULL);
 	for (; ready < reader->held.count && reader->held.items[ready]->time < horizon; ready++) {
 		struct record *record = reader->held.items[ready];
 

@@ -110,9 +110,18 @@ static void add_to_tallies(struct counts *counts, const struct event *event)
 	struct tally *slot = &counts->seconds[second % TALLY_SLOTS];
 
 	if (slot->second < second) {
+		const struct tally *last = &counts->seconds[(second - 1) % TALLY_SLOTS];
+
 		tally_free(slot);
 		slot->second = second;
+		/* A second is much like the one before. */
+		if (last->counters[COUNTER_SAMPLE_WEIGHT].count)
+			map_reserve(&slot->counters[COUNTER_SAMPLE_WEIGHT],
+				    last->counters[COUNTER_SAMPLE_WEIGHT].count);
 	}
+	if (event->kind == EVENT_SAMPLE)
+		map_prefetch(&counts->total.counters[COUNTER_SAMPLE_WEIGHT],
+			     pair_key(event->sample.task, event->sample.stack));
 	/* What was held before the start is no growth. */
 	if (slot->second == second && (event->time || event->kind != EVENT_HOLDING))
 		tally_add(slot, event);

@@ -135,6 +135,15 @@ static void add_track(struct flame_builder *builder, struct snapshot *snapshot,
 		vec_free(&snapshot->track);
 }
 
+/* Each is behind a chain of cache misses. In a loop of its own, many chains are under way at once.
+ */
+static void prefetch_innermost_frames(const struct view_input *input)
+{
+	vec_foreach(group, view_samples(input))
+		__builtin_prefetch(
+			catalog_frame(&input->profile->catalog, group->stack)->functions.items);
+}
+
 void view_build_flame(struct snapshot *snapshot, const struct view_input *input)
 {
 	const struct catalog *catalog = &input->profile->catalog;
@@ -147,6 +156,7 @@ void view_build_flame(struct snapshot *snapshot, const struct view_input *input)
 					 .placings = xcalloc(catalog->stacks.count,
 							     sizeof(struct placing)) };
 
+	prefetch_innermost_frames(input);
 	for (size_t next = 0; next < view_samples(input)->count;)
 		add_group(&builder, view_sum_next(input, true, &next));
 	snapshot->narrowest_frame = builder.wide.narrowest;

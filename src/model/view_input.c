@@ -140,25 +140,11 @@ static void keep_taken(const struct view_input *input, sample_group_vec *groups)
 	groups->count = kept;
 }
 
-static void order_by_callers(const struct catalog *catalog, sample_group_vec *groups)
+static uint64_t callers_and_stack(const void *item, const void *catalog)
 {
-	size_t count = groups->count;
-	struct keyed *order = xmalloc((2 * count + 1) * sizeof(*order));
-	sample_group_vec ordered = { 0 };
+	uint32_t stack = ((const struct sample_group *)item)->stack;
 
-	for (size_t i = 0; i < count; i++) {
-		uint32_t stack = groups->items[i].stack;
-
-		order[i] = (struct keyed){ pair_key(catalog->stacks.items[stack].parent, stack),
-					   (uint32_t)i };
-	}
-	key_sort(order, order + count, count);
-	vec_reserve(&ordered, count);
-	for (size_t i = 0; i < count; i++)
-		vec_push(&ordered, groups->items[order[i].index]);
-	vec_free(groups);
-	*groups = ordered;
-	free(order);
+	return pair_key(((const struct catalog *)catalog)->stacks.items[stack].parent, stack);
 }
 
 static size_t count_groups(const struct tally *tally)
@@ -180,8 +166,11 @@ static void collect_window(struct view_input *input)
 /* A busy stack comes up in every second, and only trends need those apart. */
 static void sum_window(struct view_input *input)
 {
+	size_t most = MIN(input->recent.count, count_groups(&input->counts->total));
 	struct map places = { 0 };
 
+	map_reserve(&places, most);
+	vec_reserve(&input->all, most);
 	vec_foreach(group, &input->recent) {
 		struct map_entry *place =
 			map_insert(&places, pair_key(group->task->id, group->whole_stack));
@@ -232,7 +221,7 @@ void view_input_init(struct view_input *input, const struct profile *profile,
 	else
 		vec_foreach(group, view_samples(input))
 			name_wait(input, group->whole_stack);
-	order_by_callers(&profile->catalog, &input->all);
+	vec_sort_by_key(&input->all, callers_and_stack, &profile->catalog);
 }
 
 void view_input_free(struct view_input *input)

@@ -27,21 +27,21 @@ static int compare_symbols(const void *left, const void *right)
 	return a->rank != b->rank ? COMPARE(a->rank, b->rank) : COMPARE(a->name, b->name);
 }
 
+static uint64_t start_of(const void *symbol, UNUSED const void *context)
+{
+	return ((const struct symbol *)symbol)->start;
+}
+
 static struct symbol *sorted_copy(const struct symbol *symbols, size_t count)
 {
-	struct keyed *order = xmalloc(2 * count * sizeof(*order));
-	struct symbol *copy = xmalloc(count * sizeof(*copy));
+	struct symbol *copy = key_sorted_copy(symbols, count, sizeof(*copy), start_of, NULL);
 
-	for (size_t i = 0; i < count; i++)
-		order[i] = (struct keyed){ symbols[i].start, (uint32_t)i };
-	key_sort(order, order + count, count);
 	for (size_t first = 0, end = 0; first < count; first = end) {
-		for (; end < count && order[end].key == order[first].key; end++)
-			copy[end] = symbols[order[end].index];
+		while (end < count && copy[end].start == copy[first].start)
+			end++;
 		if (end - first > 1)
 			qsort(copy + first, end - first, sizeof(*copy), compare_symbols);
 	}
-	free(order);
 	return copy;
 }
 
