@@ -1,6 +1,7 @@
 """Java and JavaScript in the stacks of probes and waits. The host runs these, and guests some."""
 import collections
 import re
+import signal
 
 from harness import places
 from harness.javas import SYSTEM_JAVA, java
@@ -45,16 +46,19 @@ def calls_by_caller_of_note(rows):
 class LedgerCase(ProbeCase):
     point = "libc:ftruncate"
 
-    def count(self, command, *rounds, options=(), cut=0, env=None):
+    def count(self, command, *rounds, options=(), cut=0, env=None, stalls=False):
         """The ledger is at a gate before each round, which makes so many calls, and after all.
-        `cut` of the calls are too deep."""
+        `cut` of the calls are too deep. If functop `stalls`, it misses the first round."""
         process, calls = self.at_gate(*command), 0
         with self.recording("-p", process.pid, "-F", 0, "--budget", 0, "--probe", self.point,
                             *options, env=env) as recorder:
+            if stalls:
+                recorder.send_signal(signal.SIGSTOP)
             for more in rounds:
                 calls += more
                 self.open_gate(process)
                 self.reach_gate(process)
+                recorder.send_signal(signal.SIGCONT)
                 wait_until(lambda: total(self.rows_so_far(recorder, "probes")) >= calls,
                            f"{calls} calls")
         self.path, self.errors = recorder.path, recorder.errors()

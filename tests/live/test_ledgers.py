@@ -24,11 +24,17 @@ class Here(LedgerCase, EveryKernel):
         rows = self.count(node_ledger(node(24), "gate", "spawn"), 0, 42, 42)
         self.assert_cuts(rows, SCRIPT, 60, 24)
 
+    def test_a_node_keeps_its_frames_though_proc_was_an_exec_ahead(self):
+        rows = self.count(node_ledger(node(24), "gate", "again", "again",
+                                      *["few", "gate"] * 4), *[42] * 4, stalls=True)
+        # The first round is over before BPF can be told that the new program is Node.
+        self.assert_cuts([row for row in rows if "note" in row["stack"]], SCRIPT, 90, 36)
+
     @without_sanitizers
     def test_more_processes_than_bpf_can_be_told_of(self):
         jvm = Workload("unborn_jvm.c", "-rdynamic", name="libjvm.so")
         shell = self.at_gate("sh", "-c", "echo ready; read _; "
-                             f"for _ in $(seq 1100); do {jvm} & done; wait")
+                             f"for _ in $(seq 1025); do {jvm} & done; wait")
         with self.recording("-p", shell.pid, "-F", 0, "--off-cpu") as recorder:
             self.open_gate(shell)
             wait_until(lambda: "more than 1024 processes run Java or Node" in recorder.errors(),

@@ -54,8 +54,14 @@ function spawn() {
                                           { stdio: 'inherit' });
 }
 
+// An exec alone. The next program goes on with the cases after this one.
+function again() {
+    const rest = process.argv.slice(process.argv.indexOf('again') + 1);
+    process.execve(process.execPath, [process.execPath, ...process.execArgv, __filename, ...rest]);
+}
+
 const cases = {
-    gate, twins, closures, doze, spawn,
+    gate, twins, closures, doze, spawn, again,
     few() { cuts(30, 12); },
     many() { cuts(30000, 12000); },
 };

@@ -67,6 +67,8 @@ static void find_jit_key(struct runtimes *runtimes, struct process_runtimes *own
 	if (exec <= PROCFS_HIDDEN_LAYOUT)
 		return;
 	own->jit_key = jit_key(exec, code->pid);
+	/* /proc is ahead of the records, so one that has made way for an exec may have this key. */
+	map_insert(&runtimes->by_jit_key, own->jit_key)->pointer = own;
 	vec_push(&runtimes->undescribed, own);
 }
 
@@ -196,6 +198,11 @@ uint32_t runtimes_locate(const struct process_runtimes *own, struct raw_frame fr
 	return location;
 }
 
+static bool holds_its_key(const struct runtimes *runtimes, const struct process_runtimes *own)
+{
+	return map_pointer(&runtimes->by_jit_key, own->jit_key) == own;
+}
+
 /* Without a program, it takes back what BPF has been told. */
 static void tell_walker(struct runtimes *runtimes, struct process_runtimes *own,
 			const struct jit_program *program)
@@ -203,7 +210,7 @@ static void tell_walker(struct runtimes *runtimes, struct process_runtimes *own,
 	const struct resolve_context *context = runtimes->host.context;
 	struct error error;
 
-	if (!program && !own->is_described)
+	if (!context->walker.describe || !holds_its_key(runtimes, own))
 		return;
 
 	bool is_told =
@@ -249,6 +256,8 @@ static void release(struct runtimes *runtimes, struct process_runtimes *own)
 {
 	if (own->jit_key)
 		vec_remove(&runtimes->undescribed, own);
+	if (holds_its_key(runtimes, own))
+		map_remove(&runtimes->by_jit_key, own->jit_key);
 	for (size_t i = 0; i < ARRAY_SIZE(table); i++)
 		if (own->states[i])
 			table[i]->release(own->states[i]);
@@ -288,5 +297,6 @@ void runtimes_free(struct runtimes *runtimes)
 			table[i]->close(runtimes->shared.items[i]);
 	vec_free(&runtimes->all);
 	vec_free(&runtimes->undescribed);
+	map_free(&runtimes->by_jit_key);
 	vec_free(&runtimes->shared);
 }

@@ -81,6 +81,7 @@ struct runtimes {
 	/* Each has the runtimes of one program of one process. NULL stands for none. */
 	VEC(struct process_runtimes *) all;
 	VEC(struct process_runtimes *) undescribed; /* BPF is yet to be told of these */
+	struct map by_jit_key; /* the one of them all that speaks to BPF for each */
 	bool has_told_of_refusal;
 	uint64_t last_haste; /* when a process whose memory must be read soon was last active */
 };
