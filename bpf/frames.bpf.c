@@ -11,6 +11,8 @@ char LICENSE[] SEC("license") = "Dual MIT/GPL";
 
 /* For each CPU, a slot for each sampler. The loader sets the size. */
 MAP(sample_rings, PERF_EVENT_ARRAY, 0, __u32, __u32, 0);
+/* It holds sample_all. A plain call would make the verifier go over all of that twice. */
+MAP(next_program, PROG_ARRAY, 1, __u32, __u32, 0);
 
 /* It cannot tell whose sample this is, so it writes for both. Returns whether to take that. */
 static __always_inline bool write_frames(void *context, struct python_walk *walk, __u64 cpu)
@@ -30,7 +32,8 @@ static __always_inline bool write_frames(void *context, struct python_walk *walk
 }
 
 /* The kernel runs one such program at a time on a CPU. Returns whether to take the sample. */
-static __always_inline int send_frames(void *context)
+SEC("perf_event")
+int sample_all(void *context)
 {
 	struct python_match match = python_match_current();
 	python_handle handle = bpf_get_smp_processor_id();
@@ -47,13 +50,10 @@ static __always_inline int send_frames(void *context)
 }
 
 SEC("perf_event")
-int sample_all(void *context)
-{
-	return send_frames(context);
-}
-
-SEC("perf_event")
 int sample_scope(void *context)
 {
-	return is_sample_wanted() && send_frames(context);
+	if (!is_sample_wanted())
+		return false;
+	bpf_tail_call(context, &next_program, 0);
+	return true;
 }

@@ -18,7 +18,9 @@ static bool load(struct frames_bpf *object, const struct scope_filter *filter,
 	       !bpf_map__reuse_fd(object->maps.scope_settings, filter->settings_map) &&
 	       !bpf_map__reuse_fd(object->maps.newcomers, filter->newcomers_map) &&
 	       !bpf_map__reuse_fd(object->maps.scope_cgroup, filter->cgroup_map) &&
-	       !frames_bpf__load(object);
+	       !frames_bpf__load(object) &&
+	       bpf_map_set(bpf_map__fd(object->maps.next_program), &(uint32_t){ 0 },
+			   &(int){ bpf_program__fd(object->progs.sample_all) }, BPF_ANY);
 }
 
 struct frame_programs *frame_programs_open(const struct scope_filter *filter,
