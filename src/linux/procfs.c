@@ -281,6 +281,7 @@ char *cgroup_describe(const char *path)
 char *procfs_container(uint32_t pid)
 {
 	char *text = file_read(AT_FDCWD, "/proc/%u/cgroup", pid), *rest = text;
+	bool has_old_hierarchies = text && !text_starts_with(text, "0::");
 	const char *best = NULL;
 
 	/* The unified hierarchy comes last. With the old ones, take any that is not the root. */
@@ -292,7 +293,7 @@ char *procfs_container(uint32_t pid)
 	}
 
 	/* The old hierarchies show every task that is exiting at their root. */
-	if (best && !best[1] && flags_of(pid) & TASK_IS_EXITING)
+	if (has_old_hierarchies && best && !best[1] && flags_of(pid) & TASK_IS_EXITING)
 		best = NULL;
 
 	char *description = best ? cgroup_describe(best) : NULL;
