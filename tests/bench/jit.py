@@ -10,8 +10,9 @@ from harness.workload import Workload
 
 from .figures import Figure, columns
 from .programs import cpu_seconds, functop, require, running
-from .python import added_time, on_own_cpu
+from .python import on_own_cpu
 from .sampling import RATE, functop_record, perf_record
+from .spells import added_time
 
 JAVA, NODE = 21, 22
 ROUNDS = Workload("Rounds.java")

@@ -1,11 +1,8 @@
 """What Python's frames cost and how true they are, beside py-spy, on Django under gunicorn."""
 import collections
 import contextlib
-import ctypes
-import fcntl
 import os
 import signal
-import statistics
 import subprocess
 import threading
 import time
@@ -15,11 +12,9 @@ from harness.pythons import SCRIPTED, SHOP_PARTS, SYSTEM_PYTHON, Shop, from_cond
 from harness.waiting import wait_until
 
 from .figures import Figure, columns
-from .programs import Screen, cpu_seconds, functop, functop_report, running
+from .programs import Screen, functop, functop_report, running
 from .sampling import RATE, functop_record
-
-SYS_PIDFD_GETFD = 438
-PERF_ENABLE, PERF_DISABLE = 0x2400, 0x2401
+from .spells import added_time
 
 
 @contextlib.contextmanager
@@ -95,41 +90,6 @@ def sampling(options):
     yield Figure("largest error of a share, points", error, limit=2)
     yield Figure("the same of py-spy", peer_error)
     yield Figure("stacks that are not whole, %", flawed, limit=1)
-
-
-@contextlib.contextmanager
-def perf_events_of(pid):
-    """Copies of the process's descriptors."""
-    process = os.pidfd_open(pid)
-    events = [ctypes.CDLL(None).syscall(SYS_PIDFD_GETFD, process, int(link.name), 0)
-              for link in Path(f"/proc/{pid}/fd").iterdir() if "perf_event" in os.readlink(link)]
-    try:
-        yield events
-    finally:
-        for descriptor in process, *events:
-            os.close(descriptor)
-
-
-def added_time(pid, work, seconds, sampler):
-    """In percent. The machine's speed drifts by more than that. So the sampler's events are
-    switched off and on every 30 ms or so, and each spell is set against its neighbours."""
-    def spell(switch):
-        for event in events:
-            fcntl.ioctl(event, switch)
-        began = cpu_seconds(pid)
-        work()
-        return cpu_seconds(pid) - began
-
-    with sampler as recorder:
-        # Until it has settled on its sampler.
-        for _ in range(100):
-            work()
-        with perf_events_of(recorder.pid) as events:
-            spells, end = [spell(PERF_DISABLE)], time.monotonic() + seconds
-            while time.monotonic() < end:
-                spells += spell(PERF_ENABLE), spell(PERF_DISABLE)
-    return statistics.median(100 * (2 * ours / (before + after) - 1) for before, ours, after
-                             in zip(spells[::2], spells[1::2], spells[2::2]))
 
 
 def slowdown(options):

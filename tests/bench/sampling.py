@@ -17,6 +17,7 @@ from harness.workload import Workload
 from .figures import Figure, columns
 from .programs import (Screen, cost_of, cpu_seconds, cpu_seconds_of, functop, functop_report,
                        peak_megabytes, require, running)
+from .spells import costs_off_and_on
 
 LAYERS = Workload("layers.c", "-O2")
 RELAY = Workload("relay.c", "-O2", "-pthread")
@@ -166,21 +167,14 @@ def throughput(options):
     """The server's CPU time includes the interrupts that take its samples."""
     def cost():
         spent, served = cpu_seconds(pid), requests_served()
-        time.sleep(0.05)
+        time.sleep(0.03)
         return 1e9 * (cpu_seconds(pid) - spent) / (requests_served() - served)
 
-    def costs_under(sampler):
-        with sampler:
-            time.sleep(0.4)
-            return [cost() for _ in range(10)]
-
     def run():
-        """The machine's speed varies by far more than a sampler costs, but only ever downwards."""
-        turns = columns(
-            map(costs_under, (functop_record(pid), contextlib.nullcontext(), perf_record(pid)))
-            for _ in range(max(round(options.seconds / 3), 1)))
-        ours, alone, theirs = (statistics.quantiles(sum(turn, []), n=5)[0] for turn in turns)
-        return alone, ours - alone, theirs - alone
+        ours, theirs = (costs_off_and_on(cost, options.seconds / 2, sampler(pid))
+                        for sampler in (functop_record, perf_record))
+        return (statistics.median(off for off, _ in ours),
+                *(statistics.median(on - off for off, on in pairs) for pairs in (ours, theirs)))
 
     for title, load, limit in (("pipelined", PIPELINED, None), ("one by one", ONE_BY_ONE, 0.25)):
         with redis(is_pinned=True, load=load) as pid:
