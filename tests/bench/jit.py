@@ -11,7 +11,7 @@ from harness.workload import Workload
 from .figures import Figure, columns
 from .programs import cpu_seconds, functop, require, running
 from .python import on_own_cpu
-from .sampling import RATE, functop_record, perf_record
+from .sampling import RATE, functop_record, perf_record, perf_timer
 from .spells import added_time
 
 JAVA, NODE = 21, 22
@@ -98,9 +98,7 @@ def slowdown(options, title, command):
         program.stdout.readline()
 
     def samplers():
-        return (functop_record(program.pid), perf_record(program.pid),
-                running("perf", "record", "-p", program.pid, "-F", RATE, "--no-bpf-event",
-                        "--no-buildid-cache", "-o", "perf.data", stderr=subprocess.DEVNULL))
+        return functop_record(program.pid), perf_record(program.pid), perf_timer(program.pid)
 
     def own_cpu():
         def clocks():

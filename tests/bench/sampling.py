@@ -71,6 +71,12 @@ def perf_record(*arguments):
                    stderr=subprocess.DEVNULL)
 
 
+def perf_timer(pid):
+    """With no stacks, so it costs what any sampler must."""
+    return running("perf", "record", "-p", pid, "-F", RATE, "--no-bpf-event", "--no-buildid-cache",
+                   "-o", "perf.data", stderr=subprocess.DEVNULL)
+
+
 def functop_record(pid, rate=RATE, *settings):
     return running(*functop("record", "-p", pid, "-F", rate, "--force", "-o", "own.functop"),
                    *settings, stderr=subprocess.DEVNULL)
@@ -171,16 +177,17 @@ def throughput(options):
         return 1e9 * (cpu_seconds(pid) - spent) / (requests_served() - served)
 
     def run():
-        ours, theirs = (costs_off_and_on(cost, options.seconds / 2, sampler(pid))
-                        for sampler in (functop_record, perf_record))
-        return (statistics.median(off for off, _ in ours),
-                *(statistics.median(on - off for off, on in pairs) for pairs in (ours, theirs)))
+        turns = [costs_off_and_on(cost, options.seconds / 3, sampler(pid))
+                 for sampler in (functop_record, perf_record, perf_timer)]
+        return (statistics.median(off for off, _ in turns[0]),
+                *(statistics.median(on - off for off, on in pairs) for pairs in turns))
 
     for title, load, limit in (("pipelined", PIPELINED, None), ("one by one", ONE_BY_ONE, 0.25)):
         with redis(is_pinned=True, load=load) as pid:
-            alone, ours, theirs = columns(run() for _ in range(options.runs))
+            alone, ours, theirs, timer = columns(run() for _ in range(options.runs))
         yield Figure(f"CPU for a request, {title}, ns", alone)
         yield Figure("added to that, ns", ours, theirs, limit)
+        yield Figure("the same by perf with no stacks", timer)
 
 
 def round_cost(options, *prefix):
