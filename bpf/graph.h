@@ -72,11 +72,16 @@ static __always_inline struct graph_level *level_of(struct graph_frame *frame, _
 }
 
 /* NULL if another call has taken it over. */
+static __always_inline struct graph_log *owned_log(__u32 index, __u64 root)
+{
+	struct graph_log *log = element(&graph_logs, index);
+
+	return log && log->owner == root ? log : NULL;
+}
+
 static __always_inline struct graph_log *log_of(const struct graph_frame *frame)
 {
-	struct graph_log *log = element(&graph_logs, frame->log);
-
-	return log && log->owner == frame->root ? log : NULL;
+	return owned_log(frame->log, frame->root);
 }
 
 /* A log stays taken if its call never returns, so the oldest of a few is as good as a free one. */
@@ -186,11 +191,11 @@ static __always_inline void count_time(struct stack_count *count, __u64 path, __
 }
 
 /* Returns whether there is such a step, and it is still of the root whose frame has that key. */
-VERIFIED_ONCE int count_step(__u32 log_index, __u64 root, __u64 index)
+__noinline int count_step(__u32 log_index, __u64 root, __u64 index)
 {
-	const struct graph_log *log = element(&graph_logs, log_index);
+	const struct graph_log *log = owned_log(log_index, root);
 
-	if (!log || log->owner != root || index >= log->step_count)
+	if (!log || index >= log->step_count)
 		return false;
 
 	const struct graph_step *step = &log->steps[bounded(index, GRAPH_MAX_STEPS)];
@@ -209,19 +214,19 @@ VERIFIED_ONCE int count_step(__u32 log_index, __u64 root, __u64 index)
  * Returns whether a call of the root counts. Under a threshold it must be slow, and only then are
  * the calls below it counted, from its log.
  */
-VERIFIED_ONCE int accept_root(const struct graph_frame *frame, __u32 probe_index, __u64 duration)
+__noinline int accept_root(__u32 log_index, __u64 root, __u32 probe_index, __u64 duration)
 {
 	struct probe_state *probe = element(&probes, probe_index);
 
-	if (!frame || !probe || duration < probe->least_root_time)
+	if (!probe || duration < probe->least_root_time)
 		return false;
 	if (!probe->least_root_time)
 		return true;
 	for (__u64 index = 1; index < GRAPH_MAX_STEPS; index++)
-		if (!count_step(frame->log, frame->root, index))
+		if (!count_step(log_index, root, index))
 			break;
 
-	const struct graph_log *log = log_of(frame);
+	const struct graph_log *log = owned_log(log_index, root);
 	if (!log || (log->is_partial && log->step_count == GRAPH_MAX_STEPS))
 		add_to(&probe->unlogged_roots, 1);
 	return true;
@@ -285,7 +290,7 @@ VERIFIED_ONCE __u64 end_frame(__u64 key, const struct graph_moment *moment, int 
 		duration = end_level(key, moment, below, has_returned);
 	}
 	if (frame && frame->is_root && moment && frame->thread == moment->thread &&
-	    accept_root(frame, moment->probe, duration))
+	    accept_root(frame->log, frame->root, moment->probe, duration))
 		keep_slow_call(frame, moment, take_slow_slot(moment->probe, duration), duration,
 			       below);
 
