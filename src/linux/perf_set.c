@@ -37,17 +37,27 @@ static void close_rings(struct perf_set *set)
 	vec_free(&set->rings);
 }
 
+/*
+ * A ring belongs to an idle event, so it outlives any target. While any task has an event, every
+ * context switch of the machine looks for one. So that is only for those who may not open a CPU's.
+ */
+static int open_holder(struct perf_event_attr holder, uint32_t cpu)
+{
+	int fd = perf_open(holder, -1, cpu, 0);
+
+	return fd >= 0 ? fd : perf_open(holder, getpid(), cpu, 0);
+}
+
 /* In place of those of an earlier try. Sets errno. */
 static bool open_rings(struct perf_set *set, const u32_vec *cpus, size_t size, bool urgent)
 {
-	/* A ring belongs to an idle event on ourselves, so it outlives any target. */
 	struct perf_event_attr holder = perf_tracker_attr(&(struct perf_support){ 0 });
 
 	holder.disabled = holder.watermark = 1;
 	holder.wakeup_watermark = urgent ? 1 : (uint32_t)(size / 4);
 	close_rings(set);
 	vec_foreach(cpu, cpus) {
-		int fd = perf_open(holder, getpid(), *cpu, 0);
+		int fd = open_holder(holder, *cpu);
 		void *memory = fd < 0 ? MAP_FAILED
 				      : mmap(NULL, (size_t)getpagesize() + size,
 					     PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
