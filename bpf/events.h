@@ -6,7 +6,6 @@
 
 enum {
 	DISPATCH_COST = 40, /* in nanoseconds: the kernel's way to a program and back */
-	PASSING_ONE_IN = 256,
 };
 
 struct event_settings events;
@@ -31,14 +30,10 @@ static __always_inline void stop_meter(__u64 started, __u32 frames, bool is_in_s
 		charge_runs(METERED_ONE_IN, started, frames, is_in_scope);
 }
 
-/*
- * For a hook of the scheduler that has nothing to do. Timing it would be most of its cost, so that
- * is seldom done. `task` must be an argument of the tracepoint, whose fields any verifier lets us
- * read.
- */
+/* For a hook of the scheduler that has nothing to do. Timing each would be most of the cost. */
 static __always_inline int let_pass(const struct task_struct *task)
 {
-	if (is_one_in(PASSING_ONE_IN, task->se.sum_exec_runtime))
+	if (pays_for_passing(task))
 		charge_runs(PASSING_ONE_IN, bpf_ktime_get_ns(), 0, false);
 	return 0;
 }

@@ -144,7 +144,7 @@ struct task_struct {
 	struct task_struct *group_leader;
 	struct pid *thread_pid;
 	struct css_set *cgroups;
-	__u64 start_time, self_exec_id;
+	__u64 start_time, self_exec_id, nivcsw;
 	struct sched_entity se;
 	struct thread_struct thread;
 } BY_NAME;

@@ -8,6 +8,7 @@ enum {
 	LONGEST_SHALLOW_HIT = 200 * 1000,
 	LONGEST_FRAME = 10 * 1000,
 	METERED_ONE_IN = 16,
+	PASSING_ONE_IN = 256,
 };
 
 /* For one in so many values of a number that keeps changing, in no short pattern. It calls no
@@ -15,6 +16,16 @@ enum {
 static __always_inline bool is_one_in(__u64 count, __u64 changing)
 {
 	return changing * 0x9e3779b97f4a7c15 <= ~0ULL / count;
+}
+
+/*
+ * Whether a hook of the scheduler pays for all of PASSING_ONE_IN runs. The idle task has no run
+ * time, but counts its switches. `task` must be an argument of the tracepoint, whose fields any
+ * verifier lets us read.
+ */
+static __always_inline bool pays_for_passing(const struct task_struct *task)
+{
+	return is_one_in(PASSING_ONE_IN, task->se.sum_exec_runtime + task->nivcsw);
 }
 
 /* A hit that took longer than its work can explain was preempted, or its virtual CPU was. */

@@ -12,7 +12,6 @@ enum {
 	FIRST_SAMPLE_DIVISOR = 32,
 	/* Of its age: the samples of a long call come ever further apart. */
 	SAMPLE_GAP_DIVISOR = 256,
-	CHARGED_ONE_IN = 256,
 	HOOKS_COST = 60, /* in nanoseconds, of a switch and its wake-up outside any call */
 };
 
@@ -198,8 +197,8 @@ int slow_at_switch(__u64 *arguments)
 {
 	const struct task_struct *old = (void *)arguments[1], *new = (void *)arguments[2];
 
-	if (is_one_in(CHARGED_ONE_IN, old->se.sum_exec_runtime))
-		charge_hook(slow.payer, (__u64)HOOKS_COST * CHARGED_ONE_IN, false);
+	if (pays_for_passing(old))
+		charge_hook(slow.payer, (__u64)HOOKS_COST * PASSING_ONE_IN, false);
 	if (MAY_BE_FOLLOWED(new))
 		tell_calls(THREAD_OF(new), NEWS_RETURNS, 0, 0, bpf_ktime_get_ns());
 	if (!MAY_BE_FOLLOWED(old))

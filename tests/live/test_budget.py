@@ -1,6 +1,8 @@
 """What the budget holds a busy target to, and what is shown of the figures that it costs."""
 import os
 import re
+import subprocess
+import sys
 
 from guest.probing import ProbeCase, total
 from guest.user_trees import calls_by_path
@@ -154,6 +156,19 @@ class Hooks(StrainCase):
         self.assertTrue(report.meta["estimated"])
         self.assertAlmostEqual(report.one(symbol="idle")["total"] / report.meta["duration_ns"],
                                1000, delta=100)
+
+    def test_a_wake_up_on_an_idle_cpu_is_charged_only_a_part_of_what_it_takes(self):
+        dozing = ("import time\nfor _ in range(20000): time.sleep(5e-5)\n"
+                  "print(time.process_time())")
+        target = self.start_gated(STRAIN, "threads", 1)
+        self.reach_gate(target)
+        for view, *hooks in (("symbols", "--off-cpu"),
+                             ("probes", "-F", 0, "--probe", "libc:ftruncate slow=1s")):
+            with self.recording("-p", target.pid, "--budget", 0, *hooks) as recorder:
+                outsiders_time = float(subprocess.check_output([sys.executable, "-c", dozing]))
+            meta = self.report(recorder.path, view).meta
+            self.assert_between(0, meta["tracing_cost"] * meta["duration_ns"] / 1e9,
+                                outsiders_time / 2)
 
     def test_a_counted_event_is_exact_unless_it_is_over_the_budget(self):
         self.run_under("-e", "context-switches", "--", RELAY, 50000)
