@@ -349,8 +349,7 @@ static __always_inline bool only_counts(const struct visit *visit)
 	       !visit->probe->call_ring && !has_readings(visit->site);
 }
 
-/* It needs no thread or operand, and its return address only for the stack, which brings that too.
- */
+/* It needs no thread or operand, and the stack brings its return address. */
 static __always_inline int count_plainly(struct visit *visit, struct pt_regs *context)
 {
 	struct stack_count *count = count_of_stack(
@@ -370,7 +369,7 @@ int probe_user(struct pt_regs *context)
 
 	if (!admit(&visit, context))
 		return 0;
-	if (SHORTCUT(only_counts(&visit) && !visit.started))
+	if (SHORTCUT(only_counts(&visit) && !is_on_clock(&visit)))
 		return count_plainly(&visit, context);
 	start_clock(&visit, context);
 

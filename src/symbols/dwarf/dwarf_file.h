@@ -9,7 +9,7 @@
 
 enum dwarf_use {
 	DWARF_FOR_ALL,
-	DWARF_FOR_INLINES, /* without lines and the places of variables, a third of the bytes */
+	DWARF_FOR_INLINES, /* which need neither lines nor the places of variables */
 };
 
 /* A zeroed one is closed. */
