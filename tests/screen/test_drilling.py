@@ -93,6 +93,13 @@ class Small(SampledCase):
         self.screen.wait_for_selected("wrapper")
         self.press("Enter", then=r"› host › wrapper ─(.*\n)+.* spin \[inlined\]")
 
+    def test_code_has_its_source_after_only_inlined_names_were_read(self):
+        self.watch(INLINED, FOREVER)
+        self.screen.wait_for_selected("host")
+        self.press("4", then="▏wrapper")
+        self.press("1", then=r"\[1 Symbols\]")
+        self.press("a", then=r"code of host(.*\n)+.*sink\b")
+
     def test_truncated_stacks_are_in_the_header_and_the_callers(self):
         self.open(FRAMES, "array", 200, 70000)
         self.screen.wait_for(r"truncated (9\d|100)")
