@@ -1,4 +1,5 @@
 """Who or what ends each wait, and which threads only wait for work."""
+import signal
 import struct
 import time
 
@@ -39,12 +40,15 @@ class Wakers(KnownWakers, AmountsCase):
             thread, wait = waits.first_entry()
             stack, since, _, rest = OPEN_WAIT.unpack(wait)
             slept = time.monotonic_ns() - since
+            # Or it would see that this wait has ended, and take its stack's count out of BPF.
+            recorder.send_signal(signal.SIGSTOP)
             self.open_gate(shell)
             self.reach_gate(shell)
             wait_until(lambda: waits.add(thread, OPEN_WAIT.pack(stack, since, True, rest)),
                        "the shell to run")
             stop.touch()
             self.reach_gate(shell)
+            recorder.send_signal(signal.SIGCONT)
         later = time.monotonic_ns() - since - slept
         report = self.report(recorder.path, "symbols")
         # Real waits for a CPU lie within the one that was put back.
