@@ -6,11 +6,11 @@ import time
 
 from harness import javas, nodes
 from harness.case import Report, parse_folded
+from harness.cpus import on_own_cpu
 from harness.workload import Workload
 
 from .figures import Figure, columns
 from .programs import cpu_seconds, functop, require, running
-from .python import on_own_cpu
 from .sampling import RATE, functop_record, perf_record, perf_timer
 from .spells import added_time
 

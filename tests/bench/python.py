@@ -8,6 +8,7 @@ import threading
 import time
 from pathlib import Path
 
+from harness.cpus import on_own_cpu
 from harness.pythons import SCRIPTED, SHOP_PARTS, SYSTEM_PYTHON, Shop, from_conda
 from harness.waiting import wait_until
 
@@ -15,17 +16,6 @@ from .figures import Figure, columns
 from .programs import Screen, functop, functop_report, running
 from .sampling import RATE, functop_record
 from .spells import added_time
-
-
-@contextlib.contextmanager
-def on_own_cpu(pid):
-    cpus = os.sched_getaffinity(0)
-    os.sched_setaffinity(pid, {min(cpus)})
-    os.sched_setaffinity(0, {max(cpus)})
-    try:
-        yield
-    finally:
-        os.sched_setaffinity(0, cpus)
 
 
 @contextlib.contextmanager

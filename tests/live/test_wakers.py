@@ -1,4 +1,5 @@
 """Who or what ends each wait, and which threads only wait for work."""
+import os
 import signal
 import struct
 import time
@@ -6,6 +7,7 @@ import time
 from guest.amounts import AmountsCase
 from guest.kernel_maps import KernelMap
 from guest.waking import WOKEN, KnownWakers, wakers_of
+from harness.cpus import on_own_cpu
 from harness.waiting import wait_until
 
 # Its stack, when it began, whether the thread is runnable, and the rest.
@@ -31,6 +33,8 @@ class Wakers(KnownWakers, AmountsCase):
                          r" +ended by thread compactor \(\d+\): .* <- compact <- ")
 
     def test_a_wait_whose_end_was_not_reported_ends_when_its_thread_leaves_again(self):
+        if len(os.sched_getaffinity(0)) < 2:
+            self.skipTest("it takes a second CPU to change the map while the shell runs")
         stop = self.new_path()
         shell = self.at_gate("sh", "-c", "echo ready; read _; echo ready; "
                              f"until [ -e {stop} ]; do :; done; echo ready; read _")
@@ -44,8 +48,10 @@ class Wakers(KnownWakers, AmountsCase):
             recorder.send_signal(signal.SIGSTOP)
             self.open_gate(shell)
             self.reach_gate(shell)
-            wait_until(lambda: waits.add(thread, OPEN_WAIT.pack(stack, since, True, rest)),
-                       "the shell to run")
+            # On our CPU, it would be waiting whenever we look.
+            with on_own_cpu(shell.pid):
+                wait_until(lambda: waits.add(thread, OPEN_WAIT.pack(stack, since, True, rest)),
+                           "the shell to run", interval=0.001)
             stop.touch()
             self.reach_gate(shell)
             recorder.send_signal(signal.SIGCONT)
