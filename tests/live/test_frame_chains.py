@@ -12,8 +12,12 @@ class BeyondTheCopy(SampledCase):
     def assert_leaf_is_only_below(self, program, kind, *callers):
         stacks = self.stacks_of(program, kind)
         self.assert_mostly_through(stacks, *callers, "leaf")
-        self.assertEqual({frames[:frames.index("leaf")] for frames in stacks if "leaf" in frames},
+        self.assertEqual({frames[:-1] for frames in stacks if frames[-1:] == ("leaf",)},
                          {callers}, describe(stacks))
+        # What it calls may use rbp for other things, as the dynamic linker does, and is cut sooner.
+        self.assertLessEqual(
+            {frames[:frames.index("leaf")] for frames in stacks if "leaf" in frames},
+            {(TRUNCATED, *callers[-depth:]) for depth in range(1, len(callers))}, describe(stacks))
 
     @quick
     def test_large_frames_are_passed(self):
