@@ -318,6 +318,22 @@ const char *process_command(struct process *process)
 	return process->command;
 }
 
+static void outdate_tasks(struct process *process)
+{
+	map_foreach(entry, &process->threads)
+		((struct thread *)entry->pointer)->task = 0;
+}
+
+void process_finish_exec(struct process *process)
+{
+	process->is_in_exec = false;
+	/* The kernel shows no command line until late in an exec. */
+	if (process->command && !*process->command) {
+		text_replace(&process->command, NULL);
+		outdate_tasks(process);
+	}
+}
+
 static void rename_thread(struct process *process, uint32_t tid, const char *comm)
 {
 	struct thread *thread = process_thread(process, tid);
@@ -328,8 +344,7 @@ static void rename_thread(struct process *process, uint32_t tid, const char *com
 	if (tid != process->pid)
 		return;
 	text_copy(process->comm, comm);
-	map_foreach(entry, &process->threads)
-		((struct thread *)entry->pointer)->task = 0;
+	outdate_tasks(process);
 }
 
 static void apply_fork(struct process_table *table, const struct record *record)
@@ -402,7 +417,9 @@ void process_table_distrust(struct process_table *table)
 		struct process *process = entry->pointer;
 
 		process->maps_are_stale = process->may_have_exited = process->pid;
-		process->is_in_exec = process->awaits_program = false;
+		if (process->is_in_exec)
+			process_finish_exec(process);
+		process->awaits_program = false;
 		process->maps_read = 0;
 	}
 }

@@ -58,6 +58,8 @@ const char *process_table_full_name(const struct process_table *table, uint32_t 
 const char *process_table_container(const struct process_table *table, struct process *process);
 /* Its command line when this was first asked after its exec; empty if that could not be read. */
 const char *process_command(struct process *process);
+/* To be called once its new program is known to run. */
+void process_finish_exec(struct process *process);
 /* Lets the runtimes look at code that the process maps or runs. */
 void process_table_offer_code(struct process_table *table, struct process *process, uint32_t tid,
 			      const struct code_region *region);

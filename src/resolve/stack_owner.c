@@ -105,7 +105,8 @@ bool stack_owner_find(struct resolver *resolver, struct pending_stack *pending)
 
 	/* In the middle of an exec there is no user stack, and the registers are the old program's.
 	 */
-	process->is_in_exec &= !region && !is_in_user_code;
+	if (process->is_in_exec && (region || is_in_user_code))
+		process_finish_exec(process);
 	if (process->is_in_exec)
 		record->sample.user_part = USER_NONE;
 	if (process->maps_are_stale || (!region && is_in_user_code))

@@ -147,6 +147,12 @@ class ShortLives(SampledCase):
         self.assert_between(max(10, in_shell - STRAY_SAMPLES), through, in_shell, describe(folded))
         self.assertEqual(symbols.where(symbol="[unknown]"), [])
 
+    def test_a_command_line_outlasts_samples_in_its_exec(self):
+        # So many arguments keep the kernel in the exec for several samples.
+        recording = self.record("-F", 9999, "--", "sh", "-c", f"exec {LAYERS} 300 $(seq 100000)")
+        self.assertEqual(self.report(recording, "processes").one(comm="layers")["command"],
+                         " ".join(map(str, [LAYERS, 300, *range(1, 200)]))[:255] + "...")
+
     @quick
     def test_dlopen_and_dlclose_at_one_address(self):
         recording = self.record(*FINELY, "--", LOADER, 50, *[PLUGIN, OTHER_PLUGIN] * 4)
