@@ -150,8 +150,9 @@ class Small(SampledCase):
 
     def test_flame_boxes_are_as_wide_as_their_shares(self):
         self.open(SPLIT, 500)
-        row = self.press("4", then=r"▏main.*\n(.*▏heavy.*▏light.*▏t.*)$")[1]
-        for name, next_name in (("heavy", "light"), ("light", "t")):
+        # By chance, tiny may get too few samples for a box with its name.
+        row, last = self.press("4", then=r"▏main.*\n(.*▏heavy.*▏light *▏(t|\+\d).*)$").groups()
+        for name, next_name in (("heavy", "light"), ("light", last)):
             columns = row.index(f"▏{next_name}") - row.index(f"▏{name}")
             self.assertAlmostEqual(columns, self.size[0] * self.share_of("main", name) / 100,
                                    delta=1.01)
