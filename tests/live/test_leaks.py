@@ -75,12 +75,13 @@ class OverBudget(AmountsCase):
         punctual = self.real_time()
         truth = 100 * each * milliseconds
         tolerance = truth * (0.25 if punctual else 0.4)
-        # A stall makes steady work look like bursts. The estimate is then marked as a lower bound.
+        # A stall makes steady work look like bursts, or is paid for by a rest that outlasts the
+        # work. The estimate is then marked as a lower bound, and may list nothing.
         for _ in range(3):
             report = self.symbols("--leaks", "--budget", budget, "--", LEAKY, "steady",
                                   milliseconds, each, idle_frees, prefix=punctual)
             self.assertTrue(report.meta["estimated"])
-            self.assertEqual(set(held_by(report)), {"remember"})
+            self.assertLessEqual(set(held_by(report)), {"remember"})
             self.assertLessEqual(report.meta["samples"], truth + tolerance, report.meta)
             if report.meta["samples"] >= truth - tolerance or not report.meta["partial"]:
                 break
@@ -99,6 +100,7 @@ class OverBudget(AmountsCase):
         self.assertNotIn(MISSED_FREES, warnings)
 
     def test_a_block_whose_free_was_missed_is_no_leak(self):
-        warnings = self.steadily(f"{self.cost_of(2, 60) / 8:.2f}", 4000, 2, 60)
+        # The first rest lasts over a second, and must be a small part of the whole.
+        warnings = self.steadily(f"{self.cost_of(2, 60) / 8:.2f}", 8000, 2, 60)
         self.assertIn(ESTIMATED, warnings)
         self.assertIn(MISSED_FREES, warnings)

@@ -7,6 +7,7 @@
 #include <malloc.h>
 #include <poll.h>
 #include <pthread.h>
+#include <sched.h>
 #include <string.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -66,6 +67,9 @@ static KEEP void serve_in_turn(long request)
 /* At a rate that no probe can change. With no end if `milliseconds` is 0. */
 static KEEP void serve_steadily(long milliseconds, long each, long idle_frees)
 {
+	/* If it is real-time, it goes first. Ticks that waited for the profiler would bunch up. */
+	sched_setparam(0, &(struct sched_param){ .sched_priority = 2 });
+
 	long start = clock_nanoseconds(), served = 0;
 
 	for (long tick = 0; !milliseconds || tick < milliseconds; tick++) {
