@@ -110,18 +110,18 @@ class IdleStacks(KeepingCase):
         worker, rival = self.moody(*one_cpu), self.moody(*one_cpu)
         recorder = self.keep(600, *AT_ONCE, "--off-cpu", "--budget", 0, "-p", worker.pid)
         counts = KernelMap(self, recorder.pid, "counts")
-        rival.begin("burn 1000000")
-        while counts.count() < 300:
-            worker.do("yield 100")
-        rival.process.kill()
-        worker.begin("nap 1000000")
 
         def waits():
             return self.report(recorder.ask(), "symbols").one(symbol="reach")["calls"]
 
+        rival.begin("burn 1000000")
         # On a busy machine, it loses its CPU in other functions too.
+        while counts.count() < 300 or waits() <= 250:
+            worker.do("yield 100")
+        rival.process.kill()
+        worker.begin("nap 1000000")
         before = waits()
-        self.assertGreater(before, 100)
+        self.assertGreater(before, 250)
         wait_until(lambda: counts.count() < 50, "the stacks to go")
         self.assertGreaterEqual(waits(), before)
 
